@@ -1,0 +1,3 @@
+//! The `fntrace` command.
+
+fn main() {}

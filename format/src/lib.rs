@@ -1,0 +1,1 @@
+//! The fntrace trace on disk. Internal to fntrace.

@@ -1,0 +1,1 @@
+//! The runtime that fntrace injects. Internal to fntrace.

@@ -1,0 +1,1 @@
+//! Views and exports of an fntrace trace. Internal to fntrace.

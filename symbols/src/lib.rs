@@ -1,0 +1,1 @@
+//! ELF files, their functions and their names. Internal to fntrace.

@@ -1,0 +1,1 @@
+//! Launches a program and records its calls. Internal to fntrace.
