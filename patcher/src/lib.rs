@@ -1,1 +1,34 @@
 //! Plans the patches that hook x86-64 functions. Internal to fntrace.
+//!
+//! Code bytes go in; a patch plan or a typed refusal comes out. [`Survey::new`] decodes a
+//! [`Module`] once, [`Survey::plan`] decides how to meet each [`Request`], and [`Plan::emit`] gives
+//! the bytes for one placement. All addresses are the module's file addresses unless they are
+//! called live.
+//!
+//! The caller owes it every body and landing place it knows of, and asks to hook true entries only.
+//! Reading ELF, choosing functions, mapping the stub area and writing to a process are left to
+//! others.
+//!
+//! The stub area starts with the hook's 8-byte live address. Each hooked request has one stub:
+//!
+//! ```text
+//!       mov dword [rsp-16], cookie    ; 8 bytes
+//!       call [rip+hook]               ; 6 bytes
+//!       jmp [rsp-56]                  ; 4 bytes
+//! body: the moved instructions and a jump back, or `jmp [rip+slot]` for an import
+//! ```
+//!
+//! The hook owes `body` every register and the stack as they were at the entry, except for the
+//! arithmetic flags. Stubs have no unwind tables: [`Plan::locate`] says where a thread in one is.
+
+#![forbid(unsafe_code)]
+
+mod module;
+mod plan;
+mod request;
+mod survey;
+
+pub use module::{Body, BodyKind, Module, Section};
+pub use plan::{Edit, OutOfReach, Patches, Place, Placement, Plan};
+pub use request::{Outcome, Refusal, Request, Technique};
+pub use survey::{CallSite, Callee, Entered, Survey, reads_return_address};

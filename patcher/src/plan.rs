@@ -1,0 +1,216 @@
+//! A finished plan: position-independent stubs and edits, ready to be placed any number of times.
+
+use std::fmt;
+
+use crate::request::Outcome;
+
+/// Where one copy of the module and its stub area lie.
+#[derive(Clone, Copy, Debug)]
+pub struct Placement {
+    /// The stub area's live address minus `load_bias`, wrapping. Best a multiple of 16.
+    pub stub_area: u64,
+    /// What is added to a file address to get the live one.
+    pub load_bias: u64,
+    /// The live address of the hook.
+    pub hook: u64,
+}
+
+/// The bytes to install. Write the stub area before the edits.
+#[derive(Clone, Debug)]
+pub struct Patches {
+    /// The stub area. It must be readable and executable, and is never written.
+    pub stubs: Vec<u8>,
+    /// The changes to the module's code, sorted by address. None overlaps another.
+    pub edits: Vec<Edit>,
+}
+
+/// A few bytes to write over the module's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edit {
+    /// The file address of the first byte.
+    pub address: u64,
+    len: u8,
+    bytes: [u8; 15],
+}
+
+impl Edit {
+    /// `bytes` is at most one instruction long.
+    pub(crate) fn new(address: u64, bytes: &[u8]) -> Self {
+        let mut edit = Self {
+            address,
+            len: bytes.len() as u8,
+            bytes: [0; 15],
+        };
+        edit.bytes[..bytes.len()].copy_from_slice(bytes);
+        edit
+    }
+
+    /// The new bytes.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..usize::from(self.len)]
+    }
+}
+
+/// Where a thread that stands in code of ours is, in the program's terms.
+///
+/// Addresses are file addresses. Where the module has no instruction to stand for the place (an
+/// import without a PLT entry, or a function hooked at its callers), they lie in the stub area.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The hook has not been called yet. Registers and stack are as at the function's entry.
+    BeforeHook {
+        /// Going on from here has the same effect as going on from where the thread stands.
+        entry: u64,
+    },
+    /// On the `jmp [rsp-56]` that follows the hook's return.
+    AtDispatch,
+    /// In moved code.
+    Moved {
+        /// The instruction that the thread is about to run. Its bytes may be overwritten, so this
+        /// is an address to unwind from, not one to resume at.
+        original: u64,
+        /// What a half-done emulated call has pushed. Add it to rsp to get the program's rsp.
+        stack_bytes: u8,
+    },
+}
+
+/// The stub area is too far from the module for 32-bit displacements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutOfReach;
+
+impl fmt::Display for OutOfReach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the stub area is more than 2 GiB from the module's code or data")
+    }
+}
+
+impl std::error::Error for OutOfReach {}
+
+/// An edit, and where in it a displacement to the stub area starts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Draft {
+    pub(crate) edit: Edit,
+    pub(crate) to_stubs: Option<u8>,
+}
+
+/// A [`Place`] before the stub area has an address.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Mark {
+    Known(Place),
+    /// Before the hook of the stub at this offset, to which no one instruction of the module leads.
+    BeforeStub(u32),
+    /// On an import's jump through its slot, when it has no PLT entry.
+    InStub,
+}
+
+/// The patches for one module. It borrows nothing, so it can outlive the survey.
+///
+/// Displacements are stored as if the stub area lay at address 0.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) stubs: Vec<u8>,
+    /// Offsets of displacements that lead from a stub to the module.
+    pub(crate) to_module: Vec<u32>,
+    /// Offsets of 8-byte file addresses that must become live ones.
+    pub(crate) words: Vec<u32>,
+    /// The offset of each cookie, with its request.
+    pub(crate) cookies: Vec<(u32, u32)>,
+    pub(crate) drafts: Vec<Draft>,
+    /// The lowest and highest address that a stub refers to or is reached from.
+    pub(crate) span: Option<(i64, i64)>,
+    /// Each holds from its offset to the next one's.
+    pub(crate) marks: Vec<(u32, Mark)>,
+    /// The jumps placed in the module's dead bytes, sorted by address.
+    pub(crate) hops: Vec<(u64, Mark)>,
+}
+
+impl Plan {
+    /// One outcome for each request, in the same order.
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.outcomes
+    }
+
+    /// The size of the stub area in bytes.
+    pub fn stub_area_size(&self) -> usize {
+        self.stubs.len()
+    }
+
+    /// The bytes for one placement. `cookie` is asked once for the index of each hooked request.
+    pub fn emit(
+        &self,
+        placement: Placement,
+        cookie: impl Fn(usize) -> u32,
+    ) -> Result<Patches, OutOfReach> {
+        if !self.reaches(placement.stub_area) {
+            return Err(OutOfReach);
+        }
+        let area = placement.stub_area as u32;
+        let mut stubs = self.stubs.clone();
+        update(&mut stubs, 0, |_| placement.hook.to_le_bytes());
+        for &at in &self.to_module {
+            add(&mut stubs, at, area.wrapping_neg());
+        }
+        for &at in &self.words {
+            update(&mut stubs, at, |word| {
+                let live = u64::from_le_bytes(word).wrapping_add(placement.load_bias);
+                live.to_le_bytes()
+            });
+        }
+        for &(at, request) in &self.cookies {
+            update(&mut stubs, at, |_| cookie(request as usize).to_le_bytes());
+        }
+        let place = |&Draft { mut edit, to_stubs }| {
+            if let Some(at) = to_stubs {
+                add(&mut edit.bytes, u32::from(at), area);
+            }
+            edit
+        };
+        let edits = self.drafts.iter().map(place).collect();
+        Ok(Patches { stubs, edits })
+    }
+
+    /// Where a thread at the file address `address` really is, or `None` if that is not code of
+    /// ours. `stub_area` is as in [`Placement`].
+    pub fn locate(&self, stub_area: u64, address: u64) -> Option<Place> {
+        let offset = address.wrapping_sub(stub_area);
+        let mark = if offset < self.stubs.len() as u64 {
+            let after = self.marks.partition_point(|m| u64::from(m.0) <= offset);
+            self.marks[..after].last()?.1
+        } else {
+            self.hops[self.hops.binary_search_by_key(&address, |h| h.0).ok()?].1
+        };
+        Some(match mark {
+            Mark::Known(place) => place,
+            Mark::BeforeStub(stub) => Place::BeforeHook {
+                entry: stub_area.wrapping_add(u64::from(stub)),
+            },
+            Mark::InStub => Place::Moved {
+                original: address,
+                stack_bytes: 0,
+            },
+        })
+    }
+
+    fn reaches(&self, stub_area: u64) -> bool {
+        // A displacement counts from the end of its instruction.
+        const REACH: i128 = i32::MAX as i128 - 16;
+        let first = i128::from(stub_area as i64);
+        let last = first + self.stubs.len() as i128;
+        self.span.is_none_or(|(low, high)| {
+            last - i128::from(low) <= REACH && i128::from(high) - first <= REACH
+        })
+    }
+}
+
+fn update<const N: usize>(bytes: &mut [u8], at: u32, change: impl FnOnce([u8; N]) -> [u8; N]) {
+    if let Some(field) = bytes[at as usize..].first_chunk_mut() {
+        *field = change(*field);
+    }
+}
+
+pub(crate) fn add(bytes: &mut [u8], at: u32, amount: u32) {
+    update(bytes, at, |field| {
+        u32::from_le_bytes(field).wrapping_add(amount).to_le_bytes()
+    });
+}

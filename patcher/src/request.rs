@@ -1,0 +1,104 @@
+//! What a plan is asked for, and what it answers.
+
+use std::fmt;
+
+/// One change to a module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// Run the hook whenever this function is entered.
+    Function {
+        /// The start of a body. The caller vouches that the top stack word is a return address
+        /// there, and that neither the flags nor the red zone are live.
+        entry: u64,
+    },
+    /// Run the hook whenever the module calls this import.
+    Import {
+        /// One of the module's `import_slots`.
+        slot: u64,
+    },
+    /// Turn a call into a NOP.
+    Silence {
+        /// The address of the call instruction, as [`Survey::callers`](crate::Survey::callers)
+        /// gives it.
+        call: u64,
+    },
+    /// Make a function return without doing anything. It can't be hooked as well.
+    ReturnAtOnce {
+        /// The function's first byte.
+        entry: u64,
+    },
+}
+
+/// How a request is met, or why it is not.
+pub type Outcome = Result<Technique, Refusal>;
+
+/// How a request is met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Technique {
+    /// A 5-byte jump at the entry.
+    Jump,
+    /// A 2-byte jump at the entry, to a 5-byte jump in dead bytes nearby.
+    ShortJump,
+    /// A jump at the entry, with the branches into the moved bytes pointed at their copy.
+    RetargetedBranches,
+    /// The function is untouched, and every call and jump to it is pointed at the stub.
+    RetargetedCalls,
+    /// A lone `ret` became `std`, which runs into the next function's jump.
+    DirectionFlag,
+    /// The uses of an import are pointed at the stub.
+    Import {
+        /// The PLT entries, calls, jumps and loads that now lead to the stub.
+        sites: u32,
+        /// The loads left alone because the address may be stored or compared. Calls through
+        /// those are not seen.
+        missed: u32,
+    },
+    /// The call is a NOP.
+    Silenced,
+    /// The function starts with `ret`.
+    ReturnsAtOnce,
+}
+
+/// Why a request is not met. The module is left as it was in that place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Refusal {
+    /// No body starts at the address.
+    UnknownCode,
+    /// The first bytes are no instructions, or the program reads them as data.
+    NotInstructions,
+    /// One of the first instructions only works where it is.
+    Unmovable,
+    /// There is no room for a jump, and not every call can be retargeted.
+    TooSmall,
+    /// Control lands inside the bytes that a jump would cover, and can't be led elsewhere.
+    LandingInside,
+    /// A loop goes back to the entry and can't be led past the hook.
+    LoopToEntry,
+    /// Another request changes the same place.
+    Conflict,
+    /// Nothing in the module calls the import.
+    NeverCalled,
+    /// The import's address is loaded, but may be stored or compared.
+    AddressEscapes,
+    /// The instruction to silence is not a call.
+    NotACall,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::UnknownCode => "no known code starts at its address",
+            Self::NotInstructions => "its first bytes are data, or are read as data",
+            Self::Unmovable => "one of its first instructions cannot be moved",
+            Self::TooSmall => "too small for a jump, and not all of its callers are known",
+            Self::LandingInside => "other code jumps into its first bytes",
+            Self::LoopToEntry => "a loop goes back to its first byte and would count as calls",
+            Self::Conflict => "another patch changes the same place",
+            Self::NeverCalled => "the module has no call to it",
+            Self::AddressEscapes => "called only through a pointer that may be stored or compared",
+            Self::NotACall => "the instruction is not a call",
+        })
+    }
+}
+
+impl std::error::Error for Refusal {}
