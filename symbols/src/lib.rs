@@ -1,1 +1,21 @@
 //! ELF files, their functions and their names. Internal to fntrace.
+//!
+//! [`Elf`] maps one x86-64 executable or library and answers questions about it, each from the
+//! tables it needs and no others. [`demangle`] makes Rust and C++ symbols readable. No content of a
+//! file or a name makes either panic: a damaged table reads as an empty or a shorter one.
+//!
+//! The caller keeps a file unchanged while it is open, and adds the load bias to every address.
+//! Decoding instructions and deciding what to trace are left to others.
+
+mod bytes;
+mod demangle;
+mod dynamic;
+mod elf;
+mod error;
+mod table;
+mod unwind;
+
+pub use demangle::{Demangle, demangle, without_clone_suffix};
+pub use elf::Elf;
+pub use error::ElfError;
+pub use goblin::elf::{ProgramHeader, program_header};

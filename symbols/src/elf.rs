@@ -1,0 +1,278 @@
+//! One mapped ELF file and its headers.
+
+use std::fs::File;
+use std::ops::Range;
+
+use goblin::container::{Container, Ctx, Endian};
+use goblin::elf::header::{self, EM_386, EM_X86_64, ET_CORE, ET_DYN, ET_EXEC, ET_REL};
+use goblin::elf::note::NT_GNU_BUILD_ID;
+use goblin::elf::program_header::{PT_INTERP, PT_LOAD, PT_NOTE, ProgramHeader};
+use goblin::elf::section_header::{
+    SHF_ALLOC, SHF_EXECINSTR, SHN_XINDEX, SHT_NOBITS, SectionHeader,
+};
+use memmap2::Mmap;
+
+use crate::ElfError;
+use crate::bytes::{c_string, slice, u16_at, u32_at};
+use crate::dynamic::Dynamic;
+
+const HEADER_SIZE: usize = 64;
+const PROGRAM_HEADER_SIZE: u16 = 56;
+const SECTION_HEADER_SIZE: u16 = 64;
+const LAYOUT: Ctx = Ctx {
+    container: Container::Big,
+    le: Endian::Little,
+};
+
+/// An x86-64 executable or shared library. Addresses are those of the file, before any load bias.
+pub struct Elf {
+    map: Mmap,
+    entry: u64,
+    is_position_independent: bool,
+    program_headers: Vec<ProgramHeader>,
+    pub(crate) sections: Vec<SectionHeader>,
+    section_names: usize,
+    pub(crate) dynamic: Dynamic,
+}
+
+impl Elf {
+    /// Maps the file and reads its headers, and nothing else.
+    ///
+    /// Only what the loader needs must be sound. Damaged section headers count as none.
+    pub fn open(file: &File) -> Result<Elf, ElfError> {
+        let metadata = file.metadata()?;
+        if !metadata.is_file() || metadata.len() == 0 {
+            return Err(ElfError::NotElf);
+        }
+        // SAFETY: the mapping is read-only, and the crate's caller promises not to change the file
+        // while it is open. A process that runs the file depends on the same promise.
+        let map = unsafe { Mmap::map(file) }?;
+        check_identity(&map)?;
+        let header = goblin::elf::Elf::parse_header(&map)
+            .map_err(|_| ElfError::Corrupt("the ELF header is malformed"))?;
+        match header.e_type {
+            ET_EXEC | ET_DYN => {}
+            ET_REL => return Err(ElfError::NotLoadable("an object file")),
+            ET_CORE => return Err(ElfError::NotLoadable("a core dump")),
+            _ => return Err(ElfError::NotLoadable("an unknown kind of ELF file")),
+        }
+        let program_headers = read_program_headers(&map, &header)?;
+        let sections = read_sections(&map, &header).unwrap_or_default();
+        let section_names = match (u32::from(header.e_shstrndx), sections.first()) {
+            (SHN_XINDEX, Some(first)) => first.sh_link as usize,
+            (index, _) => index as usize,
+        };
+        Ok(Elf {
+            entry: header.e_entry,
+            is_position_independent: header.e_type == ET_DYN,
+            dynamic: Dynamic::read(&map, &program_headers),
+            program_headers,
+            sections,
+            section_names,
+            map,
+        })
+    }
+
+    /// The program headers. Every `PT_LOAD` lies within the file and the address space.
+    pub fn program_headers(&self) -> &[ProgramHeader] {
+        &self.program_headers
+    }
+
+    /// Where execution starts; 0 in most libraries.
+    pub fn entry(&self) -> u64 {
+        self.entry
+    }
+
+    /// Whether the file is loaded at an address of the loader's choice.
+    pub fn is_position_independent(&self) -> bool {
+        self.is_position_independent
+    }
+
+    /// The path of the dynamic loader. A static executable has none.
+    pub fn interpreter(&self) -> Option<&[u8]> {
+        c_string(self.segment_bytes(self.segment(PT_INTERP)?)?, 0)
+    }
+
+    /// The GNU build id.
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.note(b"GNU", NT_GNU_BUILD_ID)
+    }
+
+    /// The contents of the first loaded note with this owner and type.
+    pub fn note(&self, owner: &[u8], kind: u32) -> Option<&[u8]> {
+        let find = |segment: &ProgramHeader| {
+            let alignment = if segment.p_align == 8 { 8 } else { 4 };
+            let mut notes = self.segment_bytes(segment)?;
+            loop {
+                let name_end = 12 + u32_at(notes, 0)? as usize;
+                let start = name_end.next_multiple_of(alignment);
+                let end = start + u32_at(notes, 4)? as usize;
+                if u32_at(notes, 8)? == kind && c_string(notes.get(12..name_end)?, 0) == Some(owner)
+                {
+                    return notes.get(start..end);
+                }
+                notes = notes.get(end.next_multiple_of(alignment)..)?;
+            }
+        };
+        self.segments(PT_NOTE).find_map(find)
+    }
+
+    /// The `len` bytes that are loaded at `address`, if the file holds them all.
+    pub fn bytes_at(&self, address: u64, len: usize) -> Option<&[u8]> {
+        self.bytes_from(address)?.get(..len)
+    }
+
+    /// The bytes that are loaded from `address` to the end of its segment.
+    pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
+        // Where segments overlap, the later one is mapped over the earlier.
+        self.segments(PT_LOAD).rev().find_map(|segment| {
+            let offset = address.checked_sub(segment.p_vaddr)?;
+            let rest = self.segment_bytes(segment)?.get(offset as usize..)?;
+            (!rest.is_empty()).then_some(rest)
+        })
+    }
+
+    /// The addresses of the loaded section with this name.
+    pub fn section_range(&self, name: &str) -> Option<Range<u64>> {
+        let section = self.section(name)?;
+        (section.sh_flags & u64::from(SHF_ALLOC) != 0).then(|| address_range(section))
+    }
+
+    /// Where the instructions are, sorted: the executable sections, or failing those the
+    /// executable segments, which may hold data too.
+    pub fn code_ranges(&self) -> Vec<Range<u64>> {
+        let segments: Vec<_> = self
+            .segments(PT_LOAD)
+            .filter(|segment| segment.is_executable())
+            .map(|segment| segment.p_vaddr..segment.p_vaddr + segment.p_filesz)
+            .collect();
+        let is_loaded = |code: &Range<u64>| {
+            segments
+                .iter()
+                .any(|all| all.start <= code.start && code.end <= all.end)
+        };
+        let mut ranges: Vec<_> = self
+            .sections
+            .iter()
+            .filter(|section| section.sh_flags & u64::from(SHF_EXECINSTR) != 0)
+            .map(address_range)
+            .filter(is_loaded)
+            .collect();
+        if ranges.is_empty() {
+            ranges = segments;
+        }
+        ranges.sort_by_key(|range| range.start);
+        let mut end = 0;
+        ranges.retain_mut(|range| {
+            range.start = range.start.max(end);
+            end = end.max(range.end);
+            !range.is_empty()
+        });
+        ranges
+    }
+
+    /// The sections that hold PLT stubs.
+    pub fn plt_ranges(&self) -> Vec<Range<u64>> {
+        [".plt", ".plt.got", ".plt.sec", ".plt.bnd", ".iplt"]
+            .iter()
+            .filter_map(|name| self.section_range(name))
+            .collect()
+    }
+
+    pub(crate) fn segment(&self, kind: u32) -> Option<&ProgramHeader> {
+        self.segments(kind).next()
+    }
+
+    fn segments(&self, kind: u32) -> impl DoubleEndedIterator<Item = &ProgramHeader> {
+        self.program_headers
+            .iter()
+            .filter(move |segment| segment.p_type == kind)
+    }
+
+    fn segment_bytes(&self, segment: &ProgramHeader) -> Option<&[u8]> {
+        slice(&self.map, segment.p_offset, segment.p_filesz)
+    }
+
+    fn section(&self, name: &str) -> Option<&SectionHeader> {
+        let names = self.section_bytes(self.sections.get(self.section_names)?)?;
+        self.sections
+            .iter()
+            .find(|section| c_string(names, section.sh_name) == Some(name.as_bytes()))
+    }
+
+    pub(crate) fn section_bytes(&self, section: &SectionHeader) -> Option<&[u8]> {
+        if section.sh_type == SHT_NOBITS {
+            return None;
+        }
+        slice(&self.map, section.sh_offset, section.sh_size)
+    }
+}
+
+fn address_range(section: &SectionHeader) -> Range<u64> {
+    section.sh_addr..section.sh_addr.saturating_add(section.sh_size)
+}
+
+fn check_identity(file: &[u8]) -> Result<(), ElfError> {
+    if !file.starts_with(header::ELFMAG) {
+        return Err(ElfError::NotElf);
+    }
+    let cut = ElfError::Corrupt("it ends inside the ELF header");
+    let Some(machine) = u16_at(file, 18) else {
+        return Err(cut);
+    };
+    let machine = match file[header::EI_DATA] {
+        header::ELFDATA2LSB => machine,
+        header::ELFDATA2MSB if machine != EM_X86_64 => machine.swap_bytes(),
+        _ => return Err(ElfError::Corrupt("its byte order is invalid")),
+    };
+    match (machine, file[header::EI_CLASS]) {
+        (EM_X86_64, header::ELFCLASS64) if file.len() < HEADER_SIZE => Err(cut),
+        (EM_X86_64, header::ELFCLASS64) => Ok(()),
+        (EM_386, _) | (EM_X86_64, header::ELFCLASS32) => Err(ElfError::ThirtyTwoBit),
+        (EM_X86_64, _) => Err(ElfError::Corrupt("its word size is invalid")),
+        _ => Err(ElfError::OtherMachine(
+            match header::machine_to_str(machine) {
+                "EM_UNKNOWN" | "NONE" => "an unknown processor",
+                name => name,
+            },
+        )),
+    }
+}
+
+fn read_program_headers(
+    file: &[u8],
+    header: &header::Header,
+) -> Result<Vec<ProgramHeader>, ElfError> {
+    // Linux refuses a table of more than 64 KiB.
+    let size = u64::from(header.e_phnum) * u64::from(PROGRAM_HEADER_SIZE);
+    if header.e_phentsize != PROGRAM_HEADER_SIZE || size > 1 << 16 {
+        return Err(ElfError::Corrupt("its program headers have the wrong size"));
+    }
+    let segments = slice(file, header.e_phoff, size)
+        .and_then(|table| ProgramHeader::parse(table, 0, header.e_phnum.into(), LAYOUT).ok())
+        .ok_or(ElfError::Corrupt("its program headers lie beyond its end"))?;
+    let mut loads = segments
+        .iter()
+        .filter(|segment| segment.p_type == PT_LOAD)
+        .peekable();
+    if loads.peek().is_none() {
+        return Err(ElfError::Corrupt("it has no loadable segment"));
+    }
+    for load in loads {
+        if load.p_filesz > 0 && slice(file, load.p_offset, load.p_filesz).is_none() {
+            return Err(ElfError::Corrupt("a segment lies beyond its end"));
+        }
+        if load.p_filesz > load.p_memsz || load.p_vaddr.saturating_add(load.p_memsz) > 1 << 56 {
+            return Err(ElfError::Corrupt("a segment does not fit in memory"));
+        }
+    }
+    Ok(segments)
+}
+
+fn read_sections(file: &[u8], header: &header::Header) -> Option<Vec<SectionHeader>> {
+    if header.e_shoff == 0 || header.e_shentsize != SECTION_HEADER_SIZE {
+        return None;
+    }
+    slice(file, header.e_shoff, SECTION_HEADER_SIZE.into())?;
+    SectionHeader::parse(file, header.e_shoff as usize, header.e_shnum.into(), LAYOUT).ok()
+}

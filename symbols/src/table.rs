@@ -1,0 +1,154 @@
+//! The symbol tables, read in place. A name is looked at only when someone asks for it.
+
+use goblin::elf::dynamic::{DT_STRSZ, DT_STRTAB, DT_SYMTAB};
+use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_DYNSYM, SHT_SYMTAB};
+use goblin::elf::sym::{STT_FILE, STT_FUNC, STT_GNU_IFUNC, STT_SECTION};
+
+use crate::Elf;
+use crate::bytes::{c_string, u16_at, u32_at, u64_at};
+
+const ENTRY_SIZE: usize = 24;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SymbolTable<'a> {
+    entries: &'a [[u8; ENTRY_SIZE]],
+    strings: &'a [u8],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Symbol<'a> {
+    /// The string table from the name's first byte on.
+    name_onwards: &'a [u8],
+    pub(crate) address: u64,
+    pub(crate) size: u64,
+    pub(crate) kind: u8,
+    pub(crate) binding: u8,
+    section: u32,
+}
+
+impl<'a> SymbolTable<'a> {
+    pub(crate) fn get(self, index: usize) -> Option<Symbol<'a>> {
+        let entry = self.entries.get(index)?;
+        Some(Symbol {
+            name_onwards: self
+                .strings
+                .get(u32_at(entry, 0)? as usize..)
+                .unwrap_or_default(),
+            kind: entry[4] & 0xf,
+            binding: entry[4] >> 4,
+            section: u16_at(entry, 6)?.into(),
+            address: u64_at(entry, 8)?,
+            size: u64_at(entry, 16)?,
+        })
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = Symbol<'a>> {
+        (1..self.entries.len()).filter_map(move |index| self.get(index))
+    }
+}
+
+impl<'a> Symbol<'a> {
+    /// The name without the `@VERSION` that `.symtab` appends.
+    pub(crate) fn name(&self) -> &'a [u8] {
+        let name = c_string(self.name_onwards, 0).unwrap_or_default();
+        if !name.contains(&b'@') {
+            return name;
+        }
+        name.split(|&byte| byte == b'@').next().unwrap_or(name)
+    }
+
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        matches!(self.name_onwards.get(name.len()), Some(0 | b'@'))
+            && self.name_onwards.starts_with(name.as_bytes())
+    }
+
+    pub(crate) fn is_undefined(&self) -> bool {
+        self.section == SHN_UNDEF
+    }
+
+    /// Whether the symbol names a place in this file.
+    pub(crate) fn is_defined(&self) -> bool {
+        !matches!(self.section, SHN_UNDEF | SHN_ABS) && !matches!(self.kind, STT_FILE | STT_SECTION)
+    }
+
+    pub(crate) fn is_function(&self) -> bool {
+        matches!(self.kind, STT_FUNC | STT_GNU_IFUNC)
+    }
+}
+
+impl Elf {
+    /// The address of the defined symbol with this name, exported or not.
+    pub fn symbol(&self, name: &str) -> Option<u64> {
+        self.defined_symbols()
+            .find(|symbol| symbol.is_named(name))
+            .map(|symbol| symbol.address)
+    }
+
+    /// Every function that has one of these names, as the name and its address, in one pass over
+    /// the tables. Symbol versions can give one name several addresses.
+    pub fn functions_named<'n>(&self, names: &[&'n str]) -> Vec<(&'n str, u64)> {
+        let mut found = Vec::new();
+        for symbol in self.defined_symbols().filter(Symbol::is_function) {
+            if let Some(name) = names.iter().find(|name| symbol.is_named(name)) {
+                found.push((*name, symbol.address));
+            }
+        }
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    /// Whether the file has a full symbol table, and not just the names that it exports.
+    pub fn has_symbol_table(&self) -> bool {
+        self.static_symbols().entries.len() > 1
+    }
+
+    pub(crate) fn defined_symbols(&self) -> impl Iterator<Item = Symbol<'_>> {
+        let all = self
+            .dynamic_symbols()
+            .iter()
+            .chain(self.static_symbols().iter());
+        all.filter(Symbol::is_defined)
+    }
+
+    pub(crate) fn static_symbols(&self) -> SymbolTable<'_> {
+        self.table_in_section(SHT_SYMTAB).unwrap_or_default()
+    }
+
+    pub(crate) fn dynamic_symbols(&self) -> SymbolTable<'_> {
+        self.table_in_section(SHT_DYNSYM).unwrap_or_else(|| {
+            let all = self.relocation_symbols();
+            let count = self
+                .hashed_symbol_count()
+                .unwrap_or(0)
+                .min(all.entries.len());
+            SymbolTable {
+                entries: &all.entries[..count],
+                ..all
+            }
+        })
+    }
+
+    /// The dynamic symbols as the loader indexes them: with no end but that of their segment.
+    pub(crate) fn relocation_symbols(&self) -> SymbolTable<'_> {
+        let entries = self
+            .dynamic
+            .get(DT_SYMTAB)
+            .and_then(|address| self.bytes_from(address));
+        SymbolTable {
+            entries: entries.unwrap_or_default().as_chunks().0,
+            strings: self.dynamic_table(DT_STRTAB, DT_STRSZ),
+        }
+    }
+
+    fn table_in_section(&self, kind: u32) -> Option<SymbolTable<'_>> {
+        let section = self
+            .sections
+            .iter()
+            .find(|section| section.sh_type == kind)?;
+        Some(SymbolTable {
+            entries: self.section_bytes(section)?.as_chunks().0,
+            strings: self.section_bytes(self.sections.get(section.sh_link as usize)?)?,
+        })
+    }
+}

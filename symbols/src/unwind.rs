@@ -1,0 +1,178 @@
+//! The unwind tables, which describe nearly all compiled code, with or without symbols.
+
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice,
+    LittleEndian, ParsedEhFrameHdr, Pointer, RegisterRule, UnwindContext, UnwindSection, X86_64,
+};
+use goblin::elf::program_header::PT_GNU_EH_FRAME;
+
+use crate::Elf;
+
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+type Fde<'a> = gimli::FrameDescriptionEntry<Bytes<'a>>;
+
+/// What the unwind tables say of the stack at one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stack {
+    /// A return address is on top and no register is saved, as after a call.
+    AfterCall,
+    /// A frame has been built.
+    InFrame,
+    /// There is no caller, or the kernel's signal frame stands in its place.
+    NoCaller,
+}
+
+/// The code that one FDE describes.
+pub(crate) struct Frame<'a>(Fde<'a>);
+
+impl Frame<'_> {
+    pub(crate) fn start(&self) -> u64 {
+        self.0.initial_address()
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.0.len()
+    }
+
+    /// The address of the exception table.
+    pub(crate) fn lsda(&self) -> Option<u64> {
+        match self.0.lsda()? {
+            Pointer::Direct(address) => Some(address),
+            Pointer::Indirect(_) => None,
+        }
+    }
+}
+
+/// `.eh_frame`, ready to be read at any FDE.
+pub(crate) struct Frames<'a> {
+    section: EhFrame<Bytes<'a>>,
+    address: u64,
+    bases: BaseAddresses,
+}
+
+impl<'a> Frames<'a> {
+    /// `lowest` is the address of some FDE. BOLT's index also points into the original
+    /// `.eh_frame`, which lies below the new one, so offsets count from the start of the segment.
+    fn around(elf: &'a Elf, address: u64) -> Option<Frames<'a>> {
+        Some(Frames::new(address, elf.bytes_from(address)?))
+    }
+
+    fn new(address: u64, bytes: &'a [u8]) -> Frames<'a> {
+        let mut section = EhFrame::new(bytes, LittleEndian);
+        section.set_address_size(8);
+        Frames {
+            section,
+            address,
+            bases: BaseAddresses::default().set_eh_frame(address),
+        }
+    }
+
+    pub(crate) fn frame_at(&self, fde_address: u64) -> Option<Frame<'a>> {
+        let offset = EhFrameOffset(fde_address.checked_sub(self.address)? as usize);
+        let fde = self
+            .section
+            .fde_from_offset(&self.bases, offset, EhFrame::cie_from_offset);
+        fde.ok().map(Frame)
+    }
+
+    pub(crate) fn stack_at(
+        &self,
+        frame: &Frame<'a>,
+        address: u64,
+        context: &mut UnwindContext<usize>,
+    ) -> Option<Stack> {
+        if frame.0.is_signal_trampoline() {
+            return Some(Stack::NoCaller);
+        }
+        let row = frame
+            .0
+            .unwind_info_for_address(&self.section, &self.bases, context, address)
+            .ok()?;
+        let return_address = row.register(X86_64::RA);
+        if matches!(return_address, None | Some(RegisterRule::Undefined)) {
+            return Some(Stack::NoCaller);
+        }
+        let after_call = CfaRule::RegisterAndOffset {
+            register: X86_64::RSP,
+            offset: 8,
+        };
+        let saves_nothing = row.registers().all(|(register, rule)| {
+            *register == X86_64::RA
+                || matches!(rule, RegisterRule::SameValue | RegisterRule::Undefined)
+        });
+        if *row.cfa() == after_call
+            && return_address == Some(RegisterRule::Offset(-8))
+            && saves_nothing
+        {
+            return Some(Stack::AfterCall);
+        }
+        Some(Stack::InFrame)
+    }
+
+    /// Walks the section, for files that have no index.
+    fn scan(&self) -> Vec<(u64, u64)> {
+        let mut index = Vec::new();
+        let mut entries = self.section.entries(&self.bases);
+        while let Ok(Some(entry)) = entries.next() {
+            if let CieOrFde::Fde(partial) = entry
+                && let Ok(fde) = partial.parse(EhFrame::cie_from_offset)
+                && fde.len() > 0
+            {
+                index.push((fde.initial_address(), self.address + fde.offset() as u64));
+            }
+        }
+        index
+    }
+}
+
+impl Elf {
+    /// The first address of each described piece of code, with the address of its FDE, sorted.
+    pub fn unwind_index(&self) -> Vec<(u64, u64)> {
+        let mut index = self
+            .header_index()
+            .or_else(|| self.scanned_index())
+            .unwrap_or_default();
+        index.sort_by_key(|entry| entry.0);
+        index
+    }
+
+    /// Where `.eh_frame` is loaded.
+    pub fn eh_frame_address(&self) -> Option<u64> {
+        self.eh_frame_header()
+            .and_then(|(header, _)| header.eh_frame_ptr().direct().ok())
+            .or_else(|| Some(self.section_range(".eh_frame")?.start))
+    }
+
+    pub(crate) fn frames(&self) -> Option<Frames<'_>> {
+        Frames::around(self, self.eh_frame_address()?)
+    }
+
+    fn eh_frame_header(&self) -> Option<(ParsedEhFrameHdr<Bytes<'_>>, BaseAddresses)> {
+        let address = self.segment(PT_GNU_EH_FRAME)?.p_vaddr;
+        let bases = BaseAddresses::default().set_eh_frame_hdr(address);
+        let header = EhFrameHdr::new(self.bytes_from(address)?, LittleEndian);
+        Some((header.parse(&bases, 8).ok()?, bases))
+    }
+
+    fn header_index(&self) -> Option<Vec<(u64, u64)>> {
+        let (header, bases) = self.eh_frame_header()?;
+        let table = header.table()?;
+        let mut entries = table.iter(&bases);
+        let mut index = Vec::new();
+        while let Some((code, fde)) = entries.next().ok()? {
+            index.push((code.direct().ok()?, fde.direct().ok()?));
+        }
+        Some(index)
+    }
+
+    fn scanned_index(&self) -> Option<Vec<(u64, u64)>> {
+        let address = self.eh_frame_address()?;
+        let bytes = match self.section_range(".eh_frame") {
+            Some(range) if range.start == address => {
+                self.bytes_at(address, (range.end - address) as usize)
+            }
+            _ => self.bytes_from(address),
+        };
+        Some(Frames::new(address, bytes?).scan())
+    }
+}
