@@ -1,1 +1,17 @@
-//! The runtime that fntrace injects. Internal to fntrace.
+//! The runtime that fntrace injects, as bytes, and the code that goes round it. Internal to fntrace.
+//!
+//! The runtime's source is in `runtime/`. This crate gives its image, the [`layout`] that it shares
+//! with the tracer, and the thunks, detours and unwind information that the tracer writes beside it.
+//!
+//! The caller maps the region, gives every thread a block, and restarts hooks that a signal
+//! interrupts. What to patch, and what the records mean, is left to others.
+
+pub mod layout;
+
+mod generated;
+mod image;
+mod unwind;
+
+pub use generated::{DETOUR_COUNT, DETOUR_SIZE, detour, thunks};
+pub use image::{DIRECTORY, IMAGE};
+pub use unwind::{UnwindInfo, unwind_info};

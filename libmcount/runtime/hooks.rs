@@ -1,0 +1,52 @@
+//! The hooks' fast paths, in `hooks.s`, and the offsets that they use.
+
+use crate::layout::{self, Slot, Thread, kind};
+use crate::slow_path::{self, EntryFrame};
+use core::mem::offset_of;
+
+/// The offset of a field of the frame from the entry hook's stack pointer.
+macro_rules! frame {
+    ($field:ident) => {
+        offset_of!(EntryFrame, $field) as isize - offset_of!(EntryFrame, stub_return) as isize
+    };
+}
+
+const _: () = {
+    // What the stubs assume. Their stack pointer is 8 above the hook's, or 16 after `ret 8`.
+    assert!(frame!(cookie) == 8 - 16);
+    assert!(frame!(direct_target) == 8 - layout::DISPATCH_DEPTH as isize);
+    assert!(frame!(thunk_target) == 16 - layout::DISPATCH_DEPTH as isize);
+};
+
+core::arch::global_asm!(
+    include_str!("hooks.s"),
+    DIRECTORY = const layout::DIRECTORY,
+    POOL = const layout::POOL,
+    POOL_SIZE = const layout::POOL_SIZE,
+    BUCKETS = const layout::BUCKETS - layout::POOL,
+    BUCKET_MASK = const layout::BUCKET_COUNT - 1,
+    SLOT_RETURN = const layout::SLOTS - layout::POOL + offset_of!(Slot, return_address),
+    SLOT_COOKIE = const layout::SLOTS - layout::POOL + offset_of!(Slot, cookie),
+    SLOT_NEXT = const layout::SLOTS - layout::POOL + offset_of!(Slot, next),
+    THUNK_SIZE = const layout::THUNK_SIZE,
+    DISPATCH_SIZE = const layout::DISPATCH_SIZE,
+    HEAD = const offset_of!(Thread, head),
+    TAIL = const offset_of!(Thread, tail),
+    LIMIT = const offset_of!(Thread, limit),
+    LIMIT_MASK = const offset_of!(Thread, limit_mask),
+    MASK = const offset_of!(Thread, mask),
+    RING = const size_of::<Thread>(),
+    RECORD_SIZE = const layout::RECORD_SIZE,
+    KIND_ENTER = const kind::ENTER,
+    KIND_TAIL = const kind::TAIL,
+    RSI = const frame!(rsi),
+    RDX = const frame!(rdx),
+    RCX = const frame!(rcx),
+    RAX = const frame!(rax),
+    COOKIE = const frame!(cookie),
+    DIRECT_TARGET = const frame!(direct_target),
+    THUNK_TARGET = const frame!(thunk_target),
+    RETURN_ADDRESS = const frame!(return_address),
+    slow_enter = sym slow_path::enter,
+    slow_exit = sym slow_path::exit,
+);

@@ -1,0 +1,33 @@
+//! The code that runs inside the traced program.
+//!
+//! It has no libc, no allocator, no lock and no writable data of its own, and needs no relocation.
+//! It touches no vector or x87 register, and gives back every general one. It makes no system
+//! call, because a seccomp filter could answer with death: it waits by spinning.
+//!
+//! Any instruction may be interrupted by a signal handler that runs hooks itself, or that never
+//! returns. The tracer may vanish at any time. Neither may change what the program computes.
+//!
+//! The tracer owes it the region and the thread blocks that `layout` describes, and restarts the
+//! spans that the directory lists.
+
+#![no_std]
+
+#[path = "../src/layout.rs"]
+pub mod layout;
+
+mod backtrace;
+mod hooks;
+mod region;
+mod remote_call;
+mod ring;
+mod slow_path;
+mod thunks;
+
+/// Nothing here can panic. If something could, the link would fail on the missing symbol.
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    unsafe extern "C" {
+        safe fn the_runtime_must_not_be_able_to_panic() -> !;
+    }
+    the_runtime_must_not_be_able_to_panic()
+}

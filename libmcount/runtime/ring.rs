@@ -1,0 +1,120 @@
+//! Writing records from the slow path, and waiting for the tracer.
+
+use crate::layout::{Thread, kind};
+use crate::region::state;
+use core::arch::asm;
+use core::mem::offset_of;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+const LIMIT: usize = offset_of!(Thread, limit);
+const MUTED: usize = offset_of!(Thread, muted);
+const REQUEST: usize = offset_of!(Thread, request);
+
+unsafe extern "C" {
+    /// Appends a record to the thread's ring, unless that is full.
+    safe fn try_append(low: u64, high: u64) -> bool;
+}
+
+/// Reads a field of the thread's block. A signal handler may move a fiber to another thread at
+/// any moment, so no pointer to the block is ever kept.
+fn load<const FIELD: usize>() -> u64 {
+    let value;
+    // SAFETY: GS points at a `Thread` before the thread's first instruction, and for ever.
+    unsafe { asm!("mov {}, gs:[{}]", out(reg) value, const FIELD, options(nostack)) };
+    value
+}
+
+fn store<const FIELD: usize>(value: u64) {
+    // SAFETY: as in `load`.
+    unsafe { asm!("mov gs:[{}], {}", const FIELD, in(reg) value, options(nostack)) };
+}
+
+pub(crate) fn is_muted() -> bool {
+    load::<MUTED>() != 0
+}
+
+fn now() -> u64 {
+    const CLOCK_MONOTONIC: i32 = 1;
+    type ClockGettime = extern "C" fn(i32, &mut [u64; 2]) -> i32;
+    let address = state().clock_gettime.load(Relaxed);
+    // SAFETY: the tracer stores 0 or the address of that function in the vDSO.
+    match unsafe { core::mem::transmute::<u64, Option<ClockGettime>>(address) } {
+        // SAFETY: every x86-64 processor has the instruction.
+        None => unsafe { core::arch::x86_64::_rdtsc() },
+        Some(clock_gettime) => {
+            let mut time = [0; 2];
+            clock_gettime(CLOCK_MONOTONIC, &mut time);
+            time[0] * 1_000_000_000 + time[1]
+        }
+    }
+}
+
+/// Spins until `done`. If the tracer is gone, mutes the thread and gives false.
+fn wait(mut done: impl FnMut() -> bool) -> bool {
+    const FUTEX_TID_MASK: u32 = 0x3fff_ffff;
+    // SAFETY: the address is in the shared memory, which is never unmapped.
+    let lifeline = unsafe { &*(state().lifeline.load(Relaxed) as *const AtomicU32) };
+    while !done() {
+        if lifeline.load(Relaxed) & FUTEX_TID_MASK == 0 {
+            store::<MUTED>(1);
+            // The assembly hooks now go round the ring for ever, which spares them a test.
+            store::<LIMIT>(u64::MAX);
+            return false;
+        }
+        core::hint::spin_loop();
+    }
+    true
+}
+
+fn append(tag: u32, time: u64, address: u64) -> bool {
+    let low = time & 0xffff_ffff | u64::from(tag) << 32;
+    let high = address & 0xffff_ffff_ffff | time >> 32 << 48;
+    try_append(low, high)
+}
+
+fn has_room_for_stall() -> bool {
+    let used = load::<{ offset_of!(Thread, head) }>() - load::<{ offset_of!(Thread, tail) }>();
+    // Resuming on the first free byte would fill the ring with nothing but stalls.
+    used <= load::<{ offset_of!(Thread, mask) }>() / 4 * 3
+}
+
+/// Records that the thread has been held up from `since` until the ring has room.
+fn record_stall(request: u64, since: u64) -> bool {
+    while wait(has_room_for_stall) {
+        let end = now();
+        if append((request as u32) << 4 | kind::STALL, end, end - since) {
+            return true;
+        }
+    }
+    false
+}
+
+fn write(tag: u32, address: u64, time: impl Fn() -> u64) {
+    if is_muted() {
+        return;
+    }
+    while !append(tag, time(), address) && record_stall(0, now()) {}
+}
+
+pub(crate) fn record(tag: u32, stack: u64) {
+    write(tag, stack, now);
+}
+
+pub(crate) fn define(thunk: u32, cookie: u32, return_address: u64) {
+    write(thunk | kind::DEFINE, return_address, || cookie.into());
+}
+
+/// Asks the tracer for something, and waits until it is done or the tracer is gone.
+pub(crate) fn ask(request: u64) {
+    if is_muted() {
+        return;
+    }
+    let since = now();
+    // A signal handler's request must not replace one that its thread already waits on.
+    if wait(|| load::<REQUEST>() == 0) {
+        store::<REQUEST>(request);
+        if wait(|| load::<REQUEST>() == 0) {
+            record_stall(request, since);
+        }
+    }
+}

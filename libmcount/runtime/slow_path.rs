@@ -1,0 +1,80 @@
+//! All that the assembly hooks leave undone: first calls, full rings and every mode but `Timed`.
+
+use crate::layout::{DISPATCH_SIZE, FUNCTION_BITS, Mode, kind, request};
+use crate::thunks::{self, FUNCTION_MASK, Thunk};
+use crate::{backtrace, region, ring};
+use core::sync::atomic::Ordering::Relaxed;
+
+/// The top of the stack in the entry hook, from low addresses to high.
+#[repr(C)]
+pub(crate) struct EntryFrame {
+    pub(crate) rsi: u64,
+    /// The function's moved code, which the thunk calls. Without a thunk the stub jumps here.
+    pub(crate) direct_target: u64,
+    /// Where the stub jumps if the hook drops the return address.
+    pub(crate) thunk_target: u64,
+    pub(crate) rdx: u64,
+    pub(crate) rcx: u64,
+    pub(crate) rax: u64,
+    pub(crate) cookie: u32,
+    pub(crate) stub_return: u64,
+    pub(crate) return_address: u64,
+}
+
+/// Gives true to go through `thunk_target`, and false for `direct_target`.
+pub(crate) extern "C" fn enter(frame: &mut EntryFrame) -> bool {
+    frame.direct_target = frame.stub_return + DISPATCH_SIZE;
+    let mode = frame.cookie >> FUNCTION_BITS;
+    if mode == Mode::ModulesChanged as u32 {
+        ring::ask(request::MODULES);
+        false
+    } else if mode == Mode::Backtrace as u32 {
+        backtrace::divert(frame);
+        false
+    } else {
+        enter_function(frame, mode)
+    }
+}
+
+fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
+    let stack = &raw const frame.return_address as u64;
+    let function = frame.cookie & FUNCTION_MASK;
+    let replaced = region::thunk_at(frame.return_address);
+    let (caller, kind) = match replaced {
+        Some(thunk) => (region::slot(thunk).return_address.load(Relaxed), kind::TAIL),
+        None => (frame.return_address, kind::ENTER),
+    };
+    let bears_thunk = mode == Mode::Timed as u32
+        || mode == Mode::CallerModule as u32 && region::is_in_executable(caller);
+    if function == 0 && bears_thunk {
+        return false;
+    }
+
+    let thunk = thunks::find_or_make(caller, function, bears_thunk);
+    if let Some(Thunk {
+        offset,
+        timed: true,
+    }) = thunk
+    {
+        ring::record(offset | kind, stack);
+        frame.thunk_target = region::thunk_address(offset);
+        return true;
+    }
+    if replaced.is_some() {
+        frame.return_address = caller;
+        ring::record(kind::UNHOOK, stack);
+    }
+    match thunk {
+        Some(Thunk { offset, .. }) => ring::record(offset | kind, stack),
+        None if function != 0 => ring::record(function << 4 | kind::ENTER_BARE, stack),
+        None => {}
+    }
+    false
+}
+
+/// `stack` is the address of the exit hook's return address, which points into the thunk.
+pub(crate) extern "C" fn exit(stack: &u64) {
+    if let Some(tag) = region::thunk_at(*stack) {
+        ring::record(tag, core::ptr::from_ref(stack) as u64);
+    }
+}

@@ -1,0 +1,74 @@
+//! Finding the thunk of a (call site, function) pair, and making it the first time.
+
+use crate::layout::{self, FUNCTION_BITS, Mode, request};
+use crate::region::{self, bucket, slot, state};
+use crate::ring;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+pub(crate) const FUNCTION_MASK: u32 = (1 << FUNCTION_BITS) - 1;
+
+/// A thunk's offset in the pool, and whether the call is to return through it.
+pub(crate) struct Thunk {
+    pub(crate) offset: u32,
+    pub(crate) timed: bool,
+}
+
+/// Must agree with the entry hook. Call sites that are near each other share cache lines and
+/// pages of the table, which a scattering hash would not give.
+fn hash(return_address: u64, function: u32) -> u32 {
+    (return_address as u32 >> 2).wrapping_add(function)
+}
+
+/// Gives nothing if there is nothing to record, or the pool is full.
+pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> Option<Thunk> {
+    if function == 0 {
+        return None;
+    }
+    let chain = bucket(hash(return_address, function));
+    let mut first = chain.load(Acquire);
+    let mut offset = first;
+    while offset != 0 {
+        let slot = slot(offset);
+        let cookie = slot.cookie.load(Relaxed);
+        if slot.return_address.load(Relaxed) == return_address && cookie & FUNCTION_MASK == function
+        {
+            let timed = cookie == function;
+            return Some(Thunk { offset, timed });
+        }
+        offset = slot.next.load(Relaxed);
+    }
+
+    // Whoever generates code may walk or move its frames, and would stumble over a thunk.
+    let timed = timed && region::code_at(return_address).is_some();
+    let mode = if timed { Mode::Timed } else { Mode::EntryOnly };
+    let cookie = (mode as u32) << FUNCTION_BITS | function;
+    let offset = allocate()?;
+    let slot = slot(offset);
+    slot.return_address.store(return_address, Relaxed);
+    slot.cookie.store(cookie, Relaxed);
+    // The tracer must be able to read the definition before any thread can use the thunk.
+    ring::define(offset, cookie, return_address);
+    // Two threads may each publish a thunk for the same pair. Either one serves.
+    loop {
+        slot.next.store(first, Relaxed);
+        match chain.compare_exchange(first, offset, Release, Relaxed) {
+            Ok(_) => return Some(Thunk { offset, timed }),
+            Err(newer) => first = newer,
+        }
+    }
+}
+
+fn allocate() -> Option<u32> {
+    if ring::is_muted() {
+        return None;
+    }
+    let state = state();
+    let offset = state
+        .pool_used
+        .fetch_add(layout::THUNK_SIZE as u64, Relaxed);
+    let is_ready = || offset < state.pool_ready.load(Acquire);
+    if !is_ready() && offset < layout::POOL_SIZE as u64 {
+        ring::ask(request::THUNKS);
+    }
+    is_ready().then_some(offset as u32)
+}

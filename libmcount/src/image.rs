@@ -1,0 +1,96 @@
+//! The built runtime.
+
+use crate::layout::{self, Directory};
+
+/// The runtime's image. It runs as it is, at the start of the region.
+pub const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"));
+
+/// Where things are in the image.
+pub const DIRECTORY: Directory = {
+    assert!(layout::DIRECTORY + size_of::<Directory>() <= IMAGE.len());
+    assert!(IMAGE.len() <= layout::DETOURS);
+    // SAFETY: the bytes are in the image, and any bytes are a valid `Directory`.
+    unsafe {
+        IMAGE
+            .as_ptr()
+            .add(layout::DIRECTORY)
+            .cast::<Directory>()
+            .read_unaligned()
+    }
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use goblin::elf::Elf;
+    use iced_x86::{Decoder, FlowControl, Instruction, InstructionInfoFactory, Mnemonic};
+
+    fn section(name: &str) -> std::ops::Range<usize> {
+        let elf = Elf::parse(IMAGE).unwrap();
+        let mut sections = elf.section_headers.iter();
+        let found = sections
+            .find(|section| &elf.shdr_strtab[section.sh_name] == name)
+            .unwrap();
+        assert_eq!(found.sh_addr, found.sh_offset);
+        found.file_range().unwrap()
+    }
+
+    fn decode(range: std::ops::Range<usize>) -> Vec<Instruction> {
+        let start = range.start as u64;
+        Decoder::with_ip(64, &IMAGE[range], start, 0)
+            .into_iter()
+            .collect()
+    }
+
+    #[test]
+    fn uses_only_general_registers() {
+        let mut factory = InstructionInfoFactory::new();
+        let code = decode(section(".text"));
+        assert!(code.len() > 300);
+        for instruction in code {
+            assert!(!instruction.is_invalid(), "at {:#x}", instruction.ip());
+            for used in factory.info(&instruction).used_registers() {
+                let register = used.register();
+                assert!(
+                    register.is_gpr() || register.is_segment_register(),
+                    "{register:?} at {:#x}",
+                    instruction.ip()
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn makes_system_calls_only_for_the_tracer() {
+        let remote = u64::from(DIRECTORY.remote_call.start)..u64::from(DIRECTORY.remote_call.end);
+        let code = decode(section(".text"));
+        let calls: Vec<_> = code
+            .iter()
+            .filter(|i| i.mnemonic() == Mnemonic::Syscall)
+            .collect();
+        assert_eq!(calls.len(), 2);
+        assert!(calls.iter().all(|call| remote.contains(&call.ip())));
+    }
+
+    #[test]
+    fn restartable_spans_commit_last_and_leave_the_stack_alone() {
+        for span in DIRECTORY.restartable {
+            let code = decode(span.start as usize..span.end as usize);
+            let commit = code.last().unwrap();
+            assert_eq!(commit.mnemonic(), Mnemonic::Add);
+            assert_eq!(commit.segment_prefix(), iced_x86::Register::GS);
+            for instruction in &code {
+                assert_eq!(instruction.stack_pointer_increment(), 0);
+                assert_ne!(instruction.flow_control(), FlowControl::Call);
+            }
+        }
+    }
+
+    #[test]
+    fn directory_finds_the_unwind_table() {
+        assert_eq!(
+            DIRECTORY.unwind_table as usize,
+            section(".eh_frame_hdr").start
+        );
+    }
+}

@@ -1,0 +1,214 @@
+//! The whole contract between the runtime and the tracer. Both compile this file.
+//!
+//! Nothing here is promised to anyone: the two sides are always built together.
+//!
+//! Each address space has one private *region*, placed above the executable:
+//!
+//! ```text
+//! 0        the runtime's image                          r-x
+//! DETOURS  where interrupted stubs seem to stand        r-x   written by the tracer on demand
+//! POOL     one thunk per (call site, function)          r-x   written by the tracer ahead of use
+//! SLOTS    one `Slot` per thunk, at the same offset     rw-
+//! BUCKETS  the heads of the slots' hash chains          rw-
+//! STATE    one `State`                                  rw-
+//! TABLES   program headers and the unwind table         r--
+//! ```
+//!
+//! Each thread has a `Thread` followed by its ring, in memory shared with the tracer. The GS base
+//! points at it.
+
+use core::sync::atomic::{AtomicU32, AtomicU64};
+
+/// Offset of the [`Directory`] in the image, as the linker script has it.
+pub const DIRECTORY: usize = 0x200;
+/// Offset of the detours in the region.
+pub const DETOURS: usize = 0x1_0000;
+/// Offset of the thunks in the region.
+pub const POOL: usize = DETOURS + 0x20_0000;
+/// Size of a thunk, and of its slot.
+pub const THUNK_SIZE: usize = 16;
+/// Size of the pool when it is full.
+pub const POOL_SIZE: usize = THUNK_SIZE << 21;
+/// Offset of the slots in the region.
+pub const SLOTS: usize = POOL + POOL_SIZE;
+/// Offset of the hash buckets in the region. Each is the offset of a thunk in the pool, or 0.
+pub const BUCKETS: usize = SLOTS + POOL_SIZE;
+/// Number of hash buckets.
+pub const BUCKET_COUNT: usize = 1 << 20;
+/// Offset of the [`State`] in the region.
+pub const STATE: usize = BUCKETS + 4 * BUCKET_COUNT;
+/// Offset of the tables for loaders and unwinders, which end the region.
+pub const TABLES: usize = STATE + size_of::<State>().next_multiple_of(4096);
+
+/// Length of the `jmp` that ends a stub's call of the hook. The function's moved code follows it.
+pub const DISPATCH_SIZE: u64 = 4;
+/// That `jmp` takes its target from this far below the stack pointer.
+pub const DISPATCH_DEPTH: u64 = 56;
+
+/// What the hook does for a stub. It stands in the top bits of the stub's cookie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Mode {
+    /// Record the entry, and the exit through a thunk.
+    Timed,
+    /// Record the entry, and let the function see its true return address.
+    EntryOnly,
+    /// The function asks which module called it. A thunk seems to lie in the executable, so this
+    /// is `Timed` for callers there and `EntryOnly` for others.
+    CallerModule,
+    /// The loader has mapped or unmapped a module: wait for the tracer.
+    ModulesChanged,
+    /// `_Unwind_Backtrace`: keep our frames from its callback.
+    Backtrace,
+}
+
+/// The bits of a cookie below its mode hold the function's number, or 0 to record nothing.
+pub const FUNCTION_BITS: u32 = 28;
+
+/// What a thunk needs. Filled once, before the thunk is published.
+#[repr(C)]
+pub struct Slot {
+    /// Where the call really returns to. Unwinders read it too.
+    pub return_address: AtomicU64,
+    /// The stub's cookie. Its mode is `EntryOnly` where the thunk only names the call site.
+    pub cookie: AtomicU32,
+    /// The next thunk in the hash chain, or 0.
+    pub next: AtomicU32,
+}
+
+/// The addresses of one module, or of its stubs.
+#[repr(C)]
+pub struct CodeRange {
+    /// The first address.
+    pub start: AtomicU64,
+    /// The address after the last.
+    pub end: AtomicU64,
+    /// For stubs, their module's `_Unwind_GetIP`, or 0.
+    pub get_ip: AtomicU64,
+}
+
+/// How many [`CodeRange`]s there is room for. Callers in further modules count as generated code.
+pub const MAX_CODE_RANGES: usize = 8192;
+
+/// What all threads of an address space share. A fork copies it together with what it describes.
+#[repr(C)]
+pub struct State {
+    /// Bytes of the pool that have been handed out. Starts past thunk 0, which stands for none.
+    pub pool_used: AtomicU64,
+    /// Bytes of the pool that hold code.
+    pub pool_ready: AtomicU64,
+    /// Address of a robust futex that the tracer holds for as long as it lives.
+    pub lifeline: AtomicU64,
+    /// Address of the vDSO's `clock_gettime`, or 0 to read the TSC.
+    pub clock_gettime: AtomicU64,
+    /// For the tracer: the address of the largest mapping of the shared memory.
+    pub window: AtomicU64,
+    /// For the tracer: the size of that mapping.
+    pub window_size: AtomicU64,
+    /// Stands in for the block of a thread that has no ring.
+    pub ringless: Thread,
+    /// The one record that such threads write over and over.
+    pub scratch: [AtomicU64; 2],
+    /// How many of `code` are in use.
+    pub code_count: AtomicU64,
+    /// Known code, the executable first. An entry keeps its place for as long as it is loaded.
+    pub code: [CodeRange; MAX_CODE_RANGES],
+}
+
+/// The block that a thread's GS base points at. Its ring follows directly.
+#[repr(C, align(128))]
+pub struct Thread {
+    /// Bytes ever written. One addition to it commits a record.
+    pub head: AtomicU64,
+    /// The assembly hooks write while `head` is below this, and otherwise call the slow path.
+    pub limit: AtomicU64,
+    /// The ring's size less one.
+    pub mask: AtomicU64,
+    /// All ones; or 0 to keep `limit` at 0, since only the slow path can read another clock.
+    pub limit_mask: AtomicU64,
+    /// Not 0 if nobody reads the ring.
+    pub muted: AtomicU64,
+    /// A [`request`] that the thread waits on, until the tracer clears it.
+    pub request: AtomicU64,
+    /// Keeps the tracer's stores to `tail` off the line that every hook writes.
+    pub spacing: [u64; 10],
+    /// Bytes ever read.
+    pub tail: AtomicU64,
+}
+
+/// What a thread can ask of the tracer.
+pub mod request {
+    /// Look at the modules, and patch the new ones.
+    pub const MODULES: u64 = 1;
+    /// Write more thunks.
+    pub const THUNKS: u64 = 2;
+}
+
+/// Size of a record in a ring:
+///
+/// ```text
+/// 0  u32  time, bits 0..32
+/// 4  u32  tag: a kind in the low 4 bits, and above them a thunk's number unless the kind says so
+/// 8  u48  address of the call's return address on the stack, unless the kind says otherwise
+/// 14 u16  time, bits 32..48
+/// ```
+pub const RECORD_SIZE: usize = 16;
+
+/// The kinds of record.
+pub mod kind {
+    /// A function was called.
+    pub const ENTER: u32 = 0;
+    /// A function was jumped to, in place of the one whose thunk was on the stack.
+    pub const TAIL: u32 = 1;
+    /// A thunk is about to be published. The time holds its cookie, and the address its return
+    /// address.
+    pub const DEFINE: u32 = 2;
+    /// A function was entered with the pool full. The tag holds the function's number.
+    pub const ENTER_BARE: u32 = 3;
+    /// A thunk was taken off the stack, so its function's return will not be seen.
+    pub const UNHOOK: u32 = 4;
+    /// The thread has waited for the tracer. The tag holds the request, or 0 for a full ring,
+    /// and the address holds the time waited.
+    pub const STALL: u32 = 5;
+    /// A function returned. It is the offset in a thunk that the exit hook returns to, so that
+    /// the hook's return address makes the tag.
+    pub const EXIT: u32 = 9;
+    /// The bits of a tag that hold the kind.
+    pub const MASK: u32 = 15;
+}
+
+/// A range of offsets in the image.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Span {
+    /// The first offset.
+    pub start: u32,
+    /// The offset after the last.
+    pub end: u32,
+}
+
+/// Offsets in the image.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Directory {
+    /// What stubs call.
+    pub on_entry: u32,
+    /// What thunks call.
+    pub on_exit: u32,
+    /// The image's `.eh_frame_hdr`.
+    pub unwind_table: u32,
+    /// Code that makes a system call for the tracer and can find its own way back.
+    pub remote_call: Span,
+    /// Code that writes a record. A thread that takes a signal here must start the span again.
+    pub restartable: [Span; 4],
+}
+
+const _: () = {
+    assert!(size_of::<Slot>() == THUNK_SIZE);
+    assert!(core::mem::offset_of!(Thread, tail) == 128);
+    assert!(
+        core::mem::offset_of!(State, scratch)
+            == core::mem::offset_of!(State, ringless) + size_of::<Thread>()
+    );
+    assert!(POOL.is_multiple_of(4096) && POOL_SIZE <= u32::MAX as usize);
+};
