@@ -1,1 +1,35 @@
-//! The fntrace trace on disk. Internal to fntrace.
+//! The trace on disk: its types, its writer and its reader. `docs/trace-format.md` gives the bytes.
+//!
+//! A recorder feeds each task's events to a [`ChunkEncoder`], through a [`Filter`] if it has
+//! limits, and hands full encoders and [`Record`]s to a [`TraceWriter`]. It owes this crate events
+//! that nest perfectly and whose times never decrease, and a record for each id before the chunk
+//! that uses it.
+//!
+//! Working out unwinding and stack switches is left to the recorder, and turning events into calls
+//! to `fntrace-replay`. This crate is internal to fntrace: the format is a promise, the API is not.
+
+#![forbid(unsafe_code)]
+
+mod chunk;
+mod column;
+mod directory;
+mod encoder;
+mod event;
+mod filter;
+mod frame;
+mod record;
+mod units;
+mod varint;
+mod writer;
+
+pub use chunk::{ChunkHeader, OpenFrame};
+pub use directory::CreateError;
+pub use encoder::ChunkEncoder;
+pub use event::{Ending, Reopened, Sink, Stall};
+pub use filter::Filter;
+pub use record::{
+    End, Function, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage,
+    text,
+};
+pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
+pub use writer::TraceWriter;

@@ -1,0 +1,75 @@
+//! The body of a frame: tagged columns, each compressed by itself.
+//!
+//! ```text
+//! tag:varint  plain length:varint  packed length:varint  zstd frame  padding
+//! ```
+
+use std::io;
+
+use zstd::bulk::Compressor;
+use zstd::zstd_safe::{self, CParameter, ParamSwitch};
+
+use crate::varint;
+
+/// A column is padded to at least this fraction of its plain length. That bounds the memory and
+/// the time that a file of a given size can cost its reader.
+const MAX_RATIO: usize = 256;
+
+/// What there is to gain in a column.
+#[derive(Clone, Copy)]
+pub(crate) enum Texture {
+    /// Sequences recur, as calls and names do.
+    Repeating,
+    /// Some bytes are likelier than others, but a search for matches is wasted, as in times.
+    Noisy,
+}
+
+pub(crate) struct Packer {
+    repeating: Compressor<'static>,
+    noisy: Compressor<'static>,
+    packed: Vec<u8>,
+}
+
+impl Packer {
+    pub(crate) fn new() -> io::Result<Self> {
+        // The lowest level all but skips the search, and would skip Huffman coding too.
+        let mut noisy = Compressor::new(zstd_safe::min_c_level())?;
+        noisy.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
+        Ok(Self {
+            repeating: Compressor::new(1)?,
+            noisy,
+            packed: Vec::new(),
+        })
+    }
+
+    /// Appends a column to `body`, unless it is empty.
+    pub(crate) fn put(
+        &mut self,
+        body: &mut Vec<u8>,
+        tag: u64,
+        plain: &[u8],
+        texture: Texture,
+    ) -> io::Result<()> {
+        if plain.is_empty() {
+            return Ok(());
+        }
+        let compressor = match texture {
+            Texture::Repeating => &mut self.repeating,
+            Texture::Noisy => &mut self.noisy,
+        };
+        self.packed.clear();
+        self.packed.reserve(zstd_safe::compress_bound(plain.len()));
+        compressor.compress_to_buffer(plain, &mut self.packed)?;
+        for number in [tag, plain.len() as u64, self.packed.len() as u64] {
+            varint::put(body, number);
+        }
+        let end = body.len() + stored_len(plain.len(), self.packed.len());
+        body.extend_from_slice(&self.packed);
+        body.resize(end, 0);
+        Ok(())
+    }
+}
+
+fn stored_len(plain_len: usize, packed_len: usize) -> usize {
+    packed_len.max(plain_len / MAX_RATIO)
+}

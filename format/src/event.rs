@@ -1,0 +1,54 @@
+//! The events of one task, as calls on a [`Sink`].
+
+use crate::units::{SiteId, Ticks};
+
+/// How a frame was closed. The numbers are the format's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The function returned.
+    Returned = 0,
+    /// An exception or a long jump abandoned it.
+    Unwound = 1,
+    /// The thread switched to another stack. The frame may be reopened later.
+    Suspended = 2,
+    /// Its return was not seen, so the time is a guess.
+    Estimated = 3,
+    /// The next call in a long chain of tail calls took its place.
+    TailCalled = 4,
+    /// Exec replaced the program.
+    Replaced = 5,
+}
+
+/// Why a frame opens without a call. The numbers are the format's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reopened {
+    /// A fork child begins with its parent's frames.
+    Inherited = 1,
+    /// A fiber was switched to, or `setjmp` returned a second time.
+    Resumed = 2,
+}
+
+/// Why fntrace held a thread up. The numbers are the format's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stall {
+    /// A reason that this version does not know.
+    Other = 0,
+    /// Its ring had no room.
+    RingFull = 1,
+    /// A module was being patched.
+    Patching = 2,
+}
+
+/// Takes the events of one task. They nest perfectly, and their times never decrease.
+pub trait Sink<T = Ticks> {
+    /// A call opens a frame.
+    fn enter(&mut self, site: SiteId, time: T);
+    /// A frame opens that does not count as a call.
+    fn reopen(&mut self, site: SiteId, time: T, why: Reopened);
+    /// The innermost frame closes.
+    fn exit(&mut self, ending: Ending, time: T);
+    /// fntrace held the thread up. No function is blamed for that time.
+    fn stall(&mut self, from: T, to: T, why: Stall);
+    /// Events were lost.
+    fn gap(&mut self, time: T);
+}

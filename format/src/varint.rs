@@ -1,0 +1,60 @@
+//! Unsigned LEB128 numbers.
+
+pub(crate) fn put(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+/// Like [`put`], but with no branch on the length of a small number, which would be mispredicted.
+#[inline(always)]
+pub(crate) fn put_small(out: &mut Vec<u8>, value: u64) {
+    if value >= 1 << 21 {
+        return put(out, value);
+    }
+    let value = value as u32;
+    let (second, third) = (u32::from(value >= 1 << 7), u32::from(value >= 1 << 14));
+    let digits = value & 0x7f | value << 1 & 0x7f00 | value << 2 & 0x7f_0000;
+    let end = out.len() + (1 + second + third) as usize;
+    out.extend_from_slice(&(digits | second << 7 | third << 15).to_le_bytes());
+    out.truncate(end);
+}
+
+/// Takes a number off the front of `bytes`.
+#[inline(always)]
+pub(crate) fn take(bytes: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    let mut shift = 0;
+    while shift < 64 {
+        let (&byte, rest) = bytes.split_first()?;
+        *bytes = rest;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(value);
+        }
+        shift += 7;
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_writers_agree_with_the_reader_at_every_length() {
+        for value in (0..64)
+            .flat_map(|bit| [(1 << bit) - 1, 1 << bit])
+            .chain([u64::MAX])
+        {
+            let (mut plain, mut small) = (Vec::new(), Vec::new());
+            put(&mut plain, value);
+            put_small(&mut small, value);
+            assert_eq!(plain, small);
+            let mut rest = &plain[..];
+            assert_eq!((take(&mut rest), rest.len()), (Some(value), 0));
+        }
+    }
+}
