@@ -25,8 +25,10 @@
 
 mod module;
 mod plan;
+mod planner;
 mod request;
 mod survey;
+mod x86;
 
 pub use module::{Body, BodyKind, Module, Section};
 pub use plan::{Edit, OutOfReach, Patches, Place, Placement, Plan};

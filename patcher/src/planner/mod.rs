@@ -1,0 +1,164 @@
+//! Decides how to meet each request.
+
+mod imports;
+mod layout;
+mod placing;
+mod relocate;
+mod room;
+mod window;
+
+use std::collections::BTreeMap;
+
+use crate::module::BodyKind;
+use crate::plan::Plan;
+use crate::request::{Outcome, Refusal, Request, Technique};
+use crate::survey::Survey;
+use crate::x86::{ENDBR64, is_call};
+use placing::Sites;
+
+impl Survey<'_> {
+    /// Decides how to meet each request.
+    pub fn plan(&self, requests: &[Request]) -> Plan {
+        let mut outcomes = vec![Err(Refusal::Conflict); requests.len()];
+        let goals = Goals::new(self, requests, &mut outcomes);
+        let sites = Sites::choose(&goals, &mut outcomes);
+        let imports = imports::choose(self, requests, &mut outcomes);
+        layout::lay_out(&goals, &sites, &imports, outcomes)
+    }
+}
+
+/// What is asked of one piece.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Goal {
+    None,
+    /// With the index of the request.
+    Hook(u32),
+    /// A `ret` is written into it, so none of it may be moved.
+    Return,
+}
+
+/// The requests, sorted out by the places they concern.
+struct Goals<'s, 'a> {
+    survey: &'s Survey<'a>,
+    /// One for each piece.
+    of_piece: Vec<Goal>,
+    /// The calls to turn into NOPs, with their lengths.
+    silenced: BTreeMap<u64, u8>,
+    /// Where to write a `ret`.
+    returns: Vec<u64>,
+}
+
+impl<'s, 'a> Goals<'s, 'a> {
+    fn new(survey: &'s Survey<'a>, requests: &[Request], outcomes: &mut [Outcome]) -> Self {
+        let mut goals = Self {
+            survey,
+            of_piece: vec![Goal::None; survey.pieces.len()],
+            silenced: BTreeMap::new(),
+            returns: Vec::new(),
+        };
+        for (request, outcome) in requests.iter().zip(&mut *outcomes) {
+            if let Request::ReturnAtOnce { entry } = *request {
+                *outcome = goals.return_at_once(entry);
+            }
+        }
+        goals.returns.sort_unstable();
+        goals.returns.dedup();
+        for (number, (request, outcome)) in requests.iter().zip(outcomes).enumerate() {
+            match *request {
+                Request::Silence { call } => *outcome = goals.silence(call),
+                Request::Function { entry } => match survey.pieces.body_at(entry) {
+                    Some(index) if goals.of_piece[index] == Goal::None => {
+                        goals.of_piece[index] = Goal::Hook(number as u32);
+                    }
+                    Some(_) => *outcome = Err(Refusal::Conflict),
+                    None => *outcome = Err(Refusal::UnknownCode),
+                },
+                Request::Import { .. } | Request::ReturnAtOnce { .. } => {}
+            }
+        }
+        goals
+    }
+
+    fn return_at_once(&mut self, entry: u64) -> Outcome {
+        let index = self
+            .survey
+            .pieces
+            .body_at(entry)
+            .ok_or(Refusal::UnknownCode)?;
+        self.of_piece[index] = Goal::Return;
+        self.returns.push(self.after_endbr(index));
+        Ok(Technique::ReturnsAtOnce)
+    }
+
+    fn silence(&mut self, call: u64) -> Outcome {
+        let instruction = self
+            .survey
+            .instruction_at(call)
+            .filter(|_| self.survey.is_sure(call));
+        let instruction = instruction.filter(is_call).ok_or(Refusal::NotACall)?;
+        self.silenced.insert(call, instruction.len() as u8);
+        Ok(Technique::Silenced)
+    }
+
+    fn is_silenced(&self, address: u64) -> bool {
+        self.silenced.contains_key(&address)
+    }
+
+    fn is_hooked(&self, index: usize) -> bool {
+        matches!(self.of_piece[index], Goal::Hook(_))
+    }
+
+    /// The body's first byte, or the one after a leading `endbr64`.
+    fn after_endbr(&self, index: usize) -> u64 {
+        let piece = &self.survey.pieces[index];
+        let rest = piece
+            .body()
+            .strip_prefix(&ENDBR64)
+            .filter(|rest| !rest.is_empty());
+        rest.map_or(piece.start, |rest| piece.end - rest.len() as u64)
+    }
+
+    fn is_part(&self, index: usize) -> bool {
+        let piece = &self.survey.pieces[index];
+        match piece.kind {
+            _ if self.is_hooked(index) => false,
+            BodyKind::Function => false,
+            BodyKind::Part => true,
+            BodyKind::Unknown => {
+                let entered = self.survey.entered(piece.start);
+                !entered.by_call && !entered.address_taken
+            }
+        }
+    }
+
+    /// Whether a jump from `source` to the entry of piece `function` comes from that function: from
+    /// its body, or from a part that it jumps into, perhaps by way of other parts.
+    fn is_loop(&self, function: usize, source: u64) -> bool {
+        let pieces = &self.survey.pieces;
+        let Some(from) = pieces.body_around(source) else {
+            return false;
+        };
+        if from == function || !self.is_part(from) {
+            return from == function;
+        }
+        let mut parts = vec![from];
+        let mut next = 0;
+        while let Some(part) = parts.get(next).map(|&index| pieces[index]) {
+            let jumps = self
+                .survey
+                .references_to(part.start..part.end)
+                .iter()
+                .filter(|r| r.is_jump());
+            for owner in jumps.filter_map(|jump| pieces.body_around(jump.source)) {
+                if owner == function {
+                    return true;
+                }
+                if !parts.contains(&owner) && self.is_part(owner) {
+                    parts.push(owner);
+                }
+            }
+            next += 1;
+        }
+        false
+    }
+}

@@ -1,0 +1,176 @@
+//! Chooses the instructions to move out of the way of a jump.
+
+use std::ops::Range;
+
+use iced_x86::{Code, Instruction, Mnemonic, Register};
+
+use super::Goals;
+use crate::request::Refusal;
+use crate::survey::{Form, HEAD_LEN, Kind, Piece, Reference};
+use crate::x86::{decoder, ends_flow, is_call, is_filler};
+
+/// Instructions that run from a stub, so that their own bytes are free.
+#[derive(Clone, Debug)]
+pub(super) struct Window {
+    /// Where the jump to the stub goes.
+    pub(super) start: u64,
+    /// The end of the moved instructions, and of any dead filler among and after them.
+    pub(super) end: u64,
+    /// The branches from elsewhere that must be pointed at the stub.
+    pub(super) incoming: Vec<Reference>,
+    /// The moved branches that stay within the stub.
+    pub(super) internal: Vec<Reference>,
+}
+
+impl Window {
+    pub(super) fn range(&self) -> Range<u64> {
+        self.start..self.end
+    }
+
+    pub(super) fn short_branches(&self) -> impl Iterator<Item = &Reference> {
+        self.incoming
+            .iter()
+            .filter(|branch| branch.form == Form::Short)
+    }
+}
+
+impl Goals<'_, '_> {
+    /// The smallest window of piece `index` that frees `len` bytes from `start`.
+    pub(super) fn window(&self, index: usize, start: u64, len: u64) -> Result<Window, Refusal> {
+        let piece = &self.survey.pieces[index];
+        let room = piece.end + u64::from(self.survey.facts[index].padding);
+        let wanted = start + len;
+        if wanted > room {
+            return Err(Refusal::TooSmall);
+        }
+        let references = self
+            .survey
+            .references_to(piece.start..room.min(piece.start + HEAD_LEN));
+        let is_target = |address| references.iter().any(|r| r.target == address);
+        // One bit for each byte of the head: whether a moved instruction starts there.
+        let mut moved = 0u128;
+        let mut live = true;
+        let mut end = start;
+        for instruction in decoder(piece.slice(start, piece.end), start) {
+            if end >= wanted {
+                break;
+            }
+            end = instruction.next_ip();
+            if end > piece.start + HEAD_LEN {
+                return Err(Refusal::LandingInside);
+            }
+            live |= is_target(instruction.ip());
+            if !live {
+                if is_filler(&instruction) {
+                    continue;
+                }
+                // Something reaches this code, in a way that the survey did not see.
+                return Err(Refusal::LandingInside);
+            }
+            moved |= 1 << (instruction.ip() - piece.start);
+            if self.is_silenced(instruction.ip()) {
+                continue;
+            }
+            check_movable(&instruction)?;
+            if is_call(&instruction) && end < wanted {
+                return Err(Refusal::LandingInside);
+            }
+            live = !ends_flow(&instruction);
+        }
+        if end < wanted {
+            if live {
+                return Err(Refusal::TooSmall);
+            }
+            if wanted > piece.start + HEAD_LEN {
+                return Err(Refusal::LandingInside);
+            }
+            end = wanted;
+        }
+        let mut window = Window {
+            start,
+            end,
+            incoming: Vec::new(),
+            internal: Vec::new(),
+        };
+        for reference in references.iter().take_while(|r| r.target < end) {
+            if self.must_retarget(index, piece, &window, reference)? {
+                if reference.target >= start && moved & 1 << (reference.target - piece.start) == 0 {
+                    return Err(Refusal::LandingInside);
+                }
+                if window.range().contains(&reference.source) {
+                    window.internal.push(*reference);
+                } else {
+                    window.incoming.push(*reference);
+                }
+            }
+        }
+        Ok(window)
+    }
+
+    fn must_retarget(
+        &self,
+        index: usize,
+        piece: &Piece,
+        window: &Window,
+        reference: &Reference,
+    ) -> Result<bool, Refusal> {
+        let refusal = if reference.kind == Kind::Data {
+            return Err(Refusal::NotInstructions);
+        } else if reference.target > window.start {
+            Refusal::LandingInside
+        } else if !self.is_hooked(index) {
+            return Ok(false);
+        } else if reference.target > piece.start {
+            // Whatever skips a leading `endbr64` is no call.
+            Refusal::LandingInside
+        } else if reference.is_jump() && self.is_loop(index, reference.source) {
+            // Left as it is, every iteration would count as a call.
+            Refusal::LoopToEntry
+        } else {
+            return Ok(false);
+        };
+        let splits_endbr = reference.target > piece.start && reference.target < window.start;
+        if reference.form == Form::Fixed || splits_endbr {
+            Err(refusal)
+        } else {
+            Ok(true)
+        }
+    }
+}
+
+fn check_movable(instruction: &Instruction) -> Result<(), Refusal> {
+    let movable = match instruction.mnemonic() {
+        Mnemonic::INVALID => return Err(Refusal::NotInstructions),
+        // Threads block in these and are interrupted there, and the kernel shows their address.
+        Mnemonic::Syscall
+        | Mnemonic::Sysenter
+        | Mnemonic::Int
+        | Mnemonic::Int1
+        | Mnemonic::Int3 => false,
+        Mnemonic::Xbegin => false,
+        _ if instruction.memory_base() == Register::EIP => false,
+        Mnemonic::Call => match instruction.code() {
+            Code::Call_rel32_64 => true,
+            Code::Call_rm64 => survives_push(instruction),
+            _ => false,
+        },
+        _ => true,
+    };
+    if movable {
+        Ok(())
+    } else {
+        Err(Refusal::Unmovable)
+    }
+}
+
+/// A moved call pushes its return address before it reads its operand.
+fn survives_push(call: &Instruction) -> bool {
+    match call.memory_base() {
+        Register::RSP => {
+            let offset = call.memory_displacement64();
+            call.memory_index() == Register::None && offset < i32::MAX as u64 - 8
+        }
+        Register::ESP => false,
+        _ => call.op0_register() != Register::RSP,
+    }
+}

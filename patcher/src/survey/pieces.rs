@@ -1,0 +1,153 @@
+//! Tiles the executable sections with bodies, and finds the one at an address.
+
+use std::ops::Deref;
+
+use crate::module::{Body, BodyKind, Section};
+
+/// A body, and the gap between it and the next.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Piece<'a> {
+    pub(crate) start: u64,
+    /// The end of the body. Equal to `start` when a section opens with a gap.
+    pub(crate) end: u64,
+    pub(crate) kind: BodyKind,
+    /// The body's bytes, then the gap's.
+    pub(crate) bytes: &'a [u8],
+}
+
+impl<'a> Piece<'a> {
+    /// The end of the gap.
+    pub(crate) fn limit(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+
+    pub(crate) fn slice(&self, from: u64, to: u64) -> &'a [u8] {
+        &self.bytes[(from - self.start) as usize..(to - self.start) as usize]
+    }
+
+    pub(crate) fn body(&self) -> &'a [u8] {
+        self.slice(self.start, self.end)
+    }
+
+    pub(crate) fn holds(&self, address: u64) -> bool {
+        (self.start..self.end).contains(&address)
+    }
+}
+
+/// All pieces, sorted by address.
+pub(crate) struct Pieces<'a> {
+    list: Vec<Piece<'a>>,
+    /// The starts again, packed for searching.
+    starts: Vec<u64>,
+    /// For each block of `1 << shift` bytes from `low`, how many pieces start before it. Millions of
+    /// calls are looked up, and a plain binary search would take as long as decoding them.
+    blocks: Vec<u32>,
+    shift: u32,
+    low: u64,
+    high: u64,
+}
+
+impl<'a> Pieces<'a> {
+    /// `code` is sorted and free of overlaps.
+    pub(crate) fn new(code: &[Section<'a>], mut bodies: Vec<Body>) -> Self {
+        bodies.sort_by_key(|body| (body.start, std::cmp::Reverse(body.size)));
+        bodies.dedup_by_key(|body| body.start);
+        let mut list = Vec::with_capacity(bodies.len() + code.len());
+        for section in code {
+            let from = bodies.partition_point(|body| body.start < section.address);
+            let to = bodies.partition_point(|body| body.start < section.end());
+            tile(section, &bodies[from..to], &mut list);
+        }
+        let starts: Vec<u64> = list.iter().map(|piece| piece.start).collect();
+        let low = starts.first().copied().unwrap_or(0);
+        let high = list.last().map_or(0, Piece::limit);
+        let block_size = (high - low) / (2 * list.len() as u64 + 1);
+        let shift = block_size.max(1).ilog2();
+        let mut before = 0;
+        let blocks = (0..((high - low) >> shift) + 2)
+            .map(|block| {
+                let address = low.saturating_add(block << shift);
+                before += starts[before..]
+                    .iter()
+                    .take_while(|&&s| s < address)
+                    .count();
+                before as u32
+            })
+            .collect();
+        Self {
+            list,
+            starts,
+            blocks,
+            shift,
+            low,
+            high,
+        }
+    }
+
+    /// Whether `address` is between the first and the last byte of code, or just past it.
+    pub(crate) fn spans(&self, address: u64) -> bool {
+        (self.low..=self.high).contains(&address)
+    }
+
+    /// The piece whose body or gap holds `address`.
+    pub(crate) fn find(&self, address: u64) -> Option<usize> {
+        if !self.spans(address) {
+            return None;
+        }
+        let block = ((address - self.low) >> self.shift) as usize;
+        let (from, to) = (self.blocks[block] as usize, self.blocks[block + 1] as usize);
+        let after = from + self.starts[from..to].partition_point(|&start| start <= address);
+        let index = after.checked_sub(1)?;
+        (self.starts[index] == address || address < self.list[index].limit()).then_some(index)
+    }
+
+    pub(crate) fn starts_at(&self, index: usize, address: u64) -> bool {
+        self.starts[index] == address
+    }
+
+    /// The piece whose body starts at `address`.
+    pub(crate) fn body_at(&self, address: u64) -> Option<usize> {
+        self.body_around(address)
+            .filter(|&index| self.starts_at(index, address))
+    }
+
+    /// The piece whose body holds `address`.
+    pub(crate) fn body_around(&self, address: u64) -> Option<usize> {
+        self.find(address)
+            .filter(|&index| self.list[index].holds(address))
+    }
+}
+
+impl<'a> Deref for Pieces<'a> {
+    type Target = [Piece<'a>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.list
+    }
+}
+
+fn tile<'a>(section: &Section<'a>, bodies: &[Body], list: &mut Vec<Piece<'a>>) {
+    let offset = |address: u64| (address - section.address) as usize;
+    let start_of = |index: usize| bodies.get(index).map_or(section.end(), |body| body.start);
+    if start_of(0) > section.address {
+        list.push(Piece {
+            start: section.address,
+            end: section.address,
+            kind: BodyKind::Part,
+            bytes: &section.bytes[..offset(start_of(0))],
+        });
+    }
+    for (index, body) in bodies.iter().enumerate() {
+        let limit = start_of(index + 1);
+        list.push(Piece {
+            start: body.start,
+            end: if body.size == 0 {
+                limit
+            } else {
+                body.end().min(limit)
+            },
+            kind: body.kind,
+            bytes: &section.bytes[offset(body.start)..offset(limit)],
+        });
+    }
+}

@@ -1,0 +1,34 @@
+//! Finds the jumps through import slots in a PLT.
+
+use iced_x86::{Code, Register};
+
+use super::reference::{Access, SlotUse};
+use crate::module::Section;
+use crate::x86::{decoder, ends_flow, is_filler};
+
+/// Linkers differ in what an entry does before its jump (`endbr64`, mold's `mov r11d, index`), so
+/// an entry is taken to start after the jump or filler before it.
+pub(crate) fn entries(plt: &Section, import_slots: &[u64]) -> Vec<SlotUse> {
+    let mut uses = Vec::new();
+    let mut entry = plt.address;
+    for instruction in decoder(plt.bytes, plt.address) {
+        let slot = instruction.memory_displacement64();
+        if instruction.code() == Code::Jmp_rm64
+            && instruction.memory_base() == Register::RIP
+            && import_slots.binary_search(&slot).is_ok()
+        {
+            let lead = u8::try_from(instruction.ip() - entry).unwrap_or(0);
+            let (address, len) = (instruction.ip(), instruction.len() as u8);
+            uses.push(SlotUse {
+                slot,
+                address,
+                len,
+                access: Access::Plt(lead),
+            });
+        }
+        if ends_flow(&instruction) || is_filler(&instruction) {
+            entry = instruction.next_ip();
+        }
+    }
+    uses
+}
