@@ -7,9 +7,7 @@ use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{self, EM_386, EM_X86_64, ET_CORE, ET_DYN, ET_EXEC, ET_REL};
 use goblin::elf::note::NT_GNU_BUILD_ID;
 use goblin::elf::program_header::{PT_INTERP, PT_LOAD, PT_NOTE, ProgramHeader};
-use goblin::elf::section_header::{
-    SHF_ALLOC, SHF_EXECINSTR, SHN_XINDEX, SHT_NOBITS, SectionHeader,
-};
+use goblin::elf::section_header::{SHF_ALLOC, SHN_XINDEX, SHT_NOBITS, SectionHeader};
 use memmap2::Mmap;
 
 use crate::ElfError;
@@ -124,12 +122,16 @@ impl Elf {
 
     /// The bytes that are loaded from `address` to the end of its segment.
     pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
+        let (start, bytes) = self.segment_around(address)?;
+        bytes.get((address - start) as usize..)
+    }
+
+    /// The address and bytes of the segment that loads `address`.
+    pub(crate) fn segment_around(&self, address: u64) -> Option<(u64, &[u8])> {
         // Where segments overlap, the later one is mapped over the earlier.
-        self.segments(PT_LOAD).rev().find_map(|segment| {
-            let offset = address.checked_sub(segment.p_vaddr)?;
-            let rest = self.segment_bytes(segment)?.get(offset as usize..)?;
-            (!rest.is_empty()).then_some(rest)
-        })
+        let mut loads = self.segments(PT_LOAD).rev();
+        let segment = loads.find(|load| address.wrapping_sub(load.p_vaddr) < load.p_filesz)?;
+        Some((segment.p_vaddr, self.segment_bytes(segment)?))
     }
 
     /// The addresses of the loaded section with this name.
@@ -138,52 +140,11 @@ impl Elf {
         (section.sh_flags & u64::from(SHF_ALLOC) != 0).then(|| address_range(section))
     }
 
-    /// Where the instructions are, sorted: the executable sections, or failing those the
-    /// executable segments, which may hold data too.
-    pub fn code_ranges(&self) -> Vec<Range<u64>> {
-        let segments: Vec<_> = self
-            .segments(PT_LOAD)
-            .filter(|segment| segment.is_executable())
-            .map(|segment| segment.p_vaddr..segment.p_vaddr + segment.p_filesz)
-            .collect();
-        let is_loaded = |code: &Range<u64>| {
-            segments
-                .iter()
-                .any(|all| all.start <= code.start && code.end <= all.end)
-        };
-        let mut ranges: Vec<_> = self
-            .sections
-            .iter()
-            .filter(|section| section.sh_flags & u64::from(SHF_EXECINSTR) != 0)
-            .map(address_range)
-            .filter(is_loaded)
-            .collect();
-        if ranges.is_empty() {
-            ranges = segments;
-        }
-        ranges.sort_by_key(|range| range.start);
-        let mut end = 0;
-        ranges.retain_mut(|range| {
-            range.start = range.start.max(end);
-            end = end.max(range.end);
-            !range.is_empty()
-        });
-        ranges
-    }
-
-    /// The sections that hold PLT stubs.
-    pub fn plt_ranges(&self) -> Vec<Range<u64>> {
-        [".plt", ".plt.got", ".plt.sec", ".plt.bnd", ".iplt"]
-            .iter()
-            .filter_map(|name| self.section_range(name))
-            .collect()
-    }
-
     pub(crate) fn segment(&self, kind: u32) -> Option<&ProgramHeader> {
         self.segments(kind).next()
     }
 
-    fn segments(&self, kind: u32) -> impl DoubleEndedIterator<Item = &ProgramHeader> {
+    pub(crate) fn segments(&self, kind: u32) -> impl DoubleEndedIterator<Item = &ProgramHeader> {
         self.program_headers
             .iter()
             .filter(move |segment| segment.p_type == kind)
@@ -194,10 +155,16 @@ impl Elf {
     }
 
     fn section(&self, name: &str) -> Option<&SectionHeader> {
-        let names = self.section_bytes(self.sections.get(self.section_names)?)?;
         self.sections
             .iter()
-            .find(|section| c_string(names, section.sh_name) == Some(name.as_bytes()))
+            .find(|section| self.section_name(section) == Some(name.as_bytes()))
+    }
+
+    pub(crate) fn section_name(&self, section: &SectionHeader) -> Option<&[u8]> {
+        c_string(
+            self.section_bytes(self.sections.get(self.section_names)?)?,
+            section.sh_name,
+        )
     }
 
     pub(crate) fn section_bytes(&self, section: &SectionHeader) -> Option<&[u8]> {
@@ -208,7 +175,7 @@ impl Elf {
     }
 }
 
-fn address_range(section: &SectionHeader) -> Range<u64> {
+pub(crate) fn address_range(section: &SectionHeader) -> Range<u64> {
     section.sh_addr..section.sh_addr.saturating_add(section.sh_size)
 }
 

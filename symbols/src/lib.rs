@@ -8,14 +8,21 @@
 //! Decoding instructions and deciding what to trace are left to others.
 
 mod bytes;
+mod code;
 mod demangle;
 mod dynamic;
 mod elf;
 mod error;
+mod layout;
+mod relocations;
 mod table;
 mod unwind;
 
+pub use code::{Code, Kind, Routine};
 pub use demangle::{Demangle, demangle, without_clone_suffix};
 pub use elf::Elf;
 pub use error::ElfError;
 pub use goblin::elf::{ProgramHeader, program_header};
+pub use layout::Layout;
+pub use relocations::Import;
+pub use table::Export;

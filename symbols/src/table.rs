@@ -76,7 +76,30 @@ impl<'a> Symbol<'a> {
     }
 }
 
+/// A function that other modules can call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Export<'a> {
+    /// The symbol, without its version.
+    pub name: &'a [u8],
+    /// The address of its first byte.
+    pub address: u64,
+    /// Its size in bytes, or 0 if the file does not say.
+    pub size: u64,
+}
+
 impl Elf {
+    /// The exported functions. An ifunc is left out, as its symbol leads only to the resolver.
+    pub fn exports(&self) -> impl Iterator<Item = Export<'_>> {
+        let symbols = self.dynamic_symbols().iter();
+        symbols
+            .filter(|symbol| symbol.is_defined() && symbol.kind == STT_FUNC)
+            .map(|symbol| Export {
+                name: symbol.name(),
+                address: symbol.address,
+                size: symbol.size,
+            })
+    }
+
     /// The address of the defined symbol with this name, exported or not.
     pub fn symbol(&self, name: &str) -> Option<u64> {
         self.defined_symbols()
@@ -96,11 +119,6 @@ impl Elf {
         found.sort_unstable();
         found.dedup();
         found
-    }
-
-    /// Whether the file has a full symbol table, and not just the names that it exports.
-    pub fn has_symbol_table(&self) -> bool {
-        self.static_symbols().entries.len() > 1
     }
 
     pub(crate) fn defined_symbols(&self) -> impl Iterator<Item = Symbol<'_>> {

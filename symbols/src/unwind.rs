@@ -2,14 +2,13 @@
 
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice,
-    LittleEndian, ParsedEhFrameHdr, Pointer, RegisterRule, UnwindContext, UnwindSection, X86_64,
+    LittleEndian, ParsedEhFrameHdr, RegisterRule, UnwindContext, UnwindSection, X86_64,
 };
 use goblin::elf::program_header::PT_GNU_EH_FRAME;
 
 use crate::Elf;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
-type Fde<'a> = gimli::FrameDescriptionEntry<Bytes<'a>>;
 
 /// What the unwind tables say of the stack at one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,69 +22,32 @@ pub(crate) enum Stack {
 }
 
 /// The code that one FDE describes.
-pub(crate) struct Frame<'a>(Fde<'a>);
+pub(crate) struct Frame<'a> {
+    fde: gimli::FrameDescriptionEntry<Bytes<'a>>,
+    section: EhFrame<Bytes<'a>>,
+    bases: BaseAddresses,
+}
 
 impl Frame<'_> {
-    pub(crate) fn start(&self) -> u64 {
-        self.0.initial_address()
-    }
-
     pub(crate) fn size(&self) -> u64 {
-        self.0.len()
+        self.fde.len()
     }
 
     /// The address of the exception table.
     pub(crate) fn lsda(&self) -> Option<u64> {
-        match self.0.lsda()? {
-            Pointer::Direct(address) => Some(address),
-            Pointer::Indirect(_) => None,
-        }
-    }
-}
-
-/// `.eh_frame`, ready to be read at any FDE.
-pub(crate) struct Frames<'a> {
-    section: EhFrame<Bytes<'a>>,
-    address: u64,
-    bases: BaseAddresses,
-}
-
-impl<'a> Frames<'a> {
-    /// `lowest` is the address of some FDE. BOLT's index also points into the original
-    /// `.eh_frame`, which lies below the new one, so offsets count from the start of the segment.
-    fn around(elf: &'a Elf, address: u64) -> Option<Frames<'a>> {
-        Some(Frames::new(address, elf.bytes_from(address)?))
-    }
-
-    fn new(address: u64, bytes: &'a [u8]) -> Frames<'a> {
-        let mut section = EhFrame::new(bytes, LittleEndian);
-        section.set_address_size(8);
-        Frames {
-            section,
-            address,
-            bases: BaseAddresses::default().set_eh_frame(address),
-        }
-    }
-
-    pub(crate) fn frame_at(&self, fde_address: u64) -> Option<Frame<'a>> {
-        let offset = EhFrameOffset(fde_address.checked_sub(self.address)? as usize);
-        let fde = self
-            .section
-            .fde_from_offset(&self.bases, offset, EhFrame::cie_from_offset);
-        fde.ok().map(Frame)
+        self.fde.lsda()?.direct().ok()
     }
 
     pub(crate) fn stack_at(
         &self,
-        frame: &Frame<'a>,
         address: u64,
         context: &mut UnwindContext<usize>,
     ) -> Option<Stack> {
-        if frame.0.is_signal_trampoline() {
+        if self.fde.is_signal_trampoline() {
             return Some(Stack::NoCaller);
         }
-        let row = frame
-            .0
+        let row = self
+            .fde
             .unwind_info_for_address(&self.section, &self.bases, context, address)
             .ok()?;
         let return_address = row.register(X86_64::RA);
@@ -96,33 +58,21 @@ impl<'a> Frames<'a> {
             register: X86_64::RSP,
             offset: 8,
         };
-        let saves_nothing = row.registers().all(|(register, rule)| {
-            *register == X86_64::RA
-                || matches!(rule, RegisterRule::SameValue | RegisterRule::Undefined)
-        });
-        if *row.cfa() == after_call
-            && return_address == Some(RegisterRule::Offset(-8))
-            && saves_nothing
-        {
+        let is_untouched = |(register, rule): &(_, RegisterRule<usize>)| match *register {
+            X86_64::RA => *rule == RegisterRule::Offset(-8),
+            _ => matches!(rule, RegisterRule::SameValue | RegisterRule::Undefined),
+        };
+        if *row.cfa() == after_call && row.registers().all(is_untouched) {
             return Some(Stack::AfterCall);
         }
         Some(Stack::InFrame)
     }
+}
 
-    /// Walks the section, for files that have no index.
-    fn scan(&self) -> Vec<(u64, u64)> {
-        let mut index = Vec::new();
-        let mut entries = self.section.entries(&self.bases);
-        while let Ok(Some(entry)) = entries.next() {
-            if let CieOrFde::Fde(partial) = entry
-                && let Ok(fde) = partial.parse(EhFrame::cie_from_offset)
-                && fde.len() > 0
-            {
-                index.push((fde.initial_address(), self.address + fde.offset() as u64));
-            }
-        }
-        index
-    }
+fn eh_frame(address: u64, bytes: &[u8]) -> (EhFrame<Bytes<'_>>, BaseAddresses) {
+    let mut section = EhFrame::new(bytes, LittleEndian);
+    section.set_address_size(8);
+    (section, BaseAddresses::default().set_eh_frame(address))
 }
 
 impl Elf {
@@ -143,8 +93,20 @@ impl Elf {
             .or_else(|| Some(self.section_range(".eh_frame")?.start))
     }
 
-    pub(crate) fn frames(&self) -> Option<Frames<'_>> {
-        Frames::around(self, self.eh_frame_address()?)
+    pub(crate) fn frame_at(&self, fde_address: u64) -> Option<Frame<'_>> {
+        // BOLT's index can point into two copies of `.eh_frame`, so the whole segment stands in
+        // for the section.
+        let (start, bytes) = self.segment_around(fde_address)?;
+        let (section, bases) = eh_frame(start, bytes);
+        let offset = EhFrameOffset((fde_address - start) as usize);
+        let fde = section
+            .fde_from_offset(&bases, offset, EhFrame::cie_from_offset)
+            .ok()?;
+        Some(Frame {
+            fde,
+            section,
+            bases,
+        })
     }
 
     fn eh_frame_header(&self) -> Option<(ParsedEhFrameHdr<Bytes<'_>>, BaseAddresses)> {
@@ -173,6 +135,17 @@ impl Elf {
             }
             _ => self.bytes_from(address),
         };
-        Some(Frames::new(address, bytes?).scan())
+        let (section, bases) = eh_frame(address, bytes?);
+        let mut entries = section.entries(&bases);
+        let mut index = Vec::new();
+        while let Ok(Some(entry)) = entries.next() {
+            if let CieOrFde::Fde(partial) = entry
+                && let Ok(fde) = partial.parse(EhFrame::cie_from_offset)
+                && fde.len() > 0
+            {
+                index.push((fde.initial_address(), address + fde.offset() as u64));
+            }
+        }
+        Some(index)
     }
 }

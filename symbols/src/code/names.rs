@@ -1,0 +1,107 @@
+//! Folds the symbols that share an address into one named piece of code.
+
+use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE};
+use rayon::prelude::*;
+
+use crate::table::Symbol;
+use crate::{Elf, Layout};
+
+/// What the symbols at one address claim to be, the strongest claim first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Claim {
+    Function,
+    /// An ifunc's symbol has the address of its resolver, which may have no name of its own.
+    Resolver,
+    /// Assembly often exports a function without a type.
+    GlobalLabel,
+    LocalLabel,
+    Data,
+}
+
+/// The symbols at one address.
+pub(super) struct Named<'a> {
+    pub(super) address: u64,
+    pub(super) size: u64,
+    pub(super) claim: Claim,
+    pub(super) name: &'a [u8],
+    pub(super) aliases: Vec<&'a [u8]>,
+}
+
+/// The named addresses in the code, sorted.
+pub(super) fn read<'a>(elf: &'a Elf, layout: &Layout) -> Vec<Named<'a>> {
+    let mut symbols: Vec<_> = elf
+        .defined_symbols()
+        .filter(|symbol| layout.is_code(symbol.address))
+        .collect();
+    symbols.par_sort_by_key(|symbol| symbol.address);
+    symbols
+        .par_chunk_by(|a, b| a.address == b.address)
+        .filter_map(fold)
+        .collect()
+}
+
+fn fold<'a>(symbols: &[Symbol<'a>]) -> Option<Named<'a>> {
+    let mut names: Vec<_> = symbols
+        .iter()
+        .map(|symbol| (claim(symbol), symbol.name(), symbol.binding))
+        .filter(|(_, name, _)| !name.is_empty())
+        .collect();
+    let strongest = names.iter().map(|entry| entry.0).min()?;
+    names.retain(|entry| entry.0 == strongest);
+    // A C library's public name is often the weak one: `puts` for the global `_IO_puts`.
+    names.sort_by_key(|&(_, name, binding)| {
+        let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+        (
+            binding == STB_LOCAL,
+            underscores,
+            binding == STB_WEAK,
+            name.len(),
+            name,
+        )
+    });
+    let name = names[0].1;
+    let mut aliases: Vec<_> = names[1..]
+        .iter()
+        .map(|entry| entry.1)
+        .filter(|&other| other != name)
+        .collect();
+    aliases.sort_unstable();
+    aliases.dedup();
+    Some(Named {
+        address: symbols[0].address,
+        size: symbols
+            .iter()
+            .filter(|symbol| claim(symbol) == strongest)
+            .map(|symbol| symbol.size)
+            .max()?,
+        claim: strongest,
+        name,
+        aliases,
+    })
+}
+
+fn claim(symbol: &Symbol<'_>) -> Claim {
+    match symbol.kind {
+        STT_FUNC => Claim::Function,
+        STT_GNU_IFUNC => Claim::Resolver,
+        STT_NOTYPE if symbol.binding == STB_LOCAL => Claim::LocalLabel,
+        STT_NOTYPE => Claim::GlobalLabel,
+        _ => Claim::Data,
+    }
+}
+
+/// The name of the function that a part was split from: `f` for `f.cold`, `f.cold.2` and `f.warm`.
+pub(super) fn split_from(name: &[u8]) -> Option<&[u8]> {
+    let digits = name
+        .iter()
+        .rev()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
+    let unnumbered = name[..name.len() - digits]
+        .strip_suffix(b".")
+        .unwrap_or(name);
+    // The last two are LLVM's basic block sections.
+    [&b".cold"[..], b".warm", b".eh", b".__part"]
+        .iter()
+        .find_map(|suffix| unnumbered.strip_suffix(*suffix))
+}

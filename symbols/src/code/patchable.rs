@@ -1,0 +1,96 @@
+//! Finds the entries of stripped functions that were built with `-fpatchable-function-entry`.
+//!
+//! GCC puts the NOPs before the start of the FDE, and the entry anywhere among them.
+
+use std::ops::Range;
+
+use super::{Kind, Routine};
+use crate::bytes::{u32_at, words};
+use crate::{Elf, Layout};
+
+const NOP: u8 = 0x90;
+
+/// Moves the start of each unnamed routine back to where it is entered.
+pub(super) fn include_leading_nops(elf: &Elf, layout: &Layout, routines: &mut [Routine<'_>]) {
+    let mut sleds: Vec<(Range<u64>, usize)> = Vec::new();
+    for first in listed_nops(elf) {
+        let at = routines.partition_point(|routine| routine.address <= first);
+        let is_free = routines[..at]
+            .last()
+            .is_none_or(|before| before.end() <= first);
+        if let Some(routine) = routines.get(at)
+            && is_free
+            && routine.kind == Kind::Unproven
+            && sleds.last().is_none_or(|last| last.1 != at)
+            && let Some(bytes) = elf.bytes_at(first, (routine.address - first) as usize)
+            && bytes.iter().all(|&byte| byte == NOP)
+        {
+            sleds.push((first..routine.address, at));
+        }
+    }
+    if sleds.is_empty() {
+        return;
+    }
+
+    // Each call passes the last place that anything refers to, so a stray match does no harm.
+    let mut entries = vec![None; sleds.len()];
+    let mut note = |target: u64| {
+        let at = sleds.partition_point(|sled| sled.0.end <= target);
+        if sleds.get(at).is_some_and(|sled| sled.0.contains(&target)) {
+            entries[at] = entries[at].max(Some(target));
+        }
+    };
+    elf.pointers(|address| layout.is_code(address))
+        .into_iter()
+        .for_each(&mut note);
+    for range in &layout.code {
+        let code = elf
+            .bytes_at(range.start, (range.end - range.start) as usize)
+            .unwrap_or_default();
+        for (at, window) in code.windows(6).enumerate() {
+            // `call`, `jmp` or `lea`, each ending in a 32-bit displacement.
+            if let ([_, 0xe8 | 0xe9, ..] | [0x8d, ..], Some(distance)) = (window, u32_at(window, 2))
+            {
+                note((range.start + at as u64 + 6).wrapping_add(distance as i32 as u64));
+            }
+        }
+    }
+    // Nothing here refers to a function that is reached through an absolute address. One option
+    // set the offset for the whole program, so the others tell it, if they agree.
+    let mut offsets = sleds
+        .iter()
+        .zip(&entries)
+        .filter_map(|(sled, entry)| Some((*entry)? - sled.0.start));
+    let usual = offsets
+        .next()
+        .filter(|&first| offsets.all(|offset| offset == first));
+    for ((nops, at), entry) in sleds.into_iter().zip(entries) {
+        let routine = &mut routines[at];
+        let entry = entry
+            .or(usual.map(|offset| nops.start + offset))
+            .unwrap_or(nops.end)
+            .min(nops.end);
+        routine.size += routine.address - entry;
+        routine.address = entry;
+        routine.kind = Kind::Function;
+    }
+}
+
+/// The first NOP of each patchable function, sorted.
+fn listed_nops(elf: &Elf) -> Vec<u64> {
+    let Some(table) = elf.section_range("__patchable_function_entries") else {
+        return Vec::new();
+    };
+    let stored = elf
+        .bytes_at(table.start, (table.end - table.start) as usize)
+        .unwrap_or_default();
+    let relocated = elf
+        .relocated_words()
+        .filter(|(place, _)| table.contains(place));
+    let mut nops: Vec<_> = words(stored)
+        .chain(relocated.map(|(_, value)| value))
+        .collect();
+    nops.sort_unstable();
+    nops.dedup();
+    nops
+}
