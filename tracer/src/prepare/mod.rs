@@ -1,0 +1,201 @@
+//! Decides what to hook in one ELF file, and plans the patches. Nothing here touches a process.
+//!
+//! All addresses are file addresses. Most libraries are dismissed on their symbols alone, and only
+//! a module in which something is to be hooked has its code decoded.
+
+mod choice;
+mod entries;
+mod names;
+mod outline;
+mod runtime;
+mod surveyed;
+
+use std::collections::HashSet;
+
+use fntrace_patcher::{OutOfReach, Patches, Place, Placement, Plan};
+use fntrace_symbols::Elf;
+
+use crate::selection::Selection;
+use choice::Choice;
+use outline::Outline;
+use runtime::{Runtime, Tolerance};
+use surveyed::Surveyed;
+
+/// The part that a module plays in its process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    Executable,
+    /// The file that the executable's `PT_INTERP` names.
+    Loader,
+    Library,
+}
+
+/// What a hook does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Mode {
+    /// Records the entry and, through a thunk, the return.
+    Timed,
+    /// Records the entry, and leaves or puts back the true return address.
+    EntryOnly,
+    /// For `dlopen` and its relatives, which ask what module their return address lies in.
+    CallerModule,
+    /// For `_dl_debug_state`, which the loader calls around each change. Never records.
+    ModulesChanged,
+    /// For `_Unwind_Backtrace`, which would report thunks as frames. Never records.
+    Backtrace,
+}
+
+/// What a hook records.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Function {
+    /// The raw symbol, or `module+0xADDRESS`.
+    pub(crate) name: String,
+    pub(crate) aliases: Vec<String>,
+    /// The entry, or an import's GOT slot.
+    pub(crate) address: u64,
+    /// In bytes, without cold parts; 0 for an import.
+    pub(crate) size: u64,
+    pub(crate) is_import: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Hook {
+    pub(crate) mode: Mode,
+    /// `None` for a hook that records nothing and is there only for what its mode does.
+    pub(crate) function: Option<Function>,
+}
+
+/// A selected function that will not be recorded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Unpatched {
+    pub(crate) name: String,
+    pub(crate) address: u64,
+    pub(crate) reason: String,
+}
+
+/// The decisions and patches for one file, good for every process that loads it in the same role
+/// under the same executable.
+#[derive(Debug, Default)]
+pub(crate) struct Prepared {
+    /// The hooks that could be planned.
+    pub(crate) hooks: Vec<Hook>,
+    /// How many functions were selected, `unpatched` included. Imports don't count.
+    pub(crate) selected: usize,
+    /// Sorted by address.
+    pub(crate) unpatched: Vec<Unpatched>,
+    /// One line for the user.
+    pub(crate) notice: Option<String>,
+    /// Whether the module must not be touched. If it is the executable, neither must its process.
+    pub(crate) left_alone: bool,
+    /// The address of `_Unwind_GetIP`, if there is a [`Mode::Backtrace`] hook.
+    pub(crate) get_ip: Option<u64>,
+    /// `None` if there is nothing to write.
+    plan: Option<Plan>,
+    /// For each of the plan's requests that is a hook, its index in `hooks`.
+    hook_of_request: Vec<u32>,
+    /// The hooked functions and their parts, sorted.
+    spans: Vec<Span>,
+    /// Whether no return address may be replaced, here or in any library of this executable.
+    entries_only: bool,
+    /// The imports of an executable that can be reached with a thunk for a return address.
+    timed_imports: HashSet<Box<[u8]>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    start: u64,
+    end: u64,
+    entry: u64,
+}
+
+impl Prepared {
+    /// The size of the stub area in bytes. It is 0 exactly if there is nothing to install: a
+    /// module without hooks may still have calls to silence.
+    pub(crate) fn stub_size(&self) -> usize {
+        self.plan.as_ref().map_or(0, Plan::stub_area_size)
+    }
+
+    /// The bytes for one placement. `stub_area` is the area's live address minus `load_bias`,
+    /// `hook` is a live address, and `cookie` is asked once for each index into `hooks`.
+    pub(crate) fn emit(
+        &self,
+        stub_area: u64,
+        load_bias: u64,
+        hook: u64,
+        cookie: impl Fn(usize) -> u32,
+    ) -> Result<Patches, OutOfReach> {
+        let Some(plan) = &self.plan else {
+            return Ok(Patches {
+                stubs: Vec::new(),
+                edits: Vec::new(),
+            });
+        };
+        let placement = Placement {
+            stub_area,
+            load_bias,
+            hook,
+        };
+        plan.emit(placement, |request| {
+            cookie(self.hook_of_request[request] as usize)
+        })
+    }
+
+    /// Where a thread at `address` really is, if that is code of ours.
+    pub(crate) fn locate(&self, stub_area: u64, address: u64) -> Option<Place> {
+        self.plan.as_ref()?.locate(stub_area, address)
+    }
+
+    /// The entry of the hooked function that holds `address`, in its body or in a known part.
+    pub(crate) fn function_at(&self, address: u64) -> Option<u64> {
+        let after = self.spans.partition_point(|span| span.start <= address);
+        let span = self.spans[..after].last()?;
+        (address < span.end).then_some(span.entry)
+    }
+
+    fn left_alone(notice: Option<String>) -> Prepared {
+        Prepared {
+            left_alone: true,
+            notice,
+            ..Prepared::default()
+        }
+    }
+}
+
+/// Decides what to hook in `elf`. A library needs what was prepared for its `executable`.
+pub(crate) fn prepare(
+    elf: &Elf,
+    file_name: &str,
+    role: Role,
+    selection: &Selection,
+    executable: Option<&Prepared>,
+) -> Prepared {
+    if executable.is_some_and(|executable| executable.left_alone) {
+        return Prepared::left_alone(None);
+    }
+    let outline = Outline::new(elf, file_name, role, selection, executable);
+    if !outline.has_work() {
+        return Prepared::default();
+    }
+    let runtime = Runtime::detect(&outline);
+    let tolerance = runtime.map(Runtime::tolerance);
+    let notice = runtime
+        .filter(|_| outline.selects_functions())
+        .map(|runtime| runtime.notice(outline.name));
+    if tolerance == Some(Tolerance::Nothing) {
+        return Prepared::left_alone(notice);
+    }
+
+    let module = Surveyed::new(&outline, runtime);
+    if module.survey.uses_gs() {
+        let name = outline.name;
+        return Prepared::left_alone(Some(format!(
+            "{name} is not traced: it uses the GS segment, where fntrace keeps each thread's state"
+        )));
+    }
+    let inherited = executable.is_some_and(|executable| executable.entries_only);
+    let entries_only = selection.estimate_returns || inherited || tolerance.is_some();
+    let mut prepared = Choice::new(&outline, &module, entries_only).plan();
+    // The executable's notice speaks for its libraries.
+    prepared.notice = notice.filter(|_| !inherited).or(prepared.notice);
+    prepared
+}

@@ -1,0 +1,142 @@
+//! What can be learnt of a module from its symbols alone, which is enough to dismiss most.
+
+use std::collections::BTreeMap;
+
+use fntrace_patcher::{Callee, reads_return_address};
+use fntrace_symbols::{Elf, Import};
+
+use super::{Mode, Prepared, Role, names, runtime};
+use crate::selection::{Libcalls, ModuleRules, Selection};
+
+pub(super) struct Outline<'a> {
+    pub(super) elf: &'a Elf,
+    /// The file name without its folder.
+    pub(super) name: &'a str,
+    pub(super) role: Role,
+    pub(super) selection: &'a Selection,
+    pub(super) rules: ModuleRules<'a>,
+    pub(super) imports: Vec<Import<'a>>,
+    /// The functions that are hooked whether or not they are selected, by entry.
+    pub(super) services: BTreeMap<u64, Mode>,
+    /// Where the module defines the functions that we know by name.
+    defined: Vec<(&'static str, u64)>,
+}
+
+impl<'a> Outline<'a> {
+    pub(super) fn new(
+        elf: &'a Elf,
+        file_name: &'a str,
+        role: Role,
+        selection: &'a Selection,
+        executable: Option<&Prepared>,
+    ) -> Outline<'a> {
+        let singles = [
+            names::CYG_ENTER,
+            names::GMON_START,
+            names::DEBUG_STATE,
+            names::BACKTRACE,
+            names::GET_IP,
+            names::START_MAIN,
+        ];
+        let mut wanted = [&singles[..], &names::MCOUNT, &names::CALLER_MODULE].concat();
+        wanted.extend(runtime::MARKERS.iter().map(|marker| marker.0));
+        let mut outline = Outline {
+            elf,
+            name: file_name.rsplit('/').next().unwrap_or(file_name),
+            role,
+            selection,
+            rules: selection.rules_for(file_name, elf.soname(), role == Role::Executable),
+            imports: elf.imports(),
+            services: BTreeMap::new(),
+            defined: elf.functions_named(&wanted),
+        };
+        outline.services = outline.find_services(executable);
+        outline
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        self.selects_functions()
+            || !self.services.is_empty()
+            || self.library_calls().next().is_some()
+    }
+
+    /// Whether any of the module's own functions can turn out to be selected.
+    pub(super) fn selects_functions(&self) -> bool {
+        // A C library defines the profiling functions for others to call.
+        let is_c_library = self.definitions(names::START_MAIN).next().is_some();
+        let mut profilers = names::MCOUNT.iter().chain(&[names::CYG_ENTER]);
+        self.role == Role::Executable
+            || self.rules.may_select()
+            || (!is_c_library && profilers.any(|name| self.mentions(name)))
+    }
+
+    /// The imports whose calls are recorded.
+    pub(super) fn library_calls(&self) -> impl Iterator<Item = &Import<'a>> {
+        let is_wanted = match self.selection.libcalls {
+            Libcalls::Off => false,
+            Libcalls::Executable => self.role == Role::Executable,
+            Libcalls::Nested => true,
+        };
+        let imports = if is_wanted { &self.imports[..] } else { &[] };
+        imports
+            .iter()
+            .filter(|import| !names::is_hidden_import(import.name))
+    }
+
+    /// Where the module defines `name`, which is one of those in `names` or a runtime's marker.
+    pub(super) fn definitions(&self, name: &str) -> impl Iterator<Item = u64> {
+        self.defined
+            .iter()
+            .filter(move |entry| entry.0 == name)
+            .map(|entry| entry.1)
+    }
+
+    /// The ways in which the module can call `name`.
+    pub(super) fn callees(&self, name: &str) -> impl Iterator<Item = Callee> {
+        let imported = self
+            .imports
+            .iter()
+            .filter(move |import| import.name == name.as_bytes());
+        let imported = imported.map(|import| Callee::Import(import.slot));
+        imported.chain(self.definitions(name).map(Callee::Address))
+    }
+
+    /// Whether the module defines or imports `name`.
+    pub(super) fn mentions(&self, name: &str) -> bool {
+        self.callees(name).next().is_some()
+    }
+
+    fn find_services(&self, executable: Option<&Prepared>) -> BTreeMap<u64, Mode> {
+        let mut services = BTreeMap::new();
+        if let Some(executable) =
+            executable.filter(|executable| !executable.timed_imports.is_empty())
+        {
+            let readers = self.elf.exports().filter(|export| {
+                executable.timed_imports.contains(export.name)
+                    && !names::returns_twice(export.name)
+                    && self
+                        .elf
+                        .bytes_at(export.address, export.size as usize)
+                        .is_some_and(reads_return_address)
+            });
+            services.extend(readers.map(|export| (export.address, Mode::EntryOnly)));
+        }
+        let mut add =
+            |name, mode| services.extend(self.definitions(name).map(|entry| (entry, mode)));
+        if self.role != Role::Executable {
+            names::CALLER_MODULE
+                .iter()
+                .for_each(|name| add(name, Mode::CallerModule));
+        }
+        // The loader has a soname, and is the executable when a user runs it by name.
+        let loads_modules = self.elf.interpreter().is_none()
+            && (self.mentions("dlopen") || self.elf.soname().is_some());
+        if self.role == Role::Loader || (self.role == Role::Executable && loads_modules) {
+            add(names::DEBUG_STATE, Mode::ModulesChanged);
+        }
+        if self.definitions(names::GET_IP).next().is_some() {
+            add(names::BACKTRACE, Mode::Backtrace);
+        }
+        services
+    }
+}

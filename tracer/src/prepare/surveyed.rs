@@ -1,0 +1,84 @@
+//! Hands a module's code to the patcher.
+
+use std::ops::Range;
+
+use fntrace_patcher::{Body, BodyKind, Module, Section, Survey};
+use fntrace_symbols::{Elf, Kind, Routine};
+
+use super::outline::Outline;
+use super::runtime::Runtime;
+
+/// A module's routines, and what decoding them has shown.
+pub(super) struct Surveyed<'a> {
+    /// Sorted by address.
+    pub(super) routines: Vec<Routine<'a>>,
+    pub(super) survey: Survey<'a>,
+}
+
+impl<'a> Surveyed<'a> {
+    pub(super) fn new(outline: &Outline<'a>, runtime: Option<Runtime>) -> Surveyed<'a> {
+        let elf = outline.elf;
+        let mut layout = elf.layout();
+        let (code, mut landings) = rayon::join(
+            || elf.code(&layout),
+            || elf.pointers(|address| layout.is_code(address)),
+        );
+        landings.extend(code.landing_pads);
+        landings.extend(code.labels);
+
+        let mut routines = code.routines;
+        let mut untouchable = routines
+            .iter()
+            .filter(|routine| runtime.is_some_and(|runtime| runtime.owns(routine)));
+        if let Some(first) = untouchable.next() {
+            let blob = first.address..untouchable.next_back().unwrap_or(first).end();
+            layout.remove_code(&blob);
+            routines.retain(|routine| !blob.contains(&routine.address));
+        }
+
+        let position_dependent = !elf.is_position_independent();
+        let mut data = sections(elf, &layout.constants);
+        if position_dependent {
+            data.extend(sections(elf, &layout.variables));
+        }
+        let survey = Survey::new(Module {
+            code: sections(elf, &layout.code),
+            plt: sections(elf, &layout.plt),
+            data,
+            bodies: routines.iter().map(body).collect(),
+            landings,
+            import_slots: outline.imports.iter().map(|import| import.slot).collect(),
+            position_dependent,
+        });
+        Surveyed { routines, survey }
+    }
+
+    pub(super) fn routine_at(&self, address: u64) -> Option<&Routine<'a>> {
+        let at = self
+            .routines
+            .binary_search_by_key(&address, |routine| routine.address);
+        Some(&self.routines[at.ok()?])
+    }
+}
+
+fn sections<'a>(elf: &'a Elf, ranges: &[Range<u64>]) -> Vec<Section<'a>> {
+    let section = |range: &Range<u64>| {
+        Some(Section {
+            address: range.start,
+            bytes: elf.bytes_at(range.start, (range.end - range.start) as usize)?,
+        })
+    };
+    ranges.iter().filter_map(section).collect()
+}
+
+fn body(routine: &Routine<'_>) -> Body {
+    Body {
+        start: routine.address,
+        size: routine.size,
+        kind: match routine.kind {
+            Kind::Function | Kind::Outermost => BodyKind::Function,
+            Kind::Part => BodyKind::Part,
+            Kind::Unproven => BodyKind::Unknown,
+        },
+    }
+}
