@@ -25,6 +25,9 @@ pub fn thunks(offsets: Range<usize>) -> Vec<u8> {
 pub const DETOUR_SIZE: usize = 32;
 /// How many detours there is room for.
 pub const DETOUR_COUNT: usize = (POOL - DETOURS) / DETOUR_SIZE;
+/// Where in a detour a thread is put. The kernel restarts a system call by stepping back two bytes,
+/// so one stands before it.
+pub const DETOUR_ENTRY: u64 = 2;
 pub(crate) const DETOUR_RETURN_ADDRESS: u8 = 16;
 pub(crate) const DETOUR_STACK_BYTES: u8 = 24;
 
@@ -33,9 +36,10 @@ pub(crate) const DETOUR_STACK_BYTES: u8 = 24;
 /// It goes on at `resume`. An unwinder finds its caller at `original`, with `stack_bytes` less on
 /// the stack.
 pub fn detour(resume: u64, original: u64, stack_bytes: u64) -> [u8; DETOUR_SIZE] {
-    const JUMP_THROUGH_NEXT_WORD: u64 = u64::from_le_bytes([0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc]);
+    // syscall; jmp [rip]
+    const CODE: u64 = u64::from_le_bytes([0x0f, 0x05, 0xff, 0x25, 0, 0, 0, 0]);
     // Unwinders look up the byte before a return address.
-    let words = [JUMP_THROUGH_NEXT_WORD, resume, original + 1, stack_bytes];
+    let words = [CODE, resume, original + 1, stack_bytes];
     let mut code = [0; DETOUR_SIZE];
     for (bytes, word) in code.chunks_exact_mut(8).zip(words) {
         bytes.copy_from_slice(&word.to_le_bytes());

@@ -12,6 +12,6 @@ mod generated;
 mod image;
 mod unwind;
 
-pub use generated::{DETOUR_COUNT, DETOUR_SIZE, detour, thunks};
+pub use generated::{DETOUR_COUNT, DETOUR_ENTRY, DETOUR_SIZE, detour, thunks};
 pub use image::{DIRECTORY, IMAGE};
 pub use unwind::{UnwindInfo, unwind_info};

@@ -1,1 +1,32 @@
 //! Launches a program and records its calls. Internal to fntrace.
+//!
+//! One thread ptraces the program and all its children: it injects the runtime at each exec,
+//! patches each module as it is loaded, and gives each thread a ring. Another drains the rings,
+//! nests the events and writes the trace.
+//!
+//! The caller runs one [`Recording`] at a time, from a process with no other threads, since it
+//! takes over the process's signals. It tells the user what the [`Outcome`] holds.
+//!
+//! Planning patches, reading ELF and the bytes on disk are left to other crates.
+
+mod arena;
+mod catalog;
+mod clock;
+mod drain;
+mod error;
+mod launch;
+mod own_signals;
+mod prepare;
+mod process;
+mod recording;
+mod ring;
+mod selection;
+mod session;
+mod space;
+mod supervisor;
+mod system;
+
+pub use clock::Clock;
+pub use error::Error;
+pub use recording::{Outcome, RING_SIZES, Recording};
+pub use selection::{Libcalls, PatternError, Rule, Selection};

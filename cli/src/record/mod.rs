@@ -1,0 +1,146 @@
+//! The `record` command: its options, and what it tells the user afterwards.
+
+mod rules;
+mod size;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use clap::{Args, ValueEnum};
+use fntrace_format::{Nanos, Status, TaskId};
+use fntrace_tracer::{Clock, Libcalls, Outcome, Recording, Selection};
+
+use crate::message::{Failure, say};
+use rules::Rules;
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of recording")]
+pub(crate) struct RecordArgs {
+    #[command(flatten)]
+    rules: Rules,
+    /// Leave functions of fewer bytes than this alone
+    #[arg(
+        short = 'Z',
+        long,
+        value_name = "SIZE",
+        default_value = "0",
+        hide_default_value = true
+    )]
+    #[arg(value_parser = size::parse)]
+    size_filter: u64,
+    /// Don't record library calls
+    #[arg(long, overrides_with = "nest_libcall")]
+    no_libcall: bool,
+    /// Record the library calls of libraries too; implies --force
+    #[arg(short = 'l', long)]
+    nest_libcall: bool,
+    /// Without instrumentation or -P, record library calls alone instead of acting as -P .
+    #[arg(long)]
+    force: bool,
+    /// Leave return addresses alone, and estimate when each function returns
+    #[arg(short, long)]
+    estimate_return: bool,
+    /// Each thread's buffer, from 16k to 1g; a thread waits while it is full
+    #[arg(short, long, value_name = "SIZE", default_value = "4m", value_parser = size::parse_ring)]
+    buffer: u64,
+    /// What to read the time from; auto means tsc where the kernel trusts it
+    #[arg(long, value_name = "CLOCK", default_value = "auto")]
+    clock: ClockChoice,
+    /// The program, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", help_heading = None)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ClockChoice {
+    Auto,
+    Tsc,
+    Mono,
+}
+
+/// How a recorded program ended.
+pub(crate) struct Recorded {
+    pub(crate) exit_code: u8,
+    /// The thread that it died in, if it crashed.
+    pub(crate) crashed: Option<TaskId>,
+}
+
+pub(crate) fn run(
+    args: RecordArgs,
+    dir: &Path,
+    min_duration: Option<Nanos>,
+    max_depth: Option<u32>,
+) -> Result<Recorded, Failure> {
+    let mut selection = Selection::new(args.rules.parse().map_err(Failure::usage)?);
+    selection.min_size = args.size_filter;
+    selection.force = args.force || args.nest_libcall;
+    selection.estimate_returns = args.estimate_return;
+    selection.libcalls = match (args.no_libcall, args.nest_libcall) {
+        (true, _) => Libcalls::Off,
+        (_, true) => Libcalls::Nested,
+        _ => Libcalls::Executable,
+    };
+    let recording = Recording {
+        command: args.command,
+        directory: dir.into(),
+        selection,
+        ring_size: args.buffer,
+        clock: match args.clock {
+            ClockChoice::Auto => Clock::best(),
+            ClockChoice::Tsc => Clock::Tsc,
+            ClockChoice::Mono => Clock::Monotonic,
+        },
+        min_duration,
+        max_depth,
+    };
+    let outcome = recording.run(still_waiting).map_err(|error| {
+        let status = error.exit_code();
+        Failure::new(error, status)
+    })?;
+    explain(&recording, &outcome);
+    let exit_code = match outcome.status {
+        Some(Status::Exited(code)) => code as u8,
+        Some(Status::Signalled(signal)) => 128 + signal as u8,
+        None => 1,
+    };
+    Ok(Recorded {
+        exit_code,
+        crashed: outcome.crashed,
+    })
+}
+
+fn still_waiting(processes: usize) {
+    say(format!(
+        "the program has ended, but {processes} of its processes run on and are being recorded\n  \
+         Ctrl-C ends the recording and leaves them running"
+    ));
+}
+
+fn explain(recording: &Recording, outcome: &Outcome) {
+    outcome.notices.iter().for_each(say);
+    for rule in recording.selection.unmatched() {
+        let hint = if rule.contains('@') {
+            ""
+        } else {
+            " of the executable (add @LIBRARY for a library's)"
+        };
+        say(format!("the pattern '{rule}' matched no function{hint}"));
+    }
+    if outcome.unpatched > 0 {
+        let Outcome {
+            unpatched,
+            selected,
+            ..
+        } = outcome;
+        say(format!(
+            "{unpatched} of {selected} functions could not be patched; `fntrace info --unpatched` says why"
+        ));
+    }
+    if let Some(error) = &outcome.write_error {
+        say(format!(
+            "the trace in {} is cut: {error}\n  \
+             free some space, name another place with -d, or record less with -t or -P",
+            recording.directory.display()
+        ));
+    }
+}

@@ -1,0 +1,58 @@
+//! The threads of one address space, read in an order that respects what they share.
+//!
+//! Most records concern their thread alone, and rings are read one after the other. A record that
+//! uses another thread's thunk or fiber waits until every earlier one has been read.
+
+use super::output::Output;
+use super::stream::{Shared, Stream};
+use fntrace_format::TaskId;
+
+#[derive(Default)]
+pub(super) struct Family {
+    pub(super) shared: Shared,
+    pub(super) streams: Vec<Stream>,
+}
+
+impl Family {
+    /// Reads at least what is in the rings now. Gives the most bytes that one of them held.
+    pub(super) fn drain(&mut self, output: &mut Output) -> u64 {
+        let now = output.timebase.now();
+        let fullest = self.streams.iter_mut().map(|stream| stream.look(now)).max();
+        if fullest.unwrap_or(0) == 0 {
+            return 0;
+        }
+        // Whatever caused a record that is due was written before it, so a second look sees it.
+        let due: Vec<u64> = self.streams.iter().map(Stream::head).collect();
+        let is_alone = self.streams.len() == 1;
+        for stream in &mut self.streams {
+            stream.look(now);
+        }
+        for stream in &mut self.streams {
+            stream.run(is_alone, now, &mut self.shared, output);
+        }
+        while self
+            .streams
+            .iter()
+            .zip(&due)
+            .any(|(stream, &due)| stream.position() < due)
+        {
+            let waiting = self.streams.iter().enumerate();
+            let waiting = waiting.filter_map(|(index, stream)| Some((index, stream.waiting()?)));
+            let Some((first, record)) = waiting.min_by_key(|(_, record)| record.time(now)) else {
+                break;
+            };
+            for (index, stream) in self.streams.iter_mut().enumerate() {
+                if index != first {
+                    stream.yield_fiber(record, now, &mut self.shared);
+                }
+            }
+            self.streams[first].take_turn(now, &mut self.shared, output);
+            self.streams[first].run(false, now, &mut self.shared, output);
+        }
+        fullest.unwrap_or(0)
+    }
+
+    pub(super) fn index_of(&self, task: TaskId) -> Option<usize> {
+        self.streams.iter().position(|stream| stream.task == task)
+    }
+}

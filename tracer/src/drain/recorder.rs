@@ -1,0 +1,188 @@
+//! Everything between the rings and the disk, and what the supervisor tells it.
+
+use super::family::Family;
+use super::output::Output;
+use super::sites::Sites;
+use super::stack::Stack;
+use super::stream::{Events, Stream};
+use crate::catalog::{Loaded, Module};
+use crate::clock::Timebase;
+use crate::ring::Ring;
+use fntrace_format::{ChunkEncoder, Ending, Filter, Nanos, Record, Sink, TaskId, TraceWriter};
+use std::collections::HashMap;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// An address space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SpaceId(pub(crate) u64);
+
+/// What a thread's stack holds when its recording begins.
+pub(crate) enum Beginning {
+    /// Nothing. These addresses are known to belong to it.
+    Empty(Range<u64>),
+    /// What this thread's held when it forked.
+    CopyOf(SpaceId, TaskId),
+}
+
+pub(crate) struct Recorder {
+    output: Output,
+    families: HashMap<SpaceId, Family>,
+    /// The events of tasks that have no ring at present, as between two programs.
+    idle: HashMap<TaskId, Events>,
+    min_duration: Nanos,
+    max_depth: Option<u32>,
+}
+
+impl Recorder {
+    pub(crate) fn new(
+        writer: TraceWriter,
+        timebase: Timebase,
+        min_duration: Option<Nanos>,
+        max_depth: Option<u32>,
+    ) -> Self {
+        Self {
+            output: Output {
+                writer,
+                sites: Sites::default(),
+                timebase,
+                failure: None,
+            },
+            families: HashMap::new(),
+            idle: HashMap::new(),
+            min_duration: min_duration.unwrap_or_default(),
+            max_depth,
+        }
+    }
+
+    pub(crate) fn describe(&mut self, record: &Record) {
+        self.output.writer.describe(record);
+    }
+
+    pub(crate) fn add_module(&mut self, module: Arc<Module>) {
+        self.output.sites.add_module(module);
+    }
+
+    /// Says what an address space holds from now on.
+    pub(crate) fn set_code(&mut self, space: SpaceId, code: Vec<Loaded>) {
+        let family = self.families.entry(space).or_default();
+        family.drain(&mut self.output);
+        family.shared.code = code;
+    }
+
+    pub(crate) fn fork_space(&mut self, parent: SpaceId, child: SpaceId) {
+        if let Some(family) = self.families.get_mut(&parent) {
+            family.drain(&mut self.output);
+            let shared = family.shared.clone();
+            self.families.insert(
+                child,
+                Family {
+                    shared,
+                    streams: Vec::new(),
+                },
+            );
+        }
+    }
+
+    pub(crate) fn drop_space(&mut self, space: SpaceId) {
+        self.families.remove(&space);
+    }
+
+    fn take_events(&mut self, task: TaskId) -> Events {
+        self.idle.remove(&task).unwrap_or_else(|| {
+            let min_duration = self.output.timebase.to_ticks(self.min_duration);
+            Filter::new(ChunkEncoder::new(task), min_duration, self.max_depth)
+        })
+    }
+
+    /// Begins to read a task's ring.
+    pub(crate) fn attach(
+        &mut self,
+        task: TaskId,
+        space: SpaceId,
+        ring: Ring,
+        beginning: Beginning,
+    ) {
+        let stack = match beginning {
+            Beginning::Empty(home) => Some(Stack::new(home)),
+            Beginning::CopyOf(space, parent) => self.families.get_mut(&space).and_then(|family| {
+                family.drain(&mut self.output);
+                Some(family.streams[family.index_of(parent)?].stack.clone())
+            }),
+        };
+        let stack = stack.unwrap_or_else(|| Stack::new(0..0));
+        let now = self.output.timebase.now();
+        let mut events = self.take_events(task);
+        stack.inherit(now, &mut events);
+        let streams = &mut self.families.entry(space).or_default().streams;
+        streams.push(Stream::new(task, events, stack, ring, now));
+    }
+
+    /// Reads a task's ring for the last time. Its frames are closed with `ending`, or left open.
+    pub(crate) fn detach(&mut self, task: TaskId, space: SpaceId, ending: Option<Ending>) {
+        let Some(family) = self.families.get_mut(&space) else {
+            return;
+        };
+        family.drain(&mut self.output);
+        if let Some(index) = family.index_of(task) {
+            let mut stream = family.streams.swap_remove(index);
+            let now = self.output.timebase.now();
+            stream.at(now, &mut family.shared, |stack, event| {
+                stack.close_all(ending, event)
+            });
+            self.idle.insert(task, stream.events);
+        }
+    }
+
+    /// Marks in the trace that a task's calls go unrecorded from here on.
+    pub(crate) fn lose(&mut self, task: TaskId) {
+        let mut events = self.take_events(task);
+        events.gap(self.output.timebase.now());
+        self.idle.insert(task, events);
+    }
+
+    /// Writes the last events of a task that has no ring.
+    pub(crate) fn end_task(&mut self, task: TaskId) {
+        if let Some(mut events) = self.idle.remove(&task) {
+            events.release_all();
+            self.output.write_chunk(events.sink_mut());
+        }
+    }
+
+    /// Reads every ring. Gives the most bytes that one of them held.
+    pub(super) fn drain(&mut self) -> u64 {
+        let families = self.families.values_mut();
+        families
+            .map(|family| family.drain(&mut self.output))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// Writes out what has gathered, so that it outlives the tracer and can be read meanwhile.
+    pub(super) fn checkpoint(&mut self) {
+        let now = self.output.timebase.now();
+        self.drain();
+        self.output.timebase.sample();
+        let min_duration = self.output.timebase.to_ticks(self.min_duration);
+        for stream in self
+            .families
+            .values_mut()
+            .flat_map(|family| &mut family.streams)
+        {
+            stream.events.set_min_duration(min_duration);
+            // An unread record may be the exit of a frame that seems to have lasted until now.
+            if stream.waiting().is_none() {
+                stream.events.release(now);
+            }
+            self.output.write_chunk(stream.events.sink_mut());
+        }
+        self.output.flush();
+    }
+
+    /// Gives the error that cut the trace, if one did.
+    pub(crate) fn finish(&mut self) -> Option<io::Error> {
+        self.output.flush();
+        self.output.failure.take()
+    }
+}

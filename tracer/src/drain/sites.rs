@@ -1,0 +1,193 @@
+//! Gives the trace's numbers to functions and call sites as they are first seen.
+
+use super::stack::{Call, Origin};
+use crate::catalog::{Loaded, Module};
+use crate::prepare;
+use fntrace_format::{
+    FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter,
+};
+use fntrace_libmcount::layout::{FUNCTION_BITS, Mode};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+type Caller = Option<(ModuleId, FileAddress)>;
+
+#[derive(Default)]
+pub(super) struct Sites {
+    /// In the order of their functions' numbers.
+    modules: Vec<Arc<Module>>,
+    functions: HashMap<(ModuleId, u64, bool), FunctionId>,
+    sites: HashMap<(FunctionId, Caller), SiteId>,
+}
+
+impl Sites {
+    pub(super) fn add_module(&mut self, module: Arc<Module>) {
+        self.modules.push(module);
+    }
+
+    fn function(&self, number: u32) -> Option<(&Arc<Module>, &prepare::Function)> {
+        let after = self
+            .modules
+            .partition_point(|module| module.first_function <= number);
+        let module = self.modules[..after].last()?;
+        let hook = module
+            .prepared
+            .hooks
+            .get((number - module.first_function) as usize)?;
+        Some((module, hook.function.as_ref()?))
+    }
+
+    /// Whether a library call to `import` leads straight to `function`.
+    pub(super) fn is_imported_as(&self, function: u32, import: u32) -> bool {
+        let (Some((_, function)), Some((_, import))) =
+            (self.function(function), self.function(import))
+        else {
+            return false;
+        };
+        function.name == import.name || function.aliases.contains(&import.name)
+    }
+
+    /// Describes the calls through a thunk. Gives nothing for a cookie that no stub holds.
+    pub(super) fn define(
+        &mut self,
+        thunk: u32,
+        cookie: u32,
+        return_address: Option<u64>,
+        code: &[Loaded],
+        writer: &mut TraceWriter,
+    ) -> Option<Call> {
+        let number = cookie & ((1 << FUNCTION_BITS) - 1);
+        let (module, function) = self.function(number)?;
+        let own = code
+            .iter()
+            .find(|loaded| Arc::ptr_eq(&loaded.module, module));
+        let entry = own.filter(|_| !function.is_import);
+        let entry = entry.map_or(0, |own| own.bias.wrapping_add(function.address));
+
+        let from = return_address.and_then(|address| {
+            let loaded = code
+                .iter()
+                .find(|loaded| loaded.range().contains(&address))?;
+            Some((loaded, address.wrapping_sub(loaded.bias)))
+        });
+        let origin = from.map_or(Origin::Call, |(loaded, address)| {
+            origin(&loaded.module, address)
+        });
+        let caller = from.and_then(|(loaded, address)| {
+            // After a call that never returns, the return address is already the next function's.
+            let caller = loaded
+                .module
+                .prepared
+                .function_at(address.checked_sub(1)?)?;
+            Some(loaded.bias.wrapping_add(caller))
+        });
+
+        let function = self.function_id(number, writer)?;
+        let place = from.map(|(loaded, address)| (loaded.module.file.id, FileAddress(address)));
+        Some(Call {
+            site: self.site_id(function, place, writer),
+            thunk,
+            function: number,
+            entry,
+            caller: caller.unwrap_or(0),
+            origin,
+            timed: cookie >> FUNCTION_BITS == Mode::Timed as u32,
+            usual_distance: Call::NO_DISTANCE,
+        })
+    }
+
+    fn function_id(&mut self, number: u32, writer: &mut TraceWriter) -> Option<FunctionId> {
+        let (module, function) = self.function(number)?;
+        let key = (module.file.id, function.address, function.is_import);
+        if let Some(&id) = self.functions.get(&key) {
+            return Some(id);
+        }
+        let id = FunctionId(self.functions.len() as u32);
+        writer.describe(&Record::Function(Function {
+            id,
+            module: module.file.id,
+            name: function.name.clone(),
+            address: FileAddress(function.address),
+            size: function.size,
+            library_call: function.is_import,
+        }));
+        self.functions.insert(key, id);
+        Some(id)
+    }
+
+    fn site_id(
+        &mut self,
+        function: FunctionId,
+        caller: Caller,
+        writer: &mut TraceWriter,
+    ) -> SiteId {
+        let id = SiteId(self.sites.len() as u32);
+        *self.sites.entry((function, caller)).or_insert_with(|| {
+            writer.describe(&Record::Site(Site {
+                id,
+                function,
+                caller,
+            }));
+            id
+        })
+    }
+}
+
+/// Tells from the code around a return address how it came to be one.
+fn origin(module: &Module, return_address: u64) -> Origin {
+    // mov rax, 15; syscall
+    const SIGRETURN: [&[u8]; 2] = [b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", b"\xb8\x0f\0\0\0\x0f\x05"];
+    let elf = &module.file.elf;
+    let after = elf.bytes_from(return_address).unwrap_or_default();
+    if SIGRETURN.iter().any(|code| after.starts_with(code)) {
+        return Origin::Signal;
+    }
+    let before = |length: usize| elf.bytes_at(return_address.checked_sub(length as u64)?, length);
+    if (2..=7).filter_map(before).any(is_call) {
+        Origin::Call
+    } else {
+        Origin::Fiber
+    }
+}
+
+/// Whether these bytes, prefixes aside, are exactly one `call`.
+fn is_call(bytes: &[u8]) -> bool {
+    let length = match *bytes {
+        [0xe8, ..] => 5,
+        [0xff, modrm, ref rest @ ..] if modrm >> 3 & 7 == 2 => {
+            let (mode, has_sib) = (modrm >> 6, modrm >> 6 != 3 && modrm & 7 == 4);
+            let base = if has_sib {
+                rest.first().map_or(0, |sib| sib & 7)
+            } else {
+                modrm & 7
+            };
+            let displacement = match (mode, base) {
+                (0, 5) | (2, _) => 4,
+                (1, _) => 1,
+                _ => 0,
+            };
+            2 + usize::from(has_sib) + displacement
+        }
+        _ => return false,
+    };
+    length == bytes.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_call;
+
+    #[test]
+    fn knows_every_form_of_call() {
+        assert!(is_call(b"\xe8\0\0\0\0")); // call rel32
+        assert!(is_call(b"\xff\xd4")); // call rsp
+        assert!(is_call(b"\xff\x10")); // call [rax]
+        assert!(is_call(b"\xff\x55\x08")); // call [rbp+8]
+        assert!(is_call(b"\xff\x54\x24\x08")); // call [rsp+8]
+        assert!(is_call(b"\xff\x15\0\0\0\0")); // call [rip]
+        assert!(is_call(b"\xff\x14\xc5\0\0\0\0")); // call [rax*8]
+        assert!(is_call(b"\xff\x94\x24\0\x01\0\0")); // call [rsp+256]
+        assert!(!is_call(b"\xff\xe0")); // jmp rax
+        assert!(!is_call(b"\xff\xd0\x90")); // call rax; nop
+    }
+}

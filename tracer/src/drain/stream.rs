@@ -1,0 +1,253 @@
+//! One thread's records, on their way from its ring to its chunks.
+
+use super::output::Output;
+use super::stack::{Call, Event, OutOfTurn, Parked, Stack};
+use crate::catalog::Loaded;
+use crate::ring::{RawRecord, Ring};
+use fntrace_format::{ChunkEncoder, Ending, Filter, Sink, Stall, TaskId, Ticks};
+use fntrace_libmcount::layout::{self, FUNCTION_BITS, Mode, RECORD_SIZE, kind};
+
+/// The most bytes to read before handing room back to the thread.
+const BATCH: u64 = 32 << 10;
+
+pub(super) type Events = Filter<ChunkEncoder>;
+
+/// What the threads of an address space have in common.
+#[derive(Clone, Default)]
+pub(super) struct Shared {
+    pub(super) code: Vec<Loaded>,
+    /// By thunk.
+    calls: Vec<Option<Call>>,
+    parked: Parked,
+}
+
+pub(super) struct Stream {
+    pub(super) task: TaskId,
+    pub(super) events: Events,
+    pub(super) stack: Stack,
+    ring: Ring,
+    /// How far the ring has been read.
+    position: u64,
+    /// How far it had been written when last looked at.
+    head: u64,
+    last: Ticks,
+}
+
+impl Stream {
+    pub(super) fn new(task: TaskId, events: Events, stack: Stack, ring: Ring, now: Ticks) -> Self {
+        Self {
+            task,
+            events,
+            stack,
+            ring,
+            position: 0,
+            head: 0,
+            last: now,
+        }
+    }
+
+    /// Takes note of what the thread has written, and gives how many bytes of that are unread.
+    pub(super) fn look(&mut self, now: Ticks) -> u64 {
+        self.head = self.ring.head();
+        let unread = self.head.wrapping_sub(self.position);
+        // The program can write over the shared memory, as over any other.
+        if unread > self.ring.size() || !unread.is_multiple_of(RECORD_SIZE as u64) {
+            self.position = self.head;
+            self.ring.release(self.position);
+            self.last = self.last.max(now);
+            self.events.gap(self.last);
+        }
+        self.head - self.position
+    }
+
+    pub(super) fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub(super) fn head(&self) -> u64 {
+        self.head
+    }
+
+    /// The record at which `run` stopped, if it did.
+    pub(super) fn waiting(&self) -> Option<RawRecord> {
+        (self.position != self.head).then(|| self.ring.records().get(self.position))
+    }
+
+    /// Reads on as far as was seen. Unless the thread `is_alone` in its address space, stops at a
+    /// record that other threads' records may have to precede.
+    pub(super) fn run(
+        &mut self,
+        is_alone: bool,
+        now: Ticks,
+        shared: &mut Shared,
+        output: &mut Output,
+    ) {
+        let batch = BATCH.min(self.ring.size() / 4);
+        let mut is_blocked = false;
+        while self.position != self.head && !is_blocked {
+            let end = self.position + batch.min(self.head - self.position);
+            while self.position != end && !is_blocked {
+                self.run_everyday(end, now, &shared.calls);
+                is_blocked =
+                    self.position != end && self.step(is_alone, now, shared, output).is_err();
+            }
+            self.ring.release(self.position);
+            if self.events.sink().is_full() {
+                output.write_chunk(self.events.sink_mut());
+            }
+        }
+    }
+
+    /// Reads the record at which `run` stopped, now that nothing precedes it.
+    pub(super) fn take_turn(&mut self, now: Ticks, shared: &mut Shared, output: &mut Output) {
+        // In its turn every record is taken.
+        let _ = self.step(true, now, shared, output);
+        self.ring.release(self.position);
+    }
+
+    fn step(
+        &mut self,
+        in_turn: bool,
+        now: Ticks,
+        shared: &mut Shared,
+        output: &mut Output,
+    ) -> Result<(), OutOfTurn> {
+        self.handle(
+            self.ring.records().get(self.position),
+            in_turn,
+            now,
+            shared,
+            output,
+        )?;
+        self.position += RECORD_SIZE as u64;
+        Ok(())
+    }
+
+    /// The loop that nearly every event goes through.
+    fn run_everyday(&mut self, end: u64, now: Ticks, calls: &[Option<Call>]) {
+        let records = self.ring.records();
+        let (mut position, mut last) = (self.position, self.last);
+        while position != end {
+            let record = records.get(position);
+            let time = record.time(now).max(last);
+            if record.kind() == kind::EXIT {
+                if !self.stack.try_exit(record.number(), record.address()) {
+                    break;
+                }
+                self.events.exit(Ending::Returned, time);
+            } else if record.kind() == kind::ENTER
+                && let Some(Some(call)) = calls.get(record.number() as usize)
+                && self.stack.try_enter(call, record.address())
+            {
+                self.events.enter(call.site, time);
+            } else {
+                break;
+            }
+            last = time;
+            position += RECORD_SIZE as u64;
+        }
+        (self.position, self.last) = (position, last);
+    }
+
+    fn handle(
+        &mut self,
+        record: RawRecord,
+        in_turn: bool,
+        now: Ticks,
+        shared: &mut Shared,
+        output: &mut Output,
+    ) -> Result<(), OutOfTurn> {
+        let Output { sites, writer, .. } = output;
+        let (number, address) = (record.number(), record.address());
+        if record.kind() == kind::DEFINE {
+            if (number as usize) < layout::POOL_SIZE / layout::THUNK_SIZE {
+                let call =
+                    sites.define(number, record.cookie(), Some(address), &shared.code, writer);
+                let count = shared.calls.len().max(number as usize + 1);
+                shared.calls.resize(count, None);
+                shared.calls[number as usize] = call;
+            }
+            return Ok(());
+        }
+
+        let time = record.time(now).max(self.last);
+        let mut bare;
+        let call = if record.kind() == kind::ENTER_BARE {
+            let cookie = (Mode::EntryOnly as u32) << FUNCTION_BITS | number;
+            bare = sites.define(0, cookie, None, &shared.code, writer);
+            bare.as_mut()
+        } else {
+            shared
+                .calls
+                .get_mut(number as usize)
+                .and_then(Option::as_mut)
+        };
+        let event = &mut Event {
+            stack: address,
+            time,
+            previous: self.last,
+            parked: &mut shared.parked,
+            in_turn,
+            out: &mut self.events,
+        };
+        match (record.kind(), call) {
+            (kind::ENTER | kind::ENTER_BARE, Some(call)) => self.stack.enter(call, event)?,
+            (kind::EXIT, Some(call)) => self.stack.exit(call, event)?,
+            (kind::TAIL, Some(call)) => {
+                let function = call.function;
+                let is_same_call = |import| sites.is_imported_as(function, import);
+                self.stack.tail_call(call, is_same_call, event)?;
+            }
+            (kind::UNHOOK, _) => self.stack.unhook(event)?,
+            (kind::STALL, _) => {
+                let from = Ticks(time.0.saturating_sub(address)).max(self.last);
+                let why = if number == 0 {
+                    Stall::RingFull
+                } else {
+                    Stall::Patching
+                };
+                self.events.stall(from, time, why);
+            }
+            // Another thread may have defined the thunk.
+            _ if !in_turn => return Err(OutOfTurn),
+            _ => self.events.gap(time),
+        }
+        self.last = time;
+        Ok(())
+    }
+
+    /// Parks this thread's fibers if another thread's `record` shows that it now runs one of them.
+    pub(super) fn yield_fiber(&mut self, record: RawRecord, now: Ticks, shared: &mut Shared) {
+        let call = shared
+            .calls
+            .get(record.number() as usize)
+            .copied()
+            .flatten();
+        let caller = call.map_or(0, |call| call.caller);
+        if self.stack.last_fiber_claims(record.address(), caller) {
+            self.at(record.time(now), shared, |stack, event| {
+                stack.park_guests(0, event)
+            });
+        }
+    }
+
+    /// Changes the stack for a reason that is not in the ring.
+    pub(super) fn at(
+        &mut self,
+        time: Ticks,
+        shared: &mut Shared,
+        change: impl FnOnce(&mut Stack, &mut Event<Events>),
+    ) {
+        let previous = self.last;
+        self.last = previous.max(time);
+        let mut event = Event {
+            stack: 0,
+            time: self.last,
+            previous,
+            parked: &mut shared.parked,
+            in_turn: true,
+            out: &mut self.events,
+        };
+        change(&mut self.stack, &mut event);
+    }
+}

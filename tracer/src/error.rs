@@ -1,0 +1,100 @@
+//! Why a recording could not begin. Each message has the way out on its second line.
+
+use fntrace_format::CreateError;
+use fntrace_symbols::ElfError;
+use std::{fs, io};
+
+/// Why a recording could not begin. The program has not run.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error("cannot find {program} in PATH\n  {}", where_else(program, *is_here))]
+    NotInPath { program: String, is_here: bool },
+    #[error(
+        "cannot find {program}: there is no such file\n  check the path, or build the program first"
+    )]
+    Missing { program: String },
+    #[error(
+        "cannot run {program}: it is a directory or a device, not a file\n  name the program itself"
+    )]
+    NotAFile { program: String },
+    #[error(
+        "cannot run {program}: it is not executable\n  run chmod +x on it, or move it off a noexec file system"
+    )]
+    NotExecutable { program: String },
+    #[error("cannot trace {program}: {cause}\n  {}", what_suits(cause))]
+    Unsuitable { program: String, cause: ElfError },
+    #[error(
+        "cannot run {program}: its interpreter {interpreter:?} does not exist\n  {}",
+        what_interprets(interpreter)
+    )]
+    NoInterpreter {
+        program: String,
+        interpreter: String,
+    },
+    #[error("cannot run {program}: {cause}\n  check that it runs without fntrace")]
+    CannotRun { program: String, cause: io::Error },
+    #[error(
+        "cannot trace {program}: ptrace is not permitted: {cause}\n  {}",
+        what_permits()
+    )]
+    Forbidden { program: String, cause: io::Error },
+    #[error(transparent)]
+    Trace(#[from] CreateError),
+    #[error(
+        "cannot start recording: {0}\n  raise the limit on threads or memory (ulimit -u, ulimit -v)"
+    )]
+    Resources(io::Error),
+}
+
+impl Error {
+    /// The status that a shell, `env` or `time` would exit with.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::NotInPath { .. } | Self::Missing { .. } => 127,
+            Self::Forbidden { .. } | Self::Trace(_) | Self::Resources(_) => 1,
+            _ => 126,
+        }
+    }
+}
+
+fn where_else(program: &str, is_here: bool) -> String {
+    if is_here {
+        format!("to trace the one in this directory, write ./{program}")
+    } else {
+        "give the program's path, or see fntrace --help for the commands".into()
+    }
+}
+
+fn what_suits(cause: &ElfError) -> &'static str {
+    match cause {
+        ElfError::Io(_) => {
+            "fntrace must read the program to find its functions: run chmod +r on it"
+        }
+        ElfError::NotElf => "if it is a script, give it a #! line, or name its interpreter first",
+        ElfError::ThirtyTwoBit | ElfError::OtherMachine(_) => "build it for x86-64",
+        ElfError::Corrupt(_) => "build it or copy it again",
+        ElfError::NotLoadable(_) => {
+            "trace a program that uses it; -P .@NAME selects a library's functions"
+        }
+    }
+}
+
+fn what_interprets(interpreter: &str) -> &'static str {
+    if interpreter.ends_with('\r') {
+        "the script has Windows line endings: convert them"
+    } else {
+        "install it, or correct the path"
+    }
+}
+
+fn what_permits() -> &'static str {
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    if !read("/proc/self/status").contains("TracerPid:\t0\n") {
+        "fntrace is itself being traced, children and all: run it outside the debugger or tracer"
+    } else if read("/proc/sys/kernel/yama/ptrace_scope").trim() >= "2" {
+        "kernel.yama.ptrace_scope is above 1: lower it with sysctl, or use sudo"
+    } else {
+        "in a container, add --cap-add SYS_PTRACE or a seccomp profile that allows ptrace"
+    }
+}

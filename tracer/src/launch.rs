@@ -1,0 +1,155 @@
+//! Finds the program, checks that it can be traced, and starts it stopped at its exec.
+
+use crate::error::Error;
+use crate::own_signals::OwnSignals;
+use crate::process::{Change, Tid};
+use fntrace_format::text;
+use fntrace_symbols::{Elf, ElfError};
+use nix::unistd::{AccessFlags, ForkResult, access, fork};
+use std::ffi::{CString, OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// As long a first line as the kernel reads.
+const SCRIPT_HEADER: u64 = 256;
+
+pub(crate) fn shown(path: impl AsRef<OsStr>) -> String {
+    text(path.as_ref().as_bytes())
+}
+
+/// Looks for the program as a shell would.
+pub(crate) fn find(name: &OsStr) -> Result<PathBuf, Error> {
+    let is_runnable = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    let program = shown(name);
+    if !name.as_bytes().contains(&b'/') {
+        let search = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+        let found = std::env::split_paths(&search)
+            .map(|dir| dir.join(name))
+            .find(is_runnable);
+        return found.ok_or(Error::NotInPath {
+            is_here: Path::new(name).is_file(),
+            program,
+        });
+    }
+    let path = PathBuf::from(name);
+    match fs::metadata(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Error::Missing { program }),
+        Err(cause) => Err(Error::CannotRun { program, cause }),
+        Ok(about) if !about.is_file() => Err(Error::NotAFile { program }),
+        Ok(_) if !is_runnable(&path) => Err(Error::NotExecutable { program }),
+        Ok(_) => Ok(path),
+    }
+}
+
+/// Refuses what the kernel would run but we can't trace, and names what the kernel would not.
+pub(crate) fn check(path: &Path) -> Result<(), Error> {
+    let program = shown(path);
+    let unsuitable = |cause| Error::Unsuitable {
+        program: program.clone(),
+        cause,
+    };
+    let file = File::open(path).map_err(|error| unsuitable(error.into()))?;
+    let mut header = Vec::new();
+    (&file)
+        .take(SCRIPT_HEADER)
+        .read_to_end(&mut header)
+        .map_err(|error| unsuitable(error.into()))?;
+    let elf;
+    let interpreter = if let Some(line) = header.strip_prefix(b"#!") {
+        line.split(|byte| b" \t\n".contains(byte))
+            .find(|word| !word.is_empty())
+    } else {
+        elf = Elf::open(&file).map_err(unsuitable)?;
+        if elf.entry() == 0 {
+            return Err(unsuitable(ElfError::NotLoadable(
+                "a library with no entry point",
+            )));
+        }
+        elf.interpreter()
+    };
+    match interpreter.map(|path| Path::new(OsStr::from_bytes(path))) {
+        Some(interpreter) if !interpreter.exists() => Err(Error::NoInterpreter {
+            program,
+            interpreter: shown(interpreter),
+        }),
+        _ => Ok(()),
+    }
+}
+
+/// Starts the program. The calling thread becomes its tracer.
+pub(crate) fn start(path: &Path, command: &[OsString], signals: &OwnSignals) -> Result<Tid, Error> {
+    let cannot_run = |cause| Error::CannotRun {
+        program: shown(path),
+        cause,
+    };
+    let c_string =
+        |text: &OsStr| CString::new(text.as_bytes()).map_err(|error| cannot_run(error.into()));
+    let file = c_string(path.as_os_str())?;
+    let arguments = command
+        .iter()
+        .map(|word| c_string(word))
+        .collect::<Result<Vec<_>, _>>()?;
+    let pointers: Vec<_> = arguments
+        .iter()
+        .map(|word| word.as_ptr())
+        .chain([std::ptr::null()])
+        .collect();
+    let (mut seized, mut tell_seized) = io::pipe().map_err(cannot_run)?;
+    let (mut failure, mut tell_failure) = io::pipe().map_err(cannot_run)?;
+
+    // SAFETY: the child makes only async-signal-safe calls, and ends in exec or `_exit`.
+    let child = match unsafe { fork() }.map_err(|error| cannot_run(error.into()))? {
+        ForkResult::Parent { child } => Tid(child.as_raw()),
+        ForkResult::Child => {
+            drop(tell_seized);
+            if seized.read_exact(&mut [0]).is_ok() {
+                signals.restore_for_program();
+                // SAFETY: these are a C string and a null-terminated list of them.
+                unsafe { libc::execv(file.as_ptr(), pointers.as_ptr()) };
+                let _ = tell_failure.write_all(&nix::errno::Errno::last_raw().to_ne_bytes());
+            }
+            // SAFETY: it ends the process without running anything of the parent's.
+            unsafe { libc::_exit(127) }
+        }
+    };
+    drop(tell_failure);
+    if let Err(cause) = child.seize() {
+        abandon(child);
+        return Err(Error::Forbidden {
+            program: shown(path),
+            cause,
+        });
+    }
+    tell_seized.write_all(&[1]).map_err(cannot_run)?;
+    if run_to_exec(child).map_err(cannot_run)? {
+        return Ok(child);
+    }
+    let mut errno = [0; 4];
+    Err(cannot_run(match failure.read_exact(&mut errno) {
+        Ok(()) => io::Error::from_raw_os_error(i32::from_ne_bytes(errno)),
+        Err(_) => io::Error::other("it was killed as it started"),
+    }))
+}
+
+/// Gives false if the child ended instead.
+fn run_to_exec(child: Tid) -> io::Result<bool> {
+    loop {
+        match child.next_change()? {
+            Change::Executed => return Ok(true),
+            ended @ Change::Ended(_) => {
+                child.acknowledge(ended);
+                return Ok(false);
+            }
+            Change::Signal(signal) => child.resume(signal)?,
+            _ => child.resume(0)?,
+        }
+    }
+}
+
+/// Ends a child that has not run an instruction of the program.
+pub(crate) fn abandon(child: Tid) {
+    child.kill(libc::SIGKILL);
+    while run_to_exec(child).unwrap_or(false) {}
+}

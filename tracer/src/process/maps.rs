@@ -1,0 +1,144 @@
+//! What is mapped in a process, and where there is room for more.
+
+use super::{PAGE, Tid};
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::{fs, io};
+
+/// How far a 32-bit displacement reaches, less what keeps a program at a low address clear of the
+/// sanitizers' shadow memory.
+const REACH: u64 = (2 << 30) - (16 << 20);
+/// Null pointers with an offset must still fault.
+const LOWEST: u64 = 0x10_0000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Area {
+    pub(crate) range: Range<u64>,
+    pub(crate) is_executable: bool,
+    pub(crate) is_private: bool,
+    pub(crate) offset: u64,
+    pub(crate) inode: u64,
+    /// A path, a name such as `[stack]`, or nothing.
+    pub(crate) name: PathBuf,
+}
+
+/// In the order of their addresses.
+pub(crate) struct Maps(Vec<Area>);
+
+impl Maps {
+    pub(crate) fn read(tid: Tid) -> io::Result<Self> {
+        Ok(Self::parse(&fs::read(tid.proc_path("maps"))?))
+    }
+
+    fn parse(text: &[u8]) -> Self {
+        Self(
+            text.split(|&byte| byte == b'\n')
+                .filter_map(parse_area)
+                .collect(),
+        )
+    }
+
+    pub(crate) fn areas(&self) -> &[Area] {
+        &self.0
+    }
+
+    pub(crate) fn at(&self, address: u64) -> Option<&Area> {
+        let index = self.0.partition_point(|area| area.range.end <= address);
+        self.0
+            .get(index)
+            .filter(|area| area.range.contains(&address))
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&Area> {
+        self.0.iter().find(|area| area.name.as_os_str() == name)
+    }
+
+    /// Free places of this size from which all of `module` is in reach, one for each gap.
+    ///
+    /// Each is as high in its gap as it can be, since the heap grows upwards into one. The stack
+    /// grows downwards, so in its gap the place is the lowest.
+    pub(crate) fn places_near(&self, module: &Range<u64>, size: u64) -> Vec<u64> {
+        let low = module
+            .end
+            .saturating_sub(REACH)
+            .max(LOWEST)
+            .next_multiple_of(PAGE);
+        let high = module.start.saturating_add(REACH) / PAGE * PAGE;
+        let starts = [0]
+            .into_iter()
+            .chain(self.0.iter().map(|area| area.range.end));
+        let gaps = starts
+            .zip(&self.0)
+            .filter(|(_, next)| next.range.start >> 63 == 0);
+        let place = |(start, next): (u64, &Area)| {
+            let (first, last) = (
+                start.max(low),
+                next.range.start.min(high).checked_sub(size)?,
+            );
+            let place = if next.name.as_os_str() == "[stack]" {
+                first
+            } else {
+                last
+            };
+            // A gap between a module's own segments is the module's.
+            (first <= last && !module.contains(&place)).then_some(place)
+        };
+        gaps.filter_map(place).collect()
+    }
+}
+
+fn parse_area(line: &[u8]) -> Option<Area> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut field = || str::from_utf8(fields.next()?).ok();
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let (start, end) = field()?.split_once('-')?;
+    let (permissions, offset, _device, inode) = (field()?, field()?, field()?, field()?);
+    let name = fields.next().unwrap_or_default().trim_ascii_start();
+    Some(Area {
+        range: hex(start)?..hex(end)?,
+        is_executable: permissions.contains('x'),
+        is_private: permissions.contains('p'),
+        offset: hex(offset)?,
+        inode: inode.parse().ok()?,
+        name: OsStr::from_bytes(name).into(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MAPS: &[u8] = b"\
+00400000-00402000 r-xp 00001000 fe:00 77      /tmp/a program
+7ffff7000000-7ffff7100000 r-xp 00000000 fe:00 78 /lib/ld.so
+7ffffffde000-7ffffffff000 rw-p 00000000 00:00 0 [stack]
+ffffffffff600000-ffffffffff601000 --xp 00000000 00:00 0 [vsyscall]
+";
+
+    #[test]
+    fn a_path_may_hold_spaces() {
+        let maps = Maps::parse(MAPS);
+        let area = maps.at(0x40_1fff).unwrap();
+        assert_eq!(
+            (area.name.to_str(), area.offset),
+            (Some("/tmp/a program"), 0x1000)
+        );
+        assert_eq!(maps.at(0x40_2000), None);
+    }
+
+    #[test]
+    fn places_leave_the_heap_and_the_stack_room_to_grow() {
+        let maps = Maps::parse(MAPS);
+        assert_eq!(
+            maps.places_near(&(0x40_0000..0x40_2000), 4 << 20),
+            [0x7f00_0000]
+        );
+        let loader = 0x7fff_f700_0000..0x7fff_f710_0000;
+        assert_eq!(
+            maps.places_near(&loader, PAGE),
+            [loader.start - PAGE, loader.end]
+        );
+    }
+}

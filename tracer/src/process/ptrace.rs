@@ -1,0 +1,226 @@
+//! ptrace and wait, with raw signal numbers: nix has no real-time signals.
+
+use fntrace_format::{Status, text};
+use libc::{c_int, c_uint, c_void};
+use std::mem::MaybeUninit;
+use std::path::PathBuf;
+use std::{fmt, fs, io, ptr};
+
+pub(crate) type Registers = libc::user_regs_struct;
+
+/// A thread, as our PID namespace numbers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Tid(pub(crate) libc::pid_t);
+
+/// What a traced thread has to report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    Ended(Status),
+    /// It is about to take this signal.
+    Signal(c_int),
+    /// Job control has stopped it.
+    Suspended,
+    /// It is new, was interrupted, or was continued by job control.
+    Paused,
+    Syscall,
+    /// It has made a thread or a process.
+    Cloned,
+    Executed,
+    Exiting,
+}
+
+impl fmt::Display for Tid {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl Tid {
+    /// # Safety
+    /// `address` and `data` must be what `request` expects.
+    unsafe fn request(self, request: c_uint, address: usize, data: *mut c_void) -> io::Result<()> {
+        // SAFETY: the caller answers for the arguments.
+        let result = unsafe { libc::syscall(libc::SYS_ptrace, request, self.0, address, data) };
+        if result < 0 {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn command(self, request: Command, number: c_int) -> io::Result<()> {
+        // SAFETY: each of these requests takes a number for its data.
+        unsafe { self.request(request as c_uint, 0, number as usize as *mut c_void) }
+    }
+
+    /// # Safety
+    /// `request` must fill exactly one `T`.
+    unsafe fn fetch<T>(self, request: c_uint, address: usize) -> io::Result<T> {
+        let mut value = MaybeUninit::<T>::uninit();
+        // SAFETY: the caller says that the request writes a `T`, and it succeeded.
+        unsafe {
+            self.request(request, address, value.as_mut_ptr().cast())?;
+            Ok(value.assume_init())
+        }
+    }
+
+    /// There is no `PTRACE_O_EXITKILL`: the program outlives us.
+    pub(crate) fn seize(self) -> io::Result<()> {
+        let options = libc::PTRACE_O_TRACESYSGOOD
+            | libc::PTRACE_O_TRACECLONE
+            | libc::PTRACE_O_TRACEFORK
+            | libc::PTRACE_O_TRACEVFORK
+            | libc::PTRACE_O_TRACEEXEC
+            | libc::PTRACE_O_TRACEEXIT;
+        self.command(Command::Seize, options)
+    }
+
+    /// Lets a stopped thread go on, with a signal or 0.
+    pub(crate) fn resume(self, signal: c_int) -> io::Result<()> {
+        self.command(Command::Continue, signal)
+    }
+
+    pub(crate) fn resume_until_syscall(self) -> io::Result<()> {
+        self.command(Command::Syscall, 0)
+    }
+
+    /// Leaves a suspended thread so until it is sent SIGCONT.
+    pub(crate) fn listen(self) -> io::Result<()> {
+        self.command(Command::Listen, 0)
+    }
+
+    pub(crate) fn interrupt(self) -> io::Result<()> {
+        self.command(Command::Interrupt, 0)
+    }
+
+    pub(crate) fn registers(self) -> io::Result<Registers> {
+        // SAFETY: this request fills a `user_regs_struct`.
+        unsafe { self.fetch(libc::PTRACE_GETREGS as c_uint, 0) }
+    }
+
+    pub(crate) fn set_registers(self, registers: &Registers) -> io::Result<()> {
+        let data = ptr::from_ref(registers).cast_mut().cast();
+        // SAFETY: this request reads a `user_regs_struct`.
+        unsafe { self.request(libc::PTRACE_SETREGS as c_uint, 0, data) }
+    }
+
+    pub(crate) fn signal_mask(self) -> io::Result<u64> {
+        // SAFETY: this request fills as many bytes as it is told.
+        unsafe { self.fetch(libc::PTRACE_GETSIGMASK as c_uint, 8) }
+    }
+
+    pub(crate) fn set_signal_mask(self, mut mask: u64) -> io::Result<()> {
+        // SAFETY: this request reads as many bytes as it is told.
+        unsafe { self.request(libc::PTRACE_SETSIGMASK as c_uint, 8, (&raw mut mask).cast()) }
+    }
+
+    pub(crate) fn signal_code(self) -> io::Result<c_int> {
+        // SAFETY: this request fills a `siginfo_t`.
+        let info: libc::siginfo_t = unsafe { self.fetch(libc::PTRACE_GETSIGINFO as c_uint, 0)? };
+        Ok(info.si_code)
+    }
+
+    /// The new thread after a clone, or the thread's former id after an exec.
+    pub(crate) fn other_thread(self) -> io::Result<Tid> {
+        // SAFETY: this request fills an unsigned long.
+        let message: u64 = unsafe { self.fetch(libc::PTRACE_GETEVENTMSG as c_uint, 0)? };
+        Ok(Tid(message as libc::pid_t))
+    }
+
+    pub(crate) fn kill(self, signal: c_int) {
+        // SAFETY: it takes no pointer. It fails only for a process that is gone.
+        unsafe { libc::kill(self.0, signal) };
+    }
+
+    /// A change in any traced thread, if there is one.
+    ///
+    /// A change is reported until its thread is resumed or [`Tid::acknowledge`]d. A signal that
+    /// had been acknowledged would be lost if we died before passing it on.
+    pub(crate) fn any_change() -> io::Result<Option<(Tid, Change)>> {
+        wait(libc::P_ALL, 0, libc::WNOWAIT | libc::WNOHANG)
+    }
+
+    /// Waits for a change in this thread.
+    pub(crate) fn next_change(self) -> io::Result<Change> {
+        let change = wait(libc::P_PID, self.0, libc::WNOWAIT)?;
+        Ok(change.ok_or(io::ErrorKind::NotFound)?.1)
+    }
+
+    /// Stops a change from being reported again, and reaps a thread that has ended.
+    pub(crate) fn acknowledge(self, change: Change) {
+        let kind = if matches!(change, Change::Ended(_)) {
+            libc::WEXITED
+        } else {
+            libc::WSTOPPED
+        };
+        // It fails only if the change has been overtaken by another.
+        let _ = wait_for(libc::P_PID, self.0, kind | libc::WNOHANG);
+    }
+
+    pub(crate) fn proc_path(self, name: &str) -> PathBuf {
+        format!("/proc/{self}/{name}").into()
+    }
+
+    pub(crate) fn name(self) -> Option<String> {
+        let name = fs::read(self.proc_path("comm")).ok()?;
+        Some(text(name.strip_suffix(b"\n").unwrap_or(&name)))
+    }
+
+    /// Whether the thread has a seccomp filter that we don't. It might die of a call of ours.
+    pub(crate) fn has_own_seccomp_filter(self) -> bool {
+        let filters = |path: PathBuf| {
+            let status = text(&fs::read(path).unwrap_or_default());
+            let lines = status.lines().filter(|line| line.starts_with("Seccomp"));
+            lines.collect::<String>()
+        };
+        filters(self.proc_path("status")) != filters("/proc/thread-self/status".into())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Command {
+    Continue = libc::PTRACE_CONT as isize,
+    Syscall = libc::PTRACE_SYSCALL as isize,
+    Seize = libc::PTRACE_SEIZE as isize,
+    Interrupt = libc::PTRACE_INTERRUPT as isize,
+    Listen = libc::PTRACE_LISTEN as isize,
+}
+
+fn wait(kind: libc::idtype_t, id: libc::pid_t, flags: c_int) -> io::Result<Option<(Tid, Change)>> {
+    wait_for(kind, id, libc::WEXITED | flags)
+}
+
+fn wait_for(
+    kind: libc::idtype_t,
+    id: libc::pid_t,
+    flags: c_int,
+) -> io::Result<Option<(Tid, Change)>> {
+    let flags = flags | libc::__WALL | libc::__WNOTHREAD;
+    // SAFETY: zeroes are a valid `siginfo_t`, `waitid` writes at most one, and both fields are set
+    // for every change of a child.
+    let (tid, code, status) = unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        while libc::waitid(kind, id as libc::id_t, &mut info, flags) < 0 {
+            let error = io::Error::last_os_error();
+            if error.kind() != io::ErrorKind::Interrupted {
+                return Err(error);
+            }
+        }
+        (info.si_pid(), info.si_code, info.si_status())
+    };
+    Ok((tid != 0).then(|| (Tid(tid), decode(code, status))))
+}
+
+fn decode(code: c_int, status: c_int) -> Change {
+    match (code, status >> 8, status & 0xff) {
+        (libc::CLD_EXITED, ..) => Change::Ended(Status::Exited(status)),
+        (libc::CLD_KILLED | libc::CLD_DUMPED, ..) => Change::Ended(Status::Signalled(status)),
+        (_, 0, signal) if signal == libc::SIGTRAP | 0x80 => Change::Syscall,
+        (_, 0, signal) => Change::Signal(signal),
+        (_, libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Change::Paused,
+        (_, libc::PTRACE_EVENT_STOP, _) => Change::Suspended,
+        (_, libc::PTRACE_EVENT_EXEC, _) => Change::Executed,
+        (_, libc::PTRACE_EVENT_EXIT, _) => Change::Exiting,
+        _ => Change::Cloned,
+    }
+}

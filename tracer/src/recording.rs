@@ -1,0 +1,160 @@
+//! One recording, from the command to the finished trace.
+
+use crate::catalog::Catalog;
+use crate::clock::{Clock, Timebase, monotonic};
+use crate::drain::{Drain, Recorder};
+use crate::error::Error;
+use crate::launch::{self, shown};
+use crate::own_signals::OwnSignals;
+use crate::selection::Selection;
+use crate::session::Session;
+use crate::supervisor::Supervisor;
+use crate::system;
+use fntrace_format::{self as format, End, Nanos, Record, Status, TaskId, TraceWriter};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{io, thread};
+
+/// The sizes that a ring can have, in bytes.
+pub const RING_SIZES: std::ops::RangeInclusive<u64> = 16 << 10..=1 << 30;
+
+/// What to record, and where.
+pub struct Recording {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// The trace's directory.
+    pub directory: PathBuf,
+    /// Which functions to trace.
+    pub selection: Selection,
+    /// Bytes per thread. It is rounded up to a power of two within [`RING_SIZES`].
+    pub ring_size: u64,
+    /// What the hooks read the time from.
+    pub clock: Clock,
+    /// Calls shorter than this are left out.
+    pub min_duration: Option<Nanos>,
+    /// Calls deeper than this are left out.
+    pub max_depth: Option<u32>,
+}
+
+/// What came of a recording.
+pub struct Outcome {
+    /// How the program ended, unless the recording ended first.
+    pub status: Option<Status>,
+    /// The thread that the program died in, if it crashed.
+    pub crashed: Option<TaskId>,
+    /// How many functions were selected, over all modules.
+    pub selected: usize,
+    /// How many of those could not be patched.
+    pub unpatched: usize,
+    /// What else the user should know, a line each.
+    pub notices: Vec<String>,
+    /// Why the trace is cut, if it is.
+    pub write_error: Option<io::Error>,
+}
+
+impl Recording {
+    /// Runs the program, and records until it and all its children have ended.
+    ///
+    /// `still_waiting` is called once, with their number, if children outlive the program by much.
+    pub fn run(&self, still_waiting: impl Fn(usize) + Sync) -> Result<Outcome, Error> {
+        let name = self
+            .command
+            .first()
+            .map(OsString::as_os_str)
+            .unwrap_or_default();
+        let path = launch::find(name)?;
+        launch::check(&path)?;
+        let signals = OwnSignals::block().map_err(Error::Resources)?;
+        // A thread that ends lets go of all that it traces, in whatever state they are.
+        thread::scope(|scope| {
+            let tracer = thread::Builder::new().name("ptrace".into());
+            let tracer = tracer.spawn_scoped(scope, || self.trace(&path, &signals, &still_waiting));
+            let joined = tracer.map_err(Error::Resources)?.join();
+            joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn trace(
+        &self,
+        path: &Path,
+        signals: &OwnSignals,
+        still_waiting: &dyn Fn(usize),
+    ) -> Result<Outcome, Error> {
+        let timebase = Timebase::new(self.clock);
+        // An old trace is moved aside only once the program is known to start.
+        let program = launch::start(path, &self.command, signals)?;
+        let mut session = self
+            .begin(path, timebase)
+            .inspect_err(|_| launch::abandon(program))?;
+        if gains_privileges(path) {
+            session.notice(format!(
+                "{} runs without its set-user-ID or set-group-ID privileges; use sudo",
+                shown(path)
+            ));
+        }
+        let (session, ended) = Supervisor::run(session, program, signals, still_waiting);
+
+        let mut recorder = session.drain.recorder();
+        if !session.drain.has_failed() {
+            recorder.describe(&Record::End(End {
+                time: monotonic(),
+                status: ended.status,
+                usage: system::usage(),
+            }));
+        }
+        let write_error = recorder.finish();
+        drop(recorder);
+        Ok(Outcome {
+            status: ended.status,
+            crashed: ended.crashed,
+            selected: session.catalog.selected,
+            unpatched: session.catalog.unpatched,
+            notices: session.notices,
+            write_error,
+        })
+    }
+
+    fn begin(&self, path: &Path, timebase: Timebase) -> Result<Session<'_>, Error> {
+        // Each live process takes a descriptor. The program has its own limits by now.
+        if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+            let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+        }
+        let mut writer = TraceWriter::create(&self.directory)?;
+        writer.describe(&Record::Session(format::Session {
+            version: env!("CARGO_PKG_VERSION").into(),
+            command_line: std::env::args_os().map(shown).collect(),
+            recorded_at: SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .map_or(0, |since| since.as_secs()),
+            started: monotonic(),
+            executable: shown(path.canonicalize().as_deref().unwrap_or(path)),
+            clock: self.clock.name().into(),
+            min_duration: self.min_duration,
+            max_depth: self.max_depth,
+            system: system::describe(),
+        }));
+        let ring_size = self
+            .ring_size
+            .clamp(*RING_SIZES.start(), *RING_SIZES.end())
+            .next_power_of_two();
+        let recorder = Recorder::new(writer, timebase, self.min_duration, self.max_depth);
+        let drain = Drain::start(recorder, ring_size).map_err(Error::Resources)?;
+        Ok(Session::new(
+            drain,
+            Catalog::new(&self.selection),
+            ring_size,
+            self.clock,
+        ))
+    }
+}
+
+/// The kernel withholds them from a program that an unprivileged user traces.
+fn gains_privileges(path: &Path) -> bool {
+    let is_special = path
+        .metadata()
+        .is_ok_and(|about| about.mode() & (libc::S_ISUID | libc::S_ISGID) != 0);
+    is_special && !nix::unistd::geteuid().is_root()
+}

@@ -1,0 +1,160 @@
+//! The tracer's view of one thread's block and ring. The program can write any value into either.
+
+use crate::arena::Mapping;
+use crate::clock::Clock;
+use fntrace_format::Ticks;
+use fntrace_libmcount::layout::{RECORD_SIZE, Thread, kind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+#[derive(Clone)]
+pub(crate) struct Ring {
+    mapping: Arc<Mapping>,
+    offset: u64,
+    size: u64,
+}
+
+impl Ring {
+    /// Starts a ring afresh. Gives nothing unless it lies in the mapping.
+    pub(crate) fn new(mapping: Arc<Mapping>, offset: u64, size: u64, clock: Clock) -> Option<Self> {
+        let fits = offset + size_of::<Thread>() as u64 + size <= mapping.size();
+        let is_sound = size.is_power_of_two()
+            && size >= RECORD_SIZE as u64
+            && offset.is_multiple_of(align_of::<Thread>() as u64);
+        let ring = (fits && is_sound).then_some(Self {
+            mapping,
+            offset,
+            size,
+        })?;
+        let thread = ring.thread();
+        for field in [
+            &thread.head,
+            &thread.tail,
+            &thread.limit,
+            &thread.muted,
+            &thread.request,
+        ] {
+            field.store(0, Relaxed);
+        }
+        thread.mask.store(size - 1, Relaxed);
+        thread
+            .limit_mask
+            .store(if clock == Clock::Tsc { u64::MAX } else { 0 }, Relaxed);
+        Some(ring)
+    }
+
+    /// Where the thread's block is in the shared memory.
+    pub(crate) fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn block(&self) -> *const Thread {
+        self.mapping
+            .start()
+            .wrapping_add(self.offset as usize)
+            .cast()
+    }
+
+    fn thread(&self) -> &Thread {
+        // SAFETY: `new` checked that the block is aligned and in the mapping, which `self` keeps.
+        // Every field that either side uses is atomic.
+        unsafe { &*self.block() }
+    }
+
+    pub(crate) fn head(&self) -> u64 {
+        self.thread().head.load(Acquire)
+    }
+
+    /// Lets the thread write over everything before `position`.
+    pub(crate) fn release(&self, position: u64) {
+        self.thread().tail.store(position, Release);
+    }
+
+    /// What the thread is waiting for, or 0.
+    pub(crate) fn request(&self) -> u64 {
+        self.thread().request.load(Acquire)
+    }
+
+    pub(crate) fn answer(&self) {
+        self.thread().request.store(0, Release);
+    }
+
+    #[inline(always)]
+    pub(crate) fn records(&self) -> Records<'_> {
+        let count = self.size as usize / RECORD_SIZE;
+        // SAFETY: `new` checked that the ring is in the mapping, which `self` keeps.
+        Records(unsafe { std::slice::from_raw_parts(self.block().add(1).cast(), count) })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Records<'a>(&'a [[AtomicU64; 2]]);
+
+impl Records<'_> {
+    /// The record that begins this many bytes after the first that was ever written.
+    #[inline(always)]
+    pub(crate) fn get(self, position: u64) -> RawRecord {
+        let [low, high] = &self.0[(position as usize / RECORD_SIZE) & (self.0.len() - 1)];
+        RawRecord {
+            low: low.load(Relaxed),
+            high: high.load(Relaxed),
+        }
+    }
+}
+
+/// A record as the runtime wrote it. See [`RECORD_SIZE`].
+#[derive(Clone, Copy)]
+pub(crate) struct RawRecord {
+    low: u64,
+    high: u64,
+}
+
+impl RawRecord {
+    #[inline(always)]
+    pub(crate) fn kind(self) -> u32 {
+        (self.low >> 32) as u32 & kind::MASK
+    }
+
+    #[inline(always)]
+    pub(crate) fn number(self) -> u32 {
+        (self.low >> 36) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn address(self) -> u64 {
+        self.high << 16 >> 16
+    }
+
+    pub(crate) fn cookie(self) -> u32 {
+        self.low as u32
+    }
+
+    /// A record holds 48 bits of its time. This is the nearest time to `now` that has them.
+    #[inline(always)]
+    pub(crate) fn time(self, now: Ticks) -> Ticks {
+        let bits = self.low & 0xffff_ffff | self.high >> 48 << 32;
+        let ahead = (bits.wrapping_sub(now.0) << 16) as i64 >> 16;
+        Ticks(now.0.wrapping_add_signed(ahead))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_is_right_across_a_wrap_of_its_48_bits() {
+        let record = RawRecord {
+            low: 0xffff_fff0,
+            high: 0xffff << 48,
+        };
+        assert_eq!(record.time(Ticks(5 << 48 | 7)), Ticks((5 << 48) - 16));
+        let record = RawRecord { low: 3, high: 0 };
+        assert_eq!(record.time(Ticks((5 << 48) - 1)), Ticks(5 << 48 | 3));
+    }
+}

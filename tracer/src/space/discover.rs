@@ -1,0 +1,77 @@
+//! Finds the modules in a process's mappings, and their files.
+
+use crate::process::{Area, Maps, Memory, PAGE, Tid};
+use fntrace_symbols::Elf;
+use fntrace_symbols::program_header::{PF_X, PT_LOAD};
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+
+/// Mappings that may be a module's code.
+pub(super) fn code_areas(maps: &Maps) -> impl Iterator<Item = &Area> {
+    maps.areas()
+        .iter()
+        .filter(|area| area.is_executable && area.is_private && area.inode != 0)
+}
+
+/// Opens the file behind a mapping, though it was deleted or never had a name.
+pub(super) fn open(tid: Tid, maps: &Maps, memory: &Memory, area: &Area) -> Option<File> {
+    let mut by_name = tid.proc_path("root").into_os_string();
+    by_name.push(&area.name);
+    let by_address = tid.proc_path(&format!(
+        "map_files/{:x}-{:x}",
+        area.range.start, area.range.end
+    ));
+    let descriptors = std::iter::once_with(|| fs::read_dir(tid.proc_path("fd")));
+    let descriptors = descriptors
+        .flatten()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let descriptors =
+        descriptors.filter(|path| fs::metadata(path).is_ok_and(|it| it.ino() == area.inode));
+    let paths = [PathBuf::from(by_name), by_address]
+        .into_iter()
+        .chain(descriptors);
+    paths
+        .filter_map(|path| File::open(path).ok())
+        .find(|file| is_mapped(file, maps, memory, area))
+}
+
+/// An overlay file system may show another inode in the maps, so failing that the headers decide.
+fn is_mapped(file: &File, maps: &Maps, memory: &Memory, area: &Area) -> bool {
+    if file.metadata().is_ok_and(|about| about.ino() == area.inode) {
+        return true;
+    }
+    let is_first = |other: &&Area| other.inode == area.inode && other.offset == 0;
+    let first = maps.areas().iter().find(is_first);
+    let mapped = first.and_then(|first| memory.read(first.range.start, PAGE as usize).ok());
+    let mut stored = vec![0; PAGE as usize];
+    file.read_exact_at(&mut stored, 0).is_ok() && mapped == Some(stored)
+}
+
+/// The load bias, if `area` is part of the file laid out as a loader would.
+pub(super) fn bias(elf: &Elf, maps: &Maps, area: &Area) -> Option<u64> {
+    let loads = || {
+        elf.program_headers()
+            .iter()
+            .filter(|load| load.p_type == PT_LOAD && load.p_filesz > 0)
+    };
+    let is_whole = |bias: &u64| {
+        loads().all(|load| {
+            let address = bias.wrapping_add(load.p_vaddr);
+            maps.at(address).is_some_and(|found| {
+                found.inode == area.inode
+                    && found.offset + (address - found.range.start) == load.p_offset
+            })
+        })
+    };
+    let code = loads().filter(|load| load.p_flags & PF_X != 0);
+    let file_start = area.range.start.wrapping_sub(area.offset);
+    code.map(|load| {
+        file_start
+            .wrapping_add(load.p_offset)
+            .wrapping_sub(load.p_vaddr)
+    })
+    .find(is_whole)
+}

@@ -1,0 +1,101 @@
+//! Puts a module's stubs near it, and patches its code.
+
+use super::region::Region;
+use crate::catalog::Loaded;
+use crate::prepare::{self, Hook};
+use crate::process::{Maps, Memory, PAGE, Remote, Tid};
+use fntrace_libmcount::layout::{FUNCTION_BITS, Mode};
+use fntrace_patcher::Edit;
+use std::io;
+use std::ops::Range;
+
+/// Another thread may take a free place between our look and our call.
+const MAP_ATTEMPTS: usize = 4;
+/// The most code to patch with one read and one write.
+const LONGEST_RUN: u64 = 1 << 20;
+
+/// Maps the module's stub area. With `above`, it leaves the module the first thing in the maps.
+pub(super) fn map_stubs(
+    tid: Tid,
+    remote: &mut Remote,
+    loaded: &Loaded,
+    above: bool,
+) -> io::Result<Range<u64>> {
+    let size = (loaded.module.prepared.stub_size() as u64).next_multiple_of(PAGE);
+    let module = loaded.range();
+    let mut error = io::Error::other("there is no free memory within 2 GiB of it");
+    for _ in 0..MAP_ATTEMPTS {
+        let mut places = Maps::read(tid)?.places_near(&module, size).into_iter();
+        let place = if above {
+            places.next_back()
+        } else {
+            places.min_by_key(|place| place.abs_diff(module.start))
+        };
+        let Some(place) = place else { break };
+        match remote.map(place, size, libc::PROT_READ | libc::PROT_EXEC) {
+            Ok(start) => return Ok(start..start + size),
+            Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => error = taken,
+            Err(other) => return Err(other),
+        }
+    }
+    Err(error)
+}
+
+/// No thread may be running the module's code.
+pub(super) fn patch(
+    memory: &Memory,
+    region: Region,
+    loaded: &Loaded,
+    stubs: u64,
+) -> io::Result<()> {
+    let Loaded { module, bias } = loaded;
+    let cookie = |index: usize| {
+        cookie(
+            &module.prepared.hooks[index],
+            module.first_function + index as u32,
+        )
+    };
+    let patches = module
+        .prepared
+        .emit(stubs.wrapping_sub(*bias), *bias, region.hook(), cookie)
+        .map_err(io::Error::other)?;
+    memory.write(stubs, &patches.stubs)?;
+
+    // Pages that hold no edit stay shared with other processes.
+    let is_one_run = |a: &Edit, b: &Edit| {
+        b.address / PAGE - a.address / PAGE <= 1
+            && (a.address / LONGEST_RUN == b.address / LONGEST_RUN || b.address - a.address < 256)
+    };
+    for run in patches.edits.chunk_by(is_one_run) {
+        let (first, last) = (run[0], run[run.len() - 1]);
+        let size = (last.address - first.address) as usize + last.bytes().len();
+        let mut code = memory.read(bias.wrapping_add(first.address), size)?;
+        if module
+            .file
+            .elf
+            .bytes_at(first.address, size)
+            .is_some_and(|stored| stored != code)
+        {
+            return Err(io::Error::other(
+                "its code in memory is not that of its file",
+            ));
+        }
+        for edit in run {
+            let offset = (edit.address - first.address) as usize;
+            code[offset..][..edit.bytes().len()].copy_from_slice(edit.bytes());
+        }
+        memory.write(bias.wrapping_add(first.address), &code)?;
+    }
+    Ok(())
+}
+
+fn cookie(hook: &Hook, number: u32) -> u32 {
+    let mode = match hook.mode {
+        prepare::Mode::Timed => Mode::Timed,
+        prepare::Mode::EntryOnly => Mode::EntryOnly,
+        prepare::Mode::CallerModule => Mode::CallerModule,
+        prepare::Mode::ModulesChanged => Mode::ModulesChanged,
+        prepare::Mode::Backtrace => Mode::Backtrace,
+    };
+    (mode as u32) << FUNCTION_BITS | if hook.function.is_some() { number } else { 0 }
+}

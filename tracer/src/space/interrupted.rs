@@ -1,0 +1,102 @@
+//! Makes it safe for a thread to take a signal while it stands in code of ours.
+//!
+//! The handler may run hooks itself, unwind the stack, or never return.
+
+use super::Space;
+use crate::process::Registers;
+use fntrace_libmcount::layout::{DETOURS, DISPATCH_DEPTH};
+use fntrace_libmcount::{DETOUR_COUNT, DETOUR_ENTRY, DETOUR_SIZE, DIRECTORY, IMAGE, detour};
+use fntrace_patcher::Place;
+use std::io;
+
+const RDTSC: [u8; 2] = [0x0f, 0x31];
+
+impl Space {
+    /// Moves the thread to a place from which it goes on just the same.
+    pub(crate) fn prepare_for_signal(&mut self, registers: &mut Registers) -> io::Result<()> {
+        let offset = registers.rip.wrapping_sub(self.region.base);
+        let holds = |span: &&fntrace_libmcount::layout::Span| {
+            (span.start.into()..span.end.into()).contains(&offset)
+        };
+        if let Some(span) = DIRECTORY.restartable.iter().find(holds) {
+            // The handler's records will take the place of the half-written one.
+            registers.rip = self.region.at(span.start as usize);
+            return Ok(());
+        }
+        if let Some((Place::AtDispatch, _)) = self.locate(registers.rip) {
+            registers.rip = self.memory.read_word(registers.rsp - DISPATCH_DEPTH)?;
+        }
+        let (resume, original, stack_bytes) = match self.locate(registers.rip) {
+            Some((Place::BeforeHook { entry }, bias)) => {
+                registers.rip = bias.wrapping_add(entry);
+                (registers.rip, registers.rip, 0)
+            }
+            Some((
+                Place::Moved {
+                    original,
+                    stack_bytes,
+                },
+                bias,
+            )) => (registers.rip, bias.wrapping_add(original), stack_bytes),
+            _ => return Ok(()),
+        };
+        if !self.is_in_stubs(original) {
+            if resume != original {
+                registers.rip = self.detour(resume, original, stack_bytes)?;
+            }
+        } else {
+            // No instruction of the module stands for this place. The first of any function does.
+            registers.rip = self.detour(resume, self.region.at(DIRECTORY.on_exit as usize), 0)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the thread is about to read the clock for a hook.
+    pub(crate) fn is_at_own_rdtsc(&self, registers: &Registers) -> bool {
+        let offset = registers.rip.wrapping_sub(self.region.base) as usize;
+        IMAGE
+            .get(offset..)
+            .is_some_and(|code| code.starts_with(&RDTSC))
+    }
+
+    fn is_in_stubs(&self, address: u64) -> bool {
+        self.modules
+            .iter()
+            .flatten()
+            .any(|installed| installed.stubs.contains(&address))
+    }
+
+    /// Gives the place with its module's load bias.
+    fn locate(&self, address: u64) -> Option<(Place, u64)> {
+        let mut patched = self
+            .modules
+            .iter()
+            .flatten()
+            .filter(|it| !it.stubs.is_empty());
+        let it = patched
+            .find(|it| it.stubs.contains(&address) || it.loaded.range().contains(&address))?;
+        let bias = it.loaded.bias;
+        let place = it.loaded.module.prepared.locate(
+            it.stubs.start.wrapping_sub(bias),
+            address.wrapping_sub(bias),
+        )?;
+        Some((place, bias))
+    }
+
+    /// With no room for another, the thread stays where it is, and a backtrace from there is short.
+    fn detour(&mut self, resume: u64, original: u64, stack_bytes: u8) -> io::Result<u64> {
+        if let Some(&known) = self.detours.get(&(resume, original)) {
+            return Ok(known);
+        }
+        if self.detours_used == DETOUR_COUNT {
+            return Ok(resume);
+        }
+        let address = self.region.at(DETOURS + self.detours_used * DETOUR_SIZE);
+        self.memory
+            .write(address, &detour(resume, original, stack_bytes.into()))?;
+        self.detours_used += 1;
+        self.detours
+            .insert((resume, original), address + DETOUR_ENTRY);
+        Ok(address + DETOUR_ENTRY)
+    }
+}

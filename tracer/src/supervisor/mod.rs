@@ -1,0 +1,241 @@
+//! The thread that ptraces: it follows every thread and process, and answers the runtime.
+
+mod delivery;
+mod job;
+mod tasks;
+
+use crate::own_signals::OwnSignals;
+use crate::process::{Change, Tid};
+use crate::session::Session;
+use crate::space::is_gone;
+use fntrace_format::{Status, TaskId};
+use fntrace_libmcount::layout::request;
+use job::{Job, Next};
+use libc::c_int;
+use std::collections::HashMap;
+use std::io;
+use std::time::{Duration, Instant};
+use tasks::Task;
+
+/// The runtime can't wake us, so we look for its requests: often after one, as more will follow.
+const POLL: std::ops::RangeInclusive<Duration> =
+    Duration::from_micros(50)..=Duration::from_millis(2);
+
+const CRASHES: [c_int; 7] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+    libc::SIGABRT,
+    libc::SIGTRAP,
+    libc::SIGSYS,
+];
+
+pub(crate) struct Supervisor<'a> {
+    session: Session<'a>,
+    tasks: HashMap<Tid, Task>,
+    tasks_seen: u32,
+    /// New threads that stopped before their parent told of them.
+    unclaimed: HashMap<Tid, Change>,
+    job: Job,
+    /// The program's last signal of a kind that means a crash, and the thread that took it.
+    last_fault: Option<(c_int, TaskId)>,
+    last_request: Instant,
+}
+
+/// How the program ended.
+pub(crate) struct Ended {
+    pub(crate) status: Option<Status>,
+    pub(crate) crashed: Option<TaskId>,
+}
+
+impl<'a> Supervisor<'a> {
+    /// Follows a program that has stopped in exec, until it and all its children have ended.
+    /// `still_waiting` is told how many processes have outlived it.
+    pub(crate) fn run(
+        session: Session<'a>,
+        program: Tid,
+        signals: &OwnSignals,
+        still_waiting: &dyn Fn(usize),
+    ) -> (Session<'a>, Ended) {
+        let mut this = Self {
+            session,
+            tasks: HashMap::new(),
+            tasks_seen: 0,
+            unclaimed: HashMap::new(),
+            job: Job::new(program),
+            last_fault: None,
+            last_request: Instant::now(),
+        };
+        this.add_task(program, program, None, program.name().unwrap_or_default());
+        this.follow(signals, still_waiting);
+        for tid in this.tasks.keys().copied().collect::<Vec<_>>() {
+            this.update_name(tid);
+            this.end_task(tid, None);
+        }
+        let status = this.job.status();
+        let fault = this
+            .last_fault
+            .filter(|&(signal, _)| status == Some(Status::Signalled(signal)));
+        (
+            this.session,
+            Ended {
+                status,
+                crashed: fault.map(|(_, task)| task),
+            },
+        )
+    }
+
+    fn follow(&mut self, signals: &OwnSignals, still_waiting: &dyn Fn(usize)) {
+        let mut polled = Instant::now();
+        while !self.tasks.is_empty() && !self.session.drain.has_failed() {
+            let Ok(change) = Tid::any_change() else {
+                return;
+            };
+            if let Some((tid, change)) = change {
+                self.on_change(tid, change);
+            }
+            let period = (self.last_request.elapsed() / 8).clamp(*POLL.start(), *POLL.end());
+            if change.is_some() && polled.elapsed() < period {
+                continue;
+            }
+            self.poll_requests();
+            polled = Instant::now();
+            let timeout = if change.is_some() {
+                Duration::ZERO
+            } else {
+                period
+            };
+            if let Some(signal) = signals.wait(timeout) {
+                self.job.receive(signal);
+            }
+            match self.job.tend(signals) {
+                Next::Wait => {}
+                Next::Leave => return,
+                Next::ExplainAndWait => {
+                    still_waiting(
+                        self.tasks
+                            .iter()
+                            .filter(|&(&tid, task)| tid == task.pid)
+                            .count(),
+                    );
+                }
+            }
+        }
+    }
+
+    fn on_change(&mut self, tid: Tid, change: Change) {
+        if let Change::Ended(status) = change {
+            // The trace comes first: reaping lets the parent go on.
+            self.end_task(tid, Some(status));
+            self.unclaimed.remove(&tid);
+            tid.acknowledge(change);
+            if tid == self.job.program {
+                self.job.program_ended(status);
+            }
+            return;
+        }
+        let task = self.tasks.get_mut(&tid);
+        if task.is_none() && matches!(change, Change::Paused | Change::Suspended) {
+            tid.acknowledge(change);
+            self.unclaimed.insert(tid, change);
+            return;
+        }
+        let mut about = None;
+        if let Some(task) = task {
+            task.is_interrupted = false;
+            about = (task.pid == self.job.program).then_some(task.id);
+        }
+        if about.is_some() && change != Change::Exiting {
+            self.job.program_is_suspended(change == Change::Suspended);
+        }
+
+        let mut change = change;
+        let handled = match change {
+            Change::Signal(signal) => {
+                if let Some(task) = about {
+                    self.job.program_took(signal);
+                    self.last_fault = CRASHES
+                        .contains(&signal)
+                        .then_some((signal, task))
+                        .or(self.last_fault);
+                }
+                self.before_signal(tid, signal)
+                    .map(|signal| change = Change::Signal(signal))
+            }
+            Change::Cloned => self.on_clone(tid),
+            Change::Executed => {
+                let handled = self.on_exec(tid);
+                self.last_request = Instant::now();
+                handled
+            }
+            Change::Exiting => {
+                self.update_name(tid);
+                Ok(())
+            }
+            Change::Paused => self.answer_stopped(tid),
+            Change::Suspended | Change::Syscall | Change::Ended(_) => Ok(()),
+        };
+        let released = self.release(tid, change);
+        if let Err(error) = handled.and(released)
+            && !is_gone(&error)
+        {
+            self.session.notice(format!(
+                "calls may be missing: cannot follow a thread: {error}"
+            ));
+        }
+    }
+
+    /// Lets a thread go on as it would have without the stop.
+    fn release(&self, tid: Tid, change: Change) -> io::Result<()> {
+        match change {
+            Change::Suspended => tid.listen().or_else(|_| tid.resume(0)),
+            Change::Signal(signal) => tid.resume(signal),
+            _ => tid.resume(0),
+        }
+    }
+
+    fn poll_requests(&mut self) {
+        for (&tid, task) in &mut self.tasks {
+            let (Some(ring), Some(space)) = (&task.ring, &task.space) else {
+                continue;
+            };
+            match ring.request() {
+                0 => continue,
+                // The thread has system calls to make for us, and would spin while we analyse.
+                request::MODULES => {
+                    task.is_interrupted = task.is_interrupted || tid.interrupt().is_ok()
+                }
+                _ => {
+                    if !space.borrow().add_thunks().unwrap_or(true) {
+                        let name = &task.name;
+                        self.session.notice(format!("{name} has over a million call sites; past two million, returns are estimated"));
+                    }
+                    ring.answer();
+                }
+            }
+            self.last_request = Instant::now();
+        }
+    }
+
+    fn answer_stopped(&mut self, tid: Tid) -> io::Result<()> {
+        let Some(Task {
+            ring: Some(ring),
+            space: Some(space),
+            pid,
+            ..
+        }) = self.tasks.get(&tid)
+        else {
+            return Ok(());
+        };
+        if ring.request() != request::MODULES {
+            return Ok(());
+        }
+        let updated = space
+            .borrow_mut()
+            .update_modules(tid, *pid, &mut self.session);
+        ring.answer();
+        self.last_request = Instant::now();
+        updated
+    }
+}

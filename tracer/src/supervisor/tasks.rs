@@ -1,0 +1,301 @@
+//! The life of a traced thread: its birth, each program that it runs, and its end.
+
+use super::Supervisor;
+use crate::clock::monotonic;
+use crate::drain::Beginning;
+use crate::prepare::Role;
+use crate::process::{Change, Memory, Registers, Tid};
+use crate::ring::Ring;
+use crate::space::{Space, is_gone};
+use fntrace_format::{self as format, Ending, Record, Status, TaskId, text};
+use std::cell::RefCell;
+use std::os::unix::ffi::OsStrExt;
+use std::rc::Rc;
+use std::{fs, io};
+
+/// The kernel keeps at least this much below the main thread's stack free of other mappings.
+const MAIN_STACK_ROOM: u64 = 128 << 20;
+
+pub(super) struct Task {
+    pub(super) id: TaskId,
+    pub(super) pid: Tid,
+    pub(super) name: String,
+    /// Nothing for a program that is not traced. It is followed for its children's sake.
+    pub(super) space: Option<Rc<RefCell<Space>>>,
+    pub(super) ring: Option<Ring>,
+    /// Whether it has been asked to stop, and has yet to.
+    pub(super) is_interrupted: bool,
+}
+
+/// What a thread asked of `clone` or its relatives.
+struct CloneRequest {
+    flags: u64,
+    stack_size: u64,
+}
+
+impl CloneRequest {
+    fn read(registers: &Registers, tid: Tid, memory: Option<&Memory>) -> io::Result<Self> {
+        const STACK_SIZE_FIELD: u64 = 48;
+        let flags = match registers.orig_rax as libc::c_long {
+            libc::SYS_clone => registers.rdi,
+            libc::SYS_vfork => libc::CLONE_VM as u64,
+            libc::SYS_clone3 => {
+                let opened;
+                let memory = match memory {
+                    Some(memory) => memory,
+                    None => {
+                        opened = Memory::open(tid)?;
+                        &opened
+                    }
+                };
+                let stack_size = memory.read_word(registers.rdi + STACK_SIZE_FIELD)?;
+                return Ok(Self {
+                    flags: memory.read_word(registers.rdi)?,
+                    stack_size,
+                });
+            }
+            _ => 0,
+        };
+        Ok(Self {
+            flags,
+            stack_size: 0,
+        })
+    }
+
+    fn has(&self, flag: libc::c_int) -> bool {
+        self.flags & flag as u64 != 0
+    }
+}
+
+impl Supervisor<'_> {
+    pub(super) fn add_task(&mut self, tid: Tid, pid: Tid, parent: Option<TaskId>, name: String) {
+        let id = TaskId(self.tasks_seen);
+        self.tasks_seen += 1;
+        self.session
+            .drain
+            .recorder()
+            .describe(&Record::Task(format::Task {
+                id,
+                pid: pid.0 as u32,
+                tid: tid.0 as u32,
+                parent,
+                name: name.clone(),
+                started: monotonic(),
+            }));
+        self.tasks.insert(
+            tid,
+            Task {
+                id,
+                pid,
+                name,
+                space: None,
+                ring: None,
+                is_interrupted: false,
+            },
+        );
+    }
+
+    /// Takes up the child of a thread that has stopped in `clone`, and lets it run.
+    pub(super) fn on_clone(&mut self, tid: Tid) -> io::Result<()> {
+        let child = tid.other_thread()?;
+        let first = match self.unclaimed.remove(&child) {
+            Some(change) => change,
+            None => child.next_change()?,
+        };
+        if !matches!(first, Change::Paused | Change::Suspended) {
+            return Ok(());
+        }
+        let adopted = self.adopt(tid, child);
+        self.release(child, first)?;
+        adopted
+    }
+
+    fn adopt(&mut self, tid: Tid, child: Tid) -> io::Result<()> {
+        let Some(parent) = self.tasks.get(&tid) else {
+            return Ok(());
+        };
+        let (parent_id, parent_pid, name, space) = (
+            parent.id,
+            parent.pid,
+            parent.name.clone(),
+            parent.space.clone(),
+        );
+        let mut registers = child.registers()?;
+        let request = CloneRequest::read(
+            &registers,
+            tid,
+            space
+                .as_ref()
+                .map(|space| space.borrow())
+                .as_deref()
+                .map(Space::memory),
+        );
+        let is_thread = request
+            .as_ref()
+            .is_ok_and(|request| request.has(libc::CLONE_THREAD));
+        self.add_task(
+            child,
+            if is_thread { parent_pid } else { child },
+            Some(parent_id),
+            name,
+        );
+        let Some(parent_space) = space else {
+            return Ok(());
+        };
+
+        // Whatever fails below, the child must not write into its parent's ring.
+        registers.gs_base = parent_space.borrow().region.ringless();
+        child.set_registers(&registers)?;
+        let started = request.and_then(|request| {
+            let beginning = if tid.registers()?.rsp == registers.rsp {
+                Beginning::CopyOf(parent_space.borrow().id, parent_id)
+            } else {
+                Beginning::Empty(registers.rsp.saturating_sub(request.stack_size)..registers.rsp)
+            };
+            let space = if request.has(libc::CLONE_VM) {
+                parent_space
+            } else {
+                Rc::new(RefCell::new(
+                    parent_space.borrow().forked(child, &mut self.session)?,
+                ))
+            };
+            self.start_recording(child, space, beginning)
+        });
+        self.note_failure(child, started);
+        Ok(())
+    }
+
+    fn start_recording(
+        &mut self,
+        tid: Tid,
+        space: Rc<RefCell<Space>>,
+        beginning: Beginning,
+    ) -> io::Result<()> {
+        let task = self.tasks.get_mut(&tid).ok_or(io::ErrorKind::NotFound)?;
+        let space = task.space.insert(space).borrow();
+        let (ring, gs_base) = space.take_ring(tid)?;
+        task.ring = Some(ring.clone());
+        self.session
+            .drain
+            .recorder()
+            .attach(task.id, space.id, ring, beginning);
+        tid.set_registers(&Registers {
+            gs_base,
+            ..tid.registers()?
+        })
+    }
+
+    fn stop_recording(&mut self, task: &mut Task, ending: Option<Ending>) {
+        let Some(shared) = task.space.take() else {
+            return;
+        };
+        let (space, mut recorder) = (shared.borrow(), self.session.drain.recorder());
+        if let Some(ring) = task.ring.take() {
+            recorder.detach(task.id, space.id, ending);
+            space.give_back(ring);
+        }
+        if Rc::strong_count(&shared) == 1 {
+            recorder.drop_space(space.id);
+        }
+    }
+
+    /// Says that a thread's calls are missing, unless it was only killed.
+    fn note_failure(&mut self, tid: Tid, outcome: io::Result<()>) {
+        if let (Err(error), Some(task)) = (outcome, self.tasks.get(&tid))
+            && !is_gone(&error)
+            && tid.registers().is_ok()
+        {
+            self.session.drain.recorder().lose(task.id);
+            self.session
+                .notice(format!("calls in {} are missing: {error}", task.name));
+        }
+    }
+
+    pub(super) fn on_exec(&mut self, tid: Tid) -> io::Result<()> {
+        // A thread that calls exec takes over the id of the leader, which ends without a word.
+        let former = tid.other_thread()?;
+        if former != tid {
+            self.end_task(tid, None);
+        }
+        let Some(mut task) = self.tasks.remove(&former) else {
+            return Ok(());
+        };
+        self.stop_recording(&mut task, Some(Ending::Replaced));
+        self.tasks.insert(tid, task);
+        self.update_name(tid);
+        let started = self.start_program(tid);
+        self.note_failure(tid, started);
+        Ok(())
+    }
+
+    fn start_program(&mut self, tid: Tid) -> io::Result<()> {
+        let (task, link) = (
+            self.tasks.get(&tid).ok_or(io::ErrorKind::NotFound)?.id,
+            tid.proc_path("exe"),
+        );
+        let path = fs::read_link(&link)?;
+        let session = &mut self.session;
+        let module = session.catalog.module(
+            &fs::File::open(link)?,
+            &path,
+            Role::Executable,
+            None,
+            &session.drain,
+        );
+        session.drain.recorder().describe(&Record::Exec {
+            task,
+            time: monotonic(),
+            module: module.as_ref().ok().map(|module| module.file.id),
+            path: text(path.as_os_str().as_bytes()),
+        });
+        let module = module.map_err(io::Error::other)?;
+        if module.prepared.left_alone {
+            module
+                .prepared
+                .notice
+                .iter()
+                .for_each(|notice| session.notice(notice.clone()));
+            return Ok(());
+        }
+        if tid.has_own_seccomp_filter() {
+            return Err(io::Error::other(
+                "it starts under a seccomp filter, which might forbid loading the runtime",
+            ));
+        }
+
+        // Until exec has returned, the kernel would overwrite the registers that we set.
+        tid.resume_until_syscall()?;
+        if tid.next_change()? != Change::Syscall {
+            return Err(io::Error::from_raw_os_error(libc::ESRCH));
+        }
+        let space = Space::inject(tid, module, session)?;
+        let stack = tid.registers()?.rsp;
+        let beginning = Beginning::Empty(stack.saturating_sub(MAIN_STACK_ROOM)..stack);
+        self.start_recording(tid, Rc::new(RefCell::new(space)), beginning)
+    }
+
+    pub(super) fn update_name(&mut self, tid: Tid) {
+        if let (Some(task), Some(name)) = (self.tasks.get_mut(&tid), tid.name())
+            && task.name != name
+        {
+            task.name.clone_from(&name);
+            self.session.drain.recorder().describe(&Record::TaskName {
+                task: task.id,
+                name,
+            });
+        }
+    }
+
+    pub(super) fn end_task(&mut self, tid: Tid, status: Option<Status>) {
+        if let Some(mut task) = self.tasks.remove(&tid) {
+            self.stop_recording(&mut task, None);
+            let mut recorder = self.session.drain.recorder();
+            recorder.end_task(task.id);
+            recorder.describe(&Record::TaskEnd {
+                task: task.id,
+                time: monotonic(),
+                status,
+            });
+        }
+    }
+}
