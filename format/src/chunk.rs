@@ -41,19 +41,19 @@ pub(crate) const LONG: u8 = 255;
 
 /// What is known of a chunk without decompressing it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ChunkHeader {
+pub(crate) struct ChunkHeader {
     /// Whose events it holds.
-    pub task: TaskId,
+    pub(crate) task: TaskId,
     /// How many chunks of that task came before it.
-    pub sequence: u64,
+    pub(crate) sequence: u64,
     /// How many events it holds, notes included.
-    pub events: u64,
+    pub(crate) events: u64,
     /// The time of its first event.
-    pub start: Nanos,
+    pub(crate) start: Nanos,
     /// The time of its last event.
-    pub end: Nanos,
+    pub(crate) end: Nanos,
     /// How long the task was stalled before `start`, in all.
-    pub stalled: Nanos,
+    pub(crate) stalled: Nanos,
     pub(crate) first_tick: Ticks,
     pub(crate) last_tick: Ticks,
 }
@@ -74,6 +74,26 @@ impl ChunkHeader {
             varint::put(&mut bytes, number);
         }
         bytes
+    }
+
+    pub(crate) fn parse(mut bytes: &[u8]) -> Option<Self> {
+        let mut next = || varint::take(&mut bytes);
+        let (task, sequence, events) = (TaskId(next()?.try_into().ok()?), next()?, next()?);
+        let first_tick = Ticks(next()?);
+        let last_tick = Ticks(first_tick.0.checked_add(next()?)?);
+        let start = Nanos(next()?);
+        let end = Nanos(start.0.checked_add(next()?)?);
+        let stalled = Nanos(next()?);
+        Some(Self {
+            task,
+            sequence,
+            events,
+            start,
+            end,
+            stalled,
+            first_tick,
+            last_tick,
+        })
     }
 
     pub(crate) fn scale(&self) -> Scale {
@@ -110,15 +130,15 @@ impl Scale {
 
 /// A frame that is open where a chunk starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct OpenFrame {
+pub(crate) struct OpenFrame {
     /// The function and its caller.
-    pub site: SiteId,
+    pub(crate) site: SiteId,
     /// Set if no call opened it.
-    pub reopened: Option<Reopened>,
+    pub(crate) reopened: Option<Reopened>,
     /// When it opened.
-    pub start: Nanos,
+    pub(crate) start: Nanos,
     /// How long its task had been stalled by then, in all.
-    pub stalled_before: Nanos,
+    pub(crate) stalled_before: Nanos,
 }
 
 /// Appends the stack column. Each frame's times are relative to those of the one before.
@@ -131,4 +151,26 @@ pub(crate) fn put_stack(out: &mut Vec<u8>, stack: &[OpenFrame]) {
         varint::put(out, frame.stalled_before.0 - stalled);
         (start, stalled) = (frame.start.0, frame.stalled_before.0);
     }
+}
+
+/// Reads the stack column of the chunk that has `header`.
+pub(crate) fn parse_stack(mut bytes: &[u8], header: &ChunkHeader) -> Option<Vec<OpenFrame>> {
+    let mut stack = Vec::new();
+    let (mut start, mut stalled_before) = (Nanos(0), Nanos(0));
+    while !bytes.is_empty() {
+        let mut next = || varint::take(&mut bytes);
+        let site = SiteId(next()?.try_into().ok()?);
+        let reopened = Some(next()?)
+            .filter(|&code| code != 0)
+            .map(Reopened::from_code);
+        start.0 = start.0.checked_add(next()?)?;
+        stalled_before.0 = stalled_before.0.checked_add(next()?)?;
+        stack.push(OpenFrame {
+            site,
+            reopened,
+            start,
+            stalled_before,
+        });
+    }
+    (start <= header.start && stalled_before <= header.stalled).then_some(stack)
 }

@@ -4,10 +4,11 @@
 //! tag:varint  plain length:varint  packed length:varint  zstd frame  padding
 //! ```
 
+use std::cell::RefCell;
 use std::io;
 
 use zstd::bulk::Compressor;
-use zstd::zstd_safe::{self, CParameter, ParamSwitch};
+use zstd::zstd_safe::{self, CParameter, DCtx, ParamSwitch};
 
 use crate::varint;
 
@@ -72,4 +73,26 @@ impl Packer {
 
 fn stored_len(plain_len: usize, packed_len: usize) -> usize {
     packed_len.max(plain_len / MAX_RATIO)
+}
+
+/// The plain bytes of the column `tag`, which are none if it is absent. `None` if `body` is malformed.
+pub(crate) fn unpack(mut body: &[u8], tag: u64) -> Option<Vec<u8>> {
+    thread_local! {
+        // Setting one up costs more than a small chunk does.
+        static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+    }
+    while !body.is_empty() {
+        let found = varint::take(&mut body)?;
+        let plain_len = varint::take(&mut body)? as usize;
+        let packed_len = varint::take(&mut body)? as usize;
+        let stored = body.split_off(..stored_len(plain_len, packed_len))?;
+        if found == tag {
+            let mut plain = Vec::new();
+            plain.try_reserve_exact(plain_len).ok()?;
+            let packed = &stored[..packed_len];
+            let len = CONTEXT.with_borrow_mut(|context| context.decompress(&mut plain, packed));
+            return (len == Ok(plain_len)).then_some(plain);
+        }
+    }
+    Some(Vec::new())
 }

@@ -31,12 +31,47 @@ pub enum Reopened {
 /// Why fntrace held a thread up. The numbers are the format's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stall {
-    /// A reason that this version does not know.
+    /// The reason was lost, or is one that this version does not know.
     Other = 0,
     /// Its ring had no room.
     RingFull = 1,
     /// A module was being patched.
     Patching = 2,
+}
+
+impl Ending {
+    #[inline]
+    pub(crate) fn from_code(code: u64) -> Self {
+        match code {
+            0 => Self::Returned,
+            1 => Self::Unwound,
+            2 => Self::Suspended,
+            4 => Self::TailCalled,
+            5 => Self::Replaced,
+            // An ending that is not understood must not pass for a certain one.
+            _ => Self::Estimated,
+        }
+    }
+}
+
+impl Reopened {
+    pub(crate) fn from_code(code: u64) -> Self {
+        if code == Self::Inherited as u64 {
+            Self::Inherited
+        } else {
+            Self::Resumed
+        }
+    }
+}
+
+impl Stall {
+    pub(crate) fn from_code(code: u8) -> Self {
+        match code {
+            1 => Self::RingFull,
+            2 => Self::Patching,
+            _ => Self::Other,
+        }
+    }
 }
 
 /// Takes the events of one task. They nest perfectly, and their times never decrease.

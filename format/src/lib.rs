@@ -5,6 +5,9 @@
 //! that nest perfectly and whose times never decrease, and a record for each id before the chunk
 //! that uses it.
 //!
+//! A reader opens a [`Trace`] and has each task's [`TaskEvents`] fed to a [`Sink`] of its own. They
+//! nest perfectly whatever the files hold; [`Trace::damage`] tells what was lost.
+//!
 //! Working out unwinding and stack switches is left to the recorder, and turning events into calls
 //! to `fntrace-replay`. This crate is internal to fntrace: the format is a promise, the API is not.
 
@@ -12,24 +15,32 @@
 
 mod chunk;
 mod column;
+mod damage;
+mod decoder;
 mod directory;
 mod encoder;
 mod event;
 mod filter;
 mod frame;
+mod metadata;
+mod reader;
 mod record;
+mod stream;
 mod units;
 mod varint;
 mod writer;
 
-pub use chunk::{ChunkHeader, OpenFrame};
+pub use damage::Damage;
 pub use directory::CreateError;
 pub use encoder::ChunkEncoder;
 pub use event::{Ending, Reopened, Sink, Stall};
 pub use filter::Filter;
+pub use metadata::{Metadata, TaskInfo};
+pub use reader::{OpenError, Trace};
 pub use record::{
     End, Function, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage,
     text,
 };
+pub use stream::TaskEvents;
 pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
 pub use writer::TraceWriter;

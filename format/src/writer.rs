@@ -8,12 +8,10 @@ use std::path::Path;
 use crate::column::{Packer, Texture};
 use crate::directory::{self, CreateError, EVENTS_PREFIX, META};
 use crate::encoder::ChunkEncoder;
+use crate::metadata::LINES;
 use crate::record::Record;
 use crate::units::{Nanos, Ticks};
 use crate::{frame, varint};
-
-/// The tag of the one column in a frame of records.
-pub(crate) const LINES: u64 = 1;
 
 /// Writes one trace. Readers take it for still being recorded until this is dropped.
 ///

@@ -1,1 +1,34 @@
-//! Views and exports of an fntrace trace. Internal to fntrace.
+//! Views and exports of a trace: [`replay`], [`Report`], [`info`] and [`chrome`].
+//!
+//! Every view reads a task's events through the same filter and the same stack rebuilder, so views
+//! can't disagree, and holds one chunk per live task in memory, however long the trace is. Text from
+//! the trace is escaped before it is shown.
+//!
+//! The caller opens the trace, makes a [`View`] of it, and supplies the output, which need not be
+//! buffered. It also owes the user `Trace::damage`, once the view has been written. The terminal,
+//! the pager and the command line are left to it. This crate is internal to fntrace.
+
+mod calls;
+mod chrome;
+mod columns;
+mod escape;
+mod fields;
+mod info;
+mod names;
+mod open_stacks;
+mod output;
+mod report;
+mod system_text;
+mod tally;
+mod timeline;
+mod tree;
+mod view;
+
+pub use chrome::chrome;
+pub use escape::escape;
+pub use fields::{FieldError, ReplayField, ReportField, SortKey};
+pub use info::{info, unpatched};
+pub use open_stacks::open_stack;
+pub use report::Report;
+pub use tree::replay;
+pub use view::{Options, View};

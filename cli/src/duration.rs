@@ -1,0 +1,64 @@
+//! Durations as people type them.
+
+use fntrace_format::Nanos;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum DurationError {
+    #[error("it is not a duration\n  give a number and a unit, such as 100us or 1.5ms")]
+    Number,
+    #[error("its unit is not known\n  use ns, us, ms, s, m or h")]
+    Unit,
+    #[error("it is longer than any trace can be\n  give a shorter time, such as 100us or 1.5ms")]
+    TooLong,
+}
+
+/// Reads `100us`, `1.5 ms`, `100µs` and the like. A bare number is nanoseconds, as in uftrace.
+pub(crate) fn parse(text: &str) -> Result<Nanos, DurationError> {
+    let text = text.trim();
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let number = &text[..text.len() - unit.len()];
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if whole.is_empty() && fraction.is_empty() || fraction.contains('.') {
+        return Err(DurationError::Number);
+    }
+    let unit: u128 = match unit.trim_start().to_lowercase().as_str() {
+        "" | "ns" | "nsec" => 1,
+        // The micro sign and the Greek letter look the same, and keyboards differ.
+        "us" | "usec" | "\u{b5}s" | "\u{3bc}s" => 1_000,
+        "ms" | "msec" => 1_000_000,
+        "s" | "sec" => 1_000_000_000,
+        "m" | "min" => 60_000_000_000,
+        "h" | "hour" => 3_600_000_000_000,
+        _ => return Err(DurationError::Unit),
+    };
+    // Integers keep `0.3ms` exact. Digits beyond these are less than a nanosecond in any unit.
+    let fraction = &fraction[..fraction.len().min(13)];
+    let digits = format!("{whole}{fraction}").parse::<u128>().ok();
+    let scaled = digits.and_then(|digits| digits.checked_mul(unit));
+    let nanos = scaled.and_then(|it| (it / 10u128.pow(fraction.len() as u32)).try_into().ok());
+    nanos.map(Nanos).ok_or(DurationError::TooLong)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn accepts_what_people_type() {
+        for text in [
+            "100us", "100 us", " 100µs ", "100μs", "0.1ms", ".1 MS", "100000", "100.usec",
+        ] {
+            assert_eq!(parse(text), Ok(Nanos(100_000)), "{text}");
+        }
+        assert_eq!(parse("1.5m"), Ok(Nanos(90_000_000_000)));
+    }
+
+    #[test]
+    fn says_what_is_wrong_with_the_rest() {
+        for text in ["", "ms", ".", "-1ms", "1.2.3s"] {
+            assert_eq!(parse(text), Err(DurationError::Number), "{text}");
+        }
+        assert_eq!(parse("1,5ms"), Err(DurationError::Unit));
+        assert_eq!(parse("99999999999h"), Err(DurationError::TooLong));
+    }
+}

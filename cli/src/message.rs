@@ -1,0 +1,61 @@
+//! What fntrace says on stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use clap::error::ErrorKind;
+use fntrace_replay::escape;
+
+const USAGE_STATUS: u8 = 2;
+
+/// A reason to stop, and the exit status that goes with it.
+pub(crate) struct Failure {
+    message: String,
+    status: u8,
+}
+
+impl Failure {
+    /// `message` gives the thing and the cause, then the way out on an indented line.
+    pub(crate) fn new(message: impl Display, status: u8) -> Self {
+        Self {
+            message: message.to_string(),
+            status,
+        }
+    }
+
+    /// The command line is at fault.
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self::new(message, USAGE_STATUS)
+    }
+
+    /// Tells the user, and returns the exit status.
+    pub(crate) fn report(self) -> u8 {
+        say(self.message);
+        self.status
+    }
+}
+
+/// Prints a message. It may hold a path or a name, so control characters are spelt out.
+pub(crate) fn say(message: impl Display) {
+    let message = message.to_string();
+    let lines: Vec<_> = message.split('\n').map(escape).collect();
+    // If stderr can't be written, there is nowhere left to complain.
+    let _ = io::stderr().write_all(format!("fntrace: {}\n", lines.join("\n")).as_bytes());
+}
+
+/// Prints the help or the version if that is what clap has, or else words its error like ours.
+pub(crate) fn usage(error: &clap::Error) -> Result<u8, Failure> {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        // The likely error is a closed pipe, which is no failure.
+        let _ = error.print();
+        return Ok(if error.use_stderr() { USAGE_STATUS } else { 0 });
+    }
+    let text = error.render().to_string();
+    let text = text.strip_prefix("error: ").unwrap_or(&text);
+    let lines: Vec<_> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    Err(Failure::usage(lines.join("\n  ")))
+}

@@ -1,0 +1,173 @@
+//! Turns one chunk back into events.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::chunk::{self, ChunkHeader, LONG, OpenFrame, note, op, tag};
+use crate::event::{Ending, Reopened, Sink, Stall};
+use crate::frame::Body;
+use crate::units::{Nanos, SiteId};
+use crate::{column, varint};
+
+/// A chunk on disk.
+#[derive(Debug)]
+pub(crate) struct StoredChunk {
+    pub(crate) header: ChunkHeader,
+    file: Arc<File>,
+    body: Body,
+    corrupt: AtomicBool,
+}
+
+impl StoredChunk {
+    pub(crate) fn new(header: ChunkHeader, file: Arc<File>, body: Body) -> Self {
+        Self {
+            header,
+            file,
+            body,
+            corrupt: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn is_corrupt(&self) -> bool {
+        self.corrupt.load(Ordering::Relaxed)
+    }
+
+    /// The frames open at the chunk's start, and its events. `None` if it is corrupt.
+    pub(crate) fn load(&self) -> Option<(Vec<OpenFrame>, Decoder<'_>)> {
+        let loaded = self.unpack();
+        self.corrupt.fetch_or(loaded.is_none(), Ordering::Relaxed);
+        loaded
+    }
+
+    fn unpack(&self) -> Option<(Vec<OpenFrame>, Decoder<'_>)> {
+        let body = self.body.read(&self.file)?;
+        let column = |tag| column::unpack(&body, tag).map(|bytes| Column { bytes, used: 0 });
+        let stack = chunk::parse_stack(&column(tag::STACK)?.bytes, &self.header)?;
+        let decoder = Decoder {
+            chunk: self,
+            ops: column(tag::OPS)?,
+            deltas: column(tag::DELTAS)?,
+            long_deltas: column(tag::LONG_DELTAS)?,
+            notes: column(tag::NOTES)?,
+            ticks: 0,
+        };
+        (decoder.deltas.bytes.len() as u64 == self.header.events).then_some((stack, decoder))
+    }
+}
+
+#[derive(Debug)]
+struct Column {
+    bytes: Vec<u8>,
+    used: usize,
+}
+
+impl Column {
+    fn rest(&self) -> &[u8] {
+        &self.bytes[self.used..]
+    }
+
+    fn leave(&mut self, left: usize) {
+        self.used = self.bytes.len() - left;
+    }
+}
+
+/// What a sink has been told of a task so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Position {
+    pub(crate) depth: usize,
+    pub(crate) time: Nanos,
+    pub(crate) stalled: Nanos,
+}
+
+/// The events of a chunk that have not been passed on yet.
+#[derive(Debug)]
+pub(crate) struct Decoder<'a> {
+    chunk: &'a StoredChunk,
+    ops: Column,
+    deltas: Column,
+    long_deltas: Column,
+    notes: Column,
+    /// Since the chunk's first event.
+    ticks: u64,
+}
+
+impl Decoder<'_> {
+    pub(crate) fn is_finished(&self) -> bool {
+        self.deltas.rest().is_empty()
+    }
+
+    /// Passes on up to `limit` events. `None` if one is malformed, and the rest are lost.
+    pub(crate) fn decode(
+        &mut self,
+        position: &mut Position,
+        sink: &mut impl Sink<Nanos>,
+        limit: usize,
+    ) -> Option<()> {
+        // A copy can stay in registers.
+        let mut local = *position;
+        let outcome = self.run(&mut local, sink, limit);
+        *position = local;
+        self.chunk
+            .corrupt
+            .fetch_or(outcome.is_none(), Ordering::Relaxed);
+        outcome
+    }
+
+    #[inline(always)]
+    fn run(&mut self, at: &mut Position, sink: &mut impl Sink<Nanos>, limit: usize) -> Option<()> {
+        let header = &self.chunk.header;
+        let (scale, span) = (header.scale(), header.last_tick.0 - header.first_tick.0);
+        let (mut ops, mut long_deltas) = (self.ops.rest(), self.long_deltas.rest());
+        let mut notes = self.notes.rest();
+        let count = limit.min(self.deltas.rest().len());
+        let mut ticks = self.ticks;
+        for &delta in &self.deltas.rest()[..count] {
+            ticks = ticks.checked_add(delta.into())?;
+            if delta == LONG {
+                ticks = ticks.checked_add(varint::take(&mut long_deltas)?)?;
+            }
+            if ticks > span {
+                return None;
+            }
+            let time = scale.nanos(ticks);
+            match varint::take(&mut ops)? {
+                code @ ..op::NOTE => {
+                    at.depth = at.depth.checked_sub(1)?;
+                    sink.exit(Ending::from_code(code), time);
+                }
+                code @ op::ENTER.. => {
+                    sink.enter(SiteId((code - op::ENTER).try_into().ok()?), time);
+                    at.depth += 1;
+                }
+                op::REOPEN => {
+                    let site = SiteId(varint::take(&mut ops)?.try_into().ok()?);
+                    sink.reopen(site, time, Reopened::from_code(varint::take(&mut ops)?));
+                    at.depth += 1;
+                }
+                op::NOTE => {
+                    let kind = varint::take(&mut notes)?;
+                    let len = varint::take(&mut notes)? as usize;
+                    match (kind, notes.split_off(..len)?) {
+                        (note::STALL, &[why, ..]) => {
+                            let from = at.time.max(header.start);
+                            at.stalled.0 = at.stalled.0.saturating_add(time.0 - from.0);
+                            sink.stall(from, time, Stall::from_code(why));
+                        }
+                        (note::GAP, _) => sink.gap(time),
+                        _ => {}
+                    }
+                }
+                _ => {}
+            }
+            at.time = time;
+        }
+        let left = (ops.len(), long_deltas.len(), notes.len());
+        self.ops.leave(left.0);
+        self.long_deltas.leave(left.1);
+        self.notes.leave(left.2);
+        self.deltas.used += count;
+        self.ticks = ticks;
+        Some(())
+    }
+}

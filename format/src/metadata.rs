@@ -1,0 +1,93 @@
+//! The records of a trace, arranged for look-up.
+
+use std::collections::BTreeMap;
+
+use crate::record::{End, Function, Mapping, Module, Record, Session, Site, Status, Task};
+use crate::units::{FunctionId, ModuleId, Nanos, SiteId, TaskId};
+
+/// The tag of the one column in a frame of records.
+pub(crate) const LINES: u64 = 1;
+
+/// All that is known of a trace apart from its events. In a damaged trace any part may be missing.
+#[derive(Debug, Default)]
+pub struct Metadata {
+    /// How the recording began.
+    pub session: Option<Session>,
+    /// How it ended.
+    pub end: Option<End>,
+    /// The executables and libraries.
+    pub modules: BTreeMap<ModuleId, Module>,
+    /// Where they were loaded, in the order written.
+    pub mappings: Vec<Mapping>,
+    /// The functions that were called.
+    pub functions: BTreeMap<FunctionId, Function>,
+    /// The places that called them.
+    pub sites: BTreeMap<SiteId, Site>,
+    /// The threads.
+    pub tasks: BTreeMap<TaskId, TaskInfo>,
+    /// What the user was told while recording.
+    pub notices: Vec<String>,
+}
+
+/// What the records say of one thread.
+#[derive(Clone, Debug)]
+pub struct TaskInfo {
+    /// The thread, under the last name that it had.
+    pub task: Task,
+    /// When it ended.
+    pub ended: Option<Nanos>,
+    /// How it ended.
+    pub status: Option<Status>,
+}
+
+impl Metadata {
+    /// Adds JSON lines. Those that are no known record are from a later version, and are skipped.
+    pub(crate) fn add_lines(&mut self, lines: &[u8]) {
+        for line in lines
+            .split(|&byte| byte == b'\n')
+            .filter(|line| !line.is_empty())
+        {
+            if let Ok(record) = serde_json::from_slice(line) {
+                self.add(record);
+            }
+        }
+    }
+
+    fn add(&mut self, record: Record) {
+        match record {
+            Record::Session(session) => self.session = Some(session),
+            Record::End(end) => self.end = Some(end),
+            Record::Module(module) => drop(self.modules.insert(module.id, module)),
+            Record::Mapping(mapping) => self.mappings.push(mapping),
+            Record::Function(function) => drop(self.functions.insert(function.id, function)),
+            Record::Site(site) => drop(self.sites.insert(site.id, site)),
+            Record::Notice(notice) => self.notices.push(notice),
+            Record::Task(task) => {
+                self.tasks.insert(
+                    task.id,
+                    TaskInfo {
+                        task,
+                        ended: None,
+                        status: None,
+                    },
+                );
+            }
+            Record::TaskName { task, name } => self.rename(task, &name),
+            // The kernel names a thread after the file that it executes.
+            Record::Exec { task, path, .. } => {
+                self.rename(task, path.rsplit('/').next().unwrap_or_default());
+            }
+            Record::TaskEnd { task, time, status } => {
+                if let Some(info) = self.tasks.get_mut(&task) {
+                    (info.ended, info.status) = (Some(time), status);
+                }
+            }
+        }
+    }
+
+    fn rename(&mut self, task: TaskId, name: &str) {
+        if let Some(info) = self.tasks.get_mut(&task) {
+            name.clone_into(&mut info.task.name);
+        }
+    }
+}

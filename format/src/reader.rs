@@ -1,0 +1,284 @@
+//! Opens a trace: reads its records, and indexes its chunks without reading their bodies.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::chunk::ChunkHeader;
+use crate::damage::Damage;
+use crate::decoder::StoredChunk;
+use crate::directory::{self, META};
+use crate::frame::{self, FileHeader, Scanner, VERSION};
+use crate::metadata::{LINES, Metadata};
+use crate::stream::TaskEvents;
+use crate::units::TaskId;
+use crate::{column, varint};
+
+/// Why a trace could not be opened at all.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// There is nothing of that name.
+    #[error(
+        "cannot open {0}: there is no such trace\n  \
+         make one with `fntrace record PROGRAM`, or name another folder with -d"
+    )]
+    Missing(PathBuf),
+    /// It is something else.
+    #[error(
+        "cannot open {0}: it is not a trace of fntrace\n  \
+         name a folder that `fntrace record` wrote with -d"
+    )]
+    NotATrace(PathBuf),
+    /// A later fntrace wrote it.
+    #[error(
+        "cannot open {path}: it has format version {version}, which is newer than this \
+         fntrace's version {VERSION}\n  upgrade fntrace"
+    )]
+    NewerVersion {
+        /// The trace.
+        path: PathBuf,
+        /// Its version.
+        version: u32,
+    },
+    /// The file system refused.
+    #[error(
+        "cannot open {path}: {source}\n  check that you can read it: a trace is private to the user who recorded it"
+    )]
+    Io {
+        /// The folder or one of its files.
+        path: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+}
+
+/// A trace, as it was when it was opened.
+#[derive(Debug, Default)]
+pub struct Trace {
+    metadata: Metadata,
+    /// Each task's chunks, in order of sequence and of time.
+    chunks: BTreeMap<TaskId, Vec<StoredChunk>>,
+    recording: bool,
+    cut: bool,
+    records_lost: bool,
+    /// Whether an events file has bytes that belong to no usable chunk.
+    debris: bool,
+    /// How many chunks had been written before the last records.
+    chunks_promised: u64,
+}
+
+impl Trace {
+    /// Opens whatever is whole of the trace in `dir`.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self, OpenError> {
+        let dir = dir.as_ref();
+        let not_a_trace = || OpenError::NotATrace(dir.to_owned());
+        let events_paths = events_paths(dir).map_err(|source| match source.kind() {
+            ErrorKind::NotFound => OpenError::Missing(dir.to_owned()),
+            ErrorKind::NotADirectory => not_a_trace(),
+            _ => OpenError::Io {
+                path: dir.to_owned(),
+                source,
+            },
+        })?;
+        let meta_path = dir.join(META);
+        let meta = open_regular(&meta_path).map_err(failed(&meta_path))?;
+        let recording = meta.as_ref().is_some_and(directory::has_writer);
+        let mut trace = Self {
+            recording,
+            ..Self::default()
+        };
+
+        // Records are written before the chunks that need them. Reading them last, then, finds
+        // a record for every id even while the trace grows.
+        let mut recognised = false;
+        for path in &events_paths {
+            if let Some(file) = open_regular(path).map_err(failed(path))? {
+                let header = trace.index_events(&Arc::new(file)).map_err(failed(path))?;
+                recognised |= check_version(&header, dir)?;
+            }
+        }
+        if let Some(meta) = &meta {
+            let header = trace.read_records(meta).map_err(failed(&meta_path))?;
+            recognised |= check_version(&header, dir)? || matches!(header, FileHeader::Cut);
+        } else {
+            trace.records_lost = true;
+        }
+        trace.cut |= trace.metadata.end.is_none();
+        if recognised {
+            Ok(trace)
+        } else {
+            Err(not_a_trace())
+        }
+    }
+
+    /// Everything but the events.
+    pub fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    /// The tasks that have events, in order of id.
+    pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
+        self.chunks.keys().copied()
+    }
+
+    /// All the events of a task.
+    pub fn events(&self, task: TaskId) -> TaskEvents<'_> {
+        let chunks = self.chunks_of(task);
+        TaskEvents::new(chunks, 0..chunks.len())
+    }
+
+    /// The events of a task in consecutive parts of about `events` each, to be read in parallel.
+    ///
+    /// Each part opens again, at their true times, the frames that the one before left open.
+    pub fn parts(&self, task: TaskId, events: u64) -> Vec<TaskEvents<'_>> {
+        let chunks = self.chunks_of(task);
+        let mut parts = Vec::new();
+        let (mut first, mut gathered) = (0, 0u64);
+        for (index, chunk) in chunks.iter().enumerate() {
+            gathered = gathered.saturating_add(chunk.header.events);
+            if gathered >= events || index + 1 == chunks.len() {
+                parts.push(TaskEvents::new(chunks, first..index + 1));
+                (first, gathered) = (index + 1, 0);
+            }
+        }
+        parts
+    }
+
+    /// Whether every frame of both files is in place, so that each task's last event is its true last.
+    pub fn is_complete(&self) -> bool {
+        !self.cut && !self.debris && self.chunks_found() >= self.chunks_promised
+    }
+
+    /// What is wrong with the trace. A corrupt chunk counts only once something has tried to read it.
+    pub fn damage(&self) -> Vec<Damage> {
+        let found = self.chunks_found();
+        let lasts = self.chunks.values().filter_map(|chunks| chunks.last());
+        let numbered = lasts.fold(0u64, |sum, last| {
+            sum.saturating_add(last.header.sequence).saturating_add(1)
+        });
+        let missing = numbered.saturating_sub(found);
+        let unaccounted = self.chunks_promised.saturating_sub(found);
+        let missing = if self.debris {
+            missing.max(unaccounted).max(1)
+        } else {
+            missing
+        };
+        let corrupt = self
+            .chunks
+            .values()
+            .flatten()
+            .filter(|chunk| chunk.is_corrupt())
+            .count();
+        let lost = missing.saturating_add(corrupt as u64);
+        let short = self.cut || unaccounted > missing;
+        [
+            (short && self.recording).then_some(Damage::StillRecording),
+            (short && !self.recording).then_some(Damage::Cut),
+            self.records_lost.then_some(Damage::RecordsLost),
+            (lost > 0).then_some(Damage::ChunksLost(lost)),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+
+    fn chunks_of(&self, task: TaskId) -> &[StoredChunk] {
+        self.chunks.get(&task).map_or(&[], Vec::as_slice)
+    }
+
+    fn chunks_found(&self) -> u64 {
+        self.chunks.values().map(|chunks| chunks.len() as u64).sum()
+    }
+
+    fn index_events(&mut self, file: &Arc<File>) -> io::Result<FileHeader> {
+        let mut scanner = Scanner::new(file, file.metadata()?.len());
+        let file_header = scanner.file_header()?;
+        while let Some(frame) = scanner.next_frame()? {
+            if frame.kind != frame::CHUNK {
+                continue;
+            }
+            let Some(header) = ChunkHeader::parse(&frame.head) else {
+                self.debris = true;
+                continue;
+            };
+            let chunks = self.chunks.entry(header.task).or_default();
+            let follows = |last: &StoredChunk| {
+                last.header.sequence < header.sequence && last.header.end <= header.start
+            };
+            if chunks.last().is_none_or(follows) {
+                chunks.push(StoredChunk::new(header, Arc::clone(file), frame.body));
+            } else {
+                self.debris = true;
+            }
+        }
+        self.debris |= scanner.skipped > 0;
+        self.cut |= scanner.ragged;
+        Ok(file_header)
+    }
+
+    fn read_records(&mut self, file: &File) -> io::Result<FileHeader> {
+        let mut scanner = Scanner::new(file, file.metadata()?.len());
+        let file_header = scanner.file_header()?;
+        let mut expected = 0;
+        while let Some(frame) = scanner.next_frame()? {
+            if frame.kind != frame::RECORDS {
+                continue;
+            }
+            let mut head = &frame.head[..];
+            self.records_lost |= varint::take(&mut head) != Some(expected);
+            expected += 1;
+            self.chunks_promised = varint::take(&mut head).unwrap_or(0);
+            match frame
+                .body
+                .read(file)
+                .and_then(|body| column::unpack(&body, LINES))
+            {
+                Some(lines) => self.metadata.add_lines(&lines),
+                None => self.records_lost = true,
+            }
+        }
+        self.records_lost |= scanner.skipped > 0;
+        self.cut |= scanner.ragged;
+        Ok(file_header)
+    }
+}
+
+fn failed(path: &Path) -> impl Fn(io::Error) -> OpenError {
+    |source| OpenError::Io {
+        path: path.to_owned(),
+        source,
+    }
+}
+
+/// Whether the file is certainly one of ours.
+fn check_version(header: &FileHeader, dir: &Path) -> Result<bool, OpenError> {
+    match *header {
+        FileHeader::Version(version) if version > VERSION => Err(OpenError::NewerVersion {
+            path: dir.to_owned(),
+            version,
+        }),
+        FileHeader::Version(_) => Ok(true),
+        FileHeader::Cut | FileHeader::Foreign => Ok(false),
+    }
+}
+
+fn events_paths(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = BTreeMap::new();
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        paths.extend(directory::events_number(&entry.file_name()).map(|n| (n, entry.path())));
+    }
+    Ok(paths.into_values().collect())
+}
+
+/// Anything but a regular file counts as missing: opening a FIFO would hang.
+fn open_regular(path: &Path) -> io::Result<Option<File>> {
+    let opened =
+        fs::metadata(path).and_then(|it| it.is_file().then(|| File::open(path)).transpose());
+    match opened {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other,
+    }
+}

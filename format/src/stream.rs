@@ -1,0 +1,159 @@
+//! Joins a task's chunks into one stream of events that nest, bridging those that are lost.
+
+use std::ops::Range;
+
+use crate::chunk::{ChunkHeader, OpenFrame};
+use crate::decoder::{Decoder, Position, StoredChunk};
+use crate::event::{Ending, Sink, Stall};
+use crate::units::Nanos;
+
+/// The events of one task, or of a part of it. One chunk is in memory at a time.
+///
+/// Where chunks are lost, the sink is told of a gap. Frames that closed in the gap end, estimated,
+/// where it begins. Frames that opened in it and outlasted it open at their true times.
+#[derive(Debug)]
+pub struct TaskEvents<'a> {
+    /// All of the task's chunks.
+    chunks: &'a [StoredChunk],
+    /// Those of this part that are not loaded yet.
+    unread: Range<usize>,
+    decoder: Option<Decoder<'a>>,
+    position: Position,
+    /// The sequence number that would follow without a gap. A later part has none at first.
+    expected: Option<u64>,
+    lost: bool,
+    finished: bool,
+    reached_end: bool,
+}
+
+impl<'a> TaskEvents<'a> {
+    pub(crate) fn new(chunks: &'a [StoredChunk], part: Range<usize>) -> Self {
+        Self {
+            chunks,
+            expected: (part.start == 0).then_some(0),
+            unread: part,
+            decoder: None,
+            position: Position::default(),
+            lost: false,
+            finished: false,
+            reached_end: false,
+        }
+    }
+
+    /// Passes on about `limit` more events. Returns false, and passes nothing, once all are read.
+    pub fn feed(&mut self, sink: &mut impl Sink<Nanos>, limit: usize) -> bool {
+        if self.finished {
+            return false;
+        }
+        let Some(decoder) = &mut self.decoder else {
+            self.load_next(sink);
+            return true;
+        };
+        self.lost = decoder.decode(&mut self.position, sink, limit).is_none();
+        if self.lost || decoder.is_finished() {
+            self.decoder = None;
+        }
+        true
+    }
+
+    /// Before anything is read: the time at which this part's first chunk begins.
+    pub fn start(&self) -> Nanos {
+        self.chunks
+            .get(self.unread.start)
+            .map_or(Nanos(0), |chunk| chunk.header.start)
+    }
+
+    /// A time that none of the task's events precedes.
+    pub fn earliest(&self) -> Nanos {
+        let first = self
+            .chunks
+            .first()
+            .filter(|chunk| chunk.header.sequence == 0);
+        first.map_or(Nanos(0), |chunk| chunk.header.start)
+    }
+
+    /// The time of the last event that was read.
+    pub fn time(&self) -> Nanos {
+        self.position.time
+    }
+
+    /// Once all is read: whether no later part carries on with the frames that are left open.
+    pub fn reached_end(&self) -> bool {
+        self.reached_end
+    }
+
+    /// A part also bridges the gap that follows it, and so looks one sound chunk beyond its own.
+    fn load_next(&mut self, sink: &mut impl Sink<Nanos>) {
+        if self.expected.is_none() && self.unread.is_empty() {
+            self.finished = true;
+            return;
+        }
+        let Some(chunk) = self.chunks.get(self.unread.start) else {
+            if self.lost {
+                self.lose_frames_above(0, sink);
+            }
+            (self.finished, self.reached_end) = (true, true);
+            return;
+        };
+        let beyond = self.unread.is_empty();
+        self.unread.start += 1;
+        let Some((stack, decoder)) = chunk.load() else {
+            self.lost = true;
+            return;
+        };
+        self.join(&chunk.header, &stack, sink);
+        (self.expected, self.lost) = (Some(chunk.header.sequence.wrapping_add(1)), false);
+        self.finished = beyond;
+        self.decoder = (!beyond).then_some(decoder);
+    }
+
+    /// Brings the sink to the state in which a chunk begins.
+    fn join(&mut self, header: &ChunkHeader, stack: &[OpenFrame], sink: &mut impl Sink<Nanos>) {
+        if let Some(expected) = self.expected {
+            if !self.lost && header.sequence == expected && stack.len() == self.position.depth {
+                return;
+            }
+            if self.position.time == Nanos(0) {
+                // Nothing was read before this gap, and the clock's origin is no place for it.
+                self.position.time = stack.first().map_or(header.start, |frame| frame.start);
+            }
+            let older = stack.partition_point(|frame| frame.start <= self.position.time);
+            self.lose_frames_above(older, sink);
+        }
+        for frame in &stack[self.position.depth..] {
+            self.catch_up(frame.start, frame.stalled_before, sink);
+            match frame.reopened {
+                None => sink.enter(frame.site, self.position.time),
+                Some(why) => sink.reopen(frame.site, self.position.time, why),
+            }
+            self.position.depth += 1;
+        }
+        self.catch_up(header.start, header.stalled, sink);
+    }
+
+    fn lose_frames_above(&mut self, depth: usize, sink: &mut impl Sink<Nanos>) {
+        if self.position.time == Nanos(0) {
+            self.position.time = self.chunks[0].header.start;
+        }
+        sink.gap(self.position.time);
+        while self.position.depth > depth {
+            sink.exit(Ending::Estimated, self.position.time);
+            self.position.depth -= 1;
+        }
+    }
+
+    /// Moves on to `time`. Of the stalls that were not read only the sum is known, and one stall of
+    /// that length keeps the durations of the open frames right.
+    fn catch_up(&mut self, time: Nanos, stalled: Nanos, sink: &mut impl Sink<Nanos>) {
+        let at = &mut self.position;
+        let time = time.max(at.time);
+        let missed = stalled
+            .0
+            .saturating_sub(at.stalled.0)
+            .min(time.0 - at.time.0);
+        if missed > 0 && at.depth > 0 {
+            sink.stall(Nanos(time.0 - missed), time, Stall::Other);
+        }
+        (at.time, at.stalled) = (time, at.stalled.max(stalled));
+    }
+}

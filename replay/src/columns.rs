@@ -1,0 +1,195 @@
+//! The columns to the left of the call tree.
+
+use std::collections::HashMap;
+use std::io;
+
+use fntrace_format::{Mapping, ModuleId, Nanos, SiteId, TaskId};
+
+use crate::escape::escape;
+use crate::fields::ReplayField;
+use crate::output::{DURATION_WIDTH, Output};
+use crate::view::View;
+
+/// How many generations up to look for the process that loaded an inherited module.
+const MAX_ANCESTORS: usize = 64;
+
+/// What the columns say of one line.
+#[derive(Clone, Copy)]
+pub(crate) struct Line {
+    pub(crate) time: Nanos,
+    pub(crate) site: Option<SiteId>,
+    pub(crate) duration: Option<u64>,
+}
+
+#[derive(Default)]
+struct TaskColumns {
+    tid: String,
+    name: String,
+    previous: Option<Nanos>,
+}
+
+pub(crate) struct Columns<'a> {
+    view: &'a View<'a>,
+    fields: &'a [ReplayField],
+    tid_width: usize,
+    mappings: HashMap<(u32, ModuleId), Vec<&'a Mapping>>,
+    first: Option<Nanos>,
+    task: Option<TaskId>,
+    current: TaskColumns,
+    others: HashMap<TaskId, TaskColumns>,
+}
+
+impl<'a> Columns<'a> {
+    pub(crate) fn new(view: &'a View<'a>, fields: &'a [ReplayField]) -> Self {
+        let mut mappings = HashMap::<_, Vec<_>>::new();
+        for mapping in &view.trace.metadata().mappings {
+            mappings
+                .entry((mapping.pid, mapping.module))
+                .or_default()
+                .push(mapping);
+        }
+        Self {
+            view,
+            fields,
+            tid_width: view
+                .trace
+                .tasks()
+                .map(|task| view.tid(task).len())
+                .fold(6, usize::max),
+            mappings,
+            first: None,
+            task: None,
+            current: TaskColumns::default(),
+            others: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn write_header(&self, out: &mut Output) -> io::Result<()> {
+        if self.fields.is_empty() {
+            return Ok(());
+        }
+        for (index, field) in self.fields.iter().enumerate() {
+            out.text(if index == 0 { "#" } else { " " });
+            match field {
+                ReplayField::Duration => out.text(" DURATION "),
+                ReplayField::Tid => out.padded("TID  ", self.tid_width + 2),
+                ReplayField::Address => out.text("   ADDRESS  "),
+                ReplayField::Time => out.text("     TIMESTAMP    "),
+                ReplayField::Delta => out.text(" TIMEDELTA"),
+                ReplayField::Elapsed => out.text("  ELAPSED "),
+                ReplayField::Task => out.text("      TASK NAME"),
+                ReplayField::Module => out.text("     MODULE NAME"),
+            }
+        }
+        out.line("   FUNCTION")
+    }
+
+    /// The task that the next lines belong to.
+    pub(crate) fn task(&self) -> Option<TaskId> {
+        self.task
+    }
+
+    pub(crate) fn switch_to(&mut self, task: TaskId) {
+        let next = self.others.remove(&task).unwrap_or_else(|| TaskColumns {
+            tid: format!("[{:>1$}]", self.view.tid(task), self.tid_width),
+            name: format!(
+                "{:>15.15}",
+                escape(self.view.task(task).map_or("?", |it| &it.name))
+            ),
+            previous: None,
+        });
+        let left = std::mem::replace(&mut self.current, next);
+        self.others
+            .extend(self.task.replace(task).map(|task| (task, left)));
+    }
+
+    #[inline(always)]
+    pub(crate) fn write(&mut self, out: &mut Output, line: Line) {
+        for &field in self.fields {
+            out.text(" ");
+            match field {
+                ReplayField::Duration => write_duration(out, line.duration),
+                ReplayField::Tid => out.text(&self.current.tid),
+                _ => self.write_optional(out, field, line),
+            }
+        }
+        if !self.fields.is_empty() {
+            out.text(" | ");
+        }
+    }
+
+    /// The fields that are not shown by default, kept out of the common path.
+    #[inline(never)]
+    fn write_optional(&mut self, out: &mut Output, field: ReplayField, line: Line) {
+        let since = |earlier: Option<Nanos>| earlier.map(|it| line.time.0.saturating_sub(it.0));
+        match (field, line.site) {
+            (ReplayField::Duration | ReplayField::Tid, _) => {}
+            (ReplayField::Time, _) => {
+                out.number(line.time.0 / 1_000_000_000, 8);
+                out.text(".");
+                for divisor in [1_000_000, 1_000, 1] {
+                    out.three_digits(line.time.0 / divisor);
+                }
+            }
+            (ReplayField::Delta, _) => {
+                write_duration(out, since(self.current.previous.replace(line.time)));
+            }
+            (ReplayField::Elapsed, _) => {
+                write_duration(out, since(self.first));
+                self.first.get_or_insert(line.time);
+            }
+            (ReplayField::Task, _) => out.text(&self.current.name),
+            (ReplayField::Address, None) => out.spaces(12),
+            (ReplayField::Address, Some(site)) => match self.address(site, line.time) {
+                Some(address) => out.text(&format!("{address:12x}")),
+                None => out.padded("?", 12),
+            },
+            (ReplayField::Module, None) => out.spaces(16),
+            (ReplayField::Module, Some(site)) => {
+                out.text(&format!(
+                    "{:>16.16}",
+                    escape(self.module_name(site).unwrap_or("?"))
+                ));
+            }
+        }
+    }
+
+    fn module_name(&self, site: SiteId) -> Option<&str> {
+        let module = self.view.names.function(site)?.module;
+        self.view
+            .trace
+            .metadata()
+            .modules
+            .get(&module)?
+            .path
+            .rsplit('/')
+            .next()
+    }
+
+    fn address(&self, site: SiteId, time: Nanos) -> Option<u64> {
+        let function = self.view.names.function(site)?;
+        let lineage = std::iter::successors(self.view.task(self.task?), |task| {
+            self.view.task(task.parent?)
+        });
+        // A fork child has its parent's modules, as they were at the fork.
+        let mut time = time;
+        for task in lineage.take(MAX_ANCESTORS) {
+            if let Some(mappings) = self.mappings.get(&(task.pid, function.module)) {
+                let loaded = mappings.partition_point(|mapping| mapping.time <= time);
+                if let Some(mapping) = mappings[..loaded].last() {
+                    return Some(mapping.bias.wrapping_add(function.address.0));
+                }
+            }
+            time = time.min(task.started);
+        }
+        None
+    }
+}
+
+#[inline(always)]
+fn write_duration(out: &mut Output, nanos: Option<u64>) {
+    match nanos {
+        Some(nanos) => out.duration(nanos),
+        None => out.spaces(DURATION_WIDTH),
+    }
+}

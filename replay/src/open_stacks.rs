@@ -1,0 +1,84 @@
+//! The frames that were still open when their task, or the trace, ended.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use fntrace_format::{Status, TaskId};
+
+use crate::calls::Frame;
+use crate::output::Output;
+use crate::system_text;
+use crate::view::View;
+
+const TITLE: &str = "fntrace stopped tracing with remaining functions";
+
+/// How many frames [`open_stack`] shows at each end of a stack that overflowed.
+const FRAMES_AT_EACH_END: usize = 32;
+
+/// Writes the frames that `task` left open, innermost first, without the middle of a very deep
+/// stack. Only the task's last chunk is read.
+pub fn open_stack(view: &View, task: TaskId, out: &mut dyn Write) -> io::Result<()> {
+    let mut pipeline = view.pipeline(());
+    if let Some(mut events) = view.trace.parts(task, 0).pop() {
+        while events.feed(&mut pipeline, usize::MAX) {}
+    }
+    pipeline.release_all();
+    let mut out = Output::new(out, view.options.color);
+    let frames = &pipeline.sink().frames;
+    let left_out = FRAMES_AT_EACH_END..frames.len().saturating_sub(FRAMES_AT_EACH_END);
+    for (depth, frame) in frames.iter().enumerate().rev() {
+        if !left_out.contains(&depth) || left_out.len() == 1 {
+            write_frame(view, depth, frame, &mut out)?;
+        } else if depth == left_out.start {
+            out.line(&format!(
+                "... {} more frames, which replay shows",
+                left_out.len()
+            ))?;
+        }
+    }
+    out.flush()
+}
+
+/// The end of `replay`: each stack left open, and the signals that ended their processes.
+pub(crate) fn write_remaining(
+    view: &View,
+    stacks: &[(TaskId, Vec<Frame>)],
+    out: &mut Output,
+) -> io::Result<()> {
+    if !stacks.is_empty() {
+        out.line(&format!("\n{TITLE}\n{}", "=".repeat(TITLE.len())))?;
+    }
+    let metadata = view.trace.metadata();
+    let mut killed = BTreeSet::new();
+    for (task, frames) in stacks {
+        out.line(&format!("task: {}", view.tid(*task)))?;
+        for (depth, frame) in frames.iter().enumerate().rev() {
+            write_frame(view, depth, frame, out)?;
+        }
+        out.end_line()?;
+        if let Some(info) = metadata.tasks.get(task)
+            && let Some(Status::Signalled(signal)) = info.status
+        {
+            killed.insert((info.task.pid, signal));
+        }
+    }
+    if let Some(Status::Signalled(signal)) = metadata.end.as_ref().and_then(|end| end.status)
+        && let Some(program) = view.task(TaskId(0))
+    {
+        killed.insert((program.pid, signal));
+    }
+    for (pid, signal) in killed {
+        let (name, meaning) = (
+            system_text::signal_name(signal),
+            system_text::signal_meaning(signal),
+        );
+        out.line(&format!(
+            "process {pid} was terminated by {name} ({meaning})"
+        ))?;
+    }
+    Ok(())
+}
+
+fn write_frame(view: &View, depth: usize, frame: &Frame, out: &mut Output) -> io::Result<()> {
+    out.line(&format!("[{depth}] {}", view.names.text(frame.site)))
+}
