@@ -7,6 +7,7 @@ use iced_x86::Mnemonic;
 use super::imports::Import;
 use super::placing::{Detour, HopUser, Sites};
 use super::relocate::{StubWriter, Target, load_to_lea};
+use super::window::Window;
 use super::{Goal, Goals};
 use crate::plan::{Draft, Edit, Mark, Place, Plan};
 use crate::request::Outcome;
@@ -43,6 +44,7 @@ pub(super) fn lay_out(
         layout.flag_stub(index);
     }
     layout.redirect_branches();
+    layout.bypass_stubs();
     layout.resolve_links();
     layout.edit_module();
     let mut plan = layout.writer.plan;
@@ -68,7 +70,8 @@ struct Layout<'p, 's, 'a> {
     import_sites: Vec<(SlotUse, u32)>,
     /// For each piece with a detour, the offset that its jump leads to.
     stubs: Vec<u32>,
-    /// The address of each moved instruction with the offset of its copy, sorted.
+    /// The address of each moved instruction with the offset of its copy. Those of detours come
+    /// first, sorted.
     copies: Vec<(u64, u32)>,
     /// By the address of the branch.
     redirects: BTreeMap<u64, Redirect>,
@@ -96,11 +99,17 @@ impl Layout<'_, '_, '_> {
     }
 
     fn stub(&mut self, index: usize, detour: &Detour) -> u32 {
-        let (piece, window) = (&self.goals.survey.pieces[index], &detour.window);
         let stub = self.writer.align();
         if let Goal::Hook(request) = self.goals.of_piece[index] {
             self.writer.hook_call(request, self.arrival(index, detour));
         }
+        self.copy(index, &detour.window);
+        stub
+    }
+
+    /// Writes the window's instructions, and the jump back.
+    fn copy(&mut self, index: usize, window: &Window) {
+        let piece = &self.goals.survey.pieces[index];
         let end = window.end.min(piece.end);
         let mut decoder = decoder(piece.slice(window.start, end), window.start);
         let mut runs_on = true;
@@ -130,7 +139,6 @@ impl Layout<'_, '_, '_> {
             self.writer.mark_moved(end, 0);
             self.writer.jump(Target::Module(end));
         }
-        stub
     }
 
     /// Where a thread is that has taken the jump at the start of a window.
@@ -191,16 +199,23 @@ impl Layout<'_, '_, '_> {
                 );
             }
         }
-        for bypass in &self.sites.bypasses {
-            let Goal::Hook(request) = self.goals.of_piece[bypass.piece] else {
+    }
+
+    fn bypass_stubs(&mut self) {
+        for (&index, bypass) in &self.sites.bypasses {
+            let Goal::Hook(request) = self.goals.of_piece[index] else {
                 continue;
             };
-            let entry = self.goals.survey.pieces[bypass.piece].start;
+            let entry = self.goals.survey.pieces[index].start;
             let offset = self.writer.align();
             let mark = Mark::BeforeStub(offset);
             self.writer.hook_call(request, mark);
-            self.writer.mark_moved(entry, 0);
-            self.writer.jump(Target::Module(entry));
+            if let Some(window) = &bypass.copy {
+                self.copy(index, window);
+            } else {
+                self.writer.mark_moved(entry, 0);
+                self.writer.jump(Target::Module(entry));
+            }
             for &branch in &bypass.incoming {
                 self.redirects.insert(
                     branch.source,

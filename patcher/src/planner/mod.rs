@@ -13,7 +13,7 @@ use crate::module::BodyKind;
 use crate::plan::Plan;
 use crate::request::{Outcome, Refusal, Request, Technique};
 use crate::survey::Survey;
-use crate::x86::{ENDBR64, is_call};
+use crate::x86::{ENDBR64, decoder, is_call};
 use placing::Sites;
 
 impl Survey<'_> {
@@ -91,11 +91,15 @@ impl<'s, 'a> Goals<'s, 'a> {
     }
 
     fn silence(&mut self, call: u64) -> Outcome {
-        let instruction = self
-            .survey
-            .instruction_at(call)
-            .filter(|_| self.survey.is_sure(call));
-        let instruction = instruction.filter(is_call).ok_or(Refusal::NotACall)?;
+        let index = self.survey.pieces.body_around(call);
+        let index = index.filter(|&index| !self.survey.facts[index].has_data);
+        let piece = &self.survey.pieces[index.ok_or(Refusal::NotACall)?];
+        // Only from the body's start can a call be told from the inside of another instruction.
+        let mut code = decoder(piece.body(), piece.start).into_iter();
+        let instruction = code
+            .find(|instruction| instruction.ip() >= call)
+            .filter(|instruction| instruction.ip() == call && is_call(instruction))
+            .ok_or(Refusal::NotACall)?;
         self.silenced.insert(call, instruction.len() as u8);
         Ok(Technique::Silenced)
     }

@@ -30,8 +30,9 @@ impl Detour {
 
 /// A function that stays as it is, and is hooked where it is called.
 pub(super) struct Bypass {
-    pub(super) piece: usize,
     pub(super) incoming: Vec<Reference>,
+    /// The whole of a tiny function, if its stub runs a copy instead of jumping to it.
+    pub(super) copy: Option<Window>,
 }
 
 /// Who uses a hop: a 5-byte jump in dead bytes, for a short branch that can't reach the stub area.
@@ -48,8 +49,9 @@ pub(super) struct Sites {
     /// One for each piece. A piece that is not hooked has one if it gave up bytes for a hop.
     pub(super) detours: Vec<Option<Detour>>,
     pub(super) hops: BTreeMap<u64, HopUser>,
-    pub(super) bypasses: Vec<Bypass>,
-    /// The pieces whose lone `ret` becomes `std`, sorted.
+    /// By piece.
+    pub(super) bypasses: BTreeMap<usize, Bypass>,
+    /// The pieces whose lone `ret` becomes `std`.
     pub(super) flagged: Vec<usize>,
     /// The detours as they were before the attempt under way changed them.
     pub(super) undo: Vec<(usize, Option<Detour>)>,
@@ -75,7 +77,7 @@ impl Sites {
                 .map(|index| goals.is_hooked(index).then(|| plain(index)).flatten())
                 .collect(),
             hops: BTreeMap::new(),
-            bypasses: Vec::new(),
+            bypasses: BTreeMap::new(),
             flagged: Vec::new(),
             undo: Vec::new(),
             new_hops: Vec::new(),
@@ -89,32 +91,28 @@ impl Sites {
                 }
             }
         }
-        let mut settle =
-            |open: &mut Vec<(usize, usize)>, attempt: &mut dyn FnMut(usize, Outcome) -> Outcome| {
-                open.retain(|&(index, request)| {
-                    outcomes[request] = attempt(index, outcomes[request]);
-                    outcomes[request].is_err()
-                });
-            };
-        // A function that waits for its own detour can't give up bytes yet, so go round twice.
-        for _ in 0..2 {
-            settle(&mut open, &mut |index, _| sites.detour(goals, index));
-        }
-        let entries: Vec<u64> = open
-            .iter()
-            .map(|&(index, _)| goals.survey.pieces[index].start)
-            .collect();
+        // Dead bytes can be scarce, and these have no other way.
+        let entry = |index: usize| goals.survey.pieces[index].start;
+        open.sort_by_cached_key(|&(index, _)| !goals.survey.entered(entry(index)).address_taken);
+        settle(&mut open, outcomes, |index, _| sites.detour(goals, index));
+
+        let mut entries: Vec<u64> = open.iter().map(|&(index, _)| entry(index)).collect();
+        entries.sort_unstable();
         let mut calls: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
         for call in goals.survey.calls_to(&entries) {
             calls.entry(call.target).or_default().push(call.source);
         }
-        settle(&mut open, &mut |index, refusal| {
-            let calls = calls
-                .get(&goals.survey.pieces[index].start)
-                .map_or(&[][..], |calls| calls);
-            if sites.attempt(|sites| sites.bypass(goals, index, calls)) {
+        settle(&mut open, outcomes, |index, refusal| {
+            let calls = calls.get(&entry(index)).map_or(&[][..], |calls| calls);
+            let bypassed = sites.attempt(|sites| sites.bypass(goals, index, calls));
+            if bypassed {
                 Ok(Technique::RetargetedCalls)
-            } else if sites.flag(goals, index) {
+            } else {
+                refusal
+            }
+        });
+        settle(&mut open, outcomes, |index, refusal| {
+            if sites.flag(goals, index) {
                 Ok(Technique::DirectionFlag)
             } else {
                 refusal
@@ -165,12 +163,13 @@ impl Sites {
                         Refusal::LandingInside
                     };
                     candidates
-                        .extend(widened(goals, index, &window).map(|wide| (3, wide, JUMP_LEN)));
+                        .extend(widened(goals, index, &window).map(|wide| (2, wide, JUMP_LEN)));
                 }
-                let rank = if window.incoming.is_empty() {
-                    0
-                } else {
-                    1 + usize::from(jump_len != JUMP_LEN)
+                // Retargeting comes last, and with the fewest hops first.
+                let rank = match jump_len {
+                    _ if window.incoming.is_empty() => 0,
+                    JUMP_LEN => 1,
+                    _ => 3,
                 };
                 candidates.push((rank, window, jump_len));
             }
@@ -244,10 +243,12 @@ impl Sites {
         }
         let mut short = incoming.iter().filter(|other| other.form == Form::Short);
         short.try_for_each(|branch| self.serve(goals, branch))?;
-        self.bypasses.push(Bypass {
-            piece: index,
-            incoming,
-        });
+        let size = survey.pieces[index].end - entry;
+        let copy = (size < JUMP_LEN)
+            .then(|| goals.window(index, entry, size).ok())
+            .flatten();
+        let copy = copy.filter(|copy| copy.incoming.is_empty() && copy.internal.is_empty());
+        self.bypasses.insert(index, Bypass { incoming, copy });
         Some(())
     }
 
@@ -277,6 +278,26 @@ impl Sites {
             self.flagged.push(index);
         }
         has_detour
+    }
+}
+
+/// Tries `technique` on each open piece and request. One success can make way for another: a
+/// function gives up bytes only once it has its own detour, and a moved branch needs no hop.
+fn settle(
+    open: &mut Vec<(usize, usize)>,
+    outcomes: &mut [Outcome],
+    mut technique: impl FnMut(usize, Outcome) -> Outcome,
+) {
+    const ROUNDS: usize = 4;
+    for _ in 0..ROUNDS {
+        let before = open.len();
+        open.retain(|&(index, request)| {
+            outcomes[request] = technique(index, outcomes[request]);
+            outcomes[request].is_err()
+        });
+        if open.len() == before {
+            break;
+        }
     }
 }
 

@@ -62,12 +62,12 @@ impl Sites {
     }
 
     pub(super) fn is_moved(&self, goals: &Goals, address: u64) -> bool {
-        let detour = goals
-            .survey
-            .pieces
-            .find(address)
-            .and_then(|index| self.detours[index].as_ref());
-        detour.is_some_and(|detour| detour.window.range().contains(&address))
+        let window_of = |index: usize| match &self.detours[index] {
+            Some(detour) => Some(&detour.window),
+            None => self.bypasses.get(&index)?.copy.as_ref(),
+        };
+        let window = goals.survey.pieces.find(address).and_then(window_of);
+        window.is_some_and(|window| window.range().contains(&address))
     }
 
     pub(super) fn set_detour(&mut self, index: usize, detour: Detour) {

@@ -21,6 +21,12 @@ impl Frame {
     };
 }
 
+impl Default for Frame {
+    fn default() -> Self {
+        Self::AT_ENTRY
+    }
+}
+
 /// How high a body reaches on the stack. It spares most cold parts a second pass.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Reach {
@@ -39,8 +45,8 @@ pub(crate) struct FrameTracker {
     start: u64,
     now: Frame,
     full: Frame,
-    /// Set at the first call. Deeper frames at later calls only hold stack arguments.
-    has_called: bool,
+    /// Whether `full` was seen at a call, where it may include stack arguments.
+    full_at_call: bool,
     /// The depth at which a stack-probing loop stops, which compilers keep in r11.
     probe: Option<i32>,
     /// For each byte of the body, 0 or the number of the frame that a branch brings there.
@@ -56,7 +62,7 @@ impl FrameTracker {
             start: 0,
             now: Frame::AT_ENTRY,
             full: Frame::AT_ENTRY,
-            has_called: false,
+            full_at_call: false,
             probe: None,
             arrivals: Vec::new(),
             frames: Vec::new(),
@@ -88,6 +94,11 @@ impl FrameTracker {
         self.now
     }
 
+    /// The deepest frame in which the body has branched so far.
+    pub(crate) fn full_frame(&self) -> Frame {
+        self.full
+    }
+
     /// Notes that a branch reaches `target` with `frame`.
     pub(crate) fn arrive(&mut self, target: u64, frame: Frame) {
         let offset = target.wrapping_sub(self.start) as usize;
@@ -104,7 +115,7 @@ impl FrameTracker {
     }
 
     /// Takes in the next instruction. Afterwards `frame` is the one that a branch takes along.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn step(&mut self, instruction: &Instruction, after_end_of_flow: bool) {
         match self.arrivals.get((instruction.ip() - self.start) as usize) {
             Some(&number @ 1..) => self.now = self.frames[usize::from(number) - 1],
@@ -122,8 +133,8 @@ impl FrameTracker {
                 self.pop(Register::RBP);
             }
             Mnemonic::Call => {
-                if !self.has_called {
-                    self.has_called = true;
+                if self.full == Frame::AT_ENTRY {
+                    self.full_at_call = true;
                     self.full = self.now;
                 }
             }
@@ -147,8 +158,13 @@ impl FrameTracker {
     }
 
     fn deepen(&mut self) {
-        if self.now.rsp.is_none() || self.full.rsp.is_some() && self.now.rsp >= self.full.rsp {
-            self.full = self.now;
+        let is_deeper = match (self.now.rsp, self.full.rsp) {
+            (Some(now), _) if self.full_at_call => now > 0,
+            (Some(now), Some(full)) => now >= full,
+            (now, _) => now.is_none(),
+        };
+        if is_deeper {
+            (self.full, self.full_at_call) = (self.now, false);
         }
     }
 
@@ -200,7 +216,7 @@ impl FrameTracker {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn assign(&mut self, instruction: &Instruction) {
         let mnemonic = instruction.mnemonic();
         let from = instruction.op1_register();

@@ -311,7 +311,11 @@ fn follow_exits<'e>(exits: impl Iterator<Item = &'e Exit>, pieces: &Pieces, fact
             continue;
         }
         let code = part.slice(first.target, part.end);
-        tracker.begin(first.target, code.len(), first.frame);
+        tracker.begin(
+            first.target,
+            code.len(),
+            facts[first.from as usize].full_frame,
+        );
         for exit in exits {
             tracker.arrive(exit.target, exit.frame);
         }

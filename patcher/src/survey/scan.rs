@@ -37,6 +37,7 @@ pub(crate) struct Facts {
     pub(crate) uses_gs: bool,
     pub(crate) touches_return_address: bool,
     pub(crate) reach: Reach,
+    pub(crate) full_frame: Frame,
 }
 
 /// A 5- or 6-byte direct call to the start of a body or to the PLT.
@@ -134,6 +135,7 @@ impl Scanner<'_, '_, '_> {
             !(last_ends_flow || self.notes.ends_in_call || last == Mnemonic::Int3);
         facts.touches_return_address = self.tracker.touches_return_address;
         facts.reach = self.tracker.reach;
+        facts.full_frame = self.tracker.full_frame();
         facts.computes_jumps = self.tables(piece);
         if facts.has_data {
             self.found.references.truncate(before.0);
@@ -198,7 +200,7 @@ impl Scanner<'_, '_, '_> {
         self.tables(&rest);
     }
 
-    #[inline]
+    #[inline(always)]
     fn instruction(&mut self, index: usize, piece: &Piece, instruction: &Instruction) {
         if let Some(target) = branch_target(instruction) {
             if !piece.holds(target) || target - piece.start < HEAD_LEN {
@@ -242,7 +244,9 @@ impl Scanner<'_, '_, '_> {
             }
             return;
         }
-        let Some(to) = to else { return };
+        let Some(to) = to.filter(|&to| matters(&pieces[to], target)) else {
+            return;
+        };
         if to != index && pieces[to].kind != BodyKind::Function {
             self.notes.jumps_to_part = true;
             if self.notes.sure && pieces[index].kind != BodyKind::Part {
@@ -366,6 +370,15 @@ impl Scanner<'_, '_, '_> {
     }
 }
 
+/// Whether a jump to `target` can affect a patch, or shows which function owns a part.
+fn matters(piece: &Piece, target: u64) -> bool {
+    match target.checked_sub(piece.end) {
+        Some(into_gap) => into_gap < HEAD_LEN,
+        None => piece.kind != BodyKind::Function || target - piece.start < HEAD_LEN,
+    }
+}
+
+#[inline(always)]
 fn uses_gs(instruction: &Instruction) -> bool {
     let addresses_memory = || {
         instruction.op_kinds().any(|kind| kind == OpKind::Memory)
