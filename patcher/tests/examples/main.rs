@@ -1,0 +1,7 @@
+//! Small modules, each with its disassembly beside what is expected of it.
+
+mod entries;
+mod imports;
+mod return_address;
+mod sample;
+mod survey;

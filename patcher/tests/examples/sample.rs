@@ -1,0 +1,141 @@
+//! Builds a module from a listing, and shows what a plan does to it.
+
+use fntrace_patcher::{
+    Body, BodyKind, Module, Outcome, Patches, Place, Placement, Plan, Request, Section, Survey,
+};
+
+pub(crate) const CODE: u64 = 0x1000;
+pub(crate) const PLT: u64 = 0x2000;
+pub(crate) const DATA: u64 = 0x3000;
+pub(crate) const SLOT: u64 = 0x4000;
+pub(crate) const STUBS: u64 = 0x8000;
+pub(crate) const BIAS: u64 = 0x7f00_0000_0000;
+/// Where the first stub starts, and its body if it has a hook.
+pub(crate) const STUB: u64 = STUBS + 16;
+pub(crate) const BODY: u64 = STUB + 18;
+
+/// The bytes of a listing: hexadecimal pairs, with the disassembly after a `;`.
+pub(crate) fn hex(listing: &str) -> Vec<u8> {
+    let pairs = listing
+        .lines()
+        .flat_map(|line| line.split(';').next().unwrap().split_whitespace());
+    pairs
+        .map(|pair| u8::from_str_radix(pair, 16).unwrap())
+        .collect()
+}
+
+/// An instruction at `address` that ends in a displacement to `target`.
+pub(crate) fn relative(opcode: &str, address: u64, target: u64) -> Vec<u8> {
+    let mut bytes = hex(opcode);
+    let end = address + bytes.len() as u64 + 4;
+    bytes.extend((target.wrapping_sub(end) as u32).to_le_bytes());
+    bytes
+}
+
+pub(crate) fn jump(address: u64, target: u64) -> (u64, Vec<u8>) {
+    (address, relative("e9", address, target))
+}
+
+#[derive(Default)]
+pub(crate) struct Sample {
+    code: Vec<u8>,
+    bodies: Vec<Body>,
+    pub(crate) plt: Vec<u8>,
+    pub(crate) data: Vec<u8>,
+    pub(crate) landings: Vec<u64>,
+    pub(crate) position_dependent: bool,
+}
+
+impl Sample {
+    /// A module with one function, at `CODE`.
+    pub(crate) fn new(listing: &str) -> Self {
+        Self::default().function(listing)
+    }
+
+    pub(crate) fn function(self, listing: &str) -> Self {
+        self.body(BodyKind::Function, listing)
+    }
+
+    pub(crate) fn body(mut self, kind: BodyKind, listing: &str) -> Self {
+        let (start, size) = (CODE + self.code.len() as u64, hex(listing).len() as u64);
+        self.bodies.push(Body { start, size, kind });
+        self.gap(listing)
+    }
+
+    pub(crate) fn gap(mut self, listing: &str) -> Self {
+        self.code.extend(hex(listing));
+        self
+    }
+
+    pub(crate) fn landing(mut self, address: u64) -> Self {
+        self.landings.push(address);
+        self
+    }
+
+    pub(crate) fn survey(&self) -> Survey<'_> {
+        Survey::new(Module {
+            code: vec![Section {
+                address: CODE,
+                bytes: &self.code,
+            }],
+            plt: vec![Section {
+                address: PLT,
+                bytes: &self.plt,
+            }],
+            data: vec![Section {
+                address: DATA,
+                bytes: &self.data,
+            }],
+            bodies: self.bodies.clone(),
+            landings: self.landings.clone(),
+            import_slots: vec![SLOT],
+            position_dependent: self.position_dependent,
+        })
+    }
+
+    pub(crate) fn patch(&self, requests: &[Request]) -> Patched {
+        let plan = self.survey().plan(requests);
+        let placement = Placement {
+            stub_area: STUBS,
+            load_bias: BIAS,
+            hook: 0x1122_3344_5566_7788,
+        };
+        let patches = plan
+            .emit(placement, |request| 0xc0 + request as u32)
+            .unwrap();
+        Patched { plan, patches }
+    }
+
+    /// Hooks the first function.
+    pub(crate) fn hook(&self) -> Patched {
+        self.patch(&[Request::Function { entry: CODE }])
+    }
+}
+
+pub(crate) struct Patched {
+    pub(crate) plan: Plan,
+    pub(crate) patches: Patches,
+}
+
+impl Patched {
+    pub(crate) fn outcome(&self) -> Outcome {
+        self.plan.outcomes()[0]
+    }
+
+    pub(crate) fn edits(&self) -> Vec<(u64, Vec<u8>)> {
+        self.patches
+            .edits
+            .iter()
+            .map(|edit| (edit.address, edit.bytes().to_vec()))
+            .collect()
+    }
+
+    /// The stub area from `address` on.
+    pub(crate) fn stubs_from(&self, address: u64) -> &[u8] {
+        &self.patches.stubs[(address - STUBS) as usize..]
+    }
+
+    pub(crate) fn locate(&self, address: u64) -> Option<Place> {
+        self.plan.locate(STUBS, address)
+    }
+}

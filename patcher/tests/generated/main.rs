@@ -1,0 +1,168 @@
+//! Runs generated programs patched and unpatched, and compares all that they can observe.
+
+mod assembler;
+mod machine;
+mod program;
+
+use std::collections::HashMap;
+use std::mem::discriminant;
+
+use fntrace_patcher::{
+    Body, BodyKind, Module, Patches, Placement, Request, Section, Survey, Technique,
+};
+
+use machine::{Machine, State};
+use program::Program;
+
+fn assert_sorted_and_apart(patches: &Patches) {
+    for pair in patches.edits.windows(2) {
+        assert!(
+            pair[0].address + pair[0].bytes().len() as u64 <= pair[1].address,
+            "{pair:x?}"
+        );
+    }
+}
+
+#[test]
+fn patched_programs_behave_alike_and_every_call_is_counted_once() {
+    let mut machine = Machine::new();
+    let mut techniques = HashMap::new();
+    for seed in 0..10_000 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let program = Program::generate(&mut rng);
+        let (plain, counting) = (program.assemble(false), program.assemble(true));
+        let mut requests: Vec<(Request, Option<usize>)> = (0..program.functions())
+            .filter(|_| seed % 2 == 0 || rng.bool())
+            .map(|number| {
+                (
+                    Request::Function {
+                        entry: plain.entries[number],
+                    },
+                    Some(number),
+                )
+            })
+            .collect();
+        requests.push((
+            Request::Import {
+                slot: machine::SLOT,
+            },
+            Some(machine::IMPORT_COUNTER),
+        ));
+        requests.extend(
+            plain
+                .idle_calls
+                .iter()
+                .map(|&call| (Request::Silence { call }, None)),
+        );
+        let (requests, counters): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
+
+        let plan = Survey::new(plain.module()).plan(&requests);
+        let placement = Placement {
+            stub_area: machine::STUBS,
+            load_bias: machine.base(),
+            hook: machine.hook(),
+        };
+        let patches = plan
+            .emit(placement, |request| counters[request].unwrap() as u32)
+            .unwrap();
+        assert_sorted_and_apart(&patches);
+
+        let start = State::random(&mut rng);
+        let expected = machine.run(&plain, None, &start);
+        let expected_counts = machine.run(&counting, None, &start).counts;
+        let found = machine.run(&plain, Some(&patches), &start);
+        assert_eq!(found.state, expected.state, "seed {seed}");
+        assert_eq!(found.counts[machine::IDLE_COUNTER], 0, "seed {seed}");
+        let mut hooked_counts = [0; machine::COUNTERS];
+        for (outcome, counter) in plan.outcomes().iter().zip(counters) {
+            if let Ok(technique) = outcome {
+                assert!(
+                    !matches!(technique, Technique::Import { missed: 1.., .. }),
+                    "seed {seed}"
+                );
+                *techniques.entry(discriminant(technique)).or_insert(0) += 1;
+                if let Some(counter) = counter {
+                    hooked_counts[counter] = expected_counts[counter];
+                }
+            }
+        }
+        assert_eq!(
+            found.counts,
+            hooked_counts,
+            "seed {seed}: {:?}",
+            plan.outcomes()
+        );
+    }
+    // Every technique but `ReturnsAtOnce`, which changes what a program does.
+    assert_eq!(techniques.len(), 7, "{techniques:?}");
+    assert!(
+        techniques.values().all(|&uses| uses >= 50),
+        "{techniques:?}"
+    );
+}
+
+#[test]
+fn damaged_modules_give_plans_without_a_panic() {
+    for seed in 0..5_000 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let image = Program::generate(&mut rng).assemble(false);
+        let mut module: Module = image.module();
+        let (start, mut code) = (module.code[0].address, module.code[0].bytes.to_vec());
+        for _ in 0..rng.usize(..code.len() >> (seed % 6) | 1) {
+            let at = rng.usize(..code.len());
+            code[at] = rng.u8(..);
+        }
+        let end = start + code.len() as u64;
+        let mut anywhere = || match rng.u8(..8) {
+            0 => u64::MAX - rng.u64(..8),
+            1 => rng.u64(..),
+            _ => rng.u64(start..end + 8),
+        };
+        module.code = vec![
+            Section {
+                address: start,
+                bytes: &code,
+            },
+            Section {
+                address: anywhere() | 1 << 10,
+                bytes: &code,
+            },
+        ];
+        module.position_dependent = seed % 2 == 0;
+        let mut requests = vec![Request::Import {
+            slot: machine::SLOT,
+        }];
+        for _ in 0..4 {
+            let (start, size) = (anywhere(), anywhere() % 64);
+            module.bodies.push(Body {
+                start,
+                size,
+                kind: BodyKind::Unknown,
+            });
+            module.landings.push(anywhere());
+            requests.push(Request::Silence { call: anywhere() });
+            requests.push(Request::ReturnAtOnce { entry: anywhere() });
+        }
+        module.bodies.push(Body {
+            start: anywhere(),
+            size: u64::MAX,
+            kind: BodyKind::Function,
+        });
+        requests.extend(
+            module
+                .bodies
+                .iter()
+                .map(|body| Request::Function { entry: body.start }),
+        );
+        let plan = Survey::new(module).plan(&requests);
+        assert_eq!(plan.outcomes().len(), requests.len());
+        let placement = Placement {
+            stub_area: machine::STUBS,
+            load_bias: 0,
+            hook: 0,
+        };
+        if let Ok(patches) = plan.emit(placement, |_| 0) {
+            assert_sorted_and_apart(&patches);
+        }
+    }
+}
