@@ -4,8 +4,10 @@
 
 mod command_word;
 mod duration;
+mod live;
 mod message;
 mod options;
+mod record;
 mod show;
 mod terminal;
 
@@ -28,6 +30,8 @@ fn main() -> ExitCode {
 /// Returns the exit status.
 fn run(Cli { common, command }: Cli) -> Result<u8, Failure> {
     match command {
+        Command::Record(args) => return record::command(&common, args),
+        Command::Live(args) => return live::command(common, args),
         Command::Replay(args) => show::replay(&common, &args)?,
         Command::Report(args) => show::report(&common, &args)?,
         Command::Info(args) => show::info(&common, &args)?,

@@ -7,6 +7,8 @@ use fntrace_format::Nanos;
 use fntrace_symbols::Demangle;
 
 use crate::duration;
+use crate::live::LiveArgs;
+use crate::record::RecordArgs;
 
 /// Trace every function call of a Rust, C or C++ program, with no rebuild.
 #[derive(Parser)]
@@ -29,6 +31,10 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Run a program and print its calls; this is the default
+    Live(LiveArgs),
+    /// Run a program and keep a trace of its calls
+    Record(RecordArgs),
     /// Print a trace's calls in order of time
     Replay(ReplayArgs),
     /// Print the time and the number of calls of each function

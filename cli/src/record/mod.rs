@@ -4,13 +4,14 @@ mod rules;
 mod size;
 
 use std::ffi::OsString;
-use std::path::Path;
 
 use clap::{Args, ValueEnum};
-use fntrace_format::{Nanos, Status, TaskId};
+use fntrace_format::{Status, TaskId, Trace};
+use fntrace_replay::{Options, View};
 use fntrace_tracer::{Clock, Libcalls, Outcome, Recording, Selection};
 
 use crate::message::{Failure, say};
+use crate::options::Common;
 use rules::Rules;
 
 #[derive(Args)]
@@ -62,15 +63,39 @@ enum ClockChoice {
 pub(crate) struct Recorded {
     pub(crate) exit_code: u8,
     /// The thread that it died in, if it crashed.
-    pub(crate) crashed: Option<TaskId>,
+    crashed: Option<TaskId>,
 }
 
-pub(crate) fn run(
-    args: RecordArgs,
-    dir: &Path,
-    min_duration: Option<Nanos>,
-    max_depth: Option<u32>,
-) -> Result<Recorded, Failure> {
+/// Returns the program's exit status.
+pub(crate) fn command(common: &Common, args: RecordArgs) -> Result<u8, Failure> {
+    let recorded = run(common, args)?;
+    if let Some(task) = recorded.crashed {
+        show_crash(common, task);
+    }
+    Ok(recorded.exit_code)
+}
+
+/// Prints the stack that `task` died with. The exit status matters more, so nothing here fails.
+fn show_crash(common: &Common, task: TaskId) {
+    let Ok(trace) = Trace::open(&common.data) else {
+        return;
+    };
+    let options = Options {
+        demangle: common.demangle.into(),
+        ..Options::default()
+    };
+    let mut stack = Vec::new();
+    let written = fntrace_replay::open_stack(&View::new(&trace, options), task, &mut stack);
+    if written.is_ok() && !stack.is_empty() {
+        let stack = String::from_utf8_lossy(&stack);
+        let stack = stack.trim_end().replace('\n', "\n  ");
+        say(format!(
+            "the program crashed in these calls, innermost first:\n  {stack}"
+        ));
+    }
+}
+
+pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure> {
     let mut selection = Selection::new(args.rules.parse().map_err(Failure::usage)?);
     selection.min_size = args.size_filter;
     selection.force = args.force || args.nest_libcall;
@@ -82,7 +107,7 @@ pub(crate) fn run(
     };
     let recording = Recording {
         command: args.command,
-        directory: dir.into(),
+        directory: common.data.clone(),
         selection,
         ring_size: args.buffer,
         clock: match args.clock {
@@ -90,8 +115,8 @@ pub(crate) fn run(
             ClockChoice::Tsc => Clock::Tsc,
             ClockChoice::Mono => Clock::Monotonic,
         },
-        min_duration,
-        max_depth,
+        min_duration: common.time_filter,
+        max_depth: common.depth,
     };
     let outcome = recording.run(still_waiting).map_err(|error| {
         let status = error.exit_code();
