@@ -1,0 +1,64 @@
+//! The cost of a call, on programs that do nothing else.
+
+use std::arch::x86_64::_rdtsc;
+use std::hint::black_box;
+use std::time::Instant;
+
+use crate::Result;
+use crate::bench::Bench;
+use crate::command::Job;
+use crate::table::{self, COSTS, milliseconds, tolerate};
+
+/// How many calls the recursive `fib(n)` makes.
+fn calls_of_fib(n: u32) -> u64 {
+    (0..n).fold((1, 1), |(this, next), _| (next, this + next + 1)).0
+}
+
+/// Reads the clock twice for each call, which no tracer that times every call can avoid.
+fn read_clock(calls: u64) -> f64 {
+    let start = Instant::now();
+    for _ in 0..calls {
+        // SAFETY: every x86-64 processor has rdtsc.
+        black_box(unsafe { (_rdtsc(), _rdtsc()) });
+    }
+    start.elapsed().as_secs_f64()
+}
+
+fn compare(bench: &Bench, title: &str, job: &Job, calls: u64) -> Result<()> {
+    table::heading(title, COSTS);
+    let expected = job.run()?.stdout;
+    let complete = || {
+        let seconds = bench.fntrace.time_recording("-P .", job, &expected)?;
+        match bench.fntrace.calls(Some("fib"))? {
+            found if found == calls => Ok(seconds),
+            found => Err(format!("the trace has {found} of {calls} calls").into()),
+        }
+    };
+    let peer = || bench.uftrace.time_recording("-P .", job, &expected);
+    let [clock, untraced, ours, theirs] = bench.race([&|| Ok(read_clock(calls)), &|| job.time(), &complete, &peer]);
+    let (clock, untraced) = (clock?, untraced?);
+    let floor = clock * 1e9 / calls as f64;
+    table::row("untraced", &[milliseconds(untraced)]);
+    table::row("two rdtsc", &[milliseconds(clock), format!("{floor:.1}")]);
+    let ours = table::cost(&bench.fntrace, ours?, untraced, calls)?;
+    let theirs = theirs.and_then(|time| table::cost(&bench.uftrace, time, untraced, bench.uftrace.calls(Some("fib"))?));
+    println!("  fntrace / two rdtsc: {:.2}", ours / floor);
+    if let Some(theirs) = tolerate(theirs) {
+        println!("  uftrace / fntrace:   {:.2}", theirs / ours);
+    }
+    println!("  every call is in fntrace's trace, in every run");
+    Ok(())
+}
+
+pub(crate) fn one_thread(bench: &Bench) -> Result<()> {
+    compare(bench, "fib(33) by recursion", &Job::new(bench.compile("fib")?).arg("33"), calls_of_fib(33))
+}
+
+pub(crate) fn many_threads(bench: &Bench) -> Result<()> {
+    let program = bench.compile("workloads/busy_threads")?;
+    for (threads, n) in [(2, 32), (16, 28)] {
+        let title = format!("fib({n}) in each of {threads} threads (the rdtsc loop has one thread)");
+        compare(bench, &title, &Job::new(&program).words(&format!("{threads} {n}")), threads * calls_of_fib(n))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! Measures fntrace beside uftrace. `bench/run` builds both this and fntrace, and starts it.
+//!
+//! Each scenario is a module with a `run` function and a line in [`Scenario`]. A scenario fails if fntrace changes a
+//! program's output or loses a call; a failure of uftrace is only reported.
+
+mod bench;
+mod calls;
+mod command;
+mod ripgrep;
+mod rustc;
+mod table;
+mod tracer;
+mod views;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, ValueEnum};
+
+use crate::bench::Bench;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Measures fntrace beside uftrace. Runs are interleaved, and each figure is a median.
+#[derive(Parser)]
+#[command(bin_name = "bench/run")]
+struct Options {
+    /// What to measure
+    #[arg(default_value = "calls")]
+    scenarios: Vec<Scenario>,
+    /// How many times to run each command
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// The fntrace to measure [default: the release build]
+    #[arg(long)]
+    fntrace: Option<PathBuf>,
+    /// A ripgrep with symbols [default: one installed under the target folder]
+    #[arg(long)]
+    rg: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Scenario {
+    /// 11 million calls of a recursive function, beside a loop of two rdtsc
+    Calls,
+    /// The same function in two and in sixteen busy threads
+    Threads,
+    /// ripgrep searching /usr/include, and starting up
+    Ripgrep,
+    /// rustc compiling a program, with all of its driver patched
+    Rustc,
+    /// report, replay and dump --chrome
+    Views,
+}
+
+fn run(options: &Options) -> Result<()> {
+    let bench = Bench::new(options.fntrace.as_deref(), options.rounds.into())?;
+    println!("{}", bench.description());
+    options.scenarios.iter().try_for_each(|scenario| match scenario {
+        Scenario::Calls => calls::one_thread(&bench),
+        Scenario::Threads => calls::many_threads(&bench),
+        Scenario::Ripgrep => ripgrep::run(&bench, options.rg.as_deref()),
+        Scenario::Rustc => rustc::run(&bench),
+        Scenario::Views => views::run(&bench),
+    })
+}
+
+fn main() -> ExitCode {
+    match run(&Options::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("bench: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Reads `report`, `replay`, `info` and `dump` of the trace in a scratch folder.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{Scratch, Tree};
+
+/// Calls by function name.
+#[derive(Debug, Default, PartialEq)]
+pub struct Counts(pub BTreeMap<String, u64>);
+
+impl Counts {
+    /// Parses the output of `report -f call`.
+    pub fn parse(report: &str) -> Self {
+        let mut counts = Self::default();
+        for (count, name) in report.lines().filter_map(|line| line.trim().split_once(' ')) {
+            if let Ok(count) = count.parse() {
+                counts.add(name.trim(), count);
+            }
+        }
+        counts
+    }
+
+    /// Counts further calls of a function.
+    pub fn add(&mut self, name: &str, calls: u64) {
+        *self.0.entry(name.to_owned()).or_default() += calls;
+    }
+
+    /// The calls of one function.
+    pub fn of(&self, name: &str) -> u64 {
+        self.0.get(name).copied().unwrap_or(0)
+    }
+
+    /// The calls of all functions.
+    pub fn total(&self) -> u64 {
+        self.0.values().sum()
+    }
+}
+
+/// Parses a time such as `12.345 us`.
+#[track_caller]
+pub fn nanoseconds(time: &str) -> f64 {
+    let parsed = time.trim().split_once(' ').and_then(|(number, unit)| {
+        let units = [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9)];
+        Some(number.parse::<f64>().ok()? * units.iter().find(|(name, _)| *name == unit.trim())?.1)
+    });
+    parsed.unwrap_or_else(|| panic!("{time:?} is not a time"))
+}
+
+impl Scratch {
+    /// What `report` counts, with these options.
+    #[track_caller]
+    pub fn counts(&self, options: &str) -> Counts {
+        Counts::parse(&self.fntrace("report -f call").words(options).stdout())
+    }
+
+    /// What `replay` shows, with these options.
+    #[track_caller]
+    pub fn replay(&self, options: &str) -> Tree {
+        Tree::parse(&self.fntrace("replay").words(options).stdout())
+    }
+
+    /// The value on one line of `info`.
+    #[track_caller]
+    pub fn info(&self, key: &str) -> String {
+        let info = self.fntrace("info").stdout();
+        let value = info.lines().find_map(|line| line.strip_prefix(&format!("# {key:<20}: ")));
+        value.unwrap_or_else(|| panic!("no {key:?} in\n{info}")).to_owned()
+    }
+
+    /// How many functions were patched, and how many selected.
+    #[track_caller]
+    pub fn patched(&self) -> (u64, u64) {
+        let line = self.info("patched");
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [patched, "of", selected, ..] => (patched.parse().unwrap(), selected.parse().unwrap()),
+            _ => panic!("{line:?} is not `N of M`"),
+        }
+    }
+
+    /// The events of `dump --chrome`.
+    #[track_caller]
+    pub fn chrome_events(&self) -> Vec<Value> {
+        self.shell("$FNTRACE dump --chrome >dump.json").stdout();
+        let mut dump: Value = serde_json::from_slice(&self.read("dump.json")).expect("the dump is JSON");
+        serde_json::from_value(dump["traceEvents"].take()).expect("the dump has a list of events")
+    }
+}

@@ -1,0 +1,23 @@
+//! Black-box tests of the `fntrace` binary. They are one executable, so that they link once and share the cores.
+
+mod bad_input;
+mod callgrind;
+mod damaged;
+mod ends;
+mod filters;
+mod instrumented;
+mod libcalls;
+mod machine_code;
+mod modules;
+mod names;
+mod processes;
+mod real_programs;
+mod record;
+mod runtimes;
+mod selection;
+mod self_aware;
+mod signals;
+mod stacks;
+mod terminal;
+mod unwinding;
+mod views;

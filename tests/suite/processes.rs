@@ -1,0 +1,49 @@
+//! Threads, fork, exec and their relatives.
+
+use std::collections::BTreeSet;
+
+use fntrace_tests::{Sample, require, samples};
+
+samples! {
+    fork: "processes/fork.c";
+    fork_in_threads: "processes/fork_in_threads.c";
+    vfork: "processes/vfork.c";
+    vfork_static: "processes/vfork.c".built_by("gcc -static");
+    spawn: "processes/spawn.c";
+    spawn_musl: "processes/spawn.c".built_by("musl-gcc -static");
+    exec: "processes/exec.c";
+    exec_from_a_thread: "processes/thread_exec.c";
+    daemon: "processes/daemon.c";
+    threads: "processes/threads.c";
+    thread_locals: "processes/thread_locals.cpp";
+    ring_reuse: "processes/ring_reuse.c";
+    crowd: "processes/crowd.c";
+    busy_threads: "workloads/busy_threads.c";
+}
+
+#[test]
+fn threads_have_their_last_names() {
+    let sample = Sample::named("processes/thread_names.c");
+    let scratch = sample.build();
+    sample.check_in(&scratch);
+    let events = scratch.chrome_events();
+    let threads = events.iter().filter(|event| event["name"] == "thread_name");
+    let names: Vec<_> = threads.map(|event| event["args"]["name"].as_str().unwrap()).collect();
+    let tasks = scratch.info("task list");
+    for name in ["thread_names", "self-named", "named-by-main", "odd\"\\"] {
+        assert!(names.iter().any(|found| found.contains(name)), "no {name} in {names:?}");
+    }
+    assert!(tasks.contains("self-named") && tasks.contains("named-by-main"), "{tasks}");
+    assert_eq!(scratch.info("number of tasks"), "4");
+}
+
+#[test]
+fn the_children_of_make_are_traced() {
+    require!(Program("make"));
+    let scratch = Sample::named("fib.c").build();
+    scratch.write("Makefile", "all: 5.out 10.out 15.out\n\t@cat $^\n%.out:\n\t@./fib $* >$@\n");
+    assert_eq!(scratch.fntrace("record make -j2").stdout(), "5\n55\n610\n");
+    assert_eq!(scratch.counts("").of("fib"), 15 + 177 + 1973);
+    let tree = scratch.replay("");
+    assert_eq!(tree.frames_of("fib").map(|frame| frame.tid).collect::<BTreeSet<_>>().len(), 3);
+}

@@ -1,0 +1,13 @@
+//! Signals at any instruction, with traced handlers.
+
+use fntrace_tests::samples;
+
+samples! {
+    signal: "signals/signal.c";
+    signal_static: "signals/signal.c".built_by("gcc -static");
+    real_time: "signals/realtime.c";
+    nested: "signals/nested.c";
+    ignored_during_waits: "signals/ignored.c";
+    fault_in_first_instruction: "signals/write_barrier.c";
+    stopped_and_continued: "signals/stop_child.c";
+}
