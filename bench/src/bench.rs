@@ -29,17 +29,37 @@ impl Bench {
         let cache = own.with_file_name("bench");
         fs::create_dir_all(&cache)?;
         let folder = TempDir::new_in(&cache)?;
-        let (fntrace, uftrace) = (Tracer::fntrace(fntrace, folder.path()), Tracer::uftrace(folder.path()));
-        Ok(Self { fntrace, uftrace, cache, folder, rounds })
+        let (fntrace, uftrace) = (
+            Tracer::fntrace(fntrace, folder.path()),
+            Tracer::uftrace(folder.path()),
+        );
+        Ok(Self {
+            fntrace,
+            uftrace,
+            cache,
+            folder,
+            rounds,
+        })
     }
 
     /// The machine and the method, to be quoted with the figures.
     pub(crate) fn description(&self) -> String {
-        let [cpuinfo, load] = ["/proc/cpuinfo", "/proc/loadavg"].map(|path| fs::read_to_string(path).unwrap_or_default());
-        let model = cpuinfo.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": ").map(|(_, m)| m));
-        let (model, load) = (model.unwrap_or("unknown processor"), load.split(' ').next().unwrap_or("?"));
+        let [cpuinfo, load] = ["/proc/cpuinfo", "/proc/loadavg"]
+            .map(|path| fs::read_to_string(path).unwrap_or_default());
+        let model = cpuinfo.lines().find_map(|line| {
+            line.strip_prefix("model name")?
+                .split_once(": ")
+                .map(|(_, m)| m)
+        });
+        let (model, load) = (
+            model.unwrap_or("unknown processor"),
+            load.split(' ').next().unwrap_or("?"),
+        );
         let cores = thread::available_parallelism().map_or(0, usize::from);
-        format!("{model}, {cores} cores, load {load} at the start; medians of {} interleaved runs", self.rounds)
+        format!(
+            "{model}, {cores} cores, load {load} at the start; medians of {} interleaved runs",
+            self.rounds
+        )
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -50,7 +70,12 @@ impl Bench {
     pub(crate) fn compile(&self, name: &str) -> Result<PathBuf> {
         let program = self.path(name.rsplit('/').next().unwrap_or(name));
         let source = sample(name).with_extension("c");
-        Job::new("gcc").words("-O1 -g -pthread").arg(source).arg("-o").arg(&program).run()?;
+        Job::new("gcc")
+            .words("-O1 -g -pthread")
+            .arg(source)
+            .arg("-o")
+            .arg(&program)
+            .run()?;
         Ok(program)
     }
 
@@ -73,7 +98,9 @@ impl Bench {
 }
 
 pub(crate) fn sample(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("samples").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .with_file_name("samples")
+        .join(name)
 }
 
 fn median(mut times: Vec<f64>) -> f64 {

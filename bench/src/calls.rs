@@ -11,7 +11,9 @@ use crate::table::{self, COSTS, milliseconds, tolerate};
 
 /// How many calls the recursive `fib(n)` makes.
 fn calls_of_fib(n: u32) -> u64 {
-    (0..n).fold((1, 1), |(this, next), _| (next, this + next + 1)).0
+    (0..n)
+        .fold((1, 1), |(this, next), _| (next, this + next + 1))
+        .0
 }
 
 /// Reads the clock twice for each call, which no tracer that times every call can avoid.
@@ -35,13 +37,21 @@ fn compare(bench: &Bench, title: &str, job: &Job, calls: u64) -> Result<()> {
         }
     };
     let peer = || bench.uftrace.time_recording("-P .", job, &expected);
-    let [clock, untraced, ours, theirs] = bench.race([&|| Ok(read_clock(calls)), &|| job.time(), &complete, &peer]);
+    let [clock, untraced, ours, theirs] =
+        bench.race([&|| Ok(read_clock(calls)), &|| job.time(), &complete, &peer]);
     let (clock, untraced) = (clock?, untraced?);
     let floor = clock * 1e9 / calls as f64;
     table::row("untraced", &[milliseconds(untraced)]);
     table::row("two rdtsc", &[milliseconds(clock), format!("{floor:.1}")]);
     let ours = table::cost(&bench.fntrace, ours?, untraced, calls)?;
-    let theirs = theirs.and_then(|time| table::cost(&bench.uftrace, time, untraced, bench.uftrace.calls(Some("fib"))?));
+    let theirs = theirs.and_then(|time| {
+        table::cost(
+            &bench.uftrace,
+            time,
+            untraced,
+            bench.uftrace.calls(Some("fib"))?,
+        )
+    });
     println!("  fntrace / two rdtsc: {:.2}", ours / floor);
     if let Some(theirs) = tolerate(theirs) {
         println!("  uftrace / fntrace:   {:.2}", theirs / ours);
@@ -51,14 +61,25 @@ fn compare(bench: &Bench, title: &str, job: &Job, calls: u64) -> Result<()> {
 }
 
 pub(crate) fn one_thread(bench: &Bench) -> Result<()> {
-    compare(bench, "fib(33) by recursion", &Job::new(bench.compile("fib")?).arg("33"), calls_of_fib(33))
+    compare(
+        bench,
+        "fib(33) by recursion",
+        &Job::new(bench.compile("fib")?).arg("33"),
+        calls_of_fib(33),
+    )
 }
 
 pub(crate) fn many_threads(bench: &Bench) -> Result<()> {
     let program = bench.compile("workloads/busy_threads")?;
     for (threads, n) in [(2, 32), (16, 28)] {
-        let title = format!("fib({n}) in each of {threads} threads (the rdtsc loop has one thread)");
-        compare(bench, &title, &Job::new(&program).words(&format!("{threads} {n}")), threads * calls_of_fib(n))?;
+        let title =
+            format!("fib({n}) in each of {threads} threads (the rdtsc loop has one thread)");
+        compare(
+            bench,
+            &title,
+            &Job::new(&program).words(&format!("{threads} {n}")),
+            threads * calls_of_fib(n),
+        )?;
     }
     Ok(())
 }

@@ -48,13 +48,31 @@ impl Job {
 
     fn run_into(&self, stdout: Stdio) -> Result<Outcome> {
         let start = Instant::now();
-        let output = Command::new("timeout").args(["-sKILL", LIMIT_SECONDS]).args(&self.0).stdout(stdout).output()?;
+        let output = Command::new("timeout")
+            .args(["-sKILL", LIMIT_SECONDS])
+            .args(&self.0)
+            .stdout(stdout)
+            .output()?;
         let seconds = start.elapsed().as_secs_f64();
         if !output.status.success() {
-            let (line, said) = (self.0.join(OsStr::new(" ")), String::from_utf8_lossy(&output.stderr));
-            let last_words = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-            return Err(format!("`{}` failed ({}): {last_words}", line.display(), output.status).into());
+            let (line, said) = (
+                self.0.join(OsStr::new(" ")),
+                String::from_utf8_lossy(&output.stderr),
+            );
+            let last_words = said
+                .lines()
+                .rfind(|line| !line.trim().is_empty())
+                .unwrap_or_default();
+            return Err(format!(
+                "`{}` failed ({}): {last_words}",
+                line.display(),
+                output.status
+            )
+            .into());
         }
-        Ok(Outcome { seconds, stdout: String::from_utf8_lossy(&output.stdout).into_owned() })
+        Ok(Outcome {
+            seconds,
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        })
     }
 }

@@ -56,13 +56,16 @@ enum Scenario {
 fn run(options: &Options) -> Result<()> {
     let bench = Bench::new(options.fntrace.as_deref(), options.rounds.into())?;
     println!("{}", bench.description());
-    options.scenarios.iter().try_for_each(|scenario| match scenario {
-        Scenario::Calls => calls::one_thread(&bench),
-        Scenario::Threads => calls::many_threads(&bench),
-        Scenario::Ripgrep => ripgrep::run(&bench, options.rg.as_deref()),
-        Scenario::Rustc => rustc::run(&bench),
-        Scenario::Views => views::run(&bench),
-    })
+    options
+        .scenarios
+        .iter()
+        .try_for_each(|scenario| match scenario {
+            Scenario::Calls => calls::one_thread(&bench),
+            Scenario::Threads => calls::many_threads(&bench),
+            Scenario::Ripgrep => ripgrep::run(&bench, options.rg.as_deref()),
+            Scenario::Rustc => rustc::run(&bench),
+            Scenario::Views => views::run(&bench),
+        })
 }
 
 fn main() -> ExitCode {

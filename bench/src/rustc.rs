@@ -10,37 +10,66 @@ use crate::table::{self, milliseconds, tolerate};
 use crate::tracer::Tracer;
 
 const OPTIONS: &str = "-P . -P .@librustc_driver -t 100us";
-const PHASES: [&str; 5] = ["rustc_expand", "rustc_resolve", "rustc_hir_typeck", "rustc_borrowck", "rustc_codegen_llvm"];
+const PHASES: [&str; 5] = [
+    "rustc_expand",
+    "rustc_resolve",
+    "rustc_hir_typeck",
+    "rustc_borrowck",
+    "rustc_codegen_llvm",
+];
 
 pub(crate) fn run(bench: &Bench) -> Result<()> {
     // The `rustc` on the PATH is usually rustup's proxy.
     let sysroot = Job::new("rustc").words("--print sysroot").run()?.stdout;
     let program = bench.path("fibonacci");
-    let compile = Job::new(Path::new(sysroot.trim()).join("bin/rustc")).arg(sample("fibonacci.rs")).arg("-o").arg(&program);
+    let compile = Job::new(Path::new(sysroot.trim()).join("bin/rustc"))
+        .arg(sample("fibonacci.rs"))
+        .arg("-o")
+        .arg(&program);
     let record = |tracer: &Tracer| {
         _ = fs::remove_file(&program);
         let seconds = tracer.record(OPTIONS, &compile)?.seconds;
         match Job::new(&program).run()?.stdout.as_str() {
             "fibonacci(5) = 5\n" => Ok(seconds),
-            other => Err(format!("the program compiled under {} prints {other:?}", tracer.name).into()),
+            other => Err(format!(
+                "the program compiled under {} prints {other:?}",
+                tracer.name
+            )
+            .into()),
         }
     };
 
-    table::heading(&format!("rustc compiling fibonacci.rs under `record {OPTIONS}`"), &["wall time", "trace bytes"]);
-    let [untraced, ours, theirs] = bench.race([&|| compile.time(), &|| record(&bench.fntrace), &|| record(&bench.uftrace)]);
+    table::heading(
+        &format!("rustc compiling fibonacci.rs under `record {OPTIONS}`"),
+        &["wall time", "trace bytes"],
+    );
+    let [untraced, ours, theirs] =
+        bench.race([&|| compile.time(), &|| record(&bench.fntrace), &|| {
+            record(&bench.uftrace)
+        }]);
     let show = |tracer: &Tracer, time: Result<f64>| {
-        table::row(tracer.name, &[milliseconds(time?), tracer.bytes()?.to_string()]);
+        table::row(
+            tracer.name,
+            &[milliseconds(time?), tracer.bytes()?.to_string()],
+        );
         Ok(())
     };
     table::row("untraced", &[milliseconds(untraced?)]);
     show(&bench.fntrace, ours)?;
     tolerate(show(&bench.uftrace, theirs));
-    println!("  fntrace patched {} functions, and the compiled program works", bench.fntrace.patched()?);
+    println!(
+        "  fntrace patched {} functions, and the compiled program works",
+        bench.fntrace.patched()?
+    );
 
     let replay = bench.fntrace.command("replay").run()?.stdout;
     if let Some(phase) = PHASES.iter().find(|phase| !replay.contains(*phase)) {
         return Err(format!("the replay shows nothing of {phase}").into());
     }
-    println!("  the replay's {} lines show {}", replay.lines().count(), PHASES.join(", "));
+    println!(
+        "  the replay's {} lines show {}",
+        replay.lines().count(),
+        PHASES.join(", ")
+    );
     Ok(())
 }

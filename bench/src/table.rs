@@ -9,7 +9,10 @@ pub(crate) fn heading(title: &str, columns: &[&str]) {
 }
 
 pub(crate) fn row(label: &str, cells: &[impl AsRef<str>]) {
-    let cells: String = cells.iter().map(|cell| format!("{:>15}", cell.as_ref())).collect();
+    let cells: String = cells
+        .iter()
+        .map(|cell| format!("{:>15}", cell.as_ref()))
+        .collect();
     println!("  {label:<16}{cells}");
 }
 
@@ -27,7 +30,18 @@ pub(crate) const COSTS: &[&str] = &["wall time", "added ns/call", "bytes/call", 
 
 /// Prints what a recording cost, and gives the nanoseconds that it added to each call.
 pub(crate) fn cost(tracer: &Tracer, traced: f64, untraced: f64, calls: u64) -> Result<f64> {
-    let (added, bytes) = ((traced - untraced) * 1e9 / calls as f64, tracer.bytes()? as f64 / calls as f64);
-    row(tracer.name, &[milliseconds(traced), format!("{added:.1}"), format!("{bytes:.2}"), calls.to_string()]);
+    let (added, bytes) = (
+        (traced - untraced) * 1e9 / calls as f64,
+        tracer.bytes()? as f64 / calls as f64,
+    );
+    row(
+        tracer.name,
+        &[
+            milliseconds(traced),
+            format!("{added:.1}"),
+            format!("{bytes:.2}"),
+            calls.to_string(),
+        ],
+    );
     Ok(added)
 }

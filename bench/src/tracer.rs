@@ -15,12 +15,22 @@ pub(crate) struct Tracer {
 
 impl Tracer {
     pub(crate) fn fntrace(program: PathBuf, folder: &Path) -> Self {
-        Self { name: "fntrace", program, own_options: "", trace: folder.join("fntrace.data") }
+        Self {
+            name: "fntrace",
+            program,
+            own_options: "",
+            trace: folder.join("fntrace.data"),
+        }
     }
 
     /// uftrace is spared the scheduler events that it would record by default.
     pub(crate) fn uftrace(folder: &Path) -> Self {
-        Self { name: "uftrace", program: "uftrace".into(), own_options: "--no-event", trace: folder.join("uftrace.data") }
+        Self {
+            name: "uftrace",
+            program: "uftrace".into(),
+            own_options: "--no-event",
+            trace: folder.join("uftrace.data"),
+        }
     }
 
     /// Records the job. The previous trace is removed before the clock starts.
@@ -28,7 +38,11 @@ impl Tracer {
         if self.trace.exists() {
             fs::remove_dir_all(&self.trace)?;
         }
-        self.command("record").words(self.own_options).words(options).around(job).run()
+        self.command("record")
+            .words(self.own_options)
+            .words(options)
+            .around(job)
+            .run()
     }
 
     /// Times a recording, and checks that the job prints the expected lines, in any order.
@@ -47,15 +61,23 @@ impl Tracer {
 
     /// A command on the trace.
     pub(crate) fn command(&self, words: &str) -> Job {
-        Job::new(&self.program).words(words).arg("--no-pager").arg("-d").arg(&self.trace)
+        Job::new(&self.program)
+            .words(words)
+            .arg("--no-pager")
+            .arg("-d")
+            .arg(&self.trace)
     }
 
     /// The calls in the trace: of one function, or of all.
     pub(crate) fn calls(&self, function: Option<&str>) -> Result<u64> {
         let report = self.command("report -f call").run()?.stdout;
-        let rows = report.lines().filter_map(|line| line.trim().split_once("  "));
+        let rows = report
+            .lines()
+            .filter_map(|line| line.trim().split_once("  "));
         let chosen = rows.filter(|(_, name)| function.is_none_or(|function| function == *name));
-        Ok(chosen.filter_map(|(calls, _)| calls.parse::<u64>().ok()).sum())
+        Ok(chosen
+            .filter_map(|(calls, _)| calls.parse::<u64>().ok())
+            .sum())
     }
 
     /// The size of the whole trace, names included.
@@ -67,10 +89,19 @@ impl Tracer {
     /// The share of functions that were patched, from fntrace's `info`.
     pub(crate) fn patched(&self) -> Result<String> {
         let info = self.command("info").run()?.stdout;
-        let line = info.lines().find(|line| line.starts_with("# patched")).unwrap_or_default();
-        let numbers: Vec<f64> = line.split(' ').filter_map(|word| word.parse().ok()).collect();
+        let line = info
+            .lines()
+            .find(|line| line.starts_with("# patched"))
+            .unwrap_or_default();
+        let numbers: Vec<f64> = line
+            .split(' ')
+            .filter_map(|word| word.parse().ok())
+            .collect();
         match numbers[..] {
-            [patched, selected, ..] => Ok(format!("{patched} of {selected} ({:.2}%)", 100.0 * patched / selected)),
+            [patched, selected, ..] => Ok(format!(
+                "{patched} of {selected} ({:.2}%)",
+                100.0 * patched / selected
+            )),
             _ => Err("`info` does not say how many functions were patched".into()),
         }
     }

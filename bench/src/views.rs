@@ -8,14 +8,26 @@ use crate::table::{self, milliseconds, tolerate};
 pub(crate) fn run(bench: &Bench) -> Result<()> {
     let job = Job::new(bench.compile("fib")?).arg("30");
     bench.fntrace.record("-P .", &job)?;
-    let title = format!("views of {} calls, written to /dev/null", bench.fntrace.calls(None)?);
+    let title = format!(
+        "views of {} calls, written to /dev/null",
+        bench.fntrace.calls(None)?
+    );
     table::heading(&title, &["fntrace", "uftrace", "ratio"]);
     tolerate(bench.uftrace.record("-P .", &job));
     for view in ["report", "replay", "dump --chrome"] {
-        let [ours, theirs] = bench.race([&|| bench.fntrace.command(view).time(), &|| bench.uftrace.command(view).time()]);
+        let [ours, theirs] = bench.race([&|| bench.fntrace.command(view).time(), &|| {
+            bench.uftrace.command(view).time()
+        }]);
         let ours = ours?;
         match tolerate(theirs) {
-            Some(theirs) => table::row(view, &[milliseconds(ours), milliseconds(theirs), format!("{:.1}", theirs / ours)]),
+            Some(theirs) => table::row(
+                view,
+                &[
+                    milliseconds(ours),
+                    milliseconds(theirs),
+                    format!("{:.1}", theirs / ours),
+                ],
+            ),
             None => table::row(view, &[milliseconds(ours)]),
         }
     }

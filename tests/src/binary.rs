@@ -17,12 +17,22 @@ pub fn binary() -> &'static Path {
 // Cargo builds a package's binaries only for that package's own tests.
 fn build() -> PathBuf {
     let output = Command::new(env!("CARGO"))
-        .args(["build", "--workspace", "--bin", "fntrace", "--message-format=json-render-diagnostics"])
+        .args([
+            "build",
+            "--workspace",
+            "--bin",
+            "fntrace",
+            "--message-format=json-render-diagnostics",
+        ])
         .args((!cfg!(debug_assertions)).then_some("--release"))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .output()
         .expect("cargo runs");
-    assert!(output.status.success(), "cannot build fntrace:\n{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "cannot build fntrace:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     serde_json::Deserializer::from_slice(&output.stdout)
         .into_iter::<serde_json::Value>()
         .find_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from))

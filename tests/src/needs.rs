@@ -22,7 +22,9 @@ impl Need<'_> {
     fn is_met(self) -> bool {
         let probe = match self {
             Self::Program(name) => format!("command -v {name}"),
-            Self::Compiler(command) => format!("echo 'int main() {{}}' >probe.c && {command} probe.c"),
+            Self::Compiler(command) => {
+                format!("echo 'int main() {{}}' >probe.c && {command} probe.c")
+            }
             Self::File(path) => format!("test -e {path}"),
             Self::Cpu(flag) => format!("grep -qw {flag} /proc/cpuinfo"),
         };
@@ -35,11 +37,19 @@ pub fn skipped(needs: &[Need]) -> bool {
     let Some(missing) = needs.iter().find(|need| !need.is_met()) else {
         return false;
     };
-    assert!(env::var_os("CI").is_none(), "{missing:?} is missing, and CI skips no test");
+    assert!(
+        env::var_os("CI").is_none(),
+        "{missing:?} is missing, and CI skips no test"
+    );
     let test = thread::current();
-    let line = format!("SKIPPED {}: {missing:?} is missing; tests/run installs it\n", test.name().unwrap_or("a test"));
+    let line = format!(
+        "SKIPPED {}: {missing:?} is missing; tests/run installs it\n",
+        test.name().unwrap_or("a test")
+    );
     // The test harness captures `eprintln!`, but not the stream itself.
-    io::stderr().write_all(line.as_bytes()).expect("stderr is writable");
+    io::stderr()
+        .write_all(line.as_bytes())
+        .expect("stderr is writable");
     true
 }
 

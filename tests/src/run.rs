@@ -26,7 +26,9 @@ fn poll<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
         if let Some(value) = ready() {
             return Some(value);
         }
-        thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(20)));
+        thread::sleep(
+            (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(20)),
+        );
     }
     None
 }
@@ -34,7 +36,11 @@ fn poll<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
 /// Waits for a condition, and fails the test with `complaint` if it never comes.
 #[track_caller]
 pub fn wait_until(mut holds: impl FnMut() -> bool, complaint: impl FnOnce() -> String) {
-    assert!(poll(|| holds().then_some(())).is_some(), "gave up waiting: {}", complaint());
+    assert!(
+        poll(|| holds().then_some(())).is_some(),
+        "gave up waiting: {}",
+        complaint()
+    );
 }
 
 /// A command that has not started yet.
@@ -51,14 +57,27 @@ impl Run {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().expect("a temporary file"));
         let mut command = Command::new(program);
         command.current_dir(folder).stdin(Stdio::null());
-        command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        for name in ["LD_LIBRARY_PATH", "RUST_BACKTRACE", "NO_COLOR", "PAGER", "MAKEFLAGS"] {
+        command
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap());
+        for name in [
+            "LD_LIBRARY_PATH",
+            "RUST_BACKTRACE",
+            "NO_COLOR",
+            "PAGER",
+            "MAKEFLAGS",
+        ] {
             command.env_remove(name);
         }
         let detach = || -> io::Result<()> {
             setsid()?;
             // A shell's background job inherits these as ignored.
-            for keyboard in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTSTP, Signal::SIGHUP] {
+            for keyboard in [
+                Signal::SIGINT,
+                Signal::SIGQUIT,
+                Signal::SIGTSTP,
+                Signal::SIGHUP,
+            ] {
                 // SAFETY: the default action runs no code of ours.
                 unsafe { signal::signal(keyboard, SigHandler::SigDfl) }?;
             }
@@ -66,7 +85,11 @@ impl Run {
         };
         // SAFETY: the closure makes only async-signal-safe system calls.
         unsafe { command.pre_exec(detach) };
-        Self { command, stdout, stderr }
+        Self {
+            command,
+            stdout,
+            stderr,
+        }
     }
 
     /// Adds each of the words as an argument.
@@ -116,10 +139,23 @@ impl Run {
 
     /// Starts the command.
     pub fn start(mut self) -> Running {
-        let words = [self.command.get_program()].into_iter().chain(self.command.get_args());
-        let line = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
-        let child = self.command.spawn().unwrap_or_else(|error| panic!("cannot run `{line}`: {error}"));
-        Running { line, child, stdout: self.stdout, stderr: self.stderr }
+        let words = [self.command.get_program()]
+            .into_iter()
+            .chain(self.command.get_args());
+        let line = words
+            .map(OsStr::to_string_lossy)
+            .collect::<Vec<_>>()
+            .join(" ");
+        let child = self
+            .command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot run `{line}`: {error}"));
+        Running {
+            line,
+            child,
+            stdout: self.stdout,
+            stderr: self.stderr,
+        }
     }
 
     /// Runs the command to its end.
@@ -155,13 +191,21 @@ impl Running {
 
     /// Writes to the command's stdin.
     pub fn send(&mut self, text: &str) {
-        self.child.stdin.as_mut().expect("started with input").write_all(text.as_bytes()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .expect("started with input")
+            .write_all(text.as_bytes())
+            .unwrap();
     }
 
     /// Waits until stdout has the text, and gives all of stdout.
     #[track_caller]
     pub fn await_output(&self, text: &str) -> String {
-        wait_until(|| text_of(&self.stdout).contains(text), || format!("no {text:?} from {}", self.output(-1)));
+        wait_until(
+            || text_of(&self.stdout).contains(text),
+            || format!("no {text:?} from {}", self.output(-1)),
+        );
         text_of(&self.stdout)
     }
 
@@ -182,7 +226,12 @@ impl Running {
     }
 
     fn output(&self, status: i32) -> Output {
-        Output { line: self.line.clone(), status, stdout: text_of(&self.stdout), stderr: text_of(&self.stderr) }
+        Output {
+            line: self.line.clone(),
+            status,
+            stdout: text_of(&self.stdout),
+            stderr: text_of(&self.stderr),
+        }
     }
 }
 
@@ -223,8 +272,15 @@ impl Output {
     /// Checks that fntrace wrote a message, and that it holds each phrase, in any case.
     #[track_caller]
     pub fn expect_message(self, phrases: &[&str]) -> Self {
-        let message = self.stderr.find("fntrace: ").map(|start| self.stderr[start..].to_lowercase());
-        let says = message.is_some_and(|text| phrases.iter().all(|phrase| text.contains(&phrase.to_lowercase())));
+        let message = self
+            .stderr
+            .find("fntrace: ")
+            .map(|start| self.stderr[start..].to_lowercase());
+        let says = message.is_some_and(|text| {
+            phrases
+                .iter()
+                .all(|phrase| text.contains(&phrase.to_lowercase()))
+        });
         assert!(says, "expected a message with {phrases:?}: {self}");
         self
     }
@@ -232,16 +288,31 @@ impl Output {
     /// Checks for a failure with one message, which holds the phrases and goes on to give a way out.
     #[track_caller]
     pub fn expect_refusal(self, phrases: &[&str]) -> Self {
-        let messages = self.stderr.lines().filter(|line| line.starts_with("fntrace: ")).count();
-        assert!((1..128).contains(&self.status) && self.stdout.is_empty(), "expected a refusal: {self}");
-        assert!(messages == 1 && self.stderr.lines().count() > 1, "expected one message and a remedy: {self}");
+        let messages = self
+            .stderr
+            .lines()
+            .filter(|line| line.starts_with("fntrace: "))
+            .count();
+        assert!(
+            (1..128).contains(&self.status) && self.stdout.is_empty(),
+            "expected a refusal: {self}"
+        );
+        assert!(
+            messages == 1 && self.stderr.lines().count() > 1,
+            "expected one message and a remedy: {self}"
+        );
         self.expect_message(phrases)
     }
 }
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let [stdout, stderr] = [&self.stdout, &self.stderr].map(|text| &text[..text.floor_char_boundary(3000)]);
-        write!(f, "`{}` gave status {}\n-- stdout:\n{stdout}-- stderr:\n{stderr}", self.line, self.status)
+        let [stdout, stderr] =
+            [&self.stdout, &self.stderr].map(|text| &text[..text.floor_char_boundary(3000)]);
+        write!(
+            f,
+            "`{}` gave status {}\n-- stdout:\n{stdout}-- stderr:\n{stderr}",
+            self.line, self.status
+        )
     }
 }

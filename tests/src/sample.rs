@@ -17,14 +17,27 @@ pub struct Sample {
 impl Sample {
     /// Reads the sample at this path under `samples/`.
     pub fn named(path: &str) -> Self {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("samples").join(path);
+        let source = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .with_file_name("samples")
+            .join(path);
         let mut header = HashMap::<_, Vec<_>>::new();
-        let text = fs::read_to_string(&source).unwrap_or_else(|error| panic!("cannot read {path}: {error}"));
-        let comments = text.lines().map_while(|line| line.strip_prefix("// ").or(line.strip_prefix("(* ")));
-        for (key, value) in comments.filter_map(|line| line.trim_end_matches("*)").split_once(':')) {
-            header.entry(key.to_owned()).or_default().push(value.trim().to_owned());
+        let text = fs::read_to_string(&source)
+            .unwrap_or_else(|error| panic!("cannot read {path}: {error}"));
+        let comments = text
+            .lines()
+            .map_while(|line| line.strip_prefix("// ").or(line.strip_prefix("(* ")));
+        for (key, value) in comments.filter_map(|line| line.trim_end_matches("*)").split_once(':'))
+        {
+            header
+                .entry(key.to_owned())
+                .or_default()
+                .push(value.trim().to_owned());
         }
-        Self { source, header, compiler: None }
+        Self {
+            source,
+            header,
+            compiler: None,
+        }
     }
 
     /// Builds with this command in place of the first word of each `build` line.
@@ -72,7 +85,10 @@ impl Sample {
     /// Builds the program, and checks it with [`Self::check_in`]. Skips the test if its compiler is missing.
     #[track_caller]
     pub fn check(&self) {
-        let optional = self.compiler.as_deref().filter(|compiler| !compiler.contains("rustc"));
+        let optional = self
+            .compiler
+            .as_deref()
+            .filter(|compiler| !compiler.contains("rustc"));
         if !skipped(optional.map(Need::Compiler).as_slice()) {
             self.check_in(&self.build());
         }
@@ -82,16 +98,30 @@ impl Sample {
     /// Leaves the last trace in the folder, and gives what `record` then wrote on stderr.
     #[track_caller]
     pub fn check_in(&self, scratch: &Scratch) -> String {
-        let status = self.value("exit").map_or(0, |status| status.trim().parse().expect("an exit status"));
-        let untraced = scratch.command(self.program()).finish().expect_status(status);
+        let status = self
+            .value("exit")
+            .map_or(0, |status| status.trim().parse().expect("an exit status"));
+        let untraced = scratch
+            .command(self.program())
+            .finish()
+            .expect_status(status);
         let flags = self.value("flags").unwrap_or("-P .".to_owned());
-        let rounds = env::var("FNTRACE_ROUNDS").map_or(1, |rounds| rounds.parse().expect("a number of rounds"));
+        let rounds = env::var("FNTRACE_ROUNDS")
+            .map_or(1, |rounds| rounds.parse().expect("a number of rounds"));
         let mut stderr = String::new();
         for ring in ["", "-b 16k"].repeat(rounds) {
-            let record = scratch.fntrace("record").words(ring).words(&flags).arg(self.program());
+            let record = scratch
+                .fntrace("record")
+                .words(ring)
+                .words(&flags)
+                .arg(self.program());
             let traced = record.finish().expect_same_as(&untraced);
             let faults = self.faults(scratch);
-            assert!(faults.is_empty(), "the trace is wrong:\n  {}\n{traced}", faults.join("\n  "));
+            assert!(
+                faults.is_empty(),
+                "the trace is wrong:\n  {}\n{traced}",
+                faults.join("\n  ")
+            );
             stderr = traced.stderr;
         }
         stderr
@@ -104,11 +134,18 @@ impl Sample {
         let mut faults = expectations::numbers("calls", &list("calls"), |name| counts.of(name));
         faults.extend(expectations::nesting(&list("inside"), &tree));
         for mark in ["unwound", "suspended", "resumed", "estimated"] {
-            let marked = |name: &str| tree.frames_of(name).filter(|frame| frame.is_marked(mark)).count() as u64;
+            let marked = |name: &str| {
+                tree.frames_of(name)
+                    .filter(|frame| frame.is_marked(mark))
+                    .count() as u64
+            };
             faults.extend(expectations::numbers(mark, &list(mark), marked));
         }
         match self.value("replay") {
-            Some(options) => faults.extend(expectations::agreement(&scratch.counts(&options), &tree.counts())),
+            Some(options) => faults.extend(expectations::agreement(
+                &scratch.counts(&options),
+                &tree.counts(),
+            )),
             None => faults.extend(expectations::agreement(&counts, &tree.counts())),
         }
         faults

@@ -35,7 +35,12 @@ impl Scratch {
 
     /// The files of the trace in `fntrace.data`.
     pub fn trace_files(&self) -> Vec<PathBuf> {
-        let mut files: Vec<_> = self.shell("find fntrace.data -type f").stdout().lines().map(|f| self.path(f)).collect();
+        let mut files: Vec<_> = self
+            .shell("find fntrace.data -type f")
+            .stdout()
+            .lines()
+            .map(|f| self.path(f))
+            .collect();
         files.sort();
         files
     }
@@ -52,7 +57,10 @@ impl Scratch {
 
     /// A bash script, in which `$FNTRACE` is the binary under test.
     pub fn shell(&self, script: &str) -> Run {
-        self.command("bash").arg("-c").arg(script).env("FNTRACE", binary())
+        self.command("bash")
+            .arg("-c")
+            .arg(script)
+            .env("FNTRACE", binary())
     }
 }
 

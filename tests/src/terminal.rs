@@ -18,12 +18,22 @@ pub struct Terminal {
 impl Terminal {
     /// Starts the command.
     pub fn start(run: Run) -> Self {
-        let master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK).unwrap();
+        let master =
+            posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK)
+                .unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let flags = OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
-        let slave = nix::fcntl::open(ptsname_r(&master).unwrap().as_str(), flags, nix::sys::stat::Mode::empty());
+        let slave = nix::fcntl::open(
+            ptsname_r(&master).unwrap().as_str(),
+            flags,
+            nix::sys::stat::Mode::empty(),
+        );
         let running = run.env("TERM", "xterm").on_terminal(slave.unwrap()).start();
-        Self { master, running, unread: String::new() }
+        Self {
+            master,
+            running,
+            unread: String::new(),
+        }
     }
 
     /// Types the keys.
@@ -39,10 +49,17 @@ impl Terminal {
             || {
                 let mut bytes = [0; 1 << 16];
                 let length = self.master.read(&mut bytes).unwrap_or(0);
-                unread.borrow_mut().push_str(&String::from_utf8_lossy(&bytes[..length]));
+                unread
+                    .borrow_mut()
+                    .push_str(&String::from_utf8_lossy(&bytes[..length]));
                 unread.borrow().contains(text)
             },
-            || format!("no {text:?} on the terminal, which shows {:?}", unread.borrow()),
+            || {
+                format!(
+                    "no {text:?} on the terminal, which shows {:?}",
+                    unread.borrow()
+                )
+            },
         );
         let end = self.unread.find(text).unwrap() + text.len();
         self.unread.drain(..end).collect()

@@ -24,7 +24,9 @@ pub struct Frame {
 impl Frame {
     /// Tells whether a comment on the frame's lines has this word, such as `unwound`.
     pub fn is_marked(&self, mark: &str) -> bool {
-        self.comments.split(|c: char| !c.is_alphabetic()).any(|word| word == mark)
+        self.comments
+            .split(|c: char| !c.is_alphabetic())
+            .any(|word| word == mark)
     }
 
     /// Tells whether this is a call, and not the continuation of one.
@@ -50,26 +52,46 @@ impl Tree {
     pub fn parse(text: &str) -> Self {
         let mut tree = Self::default();
         let mut stacks = HashMap::<u32, Vec<usize>>::new();
-        let mut lines = text.lines().enumerate().skip_while(|(_, line)| !line.starts_with("# DURATION")).skip(1);
+        let mut lines = text
+            .lines()
+            .enumerate()
+            .skip_while(|(_, line)| !line.starts_with("# DURATION"))
+            .skip(1);
         for (number, line) in lines.by_ref().take_while(|(_, line)| !line.is_empty()) {
             let parts = line.split_once("] | ").and_then(|(columns, body)| {
                 let (duration, tid) = columns.split_once('[')?;
                 Some((duration.trim(), tid.trim().parse().ok()?, body))
             });
             let outcome = match parts {
-                Some((duration, tid, body)) => tree.read_line(stacks.entry(tid).or_default(), tid, duration, body),
+                Some((duration, tid, body)) => {
+                    tree.read_line(stacks.entry(tid).or_default(), tid, duration, body)
+                }
                 None => Err("has not the columns of a replay".to_owned()),
             };
             if let Err(fault) = outcome {
-                let context: Vec<_> = text.lines().take(number + 1).skip(number.saturating_sub(15)).collect();
-                panic!("line {} of the replay {fault}:\n{}", number + 1, context.join("\n"));
+                let context: Vec<_> = text
+                    .lines()
+                    .take(number + 1)
+                    .skip(number.saturating_sub(15))
+                    .collect();
+                panic!(
+                    "line {} of the replay {fault}:\n{}",
+                    number + 1,
+                    context.join("\n")
+                );
             }
         }
         tree.trailer = lines.flat_map(|(_, line)| [line, "\n"]).collect();
         tree
     }
 
-    fn read_line(&mut self, stack: &mut Vec<usize>, tid: u32, duration: &str, body: &str) -> Result<(), String> {
+    fn read_line(
+        &mut self,
+        stack: &mut Vec<usize>,
+        tid: u32,
+        duration: &str,
+        body: &str,
+    ) -> Result<(), String> {
         let text = body.trim_start();
         let depth = (body.len() - text.len()) / 2;
         if text.starts_with("/*") {
@@ -79,14 +101,22 @@ impl Tree {
         let (code, comment) = text.split_once(" /* ").unwrap_or((text, ""));
         if code == "}" {
             let frame = &mut self.frames[*stack.last().ok_or("closes a frame that is not open")?];
-            let marks = comment.strip_prefix(&frame.name).ok_or_else(|| format!("should close {}", frame.name))?;
+            let marks = comment
+                .strip_prefix(&frame.name)
+                .ok_or_else(|| format!("should close {}", frame.name))?;
             frame.comments += marks;
             return self.close(stack, depth, duration);
         }
         if depth != stack.len() {
-            return Err(format!("is indented {depth} deep under {} open frames", stack.len()));
+            return Err(format!(
+                "is indented {depth} deep under {} open frames",
+                stack.len()
+            ));
         }
-        let call = code.strip_suffix(" {").or(code.strip_suffix(';')).ok_or("is not a call")?;
+        let call = code
+            .strip_suffix(" {")
+            .or(code.strip_suffix(';'))
+            .ok_or("is not a call")?;
         let parent = stack.last().copied();
         stack.push(self.frames.len());
         self.frames.push(Frame {
@@ -98,19 +128,34 @@ impl Tree {
             parent,
             children_nanoseconds: 0.0,
         });
-        if code.ends_with(';') { self.close(stack, depth, duration) } else { Ok(()) }
+        if code.ends_with(';') {
+            self.close(stack, depth, duration)
+        } else {
+            Ok(())
+        }
     }
 
-    fn close(&mut self, stack: &mut Vec<usize>, depth: usize, duration: &str) -> Result<(), String> {
+    fn close(
+        &mut self,
+        stack: &mut Vec<usize>,
+        depth: usize,
+        duration: &str,
+    ) -> Result<(), String> {
         let frame = &mut self.frames[stack.pop().expect("a frame is open")];
         if depth != frame.depth {
-            return Err(format!("is indented {depth} deep, but its frame {}", frame.depth));
+            return Err(format!(
+                "is indented {depth} deep, but its frame {}",
+                frame.depth
+            ));
         }
         let time = nanoseconds(duration);
         frame.nanoseconds = Some(time);
         // Each time is rounded to four digits or more, or to a nanosecond; the sum leaves that nanosecond out.
         if frame.children_nanoseconds > time * 1.002 + 1.0 {
-            return Err(format!("took less than its children's {} ns", frame.children_nanoseconds));
+            return Err(format!(
+                "took less than its children's {} ns",
+                frame.children_nanoseconds
+            ));
         }
         if let Some(parent) = frame.parent {
             self.frames[parent].children_nanoseconds += time - 1.0;
@@ -125,18 +170,27 @@ impl Tree {
 
     /// The frames around a frame, innermost first.
     pub fn callers<'a>(&'a self, frame: &'a Frame) -> impl Iterator<Item = &'a Frame> {
-        iter::successors(Some(frame), |frame| frame.parent.map(|index| &self.frames[index])).skip(1)
+        iter::successors(Some(frame), |frame| {
+            frame.parent.map(|index| &self.frames[index])
+        })
+        .skip(1)
     }
 
     /// The calls that the replay shows.
     pub fn counts(&self) -> Counts {
         let mut counts = Counts::default();
-        self.frames.iter().filter(|frame| frame.is_call()).for_each(|frame| counts.add(&frame.name, 1));
+        self.frames
+            .iter()
+            .filter(|frame| frame.is_call())
+            .for_each(|frame| counts.add(&frame.name, 1));
         counts
     }
 
     /// Every frame's depth and name, without times and threads, which differ from run to run.
     pub fn outline(&self) -> Vec<(usize, &str)> {
-        self.frames.iter().map(|frame| (frame.depth, frame.name.as_str())).collect()
+        self.frames
+            .iter()
+            .map(|frame| (frame.depth, frame.name.as_str()))
+            .collect()
     }
 }

@@ -14,7 +14,10 @@ impl Counts {
     /// Parses the output of `report -f call`.
     pub fn parse(report: &str) -> Self {
         let mut counts = Self::default();
-        for (count, name) in report.lines().filter_map(|line| line.trim().split_once(' ')) {
+        for (count, name) in report
+            .lines()
+            .filter_map(|line| line.trim().split_once(' '))
+        {
             if let Ok(count) = count.parse() {
                 counts.add(name.trim(), count);
             }
@@ -42,7 +45,13 @@ impl Counts {
 #[track_caller]
 pub fn nanoseconds(time: &str) -> f64 {
     let parsed = time.trim().split_once(' ').and_then(|(number, unit)| {
-        let units = [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9)];
+        let units = [
+            ("ns", 1.0),
+            ("us", 1e3),
+            ("ms", 1e6),
+            ("s", 1e9),
+            ("m", 60e9),
+        ];
         Some(number.parse::<f64>().ok()? * units.iter().find(|(name, _)| *name == unit.trim())?.1)
     });
     parsed.unwrap_or_else(|| panic!("{time:?} is not a time"))
@@ -65,8 +74,12 @@ impl Scratch {
     #[track_caller]
     pub fn info(&self, key: &str) -> String {
         let info = self.fntrace("info").stdout();
-        let value = info.lines().find_map(|line| line.strip_prefix(&format!("# {key:<20}: ")));
-        value.unwrap_or_else(|| panic!("no {key:?} in\n{info}")).to_owned()
+        let value = info
+            .lines()
+            .find_map(|line| line.strip_prefix(&format!("# {key:<20}: ")));
+        value
+            .unwrap_or_else(|| panic!("no {key:?} in\n{info}"))
+            .to_owned()
     }
 
     /// How many functions were patched, and how many selected.
@@ -83,7 +96,8 @@ impl Scratch {
     #[track_caller]
     pub fn chrome_events(&self) -> Vec<Value> {
         self.shell("$FNTRACE dump --chrome >dump.json").stdout();
-        let mut dump: Value = serde_json::from_slice(&self.read("dump.json")).expect("the dump is JSON");
+        let mut dump: Value =
+            serde_json::from_slice(&self.read("dump.json")).expect("the dump is JSON");
         serde_json::from_value(dump["traceEvents"].take()).expect("the dump has a list of events")
     }
 }

@@ -24,7 +24,11 @@ fn record_changed(change: impl FnOnce(&mut Vec<u8>)) -> fntrace_tests::Output {
 fn missing_program() {
     let scratch = Scratch::empty();
     for words in ["record ./absent", "record absent", "./absent"] {
-        scratch.fntrace(words).finish().expect_refusal(&["absent"]).expect_status(127);
+        scratch
+            .fntrace(words)
+            .finish()
+            .expect_refusal(&["absent"])
+            .expect_status(127);
     }
     assert!(!scratch.path("fntrace.data").exists());
 }
@@ -33,8 +37,14 @@ fn missing_program() {
 fn a_failed_start_keeps_the_last_trace_in_place() {
     let scratch = fib();
     scratch.fntrace("record ./fib 5").stdout();
-    scratch.fntrace("record ./absent").finish().expect_status(127);
-    scratch.fntrace("record -P ( ./fib").finish().expect_refusal(&[]);
+    scratch
+        .fntrace("record ./absent")
+        .finish()
+        .expect_status(127);
+    scratch
+        .fntrace("record -P ( ./fib")
+        .finish()
+        .expect_refusal(&[]);
     assert_eq!(scratch.counts("").of("fib"), 15);
 }
 
@@ -42,50 +52,83 @@ fn a_failed_start_keeps_the_last_trace_in_place() {
 fn program_that_is_not_executable() {
     let scratch = fib();
     fs::set_permissions(scratch.path("fib"), fs::Permissions::from_mode(0o644)).unwrap();
-    scratch.fntrace("record ./fib").finish().expect_refusal(&["fib", "chmod"]).expect_status(126);
+    scratch
+        .fntrace("record ./fib")
+        .finish()
+        .expect_refusal(&["fib", "chmod"])
+        .expect_status(126);
     fs::create_dir(scratch.path("somewhere")).unwrap();
-    scratch.fntrace("record ./somewhere").finish().expect_refusal(&["somewhere"]).expect_status(126);
+    scratch
+        .fntrace("record ./somewhere")
+        .finish()
+        .expect_refusal(&["somewhere"])
+        .expect_status(126);
 }
 
 #[test]
 fn program_of_32_bits() {
     let scratch = Scratch::empty();
-    scratch.write("old.s", ".globl _start\n_start: mov $1,%eax; xor %ebx,%ebx; int $0x80\n");
-    scratch.shell("as --32 old.s -o old.o && ld -m elf_i386 old.o -o old").stdout();
-    scratch.fntrace("record ./old").finish().expect_refusal(&["old", "32-bit"]).expect_status(126);
+    scratch.write(
+        "old.s",
+        ".globl _start\n_start: mov $1,%eax; xor %ebx,%ebx; int $0x80\n",
+    );
+    scratch
+        .shell("as --32 old.s -o old.o && ld -m elf_i386 old.o -o old")
+        .stdout();
+    scratch
+        .fntrace("record ./old")
+        .finish()
+        .expect_refusal(&["old", "32-bit"])
+        .expect_status(126);
 }
 
 #[test]
 fn program_for_another_machine() {
     const MACHINE: usize = 18;
     const AARCH64: u8 = 183;
-    record_changed(|bytes| bytes[MACHINE] = AARCH64).expect_refusal(&["fib", "x86-64"]).expect_status(126);
+    record_changed(|bytes| bytes[MACHINE] = AARCH64)
+        .expect_refusal(&["fib", "x86-64"])
+        .expect_status(126);
 }
 
 #[test]
 fn corrupt_program() {
     for length in [0, 10, 100] {
-        record_changed(|bytes| bytes.truncate(length)).expect_refusal(&["fib"]).expect_status(126);
+        record_changed(|bytes| bytes.truncate(length))
+            .expect_refusal(&["fib"])
+            .expect_status(126);
     }
-    record_changed(|bytes| bytes[..4].fill(0)).expect_refusal(&["fib"]).expect_status(126);
+    record_changed(|bytes| bytes[..4].fill(0))
+        .expect_refusal(&["fib"])
+        .expect_status(126);
 }
 
 #[test]
 fn corrupt_section_headers_do_not_stop_a_program_that_runs() {
     const SECTION_HEADERS_OFFSET: std::ops::Range<usize> = 40..48;
-    assert_eq!(record_changed(|bytes| bytes[SECTION_HEADERS_OFFSET].fill(0x7f)).expect_status(0).stdout, "55\n");
+    assert_eq!(
+        record_changed(|bytes| bytes[SECTION_HEADERS_OFFSET].fill(0x7f))
+            .expect_status(0)
+            .stdout,
+        "55\n"
+    );
 }
 
 #[test]
 fn script_with_a_missing_interpreter() {
     let script = "echo '#!/no/such/shell' >script && chmod +x script && $FNTRACE record ./script";
-    Scratch::empty().shell(script).finish().expect_refusal(&["script", "/no/such/shell"]);
+    Scratch::empty()
+        .shell(script)
+        .finish()
+        .expect_refusal(&["script", "/no/such/shell"]);
 }
 
 #[test]
 fn forbidden_ptrace() {
     let scratch = Sample::named("self_aware/without_ptrace.c").build();
-    let record = scratch.shell("./without_ptrace $FNTRACE record touch ran").finish();
+    let record = scratch
+        .shell("./without_ptrace $FNTRACE record touch ran")
+        .finish();
     record.expect_refusal(&["ptrace"]);
     assert!(!scratch.path("ran").exists());
 }
@@ -94,7 +137,12 @@ fn forbidden_ptrace() {
 fn bad_pattern() {
     let scratch = fib();
     for (option, pattern) in [("-P", "fib("), ("-U", "[a-"), ("-P", "*fib@libc")] {
-        let record = scratch.fntrace("record").arg(option).arg(pattern).arg("./fib").finish();
+        let record = scratch
+            .fntrace("record")
+            .arg(option)
+            .arg(pattern)
+            .arg("./fib")
+            .finish();
         record.expect_refusal(&[pattern.split('@').next().unwrap()]);
     }
 }
@@ -116,18 +164,31 @@ fn bad_option_values() {
     ];
     for (words, culprit) in mistakes {
         let output = scratch.fntrace(words).finish();
-        assert!(output.status != 0 && output.stdout.is_empty() && output.stderr.contains(culprit), "{output}");
+        assert!(
+            output.status != 0 && output.stdout.is_empty() && output.stderr.contains(culprit),
+            "{output}"
+        );
     }
 }
 
 #[test]
 fn reading_what_is_not_a_trace() {
     let scratch = Scratch::empty();
-    scratch.shell("mkdir empty papers && echo text | tee papers/info >file").stdout();
+    scratch
+        .shell("mkdir empty papers && echo text | tee papers/info >file")
+        .stdout();
     for view in VIEWS {
-        scratch.fntrace(view).finish().expect_refusal(&["fntrace.data", "record"]);
+        scratch
+            .fntrace(view)
+            .finish()
+            .expect_refusal(&["fntrace.data", "record"]);
         for place in ["empty", "papers", "file"] {
-            scratch.fntrace(view).arg("-d").arg(place).finish().expect_refusal(&[place]);
+            scratch
+                .fntrace(view)
+                .arg("-d")
+                .arg(place)
+                .finish()
+                .expect_refusal(&[place]);
         }
     }
 }
@@ -136,9 +197,21 @@ fn reading_what_is_not_a_trace() {
 fn what_is_not_a_trace_is_never_replaced() {
     let scratch = fib();
     scratch.fntrace("record -d trace ./fib").stdout();
-    scratch.shell("mkdir papers trace.old && echo text | tee papers/info trace.old/thesis >file").stdout();
-    for (place, culprit) in [("papers", "papers"), ("file", "file"), ("trace", "trace.old"), (".", ".")] {
-        scratch.fntrace("record -d").arg(place).arg("./fib").finish().expect_refusal(&[culprit]);
+    scratch
+        .shell("mkdir papers trace.old && echo text | tee papers/info trace.old/thesis >file")
+        .stdout();
+    for (place, culprit) in [
+        ("papers", "papers"),
+        ("file", "file"),
+        ("trace", "trace.old"),
+        (".", "."),
+    ] {
+        scratch
+            .fntrace("record -d")
+            .arg(place)
+            .arg("./fib")
+            .finish()
+            .expect_refusal(&[culprit]);
     }
     for file in ["papers/info", "trace.old/thesis", "file"] {
         assert_eq!(scratch.read(file), b"text\n");
@@ -147,17 +220,34 @@ fn what_is_not_a_trace_is_never_replaced() {
 
 #[test]
 fn a_folder_that_cannot_be_made() {
-    fib().fntrace("record -d fib/trace ./fib").finish().expect_refusal(&["fib/trace"]);
+    fib()
+        .fntrace("record -d fib/trace ./fib")
+        .finish()
+        .expect_refusal(&["fib/trace"]);
 }
 
 #[test]
 fn on_a_full_disk_the_program_runs_on() {
     let scratch = fib();
     for ring in ["", "-b 16k"] {
-        let record = scratch.shell(&format!("ulimit -f 1024 && $FNTRACE record {ring} ./fib 31")).finish();
-        assert_eq!(record.expect_status(0).expect_message(&["cut"]).stdout, "1346269\n");
-        let report = scratch.fntrace("report -f call").finish().expect_status(0).expect_message(&["cut"]);
-        assert!((1..4_356_617).contains(&Counts::parse(&report.stdout).of("fib")), "{report}");
+        let record = scratch
+            .shell(&format!(
+                "ulimit -f 1024 && $FNTRACE record {ring} ./fib 31"
+            ))
+            .finish();
+        assert_eq!(
+            record.expect_status(0).expect_message(&["cut"]).stdout,
+            "1346269\n"
+        );
+        let report = scratch
+            .fntrace("report -f call")
+            .finish()
+            .expect_status(0)
+            .expect_message(&["cut"]);
+        assert!(
+            (1..4_356_617).contains(&Counts::parse(&report.stdout).of("fib")),
+            "{report}"
+        );
     }
 }
 
@@ -166,8 +256,14 @@ fn a_closed_pipe_is_a_quiet_success() {
     let scratch = fib();
     scratch.fntrace("record ./fib 22").stdout();
     for view in VIEWS.into_iter().chain(["./fib 22"]) {
-        let piped = scratch.shell(&format!("set -o pipefail; $FNTRACE {view} | head -n 1")).finish().expect_status(0);
-        assert!(piped.stdout.lines().count() == 1 && piped.stderr.is_empty(), "{piped}");
+        let piped = scratch
+            .shell(&format!("set -o pipefail; $FNTRACE {view} | head -n 1"))
+            .finish()
+            .expect_status(0);
+        assert!(
+            piped.stdout.lines().count() == 1 && piped.stderr.is_empty(),
+            "{piped}"
+        );
     }
 }
 
@@ -176,7 +272,10 @@ fn output_that_cannot_be_written_is_an_error() {
     let scratch = fib();
     scratch.fntrace("record ./fib").stdout();
     for view in VIEWS {
-        let full = scratch.shell(&format!("$FNTRACE {view} >/dev/full")).finish().expect_message(&["space"]);
+        let full = scratch
+            .shell(&format!("$FNTRACE {view} >/dev/full"))
+            .finish()
+            .expect_message(&["space"]);
         assert_ne!(full.status, 0, "{full}");
     }
 }

@@ -11,13 +11,25 @@ const CALLS: u64 = 1_664_079;
 fn long_trace() -> (Scratch, PathBuf, Vec<u8>) {
     let scratch = Sample::named("fib.c").build();
     scratch.fntrace("record ./fib 29").stdout();
-    let events = scratch.trace_files().into_iter().max_by_key(|file| file.metadata().unwrap().len()).unwrap();
+    let events = scratch
+        .trace_files()
+        .into_iter()
+        .max_by_key(|file| file.metadata().unwrap().len())
+        .unwrap();
     let bytes = fs::read(&events).unwrap();
     (scratch, events, bytes)
 }
 
 fn calls_despite_warning(scratch: &Scratch) -> u64 {
-    Counts::parse(&scratch.fntrace("report -f call").finish().expect_status(0).expect_message(&[]).stdout).of("fib")
+    Counts::parse(
+        &scratch
+            .fntrace("report -f call")
+            .finish()
+            .expect_status(0)
+            .expect_message(&[])
+            .stdout,
+    )
+    .of("fib")
 }
 
 #[test]
@@ -28,7 +40,10 @@ fn a_cut_trace_shows_what_came_before() {
         assert_eq!(scratch.replay("-D 4").counts().of("main"), 1);
         calls_despite_warning(&scratch)
     });
-    assert!(calls.is_sorted_by(|a, b| a < b) && calls[0] > 0 && calls[3] <= CALLS, "{calls:?}");
+    assert!(
+        calls.is_sorted_by(|a, b| a < b) && calls[0] > 0 && calls[3] <= CALLS,
+        "{calls:?}"
+    );
 }
 
 #[test]
@@ -40,8 +55,16 @@ fn a_corrupt_chunk_is_skipped_and_shown_as_a_gap() {
     let calls = calls_despite_warning(&scratch);
     assert!((CALLS * 2 / 3..CALLS).contains(&calls), "{calls} calls");
     let tree = scratch.replay("-D 4");
-    assert!(tree.notes.iter().any(|note| note.contains("gap")), "{:?}", tree.notes);
-    assert_eq!(tree.counts().of("printf"), 1, "the calls after the gap are missing");
+    assert!(
+        tree.notes.iter().any(|note| note.contains("gap")),
+        "{:?}",
+        tree.notes
+    );
+    assert_eq!(
+        tree.counts().of("printf"),
+        1,
+        "the calls after the gap are missing"
+    );
 }
 
 /// Damages one file of a small trace at a time, and checks every view.
@@ -56,11 +79,21 @@ fn check_damage(seed: u64, damage: impl Fn(&mut fastrand::Rng, &mut Vec<u8>)) {
             let mut bytes = original.clone();
             damage(&mut random, &mut bytes);
             fs::write(&file, bytes).unwrap();
-            let [report, replay, ..] = ["report -f call", "replay", "info", "dump --chrome"].map(|view| read(&scratch, view));
+            let [report, replay, ..] = ["report -f call", "replay", "info", "dump --chrome"]
+                .map(|view| read(&scratch, view));
             let counts = Counts::parse(&report.stdout);
-            assert!(counts == whole || !report.stderr.is_empty(), "calls are lost in silence: {report}");
-            let invented = whole.0.iter().find(|(name, calls)| counts.of(name) > **calls);
-            assert!(invented.is_none() && counts.total() <= whole.total(), "calls are invented: {report}");
+            assert!(
+                counts == whole || !report.stderr.is_empty(),
+                "calls are lost in silence: {report}"
+            );
+            let invented = whole
+                .0
+                .iter()
+                .find(|(name, calls)| counts.of(name) > **calls);
+            assert!(
+                invented.is_none() && counts.total() <= whole.total(),
+                "calls are invented: {report}"
+            );
             Tree::parse(&replay.stdout);
         }
         fs::write(&file, original).unwrap();
@@ -68,13 +101,21 @@ fn check_damage(seed: u64, damage: impl Fn(&mut fastrand::Rng, &mut Vec<u8>)) {
 }
 
 fn read(scratch: &Scratch, view: &str) -> Output {
-    let output = scratch.shell(&format!("ulimit -d 2000000 && $FNTRACE {view}")).finish();
-    if output.status == 0 { output } else { output.expect_refusal(&["fntrace.data"]) }
+    let output = scratch
+        .shell(&format!("ulimit -d 2000000 && $FNTRACE {view}"))
+        .finish();
+    if output.status == 0 {
+        output
+    } else {
+        output.expect_refusal(&["fntrace.data"])
+    }
 }
 
 #[test]
 fn cuts_at_any_byte() {
-    check_damage(1, |random, bytes| bytes.truncate(random.usize(..bytes.len())));
+    check_damage(1, |random, bytes| {
+        bytes.truncate(random.usize(..bytes.len()))
+    });
 }
 
 #[test]

@@ -13,16 +13,25 @@ samples! {
 
 #[track_caller]
 fn assert_shows_open_stack(text: &str) {
-    let places = ["last_call", "inner", "outer", "main"].map(|name| text.rfind(&format!(" {name}")));
+    let places =
+        ["last_call", "inner", "outer", "main"].map(|name| text.rfind(&format!(" {name}")));
     let in_order = places.is_sorted() || places.iter().rev().is_sorted();
-    assert!(!places.contains(&None) && in_order, "the open stack is not in:\n{text}");
-    assert!(!text.contains("leaf"), "a finished call is shown as open:\n{text}");
+    assert!(
+        !places.contains(&None) && in_order,
+        "the open stack is not in:\n{text}"
+    );
+    assert!(
+        !text.contains("leaf"),
+        "a finished call is shown as open:\n{text}"
+    );
 }
 
 /// Ends the sample by a C statement, and gives what `record` said.
 fn end_by(statement: &str, status: i32) -> String {
     let compiler = format!("gcc '-DEND={statement}'");
-    let sample = Sample::named("ends/sudden.c").built_by(&compiler).with(&format!("exit: {status}"));
+    let sample = Sample::named("ends/sudden.c")
+        .built_by(&compiler)
+        .with(&format!("exit: {status}"));
     let scratch = sample.build();
     let said = sample.check_in(&scratch);
     assert_shows_open_stack(&scratch.replay("").trailer);
@@ -64,16 +73,27 @@ fn the_program_outlives_a_killed_tracer() {
     let untraced = scratch.command("./outlives_tracer").stdout();
     for ring in ["", "-b 16k"] {
         fs::remove_file(scratch.path("go")).unwrap();
-        let tracer = scratch.fntrace("record").words(ring).arg("./outlives_tracer").start();
+        let tracer = scratch
+            .fntrace("record")
+            .words(ring)
+            .arg("./outlives_tracer")
+            .start();
         tracer.await_output("ready\n");
         kill(tracer.pid(), Signal::SIGKILL).unwrap();
         scratch.write("go", "");
         assert_eq!(tracer.await_output("done\n"), untraced);
 
-        let report = scratch.fntrace("report -f call").finish().expect_status(0).expect_message(&[]);
+        let report = scratch
+            .fntrace("report -f call")
+            .finish()
+            .expect_status(0)
+            .expect_message(&[]);
         let early = fntrace_tests::Counts::parse(&report.stdout).of("early_leaf");
         // A small ring makes the program wait for the tracer, so most of the early calls have reached the disk.
-        assert!(early <= 300_000 && (ring.is_empty() || early > 0), "{report}");
+        assert!(
+            early <= 300_000 && (ring.is_empty() || early > 0),
+            "{report}"
+        );
         scratch.replay("");
     }
 }

@@ -19,7 +19,10 @@ fn check_option(option: &str) {
     let scratch = sample.build();
     sample.check_in(&scratch);
     scratch.shell("rm -f gmon.out").stdout();
-    let traced = scratch.fntrace("record ./selective").finish().expect_status(0);
+    let traced = scratch
+        .fntrace("record ./selective")
+        .finish()
+        .expect_status(0);
     assert_eq!(traced.stderr, "profiling timer off\n");
     assert!(!scratch.path("gmon.out").exists());
 }
@@ -45,10 +48,25 @@ fn check_fibonacci(compiler: &str) {
     assert!(live.starts_with("fibonacci(5) = 5\n"), "{live}");
     let tree = Tree::parse(&live);
     let calls: Vec<_> = tree.frames_of("fibonacci::fibonacci").collect();
-    let depths: Vec<_> = calls.iter().map(|call| call.depth - calls[0].depth).collect();
-    assert_eq!(depths, [0, 1, 2, 3, 4, 4, 3, 2, 3, 3, 1, 2, 3, 3, 2], "{live}");
-    assert!(calls.iter().all(|call| call.nanoseconds.is_some_and(|time| time > 0.0)), "{live}");
-    assert_eq!(tree.callers(calls[0]).next().unwrap().name, "fibonacci::main");
+    let depths: Vec<_> = calls
+        .iter()
+        .map(|call| call.depth - calls[0].depth)
+        .collect();
+    assert_eq!(
+        depths,
+        [0, 1, 2, 3, 4, 4, 3, 2, 3, 3, 1, 2, 3, 3, 2],
+        "{live}"
+    );
+    assert!(
+        calls
+            .iter()
+            .all(|call| call.nanoseconds.is_some_and(|time| time > 0.0)),
+        "{live}"
+    );
+    assert_eq!(
+        tree.callers(calls[0]).next().unwrap().name,
+        "fibonacci::main"
+    );
 }
 
 #[test]

@@ -3,7 +3,8 @@
 use fntrace_tests::samples;
 
 const OWN_ONLY: &str = "calls: measure=100 dispose=100 strlen=0 malloc=0 free=0 qsort=0 printf=0";
-const LIBRARY_ONLY: &str = "calls: main=0 measure=0 compare=0 strlen=100 malloc=100 free=100 qsort=10 printf=1";
+const LIBRARY_ONLY: &str =
+    "calls: main=0 measure=0 compare=0 strlen=100 malloc=100 free=100 qsort=10 printf=1";
 
 samples! {
     plt_lazy: "libcalls/everyday.c".built_by("gcc -Wl,-z,lazy");

@@ -33,8 +33,16 @@ fn abi() {
 fn aliases_are_one_function() {
     let scratch = Sample::named("self_aware/retaddr.c").build();
     for alias in ["real_name", "other_name", "weak_name"] {
-        scratch.fntrace("record --no-libcall -P").arg(alias).arg("./retaddr").stdout();
+        scratch
+            .fntrace("record --no-libcall -P")
+            .arg(alias)
+            .arg("./retaddr")
+            .stdout();
         let counts = scratch.counts("");
-        assert_eq!((counts.0.len(), counts.total()), (1, 300), "-P {alias} gave {counts:?}");
+        assert_eq!(
+            (counts.0.len(), counts.total()),
+            (1, 300),
+            "-P {alias} gave {counts:?}"
+        );
     }
 }

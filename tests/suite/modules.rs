@@ -32,25 +32,45 @@ fn check_stripped(sample: Sample, calls: &[(&str, u64)]) {
     let symbols = scratch.command("nm").arg(&program).stdout();
     scratch.command("strip").arg(&program).stdout();
     let expected = calls.iter().map(|(name, count)| {
-        let line = symbols.lines().find(|line| line.ends_with(&format!(" {name}"))).unwrap();
-        format!(" {}+{:#x}={count}", &program[2..], u64::from_str_radix(&line[..16], 16).unwrap())
+        let line = symbols
+            .lines()
+            .find(|line| line.ends_with(&format!(" {name}")))
+            .unwrap();
+        format!(
+            " {}+{:#x}={count}",
+            &program[2..],
+            u64::from_str_radix(&line[..16], 16).unwrap()
+        )
     });
     let header = format!("calls:{}", expected.collect::<String>());
-    sample.with(&header).with("inside:").with("unwound:").check_in(&scratch);
+    sample
+        .with(&header)
+        .with("inside:")
+        .with("unwound:")
+        .check_in(&scratch);
 }
 
 #[test]
 fn stripped() {
-    check_stripped(Sample::named("modules/portable.c"), &[("leaf", 3105), ("pick", 80), ("fail", 10), ("main", 1)]);
+    check_stripped(
+        Sample::named("modules/portable.c"),
+        &[("leaf", 3105), ("pick", 80), ("fail", 10), ("main", 1)],
+    );
 }
 
 #[test]
 fn stripped_static_pie_with_exceptions() {
     let sample = Sample::named("unwinding/cxx_exception.cpp").built_by("g++ -static-pie");
-    check_stripped(sample, &[("_ZN2ns7descendEi", 400), ("_ZN2ns5afterEl", 100)]);
+    check_stripped(
+        sample,
+        &[("_ZN2ns7descendEi", 400), ("_ZN2ns5afterEl", 100)],
+    );
 }
 
 #[test]
 fn stripped_cold_parts_are_not_functions() {
-    check_stripped(Sample::named("sites/cold.c"), &[("check", 1000), ("check.cold", 0), ("complain", 200)]);
+    check_stripped(
+        Sample::named("sites/cold.c"),
+        &[("check", 1000), ("check.cold", 0), ("complain", 200)],
+    );
 }

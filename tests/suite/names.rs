@@ -10,7 +10,12 @@ fn build(mangling: &str) -> Scratch {
 }
 
 fn calls_where(counts: &Counts, fits: impl Fn(&str) -> bool) -> u64 {
-    counts.0.iter().filter(|(name, _)| fits(name)).map(|(_, calls)| calls).sum()
+    counts
+        .0
+        .iter()
+        .filter(|(name, _)| fits(name))
+        .map(|(_, calls)| calls)
+        .sum()
 }
 
 fn check_simple_names_and_patterns(scratch: &Scratch) {
@@ -20,9 +25,18 @@ fn check_simple_names_and_patterns(scratch: &Scratch) {
         ("geometry::scale", 2),
         ("names::shapes::largest", 2),
     ];
-    scratch.fntrace("record --no-libcall -P names::shapes::largest -P Area>::area$ -P ^geometry:: ./names").stdout();
+    scratch
+        .fntrace(
+            "record --no-libcall -P names::shapes::largest -P Area>::area$ -P ^geometry:: ./names",
+        )
+        .stdout();
     for options in ["", "--demangle simple"] {
-        assert_eq!(scratch.counts(options).0, expected.map(|(name, calls)| (name.to_owned(), calls)).into());
+        assert_eq!(
+            scratch.counts(options).0,
+            expected
+                .map(|(name, calls)| (name.to_owned(), calls))
+                .into()
+        );
     }
 }
 
@@ -30,20 +44,50 @@ fn check_simple_names_and_patterns(scratch: &Scratch) {
 fn rust_legacy() {
     let scratch = build("legacy");
     check_simple_names_and_patterns(&scratch);
-    let (full, raw) = (scratch.counts("--demangle full"), scratch.counts("--demangle no"));
-    assert_eq!(calls_where(&full, |name| name.starts_with("names::shapes::largest::h")), 2, "{full:?}");
-    assert_eq!(calls_where(&raw, |name| name.starts_with("_ZN5names6shapes7largest17h")), 2, "{raw:?}");
+    let (full, raw) = (
+        scratch.counts("--demangle full"),
+        scratch.counts("--demangle no"),
+    );
+    assert_eq!(
+        calls_where(&full, |name| name.starts_with("names::shapes::largest::h")),
+        2,
+        "{full:?}"
+    );
+    assert_eq!(
+        calls_where(&raw, |name| name.starts_with("_ZN5names6shapes7largest17h")),
+        2,
+        "{raw:?}"
+    );
 }
 
 #[test]
 fn rust_v0_and_cxx() {
     let scratch = build("v0");
     check_simple_names_and_patterns(&scratch);
-    let (full, raw) = (scratch.counts("--demangle full"), scratch.counts("--demangle no"));
-    assert_eq!(calls_where(&full, |name| name.ends_with("shapes::largest::<f64>")), 1, "{full:?}");
-    assert_eq!(full.of("geometry::scale(double, char const*)"), 1, "{full:?}");
-    assert_eq!(full.of("geometry::Box<long>::volume() const"), 1, "{full:?}");
-    assert_eq!(calls_where(&raw, |name| name.starts_with("_R")), 3, "{raw:?}");
+    let (full, raw) = (
+        scratch.counts("--demangle full"),
+        scratch.counts("--demangle no"),
+    );
+    assert_eq!(
+        calls_where(&full, |name| name.ends_with("shapes::largest::<f64>")),
+        1,
+        "{full:?}"
+    );
+    assert_eq!(
+        full.of("geometry::scale(double, char const*)"),
+        1,
+        "{full:?}"
+    );
+    assert_eq!(
+        full.of("geometry::Box<long>::volume() const"),
+        1,
+        "{full:?}"
+    );
+    assert_eq!(
+        calls_where(&raw, |name| name.starts_with("_R")),
+        3,
+        "{raw:?}"
+    );
     assert_eq!(raw.of("_ZN8geometry5scaleEi"), 1, "{raw:?}");
 }
 
@@ -52,8 +96,12 @@ fn no_name_in_a_whole_program_stays_mangled() {
     let sample = Sample::named("workloads/names.rs");
     let scratch = sample.build();
     sample.check_in(&scratch);
-    let hash = regex::Regex::new(r"^_ZN|^_RN|^_RI|::h[0-9a-f]{16}|\[[0-9a-f]{10,}\]|\$LT\$").unwrap();
+    let hash =
+        regex::Regex::new(r"^_ZN|^_RN|^_RI|::h[0-9a-f]{16}|\[[0-9a-f]{10,}\]|\$LT\$").unwrap();
     let counts = scratch.counts("");
     assert_eq!(counts.0.keys().find(|name| hash.is_match(name)), None);
-    assert!(counts.0.keys().any(|name| name.starts_with("std::")), "{counts:?}");
+    assert!(
+        counts.0.keys().any(|name| name.starts_with("std::")),
+        "{counts:?}"
+    );
 }

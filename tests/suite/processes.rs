@@ -28,12 +28,20 @@ fn threads_have_their_last_names() {
     sample.check_in(&scratch);
     let events = scratch.chrome_events();
     let threads = events.iter().filter(|event| event["name"] == "thread_name");
-    let names: Vec<_> = threads.map(|event| event["args"]["name"].as_str().unwrap()).collect();
+    let names: Vec<_> = threads
+        .map(|event| event["args"]["name"].as_str().unwrap())
+        .collect();
     let tasks = scratch.info("task list");
     for name in ["thread_names", "self-named", "named-by-main", "odd\"\\"] {
-        assert!(names.iter().any(|found| found.contains(name)), "no {name} in {names:?}");
+        assert!(
+            names.iter().any(|found| found.contains(name)),
+            "no {name} in {names:?}"
+        );
     }
-    assert!(tasks.contains("self-named") && tasks.contains("named-by-main"), "{tasks}");
+    assert!(
+        tasks.contains("self-named") && tasks.contains("named-by-main"),
+        "{tasks}"
+    );
     assert_eq!(scratch.info("number of tasks"), "4");
 }
 
@@ -41,9 +49,18 @@ fn threads_have_their_last_names() {
 fn the_children_of_make_are_traced() {
     require!(Program("make"));
     let scratch = Sample::named("fib.c").build();
-    scratch.write("Makefile", "all: 5.out 10.out 15.out\n\t@cat $^\n%.out:\n\t@./fib $* >$@\n");
+    scratch.write(
+        "Makefile",
+        "all: 5.out 10.out 15.out\n\t@cat $^\n%.out:\n\t@./fib $* >$@\n",
+    );
     assert_eq!(scratch.fntrace("record make -j2").stdout(), "5\n55\n610\n");
     assert_eq!(scratch.counts("").of("fib"), 15 + 177 + 1973);
     let tree = scratch.replay("");
-    assert_eq!(tree.frames_of("fib").map(|frame| frame.tid).collect::<BTreeSet<_>>().len(), 3);
+    assert_eq!(
+        tree.frames_of("fib")
+            .map(|frame| frame.tid)
+            .collect::<BTreeSet<_>>()
+            .len(),
+        3
+    );
 }

@@ -6,7 +6,11 @@ use fntrace_tests::{Sample, Scratch, require};
 
 fn with_copy_of(path: &str) -> Scratch {
     let (scratch, sample) = (Scratch::empty(), Sample::named(path));
-    fs::copy(sample.source(), scratch.path(sample.source().file_name().unwrap().to_str().unwrap())).unwrap();
+    fs::copy(
+        sample.source(),
+        scratch.path(sample.source().file_name().unwrap().to_str().unwrap()),
+    )
+    .unwrap();
     scratch
 }
 
@@ -17,7 +21,10 @@ fn check(scratch: &Scratch, options: &str, script: &str) {
     assert!(!untraced.stdout.is_empty(), "{untraced}");
     run(&format!("$FNTRACE record {options}")).expect_same_as(&untraced);
     let ((patched, selected), counts) = (scratch.patched(), scratch.counts(""));
-    assert!(patched * 100 >= selected * 98, "{patched} of {selected} functions are patched");
+    assert!(
+        patched * 100 >= selected * 98,
+        "{patched} of {selected} functions are patched"
+    );
     assert!(counts.0.len() > 50, "{counts:?}");
 }
 
@@ -29,7 +36,11 @@ fn check_git(options: &str) {
         for n in $(seq 20); do seq $n 3 400 >file$((n % 6)); git add . && git commit -qm \"Change $n\"; done
         git gc -q && echo more >>file1 && rm file2 && touch new";
     scratch.shell(setup).stdout();
-    check(&scratch, options, "$RECORD git -C work log --stat --patch --graph");
+    check(
+        &scratch,
+        options,
+        "$RECORD git -C work log --stat --patch --graph",
+    );
     check(&scratch, options, "$RECORD git -C work status");
 }
 
@@ -60,27 +71,48 @@ for thread in threads: thread.join()
 print(json.dumps(results, sort_keys=True))";
     let scratch = Scratch::empty();
     scratch.write("script", script);
-    check(&scratch, "-P . -P .@libpython", "$RECORD /usr/bin/python3 -I script");
+    check(
+        &scratch,
+        "-P . -P .@libpython",
+        "$RECORD /usr/bin/python3 -I script",
+    );
 }
 
 #[test]
 fn bash() {
-    check(&with_copy_of("workloads/chores.sh"), "-P .", "$RECORD bash chores.sh");
+    check(
+        &with_copy_of("workloads/chores.sh"),
+        "-P .",
+        "$RECORD bash chores.sh",
+    );
 }
 
 #[test]
 fn bash_with_all_of_libc() {
-    check(&with_copy_of("workloads/chores.sh"), "-P . -P .@libc.so", "$RECORD bash chores.sh");
+    check(
+        &with_copy_of("workloads/chores.sh"),
+        "-P . -P .@libc.so",
+        "$RECORD bash chores.sh",
+    );
 }
 
 #[test]
 fn sqlite() {
     require!(Program("sqlite3"));
-    check(&with_copy_of("workloads/ledger.sql"), "-P . -P .@libsqlite3", "rm -f db; $RECORD sqlite3 db <ledger.sql");
+    check(
+        &with_copy_of("workloads/ledger.sql"),
+        "-P . -P .@libsqlite3",
+        "rm -f db; $RECORD sqlite3 db <ledger.sql",
+    );
 }
 
 #[test]
 fn gcc() {
-    let script = "rm -f program; $RECORD gcc -O1 calculator.c -o program && cksum program && ./program";
-    check(&with_copy_of("workloads/calculator.c"), "-P . -D 12", script);
+    let script =
+        "rm -f program; $RECORD gcc -O1 calculator.c -o program && cksum program && ./program";
+    check(
+        &with_copy_of("workloads/calculator.c"),
+        "-P . -D 12",
+        script,
+    );
 }

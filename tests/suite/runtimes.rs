@@ -4,14 +4,30 @@ use fntrace_tests::{Sample, Scratch, require};
 
 /// Checks the result, and that the message names the runtime and tells truly how `function` was treated.
 fn check(scratch: &Scratch, command: &[&str], runtime: &str, function: &str) {
-    let untraced = scratch.command(command[0]).words(&command[1..].join(" ")).finish().expect_status(0);
+    let untraced = scratch
+        .command(command[0])
+        .words(&command[1..].join(" "))
+        .finish()
+        .expect_status(0);
     for ring in ["", "-b 16k"] {
-        let record = scratch.fntrace("record -P .").words(ring).words(&command.join(" "));
-        let traced = record.finish().expect_same_as(&untraced).expect_message(&[runtime]);
+        let record = scratch
+            .fntrace("record -P .")
+            .words(ring)
+            .words(&command.join(" "));
+        let traced = record
+            .finish()
+            .expect_same_as(&untraced)
+            .expect_message(&[runtime]);
         let tree = scratch.replay("-D 12");
-        let mut frames = tree.frames.iter().filter(|frame| frame.name.contains(function)).peekable();
+        let mut frames = tree
+            .frames
+            .iter()
+            .filter(|frame| frame.name.contains(function))
+            .peekable();
         if frames.peek().is_some() {
-            assert!(frames.all(|frame| frame.nanoseconds.is_none() || frame.is_marked("estimated")));
+            assert!(
+                frames.all(|frame| frame.nanoseconds.is_none() || frame.is_marked("estimated"))
+            );
             traced.expect_message(&["estimate"]);
         }
     }
@@ -20,28 +36,52 @@ fn check(scratch: &Scratch, command: &[&str], runtime: &str, function: &str) {
 #[test]
 fn go() {
     require!(Program("go"));
-    check(&Sample::named("runtimes/goroutines.go").build(), &["./goroutines"], "Go", "main.attempt");
+    check(
+        &Sample::named("runtimes/goroutines.go").build(),
+        &["./goroutines"],
+        "Go",
+        "main.attempt",
+    );
 }
 
 #[test]
 fn ocaml() {
     require!(Program("ocamlopt"));
-    check(&Sample::named("runtimes/collector.ml").build(), &["./collector"], "OCaml", "camlCollector__attempt");
+    check(
+        &Sample::named("runtimes/collector.ml").build(),
+        &["./collector"],
+        "OCaml",
+        "camlCollector__attempt",
+    );
 }
 
 #[test]
 fn node() {
     require!(Program("node"));
     let scratch = Scratch::empty();
-    std::fs::copy(Sample::named("runtimes/jit.js").source(), scratch.path("jit.js")).unwrap();
-    let untraced = scratch.command("node").arg("jit.js").finish().expect_status(0);
+    std::fs::copy(
+        Sample::named("runtimes/jit.js").source(),
+        scratch.path("jit.js"),
+    )
+    .unwrap();
+    let untraced = scratch
+        .command("node")
+        .arg("jit.js")
+        .finish()
+        .expect_status(0);
     // Some systems keep all of node in a library.
     let record = scratch.fntrace("record -P . -P .@libnode -t 1ms node jit.js");
-    record.finish().expect_same_as(&untraced).expect_message(&["V8"]);
+    record
+        .finish()
+        .expect_same_as(&untraced)
+        .expect_message(&["V8"]);
     assert!(scratch.counts("").total() > 0);
 }
 
 #[test]
 fn returns_are_estimated_on_request() {
-    Sample::named("workloads/tree.c").with("flags: -e").with("estimated: quick=6 parse_line=3 slow=2").check();
+    Sample::named("workloads/tree.c")
+        .with("flags: -e")
+        .with("estimated: quick=6 parse_line=3 slow=2")
+        .check();
 }

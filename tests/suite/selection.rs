@@ -2,7 +2,15 @@
 
 use fntrace_tests::{Sample, Scratch};
 
-const ALL: [&str; 7] = ["bulky", "doze", "main", "parse_file", "parse_line", "quick", "slow"];
+const ALL: [&str; 7] = [
+    "bulky",
+    "doze",
+    "main",
+    "parse_file",
+    "parse_line",
+    "quick",
+    "slow",
+];
 
 fn tree() -> Scratch {
     Sample::named("workloads/tree.c").build()
@@ -10,7 +18,11 @@ fn tree() -> Scratch {
 
 /// The sample's own functions that a recording with these options holds.
 fn traced(scratch: &Scratch, options: &str) -> Vec<&'static str> {
-    scratch.fntrace("record").words(options).arg("./tree").stdout();
+    scratch
+        .fntrace("record")
+        .words(options)
+        .arg("./tree")
+        .stdout();
     let counts = scratch.counts("");
     ALL.into_iter().filter(|name| counts.of(name) > 0).collect()
 }
@@ -23,17 +35,29 @@ fn everything_is_patched_by_default() {
 #[test]
 fn patterns_choose_functions() {
     let scratch = tree();
-    assert_eq!(traced(&scratch, "-P parse_.*"), ["parse_file", "parse_line"]);
+    assert_eq!(
+        traced(&scratch, "-P parse_.*"),
+        ["parse_file", "parse_line"]
+    );
     assert_eq!(scratch.patched(), (2, 2));
-    assert_eq!(traced(&scratch, "-P quick --patch ^(slow|main)$"), ["main", "quick", "slow"]);
+    assert_eq!(
+        traced(&scratch, "-P quick --patch ^(slow|main)$"),
+        ["main", "quick", "slow"]
+    );
     assert_eq!(traced(&scratch, "-P quick@tree"), ["quick"]);
 }
 
 #[test]
 fn unpatch_leaves_functions_out() {
     let scratch = tree();
-    assert_eq!(traced(&scratch, "-P . -U ^parse -U doze"), ["bulky", "main", "quick", "slow"]);
-    assert_eq!(traced(&scratch, "-U ^(parse|q)"), ["bulky", "doze", "main", "slow"]);
+    assert_eq!(
+        traced(&scratch, "-P . -U ^parse -U doze"),
+        ["bulky", "main", "quick", "slow"]
+    );
+    assert_eq!(
+        traced(&scratch, "-U ^(parse|q)"),
+        ["bulky", "doze", "main", "slow"]
+    );
 }
 
 #[test]
@@ -43,15 +67,23 @@ fn size_filter_leaves_small_functions_out() {
 
 #[test]
 fn a_module_pattern_applies_to_that_module_only() {
-    let sample = Sample::named("libcalls/layered.c").with("flags: --no-libcall -P .@liblayer -U exported@liblayer");
-    sample.with("calls: own=0 main=0 entry=50 exported=0 hidden=100").with("inside: hidden=entry").check();
+    let sample = Sample::named("libcalls/layered.c")
+        .with("flags: --no-libcall -P .@liblayer -U exported@liblayer");
+    sample
+        .with("calls: own=0 main=0 entry=50 exported=0 hidden=100")
+        .with("inside: hidden=entry")
+        .check();
 }
 
 #[test]
 fn a_pattern_that_matches_nothing_is_told() {
     let scratch = tree();
     for pattern in ["no_such_function", ".@libabsent.so"] {
-        let record = scratch.fntrace("record -P quick -P").arg(pattern).arg("./tree").finish();
+        let record = scratch
+            .fntrace("record -P quick -P")
+            .arg(pattern)
+            .arg("./tree")
+            .finish();
         let record = record.expect_status(0).expect_message(&[pattern, "match"]);
         assert_eq!(record.stderr.matches("fntrace: ").count(), 1, "{record}");
         assert_eq!(scratch.counts("").of("quick"), 6);
@@ -61,27 +93,49 @@ fn a_pattern_that_matches_nothing_is_told() {
 #[test]
 fn an_ordinary_program_is_recorded_in_silence() {
     let scratch = tree();
-    assert_eq!(scratch.fntrace("record ./tree").finish().expect_status(0).stderr, "");
+    assert_eq!(
+        scratch
+            .fntrace("record ./tree")
+            .finish()
+            .expect_status(0)
+            .stderr,
+        ""
+    );
     let (patched, selected) = scratch.patched();
-    assert!(patched == selected && patched >= ALL.len() as u64, "{patched} of {selected}");
+    assert!(
+        patched == selected && patched >= ALL.len() as u64,
+        "{patched} of {selected}"
+    );
 }
 
 #[test]
 fn missed_functions_are_listed_with_reasons() {
     let scratch = Sample::named("sites/undecodable.c").build();
     let untraced = scratch.command("./undecodable").finish();
-    let record = scratch.fntrace("record -P ^(garbled|leaf)$ ./undecodable").finish().expect_same_as(&untraced);
+    let record = scratch
+        .fntrace("record -P ^(garbled|leaf)$ ./undecodable")
+        .finish()
+        .expect_same_as(&untraced);
     let record = record.expect_message(&["--unpatched"]);
     assert_eq!(record.stderr.lines().count(), 1, "{record}");
     assert_eq!(scratch.patched(), (1, 2));
     let list = scratch.fntrace("info --unpatched").stdout();
-    assert!(list.contains("garbled") && list.contains("decode") && !list.contains("leaf"), "{list}");
+    assert!(
+        list.contains("garbled") && list.contains("decode") && !list.contains("leaf"),
+        "{list}"
+    );
 }
 
 #[test]
 fn cold_parts_are_not_counted_as_functions() {
     let scratch = Sample::named("sites/cold.c").build();
-    assert!(scratch.command("nm").arg("cold").stdout().contains("check.cold"));
+    assert!(
+        scratch
+            .command("nm")
+            .arg("cold")
+            .stdout()
+            .contains("check.cold")
+    );
     scratch.fntrace("record -P ^(check|scan) ./cold").stdout();
     assert_eq!(scratch.patched(), (2, 2));
 }

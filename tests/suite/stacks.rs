@@ -27,7 +27,9 @@ samples! {
 #[test]
 fn deep_stacks_are_not_truncated() {
     let scratch = Sample::named("stacks/deep.c").build();
-    scratch.fntrace("record --no-libcall -P ^dive$ -P ^bottom$ ./deep").stdout();
+    scratch
+        .fntrace("record --no-libcall -P ^dive$ -P ^bottom$ ./deep")
+        .stdout();
     assert_eq!(scratch.counts("-D 100000").of("bottom"), 0);
     assert_eq!(scratch.counts("-D 100001").of("bottom"), 2);
 }

@@ -15,22 +15,39 @@ fn ctrl_c_leaves_a_complete_trace() {
     terminal.await_text("heard <one>");
     terminal.press("\x03");
     assert_eq!(terminal.finish(), 130);
-    assert_eq!(scratch.fntrace("replay").finish().expect_status(0).stderr, "");
+    assert_eq!(
+        scratch.fntrace("replay").finish().expect_status(0).stderr,
+        ""
+    );
     assert_eq!(scratch.counts("").of("leaf"), 50_000);
 }
 
 #[test]
 fn ctrl_z_and_fg() {
     let scratch = Sample::named("signals/echo.c").build();
-    let mut terminal = Terminal::start(scratch.shell("HISTFILE= LC_ALL=C exec bash --norc --noediting -i"));
+    let mut terminal =
+        Terminal::start(scratch.shell("HISTFILE= LC_ALL=C exec bash --norc --noediting -i"));
     terminal.press("$FNTRACE record ./echo\n");
     terminal.await_text("ready, terminal 1");
-    let stat = format!("/proc/{}/stat", String::from_utf8(scratch.read("pid")).unwrap());
-    let state = || fs::read_to_string(&stat).unwrap().split(' ').nth(2).unwrap().to_lowercase();
+    let stat = format!(
+        "/proc/{}/stat",
+        String::from_utf8(scratch.read("pid")).unwrap()
+    );
+    let state = || {
+        fs::read_to_string(&stat)
+            .unwrap()
+            .split(' ')
+            .nth(2)
+            .unwrap()
+            .to_lowercase()
+    };
     for round in 0..3 {
         terminal.press("\x1a");
         terminal.await_text("Stopped");
-        wait_until(|| state() == "t", || "the program runs on while its job is stopped".to_owned());
+        wait_until(
+            || state() == "t",
+            || "the program runs on while its job is stopped".to_owned(),
+        );
         terminal.press("echo shell $((6 * 7))\n");
         terminal.await_text("shell 42");
         terminal.press(&format!("fg\nround {round}\n"));
@@ -65,17 +82,31 @@ fn colour_is_for_terminals() {
     ];
     for (script, coloured) in cases {
         let shown = screen(&scratch, script);
-        assert!(shown.contains("parse_line") && shown.contains(ESCAPE) == coloured, "{script}:\n{shown}");
+        assert!(
+            shown.contains("parse_line") && shown.contains(ESCAPE) == coloured,
+            "{script}:\n{shown}"
+        );
     }
 }
 
 #[test]
 fn the_pager_is_for_terminals() {
     let scratch = recorded();
-    let cases = [("replay", true), ("report", true), ("replay --no-pager", false), ("replay | cat", false)];
+    let cases = [
+        ("replay", true),
+        ("report", true),
+        ("replay --no-pager", false),
+        ("replay | cat", false),
+    ];
     for (command, paged) in cases {
-        let shown = screen(&scratch, &format!("PAGER='sed s/^/paged:/' $FNTRACE {command}"));
-        assert!(shown.contains("parse_line") && shown.contains("paged:") == paged, "{command}:\n{shown}");
+        let shown = screen(
+            &scratch,
+            &format!("PAGER='sed s/^/paged:/' $FNTRACE {command}"),
+        );
+        assert!(
+            shown.contains("parse_line") && shown.contains("paged:") == paged,
+            "{command}:\n{shown}"
+        );
     }
 }
 

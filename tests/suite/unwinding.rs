@@ -3,7 +3,8 @@
 use fntrace_tests::samples;
 
 const LLVM: &str = "clang++ -stdlib=libc++ -rtlib=compiler-rt -unwindlib=libunwind";
-const LLVM_STATIC: &str = "clang++ -stdlib=libc++ -rtlib=compiler-rt -unwindlib=libunwind -static -pthread";
+const LLVM_STATIC: &str =
+    "clang++ -stdlib=libc++ -rtlib=compiler-rt -unwindlib=libunwind -static -pthread";
 
 samples! {
     cxx_exception: "unwinding/cxx_exception.cpp";

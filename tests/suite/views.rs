@@ -16,15 +16,34 @@ fn table(scratch: &Scratch, options: &str) -> Vec<Vec<String>> {
     let cell = Regex::new(r"\S+( \S+| +s\b)?").unwrap();
     let report = scratch.fntrace("report").words(options).stdout();
     let rows = report.lines().filter(|line| !line.contains("====="));
-    rows.map(|line| cell.find_iter(line).map(|found| found.as_str().to_owned()).collect()).collect()
+    rows.map(|line| {
+        cell.find_iter(line)
+            .map(|found| found.as_str().to_owned())
+            .collect()
+    })
+    .collect()
 }
 
 #[test]
 fn times_are_true() {
     let scratch = Sample::named("workloads/timed.c").build();
-    let bounds: Vec<f64> = scratch.fntrace("record ./timed").stdout().lines().map(|n| n.parse().unwrap()).collect();
-    let time = scratch.replay("").frames_of("measured").next().unwrap().nanoseconds.unwrap();
-    assert!(bounds[0] * 0.999 <= time && time <= bounds[1] * 1.001, "{time} ns, but the program saw {bounds:?}");
+    let bounds: Vec<f64> = scratch
+        .fntrace("record ./timed")
+        .stdout()
+        .lines()
+        .map(|n| n.parse().unwrap())
+        .collect();
+    let time = scratch
+        .replay("")
+        .frames_of("measured")
+        .next()
+        .unwrap()
+        .nanoseconds
+        .unwrap();
+    assert!(
+        bounds[0] * 0.999 <= time && time <= bounds[1] * 1.001,
+        "{time} ns, but the program saw {bounds:?}"
+    );
 }
 
 #[test]
@@ -35,11 +54,21 @@ fn report_adds_up() {
         let row = rows.iter().find(|row| row[3] == name).unwrap();
         (nanoseconds(&row[0]), nanoseconds(&row[1]))
     };
-    for (outer, inner) in [("parse_file", "parse_line"), ("parse_line", "quick"), ("slow", "doze")] {
+    for (outer, inner) in [
+        ("parse_file", "parse_line"),
+        ("parse_line", "quick"),
+        ("slow", "doze"),
+    ] {
         let (total, own) = times(outer);
-        assert!((total - own - times(inner).0).abs() <= total * 0.002 + 3.0, "{outer} in {rows:?}");
+        assert!(
+            (total - own - times(inner).0).abs() <= total * 0.002 + 3.0,
+            "{outer} in {rows:?}"
+        );
     }
-    assert!(times("usleep").1 >= 120e6 && rows[1][3] == "main", "{rows:?}");
+    assert!(
+        times("usleep").1 >= 120e6 && rows[1][3] == "main",
+        "{rows:?}"
+    );
 }
 
 #[test]
@@ -54,12 +83,35 @@ fn report_counts_recursive_time_once() {
 fn report_has_the_chosen_fields_and_order() {
     let scratch = recorded_tree();
     let by_calls = table(&scratch, "-f call -s call");
-    assert_eq!(by_calls[..3], [["Calls", "Function"], ["6", "quick"], ["3", "parse_line"]]);
+    assert_eq!(
+        by_calls[..3],
+        [["Calls", "Function"], ["6", "quick"], ["3", "parse_line"]]
+    );
     let by_self = table(&scratch, "-f self,total-avg,total-min,total-max -s self");
-    assert_eq!(by_self[0], ["Total avg", "Total min", "Total max", "Self time", "Function"]);
+    assert_eq!(
+        by_self[0],
+        [
+            "Total avg",
+            "Total min",
+            "Total max",
+            "Self time",
+            "Function"
+        ]
+    );
     assert_eq!(by_self[1][4], "usleep");
-    assert!(by_self[1..].iter().rev().is_sorted_by_key(|row| nanoseconds(&row[3])), "{by_self:?}");
-    assert!(by_self[1..].iter().all(|row| [1, 0, 2].map(|cell| nanoseconds(&row[cell])).is_sorted()), "{by_self:?}");
+    assert!(
+        by_self[1..]
+            .iter()
+            .rev()
+            .is_sorted_by_key(|row| nanoseconds(&row[3])),
+        "{by_self:?}"
+    );
+    assert!(
+        by_self[1..]
+            .iter()
+            .all(|row| [1, 0, 2].map(|cell| nanoseconds(&row[cell])).is_sorted()),
+        "{by_self:?}"
+    );
     assert!(table(&scratch, "-f call -s func")[1..].is_sorted_by_key(|row| &row[1]));
 }
 
@@ -67,19 +119,32 @@ fn report_has_the_chosen_fields_and_order() {
 fn info_describes_the_run() {
     let scratch = Sample::named("workloads/tree.c").build();
     scratch.fntrace("record ./tree 7").finish().expect_status(7);
-    assert_eq!(scratch.info("exe image"), scratch.path("tree").canonicalize().unwrap().to_str().unwrap());
+    assert_eq!(
+        scratch.info("exe image"),
+        scratch
+            .path("tree")
+            .canonicalize()
+            .unwrap()
+            .to_str()
+            .unwrap()
+    );
     assert_eq!(scratch.info("exit status"), "exited with code: 7");
     assert_eq!(scratch.info("number of tasks"), "1");
     assert!(scratch.info("cmdline").ends_with("record ./tree 7"));
     let notes = scratch.command("readelf").words("-n tree").stdout();
-    assert!(notes.contains(&format!("Build ID: {}\n", scratch.info("build id"))), "{notes}");
+    assert!(
+        notes.contains(&format!("Build ID: {}\n", scratch.info("build id"))),
+        "{notes}"
+    );
 }
 
 #[test]
 fn a_trace_needs_no_other_file() {
     let scratch = recorded_tree();
     let before = scratch.fntrace("replay").stdout();
-    scratch.shell("rm tree && mv fntrace.data elsewhere").stdout();
+    scratch
+        .shell("rm tree && mv fntrace.data elsewhere")
+        .stdout();
     assert_eq!(scratch.fntrace("replay -d elsewhere").stdout(), before);
 }
 
@@ -87,7 +152,11 @@ fn a_trace_needs_no_other_file() {
 fn live_prints_the_tree_and_leaves_no_trace() {
     let scratch = Sample::named("workloads/tree.c").build();
     for words in ["./tree 3", "live ./tree 3", "-P . -D 9 ./tree 3"] {
-        let live = scratch.fntrace(words).env("TMPDIR", scratch.path("")).finish().expect_status(3);
+        let live = scratch
+            .fntrace(words)
+            .env("TMPDIR", scratch.path(""))
+            .finish()
+            .expect_status(3);
         assert!(live.stdout.starts_with("sum "), "{live}");
         assert_eq!(Tree::parse(&live.stdout).counts().of("quick"), 6, "{live}");
         assert_eq!(scratch.command("ls").arg("-A").stdout(), "tree\n");
@@ -101,11 +170,20 @@ fn check_chrome_dump(path: &str) {
     let events = scratch.chrome_events();
     let mut begun = Counts::default();
     let mut threads = HashMap::<_, (f64, Vec<&str>)>::new();
-    for event in events.iter().filter(|event| event["ph"] == "B" || event["ph"] == "E") {
+    for event in events
+        .iter()
+        .filter(|event| event["ph"] == "B" || event["ph"] == "E")
+    {
         let thread = (event["pid"].as_u64().unwrap(), event["tid"].as_u64());
-        let (time, name) = (event["ts"].as_f64().unwrap(), event["name"].as_str().unwrap());
+        let (time, name) = (
+            event["ts"].as_f64().unwrap(),
+            event["name"].as_str().unwrap(),
+        );
         let (last, open) = threads.entry(thread).or_default();
-        assert!(std::mem::replace(last, time) <= time, "time runs backwards at {event}");
+        assert!(
+            std::mem::replace(last, time) <= time,
+            "time runs backwards at {event}"
+        );
         if event["ph"] == "B" {
             open.push(name);
             begun.add(name, 1);
@@ -113,9 +191,16 @@ fn check_chrome_dump(path: &str) {
             assert_eq!(open.pop(), Some(name), "at {event}");
         }
     }
-    assert!(threads.values().all(|(_, open)| open.is_empty()), "slices are left open: {threads:?}");
+    assert!(
+        threads.values().all(|(_, open)| open.is_empty()),
+        "slices are left open: {threads:?}"
+    );
     let mut shown = Counts::default();
-    scratch.replay("").frames.iter().for_each(|frame| shown.add(&frame.name, 1));
+    scratch
+        .replay("")
+        .frames
+        .iter()
+        .for_each(|frame| shown.add(&frame.name, 1));
     assert!(shown.total() > 0);
     assert_eq!(begun, shown);
 }
@@ -139,28 +224,76 @@ fn chrome_dump_nests_after_a_crash() {
 fn chrome_dump_is_in_microseconds() {
     let scratch = recorded_tree();
     let events = scratch.chrome_events();
-    let edges: Vec<_> = events.iter().filter(|e| e["name"] == "slow").map(|e| e["ts"].as_f64().unwrap()).collect();
-    let time = scratch.replay("").frames_of("slow").next().unwrap().nanoseconds.unwrap();
-    assert!(((edges[1] - edges[0]) * 1e3 / time - 1.0).abs() < 0.002, "{edges:?} against {time} ns");
+    let edges: Vec<_> = events
+        .iter()
+        .filter(|e| e["name"] == "slow")
+        .map(|e| e["ts"].as_f64().unwrap())
+        .collect();
+    let time = scratch
+        .replay("")
+        .frames_of("slow")
+        .next()
+        .unwrap()
+        .nanoseconds
+        .unwrap();
+    assert!(
+        ((edges[1] - edges[0]) * 1e3 / time - 1.0).abs() < 0.002,
+        "{edges:?} against {time} ns"
+    );
 }
 
 #[test]
 fn layout_is_that_of_uftrace() {
     require!(Program("uftrace"));
-    let scratch = Sample::named("workloads/tree.c").built_by("gcc -pg").build();
+    let scratch = Sample::named("workloads/tree.c")
+        .built_by("gcc -pg")
+        .build();
     scratch.fntrace("record --no-libcall ./tree").stdout();
-    scratch.command("uftrace").words("record --no-libcall --no-event ./tree").stdout();
+    scratch
+        .command("uftrace")
+        .words("record --no-libcall --no-event ./tree")
+        .stdout();
     // Times and thread ids differ, but not their columns.
     let time = Regex::new(r"[ \d]{2}\d\.\d{3} (us|ms| s)").unwrap();
     let thread = Regex::new(r"\[[ \d]{6,7}\]").unwrap();
-    let mask = |text: String| thread.replace_all(&time.replace_all(&text, "<duration>"), "[thread]").into_owned();
-    for view in ["replay", "replay -D 2", "report -s func", "report -s func -f call", "report -s func -f self-avg,total"] {
-        let theirs = scratch.command("uftrace").words(view).arg("--no-pager").stdout();
+    let mask = |text: String| {
+        thread
+            .replace_all(&time.replace_all(&text, "<duration>"), "[thread]")
+            .into_owned()
+    };
+    for view in [
+        "replay",
+        "replay -D 2",
+        "report -s func",
+        "report -s func -f call",
+        "report -s func -f self-avg,total",
+    ] {
+        let theirs = scratch
+            .command("uftrace")
+            .words(view)
+            .arg("--no-pager")
+            .stdout();
         assert_eq!(mask(scratch.fntrace(view).stdout()), mask(theirs), "{view}");
     }
-    let (ours, theirs) = (scratch.fntrace("info").stdout(), scratch.command("uftrace").words("info --no-pager").stdout());
-    for key in ["exe image", "build id", "exit status", "number of tasks", "kernel version", "hostname"] {
-        let line = theirs.lines().find(|line| line.starts_with(&format!("# {key} "))).unwrap();
-        assert!(ours.lines().any(|own| own == line), "no {line:?} in\n{ours}");
+    let (ours, theirs) = (
+        scratch.fntrace("info").stdout(),
+        scratch.command("uftrace").words("info --no-pager").stdout(),
+    );
+    for key in [
+        "exe image",
+        "build id",
+        "exit status",
+        "number of tasks",
+        "kernel version",
+        "hostname",
+    ] {
+        let line = theirs
+            .lines()
+            .find(|line| line.starts_with(&format!("# {key} ")))
+            .unwrap();
+        assert!(
+            ours.lines().any(|own| own == line),
+            "no {line:?} in\n{ours}"
+        );
     }
 }
