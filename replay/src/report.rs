@@ -58,11 +58,16 @@ impl Row<'_> {
 impl<'a> Report<'a> {
     /// Reads the whole trace, and orders the rows by `keys`, then by name.
     pub fn new(view: &'a View, keys: &[SortKey]) -> Self {
+        Self::in_parts(view, keys, EVENTS_PER_PART)
+    }
+
+    /// Like [`new`](Self::new), with a choice of how many events a thread reads at a stretch.
+    pub fn in_parts(view: &'a View, keys: &[SortKey], events_per_part: u64) -> Self {
         let mut rows: Vec<_> = (view
             .names
             .all()
             .iter()
-            .zip(tally::tally(view, EVENTS_PER_PART)))
+            .zip(tally::tally(view, events_per_part)))
         .filter(|(_, totals)| totals.frames > 0)
         .map(|(name, totals)| Row { name, totals })
         .collect();

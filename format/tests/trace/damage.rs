@@ -1,0 +1,140 @@
+use std::fs;
+
+use fastrand::Rng;
+use fntrace_format::{Damage, OpenError, Trace, TraceWriter};
+use tempfile::{TempDir, tempdir};
+
+use crate::model::{Event, TASK, certain_calls, one_to_one, random_events, read, write};
+
+const PER_CHUNK: usize = 25;
+
+fn sample(seed: u64) -> (TempDir, Vec<Event>) {
+    let dir = tempdir().unwrap();
+    let mut events = random_events(&mut Rng::with_seed(seed), 150, 1);
+    events.retain(|event| !matches!(event, Event::Gap(_)));
+    write(dir.path(), events.chunks(PER_CHUNK), one_to_one);
+    (dir, events)
+}
+
+#[test]
+fn a_cut_at_any_byte_leaves_the_whole_chunks_and_a_warning() {
+    let (dir, events) = sample(1);
+    for name in ["events.0", "meta"] {
+        let path = dir.path().join(name);
+        let bytes = fs::read(&path).unwrap();
+        let mut before = 0;
+        for len in 0..bytes.len() {
+            fs::write(&path, &bytes[..len]).unwrap();
+            let trace = Trace::open(&dir).unwrap();
+            let found = read(trace.events(TASK));
+            assert!(
+                events.starts_with(&found) && found.len() >= before,
+                "{name} at {len}"
+            );
+            assert_eq!(trace.damage(), [Damage::Cut], "{name} at {len}");
+            before = found.len();
+        }
+        assert!(before + PER_CHUNK >= events.len());
+        fs::write(&path, &bytes).unwrap();
+    }
+}
+
+#[test]
+fn a_flipped_byte_costs_one_chunk_and_falsifies_nothing() {
+    for seed in 0..3 {
+        let (dir, events) = sample(seed);
+        let truth = certain_calls(&events);
+        let path = dir.path().join("events.0");
+        let bytes = fs::read(&path).unwrap();
+        let file_header = 12;
+        for at in file_header..bytes.len() {
+            let mut flipped = bytes.clone();
+            flipped[at] ^= 0x10;
+            fs::write(&path, flipped).unwrap();
+            let trace = Trace::open(&dir).unwrap();
+            let found = read(trace.events(TASK));
+            let kept = certain_calls(&found);
+            assert!(
+                kept.iter().all(|call| truth.contains(call)),
+                "seed {seed}, byte {at}"
+            );
+            assert!(
+                kept.len() + PER_CHUNK >= truth.len(),
+                "seed {seed}, byte {at}"
+            );
+            if found.iter().any(|event| matches!(event, Event::Gap(_))) {
+                assert_eq!(
+                    trace.damage(),
+                    [Damage::ChunksLost(1)],
+                    "seed {seed}, byte {at}"
+                );
+            } else {
+                // With the head of the last chunk gone, nothing tells it from a cut.
+                assert!(events.starts_with(&found), "seed {seed}, byte {at}");
+                assert_eq!(trace.damage(), [Damage::Cut], "seed {seed}, byte {at}");
+            }
+        }
+    }
+}
+
+#[test]
+fn any_file_may_be_missing_and_events_files_are_read_in_order() {
+    let (dir, events) = sample(2);
+    let path = |name: &str| dir.path().join(name);
+    let bytes = fs::read(path("events.0")).unwrap();
+    let last_frame = bytes
+        .windows(4)
+        .rposition(|word| word == &bytes[12..16])
+        .unwrap();
+    fs::remove_file(path("events.0")).unwrap();
+    assert_eq!(Trace::open(&dir).unwrap().damage(), [Damage::Cut]);
+
+    fs::write(path("events.9"), &bytes[..last_frame]).unwrap();
+    fs::write(
+        path("events.10"),
+        [&bytes[..12], &bytes[last_frame..]].concat(),
+    )
+    .unwrap();
+    assert_eq!(Trace::open(&dir).unwrap().damage(), []);
+
+    fs::remove_file(path("meta")).unwrap();
+    let trace = Trace::open(&dir).unwrap();
+    assert_eq!(read(trace.events(TASK)), events);
+    assert!(trace.damage().contains(&Damage::RecordsLost));
+}
+
+#[test]
+fn a_trace_with_a_writer_is_not_taken_for_a_cut_one() {
+    let dir = tempdir().unwrap();
+    let writer = TraceWriter::create(&dir).unwrap();
+    assert_eq!(
+        Trace::open(&dir).unwrap().damage(),
+        [Damage::StillRecording]
+    );
+    drop(writer);
+    assert_eq!(Trace::open(&dir).unwrap().damage(), [Damage::Cut]);
+}
+
+#[test]
+fn a_newer_version_is_refused_by_number() {
+    let (dir, _) = sample(3);
+    let path = dir.path().join("meta");
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[8] = 7;
+    fs::write(&path, bytes).unwrap();
+    assert!(matches!(
+        Trace::open(&dir),
+        Err(OpenError::NewerVersion { version: 7, .. })
+    ));
+}
+
+#[test]
+fn other_things_are_not_traces() {
+    let dir = tempdir().unwrap();
+    let meta = dir.path().join("meta");
+    assert!(matches!(Trace::open(&meta), Err(OpenError::Missing(_))));
+    assert!(matches!(Trace::open(&dir), Err(OpenError::NotATrace(_))));
+    fs::write(&meta, "someone else's metadata").unwrap();
+    assert!(matches!(Trace::open(&dir), Err(OpenError::NotATrace(_))));
+    assert!(matches!(Trace::open(&meta), Err(OpenError::NotATrace(_))));
+}

@@ -1,0 +1,67 @@
+use fntrace_format::{FileAddress, Module, ModuleId, Record, Session, Unpatched};
+use fntrace_symbols::Demangle;
+
+use crate::script::{assert_text, record, text};
+
+fn module(id: u32, selected: u64, unpatched: &[&str]) -> Record {
+    let missed = |&name: &&str| Unpatched {
+        name: name.into(),
+        address: FileAddress(0x1040),
+        reason: "too small".into(),
+    };
+    let (path, unpatched) = (
+        format!("/lib/{id}.so"),
+        unpatched.iter().map(missed).collect(),
+    );
+    Record::Module(Module {
+        id: ModuleId(id),
+        path,
+        build_id: None,
+        selected,
+        unpatched,
+    })
+}
+
+#[test]
+fn coverage_is_summed_over_modules() {
+    let trace = record(&[], &[module(1, 10, &[]), module(2, 5, &["_ZN2ns1fEi"])]).trace();
+    let info = text(|out| fntrace_replay::info(trace.metadata(), out));
+    assert!(
+        info.contains("\n# patched             : 14 of 15\n"),
+        "{info}"
+    );
+    assert_text(
+        &text(|out| fntrace_replay::unpatched(trace.metadata(), Demangle::Simple, out)),
+        "
+# patched             : 14 of 15
+#
+# module              : /lib/2.so
+            1040  ns::f: too small
+",
+    );
+}
+
+#[test]
+fn each_value_stays_on_its_line() {
+    let command_line = vec!["echo".into(), "a\nb\x07".into()];
+    let session = Record::Session(Session {
+        command_line,
+        ..Session::default()
+    });
+    let trace = record(
+        &["", ""],
+        &[session, Record::Notice("missed\n  see info".into())],
+    )
+    .trace();
+    let info = text(|out| fntrace_replay::info(trace.metadata(), out));
+    for line in [
+        r"# cmdline             : echo a\nb\x07",
+        "# task list           : 100(thread0), 101(thread1)",
+        "# notice              : missed; see info",
+    ] {
+        assert!(
+            info.lines().any(|found| found == line),
+            "{line} is not in\n{info}"
+        );
+    }
+}

@@ -1,0 +1,9 @@
+//! The views, on synthetic traces.
+
+mod bytes;
+mod chrome;
+mod fuzz;
+mod info;
+mod replay;
+mod report;
+mod script;

@@ -1,0 +1,154 @@
+//! Writes a trace from a few words.
+
+use std::io::{self, Write};
+
+use fastrand::Rng;
+use fntrace_format::{
+    ChunkEncoder, End, Ending, FileAddress, Function, FunctionId, Mapping, Module, Nanos, Record,
+    Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks, Trace, TraceWriter,
+};
+use fntrace_replay::{Options, ReplayField, Report, ReportField, SortKey, View};
+use tempfile::TempDir;
+
+pub(crate) const START: u64 = 5_000_000_000;
+
+pub(crate) struct Recording(pub(crate) TempDir);
+
+/// Records one thread for each script, then `records`. Each event takes a microsecond.
+///
+/// | Word | Meaning |
+/// |---|---|
+/// | `f`, `inherited:f`, `resumed:f` | opens a frame |
+/// | `.`, `unwound`, `suspended`, `estimated`, `tail`, `exec` | closes one |
+/// | `+5`, `stall:5` | microseconds pass |
+/// | `gap` | events are lost |
+/// | `/` | the chunk ends |
+pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
+    let dir = TempDir::new().unwrap();
+    let mut writer = TraceWriter::create(&dir).unwrap();
+    writer.describe(&Record::Module(Module {
+        path: "/bin/prog".into(),
+        ..Module::default()
+    }));
+    writer.describe(&Record::Mapping(Mapping {
+        pid: 100,
+        bias: 0x5000,
+        ..Mapping::default()
+    }));
+    let mut names = Vec::new();
+    for (id, script) in (0..).map(TaskId).zip(scripts) {
+        let name = format!("thread{}", id.0);
+        writer.describe(&Record::Task(Task {
+            id,
+            pid: 100,
+            tid: 100 + id.0,
+            name,
+            ..Task::default()
+        }));
+        let (mut encoder, mut time) = (ChunkEncoder::new(id), START);
+        for word in script.split_whitespace().chain(["/"]) {
+            let now = Ticks(time);
+            let mut site = |name| site(name, &mut names, &mut writer);
+            let micros = |digits: &str| 1000 * digits.parse::<u64>().unwrap();
+            match word.split_once(':').unwrap_or((word, "")) {
+                ("/", _) => {
+                    writer
+                        .write_chunk(&mut encoder, |ticks| Nanos(ticks.0))
+                        .unwrap();
+                    continue;
+                }
+                (pause, _) if pause.starts_with('+') => {
+                    time += micros(pause);
+                    continue;
+                }
+                ("stall", length) => {
+                    time += micros(length);
+                    encoder.stall(now, Ticks(time), Stall::RingFull);
+                    continue;
+                }
+                ("gap", _) => encoder.gap(now),
+                (".", _) => encoder.exit(Ending::Returned, now),
+                ("unwound", _) => encoder.exit(Ending::Unwound, now),
+                ("suspended", _) => encoder.exit(Ending::Suspended, now),
+                ("estimated", _) => encoder.exit(Ending::Estimated, now),
+                ("tail", _) => encoder.exit(Ending::TailCalled, now),
+                ("exec", _) => encoder.exit(Ending::Replaced, now),
+                ("inherited", name) => encoder.reopen(site(name), now, Reopened::Inherited),
+                ("resumed", name) => encoder.reopen(site(name), now, Reopened::Resumed),
+                _ => encoder.enter(site(word), now),
+            }
+            time += 1000;
+        }
+    }
+    writer.describe(&Record::End(End::default()));
+    records.iter().for_each(|record| writer.describe(record));
+    writer.flush().unwrap();
+    Recording(dir)
+}
+
+fn site<'a>(name: &'a str, names: &mut Vec<&'a str>, writer: &mut TraceWriter) -> SiteId {
+    if let Some(index) = names.iter().position(|&known| known == name) {
+        return SiteId(index as u32);
+    }
+    let (id, function) = (SiteId(names.len() as u32), FunctionId(names.len() as u32));
+    names.push(name);
+    writer.describe(&Record::Function(Function {
+        id: function,
+        name: name.into(),
+        address: FileAddress(0x100 * names.len() as u64),
+        size: 32,
+        ..Function::default()
+    }));
+    writer.describe(&Record::Site(Site {
+        id,
+        function,
+        caller: None,
+    }));
+    id
+}
+
+pub(crate) fn random_script(rng: &mut Rng, words: usize) -> String {
+    let choices = "a b c d inherited:a resumed:b . . . . unwound estimated +3 +40 stall:20 gap /";
+    let choices: Vec<_> = choices.split(' ').collect();
+    (0..words)
+        .map(|_| choices[rng.usize(..choices.len())])
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+pub(crate) fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
+    let mut bytes = Vec::new();
+    write(&mut bytes).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+impl Recording {
+    pub(crate) fn trace(&self) -> Trace {
+        Trace::open(&self.0).unwrap()
+    }
+
+    pub(crate) fn replay(&self, options: Options, fields: &str) -> String {
+        let fields = ReplayField::parse_list(fields).unwrap();
+        text(|out| fntrace_replay::replay(&View::new(&self.trace(), options), &fields, out))
+    }
+
+    pub(crate) fn report(&self, options: Options, fields: &str, keys: &str) -> String {
+        let fields = ReportField::parse_list(fields, ReportField::DEFAULT).unwrap();
+        let keys = SortKey::parse_list(keys, None).unwrap();
+        text(|out| Report::new(&View::new(&self.trace(), options), &keys).write(&fields, out))
+    }
+
+    pub(crate) fn chrome(&self, options: Options) -> serde_json::Value {
+        let json = text(|out| fntrace_replay::chrome(&View::new(&self.trace(), options), out));
+        serde_json::from_str(&json).unwrap()
+    }
+}
+
+/// Compares with a snapshot that begins on a line of its own.
+#[track_caller]
+pub(crate) fn assert_text(found: &str, snapshot: &str) {
+    assert!(
+        snapshot.strip_prefix('\n') == Some(found),
+        "found:\n{found}\nexpected:{snapshot}"
+    );
+}
