@@ -16,6 +16,8 @@ pub(crate) mod tag {
     pub(crate) const LONG_DELTAS: u64 = 4;
     /// One [`note`](super::note) per note op: its kind, its length and its bytes.
     pub(crate) const NOTES: u64 = 5;
+    /// For each op that has values: their length and their bytes.
+    pub(crate) const VALUES: u64 = 6;
 }
 
 /// What an event is. Those below `NOTE` are exits, and give the [`Ending`](crate::Ending).
@@ -25,6 +27,10 @@ pub(crate) mod op {
     pub(crate) const REOPEN: u64 = 9;
     /// Only lets time pass.
     pub(crate) const WAIT: u64 = 10;
+    /// A call with arguments. Followed by the site.
+    pub(crate) const ENTER_WITH: u64 = 11;
+    /// An exit with a result. Followed by the ending.
+    pub(crate) const EXIT_WITH: u64 = 12;
     /// This and all above are calls: the site is the difference.
     pub(crate) const ENTER: u64 = 16;
 }
@@ -34,6 +40,8 @@ pub(crate) mod note {
     /// The time since the event before was a stall. One byte gives the reason.
     pub(crate) const STALL: u64 = 1;
     pub(crate) const GAP: u64 = 2;
+    /// This and all above are points: the [`PointKind`](crate::PointKind) is the difference.
+    pub(crate) const POINT: u64 = 16;
 }
 
 /// The delta byte that says that more follows in another column.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::chunk::{self, ChunkHeader, LONG, OpenFrame, note, op, tag};
 use crate::event::{Ending, Reopened, Sink, Stall};
 use crate::frame::Body;
+use crate::point::PointKind;
 use crate::units::{Nanos, SiteId};
 use crate::{column, varint};
 
@@ -27,6 +28,10 @@ impl StoredChunk {
             body,
             corrupt: AtomicBool::new(false),
         }
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.body.size()
     }
 
     pub(crate) fn is_corrupt(&self) -> bool {
@@ -50,6 +55,7 @@ impl StoredChunk {
             deltas: column(tag::DELTAS)?,
             long_deltas: column(tag::LONG_DELTAS)?,
             notes: column(tag::NOTES)?,
+            values: column(tag::VALUES)?,
             ticks: 0,
         };
         (decoder.deltas.bytes.len() as u64 == self.header.events).then_some((stack, decoder))
@@ -70,6 +76,20 @@ impl Column {
     fn leave(&mut self, left: usize) {
         self.used = self.bytes.len() - left;
     }
+
+    fn take_number(&mut self) -> Option<u64> {
+        let mut rest = self.rest();
+        let number = varint::take(&mut rest)?;
+        self.leave(rest.len());
+        Some(number)
+    }
+
+    fn take_bytes(&mut self) -> Option<&[u8]> {
+        let mut rest = &self.bytes[self.used..];
+        let bytes = varint::take_bytes(&mut rest)?;
+        self.used = self.bytes.len() - rest.len();
+        Some(bytes)
+    }
 }
 
 /// What a sink has been told of a task so far.
@@ -88,6 +108,7 @@ pub(crate) struct Decoder<'a> {
     deltas: Column,
     long_deltas: Column,
     notes: Column,
+    values: Column,
     /// Since the chunk's first event.
     ticks: u64,
 }
@@ -119,7 +140,6 @@ impl Decoder<'_> {
         let header = &self.chunk.header;
         let (scale, span) = (header.scale(), header.last_tick.0 - header.first_tick.0);
         let (mut ops, mut long_deltas) = (self.ops.rest(), self.long_deltas.rest());
-        let mut notes = self.notes.rest();
         let count = limit.min(self.deltas.rest().len());
         let mut ticks = self.ticks;
         for &delta in &self.deltas.rest()[..count] {
@@ -145,27 +165,37 @@ impl Decoder<'_> {
                     sink.reopen(site, time, Reopened::from_code(varint::take(&mut ops)?));
                     at.depth += 1;
                 }
-                op::NOTE => {
-                    let kind = varint::take(&mut notes)?;
-                    let len = varint::take(&mut notes)? as usize;
-                    match (kind, notes.split_off(..len)?) {
-                        (note::STALL, &[why, ..]) => {
-                            let from = at.time.max(header.start);
-                            at.stalled.0 = at.stalled.0.saturating_add(time.0 - from.0);
-                            sink.stall(from, time, Stall::from_code(why));
-                        }
-                        (note::GAP, _) => sink.gap(time),
-                        _ => {}
-                    }
+                op::ENTER_WITH => {
+                    let site = SiteId(varint::take(&mut ops)?.try_into().ok()?);
+                    sink.enter_with(site, time, self.values.take_bytes()?);
+                    at.depth += 1;
                 }
+                op::EXIT_WITH => {
+                    let ending = Ending::from_code(varint::take(&mut ops)?);
+                    let result = self.values.take_bytes()?;
+                    at.depth = at.depth.checked_sub(1)?;
+                    sink.exit_with(ending, time, result);
+                }
+                op::NOTE => match (self.notes.take_number()?, self.notes.take_bytes()?) {
+                    (note::STALL, &[why, ..]) => {
+                        let from = at.time.max(header.start);
+                        at.stalled.0 = at.stalled.0.saturating_add(time.0 - from.0);
+                        sink.stall(from, time, Stall::from_code(why));
+                    }
+                    (note::GAP, _) => sink.gap(time),
+                    (kind @ note::POINT.., payload) => {
+                        let kind = (kind - note::POINT).try_into().unwrap_or(u32::MAX);
+                        sink.point(PointKind(kind), time, payload);
+                    }
+                    _ => {}
+                },
                 _ => {}
             }
             at.time = time;
         }
-        let left = (ops.len(), long_deltas.len(), notes.len());
+        let left = (ops.len(), long_deltas.len());
         self.ops.leave(left.0);
         self.long_deltas.leave(left.1);
-        self.notes.leave(left.2);
         self.deltas.used += count;
         self.ticks = ticks;
         Some(())

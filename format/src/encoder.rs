@@ -5,11 +5,14 @@ use std::io;
 use crate::chunk::{self, ChunkHeader, LONG, OpenFrame, note, op, tag};
 use crate::column::{Packer, Texture};
 use crate::event::{Ending, Reopened, Sink, Stall};
+use crate::point::PointKind;
 use crate::units::{Nanos, SiteId, TaskId, Ticks};
 use crate::varint;
 
 /// Enough for compression to pay, and little enough to stay in the cache.
 const FULL_EVENTS: usize = 1 << 16;
+/// Long strings must not make a chunk costly to hold.
+const FULL_BYTES: usize = 1 << 20;
 /// Each chunk repeats the open stack. Growing with it keeps the cost per event constant.
 const EVENTS_PER_OPEN_FRAME: usize = 8;
 
@@ -22,6 +25,7 @@ pub struct ChunkEncoder {
     deltas: Vec<u8>,
     long_deltas: Vec<u8>,
     notes: Vec<u8>,
+    values: Vec<u8>,
     last_tick: u64,
     stack: Vec<Opened>,
     /// The chunk's stalls, as ranges of ticks.
@@ -57,7 +61,9 @@ impl ChunkEncoder {
     /// Whether it is time to write the chunk. More events still fit.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.deltas.len() >= FULL_EVENTS + EVENTS_PER_OPEN_FRAME * self.previous_stack.len()
+        let allowance = EVENTS_PER_OPEN_FRAME * self.previous_stack.len();
+        self.deltas.len() >= FULL_EVENTS + allowance
+            || self.values.len() + self.notes.len() >= FULL_BYTES + allowance
     }
 
     /// Whether there is nothing to write.
@@ -99,8 +105,7 @@ impl ChunkEncoder {
         self.advance(time);
         varint::put(&mut self.ops, op::NOTE);
         varint::put(&mut self.notes, kind);
-        varint::put(&mut self.notes, bytes.len() as u64);
-        self.notes.extend_from_slice(bytes);
+        varint::put_bytes(&mut self.notes, bytes);
     }
 
     /// Appends the chunk's body to `body` and starts the next chunk. There must be an event.
@@ -137,6 +142,7 @@ impl ChunkEncoder {
             (tag::DELTAS, &self.deltas, Texture::Noisy),
             (tag::LONG_DELTAS, &self.long_deltas, Texture::Noisy),
             (tag::NOTES, &self.notes, Texture::Repeating),
+            (tag::VALUES, &self.values, Texture::Repeating),
         ];
         let packed = columns
             .into_iter()
@@ -189,6 +195,7 @@ impl ChunkEncoder {
             &mut self.deltas,
             &mut self.long_deltas,
             &mut self.notes,
+            &mut self.values,
         ] {
             column.clear();
         }
@@ -227,5 +234,24 @@ impl Sink for ChunkEncoder {
 
     fn gap(&mut self, time: Ticks) {
         self.note(note::GAP, &[], time);
+    }
+
+    fn enter_with(&mut self, site: SiteId, time: Ticks, arguments: &[u8]) {
+        self.open(site, time, None);
+        self.ops.push(op::ENTER_WITH as u8);
+        varint::put_small(&mut self.ops, site.0.into());
+        varint::put_bytes(&mut self.values, arguments);
+    }
+
+    fn exit_with(&mut self, ending: Ending, time: Ticks, result: &[u8]) {
+        if self.stack.pop().is_some() {
+            self.advance(time);
+            self.ops.extend([op::EXIT_WITH as u8, ending as u8]);
+            varint::put_bytes(&mut self.values, result);
+        }
+    }
+
+    fn point(&mut self, kind: PointKind, time: Ticks, payload: &[u8]) {
+        self.note(note::POINT + u64::from(kind.0), payload, time);
     }
 }

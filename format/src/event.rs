@@ -1,5 +1,6 @@
 //! The events of one task, as calls on a [`Sink`].
 
+use crate::point::PointKind;
 use crate::units::{SiteId, Ticks};
 
 /// How a frame was closed. The numbers are the format's.
@@ -86,4 +87,15 @@ pub trait Sink<T = Ticks> {
     fn stall(&mut self, from: T, to: T, why: Stall);
     /// Events were lost.
     fn gap(&mut self, time: T);
+
+    /// Like [`enter`](Self::enter), with the arguments as `fntrace-values` encodes them.
+    fn enter_with(&mut self, site: SiteId, time: T, _arguments: &[u8]) {
+        self.enter(site, time);
+    }
+    /// Like [`exit`](Self::exit), with the result as `fntrace-values` encodes it.
+    fn exit_with(&mut self, ending: Ending, time: T, _result: &[u8]) {
+        self.exit(ending, time);
+    }
+    /// Something happened inside the innermost frame, and took no time.
+    fn point(&mut self, _kind: PointKind, _time: T, _payload: &[u8]) {}
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::event::{Ending, Reopened, Sink, Stall};
+use crate::point::PointKind;
 use crate::units::{SiteId, Ticks, Time};
 
 /// Passes on the frames of one task that last long enough and are not too deep.
@@ -24,8 +25,9 @@ pub struct Filter<S, T = Ticks> {
     stalled: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 struct Held<T> {
+    arguments: Option<Box<[u8]>>,
     site: SiteId,
     reopened: Option<Reopened>,
     start: T,
@@ -78,6 +80,11 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         self.sink
     }
 
+    /// When the outermost frame that is held back opened.
+    pub fn held_since(&self) -> Option<T> {
+        self.held.front().map(|held| held.start)
+    }
+
     /// Passes on the open frames that have already lasted long enough at `now`.
     pub fn release(&mut self, now: T) {
         while self.held.front().is_some_and(|held| self.lasted(held, now)) {
@@ -100,9 +107,10 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
 
     fn release_outermost(&mut self) {
         if let Some(held) = self.held.pop_front() {
-            match held.reopened {
-                None => self.sink.enter(held.site, held.start),
-                Some(why) => self.sink.reopen(held.site, held.start, why),
+            match (held.reopened, held.arguments) {
+                (None, None) => self.sink.enter(held.site, held.start),
+                (None, Some(bytes)) => self.sink.enter_with(held.site, held.start, &bytes),
+                (Some(why), _) => self.sink.reopen(held.site, held.start, why),
             }
             self.pass_interruptions();
         }
@@ -127,6 +135,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
     #[inline]
     fn hold(&mut self, site: SiteId, start: T, reopened: Option<Reopened>) {
         self.held.push_back(Held {
+            arguments: None,
             site,
             reopened,
             start,
@@ -182,6 +191,35 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
         self.depth = depth.saturating_sub(1);
         if depth <= self.max_depth && (self.held.is_empty() || self.settle(time)) {
             self.sink.exit(ending, time);
+        }
+    }
+
+    fn enter_with(&mut self, site: SiteId, time: T, arguments: &[u8]) {
+        self.depth += 1;
+        if self.depth > self.max_depth {
+            return;
+        }
+        if self.min_duration == 0 {
+            return self.sink.enter_with(site, time, arguments);
+        }
+        self.hold(site, time, None);
+        if let Some(held) = self.held.back_mut() {
+            held.arguments = Some(arguments.into());
+        }
+    }
+
+    fn exit_with(&mut self, ending: Ending, time: T, result: &[u8]) {
+        let depth = self.depth;
+        self.depth = depth.saturating_sub(1);
+        if depth <= self.max_depth && (self.held.is_empty() || self.settle(time)) {
+            self.sink.exit_with(ending, time, result);
+        }
+    }
+
+    fn point(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+        self.release(time);
+        if self.depth <= self.max_depth && self.held.is_empty() {
+            self.sink.point(kind, time, payload);
         }
     }
 

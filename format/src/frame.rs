@@ -73,6 +73,11 @@ pub(crate) struct Body {
 }
 
 impl Body {
+    /// How many bytes it takes on disk.
+    pub(crate) fn size(&self) -> u64 {
+        self.len.into()
+    }
+
     /// The bytes, if they can be read and are the ones that were written.
     pub(crate) fn read(&self, file: &File) -> Option<Vec<u8>> {
         let mut bytes = vec![0; self.len as usize];

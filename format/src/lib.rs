@@ -23,6 +23,7 @@ mod event;
 mod filter;
 mod frame;
 mod metadata;
+mod point;
 mod reader;
 mod record;
 mod stream;
@@ -36,6 +37,7 @@ pub use encoder::ChunkEncoder;
 pub use event::{Ending, Reopened, Sink, Stall};
 pub use filter::Filter;
 pub use metadata::{Metadata, TaskInfo};
+pub use point::{Counters, PointKind, Reading};
 pub use reader::{OpenError, Trace};
 pub use record::{
     End, Function, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage,

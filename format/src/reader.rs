@@ -13,7 +13,7 @@ use crate::directory::{self, META};
 use crate::frame::{self, FileHeader, Scanner, VERSION};
 use crate::metadata::{LINES, Metadata};
 use crate::stream::TaskEvents;
-use crate::units::TaskId;
+use crate::units::{Nanos, TaskId};
 use crate::{column, varint};
 
 /// Why a trace could not be opened at all.
@@ -127,6 +127,21 @@ impl Trace {
     pub fn events(&self, task: TaskId) -> TaskEvents<'_> {
         let chunks = self.chunks_of(task);
         TaskEvents::new(chunks, 0..chunks.len())
+    }
+
+    /// The events of a task from some time before `time` on. Earlier chunks are not read: the
+    /// frames that they left open are opened at their true times, but without their arguments.
+    pub fn events_from(&self, task: TaskId, time: Nanos) -> TaskEvents<'_> {
+        let chunks = self.chunks_of(task);
+        // The chunk before has the stack for a time that lies between two.
+        let begun = chunks.partition_point(|chunk| chunk.header.start < time);
+        TaskEvents::new(chunks, begun.saturating_sub(1)..chunks.len())
+    }
+
+    /// The times of a task's first and last events, as far as its chunks' headers tell.
+    pub fn span(&self, task: TaskId) -> Option<(Nanos, Nanos)> {
+        let chunks = self.chunks_of(task);
+        Some((chunks.first()?.header.start, chunks.last()?.header.end))
     }
 
     /// The events of a task in consecutive parts of about `events` each, to be read in parallel.

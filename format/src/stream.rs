@@ -17,6 +17,7 @@ pub struct TaskEvents<'a> {
     chunks: &'a [StoredChunk],
     /// Those of this part that are not loaded yet.
     unread: Range<usize>,
+    bytes_left: u64,
     decoder: Option<Decoder<'a>>,
     position: Position,
     /// The sequence number that would follow without a gap. A later part has none at first.
@@ -31,6 +32,7 @@ impl<'a> TaskEvents<'a> {
         Self {
             chunks,
             expected: (part.start == 0).then_some(0),
+            bytes_left: chunks[part.clone()].iter().map(StoredChunk::size).sum(),
             unread: part,
             decoder: None,
             position: Position::default(),
@@ -61,6 +63,11 @@ impl<'a> TaskEvents<'a> {
         self.chunks
             .get(self.unread.start)
             .map_or(Nanos(0), |chunk| chunk.header.start)
+    }
+
+    /// How many bytes on disk are still to be loaded.
+    pub fn bytes_left(&self) -> u64 {
+        self.bytes_left
     }
 
     /// A time that none of the task's events precedes.
@@ -97,6 +104,7 @@ impl<'a> TaskEvents<'a> {
         };
         let beyond = self.unread.is_empty();
         self.unread.start += 1;
+        self.bytes_left = self.bytes_left.saturating_sub(chunk.size());
         let Some((stack, decoder)) = chunk.load() else {
             self.lost = true;
             return;

@@ -39,6 +39,18 @@ pub(crate) fn take(bytes: &mut &[u8]) -> Option<u64> {
     None
 }
 
+/// Appends `bytes`, with their length before them.
+pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    put(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+/// Takes what [`put_bytes`] wrote off the front of `bytes`.
+pub(crate) fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let len = take(bytes)?;
+    bytes.split_off(..len as usize)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,36 +1,66 @@
 //! The stack rebuilder: pairs each exit with its entry, and takes stalls out of durations.
 
-use fntrace_format::{Ending, Nanos, Reopened, Sink, SiteId, Stall};
+use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall};
 
 /// An open frame.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Frame {
-    pub(crate) site: SiteId,
-    pub(crate) reopened: Option<Reopened>,
-    pub(crate) start: Nanos,
+pub struct Frame {
+    /// The function, and the place that called it.
+    pub site: SiteId,
+    /// Set if no call opened it.
+    pub reopened: Option<Reopened>,
+    /// Whether it was open before the range that is shown. `start` is then the range's.
+    pub began_earlier: bool,
+    /// When it opened.
+    pub start: Nanos,
     /// The durations of the frames that have closed directly inside it.
-    pub(crate) children: u64,
+    pub children: u64,
     stalled_before: u64,
 }
 
 /// A closed frame.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Call {
-    pub(crate) frame: Frame,
-    pub(crate) depth: usize,
-    pub(crate) end: Nanos,
+pub struct Call {
+    /// How it opened.
+    pub frame: Frame,
+    /// How many frames are shown around it.
+    pub depth: usize,
+    /// When it closed.
+    pub end: Nanos,
     /// In nanoseconds, without stalls.
-    pub(crate) duration: u64,
-    /// `None` if it was still open when its task, or the trace, ended.
-    pub(crate) ending: Option<Ending>,
+    pub duration: u64,
+    /// `None` if it was still open when its task, the trace or the range ended.
+    pub ending: Option<Ending>,
+}
+
+impl Call {
+    /// The nanoseconds that it spent in none of the frames shown inside it.
+    #[inline]
+    pub fn self_time(&self) -> u64 {
+        self.duration - self.frame.children
+    }
 }
 
 /// A view's side of the rebuilder. `depth` counts the frames that are open around the event.
-pub(crate) trait Visitor {
+pub trait Visitor {
+    /// A frame opens.
     fn open(&mut self, _frame: &Frame, _depth: usize) {}
+    /// The innermost frame closes.
     fn close(&mut self, _call: &Call) {}
+    /// In place of [`open`](Self::open), if arguments were recorded.
+    fn open_with(&mut self, frame: &Frame, depth: usize, _arguments: &[u8]) {
+        self.open(frame, depth);
+    }
+    /// In place of [`close`](Self::close), if a result was recorded.
+    fn close_with(&mut self, call: &Call, _result: &[u8]) {
+        self.close(call);
+    }
+    /// fntrace held the thread up.
     fn stall(&mut self, _from: Nanos, _to: Nanos, _why: Stall, _depth: usize) {}
+    /// Events were lost.
     fn gap(&mut self, _time: Nanos, _depth: usize) {}
+    /// Something that is no call happened. [`point_text`](crate::point_text) words it.
+    fn point(&mut self, _kind: PointKind, _time: Nanos, _payload: &[u8], _depth: usize) {}
 }
 
 /// For those who want only the frames that stay open.
@@ -55,25 +85,46 @@ impl<V: Visitor> Stack<V> {
     /// Closes the frames that never ended.
     pub(crate) fn abandon(&mut self, time: Nanos) {
         while !self.frames.is_empty() {
-            self.close(None, time);
+            self.close(None, time, &[]);
+        }
+    }
+
+    /// Opens at `start` a frame that was open before.
+    pub(crate) fn open_earlier(
+        &mut self,
+        site: SiteId,
+        start: Nanos,
+        reopened: Option<Reopened>,
+        arguments: &[u8],
+    ) {
+        let mut frame = self.frame(site, start, reopened);
+        frame.began_earlier = true;
+        self.open(frame, arguments);
+    }
+
+    #[inline(always)]
+    fn frame(&self, site: SiteId, start: Nanos, reopened: Option<Reopened>) -> Frame {
+        Frame {
+            site,
+            reopened,
+            began_earlier: false,
+            start,
+            children: 0,
+            stalled_before: self.stalled,
         }
     }
 
     #[inline(always)]
-    fn open(&mut self, site: SiteId, start: Nanos, reopened: Option<Reopened>) {
-        let frame = Frame {
-            site,
-            reopened,
-            start,
-            children: 0,
-            stalled_before: self.stalled,
-        };
-        self.visitor.open(&frame, self.frames.len());
+    fn open(&mut self, frame: Frame, arguments: &[u8]) {
+        match arguments {
+            [] => self.visitor.open(&frame, self.frames.len()),
+            _ => self.visitor.open_with(&frame, self.frames.len(), arguments),
+        }
         self.frames.push(frame);
     }
 
     #[inline(always)]
-    fn close(&mut self, ending: Option<Ending>, end: Nanos) {
+    fn close(&mut self, ending: Option<Ending>, end: Nanos, result: &[u8]) {
         let Some(frame) = self.frames.pop() else {
             return;
         };
@@ -82,29 +133,45 @@ impl<V: Visitor> Stack<V> {
         if let Some(parent) = self.frames.last_mut() {
             parent.children += duration;
         }
-        self.visitor.close(&Call {
+        let call = Call {
             frame,
             depth: self.frames.len(),
             end,
             duration,
             ending,
-        });
+        };
+        match result {
+            [] => self.visitor.close(&call),
+            _ => self.visitor.close_with(&call, result),
+        }
     }
 }
 
 impl<V: Visitor> Sink<Nanos> for Stack<V> {
     #[inline(always)]
     fn enter(&mut self, site: SiteId, time: Nanos) {
-        self.open(site, time, None);
+        self.open(self.frame(site, time, None), &[]);
+    }
+
+    fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
+        self.open(self.frame(site, time, None), arguments);
     }
 
     fn reopen(&mut self, site: SiteId, time: Nanos, why: Reopened) {
-        self.open(site, time, Some(why));
+        self.open(self.frame(site, time, Some(why)), &[]);
     }
 
     #[inline(always)]
     fn exit(&mut self, ending: Ending, time: Nanos) {
-        self.close(Some(ending), time);
+        self.close(Some(ending), time, &[]);
+    }
+
+    fn exit_with(&mut self, ending: Ending, time: Nanos, result: &[u8]) {
+        self.close(Some(ending), time, result);
+    }
+
+    fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
+        self.visitor.point(kind, time, payload, self.frames.len());
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall) {
@@ -118,7 +185,7 @@ impl<V: Visitor> Sink<Nanos> for Stack<V> {
 }
 
 /// How every view words an ending that is not a plain return.
-pub(crate) fn ending_mark(ending: Option<Ending>) -> Option<&'static str> {
+pub fn ending_mark(ending: Option<Ending>) -> Option<&'static str> {
     match ending {
         Some(Ending::Returned) => None,
         Some(Ending::Unwound) => Some("unwound"),
@@ -131,7 +198,7 @@ pub(crate) fn ending_mark(ending: Option<Ending>) -> Option<&'static str> {
 }
 
 /// How every view words a frame that no call opened.
-pub(crate) fn reopened_mark(why: Reopened) -> &'static str {
+pub fn reopened_mark(why: Reopened) -> &'static str {
     match why {
         Reopened::Inherited => "inherited",
         Reopened::Resumed => "resumed",
@@ -139,7 +206,7 @@ pub(crate) fn reopened_mark(why: Reopened) -> &'static str {
 }
 
 /// How every view words a stall.
-pub(crate) fn stall_text(why: Stall) -> &'static str {
+pub fn stall_text(why: Stall) -> &'static str {
     match why {
         Stall::RingFull => "stalled by fntrace: ring full",
         Stall::Patching => "stalled by fntrace: patching",
@@ -148,4 +215,4 @@ pub(crate) fn stall_text(why: Stall) -> &'static str {
 }
 
 /// How every view words a gap.
-pub(crate) const GAP_TEXT: &str = "gap: events were lost";
+pub const GAP_TEXT: &str = "gap: events were lost";

@@ -4,6 +4,8 @@
 //! can't disagree, and holds one chunk per live task in memory, however long the trace is. Text from
 //! the trace is escaped before it is shown.
 //!
+//! A further view implements [`Visitor`], and has [`View::walk`] call it for each of [`View::tasks`].
+//!
 //! The caller opens the trace, makes a [`View`] of it, and supplies the output, which need not be
 //! buffered. It also owes the user `Trace::damage`, once the view has been written. The terminal,
 //! the pager and the command line are left to it. This crate is internal to fntrace.
@@ -17,18 +19,25 @@ mod info;
 mod names;
 mod open_stacks;
 mod output;
+mod points;
+mod range;
 mod report;
 mod system_text;
 mod tally;
 mod timeline;
 mod tree;
 mod view;
+mod walk;
 
+pub use calls::{Call, Frame, GAP_TEXT, Visitor, ending_mark, reopened_mark, stall_text};
 pub use chrome::chrome;
 pub use escape::escape;
 pub use fields::{FieldError, ReplayField, ReportField, SortKey};
 pub use info::{info, unpatched};
 pub use open_stacks::open_stack;
+pub use points::point_text;
+pub use range::TimeRange;
 pub use report::Report;
 pub use tree::replay;
 pub use view::{Options, View};
+pub use walk::Walk;

@@ -7,8 +7,10 @@ use fntrace_format::{Status, TaskId};
 
 use crate::calls::Frame;
 use crate::output::Output;
+use crate::range::TimeRange;
 use crate::system_text;
 use crate::view::View;
+use crate::walk::Walk;
 
 const TITLE: &str = "fntrace stopped tracing with remaining functions";
 
@@ -18,13 +20,13 @@ const FRAMES_AT_EACH_END: usize = 32;
 /// Writes the frames that `task` left open, innermost first, without the middle of a very deep
 /// stack. Only the task's last chunk is read.
 pub fn open_stack(view: &View, task: TaskId, out: &mut dyn Write) -> io::Result<()> {
-    let mut pipeline = view.pipeline(());
-    if let Some(mut events) = view.trace.parts(task, 0).pop() {
-        while events.feed(&mut pipeline, usize::MAX) {}
-    }
-    pipeline.release_all();
+    let Some(events) = view.trace.parts(task, 0).pop() else {
+        return Ok(());
+    };
+    let mut walk = Walk::new(view, task, events, TimeRange::ALL, ());
+    while walk.advance() {}
     let mut out = Output::new(out, view.options.color);
-    let frames = &pipeline.sink().frames;
+    let frames = walk.into_stack().frames;
     let left_out = FRAMES_AT_EACH_END..frames.len().saturating_sub(FRAMES_AT_EACH_END);
     for (depth, frame) in frames.iter().enumerate().rev() {
         if !left_out.contains(&depth) || left_out.len() == 1 {

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use crate::calls::{Call, Frame, Visitor};
 use crate::names::Names;
 use crate::view::View;
+use crate::walk::Walk;
 
 /// Each part reads one chunk twice, so it should have many.
 pub(crate) const EVENTS_PER_PART: u64 = 1 << 21;
@@ -115,7 +116,7 @@ impl Visitor for Counter<'_> {
         if call.frame.start < self.part_start {
             self.closed.push(*call);
         } else {
-            totals.own.add(call.duration - call.frame.children);
+            totals.own.add(call.self_time());
         }
     }
 }
@@ -152,20 +153,20 @@ pub(crate) fn tally(view: &View, events_per_part: u64) -> Vec<Totals> {
     totals
 }
 
-fn count_part(view: &View, task: TaskId, mut part: TaskEvents, totals: &mut [Totals]) -> Edges {
+fn count_part(view: &View, task: TaskId, part: TaskEvents, totals: &mut [Totals]) -> Edges {
     let counter = Counter {
         names: &view.names,
         totals,
         part_start: part.start(),
         closed: Vec::new(),
     };
-    let mut pipeline = view.pipeline(counter);
-    while part.feed(&mut pipeline, usize::MAX) {}
-    pipeline.release_all();
-    let mut stack = pipeline.into_sink();
-    if part.reached_end() {
-        stack.abandon(view.end_of(task, part.time()));
+    let mut walk = Walk::new(view, task, part, view.range, counter);
+    while walk.advance() {}
+    if walk.events.reached_end() {
+        let end = walk.end();
+        walk.stack().abandon(end);
     }
+    let stack = walk.into_stack();
     for frame in &stack.frames {
         stack.visitor.totals[view.names.index(frame.site)].open -= 1;
     }

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
 
-use fntrace_format::{Ending, Nanos, Reopened, SiteId, Stall, TaskEvents, TaskId};
+use fntrace_format::{Ending, Nanos, Reopened, SiteId, Stall, TaskId};
 
 use crate::calls::{Call, Frame, Visitor};
-use crate::view::{Pipeline, View};
+use crate::view::View;
+use crate::walk::Walk;
 
 /// How many events a task is read ahead. Thousands of tasks may be alive at once.
 const BATCH: usize = 256;
@@ -88,33 +89,26 @@ impl Visitor for Vec<Step> {
 
 /// The steps of one task, read a batch at a time.
 pub(crate) struct Cursor<'a> {
-    events: TaskEvents<'a>,
-    pipeline: Pipeline<Vec<Step>>,
+    walk: Walk<'a, Vec<Step>>,
     taken: usize,
 }
 
 impl<'a> Cursor<'a> {
-    pub(crate) fn new(view: &View<'a>, task: TaskId) -> Self {
+    pub(crate) fn new(view: &'a View<'a>, task: TaskId) -> Self {
         Self {
-            events: view.trace.events(task),
-            pipeline: view.pipeline(Vec::new()),
+            walk: view.walk(task, Vec::new()),
             taken: 0,
         }
     }
 
     /// The steps that are next. There are none only at the end.
     pub(crate) fn peek(&mut self) -> &[Step] {
-        if self.taken == self.pipeline.sink().visitor.len() {
+        if self.taken == self.walk.visitor().len() {
             self.taken = 0;
-            self.pipeline.sink_mut().visitor.clear();
-            while self.pipeline.sink().visitor.is_empty() {
-                if !self.events.feed(&mut self.pipeline, BATCH) {
-                    self.pipeline.release_all();
-                    break;
-                }
-            }
+            self.walk.visitor().clear();
+            while self.walk.visitor().is_empty() && self.walk.advance_by(BATCH) {}
         }
-        &self.pipeline.sink().visitor[self.taken..]
+        &self.walk.visitor()[self.taken..]
     }
 
     pub(crate) fn consume(&mut self, count: usize) {
@@ -123,12 +117,12 @@ impl<'a> Cursor<'a> {
 
     /// At the end: the time of the task's last event.
     pub(crate) fn time(&self) -> Nanos {
-        self.events.time()
+        self.walk.events.time()
     }
 
     /// At the end: the steps that would close the frames left open.
     pub(crate) fn abandon(self, time: Nanos) -> Vec<Step> {
-        let mut stack = self.pipeline.into_sink();
+        let mut stack = self.walk.into_stack();
         stack.abandon(time);
         stack.visitor
     }
@@ -139,7 +133,7 @@ pub(crate) fn merge(
     view: &View,
     mut visit: impl FnMut(TaskId, &[Step]) -> io::Result<()>,
 ) -> io::Result<Vec<(TaskId, Vec<Frame>)>> {
-    let tasks: Vec<TaskId> = view.trace.tasks().collect();
+    let tasks: Vec<TaskId> = view.tasks().collect();
     // A task takes memory only between its first step and its last.
     let mut cursors: Vec<Option<Box<Cursor>>> = tasks.iter().map(|_| None).collect();
     let mut waiting: BinaryHeap<_> = (tasks.iter().enumerate())
@@ -167,8 +161,8 @@ pub(crate) fn merge(
         if let Some(time) = next {
             waiting.push(Reverse((time, index)));
             cursors[index] = Some(cursor);
-        } else if !cursor.pipeline.sink().frames.is_empty() {
-            left_open.push((task, cursor.pipeline.into_sink().frames));
+        } else if !cursor.walk.stack().frames.is_empty() {
+            left_open.push((task, cursor.walk.into_stack().frames));
         }
     }
     left_open.sort_by_key(|&(task, _)| task);

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use fastrand::Rng;
 use fntrace_format::{
-    ChunkEncoder, End, Ending, Nanos, Record, Reopened, Sink, SiteId, Stall, TaskEvents, TaskId,
-    Ticks, Time, TraceWriter,
+    ChunkEncoder, End, Ending, Nanos, PointKind, Record, Reopened, Sink, SiteId, Stall, TaskEvents,
+    TaskId, Ticks, Time, TraceWriter,
 };
 
 pub(crate) const TASK: TaskId = TaskId(0);
@@ -16,6 +16,19 @@ pub(crate) enum Event {
     Exit(Ending, u64),
     Stall(u64, u64, Stall),
     Gap(u64),
+    OpenWith(SiteId, u64, u8),
+    ExitWith(Ending, u64, u8),
+    Point(PointKind, u64, u8),
+}
+
+/// The payload that an event's last number stands for.
+fn bytes(seed: u8) -> Vec<u8> {
+    (0..seed).collect()
+}
+
+fn seed(payload: &[u8]) -> u8 {
+    assert_eq!(payload, bytes(payload.len() as u8));
+    payload.len() as u8
 }
 
 impl Event {
@@ -26,6 +39,9 @@ impl Event {
             Self::Exit(ending, time) => sink.exit(ending, Ticks(time)),
             Self::Stall(from, to, why) => sink.stall(Ticks(from), Ticks(to), why),
             Self::Gap(time) => sink.gap(Ticks(time)),
+            Self::OpenWith(site, time, seed) => sink.enter_with(site, Ticks(time), &bytes(seed)),
+            Self::ExitWith(ending, time, seed) => sink.exit_with(ending, Ticks(time), &bytes(seed)),
+            Self::Point(kind, time, seed) => sink.point(kind, Ticks(time), &bytes(seed)),
         }
     }
 
@@ -33,6 +49,9 @@ impl Event {
         let (Self::Open(_, time, _)
         | Self::Exit(_, time)
         | Self::Stall(_, time, _)
+        | Self::OpenWith(_, time, _)
+        | Self::ExitWith(_, time, _)
+        | Self::Point(_, time, _)
         | Self::Gap(time)) = self;
         time
     }
@@ -56,6 +75,30 @@ impl<T: Time> Sink<T> for Log {
     }
     fn gap(&mut self, time: T) {
         self.0.push(Event::Gap(time.count()));
+    }
+    fn enter_with(&mut self, site: SiteId, time: T, arguments: &[u8]) {
+        self.0
+            .push(Event::OpenWith(site, time.count(), seed(arguments)));
+    }
+    fn exit_with(&mut self, ending: Ending, time: T, result: &[u8]) {
+        self.0
+            .push(Event::ExitWith(ending, time.count(), seed(result)));
+    }
+    fn point(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+        self.0.push(Event::Point(kind, time.count(), seed(payload)));
+    }
+}
+
+/// Gives some calls arguments and results, and turns gaps into points.
+pub(crate) fn add_payloads(events: &mut [Event], rng: &mut Rng) {
+    for event in events {
+        *event = match (*event, rng.u8(..)) {
+            _ if rng.bool() => continue,
+            (Event::Open(site, time, None), seed) => Event::OpenWith(site, time, seed),
+            (Event::Exit(ending, time), seed) => Event::ExitWith(ending, time, seed),
+            (Event::Gap(time), seed) => Event::Point(PointKind(rng.u32(..)), time, seed),
+            (other, _) => other,
+        };
     }
 }
 
@@ -141,7 +184,7 @@ pub(crate) fn calls(events: &[Event]) -> Vec<Call> {
     let (mut calls, mut stack, mut stalled) = (Vec::new(), Vec::new(), 0);
     for (index, &event) in events.iter().enumerate() {
         match event {
-            Event::Open(_, time, _) => {
+            Event::Open(_, time, _) | Event::OpenWith(_, time, _) => {
                 calls.push(Call {
                     open: index,
                     exit: None,
@@ -150,12 +193,12 @@ pub(crate) fn calls(events: &[Event]) -> Vec<Call> {
                 });
                 stack.push((calls.len() - 1, time - stalled));
             }
-            Event::Exit(_, time) => {
+            Event::Exit(_, time) | Event::ExitWith(_, time, _) => {
                 let (call, start) = stack.pop().unwrap();
                 (calls[call].exit, calls[call].duration) = (Some(index), time - stalled - start);
             }
             Event::Stall(from, to, _) => stalled += to - from,
-            Event::Gap(_) => {}
+            Event::Gap(_) | Event::Point(..) => {}
         }
     }
     calls

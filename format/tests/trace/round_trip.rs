@@ -8,13 +8,14 @@ use fntrace_format::{
 };
 use tempfile::tempdir;
 
-use crate::model::{TASK, certain_calls, one_to_one, random_events, read, write};
+use crate::model::{TASK, add_payloads, certain_calls, one_to_one, random_events, read, write};
 
 #[test]
 fn events_come_back_as_they_went_in() {
     for seed in 0..100 {
         let (mut rng, dir) = (Rng::with_seed(seed), tempdir().unwrap());
-        let events = random_events(&mut rng, 400, 0);
+        let mut events = random_events(&mut rng, 400, 0);
+        add_payloads(&mut events, &mut rng);
         write(dir.path(), events.chunks(rng.usize(1..200)), one_to_one);
         let trace = Trace::open(&dir).unwrap();
         assert_eq!(read(trace.events(TASK)), events, "seed {seed}");

@@ -7,3 +7,4 @@ mod info;
 mod replay;
 mod report;
 mod script;
+mod walk;

@@ -1,0 +1,69 @@
+//! Points: what happens on a task's timeline besides calls.
+
+use crate::varint;
+
+/// What a point's payload means. The numbers are the format's, and a reader skips unknown ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PointKind(pub u32);
+
+/// What a `read=` trigger reads. The numbers are those of the [`PointKind`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counters {
+    /// The process's size, resident set and shared pages, in KiB.
+    Memory = 0,
+    /// The process's major and minor page faults.
+    PageFaults = 1,
+}
+
+/// The values that a `read=` trigger found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reading {
+    /// What was read.
+    pub counters: Counters,
+    /// Whether the values are changes since the frame opened, and not absolute.
+    pub is_difference: bool,
+    /// One for each counter.
+    pub values: Vec<i64>,
+}
+
+impl Reading {
+    /// The kind and the payload of its point.
+    pub fn to_point(&self) -> (PointKind, Vec<u8>) {
+        let mut payload = vec![self.is_difference.into()];
+        for value in &self.values {
+            varint::put(&mut payload, (value << 1 ^ value >> 63).cast_unsigned());
+        }
+        (PointKind(self.counters as u32), payload)
+    }
+
+    /// `None` if the point is of another kind, or malformed.
+    pub fn from_point(kind: PointKind, mut payload: &[u8]) -> Option<Self> {
+        let counters = *[Counters::Memory, Counters::PageFaults].get(kind.0 as usize)?;
+        let is_difference = *payload.split_off_first()? != 0;
+        let values = std::iter::from_fn(|| varint::take(&mut payload))
+            .map(|zigzag| (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed());
+        Some(Self {
+            counters,
+            is_difference,
+            values: values.collect(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reading_comes_back_with_its_signs() {
+        let reading = Reading {
+            counters: Counters::PageFaults,
+            is_difference: true,
+            values: vec![0, -1, 1, i64::MIN, i64::MAX],
+        };
+        let (kind, payload) = reading.to_point();
+        assert_eq!(payload[..4], [1, 0, 1, 2]);
+        assert_eq!(Reading::from_point(kind, &payload), Some(reading));
+        assert_eq!(Reading::from_point(PointKind(77), &payload), None);
+    }
+}

@@ -1,0 +1,24 @@
+//! How every view words a point.
+
+use fntrace_format::{Counters, PointKind, Reading};
+
+/// Such as `read:page-fault (major=0, minor=212)`. `None` for a kind that is not known.
+pub fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
+    let reading = Reading::from_point(kind, payload)?;
+    let (source, labels, unit): (_, &[_], _) = match reading.counters {
+        Counters::Memory => ("proc/statm", &["size", "rss", "shared"], "KB"),
+        Counters::PageFaults => ("page-fault", &["major", "minor"], ""),
+    };
+    let values: Vec<_> = (labels.iter().zip(&reading.values))
+        .map(|(label, value)| match reading.is_difference {
+            true => format!("{label}={value:+}{unit}"),
+            false => format!("{label}={value}{unit}"),
+        })
+        .collect();
+    let verb = if reading.is_difference {
+        "diff"
+    } else {
+        "read"
+    };
+    Some(format!("{verb}:{source} ({})", values.join(", ")))
+}

@@ -1,0 +1,119 @@
+//! Reads one task's events through the filter and the range into a [`Visitor`].
+
+use std::sync::atomic::Ordering;
+
+use fntrace_format::{Filter, Nanos, TaskEvents, TaskId};
+
+use crate::calls::{Stack, Visitor};
+use crate::range::{Clip, TimeRange};
+use crate::view::View;
+
+/// Few enough for what a visitor gathers to stay in the cache.
+const BATCH: usize = 4096;
+
+/// A reading of one task that is under way. It holds one chunk and the open frames in memory.
+pub struct Walk<'a, V> {
+    view: &'a View<'a>,
+    task: TaskId,
+    pub(crate) events: TaskEvents<'a>,
+    filter: Filter<Clip<V>, Nanos>,
+    /// Whether every event is shown, so that the filter and the range can be passed by.
+    is_plain: bool,
+    is_finished: bool,
+}
+
+impl<'a, V: Visitor> Walk<'a, V> {
+    pub(crate) fn new(
+        view: &'a View<'a>,
+        task: TaskId,
+        events: TaskEvents<'a>,
+        range: TimeRange,
+        visitor: V,
+    ) -> Self {
+        let options = &view.options;
+        let clip = Clip::new(Stack::new(visitor), range);
+        Self {
+            view,
+            task,
+            events,
+            filter: Filter::new(clip, options.min_duration.0, options.max_depth),
+            is_plain: range == TimeRange::ALL
+                && options.min_duration == Nanos(0)
+                && options.max_depth.is_none(),
+            is_finished: false,
+        }
+    }
+
+    /// Reads a few thousand more events. Returns false once there are none left.
+    pub fn advance(&mut self) -> bool {
+        self.advance_by(BATCH)
+    }
+
+    /// The visitor, to take from it what it has gathered.
+    pub fn visitor(&mut self) -> &mut V {
+        &mut self.stack().visitor
+    }
+
+    /// Reads the rest. Frames that outlast the task or the range close there, with no ending.
+    pub fn finish(mut self) -> V {
+        while self.advance() {}
+        let end = self.end();
+        self.stack().abandon(end);
+        self.into_stack().visitor
+    }
+
+    pub(crate) fn advance_by(&mut self, events: usize) -> bool {
+        if self.is_finished {
+            return false;
+        }
+        let before = self.events.bytes_left();
+        let has_more = if self.is_plain {
+            self.events.feed(&mut self.filter.sink_mut().stack, events)
+        } else {
+            self.events.feed(&mut self.filter, events) && !self.is_past_range()
+        };
+        if !has_more {
+            self.is_finished = true;
+            self.filter.release_all();
+            let end = self.view.end_of(self.task, self.events.time());
+            self.filter.sink_mut().reach(end);
+        }
+        let left = if has_more {
+            self.events.bytes_left()
+        } else {
+            0
+        };
+        if left != before {
+            (self.view.bytes_read).fetch_add(before - left, Ordering::Relaxed);
+        }
+        true
+    }
+
+    /// A frame that opened within the range may need events beyond it to be judged.
+    fn is_past_range(&mut self) -> bool {
+        let (now, end) = (self.events.time(), self.filter.sink().range.end);
+        if now <= end {
+            return false;
+        }
+        self.filter.release(now);
+        let is_past = self.filter.held_since().is_none_or(|since| since > end);
+        if is_past {
+            self.filter.sink_mut().reach(now);
+        }
+        is_past
+    }
+
+    /// Once all is read: until when the frames left open are shown.
+    pub(crate) fn end(&self) -> Nanos {
+        let end = self.view.end_of(self.task, self.events.time());
+        end.min(self.filter.sink().range.end)
+    }
+
+    pub(crate) fn stack(&mut self) -> &mut Stack<V> {
+        &mut self.filter.sink_mut().stack
+    }
+
+    pub(crate) fn into_stack(self) -> Stack<V> {
+        self.filter.into_sink().stack
+    }
+}
