@@ -44,6 +44,7 @@ core::arch::global_asm!(
     RCX = const frame!(rcx),
     RAX = const frame!(rax),
     COOKIE = const frame!(cookie),
+    FLAGS = const frame!(flags),
     DIRECT_TARGET = const frame!(direct_target),
     THUNK_TARGET = const frame!(thunk_target),
     RETURN_ADDRESS = const frame!(return_address),

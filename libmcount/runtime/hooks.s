@@ -34,9 +34,15 @@
     mov [rsp+{RCX}], rcx
     mov [rsp+{RDX}], rdx
     mov [rsp+{RSI}], rsi
+    lahf                                    # Assembly may pass a value in the flags.
+    seto al
+    mov [rsp+{FLAGS}], eax
 .endm
 
 .macro restore_registers
+    mov eax, [rsp+{FLAGS}]
+    add al, 0x7f                            # Overflows for 1.
+    sahf
     mov rax, [rsp+{RAX}]
     mov rcx, [rsp+{RCX}]
     mov rdx, [rsp+{RDX}]
@@ -126,10 +132,11 @@ on_entry:
 .Lslow_entry:
     call_rust {slow_enter}, {RSI}, 16
     test al, al
-    restore_registers
     jz 2f
+    restore_registers
     ret 8
-2:  ret
+2:  restore_registers
+    ret
     .cfi_endproc
 
 #   rsp + 8    the caller's frame

@@ -9,6 +9,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 const LIMIT: usize = offset_of!(Thread, limit);
 const MUTED: usize = offset_of!(Thread, muted);
 const REQUEST: usize = offset_of!(Thread, request);
+const STARVED: usize = offset_of!(Thread, starved);
 
 unsafe extern "C" {
     /// Appends a record to the thread's ring, unless that is full.
@@ -78,9 +79,16 @@ fn has_room_for_stall() -> bool {
     used <= load::<{ offset_of!(Thread, mask) }>() / 4 * 3
 }
 
+fn wait_for_room() -> bool {
+    store::<STARVED>(1);
+    let has_room = wait(has_room_for_stall);
+    store::<STARVED>(0);
+    has_room
+}
+
 /// Records that the thread has been held up from `since` until the ring has room.
 fn record_stall(request: u64, since: u64) -> bool {
-    while wait(has_room_for_stall) {
+    while wait_for_room() {
         let end = now();
         if append((request as u32) << 4 | kind::STALL, end, end - since) {
             return true;

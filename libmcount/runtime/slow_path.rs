@@ -17,6 +17,7 @@ pub(crate) struct EntryFrame {
     pub(crate) rcx: u64,
     pub(crate) rax: u64,
     pub(crate) cookie: u32,
+    pub(crate) flags: u32,
     pub(crate) stub_return: u64,
     pub(crate) return_address: u64,
 }

@@ -1,6 +1,6 @@
 //! Finding the thunk of a (call site, function) pair, and making it the first time.
 
-use crate::layout::{self, FUNCTION_BITS, Mode, request};
+use crate::layout::{self, FUNCTION_BITS, UNTIMED, request};
 use crate::region::{self, bucket, slot, state};
 use crate::ring;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -40,8 +40,7 @@ pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> O
 
     // Whoever generates code may walk or move its frames, and would stumble over a thunk.
     let timed = timed && region::code_at(return_address).is_some();
-    let mode = if timed { Mode::Timed } else { Mode::EntryOnly };
-    let cookie = (mode as u32) << FUNCTION_BITS | function;
+    let cookie = if timed { function } else { function | UNTIMED };
     let offset = allocate()?;
     let slot = slot(offset);
     slot.return_address.store(return_address, Relaxed);

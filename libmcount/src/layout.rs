@@ -65,12 +65,16 @@ pub enum Mode {
 /// The bits of a cookie below its mode hold the function's number, or 0 to record nothing.
 pub const FUNCTION_BITS: u32 = 28;
 
+/// In a slot's cookie, marks a thunk that only names a call site. No stub's cookie has this bit, so
+/// the assembly hook never sends a call through such a thunk.
+pub const UNTIMED: u32 = 1 << 31;
+
 /// What a thunk needs. Filled once, before the thunk is published.
 #[repr(C)]
 pub struct Slot {
     /// Where the call really returns to. Unwinders read it too.
     pub return_address: AtomicU64,
-    /// The stub's cookie. Its mode is `EntryOnly` where the thunk only names the call site.
+    /// The function's number, and perhaps [`UNTIMED`].
     pub cookie: AtomicU32,
     /// The next thunk in the hash chain, or 0.
     pub next: AtomicU32,
@@ -130,8 +134,10 @@ pub struct Thread {
     pub muted: AtomicU64,
     /// A [`request`] that the thread waits on, until the tracer clears it.
     pub request: AtomicU64,
+    /// Not 0 while the thread spins for room in the ring.
+    pub starved: AtomicU64,
     /// Keeps the tracer's stores to `tail` off the line that every hook writes.
-    pub spacing: [u64; 10],
+    pub spacing: [u64; 9],
     /// Bytes ever read.
     pub tail: AtomicU64,
 }

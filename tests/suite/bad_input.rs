@@ -155,7 +155,7 @@ fn bad_option_values() {
         ("record -t 5parsecs ./fib", "5parsecs"),
         ("record -D many ./fib", "many"),
         ("record -b 99999999999999999999G ./fib", "999G"),
-        ("record -b 1 ./fib", "16k"),
+        ("record -b 0 ./fib", "16k"),
         ("record -Z huge ./fib", "huge"),
         ("replay --demangle maybe", "maybe"),
         ("report -s height", "height"),

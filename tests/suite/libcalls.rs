@@ -19,10 +19,11 @@ samples! {
     register: "libcalls/by_register.c";
     from_rust: "libcalls/rust_files.rs";
     from_mcount_build: "libcalls/everyday.c".built_by("gcc -pg").with("flags:");
-    none_with_no_libcall: "libcalls/everyday.c".with("flags: --no-libcall").with(OWN_ONLY);
+    none_with_no_libcall: "libcalls/everyday.c".with("flags: --no-libcall").with(OWN_ONLY)
+        .with("inside: compare=sort_some");
     alone_with_force: "libcalls/everyday.c".with("flags: --force").with(LIBRARY_ONLY).with("inside: strlen=- qsort=-");
     not_between_libraries: "libcalls/layered.c";
-    between_libraries_when_nested: "libcalls/layered.c".with("flags: -l")
+    between_libraries_when_nested: "libcalls/layered.c".with("flags: -l -P .")
         .with("calls: own=50 entry=50 exported=100 getppid=100 hidden=0")
         .with("inside: entry=own exported=entry getppid=exported");
     into_a_patched_library_once: "libcalls/layered.c".with("flags: -P . -P .@liblayer.so")

@@ -121,7 +121,7 @@ fn missed_functions_are_listed_with_reasons() {
     assert_eq!(scratch.patched(), (1, 2));
     let list = scratch.fntrace("info --unpatched").stdout();
     assert!(
-        list.contains("garbled") && list.contains("decode") && !list.contains("leaf"),
+        list.contains("garbled") && list.contains("are data") && !list.contains("leaf"),
         "{list}"
     );
 }

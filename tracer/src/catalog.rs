@@ -53,7 +53,7 @@ impl Loaded {
 type Identity = (u64, u64, u64, i64, i64);
 
 pub(crate) struct Catalog<'a> {
-    selection: &'a Selection,
+    pub(crate) selection: &'a Selection,
     files: HashMap<Identity, Arc<File>>,
     /// What is hooked in a library depends on the executable, which is the second key.
     modules: HashMap<(ModuleId, Option<ModuleId>), Arc<Module>>,

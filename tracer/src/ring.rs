@@ -34,6 +34,7 @@ impl Ring {
             &thread.limit,
             &thread.muted,
             &thread.request,
+            &thread.starved,
         ] {
             field.store(0, Relaxed);
         }
@@ -78,6 +79,16 @@ impl Ring {
     /// What the thread is waiting for, or 0.
     pub(crate) fn request(&self) -> u64 {
         self.thread().request.load(Acquire)
+    }
+
+    /// If the thread is spinning for room that it has yet to get, how far it has written.
+    pub(crate) fn starved_at(&self) -> Option<u64> {
+        let thread = self.thread();
+        let head = (thread.starved.load(Relaxed) != 0).then(|| self.head())?;
+        let unread = head.wrapping_sub(thread.tail.load(Relaxed));
+        (self.size / 2..=self.size)
+            .contains(&unread)
+            .then_some(head)
     }
 
     pub(crate) fn answer(&self) {

@@ -52,6 +52,13 @@ impl Selection {
         !self.force && !self.rules.iter().any(|rule| rule.patches)
     }
 
+    /// Whether a rule may select functions of a library.
+    pub(crate) fn names_modules(&self) -> bool {
+        self.rules
+            .iter()
+            .any(|rule| rule.patches && rule.module.is_some())
+    }
+
     /// The rules that are about the module with this file name and soname.
     pub(crate) fn rules_for(
         &self,

@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use fntrace_format::{Status, TaskId, Trace};
 use fntrace_replay::{Options, View};
 use fntrace_tracer::{Clock, Libcalls, Outcome, Recording, Selection};
+use nix::sys::signal::Signal;
 
 use crate::message::{Failure, say};
 use crate::options::Common;
@@ -70,13 +71,13 @@ pub(crate) struct Recorded {
 pub(crate) fn command(common: &Common, args: RecordArgs) -> Result<u8, Failure> {
     let recorded = run(common, args)?;
     if let Some(task) = recorded.crashed {
-        show_crash(common, task);
+        show_crash(common, task, recorded.exit_code);
     }
     Ok(recorded.exit_code)
 }
 
 /// Prints the stack that `task` died with. The exit status matters more, so nothing here fails.
-fn show_crash(common: &Common, task: TaskId) {
+fn show_crash(common: &Common, task: TaskId, exit_code: u8) {
     let Ok(trace) = Trace::open(&common.data) else {
         return;
     };
@@ -89,8 +90,10 @@ fn show_crash(common: &Common, task: TaskId) {
     if written.is_ok() && !stack.is_empty() {
         let stack = String::from_utf8_lossy(&stack);
         let stack = stack.trim_end().replace('\n', "\n  ");
+        let signal =
+            Signal::try_from(i32::from(exit_code) - 128).map_or("a signal", Signal::as_str);
         say(format!(
-            "the program crashed in these calls, innermost first:\n  {stack}"
+            "the program died of {signal} in these calls, innermost first:\n  {stack}"
         ));
     }
 }

@@ -3,10 +3,11 @@
 use super::stack::{Call, Origin};
 use crate::catalog::{Loaded, Module};
 use crate::prepare;
+use crate::process::PAGE;
 use fntrace_format::{
     FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter,
 };
-use fntrace_libmcount::layout::{FUNCTION_BITS, Mode};
+use fntrace_libmcount::layout::{FUNCTION_BITS, UNTIMED};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -70,9 +71,12 @@ impl Sites {
                 .find(|loaded| loaded.range().contains(&address))?;
             Some((loaded, address.wrapping_sub(loaded.bias)))
         });
-        let origin = from.map_or(Origin::Call, |(loaded, address)| {
-            origin(&loaded.module, address)
-        });
+        let origin = match from {
+            Some((loaded, address)) => origin(&loaded.module, address),
+            // No code lies there: the function is never to return.
+            None if return_address.is_some_and(|address| address < PAGE) => Origin::Fiber,
+            None => Origin::Call,
+        };
         let caller = from.and_then(|(loaded, address)| {
             // After a call that never returns, the return address is already the next function's.
             let caller = loaded
@@ -91,7 +95,7 @@ impl Sites {
             entry,
             caller: caller.unwrap_or(0),
             origin,
-            timed: cookie >> FUNCTION_BITS == Mode::Timed as u32,
+            timed: cookie & UNTIMED == 0,
             usual_distance: Call::NO_DISTANCE,
         })
     }

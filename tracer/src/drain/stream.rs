@@ -5,7 +5,7 @@ use super::stack::{Call, Event, OutOfTurn, Parked, Stack};
 use crate::catalog::Loaded;
 use crate::ring::{RawRecord, Ring};
 use fntrace_format::{ChunkEncoder, Ending, Filter, Sink, Stall, TaskId, Ticks};
-use fntrace_libmcount::layout::{self, FUNCTION_BITS, Mode, RECORD_SIZE, kind};
+use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
 
 /// The most bytes to read before handing room back to the thread.
 const BATCH: u64 = 32 << 10;
@@ -173,8 +173,7 @@ impl Stream {
         let time = record.time(now).max(self.last);
         let mut bare;
         let call = if record.kind() == kind::ENTER_BARE {
-            let cookie = (Mode::EntryOnly as u32) << FUNCTION_BITS | number;
-            bare = sites.define(0, cookie, None, &shared.code, writer);
+            bare = sites.define(0, UNTIMED | number, None, &shared.code, writer);
             bare.as_mut()
         } else {
             shared
@@ -199,6 +198,8 @@ impl Stream {
                 self.stack.tail_call(call, is_same_call, event)?;
             }
             (kind::UNHOOK, _) => self.stack.unhook(event)?,
+            // With no frame open, as before `main`, there is nobody to keep the blame from.
+            (kind::STALL, _) if self.stack.is_empty() => {}
             (kind::STALL, _) => {
                 let from = Ticks(time.0.saturating_sub(address)).max(self.last);
                 let why = if number == 0 {

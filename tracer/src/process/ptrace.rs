@@ -80,8 +80,8 @@ impl Tid {
         self.command(Command::Continue, signal)
     }
 
-    pub(crate) fn resume_until_syscall(self) -> io::Result<()> {
-        self.command(Command::Syscall, 0)
+    pub(crate) fn resume_until_syscall(self, signal: c_int) -> io::Result<()> {
+        self.command(Command::Syscall, signal)
     }
 
     /// Leaves a suspended thread so until it is sent SIGCONT.

@@ -125,7 +125,7 @@ impl<'a> Remote<'a> {
 
     fn run_to_syscall_stop(&mut self) -> io::Result<()> {
         loop {
-            self.tid.resume_until_syscall()?;
+            self.tid.resume_until_syscall(0)?;
             match self.tid.next_change()? {
                 Change::Syscall => return Ok(()),
                 Change::Paused | Change::Suspended => {}

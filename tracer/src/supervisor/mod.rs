@@ -2,16 +2,18 @@
 
 mod delivery;
 mod job;
+mod requests;
 mod tasks;
+mod waits;
 
 use crate::own_signals::OwnSignals;
 use crate::process::{Change, Tid};
 use crate::session::Session;
 use crate::space::is_gone;
 use fntrace_format::{Status, TaskId};
-use fntrace_libmcount::layout::request;
 use job::{Job, Next};
 use libc::c_int;
+use requests::Hunger;
 use std::collections::HashMap;
 use std::io;
 use std::time::{Duration, Instant};
@@ -100,6 +102,7 @@ impl<'a> Supervisor<'a> {
                 continue;
             }
             self.poll_requests();
+            self.end_overdue_waits();
             polled = Instant::now();
             let timeout = if change.is_some() {
                 Duration::ZERO
@@ -141,9 +144,10 @@ impl<'a> Supervisor<'a> {
             self.unclaimed.insert(tid, change);
             return;
         }
-        let mut about = None;
+        let (mut about, mut was_interrupted) = (None, false);
         if let Some(task) = task {
-            task.is_interrupted = false;
+            was_interrupted = std::mem::take(&mut task.is_interrupted);
+            task.hunger = Hunger::Fed;
             about = (task.pid == self.job.program).then_some(task.id);
         }
         if about.is_some() && change != Change::Exiting {
@@ -173,8 +177,11 @@ impl<'a> Supervisor<'a> {
                 self.update_name(tid);
                 Ok(())
             }
-            Change::Paused => self.answer_stopped(tid),
-            Change::Suspended | Change::Syscall | Change::Ended(_) => Ok(()),
+            Change::Paused if self.hold_if_starved(tid) => return,
+            Change::Paused if was_interrupted => self.answer_stopped(tid),
+            Change::Paused => Ok(()),
+            Change::Syscall => self.watch_loader(tid).and(self.watch_wait(tid)),
+            Change::Suspended | Change::Ended(_) => Ok(()),
         };
         let released = self.release(tid, change);
         if let Err(error) = handled.and(released)
@@ -188,54 +195,16 @@ impl<'a> Supervisor<'a> {
 
     /// Lets a thread go on as it would have without the stop.
     fn release(&self, tid: Tid, change: Change) -> io::Result<()> {
-        match change {
-            Change::Suspended => tid.listen().or_else(|_| tid.resume(0)),
-            Change::Signal(signal) => tid.resume(signal),
-            _ => tid.resume(0),
-        }
-    }
-
-    fn poll_requests(&mut self) {
-        for (&tid, task) in &mut self.tasks {
-            let (Some(ring), Some(space)) = (&task.ring, &task.space) else {
-                continue;
-            };
-            match ring.request() {
-                0 => continue,
-                // The thread has system calls to make for us, and would spin while we analyse.
-                request::MODULES => {
-                    task.is_interrupted = task.is_interrupted || tid.interrupt().is_ok()
-                }
-                _ => {
-                    if !space.borrow().add_thunks().unwrap_or(true) {
-                        let name = &task.name;
-                        self.session.notice(format!("{name} has over a million call sites; past two million, returns are estimated"));
-                    }
-                    ring.answer();
-                }
-            }
-            self.last_request = Instant::now();
-        }
-    }
-
-    fn answer_stopped(&mut self, tid: Tid) -> io::Result<()> {
-        let Some(Task {
-            ring: Some(ring),
-            space: Some(space),
-            pid,
-            ..
-        }) = self.tasks.get(&tid)
-        else {
-            return Ok(());
+        let signal = match change {
+            Change::Suspended if tid.listen().is_ok() => return Ok(()),
+            Change::Signal(signal) => signal,
+            _ => 0,
         };
-        if ring.request() != request::MODULES {
-            return Ok(());
+        let is_watched = |task: &Task| task.is_loading || task.wait.is_some();
+        if self.tasks.get(&tid).is_some_and(is_watched) {
+            tid.resume_until_syscall(signal)
+        } else {
+            tid.resume(signal)
         }
-        let updated = space
-            .borrow_mut()
-            .update_modules(tid, *pid, &mut self.session);
-        ring.answer();
-        self.last_request = Instant::now();
-        updated
     }
 }

@@ -1,6 +1,8 @@
 //! The life of a traced thread: its birth, each program that it runs, and its end.
 
 use super::Supervisor;
+use super::requests::Hunger;
+use super::waits::Wait;
 use crate::clock::monotonic;
 use crate::drain::Beginning;
 use crate::prepare::Role;
@@ -25,6 +27,10 @@ pub(super) struct Task {
     pub(super) ring: Option<Ring>,
     /// Whether it has been asked to stop, and has yet to.
     pub(super) is_interrupted: bool,
+    pub(super) hunger: Hunger,
+    /// While either is set, the thread stops at each system call.
+    pub(super) is_loading: bool,
+    pub(super) wait: Option<Wait>,
 }
 
 /// What a thread asked of `clone` or its relatives.
@@ -91,6 +97,9 @@ impl Supervisor<'_> {
                 space: None,
                 ring: None,
                 is_interrupted: false,
+                hunger: Hunger::Fed,
+                is_loading: false,
+                wait: None,
             },
         );
     }
@@ -212,6 +221,8 @@ impl Supervisor<'_> {
     }
 
     pub(super) fn on_exec(&mut self, tid: Tid) -> io::Result<()> {
+        // Until then the kernel refuses every request about a thread whose id has changed.
+        tid.acknowledge(Change::Executed);
         // A thread that calls exec takes over the id of the leader, which ends without a word.
         let former = tid.other_thread()?;
         if former != tid {
@@ -264,11 +275,15 @@ impl Supervisor<'_> {
         }
 
         // Until exec has returned, the kernel would overwrite the registers that we set.
-        tid.resume_until_syscall()?;
+        tid.resume_until_syscall(0)?;
         if tid.next_change()? != Change::Syscall {
             return Err(io::Error::from_raw_os_error(libc::ESRCH));
         }
+        let is_dynamic = module.file.elf.interpreter().is_some();
         let space = Space::inject(tid, module, session)?;
+        if let Some(task) = self.tasks.get_mut(&tid) {
+            task.is_loading = is_dynamic && self.session.catalog.selection.names_modules();
+        }
         let stack = tid.registers()?.rsp;
         let beginning = Beginning::Empty(stack.saturating_sub(MAIN_STACK_ROOM)..stack);
         self.start_recording(tid, Rc::new(RefCell::new(space)), beginning)

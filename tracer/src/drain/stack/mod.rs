@@ -142,6 +142,10 @@ impl Stack {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.frames.len() == 1
+    }
+
     #[inline(always)]
     fn top(&self) -> &Frame {
         &self.frames[self.frames.len() - 1]

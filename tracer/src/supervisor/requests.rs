@@ -1,0 +1,114 @@
+//! Serving threads that wait for us. The runtime makes no system call, so they spin meanwhile.
+
+use super::Supervisor;
+use crate::process::{Change, Tid};
+use crate::ring::Ring;
+use fntrace_libmcount::layout::request;
+use std::io;
+use std::time::Instant;
+
+/// How a thread fares for room in its ring.
+///
+/// Where threads outnumber processors, spinning for room takes the time that the drain needs to
+/// make it. Such a thread is stopped until it has room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hunger {
+    Fed,
+    /// At the last look it was spinning, with its ring written this far.
+    Spinning(u64),
+    Held,
+}
+
+impl Supervisor<'_> {
+    pub(super) fn poll_requests(&mut self) {
+        let mut fed = Vec::new();
+        for (&tid, task) in &mut self.tasks {
+            let (Some(ring), Some(space)) = (&task.ring, &task.space) else {
+                continue;
+            };
+            let (hunger, wanted) = (task.hunger, ring.request());
+            task.hunger = match ring.starved_at() {
+                Some(_) if hunger == Hunger::Held => Hunger::Held,
+                Some(head) => Hunger::Spinning(head),
+                None => Hunger::Fed,
+            };
+            if (hunger, task.hunger, wanted) == (Hunger::Fed, Hunger::Fed, 0) {
+                continue;
+            }
+            self.last_request = Instant::now();
+            if hunger == Hunger::Held {
+                fed.extend((task.hunger == Hunger::Fed).then_some(tid));
+            } else if wanted == request::THUNKS {
+                if !space.borrow().add_thunks().unwrap_or(true) {
+                    let name = &task.name;
+                    self.session.notice(format!(
+                        "{name} has over a million call sites; past two million, returns are estimated"
+                    ));
+                }
+                ring.answer();
+            } else if wanted != 0 || hunger == task.hunger {
+                // Patching takes system calls, which only a stopped thread can make for us.
+                task.is_interrupted = task.is_interrupted || tid.interrupt().is_ok();
+            }
+        }
+        for tid in fed {
+            // It fails only for a thread that has been killed.
+            let _ = self.release(tid, Change::Paused);
+        }
+    }
+
+    /// Gives true if the stopped thread is to stay so, until `poll_requests` finds room for it.
+    pub(super) fn hold_if_starved(&mut self, tid: Tid) -> bool {
+        let Some(task) = self.tasks.get_mut(&tid) else {
+            return false;
+        };
+        let is_starved = task.ring.as_ref().and_then(Ring::starved_at).is_some();
+        if is_starved {
+            tid.acknowledge(Change::Paused);
+            task.hunger = Hunger::Held;
+        }
+        is_starved
+    }
+
+    /// Serves a thread that has stopped at our wish.
+    pub(super) fn answer_stopped(&mut self, tid: Tid) -> io::Result<()> {
+        let ring = self.tasks.get(&tid).and_then(|task| task.ring.clone());
+        let Some(ring) = ring.filter(|ring| ring.request() != 0) else {
+            // It got its room just then, and may have gone on into a system call.
+            let mut registers = tid.registers()?;
+            self.restart_wait(tid, &mut registers);
+            return tid.set_registers(&registers);
+        };
+        if ring.request() == request::THUNKS {
+            return Ok(());
+        }
+        let updated = self.update_modules(tid);
+        ring.answer();
+        self.last_request = Instant::now();
+        updated
+    }
+
+    /// At the start the loader speaks only once it has relocated the libraries, and so has run their
+    /// ifunc resolvers. It sets up the thread pointer between mapping and relocating.
+    pub(super) fn watch_loader(&mut self, tid: Tid) -> io::Result<()> {
+        let Some(task) = self.tasks.get_mut(&tid).filter(|task| task.is_loading) else {
+            return Ok(());
+        };
+        let registers = tid.registers()?;
+        if registers.orig_rax != libc::SYS_arch_prctl as u64 || registers.fs_base == 0 {
+            return Ok(());
+        }
+        task.is_loading = false;
+        self.update_modules(tid)
+    }
+
+    fn update_modules(&mut self, tid: Tid) -> io::Result<()> {
+        let task = self.tasks.get(&tid).ok_or(io::ErrorKind::NotFound)?;
+        let mut space = task
+            .space
+            .as_ref()
+            .ok_or(io::ErrorKind::NotFound)?
+            .borrow_mut();
+        space.update_modules(tid, task.pid, &mut self.session)
+    }
+}
