@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use fntrace_values::Types;
+
 use crate::record::{End, Function, Mapping, Module, Record, Session, Site, Status, Task};
 use crate::units::{FunctionId, ModuleId, Nanos, SiteId, TaskId};
 
@@ -21,6 +23,8 @@ pub struct Metadata {
     pub mappings: Vec<Mapping>,
     /// The functions that were called.
     pub functions: BTreeMap<FunctionId, Function>,
+    /// The types that their signatures name.
+    pub types: Types,
     /// The places that called them.
     pub sites: BTreeMap<SiteId, Site>,
     /// The threads.
@@ -60,6 +64,7 @@ impl Metadata {
             Record::Module(module) => drop(self.modules.insert(module.id, module)),
             Record::Mapping(mapping) => self.mappings.push(mapping),
             Record::Function(function) => drop(self.functions.insert(function.id, function)),
+            Record::Types(types) => self.types.extend(types),
             Record::Site(site) => drop(self.sites.insert(site.id, site)),
             Record::Notice(notice) => self.notices.push(notice),
             Record::Task(task) => {

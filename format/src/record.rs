@@ -4,6 +4,7 @@
 
 use std::fmt::Write;
 
+use fntrace_values::{Signature, Type, TypeId};
 use serde::{Deserialize, Serialize};
 
 use crate::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
@@ -20,6 +21,8 @@ pub enum Record {
     Mapping(Mapping),
     /// A function was called for the first time.
     Function(Function),
+    /// The types of some arguments and results, before the first function that needs them.
+    Types(Vec<(TypeId, Type)>),
     /// A function was called from a new place.
     Site(Site),
     /// A thread began.
@@ -159,6 +162,9 @@ pub struct Function {
     pub size: u64,
     /// Whether it stands for calls out of `module` into a library.
     pub library_call: bool,
+    /// How to read the bytes of its events, if its arguments or its result were recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
 }
 
 /// A function together with one place that calls it.

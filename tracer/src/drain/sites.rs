@@ -114,6 +114,7 @@ impl Sites {
             address: FileAddress(function.address),
             size: function.size,
             library_call: function.is_import,
+            signature: None,
         }));
         self.functions.insert(key, id);
         Some(id)

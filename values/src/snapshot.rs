@@ -1,0 +1,174 @@
+//! The bytes of one event, seen as a small part of the program's state.
+
+use crate::block::{Block, BlockKind};
+use crate::signature::{Capture, Piece, Place, Value};
+use crate::types::{Notation, Type, Types};
+
+/// The runtime follows no pointer below this, and records nothing for one.
+const LOWEST_ADDRESS: u64 = 4096;
+
+/// Why some bytes are not there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Missing {
+    /// A limit left them out.
+    Cut,
+    Unknown,
+}
+
+impl Missing {
+    pub(crate) fn mark(self) -> &'static str {
+        match self {
+            Missing::Cut => "...",
+            Missing::Unknown => "?",
+        }
+    }
+}
+
+/// The bytes of a value.
+#[derive(Clone, Copy)]
+pub(crate) enum Bytes<'a> {
+    Scattered {
+        pieces: &'a [Piece],
+        words: &'a [u8],
+        start: u64,
+    },
+    /// As many as there are, and why there are no more.
+    Together(&'a [u8], Missing),
+}
+
+impl Bytes<'_> {
+    pub(crate) fn skip(self, count: u64) -> Self {
+        match self {
+            Bytes::Scattered {
+                pieces,
+                words,
+                start,
+            } => Bytes::Scattered {
+                pieces,
+                words,
+                start: start.saturating_add(count),
+            },
+            Bytes::Together(bytes, why) => {
+                Bytes::Together(bytes.get(count as usize..).unwrap_or_default(), why)
+            }
+        }
+    }
+
+    pub(crate) fn byte(self, offset: u64) -> Result<u8, Missing> {
+        match self.skip(offset) {
+            Bytes::Scattered {
+                pieces,
+                words,
+                start,
+            } => {
+                let from = pieces.iter().find_map(|piece| {
+                    let within = start.checked_sub(piece.at.into())?;
+                    (within < piece.size.into()).then(|| u64::from(piece.from) + within)
+                });
+                let byte = from.and_then(|from| words.get(from as usize));
+                byte.copied().ok_or(Missing::Unknown)
+            }
+            Bytes::Together(bytes, why) => bytes.first().copied().ok_or(why),
+        }
+    }
+
+    pub(crate) fn unsigned(self, size: u8) -> Result<u128, Missing> {
+        if !(1..=16).contains(&size) {
+            return Err(Missing::Unknown);
+        }
+        (0..size.into()).try_fold(0, |sum, index| {
+            Ok(sum | u128::from(self.byte(index)?) << (8 * index))
+        })
+    }
+
+    pub(crate) fn word(self, offset: u64) -> Result<u64, Missing> {
+        Ok(self.skip(offset).unsigned(8)? as u64)
+    }
+}
+
+/// `bits` is from 1 to 128.
+pub(crate) fn sign_extend(value: u128, bits: u32) -> i128 {
+    (value << (128 - bits)) as i128 >> (128 - bits)
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Snapshot<'a> {
+    words: &'a [u8],
+    blocks: &'a [u8],
+}
+
+impl<'a> Snapshot<'a> {
+    pub(crate) fn new(capture: &Capture, bytes: &'a [u8]) -> Self {
+        let (words, blocks) = bytes
+            .split_at_checked(capture.size as usize)
+            .unwrap_or_default();
+        Snapshot { words, blocks }
+    }
+
+    pub(crate) fn bytes_of(self, value: &'a Value) -> Bytes<'a> {
+        match &value.place {
+            Place::Pieces(pieces) => Bytes::Scattered {
+                pieces,
+                words: self.words,
+                start: 0,
+            },
+            Place::Constant(bytes) => Bytes::Together(bytes, Missing::Unknown),
+        }
+    }
+
+    /// What was copied from `offset` bytes beyond `pointer`.
+    pub(crate) fn memory(self, pointer: u64, offset: u64) -> (&'a [u8], Missing) {
+        let address = pointer.wrapping_add(offset);
+        if !(LOWEST_ADDRESS..Block::ADDRESS_END).contains(&address) {
+            return (&[], Missing::Unknown);
+        }
+        let longest = Block::all(self.blocks)
+            .filter(|block| block.address == address && block.kind != BlockKind::Name)
+            .max_by_key(|block| block.bytes.len());
+        match longest {
+            Some(block) if block.kind == BlockKind::Unreadable => (block.bytes, Missing::Unknown),
+            Some(block) => (block.bytes, Missing::Cut),
+            None => (&[], Missing::Cut),
+        }
+    }
+
+    pub(crate) fn function_name(self, address: u64) -> Option<&'a [u8]> {
+        Block::all(self.blocks)
+            .find(|block| block.address == address && block.kind == BlockKind::Name)
+            .map(|block| block.bytes)
+            .filter(|name| !name.is_empty())
+    }
+
+    pub(crate) fn integer(self, types: &Types, value: &'a Value) -> Option<i128> {
+        const MAX_WRAPPERS: usize = 16;
+        let (mut id, mut bytes) = (value.of, self.bytes_of(value));
+        for _ in 0..MAX_WRAPPERS {
+            let (size, notation) = match *types.get(&id)? {
+                Type::Integer(size, notation) | Type::Enum { size, notation, .. } => {
+                    (size, notation)
+                }
+                Type::Bool => (1, Notation::Unsigned),
+                Type::Char(size) => (size, Notation::Unsigned),
+                Type::Address | Type::Code | Type::CString => (8, Notation::Unsigned),
+                Type::Inner(inner, offset) => {
+                    (id, bytes) = (inner, bytes.skip(offset));
+                    continue;
+                }
+                Type::Reference(target, offset) => {
+                    let (memory, why) = self.memory(bytes.word(0).ok()?, offset);
+                    (id, bytes) = (target, Bytes::Together(memory, why));
+                    continue;
+                }
+                _ => return None,
+            };
+            let number = bytes.unsigned(size).ok()?;
+            return match notation {
+                Notation::Signed | Notation::Guessed => {
+                    Some(sign_extend(number, 8 * u32::from(size)))
+                }
+                _ => number.try_into().ok(),
+            };
+        }
+        None
+    }
+}
