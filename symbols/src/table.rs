@@ -110,9 +110,20 @@ impl Elf {
     /// Every function that has one of these names, as the name and its address, in one pass over
     /// the tables. Symbol versions can give one name several addresses.
     pub fn functions_named<'n>(&self, names: &[&'n str]) -> Vec<(&'n str, u64)> {
+        // Nearly every symbol of a large library is told from all of `names` by two bytes.
+        let key = |name: &[u8]| {
+            usize::from(name.first().unwrap_or(&0) ^ name.get(1).unwrap_or(&0).rotate_left(4))
+        };
+        let mut by_key = vec![Vec::new(); 256];
+        for name in names {
+            by_key[key(name.as_bytes())].push(*name);
+        }
         let mut found = Vec::new();
         for symbol in self.defined_symbols().filter(Symbol::is_function) {
-            if let Some(name) = names.iter().find(|name| symbol.is_named(name)) {
+            if let Some(name) = by_key[key(symbol.name_onwards)]
+                .iter()
+                .find(|name| symbol.is_named(name))
+            {
                 found.push((*name, symbol.address));
             }
         }

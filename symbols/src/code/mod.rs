@@ -102,6 +102,7 @@ impl Elf {
         let (named, (frames, landing_pads)) =
             rayon::join(|| names::read(self, layout), || frames::read(self, layout));
         let (mut routines, labels) = merge(self, layout, named, &frames);
+        drop_superseded(self, &mut routines);
         patchable::include_leading_nops(self, layout, &mut routines);
         find_owners_by_name(&mut routines);
         Code {
@@ -254,6 +255,16 @@ fn kind_of(stack: Option<Stack>) -> Kind {
 
 fn probable_owner(frame: &Described) -> Option<u64> {
     frame.listed_after.filter(|&start| start > frame.start)
+}
+
+/// BOLT takes a function's symbol along when it moves it, but leaves the dead original and its FDE.
+fn drop_superseded(elf: &Elf, routines: &mut Vec<Routine<'_>>) {
+    if let Some(originals) = elf.section_range(".bolt.org.text")
+        && elf.static_symbols().iter().next().is_some()
+    {
+        routines
+            .retain(|routine| routine.symbol.is_some() || !originals.contains(&routine.address));
+    }
 }
 
 /// Gives each named part its function. Where static functions share the name, the guess from the

@@ -6,6 +6,8 @@ use cpp_demangle::{BorrowedSymbol, DemangleNodeType, DemangleOptions, DemangleWr
 
 use super::{BoundedText, is_number, split_at_closing, without_clone_suffix};
 
+const QUALIFIERS: [&str; 5] = [" const", " volatile", " restrict", " &&", " &"];
+
 pub(super) fn demangle(raw: &str, simple: bool) -> Option<String> {
     if let Some(first_symbol) = raw.strip_prefix("_GLOBAL__sub_I_") {
         return Some(format!(
@@ -75,7 +77,7 @@ fn function(raw: &str, simple: bool) -> Option<String> {
     let mut name = WithoutTemplateArguments::default();
     let options = DemangleOptions::new().no_params().no_return_type();
     symbol.structured_demangle(&mut name, &options).ok()?;
-    Some(without_signatures(&name.out.text)? + suffix)
+    Some(with_literal_operator(without_signatures(&name.out.text)?) + suffix)
 }
 
 /// Drops template arguments by the parse tree: in text, `operator<` and `1 > 2` look like brackets.
@@ -112,14 +114,17 @@ impl DemangleWrite for WithoutTemplateArguments {
         if self.hidden_from.is_some() || std::mem::take(&mut self.awaits_closing_bracket) {
             return self.out.skip(text);
         }
-        self.out.write_str(text)
+        // The abbreviations for the standard streams and strings come whole, arguments included.
+        match text.split_once('<') {
+            Some((name, _)) if name.starts_with("std::basic_") => self.out.write_str(name),
+            _ => self.out.write_str(text),
+        }
     }
 }
 
 /// Drops ABI tags and the signatures of enclosing functions, and names lambdas as clang does.
 fn without_signatures(name: &str) -> Option<String> {
     const KEPT: [&str; 2] = ["(anonymous namespace)", "[]"];
-    const QUALIFIERS: [&str; 5] = [" const", " volatile", " restrict", " &&", " &"];
     let mut out = String::with_capacity(name.len());
     let mut rest = name;
     while let Some(at) = rest.find(['(', '[', '{']) {
@@ -133,9 +138,9 @@ fn without_signatures(name: &str) -> Option<String> {
             rest = &rest[2..];
         } else if let Some(after) = rest.strip_prefix('(') {
             rest = split_at_closing(after, b'(', b')')?.1;
-            for qualifier in QUALIFIERS {
-                rest = rest.strip_prefix(qualifier).unwrap_or(rest);
-            }
+            rest = QUALIFIERS
+                .iter()
+                .fold(rest, |rest, word| rest.strip_prefix(word).unwrap_or(rest));
         } else if let Some(after) = rest.strip_prefix("[abi:") {
             rest = after.split_once(']')?.1;
         } else if let Some(after) = rest.strip_prefix("{lambda") {
@@ -149,10 +154,26 @@ fn without_signatures(name: &str) -> Option<String> {
         }
     }
     out.push_str(rest);
+    // A member of a local class keeps its qualifiers even without its parameters.
+    let bare = QUALIFIERS
+        .iter()
+        .rfold(&*out, |name, word| name.strip_suffix(word).unwrap_or(name));
+    out.truncate(bare.len());
     Some(out)
 }
 
 fn ends_with_word(text: &str, word: &str) -> bool {
     text.strip_suffix(word)
         .is_some_and(|head| head.is_empty() || head.ends_with([':', ' ']))
+}
+
+/// Mends cpp_demangle's spelling of `operator""_km`.
+fn with_literal_operator(name: String) -> String {
+    let parts = name
+        .strip_suffix("::operator \"\"")
+        .and_then(|head| head.rsplit_once("operator"));
+    match parts {
+        Some((scope, suffix)) => format!("{scope}operator\"\" {suffix}"),
+        None => name,
+    }
 }

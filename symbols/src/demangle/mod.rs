@@ -25,11 +25,15 @@ pub fn demangle(raw: &str, style: Demangle) -> Cow<'_, str> {
         return Cow::Borrowed(raw);
     }
     let simple = style == Demangle::Simple;
-    let name = if simple { without_lto_hash(raw) } else { raw };
+    let name = if simple {
+        without_lto_hash(raw)
+    } else {
+        Cow::Borrowed(raw)
+    };
     // A legacy Rust symbol is valid C++ too, so Rust goes first.
-    match rust::demangle(name, simple).or_else(|| cpp::demangle(name, simple)) {
+    match rust::demangle(&name, simple).or_else(|| cpp::demangle(&name, simple)) {
         Some(text) if !text.is_empty() => Cow::Owned(text),
-        _ => Cow::Borrowed(name),
+        _ => name,
     }
 }
 
@@ -59,10 +63,17 @@ pub fn without_clone_suffix(name: &str) -> &str {
     }
 }
 
-fn without_lto_hash(name: &str) -> &str {
-    match name.rsplit_once(".llvm.") {
-        Some((head, hash)) if !head.is_empty() && is_number(hash) => head,
-        _ => name,
+fn without_lto_hash(name: &str) -> Cow<'_, str> {
+    let Some((head, tail)) = name
+        .rsplit_once(".llvm.")
+        .filter(|(head, _)| !head.is_empty())
+    else {
+        return Cow::Borrowed(name);
+    };
+    match tail.split_once('.') {
+        None if is_number(tail) => Cow::Borrowed(head),
+        Some((hash, part)) if is_number(hash) => Cow::Owned(format!("{head}.{part}")),
+        _ => Cow::Borrowed(name),
     }
 }
 

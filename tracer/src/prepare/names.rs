@@ -75,16 +75,17 @@ pub(super) fn ban(name: &[u8]) -> Option<Ban> {
     }
 }
 
-/// Whether the function saves its return address only to return there again. A thunk stays valid
-/// for ever, so it does as well as the true address.
+/// Whether the function saves its return address only to return there again, or like `clone`
+/// pops another stack. A thunk stays valid for ever, so it does as well as the true address.
 pub(super) fn returns_twice(name: &[u8]) -> bool {
-    const NAMES: [&str; 6] = [
+    const NAMES: [&str; 7] = [
         "setjmp",
         "sigsetjmp",
         "vfork",
         "libc_vfork",
         "getcontext",
         "swapcontext",
+        "clone",
     ];
     let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
     is_among(&name[underscores..], &NAMES)

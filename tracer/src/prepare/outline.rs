@@ -1,6 +1,7 @@
 //! What can be learnt of a module from its symbols alone, which is enough to dismiss most.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use fntrace_patcher::{Callee, reads_return_address};
 use fntrace_symbols::{Elf, Import};
@@ -58,6 +59,33 @@ impl<'a> Outline<'a> {
         self.selects_functions()
             || !self.services.is_empty()
             || self.library_calls().next().is_some()
+    }
+
+    /// The only code that needs decoding, if that is not all of it.
+    ///
+    /// Every process has a C library, which nearly always needs hooks on `dlopen` and its relatives
+    /// and no others. Nothing outside those few ordinary functions jumps into their prologues.
+    pub(super) fn code_that_matters(&self) -> Option<Vec<Range<u64>>> {
+        const ROOM_FOR_A_JUMP: u64 = 5;
+        if self.selects_functions()
+            || self.library_calls().next().is_some()
+            || self
+                .services
+                .values()
+                .any(|&mode| mode != Mode::CallerModule)
+        {
+            return None;
+        }
+        let sizes: BTreeMap<_, _> = (self.elf.exports())
+            .filter(|export| {
+                self.services.contains_key(&export.address) && export.size >= ROOM_FOR_A_JUMP
+            })
+            .map(|export| (export.address, export.size))
+            .collect();
+        let ranges = sizes
+            .iter()
+            .map(|(&entry, &size)| entry..entry.saturating_add(size));
+        (sizes.len() == self.services.len()).then(|| ranges.collect())
     }
 
     /// Whether any of the module's own functions can turn out to be selected.

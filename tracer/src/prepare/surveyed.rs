@@ -19,6 +19,14 @@ impl<'a> Surveyed<'a> {
     pub(super) fn new(outline: &Outline<'a>, runtime: Option<Runtime>) -> Surveyed<'a> {
         let elf = outline.elf;
         let mut layout = elf.layout();
+        if let Some(ranges) = outline.code_that_matters() {
+            let mut gap_start = 0;
+            for range in ranges {
+                layout.remove_code(&(gap_start..range.start.max(gap_start)));
+                gap_start = gap_start.max(range.end);
+            }
+            layout.remove_code(&(gap_start..u64::MAX));
+        }
         let (code, mut landings) = rayon::join(
             || elf.code(&layout),
             || elf.pointers(|address| layout.is_code(address)),
