@@ -26,6 +26,7 @@ mod metadata;
 mod point;
 mod reader;
 mod record;
+mod source;
 mod stream;
 mod units;
 mod varint;
@@ -43,6 +44,7 @@ pub use record::{
     End, Function, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage,
     text,
 };
+pub use source::{Source, Sources};
 pub use stream::TaskEvents;
 pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
 pub use writer::TraceWriter;

@@ -66,6 +66,7 @@ impl Metadata {
             Record::Function(function) => drop(self.functions.insert(function.id, function)),
             Record::Types(types) => self.types.extend(types),
             Record::Site(site) => drop(self.sites.insert(site.id, site)),
+            Record::Sources(sources) => sources.apply(&mut self.functions, &mut self.sites),
             Record::Notice(notice) => self.notices.push(notice),
             Record::Task(task) => {
                 self.tasks.insert(

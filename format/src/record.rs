@@ -7,6 +7,7 @@ use std::fmt::Write;
 use fntrace_values::{Signature, Type, TypeId};
 use serde::{Deserialize, Serialize};
 
+use crate::source::{Source, Sources};
 use crate::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
 
 /// One fact about a recording.
@@ -25,6 +26,8 @@ pub enum Record {
     Types(Vec<(TypeId, Type)>),
     /// A function was called from a new place.
     Site(Site),
+    /// Source lines for functions and sites that were described before.
+    Sources(Sources),
     /// A thread began.
     Task(Task),
     /// A thread changed its name.
@@ -165,6 +168,9 @@ pub struct Function {
     /// How to read the bytes of its events, if its arguments or its result were recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
+    /// Where it is defined. On disk this is in a [`Sources`] record.
+    #[serde(skip)]
+    pub source: Option<Source>,
 }
 
 /// A function together with one place that calls it.
@@ -176,6 +182,10 @@ pub struct Site {
     pub function: FunctionId,
     /// The return address, if it lies in a module.
     pub caller: Option<(ModuleId, FileAddress)>,
+    /// The line of the call, in the innermost function inlined there. On disk this is in a
+    /// [`Sources`] record.
+    #[serde(skip)]
+    pub source: Option<Source>,
 }
 
 /// A thread. It keeps its id across exec.

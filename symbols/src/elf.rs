@@ -2,16 +2,18 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::sync::Arc;
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{self, EM_386, EM_X86_64, ET_CORE, ET_DYN, ET_EXEC, ET_REL};
 use goblin::elf::note::NT_GNU_BUILD_ID;
 use goblin::elf::program_header::{PT_INTERP, PT_LOAD, PT_NOTE, ProgramHeader};
-use goblin::elf::section_header::{SHF_ALLOC, SHN_XINDEX, SHT_NOBITS, SectionHeader};
+use goblin::elf::section_header::{SHF_ALLOC, SHN_XINDEX, SHT_NOBITS, SHT_NOTE, SectionHeader};
 use memmap2::Mmap;
 
 use crate::ElfError;
 use crate::bytes::{c_string, slice, u16_at, u32_at};
+use crate::debug::Companions;
 use crate::dynamic::Dynamic;
 
 const HEADER_SIZE: usize = 64;
@@ -24,13 +26,14 @@ const LAYOUT: Ctx = Ctx {
 
 /// An x86-64 executable or shared library. Addresses are those of the file, before any load bias.
 pub struct Elf {
-    map: Mmap,
+    pub(crate) map: Arc<Mmap>,
     entry: u64,
     is_position_independent: bool,
     program_headers: Vec<ProgramHeader>,
     pub(crate) sections: Vec<SectionHeader>,
     section_names: usize,
     pub(crate) dynamic: Dynamic,
+    pub(crate) companions: Companions,
 }
 
 impl Elf {
@@ -38,16 +41,8 @@ impl Elf {
     ///
     /// Only what the loader needs must be sound. Damaged section headers count as none.
     pub fn open(file: &File) -> Result<Elf, ElfError> {
-        let metadata = file.metadata()?;
-        if !metadata.is_file() || metadata.len() == 0 {
-            return Err(ElfError::NotElf);
-        }
-        // SAFETY: the mapping is read-only, and the crate's caller promises not to change the file
-        // while it is open. A process that runs the file depends on the same promise.
-        let map = unsafe { Mmap::map(file) }?;
-        check_identity(&map)?;
-        let header = goblin::elf::Elf::parse_header(&map)
-            .map_err(|_| ElfError::Corrupt("the ELF header is malformed"))?;
+        let map = map_file(file)?;
+        let header = read_header(&map)?;
         match header.e_type {
             ET_EXEC | ET_DYN => {}
             ET_REL => return Err(ElfError::NotLoadable("an object file")),
@@ -55,20 +50,32 @@ impl Elf {
             _ => return Err(ElfError::NotLoadable("an unknown kind of ELF file")),
         }
         let program_headers = read_program_headers(&map, &header)?;
-        let sections = read_sections(&map, &header).unwrap_or_default();
+        Ok(Elf::new(map, &header, program_headers))
+    }
+
+    /// Reads a file that is only a bag of sections, as debug files are. Their program headers, if
+    /// they have any, describe another file.
+    pub(crate) fn of_sections(map: Mmap) -> Result<Elf, ElfError> {
+        let header = read_header(&map)?;
+        Ok(Elf::new(map, &header, Vec::new()))
+    }
+
+    fn new(map: Mmap, header: &header::Header, program_headers: Vec<ProgramHeader>) -> Elf {
+        let sections = read_sections(&map, header).unwrap_or_default();
         let section_names = match (u32::from(header.e_shstrndx), sections.first()) {
             (SHN_XINDEX, Some(first)) => first.sh_link as usize,
             (index, _) => index as usize,
         };
-        Ok(Elf {
+        Elf {
             entry: header.e_entry,
             is_position_independent: header.e_type == ET_DYN,
             dynamic: Dynamic::read(&map, &program_headers),
             program_headers,
             sections,
             section_names,
-            map,
-        })
+            map: Arc::new(map),
+            companions: Companions::default(),
+        }
     }
 
     /// The program headers. Every `PT_LOAD` lies within the file and the address space.
@@ -96,11 +103,15 @@ impl Elf {
         self.note(b"GNU", NT_GNU_BUILD_ID)
     }
 
-    /// The contents of the first loaded note with this owner and type.
+    /// The contents of the first note with this owner and type.
     pub fn note(&self, owner: &[u8], kind: u32) -> Option<&[u8]> {
-        let find = |segment: &ProgramHeader| {
-            let alignment = if segment.p_align == 8 { 8 } else { 4 };
-            let mut notes = self.segment_bytes(segment)?;
+        let loaded = (self.segments(PT_NOTE))
+            .filter_map(|segment| Some((self.segment_bytes(segment)?, segment.p_align)));
+        let listed = (self.sections.iter())
+            .filter(|section| section.sh_type == SHT_NOTE)
+            .filter_map(|section| Some((self.section_bytes(section)?, section.sh_addralign)));
+        loaded.chain(listed).find_map(|(mut notes, alignment)| {
+            let alignment = if alignment == 8 { 8 } else { 4 };
             loop {
                 let name_end = 12 + u32_at(notes, 0)? as usize;
                 let start = name_end.next_multiple_of(alignment);
@@ -111,8 +122,7 @@ impl Elf {
                 }
                 notes = notes.get(end.next_multiple_of(alignment)..)?;
             }
-        };
-        self.segments(PT_NOTE).find_map(find)
+        })
     }
 
     /// The `len` bytes that are loaded at `address`, if the file holds them all.
@@ -154,7 +164,7 @@ impl Elf {
         slice(&self.map, segment.p_offset, segment.p_filesz)
     }
 
-    fn section(&self, name: &str) -> Option<&SectionHeader> {
+    pub(crate) fn section(&self, name: &str) -> Option<&SectionHeader> {
         self.sections
             .iter()
             .find(|section| self.section_name(section) == Some(name.as_bytes()))
@@ -177,6 +187,22 @@ impl Elf {
 
 pub(crate) fn address_range(section: &SectionHeader) -> Range<u64> {
     section.sh_addr..section.sh_addr.saturating_add(section.sh_size)
+}
+
+pub(crate) fn map_file(file: &File) -> Result<Mmap, ElfError> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() == 0 {
+        return Err(ElfError::NotElf);
+    }
+    // SAFETY: the mapping is read-only, and the crate's caller promises not to change the file
+    // while it is open. A process that runs the file depends on the same promise.
+    Ok(unsafe { Mmap::map(file) }?)
+}
+
+fn read_header(file: &[u8]) -> Result<header::Header, ElfError> {
+    check_identity(file)?;
+    goblin::elf::Elf::parse_header(file)
+        .map_err(|_| ElfError::Corrupt("the ELF header is malformed"))
 }
 
 fn check_identity(file: &[u8]) -> Result<(), ElfError> {

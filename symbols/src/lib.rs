@@ -4,11 +4,14 @@
 //! tables it needs and no others. [`demangle`] makes Rust and C++ symbols readable. No content of a
 //! file or a name makes either panic: a damaged table reads as an empty or a shorter one.
 //!
+//! [`Elf::debug_info`] finds a module's DWARF wherever it is kept, on first use.
+//!
 //! The caller keeps a file unchanged while it is open, and adds the load bias to every address.
 //! Decoding instructions and deciding what to trace are left to others.
 
 mod bytes;
 mod code;
+mod debug;
 mod demangle;
 mod dynamic;
 mod elf;
@@ -19,9 +22,11 @@ mod table;
 mod unwind;
 
 pub use code::{Code, Kind, Routine};
+pub use debug::{DebugInfo, Entry, NoDebugInfo, Reader, Search, Unit, hex};
 pub use demangle::{Demangle, demangle, without_clone_suffix};
 pub use elf::Elf;
 pub use error::ElfError;
+pub use gimli;
 pub use goblin::elf::{ProgramHeader, program_header};
 pub use layout::Layout;
 pub use relocations::Import;

@@ -4,8 +4,9 @@ use crate::drain::Drain;
 use crate::prepare::{Prepared, Role, prepare};
 use crate::selection::Selection;
 use fntrace_format::{self as format, FileAddress, ModuleId, Record, text};
-use fntrace_symbols::{Elf, ElfError, program_header::PT_LOAD};
+use fntrace_symbols::{Elf, ElfError, Search, hex, program_header::PT_LOAD};
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -54,6 +55,7 @@ type Identity = (u64, u64, u64, i64, i64);
 
 pub(crate) struct Catalog<'a> {
     pub(crate) selection: &'a Selection,
+    search: Arc<Search>,
     files: HashMap<Identity, Arc<File>>,
     /// What is hooked in a library depends on the executable, which is the second key.
     modules: HashMap<(ModuleId, Option<ModuleId>), Arc<Module>>,
@@ -68,6 +70,7 @@ impl<'a> Catalog<'a> {
         let (files, modules) = Default::default();
         Self {
             selection,
+            search: Arc::new(Search::from_environment()),
             files,
             modules,
             next_function: 1,
@@ -125,7 +128,9 @@ impl<'a> Catalog<'a> {
     }
 
     fn read(&self, open: &fs::File, path: &Path) -> Result<File, ElfError> {
-        let elf = Elf::open(open)?;
+        let path = path.as_os_str().as_bytes();
+        let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
+        let elf = Elf::open(open)?.located(Path::new(OsStr::from_bytes(path)), &self.search);
         let loads = || {
             elf.program_headers()
                 .iter()
@@ -136,10 +141,9 @@ impl<'a> Catalog<'a> {
             .map(|load| load.p_vaddr + load.p_memsz)
             .max()
             .unwrap_or(0);
-        let path = path.as_os_str().as_bytes();
         Ok(File {
             id: ModuleId(self.files.len() as u32),
-            path: text(path.strip_suffix(b" (deleted)").unwrap_or(path)),
+            path: text(path),
             elf,
             span: start..end,
         })
@@ -147,7 +151,6 @@ impl<'a> Catalog<'a> {
 }
 
 fn describe(Module { file, prepared, .. }: &Module) -> Record {
-    let hex = |id: &[u8]| id.iter().map(|byte| format!("{byte:02x}")).collect();
     let unpatched = prepared.unpatched.iter().map(|function| format::Unpatched {
         name: function.name.clone(),
         address: FileAddress(function.address),

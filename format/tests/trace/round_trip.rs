@@ -97,6 +97,7 @@ fn records_come_back_arranged_by_id() {
         id: SiteId(9),
         function: function.id,
         caller,
+        source: None,
     };
     let mut writer = TraceWriter::create(&dir).unwrap();
     for record in [

@@ -103,6 +103,7 @@ fn site<'a>(name: &'a str, names: &mut Vec<&'a str>, writer: &mut TraceWriter) -
         id,
         function,
         caller: None,
+        source: None,
     }));
     id
 }

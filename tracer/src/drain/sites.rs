@@ -115,6 +115,7 @@ impl Sites {
             size: function.size,
             library_call: function.is_import,
             signature: None,
+            source: None,
         }));
         self.functions.insert(key, id);
         Some(id)
@@ -132,6 +133,7 @@ impl Sites {
                 id,
                 function,
                 caller,
+                source: None,
             }));
             id
         })
