@@ -9,6 +9,9 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include "../sample.h"
+#ifndef CALLS
+#define CALLS 1000000
+#endif
 LEAF(leaf)
 KEEP void confine(void) {
 #ifdef STRICT
@@ -27,7 +30,7 @@ KEEP void confine(void) {
 }
 KEEP long work(void) {
     long sum = 0;
-    for (int i = 0; i < 1000000; i++) sum += leaf(i);
+    for (int i = 0; i < CALLS; i++) sum += leaf(i);
     return sum;
 }
 int main(void) {

@@ -60,7 +60,11 @@ impl Tree {
         for (number, line) in lines.by_ref().take_while(|(_, line)| !line.is_empty()) {
             let parts = line.split_once("] | ").and_then(|(columns, body)| {
                 let (duration, tid) = columns.split_once('[')?;
-                Some((duration.trim(), tid.trim().parse().ok()?, body))
+                Some((
+                    duration.trim(),
+                    tid.trim().replace('?', "0").parse().ok()?,
+                    body,
+                ))
             });
             let outcome = match parts {
                 Some((duration, tid, body)) => {

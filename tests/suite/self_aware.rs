@@ -10,7 +10,9 @@ samples! {
     retaddr: "self_aware/retaddr.c".with("estimated: who_called=2 first_caller=0 behind_alias=0");
     own_malloc: "self_aware/own_malloc.c";
     seccomp_filter: "self_aware/seccomp.c";
-    seccomp_strict: "self_aware/seccomp.c".built_by("gcc -DSTRICT");
+    // Each reading of the clock is a trap here. These calls still overflow the smallest ring.
+    seccomp_strict: "self_aware/seccomp.c".built_by("gcc -DSTRICT -DCALLS=20000")
+        .with("calls: confine=1 work=1 leaf=20000");
     next_symbol: "self_aware/next_symbol.c";
     next_symbol_without_library_calls: "self_aware/next_symbol.c"
         .with("flags: --no-libcall -P . -P .@libmiddle.so -P .@libbottom.so");

@@ -6,6 +6,9 @@ use crate::process::{Registers, Tid};
 use libc::c_int;
 use std::io;
 
+const NO_CLOCK: &str = "a thread may not read the clock, as under strict seccomp, so fntrace reads it \
+    instead: each of its calls takes some 20 us longer, and seems to";
+
 impl Supervisor<'_> {
     /// Readies the thread for the signal, and gives the signal to pass on, or 0.
     pub(super) fn before_signal(&mut self, tid: Tid, signal: c_int) -> io::Result<c_int> {
@@ -21,6 +24,7 @@ impl Supervisor<'_> {
             {
                 emulate_rdtsc(&mut registers);
                 signal = 0;
+                self.session.notice(NO_CLOCK.into());
             } else {
                 space.prepare_for_signal(&mut registers)?;
             }

@@ -82,7 +82,8 @@ impl Stack {
         let parked = parked.and_then(|(&key, frames)| {
             let claim = Claim::of(frames, event.stack, caller, false)?;
             // The fiber may be long dead and its memory in other use, so it needs more proof.
-            let is_likely = claim.is_sure || caller == 0 && claim.distance <= ADJACENT;
+            let is_near = claim.distance <= ADJACENT && !self.home.contains(&event.stack);
+            let is_likely = claim.is_sure || caller == 0 && is_near;
             is_likely.then_some((Owner::Parked(key), claim))
         });
         live.chain(parked).min_by_key(|(_, claim)| claim.rank())
