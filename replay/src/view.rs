@@ -129,10 +129,10 @@ impl<'a> View<'a> {
         self.trace.metadata().tasks.get(&id).map(|info| &info.task)
     }
 
-    /// A task's tid, or `?` if its record is lost.
+    /// A task's tid, or if its record is lost `?` and a number that tells it from others.
     pub fn tid(&self, id: TaskId) -> String {
         self.task(id)
-            .map_or_else(|| "?".into(), |task| task.tid.to_string())
+            .map_or_else(|| format!("?{}", id.0), |task| task.tid.to_string())
     }
 
     /// Until when the frames that a task left open are known to have lasted.

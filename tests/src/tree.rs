@@ -62,7 +62,7 @@ impl Tree {
                 let (duration, tid) = columns.split_once('[')?;
                 Some((
                     duration.trim(),
-                    tid.trim().replace('?', "0").parse().ok()?,
+                    tid.trim().trim_start_matches('?').parse().ok()?,
                     body,
                 ))
             });
