@@ -3,6 +3,7 @@
 //! Recording is left to `fntrace-tracer`, and the views to `fntrace-replay`.
 
 mod command_word;
+mod debug_files;
 mod duration;
 mod live;
 mod message;

@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use fntrace_format::Nanos;
 use fntrace_symbols::Demangle;
 
+use crate::debug_files::DebugFiles;
 use crate::duration;
 use crate::live::LiveArgs;
 use crate::record::RecordArgs;
@@ -73,6 +74,8 @@ pub(crate) struct Common {
     /// Don't use a pager on a terminal
     #[arg(long, global = true)]
     pub(crate) no_pager: bool,
+    #[command(flatten)]
+    pub(crate) debug_files: DebugFiles,
 }
 
 #[derive(Args)]

@@ -1,7 +1,5 @@
 //! The commands that read a trace.
 
-use std::path::Path;
-
 use fntrace_format::Trace;
 use fntrace_replay::{Options, ReplayField, Report, ReportField, SortKey, View};
 
@@ -14,7 +12,7 @@ const MAX_NAMED: usize = 5;
 
 pub(crate) fn replay(common: &Common, args: &ReplayArgs) -> Result<(), Failure> {
     let fields = replay_fields(args)?;
-    with_trace(&common.data, |trace| {
+    with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
         terminal::print(!common.no_pager, |out| {
             fntrace_replay::replay(&view, &fields, out)
@@ -34,7 +32,7 @@ pub(crate) fn report(common: &Common, args: &ReportArgs) -> Result<(), Failure> 
         Some(list) => SortKey::parse_list(list, averages).map_err(Failure::usage)?,
         None => vec![SortKey::Field(default[0])],
     };
-    with_trace(&common.data, |trace| {
+    with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
         let report = Report::new(&view, &keys);
         terminal::print(!common.no_pager, |out| report.write(&fields, out))?;
@@ -56,7 +54,7 @@ pub(crate) fn report(common: &Common, args: &ReportArgs) -> Result<(), Failure> 
 }
 
 pub(crate) fn info(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
-    with_trace(&common.data, |trace| {
+    with_trace(common, |trace| {
         terminal::print(!common.no_pager, |out| {
             if args.unpatched {
                 fntrace_replay::unpatched(trace.metadata(), common.demangle.into(), out)
@@ -73,7 +71,7 @@ pub(crate) fn dump(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
             "cannot dump: no format is chosen\n  add --chrome",
         ));
     }
-    with_trace(&common.data, |trace| {
+    with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
         terminal::print(!common.no_pager, |out| fntrace_replay::chrome(&view, out))
     })
@@ -97,11 +95,14 @@ pub(crate) fn view_options(common: &Common) -> Options {
 
 /// Warns of damage after `show`: some is found only by reading, and a pager would hide the warning.
 pub(crate) fn with_trace(
-    dir: &Path,
+    common: &Common,
     show: impl FnOnce(&Trace) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let trace = Trace::open(dir).map_err(|error| Failure::new(error, 1))?;
+    let dir = &common.data;
+    let mut trace = Trace::open(dir).map_err(|error| Failure::new(error, 1))?;
+    let lacking = common.debug_files.complete(&mut trace, false);
     let shown = show(&trace);
+    lacking.iter().for_each(say);
     for damage in trace.damage() {
         say(format!("warning: {} {damage}", dir.display()));
     }

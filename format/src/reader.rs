@@ -118,6 +118,11 @@ impl Trace {
         &self.metadata
     }
 
+    /// For adding names and lines that the recorder could not find. The files stay as they are.
+    pub fn metadata_mut(&mut self) -> &mut Metadata {
+        &mut self.metadata
+    }
+
     /// The tasks that have events, in order of id.
     pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
         self.chunks.keys().copied()

@@ -22,7 +22,7 @@ mod table;
 mod unwind;
 
 pub use code::{Code, Kind, Routine};
-pub use debug::{DebugInfo, Entry, NoDebugInfo, Reader, Search, Unit, hex};
+pub use debug::{DebugInfo, Entry, Line, NoDebugInfo, Reader, Search, Unit, Wanted, hex};
 pub use demangle::{Demangle, demangle, without_clone_suffix};
 pub use elf::Elf;
 pub use error::ElfError;

@@ -141,7 +141,8 @@ impl Elf {
     }
 
     pub(crate) fn static_symbols(&self) -> SymbolTable<'_> {
-        self.table_in_section(SHT_SYMTAB).unwrap_or_default()
+        let file = self.recovered_symbols().unwrap_or(self);
+        file.table_in_section(SHT_SYMTAB).unwrap_or_default()
     }
 
     pub(crate) fn dynamic_symbols(&self) -> SymbolTable<'_> {

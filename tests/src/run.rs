@@ -66,6 +66,7 @@ impl Run {
             "NO_COLOR",
             "PAGER",
             "MAKEFLAGS",
+            "DEBUGINFOD_URLS",
         ] {
             command.env_remove(name);
         }

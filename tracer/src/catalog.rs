@@ -53,6 +53,16 @@ impl Loaded {
 /// Device, inode, size and time of change: a build may put another file in the same inode.
 type Identity = (u64, u64, u64, i64, i64);
 
+fn identity(about: &fs::Metadata) -> Identity {
+    (
+        about.dev(),
+        about.ino(),
+        about.len(),
+        about.mtime(),
+        about.mtime_nsec(),
+    )
+}
+
 pub(crate) struct Catalog<'a> {
     pub(crate) selection: &'a Selection,
     search: Arc<Search>,
@@ -66,11 +76,11 @@ pub(crate) struct Catalog<'a> {
 }
 
 impl<'a> Catalog<'a> {
-    pub(crate) fn new(selection: &'a Selection) -> Self {
+    pub(crate) fn new(selection: &'a Selection, search: Arc<Search>) -> Self {
         let (files, modules) = Default::default();
         Self {
             selection,
-            search: Arc::new(Search::from_environment()),
+            search,
             files,
             modules,
             next_function: 1,
@@ -88,14 +98,7 @@ impl<'a> Catalog<'a> {
         executable: Option<&Module>,
         drain: &Drain,
     ) -> Result<Arc<Module>, ElfError> {
-        let about = open.metadata()?;
-        let identity = (
-            about.dev(),
-            about.ino(),
-            about.len(),
-            about.mtime(),
-            about.mtime_nsec(),
-        );
+        let identity = identity(&open.metadata()?);
         let known = self.files.get(&identity).cloned();
         let is_new = known.is_none();
         let file = match known {
@@ -125,6 +128,17 @@ impl<'a> Catalog<'a> {
             recorder.describe(&describe(&module));
         }
         Ok(module)
+    }
+
+    /// The files that are still as they were. One that was overwritten in place since its last
+    /// process ended holds something else now, or ends before our mapping does.
+    pub(crate) fn intact_files(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().filter_map(|(then, file)| {
+            let now = fs::metadata(&file.path).ok().map(|about| identity(&about));
+            let is_overwritten =
+                now.is_some_and(|now| (now.0, now.1) == (then.0, then.1) && now != *then);
+            (!is_overwritten).then_some(&**file)
+        })
     }
 
     fn read(&self, open: &fs::File, path: &Path) -> Result<File, ElfError> {

@@ -15,6 +15,7 @@ mod clock;
 mod drain;
 mod error;
 mod launch;
+mod lines;
 mod own_signals;
 mod prepare;
 mod process;
@@ -28,5 +29,6 @@ mod system;
 
 pub use clock::Clock;
 pub use error::Error;
+pub use lines::Lines;
 pub use recording::{Outcome, RING_SIZES, Recording};
 pub use selection::{Libcalls, PatternError, Rule, Selection};

@@ -5,16 +5,19 @@ use crate::clock::{Clock, Timebase, monotonic};
 use crate::drain::{Drain, Recorder};
 use crate::error::Error;
 use crate::launch::{self, shown};
+use crate::lines::Lines;
 use crate::own_signals::OwnSignals;
 use crate::selection::Selection;
 use crate::session::Session;
 use crate::supervisor::Supervisor;
 use crate::system;
 use fntrace_format::{self as format, End, Nanos, Record, Status, TaskId, TraceWriter};
+use fntrace_symbols::Search;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{io, thread};
 
@@ -37,6 +40,10 @@ pub struct Recording {
     pub min_duration: Option<Nanos>,
     /// Calls deeper than this are left out.
     pub max_depth: Option<u32>,
+    /// Where debug files are.
+    pub search: Arc<Search>,
+    /// Which source lines go into the trace.
+    pub lines: Lines,
 }
 
 /// What came of a recording.
@@ -95,15 +102,17 @@ impl Recording {
                 shown(path)
             ));
         }
-        let (session, ended) = Supervisor::run(session, program, signals, still_waiting);
+        let (mut session, ended) = Supervisor::run(session, program, signals, still_waiting);
+        let end = End {
+            time: monotonic(),
+            status: ended.status,
+            usage: system::usage(),
+        };
+        self.lines.write(&mut session, &self.search);
 
         let mut recorder = session.drain.recorder();
         if !session.drain.has_failed() {
-            recorder.describe(&Record::End(End {
-                time: monotonic(),
-                status: ended.status,
-                usage: system::usage(),
-            }));
+            recorder.describe(&Record::End(end));
         }
         let write_error = recorder.finish();
         drop(recorder);
@@ -144,7 +153,7 @@ impl Recording {
         let drain = Drain::start(recorder, ring_size).map_err(Error::Resources)?;
         Ok(Session::new(
             drain,
-            Catalog::new(&self.selection),
+            Catalog::new(&self.selection, Arc::clone(&self.search)),
             ring_size,
             self.clock,
         ))

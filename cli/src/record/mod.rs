@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use clap::{Args, ValueEnum};
 use fntrace_format::{Status, TaskId, Trace};
 use fntrace_replay::{Options, View};
-use fntrace_tracer::{Clock, Libcalls, Outcome, Recording, Selection};
+use fntrace_tracer::{Clock, Libcalls, Lines, Outcome, Recording, Selection};
 use nix::sys::signal::Signal;
 
 use crate::message::{Failure, say};
@@ -120,6 +120,8 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
         },
         min_duration: common.time_filter,
         max_depth: common.depth,
+        search: common.debug_files.search(),
+        lines: Lines::AtHand,
     };
     let outcome = recording.run(still_waiting).map_err(|error| {
         let status = error.exit_code();

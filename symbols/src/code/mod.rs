@@ -62,26 +62,27 @@ impl<'a> Routine<'a> {
     /// The raw name, or `module+0xADDRESS` if there is no symbol.
     pub fn name(&self, module: &str) -> Cow<'a, str> {
         match self.symbol {
-            Some(symbol) => self.text_of(symbol),
+            Some(symbol) => text_of(symbol, self.is_resolver),
             None => format!("{module}+{:#x}", self.address).into(),
         }
     }
 
     /// The other raw names.
     pub fn other_names(&self) -> impl Iterator<Item = Cow<'a, str>> {
-        self.aliases.iter().map(|alias| self.text_of(alias))
+        self.aliases
+            .iter()
+            .map(|alias| text_of(alias, self.is_resolver))
     }
+}
 
-    fn text_of(&self, symbol: &'a [u8]) -> Cow<'a, str> {
-        // Checking alone is several times faster than the lossy conversion.
-        let text =
-            str::from_utf8(symbol).map_or_else(|_| String::from_utf8_lossy(symbol), Cow::from);
-        // The one call that picks `strlen` must not pass for a call of it.
-        if self.is_resolver {
-            text + ".resolver"
-        } else {
-            text
-        }
+fn text_of(symbol: &[u8], is_resolver: bool) -> Cow<'_, str> {
+    // Checking alone is several times faster than the lossy conversion.
+    let text = str::from_utf8(symbol).map_or_else(|_| String::from_utf8_lossy(symbol), Cow::from);
+    // The one call that picks `strlen` must not pass for a call of it.
+    if is_resolver {
+        text + ".resolver"
+    } else {
+        text
     }
 }
 
@@ -97,10 +98,28 @@ pub struct Code<'a> {
 }
 
 impl Elf {
+    /// The raw names of the functions that start at wanted addresses, as [`Routine::name`] would
+    /// give them. It needs only symbols, so a debug file will do.
+    pub fn names_at(
+        &self,
+        is_wanted: impl Fn(u64) -> bool,
+    ) -> impl Iterator<Item = (u64, Cow<'_, str>)> {
+        (names::read(self, is_wanted).into_iter())
+            .filter(|named| named.claim != Claim::Data)
+            .map(|named| {
+                (
+                    named.address,
+                    text_of(named.name, named.claim == Claim::Resolver),
+                )
+            })
+    }
+
     /// Finds the routines in `layout.code`, in parallel.
     pub fn code(&self, layout: &Layout) -> Code<'_> {
-        let (named, (frames, landing_pads)) =
-            rayon::join(|| names::read(self, layout), || frames::read(self, layout));
+        let (named, (frames, landing_pads)) = rayon::join(
+            || names::read(self, |address| layout.is_code(address)),
+            || frames::read(self, layout),
+        );
         let (mut routines, labels) = merge(self, layout, named, &frames);
         drop_superseded(self, &mut routines);
         patchable::include_leading_nops(self, layout, &mut routines);

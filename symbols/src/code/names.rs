@@ -3,8 +3,8 @@
 use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE};
 use rayon::prelude::*;
 
+use crate::Elf;
 use crate::table::Symbol;
-use crate::{Elf, Layout};
 
 /// What the symbols at one address claim to be, the strongest claim first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,11 +27,11 @@ pub(super) struct Named<'a> {
     pub(super) aliases: Vec<&'a [u8]>,
 }
 
-/// The named addresses in the code, sorted.
-pub(super) fn read<'a>(elf: &'a Elf, layout: &Layout) -> Vec<Named<'a>> {
+/// Those of the wanted addresses that have names, sorted.
+pub(super) fn read<'a>(elf: &'a Elf, is_wanted: impl Fn(u64) -> bool) -> Vec<Named<'a>> {
     let mut symbols: Vec<_> = elf
         .defined_symbols()
-        .filter(|symbol| layout.is_code(symbol.address))
+        .filter(|symbol| is_wanted(symbol.address))
         .collect();
     symbols.par_sort_by_key(|symbol| symbol.address);
     symbols

@@ -4,8 +4,10 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use super::sections::has_dwarf;
+use super::servers::Servers;
 use crate::bytes::{c_string, u32_at};
 use crate::elf::map_file;
 use crate::{Elf, ElfError};
@@ -15,9 +17,31 @@ const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 /// Where to look for debug files, and what went wrong there. The default looks only beside a module.
 #[derive(Debug, Default)]
 pub struct Search {
-    /// Each is laid out like `/usr/lib/debug`, or simply holds the files.
-    folders: Vec<PathBuf>,
-    warnings: Mutex<Vec<String>>,
+    /// The user's. Each is a file, or is laid out like the system's folder, or simply holds files.
+    given: Vec<PathBuf>,
+    system: Option<PathBuf>,
+    pub(super) servers: Servers,
+    pub(super) announce: Option<fn(String)>,
+    /// Each with whether it was taken.
+    warnings: Mutex<Vec<(String, bool)>>,
+}
+
+/// What a debug file is wanted for.
+#[derive(Clone, Copy, Debug)]
+pub enum Wanted {
+    /// The full symbol table.
+    Symbols,
+    /// DWARF.
+    Dwarf,
+}
+
+impl Wanted {
+    pub(super) fn is_in(self, elf: &Elf) -> bool {
+        match self {
+            Wanted::Symbols => elf.static_symbols().iter().next().is_some(),
+            Wanted::Dwarf => has_dwarf(elf),
+        }
+    }
 }
 
 /// How a file is known to be the right one.
@@ -27,6 +51,25 @@ pub(super) enum Proof<'a> {
     Checksum(u32),
 }
 
+impl Proof<'_> {
+    /// Gives the file back, or the reason that it won't do.
+    pub(super) fn check(self, file: Result<Elf, ElfError>) -> Result<Elf, String> {
+        let elf = file.map_err(|error| error.to_string())?;
+        match (self, elf.build_id()) {
+            (Proof::BuildId(id), None) => {
+                Err(format!("it has no build id, and should have {}", hex(id)))
+            }
+            (Proof::BuildId(id), Some(other)) if id != other => {
+                Err(format!("its build id is {}, not {}", hex(other), hex(id)))
+            }
+            (Proof::Checksum(sum), _) if crc32fast::hash(&elf.map) != sum => {
+                Err("its checksum shows that it is from another build".into())
+            }
+            _ => Ok(elf),
+        }
+    }
+}
+
 /// A debug file, and where it is.
 pub(super) struct Found {
     pub(super) elf: Elf,
@@ -34,46 +77,103 @@ pub(super) struct Found {
 }
 
 impl Search {
-    /// Looks in the system's folder too.
-    pub fn from_environment() -> Search {
+    /// Looks in `given`, in the system's folder, and on the servers in `DEBUGINFOD_URLS`.
+    /// `announce` is told of a download that keeps the user waiting.
+    pub fn new(given: Vec<PathBuf>, announce: fn(String)) -> Search {
         Search {
-            folders: vec![SYSTEM_FOLDER.into()],
-            ..Search::default()
+            given,
+            system: Some(SYSTEM_FOLDER.into()),
+            servers: Servers::from_environment(),
+            announce: Some(announce),
+            warnings: Mutex::default(),
         }
     }
 
-    /// What the user should be told about files that were refused since the last call.
+    /// Asks no server from now on. What they sent before is still found.
+    pub fn go_offline(&self) {
+        self.servers.hang_up();
+    }
+
+    /// What the user should be told about files that were refused. Each warning is given once.
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        (warnings.iter_mut())
+            .filter_map(|(warning, taken)| {
+                (!std::mem::replace(taken, true)).then(|| warning.clone())
+            })
+            .collect()
     }
 
     pub(super) fn warn(&self, warning: String) {
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
-        if !warnings.contains(&warning) {
-            warnings.push(warning);
+        if warnings.iter().all(|(known, _)| *known != warning) {
+            warnings.push((warning, false));
         }
     }
 
-    /// The separate debug file of the module at `path`.
-    pub(super) fn debug_file(
-        &self,
-        module: &Elf,
-        path: &Path,
-        suits: fn(&Elf) -> bool,
-    ) -> Option<Found> {
+    pub(super) fn refuse(&self, file: &str, owner: &Path, fault: &str) {
+        self.warn(format!(
+            "{file} is not used for {}: {fault}",
+            owner.display()
+        ));
+    }
+
+    /// A file that stands in for the module which had this build id and was at `path`, perhaps on
+    /// another machine. It has what is wanted, or knows where that is, but may have no code.
+    pub fn module(self: &Arc<Self>, id: &[u8], path: &Path, wanted: Wanted) -> Option<Elf> {
+        let proof = Proof::BuildId(id);
+        let locate = |found: Found| {
+            let mut elf = found.elf.located(&found.path, self);
+            elf.companions.module = path.to_owned();
+            elf
+        };
+        // That the module has been rebuilt since is no news, so this is not refused aloud.
+        let original = open(path).and_then(|file| proof.check(file).ok());
+        let original = original.map(|elf| Found {
+            elf,
+            path: path.to_owned(),
+        });
+        let mut stripped = Vec::new();
+        for found in original
+            .into_iter()
+            .chain(self.candidates(self.namesakes(path), proof, path))
+        {
+            if wanted.is_in(&found.elf) {
+                return Some(locate(found));
+            }
+            stripped.push(found);
+        }
+        if stripped.is_empty() {
+            return self
+                .fetch(id, path)
+                .filter(|found| wanted.is_in(&found.elf))
+                .map(locate);
+        }
+        stripped.into_iter().map(locate).find(|elf| match wanted {
+            Wanted::Symbols => elf.recover_symbols(),
+            Wanted::Dwarf => elf.debug_info().is_ok(),
+        })
+    }
+
+    /// The separate debug file of the module at `path`, if this machine has it.
+    pub(super) fn debug_file(&self, module: &Elf, path: &Path, wanted: Wanted) -> Option<Found> {
         let link = debug_link(module);
         let proof =
             (module.build_id().map(Proof::BuildId)).or(link.map(|(_, sum)| Proof::Checksum(sum)))?;
         let mut places = Vec::new();
         if let Some((name, _)) = link {
-            let beside = path.parent().unwrap_or(Path::new(""));
-            let mirrored = beside.strip_prefix("/").unwrap_or(beside);
-            places.extend([beside.join(name), beside.join(".debug").join(name)]);
-            for folder in &self.folders {
-                places.extend([folder.join(mirrored).join(name), folder.join(name)]);
-            }
+            let beside = path.with_file_name(name);
+            let hidden = path.with_file_name(".debug").join(name);
+            let elsewhere = self
+                .folders()
+                .flat_map(|folder| [under(folder, &beside), folder.join(name)]);
+            places.extend([beside.clone(), hidden].into_iter().chain(elsewhere));
         }
-        self.first(places, proof, path, suits)
+        if module.build_id().is_some() {
+            places.extend(self.namesakes(path));
+        }
+        self.candidates(places, proof, path)
+            .find(|found| wanted.is_in(&found.elf))
     }
 
     /// The file into which dwz moved what `owner` shares with others.
@@ -85,65 +185,93 @@ impl Search {
         // A relative link starts from the real file, and the build-id folders hold symbolic links.
         let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let mut places = vec![real.with_file_name(name)];
-        for folder in &self.folders {
+        for folder in &self.given {
             let inside = [
                 name.strip_prefix(SYSTEM_FOLDER).ok(),
                 name.file_name().map(Path::new),
             ];
             places.extend(inside.into_iter().flatten().map(|name| folder.join(name)));
         }
-        self.first(places, Proof::BuildId(id), path, |_| true)
+        let local = self.candidates(places, Proof::BuildId(id), path).next();
+        let found = local.or_else(|| self.fetch(id, name));
+        if found.is_none() {
+            self.warn(format!(
+                "part of the debug info in {} is missing: it is in {}\n  name its folder with --with-syms",
+                path.display(),
+                name.display()
+            ));
+        }
+        found
     }
 
     /// Where a `.dwo` or `.dwp` file of this name could be, if not where the compiler left it.
     pub(super) fn split_places(&self, name: &Path, module: &Path) -> Vec<PathBuf> {
-        let folders = module
-            .parent()
-            .into_iter()
-            .chain(self.folders.iter().map(PathBuf::as_path));
         let names = [Some(name), name.file_name().map(Path::new)];
-        folders
+        (module.parent().into_iter().chain(self.folders()))
             .flat_map(|folder| names.into_iter().flatten().map(|name| folder.join(name)))
             .collect()
     }
 
-    fn first(
-        &self,
-        places: Vec<PathBuf>,
-        proof: Proof<'_>,
-        owner: &Path,
-        suits: fn(&Elf) -> bool,
-    ) -> Option<Found> {
-        let mut by_id = Vec::new();
-        if let Proof::BuildId([first, rest @ ..]) = proof {
-            let name = format!(".build-id/{first:02x}/{}.debug", hex(rest));
-            by_id.extend(self.folders.iter().map(|folder| folder.join(&name)));
-        }
-        (by_id.into_iter().chain(places))
-            .filter(|path| path != owner)
-            .filter_map(|path| self.check(path, proof, owner))
-            .find(|found| suits(&found.elf))
+    fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.given.iter().chain(&self.system).map(PathBuf::as_path)
     }
 
-    fn check(&self, path: PathBuf, proof: Proof<'_>, owner: &Path) -> Option<Found> {
-        let fault = match (open(&path)?, proof) {
-            (Err(error), _) => error.to_string(),
-            (Ok(elf), Proof::BuildId(id)) if elf.build_id() != Some(id) => match elf.build_id() {
-                Some(other) => format!("its build id is {}, not {}", hex(other), hex(id)),
-                None => format!("it has no build id, and should have {}", hex(id)),
-            },
-            (Ok(elf), Proof::Checksum(sum)) if crc32fast::hash(&elf.map) != sum => {
-                "its checksum shows that it is from another build".into()
-            }
-            (Ok(elf), _) => return Some(Found { elf, path }),
-        };
-        self.warn(format!(
-            "{} is not used for {}: {fault}",
-            path.display(),
-            owner.display()
-        ));
-        None
+    /// The files in the user's folders that claim by their names to belong to the module.
+    fn namesakes(&self, module: &Path) -> Vec<PathBuf> {
+        let name = module.file_name().unwrap_or_default();
+        (self.given.iter())
+            .flat_map(|folder| {
+                let itself = (folder.file_stem() == Some(name)).then(|| folder.clone());
+                [folder.join(name), under(folder, module)]
+                    .into_iter()
+                    .chain(itself)
+            })
+            .flat_map(|path| [path.with_added_extension("debug"), path])
+            .collect()
     }
+
+    /// The files that pass the proof. One that has the right name and fails it is refused aloud.
+    fn candidates(
+        &self,
+        named: Vec<PathBuf>,
+        proof: Proof<'_>,
+        owner: &Path,
+    ) -> impl Iterator<Item = Found> {
+        let (mut places, mut given) = (Vec::new(), &[][..]);
+        if let Proof::BuildId([first, rest @ ..]) = proof {
+            let name = format!(".build-id/{first:02x}/{}.debug", hex(rest));
+            places.extend(self.folders().map(|folder| folder.join(&name)));
+            given = &self.given;
+        }
+        places.extend(named);
+        let named = places
+            .into_iter()
+            .filter(move |path| path != owner)
+            .filter_map(move |path| {
+                let checked = proof.check(open(&path)?);
+                let refuse =
+                    |fault: &String| self.refuse(&path.display().to_string(), owner, fault);
+                Some(Found {
+                    elf: checked.inspect_err(refuse).ok()?,
+                    path,
+                })
+            });
+        let others = given.iter().flat_map(|folder| {
+            let inside = fs::read_dir(folder).into_iter().flatten().flatten();
+            inside.map(|entry| entry.path()).chain([folder.clone()])
+        });
+        named.chain(others.filter_map(move |path| {
+            Some(Found {
+                elf: proof.check(open(&path)?).ok()?,
+                path,
+            })
+        }))
+    }
+}
+
+/// `path` as it would be with `root` for the root.
+fn under(root: &Path, path: &Path) -> PathBuf {
+    root.join(path.strip_prefix("/").unwrap_or(path))
 }
 
 /// Anything but a regular file counts as missing: opening a FIFO would hang.

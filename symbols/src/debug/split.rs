@@ -1,7 +1,5 @@
 //! Split DWARF: from a skeleton unit to the real one, in a `.dwp` package or a `.dwo` file.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -9,6 +7,7 @@ use gimli::{DebugTypeSignature, DwarfPackage, DwoId, LittleEndian};
 
 use super::Reader;
 use super::info::{DebugInfo, Object};
+use super::lines::as_path;
 use super::search::open;
 use super::sections::Sections;
 use super::unit::Parsed;
@@ -91,14 +90,13 @@ impl DebugInfo {
     }
 
     fn dwo_places(&self, Parsed { unit, .. }: &Parsed) -> Option<Vec<PathBuf>> {
-        let path = |text: Reader<'static>| Path::new(OsStr::from_bytes(text.slice()));
-        let name = path(
+        let name = as_path(
             self.main
                 .dwarf
                 .attr_string(unit, unit.dwo_name().ok()??)
                 .ok()?,
         );
-        let mut places = Vec::from_iter(unit.comp_dir.map(|folder| path(folder).join(name)));
+        let mut places = Vec::from_iter(unit.comp_dir.map(|folder| as_path(folder).join(name)));
         places.extend(self.search.split_places(name, &self.module));
         Some(places)
     }

@@ -8,11 +8,13 @@ use gimli::{AttributeValue, DebuggingInformationEntry, DwAt, UnitOffset, UnitRef
 use super::Reader;
 use super::addresses::{AddressMap, sound};
 use super::info::{DebugInfo, Object};
+use super::lines::LineCache;
 
 pub(super) struct Parsed {
     pub(super) unit: gimli::Unit<Reader<'static>, usize>,
     split: OnceLock<Option<(Object, usize)>>,
     functions: OnceLock<AddressMap<UnitOffset>>,
+    lines: LineCache,
 }
 
 impl Parsed {
@@ -21,6 +23,7 @@ impl Parsed {
             unit,
             split: OnceLock::new(),
             functions: OnceLock::new(),
+            lines: LineCache::default(),
         }
     }
 }
@@ -96,6 +99,23 @@ impl<'a> Unit<'a> {
         (split.as_ref())
             .and_then(|(object, index)| Unit::new(self.info, object, *index, Some(self.parsed)))
             .unwrap_or(self)
+    }
+
+    /// The unit whose line program this one's file numbers refer to.
+    pub(super) fn unsplit(self) -> Unit<'a> {
+        match self.skeleton {
+            Some(parsed) => Unit {
+                object: &self.info.main,
+                parsed,
+                skeleton: None,
+                ..self
+            },
+            None => self,
+        }
+    }
+
+    pub(super) fn line_cache(self) -> &'a LineCache {
+        &self.parsed.lines
     }
 
     pub(super) fn functions_at(self, entry: u64) -> impl Iterator<Item = Entry<'a>> {

@@ -7,6 +7,7 @@ use super::stack::Stack;
 use super::stream::{Events, Stream};
 use crate::catalog::{Loaded, Module};
 use crate::clock::Timebase;
+use crate::lines::Called;
 use crate::ring::Ring;
 use fntrace_format::{ChunkEncoder, Ending, Filter, Nanos, Record, Sink, TaskId, TraceWriter};
 use std::collections::HashMap;
@@ -62,6 +63,12 @@ impl Recorder {
 
     pub(crate) fn add_module(&mut self, module: Arc<Module>) {
         self.output.sites.add_module(module);
+    }
+
+    /// Writes out what there is, and tells what has been called so far.
+    pub(crate) fn called(&mut self) -> Called {
+        self.output.flush();
+        self.output.sites.called()
     }
 
     /// Says what an address space holds from now on.

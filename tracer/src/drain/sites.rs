@@ -2,6 +2,7 @@
 
 use super::stack::{Call, Origin};
 use crate::catalog::{Loaded, Module};
+use crate::lines::Called;
 use crate::prepare;
 use crate::process::PAGE;
 use fntrace_format::{
@@ -24,6 +25,24 @@ pub(super) struct Sites {
 impl Sites {
     pub(super) fn add_module(&mut self, module: Arc<Module>) {
         self.modules.push(module);
+    }
+
+    pub(super) fn called(&self) -> Called {
+        let mut functions = Vec::new();
+        for Module { file, prepared, .. } in self.modules.iter().map(Arc::as_ref) {
+            for function in prepared.hooks.iter().flat_map(|hook| &hook.function) {
+                let id = self.functions.get(&(file.id, function.address, false));
+                functions
+                    .extend(id.map(|&id| (file.id, function.address, id, function.name.clone())));
+            }
+        }
+        let sites = self.sites.iter().filter_map(|(&(_, caller), &id)| {
+            caller.map(|(module, address)| (module, address.0, id))
+        });
+        Called {
+            functions,
+            sites: sites.collect(),
+        }
     }
 
     fn function(&self, number: u32) -> Option<(&Arc<Module>, &prepare::Function)> {

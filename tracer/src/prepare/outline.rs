@@ -51,6 +51,10 @@ impl<'a> Outline<'a> {
             services: BTreeMap::new(),
             defined: elf.functions_named(&wanted),
         };
+        // A stripped module that is only passed through is not worth a search, let alone a download.
+        if outline.selects_functions() && elf.recover_symbols() {
+            outline.defined = elf.functions_named(&wanted);
+        }
         outline.services = outline.find_services(executable);
         outline
     }

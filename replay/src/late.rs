@@ -1,0 +1,139 @@
+//! Names and source lines that the recorder could not find, looked up by build id when viewing.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use fntrace_format::{FileAddress, Metadata, Module, Source};
+use fntrace_symbols::{Elf, Line, NoDebugInfo, Search, Wanted};
+use rayon::prelude::*;
+
+/// Names the functions that are known only by their addresses.
+///
+/// Gives a message for each module whose functions stay so.
+pub fn add_names(metadata: &mut Metadata, search: &Arc<Search>) -> Vec<String> {
+    let mut nameless = HashMap::<_, Vec<_>>::new();
+    for function in metadata.functions.values_mut() {
+        if is_placeholder(&function.name, function.address) {
+            (nameless.entry(function.module).or_default())
+                .push((function.address.0, &mut function.name));
+        }
+    }
+    let mut messages = Vec::new();
+    for module in metadata.modules.values_mut() {
+        let mut called = nameless.remove(&module.id).unwrap_or_default();
+        let has_called = !called.is_empty();
+        let is_nameless = |it: &fntrace_format::Unpatched| is_placeholder(&it.name, it.address);
+        if !has_called && !module.unpatched.iter().any(is_nameless) {
+            continue;
+        }
+        let Some(elf) = stand_in(module, search, Wanted::Symbols) else {
+            messages.extend(
+                has_called.then(|| format!("no names for {}: {}", module.path, not_found(module))),
+            );
+            continue;
+        };
+        let unpatched = module.unpatched.iter_mut().filter(|it| is_nameless(it));
+        called.extend(unpatched.map(|it| (it.address.0, &mut it.name)));
+        let addresses: HashSet<_> = called.iter().map(|function| function.0).collect();
+        let names: HashMap<_, _> = elf
+            .names_at(|address| addresses.contains(&address))
+            .collect();
+        for (address, name) in called {
+            if let Some(found) = names.get(&address) {
+                *name = found.to_string();
+            }
+        }
+    }
+    messages
+}
+
+/// Finds the lines of the modules for which the trace has none.
+///
+/// Gives one message if a module whose functions were traced stays without.
+pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String> {
+    let mut functions = HashMap::<_, Vec<_>>::new();
+    for function in metadata
+        .functions
+        .values_mut()
+        .filter(|it| !it.library_call)
+    {
+        functions.entry(function.module).or_default().push(function);
+    }
+    let mut sites = HashMap::<_, Vec<_>>::new();
+    for site in metadata.sites.values_mut() {
+        if let Some((module, address)) = site.caller {
+            sites
+                .entry(module)
+                .or_default()
+                .push((address.0, &mut site.source));
+        }
+    }
+    let mut lacking = Vec::new();
+    for module in metadata.modules.values() {
+        let mut functions = functions.remove(&module.id).unwrap_or_default();
+        let mut sites = sites.remove(&module.id).unwrap_or_default();
+        let has_lines = functions.iter().any(|function| function.source.is_some())
+            || sites.iter().any(|site| site.1.is_some());
+        let mut reason = NoDebugInfo::Missing;
+        if !has_lines
+            && (!functions.is_empty() || !sites.is_empty())
+            && let Some(elf) = stand_in(module, search, Wanted::Dwarf)
+            && let Ok(info) = elf.debug_info().inspect_err(|&error| reason = error)
+        {
+            let source = |Line { file, line }| Source { file, line };
+            functions.sort_unstable_by_key(|function| function.address);
+            functions.par_iter_mut().for_each(|function| {
+                function.source = info
+                    .definition(function.address.0, &function.name)
+                    .map(source);
+            });
+            (sites.par_iter_mut())
+                .for_each(|(address, line)| **line = info.call_site(*address).map(source));
+        }
+        // A Rust program built without debug info still has that of the standard library.
+        let sources = || functions.iter().map(|function| function.source.as_ref());
+        let is_std = |source: &Source| {
+            ["/rustc/", "/rust/deps/"]
+                .iter()
+                .any(|it| source.file.starts_with(it))
+        };
+        if sources().any(|source| source.is_none()) && sources().flatten().all(is_std) {
+            lacking.push((&module.path, reason));
+        }
+    }
+    let (&(path, reason), others) = lacking.split_first()?;
+    let others = match others.len() {
+        0 => String::new(),
+        1 => " (nor for 1 other module)".into(),
+        count => format!(" (nor for {count} other modules)"),
+    };
+    Some(format!(
+        "no source lines for {path}{others}: {reason}, or name its debug file's folder with --with-syms"
+    ))
+}
+
+fn is_placeholder(name: &str, address: FileAddress) -> bool {
+    (name.rsplit_once("+0x"))
+        .is_some_and(|(_, digits)| u64::from_str_radix(digits, 16) == Ok(address.0))
+}
+
+fn stand_in(module: &Module, search: &Arc<Search>, wanted: Wanted) -> Option<Elf> {
+    let digits = module.build_id.as_ref()?.as_bytes().chunks(2);
+    let id = digits.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
+    search.module(
+        &id.collect::<Option<Vec<_>>>()?,
+        Path::new(&module.path),
+        wanted,
+    )
+}
+
+fn not_found(module: &Module) -> String {
+    match &module.build_id {
+        Some(id) => format!(
+            "no file with symbols has its build id, {id}\n  \
+             name the folder of its debug file with --with-syms, or a server in DEBUGINFOD_URLS"
+        ),
+        None => "it has no build id to find its symbols by\n  link it with -Wl,--build-id, and record again".into(),
+    }
+}

@@ -1,0 +1,208 @@
+//! From addresses to lines of source code.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use gimli::{AttributeValue, DwAt};
+
+use super::addresses::{AddressMap, sound};
+use super::{DebugInfo, Entry, Reader, Unit};
+
+/// A line of source code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Line {
+    /// The path that the compiler saw, without `.` and `..` where they can be dropped.
+    pub file: Arc<str>,
+    /// Counted from 1.
+    pub line: u32,
+}
+
+/// What has been worked out from one unit's line program.
+#[derive(Default)]
+pub(super) struct LineCache {
+    files: OnceLock<Vec<OnceLock<Option<Arc<str>>>>>,
+    table: OnceLock<Table>,
+}
+
+struct Table {
+    rows: Vec<Row>,
+    sequences: AddressMap<Range<usize>>,
+}
+
+#[derive(Clone, Copy)]
+struct Row {
+    address: u64,
+    file: u32,
+    line: u32,
+}
+
+impl DebugInfo {
+    /// Where the function that starts at `entry` is defined. Its symbol chooses among functions
+    /// that were merged into one.
+    pub fn definition(&self, entry: u64, symbol: &str) -> Option<Line> {
+        let mut functions = self.functions_at(entry).peekable();
+        let first = functions.peek().copied();
+        let function = functions
+            .find(|function| function.may_be_named(symbol))
+            .or(first);
+        // With line tables only, a function has no line of its own, and its first instruction may
+        // have been inlined from far away.
+        (function
+            .and_then(|function| function.line(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line)))
+        .or_else(|| {
+            function?
+                .inlined_at(entry)?
+                .line(gimli::DW_AT_call_file, gimli::DW_AT_call_line)
+        })
+        .or_else(|| {
+            let (unit, rows) = self.rows_at(entry)?;
+            rows.iter()
+                .find_map(|row| unit.line(row.file.into(), row.line.into(), unit))
+        })
+    }
+
+    /// The line of the call that returns to this address, in the innermost function inlined there.
+    pub fn call_site(&self, return_address: u64) -> Option<Line> {
+        let (unit, rows) = self.rows_at(return_address.checked_sub(1)?)?;
+        let row = rows.last()?;
+        unit.line(row.file.into(), row.line.into(), unit)
+    }
+
+    /// The rows at the nearest address that is not above this one. The last describes the code.
+    fn rows_at(&self, address: u64) -> Option<(Unit<'_>, &[Row])> {
+        self.units_at(address).find_map(|unit| {
+            let table = unit.line_cache().table.get_or_init(|| Table::read(unit));
+            let rows = &table.rows[table.sequences.covering(address).next()?.1.clone()];
+            let rows = &rows[..rows.partition_point(|row| row.address <= address)];
+            let last = rows.last()?.address;
+            Some((
+                unit,
+                &rows[rows.partition_point(|row| row.address < last)..],
+            ))
+        })
+    }
+}
+
+impl Table {
+    fn read(unit: Unit<'_>) -> Table {
+        let (mut rows, mut sequences) = (Vec::<Row>::new(), Vec::new());
+        if let Some(program) = unit.gimli().line_program.clone() {
+            let (mut program, mut first) = (program.rows(), 0);
+            while let Ok(Some((_, row))) = program.next_row() {
+                if !row.end_sequence() {
+                    rows.push(Row {
+                        address: row.address(),
+                        file: row.file_index().try_into().unwrap_or(u32::MAX),
+                        line: row
+                            .line()
+                            .and_then(|line| line.get().try_into().ok())
+                            .unwrap_or(0),
+                    });
+                } else if let Some(start) = rows.get(first) {
+                    let range = gimli::Range {
+                        begin: start.address,
+                        end: row.address(),
+                    };
+                    sequences.push((range, first..rows.len()));
+                    first = rows.len();
+                }
+            }
+        }
+        Table {
+            rows,
+            sequences: AddressMap::new(sequences),
+        }
+    }
+}
+
+impl<'a> Entry<'a> {
+    /// Clones such as `f.part.0` go by the name of their original.
+    fn may_be_named(self, symbol: &str) -> bool {
+        let name = (self.inherited(gimli::DW_AT_linkage_name))
+            .or_else(|| self.inherited(gimli::DW_AT_name));
+        let name = name.and_then(|(unit, name)| unit.gimli().attr_string(name).ok());
+        name.is_none_or(|name| {
+            matches!(
+                symbol.as_bytes().strip_prefix(name.slice()),
+                Some([] | [b'.', ..])
+            )
+        })
+    }
+
+    fn line(self, file: DwAt, line: DwAt) -> Option<Line> {
+        let (unit, AttributeValue::FileIndex(file)) = self.inherited(file)? else {
+            return None;
+        };
+        unit.line(file, self.inherited(line)?.1.udata_value()?, self.unit)
+    }
+
+    /// The outermost inlined call in this function that covers the address.
+    fn inlined_at(self, address: u64) -> Option<Entry<'a>> {
+        let unit = self.unit.gimli();
+        let mut entries = unit.entries_at_offset(self.offset).ok()?;
+        entries.next_dfs().ok()?;
+        while let Some(entry) = entries.next_dfs().ok()?.filter(|entry| entry.depth() > 0) {
+            if entry.tag() == gimli::DW_TAG_inlined_subroutine
+                && sound(unit.die_ranges(entry).ok()?)
+                    .any(|it| (it.begin..it.end).contains(&address))
+            {
+                return Some(Entry {
+                    offset: entry.offset(),
+                    ..self
+                });
+            }
+        }
+        None
+    }
+}
+
+impl Unit<'_> {
+    /// `user` is the unit that led here: those that dwz makes have no folder of their own.
+    fn line(self, file: u64, line: u64, user: Unit<'_>) -> Option<Line> {
+        let line = u32::try_from(line).ok().filter(|&line| line > 0)?;
+        let owner = self.unsplit();
+        let unit = owner.gimli();
+        let header = unit.unit.line_program.as_ref()?.header();
+        let make = || vec![OnceLock::new(); header.file_names().len() + 1];
+        let files = owner.line_cache().files.get_or_init(make);
+        let spell = || {
+            let entry = header
+                .file(file)
+                .filter(|_| file > 0 || header.version() >= 5)?;
+            let text = |value| unit.attr_string(value).ok().map(as_path);
+            let mut path = PathBuf::new();
+            let own_folder = entry.directory(header).and_then(text);
+            if entry.directory_index() != 0 || own_folder.is_none() {
+                path.extend(
+                    unit.comp_dir
+                        .map(as_path)
+                        .or(user.unsplit().gimli().comp_dir.map(as_path)),
+                );
+            }
+            path.extend(own_folder);
+            path.push(text(entry.path_name())?);
+            Some(tidy(&path).to_string_lossy().into())
+        };
+        let file = files.get(file as usize)?.get_or_init(spell).clone()?;
+        Some(Line { file, line })
+    }
+}
+
+pub(super) fn as_path(text: Reader<'_>) -> &Path {
+    Path::new(OsStr::from_bytes(text.slice()))
+}
+
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match (part, tidy.components().next_back()) {
+            (Component::CurDir, _) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(tidy.pop()),
+            _ => tidy.push(part),
+        }
+    }
+    tidy
+}
