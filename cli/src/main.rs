@@ -4,6 +4,7 @@
 
 mod command_word;
 mod debug_files;
+mod dump;
 mod duration;
 mod live;
 mod message;
@@ -36,7 +37,7 @@ fn run(Cli { common, command }: Cli) -> Result<u8, Failure> {
         Command::Replay(args) => show::replay(&common, &args)?,
         Command::Report(args) => show::report(&common, &args)?,
         Command::Info(args) => show::info(&common, &args)?,
-        Command::Dump(args) => show::dump(&common, &args)?,
+        Command::Dump(args) => dump::command(&common, &args)?,
     }
     Ok(0)
 }

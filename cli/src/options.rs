@@ -7,6 +7,7 @@ use fntrace_format::Nanos;
 use fntrace_symbols::Demangle;
 
 use crate::debug_files::DebugFiles;
+use crate::dump::DumpArgs;
 use crate::duration;
 use crate::live::LiveArgs;
 use crate::record::RecordArgs;
@@ -108,13 +109,6 @@ pub(crate) struct InfoArgs {
     /// List the functions that were selected but could not be traced, with the reasons
     #[arg(long)]
     pub(crate) unpatched: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct DumpArgs {
-    /// Write Trace Event JSON, for ui.perfetto.dev and chrome://tracing
-    #[arg(long)]
-    pub(crate) chrome: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -4,7 +4,7 @@ use fntrace_format::Trace;
 use fntrace_replay::{Options, ReplayField, Report, ReportField, SortKey, View};
 
 use crate::message::{Failure, say};
-use crate::options::{Common, DumpArgs, InfoArgs, ReplayArgs, ReportArgs};
+use crate::options::{Common, InfoArgs, ReplayArgs, ReportArgs};
 use crate::terminal;
 
 /// How many functions with estimated times to name.
@@ -62,18 +62,6 @@ pub(crate) fn info(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
                 fntrace_replay::info(trace.metadata(), out)
             }
         })
-    })
-}
-
-pub(crate) fn dump(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
-    if !args.chrome {
-        return Err(Failure::usage(
-            "cannot dump: no format is chosen\n  add --chrome",
-        ));
-    }
-    with_trace(common, |trace| {
-        let view = View::new(trace, view_options(common));
-        terminal::print(!common.no_pager, |out| fntrace_replay::chrome(&view, out))
     })
 }
 
