@@ -29,6 +29,8 @@ pub struct Metadata {
     pub sites: BTreeMap<SiteId, Site>,
     /// The threads.
     pub tasks: BTreeMap<TaskId, TaskInfo>,
+    /// When each thread replaced its program, and the new one's path, in order of time.
+    pub execs: BTreeMap<TaskId, Vec<(Nanos, String)>>,
     /// What the user was told while recording.
     pub notices: Vec<String>,
 }
@@ -80,8 +82,11 @@ impl Metadata {
             }
             Record::TaskName { task, name } => self.rename(task, &name),
             // The kernel names a thread after the file that it executes.
-            Record::Exec { task, path, .. } => {
+            Record::Exec {
+                task, time, path, ..
+            } => {
                 self.rename(task, path.rsplit('/').next().unwrap_or_default());
+                self.execs.entry(task).or_default().push((time, path));
             }
             Record::TaskEnd { task, time, status } => {
                 if let Some(info) = self.tasks.get_mut(&task) {

@@ -1,6 +1,7 @@
 //! The views, on synthetic traces.
 
 mod bytes;
+mod call_tree;
 mod chrome;
 mod fuzz;
 mod info;

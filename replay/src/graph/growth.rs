@@ -1,0 +1,200 @@
+//! Call trees while they grow: quick to add to, and in no order.
+
+use fntrace_format::{Nanos, SiteId, TaskId};
+use rustc_hash::FxHashMap;
+
+use super::call_tree::{CallTree, Node};
+use crate::view::View;
+
+/// The earliest frame of a node. The fields are in the order that makes the least the earliest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct First {
+    pub(super) time: Nanos,
+    pub(super) task: TaskId,
+    pub(super) site: Option<SiteId>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Shoot {
+    pub(super) total: u64,
+    pub(super) calls: u64,
+    pub(super) parent: u32,
+    name: u32,
+    pub(super) is_estimated: bool,
+    pub(super) first: First,
+}
+
+impl Shoot {
+    const EMPTY: Self = Self {
+        total: 0,
+        calls: 0,
+        parent: 0,
+        name: 0,
+        is_estimated: false,
+        first: First {
+            time: Nanos(u64::MAX),
+            task: TaskId(u32::MAX),
+            site: None,
+        },
+    };
+
+    fn add(&mut self, total: u64, calls: u64, is_estimated: bool, first: First) {
+        self.total = self.total.saturating_add(total);
+        self.calls += calls;
+        self.is_estimated |= is_estimated;
+        self.first = self.first.min(first);
+    }
+}
+
+/// The roots come first, and every other shoot comes after its parent.
+pub(super) struct Growth {
+    roots: usize,
+    pub(super) shoots: Vec<Shoot>,
+    /// By parent and name.
+    children: FxHashMap<u64, u32>,
+}
+
+impl Growth {
+    pub(super) fn new(roots: usize) -> Self {
+        Self {
+            roots,
+            shoots: vec![Shoot::EMPTY; roots],
+            children: FxHashMap::default(),
+        }
+    }
+
+    /// Finds or makes the child of that name.
+    #[inline(always)]
+    pub(super) fn child(&mut self, parent: u32, name: u32) -> u32 {
+        let key = u64::from(parent) << 32 | u64::from(name);
+        match self.children.get(&key) {
+            Some(&child) => child,
+            None => self.sprout(key, parent, name),
+        }
+    }
+
+    #[cold]
+    fn sprout(&mut self, key: u64, parent: u32, name: u32) -> u32 {
+        let child = self.shoots.len() as u32;
+        self.shoots.push(Shoot {
+            parent,
+            name,
+            ..Shoot::EMPTY
+        });
+        self.children.insert(key, child);
+        child
+    }
+
+    /// Adds up two that have the same roots.
+    pub(super) fn join(mut self, other: Self) -> Self {
+        let mut places: Vec<u32> = (0..self.roots as u32).collect();
+        for it in &other.shoots[other.roots..] {
+            let place = self.child(places[it.parent as usize], it.name);
+            self.shoots[place as usize].add(it.total, it.calls, it.is_estimated, it.first);
+            places.push(place);
+        }
+        self
+    }
+
+    /// Adds a node and its descendants below `parent`, and returns the node's place.
+    pub(super) fn graft(&mut self, view: &View, parent: u32, nodes: &[Node]) -> u32 {
+        let mut path = vec![parent];
+        for node in nodes {
+            path.truncate(1 + node.depth - nodes[0].depth);
+            let name = node.site.map_or(0, |site| view.name_index(site));
+            let place = self.child(path[path.len() - 1], name as u32);
+            let first = First {
+                time: node.first_time,
+                task: node.first_task,
+                site: node.site,
+            };
+            self.shoots[place as usize].add(node.total, node.calls, node.is_estimated, first);
+            path.push(place);
+        }
+        path[1]
+    }
+
+    /// The tree from `top` down.
+    pub(super) fn finish(self, top: u32, program: String) -> CallTree {
+        Sorted::new(self).tree(top, program)
+    }
+
+    /// The tree of each root.
+    pub(super) fn finish_all(self, program: impl Fn(u32) -> String) -> Vec<CallTree> {
+        let roots = 0..self.roots as u32;
+        let sorted = Sorted::new(self);
+        roots.map(|root| sorted.tree(root, program(root))).collect()
+    }
+}
+
+struct Sorted {
+    shoots: Vec<Shoot>,
+    /// The children of shoot `n` are `order[starts[n]..starts[n + 1]]`.
+    order: Vec<u32>,
+    starts: Vec<u32>,
+}
+
+impl Sorted {
+    fn new(growth: Growth) -> Self {
+        let (roots, mut shoots) = (growth.roots, growth.shoots);
+        drop(growth.children);
+        let mut order: Vec<u32> = (roots as u32..shoots.len() as u32).collect();
+        order.sort_unstable_by_key(|&id| {
+            let shoot = &shoots[id as usize];
+            (shoot.parent, shoot.first.time, shoot.first.task, id)
+        });
+        let mut starts = vec![0; shoots.len() + 1];
+        for &id in &order {
+            let shoot = shoots[id as usize];
+            let parent = shoot.parent as usize;
+            starts[parent + 1] += 1;
+            if parent < roots {
+                let first = First {
+                    site: None,
+                    ..shoot.first
+                };
+                shoots[parent].add(shoot.total, 0, false, first);
+                shoots[parent].calls = 1;
+            }
+        }
+        for index in 1..starts.len() {
+            starts[index] += starts[index - 1];
+        }
+        Self {
+            shoots,
+            order,
+            starts,
+        }
+    }
+
+    fn tree(&self, top: u32, program: String) -> CallTree {
+        let mut nodes: Vec<Node> = Vec::new();
+        let mut pending = vec![(top as usize, None)];
+        while let Some((id, parent)) = pending.pop() {
+            let shoot = &self.shoots[id];
+            let children = &self.order[self.starts[id] as usize..self.starts[id + 1] as usize];
+            let place = Some(nodes.len());
+            pending.extend(children.iter().rev().map(|&child| (child as usize, place)));
+            nodes.push(Node {
+                site: shoot.first.site,
+                first_task: shoot.first.task,
+                first_time: shoot.first.time,
+                parent,
+                depth: parent.map_or(0, |parent| nodes[parent].depth + 1),
+                descendants: 0,
+                calls: shoot.calls,
+                total: shoot.total,
+                self_time: shoot.total,
+                is_estimated: shoot.is_estimated,
+            });
+        }
+        for id in (0..nodes.len()).rev() {
+            let node = nodes[id];
+            if let Some(parent) = node.parent.map(|parent| &mut nodes[parent]) {
+                parent.descendants += 1 + node.descendants;
+                parent.self_time = parent.self_time.saturating_sub(node.total);
+            }
+        }
+        CallTree { program, nodes }
+    }
+}

@@ -1,0 +1,106 @@
+//! Reads a view into call trees, with each task cut into spans of time that are read in parallel.
+//!
+//! A frame that crosses a cut is seen on both sides, and its two durations add up to the whole.
+//! Neighbouring spans share the moment of the cut, and a call made at it counts in the earlier one.
+
+use fntrace_format::{Ending, Nanos, TaskId};
+use rayon::prelude::*;
+
+use super::growth::{First, Growth};
+use super::programs::Programs;
+use crate::calls::{Call, Frame, Visitor};
+use crate::range::TimeRange;
+use crate::view::View;
+
+/// A cut costs a chunk that is read twice, so a span should have many.
+const EVENTS_PER_SPAN: u64 = 1 << 18;
+
+pub(super) fn merge(view: &View, programs: &Programs) -> Growth {
+    let spans: Vec<_> = view.tasks().flat_map(|task| spans(view, task)).collect();
+    let bare = || Growth::new(programs.count());
+    // Each job grows a tree of its own, which takes memory and has to be joined.
+    let spans_per_job = spans.len() / (2 * rayon::current_num_threads());
+    (spans.into_par_iter().with_min_len(spans_per_job.max(1)))
+        .fold(bare, |growth, span| {
+            let grower = Grower {
+                view,
+                programs,
+                span,
+                growth,
+                current: 0,
+            };
+            view.walk_range(span.task, span.range, grower)
+                .finish()
+                .growth
+        })
+        .reduce_with(Growth::join)
+        .unwrap_or_else(bare)
+}
+
+#[derive(Clone, Copy)]
+struct Span {
+    task: TaskId,
+    range: TimeRange,
+    /// Earlier calls are counted by the span before.
+    counts_from: Nanos,
+}
+
+fn spans(view: &View, task: TaskId) -> Vec<Span> {
+    let parts = view.trace.parts(task, EVENTS_PER_SPAN);
+    let mut cuts: Vec<_> = parts.iter().skip(1).map(|part| part.start()).collect();
+    cuts.retain(|&cut| view.range.start < cut && cut < view.range.end);
+    cuts.sort_unstable();
+    cuts.dedup();
+    let stride = (cuts.len() + 1).div_ceil(rayon::current_num_threads());
+    let mut spans = Vec::new();
+    let mut rest = Span {
+        task,
+        range: TimeRange::ALL,
+        counts_from: Nanos(0),
+    };
+    for &cut in cuts.iter().skip(stride - 1).step_by(stride) {
+        let mut span = rest;
+        span.range.end = cut;
+        spans.push(span);
+        (rest.range.start, rest.counts_from) = (cut, Nanos(cut.0 + 1));
+    }
+    spans.push(rest);
+    spans
+}
+
+struct Grower<'a> {
+    view: &'a View<'a>,
+    programs: &'a Programs<'a>,
+    span: Span,
+    growth: Growth,
+    /// The shoot of the innermost open frame.
+    current: u32,
+}
+
+impl Visitor for Grower<'_> {
+    #[inline(always)]
+    fn open(&mut self, frame: &Frame, depth: usize) {
+        if depth == 0 {
+            self.current = self.programs.at(self.span.task, frame.start);
+        }
+        let name = self.view.name_index(frame.site);
+        self.current = self.growth.child(self.current, name as u32);
+        let shoot = &mut self.growth.shoots[self.current as usize];
+        shoot.calls += u64::from(frame.reopened.is_none() && frame.start >= self.span.counts_from);
+        if frame.start <= shoot.first.time {
+            shoot.first = shoot.first.min(First {
+                time: frame.start,
+                task: self.span.task,
+                site: Some(frame.site),
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, call: &Call) {
+        let shoot = &mut self.growth.shoots[self.current as usize];
+        shoot.total = shoot.total.saturating_add(call.duration);
+        shoot.is_estimated |= call.ending == Some(Ending::Estimated);
+        self.current = shoot.parent;
+    }
+}

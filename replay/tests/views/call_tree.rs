@@ -1,0 +1,134 @@
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use fntrace_format::{Nanos, Record, TaskId};
+use fntrace_replay::{Call, CallTree, Frame, Options, View, Visitor};
+
+use crate::script::{START, assert_text, random_script, record};
+
+/// Calls, total and self time by path.
+type Sums = BTreeMap<String, [u64; 3]>;
+
+/// The oracle: one plain reading, with each path spelt out.
+struct Paths<'a>(&'a View<'a>, Vec<&'a str>, &'a mut Sums);
+
+impl Visitor for Paths<'_> {
+    fn open(&mut self, frame: &Frame, _depth: usize) {
+        self.1.push(self.0.name(frame.site));
+    }
+
+    fn close(&mut self, call: &Call) {
+        let [calls, total, own] = self.2.entry(self.1.join(" ")).or_default();
+        *calls += u64::from(call.frame.reopened.is_none());
+        *total += call.duration;
+        *own += call.self_time();
+        self.1.pop();
+    }
+}
+
+fn assert_agrees_with_one_reading(view: &View) {
+    let mut expected = Sums::new();
+    for task in view.tasks() {
+        (view.walk(task, Paths(view, Vec::new(), &mut expected))).finish();
+    }
+    let tree = CallTree::new(view);
+    let sums = tree.nodes().iter().enumerate().skip(1).map(|(id, node)| {
+        let mut path: Vec<_> = tree.ancestry(id).map(|it| tree.name(view, it)).collect();
+        path.pop();
+        path.reverse();
+        (path.join(" "), [node.calls, node.total, node.self_time])
+    });
+    assert_eq!(tree.nodes().len(), 1 + expected.len());
+    assert_eq!(sums.collect::<Sums>(), expected);
+}
+
+fn outline(view: &View, tree: &CallTree) -> String {
+    let lines = tree.nodes().iter().enumerate().map(|(id, node)| {
+        let (indent, name) = (" ".repeat(node.depth), tree.name(view, id));
+        let (total, own) = (node.total / 1000, node.self_time / 1000);
+        format!("{indent}{name} x{} {total} {own}\n", node.calls)
+    });
+    lines.collect()
+}
+
+#[test]
+fn threads_merge_and_siblings_are_in_order_of_their_first_calls() {
+    let trace = record(&["main +5 b . a . .", "inherited:main a a . . ."], &[]).trace();
+    let view = View::new(&trace, Options::default());
+    let tree = CallTree::new(&view);
+    assert_text(
+        &outline(&view, &tree),
+        "
+? x1 15 0
+ main x1 15 10
+  a x2 4 3
+   a x1 1 1
+  b x1 1 1
+",
+    );
+    assert_eq!(tree.children(1).collect::<Vec<_>>(), [2, 4]);
+}
+
+#[test]
+fn a_function_becomes_the_root_of_all_that_it_calls() {
+    let trace = record(&["main f g . . h f f . g . . . ."], &[]).trace();
+    let view = View::new(&trace, Options::default());
+    let (tree, f) = (CallTree::new(&view), view.names().position(|it| it == "f"));
+    assert_eq!(tree.outermost(&view, f.unwrap()), [2, 5]);
+    let rooted = tree.rooted_at(&view, f.unwrap()).unwrap();
+    assert_text(
+        &outline(&view, &rooted),
+        "\nf x2 8 5\n g x2 2 2\n f x1 1 1\n",
+    );
+}
+
+#[test]
+fn exec_begins_another_tree() {
+    let exec = Record::Exec {
+        task: TaskId(0),
+        time: Nanos(START + 4000),
+        module: None,
+        path: "/bin/next".into(),
+    };
+    let trace = record(&["main execv exec exec main ."], &[exec]).trace();
+    let view = View::new(&trace, Options::default());
+    let trees = CallTree::per_program(&view);
+    let outlines: Vec<_> = trees.iter().map(|tree| outline(&view, tree)).collect();
+    let (before, after) = (
+        "? x1 3 0\n main x1 3 2\n  execv x1 1 1\n",
+        "next x1 1 0\n main x1 1 1\n",
+    );
+    assert_eq!(outlines, [before, after]);
+}
+
+#[test]
+fn reading_in_parallel_changes_nothing() {
+    let mut rng = Rng::with_seed(5);
+    let mut script = String::from("main ");
+    for _ in 0..130 {
+        // Closing often keeps the paths short and few.
+        let piece = format!("x {} . . . . . . . . . . . . ", random_script(&mut rng, 12));
+        script += &piece.replace('/', "").replace("gap", "").repeat(1000);
+        script += &format!("y z {} / ", random_script(&mut rng, 4));
+    }
+    let trace = record(&[&script, &random_script(&mut rng, 300)], &[]).trace();
+    assert!(trace.parts(TaskId(0), 1 << 18).len() > 3);
+    let filtered = Options {
+        min_duration: Nanos(4000),
+        max_depth: Some(4),
+        ..Options::default()
+    };
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(8).build();
+    threads.unwrap().install(|| {
+        assert_agrees_with_one_reading(&View::new(&trace, Options::default()));
+        assert_agrees_with_one_reading(&View::new(&trace, filtered));
+    });
+}
+
+#[test]
+fn a_very_deep_stack_is_no_trouble() {
+    let trace = record(&[&"f ".repeat(200_000)], &[]).trace();
+    let view = View::new(&trace, Options::default());
+    let rooted = CallTree::new(&view).rooted_at(&view, 1).unwrap();
+    assert_eq!(rooted.nodes().last().unwrap().depth, 199_999);
+}
