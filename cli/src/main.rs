@@ -6,9 +6,11 @@ mod command_word;
 mod debug_files;
 mod dump;
 mod duration;
+mod graph;
 mod live;
 mod message;
 mod options;
+mod progress;
 mod record;
 mod show;
 mod terminal;
@@ -36,6 +38,7 @@ fn run(Cli { common, command }: Cli) -> Result<u8, Failure> {
         Command::Live(args) => return live::command(common, args),
         Command::Replay(args) => show::replay(&common, &args)?,
         Command::Report(args) => show::report(&common, &args)?,
+        Command::Graph(args) => graph::command(&common, &args)?,
         Command::Info(args) => show::info(&common, &args)?,
         Command::Dump(args) => dump::command(&common, &args)?,
     }

@@ -9,6 +9,7 @@ use fntrace_symbols::Demangle;
 use crate::debug_files::DebugFiles;
 use crate::dump::DumpArgs;
 use crate::duration;
+use crate::graph::GraphArgs;
 use crate::live::LiveArgs;
 use crate::record::RecordArgs;
 
@@ -41,6 +42,8 @@ pub(crate) enum Command {
     Replay(ReplayArgs),
     /// Print the time and the number of calls of each function
     Report(ReportArgs),
+    /// Print who calls whom, with the calls of each path merged
+    Graph(GraphArgs),
     /// Print how a trace was recorded, and how much of the program it covers
     Info(InfoArgs),
     /// Export a trace for another viewer

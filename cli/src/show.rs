@@ -36,21 +36,24 @@ pub(crate) fn report(common: &Common, args: &ReportArgs) -> Result<(), Failure> 
         let view = View::new(trace, view_options(common));
         let report = Report::new(&view, &keys);
         terminal::print(!common.no_pager, |out| report.write(&fields, out))?;
-        let estimated = report.estimated();
-        if !estimated.is_empty() {
-            let (named, others) = estimated.split_at(estimated.len().min(MAX_NAMED));
-            let more = if others.is_empty() {
-                "".into()
-            } else {
-                format!(" and {} more", others.len())
-            };
-            say(format!(
-                "some returns were not seen, so times are estimated for {}{more}",
-                named.join(", ")
-            ));
-        }
+        warn_of_estimates(&report.estimated());
         Ok(())
     })
+}
+
+pub(crate) fn warn_of_estimates(estimated: &[&str]) {
+    if !estimated.is_empty() {
+        let (named, others) = estimated.split_at(estimated.len().min(MAX_NAMED));
+        let more = if others.is_empty() {
+            "".into()
+        } else {
+            format!(" and {} more", others.len())
+        };
+        say(format!(
+            "some returns were not seen, so times are estimated for {}{more}",
+            named.join(", ")
+        ));
+    }
 }
 
 pub(crate) fn info(common: &Common, args: &InfoArgs) -> Result<(), Failure> {

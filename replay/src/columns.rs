@@ -166,7 +166,7 @@ impl<'a> Columns<'a> {
             .next()
     }
 
-    fn address(&self, site: SiteId, time: Nanos) -> Option<u64> {
+    pub(crate) fn address(&self, site: SiteId, time: Nanos) -> Option<u64> {
         let function = self.view.names.function(site)?;
         let lineage = std::iter::successors(self.view.task(self.task?), |task| {
             self.view.task(task.parent?)

@@ -132,7 +132,7 @@ impl SortKey {
     }
 }
 
-fn parse_fields<F: Copy + PartialEq>(
+pub(crate) fn parse_fields<F: Copy + PartialEq>(
     list: &str,
     words: &[(&str, F)],
     default: &[F],

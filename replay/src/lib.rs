@@ -35,7 +35,7 @@ pub use calls::{Call, Frame, GAP_TEXT, Visitor, ending_mark, reopened_mark, stal
 pub use chrome::chrome;
 pub use escape::escape;
 pub use fields::{FieldError, ReplayField, ReportField, SortKey};
-pub use graph::{CallTree, Node, NodeId};
+pub use graph::{CallTree, GraphField, GraphLayout, Node, NodeId, TaskGraph, graph};
 pub use info::{info, unpatched};
 pub use late::{add_lines, add_names};
 pub use open_stacks::open_stack;

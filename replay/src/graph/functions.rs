@@ -1,0 +1,157 @@
+//! `graph [FUNC]`, in uftrace's layout.
+
+use std::io::{self, Write};
+
+use super::call_tree::{CallTree, Node, NodeId};
+use super::fields::{GraphField, Row, write_header, write_row};
+use crate::columns::Columns;
+use crate::escape::escape;
+use crate::output::Output;
+use crate::view::View;
+
+/// What [`graph`] prints of the trees.
+#[derive(Clone, Copy, Debug)]
+pub struct GraphLayout<'a> {
+    /// The columns.
+    pub fields: &'a [GraphField],
+    /// Only this function's backtraces and callees. It is a [`View::name_index`].
+    pub function: Option<usize>,
+    /// Whether to add where each function is defined.
+    pub source_lines: bool,
+}
+
+/// Prints each tree, or each that has the layout's function.
+pub fn graph(
+    view: &View,
+    trees: &[CallTree],
+    layout: GraphLayout,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut printer = Printer {
+        view,
+        layout,
+        addresses: Columns::new(view, &[]),
+        out: Output::new(out, view.options.color),
+    };
+    for tree in trees {
+        let Some(function) = layout.function else {
+            printer.write_title(tree)?;
+            printer.write_tree(tree)?;
+            continue;
+        };
+        if let Some(callees) = tree.rooted_at(view, function) {
+            printer.write_title(&callees)?;
+            printer.write_backtraces(tree, tree.outermost(view, function))?;
+            printer.write_tree(&callees)?;
+        }
+    }
+    printer.out.flush()
+}
+
+struct Printer<'a, 'w> {
+    view: &'a View<'a>,
+    layout: GraphLayout<'a>,
+    addresses: Columns<'a>,
+    out: Output<'w>,
+}
+
+impl Printer<'_, '_> {
+    fn write_title(&mut self, tree: &CallTree) -> io::Result<()> {
+        let name = tree.name(self.view, CallTree::ROOT);
+        // The moment at which a recording began tells it from any other.
+        let session = self.view.metadata().session.as_ref();
+        let id = session.map_or(0, |session| session.started.0);
+        (self.out).line(&format!(
+            "# Function Call Graph for '{name}' (session: {id:016x})"
+        ))
+    }
+
+    /// The path that was taken last for the first time comes first, as in uftrace.
+    fn write_backtraces(&mut self, tree: &CallTree, mut ends: Vec<NodeId>) -> io::Result<()> {
+        self.out.line("=============== BACKTRACE ===============")?;
+        ends.sort_by_key(|&id| tree[id].first_time);
+        for (number, &end) in ends.iter().rev().enumerate() {
+            let hits = tree[end].calls;
+            (self.out).text(&format!(" backtrace #{number}: hit {hits}, time "));
+            self.out.duration(tree[end].total);
+            self.out.end_line()?;
+            let path: Vec<_> = tree.ancestry(end).collect();
+            for (depth, &id) in path.iter().rev().skip(1).enumerate() {
+                let name = tree.name(self.view, id);
+                let address = self.address(&tree[id]);
+                let address = address.map_or("?".into(), |it| format!("{it:#x}"));
+                self.out.line(&format!("   [{depth}] {name} ({address})"))?;
+            }
+            self.out.end_line()?;
+        }
+        Ok(())
+    }
+
+    /// An only child stands right below its parent, so a long chain of calls needs no indent.
+    fn write_tree(&mut self, tree: &CallTree) -> io::Result<()> {
+        self.out.line("========== FUNCTION CALL GRAPH ==========")?;
+        let last = match self.layout.source_lines {
+            true => "FUNCTION [SOURCE]",
+            false => "FUNCTION",
+        };
+        write_header(self.layout.fields, last, &mut self.out)?;
+        let mut indent = String::new();
+        // How much of `indent` the children of each open node have.
+        let mut widths = vec![0];
+        for (id, node) in tree.nodes().iter().enumerate() {
+            widths.truncate(node.depth + 1);
+            indent.truncate(widths[node.depth]);
+            let is_first = node.parent.is_none_or(|parent| id == parent + 1);
+            let is_last = (node.parent).is_none_or(|parent| tree.after(id) == tree.after(parent));
+            if !is_first {
+                write_row(self.layout.fields, &Row::default(), &mut self.out);
+                self.out.text(&indent);
+                self.out.line(" | ")?;
+            }
+            self.write_columns(node);
+            self.out.text(&indent);
+            if !(is_first && is_last) {
+                self.out.text(" +-");
+                indent += if is_last { "   " } else { " | " };
+            }
+            widths.push(indent.len());
+            self.write_name(tree, id)?;
+        }
+        self.out.end_line()
+    }
+
+    fn write_columns(&mut self, node: &Node) {
+        let wants_address = self.layout.fields.contains(&GraphField::Address);
+        let id = match wants_address && node.site.is_some() {
+            true => self
+                .address(node)
+                .map_or("?".into(), |it| format!("{it:x}")),
+            false => String::new(),
+        };
+        let row = Row {
+            total: node.total,
+            self_time: node.self_time,
+            id: &id,
+        };
+        write_row(self.layout.fields, &row, &mut self.out);
+    }
+
+    fn write_name(&mut self, tree: &CallTree, id: NodeId) -> io::Result<()> {
+        self.out.text("(");
+        self.out.number(tree[id].calls, 0);
+        self.out.text(") ");
+        self.out.text(tree.name(self.view, id));
+        if self.layout.source_lines
+            && let Some(function) = tree[id].site.and_then(|site| self.view.function(site))
+            && let Some(source) = &function.source
+        {
+            (self.out).text(&format!(" [{}:{}]", escape(&source.file), source.line));
+        }
+        self.out.end_line()
+    }
+
+    fn address(&mut self, node: &Node) -> Option<u64> {
+        self.addresses.switch_to(node.first_task);
+        self.addresses.address(node.site?, node.first_time)
+    }
+}
