@@ -7,6 +7,7 @@
 //! interrupts. What to patch, and what the records mean, is left to others.
 
 pub mod layout;
+pub mod plan;
 
 mod generated;
 mod image;

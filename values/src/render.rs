@@ -67,6 +67,7 @@ impl<'a> Renderer<'a> {
     fn try_part(&mut self, of: &Type, bytes: Bytes<'_>) -> Written {
         match *of {
             Type::Unknown => return Err(Missing::Unknown),
+            Type::Omitted => return Err(Missing::Cut),
             Type::Integer(size, notation) => self.integer(bytes.unsigned(size)?, size, notation),
             Type::Float(size) => {
                 self.put(&float::text(bytes.unsigned(size)?, size).ok_or(Missing::Unknown)?);

@@ -103,11 +103,22 @@ pub struct Piece {
     pub size: u32,
     /// Their offset in the event's bytes.
     pub from: u32,
+    /// Whether only the lowest bit of the byte counts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_bit: bool,
 }
 
 impl Capture {
     fn shown(&self) -> impl Iterator<Item = &Value> {
         self.values.iter().filter(|value| !value.hidden)
+    }
+}
+
+impl Signature {
+    /// Visits the type of every value.
+    pub fn for_each_id(&mut self, visit: impl FnMut(&mut TypeId)) {
+        let values = self.entry.values.iter_mut().chain(&mut self.exit.values);
+        values.map(|value| &mut value.of).for_each(visit);
     }
 }
 

@@ -61,12 +61,12 @@ impl Bytes<'_> {
                 words,
                 start,
             } => {
-                let from = pieces.iter().find_map(|piece| {
+                let byte = pieces.iter().find_map(|piece| {
                     let within = start.checked_sub(piece.at.into())?;
-                    (within < piece.size.into()).then(|| u64::from(piece.from) + within)
+                    let from = (within < piece.size.into()).then(|| u64::from(piece.from) + within);
+                    Some(words.get(from? as usize)? & if piece.is_bit { 1 } else { 0xff })
                 });
-                let byte = from.and_then(|from| words.get(from as usize));
-                byte.copied().ok_or(Missing::Unknown)
+                byte.ok_or(Missing::Unknown)
             }
             Bytes::Together(bytes, why) => bytes.first().copied().ok_or(why),
         }

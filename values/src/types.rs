@@ -14,11 +14,13 @@ pub struct TypeId(pub u32);
 pub type Types = BTreeMap<TypeId, Type>;
 
 /// A way to show bytes. Sizes and offsets are in bytes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Type {
     /// Shows as `?`.
     Unknown,
+    /// Stands for the further arguments of a variadic function, and shows as `...`.
+    Omitted,
     /// An integer of this size.
     Integer(u8, Notation),
     /// A floating-point number of this size. That of the x87 is 10.
@@ -101,7 +103,7 @@ pub enum Notation {
 }
 
 /// Where a value keeps the extent of its elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Span {
     /// The offset of the pointer.
     pub pointer: u64,
@@ -113,7 +115,7 @@ pub struct Span {
 }
 
 /// A part of a struct.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Field {
     /// Empty in a tuple, and for a base class.
     pub name: String,
@@ -127,7 +129,7 @@ pub struct Field {
 }
 
 /// A name for a value, or for some of its bits.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Constant {
     /// The name.
     pub name: String,
@@ -139,7 +141,7 @@ pub struct Constant {
 }
 
 /// The bytes of an enum that say which variant it holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tag {
     /// Their offset.
     pub at: u64,
@@ -148,7 +150,7 @@ pub struct Tag {
 }
 
 /// One of the forms of an enum.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Variant {
     /// Its tag. The variant without one has every tag that no other has.
     pub tag: Option<u128>,

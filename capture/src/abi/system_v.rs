@@ -1,0 +1,285 @@
+//! The System V convention for x86-64, with what the Itanium ABI adds for C++ classes.
+
+use fntrace_libmcount::plan::spot;
+use fntrace_symbols::Entry;
+
+use super::{Allocator, MAX_NESTING, MAX_STEPS, Model, Part, Passing, Results};
+use crate::dwarf::{Kind, Node, Nodes, Subprogram};
+
+/// The class of eight bytes of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Class {
+    Padding,
+    Integer,
+    Sse,
+    SseUp,
+    X87,
+    X87Up,
+    Memory,
+}
+
+impl Class {
+    fn merge(self, other: Class) -> Class {
+        match (self, other) {
+            (same, other) if same == other => same,
+            (Class::Padding, one) | (one, Class::Padding) => one,
+            (Class::Memory, _) | (_, Class::Memory) => Class::Memory,
+            (Class::Integer, _) | (_, Class::Integer) => Class::Integer,
+            (Class::Sse, Class::SseUp) | (Class::SseUp, Class::Sse) => Class::Sse,
+            _ => Class::Memory,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    /// A class that can't be copied bit by bit.
+    Pinned,
+    /// A class that this unit only declares.
+    Undefined,
+    ComplexLongDouble,
+    Plain {
+        classes: [Class; 2],
+        size: u32,
+        align: u32,
+    },
+}
+
+/// Compilers leave out the definition of a class whose constructor or vtable is elsewhere. Most such
+/// classes are pinned, but one or two registers are possible too.
+const GUESSES: [Shape; 3] = [
+    Shape::Pinned,
+    Shape::Plain {
+        classes: [Class::Integer, Class::Padding],
+        size: 8,
+        align: 8,
+    },
+    Shape::Plain {
+        classes: [Class::Integer; 2],
+        size: 16,
+        align: 8,
+    },
+];
+
+pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Vec<Model> {
+    let result = match function.result.and_then(|of| nodes.definition(of)) {
+        Some(of) => match shape(of, nodes) {
+            Some(shape) => Some(shape),
+            None => return Vec::new(),
+        },
+        None => None,
+    };
+    let parameters = function.parameters.iter();
+    let parameters: Vec<_> = parameters.map_while(|it| shape(it.of, nodes)).collect();
+    let mut models = Vec::new();
+    for [for_result, for_arguments] in (0..9).map(|n| [GUESSES[n / 3], GUESSES[n % 3]]) {
+        let or = |shape, guess| match shape {
+            Shape::Undefined => guess,
+            known => known,
+        };
+        let mut rest = Allocator::default();
+        let result = result.map(|shape| place_result(or(shape, for_result), &mut rest));
+        let place = |&shape| place_argument(or(shape, for_arguments), &mut rest);
+        models.push(Model {
+            arguments: parameters.iter().map(place).collect(),
+            result,
+            rest,
+        });
+    }
+    models
+}
+
+fn place_result(shape: Shape, arguments: &mut Allocator) -> Passing {
+    match shape {
+        Shape::ComplexLongDouble => Passing::direct(vec![Part::new(0, 32, spot::X87)]),
+        Shape::Plain { classes, .. } if classes[0] == Class::X87 => {
+            Passing::direct(vec![Part::new(0, 16, spot::X87)])
+        }
+        Shape::Plain { classes, size, .. } if classes[0] != Class::Memory => {
+            let mut registers = Results::default();
+            in_registers(classes, size, |is_float| registers.next(is_float))
+        }
+        _ => {
+            arguments.integer();
+            Passing::in_callers_memory()
+        }
+    }
+}
+
+fn place_argument(shape: Shape, free: &mut Allocator) -> Passing {
+    let (size, align) = match shape {
+        Shape::Pinned | Shape::Undefined => return Passing::behind(free.integer()),
+        Shape::ComplexLongDouble => (32, 16),
+        Shape::Plain {
+            classes,
+            size,
+            align,
+        } => {
+            let count = |class| classes.iter().filter(|&&it| it == class).count() as u32;
+            if !matches!(classes[0], Class::Memory | Class::X87)
+                && free.has(count(Class::Integer), count(Class::Sse))
+            {
+                let next = |is_float| {
+                    if is_float {
+                        free.float(8)
+                    } else {
+                        free.integer()
+                    }
+                };
+                return in_registers(classes, size, next);
+            }
+            (size, align)
+        }
+    };
+    Passing::direct(vec![Part::new(0, size, free.stack(size, align))])
+}
+
+fn in_registers(classes: [Class; 2], size: u32, mut next: impl FnMut(bool) -> u32) -> Passing {
+    if classes == [Class::Sse, Class::SseUp] {
+        return Passing::direct(vec![Part::new(0, 16, next(true))]);
+    }
+    let filled = [0, 8].into_iter().zip(classes);
+    let filled = filled.filter(|&(_, class)| class != Class::Padding);
+    let part = |(at, class)| {
+        let size = size.saturating_sub(at).min(8);
+        Part::new(at, size, next(class != Class::Integer))
+    };
+    Passing::direct(filled.map(part).collect())
+}
+
+fn shape<'a>(of: Entry<'a>, nodes: &mut Nodes<'a>) -> Option<Shape> {
+    let node = nodes.get(of);
+    match (&node.kind, node.size) {
+        (Kind::Opaque, None) if node.name.starts_with("basic_string<") => {
+            return Some(Shape::Pinned);
+        }
+        (Kind::Opaque, None) if !node.name.is_empty() => return Some(Shape::Undefined),
+        (Kind::Base(gimli::DW_ATE_complex_float), Some(32)) if !is_binary128(&node) => {
+            return Some(Shape::ComplexLongDouble);
+        }
+        // Where a wider vector goes depends on the compiler's options.
+        (Kind::Array { .. }, Some(17..)) => return None,
+        _ => {}
+    }
+    let mut survey = Survey {
+        nodes,
+        classes: [Class::Padding; 2],
+        is_pinned: false,
+        steps: 0,
+    };
+    let align = survey.visit(of, 0, 0);
+    let stated = node.record().filter(|record| record.is_passing_stated);
+    if stated.map_or(survey.is_pinned, |record| record.is_pinned) {
+        return Some(Shape::Pinned);
+    }
+    let Some(align) = align else {
+        return node.record().map(|_| Shape::Undefined);
+    };
+    let size = node.size?.try_into().ok()?;
+    let classes = match survey.classes {
+        _ if size > 16 => [Class::Memory; 2],
+        [Class::X87, Class::X87Up] => survey.classes,
+        [Class::Memory | Class::X87, _] | [_, Class::Memory | Class::X87Up] => [Class::Memory; 2],
+        other => other,
+    };
+    Some(Shape::Plain {
+        classes,
+        size,
+        align: align as u32,
+    })
+}
+
+/// Both kinds of 16-byte number have the same encoding.
+pub(crate) fn is_binary128(node: &Node<'_>) -> bool {
+    node.name.contains("128")
+}
+
+/// Looks at every scalar in a value.
+struct Survey<'n, 'a> {
+    nodes: &'n mut Nodes<'a>,
+    classes: [Class; 2],
+    is_pinned: bool,
+    steps: u32,
+}
+
+impl<'a> Survey<'_, 'a> {
+    fn mark(&mut self, at: u64, size: u64, class: Class) {
+        for word in (at / 8..(at + size).div_ceil(8)).take_while(|&word| word < 2) {
+            self.classes[word as usize] = self.classes[word as usize].merge(class);
+        }
+    }
+
+    /// Gives the type's alignment.
+    fn visit(&mut self, of: Entry<'a>, at: u64, nesting: u32) -> Option<u64> {
+        self.steps += 1;
+        if self.steps > MAX_STEPS || nesting > MAX_NESTING {
+            return None;
+        }
+        let node = self.nodes.get(of);
+        let size = node.size?;
+        let (class, align) = match node.kind {
+            Kind::Opaque | Kind::Function => return None,
+            Kind::Record(_) => return self.visit_record(&node, at, nesting),
+            Kind::Array {
+                is_vector: true, ..
+            } => (Class::Sse, size),
+            Kind::Array { element, .. } => {
+                let stride = self.nodes.get(element).size?.max(1);
+                let mut align = 1;
+                for offset in (0..size.clamp(1, 16)).step_by(stride as usize) {
+                    // An array without elements has an alignment, but no class.
+                    let at = if size == 0 { 16 } else { at + offset };
+                    align = self.visit(element, at, nesting + 1)?;
+                }
+                return Some(align);
+            }
+            Kind::Base(gimli::DW_ATE_float) if size == 16 && !is_binary128(&node) => {
+                (Class::X87, 16)
+            }
+            Kind::Base(gimli::DW_ATE_float | gimli::DW_ATE_decimal_float) => (Class::Sse, size),
+            Kind::Base(gimli::DW_ATE_complex_float) => (Class::Sse, size / 2),
+            Kind::MemberPointer => (Class::Integer, 8),
+            _ => (Class::Integer, size),
+        };
+        let align = align.clamp(1, 64);
+        match (class, align) {
+            _ if !at.is_multiple_of(align) => self.mark(at, size, Class::Memory),
+            (Class::Sse | Class::X87, 16) => {
+                self.mark(at, 8, class);
+                let upper = if class == Class::Sse {
+                    Class::SseUp
+                } else {
+                    Class::X87Up
+                };
+                self.mark(at + 8, 8, upper);
+            }
+            _ => self.mark(at, size, class),
+        }
+        Some(align)
+    }
+
+    fn visit_record(&mut self, node: &Node<'a>, at: u64, nesting: u32) -> Option<u64> {
+        let record = node.record()?;
+        self.is_pinned |= record.is_pinned;
+        let (mut align, mut is_packed) = (Some(1), false);
+        for member in &record.members {
+            let own = match member.bits {
+                Some((first, count)) => {
+                    let size = (u64::from(first) + u64::from(count)).div_ceil(8);
+                    self.mark(at + member.at, size, Class::Integer);
+                    self.nodes.get(member.of).size.map(|size| size.clamp(1, 16))
+                }
+                None => {
+                    let own = self.visit(member.of, at + member.at, nesting + 1);
+                    is_packed |= own.is_some_and(|own| !member.at.is_multiple_of(own));
+                    own
+                }
+            };
+            // A later member may yet show that the class is pinned.
+            align = align.zip(own).map(|(align, own)| own.max(align));
+        }
+        let align = align?;
+        is_packed |= !node.size?.is_multiple_of(align);
+        Some(node.align.unwrap_or(if is_packed { 1 } else { align }))
+    }
+}

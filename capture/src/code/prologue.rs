@@ -1,0 +1,289 @@
+//! Follows a function's first instructions, to learn where each byte that it was given ends up.
+//!
+//! In a debug build DWARF places a parameter in a stack slot that is filled only later. Tracing the
+//! slot back to the register that filled it makes that location speak for the entry too.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use fntrace_libmcount::plan::spot;
+use iced_x86::{
+    Decoder, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpKind, Register,
+};
+
+use super::{REGISTERS, RSP, number, spot_of, writes};
+use crate::dwarf::{Base, Storage};
+
+const MAX_INSTRUCTIONS: usize = 256;
+
+/// For each byte, the spot that it was in at the entry.
+type Origins = [Option<u32>; 16];
+
+#[derive(Clone)]
+pub(crate) struct Prologue<'a> {
+    code: &'a [u8],
+    entry: u64,
+    /// The next instruction.
+    address: u64,
+    steps: usize,
+    calls: u32,
+    has_ended: bool,
+    registers: [Origins; REGISTERS],
+    /// For registers that point into the stack, the offset from the frame address.
+    pointers: [Option<i64>; 16],
+    /// What each byte of the stack was first filled with, and what it holds now.
+    stack: HashMap<i64, [Option<u32>; 2]>,
+    /// The stack pointer once the frame has been made.
+    frame: Option<i64>,
+    has_spilled: bool,
+    /// The offsets in the caller's frame that have been used.
+    loads: Vec<i64>,
+}
+
+impl<'a> Prologue<'a> {
+    pub(crate) fn new(code: &'a [u8], entry: u64) -> Self {
+        let mut registers = [[None; 16]; REGISTERS];
+        for (number, bytes) in registers.iter_mut().enumerate().skip(1) {
+            let size = if number < 16 { 8 } else { 16 };
+            for (index, byte) in bytes.iter_mut().take(size).enumerate() {
+                *byte = spot_of(number).map(|spot| spot + index as u32);
+            }
+        }
+        let mut pointers = [None; 16];
+        pointers[RSP] = Some(-8);
+        Prologue {
+            code,
+            entry,
+            address: entry,
+            steps: 0,
+            calls: 0,
+            has_ended: false,
+            registers,
+            pointers,
+            stack: HashMap::new(),
+            frame: Some(-8),
+            has_spilled: false,
+            loads: Vec::new(),
+        }
+    }
+
+    /// Runs up to an instruction, or as far as control surely goes. Gives whether it got there.
+    pub(crate) fn run_to(&mut self, target: u64) -> bool {
+        let rest = &self.code[(self.address - self.entry) as usize..];
+        let mut decoder = Decoder::with_ip(64, rest, self.address, 0);
+        let mut info = None;
+        while self.address < target && !self.has_ended {
+            let instruction = decoder.decode();
+            // The first call may be that of mcount, which keeps every argument.
+            let is_call = matches!(
+                instruction.flow_control(),
+                FlowControl::Call | FlowControl::IndirectCall
+            );
+            self.calls += u32::from(is_call);
+            self.steps += 1;
+            self.has_ended = self.steps > MAX_INSTRUCTIONS
+                || self.calls > 1
+                || matches!(instruction.mnemonic(), Mnemonic::Pop | Mnemonic::Leave)
+                || !is_call && instruction.flow_control() != FlowControl::Next;
+            if self.has_ended {
+                break;
+            }
+            if !is_call {
+                self.step(
+                    &instruction,
+                    info.get_or_insert_with(InstructionInfoFactory::new),
+                );
+            }
+            self.address = instruction.next_ip();
+        }
+        self.address == target
+    }
+
+    /// Where the byte at `offset` in some storage was at the entry.
+    pub(crate) fn origin(
+        &self,
+        storage: Storage,
+        offset: u64,
+        frame_base: Option<Base>,
+    ) -> Option<u32> {
+        match storage {
+            Storage::Register(number) => *self
+                .registers
+                .get(usize::from(number))?
+                .get(offset as usize)?,
+            Storage::Memory(base, start) => {
+                let address = self.resolve(base, frame_base)?.checked_add(start)?;
+                self.stack_byte(address.checked_add_unsigned(offset)?)[0]
+            }
+            Storage::Behind(..) => None,
+        }
+    }
+
+    /// Where the pointer to some storage was at the entry, if it was given to the function.
+    pub(crate) fn pointer_origin(&self, storage: Storage, frame_base: Option<Base>) -> Option<u32> {
+        let pointer = match storage {
+            Storage::Memory(Base::Register(number), 0) => Storage::Register(number),
+            Storage::Behind(base, start) => Storage::Memory(base, start),
+            _ => return None,
+        };
+        let first = self.origin(pointer, 0, frame_base)?;
+        (self.origin(pointer, 7, frame_base)? == first + 7).then_some(first)
+    }
+
+    /// Whether any of these bytes of the stack, as the caller left it, has been used.
+    pub(crate) fn has_loaded(&self, spots: Range<u32>) -> bool {
+        let offset = |spot| i64::from(spot) - i64::from(spot::STACK);
+        let offsets = offset(spots.start)..offset(spots.end);
+        self.loads.iter().any(|load| offsets.contains(load))
+    }
+
+    fn resolve(&self, base: Base, frame_base: Option<Base>) -> Option<i64> {
+        match (base, frame_base) {
+            (Base::Cfa, _) | (Base::Frame, Some(Base::Cfa)) => Some(0),
+            (Base::Frame, Some(Base::Register(number))) if usize::from(number) == RSP => self.frame,
+            (Base::Register(number), _) | (Base::Frame, Some(Base::Register(number))) => {
+                *self.pointers.get(usize::from(number))?
+            }
+            (Base::Frame, _) => None,
+        }
+    }
+
+    fn stack_byte(&self, address: i64) -> [Option<u32>; 2] {
+        let given = u32::try_from(address).ok().filter(|&it| it < 1 << 29);
+        let given = given.map(|offset| spot::STACK + offset);
+        self.stack.get(&address).copied().unwrap_or([given; 2])
+    }
+
+    fn fill(&mut self, address: i64, origins: &[Option<u32>]) {
+        for (address, &origin) in (address..).zip(origins) {
+            let first = self.stack_byte(address)[0].or(origin);
+            self.stack.insert(address, [first, origin]);
+        }
+    }
+
+    /// The offset from the frame address of an instruction's memory operand.
+    fn operand_address(&self, instruction: &Instruction) -> Option<i64> {
+        let base = (*self.pointers.get(number(instruction.memory_base())?)?)?;
+        (instruction.memory_index() == Register::None)
+            .then(|| base + i64::from(instruction.memory_displacement32() as i32))
+    }
+
+    fn read(&self, instruction: &Instruction, operand: u32) -> Origins {
+        let mut origins = [None; 16];
+        let register = instruction.op_register(operand);
+        match (instruction.op_kind(operand), number(register)) {
+            (OpKind::Register, Some(number)) if !is_high_byte(register) => {
+                let size = register.size().min(16);
+                origins[..size].copy_from_slice(&self.registers[number][..size]);
+            }
+            (OpKind::Memory, _) => {
+                let size = instruction.memory_size().size().min(16);
+                let addresses = self
+                    .operand_address(instruction)
+                    .into_iter()
+                    .flat_map(|it| it..);
+                for (origin, address) in origins[..size].iter_mut().zip(addresses) {
+                    *origin = self.stack_byte(address)[1];
+                }
+            }
+            _ => {}
+        }
+        origins
+    }
+
+    fn step(&mut self, instruction: &Instruction, info: &mut InstructionInfoFactory) {
+        let copied = copied_bytes(instruction).map(|(operand, size)| {
+            let mut origins = self.read(instruction, operand);
+            origins[size..].fill(None);
+            origins
+        });
+        let is_store = instruction.op0_kind() == OpKind::Memory && copied.is_some();
+        let used = self.operand_address(instruction).filter(|_| !is_store);
+        self.loads.extend(used.filter(|&offset| offset >= 0));
+        let pointer = self.new_pointer(instruction);
+        let before = self.pointers[RSP];
+        if instruction.op0_kind() == OpKind::Memory
+            && writes(info.info(instruction).op0_access())
+            && let Some(address) = self.operand_address(instruction)
+        {
+            let origins = copied.unwrap_or_default();
+            self.has_spilled |= origins[0].is_some();
+            self.fill(
+                address,
+                &origins[..instruction.memory_size().size().min(16)],
+            );
+        }
+        for used in info.info(instruction).used_registers() {
+            if let Some(number) = number(used.register()).filter(|_| writes(used.access())) {
+                self.registers[number] = [None; 16];
+                if let Some(pointer) = self.pointers.get_mut(number) {
+                    *pointer = None;
+                }
+            }
+        }
+
+        let target = instruction.op0_register();
+        let pushed = i64::from(instruction.stack_pointer_increment());
+        if pushed != 0 {
+            self.pointers[RSP] = before.map(|before| before + pushed);
+        } else if let Some(number) = number(target).filter(|_| !is_high_byte(target)) {
+            if let Some(origins) = copied {
+                self.registers[number] = origins;
+            }
+            if number < 16 && pointer.is_some() {
+                self.pointers[number] = pointer;
+            }
+        }
+        if !self.has_spilled && self.calls == 0 && self.pointers[RSP] < self.frame {
+            self.frame = self.pointers[RSP];
+        }
+    }
+
+    /// The place in the stack that an instruction makes its first operand point to.
+    fn new_pointer(&self, instruction: &Instruction) -> Option<i64> {
+        /// Where an aligned stack lies is unknown, so it is put well clear of the rest.
+        const REALIGNED: i64 = -(1 << 40);
+        let pointer = |register: Register| {
+            *self
+                .pointers
+                .get(number(register).filter(|_| register.is_gpr64())?)?
+        };
+        let amount = || {
+            instruction
+                .try_immediate(1)
+                .ok()
+                .map(|it| i64::from(it as i32))
+        };
+        let target = Some(instruction.op0_register()).filter(|it| it.is_gpr64())?;
+        match instruction.mnemonic() {
+            Mnemonic::Mov => pointer(instruction.op1_register()),
+            Mnemonic::Lea => self.operand_address(instruction),
+            Mnemonic::Add => Some(pointer(target)? + amount()?),
+            Mnemonic::Sub => Some(pointer(target)? - amount()?),
+            Mnemonic::And if target == Register::RSP => Some(REALIGNED),
+            _ => None,
+        }
+    }
+}
+
+fn is_high_byte(register: Register) -> bool {
+    matches!(
+        register,
+        Register::AH | Register::BH | Register::CH | Register::DH
+    )
+}
+
+/// If an instruction copies the low bytes of an operand to its first one, which and how many.
+fn copied_bytes(instruction: &Instruction) -> Option<(u32, usize)> {
+    use Mnemonic::*;
+    let size = match instruction.mnemonic() {
+        // This is how a `bool` is stored.
+        And if instruction.try_immediate(1).ok() == Some(1) => return Some((0, 1)),
+        Mov | Movzx | Movsx | Movsxd | Movaps | Movups | Movapd | Movupd | Movdqa | Movdqu
+        | Vmovaps | Vmovups | Vmovapd | Vmovupd | Vmovdqa | Vmovdqu => 16,
+        Movq | Movsd | Movlps | Movlpd | Vmovq | Vmovsd | Vmovlps | Vmovlpd => 8,
+        Movd | Movss | Vmovd | Vmovss => 4,
+        _ => return None,
+    };
+    (instruction.op_count() == 2).then_some((1, size))
+}

@@ -1,0 +1,448 @@
+//! Compiles values into the plans that the runtime follows.
+//!
+//! A plan must copy what rendering will look at, so the two count depth in the same way. Where a
+//! plan copies less, the rest shows as cut.
+
+use std::collections::HashMap;
+
+use fntrace_libmcount::plan::{Code, Op, index_entry, spot};
+use fntrace_values::{
+    Block, Capture, Limits, Piece, Place, Span, Tag, Type, TypeId, Value, Variant,
+};
+
+use crate::abi::Part;
+use crate::display::Arena;
+use crate::wanted::Chosen;
+
+/// Each pointer that is followed takes some of the program's stack.
+const MAX_POINTERS: u8 = 8;
+/// A routine visits at most this many parts of its object, and has at most this many ops.
+const MAX_STEPS: u32 = 4096;
+const MAX_OPS: usize = 512;
+const MAX_WRAPPERS: u32 = 64;
+
+/// The plan for one kind of event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    first_op: u32,
+    short_words: u32,
+}
+
+impl Plan {
+    /// What the runtime's index holds if the module's ops start at `base`.
+    pub fn index_entry(self, base: u32) -> u32 {
+        index_entry(base + self.first_op, self.short_words)
+    }
+
+    pub(crate) fn shift(&mut self, ops: u32) {
+        self.first_op += ops;
+    }
+}
+
+/// How much further a value may be followed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Reach {
+    brackets: u8,
+    pointers: u8,
+}
+
+/// What to do with an object that has been copied.
+#[derive(Clone, Copy)]
+struct Routine {
+    /// How many of its bytes are shown.
+    extent: u64,
+    first_op: Option<u32>,
+    has_names: bool,
+}
+
+/// The ops for one object, while they are being written. A `link` to a routine is its index plus 1.
+#[derive(Default)]
+struct Draft<'p> {
+    /// For a value in registers or on the stack.
+    parts: Option<&'p [Part]>,
+    ops: Vec<Op>,
+    extent: u64,
+    steps: u32,
+    wrappers: u32,
+    has_names: bool,
+}
+
+impl Draft<'_> {
+    /// Notes that some bytes are shown, and gives where an op finds them.
+    fn need(&mut self, at: u64, size: u64) -> Option<u32> {
+        let last = at.checked_add(size.checked_sub(1)?)?;
+        self.extent = self.extent.max(last.saturating_add(1));
+        let Some(parts) = self.parts else {
+            return (last < 1 << 16).then_some(at as u32);
+        };
+        (parts.iter()).find_map(|part| part.spot_of(last).and(part.spot_of(at)))
+    }
+
+    fn push(&mut self, code: Code, at: u32, rest: Op) {
+        if self.ops.len() < MAX_OPS {
+            self.ops.push(Op { code, at, ..rest });
+        }
+    }
+}
+
+/// What compiling one kind of event gives.
+#[derive(Default)]
+pub(crate) struct Compiled {
+    pub(crate) capture: Capture,
+    pub(crate) plan: Option<Plan>,
+    /// The words that it copies.
+    pub(crate) words: Vec<u32>,
+    pub(crate) has_names: bool,
+}
+
+pub(crate) struct Compiler<'a> {
+    pub(crate) arena: Arena<'a>,
+    pub(crate) ops: Vec<Op>,
+    limits: Limits,
+    routines: HashMap<(TypeId, Reach), Routine>,
+}
+
+impl Compiler<'_> {
+    pub(crate) fn new(limits: Limits) -> Self {
+        Compiler {
+            arena: Arena::default(),
+            ops: Vec::new(),
+            limits,
+            routines: HashMap::new(),
+        }
+    }
+
+    /// The most bytes in one event.
+    fn budget(&self) -> u32 {
+        let Limits {
+            string, elements, ..
+        } = self.limits;
+        (4 * u32::from(string).max(32 * u32::from(elements))).clamp(4 << 10, 64 << 10)
+    }
+
+    /// `usual` are the registers of a short plan. With `keeps`, the first argument points to the
+    /// result and is kept for the return.
+    pub(crate) fn event(&mut self, values: Vec<Chosen>, usual: &[u32], keeps: bool) -> Compiled {
+        let reach = Reach {
+            brackets: self.limits.depth,
+            pointers: MAX_POINTERS,
+        };
+        let (mut compiled, mut follow, mut extents) = (Compiled::default(), Vec::new(), Vec::new());
+        for Chosen { value, .. } in &values {
+            let mut draft = Draft {
+                parts: Some(&value.parts),
+                ..Draft::default()
+            };
+            self.walk(value.of, 0, reach, &mut draft);
+            let extent = draft.extent.min(u64::from(self.budget() / 4)) as u32;
+            for part in value.parts.iter().filter(|part| part.at < extent) {
+                let end = part.spot + part.size.min(extent - part.at);
+                compiled.words.extend((part.spot & !7..end).step_by(8));
+            }
+            extents.push(extent);
+            compiled.has_names |= draft.has_names;
+            follow.append(&mut draft.ops);
+        }
+
+        let words = &mut compiled.words;
+        let position = |word: &u32| usual.iter().position(|it| it == word);
+        if let Some(last) = words.iter().filter_map(position).max() {
+            words.extend(&usual[..last]);
+        }
+        words.sort_unstable_by_key(|word| (position(word).unwrap_or(usize::MAX), *word));
+        words.dedup();
+        words.truncate(self.budget() as usize / 16);
+        let is_short = follow.is_empty() && !keeps && words.iter().all(|it| usual.contains(it));
+        if keeps || !words.is_empty() {
+            let first_op = self.write_plan(words, keeps, follow);
+            let short_words = if is_short { words.len() as u32 } else { 0 };
+            compiled.plan = Some(Plan {
+                first_op,
+                short_words,
+            });
+        }
+        compiled.capture.size = 8 * words.len() as u32;
+        let described = values.into_iter().zip(extents);
+        compiled.capture.values = described
+            .map(|(it, extent)| describe(it, extent, words))
+            .collect();
+        compiled
+    }
+
+    fn write_plan(&mut self, words: &[u32], keeps: bool, mut follow: Vec<Op>) -> u32 {
+        let mut draft = Draft::default();
+        let begin = Op {
+            other: self.budget(),
+            ..Op::default()
+        };
+        draft.push(Code::Begin, 0, begin);
+        if keeps {
+            draft.push(Code::Keep, spot::ARGUMENTS[0], Op::default());
+        }
+        for run in words.chunk_by(|a, b| a + 8 == *b) {
+            let count = Op {
+                count: run.len() as u16,
+                ..Op::default()
+            };
+            draft.push(Code::Words, run[0], count);
+        }
+        draft.ops.append(&mut follow);
+        self.write(draft.ops)
+    }
+
+    /// Gives the index of the first op.
+    fn write(&mut self, ops: Vec<Op>) -> u32 {
+        let first = self.ops.len() as u32;
+        for mut op in ops {
+            if matches!(op.code, Code::Object | Code::Elements) && op.link != 0 {
+                op.link = self.ops.len() as u32 - (op.link - 1);
+            }
+            self.ops.push(op);
+        }
+        self.ops.push(Op::default());
+        first
+    }
+
+    fn routine(&mut self, id: TypeId, reach: Reach) -> Routine {
+        if let Some(&known) = self.routines.get(&(id, reach)) {
+            return known;
+        }
+        let mut draft = Draft::default();
+        self.walk(id, 0, reach, &mut draft);
+        let routine = Routine {
+            extent: draft.extent,
+            has_names: draft.has_names,
+            first_op: (!draft.ops.is_empty()).then(|| self.write(draft.ops)),
+        };
+        self.routines.insert((id, reach), routine);
+        routine
+    }
+
+    /// Gives nothing where some of the value is left uncopied, which needs no more attention.
+    fn walk(&mut self, id: TypeId, at: u64, reach: Reach, draft: &mut Draft) -> Option<()> {
+        draft.steps += 1;
+        if draft.steps > MAX_STEPS || draft.wrappers > MAX_WRAPPERS {
+            return None;
+        }
+        draft.wrappers += 1;
+        let of = self.arena.get(id).clone();
+        let done = self.walk_type(of, at, reach, draft);
+        draft.wrappers -= 1;
+        done
+    }
+
+    fn walk_type(&mut self, of: Type, at: u64, reach: Reach, draft: &mut Draft) -> Option<()> {
+        let inside = reach
+            .brackets
+            .checked_sub(1)
+            .map(|brackets| Reach { brackets, ..reach });
+        let string = self.limits.string.min(Block::MAX_LENGTH as u16 - 1);
+        let plain = Op::default();
+        match of {
+            Type::Unknown | Type::Omitted => {}
+            Type::Integer(size, _)
+            | Type::Float(size)
+            | Type::Char(size)
+            | Type::Enum { size, .. } => {
+                draft.need(at, size.into())?;
+            }
+            Type::Bool => drop(draft.need(at, 1)),
+            Type::Address => drop(draft.need(at, 8)),
+            Type::CharArray(count) => drop(draft.need(at, count.min(u64::from(string) + 1))),
+            Type::Code => {
+                let at = draft.need(at, 8)?;
+                draft.has_names = true;
+                draft.push(Code::Name, at, plain);
+            }
+            // One byte more tells whether the string ends at the limit.
+            Type::CString => {
+                let at = draft.need(at, 8)?;
+                draft.push(
+                    Code::CString,
+                    at,
+                    Op {
+                        count: string + 1,
+                        ..plain
+                    },
+                );
+            }
+            Type::Text(span) => {
+                let op = span_op(span, at, draft)?;
+                draft.push(
+                    Code::Elements,
+                    op.at,
+                    Op {
+                        count: string,
+                        stride: 1,
+                        ..op
+                    },
+                );
+            }
+            Type::Reference(target, skip) => {
+                let at = draft.need(at, 8)?;
+                let (routine, link) = self.follow(target, reach, draft)?;
+                let stride = routine.extent.min(u64::from(self.budget() / 4)) as u32;
+                let skip = skip.try_into().ok().filter(|_| stride != 0)?;
+                draft.push(
+                    Code::Object,
+                    at,
+                    Op {
+                        skip,
+                        stride,
+                        link,
+                        ..plain
+                    },
+                );
+            }
+            Type::Slice {
+                element,
+                stride,
+                span,
+            } => {
+                let op = span_op(span, at, draft)?;
+                let (_, link) = self.follow(element, inside?, draft)?;
+                let stride = stride.try_into().ok().filter(|&stride| stride != 0)?;
+                let count = self.limits.elements;
+                draft.push(
+                    Code::Elements,
+                    op.at,
+                    Op {
+                        count,
+                        stride,
+                        link,
+                        ..op
+                    },
+                );
+            }
+            Type::Inner(inner, offset) => {
+                self.walk(inner, at.checked_add(offset)?, reach, draft)?
+            }
+            Type::Array {
+                element,
+                stride,
+                count,
+            } => {
+                for index in 0..count.min(self.limits.elements.into()) {
+                    let at = at.checked_add(index.checked_mul(stride)?)?;
+                    // A missing first byte is how a cut element is told.
+                    draft.need(at, stride.min(1));
+                    self.walk(element, at, inside?, draft);
+                }
+            }
+            Type::Struct { fields, .. } => {
+                for field in fields {
+                    let at = at.checked_add(field.at)?;
+                    if let Some((first, count)) = field.bits {
+                        self.arena.get(field.of);
+                        draft.need(at, (u64::from(first) + u64::from(count)).div_ceil(8));
+                    } else {
+                        self.walk(field.of, at, inside?, draft);
+                    }
+                }
+            }
+            Type::Variants { tag, variants } => self.variants(tag, variants, at, reach, draft)?,
+        }
+        Some(())
+    }
+
+    /// The routine for what a pointer points to, and the link to it.
+    fn follow(&mut self, id: TypeId, reach: Reach, draft: &mut Draft) -> Option<(Routine, u32)> {
+        let pointers = reach.pointers.checked_sub(1)?;
+        let routine = self.routine(id, Reach { pointers, ..reach });
+        draft.has_names |= routine.has_names;
+        Some((routine, routine.first_op.map_or(0, |first| first + 1)))
+    }
+
+    /// Each variant gets a test, its own ops and a skip to the end. The one without a tag is last.
+    fn variants(
+        &mut self,
+        tag: Option<Tag>,
+        mut variants: Vec<Variant>,
+        at: u64,
+        reach: Reach,
+        draft: &mut Draft,
+    ) -> Option<()> {
+        let tag = match tag {
+            Some(Tag { at: offset, size }) => {
+                let at = at.checked_add(offset)?;
+                draft.need(at, size.into());
+                Some((draft.need(at, size.min(8).into()), size.min(8)))
+            }
+            None => None,
+        };
+        variants.sort_by_key(|variant| variant.tag.is_none());
+        let outer = std::mem::take(&mut draft.ops);
+        let mut bodies = Vec::new();
+        for variant in variants {
+            self.walk(variant.of, at, reach, draft);
+            bodies.push((variant.tag, std::mem::take(&mut draft.ops)));
+        }
+        draft.ops = outer;
+        let has_default = bodies
+            .last()
+            .is_some_and(|(tag, ops)| tag.is_none() && !ops.is_empty());
+        bodies.retain(|(_, ops)| has_default || !ops.is_empty());
+
+        let mut choice = Vec::new();
+        for (value, mut ops) in bodies.into_iter().rev() {
+            if let (Some(value), Some((at, size))) = (value, tag) {
+                ops.push(Op {
+                    code: Code::Skip,
+                    link: choice.len() as u32,
+                    ..Op::default()
+                });
+                let test = Op {
+                    code: Code::Unless,
+                    size,
+                    at: at?,
+                    other: value as u32,
+                    skip: (value >> 32) as u32,
+                    link: ops.len() as u32,
+                    ..Op::default()
+                };
+                ops.insert(0, test);
+            }
+            ops.append(&mut choice);
+            choice = ops;
+            if draft.ops.len() + choice.len() > MAX_OPS {
+                return None;
+            }
+        }
+        draft.ops.append(&mut choice);
+        Some(())
+    }
+}
+
+fn span_op(span: Span, at: u64, draft: &mut Draft) -> Option<Op> {
+    let pointer = draft.need(at.checked_add(span.pointer)?, 8);
+    let length = draft.need(at.checked_add(span.length)?, 8);
+    Some(Op {
+        at: pointer?,
+        other: length?,
+        skip: span.skip.try_into().ok()?,
+        ..Op::default()
+    })
+}
+
+/// Says where in an event with these `words` the first `extent` bytes of a value are.
+fn describe(chosen: Chosen, extent: u32, words: &[u32]) -> Value {
+    let piece = |part: &Part| {
+        let index = words.iter().position(|&word| word == part.spot & !7)?;
+        let from = 8 * index as u32 + part.spot % 8;
+        let size = part.size.min(extent.checked_sub(part.at)?);
+        Some(Piece {
+            at: part.at,
+            size,
+            from,
+            is_bit: part.is_bit,
+        })
+    };
+    let pieces = Place::Pieces(chosen.value.parts.iter().filter_map(piece).collect());
+    Value {
+        name: chosen.value.name,
+        of: chosen.value.of,
+        place: chosen.value.constant.map_or(pieces, Place::Constant),
+        number: chosen.number,
+        hidden: chosen.hidden,
+    }
+}

@@ -1,0 +1,182 @@
+//! How the types of C and C++ are shown.
+
+use fntrace_symbols::Entry;
+use fntrace_values::{Constant, Field, Span, Type};
+
+use super::{Arena, Style, notation, number, small_size};
+use crate::abi::is_binary128;
+use crate::dwarf::{Kind, Member, Node, Record, scope_of};
+
+pub(super) fn describe<'a>(
+    arena: &mut Arena<'a>,
+    entry: Entry<'a>,
+    node: &Node<'a>,
+    style: Style,
+) -> Option<Type> {
+    let follows = style == Style::C;
+    if let Some(span) = string_span(entry, node).filter(|_| follows) {
+        return Some(Type::Text(span));
+    }
+    Some(match node.kind {
+        Kind::Opaque | Kind::Function | Kind::MemberPointer => return None,
+        Kind::Base(_) if is_char(node) => Type::Char(1),
+        Kind::Base(gimli::DW_ATE_float) => float(node, node.size?)?,
+        Kind::Base(gimli::DW_ATE_complex_float) => Type::Array {
+            element: arena.add(float(node, node.size? / 2)?),
+            stride: node.size? / 2,
+            count: 2,
+        },
+        Kind::Base(encoding) => number(node, encoding)?,
+        Kind::Pointer(Some(target)) if follows => match &*arena.nodes.get(target) {
+            target if is_char(target) => Type::CString,
+            target if matches!(target.kind, Kind::Function) => Type::Code,
+            _ => Type::Address,
+        },
+        Kind::Reference(target) if follows => {
+            let id = arena.styled(target, style);
+            let (definition, node) = (arena.nodes.definition(target)?, arena.nodes.get(target));
+            match node.kind {
+                Kind::Function => Type::Code,
+                Kind::Opaque if string_span(definition, &node).is_none() => Type::Address,
+                _ => Type::Reference(id, 0),
+            }
+        }
+        Kind::Pointer(_) | Kind::Reference(_) => Type::Address,
+        Kind::Array {
+            element,
+            ref counts,
+            ..
+        } => array(arena, element, counts, style)?,
+        Kind::Enum {
+            is_signed,
+            ref constants,
+        } => Type::Enum {
+            size: small_size(node).filter(|&size| size <= 8)?,
+            notation: notation(is_signed),
+            constants: named_values(constants),
+        },
+        Kind::Record(ref record) => structure(arena, record, style),
+    })
+}
+
+/// `signed char` and `unsigned char` mostly stand for small numbers.
+fn is_char(node: &Node<'_>) -> bool {
+    matches!(node.kind, Kind::Base(_)) && matches!(node.name, "char" | "char8_t")
+}
+
+fn float(node: &Node<'_>, size: u64) -> Option<Type> {
+    match size {
+        16 if !is_binary128(node) => Some(Type::Float(10)),
+        4 | 8 | 16 => Some(Type::Float(size as u8)),
+        _ => None,
+    }
+}
+
+fn array<'a>(arena: &mut Arena<'a>, of: Entry<'a>, counts: &[u64], style: Style) -> Option<Type> {
+    let node = arena.nodes.get(of);
+    let (mut element, mut stride) = (arena.styled(of, style), node.size?);
+    let mut outermost = None;
+    for &count in counts.iter().rev() {
+        let is_text = outermost.is_none() && is_char(&node);
+        if let Some(inner) = outermost.take() {
+            element = arena.add(inner);
+        }
+        outermost = Some(match count {
+            // The elements of a flexible array member lie beyond the struct.
+            0 => Type::Omitted,
+            _ if is_text => Type::CharArray(count),
+            _ => Type::Array {
+                element,
+                stride,
+                count,
+            },
+        });
+        stride = stride.checked_mul(count)?;
+    }
+    outermost
+}
+
+/// Where the constants look like flags, a value without a name of its own is spelt as its bits.
+fn named_values(constants: &[(&str, u128)]) -> Vec<Constant> {
+    let constant = |&(name, value): &(&str, u128), mask| Constant {
+        name: name.to_owned(),
+        value: value as u64,
+        mask,
+    };
+    let bits: Vec<_> = constants
+        .iter()
+        .filter(|it| it.1.is_power_of_two())
+        .collect();
+    let combinations = constants.iter().filter(|it| it.1.count_ones() > 1).count();
+    let are_flags = bits.len() >= 2 && 2 * combinations <= bits.len();
+    let whole = constants
+        .iter()
+        .filter(|it| !(are_flags && it.1.is_power_of_two()));
+    let flags = bits.into_iter().filter(|_| are_flags);
+    (whole.map(|it| constant(it, 0)))
+        .chain(flags.map(|it| constant(it, it.1 as u64)))
+        .collect()
+}
+
+fn structure<'a>(arena: &mut Arena<'a>, record: &Record<'a>, style: Style) -> Type {
+    let style = if record.is_union {
+        Style::CWithoutPointers
+    } else {
+        style
+    };
+    let mut fields = Vec::new();
+    for member in record.members.iter().filter(|member| !member.is_artificial) {
+        if !(member.name.is_empty() && is_blank(arena, member, 0)) {
+            fields.push(Field {
+                name: member.name.to_owned(),
+                of: arena.styled(member.of, style),
+                at: member.at,
+                bits: member.bits,
+            });
+        }
+    }
+    Type::Struct {
+        name: String::new(),
+        fields,
+    }
+}
+
+/// Whether a base class has nothing to show.
+fn is_blank<'a>(arena: &mut Arena<'a>, base: &Member<'a>, nesting: u32) -> bool {
+    let node = arena.nodes.get(base.of);
+    let mut is_blank = |it: &Member<'a>| {
+        it.is_artificial || it.name.is_empty() && nesting < 4 && is_blank(arena, it, nesting + 1)
+    };
+    (node.record())
+        .is_some_and(|record| record.members.len() <= 8 && record.members.iter().all(&mut is_blank))
+}
+
+/// For `std::string` of libstdc++, and any `std::string_view`.
+fn string_span(entry: Entry<'_>, node: &Node<'_>) -> Option<Span> {
+    let (class, arguments) = node.name.split_once("<char, ")?;
+    let member = |names: &[&str]| {
+        let mut members = node.record()?.members.iter();
+        Some(members.find(|member| names.contains(&member.name))?.at)
+    };
+    // Clang often only declares them, and then the namespace tells whose they are.
+    let (pointer, length) = match (class, &node.kind) {
+        ("basic_string", Kind::Record(_)) => {
+            let length = member(&["_M_string_length"])?;
+            (length.checked_sub(8)?, length)
+        }
+        ("basic_string", _) if arguments.ends_with("std::allocator<char> >") => {
+            (scope_of(entry)? == "__cxx11").then_some((0, 8))?
+        }
+        ("basic_string_view", Kind::Record(_)) => (
+            member(&["_M_str", "__data", "__data_"])?,
+            member(&["_M_len", "__size", "__size_"])?,
+        ),
+        ("basic_string_view", _) => (scope_of(entry)? == "std").then_some((8, 0))?,
+        _ => return None,
+    };
+    Some(Span {
+        pointer,
+        length,
+        skip: 0,
+    })
+}

@@ -1,0 +1,154 @@
+//! Where DWARF first places a parameter. Only the plain forms are understood.
+
+use fntrace_symbols::Reader;
+use gimli::{AttributeValue, Expression, Operation};
+
+use super::Item;
+
+/// What an address is counted from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Base {
+    /// The stack pointer before the call.
+    Cfa,
+    /// The function's frame base.
+    Frame,
+    /// A register, by its DWARF number.
+    Register(u16),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Storage {
+    /// A register, by its DWARF number.
+    Register(u16),
+    Memory(Base, i64),
+    /// The memory that the word there points to.
+    Behind(Base, i64),
+}
+
+impl Storage {
+    /// Whether it is counted from the frame base.
+    pub(crate) fn is_in_frame(self) -> bool {
+        matches!(
+            self,
+            Storage::Memory(Base::Frame, _) | Storage::Behind(Base::Frame, _)
+        )
+    }
+
+    /// Whether it is counted from the frame base, rbp or rsp.
+    pub(crate) fn is_in_stack(self) -> bool {
+        let (Storage::Memory(base, _) | Storage::Behind(base, _)) = self else {
+            return false;
+        };
+        matches!(base, Base::Frame | Base::Register(6 | 7))
+    }
+}
+
+/// Where some bytes of a parameter are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Fragment {
+    pub(crate) at: u64,
+    /// `None` for all of it.
+    pub(crate) size: Option<u64>,
+    pub(crate) storage: Storage,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Location {
+    /// From which instruction it holds. `None` is for the whole function after its prologue.
+    pub(crate) from: Option<u64>,
+    pub(crate) fragments: Vec<Fragment>,
+}
+
+impl Location {
+    /// The earliest few locations of a parameter. There are none if it was optimised away.
+    pub(super) fn earliest(item: &Item<'_>, entry: u64) -> Vec<Location> {
+        const MOST: usize = 8;
+        let unit = item.unit.gimli();
+        let location = |from, expression| Location {
+            from,
+            fragments: fragments(expression, unit.encoding()),
+        };
+        let Some(value) = item.die.attr_value(gimli::DW_AT_location) else {
+            return Vec::new();
+        };
+        if let Some(expression) = value.exprloc_value() {
+            return vec![location(None, expression)];
+        }
+        let Ok(Some(list)) = unit.attr_locations(value) else {
+            return Vec::new();
+        };
+        let items = list.map_while(Result::ok);
+        let items = items.filter(|it| entry <= it.range.begin && it.range.begin < it.range.end);
+        let mut found: Vec<_> = items
+            .take(MOST)
+            .map(|it| location(Some(it.range.begin), it.data))
+            .collect();
+        found.sort_by_key(|location| location.from);
+        found
+    }
+}
+
+pub(super) fn frame_base(function: &Item<'_>) -> Option<Base> {
+    let AttributeValue::Exprloc(expression) = function.die.attr_value(gimli::DW_AT_frame_base)?
+    else {
+        return None;
+    };
+    let mut operations = expression.operations(function.unit.gimli().encoding());
+    match (operations.next().ok()??, operations.next().ok()?) {
+        (Operation::CallFrameCFA, None) => Some(Base::Cfa),
+        (Operation::Register { register }, None) => Some(Base::Register(register.0)),
+        _ => None,
+    }
+}
+
+fn fragments(expression: Expression<Reader<'_>>, encoding: gimli::Encoding) -> Vec<Fragment> {
+    let (mut found, mut pending, mut bit) = (Vec::new(), Vec::new(), 0u64);
+    let mut operations = expression.operations(encoding);
+    loop {
+        match operations.next() {
+            Err(_) => return Vec::new(),
+            Ok(None) => break,
+            Ok(Some(Operation::Piece {
+                size_in_bits,
+                bit_offset,
+            })) => {
+                let is_whole = (bit | size_in_bits) % 8 == 0 && bit_offset.unwrap_or(0) == 0;
+                let storage = storage(&pending).filter(|_| is_whole);
+                found.extend(storage.map(|storage| Fragment {
+                    at: bit / 8,
+                    size: Some(size_in_bits / 8),
+                    storage,
+                }));
+                pending.clear();
+                bit = bit.saturating_add(size_in_bits);
+            }
+            Ok(Some(operation)) => pending.push(operation),
+        }
+    }
+    let whole = storage(&pending).filter(|_| bit == 0);
+    found.extend(whole.map(|storage| Fragment {
+        at: 0,
+        size: None,
+        storage,
+    }));
+    found
+}
+
+fn storage(operations: &[Operation<Reader<'_>>]) -> Option<Storage> {
+    let (base, offset, rest) = match *operations {
+        [Operation::Register { register }] => return Some(Storage::Register(register.0)),
+        [Operation::FrameOffset { offset }, ref rest @ ..] => (Base::Frame, offset, rest),
+        [
+            Operation::RegisterOffset {
+                register, offset, ..
+            },
+            ref rest @ ..,
+        ] => (Base::Register(register.0), offset, rest),
+        _ => return None,
+    };
+    match rest {
+        [] => Some(Storage::Memory(base, offset)),
+        [Operation::Deref { size: 8, .. }] => Some(Storage::Behind(base, offset)),
+        _ => None,
+    }
+}

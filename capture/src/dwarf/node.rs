@@ -1,0 +1,332 @@
+//! Types, each read once, with typedefs and qualifiers taken off.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use fntrace_symbols::Entry;
+use gimli::{AttributeValue, DwAte};
+
+use super::{Item, truncate};
+
+/// Damaged types can be circles.
+const MAX_LINKS: u32 = 64;
+
+pub(crate) struct Node<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) size: Option<u64>,
+    /// Only if it is stated.
+    pub(crate) align: Option<u64>,
+    pub(crate) kind: Kind<'a>,
+}
+
+pub(crate) enum Kind<'a> {
+    /// Damaged, merely declared, or of a kind that we don't know.
+    Opaque,
+    Base(DwAte),
+    /// Its target is `None` for `void`.
+    Pointer(Option<Entry<'a>>),
+    Reference(Entry<'a>),
+    /// An offset, or a function's address and an offset.
+    MemberPointer,
+    Function,
+    Array {
+        element: Entry<'a>,
+        /// Outermost first.
+        counts: Vec<u64>,
+        is_vector: bool,
+    },
+    Enum {
+        is_signed: bool,
+        constants: Vec<(&'a str, u128)>,
+    },
+    Record(Record<'a>),
+}
+
+#[derive(Default)]
+pub(crate) struct Record<'a> {
+    pub(crate) is_union: bool,
+    /// Base classes too, without names.
+    pub(crate) members: Vec<Member<'a>>,
+    pub(crate) variants: Option<VariantPart<'a>>,
+    /// The first of its generic arguments.
+    pub(crate) argument: Option<Entry<'a>>,
+    /// Whether C++ forbids copying it through registers, whatever its members allow.
+    pub(crate) is_pinned: bool,
+    /// Whether the compiler has said so, which also speaks for the members.
+    pub(crate) is_passing_stated: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Member<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) of: Entry<'a>,
+    pub(crate) at: u64,
+    /// The first bit from `at`, and the number of bits.
+    pub(crate) bits: Option<(u8, u8)>,
+    pub(crate) is_artificial: bool,
+}
+
+pub(crate) struct VariantPart<'a> {
+    pub(crate) tag: Option<Member<'a>>,
+    /// Each with its tag, which is yet to be cut to size.
+    pub(crate) variants: Vec<(Option<u128>, Entry<'a>)>,
+}
+
+impl<'a> Node<'a> {
+    pub(crate) fn record(&self) -> Option<&Record<'a>> {
+        match &self.kind {
+            Kind::Record(record) => Some(record),
+            _ => None,
+        }
+    }
+
+    fn opaque(name: &'a str) -> Self {
+        Node {
+            name,
+            size: None,
+            align: None,
+            kind: Kind::Opaque,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Nodes<'a> {
+    /// With the entry that defines it.
+    known: HashMap<Entry<'a>, (Option<Entry<'a>>, Rc<Node<'a>>)>,
+    links: u32,
+}
+
+impl<'a> Nodes<'a> {
+    pub(crate) fn get(&mut self, entry: Entry<'a>) -> Rc<Node<'a>> {
+        self.resolve(entry).1
+    }
+
+    /// The entry behind any typedefs and qualifiers, unless that is `void`.
+    pub(crate) fn definition(&mut self, entry: Entry<'a>) -> Option<Entry<'a>> {
+        self.resolve(entry).0
+    }
+
+    fn resolve(&mut self, entry: Entry<'a>) -> (Option<Entry<'a>>, Rc<Node<'a>>) {
+        if let Some(known) = self.known.get(&entry) {
+            return known.clone();
+        }
+        self.links += 1;
+        let found = match Item::read(entry).filter(|_| self.links < MAX_LINKS) {
+            None => (Some(entry), Rc::new(Node::opaque(""))),
+            Some(item) => match (item.tag(), item.link(gimli::DW_AT_signature)) {
+                (_, Some(in_type_unit)) => self.resolve(in_type_unit),
+                (
+                    gimli::DW_TAG_typedef
+                    | gimli::DW_TAG_const_type
+                    | gimli::DW_TAG_volatile_type
+                    | gimli::DW_TAG_restrict_type
+                    | gimli::DW_TAG_atomic_type,
+                    _,
+                ) => match item.link(gimli::DW_AT_type) {
+                    Some(inner) => self.resolve(inner),
+                    None => (None, Rc::new(Node::opaque(""))),
+                },
+                _ => (Some(entry), Rc::new(self.read(&item))),
+            },
+        };
+        self.links -= 1;
+        self.known.insert(entry, found.clone());
+        found
+    }
+
+    fn read(&mut self, item: &Item<'a>) -> Node<'a> {
+        let name = match item.link(gimli::DW_AT_specification).and_then(Item::read) {
+            Some(declaration) => declaration.name(),
+            None => item.name(),
+        };
+        let mut size = item.number(gimli::DW_AT_byte_size);
+        let target = item.link(gimli::DW_AT_type);
+        let kind = match (item.tag(), target) {
+            (gimli::DW_TAG_base_type, _) => match item.die.attr_value(gimli::DW_AT_encoding) {
+                Some(AttributeValue::Encoding(encoding)) => Kind::Base(encoding),
+                _ => Kind::Opaque,
+            },
+            (gimli::DW_TAG_pointer_type, _) => Kind::Pointer(target),
+            (gimli::DW_TAG_unspecified_type, _) if name.contains("nullptr") => Kind::Pointer(None),
+            (gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type, Some(target)) => {
+                Kind::Reference(target)
+            }
+            (gimli::DW_TAG_ptr_to_member_type, Some(target)) => {
+                let is_method = matches!(self.get(target).kind, Kind::Function);
+                size = Some(if is_method { 16 } else { 8 });
+                Kind::MemberPointer
+            }
+            (gimli::DW_TAG_subroutine_type, _) => Kind::Function,
+            (gimli::DW_TAG_array_type, Some(element)) => {
+                let counts: Vec<u64> = item.children().map(|range| count(&range)).collect();
+                let times = |size: u64, &count| size.checked_mul(count);
+                size = size.or_else(|| counts.iter().try_fold(self.get(element).size?, times));
+                Kind::Array {
+                    element,
+                    counts,
+                    is_vector: item.has(gimli::DW_AT_GNU_vector),
+                }
+            }
+            (gimli::DW_TAG_enumeration_type, _) => {
+                let underlying = target.map(|target| self.get(target));
+                size = size.or_else(|| underlying.as_ref()?.size);
+                enumeration(item, size, underlying.as_deref())
+            }
+            _ if item.has(gimli::DW_AT_declaration) => return Node::opaque(name),
+            (
+                gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type,
+                _,
+            ) => Kind::Record(self.record(item, name)),
+            _ => Kind::Opaque,
+        };
+        if matches!(kind, Kind::Pointer(_) | Kind::Reference(_)) {
+            size = Some(8);
+        }
+        Node {
+            name,
+            // Nothing that large is real, and sums of what is left can't overflow.
+            size: size.filter(|&size| size < 1 << 40),
+            align: item
+                .number(gimli::DW_AT_alignment)
+                .filter(|&align| align.is_power_of_two() && align < 1 << 30),
+            kind,
+        }
+    }
+
+    fn record(&mut self, item: &Item<'a>, name: &str) -> Record<'a> {
+        let mut record = Record {
+            is_union: item.tag() == gimli::DW_TAG_union_type,
+            ..Record::default()
+        };
+        let stated = item.number(gimli::DW_AT_calling_convention);
+        let (mut has_deleted_copy, mut has_usable_copy) = (false, false);
+        for child in item.children() {
+            record.is_pinned |= child.number(gimli::DW_AT_virtuality).unwrap_or(0) != 0;
+            match child.tag() {
+                gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
+                    record.members.extend(member(&child));
+                }
+                gimli::DW_TAG_variant_part => record.variants = Some(variant_part(&child)),
+                gimli::DW_TAG_template_type_parameter if record.argument.is_none() => {
+                    record.argument = child.link(gimli::DW_AT_type);
+                }
+                gimli::DW_TAG_subprogram if stated.is_none() => {
+                    let copies = is_copy_constructor(&child, name);
+                    let is_deleted = child.has(gimli::DW_AT_deleted);
+                    let is_users = !is_deleted
+                        && !child.has(gimli::DW_AT_artificial)
+                        && child.number(gimli::DW_AT_defaulted)
+                            != Some(gimli::DW_DEFAULTED_in_class.0.into());
+                    record.is_pinned |= is_users && (copies || child.name().starts_with('~'));
+                    has_deleted_copy |= copies && is_deleted;
+                    has_usable_copy |= copies && !is_deleted;
+                }
+                _ => {}
+            }
+        }
+        record.is_pinned |= has_deleted_copy && !has_usable_copy;
+        if let Some(stated) = stated {
+            record.is_pinned = stated == gimli::DW_CC_pass_by_reference.0.into();
+            record.is_passing_stated = true;
+        }
+        record
+    }
+}
+
+/// Whether a method of the class with this name is its copy or move constructor.
+fn is_copy_constructor(method: &Item<'_>, class: &str) -> bool {
+    if class.is_empty() || class.split('<').next() != Some(method.name()) {
+        return false;
+    }
+    let mut parameters = method.children().filter(|child| {
+        child.tag() == gimli::DW_TAG_formal_parameter && !child.has(gimli::DW_AT_artificial)
+    });
+    let (Some(only), None) = (parameters.next(), parameters.next()) else {
+        return false;
+    };
+    let inner = |item: &Item<'_>| {
+        item.link(gimli::DW_AT_type)
+            .and_then(Item::read)
+            .map(|it| it.tag())
+    };
+    let is_reference = matches!(
+        inner(&only),
+        Some(gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type)
+    );
+    let chain = std::iter::successors(Some(only), |it| Item::read(it.link(gimli::DW_AT_type)?));
+    let target = chain.take(MAX_LINKS as usize).last();
+    is_reference && target.is_some_and(|target| target.name() == class)
+}
+
+/// A flexible array member has no elements that we know of.
+fn count(range: &Item<'_>) -> u64 {
+    let from_bound = || range.number(gimli::DW_AT_upper_bound)?.checked_add(1);
+    range
+        .number(gimli::DW_AT_count)
+        .or_else(from_bound)
+        .unwrap_or(0)
+}
+
+fn enumeration<'a>(item: &Item<'a>, size: Option<u64>, underlying: Option<&Node>) -> Kind<'a> {
+    let constant = |child: Item<'a>| {
+        let bits = child.bits(gimli::DW_AT_const_value)?;
+        Some((child.name(), truncate(bits, size?)))
+    };
+    Kind::Enum {
+        is_signed: underlying.is_none_or(|underlying| {
+            matches!(
+                underlying.kind,
+                Kind::Base(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char)
+            )
+        }),
+        constants: item.children().filter_map(constant).collect(),
+    }
+}
+
+/// Gives nothing for a static member, or for a virtual base, which has no fixed place.
+fn member<'a>(item: &Item<'a>) -> Option<Member<'a>> {
+    if item.has(gimli::DW_AT_declaration) {
+        return None;
+    }
+    let mut at = match item.die.attr(gimli::DW_AT_data_member_location) {
+        Some(place) => place.udata_value().filter(|&at| at < 1 << 40)?,
+        None => 0,
+    };
+    let mut bits = None;
+    if let Some(count) = item.number(gimli::DW_AT_bit_size) {
+        // The older attribute counts from the top of a storage unit, and may be negative.
+        let first = match item.bits(gimli::DW_AT_bit_offset) {
+            Some(from_top) => (at.checked_add(item.number(gimli::DW_AT_byte_size)?)?)
+                .checked_mul(8)?
+                .wrapping_sub(from_top as u64)
+                .wrapping_sub(count),
+            None => item.number(gimli::DW_AT_data_bit_offset).unwrap_or(8 * at),
+        };
+        at = Some(first / 8).filter(|&at| at < 1 << 40)?;
+        bits = Some(((first % 8) as u8, count.try_into().ok()?));
+    }
+    Some(Member {
+        name: item.name(),
+        of: item.link(gimli::DW_AT_type)?,
+        at,
+        bits,
+        is_artificial: item.has(gimli::DW_AT_artificial),
+    })
+}
+
+fn variant_part<'a>(item: &Item<'a>) -> VariantPart<'a> {
+    let variant = |variant: Item<'a>| {
+        let of = variant.children().next()?.link(gimli::DW_AT_type)?;
+        Some((variant.bits(gimli::DW_AT_discr_value), of))
+    };
+    let tag = item.link(gimli::DW_AT_discr).and_then(Item::read);
+    VariantPart {
+        tag: tag.as_ref().and_then(member),
+        variants: item
+            .children()
+            .filter(|child| child.tag() == gimli::DW_TAG_variant)
+            .filter_map(variant)
+            .collect(),
+    }
+}

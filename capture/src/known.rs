@@ -1,0 +1,137 @@
+//! A function's values as its debug information or its prototype gives them.
+
+use fntrace_symbols::Elf;
+use fntrace_values::{Language, Type, TypeId};
+
+use crate::Function;
+use crate::abi::{Allocator, Part, Passing};
+use crate::display::Arena;
+use crate::dwarf::{Compiler, Kind, Subprogram, Units};
+use crate::placement::{self, Body};
+
+pub(crate) struct Known {
+    pub(crate) language: Language,
+    pub(crate) arguments: Vec<Located>,
+    pub(crate) result: Option<Located>,
+    pub(crate) is_variadic: bool,
+    /// Where further arguments would go, if that is known.
+    pub(crate) rest: Option<Allocator>,
+}
+
+/// An argument or a result, and where its bytes are.
+#[derive(Clone, Debug)]
+pub(crate) struct Located {
+    pub(crate) name: String,
+    pub(crate) of: TypeId,
+    pub(crate) parts: Vec<Part>,
+    /// Its bytes, if the compiler has put them in the function's place.
+    pub(crate) constant: Option<Vec<u8>>,
+}
+
+impl Located {
+    pub(crate) fn new(name: &str, of: TypeId, parts: Vec<Part>) -> Self {
+        Located {
+            name: name.to_owned(),
+            of,
+            parts,
+            constant: None,
+        }
+    }
+}
+
+/// What optimisers append to the name of a function that they made from another.
+const CLONES: [&str; 6] = [
+    "isra",
+    "constprop",
+    "part",
+    "cold",
+    "specialized",
+    "argprom",
+];
+
+pub(crate) fn from_debug_info<'a>(
+    elf: &'a Elf,
+    function: &Function<'_>,
+    units: &mut Units<'a>,
+    arena: &mut Arena<'a>,
+) -> Option<Known> {
+    let mut entries = elf.debug_info().ok()?.functions_at(function.address);
+    let entry = entries.next()?;
+    let subprogram = units.subprogram(entry, function.address)?;
+    let suffixes = || function.name.split('.').skip(1);
+    let body = Body {
+        code: elf.bytes_at(function.address, function.size as usize)?,
+        entry: function.address,
+        is_clone: suffixes().any(|suffix| CLONES.contains(&suffix)),
+    };
+    // Functions with the same code may have been merged, though their types differ.
+    let is_merged = subprogram.language == Language::Rust && function.has_aliases
+        || entries.any(|other| {
+            let other = units.subprogram(other, function.address);
+            other.is_some_and(|other| other.name != subprogram.name)
+        });
+    let mut placement = placement::Placement::default();
+    if !is_merged {
+        placement = placement::place(&subprogram, body, &mut arena.nodes);
+    }
+    let has_constants =
+        subprogram.compiler == Compiler::Gcc && suffixes().any(|it| it == "constprop");
+
+    let mut passings = placement.arguments.into_iter();
+    let mut arguments = Vec::new();
+    for (index, parameter) in subprogram.parameters.iter().enumerate() {
+        let mut passing = passings.next().unwrap_or_default();
+        let node = arena.nodes.get(parameter.of);
+        let is_float = matches!(node.kind, Kind::Base(gimli::DW_ATE_float));
+        if !subprogram.is_prototyped && is_float && node.size == Some(4) {
+            passing.parts.clear();
+        }
+        let mut located = locate(parameter.name, parameter.of, passing, &subprogram, arena);
+        if has_constants && matches!(node.kind, Kind::Base(_) | Kind::Enum { .. }) {
+            located.constant = parameter.constant.map(|bits| bits.to_le_bytes().to_vec());
+        }
+        // `this` is the only one of the compiler's own parameters that the source can name.
+        if index == 0 || !parameter.is_artificial {
+            arguments.push(located);
+        }
+    }
+    let result = subprogram.result.filter(|&of| {
+        arena.nodes.definition(of).is_some() && !matches!(arena.nodes.get(of).name, "()" | "!")
+    });
+    Some(Known {
+        language: subprogram.language,
+        arguments,
+        result: result.map(|of| locate("retval", of, placement.result, &subprogram, arena)),
+        is_variadic: subprogram.is_variadic && subprogram.is_prototyped,
+        rest: placement.rest,
+    })
+}
+
+fn locate<'a>(
+    name: &str,
+    entry: fntrace_symbols::Entry<'a>,
+    passing: Passing,
+    function: &Subprogram<'a>,
+    arena: &mut Arena<'a>,
+) -> Located {
+    let mut of = arena.id(entry, function.language);
+    if passing.is_indirect {
+        of = arena.add(Type::Reference(of, 0));
+    } else if passing.parts.is_empty() && is_composite(arena.get(of)) {
+        // One mark says as much as one for each field.
+        let has_bytes = arena.nodes.get(entry).size != Some(0);
+        of = if has_bytes {
+            arena.add(Type::Unknown)
+        } else {
+            of
+        };
+    }
+    Located::new(name, of, passing.parts)
+}
+
+fn is_composite(of: &Type) -> bool {
+    match of {
+        Type::Struct { fields, .. } => !fields.is_empty(),
+        other => matches!(other, Type::Array { .. }),
+    }
+}

@@ -1,0 +1,134 @@
+//! The signatures of the C library's common functions, which need no debug information.
+
+mod constants;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use fntrace_libmcount::plan::spot;
+use fntrace_values::{Language, Notation, Span, Type};
+
+use crate::abi::{Allocator, Part};
+use crate::display::Arena;
+use crate::known::{Known, Located};
+
+/// By name: the result's type, and the parameters.
+static PROTOTYPES: LazyLock<HashMap<&str, (&str, &str)>> = LazyLock::new(|| {
+    let mut prototypes = HashMap::new();
+    for line in include_str!("libc.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+    {
+        if let Some((head, parameters)) = line.trim_end_matches(')').split_once('(')
+            && let Some((result, names)) = head.split_once(' ')
+        {
+            prototypes.extend(names.split(' ').map(|name| (name, (result, parameters))));
+        }
+    }
+    prototypes
+});
+
+pub(crate) fn find(symbol: &str, arena: &mut Arena) -> Option<Known> {
+    let name = symbol.split('@').next()?;
+    let name = name
+        .strip_prefix("__isoc99_")
+        .or(name.strip_prefix("__isoc23_"))
+        .unwrap_or(name);
+    let without_64 = || PROTOTYPES.get(name.strip_suffix("64")?);
+    let &(result, parameters) = PROTOTYPES.get(name).or_else(without_64)?;
+
+    let mut free = Allocator::default();
+    let mut arguments = Vec::new();
+    for (kind, name) in parameters.split(", ").filter_map(|it| it.split_once(' ')) {
+        let (of, size) = type_named(kind)?;
+        let spot = match of {
+            Type::Float(_) => free.float(size),
+            _ => free.integer(),
+        };
+        let mut parts = vec![Part::new(0, size, spot)];
+        if matches!(of, Type::Text(_)) {
+            parts.push(Part::new(8, 8, { free }.integer()));
+        }
+        arguments.push(Located::new(name, arena.add(of), parts));
+    }
+    let result = type_named(result).map(|(of, size)| {
+        let spot = if matches!(of, Type::Float(_)) {
+            spot::XMM
+        } else {
+            spot::RAX
+        };
+        Located::new("retval", arena.add(of), vec![Part::new(0, size, spot)])
+    });
+    Some(Known {
+        language: Language::C,
+        arguments,
+        result,
+        is_variadic: parameters.ends_with("..."),
+        rest: Some(free),
+    })
+}
+
+/// With its size.
+fn type_named(name: &str) -> Option<(Type, u32)> {
+    let integer = |size, notation| (Type::Integer(size, notation), u32::from(size));
+    Some(match name {
+        "int" => integer(4, Notation::Signed),
+        "uint" => integer(4, Notation::Unsigned),
+        "mode" => integer(4, Notation::Octal),
+        "long" => integer(8, Notation::Signed),
+        "size" => integer(8, Notation::Unsigned),
+        "hex" => integer(8, Notation::Hex),
+        "char" => (Type::Char(1), 1),
+        "float" => (Type::Float(4), 4),
+        "double" => (Type::Float(8), 8),
+        "ptr" => (Type::Address, 8),
+        "str" => (Type::CString, 8),
+        "func" => (Type::Code, 8),
+        "bytes" => {
+            let span = Span {
+                pointer: 0,
+                length: 8,
+                skip: 0,
+            };
+            (Type::Text(span), 8)
+        }
+        _ => {
+            let constants = constants::named(name)?;
+            let has_flags = constants.iter().any(|constant| constant.mask != 0);
+            let notation = if has_flags {
+                Notation::Hex
+            } else {
+                Notation::Signed
+            };
+            (
+                Type::Enum {
+                    size: 4,
+                    notation,
+                    constants,
+                },
+                4,
+            )
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_is_understood() {
+        let lines = include_str!("libc.txt").lines();
+        let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let names = |line: &str| line.split('(').next().unwrap().split(' ').count() - 1;
+        assert_eq!(lines.map(names).sum::<usize>(), PROTOTYPES.len());
+        for (name, (result, parameters)) in PROTOTYPES.iter() {
+            let known = find(name, &mut Arena::default()).expect(name);
+            let listed = parameters
+                .split(", ")
+                .filter(|it| !matches!(*it, "" | "..."));
+            assert_eq!(known.arguments.len(), listed.count(), "{name}");
+            assert_eq!(known.result.is_none(), *result == "void", "{name}");
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! What the user wants of a function, applied to what is known of it.
+
+use fntrace_libmcount::plan::spot;
+use fntrace_values::{Language, Notation, Span, Type, TypeId};
+
+use crate::abi::{Allocator, Part};
+use crate::display::Arena;
+use crate::known::{Known, Located};
+use crate::spec::{Format, Spec, Subject};
+
+/// Which values of one function to record.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Wanted {
+    /// All its arguments, unless a spec names some.
+    pub arguments: bool,
+    /// Its result, unless a spec says how.
+    pub result: bool,
+    /// In the order that they are shown.
+    pub specs: Vec<Spec>,
+    /// Each N whose `argN` a condition tests. These are recorded, but not shown for that alone.
+    pub tested: Vec<u32>,
+}
+
+/// A value to record.
+pub(crate) struct Chosen {
+    pub(crate) value: Located,
+    pub(crate) number: Option<u32>,
+    pub(crate) hidden: bool,
+}
+
+impl Chosen {
+    fn shown(value: Located, subject: Subject) -> Self {
+        let number = match subject {
+            Subject::Argument(number) => Some(number),
+            _ => None,
+        };
+        Chosen {
+            value,
+            number,
+            hidden: false,
+        }
+    }
+}
+
+impl Wanted {
+    /// Whether anything is left to debug information or a prototype.
+    pub(crate) fn needs_signature(&self) -> bool {
+        self.arguments && self.specs.iter().all(Spec::is_result)
+            || self.result && !self.specs.iter().any(Spec::is_result)
+    }
+
+    pub(crate) fn choose_arguments(&self, known: Option<&Known>, arena: &mut Arena) -> Vec<Chosen> {
+        let specs = self.specs.iter().filter(|spec| !spec.is_result());
+        let chosen = |spec: &Spec| Chosen::shown(resolve(spec, known, arena), spec.subject);
+        let mut chosen: Vec<_> = specs.map(chosen).collect();
+        if let Some(known) = known.filter(|_| self.arguments && chosen.is_empty()) {
+            let declared = subjects(known, arena).into_iter().zip(&known.arguments);
+            for (index, (subject, value)) in declared.enumerate() {
+                let mut value = value.clone();
+                if value.name.is_empty() {
+                    value.name = format!("#{}", index + 1);
+                }
+                chosen.push(Chosen::shown(value, subject));
+            }
+            if known.is_variadic {
+                let rest = Located::new("...", arena.add(Type::Omitted), Vec::new());
+                chosen.push(Chosen::shown(rest, Subject::Result));
+            }
+        }
+        for &number in &self.tested {
+            if chosen.iter().all(|it| it.number != Some(number)) {
+                chosen.push(Chosen {
+                    value: resolve(&Spec::of(Subject::Argument(number)), known, arena),
+                    number: Some(number),
+                    hidden: true,
+                });
+            }
+        }
+        chosen
+    }
+
+    pub(crate) fn choose_result(&self, known: Option<&Known>, arena: &mut Arena) -> Option<Chosen> {
+        let value = match self.specs.iter().find(|spec| spec.is_result()) {
+            Some(spec) => resolve(spec, known, arena),
+            None => known.filter(|_| self.result)?.result.clone()?,
+        };
+        Some(Chosen::shown(value, Subject::Result))
+    }
+}
+
+/// How a spec names each declared argument.
+fn subjects(known: &Known, arena: &mut Arena) -> Vec<Subject> {
+    let (mut others, mut floats) = (0, 0);
+    let subject = |argument: &Located| {
+        if matches!(arena.get(argument.of), Type::Float(_)) {
+            floats += 1;
+            return Subject::Float(floats);
+        }
+        others += 1;
+        Subject::Argument(others)
+    };
+    known.arguments.iter().map(subject).collect()
+}
+
+fn resolve(spec: &Spec, known: Option<&Known>, arena: &mut Arena) -> Located {
+    let at = |spot: Option<u32>, arena: &mut Arena| {
+        let (of, size) = formatted(spec, None, arena);
+        let parts = spot.map(|spot| Part::new(0, size.into(), spot));
+        Located::new(&spec.name(), of, parts.into_iter().collect())
+    };
+    let Some(known) = known.filter(|_| spec.spot.is_none()) else {
+        let spot = spec
+            .spot
+            .unwrap_or_else(|| conventional(spec, 0, Allocator::default()));
+        return at(Some(spot), arena);
+    };
+    let subjects = subjects(known, arena);
+    let declared = match subjects.iter().position(|&it| it == spec.subject) {
+        Some(index) => known.arguments.get(index),
+        None => known.result.as_ref().filter(|_| spec.is_result()),
+    };
+    let Some(mut value) = declared.cloned() else {
+        let is_alike = |it: &&Subject| same_kind(**it, spec.subject);
+        let before = subjects.iter().filter(is_alike).count() as u32;
+        let rest = known
+            .rest
+            .filter(|_| known.is_variadic && !spec.is_result());
+        return at(rest.map(|rest| conventional(spec, before, rest)), arena);
+    };
+    if value.name.is_empty() {
+        value.name = spec.name();
+    }
+    let own = arena.get(value.of).clone();
+    let own_size = match own {
+        Type::Integer(size, _) | Type::Float(size) | Type::Char(size) | Type::Enum { size, .. } => {
+            Some(size)
+        }
+        Type::Bool => Some(1),
+        _ => None,
+    };
+    let keeps_own_type = match (spec.format, &own) {
+        (None, _) | (Some(Format::Float), Type::Float(_)) => true,
+        // Rust's strings don't end with a zero byte.
+        (Some(Format::CString), _) => known.language == Language::Rust && own != Type::Address,
+        _ => false,
+    };
+    if !keeps_own_type {
+        value.of = formatted(spec, own_size, arena).0;
+    }
+    value
+}
+
+fn same_kind(a: Subject, b: Subject) -> bool {
+    std::mem::discriminant(&a) == std::mem::discriminant(&b)
+}
+
+/// Where the C convention puts a value if all before it are plain numbers. The first `placed` of
+/// its kind are already accounted for in `free`.
+fn conventional(spec: &Spec, placed: u32, mut free: Allocator) -> u32 {
+    let is_x87 = spec.size == Some(10);
+    let spot = match spec.subject {
+        Subject::Argument(number) => (placed..number)
+            .map(|_| free.integer())
+            .fold(None, |_, it| Some(it)),
+        Subject::Float(number) => {
+            let next = |_| {
+                if is_x87 {
+                    free.stack(16, 16)
+                } else {
+                    free.float(8)
+                }
+            };
+            (placed..number).map(next).fold(None, |_, it| Some(it))
+        }
+        Subject::Result if is_x87 => Some(spot::X87),
+        Subject::Result => (spec.format == Some(Format::Float)).then_some(spot::XMM),
+    };
+    spot.unwrap_or(spot::RAX)
+}
+
+/// The type that a spec asks for, and its size. No more is read than the value's `own_size`.
+fn formatted(spec: &Spec, own_size: Option<u8>, arena: &mut Arena) -> (TypeId, u8) {
+    let size = match (spec.size, own_size) {
+        (Some(asked), Some(own)) => asked.min(own),
+        (asked, own) => asked.or(own).unwrap_or(8),
+    };
+    let (of, size) = match (spec.format, spec.subject) {
+        (Some(Format::Float), _) | (None, Subject::Float(_)) => (Type::Float(size), size),
+        (None, _) => (Type::Integer(size, Notation::Guessed), size),
+        (Some(Format::Integer(notation)), _) => (Type::Integer(size, notation), size),
+        (Some(Format::Char), _) => (Type::Char(1), 1),
+        (Some(Format::CString), _) => (Type::CString, 8),
+        (Some(Format::Function), _) => (Type::Code, 8),
+        (Some(Format::StdString), _) => {
+            let text = arena.add(Type::Text(Span {
+                pointer: 0,
+                length: 8,
+                skip: 0,
+            }));
+            (Type::Reference(text, 0), 8)
+        }
+    };
+    (arena.add(of), size)
+}
