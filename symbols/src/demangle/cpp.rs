@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use cpp_demangle::{BorrowedSymbol, DemangleNodeType, DemangleOptions, DemangleWrite};
 
-use super::{BoundedText, is_number, split_at_closing, without_clone_suffix};
+use super::{BoundedText, is_number, mending, split_at_closing, without_clone_suffix};
 
 const QUALIFIERS: [&str; 5] = [" const", " volatile", " restrict", " &&", " &"];
 
@@ -63,21 +63,31 @@ fn function(raw: &str, simple: bool) -> Option<String> {
         raw
     };
     let (mangled, suffix) = raw.split_at(raw.find(['.', '@']).unwrap_or(raw.len()));
-    let symbol = BorrowedSymbol::new(mangled.as_bytes()).ok()?;
-    if !simple {
-        let mut full = BoundedText::default();
-        symbol
-            .structured_demangle(&mut full, &DemangleOptions::new())
-            .ok()?;
-        if suffix.starts_with('.') {
-            return Some(format!("{} [clone {suffix}]", full.text));
-        }
-        return Some(full.text + suffix);
+    if simple {
+        return Some(path(&BorrowedSymbol::new(mangled.as_bytes()).ok()?)? + suffix);
     }
+    let mended = mending::with_spare_return_type(mangled, path);
+    let symbol = BorrowedSymbol::new(mended.as_deref().unwrap_or(mangled).as_bytes()).ok()?;
+    let mut full = BoundedText::default();
+    symbol
+        .structured_demangle(&mut full, &DemangleOptions::new())
+        .ok()?;
+    let full = mending::with_declarators_last(&full.text);
+    if suffix.starts_with('.') {
+        return Some(format!("{full} [clone {suffix}]"));
+    }
+    Some(full + suffix)
+}
+
+/// The simple form.
+fn path(symbol: &BorrowedSymbol<'_>) -> Option<String> {
     let mut name = WithoutTemplateArguments::default();
     let options = DemangleOptions::new().no_params().no_return_type();
     symbol.structured_demangle(&mut name, &options).ok()?;
-    Some(with_literal_operator(without_signatures(&name.out.text)?) + suffix)
+    let name = without_signatures(&name.out.text)?;
+    Some(mending::with_class_names(mending::with_literal_operator(
+        name,
+    )))
 }
 
 /// Drops template arguments by the parse tree: in text, `operator<` and `1 > 2` look like brackets.
@@ -165,15 +175,4 @@ fn without_signatures(name: &str) -> Option<String> {
 fn ends_with_word(text: &str, word: &str) -> bool {
     text.strip_suffix(word)
         .is_some_and(|head| head.is_empty() || head.ends_with([':', ' ']))
-}
-
-/// Mends cpp_demangle's spelling of `operator""_km`.
-fn with_literal_operator(name: String) -> String {
-    let parts = name
-        .strip_suffix("::operator \"\"")
-        .and_then(|head| head.rsplit_once("operator"));
-    match parts {
-        Some((scope, suffix)) => format!("{scope}operator\"\" {suffix}"),
-        None => name,
-    }
 }

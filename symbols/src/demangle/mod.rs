@@ -1,6 +1,7 @@
 //! Turns symbol names back into what the programmer wrote.
 
 mod cpp;
+mod mending;
 mod rust;
 
 use std::borrow::Cow;
