@@ -12,6 +12,8 @@ pub enum Need<'a> {
     Program(&'a str),
     /// A compiler command, with its options, that must be able to link a program.
     Compiler(&'a str),
+    /// A command that must succeed.
+    Command(&'a str),
     /// A file.
     File(&'a str),
     /// A flag in `/proc/cpuinfo`.
@@ -25,6 +27,7 @@ impl Need<'_> {
             Self::Compiler(command) => {
                 format!("echo 'int main() {{}}' >probe.c && {command} probe.c")
             }
+            Self::Command(command) => command.to_owned(),
             Self::File(path) => format!("test -e {path}"),
             Self::Cpu(flag) => format!("grep -qw {flag} /proc/cpuinfo"),
         };

@@ -3,6 +3,7 @@
 mod bad_input;
 mod callgrind;
 mod damaged;
+mod debug_files;
 mod ends;
 mod filters;
 mod instrumented;

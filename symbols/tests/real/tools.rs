@@ -1,0 +1,122 @@
+//! Builds the programs, and runs the tools that say what is in them.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use fntrace_symbols::{Elf, Search};
+use tempfile::TempDir;
+
+pub(crate) struct Folder(TempDir);
+
+impl Folder {
+    /// A folder with the sources of `tests/programs` in `src`.
+    pub(crate) fn new() -> Folder {
+        let folder = Folder(TempDir::new().unwrap());
+        folder.run(&format!(
+            "cp -r '{}/tests/programs' src",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+        folder
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(name)
+    }
+
+    /// Runs a script, which must succeed, and gives its stdout.
+    #[track_caller]
+    pub(crate) fn run(&self, script: &str) -> String {
+        let mut bash = Command::new("bash");
+        bash.args(["-e", "-o", "pipefail", "-c", script])
+            .current_dir(self.path(""));
+        let output = bash
+            .env("LC_ALL", "C")
+            .env_remove("DEBUGINFOD_URLS")
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{script}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Feeds a tool one question a line, and gives its answers.
+    #[track_caller]
+    pub(crate) fn ask(&self, tool: &str, questions: impl Iterator<Item = String>) -> Vec<String> {
+        let questions: Vec<_> = questions.map(|line| line + "\n").collect();
+        fs::write(self.path("questions"), questions.concat()).unwrap();
+        let answers: Vec<_> = self
+            .run(&format!("{tool} <questions"))
+            .lines()
+            .map(String::from)
+            .collect();
+        assert_eq!(answers.len(), questions.len());
+        answers
+    }
+
+    /// The address and name of each symbol that `nm` lists with one of these letters.
+    pub(crate) fn nm(&self, options: &str, letters: &str) -> Vec<(u64, String)> {
+        let symbol = |line: &str| {
+            let [address, letter, name] = line.split(' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let name = name.split('@').next()?.to_owned();
+            letters.contains(letter).then(|| (number(address), name))
+        };
+        self.run(&format!("nm --defined-only {options}"))
+            .lines()
+            .filter_map(symbol)
+            .collect()
+    }
+
+    /// A library that g++ links with.
+    pub(crate) fn system_library(&self, name: &str) -> String {
+        self.run(&format!("realpath $(g++ -print-file-name={name})"))
+            .trim()
+            .into()
+    }
+
+    pub(crate) fn rustc_driver(&self) -> String {
+        self.run("ls $(rustc --print sysroot)/lib/librustc_driver-*.so")
+            .trim()
+            .into()
+    }
+
+    /// Tells whether the test must be skipped because this fails. In CI it fails the test instead.
+    pub(crate) fn lacks(&self, probe: &str) -> bool {
+        let lacks = self.run(&format!("({probe}) >/dev/null 2>&1 || echo no")) == "no\n";
+        assert!(
+            !lacks || std::env::var_os("CI").is_none(),
+            "`{probe}` fails, and CI skips no test"
+        );
+        if lacks {
+            let test = std::thread::current();
+            writeln!(
+                io::stderr(),
+                "SKIPPED {}: `{probe}` fails; tests/run installs it",
+                test.name().unwrap()
+            )
+            .unwrap();
+        }
+        lacks
+    }
+}
+
+pub(crate) fn open(path: impl AsRef<Path>) -> Elf {
+    open_with(path.as_ref(), &Arc::default())
+}
+
+pub(crate) fn open_with(path: &Path, search: &Arc<Search>) -> Elf {
+    Elf::open(&File::open(path).unwrap())
+        .unwrap()
+        .located(path, search)
+}
+
+pub(crate) fn number(hex: &str) -> u64 {
+    u64::from_str_radix(hex.trim_start_matches("0x"), 16).unwrap()
+}
