@@ -27,6 +27,8 @@ pub enum Reopened {
     Inherited = 1,
     /// A fiber was switched to, or `setjmp` returned a second time.
     Resumed = 2,
+    /// It was on the stack when fntrace attached.
+    Found = 3,
 }
 
 /// Why fntrace held a thread up. The numbers are the format's.
@@ -57,10 +59,10 @@ impl Ending {
 
 impl Reopened {
     pub(crate) fn from_code(code: u64) -> Self {
-        if code == Self::Inherited as u64 {
-            Self::Inherited
-        } else {
-            Self::Resumed
+        match code {
+            1 => Self::Inherited,
+            3 => Self::Found,
+            _ => Self::Resumed,
         }
     }
 }

@@ -139,6 +139,18 @@ on_entry:
     ret
     .cfi_endproc
 
+# Stands in for on_entry after a detach. A register can lead to an import's stub for ever.
+on_nothing:
+    .cfi_startproc
+    .cfi_def_cfa_offset 16
+    mov [rsp+{RAX}], rax
+    mov rax, [rsp]
+    lea rax, [rax+{DISPATCH_SIZE}]
+    mov [rsp+{DIRECT_TARGET}], rax
+    mov rax, [rsp+{RAX}]
+    ret
+    .cfi_endproc
+
 #   rsp + 8    the caller's frame
 #   rsp        the return address in the thunk, in the word that held the function's
 .balign 64
@@ -193,7 +205,7 @@ try_append_end:
 .globl directory
 .hidden directory
 directory:
-    offsets on_entry, on_exit, unwind_table, remote_call, remote_call_end
+    offsets on_entry, on_nothing, on_exit, unwind_table, remote_call, remote_call_end
     offsets write_entry, write_entry_end, write_tail_call, write_tail_call_end
     offsets write_exit, write_exit_end, try_append, try_append_end
 .text

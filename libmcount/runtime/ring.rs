@@ -53,9 +53,10 @@ fn now() -> u64 {
 /// Spins until `done`. If the tracer is gone, mutes the thread and gives false.
 fn wait(mut done: impl FnMut() -> bool) -> bool {
     const FUTEX_TID_MASK: u32 = 0x3fff_ffff;
-    // SAFETY: the address is in the shared memory, which is never unmapped.
-    let lifeline = unsafe { &*(state().lifeline.load(Relaxed) as *const AtomicU32) };
     while !done() {
+        // SAFETY: the address is in the shared memory. A later tracer gives a new one, and unmaps
+        // the old only while no thread stands in the runtime.
+        let lifeline = unsafe { &*(state().lifeline.load(Relaxed) as *const AtomicU32) };
         if lifeline.load(Relaxed) & FUTEX_TID_MASK == 0 {
             store::<MUTED>(1);
             // The assembly hooks now go round the ring for ever, which spares them a test.

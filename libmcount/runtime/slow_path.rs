@@ -46,7 +46,7 @@ fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
         None => (frame.return_address, kind::ENTER),
     };
     let bears_thunk = mode == Mode::Timed as u32
-        || mode == Mode::CallerModule as u32 && region::is_in_executable(caller);
+        || mode == Mode::CallerModule as u32 && region::shares_module_with_thunks(caller);
     if function == 0 && bears_thunk {
         return false;
     }

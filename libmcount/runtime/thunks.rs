@@ -1,6 +1,6 @@
 //! Finding the thunk of a (call site, function) pair, and making it the first time.
 
-use crate::layout::{self, FUNCTION_BITS, UNTIMED, request};
+use crate::layout::{self, FUNCTION_BITS, GENERATED, UNTIMED, request};
 use crate::region::{self, bucket, slot, state};
 use crate::ring;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -24,14 +24,19 @@ pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> O
     if function == 0 {
         return None;
     }
+    // An earlier recording may have left a thunk that was made for another mode.
+    let suitable = if timed {
+        [function, function | UNTIMED | GENERATED]
+    } else {
+        [function | UNTIMED; 2]
+    };
     let chain = bucket(hash(return_address, function));
     let mut first = chain.load(Acquire);
     let mut offset = first;
     while offset != 0 {
         let slot = slot(offset);
         let cookie = slot.cookie.load(Relaxed);
-        if slot.return_address.load(Relaxed) == return_address && cookie & FUNCTION_MASK == function
-        {
+        if slot.return_address.load(Relaxed) == return_address && suitable.contains(&cookie) {
             let timed = cookie == function;
             return Some(Thunk { offset, timed });
         }
@@ -39,8 +44,8 @@ pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> O
     }
 
     // Whoever generates code may walk or move its frames, and would stumble over a thunk.
-    let timed = timed && region::code_at(return_address).is_some();
-    let cookie = if timed { function } else { function | UNTIMED };
+    let cookie = suitable[usize::from(timed && region::code_at(return_address).is_none())];
+    let timed = cookie == function;
     let offset = allocate()?;
     let slot = slot(offset);
     slot.return_address.store(return_address, Relaxed);

@@ -69,12 +69,15 @@ pub const FUNCTION_BITS: u32 = 28;
 /// the assembly hook never sends a call through such a thunk.
 pub const UNTIMED: u32 = 1 << 31;
 
+/// With [`UNTIMED`]: the call was to be timed, but its caller is generated code.
+pub const GENERATED: u32 = 1 << 30;
+
 /// What a thunk needs. Filled once, before the thunk is published.
 #[repr(C)]
 pub struct Slot {
     /// Where the call really returns to. Unwinders read it too.
     pub return_address: AtomicU64,
-    /// The function's number, and perhaps [`UNTIMED`].
+    /// The function's number, and perhaps [`UNTIMED`] and [`GENERATED`].
     pub cookie: AtomicU32,
     /// The next thunk in the hash chain, or 0.
     pub next: AtomicU32,
@@ -94,6 +97,32 @@ pub struct CodeRange {
 /// How many [`CodeRange`]s there is room for. Callers in further modules count as generated code.
 pub const MAX_CODE_RANGES: usize = 8192;
 
+/// How far the rest of the process knows of the region.
+pub mod standing {
+    /// Unwinders would stop at a thunk, so no call may return through one.
+    pub const UNKNOWN: u64 = 0;
+    /// Unwinders know of it.
+    pub const UNWINDABLE: u64 = 1;
+    /// The loader too takes it for a part of the executable.
+    pub const IN_EXECUTABLE: u64 = 2;
+}
+
+/// What a tracer leaves for later ones about a module's stubs. All zeroes for none.
+#[repr(C)]
+pub struct StubArea {
+    /// The first address of the stubs.
+    pub start: u64,
+    /// The address after their last.
+    pub end: u64,
+    /// The first address of the module.
+    pub module: u64,
+    /// Not 0 from before the module's code is changed until it is whole again.
+    pub is_patched: u64,
+}
+
+/// How many [`StubArea`]s there is room for.
+pub const MAX_STUB_AREAS: usize = 8192;
+
 /// What all threads of an address space share. A fork copies it together with what it describes.
 #[repr(C)]
 pub struct State {
@@ -105,6 +134,8 @@ pub struct State {
     pub lifeline: AtomicU64,
     /// Address of the vDSO's `clock_gettime`, or 0 to read the TSC.
     pub clock_gettime: AtomicU64,
+    /// The region's [`standing`].
+    pub standing: AtomicU64,
     /// For the tracer: the address of the largest mapping of the shared memory.
     pub window: AtomicU64,
     /// For the tracer: the size of that mapping.
@@ -117,6 +148,10 @@ pub struct State {
     pub code_count: AtomicU64,
     /// Known code, the executable first. An entry keeps its place for as long as it is loaded.
     pub code: [CodeRange; MAX_CODE_RANGES],
+    /// For the tracer: how many of `stub_areas` have ever been used.
+    pub stub_area_count: u64,
+    /// For the tracer: all stubs that are mapped.
+    pub stub_areas: [StubArea; MAX_STUB_AREAS],
 }
 
 /// The block that a thread's GS base points at. Its ring follows directly.
@@ -199,6 +234,8 @@ pub struct Span {
 pub struct Directory {
     /// What stubs call.
     pub on_entry: u32,
+    /// What stubs call while nobody records.
+    pub on_nothing: u32,
     /// What thunks call.
     pub on_exit: u32,
     /// The image's `.eh_frame_hdr`.

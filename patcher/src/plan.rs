@@ -123,6 +123,8 @@ pub struct Plan {
     pub(crate) marks: Vec<(u32, Mark)>,
     /// The jumps placed in the module's dead bytes, sorted by address.
     pub(crate) hops: Vec<(u64, Mark)>,
+    /// In a plan by page, each moved instruction's address and the offset of its copy, sorted.
+    pub(crate) copies: Vec<(u64, u32)>,
 }
 
 impl Plan {
@@ -190,6 +192,13 @@ impl Plan {
                 stack_bytes: 0,
             },
         })
+    }
+
+    /// In a plan by page, the offset in the stub area where a thread must go on that stands at the
+    /// file address `address` when the edits are made. `None` if it may stay.
+    pub fn copy_of(&self, address: u64) -> Option<u32> {
+        let found = self.copies.binary_search_by_key(&address, |copy| copy.0);
+        Some(self.copies[found.ok()?].1)
     }
 
     fn reaches(&self, stub_area: u64) -> bool {

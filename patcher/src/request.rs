@@ -74,6 +74,8 @@ pub enum Refusal {
     LandingInside,
     /// A loop goes back to the entry and can't be led past the hook.
     LoopToEntry,
+    /// The patch would have to change two pages at once.
+    AcrossPages,
     /// Another request changes the same place.
     Conflict,
     /// Nothing in the module calls the import.
@@ -93,6 +95,9 @@ impl fmt::Display for Refusal {
             Self::TooSmall => "too small for a jump, and not all of its callers are known",
             Self::LandingInside => "other code jumps into its first bytes",
             Self::LoopToEntry => "a loop goes back to its first byte and would count as calls",
+            Self::AcrossPages => {
+                "its patch would span two pages, which is unsafe in a running process"
+            }
             Self::Conflict => "another patch changes the same place",
             Self::NeverCalled => "the module has no call to it",
             Self::AddressEscapes => "called only through a pointer that may be stored or compared",

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
+use super::Goals;
 use crate::request::{Outcome, Refusal, Request, Technique};
-use crate::survey::{Access, SlotUse, Survey};
+use crate::survey::{Access, SlotUse};
 
 pub(super) struct Import {
     pub(super) request: u32,
@@ -21,11 +22,8 @@ impl Import {
     }
 }
 
-pub(super) fn choose(
-    survey: &Survey,
-    requests: &[Request],
-    outcomes: &mut [Outcome],
-) -> Vec<Import> {
+pub(super) fn choose(goals: &Goals, requests: &[Request], outcomes: &mut [Outcome]) -> Vec<Import> {
+    let survey = goals.survey;
     let mut imports = Vec::new();
     let mut seen = BTreeSet::new();
     for (number, (request, outcome)) in requests.iter().zip(outcomes).enumerate() {
@@ -37,8 +35,10 @@ pub(super) fn choose(
             continue;
         }
         let uses = survey.uses_of(slot);
-        let is_safe =
-            |used: &SlotUse| used.access != Access::Load || survey.is_only_called(used.address);
+        let is_safe = |used: &SlotUse| {
+            goals.is_in_one_page(used.address..used.address + u64::from(used.len))
+                && (used.access != Access::Load || survey.is_only_called(used.address))
+        };
         let sites: Vec<SlotUse> = uses
             .par_iter()
             .with_min_len(64)

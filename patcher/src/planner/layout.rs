@@ -44,6 +44,9 @@ pub(super) fn lay_out(
         layout.flag_stub(index);
     }
     layout.redirect_branches();
+    if goals.page_size.is_some() {
+        layout.writer.plan.copies = layout.copies.clone();
+    }
     layout.bypass_stubs();
     layout.resolve_links();
     layout.edit_module();

@@ -8,6 +8,7 @@ mod room;
 mod window;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::module::BodyKind;
 use crate::plan::Plan;
@@ -19,10 +20,22 @@ use placing::Sites;
 impl Survey<'_> {
     /// Decides how to meet each request.
     pub fn plan(&self, requests: &[Request]) -> Plan {
+        self.plan_with(requests, None)
+    }
+
+    /// Plans for code that is running. The edits of each page of `page_size` bytes can be made or
+    /// undone by themselves, so whoever makes them may die between any two pages.
+    ///
+    /// A thread may be inside a call that is to be silenced, so there must be no such request.
+    pub fn plan_by_page(&self, requests: &[Request], page_size: u64) -> Plan {
+        self.plan_with(requests, Some(page_size))
+    }
+
+    fn plan_with(&self, requests: &[Request], page_size: Option<u64>) -> Plan {
         let mut outcomes = vec![Err(Refusal::Conflict); requests.len()];
-        let goals = Goals::new(self, requests, &mut outcomes);
+        let goals = Goals::new(self, requests, page_size, &mut outcomes);
         let sites = Sites::choose(&goals, &mut outcomes);
-        let imports = imports::choose(self, requests, &mut outcomes);
+        let imports = imports::choose(&goals, requests, &mut outcomes);
         layout::lay_out(&goals, &sites, &imports, outcomes)
     }
 }
@@ -46,15 +59,23 @@ struct Goals<'s, 'a> {
     silenced: BTreeMap<u64, u8>,
     /// Where to write a `ret`.
     returns: Vec<u64>,
+    /// Set if no edit may depend on one in another page.
+    page_size: Option<u64>,
 }
 
 impl<'s, 'a> Goals<'s, 'a> {
-    fn new(survey: &'s Survey<'a>, requests: &[Request], outcomes: &mut [Outcome]) -> Self {
+    fn new(
+        survey: &'s Survey<'a>,
+        requests: &[Request],
+        page_size: Option<u64>,
+        outcomes: &mut [Outcome],
+    ) -> Self {
         let mut goals = Self {
             survey,
             of_piece: vec![Goal::None; survey.pieces.len()],
             silenced: BTreeMap::new(),
             returns: Vec::new(),
+            page_size,
         };
         for (request, outcome) in requests.iter().zip(&mut *outcomes) {
             if let Request::ReturnAtOnce { entry } = *request {
@@ -102,6 +123,18 @@ impl<'s, 'a> Goals<'s, 'a> {
             .ok_or(Refusal::NotACall)?;
         self.silenced.insert(call, instruction.len() as u8);
         Ok(Technique::Silenced)
+    }
+
+    /// The bytes that can be changed together with the one at `address`.
+    fn page_of(&self, address: u64) -> Range<u64> {
+        self.page_size.map_or(0..u64::MAX, |size| {
+            let start = address - address % size;
+            start..start.saturating_add(size)
+        })
+    }
+
+    fn is_in_one_page(&self, bytes: Range<u64>) -> bool {
+        bytes.end <= self.page_of(bytes.start).end
     }
 
     fn is_silenced(&self, address: u64) -> bool {

@@ -238,7 +238,10 @@ impl Sites {
             });
         }
         // Code that nothing seems to reach may be reached in a way that the survey did not see.
-        if incoming.is_empty() || incoming.iter().any(|other| other.form == Form::Fixed) {
+        let is_fixed = |other: &Reference| {
+            other.form == Form::Fixed || !goals.is_in_one_page(other.source..other.source_end())
+        };
+        if incoming.is_empty() || incoming.iter().any(is_fixed) {
             return None;
         }
         let mut short = incoming.iter().filter(|other| other.form == Form::Short);
@@ -258,7 +261,9 @@ impl Sites {
         let pieces = &goals.survey.pieces;
         let (piece, next) = (pieces[index], index + 1);
         let is_read = |other: &Reference| other.kind == Kind::Data;
-        if piece.bytes != [0xc3]
+        // Undoing it could leave a thread with the flag set.
+        if goals.page_size.is_some()
+            || piece.bytes != [0xc3]
             || goals
                 .survey
                 .references_to(piece.start..piece.end)

@@ -30,7 +30,9 @@ impl Goals<'_, '_> {
 impl Sites {
     /// Places a hop that a short branch ending at `from` reaches.
     pub(super) fn place_hop(&mut self, goals: &Goals, from: u64, user: HopUser) -> Option<u64> {
-        let reach = from.saturating_sub(128)..=from + 127;
+        let page = goals.page_of(from - 1);
+        let reach =
+            from.saturating_sub(128).max(page.start)..=(from + 127).min(page.end - JUMP_LEN);
         let pieces = &goals.survey.pieces;
         let first = pieces.partition_point(|piece| piece.limit() <= *reach.start());
         let last = pieces.partition_point(|piece| piece.start <= *reach.end());

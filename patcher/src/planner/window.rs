@@ -104,6 +104,18 @@ impl Goals<'_, '_> {
                 }
             }
         }
+        let is_apart = |branch: &Reference| {
+            // A loop to the entry that is not yet led past the hook only counts as a call.
+            let with = if branch.target > start {
+                start
+            } else {
+                branch.source
+            };
+            !self.is_in_one_page(with.min(branch.source)..branch.source_end().max(with + 1))
+        };
+        if !self.is_in_one_page(window.range()) || window.incoming.iter().any(is_apart) {
+            return Err(Refusal::AcrossPages);
+        }
         Ok(window)
     }
 

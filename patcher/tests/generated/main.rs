@@ -102,6 +102,46 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
 }
 
 #[test]
+fn a_plan_by_page_can_be_applied_to_any_of_the_pages() {
+    const PAGE: u64 = 64;
+    let mut machine = Machine::new();
+    let (mut asked, mut hooked) = (0, 0);
+    for seed in 0..5_000 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let program = Program::generate(&mut rng);
+        let image = program.assemble(false);
+        let functions = image.entries[..program.functions()].iter();
+        let requests: Vec<_> = functions
+            .map(|&entry| Request::Function { entry })
+            .chain([Request::Import {
+                slot: machine::SLOT,
+            }])
+            .collect();
+        let plan = Survey::new(image.module()).plan_by_page(&requests, PAGE);
+        asked += requests.len();
+        hooked += plan.outcomes().iter().flatten().count();
+        let placement = Placement {
+            stub_area: machine::STUBS,
+            load_bias: machine.base(),
+            hook: machine.hook(),
+        };
+        let mut patches = plan.emit(placement, |_| 0).unwrap();
+        let pages = rng.u64(..);
+        patches.edits.retain(|edit| {
+            let last = edit.address + edit.bytes().len() as u64 - 1;
+            assert_eq!(edit.address / PAGE, last / PAGE, "seed {seed}");
+            pages >> (last / PAGE % 64) & 1 == 1
+        });
+
+        let start = State::random(&mut rng);
+        let expected = machine.run(&image, None, &start).state;
+        let found = machine.run(&image, Some(&patches), &start).state;
+        assert_eq!(found, expected, "seed {seed}");
+    }
+    assert!(hooked * 3 > asked * 2, "{hooked} of {asked}");
+}
+
+#[test]
 fn damaged_modules_give_plans_without_a_panic() {
     for seed in 0..5_000 {
         let mut rng = fastrand::Rng::with_seed(seed);
