@@ -12,11 +12,11 @@ use tempfile::TempDir;
 pub(crate) struct Folder(TempDir);
 
 impl Folder {
-    /// A folder with the sources of `tests/programs` in `src`.
+    /// A folder with the sources of `programs` in `src`.
     pub(crate) fn new() -> Folder {
         let folder = Folder(TempDir::new().unwrap());
         folder.run(&format!(
-            "cp -r '{}/tests/programs' src",
+            "cp -r '{}/tests/real/programs' src",
             env!("CARGO_MANIFEST_DIR")
         ));
         folder
@@ -96,12 +96,12 @@ impl Folder {
         );
         if lacks {
             let test = std::thread::current();
-            writeln!(
-                io::stderr(),
-                "SKIPPED {}: `{probe}` fails; tests/run installs it",
+            let line = format!(
+                "SKIPPED {}: `{probe}` fails; tests/run installs it\n",
                 test.name().unwrap()
-            )
-            .unwrap();
+            );
+            // The test harness captures `eprintln!`, but not the stream itself.
+            io::stderr().write_all(line.as_bytes()).unwrap();
         }
         lacks
     }
