@@ -55,7 +55,10 @@ impl Proof<'_> {
     /// Gives the file back, or the reason that it won't do.
     pub(super) fn check(self, file: Result<Elf, ElfError>) -> Result<Elf, String> {
         let elf = file.map_err(|error| error.to_string())?;
-        match (self, elf.build_id()) {
+        match (
+            self,
+            elf.build_id().or_else(|| Some(debug_sup(&elf, true)?.1)),
+        ) {
             (Proof::BuildId(id), None) => {
                 Err(format!("it has no build id, and should have {}", hex(id)))
             }
@@ -178,9 +181,14 @@ impl Search {
 
     /// The file into which dwz moved what `owner` shares with others.
     pub(super) fn supplement(&self, owner: &Elf, path: &Path) -> Option<Found> {
-        let link = owner.section_bytes(owner.section(".gnu_debugaltlink")?)?;
-        let name = c_string(link, 0)?;
-        let id = link.get(name.len() + 1..)?;
+        let (name, id) = match owner.section(".gnu_debugaltlink") {
+            Some(section) => {
+                let link = owner.section_bytes(section)?;
+                let name = c_string(link, 0)?;
+                (name, link.get(name.len() + 1..)?)
+            }
+            None => debug_sup(owner, false)?,
+        };
         let name = Path::new(OsStr::from_bytes(name));
         // A relative link starts from the real file, and the build-id folders hold symbolic links.
         let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
@@ -285,6 +293,15 @@ fn debug_link(module: &Elf) -> Option<(&OsStr, u32)> {
     let name = c_string(link, 0)?;
     let checksum = u32_at(link, (name.len() + 1).next_multiple_of(4))?;
     Some((Path::new(OsStr::from_bytes(name)).file_name()?, checksum))
+}
+
+/// DWARF 5's link to a supplement, or the supplement's own label: a path, and what serves as a build id.
+fn debug_sup(file: &Elf, is_supplement: bool) -> Option<(&[u8], &[u8])> {
+    let section = file.section_bytes(file.section(".debug_sup")?)?;
+    let rest = section.strip_prefix(&[5, 0, is_supplement.into()])?;
+    let name = c_string(rest, 0)?;
+    let (&length, id) = rest.get(name.len() + 1..)?.split_first()?;
+    Some((name, id.get(..length.into())?))
 }
 
 /// A build id as tools print it.

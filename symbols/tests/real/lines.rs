@@ -176,6 +176,7 @@ stored! {
     debug_link_of_elfutils: "eu-strip", "g++ -O1 -g", "eu-strip -f prog.debug prog";
     dwz_5: "dwz", "g++ -O1 -g", &format!("{DWZ}; {SPLIT_OFF}");
     dwz_4: "dwz", "g++ -O1 -gdwarf-4", DWZ;
+    dwz_with_debug_sup: "dwz", "g++ -O1 -g", &DWZ.replace("dwz", "dwz -5");
     dwo_5: "", "g++ -O2 -g -gsplit-dwarf", "";
     dwo_4: "", "g++ -O2 -gdwarf-4 -gsplit-dwarf", "";
     dwo_with_type_units: "", "g++ -O1 -g -gsplit-dwarf -fdebug-types-section", "";
