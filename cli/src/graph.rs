@@ -25,9 +25,6 @@ pub(crate) struct GraphArgs {
     /// Show which process made which threads and processes
     #[arg(long, conflicts_with = "function")]
     task: bool,
-    /// Show where each function is defined
-    #[arg(long)]
-    srcline: bool,
 }
 
 pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> {
@@ -46,7 +43,7 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
         let layout = GraphLayout {
             fields: &fields,
             function: function.transpose()?,
-            source_lines: args.srcline,
+            source_lines: common.srcline,
         };
         let trees = progress::reading(&view, "reading", || CallTree::per_program(&view));
         if let Some((name, index)) = args.function.as_ref().zip(layout.function)

@@ -1,14 +1,18 @@
-//! The `live` command: records into a temporary folder, and replays that.
+//! The `live` command: records, into a temporary folder unless told otherwise, and replays that.
 
 use clap::Args;
 
 use crate::message::Failure;
 use crate::options::{Common, ReplayArgs};
 use crate::record::{self, RecordArgs};
-use crate::show;
+use crate::report::{self, ReportArgs};
+use crate::{show, terminal};
 
 #[derive(Args)]
 pub(crate) struct LiveArgs {
+    /// Print a report before the calls
+    #[arg(long)]
+    report: bool,
     #[command(flatten)]
     replay: ReplayArgs,
     #[command(flatten)]
@@ -18,18 +22,40 @@ pub(crate) struct LiveArgs {
 /// Returns the program's exit status.
 pub(crate) fn command(mut common: Common, args: LiveArgs) -> Result<u8, Failure> {
     // A typing mistake should not cost a whole run.
-    show::replay_fields(&args.replay)?;
-    let folder = tempfile::TempDir::with_prefix("fntrace-").map_err(|error| {
+    let layout = show::layout(&common, &args.replay)?;
+    let folder = (!common.record).then(temporary_folder).transpose()?;
+    if let Some(folder) = &folder {
+        common.data = folder.path().join("trace");
+    }
+    let status = record_first(&mut common, args.record)?;
+    let table = report::Table::new(&ReportArgs::default())?;
+    show::with_trace(&common, |trace| {
+        let view = fntrace_replay::View::new(trace, show::view_options(&common));
+        terminal::print(!common.no_pager, |out| {
+            if args.report {
+                out.write_all(b"#\n# fntrace report\n#\n")?;
+                table.write(&view, out)?;
+                out.write_all(b"\n#\n# fntrace replay\n#\n")?;
+            }
+            fntrace_replay::replay(&view, &layout, out)
+        })
+    })?;
+    Ok(status)
+}
+
+/// Records a trace that is about to be shown. Returns the program's exit status.
+pub(crate) fn record_first(common: &mut Common, args: RecordArgs) -> Result<u8, Failure> {
+    let recorded = record::run(common, args)?;
+    common.filters.were_recorded = true;
+    Ok(recorded.exit_code)
+}
+
+fn temporary_folder() -> Result<tempfile::TempDir, Failure> {
+    tempfile::TempDir::with_prefix("fntrace-").map_err(|error| {
         let message = format!(
             "cannot make a folder for the trace: {error}\n  \
              set TMPDIR to a folder that you can write to"
         );
         Failure::new(message, 1)
-    })?;
-    common.data = folder.path().join("trace");
-    let recorded = record::run(&common, args.record)?;
-    // These were applied while recording, when calls that have since been dropped still counted.
-    (common.time_filter, common.depth) = (None, None);
-    show::replay(&common, &args.replay)?;
-    Ok(recorded.exit_code)
+    })
 }

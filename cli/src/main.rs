@@ -2,45 +2,57 @@
 //!
 //! Recording is left to `fntrace-tracer`, and the views to `fntrace-replay`.
 
-mod command_word;
+mod arguments;
 mod debug_files;
 mod dump;
-mod duration;
+mod filters;
 mod graph;
 mod live;
 mod message;
+mod opt_file;
 mod options;
 mod progress;
 mod record;
+mod report;
 mod show;
+mod size;
 mod terminal;
+mod uftrace;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
 use crate::message::Failure;
-use crate::options::{Cli, Command};
+use crate::options::{Cli, Command, RecordFirst};
 
 fn main() -> ExitCode {
-    let arguments = command_word::put_first(&Cli::command(), std::env::args_os().collect());
-    let outcome = match Cli::try_parse_from(arguments) {
-        Ok(cli) => run(cli),
-        Err(error) => message::usage(&error),
-    };
-    ExitCode::from(outcome.unwrap_or_else(Failure::report))
+    ExitCode::from(run().unwrap_or_else(Failure::report))
 }
 
 /// Returns the exit status.
-fn run(Cli { common, command }: Cli) -> Result<u8, Failure> {
+fn run() -> Result<u8, Failure> {
+    let lines = arguments::arrange(Cli::command(), std::env::args_os().skip(1))?;
+    let Cli {
+        mut common,
+        command,
+    } = match Cli::try_parse_from(lines.main) {
+        Ok(cli) => cli,
+        Err(error) => return message::usage(&error),
+    };
+    let status = match lines.recording.map(RecordFirst::try_parse_from) {
+        Some(Ok(RecordFirst { args })) => live::record_first(&mut common, args)?,
+        Some(Err(error)) => return message::usage(&error),
+        None => 0,
+    };
     match command {
         Command::Record(args) => return record::command(&common, args),
         Command::Live(args) => return live::command(common, args),
         Command::Replay(args) => show::replay(&common, &args)?,
-        Command::Report(args) => show::report(&common, &args)?,
+        Command::Report(args) => report::command(&common, &args)?,
         Command::Graph(args) => graph::command(&common, &args)?,
         Command::Info(args) => show::info(&common, &args)?,
         Command::Dump(args) => dump::command(&common, &args)?,
     }
-    Ok(0)
+    Ok(status)
 }

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use fntrace_format::Nanos;
 use fntrace_symbols::Demangle;
 
 use crate::debug_files::DebugFiles;
 use crate::dump::DumpArgs;
-use crate::duration;
+use crate::filters::Filters;
 use crate::graph::GraphArgs;
 use crate::live::LiveArgs;
 use crate::record::RecordArgs;
+use crate::report::ReportArgs;
 
 /// Trace every function call of a Rust, C or C++ program, with no rebuild.
 #[derive(Parser)]
@@ -30,6 +30,17 @@ pub(crate) struct Cli {
     pub(crate) common: Common,
     #[command(subcommand)]
     pub(crate) command: Command,
+}
+
+/// The part of a viewing command's line that `--record` is about.
+#[derive(Parser)]
+#[command(
+    args_override_self = true,
+    override_usage = "fntrace COMMAND --record [OPTIONS] PROGRAM [ARGS]..."
+)]
+pub(crate) struct RecordFirst {
+    #[command(flatten)]
+    pub(crate) args: RecordArgs,
 }
 
 #[derive(Subcommand)]
@@ -62,12 +73,6 @@ pub(crate) struct Common {
         default_value = "fntrace.data"
     )]
     pub(crate) data: PathBuf,
-    /// Leave out calls shorter than this, such as 100us or 1.5ms
-    #[arg(short, long, global = true, value_name = "TIME", value_parser = duration::parse)]
-    pub(crate) time_filter: Option<Nanos>,
-    /// Leave out calls nested deeper than this
-    #[arg(short = 'D', long, global = true, value_parser = parse_depth)]
-    pub(crate) depth: Option<u32>,
     /// How to spell Rust and C++ names
     #[arg(long, global = true, value_name = "STYLE", default_value = "simple")]
     pub(crate) demangle: Spelling,
@@ -78,8 +83,26 @@ pub(crate) struct Common {
     /// Don't use a pager on a terminal
     #[arg(long, global = true)]
     pub(crate) no_pager: bool,
+    /// Show where each function is defined
+    #[arg(long, global = true)]
+    pub(crate) srcline: bool,
+    /// Don't show arguments and results
+    #[arg(long, global = true)]
+    pub(crate) no_args: bool,
+    /// Don't show events, such as what a read= trigger found
+    #[arg(long, global = true)]
+    pub(crate) no_event: bool,
+    /// Record the PROGRAM that follows the options first, and keep the trace
+    #[arg(long, global = true)]
+    pub(crate) record: bool,
+    /// Read more options from this file, in which # begins a comment
+    // Such files are expanded before parsing. This is for the help, and for a missing value.
+    #[arg(long = "opt-file", global = true, value_name = "FILE")]
+    _opt_file: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) debug_files: DebugFiles,
+    #[command(flatten)]
+    pub(crate) filters: Filters,
 }
 
 #[derive(Args)]
@@ -88,23 +111,30 @@ pub(crate) struct ReplayArgs {
     /// adds to the default, which is duration,tid
     #[arg(short = 'f', long, value_name = "FIELDS")]
     pub(crate) output_fields: Option<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct ReportArgs {
-    /// Columns: total, total-avg, total-min, total-max, self, self-avg, self-min, self-max, call,
-    /// size; all; none. A leading + adds to the default, which is total,self,call
-    #[arg(short = 'f', long, value_name = "FIELDS")]
-    pub(crate) output_fields: Option<String>,
-    /// Order by these columns or by func; with --avg-total or --avg-self also by avg, min or max
-    #[arg(short, long, value_name = "KEYS")]
-    pub(crate) sort: Option<String>,
-    /// Show the mean, least and most total time of a call
-    #[arg(long, overrides_with = "avg_self")]
-    pub(crate) avg_total: bool,
-    /// Show the mean, least and most self time of a call
+    /// Print a run of identical calls once, with its count and the sum of its times
     #[arg(long)]
-    pub(crate) avg_self: bool,
+    pub(crate) fold: bool,
+    /// Print a numbered line for each entry and exit, and no tree
+    #[arg(long)]
+    pub(crate) flat: bool,
+    /// Indent each thread further than the one before
+    #[arg(long)]
+    pub(crate) column_view: bool,
+    /// By how many levels --column-view indents
+    #[arg(long, value_name = "DEPTH", default_value = "8")]
+    pub(crate) column_offset: u8,
+    /// Print an empty line wherever the thread changes
+    #[arg(long)]
+    pub(crate) task_newline: bool,
+    /// Print two lines even for a call with nothing inside it
+    #[arg(long)]
+    pub(crate) no_merge: bool,
+    /// Don't name the function after a closing brace
+    #[arg(long)]
+    pub(crate) no_comment: bool,
+    /// Name the library of each library call
+    #[arg(long)]
+    pub(crate) libname: bool,
 }
 
 #[derive(Args)]
@@ -112,6 +142,15 @@ pub(crate) struct InfoArgs {
     /// List the functions that were selected but could not be traced, with the reasons
     #[arg(long)]
     pub(crate) unpatched: bool,
+    /// List the threads
+    #[arg(long, conflicts_with = "unpatched")]
+    pub(crate) task: bool,
+    /// List the functions and the imports of the program
+    #[arg(long, conflicts_with_all = ["unpatched", "task"])]
+    pub(crate) symbols: bool,
+    /// For --symbols: the file to read in place of the recorded program
+    #[arg(requires = "symbols")]
+    pub(crate) program: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -140,11 +179,6 @@ pub(crate) enum Color {
     Yes,
     #[value(aliases = ["never", "off", "false", "n", "0"])]
     No,
-}
-
-fn parse_depth(text: &str) -> Result<u32, &'static str> {
-    let depth = text.trim().parse().ok().filter(|&depth| depth > 0);
-    depth.ok_or("it is not a depth\n  give a whole number from 1 up: 1 keeps the outermost calls")
 }
 
 #[cfg(test)]

@@ -1,43 +1,48 @@
-//! The commands that read a trace.
+//! `replay` and `info`, and what all commands that read a trace share.
+
+use std::fs::File;
+use std::path::Path;
 
 use fntrace_format::Trace;
-use fntrace_replay::{Options, ReplayField, Report, ReportField, SortKey, View};
+use fntrace_replay::{Layout, Options, ReplayField, View};
+use fntrace_symbols::{Elf, hex};
 
 use crate::message::{Failure, say};
-use crate::options::{Common, InfoArgs, ReplayArgs, ReportArgs};
+use crate::options::{Common, InfoArgs, ReplayArgs};
 use crate::terminal;
 
 /// How many functions with estimated times to name.
 const MAX_NAMED: usize = 5;
 
 pub(crate) fn replay(common: &Common, args: &ReplayArgs) -> Result<(), Failure> {
-    let fields = replay_fields(args)?;
+    let layout = layout(common, args)?;
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
         terminal::print(!common.no_pager, |out| {
-            fntrace_replay::replay(&view, &fields, out)
+            fntrace_replay::replay(&view, &layout, out)
         })
     })
 }
 
-pub(crate) fn report(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
-    let averages = (args.avg_total.then_some(ReportField::AVG_TOTAL))
-        .or(args.avg_self.then_some(ReportField::AVG_SELF));
-    let default = averages.map_or(ReportField::DEFAULT, |fields| fields);
+pub(crate) fn layout(common: &Common, args: &ReplayArgs) -> Result<Layout, Failure> {
+    let default = [
+        common.filters.range.field().as_slice(),
+        ReplayField::DEFAULT,
+    ]
+    .concat();
     let fields = match &args.output_fields {
-        Some(list) => ReportField::parse_list(list, default).map_err(Failure::usage)?,
-        None => default.to_vec(),
+        Some(list) => ReplayField::parse_list(list, &default).map_err(Failure::usage)?,
+        None => default,
     };
-    let keys = match &args.sort {
-        Some(list) => SortKey::parse_list(list, averages).map_err(Failure::usage)?,
-        None => vec![SortKey::Field(default[0])],
-    };
-    with_trace(common, |trace| {
-        let view = View::new(trace, view_options(common));
-        let report = Report::new(&view, &keys);
-        terminal::print(!common.no_pager, |out| report.write(&fields, out))?;
-        warn_of_estimates(&report.estimated());
-        Ok(())
+    Ok(Layout {
+        fields,
+        flat: args.flat,
+        column_offset: usize::from(args.column_view) * usize::from(args.column_offset),
+        task_newline: args.task_newline,
+        no_merge: args.no_merge,
+        no_comment: args.no_comment,
+        libname: args.libname,
+        fold: args.fold,
     })
 }
 
@@ -57,41 +62,95 @@ pub(crate) fn warn_of_estimates(estimated: &[&str]) {
 }
 
 pub(crate) fn info(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
+    if let Some(program) = &args.program {
+        return symbols(common, program, None);
+    }
     with_trace(common, |trace| {
+        let metadata = trace.metadata();
+        if args.symbols {
+            let program = metadata.session.as_ref().map_or("", |it| &it.executable);
+            let module = metadata.modules.values().find(|it| it.path == program);
+            let build_id = module.and_then(|module| module.build_id.as_deref());
+            return symbols(common, program.as_ref(), build_id);
+        }
         terminal::print(!common.no_pager, |out| {
             if args.unpatched {
-                fntrace_replay::unpatched(trace.metadata(), common.demangle.into(), out)
+                fntrace_replay::unpatched(metadata, common.demangle.into(), out)
+            } else if args.task {
+                fntrace_replay::task_list(trace, out)
             } else {
-                fntrace_replay::info(trace.metadata(), out)
+                fntrace_replay::info(metadata, out)
             }
         })
     })
 }
 
-pub(crate) fn replay_fields(args: &ReplayArgs) -> Result<Vec<ReplayField>, Failure> {
-    match &args.output_fields {
-        Some(list) => ReplayField::parse_list(list).map_err(Failure::usage),
-        None => Ok(ReplayField::DEFAULT.to_vec()),
+/// A trace names only the functions that were called, so the others come from the program's file.
+fn symbols(common: &Common, path: &Path, build_id: Option<&str>) -> Result<(), Failure> {
+    let failure = |cause: String| {
+        let remedy = "name the program that was recorded: fntrace info --symbols PROGRAM";
+        let path = path.display();
+        Failure::new(
+            format!("cannot list the symbols of {path}: {cause}\n  {remedy}"),
+            1,
+        )
+    };
+    // Opening a FIFO would hang.
+    if path.exists() && !path.is_file() {
+        return Err(failure("it is not a file".into()));
     }
+    let file = File::open(path).map_err(|error| failure(error.to_string()))?;
+    let elf = Elf::open(&file).map_err(|error| failure(error.to_string()))?;
+    if build_id.is_some_and(|id| elf.build_id().map(hex).as_deref() != Some(id)) {
+        return Err(failure("it has been rebuilt since it was recorded".into()));
+    }
+    let elf = elf.located(path, &common.debug_files.search());
+    let module = path.file_name().unwrap_or_default().to_string_lossy();
+    terminal::print(!common.no_pager, |out| {
+        fntrace_replay::symbol_list(&elf, &module, common.demangle.into(), out)
+    })
 }
 
 pub(crate) fn view_options(common: &Common) -> Options {
     Options {
-        min_duration: common.time_filter.unwrap_or_default(),
-        max_depth: common.depth,
+        rules: common.filters.rules_for_viewing(),
+        tids: common.filters.tids.clone(),
+        range: common.filters.range,
         demangle: common.demangle.into(),
         color: terminal::wants_color(common.color),
+        no_values: common.no_args,
+        no_events: common.no_event,
+        srcline: common.srcline,
     }
 }
 
-/// Warns of damage after `show`: some is found only by reading, and a pager would hide the warning.
+/// Opens the trace that `-d` names, and after `show` says which options selected nothing of it.
 pub(crate) fn with_trace(
     common: &Common,
     show: impl FnOnce(&Trace) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let dir = &common.data;
+    with_trace_in(common, &common.data, |trace| {
+        show(trace)?;
+        let typed = Options {
+            rules: common.filters.rules.clone(),
+            ..view_options(common)
+        };
+        fntrace_replay::unmatched(trace, &typed)
+            .iter()
+            .for_each(say);
+        Ok(())
+    })
+}
+
+/// Warns of damage after `show`: some is found only by reading, and a pager would hide the warning.
+pub(crate) fn with_trace_in(
+    common: &Common,
+    dir: &Path,
+    show: impl FnOnce(&Trace) -> Result<(), Failure>,
+) -> Result<(), Failure> {
     let mut trace = Trace::open(dir).map_err(|error| Failure::new(error, 1))?;
-    let lacking = common.debug_files.complete(&mut trace, false);
+    let wants_lines = common.srcline || common.filters.rules.needs_sources();
+    let lacking = common.debug_files.complete(&mut trace, wants_lines);
     let shown = show(&trace);
     lacking.iter().for_each(say);
     for damage in trace.damage() {

@@ -1,9 +1,8 @@
 //! The trace on disk: its types, its writer and its reader. `docs/trace-format.md` gives the bytes.
 //!
-//! A recorder feeds each task's events to a [`ChunkEncoder`], through a [`Filter`] if it has
-//! limits, and hands full encoders and [`Record`]s to a [`TraceWriter`]. It owes this crate events
-//! that nest perfectly and whose times never decrease, and a record for each id before the chunk
-//! that uses it.
+//! A recorder feeds each task's events to a [`ChunkEncoder`], and hands full encoders and
+//! [`Record`]s to a [`TraceWriter`]. It owes this crate events that nest perfectly and whose times
+//! never decrease, and a record for each id before the chunk that uses it.
 //!
 //! A reader opens a [`Trace`] and has each task's [`TaskEvents`] fed to a [`Sink`] of its own. They
 //! nest perfectly whatever the files hold; [`Trace::damage`] tells what was lost.
@@ -38,7 +37,7 @@ pub use encoder::ChunkEncoder;
 pub use event::{Ending, Reopened, Sink, Stall};
 pub use filter::Filter;
 pub use metadata::{Metadata, TaskInfo};
-pub use point::{Counters, PointKind, Reading};
+pub use point::{Backtrace, Counters, PointKind, Reading};
 pub use reader::{OpenError, Trace};
 pub use record::{
     End, Function, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage,

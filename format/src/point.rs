@@ -1,5 +1,6 @@
 //! Points: what happens on a task's timeline besides calls.
 
+use crate::units::SiteId;
 use crate::varint;
 
 /// What a point's payload means. The numbers are the format's, and a reader skips unknown ones.
@@ -47,6 +48,30 @@ impl Reading {
             is_difference,
             values: values.collect(),
         })
+    }
+}
+
+/// The frames around the innermost one, outermost first, with those that a filter hid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Backtrace(pub Vec<SiteId>);
+
+impl Backtrace {
+    /// The kind of its point.
+    pub const KIND: PointKind = PointKind(2);
+
+    /// The kind and the payload of its point.
+    pub fn to_point(&self) -> (PointKind, Vec<u8>) {
+        let mut payload = Vec::new();
+        for site in &self.0 {
+            varint::put(&mut payload, site.0.into());
+        }
+        (Self::KIND, payload)
+    }
+
+    /// `None` if the point is of another kind.
+    pub fn from_point(kind: PointKind, mut payload: &[u8]) -> Option<Self> {
+        let sites = std::iter::from_fn(|| varint::take(&mut payload)?.try_into().ok());
+        (kind == Self::KIND).then(|| Self(sites.map(SiteId).collect()))
     }
 }
 

@@ -165,6 +165,9 @@ pub struct Function {
     pub size: u64,
     /// Whether it stands for calls out of `module` into a library.
     pub library_call: bool,
+    /// The file name of the library that such calls go to, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library: Option<String>,
     /// How to read the bytes of its events, if its arguments or its result were recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,

@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use crate::calls::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
 use crate::escape::escape;
 use crate::output::Output;
+use crate::step::{Step, StepKind};
 use crate::system_text;
-use crate::timeline::{Cursor, Step, StepKind};
+use crate::timeline::Cursor;
 use crate::view::View;
 
 /// Above every id that Linux gives out: where a task's record is lost, it gets a track from here on.
@@ -111,6 +112,7 @@ impl Export<'_, '_> {
                     self.write_own(Nanos(time.0 + duration), "E", stall_text(why))?;
                     continue;
                 }
+                StepKind::Point(_) => continue,
                 StepKind::Gap => {
                     self.write_own(time, "i", GAP_TEXT)?;
                     continue;

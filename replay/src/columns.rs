@@ -33,7 +33,6 @@ pub(crate) struct Columns<'a> {
     fields: &'a [ReplayField],
     tid_width: usize,
     mappings: HashMap<(u32, ModuleId), Vec<&'a Mapping>>,
-    first: Option<Nanos>,
     task: Option<TaskId>,
     current: TaskColumns,
     others: HashMap<TaskId, TaskColumns>,
@@ -52,12 +51,10 @@ impl<'a> Columns<'a> {
             view,
             fields,
             tid_width: view
-                .trace
                 .tasks()
                 .map(|task| view.tid(task).len())
                 .fold(6, usize::max),
             mappings,
-            first: None,
             task: None,
             current: TaskColumns::default(),
             others: HashMap::new(),
@@ -81,7 +78,12 @@ impl<'a> Columns<'a> {
                 ReplayField::Module => out.text("     MODULE NAME"),
             }
         }
-        out.line("   FUNCTION")
+        let has_sources = self.view.options.srcline;
+        out.line(if has_sources {
+            "   FUNCTION [SOURCE]"
+        } else {
+            "   FUNCTION"
+        })
     }
 
     /// The task that the next lines belong to.
@@ -113,6 +115,43 @@ impl<'a> Columns<'a> {
                 _ => self.write_optional(out, field, line),
             }
         }
+        self.write_bar(out);
+    }
+
+    pub(crate) fn write_blank(&self, out: &mut Output) {
+        for field in self.fields {
+            out.spaces(match field {
+                ReplayField::Duration | ReplayField::Delta | ReplayField::Elapsed => 11,
+                ReplayField::Tid => self.tid_width + 3,
+                ReplayField::Address => 13,
+                ReplayField::Time => 19,
+                ReplayField::Task => 16,
+                ReplayField::Module => 17,
+            });
+        }
+        self.write_bar(out);
+    }
+
+    pub(crate) fn write_backtrace(&mut self, out: &mut Output, time: Nanos, site: SiteId) {
+        let line = Line {
+            time,
+            site: Some(site),
+            duration: None,
+        };
+        for &field in self.fields {
+            out.text(" ");
+            match field {
+                ReplayField::Duration => out.padded("backtrace", DURATION_WIDTH),
+                ReplayField::Tid => out.text(&self.current.tid),
+                ReplayField::Delta => out.spaces(DURATION_WIDTH),
+                _ => self.write_optional(out, field, line),
+            }
+        }
+        self.write_bar(out);
+    }
+
+    #[inline(always)]
+    fn write_bar(&self, out: &mut Output) {
         if !self.fields.is_empty() {
             out.text(" | ");
         }
@@ -135,8 +174,7 @@ impl<'a> Columns<'a> {
                 write_duration(out, since(self.current.previous.replace(line.time)));
             }
             (ReplayField::Elapsed, _) => {
-                write_duration(out, since(self.first));
-                self.first.get_or_insert(line.time);
+                write_duration(out, since(Some(self.view.origin)).filter(|&it| it > 0));
             }
             (ReplayField::Task, _) => out.text(&self.current.name),
             (ReplayField::Address, None) => out.spaces(12),

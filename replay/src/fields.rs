@@ -11,7 +11,7 @@ pub struct FieldError {
     choices: String,
 }
 
-/// A column of `replay`. Columns are always shown in this order.
+/// A column of `replay`. A list of them is put in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReplayField {
     /// How long the call took.
@@ -24,7 +24,7 @@ pub enum ReplayField {
     Time,
     /// The time since the thread's previous line.
     Delta,
-    /// The time since the first line.
+    /// The time since the trace's first event.
     Elapsed,
     /// The thread's name.
     Task,
@@ -47,9 +47,9 @@ impl ReplayField {
         ("module", Self::Module),
     ];
 
-    /// Reads `a,b`, `+a,b` (in addition to the default), `all` or `none`.
-    pub fn parse_list(list: &str) -> Result<Vec<Self>, FieldError> {
-        parse_fields(list, Self::WORDS, Self::DEFAULT)
+    /// Reads `a,b`, `+a,b` (in addition to `default`), `all` or `none`.
+    pub fn parse_list(list: &str, default: &[Self]) -> Result<Vec<Self>, FieldError> {
+        parse_fields(list, Self::WORDS, default, &[])
     }
 }
 
@@ -64,6 +64,10 @@ pub enum ReportField {
     TotalMin,
     /// The longest duration.
     TotalMax,
+    /// The median duration.
+    TotalMedian,
+    /// The duration that 99% of calls do not exceed.
+    TotalP99,
     /// The time in the function itself.
     SelfTime,
     /// The mean self time.
@@ -72,6 +76,10 @@ pub enum ReportField {
     SelfMin,
     /// The most self time.
     SelfMax,
+    /// The median self time.
+    SelfMedian,
+    /// The self time that 99% of calls do not exceed.
+    SelfP99,
     /// The number of calls.
     Calls,
     /// The function's size in bytes.
@@ -85,33 +93,119 @@ impl ReportField {
     pub const AVG_TOTAL: &[Self; 3] = &[Self::TotalAvg, Self::TotalMin, Self::TotalMax];
     /// What `--avg-self` shows.
     pub const AVG_SELF: &[Self; 3] = &[Self::SelfAvg, Self::SelfMin, Self::SelfMax];
+    /// They cost more than the others, and `all` leaves them out.
+    pub(crate) const PERCENTILES: [Self; 4] = [
+        Self::TotalMedian,
+        Self::TotalP99,
+        Self::SelfMedian,
+        Self::SelfP99,
+    ];
 
     const WORDS: &[(&str, Self)] = &[
         ("total", Self::Total),
         ("total-avg", Self::TotalAvg),
         ("total-min", Self::TotalMin),
         ("total-max", Self::TotalMax),
+        ("total-median", Self::TotalMedian),
+        ("total-p99", Self::TotalP99),
         ("self", Self::SelfTime),
         ("self-avg", Self::SelfAvg),
         ("self-min", Self::SelfMin),
         ("self-max", Self::SelfMax),
+        ("self-median", Self::SelfMedian),
+        ("self-p99", Self::SelfP99),
         ("call", Self::Calls),
         ("size", Self::Size),
+        ("median", Self::TotalMedian),
+        ("p99", Self::TotalP99),
     ];
 
     /// Reads `a,b`, `+a,b` (in addition to `default`), `all` or `none`.
     pub fn parse_list(list: &str, default: &[Self]) -> Result<Vec<Self>, FieldError> {
-        parse_fields(list, Self::WORDS, default)
+        parse_fields(list, Self::WORDS, default, &Self::PERCENTILES)
+    }
+
+    pub(crate) fn is_time(self) -> bool {
+        !matches!(self, Self::Calls | Self::Size)
+    }
+
+    /// Its name in CSV and JSON.
+    pub(crate) fn key(self) -> String {
+        let word = Self::WORDS
+            .iter()
+            .find(|it| it.1 == self)
+            .map_or("", |it| it.0);
+        match self {
+            Self::Calls => "calls".into(),
+            Self::Size => word.into(),
+            _ => format!("{}_ns", word.replace('-', "_")),
+        }
+    }
+
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Total => "Total time",
+            Self::TotalAvg => "Total avg",
+            Self::TotalMin => "Total min",
+            Self::TotalMax => "Total max",
+            Self::TotalMedian => "Total med",
+            Self::TotalP99 => "Total p99",
+            Self::SelfTime => "Self time",
+            Self::SelfAvg => "Self avg",
+            Self::SelfMin => "Self min",
+            Self::SelfMax => "Self max",
+            Self::SelfMedian => "Self med",
+            Self::SelfP99 => "Self p99",
+            Self::Calls => "Calls",
+            Self::Size => "Size",
+        }
+    }
+}
+
+/// A column of `report --task`. Columns are always shown in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskField {
+    /// The time in the functions that are shown.
+    Total,
+    /// The sum of their self times.
+    SelfTime,
+    /// The thread's id.
+    Tid,
+    /// The number of calls.
+    Calls,
+}
+
+impl TaskField {
+    const WORDS: &[(&str, Self)] = &[
+        ("total", Self::Total),
+        ("self", Self::SelfTime),
+        ("tid", Self::Tid),
+        ("func", Self::Calls),
+    ];
+
+    /// Reads `a,b`, `+a,b`, `all` or `none`. All are shown by default.
+    pub fn parse_list(list: &str) -> Result<Vec<Self>, FieldError> {
+        let default: Vec<_> = Self::WORDS.iter().map(|it| it.1).collect();
+        parse_fields(list, Self::WORDS, &default, &[])
+    }
+
+    /// Reads `a,b` as sort keys.
+    pub fn parse_keys(list: &str) -> Result<Vec<SortKey<Self>>, FieldError> {
+        let fields = Self::WORDS
+            .iter()
+            .map(|&(word, it)| (word, SortKey::Field(it)));
+        let words: Vec<_> = fields.chain([("name", SortKey::Name)]).collect();
+        parse_words(list, &words, "sort key")
     }
 }
 
 /// What `report` orders its rows by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SortKey {
+pub enum SortKey<F = ReportField> {
     /// The largest first.
-    Field(ReportField),
+    Field(F),
     /// By name, ascending.
-    Function,
+    Name,
 }
 
 impl SortKey {
@@ -127,7 +221,7 @@ impl SortKey {
         let mut words: Vec<_> = fields
             .map(|(word, field)| (word, Self::Field(field)))
             .collect();
-        words.push(("func", Self::Function));
+        words.push(("func", Self::Name));
         parse_words(list, &words, "sort key")
     }
 }
@@ -136,20 +230,30 @@ pub(crate) fn parse_fields<F: Copy + PartialEq>(
     list: &str,
     words: &[(&str, F)],
     default: &[F],
+    not_in_all: &[F],
 ) -> Result<Vec<F>, FieldError> {
-    let all = words.iter().map(|&(_, field)| field);
-    let chosen = match list.trim() {
-        "all" => return Ok(all.collect()),
-        "none" => return Ok(Vec::new()),
-        list => match list.strip_prefix('+') {
-            Some(more) => [default, &parse_words(more, words, "field")?].concat(),
-            None => parse_words(list, words, "field")?,
-        },
+    let (mut chosen, list) = match list.trim().strip_prefix('+') {
+        Some(more) => (default.to_vec(), more),
+        None => (Vec::new(), list),
     };
-    Ok(all.filter(|field| chosen.contains(field)).collect())
+    let all = words.iter().map(|&(_, field)| field);
+    for word in list.split(',') {
+        match word.trim() {
+            "all" => chosen.extend(all.clone().filter(|field| !not_in_all.contains(field))),
+            "none" => {}
+            word => chosen.extend(parse_words(word, words, "field")?),
+        }
+    }
+    let mut ordered = Vec::new();
+    for field in all.filter(|field| chosen.contains(field)) {
+        if !ordered.contains(&field) {
+            ordered.push(field);
+        }
+    }
+    Ok(ordered)
 }
 
-fn parse_words<T: Copy>(
+pub(crate) fn parse_words<T: Copy>(
     list: &str,
     words: &[(&str, T)],
     what: &'static str,

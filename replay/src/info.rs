@@ -186,7 +186,7 @@ fn write_end(end: &End, session: Option<&Session>, out: &mut Output) -> io::Resu
     )
 }
 
-fn seconds(time: Nanos, decimals: usize) -> String {
+pub(crate) fn seconds(time: Nanos, decimals: usize) -> String {
     let fraction = format!("{:09}", time.0 % 1_000_000_000);
     format!("{}.{fraction:.decimals$}", time.0 / 1_000_000_000)
 }

@@ -1,8 +1,9 @@
 //! From the site in an event to the name that is shown.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 
-use fntrace_format::{Function, Metadata, SiteId};
+use fntrace_format::{Function, Metadata, SiteId, Source};
 use fntrace_symbols::{Demangle, demangle};
 use rayon::prelude::*;
 
@@ -12,16 +13,18 @@ use crate::escape::escape;
 const UNKNOWN: usize = 0;
 
 /// One spelling. Functions that are spelt alike, such as the instances of a generic, share it.
-pub(crate) struct Name {
+pub(crate) struct Name<'a> {
     /// Demangled, and safe to print.
     pub(crate) text: String,
     /// The size of the largest function that has it.
     pub(crate) size: u64,
+    /// Where the first of them is defined.
+    pub(crate) source: Option<&'a Source>,
 }
 
 pub(crate) struct Names<'a> {
     metadata: &'a Metadata,
-    names: Vec<Name>,
+    names: Vec<Name<'a>>,
     /// Indices into `names`, by site.
     dense: Vec<u32>,
     /// The same for ids so large that only a damaged trace has them.
@@ -41,6 +44,7 @@ impl<'a> Names<'a> {
         let mut names = vec![Name {
             text: "?".into(),
             size: 0,
+            source: None,
         }];
         let mut by_text = HashMap::new();
         let mut by_function = HashMap::new();
@@ -49,6 +53,7 @@ impl<'a> Names<'a> {
                 names.push(Name {
                     text: text.clone(),
                     size: 0,
+                    source: function.source.as_ref(),
                 });
                 names.len() - 1
             });
@@ -74,7 +79,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    pub(crate) fn all(&self) -> &[Name] {
+    pub(crate) fn all(&self) -> &[Name<'a>] {
         &self.names
     }
 
@@ -103,5 +108,20 @@ impl<'a> Names<'a> {
         self.metadata
             .functions
             .get(&self.metadata.sites.get(&site)?.function)
+    }
+}
+
+/// Spells source lines, with paths below the working directory relative to it.
+pub(crate) struct SourceText(PathBuf);
+
+impl SourceText {
+    pub(crate) fn new() -> Self {
+        Self(std::env::current_dir().unwrap_or_default())
+    }
+
+    pub(crate) fn of(&self, source: &Source) -> String {
+        let below = Path::new(&*source.file).strip_prefix(&self.0).ok();
+        let file = below.and_then(Path::to_str).unwrap_or(&source.file);
+        format!("{}:{}", escape(file), source.line)
     }
 }

@@ -98,6 +98,16 @@ impl<'a> Output<'a> {
             .extend_from_slice(&[a, b, c, b'.', d, e, f, b' ', b'u', b's']);
     }
 
+    /// With `sign` just before its first digit, and right-aligned in `width` columns.
+    pub(crate) fn signed_duration(&mut self, sign: &str, nanos: u64, width: usize) {
+        self.spaces(width.saturating_sub(DURATION_WIDTH + sign.len()));
+        let start = self.buffer.len();
+        self.duration(nanos);
+        let blanks = self.buffer[start..].iter().take_while(|&&it| it == b' ');
+        let at = start + blanks.count();
+        self.buffer.splice(at..at, sign.bytes());
+    }
+
     fn long_duration(&mut self, nanos: u64) {
         let [.., hours] = LARGER_UNITS;
         let fitting = LARGER_UNITS
@@ -108,8 +118,12 @@ impl<'a> Output<'a> {
         self.text(".");
         self.three_digits(nanos / thousandth);
         self.text(" ");
+        self.painted(color, unit);
+    }
+
+    pub(crate) fn painted(&mut self, color: &str, text: &str) {
         self.paint(color);
-        self.text(unit);
+        self.text(text);
         self.paint(PLAIN);
     }
 

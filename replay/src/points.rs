@@ -2,11 +2,11 @@
 
 use fntrace_format::{Counters, PointKind, Reading};
 
-/// Such as `read:page-fault (major=0, minor=212)`. `None` for a kind that is not known.
+/// Such as `read:page-fault (major=0 minor=212)`. `None` for a kind that is not known.
 pub fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
     let reading = Reading::from_point(kind, payload)?;
     let (source, labels, unit): (_, &[_], _) = match reading.counters {
-        Counters::Memory => ("proc/statm", &["size", "rss", "shared"], "KB"),
+        Counters::Memory => ("proc/statm", &["vmsize", "vmrss", "shared"], "KB"),
         Counters::PageFaults => ("page-fault", &["major", "minor"], ""),
     };
     let values: Vec<_> = (labels.iter().zip(&reading.values))
@@ -20,5 +20,5 @@ pub fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
     } else {
         "read"
     };
-    Some(format!("{verb}:{source} ({})", values.join(", ")))
+    Some(format!("{verb}:{source} ({})", values.join(" ")))
 }

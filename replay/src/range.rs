@@ -1,8 +1,10 @@
 //! Cuts a task's events to a range of time, keeping its stacks whole.
 
-use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall};
+use fntrace_filter::parse_duration;
+use fntrace_format::{Backtrace, Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Trace};
 
 use crate::calls::{Stack, Visitor};
+use crate::fields::ReplayField;
 
 /// Two readings of the trace's clock, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +21,72 @@ impl TimeRange {
         start: Nanos(0),
         end: Nanos(u64::MAX),
     };
+
+    /// From a trace's first event to its last, if it has any.
+    pub fn of_events(trace: &Trace) -> Option<Self> {
+        let spans = trace.tasks().filter_map(|task| trace.span(task));
+        let (start, end) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+        Some(Self { start, end })
+    }
+}
+
+/// One end of a range, as it was typed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Moment {
+    Clock(Nanos),
+    /// Since the trace's first event.
+    Elapsed(Nanos),
+}
+
+/// The argument of `-r`. The default has no limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RangeSpec([Option<Moment>; 2]);
+
+impl RangeSpec {
+    /// Reads `START~STOP`. A time with a unit is elapsed time, and one without is a timestamp.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        const MALFORMED: &str = "it is not a range\n  give START~STOP, or leave one out: elapsed \
+            times with a unit, as in 1ms~2.5ms, or timestamps in seconds from `replay -f time`";
+        let moment = |text: &str| match text.trim() {
+            "" => Ok(None),
+            time if time.ends_with(char::is_alphabetic) => {
+                parse_duration(time).map(|it| Some(Moment::Elapsed(it)))
+            }
+            time => parse_duration(&format!("{time}s")).map(|it| Some(Moment::Clock(it))),
+        };
+        let (start, end) = text.split_once('~').ok_or(MALFORMED)?;
+        let ends = [moment(start), moment(end)].map(|it| it.map_err(|_| MALFORMED));
+        match [ends[0]?, ends[1]?] {
+            [Some(Moment::Clock(start)), Some(Moment::Clock(end))]
+            | [Some(Moment::Elapsed(start)), Some(Moment::Elapsed(end))]
+                if start > end =>
+            {
+                Err("it ends before it starts\n  give the earlier time first")
+            }
+            ends => Ok(Self(ends)),
+        }
+    }
+
+    /// The column that shows times as the range gives them, if it has a limit.
+    pub fn field(&self) -> Option<ReplayField> {
+        self.0.iter().flatten().next().map(|moment| match moment {
+            Moment::Clock(_) => ReplayField::Time,
+            Moment::Elapsed(_) => ReplayField::Elapsed,
+        })
+    }
+
+    pub(crate) fn resolve(&self, origin: Nanos) -> TimeRange {
+        let [start, end] = self.0.map(|moment| {
+            moment.map(|moment| match moment {
+                Moment::Clock(time) => time,
+                Moment::Elapsed(time) => Nanos(origin.0.saturating_add(time.0)),
+            })
+        });
+        TimeRange {
+            start: start.unwrap_or(TimeRange::ALL.start),
+            end: end.unwrap_or(TimeRange::ALL.end),
+        }
+    }
 }
 
 /// A frame that opened before the range, and may last into it.
@@ -32,14 +100,16 @@ struct Waiting {
 pub(crate) struct Clip<V> {
     pub(crate) stack: Stack<V>,
     pub(crate) range: TimeRange,
+    shows_events: bool,
     waiting: Vec<Waiting>,
 }
 
 impl<V: Visitor> Clip<V> {
-    pub(crate) fn new(stack: Stack<V>, range: TimeRange) -> Self {
+    pub(crate) fn new(stack: Stack<V>, range: TimeRange, shows_events: bool) -> Self {
         Self {
             stack,
             range,
+            shows_events,
             waiting: Vec::new(),
         }
     }
@@ -47,7 +117,7 @@ impl<V: Visitor> Clip<V> {
     /// Lets time pass, and tells whether `time` is within the range.
     #[inline(always)]
     pub(crate) fn reach(&mut self, time: Nanos) -> bool {
-        if time < self.range.start {
+        if time < self.range.start || self.range.start > self.range.end {
             return false;
         }
         if !self.waiting.is_empty() {
@@ -133,7 +203,7 @@ impl<V: Visitor> Sink<Nanos> for Clip<V> {
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
-        if self.reach(time) {
+        if self.reach(time) && (self.shows_events || kind == Backtrace::KIND) {
             self.stack.point(kind, time, payload);
         }
     }

@@ -4,92 +4,21 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
 
-use fntrace_format::{Ending, Nanos, Reopened, SiteId, Stall, TaskId};
+use fntrace_format::{Nanos, TaskId};
 
-use crate::calls::{Call, Frame, Visitor};
+use crate::calls::Frame;
+use crate::fold::Folder;
+use crate::step::Step;
 use crate::view::View;
 use crate::walk::Walk;
 
 /// How many events a task is read ahead. Thousands of tasks may be alive at once.
 const BATCH: usize = 256;
 
-/// One thing that a task did.
-#[derive(Clone, Copy)]
-pub(crate) struct Step {
-    pub(crate) time: Nanos,
-    pub(crate) depth: usize,
-    pub(crate) kind: StepKind,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum StepKind {
-    Open {
-        site: SiteId,
-        reopened: Option<Reopened>,
-    },
-    Close {
-        site: SiteId,
-        ending: Option<Ending>,
-        duration: u64,
-    },
-    Stall {
-        why: Stall,
-        duration: u64,
-    },
-    Gap,
-}
-
-impl Visitor for Vec<Step> {
-    #[inline]
-    fn open(&mut self, frame: &Frame, depth: usize) {
-        let kind = StepKind::Open {
-            site: frame.site,
-            reopened: frame.reopened,
-        };
-        self.push(Step {
-            time: frame.start,
-            depth,
-            kind,
-        });
-    }
-
-    #[inline]
-    fn close(&mut self, call: &Call) {
-        let kind = StepKind::Close {
-            site: call.frame.site,
-            ending: call.ending,
-            duration: call.duration,
-        };
-        self.push(Step {
-            time: call.end,
-            depth: call.depth,
-            kind,
-        });
-    }
-
-    fn stall(&mut self, from: Nanos, to: Nanos, why: Stall, depth: usize) {
-        self.push(Step {
-            time: from,
-            depth,
-            kind: StepKind::Stall {
-                why,
-                duration: to.0 - from.0,
-            },
-        });
-    }
-
-    fn gap(&mut self, time: Nanos, depth: usize) {
-        self.push(Step {
-            time,
-            depth,
-            kind: StepKind::Gap,
-        });
-    }
-}
-
 /// The steps of one task, read a batch at a time.
 pub(crate) struct Cursor<'a> {
     walk: Walk<'a, Vec<Step>>,
+    folder: Option<Folder<'a>>,
     taken: usize,
 }
 
@@ -97,6 +26,7 @@ impl<'a> Cursor<'a> {
     pub(crate) fn new(view: &'a View<'a>, task: TaskId) -> Self {
         Self {
             walk: view.walk(task, Vec::new()),
+            folder: None,
             taken: 0,
         }
     }
@@ -106,7 +36,13 @@ impl<'a> Cursor<'a> {
         if self.taken == self.walk.visitor().len() {
             self.taken = 0;
             self.walk.visitor().clear();
-            while self.walk.visitor().is_empty() && self.walk.advance_by(BATCH) {}
+            let mut has_more = true;
+            while has_more && self.walk.visitor().is_empty() {
+                has_more = self.walk.advance_by(BATCH);
+                if let Some(folder) = &mut self.folder {
+                    folder.exchange(self.walk.visitor(), has_more);
+                }
+            }
         }
         &self.walk.visitor()[self.taken..]
     }
@@ -131,6 +67,7 @@ impl<'a> Cursor<'a> {
 /// Gives `visit` runs of one task's steps, and returns the frames that each task left open.
 pub(crate) fn merge(
     view: &View,
+    fold: bool,
     mut visit: impl FnMut(TaskId, &[Step]) -> io::Result<()>,
 ) -> io::Result<Vec<(TaskId, Vec<Frame>)>> {
     let tasks: Vec<TaskId> = view.tasks().collect();
@@ -142,9 +79,12 @@ pub(crate) fn merge(
     let mut left_open = Vec::new();
     while let Some(Reverse((_, index))) = waiting.pop() {
         let task = tasks[index];
-        let mut cursor = cursors[index]
-            .take()
-            .unwrap_or_else(|| Box::new(Cursor::new(view, task)));
+        let mut cursor = cursors[index].take().unwrap_or_else(|| {
+            Box::new(Cursor {
+                folder: fold.then(|| Folder::new(view)),
+                ..Cursor::new(view, task)
+            })
+        });
         let until = waiting.peek().map_or(Nanos(u64::MAX), |next| next.0.0);
         let next = loop {
             let steps = cursor.peek();

@@ -1,32 +1,67 @@
 //! `replay`: every call in order of time, as an indented tree.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
-use fntrace_format::{Nanos, Reopened, SiteId, TaskId};
+use fntrace_format::{Backtrace, Nanos, PointKind, Reopened, SiteId, TaskId};
 
 use crate::calls::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
 use crate::columns::{Columns, Line};
+use crate::escape::escape;
 use crate::fields::ReplayField;
-use crate::open_stacks;
+use crate::names::SourceText;
 use crate::output::Output;
-use crate::timeline::{self, Step, StepKind};
+use crate::points::point_text;
+use crate::step::{Step, StepKind};
 use crate::view::View;
+use crate::{flat, open_stacks, timeline};
 
 /// From this depth on a line gives its depth as a number. Indenting would make the output of a deep
 /// recursion quadratic.
 const MAX_INDENT: usize = 1024;
 
+/// How `replay` arranges its lines.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    /// The columns to the left of the tree.
+    pub fields: Vec<ReplayField>,
+    /// One numbered line for each entry and exit, and no tree.
+    pub flat: bool,
+    /// How many levels each further task is indented by.
+    pub column_offset: usize,
+    /// An empty line wherever the task changes.
+    pub task_newline: bool,
+    /// Two lines even for a call with nothing inside it.
+    pub no_merge: bool,
+    /// No name after a closing brace.
+    pub no_comment: bool,
+    /// The library after the name of a library call.
+    pub libname: bool,
+    /// A run of identical calls is shown once, with its count.
+    pub fold: bool,
+}
+
 /// Writes the call tree, and after it the stacks that were still open.
-pub fn replay(view: &View, fields: &[ReplayField], out: &mut dyn Write) -> io::Result<()> {
-    let out = Output::new(out, view.options.color);
+pub fn replay(view: &View, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
+    let mut out = Output::new(out, view.options.color);
+    if layout.flat {
+        return flat::write(view, &mut out).and_then(|()| out.flush());
+    }
+    let rules = &view.options.rules.functions;
     let mut tree = Tree {
         view,
-        columns: Columns::new(view, fields),
+        layout,
+        columns: Columns::new(view, &layout.fields),
         out,
         opened: None,
+        arguments: String::new(),
+        margin: 0,
+        margins: HashMap::new(),
+        has_plain_names: !layout.libname && rules.iter().all(|it| it.actions().color.is_none()),
+        sources: view.options.srcline.then(SourceText::new),
     };
     tree.columns.write_header(&mut tree.out)?;
-    let left_open = timeline::merge(view, |task, steps| tree.write_run(task, steps))?;
+    let left_open = timeline::merge(view, layout.fold, |task, steps| tree.write_run(task, steps))?;
     tree.write_opened()?;
     open_stacks::write_remaining(view, &left_open, &mut tree.out)?;
     tree.out.flush()
@@ -36,34 +71,53 @@ pub fn replay(view: &View, fields: &[ReplayField], out: &mut dyn Write) -> io::R
 #[derive(Clone, Copy)]
 struct Opened {
     time: Nanos,
-    depth: usize,
+    depth: u32,
+    repeats: u32,
     site: SiteId,
     reopened: Option<Reopened>,
 }
 
 struct Tree<'a, 'w> {
     view: &'a View<'a>,
+    layout: &'a Layout,
     columns: Columns<'a>,
     out: Output<'w>,
     opened: Option<Opened>,
+    /// Those of `opened`.
+    arguments: String,
+    /// The spaces before the present task's tree.
+    margin: usize,
+    margins: HashMap<TaskId, usize>,
+    has_plain_names: bool,
+    sources: Option<SourceText>,
 }
 
 impl Tree<'_, '_> {
     fn write_run(&mut self, task: TaskId, steps: &[Step]) -> io::Result<()> {
-        if self.columns.task() != Some(task) {
-            self.write_opened()?;
-            self.columns.switch_to(task);
-        }
-        for &Step { time, depth, kind } in steps {
-            match kind {
+        for step in steps.iter().filter(|step| step.repeats > 0) {
+            if self.columns.task() != Some(task) {
+                self.switch_to(task)?;
+            }
+            let payload = step.payload.as_deref().unwrap_or_default();
+            match step.kind {
                 StepKind::Open { site, reopened } => {
                     self.write_opened()?;
                     self.opened = Some(Opened {
-                        time,
-                        depth,
+                        time: step.time,
+                        depth: step.depth,
+                        repeats: step.repeats,
                         site,
                         reopened,
                     });
+                    if !payload.is_empty()
+                        && let Some(signature) = self.view.signature(site)
+                    {
+                        let types = &self.view.metadata().types;
+                        signature.write_arguments(types, payload, &mut self.arguments);
+                    }
+                    if self.layout.no_merge {
+                        self.write_opened()?;
+                    }
                 }
                 StepKind::Close {
                     site,
@@ -71,98 +125,148 @@ impl Tree<'_, '_> {
                     duration,
                 } => {
                     let opened = self.opened.take();
-                    let time = opened.map_or(time, |opened| opened.time);
-                    self.begin(
-                        Line {
-                            time,
-                            site: Some(site),
-                            duration: Some(duration),
-                        },
-                        depth,
-                    );
+                    let time = opened.map_or(step.time, |opened| opened.time);
+                    self.begin(time, Some(site), Some(duration), step.depth);
+                    let result = (!payload.is_empty()).then(|| self.result(site, payload));
+                    let (result, ending) = (result.flatten(), ending_mark(ending));
                     match opened {
-                        Some(opened) => self.write_leaf(opened, ending_mark(ending)),
-                        None => self.write_closing(site, ending_mark(ending)),
+                        Some(opened) => self.write_leaf(opened, result, ending),
+                        None => self.write_closing(site, result, ending),
                     }
                     self.out.end_line()?;
                 }
                 StepKind::Stall { why, duration } => {
-                    self.write_remark(time, Some(duration), depth, stall_text(why))?;
+                    self.write_remark(step, Some(duration), stall_text(why))?;
                 }
-                StepKind::Gap => self.write_remark(time, None, depth, GAP_TEXT)?,
+                StepKind::Gap => self.write_remark(step, None, GAP_TEXT)?,
+                StepKind::Point(kind) => self.write_point(step, kind, payload)?,
             }
         }
         Ok(())
     }
 
+    fn switch_to(&mut self, task: TaskId) -> io::Result<()> {
+        self.write_opened()?;
+        if self.layout.task_newline && self.columns.task().is_some() {
+            self.columns.write_blank(&mut self.out);
+            self.out.end_line()?;
+        }
+        self.columns.switch_to(task);
+        if self.layout.column_offset > 0 {
+            let next = 2 * self.layout.column_offset * self.margins.len();
+            self.margin = *self.margins.entry(task).or_insert(next);
+        }
+        Ok(())
+    }
+
+    fn result(&self, site: SiteId, bytes: &[u8]) -> Option<String> {
+        (self.view.signature(site)?).result(&self.view.metadata().types, bytes)
+    }
+
     #[inline(always)]
-    fn begin(&mut self, line: Line, depth: usize) {
+    fn begin(&mut self, time: Nanos, site: Option<SiteId>, duration: Option<u64>, depth: u32) {
+        let line = Line {
+            time,
+            site,
+            duration,
+        };
         self.columns.write(&mut self.out, line);
-        if depth < MAX_INDENT {
-            self.out.spaces(2 * depth);
+        if (depth as usize) < MAX_INDENT {
+            self.out.spaces(self.margin + 2 * depth as usize);
         } else {
+            self.out.spaces(self.margin);
             self.out.text("[");
-            self.out.number(depth as u64, 0);
+            self.out.number(depth.into(), 0);
             self.out.text("] ");
         }
     }
 
     #[inline(always)]
     fn write_opened(&mut self) -> io::Result<()> {
-        let Some(Opened {
-            time,
-            depth,
-            site,
-            reopened,
-        }) = self.opened.take()
-        else {
+        let Some(opened) = self.opened.take() else {
             return Ok(());
         };
-        self.begin(
-            Line {
-                time,
-                site: Some(site),
-                duration: None,
-            },
-            depth,
-        );
-        self.write_call(site);
+        self.begin(opened.time, Some(opened.site), None, opened.depth);
+        self.write_call(opened.site);
         self.out.text(" {");
-        if let Some(why) = reopened {
-            self.out.comment(" ", |out| out.text(reopened_mark(why)));
-        }
+        self.write_notes(opened, None);
         self.out.end_line()
     }
 
     #[inline(always)]
-    fn write_leaf(&mut self, opened: Opened, ending: Option<&str>) {
+    fn write_leaf(&mut self, opened: Opened, result: Option<String>, ending: Option<&str>) {
         self.write_call(opened.site);
+        if let Some(result) = result {
+            self.out.text(" = ");
+            self.out.text(&result);
+        }
         self.out.text(";");
-        match (opened.reopened.map(reopened_mark), ending) {
-            (None, None) => {}
-            (Some(mark), None) | (None, Some(mark)) => self.out.comment(" ", |out| out.text(mark)),
-            (Some(opening), Some(ending)) => {
-                self.out
-                    .comment(" ", |out| out.text(&format!("{opening}, {ending}")));
-            }
+        self.write_notes(opened, ending);
+    }
+
+    /// The comment on the line that opens a frame.
+    #[inline(always)]
+    fn write_notes(&mut self, opened: Opened, ending: Option<&str>) {
+        let is_plain = opened.repeats == 1 && opened.reopened.is_none() && ending.is_none();
+        if !is_plain || self.sources.is_some() {
+            self.write_any_notes(opened, ending);
+        }
+    }
+
+    #[inline(never)]
+    fn write_any_notes(&mut self, opened: Opened, ending: Option<&str>) {
+        let count = (opened.repeats > 1).then(|| format!("{} times", opened.repeats));
+        let source = (self.sources.as_ref())
+            .and_then(|sources| Some(sources.of(self.view.source(opened.site)?)));
+        let opening = opened.reopened.map(reopened_mark);
+        let notes = [count.as_deref(), opening, ending, source.as_deref()];
+        let notes: Vec<_> = notes.into_iter().flatten().collect();
+        if !notes.is_empty() {
+            self.out.comment(" ", |out| out.text(&notes.join(", ")));
         }
     }
 
     #[inline(always)]
     fn write_call(&mut self, site: SiteId) {
-        let name = self.view.names.text(site);
-        self.out.text(name);
-        // A fully demangled C++ name brings its own parameter list.
-        if !name.ends_with(')') || name.ends_with("operator()") {
+        let name = self.view.name(site);
+        if self.has_plain_names {
+            self.out.text(name);
+        } else {
+            match self.view.policy.summary(site).actions.color {
+                Some(color) => self.out.painted(color.code(), name),
+                None => self.out.text(name),
+            }
+            let library = library_suffix(self.view, self.layout, site);
+            self.out.text(&library.unwrap_or_default());
+        }
+        if !self.arguments.is_empty() {
+            self.out.text("(");
+            self.out.text(&self.arguments);
+            self.out.text(")");
+            self.arguments.clear();
+        } else if !name.ends_with(')') || name.ends_with("operator()") {
+            // A fully demangled C++ name brings its own parameter list.
             self.out.text("()");
         }
     }
 
     #[inline(always)]
-    fn write_closing(&mut self, site: SiteId, ending: Option<&str>) {
+    fn write_closing(&mut self, site: SiteId, result: Option<String>, ending: Option<&str>) {
         self.out.text("}");
+        if let Some(result) = result {
+            self.out.text(&format!(" = {result};"));
+        }
+        if self.layout.no_comment {
+            if let Some(ending) = ending {
+                self.out.comment(" ", |out| out.text(ending));
+            }
+            return;
+        }
         self.out.comment(" ", |out| {
-            out.text(self.view.names.text(site));
+            out.text(self.view.name(site));
+            if let Some(library) = library_suffix(self.view, self.layout, site) {
+                out.text(&library);
+            }
             if let Some(ending) = ending {
                 out.text(": ");
                 out.text(ending);
@@ -170,23 +274,28 @@ impl Tree<'_, '_> {
         });
     }
 
-    fn write_remark(
-        &mut self,
-        time: Nanos,
-        duration: Option<u64>,
-        depth: usize,
-        text: &str,
-    ) -> io::Result<()> {
+    fn write_remark(&mut self, step: &Step, duration: Option<u64>, text: &str) -> io::Result<()> {
         self.write_opened()?;
-        self.begin(
-            Line {
-                time,
-                site: None,
-                duration,
-            },
-            depth,
-        );
+        self.begin(step.time, None, duration, step.depth);
         self.out.comment("", |out| out.text(text));
         self.out.end_line()
     }
+
+    fn write_point(&mut self, step: &Step, kind: PointKind, payload: &[u8]) -> io::Result<()> {
+        // A backtrace goes before the line of its function, which is still waiting.
+        let callers = Backtrace::from_point(kind, payload).map_or(Vec::new(), |it| it.0);
+        for (depth, site) in callers.into_iter().enumerate() {
+            self.columns.write_backtrace(&mut self.out, step.time, site);
+            let text = format!("[{depth:2}] {}", self.view.name(site));
+            self.out.comment("", |out| out.text(&text));
+            self.out.end_line()?;
+        }
+        point_text(kind, payload).map_or(Ok(()), |text| self.write_remark(step, None, &text))
+    }
+}
+
+#[inline(always)]
+fn library_suffix(view: &View, layout: &Layout, site: SiteId) -> Option<String> {
+    let function = layout.libname.then(|| view.function(site))??;
+    Some(format!("@{}", escape(function.library.as_ref()?)))
 }

@@ -1,37 +1,39 @@
 //! A trace together with the choices that every view of it shares.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use fntrace_format::{Function, Metadata, Nanos, SiteId, Task, TaskEvents, TaskId, Trace};
+use fntrace_filter::{Policy, Rules};
+use fntrace_format::{Function, Metadata, Nanos, SiteId, Source, Task, TaskEvents, TaskId, Trace};
 use fntrace_symbols::Demangle;
+use fntrace_values::Signature;
+use rayon::prelude::*;
 
 use crate::calls::Visitor;
 use crate::names::Names;
-use crate::range::TimeRange;
+use crate::range::{RangeSpec, TimeRange};
+use crate::selection;
 use crate::walk::Walk;
 
-/// What to show of a trace, and how.
-#[derive(Clone, Copy, Debug)]
+/// What to show of a trace, and how. The default shows all of it.
+#[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Hide shorter calls.
-    pub min_duration: Nanos,
-    /// Hide deeper calls.
-    pub max_depth: Option<u32>,
+    /// The filters and triggers.
+    pub rules: Rules,
+    /// Show only the threads with these ids, if there are any.
+    pub tids: Vec<u32>,
+    /// Show only this part of the time.
+    pub range: RangeSpec,
     /// How to spell names.
     pub demangle: Demangle,
     /// Whether text may hold colour codes.
     pub color: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            min_duration: Nanos(0),
-            max_depth: None,
-            demangle: Demangle::Simple,
-            color: false,
-        }
-    }
+    /// Whether to leave out arguments and results.
+    pub no_values: bool,
+    /// Whether to leave out points, such as what `read=` found.
+    pub no_events: bool,
+    /// Whether text says where functions are defined.
+    pub srcline: bool,
 }
 
 /// A trace, ready to be shown.
@@ -39,23 +41,44 @@ pub struct View<'a> {
     pub(crate) trace: &'a Trace,
     pub(crate) options: Options,
     pub(crate) names: Names<'a>,
+    pub(crate) policy: Arc<Policy>,
     pub(crate) range: TimeRange,
+    /// The time of the trace's first event.
+    pub(crate) origin: Nanos,
     pub(crate) bytes_read: AtomicU64,
     complete: bool,
 }
 
 impl<'a> View<'a> {
-    /// Demangles the trace's names.
+    /// Demangles the trace's names and applies the rules to them. With a `trace_on`, `trace_off` or
+    /// `finish` trigger it reads the whole trace, to learn when they act.
     pub fn new(trace: &'a Trace, options: Options) -> Self {
-        let names = Names::new(trace.metadata(), options.demangle);
-        Self {
+        let mut view = Self {
             trace,
+            names: Names::new(trace.metadata(), options.demangle),
+            policy: Arc::new(selection::policy(trace.metadata(), options.rules.clone())),
             options,
-            names,
             range: TimeRange::ALL,
+            origin: TimeRange::of_events(trace).map_or(Nanos(0), |all| all.start),
             bytes_read: AtomicU64::new(0),
             complete: trace.is_complete(),
+        };
+        let rules = &view.options.rules.functions;
+        if rules.iter().any(|rule| rule.actions().switch.is_some()) {
+            let tasks: Vec<_> = trace.tasks().collect();
+            (tasks.into_par_iter()).for_each(|task| view.walk(task, ()).finish());
+            *view.bytes_read.get_mut() = 0;
         }
+        view.range = view.options.range.resolve(view.origin);
+        if let Some(time) = view.policy.switches().finished() {
+            view.range.end = view.range.end.min(Nanos(time));
+        }
+        view
+    }
+
+    /// What the view was made with.
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     /// Everything but the events.
@@ -65,7 +88,9 @@ impl<'a> View<'a> {
 
     /// The tasks that are shown, in order of id.
     pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
-        self.trace.tasks()
+        let tids = &self.options.tids;
+        let is_chosen = |id| self.task(id).is_some_and(|task| tids.contains(&task.tid));
+        (self.trace.tasks()).filter(move |&id| tids.is_empty() || is_chosen(id))
     }
 
     /// Begins to read what is shown of a task. Tasks may be read in parallel.
@@ -73,7 +98,8 @@ impl<'a> View<'a> {
         self.walk_range(task, TimeRange::ALL, visitor)
     }
 
-    /// Like [`walk`](Self::walk), for a part of the time. It costs by the range, not by the trace.
+    /// Like [`walk`](Self::walk), for a part of the time. It costs by the range, not by the trace,
+    /// unless the rules need what came before.
     pub fn walk_range<V: Visitor>(
         &'a self,
         task: TaskId,
@@ -88,7 +114,10 @@ impl<'a> View<'a> {
     }
 
     fn events(&self, task: TaskId, range: TimeRange) -> TaskEvents<'a> {
-        self.trace.events_from(task, range.start)
+        match self.options.rules.needs_history() {
+            true => self.trace.events(task),
+            false => self.trace.events_from(task, range.start),
+        }
     }
 
     /// How many bytes of events the walks of this view have got through. Any thread may ask.
@@ -122,6 +151,22 @@ impl<'a> View<'a> {
     /// A site's function, unless its record is lost.
     pub fn function(&self, site: SiteId) -> Option<&'a Function> {
         self.names.function(site)
+    }
+
+    /// Where a site's function is defined.
+    pub fn source(&self, site: SiteId) -> Option<&'a Source> {
+        self.function(site)?.source.as_ref()
+    }
+
+    /// The line that a site's calls come from.
+    pub fn call_source(&self, site: SiteId) -> Option<&'a Source> {
+        self.metadata().sites.get(&site)?.source.as_ref()
+    }
+
+    /// How to read a site's arguments and results, unless they are not to be shown.
+    pub fn signature(&self, site: SiteId) -> Option<&'a Signature> {
+        let signature = self.function(site)?.signature.as_ref();
+        signature.filter(|_| !self.options.no_values)
     }
 
     /// A task, unless its record is lost. Its name is not escaped.

@@ -1,8 +1,10 @@
 //! Reads one task's events through the filter and the range into a [`Visitor`].
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use fntrace_format::{Filter, Nanos, TaskEvents, TaskId};
+use fntrace_filter::Filter;
+use fntrace_format::{Nanos, TaskEvents, TaskId};
 
 use crate::calls::{Stack, Visitor};
 use crate::range::{Clip, TimeRange};
@@ -30,16 +32,15 @@ impl<'a, V: Visitor> Walk<'a, V> {
         range: TimeRange,
         visitor: V,
     ) -> Self {
-        let options = &view.options;
-        let clip = Clip::new(Stack::new(visitor), range);
+        let clip = Clip::new(Stack::new(visitor), range, !view.options.no_events);
         Self {
             view,
             task,
             events,
-            filter: Filter::new(clip, options.min_duration.0, options.max_depth),
+            filter: Filter::new(clip, Arc::clone(&view.policy)),
             is_plain: range == TimeRange::ALL
-                && options.min_duration == Nanos(0)
-                && options.max_depth.is_none(),
+                && view.options.rules.is_empty()
+                && !view.options.no_events,
             is_finished: false,
         }
     }

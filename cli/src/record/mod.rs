@@ -1,7 +1,6 @@
 //! The `record` command: its options, and what it tells the user afterwards.
 
 mod rules;
-mod size;
 
 use std::ffi::OsString;
 
@@ -13,6 +12,7 @@ use nix::sys::signal::Signal;
 
 use crate::message::{Failure, say};
 use crate::options::Common;
+use crate::size;
 use rules::Rules;
 
 #[derive(Args)]
@@ -20,19 +20,6 @@ use rules::Rules;
 pub(crate) struct RecordArgs {
     #[command(flatten)]
     rules: Rules,
-    /// Leave functions of fewer bytes than this alone
-    #[arg(
-        short = 'Z',
-        long,
-        value_name = "SIZE",
-        default_value = "0",
-        hide_default_value = true
-    )]
-    #[arg(value_parser = size::parse)]
-    size_filter: u64,
-    /// Don't record library calls
-    #[arg(long, overrides_with = "nest_libcall")]
-    no_libcall: bool,
     /// Record the library calls of libraries too; implies --force
     #[arg(short = 'l', long)]
     nest_libcall: bool,
@@ -99,11 +86,17 @@ fn show_crash(common: &Common, task: TaskId, exit_code: u8) {
 }
 
 pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure> {
+    let filters = &common.filters.rules;
+    if !filters.functions.is_empty() || filters.needs_sources() || filters.has_switches() {
+        return Err(Failure::usage(
+            "cannot record with this filter\n  give it to the command that shows the trace",
+        ));
+    }
     let mut selection = Selection::new(args.rules.parse().map_err(Failure::usage)?);
-    selection.min_size = args.size_filter;
+    selection.min_size = filters.least_size();
     selection.force = args.force || args.nest_libcall;
     selection.estimate_returns = args.estimate_return;
-    selection.libcalls = match (args.no_libcall, args.nest_libcall) {
+    selection.libcalls = match (filters.no_library_calls, args.nest_libcall) {
         (true, _) => Libcalls::Off,
         (_, true) => Libcalls::Nested,
         _ => Libcalls::Executable,
@@ -118,8 +111,8 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
             ClockChoice::Tsc => Clock::Tsc,
             ClockChoice::Mono => Clock::Monotonic,
         },
-        min_duration: common.time_filter,
-        max_depth: common.depth,
+        min_duration: Some(filters.min_duration).filter(|time| time.0 > 0),
+        max_depth: filters.max_depth,
         search: common.debug_files.search(),
         lines: Lines::AtHand,
     };

@@ -2,6 +2,5 @@
 
 mod damage;
 mod directory;
-mod filter;
 mod model;
 mod round_trip;

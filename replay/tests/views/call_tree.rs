@@ -113,11 +113,7 @@ fn reading_in_parallel_changes_nothing() {
     }
     let trace = record(&[&script, &random_script(&mut rng, 300)], &[]).trace();
     assert!(trace.parts(TaskId(0), 1 << 18).len() > 3);
-    let filtered = Options {
-        min_duration: Nanos(4000),
-        max_depth: Some(4),
-        ..Options::default()
-    };
+    let filtered = crate::script::filtered(4000, Some(4), "");
     let threads = rayon::ThreadPoolBuilder::new().num_threads(8).build();
     threads.unwrap().install(|| {
         assert_agrees_with_one_reading(&View::new(&trace, Options::default()));

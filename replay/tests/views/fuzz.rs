@@ -4,10 +4,12 @@ use std::{env, fs};
 
 use fastrand::Rng;
 use fntrace_format::{Damage, Nanos, Record, Session, Status, TaskId, Trace};
-use fntrace_replay::{Options, Report, ReportField, View};
+use fntrace_replay::{
+    Format, Layout, Options, RangeSpec, ReplayField, Report, ReportField, TaskField, View,
+};
 
 use crate::bytes::{self, Frame};
-use crate::script::{Recording, random_script, record, text};
+use crate::script::{Recording, random_filters, random_script, record, text};
 
 #[test]
 fn what_a_later_version_adds_is_skipped() {
@@ -150,17 +152,23 @@ fn extreme(rng: &mut Rng) -> u64 {
 }
 
 fn show_every_way(recording: &Recording, trace: &Trace, rng: &mut Rng) {
-    let min_duration = Nanos(rng.choice([0, 0, 5000]).unwrap());
-    let options = Options {
-        min_duration,
-        max_depth: rng.bool().then_some(3),
-        ..Options::default()
+    let mut options = random_filters(rng);
+    options.range = RangeSpec::parse(rng.choice(["~", "~", "20us~90us"]).unwrap()).unwrap();
+    let view = View::new(trace, options.clone());
+    let fields = ReportField::parse_list("all,p99", &[]).unwrap();
+    let layout = Layout {
+        fields: ReplayField::parse_list("all", &[]).unwrap(),
+        fold: rng.bool(),
+        flat: rng.u32(..8) == 0,
+        ..Layout::default()
     };
-    let view = View::new(trace, options);
-    let fields = ReportField::parse_list("all", &[]).unwrap();
+    let task_fields = TaskField::parse_list("all").unwrap();
     for shown in [
-        recording.replay(options, "all"),
-        text(|out| Report::in_parts(&view, &[], rng.u64(..40)).write(&fields, out)),
+        recording.laid_out(options.clone(), &layout),
+        text(|out| Report::in_parts(&view, &fields, &[], rng.u64(..40)).write(Format::Text, out)),
+        text(|out| fntrace_replay::task_report(&view, &task_fields, &[], Format::Text, out)),
+        text(|out| fntrace_replay::task_list(trace, out)),
+        fntrace_replay::unmatched(trace, &options).concat(),
         text(|out| fntrace_replay::info(trace.metadata(), out)),
         text(|out| fntrace_replay::open_stack(&view, TaskId(0), out)),
     ] {

@@ -3,7 +3,7 @@ use fntrace_replay::{Options, View};
 use fntrace_symbols::Demangle;
 
 use crate::bytes;
-use crate::script::{assert_text, record, text};
+use crate::script::{assert_text, filtered, record, text};
 
 #[test]
 fn threads_interleave_and_a_leaf_takes_one_line() {
@@ -57,11 +57,7 @@ main() { /* inherited */
 #[test]
 fn no_function_is_blamed_for_a_stall() {
     let recording = record(&["main a stall:500 . b +10 c +10 . . ."], &[]);
-    let limits = Options {
-        min_duration: Nanos(2000),
-        max_depth: Some(2),
-        ..Options::default()
-    };
+    let limits = filtered(2000, Some(2), "");
     assert_text(
         &recording.replay(limits, "duration"),
         "
@@ -84,13 +80,7 @@ fn a_crash_ends_with_the_open_stack_and_the_signal() {
     };
     let recording = record(&["main / a . die"], &[end]);
     assert_text(
-        &recording.replay(
-            Options {
-                min_duration: Nanos(9000),
-                ..Options::default()
-            },
-            "none",
-        ),
+        &recording.replay(filtered(9000, None, ""), "none"),
         "
 main() {
   die() {

@@ -1,9 +1,9 @@
 use fastrand::Rng;
 use fntrace_format::{Nanos, Record, TaskId};
-use fntrace_replay::{Options, Report, ReportField, SortKey, View};
+use fntrace_replay::{Format, Options, Report, ReportField, SortKey, View};
 
 use crate::bytes;
-use crate::script::{START, assert_text, random_script, record, text};
+use crate::script::{START, assert_text, random_filters, random_script, record, text};
 
 #[test]
 fn recursion_and_stalls_are_not_counted_twice() {
@@ -51,7 +51,7 @@ fn a_reopened_frame_is_no_call_and_an_open_one_lasts_until_its_task_ends() {
 fn estimated_times_are_named() {
     let trace = record(&["main a estimated b . ."], &[]).trace();
     assert_eq!(
-        Report::new(&View::new(&trace, Options::default()), &[]).estimated(),
+        Report::new(&View::new(&trace, Options::default()), &[], &[]).estimated(),
         ["a"]
     );
 }
@@ -72,20 +72,12 @@ fn reading_in_parts_changes_nothing() {
                 }
             }
         });
-        let min_duration = Nanos(rng.choice([0, 2000, 100_000]).unwrap());
-        let max_depth = rng.bool().then(|| rng.u32(1..6));
         let trace = recording.trace();
-        let view = View::new(
-            &trace,
-            Options {
-                min_duration,
-                max_depth,
-                ..Options::default()
-            },
-        );
-        let fields = ReportField::parse_list("all", &[]).unwrap();
+        let view = View::new(&trace, random_filters(&mut rng));
+        let fields = ReportField::parse_list("all,median,self-p99", &[]).unwrap();
         let table = |events| {
-            text(|out| Report::in_parts(&view, &[SortKey::Function], events).write(&fields, out))
+            let report = Report::in_parts(&view, &fields, &[SortKey::Name], events);
+            text(|out| report.write(Format::Csv, out))
         };
         assert_eq!(table(rng.u64(..40)), table(u64::MAX), "seed {seed}");
     }

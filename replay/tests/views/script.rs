@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 
 use fastrand::Rng;
+use fntrace_filter::{Kind, Rule, Rules, Syntax};
 use fntrace_format::{
     ChunkEncoder, End, Ending, FileAddress, Function, FunctionId, Mapping, Module, Nanos, Record,
     Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks, Trace, TraceWriter,
 };
-use fntrace_replay::{Options, ReplayField, Report, ReportField, SortKey, View};
+use fntrace_replay::{Format, Layout, Options, ReplayField, Report, ReportField, SortKey, View};
 use tempfile::TempDir;
 
 pub(crate) const START: u64 = 5_000_000_000;
@@ -117,6 +118,30 @@ pub(crate) fn random_script(rng: &mut Rng, words: usize) -> String {
         .join(" ")
 }
 
+/// `-t` in nanoseconds, `-D`, and the arguments of `-T`.
+pub(crate) fn filtered(min_duration: u64, max_depth: Option<u32>, triggers: &str) -> Options {
+    let parse = |text| Rule::parse(text, Kind::Trigger, Syntax::Regex).unwrap();
+    let rules = Rules {
+        functions: triggers.split_whitespace().flat_map(parse).collect(),
+        min_duration: Nanos(min_duration),
+        max_depth,
+        ..Rules::default()
+    };
+    Options {
+        rules,
+        ..Options::default()
+    }
+}
+
+pub(crate) fn random_filters(rng: &mut Rng) -> Options {
+    let triggers = "a@filter b@notrace c@hide d@caller a@depth=2 b@time=9us c@trace a@backtrace \
+                    b@trace_off d@trace_on c@finish";
+    let triggers = rng.choose_multiple(triggers.split_whitespace(), 2);
+    let triggers = triggers[..rng.usize(..3)].join(" ");
+    let min_duration = rng.choice([0, 0, 2000, 100_000]).unwrap();
+    filtered(min_duration, rng.bool().then(|| rng.u32(1..6)), &triggers)
+}
+
 pub(crate) fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
     let mut bytes = Vec::new();
     write(&mut bytes).unwrap();
@@ -129,14 +154,23 @@ impl Recording {
     }
 
     pub(crate) fn replay(&self, options: Options, fields: &str) -> String {
-        let fields = ReplayField::parse_list(fields).unwrap();
-        text(|out| fntrace_replay::replay(&View::new(&self.trace(), options), &fields, out))
+        let layout = Layout {
+            fields: ReplayField::parse_list(fields, &[]).unwrap(),
+            ..Layout::default()
+        };
+        self.laid_out(options, &layout)
+    }
+
+    pub(crate) fn laid_out(&self, options: Options, layout: &Layout) -> String {
+        text(|out| fntrace_replay::replay(&View::new(&self.trace(), options), layout, out))
     }
 
     pub(crate) fn report(&self, options: Options, fields: &str, keys: &str) -> String {
         let fields = ReportField::parse_list(fields, ReportField::DEFAULT).unwrap();
         let keys = SortKey::parse_list(keys, None).unwrap();
-        text(|out| Report::new(&View::new(&self.trace(), options), &keys).write(&fields, out))
+        text(|out| {
+            Report::new(&View::new(&self.trace(), options), &fields, &keys).write(Format::Text, out)
+        })
     }
 
     pub(crate) fn chrome(&self, options: Options) -> serde_json::Value {

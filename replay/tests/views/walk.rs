@@ -1,8 +1,8 @@
 use fastrand::Rng;
 use fntrace_format::{Nanos, TaskId};
-use fntrace_replay::{Call, Options, TimeRange, View, Visitor};
+use fntrace_replay::{Call, TimeRange, View, Visitor};
 
-use crate::script::{START, random_script, record};
+use crate::script::{START, random_filters, random_script, record};
 
 #[derive(Default)]
 struct Calls(Vec<Call>);
@@ -18,11 +18,7 @@ fn a_range_shows_the_calls_that_overlap_it_with_whole_stacks() {
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);
         let trace = record(&[&random_script(&mut rng, 200)], &[]).trace();
-        let options = Options {
-            min_duration: Nanos(rng.choice([0, 5000, 100_000]).unwrap()),
-            ..Options::default()
-        };
-        let view = View::new(&trace, options);
+        let view = View::new(&trace, random_filters(&mut rng));
         let start = Nanos(START + 500 * rng.u64(..1600));
         let end = Nanos(start.0 + 500 * rng.u64(..300));
 

@@ -133,6 +133,7 @@ impl Sites {
             address: FileAddress(function.address),
             size: function.size,
             library_call: function.is_import,
+            library: None,
             signature: None,
             source: None,
         }));

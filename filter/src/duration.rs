@@ -2,18 +2,22 @@
 
 use fntrace_format::Nanos;
 
+/// Why some text is no duration.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum DurationError {
+pub enum DurationError {
+    /// It does not begin with a number.
     #[error("it is not a duration\n  give a number and a unit, such as 100us or 1.5ms")]
     Number,
+    /// What follows the number is no unit.
     #[error("its unit is not known\n  use ns, us, ms, s, m or h")]
     Unit,
+    /// It does not fit 64 bits of nanoseconds.
     #[error("it is longer than any trace can be\n  give a shorter time, such as 100us or 1.5ms")]
     TooLong,
 }
 
 /// Reads `100us`, `1.5 ms`, `100µs` and the like. A bare number is nanoseconds, as in uftrace.
-pub(crate) fn parse(text: &str) -> Result<Nanos, DurationError> {
+pub fn parse_duration(text: &str) -> Result<Nanos, DurationError> {
     let text = text.trim();
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let number = &text[..text.len() - unit.len()];
@@ -48,17 +52,17 @@ mod tests {
         for text in [
             "100us", "100 us", " 100µs ", "100μs", "0.1ms", ".1 MS", "100000", "100.usec",
         ] {
-            assert_eq!(parse(text), Ok(Nanos(100_000)), "{text}");
+            assert_eq!(parse_duration(text), Ok(Nanos(100_000)), "{text}");
         }
-        assert_eq!(parse("1.5m"), Ok(Nanos(90_000_000_000)));
+        assert_eq!(parse_duration("1.5m"), Ok(Nanos(90_000_000_000)));
     }
 
     #[test]
     fn says_what_is_wrong_with_the_rest() {
         for text in ["", "ms", ".", "-1ms", "1.2.3s"] {
-            assert_eq!(parse(text), Err(DurationError::Number), "{text}");
+            assert_eq!(parse_duration(text), Err(DurationError::Number), "{text}");
         }
-        assert_eq!(parse("1,5ms"), Err(DurationError::Unit));
-        assert_eq!(parse("99999999999h"), Err(DurationError::TooLong));
+        assert_eq!(parse_duration("1,5ms"), Err(DurationError::Unit));
+        assert_eq!(parse_duration("99999999999h"), Err(DurationError::TooLong));
     }
 }

@@ -2,7 +2,7 @@
 
 use fntrace_tracer::RING_SIZES;
 
-pub(super) fn parse(text: &str) -> Result<u64, &'static str> {
+pub(crate) fn parse(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().to_ascii_lowercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let scale: Option<u32> = match unit {
@@ -24,7 +24,7 @@ pub(super) fn parse(text: &str) -> Result<u64, &'static str> {
 }
 
 /// A size that is too small is raised by the tracer: nobody is surprised by 16 KiB.
-pub(super) fn parse_ring(text: &str) -> Result<u64, &'static str> {
+pub(crate) fn parse_ring(text: &str) -> Result<u64, &'static str> {
     match parse(text)? {
         size if size == 0 || size > *RING_SIZES.end() => {
             Err("it is out of range\n  give a size from 16k to 1g")

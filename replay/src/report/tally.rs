@@ -6,20 +6,22 @@
 use fntrace_format::{Ending, Nanos, TaskEvents, TaskId};
 use rayon::prelude::*;
 
+use super::quantiles::Quantiles;
 use crate::calls::{Call, Frame, Visitor};
 use crate::names::Names;
+use crate::range::TimeRange;
 use crate::view::View;
 use crate::walk::Walk;
 
 /// Each part reads one chunk twice, so it should have many.
-pub(crate) const EVENTS_PER_PART: u64 = 1 << 21;
+pub(super) const EVENTS_PER_PART: u64 = 1 << 21;
 
 /// The sum and the range of some durations, in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Spread {
-    pub(crate) sum: u64,
-    pub(crate) min: u64,
-    pub(crate) max: u64,
+pub(super) struct Spread {
+    pub(super) sum: u64,
+    pub(super) min: u64,
+    pub(super) max: u64,
 }
 
 impl Default for Spread {
@@ -52,15 +54,15 @@ impl Spread {
 
 /// What the frames of one name add up to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Totals {
-    pub(crate) frames: u64,
+pub(super) struct Totals {
+    pub(super) frames: u64,
     /// The frames that no call opened.
-    pub(crate) reopened: u64,
-    pub(crate) estimated: u64,
+    pub(super) reopened: u64,
+    pub(super) estimated: u64,
     /// The durations of the frames that have none of the same name around them.
-    pub(crate) outermost: u64,
-    pub(crate) duration: Spread,
-    pub(crate) own: Spread,
+    pub(super) outermost: u64,
+    pub(super) duration: Spread,
+    pub(super) own: Spread,
     /// While counting: how many frames of this name are open.
     open: u64,
 }
@@ -76,6 +78,25 @@ impl Totals {
     }
 }
 
+/// Indexed like `Names::all`.
+pub(super) struct Sums {
+    pub(super) totals: Vec<Totals>,
+    /// Of durations and of self times. Empty unless they were asked for.
+    pub(super) quantiles: Vec<[Quantiles; 2]>,
+}
+
+impl Sums {
+    fn merge(&mut self, other: &Self) {
+        for (sum, more) in self.totals.iter_mut().zip(&other.totals) {
+            sum.merge(more);
+        }
+        let sums = self.quantiles.as_flattened_mut().iter_mut();
+        for (sum, more) in sums.zip(other.quantiles.as_flattened()) {
+            sum.merge(more);
+        }
+    }
+}
+
 /// What a part can't settle alone.
 struct Edges {
     task: TaskId,
@@ -88,6 +109,7 @@ struct Edges {
 struct Counter<'a> {
     names: &'a Names<'a>,
     totals: &'a mut [Totals],
+    quantiles: &'a mut [[Quantiles; 2]],
     part_start: Nanos,
     closed: Vec<Call>,
 }
@@ -100,7 +122,8 @@ impl Visitor for Counter<'_> {
 
     #[inline(always)]
     fn close(&mut self, call: &Call) {
-        let totals = &mut self.totals[self.names.index(call.frame.site)];
+        let index = self.names.index(call.frame.site);
+        let totals = &mut self.totals[index];
         totals.open -= 1;
         totals.frames += 1;
         totals.duration.add(call.duration);
@@ -113,56 +136,73 @@ impl Visitor for Counter<'_> {
         if call.ending == Some(Ending::Estimated) {
             totals.estimated += 1;
         }
-        if call.frame.start < self.part_start {
-            self.closed.push(*call);
-        } else {
+        let is_whole = call.frame.start >= self.part_start;
+        if is_whole {
             totals.own.add(call.self_time());
+        } else {
+            self.closed.push(*call);
+        }
+        if let Some([durations, own]) = self.quantiles.get_mut(index) {
+            durations.add(call.duration);
+            if is_whole {
+                own.add(call.self_time());
+            }
         }
     }
 }
 
-/// The totals of each name, indexed like `Names::all`.
-pub(crate) fn tally(view: &View, events_per_part: u64) -> Vec<Totals> {
-    let parts_of = |task| {
-        view.trace
-            .parts(task, events_per_part)
-            .into_iter()
-            .map(move |p| (task, p))
+pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> Sums {
+    let is_divisible = view.range == TimeRange::ALL && !view.options.rules.needs_history();
+    let parts_of = |task| match is_divisible {
+        true => (view.trace.parts(task, events_per_part).into_iter())
+            .map(|part| (task, Some(part)))
+            .collect(),
+        false => vec![(task, None)],
     };
-    let parts: Vec<_> = view.trace.tasks().flat_map(parts_of).collect();
-    let zero = || (vec![Totals::default(); view.names.all().len()], Vec::new());
+    let parts: Vec<_> = view.tasks().flat_map(parts_of).collect();
+    let count = view.names.all().len();
+    let zero = || {
+        let sums = Sums {
+            totals: vec![Totals::default(); count],
+            quantiles: vec![Default::default(); if with_quantiles { count } else { 0 }],
+        };
+        (sums, Vec::new())
+    };
     // Each job has a table of all names, so thousands of short tasks must share jobs.
     let parts_per_job = parts.len() / (16 * rayon::current_num_threads());
-    let (mut totals, edges) = (parts.into_par_iter().with_min_len(parts_per_job.max(1)))
-        .fold(zero, |(mut totals, mut edges), (task, part)| {
-            edges.push(count_part(view, task, part, &mut totals));
-            (totals, edges)
+    let (mut sums, edges) = (parts.into_par_iter().with_min_len(parts_per_job.max(1)))
+        .fold(zero, |(mut sums, mut edges), (task, part)| {
+            edges.push(count_part(view, task, part, &mut sums));
+            (sums, edges)
         })
-        .reduce_with(|(mut totals, mut edges), (more_totals, more_edges)| {
-            totals
-                .iter_mut()
-                .zip(&more_totals)
-                .for_each(|(sum, more)| sum.merge(more));
+        .reduce_with(|(mut sums, mut edges), (more_sums, more_edges)| {
+            sums.merge(&more_sums);
             edges.extend(more_edges);
-            (totals, edges)
+            (sums, edges)
         })
         .unwrap_or_else(zero);
     for edges in edges.chunk_by(|a, b| a.task == b.task) {
-        settle(&view.names, edges, &mut totals);
+        settle(&view.names, edges, &mut sums);
     }
-    totals
+    sums
 }
 
-fn count_part(view: &View, task: TaskId, part: TaskEvents, totals: &mut [Totals]) -> Edges {
+/// Without a `part`, counts all that is shown of the task.
+fn count_part(view: &View, task: TaskId, part: Option<TaskEvents>, sums: &mut Sums) -> Edges {
     let counter = Counter {
         names: &view.names,
-        totals,
-        part_start: part.start(),
+        totals: &mut sums.totals,
+        quantiles: &mut sums.quantiles,
+        part_start: part.as_ref().map_or(Nanos(0), TaskEvents::start),
         closed: Vec::new(),
     };
-    let mut walk = Walk::new(view, task, part, view.range, counter);
+    let is_whole = part.is_none();
+    let mut walk = match part {
+        Some(part) => Walk::new(view, task, part, view.range, counter),
+        None => view.walk(task, counter),
+    };
     while walk.advance() {}
-    if walk.events.reached_end() {
+    if is_whole || walk.events.reached_end() {
         let end = walk.end();
         walk.stack().abandon(end);
     }
@@ -178,7 +218,7 @@ fn count_part(view: &View, task: TaskId, part: TaskEvents, totals: &mut [Totals]
 }
 
 /// Adds the self times of the frames of one task that span parts.
-fn settle(names: &Names, parts: &[Edges], totals: &mut [Totals]) {
+fn settle(names: &Names, parts: &[Edges], sums: &mut Sums) {
     // The start of each frame left open so far, and the durations of its children.
     let mut carried: Vec<(Nanos, u64)> = Vec::new();
     for part in parts {
@@ -192,7 +232,11 @@ fn settle(names: &Names, parts: &[Edges], totals: &mut [Totals]) {
             let own = call
                 .duration
                 .saturating_sub(children(call.depth, &call.frame));
-            totals[names.index(call.frame.site)].own.add(own);
+            let index = names.index(call.frame.site);
+            sums.totals[index].own.add(own);
+            if let Some([_, quantiles]) = sums.quantiles.get_mut(index) {
+                quantiles.add(own);
+            }
         }
         // A part whose chunks are all corrupt has no frames, and the next carries on.
         if !part.open.is_empty() {

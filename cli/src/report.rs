@@ -1,0 +1,143 @@
+//! The `report` command.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use fntrace_replay::{DiffPolicy, Format, Report, ReportField, Side, SortKey, TaskField, View};
+
+use crate::message::Failure;
+use crate::options::Common;
+use crate::show::{view_options, warn_of_estimates, with_trace, with_trace_in};
+use crate::terminal;
+
+#[derive(Args, Default)]
+pub(crate) struct ReportArgs {
+    /// Columns: total, self, each also with -avg, -min, -max, -median or -p99; call, size; all;
+    /// none. A leading + adds to the default, which is total,self,call
+    #[arg(short = 'f', long, value_name = "FIELDS")]
+    output_fields: Option<String>,
+    /// Order by these columns or by func; with --avg-total or --avg-self also by avg, min or max
+    #[arg(short, long, value_name = "KEYS")]
+    sort: Option<String>,
+    /// Show the mean, least and most total time of a call
+    #[arg(long, overrides_with = "avg_self")]
+    avg_total: bool,
+    /// Show the mean, least and most self time of a call
+    #[arg(long)]
+    avg_self: bool,
+    /// Show a row for each thread. Its columns and keys are total, self, tid and func
+    #[arg(long, conflicts_with_all = ["avg_total", "avg_self", "diff"])]
+    task: bool,
+    /// Show how each function changed from this trace to the one in DIR
+    #[arg(long, value_name = "DIR")]
+    diff: Option<PathBuf>,
+    /// For --diff: abs or no-abs, no-percent or percent, compact or full
+    #[arg(long, value_name = "POLICY")]
+    diff_policy: Option<String>,
+    /// For --diff: order by this trace (0), by the other (1) or by the change (2, the default)
+    #[arg(long, value_name = "INDEX", value_parser = clap::value_parser!(u8).range(0..=2))]
+    sort_column: Option<u8>,
+    /// How to write the table; csv and json give times in nanoseconds
+    #[arg(long, default_value = "text")]
+    format: FormatChoice,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum FormatChoice {
+    #[default]
+    Text,
+    Csv,
+    Json,
+}
+
+impl From<FormatChoice> for Format {
+    fn from(choice: FormatChoice) -> Self {
+        match choice {
+            FormatChoice::Text => Self::Text,
+            FormatChoice::Csv => Self::Csv,
+            FormatChoice::Json => Self::Json,
+        }
+    }
+}
+
+/// The shape of a table of functions.
+pub(crate) struct Table {
+    fields: Vec<ReportField>,
+    keys: Vec<SortKey>,
+    format: Format,
+}
+
+impl Table {
+    pub(crate) fn new(args: &ReportArgs) -> Result<Self, Failure> {
+        let averages = (args.avg_total.then_some(ReportField::AVG_TOTAL))
+            .or(args.avg_self.then_some(ReportField::AVG_SELF));
+        let default = averages.map_or(ReportField::DEFAULT, |fields| fields);
+        let fields = match &args.output_fields {
+            Some(list) => ReportField::parse_list(list, default).map_err(Failure::usage)?,
+            None => default.to_vec(),
+        };
+        let keys = match &args.sort {
+            Some(list) => SortKey::parse_list(list, averages).map_err(Failure::usage)?,
+            None => vec![SortKey::Field(default[0])],
+        };
+        Ok(Self {
+            fields,
+            keys,
+            format: args.format.into(),
+        })
+    }
+
+    pub(crate) fn write(&self, view: &View, out: &mut dyn Write) -> io::Result<()> {
+        self.read(view).write(self.format, out)
+    }
+
+    fn read<'a>(&self, view: &'a View) -> Report<'a> {
+        Report::new(view, &self.fields, &self.keys)
+    }
+}
+
+pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
+    if args.task {
+        return tasks(common, args);
+    }
+    let table = Table::new(args)?;
+    let policy = DiffPolicy::parse(args.diff_policy.as_deref(), args.sort_column.unwrap_or(2));
+    let policy = policy.map_err(Failure::usage)?;
+    with_trace(common, |trace| {
+        let view = View::new(trace, view_options(common));
+        let report = table.read(&view);
+        match &args.diff {
+            None => terminal::print(!common.no_pager, |out| report.write(table.format, out))?,
+            Some(dir) => with_trace_in(common, dir, |other| {
+                let other = View::new(other, view_options(common));
+                let other = table.read(&other);
+                let labels = [&common.data, dir].map(|dir| dir.to_string_lossy());
+                let sides = [(&labels[0], &report), (&labels[1], &other)]
+                    .map(|(label, report)| Side { label, report });
+                terminal::print(!common.no_pager, |out| {
+                    fntrace_replay::diff(sides, policy, table.format, out)
+                })?;
+                warn_of_estimates(&other.estimated());
+                Ok(())
+            })?,
+        }
+        warn_of_estimates(&report.estimated());
+        Ok(())
+    })
+}
+
+fn tasks(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
+    let fields = TaskField::parse_list(args.output_fields.as_deref().unwrap_or("all"));
+    let keys = TaskField::parse_keys(args.sort.as_deref().unwrap_or("total"));
+    let (fields, keys) = (
+        fields.map_err(Failure::usage)?,
+        keys.map_err(Failure::usage)?,
+    );
+    with_trace(common, |trace| {
+        let view = View::new(trace, view_options(common));
+        terminal::print(!common.no_pager, |out| {
+            fntrace_replay::task_report(&view, &fields, &keys, args.format.into(), out)
+        })
+    })
+}

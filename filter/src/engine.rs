@@ -1,0 +1,373 @@
+//! Decides which of one task's frames are shown.
+
+use std::sync::Arc;
+
+use fntrace_format::{
+    Backtrace, Counters, Ending, PointKind, Reading, Reopened, Sink, SiteId, Stall, Ticks, Time,
+};
+
+use crate::actions::{Actions, Scope};
+use crate::hold::{Hold, Opening};
+use crate::policy::Policy;
+use crate::switches::Stretch;
+
+/// Gives the present values of some counters of a task's process, if they can be read.
+pub type Sampler = Box<dyn FnMut(Counters) -> Option<Vec<i64>> + Send>;
+
+/// What a frame hands down to the calls inside it.
+#[derive(Clone, Copy)]
+struct Limits {
+    /// In nanoseconds.
+    min_duration: f64,
+    min_size: u64,
+    levels_left: u32,
+    /// Whether a `-F` function is open, or there is none.
+    is_inside: bool,
+}
+
+/// What it takes for a frame to be kept, and with it the frames around it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Keep {
+    Always,
+    IfLasting,
+    Never,
+}
+
+/// An open frame, shown or not.
+#[derive(Clone, Copy)]
+struct Level {
+    limits: Limits,
+    /// Less the stalls before it.
+    start: u64,
+    site: SiteId,
+    is_visible: bool,
+    keep: Keep,
+}
+
+/// Passes on the frames of one task that a [`Policy`] shows. They still nest perfectly.
+///
+/// A frame is held back until it is known to be kept. Stalls don't count towards its duration.
+/// Stalls and gaps are always passed on, in their place among the frames.
+pub struct Filter<S, T = Ticks> {
+    /// Whether there is nothing to filter.
+    is_plain: bool,
+    hold: Hold<S, T>,
+    policy: Arc<Policy>,
+    levels: Vec<Level>,
+    /// Stands for the frame around the outermost.
+    root: Level,
+    /// Open frames from a `-N` function inwards. They have no level.
+    muted: u64,
+    stalled: u64,
+    nanos_per_tick: f64,
+    only_callers: bool,
+    has_switches: bool,
+    switch: Stretch,
+    sampler: Option<Sampler>,
+    /// What was read when frames opened, each with the number of levels then.
+    readings: Vec<(usize, Reading)>,
+}
+
+impl<T: Time, S: Sink<T>> Filter<S, T> {
+    /// Takes one unit of `T` for a nanosecond until [`set_rate`](Self::set_rate) says otherwise.
+    pub fn new(sink: S, policy: Arc<Policy>) -> Self {
+        let rules = policy.rules();
+        let limits = Limits {
+            min_duration: rules.min_duration.0 as f64,
+            min_size: rules.min_size,
+            levels_left: rules.max_depth.unwrap_or(u32::MAX),
+            is_inside: !rules.is_opt_in(),
+        };
+        Self {
+            is_plain: rules.is_empty(),
+            hold: Hold::new(sink),
+            levels: Vec::new(),
+            root: Level {
+                limits,
+                start: 0,
+                site: SiteId(0),
+                is_visible: limits.is_inside,
+                keep: Keep::Never,
+            },
+            muted: 0,
+            stalled: 0,
+            nanos_per_tick: 1.0,
+            only_callers: rules.shows_only_callers(),
+            has_switches: rules.has_switches(),
+            switch: Stretch::default(),
+            sampler: None,
+            readings: Vec::new(),
+            policy,
+        }
+    }
+
+    /// Says how fast the clock runs. It may be said again as that becomes better known.
+    pub fn set_rate(&mut self, ticks_per_second: u64) {
+        self.nanos_per_tick = 1e9 / ticks_per_second.max(1) as f64;
+    }
+
+    /// Lets `read=` triggers act.
+    pub fn set_sampler(&mut self, sampler: Sampler) {
+        self.sampler = Some(sampler);
+    }
+
+    /// The sink.
+    pub fn sink(&self) -> &S {
+        &self.hold.sink
+    }
+
+    /// The sink, to take from it what it has gathered.
+    pub fn sink_mut(&mut self) -> &mut S {
+        &mut self.hold.sink
+    }
+
+    /// Gives up the sink. Frames that are still held back are dropped.
+    pub fn into_sink(self) -> S {
+        self.hold.sink
+    }
+
+    /// When the outermost frame that is held back opened.
+    pub fn held_since(&self) -> Option<T> {
+        self.hold.since()
+    }
+
+    /// Passes on the open frames that have already lasted long enough at `now`.
+    pub fn release(&mut self, now: T) {
+        let mut inner = 0;
+        for level in self.levels.iter().rev() {
+            if inner == self.hold.count() || self.is_kept(level, now) {
+                break;
+            }
+            inner += usize::from(level.is_visible);
+        }
+        self.hold.release_all_but(inner);
+    }
+
+    /// Passes on every open frame, however young: the task has ended inside them.
+    pub fn release_all(&mut self) {
+        self.hold.release_all();
+    }
+
+    #[inline(always)]
+    fn is_kept(&self, level: &Level, now: T) -> bool {
+        let ticks = (now.count().saturating_sub(self.stalled)).saturating_sub(level.start);
+        match level.keep {
+            Keep::IfLasting => ticks as f64 * self.nanos_per_tick >= level.limits.min_duration,
+            keep => keep == Keep::Always,
+        }
+    }
+
+    #[inline(always)]
+    fn is_finished(&self, time: T) -> bool {
+        self.has_switches && (self.policy.switches().finished()).is_some_and(|at| at < time.count())
+    }
+
+    fn open(&mut self, opening: Opening<T>, arguments: &[u8]) {
+        if self.muted > 0 || self.is_finished(opening.time) {
+            self.muted += 1;
+            return;
+        }
+        let summary = self.policy.summary(opening.site);
+        let (resolved, size) = (!summary.conditional.is_empty(), summary.size);
+        let resolved = resolved.then(|| summary.actions_for(arguments));
+        let actions = resolved.as_ref().unwrap_or(&summary.actions);
+        let mut level = Level {
+            limits: self.levels.last().unwrap_or(&self.root).limits,
+            start: opening.time.count().saturating_sub(self.stalled),
+            site: opening.site,
+            is_visible: false,
+            keep: Keep::Never,
+        };
+        let limits = &mut level.limits;
+        match actions.scope {
+            Some(Scope::Notrace) => return self.muted = 1,
+            Some(Scope::Filter) => {
+                (limits.is_inside, limits.levels_left) = (true, self.root.limits.levels_left);
+            }
+            None if limits.is_inside => {}
+            None => return self.levels.push(level),
+        }
+        limits.levels_left = actions.depth.unwrap_or(limits.levels_left);
+        limits.min_size = actions.size.unwrap_or(limits.min_size);
+        limits.min_duration = actions.time.map_or(limits.min_duration, |it| it.0 as f64);
+
+        let mut is_on = true;
+        if self.has_switches {
+            let (switches, time) = (self.policy.switches(), opening.time.count());
+            // A fork or a return to a fiber is no new call of the function.
+            if let (Some(switch), None) = (actions.switch, opening.reopened) {
+                switches.turn(switch, time);
+            }
+            is_on = switches.is_on(time, &mut self.switch);
+        }
+        level.is_visible =
+            is_on && !actions.hide && size >= limits.min_size && limits.levels_left > 0;
+        limits.levels_left -= u32::from(level.is_visible);
+        level.keep = match () {
+            () if !is_on => Keep::Never,
+            () if actions.trace => Keep::Always,
+            () if self.only_callers && !actions.caller => Keep::Never,
+            () if limits.min_duration == 0.0 => Keep::Always,
+            () => Keep::IfLasting,
+        };
+        self.levels.push(level);
+        match (level.is_visible, level.keep) {
+            (true, Keep::Always) => self.hold.pass(opening, arguments),
+            (true, _) => self.hold.hold(opening, arguments),
+            (false, Keep::Always) => return self.hold.release_all(),
+            (false, _) => return,
+        }
+        if actions.backtrace || actions.read_memory || actions.read_page_faults {
+            self.note_entry(*actions, opening.time);
+        }
+    }
+
+    #[cold]
+    fn note_entry(&mut self, actions: Actions, time: T) {
+        let callers = &self.levels[..self.levels.len() - 1];
+        if actions.backtrace && !callers.is_empty() {
+            let (kind, payload) = Backtrace(callers.iter().map(|it| it.site).collect()).to_point();
+            self.hold.point(kind, time, &payload);
+        }
+        let wanted = [
+            actions.read_memory.then_some(Counters::Memory),
+            actions.read_page_faults.then_some(Counters::PageFaults),
+        ];
+        for counters in wanted.into_iter().flatten() {
+            if let Some(values) = self.sampler.as_mut().and_then(|sample| sample(counters)) {
+                let reading = Reading {
+                    counters,
+                    is_difference: false,
+                    values,
+                };
+                let (kind, payload) = reading.to_point();
+                self.hold.point(kind, time, &payload);
+                self.readings.push((self.levels.len(), reading));
+            }
+        }
+    }
+
+    #[cold]
+    fn note_exit(&mut self, time: T) {
+        let own = (self.readings).partition_point(|(levels, _)| *levels <= self.levels.len());
+        for (_, mut reading) in self.readings.drain(own..) {
+            if let Some(now) = (self.sampler.as_mut()).and_then(|sample| sample(reading.counters)) {
+                let changes = now
+                    .iter()
+                    .zip(&reading.values)
+                    .map(|(now, then)| now - then);
+                (reading.values, reading.is_difference) = (changes.collect(), true);
+                let (kind, payload) = reading.to_point();
+                self.hold.point(kind, time, &payload);
+            }
+        }
+    }
+
+    /// Returns whether the sink has seen the frame that closes.
+    fn close(&mut self, time: T) -> bool {
+        if self.muted > 0 {
+            self.muted -= 1;
+            return false;
+        }
+        if self.is_finished(time) {
+            return false;
+        }
+        let Some(level) = self.levels.pop() else {
+            return false;
+        };
+        if !self.readings.is_empty() {
+            self.note_exit(time);
+        }
+        if self.hold.count() > 0 {
+            if self.is_kept(&level, time) {
+                self.hold.release_all();
+            } else if level.is_visible {
+                self.hold.drop_innermost();
+                return false;
+            }
+        }
+        level.is_visible
+    }
+}
+
+impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
+    #[inline(always)]
+    fn enter(&mut self, site: SiteId, time: T) {
+        if self.is_plain {
+            return self.hold.sink.enter(site, time);
+        }
+        let reopened = None;
+        self.open(
+            Opening {
+                site,
+                time,
+                reopened,
+            },
+            &[],
+        );
+    }
+
+    fn enter_with(&mut self, site: SiteId, time: T, arguments: &[u8]) {
+        if self.is_plain {
+            return self.hold.sink.enter_with(site, time, arguments);
+        }
+        let reopened = None;
+        self.open(
+            Opening {
+                site,
+                time,
+                reopened,
+            },
+            arguments,
+        );
+    }
+
+    fn reopen(&mut self, site: SiteId, time: T, why: Reopened) {
+        if self.is_plain {
+            return self.hold.sink.reopen(site, time, why);
+        }
+        let reopened = Some(why);
+        self.open(
+            Opening {
+                site,
+                time,
+                reopened,
+            },
+            &[],
+        );
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, ending: Ending, time: T) {
+        if self.is_plain || self.close(time) {
+            self.hold.sink.exit(ending, time);
+        }
+    }
+
+    fn exit_with(&mut self, ending: Ending, time: T, result: &[u8]) {
+        if self.is_plain || self.close(time) {
+            self.hold.sink.exit_with(ending, time, result);
+        }
+    }
+
+    fn stall(&mut self, from: T, to: T, why: Stall) {
+        if !self.is_finished(to) {
+            let length = to.count().saturating_sub(from.count());
+            self.stalled = self.stalled.saturating_add(length);
+            self.hold.stall(from, to, why);
+        }
+    }
+
+    fn gap(&mut self, time: T) {
+        if !self.is_finished(time) {
+            self.hold.gap(time);
+        }
+    }
+
+    fn point(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+        let owner = self.levels.last().unwrap_or(&self.root);
+        if self.muted == 0 && owner.is_visible && !self.is_finished(time) {
+            self.hold.point(kind, time, payload);
+        }
+    }
+}

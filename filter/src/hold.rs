@@ -1,0 +1,153 @@
+//! Holds frames back until it is known whether they are shown, and keeps all else in its place.
+
+use std::collections::VecDeque;
+
+use fntrace_format::{PointKind, Reopened, Sink, SiteId, Stall, Time};
+
+/// How a frame opens.
+#[derive(Clone, Copy)]
+pub(crate) struct Opening<T> {
+    pub(crate) site: SiteId,
+    pub(crate) time: T,
+    pub(crate) reopened: Option<Reopened>,
+}
+
+impl<T> Opening<T> {
+    #[inline(always)]
+    fn send(self, arguments: &[u8], sink: &mut impl Sink<T>) {
+        match (self.reopened, arguments) {
+            (None, []) => sink.enter(self.site, self.time),
+            (None, _) => sink.enter_with(self.site, self.time, arguments),
+            (Some(why), _) => sink.reopen(self.site, self.time, why),
+        }
+    }
+}
+
+struct Held<T> {
+    opening: Opening<T>,
+    arguments: Option<Box<[u8]>>,
+    /// How many marks came before it.
+    marks_before: usize,
+    has_points: bool,
+}
+
+enum Mark<T> {
+    Stall(T, T, Stall),
+    Gap(T),
+    Point(PointKind, T, Box<[u8]>),
+}
+
+pub(crate) struct Hold<S, T> {
+    pub(crate) sink: S,
+    /// The innermost of the frames that may be shown. The sink has not seen them.
+    frames: VecDeque<Held<T>>,
+    /// What happened since the outermost held frame opened, and so must wait for it.
+    marks: VecDeque<Mark<T>>,
+    marks_passed: usize,
+}
+
+impl<T: Time, S: Sink<T>> Hold<S, T> {
+    pub(crate) fn new(sink: S) -> Self {
+        Self {
+            sink,
+            frames: VecDeque::new(),
+            marks: VecDeque::new(),
+            marks_passed: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(&self) -> usize {
+        self.frames.len()
+    }
+
+    pub(crate) fn since(&self) -> Option<T> {
+        self.frames.front().map(|held| held.opening.time)
+    }
+
+    /// Passes on a frame that is sure to be shown, and with it those around it.
+    #[inline(always)]
+    pub(crate) fn pass(&mut self, opening: Opening<T>, arguments: &[u8]) {
+        self.release_all();
+        opening.send(arguments, &mut self.sink);
+    }
+
+    #[inline(always)]
+    pub(crate) fn hold(&mut self, opening: Opening<T>, arguments: &[u8]) {
+        self.frames.push_back(Held {
+            opening,
+            arguments: (!arguments.is_empty()).then(|| arguments.into()),
+            marks_before: self.marks_passed + self.marks.len(),
+            has_points: false,
+        });
+    }
+
+    #[inline(always)]
+    pub(crate) fn release_all(&mut self) {
+        if !self.frames.is_empty() {
+            self.release_all_but(0);
+        }
+    }
+
+    pub(crate) fn release_all_but(&mut self, innermost: usize) {
+        while self.frames.len() > innermost
+            && let Some(held) = self.frames.pop_front()
+        {
+            let arguments = held.arguments.as_deref().unwrap_or_default();
+            held.opening.send(arguments, &mut self.sink);
+            self.pass_marks();
+        }
+    }
+
+    /// Forgets the innermost held frame, and its points. Stalls and gaps are never dropped.
+    #[inline(always)]
+    pub(crate) fn drop_innermost(&mut self) {
+        if let Some(held) = self.frames.pop_back()
+            && !self.marks.is_empty()
+        {
+            if held.has_points {
+                self.drop_points(held.marks_before);
+            }
+            self.pass_marks();
+        }
+    }
+
+    #[cold]
+    fn drop_points(&mut self, first: usize) {
+        let later = self.marks.split_off(first - self.marks_passed).into_iter();
+        (self.marks).extend(later.filter(|mark| !matches!(mark, Mark::Point(..))));
+    }
+
+    pub(crate) fn stall(&mut self, from: T, to: T, why: Stall) {
+        self.marks.push_back(Mark::Stall(from, to, why));
+        self.pass_marks();
+    }
+
+    pub(crate) fn gap(&mut self, time: T) {
+        self.marks.push_back(Mark::Gap(time));
+        self.pass_marks();
+    }
+
+    pub(crate) fn point(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+        let Some(owner) = self.frames.back_mut() else {
+            return self.sink.point(kind, time, payload);
+        };
+        owner.has_points = true;
+        self.marks
+            .push_back(Mark::Point(kind, time, payload.into()));
+    }
+
+    /// Passes on the marks that no held frame precedes.
+    fn pass_marks(&mut self) {
+        let limit = self.frames.front().map_or(usize::MAX, |it| it.marks_before);
+        while self.marks_passed < limit {
+            match self.marks.pop_front() {
+                Some(Mark::Stall(from, to, why)) => self.sink.stall(from, to, why),
+                Some(Mark::Gap(time)) => self.sink.gap(time),
+                Some(Mark::Point(kind, time, payload)) => self.sink.point(kind, time, &payload),
+                None => return,
+            }
+            self.marks_passed += 1;
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Filters and triggers. The recorder and every view use this one engine, so that a filter means
+//! the same wherever it is given. `docs/filters.md` says what each one does.
+//!
+//! [`Rules`] hold what the user typed, and give a [`Summary`] of what they do with one function. A
+//! [`Policy`] holds the summary of each site, and is shared by one [`Filter`] for each task, which
+//! stands between the task's events and a `Sink`.
+//!
+//! The caller owes the policy each site's summary before that site's first event. Reading arguments
+//! and counters is left to it too. This crate is internal to fntrace.
+
+#![forbid(unsafe_code)]
+
+mod actions;
+mod condition;
+mod duration;
+mod engine;
+mod hold;
+mod location;
+mod near;
+mod pattern;
+mod policy;
+mod rule;
+mod rules;
+mod switches;
+
+pub use actions::{Actions, Color, Scope, Switch};
+pub use duration::{DurationError, parse_duration};
+pub use engine::{Filter, Sampler};
+pub use location::Location;
+pub use near::near_names;
+pub use pattern::{Name, Pattern, PatternError, Syntax};
+pub use policy::{ArgumentReader, Policy, Summary};
+pub use rule::{Kind, Rule, RuleError};
+pub use rules::{Rules, Subject};
+pub use switches::Switches;

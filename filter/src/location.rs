@@ -1,0 +1,159 @@
+//! Filters by where a function's source is: `-L` and `--own-code`.
+
+use regex::Regex;
+
+use crate::pattern::{self, Syntax};
+use crate::rule::RuleError;
+use crate::rules::Subject;
+
+/// Where toolchains, package managers and distributions keep their sources.
+const FOREIGN_ROOTS: [&str; 8] = [
+    "/rustc/",
+    "/rust/deps/",
+    "/usr/include/",
+    "/usr/lib/",
+    "/usr/lib64/",
+    "/usr/local/include/",
+    "/usr/local/go/",
+    "library/",
+];
+const FOREIGN_FOLDERS: [&str; 9] = [
+    "/registry/src/",
+    "/git/checkouts/",
+    "/lib/rustlib/",
+    "/include/c++/",
+    "/vendor/",
+    "/third_party/",
+    "/_deps/",
+    "/vcpkg_installed/",
+    "/.conan2/",
+];
+const SYSTEM_LIBRARIES: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
+const STANDARD_PATHS: [&str; 7] = [
+    "std::",
+    "core::",
+    "alloc::",
+    "hashbrown::",
+    "__rust",
+    "__gnu_cxx::",
+    "__cxxabiv1::",
+];
+
+/// One `-L`.
+#[derive(Clone, Debug)]
+pub struct Location {
+    text: String,
+    regex: Regex,
+    pub(crate) hides: bool,
+}
+
+impl Location {
+    /// Parses `PATH[@hide]`. A plain path must match whole parts of the file's.
+    pub fn parse(text: &str, syntax: Syntax) -> Result<Self, RuleError> {
+        let path = text.strip_suffix("@hide").unwrap_or(text);
+        let parts = path.trim_start_matches("./").trim_matches('/');
+        if parts.is_empty() {
+            return Err(RuleError::NoLocation(text.to_owned()));
+        }
+        let whole_parts = |expression: String| format!("(^|/){expression}($|/)");
+        // Ordinary file names have dots, dashes and pluses.
+        let expression = match syntax {
+            Syntax::Regex => (path.contains(|c| r"?*^$|()[]{}\".contains(c))).then(|| path.into()),
+            Syntax::Glob => pattern::glob_expression(parts).map(whole_parts),
+        };
+        let expression = expression.unwrap_or_else(|| whole_parts(regex::escape(parts)));
+        Ok(Self {
+            text: text.to_owned(),
+            regex: pattern::compile(path, &expression)?,
+            hides: path.len() < text.len(),
+        })
+    }
+
+    /// As it was typed.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether the function is known to be defined there.
+    pub fn matches(&self, subject: &Subject) -> bool {
+        subject.file.is_some_and(|file| self.regex.is_match(file))
+    }
+}
+
+/// Whether the user wrote the function, as far as its source file or else its name tells.
+pub(crate) fn is_own(subject: &Subject) -> bool {
+    let starts = |text: &str, starts: &[&str]| starts.iter().any(|it| text.starts_with(it));
+    if subject.is_library_call || starts(subject.module, &SYSTEM_LIBRARIES) {
+        return false;
+    }
+    match subject.file {
+        Some(file) => {
+            !starts(file, &FOREIGN_ROOTS) && !FOREIGN_FOLDERS.iter().any(|it| file.contains(it))
+        }
+        None => {
+            // `<T as Trait>::f` is the standard library's only if the type and the trait both are.
+            let name = subject.name.simple().trim_start_matches('<');
+            let (owner, of_trait) = name.split_once(" as ").unwrap_or((name, name));
+            let owner = owner.trim_start_matches(['&', '*']);
+            let owner = owner
+                .trim_start_matches("mut ")
+                .trim_start_matches("const ");
+            let is_standard_type = starts(owner, &STANDARD_PATHS) || !owner.contains("::");
+            !(is_standard_type && starts(of_trait, &STANDARD_PATHS))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Name;
+
+    fn subject<'a>(name: &'a str, file: Option<&'a str>) -> Subject<'a> {
+        Subject {
+            name: Name::new(name.into()),
+            module: "/home/me/app",
+            file,
+            size: 64,
+            is_library_call: false,
+        }
+    }
+
+    #[test]
+    fn a_path_matches_whole_parts() {
+        for (text, syntax, file, other) in [
+            ("a.c", Syntax::Regex, "/src/a.c", "/src/data.c"),
+            ("./src/", Syntax::Regex, "/p/src/a.c", "/p/src2/a.c"),
+            ("c++/x.h@hide", Syntax::Regex, "c++/x.h", "c/x.h"),
+            ("lib.*\\.c$", Syntax::Regex, "/s-libmain.c", "/lib.cc"),
+            ("*.h", Syntax::Glob, "/src/a.h", "/src/a.hpp"),
+        ] {
+            let location = Location::parse(text, syntax).unwrap();
+            assert!(location.matches(&subject("f", Some(file))), "{text}");
+            assert!(!location.matches(&subject("f", Some(other))), "{text}");
+        }
+    }
+
+    #[test]
+    fn own_code_is_told_by_its_file_or_else_by_its_name() {
+        let registry = "/home/me/.cargo/registry/src/index/memchr-2.7.4/src/lib.rs";
+        for (name, file, expected) in [
+            ("app::run", Some("/home/me/app/src/main.rs"), true),
+            ("memchr::find", Some(registry), false),
+            (
+                "app::T::from",
+                Some("/rustc/59807616e/library/core/src/convert.rs"),
+                false,
+            ),
+            ("sort", Some("/usr/include/c++/12/bits/stl_algo.h"), false),
+            ("parse", None, true),
+            ("std::rt::lang_start", None, false),
+            ("<app::T as core::fmt::Debug>::fmt", None, true),
+            ("<alloc::string::String as app::Shout>::shout", None, true),
+            ("<&mut T as core::fmt::Debug>::fmt", None, false),
+            ("<alloc::vec::Vec>::push", None, false),
+        ] {
+            assert_eq!(is_own(&subject(name, file)), expected, "{name}");
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! One `-F`, `-N`, `-C`, `-H` or `-T`.
+
+use crate::actions::{Actions, Color, Scope, Switch};
+use crate::condition::Condition;
+use crate::duration::parse_duration;
+use crate::near::near_names;
+use crate::pattern::{Pattern, PatternError, Syntax};
+use crate::rules::Subject;
+
+const ACTIONS: [&str; 15] = [
+    "depth=N",
+    "time=TIME",
+    "size=N",
+    "trace",
+    "trace_on",
+    "trace_off",
+    "finish",
+    "filter",
+    "notrace",
+    "hide",
+    "caller",
+    "backtrace",
+    "color=COLOR",
+    "read=WHAT",
+    "if:CONDITION",
+];
+
+/// The option that a rule came with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// `-F`.
+    Filter,
+    /// `-N`.
+    Notrace,
+    /// `-C`.
+    Caller,
+    /// `-H`.
+    Hide,
+    /// `-T`.
+    Trigger,
+}
+
+/// Why a filter or a trigger can't be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RuleError {
+    /// Its pattern is at fault.
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+    /// It has no pattern.
+    #[error("bad filter '{0}': it names no function\n  use '.' for every function")]
+    NoFunction(String),
+    /// A `-L` has no path.
+    #[error("bad location '{0}': it names no file\n  give a file or a folder, such as src/parse")]
+    NoLocation(String),
+    /// A `-T` does nothing.
+    #[error(
+        "bad trigger '{0}': it has no action\n  write FUNCTION@ACTION, and choose from {choices}",
+        choices = ACTIONS.join(", ")
+    )]
+    NoAction(String),
+    /// One of its actions is at fault.
+    #[error("bad action '{action}' in '{rule}'\n  {remedy}")]
+    Action {
+        /// The whole rule.
+        rule: String,
+        /// The action.
+        action: String,
+        /// What to write instead.
+        remedy: String,
+    },
+}
+
+/// Some functions, and what to do when one is entered.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pattern: Pattern,
+    /// The start of a module's file name, or `plt` for library calls.
+    module: Option<String>,
+    pub(crate) actions: Actions,
+    pub(crate) condition: Option<Condition>,
+}
+
+impl Rule {
+    /// Parses `PATTERN[@ACTION,...]`, or several with `;` between them. A word among the actions
+    /// that is none of them names a module.
+    pub fn parse(text: &str, kind: Kind, syntax: Syntax) -> Result<Vec<Self>, RuleError> {
+        let mut brackets = 0i32;
+        // The name of a method of a Rust array has a `;` too.
+        let is_separator = |c| {
+            brackets += i32::from(c == '[') - i32::from(c == ']');
+            c == ';' && brackets == 0
+        };
+        let parts = text.trim_end_matches(';').split(is_separator);
+        (parts.map(|part| Self::parse_one(part.trim(), kind, syntax))).collect()
+    }
+
+    fn parse_one(text: &str, kind: Kind, syntax: Syntax) -> Result<Self, RuleError> {
+        let (pattern, words) = text.rsplit_once('@').unwrap_or((text, ""));
+        if pattern.is_empty() {
+            return Err(RuleError::NoFunction(text.to_owned()));
+        }
+        let mut rule = Self {
+            pattern: Pattern::new(pattern, syntax)?,
+            module: None,
+            actions: Actions::default(),
+            condition: None,
+        };
+        match kind {
+            Kind::Filter => rule.actions.scope = Some(Scope::Filter),
+            Kind::Notrace => rule.actions.scope = Some(Scope::Notrace),
+            Kind::Caller => rule.actions.caller = true,
+            Kind::Hide => rule.actions.hide = true,
+            Kind::Trigger => {}
+        }
+        let bad = |action: &str, remedy| RuleError::Action {
+            rule: text.to_owned(),
+            action: action.to_owned(),
+            remedy,
+        };
+        let mut acts = kind != Kind::Trigger;
+        for word in words.split(',').map(str::trim).filter(|it| !it.is_empty()) {
+            acts |= rule.add(word).map_err(|remedy| bad(word, remedy))?;
+        }
+        match &rule.module {
+            _ if acts => Ok(rule),
+            Some(word) => Err(bad(word, choose_action(word))),
+            None => Err(RuleError::NoAction(text.to_owned())),
+        }
+    }
+
+    /// Returns whether `word` is an action. The error is the remedy.
+    fn add(&mut self, word: &str) -> Result<bool, String> {
+        let actions = &mut self.actions;
+        if let Some(test) = word.strip_prefix("if:") {
+            let remedy = "compare an argument with a whole number by ==, !=, <, <=, > or >=, \
+                          as in if:arg1>3";
+            self.condition = Some(Condition::parse(test).ok_or(remedy)?);
+            return Ok(false);
+        }
+        let (key, value) = match word.split_once('=') {
+            Some((key, value)) => (key.trim(), Some(value.trim())),
+            None => (word, None),
+        };
+        match (key.to_lowercase().replace(['_', '-'], "").as_str(), value) {
+            ("filter", None) => actions.scope = Some(Scope::Filter),
+            ("notrace", None) => actions.scope = Some(Scope::Notrace),
+            ("hide", None) => actions.hide = true,
+            ("caller", None) => actions.caller = true,
+            ("trace", None) => actions.trace = true,
+            ("traceon", None) => actions.switch = Some(Switch::On),
+            ("traceoff", None) => actions.switch = Some(Switch::Off),
+            ("finish", None) => actions.switch = Some(Switch::Finish),
+            ("backtrace", None) => actions.backtrace = true,
+            // Return addresses need no mending here.
+            ("recover", None) => {}
+            ("depth", value) => {
+                let depth = value.and_then(|it| it.parse().ok());
+                actions.depth = Some(depth.ok_or("give a number of levels, as in depth=2")?);
+            }
+            ("size", value) => {
+                let size = value.and_then(|it| it.parse().ok());
+                actions.size = Some(size.ok_or("give a number of bytes, as in size=100")?);
+            }
+            ("time", value) => {
+                let time = value.and_then(|it| parse_duration(it).ok());
+                actions.time = Some(time.ok_or("give a number and a unit, as in time=1.5ms")?);
+            }
+            ("color", value) => {
+                let named = Color::NAMED.iter().find(|it| Some(it.0) == value);
+                let choose = || format!("choose from {}", Color::NAMED.map(|it| it.0).join(", "));
+                actions.color = Some(named.ok_or_else(choose)?.1);
+            }
+            ("read", Some("proc/statm")) => actions.read_memory = true,
+            ("read", Some("page-fault")) => actions.read_page_faults = true,
+            ("read", _) => return Err("fntrace can read proc/statm and page-fault".into()),
+            ("kernel", None) => return Err("fntrace does not trace kernel functions".into()),
+            (_, None) if self.module.is_none() => {
+                self.module = word.rsplit('/').next().map(str::to_owned);
+                return Ok(false);
+            }
+            _ => return Err(choose_action(key)),
+        }
+        Ok(true)
+    }
+
+    /// The pattern, as it was typed.
+    pub fn pattern(&self) -> &str {
+        self.pattern.text()
+    }
+
+    /// The module that it is limited to.
+    pub fn module(&self) -> Option<&str> {
+        self.module.as_deref()
+    }
+
+    /// What it does.
+    pub fn actions(&self) -> &Actions {
+        &self.actions
+    }
+
+    /// The N of the `argN` that its condition tests.
+    pub fn tested_argument(&self) -> Option<u32> {
+        self.condition.map(|condition| condition.argument)
+    }
+
+    /// Whether it is about this function.
+    pub fn matches(&self, subject: &Subject) -> bool {
+        let file_name = subject.module.rsplit('/').next().unwrap_or_default();
+        let in_module = self.module.as_deref().is_none_or(|module| {
+            file_name.starts_with(module)
+                || (subject.is_library_call && module.eq_ignore_ascii_case("plt"))
+        });
+        in_module && self.pattern.matches(&subject.name)
+    }
+}
+
+fn choose_action(typed: &str) -> String {
+    let keys = ACTIONS.map(|action| action.split(['=', ':']).next().unwrap_or_default());
+    match near_names(typed, keys).first() {
+        Some(near) => format!("did you mean '{near}'?"),
+        None => format!("choose from {}", ACTIONS.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fntrace_format::Nanos;
+
+    use super::*;
+
+    fn parse(text: &str) -> Result<Vec<Rule>, RuleError> {
+        Rule::parse(text, Kind::Trigger, Syntax::Regex)
+    }
+
+    #[test]
+    fn actions_a_module_and_a_condition_share_the_list() {
+        let rules = parse("f@libfoo, traceoff,time=1.5 ms,if:arg2<0;<[_; _]>::g@hide;").unwrap();
+        let expected = Actions {
+            switch: Some(Switch::Off),
+            time: Some(Nanos(1_500_000)),
+            ..Actions::default()
+        };
+        assert_eq!(rules[0].actions, expected);
+        assert_eq!(
+            (rules[0].module(), rules[0].tested_argument()),
+            (Some("libfoo"), Some(2))
+        );
+        assert_eq!((rules.len(), rules[1].pattern()), (2, "<[_; _]>::g"));
+    }
+
+    #[test]
+    fn a_mistake_comes_with_its_remedy() {
+        for (text, remedy) in [
+            ("f", "write FUNCTION@ACTION"),
+            ("@hide", "use '.'"),
+            ("f@trace_ofg", "did you mean 'trace_off'?"),
+            ("f@dept=3", "did you mean 'depth'?"),
+            ("f@depth=x", "as in depth=2"),
+            ("f@time", "as in time=1.5ms"),
+            ("f@color=pink", "choose from red, green"),
+            ("f@read=pmu-cycle", "proc/statm and page-fault"),
+            ("f@hide,if:n>3", "as in if:arg1>3"),
+            ("f(@hide", "unclosed group"),
+        ] {
+            let message = parse(text).unwrap_err().to_string();
+            assert!(message.contains(remedy), "{message}");
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! All the filters and triggers of one command line.
+
+use fntrace_format::Nanos;
+
+use crate::actions::{Actions, Scope};
+use crate::location::{self, Location};
+use crate::pattern::Name;
+use crate::policy::Summary;
+use crate::rule::Rule;
+
+/// A library call has no size of its own, and counts as an entry of the PLT.
+const LIBRARY_CALL_SIZE: u64 = 16;
+
+/// A function, as rules see it.
+pub struct Subject<'a> {
+    /// Its symbol.
+    pub name: Name<'a>,
+    /// The path of its executable or library; for a library call, of the caller's.
+    pub module: &'a str,
+    /// The source file that defines it. It is looked at only if [`Rules::needs_sources`].
+    pub file: Option<&'a str>,
+    /// In bytes.
+    pub size: u64,
+    /// Whether it stands for calls into a library.
+    pub is_library_call: bool,
+}
+
+/// The default lets everything through.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    /// `-F`, `-N`, `-C`, `-H` and `-T`, in the order of the command line.
+    pub functions: Vec<Rule>,
+    /// `-L`.
+    pub locations: Vec<Location>,
+    /// `-t`.
+    pub min_duration: Nanos,
+    /// `-D`.
+    pub max_depth: Option<u32>,
+    /// `-Z`.
+    pub min_size: u64,
+    /// `--no-libcall`.
+    pub no_library_calls: bool,
+    /// `--own-code`.
+    pub own_code: bool,
+    /// `--trace=off`.
+    pub starts_off: bool,
+    /// Whether anything but a rule may use the switches, as `--signal` does.
+    pub is_switched_outside: bool,
+}
+
+impl Rules {
+    /// What the rules do with a function.
+    pub fn summary(&self, subject: &Subject) -> Summary {
+        let mut summary = Summary::default();
+        summary.size = match subject.is_library_call {
+            true => LIBRARY_CALL_SIZE,
+            false => subject.size,
+        };
+        // The recorder does not even patch these, so their triggers can act nowhere.
+        if summary.size < self.least_size() || (self.no_library_calls && subject.is_library_call) {
+            summary.actions.hide = true;
+            return summary;
+        }
+        for rule in self.functions.iter().filter(|rule| rule.matches(subject)) {
+            match rule.condition {
+                None => summary.actions.add(&rule.actions),
+                Some(condition) => summary.conditional.push((condition, rule.actions)),
+            }
+        }
+        let last_match = self.locations.iter().rfind(|it| it.matches(subject));
+        let hides_the_rest = self.locations.iter().any(|it| !it.hides);
+        summary.actions.hide |= last_match.map_or(hides_the_rest, |it| it.hides)
+            || (self.own_code && !location::is_own(subject));
+        summary
+    }
+
+    /// Functions of fewer bytes are shown nowhere, whatever `size=` triggers there are.
+    pub fn least_size(&self) -> u64 {
+        let sizes = self.functions.iter().filter_map(|rule| rule.actions.size);
+        sizes.fold(self.min_size, u64::min)
+    }
+
+    /// Whether [`Subject::file`] matters.
+    pub fn needs_sources(&self) -> bool {
+        self.own_code || !self.locations.is_empty()
+    }
+
+    /// Whether functions can differ in their summaries.
+    pub fn tells_functions_apart(&self) -> bool {
+        !self.functions.is_empty()
+            || self.needs_sources()
+            || self.min_size > 0
+            || self.no_library_calls
+    }
+
+    /// Whether only calls inside a function with [`Scope::Filter`] are shown.
+    pub fn is_opt_in(&self) -> bool {
+        self.any(|actions| actions.scope == Some(Scope::Filter))
+    }
+
+    /// Whether only functions with [`Actions::caller`], and the calls around them, are shown.
+    pub fn shows_only_callers(&self) -> bool {
+        self.any(|actions| actions.caller)
+    }
+
+    /// Whether what one task shows can depend on what another does.
+    pub fn has_switches(&self) -> bool {
+        self.starts_off || self.is_switched_outside || self.any(|actions| actions.switch.is_some())
+    }
+
+    /// Whether the fate of a frame can depend on more than the sites and times of the stack: on its
+    /// arguments, or on calls that have closed. If so, reading can't begin in the middle of a task.
+    pub fn needs_history(&self) -> bool {
+        self.any(|actions| actions.caller || actions.trace || actions.time.is_some())
+            || self.functions.iter().any(|rule| rule.condition.is_some())
+    }
+
+    /// Whether every event gets through.
+    pub fn is_empty(&self) -> bool {
+        self.min_duration == Nanos(0)
+            && self.max_depth.is_none()
+            && !self.tells_functions_apart()
+            && !self.has_switches()
+    }
+
+    /// What is left to do when showing a trace that was recorded with these rules.
+    pub fn colors_only(&self) -> Self {
+        let colored = self
+            .functions
+            .iter()
+            .filter(|it| it.actions.color.is_some());
+        let functions = colored.cloned().map(|mut rule| {
+            rule.actions = Actions {
+                color: rule.actions.color,
+                ..Actions::default()
+            };
+            rule
+        });
+        Self {
+            functions: functions.collect(),
+            ..Self::default()
+        }
+    }
+
+    fn any(&self, holds: impl Fn(&Actions) -> bool) -> bool {
+        self.functions.iter().any(|rule| holds(&rule.actions))
+    }
+}

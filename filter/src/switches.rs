@@ -1,0 +1,79 @@
+//! When tracing is on, for all tasks. They are filtered one after another, not in order of time, so
+//! a flag would not do.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::RwLock;
+
+use crate::actions::Switch;
+
+/// The times, in the unit of the events, at which tracing was turned on or off or was finished.
+pub struct Switches {
+    /// Never empty: it begins with the state at time 0.
+    turns: RwLock<BTreeMap<u64, bool>>,
+    version: AtomicU64,
+    finish: AtomicU64,
+}
+
+/// The last answer that one task got, and how long it holds.
+#[derive(Default)]
+pub(crate) struct Stretch {
+    version: u64,
+    times: Range<u64>,
+    is_on: bool,
+}
+
+impl Switches {
+    pub(crate) fn new(is_on: bool) -> Self {
+        Self {
+            turns: RwLock::new([(0, is_on)].into()),
+            version: AtomicU64::new(0),
+            finish: AtomicU64::new(u64::MAX),
+        }
+    }
+
+    /// Notes a switch. Noting the same one again changes nothing.
+    pub fn turn(&self, switch: Switch, time: u64) {
+        if switch == Switch::Finish {
+            self.finish.fetch_min(time, Relaxed);
+            return;
+        }
+        let is_on = switch == Switch::On;
+        if self.turns.write().insert(time, is_on) != Some(is_on) {
+            self.version.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// When the first `finish` acted.
+    #[inline]
+    pub fn finished(&self) -> Option<u64> {
+        Some(self.finish.load(Relaxed)).filter(|&time| time != u64::MAX)
+    }
+
+    /// Frees what only events before `time` need.
+    pub fn forget_before(&self, time: u64) {
+        let mut turns = self.turns.write();
+        let later = turns.split_off(&time.max(1));
+        let is_on = turns.pop_last().is_none_or(|(_, is_on)| is_on);
+        *turns = later;
+        turns.insert(0, is_on);
+    }
+
+    #[inline]
+    pub(crate) fn is_on(&self, time: u64, known: &mut Stretch) -> bool {
+        let version = self.version.load(Relaxed);
+        if version != known.version || !known.times.contains(&time) {
+            let turns = self.turns.read();
+            let next = turns.range((Excluded(time), Unbounded)).next();
+            *known = Stretch {
+                version,
+                times: time..next.map_or(u64::MAX, |(&time, _)| time),
+                is_on: turns.range(..=time).next_back().is_none_or(|it| *it.1),
+            };
+        }
+        known.is_on
+    }
+}

@@ -1,0 +1,174 @@
+//! `report --diff`: how each function changed from one trace to another.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use super::table::{self, Cell, Column, Format, Table};
+use super::{Report, Row, sort};
+use crate::escape::escape;
+use crate::fields::{FieldError, ReportField, SortKey, parse_words};
+use crate::names::SourceText;
+
+/// How changes are shown and ordered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DiffPolicy {
+    /// Order by the change with its sign, and not by its size.
+    signed: bool,
+    /// Give the change of a time in percent.
+    percent: bool,
+    /// Show both values beside the change.
+    full: bool,
+    /// Order by the base (0), by the other trace (1) or else by the change.
+    sort_column: u8,
+}
+
+impl DiffPolicy {
+    /// Reads a list such as `no-abs,percent`.
+    pub fn parse(list: Option<&str>, sort_column: u8) -> Result<Self, FieldError> {
+        type Change = fn(&mut DiffPolicy);
+        const WORDS: [(&str, Change); 6] = [
+            ("abs", |it| it.signed = false),
+            ("no-abs", |it| it.signed = true),
+            ("percent", |it| it.percent = true),
+            ("no-percent", |it| it.percent = false),
+            ("full", |it| it.full = true),
+            ("compact", |it| it.full = false),
+        ];
+        let mut policy = Self {
+            sort_column,
+            ..Self::default()
+        };
+        for change in parse_words(list.unwrap_or("abs"), &WORDS, "diff policy")? {
+            change(&mut policy);
+        }
+        Ok(policy)
+    }
+
+    fn is_in_percent(self, field: ReportField) -> bool {
+        self.percent && field.is_time()
+    }
+
+    fn column(self, field: ReportField) -> Column {
+        let (key, is_in_percent) = (field.key(), self.is_in_percent(field));
+        let change = match is_in_percent {
+            true => format!("{}_change_percent", key.trim_end_matches("_ns")),
+            false => format!("{key}_change"),
+        };
+        if !self.full {
+            return Column {
+                title: field.title().into(),
+                cells: vec![(change, 14)],
+            };
+        }
+        let widths = match (field.is_time(), is_in_percent) {
+            (true, false) => [13, 12, 13],
+            (true, true) => [13, 12, 10],
+            (false, _) => [13, 11, 11],
+        };
+        let keys = [format!("{key}_base"), format!("{key}_other"), change];
+        Column {
+            title: format!("{} (diff)", field.title()),
+            cells: keys.into_iter().zip(widths).collect(),
+        }
+    }
+}
+
+/// One of the two traces.
+pub struct Side<'a> {
+    /// What the user calls it.
+    pub label: &'a str,
+    /// Its functions.
+    pub report: &'a Report<'a>,
+}
+
+/// One name's rows in the two reports.
+struct Pair<'a> {
+    name: &'a str,
+    rows: [Option<&'a Row<'a>>; 2],
+}
+
+impl Pair<'_> {
+    fn values(&self, field: ReportField) -> [u64; 2] {
+        (self.rows).map(|row| row.map_or(0, |row| row.value(field)))
+    }
+
+    fn change(&self, field: ReportField, policy: DiffPolicy) -> Cell {
+        let [base, other] = self.values(field);
+        let change = i128::from(other) - i128::from(base);
+        if policy.is_in_percent(field) {
+            Cell::Percent((base > 0 && other > 0).then(|| 100.0 * change as f64 / base as f64))
+        } else if field.is_time() {
+            Cell::TimeChange(change)
+        } else {
+            Cell::CountChange(change)
+        }
+    }
+
+    /// The row with the highest rank comes first.
+    fn rank(&self, field: ReportField, policy: DiffPolicy) -> f64 {
+        let [base, other] = self.values(field).map(|value| value as f64);
+        let change = match policy.sort_column {
+            0 => return base,
+            1 => return other,
+            _ if !policy.is_in_percent(field) => other - base,
+            _ if base == 0.0 => 0.0,
+            _ => (other - base) / base,
+        };
+        if policy.signed { change } else { change.abs() }
+    }
+
+    fn cells(&self, field: ReportField, policy: DiffPolicy) -> impl Iterator<Item = Cell> {
+        let absent = if field.is_time() {
+            Cell::Missing
+        } else {
+            Cell::Count(0)
+        };
+        let values = self
+            .rows
+            .map(|row| row.map_or(absent, |row| row.cell(field)));
+        let values = values.into_iter().filter(move |_| policy.full);
+        values.chain([self.change(field, policy)])
+    }
+}
+
+/// Writes the other trace's values minus the base's, with the base's fields and sort keys.
+pub fn diff(
+    sides: [Side; 2],
+    policy: DiffPolicy,
+    format: Format,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut preface = String::from("#\n# fntrace diff\n");
+    let mut by_name = BTreeMap::<_, [_; 2]>::new();
+    for (index, (side, role)) in sides.iter().zip(["base", "diff"]).enumerate() {
+        for row in &side.report.rows {
+            by_name.entry(row.name.text.as_str()).or_default()[index] = Some(row);
+        }
+        let session = side.report.view.metadata().session.as_ref();
+        let command = session.map_or("?".into(), |it| it.command_line.join(" "));
+        let (label, command) = (escape(side.label), escape(&command));
+        preface += &format!("#  [{index}] {role}: {label}\t(from {command})\n");
+    }
+    let base = sides[0].report;
+    let pairs = by_name.into_iter().map(|(name, rows)| Pair { name, rows });
+    let mut pairs: Vec<_> = pairs.collect();
+    sort(&mut pairs, &base.keys, |a, b, key| match key {
+        SortKey::Field(field) => b.rank(field, policy).total_cmp(&a.rank(field, policy)),
+        SortKey::Name => a.name.cmp(b.name),
+    });
+    let sources = base.view.options.srcline.then(SourceText::new);
+    let row = |pair: &Pair| table::Row {
+        cells: (base.fields.iter().flat_map(|&it| pair.cells(it, policy))).collect(),
+        name: pair.name.to_owned(),
+        source: (pair.rows.iter()).find_map(|row| (*row)?.source(sources.as_ref())),
+    };
+    let table = Table {
+        preface: preface + "#\n",
+        columns: base.fields.iter().map(|&it| policy.column(it)).collect(),
+        gap: 3,
+        name: ("Function", "function"),
+        has_sources: sources.is_some(),
+        rows: pairs.iter().map(row).collect(),
+    };
+    table.write(format, base.view.options.color, out)
+}

@@ -1,0 +1,168 @@
+//! `report`: a table with a row for each function.
+
+mod diff;
+mod quantiles;
+mod table;
+mod tally;
+mod tasks;
+
+use std::cmp::Ordering;
+use std::io::{self, Write};
+
+use crate::fields::{ReportField, SortKey};
+use crate::names::{Name, SourceText};
+use crate::output::DURATION_WIDTH;
+use crate::view::View;
+use table::{Cell, Column, Table};
+use tally::{EVENTS_PER_PART, Spread, Totals};
+
+pub use diff::{DiffPolicy, Side, diff};
+pub use table::Format;
+pub use tasks::task_report;
+
+/// The times and calls of each function, over all tasks. Functions that are spelt alike share a row.
+///
+/// A frame that never closed lasts until its task ended. One that was reopened adds to the times
+/// but not to the calls, and each of its stretches counts by itself in the mean, least and most.
+pub struct Report<'a> {
+    view: &'a View<'a>,
+    fields: Vec<ReportField>,
+    keys: Vec<SortKey>,
+    rows: Vec<Row<'a>>,
+}
+
+struct Row<'a> {
+    name: &'a Name<'a>,
+    totals: Totals,
+    /// The median and the 99th percentile of the durations, then of the self times.
+    percentiles: [u64; 4],
+}
+
+impl Row<'_> {
+    fn value(&self, field: ReportField) -> u64 {
+        let Totals {
+            frames,
+            reopened,
+            outermost,
+            duration,
+            own,
+            ..
+        } = self.totals;
+        let within =
+            |index: usize, spread: Spread| self.percentiles[index].max(spread.min).min(spread.max);
+        match field {
+            ReportField::Total => outermost,
+            ReportField::TotalAvg => duration.sum / frames,
+            ReportField::TotalMin => duration.min,
+            ReportField::TotalMax => duration.max,
+            ReportField::TotalMedian => within(0, duration),
+            ReportField::TotalP99 => within(1, duration),
+            ReportField::SelfTime => own.sum,
+            ReportField::SelfAvg => own.sum / frames,
+            ReportField::SelfMin => own.min,
+            ReportField::SelfMax => own.max,
+            ReportField::SelfMedian => within(2, own),
+            ReportField::SelfP99 => within(3, own),
+            ReportField::Calls => frames - reopened,
+            ReportField::Size => self.name.size,
+        }
+    }
+
+    fn cell(&self, field: ReportField) -> Cell {
+        match field.is_time() {
+            true => Cell::Time(self.value(field)),
+            false => Cell::Count(self.value(field)),
+        }
+    }
+
+    fn compare(&self, other: &Self, key: SortKey) -> Ordering {
+        match key {
+            SortKey::Field(field) => other.value(field).cmp(&self.value(field)),
+            SortKey::Name => self.name.text.cmp(&other.name.text),
+        }
+    }
+
+    fn source(&self, sources: Option<&SourceText>) -> Option<String> {
+        Some(sources?.of(self.name.source?))
+    }
+}
+
+impl<'a> Report<'a> {
+    /// Reads the trace, and orders the rows by `keys`, then by name.
+    pub fn new(view: &'a View, fields: &[ReportField], keys: &[SortKey]) -> Self {
+        Self::in_parts(view, fields, keys, EVENTS_PER_PART)
+    }
+
+    /// Like [`new`](Self::new), with a choice of how many events a thread reads at a stretch.
+    pub fn in_parts(view: &'a View, fields: &[ReportField], keys: &[SortKey], events: u64) -> Self {
+        let is_used = |it| fields.contains(&it) || keys.contains(&SortKey::Field(it));
+        let mut sums = tally::tally(
+            view,
+            events,
+            ReportField::PERCENTILES.into_iter().any(is_used),
+        );
+        let mut rows = Vec::new();
+        for (index, (name, &totals)) in view.names.all().iter().zip(&sums.totals).enumerate() {
+            if totals.frames > 0 {
+                let percentiles = sums.quantiles.get_mut(index).map(|both| {
+                    [(0, 50), (0, 99), (1, 50), (1, 99)].map(|(it, at)| both[it].percentile(at))
+                });
+                rows.push(Row {
+                    name,
+                    totals,
+                    percentiles: percentiles.unwrap_or_default(),
+                });
+            }
+        }
+        sort(&mut rows, keys, Row::compare);
+        Self {
+            view,
+            fields: fields.to_vec(),
+            keys: keys.to_vec(),
+            rows,
+        }
+    }
+
+    /// The functions whose times are partly guessed, in the order of their rows.
+    pub fn estimated(&self) -> Vec<&'a str> {
+        let rows = self.rows.iter().filter(|row| row.totals.estimated > 0);
+        rows.map(|row| row.name.text.as_str()).collect()
+    }
+
+    /// Writes the table.
+    pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+        let column = |field: &ReportField| Column {
+            title: field.title().into(),
+            cells: vec![(field.key(), 2 + DURATION_WIDTH)],
+        };
+        let sources = self.view.options.srcline.then(SourceText::new);
+        let row = |row: &Row| table::Row {
+            cells: self.fields.iter().map(|&field| row.cell(field)).collect(),
+            name: row.name.text.clone(),
+            source: row.source(sources.as_ref()),
+        };
+        let table = Table {
+            preface: String::new(),
+            columns: self.fields.iter().map(column).collect(),
+            gap: 2,
+            name: ("Function", "function"),
+            has_sources: sources.is_some(),
+            rows: self.rows.iter().map(row).collect(),
+        };
+        table.write(format, self.view.options.color, out)
+    }
+}
+
+/// Orders by `keys`, then by name.
+fn sort<R, F: Copy>(
+    rows: &mut [R],
+    keys: &[SortKey<F>],
+    compare: impl Fn(&R, &R, SortKey<F>) -> Ordering,
+) {
+    rows.sort_by(|a, b| {
+        let keys = keys.iter().copied().chain([SortKey::Name]);
+        keys.fold(Ordering::Equal, |order, key| {
+            order.then_with(|| compare(a, b, key))
+        })
+    });
+}

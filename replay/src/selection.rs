@@ -1,0 +1,149 @@
+//! Applies rules to the functions of a trace, and says which of them match nothing.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use fntrace_filter::{Name, Policy, Rule, Rules, Subject, near_names};
+use fntrace_format::{Function, Metadata, Nanos, SiteId, Trace};
+use rayon::prelude::*;
+
+use crate::info::seconds;
+use crate::range::TimeRange;
+use crate::view::Options;
+
+/// How many threads to name when none has the id that was asked for.
+const MAX_TIDS: usize = 8;
+
+fn subject<'a>(metadata: &'a Metadata, function: &'a Function) -> Subject<'a> {
+    let module = metadata.modules.get(&function.module);
+    Subject {
+        name: Name::new(function.name.as_str().into()),
+        module: module.map_or("", |module| &module.path),
+        file: function.source.as_ref().map(|source| &*source.file),
+        size: function.size,
+        is_library_call: function.library_call,
+    }
+}
+
+pub(crate) fn policy(metadata: &Metadata, rules: Rules) -> Policy {
+    let policy = Policy::new(rules);
+    if !policy.rules().tells_functions_apart() {
+        return policy;
+    }
+    let types = OnceLock::new();
+    let summarise = |function: &Function| {
+        let mut summary = policy.rules().summary(&subject(metadata, function));
+        if summary.tested_arguments().next().is_some()
+            && let Some(signature) = function.signature.clone()
+        {
+            let types = Arc::clone(types.get_or_init(|| Arc::new(metadata.types.clone())));
+            summary.read_arguments_with(Arc::new(move |bytes, number| {
+                signature.integer(&types, bytes, number)
+            }));
+        }
+        summary
+    };
+    let summaries: HashMap<_, _> = (metadata.functions.par_iter())
+        .map(|(id, function)| (id, summarise(function)))
+        .collect();
+    // Lost records leave holes among the ids, but a damaged id must not size the table.
+    let ids = metadata.sites.keys().map(|id| id.0 as usize + 1);
+    let count = (ids.take_while(|&count| count < 16 * metadata.sites.len() + 4096)).last();
+    for id in 0..count.unwrap_or(0) {
+        let site = metadata.sites.get(&SiteId(id as u32));
+        let summary = site.and_then(|site| summaries.get(&site.function));
+        policy.add_site(summary.cloned().unwrap_or_default());
+    }
+    policy
+}
+
+fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
+    if rules.functions.is_empty() && rules.locations.is_empty() {
+        return Vec::new();
+    }
+    let subjects: Vec<_> = (metadata.functions.par_iter())
+        .map(|(_, function)| (function, subject(metadata, function)))
+        .collect();
+    let mut messages: Vec<_> = (rules.functions.iter())
+        .filter_map(|rule| complaint(rule, &subjects))
+        .collect();
+    let files: BTreeSet<_> = (subjects.iter())
+        .filter_map(|(_, subject)| subject.file?.rsplit('/').next())
+        .collect();
+    for location in &rules.locations {
+        if subjects.iter().any(|(_, it)| location.matches(it)) {
+            continue;
+        }
+        let text = location.text().trim_end_matches("@hide");
+        let remedy = match files.is_empty() {
+            true => "the trace has no source lines: build the program with debug info (-g)".into(),
+            false => suggestion(&near_names(text, files.iter().copied())),
+        };
+        messages.push(format!(
+            "the location '{text}' matches no function that was called\n  {remedy}"
+        ));
+    }
+    messages.dedup();
+    messages
+}
+
+fn complaint(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
+    let mut matching = subjects
+        .iter()
+        .filter(|(_, it)| rule.matches(it))
+        .peekable();
+    let pattern = rule.pattern();
+    if matching.peek().is_none() {
+        let names = subjects.iter().map(|(_, subject)| subject.name.simple());
+        let place = (rule.module()).map_or(String::new(), |it| format!(" in a module '{it}'"));
+        return Some(format!(
+            "the filter '{pattern}' matches no function that was called{place}\n  {}",
+            suggestion(&near_names(pattern, names))
+        ));
+    }
+    let number = rule.tested_argument()?;
+    let mut values = (matching.filter_map(|(function, _)| function.signature.as_ref()))
+        .flat_map(|signature| &signature.entry.values);
+    (!values.any(|value| value.number == Some(number))).then(|| {
+        format!(
+            "the condition on '{pattern}' never holds, because arg{number} was not recorded\n  \
+             record with -A '{pattern}@arg{number}'"
+        )
+    })
+}
+
+fn suggestion(near: &[&str]) -> String {
+    match near {
+        [] => "`fntrace report --srcline` lists the functions in the trace".into(),
+        _ => format!("did you mean '{}'?", near.join("' or '")),
+    }
+}
+
+/// A message for each option that selects nothing of a trace.
+pub fn unmatched(trace: &Trace, options: &Options) -> Vec<String> {
+    let mut messages = unmatched_rules(trace.metadata(), &options.rules);
+    let known = trace.metadata().tasks.values().map(|info| info.task.tid);
+    for tid in (options.tids.iter()).filter(|&&tid| known.clone().all(|it| it != tid)) {
+        let some: Vec<_> = known
+            .clone()
+            .take(MAX_TIDS)
+            .map(|it| it.to_string())
+            .collect();
+        messages.push(format!(
+            "no thread has the id {tid}\n  `fntrace info --task` lists them, beginning with {}",
+            some.join(", ")
+        ));
+    }
+    if let Some(TimeRange { start, end }) = TimeRange::of_events(trace) {
+        let chosen = options.range.resolve(start);
+        if chosen.start.max(start) > chosen.end.min(end) {
+            let [start, end, length] =
+                [start, end, Nanos(end.0 - start.0)].map(|it| seconds(it, 9));
+            messages.push(format!(
+                "the time range holds no event\n  \
+                 the trace spans {start}~{end}, which is 0s~{length}s elapsed"
+            ));
+        }
+    }
+    messages
+}
