@@ -20,12 +20,13 @@ pub(crate) struct LiveArgs {
 }
 
 /// Returns the program's exit status.
-pub(crate) fn command(mut common: Common, args: LiveArgs) -> Result<u8, Failure> {
+pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Failure> {
     // A typing mistake should not cost a whole run.
     let layout = show::layout(&common, &args.replay)?;
     let folder = (!common.record).then(temporary_folder).transpose()?;
     if let Some(folder) = &folder {
         common.data = folder.path().join("trace");
+        args.record.no_srcline = true;
     }
     let status = record_first(&mut common, args.record)?;
     let table = report::Table::new(&ReportArgs::default())?;

@@ -79,7 +79,7 @@ fn every_view_names_a_stripped_trace_afterwards() {
 
     assert_eq!(scratch.counts("--with-syms syms").of("fib"), CALLS);
     assert_eq!(scratch.replay("--with-syms syms").counts().of("fib"), CALLS);
-    for view in ["replay", "report", "dump --chrome"] {
+    for view in ["replay", "report", "graph", "dump --chrome"] {
         let shown = scratch
             .fntrace(view)
             .words("--with-syms syms/fib.debug")
@@ -149,6 +149,7 @@ const WITH_DEBUGINFOD: &str = r#"
     ./fntrace record -P '^fib$' ./fib
     DEBUGINFOD_URLS= ./fntrace report -f call >recorded
     rm -r fib cache
+    ./fntrace replay --srcline -d stripped.data | grep -q 'fib.c:7'
     ./fntrace report -f call -d stripped.data >fetched
     kill $server
     wait $server || true

@@ -18,6 +18,7 @@ mod runtimes;
 mod selection;
 mod self_aware;
 mod signals;
+mod source_lines;
 mod stacks;
 mod terminal;
 mod unwinding;

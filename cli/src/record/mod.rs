@@ -35,6 +35,9 @@ pub(crate) struct RecordArgs {
     /// What to read the time from; auto means tsc where the kernel trusts it
     #[arg(long, value_name = "CLOCK", default_value = "auto")]
     clock: ClockChoice,
+    /// Don't put source lines in the trace; views then need the program's files for them
+    #[arg(long)]
+    pub(crate) no_srcline: bool,
     /// The program, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", help_heading = None)]
     command: Vec<OsString>,
@@ -59,6 +62,16 @@ pub(crate) fn command(common: &Common, args: RecordArgs) -> Result<u8, Failure> 
     let recorded = run(common, args)?;
     if let Some(task) = recorded.crashed {
         show_crash(common, task, recorded.exit_code);
+    }
+    // The user would otherwise learn only at the replay that there are no lines to be had.
+    if common.srcline
+        && let Ok(mut trace) = Trace::open(&common.data)
+    {
+        common
+            .debug_files
+            .complete(&mut trace, true)
+            .iter()
+            .for_each(say);
     }
     Ok(recorded.exit_code)
 }
@@ -114,7 +127,11 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
         min_duration: Some(filters.min_duration).filter(|time| time.0 > 0),
         max_depth: filters.max_depth,
         search: common.debug_files.search(),
-        lines: Lines::AtHand,
+        lines: match (common.srcline || filters.needs_sources(), args.no_srcline) {
+            (true, _) => Lines::All,
+            (_, true) => Lines::None,
+            _ => Lines::AtHand,
+        },
     };
     let outcome = recording.run(still_waiting).map_err(|error| {
         let status = error.exit_code();
