@@ -1,28 +1,208 @@
 //! `dump`: a trace for other tools.
 
-use clap::Args;
-use fntrace_replay::View;
+use std::fs;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::num::NonZeroU64;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 
-use crate::message::Failure;
+use clap::{Args, ValueEnum};
+use fntrace_format::Trace;
+use fntrace_replay::{Export, ExportFormat, Load, View};
+
+use crate::graph::{NO_CALLS, warn_of_guesses};
+use crate::message::{Failure, say};
 use crate::options::Common;
+use crate::output_file::OutputFile;
 use crate::show::{view_options, with_trace};
-use crate::terminal;
+use crate::{progress, terminal};
 
 #[derive(Args)]
 pub(crate) struct DumpArgs {
-    /// Write Trace Event JSON, for ui.perfetto.dev and chrome://tracing
-    #[arg(long)]
-    pub(crate) chrome: bool,
+    /// What to write. The default goes by the extension of -o's file, and without -o is raw
+    #[arg(long, group = "kind")]
+    format: Option<Format>,
+    /// Write to this file, and replace an older one only on success
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The same as --format chrome
+    #[arg(long, group = "kind")]
+    chrome: bool,
+    /// The same as --format flame-graph
+    #[arg(long, group = "kind")]
+    flame_graph: bool,
+    /// The same as --format graphviz
+    #[arg(long, group = "kind")]
+    graphviz: bool,
+    /// The same as --format mermaid
+    #[arg(long, group = "kind")]
+    mermaid: bool,
+    /// The time that a count of 1 stands for in flame-graph. The default is the least of 1us, 10us
+    /// and so on that makes at most a million
+    #[arg(long, value_name = "TIME", value_parser = parse_sample_time)]
+    sample_time: Option<NonZeroU64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// Each event on a line (.txt)
+    Raw,
+    /// A timeline for ui.perfetto.dev and chrome://tracing (.json)
+    #[value(alias = "json")]
+    Chrome,
+    /// A smaller timeline for ui.perfetto.dev (.pftrace)
+    Perfetto,
+    /// Folded stacks for flamegraph.pl, inferno and speedscope (.folded)
+    #[value(aliases = ["flamegraph", "folded"])]
+    FlameGraph,
+    /// A flame graph to zoom and search in a browser (.svg)
+    Svg,
+    /// A call graph for dot (.dot)
+    #[value(alias = "dot")]
+    Graphviz,
+    /// A call tree for Markdown pages (.mmd)
+    Mermaid,
+}
+
+impl DumpArgs {
+    /// `None` for stdout.
+    fn file(&self) -> Option<&Path> {
+        self.output
+            .as_deref()
+            .filter(|path| path.as_os_str() != "-")
+    }
+
+    fn format(&self) -> Result<ExportFormat, Failure> {
+        let flags = [
+            (self.chrome, Format::Chrome),
+            (self.flame_graph, Format::FlameGraph),
+            (self.graphviz, Format::Graphviz),
+            (self.mermaid, Format::Mermaid),
+        ];
+        let flagged = flags
+            .into_iter()
+            .find_map(|(is_set, it)| is_set.then_some(it));
+        let format = match (self.format.or(flagged), self.file()) {
+            (Some(format), _) => format,
+            (None, Some(path)) => format_of(path)?,
+            (None, None) => Format::Raw,
+        };
+        Ok(match format {
+            Format::Raw => ExportFormat::Raw,
+            Format::Chrome => ExportFormat::Chrome,
+            Format::Perfetto => ExportFormat::Perfetto,
+            Format::FlameGraph => ExportFormat::Folded(self.sample_time),
+            Format::Svg => ExportFormat::Svg,
+            Format::Graphviz => ExportFormat::Graphviz,
+            Format::Mermaid => ExportFormat::Mermaid,
+        })
+    }
+}
+
+fn format_of(path: &Path) -> Result<Format, Failure> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    Ok(match extension.to_str() {
+        Some("" | "txt") => Format::Raw,
+        Some("json") => Format::Chrome,
+        Some("pftrace" | "perfetto-trace" | "perfetto") => Format::Perfetto,
+        Some("folded") => Format::FlameGraph,
+        Some("svg") => Format::Svg,
+        Some("dot" | "gv") => Format::Graphviz,
+        Some("mmd" | "mermaid") => Format::Mermaid,
+        _ => {
+            return Err(Failure::usage(format!(
+                "cannot tell the format of {} by its name\n  \
+                add --format, or end it in .json, .pftrace, .svg, .folded, .dot, .mmd or .txt",
+                path.display()
+            )));
+        }
+    })
+}
+
+fn parse_sample_time(text: &str) -> Result<NonZeroU64, String> {
+    let time = fntrace_filter::parse_duration(text).map_err(|error| error.to_string())?;
+    NonZeroU64::new(time.0).ok_or_else(|| "a sample must take some time\n  give 1ns or more".into())
 }
 
 pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
-    if !args.chrome {
-        return Err(Failure::usage(
-            "cannot dump: no format is chosen\n  add --chrome",
-        ));
-    }
+    let format = args.format()?;
     with_trace(common, |trace| {
+        let file = args.file().map(|path| create(path, common)).transpose()?;
+        let is_terminal =
+            (file.as_ref()).map_or(io::stdout().is_terminal(), |it| it.file.is_terminal());
+        if is_terminal && format == ExportFormat::Perfetto {
+            return Err(Failure::usage(
+                "cannot write Perfetto's format to a terminal: it is binary\n  add -o trace.pftrace",
+            ));
+        }
         let view = View::new(trace, view_options(common));
-        terminal::print(!common.no_pager, |out| fntrace_replay::chrome(&view, out))
+        let export = progress::reading(&view, "reading", || Export::new(&view, format));
+        // A pipe may end in a pager, which has the terminal.
+        let has_bar = export.trees().is_none() && !is_terminal && !is_pipe(args.file());
+        let mut load = None;
+        let mut write = |out: &mut dyn Write| {
+            load = Some(match has_bar {
+                true => progress::reading(&view, "exporting", || export.write(out))?,
+                false => export.write(out)?,
+            });
+            Ok(())
+        };
+        match args.file().zip(file) {
+            None => terminal::print(!common.no_pager, write)?,
+            Some((path, mut file)) => match write(&mut file.file).and_then(|()| file.finish()) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+                written => written.map_err(|error| cannot_write(path, &error))?,
+            },
+        }
+        // Without a load, the reader has left early.
+        let Some(load) = load else { return Ok(()) };
+        if load.is_empty() {
+            say(NO_CALLS);
+        }
+        warn_of_guesses(&view, export.trees().unwrap_or_default());
+        if !is_terminal {
+            warn_of_excess(trace, &export, format, &load);
+        }
+        Ok(())
     })
+}
+
+fn create(path: &Path, common: &Common) -> Result<OutputFile, Failure> {
+    let file = OutputFile::create(path).map_err(|error| cannot_write(path, &error))?;
+    if file.replaces_part_of(&common.data) {
+        return Err(Failure::usage(format!(
+            "cannot write {}: it would replace a file in the trace's folder\n  give -o another path",
+            path.display()
+        )));
+    }
+    Ok(file)
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    let remedy = match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+            "make room, or shorten the export with -t or -D"
+        }
+        ErrorKind::NotFound => "make its folder first, or give -o another path",
+        _ => "give -o another path",
+    };
+    let message = format!("cannot write {}: {error}\n  {remedy}", path.display());
+    Failure::new(message, 1)
+}
+
+fn is_pipe(file: Option<&Path>) -> bool {
+    let kind = fs::metadata(file.unwrap_or("/dev/stdout".as_ref())).map(|it| it.file_type());
+    kind.is_ok_and(|kind| kind.is_fifo() || kind.is_socket())
+}
+
+fn warn_of_excess(trace: &Trace, export: &Export, format: ExportFormat, load: &Load) {
+    let measure = |options| {
+        let view = View::new(trace, options);
+        let job = || Export::new(&view, format).write(&mut io::sink());
+        // Writing to nowhere can't fail.
+        progress::reading(&view, "finding what would fit", job).unwrap_or_default()
+    };
+    if let Some(warning) = export.warning(load, measure) {
+        say(format!("warning: {warning}"));
+    }
 }

@@ -13,6 +13,9 @@ use crate::{progress, terminal};
 /// How many names to offer in place of one that is not found.
 const MAX_OFFERED: usize = 5;
 
+pub(crate) const NO_CALLS: &str =
+    "no calls to show\n  loosen the filters, or see what was recorded with fntrace info";
+
 #[derive(Args)]
 pub(crate) struct GraphArgs {
     /// Show the paths that lead to this function, and what it calls
@@ -34,7 +37,10 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
     };
     let fields = fields.map_err(Failure::usage)?;
     with_trace(common, |trace| {
-        let view = View::new(trace, view_options(common));
+        let mut options = view_options(common);
+        // As in uftrace, depth counts from the function, however deep that is called.
+        let max_depth = options.rules.max_depth.take_if(|_| args.function.is_some());
+        let view = View::new(trace, options);
         if args.task {
             let graph = progress::reading(&view, "reading", || TaskGraph::new(&view));
             return terminal::print(!common.no_pager, |out| graph.write(&fields, out));
@@ -43,28 +49,27 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
         let layout = GraphLayout {
             fields: &fields,
             function: function.transpose()?,
-            source_lines: common.srcline,
+            max_depth,
         };
         let trees = progress::reading(&view, "reading", || CallTree::per_program(&view));
         if let Some((name, index)) = args.function.as_ref().zip(layout.function)
             && (trees.iter()).all(|tree| tree.outermost(&view, index).is_empty())
         {
-            let cause = "none of its calls is shown\n  loosen the filters, such as -t and -D";
+            let cause = "none of its calls is shown\n  loosen the filters, such as -t and -F";
             return Err(Failure::new(format!("cannot graph '{name}': {cause}"), 1));
         }
         terminal::print(!common.no_pager, |out| {
             fntrace_replay::graph(&view, &trees, layout, out)
         })?;
-        remark_on(&view, &trees);
+        if trees.is_empty() {
+            say(NO_CALLS);
+        }
+        warn_of_guesses(&view, &trees);
         Ok(())
     })
 }
 
-/// Tells what a picture of the trees can't: that it is empty, or that some times are guesses.
-pub(crate) fn remark_on(view: &View, trees: &[CallTree]) {
-    if trees.is_empty() {
-        say("no calls to show\n  loosen the filters, or see what was recorded with fntrace info");
-    }
+pub(crate) fn warn_of_guesses(view: &View, trees: &[CallTree]) {
     let nodes = trees.iter().flat_map(CallTree::nodes);
     let guessed = nodes.filter_map(|node| node.site.filter(|_| node.is_estimated));
     let names: BTreeSet<_> = guessed.map(|site| view.name(site)).collect();
@@ -91,10 +96,8 @@ fn find(view: &View, wanted: &str) -> Result<usize, Failure> {
         _ => "several functions have that name",
     };
     if offered.is_empty() {
-        let wanted = wanted.to_lowercase();
-        offered.extend((view.names()).filter(|name| name.to_lowercase().contains(&wanted)));
+        offered = fntrace_filter::near_names(wanted, view.names());
     }
-    offered.sort_by_key(|name| (name.len(), *name));
     offered.truncate(MAX_OFFERED);
     let remedy = match offered.is_empty() {
         true => "fntrace report lists the names".into(),

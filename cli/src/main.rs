@@ -11,6 +11,7 @@ mod live;
 mod message;
 mod opt_file;
 mod options;
+mod output_file;
 mod progress;
 mod record;
 mod report;

@@ -1,4 +1,4 @@
-//! Views and exports of a trace: [`replay`], [`Report`], [`info`] and [`chrome`].
+//! Views and exports of a trace: [`replay`], [`Report`], [`graph()`], [`info`] and [`Export`].
 //!
 //! Every view reads a task's events through the same filter and the same stack rebuilder, so views
 //! can't disagree, and holds one chunk per live task in memory, however long the trace is. Text from
@@ -11,9 +11,9 @@
 //! the pager and the command line are left to it. This crate is internal to fntrace.
 
 mod calls;
-mod chrome;
 mod columns;
 mod escape;
+mod export;
 mod fields;
 mod flat;
 mod fold;
@@ -36,8 +36,8 @@ mod view;
 mod walk;
 
 pub use calls::{Call, Frame, GAP_TEXT, Visitor, ending_mark, reopened_mark, stall_text};
-pub use chrome::chrome;
 pub use escape::escape;
+pub use export::{Export, ExportFormat, Load};
 pub use fields::{FieldError, ReplayField, ReportField, SortKey, TaskField};
 pub use graph::{CallTree, GraphField, GraphLayout, Node, NodeId, TaskGraph, graph};
 pub use info::{info, unpatched};

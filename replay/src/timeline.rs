@@ -50,18 +50,6 @@ impl<'a> Cursor<'a> {
     pub(crate) fn consume(&mut self, count: usize) {
         self.taken += count;
     }
-
-    /// At the end: the time of the task's last event.
-    pub(crate) fn time(&self) -> Nanos {
-        self.walk.events.time()
-    }
-
-    /// At the end: the steps that would close the frames left open.
-    pub(crate) fn abandon(self, time: Nanos) -> Vec<Step> {
-        let mut stack = self.walk.into_stack();
-        stack.abandon(time);
-        stack.visitor
-    }
 }
 
 /// Gives `visit` runs of one task's steps, and returns the frames that each task left open.

@@ -79,7 +79,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
             let end = self.view.end_of(self.task, self.events.time());
             self.filter.sink_mut().reach(end);
         }
-        let left = if has_more {
+        // What lies beyond a part of the view's time is another walk's to count.
+        let left = if has_more || self.filter.sink().range.end < self.view.range.end {
             self.events.bytes_left()
         } else {
             0

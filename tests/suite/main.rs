@@ -5,6 +5,7 @@ mod callgrind;
 mod damaged;
 mod debug_files;
 mod ends;
+mod exports;
 mod filters;
 mod instrumented;
 mod libcalls;

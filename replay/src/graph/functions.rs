@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::call_tree::{CallTree, Node, NodeId};
 use super::fields::{GraphField, Row, write_header, write_row};
+use super::growth::Growth;
 use crate::columns::Columns;
 use crate::escape::escape;
 use crate::output::Output;
@@ -16,8 +17,8 @@ pub struct GraphLayout<'a> {
     pub fields: &'a [GraphField],
     /// Only this function's backtraces and callees. It is a [`View::name_index`].
     pub function: Option<usize>,
-    /// Whether to add where each function is defined.
-    pub source_lines: bool,
+    /// How many levels to show from each call of that function on, the call included.
+    pub max_depth: Option<u32>,
 }
 
 /// Prints each tree, or each that has the layout's function.
@@ -42,10 +43,30 @@ pub fn graph(
         if let Some(callees) = tree.rooted_at(view, function) {
             printer.write_title(&callees)?;
             printer.write_backtraces(tree, tree.outermost(view, function))?;
-            printer.write_tree(&callees)?;
+            match layout.max_depth {
+                Some(depth) => printer.write_tree(&cut(view, &callees, function, depth))?,
+                None => printer.write_tree(&callees)?,
+            }
         }
     }
     printer.out.flush()
+}
+
+/// Keeps what is within `max_depth` levels of a call of `function`, which is also the tree's root.
+fn cut(view: &View, tree: &CallTree, function: usize, max_depth: u32) -> CallTree {
+    let mut growth = Growth::new(1);
+    // For each open node: the place of the nearest that is kept, and the levels left below it.
+    let mut path = vec![(0, 0)];
+    for node in tree.nodes() {
+        path.truncate(node.depth + 1);
+        let (parent, left) = path[node.depth];
+        let is_function = node.site.map(|site| view.name_index(site)) == Some(function);
+        path.push(match if is_function { max_depth.max(1) } else { left } {
+            0 => (parent, 0),
+            left => (growth.graft(view, parent, &[*node]), left - 1),
+        });
+    }
+    growth.finish(path[1].0, tree.program.clone())
 }
 
 struct Printer<'a, 'w> {
@@ -90,7 +111,7 @@ impl Printer<'_, '_> {
     /// An only child stands right below its parent, so a long chain of calls needs no indent.
     fn write_tree(&mut self, tree: &CallTree) -> io::Result<()> {
         self.out.line("========== FUNCTION CALL GRAPH ==========")?;
-        let last = match self.layout.source_lines {
+        let last = match self.view.options().srcline {
             true => "FUNCTION [SOURCE]",
             false => "FUNCTION",
         };
@@ -141,9 +162,8 @@ impl Printer<'_, '_> {
         self.out.number(tree[id].calls, 0);
         self.out.text(") ");
         self.out.text(tree.name(self.view, id));
-        if self.layout.source_lines
-            && let Some(function) = tree[id].site.and_then(|site| self.view.function(site))
-            && let Some(source) = &function.source
+        if self.view.options().srcline
+            && let Some(source) = tree[id].site.and_then(|site| self.view.source(site))
         {
             (self.out).text(&format!(" [{}:{}]", escape(&source.file), source.line));
         }

@@ -2,7 +2,7 @@
 
 mod bytes;
 mod call_tree;
-mod chrome;
+mod exports;
 mod fuzz;
 mod info;
 mod replay;

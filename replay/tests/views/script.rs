@@ -8,7 +8,9 @@ use fntrace_format::{
     ChunkEncoder, End, Ending, FileAddress, Function, FunctionId, Mapping, Module, Nanos, Record,
     Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks, Trace, TraceWriter,
 };
-use fntrace_replay::{Format, Layout, Options, ReplayField, Report, ReportField, SortKey, View};
+use fntrace_replay::{
+    Export, ExportFormat, Format, Layout, Options, ReplayField, Report, ReportField, SortKey, View,
+};
 use tempfile::TempDir;
 
 pub(crate) const START: u64 = 5_000_000_000;
@@ -174,8 +176,13 @@ impl Recording {
     }
 
     pub(crate) fn chrome(&self, options: Options) -> serde_json::Value {
-        let json = text(|out| fntrace_replay::chrome(&View::new(&self.trace(), options), out));
-        serde_json::from_str(&json).unwrap()
+        serde_json::from_str(&self.export(options, ExportFormat::Chrome)).unwrap()
+    }
+
+    pub(crate) fn export(&self, options: Options, format: ExportFormat) -> String {
+        let trace = self.trace();
+        let view = View::new(&trace, options);
+        text(|out| Export::new(&view, format).write(out).map(drop))
     }
 }
 

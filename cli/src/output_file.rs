@@ -1,0 +1,129 @@
+//! A file that takes the place of an older one only once it is whole.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{AT_FDCWD, AtFlags};
+use nix::unistd::{AccessFlags, access, linkat};
+use tempfile::{Builder, TempPath};
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+/// What any new file gets, less the umask.
+const MODE: u32 = 0o666;
+
+pub(crate) struct OutputFile {
+    pub(crate) file: File,
+    /// With no symbolic link at its end.
+    path: PathBuf,
+    draft: Draft,
+}
+
+/// Where the bytes are until they are all there.
+enum Draft {
+    /// A device or a pipe can't be replaced, and has nothing to lose.
+    InPlace,
+    /// A file without a name leaves nothing behind, however we die.
+    Unnamed,
+    /// For file systems that have no such files.
+    Named(TempPath),
+}
+
+impl OutputFile {
+    pub(crate) fn create(path: &Path) -> io::Result<Self> {
+        let old = match fs::metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            found => Some(found?),
+        };
+        let target = follow_links(path);
+        // `/dev/stdout` and its like stand for what is open already, and may be open for appending.
+        if old.as_ref().is_some_and(|old| !old.is_file()) || is_descriptor(&target) {
+            return Ok(Self {
+                file: OpenOptions::new().append(true).open(path)?,
+                path: target,
+                draft: Draft::InPlace,
+            });
+        }
+        if old.is_some() {
+            // A rename would take no notice of a file that was made read-only.
+            access(path, AccessFlags::W_OK)?;
+        } else if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(ErrorKind::IsADirectory.into());
+        }
+        let mut options = OpenOptions::new();
+        options.write(true).mode(MODE);
+        let unnamed = options
+            .clone()
+            .custom_flags(libc::O_TMPFILE)
+            .open(folder(&target));
+        let (file, draft) = match unnamed {
+            Ok(file) if descriptor_path(&file).exists() => (file, Draft::Unnamed),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Err(error),
+            _ => {
+                let create = |path: &Path| options.create_new(true).open(path);
+                let (file, name) = drafts().make_in(folder(&target), create)?.into_parts();
+                (file, Draft::Named(name))
+            }
+        };
+        if let Some(old) = old {
+            file.set_permissions(Permissions::from_mode(old.permissions().mode() & 0o777))?;
+        }
+        Ok(Self {
+            file,
+            path: target,
+            draft,
+        })
+    }
+
+    /// Whether it would replace a file directly inside `dir`.
+    pub(crate) fn replaces_part_of(&self, dir: &Path) -> bool {
+        let own = folder(&self.path).canonicalize().ok();
+        self.path.exists() && own.is_some() && own == dir.canonicalize().ok()
+    }
+
+    pub(crate) fn finish(self) -> io::Result<()> {
+        let name = match self.draft {
+            Draft::InPlace => return Ok(()),
+            Draft::Named(name) => name,
+            Draft::Unnamed => {
+                let (from, follow) = (descriptor_path(&self.file), AtFlags::AT_SYMLINK_FOLLOW);
+                let link = |to: &Path| Ok(linkat(AT_FDCWD, &from, AT_FDCWD, to, follow)?);
+                drafts().make_in(folder(&self.path), link)?.into_temp_path()
+            }
+        };
+        // A network file system may tell of a full disk only now.
+        nix::unistd::close(self.file)?;
+        Ok(name.persist(&self.path)?)
+    }
+}
+
+fn drafts() -> Builder<'static, 'static> {
+    let mut builder = Builder::new();
+    builder.prefix(".fntrace-");
+    builder
+}
+
+fn follow_links(path: &Path) -> PathBuf {
+    let next = |path: &PathBuf| {
+        let target = fs::read_link(path).ok().filter(|_| !is_descriptor(path))?;
+        Some(folder(path).join(target))
+    };
+    let chain = std::iter::successors(Some(path.to_owned()), next);
+    chain.take(MAX_LINKS + 1).last().unwrap_or_default()
+}
+
+fn is_descriptor(path: &Path) -> bool {
+    (folder(path).canonicalize()).is_ok_and(|it| it.starts_with("/proc") && it.ends_with("fd"))
+}
+
+fn descriptor_path(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+fn folder(path: &Path) -> &Path {
+    let parent = path.parent().filter(|it| !it.as_os_str().is_empty());
+    parent.unwrap_or(Path::new("."))
+}

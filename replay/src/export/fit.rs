@@ -1,0 +1,232 @@
+//! Whether an export is too much for its viewer, and which `-t` or `-D` would make it fit.
+//!
+//! Other filters and triggers change what those two do, so no advice is given that was not tried.
+
+use fntrace_format::Nanos;
+
+use super::{Export, ExportFormat};
+use crate::calls::Call;
+use crate::graph::CallTree;
+use crate::view::Options;
+
+/// The values of `-t` on offer, in nanoseconds: 1, 2 and 5 times a power of ten, up to 5000 s.
+const TIMES: [u64; 36] = {
+    let mut times = [0; 36];
+    let mut index = 0;
+    while index < times.len() {
+        times[index] = [10, 20, 50][index % 3] * 10u64.pow(index as u32 / 3);
+        index += 1;
+    }
+    times
+};
+
+/// How much an export asks of its viewer.
+#[derive(Clone, Debug)]
+pub struct Load {
+    pub(super) bytes: u64,
+    pub(super) edges: u64,
+    /// The rows that it takes to draw.
+    depth: usize,
+    /// For a timeline: how many calls lasted for how many of [`TIMES`].
+    calls: [u64; TIMES.len() + 1],
+}
+
+impl Default for Load {
+    fn default() -> Self {
+        Self {
+            bytes: 0,
+            edges: 0,
+            depth: 0,
+            calls: [0; _],
+        }
+    }
+}
+
+impl Load {
+    /// Whether it shows nothing at all.
+    pub fn is_empty(&self) -> bool {
+        self.depth == 0
+    }
+
+    pub(super) fn of_trees(trees: &[CallTree]) -> Self {
+        let nodes = || trees.iter().flat_map(CallTree::nodes);
+        Self {
+            edges: (nodes().count() - trees.len()) as u64,
+            depth: nodes().map(|node| node.depth).max().unwrap_or(0),
+            ..Self::default()
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn add_call(&mut self, call: &Call) {
+        self.reach(call.depth);
+        self.calls[TIMES.iter().take_while(|&&it| it <= call.duration).count()] += 1;
+    }
+
+    /// Something is drawn inside `depth` frames.
+    #[inline(always)]
+    pub(super) fn reach(&mut self, depth: usize) {
+        self.depth = self.depth.max(depth + 1);
+    }
+
+    /// The first of [`TIMES`] that would leave `bytes` if all calls took the same room.
+    fn likely_time(&self, bytes: u64) -> Option<usize> {
+        let calls_from = |index: usize| u128::from(self.calls[index..].iter().sum::<u64>());
+        let room = calls_from(0) * u128::from(bytes) / u128::from(self.bytes.max(1));
+        (0..TIMES.len()).find(|&index| room > 0 && calls_from(index + 1) <= room)
+    }
+}
+
+/// The most that a viewer copes with.
+struct Capacity {
+    viewer: &'static str,
+    bytes: u64,
+    edges: u64,
+    depth: usize,
+}
+
+impl Capacity {
+    fn of(format: ExportFormat) -> Option<Self> {
+        let plenty = |viewer| Self {
+            viewer,
+            bytes: 250_000_000,
+            edges: u64::MAX,
+            depth: usize::MAX,
+        };
+        Some(match format {
+            ExportFormat::Raw => return None,
+            ExportFormat::Chrome | ExportFormat::Perfetto => Self {
+                depth: 512,
+                ..plenty("Perfetto in a browser")
+            },
+            ExportFormat::Folded(_) => plenty("a flame graph tool"),
+            ExportFormat::Svg => Self {
+                depth: 10_000,
+                ..plenty("a browser")
+            },
+            ExportFormat::Graphviz => Self {
+                edges: 2000,
+                ..plenty("Graphviz")
+            },
+            // Its defaults for `maxTextSize` and `maxEdges`.
+            ExportFormat::Mermaid => Self {
+                bytes: 50_000,
+                edges: 500,
+                ..plenty("Mermaid")
+            },
+        })
+    }
+
+    /// What there is too much of, and how much would do.
+    fn excess(&self, load: &Load) -> Option<(String, String)> {
+        let size = |bytes: u64| match self.bytes {
+            ..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
+            _ => format!("{} MB", bytes.div_ceil(1_000_000)),
+        };
+        if load.depth > self.depth {
+            Some((
+                format!("is {} calls deep", load.depth),
+                self.depth.to_string(),
+            ))
+        } else if load.edges > self.edges {
+            Some((format!("has {} edges", load.edges), self.edges.to_string()))
+        } else if load.bytes > self.bytes {
+            Some((format!("has {}", size(load.bytes)), size(self.bytes)))
+        } else {
+            None
+        }
+    }
+}
+
+/// Values for `-t` and `-D`, in place of the user's.
+#[derive(Clone, Copy, Default)]
+struct Limits {
+    time: Option<u64>,
+    depth: Option<usize>,
+}
+
+impl Limits {
+    fn apply(self, options: &Options) -> Options {
+        let mut options = options.clone();
+        let rules = &mut options.rules;
+        rules.min_duration = self.time.map_or(rules.min_duration, Nanos);
+        rules.max_depth = self.depth.map(|depth| depth as u32).or(rules.max_depth);
+        options
+    }
+
+    fn as_options(self) -> String {
+        let time = self.time.map(|nanos| match nanos {
+            ..1_000 => format!("-t {nanos}ns"),
+            1_000..1_000_000 => format!("-t {}us", nanos / 1_000),
+            1_000_000..1_000_000_000 => format!("-t {}ms", nanos / 1_000_000),
+            _ => format!("-t {}s", nanos / 1_000_000_000),
+        });
+        let depth = self.depth.map(|depth| format!("-D {depth}"));
+        Vec::from_iter(time.into_iter().chain(depth)).join(" ")
+    }
+}
+
+impl Export<'_> {
+    /// A warning, if the `load` that writing it gave is too much for its viewer.
+    ///
+    /// `measure` must give the load of the same export with other options.
+    pub fn warning(&self, load: &Load, mut measure: impl FnMut(Options) -> Load) -> Option<String> {
+        let capacity = Capacity::of(self.format)?;
+        let (fault, most) = capacity.excess(load)?;
+        let options = self.view.options();
+        let mut measure = |limits: Limits| measure(limits.apply(options));
+        let remedy = match search(&capacity, load.clone(), options, &mut measure) {
+            Some(limits) => format!("it fits with {}", limits.as_options()),
+            None => "no -t or -D makes it fit: pick a part of it with -r, --tid or -F".into(),
+        };
+        let viewer = capacity.viewer;
+        Some(format!(
+            "the export {fault}, and {viewer} copes with {most}\n  {remedy}"
+        ))
+    }
+}
+
+/// Cuts what is too deep with `-D`. For what is too large it prefers `-t`, which keeps the calls
+/// that matter at any depth.
+fn search(
+    capacity: &Capacity,
+    mut load: Load,
+    options: &Options,
+    measure: &mut dyn FnMut(Limits) -> Load,
+) -> Option<Limits> {
+    let mut limits = Limits::default();
+    if load.depth > capacity.depth {
+        // A stall takes a row of its own.
+        limits.depth = Some(capacity.depth - 1);
+        load = measure(limits);
+        if capacity.excess(&load).is_none() {
+            return Some(limits);
+        }
+    }
+    let mut mildest = |candidates: Vec<Limits>, is_first_likely: bool| {
+        let (mut low, mut high, mut found) = (0, candidates.len(), None);
+        let mut next = if is_first_likely { 0 } else { high / 2 };
+        while low < high {
+            let load = measure(candidates[next]);
+            match capacity.excess(&load) {
+                Some(_) => low = next + 1,
+                None => (high, found) = (next, Some(candidates[next]).filter(|_| !load.is_empty())),
+            }
+            next = (low + high) / 2;
+        }
+        found
+    };
+    let likely = load.likely_time(capacity.bytes);
+    let times = TIMES[likely.unwrap_or(0)..].iter();
+    let times = times.filter(|&&time| time > options.rules.min_duration.0);
+    let by_time = times.map(|&time| Limits {
+        time: Some(time),
+        ..limits
+    });
+    let depths = 1..limits.depth.unwrap_or(load.depth);
+    let by_depth = depths.rev().map(|depth| Limits {
+        time: None,
+        depth: Some(depth),
+    });
+    mildest(by_time.collect(), likely.is_some()).or_else(|| mildest(by_depth.collect(), false))
+}

@@ -1,0 +1,125 @@
+//! `dump`: a view in the formats of other tools.
+//!
+//! A timeline is written while it is read, one task after another. The other formats are drawn from
+//! the merged call tree. Either way, memory does not grow with the number of calls.
+
+mod chrome;
+mod dot;
+mod fit;
+mod folded;
+mod mermaid;
+mod perfetto;
+mod protobuf;
+mod raw;
+mod svg;
+mod timeline;
+
+use std::borrow::Cow;
+use std::io::{self, BufWriter, Write};
+use std::num::NonZeroU64;
+
+pub use fit::Load;
+
+use crate::graph::CallTree;
+use crate::view::View;
+
+/// The size of a pipe's buffer.
+const BLOCK: usize = 1 << 16;
+
+/// What an [`Export`] writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExportFormat {
+    /// Each event on a line.
+    Raw,
+    /// Trace Event JSON.
+    Chrome,
+    /// Perfetto's protobuf.
+    Perfetto,
+    /// Folded stacks, with the nanoseconds that one sample stands for, unless that is left to us.
+    Folded(Option<NonZeroU64>),
+    /// A flame graph.
+    Svg,
+    /// Graphviz's DOT.
+    Graphviz,
+    /// A Mermaid flowchart.
+    Mermaid,
+}
+
+/// A view, ready to be written in one format.
+pub struct Export<'a> {
+    view: &'a View<'a>,
+    format: ExportFormat,
+    trees: Option<Vec<CallTree>>,
+}
+
+impl<'a> Export<'a> {
+    /// Reads the view now if the format is drawn from the call tree.
+    pub fn new(view: &'a View<'a>, format: ExportFormat) -> Self {
+        use ExportFormat::{Chrome, Perfetto, Raw};
+        let is_timeline = matches!(format, Raw | Chrome | Perfetto);
+        Self {
+            view,
+            format,
+            trees: (!is_timeline).then(|| CallTree::per_program(view)),
+        }
+    }
+
+    /// The call trees. `None` for a timeline, which reads the view each time it is written.
+    pub fn trees(&self) -> Option<&[CallTree]> {
+        self.trees.as_deref()
+    }
+
+    /// Writes it, and tells how much that was.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<Load> {
+        let (view, trees) = (self.view, self.trees().unwrap_or_default());
+        let mut out = BufWriter::with_capacity(BLOCK, Counted { out, bytes: 0 });
+        let mut load = Load::of_trees(trees);
+        match self.format {
+            ExportFormat::Raw => load = timeline::write(view, raw::Raw::new(view), &mut out)?,
+            ExportFormat::Chrome => {
+                load = timeline::write(view, chrome::Chrome::new(view), &mut out)?;
+            }
+            ExportFormat::Perfetto => {
+                load = timeline::write(view, perfetto::Perfetto::new(view), &mut out)?;
+            }
+            ExportFormat::Folded(sample) => folded::write(view, trees, sample, &mut out)?,
+            ExportFormat::Svg => svg::write(view, trees, &mut out)?,
+            ExportFormat::Graphviz => load.edges = dot::write(view, trees, &mut out)?,
+            ExportFormat::Mermaid => mermaid::write(view, trees, &mut out)?,
+        }
+        out.flush()?;
+        load.bytes = out.get_ref().bytes;
+        Ok(load)
+    }
+}
+
+struct Counted<'w> {
+    out: &'w mut dyn Write,
+    bytes: u64,
+}
+
+impl Write for Counted<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.out.write(bytes)?;
+        self.bytes += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// The nanoseconds in all calls of all programs.
+fn total_time(trees: &[CallTree]) -> u64 {
+    let totals = trees.iter().map(|tree| tree[CallTree::ROOT].total);
+    totals.fold(0, u64::saturating_add)
+}
+
+/// Cuts a text that is longer than `most` characters, and marks the cut.
+fn shortened(text: &str, most: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(most.saturating_sub(1)) {
+        Some((at, _)) if text[at..].chars().nth(1).is_some() => format!("{}…", &text[..at]).into(),
+        _ => text.into(),
+    }
+}

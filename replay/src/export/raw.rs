@@ -1,0 +1,116 @@
+//! Plain `dump`: each event on a line, task by task, in the manner of uftrace.
+
+use std::fmt::Arguments;
+use std::io::Write;
+
+use fntrace_format::{Nanos, SiteId};
+
+use super::timeline::{Timeline, Track, argument_texts, result_text};
+use crate::calls::{Call, Frame, ending_mark, reopened_mark};
+use crate::columns::Columns;
+use crate::view::View;
+
+pub(super) struct Raw<'a> {
+    view: &'a View<'a>,
+    buffer: Vec<u8>,
+    addresses: Columns<'a>,
+    tid: String,
+}
+
+impl<'a> Raw<'a> {
+    pub(super) fn new(view: &'a View<'a>) -> Self {
+        Self {
+            view,
+            buffer: Vec::new(),
+            addresses: Columns::new(view, &[]),
+            tid: String::new(),
+        }
+    }
+
+    fn line(&mut self, text: Arguments) {
+        // Writing to a `Vec` can't fail.
+        let _ = writeln!(self.buffer, "{text}");
+    }
+
+    fn event(&mut self, time: Nanos, kind: &str, text: Arguments) {
+        let (seconds, nanos) = (time.0 / 1_000_000_000, time.0 % 1_000_000_000);
+        let tid = std::mem::take(&mut self.tid);
+        self.line(format_args!(
+            "{seconds}.{nanos:09} {tid}: [{kind:5}] {text}"
+        ));
+        self.tid = tid;
+    }
+
+    fn edge(&mut self, time: Nanos, kind: &str, site: SiteId, depth: usize, mark: Option<&str>) {
+        let name = self.view.name(site);
+        let mark = mark.map_or_else(String::new, |mark| format!(" ({mark})"));
+        match self.addresses.address(site, time) {
+            Some(at) => self.event(
+                time,
+                kind,
+                format_args!("{name}({at:x}) depth: {depth}{mark}"),
+            ),
+            None => self.event(time, kind, format_args!("{name}(?) depth: {depth}{mark}")),
+        }
+    }
+}
+
+impl Timeline for Raw<'_> {
+    fn buffer(&mut self) -> &mut Vec<u8> {
+        &mut self.buffer
+    }
+
+    fn begin_track(&mut self, track: &Track) {
+        let tid = self.view.tid(track.task);
+        self.line(format_args!("reading task {tid} ({})", track.name));
+        self.tid = format!("{tid:>6}");
+        self.addresses.switch_to(track.task);
+    }
+
+    fn open(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
+        let mark = frame.reopened.map(reopened_mark);
+        self.edge(frame.start, "entry", frame.site, depth, mark);
+        if arguments.is_empty() {
+            return;
+        }
+        let (texts, length) = (
+            argument_texts(self.view, frame.site, arguments),
+            arguments.len(),
+        );
+        if !texts.is_empty() {
+            self.event(frame.start, "args", format_args!("length = {length}"));
+        }
+        for (index, (name, text)) in texts.iter().enumerate() {
+            self.line(format_args!("  args[{index}] {name}: {text}"));
+        }
+    }
+
+    /// A frame that is still open has no exit to list.
+    fn close(&mut self, call: &Call, result: &[u8]) {
+        let site = call.frame.site;
+        if call.ending.is_some() {
+            self.edge(call.end, "exit", site, call.depth, ending_mark(call.ending));
+        }
+        if let Some(text) = result_text(self.view, site, result) {
+            self.event(
+                call.end,
+                "retval",
+                format_args!("length = {}", result.len()),
+            );
+            self.line(format_args!("  retval: {text}"));
+        }
+    }
+
+    fn stall(&mut self, from: Nanos, to: Nanos, text: &str) {
+        self.event(
+            from,
+            "stall",
+            format_args!("{text}, for {} ns", to.0 - from.0),
+        );
+    }
+
+    fn instant(&mut self, time: Nanos, text: &str, is_own: bool) {
+        let kind = if is_own { "lost" } else { "event" };
+        self.event(time, kind, format_args!("{text}"));
+    }
+}

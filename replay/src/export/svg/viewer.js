@@ -1,0 +1,186 @@
+// Zoom and search for a flame graph. Names reach the page only as text nodes, never as markup.
+(() => {
+  const SVG = 'http://www.w3.org/2000/svg', HTML = 'http://www.w3.org/1999/xhtml';
+  const HINT = 'Click to zoom, / to search, Esc to go back';
+  const root = document.documentElement, byId = id => document.getElementById(id);
+  const data = JSON.parse(byId('data').textContent), {layout} = data;
+
+  // Each block comes before those below it, and `end` is the first one that is not below it.
+  const blocks = [], path = [];
+  for (const [name, depth, total, own, calls, guess] of data.blocks) {
+    while (path.length > depth) path.pop().end = blocks.length;
+    const parent = path[depth - 1], offset = parent?.filled ?? 0;
+    if (parent) parent.filled += total;
+    const block = {id: blocks.length, name, depth, total, own, calls, guess, parent, offset, filled: offset};
+    blocks.push(block);
+    path.push(block);
+  }
+  for (const block of path) block.end = blocks.length;
+
+  let focus = blocks[0], matches = null;
+
+  function add(parent, space, tag, attributes = {}, text = '') {
+    const element = document.createElementNS(space, tag);
+    for (const key in attributes) element.setAttribute(key, attributes[key]);
+    element.textContent = text;
+    return parent.appendChild(element);
+  }
+
+  const panel = add(byId('header'), SVG, 'foreignObject', {width: '100%', height: layout.top});
+  const controls = add(panel, HTML, 'div', {id: 'controls'});
+  const matched = add(controls, HTML, 'span', {id: 'matched'});
+  const search = add(controls, HTML, 'input', {placeholder: 'Search, or a regex', 'aria-label': 'Search'});
+  const reset = add(controls, HTML, 'button', {}, 'Reset zoom');
+  const details = add(panel, HTML, 'div', {id: 'details'});
+
+  function duration(nanos) {
+    const [unit, name] = nanos < 1e6 ? [1e3, 'us'] : nanos < 1e9 ? [1e6, 'ms'] : [1e9, 's'];
+    return `${(nanos / unit).toFixed(3)} ${name}`;
+  }
+  const share = (part, whole) => `${(100 * part / (whole || 1)).toFixed(2)}%`;
+
+  // A name in `room` characters. The end of a path says more than its beginning.
+  function label(name, room) {
+    if (room < 3) return '';
+    const isBalanced = text => text.split(/[<(]/).length === text.split(/[>)]/).length;
+    let tail = name;
+    for (let at = name.indexOf('::'); at >= 0 && tail.length > room; at = name.indexOf('::', at + 2)) {
+      if (isBalanced(name.slice(at + 2))) tail = name.slice(at + 2);
+    }
+    const letters = [...tail];
+    return letters.length > room ? `${letters.slice(0, room - 1).join('')}…` : tail;
+  }
+
+  function drawBlock(layer, block, x, width, classes) {
+    const [name, color] = data.names[block.name], y = layout.top + block.depth * layout.row;
+    if (matches) classes += matches[block.name] ? ' match' : block.hides ? ' holds' : ' other';
+    const group = add(layer, SVG, 'g', {class: width < 2 ? `${classes} thin` : classes});
+    group.block = block;
+    add(group, SVG, 'title', {}, `${name} (${duration(block.total)}, ${share(block.total, blocks[0].total)})`);
+    add(group, SVG, 'rect', {x, y, width, height: layout.row - 1, fill: color});
+    const text = label(name, Math.floor((width - 6) / layout.character));
+    if (text) add(group, SVG, 'text', {x: x + 3, y: y + 12}, text);
+  }
+
+  function draw() {
+    const inner = (root.clientWidth || innerWidth) - 2 * layout.margin, scale = inner / (focus.total || 1);
+    const shown = [];
+    for (let id = focus.id; id < focus.end;) {
+      const block = blocks[id];
+      block.hides = false;
+      if (block === focus || block.total * scale >= layout.narrowest) {
+        shown.push(block);
+        id++;
+        continue;
+      }
+      // A match that is too narrow to draw tints the box that has to be zoomed into.
+      for (; id < block.end; id++) if (matches?.[blocks[id].name]) block.parent.hides = true;
+    }
+    const layer = document.createDocumentFragment();
+    for (let block = focus.parent; block; block = block.parent) {
+      block.hides = false;
+      drawBlock(layer, block, layout.margin, inner, 'above');
+    }
+    let rows = 0;
+    for (const block of shown) {
+      const width = block === focus ? inner : block.total * scale;
+      drawBlock(layer, block, layout.margin + (block.offset - focus.offset) * scale, width, '');
+      rows = Math.max(rows, block.depth + 1);
+    }
+    byId('boxes').replaceChildren(layer);
+    root.setAttribute('height', layout.top + rows * layout.row + layout.margin);
+    reset.disabled = focus === blocks[0];
+    matched.textContent = matches ? `${share(matchedTime(), focus.total)} matched` : '';
+  }
+
+  // A match inside another counts once.
+  function matchedTime() {
+    let time = 0;
+    for (let id = focus.id; id < focus.end;) {
+      const block = blocks[id];
+      if (matches[block.name]) time += block.total;
+      id = matches[block.name] ? block.end : id + 1;
+    }
+    return time;
+  }
+
+  // Names are full of brackets and stars, so the text counts both as it is and as a pattern.
+  // It is sensitive to case only if it has a capital.
+  function find(text) {
+    const anyCase = text === text.toLowerCase();
+    let pattern = null;
+    try { pattern = new RegExp(text, anyCase ? 'i' : ''); } catch { /* It can only be literal. */ }
+    const fits = ([name]) => (anyCase ? name.toLowerCase() : name).includes(text) || Boolean(pattern?.test(name));
+    matches = text ? data.names.map(fits) : null;
+  }
+
+  function describe(block) {
+    details.replaceChildren();
+    details.className = block ? 'busy' : '';
+    if (!block) return add(details, HTML, 'span', {class: 'quiet'}, HINT);
+    const [name, , source] = data.names[block.name];
+    const facts = [`${duration(block.total)}${block.guess ? ', estimated' : ''} (${share(block.total, blocks[0].total)})`];
+    facts.push(`self ${duration(block.own)}`);
+    if (block.calls) facts.push(`${block.calls.toLocaleString('en')} call${block.calls === 1 ? '' : 's'}`);
+    add(details, HTML, 'span', {id: 'name'}, name);
+    add(details, HTML, 'span', {}, facts.join('  ·  '));
+    add(details, HTML, 'span', {id: 'source', class: 'quiet'}, source);
+  }
+
+  // The address holds the zoom and the search, so a link keeps them and Back undoes a zoom.
+  function remember(method) {
+    const state = new URLSearchParams();
+    if (focus.id) state.set('zoom', focus.id);
+    if (search.value) state.set('search', search.value);
+    try { history[method](null, '', `#${state}`); } catch { /* A sandbox may forbid it. */ }
+  }
+
+  function recall() {
+    const state = new URLSearchParams(location.hash.slice(1));
+    focus = blocks[Number(state.get('zoom'))] ?? blocks[0];
+    search.value = state.get('search') ?? '';
+    find(search.value);
+    draw();
+  }
+
+  function zoom(block) {
+    focus = block;
+    remember('pushState');
+    draw();
+  }
+
+  function searchFor(text) {
+    search.value = text;
+    find(text);
+    remember('replaceState');
+    draw();
+  }
+
+  const blockAt = event => event.target.parentNode.block;
+  byId('boxes').addEventListener('click', event => blockAt(event) && zoom(blockAt(event)));
+  byId('boxes').addEventListener('mouseover', event => describe(blockAt(event)));
+  byId('boxes').addEventListener('mouseout', () => describe(null));
+  reset.addEventListener('click', () => zoom(blocks[0]));
+  search.addEventListener('input', () => searchFor(search.value));
+  addEventListener('keydown', event => {
+    if (event.key === 'Escape') {
+      search.blur();
+      if (search.value) searchFor(''); else if (focus.id) zoom(blocks[0]);
+    } else if (event.key === '/' && event.target !== search || event.key === 'f' && (event.ctrlKey || event.metaKey)) {
+      event.preventDefault();
+      search.focus();
+      search.select();
+    }
+  });
+  addEventListener('scroll', () => byId('header').setAttribute('transform', `translate(0 ${scrollY})`));
+  addEventListener('popstate', recall);
+
+  root.removeAttribute('viewBox');
+  root.setAttribute('width', '100%');
+  describe(null);
+  recall();
+  // The width also changes when a zoom makes the scroll bar come or go.
+  let width = root.clientWidth;
+  const refit = () => { if (width !== (width = root.clientWidth)) draw(); };
+  new ResizeObserver(refit).observe(panel);
+})();

@@ -1,0 +1,177 @@
+//! What the formats that list every event have in common.
+//!
+//! A timeline keeps the clock's own times so that threads line up. A stall is therefore a slice of
+//! its own, which keeps it out of the self time of the function around it.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use fntrace_format::{Nanos, PointKind, SiteId, Source, Stall, TaskId};
+
+use super::fit::Load;
+use crate::calls::{Call, Frame, GAP_TEXT, Visitor, stall_text};
+use crate::escape::escape;
+use crate::points::point_text;
+use crate::view::View;
+
+/// Above every id that Linux gives out: where a task's record is lost, it gets a track from here on.
+const FIRST_MADE_UP_ID: u64 = 1 << 22;
+
+/// The category of what is about fntrace and not about the program.
+pub(super) const OWN_CATEGORY: &str = "fntrace";
+
+/// A task as a viewer knows it. Its names are safe to print.
+pub(super) struct Track {
+    pub(super) task: TaskId,
+    pub(super) pid: u64,
+    pub(super) tid: u64,
+    pub(super) name: String,
+    /// Set for the first track of each process.
+    pub(super) process_name: Option<String>,
+}
+
+/// A format. It appends to its buffer, which is emptied every few thousand events.
+pub(super) trait Timeline {
+    fn buffer(&mut self) -> &mut Vec<u8>;
+    fn begin_track(&mut self, track: &Track);
+    /// `arguments` is empty if there are none.
+    fn open(&mut self, frame: &Frame, depth: usize, arguments: &[u8]);
+    /// `result` is empty if there is none.
+    fn close(&mut self, call: &Call, result: &[u8]);
+    fn stall(&mut self, from: Nanos, to: Nanos, text: &str);
+    /// Something that took no time. `is_own` puts it in [`OWN_CATEGORY`].
+    fn instant(&mut self, time: Nanos, text: &str, is_own: bool);
+    /// After the last event.
+    fn end(&mut self) {}
+}
+
+/// Frames that never closed end with their task.
+pub(super) fn write(view: &View, format: impl Timeline, out: &mut dyn Write) -> io::Result<Load> {
+    let mut empty = |buffer: &mut Vec<u8>| out.write_all(buffer).map(|()| buffer.clear());
+    let mut feeder = Feeder {
+        format,
+        load: Load::default(),
+    };
+    for track in tracks(view) {
+        feeder.format.begin_track(&track);
+        let mut walk = view.walk(track.task, feeder);
+        while walk.advance() {
+            empty(walk.visitor().format.buffer())?;
+        }
+        feeder = walk.finish();
+    }
+    feeder.format.end();
+    empty(feeder.format.buffer())?;
+    Ok(feeder.load)
+}
+
+fn tracks<'a>(view: &'a View) -> impl Iterator<Item = Track> + 'a {
+    // A process is called what its first thread is, whether or not that is shown.
+    let mut unnamed = HashMap::new();
+    for info in view.metadata().tasks.values() {
+        unnamed.entry(info.task.pid).or_insert(&info.task.name);
+    }
+    view.tasks().map(move |id| {
+        let made_up = FIRST_MADE_UP_ID + u64::from(id.0);
+        let task = view.task(id);
+        Track {
+            task: id,
+            pid: task.map_or(made_up, |task| task.pid.into()),
+            tid: task.map_or(made_up, |task| task.tid.into()),
+            name: escape(task.map_or("?", |task| &task.name)).into_owned(),
+            process_name: match task {
+                Some(task) => (unnamed.remove(&task.pid)).map(|name| escape(name).into_owned()),
+                None => Some("?".into()),
+            },
+        }
+    })
+}
+
+struct Feeder<T> {
+    format: T,
+    load: Load,
+}
+
+impl<T: Timeline> Visitor for Feeder<T> {
+    #[inline(always)]
+    fn open(&mut self, frame: &Frame, depth: usize) {
+        self.open_with(frame, depth, &[]);
+    }
+
+    #[inline(always)]
+    fn close(&mut self, call: &Call) {
+        self.close_with(call, &[]);
+    }
+
+    #[inline(always)]
+    fn open_with(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
+        self.format.open(frame, depth, arguments);
+    }
+
+    #[inline(always)]
+    fn close_with(&mut self, call: &Call, result: &[u8]) {
+        self.load.add_call(call);
+        self.format.close(call, result);
+    }
+
+    fn stall(&mut self, from: Nanos, to: Nanos, why: Stall, depth: usize) {
+        self.load.reach(depth);
+        self.format.stall(from, to, stall_text(why));
+    }
+
+    fn gap(&mut self, time: Nanos, depth: usize) {
+        self.load.reach(depth);
+        self.format.instant(time, GAP_TEXT, true);
+    }
+
+    fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8], depth: usize) {
+        if let Some(text) = point_text(kind, payload) {
+            self.load.reach(depth);
+            self.format.instant(time, &text, false);
+        }
+    }
+}
+
+/// Something that a format works out once for each site.
+pub(super) struct BySite<T> {
+    dense: Vec<Option<T>>,
+    /// Ids so large that only a damaged trace has them.
+    sparse: HashMap<SiteId, T>,
+}
+
+impl<T> BySite<T> {
+    pub(super) fn new(view: &View) -> Self {
+        Self {
+            dense: view.metadata().sites.keys().map(|_| None).collect(),
+            sparse: HashMap::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&mut self, site: SiteId, make: impl FnOnce() -> T) -> &T {
+        match self.dense.get_mut(site.0 as usize) {
+            Some(slot) => slot.get_or_insert_with(make),
+            None => self.sparse.entry(site).or_insert_with(make),
+        }
+    }
+}
+
+/// The name and the text of each argument that was recorded.
+pub(super) fn argument_texts(view: &View, site: SiteId, bytes: &[u8]) -> Vec<(String, String)> {
+    let signature = view.signature(site);
+    signature.map_or_else(Vec::new, |it| it.arguments(&view.metadata().types, bytes))
+}
+
+/// The text of the result, if one was recorded.
+#[inline(always)]
+pub(super) fn result_text(view: &View, site: SiteId, bytes: &[u8]) -> Option<String> {
+    match bytes {
+        [] => None,
+        _ => view.signature(site)?.result(&view.metadata().types, bytes),
+    }
+}
+
+/// Such as `src/main.rs:12`, safe to print.
+pub(super) fn source_text(source: &Source) -> String {
+    format!("{}:{}", escape(&source.file), source.line)
+}
