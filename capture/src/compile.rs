@@ -117,7 +117,9 @@ impl Compiler<'_> {
         let Limits {
             string, elements, ..
         } = self.limits;
-        (4 * u32::from(string).max(32 * u32::from(elements))).clamp(4 << 10, 64 << 10)
+        (4 * u32::from(string).max(32 * u32::from(elements)))
+            .clamp(4 << 10, 64 << 10)
+            .next_multiple_of(16)
     }
 
     /// `usual` are the registers of a short plan. With `keeps`, the first argument points to the
@@ -172,6 +174,10 @@ impl Compiler<'_> {
     fn write_plan(&mut self, words: &[u32], keeps: bool, mut follow: Vec<Op>) -> u32 {
         let mut draft = Draft::default();
         let begin = Op {
+            size: words
+                .iter()
+                .any(|it| (spot::X87..spot::END).contains(it))
+                .into(),
             other: self.budget(),
             ..Op::default()
         };

@@ -85,6 +85,8 @@ enum State {
 
 pub(crate) struct Filters {
     pub(crate) rules: Rules,
+    /// How patterns are written, in other options too.
+    pub(crate) syntax: Syntax,
     pub(crate) tids: Vec<u32>,
     pub(crate) range: RangeSpec,
     /// Whether the trace about to be shown was just recorded with `rules`.
@@ -135,6 +137,7 @@ impl Filters {
         }
         Ok(Self {
             rules,
+            syntax,
             tids: args.tid,
             range: args.time_range.unwrap_or_default(),
             were_recorded: false,

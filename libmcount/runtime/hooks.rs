@@ -2,6 +2,7 @@
 
 use crate::layout::{self, Slot, Thread, kind};
 use crate::slow_path::{self, EntryFrame};
+use crate::{capture, plan};
 use core::mem::offset_of;
 
 /// The offset of a field of the frame from the entry hook's stack pointer.
@@ -20,6 +21,7 @@ const _: () = {
 
 core::arch::global_asm!(
     include_str!("hooks.s"),
+    include_str!("capture/hooks.s"),
     DIRECTORY = const layout::DIRECTORY,
     POOL = const layout::POOL,
     POOL_SIZE = const layout::POOL_SIZE,
@@ -48,6 +50,15 @@ core::arch::global_asm!(
     DIRECT_TARGET = const frame!(direct_target),
     THUNK_TARGET = const frame!(thunk_target),
     RETURN_ADDRESS = const frame!(return_address),
+    CAPTURES = const layout::STATE + offset_of!(layout::State, captures),
+    INDEX = const plan::INDEX,
+    SHORT_MASK = const (1 << plan::SHORT_BITS) - 1,
+    FUNCTION_MASK = const crate::thunks::FUNCTION_MASK,
+    ATTEMPT = const offset_of!(Thread, attempt),
+    KIND_ARGUMENTS = const kind::ARGUMENTS,
+    KIND_RESULT = const kind::RESULT,
+    capture = sym capture::capture,
+    interpret = sym capture::interpret,
     slow_enter = sym slow_path::enter,
     slow_exit = sym slow_path::exit,
 );

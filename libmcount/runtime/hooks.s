@@ -115,6 +115,7 @@ on_entry:
     .cfi_startproc
     .cfi_def_cfa_offset 16
     save_registers
+.Lentry_saved:
     lea rcx, [rip+__ehdr_start+{POOL}]
     mov rdx, [rsp+{RETURN_ADDRESS}]
     mov rax, rdx
@@ -157,6 +158,7 @@ on_nothing:
 on_exit:
     .cfi_startproc
     save_registers
+.Lexit_saved:
     lea rax, [rip+__ehdr_start+{POOL}]
     mov esi, [rsp]
     sub esi, eax

@@ -1,7 +1,7 @@
 //! The code that runs inside the traced program.
 //!
 //! It has no libc, no allocator, no lock and no writable data of its own, and needs no relocation.
-//! It touches no vector or x87 register, and gives back every general one. It makes no system
+//! It changes no vector or x87 register, and gives back every general one. It makes no system
 //! call, because a seccomp filter could answer with death: it waits by spinning.
 //!
 //! Any instruction may be interrupted by a signal handler that runs hooks itself, or that never
@@ -14,8 +14,11 @@
 
 #[path = "../src/layout.rs"]
 pub mod layout;
+#[path = "../src/plan.rs"]
+pub mod plan;
 
 mod backtrace;
+mod capture;
 mod hooks;
 mod region;
 mod remote_call;

@@ -50,14 +50,18 @@ fn now() -> u64 {
     }
 }
 
+pub(crate) fn is_tracer_alive() -> bool {
+    const FUTEX_TID_MASK: u32 = 0x3fff_ffff;
+    // SAFETY: the address is in the shared memory. A later tracer gives a new one, and unmaps the
+    // old only while no thread stands in the runtime.
+    let lifeline = unsafe { &*(state().lifeline.load(Relaxed) as *const AtomicU32) };
+    lifeline.load(Relaxed) & FUTEX_TID_MASK != 0
+}
+
 /// Spins until `done`. If the tracer is gone, mutes the thread and gives false.
 fn wait(mut done: impl FnMut() -> bool) -> bool {
-    const FUTEX_TID_MASK: u32 = 0x3fff_ffff;
     while !done() {
-        // SAFETY: the address is in the shared memory. A later tracer gives a new one, and unmaps
-        // the old only while no thread stands in the runtime.
-        let lifeline = unsafe { &*(state().lifeline.load(Relaxed) as *const AtomicU32) };
-        if lifeline.load(Relaxed) & FUTEX_TID_MASK == 0 {
+        if !is_tracer_alive() {
             store::<MUTED>(1);
             // The assembly hooks now go round the ring for ever, which spares them a test.
             store::<LIMIT>(u64::MAX);
@@ -125,5 +129,30 @@ pub(crate) fn ask(request: u64) {
         if wait(|| load::<REQUEST>() == 0) {
             record_stall(request, since);
         }
+    }
+}
+
+/// In bytes.
+pub(crate) fn size() -> u64 {
+    load::<{ offset_of!(Thread, mask) }>() + 1
+}
+
+/// The head, if this many bytes are free beyond it.
+pub(crate) fn head_with_room(bytes: u64) -> Option<u64> {
+    let head = load::<{ offset_of!(Thread, head) }>();
+    (head - load::<{ offset_of!(Thread, tail) }>() + bytes <= size()).then_some(head)
+}
+
+/// Waits until this many bytes, at most a quarter of the ring, are free. Gives false if muted.
+pub(crate) fn make_room(bytes: u64) -> bool {
+    !is_muted() && (head_with_room(bytes).is_some() || record_stall(0, now()))
+}
+
+/// Writes a word beyond the head. Only code that the tracer restarts may do so.
+pub(crate) fn put(position: u64, word: u64) {
+    let offset = position & load::<{ offset_of!(Thread, mask) }>();
+    // SAFETY: the mask keeps the offset in the ring, which follows the thread's block.
+    unsafe {
+        asm!("mov gs:[{}+{}], {}", in(reg) offset, const size_of::<Thread>(), in(reg) word, options(nostack));
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::layout::{self, FUNCTION_BITS, GENERATED, UNTIMED, request};
 use crate::region::{self, bucket, slot, state};
-use crate::ring;
+use crate::{capture, ring};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub(crate) const FUNCTION_MASK: u32 = (1 << FUNCTION_BITS) - 1;
@@ -46,7 +46,7 @@ pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> O
     // Whoever generates code may walk or move its frames, and would stumble over a thunk.
     let cookie = suitable[usize::from(timed && region::code_at(return_address).is_none())];
     let timed = cookie == function;
-    let offset = allocate()?;
+    let offset = allocate(function)?;
     let slot = slot(offset);
     slot.return_address.store(return_address, Relaxed);
     slot.cookie.store(cookie, Relaxed);
@@ -62,14 +62,13 @@ pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> O
     }
 }
 
-fn allocate() -> Option<u32> {
+fn allocate(function: u32) -> Option<u32> {
     if ring::is_muted() {
         return None;
     }
     let state = state();
-    let offset = state
-        .pool_used
-        .fetch_add(layout::THUNK_SIZE as u64, Relaxed);
+    let (choice, size) = capture::thunk_choice(function);
+    let offset = state.pool_used.fetch_add(size, Relaxed) + u64::from(choice);
     let is_ready = || offset < state.pool_ready.load(Acquire);
     if !is_ready() && offset < layout::POOL_SIZE as u64 {
         ring::ask(request::THUNKS);

@@ -4,13 +4,18 @@ use crate::DIRECTORY;
 use crate::layout::{DETOURS, DISPATCH_DEPTH, POOL, POOL_SIZE, THUNK_SIZE, kind};
 use std::ops::Range;
 
-/// The thunks at these offsets of the pool.
-pub fn thunks(offsets: Range<usize>) -> Vec<u8> {
+/// The thunks at these offsets of the pool. If they come `in_pairs`, every second one records a
+/// result.
+pub fn thunks(offsets: Range<usize>, in_pairs: bool) -> Vec<u8> {
     let mut code = Vec::with_capacity(offsets.len());
     let moved_code = (DISPATCH_DEPTH as u8 + 8).wrapping_neg();
     let to_slot = POOL_SIZE as i32 - (THUNK_SIZE as i32 - 1);
     for offset in offsets.step_by(THUNK_SIZE) {
-        let to_hook = DIRECTORY.on_exit as i32 - (POOL + offset + kind::EXIT as usize) as i32;
+        let hook = match in_pairs && offset & THUNK_SIZE != 0 {
+            true => DIRECTORY.on_exit_with_values,
+            false => DIRECTORY.on_exit,
+        };
+        let to_hook = hook as i32 - (POOL + offset + kind::EXIT as usize) as i32;
         code.extend([0xff, 0x54, 0x24, moved_code]); // call [rsp-64]
         code.push(0xe8); // call on_exit
         code.extend(to_hook.to_le_bytes());
@@ -55,7 +60,7 @@ mod tests {
 
     #[test]
     fn a_thunk_calls_the_exit_hook_and_returns_through_its_own_slot() {
-        let code = thunks(4096..4096 + THUNK_SIZE);
+        let code = thunks(4096..4096 + THUNK_SIZE, true);
         let decoded: Vec<_> = Decoder::with_ip(64, &code, POOL as u64 + 4096, 0)
             .into_iter()
             .collect();

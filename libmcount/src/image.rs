@@ -23,7 +23,7 @@ pub const DIRECTORY: Directory = {
 mod tests {
     use super::*;
     use goblin::elf::Elf;
-    use iced_x86::{Decoder, FlowControl, Instruction, InstructionInfoFactory, Mnemonic};
+    use iced_x86::{Decoder, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess};
 
     fn section(name: &str) -> std::ops::Range<usize> {
         let elf = Elf::parse(IMAGE).unwrap();
@@ -43,7 +43,7 @@ mod tests {
     }
 
     #[test]
-    fn uses_only_general_registers() {
+    fn changes_only_general_registers() {
         let mut factory = InstructionInfoFactory::new();
         let code = decode(section(".text"));
         assert!(code.len() > 300);
@@ -51,8 +51,11 @@ mod tests {
             assert!(!instruction.is_invalid(), "at {:#x}", instruction.ip());
             for used in factory.info(&instruction).used_registers() {
                 let register = used.register();
+                let is_saved = instruction.mnemonic() == Mnemonic::Fxsave
+                    || instruction.mnemonic() == Mnemonic::Movups
+                        && used.access() == OpAccess::Read;
                 assert!(
-                    register.is_gpr() || register.is_segment_register(),
+                    is_saved || register.is_gpr() || register.is_segment_register(),
                     "{register:?} at {:#x}",
                     instruction.ip()
                 );

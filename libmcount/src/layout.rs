@@ -136,6 +136,10 @@ pub struct State {
     pub clock_gettime: AtomicU64,
     /// The region's [`standing`].
     pub standing: AtomicU64,
+    /// Address of the mapping that `plan` describes, or 0 if no values are recorded.
+    pub captures: AtomicU64,
+    /// 1 if thunks are handed out in pairs, of which the second records a result. Otherwise 0.
+    pub pairs_thunks: AtomicU64,
     /// For the tracer: the address of the largest mapping of the shared memory.
     pub window: AtomicU64,
     /// For the tracer: the size of that mapping.
@@ -171,8 +175,10 @@ pub struct Thread {
     pub request: AtomicU64,
     /// Not 0 while the thread spins for room in the ring.
     pub starved: AtomicU64,
+    /// While a capture plan is being followed, the stack pointer with which to abandon it. Else 0.
+    pub attempt: AtomicU64,
     /// Keeps the tracer's stores to `tail` off the line that every hook writes.
-    pub spacing: [u64; 9],
+    pub spacing: [u64; 8],
     /// Bytes ever read.
     pub tail: AtomicU64,
 }
@@ -183,6 +189,8 @@ pub mod request {
     pub const MODULES: u64 = 1;
     /// Write more thunks.
     pub const THUNKS: u64 = 2;
+    /// Say afresh which memory is safe to read.
+    pub const MEMORY: u64 = 3;
 }
 
 /// Size of a record in a ring:
@@ -211,6 +219,11 @@ pub mod kind {
     /// The thread has waited for the tracer. The tag holds the request, or 0 for a full ring,
     /// and the address holds the time waited.
     pub const STALL: u32 = 5;
+    /// The next entry at this stack address has arguments. The time holds the function's number,
+    /// and the tag a number of words. They follow, in as many records as it takes.
+    pub const ARGUMENTS: u32 = 6;
+    /// The same for the next return.
+    pub const RESULT: u32 = 7;
     /// A function returned. It is the offset in a thunk that the exit hook returns to, so that
     /// the hook's return address makes the tag.
     pub const EXIT: u32 = 9;
@@ -243,7 +256,19 @@ pub struct Directory {
     /// Code that makes a system call for the tracer and can find its own way back.
     pub remote_call: Span,
     /// Code that writes a record. A thread that takes a signal here must start the span again.
-    pub restartable: [Span; 4],
+    pub restartable: [Span; 6],
+    /// What the stubs of functions with a capture plan call.
+    pub on_entry_with_values: u32,
+    /// What the second thunk of a pair calls.
+    pub on_exit_with_values: u32,
+    /// A thread here has finished its plan, though its `attempt` is still set.
+    pub plan_committed: u32,
+    /// Where a thread goes on that takes a signal anywhere else while `attempt` is set.
+    pub abandon_plan: u32,
+    /// The one instruction that reads the program's memory.
+    pub load_word: u32,
+    /// Where a thread goes on if that faults.
+    pub load_failed: u32,
 }
 
 const _: () = {

@@ -88,7 +88,7 @@ pub enum Code {
     /// Ends a plan or a routine.
     #[default]
     End,
-    /// Starts a plan that may write `other` bytes.
+    /// Starts a plan that may write `other` bytes. Its `size` is 1 if it needs the x87's registers.
     Begin,
     /// Keeps the word at `at` until the call returns.
     Keep,

@@ -172,6 +172,19 @@ impl Plan {
         Ok(Patches { stubs, edits })
     }
 
+    /// Has the stubs of some requests call another hook, whose address is the stub area's second
+    /// word as the usual one's is its first.
+    pub fn divert(&self, patches: &mut Patches, hook: u64, is_diverted: impl Fn(usize) -> bool) {
+        /// From a cookie to the displacement in the `call` that follows it.
+        const TO_CALL: u32 = 6;
+        update(&mut patches.stubs, 8, |_| hook.to_le_bytes());
+        for &(at, request) in &self.cookies {
+            if is_diverted(request as usize) {
+                add(&mut patches.stubs, at + TO_CALL, 8);
+            }
+        }
+    }
+
     /// Where a thread at the file address `address` really is, or `None` if that is not code of
     /// ours. `stub_area` is as in [`Placement`].
     pub fn locate(&self, stub_area: u64, address: u64) -> Option<Place> {

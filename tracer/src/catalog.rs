@@ -3,6 +3,7 @@
 use crate::drain::Drain;
 use crate::prepare::{Prepared, Role, prepare};
 use crate::selection::Selection;
+use crate::values::ModuleValues;
 use fntrace_format::{self as format, FileAddress, ModuleId, Record, text};
 use fntrace_symbols::{Elf, ElfError, Search, hex, program_header::PT_LOAD};
 use std::collections::HashMap;
@@ -32,6 +33,7 @@ impl File {
 pub(crate) struct Module {
     pub(crate) file: Arc<File>,
     pub(crate) prepared: Prepared,
+    pub(crate) values: ModuleValues,
     /// The runtime's number for the function of the first hook. No two modules share a number.
     pub(crate) first_function: u32,
 }
@@ -113,6 +115,7 @@ impl<'a> Catalog<'a> {
         let executable = executable.map(|executable| &executable.prepared);
         let prepared = prepare(&file.elf, file.name(), role, self.selection, executable);
         let module = Arc::new(Module {
+            values: self.selection.values.plan(&file, &prepared),
             file,
             prepared,
             first_function: self.next_function,

@@ -26,9 +26,11 @@ mod session;
 mod space;
 mod supervisor;
 mod system;
+mod values;
 
 pub use clock::Clock;
 pub use error::Error;
 pub use lines::Lines;
 pub use recording::{Outcome, RING_SIZES, Recording};
 pub use selection::{Libcalls, PatternError, Rule, Selection};
+pub use values::{Side, ValueRule, ValueRuleError, Values};

@@ -35,6 +35,7 @@ impl Ring {
             &thread.muted,
             &thread.request,
             &thread.starved,
+            &thread.attempt,
         ] {
             field.store(0, Relaxed);
         }
@@ -143,6 +144,11 @@ impl RawRecord {
 
     pub(crate) fn cookie(self) -> u32 {
         self.low as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn to_bytes(self) -> [u8; RECORD_SIZE] {
+        (u128::from(self.low) | u128::from(self.high) << 64).to_le_bytes()
     }
 
     /// A record holds 48 bits of its time. This is the nearest time to `now` that has them.

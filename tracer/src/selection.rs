@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use fntrace_symbols::{Demangle, demangle, without_clone_suffix};
 use regex::Regex;
 
+use crate::values::Values;
+
 /// Whose calls to other modules are recorded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Libcalls {
@@ -30,6 +32,8 @@ pub struct Selection {
     pub force: bool,
     /// Whether every return address is left as it is, so that only entries are recorded.
     pub estimate_returns: bool,
+    /// Which arguments and results to record.
+    pub values: Values,
 }
 
 impl Selection {

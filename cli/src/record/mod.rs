@@ -1,6 +1,7 @@
 //! The `record` command: its options, and what it tells the user afterwards.
 
 mod rules;
+mod values;
 
 use std::ffi::OsString;
 
@@ -20,6 +21,8 @@ use rules::Rules;
 pub(crate) struct RecordArgs {
     #[command(flatten)]
     rules: Rules,
+    #[command(flatten)]
+    values: values::ValueArgs,
     /// Record the library calls of libraries too; implies --force
     #[arg(short = 'l', long)]
     nest_libcall: bool,
@@ -106,6 +109,7 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
         ));
     }
     let mut selection = Selection::new(args.rules.parse().map_err(Failure::usage)?);
+    selection.values = args.values.parse(&common.filters).map_err(Failure::usage)?;
     selection.min_size = filters.least_size();
     selection.force = args.force || args.nest_libcall;
     selection.estimate_returns = args.estimate_return;
@@ -165,6 +169,11 @@ fn explain(recording: &Recording, outcome: &Outcome) {
             " of the executable (add @LIBRARY for a library's)"
         };
         say(format!("the pattern '{rule}' matched no function{hint}"));
+    }
+    for rule in recording.selection.values.unmatched() {
+        say(format!(
+            "'{rule}' records no values: it matched no traced function"
+        ));
     }
     if outcome.unpatched > 0 {
         let Outcome {

@@ -2,7 +2,9 @@
 
 mod family;
 mod output;
+mod payloads;
 mod recorder;
+mod signatures;
 mod sites;
 mod stack;
 mod stream;

@@ -1,10 +1,12 @@
 //! Gives the trace's numbers to functions and call sites as they are first seen.
 
+use super::signatures::Signatures;
 use super::stack::{Call, Origin};
 use crate::catalog::{Loaded, Module};
 use crate::lines::Called;
 use crate::prepare;
 use crate::process::PAGE;
+use fntrace_capture::Planned;
 use fntrace_format::{
     FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter,
 };
@@ -20,6 +22,7 @@ pub(super) struct Sites {
     modules: Vec<Arc<Module>>,
     functions: HashMap<(ModuleId, u64, bool), FunctionId>,
     sites: HashMap<(FunctionId, Caller), SiteId>,
+    signatures: Signatures,
 }
 
 impl Sites {
@@ -45,16 +48,41 @@ impl Sites {
         }
     }
 
-    fn function(&self, number: u32) -> Option<(&Arc<Module>, &prepare::Function)> {
+    /// The module of the function with this number, and the index of its hook there.
+    fn hook(&self, number: u32) -> Option<(&Arc<Module>, usize)> {
         let after = self
             .modules
             .partition_point(|module| module.first_function <= number);
         let module = self.modules[..after].last()?;
-        let hook = module
-            .prepared
-            .hooks
-            .get((number - module.first_function) as usize)?;
-        Some((module, hook.function.as_ref()?))
+        Some((module, (number - module.first_function) as usize))
+    }
+
+    fn function(&self, number: u32) -> Option<(&Arc<Module>, &prepare::Function)> {
+        let (module, index) = self.hook(number)?;
+        Some((module, module.prepared.hooks.get(index)?.function.as_ref()?))
+    }
+
+    fn planned(&self, number: u32) -> Option<&Planned> {
+        let (module, index) = self.hook(number)?;
+        module.values.of(index)
+    }
+
+    /// Names the functions that a call's arguments or its result point to.
+    pub(super) fn add_names(
+        &mut self,
+        call: &Call,
+        is_exit: bool,
+        bytes: &mut Vec<u8>,
+        code: &[Loaded],
+    ) {
+        if let Some(Planned { signature, .. }) = self.planned(call.function) {
+            let size = if is_exit {
+                signature.exit.size
+            } else {
+                signature.entry.size
+            };
+            self.signatures.add_names(bytes, size as usize, code);
+        }
     }
 
     /// Whether a library call to `import` leads straight to `function`.
@@ -116,16 +144,22 @@ impl Sites {
             origin,
             timed: cookie & UNTIMED == 0,
             usual_distance: Call::NO_DISTANCE,
+            result_layout: self.planned(number).map_or(0, |it| it.result_layout),
+            has_names: self.planned(number).is_some_and(|it| it.has_names),
         })
     }
 
     fn function_id(&mut self, number: u32, writer: &mut TraceWriter) -> Option<FunctionId> {
-        let (module, function) = self.function(number)?;
+        let (module, hook) = self
+            .hook(number)
+            .map(|(module, hook)| (Arc::clone(module), hook))?;
+        let function = module.prepared.hooks.get(hook)?.function.as_ref()?;
         let key = (module.file.id, function.address, function.is_import);
         if let Some(&id) = self.functions.get(&key) {
             return Some(id);
         }
         let id = FunctionId(self.functions.len() as u32);
+        let signature = self.signatures.describe(&module, hook, writer);
         writer.describe(&Record::Function(Function {
             id,
             module: module.file.id,
@@ -134,7 +168,7 @@ impl Sites {
             size: function.size,
             library_call: function.is_import,
             library: None,
-            signature: None,
+            signature,
             source: None,
         }));
         self.functions.insert(key, id);

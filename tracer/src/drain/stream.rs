@@ -1,6 +1,7 @@
 //! One thread's records, on their way from its ring to its chunks.
 
 use super::output::Output;
+use super::payloads::{self, Key, Waiting};
 use super::stack::{Call, Event, OutOfTurn, Parked, Stack};
 use crate::catalog::Loaded;
 use crate::ring::{RawRecord, Ring};
@@ -31,6 +32,9 @@ pub(super) struct Stream {
     /// How far it had been written when last looked at.
     head: u64,
     last: Ticks,
+    values: Waiting,
+    /// For the values of an everyday event.
+    scratch: Vec<u8>,
 }
 
 impl Stream {
@@ -43,6 +47,8 @@ impl Stream {
             position: 0,
             head: 0,
             last: now,
+            values: Waiting::default(),
+            scratch: Vec::new(),
         }
     }
 
@@ -86,10 +92,15 @@ impl Stream {
         let mut is_blocked = false;
         while self.position != self.head && !is_blocked {
             let end = self.position + batch.min(self.head - self.position);
-            while self.position != end && !is_blocked {
-                self.run_everyday(end, now, &shared.calls);
+            while self.position < end && !is_blocked {
+                if self.values.is_empty() {
+                    self.run_everyday(end, now, &shared.calls);
+                    if self.position < end && self.run_with_values(end, now, &shared.calls) {
+                        continue;
+                    }
+                }
                 is_blocked =
-                    self.position != end && self.step(is_alone, now, shared, output).is_err();
+                    self.position < end && self.step(is_alone, now, shared, output).is_err();
             }
             self.ring.release(self.position);
             if self.events.sink().is_full() {
@@ -112,15 +123,55 @@ impl Stream {
         shared: &mut Shared,
         output: &mut Output,
     ) -> Result<(), OutOfTurn> {
-        self.handle(
-            self.ring.records().get(self.position),
-            in_turn,
-            now,
-            shared,
-            output,
-        )?;
-        self.position += RECORD_SIZE as u64;
+        let records = self.ring.records();
+        let record = records.get(self.position);
+        if !payloads::has_values(record) {
+            self.handle(record, in_turn, now, shared, output)?;
+            self.position += RECORD_SIZE as u64;
+        } else if payloads::extent(record) <= self.head - self.position {
+            let mut bytes = Vec::new();
+            payloads::read(records, self.position, record.number(), &mut bytes);
+            self.values.add(Key::of_values(record), bytes);
+            self.position += payloads::extent(record);
+        } else {
+            // Values are committed whole, so the program has written over the ring.
+            self.position = self.head;
+            self.events.gap(self.last);
+        }
         Ok(())
+    }
+
+    /// The loop for everyday events that directly follow their values. Gives whether it took any.
+    #[inline(never)]
+    fn run_with_values(&mut self, end: u64, now: Ticks, calls: &[Option<Call>]) -> bool {
+        let (records, start) = (self.ring.records(), self.position);
+        while self.position < end {
+            let values = records.get(self.position);
+            let next = self.position + payloads::extent(values);
+            if !payloads::has_values(values) || next >= self.head {
+                break;
+            }
+            let record = records.get(next);
+            let Some(Some(call)) = calls.get(record.number() as usize) else {
+                break;
+            };
+            if call.has_names || Key::of_values(values) != Key::of_event(record, call.function) {
+                break;
+            }
+            let time = record.time(now).max(self.last);
+            payloads::read(records, self.position, values.number(), &mut self.scratch);
+            if record.kind() == kind::ENTER && self.stack.try_enter(call, record.address()) {
+                self.events.enter_with(call.site, time, &self.scratch);
+            } else if record.kind() == kind::EXIT
+                && self.stack.try_exit(call.thunk, record.address())
+            {
+                self.events.exit_with(Ending::Returned, time, &self.scratch);
+            } else {
+                break;
+            }
+            (self.position, self.last) = (next + RECORD_SIZE as u64, time);
+        }
+        self.position != start
     }
 
     /// The loop that nearly every event goes through.
@@ -181,7 +232,28 @@ impl Stream {
                 .get_mut(number as usize)
                 .and_then(Option::as_mut)
         };
+        let is_call = matches!(
+            record.kind(),
+            kind::ENTER | kind::ENTER_BARE | kind::TAIL | kind::EXIT
+        );
+        let key = call
+            .as_ref()
+            .filter(|_| is_call)
+            .map(|call| Key::of_event(record, call.function));
+        let mut values = key.and_then(|key| self.values.get(key));
+        if let (
+            Some(bytes),
+            Some(
+                call @ Call {
+                    has_names: true, ..
+                },
+            ),
+        ) = (&mut values, call.as_deref())
+        {
+            sites.add_names(call, record.kind() == kind::EXIT, bytes, &shared.code);
+        }
         let event = &mut Event {
+            values: values.map(|bytes| &bytes[..]),
             stack: address,
             time,
             previous: self.last,
@@ -202,10 +274,10 @@ impl Stream {
             (kind::STALL, _) if self.stack.is_empty() => {}
             (kind::STALL, _) => {
                 let from = Ticks(time.0.saturating_sub(address)).max(self.last);
-                let why = if number == 0 {
-                    Stall::RingFull
-                } else {
-                    Stall::Patching
+                let why = match number.into() {
+                    0 => Stall::RingFull,
+                    layout::request::MEMORY => Stall::Other,
+                    _ => Stall::Patching,
                 };
                 self.events.stall(from, time, why);
             }
@@ -213,6 +285,7 @@ impl Stream {
             _ if !in_turn => return Err(OutOfTurn),
             _ => self.events.gap(time),
         }
+        self.values.forget(key);
         self.last = time;
         Ok(())
     }
@@ -247,6 +320,7 @@ impl Stream {
             previous,
             parked: &mut shared.parked,
             in_turn: true,
+            values: None,
             out: &mut self.events,
         };
         change(&mut self.stack, &mut event);

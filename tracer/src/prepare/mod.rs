@@ -140,6 +140,15 @@ impl Prepared {
         })
     }
 
+    /// Has the stubs of some of `hooks`, by index, call another live address.
+    pub(crate) fn divert(&self, patches: &mut Patches, hook: u64, which: impl Fn(usize) -> bool) {
+        if let Some(plan) = &self.plan {
+            plan.divert(patches, hook, |request| {
+                which(self.hook_of_request[request] as usize)
+            });
+        }
+    }
+
     /// Where a thread at `address` really is, if that is code of ours.
     pub(crate) fn locate(&self, stub_area: u64, address: u64) -> Option<Place> {
         self.plan.as_ref()?.locate(stub_area, address)

@@ -55,10 +55,14 @@ pub(super) fn patch(
             module.first_function + index as u32,
         )
     };
-    let patches = module
+    let mut patches = module
         .prepared
         .emit(stubs.wrapping_sub(*bias), *bias, region.hook(), cookie)
         .map_err(io::Error::other)?;
+    let has_plan = |index| module.values.of(index).is_some_and(|it| it.entry.is_some());
+    module
+        .prepared
+        .divert(&mut patches, region.hook_with_values(), has_plan);
     memory.write(stubs, &patches.stubs)?;
 
     // Pages that hold no edit stay shared with other processes.

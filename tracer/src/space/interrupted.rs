@@ -14,6 +14,7 @@ const RDTSC: [u8; 2] = [0x0f, 0x31];
 impl Space {
     /// Moves the thread to a place from which it goes on just the same.
     pub(crate) fn prepare_for_signal(&mut self, registers: &mut Registers) -> io::Result<()> {
+        self.abandon_plan(registers)?;
         let offset = registers.rip.wrapping_sub(self.region.base);
         let holds = |span: &&fntrace_libmcount::layout::Span| {
             (span.start.into()..span.end.into()).contains(&offset)

@@ -1,6 +1,7 @@
 //! An address space that has the runtime in it: its modules, its patches and its rings.
 
 mod auxv;
+mod captures;
 mod discover;
 mod install;
 mod interrupted;
@@ -38,6 +39,8 @@ pub(crate) struct Space {
     /// By where they resume and where they seem to stand.
     detours: HashMap<(u64, u64), u64>,
     detours_used: usize,
+    /// `None` unless values are recorded.
+    plans: Option<captures::Plans>,
 }
 
 /// Whether the error only says that the thread has been killed, which is reported anyway.
@@ -92,6 +95,7 @@ impl Space {
             passed_over: Vec::new(),
             detours: HashMap::new(),
             detours_used: 0,
+            plans: None,
         };
         let mut remote = Remote::with_runtime(tid, &memory, region.base)?;
         space.install(tid, tid, executable, witness, &mut remote, session);
@@ -111,6 +115,7 @@ impl Space {
             // The newest may have been written after the copy was made.
             detours: HashMap::new(),
             detours_used: self.detours_used,
+            plans: self.plans.clone(),
         };
         session.drain.recorder().fork_space(self.id, space.id);
         Ok(space)

@@ -145,6 +145,7 @@ impl Space {
             stubs: 0..0,
             witness: witness.clone(),
         };
+        self.install_plans(index, &installed.loaded.module, remote, session);
         let outcome = self.patch(tid, index, &mut installed, remote);
         let Loaded { module, bias } = &installed.loaded;
         if let Some(notice) = &module.prepared.notice {

@@ -89,6 +89,26 @@ impl Region {
         self.at(DIRECTORY.on_entry as usize)
     }
 
+    pub(super) fn hook_with_values(self) -> u64 {
+        self.at(DIRECTORY.on_entry_with_values as usize)
+    }
+
+    /// Says where the capture plans are, or with 0 that there are none. No thread may be running.
+    pub(super) fn set_captures(self, memory: &Memory, start: u64) -> io::Result<()> {
+        self.set(memory, offset_of!(State, captures), &[start])?;
+        if start == 0 {
+            return Ok(());
+        }
+        // Thunks that have been handed out stay as they are, and the rest are written again.
+        let used = self.get(memory, offset_of!(State, pool_used))?;
+        let used = used.next_multiple_of(2 * layout::THUNK_SIZE as u64);
+        self.set(memory, offset_of!(State, pool_used), &[used])?;
+        let ready = self.get(memory, offset_of!(State, pool_ready))?.min(used);
+        self.set(memory, offset_of!(State, pool_ready), &[ready])?;
+        self.set(memory, offset_of!(State, pairs_thunks), &[1])?;
+        self.grow_pool(memory).map(drop)
+    }
+
     /// The GS base for a thread that records nothing.
     pub(crate) fn ringless(self) -> u64 {
         self.at(layout::STATE + offset_of!(State, ringless))
@@ -131,7 +151,11 @@ impl Region {
         );
         let wanted = (2 * used).clamp(FIRST_THUNKS * layout::THUNK_SIZE, layout::POOL_SIZE);
         if wanted > ready {
-            memory.write(self.at(layout::POOL + ready), &thunks(ready..wanted))?;
+            let in_pairs = self.get(memory, offset_of!(State, pairs_thunks))? != 0;
+            memory.write(
+                self.at(layout::POOL + ready),
+                &thunks(ready..wanted, in_pairs),
+            )?;
             self.set(memory, offset_of!(State, pool_ready), &[wanted as u64])?;
         }
         Ok(wanted < layout::POOL_SIZE)

@@ -25,6 +25,12 @@ impl Supervisor<'_> {
                 emulate_rdtsc(&mut registers);
                 signal = 0;
                 self.session.notice(NO_CLOCK.into());
+            } else if matches!(signal, libc::SIGSEGV | libc::SIGBUS)
+                && space.is_at_own_load(&registers)
+                && tid.signal_code()? > 0
+            {
+                space.skip_load(tid, &mut registers)?;
+                signal = 0;
             } else {
                 space.prepare_for_signal(&mut registers)?;
             }

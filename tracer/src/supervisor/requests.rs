@@ -46,6 +46,10 @@ impl Supervisor<'_> {
                     ));
                 }
                 ring.answer();
+            } else if wanted == request::MEMORY {
+                // It fails only for a thread that has been killed.
+                let _ = space.borrow().vouch_for_memory(tid);
+                ring.answer();
             } else if wanted != 0 || hunger == task.hunger {
                 // Patching takes system calls, which only a stopped thread can make for us.
                 task.is_interrupted = task.is_interrupted || tid.interrupt().is_ok();
@@ -79,7 +83,7 @@ impl Supervisor<'_> {
             self.restart_wait(tid, &mut registers);
             return tid.set_registers(&registers);
         };
-        if ring.request() == request::THUNKS {
+        if ring.request() != request::MODULES {
             return Ok(());
         }
         let updated = self.update_modules(tid);

@@ -50,6 +50,10 @@ pub(crate) struct Call {
     pub(crate) timed: bool,
     /// How far below its parent's the frame lay last time. The same distance needs no thought.
     pub(crate) usual_distance: u32,
+    /// Which registers its result is recorded from, or 0.
+    pub(crate) result_layout: u8,
+    /// Whether its values may point to functions.
+    pub(crate) has_names: bool,
 }
 
 impl Call {
@@ -68,6 +72,7 @@ struct Frame {
     timed: bool,
     /// Whether its return closes just this frame.
     plain: bool,
+    result_layout: u8,
 }
 
 impl Frame {
@@ -82,6 +87,7 @@ impl Frame {
             chain: 0,
             timed: call.timed,
             plain: call.timed,
+            result_layout: call.result_layout,
         }
     }
 }
@@ -106,7 +112,27 @@ pub(crate) struct Event<'a, S> {
     pub(crate) parked: &'a mut Parked,
     /// Whether every other thread's earlier events have been seen, so that `parked` is current.
     pub(crate) in_turn: bool,
+    /// The arguments of an entry, or the result of a return.
+    pub(crate) values: Option<&'a [u8]>,
     pub(crate) out: &'a mut S,
+}
+
+impl<S: Sink> Event<'_, S> {
+    fn enter(&mut self, site: SiteId) {
+        match self.values {
+            Some(arguments) => self.out.enter_with(site, self.time, arguments),
+            None => self.out.enter(site, self.time),
+        }
+    }
+
+    /// The frames of a chain of tail calls return at once, and in the same registers.
+    fn give_back(&mut self, layout: u8, call: &Call) {
+        match self.values.filter(|_| layout == call.result_layout) {
+            Some(result) => self.out.exit_with(Ending::Returned, self.time, result),
+            None => self.out.exit(Ending::Returned, self.time),
+        }
+        self.previous = self.time;
+    }
 }
 
 /// The event may concern a fiber, and must be offered again in its turn.
@@ -134,6 +160,7 @@ impl Stack {
             chain: 0,
             timed: false,
             plain: false,
+            result_layout: 0,
         };
         Self {
             frames: vec![top],
@@ -204,7 +231,7 @@ impl Stack {
             });
         }
         self.frames.push(frame);
-        event.out.enter(call.site, event.time);
+        event.enter(call.site);
         Ok(())
     }
 
@@ -226,7 +253,8 @@ impl Stack {
         frame.chain = top.chain;
         if top.entry == 0 && is_same_call(top.function) {
             frame.site = top.site;
-            frame.plain = top.plain;
+            frame.plain = top.plain && top.result_layout == call.result_layout;
+            frame.result_layout = top.result_layout;
             self.frames[last] = frame;
             return Ok(());
         }
@@ -237,7 +265,7 @@ impl Stack {
             event.out.exit(Ending::TailCalled, event.time);
             self.frames[last] = frame;
         }
-        event.out.enter(call.site, event.time);
+        event.enter(call.site);
         Ok(())
     }
 
@@ -248,12 +276,16 @@ impl Stack {
     ) -> Result<(), OutOfTurn> {
         if self.return_to(event)? && self.top().thunk == call.thunk {
             let first = self.frames.len() - 1 - usize::from(self.top().chain);
+            while self.frames.len() > first && self.top().timed {
+                event.give_back(self.top().result_layout, call);
+                self.frames.pop();
+            }
             self.close(first, Ending::Returned, event);
         } else {
             // The call has returned before, as `setjmp` does, or was wrongly given up for dead.
             self.find_parent(call, event)?;
             event.out.reopen(call.site, event.time, Reopened::Resumed);
-            event.out.exit(Ending::Returned, event.time);
+            event.give_back(call.result_layout, call);
         }
         Ok(())
     }

@@ -61,6 +61,8 @@ fn call(function: char, caller: Option<char>) -> Call {
         origin: Origin::Call,
         timed: true,
         usual_distance: Call::NO_DISTANCE,
+        result_layout: 0,
+        has_names: false,
     }
 }
 
@@ -86,6 +88,7 @@ impl Thread {
             previous: Ticks(self.now - 10),
             parked: &mut self.parked,
             in_turn: true,
+            values: None,
             out: &mut self.out,
         };
         step(&mut self.stack, &mut event).unwrap();

@@ -1,0 +1,191 @@
+//! Carries out a plan's ops. It may be abandoned at any instruction.
+
+use super::memory::{Memory, MustAsk, is_plausible};
+use super::{Task, captures};
+use crate::layout::RECORD_SIZE;
+use crate::plan::{Code, Op, block, spot};
+use crate::ring;
+
+/// Memory that has been copied, or with a `start` of 0 the registers and the stack.
+#[derive(Clone, Copy)]
+struct Object {
+    start: u64,
+    size: u64,
+}
+
+struct Interpreter<'a> {
+    task: &'a Task,
+    memory: Memory,
+    /// Where the next word goes, counted as the ring's head is.
+    position: u64,
+    end: u64,
+    /// Whether some of the first words could not be read, so that the rest would be out of place.
+    is_spoilt: bool,
+}
+
+/// Writes a record and its bytes beyond the ring's head, and gives their size. Gives 0 if the ring
+/// has no room, or the tracer must be asked first.
+pub(crate) extern "C" fn interpret(task: &mut Task) -> u64 {
+    let Some(head) = ring::head_with_room(task.budget) else {
+        return 0;
+    };
+    let first = head + RECORD_SIZE as u64;
+    let mut interpreter = Interpreter {
+        memory: Memory {
+            captures: captures().filter(|_| ring::is_tracer_alive()),
+            may_ask: !task.has_asked,
+            known: 0..0,
+        },
+        position: first,
+        end: head + task.budget,
+        is_spoilt: false,
+        task,
+    };
+    let registers = Object { start: 0, size: 0 };
+    if interpreter.run(task.first_op, registers).is_err() {
+        task.must_ask = true;
+        return 0;
+    }
+    let size = if interpreter.is_spoilt {
+        0
+    } else {
+        interpreter.position - first
+    };
+    let tag = (size / 8) << 4 | u64::from(task.kind);
+    ring::put(head, u64::from(task.function) | tag << 32);
+    ring::put(head + 8, task.stack);
+    (RECORD_SIZE as u64 + size).next_multiple_of(RECORD_SIZE as u64)
+}
+
+impl Interpreter<'_> {
+    fn run(&mut self, mut next: *const Op, object: Object) -> Result<(), MustAsk> {
+        loop {
+            // SAFETY: the tracer ends every plan and routine with an `End`, and links within them.
+            let op = unsafe { &*next };
+            let mut step = 1;
+            match op.code {
+                Code::End => return Ok(()),
+                Code::Begin | Code::Keep => {}
+                Code::Words => self.words(op, object)?,
+                Code::Skip => step += op.link,
+                Code::Unless => {
+                    let Some(tag) = self.field(object, op.at, op.size.clamp(1, 8).into())? else {
+                        return Ok(());
+                    };
+                    if tag != u64::from(op.other) | u64::from(op.skip) << 32 {
+                        step += op.link;
+                    }
+                }
+                Code::Name | Code::CString | Code::Object | Code::Elements => {
+                    let copied = self.follow(op, object)?;
+                    let routine = next.wrapping_sub(op.link as usize);
+                    let mut offset = 0;
+                    while op.link != 0 && offset < copied.size {
+                        let element = Object {
+                            start: copied.start + offset,
+                            size: (copied.size - offset).min(op.stride.into()),
+                        };
+                        self.run(routine, element)?;
+                        offset += u64::from(op.stride);
+                    }
+                }
+            }
+            next = next.wrapping_add(step as usize);
+        }
+    }
+
+    #[inline(never)]
+    fn field(&mut self, object: Object, at: u32, size: u64) -> Result<Option<u64>, MustAsk> {
+        let address = match object.start {
+            0 if at < spot::STACK => {
+                let word = self.task.register(at);
+                return Ok(word.map(|word| word >> (8 * (at % 8)) & u64::MAX >> (64 - 8 * size)));
+            }
+            0 => self.task.stack + 8 + u64::from(at - spot::STACK),
+            start if u64::from(at) + size <= object.size => start + u64::from(at),
+            _ => return Ok(None),
+        };
+        let (value, count) = self.memory.read(address, size)?;
+        Ok((count == size).then_some(value))
+    }
+
+    fn put(&mut self, word: u64) {
+        ring::put(self.position, word);
+        self.position += 8;
+    }
+
+    #[inline(never)]
+    fn words(&mut self, op: &Op, object: Object) -> Result<(), MustAsk> {
+        for index in 0..u32::from(op.count) {
+            match self.field(object, op.at + 8 * index, 8)? {
+                Some(word) if self.position < self.end => self.put(word),
+                _ => self.is_spoilt = true,
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the block that a pointer leads to, and gives what was copied.
+    #[inline(never)]
+    fn follow(&mut self, op: &Op, object: Object) -> Result<Object, MustAsk> {
+        const MAX_LENGTH: u64 = u64::MAX >> block::LENGTH_SHIFT;
+        let pointer = self.field(object, op.at, 8)?;
+        let start = pointer.map_or(0, |pointer| pointer.wrapping_add(op.skip.into()));
+        let mut copied = Object { start, size: 0 };
+        if !is_plausible(start) || self.position >= self.end {
+            return Ok(copied);
+        }
+        let wanted = match op.code {
+            Code::CString => op.count.into(),
+            Code::Object => op.stride.into(),
+            Code::Elements => {
+                let count = self.field(object, op.other, 8)?.unwrap_or(0);
+                count.min(op.count.into()) * u64::from(op.stride)
+            }
+            _ => 0,
+        };
+        if wanted == 0 && op.code != Code::Name {
+            return Ok(copied);
+        }
+
+        let header = self.position;
+        self.position += 8;
+        let mut wanted = wanted.min(self.end - self.position).min(MAX_LENGTH);
+        let mut kind = if op.code == Code::Name {
+            block::NAME
+        } else {
+            0
+        };
+        while copied.size < wanted {
+            let (address, mut size) = (start + copied.size, (wanted - copied.size).min(8));
+            if op.code == Code::CString {
+                // The next word may lie on a page that the string does not reach.
+                let near = size.min(8 - address % 8);
+                let (word, count) = self.memory.read(address, near)?;
+                size = through_zero(word, count).unwrap_or(size);
+            }
+            let (mut word, mut count) = self.memory.read(address, size)?;
+            if let Some(last) = through_zero(word, count).filter(|_| op.code == Code::CString) {
+                (word, count) = (word & u64::MAX >> (64 - 8 * last), last);
+                wanted = 0;
+            } else if count < size {
+                (kind, wanted) = (block::UNREADABLE, 0);
+            }
+            if count != 0 {
+                self.put(word);
+            }
+            copied.size += count;
+        }
+        let about = kind << block::KIND_SHIFT | copied.size << block::LENGTH_SHIFT;
+        ring::put(header, start | about);
+        Ok(copied)
+    }
+}
+
+/// If one of the first `count` bytes is zero, how many there are up to and with the first such.
+fn through_zero(word: u64, count: u64) -> Option<u64> {
+    const ONES: u64 = u64::MAX / 255;
+    let zeros = word.wrapping_sub(ONES) & !word & ONES << 7;
+    let length = u64::from(zeros.trailing_zeros()) / 8 + 1;
+    (length <= count).then_some(length)
+}

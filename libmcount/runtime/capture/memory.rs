@@ -1,0 +1,97 @@
+//! Reads the program's memory, but only where the tracer has found that harmless.
+//!
+//! A fault is the last resort: it is caught only while the tracer lives, and if SIGSEGV is blocked
+//! the kernel resets its handler first.
+
+use crate::plan::{Captures, MAX_READABLE, PAGE_COUNT_BITS, block};
+use core::ops::Range;
+use core::sync::atomic::Ordering::Relaxed;
+
+const PAGE: u64 = 4096;
+
+#[repr(C)]
+struct Loaded {
+    word: u64,
+    is_good: u64,
+}
+
+unsafe extern "C" {
+    /// The address must be aligned, and one that the tracer has vouched for.
+    fn load_word(address: u64) -> Loaded;
+}
+
+/// The tracer must look at the program's mappings first.
+pub(super) struct MustAsk;
+
+pub(super) struct Memory {
+    /// `None` once the tracer is gone.
+    pub(super) captures: Option<&'static Captures>,
+    pub(super) may_ask: bool,
+    /// The range that held the last address.
+    pub(super) known: Range<u64>,
+}
+
+/// Whether a block can have this address. Null and its neighbours never hold anything.
+pub(super) fn is_plausible(address: u64) -> bool {
+    (PAGE..1 << block::KIND_SHIFT).contains(&address)
+}
+
+impl Memory {
+    /// Reads from 1 to 8 bytes. Gives them, and how many of them could be read.
+    #[inline(always)]
+    pub(super) fn read(&mut self, address: u64, size: u64) -> Result<(u64, u64), MustAsk> {
+        let (first, skipped) = (address & !7, address & 7);
+        let Some(low) = self.word(first)? else {
+            return Ok((0, 0));
+        };
+        let (mut value, mut count) = (low >> (8 * skipped), size.min(8 - skipped));
+        if count < size
+            && let Some(high) = self.word(first + 8)?
+        {
+            (value, count) = (value | high << (8 * count), size);
+        }
+        Ok((value & u64::MAX >> (64 - 8 * count), count))
+    }
+
+    #[inline(always)]
+    fn word(&mut self, address: u64) -> Result<Option<u64>, MustAsk> {
+        if !self.known.contains(&address) && !self.look_up(address)? {
+            return Ok(None);
+        }
+        // SAFETY: the address is aligned and in a range that the tracer has vouched for.
+        let Loaded { word, is_good } = unsafe { load_word(address) };
+        Ok((is_good != 0).then_some(word))
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, address: u64) -> Result<bool, MustAsk> {
+        let Some(captures) = self.captures.filter(|_| is_plausible(address)) else {
+            return Ok(false);
+        };
+        // The tracer may be rewriting the table, but each word is a range by itself.
+        let count = (captures.readable_count.load(Relaxed) as usize).min(MAX_READABLE);
+        let (mut low, mut high) = (0, count);
+        while low < high {
+            let middle = low.midpoint(high);
+            let word = captures.readable[middle % MAX_READABLE].load(Relaxed);
+            let start = (word >> PAGE_COUNT_BITS) * PAGE;
+            let end = start + word % (1 << PAGE_COUNT_BITS) * PAGE;
+            if address < start {
+                high = middle;
+            } else if address >= end {
+                low = middle + 1;
+            } else {
+                self.known = start..end;
+                return Ok(true);
+            }
+        }
+        // A function that is given a bad pointer at every call must not wait at every call.
+        let refusals = &captures.refusals[(address >> 20) as usize % captures.refusals.len()];
+        let count = refusals.load(Relaxed);
+        if self.may_ask && (count < 16 || count.is_multiple_of(64)) {
+            return Err(MustAsk);
+        }
+        refusals.store(count.wrapping_add(1), Relaxed);
+        Ok(false)
+    }
+}

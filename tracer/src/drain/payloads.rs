@@ -1,0 +1,101 @@
+//! Arguments and results between their own record and that of their event.
+//!
+//! The two are nearly always neighbours. A signal handler may come between them, though, and may
+//! never return.
+
+use crate::ring::{RawRecord, Records};
+use fntrace_libmcount::layout::{RECORD_SIZE, kind};
+
+/// While values wait, every event takes the slow way. So they wait for only this many.
+const PATIENCE: u32 = 1 << 16;
+const MAX_WAITING: usize = 64;
+
+/// What ties values to their event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Key {
+    kind: u32,
+    function: u32,
+    stack: u64,
+}
+
+impl Key {
+    pub(super) fn of_values(record: RawRecord) -> Self {
+        Key {
+            kind: record.kind(),
+            function: record.cookie(),
+            stack: record.address(),
+        }
+    }
+
+    pub(super) fn of_event(record: RawRecord, function: u32) -> Self {
+        Key {
+            kind: if record.kind() == kind::EXIT {
+                kind::RESULT
+            } else {
+                kind::ARGUMENTS
+            },
+            function,
+            stack: record.address(),
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn has_values(record: RawRecord) -> bool {
+    matches!(record.kind(), kind::ARGUMENTS | kind::RESULT)
+}
+
+/// How many bytes of the ring a record takes up together with its values.
+#[inline(always)]
+pub(super) fn extent(record: RawRecord) -> u64 {
+    RECORD_SIZE as u64 * (1 + u64::from(record.number()).div_ceil(2))
+}
+
+/// Replaces `bytes` with the values of the record at `position`.
+#[inline(always)]
+pub(super) fn read(records: Records, position: u64, words: u32, bytes: &mut Vec<u8>) {
+    bytes.clear();
+    for index in 1..=u64::from(words).div_ceil(2) {
+        bytes.extend_from_slice(
+            &records
+                .get(position + index * RECORD_SIZE as u64)
+                .to_bytes(),
+        );
+    }
+    bytes.truncate(8 * words as usize);
+}
+
+#[derive(Default)]
+pub(super) struct Waiting {
+    values: Vec<(Key, Vec<u8>)>,
+    events_since: u32,
+}
+
+impl Waiting {
+    pub(super) fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub(super) fn add(&mut self, key: Key, bytes: Vec<u8>) {
+        self.values.retain(|(other, _)| *other != key);
+        if self.values.len() == MAX_WAITING {
+            self.values.remove(0);
+        }
+        self.values.push((key, bytes));
+    }
+
+    pub(super) fn get(&mut self, key: Key) -> Option<&mut Vec<u8>> {
+        let found = self.values.iter_mut().find(|(other, _)| *other == key);
+        found.map(|(_, bytes)| bytes)
+    }
+
+    /// To be called once for each record that has been dealt with, with its key if it has one.
+    pub(super) fn forget(&mut self, key: Option<Key>) {
+        self.values.retain(|(other, _)| Some(*other) != key);
+        self.events_since += 1;
+        if self.events_since > PATIENCE || self.values.is_empty() {
+            self.values.clear();
+            self.events_since = 0;
+        }
+    }
+}

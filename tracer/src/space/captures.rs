@@ -1,0 +1,150 @@
+//! The mapping that holds an address space's capture plans. `fntrace_libmcount::plan` describes it.
+
+use super::Space;
+use crate::catalog::Module;
+use crate::process::{PAGE, Registers, Remote, Tid, readable_memory};
+use crate::session::Session;
+use fntrace_libmcount::layout::Thread;
+use fntrace_libmcount::plan::{self, Captures, MAX_READABLE, Op, PAGE_COUNT_BITS, readable_range};
+use fntrace_libmcount::{DIRECTORY, IMAGE};
+use std::collections::HashMap;
+use std::io;
+use std::mem::offset_of;
+
+#[derive(Clone)]
+pub(super) struct Plans {
+    start: u64,
+    /// Where each module's ops start, by its first function. They stay when it is unloaded.
+    placed: HashMap<u32, u32>,
+    /// Op 0 stands for no plan.
+    ops_used: u32,
+}
+
+impl Space {
+    /// Must come before the module is patched. While the executable is, no thread may be running.
+    pub(super) fn install_plans(
+        &mut self,
+        index: usize,
+        module: &Module,
+        remote: &mut Remote,
+        session: &mut Session,
+    ) {
+        let mapped = match index {
+            0 => self.map_plans(session.catalog.selection.values.are_wanted(), remote),
+            _ => Ok(()),
+        };
+        if let Err(error) = mapped.and_then(|()| self.write_plans(module))
+            && !super::is_gone(&error)
+        {
+            session.notice(format!(
+                "values in {} are missing: {error}",
+                module.file.name()
+            ));
+        }
+        if let Some(notice) = &module.values.notice {
+            session.notice(notice.clone());
+        }
+    }
+
+    fn map_plans(&mut self, are_wanted: bool, remote: &mut Remote) -> io::Result<()> {
+        let mut start = 0;
+        if are_wanted {
+            start = remote.map(0, plan::SIZE as u64, libc::PROT_READ)?;
+            let writable = (libc::PROT_READ | libc::PROT_WRITE) as u64;
+            remote.syscall(libc::SYS_mprotect, &[start, plan::INDEX as u64, writable])?;
+            self.plans = Some(Plans {
+                start,
+                placed: HashMap::new(),
+                ops_used: 1,
+            });
+        }
+        self.region.set_captures(&self.memory, start)
+    }
+
+    fn write_plans(&mut self, module: &Module) -> io::Result<()> {
+        let (values, first) = (&module.values, module.first_function as usize);
+        let Some(plans) = self.plans.as_mut().filter(|_| !values.ops.is_empty()) else {
+            return Ok(());
+        };
+        let base = *plans
+            .placed
+            .get(&module.first_function)
+            .unwrap_or(&plans.ops_used);
+        let end = base as usize + values.ops.len();
+        if end > plan::MAX_OPS || first + values.planned.len() > plan::MAX_FUNCTIONS {
+            return Err(io::Error::other(
+                "there is no room for so many functions' plans",
+            ));
+        }
+        plans.placed.insert(module.first_function, base);
+        plans.ops_used = plans.ops_used.max(end as u32);
+
+        let ops: Vec<u64> = values.ops.iter().flat_map(|op| op.to_words()).collect();
+        let offset = plan::OPS + base as usize * size_of::<Op>();
+        self.memory.write_words(plans.start + offset as u64, &ops)?;
+        let entries = values.planned.iter().map(|planned| {
+            let plans = planned
+                .as_ref()
+                .map(|it| [it.entry, it.exit])
+                .unwrap_or_default();
+            let [entry, exit] = plans.map(|plan| plan.map_or(0, |plan| plan.index_entry(base)));
+            u64::from(entry) | u64::from(exit) << 32
+        });
+        let index = plans.start + (plan::INDEX + 8 * first) as u64;
+        self.memory.write_words(index, &entries.collect::<Vec<_>>())
+    }
+
+    /// Tells the runtime which memory it may read.
+    pub(crate) fn vouch_for_memory(&self, tid: Tid) -> io::Result<()> {
+        const MOST_PAGES: u64 = (1 << PAGE_COUNT_BITS) - 1;
+        let Some(Plans { start, .. }) = self.plans else {
+            return Ok(());
+        };
+        let mut ranges = readable_memory(tid).unwrap_or_default();
+        if ranges.len() > MAX_READABLE {
+            ranges.sort_by_key(|range| std::cmp::Reverse(range.end - range.start));
+            ranges.truncate(MAX_READABLE);
+            ranges.sort_by_key(|range| range.start);
+        }
+        let words = ranges.iter().flat_map(|range| {
+            let end = range.end / PAGE;
+            let firsts = (range.start / PAGE..end).step_by(MOST_PAGES as usize);
+            firsts.map(move |first| readable_range(first, MOST_PAGES.min(end - first)))
+        });
+        let words: Vec<u64> = words.take(MAX_READABLE).collect();
+        let field = |offset: usize| start + offset as u64;
+        self.memory
+            .write_words(field(offset_of!(Captures, readable)), &words)?;
+        let count = field(offset_of!(Captures, readable_count));
+        self.memory.write_words(count, &[words.len() as u64])
+    }
+
+    /// Whether the thread is about to read the program's memory for a plan.
+    pub(crate) fn is_at_own_load(&self, registers: &Registers) -> bool {
+        registers.rip == self.region.at(DIRECTORY.load_word as usize)
+    }
+
+    /// Has a thread whose read has faulted go on without it.
+    pub(crate) fn skip_load(&self, tid: Tid, registers: &mut Registers) -> io::Result<()> {
+        registers.rip = self.region.at(DIRECTORY.load_failed as usize);
+        self.vouch_for_memory(tid)
+    }
+
+    /// Has a thread that takes a signal while it follows a plan start again after the handler.
+    pub(super) fn abandon_plan(&self, registers: &mut Registers) -> io::Result<()> {
+        let offset = registers.rip.wrapping_sub(self.region.base);
+        if self.plans.is_none() || offset >= IMAGE.len() as u64 {
+            return Ok(());
+        }
+        let attempt = registers.gs_base + offset_of!(Thread, attempt) as u64;
+        let stack = self.memory.read_word(attempt)?;
+        if stack == 0 {
+            return Ok(());
+        }
+        if offset != u64::from(DIRECTORY.plan_committed) {
+            registers.rip = self.region.at(DIRECTORY.abandon_plan as usize);
+            registers.rsp = stack;
+        }
+        self.memory.write_words(attempt, &[0])
+    }
+}
