@@ -28,8 +28,8 @@ pub(crate) fn slot(thunk: u32) -> &'static Slot {
     unsafe { &*((base() + layout::SLOTS + offset) as *const Slot) }
 }
 
-pub(crate) fn bucket(hash: u32) -> &'static AtomicU32 {
-    let offset = 4 * (hash as usize % layout::BUCKET_COUNT);
+pub(crate) fn bucket(return_address: u64, function: u32) -> &'static AtomicU32 {
+    let offset = 4 * layout::bucket(return_address, function);
     // SAFETY: the offset is aligned and inside the buckets, which are never unmapped.
     unsafe { &*((base() + layout::BUCKETS + offset) as *const AtomicU32) }
 }

@@ -13,12 +13,6 @@ pub(crate) struct Thunk {
     pub(crate) timed: bool,
 }
 
-/// Must agree with the entry hook. Call sites that are near each other share cache lines and
-/// pages of the table, which a scattering hash would not give.
-fn hash(return_address: u64, function: u32) -> u32 {
-    (return_address as u32 >> 2).wrapping_add(function)
-}
-
 /// Gives nothing if there is nothing to record, or the pool is full.
 pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> Option<Thunk> {
     if function == 0 {
@@ -30,7 +24,7 @@ pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> O
     } else {
         [function | UNTIMED; 2]
     };
-    let chain = bucket(hash(return_address, function));
+    let chain = bucket(return_address, function);
     let mut first = chain.load(Acquire);
     let mut offset = first;
     while offset != 0 {

@@ -72,6 +72,14 @@ pub const UNTIMED: u32 = 1 << 31;
 /// With [`UNTIMED`]: the call was to be timed, but its caller is generated code.
 pub const GENERATED: u32 = 1 << 30;
 
+/// The hash bucket of a call site and a function. It must agree with the entry hook.
+///
+/// Call sites that are near each other share cache lines and pages of the table, which a scattering
+/// hash would not give.
+pub fn bucket(return_address: u64, cookie: u32) -> usize {
+    (return_address as u32 >> 2).wrapping_add(cookie) as usize % BUCKET_COUNT
+}
+
 /// What a thunk needs. Filled once, before the thunk is published.
 #[repr(C)]
 pub struct Slot {
@@ -108,6 +116,7 @@ pub mod standing {
 }
 
 /// What a tracer leaves for later ones about a module's stubs. All zeroes for none.
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct StubArea {
     /// The first address of the stubs.
@@ -152,6 +161,10 @@ pub struct State {
     pub code_count: AtomicU64,
     /// Known code, the executable first. An entry keeps its place for as long as it is loaded.
     pub code: [CodeRange; MAX_CODE_RANGES],
+    /// For the tracer: tells under which options the thunks in the hash table were made.
+    pub thunk_mark: u64,
+    /// For the tracer: how many detours there are.
+    pub detour_count: u64,
     /// For the tracer: how many of `stub_areas` have ever been used.
     pub stub_area_count: u64,
     /// For the tracer: all stubs that are mapped.

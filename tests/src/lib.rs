@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `FNTRACE_BIN` | test this binary, and build none |
 //! | `FNTRACE_ROUNDS` | trace each sample this many times with each ring size |
+//! | `FNTRACE_ATTACHES` | attach, and kill the tracer, this many times in each stress test |
 //! | `FNTRACE_KEEP` | keep the scratch folder of a test that fails |
 //! | `CI` | a test that would be skipped fails |
 

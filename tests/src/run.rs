@@ -200,6 +200,20 @@ impl Running {
             .unwrap();
     }
 
+    /// Ends the command's stdin.
+    pub fn close_input(&mut self) {
+        self.child.stdin = None;
+    }
+
+    /// Waits until stderr has the text.
+    #[track_caller]
+    pub fn await_message(&self, text: &str) {
+        wait_until(
+            || text_of(&self.stderr).contains(text),
+            || format!("no {text:?} from {}", self.output(-1)),
+        );
+    }
+
     /// Waits until stdout has the text, and gives all of stdout.
     #[track_caller]
     pub fn await_output(&self, text: &str) -> String {

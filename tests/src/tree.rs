@@ -31,7 +31,9 @@ impl Frame {
 
     /// Tells whether this is a call, and not the continuation of one.
     pub fn is_call(&self) -> bool {
-        !self.is_marked("resumed") && !self.is_marked("inherited")
+        !["resumed", "inherited", "attach"]
+            .iter()
+            .any(|mark| self.is_marked(mark))
     }
 }
 

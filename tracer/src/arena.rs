@@ -5,7 +5,7 @@
 //! beside that when it runs out of rings. Only the pages that are used take memory.
 
 use crate::clock::Clock;
-use crate::process::{PAGE, Remote, Tid};
+use crate::process::{Area, PAGE, Remote, Tid};
 use crate::ring::Ring;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use std::collections::BTreeSet;
@@ -87,7 +87,7 @@ pub(crate) struct Arena {
 }
 
 impl Arena {
-    /// Makes the memory, and maps it in a process that has only the one thread.
+    /// Makes the memory, and maps it in a process whose threads are all stopped.
     pub(crate) fn create(
         tid: Tid,
         remote: &mut Remote,
@@ -97,7 +97,7 @@ impl Arena {
         let size_for = |rings| PAGE + rings * (PAGE + ring_size);
         // `ulimit -f` counts a file in memory too.
         let (file_limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
-        let (mapping, window, capacity) = if file_limit == RLIM_INFINITY {
+        let (mapping, window, capacity) = if file_limit == RLIM_INFINITY || !shares_segments(tid) {
             let (mapping, window) = share_file(tid, remote, size_for(FIRST_WINDOW_RINGS))?;
             (mapping, window, FILE_SIZE)
         } else {
@@ -118,6 +118,19 @@ impl Arena {
             free: BTreeSet::new(),
         };
         Ok((arena, window))
+    }
+
+    /// Whether a process's mapping is a window on some arena.
+    pub(crate) fn is_window(area: &Area) -> bool {
+        let name = area.name.as_os_str().as_encoded_bytes();
+        name == b"/memfd:fntrace (deleted)"
+    }
+
+    /// Gives the rings' pages back. No thread may need one any more.
+    pub(crate) fn empty(&self) {
+        let rings = self.mapping.start().wrapping_add(PAGE as usize).cast();
+        // SAFETY: the range is in our mapping, and zeroes are valid for all that lies there.
+        unsafe { libc::madvise(rings, (self.end - PAGE) as usize, libc::MADV_REMOVE) };
     }
 
     /// The size of a window that holds the ring, with some to spare.
@@ -198,6 +211,12 @@ fn share_file(tid: Tid, remote: &mut Remote, size: u64) -> io::Result<(Arc<Mappi
     let mapped = map();
     remote.syscall(libc::SYS_close, &[fd])?;
     mapped
+}
+
+/// In another IPC namespace our segment's id would name some other segment, or none.
+fn shares_segments(tid: Tid) -> bool {
+    let namespace = |tid: Tid| std::fs::read_link(tid.proc_path("ns/ipc")).ok();
+    namespace(tid) == namespace(Tid::ours())
 }
 
 fn share_segment(remote: &mut Remote, size: u64) -> io::Result<(Arc<Mapping>, Window)> {

@@ -111,7 +111,7 @@ impl Timebase {
     }
 
     /// A duration in ticks, at the rate seen so far.
-    pub(crate) fn to_ticks(&mut self, duration: Nanos) -> u64 {
+    pub(crate) fn ticks_in(&mut self, duration: Nanos) -> u64 {
         if duration.0 == 0 {
             return 0;
         }

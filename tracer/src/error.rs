@@ -1,5 +1,6 @@
 //! Why a recording could not begin. Each message has the way out on its second line.
 
+use crate::attach::Obstacle;
 use fntrace_format::CreateError;
 use fntrace_symbols::ElfError;
 use std::{fs, io};
@@ -39,6 +40,8 @@ pub enum Error {
         what_permits()
     )]
     Forbidden { program: String, cause: io::Error },
+    #[error("cannot attach to {pid}: {cause}")]
+    Attach { pid: libc::pid_t, cause: Obstacle },
     #[error(transparent)]
     Trace(#[from] CreateError),
     #[error(
@@ -52,7 +55,7 @@ impl Error {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::NotInPath { .. } | Self::Missing { .. } => 127,
-            Self::Forbidden { .. } | Self::Trace(_) | Self::Resources(_) => 1,
+            Self::Forbidden { .. } | Self::Attach { .. } | Self::Trace(_) | Self::Resources(_) => 1,
             _ => 126,
         }
     }

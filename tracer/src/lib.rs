@@ -1,4 +1,4 @@
-//! Launches a program and records its calls. Internal to fntrace.
+//! Launches a program or attaches to one, and records its calls. Internal to fntrace.
 //!
 //! One thread ptraces the program and all its children: it injects the runtime at each exec,
 //! patches each module as it is loaded, and gives each thread a ring. Another drains the rings,
@@ -10,6 +10,7 @@
 //! Planning patches, reading ELF and the bytes on disk are left to other crates.
 
 mod arena;
+mod attach;
 mod catalog;
 mod clock;
 mod drain;
@@ -28,9 +29,10 @@ mod supervisor;
 mod system;
 mod values;
 
+pub use attach::Obstacle;
 pub use clock::Clock;
 pub use error::Error;
 pub use lines::Lines;
-pub use recording::{Outcome, RING_SIZES, Recording};
+pub use recording::{Outcome, RING_SIZES, Recording, Target};
 pub use selection::{Libcalls, PatternError, Rule, Selection};
 pub use values::{Side, ValueRule, ValueRuleError, Values};

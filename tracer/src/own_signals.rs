@@ -67,12 +67,14 @@ pub(crate) struct OwnSignals {
 }
 
 impl OwnSignals {
-    pub(crate) fn block() -> io::Result<Self> {
+    /// With `is_attaching` no program shares our signals, so we heed even the ignored SIGINT of a
+    /// script's background job.
+    pub(crate) fn block(is_attaching: bool) -> io::Result<Self> {
         // One that we were told to ignore, as by nohup, stays ignored.
         let heeded = ENDING
             .into_iter()
             .chain(SUSPENDING)
-            .filter(|&it| !is_ignored(it as c_int));
+            .filter(|&it| !is_ignored(it as c_int) || (is_attaching && it == Signal::SIGINT));
         // SIGXFSZ is how a full quota would end us.
         let awaited: SigSet = heeded.chain([Signal::SIGCHLD, Signal::SIGXFSZ]).collect();
         let inherited_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;

@@ -1,5 +1,6 @@
 //! One recording, from the command to the finished trace.
 
+use crate::attach::{self, Guardian};
 use crate::catalog::Catalog;
 use crate::clock::{Clock, Timebase, monotonic};
 use crate::drain::{Drain, Recorder};
@@ -7,9 +8,10 @@ use crate::error::Error;
 use crate::launch::{self, shown};
 use crate::lines::Lines;
 use crate::own_signals::OwnSignals;
+use crate::process::Tid;
 use crate::selection::Selection;
 use crate::session::Session;
-use crate::supervisor::Supervisor;
+use crate::supervisor::{Ended, Job, Supervisor};
 use crate::system;
 use fntrace_format::{self as format, End, Nanos, Record, Status, TaskId, TraceWriter};
 use fntrace_symbols::Search;
@@ -18,16 +20,26 @@ use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{io, thread};
 
 /// The sizes that a ring can have, in bytes.
 pub const RING_SIZES: std::ops::RangeInclusive<u64> = 16 << 10..=1 << 30;
 
+/// Whom to record.
+pub enum Target {
+    /// A program to start, and its arguments.
+    Command(Vec<OsString>),
+    /// A running process.
+    Process(libc::pid_t),
+}
+
 /// What to record, and where.
 pub struct Recording {
-    /// The program and its arguments.
-    pub command: Vec<OsString>,
+    /// Whom.
+    pub target: Target,
+    /// After this long the program's code is restored, and it runs on untraced.
+    pub duration: Option<Duration>,
     /// The trace's directory.
     pub directory: PathBuf,
     /// Which functions to trace.
@@ -63,46 +75,83 @@ pub struct Outcome {
 }
 
 impl Recording {
-    /// Runs the program, and records until it and all its children have ended.
+    /// Records until the program and all its children have ended, or it is time to leave them.
     ///
-    /// `still_waiting` is called once, with their number, if children outlive the program by much.
-    pub fn run(&self, still_waiting: impl Fn(usize) + Sync) -> Result<Outcome, Error> {
-        let name = self
-            .command
-            .first()
-            .map(OsString::as_os_str)
-            .unwrap_or_default();
-        let path = launch::find(name)?;
-        launch::check(&path)?;
-        let signals = OwnSignals::block().map_err(Error::Resources)?;
+    /// `say` is given what the user should know meanwhile. After an attach, this returns in a child
+    /// process, whose exit status the calling process takes on.
+    pub fn run(&mut self, say: impl Fn(String) + Sync) -> Result<Outcome, Error> {
+        let is_attaching = matches!(self.target, Target::Process(_));
+        self.selection.is_for_running_code = is_attaching;
+        let signals = OwnSignals::block(is_attaching).map_err(Error::Resources)?;
+        let guardian = is_attaching
+            .then(|| Guardian::start(&signals, &say))
+            .transpose();
+        let guardian = guardian.map_err(Error::Resources)?;
+        let trace = || {
+            let supervisor = match &self.target {
+                Target::Command(command) => self.launch(command, &signals, &say)?,
+                &Target::Process(pid) => self.attach(pid, guardian.as_ref(), &say)?,
+            };
+            let (session, ended) = supervisor.run(&signals);
+            Ok(self.finish(session, &ended))
+        };
         // A thread that ends lets go of all that it traces, in whatever state they are.
         thread::scope(|scope| {
             let tracer = thread::Builder::new().name("ptrace".into());
-            let tracer = tracer.spawn_scoped(scope, || self.trace(&path, &signals, &still_waiting));
+            let tracer = tracer.spawn_scoped(scope, trace);
             let joined = tracer.map_err(Error::Resources)?.join();
             joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 
-    fn trace(
-        &self,
-        path: &Path,
+    fn launch<'a>(
+        &'a self,
+        command: &[OsString],
         signals: &OwnSignals,
-        still_waiting: &dyn Fn(usize),
-    ) -> Result<Outcome, Error> {
+        say: &'a dyn Fn(String),
+    ) -> Result<Supervisor<'a>, Error> {
+        let path = launch::find(command.first().map(OsString::as_os_str).unwrap_or_default())?;
+        launch::check(&path)?;
         let timebase = Timebase::new(self.clock);
         // An old trace is moved aside only once the program is known to start.
-        let program = launch::start(path, &self.command, signals)?;
+        let program = launch::start(&path, command, signals)?;
         let mut session = self
-            .begin(path, timebase)
+            .begin(&path, timebase, say)
             .inspect_err(|_| launch::abandon(program))?;
-        if gains_privileges(path) {
+        if gains_privileges(&path) {
             session.notice(format!(
                 "{} runs without its set-user-ID or set-group-ID privileges; use sudo",
-                shown(path)
+                shown(&path)
             ));
         }
-        let (mut session, ended) = Supervisor::run(session, program, signals, still_waiting);
+        let mut supervisor = Supervisor::new(session, Job::new(program, false, self.duration));
+        supervisor.launched();
+        Ok(supervisor)
+    }
+
+    fn attach<'a>(
+        &'a self,
+        id: libc::pid_t,
+        guardian: Option<&'a Guardian>,
+        say: &'a dyn Fn(String),
+    ) -> Result<Supervisor<'a>, Error> {
+        let refused = |cause| Error::Attach { pid: id, cause };
+        let pid = attach::check(Tid(id)).map_err(refused)?;
+        let link = attach::live_thread(pid).map_err(refused)?.proc_path("exe");
+        let path = link.read_link().map_err(|error| refused(error.into()))?;
+        let mut session = self.begin(&path, Timebase::new(self.clock), say)?;
+        session.guardian = guardian;
+        let frozen = attach::prepare(pid, &mut session).map_err(refused)?;
+        let mut supervisor = Supervisor::new(session, Job::new(pid, true, self.duration));
+        supervisor
+            .attach(frozen)
+            .map_err(|error| refused(error.into()))?;
+        let name = pid.name().unwrap_or_default();
+        say(format!("attached to {pid} ({name}); Ctrl-C detaches"));
+        Ok(supervisor)
+    }
+
+    fn finish(&self, mut session: Session, ended: &Ended) -> Outcome {
         let end = End {
             time: monotonic(),
             status: ended.status,
@@ -116,17 +165,22 @@ impl Recording {
         }
         let write_error = recorder.finish();
         drop(recorder);
-        Ok(Outcome {
+        Outcome {
             status: ended.status,
             crashed: ended.crashed,
             selected: session.catalog.selected,
             unpatched: session.catalog.unpatched,
             notices: session.notices,
             write_error,
-        })
+        }
     }
 
-    fn begin(&self, path: &Path, timebase: Timebase) -> Result<Session<'_>, Error> {
+    fn begin<'a>(
+        &'a self,
+        path: &Path,
+        timebase: Timebase,
+        say: &'a dyn Fn(String),
+    ) -> Result<Session<'a>, Error> {
         // Each live process takes a descriptor. The program has its own limits by now.
         if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
             let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
@@ -156,6 +210,7 @@ impl Recording {
             Catalog::new(&self.selection, Arc::clone(&self.search)),
             ring_size,
             self.clock,
+            say,
         ))
     }
 }

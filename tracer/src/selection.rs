@@ -34,6 +34,8 @@ pub struct Selection {
     pub estimate_returns: bool,
     /// Which arguments and results to record.
     pub values: Values,
+    /// Whether patches are made while the code runs.
+    pub(crate) is_for_running_code: bool,
 }
 
 impl Selection {

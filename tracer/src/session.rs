@@ -1,9 +1,15 @@
 //! What every part of a recording needs at hand.
 
-use crate::catalog::Catalog;
+use crate::attach::Guardian;
+use crate::catalog::{Catalog, Module};
 use crate::clock::Clock;
 use crate::drain::{Drain, SpaceId};
+use crate::prepare::Role;
 use fntrace_format::Record;
+use fntrace_symbols::ElfError;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
 
 pub(crate) struct Session<'a> {
     pub(crate) drain: Drain,
@@ -12,12 +18,23 @@ pub(crate) struct Session<'a> {
     pub(crate) clock: Clock,
     /// For the user, once the program has given the terminal back.
     pub(crate) notices: Vec<String>,
+    /// Tells the user something at once.
+    pub(crate) say: &'a dyn Fn(String),
+    pub(crate) guardian: Option<&'a Guardian>,
     spaces: u64,
 }
 
 impl<'a> Session<'a> {
-    pub(crate) fn new(drain: Drain, catalog: Catalog<'a>, ring_size: u64, clock: Clock) -> Self {
+    pub(crate) fn new(
+        drain: Drain,
+        catalog: Catalog<'a>,
+        ring_size: u64,
+        clock: Clock,
+        say: &'a dyn Fn(String),
+    ) -> Self {
         Self {
+            say,
+            guardian: None,
             drain,
             catalog,
             ring_size,
@@ -35,6 +52,18 @@ impl<'a> Session<'a> {
                 .describe(&Record::Notice(notice.clone()));
             self.notices.push(notice);
         }
+    }
+
+    /// The path and the analysis of the executable that a process's `exe` link leads to.
+    pub(crate) fn executable(
+        &mut self,
+        link: &Path,
+    ) -> io::Result<(PathBuf, Result<Arc<Module>, ElfError>)> {
+        let (path, file) = (fs::read_link(link)?, fs::File::open(link)?);
+        let module = self
+            .catalog
+            .module(&file, &path, Role::Executable, None, &self.drain);
+        Ok((path, module))
     }
 
     pub(crate) fn new_space(&mut self) -> SpaceId {

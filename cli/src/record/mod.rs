@@ -4,11 +4,12 @@ mod rules;
 mod values;
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use fntrace_format::{Status, TaskId, Trace};
+use fntrace_format::{Nanos, Status, TaskId, Trace};
 use fntrace_replay::{Options, View};
-use fntrace_tracer::{Clock, Libcalls, Lines, Outcome, Recording, Selection};
+use fntrace_tracer::{Clock, Libcalls, Lines, Outcome, Recording, Selection, Target};
 use nix::sys::signal::Signal;
 
 use crate::message::{Failure, say};
@@ -41,8 +42,14 @@ pub(crate) struct RecordArgs {
     /// Don't put source lines in the trace; views then need the program's files for them
     #[arg(long)]
     pub(crate) no_srcline: bool,
+    /// Attach to this running process instead of starting a program
+    #[arg(short, long, conflicts_with = "command", value_parser = clap::value_parser!(i32).range(1..))]
+    pid: Option<i32>,
+    /// Stop recording after this long, such as 5s, and let the program run on untraced
+    #[arg(long, value_name = "TIME", value_parser = fntrace_filter::parse_duration)]
+    duration: Option<Nanos>,
     /// The program, and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", help_heading = None)]
+    #[arg(required_unless_present = "pid", trailing_var_arg = true, value_name = "PROGRAM", help_heading = None)]
     command: Vec<OsString>,
 }
 
@@ -118,8 +125,11 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
         (_, true) => Libcalls::Nested,
         _ => Libcalls::Executable,
     };
-    let recording = Recording {
-        command: args.command,
+    let mut recording = Recording {
+        target: args
+            .pid
+            .map_or(Target::Command(args.command), Target::Process),
+        duration: args.duration.map(|time| Duration::from_nanos(time.0)),
         directory: common.data.clone(),
         selection,
         ring_size: args.buffer,
@@ -137,7 +147,7 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
             _ => Lines::AtHand,
         },
     };
-    let outcome = recording.run(still_waiting).map_err(|error| {
+    let outcome = recording.run(say).map_err(|error| {
         let status = error.exit_code();
         Failure::new(error, status)
     })?;
@@ -145,19 +155,13 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
     let exit_code = match outcome.status {
         Some(Status::Exited(code)) => code as u8,
         Some(Status::Signalled(signal)) => 128 + signal as u8,
+        None if args.pid.is_some() => 0,
         None => 1,
     };
     Ok(Recorded {
         exit_code,
         crashed: outcome.crashed,
     })
-}
-
-fn still_waiting(processes: usize) {
-    say(format!(
-        "the program has ended, but {processes} of its processes run on and are being recorded\n  \
-         Ctrl-C ends the recording and leaves them running"
-    ));
 }
 
 fn explain(recording: &Recording, outcome: &Outcome) {

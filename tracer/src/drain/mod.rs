@@ -9,7 +9,7 @@ mod sites;
 mod stack;
 mod stream;
 
-pub(crate) use recorder::{Beginning, Recorder, SpaceId};
+pub(crate) use recorder::{Beginning, OpenCall, Recorder, SpaceId};
 
 use parking_lot::{Mutex, MutexGuard};
 use std::io;

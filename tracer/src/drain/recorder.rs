@@ -9,7 +9,10 @@ use crate::catalog::{Loaded, Module};
 use crate::clock::Timebase;
 use crate::lines::Called;
 use crate::ring::Ring;
-use fntrace_format::{ChunkEncoder, Ending, Filter, Nanos, Record, Sink, TaskId, TraceWriter};
+use fntrace_format::{
+    ChunkEncoder, Ending, Filter, Nanos, Record, Reopened, Sink, TaskId, TraceWriter,
+};
+use fntrace_libmcount::layout::UNTIMED;
 use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
@@ -25,6 +28,19 @@ pub(crate) enum Beginning {
     Empty(Range<u64>),
     /// What this thread's held when it forked.
     CopyOf(SpaceId, TaskId),
+    /// These calls, innermost first, which were made before we attached.
+    Within(Range<u64>, Vec<OpenCall>),
+}
+
+/// A call that was found on a stack.
+pub(crate) struct OpenCall {
+    /// The runtime's number for the function.
+    pub(crate) function: u32,
+    /// The thunk of an earlier recording that it will return through, or 0.
+    pub(crate) thunk: u32,
+    pub(crate) return_address: u64,
+    /// Where the return address is.
+    pub(crate) stack: u64,
 }
 
 pub(crate) struct Recorder {
@@ -98,7 +114,7 @@ impl Recorder {
 
     fn take_events(&mut self, task: TaskId) -> Events {
         self.idle.remove(&task).unwrap_or_else(|| {
-            let min_duration = self.output.timebase.to_ticks(self.min_duration);
+            let min_duration = self.output.timebase.ticks_in(self.min_duration);
             Filter::new(ChunkEncoder::new(task), min_duration, self.max_depth)
         })
     }
@@ -111,7 +127,12 @@ impl Recorder {
         ring: Ring,
         beginning: Beginning,
     ) {
+        let mut why = Reopened::Inherited;
         let stack = match beginning {
+            Beginning::Within(home, calls) => {
+                why = Reopened::Found;
+                Some(self.found_stack(space, home, &calls))
+            }
             Beginning::Empty(home) => Some(Stack::new(home)),
             Beginning::CopyOf(space, parent) => self.families.get_mut(&space).and_then(|family| {
                 family.drain(&mut self.output);
@@ -121,9 +142,34 @@ impl Recorder {
         let stack = stack.unwrap_or_else(|| Stack::new(0..0));
         let now = self.output.timebase.now();
         let mut events = self.take_events(task);
-        stack.inherit(now, &mut events);
+        stack.reopen_all(now, why, &mut events);
         let streams = &mut self.families.entry(space).or_default().streams;
         streams.push(Stream::new(task, events, stack, ring, now));
+    }
+
+    fn found_stack(&mut self, space: SpaceId, home: Range<u64>, calls: &[OpenCall]) -> Stack {
+        let code = &self.families.entry(space).or_default().shared.code;
+        let Output { sites, writer, .. } = &mut self.output;
+        let mut stack = Stack::new(home);
+        for found in calls.iter().rev() {
+            let cookie = found.function | if found.thunk == 0 { UNTIMED } else { 0 };
+            let call = sites.define(
+                found.thunk,
+                cookie,
+                Some(found.return_address),
+                code,
+                writer,
+            );
+            if !call.is_some_and(|call| stack.add_found(&call, found.stack)) {
+                break;
+            }
+        }
+        stack
+    }
+
+    /// Takes the return address and the cookie of each thunk that earlier recordings have made.
+    pub(crate) fn inherit_thunks(&mut self, space: SpaceId, slots: Vec<(u64, u32)>) {
+        self.families.entry(space).or_default().shared.inherited = slots.into();
     }
 
     /// Reads a task's ring for the last time. Its frames are closed with `ending`, or left open.
@@ -171,7 +217,7 @@ impl Recorder {
         let now = self.output.timebase.now();
         self.drain();
         self.output.timebase.sample();
-        let min_duration = self.output.timebase.to_ticks(self.min_duration);
+        let min_duration = self.output.timebase.ticks_in(self.min_duration);
         for stream in self
             .families
             .values_mut()

@@ -7,6 +7,7 @@ use crate::catalog::Loaded;
 use crate::ring::{RawRecord, Ring};
 use fntrace_format::{ChunkEncoder, Ending, Filter, Sink, Stall, TaskId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
+use std::sync::Arc;
 
 /// The most bytes to read before handing room back to the thread.
 const BATCH: u64 = 32 << 10;
@@ -19,7 +20,20 @@ pub(super) struct Shared {
     pub(super) code: Vec<Loaded>,
     /// By thunk.
     calls: Vec<Option<Call>>,
+    /// The slots of the thunks that were there when we attached. They are defined on first use.
+    pub(super) inherited: Arc<[(u64, u32)]>,
     parked: Parked,
+}
+
+impl Shared {
+    fn define(&mut self, thunk: u32, cookie: u32, return_address: u64, output: &mut Output) {
+        let (Output { sites, writer, .. }, index) = (output, thunk as usize);
+        if index < layout::POOL_SIZE / layout::THUNK_SIZE {
+            self.calls.resize(self.calls.len().max(index + 1), None);
+            self.calls[index] =
+                sites.define(thunk, cookie, Some(return_address), &self.code, writer);
+        }
+    }
 }
 
 pub(super) struct Stream {
@@ -208,19 +222,23 @@ impl Stream {
         shared: &mut Shared,
         output: &mut Output,
     ) -> Result<(), OutOfTurn> {
-        let Output { sites, writer, .. } = output;
         let (number, address) = (record.number(), record.address());
         if record.kind() == kind::DEFINE {
-            if (number as usize) < layout::POOL_SIZE / layout::THUNK_SIZE {
-                let call =
-                    sites.define(number, record.cookie(), Some(address), &shared.code, writer);
-                let count = shared.calls.len().max(number as usize + 1);
-                shared.calls.resize(count, None);
-                shared.calls[number as usize] = call;
-            }
+            shared.define(number, record.cookie(), address, output);
             return Ok(());
         }
+        let inherited = shared.inherited.get(number as usize).copied();
+        if let (kind::ENTER | kind::TAIL, Some((return_address, cookie))) =
+            (record.kind(), inherited)
+            && shared
+                .calls
+                .get(number as usize)
+                .is_none_or(Option::is_none)
+        {
+            shared.define(number, cookie, return_address, output);
+        }
 
+        let Output { sites, writer, .. } = output;
         let time = record.time(now).max(self.last);
         let mut bare;
         let call = if record.kind() == kind::ENTER_BARE {
@@ -264,6 +282,8 @@ impl Stream {
         match (record.kind(), call) {
             (kind::ENTER | kind::ENTER_BARE, Some(call)) => self.stack.enter(call, event)?,
             (kind::EXIT, Some(call)) => self.stack.exit(call, event)?,
+            // An earlier recording saw the call, and may have numbered its function otherwise.
+            (kind::EXIT, None) if inherited.is_some() => _ = self.stack.leave(number, 0, event)?,
             (kind::TAIL, Some(call)) => {
                 let function = call.function;
                 let is_same_call = |import| sites.is_imported_as(function, import);

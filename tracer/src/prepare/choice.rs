@@ -11,6 +11,7 @@ use super::names::{self, Ban};
 use super::outline::Outline;
 use super::surveyed::Surveyed;
 use super::{Function, Hook, Mode, Prepared, Role, Span, Unpatched, entries};
+use crate::process::PAGE;
 
 /// What is to become of one function.
 struct Verdict<'a> {
@@ -111,6 +112,7 @@ impl<'a> Choice<'a> {
             return prepared;
         }
 
+        let is_running = self.outline.selection.is_for_running_code;
         let hookable = verdicts.iter().filter(|verdict| verdict.hook.is_ok());
         let requests: Vec<_> = hookable
             .map(|verdict| Request::Function {
@@ -124,11 +126,16 @@ impl<'a> Choice<'a> {
             .chain(
                 self.mcount_calls
                     .iter()
+                    .filter(|_| !is_running)
                     .map(|call| Request::Silence { call: call.address }),
             )
             .chain(gmon_start.map(|entry| Request::ReturnAtOnce { entry }))
             .collect();
-        let plan = self.module.survey.plan(&requests);
+        let plan = if is_running {
+            self.module.survey.plan_by_page(&requests, PAGE)
+        } else {
+            self.module.survey.plan(&requests)
+        };
         self.collect_hooks(&verdicts, &plan, &mut prepared);
 
         let is_timed = |hook: &Hook| hook.mode == Mode::Timed;
@@ -346,6 +353,7 @@ impl<'a> Choice<'a> {
                 start: routine.address,
                 end: routine.end(),
                 entry,
+                hook: hooked.binary_search(&entry).ok()? as u32,
             })
         };
         self.module.routines.par_iter().filter_map(span).collect()

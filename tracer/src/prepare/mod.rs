@@ -106,6 +106,8 @@ struct Span {
     start: u64,
     end: u64,
     entry: u64,
+    /// An index into `hooks`.
+    hook: u32,
 }
 
 impl Prepared {
@@ -156,9 +158,23 @@ impl Prepared {
 
     /// The entry of the hooked function that holds `address`, in its body or in a known part.
     pub(crate) fn function_at(&self, address: u64) -> Option<u64> {
+        self.span_at(address).map(|span| span.entry)
+    }
+
+    /// The index of the hook that records that function, if one does.
+    pub(crate) fn recorded_hook_at(&self, address: u64) -> Option<u32> {
+        let hook = self.span_at(address)?.hook;
+        self.hooks[hook as usize].function.as_ref().map(|_| hook)
+    }
+
+    fn span_at(&self, address: u64) -> Option<&Span> {
         let after = self.spans.partition_point(|span| span.start <= address);
-        let span = self.spans[..after].last()?;
-        (address < span.end).then_some(span.entry)
+        self.spans[..after].last().filter(|span| address < span.end)
+    }
+
+    /// The offset in the stub area of the copy of the instruction at `address`, if it is moved.
+    pub(crate) fn copy_of(&self, address: u64) -> Option<u32> {
+        self.plan.as_ref()?.copy_of(address)
     }
 
     fn left_alone(notice: Option<String>) -> Prepared {

@@ -9,19 +9,26 @@ use std::{fs, io};
 
 /// How far a 32-bit displacement reaches, less what keeps a program at a low address clear of the
 /// sanitizers' shadow memory.
-const REACH: u64 = (2 << 30) - (16 << 20);
+pub(crate) const REACH: u64 = (2 << 30) - (16 << 20);
 /// Null pointers with an offset must still fault.
 const LOWEST: u64 = 0x10_0000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Area {
     pub(crate) range: Range<u64>,
+    pub(crate) is_accessible: bool,
     pub(crate) is_executable: bool,
     pub(crate) is_private: bool,
     pub(crate) offset: u64,
     pub(crate) inode: u64,
     /// A path, a name such as `[stack]`, or nothing.
     pub(crate) name: PathBuf,
+}
+
+impl Area {
+    pub(crate) fn is_main_stack(&self) -> bool {
+        self.name.as_os_str() == "[stack]"
+    }
 }
 
 /// In the order of their addresses.
@@ -55,6 +62,12 @@ impl Maps {
         self.0.iter().find(|area| area.name.as_os_str() == name)
     }
 
+    /// Whether a guard page lies below the area, as below a thread's stack.
+    pub(crate) fn is_guarded(&self, area: &Area) -> bool {
+        let below = self.at(area.range.start.wrapping_sub(1));
+        below.is_some_and(|below| !below.is_accessible)
+    }
+
     /// Free places of this size from which all of `module` is in reach, one for each gap.
     ///
     /// Each is as high in its gap as it can be, since the heap grows upwards into one. The stack
@@ -77,11 +90,7 @@ impl Maps {
                 start.max(low),
                 next.range.start.min(high).checked_sub(size)?,
             );
-            let place = if next.name.as_os_str() == "[stack]" {
-                first
-            } else {
-                last
-            };
+            let place = if next.is_main_stack() { first } else { last };
             // A gap between a module's own segments is the module's.
             (first <= last && !module.contains(&place)).then_some(place)
         };
@@ -98,6 +107,7 @@ fn parse_area(line: &[u8]) -> Option<Area> {
     let name = fields.next().unwrap_or_default().trim_ascii_start();
     Some(Area {
         range: hex(start)?..hex(end)?,
+        is_accessible: !permissions.starts_with("---"),
         is_executable: permissions.contains('x'),
         is_private: permissions.contains('p'),
         offset: hex(offset)?,

@@ -1,15 +1,21 @@
 //! What the kernel lets a tracer see of a process and do to it.
 
+mod frozen;
 mod maps;
 mod memory;
 mod ptrace;
 mod readable;
 mod remote;
+mod status;
+mod stopped;
+pub(crate) mod timeouts;
 
-pub(crate) use maps::{Area, Maps};
+pub(crate) use frozen::{Frozen, STOP_LIMIT, keep_waiting};
+pub(crate) use maps::{Area, Maps, REACH};
 pub(crate) use memory::Memory;
 pub(crate) use ptrace::{Change, Registers, Tid};
 pub(crate) use readable::readable_memory;
 pub(crate) use remote::Remote;
+pub(crate) use stopped::{Stopped, context};
 
 pub(crate) const PAGE: u64 = 4096;

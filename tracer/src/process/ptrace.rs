@@ -1,15 +1,22 @@
 //! ptrace and wait, with raw signal numbers: nix has no real-time signals.
 
-use fntrace_format::{Status, text};
+use fntrace_format::Status;
 use libc::{c_int, c_uint, c_void};
 use std::mem::MaybeUninit;
-use std::path::PathBuf;
-use std::{fmt, fs, io, ptr};
+use std::{fmt, io, ptr};
 
 pub(crate) type Registers = libc::user_regs_struct;
 
+/// There is no `PTRACE_O_EXITKILL`: the program outlives us.
+const OPTIONS: c_int = libc::PTRACE_O_TRACESYSGOOD
+    | libc::PTRACE_O_TRACECLONE
+    | libc::PTRACE_O_TRACEFORK
+    | libc::PTRACE_O_TRACEVFORK
+    | libc::PTRACE_O_TRACEEXEC
+    | libc::PTRACE_O_TRACEEXIT;
+
 /// A thread, as our PID namespace numbers it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Tid(pub(crate) libc::pid_t);
 
 /// What a traced thread has to report.
@@ -64,15 +71,29 @@ impl Tid {
         }
     }
 
-    /// There is no `PTRACE_O_EXITKILL`: the program outlives us.
     pub(crate) fn seize(self) -> io::Result<()> {
-        let options = libc::PTRACE_O_TRACESYSGOOD
-            | libc::PTRACE_O_TRACECLONE
-            | libc::PTRACE_O_TRACEFORK
-            | libc::PTRACE_O_TRACEVFORK
-            | libc::PTRACE_O_TRACEEXEC
-            | libc::PTRACE_O_TRACEEXIT;
-        self.command(Command::Seize, options)
+        self.command(Command::Seize, OPTIONS)
+    }
+
+    /// Seizes the thread but not what it starts, until [`Tid::follow_children`].
+    pub(crate) fn seize_alone(self) -> io::Result<()> {
+        self.command(Command::Seize, 0)
+    }
+
+    pub(crate) fn follow_children(self) -> io::Result<()> {
+        self.command(Command::SetOptions, OPTIONS)
+    }
+
+    /// Sets the thread's seccomp filter aside until [`Tid::follow_children`]. It takes CAP_SYS_ADMIN.
+    pub(crate) fn suspend_seccomp(self) -> io::Result<()> {
+        self.command(
+            Command::SetOptions,
+            OPTIONS | libc::PTRACE_O_SUSPEND_SECCOMP,
+        )
+    }
+
+    pub(crate) fn detach(self) -> io::Result<()> {
+        self.command(Command::Detach, 0)
     }
 
     /// Lets a stopped thread go on, with a signal or 0.
@@ -140,6 +161,12 @@ impl Tid {
         wait(libc::P_ALL, 0, libc::WNOWAIT | libc::WNOHANG)
     }
 
+    /// A change in this thread, if there is one.
+    pub(crate) fn change(self) -> io::Result<Option<Change>> {
+        let change = wait(libc::P_PID, self.0, libc::WNOWAIT | libc::WNOHANG)?;
+        Ok(change.map(|(_, change)| change))
+    }
+
     /// Waits for a change in this thread.
     pub(crate) fn next_change(self) -> io::Result<Change> {
         let change = wait(libc::P_PID, self.0, libc::WNOWAIT)?;
@@ -156,25 +183,6 @@ impl Tid {
         // It fails only if the change has been overtaken by another.
         let _ = wait_for(libc::P_PID, self.0, kind | libc::WNOHANG);
     }
-
-    pub(crate) fn proc_path(self, name: &str) -> PathBuf {
-        format!("/proc/{self}/{name}").into()
-    }
-
-    pub(crate) fn name(self) -> Option<String> {
-        let name = fs::read(self.proc_path("comm")).ok()?;
-        Some(text(name.strip_suffix(b"\n").unwrap_or(&name)))
-    }
-
-    /// Whether the thread has a seccomp filter that we don't. It might die of a call of ours.
-    pub(crate) fn has_own_seccomp_filter(self) -> bool {
-        let filters = |path: PathBuf| {
-            let status = text(&fs::read(path).unwrap_or_default());
-            let lines = status.lines().filter(|line| line.starts_with("Seccomp"));
-            lines.collect::<String>()
-        };
-        filters(self.proc_path("status")) != filters("/proc/thread-self/status".into())
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -183,6 +191,8 @@ enum Command {
     Syscall = libc::PTRACE_SYSCALL as isize,
     Seize = libc::PTRACE_SEIZE as isize,
     Interrupt = libc::PTRACE_INTERRUPT as isize,
+    SetOptions = libc::PTRACE_SETOPTIONS as isize,
+    Detach = libc::PTRACE_DETACH as isize,
     Listen = libc::PTRACE_LISTEN as isize,
 }
 

@@ -23,6 +23,8 @@ pub(crate) struct Remote<'a> {
     /// What was at `code`, if we put it there.
     displaced: Option<Vec<u8>>,
     missed_sigstop: bool,
+    /// Whether we have set its seccomp filter aside.
+    is_unfiltered: bool,
 }
 
 impl<'a> Remote<'a> {
@@ -57,7 +59,7 @@ impl<'a> Remote<'a> {
             eflags,
             rip,
             ..
-        } = saved;
+        } = as_resumed(saved);
         let words = [
             signal_mask,
             rax,
@@ -85,7 +87,19 @@ impl<'a> Remote<'a> {
             frame,
             displaced: None,
             missed_sigstop: false,
+            is_unfiltered: false,
         })
+    }
+
+    /// Makes sure that no seccomp filter of the thread's own can kill it for our calls.
+    pub(crate) fn unfiltered(mut self) -> io::Result<Self> {
+        if self.tid.has_own_seccomp_filter() {
+            self.tid.suspend_seccomp().map_err(|_| {
+                io::Error::other("its seccomp filter might forbid mapping memory; use sudo")
+            })?;
+            self.is_unfiltered = true;
+        }
+        Ok(self)
     }
 
     /// Puts a short string where the thread can pass it to the kernel.
@@ -151,11 +165,26 @@ impl<'a> Remote<'a> {
     }
 }
 
+/// Does the kernel's part in restarting a system call, which `remote_call` does not go through.
+fn as_resumed(mut registers: Registers) -> Registers {
+    const SYSCALL_SIZE: u64 = 2;
+    registers.rax = match (registers.orig_rax as i64, registers.rax.wrapping_neg()) {
+        (0.., 512..=514) => registers.orig_rax,
+        (0.., 516) => libc::SYS_restart_syscall as u64,
+        _ => return registers,
+    };
+    registers.rip -= SYSCALL_SIZE;
+    registers
+}
+
 impl Drop for Remote<'_> {
     /// Each step fails only if the thread has been killed.
     fn drop(&mut self) {
         let _ = self.tid.set_signal_mask(self.signal_mask);
         let _ = self.tid.set_registers(&self.saved);
+        if self.is_unfiltered {
+            let _ = self.tid.follow_children();
+        }
         if let Some(bytes) = &self.displaced {
             let _ = self.memory.write(self.code, bytes);
         }

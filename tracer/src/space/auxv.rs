@@ -1,6 +1,6 @@
 //! The auxiliary vector on a new program's stack.
 
-use crate::process::{Maps, Memory};
+use crate::process::{Maps, Memory, Tid};
 use std::io;
 
 pub(super) struct Auxv {
@@ -27,6 +27,18 @@ impl Auxv {
             entries.push((key, value, address));
         }
         Ok(Self { entries })
+    }
+
+    /// The kernel's copy, which can't be changed.
+    pub(super) fn saved(tid: Tid) -> io::Result<Self> {
+        let bytes = std::fs::read(tid.proc_path("auxv"))?;
+        let entries = bytes.as_chunks().0.as_chunks().0.iter().map(|words| {
+            let [key, value] = words.map(u64::from_le_bytes);
+            (key, value, 0)
+        });
+        Ok(Self {
+            entries: entries.collect(),
+        })
     }
 
     pub(super) fn get(&self, key: u64) -> u64 {

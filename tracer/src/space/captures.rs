@@ -1,15 +1,18 @@
 //! The mapping that holds an address space's capture plans. `fntrace_libmcount::plan` describes it.
 
 use super::Space;
+use super::region::Region;
 use crate::catalog::Module;
-use crate::process::{PAGE, Registers, Remote, Tid, readable_memory};
+use crate::process::{Maps, Memory, PAGE, Registers, Remote, Stopped, Tid, readable_memory};
 use crate::session::Session;
-use fntrace_libmcount::layout::Thread;
+use fntrace_libmcount::DIRECTORY;
+use fntrace_libmcount::layout::{State, Thread};
 use fntrace_libmcount::plan::{self, Captures, MAX_READABLE, Op, PAGE_COUNT_BITS, readable_range};
-use fntrace_libmcount::{DIRECTORY, IMAGE};
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
 use std::io;
 use std::mem::offset_of;
+use std::ops::Range;
 
 #[derive(Clone)]
 pub(super) struct Plans {
@@ -130,21 +133,49 @@ impl Space {
         self.vouch_for_memory(tid)
     }
 
-    /// Has a thread that takes a signal while it follows a plan start again after the handler.
-    pub(super) fn abandon_plan(&self, registers: &mut Registers) -> io::Result<()> {
-        let offset = registers.rip.wrapping_sub(self.region.base);
-        if self.plans.is_none() || offset >= IMAGE.len() as u64 {
+    /// Which functions' results are recorded. Their thunks are of another kind than the rest.
+    pub(super) fn mark_of_results(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for module in self.modules.iter().flatten().map(|it| &it.loaded.module) {
+            let planned = (module.first_function..).zip(&module.values.planned);
+            let with_result =
+                planned.filter(|(_, it)| it.as_ref().is_some_and(|it| it.exit.is_some()));
+            with_result.for_each(|(function, _)| hasher.write_u32(function));
+        }
+        hasher.finish()
+    }
+}
+
+impl Region {
+    /// Has a thread that is interrupted while it follows a plan start that again.
+    pub(super) fn abandon_plan(self, memory: &Memory, registers: &mut Registers) -> io::Result<()> {
+        if !self.is_in_image(registers.rip) {
             return Ok(());
         }
         let attempt = registers.gs_base + offset_of!(Thread, attempt) as u64;
-        let stack = self.memory.read_word(attempt)?;
-        if stack == 0 {
+        let stack = memory.read_word(attempt)?;
+        // Threads that were born with no tracer share a block.
+        if stack.wrapping_sub(registers.rsp) >= PAGE {
             return Ok(());
         }
-        if offset != u64::from(DIRECTORY.plan_committed) {
-            registers.rip = self.region.at(DIRECTORY.abandon_plan as usize);
+        if registers.rip != self.at(DIRECTORY.plan_committed as usize) {
+            registers.rip = self.at(DIRECTORY.abandon_plan as usize);
             registers.rsp = stack;
         }
-        self.memory.write_words(attempt, &[0])
+        memory.write_words(attempt, &[0])
+    }
+
+    /// Reads a thread that is about to be given another ring.
+    pub(super) fn stopped(self, tid: Tid, memory: &Memory, maps: &Maps) -> io::Result<Stopped> {
+        let mut thread = Stopped::read(tid, memory, maps)?;
+        self.abandon_plan(memory, &mut thread.registers)?;
+        tid.set_registers(&thread.registers)?;
+        Ok(thread)
+    }
+
+    /// The mapping that holds the plans, if there is one.
+    pub(super) fn plans(self, memory: &Memory) -> io::Result<Option<Range<u64>>> {
+        let start = self.get(memory, offset_of!(State, captures))?;
+        Ok((start != 0).then(|| start..start + plan::SIZE as u64))
     }
 }

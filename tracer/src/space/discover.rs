@@ -1,8 +1,11 @@
 //! Finds the modules in a process's mappings, and their files.
 
+use crate::catalog::{Loaded, Module};
+use crate::prepare::Role;
 use crate::process::{Area, Maps, Memory, PAGE, Tid};
-use fntrace_symbols::Elf;
+use crate::session::Session;
 use fntrace_symbols::program_header::{PF_X, PT_LOAD};
+use fntrace_symbols::{Elf, ElfError};
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
@@ -12,6 +15,44 @@ pub(super) fn code_areas(maps: &Maps) -> impl Iterator<Item = &Area> {
     maps.areas()
         .iter()
         .filter(|area| area.is_executable && area.is_private && area.inode != 0)
+}
+
+/// `loader` is where the kernel has put the program's interpreter.
+pub(super) fn role(maps: &Maps, area: &Area, loader: u64) -> Role {
+    match maps.at(loader) {
+        Some(first) if first.inode == area.inode => Role::Loader,
+        _ => Role::Library,
+    }
+}
+
+/// The library that `area` is the code of, analysed.
+pub(super) fn identify(
+    tid: Tid,
+    maps: &Maps,
+    memory: &Memory,
+    area: &Area,
+    role: Role,
+    executable: &Module,
+    session: &mut Session,
+) -> Option<Loaded> {
+    let name = area.name.display();
+    let Some(file) = open(tid, maps, memory, area) else {
+        session.notice(format!("{name} is not traced: its file cannot be opened"));
+        return None;
+    };
+    let catalog = &mut session.catalog;
+    match catalog.module(&file, &area.name, role, Some(executable), &session.drain) {
+        Ok(module) => Some(Loaded {
+            bias: bias(&module.file.elf, maps, area)?,
+            module,
+        }),
+        // Generated code may be kept in a file.
+        Err(ElfError::NotElf) => None,
+        Err(error) => {
+            session.notice(format!("{name} is not traced: {error}"));
+            None
+        }
+    }
 }
 
 /// Opens the file behind a mapping, though it was deleted or never had a name.

@@ -5,7 +5,7 @@ use crate::catalog::Loaded;
 use crate::prepare::{self, Hook};
 use crate::process::{Maps, Memory, PAGE, Remote, Tid};
 use fntrace_libmcount::layout::{FUNCTION_BITS, Mode};
-use fntrace_patcher::Edit;
+use fntrace_patcher::{Edit, Patches};
 use std::io;
 use std::ops::Range;
 
@@ -41,13 +41,8 @@ pub(super) fn map_stubs(
     Err(error)
 }
 
-/// No thread may be running the module's code.
-pub(super) fn patch(
-    memory: &Memory,
-    region: Region,
-    loaded: &Loaded,
-    stubs: u64,
-) -> io::Result<()> {
+/// The stubs and edits for a stub area at the live address `stubs`.
+pub(super) fn emit(region: Region, loaded: &Loaded, stubs: u64) -> io::Result<Patches> {
     let Loaded { module, bias } = loaded;
     let cookie = |index: usize| {
         cookie(
@@ -63,14 +58,17 @@ pub(super) fn patch(
     module
         .prepared
         .divert(&mut patches, region.hook_with_values(), has_plan);
-    memory.write(stubs, &patches.stubs)?;
+    Ok(patches)
+}
 
+pub(super) fn patch(memory: &Memory, loaded: &Loaded, edits: &[Edit]) -> io::Result<()> {
+    let Loaded { module, bias } = loaded;
     // Pages that hold no edit stay shared with other processes.
     let is_one_run = |a: &Edit, b: &Edit| {
         b.address / PAGE - a.address / PAGE <= 1
             && (a.address / LONGEST_RUN == b.address / LONGEST_RUN || b.address - a.address < 256)
     };
-    for run in patches.edits.chunk_by(is_one_run) {
+    for run in edits.chunk_by(is_one_run) {
         let (first, last) = (run[0], run[run.len() - 1]);
         let size = (last.address - first.address) as usize + last.bytes().len();
         let mut code = memory.read(bias.wrapping_add(first.address), size)?;

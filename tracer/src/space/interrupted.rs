@@ -4,26 +4,20 @@
 
 use super::Space;
 use crate::process::Registers;
-use fntrace_libmcount::layout::{DETOURS, DISPATCH_DEPTH};
+use fntrace_libmcount::layout::{DETOURS, DISPATCH_DEPTH, State};
 use fntrace_libmcount::{DETOUR_COUNT, DETOUR_ENTRY, DETOUR_SIZE, DIRECTORY, IMAGE, detour};
 use fntrace_patcher::Place;
 use std::io;
+use std::mem::offset_of;
 
 const RDTSC: [u8; 2] = [0x0f, 0x31];
 
 impl Space {
     /// Moves the thread to a place from which it goes on just the same.
     pub(crate) fn prepare_for_signal(&mut self, registers: &mut Registers) -> io::Result<()> {
-        self.abandon_plan(registers)?;
-        let offset = registers.rip.wrapping_sub(self.region.base);
-        let holds = |span: &&fntrace_libmcount::layout::Span| {
-            (span.start.into()..span.end.into()).contains(&offset)
-        };
-        if let Some(span) = DIRECTORY.restartable.iter().find(holds) {
-            // The handler's records will take the place of the half-written one.
-            registers.rip = self.region.at(span.start as usize);
-            return Ok(());
-        }
+        self.region.abandon_plan(&self.memory, registers)?;
+        // The handler's records will take the place of a half-written one.
+        registers.rip = self.region.rewound(registers.rip);
         if let Some((Place::AtDispatch, _)) = self.locate(registers.rip) {
             registers.rip = self.memory.read_word(registers.rsp - DISPATCH_DEPTH)?;
         }
@@ -38,7 +32,11 @@ impl Space {
                     stack_bytes,
                 },
                 bias,
-            )) => (registers.rip, bias.wrapping_add(original), stack_bytes),
+            )) => (
+                self.past_hop(registers.rip)?,
+                bias.wrapping_add(original),
+                stack_bytes,
+            ),
             _ => return Ok(()),
         };
         if !self.is_in_stubs(original) {
@@ -58,6 +56,15 @@ impl Space {
         IMAGE
             .get(offset..)
             .is_some_and(|code| code.starts_with(&RDTSC))
+    }
+
+    /// A jump that we put in the module's dead bytes may be gone when a handler returns.
+    fn past_hop(&self, address: u64) -> io::Result<u64> {
+        if self.is_in_stubs(address) {
+            return Ok(address);
+        }
+        let displacement = self.memory.read_word(address - 3)? as i64 >> 32;
+        Ok((address + 5).wrapping_add_signed(displacement))
     }
 
     fn is_in_stubs(&self, address: u64) -> bool {
@@ -86,18 +93,21 @@ impl Space {
 
     /// With no room for another, the thread stays where it is, and a backtrace from there is short.
     fn detour(&mut self, resume: u64, original: u64, stack_bytes: u8) -> io::Result<u64> {
-        if let Some(&known) = self.detours.get(&(resume, original)) {
-            return Ok(known);
+        let code = detour(resume, original, stack_bytes.into());
+        let address = |number| self.region.at(DETOURS + number * DETOUR_SIZE);
+        if let Some(&known) = self.detours.get(&code) {
+            return Ok(address(known) + DETOUR_ENTRY);
         }
-        if self.detours_used == DETOUR_COUNT {
+        let number = self.detours_used;
+        if number == DETOUR_COUNT {
             return Ok(resume);
         }
-        let address = self.region.at(DETOURS + self.detours_used * DETOUR_SIZE);
-        self.memory
-            .write(address, &detour(resume, original, stack_bytes.into()))?;
         self.detours_used += 1;
-        self.detours
-            .insert((resume, original), address + DETOUR_ENTRY);
-        Ok(address + DETOUR_ENTRY)
+        let count = offset_of!(State, detour_count);
+        self.region
+            .set(&self.memory, count, &[self.detours_used as u64])?;
+        self.memory.write(address(number), &code)?;
+        self.detours.insert(code, number);
+        Ok(address(number) + DETOUR_ENTRY)
     }
 }

@@ -1,29 +1,38 @@
 //! An address space that has the runtime in it: its modules, its patches and its rings.
 
+mod announce;
+mod attach;
 mod auxv;
 mod captures;
 mod discover;
 mod install;
 mod interrupted;
 mod modules;
+mod open_calls;
 mod region;
+mod stub_areas;
 mod tables;
 mod vdso;
+mod withdraw;
+
+pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
 
 use crate::arena::Arena;
 use crate::catalog::{Loaded, Module};
 use crate::clock::Clock;
 use crate::drain::SpaceId;
-use crate::prepare::Role;
-use crate::process::{Area, Maps, Memory, Remote, Tid};
+use crate::process::{Area, Maps, Memory, Registers, Remote, Tid};
 use crate::ring::Ring;
 use crate::session::Session;
 use auxv::Auxv;
+use fntrace_libmcount::DETOUR_SIZE;
+use fntrace_libmcount::layout::{StubArea, standing};
 use modules::Installed;
 use region::Region;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -34,10 +43,14 @@ pub(crate) struct Space {
     arena: Rc<RefCell<Arena>>,
     /// The executable first. A module keeps its index, which also numbers its code ranges.
     modules: Vec<Option<Installed>>,
+    /// `AT_BASE`.
+    loader: u64,
+    /// A copy of the region's list.
+    stub_areas: Vec<StubArea>,
     /// Executable mappings that are no modules.
     passed_over: Vec<Area>,
-    /// By where they resume and where they seem to stand.
-    detours: HashMap<(u64, u64), u64>,
+    /// The number of each, by its code.
+    detours: HashMap<[u8; DETOUR_SIZE], usize>,
     detours_used: usize,
     /// `None` unless values are recorded.
     plans: Option<captures::Plans>,
@@ -49,13 +62,46 @@ pub(crate) fn is_gone(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::ESRCH) || kinds.contains(&error.kind())
 }
 
+/// The addresses that belong to the main thread's stack, if it begins at `top`.
+pub(crate) fn main_stack(top: u64) -> Range<u64> {
+    /// The kernel keeps at least this much below it free of other mappings.
+    const ROOM: u64 = 128 << 20;
+    top.saturating_sub(ROOM)..top
+}
+
 impl Space {
     /// Injects the runtime into a process that has just left exec, and patches what is mapped.
     /// Its thread is left recording nothing.
     pub(crate) fn inject(tid: Tid, module: Arc<Module>, session: &mut Session) -> io::Result<Self> {
         let (memory, maps) = (Rc::new(Memory::open(tid)?), Maps::read(tid)?);
-        let mut registers = tid.registers()?;
+        let registers = tid.registers()?;
         let auxv = Auxv::read(&memory, &maps, registers.rsp)?;
+        let mut space = Self::create(tid, tid, &memory, &maps, &auxv, module, session)?;
+        let gs_base = space.region.ringless();
+        tid.set_registers(&Registers {
+            gs_base,
+            ..registers
+        })?;
+        if let Some(Some(Installed { loaded, .. })) = space.modules.first()
+            && space.region.is_in_reach_of(loaded)
+        {
+            space.region.announce_at_start(&memory, &auxv, loaded)?;
+        }
+        space.explain_standing(session);
+        space.apply_edits(session);
+        Ok(space)
+    }
+
+    /// Maps the rings, and the runtime and the stubs unless they are there. It changes no code.
+    fn create(
+        tid: Tid,
+        pid: Tid,
+        memory: &Rc<Memory>,
+        maps: &Maps,
+        auxv: &Auxv,
+        module: Arc<Module>,
+        session: &mut Session,
+    ) -> io::Result<Self> {
         let entry = auxv.get(libc::AT_ENTRY);
         let executable = Loaded {
             bias: entry.wrapping_sub(module.file.elf.entry()),
@@ -68,39 +114,47 @@ impl Space {
         // The vDSO ends in padding or section headers, which nothing runs.
         let vdso = maps.named("[vdso]").map(|vdso| vdso.range.clone());
         let spare_end = vdso.as_ref().map_or(witness.range.end, |vdso| vdso.end);
-        let mut remote = Remote::borrowing(tid, &memory, spare_end)?;
+        let mut remote = Remote::borrowing(tid, memory, spare_end)?.unfiltered()?;
         let (arena, window) = Arena::create(tid, &mut remote, session.ring_size, session.clock)?;
-        let region = Region::create(&mut remote, &memory, &Maps::read(tid)?, &auxv, &executable)?;
-        drop(remote);
+        let region = match Region::find(memory, maps) {
+            Some(earlier) => earlier,
+            None => Region::create(&mut remote, memory, &Maps::read(tid)?, &executable)?,
+        };
         let clock_gettime = match session.clock {
             Clock::Tsc => 0,
             Clock::Monotonic => vdso::clock_gettime(vdso)?,
         };
-        region.connect(&memory, window, clock_gettime)?;
-        registers.gs_base = region.ringless();
-        tid.set_registers(&registers)?;
-        if !region.is_unwindable {
-            let name = executable.module.file.name();
-            session.notice(format!(
-                "returns in {name} are estimated: it leaves no room within 2 GiB"
-            ));
-        }
+        region.connect(memory, window, clock_gettime)?;
+        let detours = region.detours(memory)?;
+        let (detours, _) = detours.as_chunks();
 
         let mut space = Self {
             id: session.new_space(),
             region,
-            memory: Rc::clone(&memory),
+            memory: Rc::clone(memory),
+            loader: auxv.get(libc::AT_BASE),
+            stub_areas: region.stub_areas(memory)?,
             arena: Rc::new(RefCell::new(arena)),
             modules: Vec::new(),
             passed_over: Vec::new(),
-            detours: HashMap::new(),
-            detours_used: 0,
+            detours: detours.iter().copied().zip(0..).collect(),
+            detours_used: detours.len(),
             plans: None,
         };
-        let mut remote = Remote::with_runtime(tid, &memory, region.base)?;
-        space.install(tid, tid, executable, witness, &mut remote, session);
-        space.install_new(tid, tid, &maps, Role::Loader, &mut remote, session);
+        space.install(tid, pid, executable, witness, &mut remote, session);
+        space.install_new(tid, pid, maps, &mut remote, session);
         Ok(space)
+    }
+
+    fn explain_standing(&self, session: &mut Session) {
+        if let Some(Some(Installed { loaded, .. })) = self.modules.first()
+            && self.region.standing == standing::UNKNOWN
+        {
+            let name = loaded.module.file.name();
+            session.notice(format!(
+                "returns in {name} are estimated: its unwinders cannot be told about fntrace's code"
+            ));
+        }
     }
 
     /// The copy that a fork has made for `child`.
@@ -111,6 +165,8 @@ impl Space {
             region: self.region,
             arena: Rc::clone(&self.arena),
             modules: self.modules.clone(),
+            loader: self.loader,
+            stub_areas: self.stub_areas.clone(),
             passed_over: self.passed_over.clone(),
             // The newest may have been written after the copy was made.
             detours: HashMap::new(),
@@ -129,12 +185,8 @@ impl Space {
             if arena.end_of(&ring) <= window.size {
                 return Ok(window);
             }
-            if tid.has_own_seccomp_filter() {
-                return Err(io::Error::other(
-                    "its seccomp filter might forbid mapping more rings",
-                ));
-            }
-            let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
+            let mut remote =
+                Remote::with_runtime(tid, &self.memory, self.region.base)?.unfiltered()?;
             let wider = window.widened(&mut remote, arena.window_for(&ring))?;
             self.region.set_window(&self.memory, wider)?;
             Ok(wider)
@@ -150,6 +202,11 @@ impl Space {
 
     pub(crate) fn give_back(&self, ring: Ring) {
         self.arena.borrow_mut().give_back(ring);
+    }
+
+    /// Frees the memory of the rings, once the process has been let go.
+    pub(crate) fn empty_rings(&self) {
+        self.arena.borrow().empty();
     }
 
     /// Gives false once there will be no more.

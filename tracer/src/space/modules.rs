@@ -3,25 +3,33 @@
 use super::{Space, discover, install};
 use crate::catalog::Loaded;
 use crate::clock::monotonic;
-use crate::prepare::Role;
 use crate::process::{Area, Maps, Remote, Tid};
 use crate::session::Session;
 use fntrace_format::{Mapping, Record};
-use fntrace_symbols::ElfError;
+use fntrace_libmcount::layout::StubArea;
+use fntrace_patcher::Edit;
 use std::io;
 use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// The bytes at the start of a stub area that say which hooks its stubs call.
+const HOOK_WORDS: usize = 16;
 
 #[derive(Clone)]
 pub(super) struct Installed {
     pub(super) loaded: Loaded,
     /// Empty if nothing is hooked.
     pub(super) stubs: Range<u64>,
+    pub(super) edits: Rc<[Edit]>,
+    /// Whether the runtime has yet to be told of it, and its edits to be made.
+    is_new: bool,
     /// A mapping by which to tell whether it is still loaded.
     witness: Area,
 }
 
 impl Installed {
-    fn is_in(&self, maps: &Maps) -> bool {
+    pub(super) fn is_in(&self, maps: &Maps) -> bool {
         maps.at(self.witness.range.start)
             .is_some_and(|area| area.inode == self.witness.inode)
     }
@@ -36,10 +44,11 @@ impl Space {
         session: &mut Session,
     ) -> io::Result<()> {
         let maps = Maps::read(tid)?;
-        let memory = std::rc::Rc::clone(&self.memory);
+        let memory = Rc::clone(&self.memory);
         let mut remote = Remote::with_runtime(tid, &memory, self.region.base)?;
         self.forget_unloaded(&maps, &mut remote)?;
-        self.install_new(tid, pid, &maps, Role::Library, &mut remote, session);
+        self.install_new(tid, pid, &maps, &mut remote, session);
+        self.apply_edits(session);
         Ok(())
     }
 
@@ -52,6 +61,15 @@ impl Space {
             };
             self.region.set_code(&self.memory, 2 * index, 0..0, 0)?;
             self.region.set_code(&self.memory, 2 * index + 1, 0..0, 0)?;
+            if let Some(entry) = self
+                .stub_areas
+                .iter()
+                .position(|it| it.start == stubs.start)
+            {
+                let areas = &mut self.stub_areas;
+                self.region
+                    .list_stubs(&self.memory, areas, entry, StubArea::default())?;
+            }
             // A fork child may have been copied just before its parent's stubs were mapped.
             if !stubs.is_empty()
                 && self.memory.read_word(stubs.start).ok() == Some(self.region.hook())
@@ -67,10 +85,13 @@ impl Space {
         tid: Tid,
         pid: Tid,
         maps: &Maps,
-        role: Role,
         remote: &mut Remote,
         session: &mut Session,
     ) {
+        let Some(Some(executable)) = self.modules.first() else {
+            return;
+        };
+        let executable = Arc::clone(&executable.loaded.module);
         self.passed_over
             .retain(|area| maps.at(area.range.start) == Some(area));
         for area in discover::code_areas(maps) {
@@ -81,7 +102,8 @@ impl Space {
             if self.modules.iter().flatten().any(is_known) || self.passed_over.contains(area) {
                 continue;
             }
-            match self.identify(tid, maps, area, role, session) {
+            let role = discover::role(maps, area, self.loader);
+            match discover::identify(tid, maps, &self.memory, area, role, &executable, session) {
                 Some(loaded) => self.install(tid, pid, loaded, area, remote, session),
                 None => self.passed_over.push(area.clone()),
             }
@@ -92,37 +114,6 @@ impl Space {
             .flatten()
             .map(|installed| installed.loaded.clone());
         session.drain.recorder().set_code(self.id, code.collect());
-    }
-
-    fn identify(
-        &self,
-        tid: Tid,
-        maps: &Maps,
-        area: &Area,
-        role: Role,
-        session: &mut Session,
-    ) -> Option<Loaded> {
-        let name = area.name.display();
-        let Some(file) = discover::open(tid, maps, &self.memory, area) else {
-            session.notice(format!("{name} is not traced: its file cannot be opened"));
-            return None;
-        };
-        let executable = self.modules.first()?.as_ref().map(|it| &*it.loaded.module);
-        match session
-            .catalog
-            .module(&file, &area.name, role, executable, &session.drain)
-        {
-            Ok(module) => Some(Loaded {
-                bias: discover::bias(&module.file.elf, maps, area)?,
-                module,
-            }),
-            // Generated code may be kept in a file.
-            Err(ElfError::NotElf) => None,
-            Err(error) => {
-                session.notice(format!("{name} is not traced: {error}"));
-                None
-            }
-        }
     }
 
     pub(super) fn install(
@@ -143,22 +134,17 @@ impl Space {
         let mut installed = Installed {
             loaded,
             stubs: 0..0,
+            edits: Rc::default(),
+            is_new: true,
             witness: witness.clone(),
         };
         self.install_plans(index, &installed.loaded.module, remote, session);
-        let outcome = self.patch(tid, index, &mut installed, remote);
+        let outcome = self.write_stubs(tid, index, &mut installed, remote);
         let Loaded { module, bias } = &installed.loaded;
         if let Some(notice) = &module.prepared.notice {
             session.notice(notice.clone());
         }
-        if let Err(error) = outcome
-            && !super::is_gone(&error)
-        {
-            session.notice(format!(
-                "calls in {} are missing: cannot patch it: {error}",
-                module.file.name()
-            ));
-        }
+        note_failure(&installed.loaded, outcome, session);
         let mapping = Mapping {
             pid: pid.0 as u32,
             module: module.file.id,
@@ -169,26 +155,84 @@ impl Space {
         self.modules[index] = Some(installed);
     }
 
-    fn patch(
-        &self,
+    fn write_stubs(
+        &mut self,
         tid: Tid,
         index: usize,
         installed: &mut Installed,
         remote: &mut Remote,
     ) -> io::Result<()> {
-        let loaded = &installed.loaded;
-        let prepared = &loaded.module.prepared;
-        self.region
-            .set_code(&self.memory, 2 * index, loaded.range(), 0)?;
-        if prepared.stub_size() == 0 {
+        let (loaded, region) = (&installed.loaded, self.region);
+        if loaded.module.prepared.stub_size() == 0 {
             return Ok(());
         }
-        installed.stubs = install::map_stubs(tid, remote, loaded, index == 0)?;
-        if let Some(get_ip) = prepared.get_ip {
-            let get_ip = loaded.bias.wrapping_add(get_ip);
-            self.region
-                .set_code(&self.memory, 2 * index + 1, installed.stubs.clone(), get_ip)?;
+        let module = loaded.range().start;
+        // A thread may yet run what an earlier recording left, so only the very same is reused.
+        let mut earlier = self.stub_areas.iter().enumerate();
+        let reused = earlier.find_map(|(entry, area)| {
+            let is_free = area.module == module && area.is_patched == 0;
+            let patches = is_free.then(|| install::emit(region, loaded, area.start).ok())??;
+            let present = self.memory.read(area.start, patches.stubs.len()).ok()?;
+            (present[HOOK_WORDS..] == patches.stubs[HOOK_WORDS..]).then_some((
+                entry,
+                area.start..area.end,
+                patches,
+            ))
+        });
+        let (entry, stubs, patches) = match reused {
+            Some(reused) => reused,
+            None => {
+                let stubs = install::map_stubs(tid, remote, loaded, index == 0)?;
+                let vacant = self.stub_areas.iter().position(|area| area.start == 0);
+                let patches = install::emit(region, loaded, stubs.start)?;
+                (vacant.unwrap_or(self.stub_areas.len()), stubs, patches)
+            }
+        };
+        let area = StubArea {
+            start: stubs.start,
+            end: stubs.end,
+            module,
+            is_patched: 1,
+        };
+        region.list_stubs(&self.memory, &mut self.stub_areas, entry, area)?;
+        self.memory.write(stubs.start, &patches.stubs)?;
+        (installed.stubs, installed.edits) = (stubs, patches.edits.into());
+        Ok(())
+    }
+
+    /// Patches the modules that are new. No thread may stand in their code's changed bytes.
+    pub(crate) fn apply_edits(&mut self, session: &mut Session) {
+        for (index, installed) in self.modules.iter_mut().enumerate() {
+            let Some(installed) = installed.as_mut().filter(|it| it.is_new) else {
+                continue;
+            };
+            installed.is_new = false;
+            let (loaded, memory, region) = (&installed.loaded, &*self.memory, self.region);
+            let apply = || {
+                region.set_code(memory, 2 * index, loaded.range(), 0)?;
+                if let Some(get_ip) = loaded.module.prepared.get_ip {
+                    let get_ip = loaded.bias.wrapping_add(get_ip);
+                    region.set_code(memory, 2 * index + 1, installed.stubs.clone(), get_ip)?;
+                }
+                install::patch(memory, loaded, &installed.edits)
+            };
+            note_failure(loaded, apply(), session);
         }
-        install::patch(&self.memory, self.region, loaded, installed.stubs.start)
+    }
+
+    pub(super) fn is_in_any_stubs(&self, address: u64) -> bool {
+        let mut areas = self.stub_areas.iter();
+        areas.any(|area| (area.start..area.end).contains(&address))
+    }
+}
+
+fn note_failure(loaded: &Loaded, outcome: io::Result<()>, session: &mut Session) {
+    if let Err(error) = outcome
+        && !super::is_gone(&error)
+    {
+        let name = loaded.module.file.name();
+        session.notice(format!(
+            "calls in {name} are missing: cannot patch it: {error}"
+        ));
     }
 }

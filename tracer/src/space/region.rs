@@ -4,9 +4,9 @@ use super::auxv::Auxv;
 use super::tables::Tables;
 use crate::arena::Window;
 use crate::catalog::Loaded;
-use crate::process::{Maps, Memory, Remote};
-use fntrace_libmcount::layout::{self, CodeRange, State, Thread};
-use fntrace_libmcount::{DIRECTORY, IMAGE, thunks};
+use crate::process::{Maps, Memory, REACH, Remote};
+use fntrace_libmcount::layout::{self, CodeRange, Span, State, Thread, standing};
+use fntrace_libmcount::{DETOUR_COUNT, DETOUR_SIZE, DIRECTORY, IMAGE, thunks};
 use std::io;
 use std::mem::offset_of;
 use std::ops::Range;
@@ -17,17 +17,16 @@ const FIRST_THUNKS: usize = 4096;
 #[derive(Clone, Copy)]
 pub(crate) struct Region {
     pub(super) base: u64,
-    /// Whether unwinders know of it. If not, no call may return through a thunk.
-    pub(super) is_unwindable: bool,
+    /// As in `layout::standing`.
+    pub(super) standing: u64,
 }
 
 impl Region {
-    /// Maps the runtime in a process that has yet to run its first instruction.
+    /// Maps the runtime, in reach of the executable if there is room.
     pub(super) fn create(
         remote: &mut Remote,
         memory: &Memory,
         maps: &Maps,
-        auxv: &Auxv,
         executable: &Loaded,
     ) -> io::Result<Self> {
         let tables = Tables::new(&executable.module.file.elf);
@@ -39,7 +38,7 @@ impl Region {
         let base = remote.map(place.unwrap_or(0), size, libc::PROT_READ | libc::PROT_EXEC)?;
         let region = Self {
             base,
-            is_unwindable: place.is_some(),
+            standing: standing::UNKNOWN,
         };
         let data = [
             region.at(layout::SLOTS),
@@ -54,7 +53,6 @@ impl Region {
             ],
         )?;
 
-        memory.write(base, IMAGE)?;
         region.set(
             memory,
             offset_of!(State, pool_used),
@@ -64,24 +62,113 @@ impl Region {
         let ringless = offset_of!(State, ringless);
         region.set(memory, ringless + offset_of!(Thread, limit), &[u64::MAX])?;
         region.set(memory, ringless + offset_of!(Thread, muted), &[1])?;
-        if region.is_unwindable {
-            let bytes = tables.to_bytes(base.wrapping_sub(executable.bias));
-            memory.write(region.at(layout::TABLES), &bytes)?;
-            auxv.set(memory, libc::AT_PHDR, base + tables.headers())?;
-            auxv.set(memory, libc::AT_PHNUM, tables.header_count() as u64)?;
-        }
+        let bytes = tables.to_bytes(base.wrapping_sub(executable.bias));
+        memory.write(region.at(layout::TABLES), &bytes)?;
+        // A later tracer knows a finished region by this.
+        memory.write(base, IMAGE)?;
         Ok(region)
+    }
+
+    /// The region that an earlier recording has left.
+    pub(super) fn find(memory: &Memory, maps: &Maps) -> Option<Self> {
+        let code = maps.areas().iter();
+        let code = code.filter(|area| area.is_executable && area.inode == 0);
+        // Its first mapping may have merged with stubs that lie below it.
+        let mut bases = code.filter_map(|area| {
+            let base = area.range.end.checked_sub(layout::SLOTS as u64)?;
+            area.range.contains(&base).then_some(base)
+        });
+        let base =
+            bases.find(|&base| memory.read(base, IMAGE.len()).is_ok_and(|it| it == IMAGE))?;
+        let field = layout::STATE + offset_of!(State, standing);
+        let standing = memory.read_word(base + field as u64).ok()?;
+        Some(Self { base, standing })
+    }
+
+    /// Whether 32-bit offsets in an unwind table can cover both, with the region last.
+    pub(super) fn is_in_reach_of(self, executable: &Loaded) -> bool {
+        let range = executable.range();
+        (range.end..range.start + REACH).contains(&self.base)
+    }
+
+    /// Makes the region a part of an executable that has yet to run its first instruction.
+    pub(super) fn announce_at_start(
+        &mut self,
+        memory: &Memory,
+        auxv: &Auxv,
+        executable: &Loaded,
+    ) -> io::Result<()> {
+        let tables = Tables::new(&executable.module.file.elf);
+        auxv.set(memory, libc::AT_PHDR, self.base + tables.headers())?;
+        auxv.set(memory, libc::AT_PHNUM, tables.header_count() as u64)?;
+        self.set_standing(memory, standing::IN_EXECUTABLE)
+    }
+
+    pub(super) fn set_standing(&mut self, memory: &Memory, standing: u64) -> io::Result<()> {
+        self.standing = standing;
+        self.set(memory, offset_of!(State, standing), &[standing])
+    }
+
+    pub(super) fn is_in_image(self, address: u64) -> bool {
+        address.wrapping_sub(self.base) < IMAGE.len() as u64
+    }
+
+    /// The start of the record that a thread at `address` is writing, or else that address.
+    pub(super) fn rewound(self, address: u64) -> u64 {
+        let offset = address.wrapping_sub(self.base);
+        let holds = |span: &&Span| (span.start.into()..span.end.into()).contains(&offset);
+        let span = DIRECTORY.restartable.iter().find(holds);
+        span.map_or(address, |span| self.at(span.start as usize))
+    }
+
+    /// The detours that earlier recordings have written. A signal frame may still lead to one.
+    pub(super) fn detours(self, memory: &Memory) -> io::Result<Vec<u8>> {
+        let count = self.get(memory, offset_of!(State, detour_count))? as usize;
+        memory.read(
+            self.at(layout::DETOURS),
+            count.min(DETOUR_COUNT) * DETOUR_SIZE,
+        )
+    }
+
+    /// Has the runtime make its thunks afresh, unless those in `slots` were made under this mark.
+    pub(super) fn keep_thunks_if(
+        self,
+        memory: &Memory,
+        slots: &[(u64, u32)],
+        mark: u64,
+    ) -> io::Result<()> {
+        if self.get(memory, offset_of!(State, thunk_mark))? != mark {
+            for &(return_address, cookie) in slots {
+                let bucket = layout::BUCKETS + 4 * layout::bucket(return_address, cookie);
+                memory.write(self.at(bucket), &[0; 4])?;
+            }
+        }
+        self.set(memory, offset_of!(State, thunk_mark), &[mark])
+    }
+
+    /// Each thunk's return address and cookie, by its number.
+    pub(super) fn slots(self, memory: &Memory) -> io::Result<Vec<(u64, u32)>> {
+        let used = self.get(memory, offset_of!(State, pool_used))? as usize;
+        let bytes = memory.read(self.at(layout::SLOTS), used.min(layout::POOL_SIZE))?;
+        let slots = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&slot| u128::from_le_bytes(slot));
+        Ok(slots
+            .map(|slot| (slot as u64, (slot >> 64) as u32))
+            .collect())
     }
 
     pub(super) fn at(self, offset: usize) -> u64 {
         self.base + offset as u64
     }
 
-    fn get(self, memory: &Memory, field: usize) -> io::Result<u64> {
+    pub(super) fn get(self, memory: &Memory, field: usize) -> io::Result<u64> {
         memory.read_word(self.at(layout::STATE + field))
     }
 
-    fn set(self, memory: &Memory, field: usize, words: &[u64]) -> io::Result<()> {
+    pub(super) fn set(self, memory: &Memory, field: usize, words: &[u64]) -> io::Result<()> {
         memory.write_words(self.at(layout::STATE + field), words)
     }
 
@@ -120,6 +207,7 @@ impl Region {
         window: Window,
         clock_gettime: u64,
     ) -> io::Result<()> {
+        self.set(memory, offset_of!(State, code_count), &[0])?;
         self.set(memory, offset_of!(State, lifeline), &[window.start])?;
         self.set(memory, offset_of!(State, clock_gettime), &[clock_gettime])?;
         self.set_window(memory, window)
@@ -169,7 +257,7 @@ impl Region {
         range: Range<u64>,
         get_ip: u64,
     ) -> io::Result<()> {
-        if index >= layout::MAX_CODE_RANGES || !self.is_unwindable {
+        if index >= layout::MAX_CODE_RANGES || self.standing == standing::UNKNOWN {
             return Ok(());
         }
         let entry = offset_of!(State, code) + index * size_of::<CodeRange>();

@@ -45,7 +45,8 @@ impl<'a> Tables<'a> {
         (TABLES + self.ours.records.len()) as u64
     }
 
-    fn table(&self) -> u64 {
+    /// The offset of the unwind table.
+    pub(super) fn table(&self) -> u64 {
         self.headers() + (self.header_count() * HEADER_SIZE) as u64
     }
 
@@ -142,14 +143,9 @@ impl<'a> Tables<'a> {
         );
         let after_loads = headers.iter().rposition(|header| header.p_type == PT_LOAD);
         let after_loads = after_loads.map_or(0, |last| last + 1);
-        headers.splice(after_loads..after_loads, [code, tables]);
-        headers.push(part(
-            PT_GNU_EH_FRAME,
-            PF_R,
-            self.table(),
-            self.table_size(),
-            4,
-        ));
+        // It comes early, for a thread that has read the new headers' address and the old count.
+        let table = part(PT_GNU_EH_FRAME, PF_R, self.table(), self.table_size(), 4);
+        headers.splice(after_loads..after_loads, [code, tables, table]);
         headers
     }
 }

@@ -13,8 +13,13 @@ const GRACE: Duration = Duration::from_millis(500);
 /// How long children may outlive the program before the user is told why we wait.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-pub(super) struct Job {
+pub(crate) struct Job {
     pub(super) program: Tid,
+    /// Whether we have attached to the program. It is then no part of the shell's job.
+    is_foreign: bool,
+    /// How long to record, and since when we have.
+    duration: Option<Duration>,
+    began: Instant,
     /// How and when the program ended. Its children may run on.
     ended: Option<(Status, Instant)>,
     /// Signals that were sent to us, and that the program may have had too.
@@ -35,9 +40,12 @@ pub(super) enum Next {
 }
 
 impl Job {
-    pub(super) fn new(program: Tid) -> Self {
+    pub(crate) fn new(program: Tid, is_foreign: bool, duration: Option<Duration>) -> Self {
         Self {
             program,
+            is_foreign,
+            duration,
+            began: Instant::now(),
             ended: None,
             to_forward: Vec::new(),
             last_delivered: None,
@@ -46,6 +54,15 @@ impl Job {
             is_suspended: false,
             has_explained: false,
         }
+    }
+
+    pub(super) fn begin(&mut self) {
+        self.began = Instant::now();
+    }
+
+    /// Whether the program's exit status is yet to come, traced or not.
+    pub(super) fn awaits_program(&self) -> bool {
+        !self.is_foreign && self.ended.is_none()
     }
 
     pub(super) fn status(&self) -> Option<Status> {
@@ -68,7 +85,8 @@ impl Job {
     pub(super) fn receive(&mut self, own: OwnSignal) {
         match own {
             OwnSignal::None => {}
-            OwnSignal::Suspend => self.told_to_suspend = true,
+            // An attached process would soon wait for us.
+            OwnSignal::Suspend => self.told_to_suspend = !self.is_foreign,
             OwnSignal::End {
                 signal,
                 is_from_terminal,
@@ -86,6 +104,13 @@ impl Job {
 
     /// Acts on what time has decided. Call it only when no thread waits for us.
     pub(super) fn tend(&mut self, signals: &OwnSignals) -> Next {
+        let is_over = self
+            .duration
+            .take_if(|it| self.began.elapsed() >= *it)
+            .is_some();
+        if is_over || (self.is_foreign && self.told_to_end.is_some()) {
+            return Next::Leave;
+        }
         // The program goes first, since its handler may have a terminal to restore.
         if self.told_to_suspend && (self.is_suspended || self.ended.is_some()) {
             self.told_to_suspend = false;

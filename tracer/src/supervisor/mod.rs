@@ -1,5 +1,6 @@
 //! The thread that ptraces: it follows every thread and process, and answers the runtime.
 
+mod attachment;
 mod delivery;
 mod job;
 mod requests;
@@ -7,11 +8,12 @@ mod tasks;
 mod waits;
 
 use crate::own_signals::OwnSignals;
-use crate::process::{Change, Tid};
+use crate::process::{Change, Frozen, Tid};
 use crate::session::Session;
 use crate::space::is_gone;
 use fntrace_format::{Status, TaskId};
-use job::{Job, Next};
+pub(crate) use job::Job;
+use job::Next;
 use libc::c_int;
 use requests::Hunger;
 use std::collections::HashMap;
@@ -43,6 +45,8 @@ pub(crate) struct Supervisor<'a> {
     /// The program's last signal of a kind that means a crash, and the thread that took it.
     last_fault: Option<(c_int, TaskId)>,
     last_request: Instant,
+    /// Whether threads that stop are to stay so, for a detach.
+    is_leaving: bool,
 }
 
 /// How the program ended.
@@ -52,35 +56,41 @@ pub(crate) struct Ended {
 }
 
 impl<'a> Supervisor<'a> {
-    /// Follows a program that has stopped in exec, until it and all its children have ended.
-    /// `still_waiting` is told how many processes have outlived it.
-    pub(crate) fn run(
-        session: Session<'a>,
-        program: Tid,
-        signals: &OwnSignals,
-        still_waiting: &dyn Fn(usize),
-    ) -> (Session<'a>, Ended) {
-        let mut this = Self {
+    pub(crate) fn new(session: Session<'a>, job: Job) -> Self {
+        Self {
             session,
             tasks: HashMap::new(),
             tasks_seen: 0,
             unclaimed: HashMap::new(),
-            job: Job::new(program),
+            job,
             last_fault: None,
             last_request: Instant::now(),
-        };
-        this.add_task(program, program, None, program.name().unwrap_or_default());
-        this.follow(signals, still_waiting);
-        for tid in this.tasks.keys().copied().collect::<Vec<_>>() {
-            this.update_name(tid);
-            this.end_task(tid, None);
+            is_leaving: false,
         }
-        let status = this.job.status();
-        let fault = this
+    }
+
+    /// Takes on a program that has stopped in exec.
+    pub(crate) fn launched(&mut self) {
+        let program = self.job.program;
+        self.add_task(program, program, None, program.name().unwrap_or_default());
+    }
+
+    /// Patches a running process. After an error it has been let go, as it was.
+    pub(crate) fn attach(&mut self, frozen: Frozen) -> io::Result<()> {
+        let taken = self.take_over(self.job.program, &frozen.into_stops());
+        taken.inspect_err(|_| self.detach())
+    }
+
+    /// Follows the program until it and all its children have ended, or the job is to be left.
+    pub(crate) fn run(mut self, signals: &OwnSignals) -> (Session<'a>, Ended) {
+        self.job.begin();
+        self.follow(signals);
+        let status = self.job.status();
+        let fault = self
             .last_fault
             .filter(|&(signal, _)| status == Some(Status::Signalled(signal)));
         (
-            this.session,
+            self.session,
             Ended {
                 status,
                 crashed: fault.map(|(_, task)| task),
@@ -88,9 +98,9 @@ impl<'a> Supervisor<'a> {
         )
     }
 
-    fn follow(&mut self, signals: &OwnSignals, still_waiting: &dyn Fn(usize)) {
+    fn follow(&mut self, signals: &OwnSignals) {
         let mut polled = Instant::now();
-        while !self.tasks.is_empty() && !self.session.drain.has_failed() {
+        while !self.tasks.is_empty() || self.job.awaits_program() {
             let Ok(change) = Tid::any_change() else {
                 return;
             };
@@ -113,15 +123,15 @@ impl<'a> Supervisor<'a> {
                 self.job.receive(signal);
             }
             match self.job.tend(signals) {
-                Next::Wait => {}
-                Next::Leave => return,
+                Next::Wait if !self.session.drain.has_failed() => {}
+                Next::Wait | Next::Leave => self.detach(),
                 Next::ExplainAndWait => {
-                    still_waiting(
-                        self.tasks
-                            .iter()
-                            .filter(|&(&tid, task)| tid == task.pid)
-                            .count(),
-                    );
+                    let processes = self.tasks.iter().filter(|&(&tid, task)| tid == task.pid);
+                    (self.session.say)(format!(
+                        "the program has ended, but {} of its processes run on and are being recorded\n  \
+                         Ctrl-C ends the recording and leaves them running",
+                        processes.count()
+                    ));
                 }
             }
         }
@@ -133,6 +143,7 @@ impl<'a> Supervisor<'a> {
             self.end_task(tid, Some(status));
             self.unclaimed.remove(&tid);
             tid.acknowledge(change);
+            self.session.guardian.iter().for_each(|it| it.forget(tid));
             if tid == self.job.program {
                 self.job.program_ended(status);
             }
@@ -148,6 +159,7 @@ impl<'a> Supervisor<'a> {
         if let Some(task) = task {
             was_interrupted = std::mem::take(&mut task.is_interrupted);
             task.hunger = Hunger::Fed;
+            (task.is_frozen, task.is_exiting) = (false, change == Change::Exiting);
             about = (task.pid == self.job.program).then_some(task.id);
         }
         if about.is_some() && change != Change::Exiting {
@@ -177,6 +189,7 @@ impl<'a> Supervisor<'a> {
                 self.update_name(tid);
                 Ok(())
             }
+            Change::Paused | Change::Suspended if self.freeze_if_leaving(tid, change) => return,
             Change::Paused if self.hold_if_starved(tid) => return,
             Change::Paused if was_interrupted => self.answer_stopped(tid),
             Change::Paused => Ok(()),

@@ -19,10 +19,17 @@ pub(super) enum Hunger {
     Held,
 }
 
+impl Hunger {
+    /// Gives whether the thread was being held, which is now the caller's business.
+    pub(super) fn take_held(&mut self) -> bool {
+        std::mem::replace(self, Self::Fed) == Self::Held
+    }
+}
+
 impl Supervisor<'_> {
     pub(super) fn poll_requests(&mut self) {
         let mut fed = Vec::new();
-        for (&tid, task) in &mut self.tasks {
+        for (&tid, task) in self.tasks.iter_mut().filter(|(_, task)| !task.is_frozen) {
             let (Some(ring), Some(space)) = (&task.ring, &task.space) else {
                 continue;
             };

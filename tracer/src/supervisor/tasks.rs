@@ -3,20 +3,18 @@
 use super::Supervisor;
 use super::requests::Hunger;
 use super::waits::Wait;
+use crate::catalog::Module;
 use crate::clock::monotonic;
 use crate::drain::Beginning;
-use crate::prepare::Role;
 use crate::process::{Change, Memory, Registers, Tid};
 use crate::ring::Ring;
-use crate::space::{Space, is_gone};
+use crate::space::{Space, is_gone, main_stack};
 use fntrace_format::{self as format, Ending, Record, Status, TaskId, text};
 use std::cell::RefCell;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
-use std::{fs, io};
-
-/// The kernel keeps at least this much below the main thread's stack free of other mappings.
-const MAIN_STACK_ROOM: u64 = 128 << 20;
+use std::sync::Arc;
 
 pub(super) struct Task {
     pub(super) id: TaskId,
@@ -27,6 +25,12 @@ pub(super) struct Task {
     pub(super) ring: Option<Ring>,
     /// Whether it has been asked to stop, and has yet to.
     pub(super) is_interrupted: bool,
+    /// Whether it is stopped, and to stay so while we attach or detach.
+    pub(super) is_frozen: bool,
+    /// Whether it has passed its last stop.
+    pub(super) is_exiting: bool,
+    /// Whether its parent waits in the kernel for it to call exec.
+    pub(super) is_vforked: bool,
     pub(super) hunger: Hunger,
     /// While either is set, the thread stops at each system call.
     pub(super) is_loading: bool,
@@ -44,7 +48,7 @@ impl CloneRequest {
         const STACK_SIZE_FIELD: u64 = 48;
         let flags = match registers.orig_rax as libc::c_long {
             libc::SYS_clone => registers.rdi,
-            libc::SYS_vfork => libc::CLONE_VM as u64,
+            libc::SYS_vfork => (libc::CLONE_VM | libc::CLONE_VFORK) as u64,
             libc::SYS_clone3 => {
                 let opened;
                 let memory = match memory {
@@ -75,6 +79,13 @@ impl CloneRequest {
 
 impl Supervisor<'_> {
     pub(super) fn add_task(&mut self, tid: Tid, pid: Tid, parent: Option<TaskId>, name: String) {
+        if let Some(guardian) = self
+            .session
+            .guardian
+            .filter(|_| tid == pid || parent.is_none())
+        {
+            guardian.watch(pid);
+        }
         let id = TaskId(self.tasks_seen);
         self.tasks_seen += 1;
         self.session
@@ -97,6 +108,9 @@ impl Supervisor<'_> {
                 space: None,
                 ring: None,
                 is_interrupted: false,
+                is_frozen: false,
+                is_exiting: false,
+                is_vforked: false,
                 hunger: Hunger::Fed,
                 is_loading: false,
                 wait: None,
@@ -148,6 +162,9 @@ impl Supervisor<'_> {
             Some(parent_id),
             name,
         );
+        if let (Some(task), Ok(request)) = (self.tasks.get_mut(&child), &request) {
+            task.is_vforked = request.has(libc::CLONE_VFORK);
+        }
         let Some(parent_space) = space else {
             return Ok(());
         };
@@ -174,7 +191,7 @@ impl Supervisor<'_> {
         Ok(())
     }
 
-    fn start_recording(
+    pub(super) fn start_recording(
         &mut self,
         tid: Tid,
         space: Rc<RefCell<Space>>,
@@ -209,7 +226,7 @@ impl Supervisor<'_> {
     }
 
     /// Says that a thread's calls are missing, unless it was only killed.
-    fn note_failure(&mut self, tid: Tid, outcome: io::Result<()>) {
+    pub(super) fn note_failure(&mut self, tid: Tid, outcome: io::Result<()>) {
         if let (Err(error), Some(task)) = (outcome, self.tasks.get(&tid))
             && !is_gone(&error)
             && tid.registers().is_ok()
@@ -232,6 +249,7 @@ impl Supervisor<'_> {
             return Ok(());
         };
         self.stop_recording(&mut task, Some(Ending::Replaced));
+        (task.is_vforked, task.wait) = (false, None);
         self.tasks.insert(tid, task);
         self.update_name(tid);
         let started = self.start_program(tid);
@@ -239,27 +257,26 @@ impl Supervisor<'_> {
         Ok(())
     }
 
-    fn start_program(&mut self, tid: Tid) -> io::Result<()> {
+    /// Analyses the program that a thread runs, and tells the trace of it.
+    pub(super) fn executable(&mut self, tid: Tid) -> io::Result<Arc<Module>> {
         let (task, link) = (
             self.tasks.get(&tid).ok_or(io::ErrorKind::NotFound)?.id,
             tid.proc_path("exe"),
         );
-        let path = fs::read_link(&link)?;
         let session = &mut self.session;
-        let module = session.catalog.module(
-            &fs::File::open(link)?,
-            &path,
-            Role::Executable,
-            None,
-            &session.drain,
-        );
+        let (path, module) = session.executable(&link)?;
         session.drain.recorder().describe(&Record::Exec {
             task,
             time: monotonic(),
             module: module.as_ref().ok().map(|module| module.file.id),
             path: text(path.as_os_str().as_bytes()),
         });
-        let module = module.map_err(io::Error::other)?;
+        module.map_err(io::Error::other)
+    }
+
+    fn start_program(&mut self, tid: Tid) -> io::Result<()> {
+        let module = self.executable(tid)?;
+        let session = &mut self.session;
         if module.prepared.left_alone {
             module
                 .prepared
@@ -268,10 +285,8 @@ impl Supervisor<'_> {
                 .for_each(|notice| session.notice(notice.clone()));
             return Ok(());
         }
-        if tid.has_own_seccomp_filter() {
-            return Err(io::Error::other(
-                "it starts under a seccomp filter, which might forbid loading the runtime",
-            ));
+        if self.is_leaving {
+            return Ok(());
         }
 
         // Until exec has returned, the kernel would overwrite the registers that we set.
@@ -285,7 +300,7 @@ impl Supervisor<'_> {
             task.is_loading = is_dynamic && self.session.catalog.selection.names_modules();
         }
         let stack = tid.registers()?.rsp;
-        let beginning = Beginning::Empty(stack.saturating_sub(MAIN_STACK_ROOM)..stack);
+        let beginning = Beginning::Empty(main_stack(stack));
         self.start_recording(tid, Rc::new(RefCell::new(space)), beginning)
     }
 

@@ -73,6 +73,8 @@ struct Frame {
     /// Whether its return closes just this frame.
     plain: bool,
     result_layout: u8,
+    /// Whether it was open at an attach.
+    was_found: bool,
 }
 
 impl Frame {
@@ -88,6 +90,7 @@ impl Frame {
             timed: call.timed,
             plain: call.timed,
             result_layout: call.result_layout,
+            was_found: false,
         }
     }
 }
@@ -126,8 +129,8 @@ impl<S: Sink> Event<'_, S> {
     }
 
     /// The frames of a chain of tail calls return at once, and in the same registers.
-    fn give_back(&mut self, layout: u8, call: &Call) {
-        match self.values.filter(|_| layout == call.result_layout) {
+    fn give_back(&mut self, is_its_result: bool) {
+        match self.values.filter(|_| is_its_result) {
             Some(result) => self.out.exit_with(Ending::Returned, self.time, result),
             None => self.out.exit(Ending::Returned, self.time),
         }
@@ -161,6 +164,7 @@ impl Stack {
             timed: false,
             plain: false,
             result_layout: 0,
+            was_found: false,
         };
         Self {
             frames: vec![top],
@@ -274,20 +278,44 @@ impl Stack {
         call: &Call,
         event: &mut Event<impl Sink>,
     ) -> Result<(), OutOfTurn> {
-        if self.return_to(event)? && self.top().thunk == call.thunk {
-            let first = self.frames.len() - 1 - usize::from(self.top().chain);
-            while self.frames.len() > first && self.top().timed {
-                event.give_back(self.top().result_layout, call);
-                self.frames.pop();
-            }
-            self.close(first, Ending::Returned, event);
-        } else {
+        if !self.leave(call.thunk, call.result_layout, event)? {
             // The call has returned before, as `setjmp` does, or was wrongly given up for dead.
             self.find_parent(call, event)?;
             event.out.reopen(call.site, event.time, Reopened::Resumed);
-            event.give_back(call.result_layout, call);
+            event.give_back(call.result_layout == call.result_layout);
         }
         Ok(())
+    }
+
+    /// Closes the frames that return through this thunk. Gives false if they are not open.
+    pub(crate) fn leave(
+        &mut self,
+        thunk: u32,
+        result_layout: u8,
+        event: &mut Event<impl Sink>,
+    ) -> Result<bool, OutOfTurn> {
+        let is_open = self.return_to(event)? && self.top().thunk == thunk;
+        if is_open {
+            let first = self.frames.len() - 1 - usize::from(self.top().chain);
+            while self.frames.len() > first && self.top().timed {
+                event.give_back(self.top().result_layout == result_layout);
+                self.frames.pop();
+            }
+            self.close(first, Ending::Returned, event);
+        }
+        Ok(is_open)
+    }
+
+    /// Adds a call that was open at an attach, unless it is on another stack than those before.
+    pub(crate) fn add_found(&mut self, call: &Call, stack: u64) -> bool {
+        let fits = (self.home.start..self.top().stack).contains(&stack);
+        if fits {
+            self.frames.push(Frame {
+                was_found: true,
+                ..Frame::new(call, stack)
+            });
+        }
+        fits
     }
 
     /// The frames that share this return address have lost their thunk.
@@ -321,16 +349,19 @@ impl Stack {
         }
     }
 
-    /// Tells a fork child's sink of the frames that it begins with.
-    pub(crate) fn inherit(&self, time: Ticks, out: &mut impl Sink) {
+    /// Tells a new sink of the frames that it begins with.
+    pub(crate) fn reopen_all(&self, time: Ticks, why: Reopened, out: &mut impl Sink) {
         for frame in &self.frames[1..] {
-            out.reopen(frame.site, time, Reopened::Inherited);
+            out.reopen(frame.site, time, why);
         }
     }
 
     /// Closes every frame, or with no `ending` just the innermost ones whose return can't be seen.
     pub(crate) fn close_all(&mut self, ending: Option<Ending>, event: &mut Event<impl Sink>) {
-        let last_timed = self.frames.iter().rposition(|frame| frame.timed);
+        let last_timed = self
+            .frames
+            .iter()
+            .rposition(|frame| frame.timed || frame.was_found);
         let keep = last_timed.filter(|_| ending.is_none()).unwrap_or(0);
         self.close(keep + 1, ending.unwrap_or(Ending::Estimated), event);
     }

@@ -1,0 +1,196 @@
+//! The steps up to an attach: checking that it can be done, analysing, and stopping the process.
+
+mod guardian;
+
+pub(crate) use guardian::Guardian;
+
+use crate::process::{Frozen, Memory, Tid};
+use crate::session::Session;
+use crate::space::{self, Space};
+use fntrace_format::text;
+use fntrace_symbols::{Elf, ElfError};
+use std::fs::{self, File};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+/// How long to wait for a tracer that is dying, or a guardian that is at work.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Why a process can't be attached to. Each message has the way out on its second line.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum Obstacle {
+    #[error("there is no such process\n  find its id with pgrep or ps, run in this PID namespace")]
+    Missing,
+    #[error("it is a kernel thread, which has no code of its own\n  name a program's process")]
+    KernelThread,
+    #[error("it has ended, and is a zombie until its parent reaps it\n  name a running process")]
+    Zombie,
+    #[error("it is traced already, by {0} ({1})\n  end that debugger or tracer first")]
+    Traced(libc::pid_t, String),
+    #[error("{0}")]
+    Forbidden(&'static str),
+    #[error(
+        "its seccomp filter might kill it for loading the runtime\n  \
+         use sudo: with CAP_SYS_ADMIN the filter is set aside for those few system calls"
+    )]
+    Filtered,
+    #[error("{0}\n  only x86-64 ELF programs can be traced")]
+    Unsuitable(ElfError),
+    #[error("{0}\n  the process was not touched; a sampling profiler such as perf works on it")]
+    LeftAlone(String),
+    #[error(
+        "one of its threads does not stop\n  \
+         it may be waiting for a disk or a vfork child; try again later"
+    )]
+    Unstoppable,
+    #[error("{0}\n  the process runs on as it was; start it under fntrace instead")]
+    Failed(io::Error),
+}
+
+impl From<io::Error> for Obstacle {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::Missing,
+            io::ErrorKind::TimedOut => Self::Unstoppable,
+            _ if space::is_gone(&error) => Self::Missing,
+            _ => Self::Failed(error),
+        }
+    }
+}
+
+/// Gives the process that `id` or its thread names.
+pub(crate) fn check(id: Tid) -> Result<Tid, Obstacle> {
+    let pid = id.status("Tgid").and_then(|pid| pid.parse().ok());
+    let pid = Tid(pid.ok_or(Obstacle::Missing)?);
+    if is_kernel_thread(&text(&fs::read(pid.proc_path("stat"))?)) {
+        return Err(Obstacle::KernelThread);
+    }
+    let tid = live_thread(pid)?;
+    if pid.0 as u32 == std::process::id() {
+        return Err(Obstacle::Forbidden(
+            "it is fntrace itself\n  name another process",
+        ));
+    }
+    // This takes the same permission as ptrace does.
+    Memory::open(tid).map_err(|error| match error.kind() {
+        io::ErrorKind::PermissionDenied => Obstacle::Forbidden(what_forbids(tid)),
+        _ => error.into(),
+    })?;
+    await_untraced(tid)?;
+    Elf::open(&File::open(tid.proc_path("exe"))?).map_err(Obstacle::Unsuitable)?;
+    if tid.has_own_seccomp_filter() && !Tid::may_suspend_seccomp() {
+        return Err(Obstacle::Filtered);
+    }
+    Ok(pid)
+}
+
+fn is_kernel_thread(stat: &str) -> bool {
+    const KERNEL_THREAD: u64 = 0x20_0000;
+    let flags = stat
+        .rsplit(')')
+        .next()
+        .and_then(|rest| rest.split(' ').nth(7));
+    flags
+        .and_then(|flags| flags.parse::<u64>().ok())
+        .is_some_and(|flags| flags & KERNEL_THREAD != 0)
+}
+
+/// The leader may have ended before the others.
+pub(crate) fn live_thread(pid: Tid) -> Result<Tid, Obstacle> {
+    let mut threads = pid.threads()?.into_iter();
+    threads.find(|tid| !tid.has_ended()).ok_or(Obstacle::Zombie)
+}
+
+fn await_untraced(tid: Tid) -> Result<(), Obstacle> {
+    let start = Instant::now();
+    while let Some(tracer @ 1..) = tid.status("TracerPid").and_then(|id| id.parse().ok()) {
+        if start.elapsed() > PATIENCE {
+            let pid = Tid(tracer).status("Tgid").and_then(|pid| pid.parse().ok());
+            let pid = Tid(pid.unwrap_or(tracer));
+            return Err(Obstacle::Traced(pid.0, pid.name().unwrap_or_default()));
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+    Ok(())
+}
+
+fn what_forbids(tid: Tid) -> &'static str {
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    let is_ours = ["Uid", "Gid"]
+        .iter()
+        .all(|key| tid.status(key) == Tid::ours().status(key));
+    match scope.trim() {
+        "3" => {
+            "ptrace is switched off until the next boot (kernel.yama.ptrace_scope = 3)\n  \
+                boot with a lower value of that Yama setting"
+        }
+        _ if !is_ours => {
+            "it is another user's, and fntrace lacks CAP_SYS_PTRACE\n  \
+                use sudo; in a container, add --cap-add SYS_PTRACE"
+        }
+        "2" => {
+            "Yama allows ptrace only with CAP_SYS_PTRACE (kernel.yama.ptrace_scope = 2)\n  use sudo"
+        }
+        "1" => {
+            "Yama limits ptrace to child processes (kernel.yama.ptrace_scope = 1)\n  \
+                run it under fntrace instead, or use sudo"
+        }
+        _ => {
+            "it is not dumpable or holds more capabilities, and fntrace lacks CAP_SYS_PTRACE\n  \
+                use sudo; in a container, add --cap-add SYS_PTRACE"
+        }
+    }
+}
+
+/// Does all that can be done while the process runs, and then stops it.
+pub(crate) fn prepare(pid: Tid, session: &mut Session) -> Result<Frozen, Obstacle> {
+    let tid = live_thread(pid)?;
+    let (_, executable) = session.executable(&tid.proc_path("exe"))?;
+    let executable = executable.map_err(Obstacle::Unsuitable)?;
+    if executable.prepared.left_alone {
+        let notice = executable.prepared.notice.clone();
+        return Err(Obstacle::LeftAlone(notice.unwrap_or_default()));
+    }
+    Space::study(tid, &executable, session)?;
+    if session
+        .guardian
+        .is_some_and(|guardian| !guardian.is_alive())
+    {
+        return Err(Obstacle::Failed(io::Error::other("fntrace was killed")));
+    }
+    repair(pid)?;
+    freeze(pid)
+}
+
+/// Stops a process. A guardian may be about to do the same, and is let finish.
+fn freeze(pid: Tid) -> Result<Frozen, Obstacle> {
+    match Frozen::stop(pid) {
+        Err(error) if error.raw_os_error() == Some(libc::EPERM) => {
+            await_untraced(live_thread(pid)?)?;
+            Ok(Frozen::stop(pid)?)
+        }
+        frozen => Ok(frozen?),
+    }
+}
+
+/// Takes out the patches that a killed tracer has left, if there are any.
+fn repair(pid: Tid) -> Result<(), Obstacle> {
+    if space::has_leftovers(live_thread(pid)?)? {
+        space::withdraw_leftovers(&freeze(pid)?.threads())?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn kernel_threads_are_told_by_their_flags() {
+        assert!(super::is_kernel_thread(
+            "2 (kthreadd) S 0 0 0 0 -1 2129984 0 0"
+        ));
+        assert!(!super::is_kernel_thread(
+            "7 (a) b 2129984) S 1 7 7 0 -1 4194560 0 0"
+        ));
+    }
+}

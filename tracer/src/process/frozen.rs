@@ -1,0 +1,118 @@
+//! Seizes and stops all threads of a running process, those being born included.
+
+use super::{Change, Tid, timeouts};
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+/// How long a thread may take to stop. One that waits for a disk or for its `vfork` child can't.
+pub(crate) const STOP_LIMIT: Duration = Duration::from_secs(5);
+const NAP: Duration = Duration::from_micros(50);
+
+/// Dropping it lets the threads go.
+pub(crate) struct Frozen {
+    /// Each with its stop, once it has one.
+    threads: BTreeMap<Tid, Option<Change>>,
+}
+
+impl Frozen {
+    pub(crate) fn stop(pid: Tid) -> io::Result<Self> {
+        let mut this = Self {
+            threads: BTreeMap::new(),
+        };
+        let deadline = Instant::now() + STOP_LIMIT;
+        loop {
+            // A stopped thread makes no more, so a look with all of them stopped is the last.
+            let was_still = this.threads.values().all(Option::is_some);
+            let found = pid.threads()?;
+            if was_still && found.iter().all(|tid| this.is_settled(*tid)) {
+                return match this.threads.is_empty() {
+                    true => Err(io::Error::from_raw_os_error(libc::ESRCH)),
+                    false => Ok(this),
+                };
+            }
+            this.seize(&found)?;
+            if !this.collect_stops() {
+                thread::sleep(NAP);
+            }
+            if Instant::now() > deadline {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+        }
+    }
+
+    fn is_settled(&self, tid: Tid) -> bool {
+        self.threads.contains_key(&tid) || tid.has_ended()
+    }
+
+    fn seize(&mut self, found: &[Tid]) -> io::Result<()> {
+        for &tid in found {
+            if self.threads.contains_key(&tid) {
+                continue;
+            }
+            match tid.seize_alone().and_then(|()| tid.interrupt()) {
+                Ok(()) => _ = self.threads.insert(tid, None),
+                Err(_) if tid.has_ended() => {}
+                // A thread that we hold has called exec, and so taken the leader's id.
+                Err(_) if tid.interrupt().is_ok() => _ = self.threads.insert(tid, None),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives whether all have stopped.
+    fn collect_stops(&mut self) -> bool {
+        self.threads.retain(|&tid, stop| match tid.change() {
+            Ok(None) => stop.is_some() || !tid.has_ended(),
+            Ok(Some(ended @ Change::Ended(_))) => {
+                tid.acknowledge(ended);
+                false
+            }
+            Ok(Some(change)) => {
+                // A failure means that the thread has been killed, which the next look shows.
+                let _ = keep_waiting(tid);
+                if let Change::Signal(signal) = change {
+                    let _ = tid.interrupt().and(tid.resume(signal));
+                } else {
+                    tid.acknowledge(change);
+                    *stop = Some(change);
+                }
+                true
+            }
+            Err(_) => false,
+        });
+        self.threads.values().all(Option::is_some)
+    }
+
+    pub(crate) fn threads(&self) -> Vec<Tid> {
+        self.threads.keys().copied().collect()
+    }
+
+    /// Leaves the threads stopped, for the caller to resume.
+    pub(crate) fn into_stops(mut self) -> Vec<(Tid, Change)> {
+        let threads = std::mem::take(&mut self.threads).into_iter();
+        threads
+            .filter_map(|(tid, stop)| Some((tid, stop?)))
+            .collect()
+    }
+}
+
+/// Has a call that our stop has woken begin again.
+pub(crate) fn keep_waiting(tid: Tid) -> io::Result<()> {
+    let mut registers = tid.registers()?;
+    match timeouts::restart(&mut registers) {
+        Some(_) => tid.set_registers(&registers),
+        None => Ok(()),
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        self.collect_stops();
+        // One that has not stopped is let go when our thread ends.
+        for tid in self.threads.keys() {
+            let _ = tid.detach();
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Puts the runtime into a process that has been running, or takes up the one left there.
+
+use super::announce::Announcement;
+use super::auxv::Auxv;
+use super::open_calls::Unwinder;
+use super::region::Region;
+use super::tables::Tables;
+use super::{Space, discover};
+use crate::arena::Arena;
+use crate::catalog::{Loaded, Module};
+use crate::drain::Beginning;
+use crate::process::{Maps, Memory, Remote, Stopped, Tid};
+use crate::session::Session;
+use fntrace_libmcount::layout::standing;
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// How far below its present top a stack is taken to reach, where its mapping doesn't tell.
+const STACK_ROOM: u64 = 256 << 10;
+
+impl Space {
+    /// Analyses the libraries of a process that runs on meanwhile, so that its pause is short.
+    pub(crate) fn study(tid: Tid, executable: &Module, session: &mut Session) -> io::Result<()> {
+        let (memory, maps, auxv) = (Memory::open(tid)?, Maps::read(tid)?, Auxv::saved(tid)?);
+        let own = maps.at(auxv.get(libc::AT_ENTRY)).map(|area| area.inode);
+        for area in discover::code_areas(&maps).filter(|area| Some(area.inode) != own) {
+            let role = discover::role(&maps, area, auxv.get(libc::AT_BASE));
+            discover::identify(tid, &maps, &memory, area, role, executable, session);
+        }
+        Ok(())
+    }
+
+    /// Readies a process whose `threads` are all stopped, and says what each has on its stack.
+    /// They are left recording nothing, and the code as it was until `apply_edits`.
+    pub(crate) fn attach(
+        pid: Tid,
+        threads: &[Tid],
+        module: Arc<Module>,
+        session: &mut Session,
+    ) -> io::Result<(Self, Vec<Beginning>)> {
+        let tid = *threads.first().ok_or(io::ErrorKind::NotFound)?;
+        let (memory, maps) = (Rc::new(Memory::open(tid)?), Maps::read(tid)?);
+        let earlier = Region::find(&memory, &maps);
+        let stopped = threads.iter().map(|&tid| match earlier {
+            Some(region) => region.stopped(tid, &memory, &maps),
+            None => Stopped::read(tid, &memory, &maps),
+        });
+        let stopped = stopped.collect::<io::Result<Vec<_>>>()?;
+        let old_plans = earlier
+            .map(|region| region.plans(&memory))
+            .transpose()?
+            .flatten();
+        let is_ours = |gs_base| {
+            earlier.is_some_and(|region| region.ringless() == gs_base)
+                || maps.at(gs_base).is_some_and(Arena::is_window)
+        };
+        let mut bases = stopped.iter().map(|thread| thread.registers.gs_base);
+        if bases.any(|gs_base| gs_base != 0 && !is_ours(gs_base)) {
+            return Err(io::Error::other(
+                "its GS base is in use, by itself or by another version of fntrace",
+            ));
+        }
+
+        let auxv = Auxv::saved(tid)?;
+        let mut space = Self::create(tid, pid, &memory, &maps, &auxv, module, session)?;
+        let region = space.region;
+        if region.standing == standing::UNKNOWN {
+            space.announce(&maps, &auxv)?;
+        }
+        space.explain_standing(session);
+        let slots = region.slots(&memory)?;
+        region.keep_thunks_if(&memory, &slots, space.mark_of_results())?;
+        session.drain.recorder().inherit_thunks(space.id, slots);
+
+        let mut unwinder = Unwinder::new(&space);
+        let beginnings = stopped.iter().map(|thread| {
+            let calls = unwinder.open_calls(thread);
+            let top = calls.last().map_or(thread.registers.rsp, |call| call.stack);
+            Beginning::Within(home_stack(&maps, top), calls)
+        });
+        let beginnings = beginnings.collect();
+
+        let is_in_runtime = stopped
+            .iter()
+            .flat_map(Stopped::places)
+            .any(|it| region.is_in_image(it));
+        for thread in stopped {
+            thread.relocate(&memory, region.ringless(), |place| space.safe_place(place))?;
+        }
+        if !is_in_runtime {
+            let mut remote = Remote::with_runtime(tid, &memory, region.base)?.unfiltered()?;
+            let windows = maps.areas().iter().filter(|area| Arena::is_window(area));
+            for range in windows.map(|area| area.range.clone()).chain(old_plans) {
+                remote.syscall(libc::SYS_munmap, &[range.start, range.end - range.start])?;
+            }
+        }
+        Ok((space, beginnings))
+    }
+
+    fn announce(&mut self, maps: &Maps, auxv: &Auxv) -> io::Result<()> {
+        let mut modules = self.modules.iter().flatten().map(|it| &it.loaded);
+        let executable: &Loaded = modules.next().ok_or(io::ErrorKind::NotFound)?;
+        let tables = Tables::new(&executable.module.file.elf);
+        let loader = modules.find(|it| it.range().contains(&self.loader));
+        let announcement = Announcement {
+            memory: &self.memory,
+            maps,
+            executable,
+            loader,
+            old_headers: auxv.get(libc::AT_PHDR),
+            region: self.region.base..self.region.base + tables.region_size(),
+            tables: &tables,
+        };
+        let is_known = loader.is_some() || self.loader == 0;
+        if is_known && self.region.is_in_reach_of(executable) && announcement.make()? {
+            self.region
+                .set_standing(&self.memory, standing::UNWINDABLE)?;
+        }
+        Ok(())
+    }
+
+    /// Where a thread must go on from `place`, with the patches made and its ring changed.
+    fn safe_place(&self, place: u64) -> u64 {
+        let copy = self.modules.iter().flatten().find_map(|it| {
+            let address = place.wrapping_sub(it.loaded.bias);
+            let offset = it.loaded.module.prepared.copy_of(address)?;
+            (!it.edits.is_empty()).then(|| it.stubs.start + u64::from(offset))
+        });
+        self.region.rewound(copy.unwrap_or(place))
+    }
+}
+
+/// The addresses known to belong to the stack that holds `address`.
+fn home_stack(maps: &Maps, address: u64) -> std::ops::Range<u64> {
+    match maps.at(address) {
+        Some(area) if area.is_main_stack() => super::main_stack(area.range.end),
+        Some(area) if maps.is_guarded(area) => area.range.clone(),
+        _ => address.saturating_sub(STACK_ROOM)..address + 8,
+    }
+}

@@ -1,0 +1,70 @@
+//! The list of stub areas that each region keeps, for the tracers that come after us.
+
+use super::region::Region;
+use crate::process::Memory;
+use fntrace_libmcount::DIRECTORY;
+use fntrace_libmcount::layout::{MAX_STUB_AREAS, STATE, State, StubArea};
+use std::io;
+use std::mem::offset_of;
+
+const LIST: usize = offset_of!(State, stub_areas);
+const COUNT: usize = offset_of!(State, stub_area_count);
+
+impl Region {
+    pub(super) fn stub_areas(self, memory: &Memory) -> io::Result<Vec<StubArea>> {
+        let count = (self.get(memory, COUNT)? as usize).min(MAX_STUB_AREAS);
+        let bytes = memory.read(self.at(STATE + LIST), count * size_of::<StubArea>())?;
+        let areas = bytes.as_chunks().0.as_chunks().0.iter().map(|words| {
+            let [start, end, module, is_patched] = words.map(u64::from_le_bytes);
+            StubArea {
+                start,
+                end,
+                module,
+                is_patched,
+            }
+        });
+        Ok(areas.collect())
+    }
+
+    /// Changes an entry, in the process and in our copy of the list.
+    pub(super) fn list_stubs(
+        self,
+        memory: &Memory,
+        areas: &mut Vec<StubArea>,
+        index: usize,
+        area: StubArea,
+    ) -> io::Result<()> {
+        if index >= MAX_STUB_AREAS {
+            return Err(io::Error::other("the process has too many modules"));
+        }
+        let words = [area.start, area.end, area.module, area.is_patched];
+        self.set(memory, LIST + index * size_of::<StubArea>(), &words)?;
+        if index == areas.len() {
+            self.set(memory, COUNT, &[index as u64 + 1])?;
+            areas.push(area);
+        }
+        areas[index] = area;
+        Ok(())
+    }
+
+    /// With all code restored, has every stub that is still reached pass straight through. A later
+    /// recording may number the functions otherwise.
+    pub(super) fn retire_stubs(self, memory: &Memory) -> io::Result<()> {
+        let mut areas = self.stub_areas(memory)?;
+        for index in 0..areas.len() {
+            let area = areas[index];
+            if area.is_patched == 0 {
+                continue;
+            }
+            if memory.read_word(area.start).ok() == Some(self.hook()) {
+                memory.write_words(area.start, &[self.at(DIRECTORY.on_nothing as usize); 2])?;
+            }
+            let retired = StubArea {
+                is_patched: 0,
+                ..area
+            };
+            self.list_stubs(memory, &mut areas, index, retired)?;
+        }
+        Ok(())
+    }
+}
