@@ -10,11 +10,12 @@ use clap::{Args, ValueEnum};
 use fntrace_format::Trace;
 use fntrace_replay::{Export, ExportFormat, Load, View};
 
-use crate::graph::{NO_CALLS, warn_of_guesses};
+use crate::graph::warn_of_guesses;
 use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::output_file::OutputFile;
-use crate::show::{view_options, with_trace};
+use crate::show::with_trace;
+use crate::weights::{WeightArgs, say_empty};
 use crate::{progress, terminal};
 
 #[derive(Args)]
@@ -41,6 +42,8 @@ pub(crate) struct DumpArgs {
     /// and so on that makes at most a million
     #[arg(long, value_name = "TIME", value_parser = parse_sample_time)]
     sample_time: Option<NonZeroU64>,
+    #[command(flatten)]
+    weight: WeightArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -87,6 +90,12 @@ impl DumpArgs {
             (None, Some(path)) => format_of(path)?,
             (None, None) => Format::Raw,
         };
+        let is_timeline = matches!(format, Format::Raw | Format::Chrome | Format::Perfetto);
+        if is_timeline && self.weight.weight.is_some() {
+            return Err(Failure::usage(
+                "cannot weigh a timeline\n  leave out --weight, or add --format svg or --flame-graph",
+            ));
+        }
         Ok(match format {
             Format::Raw => ExportFormat::Raw,
             Format::Chrome => ExportFormat::Chrome,
@@ -135,7 +144,7 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
                 "cannot write Perfetto's format to a terminal: it is binary\n  add -o trace.pftrace",
             ));
         }
-        let view = View::new(trace, view_options(common));
+        let view = View::new(trace, args.weight.view_options(common));
         let export = progress::reading(&view, "reading", || Export::new(&view, format));
         // A pipe may end in a pager, which has the terminal.
         let has_bar = export.trees().is_none() && !is_terminal && !is_pipe(args.file());
@@ -157,7 +166,7 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
         // Without a load, the reader has left early.
         let Some(load) = load else { return Ok(()) };
         if load.is_empty() {
-            say(NO_CALLS);
+            say_empty(args.weight.weight);
         }
         warn_of_guesses(&view, export.trees().unwrap_or_default());
         if !is_terminal {

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use clap::Args;
 use fntrace_replay::{CallTree, GraphField, GraphLayout, TaskGraph, View};
 
-use crate::message::{Failure, say};
+use crate::message::Failure;
 use crate::options::Common;
-use crate::show::{view_options, warn_of_estimates, with_trace};
+use crate::show::{warn_of_estimates, with_trace};
+use crate::weights::{WeightArgs, say_empty};
 use crate::{progress, terminal};
 
 /// How many names to offer in place of one that is not found.
@@ -26,8 +27,10 @@ pub(crate) struct GraphArgs {
     #[arg(short = 'f', long, value_name = "FIELDS")]
     output_fields: Option<String>,
     /// Show which process made which threads and processes
-    #[arg(long, conflicts_with = "function")]
+    #[arg(long, conflicts_with = "function", conflicts_with = "weight")]
     task: bool,
+    #[command(flatten)]
+    weight: WeightArgs,
 }
 
 pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> {
@@ -37,7 +40,7 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
     };
     let fields = fields.map_err(Failure::usage)?;
     with_trace(common, |trace| {
-        let mut options = view_options(common);
+        let mut options = args.weight.view_options(common);
         // As in uftrace, depth counts from the function, however deep that is called.
         let max_depth = options.rules.max_depth.take_if(|_| args.function.is_some());
         let view = View::new(trace, options);
@@ -62,7 +65,7 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
             fntrace_replay::graph(&view, &trees, layout, out)
         })?;
         if trees.is_empty() {
-            say(NO_CALLS);
+            say_empty(args.weight.weight);
         }
         warn_of_guesses(&view, &trees);
         Ok(())

@@ -19,6 +19,7 @@ mod show;
 mod size;
 mod terminal;
 mod uftrace;
+mod weights;
 
 use std::process::ExitCode;
 

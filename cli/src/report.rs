@@ -10,8 +10,12 @@ use crate::message::Failure;
 use crate::options::Common;
 use crate::show::{view_options, warn_of_estimates, with_trace, with_trace_in};
 use crate::terminal;
+use crate::weights::{self, WeightArgs};
 
 #[derive(Args, Default)]
+#[command(mut_arg("weight", |it| it
+    .help("Show a row for each stack, with its weight by this measure")
+    .conflicts_with_all(["output_fields", "sort", "avg_total", "avg_self", "task", "diff"])))]
 pub(crate) struct ReportArgs {
     /// Columns: total, self, each also with -avg, -min, -max, -median or -p99; call, size; all;
     /// none. A leading + adds to the default, which is total,self,call
@@ -41,6 +45,8 @@ pub(crate) struct ReportArgs {
     /// How to write the table; csv and json give times in nanoseconds
     #[arg(long, default_value = "text")]
     format: FormatChoice,
+    #[command(flatten)]
+    weight: WeightArgs,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -98,6 +104,9 @@ impl Table {
 }
 
 pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
+    if let Some(measure) = args.weight.weight {
+        return weights::report(common, measure, args.format.into());
+    }
     if args.task {
         return tasks(common, args);
     }

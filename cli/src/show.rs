@@ -121,6 +121,7 @@ pub(crate) fn view_options(common: &Common) -> Options {
         no_values: common.no_args,
         no_events: common.no_event,
         srcline: common.srcline,
+        weight: None,
     }
 }
 

@@ -148,6 +148,14 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         self.hold.release_all();
     }
 
+    /// Takes a point that outlives its frame: it goes to the nearest shown frame around it.
+    pub fn mark(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+        let is_outermost = self.levels.is_empty() && self.muted == 0 && self.root.is_visible;
+        if (is_outermost || self.levels.iter().any(|it| it.is_visible)) && !self.is_finished(time) {
+            self.hold.mark(kind, time, payload);
+        }
+    }
+
     #[inline(always)]
     fn is_kept(&self, level: &Level, now: T) -> bool {
         let ticks = (now.count().saturating_sub(self.stalled)).saturating_sub(level.start);

@@ -35,6 +35,8 @@ enum Mark<T> {
     Stall(T, T, Stall),
     Gap(T),
     Point(PointKind, T, Box<[u8]>),
+    /// A point that outlives its frame.
+    Lasting(PointKind, T, Box<[u8]>),
 }
 
 pub(crate) struct Hold<S, T> {
@@ -137,6 +139,13 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
             .push_back(Mark::Point(kind, time, payload.into()));
     }
 
+    pub(crate) fn mark(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+        if self.frames.is_empty() {
+            return self.sink.point(kind, time, payload);
+        }
+        (self.marks).push_back(Mark::Lasting(kind, time, payload.into()));
+    }
+
     /// Passes on the marks that no held frame precedes.
     fn pass_marks(&mut self) {
         let limit = self.frames.front().map_or(usize::MAX, |it| it.marks_before);
@@ -144,7 +153,9 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
             match self.marks.pop_front() {
                 Some(Mark::Stall(from, to, why)) => self.sink.stall(from, to, why),
                 Some(Mark::Gap(time)) => self.sink.gap(time),
-                Some(Mark::Point(kind, time, payload)) => self.sink.point(kind, time, &payload),
+                Some(Mark::Point(kind, time, payload) | Mark::Lasting(kind, time, payload)) => {
+                    self.sink.point(kind, time, &payload);
+                }
                 None => return,
             }
             self.marks_passed += 1;

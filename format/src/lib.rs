@@ -41,7 +41,7 @@ pub use point::{Backtrace, Counters, PointKind, Reading};
 pub use reader::{OpenError, Trace};
 pub use record::{
     End, Function, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage,
-    text,
+    Wait, text,
 };
 pub use source::{Source, Sources};
 pub use stream::TaskEvents;

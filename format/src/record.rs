@@ -168,12 +168,25 @@ pub struct Function {
     /// The file name of the library that such calls go to, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub library: Option<String>,
+    /// Set if it is no code, but stands for time off the processor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait: Option<Wait>,
     /// How to read the bytes of its events, if its arguments or its result were recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
     /// Where it is defined. On disk this is in a [`Sources`] record.
     #[serde(skip)]
     pub source: Option<Source>,
+}
+
+/// Why a thread was off the processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    /// It slept, or waited for something.
+    Blocked,
+    /// It could have run, but another thread did.
+    Preempted,
 }
 
 /// A function together with one place that calls it.

@@ -33,7 +33,9 @@ mod system_text;
 mod timeline;
 mod tree;
 mod view;
+mod waits;
 mod walk;
+mod weights;
 
 pub use calls::{Call, Frame, GAP_TEXT, Visitor, ending_mark, reopened_mark, stall_text};
 pub use escape::escape;
@@ -51,3 +53,4 @@ pub use selection::unmatched;
 pub use tree::{Layout, replay};
 pub use view::{Options, View};
 pub use walk::Walk;
+pub use weights::{ByStack, Event, Measure, Unit};

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fntrace_filter::{Policy, Rules};
-use fntrace_format::{Function, Metadata, Nanos, SiteId, Source, Task, TaskEvents, TaskId, Trace};
+use fntrace_format::{
+    Function, Metadata, Nanos, SiteId, Source, Task, TaskEvents, TaskId, Trace, Wait,
+};
 use fntrace_symbols::Demangle;
 use fntrace_values::Signature;
 use rayon::prelude::*;
@@ -14,6 +16,7 @@ use crate::names::Names;
 use crate::range::{RangeSpec, TimeRange};
 use crate::selection;
 use crate::walk::Walk;
+use crate::weights::{Measure, Unit, Weigher, Weighing};
 
 /// What to show of a trace, and how. The default shows all of it.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +37,8 @@ pub struct Options {
     pub no_events: bool,
     /// Whether text says where functions are defined.
     pub srcline: bool,
+    /// What call trees hold in place of time.
+    pub weight: Option<&'static Measure>,
 }
 
 /// A trace, ready to be shown.
@@ -46,6 +51,7 @@ pub struct View<'a> {
     /// The time of the trace's first event.
     pub(crate) origin: Nanos,
     pub(crate) bytes_read: AtomicU64,
+    waits: Vec<(SiteId, Wait)>,
     complete: bool,
 }
 
@@ -61,6 +67,7 @@ impl<'a> View<'a> {
             range: TimeRange::ALL,
             origin: TimeRange::of_events(trace).map_or(Nanos(0), |all| all.start),
             bytes_read: AtomicU64::new(0),
+            waits: crate::waits::sites(trace.metadata()),
             complete: trace.is_complete(),
         };
         let rules = &view.options.rules.functions;
@@ -111,6 +118,29 @@ impl<'a> View<'a> {
             end: range.end.min(self.range.end),
         };
         Walk::new(self, task, self.events(task, range), range, visitor)
+    }
+
+    /// Like [`walk`](Self::walk), with weights for points and without waits.
+    pub(crate) fn weigh<V: Visitor>(
+        &'a self,
+        task: TaskId,
+        weigher: &'a dyn Weigher,
+        visitor: V,
+    ) -> Walk<'a, V> {
+        let mut walk = Walk::new(self, task, self.trace.events(task), self.range, visitor);
+        walk.weighing = Some(Weighing::new(self, weigher.scale(task)));
+        walk
+    }
+
+    /// What the amounts in its call trees are.
+    pub fn unit(&self) -> Unit {
+        self.options.weight.map_or(Unit::Nanos, |it| it.unit)
+    }
+
+    /// What a site's frames stand for, if they are waits and no calls.
+    #[inline]
+    pub fn wait(&self, site: SiteId) -> Option<Wait> {
+        self.waits.iter().find(|it| it.0 == site).map(|it| it.1)
     }
 
     fn events(&self, task: TaskId, range: TimeRange) -> TaskEvents<'a> {

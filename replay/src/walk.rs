@@ -9,6 +9,7 @@ use fntrace_format::{Nanos, TaskEvents, TaskId};
 use crate::calls::{Stack, Visitor};
 use crate::range::{Clip, TimeRange};
 use crate::view::View;
+use crate::weights::Weighing;
 
 /// Few enough for what a visitor gathers to stay in the cache.
 const BATCH: usize = 4096;
@@ -22,6 +23,7 @@ pub struct Walk<'a, V> {
     /// Whether every event is shown, so that the filter and the range can be passed by.
     is_plain: bool,
     is_finished: bool,
+    pub(crate) weighing: Option<Weighing<'a>>,
 }
 
 impl<'a, V: Visitor> Walk<'a, V> {
@@ -42,6 +44,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 && view.options.rules.is_empty()
                 && !view.options.no_events,
             is_finished: false,
+            weighing: None,
         }
     }
 
@@ -68,15 +71,21 @@ impl<'a, V: Visitor> Walk<'a, V> {
             return false;
         }
         let before = self.events.bytes_left();
-        let has_more = if self.is_plain {
+        let has_more = if let Some(weighing) = &mut self.weighing {
+            let has_more = (self.events).feed(&mut weighing.before(&mut self.filter), events);
+            has_more && !self.is_past_range()
+        } else if self.is_plain {
             self.events.feed(&mut self.filter.sink_mut().stack, events)
         } else {
             self.events.feed(&mut self.filter, events) && !self.is_past_range()
         };
         if !has_more {
             self.is_finished = true;
-            self.filter.release_all();
             let end = self.view.end_of(self.task, self.events.time());
+            if let Some(weighing) = &mut self.weighing {
+                weighing.end_wait(end, &mut self.filter);
+            }
+            self.filter.release_all();
             self.filter.sink_mut().reach(end);
         }
         // What lies beyond a part of the view's time is another walk's to count.

@@ -52,7 +52,8 @@ impl Load {
         let nodes = || trees.iter().flat_map(CallTree::nodes);
         Self {
             edges: (nodes().count() - trees.len()) as u64,
-            depth: nodes().map(|node| node.depth).max().unwrap_or(0),
+            // A root is there only for something below it, or for a weight of its own.
+            depth: nodes().map(|node| node.depth.max(1)).max().unwrap_or(0),
             ..Self::default()
         }
     }

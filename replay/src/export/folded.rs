@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 
 use crate::graph::CallTree;
 use crate::view::View;
+use crate::weights::Unit;
 
 /// As in uftrace, a sample is the least power of ten from 1 us to 1 s that makes no more than this.
 const MOST_SAMPLES: u64 = 1_000_000;
@@ -19,9 +20,12 @@ pub(super) fn write(
     let fitting = (3..9)
         .map(|power| 10u64.pow(power))
         .find(|it| total / it <= MOST_SAMPLES);
-    let sample = sample.map_or(fitting.unwrap_or(1_000_000_000), NonZeroU64::get);
-    // The programs are frames only if there are several to tell apart.
-    let first_depth = usize::from(trees.len() == 1);
+    let sample = match view.unit() {
+        Unit::Nanos => sample.map_or(fitting.unwrap_or(1_000_000_000), NonZeroU64::get),
+        Unit::Bytes | Unit::Count => 1,
+    };
+    // The programs are frames only if there are several to tell apart, or weights outside all calls.
+    let first_depth = usize::from(trees.len() == 1 && trees[0][CallTree::ROOT].self_time == 0);
     for tree in trees {
         let mut path = String::new();
         let mut lengths = vec![0];

@@ -29,7 +29,7 @@ pub struct Node {
     pub descendants: usize,
     /// Frames that were inherited or resumed add to the times, but not to this.
     pub calls: u64,
-    /// In nanoseconds, without stalls.
+    /// In nanoseconds, without stalls. In a view with a weight it is that, in [`View::unit`].
     pub total: u64,
     /// What the children leave of `total`.
     pub self_time: u64,
@@ -61,7 +61,7 @@ impl CallTree {
         let programs = Programs::new(view.metadata());
         let growth = merge(view, &programs);
         let mut trees = growth.finish_all(|root| programs.name(root));
-        trees.retain(|tree| tree.nodes.len() > 1);
+        trees.retain(|tree| tree.nodes.len() > 1 || tree[Self::ROOT].total > 0);
         trees.sort_by_key(|tree| tree[Self::ROOT].first_time);
         trees
     }

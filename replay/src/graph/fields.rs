@@ -4,6 +4,7 @@ use std::io;
 
 use crate::fields::{FieldError, parse_fields};
 use crate::output::{DURATION_WIDTH, Output};
+use crate::weights::{Measure, Unit};
 
 /// A column of `graph`. Columns are always shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,20 +69,32 @@ pub(super) struct Row<'a> {
     pub(super) self_time: u64,
     /// The address or the tid.
     pub(super) id: &'a str,
+    pub(super) unit: Unit,
 }
 
-pub(super) fn write_header(fields: &[GraphField], last: &str, out: &mut Output) -> io::Result<()> {
+pub(super) fn write_header(
+    fields: &[GraphField],
+    weight: Option<&Measure>,
+    last: &str,
+    out: &mut Output,
+) -> io::Result<()> {
     if fields.is_empty() {
         return Ok(());
     }
-    let headings: Vec<_> = fields.iter().map(|field| field.heading()).collect();
+    let heading = |field: &GraphField| match (field, weight) {
+        (GraphField::Total, Some(it)) => format!("{:>10}", it.name.to_uppercase()),
+        (GraphField::SelfTime, Some(_)) => "      SELF".into(),
+        _ => field.heading().into(),
+    };
+    let headings: Vec<_> = fields.iter().map(heading).collect();
     out.line(&format!("# {}   {last}", headings.join("  ")))
 }
 
 pub(super) fn write_row(fields: &[GraphField], row: &Row, out: &mut Output) {
     let time = |out: &mut Output, nanos| match nanos {
         0 => out.spaces(DURATION_WIDTH),
-        _ => out.duration(nanos),
+        _ if row.unit == Unit::Nanos => out.duration(nanos),
+        _ => out.padded(&row.unit.text(nanos), DURATION_WIDTH),
     };
     for field in fields {
         out.spaces(2);

@@ -93,8 +93,14 @@ impl Printer<'_, '_> {
         ends.sort_by_key(|&id| tree[id].first_time);
         for (number, &end) in ends.iter().rev().enumerate() {
             let hits = tree[end].calls;
-            (self.out).text(&format!(" backtrace #{number}: hit {hits}, time "));
-            self.out.duration(tree[end].total);
+            (self.out).text(&format!(" backtrace #{number}: hit {hits}, "));
+            if let Some(measure) = self.view.options.weight {
+                let amount = measure.unit.text(tree[end].total);
+                self.out.text(&format!("{} {amount}", measure.name));
+            } else {
+                self.out.text("time ");
+                self.out.duration(tree[end].total);
+            }
             self.out.end_line()?;
             let path: Vec<_> = tree.ancestry(end).collect();
             for (depth, &id) in path.iter().rev().skip(1).enumerate() {
@@ -115,7 +121,12 @@ impl Printer<'_, '_> {
             true => "FUNCTION [SOURCE]",
             false => "FUNCTION",
         };
-        write_header(self.layout.fields, last, &mut self.out)?;
+        write_header(
+            self.layout.fields,
+            self.view.options.weight,
+            last,
+            &mut self.out,
+        )?;
         let mut indent = String::new();
         // How much of `indent` the children of each open node have.
         let mut widths = vec![0];
@@ -153,6 +164,7 @@ impl Printer<'_, '_> {
             total: node.total,
             self_time: node.self_time,
             id: &id,
+            unit: self.view.unit(),
         };
         write_row(self.layout.fields, &row, &mut self.out);
     }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::call_tree::{CallTree, Node};
 use crate::view::View;
+use crate::weights::Measure;
 
 /// The earliest frame of a node. The fields are in the order that makes the least the earliest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +53,10 @@ pub(super) struct Growth {
     pub(super) shoots: Vec<Shoot>,
     /// By parent and name.
     children: FxHashMap<u64, u32>,
+    /// By shoot, without those of its children.
+    weights: FxHashMap<u32, u64>,
+    /// Whether the totals are weights. Paths without any are then left out.
+    is_weighed: bool,
 }
 
 impl Growth {
@@ -60,6 +65,8 @@ impl Growth {
             roots,
             shoots: vec![Shoot::EMPTY; roots],
             children: FxHashMap::default(),
+            weights: FxHashMap::default(),
+            is_weighed: false,
         }
     }
 
@@ -93,6 +100,34 @@ impl Growth {
             self.shoots[place as usize].add(it.total, it.calls, it.is_estimated, it.first);
             places.push(place);
         }
+        for (shoot, amount) in other.weights {
+            self.add_weight(places[shoot as usize], amount);
+        }
+        self
+    }
+
+    pub(super) fn add_weight(&mut self, shoot: u32, amount: u64) {
+        let sum = self.weights.entry(shoot).or_default();
+        *sum = sum.saturating_add(amount);
+    }
+
+    /// Puts the weights in place of the times, if there is a measure.
+    pub(super) fn weighed_by(mut self, measure: Option<&Measure>) -> Self {
+        let Some(measure) = measure else { return self };
+        let mut below = vec![0u64; self.shoots.len()];
+        for (id, shoot) in self.shoots.iter_mut().enumerate().rev() {
+            let weight = below[id].saturating_add(*self.weights.get(&(id as u32)).unwrap_or(&0));
+            // A root gets the totals of its children later.
+            let parent = shoot.parent as usize;
+            if parent >= self.roots {
+                below[parent] = below[parent].saturating_add(weight);
+            }
+            shoot.total = match measure.is_remainder {
+                true => shoot.total.saturating_sub(weight),
+                false => weight,
+            };
+        }
+        self.is_weighed = true;
         self
     }
 
@@ -139,6 +174,7 @@ impl Sorted {
         let (roots, mut shoots) = (growth.roots, growth.shoots);
         drop(growth.children);
         let mut order: Vec<u32> = (roots as u32..shoots.len() as u32).collect();
+        order.retain(|&id| !growth.is_weighed || shoots[id as usize].total > 0);
         order.sort_unstable_by_key(|&id| {
             let shoot = &shoots[id as usize];
             (shoot.parent, shoot.first.time, shoot.first.task, id)

@@ -3,7 +3,7 @@
 //! A frame that crosses a cut is seen on both sides, and its two durations add up to the whole.
 //! Neighbouring spans share the moment of the cut, and a call made at it counts in the earlier one.
 
-use fntrace_format::{Ending, Nanos, TaskId};
+use fntrace_format::{Ending, Nanos, PointKind, TaskId};
 use rayon::prelude::*;
 
 use super::growth::{First, Growth};
@@ -11,12 +11,14 @@ use super::programs::Programs;
 use crate::calls::{Call, Frame, Visitor};
 use crate::range::TimeRange;
 use crate::view::View;
+use crate::weights::Weight;
 
 /// A cut costs a chunk that is read twice, so a span should have many.
 const EVENTS_PER_SPAN: u64 = 1 << 18;
 
 pub(super) fn merge(view: &View, programs: &Programs) -> Growth {
     let spans: Vec<_> = view.tasks().flat_map(|task| spans(view, task)).collect();
+    let weigher = view.options.weight.map(|it| (it.prepare)(view));
     let bare = || Growth::new(programs.count());
     // Each job grows a tree of its own, which takes memory and has to be joined.
     let spans_per_job = spans.len() / (2 * rayon::current_num_threads());
@@ -29,12 +31,15 @@ pub(super) fn merge(view: &View, programs: &Programs) -> Growth {
                 growth,
                 current: 0,
             };
-            view.walk_range(span.task, span.range, grower)
-                .finish()
-                .growth
+            let walk = match &weigher {
+                Some(weigher) => view.weigh(span.task, &**weigher, grower),
+                None => view.walk_range(span.task, span.range, grower),
+            };
+            walk.finish().growth
         })
         .reduce_with(Growth::join)
         .unwrap_or_else(bare)
+        .weighed_by(view.options.weight)
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +54,8 @@ fn spans(view: &View, task: TaskId) -> Vec<Span> {
     let parts = view.trace.parts(task, EVENTS_PER_SPAN);
     let mut cuts: Vec<_> = parts.iter().skip(1).map(|part| part.start()).collect();
     cuts.retain(|&cut| view.range.start < cut && cut < view.range.end);
+    // A scale sees a task from its first event.
+    cuts.retain(|_| view.options.weight.is_none());
     cuts.sort_unstable();
     cuts.dedup();
     let stride = (cuts.len() + 1).div_ceil(rayon::current_num_threads());
@@ -102,5 +109,14 @@ impl Visitor for Grower<'_> {
         shoot.total = shoot.total.saturating_add(call.duration);
         shoot.is_estimated |= call.ending == Some(Ending::Estimated);
         self.current = shoot.parent;
+    }
+
+    fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8], depth: usize) {
+        if let Some(weight) = Weight::from_point(kind, payload) {
+            if depth == 0 {
+                self.current = self.programs.at(self.span.task, time);
+            }
+            self.growth.add_weight(self.current, weight.amount);
+        }
     }
 }

@@ -64,7 +64,7 @@ impl<'a> TaskGraph<'a> {
     pub fn write(&self, fields: &[GraphField], out: &mut dyn Write) -> io::Result<()> {
         let mut out = Output::new(out, self.view.options.color);
         out.line("========== TASK GRAPH ==========")?;
-        write_header(fields, "TASK NAME", &mut out)?;
+        write_header(fields, None, "TASK NAME", &mut out)?;
         let mut indent = String::new();
         // A list of siblings, the place of the next in it, and how much of `indent` they have.
         let mut pending = vec![(self.below(None), 0, 0)];
@@ -104,6 +104,7 @@ impl<'a> TaskGraph<'a> {
         let span = self.view.trace.span(task.id);
         let end = (self.view).end_of(task.id, span.map_or(task.started, |(_, last)| last));
         let row = Row {
+            unit: crate::weights::Unit::Nanos,
             total: end.0.saturating_sub(task.started.0),
             self_time: self.busy.get(&task.id).copied().unwrap_or(0),
             id: &format!("[{:6}]", task.tid),

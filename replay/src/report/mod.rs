@@ -18,6 +18,7 @@ use tally::{EVENTS_PER_PART, Spread, Totals};
 
 pub use diff::{DiffPolicy, Side, diff};
 pub use table::Format;
+pub(crate) use table::csv_text;
 pub use tasks::task_report;
 
 /// The times and calls of each function, over all tasks. Functions that are spelt alike share a row.

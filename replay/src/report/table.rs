@@ -159,7 +159,7 @@ fn write_cell(out: &mut Output, cell: Cell, width: usize) {
 }
 
 /// A spreadsheet takes text that begins with one of a few signs for a formula, even in quotes.
-fn csv_text(text: &str) -> String {
+pub(crate) fn csv_text(text: &str) -> String {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
     let guard = if is_formula { "'" } else { "" };
     if text.contains([',', '"', ';']) {

@@ -9,3 +9,4 @@ mod replay;
 mod report;
 mod script;
 mod walk;
+mod weights;

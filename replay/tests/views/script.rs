@@ -6,7 +6,7 @@ use fastrand::Rng;
 use fntrace_filter::{Kind, Rule, Rules, Syntax};
 use fntrace_format::{
     ChunkEncoder, End, Ending, FileAddress, Function, FunctionId, Mapping, Module, Nanos, Record,
-    Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks, Trace, TraceWriter,
+    Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks, Trace, TraceWriter, Wait,
 };
 use fntrace_replay::{
     Export, ExportFormat, Format, Layout, Options, ReplayField, Report, ReportField, SortKey, View,
@@ -24,6 +24,7 @@ pub(crate) struct Recording(pub(crate) TempDir);
 /// | `f`, `inherited:f`, `resumed:f` | opens a frame |
 /// | `.`, `unwound`, `suspended`, `estimated`, `tail`, `exec` | closes one |
 /// | `+5`, `stall:5` | microseconds pass |
+/// | `blocked`, `preempted` | opens a wait |
 /// | `gap` | events are lost |
 /// | `/` | the chunk ends |
 pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
@@ -100,6 +101,11 @@ fn site<'a>(name: &'a str, names: &mut Vec<&'a str>, writer: &mut TraceWriter) -
         name: name.into(),
         address: FileAddress(0x100 * names.len() as u64),
         size: 32,
+        wait: match name {
+            "blocked" => Some(Wait::Blocked),
+            "preempted" => Some(Wait::Preempted),
+            _ => None,
+        },
         ..Function::default()
     }));
     writer.describe(&Record::Site(Site {

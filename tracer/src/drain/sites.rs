@@ -161,6 +161,7 @@ impl Sites {
         let id = FunctionId(self.functions.len() as u32);
         let signature = self.signatures.describe(&module, hook, writer);
         writer.describe(&Record::Function(Function {
+            wait: None,
             id,
             module: module.file.id,
             name: function.name.clone(),

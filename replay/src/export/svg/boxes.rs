@@ -7,6 +7,7 @@ use crate::export::timeline::source_text;
 use crate::export::total_time;
 use crate::graph::{CallTree, Node};
 use crate::view::View;
+use crate::weights::Unit;
 
 /// A browser reads this many in a moment.
 const MOST_BLOCKS: usize = 200_000;
@@ -41,6 +42,7 @@ pub(super) struct Boxes {
     pub(super) calls: u64,
     /// Set if paths with a smaller total were left out.
     pub(super) least_total: Option<u64>,
+    pub(super) unit: Unit,
 }
 
 impl Boxes {
@@ -58,6 +60,7 @@ impl Boxes {
             blocks: Vec::new(),
             calls: nodes().filter(|it| it.depth > 0).map(|it| it.calls).sum(),
             least_total,
+            unit: view.unit(),
         };
         if trees.len() != 1 {
             let text = format!("{} programs", trees.len());

@@ -49,7 +49,7 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
         write_box(&boxes, block, scale, out)?;
     }
     writeln!(out, "</g>")?;
-    write_header(&boxes, &title, out)?;
+    write_header(view, &boxes, &title, out)?;
     write_data(&boxes, out)?;
     let script = include_str!("viewer.js");
     writeln!(out, "<script><![CDATA[\n{script}]]></script>\n</svg>")
@@ -68,7 +68,7 @@ fn write_box(boxes: &Boxes, block: &Block, scale: f64, out: &mut dyn Write) -> i
     } else {
         ""
     };
-    let (text, total) = (xml(&name.text), duration(block.total));
+    let (text, total) = (xml(&name.text), boxes.unit.text(block.total));
     write!(
         out,
         "<g><title>{text} ({total}{guess}, {share:.2}%)</title>"
@@ -85,12 +85,18 @@ fn write_box(boxes: &Boxes, block: &Block, scale: f64, out: &mut dyn Write) -> i
     writeln!(out, "</g>")
 }
 
-fn write_header(boxes: &Boxes, title: &str, out: &mut dyn Write) -> io::Result<()> {
-    let (total, calls) = (duration(boxes.blocks[0].total), grouped(boxes.calls));
+fn write_header(view: &View, boxes: &Boxes, title: &str, out: &mut dyn Write) -> io::Result<()> {
+    let (total, calls) = (boxes.unit.text(boxes.blocks[0].total), grouped(boxes.calls));
     let plural = if boxes.calls == 1 { "" } else { "s" };
-    let mut summary = format!("{total} in {calls} call{plural}, over all threads");
+    let mut summary = match view.options.weight {
+        None => format!("{total} in {calls} call{plural}, over all threads"),
+        Some(measure) => format!("{}: {total}, over all threads", measure.noun),
+    };
     if let Some(least) = boxes.least_total {
-        summary += &format!("; paths under {} count for their callers", duration(least));
+        summary += &format!(
+            "; paths under {} count for their callers",
+            boxes.unit.text(least)
+        );
     }
     writeln!(out, r#"<g id="header">"#)?;
     writeln!(out, r#"<rect class="paper" width="100%" height="{TOP}"/>"#)?;
@@ -111,6 +117,7 @@ fn write_data(boxes: &Boxes, out: &mut dyn Write) -> io::Result<()> {
     let names = names.map(|it| json!([legal(&it.text), it.color, legal(&it.source)]));
     let layout = json!({
         "margin": MARGIN, "top": TOP, "row": ROW, "narrowest": NARROWEST, "character": CHARACTER,
+        "unit": format!("{:?}", boxes.unit),
     });
     write!(out, r#"<metadata id="data">{{"layout":{layout},"names":["#)?;
     for (index, name) in names.enumerate() {
@@ -142,15 +149,6 @@ fn label(name: &str, room: usize) -> Option<String> {
 /// Tells the tail of a path from that of one of its generic arguments.
 fn is_balanced(text: &str) -> bool {
     text.matches(['<', '(']).count() == text.matches(['>', ')']).count()
-}
-
-fn duration(nanos: u64) -> String {
-    let (unit, name) = match nanos {
-        ..1_000_000 => (1e3, "us"),
-        1_000_000..1_000_000_000 => (1e6, "ms"),
-        _ => (1e9, "s"),
-    };
-    format!("{:.3} {name}", nanos as f64 / unit)
 }
 
 /// Such as `1,234,567`.

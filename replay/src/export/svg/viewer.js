@@ -33,9 +33,10 @@
   const reset = add(controls, HTML, 'button', {}, 'Reset zoom');
   const details = add(panel, HTML, 'div', {id: 'details'});
 
-  function duration(nanos) {
-    const [unit, name] = nanos < 1e6 ? [1e3, 'us'] : nanos < 1e9 ? [1e6, 'ms'] : [1e9, 's'];
-    return `${(nanos / unit).toFixed(3)} ${name}`;
+  function amount(value) {
+    if (layout.unit !== 'Nanos') return value.toLocaleString('en') + (layout.unit === 'Bytes' ? ' B' : '');
+    const [unit, name] = value < 1e6 ? [1e3, 'us'] : value < 1e9 ? [1e6, 'ms'] : [1e9, 's'];
+    return `${(value / unit).toFixed(3)} ${name}`;
   }
   const share = (part, whole) => `${(100 * part / (whole || 1)).toFixed(2)}%`;
 
@@ -56,7 +57,7 @@
     if (matches) classes += matches[block.name] ? ' match' : block.hides ? ' holds' : ' other';
     const group = add(layer, SVG, 'g', {class: width < 2 ? `${classes} thin` : classes});
     group.block = block;
-    add(group, SVG, 'title', {}, `${name} (${duration(block.total)}, ${share(block.total, blocks[0].total)})`);
+    add(group, SVG, 'title', {}, `${name} (${amount(block.total)}, ${share(block.total, blocks[0].total)})`);
     add(group, SVG, 'rect', {x, y, width, height: layout.row - 1, fill: color});
     const text = label(name, Math.floor((width - 6) / layout.character));
     if (text) add(group, SVG, 'text', {x: x + 3, y: y + 12}, text);
@@ -119,8 +120,8 @@
     details.className = block ? 'busy' : '';
     if (!block) return add(details, HTML, 'span', {class: 'quiet'}, HINT);
     const [name, , source] = data.names[block.name];
-    const facts = [`${duration(block.total)}${block.guess ? ', estimated' : ''} (${share(block.total, blocks[0].total)})`];
-    facts.push(`self ${duration(block.own)}`);
+    const facts = [`${amount(block.total)}${block.guess ? ', estimated' : ''} (${share(block.total, blocks[0].total)})`];
+    facts.push(`self ${amount(block.own)}`);
     if (block.calls) facts.push(`${block.calls.toLocaleString('en')} call${block.calls === 1 ? '' : 's'}`);
     add(details, HTML, 'span', {id: 'name'}, name);
     add(details, HTML, 'span', {}, facts.join('  ·  '));

@@ -1,0 +1,64 @@
+//! `--weight`: stacks by something other than their time.
+
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use fntrace_replay::{ByStack, Format, Measure, Options, View};
+
+use crate::graph::NO_CALLS;
+use crate::message::{Failure, say};
+use crate::options::Common;
+use crate::show::{view_options, with_trace};
+use crate::{progress, terminal};
+
+#[derive(Args, Default)]
+pub(crate) struct WeightArgs {
+    /// Weigh each stack by this in place of its time
+    #[arg(long, value_name = "MEASURE", value_parser = parser())]
+    pub(crate) weight: Option<&'static Measure>,
+}
+
+impl WeightArgs {
+    pub(crate) fn view_options(&self, common: &Common) -> Options {
+        Options {
+            weight: self.weight,
+            ..view_options(common)
+        }
+    }
+}
+
+fn parser() -> impl TypedValueParser<Value = &'static Measure> {
+    let values = (Measure::ALL.iter()).map(|it| PossibleValue::new(it.name).help(it.noun));
+    PossibleValuesParser::new(values).try_map(|name| {
+        let found = Measure::ALL.iter().find(|it| it.name == name);
+        found.copied().ok_or("it is not a measure")
+    })
+}
+
+/// Says why a view came out empty.
+pub(crate) fn say_empty(measure: Option<&Measure>) {
+    match measure {
+        None => say(NO_CALLS),
+        Some(Measure { noun, remedy, .. }) => {
+            say(format!(
+                "no {noun} to show\n  loosen the filters, or {remedy}"
+            ));
+        }
+    }
+}
+
+/// Prints each stack with its weight.
+pub(crate) fn report(
+    common: &Common,
+    measure: &'static Measure,
+    format: Format,
+) -> Result<(), Failure> {
+    with_trace(common, |trace| {
+        let view = View::new(trace, view_options(common));
+        let stacks = progress::reading(&view, "reading", || ByStack::new(&view, measure));
+        terminal::print(!common.no_pager, |out| stacks.write(format, out))?;
+        if stacks.is_empty() {
+            say_empty(Some(measure));
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,253 @@
+//! The report that lists each stack with its weight.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+use std::iter::successors;
+
+use fntrace_format::{Nanos, PointKind, SiteId};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::{Measure, Unit, Weigher, Weight};
+use crate::calls::{Call, Frame, Visitor};
+use crate::names::SourceText;
+use crate::output::{DURATION_WIDTH, Output};
+use crate::report::{Format, csv_text};
+use crate::view::View;
+
+/// The place of the empty stack.
+const ROOT: u32 = 0;
+
+/// The stacks that have weight, heaviest first. Stacks are the same if their names are, and with
+/// `srcline` the lines of their calls.
+pub struct ByStack<'a> {
+    view: &'a View<'a>,
+    measure: &'static Measure,
+    weigher: Box<dyn Weigher + 'a>,
+    paths: Vec<(u32, SiteId)>,
+    rows: Vec<((u32, u64), Sum)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    amount: u64,
+    count: u64,
+    most: u64,
+}
+
+impl Sum {
+    fn add(&mut self, other: Self) {
+        self.amount = self.amount.saturating_add(other.amount);
+        self.count += other.count;
+        self.most = self.most.max(other.most);
+    }
+}
+
+struct Stacks<'a> {
+    view: &'a View<'a>,
+    is_remainder: bool,
+    /// Each stack as a shorter one, which comes before it, and one more frame.
+    paths: Vec<(u32, SiteId)>,
+    places: FxHashMap<(u32, usize, u32), u32>,
+    /// By stack and label.
+    sums: FxHashMap<(u32, u64), Sum>,
+    /// Each open frame's stack, and for a remainder the weights of the frame itself.
+    open: Vec<(u32, u64)>,
+}
+
+impl Stacks<'_> {
+    fn place(&mut self, parent: u32, site: SiteId) -> u32 {
+        let source = self
+            .view
+            .options
+            .srcline
+            .then(|| self.view.call_source(site));
+        let line = source.flatten().map_or(0, |source| source.line);
+        let key = (parent, self.view.name_index(site), line);
+        *self.places.entry(key).or_insert_with(|| {
+            self.paths.push((parent, site));
+            self.paths.len() as u32 - 1
+        })
+    }
+
+    fn add(&mut self, place: u32, Weight { amount, label }: Weight) {
+        let (count, most) = (1, amount);
+        let sum = self.sums.entry((place, label)).or_default();
+        sum.add(Sum {
+            amount,
+            count,
+            most,
+        });
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        let mut places = vec![ROOT];
+        for &(parent, site) in &other.paths[1..] {
+            places.push(self.place(places[parent as usize], site));
+        }
+        for ((place, label), sum) in other.sums {
+            let key = (places[place as usize], label);
+            self.sums.entry(key).or_default().add(sum);
+        }
+        self
+    }
+}
+
+impl Visitor for Stacks<'_> {
+    fn open(&mut self, frame: &Frame, _: usize) {
+        let place = self.place(self.open.last().map_or(ROOT, |it| it.0), frame.site);
+        self.open.push((place, 0));
+    }
+
+    fn close(&mut self, call: &Call) {
+        if let Some((place, taken)) = self.open.pop().filter(|_| self.is_remainder) {
+            self.add(place, Weight::of(call.self_time().saturating_sub(taken)));
+        }
+    }
+
+    fn point(&mut self, kind: PointKind, _: Nanos, payload: &[u8], _: usize) {
+        let Some(weight) = Weight::from_point(kind, payload) else {
+            return;
+        };
+        if !self.is_remainder {
+            self.add(self.open.last().map_or(ROOT, |it| it.0), weight);
+        } else if let Some((_, taken)) = self.open.last_mut() {
+            *taken = taken.saturating_add(weight.amount);
+        }
+    }
+}
+
+impl<'a> ByStack<'a> {
+    /// Reads the view's tasks in parallel.
+    pub fn new(view: &'a View<'a>, measure: &'static Measure) -> Self {
+        let weigher = (measure.prepare)(view);
+        let bare = || Stacks {
+            view,
+            is_remainder: measure.is_remainder,
+            paths: vec![(ROOT, SiteId(0))],
+            places: FxHashMap::default(),
+            sums: FxHashMap::default(),
+            open: Vec::new(),
+        };
+        let Stacks { paths, sums, .. } = (Vec::from_iter(view.tasks()).into_par_iter())
+            .fold(bare, |it, task| view.weigh(task, &*weigher, it).finish())
+            .reduce(bare, Stacks::join);
+        let mut rows = Vec::from_iter(sums);
+        rows.sort_unstable_by_key(|&(key, sum)| (Reverse((sum.amount, sum.count)), key));
+        Self {
+            view,
+            measure,
+            weigher,
+            paths,
+            rows,
+        }
+    }
+
+    /// Whether nothing has weight.
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// Writes a stack innermost first in text, and outermost first in CSV and JSON.
+    pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = Output::new(out, self.view.options.color);
+        let sources = self.view.options.srcline.then(SourceText::new);
+        let rows = self.rows.iter().map(|&((place, label), sum)| Row {
+            sum,
+            frames: self.frames(place, sources.as_ref()),
+            label: self.weigher.label(label),
+        });
+        match format {
+            Format::Text => self.write_text(rows, &mut out)?,
+            Format::Csv => write_csv(rows, &mut out)?,
+            Format::Json => write_json(rows, &mut out)?,
+        }
+        out.flush()
+    }
+
+    fn frames(&self, place: u32, sources: Option<&SourceText>) -> Vec<String> {
+        let places = successors(Some(place), |&it| Some(self.paths[it as usize].0));
+        let sites = (places.take_while(|&it| it != ROOT)).map(|it| self.paths[it as usize].1);
+        let mut inner = None;
+        let frame = |site| {
+            // As in a debugger, a caller has the line of its call.
+            let call = inner.replace(site).and_then(|it| self.view.call_source(it));
+            let name = self.view.name(site);
+            match sources.zip(call.or_else(|| self.view.source(site))) {
+                Some((sources, source)) => format!("{name} [{}]", sources.of(source)),
+                None => name.to_owned(),
+            }
+        };
+        sites.map(frame).collect()
+    }
+
+    fn write_text(&self, rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()> {
+        const WIDTH: usize = 2 + DURATION_WIDTH;
+        let Measure { unit, counted, .. } = *self.measure;
+        // A count's amounts are the count.
+        let titles = ["Total", "Most", counted];
+        let titles = &titles[if unit == Unit::Count { 2 } else { 0 }..];
+        titles.iter().for_each(|title| out.padded(title, WIDTH));
+        out.line("  Stack")?;
+        let rule = format!("  {}", "=".repeat(DURATION_WIDTH)).repeat(titles.len());
+        out.line(&format!("{rule}  {}", "=".repeat(20)))?;
+        for (index, row) in rows.enumerate() {
+            if index > 0 {
+                out.end_line()?;
+            }
+            if unit != Unit::Count {
+                out.padded(&unit.text(row.sum.amount), WIDTH);
+                out.padded(&unit.text(row.sum.most), WIDTH);
+            }
+            out.number(row.sum.count, WIDTH);
+            out.text("  ");
+            out.line(row.frames.first().map_or("(no traced function)", |it| it))?;
+            for line in row.frames.iter().skip(1).chain(&row.label) {
+                out.spaces(WIDTH * titles.len() + 2);
+                out.line(line)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Row {
+    sum: Sum,
+    /// Innermost first.
+    frames: Vec<String>,
+    label: Vec<String>,
+}
+
+fn write_csv(rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()> {
+    out.line("total,most,count,stack,label")?;
+    let field = |lines: &[String]| {
+        // As in folded stacks, a look-alike stands in for the separator.
+        let lines = lines.iter().map(|it| it.trim().replace(';', "\u{ff1b}"));
+        csv_text(&Vec::from_iter(lines).join(";"))
+    };
+    for mut row in rows {
+        row.frames.reverse();
+        let (sum, stack, label) = (row.sum, field(&row.frames), field(&row.label));
+        out.line(&format!(
+            "{},{},{},{stack},{label}",
+            sum.amount, sum.most, sum.count
+        ))?;
+    }
+    Ok(())
+}
+
+fn write_json(rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()> {
+    out.text("[");
+    for (index, mut row) in rows.enumerate() {
+        out.line(if index == 0 { "" } else { "," })?;
+        row.frames.reverse();
+        let label = Vec::from_iter(row.label.iter().map(|line| line.trim()));
+        let object = json!({
+            "total": row.sum.amount, "most": row.sum.most, "count": row.sum.count,
+            "stack": row.frames, "label": label,
+        });
+        out.text(&object.to_string());
+    }
+    out.line("\n]")
+}

@@ -1,0 +1,108 @@
+//! Shows a task's events to a scale on their way to the filter, and sends the weights after them.
+
+use fntrace_filter::Filter;
+use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait};
+
+use super::{Event, Scale, Weight};
+use crate::range::TimeRange;
+use crate::view::View;
+
+pub(crate) struct Weighing<'a> {
+    view: &'a View<'a>,
+    scale: Scale<'a>,
+    /// The wait that is under way, and when it began.
+    wait: Option<(Wait, Nanos)>,
+}
+
+impl<'a> Weighing<'a> {
+    pub(crate) fn new(view: &'a View<'a>, scale: Scale<'a>) -> Self {
+        let wait = None;
+        Self { view, scale, wait }
+    }
+
+    pub(crate) fn before<'p, S>(&'p mut self, filter: &'p mut Filter<S, Nanos>) -> Pipe<'p, 'a, S> {
+        Pipe {
+            weighing: self,
+            filter,
+        }
+    }
+
+    /// Ends the wait that is under way, and tells whether there was one.
+    pub(crate) fn end_wait(
+        &mut self,
+        time: Nanos,
+        to: &mut Filter<impl Sink<Nanos>, Nanos>,
+    ) -> bool {
+        let Some((wait, since)) = self.wait.take() else {
+            return false;
+        };
+        let TimeRange { start, end } = self.view.range;
+        let (from, until) = (since.max(start), time.min(end));
+        if from <= until {
+            self.weigh(Event::Waited(wait, until.0 - from.0), until, to);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn weigh(&mut self, event: Event, time: Nanos, to: &mut Filter<impl Sink<Nanos>, Nanos>) {
+        if let Some(weight) = (self.scale)(event, time) {
+            to.mark(Weight::KIND, time, &weight.to_payload());
+        }
+    }
+}
+
+pub(crate) struct Pipe<'p, 'a, S> {
+    weighing: &'p mut Weighing<'a>,
+    filter: &'p mut Filter<S, Nanos>,
+}
+
+impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
+    #[inline(always)]
+    fn enter(&mut self, site: SiteId, time: Nanos) {
+        self.enter_with(site, time, &[]);
+    }
+
+    #[inline(always)]
+    fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
+        // Only a damaged trace has frames inside a wait. They pass as they are, to keep the nesting.
+        if let Some(wait) = self.weighing.view.wait(site)
+            && self.weighing.wait.is_none()
+        {
+            self.weighing.wait = Some((wait, time));
+            return;
+        }
+        self.filter.enter_with(site, time, arguments);
+        (self.weighing).weigh(Event::Enter(site, arguments), time, self.filter);
+    }
+
+    fn reopen(&mut self, site: SiteId, time: Nanos, why: Reopened) {
+        self.filter.reopen(site, time, why);
+        (self.weighing).weigh(Event::Enter(site, &[]), time, self.filter);
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, ending: Ending, time: Nanos) {
+        self.exit_with(ending, time, &[]);
+    }
+
+    #[inline(always)]
+    fn exit_with(&mut self, ending: Ending, time: Nanos, result: &[u8]) {
+        if !self.weighing.end_wait(time, self.filter) {
+            self.weighing.weigh(Event::Exit(result), time, self.filter);
+            self.filter.exit_with(ending, time, result);
+        }
+    }
+
+    fn stall(&mut self, from: Nanos, to: Nanos, why: Stall) {
+        self.filter.stall(from, to, why);
+    }
+
+    fn gap(&mut self, time: Nanos) {
+        self.filter.gap(time);
+    }
+
+    fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
+        (self.weighing).weigh(Event::Point(kind, payload), time, self.filter);
+    }
+}
