@@ -6,7 +6,7 @@ use super::call_tree::{CallTree, Node, NodeId};
 use super::fields::{GraphField, Row, write_header, write_row};
 use super::growth::Growth;
 use crate::columns::Columns;
-use crate::escape::escape;
+use crate::names::SourceText;
 use crate::output::Output;
 use crate::view::View;
 
@@ -32,6 +32,7 @@ pub fn graph(
         view,
         layout,
         addresses: Columns::new(view, &[]),
+        sources: SourceText::new(),
         out: Output::new(out, view.options.color),
     };
     for tree in trees {
@@ -73,6 +74,7 @@ struct Printer<'a, 'w> {
     view: &'a View<'a>,
     layout: GraphLayout<'a>,
     addresses: Columns<'a>,
+    sources: SourceText,
     out: Output<'w>,
 }
 
@@ -177,7 +179,7 @@ impl Printer<'_, '_> {
         if self.view.options().srcline
             && let Some(source) = tree[id].site.and_then(|site| self.view.source(site))
         {
-            (self.out).text(&format!(" [{}:{}]", escape(&source.file), source.line));
+            (self.out).text(&format!(" [{}]", self.sources.of(source)));
         }
         self.out.end_line()
     }

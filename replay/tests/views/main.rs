@@ -5,6 +5,7 @@ mod call_tree;
 mod exports;
 mod fuzz;
 mod info;
+mod layouts;
 mod replay;
 mod report;
 mod script;

@@ -1,6 +1,7 @@
 use fastrand::Rng;
 use fntrace_format::{Nanos, Record, TaskId};
-use fntrace_replay::{Format, Options, Report, ReportField, SortKey, View};
+use fntrace_replay::{DiffPolicy, Format, Options, Report, ReportField, Side, SortKey, View};
+use serde_json::json;
 
 use crate::bytes;
 use crate::script::{START, assert_text, random_filters, random_script, record, text};
@@ -95,4 +96,91 @@ fn an_unknown_field_is_named_with_the_choices() {
     assert!(SortKey::parse_list("avg", None).is_err());
     let keys = SortKey::parse_list("max", Some(ReportField::AVG_SELF)).unwrap();
     assert_eq!(keys, [SortKey::Field(ReportField::SelfMax)]);
+}
+
+#[test]
+fn percentiles_are_those_of_single_calls() {
+    let calls: String = (1..=200)
+        .map(|micros| format!("f g +{micros} . . "))
+        .collect();
+    let recording = record(&[&calls], &[]);
+    assert_text(
+        &recording.report(Options::default(), "median,p99,self-median", "self-p99"),
+        "
+   Total med   Total p99    Self med  Function
+  ==========  ==========  ==========  ====================
+  101.000 us  199.000 us  101.000 us  g
+  103.000 us  201.000 us    2.000 us  f
+",
+    );
+}
+
+#[test]
+fn names_stay_text_in_csv_and_json() {
+    let trace = record(&["=cmd|'x' a,\"b\" \x1b;< . . ."], &[]).trace();
+    let view = View::new(&trace, Options::default());
+    let keys = [SortKey::Field(ReportField::Total)];
+    let report = Report::new(&view, ReportField::DEFAULT, &keys);
+    assert_text(
+        &text(|out| report.write(Format::Csv, out)),
+        r#"
+total_ns,self_ns,calls,function
+5000,2000,1,'=cmd|'x'
+3000,2000,1,"a,""b"""
+1000,1000,1,"\x1b;<"
+"#,
+    );
+    let rows: serde_json::Value =
+        serde_json::from_str(&text(|out| report.write(Format::Json, out))).unwrap();
+    let expected = json!({"total_ns": 3000, "self_ns": 2000, "calls": 1, "function": "a,\"b\""});
+    assert_eq!(
+        (&rows[1], &rows[2]["function"]),
+        (&expected, &json!("\\x1b;<"))
+    );
+}
+
+#[test]
+fn a_diff_is_the_other_trace_minus_the_base() {
+    let traces = ["a +9 . b +1 . gone .", "a +4 . b +3 . b +3 . new ."];
+    let traces = traces.map(|script| record(&[script], &[]).trace());
+    let views = traces
+        .each_ref()
+        .map(|it| View::new(it, Options::default()));
+    let (fields, keys) = (
+        [ReportField::Total, ReportField::Calls],
+        [SortKey::Field(ReportField::Total)],
+    );
+    let reports = views
+        .each_ref()
+        .map(|view| Report::new(view, &fields, &keys));
+    let diff = |policy, format| {
+        let sides = reports.each_ref().map(|report| Side {
+            label: "dir",
+            report,
+        });
+        let policy = DiffPolicy::parse(Some(policy), 2).unwrap();
+        let table = text(|out| fntrace_replay::diff(sides, policy, format, out));
+        table.rsplit("#\n").next().unwrap().to_owned()
+    };
+    assert_text(
+        &diff("full,no-abs", Format::Text),
+        "
+                     Total time (diff)                       Calls (diff)   Function
+   ===================================   ================================   ====================
+     2.000 us    8.000 us    +6.000 us            1          2         +1   b
+            -    1.000 us    +1.000 us            0          1         +1   new
+     1.000 us           -    -1.000 us            1          0         -1   gone
+    10.000 us    5.000 us    -5.000 us            1          1         +0   a
+",
+    );
+    assert_text(
+        &diff("percent", Format::Csv),
+        "
+total_change_percent,calls_change,function
+300.0,1,b
+,-1,gone
+-50.0,0,a
+,1,new
+",
+    );
 }
