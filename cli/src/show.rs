@@ -143,6 +143,27 @@ pub(crate) fn with_trace(
     })
 }
 
+/// For `record`, which shows nothing. The exit status matters more, so nothing here fails.
+pub(crate) fn say_unmatched_in_recording(common: &Common) {
+    let filters = &common.filters;
+    if !filters.tids.is_empty() || filters.range.field().is_some() {
+        say(
+            "warning: --tid and -r have no effect on record\n  give them to the command that shows the trace",
+        );
+    }
+    if filters.rules.tells_functions_apart()
+        && let Ok(trace) = Trace::open(&common.data)
+    {
+        let options = Options {
+            rules: filters.rules.clone(),
+            ..Options::default()
+        };
+        fntrace_replay::unmatched(&trace, &options)
+            .iter()
+            .for_each(say);
+    }
+}
+
 /// Warns of damage after `show`: some is found only by reading, and a pager would hide the warning.
 pub(crate) fn with_trace_in(
     common: &Common,

@@ -2,14 +2,11 @@
 
 use fntrace_format::Nanos;
 
-use crate::actions::{Actions, Scope};
+use crate::actions::{Actions, Scope, Switch};
 use crate::location::{self, Location};
 use crate::pattern::Name;
 use crate::policy::Summary;
 use crate::rule::Rule;
-
-/// A library call has no size of its own, and counts as an entry of the PLT.
-const LIBRARY_CALL_SIZE: u64 = 16;
 
 /// A function, as rules see it.
 pub struct Subject<'a> {
@@ -44,18 +41,15 @@ pub struct Rules {
     pub own_code: bool,
     /// `--trace=off`.
     pub starts_off: bool,
-    /// Whether anything but a rule may use the switches, as `--signal` does.
-    pub is_switched_outside: bool,
+    /// `--signal`: the numbers of signals, and what the recorder does when the program gets one.
+    pub signals: Vec<(i32, Switch)>,
 }
 
 impl Rules {
     /// What the rules do with a function.
     pub fn summary(&self, subject: &Subject) -> Summary {
         let mut summary = Summary::default();
-        summary.size = match subject.is_library_call {
-            true => LIBRARY_CALL_SIZE,
-            false => subject.size,
-        };
+        summary.size = subject.size;
         // The recorder does not even patch these, so their triggers can act nowhere.
         if summary.size < self.least_size() || (self.no_library_calls && subject.is_library_call) {
             summary.actions.hide = true;
@@ -105,7 +99,7 @@ impl Rules {
 
     /// Whether what one task shows can depend on what another does.
     pub fn has_switches(&self) -> bool {
-        self.starts_off || self.is_switched_outside || self.any(|actions| actions.switch.is_some())
+        self.starts_off || !self.signals.is_empty() || self.any(|actions| actions.switch.is_some())
     }
 
     /// Whether the fate of a frame can depend on more than the sites and times of the stack: on its
@@ -113,6 +107,11 @@ impl Rules {
     pub fn needs_history(&self) -> bool {
         self.any(|actions| actions.caller || actions.trace || actions.time.is_some())
             || self.functions.iter().any(|rule| rule.condition.is_some())
+    }
+
+    /// Whether the rate of the clock matters.
+    pub fn has_time_limits(&self) -> bool {
+        self.min_duration > Nanos(0) || self.any(|actions| actions.time.is_some())
     }
 
     /// Whether every event gets through.

@@ -88,6 +88,12 @@ pub struct Export<'a> {
 }
 
 impl Elf {
+    /// The names that other modules can bind to, those of ifuncs included.
+    pub fn exported_names(&self) -> impl Iterator<Item = &[u8]> {
+        let symbols = self.dynamic_symbols().iter();
+        symbols.filter(|it| it.is_defined()).map(|it| it.name())
+    }
+
     /// The exported functions. An ifunc is left out, as its symbol leads only to the resolver.
     pub fn exports(&self) -> impl Iterator<Item = Export<'_>> {
         let symbols = self.dynamic_symbols().iter();

@@ -13,7 +13,8 @@ use crate::selection::Selection;
 use crate::session::Session;
 use crate::supervisor::{Ended, Job, Supervisor};
 use crate::system;
-use fntrace_format::{self as format, End, Nanos, Record, Status, TaskId, TraceWriter};
+use fntrace_filter::Rules;
+use fntrace_format::{self as format, End, Record, Status, TaskId, TraceWriter};
 use fntrace_symbols::Search;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::ffi::OsString;
@@ -48,10 +49,8 @@ pub struct Recording {
     pub ring_size: u64,
     /// What the hooks read the time from.
     pub clock: Clock,
-    /// Calls shorter than this are left out.
-    pub min_duration: Option<Nanos>,
-    /// Calls deeper than this are left out.
-    pub max_depth: Option<u32>,
+    /// Which of their calls to keep.
+    pub filters: Rules,
     /// Where debug files are.
     pub search: Arc<Search>,
     /// Which source lines go into the trace.
@@ -195,15 +194,15 @@ impl Recording {
             started: monotonic(),
             executable: shown(path.canonicalize().as_deref().unwrap_or(path)),
             clock: self.clock.name().into(),
-            min_duration: self.min_duration,
-            max_depth: self.max_depth,
+            min_duration: Some(self.filters.min_duration).filter(|time| time.0 > 0),
+            max_depth: self.filters.max_depth,
             system: system::describe(),
         }));
         let ring_size = self
             .ring_size
             .clamp(*RING_SIZES.start(), *RING_SIZES.end())
             .next_power_of_two();
-        let recorder = Recorder::new(writer, timebase, self.min_duration, self.max_depth);
+        let recorder = Recorder::new(writer, timebase, self.filters.clone());
         let drain = Drain::start(recorder, ring_size).map_err(Error::Resources)?;
         Ok(Session::new(
             drain,

@@ -2,11 +2,13 @@
 
 mod rules;
 mod values;
+mod signals;
 
 use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use fntrace_filter::Switch;
 use fntrace_format::{Nanos, Status, TaskId, Trace};
 use fntrace_replay::{Options, View};
 use fntrace_tracer::{Clock, Libcalls, Lines, Outcome, Recording, Selection, Target};
@@ -33,6 +35,9 @@ pub(crate) struct RecordArgs {
     /// Leave return addresses alone, and estimate when each function returns
     #[arg(short, long)]
     estimate_return: bool,
+    /// Act when the program gets this signal: trace_on, trace_off or finish
+    #[arg(long, value_name = "SIGNAL@ACTION", value_delimiter = ';', value_parser = signals::parse)]
+    signal: Vec<(i32, Switch)>,
     /// Each thread's buffer, from 16k to 1g; a thread waits while it is full
     #[arg(short, long, value_name = "SIZE", default_value = "4m", value_parser = size::parse_ring)]
     buffer: u64,
@@ -70,6 +75,7 @@ pub(crate) struct Recorded {
 /// Returns the program's exit status.
 pub(crate) fn command(common: &Common, args: RecordArgs) -> Result<u8, Failure> {
     let recorded = run(common, args)?;
+    crate::show::say_unmatched_in_recording(common);
     if let Some(task) = recorded.crashed {
         show_crash(common, task, recorded.exit_code);
     }
@@ -110,12 +116,11 @@ fn show_crash(common: &Common, task: TaskId, exit_code: u8) {
 
 pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure> {
     let filters = &common.filters.rules;
-    if !filters.functions.is_empty() || filters.needs_sources() || filters.has_switches() {
-        return Err(Failure::usage(
-            "cannot record with this filter\n  give it to the command that shows the trace",
-        ));
-    }
-    let mut selection = Selection::new(args.rules.parse().map_err(Failure::usage)?);
+    let mut selection = Selection::new(
+        args.rules
+            .parse(common.filters.syntax)
+            .map_err(Failure::usage)?,
+    );
     selection.values = args.values.parse(&common.filters).map_err(Failure::usage)?;
     selection.min_size = filters.least_size();
     selection.force = args.force || args.nest_libcall;
@@ -138,8 +143,10 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
             ClockChoice::Tsc => Clock::Tsc,
             ClockChoice::Mono => Clock::Monotonic,
         },
-        min_duration: Some(filters.min_duration).filter(|time| time.0 > 0),
-        max_depth: filters.max_depth,
+        filters: fntrace_filter::Rules {
+            signals: args.signal,
+            ..filters.clone()
+        },
         search: common.debug_files.search(),
         lines: match (common.srcline || filters.needs_sources(), args.no_srcline) {
             (true, _) => Lines::All,

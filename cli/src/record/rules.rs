@@ -1,9 +1,10 @@
 //! `-P` and `-U`. Later ones override earlier ones, and a derived parser would lose their order.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use fntrace_filter::Syntax;
 use fntrace_tracer::{PatternError, Rule};
 
-type Parser = fn(&str) -> Result<Rule, PatternError>;
+type Parser = fn(&str, Syntax) -> Result<Rule, PatternError>;
 
 const OPTIONS: [(&str, char, Parser, &str); 2] = [
     (
@@ -20,8 +21,11 @@ const OPTIONS: [(&str, char, Parser, &str); 2] = [
 pub(super) struct Rules(Vec<(Parser, String)>);
 
 impl Rules {
-    pub(super) fn parse(&self) -> Result<Vec<Rule>, PatternError> {
-        self.0.iter().map(|(parser, text)| parser(text)).collect()
+    pub(super) fn parse(&self, syntax: Syntax) -> Result<Vec<Rule>, PatternError> {
+        self.0
+            .iter()
+            .map(|(parser, text)| parser(text, syntax))
+            .collect()
     }
 }
 

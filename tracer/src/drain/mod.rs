@@ -1,6 +1,8 @@
 //! The thread that empties the rings into the trace while the program runs.
 
 mod family;
+mod filtering;
+mod libraries;
 mod output;
 mod payloads;
 mod recorder;
@@ -11,6 +13,7 @@ mod stream;
 
 pub(crate) use recorder::{Beginning, OpenCall, Recorder, SpaceId};
 
+use fntrace_filter::Policy;
 use parking_lot::{Mutex, MutexGuard};
 use std::io;
 use std::sync::Arc;
@@ -27,6 +30,7 @@ const SHORTEST_NAP: Duration = Duration::from_micros(50);
 pub(crate) struct Drain {
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
+    policy: Arc<Policy>,
 }
 
 struct Shared {
@@ -36,6 +40,7 @@ struct Shared {
 
 impl Drain {
     pub(crate) fn start(recorder: Recorder, ring_size: u64) -> io::Result<Self> {
+        let policy = recorder.policy();
         let shared = Arc::new(Shared {
             recorder: Mutex::new(recorder),
             is_over: false.into(),
@@ -46,7 +51,13 @@ impl Drain {
         Ok(Self {
             shared,
             thread: Some(thread),
+            policy,
         })
+    }
+
+    /// The filters and triggers. Looking at them does not hold up the rings.
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.policy
     }
 
     /// The rings are not read while this is held.

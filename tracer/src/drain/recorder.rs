@@ -9,9 +9,8 @@ use crate::catalog::{Loaded, Module};
 use crate::clock::Timebase;
 use crate::lines::Called;
 use crate::ring::Ring;
-use fntrace_format::{
-    ChunkEncoder, Ending, Filter, Nanos, Record, Reopened, Sink, TaskId, TraceWriter,
-};
+use fntrace_filter::{Policy, Rules};
+use fntrace_format::{Ending, Record, Reopened, Sink, TaskId, TraceWriter};
 use fntrace_libmcount::layout::UNTIMED;
 use std::collections::HashMap;
 use std::io;
@@ -48,32 +47,30 @@ pub(crate) struct Recorder {
     families: HashMap<SpaceId, Family>,
     /// The events of tasks that have no ring at present, as between two programs.
     idle: HashMap<TaskId, Events>,
-    min_duration: Nanos,
-    max_depth: Option<u32>,
 }
 
 impl Recorder {
-    pub(crate) fn new(
-        writer: TraceWriter,
-        timebase: Timebase,
-        min_duration: Option<Nanos>,
-        max_depth: Option<u32>,
-    ) -> Self {
+    pub(crate) fn new(writer: TraceWriter, timebase: Timebase, rules: Rules) -> Self {
         Self {
             output: Output {
                 writer,
-                sites: Sites::default(),
+                sites: Sites::new(Arc::new(Policy::new(rules))),
                 timebase,
                 failure: None,
             },
             families: HashMap::new(),
             idle: HashMap::new(),
-            min_duration: min_duration.unwrap_or_default(),
-            max_depth,
         }
     }
 
+    pub(super) fn policy(&self) -> Arc<Policy> {
+        self.output.sites.filtering.policy()
+    }
+
     pub(crate) fn describe(&mut self, record: &Record) {
+        if let Record::Task(task) = record {
+            self.output.sites.filtering.add_task(task);
+        }
         self.output.writer.describe(record);
     }
 
@@ -114,8 +111,7 @@ impl Recorder {
 
     fn take_events(&mut self, task: TaskId) -> Events {
         self.idle.remove(&task).unwrap_or_else(|| {
-            let min_duration = self.output.timebase.ticks_in(self.min_duration);
-            Filter::new(ChunkEncoder::new(task), min_duration, self.max_depth)
+            (self.output.sites.filtering).filter(task, &mut self.output.timebase)
         })
     }
 
@@ -217,13 +213,14 @@ impl Recorder {
         let now = self.output.timebase.now();
         self.drain();
         self.output.timebase.sample();
-        let min_duration = self.output.timebase.ticks_in(self.min_duration);
+        self.output.sites.filtering.checkpoint(now);
+        let rate = self.output.sites.filtering.rate(&mut self.output.timebase);
         for stream in self
             .families
             .values_mut()
             .flat_map(|family| &mut family.streams)
         {
-            stream.events.set_min_duration(min_duration);
+            stream.events.set_rate(rate);
             // An unread record may be the exit of a frame that seems to have lasted until now.
             if stream.waiting().is_none() {
                 stream.events.release(now);

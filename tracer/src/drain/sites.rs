@@ -1,5 +1,7 @@
 //! Gives the trace's numbers to functions and call sites as they are first seen.
 
+use super::filtering::Filtering;
+use super::libraries::Libraries;
 use super::signatures::Signatures;
 use super::stack::{Call, Origin};
 use crate::catalog::{Loaded, Module};
@@ -7,6 +9,7 @@ use crate::lines::Called;
 use crate::prepare;
 use crate::process::PAGE;
 use fntrace_capture::Planned;
+use fntrace_filter::Policy;
 use fntrace_format::{
     FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter,
 };
@@ -16,8 +19,9 @@ use std::sync::Arc;
 
 type Caller = Option<(ModuleId, FileAddress)>;
 
-#[derive(Default)]
 pub(super) struct Sites {
+    pub(super) filtering: Filtering,
+    libraries: Libraries,
     /// In the order of their functions' numbers.
     modules: Vec<Arc<Module>>,
     functions: HashMap<(ModuleId, u64, bool), FunctionId>,
@@ -26,6 +30,17 @@ pub(super) struct Sites {
 }
 
 impl Sites {
+    pub(super) fn new(policy: Arc<Policy>) -> Self {
+        Self {
+            filtering: Filtering::new(policy),
+            libraries: Libraries::default(),
+            signatures: Signatures::default(),
+            modules: Vec::new(),
+            functions: HashMap::new(),
+            sites: HashMap::new(),
+        }
+    }
+
     pub(super) fn add_module(&mut self, module: Arc<Module>) {
         self.modules.push(module);
     }
@@ -133,7 +148,7 @@ impl Sites {
             Some(loaded.bias.wrapping_add(caller))
         });
 
-        let function = self.function_id(number, writer)?;
+        let function = self.function_id(number, code, writer)?;
         let place = from.map(|(loaded, address)| (loaded.module.file.id, FileAddress(address)));
         Some(Call {
             site: self.site_id(function, place, writer),
@@ -149,7 +164,7 @@ impl Sites {
         })
     }
 
-    fn function_id(&mut self, number: u32, writer: &mut TraceWriter) -> Option<FunctionId> {
+    fn function_id(&mut self, number: u32, code: &[Loaded], writer: &mut TraceWriter) -> Option<FunctionId> {
         let (module, hook) = self
             .hook(number)
             .map(|(module, hook)| (Arc::clone(module), hook))?;
@@ -160,6 +175,8 @@ impl Sites {
         }
         let id = FunctionId(self.functions.len() as u32);
         let signature = self.signatures.describe(&module, hook, writer);
+        self.filtering.add_function(&module.file, function, module.values.of(hook));
+        let library = function.is_import.then(|| self.libraries.providing(&function.name, code));
         writer.describe(&Record::Function(Function {
             wait: None,
             id,
@@ -168,7 +185,7 @@ impl Sites {
             address: FileAddress(function.address),
             size: function.size,
             library_call: function.is_import,
-            library: None,
+            library: library.flatten(),
             signature,
             source: None,
         }));
@@ -184,6 +201,7 @@ impl Sites {
     ) -> SiteId {
         let id = SiteId(self.sites.len() as u32);
         *self.sites.entry((function, caller)).or_insert_with(|| {
+            self.filtering.add_site(function);
             writer.describe(&Record::Site(Site {
                 id,
                 function,

@@ -5,7 +5,8 @@ use super::payloads::{self, Key, Waiting};
 use super::stack::{Call, Event, OutOfTurn, Parked, Stack};
 use crate::catalog::Loaded;
 use crate::ring::{RawRecord, Ring};
-use fntrace_format::{ChunkEncoder, Ending, Filter, Sink, Stall, TaskId, Ticks};
+use fntrace_filter::Filter;
+use fntrace_format::{ChunkEncoder, Ending, Sink, Stall, TaskId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
 use std::sync::Arc;
 

@@ -326,7 +326,8 @@ impl<'a> Choice<'a> {
                 name: String::from_utf8_lossy(import.name).into_owned(),
                 aliases: Vec::new(),
                 address: import.slot,
-                size: 0,
+                // That of an entry of the PLT, which is what `-Z` compares in uftrace too.
+                size: 16,
                 is_import: true,
             };
             prepared.hooks.extend(outcome.is_ok().then(|| Hook {

@@ -14,7 +14,11 @@ impl Supervisor<'_> {
     pub(super) fn before_signal(&mut self, tid: Tid, signal: c_int) -> io::Result<c_int> {
         let before = tid.registers()?;
         let mut registers = before;
-        let mut signal = signal;
+        let mut signal = if self.takes_as_switch(tid, signal) {
+            0
+        } else {
+            signal
+        };
         self.restart_wait(tid, &mut registers);
         if let Some(space) = self.tasks.get(&tid).and_then(|task| task.space.as_ref()) {
             let mut space = space.borrow_mut();

@@ -4,6 +4,7 @@ mod attachment;
 mod delivery;
 mod job;
 mod requests;
+mod switching;
 mod tasks;
 mod waits;
 

@@ -1,0 +1,105 @@
+//! Tells the filters what they need to know of functions, sites and processes.
+
+use crate::catalog::File;
+use crate::clock::Timebase;
+use crate::prepare::Function;
+use crate::process::PAGE;
+use fntrace_filter::{Filter, Name, Policy, Subject, Summary};
+use fntrace_format::{ChunkEncoder, Counters, FunctionId, Nanos, Task, TaskId, Ticks};
+use std::collections::HashMap;
+use std::fs;
+use std::sync::Arc;
+
+const SECOND: Nanos = Nanos(1_000_000_000);
+
+pub(super) struct Filtering {
+    policy: Arc<Policy>,
+    /// By function, if the rules tell functions apart.
+    summaries: Vec<Summary>,
+    /// The processes of tasks that have no filter yet.
+    pids: HashMap<TaskId, u32>,
+    last_checkpoint: Ticks,
+}
+
+impl Filtering {
+    pub(super) fn new(policy: Arc<Policy>) -> Self {
+        Self {
+            policy,
+            summaries: Vec::new(),
+            pids: HashMap::new(),
+            last_checkpoint: Ticks(0),
+        }
+    }
+
+    pub(super) fn policy(&self) -> Arc<Policy> {
+        Arc::clone(&self.policy)
+    }
+
+    pub(super) fn add_task(&mut self, task: &Task) {
+        self.pids.insert(task.id, task.pid);
+    }
+
+    /// Functions must be added in the order of their ids.
+    pub(super) fn add_function(&mut self, file: &File, function: &Function) {
+        let rules = self.policy.rules();
+        if !rules.tells_functions_apart() {
+            return;
+        }
+        let line = (rules.needs_sources() && !function.is_import)
+            .then(|| (file.elf.debug_info().ok()?).definition(function.address, &function.name))
+            .flatten();
+        self.summaries.push(rules.summary(&Subject {
+            name: Name::new(function.name.as_str().into()),
+            module: &file.path,
+            file: line.as_ref().map(|line| &*line.file),
+            size: function.size,
+            is_library_call: function.is_import,
+        }));
+    }
+
+    /// Sites must be added in the order of their ids.
+    pub(super) fn add_site(&self, function: FunctionId) {
+        if let Some(summary) = self.summaries.get(function.0 as usize) {
+            self.policy.add_site(summary.clone());
+        }
+    }
+
+    pub(super) fn filter(&mut self, task: TaskId, timebase: &mut Timebase) -> Filter<ChunkEncoder> {
+        let mut filter = Filter::new(ChunkEncoder::new(task), Arc::clone(&self.policy));
+        filter.set_rate(self.rate(timebase));
+        if let Some(pid) = self.pids.remove(&task) {
+            filter.set_sampler(Box::new(move |counters| read(pid, counters)));
+        }
+        filter
+    }
+
+    /// Ticks per second. The clocks are compared only if it matters.
+    pub(super) fn rate(&self, timebase: &mut Timebase) -> u64 {
+        match self.policy.rules().has_time_limits() {
+            true => timebase.ticks_in(SECOND),
+            false => SECOND.0,
+        }
+    }
+
+    /// Every ring has been read up to `now`. A hook may yet commit an event from just before.
+    pub(super) fn checkpoint(&mut self, now: Ticks) {
+        let earlier = std::mem::replace(&mut self.last_checkpoint, now);
+        self.policy.switches().forget_before(earlier.0);
+    }
+}
+
+fn read(pid: u32, counters: Counters) -> Option<Vec<i64>> {
+    // The fields of `stat` are counted from the end of the name, which may hold spaces.
+    let (file, fields, unit): (_, &[usize], _) = match counters {
+        Counters::Memory => ("statm", &[0, 1, 2], PAGE as i64 / 1024),
+        Counters::PageFaults => ("stat", &[9, 7], 1),
+    };
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let words: Vec<_> = text.rsplit(')').next()?.split_whitespace().collect();
+    let values = fields
+        .iter()
+        .map(|&field| Some(unit * words.get(field)?.parse::<i64>().ok()?));
+    // A process that has given up its memory shows a size of 0.
+    (values.collect::<Option<Vec<_>>>()).filter(|it| counters != Counters::Memory || it[0] > 0)
+}
