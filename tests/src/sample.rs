@@ -71,15 +71,21 @@ impl Sample {
     #[track_caller]
     pub fn build(&self) -> Scratch {
         let scratch = Scratch::empty();
+        self.build_in(&scratch, &self.source);
+        scratch
+    }
+
+    /// Builds the program in this folder, from `source` or a copy of it.
+    #[track_caller]
+    pub fn build_in(&self, scratch: &Scratch, source: &Path) {
         for line in &self.header["build"] {
             let (usual, arguments) = line.split_once(' ').expect("a command");
             let line = format!("{} {arguments}", self.compiler.as_deref().unwrap_or(usual))
                 .replace("{src}", "\"$SOURCE\"")
                 .replace("{out}", &self.program())
                 .replace("{dir}", scratch.path("").to_str().unwrap());
-            scratch.shell(&line).env("SOURCE", &self.source).stdout();
+            scratch.shell(&line).env("SOURCE", source).stdout();
         }
-        scratch
     }
 
     /// Builds the program, and checks it with [`Self::check_in`]. Skips the test if its compiler is missing.

@@ -1,6 +1,6 @@
-//! `-t` and `-D` give the same calls whether they are applied at record or at replay.
+//! Filters give the same calls whether they are applied at record or at replay.
 
-use fntrace_tests::{Sample, Scratch, Tree};
+use fntrace_tests::{Counts, Sample, Scratch, Tree};
 
 /// Filters the same program at record and at replay, checks that both agree, and gives the result.
 fn both_ways(scratch: &Scratch, program: &str, filter: &str) -> Tree {
@@ -118,4 +118,207 @@ fn filtering_at_record_saves_space() {
     };
     let whole = size("");
     assert!(size("-D 5") < whole / 10 && size("-t 1ms") < whole / 10);
+}
+
+#[test]
+fn every_filter_means_the_same_at_record_and_at_replay() {
+    let scratch = Sample::named("workloads/layers.c").build();
+    for (filter, function, calls) in [
+        ("-F parse -N probe", "scan", 4),
+        ("-H parse -D 3", "scan", 4),
+        ("-C probe -D 3", "probe", 1),
+        ("-C check -H load", "check", 2),
+        ("-Z 150 -F check", "check", 0),
+        ("-Z 150 -T check@size=0", "probe", 2),
+        ("-t 100s -T check@trace", "load", 1),
+        ("-t 100s -T descend@time=0", "descend", 3),
+        ("-T parse@trace_off -T check@trace_on", "probe", 2),
+        ("--trace=off -T descend@trace_on", "finish", 1),
+        ("-T check@finish", "parse", 1),
+        ("-L helpers.c -D 1", "probe", 0),
+        ("--own-code -F check", "getpid", 0),
+    ] {
+        assert_eq!(
+            both_ways(&scratch, "./layers", filter)
+                .counts()
+                .of(function),
+            calls,
+            "{filter}"
+        );
+    }
+}
+
+#[test]
+fn globs_apply_to_patching_too() {
+    let scratch = Sample::named("workloads/tree.c").build();
+    scratch
+        .fntrace("record --match glob --no-libcall -P * -U *e -U [qs]* ./tree")
+        .stdout();
+    assert_eq!(scratch.replay("").outline(), [(0, "main"), (1, "bulky")]);
+}
+
+#[test]
+fn own_code_keeps_the_users_functions_of_a_rust_program() {
+    let scratch = Sample::named("workloads/words.rs").build();
+    let own = both_ways(&scratch, "./words", "--own-code").counts();
+    let all = scratch.counts("-d whole");
+    let is_foreign = |name: &&String| {
+        ["core::", "std::", "alloc::", "malloc"]
+            .iter()
+            .any(|it| name.starts_with(it))
+    };
+    assert!(all.0.keys().filter(is_foreign).count() > 5, "{all:?}");
+    assert_eq!(own.0.keys().find(is_foreign), None);
+    for (name, &calls) in all.0.iter().filter(|(name, _)| name.starts_with("words::")) {
+        assert_eq!(own.of(name), calls, "{name}");
+    }
+    assert_eq!(own.of("words::main"), 1);
+}
+
+#[test]
+fn a_filter_that_matches_nothing_says_so() {
+    let scratch = Sample::named("workloads/layers.c").build();
+    let record = scratch.fntrace("record -N pasre ./layers").finish();
+    record
+        .expect_status(0)
+        .expect_message(&["'pasre' matches no function", "did you mean 'parse'"]);
+    for (line, phrases) in [
+        ("replay -F decsend", &["did you mean 'descend'"][..]),
+        ("report -T scan@libfoo,hide", &["'scan'", "module 'libfoo'"]),
+        ("graph -L helper.c", &["did you mean 'helpers.c'"]),
+        ("replay --tid 1", &["no thread has the id 1"]),
+        ("report -r 1h~", &["holds no event", "elapsed"]),
+        ("replay -F descend@if:arg1>1", &["arg1 was not recorded"]),
+    ] {
+        scratch
+            .fntrace(line)
+            .finish()
+            .expect_status(0)
+            .expect_message(phrases);
+    }
+    assert_eq!(
+        scratch
+            .fntrace("replay -F scan -L lower -r 0s~1h")
+            .finish()
+            .stderr,
+        ""
+    );
+}
+
+#[test]
+fn a_bad_filter_is_refused_before_the_program_runs() {
+    let scratch = Sample::named("fib.c").build();
+    scratch.write("open", "-D 2\n-F 'main\n");
+    scratch.write("circle", "--opt-file circle");
+    for (options, phrase) in [
+        ("-F (", "unclosed group"),
+        ("-T main", "no action"),
+        ("-T main@dept=2", "did you mean 'depth'"),
+        ("-F main@if:x", "if:arg1>3"),
+        ("-r 5ms", "START~STOP"),
+        ("-r 2ms~1ms", "ends before it starts"),
+        ("--tid main", "not a thread's id"),
+        ("--signal USR1", "@trace_on"),
+        ("--opt-file absent", "No such file"),
+        ("--opt-file open", "line 2"),
+        ("--opt-file circle", "includes itself"),
+        ("--opt-file fib", "not a list of options"),
+        ("-k", "kernel functions"),
+        ("-S trace.py", "scripts"),
+        ("--host=there", "network"),
+        ("--format html", "HTML"),
+        ("recv", "network"),
+    ] {
+        scratch
+            .fntrace(options)
+            .arg("./fib")
+            .finish()
+            .expect_status(2)
+            .expect_refusal(&[phrase]);
+    }
+}
+
+#[test]
+fn one_option_file_serves_to_record_and_to_view() {
+    let scratch = Sample::named("workloads/layers.c").build();
+    scratch.write(
+        "options",
+        "\u{feff}# for both\r\n-P . -t 0 µs\r\n-F check  # not load\r\n-f none\r\n",
+    );
+    for (line, expected) in [
+        ("record --opt-file options ./layers", ""),
+        ("replay --opt-file=options -D 1", "check();\ncheck();\n"),
+    ] {
+        let output = scratch.fntrace(line).finish().expect_status(0);
+        assert_eq!(
+            (output.stdout.as_str(), output.stderr.as_str()),
+            (expected, "")
+        );
+    }
+    scratch
+        .fntrace("replay -P .")
+        .finish()
+        .expect_status(0)
+        .expect_message(&["-P has no effect on replay"]);
+}
+
+#[test]
+fn a_viewing_command_can_record_first() {
+    let scratch = Sample::named("workloads/tree.c").build();
+    let report = scratch
+        .fntrace("report --record -f call -U quick -F parse_file ./tree 7 -D")
+        .finish();
+    let report = report.expect_status(7).stdout;
+    assert!(report.contains("<-D>\n"), "{report}");
+    let expected = [("parse_file".to_owned(), 1), ("parse_line".to_owned(), 3)].into();
+    assert_eq!(
+        (&Counts::parse(&report).0, &scratch.counts("").0),
+        (&expected, &expected)
+    );
+}
+
+#[test]
+fn a_signal_switches_tracing_and_reaches_only_a_handler() {
+    let scratch = Sample::named("signals/switched.c").build();
+    let signals = "--signal USR1@trace_on --signal SIGUSR2@trace_off --signal RTMIN+1@finish";
+    let record = scratch
+        .fntrace("record --trace=off --no-libcall")
+        .words(signals)
+        .arg("./switched");
+    assert_eq!(record.stdout(), "handled 2\n");
+    let counts = scratch.counts("");
+    let found = ["before", "during", "between", "again", "after"].map(|name| counts.of(name));
+    assert_eq!(found, [0, 1, 0, 1, 0]);
+}
+
+#[test]
+fn a_read_trigger_sees_what_a_long_call_did() {
+    let scratch = Sample::named("workloads/touch_pages.c").build();
+    let tree = scratch
+        .fntrace("-F touch@read=proc/statm,read=page-fault --no-libcall ./touch_pages")
+        .stdout();
+    let change = |label: &str| -> i64 {
+        let line = tree
+            .lines()
+            .filter(|line| line.contains("diff:"))
+            .find_map(|line| line.split_once(label));
+        line.expect(&tree)
+            .1
+            .split(['K', ')'])
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
+    };
+    assert!((4096..4200).contains(&change("minor=")), "{tree}");
+    assert!((16_384..16_500).contains(&change("vmsize=")), "{tree}");
+    scratch
+        .fntrace("record -T touch@read=page-fault ./touch_pages")
+        .stdout();
+    assert!(
+        !scratch
+            .fntrace("replay --no-event")
+            .stdout()
+            .contains("page-fault")
+    );
 }

@@ -23,5 +23,6 @@ mod signals;
 mod source_lines;
 mod stacks;
 mod terminal;
+mod uftrace;
 mod unwinding;
 mod views;
