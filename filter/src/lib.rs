@@ -5,8 +5,8 @@
 //! [`Policy`] holds the summary of each site, and is shared by one [`Filter`] for each task, which
 //! stands between the task's events and a `Sink`.
 //!
-//! The caller owes the policy each site's summary before that site's first event. Reading arguments
-//! and counters is left to it too. This crate is internal to fntrace.
+//! The caller owes the policy each site's summary before that site's first event. Reading counters
+//! is left to it too. This crate is internal to fntrace.
 
 #![forbid(unsafe_code)]
 
@@ -29,7 +29,7 @@ pub use engine::{Filter, Sampler};
 pub use location::Location;
 pub use near::near_names;
 pub use pattern::{Name, Pattern, PatternError, Syntax};
-pub use policy::{ArgumentReader, Policy, Summary};
+pub use policy::{Policy, Summary};
 pub use rule::{Kind, Rule, RuleError};
 pub use rules::{Rules, Subject};
 pub use switches::Switches;

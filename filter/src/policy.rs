@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use fntrace_format::SiteId;
+use fntrace_values::{Signature, Types};
 
 use crate::actions::Actions;
 use crate::condition::Condition;
 use crate::rules::Rules;
 use crate::switches::Switches;
-
-/// Gives `argN` from the bytes of an entry, if it is there and is a whole number.
-pub type ArgumentReader = Arc<dyn Fn(&[u8], u32) -> Option<i128> + Send + Sync>;
 
 /// What the rules do with one function. The default shows it, unless there is a size filter.
 #[derive(Clone, Default)]
@@ -20,7 +18,7 @@ pub struct Summary {
     /// What the size filters compare.
     pub size: u64,
     pub(crate) conditional: Vec<(Condition, Actions)>,
-    reader: Option<ArgumentReader>,
+    reader: Option<Arc<(Signature, Arc<Types>)>>,
 }
 
 impl Summary {
@@ -30,14 +28,16 @@ impl Summary {
     }
 
     /// Says how to find those arguments. Until then no condition holds.
-    pub fn read_arguments_with(&mut self, reader: ArgumentReader) {
-        self.reader = Some(reader);
+    pub fn read_arguments_by(&mut self, signature: Signature, types: Arc<Types>) {
+        self.reader = Some(Arc::new((signature, types)));
     }
 
     pub(crate) fn actions_for(&self, arguments: &[u8]) -> Actions {
         let mut actions = self.actions;
         for (condition, more) in &self.conditional {
-            let value = (self.reader.as_ref()).and_then(|read| read(arguments, condition.argument));
+            let value = (self.reader.as_deref()).and_then(|(signature, types)| {
+                signature.integer(types, arguments, condition.argument)
+            });
             if value.is_some_and(|value| condition.holds(value)) {
                 actions.add(more);
             }
@@ -60,7 +60,7 @@ impl Policy {
     /// A policy that knows no site yet.
     pub fn new(rules: Rules) -> Self {
         Self {
-            switches: Switches::new(!rules.starts_off),
+            switches: Switches::new(!rules.starts_off, rules.switches_both_ways()),
             rules,
             sites: boxcar::Vec::new(),
             unknown: Summary::default(),

@@ -102,6 +102,13 @@ impl Rules {
         self.starts_off || !self.signals.is_empty() || self.any(|actions| actions.switch.is_some())
     }
 
+    pub(crate) fn switches_both_ways(&self) -> bool {
+        [Switch::On, Switch::Off].into_iter().all(|switch| {
+            self.any(|actions| actions.switch == Some(switch))
+                || self.signals.iter().any(|signal| signal.1 == switch)
+        })
+    }
+
     /// Whether the fate of a frame can depend on more than the sites and times of the stack: on its
     /// arguments, or on calls that have closed. If so, reading can't begin in the middle of a task.
     pub fn needs_history(&self) -> bool {

@@ -16,6 +16,8 @@ pub struct Switches {
     turns: RwLock<BTreeMap<u64, bool>>,
     version: AtomicU64,
     finish: AtomicU64,
+    /// If so, a switch that changes nothing is kept: another task may have made an earlier one.
+    goes_both_ways: bool,
 }
 
 /// The last answer that one task got, and how long it holds.
@@ -27,11 +29,12 @@ pub(crate) struct Stretch {
 }
 
 impl Switches {
-    pub(crate) fn new(is_on: bool) -> Self {
+    pub(crate) fn new(is_on: bool, goes_both_ways: bool) -> Self {
         Self {
             turns: RwLock::new([(0, is_on)].into()),
             version: AtomicU64::new(0),
             finish: AtomicU64::new(u64::MAX),
+            goes_both_ways,
         }
     }
 
@@ -42,6 +45,9 @@ impl Switches {
             return;
         }
         let is_on = switch == Switch::On;
+        if !self.goes_both_ways && self.is_on(time, &mut Stretch::default()) == is_on {
+            return;
+        }
         if self.turns.write().insert(time, is_on) != Some(is_on) {
             self.version.fetch_add(1, Relaxed);
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use fntrace_filter::{Filter, Kind, Name, Policy, Rule, Rules, Scope, Subject, Switch, Syntax};
 use fntrace_format::{Ending, Nanos, PointKind, Reading, Reopened, Sink, SiteId, Stall};
+use fntrace_values::{Notation, Piece, Place, Signature, Type, TypeId, Value};
 
 const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
@@ -59,7 +60,20 @@ fn policy(mut rules: Rules, triggers: &[&str]) -> Arc<Policy> {
             size,
             is_library_call: false,
         });
-        summary.read_arguments_with(Arc::new(|bytes, _| bytes.first().map(|&it| it.into())));
+        let mut signature = Signature::default();
+        signature.entry.size = 1;
+        signature.entry.values.push(Value {
+            place: Place::Pieces(vec![Piece {
+                at: 0,
+                size: 1,
+                from: 0,
+                is_bit: false,
+            }]),
+            number: Some(1),
+            ..Value::default()
+        });
+        let types = [(TypeId::default(), Type::Integer(1, Notation::Unsigned))];
+        summary.read_arguments_by(signature, Arc::new(types.into()));
         policy.add_site(summary);
     }
     Arc::new(policy)

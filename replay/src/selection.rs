@@ -37,9 +37,7 @@ pub(crate) fn policy(metadata: &Metadata, rules: Rules) -> Policy {
             && let Some(signature) = function.signature.clone()
         {
             let types = Arc::clone(types.get_or_init(|| Arc::new(metadata.types.clone())));
-            summary.read_arguments_with(Arc::new(move |bytes, number| {
-                signature.integer(&types, bytes, number)
-            }));
+            summary.read_arguments_by(signature, types);
         }
         summary
     };

@@ -149,10 +149,41 @@ fn every_filter_means_the_same_at_record_and_at_replay() {
 }
 
 #[test]
+fn a_condition_tests_an_argument_that_need_not_be_shown() {
+    let scratch = Sample::named("workloads/layers.c").build();
+    scratch.fntrace("record -A descend@arg1 ./layers").stdout();
+    for (filter, calls) in [
+        ("-F descend@if:arg1==1", 2),
+        ("-F descend@if:arg1>2", 0),
+        ("-C descend@if:arg1>=1", 2),
+    ] {
+        scratch
+            .fntrace("record -d early")
+            .words(filter)
+            .arg("./layers")
+            .stdout();
+        let [early, late] = [
+            "replay -d early".into(),
+            format!("replay --no-args {filter}"),
+        ]
+        .map(|line: String| scratch.fntrace(&line).words("-f none").stdout());
+        assert_eq!(
+            (early.matches("descend()").count(), &early),
+            (calls, &late),
+            "{filter}"
+        );
+    }
+    let shown = scratch
+        .fntrace("replay -f none -F descend -H descend@if:arg1==1")
+        .stdout();
+    assert_eq!(shown, "descend(2) {\n  descend(0);\n} /* descend */\n");
+}
+
+#[test]
 fn globs_apply_to_patching_too() {
     let scratch = Sample::named("workloads/tree.c").build();
     scratch
-        .fntrace("record --match glob --no-libcall -P * -U *e -U [qs]* ./tree")
+        .fntrace("record --match glob --no-libcall -P * -U *e -U *_* -U [qs]* ./tree")
         .stdout();
     assert_eq!(scratch.replay("").outline(), [(0, "main"), (1, "bulky")]);
 }

@@ -251,7 +251,7 @@ fn filters_at_record() {
             "replay",
         ])
         .compare_with(
-            &["-F check -T probe@read=proc/statm,read=page-fault ./layers"],
+            &["-F probe@read=proc/statm,read=page-fault -r ~150ms -f tid ./layers pause"],
             without_numbers,
         )
         .conclude();

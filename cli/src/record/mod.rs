@@ -1,8 +1,8 @@
 //! The `record` command: its options, and what it tells the user afterwards.
 
 mod rules;
-mod values;
 mod signals;
+mod values;
 
 use std::ffi::OsString;
 use std::time::Duration;

@@ -1,11 +1,12 @@
 //! Tells the filters what they need to know of functions, sites and processes.
 
-use crate::catalog::File;
+use crate::catalog::Module;
 use crate::clock::Timebase;
 use crate::prepare::Function;
 use crate::process::PAGE;
 use fntrace_filter::{Filter, Name, Policy, Subject, Summary};
 use fntrace_format::{ChunkEncoder, Counters, FunctionId, Nanos, Task, TaskId, Ticks};
+use fntrace_values::{TypeId, Types};
 use std::collections::HashMap;
 use std::fs;
 use std::sync::Arc;
@@ -16,6 +17,8 @@ pub(super) struct Filtering {
     policy: Arc<Policy>,
     /// By function, if the rules tell functions apart.
     summaries: Vec<Summary>,
+    /// For conditions: the types of each module, which goes by its first function.
+    types: HashMap<u32, Arc<Types>>,
     /// The processes of tasks that have no filter yet.
     pids: HashMap<TaskId, u32>,
     last_checkpoint: Ticks,
@@ -26,6 +29,7 @@ impl Filtering {
         Self {
             policy,
             summaries: Vec::new(),
+            types: HashMap::new(),
             pids: HashMap::new(),
             last_checkpoint: Ticks(0),
         }
@@ -40,21 +44,30 @@ impl Filtering {
     }
 
     /// Functions must be added in the order of their ids.
-    pub(super) fn add_function(&mut self, file: &File, function: &Function) {
-        let rules = self.policy.rules();
+    pub(super) fn add_function(&mut self, module: &Module, hook: usize, function: &Function) {
+        let (rules, file) = (self.policy.rules(), &module.file);
         if !rules.tells_functions_apart() {
             return;
         }
         let line = (rules.needs_sources() && !function.is_import)
             .then(|| (file.elf.debug_info().ok()?).definition(function.address, &function.name))
             .flatten();
-        self.summaries.push(rules.summary(&Subject {
+        let mut summary = rules.summary(&Subject {
             name: Name::new(function.name.as_str().into()),
             module: &file.path,
             file: line.as_ref().map(|line| &*line.file),
             size: function.size,
             is_library_call: function.is_import,
-        }));
+        });
+        if summary.tested_arguments().next().is_some()
+            && let Some(planned) = module.values.of(hook)
+        {
+            let types = self.types.entry(module.first_function).or_insert_with(|| {
+                Arc::new((0..).map(TypeId).zip(module.values.types.clone()).collect())
+            });
+            summary.read_arguments_by(planned.signature.clone(), Arc::clone(types));
+        }
+        self.summaries.push(summary);
     }
 
     /// Sites must be added in the order of their ids.

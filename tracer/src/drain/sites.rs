@@ -164,7 +164,12 @@ impl Sites {
         })
     }
 
-    fn function_id(&mut self, number: u32, code: &[Loaded], writer: &mut TraceWriter) -> Option<FunctionId> {
+    fn function_id(
+        &mut self,
+        number: u32,
+        code: &[Loaded],
+        writer: &mut TraceWriter,
+    ) -> Option<FunctionId> {
         let (module, hook) = self
             .hook(number)
             .map(|(module, hook)| (Arc::clone(module), hook))?;
@@ -175,8 +180,10 @@ impl Sites {
         }
         let id = FunctionId(self.functions.len() as u32);
         let signature = self.signatures.describe(&module, hook, writer);
-        self.filtering.add_function(&module.file, function, module.values.of(hook));
-        let library = function.is_import.then(|| self.libraries.providing(&function.name, code));
+        self.filtering.add_function(&module, hook, function);
+        let library = function
+            .is_import
+            .then(|| self.libraries.providing(&function.name, code));
         writer.describe(&Record::Function(Function {
             wait: None,
             id,
