@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use fntrace_format::{
-    Backtrace, Counters, Ending, PointKind, Reading, Reopened, Sink, SiteId, Stall, Ticks, Time,
+    Backtrace, Counters, Ending, Nanos, PointKind, Reading, Reopened, Sink, SiteId, Stall, Ticks,
+    Time,
 };
 
 use crate::actions::{Actions, Scope};
@@ -11,8 +12,9 @@ use crate::hold::{Hold, Opening};
 use crate::policy::Policy;
 use crate::switches::Stretch;
 
-/// Gives the present values of some counters of a task's process, if they can be read.
-pub type Sampler = Box<dyn FnMut(Counters) -> Option<Vec<i64>> + Send>;
+/// Gives the present values of some counters of a task's process, if they can be read, and the
+/// clock's reading at that moment.
+pub type Sampler = Box<dyn FnMut(Counters) -> Option<(Vec<i64>, u64)> + Send>;
 
 /// What a frame hands down to the calls inside it.
 #[derive(Clone, Copy)]
@@ -242,12 +244,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
             actions.read_page_faults.then_some(Counters::PageFaults),
         ];
         for counters in wanted.into_iter().flatten() {
-            if let Some(values) = self.sampler.as_mut().and_then(|sample| sample(counters)) {
-                let reading = Reading {
-                    counters,
-                    is_difference: false,
-                    values,
-                };
+            if let Some(reading) = self.read(counters, time) {
                 let (kind, payload) = reading.to_point();
                 self.hold.point(kind, time, &payload);
                 self.readings.push((self.levels.len(), reading));
@@ -255,16 +252,26 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         }
     }
 
+    fn read(&mut self, counters: Counters, time: T) -> Option<Reading> {
+        let (values, read_at) = self.sampler.as_mut()?(counters)?;
+        let ticks = read_at.saturating_sub(time.count());
+        Some(Reading {
+            counters,
+            is_difference: false,
+            delay: Nanos((ticks as f64 * self.nanos_per_tick) as u64),
+            values,
+        })
+    }
+
     #[cold]
     fn note_exit(&mut self, time: T) {
         let own = (self.readings).partition_point(|(levels, _)| *levels <= self.levels.len());
-        for (_, mut reading) in self.readings.drain(own..) {
-            if let Some(now) = (self.sampler.as_mut()).and_then(|sample| sample(reading.counters)) {
-                let changes = now
-                    .iter()
-                    .zip(&reading.values)
-                    .map(|(now, then)| now - then);
-                (reading.values, reading.is_difference) = (changes.collect(), true);
+        for (_, first) in self.readings.split_off(own) {
+            if let Some(mut reading) = self.read(first.counters, time) {
+                reading.is_difference = true;
+                for (now, then) in reading.values.iter_mut().zip(first.values) {
+                    *now -= then;
+                }
                 let (kind, payload) = reading.to_point();
                 self.hold.point(kind, time, &payload);
             }

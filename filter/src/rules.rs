@@ -116,11 +116,6 @@ impl Rules {
             || self.functions.iter().any(|rule| rule.condition.is_some())
     }
 
-    /// Whether the rate of the clock matters.
-    pub fn has_time_limits(&self) -> bool {
-        self.min_duration > Nanos(0) || self.any(|actions| actions.time.is_some())
-    }
-
     /// Whether every event gets through.
     pub fn is_empty(&self) -> bool {
         self.min_duration == Nanos(0)

@@ -243,7 +243,7 @@ fn filtered(policy: &Arc<Policy>, events: &[Event]) -> Vec<Event> {
     let mut faults = 0;
     filter.set_sampler(Box::new(move |_| {
         faults = 2 * faults + 3;
-        Some(vec![0, faults])
+        Some((vec![0, faults], 15))
     }));
     events.iter().for_each(|event| _ = send(event, &mut filter));
     filter.release_all();
@@ -306,7 +306,7 @@ fn a_read_trigger_gives_the_values_and_then_their_change() {
             Event::Point(kind, _, payload) => Reading::from_point(PointKind(*kind), payload),
             _ => None,
         })
-        .map(|reading| (reading.is_difference, reading.values))
+        .map(|reading| (reading.is_difference, reading.delay.0, reading.values))
         .collect();
-    assert_eq!(readings, [(false, vec![0, 3]), (true, vec![0, 6])]);
+    assert_eq!(readings, [(false, 5, vec![0, 3]), (true, 4, vec![0, 6])]);
 }

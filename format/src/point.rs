@@ -1,6 +1,6 @@
 //! Points: what happens on a task's timeline besides calls.
 
-use crate::units::SiteId;
+use crate::units::{Nanos, SiteId};
 use crate::varint;
 
 /// What a point's payload means. The numbers are the format's, and a reader skips unknown ones.
@@ -23,6 +23,8 @@ pub struct Reading {
     pub counters: Counters,
     /// Whether the values are changes since the frame opened, and not absolute.
     pub is_difference: bool,
+    /// How long after the point's time they were read.
+    pub delay: Nanos,
     /// One for each counter.
     pub values: Vec<i64>,
 }
@@ -31,6 +33,7 @@ impl Reading {
     /// The kind and the payload of its point.
     pub fn to_point(&self) -> (PointKind, Vec<u8>) {
         let mut payload = vec![self.is_difference.into()];
+        varint::put(&mut payload, self.delay.0);
         for value in &self.values {
             varint::put(&mut payload, (value << 1 ^ value >> 63).cast_unsigned());
         }
@@ -41,11 +44,13 @@ impl Reading {
     pub fn from_point(kind: PointKind, mut payload: &[u8]) -> Option<Self> {
         let counters = *[Counters::Memory, Counters::PageFaults].get(kind.0 as usize)?;
         let is_difference = *payload.split_off_first()? != 0;
+        let delay = Nanos(varint::take(&mut payload)?);
         let values = std::iter::from_fn(|| varint::take(&mut payload))
             .map(|zigzag| (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed());
         Some(Self {
             counters,
             is_difference,
+            delay,
             values: values.collect(),
         })
     }
@@ -84,10 +89,11 @@ mod tests {
         let reading = Reading {
             counters: Counters::PageFaults,
             is_difference: true,
+            delay: Nanos(7),
             values: vec![0, -1, 1, i64::MIN, i64::MAX],
         };
         let (kind, payload) = reading.to_point();
-        assert_eq!(payload[..4], [1, 0, 1, 2]);
+        assert_eq!(payload[..5], [1, 7, 0, 1, 2]);
         assert_eq!(Reading::from_point(kind, &payload), Some(reading));
         assert_eq!(Reading::from_point(PointKind(77), &payload), None);
     }

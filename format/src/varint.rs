@@ -25,6 +25,17 @@ pub(crate) fn put_small(out: &mut Vec<u8>, value: u64) {
 /// Takes a number off the front of `bytes`.
 #[inline(always)]
 pub(crate) fn take(bytes: &mut &[u8]) -> Option<u64> {
+    match **bytes {
+        [low @ ..0x80, ref rest @ ..] => {
+            *bytes = rest;
+            Some(low.into())
+        }
+        _ => take_long(bytes),
+    }
+}
+
+#[inline(always)]
+fn take_long(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
     let mut shift = 0;
     while shift < 64 {

@@ -20,5 +20,9 @@ pub fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
     } else {
         "read"
     };
-    Some(format!("{verb}:{source} ({})", values.join(" ")))
+    let delay = match reading.delay.0.div_ceil(1000) {
+        0 => String::new(),
+        micros => format!(", {}.{:03} ms late", micros / 1000, micros % 1000),
+    };
+    Some(format!("{verb}:{source} ({}){delay}", values.join(" ")))
 }

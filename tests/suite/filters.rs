@@ -323,6 +323,19 @@ fn a_signal_switches_tracing_and_reaches_only_a_handler() {
 }
 
 #[test]
+fn finish_lets_the_program_run_on_untraced() {
+    let scratch = Sample::named("workloads/tree.c").build();
+    let wait = "until grep -q 'TracerPid:.0$' /proc/$$/status; do sleep 0.01; done";
+    let record = scratch.fntrace("record -T parse_line@finish bash -c");
+    let output = record
+        .arg(format!("./tree; {wait}; echo free; exit 3"))
+        .finish();
+    assert!(output.expect_status(3).stdout.ends_with("free\n"));
+    let counts = scratch.counts("");
+    assert_eq!((counts.of("parse_line"), counts.of("slow")), (1, 0));
+}
+
+#[test]
 fn a_read_trigger_sees_what_a_long_call_did() {
     let scratch = Sample::named("workloads/touch_pages.c").build();
     let tree = scratch

@@ -251,8 +251,8 @@ fn filters_at_record() {
             "replay",
         ])
         .compare_with(
-            &["-F probe@read=proc/statm,read=page-fault -r ~150ms -f tid ./layers pause"],
-            without_numbers,
+            &["-F probe -T probe@read=proc/statm,read=page-fault -r ~150ms -f tid ./layers pause"],
+            |text| without_numbers(&replace(text, r", [^,]* late", "")),
         )
         .conclude();
 }

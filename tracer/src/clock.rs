@@ -62,7 +62,7 @@ pub(crate) fn monotonic() -> Nanos {
 
 /// Readings of a clock beside `CLOCK_MONOTONIC`, taken throughout the recording.
 pub(crate) struct Timebase {
-    clock: Clock,
+    pub(crate) clock: Clock,
     /// Never empty, and increasing in both.
     samples: Vec<(Ticks, Nanos)>,
 }

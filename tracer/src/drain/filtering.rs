@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::sync::Arc;
 
-const SECOND: Nanos = Nanos(1_000_000_000);
+pub(super) const SECOND: Nanos = Nanos(1_000_000_000);
 
 pub(super) struct Filtering {
     policy: Arc<Policy>,
@@ -79,19 +79,14 @@ impl Filtering {
 
     pub(super) fn filter(&mut self, task: TaskId, timebase: &mut Timebase) -> Filter<ChunkEncoder> {
         let mut filter = Filter::new(ChunkEncoder::new(task), Arc::clone(&self.policy));
-        filter.set_rate(self.rate(timebase));
+        filter.set_rate(timebase.ticks_in(SECOND));
         if let Some(pid) = self.pids.remove(&task) {
-            filter.set_sampler(Box::new(move |counters| read(pid, counters)));
+            let clock = timebase.clock;
+            filter.set_sampler(Box::new(move |counters| {
+                Some((read(pid, counters)?, clock.now().0))
+            }));
         }
         filter
-    }
-
-    /// Ticks per second. The clocks are compared only if it matters.
-    pub(super) fn rate(&self, timebase: &mut Timebase) -> u64 {
-        match self.policy.rules().has_time_limits() {
-            true => timebase.ticks_in(SECOND),
-            false => SECOND.0,
-        }
     }
 
     /// Every ring has been read up to `now`. A hook may yet commit an event from just before.

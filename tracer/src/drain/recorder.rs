@@ -1,6 +1,7 @@
 //! Everything between the rings and the disk, and what the supervisor tells it.
 
 use super::family::Family;
+use super::filtering::SECOND;
 use super::output::Output;
 use super::sites::Sites;
 use super::stack::Stack;
@@ -214,7 +215,7 @@ impl Recorder {
         self.drain();
         self.output.timebase.sample();
         self.output.sites.filtering.checkpoint(now);
-        let rate = self.output.sites.filtering.rate(&mut self.output.timebase);
+        let rate = self.output.timebase.ticks_in(SECOND);
         for stream in self
             .families
             .values_mut()

@@ -124,7 +124,7 @@ impl<'a> Supervisor<'a> {
                 self.job.receive(signal);
             }
             match self.job.tend(signals) {
-                Next::Wait if !self.session.drain.has_failed() => {}
+                Next::Wait if !self.session.drain.has_failed() && !self.is_told_to_finish() => {}
                 Next::Wait | Next::Leave => self.detach(),
                 Next::ExplainAndWait => {
                     let processes = self.tasks.iter().filter(|&(&tid, task)| tid == task.pid);

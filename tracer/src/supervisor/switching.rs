@@ -1,9 +1,8 @@
-//! `--signal`: signals that turn tracing on or off.
+//! Signals that turn tracing on or off, and the `finish` action.
 
 use super::Supervisor;
 use crate::process::Tid;
 use libc::c_int;
-use std::fs;
 
 impl Supervisor<'_> {
     /// Acts on the signal if it is a switch. Gives true if the program is not to get it: without a
@@ -16,15 +15,13 @@ impl Supervisor<'_> {
         policy.switches().turn(switch, self.session.clock.now().0);
         // A fault would only come again.
         let is_fault = super::CRASHES.contains(&signal) && tid.signal_code().is_ok_and(|it| it > 0);
-        !is_fault && handled_signals(tid).is_some_and(|mask| mask >> (signal - 1) & 1 == 0)
+        let handled = tid.status("SigCgt");
+        let handled = handled.and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+        !is_fault && handled.is_some_and(|mask| mask >> (signal - 1) & 1 == 0)
     }
-}
 
-fn handled_signals(tid: Tid) -> Option<u64> {
-    let status = fs::read(format!("/proc/{tid}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let mask = status
-        .lines()
-        .find_map(|line| line.strip_prefix("SigCgt:"))?;
-    u64::from_str_radix(mask.trim(), 16).ok()
+    /// Whether a `finish` has acted, and there are still threads to let go of.
+    pub(super) fn is_told_to_finish(&self) -> bool {
+        self.session.drain.policy().switches().finished().is_some() && !self.tasks.is_empty()
+    }
 }
