@@ -14,7 +14,7 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     );
     table::heading(&title, &["fntrace", "uftrace", "ratio"]);
     tolerate(bench.uftrace.record("-P .", &job));
-    for view in ["report", "replay", "dump --chrome"] {
+    for view in ["report", "replay", "graph", "dump --chrome"] {
         let [ours, theirs] = bench.race([&|| bench.fntrace.command(view).time(), &|| {
             bench.uftrace.command(view).time()
         }]);

@@ -90,7 +90,8 @@ impl Events {
         }
         self.buffer.extend_from_slice(self.millis.1.as_bytes());
         let digit = |unit: u32| b'0' + (nanos / unit % 10) as u8;
-        let [a, b, c, d, e, f] = [100_000, 10_000, 1000, 100, 10, 1].map(digit);
+        let (a, b, c) = (digit(100_000), digit(10_000), digit(1000));
+        let (d, e, f) = (digit(100), digit(10), digit(1));
         self.buffer.extend_from_slice(&[a, b, c, b'.', d, e, f]);
     }
 

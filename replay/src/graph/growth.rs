@@ -21,6 +21,8 @@ pub(super) struct Shoot {
     pub(super) calls: u64,
     pub(super) parent: u32,
     name: u32,
+    /// The name and the place of the child that was asked for last, which spares most look-ups.
+    recent: (u32, u32),
     pub(super) is_estimated: bool,
     pub(super) first: First,
 }
@@ -31,6 +33,7 @@ impl Shoot {
         calls: 0,
         parent: 0,
         name: 0,
+        recent: (u32::MAX, 0),
         is_estimated: false,
         first: First {
             time: Nanos(u64::MAX),
@@ -73,11 +76,21 @@ impl Growth {
     /// Finds or makes the child of that name.
     #[inline(always)]
     pub(super) fn child(&mut self, parent: u32, name: u32) -> u32 {
+        match self.shoots[parent as usize].recent {
+            (recent, child) if recent == name => child,
+            _ => self.look_up(parent, name),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, parent: u32, name: u32) -> u32 {
         let key = u64::from(parent) << 32 | u64::from(name);
-        match self.children.get(&key) {
+        let child = match self.children.get(&key) {
             Some(&child) => child,
             None => self.sprout(key, parent, name),
-        }
+        };
+        self.shoots[parent as usize].recent = (name, child);
+        child
     }
 
     #[cold]
