@@ -32,6 +32,8 @@ fn label(name: &str) -> String {
             // Emphasis ends with underscores that no letter follows.
             '_' => (name[at..].trim_start_matches('_')).starts_with(char::is_alphanumeric),
             ':' => name[..at].ends_with(':') || name[at..].starts_with("::"),
+            // Mermaid drops a `;` from a line with either word, even in a label.
+            _ if name[at..].starts_with("style") || name[at..].starts_with("classDef") => false,
             _ => c.is_ascii_alphanumeric(),
         };
         match is_inert {

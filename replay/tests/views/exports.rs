@@ -75,7 +75,7 @@ reading task 100 (thread0)
 
 #[test]
 fn mermaid_has_a_node_for_each_path() {
-    let recording = record(&["__main f . f g_ f . . . ."], &[]);
+    let recording = record(&["__main f . f g_ a::style . . . ."], &[]);
     assert_text(
         &recording.export(Options::default(), ExportFormat::Mermaid),
         r##"
@@ -83,7 +83,7 @@ flowchart TB
   0_0["#63;"] -->|1| 1_1["__main"];
   1_1["__main"] -->|2| 2_2["f"];
   2_2["f"] -->|1| 3_3["g#95;"];
-  3_3["g#95;"] -->|1| 4_4["f"];
+  3_3["g#95;"] -->|1| 4_4["a::#115;tyle"];
 "##,
     );
 }

@@ -112,3 +112,44 @@ fn the_raw_dump_lists_entries_and_exits() {
         expected.map(|(text, depth)| format!("{text}{depth}"))
     );
 }
+
+#[test]
+fn arguments_and_results_reach_every_timeline_as_text() {
+    require!(Program("node"), File(ENGINE));
+    let scratch = Scratch::empty();
+    let source = r#"int greet(int times, const char *whom) { return times * *whom; }
+        int main(void) { return !greet(-2, "\"<\\\n\xff"); }"#;
+    scratch.write("p.c", source);
+    scratch
+        .shell("gcc -g p.c -o p && $FNTRACE record -A greet -R greet ./p")
+        .stdout();
+    let whom = r#""\"<\\\n\xff""#;
+    let sql = "select key || ' ' || display_value from slice join args using (arg_set_id) \
+        where name = 'greet' and (key glob '*.arguments*' or key glob '*.retval')";
+    let values = |options, extension| {
+        let mut rows = query(&scratch, &exported(&scratch, options, extension), sql);
+        rows.sort();
+        rows
+    };
+    let together = format!("args.arguments (-2, {whom})");
+    assert_eq!(values("", "json"), [&together, "args.retval -68"]);
+    let named = format!("debug.arguments.whom {whom}");
+    assert_eq!(
+        values("", "pftrace"),
+        ["debug.arguments.times -2", &named, "debug.retval -68"]
+    );
+    assert_eq!(values("--no-args", "json"), [""; 0]);
+    let raw = scratch.fntrace("dump").stdout();
+    let lines: Vec<_> = raw
+        .lines()
+        .filter_map(|line| line.strip_prefix("  "))
+        .collect();
+    assert_eq!(
+        lines,
+        [
+            "args[0] times: -2",
+            &format!("args[1] whom: {whom}"),
+            "retval: -68"
+        ]
+    );
+}

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::label::short_forms;
 use super::palette::{self, Kind};
 use crate::export::timeline::source_text;
 use crate::export::total_time;
@@ -14,6 +15,7 @@ const MOST_BLOCKS: usize = 200_000;
 
 pub(super) struct Name {
     pub(super) text: String,
+    pub(super) short_forms: Vec<String>,
     pub(super) kind: Kind,
     pub(super) color: String,
     /// Where the function is defined, or nothing.
@@ -114,6 +116,7 @@ impl Name {
         let source = site.and_then(|site| view.source(site));
         Self {
             text: text.into(),
+            short_forms: short_forms(text),
             kind,
             color: palette::color(kind, text),
             source: source.map_or_else(String::new, source_text),

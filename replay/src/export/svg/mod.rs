@@ -5,6 +5,7 @@
 //! are still there to be found.
 
 mod boxes;
+mod label;
 mod palette;
 
 use std::io::{self, Write};
@@ -12,7 +13,7 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use self::boxes::{Block, Boxes};
-use super::shortened;
+use self::label::label;
 use crate::escape::escape;
 use crate::graph::CallTree;
 use crate::view::View;
@@ -78,7 +79,11 @@ fn write_box(boxes: &Boxes, block: &Block, scale: f64, out: &mut dyn Write) -> i
         r#"<rect x="{x:.2}" y="{y}" width="{width:.2}" height="{height}" fill="{}"/>"#,
         name.color
     )?;
-    if let Some(label) = label(&name.text, ((width - 6.0) / CHARACTER) as usize) {
+    if let Some(label) = label(
+        &name.text,
+        &name.short_forms,
+        ((width - 6.0) / CHARACTER) as usize,
+    ) {
         let (x, y) = (x + 3.0, y + 12);
         write!(out, r#"<text x="{x:.2}" y="{y}">{}</text>"#, xml(&label))?;
     }
@@ -114,7 +119,10 @@ fn write_header(view: &View, boxes: &Boxes, title: &str, out: &mut dyn Write) ->
 
 fn write_data(boxes: &Boxes, out: &mut dyn Write) -> io::Result<()> {
     let names = boxes.names.iter();
-    let names = names.map(|it| json!([legal(&it.text), it.color, legal(&it.source)]));
+    let names = names.map(|it| {
+        let short_forms: Vec<_> = it.short_forms.iter().map(|form| legal(form)).collect();
+        json!([legal(&it.text), it.color, legal(&it.source), short_forms])
+    });
     let layout = json!({
         "margin": MARGIN, "top": TOP, "row": ROW, "narrowest": NARROWEST, "character": CHARACTER,
         "unit": format!("{:?}", boxes.unit),
@@ -137,20 +145,6 @@ fn write_data(boxes: &Boxes, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "]}}</metadata>")
 }
 
-/// A name in `room` characters. The end of a path says more than its beginning.
-fn label(name: &str, room: usize) -> Option<String> {
-    let fits = |text: &str| text.chars().nth(room).is_none();
-    let tails = name.match_indices("::").map(|(at, _)| &name[at + 2..]);
-    let tails = std::iter::once(name).chain(tails.filter(|tail| is_balanced(tail)));
-    let tail = tails.clone().find(|tail| fits(tail)).or(tails.last())?;
-    (room >= 3).then(|| shortened(tail, room).into_owned())
-}
-
-/// Tells the tail of a path from that of one of its generic arguments.
-fn is_balanced(text: &str) -> bool {
-    text.matches(['<', '(']).count() == text.matches(['>', ')']).count()
-}
-
 /// Such as `1,234,567`.
 fn grouped(number: u64) -> String {
     match number {
@@ -169,19 +163,4 @@ fn legal(text: &str) -> String {
 fn xml(text: &str) -> String {
     let text = legal(text).replace('&', "&amp;");
     text.replace('<', "&lt;").replace('>', "&gt;")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::label;
-
-    #[test]
-    fn a_label_keeps_the_end_of_a_path() {
-        let cut = |room| label("grep::Searcher<io::File>::search", room);
-        assert_eq!(cut(32).unwrap(), "grep::Searcher<io::File>::search");
-        assert_eq!(cut(31).unwrap(), "Searcher<io::File>::search");
-        assert_eq!(cut(25).unwrap(), "search");
-        assert_eq!(cut(4).unwrap(), "sea…");
-        assert_eq!(cut(2), None);
-    }
 }

@@ -40,26 +40,20 @@
   }
   const share = (part, whole) => `${(100 * part / (whole || 1)).toFixed(2)}%`;
 
-  // A name in `room` characters. The end of a path says more than its beginning.
-  function label(name, room) {
+  // The longest form of a name that takes at most `room` characters, or else the beginning of the shortest.
+  function label(forms, room) {
     if (room < 3) return '';
-    const isBalanced = text => text.split(/[<(]/).length === text.split(/[>)]/).length;
-    let tail = name;
-    for (let at = name.indexOf('::'); at >= 0 && tail.length > room; at = name.indexOf('::', at + 2)) {
-      if (isBalanced(name.slice(at + 2))) tail = name.slice(at + 2);
-    }
-    const letters = [...tail];
-    return letters.length > room ? `${letters.slice(0, room - 1).join('')}…` : tail;
+    return forms.find(form => form.length <= room) ?? `${[...forms.at(-1)].slice(0, room - 1).join('')}…`;
   }
 
   function drawBlock(layer, block, x, width, classes) {
-    const [name, color] = data.names[block.name], y = layout.top + block.depth * layout.row;
-    if (matches) classes += matches[block.name] ? ' match' : block.hides ? ' holds' : ' other';
+    const [name, color, , shortForms] = data.names[block.name], y = layout.top + block.depth * layout.row;
+    if (matches) classes += matches[block.name] ? ' match' : block.hides ? ' other holds' : ' other';
     const group = add(layer, SVG, 'g', {class: width < 2 ? `${classes} thin` : classes});
     group.block = block;
     add(group, SVG, 'title', {}, `${name} (${amount(block.total)}, ${share(block.total, blocks[0].total)})`);
     add(group, SVG, 'rect', {x, y, width, height: layout.row - 1, fill: color});
-    const text = label(name, Math.floor((width - 6) / layout.character));
+    const text = label([name, ...shortForms], Math.floor((width - 6) / layout.character));
     if (text) add(group, SVG, 'text', {x: x + 3, y: y + 12}, text);
   }
 
@@ -74,7 +68,7 @@
         id++;
         continue;
       }
-      // A match that is too narrow to draw tints the box that has to be zoomed into.
+      // A match that is too narrow to draw outlines the box that has to be zoomed into.
       for (; id < block.end; id++) if (matches?.[blocks[id].name]) block.parent.hides = true;
     }
     const layer = document.createDocumentFragment();
@@ -125,7 +119,7 @@
     if (block.calls) facts.push(`${block.calls.toLocaleString('en')} call${block.calls === 1 ? '' : 's'}`);
     add(details, HTML, 'span', {id: 'name'}, name);
     add(details, HTML, 'span', {}, facts.join('  ·  '));
-    add(details, HTML, 'span', {id: 'source', class: 'quiet'}, source);
+    add(details, HTML, 'span', {id: 'source', class: 'quiet'}, source.split('/').slice(-3).join('/'));
   }
 
   // The address holds the zoom and the search, so a link keeps them and Back undoes a zoom.
