@@ -22,6 +22,7 @@ mod info;
 mod late;
 mod lists;
 mod names;
+mod narrow;
 mod open_stacks;
 mod output;
 mod points;

@@ -17,6 +17,16 @@ use crate::weights::Weight;
 const EVENTS_PER_SPAN: u64 = 1 << 18;
 
 pub(super) fn merge(view: &View, programs: &Programs) -> Growth {
+    merge_while(view, programs, &|_| true)
+}
+
+/// `may_go_on` is told, every few thousand events, how many shoots have grown since it was last
+/// asked. A span that it says no to is dropped, and the result is then of no use.
+pub(super) fn merge_while(
+    view: &View,
+    programs: &Programs,
+    may_go_on: &(dyn Fn(usize) -> bool + Sync),
+) -> Growth {
     let spans: Vec<_> = view.tasks().flat_map(|task| spans(view, task)).collect();
     let weigher = view.options.weight.map(|it| (it.prepare)(view));
     let bare = || Growth::new(programs.count());
@@ -31,10 +41,17 @@ pub(super) fn merge(view: &View, programs: &Programs) -> Growth {
                 growth,
                 current: 0,
             };
-            let walk = match &weigher {
+            let mut shoots = grower.growth.shoots.len();
+            let mut walk = match &weigher {
                 Some(weigher) => view.weigh(span.task, &**weigher, grower),
                 None => view.walk_range(span.task, span.range, grower),
             };
+            while walk.advance() {
+                let before = std::mem::replace(&mut shoots, walk.visitor().growth.shoots.len());
+                if !may_go_on(shoots - before) {
+                    return bare();
+                }
+            }
             walk.finish().growth
         })
         .reduce_with(Growth::join)

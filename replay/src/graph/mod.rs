@@ -1,5 +1,6 @@
 //! The merged call tree, and `graph`, which prints it.
 
+mod bounded;
 mod call_tree;
 mod fields;
 mod functions;
