@@ -36,6 +36,11 @@ impl Job {
         inner.0.iter().fold(self, Self::arg)
     }
 
+    /// The program and its arguments.
+    pub(crate) fn line(&self) -> &[OsString] {
+        &self.0
+    }
+
     /// Runs the command, which must succeed.
     pub(crate) fn run(&self) -> Result<Outcome> {
         self.run_into(Stdio::piped())

@@ -10,6 +10,7 @@ mod ripgrep;
 mod rustc;
 mod table;
 mod tracer;
+mod tui;
 mod views;
 
 use std::path::PathBuf;
@@ -51,6 +52,8 @@ enum Scenario {
     Rustc,
     /// report, replay and dump --chrome
     Views,
+    /// The browser, on 11 and on 126 million calls
+    Tui,
 }
 
 fn run(options: &Options) -> Result<()> {
@@ -65,6 +68,7 @@ fn run(options: &Options) -> Result<()> {
             Scenario::Ripgrep => ripgrep::run(&bench, options.rg.as_deref()),
             Scenario::Rustc => rustc::run(&bench),
             Scenario::Views => views::run(&bench),
+            Scenario::Tui => tui::run(&bench),
         })
 }
 

@@ -18,6 +18,7 @@ mod report;
 mod show;
 mod size;
 mod terminal;
+mod tui;
 mod uftrace;
 mod weights;
 
@@ -42,6 +43,9 @@ fn run() -> Result<u8, Failure> {
         Ok(cli) => cli,
         Err(error) => return message::usage(&error),
     };
+    if matches!(command, Command::Tui) {
+        tui::check()?;
+    }
     let status = match lines.recording.map(RecordFirst::try_parse_from) {
         Some(Ok(RecordFirst { args })) => live::record_first(&mut common, args)?,
         Some(Err(error)) => return message::usage(&error),
@@ -53,6 +57,7 @@ fn run() -> Result<u8, Failure> {
         Command::Replay(args) => show::replay(&common, &args)?,
         Command::Report(args) => report::command(&common, &args)?,
         Command::Graph(args) => graph::command(&common, &args)?,
+        Command::Tui => tui::command(&common)?,
         Command::Info(args) => show::info(&common, &args)?,
         Command::Dump(args) => dump::command(&common, &args)?,
     }

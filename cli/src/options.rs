@@ -55,6 +55,8 @@ pub(crate) enum Command {
     Report(ReportArgs),
     /// Print who calls whom, with the calls of each path merged
     Graph(GraphArgs),
+    /// Browse a trace on the terminal: call tree, report, calls, flame graph and timeline
+    Tui,
     /// Print how a trace was recorded, and how much of the program it covers
     Info(InfoArgs),
     /// Export a trace for another viewer

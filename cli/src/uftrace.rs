@@ -92,7 +92,6 @@ pub(crate) fn command(word: &str) -> Option<&'static str> {
     match word {
         "recv" => Some(NETWORK),
         "script" => Some(SCRIPTS),
-        "tui" => Some("fntrace has no text interface\n  use `fntrace replay` or `fntrace graph`"),
         _ => None,
     }
 }

@@ -41,6 +41,14 @@ impl Terminal {
         self.master.write_all(keys.as_bytes()).unwrap();
     }
 
+    /// The output that has not been read yet, without waiting for any.
+    pub fn take_output(&mut self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        // It fails once there is no more, and keeps what it has read.
+        let _ = self.master.read_to_end(&mut bytes);
+        bytes
+    }
+
     /// Waits until the text appears, and gives the output since the last wait, up to the end of the text.
     #[track_caller]
     pub fn await_text(&mut self, text: &str) -> String {

@@ -23,6 +23,7 @@ mod signals;
 mod source_lines;
 mod stacks;
 mod terminal;
+mod tui;
 mod uftrace;
 mod unwinding;
 mod views;

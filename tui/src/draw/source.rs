@@ -1,0 +1,71 @@
+//! The source pane.
+
+use fntrace_format::Source;
+use fntrace_replay::escape;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::Painter;
+use super::theme::{BOLD, FAINT, PLAIN};
+use crate::state::NO_LINES;
+use crate::state::layout::cut_top;
+use crate::text::keep_end;
+
+impl Painter<'_, '_> {
+    pub(super) fn source(&self, buffer: &mut Buffer) {
+        let (mut area, places) = (self.app.layout.pane, self.app.places());
+        self.divide(buffer, &mut area);
+        if places.is_empty() {
+            self.pen(buffer, area, 0)
+                .text("─ source ", FAINT)
+                .fill("─", usize::MAX, FAINT);
+            let why = self.app.subject().map_or("", |_| NO_LINES);
+            self.pen(buffer, area, 1).gap(2).text(why, FAINT);
+        }
+        for (index, (words, source)) in places.iter().enumerate() {
+            let rows = area.height.div_ceil((places.len() - index) as u16);
+            self.excerpt(buffer, cut_top(&mut area, rows), words, source);
+        }
+    }
+
+    fn excerpt(&self, buffer: &mut Buffer, mut area: Rect, words: &str, source: &Source) {
+        let mut pen = self.pen(buffer, cut_top(&mut area, 1), 0);
+        pen.text(&format!("─ {words} "), FAINT);
+        let place = format!("{}:{}", escape(&source.file), source.line);
+        pen.text(
+            &keep_end(&place, pen.room().saturating_sub(2)),
+            self.theme.accent(),
+        );
+        pen.gap(1).fill("─", usize::MAX, FAINT);
+        let wanted = source.line.saturating_sub(1) as usize;
+        let trouble = match self.app.sources.file(&source.file) {
+            None => return,
+            Some(Err(cause)) => format!("cannot read it: {cause}"),
+            Some(Ok(text)) if wanted >= text.lines.len() => "the file has no such line now".into(),
+            Some(Ok(text)) => return self.lines(buffer, area, &text.lines, wanted),
+        };
+        self.pen(buffer, area, 0).gap(2).text(&trouble, FAINT);
+    }
+
+    fn lines(&self, buffer: &mut Buffer, area: Rect, lines: &[String], wanted: usize) {
+        let height = usize::from(area.height);
+        let first = wanted.saturating_sub(height / 3);
+        let digits = (first + height).to_string().len();
+        for (row, (index, text)) in lines
+            .iter()
+            .enumerate()
+            .skip(first)
+            .take(height)
+            .enumerate()
+        {
+            let (marker, number, style) = match index == wanted {
+                true => ("▶", self.theme.warning(), BOLD),
+                false => (" ", FAINT, PLAIN),
+            };
+            let mut pen = self.pen(buffer, area, row);
+            pen.text(marker, number)
+                .figure(&(index + 1).to_string(), digits + 1, number);
+            pen.gap(2).text(text, style);
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The filters that are added while browsing. They are the command line's, and go on top of those.
+
+use fntrace_filter::{Kind, Name, Rule, Syntax, parse_duration};
+use fntrace_format::{Nanos, Trace};
+use fntrace_replay::{Options, TimeRange, View, unmatched};
+
+use super::jobs::Slot;
+use super::prompt::Question;
+use super::{App, Tab};
+use crate::text::{brief_time, time_to_within};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Filter {
+    /// As the command line would have it.
+    pub(crate) label: String,
+    limit: Limit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Limit {
+    Function(Kind, String, Syntax),
+    Time(Nanos),
+    Depth(u32),
+    Thread(u32),
+    OwnCode,
+    Range(TimeRange),
+    /// The thread of one call, for as long as that lasts.
+    Call(u32, TimeRange),
+}
+
+/// The entries of the menu: a key, an option of the command line, and what it does.
+pub(crate) const MENU: [(char, &str, &str); 13] = [
+    ('f', "-F", "only this function and what it calls"),
+    ('n', "-N", "not this function, nor what it calls"),
+    ('h', "-H", "hide this function, keep what it calls"),
+    ('F', "-F", "like f, for a pattern…"),
+    ('N', "-N", "like n, for a pattern…"),
+    ('H', "-H", "like h, for a pattern…"),
+    ('t', "-t", "only calls that last at least…"),
+    ('d', "-D", "only calls down to a depth…"),
+    ('T', "--tid", "only one thread…"),
+    ('r', "-r", "only this call, or the timeline in sight"),
+    ('o', "--own-code", "only the program's own code"),
+    ('u', "", "undo the last filter (also Backspace)"),
+    ('c', "", "clear them all"),
+];
+
+pub(super) fn view<'t>(
+    trace: &'t Trace,
+    options: &Options,
+    filters: &[Filter],
+    floor: Option<Nanos>,
+) -> View<'t> {
+    let (mut options, mut range) = (options.clone(), TimeRange::ALL);
+    let rules = &mut options.rules;
+    for filter in filters {
+        match filter.limit {
+            Limit::Function(kind, ref text, syntax) => {
+                (rules.functions).extend(Rule::parse(text, kind, syntax).into_iter().flatten());
+            }
+            Limit::Time(least) => rules.min_duration = least,
+            Limit::Depth(depth) => rules.max_depth = Some(depth),
+            Limit::Thread(tid) => options.tids = vec![tid],
+            Limit::OwnCode => rules.own_code = true,
+            Limit::Range(only) => range = only,
+            Limit::Call(tid, only) => (options.tids, range) = (vec![tid], only),
+        }
+    }
+    rules.min_duration = rules.min_duration.max(floor.unwrap_or_default());
+    View::new(trace, options).within(range)
+}
+
+fn flag(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Notrace => "-N",
+        Kind::Hide => "-H",
+        _ => "-F",
+    }
+}
+
+impl App<'_> {
+    pub(super) fn choose_filter(&mut self, key: char) {
+        let kind = match key.to_ascii_lowercase() {
+            'n' => Kind::Notrace,
+            'h' => Kind::Hide,
+            _ => Kind::Filter,
+        };
+        match key {
+            'f' | 'n' | 'h' => self.filter_subject(kind),
+            'F' | 'N' | 'H' => self.ask(Question::Pattern(kind), String::new()),
+            't' => self.ask(Question::Time, String::new()),
+            'd' => self.ask(Question::Depth, String::new()),
+            'T' => {
+                let tid = self.task().map(|task| self.loaded.view.tid(task));
+                self.ask(Question::Thread, tid.unwrap_or_default());
+            }
+            'r' => self.filter_time_in_sight(),
+            'o' => self.add_filter("--own-code".into(), Limit::OwnCode),
+            'u' => self.undo_filter(),
+            'c' => self.set_filters(Vec::new()),
+            _ => {}
+        }
+    }
+
+    fn set_filters(&mut self, filters: Vec<Filter>) {
+        if std::mem::replace(&mut self.filters, filters) != self.filters {
+            self.jobs.cancel(Slot::Tree);
+        }
+    }
+
+    fn add_filter(&mut self, label: String, limit: Limit) {
+        let filter = Filter { label, limit };
+        if self.filters.last() != Some(&filter) {
+            self.set_filters([&self.filters[..], &[filter]].concat());
+        }
+    }
+
+    pub(super) fn undo_filter(&mut self) {
+        match self.filters.split_last() {
+            Some((_, earlier)) => self.set_filters(earlier.to_vec()),
+            None => self.complain("there is no filter to undo"),
+        }
+    }
+
+    /// Returns false if no change was under way.
+    pub(super) fn cancel_filtering(&mut self) -> bool {
+        let was_changing = self.filters != self.loaded.filters;
+        self.set_filters(self.loaded.filters.clone());
+        was_changing
+    }
+
+    fn filter_subject(&mut self, kind: Kind) {
+        let Some((name, site)) = self.need_subject() else {
+            return;
+        };
+        let Some(function) = self.loaded.view.function(site) else {
+            return self.complain("the trace has lost this function's name");
+        };
+        let mut glob = String::new();
+        for c in Name::new(function.name.as_str().into()).simple().chars() {
+            match c {
+                // These two would end the pattern, and a `[` would hide the next `;`.
+                '@' | ';' | '[' => glob.push('?'),
+                '*' | '?' | '\\' => glob.extend(['\\', c]),
+                _ => glob.push(c),
+            }
+        }
+        let label = format!("{} {}", flag(kind), self.loaded.catalog.name(name));
+        self.add_filter(label, Limit::Function(kind, glob, Syntax::Glob));
+    }
+
+    fn filter_time_in_sight(&mut self) {
+        let grid = self.timeline.grid;
+        let call = self.calls.selected().filter(|_| self.tab == Tab::Calls);
+        let call = call.and_then(|row| Some((self.loaded.view.task(row.task)?.tid, row.item()?)));
+        if let Some((tid, call)) = call {
+            let (label, range) = self.range(call.start.time, call.end.time);
+            self.add_filter(format!("--tid {tid} {label}"), Limit::Call(tid, range));
+        } else if self.timeline.is_zoomed() {
+            self.filter_range(grid.start, grid.start + grid.length);
+        } else {
+            self.complain("first choose a call in Calls, or zoom in on the Timeline");
+        }
+    }
+
+    pub(super) fn filter_range(&mut self, start: u64, end: u64) {
+        let (label, range) = self.range(start, end);
+        self.add_filter(label, Limit::Range(range));
+    }
+
+    fn range(&self, start: u64, end: u64) -> (String, TimeRange) {
+        let origin = self.loaded.view.origin().0;
+        let elapsed = |time: u64| time.saturating_sub(origin);
+        let [from, to] = [start, end]
+            .map(|time| time_to_within(elapsed(time), elapsed(end), (end - start) / 100))
+            .map(|text| text.replace(' ', ""));
+        let (start, end) = (Nanos(start), Nanos(end));
+        (format!("-r {from}~{to}"), TimeRange { start, end })
+    }
+
+    /// The error is the cause, and the way out on a line of its own.
+    pub(super) fn filter_as_typed(&mut self, question: Question, text: &str) -> Result<(), String> {
+        let (label, limit) = match question {
+            Question::Search => return Ok(()),
+            Question::Pattern(kind) => {
+                let syntax = Syntax::Regex;
+                let mut alone = Options::default();
+                alone.rules.functions =
+                    Rule::parse(text, kind, syntax).map_err(|it| it.to_string())?;
+                if let Some(complaint) = unmatched(self.trace, &alone).pop() {
+                    return Err(complaint);
+                }
+                let limit = Limit::Function(kind, text.into(), syntax);
+                (format!("{} {text}", flag(kind)), limit)
+            }
+            Question::Time => {
+                let least = parse_duration(text).map_err(|it| it.to_string())?;
+                (format!("-t {}", typed_time(least)), Limit::Time(least))
+            }
+            Question::Depth => {
+                let depth = text.parse().ok().filter(|&depth| depth > 0);
+                let depth = depth.ok_or("it is not a depth\n give a whole number from 1 up")?;
+                (format!("-D {depth}"), Limit::Depth(depth))
+            }
+            Question::Thread => {
+                let mut tasks = self.trace.metadata().tasks.values().map(|info| &info.task);
+                let task = tasks.find(|task| task.name == text || text.parse() == Ok(task.tid));
+                let task = task.ok_or("no thread has this id or name\n the Timeline lists them")?;
+                (format!("--tid {}", task.tid), Limit::Thread(task.tid))
+            }
+        };
+        self.add_filter(label, limit);
+        Ok(())
+    }
+}
+
+/// Such as `1.5ms`.
+pub(crate) fn typed_time(time: Nanos) -> String {
+    let text = brief_time(time.0);
+    let (number, unit) = text.split_once(' ').unwrap_or_default();
+    let number = match number.contains('.') {
+        true => number.trim_end_matches('0').trim_end_matches('.'),
+        false => number,
+    };
+    format!("{number}{}", unit.trim())
+}

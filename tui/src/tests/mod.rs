@@ -1,0 +1,8 @@
+//! Tests on made-up traces, with no terminal and no threads of their own.
+
+mod driver;
+mod keys;
+mod monkey;
+mod screens;
+mod seeking;
+mod story;

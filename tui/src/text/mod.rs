@@ -1,0 +1,9 @@
+//! Names and numbers, made to fit.
+
+mod fit;
+mod numbers;
+mod shorten;
+
+pub(crate) use fit::{keep_end, keep_start, width, wrap};
+pub(crate) use numbers::{brief_count, brief_time, count, exact_time, percent, time_to_within};
+pub(crate) use shorten::Shortener;
