@@ -22,10 +22,29 @@ struct Walk {
     get_ip: GetIp,
 }
 
+/// The `_Unwind_GetIP` of the unwinder that was called, or 0.
+fn get_ip(frame: &EntryFrame) -> u64 {
+    let stubs = region::code_at(frame.stub_return);
+    stubs.map_or(0, |stubs| stubs.get_ip.load(Relaxed))
+}
+
+/// libgcc takes a frame's address from the thunk below it, whose own is 4 too high. The unwinder
+/// needs that to tell the two apart, but personality routines such as LuaJIT's need the truth.
+pub(crate) fn correct_frame_address(frame: &mut EntryFrame) {
+    const UNWINDER_SIZE: u64 = 32 << 10;
+    extern "C" fn corrected(context: Context, real: extern "C" fn(Context) -> u64) -> u64 {
+        real(context) & !4
+    }
+    let get_ip = get_ip(frame);
+    if get_ip != 0 && frame.return_address.abs_diff(get_ip) > UNWINDER_SIZE {
+        frame.rsi = frame.direct_target;
+        frame.direct_target = corrected as *const () as u64;
+    }
+}
+
 /// Sends the call to `walk`, with two more arguments.
 pub(crate) fn divert(frame: &mut EntryFrame) {
-    let stubs = region::code_at(frame.stub_return);
-    let get_ip = stubs.map_or(0, |stubs| stubs.get_ip.load(Relaxed));
+    let get_ip = get_ip(frame);
     if get_ip != 0 {
         frame.rdx = frame.direct_target;
         frame.rcx = get_ip;

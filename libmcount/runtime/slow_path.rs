@@ -32,6 +32,9 @@ pub(crate) extern "C" fn enter(frame: &mut EntryFrame) -> bool {
     } else if mode == Mode::Backtrace as u32 {
         backtrace::divert(frame);
         false
+    } else if mode == Mode::FrameAddress as u32 {
+        backtrace::correct_frame_address(frame);
+        false
     } else {
         enter_function(frame, mode)
     }

@@ -60,6 +60,8 @@ pub enum Mode {
     ModulesChanged,
     /// `_Unwind_Backtrace`: keep our frames from its callback.
     Backtrace,
+    /// `_Unwind_GetCFA`: take back what the unwind table of a thunk adds.
+    FrameAddress,
 }
 
 /// The bits of a cookie below its mode hold the function's number, or 0 to record nothing.

@@ -40,6 +40,11 @@ impl Elf {
         str::from_utf8(c_string(self.dynamic_table(DT_STRTAB, DT_STRSZ), offset)?).ok()
     }
 
+    /// Whether the file, if it is run, is a dynamic loader that takes the real program as an argument.
+    pub fn is_loader(&self) -> bool {
+        self.interpreter().is_none() && self.soname().is_some()
+    }
+
     /// Whether the loader writes to the code, so that it runs other bytes than the file holds.
     pub fn has_text_relocations(&self) -> bool {
         self.dynamic.get(DT_TEXTREL).is_some()

@@ -86,6 +86,13 @@ impl Elf {
         index
     }
 
+    /// The start of the described piece of code that holds `address`, given [`Elf::unwind_index`].
+    pub fn described_code(&self, index: &[(u64, u64)], address: u64) -> Option<u64> {
+        let after = index.partition_point(|entry| entry.0 <= address);
+        let &(start, fde) = index[..after].last()?;
+        (address - start < self.frame_at(fde)?.size()).then_some(start)
+    }
+
     /// Where `.eh_frame` is loaded.
     pub fn eh_frame_address(&self) -> Option<u64> {
         self.eh_frame_header()

@@ -3,6 +3,8 @@
 use fntrace_tests::{Sample, samples};
 
 samples! {
+    exit_during_dlopen: "modules/exit_during_dlopen.c";
+    truncated_while_loaded: "modules/truncated.c";
     dlopen: "modules/dlopen.c";
     dlopen_linked_by_lld: "modules/dlopen.c".built_by("gcc -fuse-ld=lld");
     dlopen_in_threads: "modules/dlopen_in_threads.c";

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use fntrace_tests::{Sample, require, samples};
 
 samples! {
+    exit_during_fork: "processes/exit_during_fork.c";
     fork: "processes/fork.c";
     fork_in_threads: "processes/fork_in_threads.c";
     vfork: "processes/vfork.c";

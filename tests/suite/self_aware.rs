@@ -1,6 +1,6 @@
 //! Programs that look at themselves or confine themselves.
 
-use fntrace_tests::samples;
+use fntrace_tests::{Sample, Scratch, require, samples};
 
 samples! {
     process: "self_aware/process.c";
@@ -20,4 +20,55 @@ samples! {
         .with("flags: -P . -P .@libmiddle.so -P .@libbottom.so -P .@libc.so");
     origin: "self_aware/origin.c";
     origin_with_nested_library_calls: "self_aware/origin.c".with("flags: -l -P . -P .@libhost.so -P .@libfound.so");
+}
+
+#[test]
+fn scribbling_on_the_shared_memory_harms_only_the_trace() {
+    let scratch = Sample::named("self_aware/scribbler.c").build();
+    let untraced = scratch.command("./scribbler").finish();
+    for offset in (8..48).chain(4096..4096 + 48).step_by(8) {
+        for word in [0, 1, -32] {
+            let record = scratch.fntrace(&format!("record -b 16k ./scribbler {offset} {word}"));
+            record.finish().expect_same_as(&untraced);
+            let tree = scratch.replay("");
+            let has_gap = tree.notes.iter().any(|note| note.contains("lost"));
+            assert!(
+                tree.counts().of("leaf") == 20000 || has_gap,
+                "{offset} {word}: {:?}",
+                tree.notes
+            );
+        }
+    }
+}
+
+#[test]
+fn closed_descriptors_stay_closed() {
+    let script = "$FNTRACE record test ! -e /proc/self/fd/0 -a ! -e /proc/self/fd/1 <&- >&-";
+    Scratch::empty().shell(script).finish().expect_status(0);
+}
+
+#[test]
+fn valgrind_is_left_alone() {
+    require!(Program("valgrind"));
+    let scratch = Scratch::empty();
+    let record = scratch
+        .fntrace("record valgrind -q --vgdb=no true")
+        .finish();
+    record
+        .expect_status(0)
+        .expect_message(&["valgrind", "left alone"]);
+}
+
+#[test]
+fn started_through_the_loader() {
+    let sample = Sample::named("unwinding/cxx_exception.cpp");
+    let scratch = sample.build();
+    let record =
+        scratch.fntrace("record -P .@cxx_exception /lib64/ld-linux-x86-64.so.2 ./cxx_exception");
+    let untraced = scratch.command("./cxx_exception").finish();
+    record
+        .finish()
+        .expect_same_as(&untraced)
+        .expect_message(&["is the program here"]);
+    assert_eq!(scratch.counts("").of("main"), 1);
 }

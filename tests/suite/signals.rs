@@ -3,6 +3,8 @@
 use fntrace_tests::samples;
 
 samples! {
+    ignored_during_a_long_write: "signals/long_write.c";
+    sent_to_its_own_group: "signals/own_group.c";
     signal: "signals/signal.c";
     signal_static: "signals/signal.c".built_by("gcc -static");
     real_time: "signals/realtime.c";

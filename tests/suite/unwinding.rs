@@ -7,6 +7,7 @@ const LLVM_STATIC: &str =
     "clang++ -stdlib=libc++ -rtlib=compiler-rt -unwindlib=libunwind -static -pthread";
 
 samples! {
+    frame_address: "unwinding/frame_address.c";
     cxx_exception: "unwinding/cxx_exception.cpp";
     cxx_exception_with_static_unwinder: "unwinding/cxx_exception.cpp".built_by("g++ -static-libgcc -static-libstdc++");
     cxx_exception_static: "unwinding/cxx_exception.cpp".built_by("g++ -static");

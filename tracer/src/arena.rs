@@ -5,6 +5,7 @@
 //! beside that when it runs out of rings. Only the pages that are used take memory.
 
 use crate::clock::Clock;
+use crate::lifeline::Lifeline;
 use crate::process::{Area, PAGE, Remote, Tid};
 use crate::ring::Ring;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
@@ -109,7 +110,7 @@ impl Arena {
             &[window.start, window.size, libc::MADV_DONTDUMP as u64],
         )?;
         let arena = Self {
-            _lifeline: Lifeline::hold(Arc::clone(&mapping))?,
+            _lifeline: Lifeline::hold(&mapping)?,
             mapping,
             capacity,
             ring_size,
@@ -243,42 +244,4 @@ fn share_segment(remote: &mut Remote, size: u64) -> io::Result<(Arc<Mapping>, Wi
             size,
         },
     ))
-}
-
-/// A robust mutex at the start of the shared memory, whose owner the kernel clears if we die.
-/// It must be dropped on the thread that took it, which the pointer ensures.
-struct Lifeline {
-    mutex: *mut libc::pthread_mutex_t,
-    _mapping: Arc<Mapping>,
-}
-
-impl Lifeline {
-    fn hold(mapping: Arc<Mapping>) -> io::Result<Self> {
-        let mutex = mapping.start().cast();
-        // SAFETY: the mapping's first page is zeroed, aligned and unused, and outlives the lock.
-        let error = unsafe {
-            let mut attributes = std::mem::zeroed();
-            libc::pthread_mutexattr_init(&mut attributes);
-            libc::pthread_mutexattr_setpshared(&mut attributes, libc::PTHREAD_PROCESS_SHARED);
-            libc::pthread_mutexattr_setrobust(&mut attributes, libc::PTHREAD_MUTEX_ROBUST);
-            match libc::pthread_mutex_init(mutex, &attributes) {
-                0 => libc::pthread_mutex_lock(mutex),
-                error => error,
-            }
-        };
-        match error {
-            0 => Ok(Self {
-                mutex,
-                _mapping: mapping,
-            }),
-            error => Err(io::Error::from_raw_os_error(error)),
-        }
-    }
-}
-
-impl Drop for Lifeline {
-    fn drop(&mut self) {
-        // SAFETY: this thread locked it, and it is still mapped.
-        unsafe { libc::pthread_mutex_unlock(self.mutex) };
-    }
 }

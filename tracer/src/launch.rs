@@ -11,9 +11,26 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 /// As long a first line as the kernel reads.
 const SCRIPT_HEADER: u64 = 256;
+
+/// One bit for each standard descriptor that was closed when we started.
+static CLOSED: AtomicU8 = AtomicU8::new(0);
+
+/// Rust opens /dev/null in their place before `main`, so this must be read before that.
+#[used]
+// SAFETY: the section holds pointers to functions like this one, which the loader calls.
+#[unsafe(link_section = ".init_array")]
+static READ_CLOSED: extern "C" fn() = {
+    extern "C" fn read() {
+        // SAFETY: it takes no pointer, and only asks.
+        let closed = (0..3).filter(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } < 0);
+        CLOSED.store(closed.map(|fd| 1 << fd).sum(), Relaxed);
+    }
+    read
+};
 
 pub(crate) fn shown(path: impl AsRef<OsStr>) -> String {
     text(path.as_ref().as_bytes())
@@ -106,6 +123,10 @@ pub(crate) fn start(path: &Path, command: &[OsString], signals: &OwnSignals) -> 
             drop(tell_seized);
             if seized.read_exact(&mut [0]).is_ok() {
                 signals.restore_for_program();
+                for fd in (0..3).filter(|fd| CLOSED.load(Relaxed) >> fd & 1 == 1) {
+                    // SAFETY: nothing uses the descriptor before exec.
+                    unsafe { libc::close(fd) };
+                }
                 // SAFETY: these are a C string and a null-terminated list of them.
                 unsafe { libc::execv(file.as_ptr(), pointers.as_ptr()) };
                 let _ = tell_failure.write_all(&nix::errno::Errno::last_raw().to_ne_bytes());

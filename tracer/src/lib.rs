@@ -11,11 +11,13 @@
 
 mod arena;
 mod attach;
+mod call_sites;
 mod catalog;
 mod clock;
 mod drain;
 mod error;
 mod launch;
+mod lifeline;
 mod lines;
 mod own_signals;
 mod prepare;
@@ -24,6 +26,7 @@ mod recording;
 mod ring;
 mod selection;
 mod session;
+mod shrunk_files;
 mod space;
 mod supervisor;
 mod system;

@@ -1,5 +1,6 @@
 //! Signals sent to fntrace itself. They are blocked for the whole recording, and waited for.
 
+use crate::process::Tid;
 use libc::c_int;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -55,6 +56,7 @@ pub(crate) enum OwnSignal {
     End {
         signal: c_int,
         is_from_terminal: bool,
+        sender: Tid,
     },
     Suspend,
 }
@@ -98,11 +100,12 @@ impl OwnSignals {
     pub(crate) fn wait(&self, timeout: Duration) -> Option<OwnSignal> {
         let timeout = nix::sys::time::TimeSpec::from_duration(timeout);
         // SAFETY: zeroes are a valid `siginfo_t`, and all three pointers are to live values.
-        let (signal, code) = unsafe {
+        let (signal, code, sender) = unsafe {
             let mut info: libc::siginfo_t = mem::zeroed();
             (
                 libc::sigtimedwait(self.awaited.as_ref(), &mut info, timeout.as_ref()),
                 info.si_code,
+                Tid(info.si_pid()),
             )
         };
         let known = Signal::try_from(signal).ok()?;
@@ -110,6 +113,7 @@ impl OwnSignals {
             OwnSignal::End {
                 signal,
                 is_from_terminal: code == libc::SI_KERNEL,
+                sender,
             }
         } else if SUSPENDING.contains(&known) {
             OwnSignal::Suspend

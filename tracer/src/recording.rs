@@ -12,7 +12,7 @@ use crate::process::Tid;
 use crate::selection::Selection;
 use crate::session::Session;
 use crate::supervisor::{Ended, Job, Supervisor};
-use crate::system;
+use crate::{shrunk_files, system};
 use fntrace_filter::Rules;
 use fntrace_format::{self as format, End, Record, Status, TaskId, TraceWriter};
 use fntrace_symbols::Search;
@@ -79,6 +79,7 @@ impl Recording {
     /// `say` is given what the user should know meanwhile. After an attach, this returns in a child
     /// process, whose exit status the calling process takes on.
     pub fn run(&mut self, say: impl Fn(String) + Sync) -> Result<Outcome, Error> {
+        shrunk_files::read_as_zeroes();
         let is_attaching = matches!(self.target, Target::Process(_));
         self.selection.is_for_running_code = is_attaching;
         let signals = OwnSignals::block(is_attaching).map_err(Error::Resources)?;

@@ -72,6 +72,22 @@ impl Ring {
         self.thread().head.load(Acquire)
     }
 
+    /// Puts right what the program has written over in the block. Gives whether there was any.
+    pub(crate) fn mend(&self) -> bool {
+        const FAR: u64 = 1 << 62;
+        let thread = self.thread();
+        let (mask, head) = (self.size - 1, self.head());
+        let is_sound = thread.mask.load(Relaxed) == mask && thread.muted.load(Relaxed) == 0;
+        if is_sound && head < FAR {
+            return false;
+        }
+        for (field, value) in [(&thread.limit, 0), (&thread.mask, mask), (&thread.muted, 0)] {
+            field.store(value, Relaxed);
+        }
+        thread.head.fetch_and(FAR - 1, Relaxed);
+        true
+    }
+
     /// Lets the thread write over everything before `position`.
     pub(crate) fn release(&self, position: u64) {
         self.thread().tail.store(position, Release);

@@ -47,7 +47,7 @@ fn check(
         "{code} and {resident} grew to {after:?}"
     );
     assert!(target.shared_mappings() <= 4);
-    let thrown = scratch.replay("-D 12");
+    let thrown = scratch.replay("-D 12 --no-args");
     let mut thrown = thrown
         .frames
         .iter()

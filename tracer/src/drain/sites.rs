@@ -4,6 +4,7 @@ use super::filtering::Filtering;
 use super::libraries::Libraries;
 use super::signatures::Signatures;
 use super::stack::{Call, Origin};
+use crate::call_sites::follows_call;
 use crate::catalog::{Loaded, Module};
 use crate::lines::Called;
 use crate::prepare;
@@ -121,6 +122,8 @@ impl Sites {
     ) -> Option<Call> {
         let number = cookie & ((1 << FUNCTION_BITS) - 1);
         let (module, function) = self.function(number)?;
+        // These end by unwinding, so there is no return whose time would have to be guessed.
+        let is_throw = function.name.starts_with("_Unwind_R");
         let own = code
             .iter()
             .find(|loaded| Arc::ptr_eq(&loaded.module, module));
@@ -157,7 +160,7 @@ impl Sites {
             entry,
             caller: caller.unwrap_or(0),
             origin,
-            timed: cookie & UNTIMED == 0,
+            timed: cookie & UNTIMED == 0 || is_throw,
             usual_distance: Call::NO_DISTANCE,
             result_layout: self.planned(number).map_or(0, |it| it.result_layout),
             has_names: self.planned(number).is_some_and(|it| it.has_names),
@@ -229,52 +232,9 @@ fn origin(module: &Module, return_address: u64) -> Origin {
     if SIGRETURN.iter().any(|code| after.starts_with(code)) {
         return Origin::Signal;
     }
-    let before = |length: usize| elf.bytes_at(return_address.checked_sub(length as u64)?, length);
-    if (2..=7).filter_map(before).any(is_call) {
+    if follows_call(elf, return_address) {
         Origin::Call
     } else {
         Origin::Fiber
-    }
-}
-
-/// Whether these bytes, prefixes aside, are exactly one `call`.
-fn is_call(bytes: &[u8]) -> bool {
-    let length = match *bytes {
-        [0xe8, ..] => 5,
-        [0xff, modrm, ref rest @ ..] if modrm >> 3 & 7 == 2 => {
-            let (mode, has_sib) = (modrm >> 6, modrm >> 6 != 3 && modrm & 7 == 4);
-            let base = if has_sib {
-                rest.first().map_or(0, |sib| sib & 7)
-            } else {
-                modrm & 7
-            };
-            let displacement = match (mode, base) {
-                (0, 5) | (2, _) => 4,
-                (1, _) => 1,
-                _ => 0,
-            };
-            2 + usize::from(has_sib) + displacement
-        }
-        _ => return false,
-    };
-    length == bytes.len()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_call;
-
-    #[test]
-    fn knows_every_form_of_call() {
-        assert!(is_call(b"\xe8\0\0\0\0")); // call rel32
-        assert!(is_call(b"\xff\xd4")); // call rsp
-        assert!(is_call(b"\xff\x10")); // call [rax]
-        assert!(is_call(b"\xff\x55\x08")); // call [rbp+8]
-        assert!(is_call(b"\xff\x54\x24\x08")); // call [rsp+8]
-        assert!(is_call(b"\xff\x15\0\0\0\0")); // call [rip]
-        assert!(is_call(b"\xff\x14\xc5\0\0\0\0")); // call [rax*8]
-        assert!(is_call(b"\xff\x94\x24\0\x01\0\0")); // call [rsp+256]
-        assert!(!is_call(b"\xff\xe0")); // jmp rax
-        assert!(!is_call(b"\xff\xd0\x90")); // call rax; nop
     }
 }

@@ -69,10 +69,11 @@ impl Stream {
 
     /// Takes note of what the thread has written, and gives how many bytes of that are unread.
     pub(super) fn look(&mut self, now: Ticks) -> u64 {
+        let was_damaged = self.ring.mend();
         self.head = self.ring.head();
         let unread = self.head.wrapping_sub(self.position);
         // The program can write over the shared memory, as over any other.
-        if unread > self.ring.size() || !unread.is_multiple_of(RECORD_SIZE as u64) {
+        if was_damaged || unread > self.ring.size() || !unread.is_multiple_of(RECORD_SIZE as u64) {
             self.position = self.head;
             self.ring.release(self.position);
             self.last = self.last.max(now);

@@ -25,7 +25,9 @@ impl Verdict<'_> {
     fn silence(mode: Mode) -> Option<&'static str> {
         match mode {
             Mode::ModulesChanged => Some("fntrace uses it to learn of loaded libraries"),
-            Mode::Backtrace => Some("fntrace uses it to keep its own frames out of backtraces"),
+            Mode::Backtrace | Mode::FrameAddress => {
+                Some("fntrace uses it to hide its own frames from the program")
+            }
             Mode::Timed | Mode::EntryOnly | Mode::CallerModule => None,
         }
     }
@@ -150,7 +152,7 @@ impl<'a> Choice<'a> {
         if prepared
             .hooks
             .iter()
-            .any(|hook| hook.mode == Mode::Backtrace)
+            .any(|hook| matches!(hook.mode, Mode::Backtrace | Mode::FrameAddress))
         {
             prepared.get_ip = self.outline.definitions(names::GET_IP).next();
         }
@@ -365,7 +367,9 @@ impl<'a> Choice<'a> {
         let loss = match mode {
             Mode::Timed => return None,
             Mode::EntryOnly if self.entries_only => return None,
-            Mode::EntryOnly | Mode::CallerModule => "it may see a wrong caller; -e prevents that",
+            Mode::EntryOnly | Mode::CallerModule | Mode::FrameAddress => {
+                "it may see a wrong caller; -e prevents that"
+            }
             Mode::ModulesChanged => "no library can be traced",
             Mode::Backtrace => "backtraces may show frames of fntrace; -e prevents that",
         };

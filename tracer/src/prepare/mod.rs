@@ -43,6 +43,8 @@ pub(crate) enum Mode {
     ModulesChanged,
     /// For `_Unwind_Backtrace`, which would report thunks as frames. Never records.
     Backtrace,
+    /// For `_Unwind_GetCFA`, which a thunk would put off by 4. Never records.
+    FrameAddress,
 }
 
 /// What a hook records.
@@ -198,8 +200,12 @@ pub(crate) fn prepare(
         return Prepared::left_alone(None);
     }
     let outline = Outline::new(elf, file_name, role, selection, executable);
+    let advice = outline.advice();
     if !outline.has_work() {
-        return Prepared::default();
+        return Prepared {
+            notice: advice,
+            ..Prepared::default()
+        };
     }
     let runtime = Runtime::detect(&outline);
     let tolerance = runtime.map(Runtime::tolerance);
@@ -221,6 +227,6 @@ pub(crate) fn prepare(
     let entries_only = selection.estimate_returns || inherited || tolerance.is_some();
     let mut prepared = Choice::new(&outline, &module, entries_only).plan();
     // The executable's notice speaks for its libraries.
-    prepared.notice = notice.filter(|_| !inherited).or(prepared.notice);
+    prepared.notice = notice.filter(|_| !inherited).or(prepared.notice).or(advice);
     prepared
 }

@@ -18,7 +18,9 @@ pub(super) const CALLER_MODULE: [&str; 5] =
 
 pub(super) const DEBUG_STATE: &str = "_dl_debug_state";
 pub(super) const BACKTRACE: &str = "_Unwind_Backtrace";
+pub(super) const GET_CFA: &str = "_Unwind_GetCFA";
 pub(super) const GET_IP: &str = "_Unwind_GetIP";
+pub(super) const LEAK_CHECK: &str = "__lsan_do_leak_check";
 pub(super) const START_MAIN: &str = "__libc_start_main";
 
 /// Why a symbol is never hooked.

@@ -36,7 +36,9 @@ impl<'a> Outline<'a> {
             names::GMON_START,
             names::DEBUG_STATE,
             names::BACKTRACE,
+            names::GET_CFA,
             names::GET_IP,
+            names::LEAK_CHECK,
             names::START_MAIN,
         ];
         let mut wanted = [&singles[..], &names::MCOUNT, &names::CALLER_MODULE].concat();
@@ -57,6 +59,23 @@ impl<'a> Outline<'a> {
         }
         outline.services = outline.find_services(executable);
         outline
+    }
+
+    /// What to tell the user of a module that does not go well with tracing.
+    pub(super) fn advice(&self) -> Option<String> {
+        let heeds_leaks = ["ASAN_OPTIONS", "LSAN_OPTIONS"]
+            .iter()
+            .all(|name| !std::env::var(name).is_ok_and(|it| it.contains("detect_leaks=0")));
+        if heeds_leaks && self.definitions(names::LEAK_CHECK).next().is_some() {
+            Some("LeakSanitizer fails under ptrace; set ASAN_OPTIONS=detect_leaks=0".into())
+        } else if self.role == Role::Executable && self.elf.is_loader() {
+            let name = self.name;
+            Some(format!(
+                "{name} is the program here; trace what it loads directly, or with -P .@NAME"
+            ))
+        } else {
+            None
+        }
     }
 
     pub(super) fn has_work(&self) -> bool {
@@ -168,6 +187,7 @@ impl<'a> Outline<'a> {
         }
         if self.definitions(names::GET_IP).next().is_some() {
             add(names::BACKTRACE, Mode::Backtrace);
+            add(names::GET_CFA, Mode::FrameAddress);
         }
         services
     }

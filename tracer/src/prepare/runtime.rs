@@ -14,6 +14,8 @@ pub(super) enum Runtime {
     Ocaml,
     V8,
     Jvm,
+    /// It runs parts of its own code on its simulated processor.
+    Valgrind,
 }
 
 /// What a runtime's code can be made to do without harm.
@@ -51,6 +53,9 @@ impl Runtime {
         if is_go(outline.elf) {
             return Some(Runtime::Go);
         }
+        if outline.name.ends_with("-amd64-linux") && outline.elf.interpreter().is_none() {
+            return Some(Runtime::Valgrind);
+        }
         MARKERS
             .iter()
             .find(|marker| outline.mentions(marker.0))
@@ -59,7 +64,7 @@ impl Runtime {
 
     pub(super) fn tolerance(self) -> Tolerance {
         match self {
-            Runtime::Go | Runtime::Ghc | Runtime::Ocaml5 => Tolerance::Nothing,
+            Runtime::Go | Runtime::Ghc | Runtime::Ocaml5 | Runtime::Valgrind => Tolerance::Nothing,
             Runtime::Ocaml | Runtime::V8 | Runtime::Jvm => Tolerance::Entries,
         }
     }
@@ -72,6 +77,7 @@ impl Runtime {
             Runtime::Ocaml => "the OCaml runtime",
             Runtime::V8 => "V8, the engine of node",
             Runtime::Jvm => "the JVM",
+            Runtime::Valgrind => "valgrind",
         };
         match self.tolerance() {
             Tolerance::Nothing => {

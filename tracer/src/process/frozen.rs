@@ -99,7 +99,7 @@ impl Frozen {
 }
 
 /// Has a call that our stop has woken begin again.
-pub(crate) fn keep_waiting(tid: Tid) -> io::Result<()> {
+fn keep_waiting(tid: Tid) -> io::Result<()> {
     let mut registers = tid.registers()?;
     match timeouts::restart(&mut registers) {
         Some(_) => tid.set_registers(&registers),

@@ -10,7 +10,7 @@ mod status;
 mod stopped;
 pub(crate) mod timeouts;
 
-pub(crate) use frozen::{Frozen, STOP_LIMIT, keep_waiting};
+pub(crate) use frozen::{Frozen, STOP_LIMIT};
 pub(crate) use maps::{Area, Maps, REACH};
 pub(crate) use memory::Memory;
 pub(crate) use ptrace::{Change, Registers, Tid};

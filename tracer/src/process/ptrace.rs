@@ -3,7 +3,8 @@
 use fntrace_format::Status;
 use libc::{c_int, c_uint, c_void};
 use std::mem::MaybeUninit;
-use std::{fmt, io, ptr};
+use std::time::{Duration, Instant};
+use std::{fmt, io, ptr, thread};
 
 pub(crate) type Registers = libc::user_regs_struct;
 
@@ -167,10 +168,21 @@ impl Tid {
         Ok(change.map(|(_, change)| change))
     }
 
-    /// Waits for a change in this thread.
+    /// Waits for a change in this thread. It must not block in the kernel, which does not report a
+    /// dead leader while its other threads wait for us.
     pub(crate) fn next_change(self) -> io::Result<Change> {
-        let change = wait(libc::P_PID, self.0, libc::WNOWAIT)?;
-        Ok(change.ok_or(io::ErrorKind::NotFound)?.1)
+        const PROMPT: Duration = Duration::from_micros(500);
+        let start = Instant::now();
+        loop {
+            let is_late = start.elapsed() > PROMPT;
+            let has_ended = is_late && self.has_ended();
+            match self.change()? {
+                Some(change) => return Ok(change),
+                None if has_ended => return Err(io::Error::from_raw_os_error(libc::ESRCH)),
+                None if is_late => thread::sleep(Duration::from_micros(50)),
+                None => thread::yield_now(),
+            }
+        }
     }
 
     /// Stops a change from being reported again, and reaps a thread that has ended.

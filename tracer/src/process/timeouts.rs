@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::time::Duration;
 
 /// The kernel's own result for "restart unless a handler runs".
-const RESTART: u64 = -514_i64 as u64;
+pub(crate) const RESTART: u64 = -514_i64 as u64;
 pub(crate) const INTERRUPTED: u64 = -libc::EINTR as u64;
 
 /// If such a call has just been woken, has it begin again unless a handler is to run. Gives its

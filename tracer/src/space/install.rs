@@ -98,6 +98,7 @@ fn cookie(hook: &Hook, number: u32) -> u32 {
         prepare::Mode::CallerModule => Mode::CallerModule,
         prepare::Mode::ModulesChanged => Mode::ModulesChanged,
         prepare::Mode::Backtrace => Mode::Backtrace,
+        prepare::Mode::FrameAddress => Mode::FrameAddress,
     };
     (mode as u32) << FUNCTION_BITS | if hook.function.is_some() { number } else { 0 }
 }

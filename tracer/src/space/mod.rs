@@ -69,6 +69,18 @@ pub(crate) fn main_stack(top: u64) -> Range<u64> {
     top.saturating_sub(ROOM)..top
 }
 
+/// Keeps a stopped thread of an unknown address space from writing into the ring that it inherited.
+pub(crate) fn mute(tid: Tid) -> io::Result<()> {
+    let Some(region) = Region::find(&Memory::open(tid)?, &Maps::read(tid)?) else {
+        return Ok(());
+    };
+    let gs_base = region.ringless();
+    tid.set_registers(&Registers {
+        gs_base,
+        ..tid.registers()?
+    })
+}
+
 impl Space {
     /// Injects the runtime into a process that has just left exec, and patches what is mapped.
     /// Its thread is left recording nothing.
@@ -84,6 +96,8 @@ impl Space {
         })?;
         if let Some(Some(Installed { loaded, .. })) = space.modules.first()
             && space.region.is_in_reach_of(loaded)
+            // It would put the real program's headers in the place of ours.
+            && !loaded.module.file.elf.is_loader()
         {
             space.region.announce_at_start(&memory, &auxv, loaded)?;
         }

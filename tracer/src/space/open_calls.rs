@@ -1,6 +1,7 @@
 //! Unwinds a thread's stack at an attach, to find the traced calls that it is in already.
 
 use super::Space;
+use crate::call_sites::{direct_target, follows_call};
 use crate::catalog::{File, Loaded};
 use crate::drain::OpenCall;
 use crate::process::{Stopped, context};
@@ -9,11 +10,15 @@ use fntrace_libmcount::layout::{POOL, POOL_SIZE, SLOTS, THUNK_SIZE};
 use fntrace_symbols::program_header::PT_GNU_EH_FRAME;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder as _};
+use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
 /// Bounds the pause on a stack that loops.
 const MOST_FRAMES: usize = 1 << 20;
+
+/// Reads a word of the stack.
+type Words<'a> = &'a dyn Fn(u64) -> Option<u64>;
 
 /// A file's bytes from an address on.
 #[derive(Default)]
@@ -32,6 +37,8 @@ pub(super) struct Unwinder<'a> {
     space: &'a Space,
     tables: UnwinderX86_64<Section>,
     cache: CacheX86_64,
+    /// The modules' unwind indexes, by load bias.
+    indexes: HashMap<u64, Vec<(u64, u64)>>,
 }
 
 impl<'a> Unwinder<'a> {
@@ -60,6 +67,7 @@ impl<'a> Unwinder<'a> {
             space,
             tables,
             cache: CacheX86_64::new(),
+            indexes: HashMap::new(),
         }
     }
 
@@ -78,11 +86,13 @@ impl<'a> Unwinder<'a> {
             let Some((address, mut registers)) = state else {
                 break;
             };
-            let mut read = |address| word(address).ok_or(());
-            let next =
-                self.tables
-                    .unwind_frame(address, &mut registers, &mut self.cache, &mut read);
-            let Ok(Some(next)) = next else { break };
+            if self.described(address.address_for_lookup()).is_none() {
+                state = self.search(registers, &word);
+                continue;
+            }
+            let Some(next) = self.step(address, &mut registers, &word) else {
+                break;
+            };
             let (thunk, return_address) = self.through_thunk(next);
             let (stack, function) = (
                 registers.sp(),
@@ -105,11 +115,79 @@ impl<'a> Unwinder<'a> {
         calls
     }
 
+    /// Unwinds one frame, and gives its return address.
+    fn step(
+        &mut self,
+        address: FrameAddress,
+        registers: &mut UnwindRegsX86_64,
+        word: Words,
+    ) -> Option<u64> {
+        let mut read = |address| word(address).ok_or(());
+        self.tables
+            .unwind_frame(address, registers, &mut self.cache, &mut read)
+            .ok()?
+    }
+
+    fn module_at(&self, address: u64) -> Option<&'a Loaded> {
+        let mut modules = self.space.modules.iter().flatten().map(|it| &it.loaded);
+        modules.find(|it| it.range().contains(&address))
+    }
+
+    /// The start of the function at a live address, if it has an unwind table.
+    fn described(&mut self, address: u64) -> Option<u64> {
+        let Loaded { module, bias } = self.module_at(address)?;
+        let elf = &module.file.elf;
+        let index = self
+            .indexes
+            .entry(*bias)
+            .or_insert_with(|| elf.unwind_index());
+        Some(
+            elf.described_code(index, address.wrapping_sub(*bias))?
+                .wrapping_add(*bias),
+        )
+    }
+
+    /// For a word that follows a call: where that leads, if it is a direct call.
+    fn call_before(&self, address: u64) -> Option<Option<u64>> {
+        let Loaded { module, bias } = self.module_at(address)?;
+        let (elf, address) = (&module.file.elf, address.wrapping_sub(*bias));
+        follows_call(elf, address).then(|| Some(direct_target(elf, address)?.wrapping_add(*bias)))
+    }
+
+    /// Gets past code without unwind tables, such as musl, by looking for the return address of a
+    /// call into it. A dead one is told by its function's not being the one that its caller called.
+    fn search(
+        &mut self,
+        registers: UnwindRegsX86_64,
+        word: Words,
+    ) -> Option<(FrameAddress, UnwindRegsX86_64)> {
+        const REACH: u64 = 16 << 10;
+        (registers.sp()..registers.sp() + REACH)
+            .step_by(8)
+            .find_map(|slot| {
+                let candidate = self.through_thunk(word(slot)?).1;
+                let callee = self.call_before(candidate)?;
+                let function = self.described(candidate - 1)?;
+                if callee.is_some_and(|it| {
+                    self.function_at(it).is_some() && self.described(it).is_some()
+                }) {
+                    return None;
+                }
+                let address = FrameAddress::from_return_address(candidate)?;
+                let found = UnwindRegsX86_64::new(candidate, slot + 8, registers.bp());
+                let outer = self.step(address, &mut found.clone(), word)?;
+                let called = self.call_before(self.through_thunk(outer).1)?;
+                called
+                    .is_none_or(|it| it == function)
+                    .then_some((address, found))
+            })
+    }
+
     /// Where to begin for a thread that was interrupted, perhaps in what an earlier recording left.
     fn first_frame(
         &self,
         [rip, rsp, rbp]: [u64; 3],
-        word: &dyn Fn(u64) -> Option<u64>,
+        word: Words,
     ) -> Option<(FrameAddress, UnwindRegsX86_64)> {
         let (region, mut stubs) = (self.space.region, self.space.stub_areas.iter());
         let (caller, stack) = if let (1.., caller) = self.through_thunk(rip) {
@@ -151,8 +229,7 @@ impl<'a> Unwinder<'a> {
 
     /// The runtime's number for the traced function at a live address.
     fn function_at(&self, address: u64) -> Option<u32> {
-        let mut modules = self.space.modules.iter().flatten().map(|it| &it.loaded);
-        let Loaded { module, bias } = modules.find(|it| it.range().contains(&address))?;
+        let Loaded { module, bias } = self.module_at(address)?;
         let hook = module
             .prepared
             .recorded_hook_at(address.wrapping_sub(*bias))?;

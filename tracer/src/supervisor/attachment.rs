@@ -1,7 +1,7 @@
 //! Taking over the threads of a running process, and letting all threads go again.
 
 use super::Supervisor;
-use crate::process::{Change, STOP_LIMIT, Tid, keep_waiting};
+use crate::process::{Change, STOP_LIMIT, Tid, timeouts};
 use crate::space::{Space, is_gone};
 use fntrace_format::TaskId;
 use std::cell::RefCell;
@@ -119,8 +119,12 @@ impl Supervisor<'_> {
         };
         tid.acknowledge(change);
         task.is_frozen = true;
-        // It fails only for a thread that has been killed.
-        let _ = keep_waiting(tid);
+        // These fail only for a thread that has been killed.
+        if let Ok(mut registers) = tid.registers() {
+            self.abandon_transfer(tid, &mut registers);
+            timeouts::restart(&mut registers);
+            let _ = tid.set_registers(&registers);
+        }
         true
     }
 }

@@ -20,6 +20,7 @@ impl Supervisor<'_> {
             signal
         };
         self.restart_wait(tid, &mut registers);
+        self.continue_transfer(tid, signal, &mut registers);
         if let Some(space) = self.tasks.get(&tid).and_then(|task| task.space.as_ref()) {
             let mut space = space.borrow_mut();
             if signal == libc::SIGSEGV
@@ -39,7 +40,7 @@ impl Supervisor<'_> {
                 space.prepare_for_signal(&mut registers)?;
             }
         }
-        if (registers.rip, registers.rax) != (before.rip, before.rax) {
+        if (registers.rip, registers.rax, registers.rsi) != (before.rip, before.rax, before.rsi) {
             tid.set_registers(&registers)?;
         }
         Ok(signal)

@@ -70,6 +70,8 @@ impl Job {
     }
 
     pub(super) fn program_ended(&mut self, status: Status) {
+        // It has ignored that Ctrl-Z.
+        self.told_to_suspend = false;
         self.ended.get_or_insert((status, Instant::now()));
     }
 
@@ -90,6 +92,7 @@ impl Job {
             OwnSignal::End {
                 signal,
                 is_from_terminal,
+                ..
             } => {
                 self.told_to_end = Some(Instant::now());
                 let has_had = self

@@ -6,9 +6,10 @@ mod job;
 mod requests;
 mod switching;
 mod tasks;
+mod transfers;
 mod waits;
 
-use crate::own_signals::OwnSignals;
+use crate::own_signals::{OwnSignal, OwnSignals};
 use crate::process::{Change, Frozen, Tid};
 use crate::session::Session;
 use crate::space::is_gone;
@@ -41,7 +42,7 @@ pub(crate) struct Supervisor<'a> {
     tasks: HashMap<Tid, Task>,
     tasks_seen: u32,
     /// New threads that stopped before their parent told of them.
-    unclaimed: HashMap<Tid, Change>,
+    unclaimed: HashMap<Tid, (Change, Instant)>,
     job: Job,
     /// The program's last signal of a kind that means a crash, and the thread that took it.
     last_fault: Option<(c_int, TaskId)>,
@@ -114,14 +115,18 @@ impl<'a> Supervisor<'a> {
             }
             self.poll_requests();
             self.end_overdue_waits();
+            self.adopt_orphans();
             polled = Instant::now();
             let timeout = if change.is_some() {
                 Duration::ZERO
             } else {
                 period
             };
-            if let Some(signal) = signals.wait(timeout) {
-                self.job.receive(signal);
+            match signals.wait(timeout) {
+                // The program has signalled its own process group, and needs it no second time.
+                Some(OwnSignal::End { sender, .. }) if self.tasks.contains_key(&sender) => {}
+                Some(signal) => self.job.receive(signal),
+                None => {}
             }
             match self.job.tend(signals) {
                 Next::Wait if !self.session.drain.has_failed() && !self.is_told_to_finish() => {}
@@ -153,12 +158,12 @@ impl<'a> Supervisor<'a> {
         let task = self.tasks.get_mut(&tid);
         if task.is_none() && matches!(change, Change::Paused | Change::Suspended) {
             tid.acknowledge(change);
-            self.unclaimed.insert(tid, change);
+            self.unclaimed.insert(tid, (change, Instant::now()));
             return;
         }
-        let (mut about, mut was_interrupted) = (None, false);
+        let mut about = None;
         if let Some(task) = task {
-            was_interrupted = std::mem::take(&mut task.is_interrupted);
+            task.is_interrupted = false;
             task.hunger = Hunger::Fed;
             (task.is_frozen, task.is_exiting) = (false, change == Change::Exiting);
             about = (task.pid == self.job.program).then_some(task.id);
@@ -192,9 +197,11 @@ impl<'a> Supervisor<'a> {
             }
             Change::Paused | Change::Suspended if self.freeze_if_leaving(tid, change) => return,
             Change::Paused if self.hold_if_starved(tid) => return,
-            Change::Paused if was_interrupted => self.answer_stopped(tid),
-            Change::Paused => Ok(()),
-            Change::Syscall => self.watch_loader(tid).and(self.watch_wait(tid)),
+            Change::Paused => self.answer_stopped(tid),
+            Change::Syscall => self
+                .watch_loader(tid)
+                .and(self.watch_wait(tid))
+                .and(self.watch_transfer(tid)),
             Change::Suspended | Change::Ended(_) => Ok(()),
         };
         let released = self.release(tid, change);
@@ -214,7 +221,8 @@ impl<'a> Supervisor<'a> {
             Change::Signal(signal) => signal,
             _ => 0,
         };
-        let is_watched = |task: &Task| task.is_loading || task.wait.is_some();
+        let is_watched =
+            |task: &Task| task.is_loading || task.wait.is_some() || task.transfer.is_some();
         if self.tasks.get(&tid).is_some_and(is_watched) {
             tid.resume_until_syscall(signal)
         } else {

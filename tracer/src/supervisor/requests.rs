@@ -81,13 +81,14 @@ impl Supervisor<'_> {
         is_starved
     }
 
-    /// Serves a thread that has stopped at our wish.
+    /// Serves a thread that has paused.
     pub(super) fn answer_stopped(&mut self, tid: Tid) -> io::Result<()> {
         let ring = self.tasks.get(&tid).and_then(|task| task.ring.clone());
         let Some(ring) = ring.filter(|ring| ring.request() != 0) else {
-            // It got its room just then, and may have gone on into a system call.
+            // A SIGCONT pauses every thread, and one that we stop may just have got its room.
             let mut registers = tid.registers()?;
             self.restart_wait(tid, &mut registers);
+            self.continue_transfer(tid, libc::SIGCONT, &mut registers);
             return tid.set_registers(&registers);
         };
         if ring.request() != request::MODULES {

@@ -2,19 +2,21 @@
 
 use super::Supervisor;
 use super::requests::Hunger;
+use super::transfers::Transfer;
 use super::waits::Wait;
 use crate::catalog::Module;
 use crate::clock::monotonic;
 use crate::drain::Beginning;
 use crate::process::{Change, Memory, Registers, Tid};
 use crate::ring::Ring;
-use crate::space::{Space, is_gone, main_stack};
+use crate::space::{Space, is_gone, main_stack, mute};
 use fntrace_format::{self as format, Ending, Record, Status, TaskId, text};
 use std::cell::RefCell;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(super) struct Task {
     pub(super) id: TaskId,
@@ -32,9 +34,10 @@ pub(super) struct Task {
     /// Whether its parent waits in the kernel for it to call exec.
     pub(super) is_vforked: bool,
     pub(super) hunger: Hunger,
-    /// While either is set, the thread stops at each system call.
+    /// While one of these is set, the thread stops at each system call.
     pub(super) is_loading: bool,
     pub(super) wait: Option<Wait>,
+    pub(super) transfer: Option<Transfer>,
 }
 
 /// What a thread asked of `clone` or its relatives.
@@ -114,6 +117,7 @@ impl Supervisor<'_> {
                 hunger: Hunger::Fed,
                 is_loading: false,
                 wait: None,
+                transfer: None,
             },
         );
     }
@@ -122,7 +126,8 @@ impl Supervisor<'_> {
     pub(super) fn on_clone(&mut self, tid: Tid) -> io::Result<()> {
         let child = tid.other_thread()?;
         let first = match self.unclaimed.remove(&child) {
-            Some(change) => change,
+            Some((change, _)) => change,
+            None if self.tasks.contains_key(&child) => return Ok(()),
             None => child.next_change()?,
         };
         if !matches!(first, Change::Paused | Change::Suspended) {
@@ -131,6 +136,29 @@ impl Supervisor<'_> {
         let adopted = self.adopt(tid, child);
         self.release(child, first)?;
         adopted
+    }
+
+    /// Lets new processes run whose parents were killed before they could tell of them.
+    pub(super) fn adopt_orphans(&mut self) {
+        const ORPHANED: Duration = Duration::from_millis(100);
+        /// For one that has passed to a parent that we trace too.
+        const FORGOTTEN: Duration = Duration::from_secs(5);
+        let tasks = &self.tasks;
+        let has_parent = |tid: Tid| {
+            let parent = tid.status("PPid").and_then(|pid| pid.parse().ok()).map(Tid);
+            tid.status("Tgid") != Some(tid.to_string())
+                || parent.is_some_and(|it| tasks.contains_key(&it))
+        };
+        let orphans = self.unclaimed.extract_if(|&tid, (_, since)| {
+            since.elapsed() > ORPHANED && (!has_parent(tid) || since.elapsed() > FORGOTTEN)
+        });
+        for (tid, (change, _)) in orphans.collect::<Vec<_>>() {
+            self.add_task(tid, tid, None, tid.name().unwrap_or_default());
+            let lost = mute(tid).and(Err(io::Error::other("its parent died while forking")));
+            self.note_failure(tid, lost);
+            // It fails only for a thread that has been killed.
+            let _ = self.release(tid, change);
+        }
     }
 
     fn adopt(&mut self, tid: Tid, child: Tid) -> io::Result<()> {

@@ -68,7 +68,11 @@ impl Supervisor<'_> {
                 registers.rax = wait.timed_out as u64;
                 return tid.set_registers(&registers);
             }
-            Stage::Waiting if registers.rax == INTERRUPTED => Stage::Woken,
+            Stage::Waiting if registers.rax == INTERRUPTED => {
+                // Another thread may take the signal, and this one would then not stop again.
+                tid.interrupt()?;
+                Stage::Woken
+            }
             _ => return Ok(()),
         };
         task.wait = Some(wait);
