@@ -21,6 +21,7 @@ mod pattern;
 mod policy;
 mod rule;
 mod rules;
+mod savings;
 mod switches;
 
 pub use actions::{Actions, Color, Scope, Switch};
@@ -32,4 +33,5 @@ pub use pattern::{Name, Pattern, PatternError, Syntax};
 pub use policy::{Policy, Summary};
 pub use rule::{Kind, Rule, RuleError};
 pub use rules::{Rules, Subject};
+pub use savings::{Effect, Levels};
 pub use switches::Switches;

@@ -115,6 +115,8 @@ on_entry:
     .cfi_startproc
     .cfi_def_cfa_offset 16
     save_registers
+    cmp qword ptr [rip+__ehdr_start+{GATE}], 0
+    jne gate
 .Lentry_saved:
     lea rcx, [rip+__ehdr_start+{POOL}]
     mov rdx, [rsp+{RETURN_ADDRESS}]

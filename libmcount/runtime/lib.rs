@@ -19,6 +19,7 @@ pub mod plan;
 
 mod backtrace;
 mod capture;
+mod gate;
 mod hooks;
 mod region;
 mod remote_call;

@@ -2,7 +2,7 @@
 
 use crate::layout::{DISPATCH_SIZE, FUNCTION_BITS, Mode, kind, request};
 use crate::thunks::{self, FUNCTION_MASK, Thunk};
-use crate::{backtrace, region, ring};
+use crate::{backtrace, gate, region, ring};
 use core::sync::atomic::Ordering::Relaxed;
 
 /// The top of the stack in the entry hook, from low addresses to high.
@@ -48,7 +48,7 @@ fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
         Some(thunk) => (region::slot(thunk).return_address.load(Relaxed), kind::TAIL),
         None => (frame.return_address, kind::ENTER),
     };
-    let bears_thunk = mode == Mode::Timed as u32
+    let bears_thunk = mode <= Mode::Seals as u32
         || mode == Mode::CallerModule as u32 && region::shares_module_with_thunks(caller);
     if function == 0 && bears_thunk {
         return false;
@@ -62,9 +62,13 @@ fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
     {
         ring::record(offset | kind, stack);
         frame.thunk_target = region::thunk_address(offset);
+        gate::enter(mode, &mut frame.return_address, Some(frame.thunk_target));
         return true;
     }
+    gate::enter(mode, &mut frame.return_address, None);
     if replaced.is_some() {
+        // The call whose place this one takes will seem to have returned.
+        gate::give_up();
         frame.return_address = caller;
         ring::record(kind::UNHOOK, stack);
     }

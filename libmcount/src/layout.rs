@@ -51,6 +51,10 @@ pub const DISPATCH_DEPTH: u64 = 56;
 pub enum Mode {
     /// Record the entry, and the exit through a thunk.
     Timed,
+    /// The same, and have the thread's [`Gate`] let calls inside it be recorded.
+    Opens,
+    /// The same, and have the gate let none inside it be recorded.
+    Seals,
     /// Record the entry, and let the function see its true return address.
     EntryOnly,
     /// The function asks which module called it. A thunk seems to lie in the executable, so this
@@ -145,6 +149,8 @@ pub struct State {
     pub lifeline: AtomicU64,
     /// Address of the vDSO's `clock_gettime`, or 0 to read the TSC.
     pub clock_gettime: AtomicU64,
+    /// The [`room`] below a function that opens the gates, or 0 if every call is recorded.
+    pub gate: AtomicU64,
     /// The region's [`standing`].
     pub standing: AtomicU64,
     /// Address of the mapping that `plan` describes, or 0 if no values are recorded.
@@ -196,6 +202,35 @@ pub struct Thread {
     pub spacing: [u64; 8],
     /// Bytes ever read.
     pub tail: AtomicU64,
+    /// Keeps the gate off that line too.
+    pub more_spacing: [u64; 15],
+    /// Which calls the filters have no use for.
+    pub gate: Gate,
+}
+
+/// How many frames a [`Gate`] holds.
+pub const GATE_FRAMES: usize = 64;
+
+/// The open calls of a thread that have changed what is recorded.
+#[repr(C)]
+pub struct Gate {
+    /// The lowest address of the thread's own stack. All ones has every call recorded.
+    pub low: AtomicU64,
+    /// The index of the innermost frame, which may have returned.
+    pub top: AtomicU64,
+    /// Each is the address of a return address, shifted by 16 bits, and the [`room`] below it. The
+    /// first stands for the top of the stack.
+    pub frames: [AtomicU64; GATE_FRAMES],
+}
+
+/// What is recorded below a frame. Each step from `CLOSED` up is one more level of calls.
+pub mod room {
+    /// Nothing.
+    pub const SEALED: u64 = 0;
+    /// Only calls that open or seal.
+    pub const CLOSED: u64 = 1;
+    /// Everything.
+    pub const OPEN: u64 = 0xffff;
 }
 
 /// What a thread can ask of the tracer.
@@ -287,7 +322,7 @@ pub struct Directory {
 }
 
 const _: () = {
-    assert!(size_of::<Slot>() == THUNK_SIZE);
+    assert!(size_of::<Slot>() == THUNK_SIZE && size_of::<Thread>() <= 4096);
     assert!(core::mem::offset_of!(Thread, tail) == 128);
     assert!(
         core::mem::offset_of!(State, scratch)

@@ -34,3 +34,4 @@ pub use module::{Body, BodyKind, Module, Section};
 pub use plan::{Edit, OutOfReach, Patches, Place, Placement, Plan};
 pub use request::{Outcome, Refusal, Request, Technique};
 pub use survey::{CallSite, Callee, Entered, Survey, reads_return_address};
+pub use x86::is_leaf;

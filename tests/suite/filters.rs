@@ -366,3 +366,68 @@ fn a_read_trigger_sees_what_a_long_call_did() {
             .contains("page-fault")
     );
 }
+
+/// The runtime passes over calls by its own account of the stack, which these programs put to the test.
+#[test]
+fn what_the_runtime_passes_over_is_what_a_view_leaves_out() {
+    let cases: [(&str, &[&str]); 5] = [
+        (
+            "unwinding/cxx_exception.cpp",
+            &[
+                "-F descend",
+                "-N descend",
+                "-N relay -F descend",
+                "-F relay -D 3",
+            ],
+        ),
+        (
+            "stacks/longjmp.c",
+            &["-D 2", "-D 3 -H main", "-F main -D 4"],
+        ),
+        (
+            "tail_calls/short_chains.c",
+            &["-D 2", "-D 3", "-F main -D 2"],
+        ),
+        (
+            "libcalls/everyday.c",
+            &[
+                "-N qsort",
+                "-F qsort -D 2",
+                "-F compare",
+                "-N compare -H measure",
+                "-D 2 -T qsort@depth=3",
+            ],
+        ),
+        (
+            "stacks/fibers.c",
+            &["-F resume", "-N resume", "-F nest", "-D 3"],
+        ),
+    ];
+    for (path, filters) in cases {
+        let sample = Sample::named(path);
+        let scratch = sample.build();
+        let trees = filters
+            .iter()
+            .map(|filter| both_ways(&scratch, &sample.program(), filter));
+        assert!(
+            trees.map(|tree| tree.frames.len()).sum::<usize>() > 10,
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn calls_that_are_left_out_never_reach_the_ring() {
+    let scratch = Sample::named("signals/stop_tracer.c").build();
+    for filter in [
+        "-F kill",
+        "-N fib",
+        "-N work",
+        "-D 2",
+        "-H fib",
+        "-F work -D 1",
+    ] {
+        let record = scratch.fntrace(&format!("record -b 16k {filter} ./stop_tracer"));
+        assert_eq!(record.stdout(), "75025\n", "{filter}");
+    }
+}

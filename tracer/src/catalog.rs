@@ -2,8 +2,10 @@
 
 use crate::drain::Drain;
 use crate::prepare::{Prepared, Role, prepare};
+use crate::savings::Effects;
 use crate::selection::Selection;
 use crate::values::ModuleValues;
+use fntrace_filter::Rules;
 use fntrace_format::{self as format, FileAddress, ModuleId, Record, text};
 use fntrace_symbols::{Elf, ElfError, Search, hex, program_header::PT_LOAD};
 use std::collections::HashMap;
@@ -34,6 +36,7 @@ pub(crate) struct Module {
     pub(crate) file: Arc<File>,
     pub(crate) prepared: Prepared,
     pub(crate) values: ModuleValues,
+    pub(crate) effects: Effects,
     /// The runtime's number for the function of the first hook. No two modules share a number.
     pub(crate) first_function: u32,
 }
@@ -67,6 +70,7 @@ fn identity(about: &fs::Metadata) -> Identity {
 
 pub(crate) struct Catalog<'a> {
     pub(crate) selection: &'a Selection,
+    pub(crate) filters: &'a Rules,
     search: Arc<Search>,
     files: HashMap<Identity, Arc<File>>,
     /// What is hooked in a library depends on the executable, which is the second key.
@@ -78,10 +82,11 @@ pub(crate) struct Catalog<'a> {
 }
 
 impl<'a> Catalog<'a> {
-    pub(crate) fn new(selection: &'a Selection, search: Arc<Search>) -> Self {
+    pub(crate) fn new(selection: &'a Selection, filters: &'a Rules, search: Arc<Search>) -> Self {
         let (files, modules) = Default::default();
         Self {
             selection,
+            filters,
             search,
             files,
             modules,
@@ -115,6 +120,7 @@ impl<'a> Catalog<'a> {
         let executable = executable.map(|executable| &executable.prepared);
         let prepared = prepare(&file.elf, file.name(), role, self.selection, executable);
         let module = Arc::new(Module {
+            effects: Effects::new(self.filters, &file, &prepared),
             values: self.selection.values.plan(&file, &prepared),
             file,
             prepared,

@@ -24,6 +24,7 @@ mod prepare;
 mod process;
 mod recording;
 mod ring;
+mod savings;
 mod selection;
 mod session;
 mod shrunk_files;

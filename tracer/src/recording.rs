@@ -207,7 +207,7 @@ impl Recording {
         let drain = Drain::start(recorder, ring_size).map_err(Error::Resources)?;
         Ok(Session::new(
             drain,
-            Catalog::new(&self.selection, Arc::clone(&self.search)),
+            Catalog::new(&self.selection, &self.filters, Arc::clone(&self.search)),
             ring_size,
             self.clock,
             say,

@@ -4,6 +4,7 @@ use crate::arena::Mapping;
 use crate::clock::Clock;
 use fntrace_format::Ticks;
 use fntrace_libmcount::layout::{RECORD_SIZE, Thread, kind};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -39,11 +40,29 @@ impl Ring {
         ] {
             field.store(0, Relaxed);
         }
+        thread.gate.low.store(u64::MAX, Relaxed);
         thread.mask.store(size - 1, Relaxed);
         thread
             .limit_mask
             .store(if clock == Clock::Tsc { u64::MAX } else { 0 }, Relaxed);
         Some(ring)
+    }
+
+    /// Lets the runtime pass over calls on an empty stack, for which there is this much room.
+    pub(crate) fn start_gate(&self, stack: &Range<u64>, room: u64) {
+        let gate = &self.thread().gate;
+        gate.top.store(0, Relaxed);
+        gate.frames[0].store(stack.end << 16 | room, Relaxed);
+        gate.low.store(stack.start, Relaxed);
+    }
+
+    /// For a fork child, whose stack is a copy of its parent's.
+    pub(crate) fn copy_gate(&self, parent: &Ring) {
+        let (ours, theirs) = (&self.thread().gate, &parent.thread().gate);
+        let frames = ours.frames.iter().zip(&theirs.frames);
+        for (to, from) in frames.chain([(&ours.top, &theirs.top), (&ours.low, &theirs.low)]) {
+            to.store(from.load(Relaxed), Relaxed);
+        }
     }
 
     /// Where the thread's block is in the shared memory.

@@ -4,7 +4,8 @@ use crate::catalog::Module;
 use crate::clock::Timebase;
 use crate::prepare::Function;
 use crate::process::PAGE;
-use fntrace_filter::{Filter, Name, Policy, Subject, Summary};
+use crate::savings::with_subject;
+use fntrace_filter::{Filter, Policy, Summary};
 use fntrace_format::{ChunkEncoder, Counters, FunctionId, Nanos, Task, TaskId, Ticks};
 use fntrace_values::{TypeId, Types};
 use std::collections::HashMap;
@@ -49,16 +50,7 @@ impl Filtering {
         if !rules.tells_functions_apart() {
             return;
         }
-        let line = (rules.needs_sources() && !function.is_import)
-            .then(|| (file.elf.debug_info().ok()?).definition(function.address, &function.name))
-            .flatten();
-        let mut summary = rules.summary(&Subject {
-            name: Name::new(function.name.as_str().into()),
-            module: &file.path,
-            file: line.as_ref().map(|line| &*line.file),
-            size: function.size,
-            is_library_call: function.is_import,
-        });
+        let mut summary = with_subject(rules, file, function, |subject| rules.summary(subject));
         if summary.tested_arguments().next().is_some()
             && let Some(planned) = module.values.of(hook)
         {

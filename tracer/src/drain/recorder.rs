@@ -32,6 +32,15 @@ pub(crate) enum Beginning {
     Within(Range<u64>, Vec<OpenCall>),
 }
 
+impl Beginning {
+    pub(crate) fn own_stack(&self) -> Option<&Range<u64>> {
+        match self {
+            Self::Empty(stack) | Self::Within(stack, _) => Some(stack),
+            Self::CopyOf(..) => None,
+        }
+    }
+}
+
 /// A call that was found on a stack.
 pub(crate) struct OpenCall {
     /// The runtime's number for the function.

@@ -4,6 +4,7 @@ use super::region::Region;
 use crate::catalog::Loaded;
 use crate::prepare::{self, Hook};
 use crate::process::{Maps, Memory, PAGE, Remote, Tid};
+use fntrace_filter::Effect;
 use fntrace_libmcount::layout::{FUNCTION_BITS, Mode};
 use fntrace_patcher::{Edit, Patches};
 use std::io;
@@ -47,6 +48,7 @@ pub(super) fn emit(region: Region, loaded: &Loaded, stubs: u64) -> io::Result<Pa
     let cookie = |index: usize| {
         cookie(
             &module.prepared.hooks[index],
+            module.effects.of(index),
             module.first_function + index as u32,
         )
     };
@@ -54,7 +56,8 @@ pub(super) fn emit(region: Region, loaded: &Loaded, stubs: u64) -> io::Result<Pa
         .prepared
         .emit(stubs.wrapping_sub(*bias), *bias, region.hook(), cookie)
         .map_err(io::Error::other)?;
-    let has_plan = |index| module.values.of(index).is_some_and(|it| it.entry.is_some());
+    let has_plan =
+        |index| module.values.of(index).is_some_and(|it| it.entry.is_some()) && cookie(index) != 0;
     module
         .prepared
         .divert(&mut patches, region.hook_with_values(), has_plan);
@@ -91,9 +94,14 @@ pub(super) fn patch(memory: &Memory, loaded: &Loaded, edits: &[Edit]) -> io::Res
     Ok(())
 }
 
-fn cookie(hook: &Hook, number: u32) -> u32 {
+fn cookie(hook: &Hook, effect: Effect, number: u32) -> u32 {
     let mode = match hook.mode {
-        prepare::Mode::Timed => Mode::Timed,
+        prepare::Mode::Timed => match effect {
+            Effect::Hidden => return 0,
+            Effect::Plain => Mode::Timed,
+            Effect::Opens => Mode::Opens,
+            Effect::Seals => Mode::Seals,
+        },
         prepare::Mode::EntryOnly => Mode::EntryOnly,
         prepare::Mode::CallerModule => Mode::CallerModule,
         prepare::Mode::ModulesChanged => Mode::ModulesChanged,

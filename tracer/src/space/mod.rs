@@ -23,6 +23,7 @@ use crate::clock::Clock;
 use crate::drain::SpaceId;
 use crate::process::{Area, Maps, Memory, Registers, Remote, Tid};
 use crate::ring::Ring;
+use crate::savings::room_for;
 use crate::session::Session;
 use auxv::Auxv;
 use fntrace_libmcount::DETOUR_SIZE;
@@ -139,6 +140,8 @@ impl Space {
             Clock::Monotonic => vdso::clock_gettime(vdso)?,
         };
         region.connect(memory, window, clock_gettime)?;
+        let levels = session.catalog.filters.levels();
+        region.set_gate(memory, levels.map_or(0, |levels| room_for(levels.afresh)))?;
         let detours = region.detours(memory)?;
         let (detours, _) = detours.as_chunks();
 

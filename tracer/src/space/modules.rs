@@ -210,6 +210,13 @@ impl Space {
             let (loaded, memory, region) = (&installed.loaded, &*self.memory, self.region);
             let apply = || {
                 region.set_code(memory, 2 * index, loaded.range(), 0)?;
+                if !loaded
+                    .module
+                    .effects
+                    .can_be_followed(&loaded.module.prepared.hooks)
+                {
+                    region.set_gate(memory, 0)?;
+                }
                 if let Some(get_ip) = loaded.module.prepared.get_ip {
                     let get_ip = loaded.bias.wrapping_add(get_ip);
                     region.set_code(memory, 2 * index + 1, installed.stubs.clone(), get_ip)?;

@@ -109,6 +109,11 @@ impl Region {
         self.set(memory, offset_of!(State, standing), &[standing])
     }
 
+    /// See `State::gate`.
+    pub(super) fn set_gate(self, memory: &Memory, room: u64) -> io::Result<()> {
+        self.set(memory, offset_of!(State, gate), &[room])
+    }
+
     pub(super) fn is_in_image(self, address: u64) -> bool {
         address.wrapping_sub(self.base) < IMAGE.len() as u64
     }

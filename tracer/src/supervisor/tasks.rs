@@ -9,6 +9,7 @@ use crate::clock::monotonic;
 use crate::drain::Beginning;
 use crate::process::{Change, Memory, Registers, Tid};
 use crate::ring::Ring;
+use crate::savings::room_for;
 use crate::space::{Space, is_gone, main_stack, mute};
 use fntrace_format::{self as format, Ending, Record, Status, TaskId, text};
 use std::cell::RefCell;
@@ -213,7 +214,13 @@ impl Supervisor<'_> {
                     parent_space.borrow().forked(child, &mut self.session)?,
                 ))
             };
-            self.start_recording(child, space, beginning)
+            let is_copy = beginning.own_stack().is_none();
+            self.start_recording(child, space, beginning)?;
+            let rings = [child, tid].map(|tid| self.tasks.get(&tid)?.ring.as_ref());
+            if let (true, [Some(child), Some(parent)]) = (is_copy, rings) {
+                child.copy_gate(parent);
+            }
+            Ok(())
         });
         self.note_failure(child, started);
         Ok(())
@@ -229,6 +236,13 @@ impl Supervisor<'_> {
         let space = task.space.insert(space).borrow();
         let (ring, gs_base) = space.take_ring(tid)?;
         task.ring = Some(ring.clone());
+        if let (Some(levels), Some(stack)) =
+            (self.session.catalog.filters.levels(), beginning.own_stack())
+        {
+            // The calls that are open at an attach may have opened the gate.
+            let is_known = matches!(beginning, Beginning::Empty(_));
+            ring.start_gate(stack, room_for(levels.outermost.filter(|_| is_known)));
+        }
         self.session
             .drain
             .recorder()

@@ -1,0 +1,66 @@
+//! Which calls a recorder need not even see, because the engine would do nothing with them.
+
+use crate::actions::{Actions, Scope};
+use crate::rules::{Rules, Subject};
+
+/// What a recorder must do about a function's calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Effect {
+    /// They take up a level, and matter only where one is left.
+    #[default]
+    Plain,
+    /// They never matter, though the calls inside them may.
+    Hidden,
+    /// Nothing inside them matters.
+    Seals,
+    /// They matter wherever they are, and may leave [`Levels::afresh`] levels below them.
+    Opens,
+}
+
+/// How many levels of calls can matter. `None` is any number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Levels {
+    /// From the start of a task.
+    pub outermost: Option<u32>,
+    /// Below a function that [`Effect::Opens`].
+    pub afresh: Option<u32>,
+}
+
+impl Rules {
+    /// `None` if there is nothing to save.
+    pub fn levels(&self) -> Option<Levels> {
+        let actions = || self.functions.iter().map(|rule| rule.actions);
+        // A backtrace shows hidden frames too.
+        if actions().any(|it| it.backtrace)
+            || (self.max_depth.is_none() && !self.tells_functions_apart())
+        {
+            return None;
+        }
+        // Whether a call takes up a level is then known only to the engine.
+        let is_countable = !self.has_switches() && actions().all(|it| it.size.is_none());
+        let depth = self.max_depth.filter(|_| is_countable);
+        let deepest = depth.map(|depth| actions().filter_map(|it| it.depth).fold(depth, u32::max));
+        let takes_a_level = !self.needs_sources() && actions().all(|it| !it.hide);
+        Some(Levels {
+            outermost: if self.is_opt_in() { Some(0) } else { depth },
+            afresh: deepest.map(|depth| depth.saturating_sub(takes_a_level.into())),
+        })
+    }
+
+    /// It holds only if there are [`Rules::levels`].
+    pub fn effect(&self, subject: &Subject) -> Effect {
+        let summary = self.summary(subject);
+        let others = Actions {
+            hide: false,
+            color: None,
+            ..summary.actions
+        };
+        match summary.actions.scope {
+            _ if !summary.conditional.is_empty() => Effect::Opens,
+            Some(Scope::Notrace) => Effect::Seals,
+            _ if others != Actions::default() => Effect::Opens,
+            _ if summary.actions.hide => Effect::Hidden,
+            _ => Effect::Plain,
+        }
+    }
+}

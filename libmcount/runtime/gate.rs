@@ -1,0 +1,91 @@
+//! Keeps track of the calls under which a filter wants nothing, so that the entry hook can let those
+//! pass without reading the clock.
+//!
+//! The tracer's own filter has the last word. Whatever is in doubt here is recorded: calls on other
+//! stacks than the thread's own, and all calls once track has been lost.
+
+use crate::layout::{GATE_FRAMES, Mode, Thread, room};
+use crate::region::{self, state};
+use core::arch::asm;
+use core::mem::offset_of;
+use core::sync::atomic::Ordering::Relaxed;
+
+const LOW: usize = offset_of!(Thread, gate.low);
+const TOP: usize = offset_of!(Thread, gate.top);
+const FRAMES: usize = offset_of!(Thread, gate.frames);
+
+/// How far into a thunk its function returns.
+pub(crate) const THUNK_RETURN: u32 = 4;
+
+fn load(field: usize) -> u64 {
+    let value;
+    // SAFETY: GS points at a `Thread`, and every caller gives the offset of one of its words.
+    unsafe { asm!("mov {}, gs:[{}]", out(reg) value, in(reg) field, options(nostack)) };
+    value
+}
+
+fn store(field: usize, value: u64) {
+    // SAFETY: as in `load`.
+    unsafe { asm!("mov gs:[{}], {}", in(reg) field, in(reg) value, options(nostack)) };
+}
+
+/// Where a frame's return address is, and the room below it.
+fn frame(index: usize) -> (u64, u64) {
+    let word = load(FRAMES + 8 * (index % GATE_FRAMES));
+    (word >> 16, word & room::OPEN)
+}
+
+fn is_watched(stack: u64) -> bool {
+    state().gate.load(Relaxed) != 0 && load(LOW) <= stack && stack <= frame(0).0
+}
+
+/// A call has returned once its return address is no longer a thunk's.
+fn is_open(slot: u64, stack: u64) -> bool {
+    // SAFETY: it lies between the stack pointer and the top of the same stack.
+    let word = || unsafe { (slot as *const u64).read_volatile() };
+    slot >= stack && region::thunk_at(word()).is_some_and(|at| at % 16 == THUNK_RETURN)
+}
+
+/// Has the thread record every call from now on.
+pub(crate) fn give_up() {
+    store(LOW, u64::MAX);
+}
+
+/// Takes in a call that is about to go through `thunk`, or through none.
+pub(crate) fn enter(mode: u32, return_address: &mut u64, thunk: Option<u64>) {
+    let stack = core::ptr::from_mut(return_address) as u64;
+    if !is_watched(stack) {
+        return;
+    }
+    let mut top = load(TOP) as usize % GATE_FRAMES;
+    while top > 0 && !is_open(frame(top).0, stack) {
+        top -= 1;
+    }
+    let (outer, is_tail_call) = (frame(top).1, region::thunk_at(*return_address).is_some());
+    let inner = match outer {
+        room::SEALED => outer,
+        _ if mode == Mode::Seals as u32 => room::SEALED,
+        _ if mode == Mode::Opens as u32 => outer.max(state().gate.load(Relaxed)),
+        room::CLOSED | room::OPEN => outer,
+        // The tracer may take it for the same call, as when an import leads to a patched function.
+        _ if is_tail_call => outer,
+        _ => outer - 1,
+    };
+    store(TOP, top as u64);
+    match thunk {
+        _ if inner == outer => {}
+        Some(thunk) if top + 1 < GATE_FRAMES => {
+            // The frame must seem open to a signal handler before the thunk has made its call.
+            // SAFETY: it is a reference. The write must not move past those below.
+            unsafe { core::ptr::write_volatile(return_address, thunk + u64::from(THUNK_RETURN)) };
+            let (place, word) = (FRAMES + 8 * (top + 1), stack << 16 | inner);
+            // A handler that comes between the two stores leaves its own frame in that place.
+            while load(place) != word || load(TOP) != top as u64 + 1 {
+                store(place, word);
+                store(TOP, top as u64 + 1);
+            }
+        }
+        _ if inner > outer => give_up(),
+        _ => {}
+    }
+}

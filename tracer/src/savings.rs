@@ -1,0 +1,68 @@
+//! Has the runtime pass over the calls that the filters would leave out.
+
+use crate::catalog::File;
+use crate::prepare::{Function, Hook, Mode, Prepared};
+use fntrace_filter::{Effect, Name, Rules, Subject};
+use fntrace_libmcount::layout::{GATE_FRAMES, room};
+use rayon::prelude::*;
+
+/// Shows a function to the rules.
+pub(crate) fn with_subject<T>(
+    rules: &Rules,
+    file: &File,
+    function: &Function,
+    ask: impl FnOnce(&Subject) -> T,
+) -> T {
+    let line = (rules.needs_sources() && !function.is_import)
+        .then(|| (file.elf.debug_info().ok()?).definition(function.address, &function.name))
+        .flatten();
+    ask(&Subject {
+        name: Name::new(function.name.as_str().into()),
+        module: &file.path,
+        file: line.as_ref().map(|line| &*line.file),
+        size: function.size,
+        is_library_call: function.is_import,
+    })
+}
+
+/// What the filters make of each of a module's hooks.
+#[derive(Default)]
+pub(crate) struct Effects(Vec<Effect>);
+
+impl Effects {
+    pub(crate) fn new(rules: &Rules, file: &File, prepared: &Prepared) -> Self {
+        if rules.levels().is_none() || !rules.tells_functions_apart() {
+            return Self::default();
+        }
+        let effect = |function: &Function| {
+            let code = file.elf.bytes_at(function.address, function.size as usize);
+            match with_subject(rules, file, function, |subject| rules.effect(subject)) {
+                // There is nothing inside it, so its return need not be watched for.
+                Effect::Seals if code.is_some_and(fntrace_patcher::is_leaf) => Effect::Hidden,
+                effect => effect,
+            }
+        };
+        let hooks = prepared.hooks.par_iter();
+        Self(
+            hooks
+                .map(|hook| hook.function.as_ref().map_or(Effect::Plain, effect))
+                .collect(),
+        )
+    }
+
+    pub(crate) fn of(&self, hook: usize) -> Effect {
+        self.0.get(hook).copied().unwrap_or_default()
+    }
+
+    /// Whether the runtime can tell how long each call that opens the gate lasts.
+    pub(crate) fn can_be_followed(&self, hooks: &[Hook]) -> bool {
+        let mut effects = self.0.iter().zip(hooks);
+        effects.all(|(&effect, hook)| effect != Effect::Opens || hook.mode == Mode::Timed)
+    }
+}
+
+/// The runtime's word for this many levels.
+pub(crate) fn room_for(levels: Option<u32>) -> u64 {
+    let levels = levels.filter(|&levels| (levels as usize) < GATE_FRAMES / 2);
+    levels.map_or(room::OPEN, |levels| room::CLOSED + u64::from(levels))
+}
