@@ -172,7 +172,12 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         self.has_switches && (self.policy.switches().finished()).is_some_and(|at| at < time.count())
     }
 
-    fn open(&mut self, opening: Opening<T>, arguments: &[u8]) {
+    fn open(&mut self, site: SiteId, time: T, reopened: Option<Reopened>, arguments: &[u8]) {
+        let opening = Opening {
+            site,
+            time,
+            reopened,
+        };
         if self.muted > 0 || self.is_finished(opening.time) {
             self.muted += 1;
             return;
@@ -311,45 +316,21 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
         if self.is_plain {
             return self.hold.sink.enter(site, time);
         }
-        let reopened = None;
-        self.open(
-            Opening {
-                site,
-                time,
-                reopened,
-            },
-            &[],
-        );
+        self.open(site, time, None, &[]);
     }
 
     fn enter_with(&mut self, site: SiteId, time: T, arguments: &[u8]) {
         if self.is_plain {
             return self.hold.sink.enter_with(site, time, arguments);
         }
-        let reopened = None;
-        self.open(
-            Opening {
-                site,
-                time,
-                reopened,
-            },
-            arguments,
-        );
+        self.open(site, time, None, arguments);
     }
 
     fn reopen(&mut self, site: SiteId, time: T, why: Reopened) {
         if self.is_plain {
             return self.hold.sink.reopen(site, time, why);
         }
-        let reopened = Some(why);
-        self.open(
-            Opening {
-                site,
-                time,
-                reopened,
-            },
-            &[],
-        );
+        self.open(site, time, Some(why), &[]);
     }
 
     #[inline(always)]

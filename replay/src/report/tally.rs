@@ -37,14 +37,13 @@ impl Default for Spread {
 impl Spread {
     #[inline(always)]
     fn add(&mut self, nanos: u64) {
-        self.merge(Self {
-            sum: nanos,
-            min: nanos,
-            max: nanos,
-        });
+        self.sum = self.sum.saturating_add(nanos);
+        if nanos < self.min || nanos > self.max {
+            std::hint::cold_path();
+            (self.min, self.max) = (self.min.min(nanos), self.max.max(nanos));
+        }
     }
 
-    #[inline(always)]
     fn merge(&mut self, other: Self) {
         self.sum = self.sum.saturating_add(other.sum);
         self.min = self.min.min(other.min);
@@ -97,11 +96,20 @@ impl Sums {
     }
 }
 
+/// A call that began before its part. Keeping the whole `Call` would slow the counting of all
+/// others: each frame would be loaded in wider pieces than it has just been stored in.
+struct Straddler {
+    name: usize,
+    depth: usize,
+    start: Nanos,
+    duration: u64,
+    children: u64,
+}
+
 /// What a part can't settle alone.
 struct Edges {
     task: TaskId,
-    /// Calls that began before the part.
-    closed: Vec<Call>,
+    closed: Vec<Straddler>,
     /// Frames that outlast it.
     open: Vec<Frame>,
 }
@@ -111,7 +119,7 @@ struct Counter<'a> {
     totals: &'a mut [Totals],
     quantiles: &'a mut [[Quantiles; 2]],
     part_start: Nanos,
-    closed: Vec<Call>,
+    closed: Vec<Straddler>,
 }
 
 impl Visitor for Counter<'_> {
@@ -140,7 +148,13 @@ impl Visitor for Counter<'_> {
         if is_whole {
             totals.own.add(call.self_time());
         } else {
-            self.closed.push(*call);
+            self.closed.push(Straddler {
+                name: index,
+                depth: call.depth,
+                start: call.frame.start,
+                duration: call.duration,
+                children: call.frame.children,
+            });
         }
         if let Some([durations, own]) = self.quantiles.get_mut(index) {
             durations.add(call.duration);
@@ -182,7 +196,7 @@ pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> 
         })
         .unwrap_or_else(zero);
     for edges in edges.chunk_by(|a, b| a.task == b.task) {
-        settle(&view.names, edges, &mut sums);
+        settle(edges, &mut sums);
     }
     sums
 }
@@ -218,23 +232,21 @@ fn count_part(view: &View, task: TaskId, part: Option<TaskEvents>, sums: &mut Su
 }
 
 /// Adds the self times of the frames of one task that span parts.
-fn settle(names: &Names, parts: &[Edges], sums: &mut Sums) {
+fn settle(parts: &[Edges], sums: &mut Sums) {
     // The start of each frame left open so far, and the durations of its children.
     let mut carried: Vec<(Nanos, u64)> = Vec::new();
     for part in parts {
-        let children = |depth: usize, frame: &Frame| match carried.get(depth) {
-            Some(&(start, earlier)) if start == frame.start => {
-                frame.children.saturating_add(earlier)
-            }
-            _ => frame.children,
+        let earlier = |depth: usize, start: Nanos| {
+            let same = carried.get(depth).filter(|it| it.0 == start);
+            same.map_or(0, |it| it.1)
         };
         for call in &part.closed {
-            let own = call
-                .duration
-                .saturating_sub(children(call.depth, &call.frame));
-            let index = names.index(call.frame.site);
-            sums.totals[index].own.add(own);
-            if let Some([_, quantiles]) = sums.quantiles.get_mut(index) {
+            let children = call
+                .children
+                .saturating_add(earlier(call.depth, call.start));
+            let own = call.duration.saturating_sub(children);
+            sums.totals[call.name].own.add(own);
+            if let Some([_, quantiles]) = sums.quantiles.get_mut(call.name) {
                 quantiles.add(own);
             }
         }
@@ -242,7 +254,12 @@ fn settle(names: &Names, parts: &[Edges], sums: &mut Sums) {
         if !part.open.is_empty() {
             let open = part.open.iter().enumerate();
             carried = open
-                .map(|(depth, frame)| (frame.start, children(depth, frame)))
+                .map(|(depth, frame)| {
+                    (
+                        frame.start,
+                        frame.children.saturating_add(earlier(depth, frame.start)),
+                    )
+                })
                 .collect();
         }
     }

@@ -53,7 +53,12 @@ fn no_mutation_upsets_a_view() {
     for seed in 0..rounds {
         println!("seed {seed}");
         let mut rng = Rng::with_seed(seed);
-        let scripts = [random_script(&mut rng, 80), random_script(&mut rng, 30)];
+        let scripts = [
+            random_script(&mut rng, 80),
+            random_script(&mut rng, 30)
+                .replace(" c ", " with:typed faults ")
+                .replace(" . . ", " gives:1 "),
+        ];
         let end = Record::TaskEnd {
             task: TaskId(0),
             time: Nanos(9),

@@ -113,3 +113,27 @@ fn a_switch_in_one_thread_acts_on_all() {
         "{tree}"
     );
 }
+
+#[test]
+fn values_and_points_wait_with_a_frame_that_is_held_back() {
+    let script = "with:typed faults with:typed faults gives:1 / with:typed +9 gives:2 gives:3";
+    let recording = record(&[script], &[]);
+    assert_text(
+        &recording.replay(filtered(5000, None, ""), "none"),
+        "
+typed(42) {
+  /* diff:page-fault (major=+0 minor=-3), 0.412 ms late */
+  typed(42) = 2;
+} = 3; /* typed */
+",
+    );
+    let bare = Options {
+        no_values: true,
+        no_events: true,
+        ..Options::default()
+    };
+    assert_eq!(
+        recording.replay(bare, "none"),
+        "typed() {\n  typed();\n  typed();\n} /* typed */\n"
+    );
+}

@@ -5,12 +5,14 @@ use std::io::{self, Write};
 use fastrand::Rng;
 use fntrace_filter::{Kind, Rule, Rules, Syntax};
 use fntrace_format::{
-    ChunkEncoder, End, Ending, FileAddress, Function, FunctionId, Mapping, Module, Nanos, Record,
-    Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks, Trace, TraceWriter, Wait,
+    ChunkEncoder, Counters, End, Ending, FileAddress, Function, FunctionId, Mapping, Module, Nanos,
+    Reading, Record, Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks, Trace, TraceWriter,
+    Wait,
 };
 use fntrace_replay::{
     Export, ExportFormat, Format, Layout, Options, ReplayField, Report, ReportField, SortKey, View,
 };
+use fntrace_values::{Capture, Notation, Piece, Place, Signature, Type, TypeId, Value};
 use tempfile::TempDir;
 
 pub(crate) const START: u64 = 5_000_000_000;
@@ -25,6 +27,8 @@ pub(crate) struct Recording(pub(crate) TempDir);
 /// | `.`, `unwound`, `suspended`, `estimated`, `tail`, `exec` | closes one |
 /// | `+5`, `stall:5` | microseconds pass |
 /// | `blocked`, `preempted` | opens a wait |
+/// | `with:f`, `gives:7` | opens a frame of `f` with an argument; closes one with a result |
+/// | `faults` | a `read=` trigger reads |
 /// | `gap` | events are lost |
 /// | `/` | the chunk ends |
 pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
@@ -39,6 +43,8 @@ pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
         bias: 0x5000,
         ..Mapping::default()
     }));
+    let byte = Type::Integer(1, Notation::Unsigned);
+    writer.describe(&Record::Types(vec![(TypeId::default(), byte)]));
     let mut names = Vec::new();
     for (id, script) in (0..).map(TaskId).zip(scripts) {
         let name = format!("thread{}", id.0);
@@ -69,6 +75,20 @@ pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
                     time += micros(length);
                     encoder.stall(now, Ticks(time), Stall::RingFull);
                     continue;
+                }
+                ("with", name) => encoder.enter_with(site(name), now, &[42]),
+                ("gives", result) => {
+                    encoder.exit_with(Ending::Returned, now, &[result.parse().unwrap()])
+                }
+                ("faults", _) => {
+                    let reading = Reading {
+                        counters: Counters::PageFaults,
+                        is_difference: true,
+                        delay: Nanos(412_000),
+                        values: vec![0, -3],
+                    };
+                    let (kind, payload) = reading.to_point();
+                    encoder.point(kind, now, &payload);
                 }
                 ("gap", _) => encoder.gap(now),
                 (".", _) => encoder.exit(Ending::Returned, now),
@@ -101,6 +121,7 @@ fn site<'a>(name: &'a str, names: &mut Vec<&'a str>, writer: &mut TraceWriter) -
         name: name.into(),
         address: FileAddress(0x100 * names.len() as u64),
         size: 32,
+        signature: name.starts_with("typed").then(one_byte_each_way),
         wait: match name {
             "blocked" => Some(Wait::Blocked),
             "preempted" => Some(Wait::Preempted),
@@ -115,6 +136,28 @@ fn site<'a>(name: &'a str, names: &mut Vec<&'a str>, writer: &mut TraceWriter) -
         source: None,
     }));
     id
+}
+
+fn one_byte_each_way() -> Signature {
+    let piece = Piece {
+        at: 0,
+        size: 1,
+        from: 0,
+        is_bit: false,
+    };
+    let value = Value {
+        place: Place::Pieces(vec![piece]),
+        ..Value::default()
+    };
+    let capture = Capture {
+        size: 1,
+        values: vec![value],
+    };
+    Signature {
+        entry: capture.clone(),
+        exit: capture,
+        ..Signature::default()
+    }
 }
 
 pub(crate) fn random_script(rng: &mut Rng, words: usize) -> String {
