@@ -10,7 +10,7 @@ use crate::command::Job;
 use crate::table::{self, COSTS, milliseconds, tolerate};
 
 /// How many calls the recursive `fib(n)` makes.
-fn calls_of_fib(n: u32) -> u64 {
+pub(crate) fn calls_of_fib(n: u32) -> u64 {
     (0..n)
         .fold((1, 1), |(this, next), _| (next, this + next + 1))
         .0

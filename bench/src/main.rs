@@ -3,9 +3,11 @@
 //! Each scenario is a module with a `run` function and a line in [`Scenario`]. A scenario fails if fntrace changes a
 //! program's output or loses a call; a failure of uftrace is only reported.
 
+mod attach;
 mod bench;
 mod calls;
 mod command;
+mod filters;
 mod ripgrep;
 mod rustc;
 mod table;
@@ -46,6 +48,10 @@ enum Scenario {
     Calls,
     /// The same function in two and in sixteen busy threads
     Threads,
+    /// The same calls, left out by each kind of filter
+    Filters,
+    /// Attaching to redis-server under load
+    Attach,
     /// ripgrep searching /usr/include, and starting up
     Ripgrep,
     /// rustc compiling a program, with all of its driver patched
@@ -66,6 +72,8 @@ fn run(options: &Options) -> Result<()> {
             Scenario::Calls => calls::one_thread(&bench),
             Scenario::Threads => calls::many_threads(&bench),
             Scenario::Ripgrep => ripgrep::run(&bench, options.rg.as_deref()),
+            Scenario::Filters => filters::run(&bench),
+            Scenario::Attach => attach::run(&bench),
             Scenario::Rustc => rustc::run(&bench),
             Scenario::Views => views::run(&bench),
             Scenario::Tui => tui::run(&bench),

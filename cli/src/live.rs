@@ -6,12 +6,12 @@ use crate::message::Failure;
 use crate::options::{Common, ReplayArgs};
 use crate::record::{self, RecordArgs};
 use crate::report::{self, ReportArgs};
-use crate::{show, terminal};
+use crate::{follow, show, terminal};
 
 #[derive(Args)]
 pub(crate) struct LiveArgs {
     /// Print a report before the calls
-    #[arg(long)]
+    #[arg(long, conflicts_with = "follow")]
     report: bool,
     #[command(flatten)]
     replay: ReplayArgs,
@@ -27,6 +27,21 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
     if let Some(folder) = &folder {
         common.data = folder.path().join("trace");
         args.record.no_srcline = true;
+    }
+    if args.record.flight.is_some() && (folder.is_some() || args.replay.follow) {
+        return Err(Failure::usage(
+            "--flight writes snapshots to keep, and nothing before them\n  use it with `fntrace record`",
+        ));
+    }
+    if args.replay.follow {
+        let options = fntrace_replay::Options {
+            rules: common.filters.rules.colors_only(),
+            ..show::view_options(&common)
+        };
+        let mut followed = Ok(());
+        let follow = || followed = follow::follow(&common, &layout, &options);
+        let recorded = record::run_while(&common, args.record, follow)?;
+        return followed.map(|()| recorded.exit_code);
     }
     let status = record_first(&mut common, args.record)?;
     let table = report::Table::new(&ReportArgs::default())?;

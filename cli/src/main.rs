@@ -6,6 +6,7 @@ mod arguments;
 mod debug_files;
 mod dump;
 mod filters;
+mod follow;
 mod graph;
 mod live;
 mod message;

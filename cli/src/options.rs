@@ -116,6 +116,9 @@ pub(crate) struct ReplayArgs {
     /// Print a run of identical calls once, with its count and the sum of its times
     #[arg(long)]
     pub(crate) fold: bool,
+    /// Print calls as they are recorded, until the recording ends
+    #[arg(long, conflicts_with_all = ["fold", "flat"])]
+    pub(crate) follow: bool,
     /// Print a numbered line for each entry and exit, and no tree
     #[arg(long)]
     pub(crate) flat: bool,

@@ -16,6 +16,9 @@ const MAX_NAMED: usize = 5;
 
 pub(crate) fn replay(common: &Common, args: &ReplayArgs) -> Result<(), Failure> {
     let layout = layout(common, args)?;
+    if args.follow {
+        return crate::follow::follow(common, &layout, &view_options(common));
+    }
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
         terminal::print(!common.no_pager, |out| {
@@ -171,12 +174,21 @@ pub(crate) fn with_trace_in(
     show: impl FnOnce(&Trace) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let mut trace = Trace::open(dir).map_err(|error| Failure::new(error, 1))?;
-    let wants_lines = common.srcline || common.filters.rules.needs_sources();
-    let lacking = common.debug_files.complete(&mut trace, wants_lines);
+    let lacking = complete(common, &mut trace);
     let shown = show(&trace);
+    say_what_lacks(dir, &trace, &lacking);
+    shown
+}
+
+/// Adds the names and lines that debug files have. Gives messages about those that are lacking.
+pub(crate) fn complete(common: &Common, trace: &mut Trace) -> Vec<String> {
+    let wants_lines = common.srcline || common.filters.rules.needs_sources();
+    common.debug_files.complete(trace, wants_lines)
+}
+
+pub(crate) fn say_what_lacks(dir: &Path, trace: &Trace, lacking: &[String]) {
     lacking.iter().for_each(say);
     for damage in trace.damage() {
         say(format!("warning: {} {damage}", dir.display()));
     }
-    shown
 }

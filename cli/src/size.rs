@@ -33,6 +33,12 @@ pub(crate) fn parse_ring(text: &str) -> Result<u64, &'static str> {
     }
 }
 
+/// Reads how much of a recording to keep.
+pub(crate) fn parse_limit(text: &str) -> Result<u64, &'static str> {
+    let size = Some(parse(text)?).filter(|&size| size >= 64 << 10);
+    size.ok_or("it is too small to hold a chunk of events\n  give 64k or more, such as 64m")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

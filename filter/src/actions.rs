@@ -59,6 +59,8 @@ pub struct Actions {
     pub depth: Option<u32>,
     /// The time filter for this call and those inside it.
     pub time: Option<Nanos>,
+    /// A flight recording takes a snapshot if the call lasts longer than this.
+    pub snapshot: Option<Nanos>,
     /// The size filter for this call and those inside it.
     pub size: Option<u64>,
     /// `trace_on`, `trace_off` or `finish`.
@@ -83,6 +85,7 @@ impl Actions {
             trace: later.trace | self.trace,
             depth: later.depth.or(self.depth),
             time: later.time.or(self.time),
+            snapshot: later.snapshot.or(self.snapshot),
             size: later.size.or(self.size),
             switch: later.switch.or(self.switch),
             backtrace: later.backtrace | self.backtrace,

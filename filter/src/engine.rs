@@ -44,6 +44,7 @@ struct Level {
     site: SiteId,
     is_visible: bool,
     keep: Keep,
+    snapshot: Option<fntrace_format::Nanos>,
 }
 
 /// Passes on the frames of one task that a [`Policy`] shows. They still nest perfectly.
@@ -90,6 +91,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
                 site: SiteId(0),
                 is_visible: limits.is_inside,
                 keep: Keep::Never,
+                snapshot: None,
             },
             muted: 0,
             stalled: 0,
@@ -159,10 +161,15 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
     }
 
     #[inline(always)]
-    fn is_kept(&self, level: &Level, now: T) -> bool {
+    fn lasted(&self, level: &Level, now: T) -> f64 {
         let ticks = (now.count().saturating_sub(self.stalled)).saturating_sub(level.start);
+        ticks as f64 * self.nanos_per_tick
+    }
+
+    #[inline(always)]
+    fn is_kept(&self, level: &Level, now: T) -> bool {
         match level.keep {
-            Keep::IfLasting => ticks as f64 * self.nanos_per_tick >= level.limits.min_duration,
+            Keep::IfLasting => self.lasted(level, now) >= level.limits.min_duration,
             keep => keep == Keep::Always,
         }
     }
@@ -192,6 +199,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
             site: opening.site,
             is_visible: false,
             keep: Keep::Never,
+            snapshot: None,
         };
         let limits = &mut level.limits;
         match actions.scope {
@@ -205,6 +213,8 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         limits.levels_left = actions.depth.unwrap_or(limits.levels_left);
         limits.min_size = actions.size.unwrap_or(limits.min_size);
         limits.min_duration = actions.time.map_or(limits.min_duration, |it| it.0 as f64);
+
+        level.snapshot = actions.snapshot;
 
         let mut is_on = true;
         if self.has_switches {
@@ -295,6 +305,11 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         let Some(level) = self.levels.pop() else {
             return false;
         };
+        if let Some(limit) = level.snapshot
+            && self.lasted(&level, time) > limit.0 as f64
+        {
+            self.policy.switches().wish_for_snapshot();
+        }
         if !self.readings.is_empty() {
             self.note_exit(time);
         }

@@ -1,5 +1,10 @@
 //! One `-F`, `-N`, `-C`, `-H` or `-T`.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use fntrace_format::Nanos;
+
 use crate::actions::{Actions, Color, Scope, Switch};
 use crate::condition::Condition;
 use crate::duration::parse_duration;
@@ -7,7 +12,7 @@ use crate::near::near_names;
 use crate::pattern::{Pattern, PatternError, Syntax};
 use crate::rules::Subject;
 
-const ACTIONS: [&str; 15] = [
+const ACTIONS: [&str; 16] = [
     "depth=N",
     "time=TIME",
     "size=N",
@@ -15,6 +20,7 @@ const ACTIONS: [&str; 15] = [
     "trace_on",
     "trace_off",
     "finish",
+    "snapshot=TIME",
     "filter",
     "notrace",
     "hide",
@@ -78,6 +84,8 @@ pub struct Rule {
     module: Option<String>,
     pub(crate) actions: Actions,
     pub(crate) condition: Option<Condition>,
+    /// Shared by its clones.
+    pub(crate) has_hidden: Arc<AtomicBool>,
 }
 
 impl Rule {
@@ -104,6 +112,7 @@ impl Rule {
             module: None,
             actions: Actions::default(),
             condition: None,
+            has_hidden: Arc::default(),
         };
         match kind {
             Kind::Filter => rule.actions.scope = Some(Scope::Filter),
@@ -165,6 +174,11 @@ impl Rule {
                 let time = value.and_then(|it| parse_duration(it).ok());
                 actions.time = Some(time.ok_or("give a number and a unit, as in time=1.5ms")?);
             }
+            ("snapshot", value) => {
+                let time = value.map_or(Ok(Nanos(0)), parse_duration).ok();
+                actions.snapshot =
+                    Some(time.ok_or("give a number and a unit, as in snapshot=50ms")?);
+            }
             ("color", value) => {
                 let named = Color::NAMED.iter().find(|it| Some(it.0) == value);
                 let choose = || format!("choose from {}", Color::NAMED.map(|it| it.0).join(", "));
@@ -203,6 +217,11 @@ impl Rule {
         self.condition.map(|condition| condition.argument)
     }
 
+    /// Whether it has kept a function from a recorder's sight, so that no trace can show it matched.
+    pub fn has_hidden(&self) -> bool {
+        self.has_hidden.load(Relaxed)
+    }
+
     /// Whether it is about this function.
     pub fn matches(&self, subject: &Subject) -> bool {
         let file_name = subject.module.rsplit('/').next().unwrap_or_default();
@@ -224,8 +243,6 @@ fn choose_action(typed: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use fntrace_format::Nanos;
-
     use super::*;
 
     fn parse(text: &str) -> Result<Vec<Rule>, RuleError> {

@@ -1,5 +1,7 @@
 //! Which calls a recorder need not even see, because the engine would do nothing with them.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::actions::{Actions, Scope};
 use crate::rules::{Rules, Subject};
 
@@ -50,6 +52,10 @@ impl Rules {
     /// It holds only if there are [`Rules::levels`].
     pub fn effect(&self, subject: &Subject) -> Effect {
         let summary = self.summary(subject);
+        if summary.actions.hide || summary.actions.scope == Some(Scope::Notrace) {
+            let matching = self.functions.iter().filter(|rule| rule.matches(subject));
+            matching.for_each(|rule| rule.has_hidden.store(true, Relaxed));
+        }
         let others = Actions {
             hide: false,
             color: None,

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::RwLock;
 
@@ -16,6 +16,7 @@ pub struct Switches {
     turns: RwLock<BTreeMap<u64, bool>>,
     version: AtomicU64,
     finish: AtomicU64,
+    wants_snapshot: AtomicBool,
     /// If so, a switch that changes nothing is kept: another task may have made an earlier one.
     goes_both_ways: bool,
 }
@@ -34,6 +35,7 @@ impl Switches {
             turns: RwLock::new([(0, is_on)].into()),
             version: AtomicU64::new(0),
             finish: AtomicU64::new(u64::MAX),
+            wants_snapshot: false.into(),
             goes_both_ways,
         }
     }
@@ -57,6 +59,15 @@ impl Switches {
     #[inline]
     pub fn finished(&self) -> Option<u64> {
         Some(self.finish.load(Relaxed)).filter(|&time| time != u64::MAX)
+    }
+
+    pub(crate) fn wish_for_snapshot(&self) {
+        self.wants_snapshot.store(true, Relaxed);
+    }
+
+    /// Whether a `snapshot=` trigger has acted since this was last asked.
+    pub fn take_snapshot_wish(&self) -> bool {
+        self.wants_snapshot.swap(false, Relaxed)
     }
 
     /// Frees what only events before `time` need.

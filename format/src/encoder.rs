@@ -33,6 +33,8 @@ pub struct ChunkEncoder {
 
     task: TaskId,
     sequence: u64,
+    /// How many chunks of the whole trace precede its last one.
+    pub(crate) ordinal: u64,
     /// Where the chunk before left off.
     previous_tick: u64,
     previous_end: Nanos,
@@ -76,6 +78,14 @@ impl ChunkEncoder {
     #[inline]
     pub fn depth(&self) -> usize {
         self.stack.len()
+    }
+
+    /// Makes sure that there is a chunk to write, if there are open frames for it to begin with.
+    pub(crate) fn repeat_stack(&mut self) {
+        if self.is_empty() && !self.stack.is_empty() {
+            self.advance(Ticks(self.last_tick));
+            varint::put(&mut self.ops, op::WAIT);
+        }
     }
 
     #[inline(always)]

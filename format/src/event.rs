@@ -29,6 +29,8 @@ pub enum Reopened {
     Resumed = 2,
     /// It was on the stack when fntrace attached.
     Found = 3,
+    /// Its call is among the events that were dropped. No chunk holds this: readers work it out.
+    Earlier = 4,
 }
 
 /// Why fntrace held a thread up. The numbers are the format's.

@@ -24,10 +24,12 @@ mod metadata;
 mod point;
 mod reader;
 mod record;
+mod segments;
 mod source;
 mod stream;
 mod units;
 mod varint;
+mod window;
 mod writer;
 
 pub use damage::Damage;
@@ -44,4 +46,5 @@ pub use record::{
 pub use source::{Source, Sources};
 pub use stream::TaskEvents;
 pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
-pub use writer::TraceWriter;
+pub use window::Snapshot;
+pub use writer::{Keep, TraceWriter};

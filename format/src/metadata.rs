@@ -33,6 +33,8 @@ pub struct Metadata {
     pub execs: BTreeMap<TaskId, Vec<(Nanos, String)>>,
     /// What the user was told while recording.
     pub notices: Vec<String>,
+    /// Set if only the latest events were kept: how many chunks were deleted from the files.
+    pub dropped: Option<u64>,
 }
 
 /// What the records say of one thread.
@@ -69,6 +71,7 @@ impl Metadata {
             Record::Types(types) => self.types.extend(types),
             Record::Site(site) => drop(self.sites.insert(site.id, site)),
             Record::Sources(sources) => sources.apply(&mut self.functions, &mut self.sites),
+            Record::Dropped { chunks } => self.dropped = Some(chunks),
             Record::Notice(notice) => self.notices.push(notice),
             Record::Task(task) => {
                 self.tasks.insert(

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -105,6 +106,8 @@ impl Trace {
         } else {
             trace.records_lost = true;
         }
+        let dropped = trace.metadata.dropped.unwrap_or(0);
+        trace.chunks_promised = trace.chunks_promised.saturating_sub(dropped);
         trace.cut |= trace.metadata.end.is_none();
         if recognised {
             Ok(trace)
@@ -131,7 +134,7 @@ impl Trace {
     /// All the events of a task.
     pub fn events(&self, task: TaskId) -> TaskEvents<'_> {
         let chunks = self.chunks_of(task);
-        TaskEvents::new(chunks, 0..chunks.len())
+        self.part(chunks, 0..chunks.len())
     }
 
     /// The events of a task from some time before `time` on. Earlier chunks are not read: the
@@ -140,7 +143,7 @@ impl Trace {
         let chunks = self.chunks_of(task);
         // The chunk before has the stack for a time that lies between two.
         let begun = chunks.partition_point(|chunk| chunk.header.start < time);
-        TaskEvents::new(chunks, begun.saturating_sub(1)..chunks.len())
+        self.part(chunks, begun.saturating_sub(1)..chunks.len())
     }
 
     /// The times of a task's first and last events, as far as its chunks' headers tell.
@@ -159,7 +162,7 @@ impl Trace {
         for (index, chunk) in chunks.iter().enumerate() {
             gathered = gathered.saturating_add(chunk.header.events);
             if gathered >= events || index + 1 == chunks.len() {
-                parts.push(TaskEvents::new(chunks, first..index + 1));
+                parts.push(self.part(chunks, first..index + 1));
                 (first, gathered) = (index + 1, 0);
             }
         }
@@ -171,12 +174,18 @@ impl Trace {
         !self.cut && !self.debris && self.chunks_found() >= self.chunks_promised
     }
 
+    /// Whether its writer was still at work.
+    pub fn is_recording(&self) -> bool {
+        self.recording
+    }
+
     /// What is wrong with the trace. A corrupt chunk counts only once something has tried to read it.
     pub fn damage(&self) -> Vec<Damage> {
         let found = self.chunks_found();
-        let lasts = self.chunks.values().filter_map(|chunks| chunks.last());
-        let numbered = lasts.fold(0u64, |sum, last| {
-            sum.saturating_add(last.header.sequence).saturating_add(1)
+        let numbered = self.chunks.values().fold(0u64, |sum, chunks| {
+            let last = chunks.last().map_or(0, |last| last.header.sequence);
+            sum.saturating_add(last - self.first_sequence(chunks))
+                .saturating_add(1)
         });
         let missing = numbered.saturating_sub(found);
         let unaccounted = self.chunks_promised.saturating_sub(found);
@@ -202,6 +211,16 @@ impl Trace {
         .into_iter()
         .flatten()
         .collect()
+    }
+
+    fn part<'a>(&self, chunks: &'a [StoredChunk], part: Range<usize>) -> TaskEvents<'a> {
+        TaskEvents::new(chunks, part, self.first_sequence(chunks) > 0)
+    }
+
+    /// The number of a task's first chunk that was not dropped on purpose.
+    fn first_sequence(&self, chunks: &[StoredChunk]) -> u64 {
+        let first = chunks.first().filter(|_| self.metadata.dropped.is_some());
+        first.map_or(0, |chunk| chunk.header.sequence)
     }
 
     fn chunks_of(&self, task: TaskId) -> &[StoredChunk] {

@@ -59,6 +59,11 @@ pub enum Record {
     },
     /// Something the user was told while recording.
     Notice(String),
+    /// The oldest chunks were dropped on purpose, so a task may begin with any of its own.
+    Dropped {
+        /// How many of those that were written to this trace's files.
+        chunks: u64,
+    },
     /// The last record. A trace without it was cut, or is still being recorded.
     End(End),
 }

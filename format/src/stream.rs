@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::chunk::{ChunkHeader, OpenFrame};
 use crate::decoder::{Decoder, Position, StoredChunk};
-use crate::event::{Ending, Sink, Stall};
+use crate::event::{Ending, Reopened, Sink, Stall};
 use crate::units::Nanos;
 
 /// The events of one task, or of a part of it. One chunk is in memory at a time.
@@ -22,16 +22,19 @@ pub struct TaskEvents<'a> {
     position: Position,
     /// The sequence number that would follow without a gap. A later part has none at first.
     expected: Option<u64>,
+    /// Whether the chunks before the first were dropped on purpose.
+    is_trimmed: bool,
     lost: bool,
     finished: bool,
     reached_end: bool,
 }
 
 impl<'a> TaskEvents<'a> {
-    pub(crate) fn new(chunks: &'a [StoredChunk], part: Range<usize>) -> Self {
+    pub(crate) fn new(chunks: &'a [StoredChunk], part: Range<usize>, is_trimmed: bool) -> Self {
         Self {
             chunks,
-            expected: (part.start == 0).then_some(0),
+            expected: (part.start == 0 && !is_trimmed).then_some(0),
+            is_trimmed,
             bytes_left: chunks[part.clone()].iter().map(StoredChunk::size).sum(),
             unread: part,
             decoder: None,
@@ -75,7 +78,7 @@ impl<'a> TaskEvents<'a> {
         let first = self
             .chunks
             .first()
-            .filter(|chunk| chunk.header.sequence == 0);
+            .filter(|chunk| chunk.header.sequence == 0 || self.is_trimmed);
         first.map_or(Nanos(0), |chunk| chunk.header.start)
     }
 
@@ -105,10 +108,19 @@ impl<'a> TaskEvents<'a> {
         let beyond = self.unread.is_empty();
         self.unread.start += 1;
         self.bytes_left = self.bytes_left.saturating_sub(chunk.size());
-        let Some((stack, decoder)) = chunk.load() else {
+        let Some((mut stack, decoder)) = chunk.load() else {
             self.lost = true;
             return;
         };
+        // What the frames did before the first chunk is unknown, so that time is not theirs.
+        let first = self.chunks[0].header;
+        let is_earlier = |frame: &&mut OpenFrame| {
+            self.is_trimmed && (frame.start < first.start || chunk.header == first)
+        };
+        for frame in stack.iter_mut().take_while(is_earlier) {
+            (frame.start, frame.stalled_before) = (first.start, first.stalled);
+            frame.reopened = Some(Reopened::Earlier);
+        }
         self.join(&chunk.header, &stack, sink);
         (self.expected, self.lost) = (Some(chunk.header.sequence.wrapping_add(1)), false);
         self.finished = beyond;

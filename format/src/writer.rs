@@ -1,17 +1,29 @@
 //! Appends records and chunks to a trace, which is whole after every write.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use crate::column::{Packer, Texture};
-use crate::directory::{self, CreateError, EVENTS_PREFIX, META};
+use crate::directory::{self, CreateError, META};
 use crate::encoder::ChunkEncoder;
 use crate::metadata::LINES;
 use crate::record::Record;
+use crate::segments::{self, Segments};
 use crate::units::{Nanos, Ticks};
+use crate::window::{Snapshot, Window};
 use crate::{frame, varint};
+
+/// Which events a trace keeps. The oldest chunks make way, once they take up so many bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    /// All of them.
+    All,
+    /// The latest, written as they come.
+    OnDisk(u64),
+    /// The latest, written only by [`TraceWriter::finish`] or as a [`Snapshot`].
+    InMemory(u64),
+}
 
 /// Writes one trace. Readers take it for still being recorded until this is dropped.
 ///
@@ -19,7 +31,8 @@ use crate::{frame, varint};
 /// later write returns the same error. Dropping it does not flush.
 pub struct TraceWriter {
     meta: File,
-    events: File,
+    events: Segments,
+    window: Option<Window>,
     packer: Packer,
     /// JSON lines that are not written yet.
     lines: Vec<u8>,
@@ -32,29 +45,25 @@ pub struct TraceWriter {
 
 impl TraceWriter {
     /// Begins a trace in `dir`. A trace that is there is kept as `DIR.old`; nothing else is replaced.
-    pub fn create(dir: impl AsRef<Path>) -> Result<Self, CreateError> {
+    pub fn create(dir: impl AsRef<Path>, keep: Keep) -> Result<Self, CreateError> {
         let dir = dir.as_ref();
         directory::make_room(dir)?;
-        Self::create_files(dir).map_err(CreateError::io(dir))
+        Self::create_files(dir, keep).map_err(CreateError::io(dir))
     }
 
-    fn create_files(dir: &Path) -> io::Result<Self> {
-        let create = |name: &str| {
-            OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(dir.join(name))
-        };
-        let mut meta = create(META)?;
+    fn create_files(dir: &Path, keep: Keep) -> io::Result<Self> {
+        let meta = segments::create(&dir.join(META))?;
         // On a file system without locks, a growing trace merely reads as cut.
         let _ = meta.lock();
-        meta.write_all(&frame::file_header())?;
-        let mut events = create(&format!("{EVENTS_PREFIX}0"))?;
-        events.write_all(&frame::file_header())?;
+        let (limit, window) = match keep {
+            Keep::All => (u64::MAX, None),
+            Keep::OnDisk(size) => (size, None),
+            Keep::InMemory(size) => (u64::MAX, Some(Window::new(size))),
+        };
         Ok(Self {
             meta,
-            events,
+            events: Segments::create(dir, limit)?,
+            window,
             packer: Packer::new()?,
             lines: Vec::new(),
             body: Vec::new(),
@@ -72,6 +81,52 @@ impl TraceWriter {
                 .err()
                 .map(Into::into);
             self.lines.push(b'\n');
+            if let Some(window) = &mut self.window {
+                window.add_record(record, &self.lines);
+                self.lines.clear();
+            }
+        }
+    }
+
+    /// What is held in memory, if the trace is kept there.
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        let window = self.window.as_ref()?;
+        let mut snapshot = window.snapshot();
+        if window.dropped > 0 {
+            // None of the chunks that its files promise is missing.
+            serde_json::to_writer(&mut snapshot.lines, &Record::Dropped { chunks: 0 }).ok()?;
+            snapshot.lines.push(b'\n');
+        }
+        Some(snapshot)
+    }
+
+    pub(crate) fn write_snapshot(&mut self, snapshot: Snapshot) {
+        self.lines = snapshot.lines;
+        self.chunks = snapshot.chunks.len() as u64;
+        let written = self.flush().and_then(|()| {
+            let mut chunks = snapshot.chunks.into_iter();
+            chunks.try_for_each(|frame| self.events.append(&frame))
+        });
+        self.failure = written.err();
+    }
+
+    /// Writes all that is not written yet.
+    pub fn finish(&mut self) -> io::Result<()> {
+        if let Some(snapshot) = self.snapshot() {
+            self.window = None;
+            self.write_snapshot(snapshot);
+        }
+        self.flush()
+    }
+
+    /// Has an idle task repeat its open frames before its last chunk is dropped, and they with it.
+    pub fn keep_stack(&self, encoder: &mut ChunkEncoder) {
+        let dropped = self
+            .window
+            .as_ref()
+            .map_or(self.events.dropped, |it| it.dropped);
+        if dropped > 0 && encoder.ordinal < dropped.midpoint(self.chunks) {
+            encoder.repeat_stack();
         }
     }
 
@@ -98,6 +153,7 @@ impl TraceWriter {
         self.body.clear();
         let header = encoder.finish(&mut self.packer, &mut self.body, &to_nanos);
         flushed?;
+        encoder.ordinal = self.chunks;
         self.failure = header
             .and_then(|header| self.write_events(&header.to_bytes()))
             .err();
@@ -123,7 +179,18 @@ impl TraceWriter {
         self.frame.clear();
         frame::put(&mut self.frame, frame::CHUNK, head, &self.body)?;
         self.chunks += 1;
-        self.events.write_all(&self.frame)
+        if let Some(window) = &mut self.window {
+            window.add_chunk(&self.frame);
+            return Ok(());
+        }
+        let before = self.events.dropped;
+        self.events.append(&self.frame)?;
+        let chunks = self.events.dropped;
+        if chunks == before {
+            return Ok(());
+        }
+        self.describe(&Record::Dropped { chunks });
+        self.flush()
     }
 
     fn outcome(&self) -> io::Result<()> {

@@ -202,6 +202,7 @@ pub fn reopened_mark(why: Reopened) -> &'static str {
     match why {
         Reopened::Inherited => "inherited",
         Reopened::Resumed => "resumed",
+        Reopened::Earlier => "began earlier",
         Reopened::Found => "open at attach",
     }
 }

@@ -26,6 +26,9 @@ pub fn info(metadata: &Metadata, out: &mut dyn Write) -> io::Result<()> {
             "? (the trace stops before the program did)",
         )?,
     }
+    if metadata.dropped.is_some() {
+        item(&mut out, "events", "only the latest were kept")?;
+    }
     for notice in &metadata.notices {
         let lines: Vec<_> = notice.lines().map(str::trim).collect();
         item(&mut out, "notice", &lines.join("; "))?;

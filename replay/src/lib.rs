@@ -17,6 +17,7 @@ mod export;
 mod fields;
 mod flat;
 mod fold;
+mod follow;
 mod graph;
 mod info;
 mod late;
@@ -42,6 +43,7 @@ pub use calls::{Call, Frame, GAP_TEXT, Visitor, ending_mark, reopened_mark, stal
 pub use escape::escape;
 pub use export::{Export, ExportFormat, Load};
 pub use fields::{FieldError, ReplayField, ReportField, SortKey, TaskField};
+pub use follow::Follower;
 pub use graph::{CallTree, GraphField, GraphLayout, Node, NodeId, TaskGraph, graph};
 pub use info::{info, unpatched};
 pub use late::{add_lines, add_names};

@@ -63,6 +63,7 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
         .map(|(_, function)| (function, subject(metadata, function)))
         .collect();
     let mut messages: Vec<_> = (rules.functions.iter())
+        .filter(|rule| !rule.has_hidden())
         .filter_map(|rule| complaint(rule, &subjects))
         .collect();
     let files: BTreeSet<_> = (subjects.iter())

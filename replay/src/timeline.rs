@@ -23,14 +23,6 @@ pub(crate) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub(crate) fn new(view: &'a View<'a>, task: TaskId) -> Self {
-        Self {
-            walk: view.walk(task, Vec::new()),
-            folder: None,
-            taken: 0,
-        }
-    }
-
     /// The steps that are next. There are none only at the end.
     pub(crate) fn peek(&mut self) -> &[Step] {
         if self.taken == self.walk.visitor().len() {
@@ -56,21 +48,32 @@ impl<'a> Cursor<'a> {
 pub(crate) fn merge(
     view: &View,
     fold: bool,
+    visit: impl FnMut(TaskId, &[Step]) -> io::Result<()>,
+) -> io::Result<Vec<(TaskId, Vec<Frame>)>> {
+    let tasks = view.tasks().map(|task| (task, Nanos(0))).collect();
+    merge_from(view, tasks, fold, visit)
+}
+
+/// The same for some tasks, each from some time before the given one.
+pub(crate) fn merge_from(
+    view: &View,
+    tasks: Vec<(TaskId, Nanos)>,
+    fold: bool,
     mut visit: impl FnMut(TaskId, &[Step]) -> io::Result<()>,
 ) -> io::Result<Vec<(TaskId, Vec<Frame>)>> {
-    let tasks: Vec<TaskId> = view.tasks().collect();
     // A task takes memory only between its first step and its last.
     let mut cursors: Vec<Option<Box<Cursor>>> = tasks.iter().map(|_| None).collect();
     let mut waiting: BinaryHeap<_> = (tasks.iter().enumerate())
-        .map(|(index, &task)| Reverse((view.trace.events(task).earliest(), index)))
+        .map(|(index, &(task, _))| Reverse((view.trace.events(task).earliest(), index)))
         .collect();
     let mut left_open = Vec::new();
     while let Some(Reverse((_, index))) = waiting.pop() {
-        let task = tasks[index];
+        let (task, start) = tasks[index];
         let mut cursor = cursors[index].take().unwrap_or_else(|| {
             Box::new(Cursor {
                 folder: fold.then(|| Folder::new(view)),
-                ..Cursor::new(view, task)
+                walk: view.walk_from(task, start, Vec::new()),
+                taken: 0,
             })
         });
         let until = waiting.peek().map_or(Nanos(u64::MAX), |next| next.0.0);

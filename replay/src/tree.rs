@@ -9,6 +9,7 @@ use crate::calls::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
 use crate::columns::{Columns, Line};
 use crate::escape::escape;
 use crate::fields::ReplayField;
+use crate::follow::Follower;
 use crate::names::SourceText;
 use crate::output::Output;
 use crate::points::point_text;
@@ -43,6 +44,15 @@ pub struct Layout {
 
 /// Writes the call tree, and after it the stacks that were still open.
 pub fn replay(view: &View, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
+    write(view, layout, None, out)
+}
+
+pub(crate) fn write(
+    view: &View,
+    layout: &Layout,
+    mut follower: Option<&mut Follower>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut out = Output::new(out, view.options.color);
     if layout.flat {
         return flat::write(view, &mut out).and_then(|()| out.flush());
@@ -60,10 +70,31 @@ pub fn replay(view: &View, layout: &Layout, out: &mut dyn Write) -> io::Result<(
         has_plain_names: !layout.libname && rules.iter().all(|it| it.actions().color.is_none()),
         sources: view.options.srcline.then(SourceText::new),
     };
-    tree.columns.write_header(&mut tree.out)?;
-    let left_open = timeline::merge(view, layout.fold, |task, steps| tree.write_run(task, steps))?;
+    if follower
+        .as_mut()
+        .is_none_or(|it| !std::mem::replace(&mut it.has_begun, true))
+    {
+        tree.columns.write_header(&mut tree.out)?;
+    }
+    let left_open = match &mut follower {
+        None => timeline::merge(view, layout.fold, |task, steps| tree.write_run(task, steps))?,
+        Some(follower) => {
+            let starts = view
+                .tasks()
+                .filter_map(|task| Some((task, follower.start(view, task)?)));
+            let starts = starts.collect();
+            tree.margins = std::mem::take(&mut follower.margins);
+            let left_open = timeline::merge_from(view, starts, false, |task, steps| {
+                tree.write_run(task, follower.due(task, steps))
+            })?;
+            follower.margins = std::mem::take(&mut tree.margins);
+            left_open
+        }
+    };
     tree.write_opened()?;
-    open_stacks::write_remaining(view, &left_open, &mut tree.out)?;
+    if follower.is_none() || !view.trace.is_recording() {
+        open_stacks::write_remaining(view, &left_open, &mut tree.out)?;
+    }
     tree.out.flush()
 }
 

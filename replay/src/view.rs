@@ -120,6 +120,24 @@ impl<'a> View<'a> {
         Walk::new(self, task, self.events(task, range), range, visitor)
     }
 
+    /// Like [`walk`](Self::walk), but may skip what precedes `start`. Calls keep their whole times.
+    pub(crate) fn walk_from<V: Visitor>(
+        &'a self,
+        task: TaskId,
+        start: Nanos,
+        visitor: V,
+    ) -> Walk<'a, V> {
+        let start = start.max(self.range.start);
+        let events = self.events(
+            task,
+            TimeRange {
+                start,
+                ..self.range
+            },
+        );
+        Walk::new(self, task, events, self.range, visitor)
+    }
+
     /// Like [`walk`](Self::walk), with weights for points and without waits.
     pub(crate) fn weigh<V: Visitor>(
         &'a self,

@@ -428,6 +428,7 @@ fn calls_that_are_left_out_never_reach_the_ring() {
         "-F work -D 1",
     ] {
         let record = scratch.fntrace(&format!("record -b 16k {filter} ./stop_tracer"));
-        assert_eq!(record.stdout(), "75025\n", "{filter}");
+        let output = record.finish().expect_status(0);
+        assert_eq!([output.stdout, output.stderr], ["75025\n", ""], "{filter}");
     }
 }

@@ -8,6 +8,7 @@ mod debug_files;
 mod ends;
 mod exports;
 mod filters;
+mod flight;
 mod instrumented;
 mod libcalls;
 mod machine_code;

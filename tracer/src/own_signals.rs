@@ -59,6 +59,7 @@ pub(crate) enum OwnSignal {
         sender: Tid,
     },
     Suspend,
+    Snapshot,
 }
 
 /// Blocks the signals in this thread and those that it starts, until dropped.
@@ -71,14 +72,17 @@ pub(crate) struct OwnSignals {
 impl OwnSignals {
     /// With `is_attaching` no program shares our signals, so we heed even the ignored SIGINT of a
     /// script's background job.
-    pub(crate) fn block(is_attaching: bool) -> io::Result<Self> {
+    pub(crate) fn block(is_attaching: bool, takes_snapshots: bool) -> io::Result<Self> {
         // One that we were told to ignore, as by nohup, stays ignored.
         let heeded = ENDING
             .into_iter()
             .chain(SUSPENDING)
             .filter(|&it| !is_ignored(it as c_int) || (is_attaching && it == Signal::SIGINT));
         // SIGXFSZ is how a full quota would end us.
-        let awaited: SigSet = heeded.chain([Signal::SIGCHLD, Signal::SIGXFSZ]).collect();
+        let awaited: SigSet = heeded
+            .chain([Signal::SIGCHLD, Signal::SIGXFSZ])
+            .chain(takes_snapshots.then_some(Signal::SIGUSR1))
+            .collect();
         let inherited_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let sigchld_was_ignored = is_ignored(libc::SIGCHLD);
         set_ignored(Signal::SIGCHLD, false);
@@ -117,6 +121,8 @@ impl OwnSignals {
             }
         } else if SUSPENDING.contains(&known) {
             OwnSignal::Suspend
+        } else if known == Signal::SIGUSR1 {
+            OwnSignal::Snapshot
         } else {
             OwnSignal::None
         })

@@ -11,16 +11,16 @@ use crate::own_signals::OwnSignals;
 use crate::process::Tid;
 use crate::selection::Selection;
 use crate::session::Session;
-use crate::supervisor::{Ended, Job, Supervisor};
+use crate::supervisor::{Ended, Job, Snapshots, Supervisor};
 use crate::{shrunk_files, system};
 use fntrace_filter::Rules;
-use fntrace_format::{self as format, End, Record, Status, TaskId, TraceWriter};
+use fntrace_format::{self as format, End, Keep, Record, Status, TaskId, TraceWriter};
 use fntrace_symbols::Search;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{io, thread};
 
@@ -43,6 +43,8 @@ pub struct Recording {
     pub duration: Option<Duration>,
     /// The trace's directory.
     pub directory: PathBuf,
+    /// How many of the events it holds.
+    pub keep: Keep,
     /// Which functions to trace.
     pub selection: Selection,
     /// Bytes per thread. It is rounded up to a power of two within [`RING_SIZES`].
@@ -76,22 +78,31 @@ pub struct Outcome {
 impl Recording {
     /// Records until the program and all its children have ended, or it is time to leave them.
     ///
-    /// `say` is given what the user should know meanwhile. After an attach, this returns in a child
-    /// process, whose exit status the calling process takes on.
-    pub fn run(&mut self, say: impl Fn(String) + Sync) -> Result<Outcome, Error> {
+    /// `say` is given what the user should know at once, and `meanwhile` runs once the trace exists.
+    /// After an attach, this returns in a child process, whose exit status the caller's takes on.
+    pub fn run(
+        &mut self,
+        say: impl Fn(String) + Sync,
+        meanwhile: impl FnOnce(),
+    ) -> Result<Outcome, Error> {
         shrunk_files::read_as_zeroes();
         let is_attaching = matches!(self.target, Target::Process(_));
         self.selection.is_for_running_code = is_attaching;
-        let signals = OwnSignals::block(is_attaching).map_err(Error::Resources)?;
+        let signals = OwnSignals::block(is_attaching, matches!(self.keep, Keep::InMemory(_)))
+            .map_err(Error::Resources)?;
         let guardian = is_attaching
             .then(|| Guardian::start(&signals, &say))
             .transpose();
         let guardian = guardian.map_err(Error::Resources)?;
+        let (begun, has_begun) = mpsc::channel();
         let trace = || {
+            // Moved here, so that an early error drops it.
+            let begun = { begun };
             let supervisor = match &self.target {
                 Target::Command(command) => self.launch(command, &signals, &say)?,
                 &Target::Process(pid) => self.attach(pid, guardian.as_ref(), &say)?,
             };
+            let _ = begun.send(());
             let (session, ended) = supervisor.run(&signals);
             Ok(self.finish(session, &ended))
         };
@@ -99,7 +110,11 @@ impl Recording {
         thread::scope(|scope| {
             let tracer = thread::Builder::new().name("ptrace".into());
             let tracer = tracer.spawn_scoped(scope, trace);
-            let joined = tracer.map_err(Error::Resources)?.join();
+            let tracer = tracer.map_err(Error::Resources)?;
+            if has_begun.recv().is_ok() {
+                meanwhile();
+            }
+            let joined = tracer.join();
             joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
@@ -124,7 +139,11 @@ impl Recording {
                 shown(&path)
             ));
         }
-        let mut supervisor = Supervisor::new(session, Job::new(program, false, self.duration));
+        let mut supervisor = Supervisor::new(
+            session,
+            Job::new(program, false, self.duration),
+            Snapshots::new(&self.directory),
+        );
         supervisor.launched();
         Ok(supervisor)
     }
@@ -142,7 +161,11 @@ impl Recording {
         let mut session = self.begin(&path, Timebase::new(self.clock), say)?;
         session.guardian = guardian;
         let frozen = attach::prepare(pid, &mut session).map_err(refused)?;
-        let mut supervisor = Supervisor::new(session, Job::new(pid, true, self.duration));
+        let mut supervisor = Supervisor::new(
+            session,
+            Job::new(pid, true, self.duration),
+            Snapshots::new(&self.directory),
+        );
         supervisor
             .attach(frozen)
             .map_err(|error| refused(error.into()))?;
@@ -185,7 +208,7 @@ impl Recording {
         if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
             let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
         }
-        let mut writer = TraceWriter::create(&self.directory)?;
+        let mut writer = TraceWriter::create(&self.directory, self.keep)?;
         writer.describe(&Record::Session(format::Session {
             version: env!("CARGO_PKG_VERSION").into(),
             command_line: std::env::args_os().map(shown).collect(),

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use fntrace_filter::Switch;
-use fntrace_format::{Nanos, Status, TaskId, Trace};
+use fntrace_format::{Keep, Nanos, Status, TaskId, Trace};
 use fntrace_replay::{Options, View};
 use fntrace_tracer::{Clock, Libcalls, Lines, Outcome, Recording, Selection, Target};
 use nix::sys::signal::Signal;
@@ -53,6 +53,13 @@ pub(crate) struct RecordArgs {
     /// Stop recording after this long, such as 5s, and let the program run on untraced
     #[arg(long, value_name = "TIME", value_parser = fntrace_filter::parse_duration)]
     duration: Option<Nanos>,
+    /// Keep only the latest SIZE of events, in memory; write them at the end, after a crash, on
+    /// SIGUSR1 and on -T FUNC@snapshot=TIME
+    #[arg(long, value_name = "SIZE", value_parser = size::parse_limit)]
+    pub(crate) flight: Option<u64>,
+    /// Keep only the latest SIZE of events on disk
+    #[arg(long, value_name = "SIZE", value_parser = size::parse_limit, conflicts_with = "flight")]
+    max_size: Option<u64>,
     /// The program, and its arguments
     #[arg(required_unless_present = "pid", trailing_var_arg = true, value_name = "PROGRAM", help_heading = None)]
     command: Vec<OsString>,
@@ -115,7 +122,26 @@ fn show_crash(common: &Common, task: TaskId, exit_code: u8) {
 }
 
 pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure> {
+    run_while(common, args, || {})
+}
+
+/// `meanwhile` runs as soon as the trace exists.
+pub(crate) fn run_while(
+    common: &Common,
+    args: RecordArgs,
+    meanwhile: impl FnOnce(),
+) -> Result<Recorded, Failure> {
     let filters = &common.filters.rules;
+    if args.flight.is_none()
+        && filters
+            .functions
+            .iter()
+            .any(|rule| rule.actions().snapshot.is_some())
+    {
+        return Err(Failure::usage(
+            "a snapshot= trigger needs a flight recording\n  add --flight SIZE, such as --flight 64m",
+        ));
+    }
     let mut selection = Selection::new(
         args.rules
             .parse(common.filters.syntax)
@@ -136,6 +162,9 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
             .map_or(Target::Command(args.command), Target::Process),
         duration: args.duration.map(|time| Duration::from_nanos(time.0)),
         directory: common.data.clone(),
+        keep: (args.flight.map(Keep::InMemory))
+            .or(args.max_size.map(Keep::OnDisk))
+            .unwrap_or(Keep::All),
         selection,
         ring_size: args.buffer,
         clock: match args.clock {
@@ -154,7 +183,7 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
             _ => Lines::AtHand,
         },
     };
-    let outcome = recording.run(say).map_err(|error| {
+    let outcome = recording.run(say, meanwhile).map_err(|error| {
         let status = error.exit_code();
         Failure::new(error, status)
     })?;

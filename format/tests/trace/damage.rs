@@ -106,7 +106,7 @@ fn any_file_may_be_missing_and_events_files_are_read_in_order() {
 #[test]
 fn a_trace_with_a_writer_is_not_taken_for_a_cut_one() {
     let dir = tempdir().unwrap();
-    let writer = TraceWriter::create(&dir).unwrap();
+    let writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
     assert_eq!(
         Trace::open(&dir).unwrap().damage(),
         [Damage::StillRecording]

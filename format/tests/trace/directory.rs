@@ -6,7 +6,7 @@ use fntrace_format::{CreateError, Record, Trace, TraceWriter};
 use tempfile::tempdir;
 
 fn record(dir: &Path, label: &str) -> Result<(), CreateError> {
-    let mut writer = TraceWriter::create(dir)?;
+    let mut writer = TraceWriter::create(dir, fntrace_format::Keep::All)?;
     writer.describe(&Record::Notice(label.into()));
     writer.flush().unwrap();
     Ok(())
@@ -76,6 +76,6 @@ fn a_file_that_was_put_into_a_trace_is_never_removed() {
 #[test]
 fn a_trace_with_a_writer_is_not_replaced() {
     let dir = tempdir().unwrap();
-    let _writer = TraceWriter::create(&dir).unwrap();
+    let _writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
     assert!(matches!(record(dir.path(), ""), Err(CreateError::InUse(_))));
 }

@@ -147,7 +147,7 @@ pub(crate) fn write<'a>(
     chunks: impl IntoIterator<Item = &'a [Event]>,
     to_nanos: impl Fn(Ticks) -> Nanos,
 ) {
-    let mut writer = TraceWriter::create(dir).unwrap();
+    let mut writer = TraceWriter::create(dir, fntrace_format::Keep::All).unwrap();
     let mut encoder = ChunkEncoder::new(TASK);
     for chunk in chunks {
         chunk.iter().for_each(|event| event.send(&mut encoder));

@@ -63,7 +63,7 @@ fn parts_agree_with_the_whole_though_the_clock_wavers() {
 fn the_size_per_call_does_not_grow_with_depth() {
     let bytes_per_call = |depth: u64| {
         let (mut rng, dir) = (Rng::with_seed(2), tempdir().unwrap());
-        let mut writer = TraceWriter::create(&dir).unwrap();
+        let mut writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
         let (mut encoder, mut time) = (ChunkEncoder::new(TASK), 0);
         for event in 0..2 * depth {
             time += rng.u64(30..60);
@@ -99,7 +99,7 @@ fn records_come_back_arranged_by_id() {
         caller,
         source: None,
     };
-    let mut writer = TraceWriter::create(&dir).unwrap();
+    let mut writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
     for record in [
         Record::Function(function.clone()),
         Record::Site(site.clone()),

@@ -33,7 +33,7 @@ pub(crate) struct Recording(pub(crate) TempDir);
 /// | `/` | the chunk ends |
 pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
     let dir = TempDir::new().unwrap();
-    let mut writer = TraceWriter::create(&dir).unwrap();
+    let mut writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
     writer.describe(&Record::Module(Module {
         path: "/bin/prog".into(),
         ..Module::default()

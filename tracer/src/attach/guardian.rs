@@ -88,12 +88,11 @@ fn guard(worker: Pid, mut messages: PipeReader, signals: &OwnSignals, say: &dyn 
             Ok(pid @ 1..) => _ = wards.insert(pid),
             Ok(pid) => _ = wards.remove(&-pid),
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => break,
-            Err(_) => {
-                if let Some(OwnSignal::End { signal, .. }) = signals.wait(Duration::from_millis(20))
-                {
-                    Tid(worker.as_raw()).kill(signal);
-                }
-            }
+            Err(_) => match signals.wait(Duration::from_millis(20)) {
+                Some(OwnSignal::End { signal, .. }) => Tid(worker.as_raw()).kill(signal),
+                Some(OwnSignal::Snapshot) => Tid(worker.as_raw()).kill(libc::SIGUSR1),
+                _ => {}
+            },
         }
     }
     for pid in wards {

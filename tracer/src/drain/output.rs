@@ -3,29 +3,27 @@
 use super::sites::Sites;
 use crate::clock::Timebase;
 use fntrace_format::{ChunkEncoder, TraceWriter};
-use std::io;
 
 pub(super) struct Output {
     pub(super) writer: TraceWriter,
     pub(super) sites: Sites,
     pub(super) timebase: Timebase,
-    /// Why the trace is cut, if it is. The rings are still drained, so that the program runs on.
-    pub(super) failure: Option<io::Error>,
 }
 
 impl Output {
     pub(super) fn write_chunk(&mut self, encoder: &mut ChunkEncoder) {
+        self.writer.keep_stack(encoder);
         if encoder.is_empty() {
             return;
         }
         self.timebase.sample();
-        let written = self
+        // The writer keeps its error for the end. The rings are still drained, so that the program runs on.
+        let _ = self
             .writer
             .write_chunk(encoder, |ticks| self.timebase.to_nanos(ticks));
-        self.failure = written.err();
     }
 
     pub(super) fn flush(&mut self) {
-        self.failure = self.writer.flush().err();
+        let _ = self.writer.flush();
     }
 }

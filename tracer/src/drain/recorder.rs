@@ -11,7 +11,7 @@ use crate::clock::Timebase;
 use crate::lines::Called;
 use crate::ring::Ring;
 use fntrace_filter::{Policy, Rules};
-use fntrace_format::{Ending, Record, Reopened, Sink, TaskId, TraceWriter};
+use fntrace_format::{Ending, Record, Reopened, Sink, Snapshot, TaskId, TraceWriter};
 use fntrace_libmcount::layout::UNTIMED;
 use std::collections::HashMap;
 use std::io;
@@ -66,7 +66,6 @@ impl Recorder {
                 writer,
                 sites: Sites::new(Arc::new(Policy::new(rules))),
                 timebase,
-                failure: None,
             },
             families: HashMap::new(),
             idle: HashMap::new(),
@@ -242,7 +241,12 @@ impl Recorder {
 
     /// Gives the error that cut the trace, if one did.
     pub(crate) fn finish(&mut self) -> Option<io::Error> {
-        self.output.flush();
-        self.output.failure.take()
+        self.output.writer.finish().err()
+    }
+
+    /// All that a flight recording holds, up to now.
+    pub(crate) fn snapshot(&mut self) -> Option<Snapshot> {
+        self.checkpoint();
+        self.output.writer.snapshot()
     }
 }

@@ -86,7 +86,7 @@ impl Job {
 
     pub(super) fn receive(&mut self, own: OwnSignal) {
         match own {
-            OwnSignal::None => {}
+            OwnSignal::None | OwnSignal::Snapshot => {}
             // An attached process would soon wait for us.
             OwnSignal::Suspend => self.told_to_suspend = !self.is_foreign,
             OwnSignal::End {

@@ -4,6 +4,7 @@ mod attachment;
 mod delivery;
 mod job;
 mod requests;
+mod snapshots;
 mod switching;
 mod tasks;
 mod transfers;
@@ -18,6 +19,7 @@ pub(crate) use job::Job;
 use job::Next;
 use libc::c_int;
 use requests::Hunger;
+pub(crate) use snapshots::Snapshots;
 use std::collections::HashMap;
 use std::io;
 use std::time::{Duration, Instant};
@@ -44,6 +46,7 @@ pub(crate) struct Supervisor<'a> {
     /// New threads that stopped before their parent told of them.
     unclaimed: HashMap<Tid, (Change, Instant)>,
     job: Job,
+    snapshots: Snapshots,
     /// The program's last signal of a kind that means a crash, and the thread that took it.
     last_fault: Option<(c_int, TaskId)>,
     last_request: Instant,
@@ -58,13 +61,14 @@ pub(crate) struct Ended {
 }
 
 impl<'a> Supervisor<'a> {
-    pub(crate) fn new(session: Session<'a>, job: Job) -> Self {
+    pub(crate) fn new(session: Session<'a>, job: Job, snapshots: Snapshots) -> Self {
         Self {
             session,
             tasks: HashMap::new(),
             tasks_seen: 0,
             unclaimed: HashMap::new(),
             job,
+            snapshots,
             last_fault: None,
             last_request: Instant::now(),
             is_leaving: false,
@@ -87,6 +91,7 @@ impl<'a> Supervisor<'a> {
     pub(crate) fn run(mut self, signals: &OwnSignals) -> (Session<'a>, Ended) {
         self.job.begin();
         self.follow(signals);
+        self.snapshots.finish(&mut self.session);
         let status = self.job.status();
         let fault = self
             .last_fault
@@ -116,6 +121,7 @@ impl<'a> Supervisor<'a> {
             self.poll_requests();
             self.end_overdue_waits();
             self.adopt_orphans();
+            self.snapshots.tend(&mut self.session);
             polled = Instant::now();
             let timeout = if change.is_some() {
                 Duration::ZERO
@@ -125,6 +131,7 @@ impl<'a> Supervisor<'a> {
             match signals.wait(timeout) {
                 // The program has signalled its own process group, and needs it no second time.
                 Some(OwnSignal::End { sender, .. }) if self.tasks.contains_key(&sender) => {}
+                Some(OwnSignal::Snapshot) => self.snapshots.ask(),
                 Some(signal) => self.job.receive(signal),
                 None => {}
             }
@@ -146,7 +153,15 @@ impl<'a> Supervisor<'a> {
     fn on_change(&mut self, tid: Tid, change: Change) {
         if let Change::Ended(status) = change {
             // The trace comes first: reaping lets the parent go on.
+            let is_process = self.tasks.get(&tid).is_some_and(|task| task.pid == tid);
             self.end_task(tid, Some(status));
+            if let Status::Signalled(signal) = status
+                && is_process
+                && CRASHES.contains(&signal)
+                && !self.tasks.is_empty()
+            {
+                self.snapshots.note("after a crash", &mut self.session);
+            }
             self.unclaimed.remove(&tid);
             tid.acknowledge(change);
             self.session.guardian.iter().for_each(|it| it.forget(tid));

@@ -31,7 +31,8 @@ pub(super) struct Story {
 impl Story {
     pub(super) fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        let mut writer = TraceWriter::create(folder.path().join("trace")).unwrap();
+        let mut writer =
+            TraceWriter::create(folder.path().join("trace"), fntrace_format::Keep::All).unwrap();
         let executable = "/bin/shop".to_owned();
         writer.describe(&Record::Module(Module {
             path: executable.clone(),

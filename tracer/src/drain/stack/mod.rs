@@ -282,7 +282,7 @@ impl Stack {
             // The call has returned before, as `setjmp` does, or was wrongly given up for dead.
             self.find_parent(call, event)?;
             event.out.reopen(call.site, event.time, Reopened::Resumed);
-            event.give_back(call.result_layout == call.result_layout);
+            event.give_back(true);
         }
         Ok(())
     }

@@ -1,0 +1,130 @@
+//! The latest part of a recording, held in memory until a snapshot of it is wanted.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::directory::CreateError;
+use crate::record::{End, Record};
+use crate::units::TaskId;
+use crate::writer::{Keep, TraceWriter};
+
+/// What the allocator and the queue take for each entry.
+const OVERHEAD: u64 = 64;
+
+enum Entry {
+    /// A whole frame.
+    Chunk(Arc<[u8]>),
+    /// Once this leaves, so have all of the task's chunks, and its records can go too.
+    Ended(TaskId),
+}
+
+#[derive(Default)]
+struct TaskLines {
+    pid: u32,
+    lines: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(crate) struct Window {
+    capacity: u64,
+    used: u64,
+    entries: VecDeque<(Entry, u64)>,
+    /// The records that are about no one task. They grow with the program's size, not with time.
+    lines: Vec<u8>,
+    tasks: BTreeMap<TaskId, TaskLines>,
+    /// The first task of each process.
+    leaders: HashMap<u32, TaskId>,
+    /// How many chunks have left.
+    pub(crate) dropped: u64,
+}
+
+/// A trace that has yet to be written. It shares its chunks with the recording.
+pub struct Snapshot {
+    pub(crate) lines: Vec<u8>,
+    pub(crate) chunks: Vec<Arc<[u8]>>,
+}
+
+impl Window {
+    pub(crate) fn new(capacity: u64) -> Self {
+        Self {
+            capacity,
+            ..Self::default()
+        }
+    }
+
+    /// `line` is the record as it is written.
+    pub(crate) fn add_record(&mut self, record: &Record, line: &[u8]) {
+        let owner = match record {
+            Record::Task(task) => {
+                self.tasks.entry(task.id).or_default().pid = task.pid;
+                if task.pid == task.tid {
+                    self.leaders.insert(task.pid, task.id);
+                }
+                Some(task.id)
+            }
+            Record::TaskName { task, .. }
+            | Record::Exec { task, .. }
+            | Record::TaskEnd { task, .. } => Some(*task),
+            Record::Mapping(mapping) => self.leaders.get(&mapping.pid).copied(),
+            _ => None,
+        };
+        let owner = owner.and_then(|task| self.tasks.get_mut(&task));
+        let lines = owner.map_or(&mut self.lines, |task| &mut task.lines);
+        lines.extend_from_slice(line);
+        let size = lines.capacity() as u64;
+        if let Record::TaskEnd {
+            task: task @ TaskId(1..),
+            ..
+        } = *record
+        {
+            self.push(Entry::Ended(task), size);
+        }
+    }
+
+    pub(crate) fn add_chunk(&mut self, frame: &[u8]) {
+        self.push(Entry::Chunk(frame.into()), frame.len() as u64);
+    }
+
+    fn push(&mut self, entry: Entry, size: u64) {
+        self.used += size + OVERHEAD;
+        while self.used > self.capacity
+            && let Some((oldest, size)) = self.entries.pop_front()
+        {
+            self.used -= size;
+            match oldest {
+                Entry::Chunk(_) => self.dropped += 1,
+                Entry::Ended(task) => {
+                    let pid = self.tasks.remove(&task).map_or(0, |it| it.pid);
+                    if self.leaders.get(&pid) == Some(&task) {
+                        self.leaders.remove(&pid);
+                    }
+                }
+            }
+        }
+        self.entries.push_back((entry, size + OVERHEAD));
+    }
+
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        let mut lines = self.lines.clone();
+        lines.extend(self.tasks.values().flat_map(|task| &task.lines));
+        let chunks = self.entries.iter().filter_map(|(entry, _)| match entry {
+            Entry::Chunk(frame) => Some(Arc::clone(frame)),
+            Entry::Ended(_) => None,
+        });
+        Snapshot {
+            lines,
+            chunks: chunks.collect(),
+        }
+    }
+}
+
+impl Snapshot {
+    /// Writes it as a finished trace. A trace that is in `dir` is kept as `DIR.old`.
+    pub fn write(self, dir: &Path, end: End) -> Result<(), CreateError> {
+        let mut writer = TraceWriter::create(dir, Keep::All)?;
+        writer.write_snapshot(self);
+        writer.describe(&Record::End(end));
+        writer.flush().map_err(CreateError::io(dir))
+    }
+}

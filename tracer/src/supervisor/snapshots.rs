@@ -1,0 +1,91 @@
+//! Writes snapshots of a flight recording while the program runs on.
+
+use crate::clock::monotonic;
+use crate::session::Session;
+use fntrace_format::{CreateError, End};
+use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
+
+/// A function that is slow all the time must not fill the disk.
+const MOST_UNASKED: u32 = 32;
+
+pub(crate) struct Snapshots {
+    /// They are named after it.
+    trace: PathBuf,
+    taken: u32,
+    unasked: u32,
+    /// Why the next one is wanted.
+    wanted: Option<&'static str>,
+    /// One at a time, since each keeps its chunks in memory.
+    writing: Option<JoinHandle<Result<String, CreateError>>>,
+}
+
+impl Snapshots {
+    pub(crate) fn new(trace: &Path) -> Self {
+        Self {
+            trace: trace.components().collect(),
+            taken: 0,
+            unasked: 0,
+            wanted: None,
+            writing: None,
+        }
+    }
+
+    pub(super) fn ask(&mut self) {
+        self.wanted = Some("on request");
+    }
+
+    /// For something that the program did.
+    pub(super) fn note(&mut self, reason: &'static str, session: &mut Session) {
+        if self.unasked == MOST_UNASKED && self.taken > 0 {
+            session.notice(format!(
+                "after {MOST_UNASKED} snapshots, further ones were taken only on SIGUSR1"
+            ));
+        } else if self.wanted.is_none() {
+            self.unasked += 1;
+            self.wanted = Some(reason);
+        }
+    }
+
+    pub(super) fn tend(&mut self, session: &mut Session) {
+        if session.drain.policy().switches().take_snapshot_wish() {
+            self.note("after a slow call", session);
+        }
+        if self.writing.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.await_writing(session);
+        }
+        let Some(reason) = self.wanted.take_if(|_| self.writing.is_none()) else {
+            return;
+        };
+        let Some(snapshot) = session.drain.recorder().snapshot() else {
+            return;
+        };
+        let end = End {
+            time: monotonic(),
+            ..End::default()
+        };
+        self.taken += 1;
+        let dir = self.trace.with_added_extension(self.taken.to_string());
+        let write = move || {
+            snapshot.write(&dir, end)?;
+            Ok(format!("wrote a snapshot {reason}: {}", dir.display()))
+        };
+        match thread::Builder::new().name("snapshot".into()).spawn(write) {
+            Ok(writing) => self.writing = Some(writing),
+            Err(error) => (session.say)(format!("a snapshot is lost: {error}")),
+        }
+    }
+
+    pub(super) fn finish(&mut self, session: &mut Session) {
+        self.await_writing(session);
+        self.tend(session);
+        self.await_writing(session);
+    }
+
+    fn await_writing(&mut self, session: &Session) {
+        // A panic there has been printed.
+        if let Some(Ok(written)) = self.writing.take().map(JoinHandle::join) {
+            (session.say)(written.unwrap_or_else(|error| format!("a snapshot is lost: {error}")));
+        }
+    }
+}
