@@ -56,6 +56,10 @@ pub(crate) fn usage(error: &clap::Error) -> Result<u8, Failure> {
         .lines()
         .map(str::trim)
         .filter(|line| !line.is_empty())
+        // A bad value comes with its own remedy.
+        .take_while(|line| {
+            error.kind() != ErrorKind::ValueValidation || !line.starts_with("Usage:")
+        })
         .collect();
     Err(Failure::usage(lines.join("\n  ")))
 }

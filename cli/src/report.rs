@@ -8,7 +8,7 @@ use fntrace_replay::{DiffPolicy, Format, Report, ReportField, Side, SortKey, Tas
 
 use crate::message::Failure;
 use crate::options::Common;
-use crate::show::{view_options, warn_of_estimates, with_trace, with_trace_in};
+use crate::show::{typed_options, view_options, warn_of_estimates, with_trace, with_trace_in};
 use crate::terminal;
 use crate::weights::{self, WeightArgs};
 
@@ -119,7 +119,7 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
         match &args.diff {
             None => terminal::print(!common.no_pager, |out| report.write(table.format, out))?,
             Some(dir) => with_trace_in(common, dir, |other| {
-                let other = View::new(other, view_options(common));
+                let other = View::new(other, typed_options(common));
                 let other = table.read(&other);
                 let labels = [&common.data, dir].map(|dir| dir.to_string_lossy());
                 let sides = [(&labels[0], &report), (&labels[1], &other)]

@@ -128,6 +128,14 @@ pub(crate) fn view_options(common: &Common) -> Options {
     }
 }
 
+/// With all the filters, even if they have just been applied while recording.
+pub(crate) fn typed_options(common: &Common) -> Options {
+    Options {
+        rules: common.filters.rules.clone(),
+        ..view_options(common)
+    }
+}
+
 /// Opens the trace that `-d` names, and after `show` says which options selected nothing of it.
 pub(crate) fn with_trace(
     common: &Common,
@@ -135,11 +143,7 @@ pub(crate) fn with_trace(
 ) -> Result<(), Failure> {
     with_trace_in(common, &common.data, |trace| {
         show(trace)?;
-        let typed = Options {
-            rules: common.filters.rules.clone(),
-            ..view_options(common)
-        };
-        fntrace_replay::unmatched(trace, &typed)
+        fntrace_replay::unmatched(trace, &typed_options(common))
             .iter()
             .for_each(say);
         Ok(())
