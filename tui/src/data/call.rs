@@ -2,6 +2,7 @@
 
 use fntrace_format::{Ending, Reopened, SiteId};
 use fntrace_replay::View;
+use fntrace_values::Signature;
 
 /// The place of an event in its task. It is the same wherever a reading begins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,6 +78,12 @@ pub(crate) struct Called {
 }
 
 impl Called {
+    /// How to read its arguments, if they were recorded.
+    pub(crate) fn signature<'t>(&self, view: &View<'t>) -> Option<&'t Signature> {
+        view.signature(self.site)
+            .filter(|_| !self.arguments.is_empty())
+    }
+
     /// In words, if it was recorded.
     pub(crate) fn result(&self, view: &View) -> Option<String> {
         let signature = view

@@ -100,7 +100,7 @@ impl Painter<'_, '_> {
     fn call(&self, pen: &mut Pen, called: &Called) {
         let view = &self.app.loaded.view;
         let mut arguments = String::new();
-        if let Some(signature) = view.signature(called.site) {
+        if let Some(signature) = called.signature(view) {
             signature.write_arguments(&view.metadata().types, &called.arguments, &mut arguments);
         }
         let result = called

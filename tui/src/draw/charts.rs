@@ -29,7 +29,7 @@ impl Painter<'_, '_> {
         for tile in &flame.tiles {
             let (name, _) = self.node_name(tile.node);
             let style = match outline.profile[tile.node].name() {
-                _ if tile.node == outline.selected() => CURSOR.patch(BOLD),
+                _ if tile.node == outline.selected() => self.theme.chosen_block(),
                 Some(name) if self.is_found(name) => self.theme.found_block(),
                 _ => self.theme.flame(&name),
             };
@@ -67,7 +67,7 @@ impl Painter<'_, '_> {
             let name = self.app.loaded.catalog.name(bar.name);
             let style = match self.is_found(bar.name) {
                 _ if timeline.strips_grid != timeline.grid => FAINT,
-                _ if is_cursor && bar.columns.contains(&column) => CURSOR.patch(BOLD),
+                _ if is_cursor && bar.columns.contains(&column) => self.theme.chosen_block(),
                 true => self.theme.found_block(),
                 false => self.theme.call(name),
             };

@@ -66,6 +66,12 @@ impl Theme {
         self.or(PLAIN.fg(INK).bg(background), PLAIN.underlined())
     }
 
+    /// Merely reversed, it would be one more pale box on a dark terminal.
+    pub(super) fn chosen_block(self) -> Style {
+        let white_on_blue = CURSOR.fg(Color::Indexed(20)).bg(Color::Indexed(231));
+        self.or(white_on_blue, CURSOR).bold()
+    }
+
     pub(super) fn found_block(self) -> Style {
         self.or(BOLD.fg(INK).bg(Color::Indexed(213)), BOLD.underlined())
     }

@@ -16,17 +16,17 @@ const WIDTH_FOR_LONG_BARS: u16 = 110;
 impl Painter<'_, '_> {
     pub(super) fn tree(&self, buffer: &mut Buffer) {
         let (outline, area) = (&self.app.outline, self.app.layout.view);
-        let bar = if area.width < WIDTH_FOR_LONG_BARS {
-            4
+        let (gap, bar) = if area.width < WIDTH_FOR_LONG_BARS {
+            (0, 4)
         } else {
-            12
+            (1, 12)
         };
         let mut pen = self.pen(buffer, area, 0);
         pen.figure("Total", 8, BOLD).figure("Self", 8, BOLD);
         pen.figure("Calls", 6, BOLD)
             .gap(1)
             .text("Share", BOLD)
-            .gap(bar);
+            .gap(gap + bar);
         self.outline_title(&mut pen, outline.root, "Function");
 
         let whole = outline.profile[outline.root].total;
@@ -52,7 +52,7 @@ impl Painter<'_, '_> {
                 None => pen.gap(14),
             };
             pen.figure(&percent(node.total, whole), 5, style);
-            pen.bar(part, bar, self.theme.heat(part)).gap(1);
+            pen.gap(gap).bar(part, bar, self.theme.heat(part)).gap(1);
             guides(&mut pen, outline, id);
             let marker = match node.end() > id + 1 {
                 _ if node.is_cut => "…",

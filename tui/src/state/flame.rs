@@ -107,7 +107,8 @@ impl Flame {
         }
         outline.flame_root = root;
         let whole = u128::from(profile[root].total.max(1));
-        let column = |nanos: u64| (u128::from(nanos) * width as u128 / whole) as usize;
+        let column =
+            |nanos: u64| ((u128::from(nanos) * width as u128 + whole / 2) / whole) as usize;
         self.list.cursor = profile[selected].depth() - profile[root].depth();
         self.tiles.clear();
         let mut levels = self.list.cursor + 1;
@@ -128,7 +129,8 @@ impl Flame {
             }
             if level < self.list.cursor + height {
                 let (first, mut start) = (pending.len(), start);
-                let is_wide = |&child: &NodeId| column(profile[child].total) > 0;
+                let is_wide =
+                    |&child: &NodeId| u128::from(profile[child].total) * width as u128 >= whole;
                 for child in profile.children(node).take_while(is_wide) {
                     pending.push((child, start));
                     start = start.saturating_add(profile[child].total);

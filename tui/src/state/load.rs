@@ -174,11 +174,8 @@ impl<'t> App<'t> {
     }
 
     fn adopt(&mut self, loaded: Loaded<'t>) {
-        // Names keep their numbers, so a question about a preview can be answered of the whole.
-        if !self.loaded.is_preview {
-            self.question = None;
-            self.jobs.cancel(Slot::Answer);
-        }
+        // A question that still waits stays: names keep their numbers under any filters.
+        self.jobs.cancel(Slot::Answer);
         self.jobs.cancel(Slot::Holes);
         self.jobs.cancel(Slot::Strips);
         let mut outline = Outline::new(Arc::clone(&loaded.catalog.profile), None);

@@ -9,6 +9,8 @@ use crate::data::{Chain, Direction, Matches, Name, NodeId, Profile, ROOT, Toward
 
 /// The hottest path ends at a node with less than this part of the whole.
 const HOT_SHARE: u64 = 20;
+/// Or after this many, or a deep recursion would bury everything else.
+const HOT_DEPTH: usize = 200;
 
 #[derive(Clone)]
 pub(crate) struct Outline {
@@ -51,7 +53,7 @@ impl Outline {
     /// through the sibling that has most.
     fn open_hottest_path(&mut self, mut id: NodeId) {
         let least = self.profile[id].total / HOT_SHARE;
-        loop {
+        for _ in 0..HOT_DEPTH {
             self.is_open[id] = true;
             let below = |id| self.profile.children(id).map(|it| self.profile[it].total);
             let below = |id| below(id).fold(0, u64::saturating_add);

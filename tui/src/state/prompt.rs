@@ -112,12 +112,15 @@ impl App<'_> {
     }
 
     pub(super) fn set_search(&mut self, text: &str) {
+        let was_narrowed = self.report_search().is_some();
         self.search = (!text.trim().is_empty()).then(|| Search {
             text: text.into(),
             matches: Arc::new(self.loaded.catalog.search(text)),
             tab: self.tab,
         });
-        self.refill_report();
+        if was_narrowed || self.report_search().is_some() {
+            self.refill_report();
+        }
     }
 
     /// After a new reading of the trace.

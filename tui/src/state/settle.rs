@@ -33,23 +33,25 @@ impl App<'_> {
 
     /// The whole name under the cursor, and for one call all its arguments and its result.
     pub(crate) fn headline(&self) -> String {
-        let Some((name, site)) = self.subject() else {
-            return String::new();
-        };
-        let mut text = self.loaded.catalog.name(name).to_owned();
+        let (view, name) = (&self.loaded.view, self.subject().map(|(name, _)| name));
+        let mut text = name
+            .map_or("", |it| self.loaded.catalog.name(it))
+            .to_owned();
         let row = self.calls.selected().filter(|_| self.tab == Tab::Calls);
-        if let Some(call) = row.and_then(|row| row.item()?.call())
-            && let Some(signature) = self.loaded.view.signature(site)
-        {
-            let types = &self.loaded.view.metadata().types;
-            let arguments = signature.arguments(types, &call.arguments).into_iter();
-            let arguments = arguments.map(|(name, value)| match name.is_empty() {
-                true => value,
-                false => format!("{name}={value}"),
-            });
+        let Some(call) = row.and_then(|row| row.item()?.call()) else {
+            return text;
+        };
+        if let Some(signature) = call.signature(view) {
+            let arguments = signature.arguments(&view.metadata().types, &call.arguments);
+            let arguments = arguments
+                .into_iter()
+                .map(|(name, value)| match name.is_empty() {
+                    true => value,
+                    false => format!("{name}={value}"),
+                });
             text += &format!("({})", Vec::from_iter(arguments).join(", "));
-            text.extend(call.result(&self.loaded.view).map(|it| format!(" = {it}")));
         }
+        text.extend(call.result(view).map(|it| format!(" = {it}")));
         text
     }
 

@@ -141,7 +141,7 @@ fn flame() {
  Callers above callees, as wide as their time            41% of 5.80 ms
 ▏shop
 ▏main                                                ▏flush
-▏serve                                      ▏set…▏log▏write
+▏serve                                       ▏set…▏  ▏write
 ▏order
 ▏price                          ▏par…▏
 ▏lookup
