@@ -20,11 +20,11 @@ use crate::tracer::Tracer;
 
 const ROWS: u16 = 40;
 const COLUMNS: u16 = 120;
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(30);
 /// Each changes the screen, and together they leave it as it was.
 const WHILE_LOADING: &str = "jk241";
 /// Through every view: the slowest and next calls, unfolding, zooming, callers and a search.
-const TOUR: &str = "jjjwwl]][uuEjjt-+0jj2j\r1ij4jG/m\r6";
+const TOUR: &str = "jjjwwl]][uuEjjt-+0jj2j\r1ij4kG/m\r6";
 
 pub(crate) fn run(bench: &Bench) -> Result<()> {
     let program = Job::new(bench.compile("fib")?);
