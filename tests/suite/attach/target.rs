@@ -122,8 +122,9 @@ impl Target {
     pub(super) fn assert_untouched(&self) {
         assert!(
             self.is_untouched(),
-            "it is traced, dead or patched: {}",
-            self.status("State")
+            "it is traced, dead or patched: {}\n{}",
+            self.status("State"),
+            self.running.await_output("")
         );
     }
 

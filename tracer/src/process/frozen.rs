@@ -46,10 +46,10 @@ impl Frozen {
     }
 
     fn seize(&mut self, found: &[Tid]) -> io::Result<()> {
-        for &tid in found {
-            if self.threads.contains_key(&tid) {
-                continue;
-            }
+        let new = found.iter().filter(|tid| !self.threads.contains_key(tid));
+        let mut new: Vec<Tid> = new.copied().collect();
+        new.sort_by_cached_key(|&tid| !timeouts::is_in_fragile_call(tid));
+        for tid in new {
             match tid.seize_alone().and_then(|()| tid.interrupt()) {
                 Ok(()) => _ = self.threads.insert(tid, None),
                 Err(_) if tid.has_ended() => {}
@@ -111,7 +111,9 @@ impl Drop for Frozen {
     fn drop(&mut self) {
         self.collect_stops();
         // One that has not stopped is let go when our thread ends.
-        for tid in self.threads.keys() {
+        let mut threads = self.threads();
+        threads.sort_by_cached_key(|&tid| timeouts::is_in_fragile_call(tid));
+        for tid in threads {
             let _ = tid.detach();
         }
     }

@@ -12,9 +12,24 @@ pub(crate) const INTERRUPTED: u64 = -libc::EINTR as u64;
 /// If such a call has just been woken, has it begin again unless a handler is to run. Gives its
 /// timeout, and its result when that has run out.
 pub(crate) fn restart(registers: &mut Registers) -> Option<(Timeout, c_int)> {
-    let call = classify(registers).filter(|_| registers.rax == INTERRUPTED)?;
+    let call = classify(registers).filter(|_| [INTERRUPTED, RESTART].contains(&registers.rax))?;
     registers.rax = RESTART;
     Some(call)
+}
+
+/// Whether the thread is blocked in such a call, or stopped on its way out of one.
+///
+/// While one thread of a process is traced, the signals that it ignores are sent all the same, and
+/// may wake any other. So these threads are seized first and let go last.
+pub(crate) fn is_in_fragile_call(tid: Tid) -> bool {
+    let call = std::fs::read_to_string(tid.proc_path("syscall")).unwrap_or_default();
+    let number = call
+        .split(' ')
+        .next()
+        .and_then(|number| number.parse().ok());
+    // SAFETY: zeroes are valid for registers.
+    let blank: Registers = unsafe { std::mem::zeroed() };
+    number.is_some_and(|orig_rax| classify(&Registers { orig_rax, ..blank }).is_some())
 }
 
 /// Where a call's timeout is given.

@@ -35,7 +35,10 @@ impl Supervisor<'_> {
             self.tasks
                 .entry(tid)
                 .and_modify(|task| task.is_frozen = false);
-            // It fails only for a thread that has been killed.
+            // These fail only for a thread that has been killed.
+            if let Ok(mut registers) = tid.registers() {
+                self.restart_wait(tid, &mut registers);
+            }
             let _ = self.release(tid, change);
         }
         Ok(())
@@ -61,7 +64,8 @@ impl Supervisor<'_> {
                 _ => self.session.guardian.iter().for_each(|it| it.forget(pid)),
             }
         }
-        let threads: Vec<Tid> = self.tasks.keys().copied().collect();
+        let mut threads: Vec<Tid> = self.tasks.keys().copied().collect();
+        threads.sort_by_cached_key(|&tid| timeouts::is_in_fragile_call(tid));
         for tid in threads.iter().chain(self.unclaimed.keys()) {
             // One that has not stopped is let go when our thread ends.
             let _ = tid.detach();

@@ -10,15 +10,22 @@ use crate::process::{Registers, Tid};
 use std::io;
 use std::time::Instant;
 
-/// A restarted call that has a timeout.
+/// A restarted call. It is watched to its end, so that no later waking goes unseen.
 pub(super) struct Wait {
     /// The call's number, and the instruction and stack pointers that it was made with.
     identity: [u64; 3],
     /// Counted from the first restart, since the call's true start is unknown: late, never early.
-    deadline: Instant,
+    deadline: Option<Instant>,
     /// The call's result for "time is up".
     timed_out: i64,
     stage: Stage,
+}
+
+impl Wait {
+    fn is_overdue(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,11 +48,13 @@ impl Supervisor<'_> {
         let Some(task) = self.tasks.get_mut(&tid) else {
             return;
         };
-        let known = task.wait.take().filter(|wait| wait.stage == Stage::Woken);
-        let deadline = known
-            .map(|wait| wait.deadline)
-            .or_else(|| Instant::now().checked_add(timeout.read(tid, task.pid, registers.rdi)?));
-        task.wait = deadline.map(|deadline| Wait {
+        let known = task
+            .wait
+            .take()
+            .filter(|wait| wait.stage != Stage::Waiting && wait.identity == identity(registers));
+        let first = || Instant::now().checked_add(timeout.read(tid, task.pid, registers.rdi)?);
+        let deadline = known.map_or_else(first, |wait| wait.deadline);
+        task.wait = Some(Wait {
             identity: identity(registers),
             deadline,
             timed_out: timed_out.into(),
@@ -64,7 +73,7 @@ impl Supervisor<'_> {
         let mut registers = tid.registers()?;
         wait.stage = match wait.stage {
             Stage::Restarting if identity(&registers) == wait.identity => Stage::Waiting,
-            Stage::Waiting if registers.rax == INTERRUPTED && Instant::now() >= wait.deadline => {
+            Stage::Waiting if registers.rax == INTERRUPTED && wait.is_overdue() => {
                 registers.rax = wait.timed_out as u64;
                 return tid.set_registers(&registers);
             }
@@ -80,11 +89,10 @@ impl Supervisor<'_> {
     }
 
     pub(super) fn end_overdue_waits(&mut self) {
-        let now = Instant::now();
         for (tid, task) in &mut self.tasks {
             if let Some(wait) = &task.wait
                 && wait.stage == Stage::Waiting
-                && now >= wait.deadline
+                && wait.is_overdue()
             {
                 task.is_interrupted = task.is_interrupted || tid.interrupt().is_ok();
             }
