@@ -8,6 +8,7 @@ mod bench;
 mod calls;
 mod command;
 mod filters;
+mod options;
 mod ripgrep;
 mod rustc;
 mod table;
@@ -58,6 +59,8 @@ enum Scenario {
     Rustc,
     /// report, replay and dump --chrome
     Views,
+    /// What each option of record adds
+    Options,
     /// The browser, on 11 and on 126 million calls
     Tui,
 }
@@ -75,6 +78,7 @@ fn run(options: &Options) -> Result<()> {
             Scenario::Filters => filters::run(&bench),
             Scenario::Attach => attach::run(&bench),
             Scenario::Rustc => rustc::run(&bench),
+            Scenario::Options => options::run(&bench),
             Scenario::Views => views::run(&bench),
             Scenario::Tui => tui::run(&bench),
         })

@@ -74,6 +74,7 @@ impl Tracer {
         let rows = report
             .lines()
             .filter_map(|line| line.trim().split_once("  "));
+        let rows = rows.filter(|(_, name)| !name.starts_with("linux:schedule"));
         let chosen = rows.filter(|(_, name)| function.is_none_or(|function| function == *name));
         Ok(chosen
             .filter_map(|(calls, _)| calls.parse::<u64>().ok())

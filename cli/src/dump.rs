@@ -15,7 +15,7 @@ use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::output_file::OutputFile;
 use crate::show::with_trace;
-use crate::weights::{WeightArgs, say_empty};
+use crate::weights::{WeightArgs, say_empty, warn_of_missing_waits};
 use crate::{progress, terminal};
 
 #[derive(Args)]
@@ -167,6 +167,8 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
         let Some(load) = load else { return Ok(()) };
         if load.is_empty() {
             say_empty(args.weight.weight);
+        } else {
+            warn_of_missing_waits(&view, args.weight.weight);
         }
         warn_of_guesses(&view, export.trees().unwrap_or_default());
         if !is_terminal {

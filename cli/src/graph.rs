@@ -8,7 +8,7 @@ use fntrace_replay::{CallTree, GraphField, GraphLayout, TaskGraph, View};
 use crate::message::Failure;
 use crate::options::Common;
 use crate::show::{warn_of_estimates, with_trace};
-use crate::weights::{WeightArgs, say_empty};
+use crate::weights::{WeightArgs, say_empty, warn_of_missing_waits};
 use crate::{progress, terminal};
 
 /// How many names to offer in place of one that is not found.
@@ -66,6 +66,8 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
         })?;
         if trees.is_empty() {
             say_empty(args.weight.weight);
+        } else {
+            warn_of_missing_waits(&view, args.weight.weight);
         }
         warn_of_guesses(&view, &trees);
         Ok(())

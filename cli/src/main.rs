@@ -44,7 +44,7 @@ fn run() -> Result<u8, Failure> {
         Ok(cli) => cli,
         Err(error) => return message::usage(&error),
     };
-    if matches!(command, Command::Tui) {
+    if matches!(command, Command::Tui(_)) {
         tui::check()?;
     }
     let status = match lines.recording.map(RecordFirst::try_parse_from) {
@@ -58,7 +58,7 @@ fn run() -> Result<u8, Failure> {
         Command::Replay(args) => show::replay(&common, &args)?,
         Command::Report(args) => report::command(&common, &args)?,
         Command::Graph(args) => graph::command(&common, &args)?,
-        Command::Tui => tui::command(&common)?,
+        Command::Tui(args) => tui::command(&common, &args)?,
         Command::Info(args) => show::info(&common, &args)?,
         Command::Dump(args) => dump::command(&common, &args)?,
     }

@@ -12,6 +12,7 @@ use crate::graph::GraphArgs;
 use crate::live::LiveArgs;
 use crate::record::RecordArgs;
 use crate::report::ReportArgs;
+use crate::weights::WeightArgs;
 
 /// Trace every function call of a Rust, C or C++ program, with no rebuild.
 #[derive(Parser)]
@@ -56,7 +57,7 @@ pub(crate) enum Command {
     /// Print who calls whom, with the calls of each path merged
     Graph(GraphArgs),
     /// Browse a trace on the terminal: call tree, report, calls, flame graph and timeline
-    Tui,
+    Tui(WeightArgs),
     /// Print how a trace was recorded, and how much of the program it covers
     Info(InfoArgs),
     /// Export a trace for another viewer
@@ -91,9 +92,15 @@ pub(crate) struct Common {
     /// Don't show arguments and results
     #[arg(long, global = true)]
     pub(crate) no_args: bool,
-    /// Don't show events, such as what a read= trigger found
+    /// Don't show events, such as what a read= trigger found; implies --no-sched
     #[arg(long, global = true)]
     pub(crate) no_event: bool,
+    /// Don't record or show waits, the times that a thread was off the processor
+    #[arg(long, global = true)]
+    pub(crate) no_sched: bool,
+    /// Don't record or show the waits of a thread that was pre-empted
+    #[arg(long, global = true)]
+    pub(crate) no_sched_preempt: bool,
     /// Record the PROGRAM that follows the options first, and keep the trace
     #[arg(long, global = true)]
     pub(crate) record: bool,

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use fntrace_replay::{DiffPolicy, Format, Report, ReportField, Side, SortKey, TaskField, View};
+use fntrace_replay::{
+    DiffPolicy, Format, Measure, Report, ReportField, Side, SortKey, TaskField, View,
+};
 
 use crate::message::Failure;
 use crate::options::Common;
@@ -33,6 +35,13 @@ pub(crate) struct ReportArgs {
     /// Show a row for each thread. Its columns and keys are total, self, tid and func
     #[arg(long, conflicts_with_all = ["avg_total", "avg_self", "diff"])]
     task: bool,
+    /// Split each function's time into running, pre-empted and blocked. Its keys are total,
+    /// running, preempted, blocked and waits
+    #[arg(long, conflicts_with_all = ["output_fields", "avg_total", "avg_self", "task", "diff", "weight"])]
+    waits: bool,
+    /// Show each stack that blocked with the stack that woke it, from `record --wakers`
+    #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits"])]
+    by_waker: bool,
     /// Show how each function changed from this trace to the one in DIR
     #[arg(long, value_name = "DIR")]
     diff: Option<PathBuf>,
@@ -104,8 +113,15 @@ impl Table {
 }
 
 pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
-    if let Some(measure) = args.weight.weight {
+    if let Some(measure) = args
+        .weight
+        .weight
+        .or(args.by_waker.then_some(Measure::WAKERS))
+    {
         return weights::report(common, measure, args.format.into());
+    }
+    if args.waits {
+        return weights::waits(common, args.sort.as_deref(), args.format.into());
     }
     if args.task {
         return tasks(common, args);

@@ -123,6 +123,8 @@ pub(crate) fn view_options(common: &Common) -> Options {
         color: terminal::wants_color(common.color),
         no_values: common.no_args,
         no_events: common.no_event,
+        no_waits: common.no_sched,
+        no_preemptions: common.no_sched_preempt,
         srcline: common.srcline,
         weight: None,
     }

@@ -4,16 +4,17 @@ use fntrace_replay::{View, unmatched};
 
 use crate::message::Failure;
 use crate::options::Common;
-use crate::show::{view_options, with_trace_in};
+use crate::show::with_trace_in;
+use crate::weights::WeightArgs;
 
 /// Comes before `--record`: a missing terminal should not cost a whole run.
 pub(crate) fn check() -> Result<(), Failure> {
     fntrace_tui::check_terminal().map_err(|error| Failure::new(error, 1))
 }
 
-pub(crate) fn command(common: &Common) -> Result<(), Failure> {
+pub(crate) fn command(common: &Common, args: &WeightArgs) -> Result<(), Failure> {
     with_trace_in(common, &common.data, |trace| {
-        let options = view_options(common);
+        let options = args.view_options(common);
         let notes = unmatched(trace, &options);
         let view = View::new(trace, options);
         fntrace_tui::browse(trace, view, &notes).map_err(|error| Failure::new(error, 1))

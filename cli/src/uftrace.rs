@@ -44,8 +44,6 @@ const OPTIONS: &[Absent] = &[
     ignored(&["--libmcount-single"], false),
     ignored(&["--max-stack"], true),
     ignored(&["--no-pltbind"], false),
-    ignored(&["--no-sched"], false),
-    ignored(&["--no-sched-preempt"], false),
     ignored(&["--num-thread"], true),
     ignored(&["--port"], true),
     ignored(&["--rt-prio"], true),

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use fntrace_replay::{ByStack, Format, Measure, Options, View};
+use fntrace_replay::{ByStack, Format, Measure, Options, Unit, View, WaitReport};
 
 use crate::graph::NO_CALLS;
 use crate::message::{Failure, say};
@@ -46,6 +46,27 @@ pub(crate) fn say_empty(measure: Option<&Measure>) {
     }
 }
 
+/// Times that are weighed are wrong where waits are missing.
+pub(crate) fn warn_of_missing_waits(view: &View, measure: Option<&Measure>) {
+    let is_time = measure.is_some_and(|it| it.unit == Unit::Nanos);
+    view.missing_waits()
+        .filter(|_| is_time)
+        .into_iter()
+        .for_each(say);
+}
+
+/// Prints each function's time, split by what its thread was doing.
+pub(crate) fn waits(common: &Common, keys: Option<&str>, format: Format) -> Result<(), Failure> {
+    let keys = WaitReport::parse_keys(keys.unwrap_or("blocked,total")).map_err(Failure::usage)?;
+    with_trace(common, |trace| {
+        let view = View::new(trace, view_options(common));
+        let report = progress::reading(&view, "reading", || WaitReport::new(&view, &keys));
+        terminal::print(!common.no_pager, |out| report.write(format, out))?;
+        view.missing_waits().into_iter().for_each(say);
+        Ok(())
+    })
+}
+
 /// Prints each stack with its weight.
 pub(crate) fn report(
     common: &Common,
@@ -58,6 +79,8 @@ pub(crate) fn report(
         terminal::print(!common.no_pager, |out| stacks.write(format, out))?;
         if stacks.is_empty() {
             say_empty(Some(measure));
+        } else {
+            warn_of_missing_waits(&view, Some(measure));
         }
         Ok(())
     })

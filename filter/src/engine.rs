@@ -160,6 +160,31 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         }
     }
 
+    /// Opens a frame that, like a [`mark`](Self::mark), goes to the nearest shown frame around it. If
+    /// this gives true, [`close_wait`](Self::close_wait) must be the next event.
+    pub fn open_wait(&mut self, site: SiteId, time: T, arguments: &[u8]) -> bool {
+        let is_shown = (self.is_plain || self.levels.iter().any(|it| it.is_visible))
+            && !self.is_finished(time)
+            && (!self.has_switches || self.policy.switches().is_on(time.count(), &mut self.switch));
+        if is_shown {
+            let reopened = None;
+            self.hold.open_wait(
+                Opening {
+                    site,
+                    time,
+                    reopened,
+                },
+                arguments,
+            );
+        }
+        is_shown
+    }
+
+    /// Closes what [`open_wait`](Self::open_wait) opened.
+    pub fn close_wait(&mut self, ending: Ending, time: T) {
+        self.hold.close_wait(ending, time);
+    }
+
     #[inline(always)]
     fn lasted(&self, level: &Level, now: T) -> f64 {
         let ticks = (now.count().saturating_sub(self.stalled)).saturating_sub(level.start);

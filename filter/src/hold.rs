@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use fntrace_format::{PointKind, Reopened, Sink, SiteId, Stall, Time};
+use fntrace_format::{Ending, PointKind, Reopened, Sink, SiteId, Stall, Time};
 
 /// How a frame opens.
 #[derive(Clone, Copy)]
@@ -35,6 +35,9 @@ enum Mark<T> {
     Stall(T, T, Stall),
     Gap(T),
     Point(PointKind, T, Box<[u8]>),
+    /// The two ends of a wait, which outlives its frame.
+    Waits(Opening<T>, Box<[u8]>),
+    Waited(Ending, T),
     /// A point that outlives its frame.
     Lasting(PointKind, T, Box<[u8]>),
 }
@@ -146,6 +149,16 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
         (self.marks).push_back(Mark::Lasting(kind, time, payload.into()));
     }
 
+    pub(crate) fn open_wait(&mut self, opening: Opening<T>, arguments: &[u8]) {
+        self.marks.push_back(Mark::Waits(opening, arguments.into()));
+        self.pass_marks();
+    }
+
+    pub(crate) fn close_wait(&mut self, ending: Ending, time: T) {
+        self.marks.push_back(Mark::Waited(ending, time));
+        self.pass_marks();
+    }
+
     /// Passes on the marks that no held frame precedes.
     fn pass_marks(&mut self) {
         let limit = self.frames.front().map_or(usize::MAX, |it| it.marks_before);
@@ -156,6 +169,8 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
                 Some(Mark::Point(kind, time, payload) | Mark::Lasting(kind, time, payload)) => {
                     self.sink.point(kind, time, &payload);
                 }
+                Some(Mark::Waits(opening, arguments)) => opening.send(&arguments, &mut self.sink),
+                Some(Mark::Waited(ending, time)) => self.sink.exit(ending, time),
                 None => return,
             }
             self.marks_passed += 1;

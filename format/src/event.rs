@@ -42,6 +42,8 @@ pub enum Stall {
     RingFull = 1,
     /// A module was being patched.
     Patching = 2,
+    /// It was in a ptrace stop, as at a clone or a signal.
+    Stopped = 3,
 }
 
 impl Ending {
@@ -74,6 +76,7 @@ impl Stall {
         match code {
             1 => Self::RingFull,
             2 => Self::Patching,
+            3 => Self::Stopped,
             _ => Self::Other,
         }
     }

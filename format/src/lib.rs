@@ -29,6 +29,7 @@ mod source;
 mod stream;
 mod units;
 mod varint;
+mod waits;
 mod window;
 mod writer;
 
@@ -46,5 +47,6 @@ pub use record::{
 pub use source::{Source, Sources};
 pub use stream::TaskEvents;
 pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
+pub use waits::KernelPlace;
 pub use window::Snapshot;
 pub use writer::{Keep, TraceWriter};

@@ -31,6 +31,8 @@ pub struct Metadata {
     pub tasks: BTreeMap<TaskId, TaskInfo>,
     /// When each thread replaced its program, and the new one's path, in order of time.
     pub execs: BTreeMap<TaskId, Vec<(Nanos, String)>>,
+    /// The kernel's stacks at waits and wake-ups, innermost first.
+    pub kernel_stacks: BTreeMap<u32, Vec<String>>,
     /// What the user was told while recording.
     pub notices: Vec<String>,
     /// Set if only the latest events were kept: how many chunks were deleted from the files.
@@ -72,6 +74,7 @@ impl Metadata {
             Record::Site(site) => drop(self.sites.insert(site.id, site)),
             Record::Sources(sources) => sources.apply(&mut self.functions, &mut self.sites),
             Record::Dropped { chunks } => self.dropped = Some(chunks),
+            Record::KernelStack { id, frames } => drop(self.kernel_stacks.insert(id, frames)),
             Record::Notice(notice) => self.notices.push(notice),
             Record::Task(task) => {
                 self.tasks.insert(

@@ -57,6 +57,13 @@ pub enum Record {
         /// How, if that is known.
         status: Option<Status>,
     },
+    /// A stack of the kernel's, before the first event that needs it.
+    KernelStack {
+        /// Its id.
+        id: u32,
+        /// The names of its functions, innermost first.
+        frames: Vec<String>,
+    },
     /// Something the user was told while recording.
     Notice(String),
     /// The oldest chunks were dropped on purpose, so a task may begin with any of its own.

@@ -212,6 +212,7 @@ pub fn stall_text(why: Stall) -> &'static str {
     match why {
         Stall::RingFull => "stalled by fntrace: ring full",
         Stall::Patching => "stalled by fntrace: patching",
+        Stall::Stopped => "stalled by fntrace: ptrace stop",
         Stall::Other => "stalled by fntrace",
     }
 }

@@ -10,6 +10,7 @@ use crate::points::point_text;
 use crate::step::{Step, StepKind};
 use crate::timeline;
 use crate::view::View;
+use crate::waits::edge_text;
 
 pub(crate) fn write(view: &View, out: &mut Output) -> io::Result<()> {
     out.end_line()?;
@@ -19,6 +20,12 @@ pub(crate) fn write(view: &View, out: &mut Output) -> io::Result<()> {
         for step in steps.iter().filter(|step| step.repeats > 0) {
             let point;
             let (arrow, label, text, duration, mark) = match step.kind {
+                StepKind::Open { site, .. } if let Some(wait) = view.wait(site) => {
+                    ("!!!", "ev", edge_text(wait, false), None, None)
+                }
+                StepKind::Close { site, duration, .. } if let Some(wait) = view.wait(site) => {
+                    ("!!!", "ev", edge_text(wait, true), Some(duration), None)
+                }
                 StepKind::Open { site, reopened } => (
                     "==>",
                     "ip",

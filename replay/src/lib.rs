@@ -51,7 +51,7 @@ pub use lists::{symbol_list, task_list};
 pub use open_stacks::open_stack;
 pub use points::point_text;
 pub use range::{RangeSpec, TimeRange};
-pub use report::{DiffPolicy, Format, Report, Side, diff, task_report};
+pub use report::{DiffPolicy, Format, Report, Side, WaitReport, diff, task_report};
 pub use selection::unmatched;
 pub use tree::{Layout, replay};
 pub use view::{Options, View};

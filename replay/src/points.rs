@@ -4,6 +4,9 @@ use fntrace_format::{Counters, PointKind, Reading};
 
 /// Such as `read:page-fault (major=0 minor=212)`. `None` for a kind that is not known.
 pub fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
+    if let Some(text) = crate::waits::point_text(kind, payload) {
+        return Some(text);
+    }
     let reading = Reading::from_point(kind, payload)?;
     let (source, labels, unit): (_, &[_], _) = match reading.counters {
         Counters::Memory => ("proc/statm", &["vmsize", "vmrss", "shared"], "KB"),

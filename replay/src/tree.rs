@@ -15,6 +15,7 @@ use crate::output::Output;
 use crate::points::point_text;
 use crate::step::{Step, StepKind};
 use crate::view::View;
+use crate::waits::edge_text;
 use crate::{flat, open_stacks, timeline};
 
 /// From this depth on a line gives its depth as a number. Indenting would make the output of a deep
@@ -160,9 +161,11 @@ impl Tree<'_, '_> {
                     self.begin(time, Some(site), Some(duration), step.depth);
                     let result = (!payload.is_empty()).then(|| self.result(site, payload));
                     let (result, ending) = (result.flatten(), ending_mark(ending));
-                    match opened {
-                        Some(opened) => self.write_leaf(opened, result, ending),
-                        None => self.write_closing(site, result, ending),
+                    match (self.view.wait(site), opened) {
+                        (None, Some(opened)) => self.write_leaf(opened, result, ending),
+                        (None, None) => self.write_closing(site, result, ending),
+                        (Some(wait), None) => self.write_wait(edge_text(wait, true), 1, ending),
+                        (Some(wait), Some(it)) => self.write_wait(wait.name(), it.repeats, ending),
                     }
                     self.out.end_line()?;
                 }
@@ -218,10 +221,27 @@ impl Tree<'_, '_> {
             return Ok(());
         };
         self.begin(opened.time, Some(opened.site), None, opened.depth);
-        self.write_call(opened.site);
-        self.out.text(" {");
-        self.write_notes(opened, None);
+        if let Some(wait) = self.view.wait(opened.site) {
+            self.write_wait(edge_text(wait, false), opened.repeats, None);
+        } else {
+            self.write_call(opened.site);
+            self.out.text(" {");
+            self.write_notes(opened, None);
+        }
         self.out.end_line()
+    }
+
+    #[inline(never)]
+    fn write_wait(&mut self, text: &str, repeats: u32, ending: Option<&str>) {
+        self.out.comment("", |out| {
+            out.text(text);
+            if repeats > 1 {
+                out.text(&format!(", {repeats} times"));
+            }
+            if let Some(ending) = ending {
+                out.text(&format!(", {ending}"));
+            }
+        });
     }
 
     #[inline(always)]

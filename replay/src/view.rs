@@ -1,7 +1,7 @@
 //! A trace together with the choices that every view of it shares.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use fntrace_filter::{Policy, Rules};
 use fntrace_format::{
@@ -35,6 +35,10 @@ pub struct Options {
     pub no_values: bool,
     /// Whether to leave out points, such as what `read=` found.
     pub no_events: bool,
+    /// Whether to leave out waits. `no_events` does too.
+    pub no_waits: bool,
+    /// Whether to leave out the waits of pre-empted threads.
+    pub no_preemptions: bool,
     /// Whether text says where functions are defined.
     pub srcline: bool,
     /// What call trees hold in place of time.
@@ -51,7 +55,9 @@ pub struct View<'a> {
     /// The time of the trace's first event.
     pub(crate) origin: Nanos,
     pub(crate) bytes_read: AtomicU64,
-    waits: Vec<(SiteId, Wait)>,
+    pub(crate) waits: Vec<(SiteId, Wait)>,
+    /// Set once a weighing has met a place where context switches were lost.
+    pub(crate) has_lost_waits: AtomicBool,
     complete: bool,
 }
 
@@ -62,12 +68,16 @@ impl<'a> View<'a> {
         let mut view = Self {
             trace,
             names: Names::new(trace.metadata(), options.demangle),
-            policy: Arc::new(selection::policy(trace.metadata(), options.rules.clone())),
+            policy: Arc::new(selection::policy(
+                trace.metadata(),
+                crate::waits::rules(trace.metadata(), &options),
+            )),
             options,
             range: TimeRange::ALL,
             origin: TimeRange::of_events(trace).map_or(Nanos(0), |all| all.start),
             bytes_read: AtomicU64::new(0),
             waits: crate::waits::sites(trace.metadata()),
+            has_lost_waits: AtomicBool::new(false),
             complete: trace.is_complete(),
         };
         let rules = &view.options.rules.functions;
@@ -159,6 +169,29 @@ impl<'a> View<'a> {
     #[inline]
     pub fn wait(&self, site: SiteId) -> Option<Wait> {
         self.waits.iter().find(|it| it.0 == site).map(|it| it.1)
+    }
+
+    pub(crate) fn has_recorded(&self, wait: Wait) -> bool {
+        self.waits.iter().any(|it| it.1 == wait)
+    }
+
+    /// Once waits have been weighed: why some count as running time, if they do.
+    pub fn missing_waits(&self) -> Option<&'static str> {
+        if !self.has_recorded(Wait::Blocked) {
+            Some(
+                "the trace has no waits\n  record without --no-sched, where perf events are allowed",
+            )
+        } else if self.has_lost_waits.load(Ordering::Relaxed) {
+            Some(
+                "some context switches were lost, and those waits count as running; replay marks the gaps",
+            )
+        } else if !self.has_recorded(Wait::Preempted) {
+            Some(
+                "the trace was recorded with --no-sched-preempt, so pre-empted time counts as running",
+            )
+        } else {
+            None
+        }
     }
 
     fn events(&self, task: TaskId, range: TimeRange) -> TaskEvents<'a> {

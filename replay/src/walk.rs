@@ -41,7 +41,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             events,
             filter: Filter::new(clip, Arc::clone(&view.policy)),
             is_plain: range == TimeRange::ALL
-                && view.options.rules.is_empty()
+                && view.policy.rules().is_empty()
                 && !view.options.no_events,
             is_finished: false,
             weighing: None,

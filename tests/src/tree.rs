@@ -42,7 +42,9 @@ impl Frame {
 pub struct Tree {
     /// The frames, in the order in which they open.
     pub frames: Vec<Frame>,
-    /// The lines that hold only a comment.
+    /// The waits, and the stops that show with them. Each is named by its comment.
+    pub waits: Vec<Frame>,
+    /// The other lines that hold only a comment.
     pub notes: Vec<String>,
     /// What follows the last call.
     pub trailer: String,
@@ -100,6 +102,14 @@ impl Tree {
     ) -> Result<(), String> {
         let text = body.trim_start();
         let depth = (body.len() - text.len()) / 2;
+        let remark = text
+            .strip_prefix("/* ")
+            .and_then(|it| it.strip_suffix(" */"));
+        if let Some(name) =
+            remark.filter(|it| it.starts_with("linux:sched") || it.ends_with("ptrace stop"))
+        {
+            return self.read_wait(stack, (tid, depth), duration, name);
+        }
         if text.starts_with("/*") {
             self.notes.push(text.to_owned());
             return Ok(());
@@ -139,6 +149,39 @@ impl Tree {
         } else {
             Ok(())
         }
+    }
+
+    fn read_wait(
+        &mut self,
+        stack: &[usize],
+        (tid, depth): (u32, usize),
+        duration: &str,
+        name: &str,
+    ) -> Result<(), String> {
+        if depth != stack.len() {
+            return Err(format!(
+                "is a wait {depth} deep under {} open frames",
+                stack.len()
+            ));
+        }
+        let (parent, time) = (
+            stack.last().copied(),
+            (!duration.is_empty()).then(|| nanoseconds(duration)),
+        );
+        // A stop is no part of its frame's time.
+        if let Some((parent, time)) = parent.zip(time).filter(|_| name.starts_with("linux:")) {
+            self.frames[parent].children_nanoseconds += time - 1.0;
+        }
+        self.waits.push(Frame {
+            name: name.to_owned(),
+            tid,
+            depth,
+            nanoseconds: time,
+            comments: String::new(),
+            parent,
+            children_nanoseconds: 0.0,
+        });
+        Ok(())
     }
 
     fn close(

@@ -11,8 +11,15 @@ use crate::{Scratch, Tree};
 pub struct Counts(pub BTreeMap<String, u64>);
 
 impl Counts {
-    /// Parses the output of `report -f call`.
+    /// Parses the output of `report -f call`. Waits are no calls.
     pub fn parse(report: &str) -> Self {
+        let mut counts = Self::with_waits(report);
+        counts.0.retain(|name, _| !is_wait(name));
+        counts
+    }
+
+    /// Like [`parse`](Self::parse), with the rows of waits.
+    pub fn with_waits(report: &str) -> Self {
         let mut counts = Self::default();
         for (count, name) in report
             .lines()
@@ -41,6 +48,11 @@ impl Counts {
     }
 }
 
+/// Whether a row or a frame of this name is a wait. Any run may have some, anywhere.
+fn is_wait(name: &str) -> bool {
+    ["linux:schedule", "linux:schedule (pre-empted)"].contains(&name)
+}
+
 /// Parses a time such as `12.345 us`.
 #[track_caller]
 pub fn nanoseconds(time: &str) -> f64 {
@@ -62,6 +74,12 @@ impl Scratch {
     #[track_caller]
     pub fn counts(&self, options: &str) -> Counts {
         Counts::parse(&self.fntrace("report -f call").words(options).stdout())
+    }
+
+    /// What `report` counts, with the rows of waits.
+    #[track_caller]
+    pub fn counts_with_waits(&self, options: &str) -> Counts {
+        Counts::with_waits(&self.fntrace("report -f call").words(options).stdout())
     }
 
     /// What `replay` shows, with these options.

@@ -71,7 +71,7 @@ fn a_corrupt_chunk_is_skipped_and_shown_as_a_gap() {
 fn check_damage(seed: u64, damage: impl Fn(&mut fastrand::Rng, &mut Vec<u8>)) {
     let scratch = Sample::named("modules/portable.c").build();
     scratch.fntrace("record ./portable").stdout();
-    let whole = scratch.counts("");
+    let whole = scratch.counts_with_waits("");
     let mut random = fastrand::Rng::with_seed(seed);
     for file in scratch.trace_files() {
         let original = fs::read(&file).unwrap();
@@ -81,7 +81,7 @@ fn check_damage(seed: u64, damage: impl Fn(&mut fastrand::Rng, &mut Vec<u8>)) {
             fs::write(&file, bytes).unwrap();
             let [report, replay, ..] = ["report -f call", "replay", "info", "dump --chrome"]
                 .map(|view| read(&scratch, view));
-            let counts = Counts::parse(&report.stdout);
+            let counts = Counts::with_waits(&report.stdout);
             assert!(
                 counts == whole || !report.stderr.is_empty(),
                 "calls are lost in silence: {report}"

@@ -174,7 +174,7 @@ fn a_condition_tests_an_argument_that_need_not_be_shown() {
         );
     }
     let shown = scratch
-        .fntrace("replay -f none -F descend -H descend@if:arg1==1")
+        .fntrace("replay --no-sched -f none -F descend -H descend@if:arg1==1")
         .stdout();
     assert_eq!(shown, "descend(2) {\n  descend(0);\n} /* descend */\n");
 }

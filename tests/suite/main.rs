@@ -28,3 +28,4 @@ mod tui;
 mod uftrace;
 mod unwinding;
 mod views;
+mod waits;

@@ -48,7 +48,7 @@ fn times_are_true() {
 
 #[test]
 fn report_adds_up() {
-    let rows = table(&recorded_tree(), "");
+    let rows = table(&recorded_tree(), "--no-sched");
     assert_eq!(rows[0], ["Total time", "Self time", "Calls", "Function"]);
     let times = |name: &str| {
         let row = rows.iter().find(|row| row[3] == name).unwrap();
@@ -75,19 +75,22 @@ fn report_adds_up() {
 fn report_counts_recursive_time_once() {
     let scratch = Sample::named("fib.c").build();
     scratch.fntrace("record ./fib 20").stdout();
-    let rows = table(&scratch, "-f total");
+    let rows = table(&scratch, "-f total --no-sched");
     assert_eq!([&rows[1][1], &rows[2][1]], ["main", "fib"], "{rows:?}");
 }
 
 #[test]
 fn report_has_the_chosen_fields_and_order() {
     let scratch = recorded_tree();
-    let by_calls = table(&scratch, "-f call -s call");
+    let by_calls = table(&scratch, "-f call -s call --no-sched");
     assert_eq!(
         by_calls[..3],
         [["Calls", "Function"], ["6", "quick"], ["3", "parse_line"]]
     );
-    let by_self = table(&scratch, "-f self,total-avg,total-min,total-max -s self");
+    let by_self = table(
+        &scratch,
+        "-f self,total-avg,total-min,total-max -s self --no-sched",
+    );
     assert_eq!(
         by_self[0],
         [
@@ -196,11 +199,12 @@ fn check_chrome_dump(path: &str) {
         "slices are left open: {threads:?}"
     );
     let mut shown = Counts::default();
-    scratch
-        .replay("")
-        .frames
-        .iter()
-        .for_each(|frame| shown.add(&frame.name, 1));
+    let tree = scratch.replay("");
+    // A wait on two lines counts at the first.
+    let waits = tree.waits.iter().filter(|it| it.name != "linux:sched-in");
+    for frame in tree.frames.iter().chain(waits) {
+        shown.add(&frame.name.replace("sched-out", "schedule"), 1);
+    }
     assert!(shown.total() > 0);
     assert_eq!(begun, shown);
 }
@@ -248,7 +252,9 @@ fn layout_is_that_of_uftrace() {
     let scratch = Sample::named("workloads/tree.c")
         .built_by("gcc -pg")
         .build();
-    scratch.fntrace("record --no-libcall ./tree").stdout();
+    scratch
+        .fntrace("record --no-libcall --no-event ./tree")
+        .stdout();
     scratch
         .command("uftrace")
         .words("record --no-libcall --no-event ./tree")

@@ -110,6 +110,22 @@ impl Timebase {
         Nanos(from.1.0 + scale(ticks.0 - from.0.0, to.1.0 - from.1.0, to.0.0 - from.0.0))
     }
 
+    /// Converts times up to about now to ticks, without adding to the samples.
+    pub(crate) fn converter(&self) -> impl Fn(Nanos) -> Ticks {
+        let now = read_both(self.clock);
+        move |nanos| {
+            let after = self.samples.partition_point(|sample| sample.1 <= nanos);
+            let from = self.samples[after.saturating_sub(1)];
+            let to = self.samples.get(after.max(1)).unwrap_or(&now);
+            let (ticks, length) = (to.0.0.saturating_sub(from.0.0), to.1.0 - from.1.0);
+            Ticks(
+                from.0
+                    .0
+                    .saturating_add(scale(nanos.0.saturating_sub(from.1.0), ticks, length)),
+            )
+        }
+    }
+
     /// A duration in ticks, at the rate seen so far.
     pub(crate) fn ticks_in(&mut self, duration: Nanos) -> u64 {
         if duration.0 == 0 {

@@ -9,6 +9,7 @@ use crate::launch::{self, shown};
 use crate::lines::Lines;
 use crate::own_signals::OwnSignals;
 use crate::process::Tid;
+use crate::sched::{Sched, Scheduler};
 use crate::selection::Selection;
 use crate::session::Session;
 use crate::supervisor::{Ended, Job, Snapshots, Supervisor};
@@ -53,6 +54,8 @@ pub struct Recording {
     pub clock: Clock,
     /// Which of their calls to keep.
     pub filters: Rules,
+    /// What to record of the scheduler.
+    pub sched: Sched,
     /// Where debug files are.
     pub search: Arc<Search>,
     /// Which source lines go into the trace.
@@ -160,6 +163,8 @@ impl Recording {
         let path = link.read_link().map_err(|error| refused(error.into()))?;
         let mut session = self.begin(&path, Timebase::new(self.clock), say)?;
         session.guardian = guardian;
+        // The process should not stand still for this.
+        session.scheduler.get_ready();
         let frozen = attach::prepare(pid, &mut session).map_err(refused)?;
         let mut supervisor = Supervisor::new(
             session,
@@ -209,6 +214,7 @@ impl Recording {
             let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
         }
         let mut writer = TraceWriter::create(&self.directory, self.keep)?;
+        let scheduler = Scheduler::start(self.sched).map_err(Error::Resources)?;
         writer.describe(&Record::Session(format::Session {
             version: env!("CARGO_PKG_VERSION").into(),
             command_line: std::env::args_os().map(shown).collect(),
@@ -233,6 +239,7 @@ impl Recording {
             Catalog::new(&self.selection, &self.filters, Arc::clone(&self.search)),
             ring_size,
             self.clock,
+            scheduler,
             say,
         ))
     }

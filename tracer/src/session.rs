@@ -5,6 +5,8 @@ use crate::catalog::{Catalog, Module};
 use crate::clock::Clock;
 use crate::drain::{Drain, SpaceId};
 use crate::prepare::Role;
+use crate::process::Tid;
+use crate::sched::{Scheduler, Waits};
 use fntrace_format::Record;
 use fntrace_symbols::ElfError;
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ pub(crate) struct Session<'a> {
     pub(crate) catalog: Catalog<'a>,
     pub(crate) ring_size: u64,
     pub(crate) clock: Clock,
+    pub(crate) scheduler: Scheduler,
     /// For the user, once the program has given the terminal back.
     pub(crate) notices: Vec<String>,
     /// Tells the user something at once.
@@ -30,6 +33,7 @@ impl<'a> Session<'a> {
         catalog: Catalog<'a>,
         ring_size: u64,
         clock: Clock,
+        scheduler: Scheduler,
         say: &'a dyn Fn(String),
     ) -> Self {
         Self {
@@ -39,6 +43,7 @@ impl<'a> Session<'a> {
             catalog,
             ring_size,
             clock,
+            scheduler,
             notices: Vec::new(),
             spaces: 0,
         }
@@ -64,6 +69,15 @@ impl<'a> Session<'a> {
             .catalog
             .module(&file, &path, Role::Executable, None, &self.drain);
         Ok((path, module))
+    }
+
+    /// Begins to watch the context switches of a stopped thread.
+    pub(crate) fn watch(&mut self, tid: Tid) -> Waits {
+        let mut complaints = Vec::new();
+        let site_of = |wait| self.drain.recorder().wait_site(wait);
+        let waits = self.scheduler.watch(tid, site_of, |it| complaints.push(it));
+        complaints.into_iter().for_each(|it| self.notice(it));
+        waits.unwrap_or_default()
     }
 
     pub(crate) fn new_space(&mut self) -> SpaceId {

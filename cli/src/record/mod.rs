@@ -1,6 +1,7 @@
 //! The `record` command: its options, and what it tells the user afterwards.
 
 mod rules;
+mod sched;
 mod signals;
 mod values;
 
@@ -26,6 +27,8 @@ pub(crate) struct RecordArgs {
     rules: Rules,
     #[command(flatten)]
     values: values::ValueArgs,
+    #[command(flatten)]
+    sched: sched::SchedArgs,
     /// Record the library calls of libraries too; implies --force
     #[arg(short = 'l', long)]
     nest_libcall: bool,
@@ -176,6 +179,7 @@ pub(crate) fn run_while(
             signals: args.signal,
             ..filters.clone()
         },
+        sched: args.sched.parse(common)?,
         search: common.debug_files.search(),
         lines: match (common.srcline || filters.needs_sources(), args.no_srcline) {
             (true, _) => Lines::All,

@@ -3,6 +3,7 @@
 use fntrace_format::{Nanos, SiteId};
 use serde_json::Value;
 
+use super::flows::FlowEnd;
 use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, result_text, source_text};
 use crate::calls::{Call, Frame, ending_mark, reopened_mark};
 use crate::escape::escape;
@@ -152,6 +153,8 @@ fn own_name(text: &str) -> String {
 }
 
 impl Timeline for Chrome<'_> {
+    const HAS_FLOWS: bool = true;
+
     fn buffer(&mut self) -> &mut Vec<u8> {
         &mut self.events.buffer
     }
@@ -200,6 +203,16 @@ impl Timeline for Chrome<'_> {
             false => string(text),
         };
         self.events.add(time, b'i', &name, []);
+    }
+
+    fn flow(&mut self, end: &FlowEnd) {
+        let (name, way) = (string(end.name), if end.is_head { "in" } else { "out" });
+        let name = format!(
+            r#"{name},"dur":0,"bind_id":"{:#x}","flow_{way}":true"#,
+            end.id
+        );
+        self.events
+            .add(end.time, b'X', &name, [&member("delay", &end.delay)]);
     }
 
     fn end(&mut self) {

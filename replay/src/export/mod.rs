@@ -6,6 +6,7 @@
 mod chrome;
 mod dot;
 mod fit;
+mod flows;
 mod folded;
 mod mermaid;
 mod perfetto;

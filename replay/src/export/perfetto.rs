@@ -4,6 +4,7 @@
 
 use fntrace_format::{Nanos, SiteId};
 
+use super::flows::FlowEnd;
 use super::protobuf::Fields;
 use super::timeline::{
     BySite, OWN_CATEGORY, Timeline, Track, argument_texts, result_text, source_text,
@@ -42,6 +43,8 @@ mod event {
     pub(super) const CATEGORY: u32 = 22;
     pub(super) const NAME: u32 = 23;
     pub(super) const SOURCE_ID: u32 = 34;
+    pub(super) const FLOW: u32 = 47;
+    pub(super) const TERMINATED_FLOW: u32 = 48;
     pub(super) const BEGIN: u64 = 1;
     pub(super) const END: u64 = 2;
     pub(super) const INSTANT: u64 = 3;
@@ -181,6 +184,8 @@ fn annotate_arguments(view: &View, site: SiteId, bytes: &[u8], out: &mut Vec<u8>
 }
 
 impl Timeline for Perfetto<'_> {
+    const HAS_FLOWS: bool = true;
+
     fn buffer(&mut self) -> &mut Vec<u8> {
         &mut self.buffer
     }
@@ -254,6 +259,26 @@ impl Timeline for Perfetto<'_> {
             out.text(event::CATEGORY, OWN_CATEGORY);
         });
         write_event(&mut self.buffer, (self.track, to), event::END, |_| {});
+    }
+
+    fn flow(&mut self, end: &FlowEnd) {
+        write_event(
+            &mut self.buffer,
+            (self.track, end.time),
+            event::INSTANT,
+            |out| {
+                out.text(event::NAME, end.name);
+                out.fixed(
+                    if end.is_head {
+                        event::TERMINATED_FLOW
+                    } else {
+                        event::FLOW
+                    },
+                    end.id,
+                );
+                annotate(out, event::ANNOTATION, "delay", &end.delay);
+            },
+        );
     }
 
     fn instant(&mut self, time: Nanos, text: &str, is_own: bool) {

@@ -1,11 +1,13 @@
 //! As much of protobuf's wire format as it takes to write numbers, strings and messages.
 
 const NUMBER: u64 = 0;
+const FIXED: u64 = 1;
 const BYTES: u64 = 2;
 
 /// A buffer that takes the fields of a message.
 pub(super) trait Fields {
     fn number(&mut self, field: u32, value: u64);
+    fn fixed(&mut self, field: u32, value: u64);
     fn text(&mut self, field: u32, text: &str);
     /// `fill` writes the fields of the inner message.
     fn message(&mut self, field: u32, fill: impl FnOnce(&mut Self));
@@ -16,6 +18,11 @@ impl Fields for Vec<u8> {
     fn number(&mut self, field: u32, value: u64) {
         put_varint(self, u64::from(field) << 3 | NUMBER);
         put_varint(self, value);
+    }
+
+    fn fixed(&mut self, field: u32, value: u64) {
+        put_varint(self, u64::from(field) << 3 | FIXED);
+        self.extend(value.to_le_bytes());
     }
 
     fn text(&mut self, field: u32, text: &str) {

@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use fntrace_format::{Nanos, PointKind, SiteId, Source, Stall, TaskId};
 
 use super::fit::Load;
+use super::flows::{self, FlowEnd};
 use crate::calls::{Call, Frame, GAP_TEXT, Visitor, stall_text};
 use crate::escape::escape;
 use crate::points::point_text;
@@ -32,6 +33,9 @@ pub(super) struct Track {
 
 /// A format. It appends to its buffer, which is emptied every few thousand events.
 pub(super) trait Timeline {
+    /// Whether it shows wake-ups through [`flow`](Self::flow), and not as instants.
+    const HAS_FLOWS: bool = false;
+
     fn buffer(&mut self) -> &mut Vec<u8>;
     fn begin_track(&mut self, track: &Track);
     /// `arguments` is empty if there are none.
@@ -41,16 +45,23 @@ pub(super) trait Timeline {
     fn stall(&mut self, from: Nanos, to: Nanos, text: &str);
     /// Something that took no time. `is_own` puts it in [`OWN_CATEGORY`].
     fn instant(&mut self, time: Nanos, text: &str, is_own: bool);
+    /// An end of an arrow. These follow the other events of their track: viewers sort by time.
+    fn flow(&mut self, _end: &FlowEnd) {}
     /// After the last event.
     fn end(&mut self) {}
 }
 
 /// Frames that never closed end with their task.
-pub(super) fn write(view: &View, format: impl Timeline, out: &mut dyn Write) -> io::Result<Load> {
+pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) -> io::Result<Load> {
     let mut empty = |buffer: &mut Vec<u8>| out.write_all(buffer).map(|()| buffer.clear());
     let mut feeder = Feeder {
         format,
         load: Load::default(),
+    };
+    let flows = if T::HAS_FLOWS {
+        flows::ends(view)
+    } else {
+        HashMap::new()
     };
     for track in tracks(view) {
         feeder.format.begin_track(&track);
@@ -59,6 +70,10 @@ pub(super) fn write(view: &View, format: impl Timeline, out: &mut dyn Write) -> 
             empty(walk.visitor().format.buffer())?;
         }
         feeder = walk.finish();
+        for end in flows.get(&track.task).into_iter().flatten() {
+            feeder.format.flow(end);
+            empty(feeder.format.buffer())?;
+        }
     }
     feeder.format.end();
     empty(feeder.format.buffer())?;
@@ -125,7 +140,8 @@ impl<T: Timeline> Visitor for Feeder<T> {
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8], depth: usize) {
-        if let Some(text) = point_text(kind, payload) {
+        let is_flow = T::HAS_FLOWS && kind == PointKind::WAKING;
+        if !is_flow && let Some(text) = point_text(kind, payload) {
             self.load.reach(depth);
             self.format.instant(time, &text, false);
         }

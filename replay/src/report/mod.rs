@@ -5,6 +5,7 @@ mod quantiles;
 mod table;
 mod tally;
 mod tasks;
+mod waits;
 
 use std::cmp::Ordering;
 use std::io::{self, Write};
@@ -20,6 +21,7 @@ pub use diff::{DiffPolicy, Side, diff};
 pub use table::Format;
 pub(crate) use table::csv_text;
 pub use tasks::task_report;
+pub use waits::WaitReport;
 
 /// The times and calls of each function, over all tasks. Functions that are spelt alike share a row.
 ///

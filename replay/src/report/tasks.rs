@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use fntrace_format::SiteId;
 use rayon::prelude::*;
 
 use super::sort;
@@ -16,16 +17,28 @@ use crate::view::View;
 struct Sums {
     tid: Option<u32>,
     name: String,
+    /// The sites whose frames are waits.
+    waits: Vec<SiteId>,
     time: u64,
+    waited: u64,
     frames: u64,
     calls: u64,
+}
+
+impl Sums {
+    fn running(&self) -> u64 {
+        self.time.saturating_sub(self.waited)
+    }
 }
 
 impl Visitor for Sums {
     #[inline(always)]
     fn close(&mut self, call: &Call) {
         self.frames += 1;
-        self.calls += u64::from(call.frame.reopened.is_none());
+        match self.waits.contains(&call.frame.site) {
+            true => self.waited += call.duration,
+            false => self.calls += u64::from(call.frame.reopened.is_none()),
+        }
         if call.depth == 0 {
             self.time += call.duration;
         }
@@ -44,6 +57,7 @@ pub fn task_report(
         let sums = Sums {
             tid: view.task(id).map(|task| task.tid),
             name: escape(view.task(id).map_or("?", |task| &task.name)).into_owned(),
+            waits: view.waits.iter().map(|it| it.0).collect(),
             ..Sums::default()
         };
         view.walk(id, sums).finish()
@@ -51,7 +65,8 @@ pub fn task_report(
     let tasks = view.tasks().collect::<Vec<_>>().into_par_iter();
     let mut tasks: Vec<_> = tasks.map(sum).filter(|sums| sums.frames > 0).collect();
     sort(&mut tasks, keys, |a, b, key| match key {
-        SortKey::Field(TaskField::Total | TaskField::SelfTime) => b.time.cmp(&a.time),
+        SortKey::Field(TaskField::Total) => b.time.cmp(&a.time),
+        SortKey::Field(TaskField::SelfTime) => b.running().cmp(&a.running()),
         SortKey::Field(TaskField::Calls) => b.calls.cmp(&a.calls),
         SortKey::Field(TaskField::Tid) => a.tid.cmp(&b.tid),
         SortKey::Name => a.name.cmp(&b.name),
@@ -76,7 +91,8 @@ pub fn task_report(
     let row = |sums: Sums| Row {
         cells: (fields.iter())
             .map(|field| match field {
-                TaskField::Total | TaskField::SelfTime => Cell::Time(sums.time),
+                TaskField::Total => Cell::Time(sums.time),
+                TaskField::SelfTime => Cell::Time(sums.running()),
                 TaskField::Tid => sums.tid.map_or(Cell::Missing, |it| Cell::Count(it.into())),
                 TaskField::Calls => Cell::Count(sums.calls),
             })

@@ -34,11 +34,13 @@ struct Sum {
     amount: u64,
     count: u64,
     most: u64,
+    part: u64,
 }
 
 impl Sum {
     fn add(&mut self, other: Self) {
         self.amount = self.amount.saturating_add(other.amount);
+        self.part = self.part.saturating_add(other.part);
         self.count += other.count;
         self.most = self.most.max(other.most);
     }
@@ -46,6 +48,7 @@ impl Sum {
 
 struct Stacks<'a> {
     view: &'a View<'a>,
+    weigher: &'a dyn Weigher,
     is_remainder: bool,
     /// Each stack as a shorter one, which comes before it, and one more frame.
     paths: Vec<(u32, SiteId)>,
@@ -72,12 +75,13 @@ impl Stacks<'_> {
     }
 
     fn add(&mut self, place: u32, Weight { amount, label }: Weight) {
-        let (count, most) = (1, amount);
+        let (count, most, (label, part)) = (1, amount, self.weigher.split(label));
         let sum = self.sums.entry((place, label)).or_default();
         sum.add(Sum {
             amount,
             count,
             most,
+            part: part.min(amount),
         });
     }
 
@@ -124,6 +128,7 @@ impl<'a> ByStack<'a> {
         let weigher = (measure.prepare)(view);
         let bare = || Stacks {
             view,
+            weigher: &*weigher,
             is_remainder: measure.is_remainder,
             paths: vec![(ROOT, SiteId(0))],
             places: FxHashMap::default(),
@@ -158,10 +163,11 @@ impl<'a> ByStack<'a> {
             frames: self.frames(place, sources.as_ref()),
             label: self.weigher.label(label),
         });
+        let part = self.weigher.part_title().map(str::to_lowercase);
         match format {
             Format::Text => self.write_text(rows, &mut out)?,
-            Format::Csv => write_csv(rows, &mut out)?,
-            Format::Json => write_json(rows, &mut out)?,
+            Format::Csv => write_csv(rows, part, &mut out)?,
+            Format::Json => write_json(rows, part, &mut out)?,
         }
         out.flush()
     }
@@ -186,7 +192,8 @@ impl<'a> ByStack<'a> {
         const WIDTH: usize = 2 + DURATION_WIDTH;
         let Measure { unit, counted, .. } = *self.measure;
         // A count's amounts are the count.
-        let titles = ["Total", "Most", counted];
+        let part = self.weigher.part_title();
+        let titles = Vec::from_iter(["Total", "Most", counted].into_iter().chain(part));
         let titles = &titles[if unit == Unit::Count { 2 } else { 0 }..];
         titles.iter().for_each(|title| out.padded(title, WIDTH));
         out.line("  Stack")?;
@@ -201,6 +208,9 @@ impl<'a> ByStack<'a> {
                 out.padded(&unit.text(row.sum.most), WIDTH);
             }
             out.number(row.sum.count, WIDTH);
+            if part.is_some() {
+                out.padded(&unit.text(row.sum.part), WIDTH);
+            }
             out.text("  ");
             out.line(row.frames.first().map_or("(no traced function)", |it| it))?;
             for line in row.frames.iter().skip(1).chain(&row.label) {
@@ -219,8 +229,13 @@ struct Row {
     label: Vec<String>,
 }
 
-fn write_csv(rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()> {
-    out.line("total,most,count,stack,label")?;
+fn write_csv(
+    rows: impl Iterator<Item = Row>,
+    part: Option<String>,
+    out: &mut Output,
+) -> io::Result<()> {
+    let title = part.as_ref().map_or(String::new(), |it| format!(",{it}"));
+    out.line(&format!("total,most,count{title},stack,label"))?;
     let field = |lines: &[String]| {
         // As in folded stacks, a look-alike stands in for the separator.
         let lines = lines.iter().map(|it| it.trim().replace(';', "\u{ff1b}"));
@@ -229,24 +244,34 @@ fn write_csv(rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()
     for mut row in rows {
         row.frames.reverse();
         let (sum, stack, label) = (row.sum, field(&row.frames), field(&row.label));
+        let part = part
+            .as_ref()
+            .map_or(String::new(), |_| format!(",{}", sum.part));
         out.line(&format!(
-            "{},{},{},{stack},{label}",
+            "{},{},{}{part},{stack},{label}",
             sum.amount, sum.most, sum.count
         ))?;
     }
     Ok(())
 }
 
-fn write_json(rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()> {
+fn write_json(
+    rows: impl Iterator<Item = Row>,
+    part: Option<String>,
+    out: &mut Output,
+) -> io::Result<()> {
     out.text("[");
     for (index, mut row) in rows.enumerate() {
         out.line(if index == 0 { "" } else { "," })?;
         row.frames.reverse();
         let label = Vec::from_iter(row.label.iter().map(|line| line.trim()));
-        let object = json!({
+        let mut object = json!({
             "total": row.sum.amount, "most": row.sum.most, "count": row.sum.count,
             "stack": row.frames, "label": label,
         });
+        if let Some(key) = &part {
+            object[key] = row.sum.part.into();
+        }
         out.text(&object.to_string());
     }
     out.line("\n]")

@@ -46,8 +46,16 @@ pub struct Measure {
 }
 
 impl Measure {
+    /// Blocked time, by the stack that blocked and the stack that woke it.
+    pub const WAKERS: &Self = &waits::WAKERS;
+
     /// Every measure.
-    pub const ALL: &[&Self] = &[&waits::RUNNING, &waits::PREEMPTED, &waits::BLOCKED];
+    pub const ALL: &[&Self] = &[
+        &waits::RUNNING,
+        &waits::PREEMPTED,
+        &waits::BLOCKED,
+        &waits::WAKERS,
+    ];
 }
 
 /// What amounts are.
@@ -86,6 +94,16 @@ pub(crate) trait Weigher: Sync {
     /// The lines that say what a label stands for, safe to print.
     fn label(&self, _label: u64) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The title of a further column of the report, which sums a part of each weight.
+    fn part_title(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Takes a weight's label apart: the label of its row, and its part for that column.
+    fn split(&self, label: u64) -> (u64, u64) {
+        (label, 0)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Shows a task's events to a scale on their way to the filter, and sends the weights after them.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use fntrace_filter::Filter;
 use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait};
 
@@ -103,6 +105,9 @@ impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
+        if kind == PointKind::WAITS_LOST {
+            self.weighing.view.has_lost_waits.store(true, Relaxed);
+        }
         (self.weighing).weigh(Event::Point(kind, payload), time, self.filter);
     }
 }

@@ -25,7 +25,7 @@ fn traced(source: &str) -> Scratch {
     let scratch = Scratch::empty();
     scratch.write("p.c", source);
     scratch
-        .shell("gcc p.c -o p && $FNTRACE record --no-libcall ./p")
+        .shell("gcc p.c -o p && $FNTRACE record --no-libcall --no-sched ./p")
         .stdout();
     scratch
 }

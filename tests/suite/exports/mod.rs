@@ -8,23 +8,31 @@ mod trees;
 
 use fntrace_tests::{Sample, Scratch};
 
-const ENGINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/perfetto");
+pub(crate) const ENGINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/perfetto");
 const PERFETTO_SQL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tools/perfetto_sql.js");
 
 /// The extensions that choose a timeline.
 const TIMELINES: [&str; 2] = ["json", "pftrace"];
 
+/// For tests that expect exact output. A thread may be pre-empted anywhere.
 fn recorded(sample: &str, arguments: &str) -> Scratch {
+    recorded_with("--no-sched", sample, arguments)
+}
+
+fn recorded_with(options: &str, sample: &str, arguments: &str) -> Scratch {
     let sample = Sample::named(sample);
     let scratch = sample.build();
-    let record = scratch.fntrace("record").arg(sample.program());
+    let record = scratch
+        .fntrace("record")
+        .words(options)
+        .arg(sample.program());
     record.words(arguments).finish();
     scratch
 }
 
 /// The rows that Perfetto's engine answers with. It must have loaded the file without complaint.
 #[track_caller]
-fn query(scratch: &Scratch, file: &str, sql: &str) -> Vec<String> {
+pub(crate) fn query(scratch: &Scratch, file: &str, sql: &str) -> Vec<String> {
     let complaints =
         "select 'complaint: ' || name from stats where severity != 'info' and value > 0";
     let run = scratch

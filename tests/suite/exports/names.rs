@@ -51,7 +51,7 @@ fn recorded(names: &[&[u8]]) -> Scratch {
     let program = OsStr::from_bytes(&program);
     rename.arg("p").arg(program).stdout();
     scratch
-        .fntrace("record --no-libcall")
+        .fntrace("record --no-libcall --no-sched")
         .arg(program)
         .arg("\\")
         .stdout();

@@ -3,7 +3,7 @@
 use fntrace_tests::{Counts, Scratch, require};
 use regex::Regex;
 
-use super::{ENGINE, TIMELINES, query, recorded};
+use super::{ENGINE, TIMELINES, query, recorded, recorded_with};
 
 /// Slices that are calls: not stalls, and not frames that a child inherited.
 const CALLS: &str = "select name || ' ' || count(*) from slice where category is not 'fntrace' \
@@ -23,14 +23,14 @@ fn exported(scratch: &Scratch, options: &str, extension: &str) -> String {
 #[test]
 fn perfetto_counts_what_report_counts() {
     require!(Program("node"), File(ENGINE));
-    let scratch = recorded("workloads/eventful.cpp", "");
+    let scratch = recorded_with("", "workloads/eventful.cpp", "");
     let all = scratch.counts("");
     assert_eq!(
         ["fail", "in_child", "crash"].map(|it| all.of(it)),
         [21, 1, 1]
     );
     for options in ["", "-F attempt -N fail"] {
-        let mut expected = scratch.counts(options);
+        let mut expected = scratch.counts_with_waits(options);
         expected.0.retain(|_, calls| *calls > 0);
         for extension in TIMELINES {
             let mut slices = Counts::default();
@@ -46,7 +46,7 @@ fn perfetto_counts_what_report_counts() {
 #[test]
 fn both_formats_give_the_same_closed_slices() {
     require!(Program("node"), File(ENGINE));
-    let scratch = recorded("workloads/eventful.cpp", "");
+    let scratch = recorded_with("", "workloads/eventful.cpp", "");
     let sql = "select * from (select printf('%d/%d %d+%d %d %s %s', pid, tid, ts, dur, depth, name, \
         coalesce(extract_arg(arg_set_id, 'args.ended'), extract_arg(arg_set_id, 'debug.ended'))) \
         from (select s.*, tid, pid from slice s join thread_track t on s.track_id = t.id \

@@ -2,12 +2,12 @@
 
 use fntrace_tests::{Counts, Scratch, require};
 
-use super::{box_names, browse, recorded};
+use super::{box_names, browse, recorded, recorded_with};
 
 #[test]
 fn graphviz_reads_the_calls_that_report_counts() {
     require!(Program("dot"));
-    let scratch = recorded("workloads/eventful.cpp", "");
+    let scratch = recorded_with("", "workloads/eventful.cpp", "");
     scratch.fntrace("dump -o calls.dot").stdout();
     let json = scratch.command("dot").words("-Tjson calls.dot").finish();
     assert_eq!((json.status, &*json.stderr), (0, ""));
@@ -18,7 +18,7 @@ fn graphviz_reads_the_calls_that_report_counts() {
         let calls = edge["xlabel"].as_str().unwrap().parse().unwrap();
         counts.add(callee.as_str().unwrap(), calls);
     }
-    assert_eq!(counts, scratch.counts(""));
+    assert_eq!(counts, scratch.counts_with_waits(""));
 }
 
 #[test]

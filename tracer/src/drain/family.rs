@@ -17,7 +17,11 @@ impl Family {
     /// Reads at least what is in the rings now. Gives the most bytes that one of them held.
     pub(super) fn drain(&mut self, output: &mut Output) -> u64 {
         let now = output.timebase.now();
-        let fullest = self.streams.iter_mut().map(|stream| stream.look(now)).max();
+        let fullest = self
+            .streams
+            .iter_mut()
+            .map(|stream| stream.look(now, output))
+            .max();
         if fullest.unwrap_or(0) == 0 {
             return 0;
         }
@@ -25,7 +29,7 @@ impl Family {
         let due: Vec<u64> = self.streams.iter().map(Stream::head).collect();
         let is_alone = self.streams.len() == 1;
         for stream in &mut self.streams {
-            stream.look(now);
+            stream.look(now, output);
         }
         for stream in &mut self.streams {
             stream.run(is_alone, now, &mut self.shared, output);

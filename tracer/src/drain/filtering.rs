@@ -62,6 +62,13 @@ impl Filtering {
         self.summaries.push(summary);
     }
 
+    /// Like `add_function`, for one that no rule is applied to.
+    pub(super) fn add_unruled(&mut self) {
+        if self.policy.rules().tells_functions_apart() {
+            self.summaries.push(Summary::default());
+        }
+    }
+
     /// Sites must be added in the order of their ids.
     pub(super) fn add_site(&self, function: FunctionId) {
         if let Some(summary) = self.summaries.get(function.0 as usize) {

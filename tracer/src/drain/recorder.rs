@@ -10,8 +10,9 @@ use crate::catalog::{Loaded, Module};
 use crate::clock::Timebase;
 use crate::lines::Called;
 use crate::ring::Ring;
+use crate::sched::Waits;
 use fntrace_filter::{Policy, Rules};
-use fntrace_format::{Ending, Record, Reopened, Sink, Snapshot, TaskId, TraceWriter};
+use fntrace_format::{Ending, Record, Reopened, Sink, SiteId, Snapshot, TaskId, TraceWriter, Wait};
 use fntrace_libmcount::layout::UNTIMED;
 use std::collections::HashMap;
 use std::io;
@@ -87,6 +88,11 @@ impl Recorder {
         self.output.sites.add_module(module);
     }
 
+    /// The site whose frames stand for such waits.
+    pub(crate) fn wait_site(&mut self, wait: Wait) -> SiteId {
+        self.output.sites.wait_site(wait, &mut self.output.writer)
+    }
+
     /// Writes out what there is, and tells what has been called so far.
     pub(crate) fn called(&mut self) -> Called {
         self.output.flush();
@@ -131,6 +137,7 @@ impl Recorder {
         space: SpaceId,
         ring: Ring,
         beginning: Beginning,
+        waits: Waits,
     ) {
         let mut why = Reopened::Inherited;
         let stack = match beginning {
@@ -149,7 +156,7 @@ impl Recorder {
         let mut events = self.take_events(task);
         stack.reopen_all(now, why, &mut events);
         let streams = &mut self.families.entry(space).or_default().streams;
-        streams.push(Stream::new(task, events, stack, ring, now));
+        streams.push(Stream::new(task, events, stack, ring, waits, now));
     }
 
     fn found_stack(&mut self, space: SpaceId, home: Range<u64>, calls: &[OpenCall]) -> Stack {
@@ -186,6 +193,7 @@ impl Recorder {
         if let Some(index) = family.index_of(task) {
             let mut stream = family.streams.swap_remove(index);
             let now = self.output.timebase.now();
+            stream.finish_waits(now);
             stream.at(now, &mut family.shared, |stack, event| {
                 stack.close_all(ending, event)
             });
@@ -232,6 +240,7 @@ impl Recorder {
             stream.events.set_rate(rate);
             // An unread record may be the exit of a frame that seems to have lasted until now.
             if stream.waiting().is_none() {
+                stream.settle_waits(now);
                 stream.events.release(now);
             }
             self.output.write_chunk(stream.events.sink_mut());

@@ -12,7 +12,7 @@ use crate::process::PAGE;
 use fntrace_capture::Planned;
 use fntrace_filter::Policy;
 use fntrace_format::{
-    FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter,
+    FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter, Wait,
 };
 use fntrace_libmcount::layout::{FUNCTION_BITS, UNTIMED};
 use std::collections::HashMap;
@@ -201,6 +201,23 @@ impl Sites {
         }));
         self.functions.insert(key, id);
         Some(id)
+    }
+
+    pub(super) fn wait_site(&mut self, wait: Wait, writer: &mut TraceWriter) -> SiteId {
+        let (id, module) = (FunctionId(self.functions.len() as u32), ModuleId(u32::MAX));
+        let key = (module, wait as u64, false);
+        let function = *self.functions.entry(key).or_insert_with(|| {
+            self.filtering.add_unruled();
+            writer.describe(&Record::Function(Function {
+                id,
+                module,
+                name: wait.name().into(),
+                wait: Some(wait),
+                ..Function::default()
+            }));
+            id
+        });
+        self.site_id(function, None, writer)
     }
 
     fn site_id(

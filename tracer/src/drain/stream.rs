@@ -5,6 +5,7 @@ use super::payloads::{self, Key, Waiting};
 use super::stack::{Call, Event, OutOfTurn, Parked, Stack};
 use crate::catalog::Loaded;
 use crate::ring::{RawRecord, Ring};
+use crate::sched::{Timeline, Waits};
 use fntrace_filter::Filter;
 use fntrace_format::{ChunkEncoder, Ending, Sink, Stall, TaskId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
@@ -48,12 +49,20 @@ pub(super) struct Stream {
     head: u64,
     last: Ticks,
     values: Waiting,
+    waits: Waits,
     /// For the values of an everyday event.
     scratch: Vec<u8>,
 }
 
 impl Stream {
-    pub(super) fn new(task: TaskId, events: Events, stack: Stack, ring: Ring, now: Ticks) -> Self {
+    pub(super) fn new(
+        task: TaskId,
+        events: Events,
+        stack: Stack,
+        ring: Ring,
+        waits: Waits,
+        now: Ticks,
+    ) -> Self {
         Self {
             task,
             events,
@@ -63,19 +72,22 @@ impl Stream {
             head: 0,
             last: now,
             values: Waiting::default(),
+            waits,
             scratch: Vec::new(),
         }
     }
 
     /// Takes note of what the thread has written, and gives how many bytes of that are unread.
-    pub(super) fn look(&mut self, now: Ticks) -> u64 {
+    pub(super) fn look(&mut self, now: Ticks, output: &mut Output) -> u64 {
         let was_damaged = self.ring.mend();
         self.head = self.ring.head();
+        self.waits.look(&output.timebase, &mut output.writer);
         let unread = self.head.wrapping_sub(self.position);
         // The program can write over the shared memory, as over any other.
         if was_damaged || unread > self.ring.size() || !unread.is_multiple_of(RECORD_SIZE as u64) {
             self.position = self.head;
             self.ring.release(self.position);
+            self.with_waits(|waits, to| waits.cut(now, to));
             self.last = self.last.max(now);
             self.events.gap(self.last);
         }
@@ -175,6 +187,9 @@ impl Stream {
                 break;
             }
             let time = record.time(now).max(self.last);
+            if time >= self.waits.due() {
+                break;
+            }
             payloads::read(records, self.position, values.number(), &mut self.scratch);
             if record.kind() == kind::ENTER && self.stack.try_enter(call, record.address()) {
                 self.events.enter_with(call.site, time, &self.scratch);
@@ -194,9 +209,13 @@ impl Stream {
     fn run_everyday(&mut self, end: u64, now: Ticks, calls: &[Option<Call>]) {
         let records = self.ring.records();
         let (mut position, mut last) = (self.position, self.last);
+        let due = self.waits.due();
         while position != end {
             let record = records.get(position);
             let time = record.time(now).max(last);
+            if time >= due {
+                break;
+            }
             if record.kind() == kind::EXIT {
                 if !self.stack.try_exit(record.number(), record.address()) {
                     break;
@@ -242,6 +261,14 @@ impl Stream {
 
         let Output { sites, writer, .. } = output;
         let time = record.time(now).max(self.last);
+        if record.kind() == kind::STALL {
+            let from = Ticks(time.0.saturating_sub(address));
+            self.with_waits(|waits, to| waits.before_event(from, to));
+            self.waits.skip_until(time);
+        } else {
+            self.with_waits(|waits, to| waits.before_event(time, to));
+        }
+        let time = time.max(self.last);
         let mut bare;
         let call = if record.kind() == kind::ENTER_BARE {
             bare = sites.define(0, UNTIMED | number, None, &shared.code, writer);
@@ -327,6 +354,26 @@ impl Stream {
         }
     }
 
+    fn with_waits(&mut self, act: impl FnOnce(&mut Waits, &mut Timeline)) {
+        let mut timeline = Timeline {
+            events: &mut self.events,
+            last: &mut self.last,
+            has_frames: !self.stack.is_empty(),
+        };
+        act(&mut self.waits, &mut timeline);
+    }
+
+    /// Writes the waits since the last record, unless the record of a stall is to cover them.
+    pub(super) fn settle_waits(&mut self, now: Ticks) {
+        if self.ring.request() == 0 && self.ring.starved_at().is_none() {
+            self.with_waits(|waits, to| waits.checkpoint(now, to));
+        }
+    }
+
+    pub(super) fn finish_waits(&mut self, now: Ticks) {
+        self.with_waits(|waits, to| waits.finish(now, to));
+    }
+
     /// Changes the stack for a reason that is not in the ring.
     pub(super) fn at(
         &mut self,
@@ -334,6 +381,7 @@ impl Stream {
         shared: &mut Shared,
         change: impl FnOnce(&mut Stack, &mut Event<Events>),
     ) {
+        self.with_waits(|waits, to| waits.cut(time, to));
         let previous = self.last;
         self.last = previous.max(time);
         let mut event = Event {

@@ -57,6 +57,12 @@ impl Tid {
     }
 
     fn command(self, request: Command, number: c_int) -> io::Result<()> {
+        if matches!(
+            request,
+            Command::Continue | Command::Syscall | Command::Detach
+        ) {
+            crate::sched::note_resume(self);
+        }
         // SAFETY: each of these requests takes a number for its data.
         unsafe { self.request(request as c_uint, 0, number as usize as *mut c_void) }
     }

@@ -243,10 +243,11 @@ impl Supervisor<'_> {
             let is_known = matches!(beginning, Beginning::Empty(_));
             ring.start_gate(stack, room_for(levels.outermost.filter(|_| is_known)));
         }
+        let waits = self.session.watch(tid);
         self.session
             .drain
             .recorder()
-            .attach(task.id, space.id, ring, beginning);
+            .attach(task.id, space.id, ring, beginning, waits);
         tid.set_registers(&Registers {
             gs_base,
             ..tid.registers()?

@@ -9,7 +9,7 @@ use super::theme::{BOLD, CURSOR, FAINT};
 use crate::data::Grid;
 use crate::state::layout::cut_left;
 use crate::state::{GUTTER, Line};
-use crate::text::{brief_time, percent, time_to_within, width};
+use crate::text::{brief_amount, brief_time, percent, time_to_within, width};
 
 impl Painter<'_, '_> {
     pub(super) fn flame(&self, buffer: &mut Buffer) {
@@ -17,7 +17,8 @@ impl Painter<'_, '_> {
         let whole = outline.profile[outline.flame_root].total;
         let chosen = percent(outline.profile[outline.selected()].total, whole);
         let mut pen = self.pen(buffer, area, 0);
-        pen.at_end(&format!(" {chosen} of {} ", brief_time(whole)), BOLD);
+        let whole_text = brief_amount(self.app.loaded.view.unit(), whole);
+        pen.at_end(&format!(" {chosen} of {whole_text} "), BOLD);
         if flame.list.top > 0 {
             pen.at_end(&format!(" ↑ {} more ", flame.list.top), FAINT);
         }

@@ -9,7 +9,7 @@ use super::{Painter, share};
 use crate::data::{Histogram, ROOT, Towards};
 use crate::state::layout::{cut_left, cut_top};
 use crate::state::{Column, Page, PageRow};
-use crate::text::{brief_count, brief_time, count, width};
+use crate::text::{brief_amount, brief_count, brief_time, count, width};
 
 /// How many columns a label on the histogram's axis needs.
 const LABEL_COLUMNS: usize = 10;
@@ -62,6 +62,7 @@ impl Painter<'_, '_> {
             pen.text(&found, self.theme.warning());
         }
         let whole = app.loaded.catalog.profile[ROOT].total;
+        let amount = |it| brief_amount(app.loaded.view.unit(), it);
         for (line, row) in report.list.visible(report.rows.len()).enumerate() {
             let (name, is_chosen) = (report.rows[row], row == report.list.cursor);
             let mut pen = self
@@ -71,7 +72,8 @@ impl Painter<'_, '_> {
                 let (text, style) = match (column, column.value(&app.loaded, name)) {
                     (_, None) => ("…".into(), FAINT),
                     (Column::Calls, Some(calls)) => (brief_count(calls), PLAIN),
-                    (Column::Own, Some(it)) if share(it, whole) < 0.01 => (brief_time(it), FAINT),
+                    (Column::Own, Some(it)) if share(it, whole) < 0.01 => (amount(it), FAINT),
+                    (Column::Total | Column::Own, Some(it)) => (amount(it), PLAIN),
                     (_, Some(nanos)) => (brief_time(nanos), PLAIN),
                 };
                 pen.figure(&text, column.width().into(), style);
@@ -127,7 +129,7 @@ impl Painter<'_, '_> {
                 }
                 PageRow::Edge(edge) => {
                     let part = share(edge.total, whole);
-                    pen.figure(&brief_time(edge.total), 8, PLAIN);
+                    pen.figure(&brief_amount(loaded.view.unit(), edge.total), 8, PLAIN);
                     pen.figure(&brief_count(edge.calls), 6, PLAIN)
                         .text("× ", FAINT);
                     pen.bar(part, 4, self.theme.heat(part)).gap(1);

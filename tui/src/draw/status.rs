@@ -60,10 +60,14 @@ impl Painter<'_, '_> {
         let Some((total, own, calls, is_estimated)) = sums else {
             return Vec::new();
         };
-        let time = |nanos| exact_time(nanos).replace("  ", " ");
+        let weight = app.loaded.view.options().weight;
+        let amount = |amount| match weight {
+            None => exact_time(amount).replace("  ", " "),
+            Some(measure) => measure.unit.text(amount),
+        };
         let mut facts = vec![
-            time(total),
-            format!("self {}", time(own)),
+            weight.map_or(amount(total), |it| format!("{} {}", it.name, amount(total))),
+            format!("self {}", amount(own)),
             calls_text(calls),
         ];
         facts.extend(is_estimated.then(|| "~ estimated".into()));

@@ -8,7 +8,7 @@ use super::theme::{BOLD, FAINT, PLAIN};
 use super::{Painter, share};
 use crate::data::{NodeId, ROOT, Towards};
 use crate::state::Outline;
-use crate::text::{brief_count, brief_time, percent};
+use crate::text::{brief_amount, brief_count, percent};
 
 /// Below this width a bar would take the name's room.
 const WIDTH_FOR_LONG_BARS: u16 = 110;
@@ -29,7 +29,10 @@ impl Painter<'_, '_> {
             .gap(gap + bar);
         self.outline_title(&mut pen, outline.root, "Function");
 
-        let whole = outline.profile[outline.root].total;
+        let (whole, unit) = (
+            outline.profile[outline.root].total,
+            self.app.loaded.view.unit(),
+        );
         for (line, row) in outline.list.visible(outline.rows.len()).enumerate() {
             let (id, node) = (outline.rows[row], &outline.profile[outline.rows[row]]);
             let mut pen = self
@@ -38,12 +41,12 @@ impl Painter<'_, '_> {
             let part = share(node.total, whole);
             let style = if part < 0.01 { FAINT } else { PLAIN };
             pen.text(if node.is_estimated { "~" } else { " " }, PLAIN);
-            pen.figure(&brief_time(node.total), 7, style);
+            pen.figure(&brief_amount(unit, node.total), 7, style);
             match node.function {
                 Some(_) => {
                     let own = share(node.own, whole);
                     pen.figure(
-                        &brief_time(node.own),
+                        &brief_amount(unit, node.own),
                         8,
                         if own < 0.01 { FAINT } else { PLAIN },
                     );

@@ -5,5 +5,7 @@ mod numbers;
 mod shorten;
 
 pub(crate) use fit::{keep_end, keep_start, width, wrap};
-pub(crate) use numbers::{brief_count, brief_time, count, exact_time, percent, time_to_within};
+pub(crate) use numbers::{
+    brief_amount, brief_count, brief_time, count, exact_time, percent, time_to_within,
+};
 pub(crate) use shorten::Shortener;

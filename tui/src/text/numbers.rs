@@ -1,5 +1,7 @@
 //! Durations and counts. Like `replay`, these cut digits off and never round up.
 
+use fntrace_replay::Unit;
+
 /// Each with its length in nanoseconds, the largest first.
 const UNITS: [(u64, &str); 6] = [
     (3_600_000_000_000, " h"),
@@ -65,6 +67,15 @@ pub(crate) fn brief_count(number: u64) -> String {
     let thousands = number.ilog10() / 3;
     let prefix = char::from(b"kMGTPE"[thousands as usize - 1]);
     format!("{}{prefix}", three_digits(number, 1000u64.pow(thousands)))
+}
+
+/// What a tree holds, which is time unless it is weighed: seven columns at most.
+pub(crate) fn brief_amount(unit: Unit, amount: u64) -> String {
+    match unit {
+        Unit::Nanos => brief_time(amount),
+        Unit::Bytes => format!("{}B", brief_count(amount)),
+        Unit::Count => brief_count(amount),
+    }
 }
 
 /// Four columns at most.

@@ -1,0 +1,44 @@
+//! What each option of `record` costs, on a program that makes the most of it.
+
+use crate::Result;
+use crate::bench::{Bench, Contender};
+use crate::command::Job;
+use crate::table::{self, milliseconds};
+
+pub(crate) fn run(bench: &Bench) -> Result<()> {
+    let (fib, ping_pong) = (bench.compile("fib")?, bench.compile("waits/ping_pong")?);
+    let waits = ["--no-sched", ""];
+    let start = Job::new(&fib).arg("1");
+    compare(bench, "start-up: fib(1)", &start, (1, "run"), waits)?;
+    let calls = Job::new(&fib).arg("33");
+    compare(bench, "fib(33)", &calls, (11_405_773, "call"), waits)?;
+    let (title, job) = ("two threads on a pipe", Job::new(ping_pong).arg("50000"));
+    let wakers = ["--no-sched", "", "--wakers"];
+    compare(bench, title, &job, (100_000, "hand-off"), wakers)
+}
+
+/// Records the job with each of the options, and prints what each adds to the first, for each of the `count` things
+/// that the job does.
+fn compare<const N: usize>(
+    bench: &Bench,
+    title: &str,
+    job: &Job,
+    (count, thing): (u64, &str),
+    options: [&str; N],
+) -> Result<()> {
+    table::heading(title, &["wall time", &format!("+ns/{thing}")]);
+    let expected = &job.run()?.stdout;
+    let runs = options
+        .map(|it| move || (bench.fntrace).time_recording(&format!("-P . {it}"), job, expected));
+    let mut first = None;
+    for (option, time) in options
+        .iter()
+        .zip(bench.race(runs.each_ref().map(|run| run as Contender)))
+    {
+        let time = time?;
+        let added = (time - *first.get_or_insert(time)) * 1e9 / count as f64;
+        let label = if option.is_empty() { "default" } else { option };
+        table::row(label, &[milliseconds(time), format!("{added:.1}")]);
+    }
+    Ok(())
+}

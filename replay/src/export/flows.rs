@@ -1,0 +1,60 @@
+//! Arrows from each wake-up to the end of the wait that it ended.
+
+use std::collections::HashMap;
+
+use fntrace_format::{Nanos, TaskId, Wait};
+
+use crate::view::View;
+use crate::waits::{Handoff, Handoffs, edge_text};
+use crate::weights::Unit;
+
+/// One end of an arrow.
+pub(super) struct FlowEnd {
+    pub(super) id: u64,
+    pub(super) time: Nanos,
+    pub(super) is_head: bool,
+    pub(super) name: &'static str,
+    /// From being ready to running.
+    pub(super) delay: String,
+}
+
+/// The arrows that have both ends in the view, by the task of each end.
+pub(super) fn ends(view: &View) -> HashMap<TaskId, Vec<FlowEnd>> {
+    if view.options.hides(Wait::Blocked) {
+        return HashMap::new();
+    }
+    let handoffs = Handoffs::new(view);
+    let mut ends: HashMap<_, _> = view.tasks().map(|task| (task, Vec::new())).collect();
+    let lasts = |it: &&Handoff| it.end.0 - it.start.0 >= view.options.rules.min_duration.0;
+    let mut id = 0;
+    for task in view.tasks() {
+        for wait in handoffs
+            .waits
+            .get(&task)
+            .into_iter()
+            .flatten()
+            .filter(lasts)
+        {
+            let Some((waker, delay)) = wait.waker.zip(wait.delay()) else {
+                continue;
+            };
+            let is_in_range = view.range.start <= waker.time && wait.end <= view.range.end;
+            if !is_in_range || !ends.contains_key(&waker.task) {
+                continue;
+            }
+            id += 1;
+            let tail = (waker.task, waker.time, false, "linux:sched-waking");
+            let head = (task, wait.end, true, edge_text(Wait::Blocked, true));
+            for (task, time, is_head, name) in [tail, head] {
+                ends.entry(task).or_default().push(FlowEnd {
+                    id,
+                    time,
+                    is_head,
+                    name,
+                    delay: Unit::Nanos.text(delay),
+                });
+            }
+        }
+    }
+    ends
+}

@@ -1,0 +1,171 @@
+//! Joins each blocked wait with the wake-up that ended it. No filter hides a waker.
+
+use std::collections::HashMap;
+
+use fntrace_format::{
+    Ending, KernelPlace, Nanos, PointKind, Reopened, Sink, SiteId, Stall, TaskId, Wait,
+};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::view::View;
+
+/// A thread can be woken while it is still on its way off the processor.
+const EARLIEST: u64 = 50_000;
+
+/// A blocked wait of a trace that was recorded with wakers.
+pub(crate) struct Handoff {
+    pub(crate) start: Nanos,
+    pub(crate) end: Nanos,
+    pub(crate) place: KernelPlace,
+    pub(crate) waker: Option<Waker>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Waker {
+    pub(crate) task: TaskId,
+    pub(crate) time: Nanos,
+    pub(crate) kernel_stack: u32,
+    /// A place among its task's stacks.
+    pub(crate) stack: u32,
+}
+
+impl Handoff {
+    /// From being ready to running, in nanoseconds.
+    pub(crate) fn delay(&self) -> Option<u64> {
+        Some(self.end.0 - self.waker?.time.max(self.start).0)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Handoffs {
+    /// In order of time.
+    pub(crate) waits: HashMap<TaskId, Vec<Handoff>>,
+    stacks: HashMap<TaskId, Vec<Vec<SiteId>>>,
+}
+
+impl Handoffs {
+    /// Reads the whole trace, if it has wakers.
+    pub(crate) fn new(view: &View) -> Self {
+        let mut all = Self::default();
+        if view.metadata().kernel_stacks.is_empty() {
+            return all;
+        }
+        let tasks = Vec::from_iter(view.trace.tasks()).into_par_iter();
+        let readers: Vec<_> = tasks.map(|task| Reader::read(view, task)).collect();
+        let mut wakings = HashMap::<u32, Vec<Waker>>::new();
+        for reader in readers {
+            for (thread, waker) in reader.wakings {
+                wakings.entry(thread).or_default().push(waker);
+            }
+            let mut stacks = Vec::from_iter(reader.stacks);
+            stacks.sort_unstable_by_key(|it| it.1);
+            (all.stacks).insert(reader.task, stacks.into_iter().map(|it| it.0).collect());
+            all.waits.insert(reader.task, reader.waits);
+        }
+        (wakings.values_mut()).for_each(|list| list.sort_by_key(|it| (it.time, it.task)));
+        for waits in all.waits.values_mut() {
+            let mut previous_end = Nanos(0);
+            for wait in waits {
+                let list = wakings.get(&wait.place.thread).map_or(&[][..], |it| it);
+                let earlier = &list[..list.partition_point(|it| it.time <= wait.end)];
+                let earliest = previous_end.max(Nanos(wait.start.0.saturating_sub(EARLIEST)));
+                wait.waker = earlier.last().copied().filter(|it| it.time > earliest);
+                previous_end = wait.end;
+            }
+        }
+        all
+    }
+
+    /// Outermost first.
+    pub(crate) fn stack(&self, waker: &Waker) -> &[SiteId] {
+        &self.stacks[&waker.task][waker.stack as usize]
+    }
+}
+
+struct Reader<'a> {
+    view: &'a View<'a>,
+    task: TaskId,
+    open: Vec<SiteId>,
+    /// Whether the last of `waits` is the innermost frame.
+    is_waiting: bool,
+    waits: Vec<Handoff>,
+    /// Each with the thread that it wakes.
+    wakings: Vec<(u32, Waker)>,
+    stacks: FxHashMap<Vec<SiteId>, u32>,
+}
+
+impl<'a> Reader<'a> {
+    fn read(view: &'a View, task: TaskId) -> Self {
+        let mut reader = Self {
+            view,
+            task,
+            open: Vec::new(),
+            is_waiting: false,
+            waits: Vec::new(),
+            wakings: Vec::new(),
+            stacks: FxHashMap::default(),
+        };
+        let mut events = view.trace.events(task);
+        while events.feed(&mut reader, usize::MAX) {}
+        reader.exit(Ending::Estimated, view.end_of(task, events.time()));
+        reader
+    }
+}
+
+impl Sink<Nanos> for Reader<'_> {
+    fn enter(&mut self, site: SiteId, _: Nanos) {
+        self.open.push(site);
+    }
+
+    fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
+        self.open.push(site);
+        if self.view.wait(site) == Some(Wait::Blocked)
+            && let Some(place) = KernelPlace::from_bytes(arguments)
+        {
+            self.is_waiting = true;
+            self.waits.push(Handoff {
+                start: time,
+                end: time,
+                place,
+                waker: None,
+            });
+        }
+    }
+
+    fn reopen(&mut self, site: SiteId, _: Nanos, _: Reopened) {
+        self.open.push(site);
+    }
+
+    fn exit(&mut self, _: Ending, time: Nanos) {
+        self.open.pop();
+        if std::mem::take(&mut self.is_waiting)
+            && let Some(wait) = self.waits.last_mut()
+        {
+            wait.end = time;
+        }
+    }
+
+    fn stall(&mut self, _: Nanos, _: Nanos, _: Stall) {}
+
+    fn gap(&mut self, _: Nanos) {}
+
+    fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
+        let Some(place) = KernelPlace::from_bytes(payload).filter(|_| kind == PointKind::WAKING)
+        else {
+            return;
+        };
+        let stack = self.stacks.get(&self.open).copied().unwrap_or_else(|| {
+            self.stacks
+                .insert(self.open.clone(), self.stacks.len() as u32);
+            self.stacks.len() as u32 - 1
+        });
+        let waker = Waker {
+            task: self.task,
+            time,
+            kernel_stack: place.stack,
+            stack,
+        };
+        self.wakings.push((place.thread, waker));
+    }
+}

@@ -1,0 +1,104 @@
+//! Blocked time by the stack that blocked and the stack that woke it.
+
+use std::collections::HashMap;
+
+use fntrace_format::{TaskId, Wait};
+
+use super::handoffs::{Handoff, Handoffs};
+use crate::escape::escape;
+use crate::view::View;
+use crate::weights::{Event, Measure, Scale, Unit, Weigher, Weight};
+
+pub(crate) const WAKERS: Measure = Measure {
+    name: "wakers",
+    noun: "blocked time with wakers",
+    remedy: "record with --wakers, as root",
+    unit: Unit::Nanos,
+    counted: "Waits",
+    is_remainder: false,
+    prepare: |view| Box::new(Wakers::new(view)),
+};
+
+/// A weight's label has its group in the lower half, and its wait's place in `delays` in the upper.
+struct Wakers {
+    handoffs: Handoffs,
+    labels: HashMap<TaskId, Vec<u64>>,
+    delays: Vec<u64>,
+    /// The lines of each group.
+    groups: Vec<Vec<String>>,
+}
+
+impl Wakers {
+    fn new(view: &View) -> Self {
+        let handoffs = Handoffs::new(view);
+        let (mut labels, mut delays, mut groups) = (HashMap::new(), Vec::new(), Vec::new());
+        let (mut by_ids, mut by_text) = (HashMap::new(), HashMap::new());
+        for task in view.tasks() {
+            let label = |wait: &Handoff| {
+                let waker = wait.waker.map(|it| (it.task, it.stack, it.kernel_stack));
+                let group = *by_ids.entry((wait.place.stack, waker)).or_insert_with(|| {
+                    let entry = by_text.entry(lines(view, &handoffs, wait));
+                    *entry.or_insert_with_key(|lines| {
+                        groups.push(lines.clone());
+                        groups.len() as u64 - 1
+                    })
+                });
+                delays.push(wait.delay().unwrap_or(0));
+                (delays.len() as u64 - 1) << 32 | group
+            };
+            let waits = handoffs.waits.get(&task).into_iter().flatten();
+            labels.insert(task, waits.map(label).collect());
+        }
+        Self {
+            handoffs,
+            labels,
+            delays,
+            groups,
+        }
+    }
+}
+
+fn lines(view: &View, handoffs: &Handoffs, wait: &Handoff) -> Vec<String> {
+    let kernel = |id| {
+        let frames = view.metadata().kernel_stacks.get(&id).into_iter().flatten();
+        frames.map(|name| format!("  {} [kernel]", escape(name)))
+    };
+    let mut lines = vec!["blocked in".to_owned()];
+    lines.extend(kernel(wait.place.stack));
+    let Some(waker) = &wait.waker else {
+        lines.push("woken by no traced thread".into());
+        return lines;
+    };
+    let name = view.task(waker.task).map_or("?", |task| &task.name);
+    lines.push(format!("woken by thread {}", escape(name)));
+    lines.extend(kernel(waker.kernel_stack));
+    let sites = handoffs.stack(waker).iter().rev();
+    lines.extend(sites.map(|&site| format!("  {}", view.name(site))));
+    lines
+}
+
+impl Weigher for Wakers {
+    fn scale(&self, task: TaskId) -> Scale<'_> {
+        Box::new(move |event, time| {
+            let Event::Waited(Wait::Blocked, amount) = event else {
+                return None;
+            };
+            let waits = self.handoffs.waits.get(&task)?;
+            let index = waits.partition_point(|wait| wait.end < time);
+            let label = *self.labels.get(&task)?.get(index)?;
+            (waits[index].start <= time).then_some(Weight { amount, label })
+        })
+    }
+
+    fn label(&self, group: u64) -> Vec<String> {
+        self.groups[group as usize].clone()
+    }
+
+    fn part_title(&self) -> Option<&'static str> {
+        Some("Delay")
+    }
+
+    fn split(&self, label: u64) -> (u64, u64) {
+        (label & 0xffff_ffff, self.delays[(label >> 32) as usize])
+    }
+}

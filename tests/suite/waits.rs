@@ -1,0 +1,243 @@
+//! Context switches, and who woke whom.
+
+use fntrace_tests::{Sample, Scratch, binary, require, wait_until};
+use serde_json::Value;
+
+use crate::exports::{ENGINE, query};
+
+const HAS_PERF: &str = "test \"$(cat /proc/sys/kernel/perf_event_paranoid)\" -le 2";
+const HAS_TRACEFS: &str = "unshare -m mount -t tracefs none /sys/kernel/tracing";
+const BLOCKED: &str = "linux:schedule";
+const PREEMPTED: &str = "linux:schedule (pre-empted)";
+
+fn recorded(sample: &str, options: &str) -> Scratch {
+    let sample = Sample::named(&format!("waits/{sample}"));
+    let scratch = sample.build();
+    let record = scratch.fntrace("record").words(options);
+    record.arg(sample.program()).stdout();
+    scratch
+}
+
+fn rows(scratch: &Scratch, options: &str) -> Vec<Value> {
+    let report = scratch.fntrace("report --format json").words(options);
+    serde_json::from_str(&report.stdout()).unwrap()
+}
+
+#[track_caller]
+fn split(scratch: &Scratch, options: &str, function: &str) -> [u64; 5] {
+    let rows = rows(scratch, &format!("--waits {options}"));
+    let row = rows.iter().find(|it| it["function"] == function).unwrap();
+    [
+        "total_ns",
+        "running_ns",
+        "preempted_ns",
+        "blocked_ns",
+        "waits",
+    ]
+    .map(|key| row[key].as_u64().unwrap())
+}
+
+/// How many waits of this name the replay shows directly inside a function.
+fn shown(scratch: &Scratch, options: &str, name: &str, function: &str) -> usize {
+    let tree = scratch.replay(options);
+    let waits = tree.waits.iter().filter(|it| it.name == name);
+    let callers = waits.filter_map(|it| tree.callers(it).next());
+    callers.filter(|it| it.name == function).count()
+}
+
+#[test]
+fn time_splits_as_the_kernel_counts_it_without_root() {
+    require!(Command(HAS_PERF));
+    let scratch = Sample::named("waits/naps.c").build();
+    scratch.shell("chmod 777 . && cp $FNTRACE fntrace").stdout();
+    let record = scratch.command("./fntrace").words("record ./naps");
+    let spent: u64 = record.unprivileged().stdout().trim().parse().unwrap();
+    let [total, running, preempted, blocked, waits] = split(&scratch, "", "nap");
+    assert_eq!((total, waits), (running + preempted + blocked, 3));
+    assert!(blocked > 50_000_000, "{blocked}");
+    let [_, running, preempted, ..] = split(&scratch, "", "spin");
+    assert!(
+        preempted > 0 && running > spent / 10 * 9,
+        "{running} of {spent}"
+    );
+    assert_eq!(shown(&scratch, "", BLOCKED, "usleep"), 3);
+    // Our own stops are no waits of the program's.
+    assert_eq!(split(&scratch, "", "take_signals")[3..], [0, 0]);
+    assert_eq!(
+        shown(&scratch, "", "stalled by fntrace: ptrace stop", "raise"),
+        10
+    );
+}
+
+#[test]
+fn waits_are_shown_as_uftrace_shows_them() {
+    require!(Command(HAS_PERF), Program("uftrace"));
+    let scratch = recorded("naps.c", "-P .");
+    scratch.shell("uftrace record -P . ./naps").stdout();
+    for view in ["replay -f none -F nap", "report -f call -F nap -s func"] {
+        let [ours, theirs] = ["$FNTRACE", "uftrace"].map(|tracer| {
+            let text = scratch.shell(&format!("{tracer} {view}")).stdout();
+            let is_certain = |it: &&str| it.contains("linux:") && !it.contains("pre-empted");
+            Vec::from_iter(text.lines().filter(is_certain).map(str::to_owned))
+        });
+        assert!(!ours.is_empty() && ours == theirs, "{ours:?} {theirs:?}");
+    }
+}
+
+#[test]
+fn options_leave_waits_out_of_a_view_or_a_recording() {
+    require!(Command(HAS_PERF));
+    let whole = recorded("naps.c", "");
+    let kinds = |scratch: &Scratch, options: &str| {
+        let rows = rows(scratch, options);
+        [BLOCKED, PREEMPTED].map(|name| rows.iter().any(|it| it["function"] == name))
+    };
+    assert_eq!(kinds(&whole, ""), [true, true]);
+    for (option, expected) in [
+        ("--no-sched", [false, false]),
+        ("--no-event", [false, false]),
+        ("--no-sched-preempt", [true, false]),
+    ] {
+        assert_eq!(kinds(&whole, option), expected, "{option}");
+        let without = recorded("naps.c", option);
+        assert_eq!(kinds(&without, ""), expected, "{option}");
+        (without.fntrace("report --waits").finish()).expect_message(&["--no-sched"]);
+    }
+}
+
+#[test]
+fn the_waits_of_hidden_calls_count_for_their_callers() {
+    require!(Command(HAS_PERF));
+    let whole = recorded("naps.c", "");
+    for filter in ["-D 2", "-N usleep", "-F nap -H usleep"] {
+        assert_eq!(split(&whole, filter, "nap"), split(&whole, "", "nap"));
+        assert_eq!(
+            split(&recorded("naps.c", filter), "", "nap")[4],
+            3,
+            "{filter}"
+        );
+    }
+    let folded = whole
+        .fntrace("dump --flame-graph --weight blocked -F nap")
+        .stdout();
+    assert!(folded.starts_with("nap;usleep ") && folded.lines().count() == 1);
+}
+
+#[test]
+fn an_attached_process_has_waits() {
+    require!(Command(HAS_PERF));
+    let scratch = Sample::named("waits/naps.c").build();
+    let target = scratch.command("./naps").arg("loop").start();
+    target.await_output("ready");
+    let record = format!("record -p {} -P . --duration 500ms", target.pid());
+    scratch.fntrace(&record).stdout();
+    let (calls, waits) = (scratch.counts("").of("nap"), split(&scratch, "", "nap")[4]);
+    assert!(
+        calls > 0 && waits.abs_diff(calls) <= 1,
+        "{waits} in {calls}"
+    );
+}
+
+#[test]
+fn a_hang_shows_while_it_lasts() {
+    require!(Command(HAS_PERF));
+    let scratch = Sample::named("waits/naps.c").build();
+    let _recording = scratch.fntrace("record ./naps hang").start();
+    let stacks = || {
+        scratch
+            .fntrace("report --weight blocked --format csv")
+            .finish()
+    };
+    wait_until(
+        || stacks().stdout.contains("main;pause"),
+        || stacks().to_string(),
+    );
+}
+
+#[test]
+fn lost_switches_are_a_marked_gap() {
+    require!(Command(HAS_PERF));
+    let scratch = Sample::named("waits/naps.c").build();
+    scratch.fntrace("record --no-libcall ./naps flood").stdout();
+    assert_eq!(
+        scratch.replay("").notes.last().unwrap(),
+        "/* gap: context switches were lost */"
+    );
+    (scratch.fntrace("report --waits").finish()).expect_message(&["lost"]);
+}
+
+#[test]
+fn recording_goes_on_where_perf_events_are_forbidden() {
+    let scratch = Sample::named("waits/naps.c").build();
+    let launcher = Sample::named("waits/no_perf.c");
+    launcher.build_in(&scratch, launcher.source());
+    let record = scratch.command("./no_perf").arg(binary());
+    let output = record.words("record ./naps").finish().expect_status(0);
+    assert_eq!(output.stderr.lines().count(), 1, "{output}");
+    output.expect_message(&["waits are not recorded", "--no-sched"]);
+    assert_eq!(scratch.counts("").of("nap"), 3);
+}
+
+#[test]
+fn wakers_without_privilege_leave_the_waits() {
+    require!(Command(HAS_PERF), Command(HAS_TRACEFS));
+    let scratch = Sample::named("waits/naps.c").build();
+    scratch.shell("chmod 777 . && cp $FNTRACE fntrace").stdout();
+    let record = scratch.command("./fntrace").words("record --wakers ./naps");
+    (record.unprivileged().finish().expect_status(0)).expect_message(&["wakers", "root"]);
+    assert_eq!(split(&scratch, "", "nap")[4], 3);
+}
+
+/// Checks that a wait inside `sleeper` was ended by `waker`, through that function of the kernel.
+#[track_caller]
+fn assert_handoff(rows: &[Value], sleeper: &str, waker: &str, kernel: &str) {
+    let has = |list: &Value, part| list.to_string().contains(part);
+    let mut waits = rows.iter().filter(|it| has(&it["stack"], sleeper));
+    let row = waits.find(|it| has(&it["label"], "woken by thread"));
+    let row = row.unwrap_or_else(|| panic!("nobody woke {sleeper}: {rows:#?}"));
+    assert!(
+        has(&row["label"], waker) && has(&row["label"], kernel),
+        "{row:#}"
+    );
+    assert!((1..=row["total"].as_u64().unwrap()).contains(&row["delay"].as_u64().unwrap()));
+}
+
+#[test]
+fn each_handoff_names_its_waker() {
+    require!(Command(HAS_PERF), Command(HAS_TRACEFS));
+    let found = rows(&recorded("handoffs.c", "--wakers"), "--by-waker");
+    assert_handoff(&found, "await_mutex", "release_mutex", "futex_wake");
+    assert_handoff(&found, "await_condition", "signal_condition", "futex_wake");
+    assert_handoff(&found, "await_pipe", "fill_pipe", "pipe_write");
+    let mut naps = found
+        .iter()
+        .filter(|it| it["stack"].to_string().contains("usleep"));
+    assert!(naps.all(|it| it["label"].to_string().contains("no traced thread")));
+    let found = rows(&recorded("channel.rs", "--wakers"), "--by-waker");
+    assert_handoff(&found, "await_message", "send_message", "futex_wake");
+}
+
+#[test]
+fn perfetto_has_an_arrow_for_each_handoff() {
+    require!(
+        Command(HAS_PERF),
+        Command(HAS_TRACEFS),
+        Program("node"),
+        File(ENGINE)
+    );
+    let scratch = recorded("handoffs.c", "--wakers");
+    for file in ["trace.json", "trace.pftrace"] {
+        scratch.fntrace("dump -o").arg(file).stdout();
+        let sql = "select a.name || ' ' || b.name from flow \
+            join ancestor_slice(slice_out) a join ancestor_slice(slice_in) b \
+            where a.depth = 1 and b.depth = 1 and b.name like 'await%'";
+        let mut arrows = query(&scratch, file, sql);
+        arrows.sort();
+        let expected = [
+            "fill_pipe await_pipe",
+            "release_mutex await_mutex",
+            "signal_condition await_condition",
+        ];
+        assert_eq!(arrows, expected, "{file}");
+    }
+}

@@ -1,0 +1,151 @@
+//! Context switches, from a perf event on each traced thread, and who woke whom.
+//!
+//! The supervisor has [`Scheduler::watch`] open a thread's events while the thread is stopped. The
+//! drain merges the [`Waits`] that this gives into the thread's calls.
+
+mod kernel;
+mod perf;
+mod resumes;
+mod switches;
+mod waits;
+
+pub(crate) use resumes::note_resume;
+pub(crate) use waits::{Timeline, Waits};
+
+use crate::process::Tid;
+use fntrace_format::{SiteId, Wait};
+use kernel::Kernel;
+use parking_lot::Mutex;
+use perf::Buffer;
+use resumes::Resumes;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::{fs, io};
+use switches::Switches;
+
+/// What to record of the scheduler.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sched {
+    /// The times that a thread was blocked. Without this nothing is recorded.
+    pub blocked: bool,
+    /// The times that it was pre-empted.
+    pub preempted: bool,
+    /// Who woke it, and the kernel's stacks.
+    pub wakers: bool,
+}
+
+pub(crate) struct Scheduler {
+    wanted: Sched,
+    warming: Option<JoinHandle<Warm>>,
+    warm: Option<Warm>,
+}
+
+struct Warm {
+    /// While it is open, the kernel opens further events at once.
+    first: io::Result<OwnedFd>,
+    kernel: Option<io::Result<Arc<Mutex<Kernel>>>>,
+    clock_offset: i64,
+}
+
+impl Scheduler {
+    /// A machine's first perf event takes an RCU grace period to open, some 10 to 20 ms. That passes
+    /// on another thread, while the program is being analysed.
+    pub(crate) fn start(wanted: Sched) -> io::Result<Self> {
+        let warm = move || Warm {
+            first: perf::switches(Tid(0)),
+            clock_offset: clock_offset(),
+            kernel: (wanted.wakers).then(|| Kernel::load().map(|it| Arc::new(Mutex::new(it)))),
+        };
+        let warming =
+            (wanted.blocked).then(|| thread::Builder::new().name("perf".into()).spawn(warm));
+        Ok(Self {
+            wanted,
+            warming: warming.transpose()?,
+            warm: None,
+        })
+    }
+
+    /// Waits until [`watch`](Self::watch) is quick.
+    pub(crate) fn get_ready(&mut self) {
+        if let Some(warming) = self.warming.take() {
+            self.warm = warming.join().ok();
+        }
+    }
+
+    /// Opens the events of a thread that is in a ptrace stop. `complain` is told what will be missing.
+    pub(crate) fn watch(
+        &mut self,
+        tid: Tid,
+        mut site_of: impl FnMut(Wait) -> SiteId,
+        mut complain: impl FnMut(String),
+    ) -> Option<Waits> {
+        self.get_ready();
+        let warm = self.warm.as_ref()?;
+        if let Err(error) = &warm.first {
+            complain(format!("waits are not recorded: {}", why_forbidden(error)));
+            return None;
+        }
+        let sites = (
+            site_of(Wait::Blocked),
+            self.wanted.preempted.then(|| site_of(Wait::Preempted)),
+        );
+        let switches = warm.open(tid, &mut complain).map_err(|cause| {
+            complain(format!(
+                "the waits of some threads are not recorded: {cause}"
+            ));
+        });
+        Some(Waits::new(switches.ok(), sites))
+    }
+}
+
+impl Warm {
+    fn open(&self, tid: Tid, complain: &mut impl FnMut(String)) -> Result<Switches, String> {
+        let event = perf::switches(tid).map_err(|error| why_forbidden(&error))?;
+        // The memory is locked, and an ordinary user has about 9 MiB of that for all threads.
+        let size = match Resumes::count() {
+            _ if matches!(self.kernel, Some(Ok(_))) => 1 << 20,
+            ..8 => 256 << 10,
+            8..40 => 64 << 10,
+            _ => 8 << 10,
+        };
+        let buffer = Buffer::map(&event, size)
+            .map_err(|error| format!("no locked memory is left ({error}); raise ulimit -l"))?;
+        let mut tracepoints = Vec::new();
+        let mut no_wakers = |error: &io::Error| {
+            complain(format!(
+                "wakers are not recorded: {error}; --wakers needs root and tracefs"
+            ));
+        };
+        let kernel = (self.kernel.as_ref()).and_then(|it| it.as_ref().map_err(&mut no_wakers).ok());
+        for id in kernel.iter().flat_map(|kernel| kernel.lock().ids) {
+            tracepoints.extend(perf::tracepoint(tid, id, &event).map_err(|it| no_wakers(&it)));
+        }
+        let wakers = kernel.map(|kernel| (Arc::clone(kernel), tracepoints));
+        Ok(Switches::new(tid, buffer, wakers, self.clock_offset))
+    }
+}
+
+fn why_forbidden(error: &io::Error) -> String {
+    let setting = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
+    let cause = match (error.raw_os_error(), setting.trim().parse()) {
+        (Some(libc::EACCES | libc::EPERM), Ok(level @ 3..=i32::MAX)) => {
+            format!("kernel.perf_event_paranoid is {level}; set it to 2")
+        }
+        (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), Ok(_)) => {
+            format!("perf_event_open is forbidden here ({error}); allow it")
+        }
+        _ => format!("perf events are not to be had ({error}); use a kernel with them"),
+    };
+    format!("{cause}, or add --no-sched")
+}
+
+/// How far our `CLOCK_MONOTONIC` is ahead of that of perf events, which know no time namespace.
+fn clock_offset() -> i64 {
+    let offsets = fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
+    let line = offsets.lines().find_map(|it| it.strip_prefix("monotonic"));
+    let parts = line.into_iter().flat_map(str::split_whitespace);
+    (parts.zip([1_000_000_000, 1]))
+        .map(|(part, unit)| part.parse::<i64>().unwrap_or(0).saturating_mul(unit))
+        .sum()
+}

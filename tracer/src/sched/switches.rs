@@ -1,0 +1,101 @@
+//! One thread's perf records, in the ring's clock, and with our own stops told apart.
+
+use super::kernel::{Hit, Kernel};
+use super::perf::{Buffer, Record};
+use super::resumes::Resumes;
+use crate::clock::Timebase;
+use crate::process::Tid;
+use fntrace_format::{KernelPlace, Nanos, Ticks, TraceWriter, Wait};
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Switch {
+    Out(Wait, Option<KernelPlace>),
+    /// `was_stopped` if it comes out of a ptrace stop.
+    In {
+        was_stopped: bool,
+    },
+    Wakes(KernelPlace),
+    /// Some that follow are missing.
+    Lost,
+}
+
+pub(super) struct Switches {
+    buffer: Buffer,
+    pub(super) resumes: Resumes,
+    /// With the events of the tracepoints, which last as long as their descriptors.
+    wakers: Option<(Arc<Mutex<Kernel>>, Vec<OwnedFd>)>,
+    clock_offset: i64,
+    is_preempted: bool,
+    /// From the tracepoint that precedes a switch.
+    leaving: Option<KernelPlace>,
+    last: Ticks,
+    /// Set if the buffer was found full, with no word of a loss yet.
+    pub(super) was_full: bool,
+}
+
+impl Switches {
+    pub(super) fn new(
+        tid: Tid,
+        buffer: Buffer,
+        wakers: Option<(Arc<Mutex<Kernel>>, Vec<OwnedFd>)>,
+        clock_offset: i64,
+    ) -> Self {
+        Self {
+            buffer,
+            resumes: Resumes::new(tid),
+            wakers,
+            clock_offset,
+            is_preempted: false,
+            leaving: None,
+            last: Ticks(0),
+            was_full: false,
+        }
+    }
+
+    pub(super) fn read(
+        &mut self,
+        queue: &mut VecDeque<(Ticks, Switch)>,
+        timebase: &Timebase,
+        writer: &mut TraceWriter,
+    ) {
+        if self.buffer.is_empty() {
+            return;
+        }
+        let to_ticks = timebase.converter();
+        self.was_full = self.buffer.read(|time, record| {
+            let time = Nanos(time.saturating_add_signed(self.clock_offset));
+            let switch = match record {
+                Record::Out { is_preempted } => {
+                    self.is_preempted = is_preempted;
+                    match (is_preempted, self.leaving.take()) {
+                        (true, _) => Switch::Out(Wait::Preempted, None),
+                        (false, place) => Switch::Out(Wait::Blocked, place),
+                    }
+                }
+                // A stop is the first blocked wait to end after we have resumed the thread.
+                Record::In => Switch::In {
+                    was_stopped: !self.is_preempted && self.resumes.take_until(time),
+                },
+                Record::Hit(stack, fields) => {
+                    let kernel = self.wakers.as_ref().map(|it| &it.0);
+                    match kernel.and_then(|it| it.lock().read(stack, fields, writer)) {
+                        Some(Hit::Waking(place)) => Switch::Wakes(place),
+                        Some(Hit::Leaving(place)) => return self.leaving = Some(place),
+                        None => return,
+                    }
+                }
+                Record::Lost => {
+                    self.resumes.take_until(time);
+                    self.leaving = None;
+                    return queue.push_back((self.last, Switch::Lost));
+                }
+            };
+            self.last = self.last.max(to_ticks(time));
+            queue.push_back((self.last, switch));
+        });
+    }
+}
