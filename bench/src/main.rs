@@ -3,6 +3,7 @@
 //! Each scenario is a module with a `run` function and a line in [`Scenario`]. A scenario fails if fntrace changes a
 //! program's output or loses a call; a failure of uftrace is only reported.
 
+mod arguments;
 mod attach;
 mod bench;
 mod calls;
@@ -38,7 +39,7 @@ struct Options {
     /// The fntrace to measure [default: the release build]
     #[arg(long)]
     fntrace: Option<PathBuf>,
-    /// A ripgrep with symbols [default: one installed under the target folder]
+    /// A ripgrep with symbols, and with debug info for `arguments` [default: one installed under the target folder]
     #[arg(long)]
     rg: Option<PathBuf>,
 }
@@ -55,6 +56,8 @@ enum Scenario {
     Attach,
     /// ripgrep searching /usr/include, and starting up
     Ripgrep,
+    /// A call with two arguments and a result, and -a on ripgrep
+    Arguments,
     /// rustc compiling a program, with all of its driver patched
     Rustc,
     /// report, replay and dump --chrome
@@ -77,6 +80,7 @@ fn run(options: &Options) -> Result<()> {
             Scenario::Ripgrep => ripgrep::run(&bench, options.rg.as_deref()),
             Scenario::Filters => filters::run(&bench),
             Scenario::Attach => attach::run(&bench),
+            Scenario::Arguments => arguments::run(&bench, options.rg.as_deref()),
             Scenario::Rustc => rustc::run(&bench),
             Scenario::Options => options::run(&bench),
             Scenario::Views => views::run(&bench),

@@ -77,6 +77,9 @@ pub(crate) fn from_debug_info<'a>(
     let has_constants =
         subprogram.compiler == Compiler::Gcc && suffixes().any(|it| it == "constprop");
 
+    // The source has no parameter for a closure's environment.
+    let is_closure =
+        subprogram.name.starts_with("{closure") && subprogram.lists_environment(&mut arena.nodes);
     let mut passings = placement.arguments.into_iter();
     let mut arguments = Vec::new();
     for (index, parameter) in subprogram.parameters.iter().enumerate() {
@@ -91,7 +94,7 @@ pub(crate) fn from_debug_info<'a>(
             located.constant = parameter.constant.map(|bits| bits.to_le_bytes().to_vec());
         }
         // `this` is the only one of the compiler's own parameters that the source can name.
-        if index == 0 || !parameter.is_artificial {
+        if (index == 0 || !parameter.is_artificial) && (index != 0 || !is_closure) {
             arguments.push(located);
         }
     }

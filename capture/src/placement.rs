@@ -4,10 +4,11 @@
 //! only if every model that fits the evidence agrees on it, and the caller is known to supply it.
 
 use fntrace_libmcount::plan::spot;
+use fntrace_values::Language;
 
 use crate::abi::{self, Allocator, Model, Part, Passing};
 use crate::code::{Prologue, Returns, is_read_first};
-use crate::dwarf::{Compiler, Fragment, Nodes, Parameter, Subprogram};
+use crate::dwarf::{Compiler, Fragment, Location, Nodes, Parameter, Subprogram};
 
 /// Only this many bytes of a value are traced.
 const TRACED_BYTES: u64 = 32;
@@ -38,13 +39,15 @@ struct Evidence {
     bytes: Vec<(u64, u32)>,
     /// The spot of a pointer to the value.
     pointer: Option<u32>,
+    /// Whether the value is given in pieces, as it is once LLVM has taken it apart.
+    is_in_pieces: bool,
 }
 
 impl Evidence {
     fn contradicts(&self, passing: &Passing) -> bool {
         if passing.is_indirect {
-            return !self.bytes.is_empty()
-                || self.pointer.is_some_and(|it| it != passing.parts[0].spot);
+            let is_about_pointer = self.bytes.is_empty() || self.lacks_deref(&passing.parts[0]);
+            return !is_about_pointer || self.pointer.is_some_and(|it| it != passing.parts[0].spot);
         }
         // Padding is copied about with whatever lies next to it.
         let differs = |&(offset, spot): &(u64, u32)| {
@@ -54,10 +57,20 @@ impl Evidence {
         self.pointer.is_some() || self.bytes.iter().any(differs)
     }
 
+    /// Where a pointer to the value is passed on the stack, LLVM may say that the value is there.
+    fn lacks_deref(&self, pointer: &Part) -> bool {
+        self.stack_spot() == Some(pointer.spot)
+    }
+
+    fn stack_spot(&self) -> Option<u32> {
+        let &(offset, spot) = self.bytes.first()?;
+        (offset == 0 && spot >= spot::STACK && !self.is_in_pieces).then_some(spot)
+    }
+
     fn confirms(&self, passing: &Passing, part: &Part) -> bool {
         let agrees = |&(offset, spot): &(u64, u32)| part.spot_of(offset) == Some(spot);
         match passing.is_indirect {
-            true => self.pointer == Some(part.spot),
+            true => self.pointer == Some(part.spot) || self.lacks_deref(part),
             false => self.bytes.iter().any(agrees),
         }
     }
@@ -75,16 +88,16 @@ impl Evidence {
 
 pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes<'a>) -> Placement {
     let mut witness = Witness::new(function, body);
-    let mut gather = |at_entry: bool, nodes: &mut Nodes<'a>| -> Vec<Evidence> {
-        let each = |it: &Parameter<'a>| witness.evidence(it, nodes.get(it.of).size, at_entry);
-        function.parameters.iter().map(each).collect()
-    };
-    if function.is_unconventional || body.is_clone {
-        return from_evidence_alone(&gather(true, nodes));
-    }
-    let evidence = gather(false, nodes);
+    let gather = |it: &Parameter<'a>| witness.evidence(it, nodes.get(it.of).size);
+    let evidence: Vec<Evidence> = function.parameters.iter().map(gather).collect();
     let mut models = abi::models(function, nodes);
-    let likeliest = models.first().cloned();
+    if function.is_foreign {
+        return where_confirmed(models.into_iter().next(), &evidence);
+    }
+    if function.is_rewritten || body.is_clone {
+        return from_evidence_alone(&models, &evidence, function.compiler, body);
+    }
+    let all = models.clone();
     models.retain(|model| {
         let mut pairs = evidence.iter().zip(&model.arguments);
         !pairs.any(|(evidence, passing)| evidence.contradicts(passing))
@@ -96,39 +109,65 @@ pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes
         _ => function.parameters.iter().position(is_gone),
     };
     if models.is_empty() && first_gone.is_some() {
-        return from_evidence_alone(&gather(true, nodes));
+        return from_evidence_alone(&all, &evidence, function.compiler, body);
     }
     if models.is_empty() {
-        return where_confirmed(likeliest, &evidence);
+        return where_confirmed(all.into_iter().next(), &evidence);
     }
-    if models.iter().any(|model| model.result != models[0].result) {
-        narrow_by_result(&mut models, body.code);
-    }
-
+    // rustc may leave a parameter out of DWARF altogether when it optimises. That would move all
+    // those after it, so a later one must be confirmed, or the register after the last be unused.
+    let in_slot = |it: &Parameter| it.locations.iter().all(Location::is_fixed_slot);
+    let is_listed_whole =
+        function.language == Language::C || function.parameters.iter().all(in_slot);
     let model = &models[0];
+    let is_anchored = |index: usize, part: &Part| {
+        let mut rest = model.rest;
+        let next = if part.is_vector() {
+            rest.float(8)
+        } else {
+            rest.integer()
+        };
+        let mut later = evidence.iter().zip(&model.arguments).skip(index);
+        next < spot::STACK && !is_read_first(body.code, next)
+            || later.any(|(evidence, passing)| {
+                let is_alike = |other: &&Part| other.is_vector() == part.is_vector();
+                let mut parts = passing.parts.iter().filter(is_alike);
+                parts.any(|other| evidence.confirms(passing, other))
+            })
+    };
     let mut argument = |(index, evidence): (usize, &Evidence)| {
         let mut passing = model.arguments.get(index)?.clone();
         let is_agreed = models
             .iter()
             .all(|it| it.arguments.get(index) == Some(&passing));
-        let is_in_place = first_gone.is_none_or(|gone| index < gone);
         let whole = passing.clone();
         passing.parts.retain(|part| {
+            let is_in_place = first_gone.is_none_or(|gone| index < gone)
+                && (is_listed_whole || is_anchored(index, part));
             let mut is_supplied = || function.compiler == Compiler::Gcc || witness.is_used(part);
             is_agreed && (evidence.confirms(&whole, part) || is_in_place && is_supplied())
         });
         Some(passing)
     };
-    let may_be_dropped = function.compiler == Compiler::OldLlvm && function.is_optimisers_own;
-    let is_sure = !may_be_dropped && models.iter().all(|it| it.result == model.result);
+    let arguments = evidence.iter().enumerate();
+    let arguments = arguments.map(|pair| argument(pair).unwrap_or_default());
     let is_whole = models.len() == 1 && model.arguments.len() == evidence.len();
     Placement {
-        arguments: (evidence.iter().enumerate())
-            .map(|pair| argument(pair).unwrap_or_default())
-            .collect(),
-        result: model.result.clone().filter(|_| is_sure).unwrap_or_default(),
+        arguments: arguments.collect(),
         rest: is_whole.then_some(model.rest),
+        result: place_result(function, models, body).unwrap_or_default(),
     }
+}
+
+fn place_result(function: &Subprogram, mut models: Vec<Model>, body: Body) -> Option<Passing> {
+    let agree = |models: &[Model]| models.iter().all(|it| it.result == models[0].result);
+    if !agree(&models) {
+        narrow_by_result(&mut models, body.code);
+    }
+    let result = models[0].result.clone().filter(|_| agree(&models))?;
+    // The pointer to a result is an argument that is used, so it stays the first.
+    let may_be_dropped = function.compiler == Compiler::OldLlvm && function.is_optimisers_own;
+    (result.is_indirect || !may_be_dropped).then_some(result)
 }
 
 /// Keeps the models whose result fits what the code returns, if any does.
@@ -157,8 +196,27 @@ fn narrow_by_result(models: &mut Vec<Model>, code: &[u8]) {
 }
 
 /// For a function whose signature was rewritten, which only the compiler's own word can place.
-fn from_evidence_alone(evidence: &[Evidence]) -> Placement {
-    let mut arguments: Vec<Passing> = evidence.iter().map(Evidence::to_passing).collect();
+fn from_evidence_alone(
+    models: &[Model],
+    evidence: &[Evidence],
+    compiler: Compiler,
+    body: Body,
+) -> Placement {
+    let argument = |(index, evidence): (usize, &Evidence)| {
+        let passing = evidence.to_passing();
+        let usual = models.iter().map(|model| model.arguments.get(index));
+        let mut usual = usual.map(|passing| passing.map(|it| it.is_indirect));
+        let first = usual.next()??;
+        let is_indirect = usual.all(|other| other == Some(first)).then_some(first)?;
+        // LLVM's locations can confuse a value with the pointer to it.
+        match evidence.stack_spot() {
+            _ if passing.is_indirect == is_indirect => Some(passing),
+            Some(spot) if is_indirect && compiler != Compiler::Gcc => Some(Passing::behind(spot)),
+            _ => None,
+        }
+    };
+    let arguments = evidence.iter().enumerate().map(argument);
+    let mut arguments: Vec<Passing> = arguments.map(Option::unwrap_or_default).collect();
     let claimed: Vec<u32> = arguments
         .iter()
         .flat_map(|it| &it.parts)
@@ -167,9 +225,24 @@ fn from_evidence_alone(evidence: &[Evidence]) -> Placement {
     // One of two parameters in the same register has been assigned the other.
     let is_own = |part: &Part| claimed.iter().filter(|&&spot| spot == part.spot).count() == 1;
     arguments.iter_mut().for_each(|it| it.parts.retain(is_own));
+
+    // LLVM may drop a result in registers. A pointer to one is used, so it stays the first argument.
+    let first = spot::ARGUMENTS[0];
+    let result = models
+        .first()
+        .and_then(|model| model.result.clone())
+        .filter(|result| {
+            result.is_indirect
+                && models.iter().all(|it| it.result.as_ref() == Some(result))
+                && compiler != Compiler::Gcc
+                && !body.is_clone
+                && !claimed.contains(&first)
+                && is_read_first(body.code, first)
+        });
     Placement {
         arguments,
-        ..Placement::default()
+        result: result.unwrap_or_default(),
+        rest: None,
     }
 }
 
@@ -208,11 +281,14 @@ impl<'f, 'a> Witness<'f, 'a> {
     }
 
     fn settled(&mut self) -> &Prologue<'f> {
-        self.settled.get_or_insert_with(|| {
-            let mut prologue = Prologue::new(self.body.code, self.body.entry);
-            prologue.run_to(u64::MAX);
-            prologue
-        })
+        let mut prologue = self.settled.take().unwrap_or_else(|| self.start());
+        prologue.run_to(u64::MAX);
+        self.settled.insert(prologue)
+    }
+
+    fn start(&self) -> Prologue<'f> {
+        let may_call_mcount = self.function.compiler == Compiler::Gcc;
+        Prologue::new(self.body.code, self.body.entry, may_call_mcount)
     }
 
     /// LLVM's callers leave out what the function does not use.
@@ -224,23 +300,20 @@ impl<'f, 'a> Witness<'f, 'a> {
             .has_loaded(part.spot..part.spot.saturating_add(part.size))
     }
 
-    /// With `at_entry`, only locations that hold at the first instruction count.
-    fn evidence(&mut self, parameter: &Parameter, size: Option<u64>, at_entry: bool) -> Evidence {
-        let Body { code, entry, .. } = self.body;
+    fn evidence(&mut self, parameter: &Parameter, size: Option<u64>) -> Evidence {
         let frame_base = self.function.frame_base;
         let mut evidence = Evidence::default();
-        let mut running = Prologue::new(code, entry);
+        let mut running = self.start();
         // A byte's later locations may be those of a value that it was assigned.
         let mut placed = [false; TRACED_BYTES as usize];
         for location in &parameter.locations {
             let in_frame = |it: &Fragment| it.storage.is_in_frame();
             let state = match location.from {
-                Some(from) if at_entry && from != entry => break,
                 Some(from) if !running.run_to(from) => break,
                 // A frame base is good only once the frame has been made.
                 Some(_) if !location.fragments.iter().any(in_frame) => &running,
                 None if !location.fragments.iter().any(|it| it.storage.is_in_stack()) => {
-                    &Prologue::new(code, entry)
+                    &self.start()
                 }
                 _ => self.settled(),
             };
@@ -248,6 +321,7 @@ impl<'f, 'a> Witness<'f, 'a> {
                 if fragment.at == 0 && !placed[0] {
                     evidence.pointer = state.pointer_origin(fragment.storage, frame_base);
                 }
+                evidence.is_in_pieces |= fragment.size.is_some() && !placed[0];
                 let length = fragment.size.or(size).unwrap_or(1);
                 let end = fragment.at.saturating_add(length).min(TRACED_BYTES);
                 for offset in fragment.at..end {

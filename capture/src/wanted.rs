@@ -144,6 +144,9 @@ fn resolve(spec: &Spec, known: Option<&Known>, arena: &mut Arena) -> Located {
         (Some(Format::CString), _) => known.language == Language::Rust && own != Type::Address,
         _ => false,
     };
+    if spec.format == Some(Format::Float) && !keeps_own_type {
+        return at(None, arena);
+    }
     if !keeps_own_type {
         value.of = formatted(spec, own_size, arena).0;
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use fntrace_format::{Backtrace, Nanos, PointKind, Reopened, SiteId, TaskId};
+use fntrace_format::{Backtrace, Ending, Nanos, PointKind, Reopened, SiteId, TaskId};
 
 use crate::calls::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
 use crate::columns::{Columns, Line};
@@ -141,7 +141,7 @@ impl Tree<'_, '_> {
                         site,
                         reopened,
                     });
-                    if !payload.is_empty()
+                    if reopened.is_none()
                         && let Some(signature) = self.view.signature(site)
                     {
                         let types = &self.view.metadata().types;
@@ -159,7 +159,8 @@ impl Tree<'_, '_> {
                     let opened = self.opened.take();
                     let time = opened.map_or(step.time, |opened| opened.time);
                     self.begin(time, Some(site), Some(duration), step.depth);
-                    let result = (!payload.is_empty()).then(|| self.result(site, payload));
+                    let result =
+                        (ending == Some(Ending::Returned)).then(|| self.result(site, payload));
                     let (result, ending) = (result.flatten(), ending_mark(ending));
                     match (self.view.wait(site), opened) {
                         (None, Some(opened)) => self.write_leaf(opened, result, ending),

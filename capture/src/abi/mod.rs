@@ -38,6 +38,10 @@ impl Part {
         }
     }
 
+    pub(crate) fn is_vector(&self) -> bool {
+        (spot::XMM..spot::X87).contains(&self.spot)
+    }
+
     /// The spot of the value's byte at this offset, if it is in this part.
     pub(crate) fn spot_of(&self, offset: u64) -> Option<u32> {
         let within = offset.checked_sub(self.at.into())?;

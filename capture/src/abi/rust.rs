@@ -25,20 +25,31 @@ pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Ve
     let name = function.name.split('<').next().unwrap_or_default();
     let may_spread = matches!(name, "call" | "call_mut" | "call_once");
     let mut models = Vec::new();
+    // What a closure has captured comes first, but DWARF lists it only if it is nothing. It is a
+    // pointer, or for a closure that is called once, up to two integers or floats.
+    let is_closure = function.name.starts_with('{');
+    let hidden: &[_] = match is_closure && !function.lists_environment(nodes) {
+        true => &[(1, 0), (0, 0), (2, 0), (0, 1), (1, 1), (0, 2)],
+        false => &[(0, 0)],
+    };
     for wrappers_are_c in [false, true] {
-        for spreads in [may_spread, false] {
-            let mut layouts = Layouts {
-                nodes,
-                wrappers_are_c,
-                steps: 0,
-            };
-            models.extend(layouts.model(function, spreads));
+        let mut layouts = Layouts {
+            nodes,
+            wrappers_are_c,
+            steps: 0,
+        };
+        for &hidden in hidden {
+            models.extend(layouts.model(function, false, hidden));
+        }
+        if may_spread {
+            models.extend(layouts.model(function, true, (0, 0)));
         }
     }
     let types = function.parameters.iter().map(|it| it.of);
-    if types
-        .chain(function.result)
-        .all(|of| may_be_c(of, nodes, 0))
+    if !is_closure
+        && types
+            .chain(function.result)
+            .all(|of| may_be_c(of, nodes, 0))
     {
         models.extend(system_v::models(function, nodes));
     }
@@ -92,12 +103,19 @@ struct Layouts<'n, 'a> {
 }
 
 impl<'a> Layouts<'_, 'a> {
-    fn model(&mut self, function: &Subprogram<'a>, spreads: bool) -> Option<Model> {
+    fn model(
+        &mut self,
+        function: &Subprogram<'a>,
+        spreads: bool,
+        (integers, floats): (u32, u32),
+    ) -> Option<Model> {
         let mut rest = Allocator::default();
         let result = match function.result {
             Some(of) => Some(self.place_result(of, &mut rest)?),
             None => None,
         };
+        rest.integers += integers;
+        rest.vectors += floats;
         let mut arguments = Vec::new();
         for (index, parameter) in function.parameters.iter().enumerate() {
             let node = self.nodes.get(parameter.of);

@@ -261,6 +261,10 @@ impl<'a> Survey<'_, 'a> {
     fn visit_record(&mut self, node: &Node<'a>, at: u64, nesting: u32) -> Option<u64> {
         let record = node.record()?;
         self.is_pinned |= record.is_pinned;
+        // Of Rust's enums with data, only an optional pointer is fit for C.
+        if record.variants.is_some() {
+            self.mark(at, node.size?, Class::Integer);
+        }
         let (mut align, mut is_packed) = (Some(1), false);
         for member in &record.members {
             let own = match member.bits {

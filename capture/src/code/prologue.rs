@@ -26,7 +26,8 @@ pub(crate) struct Prologue<'a> {
     /// The next instruction.
     address: u64,
     steps: usize,
-    calls: u32,
+    /// Whether a first call may be gcc's of mcount, which keeps every argument.
+    may_call_mcount: bool,
     has_ended: bool,
     registers: [Origins; REGISTERS],
     /// For registers that point into the stack, the offset from the frame address.
@@ -35,13 +36,14 @@ pub(crate) struct Prologue<'a> {
     stack: HashMap<i64, [Option<u32>; 2]>,
     /// The stack pointer once the frame has been made.
     frame: Option<i64>,
-    has_spilled: bool,
+    /// Whether an argument has been stored or a call made, so that the frame must be whole.
+    has_frame: bool,
     /// The offsets in the caller's frame that have been used.
     loads: Vec<i64>,
 }
 
 impl<'a> Prologue<'a> {
-    pub(crate) fn new(code: &'a [u8], entry: u64) -> Self {
+    pub(crate) fn new(code: &'a [u8], entry: u64, may_call_mcount: bool) -> Self {
         let mut registers = [[None; 16]; REGISTERS];
         for (number, bytes) in registers.iter_mut().enumerate().skip(1) {
             let size = if number < 16 { 8 } else { 16 };
@@ -56,13 +58,13 @@ impl<'a> Prologue<'a> {
             entry,
             address: entry,
             steps: 0,
-            calls: 0,
+            may_call_mcount,
             has_ended: false,
             registers,
             pointers,
             stack: HashMap::new(),
             frame: Some(-8),
-            has_spilled: false,
+            has_frame: false,
             loads: Vec::new(),
         }
     }
@@ -74,21 +76,20 @@ impl<'a> Prologue<'a> {
         let mut info = None;
         while self.address < target && !self.has_ended {
             let instruction = decoder.decode();
-            // The first call may be that of mcount, which keeps every argument.
             let is_call = matches!(
                 instruction.flow_control(),
                 FlowControl::Call | FlowControl::IndirectCall
             );
-            self.calls += u32::from(is_call);
             self.steps += 1;
             self.has_ended = self.steps > MAX_INSTRUCTIONS
-                || self.calls > 1
                 || matches!(instruction.mnemonic(), Mnemonic::Pop | Mnemonic::Leave)
                 || !is_call && instruction.flow_control() != FlowControl::Next;
             if self.has_ended {
                 break;
             }
-            if !is_call {
+            if is_call {
+                self.call();
+            } else {
                 self.step(
                     &instruction,
                     info.get_or_insert_with(InstructionInfoFactory::new),
@@ -191,6 +192,24 @@ impl<'a> Prologue<'a> {
         origins
     }
 
+    fn call(&mut self) {
+        const CALLEE_SAVED: [usize; 7] = [3, 6, RSP, 12, 13, 14, 15];
+        self.has_frame = true;
+        if std::mem::take(&mut self.may_call_mcount) {
+            return;
+        }
+        for number in (0..REGISTERS).filter(|number| !CALLEE_SAVED.contains(number)) {
+            self.clear(number);
+        }
+    }
+
+    fn clear(&mut self, number: usize) {
+        self.registers[number] = [None; 16];
+        if let Some(pointer) = self.pointers.get_mut(number) {
+            *pointer = None;
+        }
+    }
+
     fn step(&mut self, instruction: &Instruction, info: &mut InstructionInfoFactory) {
         let copied = copied_bytes(instruction).map(|(operand, size)| {
             let mut origins = self.read(instruction, operand);
@@ -207,7 +226,7 @@ impl<'a> Prologue<'a> {
             && let Some(address) = self.operand_address(instruction)
         {
             let origins = copied.unwrap_or_default();
-            self.has_spilled |= origins[0].is_some();
+            self.has_frame |= origins[0].is_some();
             self.fill(
                 address,
                 &origins[..instruction.memory_size().size().min(16)],
@@ -215,10 +234,7 @@ impl<'a> Prologue<'a> {
         }
         for used in info.info(instruction).used_registers() {
             if let Some(number) = number(used.register()).filter(|_| writes(used.access())) {
-                self.registers[number] = [None; 16];
-                if let Some(pointer) = self.pointers.get_mut(number) {
-                    *pointer = None;
-                }
+                self.clear(number);
             }
         }
 
@@ -234,7 +250,7 @@ impl<'a> Prologue<'a> {
                 self.pointers[number] = pointer;
             }
         }
-        if !self.has_spilled && self.calls == 0 && self.pointers[RSP] < self.frame {
+        if !self.has_frame && self.pointers[RSP] < self.frame {
             self.frame = self.pointers[RSP];
         }
     }

@@ -82,6 +82,8 @@ impl Returns {
     pub(crate) fn of(code: &[u8]) -> Self {
         let mut info = InstructionInfoFactory::new();
         let (mut filled, mut touched, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        // What follows the last way out, such as the call of a panic, leads to no return.
+        let (mut reaching, mut last_return) = (Vec::new(), 0);
         for instruction in Decoder::new(64, code, 0) {
             for used in info.info(&instruction).used_registers() {
                 if let Some(spot) = number(used.register()).and_then(spot_of) {
@@ -103,8 +105,25 @@ impl Returns {
             unused.clear();
             touched.sort_unstable();
             touched.dedup();
+            let flow = instruction.flow_control();
+            if flow == FlowControl::Return {
+                last_return = instruction.ip();
+            }
+            let may_return = match flow {
+                FlowControl::Return | FlowControl::IndirectBranch => true,
+                FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch => {
+                    !stays || instruction.near_branch_target() <= last_return
+                }
+                _ => false,
+            };
+            if may_return {
+                reaching.clone_from(&touched);
+            }
         }
-        Returns { filled, touched }
+        Returns {
+            filled,
+            touched: reaching,
+        }
     }
 
     /// Whether the result can be in just these registers, given those that hold arguments.

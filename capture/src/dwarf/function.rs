@@ -6,7 +6,7 @@ use fntrace_symbols::{Entry, Unit};
 use fntrace_values::Language;
 
 use super::location::{Base, Location, frame_base};
-use super::{Item, text};
+use super::{Item, Nodes, text};
 
 /// What matters of a compiler is what its optimiser may do to a call without saying so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,11 +28,22 @@ pub(crate) struct Subprogram<'a> {
     pub(crate) is_variadic: bool,
     /// False for a C function in the old style, whose `float`s arrive as `double`s.
     pub(crate) is_prototyped: bool,
-    /// Whether it is marked as not following the usual convention.
-    pub(crate) is_unconventional: bool,
+    /// Whether it is marked as having lost or changed some parameters, or its result.
+    pub(crate) is_rewritten: bool,
+    /// Whether it is marked as following a convention that we don't know.
+    pub(crate) is_foreign: bool,
     /// Whether it is optimised, and only its own unit can call it.
     pub(crate) is_optimisers_own: bool,
     pub(crate) frame_base: Option<Base>,
+}
+
+impl<'a> Subprogram<'a> {
+    /// Whether its first parameter is a closure's environment, or an async function's state.
+    pub(crate) fn lists_environment(&self, nodes: &mut Nodes<'a>) -> bool {
+        self.name.starts_with('{')
+            && (self.parameters.first())
+                .is_some_and(|it| it.name.is_empty() && nodes.get(it.of).name.contains("_env#"))
+    }
 }
 
 pub(crate) struct Parameter<'a> {
@@ -101,7 +112,10 @@ impl<'a> Units<'a> {
             Some((unit, value)) => Some(unit.follow(value)?),
             None => None,
         };
-        let convention = entry.inherited(gimli::DW_AT_calling_convention);
+        let convention = match entry.inherited(gimli::DW_AT_calling_convention) {
+            Some((_, gimli::AttributeValue::CallingConvention(convention))) => convention,
+            _ => gimli::DW_CC_normal,
+        };
         let is_optimised = has(gimli::DW_AT_call_all_calls) || has(gimli::DW_AT_GNU_all_call_sites);
         let name = entry.inherited(gimli::DW_AT_name);
         Some(Subprogram {
@@ -114,9 +128,8 @@ impl<'a> Units<'a> {
             result,
             is_variadic,
             is_prototyped: !about.is_c || has(gimli::DW_AT_prototyped),
-            is_unconventional: convention.is_some_and(|(_, value)| {
-                value != gimli::AttributeValue::CallingConvention(gimli::DW_CC_normal)
-            }),
+            is_rewritten: convention == gimli::DW_CC_nocall,
+            is_foreign: !matches!(convention, gimli::DW_CC_nocall | gimli::DW_CC_normal),
             is_optimisers_own: is_optimised && !has(gimli::DW_AT_external),
             frame_base: frame_base(&concrete),
         })

@@ -60,6 +60,12 @@ pub(crate) struct Location {
 }
 
 impl Location {
+    /// Whether it is of the kind that unoptimised code has.
+    pub(crate) fn is_fixed_slot(&self) -> bool {
+        let is_in_memory = |it: &Fragment| !matches!(it.storage, Storage::Register(_));
+        self.fragments.iter().all(is_in_memory)
+    }
+
     /// The earliest few locations of a parameter. There are none if it was optimised away.
     pub(super) fn earliest(item: &Item<'_>, entry: u64) -> Vec<Location> {
         const MOST: usize = 8;

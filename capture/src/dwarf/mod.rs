@@ -5,7 +5,7 @@ mod location;
 mod node;
 
 pub(crate) use function::{Compiler, Parameter, Subprogram, Units};
-pub(crate) use location::{Base, Fragment, Storage};
+pub(crate) use location::{Base, Fragment, Location, Storage};
 pub(crate) use node::{Kind, Member, Node, Nodes, Record, VariantPart};
 
 use fntrace_symbols::{Entry, Reader, Unit};

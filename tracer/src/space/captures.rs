@@ -8,6 +8,7 @@ use crate::session::Session;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{State, Thread};
 use fntrace_libmcount::plan::{self, Captures, MAX_READABLE, Op, PAGE_COUNT_BITS, readable_range};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::io;
@@ -21,6 +22,8 @@ pub(super) struct Plans {
     placed: HashMap<u32, u32>,
     /// Op 0 stands for no plan.
     ops_used: u32,
+    /// The signals that were caught or ignored when memory was last vouched for.
+    handled: Cell<u64>,
 }
 
 impl Space {
@@ -59,6 +62,7 @@ impl Space {
                 start,
                 placed: HashMap::new(),
                 ops_used: 1,
+                handled: Cell::new(0),
             });
         }
         self.region.set_captures(&self.memory, start)
@@ -99,11 +103,40 @@ impl Space {
 
     /// Tells the runtime which memory it may read.
     pub(crate) fn vouch_for_memory(&self, tid: Tid) -> io::Result<()> {
+        if let Some(plans) = &self.plans {
+            plans.handled.set(handled_signals(tid));
+        }
+        self.vouch(|| readable_memory(tid).unwrap_or_default())
+    }
+
+    /// Spares the program its first wait, and takes back the modules that have gone. Other memory
+    /// is left out, since it may be unmapped at any time.
+    pub(super) fn vouch_for_modules(&self, tid: Tid, maps: &Maps) -> io::Result<()> {
+        self.vouch(|| {
+            let modules = self.modules.iter().flatten().map(|it| it.loaded.range());
+            let stack = maps.named("[stack]").map(|stack| stack.range.clone());
+            let mut lasting: Vec<_> = modules.chain(stack).collect();
+            lasting.sort_by_key(|range| range.start);
+            let readable = readable_memory(tid).unwrap_or_default();
+            let overlaps = lasting.iter().flat_map(|lasting| {
+                let (start, end) = (
+                    lasting.start / PAGE * PAGE,
+                    lasting.end.next_multiple_of(PAGE),
+                );
+                readable
+                    .iter()
+                    .map(move |it| it.start.max(start)..it.end.min(end))
+            });
+            overlaps.filter(|range| !range.is_empty()).collect()
+        })
+    }
+
+    fn vouch(&self, ranges: impl FnOnce() -> Vec<Range<u64>>) -> io::Result<()> {
         const MOST_PAGES: u64 = (1 << PAGE_COUNT_BITS) - 1;
         let Some(Plans { start, .. }) = self.plans else {
             return Ok(());
         };
-        let mut ranges = readable_memory(tid).unwrap_or_default();
+        let mut ranges = ranges();
         if ranges.len() > MAX_READABLE {
             ranges.sort_by_key(|range| std::cmp::Reverse(range.end - range.start));
             ranges.truncate(MAX_READABLE);
@@ -127,10 +160,19 @@ impl Space {
         registers.rip == self.region.at(DIRECTORY.load_word as usize)
     }
 
-    /// Has a thread whose read has faulted go on without it.
-    pub(crate) fn skip_load(&self, tid: Tid, registers: &mut Registers) -> io::Result<()> {
+    /// Has a thread whose read has faulted go on without it. Gives whether the signal has lost its
+    /// handler, as it does if it was blocked or ignored.
+    pub(crate) fn skip_load(
+        &self,
+        tid: Tid,
+        signal: i32,
+        registers: &mut Registers,
+    ) -> io::Result<bool> {
         registers.rip = self.region.at(DIRECTORY.load_failed as usize);
-        self.vouch_for_memory(tid)
+        let handled = || self.plans.as_ref().map_or(0, |plans| plans.handled.get());
+        let before = handled();
+        self.vouch_for_memory(tid)?;
+        Ok((before & !handled()) >> (signal - 1) & 1 != 0)
     }
 
     /// Which functions' results are recorded. Their thunks are of another kind than the rest.
@@ -178,4 +220,10 @@ impl Region {
         let start = self.get(memory, offset_of!(State, captures))?;
         Ok((start != 0).then(|| start..start + plan::SIZE as u64))
     }
+}
+
+/// A bit for each signal that is caught or ignored.
+fn handled_signals(tid: Tid) -> u64 {
+    let set = |key| u64::from_str_radix(&tid.status(key)?, 16).ok();
+    set("SigCgt").unwrap_or(0) | set("SigIgn").unwrap_or(0)
 }

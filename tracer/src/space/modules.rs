@@ -108,6 +108,8 @@ impl Space {
                 None => self.passed_over.push(area.clone()),
             }
         }
+        // It fails only for a thread that has been killed.
+        let _ = self.vouch_for_modules(tid, maps);
         let code = self
             .modules
             .iter()

@@ -9,6 +9,10 @@ use std::io;
 const NO_CLOCK: &str = "a thread may not read the clock, as under strict seccomp, so fntrace reads it \
     instead: each of its calls takes some 20 us longer, and seems to";
 
+const LOST_HANDLER: &str = "reading a dangling pointer argument faulted while the program had SIGSEGV or \
+    SIGBUS blocked or ignored, so the kernel has reset that signal to its default\n  \
+    record the pointer as a number, as in -A FUNCTION@arg1/x";
+
 impl Supervisor<'_> {
     /// Readies the thread for the signal, and gives the signal to pass on, or 0.
     pub(super) fn before_signal(&mut self, tid: Tid, signal: c_int) -> io::Result<c_int> {
@@ -34,7 +38,9 @@ impl Supervisor<'_> {
                 && space.is_at_own_load(&registers)
                 && tid.signal_code()? > 0
             {
-                space.skip_load(tid, &mut registers)?;
+                if space.skip_load(tid, signal, &mut registers)? {
+                    self.session.notice(LOST_HANDLER.into());
+                }
                 signal = 0;
             } else {
                 space.prepare_for_signal(&mut registers)?;

@@ -1,0 +1,90 @@
+//! What recording values adds to a call, and to the start of a large program.
+
+use std::path::{Path, PathBuf};
+
+use crate::Result;
+use crate::bench::Bench;
+use crate::command::Job;
+use crate::table::{self, milliseconds, tolerate};
+use crate::tracer::Tracer;
+
+const CALLS: u64 = 10_000_000;
+const PLAIN: &str = "-P add";
+const WITH_VALUES: &str = "-P add -A add -R add";
+
+fn small_calls(bench: &Bench) -> Result<()> {
+    table::heading(
+        "add(long, long), 10 million times",
+        &["wall time", "ns per call"],
+    );
+    let job = Job::new(bench.compile("arguments/add")?).arg(CALLS.to_string());
+    let expected = job.run()?.stdout;
+    let record = |tracer: &Tracer, options| tracer.time_recording(options, &job, &expected);
+    let [untraced, theirs, plain, with_values] = bench.race([
+        &|| job.time(),
+        &|| record(&bench.uftrace, WITH_VALUES),
+        &|| record(&bench.fntrace, PLAIN),
+        &|| record(&bench.fntrace, WITH_VALUES),
+    ]);
+    let untraced = untraced?;
+    let row = |name, seconds: f64| {
+        let cost = (seconds - untraced) * 1e9 / CALLS as f64;
+        table::row(name, &[milliseconds(seconds), format!("{cost:.1}")]);
+        cost
+    };
+    table::row("untraced", &[milliseconds(untraced)]);
+    let (plain, with_values) = (row("fntrace", plain?), row("with values", with_values?));
+    tolerate(theirs.map(|seconds| row("uftrace, values", seconds)));
+
+    let last = CALLS - 1;
+    let filter = format!("replay -f none -F add@if:arg2=={last}");
+    let call = format!(
+        "add({}, {last}) = {};",
+        last * (last - 1) / 2,
+        expected.trim()
+    );
+    if bench.fntrace.calls(Some("add"))? != CALLS
+        || !bench.fntrace.command(&filter).run()?.stdout.contains(&call)
+    {
+        return Err(format!("the trace lacks some calls, or {call}").into());
+    }
+    println!("  with values / without: {:.2}", with_values / plain);
+    let bytes = bench.fntrace.bytes()? as f64 / CALLS as f64;
+    println!("  the trace has every call, in {bytes:.1} bytes each");
+    Ok(())
+}
+
+fn install(bench: &Bench) -> Result<PathBuf> {
+    let root = bench.cache.join("with-debug-info");
+    let program = root.join("bin/rg");
+    if !program.exists() {
+        eprintln!("installing ripgrep under {}", root.display());
+        let profile = "CARGO_PROFILE_RELEASE_DEBUG=2 CARGO_PROFILE_RELEASE_STRIP=none";
+        let install = Job::new("env").words(profile);
+        install
+            .words("cargo install --locked ripgrep --root")
+            .arg(&root)
+            .run()?;
+    }
+    Ok(program)
+}
+
+fn ripgrep(bench: &Bench, given: Option<&Path>) -> Result<()> {
+    let rg = given.map_or_else(|| install(bench), |path| Ok(path.to_owned()))?;
+    for words in ["--version", r"-n mutex_\w+lock /usr/include"] {
+        table::heading(&format!("rg {words}, with full debug info"), &["wall time"]);
+        let job = Job::new(&rg).arg("--no-config").words(words);
+        let expected = job.run()?.stdout;
+        let record = |options| bench.fntrace.time_recording(options, &job, &expected);
+        let [plain, all] = bench.race([&|| record("-P ."), &|| record("-P . -a")]);
+        table::row("fntrace", &[milliseconds(plain?)]);
+        table::row("fntrace -a", &[milliseconds(all?)]);
+    }
+    println!("  the output is as untraced");
+    Ok(())
+}
+
+pub(crate) fn run(bench: &Bench, rg: Option<&Path>) -> Result<()> {
+    small_calls(bench)?;
+    ripgrep(bench, rg)
+}

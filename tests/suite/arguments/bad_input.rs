@@ -1,0 +1,147 @@
+//! Bad pointers and bad debug info cost only the values.
+
+use fastrand::Rng;
+use fntrace_tests::Sample;
+
+use super::{calls_in, expect_among, traced};
+
+#[test]
+fn unreadable_pointers_leave_the_program_and_its_handler_alone() {
+    let mut calls = traced(&Sample::named("arguments/bad_pointers.c"));
+    calls.retain(|call| call.starts_with("take("));
+    calls.dedup();
+    let texts = [
+        "NULL",
+        "?",
+        "?",
+        "?",
+        "?",
+        "\"no end here\"?",
+        "\"last\"",
+        "?",
+        "\"there\"",
+        "?",
+        "\"in a file\"",
+        "?",
+    ];
+    let expected = (1..)
+        .zip(texts)
+        .map(|(n, text)| format!("take({n}, {text})"));
+    assert_eq!(calls, expected.collect::<Vec<_>>());
+}
+
+#[test]
+fn a_fault_that_costs_the_program_its_handler_is_reported() {
+    let scratch = Sample::named("arguments/bad_pointers.c").build();
+    let recorded = scratch.fntrace("record -a ./bad_pointers blocked").finish();
+    recorded.expect_message(&["SIGSEGV", "reset"]);
+    expect_among(&calls_in(&scratch, ""), &["take(10, ?)"]);
+}
+
+#[test]
+fn absurd_slices_and_invalid_text() {
+    let long = format!(
+        "bad_slices::take(\"{}\"..., [7, 7, 7, 7, 7, 7, 7, 7, ...])",
+        "x".repeat(96)
+    );
+    assert_eq!(
+        traced(&Sample::named("arguments/bad_slices.rs")),
+        [
+            r#"bad_slices::take("café \xff\u{1b}", [7, 7])"#,
+            &long,
+            "bad_slices::take(?, ?)",
+            r#"bad_slices::take("", [])"#,
+        ]
+    );
+}
+
+#[test]
+fn strict_seccomp_sees_no_system_call() {
+    let scratch = Sample::named("arguments/confined.c").build();
+    assert_eq!(
+        scratch
+            .fntrace("record -a --no-libcall ./confined")
+            .stdout(),
+        "alive\n"
+    );
+    let expected = [
+        r#"take("on a new page") = 1"#,
+        "take(?) = 1",
+        r#"take("constant") = 1"#,
+    ];
+    expect_among(&calls_in(&scratch, ""), &expected);
+}
+
+#[test]
+fn a_spec_that_reads_past_the_stack_or_an_empty_register_gives_no_value() {
+    let sample = Sample::named("arguments/kinds.c");
+    let scratch = sample.with("build: gcc -O2 {src} -o {out}").build();
+    let record = "record -A twice@arg1/s -R twice@retval/f80 -A main@arg1/s%stack+1000 ./kinds";
+    assert_eq!(scratch.fntrace(record).stdout(), "done\n");
+    expect_among(&calls_in(&scratch, ""), &["twice(?) = ?"]);
+}
+
+#[test]
+fn missing_types_get_one_message() {
+    for (option, cause) in [("", "no debug info"), ("-Cdebuginfo=1", "no types")] {
+        let build = format!(
+            "build: rustc {option} {{src}} -o {{out}} -Cstrip={}",
+            if option.is_empty() {
+                "debuginfo"
+            } else {
+                "none"
+            }
+        );
+        let scratch = Sample::named("arguments/shop.rs").with(&build).build();
+        let recorded = scratch
+            .fntrace("record -a -P ^shop:: ./shop")
+            .finish()
+            .expect_status(0);
+        assert_eq!(recorded.stderr.matches("fntrace:").count(), 1, "{recorded}");
+        recorded.expect_message(&[cause, "debug = true"]);
+        expect_among(
+            &calls_in(&scratch, ""),
+            &["shop::find()", r#"write(1, "A\n", 2) = 2"#],
+        );
+    }
+}
+
+#[test]
+fn damaged_debug_info_costs_only_the_values() {
+    let rounds = std::env::var("FNTRACE_ROUNDS").map_or(1, |it| it.parse().unwrap());
+    for name in ["kinds.c", "classes.cpp"] {
+        let sample = Sample::named(&format!("arguments/{name}"));
+        let (scratch, program) = (sample.build(), sample.program());
+        let untraced = scratch.command(scratch.path(&program)).finish();
+        scratch
+            .shell(&format!(
+                "objcopy --dump-section .debug_info=whole {program}"
+            ))
+            .stdout();
+        let mut rng = Rng::with_seed(7);
+        for _ in 0..10 * rounds {
+            let mut bytes = scratch.read("whole");
+            for _ in 0..rng.usize(1..2 + bytes.len() / 500) {
+                let at = rng.usize(..bytes.len());
+                bytes[at] = rng.u8(..);
+            }
+            scratch.write("damaged", bytes);
+            scratch
+                .shell(&format!(
+                    "objcopy --update-section .debug_info=damaged {program}"
+                ))
+                .stdout();
+            scratch
+                .fntrace("record -a")
+                .arg(&program)
+                .finish()
+                .expect_same_as(&untraced);
+            let replay = scratch.fntrace("replay").stdout();
+            assert!(replay.contains(" main("), "{replay}");
+            assert!(
+                !replay.contains(|c: char| c.is_control() && c != '\n'),
+                "{replay:?}"
+            );
+        }
+    }
+}
