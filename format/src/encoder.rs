@@ -16,6 +16,11 @@ const FULL_BYTES: usize = 1 << 20;
 /// Each chunk repeats the open stack. Growing with it keeps the cost per event constant.
 const EVENTS_PER_OPEN_FRAME: usize = 8;
 
+/// Events that come at least this often, with at most this many bytes of values each, would
+/// outrun the usual compression of those.
+const HURRIED_TICKS: u64 = 1000;
+const SHORT_VALUES: usize = 32;
+
 /// The events of one task that are not written yet. Feed it through [`Sink`].
 ///
 /// It allocates nothing until it is used, and serves for all the chunks of its task.
@@ -146,13 +151,20 @@ impl ChunkEncoder {
         };
         let mut stack = Vec::new();
         chunk::put_stack(&mut stack, &self.previous_stack);
+        // Searching the values for matches takes longer than the calls did, if those were brief.
+        let is_hurried = last_tick.0.saturating_sub(first_tick.0) < HURRIED_TICKS * header.events
+            && self.values.len() <= SHORT_VALUES * self.deltas.len();
+        let values = match is_hurried && self.values.len() >= FULL_BYTES / 4 {
+            true => Texture::Noisy,
+            false => Texture::Repeating,
+        };
         let columns = [
             (tag::STACK, &stack, Texture::Repeating),
             (tag::OPS, &self.ops, Texture::Repeating),
             (tag::DELTAS, &self.deltas, Texture::Noisy),
             (tag::LONG_DELTAS, &self.long_deltas, Texture::Noisy),
             (tag::NOTES, &self.notes, Texture::Repeating),
-            (tag::VALUES, &self.values, Texture::Repeating),
+            (tag::VALUES, &self.values, values),
         ];
         let packed = columns
             .into_iter()
@@ -246,6 +258,7 @@ impl Sink for ChunkEncoder {
         self.note(note::GAP, &[], time);
     }
 
+    #[inline]
     fn enter_with(&mut self, site: SiteId, time: Ticks, arguments: &[u8]) {
         self.open(site, time, None);
         self.ops.push(op::ENTER_WITH as u8);
@@ -253,6 +266,7 @@ impl Sink for ChunkEncoder {
         varint::put_bytes(&mut self.values, arguments);
     }
 
+    #[inline]
     fn exit_with(&mut self, ending: Ending, time: Ticks, result: &[u8]) {
         if self.stack.pop().is_some() {
             self.advance(time);
