@@ -43,7 +43,7 @@ pub struct Captures {
     pub readable_count: AtomicU64,
     /// The memory that the tracer last found safe to read, sorted. See [`readable_range`].
     pub readable: [AtomicU64; MAX_READABLE],
-    /// By a hash of the address, how often the tracer was asked about it in vain.
+    /// By a hash of the page, how often the tracer was asked about it in vain.
     pub refusals: [AtomicU64; 256],
     /// By a hash of a call's stack address, the pointer to its result and a check word.
     pub kept: [[AtomicU64; 2]; 1 << 16],

@@ -107,6 +107,13 @@ impl<'a> Units<'a> {
             }
         }
 
+        let declaration = concrete
+            .link(gimli::DW_AT_specification)
+            .and_then(Item::read);
+        if let Some(declaration) = declaration.filter(|_| about.compiler != Compiler::Gcc) {
+            restore_omitted(&mut parameters, &parameter_items(&declaration).0, address)?;
+        }
+
         let has = |name| entry.inherited(name).is_some();
         let result = match entry.inherited(gimli::DW_AT_type) {
             Some((unit, value)) => Some(unit.follow(value)?),
@@ -228,4 +235,29 @@ fn parameter<'a>(
         locations: instance.map_or_else(Vec::new, |it| Location::earliest(it, address)),
         constant: instance.and_then(|it| it.bits(gimli::DW_AT_const_value)),
     })
+}
+
+/// Clang may leave an unused parameter out of a method's definition, but not of its declaration.
+fn restore_omitted<'a>(
+    parameters: &mut Vec<Parameter<'a>>,
+    declared: &[Item<'a>],
+    address: u64,
+) -> Option<()> {
+    let omitted = declared.len().saturating_sub(parameters.len());
+    if omitted == 0 {
+        return Some(());
+    }
+    let declared = declared.iter().map(|item| parameter(item, None, address));
+    let mut declared: Vec<_> = declared.collect::<Option<_>>()?;
+    for (index, own) in parameters.drain(..).enumerate() {
+        // It has moved up by as many places as there are omitted ones before it.
+        let mut places = declared[index..=index + omitted].iter_mut().filter(|it| {
+            it.is_artificial == own.is_artificial && (own.is_artificial || it.of == own.of)
+        });
+        if let (Some(only), None) = (places.next(), places.next()) {
+            *only = own;
+        }
+    }
+    *parameters = declared;
+    Some(())
 }

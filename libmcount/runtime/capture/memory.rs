@@ -86,7 +86,7 @@ impl Memory {
             }
         }
         // A function that is given a bad pointer at every call must not wait at every call.
-        let refusals = &captures.refusals[(address >> 20) as usize % captures.refusals.len()];
+        let refusals = &captures.refusals[(address / PAGE) as usize % captures.refusals.len()];
         let count = refusals.load(Relaxed);
         if self.may_ask && (count < 16 || count.is_multiple_of(64)) {
             return Err(MustAsk);
