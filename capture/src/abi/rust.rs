@@ -32,10 +32,12 @@ pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Ve
         true => &[(1, 0), (0, 0), (2, 0), (0, 1), (1, 1), (0, 2)],
         false => &[(0, 0)],
     };
-    for wrappers_are_c in [false, true] {
+    // What an argument shows of its own type says nothing of the result's.
+    for repr_c in [[false, false], [false, true], [true, false], [true, true]] {
         let mut layouts = Layouts {
             nodes,
-            wrappers_are_c,
+            repr_c,
+            wrappers_are_c: false,
             steps: 0,
         };
         for &hidden in hidden {
@@ -99,6 +101,8 @@ struct Layouts<'n, 'a> {
     nodes: &'n mut Nodes<'a>,
     /// With `#[repr(C)]`, a struct round one number is memory.
     wrappers_are_c: bool,
+    /// What to assume of that for the arguments, and for the result.
+    repr_c: [bool; 2],
     steps: u32,
 }
 
@@ -110,10 +114,12 @@ impl<'a> Layouts<'_, 'a> {
         (integers, floats): (u32, u32),
     ) -> Option<Model> {
         let mut rest = Allocator::default();
+        self.wrappers_are_c = self.repr_c[1];
         let result = match function.result {
             Some(of) => Some(self.place_result(of, &mut rest)?),
             None => None,
         };
+        self.wrappers_are_c = self.repr_c[0];
         rest.integers += integers;
         rest.vectors += floats;
         let mut arguments = Vec::new();
