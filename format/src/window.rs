@@ -12,6 +12,9 @@ use crate::writer::{Keep, TraceWriter};
 /// What the allocator and the queue take for each entry.
 const OVERHEAD: u64 = 64;
 
+/// How many bytes of records are kept of one task.
+const MOST_OF_A_TASK: usize = 256 << 10;
+
 enum Entry {
     /// A whole frame.
     Chunk(Arc<[u8]>),
@@ -70,6 +73,15 @@ impl Window {
             _ => None,
         };
         let owner = owner.and_then(|task| self.tasks.get_mut(&task));
+        // A program may load libraries or call exec for ever. Only live addresses and names suffer.
+        let is_last = matches!(record, Record::TaskEnd { .. });
+        if !is_last
+            && owner
+                .as_ref()
+                .is_some_and(|task| task.lines.len() > MOST_OF_A_TASK)
+        {
+            return;
+        }
         let lines = owner.map_or(&mut self.lines, |task| &mut task.lines);
         lines.extend_from_slice(line);
         let size = lines.capacity() as u64;

@@ -182,3 +182,14 @@ fn a_started_program_runs_on_after_the_duration() {
     );
     assert_eq!(scratch.counts("").of("answer"), 0);
 }
+
+#[test]
+fn a_restartable_sequence_is_aborted() {
+    require!(File("/usr/include/x86_64-linux-gnu/sys/rseq.h"));
+    let scratch = Sample::named("attach/rseq.c").build();
+    let target = Target::start(scratch.command("./rseq"));
+    for _ in 0..3 {
+        target.record(&scratch, "--duration 5ms").stdout();
+    }
+    assert_eq!(target.finish(), "ready\n");
+}

@@ -1,12 +1,14 @@
 //! Seizes and stops all threads of a running process, those being born included.
 
-use super::{Change, Tid, timeouts};
+use super::{Change, Memory, Tid, timeouts};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 /// How long a thread may take to stop. One that waits for a disk or for its `vfork` child can't.
 pub(crate) const STOP_LIMIT: Duration = Duration::from_secs(5);
+/// How long the other threads are kept waiting for such a one.
+const PATIENCE: Duration = Duration::from_millis(20);
 const NAP: Duration = Duration::from_micros(50);
 
 /// Dropping it lets the threads go.
@@ -20,7 +22,8 @@ impl Frozen {
         let mut this = Self {
             threads: BTreeMap::new(),
         };
-        let deadline = Instant::now() + STOP_LIMIT;
+        let mut since = Instant::now();
+        let deadline = since + STOP_LIMIT;
         loop {
             // A stopped thread makes no more, so a look with all of them stopped is the last.
             let was_still = this.threads.values().all(Option::is_some);
@@ -34,10 +37,31 @@ impl Frozen {
             this.seize(&found)?;
             if !this.collect_stops() {
                 thread::sleep(NAP);
+                if since.elapsed() > PATIENCE && this.stop_of_one_is_far() {
+                    this.await_laggards(deadline);
+                    since = Instant::now();
+                }
             }
             if Instant::now() > deadline {
                 return Err(io::ErrorKind::TimedOut.into());
             }
+        }
+    }
+
+    fn stop_of_one_is_far(&self) -> bool {
+        let mut running = self.threads.iter().filter(|(_, stop)| stop.is_none());
+        running.any(|(tid, _)| tid.is_uninterruptible())
+    }
+
+    /// Lets the stopped threads run until the others have stopped.
+    fn await_laggards(&mut self, deadline: Instant) {
+        let threads = self
+            .threads
+            .extract_if(.., |_, stop| stop.is_some())
+            .collect();
+        drop(Self { threads });
+        while !self.collect_stops() && Instant::now() < deadline {
+            thread::sleep(NAP);
         }
     }
 
@@ -71,7 +95,7 @@ impl Frozen {
             }
             Ok(Some(change)) => {
                 // A failure means that the thread has been killed, which the next look shows.
-                let _ = keep_waiting(tid);
+                let _ = keep_waiting(tid).and_then(|()| abort_rseq(tid));
                 if let Change::Signal(signal) = change {
                     let _ = tid.interrupt().and(tid.resume(signal));
                 } else {
@@ -105,6 +129,24 @@ fn keep_waiting(tid: Tid) -> io::Result<()> {
         Some(_) => tid.set_registers(&registers),
         None => Ok(()),
     }
+}
+
+/// Takes a thread out of a restartable sequence, as the kernel would when it runs again. If it first
+/// runs a system call of ours, the kernel forgets that it was in one.
+fn abort_rseq(tid: Tid) -> io::Result<()> {
+    let (area @ 1.., mut registers) = (tid.rseq_area(), tid.registers()?) else {
+        return Ok(());
+    };
+    let memory = Memory::open(tid)?;
+    let section @ 1.. = memory.read_word(area + 8)? else {
+        return Ok(());
+    };
+    let [start, length, abort] =
+        [8, 16, 24].map(|field| memory.read_word(section.wrapping_add(field)));
+    if registers.rip.wrapping_sub(start?) < length? {
+        registers.rip = abort?;
+    }
+    tid.set_registers(&registers)
 }
 
 impl Drop for Frozen {

@@ -142,6 +142,14 @@ impl Tid {
         unsafe { self.request(libc::PTRACE_SETSIGMASK as c_uint, 8, (&raw mut mask).cast()) }
     }
 
+    /// The address of the thread's `struct rseq`, or 0.
+    pub(crate) fn rseq_area(self) -> u64 {
+        const GET_RSEQ_CONFIGURATION: c_uint = 0x420f;
+        // SAFETY: this request fills as many bytes as it is told. A kernel before 5.13 refuses it.
+        let configuration = unsafe { self.fetch::<[u64; 3]>(GET_RSEQ_CONFIGURATION, 24) };
+        configuration.map_or(0, |words| words[0])
+    }
+
     pub(crate) fn signal_code(self) -> io::Result<c_int> {
         // SAFETY: this request fills a `siginfo_t`.
         let info: libc::siginfo_t = unsafe { self.fetch(libc::PTRACE_GETSIGINFO as c_uint, 0)? };

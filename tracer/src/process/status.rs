@@ -39,6 +39,12 @@ impl Tid {
             .is_none_or(|state| state.starts_with(['Z', 'X']))
     }
 
+    /// Whether it waits for something that no stop can interrupt: a disk, or its `vfork` child.
+    pub(crate) fn is_uninterruptible(self) -> bool {
+        self.status("State")
+            .is_some_and(|state| state.starts_with('D'))
+    }
+
     /// Whether the thread has a seccomp filter that we don't. It might die of a call of ours.
     pub(crate) fn has_own_seccomp_filter(self) -> bool {
         let mode = self.status("Seccomp");

@@ -55,16 +55,20 @@ fn classify(registers: &Registers) -> Option<(Timeout, c_int)> {
         libc::SYS_io_uring_enter if r10 & (EXT_ARG | ABS_TIMER) == EXT_ARG => {
             (Timeout::Uring(r8), -libc::ETIME)
         }
-        libc::SYS_io_uring_enter | libc::SYS_semop => (Timeout::Never, 0),
+        libc::SYS_connect => (Timeout::SocketOption(libc::SO_SNDTIMEO), -libc::EINPROGRESS),
+        libc::SYS_io_uring_enter | libc::SYS_semop | libc::SYS_splice => (Timeout::Never, 0),
         libc::SYS_accept
         | libc::SYS_accept4
         | libc::SYS_read
         | libc::SYS_readv
+        | libc::SYS_preadv2
         | libc::SYS_recvfrom
         | libc::SYS_recvmsg
         | libc::SYS_recvmmsg => (Timeout::SocketOption(libc::SO_RCVTIMEO), -libc::EAGAIN),
         libc::SYS_write
         | libc::SYS_writev
+        | libc::SYS_pwritev2
+        | libc::SYS_sendfile
         | libc::SYS_sendto
         | libc::SYS_sendmsg
         | libc::SYS_sendmmsg => (Timeout::SocketOption(libc::SO_SNDTIMEO), -libc::EAGAIN),

@@ -80,8 +80,17 @@ impl Supervisor<'_> {
     }
 
     fn freeze_all(&mut self) {
-        self.is_leaving = true;
+        // The parent of a `vfork` child can't stop, and the other threads should not wait for it.
         let deadline = Instant::now() + STOP_LIMIT;
+        while self.tasks.values().any(|task| task.is_vforked) && Instant::now() < deadline {
+            match Tid::any_change() {
+                Ok(Some((tid, change))) => self.on_change(tid, change),
+                _ => thread::sleep(Duration::from_micros(50)),
+            }
+            self.poll_requests();
+        }
+        self.is_leaving = true;
+        let deadline = deadline.max(Instant::now() + STOP_LIMIT / 10);
         while Instant::now() < deadline {
             let mut is_still = true;
             for (tid, task) in &mut self.tasks {
