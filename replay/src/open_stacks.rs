@@ -13,6 +13,7 @@ use crate::view::View;
 use crate::walk::Walk;
 
 const TITLE: &str = "fntrace stopped tracing with remaining functions";
+const RANGE_TITLE: &str = "these calls last throughout the range";
 
 /// How many frames [`open_stack`] shows at each end of a stack that overflowed.
 const FRAMES_AT_EACH_END: usize = 32;
@@ -48,7 +49,10 @@ pub(crate) fn write_remaining(
     out: &mut Output,
 ) -> io::Result<()> {
     if !stacks.is_empty() {
-        out.line(&format!("\n{TITLE}\n{}", "=".repeat(TITLE.len())))?;
+        let mut frames = stacks.iter().flat_map(|(_, frames)| frames);
+        let spans_range = view.range.end.0 != u64::MAX && frames.all(|frame| frame.began_earlier);
+        let title = if spans_range { RANGE_TITLE } else { TITLE };
+        out.line(&format!("\n{title}\n{}", "=".repeat(title.len())))?;
     }
     let metadata = view.trace.metadata();
     let mut killed = BTreeSet::new();

@@ -432,3 +432,19 @@ fn calls_that_are_left_out_never_reach_the_ring() {
         assert_eq!([output.stdout, output.stderr], ["75025\n", ""], "{filter}");
     }
 }
+
+#[test]
+fn a_call_with_arguments_is_not_taken_for_the_left_out_call_before_it() {
+    let scratch = Sample::named("libcalls/everyday.c").build();
+    scratch
+        .fntrace("record -N measure -A dispose@arg1 ./everyday")
+        .stdout();
+    assert_eq!(
+        ["dispose", "free", "strlen"].map(|it| scratch.counts("").of(it)),
+        [100, 100, 0]
+    );
+    scratch
+        .fntrace("record -N getpid -A dispose@arg1 ./everyday")
+        .stdout();
+    assert_eq!(scratch.counts("").of("free"), 100);
+}

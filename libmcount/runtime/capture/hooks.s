@@ -56,12 +56,16 @@ write_arguments:
     two_words rax, rsi
     two_words r8, r9
 2:  commit_values write_arguments
-    jmp .Lentry_saved
+.Lvalues_written:
+    # The gate must learn of every call that gets a thunk, or it takes that for an older call's.
+    cmp qword ptr [rip+__ehdr_start+{GATE}], 0
+    je .Lentry_saved
+    jmp .Lslow_entry
 .Lfollow_entry_plan:
     mov rdx, rdi
     mov ecx, {KIND_ARGUMENTS}
     call_rust {capture}, {RSI}, 16
-    jmp .Lentry_saved
+    jmp .Lvalues_written
     .cfi_endproc
 
 # The stack is as for on_exit.
