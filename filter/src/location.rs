@@ -1,5 +1,8 @@
 //! Filters by where a function's source is: `-L` and `--own-code`.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use regex::Regex;
 
 use crate::pattern::{self, Syntax};
@@ -45,9 +48,16 @@ pub struct Location {
     text: String,
     regex: Regex,
     pub(crate) hides: bool,
+    /// Shared by its clones.
+    pub(crate) has_hidden: Arc<AtomicBool>,
 }
 
 impl Location {
+    /// Whether it has kept a function from a recorder's sight, so that no trace can show it matched.
+    pub fn has_hidden(&self) -> bool {
+        self.has_hidden.load(Relaxed)
+    }
+
     /// Parses `PATH[@hide]`. A plain path must match whole parts of the file's.
     pub fn parse(text: &str, syntax: Syntax) -> Result<Self, RuleError> {
         let path = text.strip_suffix("@hide").unwrap_or(text);
@@ -66,6 +76,7 @@ impl Location {
             text: text.to_owned(),
             regex: pattern::compile(path, &expression)?,
             hides: path.len() < text.len(),
+            has_hidden: Arc::default(),
         })
     }
 

@@ -55,6 +55,11 @@ impl Rules {
         if summary.actions.hide || summary.actions.scope == Some(Scope::Notrace) {
             let matching = self.functions.iter().filter(|rule| rule.matches(subject));
             matching.for_each(|rule| rule.has_hidden.store(true, Relaxed));
+            let matching = self
+                .locations
+                .iter()
+                .filter(|it| it.hides && it.matches(subject));
+            matching.for_each(|it| it.has_hidden.store(true, Relaxed));
         }
         let others = Actions {
             hide: false,

@@ -40,10 +40,10 @@ fn is_watched(stack: u64) -> bool {
 }
 
 /// A call has returned once its return address is no longer a thunk's.
-fn is_open(slot: u64, stack: u64) -> bool {
-    // SAFETY: it lies between the stack pointer and the top of the same stack.
-    let word = || unsafe { (slot as *const u64).read_volatile() };
-    slot >= stack && region::thunk_at(word()).is_some_and(|at| at % 16 == THUNK_RETURN)
+fn is_open(slot: u64) -> bool {
+    // SAFETY: it is in a part of the thread's own stack that has been in use.
+    let word = unsafe { (slot as *const u64).read_volatile() };
+    region::thunk_at(word).is_some_and(|at| at % 16 == THUNK_RETURN)
 }
 
 /// Has the thread record every call from now on.
@@ -55,11 +55,19 @@ pub(crate) fn give_up() {
 pub(crate) fn enter(mode: u32, return_address: &mut u64, thunk: Option<u64>) {
     let stack = core::ptr::from_mut(return_address) as u64;
     if !is_watched(stack) {
+        // The tracer needs the calls on the other stacks, to see when this one is left.
+        if mode == Mode::Opens as u32 {
+            give_up();
+        }
         return;
     }
     let mut top = load(TOP) as usize % GATE_FRAMES;
-    while top > 0 && !is_open(frame(top).0, stack) {
+    while top > 0 && !is_open(frame(top).0) {
         top -= 1;
+    }
+    // An exception has left it, or else this is a fiber or a handler whose stack is a local array.
+    if frame(top).0 < stack {
+        return give_up();
     }
     let (outer, is_tail_call) = (frame(top).1, region::thunk_at(*return_address).is_some());
     let inner = match outer {

@@ -70,7 +70,7 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
         .filter_map(|(_, subject)| subject.file?.rsplit('/').next())
         .collect();
     for location in &rules.locations {
-        if subjects.iter().any(|(_, it)| location.matches(it)) {
+        if location.has_hidden() || subjects.iter().any(|(_, it)| location.matches(it)) {
             continue;
         }
         let text = location.text().trim_end_matches("@hide");

@@ -370,7 +370,10 @@ fn a_read_trigger_sees_what_a_long_call_did() {
 /// The runtime passes over calls by its own account of the stack, which these programs put to the test.
 #[test]
 fn what_the_runtime_passes_over_is_what_a_view_leaves_out() {
-    let cases: [(&str, &[&str]); 5] = [
+    let cases: [(&str, &[&str]); 8] = [
+        ("stacks/local_stacks.c", &["-F work", "-D 3"]),
+        ("stacks/fibers_carved.c", &["-F schedule", "-D 3"]),
+        ("stacks/coroutine.c", &["-F body", "-N body", "-F nest"]),
         (
             "unwinding/cxx_exception.cpp",
             &[

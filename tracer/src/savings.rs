@@ -27,7 +27,11 @@ pub(crate) fn with_subject<T>(
 
 /// What the filters make of each of a module's hooks.
 #[derive(Default)]
-pub(crate) struct Effects(Vec<Effect>);
+pub(crate) struct Effects {
+    by_hook: Vec<Effect>,
+    /// Their stacks may lie inside a thread's own, where the runtime can't tell them from it.
+    makes_fibers: bool,
+}
 
 impl Effects {
     pub(crate) fn new(rules: &Rules, file: &File, prepared: &Prepared) -> Self {
@@ -43,21 +47,27 @@ impl Effects {
             }
         };
         let hooks = prepared.hooks.par_iter();
-        Self(
-            hooks
+        Self {
+            by_hook: hooks
                 .map(|hook| hook.function.as_ref().map_or(Effect::Plain, effect))
                 .collect(),
-        )
+            makes_fibers: file
+                .elf
+                .imports()
+                .iter()
+                .any(|it| it.name == b"makecontext"),
+        }
     }
 
     pub(crate) fn of(&self, hook: usize) -> Effect {
-        self.0.get(hook).copied().unwrap_or_default()
+        self.by_hook.get(hook).copied().unwrap_or_default()
     }
 
     /// Whether the runtime can tell how long each call that opens the gate lasts.
     pub(crate) fn can_be_followed(&self, hooks: &[Hook]) -> bool {
-        let mut effects = self.0.iter().zip(hooks);
-        effects.all(|(&effect, hook)| effect != Effect::Opens || hook.mode == Mode::Timed)
+        let mut effects = self.by_hook.iter().zip(hooks);
+        !self.makes_fibers
+            && effects.all(|(&effect, hook)| effect != Effect::Opens || hook.mode == Mode::Timed)
     }
 }
 

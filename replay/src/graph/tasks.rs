@@ -103,9 +103,10 @@ impl<'a> TaskGraph<'a> {
     fn write_columns(&self, fields: &[GraphField], task: &Task, out: &mut Output) {
         let span = self.view.trace.span(task.id);
         let end = (self.view).end_of(task.id, span.map_or(task.started, |(_, last)| last));
+        let range = self.view.range;
         let row = Row {
             unit: crate::weights::Unit::Nanos,
-            total: end.0.saturating_sub(task.started.0),
+            total: (end.min(range.end).0).saturating_sub(task.started.max(range.start).0),
             self_time: self.busy.get(&task.id).copied().unwrap_or(0),
             id: &format!("[{:6}]", task.tid),
         };

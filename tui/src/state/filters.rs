@@ -1,6 +1,7 @@
-//! The filters that are added while browsing. They are the command line's, and go on top of those.
+//! The filters that are added while browsing. They are the command line's: `-N` and `-H` add to
+//! the earlier ones, and each of the others replaces those of its kind.
 
-use fntrace_filter::{Kind, Name, Rule, Syntax, parse_duration};
+use fntrace_filter::{Kind, Name, Rule, Scope, Syntax, parse_duration};
 use fntrace_format::{Nanos, Trace};
 use fntrace_replay::{Options, TimeRange, View, unmatched};
 
@@ -56,6 +57,10 @@ pub(super) fn view<'t>(
     for filter in filters {
         match filter.limit {
             Limit::Function(kind, ref text, syntax) => {
+                // Several `-F` add up, so a further one could never narrow the view.
+                if kind == Kind::Filter {
+                    (rules.functions).retain(|rule| rule.actions().scope != Some(Scope::Filter));
+                }
                 (rules.functions).extend(Rule::parse(text, kind, syntax).into_iter().flatten());
             }
             Limit::Time(least) => rules.min_duration = least,
