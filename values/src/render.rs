@@ -331,7 +331,30 @@ impl<'a> Renderer<'a> {
 
 fn choose(tag: Option<Tag>, variants: &[Variant], bytes: Bytes<'_>) -> Result<TypeId, Missing> {
     let tag = tag.map(|tag| bytes.skip(tag.at).unsigned(tag.size));
-    let with = |tag| variants.iter().find(|variant| variant.tag == tag);
-    let variant = with(tag.transpose()?).or_else(|| with(None));
-    Ok(variant.ok_or(Missing::Unknown)?.of)
+    let with = |tag| variants.iter().filter(move |variant| variant.tag == tag);
+    let tag = tag.transpose()?;
+    let mut fitting = with(with(tag).next().and(tag));
+    match (fitting.next(), fitting.next()) {
+        (Some(only), None) => Ok(only.of),
+        _ => Err(Missing::Unknown),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tag_that_two_variants_share_chooses_neither() {
+        let variants = [(Some(1), 0), (Some(2), 1), (Some(1), 2), (None, 3)];
+        let variants = variants.map(|(tag, id)| Variant {
+            tag,
+            of: TypeId(id),
+        });
+        let tag = Some(Tag { at: 0, size: 1 });
+        let chosen = |byte| choose(tag, &variants, Bytes::Together(&[byte], Missing::Cut));
+        assert_eq!(chosen(1), Err(Missing::Unknown));
+        assert_eq!(chosen(2), Ok(TypeId(1)));
+        assert_eq!(chosen(9), Ok(TypeId(3)));
+    }
 }

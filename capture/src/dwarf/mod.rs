@@ -72,6 +72,14 @@ impl<'a> Item<'a> {
         }
     }
 
+    /// The bits of a constant that is known to be signed, extended from the width of its form.
+    fn signed_bits(&self, name: DwAt) -> Option<u128> {
+        match self.die.attr_value_raw(name)?.sdata_value() {
+            Some(value) => Some(i128::from(value) as u128),
+            None => self.bits(name),
+        }
+    }
+
     /// Its children, as far as they can be read.
     fn children(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
         let unit = self.unit;

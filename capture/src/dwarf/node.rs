@@ -80,6 +80,13 @@ impl<'a> Node<'a> {
         }
     }
 
+    fn is_signed(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::Base(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char)
+        )
+    }
+
     fn opaque(name: &'a str) -> Self {
         Node {
             name,
@@ -207,7 +214,7 @@ impl<'a> Nodes<'a> {
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
                     record.members.extend(member(&child));
                 }
-                gimli::DW_TAG_variant_part => record.variants = Some(variant_part(&child)),
+                gimli::DW_TAG_variant_part => record.variants = Some(variant_part(&child, self)),
                 gimli::DW_TAG_template_type_parameter if record.argument.is_none() => {
                     record.argument = child.link(gimli::DW_AT_type);
                 }
@@ -274,12 +281,7 @@ fn enumeration<'a>(item: &Item<'a>, size: Option<u64>, underlying: Option<&Node>
         Some((child.name(), truncate(bits, size?)))
     };
     Kind::Enum {
-        is_signed: underlying.is_none_or(|underlying| {
-            matches!(
-                underlying.kind,
-                Kind::Base(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char)
-            )
-        }),
+        is_signed: underlying.is_none_or(Node::is_signed),
         constants: item.children().filter_map(constant).collect(),
     }
 }
@@ -315,14 +317,20 @@ fn member<'a>(item: &Item<'a>) -> Option<Member<'a>> {
     })
 }
 
-fn variant_part<'a>(item: &Item<'a>) -> VariantPart<'a> {
+fn variant_part<'a>(item: &Item<'a>, nodes: &mut Nodes<'a>) -> VariantPart<'a> {
+    let tag = item.link(gimli::DW_AT_discr).and_then(Item::read);
+    let tag = tag.as_ref().and_then(member);
+    // LLVM writes a tag in the smallest form that holds it, so -2 and 254 differ only in width.
+    let bits = match tag.is_some_and(|tag| nodes.get(tag.of).is_signed()) {
+        true => Item::signed_bits,
+        false => Item::bits,
+    };
     let variant = |variant: Item<'a>| {
         let of = variant.children().next()?.link(gimli::DW_AT_type)?;
-        Some((variant.bits(gimli::DW_AT_discr_value), of))
+        Some((bits(&variant, gimli::DW_AT_discr_value), of))
     };
-    let tag = item.link(gimli::DW_AT_discr).and_then(Item::read);
     VariantPart {
-        tag: tag.as_ref().and_then(member),
+        tag,
         variants: item
             .children()
             .filter(|child| child.tag() == gimli::DW_TAG_variant)

@@ -42,6 +42,20 @@ fn rust_conventions_are_told_from_the_code() {
     expect_among(&optimised, &["conventions::overwritten(?, 9) = ?"]);
 }
 
+#[test]
+fn negative_tags_choose_their_own_variants() {
+    for compiler in ["rustc", "rustc -O"] {
+        expect_among(
+            &traced(&Sample::named("arguments/tags.rs").built_by(compiler)),
+            &[
+                "tags::show(Below(1), Byte(2), Low(3))",
+                "tags::show(Above(4), Word(5), High(6))",
+                "tags::show(Far, Large(7), Low(8))",
+            ],
+        );
+    }
+}
+
 fn check_c(compiler: &str) {
     expect_among(
         &traced(&Sample::named("arguments/kinds.c").built_by(compiler)),
