@@ -1,10 +1,16 @@
 //! The System V convention for x86-64, with what the Itanium ABI adds for C++ classes.
 
+use std::ops::Range;
+
 use fntrace_libmcount::plan::spot;
 use fntrace_symbols::Entry;
+use fntrace_values::Language;
 
 use super::{Allocator, MAX_NESTING, MAX_STEPS, Model, Part, Passing, Results};
 use crate::dwarf::{Kind, Node, Nodes, Subprogram};
+
+/// Parameters are left unplaced from where their holes would allow more models than this.
+const MAX_READINGS: usize = 64;
 
 /// The class of eight bytes of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +48,30 @@ enum Shape {
         classes: [Class; 2],
         size: u32,
         align: u32,
+        /// Which of the two words have a hole that alignment does not explain.
+        holes: [bool; 2],
     },
+}
+
+impl Shape {
+    /// DWARF leaves out a bit-field without a name, which gcc counts as an integer and clang as
+    /// padding. So a word with a hole may have either class.
+    fn readings(self) -> Vec<Shape> {
+        let mut readings = vec![self];
+        for word in 0..2 {
+            for index in 0..readings.len() {
+                let mut other = readings[index];
+                if let Shape::Plain { classes, holes, .. } = &mut other
+                    && holes[word]
+                    && matches!(classes[word], Class::Padding | Class::Sse)
+                {
+                    classes[word] = Class::Integer;
+                    readings.push(other);
+                }
+            }
+        }
+        readings
+    }
 }
 
 /// Compilers leave out the definition of a class whose constructor or vtable is elsewhere. Most such
@@ -53,11 +82,13 @@ const GUESSES: [Shape; 3] = [
         classes: [Class::Integer, Class::Padding],
         size: 8,
         align: 8,
+        holes: [false; 2],
     },
     Shape::Plain {
         classes: [Class::Integer; 2],
         size: 16,
         align: 8,
+        holes: [false; 2],
     },
 ];
 
@@ -69,8 +100,37 @@ pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Ve
         },
         None => None,
     };
-    let parameters = function.parameters.iter();
-    let parameters: Vec<_> = parameters.map_while(|it| shape(it.of, nodes)).collect();
+    let readings = |shape: Shape| match function.language {
+        Language::C => shape.readings(),
+        Language::Rust => vec![shape],
+    };
+    let mut lists = vec![Vec::new()];
+    for shape in function
+        .parameters
+        .iter()
+        .map_while(|it| shape(it.of, nodes))
+    {
+        match readings(shape)[..] {
+            [only] => lists.iter_mut().for_each(|list| list.push(only)),
+            ref several if lists.len() * several.len() > MAX_READINGS => break,
+            ref several => {
+                let longer = |&next| lists.iter().map(move |list| [list, &[next][..]].concat());
+                lists = several.iter().flat_map(longer).collect();
+            }
+        }
+    }
+    let results = result.map_or(vec![None], |it| {
+        readings(it).into_iter().map(Some).collect()
+    });
+    let mut models = Vec::new();
+    for result in results {
+        models.extend(lists.iter().flat_map(|list| with_guesses(result, list)));
+    }
+    models
+}
+
+/// A model for each guess at the classes that are only declared.
+fn with_guesses(result: Option<Shape>, parameters: &[Shape]) -> Vec<Model> {
     let mut models = Vec::new();
     for [for_result, for_arguments] in (0..9).map(|n| [GUESSES[n / 3], GUESSES[n % 3]]) {
         let or = |shape, guess| match shape {
@@ -114,6 +174,7 @@ fn place_argument(shape: Shape, free: &mut Allocator) -> Passing {
             classes,
             size,
             align,
+            ..
         } => {
             let count = |class| classes.iter().filter(|&&it| it == class).count() as u32;
             if !matches!(classes[0], Class::Memory | Class::X87)
@@ -164,6 +225,7 @@ fn shape<'a>(of: Entry<'a>, nodes: &mut Nodes<'a>) -> Option<Shape> {
     let mut survey = Survey {
         nodes,
         classes: [Class::Padding; 2],
+        holes: [false; 2],
         is_pinned: false,
         steps: 0,
     };
@@ -186,6 +248,7 @@ fn shape<'a>(of: Entry<'a>, nodes: &mut Nodes<'a>) -> Option<Shape> {
         classes,
         size,
         align: align as u32,
+        holes: survey.holes,
     })
 }
 
@@ -198,6 +261,7 @@ pub(crate) fn is_binary128(node: &Node<'_>) -> bool {
 struct Survey<'n, 'a> {
     nodes: &'n mut Nodes<'a>,
     classes: [Class; 2],
+    holes: [bool; 2],
     is_pinned: bool,
     steps: u32,
 }
@@ -206,6 +270,15 @@ impl<'a> Survey<'_, 'a> {
     fn mark(&mut self, at: u64, size: u64, class: Class) {
         for word in (at / 8..(at + size).div_ceil(8)).take_while(|&word| word < 2) {
             self.classes[word as usize] = self.classes[word as usize].merge(class);
+        }
+    }
+
+    /// Notes the bytes between two members of the record at `at`, unless they only align the second.
+    fn mark_gap(&mut self, at: u64, gap: Range<u64>, align: u64) {
+        if gap.end > gap.start.next_multiple_of(align) {
+            for (start, hole) in [0, 8].into_iter().zip(&mut self.holes) {
+                *hole |= at + gap.start < start + 8 && start < at + gap.end;
+            }
         }
     }
 
@@ -266,24 +339,31 @@ impl<'a> Survey<'_, 'a> {
             self.mark(at, node.size?, Class::Integer);
         }
         let (mut align, mut is_packed) = (Some(1), false);
+        let mut end = 0;
         for member in &record.members {
-            let own = match member.bits {
+            let whole = self.nodes.get(member.of).size;
+            let (size, own) = match member.bits {
                 Some((first, count)) => {
                     let size = (u64::from(first) + u64::from(count)).div_ceil(8);
                     self.mark(at + member.at, size, Class::Integer);
-                    self.nodes.get(member.of).size.map(|size| size.clamp(1, 16))
+                    (size, whole.map(|size| size.clamp(1, 16)))
                 }
                 None => {
                     let own = self.visit(member.of, at + member.at, nesting + 1);
                     is_packed |= own.is_some_and(|own| !member.at.is_multiple_of(own));
-                    own
+                    (whole.unwrap_or(0), own)
                 }
             };
+            self.mark_gap(at, end..member.at, own.unwrap_or(1));
+            end = end.max(member.at + size);
             // A later member may yet show that the class is pinned.
             align = align.zip(own).map(|(align, own)| own.max(align));
         }
         let align = align?;
         is_packed |= !node.size?.is_multiple_of(align);
-        Some(node.align.unwrap_or(if is_packed { 1 } else { align }))
+        let align = node.align.unwrap_or(if is_packed { 1 } else { align });
+        // An empty class has one byte.
+        self.mark_gap(at, end.max(1)..node.size?, align);
+        Some(align)
     }
 }

@@ -2,6 +2,7 @@
 
 use fntrace_tests::{Sample, require};
 
+use super::generated::compare::Tally;
 use super::{calls_in, expect_among, traced};
 
 #[test]
@@ -54,6 +55,47 @@ fn negative_tags_choose_their_own_variants() {
             ],
         );
     }
+}
+
+/// The calls of the sample with holes, none of which may have a wrong value.
+fn check_holes(compiler: &str) -> Vec<String> {
+    const TRUE: &str = "make_late(2) = {b = 3}
+make_mixed(2) = {f = 3.0}
+make_nested(4) = {m = {f = 4.0}, d = 0.25}
+hands_on(8) = {b = 9}
+take_late({b = 3}, 40) = 43
+take_mixed({f = 3.0}, 6, 0.5) = 9.5
+take_early({a = 10}, 20, 30) = 40";
+    let build = format!("build: {compiler} -g {{src}} -o {{out}}");
+    let sample = Sample::named("arguments/holes.c").with(&build);
+    let scratch = sample.build();
+    sample.check_in(&scratch);
+    // Only the outer of the two calls of `make_late` is in the list.
+    let mut tally = Tally::default();
+    tally.add(TRUE, &scratch.fntrace("replay -f none -D 2").stdout());
+    assert!(tally.wrong.is_empty(), "{compiler}: {:#?}", tally.wrong);
+    let calls = calls_in(&scratch, "");
+    expect_among(&calls, &["make_padded(5) = {f = 5.0, d = 0.5}"]);
+    calls
+}
+
+#[test]
+fn unnamed_bit_fields_by_gcc() {
+    check_holes("gcc -O0");
+    expect_among(
+        &check_holes("gcc -O2"),
+        &[
+            "make_late(2) = {b = 3}",
+            "take_late({b = 3}, 40) = 43",
+            "hands_on(8) = ?",
+        ],
+    );
+}
+
+#[test]
+fn unnamed_bit_fields_by_clang() {
+    require!(Compiler("clang"));
+    check_holes("clang -O2");
 }
 
 fn check_c(compiler: &str) {

@@ -6,16 +6,16 @@ use std::fmt;
 use crate::arguments::calls;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     values: usize,
     /// One line for each value that is `?` in whole or in part.
     pub(super) unknown: Vec<String>,
-    pub(super) wrong: Vec<String>,
+    pub(crate) wrong: Vec<String>,
 }
 
 impl Tally {
     /// Both have a line `fN(ARGUMENTS)` or `fN(ARGUMENTS) = RESULT` for each call.
-    pub(super) fn add(&mut self, printed: &str, replay: &str) {
+    pub(crate) fn add(&mut self, printed: &str, replay: &str) {
         let calls = calls(replay);
         let shown: HashMap<_, _> = calls.iter().filter_map(|call| parse(call)).collect();
         for line in printed.lines() {

@@ -3,7 +3,7 @@
 //! `FNTRACE_SIGNATURES=1000` raises the number for each language, and `FNTRACE_SEED` picks others.
 
 mod c;
-mod compare;
+pub(super) mod compare;
 mod rust;
 
 use std::env;
