@@ -33,6 +33,9 @@ pub(crate) enum Format {
     CString,
     StdString,
     Function,
+    /// Its size and name are uftrace's way to describe it. Debug information does that better.
+    Struct,
+    Enum,
 }
 
 /// Why a spec can't be read.
@@ -57,6 +60,9 @@ impl Spec {
         }
         if !spec.is_result() && scanner.take("%") {
             spec.spot = Some(scanner.spot(spec.size)?);
+            if spec.format == Some(Format::Struct) && scanner.take("+") {
+                scanner.spot(None)?;
+            }
         }
         match scanner.at == text.len() {
             true => Ok(spec),
@@ -148,7 +154,7 @@ impl Scanner<'_> {
     }
 
     fn format(&mut self, spec: &mut Spec) -> Result<(), SpecError> {
-        const FORMATS: [(&str, Format); 10] = [
+        const FORMATS: [(&str, Format); 12] = [
             ("d", Format::Integer(Notation::Guessed)),
             ("i", Format::Integer(Notation::Signed)),
             ("u", Format::Integer(Notation::Unsigned)),
@@ -159,6 +165,8 @@ impl Scanner<'_> {
             ("s", Format::CString),
             ("S", Format::StdString),
             ("p", Format::Function),
+            ("t", Format::Struct),
+            ("e", Format::Enum),
         ];
         let is_float = matches!(spec.subject, Subject::Float(_));
         let format = if is_float {
@@ -167,11 +175,21 @@ impl Scanner<'_> {
         } else {
             let found = FORMATS.iter().find(|(letter, _)| self.take(letter));
             found
-                .ok_or(self.error("a format: d, i, u, x, o, c, f, s, S or p"))?
+                .ok_or(self.error("a format: d, i, u, x, o, c, f, s, S, p, t or e"))?
                 .1
         };
         spec.format = Some(format);
         let bits = match format {
+            Format::Struct => {
+                self.at += self.digits().len();
+                return if self.take(":") {
+                    self.type_name()
+                } else {
+                    Ok(())
+                };
+            }
+            Format::Enum if self.take(":") => return self.type_name(),
+            Format::Enum => return Err(self.error("a colon and the enum's name")),
             _ if self.digits().is_empty() && !self.text[..self.at].ends_with('/') => return Ok(()),
             Format::Float => {
                 self.number(|it| matches!(it, 32 | 64 | 80), "a size: 32, 64 or 80")?
@@ -182,6 +200,15 @@ impl Scanner<'_> {
             )?,
         };
         spec.size = Some((bits / 8) as u8);
+        Ok(())
+    }
+
+    fn type_name(&mut self) -> Result<(), SpecError> {
+        let rest = &self.text[self.at..];
+        match rest.find('%').unwrap_or(rest.len()) {
+            0 => return Err(self.error("the name of a type")),
+            length => self.at += length,
+        }
         Ok(())
     }
 
@@ -239,6 +266,11 @@ mod tests {
             ("arg1%stack+0", 11),
             ("retval%rdi", 6),
             ("arg1 ", 4),
+            ("arg1/e", 6),
+            ("arg1/e:%rdi", 7),
+            ("arg1/t16:", 9),
+            ("arg1/t16%rdi+", 13),
+            ("arg1/x%rdi+rsi", 10),
         ] {
             assert_eq!(
                 Spec::parse(text).map_err(|error| error.at),

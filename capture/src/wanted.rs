@@ -1,7 +1,7 @@
 //! What the user wants of a function, applied to what is known of it.
 
 use fntrace_libmcount::plan::spot;
-use fntrace_values::{Language, Notation, Span, Type, TypeId};
+use fntrace_values::{Field, Language, Notation, Span, Type, TypeId};
 
 use crate::abi::{Allocator, Part};
 use crate::display::Arena;
@@ -139,18 +139,48 @@ fn resolve(spec: &Spec, known: Option<&Known>, arena: &mut Arena) -> Located {
         _ => None,
     };
     let keeps_own_type = match (spec.format, &own) {
-        (None, _) | (Some(Format::Float), Type::Float(_)) => true,
+        (None | Some(Format::Enum), _) | (Some(Format::Float), Type::Float(_)) => true,
         // Rust's strings don't end with a zero byte.
         (Some(Format::CString), _) => known.language == Language::Rust && own != Type::Address,
+        (Some(Format::Struct), Type::Address | Type::Code | Type::CString) => false,
+        (Some(Format::Struct), _) => own_size.is_none(),
         _ => false,
     };
-    if spec.format == Some(Format::Float) && !keeps_own_type {
-        return at(None, arena);
+    if keeps_own_type {
+        return value;
     }
-    if !keeps_own_type {
-        value.of = formatted(spec, own_size, arena).0;
+    if matches!(spec.format, Some(Format::Float | Format::Struct))
+        || starts_with_float(&value, arena)
+    {
+        return Located::new(&value.name, arena.add(Type::Unknown), Vec::new());
     }
+    value.of = formatted(spec, own_size, arena).0;
     value
+}
+
+/// Whether a value's first bytes are no integer or pointer, by their register or by their type.
+fn starts_with_float(value: &Located, arena: &mut Arena) -> bool {
+    // Damaged types can contain themselves.
+    const MAX_NESTING: usize = 64;
+    if value.parts.iter().any(|it| it.at == 0 && it.is_vector()) {
+        return true;
+    }
+    let mut id = value.of;
+    for _ in 0..MAX_NESTING {
+        id = match arena.get(id) {
+            Type::Float(_) => return true,
+            &Type::Inner(first, 0) | &Type::Array { element: first, .. } => first,
+            Type::Struct { fields, .. } => {
+                let mut first = fields.iter().filter(|field| field.at == 0);
+                match (first.next(), first.next()) {
+                    (Some(only), None) => only.of,
+                    _ => break,
+                }
+            }
+            _ => break,
+        };
+    }
+    false
 }
 
 fn same_kind(a: Subject, b: Subject) -> bool {
@@ -185,12 +215,29 @@ fn conventional(spec: &Spec, placed: u32, mut free: Allocator) -> u32 {
 fn formatted(spec: &Spec, own_size: Option<u8>, arena: &mut Arena) -> (TypeId, u8) {
     let size = match (spec.size, own_size) {
         (Some(asked), Some(own)) => asked.min(own),
+        (None, None) if spec.format == Some(Format::Enum) => 4,
         (asked, own) => asked.or(own).unwrap_or(8),
     };
     let (of, size) = match (spec.format, spec.subject) {
         (Some(Format::Float), _) | (None, Subject::Float(_)) => (Type::Float(size), size),
         (None, _) => (Type::Integer(size, Notation::Guessed), size),
         (Some(Format::Integer(notation)), _) => (Type::Integer(size, notation), size),
+        (Some(Format::Enum), _) => (Type::Integer(size, Notation::Signed), size),
+        (Some(Format::Struct), _) => {
+            let fields = vec![Field {
+                name: String::new(),
+                of: arena.add(Type::Omitted),
+                at: 0,
+                bits: None,
+            }];
+            (
+                Type::Struct {
+                    name: String::new(),
+                    fields,
+                },
+                0,
+            )
+        }
         (Some(Format::Char), _) => (Type::Char(1), 1),
         (Some(Format::CString), _) => (Type::CString, 8),
         (Some(Format::Function), _) => (Type::Code, 8),

@@ -62,6 +62,44 @@ fn a_bare_pattern_takes_types_from_debug_info_and_a_spec_overrides_it() {
 }
 
 #[test]
+fn a_call_with_no_known_value_keeps_its_marks() {
+    check(
+        &kinds("-g"),
+        "-A twice@arg2,fparg1 -R twice@retval/f",
+        &["twice(?, ?) = ?"],
+    );
+}
+
+#[test]
+fn a_format_that_contradicts_the_type_gives_no_value() {
+    let scratch = Sample::named("arguments/floats.c").build();
+    scratch
+        .fntrace("record -A ^[io]n_@arg1/i32,arg2/i32 -R ^[io]n_@retval/x ./floats")
+        .stdout();
+    expect_among(
+        &calls_in(&scratch, ""),
+        &["in_registers(?, 4) = ?", "on_stack(?, 5) = ?"],
+    );
+}
+
+#[test]
+fn structs_and_enums_take_their_names_from_debug_info() {
+    let options = "-A apply@arg2/t8 -R apply@retval/t8:point -A skip@arg2/e:mode \
+                   -A twice@arg1/t4 -A many@arg1/t16:pair%RDI+RSI,arg3/e:mode%rdx";
+    check(
+        &kinds("-g"),
+        options,
+        &[
+            "apply({x = 3, y = 0.5}) = {x = 6, y = 0.5}",
+            "skip(READ|APPEND)",
+            "twice(?)",
+            "many({...}, 3)",
+        ],
+    );
+    check(&kinds(""), options, &["apply({...}) = {...}", "skip(5)"]);
+}
+
+#[test]
 fn a_std_string_needs_no_debug_info() {
     let sample =
         Sample::named("arguments/classes.cpp").with("build: g++ -std=c++17 {src} -o {out}");
