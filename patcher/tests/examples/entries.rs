@@ -25,7 +25,7 @@ fn a_stub_follows_the_contract() {
     assert_eq!(patched.plan.stub_area_size(), patched.patches.stubs.len());
     let stubs = hex("
         88 77 66 55 44 33 22 11  ; the hook's address
-        cc cc cc cc cc cc cc cc
+        00 00 00 00 00 00 00 00  ; room for that of a second hook
         c7 44 24 f0 c0 00 00 00  ; mov dword [rsp-16], 0xc0
         ff 15 e2 ff ff ff        ; call [hook]
         ff 64 24 c8              ; jmp [rsp-56]

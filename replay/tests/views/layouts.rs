@@ -88,8 +88,8 @@ fn a_range_shows_the_exits_of_earlier_calls_with_their_time_inside_it() {
    7.000 us |   } /* b */
    1.000 us |   c();
 
-fntrace stopped tracing with remaining functions
-================================================
+these calls last throughout the range
+=====================================
 task: 100
 [0] a
 
