@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::RwLock;
 
@@ -16,7 +16,7 @@ pub struct Switches {
     turns: RwLock<BTreeMap<u64, bool>>,
     version: AtomicU64,
     finish: AtomicU64,
-    wants_snapshot: AtomicBool,
+    snapshot_wishes: AtomicU64,
     /// If so, a switch that changes nothing is kept: another task may have made an earlier one.
     goes_both_ways: bool,
 }
@@ -35,7 +35,7 @@ impl Switches {
             turns: RwLock::new([(0, is_on)].into()),
             version: AtomicU64::new(0),
             finish: AtomicU64::new(u64::MAX),
-            wants_snapshot: false.into(),
+            snapshot_wishes: AtomicU64::new(0),
             goes_both_ways,
         }
     }
@@ -62,12 +62,12 @@ impl Switches {
     }
 
     pub(crate) fn wish_for_snapshot(&self) {
-        self.wants_snapshot.store(true, Relaxed);
+        self.snapshot_wishes.fetch_add(1, Relaxed);
     }
 
-    /// Whether a `snapshot=` trigger has acted since this was last asked.
-    pub fn take_snapshot_wish(&self) -> bool {
-        self.wants_snapshot.swap(false, Relaxed)
+    /// How often a `snapshot=` trigger has acted.
+    pub fn snapshot_wishes(&self) -> u64 {
+        self.snapshot_wishes.load(Relaxed)
     }
 
     /// Frees what only events before `time` need.

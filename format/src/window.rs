@@ -15,6 +15,9 @@ const OVERHEAD: u64 = 64;
 /// How many bytes of records are kept of one task.
 const MOST_OF_A_TASK: usize = 256 << 10;
 
+/// How far it may grow past its capacity while it is held.
+const GRACE: u64 = 16 << 20;
+
 enum Entry {
     /// A whole frame.
     Chunk(Arc<[u8]>),
@@ -32,6 +35,8 @@ struct TaskLines {
 pub(crate) struct Window {
     capacity: u64,
     used: u64,
+    /// Whether a snapshot is about to be taken, for which the oldest events matter most.
+    pub(crate) is_held: bool,
     entries: VecDeque<(Entry, u64)>,
     /// The records that are about no one task. They grow with the program's size, not with time.
     lines: Vec<u8>,
@@ -100,7 +105,7 @@ impl Window {
 
     fn push(&mut self, entry: Entry, size: u64) {
         self.used += size + OVERHEAD;
-        while self.used > self.capacity
+        while self.used.saturating_sub(GRACE * u64::from(self.is_held)) > self.capacity
             && let Some((oldest, size)) = self.entries.pop_front()
         {
             self.used -= size;

@@ -88,6 +88,13 @@ impl TraceWriter {
         }
     }
 
+    /// While set, newer events don't drive out those in memory, for some megabytes.
+    pub fn hold_oldest(&mut self, is_held: bool) {
+        self.window
+            .iter_mut()
+            .for_each(|window| window.is_held = is_held);
+    }
+
     /// What is held in memory, if the trace is kept there.
     pub fn snapshot(&self) -> Option<Snapshot> {
         let window = self.window.as_ref()?;

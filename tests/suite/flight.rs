@@ -26,7 +26,6 @@ fn check_latest(scratch: &Scratch, dir: &str) -> Tree {
         .finish()
         .expect_status(0);
     assert_eq!(report.stderr, "");
-    assert!(size_of_events(scratch, dir) <= (128 << 10) + 200);
     let tree = scratch.replay(&format!("-d {dir} -D 3 -H leaf"));
     assert!(
         tree.notes.iter().all(|note| !note.contains("lost")),
@@ -34,7 +33,7 @@ fn check_latest(scratch: &Scratch, dir: &str) -> Tree {
         tree.notes
     );
     let served = tree.counts().of("serve");
-    assert!((10..REQUESTS / 2).contains(&served), "{served}");
+    assert!((10..REQUESTS * 3 / 4).contains(&served), "{served}");
     assert_eq!(served, scratch.counts(&format!("-d {dir}")).of("serve"));
     for (name, caller) in [("serve", "main"), ("idle", "watch")] {
         let outer = tree
@@ -55,6 +54,7 @@ fn the_latest_events_are_written_at_the_end() {
         scratch
             .fntrace(&format!("record {option} 128k ./hiccup {REQUESTS}"))
             .stdout();
+        assert!(size_of_events(&scratch, "fntrace.data") <= (128 << 10) + 200);
         let counts = check_latest(&scratch, "fntrace.data").counts();
         assert_eq!([counts.of("printf"), counts.of("reload")], [1, 0]);
     }
@@ -87,6 +87,11 @@ fn a_slow_call_is_caught_with_all_that_it_did() {
         ["reload", "leaf", "usleep"].map(|it| slow.of(it)),
         [1, 77, 1]
     );
+
+    // With arguments, one round of the ring is many times what is kept.
+    let hurried = format!("record -a --flight 64k -T reload@snapshot=300ms ./hiccup {REQUESTS}");
+    scratch.fntrace(&hurried).stdout();
+    assert_eq!(scratch.counts("-d fntrace.data.2").of("usleep"), 1);
 
     let patient = "record -d other --flight 128k -T reload@snapshot=1h ./hiccup 2";
     scratch.fntrace(patient).stdout();

@@ -3,8 +3,9 @@
 use fntrace_tests::samples;
 
 const LLVM: &str = "clang++ -stdlib=libc++ -rtlib=compiler-rt -unwindlib=libunwind";
-const LLVM_STATIC: &str =
-    "clang++ -stdlib=libc++ -rtlib=compiler-rt -unwindlib=libunwind -static -pthread";
+/// The static glibc needs two functions that compiler-rt lacks.
+const LLVM_STATIC: &str = "clang++ -stdlib=libc++ -rtlib=compiler-rt -unwindlib=libunwind -static -pthread \
+     -Wl,-u,__unordtf2,-u,__letf2 -lgcc";
 
 samples! {
     frame_address: "unwinding/frame_address.c";

@@ -185,6 +185,12 @@ impl Recording {
             status: ended.status,
             usage: system::usage(),
         };
+        let is_idle = || session.drain.recorder().called().functions.is_empty();
+        if self.selection.is_for_running_code && self.filters.is_empty() && is_idle() {
+            let advice =
+                "the process was idle, or its code is in a library: -P .@LIBRARY selects that";
+            session.notice(format!("no call was recorded: {advice}"));
+        }
         self.lines.write(&mut session, &self.search);
 
         let mut recorder = session.drain.recorder();

@@ -8,6 +8,8 @@ pub(super) struct Output {
     pub(super) writer: TraceWriter,
     pub(super) sites: Sites,
     pub(super) timebase: Timebase,
+    /// How many `snapshot=` triggers had acted at the last snapshot.
+    pub(super) wishes_met: u64,
 }
 
 impl Output {
@@ -16,11 +18,16 @@ impl Output {
         if encoder.is_empty() {
             return;
         }
+        self.writer.hold_oldest(self.wishes() > self.wishes_met);
         self.timebase.sample();
         // The writer keeps its error for the end. The rings are still drained, so that the program runs on.
         let _ = self
             .writer
             .write_chunk(encoder, |ticks| self.timebase.to_nanos(ticks));
+    }
+
+    pub(super) fn wishes(&self) -> u64 {
+        self.sites.filtering.policy().switches().snapshot_wishes()
     }
 
     pub(super) fn flush(&mut self) {

@@ -67,6 +67,7 @@ impl Recorder {
                 writer,
                 sites: Sites::new(Arc::new(Policy::new(rules))),
                 timebase,
+                wishes_met: 0,
             },
             families: HashMap::new(),
             idle: HashMap::new(),
@@ -256,6 +257,7 @@ impl Recorder {
     /// All that a flight recording holds, up to now.
     pub(crate) fn snapshot(&mut self) -> Option<Snapshot> {
         self.checkpoint();
+        self.output.wishes_met = self.output.wishes();
         self.output.writer.snapshot()
     }
 }

@@ -14,6 +14,8 @@ pub(crate) struct Snapshots {
     trace: PathBuf,
     taken: u32,
     unasked: u32,
+    /// How many `snapshot=` triggers have been taken note of.
+    wishes: u64,
     /// Why the next one is wanted.
     wanted: Option<&'static str>,
     /// One at a time, since each keeps its chunks in memory.
@@ -26,6 +28,7 @@ impl Snapshots {
             trace: trace.components().collect(),
             taken: 0,
             unasked: 0,
+            wishes: 0,
             wanted: None,
             writing: None,
         }
@@ -48,7 +51,8 @@ impl Snapshots {
     }
 
     pub(super) fn tend(&mut self, session: &mut Session) {
-        if session.drain.policy().switches().take_snapshot_wish() {
+        let wishes = session.drain.policy().switches().snapshot_wishes();
+        if std::mem::replace(&mut self.wishes, wishes) < wishes {
             self.note("after a slow call", session);
         }
         if self.writing.as_ref().is_some_and(JoinHandle::is_finished) {
@@ -64,8 +68,13 @@ impl Snapshots {
             time: monotonic(),
             ..End::default()
         };
-        self.taken += 1;
-        let dir = self.trace.with_added_extension(self.taken.to_string());
+        let dir = loop {
+            self.taken += 1;
+            let dir = self.trace.with_added_extension(self.taken.to_string());
+            if dir.symlink_metadata().is_err() {
+                break dir;
+            }
+        };
         let write = move || {
             snapshot.write(&dir, end)?;
             Ok(format!("wrote a snapshot {reason}: {}", dir.display()))

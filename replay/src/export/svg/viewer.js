@@ -1,27 +1,33 @@
 // Zoom and search for a flame graph. Names reach the page only as text nodes, never as markup.
+/**
+ * @typedef {{id: number, name: number, depth: number, total: number, own: number, calls: number, guess: number,
+ *   parent: Block, offset: number, filled: number, end: number, hides?: boolean}} Block
+ */
 (() => {
   const SVG = 'http://www.w3.org/2000/svg', HTML = 'http://www.w3.org/1999/xhtml';
   const HINT = 'Click to zoom, / to search, Esc to go back';
-  const root = document.documentElement, byId = id => document.getElementById(id);
+  const root = document.documentElement;
+  const byId = (/** @type {string} */ id) => /** @type {Element} */ (document.getElementById(id));
   const data = JSON.parse(byId('data').textContent), {layout} = data;
 
   // Each block comes before those below it, and `end` is the first one that is not below it.
-  const blocks = [], path = [];
+  const /** @type {Block[]} */ blocks = [], /** @type {Block[]} */ path = [];
   for (const [name, depth, total, own, calls, guess] of data.blocks) {
-    while (path.length > depth) path.pop().end = blocks.length;
+    for (const closed of path.splice(depth)) closed.end = blocks.length;
     const parent = path[depth - 1], offset = parent?.filled ?? 0;
     if (parent) parent.filled += total;
-    const block = {id: blocks.length, name, depth, total, own, calls, guess, parent, offset, filled: offset};
+    const block = {id: blocks.length, name, depth, total, own, calls, guess, parent, offset, filled: offset, end: 0};
     blocks.push(block);
     path.push(block);
   }
   for (const block of path) block.end = blocks.length;
 
-  let focus = blocks[0], matches = null;
+  let focus = blocks[0], /** @type {boolean[] | null} */ matches = null;
 
+  /** @type {(parent: Node, space: string, tag: string, attributes?: Object, text?: string) => any} */
   function add(parent, space, tag, attributes = {}, text = '') {
     const element = document.createElementNS(space, tag);
-    for (const key in attributes) element.setAttribute(key, attributes[key]);
+    for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
     element.textContent = text;
     return parent.appendChild(element);
   }
@@ -33,19 +39,23 @@
   const reset = add(controls, HTML, 'button', {}, 'Reset zoom');
   const details = add(panel, HTML, 'div', {id: 'details'});
 
+  /** @type {(value: number) => string} */
   function amount(value) {
     if (layout.unit !== 'Nanos') return value.toLocaleString('en') + (layout.unit === 'Bytes' ? ' B' : '');
     const [unit, name] = value < 1e6 ? [1e3, 'us'] : value < 1e9 ? [1e6, 'ms'] : [1e9, 's'];
     return `${(value / unit).toFixed(3)} ${name}`;
   }
+  /** @type {(part: number, whole: number) => string} */
   const share = (part, whole) => `${(100 * part / (whole || 1)).toFixed(2)}%`;
 
   // The longest form of a name that takes at most `room` characters, or else the beginning of the shortest.
+  /** @type {(forms: string[], room: number) => string} */
   function label(forms, room) {
     if (room < 3) return '';
-    return forms.find(form => form.length <= room) ?? `${[...forms.at(-1)].slice(0, room - 1).join('')}…`;
+    return forms.find(form => form.length <= room) ?? `${[...forms[forms.length - 1]].slice(0, room - 1).join('')}…`;
   }
 
+  /** @type {(layer: Node, block: Block, x: number, width: number, classes: string) => void} */
   function drawBlock(layer, block, x, width, classes) {
     const [name, color, , shortForms] = data.names[block.name], y = layout.top + block.depth * layout.row;
     if (matches) classes += matches[block.name] ? ' match' : block.hides ? ' other holds' : ' other';
@@ -93,22 +103,25 @@
     let time = 0;
     for (let id = focus.id; id < focus.end;) {
       const block = blocks[id];
-      if (matches[block.name]) time += block.total;
-      id = matches[block.name] ? block.end : id + 1;
+      if (matches?.[block.name]) time += block.total;
+      id = matches?.[block.name] ? block.end : id + 1;
     }
     return time;
   }
 
   // Names are full of brackets and stars, so the text counts both as it is and as a pattern.
   // It is sensitive to case only if it has a capital.
+  /** @type {(text: string) => void} */
   function find(text) {
     const anyCase = text === text.toLowerCase();
-    let pattern = null;
+    let /** @type {RegExp | null} */ pattern = null;
     try { pattern = new RegExp(text, anyCase ? 'i' : ''); } catch { /* It can only be literal. */ }
-    const fits = ([name]) => (anyCase ? name.toLowerCase() : name).includes(text) || Boolean(pattern?.test(name));
+    const fits = (/** @type {string[]} */ [name]) =>
+      (anyCase ? name.toLowerCase() : name).includes(text) || Boolean(pattern?.test(name));
     matches = text ? data.names.map(fits) : null;
   }
 
+  /** @type {(block: Block | null) => void} */
   function describe(block) {
     details.replaceChildren();
     details.className = block ? 'busy' : '';
@@ -123,9 +136,10 @@
   }
 
   // The address holds the zoom and the search, so a link keeps them and Back undoes a zoom.
+  /** @type {(method: 'pushState' | 'replaceState') => void} */
   function remember(method) {
     const state = new URLSearchParams();
-    if (focus.id) state.set('zoom', focus.id);
+    if (focus.id) state.set('zoom', `${focus.id}`);
     if (search.value) state.set('search', search.value);
     try { history[method](null, '', `#${state}`); } catch { /* A sandbox may forbid it. */ }
   }
@@ -138,12 +152,14 @@
     draw();
   }
 
+  /** @type {(block: Block) => void} */
   function zoom(block) {
     focus = block;
     remember('pushState');
     draw();
   }
 
+  /** @type {(text: string) => void} */
   function searchFor(text) {
     search.value = text;
     find(text);
@@ -151,6 +167,7 @@
     draw();
   }
 
+  /** @type {(event: any) => Block} */
   const blockAt = event => event.target.parentNode.block;
   byId('boxes').addEventListener('click', event => blockAt(event) && zoom(blockAt(event)));
   byId('boxes').addEventListener('mouseover', event => describe(blockAt(event)));
