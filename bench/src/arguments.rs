@@ -34,7 +34,11 @@ fn small_calls(bench: &Bench) -> Result<()> {
     };
     table::row("untraced", &[milliseconds(untraced)]);
     let (plain, with_values) = (row("fntrace", plain?), row("with values", with_values?));
-    tolerate(theirs.map(|seconds| row("uftrace, values", seconds)));
+    let theirs = theirs.and_then(|seconds| match bench.uftrace.calls(Some("add"))? {
+        CALLS => Ok(row("uftrace, values", seconds)),
+        calls => Err(format!("uftrace recorded {calls} of the calls").into()),
+    });
+    tolerate(theirs);
 
     let last = CALLS - 1;
     let filter = format!("replay -f none -F add@if:arg2=={last}");
