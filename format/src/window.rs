@@ -106,6 +106,8 @@ impl Window {
     fn push(&mut self, entry: Entry, size: u64) {
         self.used += size + OVERHEAD;
         while self.used.saturating_sub(GRACE * u64::from(self.is_held)) > self.capacity
+            // One large chunk may be nearly all that there is.
+            && (self.entries.front()).is_some_and(|it| self.used - it.1 >= self.capacity / 8)
             && let Some((oldest, size)) = self.entries.pop_front()
         {
             self.used -= size;

@@ -46,7 +46,7 @@ fn check(
         after.0 == code && after.1 <= resident + SLACK_KIB,
         "{code} and {resident} grew to {after:?}"
     );
-    assert!(target.shared_mappings() <= 4);
+    assert!(target.shared_mappings() <= 2);
     let thrown = scratch.replay("-D 12 --no-args");
     let mut thrown = thrown
         .frames
@@ -131,7 +131,9 @@ enum Victim {
 /// Kills tracers at random moments between their taking hold of the process and a while after.
 fn check_kills(sample: &Sample, victim: Victim) {
     check(sample, "", |scratch, target, random| {
-        let recording = target.record(scratch, "--duration 10ms").start();
+        let recording = target
+            .record(scratch, &format!("--duration 10ms -d {}", random.u64(..)))
+            .start();
         let start = Instant::now();
         while target.status("TracerPid") == "0" && start.elapsed() < Duration::from_secs(2) {
             thread::yield_now();

@@ -11,8 +11,9 @@ use crate::catalog::{Loaded, Module};
 use crate::drain::Beginning;
 use crate::process::{Maps, Memory, Remote, Stopped, Tid};
 use crate::session::Session;
-use fntrace_libmcount::layout::standing;
+use fntrace_libmcount::layout::{State, standing};
 use std::io;
+use std::mem::offset_of;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -51,6 +52,7 @@ impl Space {
             .map(|region| region.plans(&memory))
             .transpose()?
             .flatten();
+        let old_lifeline = earlier.and_then(|it| it.get(&memory, offset_of!(State, lifeline)).ok());
         let is_ours = |gs_base| {
             earlier.is_some_and(|region| region.ringless() == gs_base)
                 || maps.at(gs_base).is_some_and(Arena::is_window)
@@ -88,13 +90,22 @@ impl Space {
         for thread in stopped {
             thread.relocate(&memory, region.ringless(), |place| space.safe_place(place))?;
         }
-        if !is_in_runtime {
-            let mut remote = Remote::with_runtime(tid, &memory, region.base)?.unfiltered()?;
-            let windows = maps.areas().iter().filter(|area| Arena::is_window(area));
-            for range in windows.map(|area| area.range.clone()).chain(old_plans) {
-                remote.syscall(libc::SYS_munmap, &[range.start, range.end - range.start])?;
-            }
+        let mut remote = Remote::with_runtime(tid, &memory, region.base)?.unfiltered()?;
+        let windows = maps.areas().iter().filter(|area| Arena::is_window(area));
+        for range in windows
+            .map(|area| area.range.clone())
+            .chain(old_plans.filter(|_| !is_in_runtime))
+        {
+            let (start, size) = (range.start, range.end - range.start);
+            // A thread in the runtime may be about to read the old lifeline, which zeroes keep dead.
+            match is_in_runtime && old_lifeline == Some(start) {
+                true => {
+                    remote.syscall(libc::SYS_madvise, &[start, size, libc::MADV_REMOVE as u64])?
+                }
+                false => remote.syscall(libc::SYS_munmap, &[start, size])?,
+            };
         }
+        drop(remote);
         Ok((space, beginnings))
     }
 
