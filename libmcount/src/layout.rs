@@ -69,7 +69,7 @@ pub enum Mode {
 }
 
 /// The bits of a cookie below its mode hold the function's number, or 0 to record nothing.
-pub const FUNCTION_BITS: u32 = 28;
+pub const FUNCTION_BITS: u32 = 27;
 
 /// In a slot's cookie, marks a thunk that only names a call site. No stub's cookie has this bit, so
 /// the assembly hook never sends a call through such a thunk.
