@@ -359,6 +359,7 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
         self.open(site, time, None, &[]);
     }
 
+    #[inline(always)]
     fn enter_with(&mut self, site: SiteId, time: T, arguments: &[u8]) {
         if self.is_plain {
             return self.hold.sink.enter_with(site, time, arguments);
@@ -380,6 +381,7 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
         }
     }
 
+    #[inline(always)]
     fn exit_with(&mut self, ending: Ending, time: T, result: &[u8]) {
         if self.is_plain || self.close(time) {
             self.hold.sink.exit_with(ending, time, result);

@@ -18,6 +18,10 @@ pub(crate) mod tag {
     pub(crate) const NOTES: u64 = 5;
     /// For each op that has values: their length and their bytes.
     pub(crate) const VALUES: u64 = 6;
+    /// For each word of an op that has words: how many bytes its difference takes.
+    pub(crate) const WIDTHS: u64 = 7;
+    /// Those bytes.
+    pub(crate) const DIFFERENCES: u64 = 8;
 }
 
 /// What an event is. Those below `NOTE` are exits, and give the [`Ending`](crate::Ending).
@@ -31,6 +35,10 @@ pub(crate) mod op {
     pub(crate) const ENTER_WITH: u64 = 11;
     /// An exit with a result. Followed by the ending.
     pub(crate) const EXIT_WITH: u64 = 12;
+    /// A call whose arguments are a few words. Followed by the site and their shape.
+    pub(crate) const ENTER_WITH_WORDS: u64 = 13;
+    /// An exit whose result is a few words. Followed by the ending and their shape.
+    pub(crate) const EXIT_WITH_WORDS: u64 = 14;
     /// This and all above are calls: the site is the difference.
     pub(crate) const ENTER: u64 = 16;
 }

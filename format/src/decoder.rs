@@ -9,6 +9,7 @@ use crate::event::{Ending, Reopened, Sink, Stall};
 use crate::frame::Body;
 use crate::point::PointKind;
 use crate::units::{Nanos, SiteId};
+use crate::words::{Shape, WordReader};
 use crate::{column, varint};
 
 /// A chunk on disk.
@@ -56,6 +57,7 @@ impl StoredChunk {
             long_deltas: column(tag::LONG_DELTAS)?,
             notes: column(tag::NOTES)?,
             values: column(tag::VALUES)?,
+            words: WordReader::new(column(tag::WIDTHS)?.bytes, column(tag::DIFFERENCES)?.bytes),
             ticks: 0,
         };
         (decoder.deltas.bytes.len() as u64 == self.header.events).then_some((stack, decoder))
@@ -109,6 +111,7 @@ pub(crate) struct Decoder<'a> {
     long_deltas: Column,
     notes: Column,
     values: Column,
+    words: WordReader,
     /// Since the chunk's first event.
     ticks: u64,
 }
@@ -165,14 +168,21 @@ impl Decoder<'_> {
                     sink.reopen(site, time, Reopened::from_code(varint::take(&mut ops)?));
                     at.depth += 1;
                 }
-                op::ENTER_WITH => {
+                code @ (op::ENTER_WITH | op::ENTER_WITH_WORDS) => {
                     let site = SiteId(varint::take(&mut ops)?.try_into().ok()?);
-                    sink.enter_with(site, time, self.values.take_bytes()?);
+                    let arguments = match code {
+                        op::ENTER_WITH => self.values.take_bytes()?,
+                        _ => self.words.take(Shape::take(&mut ops)?)?,
+                    };
+                    sink.enter_with(site, time, arguments);
                     at.depth += 1;
                 }
-                op::EXIT_WITH => {
+                code @ (op::EXIT_WITH | op::EXIT_WITH_WORDS) => {
                     let ending = Ending::from_code(varint::take(&mut ops)?);
-                    let result = self.values.take_bytes()?;
+                    let result = match code {
+                        op::EXIT_WITH => self.values.take_bytes()?,
+                        _ => self.words.take(Shape::take(&mut ops)?)?,
+                    };
                     at.depth = at.depth.checked_sub(1)?;
                     sink.exit_with(ending, time, result);
                 }

@@ -8,6 +8,7 @@ use crate::event::{Ending, Reopened, Sink, Stall};
 use crate::point::PointKind;
 use crate::units::{Nanos, SiteId, TaskId, Ticks};
 use crate::varint;
+use crate::words::{Shape, WordWriter};
 
 /// Enough for compression to pay, and little enough to stay in the cache.
 const FULL_EVENTS: usize = 1 << 16;
@@ -16,10 +17,8 @@ const FULL_BYTES: usize = 1 << 20;
 /// Each chunk repeats the open stack. Growing with it keeps the cost per event constant.
 const EVENTS_PER_OPEN_FRAME: usize = 8;
 
-/// Events that come at least this often, with at most this many bytes of values each, would
-/// outrun the usual compression of those.
+/// Events that come at least this often would outrun the usual compression of their words.
 const HURRIED_TICKS: u64 = 1000;
-const SHORT_VALUES: usize = 32;
 
 /// The events of one task that are not written yet. Feed it through [`Sink`].
 ///
@@ -31,6 +30,7 @@ pub struct ChunkEncoder {
     long_deltas: Vec<u8>,
     notes: Vec<u8>,
     values: Vec<u8>,
+    words: WordWriter,
     last_tick: u64,
     stack: Vec<Opened>,
     /// The chunk's stalls, as ranges of ticks.
@@ -70,7 +70,8 @@ impl ChunkEncoder {
     pub fn is_full(&self) -> bool {
         let allowance = EVENTS_PER_OPEN_FRAME * self.previous_stack.len();
         self.deltas.len() >= FULL_EVENTS + allowance
-            || self.values.len() + self.notes.len() >= FULL_BYTES + allowance
+            || self.values.len() + self.words.differences.len() + self.notes.len()
+                >= FULL_BYTES + allowance
     }
 
     /// Whether there is nothing to write.
@@ -151,10 +152,9 @@ impl ChunkEncoder {
         };
         let mut stack = Vec::new();
         chunk::put_stack(&mut stack, &self.previous_stack);
-        // Searching the values for matches takes longer than the calls did, if those were brief.
-        let is_hurried = last_tick.0.saturating_sub(first_tick.0) < HURRIED_TICKS * header.events
-            && self.values.len() <= SHORT_VALUES * self.deltas.len();
-        let values = match is_hurried && self.values.len() >= FULL_BYTES / 4 {
+        // Searching the words for matches takes longer than the calls did, if those were brief.
+        let is_hurried = last_tick.0.saturating_sub(first_tick.0) < HURRIED_TICKS * header.events;
+        let words = match is_hurried && self.words.widths.len() >= FULL_EVENTS / 2 {
             true => Texture::Noisy,
             false => Texture::Repeating,
         };
@@ -164,7 +164,9 @@ impl ChunkEncoder {
             (tag::DELTAS, &self.deltas, Texture::Noisy),
             (tag::LONG_DELTAS, &self.long_deltas, Texture::Noisy),
             (tag::NOTES, &self.notes, Texture::Repeating),
-            (tag::VALUES, &self.values, values),
+            (tag::VALUES, &self.values, Texture::Repeating),
+            (tag::WIDTHS, &self.words.widths, words),
+            (tag::DIFFERENCES, &self.words.differences, words),
         ];
         let packed = columns
             .into_iter()
@@ -212,6 +214,7 @@ impl ChunkEncoder {
         self.previous_tick = self.last_tick;
         self.previous_end = header.end;
         self.stalls.clear();
+        self.words.clear();
         for column in [
             &mut self.ops,
             &mut self.deltas,
@@ -258,18 +261,32 @@ impl Sink for ChunkEncoder {
         self.note(note::GAP, &[], time);
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter_with(&mut self, site: SiteId, time: Ticks, arguments: &[u8]) {
         self.open(site, time, None);
-        self.ops.push(op::ENTER_WITH as u8);
-        varint::put_small(&mut self.ops, site.0.into());
-        varint::put_bytes(&mut self.values, arguments);
+        if let Some(shape) = Shape::of(arguments, site.0 << 1) {
+            self.ops.push(op::ENTER_WITH_WORDS as u8);
+            varint::put_small(&mut self.ops, site.0.into());
+            self.ops.extend_from_slice(&shape.to_bytes());
+            self.words.put(shape, arguments);
+        } else {
+            self.ops.push(op::ENTER_WITH as u8);
+            varint::put(&mut self.ops, site.0.into());
+            varint::put_bytes(&mut self.values, arguments);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn exit_with(&mut self, ending: Ending, time: Ticks, result: &[u8]) {
-        if self.stack.pop().is_some() {
-            self.advance(time);
+        let Some(Opened { site, .. }) = self.stack.pop() else {
+            return;
+        };
+        self.advance(time);
+        if let Some(shape) = Shape::of(result, site.0 << 1 | 1) {
+            let [slot, count] = shape.to_bytes();
+            (self.ops).extend_from_slice(&[op::EXIT_WITH_WORDS as u8, ending as u8, slot, count]);
+            self.words.put(shape, result);
+        } else {
             self.ops.extend([op::EXIT_WITH as u8, ending as u8]);
             varint::put_bytes(&mut self.values, result);
         }

@@ -31,6 +31,7 @@ mod units;
 mod varint;
 mod waits;
 mod window;
+mod words;
 mod writer;
 
 pub use damage::Damage;

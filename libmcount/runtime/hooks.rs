@@ -17,6 +17,8 @@ const _: () = {
     assert!(frame!(cookie) == 8 - 16);
     assert!(frame!(direct_target) == 8 - layout::DISPATCH_DEPTH as isize);
     assert!(frame!(thunk_target) == 16 - layout::DISPATCH_DEPTH as isize);
+    // What the hooks with values assume.
+    assert!(plan::SHORT_BITS + layout::WORDS_SHIFT == 32 && kind::ENTER == 0 && kind::TAIL == 1);
 };
 
 core::arch::global_asm!(
@@ -63,12 +65,13 @@ core::arch::global_asm!(
     RETURN_ADDRESS = const frame!(return_address),
     CAPTURES = const layout::STATE + offset_of!(layout::State, captures),
     INDEX = const plan::INDEX,
-    SHORT_MASK = const (1 << plan::SHORT_BITS) - 1,
+    WORDS_SHIFT = const layout::WORDS_SHIFT,
     FUNCTION_MASK = const crate::thunks::FUNCTION_MASK,
     ATTEMPT = const offset_of!(Thread, attempt),
     KIND_ARGUMENTS = const kind::ARGUMENTS,
     KIND_RESULT = const kind::RESULT,
     capture = sym capture::capture,
+    forget = sym capture::forget,
     interpret = sym capture::interpret,
     slow_enter = sym slow_path::enter,
     slow_exit = sym slow_path::exit,

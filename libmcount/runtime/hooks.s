@@ -75,33 +75,46 @@
     .cfi_adjust_cfa_offset {RSI}
 .endm
 
-# Takes the pool in rcx and the real return address in rdx.
-.macro enter_through_thunk name, kind
+# Takes the pool in rcx and the real return address in rdx, and gives the thunk's offset in eax.
+# `look_further` must stand after the code that follows.
+.macro find_thunk
     mov esi, [rsp+{COOKIE}]
     mov eax, edx
     shr eax, 2
     add eax, esi
     and eax, {BUCKET_MASK}
     mov eax, [rcx+4*rax+{BUCKETS}]
-2:  cmp rdx, [rcx+rax+{SLOT_RETURN}]
-    jne 3f
+8:  cmp rdx, [rcx+rax+{SLOT_RETURN}]
+    jne 9f
     cmp esi, [rcx+rax+{SLOT_COOKIE}]
-    jne 3f
+    jne 9f
+.endm
+
+.macro look_further when_missing
+9:  mov eax, [rcx+rax+{SLOT_NEXT}]
+    test eax, eax
+    jnz 8b
+    jmp \when_missing
+.endm
+
+.macro go_to_thunk
+    mov rax, [rsp]
+    add rax, {DISPATCH_SIZE}
+    mov [rsp+{DIRECT_TARGET}], rax
+    restore_registers
+    ret 8                                   # The thunk's call refills the word that this drops.
+.endm
+
+.macro enter_through_thunk name, kind
+    find_thunk
     add rcx, rax
     mov [rsp+{THUNK_TARGET}], rcx
     lea esi, [rax+\kind]
     begin_record \name, .Lslow_entry
     lea rax, [rsp+{RETURN_ADDRESS}]
     commit_record \name, esi, rax
-    mov rax, [rsp]
-    add rax, {DISPATCH_SIZE}
-    mov [rsp+{DIRECT_TARGET}], rax
-    restore_registers
-    ret 8                                   # The thunk's call refills the word that this drops.
-3:  mov eax, [rcx+rax+{SLOT_NEXT}]
-    test eax, eax
-    jnz 2b
-    jmp .Lslow_entry
+    go_to_thunk
+    look_further .Lslow_entry
 .endm
 
 #   rsp + 8    the function's return address

@@ -253,6 +253,10 @@ pub mod request {
 /// ```
 pub const RECORD_SIZE: usize = 16;
 
+/// From this bit up, the tag of an entry or a return counts the words of a short plan. They follow,
+/// in as many records as it takes.
+pub const WORDS_SHIFT: u32 = 29;
+
 /// The kinds of record.
 pub mod kind {
     /// A function was called.
@@ -319,6 +323,10 @@ pub struct Directory {
     pub load_word: u32,
     /// Where a thread goes on if that faults.
     pub load_failed: u32,
+    /// What the stubs of `munmap` and its kin call while values are recorded.
+    pub on_unmapping: u32,
+    /// The same for those that are given no length.
+    pub on_unmapping_rest: u32,
 }
 
 const _: () = {
@@ -328,5 +336,5 @@ const _: () = {
         core::mem::offset_of!(State, scratch)
             == core::mem::offset_of!(State, ringless) + size_of::<Thread>()
     );
-    assert!(POOL.is_multiple_of(4096) && POOL_SIZE <= u32::MAX as usize);
+    assert!(POOL.is_multiple_of(4096) && POOL_SIZE <= 1 << WORDS_SHIFT);
 };

@@ -10,8 +10,9 @@
 //! ```
 //!
 //! A plan copies some words, and then blocks of the memory that they lead to, in the form that
-//! `fntrace-values` reads. They go into the ring just before the event that they belong to.
+//! `fntrace-values` reads. They go into the ring next to the event that they belong to.
 
+use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 
 /// Offset of the index in the mapping.
@@ -43,6 +44,10 @@ pub struct Captures {
     pub readable_count: AtomicU64,
     /// The memory that the tracer last found safe to read, sorted. See [`readable_range`].
     pub readable: [AtomicU64; MAX_READABLE],
+    /// How often the program has been about to unmap memory.
+    pub unmapped_count: AtomicU64,
+    /// The latest such ranges, each at its number modulo the length.
+    pub unmapped: [AtomicU64; MAX_UNMAPPED],
     /// By a hash of the page, how often the tracer was asked about it in vain.
     pub refusals: [AtomicU64; 256],
     /// By a hash of a call's stack address, the pointer to its result and a check word.
@@ -51,12 +56,34 @@ pub struct Captures {
 
 /// How many readable ranges there is room for.
 pub const MAX_READABLE: usize = 1 << 14;
-/// How many bits of a readable range count its pages.
-pub const PAGE_COUNT_BITS: u32 = 29;
+/// How many unmapped ranges are remembered.
+pub const MAX_UNMAPPED: usize = 1 << 10;
+const PAGE_COUNT_BITS: u32 = 29;
+/// The most pages that a readable range holds.
+pub const MOST_PAGES: u64 = (1 << PAGE_COUNT_BITS) - 1;
 
 /// A range of pages in one word, so that a thread never sees half of one.
-pub const fn readable_range(first_page: u64, pages: u64) -> u64 {
-    first_page << PAGE_COUNT_BITS | pages
+pub fn readable_range(first_page: u64, pages: u64) -> u64 {
+    first_page << PAGE_COUNT_BITS | pages.min(MOST_PAGES)
+}
+
+/// The page numbers in a [`readable_range`].
+pub fn pages_of(word: u64) -> Range<u64> {
+    let first = word >> PAGE_COUNT_BITS;
+    first..first + (word & MOST_PAGES)
+}
+
+/// What is left of `range` below and above `gone`, if they overlap. An empty `gone` takes the rest of
+/// the range in which it lies.
+pub fn without(range: Range<u64>, gone: Range<u64>) -> Option<(Range<u64>, Range<u64>)> {
+    let is_open_ended = gone.is_empty() && range.contains(&gone.start);
+    let end = if is_open_ended {
+        range.end
+    } else {
+        gone.end.min(range.end)
+    };
+    let start = gone.start.max(range.start);
+    (start < end).then_some((range.start..start, end..range.end))
 }
 
 /// Where a plan finds the registers and the stack, as offsets in an imaginary object.

@@ -9,7 +9,7 @@
 //! Reading ELF, choosing functions, mapping the stub area and writing to a process are left to
 //! others.
 //!
-//! The stub area starts with the hook's 8-byte live address. Each hooked request has one stub:
+//! The stub area starts with the hooks' 8-byte live addresses. Each hooked request has one stub:
 //!
 //! ```text
 //!       mov dword [rsp-16], cookie    ; 8 bytes
@@ -31,7 +31,7 @@ mod survey;
 mod x86;
 
 pub use module::{Body, BodyKind, Module, Section};
-pub use plan::{Edit, OutOfReach, Patches, Place, Placement, Plan};
+pub use plan::{Edit, HOOK_WORDS, OutOfReach, Patches, Place, Placement, Plan};
 pub use request::{Outcome, Refusal, Request, Technique};
 pub use survey::{CallSite, Callee, Entered, Survey, reads_return_address};
 pub use x86::is_leaf;

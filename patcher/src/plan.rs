@@ -4,6 +4,9 @@ use std::fmt;
 
 use crate::request::Outcome;
 
+/// How many live addresses of hooks a stub area starts with. The first is the usual one.
+pub const HOOK_WORDS: usize = 4;
+
 /// Where one copy of the module and its stub area lie.
 #[derive(Clone, Copy, Debug)]
 pub struct Placement {
@@ -172,15 +175,20 @@ impl Plan {
         Ok(Patches { stubs, edits })
     }
 
-    /// Has the stubs of some requests call another hook, whose address is the stub area's second
-    /// word as the usual one's is its first.
-    pub fn divert(&self, patches: &mut Patches, hook: u64, is_diverted: impl Fn(usize) -> bool) {
+    /// Has the stubs of some requests call another hook, whose address becomes word number `word` of
+    /// the stub area. That must be from 1 to less than [`HOOK_WORDS`].
+    pub fn divert(
+        &self,
+        patches: &mut Patches,
+        (word, hook): (u32, u64),
+        is_diverted: impl Fn(usize) -> bool,
+    ) {
         /// From a cookie to the displacement in the `call` that follows it.
         const TO_CALL: u32 = 6;
-        update(&mut patches.stubs, 8, |_| hook.to_le_bytes());
+        update(&mut patches.stubs, 8 * word, |_| hook.to_le_bytes());
         for &(at, request) in &self.cookies {
             if is_diverted(request as usize) {
-                add(&mut patches.stubs, at + TO_CALL, 8);
+                add(&mut patches.stubs, at + TO_CALL, (8 * word).into());
             }
         }
     }

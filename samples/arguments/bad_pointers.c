@@ -4,13 +4,18 @@
 // replay: --no-args
 #define _GNU_SOURCE
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
 #include "../sample.h"
 
 #define PAGE 4096
 
 KEEP void take(int number, const char *text) { __asm__ volatile("" : : "r"(number), "r"(text)); }
+
+static void (*volatile release)(void *) = free;
 
 static void handler(int number) { _exit(number); }
 
@@ -19,6 +24,7 @@ static void expect_untouched(int is_blocked) {
     sigset_t mask;
     CHECK(sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler == handler);
     CHECK(sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGSEGV) == is_blocked);
+    CHECK(sigismember(&mask, SIGBUS) == is_blocked);
 }
 
 static void *map(int pages, int flags, int file) {
@@ -31,6 +37,7 @@ int main(int argc, char **argv) {
     sigset_t segv;
     sigemptyset(&segv);
     sigaddset(&segv, SIGSEGV);
+    sigaddset(&segv, SIGBUS);
     signal(SIGSEGV, handler);
 
     char *pages = map(4, MAP_PRIVATE | MAP_ANONYMOUS, -1);
@@ -46,8 +53,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 1000; i++) take(8, pages + PAGE + i);
     expect_untouched(1);
 
-    // From here on, what was readable goes away unannounced. With an argument SIGSEGV stays blocked.
-    if (argc == 1) sigprocmask(SIG_UNBLOCK, &segv, NULL);
+    // From here on, what was readable goes away.
     take(9, strcpy(pages, "there"));
     CHECK(munmap(pages, PAGE) == 0);
     take(10, pages);
@@ -56,6 +62,40 @@ int main(int argc, char **argv) {
     char *mapped = map(2, MAP_SHARED, file);
     take(11, mapped);
     take(12, mapped + PAGE);
+    CHECK(mprotect(mapped, PAGE, PROT_NONE) == 0);
+    take(13, mapped);
+
+    char *large = strcpy(malloc(1 << 20), "large");
+    take(14, large);
+    release(large);
+    take(15, large);
+
+    pages = map(3, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    take(16, strcpy(pages + 2 * PAGE, "third"));
+    CHECK(mremap(pages, 3 * PAGE, 2 * PAGE, 0) == pages);
+    take(17, pages + 2 * PAGE);
+    take(18, strcpy(pages + PAGE, "second"));
+    CHECK(mmap(pages + PAGE, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == pages + PAGE);
+    take(19, pages + PAGE);
+
+    char *top = sbrk(3 * PAGE);
+    take(20, strcpy(top + 2 * PAGE, "top"));
+    CHECK(sbrk(-3 * PAGE) != (void *)-1);
+    take(21, top + 2 * PAGE);
+
+    int segment = shmget(IPC_PRIVATE, PAGE, 0600);
+    char *shared = shmat(segment, 0, 0);
+    CHECK(shared != (char *)-1 && shmctl(segment, IPC_RMID, 0) == 0);
+    take(22, strcpy(shared, "shared"));
+    CHECK(shmdt(shared) == 0);
+    take(23, shared);
+    expect_untouched(1);
+
+    // No hook sees a bare system call. With an argument SIGSEGV stays blocked for the fault.
+    if (argc == 1) sigprocmask(SIG_UNBLOCK, &segv, NULL);
+    take(24, strcpy(pages, "first"));
+    CHECK(syscall(SYS_munmap, pages, PAGE) == 0);
+    take(25, pages);
     expect_untouched(0);
     puts("untouched");
 }

@@ -3,7 +3,7 @@
 use crate::arena::Mapping;
 use crate::clock::Clock;
 use fntrace_format::Ticks;
-use fntrace_libmcount::layout::{RECORD_SIZE, Thread, kind};
+use fntrace_libmcount::layout::{RECORD_SIZE, Thread, WORDS_SHIFT, kind};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -170,6 +170,19 @@ impl RawRecord {
     #[inline(always)]
     pub(crate) fn number(self) -> u32 {
         (self.low >> 36) as u32
+    }
+
+    /// The record as the plain hooks write it, and how many words of a short plan follow it.
+    #[inline(always)]
+    pub(crate) fn split_words(self) -> (Self, u32) {
+        if !matches!(self.kind(), kind::ENTER | kind::TAIL | kind::EXIT) {
+            return (self, 0);
+        }
+        let low = self.low & ((1 << (32 + WORDS_SHIFT)) - 1);
+        (
+            Self { low, ..self },
+            (self.low >> (32 + WORDS_SHIFT)) as u32,
+        )
     }
 
     #[inline(always)]

@@ -1,26 +1,31 @@
-# The hooks of functions whose arguments or results are recorded. Each writes the values as a record
-# of their own, and then goes on as the plain hook does. They continue `hooks.s`.
+# The hooks of functions whose arguments or results are recorded. They continue `hooks.s`.
+#
+# The words of a short plan follow the event's own record. In every other case the interpreter writes
+# the values as a record of their own, and the plain hook goes on from there.
 
-# Takes the function's number in esi. For a short plan, writes the first record and leaves its
-# place in rcx and the number of words in edx.
-.macro begin_values index, kind, stack, otherwise
+# Takes the function's number in ecx and the tag in esi, to which it adds the number of words. Writes
+# the event's record, and leaves its place in rcx.
+.macro begin_with_words name, index, stack, otherwise
     mov rax, [rip+__ehdr_start+{CAPTURES}]
     test rax, rax
     jz \otherwise
-    mov edx, [rax+8*rsi+{INDEX}+\index]
-    and edx, {SHORT_MASK}
+    mov eax, [rax+8*rcx+{INDEX}+\index]
+    shl eax, {WORDS_SHIFT}
     jz \otherwise
+    or esi, eax
+\name:
+    rdtsc
     mov rcx, gs:[{HEAD}]
-    lea rax, [rcx+3*{RECORD_SIZE}]
-    cmp rax, gs:[{LIMIT}]
+    add rcx, 3*{RECORD_SIZE}
+    cmp rcx, gs:[{LIMIT}]
     jae \otherwise
+    sub rcx, 3*{RECORD_SIZE}
     and rcx, gs:[{MASK}]
-    mov gs:[rcx+{RING}], esi
-    imul eax, edx, 16
-    add eax, \kind
-    mov gs:[rcx+{RING}+4], eax
+    mov gs:[rcx+{RING}], eax
+    mov gs:[rcx+{RING}+4], esi
     lea rax, [rsp+\stack]
     mov gs:[rcx+{RING}+8], rax
+    mov gs:[rcx+{RING}+14], dx
 .endm
 
 .macro two_words first, second
@@ -30,62 +35,105 @@
     mov gs:[rcx+{RING}+8], \second
 .endm
 
-.macro commit_values name
-    lea edx, [8*rdx+8+{RECORD_SIZE}]
-    and edx, -{RECORD_SIZE}
-    add gs:[{HEAD}], rdx
-\name\()_end:
-.endm
-
 # The stack is as for on_entry.
 .balign 64
 on_entry_with_values:
     .cfi_startproc
     .cfi_def_cfa_offset 16
     save_registers
-write_arguments:
+.Lentry_with_values_saved:
+    cmp qword ptr [rip+__ehdr_start+{GATE}], 0
+    jne .Lfollow_entry_plan
+    lea rcx, [rip+__ehdr_start+{POOL}]
+    mov rdx, [rsp+{RETURN_ADDRESS}]
+    mov rax, rdx
+    sub rax, rcx
+    cmp rax, {POOL_SIZE}
+    jae 2f
+    and eax, -{THUNK_SIZE}
+    mov rdx, [rcx+rax+{SLOT_RETURN}]
+2:  find_thunk
+    add rcx, rax
+    mov [rsp+{THUNK_TARGET}], rcx
+    mov ecx, esi
+    cmp rdx, [rsp+{RETURN_ADDRESS}]
+    setne dl                                # A tail call.
+    movzx esi, dl
+    add esi, eax
+    begin_with_words write_arguments, 0, {RETURN_ADDRESS}, .Lfollow_entry_plan
+    mov rax, [rsp+{RSI}]
+    two_words rdi, rax
+    mov edx, 2*{RECORD_SIZE}
+    cmp esi, 3<<{WORDS_SHIFT}
+    jb 2f
+    mov rax, [rsp+{RDX}]
+    mov rdx, [rsp+{RCX}]
+    two_words rax, rdx
+    two_words r8, r9
+    mov edx, esi
+    shr edx, {WORDS_SHIFT}
+    lea edx, [8*rdx+8+{RECORD_SIZE}]
+    and edx, -{RECORD_SIZE}
+2:  add gs:[{HEAD}], rdx
+write_arguments_end:
+    go_to_thunk
+    look_further .Lfollow_entry_plan
+
+.Lfollow_entry_plan:
     mov esi, [rsp+{COOKIE}]
     and esi, {FUNCTION_MASK}
-    begin_values 0, {KIND_ARGUMENTS}, {RETURN_ADDRESS}, .Lfollow_entry_plan
-    mov rsi, [rsp+{RSI}]
-    two_words rdi, rsi
-    cmp edx, 2
-    jbe 2f
-    mov rax, [rsp+{RDX}]
-    mov rsi, [rsp+{RCX}]
-    two_words rax, rsi
-    two_words r8, r9
-2:  commit_values write_arguments
-.Lvalues_written:
+    mov rdx, rdi
+    mov ecx, {KIND_ARGUMENTS}
+    call_rust {capture}, {RSI}, 16
     # The gate must learn of every call that gets a thunk, or it takes that for an older call's.
     cmp qword ptr [rip+__ehdr_start+{GATE}], 0
     je .Lentry_saved
     jmp .Lslow_entry
-.Lfollow_entry_plan:
-    mov rdx, rdi
-    mov ecx, {KIND_ARGUMENTS}
-    call_rust {capture}, {RSI}, 16
-    jmp .Lvalues_written
     .cfi_endproc
+
+# For functions that take memory away from the address in rdi: as much as rsi says, or all that follows.
+on_unmapping:
+    .cfi_startproc
+    .cfi_def_cfa_offset 16
+    save_registers
+    jmp 2f
+on_unmapping_rest:
+    save_registers
+    xor esi, esi
+2:  mov rdx, rdi
+    call_rust {forget}, 0, 16
+    cmp dword ptr [rsp+{COOKIE}], 0
+    je .Lpass
+    jmp .Lentry_with_values_saved
+    .cfi_endproc
+
+# Gives the hook's return address as an offset in the pool in esi, and its function's number in ecx.
+.macro returning_function
+    lea rax, [rip+__ehdr_start+{POOL}]
+    mov esi, [rsp]
+    sub esi, eax
+    mov ecx, esi
+    and ecx, -{THUNK_SIZE}
+    mov ecx, [rax+rcx+{SLOT_COOKIE}]
+.endm
 
 # The stack is as for on_exit.
 .balign 64
 on_exit_with_values:
     .cfi_startproc
     save_registers
-write_result:
-    lea rax, [rip+__ehdr_start+{POOL}]
-    mov esi, [rsp]
-    sub esi, eax
-    and esi, -{THUNK_SIZE}
-    mov esi, [rax+rsi+{SLOT_COOKIE}]
-    begin_values 4, {KIND_RESULT}, 0, .Lfollow_exit_plan
+    returning_function
+    begin_with_words write_result, 4, 0, .Lfollow_exit_plan
     mov rax, [rsp+{RAX}]
-    mov rsi, [rsp+{RDX}]
-    two_words rax, rsi
-    commit_values write_result
-    jmp .Lexit_saved
+    mov rdx, [rsp+{RDX}]
+    two_words rax, rdx
+    add qword ptr gs:[{HEAD}], 2*{RECORD_SIZE}
+write_result_end:
+    restore_registers
+    ret
 .Lfollow_exit_plan:
+    returning_function
+    mov esi, ecx
     mov ecx, {KIND_RESULT}
     call_rust {capture}, {RSI}, 8
     jmp .Lexit_saved
@@ -136,5 +184,5 @@ load_failed:
 .section .directory, "a"
     offsets write_arguments, write_arguments_end, write_result, write_result_end
     offsets on_entry_with_values, on_exit_with_values, plan_committed, abandon_plan
-    offsets load_word, load_failed
+    offsets load_word, load_failed, on_unmapping, on_unmapping_rest
 .text

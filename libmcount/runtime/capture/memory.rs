@@ -3,11 +3,11 @@
 //! A fault is the last resort: it is caught only while the tracer lives, and if SIGSEGV is blocked
 //! the kernel resets its handler first.
 
-use crate::plan::{Captures, MAX_READABLE, PAGE_COUNT_BITS, block};
+use crate::plan::{Captures, MAX_READABLE, block, pages_of};
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 
-const PAGE: u64 = 4096;
+pub(super) const PAGE: u64 = 4096;
 
 #[repr(C)]
 struct Loaded {
@@ -73,9 +73,8 @@ impl Memory {
         let (mut low, mut high) = (0, count);
         while low < high {
             let middle = low.midpoint(high);
-            let word = captures.readable[middle % MAX_READABLE].load(Relaxed);
-            let start = (word >> PAGE_COUNT_BITS) * PAGE;
-            let end = start + word % (1 << PAGE_COUNT_BITS) * PAGE;
+            let pages = pages_of(captures.readable[middle % MAX_READABLE].load(Relaxed));
+            let (start, end) = (pages.start * PAGE, pages.end * PAGE);
             if address < start {
                 high = middle;
             } else if address >= end {

@@ -5,8 +5,10 @@
 
 mod interpreter;
 mod memory;
+mod unmapping;
 
 pub(crate) use interpreter::interpret;
+pub(crate) use unmapping::forget;
 
 use crate::layout::kind;
 use crate::plan::{self, Captures, Code, Op, spot};

@@ -35,7 +35,7 @@ pub(super) struct StubWriter {
 impl StubWriter {
     pub(super) fn new() -> Self {
         let plan = Plan {
-            stubs: vec![0; 16],
+            stubs: vec![0; 8 * crate::HOOK_WORDS],
             ..Plan::default()
         };
         Self {

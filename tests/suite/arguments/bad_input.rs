@@ -7,7 +7,13 @@ use super::{calls_in, expect_among, traced};
 
 #[test]
 fn unreadable_pointers_leave_the_program_and_its_handler_alone() {
-    let mut calls = traced(&Sample::named("arguments/bad_pointers.c"));
+    let sample = || Sample::named("arguments/bad_pointers.c");
+    check_bad_pointers(&sample());
+    check_bad_pointers(&sample().built_by("gcc -static"));
+}
+
+fn check_bad_pointers(sample: &Sample) {
+    let mut calls = traced(sample);
     calls.retain(|call| call.starts_with("take("));
     calls.dedup();
     let texts = [
@@ -23,9 +29,12 @@ fn unreadable_pointers_leave_the_program_and_its_handler_alone() {
         "?",
         "\"in a file\"",
         "?",
+        "?",
     ];
+    let gone = ["large", "third", "second", "top", "shared", "first"];
+    let gone = gone.map(|text| [format!("{text:?}"), "?".into()]);
     let expected = (1..)
-        .zip(texts)
+        .zip(texts.map(String::from).into_iter().chain(gone.concat()))
         .map(|(n, text)| format!("take({n}, {text})"));
     assert_eq!(calls, expected.collect::<Vec<_>>());
 }
@@ -35,7 +44,7 @@ fn a_fault_that_costs_the_program_its_handler_is_reported() {
     let scratch = Sample::named("arguments/bad_pointers.c").build();
     let recorded = scratch.fntrace("record -a ./bad_pointers blocked").finish();
     recorded.expect_message(&["SIGSEGV", "reset"]);
-    expect_among(&calls_in(&scratch, ""), &["take(10, ?)"]);
+    expect_among(&calls_in(&scratch, ""), &["take(25, ?)"]);
 }
 
 #[test]

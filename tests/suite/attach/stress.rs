@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use fastrand::Rng;
 use fntrace_tests::{Sample, Scratch, require, wait_until};
 use nix::sys::signal::{Signal, kill};
 
@@ -16,11 +17,7 @@ fn rounds() -> u32 {
 }
 
 /// Runs `round` over and over, and checks the process's code, memory and results.
-fn check(
-    sample: &Sample,
-    options: &str,
-    mut round: impl FnMut(&Scratch, &Target, &mut fastrand::Rng),
-) {
+fn check(sample: &Sample, options: &str, mut round: impl FnMut(&Scratch, &Target, &mut Rng)) {
     let scratch = sample.build();
     let target = Target::start(scratch.command(sample.program()));
     let whole_round = || {
@@ -37,7 +34,7 @@ fn check(
         target.memory()
     };
     let (code, resident) = whole_round();
-    let mut random = fastrand::Rng::with_seed(8);
+    let mut random = Rng::with_seed(8);
     for _ in 0..rounds() {
         round(&scratch, &target, &mut random);
     }
@@ -128,40 +125,57 @@ enum Victim {
     Both,
 }
 
-/// Kills tracers at random moments between their taking hold of the process and a while after.
+/// Kills a tracer at a random moment between its taking hold of the process and a while after.
+fn kill_once(scratch: &Scratch, target: &Target, options: &str, victim: Victim, random: &mut Rng) {
+    let options = format!("{options} --duration 10ms -d {}", random.u64(..));
+    let recording = target.record(scratch, &options).start();
+    let start = Instant::now();
+    while target.status("TracerPid") == "0" && start.elapsed() < Duration::from_secs(2) {
+        thread::yield_now();
+    }
+    let longest = [2_000, 8_000, 30_000][random.usize(..3)];
+    thread::sleep(Duration::from_micros(random.u64(..longest)));
+    // The worker stays the guardian's child, dead or alive, while that is stopped.
+    kill(recording.pid(), Signal::SIGSTOP).unwrap();
+    for worker in children(recording.pid())
+        .into_iter()
+        .filter(|_| victim != Victim::Guardian)
+    {
+        let _ = kill(worker, Signal::SIGKILL);
+    }
+    let signal = if victim == Victim::Worker {
+        Signal::SIGCONT
+    } else {
+        Signal::SIGKILL
+    };
+    kill(recording.pid(), signal).unwrap();
+    recording.finish();
+    if victim != Victim::Both {
+        wait_until(
+            || target.is_untouched(),
+            || format!("it stays patched: {}", target.status("State")),
+        );
+    }
+}
+
 fn check_kills(sample: &Sample, victim: Victim) {
     check(sample, "", |scratch, target, random| {
-        let recording = target
-            .record(scratch, &format!("--duration 10ms -d {}", random.u64(..)))
-            .start();
-        let start = Instant::now();
-        while target.status("TracerPid") == "0" && start.elapsed() < Duration::from_secs(2) {
-            thread::yield_now();
-        }
-        let longest = [2_000, 8_000, 30_000][random.usize(..3)];
-        thread::sleep(Duration::from_micros(random.u64(..longest)));
-        // The worker stays the guardian's child, dead or alive, while that is stopped.
-        kill(recording.pid(), Signal::SIGSTOP).unwrap();
-        for worker in children(recording.pid())
-            .into_iter()
-            .filter(|_| victim != Victim::Guardian)
-        {
-            let _ = kill(worker, Signal::SIGKILL);
-        }
-        let signal = if victim == Victim::Worker {
-            Signal::SIGCONT
-        } else {
-            Signal::SIGKILL
-        };
-        kill(recording.pid(), signal).unwrap();
-        recording.finish();
-        if victim != Victim::Both {
-            wait_until(
-                || target.is_untouched(),
-                || format!("it stays patched: {}", target.status("State")),
-            );
-        }
+        kill_once(scratch, target, "", victim, random);
     });
+}
+
+#[test]
+fn dangling_pointers_are_harmless_whenever_the_worker_dies() {
+    let scratch = Sample::named("attach/dangling.c").build();
+    let target = Target::start(scratch.command("./dangling"));
+    let mut random = Rng::with_seed(8);
+    for _ in 0..rounds() {
+        kill_once(&scratch, &target, "-a", Victim::Worker, &mut random);
+    }
+    target.record(&scratch, "-a --duration 100ms").stdout();
+    let replay = scratch.fntrace("replay").stdout();
+    assert!(replay.contains(r#"take("in a file");"#) && replay.contains("take(?);"));
+    assert!(target.finish().ends_with("all right\n"));
 }
 
 /// A ptrace stop wakes `epoll_wait`, and a worker that dies just then can't restart it.

@@ -1,6 +1,7 @@
-//! Arguments and results between their own record and that of their event.
+//! Arguments and results in a ring.
 //!
-//! The two are nearly always neighbours. A signal handler may come between them, though, and may
+//! A short plan's words follow their event. Other values have a record of their own, which nearly
+//! always comes just before the event's. A signal handler may come between the two, though, and may
 //! never return.
 
 use crate::ring::{RawRecord, Records};
@@ -45,24 +46,48 @@ pub(super) fn has_values(record: RawRecord) -> bool {
     matches!(record.kind(), kind::ARGUMENTS | kind::RESULT)
 }
 
-/// How many bytes of the ring a record takes up together with its values.
+/// How many bytes of the ring a record takes up together with the words that follow it.
 #[inline(always)]
-pub(super) fn extent(record: RawRecord) -> u64 {
-    RECORD_SIZE as u64 * (1 + u64::from(record.number()).div_ceil(2))
+pub(super) fn extent(words: u32) -> u64 {
+    RECORD_SIZE as u64 * (1 + u64::from(words).div_ceil(2))
 }
 
-/// Replaces `bytes` with the values of the record at `position`.
+/// The bytes that follow the record at `position`, a record's worth at a time.
+#[inline(always)]
+fn following(records: Records, position: u64) -> impl Iterator<Item = [u8; RECORD_SIZE]> {
+    (1..).map(move |index| {
+        records
+            .get(position + index * RECORD_SIZE as u64)
+            .to_bytes()
+    })
+}
+
+/// Replaces `bytes` with the words that follow the record at `position`.
 #[inline(always)]
 pub(super) fn read(records: Records, position: u64, words: u32, bytes: &mut Vec<u8>) {
     bytes.clear();
-    for index in 1..=u64::from(words).div_ceil(2) {
-        bytes.extend_from_slice(
-            &records
-                .get(position + index * RECORD_SIZE as u64)
-                .to_bytes(),
-        );
+    for pair in following(records, position).take(words.div_ceil(2) as usize) {
+        bytes.extend_from_slice(&pair);
     }
     bytes.truncate(8 * words as usize);
+}
+
+/// Room for the words of any short plan.
+pub(super) type Short = [[u8; RECORD_SIZE]; 4];
+
+/// Like [`read`], for a short plan.
+#[inline(always)]
+pub(super) fn read_short<'a>(
+    records: Records,
+    position: u64,
+    words: u32,
+    room: &'a mut Short,
+) -> &'a [u8] {
+    let pairs = room.iter_mut().take(words.div_ceil(2) as usize);
+    for (place, pair) in pairs.zip(following(records, position)) {
+        *place = pair;
+    }
+    &room.as_flattened()[..8 * words as usize]
 }
 
 #[derive(Default)]

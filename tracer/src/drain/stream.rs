@@ -104,7 +104,7 @@ impl Stream {
 
     /// The record at which `run` stopped, if it did.
     pub(super) fn waiting(&self) -> Option<RawRecord> {
-        (self.position != self.head).then(|| self.ring.records().get(self.position))
+        (self.position != self.head).then(|| self.ring.records().get(self.position).split_words().0)
     }
 
     /// Reads on as far as was seen. Unless the thread `is_alone` in its address space, stops at a
@@ -152,57 +152,74 @@ impl Stream {
         output: &mut Output,
     ) -> Result<(), OutOfTurn> {
         let records = self.ring.records();
-        let record = records.get(self.position);
-        if !payloads::has_values(record) {
-            self.handle(record, in_turn, now, shared, output)?;
-            self.position += RECORD_SIZE as u64;
-        } else if payloads::extent(record) <= self.head - self.position {
-            let mut bytes = Vec::new();
-            payloads::read(records, self.position, record.number(), &mut bytes);
-            self.values.add(Key::of_values(record), bytes);
-            self.position += payloads::extent(record);
-        } else {
+        let (record, mut words) = records.get(self.position).split_words();
+        if payloads::has_values(record) {
+            words = record.number();
+        }
+        if payloads::extent(words) > self.head - self.position {
             // Values are committed whole, so the program has written over the ring.
             self.position = self.head;
             self.events.gap(self.last);
+            return Ok(());
         }
+        let mut bytes = Vec::new();
+        payloads::read(records, self.position, words, &mut bytes);
+        if payloads::has_values(record) {
+            self.values.add(Key::of_values(record), bytes);
+        } else {
+            let own_values = (words != 0).then_some(&mut bytes);
+            self.handle(record, own_values, in_turn, now, shared, output)?;
+        }
+        self.position += payloads::extent(words);
         Ok(())
     }
 
-    /// The loop for everyday events that directly follow their values. Gives whether it took any.
+    /// The loop for everyday events that have values. Gives whether it took any.
     #[inline(never)]
     fn run_with_values(&mut self, end: u64, now: Ticks, calls: &[Option<Call>]) -> bool {
-        let (records, start) = (self.ring.records(), self.position);
-        while self.position < end {
-            let values = records.get(self.position);
-            let next = self.position + payloads::extent(values);
-            if !payloads::has_values(values) || next >= self.head {
-                break;
-            }
-            let record = records.get(next);
-            let Some(Some(call)) = calls.get(record.number() as usize) else {
-                break;
-            };
-            if call.has_names || Key::of_values(values) != Key::of_event(record, call.function) {
-                break;
-            }
-            let time = record.time(now).max(self.last);
-            if time >= self.waits.due() {
-                break;
-            }
-            payloads::read(records, self.position, values.number(), &mut self.scratch);
-            if record.kind() == kind::ENTER && self.stack.try_enter(call, record.address()) {
-                self.events.enter_with(call.site, time, &self.scratch);
-            } else if record.kind() == kind::EXIT
-                && self.stack.try_exit(call.thunk, record.address())
-            {
-                self.events.exit_with(Ending::Returned, time, &self.scratch);
+        let (records, due) = (self.ring.records(), self.waits.due());
+        let (mut position, mut last) = (self.position, self.last);
+        let mut short = payloads::Short::default();
+        while position < end {
+            let (first, words) = records.get(position).split_words();
+            let (record, values, next);
+            if words != 0 {
+                (record, next) = (first, position + payloads::extent(words));
+                values = payloads::read_short(records, position, words, &mut short);
+            } else if payloads::has_values(first) {
+                let place = position + payloads::extent(first.number());
+                (record, next) = (records.get(place), place + RECORD_SIZE as u64);
+                let call = calls.get(record.number() as usize).and_then(Option::as_ref);
+                let are_its_own = |call: &Call| {
+                    !call.has_names && Key::of_values(first) == Key::of_event(record, call.function)
+                };
+                if next > self.head || !call.is_some_and(are_its_own) {
+                    break;
+                }
+                payloads::read(records, position, first.number(), &mut self.scratch);
+                values = &self.scratch;
             } else {
                 break;
             }
-            (self.position, self.last) = (next + RECORD_SIZE as u64, time);
+            let time = record.time(now).max(last);
+            if time >= due || next > self.head {
+                break;
+            }
+            if record.kind() == kind::EXIT && self.stack.try_exit(record.number(), record.address())
+            {
+                self.events.exit_with(Ending::Returned, time, values);
+            } else if record.kind() == kind::ENTER
+                && let Some(Some(call)) = calls.get(record.number() as usize)
+                && self.stack.try_enter(call, record.address())
+            {
+                self.events.enter_with(call.site, time, values);
+            } else {
+                break;
+            }
+            (position, last) = (next, time);
         }
-        self.position != start
+        self.last = last;
+        std::mem::replace(&mut self.position, position) != position
     }
 
     /// The loop that nearly every event goes through.
@@ -210,7 +227,7 @@ impl Stream {
         let records = self.ring.records();
         let (mut position, mut last) = (self.position, self.last);
         let due = self.waits.due();
-        while position != end {
+        while position < end {
             let record = records.get(position);
             let time = record.time(now).max(last);
             if time >= due {
@@ -238,6 +255,7 @@ impl Stream {
     fn handle(
         &mut self,
         record: RawRecord,
+        own_values: Option<&mut Vec<u8>>,
         in_turn: bool,
         now: Ticks,
         shared: &mut Shared,
@@ -287,7 +305,7 @@ impl Stream {
             .as_ref()
             .filter(|_| is_call)
             .map(|call| Key::of_event(record, call.function));
-        let mut values = key.and_then(|key| self.values.get(key));
+        let mut values = own_values.or_else(|| self.values.get(key?));
         if let (
             Some(bytes),
             Some(

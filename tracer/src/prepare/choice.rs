@@ -224,6 +224,9 @@ impl<'a> Choice<'a> {
                     }
                     (None, Some(mode)) => Ok(mode),
                     (None, None) if is_selected => Ok(self.recording_mode(routine)),
+                    (None, None) if outline.unmappers.contains_key(&routine.address) => {
+                        Ok(Mode::Timed)
+                    }
                     (None, None) => (has_thunks && self.may_see_a_thunk(routine))
                         .then_some(Ok(Mode::EntryOnly))?,
                 };
@@ -317,6 +320,8 @@ impl<'a> Choice<'a> {
                 size: routine.size,
                 is_import: false,
             });
+            let unmapping = self.outline.unmappers.get(&routine.address);
+            (prepared.unmappers).extend(unmapping.map(|&how| (prepared.hooks.len(), how)));
             prepared.hooks.push(Hook { mode, function });
             hooked.push(routine.address);
         }

@@ -47,6 +47,15 @@ pub(crate) enum Mode {
     FrameAddress,
 }
 
+/// What a function takes away from the address that is its first argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unmapping {
+    /// As many bytes as its second says.
+    Range,
+    /// All that follows.
+    Rest,
+}
+
 /// What a hook records.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Function {
@@ -91,6 +100,8 @@ pub(crate) struct Prepared {
     pub(crate) left_alone: bool,
     /// The address of `_Unwind_GetIP`, if there is a [`Mode::Backtrace`] hook.
     pub(crate) get_ip: Option<u64>,
+    /// The hooks, by index, that must keep the runtime from reading memory that is about to go.
+    pub(crate) unmappers: Vec<(usize, Unmapping)>,
     /// `None` if there is nothing to write.
     plan: Option<Plan>,
     /// For each of the plan's requests that is a hook, its index in `hooks`.
@@ -144,8 +155,13 @@ impl Prepared {
         })
     }
 
-    /// Has the stubs of some of `hooks`, by index, call another live address.
-    pub(crate) fn divert(&self, patches: &mut Patches, hook: u64, which: impl Fn(usize) -> bool) {
+    /// Has the stubs of some of `hooks`, by index, call another live address, as [`Plan::divert`] does.
+    pub(crate) fn divert(
+        &self,
+        patches: &mut Patches,
+        hook: (u32, u64),
+        which: impl Fn(usize) -> bool,
+    ) {
         if let Some(plan) = &self.plan {
             plan.divert(patches, hook, |request| {
                 which(self.hook_of_request[request] as usize)

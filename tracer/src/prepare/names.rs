@@ -1,5 +1,7 @@
 //! The functions that need special treatment, and are known by their names.
 
+use super::Unmapping;
+
 /// Compilers call these first thing in a function. They are silenced.
 pub(super) const MCOUNT: [&str; 4] = ["mcount", "_mcount", "__fentry__", "__mcount"];
 
@@ -15,6 +17,18 @@ pub(super) const MONSTARTUP: &str = "__monstartup";
 /// These behave according to the module that their return address lies in.
 pub(super) const CALLER_MODULE: [&str; 5] =
     ["dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr"];
+
+/// These can make readable memory unreadable.
+pub(super) const UNMAPPERS: [(&str, Unmapping); 8] = [
+    ("munmap", Unmapping::Range),
+    ("mremap", Unmapping::Range),
+    ("mmap", Unmapping::Range),
+    ("mmap64", Unmapping::Range),
+    ("mprotect", Unmapping::Range),
+    ("pkey_mprotect", Unmapping::Range),
+    ("brk", Unmapping::Rest),
+    ("shmdt", Unmapping::Rest),
+];
 
 pub(super) const DEBUG_STATE: &str = "_dl_debug_state";
 pub(super) const BACKTRACE: &str = "_Unwind_Backtrace";

@@ -1,12 +1,12 @@
 //! What can be learnt of a module from its symbols alone, which is enough to dismiss most.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use fntrace_patcher::{Callee, reads_return_address};
 use fntrace_symbols::{Elf, Import};
 
-use super::{Mode, Prepared, Role, names, runtime};
+use super::{Mode, Prepared, Role, Unmapping, names, runtime};
 use crate::selection::{Libcalls, ModuleRules, Selection};
 
 pub(super) struct Outline<'a> {
@@ -19,6 +19,8 @@ pub(super) struct Outline<'a> {
     pub(super) imports: Vec<Import<'a>>,
     /// The functions that are hooked whether or not they are selected, by entry.
     pub(super) services: BTreeMap<u64, Mode>,
+    /// Likewise the functions that unmap memory, while values are recorded.
+    pub(super) unmappers: BTreeMap<u64, Unmapping>,
     /// Where the module defines the functions that we know by name.
     defined: Vec<(&'static str, u64)>,
 }
@@ -43,6 +45,9 @@ impl<'a> Outline<'a> {
         ];
         let mut wanted = [&singles[..], &names::MCOUNT, &names::CALLER_MODULE].concat();
         wanted.extend(runtime::MARKERS.iter().map(|marker| marker.0));
+        if selection.values.are_wanted() {
+            wanted.extend(names::UNMAPPERS.map(|unmapper| unmapper.0));
+        }
         let mut outline = Outline {
             elf,
             name: file_name.rsplit('/').next().unwrap_or(file_name),
@@ -51,6 +56,7 @@ impl<'a> Outline<'a> {
             rules: selection.rules_for(file_name, elf.soname(), role == Role::Executable),
             imports: elf.imports(),
             services: BTreeMap::new(),
+            unmappers: BTreeMap::new(),
             defined: elf.functions_named(&wanted),
         };
         // A stripped module that is only passed through is not worth a search, let alone a download.
@@ -58,6 +64,10 @@ impl<'a> Outline<'a> {
             outline.defined = elf.functions_named(&wanted);
         }
         outline.services = outline.find_services(executable);
+        for (name, unmapping) in names::UNMAPPERS {
+            let entries: Vec<_> = outline.definitions(name).collect();
+            (outline.unmappers).extend(entries.into_iter().map(|entry| (entry, unmapping)));
+        }
         outline
     }
 
@@ -81,6 +91,7 @@ impl<'a> Outline<'a> {
     pub(super) fn has_work(&self) -> bool {
         self.selects_functions()
             || !self.services.is_empty()
+            || !self.unmappers.is_empty()
             || self.library_calls().next().is_some()
     }
 
@@ -99,16 +110,15 @@ impl<'a> Outline<'a> {
         {
             return None;
         }
+        let entries: BTreeSet<_> = self.services.keys().chain(self.unmappers.keys()).collect();
         let sizes: BTreeMap<_, _> = (self.elf.exports())
-            .filter(|export| {
-                self.services.contains_key(&export.address) && export.size >= ROOM_FOR_A_JUMP
-            })
+            .filter(|export| entries.contains(&export.address) && export.size >= ROOM_FOR_A_JUMP)
             .map(|export| (export.address, export.size))
             .collect();
         let ranges = sizes
             .iter()
             .map(|(&entry, &size)| entry..entry.saturating_add(size));
-        (sizes.len() == self.services.len()).then(|| ranges.collect())
+        (sizes.len() == entries.len()).then(|| ranges.collect())
     }
 
     /// Whether any of the module's own functions can turn out to be selected.

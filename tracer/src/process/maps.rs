@@ -17,6 +17,7 @@ const LOWEST: u64 = 0x10_0000;
 pub(crate) struct Area {
     pub(crate) range: Range<u64>,
     pub(crate) is_accessible: bool,
+    pub(crate) is_readable: bool,
     pub(crate) is_executable: bool,
     pub(crate) is_private: bool,
     pub(crate) offset: u64,
@@ -98,7 +99,7 @@ impl Maps {
     }
 }
 
-fn parse_area(line: &[u8]) -> Option<Area> {
+pub(super) fn parse_area(line: &[u8]) -> Option<Area> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut field = || str::from_utf8(fields.next()?).ok();
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
@@ -108,6 +109,7 @@ fn parse_area(line: &[u8]) -> Option<Area> {
     Some(Area {
         range: hex(start)?..hex(end)?,
         is_accessible: !permissions.starts_with("---"),
+        is_readable: permissions.starts_with('r'),
         is_executable: permissions.contains('x'),
         is_private: permissions.contains('p'),
         offset: hex(offset)?,

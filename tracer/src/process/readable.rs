@@ -1,6 +1,7 @@
 //! Which of a process's memory can be read from inside it without anything else coming of that.
 
-use super::Tid;
+use super::maps::parse_area;
+use super::{Area, Memory, PAGE, Tid};
 use std::ops::Range;
 use std::{fs, io};
 
@@ -8,16 +9,15 @@ use std::{fs, io};
 const END: u64 = 1 << 47;
 
 /// In the order of their addresses, and joined where they touch.
-pub(crate) fn readable_memory(tid: Tid) -> io::Result<Vec<Range<u64>>> {
+pub(crate) fn readable_memory(tid: Tid, memory: &Memory) -> io::Result<Vec<Range<u64>>> {
     // Only `smaps` tells which mappings a userfaultfd serves, but it takes far longer to read.
     let file = if has_userfaultfd(tid) {
         "smaps"
     } else {
         "maps"
     };
-    Ok(parse(&String::from_utf8_lossy(&fs::read(
-        tid.proc_path(file),
-    )?)))
+    let text = fs::read(tid.proc_path(file))?;
+    Ok(parse(&text, |address| memory.read(address, 1).is_ok()))
 }
 
 fn has_userfaultfd(tid: Tid) -> bool {
@@ -35,36 +35,52 @@ fn has_userfaultfd(tid: Tid) -> bool {
         })
 }
 
-fn parse(text: &str) -> Vec<Range<u64>> {
-    let mut areas: Vec<Option<Range<u64>>> = Vec::new();
-    for line in text.lines() {
-        if let Some(flags) = line.strip_prefix("VmFlags:") {
+fn parse(text: &[u8], can_read: impl Fn(u64) -> bool) -> Vec<Range<u64>> {
+    let mut areas: Vec<Option<Area>> = Vec::new();
+    for line in text.split(|&byte| byte == b'\n') {
+        if let Some(flags) = line.strip_prefix(b"VmFlags:") {
             let is_special = flags
-                .split(' ')
-                .any(|it| matches!(it, "um" | "ui" | "io" | "pf"));
+                .split(|&byte| byte == b' ')
+                .any(|it| matches!(it, b"um" | b"ui" | b"io" | b"pf"));
             if let Some(last) = areas.last_mut().filter(|_| is_special) {
                 *last = None;
             }
-        } else if let Some((range, is_harmless)) = parse_area(line) {
-            areas.push(is_harmless.then_some(range));
+        } else if let Some(area) = parse_area(line) {
+            areas.push(Some(area).filter(is_harmless));
         }
     }
     let mut joined: Vec<Range<u64>> = Vec::new();
-    for area in areas.into_iter().flatten().filter(|area| area.end <= END) {
+    for area in areas.into_iter().flatten() {
+        let range = within_file(&area, &can_read);
         match joined.last_mut() {
-            Some(last) if last.end == area.start => last.end = area.end,
-            _ => joined.push(area),
+            _ if range.is_empty() => {}
+            Some(last) if last.end == range.start => last.end = range.end,
+            _ => joined.push(range),
         }
     }
     joined
 }
 
-fn parse_area(line: &str) -> Option<(Range<u64>, bool)> {
-    let mut fields = line.splitn(6, ' ');
-    let (start, end) = fields.next()?.split_once('-')?;
-    let hex = |digits| u64::from_str_radix(digits, 16).ok();
-    let is_readable = fields.next()?.starts_with('r');
-    let name = fields.nth(3).unwrap_or_default().trim_start();
+/// A mapping may reach past the end of its file, where a read raises SIGBUS. Ours merely fails.
+fn within_file(area: &Area, can_read: impl Fn(u64) -> bool) -> Range<u64> {
+    let Range { start, mut end } = area.range;
+    if area.inode != 0 && !can_read(end - 1) {
+        let mut good = start;
+        end -= PAGE;
+        while good < end {
+            let middle = good.midpoint(end) / PAGE * PAGE;
+            if can_read(middle) {
+                good = middle + PAGE;
+            } else {
+                end = middle;
+            }
+        }
+    }
+    start..end
+}
+
+fn is_harmless(area: &Area) -> bool {
+    let name = area.name.to_string_lossy();
     let is_memory = ["/dev/zero", "/dev/shm/", "/dev/hugepages/"]
         .iter()
         .any(|it| name.starts_with(it));
@@ -78,10 +94,7 @@ fn parse_area(line: &str) -> Option<(Range<u64>, bool)> {
     ]
     .iter()
     .any(|it| name.starts_with(it));
-    Some((
-        hex(start)?..hex(end)?,
-        is_readable && (is_memory || !is_device),
-    ))
+    area.is_readable && area.range.end <= END && (is_memory || !is_device)
 }
 
 #[cfg(test)]
@@ -100,6 +113,16 @@ VmFlags: rd wr sh
 VmFlags: rd wr um
 ffffffffff600000-ffffffffff601000 r-xp 00000000 00:00 0 [vsyscall]
 ";
-        assert_eq!(super::parse(maps), [0x1000..0x3000, 0x5000..0x6000]);
+        let readable = super::parse(maps.as_bytes(), |_| true);
+        assert_eq!(readable, [0x1000..0x3000, 0x5000..0x6000]);
+    }
+
+    #[test]
+    fn a_file_mapping_ends_where_its_file_does() {
+        let maps = b"10000-18000 r--s 00000000 fe:00 7 /short\n";
+        for end in (0x10000..=0x18000).step_by(0x1000) {
+            let readable = super::parse(maps, |address| address < end);
+            assert_eq!(readable.first().map_or(0x10000, |it| it.end), end);
+        }
     }
 }

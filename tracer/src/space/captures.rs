@@ -3,11 +3,11 @@
 use super::Space;
 use super::region::Region;
 use crate::catalog::Module;
-use crate::process::{Maps, Memory, PAGE, Registers, Remote, Stopped, Tid, readable_memory};
+use crate::process::{Maps, Memory, PAGE, Registers, Remote, Stopped, Tid};
 use crate::session::Session;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{State, Thread};
-use fntrace_libmcount::plan::{self, Captures, MAX_READABLE, Op, PAGE_COUNT_BITS, readable_range};
+use fntrace_libmcount::plan::{self, Op};
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
@@ -17,13 +17,13 @@ use std::ops::Range;
 
 #[derive(Clone)]
 pub(super) struct Plans {
-    start: u64,
+    pub(super) start: u64,
     /// Where each module's ops start, by its first function. They stay when it is unloaded.
     placed: HashMap<u32, u32>,
     /// Op 0 stands for no plan.
     ops_used: u32,
     /// The signals that were caught or ignored when memory was last vouched for.
-    handled: Cell<u64>,
+    pub(super) handled: Cell<u64>,
 }
 
 impl Space {
@@ -101,80 +101,6 @@ impl Space {
         self.memory.write_words(index, &entries.collect::<Vec<_>>())
     }
 
-    /// Tells the runtime which memory it may read.
-    pub(crate) fn vouch_for_memory(&self, tid: Tid) -> io::Result<()> {
-        if let Some(plans) = &self.plans {
-            plans.handled.set(handled_signals(tid));
-        }
-        self.vouch(|| readable_memory(tid).unwrap_or_default())
-    }
-
-    /// Spares the program its first wait, and takes back the modules that have gone. Other memory
-    /// is left out, since it may be unmapped at any time.
-    pub(super) fn vouch_for_modules(&self, tid: Tid, maps: &Maps) -> io::Result<()> {
-        self.vouch(|| {
-            let modules = self.modules.iter().flatten().map(|it| it.loaded.range());
-            let stack = maps.named("[stack]").map(|stack| stack.range.clone());
-            let mut lasting: Vec<_> = modules.chain(stack).collect();
-            lasting.sort_by_key(|range| range.start);
-            let readable = readable_memory(tid).unwrap_or_default();
-            let overlaps = lasting.iter().flat_map(|lasting| {
-                let (start, end) = (
-                    lasting.start / PAGE * PAGE,
-                    lasting.end.next_multiple_of(PAGE),
-                );
-                readable
-                    .iter()
-                    .map(move |it| it.start.max(start)..it.end.min(end))
-            });
-            overlaps.filter(|range| !range.is_empty()).collect()
-        })
-    }
-
-    fn vouch(&self, ranges: impl FnOnce() -> Vec<Range<u64>>) -> io::Result<()> {
-        const MOST_PAGES: u64 = (1 << PAGE_COUNT_BITS) - 1;
-        let Some(Plans { start, .. }) = self.plans else {
-            return Ok(());
-        };
-        let mut ranges = ranges();
-        if ranges.len() > MAX_READABLE {
-            ranges.sort_by_key(|range| std::cmp::Reverse(range.end - range.start));
-            ranges.truncate(MAX_READABLE);
-            ranges.sort_by_key(|range| range.start);
-        }
-        let words = ranges.iter().flat_map(|range| {
-            let end = range.end / PAGE;
-            let firsts = (range.start / PAGE..end).step_by(MOST_PAGES as usize);
-            firsts.map(move |first| readable_range(first, MOST_PAGES.min(end - first)))
-        });
-        let words: Vec<u64> = words.take(MAX_READABLE).collect();
-        let field = |offset: usize| start + offset as u64;
-        self.memory
-            .write_words(field(offset_of!(Captures, readable)), &words)?;
-        let count = field(offset_of!(Captures, readable_count));
-        self.memory.write_words(count, &[words.len() as u64])
-    }
-
-    /// Whether the thread is about to read the program's memory for a plan.
-    pub(crate) fn is_at_own_load(&self, registers: &Registers) -> bool {
-        registers.rip == self.region.at(DIRECTORY.load_word as usize)
-    }
-
-    /// Has a thread whose read has faulted go on without it. Gives whether the signal has lost its
-    /// handler, as it does if it was blocked or ignored.
-    pub(crate) fn skip_load(
-        &self,
-        tid: Tid,
-        signal: i32,
-        registers: &mut Registers,
-    ) -> io::Result<bool> {
-        registers.rip = self.region.at(DIRECTORY.load_failed as usize);
-        let handled = || self.plans.as_ref().map_or(0, |plans| plans.handled.get());
-        let before = handled();
-        self.vouch_for_memory(tid)?;
-        Ok((before & !handled()) >> (signal - 1) & 1 != 0)
-    }
-
     /// Which functions' results are recorded. Their thunks are of another kind than the rest.
     pub(super) fn mark_of_results(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
@@ -220,10 +146,4 @@ impl Region {
         let start = self.get(memory, offset_of!(State, captures))?;
         Ok((start != 0).then(|| start..start + plan::SIZE as u64))
     }
-}
-
-/// A bit for each signal that is caught or ignored.
-fn handled_signals(tid: Tid) -> u64 {
-    let set = |key| u64::from_str_radix(&tid.status(key)?, 16).ok();
-    set("SigCgt").unwrap_or(0) | set("SigIgn").unwrap_or(0)
 }

@@ -2,7 +2,7 @@
 
 use super::region::Region;
 use crate::catalog::Loaded;
-use crate::prepare::{self, Hook};
+use crate::prepare::{self, Hook, Unmapping};
 use crate::process::{Maps, Memory, PAGE, Remote, Tid};
 use fntrace_filter::Effect;
 use fntrace_libmcount::layout::{FUNCTION_BITS, Mode};
@@ -56,11 +56,18 @@ pub(super) fn emit(region: Region, loaded: &Loaded, stubs: u64) -> io::Result<Pa
         .prepared
         .emit(stubs.wrapping_sub(*bias), *bias, region.hook(), cookie)
         .map_err(io::Error::other)?;
-    let has_plan =
-        |index| module.values.of(index).is_some_and(|it| it.entry.is_some()) && cookie(index) != 0;
-    module
-        .prepared
-        .divert(&mut patches, region.hook_with_values(), has_plan);
+    let prepared = &module.prepared;
+    // The hooks for unmapping go on to the one with values.
+    let has_plan = |index| {
+        module.values.of(index).is_some_and(|it| it.entry.is_some())
+            && cookie(index) != 0
+            && prepared.unmappers.iter().all(|it| it.0 != index)
+    };
+    prepared.divert(&mut patches, (1, region.hook_with_values()), has_plan);
+    for (word, unmapping) in (2..).zip([Unmapping::Range, Unmapping::Rest]) {
+        let is_such = |index| prepared.unmappers.contains(&(index, unmapping));
+        prepared.divert(&mut patches, (word, region.hook_for(unmapping)), is_such);
+    }
     Ok(patches)
 }
 

@@ -13,6 +13,7 @@ mod region;
 mod stub_areas;
 mod tables;
 mod vdso;
+mod vouching;
 mod withdraw;
 
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};

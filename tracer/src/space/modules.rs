@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 /// The bytes at the start of a stub area that say which hooks its stubs call.
-const HOOK_WORDS: usize = 16;
+const HOOKS: usize = 8 * fntrace_patcher::HOOK_WORDS;
 
 #[derive(Clone)]
 pub(super) struct Installed {
@@ -175,7 +175,7 @@ impl Space {
             let is_free = area.module == module && area.is_patched == 0;
             let patches = is_free.then(|| install::emit(region, loaded, area.start).ok())??;
             let present = self.memory.read(area.start, patches.stubs.len()).ok()?;
-            (present[HOOK_WORDS..] == patches.stubs[HOOK_WORDS..]).then_some((
+            (present[HOOKS..] == patches.stubs[HOOKS..]).then_some((
                 entry,
                 area.start..area.end,
                 patches,

@@ -4,6 +4,7 @@ use super::auxv::Auxv;
 use super::tables::Tables;
 use crate::arena::Window;
 use crate::catalog::Loaded;
+use crate::prepare::Unmapping;
 use crate::process::{Maps, Memory, REACH, Remote};
 use fntrace_libmcount::layout::{self, CodeRange, Span, State, Thread, standing};
 use fntrace_libmcount::{DETOUR_COUNT, DETOUR_SIZE, DIRECTORY, IMAGE, thunks};
@@ -183,6 +184,13 @@ impl Region {
 
     pub(super) fn hook_with_values(self) -> u64 {
         self.at(DIRECTORY.on_entry_with_values as usize)
+    }
+
+    pub(super) fn hook_for(self, unmapping: Unmapping) -> u64 {
+        self.at(match unmapping {
+            Unmapping::Range => DIRECTORY.on_unmapping,
+            Unmapping::Rest => DIRECTORY.on_unmapping_rest,
+        } as usize)
     }
 
     /// Says where the capture plans are, or with 0 that there are none. No thread may be running.

@@ -4,6 +4,7 @@ use super::region::Region;
 use crate::process::Memory;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{MAX_STUB_AREAS, STATE, State, StubArea};
+use fntrace_patcher::HOOK_WORDS;
 use std::io;
 use std::mem::offset_of;
 
@@ -57,7 +58,10 @@ impl Region {
                 continue;
             }
             if memory.read_word(area.start).ok() == Some(self.hook()) {
-                memory.write_words(area.start, &[self.at(DIRECTORY.on_nothing as usize); 2])?;
+                memory.write_words(
+                    area.start,
+                    &[self.at(DIRECTORY.on_nothing as usize); HOOK_WORDS],
+                )?;
             }
             let retired = StubArea {
                 is_patched: 0,
