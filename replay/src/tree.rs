@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use fntrace_format::{Backtrace, Ending, Nanos, PointKind, Reopened, SiteId, TaskId};
+use fntrace_format::{Backtrace, Nanos, PointKind, Reopened, SiteId, TaskId};
 
 use crate::calls::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
 use crate::columns::{Columns, Line};
@@ -141,9 +141,7 @@ impl Tree<'_, '_> {
                         site,
                         reopened,
                     });
-                    if reopened.is_none()
-                        && let Some(signature) = self.view.signature(site)
-                    {
+                    if let Some(signature) = self.view.arguments_of(site, reopened) {
                         let types = &self.view.metadata().types;
                         signature.write_arguments(types, payload, &mut self.arguments);
                     }
@@ -159,9 +157,8 @@ impl Tree<'_, '_> {
                     let opened = self.opened.take();
                     let time = opened.map_or(step.time, |opened| opened.time);
                     self.begin(time, Some(site), Some(duration), step.depth);
-                    let result =
-                        (ending == Some(Ending::Returned)).then(|| self.result(site, payload));
-                    let (result, ending) = (result.flatten(), ending_mark(ending));
+                    let result = self.view.result_text(site, ending, payload);
+                    let ending = ending_mark(ending);
                     match (self.view.wait(site), opened) {
                         (None, Some(opened)) => self.write_leaf(opened, result, ending),
                         (None, None) => self.write_closing(site, result, ending),
@@ -192,10 +189,6 @@ impl Tree<'_, '_> {
             self.margin = *self.margins.entry(task).or_insert(next);
         }
         Ok(())
-    }
-
-    fn result(&self, site: SiteId, bytes: &[u8]) -> Option<String> {
-        (self.view.signature(site)?).result(&self.view.metadata().types, bytes)
     }
 
     #[inline(always)]

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use fntrace_filter::{Policy, Rules};
 use fntrace_format::{
-    Function, Metadata, Nanos, SiteId, Source, Task, TaskEvents, TaskId, Trace, Wait,
+    Ending, Function, Metadata, Nanos, Reopened, SiteId, Source, Task, TaskEvents, TaskId, Trace,
+    Wait,
 };
 use fntrace_symbols::Demangle;
 use fntrace_values::Signature;
@@ -248,6 +249,26 @@ impl<'a> View<'a> {
     pub fn signature(&self, site: SiteId) -> Option<&'a Signature> {
         let signature = self.function(site)?.signature.as_ref();
         signature.filter(|_| !self.options.no_values)
+    }
+
+    /// How to read the arguments of a frame, if a call opened it. With no bytes they show as `?`.
+    #[inline]
+    pub fn arguments_of(&self, site: SiteId, reopened: Option<Reopened>) -> Option<&'a Signature> {
+        self.signature(site).filter(|_| reopened.is_none())
+    }
+
+    /// The text of a frame's result, if it returned and has one to show.
+    #[inline]
+    pub fn result_text(
+        &self,
+        site: SiteId,
+        ending: Option<Ending>,
+        bytes: &[u8],
+    ) -> Option<String> {
+        let signature = self
+            .signature(site)
+            .filter(|_| ending == Some(Ending::Returned))?;
+        signature.result(&self.metadata().types, bytes)
     }
 
     /// A task, unless its record is lost. Its name is not escaped.

@@ -24,6 +24,7 @@ template <class... T> KEEP long add(T... terms) { return (terms + ...); }
 int main() {
     CHECK(pass(1, 2, 3, 4, 5) == 15);
     CHECK(join("short", "a view", ", and a string on the heap, ").size() == 39);
+    CHECK(join(std::string("a\0b", 3), "", "twenty-two bytes long.").size() == 25);
     CHECK(add(1, 2L, (short)3) == 6);
     CHECK(Leaf().id == 77);
 }

@@ -85,7 +85,8 @@ impl<'a> Renderer<'a> {
             Type::Address => self.address(bytes.word(0)?),
             Type::Code => self.function(bytes.word(0)?),
             Type::CString => return self.c_string(bytes.word(0)?),
-            Type::CharArray(count) => return self.char_array(bytes, count),
+            Type::CharArray(count) => return self.char_array(bytes, count, true),
+            Type::Chars(count) => return self.char_array(bytes, count, false),
             Type::Text(span) => return self.text(bytes, span),
             Type::Reference(target, offset) => {
                 let (memory, why) = self.snapshot.memory(bytes.word(0)?, offset);
@@ -189,11 +190,11 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    fn char_array(&mut self, bytes: Bytes<'_>, count: u64) -> Written {
+    fn char_array(&mut self, bytes: Bytes<'_>, count: u64, ends_at_zero: bool) -> Written {
         let mut text = Vec::new();
         for index in 0..count.min(u64::from(self.limits.string) + 1) {
             match bytes.byte(index) {
-                Ok(0) => break,
+                Ok(0) if ends_at_zero => break,
                 Ok(byte) => text.push(byte),
                 Err(why) => return self.string(&text, Some(why)),
             }

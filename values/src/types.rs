@@ -37,6 +37,8 @@ pub enum Type {
     CString,
     /// This many bytes of text, unless a zero byte ends it sooner.
     CharArray(u64),
+    /// Exactly this many bytes of text.
+    Chars(u64),
     /// Text given by a pointer and a length.
     Text(Span),
     /// A pointer that shows as the value at this offset from where it points.

@@ -1,7 +1,7 @@
 //! How the types of C and C++ are shown.
 
 use fntrace_symbols::Entry;
-use fntrace_values::{Constant, Field, Span, Type};
+use fntrace_values::{Constant, Field, Span, Tag, Type, Variant};
 
 use super::{Arena, Style, notation, number, small_size};
 use crate::abi::is_binary128;
@@ -16,6 +16,9 @@ pub(super) fn describe<'a>(
     let follows = style == Style::C;
     if let Some(span) = string_span(entry, node).filter(|_| follows) {
         return Some(Type::Text(span));
+    }
+    if follows && is_llvm_string(entry, node) {
+        return Some(llvm_string(arena));
     }
     Some(match node.kind {
         Kind::Opaque | Kind::Function | Kind::MemberPointer => return None,
@@ -37,6 +40,7 @@ pub(super) fn describe<'a>(
             let (definition, node) = (arena.nodes.definition(target)?, arena.nodes.get(target));
             match node.kind {
                 Kind::Function => Type::Code,
+                Kind::Opaque if is_llvm_string(definition, &node) => Type::Reference(id, 0),
                 Kind::Opaque if string_span(definition, &node).is_none() => Type::Address,
                 _ => Type::Reference(id, 0),
             }
@@ -149,6 +153,37 @@ fn is_blank<'a>(arena: &mut Arena<'a>, base: &Member<'a>, nesting: u32) -> bool 
     };
     (node.record())
         .is_some_and(|record| record.members.len() <= 8 && record.members.iter().all(&mut is_blank))
+}
+
+/// Whether it is the `std::string` of libc++'s stable ABI.
+fn is_llvm_string(entry: Entry<'_>, node: &Node<'_>) -> bool {
+    node.name.starts_with("basic_string<char, ")
+        && node.name.ends_with("::allocator<char> >")
+        && scope_of(entry) == Some("__1")
+}
+
+/// Its first byte is twice the length of a text that follows in place, or else odd.
+fn llvm_string(arena: &mut Arena<'_>) -> Type {
+    const LONGEST_IN_PLACE: u64 = 22;
+    let on_heap = Variant {
+        tag: None,
+        of: arena.add(Type::Text(Span {
+            pointer: 16,
+            length: 8,
+            skip: 0,
+        })),
+    };
+    let in_place = (0..=LONGEST_IN_PLACE).map(|length| {
+        let text = arena.add(Type::Chars(length));
+        Variant {
+            tag: Some((2 * length).into()),
+            of: arena.add(Type::Inner(text, 1)),
+        }
+    });
+    Type::Variants {
+        tag: Some(Tag { at: 0, size: 1 }),
+        variants: in_place.chain([on_heap]).collect(),
+    }
 }
 
 /// For `std::string` of libstdc++, and any `std::string_view`.

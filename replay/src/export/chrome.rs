@@ -4,7 +4,7 @@ use fntrace_format::{Nanos, SiteId};
 use serde_json::Value;
 
 use super::flows::FlowEnd;
-use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, result_text, source_text};
+use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, source_text};
 use crate::calls::{Call, Frame, ending_mark, reopened_mark};
 use crate::escape::escape;
 use crate::system_text;
@@ -119,12 +119,14 @@ impl<'a> Chrome<'a> {
     #[cold]
     fn open_in_full(&mut self, frame: &Frame, arguments: &[u8]) {
         let (view, site) = (self.view, frame.site);
-        let signature = view.signature(site).filter(|_| !arguments.is_empty());
-        let arguments = signature.map_or_else(String::new, |signature| {
-            let mut text = String::from("(");
+        let mut text = String::new();
+        if let Some(signature) = view.arguments_of(site, frame.reopened) {
             signature.write_arguments(&view.metadata().types, arguments, &mut text);
-            member("arguments", &(text + ")"))
-        });
+        }
+        let arguments = match text.is_empty() {
+            true => text,
+            false => member("arguments", &format!("({text})")),
+        };
         let opened =
             (frame.reopened).map_or_else(String::new, |it| member("opened", reopened_mark(it)));
         let text = self.sites.get(site, || SiteText::new(view, site));
@@ -139,7 +141,7 @@ impl<'a> Chrome<'a> {
     #[cold]
     fn close_in_full(&mut self, call: &Call, result: &[u8]) {
         let (view, site) = (self.view, call.frame.site);
-        let result = result_text(view, site, result);
+        let result = view.result_text(site, call.ending, result);
         let result = result.map_or_else(String::new, |text| member("retval", &text));
         let ended = ending_mark(call.ending).map_or_else(String::new, |it| member("ended", it));
         let text = self.sites.get(site, || SiteText::new(view, site));
@@ -174,7 +176,7 @@ impl Timeline for Chrome<'_> {
 
     #[inline(always)]
     fn open(&mut self, frame: &Frame, _depth: usize, arguments: &[u8]) {
-        if !arguments.is_empty() || frame.reopened.is_some() {
+        if self.view.signature(frame.site).is_some() || frame.reopened.is_some() {
             return self.open_in_full(frame, arguments);
         }
         let text = (self.sites).get(frame.site, || SiteText::new(self.view, frame.site));
@@ -183,7 +185,7 @@ impl Timeline for Chrome<'_> {
 
     #[inline(always)]
     fn close(&mut self, call: &Call, result: &[u8]) {
-        if !result.is_empty() || ending_mark(call.ending).is_some() {
+        if self.view.signature(call.frame.site).is_some() || ending_mark(call.ending).is_some() {
             return self.close_in_full(call, result);
         }
         let site = call.frame.site;

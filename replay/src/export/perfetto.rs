@@ -6,9 +6,7 @@ use fntrace_format::{Nanos, SiteId};
 
 use super::flows::FlowEnd;
 use super::protobuf::Fields;
-use super::timeline::{
-    BySite, OWN_CATEGORY, Timeline, Track, argument_texts, result_text, source_text,
-};
+use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, argument_texts, source_text};
 use crate::calls::{Call, Frame, ending_mark, reopened_mark};
 use crate::escape::escape;
 use crate::view::View;
@@ -171,8 +169,8 @@ fn introduce(view: &View, site: SiteId, id: u64, out: &mut Vec<u8>) -> Vec<u8> {
 }
 
 #[cold]
-fn annotate_arguments(view: &View, site: SiteId, bytes: &[u8], out: &mut Vec<u8>) {
-    let arguments = argument_texts(view, site, bytes);
+fn annotate_arguments(view: &View, frame: &Frame, bytes: &[u8], out: &mut Vec<u8>) {
+    let arguments = argument_texts(view, frame, bytes);
     if !arguments.is_empty() {
         out.message(event::ANNOTATION, |out| {
             out.text(annotation::NAME, "arguments");
@@ -226,8 +224,8 @@ impl Timeline for Perfetto<'_> {
             event::BEGIN,
             |out| {
                 out.extend_from_slice(fields);
-                if !arguments.is_empty() {
-                    annotate_arguments(self.view, frame.site, arguments, out);
+                if self.view.signature(frame.site).is_some() {
+                    annotate_arguments(self.view, frame, arguments, out);
                 }
                 if let Some(why) = frame.reopened {
                     annotate(out, event::ANNOTATION, "opened", reopened_mark(why));
@@ -243,7 +241,7 @@ impl Timeline for Perfetto<'_> {
             (self.track, call.end),
             event::END,
             |out| {
-                if let Some(text) = result_text(self.view, call.frame.site, result) {
+                if let Some(text) = self.view.result_text(call.frame.site, call.ending, result) {
                     annotate(out, event::ANNOTATION, "retval", &text);
                 }
                 if let Some(mark) = ending_mark(call.ending) {

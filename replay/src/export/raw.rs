@@ -5,7 +5,7 @@ use std::io::Write;
 
 use fntrace_format::{Nanos, SiteId};
 
-use super::timeline::{Timeline, Track, argument_texts, result_text};
+use super::timeline::{Timeline, Track, argument_texts};
 use crate::calls::{Call, Frame, ending_mark, reopened_mark};
 use crate::columns::Columns;
 use crate::view::View;
@@ -70,13 +70,7 @@ impl Timeline for Raw<'_> {
     fn open(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
         let mark = frame.reopened.map(reopened_mark);
         self.edge(frame.start, "entry", frame.site, depth, mark);
-        if arguments.is_empty() {
-            return;
-        }
-        let (texts, length) = (
-            argument_texts(self.view, frame.site, arguments),
-            arguments.len(),
-        );
+        let (texts, length) = (argument_texts(self.view, frame, arguments), arguments.len());
         if !texts.is_empty() {
             self.event(frame.start, "args", format_args!("length = {length}"));
         }
@@ -91,7 +85,7 @@ impl Timeline for Raw<'_> {
         if call.ending.is_some() {
             self.edge(call.end, "exit", site, call.depth, ending_mark(call.ending));
         }
-        if let Some(text) = result_text(self.view, site, result) {
+        if let Some(text) = self.view.result_text(site, call.ending, result) {
             self.event(
                 call.end,
                 "retval",

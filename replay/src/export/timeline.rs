@@ -172,19 +172,11 @@ impl<T> BySite<T> {
     }
 }
 
-/// The name and the text of each argument that was recorded.
-pub(super) fn argument_texts(view: &View, site: SiteId, bytes: &[u8]) -> Vec<(String, String)> {
-    let signature = view.signature(site);
-    signature.map_or_else(Vec::new, |it| it.arguments(&view.metadata().types, bytes))
-}
-
-/// The text of the result, if one was recorded.
+/// The name and the text of each argument that is to be shown.
 #[inline(always)]
-pub(super) fn result_text(view: &View, site: SiteId, bytes: &[u8]) -> Option<String> {
-    match bytes {
-        [] => None,
-        _ => view.signature(site)?.result(&view.metadata().types, bytes),
-    }
+pub(super) fn argument_texts(view: &View, frame: &Frame, bytes: &[u8]) -> Vec<(String, String)> {
+    let signature = view.arguments_of(frame.site, frame.reopened);
+    signature.map_or_else(Vec::new, |it| it.arguments(&view.metadata().types, bytes))
 }
 
 /// Such as `src/main.rs:12`, safe to print.

@@ -91,6 +91,17 @@ fn a_spec_that_reads_past_the_stack_or_an_empty_register_gives_no_value() {
 }
 
 #[test]
+fn exports_show_a_value_that_is_wholly_unknown() {
+    let scratch = Sample::named("arguments/add.c").build();
+    let record = "record -A add@arg7 -R add@retval/f ./add 1";
+    assert_eq!(scratch.fntrace(record).stdout(), "0\n");
+    expect_among(&calls_in(&scratch, ""), &["add(?) = ?"]);
+    let chrome = scratch.fntrace("dump --chrome").stdout();
+    assert!(chrome.contains(r#""arguments":"(?)""#) && chrome.contains(r#""retval":"?""#));
+    assert!(scratch.fntrace("dump").stdout().contains("  retval: ?\n"));
+}
+
+#[test]
 fn missing_types_get_one_message() {
     for (option, cause) in [("", "no debug info"), ("-Cdebuginfo=1", "no types")] {
         let build = format!(

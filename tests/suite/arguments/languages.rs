@@ -138,6 +138,7 @@ fn check_cpp(compiler: &str) {
         &[
             "pass({n = 1}, {n = 2}, {n = 3}, {sides = 4}, 5) = 15",
             r#"join("short", "a view", ", and a string on the heap, ") = "short, and a string on the heap, a view""#,
+            r#"join("a\0b", "", "twenty-two bytes long.") = "a\0btwenty-two bytes long.""#,
             "add(1, 2, 3) = 6",
         ],
     );
@@ -157,6 +158,13 @@ fn cpp_by_gcc() {
 fn cpp_by_clang() {
     require!(Compiler("clang++"));
     check_cpp("clang++");
+}
+
+#[test]
+fn cpp_with_llvms_library() {
+    require!(Compiler("clang++ -stdlib=libc++"));
+    check_cpp("clang++ -stdlib=libc++");
+    check_cpp("clang++ -stdlib=libc++ -fstandalone-debug");
 }
 
 #[test]

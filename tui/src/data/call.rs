@@ -78,18 +78,15 @@ pub(crate) struct Called {
 }
 
 impl Called {
-    /// How to read its arguments, if they were recorded.
+    /// How to read its arguments, if it has any to show.
     pub(crate) fn signature<'t>(&self, view: &View<'t>) -> Option<&'t Signature> {
-        view.signature(self.site)
-            .filter(|_| !self.arguments.is_empty())
+        view.arguments_of(self.site, self.reopened)
+            .filter(|_| !self.began_earlier || !self.arguments.is_empty())
     }
 
-    /// In words, if it was recorded.
+    /// In words, if it has one to show.
     pub(crate) fn result(&self, view: &View) -> Option<String> {
-        let signature = view
-            .signature(self.site)
-            .filter(|_| !self.result.is_empty())?;
-        signature.result(&view.metadata().types, &self.result)
+        view.result_text(self.site, self.ending, &self.result)
     }
 }
 
