@@ -19,19 +19,22 @@
 //! ```
 //!
 //! The hook owes `body` every register and the stack as they were at the entry, except for the
-//! arithmetic flags. Stubs have no unwind tables: [`Plan::locate`] says where a thread in one is.
+//! arithmetic flags. At a [`Probe`] it owes those too, and must not divert the return.
+//! Stubs have no unwind tables: [`Plan::locate`] says where a thread in one is.
 
 #![forbid(unsafe_code)]
 
 mod module;
 mod plan;
 mod planner;
+mod probe;
 mod request;
 mod survey;
 mod x86;
 
 pub use module::{Body, BodyKind, Module, Section};
 pub use plan::{Edit, HOOK_WORDS, OutOfReach, Patches, Place, Placement, Plan};
+pub use probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
 pub use request::{Outcome, Refusal, Request, Technique};
 pub use survey::{CallSite, Callee, Entered, Survey, reads_return_address};
 pub use x86::is_leaf;

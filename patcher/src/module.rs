@@ -1,5 +1,7 @@
 //! What the caller tells us about a module.
 
+use crate::probe::Probe;
+
 /// A run of a module's bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Section<'a> {
@@ -65,6 +67,8 @@ pub struct Module<'a> {
     pub import_slots: Vec<u64>,
     /// Whether code pointers appear in data and immediates without a relocation (`ET_EXEC`).
     pub position_dependent: bool,
+    /// The probes that may be requested. The survey keeps all landing places in their bodies.
+    pub probes: Vec<Probe>,
 }
 
 /// The bytes from `address` to the end of its section. `sections` is sorted.

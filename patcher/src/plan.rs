@@ -117,6 +117,8 @@ pub struct Plan {
     pub(crate) to_module: Vec<u32>,
     /// Offsets of 8-byte file addresses that must become live ones.
     pub(crate) words: Vec<u32>,
+    /// Offsets of 8-byte offsets in the stub area that must become live addresses.
+    pub(crate) own_words: Vec<u32>,
     /// The offset of each cookie, with its request.
     pub(crate) cookies: Vec<(u32, u32)>,
     pub(crate) drafts: Vec<Draft>,
@@ -156,9 +158,11 @@ impl Plan {
         for &at in &self.to_module {
             add(&mut stubs, at, area.wrapping_neg());
         }
-        for &at in &self.words {
+        let own_bias = placement.load_bias.wrapping_add(placement.stub_area);
+        let words = self.words.iter().map(|&at| (at, placement.load_bias));
+        for (at, bias) in words.chain(self.own_words.iter().map(|&at| (at, own_bias))) {
             update(&mut stubs, at, |word| {
-                let live = u64::from_le_bytes(word).wrapping_add(placement.load_bias);
+                let live = u64::from_le_bytes(word).wrapping_add(bias);
                 live.to_le_bytes()
             });
         }

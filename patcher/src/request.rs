@@ -16,6 +16,13 @@ pub enum Request {
         /// One of the module's `import_slots`.
         slot: u64,
     },
+    /// Run the hook whenever a probe's NOP would run.
+    Probe {
+        /// An index into the module's `probes`.
+        probe: usize,
+    },
+    /// Make a function that does nothing but run the hook. The module is not changed.
+    Callback,
     /// Turn a call into a NOP.
     Silence {
         /// The address of the call instruction, as [`Survey::callers`](crate::Survey::callers)
@@ -53,6 +60,13 @@ pub enum Technique {
         /// those are not seen.
         missed: u32,
     },
+    /// The probe's NOP is among some moved instructions, and their copy calls the hook.
+    Probe,
+    /// The function is in the stub area.
+    Callback {
+        /// The offset there of its live address, which three words of 0 follow.
+        table: u32,
+    },
     /// The call is a NOP.
     Silenced,
     /// The function starts with `ret`.
@@ -84,6 +98,12 @@ pub enum Refusal {
     AddressEscapes,
     /// The instruction to silence is not a call.
     NotACall,
+    /// A probe's address is not that of a NOP.
+    NotANop,
+    /// A probe lies between places that can't be moved.
+    Crowded,
+    /// A probe's function holds data, or computes jumps that may land anywhere.
+    UnknownLandings,
 }
 
 impl fmt::Display for Refusal {
@@ -101,6 +121,9 @@ impl fmt::Display for Refusal {
             Self::Conflict => "another patch changes the same place",
             Self::NeverCalled => "the module has no call to it",
             Self::AddressEscapes => "called only through a pointer that may be stored or compared",
+            Self::NotANop => "there is no NOP at its address",
+            Self::Crowded => "there is no room for a jump among the instructions around it",
+            Self::UnknownLandings => "its function holds data, or computes where it jumps",
             Self::NotACall => "the instruction is not a call",
         })
     }

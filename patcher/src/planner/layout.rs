@@ -10,7 +10,7 @@ use super::relocate::{StubWriter, Target, load_to_lea};
 use super::window::Window;
 use super::{Goal, Goals};
 use crate::plan::{Draft, Edit, Mark, Place, Plan};
-use crate::request::Outcome;
+use crate::request::{Outcome, Technique};
 use crate::survey::{Access, Form, Reference, SlotUse};
 use crate::x86::{JUMP_LEN, SHORT_JUMP_LEN, decoder, ends_flow, is_call, is_filler};
 
@@ -18,7 +18,7 @@ pub(super) fn lay_out(
     goals: &Goals,
     sites: &Sites,
     imports: &[Import],
-    outcomes: Vec<Outcome>,
+    mut outcomes: Vec<Outcome>,
 ) -> Plan {
     let mut layout = Layout {
         goals,
@@ -26,6 +26,7 @@ pub(super) fn lay_out(
         writer: StubWriter::new(),
         import_sites: Vec::new(),
         stubs: vec![0; sites.detours.len()],
+        inner_stubs: BTreeMap::new(),
         copies: Vec::new(),
         redirects: BTreeMap::new(),
     };
@@ -42,6 +43,11 @@ pub(super) fn lay_out(
     }
     for &index in &sites.flagged {
         layout.flag_stub(index);
+    }
+    layout.inner_stubs();
+    for &request in &goals.callbacks {
+        let table = layout.writer.callback(request);
+        outcomes[request as usize] = Ok(Technique::Callback { table });
     }
     layout.redirect_branches();
     if goals.page_size.is_some() {
@@ -73,6 +79,8 @@ struct Layout<'p, 's, 'a> {
     import_sites: Vec<(SlotUse, u32)>,
     /// For each piece with a detour, the offset that its jump leads to.
     stubs: Vec<u32>,
+    /// The same for the windows of probes, by their start.
+    inner_stubs: BTreeMap<u64, u32>,
     /// The address of each moved instruction with the offset of its copy. Those of detours come
     /// first, sorted.
     copies: Vec<(u64, u32)>,
@@ -110,6 +118,18 @@ impl Layout<'_, '_, '_> {
         stub
     }
 
+    fn inner_stubs(&mut self) {
+        for (&start, detour) in &self.sites.inner {
+            if let Some(index) = self.goals.survey.pieces.body_around(start) {
+                self.inner_stubs.insert(start, self.writer.align());
+                self.copy(index, &detour.window);
+            }
+        }
+        if !self.inner_stubs.is_empty() {
+            self.copies.sort_unstable();
+        }
+    }
+
     /// Writes the window's instructions, and the jump back.
     fn copy(&mut self, index: usize, window: &Window) {
         let piece = &self.goals.survey.pieces[index];
@@ -120,6 +140,9 @@ impl Layout<'_, '_, '_> {
             let instruction = decoder.decode();
             let address = instruction.ip();
             self.copies.push((address, self.writer.offset()));
+            if let Some(&(request, probe)) = self.goals.probes.get(&address) {
+                self.writer.probe(request, &self.goals.survey.probes[probe]);
+            }
             if is_filler(&instruction) || self.goals.is_silenced(address) {
                 // A branch may land on a NOP after the end of flow.
                 runs_on |= instruction.mnemonic() != Mnemonic::Int3;
@@ -182,6 +205,7 @@ impl Layout<'_, '_, '_> {
             .detours
             .iter()
             .flatten()
+            .chain(self.sites.inner.values())
             .map(|detour| &detour.window)
         {
             for &branch in window.incoming.iter().chain(&window.internal) {
@@ -248,16 +272,12 @@ impl Layout<'_, '_, '_> {
     fn edit_module(&mut self) {
         let (goals, sites) = (self.goals, self.sites);
         for (index, detour) in sites.detours.iter().enumerate() {
-            let Some(Detour { window, hop }) = detour else {
-                continue;
-            };
-            match *hop {
-                Some(hop) => self.edit(
-                    window.start,
-                    &[0xeb, rel8(window.start + SHORT_JUMP_LEN, hop)],
-                ),
-                None => self.edit_to_stub(window.start, &[0xe9], self.stubs[index]),
+            if let Some(detour) = detour {
+                self.lead_to_stub(detour, self.stubs[index]);
             }
+        }
+        for (start, detour) in &sites.inner {
+            self.lead_to_stub(detour, self.inner_stubs[start]);
         }
         for (&hop, user) in &sites.hops {
             self.hop(hop, user);
@@ -282,6 +302,14 @@ impl Layout<'_, '_, '_> {
         }
     }
 
+    fn lead_to_stub(&mut self, detour: &Detour, stub: u32) {
+        let start = detour.window.start;
+        match detour.hop {
+            Some(hop) => self.edit(start, &[0xeb, rel8(start + SHORT_JUMP_LEN, hop)]),
+            None => self.edit_to_stub(start, &[0xe9], stub),
+        }
+    }
+
     /// Whether the instruction at `address` still runs where it is.
     fn stays(&self, address: u64) -> bool {
         !self.sites.is_moved(self.goals, address)
@@ -301,6 +329,13 @@ impl Layout<'_, '_, '_> {
                 };
                 (self.stubs[index], self.arrival(index, detour))
             }
+            HopUser::Inner(original) => (
+                self.inner_stubs[&original],
+                Mark::Known(Place::Moved {
+                    original,
+                    stack_bytes: 0,
+                }),
+            ),
             HopUser::Branch(branch) => {
                 // The branch may have been moved since it was given the hop.
                 let redirect = self

@@ -3,6 +3,8 @@
 mod imports;
 mod layout;
 mod placing;
+mod probe_stubs;
+mod probes;
 mod relocate;
 mod room;
 mod window;
@@ -34,7 +36,8 @@ impl Survey<'_> {
     fn plan_with(&self, requests: &[Request], page_size: Option<u64>) -> Plan {
         let mut outcomes = vec![Err(Refusal::Conflict); requests.len()];
         let goals = Goals::new(self, requests, page_size, &mut outcomes);
-        let sites = Sites::choose(&goals, &mut outcomes);
+        let mut sites = Sites::choose(&goals, &mut outcomes);
+        sites.choose_for_probes(&goals, &mut outcomes);
         let imports = imports::choose(&goals, requests, &mut outcomes);
         layout::lay_out(&goals, &sites, &imports, outcomes)
     }
@@ -59,6 +62,10 @@ struct Goals<'s, 'a> {
     silenced: BTreeMap<u64, u8>,
     /// Where to write a `ret`.
     returns: Vec<u64>,
+    /// By address, the index of each probe's request and its own.
+    probes: BTreeMap<u64, (u32, usize)>,
+    /// The indices of the requests for callbacks.
+    callbacks: Vec<u32>,
     /// Set if no edit may depend on one in another page.
     page_size: Option<u64>,
 }
@@ -75,6 +82,8 @@ impl<'s, 'a> Goals<'s, 'a> {
             of_piece: vec![Goal::None; survey.pieces.len()],
             silenced: BTreeMap::new(),
             returns: Vec::new(),
+            probes: BTreeMap::new(),
+            callbacks: Vec::new(),
             page_size,
         };
         for (request, outcome) in requests.iter().zip(&mut *outcomes) {
@@ -94,6 +103,8 @@ impl<'s, 'a> Goals<'s, 'a> {
                     Some(_) => *outcome = Err(Refusal::Conflict),
                     None => *outcome = Err(Refusal::UnknownCode),
                 },
+                Request::Probe { probe } => *outcome = goals.add_probe(number as u32, probe),
+                Request::Callback => goals.callbacks.push(number as u32),
                 Request::Import { .. } | Request::ReturnAtOnce { .. } => {}
             }
         }

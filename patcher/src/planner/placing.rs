@@ -40,6 +40,8 @@ pub(super) struct Bypass {
 pub(super) enum HopUser {
     /// The short jump at the start of this piece's window.
     Detour(usize),
+    /// The short jump of the probe's window that starts here.
+    Inner(u64),
     /// One of the program's own branches.
     Branch(Reference),
 }
@@ -48,6 +50,8 @@ pub(super) enum HopUser {
 pub(super) struct Sites {
     /// One for each piece. A piece that is not hooked has one if it gave up bytes for a hop.
     pub(super) detours: Vec<Option<Detour>>,
+    /// The windows that are there for probes, by their start. None overlaps another window.
+    pub(super) inner: BTreeMap<u64, Detour>,
     pub(super) hops: BTreeMap<u64, HopUser>,
     /// By piece.
     pub(super) bypasses: BTreeMap<usize, Bypass>,
@@ -76,6 +80,7 @@ impl Sites {
             detours: pieces
                 .map(|index| goals.is_hooked(index).then(|| plain(index)).flatten())
                 .collect(),
+            inner: BTreeMap::new(),
             hops: BTreeMap::new(),
             bypasses: BTreeMap::new(),
             flagged: Vec::new(),
@@ -122,7 +127,7 @@ impl Sites {
     }
 
     /// Runs `change`, and takes back its detours and hops if it fails.
-    fn attempt(&mut self, change: impl FnOnce(&mut Self) -> Option<()>) -> bool {
+    pub(super) fn attempt(&mut self, change: impl FnOnce(&mut Self) -> Option<()>) -> bool {
         let succeeded = change(self).is_some();
         while let Some((index, detour)) = self.undo.pop() {
             if !succeeded {
@@ -212,7 +217,7 @@ impl Sites {
     }
 
     /// Gives a short branch a hop, unless it is moved itself.
-    fn serve(&mut self, goals: &Goals, branch: &Reference) -> Option<()> {
+    pub(super) fn serve(&mut self, goals: &Goals, branch: &Reference) -> Option<()> {
         if !self.is_moved(goals, branch.source) {
             self.place_hop(goals, branch.source_end(), HopUser::Branch(*branch))?;
         }

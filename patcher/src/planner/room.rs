@@ -44,9 +44,13 @@ impl Sites {
                 pieces[index].start.abs_diff(from),
             )
         });
-        let free = near
-            .iter()
-            .find_map(|&index| self.free_bytes(goals, index, &reach));
+        let mut inner = self.inner_in(*reach.start()..*reach.end() + 1);
+        let free = inner.find_map(|detour| self.fit(detour.window.range(), &reach));
+        drop(inner);
+        let free = free.or_else(|| {
+            near.iter()
+                .find_map(|&index| self.free_bytes(goals, index, &reach))
+        });
         let hop = free.or_else(|| {
             near.iter()
                 .find_map(|&index| self.grow(goals, index, &reach))
@@ -57,10 +61,13 @@ impl Sites {
     }
 
     pub(super) fn has_hop_in(&self, range: Range<u64>) -> bool {
-        self.hops
-            .range(range.start.saturating_sub(JUMP_LEN - 1)..range.end)
-            .next()
-            .is_some()
+        let holds_jump = |it: &Detour| it.window.start + it.jump_len() > range.start;
+        self.inner_in(range.clone()).any(holds_jump)
+            || self
+                .hops
+                .range(range.start.saturating_sub(JUMP_LEN - 1)..range.end)
+                .next()
+                .is_some()
     }
 
     pub(super) fn is_moved(&self, goals: &Goals, address: u64) -> bool {
@@ -70,6 +77,7 @@ impl Sites {
         };
         let window = goals.survey.pieces.find(address).and_then(window_of);
         window.is_some_and(|window| window.range().contains(&address))
+            || self.inner_in(address..address + 1).next().is_some()
     }
 
     pub(super) fn set_detour(&mut self, index: usize, detour: Detour) {
@@ -117,6 +125,9 @@ impl Sites {
         }
         let room = self.fit(start + jump_len..piece.limit(), reach)?;
         let window = goals.window(index, start, room + JUMP_LEN - start).ok()?;
+        if self.inner_in(window.range()).next().is_some() {
+            return None;
+        }
         let served = self.detours[index]
             .as_ref()
             .map_or(&[][..], |old| &old.window.incoming);

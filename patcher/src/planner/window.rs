@@ -37,15 +37,34 @@ impl Window {
 impl Goals<'_, '_> {
     /// The smallest window of piece `index` that frees `len` bytes from `start`.
     pub(super) fn window(&self, index: usize, start: u64, len: u64) -> Result<Window, Refusal> {
+        self.window_from(index, start, len, false)
+    }
+
+    /// The same anywhere in a piece that holds a probe. Branches to `start` stay as they are.
+    pub(super) fn inner_window(
+        &self,
+        index: usize,
+        start: u64,
+        len: u64,
+    ) -> Result<Window, Refusal> {
+        self.window_from(index, start, len, true)
+    }
+
+    fn window_from(
+        &self,
+        index: usize,
+        start: u64,
+        len: u64,
+        is_inner: bool,
+    ) -> Result<Window, Refusal> {
         let piece = &self.survey.pieces[index];
+        let head = if is_inner { start } else { piece.start };
         let room = piece.end + u64::from(self.survey.facts[index].padding);
         let wanted = start + len;
         if wanted > room {
             return Err(Refusal::TooSmall);
         }
-        let references = self
-            .survey
-            .references_to(piece.start..room.min(piece.start + HEAD_LEN));
+        let references = self.survey.references_to(head..room.min(head + HEAD_LEN));
         let is_target = |address| references.iter().any(|r| r.target == address);
         // One bit for each byte of the head: whether a moved instruction starts there.
         let mut moved = 0u128;
@@ -56,7 +75,7 @@ impl Goals<'_, '_> {
                 break;
             }
             end = instruction.next_ip();
-            if end > piece.start + HEAD_LEN {
+            if end > head + HEAD_LEN {
                 return Err(Refusal::LandingInside);
             }
             live |= is_target(instruction.ip());
@@ -67,7 +86,7 @@ impl Goals<'_, '_> {
                 // Something reaches this code, in a way that the survey did not see.
                 return Err(Refusal::LandingInside);
             }
-            moved |= 1 << (instruction.ip() - piece.start);
+            moved |= 1 << (instruction.ip() - head);
             if self.is_silenced(instruction.ip()) {
                 continue;
             }
@@ -81,7 +100,7 @@ impl Goals<'_, '_> {
             if live {
                 return Err(Refusal::TooSmall);
             }
-            if wanted > piece.start + HEAD_LEN {
+            if wanted > head + HEAD_LEN {
                 return Err(Refusal::LandingInside);
             }
             end = wanted;
@@ -93,8 +112,10 @@ impl Goals<'_, '_> {
             internal: Vec::new(),
         };
         for reference in references.iter().take_while(|r| r.target < end) {
-            if self.must_retarget(index, piece, &window, reference)? {
-                if reference.target >= start && moved & 1 << (reference.target - piece.start) == 0 {
+            let leads_to_jump =
+                is_inner && reference.target == start && reference.kind != Kind::Data;
+            if !leads_to_jump && self.must_retarget(index, piece, &window, reference)? {
+                if reference.target >= start && moved & 1 << (reference.target - head) == 0 {
                     return Err(Refusal::LandingInside);
                 }
                 if window.range().contains(&reference.source) {

@@ -19,6 +19,7 @@ pub(crate) use pieces::Piece;
 pub(crate) use reference::{Access, Form, HEAD_LEN, Kind, Reference, SlotUse};
 
 use crate::module::{Module, Section, bytes_from};
+use crate::probe::Probe;
 use crate::x86::decoder;
 use frame::{Frame, FrameTracker};
 use pieces::Pieces;
@@ -63,6 +64,7 @@ pub struct Survey<'a> {
     pub(crate) pieces: Pieces<'a>,
     /// One for each piece.
     pub(crate) facts: Vec<Facts>,
+    pub(crate) probes: Vec<Probe>,
     called: Vec<bool>,
     /// Sorted by target. The plain calls to entries are in `calls` instead.
     references: Vec<Reference>,
@@ -91,6 +93,7 @@ impl<'a> Survey<'a> {
             mut landings,
             mut import_slots,
             position_dependent,
+            probes,
         } = module;
         import_slots.sort_unstable();
         let plt = tidy(plt);
@@ -100,7 +103,10 @@ impl<'a> Survey<'a> {
                 .any(|p| c.address < p.end() && p.address < c.end())
         });
         let memory = tidy([&code[..], &plt, &data].concat());
-        let pieces = Pieces::new(&code, bodies);
+        let mut pieces = Pieces::new(&code, bodies);
+        probes
+            .iter()
+            .for_each(|probe| pieces.open_up(probe.address));
 
         let called: Vec<_> = pieces.iter().map(|_| AtomicBool::new(false)).collect();
         let context = Context {
@@ -147,6 +153,7 @@ impl<'a> Survey<'a> {
         Self {
             pieces,
             facts,
+            probes,
             called: called.into_iter().map(AtomicBool::into_inner).collect(),
             references,
             calls: found.into_iter().map(|run| run.calls).collect(),

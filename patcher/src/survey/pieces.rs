@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use super::reference::HEAD_LEN;
 use crate::module::{Body, BodyKind, Section};
 
 /// A body, and the gap between it and the next.
@@ -11,6 +12,8 @@ pub(crate) struct Piece<'a> {
     /// The end of the body. Equal to `start` when a section opens with a gap.
     pub(crate) end: u64,
     pub(crate) kind: BodyKind,
+    /// How many bytes from its start may be moved.
+    pub(crate) movable: u64,
     /// The body's bytes, then the gap's.
     pub(crate) bytes: &'a [u8],
 }
@@ -84,6 +87,13 @@ impl<'a> Pieces<'a> {
         }
     }
 
+    /// Lets any bytes be moved of the body that holds `address`.
+    pub(crate) fn open_up(&mut self, address: u64) {
+        if let Some(index) = self.body_around(address) {
+            self.list[index].movable = u64::MAX;
+        }
+    }
+
     /// Whether `address` is between the first and the last byte of code, or just past it.
     pub(crate) fn spans(&self, address: u64) -> bool {
         (self.low..=self.high).contains(&address)
@@ -134,6 +144,7 @@ fn tile<'a>(section: &Section<'a>, bodies: &[Body], list: &mut Vec<Piece<'a>>) {
             start: section.address,
             end: section.address,
             kind: BodyKind::Part,
+            movable: HEAD_LEN,
             bytes: &section.bytes[..offset(start_of(0))],
         });
     }
@@ -147,6 +158,7 @@ fn tile<'a>(section: &Section<'a>, bodies: &[Body], list: &mut Vec<Piece<'a>>) {
                 body.end().min(limit)
             },
             kind: body.kind,
+            movable: HEAD_LEN,
             bytes: &section.bytes[offset(body.start)..offset(limit)],
         });
     }

@@ -189,6 +189,7 @@ impl Scanner<'_, '_, '_> {
             start: filler_end,
             end: piece.limit(),
             kind: BodyKind::Unknown,
+            movable: HEAD_LEN,
             bytes: piece.slice(filler_end, piece.limit()),
         };
         let mut decoder = decoder(rest.bytes, rest.start);
@@ -203,7 +204,7 @@ impl Scanner<'_, '_, '_> {
     #[inline(always)]
     fn instruction(&mut self, index: usize, piece: &Piece, instruction: &Instruction) {
         if let Some(target) = branch_target(instruction) {
-            if !piece.holds(target) || target - piece.start < HEAD_LEN {
+            if !piece.holds(target) || target - piece.start < piece.movable {
                 self.branch(index, instruction, target);
             }
             return;
@@ -374,7 +375,7 @@ impl Scanner<'_, '_, '_> {
 fn matters(piece: &Piece, target: u64) -> bool {
     match target.checked_sub(piece.end) {
         Some(into_gap) => into_gap < HEAD_LEN,
-        None => piece.kind != BodyKind::Function || target - piece.start < HEAD_LEN,
+        None => piece.kind != BodyKind::Function || target - piece.start < piece.movable,
     }
 }
 

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::pieces::Pieces;
-use super::reference::{HEAD_LEN, Kind, Reference};
+use super::reference::{Kind, Reference};
 use crate::module::{Section, bytes_from};
 
 /// What a table's entries count from.
@@ -109,7 +109,7 @@ pub(crate) fn measure(mut tables: Vec<Table>, pieces: &Pieces, memory: &[Section
 /// The landing places of `table` that matter to patching.
 pub(crate) fn landings(table: &Table, pieces: &Pieces, memory: &[Section]) -> Vec<Reference> {
     let user = pieces.body_around(table.user).map(|index| pieces[index]);
-    let is_deep = |target| user.is_some_and(|u| u.holds(target) && target - u.start >= HEAD_LEN);
+    let is_deep = |target| user.is_some_and(|u| u.holds(target) && target - u.start >= u.movable);
     let mut targets: Vec<u64> = table.targets(memory).filter(|&t| !is_deep(t)).collect();
     targets.sort_unstable();
     targets.dedup();

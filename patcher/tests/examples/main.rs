@@ -2,6 +2,7 @@
 
 mod entries;
 mod imports;
+mod probes;
 mod return_address;
 mod sample;
 mod survey;

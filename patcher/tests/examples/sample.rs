@@ -44,6 +44,7 @@ pub(crate) struct Sample {
     pub(crate) data: Vec<u8>,
     pub(crate) landings: Vec<u64>,
     pub(crate) position_dependent: bool,
+    pub(crate) probes: Vec<fntrace_patcher::Probe>,
 }
 
 impl Sample {
@@ -90,6 +91,7 @@ impl Sample {
             landings: self.landings.clone(),
             import_slots: vec![SLOT],
             position_dependent: self.position_dependent,
+            probes: self.probes.clone(),
         })
     }
 

@@ -59,6 +59,7 @@ impl Image {
             landings: self.roots.clone(),
             import_slots: vec![SLOT],
             position_dependent: false,
+            probes: Vec::new(),
         }
     }
 }

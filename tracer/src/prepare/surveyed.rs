@@ -57,6 +57,7 @@ impl<'a> Surveyed<'a> {
             landings,
             import_slots: outline.imports.iter().map(|import| import.slot).collect(),
             position_dependent,
+            probes: Vec::new(),
         });
         Surveyed { routines, survey }
     }
