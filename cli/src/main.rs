@@ -8,6 +8,7 @@ mod dump;
 mod filters;
 mod follow;
 mod graph;
+mod heap;
 mod live;
 mod message;
 mod opt_file;

@@ -42,6 +42,12 @@ pub(crate) struct ReportArgs {
     /// Show each stack that blocked with the stack that woke it, from `record --wakers`
     #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits"])]
     by_waker: bool,
+    /// Show the heap's totals and each stack that allocated, from `record --allocs`
+    #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker"])]
+    allocs: bool,
+    /// Like --allocs, for the blocks that were never freed
+    #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker"])]
+    leaks: bool,
     /// Show how each function changed from this trace to the one in DIR
     #[arg(long, value_name = "DIR")]
     diff: Option<PathBuf>,
@@ -119,6 +125,9 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
         .or(args.by_waker.then_some(Measure::WAKERS))
     {
         return weights::report(common, measure, args.format.into());
+    }
+    if args.allocs || args.leaks {
+        return crate::heap::report(common, args.leaks, args.format.into());
     }
     if args.waits {
         return weights::waits(common, args.sort.as_deref(), args.format.into());

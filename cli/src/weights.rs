@@ -46,8 +46,9 @@ pub(crate) fn say_empty(measure: Option<&Measure>) {
     }
 }
 
-/// Times that are weighed are wrong where waits are missing.
+/// Times that are weighed are wrong where waits are missing, and bytes where allocations are.
 pub(crate) fn warn_of_missing_waits(view: &View, measure: Option<&Measure>) {
+    view.heap_doubts().iter().for_each(say);
     let is_time = measure.is_some_and(|it| it.unit == Unit::Nanos);
     view.missing_waits()
         .filter(|_| is_time)

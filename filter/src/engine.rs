@@ -160,6 +160,13 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         }
     }
 
+    /// Like [`mark`](Self::mark), for a point that is needed even where no frame is shown.
+    pub fn keep(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+        if !self.is_finished(time) {
+            self.hold.mark(kind, time, payload);
+        }
+    }
+
     /// Opens a frame that, like a [`mark`](Self::mark), goes to the nearest shown frame around it. If
     /// this gives true, [`close_wait`](Self::close_wait) must be the next event.
     pub fn open_wait(&mut self, site: SiteId, time: T, arguments: &[u8]) -> bool {

@@ -1,7 +1,7 @@
 //! A trace together with the choices that every view of it shares.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use fntrace_filter::{Policy, Rules};
 use fntrace_format::{
@@ -13,6 +13,7 @@ use fntrace_values::Signature;
 use rayon::prelude::*;
 
 use crate::calls::Visitor;
+use crate::heap::Heap;
 use crate::names::Names;
 use crate::range::{RangeSpec, TimeRange};
 use crate::selection;
@@ -59,6 +60,7 @@ pub struct View<'a> {
     pub(crate) waits: Vec<(SiteId, Wait)>,
     /// Set once a weighing has met a place where context switches were lost.
     pub(crate) has_lost_waits: AtomicBool,
+    pub(crate) heap: OnceLock<Heap>,
     complete: bool,
 }
 
@@ -79,6 +81,7 @@ impl<'a> View<'a> {
             bytes_read: AtomicU64::new(0),
             waits: crate::waits::sites(trace.metadata()),
             has_lost_waits: AtomicBool::new(false),
+            heap: OnceLock::new(),
             complete: trace.is_complete(),
         };
         let rules = &view.options.rules.functions;

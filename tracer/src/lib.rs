@@ -16,6 +16,7 @@ mod catalog;
 mod clock;
 mod drain;
 mod error;
+mod heap;
 mod launch;
 mod lifeline;
 mod lines;

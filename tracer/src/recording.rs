@@ -238,7 +238,10 @@ impl Recording {
             .ring_size
             .clamp(*RING_SIZES.start(), *RING_SIZES.end())
             .next_power_of_two();
-        let recorder = Recorder::new(writer, timebase, self.filters.clone());
+        let mut recorder = Recorder::new(writer, timebase, self.filters.clone());
+        if self.selection.allocators {
+            recorder.follow_allocations();
+        }
         let drain = Drain::start(recorder, ring_size).map_err(Error::Resources)?;
         Ok(Session::new(
             drain,

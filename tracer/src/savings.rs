@@ -31,10 +31,18 @@ pub(crate) struct Effects {
     by_hook: Vec<Effect>,
     /// Their stacks may lie inside a thread's own, where the runtime can't tell them from it.
     makes_fibers: bool,
+    /// An allocation counts wherever it is made.
+    needs_every_call: bool,
 }
 
 impl Effects {
     pub(crate) fn new(rules: &Rules, file: &File, prepared: &Prepared) -> Self {
+        if !prepared.allocators.is_empty() {
+            return Self {
+                needs_every_call: true,
+                ..Self::default()
+            };
+        }
         if rules.levels().is_none() || !rules.tells_functions_apart() {
             return Self::default();
         }
@@ -56,6 +64,7 @@ impl Effects {
                 .imports()
                 .iter()
                 .any(|it| it.name == b"makecontext"),
+            needs_every_call: false,
         }
     }
 
@@ -67,6 +76,7 @@ impl Effects {
     pub(crate) fn can_be_followed(&self, hooks: &[Hook]) -> bool {
         let mut effects = self.by_hook.iter().zip(hooks);
         !self.makes_fibers
+            && !self.needs_every_call
             && effects.all(|(&effect, hook)| effect != Effect::Opens || hook.mode == Mode::Timed)
     }
 }

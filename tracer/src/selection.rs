@@ -31,6 +31,8 @@ pub struct Selection {
     pub force: bool,
     /// Whether every return address is left as it is, so that only entries are recorded.
     pub estimate_returns: bool,
+    /// Whether allocators are hooked, selected or not.
+    pub allocators: bool,
     /// Which arguments and results to record.
     pub values: Values,
     /// Whether patches are made while the code runs.

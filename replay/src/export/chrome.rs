@@ -156,6 +156,7 @@ fn own_name(text: &str) -> String {
 
 impl Timeline for Chrome<'_> {
     const HAS_FLOWS: bool = true;
+    const HAS_COUNTERS: bool = true;
 
     fn buffer(&mut self) -> &mut Vec<u8> {
         &mut self.events.buffer
@@ -215,6 +216,13 @@ impl Timeline for Chrome<'_> {
         );
         self.events
             .add(end.time, b'X', &name, [&member("delay", &end.delay)]);
+    }
+
+    fn heap(&mut self, _: &Track, samples: &[(Nanos, u64)]) {
+        for (time, bytes) in samples {
+            let value = format!("\"bytes\":{bytes}");
+            self.events.add(*time, b'C', "\"heap\"", [&value]);
+        }
     }
 
     fn end(&mut self) {

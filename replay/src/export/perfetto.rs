@@ -25,6 +25,11 @@ mod packet {
 
 mod track {
     pub(super) const UUID: u32 = 1;
+    pub(super) const NAME: u32 = 2;
+    pub(super) const PARENT: u32 = 5;
+    pub(super) const COUNTER: u32 = 8;
+    pub(super) const COUNTER_UNIT: u32 = 3;
+    pub(super) const UNIT_BYTES: u64 = 3;
     pub(super) const PROCESS: u32 = 3;
     pub(super) const THREAD: u32 = 4;
     pub(super) const PID: u32 = 1;
@@ -40,12 +45,14 @@ mod event {
     pub(super) const TRACK: u32 = 11;
     pub(super) const CATEGORY: u32 = 22;
     pub(super) const NAME: u32 = 23;
+    pub(super) const COUNTER_VALUE: u32 = 30;
     pub(super) const SOURCE_ID: u32 = 34;
     pub(super) const FLOW: u32 = 47;
     pub(super) const TERMINATED_FLOW: u32 = 48;
     pub(super) const BEGIN: u64 = 1;
     pub(super) const END: u64 = 2;
     pub(super) const INSTANT: u64 = 3;
+    pub(super) const COUNTER: u64 = 4;
 }
 
 mod annotation {
@@ -71,6 +78,8 @@ const CALLED_FROM: u64 = 1;
 
 /// Keeps the tracks of processes apart from those of tasks.
 const FIRST_PROCESS_TRACK: u64 = 1 << 33;
+/// Likewise the tracks of their heaps.
+const FIRST_HEAP_TRACK: u64 = 1 << 40;
 
 pub(super) struct Perfetto<'a> {
     view: &'a View<'a>,
@@ -183,6 +192,7 @@ fn annotate_arguments(view: &View, frame: &Frame, bytes: &[u8], out: &mut Vec<u8
 
 impl Timeline for Perfetto<'_> {
     const HAS_FLOWS: bool = true;
+    const HAS_COUNTERS: bool = true;
 
     fn buffer(&mut self) -> &mut Vec<u8> {
         &mut self.buffer
@@ -277,6 +287,25 @@ impl Timeline for Perfetto<'_> {
                 annotate(out, event::ANNOTATION, "delay", &end.delay);
             },
         );
+    }
+
+    fn heap(&mut self, it: &Track, samples: &[(Nanos, u64)]) {
+        let uuid = FIRST_HEAP_TRACK + it.pid;
+        write_packet(&mut self.buffer, |out| {
+            out.message(packet::TRACK, |out| {
+                out.number(track::UUID, uuid);
+                out.number(track::PARENT, FIRST_PROCESS_TRACK + it.pid);
+                out.text(track::NAME, "heap");
+                out.message(track::COUNTER, |out| {
+                    out.number(track::COUNTER_UNIT, track::UNIT_BYTES);
+                });
+            });
+        });
+        for &(time, bytes) in samples {
+            write_event(&mut self.buffer, (uuid, time), event::COUNTER, |out| {
+                out.number(event::COUNTER_VALUE, bytes);
+            });
+        }
     }
 
     fn instant(&mut self, time: Nanos, text: &str, is_own: bool) {

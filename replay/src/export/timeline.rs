@@ -35,6 +35,8 @@ pub(super) struct Track {
 pub(super) trait Timeline {
     /// Whether it shows wake-ups through [`flow`](Self::flow), and not as instants.
     const HAS_FLOWS: bool = false;
+    /// Whether it has a use for [`heap`](Self::heap).
+    const HAS_COUNTERS: bool = false;
 
     fn buffer(&mut self) -> &mut Vec<u8>;
     fn begin_track(&mut self, track: &Track);
@@ -47,6 +49,8 @@ pub(super) trait Timeline {
     fn instant(&mut self, time: Nanos, text: &str, is_own: bool);
     /// An end of an arrow. These follow the other events of their track: viewers sort by time.
     fn flow(&mut self, _end: &FlowEnd) {}
+    /// A process's live bytes over time. It follows the events of the first of its tracks.
+    fn heap(&mut self, _track: &Track, _samples: &[(Nanos, u64)]) {}
     /// After the last event.
     fn end(&mut self) {}
 }
@@ -63,6 +67,12 @@ pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) ->
     } else {
         HashMap::new()
     };
+    let mut counters = Vec::from_iter(
+        T::HAS_COUNTERS
+            .then(|| &view.heap().curves)
+            .into_iter()
+            .flatten(),
+    );
     for track in tracks(view) {
         feeder.format.begin_track(&track);
         let mut walk = view.walk(track.task, feeder);
@@ -73,6 +83,12 @@ pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) ->
         for end in flows.get(&track.task).into_iter().flatten() {
             feeder.format.flow(end);
             empty(feeder.format.buffer())?;
+        }
+        for counter in counters.extract_if(.., |it| it.tasks.contains(&track.task)) {
+            let samples = counter.within(view.range);
+            if !samples.is_empty() {
+                feeder.format.heap(&track, &samples);
+            }
         }
     }
     feeder.format.end();

@@ -24,6 +24,7 @@ use fntrace_format::{Nanos, PointKind, SiteId, TaskId, Wait};
 pub use by_stack::ByStack;
 pub(crate) use weighing::Weighing;
 
+use crate::heap;
 use crate::view::View;
 use crate::waits;
 
@@ -49,12 +50,22 @@ impl Measure {
     /// Blocked time, by the stack that blocked and the stack that woke it.
     pub const WAKERS: &Self = &waits::WAKERS;
 
+    /// The bytes of every block, by the stack that allocated it.
+    pub const ALLOCATED: &Self = &heap::ALLOCATED;
+
+    /// Likewise, of the blocks that were never freed.
+    pub const LEAKED: &Self = &heap::LEAKED;
+
     /// Every measure.
     pub const ALL: &[&Self] = &[
         &waits::RUNNING,
         &waits::PREEMPTED,
         &waits::BLOCKED,
         &waits::WAKERS,
+        &heap::ALLOCATED,
+        &heap::ALLOCATIONS,
+        &heap::PEAK,
+        &heap::LEAKED,
     ];
 }
 

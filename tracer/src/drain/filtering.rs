@@ -2,11 +2,12 @@
 
 use crate::catalog::Module;
 use crate::clock::Timebase;
+use crate::heap::{Events, Treatment, Treatments};
 use crate::prepare::Function;
 use crate::process::PAGE;
 use crate::savings::with_subject;
 use fntrace_filter::{Filter, Policy, Summary};
-use fntrace_format::{ChunkEncoder, Counters, FunctionId, Nanos, Task, TaskId, Ticks};
+use fntrace_format::{ChunkEncoder, Counters, FunctionId, Nanos, SiteId, Task, TaskId, Ticks};
 use fntrace_values::{TypeId, Types};
 use std::collections::HashMap;
 use std::fs;
@@ -23,6 +24,8 @@ pub(super) struct Filtering {
     /// The processes of tasks that have no filter yet.
     pids: HashMap<TaskId, u32>,
     last_checkpoint: Ticks,
+    /// By function and by site, if allocations are recorded.
+    treatments: Option<(Vec<Treatment>, Treatments)>,
 }
 
 impl Filtering {
@@ -33,11 +36,20 @@ impl Filtering {
             types: HashMap::new(),
             pids: HashMap::new(),
             last_checkpoint: Ticks(0),
+            treatments: None,
         }
     }
 
     pub(super) fn policy(&self) -> Arc<Policy> {
         Arc::clone(&self.policy)
+    }
+
+    pub(super) fn follow_allocations(&mut self) {
+        self.treatments = Some(Default::default());
+    }
+
+    pub(super) fn is_allocator(&self, site: SiteId) -> bool {
+        (self.treatments.as_ref()).is_some_and(|(_, sites)| sites.of(site).allocator.is_some())
     }
 
     pub(super) fn add_task(&mut self, task: &Task) {
@@ -46,6 +58,9 @@ impl Filtering {
 
     /// Functions must be added in the order of their ids.
     pub(super) fn add_function(&mut self, module: &Module, hook: usize, function: &Function) {
+        if let Some((functions, _)) = &mut self.treatments {
+            functions.push(Treatment::new(module, hook));
+        }
         let (rules, file) = (self.policy.rules(), &module.file);
         if !rules.tells_functions_apart() {
             return;
@@ -64,6 +79,9 @@ impl Filtering {
 
     /// Like `add_function`, for one that no rule is applied to.
     pub(super) fn add_unruled(&mut self) {
+        if let Some((functions, _)) = &mut self.treatments {
+            functions.push(Treatment::default());
+        }
         if self.policy.rules().tells_functions_apart() {
             self.summaries.push(Summary::default());
         }
@@ -71,12 +89,20 @@ impl Filtering {
 
     /// Sites must be added in the order of their ids.
     pub(super) fn add_site(&self, function: FunctionId) {
+        if let Some((functions, sites)) = &self.treatments {
+            sites.add(
+                functions
+                    .get(function.0 as usize)
+                    .copied()
+                    .unwrap_or_default(),
+            );
+        }
         if let Some(summary) = self.summaries.get(function.0 as usize) {
             self.policy.add_site(summary.clone());
         }
     }
 
-    pub(super) fn filter(&mut self, task: TaskId, timebase: &mut Timebase) -> Filter<ChunkEncoder> {
+    pub(super) fn filter(&mut self, task: TaskId, timebase: &mut Timebase) -> Events {
         let mut filter = Filter::new(ChunkEncoder::new(task), Arc::clone(&self.policy));
         filter.set_rate(timebase.ticks_in(SECOND));
         if let Some(pid) = self.pids.remove(&task) {
@@ -85,7 +111,7 @@ impl Filtering {
                 Some((read(pid, counters)?, clock.now().0))
             }));
         }
-        filter
+        Events::new(filter, self.treatments.as_ref().map(|it| it.1.clone()))
     }
 
     /// Every ring has been read up to `now`. A hook may yet commit an event from just before.

@@ -5,9 +5,10 @@ use super::filtering::SECOND;
 use super::output::Output;
 use super::sites::Sites;
 use super::stack::Stack;
-use super::stream::{Events, Stream};
+use super::stream::Stream;
 use crate::catalog::{Loaded, Module};
 use crate::clock::Timebase;
+use crate::heap::Events;
 use crate::lines::Called;
 use crate::ring::Ring;
 use crate::sched::Waits;
@@ -72,6 +73,11 @@ impl Recorder {
             families: HashMap::new(),
             idle: HashMap::new(),
         }
+    }
+
+    /// Must come before the first task.
+    pub(crate) fn follow_allocations(&mut self) {
+        self.output.sites.filtering.follow_allocations();
     }
 
     pub(super) fn policy(&self) -> Arc<Policy> {

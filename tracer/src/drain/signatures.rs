@@ -1,6 +1,7 @@
 //! Writes the types of the functions that are called, and names the functions that values point to.
 
 use crate::catalog::{Loaded, Module};
+use crate::heap::is_unasked;
 use fntrace_format::{ModuleId, Record, TraceWriter};
 use fntrace_symbols::{Demangle, demangle};
 use fntrace_values::{Block, BlockKind, Signature, TypeId};
@@ -24,6 +25,14 @@ impl Signatures {
         writer: &mut TraceWriter,
     ) -> Option<Signature> {
         let mut signature = module.values.of(hook)?.signature.clone();
+        let captures = [&mut signature.entry, &mut signature.exit];
+        let mut has_lost_any = false;
+        for capture in captures {
+            has_lost_any |= capture.values.extract_if(.., |it| is_unasked(it)).count() > 0;
+        }
+        if has_lost_any && signature.entry.values.is_empty() && signature.exit.values.is_empty() {
+            return None;
+        }
         let mut translate = |id: &mut TypeId, new: &mut Vec<(TypeId, TypeId)>| {
             let next = TypeId(self.ids.len() as u32);
             *id = *self

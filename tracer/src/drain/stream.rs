@@ -4,17 +4,15 @@ use super::output::Output;
 use super::payloads::{self, Key, Waiting};
 use super::stack::{Call, Event, OutOfTurn, Parked, Stack};
 use crate::catalog::Loaded;
+use crate::heap::Events;
 use crate::ring::{RawRecord, Ring};
 use crate::sched::{Timeline, Waits};
-use fntrace_filter::Filter;
-use fntrace_format::{ChunkEncoder, Ending, Sink, Stall, TaskId, Ticks};
+use fntrace_format::{Ending, Sink, Stall, TaskId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
 use std::sync::Arc;
 
 /// The most bytes to read before handing room back to the thread.
 const BATCH: u64 = 32 << 10;
-
-pub(super) type Events = Filter<ChunkEncoder>;
 
 /// What the threads of an address space have in common.
 #[derive(Clone, Default)]
@@ -333,7 +331,9 @@ impl Stream {
             (kind::EXIT, None) if inherited.is_some() => _ = self.stack.leave(number, 0, event)?,
             (kind::TAIL, Some(call)) => {
                 let function = call.function;
-                let is_same_call = |import| sites.is_imported_as(function, import);
+                // An allocator's own arguments are needed, whatever the library call recorded.
+                let is_ordinary = !sites.filtering.is_allocator(call.site);
+                let is_same_call = |import| is_ordinary && sites.is_imported_as(function, import);
                 self.stack.tail_call(call, is_same_call, event)?;
             }
             (kind::UNHOOK, _) => self.stack.unhook(event)?,

@@ -10,7 +10,9 @@ use rayon::prelude::*;
 use super::names::{self, Ban};
 use super::outline::Outline;
 use super::surveyed::Surveyed;
-use super::{Function, Hook, Mode, Prepared, Role, Span, Unpatched, entries};
+use super::{
+    Allocator, AllocatorHook, Function, Hook, Mode, Prepared, Role, Span, Unpatched, entries,
+};
 use crate::process::PAGE;
 
 /// What is to become of one function.
@@ -207,6 +209,7 @@ impl<'a> Choice<'a> {
         // Under `-l`, another module's timed import can lead to any export of this one.
         let has_thunks = !self.entries_only
             && (functions.iter().any(|function| function.2)
+                || outline.has_allocators
                 || outline.library_calls().next().is_some());
         let verdict =
             |(routine, objection, is_selected): (&'a Routine<'a>, Option<&'static str>, bool)| {
@@ -223,7 +226,9 @@ impl<'a> Choice<'a> {
                         Ok(Mode::EntryOnly)
                     }
                     (None, Some(mode)) => Ok(mode),
-                    (None, None) if is_selected => Ok(self.recording_mode(routine)),
+                    (None, None) if is_selected || Allocator::of(outline, routine).is_some() => {
+                        Ok(self.recording_mode(routine))
+                    }
                     (None, None) if outline.unmappers.contains_key(&routine.address) => {
                         Ok(Mode::Timed)
                     }
@@ -313,7 +318,16 @@ impl<'a> Choice<'a> {
                 continue;
             }
             let silence = Verdict::silence(mode).inspect(|reason| miss(reason));
-            let function = (is_selected && silence.is_none()).then(|| Function {
+            let allocator = Allocator::of(self.outline, routine);
+            prepared
+                .allocators
+                .extend(allocator.map(|allocator| AllocatorHook {
+                    hook: prepared.hooks.len(),
+                    allocator,
+                    is_selected,
+                }));
+            let is_recorded = is_selected || allocator.is_some();
+            let function = (is_recorded && silence.is_none()).then(|| Function {
                 name: routine.name(self.outline.name).into_owned(),
                 aliases: routine.other_names().map(String::from).collect(),
                 address: routine.address,

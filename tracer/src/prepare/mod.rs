@@ -3,6 +3,7 @@
 //! All addresses are file addresses. Most libraries are dismissed on their symbols alone, and only
 //! a module in which something is to be hooked has its code decoded.
 
+mod allocators;
 mod choice;
 mod entries;
 mod names;
@@ -16,6 +17,7 @@ use fntrace_patcher::{OutOfReach, Patches, Place, Placement, Plan};
 use fntrace_symbols::Elf;
 
 use crate::selection::Selection;
+pub(crate) use allocators::{Allocator, AllocatorHook};
 use choice::Choice;
 use outline::Outline;
 use runtime::{Runtime, Tolerance};
@@ -102,6 +104,10 @@ pub(crate) struct Prepared {
     pub(crate) get_ip: Option<u64>,
     /// The hooks, by index, that must keep the runtime from reading memory that is about to go.
     pub(crate) unmappers: Vec<(usize, Unmapping)>,
+    /// In the order of their hooks. Empty unless allocations are recorded.
+    pub(crate) allocators: Vec<AllocatorHook>,
+    /// Why some allocations will be missing, for the user.
+    pub(crate) allocators_notice: Option<String>,
     /// `None` if there is nothing to write.
     plan: Option<Plan>,
     /// For each of the plan's requests that is a hook, its index in `hooks`.
@@ -167,6 +173,11 @@ impl Prepared {
                 which(self.hook_of_request[request] as usize)
             });
         }
+    }
+
+    /// What a hook does to the heap, if allocations are recorded.
+    pub(crate) fn allocator(&self, hook: usize) -> Option<&AllocatorHook> {
+        self.allocators.iter().find(|it| it.hook == hook)
     }
 
     /// Where a thread at `address` really is, if that is code of ours.
@@ -242,6 +253,7 @@ pub(crate) fn prepare(
     let inherited = executable.is_some_and(|executable| executable.entries_only);
     let entries_only = selection.estimate_returns || inherited || tolerance.is_some();
     let mut prepared = Choice::new(&outline, &module, entries_only).plan();
+    prepared.allocators_notice = allocators::shortfall(&outline, &module, &prepared);
     // The executable's notice speaks for its libraries.
     prepared.notice = notice.filter(|_| !inherited).or(prepared.notice).or(advice);
     prepared

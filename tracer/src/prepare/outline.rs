@@ -6,7 +6,7 @@ use std::ops::Range;
 use fntrace_patcher::{Callee, reads_return_address};
 use fntrace_symbols::{Elf, Import};
 
-use super::{Mode, Prepared, Role, Unmapping, names, runtime};
+use super::{Mode, Prepared, Role, Unmapping, allocators, names, runtime};
 use crate::selection::{Libcalls, ModuleRules, Selection};
 
 pub(super) struct Outline<'a> {
@@ -21,6 +21,8 @@ pub(super) struct Outline<'a> {
     pub(super) services: BTreeMap<u64, Mode>,
     /// Likewise the functions that unmap memory, while values are recorded.
     pub(super) unmappers: BTreeMap<u64, Unmapping>,
+    /// Whether allocations are recorded, and the module defines an allocator.
+    pub(super) has_allocators: bool,
     /// Where the module defines the functions that we know by name.
     defined: Vec<(&'static str, u64)>,
 }
@@ -57,12 +59,14 @@ impl<'a> Outline<'a> {
             imports: elf.imports(),
             services: BTreeMap::new(),
             unmappers: BTreeMap::new(),
+            has_allocators: false,
             defined: elf.functions_named(&wanted),
         };
         // A stripped module that is only passed through is not worth a search, let alone a download.
         if outline.selects_functions() && elf.recover_symbols() {
             outline.defined = elf.functions_named(&wanted);
         }
+        outline.has_allocators = selection.allocators && allocators::are_in(elf, role);
         outline.services = outline.find_services(executable);
         for (name, unmapping) in names::UNMAPPERS {
             let entries: Vec<_> = outline.definitions(name).collect();
@@ -91,6 +95,7 @@ impl<'a> Outline<'a> {
     pub(super) fn has_work(&self) -> bool {
         self.selects_functions()
             || !self.services.is_empty()
+            || self.has_allocators
             || !self.unmappers.is_empty()
             || self.library_calls().next().is_some()
     }
@@ -102,6 +107,7 @@ impl<'a> Outline<'a> {
     pub(super) fn code_that_matters(&self) -> Option<Vec<Range<u64>>> {
         const ROOM_FOR_A_JUMP: u64 = 5;
         if self.selects_functions()
+            || self.has_allocators
             || self.library_calls().next().is_some()
             || self
                 .services

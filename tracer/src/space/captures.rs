@@ -47,7 +47,8 @@ impl Space {
                 module.file.name()
             ));
         }
-        if let Some(notice) = &module.values.notice {
+        let notices = [&module.values.notice, &module.prepared.allocators_notice];
+        for notice in notices.into_iter().flatten() {
             session.notice(notice.clone());
         }
     }

@@ -1,0 +1,135 @@
+//! Allocations: their totals, the peak, what was never freed, and what the trace cannot tell.
+
+mod curve;
+mod ledger;
+mod measures;
+mod merge;
+mod runs;
+mod summary;
+
+use fntrace_format::{HeapAction, HeapApi, HeapEvent, Nanos, PointKind, TaskId, Trace};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+pub(crate) use measures::{ALLOCATED, ALLOCATIONS, LEAKED, PEAK};
+
+use crate::range::TimeRange;
+use crate::view::View;
+use merge::EventId;
+use runs::Fate;
+use summary::Line;
+
+/// A chunk is written within 100 ms of its events, so none that was dropped reaches further than
+/// this into those that were kept.
+const LONGEST_OVERLAP: u64 = 200_000_000;
+
+/// What the whole of a trace says of its processes' heaps, whatever a view shows of it.
+#[derive(Default)]
+pub struct Heap {
+    lines: Vec<Line>,
+    doubts: Vec<String>,
+    arenas: FxHashSet<EventId>,
+    at_peak: FxHashSet<EventId>,
+    leaked: FxHashSet<EventId>,
+    pub(crate) curves: Vec<Counter>,
+}
+
+/// The live bytes of one process over time.
+pub(crate) struct Counter {
+    pub(crate) tasks: Vec<TaskId>,
+    samples: Vec<(Nanos, u64)>,
+}
+
+impl Counter {
+    /// The samples in a range, and at its start the last one before.
+    pub(crate) fn within(&self, range: TimeRange) -> Vec<(Nanos, u64)> {
+        let first = self.samples.partition_point(|it| it.0 <= range.start);
+        let samples = self.samples[first.saturating_sub(1)..].iter();
+        let shown = samples.take_while(|it| it.0 <= range.end);
+        shown.map(|it| (it.0.max(range.start), it.1)).collect()
+    }
+}
+
+impl View<'_> {
+    /// Reads the whole trace the first time, if allocations were recorded.
+    pub fn heap(&self) -> &Heap {
+        self.heap.get_or_init(|| Heap::new(self.trace))
+    }
+
+    /// Once allocations have been weighed: what may make the figures wrong, a message each.
+    pub fn heap_doubts(&self) -> &[String] {
+        self.heap.get().map_or(&[], |heap| &heap.doubts)
+    }
+}
+
+impl Heap {
+    fn new(trace: &Trace) -> Self {
+        let (mut heap, metadata) = (Self::default(), trace.metadata());
+        if metadata.session.is_none() {
+            return heap;
+        }
+        let all = TimeRange::of_events(trace).unwrap_or(TimeRange::ALL);
+        let starts = trace.tasks().filter_map(|task| Some(trace.span(task)?.0));
+        let horizon = starts.max().filter(|_| metadata.dropped.is_some());
+        let overlap_end = Nanos(all.start.0.saturating_add(LONGEST_OVERLAP));
+        let horizon = horizon.map_or(Nanos(0), |latest| latest.min(overlap_end));
+        let length = all.end.0.saturating_sub(all.start.0);
+
+        let processes = runs::processes(trace).into_par_iter();
+        let accounts = processes.map(|it| (it.read(trace, horizon, length), it));
+        let mut gaps = 0;
+        for (account, process) in accounts.collect::<Vec<_>>() {
+            gaps += account.gaps;
+            heap.curves.push(Counter {
+                tasks: process.tasks,
+                samples: account.curve,
+            });
+            for run in account.runs {
+                heap.arenas.extend(&run.ledger.arenas);
+                heap.at_peak.extend(run.ledger.at_peak());
+                if run.fate != Fate::Replaced {
+                    heap.leaked.extend(run.ledger.live());
+                }
+                heap.lines.extend(Line::of(run));
+            }
+        }
+        heap.doubts = summary::doubts(metadata, &heap.lines, gaps);
+        heap
+    }
+
+    /// Whether the trace holds no call of an allocator.
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    /// Whether any block was never freed.
+    pub fn has_leaks(&self) -> bool {
+        !self.leaked.is_empty()
+    }
+
+    fn counts(&self, id: EventId) -> bool {
+        !self.arenas.contains(&id)
+    }
+}
+
+pub(crate) fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
+    let event = HeapEvent::from_point(kind, payload)?;
+    let HeapEvent { address, size, .. } = event;
+    let (give, take) = match event.api {
+        HeapApi::Malloc => ("malloc", "free"),
+        HeapApi::New => ("new", "delete"),
+        HeapApi::Rust => ("alloc", "dealloc"),
+    };
+    Some(match event.action {
+        HeapAction::Allocated | HeapAction::Carved => {
+            format!("heap:{give} (size={size} address={address:#x})")
+        }
+        HeapAction::Freed | HeapAction::FreedWithin => {
+            format!("heap:{take} (address={address:#x})")
+        }
+        HeapAction::Resizing => format!("heap:resize (address={address:#x})"),
+        HeapAction::Kept => format!("heap:kept (address={address:#x})"),
+        HeapAction::Failed => format!("heap:failed (size={size})"),
+        HeapAction::Unknown => "gap: what the allocator did was not seen".into(),
+    })
+}

@@ -1,0 +1,127 @@
+//! One task's frames, on their way to its filter.
+
+use std::ops::{Deref, DerefMut};
+
+use fntrace_filter::Filter;
+use fntrace_format::{ChunkEncoder, Ending, HeapEvent, Reopened, Sink, SiteId, Stall, Ticks};
+
+use super::Treatments;
+use super::calls::HeapCalls;
+
+/// A filter, and what must see every frame before it does.
+pub(crate) struct Events {
+    filter: Filter<ChunkEncoder>,
+    heap: Option<Box<HeapCalls>>,
+    payload: Vec<u8>,
+}
+
+impl Events {
+    /// There are `treatments` if allocations are recorded.
+    pub(crate) fn new(filter: Filter<ChunkEncoder>, treatments: Option<Treatments>) -> Self {
+        Self {
+            filter,
+            heap: treatments.map(|it| Box::new(HeapCalls::new(it))),
+            payload: Vec::new(),
+        }
+    }
+
+    #[inline(never)]
+    fn open(&mut self, site: SiteId, time: Ticks, why: Option<Reopened>, arguments: &[u8]) {
+        let Some(heap) = &mut self.heap else { return };
+        let (treatment, event) = heap.open(site, time, arguments);
+        match why {
+            _ if treatment.is_hidden => {}
+            Some(why) => self.filter.reopen(site, time, why),
+            None if !treatment.hides_arguments && !arguments.is_empty() => {
+                self.filter.enter_with(site, time, arguments);
+            }
+            None => self.filter.enter(site, time),
+        }
+        if let Some(event) = event {
+            note(&mut self.filter, &mut self.payload, event);
+        }
+    }
+
+    #[inline(never)]
+    fn close(&mut self, ending: Ending, time: Ticks, result: &[u8]) {
+        let Some(heap) = &mut self.heap else { return };
+        let treatment = heap.close(ending, time, result, |event| {
+            note(&mut self.filter, &mut self.payload, event);
+        });
+        if !treatment.hides_result && !result.is_empty() {
+            self.filter.exit_with(ending, time, result);
+        } else if !treatment.is_hidden {
+            self.filter.exit(ending, time);
+        }
+    }
+}
+
+fn note(filter: &mut Filter<ChunkEncoder>, payload: &mut Vec<u8>, event: HeapEvent) {
+    payload.clear();
+    event.write(payload);
+    filter.keep(HeapEvent::KIND, Ticks(event.order), payload);
+}
+
+impl Sink for Events {
+    #[inline(always)]
+    fn enter(&mut self, site: SiteId, time: Ticks) {
+        match self.heap {
+            None => self.filter.enter(site, time),
+            Some(_) => self.open(site, time, None, &[]),
+        }
+    }
+
+    #[inline(always)]
+    fn enter_with(&mut self, site: SiteId, time: Ticks, arguments: &[u8]) {
+        match self.heap {
+            None => self.filter.enter_with(site, time, arguments),
+            Some(_) => self.open(site, time, None, arguments),
+        }
+    }
+
+    fn reopen(&mut self, site: SiteId, time: Ticks, why: Reopened) {
+        match self.heap {
+            None => self.filter.reopen(site, time, why),
+            Some(_) => self.open(site, time, Some(why), &[]),
+        }
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, ending: Ending, time: Ticks) {
+        match self.heap {
+            None => self.filter.exit(ending, time),
+            Some(_) => self.close(ending, time, &[]),
+        }
+    }
+
+    #[inline(always)]
+    fn exit_with(&mut self, ending: Ending, time: Ticks, result: &[u8]) {
+        match self.heap {
+            None => self.filter.exit_with(ending, time, result),
+            Some(_) => self.close(ending, time, result),
+        }
+    }
+
+    fn stall(&mut self, from: Ticks, to: Ticks, why: Stall) {
+        self.filter.stall(from, to, why);
+    }
+
+    fn gap(&mut self, time: Ticks) {
+        self.filter.gap(time);
+    }
+}
+
+/// For all that is no call.
+impl Deref for Events {
+    type Target = Filter<ChunkEncoder>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.filter
+    }
+}
+
+impl DerefMut for Events {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.filter
+    }
+}

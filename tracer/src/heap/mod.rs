@@ -1,0 +1,8 @@
+//! Turns calls of allocators into points, between a thread's stack and its filter.
+
+mod calls;
+mod events;
+mod treatment;
+
+pub(crate) use events::Events;
+pub(crate) use treatment::{Treatment, Treatments, is_unasked};
