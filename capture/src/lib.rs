@@ -15,8 +15,8 @@ mod code;
 mod compile;
 mod display;
 mod dwarf;
+mod futures;
 mod known;
-
 mod placement;
 mod prototypes;
 mod spec;
@@ -28,6 +28,7 @@ use fntrace_values::{Limits, Signature, Type, TypeId};
 use rayon::prelude::*;
 
 pub use compile::Plan;
+pub use futures::{FuturePlans, Handler, may_handle_futures, plan_futures};
 pub use spec::{Spec, SpecError};
 pub use wanted::Wanted;
 

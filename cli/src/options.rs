@@ -89,6 +89,9 @@ pub(crate) struct Common {
     /// Show where each function is defined
     #[arg(long, global = true)]
     pub(crate) srcline: bool,
+    /// Record Rust's async tasks; in a view, show them in place of the threads
+    #[arg(long = "async", global = true)]
+    pub(crate) async_tasks: bool,
     /// Don't show arguments and results
     #[arg(long, global = true)]
     pub(crate) no_args: bool,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fntrace_values::Types;
+use fntrace_values::{FutureType, Role, Types};
 
 use crate::record::{End, Function, Mapping, Module, Record, Session, Site, Status, Task};
 use crate::units::{FunctionId, ModuleId, Nanos, SiteId, TaskId};
@@ -25,7 +25,11 @@ pub struct Metadata {
     pub functions: BTreeMap<FunctionId, Function>,
     /// The types that their signatures name.
     pub types: Types,
-    /// The places that called them.
+    /// Those that do something with futures, each with its table of types.
+    pub roles: BTreeMap<FunctionId, (Role, u32)>,
+    /// The types of futures, by table and id.
+    pub futures: BTreeMap<(u32, u32), FutureType>,
+    /// The places that called the functions.
     pub sites: BTreeMap<SiteId, Site>,
     /// The threads.
     pub tasks: BTreeMap<TaskId, TaskInfo>,
@@ -71,6 +75,15 @@ impl Metadata {
             Record::Mapping(mapping) => self.mappings.push(mapping),
             Record::Function(function) => drop(self.functions.insert(function.id, function)),
             Record::Types(types) => self.types.extend(types),
+            Record::Futures {
+                function,
+                role,
+                table,
+                types,
+            } => {
+                self.roles.insert(function, (role, table));
+                (self.futures).extend(types.into_iter().map(|(id, it)| ((table, id), it)));
+            }
             Record::Site(site) => drop(self.sites.insert(site.id, site)),
             Record::Sources(sources) => sources.apply(&mut self.functions, &mut self.sites),
             Record::Dropped { chunks } => self.dropped = Some(chunks),

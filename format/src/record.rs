@@ -4,7 +4,7 @@
 
 use std::fmt::Write;
 
-use fntrace_values::{Signature, Type, TypeId};
+use fntrace_values::{FutureType, Role, Signature, Type, TypeId};
 use serde::{Deserialize, Serialize};
 
 use crate::source::{Source, Sources};
@@ -24,6 +24,17 @@ pub enum Record {
     Function(Function),
     /// The types of some arguments and results, before the first function that needs them.
     Types(Vec<(TypeId, Type)>),
+    /// A function does something with Rust's futures, and its events' values say with which.
+    Futures {
+        /// The function.
+        function: FunctionId,
+        /// What it does.
+        role: Role,
+        /// The table of types that its ids are from.
+        table: u32,
+        /// The entries of that table that it is the first to need.
+        types: Vec<(u32, FutureType)>,
+    },
     /// A function was called from a new place.
     Site(Site),
     /// Source lines for functions and sites that were described before.

@@ -133,6 +133,11 @@ pub enum Code {
     Unless,
     /// Skips `link` ops.
     Skip,
+    /// Runs the routine on the memory at `at`, or with a `size` on what the pointer there leads to,
+    /// and copies none of it. Its `link` is signed, so that routines can be recursive.
+    Visit,
+    /// Writes a mark: the object's address, `other`, and the `size` bytes at `at`.
+    Mark,
 }
 
 /// One step of a plan. Offsets are in the object at hand, which at first is the [`spot`]s.

@@ -13,6 +13,7 @@
 
 mod block;
 mod float;
+mod futures;
 mod quote;
 mod render;
 mod signature;
@@ -20,5 +21,6 @@ mod snapshot;
 mod types;
 
 pub use block::{Block, BlockKind};
+pub use futures::{Await, FutureType, Mark, Role};
 pub use signature::{Capture, Language, Limits, Piece, Place, Signature, Value};
 pub use types::{Constant, Field, Notation, Span, Tag, Type, TypeId, Types, Variant};

@@ -15,27 +15,27 @@ type Die<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
 
 /// An entry that has been read, with the unit that its attributes are to be read in.
 #[derive(Clone)]
-struct Item<'a> {
+pub(crate) struct Item<'a> {
     unit: Unit<'a>,
     die: Die<'a>,
 }
 
 impl<'a> Item<'a> {
-    fn read(entry: Entry<'a>) -> Option<Self> {
+    pub(crate) fn read(entry: Entry<'a>) -> Option<Self> {
         Some(Item {
             unit: entry.unit,
             die: entry.read()?,
         })
     }
 
-    fn entry(&self) -> Entry<'a> {
+    pub(crate) fn entry(&self) -> Entry<'a> {
         Entry {
             unit: self.unit,
             offset: self.die.offset(),
         }
     }
 
-    fn tag(&self) -> gimli::DwTag {
+    pub(crate) fn tag(&self) -> gimli::DwTag {
         self.die.tag()
     }
 
@@ -51,16 +51,16 @@ impl<'a> Item<'a> {
         text(self.unit, self.die.attr_value(name)?)
     }
 
-    fn name(&self) -> &'a str {
+    pub(crate) fn name(&self) -> &'a str {
         self.text(gimli::DW_AT_name).unwrap_or_default()
     }
 
-    fn link(&self, name: DwAt) -> Option<Entry<'a>> {
+    pub(crate) fn link(&self, name: DwAt) -> Option<Entry<'a>> {
         self.unit.follow(self.die.attr_value(name)?)
     }
 
     /// A constant's bits. Only a signed form is extended, so the caller cuts them to size.
-    fn bits(&self, name: DwAt) -> Option<u128> {
+    pub(crate) fn bits(&self, name: DwAt) -> Option<u128> {
         match self.die.attr_value_raw(name)? {
             AttributeValue::Sdata(value) => Some(i128::from(value) as u128),
             AttributeValue::Data16(value) => Some(value),
@@ -81,7 +81,7 @@ impl<'a> Item<'a> {
     }
 
     /// Its children, as far as they can be read.
-    fn children(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
+    pub(crate) fn children(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
         let unit = self.unit;
         let cursor = unit.gimli().unit.entries_at_offset(self.die.offset());
         let mut cursor = cursor.ok().filter(|_| self.die.has_children());
@@ -100,7 +100,7 @@ impl<'a> Item<'a> {
     }
 }
 
-fn text<'a>(unit: Unit<'a>, value: AttributeValue<Reader<'a>>) -> Option<&'a str> {
+pub(crate) fn text<'a>(unit: Unit<'a>, value: AttributeValue<Reader<'a>>) -> Option<&'a str> {
     str::from_utf8(unit.gimli().attr_string(value).ok()?.slice()).ok()
 }
 

@@ -3,6 +3,7 @@
 mod rules;
 mod sched;
 mod signals;
+mod tasks;
 mod values;
 
 use std::ffi::OsString;
@@ -145,12 +146,15 @@ pub(crate) fn run_while(
             "a snapshot= trigger needs a flight recording\n  add --flight SIZE, such as --flight 64m",
         ));
     }
+    if common.async_tasks {
+        tasks::check(filters, args.estimate_return)?;
+    }
     let mut selection = Selection::new(
         args.rules
             .parse(common.filters.syntax)
             .map_err(Failure::usage)?,
     );
-    selection.values = args.values.parse(&common.filters).map_err(Failure::usage)?;
+    selection.values = args.values.parse(common).map_err(Failure::usage)?;
     selection.min_size = filters.least_size();
     selection.force = args.force || args.nest_libcall;
     selection.estimate_returns = args.estimate_return;

@@ -4,7 +4,7 @@ use clap::{Args, value_parser};
 use fntrace_tracer::{Side, ValueRule, ValueRuleError, Values};
 use fntrace_values::Limits;
 
-use crate::filters::Filters;
+use crate::options::Common;
 
 #[derive(Args)]
 pub(super) struct ValueArgs {
@@ -33,7 +33,8 @@ pub(super) struct ValueArgs {
 }
 
 impl ValueArgs {
-    pub(super) fn parse(&self, filters: &Filters) -> Result<Values, ValueRuleError> {
+    pub(super) fn parse(&self, common: &Common) -> Result<Values, ValueRuleError> {
+        let filters = &common.filters;
         let mut rules = Vec::new();
         for (texts, side) in [
             (&self.argument, Side::Arguments),
@@ -52,6 +53,7 @@ impl ValueArgs {
             all: self.auto_args,
             rules,
             conditions: conditions.cloned().collect(),
+            futures: common.async_tasks,
             limits: Limits {
                 string: self.max_string,
                 elements: self.max_elements,

@@ -6,7 +6,12 @@ use crate::layout::RECORD_SIZE;
 use crate::plan::{Code, Op, block, spot};
 use crate::ring;
 
-/// Memory that has been copied, or with a `start` of 0 the registers and the stack.
+/// Each visit within another takes some of the program's stack.
+const MAX_VISIT_DEPTH: u8 = 48;
+/// Pointers that are being changed may lead anywhere, and in circles.
+const MAX_VISITS: u16 = 512;
+
+/// Memory that has been copied or is being visited, or with a `start` of 0 the registers and the stack.
 #[derive(Clone, Copy)]
 struct Object {
     start: u64,
@@ -21,6 +26,10 @@ struct Interpreter<'a> {
     end: u64,
     /// Whether some of the first words could not be read, so that the rest would be out of place.
     is_spoilt: bool,
+    /// How many visits there have been, how many are under way, and how many of those are marked.
+    visits: u16,
+    depth: u8,
+    level: u8,
 }
 
 /// Writes a record and its bytes beyond the ring's head, and gives their size. Gives 0 if the ring
@@ -39,6 +48,9 @@ pub(crate) extern "C" fn interpret(task: &mut Task) -> u64 {
         position: first,
         end: head + task.budget,
         is_spoilt: false,
+        visits: 0,
+        depth: 0,
+        level: 0,
         task,
     };
     let registers = Object { start: 0, size: 0 };
@@ -68,6 +80,12 @@ impl Interpreter<'_> {
                 Code::Begin | Code::Keep => {}
                 Code::Words => self.words(op, object)?,
                 Code::Skip => step += op.link,
+                Code::Visit => {
+                    let routine = next.wrapping_offset(-(op.link.cast_signed() as isize));
+                    self.visit(op, routine, object)?;
+                }
+                Code::Mark if self.mark(op, object)? => {}
+                Code::Mark => return Ok(()),
                 Code::Unless => {
                     let Some(tag) = self.field(object, op.at, op.size.clamp(1, 8).into())? else {
                         return Ok(());
@@ -123,6 +141,36 @@ impl Interpreter<'_> {
             }
         }
         Ok(())
+    }
+
+    fn visit(&mut self, op: &Op, routine: *const Op, object: Object) -> Result<(), MustAsk> {
+        let start = match op.size {
+            0 => object.start + u64::from(op.at),
+            _ => self.field(object, op.at, 8)?.unwrap_or(0),
+        };
+        if is_plausible(start) && self.depth < MAX_VISIT_DEPTH && self.visits < MAX_VISITS {
+            let (size, level) = (u64::MAX, self.level);
+            (self.visits, self.depth) = (self.visits + 1, self.depth + 1);
+            self.run(routine, Object { start, size })?;
+            (self.level, self.depth) = (level, self.depth - 1);
+        }
+        Ok(())
+    }
+
+    /// Gives whether the mark could be written.
+    #[inline(never)]
+    fn mark(&mut self, op: &Op, object: Object) -> Result<bool, MustAsk> {
+        let state = match op.size {
+            0 => Some(0),
+            size => self.field(object, op.at, size.min(4).into())?,
+        };
+        let Some(state) = state.filter(|_| self.position + 16 <= self.end) else {
+            return Ok(false);
+        };
+        self.put(object.start | u64::from(self.level) << 56);
+        self.put(u64::from(op.other) | state << 32);
+        self.level += 1;
+        Ok(true)
     }
 
     /// Writes the block that a pointer leads to, and gives what was copied.

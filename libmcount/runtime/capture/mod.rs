@@ -112,7 +112,7 @@ pub(crate) extern "C" fn capture(
         task.save_x87();
     }
     if second.code == Code::Keep {
-        task.keep(rdi);
+        task.keep(task.register(second.at).unwrap_or(0));
     }
     while ring::make_room(task.budget) && attempt_plan(&mut task) == 0 {
         if core::mem::take(&mut task.must_ask) {

@@ -50,18 +50,17 @@ impl DebugInfo {
             .or(first);
         // With line tables only, a function has no line of its own, and its first instruction may
         // have been inlined from far away.
-        (function
-            .and_then(|function| function.line(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line)))
-        .or_else(|| {
-            function?
-                .inlined_at(entry)?
-                .line(gimli::DW_AT_call_file, gimli::DW_AT_call_line)
-        })
-        .or_else(|| {
-            let (unit, rows) = self.rows_at(entry)?;
-            rows.iter()
-                .find_map(|row| unit.line(row.file.into(), row.line.into(), unit))
-        })
+        (function.and_then(Entry::declared_at))
+            .or_else(|| {
+                function?
+                    .inlined_at(entry)?
+                    .line(gimli::DW_AT_call_file, gimli::DW_AT_call_line)
+            })
+            .or_else(|| {
+                let (unit, rows) = self.rows_at(entry)?;
+                rows.iter()
+                    .find_map(|row| unit.line(row.file.into(), row.line.into(), unit))
+            })
     }
 
     /// The line of the call that returns to this address, in the innermost function inlined there.
@@ -119,6 +118,11 @@ impl Table {
 }
 
 impl<'a> Entry<'a> {
+    /// The line that declares it.
+    pub fn declared_at(self) -> Option<Line> {
+        self.line(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line)
+    }
+
     /// Clones such as `f.part.0` go by the name of their original.
     fn may_be_named(self, symbol: &str) -> bool {
         let name = (self.inherited(gimli::DW_AT_linkage_name))

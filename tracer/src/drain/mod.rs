@@ -2,6 +2,7 @@
 
 mod family;
 mod filtering;
+mod futures;
 mod libraries;
 mod output;
 mod payloads;

@@ -1,6 +1,7 @@
 //! Gives the trace's numbers to functions and call sites as they are first seen.
 
 use super::filtering::Filtering;
+use super::futures::FutureTypes;
 use super::libraries::Libraries;
 use super::signatures::Signatures;
 use super::stack::{Call, Origin};
@@ -28,6 +29,7 @@ pub(super) struct Sites {
     functions: HashMap<(ModuleId, u64, bool), FunctionId>,
     sites: HashMap<(FunctionId, Caller), SiteId>,
     signatures: Signatures,
+    futures: FutureTypes,
 }
 
 impl Sites {
@@ -36,6 +38,7 @@ impl Sites {
             filtering: Filtering::new(policy),
             libraries: Libraries::default(),
             signatures: Signatures::default(),
+            futures: FutureTypes::default(),
             modules: Vec::new(),
             functions: HashMap::new(),
             sites: HashMap::new(),
@@ -182,7 +185,10 @@ impl Sites {
             return Some(id);
         }
         let id = FunctionId(self.functions.len() as u32);
-        let signature = self.signatures.describe(&module, hook, writer);
+        let signature = match self.futures.describe((&module, hook), id, writer) {
+            true => None,
+            false => self.signatures.describe(&module, hook, writer),
+        };
         self.filtering.add_function(&module, hook, function);
         let library = function
             .is_import

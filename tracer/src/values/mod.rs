@@ -1,5 +1,6 @@
 //! Which arguments and results the user wants recorded, and the plans for them in one module.
 
+mod futures;
 mod rule;
 
 pub use rule::{Side, ValueRule, ValueRuleError};
@@ -31,6 +32,8 @@ pub struct Values {
     pub rules: Vec<ValueRule>,
     /// Filters and triggers that test an argument, which is then recorded in any case.
     pub conditions: Vec<Rule>,
+    /// Whether to record the states of Rust's futures where they are polled and dropped.
+    pub futures: bool,
     /// How much of each value to keep.
     pub limits: Limits,
 }
@@ -42,6 +45,7 @@ pub(crate) struct ModuleValues {
     pub(crate) planned: Vec<Option<Planned>>,
     pub(crate) types: Vec<Type>,
     pub(crate) ops: Vec<Op>,
+    pub(crate) futures: futures::Futures,
     /// One line for the user, if the module's debug info is of no use.
     pub(crate) notice: Option<String>,
 }
@@ -59,7 +63,7 @@ impl Values {
     }
 
     pub(crate) fn are_wanted(&self) -> bool {
-        self.all || !self.rules.is_empty() || !self.conditions.is_empty()
+        self.all || self.futures || !self.rules.is_empty() || !self.conditions.is_empty()
     }
 
     fn wanted(&self, file: &File, function: &prepare::Function) -> Wanted {
@@ -122,12 +126,17 @@ impl Values {
                 planned.push(plan);
             }
         }
-        ModuleValues {
+        let mut values = ModuleValues {
             planned,
+            futures: futures::Futures::default(),
             types: plans.types,
             ops: plans.ops,
             notice: (plans.sought > 0 && plans.found == 0).then(|| without_types(file)),
+        };
+        if self.futures {
+            values.add_futures(file, prepared);
         }
+        values
     }
 }
 

@@ -1,0 +1,133 @@
+//! What futures need of DWARF beyond a type's layout: paths, lines, and what was inlined.
+
+use std::collections::{HashMap, HashSet};
+
+use fntrace_symbols::{Entry, Unit};
+use gimli::UnitOffset;
+
+use crate::dwarf::{Item, text};
+
+/// A name without its generic arguments.
+pub(super) fn bare(name: &str) -> &str {
+    name.split('<').next().unwrap_or(name)
+}
+
+/// Whether a function of this name is what rustc makes of an async fn, block or closure.
+pub(super) fn is_async_body(name: &str) -> bool {
+    name.starts_with("{async_")
+}
+
+/// Where the types of one unit are declared. DWARF has no link from an entry to its parent.
+#[derive(Default)]
+pub(super) struct Scopes<'a> {
+    /// Each namespace and type, with its name and its parent.
+    named: HashMap<UnitOffset, (&'a str, Option<UnitOffset>)>,
+    /// `core::task::Context`.
+    pub(super) context: Option<UnitOffset>,
+}
+
+impl<'a> Scopes<'a> {
+    pub(super) fn new(unit: Unit<'a>) -> Self {
+        let mut scopes = Self::default();
+        // What comes before a damaged entry is still good.
+        let _ = scopes.read(unit);
+        scopes
+    }
+
+    fn read(&mut self, unit: Unit<'a>) -> gimli::Result<()> {
+        let mut entries = unit.gimli().unit.entries_raw(None)?;
+        let mut open: Vec<(isize, UnitOffset)> = Vec::new();
+        while !entries.is_empty() {
+            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let Some(shape) = entries.read_abbreviation()? else {
+                continue;
+            };
+            entries.skip_attributes(shape.attributes())?;
+            if !matches!(
+                shape.tag(),
+                gimli::DW_TAG_namespace | gimli::DW_TAG_structure_type
+            ) {
+                continue;
+            }
+            open.truncate(open.partition_point(|it| it.0 < depth));
+            let name = Item::read(Entry { unit, offset }).map_or("", |it| it.name());
+            self.named
+                .insert(offset, (name, open.last().map(|it| it.1)));
+            open.push((depth, offset));
+            if name == "Context" && self.path(offset) == ["core", "task", "wake", "Context"] {
+                self.context = Some(offset);
+            }
+        }
+        Ok(())
+    }
+
+    /// Outermost first.
+    pub(super) fn path(&self, offset: UnitOffset) -> Vec<&'a str> {
+        let up = |it: &&(&str, Option<UnitOffset>)| self.named.get(&it.1?);
+        let chain = std::iter::successors(self.named.get(&offset), up);
+        let mut path: Vec<_> = chain.map(|it| it.0).collect();
+        path.reverse();
+        path
+    }
+}
+
+/// A type's path as the source would have it. A future goes by its async fn.
+pub(super) fn spell(path: &[&str]) -> String {
+    let parts = path.iter().map(|part| bare(part));
+    let parts = parts.filter(|part| !part.starts_with("{async_fn"));
+    Vec::from_iter(parts).join("::").replace("_env#", "#")
+}
+
+/// The line of each state of a future: that of an await, or for the first state, of its beginning.
+pub(super) fn state_lines(future: Entry<'_>) -> HashMap<u128, (String, u32)> {
+    let parts = Item::read(future).into_iter().flat_map(|it| it.children());
+    let parts = parts.filter(|it| it.tag() == gimli::DW_TAG_variant_part);
+    let line = |variant: Item| {
+        let line = variant.children().next()?.entry().declared_at()?;
+        let state = variant.bits(gimli::DW_AT_discr_value)?;
+        Some((state, (line.file.to_string(), line.line)))
+    };
+    parts
+        .flat_map(|it| it.children())
+        .filter_map(line)
+        .collect()
+}
+
+/// The entry that lists a function's parameters and generic arguments.
+fn origin(function: Entry<'_>) -> Option<Item<'_>> {
+    let item = Item::read(function)?;
+    let origin = item.link(gimli::DW_AT_abstract_origin);
+    origin.map_or(Some(item), Item::read)
+}
+
+pub(super) fn type_arguments(function: Entry<'_>) -> impl Iterator<Item = Entry<'_>> {
+    let children = origin(function).into_iter().flat_map(|it| it.children());
+    children
+        .filter(|it| it.tag() == gimli::DW_TAG_template_type_parameter)
+        .filter_map(|it| it.link(gimli::DW_AT_type))
+}
+
+/// The polls that were inlined into a function, each with the type of its first parameter.
+pub(super) fn inlined_polls(function: Entry<'_>) -> Vec<(&str, Entry<'_>)> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let unit = function.unit;
+    let Ok(mut entries) = unit.gimli().unit.entries_at_offset(function.offset) else {
+        return found;
+    };
+    let _ = entries.next_dfs();
+    while let Some(die) = (entries.next_dfs().ok().flatten()).filter(|it| it.depth() > 0) {
+        let mut poll = || {
+            let callee = unit.follow(die.attr_value(gimli::DW_AT_abstract_origin)?)?;
+            seen.insert(callee).then_some(())?;
+            let (home, name) = callee.inherited(gimli::DW_AT_name)?;
+            let name = text(home, name).filter(|it| it.starts_with("poll") || is_async_body(it))?;
+            let mut children = Item::read(callee)?.children();
+            let first = children.find(|it| it.tag() == gimli::DW_TAG_formal_parameter)?;
+            Some((name, first.link(gimli::DW_AT_type)?))
+        };
+        if die.tag() == gimli::DW_TAG_inlined_subroutine {
+            found.extend(poll());
+        }
+    }
+    found
+}

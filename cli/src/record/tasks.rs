@@ -1,0 +1,30 @@
+//! What `--async` can not be recorded with.
+
+use fntrace_filter::Rules;
+
+use crate::message::Failure;
+
+/// A poll that is not in the trace would make two waits one, and give it the stack of the first.
+pub(super) fn check(rules: &Rules, estimates_returns: bool) -> Result<(), Failure> {
+    if estimates_returns {
+        return Err(Failure::usage(
+            "--async can't be recorded with -e: a future is read when its poll returns\n  leave -e out",
+        ));
+    }
+    if drops_calls(rules) || rules.min_size > 0 || !rules.signals.is_empty() {
+        return Err(Failure::usage(
+            "--async can't be recorded with filters or triggers: they would hide polls\n  \
+             give them to the command that shows the trace, or trace less with -P or --force",
+        ));
+    }
+    Ok(())
+}
+
+fn drops_calls(rules: &Rules) -> bool {
+    !rules.functions.is_empty()
+        || !rules.locations.is_empty()
+        || rules.min_duration.0 > 0
+        || rules.max_depth.is_some()
+        || rules.own_code
+        || rules.starts_off
+}
