@@ -255,7 +255,7 @@ impl Compiler<'_> {
             Type::Bool => drop(draft.need(at, 1)),
             Type::Address => drop(draft.need(at, 8)),
             Type::CharArray(count) | Type::Chars(count) => {
-                drop(draft.need(at, count.min(u64::from(string) + 1)))
+                draft.need(at, count.min(u64::from(string) + 1));
             }
             Type::Code => {
                 let at = draft.need(at, 8)?;

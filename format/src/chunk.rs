@@ -35,9 +35,9 @@ pub(crate) mod op {
     pub(crate) const ENTER_WITH: u64 = 11;
     /// An exit with a result. Followed by the ending.
     pub(crate) const EXIT_WITH: u64 = 12;
-    /// A call whose arguments are a few words. Followed by the site and their shape.
+    /// A call whose arguments are a few words. Followed by their shape and the site.
     pub(crate) const ENTER_WITH_WORDS: u64 = 13;
-    /// An exit whose result is a few words. Followed by the ending and their shape.
+    /// An exit whose result is a few words. Followed by their shape and the ending.
     pub(crate) const EXIT_WITH_WORDS: u64 = 14;
     /// This and all above are calls: the site is the difference.
     pub(crate) const ENTER: u64 = 16;

@@ -23,11 +23,14 @@ pub(crate) enum Texture {
     Repeating,
     /// Some bytes are likelier than others, but a search for matches is wasted, as in times.
     Noisy,
+    /// Too little to be worth the time.
+    Dense,
 }
 
 pub(crate) struct Packer {
     repeating: Compressor<'static>,
     noisy: Compressor<'static>,
+    dense: Compressor<'static>,
     packed: Vec<u8>,
 }
 
@@ -39,6 +42,7 @@ impl Packer {
         Ok(Self {
             repeating: Compressor::new(1)?,
             noisy,
+            dense: Compressor::new(zstd_safe::min_c_level())?,
             packed: Vec::new(),
         })
     }
@@ -57,6 +61,7 @@ impl Packer {
         let compressor = match texture {
             Texture::Repeating => &mut self.repeating,
             Texture::Noisy => &mut self.noisy,
+            Texture::Dense => &mut self.dense,
         };
         self.packed.clear();
         self.packed.reserve(zstd_safe::compress_bound(plain.len()));

@@ -169,20 +169,20 @@ impl Decoder<'_> {
                     at.depth += 1;
                 }
                 code @ (op::ENTER_WITH | op::ENTER_WITH_WORDS) => {
-                    let site = SiteId(varint::take(&mut ops)?.try_into().ok()?);
                     let arguments = match code {
                         op::ENTER_WITH => self.values.take_bytes()?,
                         _ => self.words.take(Shape::take(&mut ops)?)?,
                     };
+                    let site = SiteId(varint::take(&mut ops)?.try_into().ok()?);
                     sink.enter_with(site, time, arguments);
                     at.depth += 1;
                 }
                 code @ (op::EXIT_WITH | op::EXIT_WITH_WORDS) => {
-                    let ending = Ending::from_code(varint::take(&mut ops)?);
                     let result = match code {
                         op::EXIT_WITH => self.values.take_bytes()?,
                         _ => self.words.take(Shape::take(&mut ops)?)?,
                     };
+                    let ending = Ending::from_code(varint::take(&mut ops)?);
                     at.depth = at.depth.checked_sub(1)?;
                     sink.exit_with(ending, time, result);
                 }

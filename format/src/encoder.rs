@@ -70,7 +70,7 @@ impl ChunkEncoder {
     pub fn is_full(&self) -> bool {
         let allowance = EVENTS_PER_OPEN_FRAME * self.previous_stack.len();
         self.deltas.len() >= FULL_EVENTS + allowance
-            || self.values.len() + self.words.differences.len() + self.notes.len()
+            || self.values.len() + self.words.differences().len() + self.notes.len()
                 >= FULL_BYTES + allowance
     }
 
@@ -154,19 +154,20 @@ impl ChunkEncoder {
         chunk::put_stack(&mut stack, &self.previous_stack);
         // Searching the words for matches takes longer than the calls did, if those were brief.
         let is_hurried = last_tick.0.saturating_sub(first_tick.0) < HURRIED_TICKS * header.events;
-        let words = match is_hurried && self.words.widths.len() >= FULL_EVENTS / 2 {
-            true => Texture::Noisy,
-            false => Texture::Repeating,
+        let (widths, differences) = match is_hurried && self.words.widths().len() >= FULL_EVENTS / 2
+        {
+            true => (Texture::Noisy, Texture::Dense),
+            false => (Texture::Repeating, Texture::Repeating),
         };
         let columns = [
-            (tag::STACK, &stack, Texture::Repeating),
+            (tag::STACK, &stack[..], Texture::Repeating),
             (tag::OPS, &self.ops, Texture::Repeating),
             (tag::DELTAS, &self.deltas, Texture::Noisy),
             (tag::LONG_DELTAS, &self.long_deltas, Texture::Noisy),
             (tag::NOTES, &self.notes, Texture::Repeating),
             (tag::VALUES, &self.values, Texture::Repeating),
-            (tag::WIDTHS, &self.words.widths, words),
-            (tag::DIFFERENCES, &self.words.differences, words),
+            (tag::WIDTHS, self.words.widths(), widths),
+            (tag::DIFFERENCES, self.words.differences(), differences),
         ];
         let packed = columns
             .into_iter()
@@ -265,9 +266,9 @@ impl Sink for ChunkEncoder {
     fn enter_with(&mut self, site: SiteId, time: Ticks, arguments: &[u8]) {
         self.open(site, time, None);
         if let Some(shape) = Shape::of(arguments, site.0 << 1) {
-            self.ops.push(op::ENTER_WITH_WORDS as u8);
+            let [slot, count] = shape.to_bytes();
+            (self.ops).extend_from_slice(&[op::ENTER_WITH_WORDS as u8, slot, count]);
             varint::put_small(&mut self.ops, site.0.into());
-            self.ops.extend_from_slice(&shape.to_bytes());
             self.words.put(shape, arguments);
         } else {
             self.ops.push(op::ENTER_WITH as u8);
@@ -284,7 +285,7 @@ impl Sink for ChunkEncoder {
         self.advance(time);
         if let Some(shape) = Shape::of(result, site.0 << 1 | 1) {
             let [slot, count] = shape.to_bytes();
-            (self.ops).extend_from_slice(&[op::EXIT_WITH_WORDS as u8, ending as u8, slot, count]);
+            (self.ops).extend_from_slice(&[op::EXIT_WITH_WORDS as u8, slot, count, ending as u8]);
             self.words.put(shape, result);
         } else {
             self.ops.extend([op::EXIT_WITH as u8, ending as u8]);

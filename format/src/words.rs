@@ -54,33 +54,62 @@ impl History {
     }
 }
 
+/// Bytes with room beyond them, so that one test does for all the words of an event.
+#[derive(Debug, Default)]
+struct Column {
+    bytes: Vec<u8>,
+    used: usize,
+}
+
+impl Column {
+    #[inline(always)]
+    fn room<const N: usize>(&mut self) -> &mut [u8] {
+        if self.bytes.len() < self.used + N {
+            std::hint::cold_path();
+            self.bytes.resize(2 * self.used + N, 0);
+        }
+        &mut self.bytes[self.used..][..N]
+    }
+}
+
 /// The two columns of a chunk that is being gathered.
 #[derive(Debug, Default)]
 pub(crate) struct WordWriter {
-    pub(crate) widths: Vec<u8>,
-    pub(crate) differences: Vec<u8>,
+    widths: Column,
+    differences: Column,
     history: History,
 }
 
 impl WordWriter {
     #[inline(always)]
     pub(crate) fn put(&mut self, shape: Shape, bytes: &[u8]) {
-        for (earlier, word) in self.history.of(shape).iter_mut().zip(bytes.as_chunks().0) {
+        let widths = self.widths.room::<MAX_WORDS>();
+        let differences = self.differences.room::<{ 8 * MAX_WORDS }>();
+        let words = self.history.of(shape).iter_mut().zip(bytes.as_chunks().0);
+        let mut end = 0;
+        for ((earlier, word), width) in words.zip(widths) {
             let difference = i64::from_le_bytes(*word).wrapping_sub(i64::from_le_bytes(*earlier));
             *earlier = *word;
             let zigzag = (difference << 1 ^ difference >> 63) as u64;
-            let width = 8 - zigzag.leading_zeros() as usize / 8;
-            self.widths.push(width as u8);
-            // Cutting a whole word back needs no branch on the width, which would be mispredicted.
-            let end = self.differences.len() + width;
-            self.differences.extend_from_slice(&zigzag.to_le_bytes());
-            self.differences.truncate(end);
+            *width = 8 - zigzag.leading_zeros() as u8 / 8;
+            // Writing the whole word needs no branch on the width, which would be mispredicted.
+            differences[end..][..8].copy_from_slice(&zigzag.to_le_bytes());
+            end += usize::from(*width);
         }
+        self.widths.used += usize::from(shape.count);
+        self.differences.used += end;
+    }
+
+    pub(crate) fn widths(&self) -> &[u8] {
+        &self.widths.bytes[..self.widths.used]
+    }
+
+    pub(crate) fn differences(&self) -> &[u8] {
+        &self.differences.bytes[..self.differences.used]
     }
 
     pub(crate) fn clear(&mut self) {
-        self.widths.clear();
-        self.differences.clear();
+        (self.widths.used, self.differences.used) = (0, 0);
         self.history.0.clear();
     }
 }
@@ -137,7 +166,7 @@ mod tests {
         let values: Vec<_> = (0..2000).map(|_| value()).collect();
         let mut writer = WordWriter::default();
         (values.iter()).for_each(|(shape, bytes)| writer.put(*shape, bytes));
-        let mut reader = WordReader::new(writer.widths, writer.differences);
+        let mut reader = WordReader::new(writer.widths().into(), writer.differences().into());
         for (shape, bytes) in &values {
             assert_eq!(reader.take(*shape), Some(&bytes[..]));
         }
@@ -151,7 +180,7 @@ mod tests {
             let bytes = [counter.to_le_bytes(), 7_u64.to_le_bytes()].concat();
             writer.put(Shape::of(&bytes, 3).unwrap(), &bytes);
         }
-        assert_eq!(writer.widths, [2, 1, 1, 0, 1, 0]);
-        assert_eq!(writer.differences, [0x68, 0x24, 14, 2, 3]);
+        assert_eq!(writer.widths(), [2, 1, 1, 0, 1, 0]);
+        assert_eq!(writer.differences(), [0x68, 0x24, 14, 2, 3]);
     }
 }

@@ -52,42 +52,20 @@ pub(super) fn extent(words: u32) -> u64 {
     RECORD_SIZE as u64 * (1 + u64::from(words).div_ceil(2))
 }
 
-/// The bytes that follow the record at `position`, a record's worth at a time.
+/// Two of the words that follow the record at `position`.
 #[inline(always)]
-fn following(records: Records, position: u64) -> impl Iterator<Item = [u8; RECORD_SIZE]> {
-    (1..).map(move |index| {
-        records
-            .get(position + index * RECORD_SIZE as u64)
-            .to_bytes()
-    })
+pub(super) fn pair(records: Records, position: u64, index: u32) -> [u8; RECORD_SIZE] {
+    (records.get(position + (1 + u64::from(index)) * RECORD_SIZE as u64)).to_bytes()
 }
 
 /// Replaces `bytes` with the words that follow the record at `position`.
 #[inline(always)]
 pub(super) fn read(records: Records, position: u64, words: u32, bytes: &mut Vec<u8>) {
     bytes.clear();
-    for pair in following(records, position).take(words.div_ceil(2) as usize) {
-        bytes.extend_from_slice(&pair);
+    for index in 0..words.div_ceil(2) {
+        bytes.extend_from_slice(&pair(records, position, index));
     }
     bytes.truncate(8 * words as usize);
-}
-
-/// Room for the words of any short plan.
-pub(super) type Short = [[u8; RECORD_SIZE]; 4];
-
-/// Like [`read`], for a short plan.
-#[inline(always)]
-pub(super) fn read_short<'a>(
-    records: Records,
-    position: u64,
-    words: u32,
-    room: &'a mut Short,
-) -> &'a [u8] {
-    let pairs = room.iter_mut().take(words.div_ceil(2) as usize);
-    for (place, pair) in pairs.zip(following(records, position)) {
-        *place = pair;
-    }
-    &room.as_flattened()[..8 * words as usize]
 }
 
 #[derive(Default)]

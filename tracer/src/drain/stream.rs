@@ -177,41 +177,42 @@ impl Stream {
     fn run_with_values(&mut self, end: u64, now: Ticks, calls: &[Option<Call>]) -> bool {
         let (records, due) = (self.ring.records(), self.waits.due());
         let (mut position, mut last) = (self.position, self.last);
-        let mut short = payloads::Short::default();
         while position < end {
-            let (first, words) = records.get(position).split_words();
-            let (record, values, next);
-            if words != 0 {
-                (record, next) = (first, position + payloads::extent(words));
-                values = payloads::read_short(records, position, words, &mut short);
-            } else if payloads::has_values(first) {
-                let place = position + payloads::extent(first.number());
-                (record, next) = (records.get(place), place + RECORD_SIZE as u64);
-                let call = calls.get(record.number() as usize).and_then(Option::as_ref);
-                let are_its_own = |call: &Call| {
-                    !call.has_names && Key::of_values(first) == Key::of_event(record, call.function)
-                };
-                if next > self.head || !call.is_some_and(are_its_own) {
+            let (mut record, mut words) = records.get(position).split_words();
+            let mut next = position + payloads::extent(words);
+            if words == 0 {
+                let values = record;
+                if !payloads::has_values(values) {
                     break;
                 }
-                payloads::read(records, position, first.number(), &mut self.scratch);
-                values = &self.scratch;
-            } else {
-                break;
+                words = values.number();
+                next = position + payloads::extent(words) + RECORD_SIZE as u64;
+                record = records.get(next - RECORD_SIZE as u64);
+                let call = calls.get(record.number() as usize).and_then(Option::as_ref);
+                let are_its_own = |call: &Call| {
+                    !call.has_names
+                        && Key::of_values(values) == Key::of_event(record, call.function)
+                };
+                if !call.is_some_and(are_its_own) {
+                    break;
+                }
             }
             let time = record.time(now).max(last);
             if time >= due || next > self.head {
                 break;
             }
-            if record.kind() == kind::EXIT && self.stack.try_exit(record.number(), record.address())
-            {
-                self.events.exit_with(Ending::Returned, time, values);
-            } else if record.kind() == kind::ENTER
-                && let Some(Some(call)) = calls.get(record.number() as usize)
-                && self.stack.try_enter(call, record.address())
-            {
-                self.events.enter_with(call.site, time, values);
-            } else {
+            let (stack, events) = (&mut self.stack, &mut self.events);
+            let first = payloads::pair(records, position, 0);
+            // With their length known, the commonest values take half the instructions.
+            let is_taken = match words {
+                1 => try_with_values(stack, events, calls, record, time, &first[..8]),
+                2 => try_with_values(stack, events, calls, record, time, &first),
+                _ => {
+                    payloads::read(records, position, words, &mut self.scratch);
+                    try_with_values(stack, events, calls, record, time, &self.scratch)
+                }
+            };
+            if !is_taken {
                 break;
             }
             (position, last) = (next, time);
@@ -413,4 +414,27 @@ impl Stream {
         };
         change(&mut self.stack, &mut event);
     }
+}
+
+/// Passes the event on if it is an everyday one.
+#[inline(always)]
+fn try_with_values(
+    stack: &mut Stack,
+    events: &mut Events,
+    calls: &[Option<Call>],
+    record: RawRecord,
+    time: Ticks,
+    values: &[u8],
+) -> bool {
+    if record.kind() == kind::EXIT && stack.try_exit(record.number(), record.address()) {
+        events.exit_with(Ending::Returned, time, values);
+    } else if record.kind() == kind::ENTER
+        && let Some(Some(call)) = calls.get(record.number() as usize)
+        && stack.try_enter(call, record.address())
+    {
+        events.enter_with(call.site, time, values);
+    } else {
+        return false;
+    }
+    true
 }
