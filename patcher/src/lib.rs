@@ -12,6 +12,7 @@
 //! The stub area starts with the hooks' 8-byte live addresses. Each hooked request has one stub:
 //!
 //! ```text
+//!       jmp short +0                  ; 2 bytes, only in a plan with switches
 //!       mov dword [rsp-16], cookie    ; 8 bytes
 //!       call [rip+hook]               ; 6 bytes
 //!       jmp [rsp-56]                  ; 4 bytes
@@ -33,7 +34,10 @@ mod survey;
 mod x86;
 
 pub use module::{Body, BodyKind, Module, Section};
-pub use plan::{Edit, HOOK_WORDS, OutOfReach, Patches, Place, Placement, Plan};
+pub use plan::{
+    Edit, HOOK_WORDS, OutOfReach, Patches, Place, Placement, Plan, SWITCH_OFF, SWITCH_ON,
+};
+pub use planner::Manner;
 pub use probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
 pub use request::{Outcome, Refusal, Request, Technique};
 pub use survey::{CallSite, Callee, Entered, Survey, reads_return_address};

@@ -7,6 +7,11 @@ use crate::request::Outcome;
 /// How many live addresses of hooks a stub area starts with. The first is the usual one.
 pub const HOOK_WORDS: usize = 4;
 
+/// What a [switch](Plan::switches) holds while its stub calls the hook, as it does at first.
+pub const SWITCH_ON: u8 = 0;
+/// What it holds to have the stub go straight to its body.
+pub const SWITCH_OFF: u8 = 18;
+
 /// Where one copy of the module and its stub area lie.
 #[derive(Clone, Copy, Debug)]
 pub struct Placement {
@@ -121,6 +126,8 @@ pub struct Plan {
     pub(crate) own_words: Vec<u32>,
     /// The offset of each cookie, with its request.
     pub(crate) cookies: Vec<(u32, u32)>,
+    /// The same for switches.
+    pub(crate) switches: Vec<(u32, u32)>,
     pub(crate) drafts: Vec<Draft>,
     /// The lowest and highest address that a stub refers to or is reached from.
     pub(crate) span: Option<(i64, i64)>,
@@ -195,6 +202,14 @@ impl Plan {
                 add(&mut patches.stubs, at + TO_CALL, (8 * word).into());
             }
         }
+    }
+
+    /// The index of each request that has a switch, with that byte's offset in the stub area.
+    ///
+    /// It is the distance of a short jump over the hook. No instruction changes its place or its
+    /// length with it, so it may be written while threads run, wherever they stand.
+    pub fn switches(&self) -> impl Iterator<Item = (usize, u32)> {
+        (self.switches.iter()).map(|&(offset, request)| (request as usize, offset))
     }
 
     /// Where a thread at the file address `address` really is, or `None` if that is not code of

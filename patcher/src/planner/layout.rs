@@ -19,11 +19,12 @@ pub(super) fn lay_out(
     sites: &Sites,
     imports: &[Import],
     mut outcomes: Vec<Outcome>,
+    has_switches: bool,
 ) -> Plan {
     let mut layout = Layout {
         goals,
         sites,
-        writer: StubWriter::new(),
+        writer: StubWriter::new(has_switches),
         import_sites: Vec::new(),
         stubs: vec![0; sites.detours.len()],
         inner_stubs: BTreeMap::new(),
@@ -101,7 +102,7 @@ impl Layout<'_, '_, '_> {
             ),
             None => (Mark::BeforeStub(stub), Mark::InStub),
         };
-        self.writer.hook_call(import.request, before);
+        self.writer.entry_hook(import.request, before);
         self.writer.mark(after);
         self.writer
             .linked(&[0xff, 0x25], Target::Module(import.slot));
@@ -112,7 +113,7 @@ impl Layout<'_, '_, '_> {
     fn stub(&mut self, index: usize, detour: &Detour) -> u32 {
         let stub = self.writer.align();
         if let Goal::Hook(request) = self.goals.of_piece[index] {
-            self.writer.hook_call(request, self.arrival(index, detour));
+            self.writer.entry_hook(request, self.arrival(index, detour));
         }
         self.copy(index, &detour.window);
         stub
@@ -193,7 +194,7 @@ impl Layout<'_, '_, '_> {
         self.writer.flag_test(detour.window.start, self.stubs[next]);
         self.stubs[next] = test;
         self.writer
-            .hook_call(request, Mark::Known(Place::BeforeHook { entry }));
+            .entry_hook(request, Mark::Known(Place::BeforeHook { entry }));
         self.writer.mark_moved(entry, 0);
         self.writer.bytes(&[0xc3]);
         self.edit(entry, &[0xfd]);
@@ -236,7 +237,7 @@ impl Layout<'_, '_, '_> {
             let entry = self.goals.survey.pieces[index].start;
             let offset = self.writer.align();
             let mark = Mark::BeforeStub(offset);
-            self.writer.hook_call(request, mark);
+            self.writer.entry_hook(request, mark);
             if let Some(window) = &bypass.copy {
                 self.copy(index, window);
             } else {

@@ -19,27 +19,43 @@ use crate::survey::Survey;
 use crate::x86::{ENDBR64, decoder, is_call};
 use placing::Sites;
 
+/// What a plan must allow for. The default is for code that has yet to run, and stays hooked.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Manner {
+    /// For code that is running. The edits of each page of this many bytes can be made or undone
+    /// by themselves, so whoever makes them may die between any two pages.
+    ///
+    /// A thread may be inside a call that is to be silenced, so there must be no such request.
+    pub page_size: Option<u64>,
+    /// Whether the stubs of functions and imports have [switches](Plan::switches).
+    pub has_switches: bool,
+}
+
 impl Survey<'_> {
     /// Decides how to meet each request.
     pub fn plan(&self, requests: &[Request]) -> Plan {
-        self.plan_with(requests, None)
+        self.plan_in(Manner::default(), requests)
     }
 
-    /// Plans for code that is running. The edits of each page of `page_size` bytes can be made or
-    /// undone by themselves, so whoever makes them may die between any two pages.
-    ///
-    /// A thread may be inside a call that is to be silenced, so there must be no such request.
+    /// Plans for code that is running.
     pub fn plan_by_page(&self, requests: &[Request], page_size: u64) -> Plan {
-        self.plan_with(requests, Some(page_size))
+        self.plan_in(
+            Manner {
+                page_size: Some(page_size),
+                has_switches: false,
+            },
+            requests,
+        )
     }
 
-    fn plan_with(&self, requests: &[Request], page_size: Option<u64>) -> Plan {
+    /// Like [`plan`](Self::plan), in another manner.
+    pub fn plan_in(&self, manner: Manner, requests: &[Request]) -> Plan {
         let mut outcomes = vec![Err(Refusal::Conflict); requests.len()];
-        let goals = Goals::new(self, requests, page_size, &mut outcomes);
+        let goals = Goals::new(self, requests, manner.page_size, &mut outcomes);
         let mut sites = Sites::choose(&goals, &mut outcomes);
         sites.choose_for_probes(&goals, &mut outcomes);
         let imports = imports::choose(&goals, requests, &mut outcomes);
-        layout::lay_out(&goals, &sites, &imports, outcomes)
+        layout::lay_out(&goals, &sites, &imports, outcomes, manner.has_switches)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use iced_x86::{Code, ConstantOffsets, Encoder, Instruction, Mnemonic, Register};
 
-use crate::plan::{Mark, Place, Plan, add};
+use crate::plan::{Mark, Place, Plan, SWITCH_ON, add};
 use crate::x86::{branch_target, is_call};
 
 const INT3: u8 = 0xcc;
@@ -30,10 +30,11 @@ pub(super) struct Link {
 pub(super) struct StubWriter {
     pub(super) plan: Plan,
     pub(super) links: Vec<Link>,
+    has_switches: bool,
 }
 
 impl StubWriter {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(has_switches: bool) -> Self {
         let plan = Plan {
             stubs: vec![0; 8 * crate::HOOK_WORDS],
             ..Plan::default()
@@ -41,6 +42,7 @@ impl StubWriter {
         Self {
             plan,
             links: Vec::new(),
+            has_switches,
         }
     }
 
@@ -84,6 +86,16 @@ impl StubWriter {
 
     pub(super) fn jump(&mut self, target: Target) {
         self.linked(&[0xe9], target);
+    }
+
+    /// Writes the start of a function's or an import's stub.
+    pub(super) fn entry_hook(&mut self, request: u32, before: Mark) {
+        if self.has_switches {
+            self.mark(before);
+            self.bytes(&[0xeb, SWITCH_ON]); // jmp short
+            self.plan.switches.push((self.offset() - 1, request));
+        }
+        self.hook_call(request, before);
     }
 
     /// Writes the three instructions that every hooked stub starts with.

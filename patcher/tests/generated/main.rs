@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use std::mem::discriminant;
 
 use fntrace_patcher::{
-    Body, BodyKind, Module, Patches, Placement, Request, Section, Survey, Technique,
+    Body, BodyKind, Manner, Module, Patches, Placement, Request, SWITCH_OFF, Section, Survey,
+    Technique,
 };
 
 use machine::{Machine, State};
@@ -54,17 +55,38 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
                 .iter()
                 .map(|&call| (Request::Silence { call }, None)),
         );
-        let (requests, counters): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
+        let (requests, mut counters): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
 
-        let plan = Survey::new(plain.module()).plan(&requests);
+        let manner = Manner {
+            page_size: None,
+            has_switches: seed % 3 == 0,
+        };
+        let plan = Survey::new(plain.module()).plan_in(manner, &requests);
         let placement = Placement {
             stub_area: machine::STUBS,
             load_bias: machine.base(),
             hook: machine.hook(),
         };
-        let patches = plan
+        let mut patches = plan
             .emit(placement, |request| counters[request].unwrap() as u32)
             .unwrap();
+        let hooked = plan
+            .outcomes()
+            .iter()
+            .zip(&counters)
+            .filter(|it| it.0.is_ok() && it.1.is_some());
+        assert_eq!(
+            plan.switches().count(),
+            if manner.has_switches {
+                hooked.count()
+            } else {
+                0
+            }
+        );
+        for (request, offset) in plan.switches().filter(|_| rng.bool()) {
+            patches.stubs[offset as usize] = SWITCH_OFF;
+            counters[request] = None;
+        }
         assert_sorted_and_apart(&patches);
 
         let start = State::random(&mut rng);
