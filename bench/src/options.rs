@@ -12,6 +12,9 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     compare(bench, "start-up: fib(1)", &start, (1, "run"), waits)?;
     let calls = Job::new(&fib).arg("33");
     compare(bench, "fib(33)", &calls, (11_405_773, "call"), waits)?;
+    let churn = Job::new(bench.compile("allocations/churn")?).arg("2000000");
+    let (title, pairs) = ("malloc and free", (2_000_000, "pair"));
+    compare(bench, title, &churn, pairs, ["", "--allocs"])?;
     let (title, job) = ("two threads on a pipe", Job::new(ping_pong).arg("50000"));
     let wakers = ["--no-sched", "", "--wakers"];
     compare(bench, title, &job, (100_000, "hand-off"), wakers)

@@ -79,6 +79,13 @@ pub struct Planned {
     pub has_names: bool,
 }
 
+impl Planned {
+    /// For when so many ops are put before those that it was made with.
+    pub fn shift(&mut self, ops: u32) {
+        (self.entry.iter_mut().chain(&mut self.exit)).for_each(|plan| plan.shift(ops));
+    }
+}
+
 /// The plans for one module.
 #[derive(Debug, Default)]
 pub struct Plans {
@@ -170,7 +177,7 @@ impl Plans {
         other.types.iter_mut().for_each(|it| it.for_each_id(shift));
         for planned in other.functions.iter_mut().flatten() {
             planned.signature.for_each_id(shift);
-            (planned.entry.iter_mut().chain(&mut planned.exit)).for_each(|plan| plan.shift(ops));
+            planned.shift(ops);
         }
         self.functions.append(&mut other.functions);
         self.types.append(&mut other.types);

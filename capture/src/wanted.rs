@@ -19,6 +19,12 @@ pub struct Wanted {
     pub specs: Vec<Spec>,
     /// Each N whose `argN` a condition tests. These are recorded, but not shown for that alone.
     pub tested: Vec<u32>,
+    /// How many argument registers the recorder needs for itself. They begin an entry's bytes.
+    pub registers: usize,
+    /// Whether it needs rax in place of the result. That then begins a return's bytes.
+    pub rax: bool,
+    /// Whether it also needs, as a block, the word that the first argument points to at the return.
+    pub stored_word: bool,
 }
 
 /// A value to record.
@@ -29,6 +35,18 @@ pub(crate) struct Chosen {
 }
 
 impl Chosen {
+    /// Some words that the recorder needs, and the user has not asked for.
+    fn unasked(of: TypeId, spots: &[u32]) -> Self {
+        let parts = (0..)
+            .zip(spots)
+            .map(|(at, &spot)| Part::new(8 * at, 8, spot));
+        Chosen {
+            value: Located::new("", of, parts.collect()),
+            number: None,
+            hidden: true,
+        }
+    }
+
     fn shown(value: Located, subject: Subject) -> Self {
         let number = match subject {
             Subject::Argument(number) => Some(number),
@@ -76,16 +94,42 @@ impl Wanted {
                 });
             }
         }
+        for &register in spot::ARGUMENTS.iter().take(self.registers) {
+            chosen.push(Chosen::unasked(word(arena), &[register]));
+        }
         chosen
     }
 
     pub(crate) fn choose_result(&self, known: Option<&Known>, arena: &mut Arena) -> Option<Chosen> {
+        if self.stored_word {
+            let word = word(arena);
+            let field = |at, of| Field {
+                name: String::new(),
+                of,
+                at,
+                bits: None,
+            };
+            let fields = vec![
+                field(0, word),
+                field(8, arena.add(Type::Reference(word, 0))),
+            ];
+            let name = String::new();
+            let pair = arena.add(Type::Struct { name, fields });
+            return Some(Chosen::unasked(pair, &[spot::RAX, spot::KEPT]));
+        }
+        if self.rax {
+            return Some(Chosen::unasked(word(arena), &[spot::RAX]));
+        }
         let value = match self.specs.iter().find(|spec| spec.is_result()) {
             Some(spec) => resolve(spec, known, arena),
             None => known.filter(|_| self.result)?.result.clone()?,
         };
         Some(Chosen::shown(value, Subject::Result))
     }
+}
+
+fn word(arena: &mut Arena) -> TypeId {
+    arena.add(Type::Integer(8, Notation::Hex))
 }
 
 /// How a spec names each declared argument.

@@ -192,6 +192,12 @@ impl Scanner {
         for option in &self.options {
             let has_it = |command: &Command| definition(command, &option.spelling).is_some();
             let is_of = |name| self.cli.find_subcommand(name).is_some_and(has_it);
+            // These reports are empty unless the recording was made for them.
+            if let (Some(recording), "--allocs" | "--leaks") = (&mut recording, &*option.spelling)
+                && name == "report"
+            {
+                recording.push("--allocs".into());
+            }
             if is_of(name) || !self.cli.get_subcommands().any(has_it) {
                 main.push(option.word());
             } else if let Some(recording) = recording.as_mut().filter(|_| is_of(RECORD)) {

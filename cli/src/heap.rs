@@ -24,7 +24,7 @@ pub(crate) fn report(common: &Common, only_leaks: bool, format: Format) -> Resul
             stacks.write(format, out)
         })?;
         let session = trace.metadata().session.as_ref();
-        if session.is_none() {
+        if session.is_some_and(|it| !it.allocations) {
             say("the trace has no allocations\n  record with --allocs");
         } else if heap.is_empty() {
             say("no call of malloc, operator new or Rust's allocator was recorded");

@@ -106,6 +106,10 @@ pub struct Session {
     pub min_duration: Option<Nanos>,
     /// Deeper calls were not recorded.
     pub max_depth: Option<u32>,
+    /// Whether the process was already running.
+    pub attached: bool,
+    /// Whether allocations were recorded.
+    pub allocations: bool,
     /// The machine.
     pub system: System,
 }

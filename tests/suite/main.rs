@@ -1,5 +1,6 @@
 //! Black-box tests of the `fntrace` binary. They are one executable, so that they link once and share the cores.
 
+mod allocations;
 mod arguments;
 mod attach;
 mod bad_input;

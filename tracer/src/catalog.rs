@@ -119,9 +119,11 @@ impl<'a> Catalog<'a> {
 
         let executable = executable.map(|executable| &executable.prepared);
         let prepared = prepare(&file.elf, file.name(), role, self.selection, executable);
+        let mut values = self.selection.values.plan(&file, &prepared);
+        crate::heap::add_plans(&mut values, &file, &prepared);
         let module = Arc::new(Module {
             effects: Effects::new(self.filters, &file, &prepared),
-            values: self.selection.values.plan(&file, &prepared),
+            values,
             file,
             prepared,
             first_function: self.next_function,

@@ -232,6 +232,8 @@ impl Recording {
             clock: self.clock.name().into(),
             min_duration: Some(self.filters.min_duration).filter(|time| time.0 > 0),
             max_depth: self.filters.max_depth,
+            attached: self.selection.is_for_running_code,
+            allocations: self.selection.allocators,
             system: system::describe(),
         }));
         let ring_size = self

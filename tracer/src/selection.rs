@@ -59,6 +59,11 @@ impl Selection {
         !self.force && !self.rules.iter().any(|rule| rule.patches)
     }
 
+    /// Whether any hook may have to capture values.
+    pub(crate) fn needs_plans(&self) -> bool {
+        self.allocators || self.values.are_wanted()
+    }
+
     /// Whether a rule may select functions of a library.
     pub(crate) fn names_modules(&self) -> bool {
         self.rules

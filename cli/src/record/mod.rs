@@ -30,6 +30,9 @@ pub(crate) struct RecordArgs {
     values: values::ValueArgs,
     #[command(flatten)]
     sched: sched::SchedArgs,
+    /// Record every allocation and free, for `report --allocs` and `report --leaks`
+    #[arg(long, conflicts_with = "estimate_return")]
+    allocs: bool,
     /// Record the library calls of libraries too; implies --force
     #[arg(short = 'l', long)]
     nest_libcall: bool,
@@ -155,6 +158,7 @@ pub(crate) fn run_while(
             .map_err(Failure::usage)?,
     );
     selection.values = args.values.parse(common).map_err(Failure::usage)?;
+    selection.allocators = args.allocs;
     selection.min_size = filters.least_size();
     selection.force = args.force || args.nest_libcall;
     selection.estimate_returns = args.estimate_return;

@@ -58,6 +58,9 @@ pub(super) struct Ledger {
     live: BTreeMap<u64, Block>,
     /// What each thread's last `realloc` was given.
     resizing: FxHashMap<TaskId, (u64, Block)>,
+    /// Each thread's stray frees since its last allocation. They count only if another follows,
+    /// because glibc passes a thread's cache to `free` when the thread ends.
+    last_strays: FxHashMap<TaskId, u64>,
     /// How many blocks had been allocated at the peak.
     peak_age: u64,
     /// Those of them that were live then, and are no more.
@@ -87,7 +90,11 @@ impl Ledger {
                     (Some(_), _) | (None, HeapAction::FreedWithin) => {}
                     (None, _) => {
                         self.resizing.remove(&id.0);
-                        self.totals.stray_frees += 1;
+                        if event.api == HeapApi::Malloc {
+                            *self.last_strays.entry(id.0).or_default() += 1;
+                        } else {
+                            self.totals.stray_frees += 1;
+                        }
                     }
                 }
             }
@@ -104,6 +111,7 @@ impl Ledger {
 
     fn allocate(&mut self, id: EventId, event: HeapEvent, is_followed: bool) {
         let HeapEvent { address, size, .. } = event;
+        self.totals.stray_frees += self.last_strays.remove(&id.0).unwrap_or(0);
         if self.arenas.contains(&id) {
             self.live_arenas.insert(address);
             return;

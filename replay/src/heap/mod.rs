@@ -65,7 +65,7 @@ impl View<'_> {
 impl Heap {
     fn new(trace: &Trace) -> Self {
         let (mut heap, metadata) = (Self::default(), trace.metadata());
-        if metadata.session.is_none() {
+        if metadata.session.as_ref().is_some_and(|it| !it.allocations) {
             return heap;
         }
         let all = TimeRange::of_events(trace).unwrap_or(TimeRange::ALL);

@@ -71,7 +71,7 @@ pub(super) fn doubts(metadata: &Metadata, lines: &[Line], gaps: u64) -> Vec<Stri
     let mut doubt = |holds: bool, text: &str| doubts.extend(holds.then(|| text.to_owned()));
     let sum = |of: fn(&Line) -> u64| lines.iter().map(of).sum::<u64>();
 
-    let was_attached = metadata.execs.is_empty();
+    let was_attached = metadata.session.as_ref().is_some_and(|it| it.attached);
     doubt(
         was_attached,
         "blocks from before the attach are unknown, and count in neither the peak nor the leaks",

@@ -2,7 +2,9 @@
 
 mod calls;
 mod events;
+mod plans;
 mod treatment;
 
 pub(crate) use events::Events;
+pub(crate) use plans::add_plans;
 pub(crate) use treatment::{Treatment, Treatments, is_unasked};

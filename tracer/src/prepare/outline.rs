@@ -47,7 +47,7 @@ impl<'a> Outline<'a> {
         ];
         let mut wanted = [&singles[..], &names::MCOUNT, &names::CALLER_MODULE].concat();
         wanted.extend(runtime::MARKERS.iter().map(|marker| marker.0));
-        if selection.values.are_wanted() {
+        if selection.needs_plans() {
             wanted.extend(names::UNMAPPERS.map(|unmapper| unmapper.0));
         }
         let mut outline = Outline {

@@ -36,7 +36,7 @@ impl Space {
         session: &mut Session,
     ) {
         let mapped = match index {
-            0 => self.map_plans(session.catalog.selection.values.are_wanted(), remote),
+            0 => self.map_plans(session.catalog.selection.needs_plans(), remote),
             _ => Ok(()),
         };
         if let Err(error) = mapped.and_then(|()| self.write_plans(module))
