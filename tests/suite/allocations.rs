@@ -125,6 +125,17 @@ fn a_custom_allocators_pieces_count_and_its_arenas_do_not() {
 }
 
 #[test]
+fn a_custom_allocator_that_may_be_inlined_is_named() {
+    let scratch = sample("collections.rs")
+        .built_by("rustc -O --cfg bump")
+        .build();
+    let report = scratch.fntrace("report --record --leaks ./collections");
+    report
+        .finish()
+        .expect_message(&["inlined its own global allocator", "debug build"]);
+}
+
+#[test]
 fn static_and_musl_allocators_are_found() {
     require!(Compiler("musl-gcc"));
     for compiler in ["gcc -static", "musl-gcc", "musl-gcc -static"] {

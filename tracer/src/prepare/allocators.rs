@@ -123,6 +123,21 @@ pub(super) fn are_in(elf: &Elf, role: Role) -> bool {
             .any(|(_, name)| is_one(name.as_bytes()))
 }
 
+/// Whether the module has a global allocator of its own for Rust, and is optimised. The standard
+/// one leaves `__rdl_alloc`, and a debug build the function through which `Box` and `Vec` allocate.
+fn inlines_own_allocator(module: &Surveyed<'_>) -> bool {
+    let names = || (module.routines.iter()).flat_map(|it| it.symbol.iter().chain(&it.aliases));
+    let mentions = |part: &str| {
+        let finder = memchr::memmem::Finder::new(part);
+        names().any(|name| finder.find(name).is_some())
+    };
+    names().any(|name| rust_name(name) == Some(b"alloc"))
+        // Link-time optimisation takes this away, and with it the means to tell.
+        && mentions("no_alloc_shim")
+        && !mentions("__rdl_alloc")
+        && !mentions("alloc_impl")
+}
+
 /// Says why allocations will be missing, if they will.
 pub(super) fn shortfall(
     outline: &Outline<'_>,
@@ -135,6 +150,12 @@ pub(super) fn shortfall(
         return Some(format!(
             "{missing}: {name} is linked statically, and has no symbol for malloc, operator new \
              or Rust's allocator\n  if it uses one of them, record a build that is not stripped"
+        ));
+    }
+    if outline.has_allocators && inlines_own_allocator(module) {
+        return Some(format!(
+            "{missing} wherever {name} has inlined its own global allocator, unless that calls \
+             malloc\n  record a debug build to see them all"
         ));
     }
     let is_followed = |routine: &Routine<'_>, allocator: Allocator| {
