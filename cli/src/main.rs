@@ -19,6 +19,7 @@ mod record;
 mod report;
 mod show;
 mod size;
+mod tasks;
 mod terminal;
 mod tui;
 mod uftrace;

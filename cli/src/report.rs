@@ -119,11 +119,14 @@ impl Table {
 }
 
 pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
-    if let Some(measure) = args
-        .weight
-        .weight
-        .or(args.by_waker.then_some(Measure::WAKERS))
-    {
+    let measure = (args.weight.weight).or(args.by_waker.then_some(Measure::WAKERS));
+    let is_by_waker = measure.is_some_and(|it| it.name == Measure::WAKERS.name);
+    if common.async_tasks && (args.allocs || args.leaks || is_by_waker) {
+        return Err(Failure::usage(
+            "allocations and the wakers of threads can't be shown by async task\n  leave --async out",
+        ));
+    }
+    if let Some(measure) = measure {
         return weights::report(common, measure, args.format.into());
     }
     if args.allocs || args.leaks {
@@ -131,6 +134,10 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
     }
     if args.waits {
         return weights::waits(common, args.sort.as_deref(), args.format.into());
+    }
+    let has_columns = args.output_fields.is_some() || args.avg_total || args.avg_self;
+    if common.async_tasks && !has_columns && args.sort.is_none() && args.diff.is_none() {
+        return crate::tasks::report(common, args.task, args.format.into());
     }
     if args.task {
         return tasks(common, args);

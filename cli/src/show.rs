@@ -28,6 +28,11 @@ pub(crate) fn replay(common: &Common, args: &ReplayArgs) -> Result<(), Failure> 
 }
 
 pub(crate) fn layout(common: &Common, args: &ReplayArgs) -> Result<Layout, Failure> {
+    if args.follow && common.async_tasks {
+        return Err(Failure::usage(
+            "--follow can't show async tasks, which are joined from the whole trace\n  leave one of the two out",
+        ));
+    }
     let default = [
         common.filters.range.field().as_slice(),
         ReplayField::DEFAULT,
@@ -181,7 +186,10 @@ pub(crate) fn with_trace_in(
 ) -> Result<(), Failure> {
     let mut trace = Trace::open(dir).map_err(|error| Failure::new(error, 1))?;
     let lacking = complete(common, &mut trace);
-    let shown = show(&trace);
+    let shown = match common.async_tasks {
+        true => crate::tasks::as_threads(&mut trace).and_then(|tasks| show(&tasks)),
+        false => show(&trace),
+    };
     say_what_lacks(dir, &trace, &lacking);
     shown
 }

@@ -10,6 +10,9 @@ pub fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
     if let Some(text) = crate::heap::point_text(kind, payload) {
         return Some(text);
     }
+    if let Some(text) = crate::tasks::point_text(kind, payload) {
+        return Some(text);
+    }
     let reading = Reading::from_point(kind, payload)?;
     let (source, labels, unit): (_, &[_], _) = match reading.counters {
         Counters::Memory => ("proc/statm", &["vmsize", "vmrss", "shared"], "KB"),

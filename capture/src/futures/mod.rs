@@ -6,7 +6,7 @@
 mod scopes;
 mod shapes;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use fntrace_libmcount::plan::{Code, Op, spot};
 use fntrace_symbols::{Elf, Entry};
@@ -30,6 +30,8 @@ pub struct FuturePlans {
     pub functions: Vec<Option<Handler>>,
     /// By id, each with the ids of the futures that it may hold.
     pub types: Vec<(FutureType, Vec<u32>)>,
+    /// The ids of those that are inlined into the loop that polls them.
+    pub hidden: BTreeSet<u32>,
 }
 
 /// A function that does something with futures.
@@ -45,7 +47,14 @@ pub struct Handler {
 
 /// Whether a function with this symbol may have a [`Role`]. It is much quicker than finding out.
 pub fn may_handle_futures(symbol: &str) -> bool {
-    let words = ["closure", "poll", "drop_in_place", "wake", "spawn"];
+    let words = [
+        "closure",
+        "poll",
+        "drop_in_place",
+        "wake",
+        "spawn",
+        "block_on",
+    ];
     symbol.starts_with("_RNC")
         || (symbol.starts_with("_R") || symbol.starts_with("_ZN"))
             && words.iter().any(|word| symbol.contains(word))
@@ -57,11 +66,13 @@ pub fn plan_futures(elf: &Elf, functions: &[Function<'_>], ops: &mut Vec<Op>) ->
         elf,
         units: Units::default(),
         shapes: Shapes::new(ops),
+        hidden: BTreeSet::new(),
     };
     let functions = functions.iter().map(|it| planner.handler(it)).collect();
     FuturePlans {
         functions,
         types: planner.shapes.finish(),
+        hidden: planner.hidden,
     }
 }
 
@@ -69,6 +80,7 @@ struct Planner<'a, 'o> {
     elf: &'a Elf,
     units: Units<'a>,
     shapes: Shapes<'a, 'o>,
+    hidden: BTreeSet<u32>,
 }
 
 /// A function, as DWARF and its code have it.
@@ -82,7 +94,8 @@ struct Subject<'a> {
 impl<'a> Planner<'a, '_> {
     fn handler(&mut self, function: &Function<'_>) -> Option<Handler> {
         let info = self.elf.debug_info().ok()?;
-        let entry = info.functions_at(function.address).next()?;
+        let mut entries = info.functions_at(function.address);
+        let entry = entries.next()?;
         let subprogram = self.units.subprogram(entry, function.address)?;
         let name = scopes::bare(subprogram.name);
         let result = subprogram.result.map(|it| self.shapes.nodes.get(it).name);
@@ -99,22 +112,25 @@ impl<'a> Planner<'a, '_> {
         match name {
             "drop_in_place" => self.dropper(&subject),
             _ if name.starts_with("wake") => self.waker(&subject),
-            // Code that serves several types would give them all the name and the lines of one.
-            _ if function.has_aliases && !self.is_one_source(function, entry) => None,
+            // Each async body holds its own line, for its panics, so optimisers merge only instances
+            // of one. Code from several places would give them all the name and the lines of one.
+            _ if entries.any(|other| other.declared_at() != entry.declared_at()) => None,
+            _ if name.starts_with("block_on") => {
+                self.note_hidden(entry);
+                None
+            }
             _ if name.starts_with("spawn") => self.spawner(&subject),
             _ if name.starts_with("poll") || subject.returns_poll => self.poller(&subject),
             _ => None,
         }
     }
 
-    /// Whether merged functions are all instances of one generic.
-    fn is_one_source(&self, function: &Function<'_>, entry: Entry<'a>) -> bool {
-        let line = |it: Entry| it.inherited(gimli::DW_AT_decl_line)?.1.udata_value();
-        let all = self.elf.debug_info().into_iter();
-        let all: Vec<_> = all
-            .flat_map(|it| it.functions_at(function.address))
-            .collect();
-        all.len() > 1 && all.iter().all(|&it| line(it) == line(entry))
+    /// Notes the future that a function polls in a loop of its own, where no call marks a poll.
+    fn note_hidden(&mut self, function: Entry<'a>) {
+        let mut polls = scopes::inlined_polls(function).into_iter();
+        let outermost = polls.find(|it| scopes::is_async_body(it.0));
+        let future = outermost.and_then(|it| self.shapes.pointee(it.1));
+        (self.hidden).extend(future.and_then(|it| self.shapes.future_id(it)));
     }
 
     /// The register that holds the first parameter, and what that points to.

@@ -17,11 +17,16 @@ pub(super) fn is_async_body(name: &str) -> bool {
     name.starts_with("{async_")
 }
 
+/// The path of a function, and the name of a type that it awaits.
+pub(super) type AwaitKey<'a> = (Vec<&'a str>, &'a str);
+
 /// Where the types of one unit are declared. DWARF has no link from an entry to its parent.
 #[derive(Default)]
 pub(super) struct Scopes<'a> {
     /// Each namespace and type, with its name and its parent.
     named: HashMap<UnitOffset, (&'a str, Option<UnitOffset>)>,
+    /// The variables for awaited values, each with the namespace of its function.
+    awaitees: Vec<(UnitOffset, Entry<'a>)>,
     /// `core::task::Context`.
     pub(super) context: Option<UnitOffset>,
 }
@@ -43,14 +48,19 @@ impl<'a> Scopes<'a> {
                 continue;
             };
             entries.skip_attributes(shape.attributes())?;
+            while open.pop_if(|it| it.0 >= depth).is_some() {}
             if !matches!(
                 shape.tag(),
-                gimli::DW_TAG_namespace | gimli::DW_TAG_structure_type
+                gimli::DW_TAG_namespace | gimli::DW_TAG_structure_type | gimli::DW_TAG_variable
             ) {
                 continue;
             }
-            open.truncate(open.partition_point(|it| it.0 < depth));
             let name = Item::read(Entry { unit, offset }).map_or("", |it| it.name());
+            if shape.tag() == gimli::DW_TAG_variable {
+                let scope = open.last().filter(|_| name == "__awaitee");
+                (self.awaitees).extend(scope.map(|it| (it.1, Entry { unit, offset })));
+                continue;
+            }
             self.named
                 .insert(offset, (name, open.last().map(|it| it.1)));
             open.push((depth, offset));
@@ -59,6 +69,17 @@ impl<'a> Scopes<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The lines that await a closure of their function, by that function's path and the type's name.
+    /// Where a macro awaits, these have the line that uses it, and a future's states the macro's own.
+    pub(super) fn closure_awaits(&self) -> impl Iterator<Item = (AwaitKey<'a>, (String, u32))> {
+        self.awaitees.iter().filter_map(|&(scope, variable)| {
+            let of = Item::read(Item::read(variable)?.link(gimli::DW_AT_type)?)?;
+            let name = Some(of.name()).filter(|it| it.contains("{closure_env#"))?;
+            let line = variable.declared_at()?;
+            Some(((self.path(scope), name), (line.file.to_string(), line.line)))
+        })
     }
 
     /// Outermost first.

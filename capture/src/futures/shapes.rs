@@ -11,7 +11,7 @@ use fntrace_libmcount::plan::{Code, Op};
 use fntrace_symbols::{Entry, Unit};
 use fntrace_values::{Await, FutureType, Mark};
 
-use super::scopes::{Scopes, bare, spell, state_lines};
+use super::scopes::{AwaitKey, Scopes, bare, spell, state_lines};
 use super::step;
 use crate::dwarf::{Kind, Member, Node, Nodes, VariantPart, truncate};
 
@@ -67,6 +67,8 @@ pub(super) struct Shapes<'a, 'o> {
     scopes: HashMap<Unit<'a>, Scopes<'a>>,
     shapes: HashMap<(Entry<'a>, Reach), Rc<Shape>>,
     wakers: HashMap<Unit<'a>, Option<u32>>,
+    /// `None` where a key has several lines.
+    closure_awaits: HashMap<AwaitKey<'a>, Option<(String, u32)>>,
     nesting: u32,
     /// Each unit has its own copy of a type.
     ids: HashMap<Identity<'a>, u32>,
@@ -84,6 +86,7 @@ impl<'a, 'o> Shapes<'a, 'o> {
             scopes: HashMap::new(),
             shapes: HashMap::new(),
             wakers: HashMap::new(),
+            closure_awaits: HashMap::new(),
             nesting: 0,
             ids: HashMap::new(),
             futures: Vec::new(),
@@ -188,7 +191,14 @@ impl<'a, 'o> Shapes<'a, 'o> {
     }
 
     fn scopes(&mut self, unit: Unit<'a>) -> &Scopes<'a> {
-        self.scopes.entry(unit).or_insert_with(|| Scopes::new(unit))
+        self.scopes.entry(unit).or_insert_with(|| {
+            let scopes = Scopes::new(unit);
+            for (key, line) in scopes.closure_awaits() {
+                let known = self.closure_awaits.entry(key).or_insert(Some(line.clone()));
+                known.take_if(|known| *known != line);
+            }
+            scopes
+        })
     }
 
     fn path(&mut self, of: Entry<'a>) -> Vec<&'a str> {
@@ -204,7 +214,7 @@ impl<'a, 'o> Shapes<'a, 'o> {
     fn future(&mut self, of: Entry<'a>, id: u32) -> (FutureType, Shape) {
         let (node, mut lines) = (self.nodes.get(of), state_lines(of));
         let mut described = FutureType {
-            name: spell(&self.path(of)),
+            name: self.future_name(of, &node),
             source: lines.remove(&Mark::UNRESUMED.into()),
             awaits: Vec::new(),
         };
@@ -223,9 +233,17 @@ impl<'a, 'o> Shapes<'a, 'o> {
                 Some(awaitee) => self.awaited(awaitee.of),
                 None => ("?".into(), true),
             };
+            let is_here = |it: &(String, u32)| described.source.iter().any(|own| own.0 == it.0);
+            let mut source = lines.remove(&value);
+            if let Some(awaitee) = awaitee.filter(|_| !source.as_ref().is_some_and(is_here)) {
+                let mut key = (self.path(of), self.nodes.get(awaitee.of).name);
+                key.0.pop();
+                let outer = self.closure_awaits.get(&key).cloned().flatten();
+                source = outer.filter(is_here).or(source);
+            }
             described.awaits.push(Await {
                 state: value as u32,
-                source: lines.remove(&value),
+                source,
                 awaited,
                 is_direct,
             });
@@ -238,6 +256,23 @@ impl<'a, 'o> Shapes<'a, 'o> {
             }
         }
         (described, shape)
+    }
+
+    /// DWARF numbers `impl` blocks. A method's `self` says what type its block is for.
+    fn future_name(&mut self, of: Entry<'a>, node: &Node<'a>) -> String {
+        let path = self.path(of);
+        let unresumed = state_of(node).and_then(|it| it.1.variants.first());
+        let receiver = unresumed.and_then(|it| self.member(it.1, "self"));
+        let owner = receiver.map(|it| self.awaited(it.of).0);
+        match (
+            &path[..],
+            owner.filter(|it| it.contains("::") && !it.starts_with("alloc::")),
+        ) {
+            ([.., block, method, _], Some(owner)) if block.starts_with("{impl#") => {
+                format!("{owner}::{method}")
+            }
+            _ => spell(&path),
+        }
     }
 
     /// The fields of an [`Await`] that say what is awaited.

@@ -3,6 +3,7 @@
 use fntrace_filter::Rules;
 
 use crate::message::Failure;
+use crate::tasks::drops_calls;
 
 /// A poll that is not in the trace would make two waits one, and give it the stack of the first.
 pub(super) fn check(rules: &Rules, estimates_returns: bool) -> Result<(), Failure> {
@@ -18,13 +19,4 @@ pub(super) fn check(rules: &Rules, estimates_returns: bool) -> Result<(), Failur
         ));
     }
     Ok(())
-}
-
-fn drops_calls(rules: &Rules) -> bool {
-    !rules.functions.is_empty()
-        || !rules.locations.is_empty()
-        || rules.min_duration.0 > 0
-        || rules.max_depth.is_some()
-        || rules.own_code
-        || rules.starts_off
 }

@@ -19,6 +19,7 @@ fn main() {
         "polls" => scenarios::polls(executor, count),
         "branches" => scenarios::branches(executor),
         "endings" => scenarios::endings(executor),
+        "nested" => scenarios::nested(executor),
         "wakes" => scenarios::wakes(executor),
         other => panic!("there is no scenario '{other}'"),
     }

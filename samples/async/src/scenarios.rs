@@ -136,16 +136,16 @@ async fn fork(done: oneshot::Sender<()>) {
         () = left() => {}
         () = never() => {}
     }
-    let _ = tokio::time::timeout(millis(20), never()).await; // at: timeout
+    let _ = tokio::time::timeout(millis(200), never()).await; // at: timeout
     done.send(()).unwrap();
 }
 
 async fn left() {
-    tokio::time::sleep(millis(40)).await; // at: left
+    tokio::time::sleep(millis(200)).await; // at: left
 }
 
 async fn right() {
-    tokio::time::sleep(millis(120)).await; // at: right
+    tokio::time::sleep(millis(300)).await; // at: right
 }
 
 async fn never() {
@@ -208,4 +208,20 @@ async fn producer(executor: Executor, done: oneshot::Sender<()>) {
 async fn consumer(mut inbox: mpsc::UnboundedReceiver<u32>, done: oneshot::Sender<()>) {
     while inbox.recv().await != Some(4) {} // at: consumer
     done.send(()).unwrap();
+}
+
+/// An executor inside a future, whose tasks are polled within that future's polls. For tokio only.
+pub fn nested(executor: Executor) {
+    executor.run(async {
+        let set = tokio::task::LocalSet::new();
+        for _ in 0..3 {
+            set.spawn_local(local());
+        }
+        set.await;
+    });
+}
+
+async fn local() {
+    Yield(false).await; // at: local
+    hog();
 }

@@ -187,6 +187,17 @@ impl<'a> Choice<'a> {
         let by_default = outline.role == Role::Executable
             && self.instrumented.is_empty()
             && outline.selection.defaults_to_everything();
+        let is_asked_for = |routine: &Routine<'a>| {
+            let names = || once(routine.name(outline.name)).chain(routine.other_names());
+            let unasked = || by_default || self.instrumented.contains(&routine.address);
+            outline.rules.verdict(names).unwrap_or_else(unasked)
+        };
+        let others = self.module.routines.iter();
+        let others = others.filter(|it| !is_asked_for(it));
+        let needed = match outline.selects_functions() {
+            true => (outline.selection.values).needed_for_futures(outline.elf, others),
+            false => HashSet::new(),
+        };
         let functions: Vec<_> = (self.module.routines.par_iter())
             .filter(|routine| Some(routine.address) != gmon_start)
             .filter_map(|routine| {
@@ -195,9 +206,7 @@ impl<'a> Choice<'a> {
                     Some(Ban::Because(reason)) => Some(reason),
                     None => None,
                 };
-                let names = || once(routine.name(outline.name)).chain(routine.other_names());
-                let unasked = || by_default || self.instrumented.contains(&routine.address);
-                let is_wanted = outline.rules.verdict(names).unwrap_or_else(unasked);
+                let is_wanted = is_asked_for(routine) || needed.contains(&routine.address);
                 Some((
                     routine,
                     objection,

@@ -1,12 +1,13 @@
 //! The plans for `--async` in one module. They take the place of a function's other values.
 
 use fntrace_capture::{Function, Home, Wanted, may_handle_futures, plan_futures};
+use fntrace_symbols::{Elf, Routine};
 use fntrace_values::{FutureType, Role};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::ModuleValues;
+use super::{ModuleValues, Values};
 use crate::catalog::File;
-use crate::prepare::{self, Prepared};
+use crate::prepare::Prepared;
 
 /// What the trace is told of a module's futures.
 #[derive(Default)]
@@ -17,22 +18,50 @@ pub(crate) struct Futures {
     pub(crate) types: Vec<(FutureType, Vec<u32>)>,
 }
 
-fn candidate(function: &prepare::Function) -> Option<Function<'_>> {
-    (!function.is_import && may_handle_futures(&function.name)).then(|| Function {
-        name: &function.name,
-        has_aliases: !function.aliases.is_empty(),
-        address: function.address,
-        size: function.size,
+fn candidate(name: &str, has_aliases: bool, address: u64, size: u64) -> Option<Function<'_>> {
+    may_handle_futures(name).then(|| Function {
+        name,
+        has_aliases,
+        address,
+        size,
         home: Home::Module,
         wanted: Wanted::default(),
     })
+}
+
+impl Values {
+    /// The entries of those of these functions that `--async` needs, though nobody has selected them.
+    pub(crate) fn needed_for_futures<'a>(
+        &self,
+        elf: &Elf,
+        routines: impl Iterator<Item = &'a Routine<'a>>,
+    ) -> HashSet<u64> {
+        if !self.futures {
+            return HashSet::new();
+        }
+        let functions = Vec::from_iter(routines.filter_map(|it| {
+            let name = str::from_utf8(it.symbol?).ok()?;
+            candidate(name, !it.aliases.is_empty(), it.address, it.size)
+        }));
+        let plans = plan_futures(elf, &functions, &mut Vec::new());
+        let pairs = functions.iter().zip(plans.functions);
+        pairs
+            .filter_map(|(it, plan)| plan.map(|_| it.address))
+            .collect()
+    }
 }
 
 impl ModuleValues {
     pub(super) fn add_futures(&mut self, file: &File, prepared: &Prepared) {
         let hooks = prepared.hooks.iter().enumerate();
         let (hooks, functions): (Vec<_>, Vec<_>) = hooks
-            .filter_map(|(index, hook)| Some((index, candidate(hook.function.as_ref()?)?)))
+            .filter_map(|(index, hook)| {
+                let it = hook.function.as_ref().filter(|it| !it.is_import)?;
+                Some((
+                    index,
+                    candidate(&it.name, !it.aliases.is_empty(), it.address, it.size)?,
+                ))
+            })
             .unzip();
         let plans = plan_futures(&file.elf, &functions, &mut self.ops);
         for (hook, handler) in hooks.into_iter().zip(plans.functions) {
@@ -42,11 +71,26 @@ impl ModuleValues {
                 (self.futures.roles).insert(hook, (handler.role, handler.futures));
             }
         }
-        self.futures.types = plans.types;
-        if !functions.is_empty() && self.futures.types.is_empty() {
+        let mut hidden = plans.hidden.iter().map(|&id| &plans.types[id as usize].0);
+        if let Some(first) = hidden.next() {
+            self.notice = Some(inlined(first, hidden.len()));
+        } else if !functions.is_empty() && plans.types.is_empty() {
             self.notice = Some(without_futures(file));
         }
+        self.futures.types = plans.types;
     }
+}
+
+fn inlined(first: &FutureType, others: usize) -> String {
+    let others = match others {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    format!(
+        "no task is shown for {}{others}: the optimiser has inlined the future into block_on\n  \
+         have the program spawn it, or record a debug build",
+        first.name
+    )
 }
 
 fn without_futures(file: &File) -> String {

@@ -1,0 +1,70 @@
+//! `--async` in the commands that read a trace.
+
+use fntrace_filter::Rules;
+use fntrace_format::Trace;
+use fntrace_replay::{AsyncReport, AsyncTasks, Format};
+
+use crate::message::{Failure, say};
+use crate::options::Common;
+use crate::show::say_what_lacks;
+use crate::terminal;
+
+fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {
+    let tasks = AsyncTasks::new(trace);
+    if tasks.is_empty() {
+        return Err(Failure::new(
+            "the trace has no async tasks\n  \
+             record with --async, a Rust program that is built with `debug = true` in Cargo's profile",
+            1,
+        ));
+    }
+    if tasks.has_gaps() {
+        say("warning: some polls are not in the trace, so the waits around them are too long");
+    }
+    Ok(tasks)
+}
+
+/// The trace in which each async task is a thread.
+pub(crate) fn as_threads(trace: &mut Trace) -> Result<Trace, Failure> {
+    let tasks = read(trace)?;
+    let folder = tempfile::TempDir::with_prefix("fntrace-");
+    folder
+        .and_then(|folder| fntrace_replay::as_threads(trace, &tasks, &folder.path().join("tasks")))
+        .map_err(|error| {
+            let remedy = "set TMPDIR to a folder with room for a copy of the trace";
+            Failure::new(
+                format!("cannot sort the calls by task: {error}\n  {remedy}"),
+                1,
+            )
+        })
+}
+
+/// Prints where the tasks waited, or each task.
+pub(crate) fn report(common: &Common, by_task: bool, format: Format) -> Result<(), Failure> {
+    let filters = &common.filters;
+    if drops_calls(&filters.rules) || filters.range.field().is_some() {
+        return Err(Failure::usage(
+            "report --async takes no filter but --tid, with the numbers of tasks\n  \
+             filter a table of functions, as with -f total, or `graph --async`",
+        ));
+    }
+    let trace = Trace::open(&common.data).map_err(|error| Failure::new(error, 1))?;
+    let shown = read(&trace).and_then(|tasks| {
+        let report = AsyncReport::new(&tasks, trace.metadata(), &filters.tids);
+        terminal::print(!common.no_pager, |out| match by_task {
+            true => report.write_tasks(format, out),
+            false => report.write_waits(format, out),
+        })
+    });
+    say_what_lacks(&common.data, &trace, &[]);
+    shown
+}
+
+pub(crate) fn drops_calls(rules: &Rules) -> bool {
+    !rules.functions.is_empty()
+        || !rules.locations.is_empty()
+        || rules.min_duration.0 > 0
+        || rules.max_depth.is_some()
+        || rules.own_code
+        || rules.starts_off
+}

@@ -1,0 +1,126 @@
+//! Rust's async tasks: the polls of each outermost future, joined across threads.
+//!
+//! `steps` reads what each thread did with futures, and `join` makes tasks of that. `report` prints
+//! them. For every other view, `tracks` writes them as a trace in which each task is a thread.
+
+mod join;
+mod report;
+mod stacks;
+mod steps;
+mod tracks;
+
+use fntrace_format::{Nanos, TaskId, Trace};
+use rayon::prelude::*;
+
+pub use report::AsyncReport;
+pub use tracks::as_threads;
+pub(crate) use tracks::point_text;
+
+use stacks::{FutureId, Stack};
+
+/// The async tasks of a trace, in order of their first polls.
+#[derive(Default)]
+pub struct AsyncTasks {
+    tasks: Vec<AsyncTask>,
+    has_gaps: bool,
+}
+
+struct AsyncTask {
+    pid: u32,
+    future: FutureId,
+    /// Whether it had been polled before the trace began.
+    is_partial: bool,
+    spawner: Option<Actor>,
+    /// There is at least one.
+    polls: Vec<Poll>,
+    end: Nanos,
+    fate: Fate,
+}
+
+/// One poll, and the wait after it.
+struct Poll {
+    thread: TaskId,
+    /// The numbers of the thread's events that lie inside it.
+    events: std::ops::Range<u64>,
+    start: Nanos,
+    end: Nanos,
+    /// How long fntrace held it up.
+    stalled: u64,
+    /// `None` if no wait follows.
+    parked: Option<Stack>,
+    woken: Option<(Actor, Nanos)>,
+}
+
+/// Who spawned or woke a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Actor {
+    /// By its index.
+    Task(usize),
+    /// A thread, outside every poll.
+    Thread(TaskId),
+}
+
+/// How a task ended, or where it was when the trace did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    Finished,
+    Panicked,
+    Dropped,
+    /// Its memory came to hold something else, and neither a return nor a drop was seen.
+    Gone,
+    Parked,
+    Running,
+}
+
+impl Fate {
+    fn text(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Panicked => "panicked",
+            Self::Dropped => "dropped",
+            Self::Gone => "gone",
+            Self::Parked => "parked",
+            Self::Running => "running",
+        }
+    }
+}
+
+impl AsyncTasks {
+    /// Reads the whole trace, and keeps about a hundred bytes for each poll.
+    pub fn new(trace: &Trace) -> Self {
+        if trace.metadata().roles.is_empty() {
+            return Self::default();
+        }
+        let roles = steps::Roles::new(trace.metadata());
+        let threads = Vec::from_iter(trace.tasks()).into_par_iter();
+        join::join(
+            trace,
+            threads.map(|it| steps::read(trace, &roles, it)).collect(),
+        )
+    }
+
+    /// Whether there is none.
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    /// Whether some polls are known to be missing, so that the waits around them are too long.
+    pub fn has_gaps(&self) -> bool {
+        self.has_gaps
+    }
+}
+
+impl AsyncTask {
+    /// Each wait, as the poll before it, its stack and its end.
+    fn waits(&self) -> impl Iterator<Item = (&Poll, &Stack, Nanos)> {
+        let ends = self.polls[1..].iter().map(|it| it.start).chain([self.end]);
+        let pairs = self.polls.iter().zip(ends);
+        pairs.filter_map(|(poll, end)| Some((poll, poll.parked.as_ref()?, end)))
+    }
+}
+
+impl Poll {
+    fn busy(&self) -> u64 {
+        (self.end.0 - self.start.0).saturating_sub(self.stalled)
+    }
+}

@@ -1,0 +1,96 @@
+//! Await stacks, and their names and lines.
+
+use std::sync::Arc;
+
+use fntrace_format::{Metadata, Source};
+
+/// A type of future: its table, and its id there.
+pub(super) type FutureId = (u32, u32);
+
+/// A suspended future.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Node {
+    pub(super) level: u8,
+    pub(super) future: FutureId,
+    pub(super) state: u32,
+}
+
+/// A task's future, and after each future those that it awaits. Empty if it is not known.
+pub(super) type Stack = Arc<[Node]>;
+
+/// A future, and the line at which it waits if it is an async fn or block. Nothing is escaped.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Level {
+    pub(super) name: String,
+    pub(super) line: Option<(String, u32)>,
+}
+
+impl Level {
+    pub(super) fn named(name: &str) -> Self {
+        let (name, line) = (name.to_owned(), None);
+        Self { name, line }
+    }
+
+    pub(super) fn source(&self) -> Option<Source> {
+        source(self.line.as_ref())
+    }
+}
+
+pub(super) fn source(line: Option<&(String, u32)>) -> Option<Source> {
+    let (file, line) = line.map(|(file, line)| (file.as_str().into(), *line))?;
+    Some(Source { file, line })
+}
+
+pub(super) fn name(metadata: &Metadata, future: FutureId) -> &str {
+    metadata.futures.get(&future).map_or("?", |it| &it.name)
+}
+
+/// Each way from a task's future to something that it waits for, outermost first. There are several
+/// if it joins or selects. Each has at least two levels.
+pub(super) fn branches(metadata: &Metadata, root: FutureId, stack: &[Node]) -> Vec<Vec<Level>> {
+    if stack.is_empty() {
+        return vec![[name(metadata, root), "?"].map(Level::named).into()];
+    }
+    let (mut branches, mut path) = (Vec::new(), Vec::new());
+    // The level of each node on the path, and where in the path it begins.
+    let mut open: Vec<(u8, usize)> = Vec::new();
+    for (index, node) in stack.iter().enumerate() {
+        while let Some((_, start)) = open.pop_if(|it| it.0 >= node.level) {
+            path.truncate(start);
+        }
+        open.push((node.level, path.len()));
+        let awaits = metadata.futures.get(&node.future).map(|it| &it.awaits);
+        let place = (awaits.into_iter().flatten()).find(|it| it.state == node.state);
+        path.push(Level {
+            line: place.and_then(|it| it.source.clone()),
+            ..Level::named(name(metadata, node.future))
+        });
+        let is_leaf = (stack.get(index + 1)).is_none_or(|next| next.level <= node.level);
+        if is_leaf || place.is_some_and(|it| !it.is_direct) {
+            path.push(Level::named(place.map_or("?", |it| &it.awaited)));
+        }
+        if is_leaf {
+            branches.push(path.clone());
+        }
+    }
+    branches
+}
+
+/// What all branches share, and then one level that names them.
+pub(super) fn trunk(branches: &[Vec<Level>]) -> Vec<Level> {
+    let Some((first, others)) = branches.split_first() else {
+        return Vec::new();
+    };
+    let shared = |other: &Vec<Level>| first.iter().zip(other).take_while(|(a, b)| a == b).count();
+    let length = others.iter().map(shared).min().unwrap_or(first.len());
+    let mut trunk = first[..length].to_vec();
+    let names = Vec::from_iter(
+        branches
+            .iter()
+            .filter_map(|it| Some(&*it.get(length)?.name)),
+    );
+    if !names.is_empty() {
+        trunk.push(Level::named(&names.join(" | ")));
+    }
+    trunk
+}

@@ -1,0 +1,319 @@
+//! What one thread did with futures.
+//!
+//! A poll within another is a part of it, unless an executor runs it or it has a waker of its own.
+
+use std::ops::Range;
+
+use fntrace_format::{
+    Ending, Metadata, Nanos, PointKind, Reopened, Sink, SiteId, Stall, TaskId, Trace,
+};
+use fntrace_values::{Mark, Role};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::stacks::{FutureId, Node, Stack};
+
+/// Only a damaged trace has stacks this large.
+const MAX_NODES: usize = 1024;
+
+pub(super) struct Roles(FxHashMap<SiteId, (Role, u32)>);
+
+impl Roles {
+    pub(super) fn new(metadata: &Metadata) -> Self {
+        let sites = metadata.sites.values();
+        let roles = sites.filter_map(|it| Some((it.id, *metadata.roles.get(&it.function)?)));
+        Self(roles.collect())
+    }
+}
+
+pub(super) struct Thread {
+    pub(super) id: TaskId,
+    pub(super) polls: Vec<Polled>,
+    /// In order of time, each with the poll that it lies in.
+    pub(super) steps: Vec<(Nanos, Option<usize>, Step)>,
+    pub(super) has_gaps: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    /// A poll begins, by its index.
+    Begin(usize),
+    End(usize),
+    Drop(FutureId, Mark),
+    Wake(u64),
+    Spawn {
+        future: FutureId,
+        result: u64,
+        is_outermost: bool,
+    },
+}
+
+/// A poll of a task.
+pub(super) struct Polled {
+    pub(super) address: u64,
+    pub(super) future: FutureId,
+    /// Empty at a first poll.
+    pub(super) before: Stack,
+    pub(super) after: After,
+    /// What may be its waker's data, or 0.
+    pub(super) wakers: [u64; 3],
+    pub(super) events: Range<u64>,
+    pub(super) stalled: u64,
+}
+
+pub(super) enum After {
+    Parked(Stack),
+    Finished,
+    Panicked,
+    Gone,
+    Unknown,
+}
+
+/// An open frame that has a role.
+struct Open {
+    depth: usize,
+    role: Role,
+    table: u32,
+    pointer: u64,
+    /// The index of its poll if it is a task's, or of its step if it is a spawn.
+    index: Option<usize>,
+}
+
+struct Reader<'a> {
+    roles: &'a Roles,
+    thread: Thread,
+    events: u64,
+    depth: usize,
+    open: Vec<Open>,
+    /// The open polls of tasks, each with its waker if that is sure.
+    within: Vec<(usize, Option<u64>)>,
+    /// The depth of the outermost open poll whose entry is not in the trace, as after an attach.
+    unseen: Option<usize>,
+    /// By address, what the inner polls have left suspended. They tell what a trait object is.
+    inner: FxHashMap<u64, Stack>,
+    stacks: FxHashSet<Stack>,
+    nodes: Vec<Node>,
+}
+
+pub(super) fn read(trace: &Trace, roles: &Roles, id: TaskId) -> Thread {
+    let mut reader = Reader {
+        roles,
+        thread: Thread {
+            id,
+            polls: Vec::new(),
+            steps: Vec::new(),
+            has_gaps: false,
+        },
+        events: 0,
+        depth: 0,
+        open: Vec::new(),
+        within: Vec::new(),
+        unseen: None,
+        inner: FxHashMap::default(),
+        stacks: FxHashSet::default(),
+        nodes: Vec::new(),
+    };
+    let mut events = trace.events(id);
+    while events.feed(&mut reader, 1 << 16) {}
+    reader.thread
+}
+
+impl Reader<'_> {
+    fn step(&mut self, time: Nanos, step: Step) -> usize {
+        let within = self.within.last().map(|it| it.0);
+        self.thread.steps.push((time, within, step));
+        self.thread.steps.len() - 1
+    }
+
+    fn stack(&mut self, table: u32, bytes: &[u8], has_inner_polls: bool) -> Stack {
+        self.nodes.clear();
+        for mark in Mark::all(bytes).1 {
+            if mark.is_suspended() {
+                self.nodes.push(Node {
+                    level: mark.level,
+                    future: (table, mark.id),
+                    state: mark.state,
+                });
+            } else if mark.id == Mark::ERASED
+                && has_inner_polls
+                && let Some(inner) = self.inner.get(&mark.address)
+            {
+                self.nodes.extend(inner.iter().map(|&node| Node {
+                    level: node.level.saturating_add(mark.level),
+                    ..node
+                }));
+            }
+            self.nodes.truncate(MAX_NODES);
+        }
+        if let Some(known) = self.stacks.get(&self.nodes[..]) {
+            return known.clone();
+        }
+        let stack = Stack::from(&self.nodes[..]);
+        self.stacks.insert(stack.clone());
+        stack
+    }
+
+    /// Gives the poll's index if it is a task's.
+    fn begin(&mut self, role: Role, table: u32, time: Nanos, bytes: &[u8]) -> Option<usize> {
+        let (pointer, marks) = Mark::all(bytes);
+        let Some(root) = Mark::all(bytes).1.next().filter(|it| it.id < Mark::WAKER) else {
+            self.unseen.get_or_insert(self.depth);
+            return None;
+        };
+        let waker = marks.last().filter(|it| it.id == Mark::WAKER);
+        let waker = waker.map(|it| it.address);
+        let is_run = matches!(role, Role::Run { .. });
+        let sure = waker.filter(|_| {
+            matches!(
+                role,
+                Role::Poll {
+                    is_waker_sure: true
+                }
+            )
+        });
+        if self.unseen.is_some() && !is_run {
+            return None;
+        }
+        if let Some(&(outer, outers)) = self.within.last()
+            && !is_run
+            && sure.zip(outers).is_none_or(|(own, outers)| own == outers)
+        {
+            // The optimiser may have taken the context from the outer poll's arguments.
+            let spare = &mut self.thread.polls[outer].wakers[2];
+            *spare = sure.filter(|_| *spare == 0).unwrap_or(*spare);
+            return None;
+        }
+        let (index, before) = (self.thread.polls.len(), self.stack(table, bytes, false));
+        self.thread.polls.push(Polled {
+            address: root.address,
+            future: (table, root.id),
+            before,
+            after: After::Unknown,
+            wakers: [waker.unwrap_or(0), if is_run { pointer } else { 0 }, 0],
+            events: self.events..u64::MAX,
+            stalled: 0,
+        });
+        self.step(time, Step::Begin(index));
+        self.within.push((index, sure));
+        Some(index)
+    }
+
+    fn after(&mut self, open: &Open, index: usize, ending: Ending, bytes: &[u8]) -> After {
+        let (pointer, mut marks) = Mark::all(bytes);
+        if ending == Ending::Unwound {
+            return After::Panicked;
+        } else if ending != Ending::Returned || pointer != open.pointer {
+            return After::Unknown;
+        }
+        let poll = &self.thread.polls[index];
+        let is_root = |it: &Mark| (it.address, it.id) == (poll.address, poll.future.1);
+        match marks.next().filter(is_root).map(|it| it.state) {
+            Some(Mark::UNRESUMED) => After::Unknown,
+            Some(Mark::RETURNED) => After::Finished,
+            Some(Mark::PANICKED) => After::Panicked,
+            Some(_) => After::Parked(self.stack(open.table, bytes, true)),
+            None if open.role == (Role::Run { lets_go: true }) => After::Gone,
+            None => After::Finished,
+        }
+    }
+}
+
+impl Sink<Nanos> for Reader<'_> {
+    fn enter(&mut self, site: SiteId, time: Nanos) {
+        self.enter_with(site, time, &[]);
+    }
+
+    fn enter_with(&mut self, site: SiteId, time: Nanos, bytes: &[u8]) {
+        (self.events, self.depth) = (self.events + 1, self.depth + 1);
+        let Some(&(role, table)) = self.roles.0.get(&site) else {
+            return;
+        };
+        let (pointer, marks) = Mark::all(bytes);
+        let index = match role {
+            Role::Poll { .. } | Role::Run { .. } => self.begin(role, table, time, bytes),
+            Role::Relay => None,
+            Role::Drop => {
+                for mark in marks {
+                    self.inner.remove(&mark.address);
+                    self.step(time, Step::Drop((table, mark.id), mark));
+                }
+                return;
+            }
+            Role::Wake => {
+                self.step(time, Step::Wake(pointer));
+                return;
+            }
+            Role::Spawn { future } => {
+                let outer = self.open.last().map(|it| it.role);
+                let step = Step::Spawn {
+                    future: (table, future),
+                    result: 0,
+                    is_outermost: outer != Some(role),
+                };
+                Some(self.step(time, step))
+            }
+        };
+        self.open.push(Open {
+            depth: self.depth,
+            role,
+            table,
+            pointer,
+            index,
+        });
+    }
+
+    fn reopen(&mut self, site: SiteId, _: Nanos, _: Reopened) {
+        (self.events, self.depth) = (self.events + 1, self.depth + 1);
+        if let Some((Role::Poll { .. } | Role::Run { .. }, _)) = self.roles.0.get(&site) {
+            self.unseen.get_or_insert(self.depth);
+        }
+    }
+
+    fn exit(&mut self, ending: Ending, time: Nanos) {
+        self.exit_with(ending, time, &[]);
+    }
+
+    fn exit_with(&mut self, ending: Ending, time: Nanos, bytes: &[u8]) {
+        self.unseen.take_if(|depth| *depth == self.depth);
+        let (number, open) = (self.events, self.open.pop_if(|it| it.depth == self.depth));
+        (self.events, self.depth) = (self.events + 1, self.depth.saturating_sub(1));
+        let Some(open) = open else { return };
+        match (open.role, open.index) {
+            (Role::Spawn { .. }, Some(index)) => {
+                if let Step::Spawn { result, .. } = &mut self.thread.steps[index].2 {
+                    *result = Mark::all(bytes).0;
+                }
+            }
+            (_, Some(index)) => {
+                let after = self.after(&open, index, ending, bytes);
+                let poll = &mut self.thread.polls[index];
+                (poll.after, poll.events.end) = (after, number);
+                self.within.pop();
+                self.step(time, Step::End(index));
+                if self.within.is_empty() {
+                    self.inner.clear();
+                }
+            }
+            (_, None) if self.within.is_empty() => {}
+            (_, None) => {
+                let stack = self.stack(open.table, bytes, true);
+                self.inner.insert(open.pointer, stack);
+            }
+        }
+    }
+
+    fn stall(&mut self, from: Nanos, to: Nanos, _: Stall) {
+        self.events += 1;
+        for &(index, _) in &self.within {
+            self.thread.polls[index].stalled += to.0.saturating_sub(from.0);
+        }
+    }
+
+    fn gap(&mut self, _: Nanos) {
+        self.events += 1;
+        self.thread.has_gaps = true;
+    }
+
+    fn point(&mut self, _: PointKind, _: Nanos, _: &[u8]) {
+        self.events += 1;
+    }
+}

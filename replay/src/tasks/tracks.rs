@@ -1,0 +1,340 @@
+//! Writes async tasks as a trace in which each is a thread, so that every view can show them.
+//!
+//! A task's frame holds its polls, with the calls that they made, and between them its awaits.
+
+use std::io;
+use std::path::Path;
+
+use fntrace_format::{
+    ChunkEncoder, End, Ending, Function, FunctionId, HeapEvent, Keep, Metadata, ModuleId, Nanos,
+    PointKind, Record, Reopened, Sink, Site, SiteId, Source, Stall, Task, TaskEvents, TaskId,
+    TaskInfo, Ticks, Trace, TraceWriter,
+};
+use rustc_hash::FxHashMap;
+
+use super::stacks::{self, FutureId, Stack};
+use super::{Actor, AsyncTask, AsyncTasks, Fate};
+use crate::escape::escape;
+
+/// A point whose payload is its text. No recorder writes one.
+const REMARK: PointKind = PointKind(u32::MAX - 16);
+
+pub(crate) fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
+    (kind == REMARK).then(|| escape(&String::from_utf8_lossy(payload)).into_owned())
+}
+
+/// Writes that trace into `dir`, which may be deleted at once. Task N has N for its thread's id.
+/// The new trace takes the old one's names, and leaves it enough to tell its damage.
+pub fn as_threads(trace: &mut Trace, tasks: &AsyncTasks, dir: &Path) -> io::Result<Trace> {
+    let mut writer = TraceWriter::create(dir, Keep::All).map_err(io::Error::other)?;
+    let added = write(trace, tasks, &mut writer)?;
+    writer.describe(&Record::End(End::default()));
+    writer.finish()?;
+    drop(writer);
+
+    let mut written = Trace::open(dir).map_err(io::Error::other)?;
+    let mut metadata = std::mem::take(trace.metadata_mut());
+    trace.metadata_mut().dropped = metadata.dropped.take();
+    for (function, site) in added {
+        metadata.functions.insert(function.id, function);
+        metadata.sites.insert(site.id, site);
+    }
+    let describe = |(index, task): (usize, &AsyncTask)| {
+        let id = TaskId(index as u32);
+        let info = TaskInfo {
+            task: Task {
+                id,
+                pid: task.pid,
+                tid: id.0 + 1,
+                parent: match task.spawner {
+                    Some(Actor::Task(parent)) => Some(TaskId(parent as u32)),
+                    _ => None,
+                },
+                name: stacks::name(&metadata, task.future).to_owned(),
+                started: task.polls[0].start,
+            },
+            ended: Some(task.end),
+            status: None,
+        };
+        (id, info)
+    };
+    metadata.tasks = tasks.tasks.iter().enumerate().map(describe).collect();
+    metadata.execs.clear();
+    *written.metadata_mut() = metadata;
+    Ok(written)
+}
+
+/// Gives the functions and sites that it has made up.
+fn write(
+    trace: &Trace,
+    tasks: &AsyncTasks,
+    writer: &mut TraceWriter,
+) -> io::Result<Vec<(Function, Site)>> {
+    // In order for each task and for each thread: a poll within another begins at a later event.
+    let mut edges = Vec::new();
+    for (index, task) in tasks.tasks.iter().enumerate() {
+        for (number, poll) in task.polls.iter().enumerate() {
+            edges.push((poll.start, index, number, false));
+            edges.push((poll.end, index, number, true));
+        }
+    }
+    edges.sort();
+    let mut tracks = Tracks {
+        frames: Frames::new(trace.metadata()),
+        all: tasks,
+        encoders: FxHashMap::default(),
+    };
+    let mut threads: FxHashMap<TaskId, Cursor> = FxHashMap::default();
+    for (_, index, number, is_end) in edges {
+        let poll = &tasks.tasks[index].polls[number];
+        let cursor = threads.entry(poll.thread).or_insert_with(|| Cursor {
+            events: trace.events(poll.thread),
+            read: 0,
+            polls: Vec::new(),
+        });
+        let until = [poll.events.start, poll.events.end][usize::from(is_end)];
+        cursor.copy(until, &mut tracks, writer)?;
+        if is_end {
+            cursor.polls.retain(|it| it.0 != index);
+            tracks.end(index, number, writer)?;
+        } else {
+            cursor.polls.push((index, poll.end));
+            tracks.begin(index, number);
+        }
+    }
+    Ok(tracks.frames.added)
+}
+
+/// Reads a thread, and gives its events to the task that it is polling.
+struct Cursor<'a> {
+    events: TaskEvents<'a>,
+    read: u64,
+    /// The open polls, as their tasks and their ends.
+    polls: Vec<(usize, Nanos)>,
+}
+
+impl Cursor<'_> {
+    fn copy(&mut self, until: u64, to: &mut Tracks, writer: &mut TraceWriter) -> io::Result<()> {
+        let (task, end) = self.polls.last().copied().unzip();
+        let mut copier = Copier {
+            encoder: task.and_then(|task| to.encoders.get_mut(&task)),
+            end: end.unwrap_or_default(),
+            read: &mut self.read,
+        };
+        while let Some(left @ 1..) = until.checked_sub(*copier.read)
+            && self.events.feed(&mut copier, left.min(1 << 12) as usize)
+        {
+            if let Some(encoder) = copier.encoder.as_mut().filter(|it| it.is_full()) {
+                writer.write_chunk(encoder, |it| Nanos(it.0))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Copier<'a> {
+    encoder: Option<&'a mut ChunkEncoder>,
+    end: Nanos,
+    read: &'a mut u64,
+}
+
+/// The frames of a task and of its poll.
+const OWN_FRAMES: usize = 2;
+
+impl Copier<'_> {
+    fn pass(&mut self, time: Nanos, event: impl FnOnce(&mut ChunkEncoder, Ticks)) {
+        *self.read += 1;
+        if let Some(encoder) = self.encoder.as_mut().filter(|_| time <= self.end) {
+            event(encoder, Ticks(time.0));
+        }
+    }
+}
+
+impl Sink<Nanos> for Copier<'_> {
+    fn enter(&mut self, site: SiteId, time: Nanos) {
+        self.pass(time, |to, time| to.enter(site, time));
+    }
+
+    fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
+        self.pass(time, |to, time| to.enter_with(site, time, arguments));
+    }
+
+    fn reopen(&mut self, site: SiteId, time: Nanos, why: Reopened) {
+        self.pass(time, |to, time| to.reopen(site, time, why));
+    }
+
+    fn exit(&mut self, ending: Ending, time: Nanos) {
+        self.exit_with(ending, time, &[]);
+    }
+
+    fn exit_with(&mut self, ending: Ending, time: Nanos, result: &[u8]) {
+        self.pass(time, |to, time| match result {
+            _ if to.depth() <= OWN_FRAMES => {}
+            [] => to.exit(ending, time),
+            _ => to.exit_with(ending, time, result),
+        });
+    }
+
+    fn stall(&mut self, from: Nanos, time: Nanos, why: Stall) {
+        self.pass(time, |to, time| to.stall(Ticks(from.0), time, why));
+    }
+
+    fn gap(&mut self, time: Nanos) {
+        self.pass(time, ChunkEncoder::gap);
+    }
+
+    fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
+        // These make sense only with their like from outside the polls.
+        let is_paired = [HeapEvent::KIND, PointKind::WAKING].contains(&kind);
+        self.pass(time, |to, time| {
+            if !is_paired {
+                to.point(kind, time, payload);
+            }
+        });
+    }
+}
+
+struct Tracks<'a> {
+    frames: Frames<'a>,
+    all: &'a AsyncTasks,
+    /// Of the tasks that have begun and not ended.
+    encoders: FxHashMap<usize, ChunkEncoder>,
+}
+
+impl Tracks<'_> {
+    fn begin(&mut self, index: usize, number: usize) {
+        let task = &self.all.tasks[index];
+        let time = Ticks(task.polls[number].start.0);
+        let new = || ChunkEncoder::new(TaskId(index as u32));
+        let encoder = self.encoders.entry(index).or_insert_with(new);
+        if number > 0 {
+            close_to(encoder, 1, Ending::Returned, time);
+        } else if task.is_partial {
+            encoder.reopen(self.frames.root(task.future), time, Reopened::Resumed);
+        } else {
+            encoder.enter(self.frames.root(task.future), time);
+            if let Some(by) = task.spawner {
+                let by = self.all.actor_text(self.frames.metadata, by);
+                encoder.point(REMARK, time, format!("async:spawned by {by}").as_bytes());
+            }
+        }
+        encoder.enter(self.frames.site("async:poll".into(), None), time);
+    }
+
+    fn end(&mut self, index: usize, number: usize, writer: &mut TraceWriter) -> io::Result<()> {
+        let task = &self.all.tasks[index];
+        let (poll, next) = (&task.polls[number], task.polls.get(number + 1));
+        let Some(encoder) = self.encoders.get_mut(&index) else {
+            return Ok(());
+        };
+        let (time, until) = (Ticks(poll.end.0), next.map_or(task.end, |it| it.start));
+        let ending = match task.fate {
+            _ if next.is_some() => Some(Ending::Returned),
+            Fate::Finished | Fate::Dropped => Some(Ending::Returned),
+            Fate::Panicked => Some(Ending::Unwound),
+            Fate::Gone => Some(Ending::Estimated),
+            Fate::Parked | Fate::Running => None,
+        };
+        if next.is_some() || task.fate != Fate::Running {
+            close_to(encoder, OWN_FRAMES, Ending::Estimated, time);
+            let has_panicked = ending == Some(Ending::Unwound);
+            let own = ending.filter(|_| has_panicked);
+            close_to(encoder, 1, own.unwrap_or(Ending::Returned), time);
+        }
+        if let Some(stack) = &poll.parked {
+            let sites = self.frames.awaits(task.future, stack);
+            sites.iter().for_each(|&site| encoder.enter(site, time));
+            if let Some((by, when)) = poll.woken {
+                let by = self.all.actor_text(self.frames.metadata, by);
+                let when = Ticks(when.min(until).0);
+                encoder.point(REMARK, when, format!("async:woken by {by}").as_bytes());
+            }
+        }
+        if next.is_none() {
+            if task.fate == Fate::Dropped {
+                encoder.point(REMARK, Ticks(until.0), b"async:dropped unfinished");
+            }
+            ending.inspect(|&ending| close_to(encoder, 0, ending, Ticks(until.0)));
+        }
+        if next.is_none() || encoder.is_full() {
+            writer.write_chunk(encoder, |it| Nanos(it.0))?;
+        }
+        if next.is_none() {
+            self.encoders.remove(&index);
+        }
+        Ok(())
+    }
+}
+
+fn close_to(encoder: &mut ChunkEncoder, depth: usize, ending: Ending, time: Ticks) {
+    while encoder.depth() > depth {
+        encoder.exit(ending, time);
+    }
+}
+
+/// Makes up a function and a site for each kind of frame.
+struct Frames<'a> {
+    metadata: &'a Metadata,
+    added: Vec<(Function, Site)>,
+    sites: FxHashMap<(String, Option<Source>), SiteId>,
+    stacks: FxHashMap<(FutureId, Stack), Vec<SiteId>>,
+}
+
+impl<'a> Frames<'a> {
+    fn new(metadata: &'a Metadata) -> Self {
+        Frames {
+            metadata,
+            added: Vec::new(),
+            sites: FxHashMap::default(),
+            stacks: FxHashMap::default(),
+        }
+    }
+
+    fn site(&mut self, name: String, source: Option<Source>) -> SiteId {
+        let entry = self.sites.entry((name, source));
+        *entry.or_insert_with_key(|(name, source)| {
+            let after =
+                |last: Option<u32>| last.unwrap_or(0).wrapping_add(1 + self.added.len() as u32);
+            let function = Function {
+                id: FunctionId(after(self.metadata.functions.keys().last().map(|it| it.0))),
+                module: ModuleId(u32::MAX),
+                name: name.clone(),
+                source: source.clone(),
+                ..Function::default()
+            };
+            let id = SiteId(after(self.metadata.sites.keys().last().map(|it| it.0)));
+            let site = Site {
+                id,
+                function: function.id,
+                ..Site::default()
+            };
+            self.added.push((function, site));
+            id
+        })
+    }
+
+    fn root(&mut self, future: FutureId) -> SiteId {
+        let line = self.metadata.futures.get(&future);
+        let source = stacks::source(line.and_then(|it| it.source.as_ref()));
+        self.site(stacks::name(self.metadata, future).into(), source)
+    }
+
+    /// Each frame is one await: its name says what is awaited, and where.
+    fn awaits(&mut self, root: FutureId, stack: &Stack) -> &[SiteId] {
+        let key = (root, stack.clone());
+        if !self.stacks.contains_key(&key) {
+            let trunk = stacks::trunk(&stacks::branches(self.metadata, root, stack));
+            let pairs = trunk.iter().zip(trunk.iter().skip(1));
+            let sites = pairs.map(|(outer, inner)| {
+                let mut name = format!("await {}", inner.name);
+                if let Some((file, line)) = &outer.line {
+                    name += &format!(" at {}:{line}", file.rsplit('/').next().unwrap_or(file));
+                }
+                self.site(name, outer.source())
+            });
+            let sites = sites.collect();
+            self.stacks.insert(key.clone(), sites);
+        }
+        &self.stacks[&key]
+    }
+}

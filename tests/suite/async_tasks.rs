@@ -1,0 +1,307 @@
+//! `--async`, on tokio and on futures-executor, in debug and release builds.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use fntrace_tests::{Sample, Scratch, Terminal, require};
+use serde_json::Value;
+
+use crate::exports::{ENGINE, query};
+
+const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../samples/async");
+const TARGET: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/async-samples");
+const SOURCE: &str = include_str!("../../samples/async/src/scenarios.rs");
+const MODULE: &str = "async_samples::scenarios::";
+const TOKIO: [&str; 2] = ["multi-thread", "current-thread"];
+const ALL: [&str; 3] = ["multi-thread", "current-thread", "futures"];
+
+/// The debug build and the release build. They are kept from run to run.
+static PROGRAMS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
+    [("dev", "debug"), ("release", "release")].map(|(profile, folder)| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args([
+            "build",
+            "--locked",
+            "--profile",
+            profile,
+            "--target-dir",
+            TARGET,
+        ]);
+        let built = cargo.current_dir(PROJECT).output().unwrap();
+        assert!(
+            built.status.success(),
+            "{}",
+            String::from_utf8_lossy(&built.stderr)
+        );
+        Path::new(TARGET).join(folder).join("async-samples")
+    })
+});
+
+struct Recorded {
+    scratch: Scratch,
+    stdout: String,
+}
+
+fn record(program: &Path, scenario: &str, executor: &str) -> Recorded {
+    // A debug build makes thousands of calls for each task.
+    let only_polls = (scenario == "many").then_some("--force --no-libcall");
+    println!("{} {scenario} {executor}", program.display());
+    let scratch = Scratch::empty();
+    let run = scratch.fntrace("record --async --no-sched");
+    let run = run.words(only_polls.unwrap_or_default()).arg(program);
+    let stdout = run.arg(scenario).arg(executor).stdout();
+    Recorded { scratch, stdout }
+}
+
+fn each(scenario: &str, executors: &[&str], check: impl Fn(&Recorded, &str)) {
+    for program in &*PROGRAMS {
+        for executor in executors {
+            check(&record(program, scenario, executor), executor);
+        }
+    }
+}
+
+/// The line of the sample that ends with this comment.
+fn line(mark: &str) -> usize {
+    let is_it = |line: &str| line.ends_with(&format!("// at: {mark}"));
+    1 + SOURCE.lines().position(is_it).unwrap()
+}
+
+fn at(function: &str, mark: &str) -> String {
+    format!("{function}:{}", line(mark))
+}
+
+/// With the sample's own levels as `name:line`, and the others by the last part of their names.
+fn short(stack: &Value) -> Vec<String> {
+    let level = |level: &Value| {
+        let level = level.as_str().unwrap();
+        let (name, place) = level.split_once(" [").unwrap_or((level, ""));
+        let name = name.rsplit("::").next().unwrap();
+        match place.split_once("src/scenarios.rs:") {
+            Some((_, line)) => format!("{name}:{}", line.trim_end_matches(']')),
+            None => name.to_owned(),
+        }
+    };
+    stack.as_array().unwrap().iter().map(level).collect()
+}
+
+fn number(row: &Value, key: &str) -> u64 {
+    row[key].as_u64().unwrap()
+}
+
+impl Recorded {
+    fn rows(&self, options: &str) -> Vec<Value> {
+        let report = self.scratch.fntrace("report --async --format json");
+        serde_json::from_str(&report.words(options).stdout()).unwrap()
+    }
+
+    fn tasks(&self, function: &str) -> Vec<Value> {
+        let mut rows = self.rows("--task");
+        rows.retain(|it| it["function"] == format!("{MODULE}{function}"));
+        rows
+    }
+
+    #[track_caller]
+    fn wait(&self, stack: &[&str]) -> Value {
+        let rows = self.rows("");
+        let stacks = Vec::from_iter(rows.iter().map(|it| short(&it["stack"])));
+        let found = stacks.iter().position(|it| it == stack);
+        rows[found.unwrap_or_else(|| panic!("{stack:?} is not among {stacks:#?}"))].clone()
+    }
+}
+
+#[test]
+fn a_deep_wait_has_its_stack_its_lines_and_the_time_that_the_program_measured() {
+    each("deep", &ALL, |it, executor| {
+        let (mark, leaf) = match executor {
+            "futures" => ("fetch by alarm", "Alarm"),
+            _ => ("fetch by sleep", "Sleep"),
+        };
+        let [serve, handle, query] = ["serve", "handle", "query"].map(|it| at(it, it));
+        let wait = it.wait(&[&serve, &handle, &query, &at("fetch", mark), leaf]);
+        let measured: u64 = it.stdout.trim().parse().unwrap();
+        let total = number(&wait, "total_ns");
+        println!("{total} ns of {measured}");
+        // The program's clock also runs in the two polls, which a busy machine can make long.
+        let [task] = &it.tasks("serve")[..] else {
+            panic!("there is one such task")
+        };
+        let in_polls = number(task, "busy_ns") - 30_000_000;
+        let least = (measured * 95 / 100).saturating_sub(in_polls);
+        assert!((least..=measured).contains(&total), "{total} of {measured}");
+        it.wait(&[&serve, &handle, &at("query", "query yields"), "Yield"]);
+        it.wait(&[&at("serve", "serve yields"), "Yield"]);
+        assert_eq!(task["state"], "finished");
+        assert_eq!(task["polls"], 4);
+        assert!(number(task, "longest_poll_ns") >= 30_000_000, "{task}");
+    });
+}
+
+#[test]
+fn the_release_build_has_inlined_the_deep_async_fns() {
+    let symbols = Scratch::empty()
+        .command("nm")
+        .arg("-C")
+        .arg(&PROGRAMS[1])
+        .stdout();
+    let has_body = |name: &str| symbols.contains(&format!(" {MODULE}{name}::{{{{closure}}}}\n"));
+    assert!(has_body("serve"));
+    assert_eq!(["handle", "query", "fetch"].map(has_body), [false; 3]);
+}
+
+#[test]
+fn ten_thousand_tasks_that_reuse_addresses_are_told_apart() {
+    each("many", &ALL, |it, _| {
+        let tasks = it.tasks("short");
+        assert_eq!(tasks.len(), 10_000);
+        let odd = tasks
+            .iter()
+            .find(|it| it["polls"] != 2 || it["state"] != "finished");
+        assert_eq!(odd, None);
+        assert_eq!(it.wait(&[&at("short", "short"), "Yield"])["waits"], 10_000);
+    });
+}
+
+#[test]
+fn a_stack_goes_through_boxes_trait_objects_and_recursion() {
+    each("boxed", &ALL, |it, _| {
+        let [in_box, behind, recurse] = ["in_box", "behind_dyn", "recurse"].map(|it| at(it, it));
+        let (root, bottom) = (at("{async_block#0}", "boxed"), at("recurse", "bottom"));
+        it.wait(&[
+            &root, &in_box, &behind, &recurse, &recurse, &bottom, "Alarm",
+        ]);
+    });
+}
+
+#[test]
+fn each_pending_branch_has_its_own_stack() {
+    each("branches", &TOKIO, |it, _| {
+        let [left, right, never] = ["left", "right", "never"].map(|it| at(it, it));
+        let [join, select] = ["join", "select"].map(|it| at("fork", it));
+        let joined = it.wait(&[&join, "PollFn", &right, "Sleep"]);
+        let sooner = it.wait(&[&join, "PollFn", &left, "Sleep"]);
+        assert!(number(&sooner, "total_ns") <= number(&joined, "total_ns"));
+        it.wait(&[&select, "PollFn", &left, "Sleep"]);
+        it.wait(&[&select, "PollFn", &never, "Pending"]);
+        it.wait(&[&at("fork", "timeout"), "Timeout", &never, "Pending"]);
+        let graph = it.scratch.fntrace("graph --async").stdout();
+        assert!(
+            graph.contains(&format!("await {MODULE}left | {MODULE}never")),
+            "{graph}"
+        );
+    });
+}
+
+#[test]
+fn tasks_are_dropped_or_panic_or_stay_parked() {
+    each("endings", &TOKIO, |it, _| {
+        let states = |name| Vec::from_iter(it.tasks(name).iter().map(|it| it["state"].clone()));
+        assert_eq!(states("aborted"), ["dropped"; 3]);
+        assert_eq!(states("panics"), ["panicked"]);
+        assert_eq!(states("stuck"), ["parked"]);
+        let never = at("never", "never");
+        assert_eq!(
+            it.wait(&[&at("aborted", "aborted"), &never, "Pending"])["dropped"],
+            3
+        );
+        let stack = [&at("stuck", "stuck"), &never, "Pending"];
+        assert_eq!(it.wait(&stack)["parked"], 1);
+        assert_eq!(short(&it.tasks("stuck")[0]["last_stack"]), stack);
+    });
+}
+
+#[test]
+fn a_task_names_the_one_that_spawned_and_woke_it() {
+    each("wakes", &ALL, |it, executor| {
+        let rows = it.rows("");
+        let place = at("consumer", "consumer");
+        let wait = rows
+            .iter()
+            .find(|it| short(&it["stack"])[0] == place)
+            .unwrap();
+        assert_eq!(
+            wait["woken_by"][0],
+            format!("{MODULE}producer: {}", wait["waits"])
+        );
+        let inner = wait["stack"][1].as_str().unwrap();
+        assert!(inner.contains("::UnboundedReceiver::recv ["), "{inner}");
+        if executor != "futures" {
+            assert_eq!(
+                it.tasks("consumer")[0]["spawned_by"],
+                it.tasks("producer")[0]["task"]
+            );
+        }
+    });
+}
+
+#[test]
+fn an_executor_inside_a_future_has_tasks_of_its_own() {
+    each("nested", &TOKIO, |it, _| {
+        let polls = Vec::from_iter(it.tasks("local").iter().map(|it| number(it, "polls")));
+        assert_eq!(polls, [2; 3]);
+        assert_eq!(it.wait(&[&at("local", "local"), "Yield"])["waits"], 3);
+        let stacks = it.scratch.fntrace("dump --async --flame-graph").stdout();
+        let hogs = Vec::from_iter(stacks.lines().filter(|it| it.contains("::hog")));
+        let is_locals = |stack: &&str| stack.contains(&format!("{MODULE}local;async:poll;"));
+        assert!(!hogs.is_empty() && hogs.iter().all(is_locals), "{stacks}");
+    });
+}
+
+#[test]
+fn every_view_shows_the_awaits_and_no_executor() {
+    let it = record(&PROGRAMS[1], "deep", "multi-thread");
+    let innermost = format!("Sleep at scenarios.rs:{}", line("fetch by sleep"));
+    let outer = format!("await {MODULE}query at scenarios.rs:{}", line("handle"));
+    for view in [
+        "replay",
+        "graph",
+        "report -f total",
+        "dump --flame-graph",
+        "dump --chrome",
+    ] {
+        let text = it.scratch.fntrace(view).arg("--async").stdout();
+        for expected in [&innermost, &outer, "async:poll", "scenarios::hog"] {
+            assert!(text.contains(expected), "{view} lacks {expected}: {text}");
+        }
+        assert!(!text.contains("Context::run"), "{view}: {text}");
+    }
+    let mut tui = Terminal::start(
+        it.scratch
+            .shell("stty rows 24 cols 120; $FNTRACE tui --async"),
+    );
+    tui.await_text("async:poll");
+    tui.press("q");
+    assert_eq!(tui.finish(), 0);
+}
+
+#[test]
+fn perfetto_has_a_track_for_each_task() {
+    require!(Program("node"), File(ENGINE));
+    let it = record(&PROGRAMS[1], "endings", "multi-thread");
+    it.scratch.fntrace("dump --async -o tasks.pftrace").stdout();
+    let sql = "select count(distinct track_id) from slice where name like 'await %never at %'";
+    assert_eq!(query(&it.scratch, "tasks.pftrace", sql), ["4"]);
+}
+
+#[test]
+fn what_is_lacking_is_said() {
+    let scratch = Scratch::empty();
+    let record = scratch.fntrace("record --async").arg(&PROGRAMS[1]);
+    let recorded = record.words("polls futures 1").finish();
+    recorded.expect_message(&["no task is shown for async_samples::", "block_on"]);
+
+    let strip = scratch.command("strip").words("-g -o bare");
+    strip.arg(&PROGRAMS[1]).stdout();
+    let record = scratch.fntrace("record --async ./bare polls futures 1");
+    record
+        .finish()
+        .expect_message(&["no debug info", "debug = true"]);
+    let report = scratch.fntrace("report --async").finish().expect_status(1);
+    report.expect_message(&["no async tasks", "record with --async"]);
+
+    let scratch = Sample::named("fib.c").build();
+    let filtered = scratch.fntrace("record --async -t 1us ./fib 1").finish();
+    filtered.expect_message(&["would hide polls"]);
+    assert!(!scratch.path("fntrace.data").exists());
+}
