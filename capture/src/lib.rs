@@ -18,6 +18,7 @@ mod dwarf;
 mod futures;
 mod known;
 mod placement;
+mod probes;
 mod prototypes;
 mod spec;
 mod wanted;
@@ -29,6 +30,7 @@ use rayon::prelude::*;
 
 pub use compile::Plan;
 pub use futures::{FuturePlans, Handler, may_handle_futures, plan_futures};
+pub use probes::{ProbeArgument, ProbeSource};
 pub use spec::{Spec, SpecError};
 pub use wanted::Wanted;
 

@@ -256,7 +256,7 @@ fn conventional(spec: &Spec, placed: u32, mut free: Allocator) -> u32 {
 }
 
 /// The type that a spec asks for, and its size. No more is read than the value's `own_size`.
-fn formatted(spec: &Spec, own_size: Option<u8>, arena: &mut Arena) -> (TypeId, u8) {
+pub(crate) fn formatted(spec: &Spec, own_size: Option<u8>, arena: &mut Arena) -> (TypeId, u8) {
     let size = match (spec.size, own_size) {
         (Some(asked), Some(own)) => asked.min(own),
         (None, None) if spec.format == Some(Format::Enum) => 4,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fntrace_format::{
-    Backtrace, Counters, Ending, Nanos, PointKind, Reading, Reopened, Sink, SiteId, Stall, Ticks,
-    Time,
+    Backtrace, Counters, Ending, Hit, Nanos, PointKind, Reading, Reopened, Sink, SiteId, Stall,
+    Ticks, Time,
 };
 
 use crate::actions::{Actions, Scope};
@@ -410,6 +410,12 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
     }
 
     fn point(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+        if kind == Hit::KIND {
+            if !self.has_switches || self.policy.switches().is_on(time.count(), &mut self.switch) {
+                self.mark(kind, time, payload);
+            }
+            return;
+        }
         let owner = self.levels.last().unwrap_or(&self.root);
         if self.muted == 0 && owner.is_visible && !self.is_finished(time) {
             self.hold.point(kind, time, payload);

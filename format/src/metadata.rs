@@ -31,6 +31,8 @@ pub struct Metadata {
     pub futures: BTreeMap<(u32, u32), FutureType>,
     /// The places that called the functions.
     pub sites: BTreeMap<SiteId, Site>,
+    /// The names of those places that are in generated code.
+    pub generated_callers: BTreeMap<SiteId, String>,
     /// The threads.
     pub tasks: BTreeMap<TaskId, TaskInfo>,
     /// When each thread replaced its program, and the new one's path, in order of time.
@@ -85,6 +87,9 @@ impl Metadata {
                 (self.futures).extend(types.into_iter().map(|(id, it)| ((table, id), it)));
             }
             Record::Site(site) => drop(self.sites.insert(site.id, site)),
+            Record::GeneratedCaller { site, name } => {
+                drop(self.generated_callers.insert(site, name))
+            }
             Record::Sources(sources) => sources.apply(&mut self.functions, &mut self.sites),
             Record::Dropped { chunks } => self.dropped = Some(chunks),
             Record::KernelStack { id, frames } => drop(self.kernel_stacks.insert(id, frames)),

@@ -37,6 +37,13 @@ pub enum Record {
     },
     /// A function was called from a new place.
     Site(Site),
+    /// The calls of a site come from generated code. Written just after the site.
+    GeneratedCaller {
+        /// The site.
+        site: SiteId,
+        /// What the process's perf map calls that code.
+        name: String,
+    },
     /// Source lines for functions and sites that were described before.
     Sources(Sources),
     /// A thread began.

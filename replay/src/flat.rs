@@ -6,7 +6,6 @@ use fntrace_format::TaskId;
 
 use crate::calls::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
 use crate::output::Output;
-use crate::points::point_text;
 use crate::step::{Step, StepKind};
 use crate::timeline;
 use crate::view::View;
@@ -49,7 +48,7 @@ pub(crate) fn write(view: &View, out: &mut Output) -> io::Result<()> {
                 }
                 StepKind::Gap => ("XXX", "ev", GAP_TEXT, None, None),
                 StepKind::Point(kind) => {
-                    point = point_text(kind, step.payload.as_deref().unwrap_or_default());
+                    point = view.point_text(kind, step.payload.as_deref().unwrap_or_default());
                     let Some(text) = &point else { continue };
                     ("!!!", "ev", text.as_str(), None, None)
                 }

@@ -12,7 +12,6 @@ use crate::fields::ReplayField;
 use crate::follow::Follower;
 use crate::names::SourceText;
 use crate::output::Output;
-use crate::points::point_text;
 use crate::step::{Step, StepKind};
 use crate::view::View;
 use crate::waits::edge_text;
@@ -253,7 +252,8 @@ impl Tree<'_, '_> {
     #[inline(always)]
     fn write_notes(&mut self, opened: Opened, ending: Option<&str>) {
         let is_plain = opened.repeats == 1 && opened.reopened.is_none() && ending.is_none();
-        if !is_plain || self.sources.is_some() {
+        let has_callers = !self.view.metadata().generated_callers.is_empty();
+        if !is_plain || self.sources.is_some() || has_callers {
             self.write_any_notes(opened, ending);
         }
     }
@@ -264,7 +264,15 @@ impl Tree<'_, '_> {
         let source = (self.sources.as_ref())
             .and_then(|sources| Some(sources.of(self.view.source(opened.site)?)));
         let opening = opened.reopened.map(reopened_mark);
-        let notes = [count.as_deref(), opening, ending, source.as_deref()];
+        let caller =
+            (self.view.generated_caller(opened.site)).map(|name| format!("called from {name}"));
+        let notes = [
+            count.as_deref(),
+            caller.as_deref(),
+            opening,
+            ending,
+            source.as_deref(),
+        ];
         let notes: Vec<_> = notes.into_iter().flatten().collect();
         if !notes.is_empty() {
             self.out.comment(" ", |out| out.text(&notes.join(", ")));
@@ -335,7 +343,9 @@ impl Tree<'_, '_> {
             self.out.comment("", |out| out.text(&text));
             self.out.end_line()?;
         }
-        point_text(kind, payload).map_or(Ok(()), |text| self.write_remark(step, None, &text))
+        self.view
+            .point_text(kind, payload)
+            .map_or(Ok(()), |text| self.write_remark(step, None, &text))
     }
 }
 

@@ -1,5 +1,6 @@
 //! A trace together with the choices that every view of it shares.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -246,6 +247,11 @@ impl<'a> View<'a> {
     /// The line that a site's calls come from.
     pub fn call_source(&self, site: SiteId) -> Option<&'a Source> {
         self.metadata().sites.get(&site)?.source.as_ref()
+    }
+
+    /// The name of the generated code that a site's calls come from, safe to print.
+    pub fn generated_caller(&self, site: SiteId) -> Option<Cow<'a, str>> {
+        Some(crate::escape(self.metadata().generated_callers.get(&site)?))
     }
 
     /// How to read a site's arguments and results, unless they are not to be shown.

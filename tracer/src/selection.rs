@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use fntrace_filter::{Name, Pattern, Syntax};
 
+use crate::probes::ProbeRule;
 use crate::values::Values;
 
 /// Whose calls to other modules are recorded.
@@ -35,6 +36,8 @@ pub struct Selection {
     pub allocators: bool,
     /// Which arguments and results to record.
     pub values: Values,
+    /// Which probes to record.
+    pub probes: Vec<ProbeRule>,
     /// Whether patches are made while the code runs.
     pub(crate) is_for_running_code: bool,
 }

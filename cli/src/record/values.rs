@@ -51,6 +51,7 @@ impl ValueArgs {
             .filter(|rule| rule.tested_argument().is_some());
         Ok(Values {
             all: self.auto_args,
+            of_probes: false,
             rules,
             conditions: conditions.cloned().collect(),
             futures: common.async_tasks,

@@ -12,7 +12,6 @@ use super::fit::Load;
 use super::flows::{self, FlowEnd};
 use crate::calls::{Call, Frame, GAP_TEXT, Visitor, stall_text};
 use crate::escape::escape;
-use crate::points::point_text;
 use crate::view::View;
 
 /// Above every id that Linux gives out: where a task's record is lost, it gets a track from here on.
@@ -59,6 +58,7 @@ pub(super) trait Timeline {
 pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) -> io::Result<Load> {
     let mut empty = |buffer: &mut Vec<u8>| out.write_all(buffer).map(|()| buffer.clear());
     let mut feeder = Feeder {
+        view,
         format,
         load: Load::default(),
     };
@@ -118,12 +118,13 @@ fn tracks<'a>(view: &'a View) -> impl Iterator<Item = Track> + 'a {
     })
 }
 
-struct Feeder<T> {
+struct Feeder<'a, T> {
+    view: &'a View<'a>,
     format: T,
     load: Load,
 }
 
-impl<T: Timeline> Visitor for Feeder<T> {
+impl<T: Timeline> Visitor for Feeder<'_, T> {
     #[inline(always)]
     fn open(&mut self, frame: &Frame, depth: usize) {
         self.open_with(frame, depth, &[]);
@@ -157,7 +158,7 @@ impl<T: Timeline> Visitor for Feeder<T> {
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8], depth: usize) {
         let is_flow = T::HAS_FLOWS && kind == PointKind::WAKING;
-        if !is_flow && let Some(text) = point_text(kind, payload) {
+        if !is_flow && let Some(text) = self.view.point_text(kind, payload) {
             self.load.reach(depth);
             self.format.instant(time, &text, false);
         }

@@ -1,5 +1,6 @@
 //! The report that lists each stack with its weight.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::iter::successors;
@@ -52,7 +53,7 @@ struct Stacks<'a> {
     is_remainder: bool,
     /// Each stack as a shorter one, which comes before it, and one more frame.
     paths: Vec<(u32, SiteId)>,
-    places: FxHashMap<(u32, usize, u32), u32>,
+    places: FxHashMap<(u32, usize, u32, Option<Cow<'a, str>>), u32>,
     /// By stack and label.
     sums: FxHashMap<(u32, u64), Sum>,
     /// Each open frame's stack, and for a remainder the weights of the frame itself.
@@ -67,7 +68,12 @@ impl Stacks<'_> {
             .srcline
             .then(|| self.view.call_source(site));
         let line = source.flatten().map_or(0, |source| source.line);
-        let key = (parent, self.view.name_index(site), line);
+        let key = (
+            parent,
+            self.view.name_index(site),
+            line,
+            self.view.generated_caller(site),
+        );
         *self.places.entry(key).or_insert_with(|| {
             self.paths.push((parent, site));
             self.paths.len() as u32 - 1
@@ -180,12 +186,14 @@ impl<'a> ByStack<'a> {
             // As in a debugger, a caller has the line of its call.
             let call = inner.replace(site).and_then(|it| self.view.call_source(it));
             let name = self.view.name(site);
-            match sources.zip(call.or_else(|| self.view.source(site))) {
+            let own = match sources.zip(call.or_else(|| self.view.source(site))) {
                 Some((sources, source)) => format!("{name} [{}]", sources.of(source)),
                 None => name.to_owned(),
-            }
+            };
+            let caller = self.view.generated_caller(site).map(Cow::into_owned);
+            std::iter::once(own).chain(caller)
         };
-        sites.map(frame).collect()
+        sites.flat_map(frame).collect()
     }
 
     fn write_text(&self, rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()> {

@@ -17,6 +17,7 @@
 //! A recorder whose points must outlive `record -t` and `-D` gives them to `Filter::mark`.
 
 mod by_stack;
+mod hits;
 mod weighing;
 
 use fntrace_format::{Nanos, PointKind, SiteId, TaskId, Wait};
@@ -56,12 +57,16 @@ impl Measure {
     /// Likewise, of the blocks that were never freed.
     pub const LEAKED: &Self = &heap::LEAKED;
 
+    /// The hits of probes, each with the probe for its innermost frame.
+    pub const EVENTS: &Self = &hits::EVENTS;
+
     /// Every measure.
     pub const ALL: &[&Self] = &[
         &waits::RUNNING,
         &waits::PREEMPTED,
         &waits::BLOCKED,
         &waits::WAKERS,
+        &hits::EVENTS,
         &heap::ALLOCATED,
         &heap::ALLOCATIONS,
         &heap::PEAK,

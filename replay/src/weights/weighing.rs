@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use fntrace_filter::Filter;
-use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait};
+use fntrace_format::{Ending, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait};
 
 use super::{Event, Scale, Weight};
 use crate::range::TimeRange;
@@ -49,7 +49,16 @@ impl<'a> Weighing<'a> {
     #[inline(always)]
     fn weigh(&mut self, event: Event, time: Nanos, to: &mut Filter<impl Sink<Nanos>, Nanos>) {
         if let Some(weight) = (self.scale)(event, time) {
+            // A probe becomes a frame of no length, which no filter hides, so that trees tell probes apart.
+            let hit = match event {
+                Event::Point(kind, payload) => Hit::from_point(kind, payload),
+                _ => None,
+            };
+            let has_frame = hit.is_some_and(|hit| to.open_wait(hit.site, time, &[]));
             to.mark(Weight::KIND, time, &weight.to_payload());
+            if has_frame {
+                to.close_wait(Ending::Returned, time);
+            }
         }
     }
 }

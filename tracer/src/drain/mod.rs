@@ -6,6 +6,7 @@ mod futures;
 mod libraries;
 mod output;
 mod payloads;
+mod perf_map;
 mod recorder;
 mod signatures;
 mod sites;

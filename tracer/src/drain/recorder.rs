@@ -10,6 +10,7 @@ use crate::catalog::{Loaded, Module};
 use crate::clock::Timebase;
 use crate::heap::Events;
 use crate::lines::Called;
+use crate::process::Tid;
 use crate::ring::Ring;
 use crate::sched::Waits;
 use fntrace_filter::{Policy, Rules};
@@ -107,16 +108,18 @@ impl Recorder {
     }
 
     /// Says what an address space holds from now on.
-    pub(crate) fn set_code(&mut self, space: SpaceId, code: Vec<Loaded>) {
+    pub(crate) fn set_code(&mut self, space: SpaceId, pid: Tid, code: Vec<Loaded>) {
         let family = self.families.entry(space).or_default();
         family.drain(&mut self.output);
         family.shared.code = code;
+        family.shared.perf_map.set_process(pid);
     }
 
-    pub(crate) fn fork_space(&mut self, parent: SpaceId, child: SpaceId) {
+    pub(crate) fn fork_space(&mut self, parent: SpaceId, child: SpaceId, pid: Tid) {
         if let Some(family) = self.families.get_mut(&parent) {
             family.drain(&mut self.output);
-            let shared = family.shared.clone();
+            let mut shared = family.shared.clone();
+            shared.perf_map.set_process(pid);
             self.families.insert(
                 child,
                 Family {

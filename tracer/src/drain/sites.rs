@@ -4,11 +4,12 @@ use super::filtering::Filtering;
 use super::futures::FutureTypes;
 use super::libraries::Libraries;
 use super::signatures::Signatures;
-use super::stack::{Call, Origin};
+use super::stack::{Call, Origin, Role};
 use crate::call_sites::follows_call;
 use crate::catalog::{Loaded, Module};
 use crate::lines::Called;
 use crate::prepare;
+use crate::probes::Probe;
 use crate::process::PAGE;
 use fntrace_capture::Planned;
 use fntrace_filter::Policy;
@@ -28,6 +29,8 @@ pub(super) struct Sites {
     modules: Vec<Arc<Module>>,
     functions: HashMap<(ModuleId, u64, bool), FunctionId>,
     sites: HashMap<(FunctionId, Caller), SiteId>,
+    /// The sites whose callers are generated code, by the function's number and that code's name.
+    generated: HashMap<(u32, Arc<str>), SiteId>,
     signatures: Signatures,
     futures: FutureTypes,
 }
@@ -42,6 +45,7 @@ impl Sites {
             modules: Vec::new(),
             functions: HashMap::new(),
             sites: HashMap::new(),
+            generated: HashMap::new(),
         }
     }
 
@@ -139,6 +143,15 @@ impl Sites {
                 .find(|loaded| loaded.range().contains(&address))?;
             Some((loaded, address.wrapping_sub(loaded.bias)))
         });
+        let probe = module
+            .prepared
+            .probes
+            .of((number - module.first_function) as usize);
+        let (role, from) = match probe.map(Probe::place) {
+            None => (Role::Function, from),
+            Some(None) => (Role::Tracepoint, from),
+            Some(place) => (Role::Probe, own.zip(place)),
+        };
         let origin = match from {
             Some((loaded, address)) => origin(&loaded.module, address),
             // No code lies there: the function is never to return.
@@ -154,6 +167,9 @@ impl Sites {
             Some(loaded.bias.wrapping_add(caller))
         });
 
+        // The gate may have passed over the call that holds a probe, and kept an outer one of that function.
+        let caller = caller
+            .filter(|_| probe.is_none() || self.filtering.policy().rules().levels().is_none());
         let function = self.function_id(number, code, writer)?;
         let place = from.map(|(loaded, address)| (loaded.module.file.id, FileAddress(address)));
         Some(Call {
@@ -163,11 +179,34 @@ impl Sites {
             entry,
             caller: caller.unwrap_or(0),
             origin,
+            role,
             timed: cookie & UNTIMED == 0 || is_throw,
             usual_distance: Call::NO_DISTANCE,
             result_layout: self.planned(number).map_or(0, |it| it.result_layout),
             has_names: self.planned(number).is_some_and(|it| it.has_names),
         })
+    }
+
+    /// Gives calls from generated code a site that names it.
+    pub(super) fn name_caller(
+        &mut self,
+        call: &mut Call,
+        name: Arc<str>,
+        writer: &mut TraceWriter,
+    ) {
+        let Some(function) = self.function_id(call.function, &[], writer) else {
+            return;
+        };
+        let site = self.next_site();
+        let key = (call.function, Arc::clone(&name));
+        call.site = *self.generated.entry(key).or_insert(site);
+        if call.site == site {
+            self.describe_site(site, function, None, writer);
+            writer.describe(&Record::GeneratedCaller {
+                site,
+                name: name.to_string(),
+            });
+        }
     }
 
     fn function_id(
@@ -232,17 +271,32 @@ impl Sites {
         caller: Caller,
         writer: &mut TraceWriter,
     ) -> SiteId {
-        let id = SiteId(self.sites.len() as u32);
-        *self.sites.entry((function, caller)).or_insert_with(|| {
-            self.filtering.add_site(function);
-            writer.describe(&Record::Site(Site {
-                id,
-                function,
-                caller,
-                source: None,
-            }));
-            id
-        })
+        let next = self.next_site();
+        let id = *self.sites.entry((function, caller)).or_insert(next);
+        if id == next {
+            self.describe_site(id, function, caller, writer);
+        }
+        id
+    }
+
+    fn next_site(&self) -> SiteId {
+        SiteId((self.sites.len() + self.generated.len()) as u32)
+    }
+
+    fn describe_site(
+        &mut self,
+        id: SiteId,
+        function: FunctionId,
+        caller: Caller,
+        writer: &mut TraceWriter,
+    ) {
+        self.filtering.add_site(function);
+        writer.describe(&Record::Site(Site {
+            id,
+            function,
+            caller,
+            source: None,
+        }));
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::output::Output;
 use super::payloads::{self, Key, Waiting};
-use super::stack::{Call, Event, OutOfTurn, Parked, Stack};
+use super::perf_map::PerfMap;
+use super::stack::{Call, Event, OutOfTurn, Parked, Role, Stack};
 use crate::catalog::Loaded;
 use crate::heap::Events;
 use crate::ring::{RawRecord, Ring};
@@ -18,6 +19,7 @@ const BATCH: u64 = 32 << 10;
 #[derive(Clone, Default)]
 pub(super) struct Shared {
     pub(super) code: Vec<Loaded>,
+    pub(super) perf_map: PerfMap,
     /// By thunk.
     calls: Vec<Option<Call>>,
     /// The slots of the thunks that were there when we attached. They are defined on first use.
@@ -32,6 +34,13 @@ impl Shared {
             self.calls.resize(self.calls.len().max(index + 1), None);
             self.calls[index] =
                 sites.define(thunk, cookie, Some(return_address), &self.code, writer);
+            if let Some(call) = &mut self.calls[index]
+                && !(self.code.iter()).any(|it| it.range().contains(&return_address))
+                && call.role != Role::Probe
+                && let Some(name) = self.perf_map.caller(return_address)
+            {
+                sites.name_caller(call, name, writer);
+            }
         }
     }
 }

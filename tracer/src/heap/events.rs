@@ -3,7 +3,9 @@
 use std::ops::{Deref, DerefMut};
 
 use fntrace_filter::Filter;
-use fntrace_format::{ChunkEncoder, Ending, HeapEvent, Reopened, Sink, SiteId, Stall, Ticks};
+use fntrace_format::{
+    ChunkEncoder, Ending, HeapEvent, PointKind, Reopened, Sink, SiteId, Stall, Ticks,
+};
 
 use super::Treatments;
 use super::calls::HeapCalls;
@@ -108,6 +110,10 @@ impl Sink for Events {
 
     fn gap(&mut self, time: Ticks) {
         self.filter.gap(time);
+    }
+
+    fn point(&mut self, kind: PointKind, time: Ticks, payload: &[u8]) {
+        self.filter.point(kind, time, payload);
     }
 }
 

@@ -8,6 +8,7 @@ mod choice;
 mod entries;
 mod names;
 mod outline;
+mod probes;
 mod runtime;
 mod surveyed;
 
@@ -16,6 +17,7 @@ use std::collections::HashSet;
 use fntrace_patcher::{OutOfReach, Patches, Place, Placement, Plan};
 use fntrace_symbols::Elf;
 
+use crate::probes::Probes;
 use crate::selection::Selection;
 pub(crate) use allocators::{Allocator, AllocatorHook};
 use choice::Choice;
@@ -108,6 +110,8 @@ pub(crate) struct Prepared {
     pub(crate) allocators: Vec<AllocatorHook>,
     /// Why some allocations will be missing, for the user.
     pub(crate) allocators_notice: Option<String>,
+    /// Their hooks come last.
+    pub(crate) probes: Probes,
     /// `None` if there is nothing to write.
     plan: Option<Plan>,
     /// For each of the plan's requests that is a hook, its index in `hooks`.

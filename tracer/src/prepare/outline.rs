@@ -7,6 +7,7 @@ use fntrace_patcher::{Callee, reads_return_address};
 use fntrace_symbols::{Elf, Import};
 
 use super::{Mode, Prepared, Role, Unmapping, allocators, names, runtime};
+use crate::probes::{self, Probe};
 use crate::selection::{Libcalls, ModuleRules, Selection};
 
 pub(super) struct Outline<'a> {
@@ -23,6 +24,10 @@ pub(super) struct Outline<'a> {
     pub(super) unmappers: BTreeMap<u64, Unmapping>,
     /// Whether allocations are recorded, and the module defines an allocator.
     pub(super) has_allocators: bool,
+    /// The probes that are wanted.
+    pub(super) probes: Vec<Probe>,
+    /// The slot of an import at whose calls tracepoints must be switched on again.
+    pub(super) update_signal: Option<u64>,
     /// Where the module defines the functions that we know by name.
     defined: Vec<(&'static str, u64)>,
 }
@@ -58,6 +63,8 @@ impl<'a> Outline<'a> {
             rules: selection.rules_for(file_name, elf.soname(), role == Role::Executable),
             imports: elf.imports(),
             services: BTreeMap::new(),
+            probes: probes::wanted(elf, &selection.probes),
+            update_signal: None,
             unmappers: BTreeMap::new(),
             has_allocators: false,
             defined: elf.functions_named(&wanted),
@@ -67,6 +74,13 @@ impl<'a> Outline<'a> {
             outline.defined = elf.functions_named(&wanted);
         }
         outline.has_allocators = selection.allocators && allocators::are_in(elf, role);
+        if !selection.probes.is_empty() {
+            let signal = outline
+                .imports
+                .iter()
+                .find(|it| probes::is_update_signal(elf, it));
+            outline.update_signal = signal.map(|import| import.slot);
+        }
         outline.services = outline.find_services(executable);
         for (name, unmapping) in names::UNMAPPERS {
             let entries: Vec<_> = outline.definitions(name).collect();
@@ -95,9 +109,14 @@ impl<'a> Outline<'a> {
     pub(super) fn has_work(&self) -> bool {
         self.selects_functions()
             || !self.services.is_empty()
+            || self.serves_probes()
             || self.has_allocators
             || !self.unmappers.is_empty()
             || self.library_calls().next().is_some()
+    }
+
+    fn serves_probes(&self) -> bool {
+        !self.probes.is_empty() || self.update_signal.is_some()
     }
 
     /// The only code that needs decoding, if that is not all of it.
@@ -107,6 +126,7 @@ impl<'a> Outline<'a> {
     pub(super) fn code_that_matters(&self) -> Option<Vec<Range<u64>>> {
         const ROOM_FOR_A_JUMP: u64 = 5;
         if self.selects_functions()
+            || self.serves_probes()
             || self.has_allocators
             || self.library_calls().next().is_some()
             || self
@@ -148,6 +168,7 @@ impl<'a> Outline<'a> {
         imports
             .iter()
             .filter(|import| !names::is_hidden_import(import.name))
+            .filter(|import| Some(import.slot) != self.update_signal)
     }
 
     /// Where the module defines `name`, which is one of those in `names` or a runtime's marker.

@@ -7,6 +7,7 @@ use fntrace_symbols::{Elf, Kind, Routine};
 
 use super::outline::Outline;
 use super::runtime::Runtime;
+use crate::probes::Probe;
 
 /// A module's routines, and what decoding them has shown.
 pub(super) struct Surveyed<'a> {
@@ -57,7 +58,11 @@ impl<'a> Surveyed<'a> {
             landings,
             import_slots: outline.imports.iter().map(|import| import.slot).collect(),
             position_dependent,
-            probes: Vec::new(),
+            probes: outline
+                .probes
+                .iter()
+                .filter_map(Probe::for_survey)
+                .collect(),
         });
         Surveyed { routines, survey }
     }

@@ -11,7 +11,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 /// Mappings that may be a module's code.
-pub(super) fn code_areas(maps: &Maps) -> impl Iterator<Item = &Area> {
+pub(crate) fn code_areas(maps: &Maps) -> impl Iterator<Item = &Area> {
     maps.areas()
         .iter()
         .filter(|area| area.is_executable && area.is_private && area.inode != 0)

@@ -16,6 +16,7 @@ mod vdso;
 mod vouching;
 mod withdraw;
 
+pub(crate) use discover::code_areas;
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
 
 use crate::arena::Arena;
@@ -191,7 +192,10 @@ impl Space {
             detours_used: self.detours_used,
             plans: self.plans.clone(),
         };
-        session.drain.recorder().fork_space(self.id, space.id);
+        session
+            .drain
+            .recorder()
+            .fork_space(self.id, space.id, child);
         Ok(space)
     }
 

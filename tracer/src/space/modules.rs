@@ -3,6 +3,7 @@
 use super::{Space, discover, install};
 use crate::catalog::Loaded;
 use crate::clock::monotonic;
+use crate::probes;
 use crate::process::{Area, Maps, Remote, Tid};
 use crate::session::Session;
 use fntrace_format::{Mapping, Record};
@@ -115,7 +116,10 @@ impl Space {
             .iter()
             .flatten()
             .map(|installed| installed.loaded.clone());
-        session.drain.recorder().set_code(self.id, code.collect());
+        session
+            .drain
+            .recorder()
+            .set_code(self.id, pid, code.collect());
     }
 
     pub(super) fn install(
@@ -226,6 +230,12 @@ impl Space {
                 install::patch(memory, loaded, &installed.edits)
             };
             note_failure(loaded, apply(), session);
+        }
+        for Installed { loaded, stubs, .. } in self.modules.iter().flatten() {
+            match probes::switch_on(&self.memory, loaded, stubs.start) {
+                Ok(notices) => notices.into_iter().for_each(|it| session.notice(it)),
+                Err(error) => note_failure(loaded, Err(error), session),
+            }
         }
     }
 

@@ -4,6 +4,7 @@
 
 use super::region::Region;
 use super::{Space, discover};
+use crate::probes;
 use crate::process::{Maps, Memory, PAGE, Tid};
 use fntrace_symbols::Elf;
 use fntrace_symbols::program_header::{PF_X, PT_LOAD};
@@ -109,8 +110,11 @@ fn withdraw(
             .stopped(tid, memory, maps)?
             .relocate(memory, region.ringless(), safe_place)?;
     }
+    let stubs = Vec::from_iter(region.stub_areas(memory)?.iter().map(|it| it.start..it.end));
     for module in modules {
         module.restore(memory)?;
+        // A library that is being loaded or unloaded may have no data, and the rest must still be restored.
+        let _ = probes::switch_off(memory, module.elf, module.bias, &stubs);
     }
     region.retire_stubs(memory)
 }

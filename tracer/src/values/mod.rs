@@ -34,6 +34,8 @@ pub struct Values {
     pub conditions: Vec<Rule>,
     /// Whether to record the states of Rust's futures where they are polled and dropped.
     pub futures: bool,
+    /// Whether probes are recorded, whose arguments always are.
+    pub of_probes: bool,
     /// How much of each value to keep.
     pub limits: Limits,
 }
@@ -63,7 +65,11 @@ impl Values {
     }
 
     pub(crate) fn are_wanted(&self) -> bool {
-        self.all || self.futures || !self.rules.is_empty() || !self.conditions.is_empty()
+        self.all
+            || self.of_probes
+            || self.futures
+            || !self.rules.is_empty()
+            || !self.conditions.is_empty()
     }
 
     fn wanted(&self, file: &File, function: &prepare::Function) -> Wanted {
@@ -100,9 +106,12 @@ impl Values {
         }
         let is_c_library = C_LIBRARIES.iter().any(|it| file.name().starts_with(it));
         let hooks = prepared.hooks.par_iter().enumerate();
-        let (indices, functions): (Vec<_>, Vec<_>) = hooks
+        let (mut indices, functions): (Vec<_>, Vec<_>) = hooks
             .filter_map(|(index, hook)| {
-                let function = hook.function.as_ref()?;
+                let function = hook
+                    .function
+                    .as_ref()
+                    .filter(|_| prepared.probes.of(index).is_none())?;
                 let function = Function {
                     name: &function.name,
                     has_aliases: !function.aliases.is_empty(),
@@ -118,7 +127,10 @@ impl Values {
                 (function.wanted != Wanted::default()).then_some((index, function))
             })
             .unzip();
-        let plans = fntrace_capture::plan(&file.elf, &functions, self.limits);
+        let mut plans = fntrace_capture::plan(&file.elf, &functions, self.limits);
+        indices.extend(prepared.probes.all().map(|(index, _)| index));
+        let probes = (prepared.probes.all()).map(|(_, it)| (&it.arguments[..], &it.specs[..]));
+        plans.add_probes(probes, self.limits);
         let mut planned = Vec::new();
         for (index, plan) in indices.into_iter().zip(plans.functions) {
             if plan.is_some() {

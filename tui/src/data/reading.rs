@@ -1,7 +1,7 @@
 //! Reads a task from any moment on, and gives each event its place.
 
 use fntrace_format::{Nanos, PointKind, SiteId, Stall, TaskId};
-use fntrace_replay::{Call, Frame, GAP_TEXT, TimeRange, View, Visitor, point_text, stall_text};
+use fntrace_replay::{Call, Frame, GAP_TEXT, TimeRange, View, Visitor, stall_text};
 
 use super::call::{Called, Item, Moment, What};
 use super::profile::Name;
@@ -213,7 +213,7 @@ impl<R: Reader> Visitor for Tracker<'_, R> {
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8], depth: usize) {
-        if let Some(text) = point_text(kind, payload) {
+        if let Some(text) = self.view.point_text(kind, payload) {
             self.remark(time, depth, None, text);
         }
     }

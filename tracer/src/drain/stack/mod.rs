@@ -8,6 +8,7 @@
 //! suspended and *parked*, where any thread of the process can take it up again.
 
 mod claim;
+mod hits;
 #[cfg(test)]
 mod tests;
 
@@ -34,6 +35,16 @@ pub(crate) enum Origin {
     Fiber,
 }
 
+/// What an entry stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Function,
+    /// The hit of an SDT probe, whose stub has a frame of its own.
+    Probe,
+    /// The hit of a tracepoint, which calls its stub.
+    Tracepoint,
+}
+
 /// What is known about every call through one thunk.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Call {
@@ -46,6 +57,7 @@ pub(crate) struct Call {
     /// The live address of the calling function if that is traced, or 0.
     pub(crate) caller: u64,
     pub(crate) origin: Origin,
+    pub(crate) role: Role,
     /// Whether the return will be seen.
     pub(crate) timed: bool,
     /// How far below its parent's the frame lay last time. The same distance needs no thought.
@@ -208,6 +220,9 @@ impl Stack {
         call: &mut Call,
         event: &mut Event<impl Sink>,
     ) -> Result<(), OutOfTurn> {
+        if call.role != Role::Function {
+            return self.hit(call, event);
+        }
         let depth = self.frames.len();
         let on_known_stack = match call.origin {
             Origin::Call => self.find_parent(call, event)?,

@@ -60,6 +60,7 @@ fn call(function: char, caller: Option<char>) -> Call {
         caller: caller.map_or(0, u64::from),
         origin: Origin::Call,
         timed: true,
+        role: super::Role::Function,
         usual_distance: Call::NO_DISTANCE,
         result_layout: 0,
         has_names: false,
