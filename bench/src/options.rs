@@ -15,6 +15,15 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     let churn = Job::new(bench.compile("allocations/churn")?).arg("2000000");
     let (title, pairs) = ("malloc and free", (2_000_000, "pair"));
     compare(bench, title, &churn, pairs, ["", "--allocs"])?;
+    let hits = Job::new(bench.compile("probes/busy")?).arg("2000000");
+    let probes = ["", "-E busy:step"];
+    compare(
+        bench,
+        "an SDT probe with two arguments",
+        &hits,
+        (2_000_000, "hit"),
+        probes,
+    )?;
     let (title, job) = ("two threads on a pipe", Job::new(ping_pong).arg("50000"));
     let wakers = ["--no-sched", "", "--wakers"];
     compare(bench, title, &job, (100_000, "hand-off"), wakers)

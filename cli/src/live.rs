@@ -21,6 +21,9 @@ pub(crate) struct LiveArgs {
 
 /// Returns the program's exit status.
 pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Failure> {
+    if args.record.list_instead(&common)? {
+        return Ok(0);
+    }
     // A typing mistake should not cost a whole run.
     let layout = show::layout(&common, &args.replay)?;
     let folder = (!common.record).then(temporary_folder).transpose()?;

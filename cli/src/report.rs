@@ -48,6 +48,9 @@ pub(crate) struct ReportArgs {
     /// Like --allocs, for the blocks that were never freed
     #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker"])]
     leaks: bool,
+    /// Show each stack that hit a probe, from `record -E`
+    #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker"])]
+    events: bool,
     /// Show how each function changed from this trace to the one in DIR
     #[arg(long, value_name = "DIR")]
     diff: Option<PathBuf>,
@@ -119,7 +122,9 @@ impl Table {
 }
 
 pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
-    let measure = (args.weight.weight).or(args.by_waker.then_some(Measure::WAKERS));
+    let measure = (args.weight.weight)
+        .or(args.by_waker.then_some(Measure::WAKERS))
+        .or(args.events.then_some(Measure::EVENTS));
     let is_by_waker = measure.is_some_and(|it| it.name == Measure::WAKERS.name);
     if common.async_tasks && (args.allocs || args.leaks || is_by_waker) {
         return Err(Failure::usage(

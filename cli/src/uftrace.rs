@@ -56,8 +56,6 @@ const OPTIONS: &[Absent] = &[
     refused(&["--host"], NETWORK),
     refused(&["--run-cmd"], NETWORK),
     refused(&["--agent", "-g"], AGENT),
-    refused(&["--Event", "--event", "-E"], EVENTS),
-    refused(&["--list-event"], EVENTS),
     refused(&["--watch", "-W"], EVENTS),
     refused(
         &["--keep-pid"],

@@ -16,6 +16,7 @@ mod libcalls;
 mod machine_code;
 mod modules;
 mod names;
+mod probes;
 mod processes;
 mod real_programs;
 mod record;

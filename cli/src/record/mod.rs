@@ -1,5 +1,6 @@
 //! The `record` command: its options, and what it tells the user afterwards.
 
+mod probes;
 mod rules;
 mod sched;
 mod signals;
@@ -13,7 +14,7 @@ use clap::{Args, ValueEnum};
 use fntrace_filter::Switch;
 use fntrace_format::{Keep, Nanos, Status, TaskId, Trace};
 use fntrace_replay::{Options, View};
-use fntrace_tracer::{Clock, Libcalls, Lines, Outcome, Recording, Selection, Target};
+use fntrace_tracer::{Clock, Libcalls, Lines, Outcome, ProbeRule, Recording, Selection, Target};
 use nix::sys::signal::Signal;
 
 use crate::message::{Failure, say};
@@ -30,6 +31,8 @@ pub(crate) struct RecordArgs {
     values: values::ValueArgs,
     #[command(flatten)]
     sched: sched::SchedArgs,
+    #[command(flatten)]
+    probes: probes::ProbeArgs,
     /// Record every allocation and free, for `report --allocs` and `report --leaks`
     #[arg(long, conflicts_with = "estimate_return")]
     allocs: bool,
@@ -86,8 +89,25 @@ pub(crate) struct Recorded {
     crashed: Option<TaskId>,
 }
 
+impl RecordArgs {
+    /// Lists the probes, if that is asked for in place of a recording, and says whether it was.
+    pub(crate) fn list_instead(&self, common: &Common) -> Result<bool, Failure> {
+        if self.probes.list_event {
+            probes::list(common, &self.target())?;
+        }
+        Ok(self.probes.list_event)
+    }
+
+    fn target(&self) -> Target {
+        (self.pid).map_or_else(|| Target::Command(self.command.clone()), Target::Process)
+    }
+}
+
 /// Returns the program's exit status.
 pub(crate) fn command(common: &Common, args: RecordArgs) -> Result<u8, Failure> {
+    if args.list_instead(common)? {
+        return Ok(0);
+    }
     let recorded = run(common, args)?;
     crate::show::say_unmatched_in_recording(common);
     if let Some(task) = recorded.crashed {
@@ -159,6 +179,8 @@ pub(crate) fn run_while(
     );
     selection.values = args.values.parse(common).map_err(Failure::usage)?;
     selection.allocators = args.allocs;
+    selection.probes = args.probes.parse(common.filters.syntax)?;
+    selection.values.of_probes = !selection.probes.is_empty();
     selection.min_size = filters.least_size();
     selection.force = args.force || args.nest_libcall;
     selection.estimate_returns = args.estimate_return;
@@ -168,9 +190,7 @@ pub(crate) fn run_while(
         _ => Libcalls::Executable,
     };
     let mut recording = Recording {
-        target: args
-            .pid
-            .map_or(Target::Command(args.command), Target::Process),
+        target: args.target(),
         duration: args.duration.map(|time| Duration::from_nanos(time.0)),
         directory: common.data.clone(),
         keep: (args.flight.map(Keep::InMemory))
@@ -225,6 +245,17 @@ fn explain(recording: &Recording, outcome: &Outcome) {
     for rule in recording.selection.values.unmatched() {
         say(format!(
             "'{rule}' records no values: it matched no traced function"
+        ));
+    }
+    for pattern in recording
+        .selection
+        .probes
+        .iter()
+        .filter_map(ProbeRule::unmatched)
+    {
+        say(format!(
+            "the pattern '{}' matched no probe; --list-event shows them",
+            pattern.escape_debug()
         ));
     }
     if outcome.unpatched > 0 {

@@ -1,5 +1,6 @@
 //! Attaching to a running process, and leaving it as it was.
 
+mod probes;
 mod refusals;
 mod stress;
 mod target;

@@ -127,6 +127,7 @@ impl<'a> Choice<'a> {
                     .library_calls()
                     .map(|import| Request::Import { slot: import.slot }),
             )
+            .chain(super::probes::requests(self.outline))
             .chain(
                 self.mcount_calls
                     .iter()
@@ -350,7 +351,7 @@ impl<'a> Choice<'a> {
         }
         prepared.spans = self.spans(verdicts, &hooked);
 
-        for (import, outcome) in self.outline.library_calls().zip(outcomes) {
+        for (import, outcome) in self.outline.library_calls().zip(&mut outcomes) {
             prepared.hook_of_request.push(prepared.hooks.len() as u32);
             let function = Function {
                 name: String::from_utf8_lossy(import.name).into_owned(),
@@ -365,6 +366,7 @@ impl<'a> Choice<'a> {
                 function: Some(function),
             }));
         }
+        super::probes::collect_hooks(self.outline, outcomes, prepared);
     }
 
     fn spans(&self, verdicts: &[Verdict<'_>], hooked: &[u64]) -> Vec<Span> {

@@ -1,0 +1,45 @@
+//! Probes in a running process, which is left with all of them off.
+
+use fntrace_tests::{Sample, require};
+use nix::sys::signal::{Signal, kill};
+
+use super::target::Target;
+use crate::probes::{HAS_LTTNG, HAS_SDT, assert_stacks};
+
+/// The sample says whether its tracepoint and its semaphore are on.
+#[track_caller]
+fn ask(store: &mut Target, key: u32, switches: &str) {
+    store.running.send(&format!("{key}\n"));
+    store
+        .running
+        .await_output(&format!("put {key}: {switches}\n"));
+}
+
+#[test]
+fn a_detach_puts_back_code_semaphores_and_tracepoints() {
+    require!(Command(HAS_SDT), Command(HAS_LTTNG));
+    let scratch = Sample::named("probes/store.c").build();
+    let mut store = Target::start(scratch.command("./store"));
+    ask(&mut store, 1, "0 0");
+    let first = store.attach(&scratch, "-E store:.*");
+    ask(&mut store, 2, "1 1");
+    kill(first.pid(), Signal::SIGINT).unwrap();
+    first.finish().expect_status(0);
+    store.assert_untouched();
+    ask(&mut store, 3, "0 0");
+    let expected = [
+        ("main;once;store:put", 1),
+        ("main;once;store:seen", 1),
+        ("main;twice;store:put", 2),
+        ("main;twice;store:seen", 2),
+    ];
+    assert_stacks(&scratch, "", &expected);
+
+    let again = store.attach(&scratch, "-E store:put");
+    ask(&mut store, 4, "1 0");
+    kill(again.pid(), Signal::SIGINT).unwrap();
+    again.finish().expect_status(0);
+    assert_stacks(&scratch, "", &[expected[0], expected[2]]);
+    ask(&mut store, 5, "0 0");
+    store.finish();
+}
