@@ -2,6 +2,7 @@
 
 use std::arch::x86_64::_rdtsc;
 use std::hint::black_box;
+use std::path::Path;
 use std::time::Instant;
 
 use crate::Result;
@@ -17,7 +18,7 @@ pub(crate) fn calls_of_fib(n: u32) -> u64 {
 }
 
 /// Reads the clock twice for each call, which no tracer that times every call can avoid.
-fn read_clock(calls: u64) -> f64 {
+pub(crate) fn read_clock(calls: u64) -> f64 {
     let start = Instant::now();
     for _ in 0..calls {
         // SAFETY: every x86-64 processor has rdtsc.
@@ -81,5 +82,21 @@ pub(crate) fn many_threads(bench: &Bench) -> Result<()> {
             threads * calls_of_fib(n),
         )?;
     }
+    processor_time(bench, &program)
+}
+
+/// Whether threads get in each other's way. The tracer's own time is included.
+fn processor_time(bench: &Bench, program: &Path) -> Result<()> {
+    let added = |threads: u64| {
+        let job = Job::new(program).words(&format!("{threads} 33"));
+        let seconds = bench.fntrace.record("-P .", &job)?.cpu_seconds - job.run()?.cpu_seconds;
+        Ok(seconds * 1e9 / (threads * calls_of_fib(33)) as f64)
+    };
+    let [one, two] = bench.race([&|| added(1), &|| added(2)]);
+    let (one, two) = (one?, two?);
+    table::heading("processor time of program and tracer", &["added ns/call"]);
+    table::row("one thread", &[format!("{one:.1}")]);
+    table::row("two threads", &[format!("{two:.1}")]);
+    println!("  two / one: {:.2}", two / one);
     Ok(())
 }

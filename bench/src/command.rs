@@ -1,7 +1,10 @@
 //! Runs and times one command.
 
 use std::ffi::{OsStr, OsString};
-use std::process::{Command, Stdio};
+use std::io::{self, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
 use std::time::Instant;
 
 use crate::Result;
@@ -14,6 +17,10 @@ pub(crate) struct Job(Vec<OsString>);
 
 pub(crate) struct Outcome {
     pub(crate) seconds: f64,
+    /// Of the command and all that it has waited for.
+    pub(crate) cpu_seconds: f64,
+    /// The most memory that one of those processes had resident.
+    pub(crate) peak_bytes: u64,
     pub(crate) stdout: String,
 }
 
@@ -46,38 +53,59 @@ impl Job {
         self.run_into(Stdio::piped())
     }
 
-    /// Times the command with its output thrown away.
+    /// Runs the command with its output thrown away.
+    pub(crate) fn run_silently(&self) -> Result<Outcome> {
+        self.run_into(Stdio::null())
+    }
+
     pub(crate) fn time(&self) -> Result<f64> {
-        Ok(self.run_into(Stdio::null())?.seconds)
+        Ok(self.run_silently()?.seconds)
     }
 
     fn run_into(&self, stdout: Stdio) -> Result<Outcome> {
         let start = Instant::now();
-        let output = Command::new("timeout")
+        let mut child = Command::new("timeout")
             .args(["-sKILL", LIMIT_SECONDS])
             .args(&self.0)
+            .stdin(Stdio::null())
             .stdout(stdout)
-            .output()?;
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (stdout, said) = thread::scope(|scope| {
+            let said = scope.spawn(|| read_all(child.stderr.take()));
+            (read_all(child.stdout.take()), said.join())
+        });
+        let (status, usage) = wait(child)?;
         let seconds = start.elapsed().as_secs_f64();
-        if !output.status.success() {
-            let (line, said) = (
-                self.0.join(OsStr::new(" ")),
-                String::from_utf8_lossy(&output.stderr),
-            );
-            let last_words = said
-                .lines()
-                .rfind(|line| !line.trim().is_empty())
-                .unwrap_or_default();
-            return Err(format!(
-                "`{}` failed ({}): {last_words}",
-                line.display(),
-                output.status
-            )
-            .into());
+        if !status.success() {
+            let (line, said) = (self.0.join(OsStr::new(" ")), said.unwrap_or_default());
+            let last_words = said.lines().rfind(|line| !line.trim().is_empty());
+            let (line, last_words) = (line.display(), last_words.unwrap_or_default());
+            return Err(format!("`{line}` failed ({status}): {last_words}").into());
         }
+        let in_seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         Ok(Outcome {
             seconds,
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            cpu_seconds: in_seconds(usage.ru_utime) + in_seconds(usage.ru_stime),
+            peak_bytes: 1024 * usage.ru_maxrss as u64,
+            stdout,
         })
+    }
+}
+
+fn read_all(pipe: Option<impl Read>) -> String {
+    let mut bytes = Vec::new();
+    // What a broken pipe has lost shows as wrong output.
+    let _ = pipe.map(|mut pipe| pipe.read_to_end(&mut bytes));
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn wait(child: Child) -> io::Result<(ExitStatus, libc::rusage)> {
+    // SAFETY: the struct holds only numbers.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed() });
+    // SAFETY: both pointers are to locals of the right types.
+    match unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok((ExitStatus::from_raw(status), usage)),
     }
 }

@@ -12,6 +12,7 @@ mod filters;
 mod options;
 mod ripgrep;
 mod rustc;
+mod scaling;
 mod table;
 mod tracer;
 mod tui;
@@ -60,8 +61,10 @@ enum Scenario {
     Arguments,
     /// rustc compiling a program, with all of its driver patched
     Rustc,
-    /// report, replay and dump --chrome
+    /// report, graph, replay and dump --chrome, and a narrow range
     Views,
+    /// Ten times the calls, threads and functions
+    Scaling,
     /// What each option of record adds
     Options,
     /// The browser, on 11 and on 126 million calls
@@ -83,6 +86,7 @@ fn run(options: &Options) -> Result<()> {
             Scenario::Arguments => arguments::run(&bench, options.rg.as_deref()),
             Scenario::Rustc => rustc::run(&bench),
             Scenario::Options => options::run(&bench),
+            Scenario::Scaling => scaling::run(&bench),
             Scenario::Views => views::run(&bench),
             Scenario::Tui => tui::run(&bench),
         })

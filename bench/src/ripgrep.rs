@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Result;
 use crate::bench::Bench;
+use crate::calls::read_clock;
 use crate::command::Job;
 use crate::table::{self, COSTS, milliseconds, tolerate};
 use crate::tracer::Tracer;
@@ -25,11 +26,13 @@ pub(crate) fn run(bench: &Bench, given: Option<&Path>) -> Result<()> {
     let name = version.run()?.stdout;
     let race = |job: &Job| {
         let expected = job.run()?.stdout;
-        let record = |tracer: &Tracer| tracer.time_recording("-P .", job, &expected);
+        let record = |tracer: &Tracer, options| tracer.time_recording(options, job, &expected);
         Result::Ok(bench.race([
+            &|| Ok(read_clock(1_000_000) * 1e3),
             &|| Ok(job.run()?.seconds),
-            &|| record(&bench.fntrace),
-            &|| record(&bench.uftrace),
+            &|| record(&bench.fntrace, "-P . --no-cache"),
+            &|| record(&bench.fntrace, "-P ."),
+            &|| record(&bench.uftrace, "-P ."),
         ]))
     };
 
@@ -40,13 +43,22 @@ pub(crate) fn run(bench: &Bench, given: Option<&Path>) -> Result<()> {
         ),
         COSTS,
     );
-    let [untraced, ours, theirs] = race(&rg.words(r"-n mutex_\w+lock /usr/include"))?;
+    let [clock, untraced, first, ours, theirs] = race(&rg.words(r"-n mutex_\w+lock /usr/include"))?;
     let untraced = untraced?;
     let cost =
         |tracer, traced: Result<f64>| table::cost(tracer, traced?, untraced, tracer.calls(None)?);
     table::row("untraced", &[milliseconds(untraced)]);
-    cost(&bench.fntrace, ours)?;
+    let (clock, first) = (clock?, first?);
+    table::row("two rdtsc", &[String::new(), format!("{clock:.1}")]);
+    let uncached = (first - untraced) * 1e9 / bench.fntrace.calls(None)? as f64;
+    table::row(
+        "fntrace --no-cache",
+        &[milliseconds(first), format!("{uncached:.1}")],
+    );
+    let ours = cost(&bench.fntrace, ours)?;
     tolerate(cost(&bench.uftrace, theirs));
+    let (ours, uncached) = (ours / clock, uncached / clock);
+    println!("  fntrace / two rdtsc: {ours:.2}, or {uncached:.2} with --no-cache");
     println!(
         "  fntrace patched {} functions, and the output is as untraced",
         bench.fntrace.patched()?
@@ -59,9 +71,15 @@ pub(crate) fn run(bench: &Bench, given: Option<&Path>) -> Result<()> {
     );
 
     table::heading("rg --version", &["wall time"]);
-    let [untraced, ours, theirs] = race(&version)?;
+    let [_, untraced, first, ours, theirs] = race(&version)?;
+    let (first, ours) = (first?, ours?);
     table::row("untraced", &[milliseconds(untraced?)]);
-    table::row("fntrace", &[milliseconds(ours?)]);
-    tolerate(theirs.map(|time| table::row("uftrace", &[milliseconds(time)])));
+    table::row("fntrace --no-cache", &[milliseconds(first)]);
+    table::row("fntrace", &[milliseconds(ours)]);
+    if let Some(theirs) = tolerate(theirs) {
+        table::row("uftrace", &[milliseconds(theirs)]);
+        let (ours, first) = (theirs / ours, theirs / first);
+        println!("  uftrace / fntrace: {ours:.1}, or {first:.1} with --no-cache");
+    }
     Ok(())
 }

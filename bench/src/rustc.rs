@@ -18,14 +18,29 @@ const PHASES: [&str; 5] = [
     "rustc_codegen_llvm",
 ];
 
+fn start(bench: &Bench, job: &Job) -> Result<()> {
+    let expected = job.run()?.stdout;
+    let record =
+        |more| (bench.fntrace).time_recording(&format!("{OPTIONS} {more}"), job, &expected);
+    let [untraced, first, later] =
+        bench.race([&|| job.time(), &|| record("--no-cache"), &|| record("")]);
+    table::heading(
+        &format!("rustc --version under `record {OPTIONS}`"),
+        &["wall time"],
+    );
+    table::row("untraced", &[milliseconds(untraced?)]);
+    table::row("fntrace --no-cache", &[milliseconds(first?)]);
+    table::row("fntrace", &[milliseconds(later?)]);
+    Ok(())
+}
+
 pub(crate) fn run(bench: &Bench) -> Result<()> {
     // The `rustc` on the PATH is usually rustup's proxy.
     let sysroot = Job::new("rustc").words("--print sysroot").run()?.stdout;
     let program = bench.path("fibonacci");
-    let compile = Job::new(Path::new(sysroot.trim()).join("bin/rustc"))
-        .arg(sample("fibonacci.rs"))
-        .arg("-o")
-        .arg(&program);
+    let rustc = Job::new(Path::new(sysroot.trim()).join("bin/rustc"));
+    start(bench, &rustc.clone().arg("--version"))?;
+    let compile = rustc.arg(sample("fibonacci.rs")).arg("-o").arg(&program);
     let record = |tracer: &Tracer| {
         _ = fs::remove_file(&program);
         let seconds = tracer.record(OPTIONS, &compile)?.seconds;

@@ -13,7 +13,7 @@ pub(crate) fn row(label: &str, cells: &[impl AsRef<str>]) {
         .iter()
         .map(|cell| format!("{:>15}", cell.as_ref()))
         .collect();
-    println!("  {label:<16}{cells}");
+    println!("  {label:<20}{cells}");
 }
 
 pub(crate) fn milliseconds(seconds: f64) -> String {

@@ -6,7 +6,7 @@ use crate::command::Job;
 use crate::table::{self, milliseconds, tolerate};
 
 pub(crate) fn run(bench: &Bench) -> Result<()> {
-    let job = Job::new(bench.compile("fib")?).arg("30");
+    let job = Job::new(bench.compile("fib")?).arg("33");
     bench.fntrace.record("-P .", &job)?;
     let title = format!(
         "views of {} calls, written to /dev/null",
@@ -30,6 +30,21 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
             ),
             None => table::row(view, &[milliseconds(ours)]),
         }
+    }
+    narrow_range(bench)
+}
+
+fn narrow_range(bench: &Bench) -> Result<()> {
+    table::heading("replay of one millisecond", &["wall time", "lines"]);
+    let replay = bench.fntrace.command("replay -r 100ms~101ms");
+    for n in ["33", "38"] {
+        (bench.fntrace).record("-P .", &Job::new(bench.compile("fib")?).arg(n))?;
+        let [seconds] = bench.race([&|| replay.time()]);
+        let lines = replay.run()?.stdout.lines().count();
+        table::row(
+            &format!("of {} calls", bench.fntrace.calls(None)?),
+            &[milliseconds(seconds?), lines.to_string()],
+        );
     }
     Ok(())
 }
