@@ -21,6 +21,9 @@ struct SiteText {
     name: String,
     /// A member of `args`, or nothing.
     source: String,
+    has_values: bool,
+    /// All that follows the time in a plain entry and a plain exit, on the track with this number.
+    tails: (u64, [Vec<u8>; 2]),
 }
 
 impl SiteText {
@@ -30,7 +33,17 @@ impl SiteText {
         Self {
             name: string(view.name(site)),
             source: source.map_or_else(String::new, |text| member("srcline", &text)),
+            has_values: view.signature(site).is_some(),
+            tails: Default::default(),
         }
+    }
+
+    #[cold]
+    fn put_on(&mut self, track: &TrackText) {
+        let mut tails = [Vec::new(), Vec::new()];
+        track.write_tail(b'B', &self.name, &[&self.source], &mut tails[0]);
+        track.write_tail(b'E', &self.name, &[], &mut tails[1]);
+        self.tails = (track.number, tails);
     }
 }
 
@@ -46,57 +59,85 @@ fn member(key: &str, text: &str) -> String {
     format!("\"{key}\":{}", string(text))
 }
 
+#[derive(Default)]
+struct TrackText {
+    /// Counts the tracks from 1.
+    number: u64,
+    /// What every event of it has between its phase and its name.
+    ids: String,
+}
+
+impl TrackText {
+    /// `name` and `args` are JSON. Empty members of `args` are left out.
+    fn write_tail(&self, phase: u8, name: &str, args: &[&str], out: &mut Vec<u8>) {
+        out.extend_from_slice(b",\"ph\":\"");
+        out.push(phase);
+        let mut text = |text: &str| out.extend_from_slice(text.as_bytes());
+        text(&self.ids);
+        text(name);
+        let mut has_args = false;
+        for member in args.iter().filter(|member| !member.is_empty()) {
+            text(if has_args { "," } else { ",\"args\":{" });
+            text(member);
+            has_args = true;
+        }
+        text(if has_args { "}}" } else { "}" });
+    }
+}
+
 struct Events {
     buffer: Vec<u8>,
-    /// What every event of the current task has between its phase and its name.
-    track: String,
+    track: TrackText,
     is_empty: bool,
-    /// A time's whole milliseconds and their digits, which most events share with the one before.
-    millis: (u64, String),
+    /// An event as far as the whole milliseconds of its time, which most share with the one before.
+    head: Head,
+}
+
+#[derive(Default)]
+struct Head {
+    /// Never 0 once it is in use.
+    millis: u64,
+    /// Copying all of them is quicker than copying a varying number.
+    bytes: [u8; 24],
+    length: usize,
 }
 
 impl Events {
-    /// `name` and `args` are JSON. Empty members of `args` are left out.
-    #[inline(always)]
     fn add<const N: usize>(&mut self, time: Nanos, phase: u8, name: &str, args: [&str; N]) {
-        if !std::mem::take(&mut self.is_empty) {
-            self.text(",");
-        }
-        self.text("\n{\"ts\":");
-        self.microseconds(time);
-        self.text(",\"ph\":\"");
-        self.buffer.push(phase);
-        self.buffer.extend_from_slice(self.track.as_bytes());
-        self.text(name);
-        let mut has_args = false;
-        for member in args.into_iter().filter(|member| !member.is_empty()) {
-            self.text(if has_args { "," } else { ",\"args\":{" });
-            self.text(member);
-            has_args = true;
-        }
-        if has_args {
-            self.text("}");
-        }
-        self.text("}");
+        self.begin(time);
+        self.track.write_tail(phase, name, &args, &mut self.buffer);
     }
 
+    /// Writes an event as far as its time, in microseconds.
     #[inline(always)]
-    fn microseconds(&mut self, time: Nanos) {
+    fn begin(&mut self, time: Nanos) {
         let (millis, nanos) = (time.0 / 1_000_000, (time.0 % 1_000_000) as u32);
-        if millis == 0 {
-            return self.text(&format!("{}.{:03}", nanos / 1000, nanos % 1000));
+        if millis != self.head.millis || millis == 0 {
+            return self.begin_afresh(millis, nanos);
         }
-        if millis != self.millis.0 {
-            self.millis = (millis, millis.to_string());
-        }
-        self.buffer.extend_from_slice(self.millis.1.as_bytes());
+        let end = self.buffer.len() + self.head.length;
+        self.buffer.extend_from_slice(&self.head.bytes);
+        self.buffer.truncate(end);
         let digit = |unit: u32| b'0' + (nanos / unit % 10) as u8;
         let (a, b, c) = (digit(100_000), digit(10_000), digit(1000));
         let (d, e, f) = (digit(100), digit(10), digit(1));
         self.buffer.extend_from_slice(&[a, b, c, b'.', d, e, f]);
     }
 
-    #[inline(always)]
+    #[cold]
+    fn begin_afresh(&mut self, millis: u64, nanos: u32) {
+        let comma = if std::mem::take(&mut self.is_empty) {
+            ""
+        } else {
+            ","
+        };
+        let micros = 1000 * millis + u64::from(nanos / 1000);
+        self.text(&format!("{comma}\n{{\"ts\":{micros}.{:03}", nanos % 1000));
+        let head = format!(",\n{{\"ts\":{millis}");
+        (self.head.millis, self.head.length) = (millis, head.len());
+        self.head.bytes[..head.len()].copy_from_slice(head.as_bytes());
+    }
+
     fn text(&mut self, text: &str) {
         self.buffer.extend_from_slice(text.as_bytes());
     }
@@ -109,11 +150,26 @@ impl<'a> Chrome<'a> {
             sites: BySite::new(view),
             events: Events {
                 buffer: b"{\"traceEvents\":[".into(),
-                track: String::new(),
+                track: TrackText::default(),
                 is_empty: true,
-                millis: (0, String::new()),
+                head: Head::default(),
             },
         }
+    }
+
+    /// Writes an entry or an exit that has nothing of its own, unless its function has values.
+    #[inline(always)]
+    fn add_plain(&mut self, site: SiteId, time: Nanos, is_exit: bool) -> bool {
+        let text = self.sites.get(site, || SiteText::new(self.view, site));
+        if text.has_values {
+            return false;
+        }
+        if text.tails.0 != self.events.track.number {
+            text.put_on(&self.events.track);
+        }
+        self.events.begin(time);
+        (self.events.buffer).extend_from_slice(&text.tails.1[usize::from(is_exit)]);
+        true
     }
 
     #[cold]
@@ -164,7 +220,8 @@ impl Timeline for Chrome<'_> {
 
     fn begin_track(&mut self, track: &Track) {
         let Track { pid, tid, .. } = *track;
-        self.events.track = format!("\",\"pid\":{pid},\"tid\":{tid},\"name\":");
+        self.events.track.number += 1;
+        self.events.track.ids = format!("\",\"pid\":{pid},\"tid\":{tid},\"name\":");
         let process = (track.process_name.as_ref()).map(|name| ("\"process_name\"", pid, name));
         for (key, id, name) in process
             .into_iter()
@@ -177,21 +234,16 @@ impl Timeline for Chrome<'_> {
 
     #[inline(always)]
     fn open(&mut self, frame: &Frame, _depth: usize, arguments: &[u8]) {
-        if self.view.signature(frame.site).is_some() || frame.reopened.is_some() {
-            return self.open_in_full(frame, arguments);
+        if frame.reopened.is_some() || !self.add_plain(frame.site, frame.start, false) {
+            self.open_in_full(frame, arguments);
         }
-        let text = (self.sites).get(frame.site, || SiteText::new(self.view, frame.site));
-        (self.events).add(frame.start, b'B', &text.name, [&text.source]);
     }
 
     #[inline(always)]
     fn close(&mut self, call: &Call, result: &[u8]) {
-        if self.view.signature(call.frame.site).is_some() || ending_mark(call.ending).is_some() {
-            return self.close_in_full(call, result);
+        if ending_mark(call.ending).is_some() || !self.add_plain(call.frame.site, call.end, true) {
+            self.close_in_full(call, result);
         }
-        let site = call.frame.site;
-        let text = self.sites.get(site, || SiteText::new(self.view, site));
-        self.events.add(call.end, b'E', &text.name, []);
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, text: &str) {

@@ -181,7 +181,7 @@ impl<T> BySite<T> {
     }
 
     #[inline(always)]
-    pub(super) fn get(&mut self, site: SiteId, make: impl FnOnce() -> T) -> &T {
+    pub(super) fn get(&mut self, site: SiteId, make: impl FnOnce() -> T) -> &mut T {
         match self.dense.get_mut(site.0 as usize) {
             Some(slot) => slot.get_or_insert_with(make),
             None => self.sparse.entry(site).or_insert_with(make),
