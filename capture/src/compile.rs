@@ -34,6 +34,11 @@ impl Plan {
         index_entry(base + self.first_op, self.short_words)
     }
 
+    /// Whether the assembly hooks carry it out themselves.
+    pub fn is_short(self) -> bool {
+        self.short_words != 0
+    }
+
     pub(crate) fn shift(&mut self, ops: u32) {
         self.first_op += ops;
     }

@@ -75,7 +75,7 @@ impl DumpArgs {
             .filter(|path| path.as_os_str() != "-")
     }
 
-    fn format(&self) -> Result<ExportFormat, Failure> {
+    fn format(&self, common: &Common) -> Result<ExportFormat, Failure> {
         let flags = [
             (self.chrome, Format::Chrome),
             (self.flame_graph, Format::FlameGraph),
@@ -94,6 +94,11 @@ impl DumpArgs {
         if is_timeline && self.weight.weight.is_some() {
             return Err(Failure::usage(
                 "cannot weigh a timeline\n  leave out --weight, or add --format svg or --flame-graph",
+            ));
+        }
+        if is_timeline && common.compensate {
+            return Err(Failure::usage(
+                "cannot compensate a timeline: it holds true timestamps\n  leave out --compensate, or add --format svg or --flame-graph",
             ));
         }
         Ok(match format {
@@ -134,7 +139,7 @@ fn parse_sample_time(text: &str) -> Result<NonZeroU64, String> {
 }
 
 pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
-    let format = args.format()?;
+    let format = args.format(common)?;
     with_trace(common, |trace| {
         let file = args.file().map(|path| create(path, common)).transpose()?;
         let is_terminal =

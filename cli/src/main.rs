@@ -14,6 +14,7 @@ mod message;
 mod opt_file;
 mod options;
 mod output_file;
+mod overhead;
 mod progress;
 mod record;
 mod report;

@@ -104,6 +104,9 @@ pub(crate) struct Common {
     /// Don't record or show the waits of a thread that was pre-empted
     #[arg(long, global = true)]
     pub(crate) no_sched_preempt: bool,
+    /// Take the measured cost of tracing out of the durations that are shown
+    #[arg(long, global = true)]
+    pub(crate) compensate: bool,
     /// Record the PROGRAM that follows the options first, and keep the trace
     #[arg(long, global = true)]
     pub(crate) record: bool,
@@ -154,7 +157,8 @@ pub(crate) struct ReplayArgs {
 
 #[derive(Args)]
 pub(crate) struct InfoArgs {
-    /// List the functions that were selected but could not be traced, with the reasons
+    /// List the functions that were selected but could not be traced, with the reasons, and those
+    /// that --auto-unpatch gave up
     #[arg(long)]
     pub(crate) unpatched: bool,
     /// List the threads

@@ -142,6 +142,11 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
     }
     let has_columns = args.output_fields.is_some() || args.avg_total || args.avg_self;
     if common.async_tasks && !has_columns && args.sort.is_none() && args.diff.is_none() {
+        if common.compensate {
+            return Err(Failure::usage(
+                "cannot compensate the table of async tasks\n  leave out --compensate, or add -s self for a table of functions",
+            ));
+        }
         return crate::tasks::report(common, args.task, args.format.into());
     }
     if args.task {

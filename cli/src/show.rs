@@ -9,7 +9,7 @@ use fntrace_symbols::{Elf, hex};
 
 use crate::message::{Failure, say};
 use crate::options::{Common, InfoArgs, ReplayArgs};
-use crate::terminal;
+use crate::{overhead, terminal};
 
 /// How many functions with estimated times to name.
 const MAX_NAMED: usize = 5;
@@ -28,6 +28,11 @@ pub(crate) fn replay(common: &Common, args: &ReplayArgs) -> Result<(), Failure> 
 }
 
 pub(crate) fn layout(common: &Common, args: &ReplayArgs) -> Result<Layout, Failure> {
+    if common.compensate && args.follow {
+        return Err(Failure::usage(
+            "cannot compensate a trace that is being followed\n  leave out --follow or --compensate",
+        ));
+    }
     if args.follow && common.async_tasks {
         return Err(Failure::usage(
             "--follow can't show async tasks, which are joined from the whole trace\n  leave one of the two out",
@@ -131,6 +136,7 @@ pub(crate) fn view_options(common: &Common) -> Options {
         no_waits: common.no_sched,
         no_preemptions: common.no_sched_preempt,
         srcline: common.srcline,
+        compensate: common.compensate,
         weight: None,
     }
 }
@@ -185,7 +191,9 @@ pub(crate) fn with_trace_in(
     show: impl FnOnce(&Trace) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let mut trace = Trace::open(dir).map_err(|error| Failure::new(error, 1))?;
-    let lacking = complete(common, &mut trace);
+    overhead::check(common, dir, &trace)?;
+    let mut lacking = complete(common, &mut trace);
+    lacking.extend(overhead::caveats(common, &trace));
     let shown = match common.async_tasks {
         true => crate::tasks::as_threads(&mut trace).and_then(|tasks| show(&tasks)),
         false => show(&trace),

@@ -15,8 +15,9 @@ pub(crate) fn check() -> Result<(), Failure> {
 pub(crate) fn command(common: &Common, args: &WeightArgs) -> Result<(), Failure> {
     with_trace_in(common, &common.data, |trace| {
         let options = args.view_options(common);
-        let notes = unmatched(trace, &options);
+        let mut notes = unmatched(trace, &options);
         let view = View::new(trace, options);
+        notes.extend(crate::overhead::caveats(common, trace));
         fntrace_tui::browse(trace, view, &notes).map_err(|error| Failure::new(error, 1))
     })
 }

@@ -123,9 +123,19 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
         (self.marks).extend(later.filter(|mark| !matches!(mark, Mark::Point(..))));
     }
 
-    pub(crate) fn stall(&mut self, from: T, to: T, why: Stall) {
+    pub(crate) fn stall(&mut self, mut from: T, to: T, why: Stall) {
+        let Some(innermost) = self.frames.back() else {
+            return self.sink.stall(from, to, why);
+        };
+        // There are as many of these as calls, and only their sum matters.
+        while why == Stall::Hooks
+            && self.marks_passed + self.marks.len() > innermost.marks_before
+            && let Some(&Mark::Stall(start, end, Stall::Hooks)) = self.marks.back()
+        {
+            from = T::from_count(from.count() - (end.count() - start.count()));
+            self.marks.pop_back();
+        }
         self.marks.push_back(Mark::Stall(from, to, why));
-        self.pass_marks();
     }
 
     pub(crate) fn gap(&mut self, time: T) {

@@ -44,6 +44,8 @@ pub enum Stall {
     Patching = 2,
     /// It was in a ptrace stop, as at a clone or a signal.
     Stopped = 3,
+    /// It ran a hook. No chunk holds this: readers that compensate work it out.
+    Hooks = 255,
 }
 
 impl Ending {

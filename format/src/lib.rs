@@ -23,6 +23,7 @@ mod frame;
 mod heap;
 mod hit;
 mod metadata;
+mod overhead;
 mod point;
 mod reader;
 mod record;
@@ -43,6 +44,7 @@ pub use event::{Ending, Reopened, Sink, Stall};
 pub use heap::{HeapAction, HeapApi, HeapEvent};
 pub use hit::Hit;
 pub use metadata::{Metadata, TaskInfo};
+pub use overhead::{AutoUnpatched, Overhead};
 pub use point::{Backtrace, Counters, PointKind, Reading};
 pub use reader::{OpenError, Trace};
 pub use record::{

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use fntrace_values::{FutureType, Role, Types};
 
+use crate::overhead::{AutoUnpatched, Overhead};
 use crate::record::{End, Function, Mapping, Module, Record, Session, Site, Status, Task};
 use crate::units::{FunctionId, ModuleId, Nanos, SiteId, TaskId};
 
@@ -39,6 +40,10 @@ pub struct Metadata {
     pub execs: BTreeMap<TaskId, Vec<(Nanos, String)>>,
     /// The kernel's stacks at waits and wake-ups, innermost first.
     pub kernel_stacks: BTreeMap<u32, Vec<String>>,
+    /// What the hooks add to a call without values.
+    pub overhead: Option<Overhead>,
+    /// The functions whose later calls were not recorded.
+    pub auto_unpatched: BTreeMap<FunctionId, AutoUnpatched>,
     /// What the user was told while recording.
     pub notices: Vec<String>,
     /// Set if only the latest events were kept: how many chunks were deleted from the files.
@@ -93,6 +98,8 @@ impl Metadata {
             Record::Sources(sources) => sources.apply(&mut self.functions, &mut self.sites),
             Record::Dropped { chunks } => self.dropped = Some(chunks),
             Record::KernelStack { id, frames } => drop(self.kernel_stacks.insert(id, frames)),
+            Record::Overhead(overhead) => self.overhead = Some(overhead),
+            Record::AutoUnpatched(it) => _ = self.auto_unpatched.entry(it.function).or_insert(it),
             Record::Notice(notice) => self.notices.push(notice),
             Record::Task(task) => {
                 self.tasks.insert(

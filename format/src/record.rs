@@ -7,6 +7,7 @@ use std::fmt::Write;
 use fntrace_values::{FutureType, Role, Signature, Type, TypeId};
 use serde::{Deserialize, Serialize};
 
+use crate::overhead::{AutoUnpatched, Overhead};
 use crate::source::{Source, Sources};
 use crate::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
 
@@ -82,6 +83,10 @@ pub enum Record {
         /// The names of its functions, innermost first.
         frames: Vec<String>,
     },
+    /// What the hooks add to a call without values. It comes before the first function of code.
+    Overhead(Overhead),
+    /// A function's later calls are not recorded.
+    AutoUnpatched(AutoUnpatched),
     /// Something the user was told while recording.
     Notice(String),
     /// The oldest chunks were dropped on purpose, so a task may begin with any of its own.
@@ -208,6 +213,9 @@ pub struct Function {
     /// How to read the bytes of its events, if its arguments or its result were recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
+    /// What the hooks add to its calls, if that is not what they add to others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overhead: Option<Overhead>,
     /// Where it is defined. On disk this is in a [`Sources`] record.
     #[serde(skip)]
     pub source: Option<Source>,

@@ -32,9 +32,15 @@ newtypes! {
 pub trait Time: Copy {
     /// The reading as a bare number.
     fn count(self) -> u64;
+    /// The reverse of [`count`](Self::count).
+    fn from_count(count: u64) -> Self;
 }
 
 impl Time for Ticks {
+    fn from_count(count: u64) -> Self {
+        Self(count)
+    }
+
     #[inline]
     fn count(self) -> u64 {
         self.0
@@ -42,6 +48,10 @@ impl Time for Ticks {
 }
 
 impl Time for Nanos {
+    fn from_count(count: u64) -> Self {
+        Self(count)
+    }
+
     #[inline]
     fn count(self) -> u64 {
         self.0

@@ -176,7 +176,9 @@ impl<V: Visitor> Sink<Nanos> for Stack<V> {
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall) {
         self.stalled += to.0 - from.0;
-        self.visitor.stall(from, to, why, self.frames.len());
+        if why != Stall::Hooks {
+            self.visitor.stall(from, to, why, self.frames.len());
+        }
     }
 
     fn gap(&mut self, time: Nanos) {
@@ -213,7 +215,7 @@ pub fn stall_text(why: Stall) -> &'static str {
         Stall::RingFull => "stalled by fntrace: ring full",
         Stall::Patching => "stalled by fntrace: patching",
         Stall::Stopped => "stalled by fntrace: ptrace stop",
-        Stall::Other => "stalled by fntrace",
+        Stall::Hooks | Stall::Other => "stalled by fntrace",
     }
 }
 

@@ -26,6 +26,18 @@ pub fn info(metadata: &Metadata, out: &mut dyn Write) -> io::Result<()> {
             "? (the trace stops before the program did)",
         )?,
     }
+    if let Some(it) = metadata.overhead {
+        let [inside, outside] = [it.inside_ps, it.outside_ps].map(|ps| f64::from(ps) / 1e3);
+        let parts = format!("{inside:.1} / {outside:.1} ns (in a call / in its caller)");
+        item(&mut out, "hook overhead", &parts)?;
+    }
+    if !metadata.auto_unpatched.is_empty() {
+        item(
+            &mut out,
+            "auto-unpatched",
+            &auto_unpatched_summary(metadata),
+        )?;
+    }
     if metadata.dropped.is_some() {
         item(&mut out, "events", "only the latest were kept")?;
     }
@@ -37,7 +49,8 @@ pub fn info(metadata: &Metadata, out: &mut dyn Write) -> io::Result<()> {
     out.flush()
 }
 
-/// Writes each function that was selected but not patched, with the reason.
+/// Writes each function that was selected but not patched, with the reason, and then each that
+/// was unpatched while recording.
 pub fn unpatched(metadata: &Metadata, style: Demangle, out: &mut dyn Write) -> io::Result<()> {
     let mut out = Output::new(out, false);
     write_coverage(metadata, &mut out)?;
@@ -56,7 +69,45 @@ pub fn unpatched(metadata: &Metadata, style: Demangle, out: &mut dyn Write) -> i
             )))?;
         }
     }
+    let mut later: Vec<_> = metadata.auto_unpatched.values().collect();
+    later.sort_by_key(|it| it.time);
+    if !later.is_empty() {
+        out.line("#")?;
+        item(&mut out, "auto-unpatched", &later.len().to_string())?;
+    }
+    let started = metadata.session.as_ref().map_or(0, |it| it.started.0);
+    for it in later {
+        let function = metadata.functions.get(&it.function);
+        let name = function.map_or("?".into(), |it| demangle(&it.name, style));
+        let address = function.map_or(0, |it| it.address.0);
+        let (calls, time) = (
+            it.calls,
+            seconds(Nanos(it.time.0.saturating_sub(started)), 6),
+        );
+        out.line(&escape(&format!(
+            "{address:16x}  {name}: after {calls} calls, at {time} sec"
+        )))?;
+    }
     out.flush()
+}
+
+/// How many there are, and the names of those that were called most.
+fn auto_unpatched_summary(metadata: &Metadata) -> String {
+    const NAMED: usize = 3;
+    let mut all: Vec<_> = metadata.auto_unpatched.values().collect();
+    all.sort_by_key(|it| std::cmp::Reverse(it.calls));
+    let functions = all
+        .iter()
+        .filter_map(|it| metadata.functions.get(&it.function));
+    let names = functions
+        .take(NAMED)
+        .map(|it| demangle(&it.name, Demangle::Simple));
+    let more = if all.len() > NAMED {
+        ", ...; --unpatched lists all"
+    } else {
+        ""
+    };
+    format!("{} ({}{more})", all.len(), Vec::from_iter(names).join(", "))
 }
 
 fn item(out: &mut Output, label: &str, value: &str) -> io::Result<()> {

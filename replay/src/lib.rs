@@ -27,6 +27,7 @@ mod names;
 mod narrow;
 mod open_stacks;
 mod output;
+mod overhead;
 mod points;
 mod range;
 mod report;

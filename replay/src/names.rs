@@ -20,6 +20,8 @@ pub(crate) struct Name<'a> {
     pub(crate) size: u64,
     /// Where the first of them is defined.
     pub(crate) source: Option<&'a Source>,
+    /// Whether one of them was unpatched while recording.
+    pub(crate) is_partial: bool,
 }
 
 pub(crate) struct Names<'a> {
@@ -45,6 +47,7 @@ impl<'a> Names<'a> {
             text: "?".into(),
             size: 0,
             source: None,
+            is_partial: false,
         }];
         let mut by_text = HashMap::new();
         let mut by_function = HashMap::new();
@@ -54,10 +57,12 @@ impl<'a> Names<'a> {
                     text: text.clone(),
                     size: 0,
                     source: function.source.as_ref(),
+                    is_partial: false,
                 });
                 names.len() - 1
             });
             names[index].size = names[index].size.max(function.size);
+            names[index].is_partial |= metadata.auto_unpatched.contains_key(&function.id);
             by_function.insert(function.id, index as u32);
         }
         let mut dense = vec![UNKNOWN as u32; metadata.sites.len()];

@@ -54,6 +54,7 @@ pub(crate) fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut out = Output::new(out, view.options.color);
+    out.text(&view.preface());
     if layout.flat {
         return flat::write(view, &mut out).and_then(|()| out.flush());
     }

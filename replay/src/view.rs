@@ -16,6 +16,7 @@ use rayon::prelude::*;
 use crate::calls::Visitor;
 use crate::heap::Heap;
 use crate::names::Names;
+use crate::overhead::Costs;
 use crate::range::{RangeSpec, TimeRange};
 use crate::selection;
 use crate::walk::Walk;
@@ -44,6 +45,8 @@ pub struct Options {
     pub no_preemptions: bool,
     /// Whether text says where functions are defined.
     pub srcline: bool,
+    /// Whether to take the hooks' cost out of durations, if the trace knows it.
+    pub compensate: bool,
     /// What call trees hold in place of time.
     pub weight: Option<&'static Measure>,
 }
@@ -62,6 +65,8 @@ pub struct View<'a> {
     /// Set once a weighing has met a place where context switches were lost.
     pub(crate) has_lost_waits: AtomicBool,
     pub(crate) heap: OnceLock<Heap>,
+    /// Set if durations are compensated.
+    pub(crate) costs: Option<Costs>,
     complete: bool,
 }
 
@@ -76,6 +81,7 @@ impl<'a> View<'a> {
                 trace.metadata(),
                 crate::waits::rules(trace.metadata(), &options),
             )),
+            costs: (options.compensate.then(|| Costs::new(trace.metadata()))).flatten(),
             options,
             range: TimeRange::ALL,
             origin: TimeRange::of_events(trace).map_or(Nanos(0), |all| all.start),
@@ -200,7 +206,7 @@ impl<'a> View<'a> {
     }
 
     fn events(&self, task: TaskId, range: TimeRange) -> TaskEvents<'a> {
-        match self.options.rules.needs_history() {
+        match self.needs_history() {
             true => self.trace.events(task),
             false => self.trace.events_from(task, range.start),
         }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use fntrace_filter::Filter;
-use fntrace_format::{Nanos, TaskEvents, TaskId};
+use fntrace_format::{Nanos, Sink, TaskEvents, TaskId};
 
 use crate::calls::{Stack, Visitor};
+use crate::overhead::Compensation;
 use crate::range::{Clip, TimeRange};
 use crate::view::View;
 use crate::weights::Weighing;
@@ -24,6 +25,7 @@ pub struct Walk<'a, V> {
     is_plain: bool,
     is_finished: bool,
     pub(crate) weighing: Option<Weighing<'a>>,
+    compensation: Option<Compensation<'a>>,
 }
 
 impl<'a, V: Visitor> Walk<'a, V> {
@@ -45,6 +47,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 && !view.options.no_events,
             is_finished: false,
             weighing: None,
+            compensation: view.costs.as_ref().map(Compensation::new),
         }
     }
 
@@ -71,7 +74,14 @@ impl<'a, V: Visitor> Walk<'a, V> {
             return false;
         }
         let before = self.events.bytes_left();
-        let has_more = if let Some(weighing) = &mut self.weighing {
+        let has_more = if let Some(compensation) = &mut self.compensation {
+            let sink: &mut dyn Sink<Nanos> = match &mut self.weighing {
+                Some(weighing) => &mut weighing.before(&mut self.filter),
+                None if self.is_plain => &mut self.filter.sink_mut().stack,
+                None => &mut self.filter,
+            };
+            compensation.feed(&mut self.events, sink, events) && !self.is_past_range()
+        } else if let Some(weighing) = &mut self.weighing {
             let has_more = (self.events).feed(&mut weighing.before(&mut self.filter), events);
             has_more && !self.is_past_range()
         } else if self.is_plain {

@@ -16,6 +16,7 @@ mod libcalls;
 mod machine_code;
 mod modules;
 mod names;
+mod overhead;
 mod probes;
 mod processes;
 mod real_programs;

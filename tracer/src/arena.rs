@@ -22,7 +22,7 @@ const FIRST_WINDOW_RINGS: u64 = 32;
 /// A System V segment is always mapped whole.
 const SEGMENT_RINGS: u64 = 256;
 
-/// One of our own mappings of the shared memory.
+/// One of our own mappings, as of the shared memory.
 pub(crate) struct Mapping {
     start: usize,
     size: u64,
@@ -38,6 +38,14 @@ impl Mapping {
             start: start as usize,
             size,
         }))
+    }
+
+    /// Zeroes that take memory only where they are touched.
+    pub(crate) fn private(size: u64) -> io::Result<Arc<Self>> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new mapping at a place of the kernel's choice touches nothing of ours.
+        let start = unsafe { libc::mmap(ptr::null_mut(), size as usize, READ_WRITE, flags, -1, 0) };
+        Self::new(start, size)
     }
 
     pub(crate) fn start(&self) -> *mut u8 {

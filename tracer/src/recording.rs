@@ -12,10 +12,11 @@ use crate::process::Tid;
 use crate::sched::{Sched, Scheduler};
 use crate::selection::Selection;
 use crate::session::Session;
+use crate::space::Unpatching;
 use crate::supervisor::{Ended, Job, Snapshots, Supervisor};
 use crate::{shrunk_files, system};
 use fntrace_filter::Rules;
-use fntrace_format::{self as format, End, Keep, Record, Status, TaskId, TraceWriter};
+use fntrace_format::{self as format, End, Keep, Nanos, Record, Status, TaskId, TraceWriter};
 use fntrace_symbols::Search;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::ffi::OsString;
@@ -72,6 +73,8 @@ pub struct Outcome {
     pub selected: usize,
     /// How many of those could not be patched.
     pub unpatched: usize,
+    /// How many were unpatched while recording, for being tiny and hot.
+    pub auto_unpatched: usize,
     /// What else the user should know, a line each.
     pub notices: Vec<String>,
     /// Why the trace is cut, if it is.
@@ -191,6 +194,13 @@ impl Recording {
                 "the process was idle, or its code is in a library: -P .@LIBRARY selects that";
             session.notice(format!("no call was recorded: {advice}"));
         }
+        // Of a process that runs on, the kernel has not told us the processor time.
+        let time = match ended.status.filter(|_| !self.selection.is_for_running_code) {
+            Some(_) => Nanos(end.usage.user.0 + end.usage.system.0),
+            None => Nanos(end.time.0.saturating_sub(session.started.0)),
+        };
+        let warning = session.drain.recorder().overhead_warning(time);
+        warning.into_iter().for_each(|it| session.notice(it));
         self.lines.write(&mut session, &self.search);
 
         let mut recorder = session.drain.recorder();
@@ -198,12 +208,14 @@ impl Recording {
             recorder.describe(&Record::End(end));
         }
         let write_error = recorder.finish();
+        let auto_unpatched = recorder.unpatched_count();
         drop(recorder);
         Outcome {
             status: ended.status,
             crashed: ended.crashed,
             selected: session.catalog.selected,
             unpatched: session.catalog.unpatched,
+            auto_unpatched,
             notices: session.notices,
             write_error,
         }
@@ -244,15 +256,27 @@ impl Recording {
         if self.selection.allocators {
             recorder.follow_allocations();
         }
+        recorder.measure_overhead(self.selection.values.are_wanted() || self.selection.allocators);
+        let verdicts = self
+            .selection
+            .auto_unpatch
+            .then(|| recorder.find_tiny_functions());
         let drain = Drain::start(recorder, ring_size).map_err(Error::Resources)?;
-        Ok(Session::new(
+        let mut session = Session::new(
             drain,
             Catalog::new(&self.selection, &self.filters, Arc::clone(&self.search)),
             ring_size,
             self.clock,
             scheduler,
             say,
-        ))
+        );
+        match verdicts {
+            Some(Some(verdicts)) => session.unpatching = Unpatching::new(verdicts),
+            Some(None) => session
+                .notice("nothing was unpatched: the hooks' cost could not be measured".into()),
+            None => {}
+        }
+        Ok(session)
     }
 }
 

@@ -152,6 +152,33 @@ impl Records<'_> {
             high: high.load(Relaxed),
         }
     }
+
+    /// The records between two positions, without any values.
+    pub(crate) fn events(self, mut unread: Range<u64>) -> impl Iterator<Item = RawRecord> {
+        std::iter::from_fn(move || {
+            while !unread.is_empty() {
+                let (record, words) = self.get(unread.start).split_words();
+                if !has_values(record) {
+                    unread.start += extent(words);
+                    return Some(record);
+                }
+                unread.start += extent(record.number());
+            }
+            None
+        })
+    }
+}
+
+/// Whether it is no event, but the values of the next one.
+#[inline(always)]
+pub(crate) fn has_values(record: RawRecord) -> bool {
+    matches!(record.kind(), kind::ARGUMENTS | kind::RESULT)
+}
+
+/// How many bytes of the ring a record takes up together with the words that follow it.
+#[inline(always)]
+pub(crate) fn extent(words: u32) -> u64 {
+    RECORD_SIZE as u64 * (1 + u64::from(words).div_ceil(2))
 }
 
 /// A record as the runtime wrote it. See [`RECORD_SIZE`].

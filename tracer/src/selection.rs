@@ -34,6 +34,8 @@ pub struct Selection {
     pub estimate_returns: bool,
     /// Whether allocators are hooked, selected or not.
     pub allocators: bool,
+    /// Whether functions that prove tiny and hot are unpatched while recording.
+    pub auto_unpatch: bool,
     /// Which arguments and results to record.
     pub values: Values,
     /// Which probes to record.

@@ -2,12 +2,13 @@
 
 use crate::attach::Guardian;
 use crate::catalog::{Catalog, Module};
-use crate::clock::Clock;
+use crate::clock::{Clock, monotonic};
 use crate::drain::{Drain, SpaceId};
 use crate::prepare::Role;
 use crate::process::Tid;
 use crate::sched::{Scheduler, Waits};
-use fntrace_format::Record;
+use crate::space::Unpatching;
+use fntrace_format::{Nanos, Record};
 use fntrace_symbols::ElfError;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,12 +19,14 @@ pub(crate) struct Session<'a> {
     pub(crate) catalog: Catalog<'a>,
     pub(crate) ring_size: u64,
     pub(crate) clock: Clock,
+    pub(crate) started: Nanos,
     pub(crate) scheduler: Scheduler,
     /// For the user, once the program has given the terminal back.
     pub(crate) notices: Vec<String>,
     /// Tells the user something at once.
     pub(crate) say: &'a dyn Fn(String),
     pub(crate) guardian: Option<&'a Guardian>,
+    pub(crate) unpatching: Unpatching,
     spaces: u64,
 }
 
@@ -39,12 +42,14 @@ impl<'a> Session<'a> {
         Self {
             say,
             guardian: None,
+            started: monotonic(),
             drain,
             catalog,
             ring_size,
             clock,
             scheduler,
             notices: Vec::new(),
+            unpatching: Unpatching::default(),
             spaces: 0,
         }
     }

@@ -45,6 +45,9 @@ pub(crate) struct RecordArgs {
     /// Leave return addresses alone, and estimate when each function returns
     #[arg(short, long)]
     estimate_return: bool,
+    /// Stop tracing functions that prove tiny and hot; their later time counts for their callers
+    #[arg(long, conflicts_with = "estimate_return")]
+    auto_unpatch: bool,
     /// Act when the program gets this signal: trace_on, trace_off or finish
     #[arg(long, value_name = "SIGNAL@ACTION", value_delimiter = ';', value_parser = signals::parse)]
     signal: Vec<(i32, Switch)>,
@@ -183,6 +186,7 @@ pub(crate) fn run_while(
     selection.values.of_probes = !selection.probes.is_empty();
     selection.min_size = filters.least_size();
     selection.force = args.force || args.nest_libcall;
+    selection.auto_unpatch = args.auto_unpatch;
     selection.estimate_returns = args.estimate_return;
     selection.libcalls = match (filters.no_library_calls, args.nest_libcall) {
         (true, _) => Libcalls::Off,
@@ -266,6 +270,12 @@ fn explain(recording: &Recording, outcome: &Outcome) {
         } = outcome;
         say(format!(
             "{unpatched} of {selected} functions could not be patched; `fntrace info --unpatched` says why"
+        ));
+    }
+    if outcome.auto_unpatched > 0 {
+        say(format!(
+            "tiny and hot functions were unpatched: {}; `fntrace info --unpatched` lists them",
+            outcome.auto_unpatched
         ));
     }
     if let Some(error) = &outcome.write_error {

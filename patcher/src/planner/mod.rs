@@ -37,17 +37,6 @@ impl Survey<'_> {
         self.plan_in(Manner::default(), requests)
     }
 
-    /// Plans for code that is running.
-    pub fn plan_by_page(&self, requests: &[Request], page_size: u64) -> Plan {
-        self.plan_in(
-            Manner {
-                page_size: Some(page_size),
-                has_switches: false,
-            },
-            requests,
-        )
-    }
-
     /// Like [`plan`](Self::plan), in another manner.
     pub fn plan_in(&self, manner: Manner, requests: &[Request]) -> Plan {
         let mut outcomes = vec![Err(Refusal::Conflict); requests.len()];

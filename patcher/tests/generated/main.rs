@@ -139,7 +139,11 @@ fn a_plan_by_page_can_be_applied_to_any_of_the_pages() {
                 slot: machine::SLOT,
             }])
             .collect();
-        let plan = Survey::new(image.module()).plan_by_page(&requests, PAGE);
+        let manner = Manner {
+            page_size: Some(PAGE),
+            has_switches: seed % 3 == 0,
+        };
+        let plan = Survey::new(image.module()).plan_in(manner, &requests);
         asked += requests.len();
         hooked += plan.outcomes().iter().flatten().count();
         let placement = Placement {

@@ -34,17 +34,17 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
             };
             let ends = (caller, tree.name(view, id));
             let place = *places.entry(ends).or_insert_with(|| {
-                edges.push((ends, 0));
+                edges.push((ends, 0, view.count_mark(node.site)));
                 edges.len() - 1
             });
             edges[place].1 += node.calls;
         }
     }
     let mut long_names = BTreeSet::new();
-    for &((caller, callee), calls) in &edges {
+    for &((caller, callee), calls, mark) in &edges {
         long_names.extend([caller, callee].into_iter().filter(|it| it.len() > LONGEST));
         let (caller, callee) = (quoted(caller), quoted(callee));
-        writeln!(out, "    {caller} -> {callee} [xlabel = \"{calls}\"]")?;
+        writeln!(out, "    {caller} -> {callee} [xlabel = \"{calls}{mark}\"]")?;
     }
     for name in long_names {
         let label = quoted(&shortened(name, LONGEST));

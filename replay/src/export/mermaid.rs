@@ -16,7 +16,8 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
         for (id, node) in tree.nodes().iter().enumerate() {
             if let Some(parent) = node.parent {
                 let (caller, callee) = (node_text(parent), node_text(id));
-                writeln!(out, "  {caller} -->|{}| {callee};", node.calls)?;
+                let mark = view.count_mark(node.site);
+                writeln!(out, "  {caller} -->|{}{mark}| {callee};", node.calls)?;
             }
         }
         earlier += tree.nodes().len();

@@ -35,6 +35,7 @@ pub fn graph(
         sources: SourceText::new(),
         out: Output::new(out, view.options.color),
     };
+    printer.out.text(&view.preface());
     for tree in trees {
         let Some(function) = layout.function else {
             printer.write_title(tree)?;
@@ -95,7 +96,8 @@ impl Printer<'_, '_> {
         ends.sort_by_key(|&id| tree[id].first_time);
         for (number, &end) in ends.iter().rev().enumerate() {
             let hits = tree[end].calls;
-            (self.out).text(&format!(" backtrace #{number}: hit {hits}, "));
+            let mark = self.view.count_mark(tree[end].site);
+            (self.out).text(&format!(" backtrace #{number}: hit {hits}{mark}, "));
             if let Some(measure) = self.view.options.weight {
                 let amount = measure.unit.text(tree[end].total);
                 self.out.text(&format!("{} {amount}", measure.name));
@@ -174,6 +176,7 @@ impl Printer<'_, '_> {
     fn write_name(&mut self, tree: &CallTree, id: NodeId) -> io::Result<()> {
         self.out.text("(");
         self.out.number(tree[id].calls, 0);
+        self.out.text(self.view.count_mark(tree[id].site));
         self.out.text(") ");
         self.out.text(tree.name(self.view, id));
         if self.view.options().srcline

@@ -71,8 +71,8 @@ fn spans(view: &View, task: TaskId) -> Vec<Span> {
     let parts = view.trace.parts(task, EVENTS_PER_SPAN);
     let mut cuts: Vec<_> = parts.iter().skip(1).map(|part| part.start()).collect();
     cuts.retain(|&cut| view.range.start < cut && cut < view.range.end);
-    // A scale sees a task from its first event.
-    cuts.retain(|_| view.options.weight.is_none());
+    // A scale sees a task from its first event, and so does compensation.
+    cuts.retain(|_| view.options.weight.is_none() && view.costs.is_none());
     cuts.sort_unstable();
     cuts.dedup();
     let stride = (cuts.len() + 1).div_ceil(rayon::current_num_threads());

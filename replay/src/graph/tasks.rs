@@ -63,6 +63,7 @@ impl<'a> TaskGraph<'a> {
     /// Prints it in uftrace's layout, where a process has a longer branch than a thread.
     pub fn write(&self, fields: &[GraphField], out: &mut dyn Write) -> io::Result<()> {
         let mut out = Output::new(out, self.view.options.color);
+        out.text(&self.view.preface());
         out.line("========== TASK GRAPH ==========")?;
         write_header(fields, None, "TASK NAME", &mut out)?;
         let mut indent = String::new();

@@ -170,5 +170,5 @@ pub fn diff(
         has_sources: sources.is_some(),
         rows: pairs.iter().map(row).collect(),
     };
-    table.write(format, base.view.options.color, out)
+    table.write_of(&sides.each_ref().map(|side| side.report.view), format, out)
 }

@@ -152,7 +152,7 @@ impl<'a> Report<'a> {
             has_sources: sources.is_some(),
             rows: self.rows.iter().map(row).collect(),
         };
-        table.write(format, self.view.options.color, out)
+        table.write_of(&[self.view], format, out)
     }
 }
 

@@ -1,10 +1,12 @@
 //! A report's rows as text, CSV or JSON.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use serde_json::Value;
 
 use crate::output::Output;
+use crate::view::View;
 
 /// How a report is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +28,7 @@ pub(super) enum Cell {
     CountChange(i128),
     /// `None` where there is nothing to compare with.
     Percent(Option<f64>),
+    Flag(bool),
     Missing,
 }
 
@@ -56,6 +59,52 @@ pub(super) struct Table {
 }
 
 impl Table {
+    /// Like `write`, and marks compensated times and the rows of functions that were unpatched.
+    pub(super) fn write_of(
+        mut self,
+        views: &[&View],
+        format: Format,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let names = views.iter().flat_map(|view| view.names.all());
+        let partial: HashSet<_> = names
+            .filter(|it| it.is_partial)
+            .map(|it| &it.text)
+            .collect();
+        let has_partial = !partial.is_empty() && self.name.1 == "function";
+        if format == Format::Text {
+            self.preface.insert_str(
+                0,
+                &String::from_iter(views.iter().map(|view| view.preface())),
+            );
+            for row in self
+                .rows
+                .iter_mut()
+                .filter(|row| has_partial && partial.contains(&row.name))
+            {
+                row.name += " (partial)";
+            }
+        } else {
+            if views.iter().any(|view| view.costs.is_some()) {
+                self.add_flag("compensated", |_| true);
+            }
+            if has_partial {
+                self.add_flag("partial", |row| partial.contains(&row.name));
+            }
+        }
+        self.write(format, views.iter().all(|view| view.options.color), out)
+    }
+
+    fn add_flag(&mut self, key: &str, is_set: impl Fn(&Row) -> bool) {
+        self.columns.push(Column {
+            title: String::new(),
+            cells: vec![(key.into(), 0)],
+        });
+        for row in &mut self.rows {
+            row.cells.push(Cell::Flag(is_set(row)));
+        }
+    }
+
     pub(super) fn write(&self, format: Format, color: bool, out: &mut dyn Write) -> io::Result<()> {
         let mut out = Output::new(out, color);
         match format {
@@ -111,6 +160,7 @@ impl Table {
             Cell::Time(number) | Cell::Count(number) => number.into(),
             Cell::TimeChange(number) | Cell::CountChange(number) => change(number),
             Cell::Percent(percent) => percent.map(|it| (it * 100.0).round() / 100.0).into(),
+            Cell::Flag(is_set) => is_set.into(),
             Cell::Missing => Value::Null,
         });
         let source = self.has_sources.then(|| row.source.as_deref().into());
@@ -154,6 +204,7 @@ fn write_cell(out: &mut Output, cell: Cell, width: usize) {
         Cell::CountChange(count) => out.padded(&format!("{count:+}"), width),
         Cell::Percent(Some(percent)) => out.padded(&format!(" {percent:+.2}%"), width),
         Cell::Percent(None) => out.padded("N/A ", width),
+        Cell::Flag(is_set) => out.padded(if is_set { "yes" } else { "no" }, width),
         Cell::Missing => out.padded("-", width),
     }
 }

@@ -166,7 +166,7 @@ impl Visitor for Counter<'_> {
 }
 
 pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> Sums {
-    let is_divisible = view.range == TimeRange::ALL && !view.options.rules.needs_history();
+    let is_divisible = view.range == TimeRange::ALL && !view.needs_history();
     let parts_of = |task| match is_divisible {
         true => (view.trace.parts(task, events_per_part).into_iter())
             .map(|part| (task, Some(part)))

@@ -108,5 +108,5 @@ pub fn task_report(
         has_sources: false,
         rows: tasks.into_iter().map(row).collect(),
     };
-    table.write(format, view.options.color, out)
+    table.write_of(&[view], format, out)
 }

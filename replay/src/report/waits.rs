@@ -159,6 +159,6 @@ impl<'a> WaitReport<'a> {
             has_sources: sources.is_some(),
             rows: self.rows.iter().map(row).collect(),
         };
-        table.write(format, view.options.color, out)
+        table.write_of(&[view], format, out)
     }
 }

@@ -170,10 +170,11 @@ impl<'a> ByStack<'a> {
             label: self.weigher.label(label),
         });
         let part = self.weigher.part_title().map(str::to_lowercase);
+        let is_compensated = self.view.costs.is_some();
         match format {
             Format::Text => self.write_text(rows, &mut out)?,
-            Format::Csv => write_csv(rows, part, &mut out)?,
-            Format::Json => write_json(rows, part, &mut out)?,
+            Format::Csv => write_csv(rows, part, is_compensated, &mut out)?,
+            Format::Json => write_json(rows, part, is_compensated, &mut out)?,
         }
         out.flush()
     }
@@ -203,6 +204,7 @@ impl<'a> ByStack<'a> {
         let part = self.weigher.part_title();
         let titles = Vec::from_iter(["Total", "Most", counted].into_iter().chain(part));
         let titles = &titles[if unit == Unit::Count { 2 } else { 0 }..];
+        out.text(&self.view.preface());
         titles.iter().for_each(|title| out.padded(title, WIDTH));
         out.line("  Stack")?;
         let rule = format!("  {}", "=".repeat(DURATION_WIDTH)).repeat(titles.len());
@@ -240,10 +242,16 @@ struct Row {
 fn write_csv(
     rows: impl Iterator<Item = Row>,
     part: Option<String>,
+    is_compensated: bool,
     out: &mut Output,
 ) -> io::Result<()> {
+    let (key, flag) = if is_compensated {
+        (",compensated", ",true")
+    } else {
+        ("", "")
+    };
     let title = part.as_ref().map_or(String::new(), |it| format!(",{it}"));
-    out.line(&format!("total,most,count{title},stack,label"))?;
+    out.line(&format!("total,most,count{title}{key},stack,label"))?;
     let field = |lines: &[String]| {
         // As in folded stacks, a look-alike stands in for the separator.
         let lines = lines.iter().map(|it| it.trim().replace(';', "\u{ff1b}"));
@@ -256,7 +264,7 @@ fn write_csv(
             .as_ref()
             .map_or(String::new(), |_| format!(",{}", sum.part));
         out.line(&format!(
-            "{},{},{}{part},{stack},{label}",
+            "{},{},{}{part}{flag},{stack},{label}",
             sum.amount, sum.most, sum.count
         ))?;
     }
@@ -266,6 +274,7 @@ fn write_csv(
 fn write_json(
     rows: impl Iterator<Item = Row>,
     part: Option<String>,
+    is_compensated: bool,
     out: &mut Output,
 ) -> io::Result<()> {
     out.text("[");
@@ -279,6 +288,9 @@ fn write_json(
         });
         if let Some(key) = &part {
             object[key] = row.sum.part.into();
+        }
+        if is_compensated {
+            object["compensated"] = true.into();
         }
         out.text(&object.to_string());
     }

@@ -6,6 +6,7 @@ mod exports;
 mod fuzz;
 mod info;
 mod layouts;
+mod overhead;
 mod replay;
 mod report;
 mod script;

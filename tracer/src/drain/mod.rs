@@ -1,9 +1,11 @@
 //! The thread that empties the rings into the trace while the program runs.
 
+mod census;
 mod family;
 mod filtering;
 mod futures;
 mod libraries;
+mod meter;
 mod output;
 mod payloads;
 mod perf_map;

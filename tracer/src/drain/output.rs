@@ -1,5 +1,6 @@
 //! The trace being written, and what all threads' events share on their way into it.
 
+use super::meter::Meter;
 use super::sites::Sites;
 use crate::clock::Timebase;
 use fntrace_format::{ChunkEncoder, TraceWriter};
@@ -8,6 +9,7 @@ pub(super) struct Output {
     pub(super) writer: TraceWriter,
     pub(super) sites: Sites,
     pub(super) timebase: Timebase,
+    pub(super) meter: Meter,
     /// How many `snapshot=` triggers had acted at the last snapshot.
     pub(super) wishes_met: u64,
 }

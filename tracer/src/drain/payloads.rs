@@ -41,17 +41,6 @@ impl Key {
     }
 }
 
-#[inline(always)]
-pub(super) fn has_values(record: RawRecord) -> bool {
-    matches!(record.kind(), kind::ARGUMENTS | kind::RESULT)
-}
-
-/// How many bytes of the ring a record takes up together with the words that follow it.
-#[inline(always)]
-pub(super) fn extent(words: u32) -> u64 {
-    RECORD_SIZE as u64 * (1 + u64::from(words).div_ceil(2))
-}
-
 /// Two of the words that follow the record at `position`.
 #[inline(always)]
 pub(super) fn pair(records: Records, position: u64, index: u32) -> [u8; RECORD_SIZE] {

@@ -2,6 +2,7 @@
 
 use super::family::Family;
 use super::filtering::SECOND;
+use super::meter::Meter;
 use super::output::Output;
 use super::sites::Sites;
 use super::stack::Stack;
@@ -56,8 +57,8 @@ pub(crate) struct OpenCall {
 }
 
 pub(crate) struct Recorder {
-    output: Output,
-    families: HashMap<SpaceId, Family>,
+    pub(super) output: Output,
+    pub(super) families: HashMap<SpaceId, Family>,
     /// The events of tasks that have no ring at present, as between two programs.
     idle: HashMap<TaskId, Events>,
 }
@@ -70,6 +71,7 @@ impl Recorder {
                 sites: Sites::new(Arc::new(Policy::new(rules))),
                 timebase,
                 wishes_met: 0,
+                meter: Meter::default(),
             },
             families: HashMap::new(),
             idle: HashMap::new(),
@@ -229,10 +231,9 @@ impl Recorder {
     /// Reads every ring. Gives the most bytes that one of them held.
     pub(super) fn drain(&mut self) -> u64 {
         let families = self.families.values_mut();
-        families
-            .map(|family| family.drain(&mut self.output))
-            .max()
-            .unwrap_or(0)
+        let fullest = families.map(|family| family.drain(&mut self.output)).max();
+        self.judge_functions();
+        fullest.unwrap_or(0)
     }
 
     /// Writes out what has gathered, so that it outlives the tracer and can be read meanwhile.

@@ -8,6 +8,7 @@ use super::stack::{Call, Origin, Role};
 use crate::call_sites::follows_call;
 use crate::catalog::{Loaded, Module};
 use crate::lines::Called;
+use crate::overhead::Calibration;
 use crate::prepare;
 use crate::probes::Probe;
 use crate::process::PAGE;
@@ -17,13 +18,16 @@ use fntrace_format::{
     FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter, Wait,
 };
 use fntrace_libmcount::layout::{FUNCTION_BITS, UNTIMED};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 type Caller = Option<(ModuleId, FileAddress)>;
 
 pub(super) struct Sites {
     pub(super) filtering: Filtering,
+    pub(super) calibration: Calibration,
+    /// The numbers of the functions whose calls are no longer all recorded.
+    pub(super) unpatched: HashSet<u32>,
     libraries: Libraries,
     /// In the order of their functions' numbers.
     modules: Vec<Arc<Module>>,
@@ -39,6 +43,8 @@ impl Sites {
     pub(super) fn new(policy: Arc<Policy>) -> Self {
         Self {
             filtering: Filtering::new(policy),
+            calibration: Calibration::default(),
+            unpatched: HashSet::new(),
             libraries: Libraries::default(),
             signatures: Signatures::default(),
             futures: FutureTypes::default(),
@@ -72,7 +78,7 @@ impl Sites {
     }
 
     /// The module of the function with this number, and the index of its hook there.
-    fn hook(&self, number: u32) -> Option<(&Arc<Module>, usize)> {
+    pub(super) fn hook(&self, number: u32) -> Option<(&Arc<Module>, usize)> {
         let after = self
             .modules
             .partition_point(|module| module.first_function <= number);
@@ -160,11 +166,11 @@ impl Sites {
         };
         let caller = from.and_then(|(loaded, address)| {
             // After a call that never returns, the return address is already the next function's.
-            let caller = loaded
-                .module
-                .prepared
-                .function_at(address.checked_sub(1)?)?;
-            Some(loaded.bias.wrapping_add(caller))
+            let (module, inside) = (&loaded.module, address.checked_sub(1)?);
+            let caller = module.prepared.function_at(inside)?;
+            let hook = module.prepared.recorded_hook_at(inside);
+            let is_unpatched = |hook| self.unpatched.contains(&(module.first_function + hook));
+            (!hook.is_some_and(is_unpatched)).then(|| loaded.bias.wrapping_add(caller))
         });
 
         // The gate may have passed over the call that holds a probe, and kept an outer one of that function.
@@ -209,7 +215,7 @@ impl Sites {
         }
     }
 
-    fn function_id(
+    pub(super) fn function_id(
         &mut self,
         number: u32,
         code: &[Loaded],
@@ -232,8 +238,10 @@ impl Sites {
         let library = function
             .is_import
             .then(|| self.libraries.providing(&function.name, code));
+        let overhead = self.calibration.with_values(module.values.of(hook), writer);
         writer.describe(&Record::Function(Function {
             wait: None,
+            overhead,
             id,
             module: module.file.id,
             name: function.name.clone(),

@@ -1,12 +1,13 @@
 //! One thread's records, on their way from its ring to its chunks.
 
+use super::census::Trail;
 use super::output::Output;
 use super::payloads::{self, Key, Waiting};
 use super::perf_map::PerfMap;
 use super::stack::{Call, Event, OutOfTurn, Parked, Role, Stack};
 use crate::catalog::Loaded;
 use crate::heap::Events;
-use crate::ring::{RawRecord, Ring};
+use crate::ring::{RawRecord, Ring, extent, has_values};
 use crate::sched::{Timeline, Waits};
 use fntrace_format::{Ending, Sink, Stall, TaskId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
@@ -21,7 +22,7 @@ pub(super) struct Shared {
     pub(super) code: Vec<Loaded>,
     pub(super) perf_map: PerfMap,
     /// By thunk.
-    calls: Vec<Option<Call>>,
+    pub(super) calls: Vec<Option<Call>>,
     /// The slots of the thunks that were there when we attached. They are defined on first use.
     pub(super) inherited: Arc<[(u64, u32)]>,
     parked: Parked,
@@ -57,6 +58,7 @@ pub(super) struct Stream {
     last: Ticks,
     values: Waiting,
     waits: Waits,
+    trail: Trail,
     /// For the values of an everyday event.
     scratch: Vec<u8>,
 }
@@ -80,6 +82,7 @@ impl Stream {
             last: now,
             values: Waiting::default(),
             waits,
+            trail: Trail::default(),
             scratch: Vec::new(),
         }
     }
@@ -126,7 +129,8 @@ impl Stream {
         let batch = BATCH.min(self.ring.size() / 4);
         let mut is_blocked = false;
         while self.position != self.head && !is_blocked {
-            let end = self.position + batch.min(self.head - self.position);
+            let start = self.position;
+            let end = start + batch.min(self.head - self.position);
             while self.position < end && !is_blocked {
                 if self.values.is_empty() {
                     self.run_everyday(end, now, &shared.calls);
@@ -137,7 +141,7 @@ impl Stream {
                 is_blocked =
                     self.position < end && self.step(is_alone, now, shared, output).is_err();
             }
-            self.ring.release(self.position);
+            self.release(start, now, shared, output);
             if self.events.sink().is_full() {
                 output.write_chunk(self.events.sink_mut());
             }
@@ -146,8 +150,18 @@ impl Stream {
 
     /// Reads the record at which `run` stopped, now that nothing precedes it.
     pub(super) fn take_turn(&mut self, now: Ticks, shared: &mut Shared, output: &mut Output) {
+        let start = self.position;
         // In its turn every record is taken.
         let _ = self.step(true, now, shared, output);
+        self.release(start, now, shared, output);
+    }
+
+    /// Hands back the room of the records that have been read since `start`.
+    fn release(&mut self, start: u64, now: Ticks, shared: &Shared, output: &mut Output) {
+        let read = (self.ring.records(), start..self.position);
+        output
+            .meter
+            .take_in(&mut self.trail, read, now, &shared.calls);
         self.ring.release(self.position);
     }
 
@@ -160,10 +174,10 @@ impl Stream {
     ) -> Result<(), OutOfTurn> {
         let records = self.ring.records();
         let (record, mut words) = records.get(self.position).split_words();
-        if payloads::has_values(record) {
+        if has_values(record) {
             words = record.number();
         }
-        if payloads::extent(words) > self.head - self.position {
+        if extent(words) > self.head - self.position {
             // Values are committed whole, so the program has written over the ring.
             self.position = self.head;
             self.events.gap(self.last);
@@ -171,13 +185,13 @@ impl Stream {
         }
         let mut bytes = Vec::new();
         payloads::read(records, self.position, words, &mut bytes);
-        if payloads::has_values(record) {
+        if has_values(record) {
             self.values.add(Key::of_values(record), bytes);
         } else {
             let own_values = (words != 0).then_some(&mut bytes);
             self.handle(record, own_values, in_turn, now, shared, output)?;
         }
-        self.position += payloads::extent(words);
+        self.position += extent(words);
         Ok(())
     }
 
@@ -188,14 +202,14 @@ impl Stream {
         let (mut position, mut last) = (self.position, self.last);
         while position < end {
             let (mut record, mut words) = records.get(position).split_words();
-            let mut next = position + payloads::extent(words);
+            let mut next = position + extent(words);
             if words == 0 {
                 let values = record;
-                if !payloads::has_values(values) {
+                if !has_values(values) {
                     break;
                 }
                 words = values.number();
-                next = position + payloads::extent(words) + RECORD_SIZE as u64;
+                next = position + extent(words) + RECORD_SIZE as u64;
                 record = records.get(next - RECORD_SIZE as u64);
                 let call = calls.get(record.number() as usize).and_then(Option::as_ref);
                 let are_its_own = |call: &Call| {

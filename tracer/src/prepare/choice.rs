@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::iter::once;
 
-use fntrace_patcher::{CallSite, Callee, Plan, Refusal, Request};
+use fntrace_patcher::{CallSite, Callee, Manner, Plan, Refusal, Request};
 use fntrace_symbols::{Kind, Routine};
 use rayon::prelude::*;
 
@@ -136,11 +136,11 @@ impl<'a> Choice<'a> {
             )
             .chain(gmon_start.map(|entry| Request::ReturnAtOnce { entry }))
             .collect();
-        let plan = if is_running {
-            self.module.survey.plan_by_page(&requests, PAGE)
-        } else {
-            self.module.survey.plan(&requests)
+        let manner = Manner {
+            page_size: is_running.then_some(PAGE),
+            has_switches: self.outline.selection.auto_unpatch,
         };
+        let plan = self.module.survey.plan_in(manner, &requests);
         self.collect_hooks(&verdicts, &plan, &mut prepared);
 
         let is_timed = |hook: &Hook| hook.mode == Mode::Timed;

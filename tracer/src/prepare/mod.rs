@@ -184,6 +184,12 @@ impl Prepared {
         self.allocators.iter().find(|it| it.hook == hook)
     }
 
+    /// The offset in the stub area of each switch, with the index of its hook.
+    pub(crate) fn switches(&self) -> impl Iterator<Item = (u32, u32)> {
+        let switches = self.plan.iter().flat_map(Plan::switches);
+        switches.filter_map(|(request, offset)| Some((offset, *self.hook_of_request.get(request)?)))
+    }
+
     /// Where a thread at `address` really is, if that is code of ours.
     pub(crate) fn locate(&self, stub_area: u64, address: u64) -> Option<Place> {
         self.plan.as_ref()?.locate(stub_area, address)

@@ -11,12 +11,14 @@ mod modules;
 mod open_calls;
 mod region;
 mod stub_areas;
+mod switches;
 mod tables;
 mod vdso;
 mod vouching;
 mod withdraw;
 
 pub(crate) use discover::code_areas;
+pub(crate) use switches::Unpatching;
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
 
 use crate::arena::Arena;
@@ -196,6 +198,7 @@ impl Space {
             .drain
             .recorder()
             .fork_space(self.id, space.id, child);
+        space.catch_up(space.modules.iter().flatten(), session);
         Ok(space)
     }
 

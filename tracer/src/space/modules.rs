@@ -8,7 +8,7 @@ use crate::process::{Area, Maps, Remote, Tid};
 use crate::session::Session;
 use fntrace_format::{Mapping, Record};
 use fntrace_libmcount::layout::StubArea;
-use fntrace_patcher::Edit;
+use fntrace_patcher::{Edit, SWITCH_ON};
 use std::io;
 use std::ops::Range;
 use std::rc::Rc;
@@ -158,6 +158,7 @@ impl Space {
             time: monotonic(),
         };
         session.drain.recorder().describe(&Record::Mapping(mapping));
+        self.catch_up([&installed], session);
         self.modules[index] = Some(installed);
     }
 
@@ -178,7 +179,10 @@ impl Space {
         let reused = earlier.find_map(|(entry, area)| {
             let is_free = area.module == module && area.is_patched == 0;
             let patches = is_free.then(|| install::emit(region, loaded, area.start).ok())??;
-            let present = self.memory.read(area.start, patches.stubs.len()).ok()?;
+            let mut present = self.memory.read(area.start, patches.stubs.len()).ok()?;
+            for (offset, _) in loaded.module.prepared.switches() {
+                present[offset as usize] = SWITCH_ON;
+            }
             (present[HOOKS..] == patches.stubs[HOOKS..]).then_some((
                 entry,
                 area.start..area.end,

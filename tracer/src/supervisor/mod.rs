@@ -8,6 +8,7 @@ mod snapshots;
 mod switching;
 mod tasks;
 mod transfers;
+mod unpatching;
 mod waits;
 
 use crate::own_signals::{OwnSignal, OwnSignals};
@@ -119,6 +120,7 @@ impl<'a> Supervisor<'a> {
                 continue;
             }
             self.poll_requests();
+            self.unpatch_tiny_functions();
             self.end_overdue_waits();
             self.adopt_orphans();
             self.snapshots.tend(&mut self.session);

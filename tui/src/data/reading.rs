@@ -18,7 +18,7 @@ pub(crate) struct Seeker<'a> {
 impl Seeker<'_> {
     /// Under some filters every reading starts at the task's first event, and one beats many.
     pub(super) fn can_jump(&self) -> bool {
-        !self.view.options().rules.needs_history()
+        !self.view.needs_history()
     }
 }
 

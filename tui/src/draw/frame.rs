@@ -44,6 +44,9 @@ impl Painter<'_, '_> {
             }
             None => {
                 pen.at_end(&format!("{} ", self.program()), FAINT);
+                if self.app.loaded.view.compensation().is_some() {
+                    pen.at_end("compensated  ", self.theme.warning());
+                }
             }
         }
     }

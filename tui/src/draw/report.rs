@@ -71,7 +71,7 @@ impl Painter<'_, '_> {
             for column in &Column::ALL[..Column::Function as usize] {
                 let (text, style) = match (column, column.value(&app.loaded, name)) {
                     (_, None) => ("…".into(), FAINT),
-                    (Column::Calls, Some(calls)) => (brief_count(calls), PLAIN),
+                    (Column::Calls, Some(calls)) => (self.brief_calls(name, calls), PLAIN),
                     (Column::Own, Some(it)) if share(it, whole) < 0.01 => (amount(it), FAINT),
                     (Column::Total | Column::Own, Some(it)) => (amount(it), PLAIN),
                     (_, Some(nanos)) => (brief_time(nanos), PLAIN),

@@ -6,8 +6,9 @@ use ratatui::buffer::Buffer;
 
 use super::Painter;
 use super::theme::{BOLD, FAINT};
+use crate::data::Name;
 use crate::state::Tab;
-use crate::text::{count, exact_time, keep_start, time_to_within, wrap};
+use crate::text::{brief_count, count, exact_time, keep_start, time_to_within, wrap};
 
 impl Painter<'_, '_> {
     /// A rule with the figures in it, and under that the whole name, or a complaint.
@@ -41,6 +42,12 @@ impl Painter<'_, '_> {
             self.pen(buffer, area, line).text(part, style);
             rest = &rest[part.len()..];
         }
+    }
+
+    /// A count of a function's calls, with a `+` if the function was unpatched while recording.
+    pub(super) fn brief_calls(&self, name: Name, calls: u64) -> String {
+        let is_partial = self.app.loaded.view.is_partial(name as usize);
+        brief_count(calls) + if is_partial { "+" } else { "" }
     }
 
     fn facts(&self) -> Vec<String> {

@@ -8,7 +8,7 @@ use super::theme::{BOLD, FAINT, PLAIN};
 use super::{Painter, share};
 use crate::data::{NodeId, ROOT, Towards};
 use crate::state::Outline;
-use crate::text::{brief_amount, brief_count, percent};
+use crate::text::{brief_amount, percent};
 
 /// Below this width a bar would take the name's room.
 const WIDTH_FOR_LONG_BARS: u16 = 110;
@@ -43,14 +43,14 @@ impl Painter<'_, '_> {
             pen.text(if node.is_estimated { "~" } else { " " }, PLAIN);
             pen.figure(&brief_amount(unit, node.total), 7, style);
             match node.function {
-                Some(_) => {
+                Some((name, _)) => {
                     let own = share(node.own, whole);
                     pen.figure(
                         &brief_amount(unit, node.own),
                         8,
                         if own < 0.01 { FAINT } else { PLAIN },
                     );
-                    pen.figure(&brief_count(node.calls), 6, style)
+                    pen.figure(&self.brief_calls(name, node.calls), 6, style)
                 }
                 None => pen.gap(14),
             };

@@ -97,6 +97,12 @@ fn write_header(view: &View, boxes: &Boxes, title: &str, out: &mut dyn Write) ->
         None => format!("{total} in {calls} call{plural}, over all threads"),
         Some(measure) => format!("{}: {total}, over all threads", measure.noun),
     };
+    if let Some(text) = view.compensation() {
+        summary += &format!("; {text}");
+    }
+    if !view.metadata().auto_unpatched.is_empty() {
+        summary += "; counts of unpatched functions are partial";
+    }
     if let Some(least) = boxes.least_total {
         summary += &format!(
             "; paths under {} count for their callers",

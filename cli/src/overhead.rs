@@ -1,0 +1,45 @@
+//! What every view says of compensated times and of partial counts.
+
+use std::path::Path;
+
+use fntrace_format::Trace;
+
+use crate::message::Failure;
+use crate::options::Common;
+
+/// Refuses `--compensate` for a trace that does not know the hooks' cost.
+pub(crate) fn check(common: &Common, dir: &Path, trace: &Trace) -> Result<(), Failure> {
+    if !common.compensate || trace.metadata().overhead.is_some() {
+        return Ok(());
+    }
+    let message = format!(
+        "cannot compensate {}: it holds no measurement of the hooks' cost\n  \
+         leave out --compensate, or record it again",
+        dir.display()
+    );
+    Err(Failure::new(message, 1))
+}
+
+/// A message for each way in which the figures are less than they seem.
+pub(crate) fn caveats(common: &Common, trace: &Trace) -> Vec<String> {
+    let metadata = trace.metadata();
+    let partial = match metadata.auto_unpatched.len() {
+        0 => None,
+        1 => Some("1 function was".to_owned()),
+        count => Some(format!("{count} functions were")),
+    };
+    let partial = partial.map(|subject| {
+        format!(
+            "{subject} unpatched while recording, so some counts are partial; \
+             `fntrace info --unpatched` has the list"
+        )
+    });
+    let session = metadata.session.as_ref().filter(|_| common.compensate);
+    let filtered = session.filter(|it| it.min_duration.is_some() || it.max_depth.is_some());
+    let filtered = filtered.map(|_| {
+        "the cost of the calls that -t or -D left out while recording is still in the times\n  \
+         record without them, and give them to the view"
+            .to_owned()
+    });
+    partial.into_iter().chain(filtered).collect()
+}

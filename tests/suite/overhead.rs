@@ -1,0 +1,286 @@
+//! `--auto-unpatch`, the measured cost of the hooks, and `--compensate`.
+
+use std::collections::BTreeMap;
+
+use fntrace_tests::{Running, Sample, Scratch, wait_until};
+use nix::sys::signal::{Signal, kill};
+use serde_json::Value;
+
+/// The rounds of both threads of `hot.c`.
+const ROUNDS: u64 = 2 * 4000;
+/// The calls of each tiny function in one burst of `on_demand.c`.
+const BURST: u64 = 10_000;
+
+fn sample(name: &str) -> Scratch {
+    Sample::named(&format!("overhead/{name}.c")).build()
+}
+
+/// The rows of `report`, by function.
+fn rows(scratch: &Scratch, options: &str) -> BTreeMap<String, Value> {
+    let report = scratch.fntrace("report --format json").words(options);
+    let rows: Vec<Value> = serde_json::from_str(&report.stdout()).unwrap();
+    let named = |row: Value| (row["function"].as_str().unwrap().to_owned(), row);
+    rows.into_iter().map(named).collect()
+}
+
+fn number(row: &Value, key: &str) -> u64 {
+    row[key]
+        .as_u64()
+        .unwrap_or_else(|| panic!("no {key} in {row}"))
+}
+
+/// The functions that `info` lists as unpatched while recording, with their calls until then.
+fn unpatched(scratch: &Scratch) -> BTreeMap<String, u64> {
+    let list = scratch.fntrace("info --unpatched").finish().stdout;
+    let entry = |line: &str| {
+        let (name, rest) = line.trim().split_once("  ")?.1.split_once(": after ")?;
+        Some((name.to_owned(), rest.split_once(' ')?.0.parse().ok()?))
+    };
+    list.lines().filter_map(entry).collect()
+}
+
+/// A small ring keeps the program from finishing long before the drain has seen its first calls.
+fn record_hot(scratch: &Scratch, options: &str) {
+    let untraced = scratch.command("./hot").finish().expect_status(0);
+    let record = scratch
+        .fntrace("record --auto-unpatch -b 256k")
+        .words(options);
+    record.arg("./hot").finish().expect_same_as(&untraced);
+}
+
+#[test]
+fn tiny_hot_functions_are_unpatched_and_marked_and_the_rest_stay_exact() {
+    let scratch = sample("hot");
+    record_hot(&scratch, "");
+    let (listed, rows) = (unpatched(&scratch), rows(&scratch, ""));
+    let tiny = ["neighbour", "nothing", "other", "strlen", "tiny"];
+    assert_eq!(Vec::from_iter(listed.keys()), tiny);
+    for (name, &calls) in &listed {
+        // Each thread may have been past the switch and not yet in the hook.
+        let shown = number(&rows[name], "calls");
+        assert!(
+            (calls..=calls + 2).contains(&shown),
+            "{name}: {shown}, {calls}"
+        );
+        assert!(shown < 50 * ROUNDS, "{name}");
+        assert_eq!(rows[name]["partial"], true);
+    }
+    for (name, calls) in [("slow", ROUNDS), ("round_of_calls", ROUNDS), ("rare", 2)] {
+        assert_eq!(number(&rows[name], "calls"), calls);
+        assert_eq!(rows[name]["partial"], false);
+    }
+    assert!(scratch.info("auto-unpatched").starts_with("5 ("));
+    for (view, mark) in [
+        ("report", "  tiny (partial)\n"),
+        ("graph", "+) tiny\n"),
+        ("dump --graphviz", "+\"]\n"),
+        ("dump --mermaid", "+| "),
+        ("dump --format svg", "are partial"),
+        ("replay -D 1", ""),
+    ] {
+        let shown = scratch.fntrace(view).finish().expect_status(0);
+        assert!(shown.stdout.contains(mark), "{view}");
+        assert!(
+            shown.stderr.contains("5 functions were unpatched"),
+            "{view}"
+        );
+    }
+}
+
+#[test]
+fn functions_that_an_option_depends_on_stay() {
+    let scratch = sample("hot");
+    record_hot(&scratch, "-A tiny@arg1 -T other@color=red -R strlen@retval");
+    assert_eq!(
+        Vec::from_iter(unpatched(&scratch).keys()),
+        ["neighbour", "nothing"]
+    );
+    let counts = scratch.counts("");
+    assert_eq!(
+        ["tiny", "other", "strlen"].map(|it| counts.of(it)),
+        [50 * ROUNDS; 3]
+    );
+}
+
+#[test]
+fn calls_that_the_time_filter_drops_are_unpatched_too() {
+    let scratch = sample("hot");
+    record_hot(&scratch, "-t 5us");
+    assert!(unpatched(&scratch)["tiny"] >= 1000);
+    let report = scratch.fntrace("report --compensate").finish();
+    assert!(report.stderr.contains("is still in the times"));
+}
+
+/// Asks for bursts until the tiny functions are unpatched.
+fn start_on_demand(scratch: &Scratch) -> Running {
+    let record = "record --auto-unpatch --no-sched -P . -P .@libplugin ./on_demand";
+    let mut running = scratch.fntrace(record).with_input().start();
+    let mut bursts = 0;
+    let is_done = || {
+        bursts += 1;
+        running.send(&format!("{bursts}\n"));
+        running.await_output(&format!(" {bursts}\n"));
+        let listed = unpatched(scratch);
+        ["tiny", "plugged", "relay"]
+            .iter()
+            .all(|&it| listed.contains_key(it))
+    };
+    wait_until(is_done, || format!("{:?}", unpatched(scratch)));
+    running
+}
+
+#[test]
+fn a_function_stays_unpatched_after_dlopen_fork_and_exec() {
+    let scratch = sample("on_demand");
+    let mut running = start_on_demand(&scratch);
+    running.send("again\nfork\nexec\nanew\n");
+    running.close_input();
+    let bursts = running.finish().expect_status(0).stdout.lines().count() as u64;
+    let (listed, rows) = (unpatched(&scratch), rows(&scratch, ""));
+    for name in ["tiny", "plugged"] {
+        assert!(number(&rows[name], "calls") <= listed[name] + 1, "{name}");
+        assert!(listed[name] <= (bursts - 3) * BURST, "{name}");
+    }
+    assert_eq!(
+        ["burst", "witness"].map(|it| number(&rows[it], "calls")),
+        [bursts; 2]
+    );
+
+    // The call of `relay` that was open must not make the frames inside it seem abandoned.
+    let tree = scratch.replay("-H tiny -H plugged -H relay");
+    for witness in tree.frames_of("witness") {
+        let callers = Vec::from_iter(tree.callers(witness).map(|it| it.name.as_str()));
+        assert_eq!(callers, ["burst", "serve", "main"]);
+    }
+}
+
+#[test]
+fn the_program_outlives_a_tracer_that_has_unpatched_it() {
+    let scratch = sample("on_demand");
+    let mut running = start_on_demand(&scratch);
+    kill(running.pid(), Signal::SIGKILL).unwrap();
+    running.send("last\n");
+    let output = running.await_output(" last\n");
+    let results = Vec::from_iter(output.lines().map(|it| it.split(' ').next()));
+    assert!(results.iter().all(|it| *it == results[0]), "{output}");
+    assert!(unpatched(&scratch).contains_key("tiny"));
+}
+
+/// The nanoseconds that `info` gives for a call: in it, and in its caller.
+fn overhead(scratch: &Scratch) -> [f64; 2] {
+    let line = scratch.info("hook overhead");
+    let numbers = line.split(' ').filter_map(|word| word.parse().ok());
+    Vec::from_iter(numbers).try_into().expect(&line)
+}
+
+/// By how much `--compensate` shortens the median call of a function.
+fn taken_out(scratch: &Scratch, function: &str) -> [f64; 2] {
+    ["", "--compensate"].map(|option| {
+        let rows = rows(scratch, &format!("-f total-median {option}"));
+        number(&rows[function], "total_median_ns") as f64
+    })
+}
+
+#[test]
+fn compensation_takes_out_the_measured_cost_and_no_more() {
+    let scratch = sample("chatty");
+    for options in ["--clock auto", "--clock mono"] {
+        scratch
+            .fntrace("record --no-sched")
+            .words(options)
+            .arg("./chatty")
+            .stdout();
+        let [inside, outside] = overhead(&scratch);
+        assert!(inside > 0.0 && outside > 0.0, "{inside} {outside}");
+        let [plain, compensated] = ["", "--compensate"].map(|it| rows(&scratch, it));
+        let saved = |name: &str| {
+            (number(&plain[name], "total_ns") - number(&compensated[name], "total_ns")) as f64
+        };
+        // `quiet` is long enough to pay all that it owes, to the whole nanosecond.
+        assert!((saved("quiet") / 300.0 - inside).abs() <= 1.1, "{options}");
+        assert!(
+            saved("chatty") <= 300.0 * 201.0 * (inside + outside + 0.1),
+            "{options}"
+        );
+        let [before, after] = taken_out(&scratch, "chatty");
+        assert!(after < before / 2.0, "{options}: {after} of {before}");
+        let own: u64 = compensated.values().map(|it| number(it, "self_ns")).sum();
+        let outermost = rows(&scratch, "--compensate -D 1");
+        assert_eq!(
+            own,
+            outermost.values().map(|it| number(it, "total_ns")).sum::<u64>()
+        );
+    }
+}
+
+#[test]
+fn calls_with_values_are_compensated_by_more() {
+    let scratch = sample("chatty");
+    let record = "record --no-sched -A quiet@arg1/i64,fparg1 -R quiet@retval/f ./chatty";
+    scratch.fntrace(record).stdout();
+    let [plain, compensated] = ["", "--compensate"].map(|it| rows(&scratch, it));
+    let saved = number(&plain["quiet"], "total_ns") - number(&compensated["quiet"], "total_ns");
+    assert!(
+        saved as f64 / 300.0 > overhead(&scratch)[0] + 1.0,
+        "{saved}"
+    );
+}
+
+#[test]
+fn compensated_output_says_so_in_every_view() {
+    let scratch = sample("chatty");
+    scratch.fntrace("record ./chatty 3").stdout();
+    for view in [
+        "replay",
+        "replay --flat",
+        "replay -f none",
+        "report",
+        "report --format csv",
+        "report --format json",
+        "report --task",
+        "report --waits --format json",
+        "report --weight running",
+        "report --weight running --format csv",
+        "report --weight running --format json",
+        "report --diff fntrace.data",
+        "graph",
+        "graph chatty",
+        "graph --task",
+        "dump --flame-graph",
+        "dump --format svg",
+    ] {
+        let says_so = |option| {
+            scratch
+                .fntrace(view)
+                .words(option)
+                .stdout()
+                .contains("compensated")
+        };
+        assert_eq!(
+            [says_so(""), says_so("--compensate")],
+            [false, true],
+            "{view}"
+        );
+    }
+    for (view, cause) in [
+        ("dump --chrome", "true timestamps"),
+        ("replay --follow", "followed"),
+    ] {
+        let refused = scratch.fntrace(view).arg("--compensate").finish();
+        refused.expect_refusal(&["cannot compensate", cause]);
+    }
+}
+
+#[test]
+fn dominant_overhead_is_warned_of() {
+    let scratch = sample("chatty");
+    let record = |rounds| {
+        scratch
+            .fntrace("record -b 256m ./chatty")
+            .arg(rounds)
+            .finish()
+    };
+    assert_eq!(record("3").expect_status(0).stderr, "");
+    record("30000").expect_message(&["of the program's time", "--auto-unpatch", "--compensate"]);
+    assert!(scratch.info("notice").contains("--auto-unpatch"));
+}

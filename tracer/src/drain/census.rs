@@ -1,0 +1,320 @@
+//! Finds the functions that are so tiny and so hot that tracing them is not worth its cost.
+//!
+//! It reads the records a second time, with a rough stack of its own, so that the drain's everyday
+//! loop knows nothing of it. A call that it pairs wrongly only spoils an average.
+
+use super::stack::Call;
+use crate::overhead::Cost;
+use crate::ring::RawRecord;
+use fntrace_format::Ticks;
+use fntrace_libmcount::layout::kind;
+
+/// A function is hot with this many calls in one window.
+const HOT_CALLS: u64 = 1000;
+/// It is tiny if a call spends less in it than this many times the hooks' cost.
+const TINY: f64 = 16.0;
+/// With this share of the time it is a hot spot, which the user has come to see,
+const HOT_SPOT_SHARE: f64 = 0.05;
+/// and is tiny only below this many times the cost.
+const TINY_HOT_SPOT: f64 = 4.0;
+/// A longer time between two events, in multiples of the cost, is taken for a wait.
+const LONGEST_WORK: f64 = 4096.0;
+/// How many calls to count between two verdicts.
+const CALLS_PER_ROUND: u64 = 1 << 14;
+/// A chain of tail calls can grow for ever.
+const MAX_DEPTH: usize = 1 << 16;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Standing {
+    #[default]
+    Traced,
+    /// Something depends on its calls.
+    Needed,
+    Chosen,
+}
+
+/// Times are in ticks, and all but `ever` and `standing` is of the present window.
+#[derive(Clone, Copy, Default)]
+struct Figures {
+    ever: u64,
+    standing: Standing,
+    calls: u64,
+    total: u64,
+    /// Without the hooks' cost, and with the time of the chosen functions that it calls.
+    own: f64,
+    /// `Census::work` at its first call.
+    since: f64,
+}
+
+/// The calls from one site in the present window.
+#[derive(Clone, Copy, Default)]
+struct Edge {
+    function: u32,
+    /// The latest one, or 0.
+    caller: u32,
+    total: u64,
+}
+
+struct Frame {
+    stack: u64,
+    start: u64,
+    /// The part of its time that is not its own.
+    foreign: f64,
+    function: u32,
+    site: u32,
+    /// The nearest function around it that is not chosen, or 0.
+    caller: u32,
+}
+
+/// Where one thread is.
+#[derive(Default)]
+pub(super) struct Trail {
+    frames: Vec<Frame>,
+    last: u64,
+    stalled: u64,
+}
+
+pub(super) struct Census {
+    cost: Cost,
+    /// By the runtime's number.
+    functions: Vec<Figures>,
+    /// The numbers of those that have returned in this window.
+    active: Vec<u32>,
+    /// By site.
+    edges: Vec<Edge>,
+    /// The time that all threads have spent on the program's own work.
+    work: f64,
+    unjudged: u64,
+}
+
+fn grown<T: Default + Clone>(list: &mut Vec<T>, index: u32) -> &mut T {
+    if list.len() <= index as usize {
+        list.resize(index as usize + 1, T::default());
+    }
+    &mut list[index as usize]
+}
+
+impl Census {
+    pub(super) fn new(cost: Cost) -> Self {
+        Self {
+            cost,
+            functions: vec![Figures::default()],
+            active: Vec::new(),
+            edges: Vec::new(),
+            work: 0.0,
+            unjudged: 0,
+        }
+    }
+
+    fn whole_cost(&self) -> f64 {
+        self.cost.inside + self.cost.outside
+    }
+
+    /// Takes in a thread's next records. `calls` is by thunk.
+    pub(super) fn count(
+        &mut self,
+        trail: &mut Trail,
+        records: impl Iterator<Item = RawRecord>,
+        now: Ticks,
+        calls: &[Option<Call>],
+    ) {
+        for record in records {
+            let (kind, address) = (record.kind(), record.address());
+            if kind == kind::STALL {
+                trail.stalled = trail.stalled.wrapping_add(address);
+            }
+            let time = record.time(now).0.wrapping_sub(trail.stalled);
+            if kind == kind::EXIT {
+                self.exit(trail, address, time);
+            } else if let kind::ENTER | kind::TAIL = kind
+                && let Some(Some(call)) = calls.get(record.number() as usize)
+            {
+                // A tail call shares its return address with the frame before it.
+                let dead_below = address + u64::from(kind == kind::ENTER);
+                while (trail.frames.pop_if(|top| top.stack < dead_below)).is_some() {}
+                self.enter(trail, (call.function, call.site.0), address, time);
+            }
+        }
+    }
+
+    fn advance(&mut self, trail: &mut Trail, time: u64) {
+        let passed = time.saturating_sub(std::mem::replace(&mut trail.last, time));
+        self.work += (passed as f64).min(LONGEST_WORK * self.whole_cost());
+    }
+
+    fn enter(&mut self, trail: &mut Trail, (function, site): (u32, u32), stack: u64, time: u64) {
+        self.advance(trail, time);
+        self.work -= self.whole_cost();
+        self.unjudged += 1;
+        grown(&mut self.functions, function).ever += 1;
+        let caller = trail.frames.last().map_or(0, |top| {
+            match self.functions[top.function as usize].standing {
+                Standing::Chosen => top.caller,
+                _ => top.function,
+            }
+        });
+        if trail.frames.len() == MAX_DEPTH {
+            trail.frames.clear();
+        }
+        trail.frames.push(Frame {
+            stack,
+            start: time,
+            foreign: self.cost.inside,
+            function,
+            site,
+            caller,
+        });
+    }
+
+    fn exit(&mut self, trail: &mut Trail, stack: u64, time: u64) {
+        self.advance(trail, time);
+        while let Some(frame) = trail.frames.pop_if(|top| top.stack <= stack) {
+            if frame.stack != stack {
+                continue;
+            }
+            let duration = time.saturating_sub(frame.start);
+            let figures = &mut self.functions[frame.function as usize];
+            let mut lost = frame.foreign;
+            if figures.standing != Standing::Chosen {
+                if figures.calls == 0 {
+                    figures.since = self.work - duration as f64;
+                    self.active.push(frame.function);
+                }
+                figures.calls += 1;
+                figures.total = figures.total.saturating_add(duration);
+                figures.own += duration as f64 - frame.foreign;
+                let edge = grown(&mut self.edges, frame.site);
+                (edge.function, edge.caller) = (frame.function, frame.caller);
+                edge.total = edge.total.saturating_add(duration);
+                lost = duration as f64;
+            }
+            if let Some(parent) = trail.frames.last_mut() {
+                parent.foreign += lost + self.cost.outside;
+            }
+        }
+    }
+
+    /// Whether enough has been counted for another verdict.
+    pub(super) fn is_due(&self) -> bool {
+        self.unjudged >= CALLS_PER_ROUND
+    }
+
+    fn is_tiny_and_hot(&self, function: u32) -> bool {
+        let it = &self.functions[function as usize];
+        let is_hot_spot = it.own >= HOT_SPOT_SHARE * (self.work - it.since);
+        let limit = if is_hot_spot { TINY_HOT_SPOT } else { TINY };
+        it.standing == Standing::Traced
+            && it.calls >= HOT_CALLS
+            && it.own < limit * self.whole_cost() * it.calls as f64
+    }
+
+    /// Gives the functions to unpatch. Each is given once at most.
+    ///
+    /// The time of one that goes becomes its callers' own, which may make a hot spot of a caller.
+    /// So the shortest are judged first.
+    pub(super) fn choose(&mut self, is_dispensable: impl Fn(u32) -> bool) -> Vec<u32> {
+        self.unjudged = 0;
+        let mut chosen = self.active.clone();
+        chosen.retain(|&function| self.is_tiny_and_hot(function));
+        if chosen.is_empty() {
+            return chosen;
+        }
+        chosen.sort_by_key(|&function| {
+            let figures = &self.functions[function as usize];
+            figures.total / figures.calls
+        });
+        let mut edges: Vec<_> = (self.edges.iter().copied().filter(|it| it.total > 0)).collect();
+        edges.sort_unstable_by_key(|edge| edge.function);
+        chosen.retain(|&function| {
+            if !self.is_tiny_and_hot(function) {
+                return false;
+            }
+            let figures = &mut self.functions[function as usize];
+            if !is_dispensable(function) {
+                figures.standing = Standing::Needed;
+                return false;
+            }
+            figures.standing = Standing::Chosen;
+            let share = figures.own / figures.total.max(1) as f64;
+            let first = edges.partition_point(|edge| edge.function < function);
+            for edge in edges[first..]
+                .iter()
+                .take_while(|it| it.function == function)
+            {
+                self.functions[edge.caller as usize].own += share * edge.total as f64;
+            }
+            true
+        });
+        chosen
+    }
+
+    /// Begins another window.
+    pub(super) fn start_afresh(&mut self) {
+        for function in self.active.drain(..) {
+            let figures = &mut self.functions[function as usize];
+            (figures.calls, figures.total, figures.own) = (0, 0, 0.0);
+        }
+        self.edges.clear();
+    }
+
+    /// How often a function has been called since the recording began.
+    pub(super) fn calls_of(&self, function: u32) -> u64 {
+        (self.functions.get(function as usize)).map_or(0, |it| it.ever)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const COST: Cost = Cost {
+        inside: 10.0,
+        outside: 15.0,
+    };
+
+    /// A function's number, the ticks of its own work, and the calls that it makes.
+    struct Work(u32, u64, &'static [Work]);
+
+    fn run(work: &Work, stack: u64, time: &mut u64, census: &mut Census, trail: &mut Trail) {
+        *time += COST.outside as u64;
+        census.enter(trail, (work.0, work.0), stack, *time);
+        *time += COST.inside as u64 + work.1;
+        for inner in work.2 {
+            run(inner, stack - 16, time, census, trail);
+        }
+        census.exit(trail, stack, *time);
+    }
+
+    fn chosen(rounds: u64, round: &[Work], needed: u32) -> Vec<u32> {
+        let (mut census, mut trail, mut time) = (Census::new(COST), Trail::default(), 0);
+        for work in (0..rounds).flat_map(|_| round) {
+            run(work, 1 << 20, &mut time, &mut census, &mut trail);
+        }
+        let chosen = census.choose(|function| function != needed);
+        assert_eq!(census.choose(|_| true), []);
+        chosen
+    }
+
+    #[test]
+    fn only_what_is_tiny_and_hot_and_not_needed_is_chosen() {
+        let round = [Work(1, 5, &[]), Work(2, 20_000, &[]), Work(3, 300, &[])];
+        assert_eq!(chosen(HOT_CALLS, &round, 0), [1, 3]);
+        assert_eq!(chosen(HOT_CALLS, &round, 1), [3]);
+        assert_eq!(chosen(HOT_CALLS - 1, &round, 0), []);
+    }
+
+    #[test]
+    fn a_hot_spot_stays_though_it_is_small() {
+        assert_eq!(
+            chosen(HOT_CALLS, &[Work(1, 5, &[]), Work(3, 300, &[])], 0),
+            [1]
+        );
+    }
+
+    #[test]
+    fn a_caller_stays_if_its_tiny_callees_add_up() {
+        const CALLEES: &[Work] = &[Work(2, 60, &[]), Work(3, 70, &[]), Work(4, 80, &[])];
+        assert_eq!(chosen(HOT_CALLS, &[Work(1, 1, CALLEES)], 0), [2, 3, 4]);
+        assert_eq!(chosen(HOT_CALLS, &[Work(1, 1, &CALLEES[..1])], 0), [2, 1]);
+    }
+}

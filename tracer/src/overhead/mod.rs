@@ -1,0 +1,142 @@
+//! Measures what the hooks add to a call, by running them in our own process.
+//!
+//! That happens on a thread of its own while the program's patches are planned, so the program
+//! neither waits for it nor sees anything of it.
+
+mod rig;
+
+use crate::clock::{Clock, Timebase};
+use fntrace_capture::{Plan, Planned};
+use fntrace_format::{Nanos, Overhead, Record, TraceWriter};
+use rig::{Rig, Specimen};
+use std::io;
+use std::thread::{self, JoinHandle};
+
+/// Overhead is worth a warning from this share of the program's time on,
+const DOMINANT_SHARE: f64 = 0.25;
+/// and from this many nanoseconds in all.
+const NOTICEABLE: f64 = 50e6;
+
+/// The two parts of an [`Overhead`], in ticks.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cost {
+    pub(crate) inside: f64,
+    pub(crate) outside: f64,
+}
+
+struct Costs {
+    plain: Cost,
+    /// What arguments, then a result, add: by a short plan, then by any other.
+    values: [[Cost; 2]; 2],
+    picoseconds_per_tick: f64,
+}
+
+impl Costs {
+    fn measure(clock: Clock, has_values: bool) -> io::Result<Self> {
+        const SECOND: Nanos = Nanos(1_000_000_000);
+        let mut timebase = Timebase::new(clock);
+        let rig = Rig::new(clock, has_values)?;
+        let plain = rig.measure(Specimen::PLAIN)?;
+        let mut values = [[Cost::default(); 2]; 2];
+        let specimens = Specimen::WITH_VALUES.into_iter().filter(|_| has_values);
+        for (specimen, extra) in specimens.zip(values.as_flattened_mut()) {
+            let cost = rig.measure(specimen)?;
+            extra.inside = (cost.inside - plain.inside).max(0.0);
+            extra.outside = (cost.outside - plain.outside).max(0.0);
+        }
+        Ok(Self {
+            plain,
+            values,
+            picoseconds_per_tick: 1e12 / timebase.ticks_in(SECOND).max(1) as f64,
+        })
+    }
+
+    fn of(&self, plans: [Option<Plan>; 2]) -> Overhead {
+        let extras = (plans.iter().zip(&self.values))
+            .filter_map(|(plan, costs)| Some(costs[usize::from(!plan.as_ref()?.is_short())]));
+        let parts = extras.chain([self.plain]);
+        let sum = |part: fn(Cost) -> f64| {
+            (parts.clone().map(part).sum::<f64>() * self.picoseconds_per_tick) as u32
+        };
+        Overhead {
+            inside_ps: sum(|it| it.inside),
+            outside_ps: sum(|it| it.outside),
+        }
+    }
+}
+
+/// A measurement that may still be under way. Whoever first needs it waits for it.
+#[derive(Default)]
+pub(crate) struct Calibration {
+    thread: Option<JoinHandle<io::Result<Costs>>>,
+    costs: Option<Costs>,
+}
+
+impl Calibration {
+    pub(crate) fn start(clock: Clock, has_values: bool) -> Self {
+        let thread = thread::Builder::new().name("calibrate".into());
+        Self {
+            thread: thread.spawn(move || Costs::measure(clock, has_values)).ok(),
+            costs: None,
+        }
+    }
+
+    /// Gives nothing where we may not map code, or so much memory. The trace then has no figure.
+    fn costs(&mut self, writer: &mut TraceWriter) -> Option<&Costs> {
+        if let Some(Ok(Ok(costs))) = self.thread.take().map(JoinHandle::join) {
+            writer.describe(&Record::Overhead(costs.of([None; 2])));
+            self.costs = Some(costs);
+        }
+        self.costs.as_ref()
+    }
+
+    /// The cost of a call without values.
+    pub(crate) fn plain(&mut self, writer: &mut TraceWriter) -> Option<(Cost, Overhead)> {
+        let costs = self.costs(writer)?;
+        Some((costs.plain, costs.of([None; 2])))
+    }
+
+    /// The cost of a function's calls, if they have values.
+    pub(crate) fn with_values(
+        &mut self,
+        planned: Option<&Planned>,
+        writer: &mut TraceWriter,
+    ) -> Option<Overhead> {
+        let costs = self.costs(writer)?;
+        planned.map(|it| costs.of([it.entry, it.exit]))
+    }
+}
+
+/// What to tell the user if the hooks took a large part of the program's `time`.
+pub(crate) fn warning(calls: u64, each: Overhead, time: Nanos, unpatches: bool) -> Option<String> {
+    let lost = calls as f64 * each.nanos();
+    let share = (lost / time.0 as f64).min(1.0);
+    let remedy = match unpatches {
+        true => "record fewer values and functions",
+        false => "record with --auto-unpatch",
+    };
+    (lost >= NOTICEABLE && share >= DOMINANT_SHARE).then(|| {
+        format!(
+            "warning: tracing {calls} calls took about {:.0}% of the program's time, so small \
+             functions look slower than they are\n  {remedy}, or show the trace with --compensate",
+            100.0 * share
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_large_share_of_a_noticeable_time_is_warned_of() {
+        let each = Overhead {
+            inside_ps: 10_000,
+            outside_ps: 15_000,
+        };
+        let warn = |calls, millis: u64| warning(calls, each, Nanos(millis * 1_000_000), false);
+        assert!(warn(4_000_000, 200).unwrap().contains("about 50%"));
+        assert_eq!(warn(4_000_000, 500), None);
+        assert_eq!(warn(1_000_000, 30), None);
+    }
+}
