@@ -173,18 +173,19 @@ fn overhead(scratch: &Scratch) -> [f64; 2] {
     Vec::from_iter(numbers).try_into().expect(&line)
 }
 
-/// By how much `--compensate` shortens the median call of a function.
+/// The shortest call of a function, without and with `--compensate`. Load does not lengthen that one.
 fn taken_out(scratch: &Scratch, function: &str) -> [f64; 2] {
     ["", "--compensate"].map(|option| {
-        let rows = rows(scratch, &format!("-f total-median {option}"));
-        number(&rows[function], "total_median_ns") as f64
+        let rows = rows(scratch, &format!("-f total-min {option}"));
+        number(&rows[function], "total_min_ns") as f64
     })
 }
 
 #[test]
 fn compensation_takes_out_the_measured_cost_and_no_more() {
     let scratch = sample("chatty");
-    for options in ["--clock auto", "--clock mono"] {
+    // A small ring is soon past its page faults, which are not compensated.
+    for options in ["-b 64k --clock auto", "-b 64k --clock mono"] {
         scratch
             .fntrace("record --no-sched")
             .words(options)
@@ -208,7 +209,10 @@ fn compensation_takes_out_the_measured_cost_and_no_more() {
         let outermost = rows(&scratch, "--compensate -D 1");
         assert_eq!(
             own,
-            outermost.values().map(|it| number(it, "total_ns")).sum::<u64>()
+            outermost
+                .values()
+                .map(|it| number(it, "total_ns"))
+                .sum::<u64>()
         );
     }
 }
