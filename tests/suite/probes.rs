@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use fntrace_tests::{Sample, Scratch, require};
 use serde_json::Value;
 
+use crate::exports::{ENGINE, query};
+
 pub(crate) const HAS_SDT: &str = "echo '#include <sys/sdt.h>' | gcc -E - >/dev/null";
 pub(crate) const HAS_LTTNG: &str = "echo '#include <lttng/tracepoint.h>' | gcc -E - >/dev/null";
 
@@ -58,6 +60,14 @@ fn hits(scratch: &Scratch, probe: &str) -> Vec<String> {
     };
     replay.lines().filter_map(hit).collect()
 }
+
+/// The hits of `store.c` for one line of input.
+pub(crate) const ONE_ANSWER: [(&str, u64); 4] = [
+    ("main;once;store:put", 1),
+    ("main;once;store:seen", 1),
+    ("main;twice;store:put", 2),
+    ("main;twice;store:seen", 2),
+];
 
 const BY_TWO_PATHS: [(&str, u64); 3] = [
     ("main;counter;sell;shop:sold", 3),
@@ -157,13 +167,7 @@ fn a_loaded_library_has_its_tracepoint_and_its_semaphore_switched_on() {
         .shell("echo 7 | $FNTRACE record -E 'store:.*' ./store")
         .stdout();
     assert!(output.ends_with("put 7: 1 1\n"), "{output}");
-    let expected = [
-        ("main;once;store:put", 1),
-        ("main;once;store:seen", 1),
-        ("main;twice;store:put", 2),
-        ("main;twice;store:seen", 2),
-    ];
-    assert_stacks(&scratch, "", &expected);
+    assert_stacks(&scratch, "", &ONE_ANSWER);
     assert_eq!(
         hits(&scratch, "store:put")[2],
         r#"(key=7, text="fig", load=0.5, a=1, b=-2, c=-3, d=200)"#
@@ -253,4 +257,32 @@ fn a_caller_in_node_is_named_from_the_perf_map() {
         line.contains("atan2()") && line.contains("called from ") && line.contains("waves.js:")
     };
     assert!(replay.lines().any(is_named), "{:?}", replay.lines().last());
+}
+
+#[test]
+fn hits_among_branches_are_those_that_the_program_would_print() {
+    require!(Command(HAS_SDT), Compiler("clang"));
+    let sample = || Sample::named("probes/branches.c");
+    let printing = sample().built_by("gcc -DPRINT").build();
+    let expected = printing.command("./branches").stdout();
+    assert!(expected.lines().count() > 100);
+    for build in ["gcc -O0", "gcc -Os -static", "gcc -O3", "clang -O2"] {
+        let sample = sample().with(&format!("build:{build} {{src}} -o {{out}}"));
+        let (scratch, said) = recorded(sample, "-E flow:at");
+        let hits = hits(&scratch, "flow:at");
+        assert_eq!(hits, Vec::from_iter(expected.lines()), "{build}: {said}");
+    }
+}
+
+#[test]
+fn perfetto_has_each_hit_inside_its_caller() {
+    require!(Command(HAS_SDT), Program("node"), File(ENGINE));
+    let (scratch, _) = recorded(paths(), "-E shop:sold");
+    scratch.fntrace("dump -o trace.pftrace").stdout();
+    let sql = "select a.name || ' ' || count(*) from slice s join ancestor_slice(s.id) a \
+        where s.name like 'shop:sold (%' and a.depth = 1 group by a.name";
+    assert_eq!(
+        query(&scratch, "trace.pftrace", sql),
+        ["counter 3", "online 5"]
+    );
 }

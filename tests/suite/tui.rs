@@ -186,3 +186,18 @@ fn without_a_terminal_nothing_is_run() {
     output.expect_refusal(&["not a terminal", "fntrace report"]);
     assert!(!scratch.path("fntrace.data").exists());
 }
+
+#[test]
+fn hits_of_probes_show_among_calls_and_as_weights() {
+    fntrace_tests::require!(Command(crate::probes::HAS_SDT));
+    let scratch = Sample::named("probes/paths.c").build();
+    let record = scratch.fntrace("record --no-sched -E shop:closed ./paths");
+    record.stdout();
+    let mut browser = Browser::start(&scratch, "--weight events");
+    browser.after("", "shop:closed");
+    browser.ends_after("q", 0);
+    let mut browser = Browser::start(&scratch, "-F close_up");
+    browser.after("", "close_up");
+    browser.after("/close_up\rw", "shop:closed (arg1=57)");
+    browser.ends_after("q", 0);
+}

@@ -47,13 +47,16 @@ impl Sum {
     }
 }
 
+/// A shorter stack, and the next frame's name, line of call and generated caller.
+type PathKey<'a> = (u32, usize, u32, Option<Cow<'a, str>>);
+
 struct Stacks<'a> {
     view: &'a View<'a>,
     weigher: &'a dyn Weigher,
     is_remainder: bool,
     /// Each stack as a shorter one, which comes before it, and one more frame.
     paths: Vec<(u32, SiteId)>,
-    places: FxHashMap<(u32, usize, u32, Option<Cow<'a, str>>), u32>,
+    places: FxHashMap<PathKey<'a>, u32>,
     /// By stack and label.
     sums: FxHashMap<(u32, u64), Sum>,
     /// Each open frame's stack, and for a remainder the weights of the frame itself.

@@ -3,8 +3,8 @@
 use fntrace_tests::{Sample, require};
 use nix::sys::signal::{Signal, kill};
 
-use super::target::Target;
-use crate::probes::{HAS_LTTNG, HAS_SDT, assert_stacks};
+use super::target::{Target, children};
+use crate::probes::{HAS_LTTNG, HAS_SDT, ONE_ANSWER, assert_stacks};
 
 /// The sample says whether its tracepoint and its semaphore are on.
 #[track_caller]
@@ -27,19 +27,21 @@ fn a_detach_puts_back_code_semaphores_and_tracepoints() {
     first.finish().expect_status(0);
     store.assert_untouched();
     ask(&mut store, 3, "0 0");
-    let expected = [
-        ("main;once;store:put", 1),
-        ("main;once;store:seen", 1),
-        ("main;twice;store:put", 2),
-        ("main;twice;store:seen", 2),
-    ];
-    assert_stacks(&scratch, "", &expected);
+    assert_stacks(&scratch, "", &ONE_ANSWER);
 
     let again = store.attach(&scratch, "-E store:put");
     ask(&mut store, 4, "1 0");
     kill(again.pid(), Signal::SIGINT).unwrap();
     again.finish().expect_status(0);
-    assert_stacks(&scratch, "", &[expected[0], expected[2]]);
+    assert_stacks(&scratch, "", &[ONE_ANSWER[0], ONE_ANSWER[2]]);
     ask(&mut store, 5, "0 0");
+
+    // Whoever cleans up after a killed tracer has only the files to go by.
+    let killed = store.attach(&scratch, "-E store:.*");
+    ask(&mut store, 6, "1 1");
+    kill(children(killed.pid())[0], Signal::SIGKILL).unwrap();
+    killed.finish();
+    store.assert_untouched();
+    ask(&mut store, 8, "0 0");
     store.finish();
 }
