@@ -1,11 +1,12 @@
 //! What each option of `record` costs, on a program that makes the most of it.
 
 use crate::Result;
-use crate::bench::{Bench, Contender};
+use crate::bench::{Bench, Contender, sample};
 use crate::command::Job;
 use crate::table::{self, milliseconds};
 
 pub(crate) fn run(bench: &Bench) -> Result<()> {
+    polls(bench)?;
     let (fib, ping_pong) = (bench.compile("fib")?, bench.compile("waits/ping_pong")?);
     let waits = ["--no-sched", ""];
     let start = Job::new(&fib).arg("1");
@@ -27,6 +28,16 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     let (title, job) = ("two threads on a pipe", Job::new(ping_pong).arg("50000"));
     let wakers = ["--no-sched", "", "--wakers"];
     compare(bench, title, &job, (100_000, "hand-off"), wakers)
+}
+
+fn polls(bench: &Bench) -> Result<()> {
+    let target = bench.cache.join("async");
+    let cargo = Job::new("cargo").words("build --release --locked --manifest-path");
+    let cargo = cargo.arg(sample("async/Cargo.toml")).arg("--target-dir");
+    cargo.arg(&target).run()?;
+    let job = Job::new(target.join("release/async-samples")).words("polls current-thread 500000");
+    let title = "a tokio task that yields";
+    compare(bench, title, &job, (500_000, "poll"), ["", "--async"])
 }
 
 /// Records the job with each of the options, and prints what each adds to the first, for each of the `count` things

@@ -16,27 +16,19 @@ const MODULE: &str = "async_samples::scenarios::";
 const TOKIO: [&str; 2] = ["multi-thread", "current-thread"];
 const ALL: [&str; 3] = ["multi-thread", "current-thread", "futures"];
 
-/// The debug build and the release build. They are kept from run to run.
-static PROGRAMS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
-    [("dev", "debug"), ("release", "release")].map(|(profile, folder)| {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args([
-            "build",
-            "--locked",
-            "--profile",
-            profile,
-            "--target-dir",
-            TARGET,
-        ]);
-        let built = cargo.current_dir(PROJECT).output().unwrap();
-        assert!(
-            built.status.success(),
-            "{}",
-            String::from_utf8_lossy(&built.stderr)
-        );
-        Path::new(TARGET).join(folder).join("async-samples")
-    })
-});
+/// The debug build and the release build.
+static PROGRAMS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| ["dev", "release"].map(build));
+
+/// Builds are kept from run to run.
+fn build(profile: &str) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--locked", "--target-dir", TARGET, "--profile"]);
+    let built = cargo.arg(profile).current_dir(PROJECT).output().unwrap();
+    let complaint = String::from_utf8_lossy(&built.stderr);
+    assert!(built.status.success(), "{complaint}");
+    let folder = if profile == "dev" { "debug" } else { profile };
+    Path::new(TARGET).join(folder).join("async-samples")
+}
 
 struct Recorded {
     scratch: Scratch,
@@ -246,6 +238,23 @@ fn an_executor_inside_a_future_has_tasks_of_its_own() {
         let is_locals = |stack: &&str| stack.contains(&format!("{MODULE}local;async:poll;"));
         assert!(!hogs.is_empty() && hogs.iter().all(is_locals), "{stacks}");
     });
+}
+
+#[test]
+fn with_lto_a_task_that_was_freed_is_not_called_parked() {
+    let program = build("lto");
+    // On a worker thread the free may be inlined too.
+    let it = record(&program, "endings", "current-thread");
+    for (name, count) in [("aborted", 3), ("panics", 1)] {
+        let tasks = it.tasks(name);
+        assert_eq!(tasks.len(), count);
+        assert!(tasks.iter().all(|it| it["state"] != "parked"), "{tasks:?}");
+    }
+    assert_eq!(it.tasks("stuck")[0]["state"], "parked");
+    let it = record(&program, "nested", "multi-thread");
+    let wait = it.wait(&[&at("local", "local"), "Yield"]);
+    assert_eq!([&wait["waits"], &wait["parked"]], [3, 0]);
+    assert!(it.tasks("local").iter().all(|it| it["state"] != "parked"));
 }
 
 #[test]

@@ -26,6 +26,11 @@ pub enum Role {
     Drop,
     /// Wakes the task whose waker has the word at its entry for its data.
     Wake,
+    /// Frees the task that the word at its entry points to.
+    Free {
+        /// In bytes, with its future.
+        size: u64,
+    },
     /// Hands a future to an executor. The word at its exit may be the new task's waker data.
     Spawn {
         /// The future's type.

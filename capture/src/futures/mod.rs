@@ -53,6 +53,7 @@ pub fn may_handle_futures(symbol: &str) -> bool {
         "drop_in_place",
         "wake",
         "spawn",
+        "dealloc",
         "block_on",
     ];
     symbol.starts_with("_RNC")
@@ -111,6 +112,7 @@ impl<'a> Planner<'a, '_> {
         };
         match name {
             "drop_in_place" => self.dropper(&subject),
+            "dealloc" => self.freer(&subject),
             _ if name.starts_with("wake") => self.waker(&subject),
             // Each async body holds its own line, for its panics, so optimisers merge only instances
             // of one. Code from several places would give them all the name and the lines of one.
@@ -127,7 +129,7 @@ impl<'a> Planner<'a, '_> {
 
     /// Notes the future that a function polls in a loop of its own, where no call marks a poll.
     fn note_hidden(&mut self, function: Entry<'a>) {
-        let mut polls = scopes::inlined_polls(function).into_iter();
+        let mut polls = scopes::inlined(function, "poll").into_iter();
         let outermost = polls.find(|it| scopes::is_async_body(it.0));
         let future = outermost.and_then(|it| self.shapes.pointee(it.1));
         (self.hidden).extend(future.and_then(|it| self.shapes.future_id(it)));
@@ -153,7 +155,7 @@ impl<'a> Planner<'a, '_> {
         let is_body = scopes::is_async_body(it.subprogram.name);
         let mut inlined = HashSet::new();
         if !is_body {
-            for (name, receiver) in scopes::inlined_polls(it.entry) {
+            for (name, receiver) in scopes::inlined(it.entry, "poll") {
                 let Some(inner) = self.shapes.pointee(receiver) else {
                     continue;
                 };
@@ -212,13 +214,36 @@ impl<'a> Planner<'a, '_> {
         Some(handler(Role::Wake, Vec::new(), [Some(entry), None]))
     }
 
-    fn spawner(&mut self, it: &Subject<'a>) -> Option<Handler> {
-        let future = scopes::type_arguments(it.entry).find_map(|of| {
+    /// The future that a function is generic over.
+    fn generic_future(&mut self, it: &Subject<'a>) -> Option<u32> {
+        scopes::type_arguments(it.entry).find_map(|of| {
             match self.shapes.routine(of, Reach::Owned)?.1[..] {
                 [only] => Some(only),
                 _ => None,
             }
+        })
+    }
+
+    /// It tells that a task is over even where its future's drop is inlined.
+    fn freer(&mut self, it: &Subject<'a>) -> Option<Handler> {
+        self.generic_future(it)?;
+        let (register, header) = self.pointer(it)?;
+        let callees = ["dealloc", "drop_in_place"].map(|name| scopes::inlined(it.entry, name));
+        let size = callees.into_iter().flatten().find_map(|(_, receiver)| {
+            let task = self.shapes.pointee(receiver)?;
+            let size = self.shapes.nodes.get(task).size;
+            size.filter(|_| self.shapes.starts_with(task, header))
         })?;
+        let entry = self.plan(vec![word(register)]);
+        Some(handler(
+            Role::Free { size },
+            Vec::new(),
+            [Some(entry), None],
+        ))
+    }
+
+    fn spawner(&mut self, it: &Subject<'a>) -> Option<Handler> {
+        let future = self.generic_future(it)?;
         let exit = self.plan(vec![word(spot::RAX)]);
         let mut handler = handler(Role::Spawn { future }, vec![future], [None, Some(exit)]);
         handler.planned.result_layout = result_layout(&[spot::RAX]);

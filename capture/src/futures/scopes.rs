@@ -128,8 +128,9 @@ pub(super) fn type_arguments(function: Entry<'_>) -> impl Iterator<Item = Entry<
         .filter_map(|it| it.link(gimli::DW_AT_type))
 }
 
-/// The polls that were inlined into a function, each with the type of its first parameter.
-pub(super) fn inlined_polls(function: Entry<'_>) -> Vec<(&str, Entry<'_>)> {
+/// Of what was inlined into a function, the async bodies and the functions whose names begin so. Each
+/// comes with the type of its first parameter.
+pub(super) fn inlined<'a>(function: Entry<'a>, prefix: &str) -> Vec<(&'a str, Entry<'a>)> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     let unit = function.unit;
     let Ok(mut entries) = unit.gimli().unit.entries_at_offset(function.offset) else {
@@ -137,17 +138,19 @@ pub(super) fn inlined_polls(function: Entry<'_>) -> Vec<(&str, Entry<'_>)> {
     };
     let _ = entries.next_dfs();
     while let Some(die) = (entries.next_dfs().ok().flatten()).filter(|it| it.depth() > 0) {
-        let mut poll = || {
+        let mut wanted = || {
             let callee = unit.follow(die.attr_value(gimli::DW_AT_abstract_origin)?)?;
             seen.insert(callee).then_some(())?;
             let (home, name) = callee.inherited(gimli::DW_AT_name)?;
-            let name = text(home, name).filter(|it| it.starts_with("poll") || is_async_body(it))?;
+            let name = text(home, name).filter(|it| it.starts_with(prefix) || is_async_body(it))?;
             let mut children = Item::read(callee)?.children();
-            let first = children.find(|it| it.tag() == gimli::DW_TAG_formal_parameter)?;
+            // What rustc has inlined by itself has variables for its parameters.
+            let first = children
+                .find(|it| it.tag() == gimli::DW_TAG_formal_parameter || it.name() == "self")?;
             Some((name, first.link(gimli::DW_AT_type)?))
         };
         if die.tag() == gimli::DW_TAG_inlined_subroutine {
-            found.extend(poll());
+            found.extend(wanted());
         }
     }
     found

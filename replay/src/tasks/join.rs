@@ -54,6 +54,7 @@ pub(super) fn join(trace: &Trace, threads: Vec<Thread>) -> AsyncTasks {
             }
             Step::Drop(future, mark) => joiner.drop(pid, future, mark, time),
             Step::Wake(data) => joiner.wake(pid, data, actor, time),
+            Step::Free(start, size) => joiner.free(pid, start, size, time),
             Step::Spawn {
                 future,
                 result,
@@ -114,6 +115,7 @@ impl Joiner {
         self.live.insert((pid, it.address), index);
         self.all.tasks.push(AsyncTask {
             pid,
+            address: it.address,
             future: it.future,
             is_partial: !it.before.is_empty(),
             spawner: by_handle.or(by_type).filter(|_| it.before.is_empty()),
@@ -141,7 +143,7 @@ impl Joiner {
         }
     }
 
-    /// Another future has a task's memory. When the task ended is not known, so its last wait is void.
+    /// A task's memory is no longer its own. When the task ended is not known, so its last wait is void.
     fn lose(&mut self, index: usize, time: Nanos) {
         let task = &mut self.all.tasks[index];
         if let Some(last) = task.polls.last_mut() {
@@ -169,12 +171,9 @@ impl Joiner {
                 poll.parked = Some(stack.clone());
                 Fate::Parked
             }
-            (_, After::Unknown) => {
-                poll.parked = Some(Stack::default());
-                Fate::Parked
-            }
+            (_, After::Unknown) => Fate::Unknown,
         };
-        if task.fate != Fate::Parked {
+        if !task.fate.may_go_on() {
             self.live.remove(&(task.pid, it.address));
         }
     }
@@ -199,15 +198,29 @@ impl Joiner {
         // Types whose drop glue is alike share it, so here the state must speak for the type.
         let root = task.polls.last().and_then(|it| it.parked.as_ref()?.first());
         if root.map_or(task.future == future, |root| root.state == mark.state) {
-            (task.fate, task.end) = (fate, time);
+            if task.fate == Fate::Parked {
+                task.end = time;
+            }
+            task.fate = fate;
             self.live.remove(&(pid, mark.address));
+        }
+    }
+
+    fn free(&mut self, pid: u32, start: u64, size: u64, time: Nanos) {
+        /// Executors keep a future right after a short header.
+        const SEARCHED: u64 = 1 << 10;
+        let addresses = (start..start.saturating_add(size.min(SEARCHED))).step_by(8);
+        let mut tasks = addresses.filter_map(|address| self.live.get(&(pid, address)).copied());
+        if let Some(index) = tasks.find(|&it| self.all.tasks[it].fate != Fate::Running) {
+            self.live.remove(&(pid, self.all.tasks[index].address));
+            self.lose(index, time);
         }
     }
 
     /// The first wake-up since a poll began is the one that leads to the next.
     fn wake(&mut self, pid: u32, data: u64, by: Actor, time: Nanos) {
         let task = (self.wakers.get(&(pid, data))).map(|&index| &mut self.all.tasks[index]);
-        let task = task.filter(|it| matches!(it.fate, Fate::Parked | Fate::Running));
+        let task = task.filter(|it| it.fate.may_go_on());
         if let Some(poll) = task.and_then(|it| it.polls.last_mut()) {
             poll.woken.get_or_insert((by, time));
         }
@@ -227,7 +240,7 @@ impl Joiner {
         }
         for &index in self.live.values() {
             let task = &mut self.all.tasks[index];
-            let Some(last) = task.polls.last_mut() else {
+            let Some(last) = task.polls.last_mut().filter(|_| task.fate != Fate::Unknown) else {
                 continue;
             };
             let end = processes.get(&task.pid).map_or(over, |(end, execs)| {

@@ -27,6 +27,7 @@ pub struct AsyncTasks {
 
 struct AsyncTask {
     pid: u32,
+    address: u64,
     future: FutureId,
     /// Whether it had been polled before the trace began.
     is_partial: bool,
@@ -66,19 +67,26 @@ enum Fate {
     Finished,
     Panicked,
     Dropped,
-    /// Its memory came to hold something else, and neither a return nor a drop was seen.
+    /// Its memory was freed or reused, and neither a return nor a drop was seen.
     Gone,
+    /// What its last poll left of it could not be read.
+    Unknown,
     Parked,
     Running,
 }
 
 impl Fate {
+    fn may_go_on(self) -> bool {
+        matches!(self, Self::Unknown | Self::Parked | Self::Running)
+    }
+
     fn text(self) -> &'static str {
         match self {
             Self::Finished => "finished",
             Self::Panicked => "panicked",
             Self::Dropped => "dropped",
             Self::Gone => "gone",
+            Self::Unknown => "unknown",
             Self::Parked => "parked",
             Self::Running => "running",
         }

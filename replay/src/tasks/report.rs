@@ -242,8 +242,9 @@ impl<'a> AsyncReport<'a> {
     /// Where a task that did not come to its end last waited.
     fn last_stack(&self, task: &AsyncTask) -> Vec<String> {
         let is_cut = matches!(task.fate, Fate::Dropped | Fate::Gone | Fate::Parked);
-        let last = is_cut.then(|| task.waits().last()).flatten();
-        let branches = last.map(|it| stacks::branches(self.metadata, task.future, it.1));
+        let last = task.polls.last().filter(|_| is_cut);
+        let stack = last.and_then(|it| it.parked.as_ref());
+        let branches = stack.map(|it| stacks::branches(self.metadata, task.future, it));
         self.lines(&stacks::trunk(&branches.unwrap_or_default()))
     }
 

@@ -40,6 +40,8 @@ pub(super) enum Step {
     End(usize),
     Drop(FutureId, Mark),
     Wake(u64),
+    /// An address and a size.
+    Free(u64, u64),
     Spawn {
         future: FutureId,
         result: u64,
@@ -240,6 +242,10 @@ impl Sink<Nanos> for Reader<'_> {
             }
             Role::Wake => {
                 self.step(time, Step::Wake(pointer));
+                return;
+            }
+            Role::Free { size } => {
+                self.step(time, Step::Free(pointer, size));
                 return;
             }
             Role::Spawn { future } => {

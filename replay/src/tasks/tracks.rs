@@ -232,7 +232,7 @@ impl Tracks<'_> {
             _ if next.is_some() => Some(Ending::Returned),
             Fate::Finished | Fate::Dropped => Some(Ending::Returned),
             Fate::Panicked => Some(Ending::Unwound),
-            Fate::Gone => Some(Ending::Estimated),
+            Fate::Gone | Fate::Unknown => Some(Ending::Estimated),
             Fate::Parked | Fate::Running => None,
         };
         if next.is_some() || task.fate != Fate::Running {
