@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::request::Outcome;
 
 /// How many live addresses of hooks a stub area starts with. The first is the usual one.
@@ -33,7 +35,7 @@ pub struct Patches {
 }
 
 /// A few bytes to write over the module's code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
     /// The file address of the first byte.
     pub address: u64,
@@ -63,7 +65,7 @@ impl Edit {
 ///
 /// Addresses are file addresses. Where the module has no instruction to stand for the place (an
 /// import without a PLT entry, or a function hooked at its callers), they lie in the stub area.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
     /// The hook has not been called yet. Registers and stack are as at the function's entry.
     BeforeHook {
@@ -95,14 +97,14 @@ impl fmt::Display for OutOfReach {
 impl std::error::Error for OutOfReach {}
 
 /// An edit, and where in it a displacement to the stub area starts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Draft {
     pub(crate) edit: Edit,
     pub(crate) to_stubs: Option<u8>,
 }
 
 /// A [`Place`] before the stub area has an address.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Mark {
     Known(Place),
     /// Before the hook of the stub at this offset, to which no one instruction of the module leads.
@@ -114,7 +116,7 @@ pub(crate) enum Mark {
 /// The patches for one module. It borrows nothing, so it can outlive the survey.
 ///
 /// Displacements are stored as if the stub area lay at address 0.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub(crate) outcomes: Vec<Outcome>,
     pub(crate) stubs: Vec<u8>,
@@ -199,7 +201,7 @@ impl Plan {
         update(&mut patches.stubs, 8 * word, |_| hook.to_le_bytes());
         for &(at, request) in &self.cookies {
             if is_diverted(request as usize) {
-                add(&mut patches.stubs, at + TO_CALL, (8 * word).into());
+                add(&mut patches.stubs, at + TO_CALL, 8 * word);
             }
         }
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// One change to a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -40,7 +42,7 @@ pub enum Request {
 pub type Outcome = Result<Technique, Refusal>;
 
 /// How a request is met.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Technique {
     /// A 5-byte jump at the entry.
     Jump,
@@ -74,7 +76,7 @@ pub enum Technique {
 }
 
 /// Why a request is not met. The module is left as it was in that place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Refusal {
     /// No body starts at the address.
     UnknownCode,

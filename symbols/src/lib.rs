@@ -23,7 +23,9 @@ mod table;
 mod unwind;
 
 pub use code::{Code, Kind, Routine};
-pub use debug::{DebugInfo, Entry, Line, NoDebugInfo, Reader, Search, Unit, Wanted, hex};
+pub use debug::{
+    DebugInfo, Entry, Line, NoDebugInfo, Reader, Search, Unit, Wanted, cache_home, hex,
+};
 pub use demangle::{Demangle, demangle, without_clone_suffix};
 pub use elf::Elf;
 pub use error::ElfError;

@@ -70,6 +70,7 @@ impl Run {
         ] {
             command.env_remove(name);
         }
+        command.env("XDG_CACHE_HOME", folder.join(".cache"));
         let detach = || -> io::Result<()> {
             setsid()?;
             // A shell's background job inherits these as ignored.

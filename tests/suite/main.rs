@@ -4,6 +4,7 @@ mod allocations;
 mod arguments;
 mod attach;
 mod bad_input;
+mod cache;
 mod callgrind;
 mod damaged;
 mod debug_files;

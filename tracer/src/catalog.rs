@@ -1,7 +1,7 @@
 //! The ELF files that the traced processes load, each analysed once.
 
 use crate::drain::Drain;
-use crate::prepare::{Prepared, Role, prepare};
+use crate::prepare::{Prepared, Role, Source, prepare};
 use crate::savings::Effects;
 use crate::selection::Selection;
 use crate::values::ModuleValues;
@@ -105,7 +105,8 @@ impl<'a> Catalog<'a> {
         executable: Option<&Module>,
         drain: &Drain,
     ) -> Result<Arc<Module>, ElfError> {
-        let identity = identity(&open.metadata()?);
+        let about = open.metadata()?;
+        let identity = identity(&about);
         let known = self.files.get(&identity).cloned();
         let is_new = known.is_none();
         let file = match known {
@@ -118,7 +119,11 @@ impl<'a> Catalog<'a> {
         }
 
         let executable = executable.map(|executable| &executable.prepared);
-        let prepared = prepare(&file.elf, file.name(), role, self.selection, executable);
+        let source = Source {
+            path: &file.path,
+            about: &about,
+        };
+        let prepared = prepare(&file.elf, &source, role, self.selection, executable);
         let mut values = self.selection.values.plan(&file, &prepared);
         crate::heap::add_plans(&mut values, &file, &prepared);
         let module = Arc::new(Module {

@@ -40,6 +40,8 @@ pub struct Selection {
     pub values: Values,
     /// Which probes to record.
     pub probes: Vec<ProbeRule>,
+    /// Whether the plans of large modules are kept between recordings.
+    pub uses_cache: bool,
     /// Whether patches are made while the code runs.
     pub(crate) is_for_running_code: bool,
 }
@@ -67,6 +69,36 @@ impl Selection {
     /// Whether any hook may have to capture values.
     pub(crate) fn needs_plans(&self) -> bool {
         self.allocators || self.values.are_wanted()
+    }
+
+    /// All of it that the plan of a module with these rules depends on, unless that is not to be kept.
+    pub(crate) fn cache_key(&self, rules: &ModuleRules) -> Option<String> {
+        // A new field has to be given its place here.
+        let Self {
+            rules: _,
+            min_size,
+            libcalls,
+            force: _,
+            estimate_returns,
+            allocators,
+            values,
+            probes,
+            uses_cache,
+            auto_unpatch,
+            is_for_running_code,
+        } = self;
+        let rules: Vec<_> = (rules.0.iter())
+            .map(|rule| (&rule.text, rule.patches, rule.syntax))
+            .collect();
+        let flags = [
+            self.defaults_to_everything(),
+            *estimate_returns,
+            *is_for_running_code,
+            *auto_unpatch,
+        ];
+        // Planning these takes debug info, or leaves more behind than the plan.
+        let is_plain = !allocators && !values.futures && probes.is_empty();
+        (*uses_cache && is_plain).then(|| format!("{rules:?} {min_size} {libcalls:?} {flags:?}"))
     }
 
     /// Whether a rule may select functions of a library.
@@ -102,6 +134,18 @@ impl ModuleRules<'_> {
     /// Whether any rule can select a function.
     pub(crate) fn may_select(&self) -> bool {
         self.0.iter().any(|rule| rule.patches)
+    }
+
+    /// Which of them have matched a function.
+    pub(crate) fn matched(&self) -> Vec<bool> {
+        self.0.iter().map(|rule| rule.has_matched()).collect()
+    }
+
+    /// Takes what [`matched`](Self::matched) gave in an earlier recording.
+    pub(crate) fn note_matched(&self, matched: &[bool]) {
+        for (rule, &has_matched) in self.0.iter().zip(matched) {
+            rule.matched.fetch_or(has_matched, Ordering::Relaxed);
+        }
     }
 
     /// What the last rule that matches one of a function's raw names says, if there is such a rule.
@@ -140,6 +184,7 @@ impl ModuleRules<'_> {
 pub struct Rule {
     text: String,
     patches: bool,
+    syntax: Syntax,
     /// `None` matches every function, without a look at its name.
     pattern: Option<Pattern>,
     module: Option<String>,
@@ -151,6 +196,7 @@ impl Clone for Rule {
         Rule {
             text: self.text.clone(),
             patches: self.patches,
+            syntax: self.syntax,
             pattern: self.pattern.clone(),
             module: self.module.clone(),
             matched: AtomicBool::new(self.has_matched()),
@@ -189,6 +235,7 @@ impl Rule {
         Ok(Rule {
             text: text.to_owned(),
             patches,
+            syntax,
             pattern,
             module: module.map(str::to_owned),
             matched: AtomicBool::new(false),

@@ -48,6 +48,9 @@ pub(crate) struct RecordArgs {
     /// Stop tracing functions that prove tiny and hot; their later time counts for their callers
     #[arg(long, conflicts_with = "estimate_return")]
     auto_unpatch: bool,
+    /// Neither use nor keep the patch plans of large programs and libraries
+    #[arg(long)]
+    no_cache: bool,
     /// Act when the program gets this signal: trace_on, trace_off or finish
     #[arg(long, value_name = "SIGNAL@ACTION", value_delimiter = ';', value_parser = signals::parse)]
     signal: Vec<(i32, Switch)>,
@@ -187,6 +190,7 @@ pub(crate) fn run_while(
     selection.min_size = filters.least_size();
     selection.force = args.force || args.nest_libcall;
     selection.auto_unpatch = args.auto_unpatch;
+    selection.uses_cache = !args.no_cache;
     selection.estimate_returns = args.estimate_return;
     selection.libcalls = match (filters.no_library_calls, args.nest_libcall) {
         (true, _) => Libcalls::Off,

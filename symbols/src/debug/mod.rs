@@ -20,6 +20,7 @@ pub use info::DebugInfo;
 pub use lines::Line;
 use search::Found;
 pub use search::{Search, Wanted, hex};
+pub use servers::cache_home;
 pub use unit::{Entry, Unit};
 
 /// How gimli reads our sections.
@@ -94,6 +95,11 @@ impl Elf {
             file.or_else(|| self.mini_debug_info()).map(Box::new)
         };
         self.companions.symbols.get_or_init(find).is_some()
+    }
+
+    /// The size of the file that [`recover_symbols`](Self::recover_symbols) has found.
+    pub fn recovered_symbols_size(&self) -> Option<usize> {
+        Some(self.recovered_symbols()?.map.len())
     }
 
     pub(crate) fn recovered_symbols(&self) -> Option<&Elf> {

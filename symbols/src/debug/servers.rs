@@ -49,20 +49,26 @@ impl From<io::Error> for Failure {
     }
 }
 
+fn path(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable)
+        .filter(|it| !it.is_empty())
+        .map(PathBuf::from)
+}
+
+/// The folder in which the user's programs keep their caches.
+pub fn cache_home() -> Option<PathBuf> {
+    let given = path("XDG_CACHE_HOME").filter(|it| it.is_absolute());
+    given.or_else(|| Some(path("HOME")?.join(".cache")))
+}
+
 impl Servers {
     pub(super) fn from_environment() -> Servers {
-        let path = |name| {
-            env::var_os(name)
-                .filter(|it| !it.is_empty())
-                .map(PathBuf::from)
-        };
         // As in elfutils, 0 means no limit.
         let limit = |name, default| match env::var(name).ok().and_then(|it| it.parse().ok()) {
             Some(0) => None,
             given => Some(given.unwrap_or(default)),
         };
         let seconds = |name, default| limit(name, default).unwrap_or(u64::MAX).min(1_000_000);
-        let caches = path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
         let urls = env::var("DEBUGINFOD_URLS").unwrap_or_default();
         Servers {
             urls: (urls.split_whitespace())
@@ -71,7 +77,7 @@ impl Servers {
                 .map(|url| (url.trim_end_matches('/').to_owned(), true.into()))
                 .collect(),
             cache: path("DEBUGINFOD_CACHE_PATH")
-                .or_else(|| Some(caches?.join("debuginfod_client"))),
+                .or_else(|| Some(cache_home()?.join("debuginfod_client"))),
             timeout: seconds("DEBUGINFOD_TIMEOUT", 20),
             max_time: seconds("DEBUGINFOD_MAXTIME", 600),
             max_size: limit("DEBUGINFOD_MAXSIZE", 4 << 30).unwrap_or(u64::MAX),

@@ -4,6 +4,7 @@
 //! a module in which something is to be hooked has its code decoded.
 
 mod allocators;
+mod cache;
 mod choice;
 mod entries;
 mod names;
@@ -16,10 +17,13 @@ use std::collections::HashSet;
 
 use fntrace_patcher::{OutOfReach, Patches, Place, Placement, Plan};
 use fntrace_symbols::Elf;
+use serde::{Deserialize, Serialize};
 
 use crate::probes::Probes;
 use crate::selection::Selection;
 pub(crate) use allocators::{Allocator, AllocatorHook};
+use cache::Entry;
+pub(crate) use cache::Source;
 use choice::Choice;
 use outline::Outline;
 use runtime::{Runtime, Tolerance};
@@ -35,7 +39,7 @@ pub(crate) enum Role {
 }
 
 /// What a hook does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Mode {
     /// Records the entry and, through a thunk, the return.
     Timed,
@@ -52,7 +56,7 @@ pub(crate) enum Mode {
 }
 
 /// What a function takes away from the address that is its first argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Unmapping {
     /// As many bytes as its second says.
     Range,
@@ -61,7 +65,7 @@ pub(crate) enum Unmapping {
 }
 
 /// What a hook records.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Function {
     /// The raw symbol, or `module+0xADDRESS`.
     pub(crate) name: String,
@@ -73,7 +77,7 @@ pub(crate) struct Function {
     pub(crate) is_import: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Hook {
     pub(crate) mode: Mode,
     /// `None` for a hook that records nothing and is there only for what its mode does.
@@ -81,7 +85,7 @@ pub(crate) struct Hook {
 }
 
 /// A selected function that will not be recorded.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Unpatched {
     pub(crate) name: String,
     pub(crate) address: u64,
@@ -90,7 +94,7 @@ pub(crate) struct Unpatched {
 
 /// The decisions and patches for one file, good for every process that loads it in the same role
 /// under the same executable.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Prepared {
     /// The hooks that could be planned.
     pub(crate) hooks: Vec<Hook>,
@@ -107,10 +111,12 @@ pub(crate) struct Prepared {
     /// The hooks, by index, that must keep the runtime from reading memory that is about to go.
     pub(crate) unmappers: Vec<(usize, Unmapping)>,
     /// In the order of their hooks. Empty unless allocations are recorded.
+    #[serde(skip)]
     pub(crate) allocators: Vec<AllocatorHook>,
     /// Why some allocations will be missing, for the user.
     pub(crate) allocators_notice: Option<String>,
     /// Their hooks come last.
+    #[serde(skip)]
     pub(crate) probes: Probes,
     /// `None` if there is nothing to write.
     plan: Option<Plan>,
@@ -124,7 +130,7 @@ pub(crate) struct Prepared {
     timed_imports: HashSet<Box<[u8]>>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Span {
     start: u64,
     end: u64,
@@ -228,7 +234,7 @@ impl Prepared {
 /// Decides what to hook in `elf`. A library needs what was prepared for its `executable`.
 pub(crate) fn prepare(
     elf: &Elf,
-    file_name: &str,
+    source: &Source,
     role: Role,
     selection: &Selection,
     executable: Option<&Prepared>,
@@ -236,7 +242,7 @@ pub(crate) fn prepare(
     if executable.is_some_and(|executable| executable.left_alone) {
         return Prepared::left_alone(None);
     }
-    let outline = Outline::new(elf, file_name, role, selection, executable);
+    let outline = Outline::new(elf, source.path, role, selection, executable);
     let advice = outline.advice();
     if !outline.has_work() {
         return Prepared {
@@ -244,7 +250,26 @@ pub(crate) fn prepare(
             ..Prepared::default()
         };
     }
-    let runtime = Runtime::detect(&outline);
+    let inherited = executable.is_some_and(|executable| executable.entries_only);
+    let entry = Entry::of(&outline, source, inherited);
+    let mut prepared = match entry.as_ref().and_then(Entry::load) {
+        Some((prepared, matched)) => {
+            outline.rules.note_matched(&matched);
+            prepared
+        }
+        None => {
+            let prepared = decide(&outline, inherited);
+            entry.and_then(|entry| entry.store(&prepared, &outline.rules.matched()));
+            prepared
+        }
+    };
+    prepared.notice = prepared.notice.or(advice);
+    prepared
+}
+
+/// Decodes the module. `inherited` says whether its executable has only entries recorded.
+fn decide(outline: &Outline, inherited: bool) -> Prepared {
+    let runtime = Runtime::detect(outline);
     let tolerance = runtime.map(Runtime::tolerance);
     let notice = runtime
         .filter(|_| outline.selects_functions())
@@ -253,18 +278,17 @@ pub(crate) fn prepare(
         return Prepared::left_alone(notice);
     }
 
-    let module = Surveyed::new(&outline, runtime);
+    let module = Surveyed::new(outline, runtime);
     if module.survey.uses_gs() {
         let name = outline.name;
         return Prepared::left_alone(Some(format!(
             "{name} is not traced: it uses the GS segment, where fntrace keeps each thread's state"
         )));
     }
-    let inherited = executable.is_some_and(|executable| executable.entries_only);
-    let entries_only = selection.estimate_returns || inherited || tolerance.is_some();
-    let mut prepared = Choice::new(&outline, &module, entries_only).plan();
-    prepared.allocators_notice = allocators::shortfall(&outline, &module, &prepared);
+    let entries_only = outline.selection.estimate_returns || inherited || tolerance.is_some();
+    let mut prepared = Choice::new(outline, &module, entries_only).plan();
+    prepared.allocators_notice = allocators::shortfall(outline, &module, &prepared);
     // The executable's notice speaks for its libraries.
-    prepared.notice = notice.filter(|_| !inherited).or(prepared.notice).or(advice);
+    prepared.notice = notice.filter(|_| !inherited).or(prepared.notice);
     prepared
 }
