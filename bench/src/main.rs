@@ -10,6 +10,7 @@ mod calls;
 mod command;
 mod filters;
 mod options;
+mod overhead;
 mod ripgrep;
 mod rustc;
 mod scaling;
@@ -57,6 +58,10 @@ enum Scenario {
     Attach,
     /// ripgrep searching /usr/include, and starting up
     Ripgrep,
+    /// A long ripgrep search, untraced, traced and with --auto-unpatch
+    Unpatch,
+    /// ripgrep's top functions by compensated self time, beside perf record
+    Perf,
     /// A call with two arguments and a result, and -a on ripgrep
     Arguments,
     /// rustc compiling a program, with all of its driver patched
@@ -81,6 +86,8 @@ fn run(options: &Options) -> Result<()> {
             Scenario::Calls => calls::one_thread(&bench),
             Scenario::Threads => calls::many_threads(&bench),
             Scenario::Ripgrep => ripgrep::run(&bench, options.rg.as_deref()),
+            Scenario::Unpatch => overhead::unpatching(&bench, options.rg.as_deref()),
+            Scenario::Perf => overhead::against_perf(&bench, options.rg.as_deref()),
             Scenario::Filters => filters::run(&bench),
             Scenario::Attach => attach::run(&bench),
             Scenario::Arguments => arguments::run(&bench, options.rg.as_deref()),

@@ -19,9 +19,14 @@ fn install(bench: &Bench) -> Result<PathBuf> {
     Ok(program)
 }
 
+/// The ripgrep that was given, or else one that is installed for the purpose.
+pub(crate) fn program(bench: &Bench, given: Option<&Path>) -> Result<Job> {
+    let path = given.map_or_else(|| install(bench), |path| Ok(path.to_owned()))?;
+    Ok(Job::new(path).arg("--no-config"))
+}
+
 pub(crate) fn run(bench: &Bench, given: Option<&Path>) -> Result<()> {
-    let rg = Job::new(given.map_or_else(|| install(bench), |path| Ok(path.to_owned()))?)
-        .arg("--no-config");
+    let rg = program(bench, given)?;
     let version = rg.clone().arg("--version");
     let name = version.run()?.stdout;
     let race = |job: &Job| {

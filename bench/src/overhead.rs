@@ -1,0 +1,195 @@
+//! A long ripgrep search: what `--auto-unpatch` saves, and whether compensated times agree with perf.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::Result;
+use crate::bench::Bench;
+use crate::command::Job;
+use crate::ripgrep;
+use crate::table::{self, milliseconds};
+
+const LEAST_SECONDS: f64 = 1.2;
+const TOP: usize = 10;
+/// perf sees inside libraries and the kernel, where a trace has library calls. Both count as one.
+const ELSEWHERE: &str = "(libraries and kernel)";
+
+/// Percentages of the running time, by symbol.
+struct Profile(BTreeMap<String, f64>);
+
+impl Profile {
+    fn new<'a>(amounts: impl Iterator<Item = (&'a str, f64)>) -> Self {
+        let mut shares = BTreeMap::<String, f64>::new();
+        for (name, amount) in amounts {
+            *shares.entry(name.into()).or_default() += amount;
+        }
+        let whole: f64 = shares.values().sum();
+        shares.values_mut().for_each(|it| *it *= 100.0 / whole);
+        Self(shares)
+    }
+
+    /// The self times in the trace.
+    fn of_trace(bench: &Bench, options: &str) -> Result<Self> {
+        let report = |more| {
+            let words = format!("report --format csv -f self --demangle no {options} {more}");
+            Result::Ok(bench.fntrace.command(&words).run()?.stdout)
+        };
+        let (all, own) = (report("")?, report("--no-libcall")?);
+        let own: BTreeMap<_, _> = self_times(&own).collect();
+        let running = self_times(&all).filter(|it| !it.0.starts_with("linux:schedule"));
+        Ok(Self::new(running.map(|(name, time)| {
+            (
+                if own.contains_key(name) {
+                    name
+                } else {
+                    ELSEWHERE
+                },
+                time,
+            )
+        })))
+    }
+
+    /// Samples of the untraced search.
+    fn of_perf(bench: &Bench, search: &Job) -> Result<Self> {
+        let data = bench.path("perf.data");
+        let perf = |words| Job::new("perf").words(words).arg(&data);
+        perf("record -q -N -e cpu-clock -F 10000 -o")
+            .around(search)
+            .time()?;
+        let report = perf("report --stdio -q --no-demangle -F sample,dso,sym -i").run()?;
+        let program = Path::new(&search.line()[0]).file_name().unwrap_or_default();
+        Ok(Self::new(report.stdout.lines().filter_map(|line| {
+            let [samples, file, _, symbol] = Vec::from_iter(line.split_whitespace())[..] else {
+                return None;
+            };
+            let name = if program == file { symbol } else { ELSEWHERE };
+            Some((name, samples.parse().ok()?))
+        })))
+    }
+
+    fn share(&self, name: &str) -> f64 {
+        self.0.get(name).copied().unwrap_or(0.0)
+    }
+
+    /// The program's own functions that took the most time.
+    fn top(&self) -> Vec<&str> {
+        let mut names = Vec::from_iter(self.0.keys().map(String::as_str));
+        names.retain(|&name| name != ELSEWHERE);
+        names.sort_by(|a, b| self.share(b).total_cmp(&self.share(a)));
+        names.truncate(TOP);
+        names
+    }
+
+    /// The percentage of the time that both give to the same functions.
+    fn overlap(&self, other: &Self) -> f64 {
+        (self
+            .0
+            .iter()
+            .map(|(name, share)| share.min(other.share(name))))
+        .sum()
+    }
+}
+
+fn self_times(csv: &str) -> impl Iterator<Item = (&str, f64)> {
+    csv.lines().filter_map(|line| {
+        Some((
+            line.rsplit_once(',')?.1,
+            line.split_once(',')?.0.parse().ok()?,
+        ))
+    })
+}
+
+/// Prints the first profile's top functions with their shares in each, and how well each agrees with it.
+fn compare(title: &str, profiles: &[(&str, Profile)]) -> Result<()> {
+    table::heading(title, &Vec::from_iter(profiles.iter().map(|it| it.0)));
+    let (first, top) = (&profiles[0].1, profiles[0].1.top());
+    let cells =
+        |cell: &dyn Fn(&Profile) -> String| Vec::from_iter(profiles.iter().map(|it| cell(&it.1)));
+    for (rank, &symbol) in (1..).zip(top.iter().chain(&[ELSEWHERE])) {
+        let name = Job::new("c++filt").arg("-i").arg(symbol).run()?.stdout;
+        let mut row = cells(&|it| format!("{:.1}%", it.share(symbol)));
+        row.push(format!("  {:<60.60}", name.trim()));
+        table::row(
+            &if rank <= top.len() {
+                rank.to_string()
+            } else {
+                String::new()
+            },
+            &row,
+        );
+    }
+    let shared = |it: &Profile| it.top().iter().filter(|name| top.contains(name)).count();
+    table::row(
+        &format!("in its top {TOP}"),
+        &cells(&|it| shared(it).to_string()),
+    );
+    table::row(
+        "overlap",
+        &cells(&|it| format!("{:.0}%", it.overlap(first))),
+    );
+    Ok(())
+}
+
+/// Names /usr/include as often as it takes to make the search long enough.
+fn long_search(given: Option<&Path>, bench: &Bench) -> Result<Job> {
+    let mut search = ripgrep::program(bench, given)?.words(r"-n mutex_\w+lock /usr/include");
+    // The first run fills the page cache.
+    search.time()?;
+    let mut copies = 1.0;
+    while let seconds @ ..LEAST_SECONDS = search.time()? {
+        let more = (copies * (1.1 * LEAST_SECONDS / seconds - 1.0)).ceil();
+        search = search.words(&"/usr/include ".repeat(more as usize));
+        copies += more;
+    }
+    Ok(search)
+}
+
+pub(crate) fn unpatching(bench: &Bench, given: Option<&Path>) -> Result<()> {
+    let search = long_search(given, bench)?;
+    let expected = search.run()?.stdout;
+    let record = |options| bench.fntrace.time_recording(options, &search, &expected);
+    let [untraced, traced, unpatched] =
+        bench.race([&|| Ok(search.run()?.seconds), &|| record("-P ."), &|| {
+            record("-P . --auto-unpatch")
+        }]);
+    let untraced = untraced?;
+    let cells = |time: f64| vec![milliseconds(time), format!("{:.2}", time / untraced)];
+    let (few_calls, few) = (
+        bench.fntrace.calls(None)?,
+        Profile::of_trace(bench, "--compensate")?,
+    );
+    let info = bench.fntrace.command("info").run()?.stdout;
+    record("-P .")?;
+    table::heading(
+        "ripgrep searching /usr/include many times",
+        &["wall time", "ratio", "calls"],
+    );
+    table::row("untraced", &cells(untraced));
+    for (label, time, calls) in [
+        ("traced", traced?, bench.fntrace.calls(None)?),
+        ("--auto-unpatch", unpatched?, few_calls),
+    ] {
+        table::row(label, &[cells(time), vec![calls.to_string()]].concat());
+    }
+    let lines = info.lines().filter_map(|line| line.strip_prefix("# "));
+    for line in lines.filter(|it| it.starts_with("auto-unpatched") || it.starts_with("hook")) {
+        println!("  {line}");
+    }
+    let all = Profile::of_trace(bench, "--compensate")?;
+    compare(
+        "Its hot spots, by compensated self time",
+        &[("traced", all), ("--auto-unpatch", few)],
+    )
+}
+
+pub(crate) fn against_perf(bench: &Bench, given: Option<&Path>) -> Result<()> {
+    let search = long_search(given, bench)?;
+    let perf = Profile::of_perf(bench, &search)?;
+    bench.fntrace.record("-P .", &search)?;
+    let profiles = [
+        ("perf", perf),
+        ("--compensate", Profile::of_trace(bench, "--compensate")?),
+        ("plain", Profile::of_trace(bench, "")?),
+    ];
+    compare("ripgrep's self times, beside perf's samples", &profiles)
+}
