@@ -34,6 +34,8 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let status = Command::new(variable("RUSTC"))
+        // Sanitizer builds set this, and it changes the compiler's defaults.
+        .env_remove("RUSTC_BOOTSTRAP")
         .args(FLAGS)
         .arg("runtime/lib.rs")
         .arg("-o")

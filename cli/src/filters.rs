@@ -9,7 +9,6 @@ use fntrace_replay::RangeSpec;
 use crate::size;
 
 #[derive(Args)]
-#[command(next_help_heading = "Filters")]
 struct FilterArgs {
     /// Keep only these functions and the calls inside them. FUNC is a name or a pattern, and may
     /// be followed by actions as for -T, or by a condition such as @if:arg1>3

@@ -16,7 +16,7 @@ pub(crate) struct LiveArgs {
     #[command(flatten)]
     replay: ReplayArgs,
     #[command(flatten)]
-    record: RecordArgs,
+    pub(crate) record: RecordArgs,
 }
 
 /// Returns the program's exit status.

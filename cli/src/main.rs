@@ -3,12 +3,16 @@
 //! Recording is left to `fntrace-tracer`, and the views to `fntrace-replay`.
 
 mod arguments;
+mod cargo;
+mod cargo_options;
 mod debug_files;
 mod dump;
 mod filters;
 mod follow;
 mod graph;
 mod heap;
+mod help;
+mod invocation;
 mod live;
 mod message;
 mod opt_file;
@@ -26,12 +30,11 @@ mod tui;
 mod uftrace;
 mod weights;
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
-
+use crate::invocation::Invocation;
 use crate::message::Failure;
-use crate::options::{Cli, Command, RecordFirst};
 
 fn main() -> ExitCode {
     ExitCode::from(run().unwrap_or_else(Failure::report))
@@ -39,31 +42,12 @@ fn main() -> ExitCode {
 
 /// Returns the exit status.
 fn run() -> Result<u8, Failure> {
-    let lines = arguments::arrange(Cli::command(), std::env::args_os().skip(1))?;
-    let Cli {
-        mut common,
-        command,
-    } = match Cli::try_parse_from(lines.main) {
-        Ok(cli) => cli,
-        Err(error) => return message::usage(&error),
-    };
-    if matches!(command, Command::Tui(_)) {
-        tui::check()?;
+    let line = Vec::from_iter(std::env::args_os());
+    if let Some(status) = cargo::answer(&line) {
+        return status;
     }
-    let status = match lines.recording.map(RecordFirst::try_parse_from) {
-        Some(Ok(RecordFirst { args })) => live::record_first(&mut common, args)?,
-        Some(Err(error)) => return message::usage(&error),
-        None => 0,
-    };
-    match command {
-        Command::Record(args) => return record::command(&common, args),
-        Command::Live(args) => return live::command(common, args),
-        Command::Replay(args) => show::replay(&common, &args)?,
-        Command::Report(args) => report::command(&common, &args)?,
-        Command::Graph(args) => graph::command(&common, &args)?,
-        Command::Tui(args) => tui::command(&common, &args)?,
-        Command::Info(args) => show::info(&common, &args)?,
-        Command::Dump(args) => dump::command(&common, &args)?,
+    match Invocation::parse(line.into_iter().skip(1).collect())? {
+        Continue(invocation) => invocation.run(),
+        Break(status) => Ok(status),
     }
-    Ok(status)
 }

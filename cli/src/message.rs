@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use clap::error::ErrorKind;
 use fntrace_replay::escape;
 
-const USAGE_STATUS: u8 = 2;
+pub(crate) const USAGE_STATUS: u8 = 2;
 
 /// A reason to stop, and the exit status that goes with it.
 pub(crate) struct Failure {

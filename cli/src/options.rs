@@ -16,16 +16,8 @@ use crate::weights::WeightArgs;
 
 /// Trace every function call of a Rust, C or C++ program, with no rebuild.
 #[derive(Parser)]
-#[command(
-    name = "fntrace",
-    version,
-    args_override_self = true,
-    override_usage = "fntrace [OPTIONS] PROGRAM [ARGS]...\n       fntrace COMMAND [OPTIONS]",
-    after_help = "Examples:\n  \
-        fntrace ./prog                   print the timed call tree of one run\n  \
-        fntrace record -t 100us ./prog   keep the calls that take 100 us or more\n  \
-        fntrace report -s self           list the functions that took the most time"
-)]
+#[command(name = "fntrace", version, args_override_self = true)]
+#[command(override_usage = "fntrace [OPTIONS] PROGRAM [ARGS]...\n       fntrace COMMAND [OPTIONS]")]
 pub(crate) struct Cli {
     #[command(flatten)]
     pub(crate) common: Common,
@@ -62,10 +54,13 @@ pub(crate) enum Command {
     Info(InfoArgs),
     /// Export a trace for another viewer
     Dump(DumpArgs),
+    /// Print the script with which a shell completes fntrace's commands and options
+    Completions(CompletionsArgs),
+    /// Write the man pages of fntrace and of each command
+    Manpages(ManualArgs),
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Options of every command")]
 pub(crate) struct Common {
     /// The trace's folder
     #[arg(
@@ -170,6 +165,26 @@ pub(crate) struct InfoArgs {
     /// For --symbols: the file to read in place of the recorded program
     #[arg(requires = "symbols")]
     pub(crate) program: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct CompletionsArgs {
+    /// The shell that is to read it
+    pub(crate) shell: Shell,
+}
+
+#[derive(Args)]
+pub(crate) struct ManualArgs {
+    /// The folder to write them to, which is made if it is missing
+    #[arg(value_name = "DIR")]
+    pub(crate) folder: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Shell {
+    Bash,
+    Zsh,
+    Fish,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -22,6 +22,8 @@ fn build() -> PathBuf {
             "--workspace",
             "--bin",
             "fntrace",
+            "--bin",
+            "cargo-fntrace",
             "--message-format=json-render-diagnostics",
         ])
         .args((!cfg!(debug_assertions)).then_some("--release"))
@@ -35,6 +37,7 @@ fn build() -> PathBuf {
     );
     serde_json::Deserializer::from_slice(&output.stdout)
         .into_iter::<serde_json::Value>()
-        .find_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from))
+        .filter_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from))
+        .find(|path| path.ends_with("fntrace"))
         .expect("cargo names the binary that it built")
 }

@@ -5,7 +5,7 @@ use crate::own_signals::OwnSignals;
 use crate::process::{Change, Tid};
 use fntrace_format::text;
 use fntrace_symbols::{Elf, ElfError};
-use nix::unistd::{AccessFlags, ForkResult, access, fork};
+use nix::unistd::{AccessFlags, ForkResult, access, chdir, fork};
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -96,7 +96,12 @@ pub(crate) fn check(path: &Path) -> Result<(), Error> {
 }
 
 /// Starts the program. The calling thread becomes its tracer.
-pub(crate) fn start(path: &Path, command: &[OsString], signals: &OwnSignals) -> Result<Tid, Error> {
+pub(crate) fn start(
+    path: &Path,
+    command: &[OsString],
+    folder: Option<&Path>,
+    signals: &OwnSignals,
+) -> Result<Tid, Error> {
     let cannot_run = |cause| Error::CannotRun {
         program: shown(path),
         cause,
@@ -104,6 +109,7 @@ pub(crate) fn start(path: &Path, command: &[OsString], signals: &OwnSignals) -> 
     let c_string =
         |text: &OsStr| CString::new(text.as_bytes()).map_err(|error| cannot_run(error.into()));
     let file = c_string(path.as_os_str())?;
+    let folder = folder.map(|it| c_string(it.as_os_str())).transpose()?;
     let arguments = command
         .iter()
         .map(|word| c_string(word))
@@ -127,8 +133,10 @@ pub(crate) fn start(path: &Path, command: &[OsString], signals: &OwnSignals) -> 
                     // SAFETY: nothing uses the descriptor before exec.
                     unsafe { libc::close(fd) };
                 }
-                // SAFETY: these are a C string and a null-terminated list of them.
-                unsafe { libc::execv(file.as_ptr(), pointers.as_ptr()) };
+                if folder.as_deref().is_none_or(|it| chdir(it).is_ok()) {
+                    // SAFETY: these are a C string and a null-terminated list of them.
+                    unsafe { libc::execv(file.as_ptr(), pointers.as_ptr()) };
+                }
                 let _ = tell_failure.write_all(&nix::errno::Errno::last_raw().to_ne_bytes());
             }
             // SAFETY: it ends the process without running anything of the parent's.

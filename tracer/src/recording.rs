@@ -41,6 +41,8 @@ pub enum Target {
 pub struct Recording {
     /// Whom.
     pub target: Target,
+    /// Where a program is started, if not in our own working folder. Its path counts from there.
+    pub folder: Option<PathBuf>,
     /// After this long the program's code is restored, and it runs on untraced.
     pub duration: Option<Duration>,
     /// The trace's directory.
@@ -131,11 +133,13 @@ impl Recording {
         signals: &OwnSignals,
         say: &'a dyn Fn(String),
     ) -> Result<Supervisor<'a>, Error> {
-        let path = launch::find(command.first().map(OsString::as_os_str).unwrap_or_default())?;
+        let name = command.first().map(OsString::as_os_str).unwrap_or_default();
+        let folder = self.folder.as_deref();
+        let path = launch::find(folder.unwrap_or("".as_ref()).join(name).as_os_str())?;
         launch::check(&path)?;
         let timebase = Timebase::new(self.clock);
         // An old trace is moved aside only once the program is known to start.
-        let program = launch::start(&path, command, signals)?;
+        let program = launch::start(&path, command, folder, signals)?;
         let mut session = self
             .begin(&path, timebase, say)
             .inspect_err(|_| launch::abandon(program))?;

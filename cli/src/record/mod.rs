@@ -8,6 +8,7 @@ mod tasks;
 mod values;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
@@ -23,7 +24,6 @@ use crate::size;
 use rules::Rules;
 
 #[derive(Args)]
-#[command(next_help_heading = "Options of recording")]
 pub(crate) struct RecordArgs {
     #[command(flatten)]
     rules: Rules,
@@ -39,7 +39,7 @@ pub(crate) struct RecordArgs {
     /// Record the library calls of libraries too; implies --force
     #[arg(short = 'l', long)]
     nest_libcall: bool,
-    /// Without instrumentation or -P, record library calls alone instead of acting as -P .
+    /// Without instrumentation or -P, record library calls alone instead of acting as `-P .`
     #[arg(long)]
     force: bool,
     /// Leave return addresses alone, and estimate when each function returns
@@ -77,8 +77,15 @@ pub(crate) struct RecordArgs {
     #[arg(long, value_name = "SIZE", value_parser = size::parse_limit, conflicts_with = "flight")]
     max_size: Option<u64>,
     /// The program, and its arguments
-    #[arg(required_unless_present = "pid", trailing_var_arg = true, value_name = "PROGRAM", help_heading = None)]
-    command: Vec<OsString>,
+    #[arg(
+        required_unless_present = "pid",
+        trailing_var_arg = true,
+        value_name = "PROGRAM"
+    )]
+    pub(crate) command: Vec<OsString>,
+    /// The program's working folder, if it is not ours.
+    #[arg(skip)]
+    pub(crate) folder: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -102,6 +109,11 @@ impl RecordArgs {
             probes::list(common, &self.target())?;
         }
         Ok(self.probes.list_event)
+    }
+
+    /// Whether the options say which code to trace.
+    pub(crate) fn chooses_code(&self) -> bool {
+        self.rules.has_patch() || self.force || self.nest_libcall
     }
 
     fn target(&self) -> Target {
@@ -199,6 +211,7 @@ pub(crate) fn run_while(
     };
     let mut recording = Recording {
         target: args.target(),
+        folder: args.folder,
         duration: args.duration.map(|time| Duration::from_nanos(time.0)),
         directory: common.data.clone(),
         keep: (args.flight.map(Keep::InMemory))

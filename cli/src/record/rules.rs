@@ -18,13 +18,17 @@ const OPTIONS: [(&str, char, Parser, &str); 2] = [
 ];
 
 /// In the order of the command line.
-pub(super) struct Rules(Vec<(Parser, String)>);
+pub(super) struct Rules(Vec<(char, Parser, String)>);
 
 impl Rules {
+    pub(super) fn has_patch(&self) -> bool {
+        self.0.iter().any(|rule| rule.0 == 'P')
+    }
+
     pub(super) fn parse(&self, syntax: Syntax) -> Result<Vec<Rule>, PatternError> {
         self.0
             .iter()
-            .map(|(parser, text)| parser(text, syntax))
+            .map(|(_, parser, text)| parser(text, syntax))
             .collect()
     }
 }
@@ -32,10 +36,10 @@ impl Rules {
 impl FromArgMatches for Rules {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut rules = Vec::new();
-        for (name, _, parser, _) in OPTIONS {
+        for (name, short, parser, _) in OPTIONS {
             let places = matches.indices_of(name).into_iter().flatten();
             let values = matches.get_many::<String>(name).into_iter().flatten();
-            rules.extend(places.zip(values.map(|text| (parser, text.clone()))));
+            rules.extend(places.zip(values.map(|text| (short, parser, text.clone()))));
         }
         rules.sort_by_key(|&(place, _)| place);
         Ok(Self(rules.into_iter().map(|(_, rule)| rule).collect()))

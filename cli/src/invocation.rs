@@ -1,0 +1,73 @@
+//! A command line that has been read whole, and the command that it goes to.
+
+use std::ffi::OsString;
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use clap::{CommandFactory, Parser};
+
+use crate::message::Failure;
+use crate::options::{Cli, Command, Common, RecordFirst};
+use crate::record::{self, RecordArgs};
+use crate::{arguments, dump, graph, help, live, report, show, tui};
+
+pub(crate) struct Invocation {
+    pub(crate) common: Common,
+    command: Command,
+    /// What a viewing command with `--record` records first.
+    first: Option<RecordArgs>,
+}
+
+impl Invocation {
+    /// Breaks with an exit status if the line asks for help, which has then been printed.
+    pub(crate) fn parse(words: Vec<OsString>) -> Result<ControlFlow<u8, Self>, Failure> {
+        let lines = arguments::arrange(Cli::command(), words.into_iter())?;
+        let parsed = Cli::try_parse_from(&lines.main).and_then(|Cli { common, command }| {
+            let first = lines.recording.map(RecordFirst::try_parse_from);
+            Ok(Self {
+                common,
+                command,
+                first: first.transpose()?.map(|it| it.args),
+            })
+        });
+        match parsed {
+            Ok(invocation) => Ok(Continue(invocation)),
+            Err(error) => help::answer(&error, &lines.main).map(Break),
+        }
+    }
+
+    /// The options of every command, and those of recording if this one records.
+    pub(crate) fn parts(&mut self) -> (&mut Common, Option<&mut RecordArgs>) {
+        let record = match &mut self.command {
+            Command::Record(args) => Some(args),
+            Command::Live(args) => Some(&mut args.record),
+            Command::Completions(_) | Command::Manpages(_) => None,
+            _ => self.first.as_mut(),
+        };
+        (&mut self.common, record)
+    }
+
+    /// Returns the exit status.
+    pub(crate) fn run(self) -> Result<u8, Failure> {
+        let mut common = self.common;
+        if matches!(self.command, Command::Tui(_)) {
+            tui::check()?;
+        }
+        let status = match self.first {
+            Some(args) => live::record_first(&mut common, args)?,
+            None => 0,
+        };
+        match self.command {
+            Command::Record(args) => return record::command(&common, args),
+            Command::Live(args) => return live::command(common, args),
+            Command::Replay(args) => show::replay(&common, &args)?,
+            Command::Report(args) => report::command(&common, &args)?,
+            Command::Graph(args) => graph::command(&common, &args)?,
+            Command::Tui(args) => tui::command(&common, &args)?,
+            Command::Info(args) => show::info(&common, &args)?,
+            Command::Dump(args) => dump::command(&common, &args)?,
+            Command::Completions(args) => help::completions::command(&args)?,
+            Command::Manpages(args) => help::manual::command(&args)?,
+        }
+        Ok(status)
+    }
+}

@@ -1,0 +1,271 @@
+//! `cargo fntrace`, on small projects. What Cargo itself does is the reference.
+
+use std::{env, fs, iter};
+
+use fntrace_tests::{Run, Scratch, Tree, binary};
+
+const MAIN: &str = r#"
+#[inline(never)]
+fn twice(n: usize) -> usize { std::hint::black_box(n) * 2 }
+fn main() {
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    eprintln!("{words:?} {} {}", cfg!(feature = "extra"), cfg!(debug_assertions));
+    std::process::exit(twice(words.len()) as i32);
+}
+"#;
+
+/// Writes down all that a program can tell of how it was started.
+const WITNESS: &str = r#"
+fn witness() {
+    let mut variables: Vec<_> = std::env::vars().filter(|it| it.0 != "RUST_RECURSION_COUNT").collect();
+    variables.sort();
+    let input = std::io::read_to_string(std::io::stdin());
+    let seen = format!("{:#?}", (std::env::args(), std::env::current_dir(), input, variables));
+    std::fs::write(std::env::var("SEEN").unwrap(), seen).unwrap();
+}
+#[cfg(not(test))]
+fn main() { witness(); std::process::exit(7) }
+#[test]
+fn fails() -> Result<(), ()> { witness(); Err(()) }
+#[test]
+fn other() {}
+"#;
+
+fn manifest(name: &str, rest: &str) -> String {
+    format!("[package]\nname = '{name}'\nversion = '1.2.3'\nedition = '2024'\n{rest}")
+}
+
+fn project(files: &[(&str, &str)]) -> Scratch {
+    let scratch = Scratch::empty();
+    for (name, text) in files {
+        fs::create_dir_all(scratch.path(name).parent().unwrap()).unwrap();
+        scratch.write(name, text);
+    }
+    scratch
+}
+
+fn app(rest: &str) -> Scratch {
+    project(&[
+        ("Cargo.toml", &manifest("app", rest)),
+        ("src/main.rs", MAIN),
+    ])
+}
+
+/// A script whose `cargo` finds the binaries under test, and builds in the project's own folder.
+fn script(project: &Scratch, text: &str) -> Run {
+    let inherited = env::var_os("PATH").unwrap();
+    let folders = iter::once(binary().parent().unwrap().into()).chain(env::split_paths(&inherited));
+    (project.shell(&format!("unset RUSTFLAGS CARGO_ENCODED_RUSTFLAGS; {text}")))
+        .env("PATH", env::join_paths(folders).unwrap())
+        .env("CARGO_HOME", project.path("cargo-home"))
+        .env("CARGO_TARGET_DIR", project.path("target"))
+        .env("CARGO_TERM_COLOR", "never")
+}
+
+fn trace(project: &Scratch, words: &str) -> Run {
+    script(project, &format!("cargo fntrace --no-sched {words}"))
+}
+
+#[test]
+fn shows_own_code_unless_asked_for_more() {
+    let app = app("[features]\nextra = []");
+    let output = trace(&app, "--features extra -- a --release")
+        .finish()
+        .expect_status(4);
+    assert!(
+        output.stderr.contains(r#"["a", "--release"] true true"#),
+        "{output}"
+    );
+    let tree = Tree::parse(&output.stdout);
+    assert_eq!(tree.outline(), [(0, "app::main"), (1, "app::twice")]);
+    assert!(!app.path("fntrace.data").exists());
+
+    for more in ["--all-code", "-P ."] {
+        let tree = Tree::parse(&trace(&app, more).stdout());
+        assert_eq!(tree.counts().of("std::env::args"), 1, "{more}");
+    }
+    let report = trace(&app, "report -s call --format csv -f call").stdout();
+    assert_eq!(report, "calls,function\n1,app::main\n1,app::twice\n");
+    assert_eq!(app.counts("").of("app::twice"), 1);
+    let graph = trace(&app, "graph app::twice").stdout();
+    assert!(graph.contains("for 'app::twice'"), "{graph}");
+}
+
+#[test]
+fn adds_debug_info_and_leaves_ordinary_builds_fresh() {
+    for (settings, option, folder) in [
+        ("", "", None),
+        (
+            "[profile.dev]\ndebug = 'line-tables-only'",
+            "",
+            Some("fntrace-dev"),
+        ),
+        ("[profile.dev]\nstrip = true", "", Some("fntrace-dev")),
+        (
+            "[profile.release]\nstrip = true",
+            "--release",
+            Some("fntrace-release"),
+        ),
+        (
+            "[profile.fast]\ninherits = 'release'",
+            "--profile fast",
+            Some("fntrace-fast"),
+        ),
+    ] {
+        let app = app(settings);
+        let build = || {
+            script(&app, &format!("cargo build {option}"))
+                .finish()
+                .expect_status(0)
+        };
+        build();
+        let output = trace(&app, &format!("-a {option} -- x"))
+            .finish()
+            .expect_status(2);
+        assert!(
+            output.stdout.contains("app::twice(1) = 2;"),
+            "{settings}: {output}"
+        );
+        assert!(
+            output
+                .stderr
+                .contains(&format!("false {}", option.is_empty())),
+            "{output}"
+        );
+        assert_eq!(
+            output.stderr.contains("Compiling"),
+            folder.is_some(),
+            "{output}"
+        );
+        assert!(
+            app.path(&format!("target/{}/app", folder.unwrap_or("debug")))
+                .exists()
+        );
+        for again in [build(), trace(&app, &format!("record {option}")).finish()] {
+            assert!(!again.stderr.contains("Compiling"), "{settings}: {again}");
+        }
+    }
+}
+
+#[test]
+fn says_when_debug_info_is_not_to_be_had() {
+    let line = "RUSTFLAGS=-Cstrip=debuginfo cargo fntrace --release";
+    let output = script(&app(""), line).finish().expect_status(0);
+    output.expect_message(&["no full debug info", "RUSTFLAGS"]);
+}
+
+#[test]
+fn runs_each_kind_of_target_as_cargo_does() {
+    let build_script = r#"fn main() { println!("cargo::rustc-env=FROM_SCRIPT=a b") }"#;
+    let project = project(&[
+        (
+            "Cargo.toml",
+            "[workspace]\nresolver = '3'\nmembers = ['my app']",
+        ),
+        (
+            ".cargo/config.toml",
+            "[env]\nSEEN = { value = 'seen', relative = true }",
+        ),
+        ("my app/Cargo.toml", &manifest("my-app", "")),
+        ("my app/build.rs", build_script),
+        ("my app/src/main.rs", WITNESS),
+        ("my app/examples/demo.rs", WITNESS),
+        ("my app/tests/api.rs", WITNESS),
+    ]);
+    for (cargo, ours, name, status) in [
+        ("run -p my-app", "-p my-app", "my_app", 7),
+        (
+            "run --example demo",
+            "--manifest-path 'my app/Cargo.toml' --example demo",
+            "demo",
+            7,
+        ),
+        ("test --test api", "--test api", "api", 101),
+        ("test --bin my-app", "--unit-test my-app", "my_app", 101),
+    ] {
+        let seen = |words: &str| {
+            let line = format!("rm -f seen; echo input | cargo {words} -- fails 'a b'");
+            script(&project, &line).finish().expect_status(status);
+            String::from_utf8(project.read("seen")).unwrap()
+        };
+        let expected = seen(cargo);
+        assert!(expected.contains("FROM_SCRIPT") && expected.contains("input"));
+        let traced = seen(&format!("fntrace record {ours}"));
+        let differing = traced.lines().zip(expected.lines()).find(|(a, b)| a != b);
+        assert_eq!(differing, None, "{ours}");
+        // The trace is where the command was typed, wherever the program ran.
+        assert_eq!(project.counts("").of(&format!("{name}::witness")), 1);
+    }
+}
+
+#[test]
+fn traces_a_library_and_its_benchmark() {
+    let library = "pub fn work() {}\n#[test]\nfn works() { work() }";
+    let bench = "fn main() { assert!(std::env::args().any(|it| it == \"--bench\")) }";
+    let project = project(&[
+        (
+            "Cargo.toml",
+            &manifest("shelf", "[[bench]]\nname = 'speed'\nharness = false"),
+        ),
+        ("src/lib.rs", library),
+        ("benches/speed.rs", bench),
+    ]);
+    trace(&project, "record --lib").stdout();
+    assert_eq!(project.counts("").of("shelf::work"), 1);
+    trace(&project, "record --bench speed").stdout();
+    assert_eq!(project.counts("").of("speed::main"), 1);
+}
+
+#[test]
+fn takes_the_place_of_a_configured_runner_from_any_folder() {
+    let app = app("");
+    let line = r#"mkdir .cargo 'a b' && cp "$FNTRACE" "${FNTRACE%/*}/cargo-fntrace" 'a b'
+        printf '[target.x86_64-unknown-linux-gnu]\nrunner = ["false", "x"]' >.cargo/config.toml
+        PATH="$PWD/a b:$PATH" cargo fntrace record"#;
+    script(&app, line).stdout();
+    assert_eq!(app.counts("").of("app::twice"), 1);
+    let alone = script(&app, "rm 'a b/fntrace'; 'a b/cargo-fntrace'").finish();
+    alone.expect_refusal(&["cannot run", "one folder"]);
+}
+
+#[test]
+fn refuses_what_is_ambiguous_or_does_not_build() {
+    let project = project(&[
+        (
+            "Cargo.toml",
+            "[workspace]\nresolver = '3'\nmembers = ['one', 'two']",
+        ),
+        ("one/Cargo.toml", &manifest("one", "")),
+        ("one/src/bin/left.rs", "fn main() {}"),
+        ("one/src/bin/right.rs", "fn main() {}"),
+        ("one/examples/broken.rs", "fn main() { missing() }"),
+        ("one/tests/api.rs", ""),
+        ("two/Cargo.toml", &manifest("two", "")),
+        ("two/tests/api.rs", ""),
+    ]);
+    for (words, phrase) in [
+        ("left", "'left' is no command"),
+        ("-D 0", "not a depth"),
+        ("--relaese", "--relaese"),
+        ("--bin left --test api", "cannot be used with"),
+        ("--release --profile dev", "cannot be used with"),
+    ] {
+        let output = trace(&project, words).finish().expect_status(2);
+        output.expect_refusal(&[phrase]);
+        assert!(!project.path("target").exists(), "{words} began a build");
+    }
+    for (words, cargo_says) in [
+        ("", "left, right"),
+        ("--bin", "right"),
+        ("--bin middle", "middle"),
+        ("--example broken", "cannot find function `missing`"),
+        ("--profile absent --bin left", "`absent`"),
+    ] {
+        let output = trace(&project, words).finish().expect_status(101);
+        assert!(output.stderr.contains(cargo_says), "{output}");
+        output.expect_refusal(&["nothing was traced"]);
+    }
+    let both = trace(&project, "--test api").finish();
+    both.expect_refusal(&["one/Cargo.toml", "two/Cargo.toml", "-p"]);
+    trace(&project, "record --test api -p two").stdout();
+}
