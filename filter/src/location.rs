@@ -41,6 +41,16 @@ const STANDARD_PATHS: [&str; 7] = [
     "__gnu_cxx::",
     "__cxxabiv1::",
 ];
+/// What the C runtime's start files add to every program, without debug info.
+const START_FILES: [&str; 7] = [
+    "_start",
+    "_init",
+    "_fini",
+    "frame_dummy",
+    "register_tm_clones",
+    "deregister_tm_clones",
+    "__do_global_dtors_aux",
+];
 
 /// One `-L`.
 #[derive(Clone, Debug)]
@@ -101,6 +111,7 @@ pub(crate) fn is_own(subject: &Subject) -> bool {
         Some(file) => {
             !starts(file, &FOREIGN_ROOTS) && !FOREIGN_FOLDERS.iter().any(|it| file.contains(it))
         }
+        None if START_FILES.contains(&subject.name.simple()) => false,
         None => {
             // `<T as Trait>::f` is the standard library's only if the type and the trait both are.
             let name = subject.name.simple().trim_start_matches('<');
@@ -158,6 +169,7 @@ mod tests {
             ),
             ("sort", Some("/usr/include/c++/12/bits/stl_algo.h"), false),
             ("parse", None, true),
+            ("frame_dummy", None, false),
             ("std::rt::lang_start", None, false),
             ("<app::T as core::fmt::Debug>::fmt", None, true),
             ("<alloc::string::String as app::Shout>::shout", None, true),

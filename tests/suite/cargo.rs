@@ -77,7 +77,10 @@ fn shows_own_code_unless_asked_for_more() {
         "{output}"
     );
     let tree = Tree::parse(&output.stdout);
-    assert_eq!(tree.outline(), [(0, "app::main"), (1, "app::twice")]);
+    assert_eq!(
+        tree.outline(),
+        [(0, "main"), (1, "app::main"), (2, "app::twice")]
+    );
     assert!(!app.path("fntrace.data").exists());
 
     for more in ["--all-code", "-P ."] {
@@ -85,7 +88,10 @@ fn shows_own_code_unless_asked_for_more() {
         assert_eq!(tree.counts().of("std::env::args"), 1, "{more}");
     }
     let report = trace(&app, "report -s call --format csv -f call").stdout();
-    assert_eq!(report, "calls,function\n1,app::main\n1,app::twice\n");
+    assert_eq!(
+        report,
+        "calls,function\n1,app::main\n1,app::twice\n1,main\n"
+    );
     assert_eq!(app.counts("").of("app::twice"), 1);
     let graph = trace(&app, "graph app::twice").stdout();
     assert!(graph.contains("for 'app::twice'"), "{graph}");
