@@ -131,12 +131,15 @@ fn compare(title: &str, profiles: &[(&str, Profile)]) -> Result<()> {
 }
 
 /// Names /usr/include as often as it takes to make the search long enough.
-fn long_search(given: Option<&Path>, bench: &Bench) -> Result<Job> {
-    let mut search = ripgrep::program(bench, given)?.words(r"-n mutex_\w+lock /usr/include");
+fn long_search(given: Option<&Path>, bench: &Bench, options: &str) -> Result<Job> {
+    let mut search = ripgrep::program(bench, given)?
+        .words(options)
+        .words(r"-n mutex_\w+lock /usr/include");
     // The first run fills the page cache.
     search.time()?;
     let mut copies = 1.0;
-    while let seconds @ ..LEAST_SECONDS = search.time()? {
+    // One disturbed run must not pass for a long search.
+    while let seconds @ ..LEAST_SECONDS = search.time()?.min(search.time()?) {
         let more = (copies * (1.1 * LEAST_SECONDS / seconds - 1.0)).ceil();
         search = search.words(&"/usr/include ".repeat(more as usize));
         copies += more;
@@ -144,10 +147,15 @@ fn long_search(given: Option<&Path>, bench: &Bench) -> Result<Job> {
     Ok(search)
 }
 
+/// With a thread on every core the recorder takes its time from the program, and with one it need not.
 pub(crate) fn unpatching(bench: &Bench, given: Option<&Path>) -> Result<()> {
-    let search = long_search(given, bench)?;
+    race_unpatching(bench, &long_search(given, bench, "")?, "on every core")?;
+    race_unpatching(bench, &long_search(given, bench, "-j1")?, "in one thread")
+}
+
+fn race_unpatching(bench: &Bench, search: &Job, threads: &str) -> Result<()> {
     let expected = search.run()?.stdout;
-    let record = |options| bench.fntrace.time_recording(options, &search, &expected);
+    let record = |options| bench.fntrace.time_recording(options, search, &expected);
     let [untraced, traced, unpatched] =
         bench.race([&|| Ok(search.run()?.seconds), &|| record("-P ."), &|| {
             record("-P . --auto-unpatch")
@@ -161,7 +169,7 @@ pub(crate) fn unpatching(bench: &Bench, given: Option<&Path>) -> Result<()> {
     let info = bench.fntrace.command("info").run()?.stdout;
     record("-P .")?;
     table::heading(
-        "ripgrep searching /usr/include many times",
+        &format!("ripgrep searching /usr/include many times, {threads}"),
         &["wall time", "ratio", "calls"],
     );
     table::row("untraced", &cells(untraced));
@@ -183,7 +191,7 @@ pub(crate) fn unpatching(bench: &Bench, given: Option<&Path>) -> Result<()> {
 }
 
 pub(crate) fn against_perf(bench: &Bench, given: Option<&Path>) -> Result<()> {
-    let search = long_search(given, bench)?;
+    let search = long_search(given, bench, "")?;
     let perf = Profile::of_perf(bench, &search)?;
     bench.fntrace.record("-P .", &search)?;
     let profiles = [

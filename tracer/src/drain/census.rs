@@ -11,14 +11,16 @@ use fntrace_libmcount::layout::kind;
 
 /// A function is hot with this many calls in one window.
 const HOT_CALLS: u64 = 1000;
-/// It is tiny if a call spends less in it than this many times the hooks' cost.
-const TINY: f64 = 16.0;
-/// With this share of the time it is a hot spot, which the user has come to see,
-const HOT_SPOT_SHARE: f64 = 0.05;
-/// and is tiny only below this many times the cost.
-const TINY_HOT_SPOT: f64 = 4.0;
-/// A longer time between two events, in multiples of the cost, is taken for a wait.
-const LONGEST_WORK: f64 = 4096.0;
+/// It is tiny if its mean self time is less than this many times the hooks' cost.
+const TINY: f64 = 4.0;
+/// Up to this many times it is small,
+const SMALL: f64 = 16.0;
+/// and goes once it has shown in this many calls
+const PROOF_CALLS: u64 = 8000;
+/// that it has less than this share of the time. With more it is what the user has come to see.
+const HOT_SPOT_SHARE: f64 = 0.01;
+/// A time counts up to this many times the cost. The rest is taken for a wait or a pre-emption.
+const LONGEST_WORK: f64 = 2048.0;
 /// How many calls to count between two verdicts.
 const CALLS_PER_ROUND: u64 = 1 << 14;
 /// A chain of tail calls can grow for ever.
@@ -33,26 +35,30 @@ enum Standing {
     Chosen,
 }
 
-/// Times are in ticks, and all but `ever` and `standing` is of the present window.
+/// Times are in ticks, and are sums over the whole recording: a verdict is final, so one spell of
+/// quick calls must not decide it.
 #[derive(Clone, Copy, Default)]
 struct Figures {
+    /// With the calls that have not returned, and those after it was chosen.
     ever: u64,
     standing: Standing,
     calls: u64,
-    total: u64,
+    /// The calls in the present window.
+    recent: u64,
+    total: f64,
     /// Without the hooks' cost, and with the time of the chosen functions that it calls.
     own: f64,
     /// `Census::work` at its first call.
     since: f64,
 }
 
-/// The calls from one site in the present window.
+/// The calls from one site.
 #[derive(Clone, Copy, Default)]
 struct Edge {
     function: u32,
     /// The latest one, or 0.
     caller: u32,
-    total: u64,
+    calls: u64,
 }
 
 struct Frame {
@@ -87,6 +93,7 @@ pub(super) struct Census {
     unjudged: u64,
 }
 
+#[inline(always)]
 fn grown<T: Default + Clone>(list: &mut Vec<T>, index: u32) -> &mut T {
     if list.len() <= index as usize {
         list.resize(index as usize + 1, T::default());
@@ -137,11 +144,17 @@ impl Census {
         }
     }
 
-    fn advance(&mut self, trail: &mut Trail, time: u64) {
-        let passed = time.saturating_sub(std::mem::replace(&mut trail.last, time));
-        self.work += (passed as f64).min(LONGEST_WORK * self.whole_cost());
+    fn capped(&self, ticks: f64) -> f64 {
+        ticks.min(LONGEST_WORK * self.whole_cost())
     }
 
+    #[inline(always)]
+    fn advance(&mut self, trail: &mut Trail, time: u64) {
+        let passed = time.saturating_sub(std::mem::replace(&mut trail.last, time));
+        self.work += self.capped(passed as f64);
+    }
+
+    #[inline(always)]
     fn enter(&mut self, trail: &mut Trail, (function, site): (u32, u32), stack: u64, time: u64) {
         self.advance(trail, time);
         self.work -= self.whole_cost();
@@ -166,27 +179,30 @@ impl Census {
         });
     }
 
+    #[inline(always)]
     fn exit(&mut self, trail: &mut Trail, stack: u64, time: u64) {
         self.advance(trail, time);
         while let Some(frame) = trail.frames.pop_if(|top| top.stack <= stack) {
             if frame.stack != stack {
                 continue;
             }
-            let duration = time.saturating_sub(frame.start);
+            let duration = time.saturating_sub(frame.start) as f64;
+            let (total, own) = (self.capped(duration), self.capped(duration - frame.foreign));
             let figures = &mut self.functions[frame.function as usize];
             let mut lost = frame.foreign;
             if figures.standing != Standing::Chosen {
                 if figures.calls == 0 {
-                    figures.since = self.work - duration as f64;
+                    figures.since = self.work - total;
+                }
+                if figures.recent == 0 {
                     self.active.push(frame.function);
                 }
-                figures.calls += 1;
-                figures.total = figures.total.saturating_add(duration);
-                figures.own += duration as f64 - frame.foreign;
+                (figures.calls, figures.recent) = (figures.calls + 1, figures.recent + 1);
+                (figures.total, figures.own) = (figures.total + total, figures.own + own);
                 let edge = grown(&mut self.edges, frame.site);
                 (edge.function, edge.caller) = (frame.function, frame.caller);
-                edge.total = edge.total.saturating_add(duration);
-                lost = duration as f64;
+                edge.calls += 1;
+                lost = duration;
             }
             if let Some(parent) = trail.frames.last_mut() {
                 parent.foreign += lost + self.cost.outside;
@@ -201,11 +217,13 @@ impl Census {
 
     fn is_tiny_and_hot(&self, function: u32) -> bool {
         let it = &self.functions[function as usize];
-        let is_hot_spot = it.own >= HOT_SPOT_SHARE * (self.work - it.since);
-        let limit = if is_hot_spot { TINY_HOT_SPOT } else { TINY };
+        let cost = self.whole_cost() * it.calls as f64;
+        let is_minor = it.own < SMALL * cost
+            && it.calls >= PROOF_CALLS
+            && it.own < HOT_SPOT_SHARE * (self.work - it.since);
         it.standing == Standing::Traced
-            && it.calls >= HOT_CALLS
-            && it.own < limit * self.whole_cost() * it.calls as f64
+            && it.recent >= HOT_CALLS
+            && (it.own < TINY * cost || is_minor)
     }
 
     /// Gives the functions to unpatch. Each is given once at most.
@@ -221,9 +239,9 @@ impl Census {
         }
         chosen.sort_by_key(|&function| {
             let figures = &self.functions[function as usize];
-            figures.total / figures.calls
+            figures.total as u64 / figures.calls
         });
-        let mut edges: Vec<_> = (self.edges.iter().copied().filter(|it| it.total > 0)).collect();
+        let mut edges: Vec<_> = (self.edges.iter().copied().filter(|it| it.calls > 0)).collect();
         edges.sort_unstable_by_key(|edge| edge.function);
         chosen.retain(|&function| {
             if !self.is_tiny_and_hot(function) {
@@ -235,13 +253,13 @@ impl Census {
                 return false;
             }
             figures.standing = Standing::Chosen;
-            let share = figures.own / figures.total.max(1) as f64;
+            let mean = figures.own / figures.calls as f64;
             let first = edges.partition_point(|edge| edge.function < function);
             for edge in edges[first..]
                 .iter()
                 .take_while(|it| it.function == function)
             {
-                self.functions[edge.caller as usize].own += share * edge.total as f64;
+                self.functions[edge.caller as usize].own += mean * edge.calls as f64;
             }
             true
         });
@@ -251,10 +269,8 @@ impl Census {
     /// Begins another window.
     pub(super) fn start_afresh(&mut self) {
         for function in self.active.drain(..) {
-            let figures = &mut self.functions[function as usize];
-            (figures.calls, figures.total, figures.own) = (0, 0, 0.0);
+            self.functions[function as usize].recent = 0;
         }
-        self.edges.clear();
     }
 
     /// How often a function has been called since the recording began.
@@ -297,18 +313,17 @@ mod tests {
 
     #[test]
     fn only_what_is_tiny_and_hot_and_not_needed_is_chosen() {
-        let round = [Work(1, 5, &[]), Work(2, 20_000, &[]), Work(3, 300, &[])];
-        assert_eq!(chosen(HOT_CALLS, &round, 0), [1, 3]);
-        assert_eq!(chosen(HOT_CALLS, &round, 1), [3]);
+        let round = [Work(1, 5, &[]), Work(2, 40_000, &[]), Work(3, 300, &[])];
+        assert_eq!(chosen(PROOF_CALLS, &round, 0), [1, 3]);
+        assert_eq!(chosen(PROOF_CALLS, &round, 1), [3]);
+        assert_eq!(chosen(HOT_CALLS, &round, 0), [1]);
         assert_eq!(chosen(HOT_CALLS - 1, &round, 0), []);
     }
 
     #[test]
     fn a_hot_spot_stays_though_it_is_small() {
-        assert_eq!(
-            chosen(HOT_CALLS, &[Work(1, 5, &[]), Work(3, 300, &[])], 0),
-            [1]
-        );
+        let round = [Work(1, 5, &[]), Work(2, 20_000, &[]), Work(3, 300, &[])];
+        assert_eq!(chosen(PROOF_CALLS, &round, 0), [1]);
     }
 
     #[test]
