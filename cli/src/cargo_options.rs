@@ -50,7 +50,8 @@ const PASSED_ON: [Row; 14] = [
 
 const OTHER_OPTIONS: &str = "\
 COMMAND is one of fntrace's, and records first. The default is live. Every option of that command \
-may be given too: see `fntrace COMMAND --help`. Here -p is Cargo's, and -F and -r are fntrace's.";
+may be given too: see `fntrace COMMAND --help`. Here -p is Cargo's, \
+-F is fntrace's, and -r is --release unless a range follows.";
 
 pub(crate) fn definition() -> Command {
     let all_code = "Trace the standard library, dependencies and library calls too";
@@ -106,6 +107,11 @@ pub(crate) fn sort(words: impl Iterator<Item = OsString>) -> Words {
     let mut sorted = Words::default();
     let mut words = words.peekable();
     while let Some(word) = words.next_if(|word| word != "--") {
+        // A range of time always has a tilde.
+        if word == "-r" && !words.peek().is_some_and(|it| it.as_bytes().contains(&b'~')) {
+            sorted.own.push(format!("--{RELEASE}").into());
+            continue;
+        }
         let text = word.to_string_lossy();
         let (name, has_value) = match text.split_once('=') {
             Some((name, _)) if text.starts_with("--") => (name, true),
@@ -179,7 +185,7 @@ mod tests {
                 "-D2 --test api -q -r ~1ms",
                 "test --test=api --quiet | -D2 -r ~1ms | ",
             ),
-            ("--unit-test app --release", "test --bin=app |  | "),
+            ("--unit-test app -r", "test --bin=app |  | "),
             (
                 "--bench --libname é -é",
                 "bench --bench | --libname é -é | ",

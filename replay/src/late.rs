@@ -73,7 +73,7 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
     for module in metadata.modules.values() {
         let mut functions = functions.remove(&module.id).unwrap_or_default();
         let mut sites = sites.remove(&module.id).unwrap_or_default();
-        let has_lines = functions.iter().any(|function| function.source.is_some())
+        let mut has_lines = functions.iter().any(|function| function.source.is_some())
             || sites.iter().any(|site| site.1.is_some());
         let mut reason = NoDebugInfo::Missing;
         if !has_lines
@@ -81,6 +81,7 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
             && let Some(elf) = stand_in(module, search, Wanted::Dwarf)
             && let Ok(info) = elf.debug_info().inspect_err(|&error| reason = error)
         {
+            has_lines = true;
             let source = |Line { file, line }| Source { file, line };
             functions.sort_unstable_by_key(|function| function.address);
             functions.par_iter_mut().for_each(|function| {
@@ -91,6 +92,8 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
             (sites.par_iter_mut())
                 .for_each(|(address, line)| **line = info.call_site(*address).map(source));
         }
+        // The `main` that rustc writes has no line, whatever the build.
+        functions.retain(|it| !has_lines || it.name != "main" || it.source.is_some());
         // A Rust program built without debug info still has that of the standard library.
         let sources = || functions.iter().map(|function| function.source.as_ref());
         let is_std = |source: &Source| {

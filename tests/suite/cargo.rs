@@ -87,6 +87,12 @@ fn shows_own_code_unless_asked_for_more() {
         let tree = Tree::parse(&trace(&app, more).stdout());
         assert_eq!(tree.counts().of("std::env::args"), 1, "{more}");
     }
+    let outermost = trace(&app, "-q -D 1").finish().expect_status(0);
+    assert_eq!(outermost.stderr, "[] false true\n");
+    let foreign = trace(&app, "-r -F std::env::args").finish();
+    assert!(foreign.stderr.contains("[] false false"), "{foreign}");
+    foreign.expect_message(&["--all-code"]);
+
     let report = trace(&app, "report -s call --format csv -f call").stdout();
     assert_eq!(
         report,

@@ -58,12 +58,20 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
         )));
     }
     let rules = &mut common.filters.rules;
-    rules.own_code |= !(matches.get_flag(cargo_options::ALL_CODE)
+    let keeps_to_own_code = !(rules.own_code
+        || matches.get_flag(cargo_options::ALL_CODE)
         || record.chooses_code()
         || !rules.locations.is_empty()
         || common.async_tasks);
+    rules.own_code |= keeps_to_own_code;
 
     let launch = build::build(&matches)?;
+    // A filter that names a dependency's function would otherwise leave an empty trace, unexplained.
+    if keeps_to_own_code && !rules.functions.is_empty() {
+        message::say(
+            "filters see only your own code; --all-code adds dependencies and the standard library",
+        );
+    }
     // SAFETY: nothing so far has started a thread.
     unsafe { launch.adopt_environment() };
     record.folder = Some(launch.folder.into());

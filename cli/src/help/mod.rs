@@ -8,6 +8,7 @@ mod groups;
 pub(crate) mod manual;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, Command, CommandFactory, ValueHint};
@@ -43,22 +44,19 @@ pub(crate) fn answer(error: &clap::Error, line: &[OsString]) -> Result<u8, Failu
     let command = name
         .and_then(|name| root.find_subcommand(name))
         .unwrap_or(&root);
-    let hint = match length {
-        _ if command.has_subcommands() => {
-            "`fntrace COMMAND --help` lists a command's options. Without a command they are live's."
+    let is_abridged = length == Length::Short && !ABOUT_FNTRACE.contains(&command.get_name());
+    let mut command = with_examples(match command.clone() {
+        it if is_abridged && !it.has_subcommands() => {
+            it.after_help("These are the most used options; --help lists them all.")
         }
-        Length::Short if !ABOUT_FNTRACE.contains(&command.get_name()) => {
-            "These are the most used options; --help lists them all."
-        }
-        _ => "",
-    };
-    let mut command = with_examples(command.clone().after_help(hint));
+        it => it,
+    });
     if status == 0 {
         // The likely error is a closed pipe, which is no failure.
         let _ = command.print_help();
     } else {
         let text = command.render_help().to_string();
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
+        let _ = io::stderr().write_all(text.as_bytes());
     }
     Ok(status)
 }
@@ -104,6 +102,7 @@ fn readable(length: Length) -> Command {
                 .to_string()
                 .replacen("Usage: ", "", 1),
         )
+        .after_help("`fntrace COMMAND --help` lists a command's options. Without a command they are live's.")
         .subcommands(commands)
 }
 
