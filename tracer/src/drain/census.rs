@@ -307,7 +307,7 @@ mod tests {
             run(work, 1 << 20, &mut time, &mut census, &mut trail);
         }
         let chosen = census.choose(|function| function != needed);
-        assert_eq!(census.choose(|_| true), []);
+        assert!(census.choose(|_| true).is_empty());
         chosen
     }
 
@@ -317,7 +317,7 @@ mod tests {
         assert_eq!(chosen(PROOF_CALLS, &round, 0), [1, 3]);
         assert_eq!(chosen(PROOF_CALLS, &round, 1), [3]);
         assert_eq!(chosen(HOT_CALLS, &round, 0), [1]);
-        assert_eq!(chosen(HOT_CALLS - 1, &round, 0), []);
+        assert!(chosen(HOT_CALLS - 1, &round, 0).is_empty());
     }
 
     #[test]
