@@ -103,6 +103,29 @@ fn functions_that_an_option_depends_on_stay() {
 }
 
 #[test]
+fn allocations_stay_exact() {
+    let scratch = Sample::named("overhead/pooled.cpp").build();
+    scratch
+        .fntrace("record --allocs --auto-unpatch -b 64k ./pooled")
+        .stdout();
+    // The library calls go. The allocators that they lead to stay.
+    assert_eq!(
+        Vec::from_iter(unpatched(&scratch).keys()),
+        ["free", "malloc", "take"]
+    );
+    for (view, blocks) in [("--allocs", 100_000), ("--leaks", 100)] {
+        let report = scratch.fntrace("report --format json").arg(view).stdout();
+        let rows: Vec<Value> = serde_json::from_str(&report).unwrap();
+        let ours = rows.iter().filter(|row| row["stack"][0] == "main");
+        assert_eq!(
+            ours.map(|row| number(row, "total")).sum::<u64>(),
+            24 * blocks,
+            "{report}"
+        );
+    }
+}
+
+#[test]
 fn calls_that_the_time_filter_drops_are_unpatched_too() {
     let scratch = sample("hot");
     record_hot(&scratch, "-t 5us");

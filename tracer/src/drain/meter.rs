@@ -6,10 +6,12 @@ use super::recorder::Recorder;
 use super::stack::Call;
 use crate::catalog::{Loaded, Module};
 use crate::clock::monotonic;
+use crate::heap::is_unasked;
 use crate::overhead::{self, Calibration};
 use crate::prepare::Mode;
 use crate::ring::Records;
 use crate::savings::with_subject;
+use fntrace_capture::Planned;
 use fntrace_filter::Rules;
 use fntrace_format::{AutoUnpatched, Nanos, Record, Ticks};
 use fntrace_libmcount::layout::RECORD_SIZE;
@@ -175,9 +177,15 @@ fn is_dispensable(rules: &Rules, module: &Module, index: usize) -> bool {
             .any(|it| it.actions().depth.is_some());
     let code = file.elf.bytes_at(function.address, function.size as usize);
     let is_leaf = || function.is_import || code.is_some_and(fntrace_patcher::is_leaf);
+    // Results that nobody asked for are there for an allocator's tail call. Without the hook such a
+    // call returns through the allocator's own thunk.
+    let is_spare = |planned: &Planned| {
+        planned.entry.is_none() && planned.signature.exit.values.iter().all(is_unasked)
+    };
     !is_ruled
         && (!limits_depth || is_leaf())
-        && module.values.of(index).is_none()
+        && module.values.of(index).is_none_or(is_spare)
+        && !module.values.futures.roles.contains_key(&index)
         && prepared.allocator(index).is_none()
         && prepared.unmappers.iter().all(|it| it.0 != index)
 }
