@@ -87,14 +87,15 @@ impl WordWriter {
         let differences = self.differences.room::<{ 8 * MAX_WORDS }>();
         let words = self.history.of(shape).iter_mut().zip(bytes.as_chunks().0);
         let mut end = 0;
-        for ((earlier, word), width) in words.zip(widths) {
+        for ((earlier, word), noted) in words.zip(widths) {
             let difference = i64::from_le_bytes(*word).wrapping_sub(i64::from_le_bytes(*earlier));
             *earlier = *word;
             let zigzag = (difference << 1 ^ difference >> 63) as u64;
-            *width = 8 - zigzag.leading_zeros() as u8 / 8;
+            let width = 8 - zigzag.leading_zeros() as usize / 8;
+            *noted = width as u8;
             // Writing the whole word needs no branch on the width, which would be mispredicted.
             differences[end..][..8].copy_from_slice(&zigzag.to_le_bytes());
-            end += usize::from(*width);
+            end += width;
         }
         self.widths.used += usize::from(shape.count);
         self.differences.used += end;

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod arguments;
+mod async_tasks;
 mod attach;
 mod bad_input;
 mod cache;

@@ -405,7 +405,11 @@ fn info() {
         }
     };
     let shared_labels = |text: &str| {
-        let text = replace(text, r"(?m)^# (pattern|clock|patched|notice) .*\n", "");
+        let text = replace(
+            text,
+            r"(?m)^# (pattern|clock|patched|notice|hook overhead) .*\n",
+            "",
+        );
         only(r"(?m)^(#[^:\n]*)")(&text)
     };
     layers(&["record ./layers"])

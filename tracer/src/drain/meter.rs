@@ -25,7 +25,6 @@ const WINDOW: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(super) struct Meter {
-    has_values: bool,
     /// Entries and returns.
     events: u64,
     unpatcher: Option<Unpatcher>,
@@ -40,18 +39,16 @@ struct Unpatcher {
 }
 
 impl Meter {
-    /// Takes in a stretch of a ring that has been read. `calls` is by thunk.
+    /// Takes in a stretch of a ring that has been read, of which values took so many bytes. `calls` is by thunk.
     pub(super) fn take_in(
         &mut self,
         trail: &mut Trail,
         (records, read): (Records, Range<u64>),
+        value_bytes: u64,
         now: Ticks,
         calls: &[Option<Call>],
     ) {
-        self.events += match self.has_values {
-            true => records.events(read.clone()).count() as u64,
-            false => (read.end - read.start) / RECORD_SIZE as u64,
-        };
+        self.events += (read.end - read.start - value_bytes) / RECORD_SIZE as u64;
         if let Some(Unpatcher { census, .. }) = &mut self.unpatcher {
             census.count(trail, records.events(read), now, calls);
         }
@@ -61,7 +58,6 @@ impl Meter {
 impl Recorder {
     /// Must come before the first task.
     pub(crate) fn measure_overhead(&mut self, has_values: bool) {
-        self.output.meter.has_values = has_values;
         self.output.sites.calibration = Calibration::start(self.output.timebase.clock, has_values);
     }
 

@@ -61,6 +61,8 @@ pub(super) struct Stream {
     trail: Trail,
     /// For the values of an everyday event.
     scratch: Vec<u8>,
+    /// How much of what has been read since the last release was no event's own record.
+    value_bytes: u64,
 }
 
 impl Stream {
@@ -84,6 +86,7 @@ impl Stream {
             waits,
             trail: Trail::default(),
             scratch: Vec::new(),
+            value_bytes: 0,
         }
     }
 
@@ -159,9 +162,10 @@ impl Stream {
     /// Hands back the room of the records that have been read since `start`.
     fn release(&mut self, start: u64, now: Ticks, shared: &Shared, output: &mut Output) {
         let read = (self.ring.records(), start..self.position);
+        let value_bytes = std::mem::take(&mut self.value_bytes);
         output
             .meter
-            .take_in(&mut self.trail, read, now, &shared.calls);
+            .take_in(&mut self.trail, read, value_bytes, now, &shared.calls);
         self.ring.release(self.position);
     }
 
@@ -183,13 +187,16 @@ impl Stream {
             self.events.gap(self.last);
             return Ok(());
         }
-        let mut bytes = Vec::new();
+        let mut bytes = std::mem::take(&mut self.scratch);
         payloads::read(records, self.position, words, &mut bytes);
         if has_values(record) {
             self.values.add(Key::of_values(record), bytes);
+            self.value_bytes += payloads::extent(words);
         } else {
             let own_values = (words != 0).then_some(&mut bytes);
             self.handle(record, own_values, in_turn, now, shared, output)?;
+            self.scratch = bytes;
+            self.value_bytes += payloads::extent(words) - RECORD_SIZE as u64;
         }
         self.position += extent(words);
         Ok(())
@@ -238,6 +245,7 @@ impl Stream {
             if !is_taken {
                 break;
             }
+            self.value_bytes += next - position - RECORD_SIZE as u64;
             (position, last) = (next, time);
         }
         self.last = last;
