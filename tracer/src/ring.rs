@@ -143,6 +143,16 @@ impl Ring {
 pub(crate) struct Records<'a>(&'a [[AtomicU64; 2]]);
 
 impl Records<'_> {
+    /// Asks for the records some way beyond `position`, which are in another core's cache or in none.
+    #[inline(always)]
+    pub(crate) fn prefetch(self, position: u64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        const AHEAD: usize = 64;
+        let index = (position as usize / RECORD_SIZE + AHEAD) & (self.0.len() - 1);
+        // SAFETY: every x86-64 processor has the instruction, and it reads nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().wrapping_add(index).cast()) };
+    }
+
     /// The record that begins this many bytes after the first that was ever written.
     #[inline(always)]
     pub(crate) fn get(self, position: u64) -> RawRecord {

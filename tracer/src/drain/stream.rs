@@ -191,12 +191,12 @@ impl Stream {
         payloads::read(records, self.position, words, &mut bytes);
         if has_values(record) {
             self.values.add(Key::of_values(record), bytes);
-            self.value_bytes += payloads::extent(words);
+            self.value_bytes += extent(words);
         } else {
             let own_values = (words != 0).then_some(&mut bytes);
             self.handle(record, own_values, in_turn, now, shared, output)?;
             self.scratch = bytes;
-            self.value_bytes += payloads::extent(words) - RECORD_SIZE as u64;
+            self.value_bytes += extent(words) - RECORD_SIZE as u64;
         }
         self.position += extent(words);
         Ok(())
@@ -208,6 +208,7 @@ impl Stream {
         let (records, due) = (self.ring.records(), self.waits.due());
         let (mut position, mut last) = (self.position, self.last);
         while position < end {
+            records.prefetch(position);
             let (mut record, mut words) = records.get(position).split_words();
             let mut next = position + extent(words);
             if words == 0 {
@@ -258,19 +259,25 @@ impl Stream {
         let (mut position, mut last) = (self.position, self.last);
         let due = self.waits.due();
         while position < end {
+            records.prefetch(position);
             let record = records.get(position);
             let time = record.time(now).max(last);
             if time >= due {
                 break;
             }
+            let (thunk, stack) = (record.number(), record.address());
             if record.kind() == kind::EXIT {
-                if !self.stack.try_exit(record.number(), record.address()) {
-                    break;
+                if !self.stack.try_exit(thunk, stack) {
+                    let count = self.stack.try_exit_chain(thunk, stack);
+                    if count == 0 {
+                        break;
+                    }
+                    (1..count).for_each(|_| self.events.exit(Ending::Returned, time));
                 }
                 self.events.exit(Ending::Returned, time);
-            } else if record.kind() == kind::ENTER
-                && let Some(Some(call)) = calls.get(record.number() as usize)
-                && self.stack.try_enter(call, record.address())
+            } else if let Some(Some(call)) = calls.get(thunk as usize)
+                && (record.kind() == kind::ENTER && self.stack.try_enter(call, stack)
+                    || record.kind() == kind::TAIL && self.stack.try_tail_call(call, stack))
             {
                 self.events.enter(call.site, time);
             } else {

@@ -84,6 +84,8 @@ struct Frame {
     timed: bool,
     /// Whether its return closes just this frame.
     plain: bool,
+    /// Whether it ends a chain of timed tail calls from a plain frame, which its return closes.
+    plain_chain: bool,
     result_layout: u8,
     /// Whether it was open at an attach.
     was_found: bool,
@@ -101,6 +103,7 @@ impl Frame {
             chain: 0,
             timed: call.timed,
             plain: call.timed,
+            plain_chain: false,
             result_layout: call.result_layout,
             was_found: false,
         }
@@ -175,6 +178,7 @@ impl Stack {
             chain: 0,
             timed: false,
             plain: false,
+            plain_chain: false,
             result_layout: 0,
             was_found: false,
         };
@@ -213,6 +217,42 @@ impl Stack {
             self.frames.pop();
         }
         is_usual
+    }
+
+    /// Like [`try_enter`](Self::try_enter), for a tail call.
+    #[inline(always)]
+    pub(crate) fn try_tail_call(&mut self, call: &Call, stack: u64) -> bool {
+        let top = self.top();
+        // A library call may lead to the very function that it names.
+        let is_usual = top.stack == stack
+            && (top.plain || top.plain_chain)
+            && top.entry != 0
+            && top.chain + 1 < MAX_CHAIN
+            && call.timed
+            && call.role == Role::Function;
+        if is_usual {
+            self.frames.push(Frame {
+                chain: top.chain + 1,
+                plain: false,
+                plain_chain: true,
+                ..Frame::new(call, stack)
+            });
+        }
+        is_usual
+    }
+
+    /// Like [`try_exit`](Self::try_exit), for a chain of tail calls. Gives how many frames it closed.
+    #[inline(always)]
+    pub(crate) fn try_exit_chain(&mut self, thunk: u32, stack: u64) -> usize {
+        let top = self.top();
+        let is_usual = top.stack == stack && top.thunk == thunk && top.plain_chain;
+        let count = if is_usual {
+            usize::from(top.chain) + 1
+        } else {
+            0
+        };
+        self.frames.truncate(self.frames.len() - count);
+        count
     }
 
     pub(crate) fn enter(
@@ -338,8 +378,7 @@ impl Stack {
         if self.return_to(event)? {
             let chain = usize::from(self.top().chain);
             for frame in self.frames.iter_mut().rev().take(chain + 1) {
-                frame.timed = false;
-                frame.plain = false;
+                (frame.timed, frame.plain, frame.plain_chain) = (false, false, false);
             }
         }
         Ok(())
