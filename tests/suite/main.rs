@@ -25,6 +25,7 @@ mod probes;
 mod processes;
 mod real_programs;
 mod record;
+mod released;
 mod runtimes;
 mod selection;
 mod self_aware;

@@ -3,4 +3,5 @@
 mod damage;
 mod directory;
 mod model;
+mod released;
 mod round_trip;
