@@ -6,7 +6,7 @@
 
 use crate::layout::{GATE_FRAMES, Mode, Thread, room};
 use crate::region::{self, state};
-use core::arch::asm;
+use crate::ring::{load, store};
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -16,18 +16,6 @@ const FRAMES: usize = offset_of!(Thread, gate.frames);
 
 /// How far into a thunk its function returns.
 pub(crate) const THUNK_RETURN: u32 = 4;
-
-fn load(field: usize) -> u64 {
-    let value;
-    // SAFETY: GS points at a `Thread`, and every caller gives the offset of one of its words.
-    unsafe { asm!("mov {}, gs:[{}]", out(reg) value, in(reg) field, options(nostack)) };
-    value
-}
-
-fn store(field: usize, value: u64) {
-    // SAFETY: as in `load`.
-    unsafe { asm!("mov gs:[{}], {}", in(reg) field, in(reg) value, options(nostack)) };
-}
 
 /// Where a frame's return address is, and the room below it.
 fn frame(index: usize) -> (u64, u64) {

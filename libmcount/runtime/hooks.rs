@@ -71,7 +71,7 @@ core::arch::global_asm!(
     KIND_ARGUMENTS = const kind::ARGUMENTS,
     KIND_RESULT = const kind::RESULT,
     capture = sym capture::capture,
-    forget = sym capture::forget,
+    before_unmapping = sym capture::before_unmapping,
     interpret = sym capture::interpret,
     slow_enter = sym slow_path::enter,
     slow_exit = sym slow_path::exit,

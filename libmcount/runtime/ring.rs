@@ -18,20 +18,23 @@ unsafe extern "C" {
 
 /// Reads a field of the thread's block. A signal handler may move a fiber to another thread at
 /// any moment, so no pointer to the block is ever kept.
-fn load<const FIELD: usize>() -> u64 {
+#[inline(always)]
+pub(crate) fn load(field: usize) -> u64 {
     let value;
-    // SAFETY: GS points at a `Thread` before the thread's first instruction, and for ever.
-    unsafe { asm!("mov {}, gs:[{}]", out(reg) value, const FIELD, options(nostack)) };
+    // SAFETY: GS points at a `Thread` before the thread's first instruction, and for ever. Every
+    // caller gives the offset of one of its words.
+    unsafe { asm!("mov {}, gs:[{}]", out(reg) value, in(reg) field, options(nostack)) };
     value
 }
 
-fn store<const FIELD: usize>(value: u64) {
+#[inline(always)]
+pub(crate) fn store(field: usize, value: u64) {
     // SAFETY: as in `load`.
-    unsafe { asm!("mov gs:[{}], {}", const FIELD, in(reg) value, options(nostack)) };
+    unsafe { asm!("mov gs:[{}], {}", in(reg) field, in(reg) value, options(nostack)) };
 }
 
 pub(crate) fn is_muted() -> bool {
-    load::<MUTED>() != 0
+    load(MUTED) != 0
 }
 
 fn now() -> u64 {
@@ -62,9 +65,9 @@ pub(crate) fn is_tracer_alive() -> bool {
 fn wait(mut done: impl FnMut() -> bool) -> bool {
     while !done() {
         if !is_tracer_alive() {
-            store::<MUTED>(1);
+            store(MUTED, 1);
             // The assembly hooks now go round the ring for ever, which spares them a test.
-            store::<LIMIT>(u64::MAX);
+            store(LIMIT, u64::MAX);
             return false;
         }
         core::hint::spin_loop();
@@ -79,15 +82,15 @@ fn append(tag: u32, time: u64, address: u64) -> bool {
 }
 
 fn has_room_for_stall() -> bool {
-    let used = load::<{ offset_of!(Thread, head) }>() - load::<{ offset_of!(Thread, tail) }>();
+    let used = load(offset_of!(Thread, head)) - load(offset_of!(Thread, tail));
     // Resuming on the first free byte would fill the ring with nothing but stalls.
-    used <= load::<{ offset_of!(Thread, mask) }>() / 4 * 3
+    used <= load(offset_of!(Thread, mask)) / 4 * 3
 }
 
 fn wait_for_room() -> bool {
-    store::<STARVED>(1);
+    store(STARVED, 1);
     let has_room = wait(has_room_for_stall);
-    store::<STARVED>(0);
+    store(STARVED, 0);
     has_room
 }
 
@@ -124,9 +127,9 @@ pub(crate) fn ask(request: u64) {
     }
     let since = now();
     // A signal handler's request must not replace one that its thread already waits on.
-    if wait(|| load::<REQUEST>() == 0) {
-        store::<REQUEST>(request);
-        if wait(|| load::<REQUEST>() == 0) {
+    if wait(|| load(REQUEST) == 0) {
+        store(REQUEST, request);
+        if wait(|| load(REQUEST) == 0) {
             record_stall(request, since);
         }
     }
@@ -134,13 +137,13 @@ pub(crate) fn ask(request: u64) {
 
 /// In bytes.
 pub(crate) fn size() -> u64 {
-    load::<{ offset_of!(Thread, mask) }>() + 1
+    load(offset_of!(Thread, mask)) + 1
 }
 
 /// The head, if this many bytes are free beyond it.
 pub(crate) fn head_with_room(bytes: u64) -> Option<u64> {
-    let head = load::<{ offset_of!(Thread, head) }>();
-    (head - load::<{ offset_of!(Thread, tail) }>() + bytes <= size()).then_some(head)
+    let head = load(offset_of!(Thread, head));
+    (head - load(offset_of!(Thread, tail)) + bytes <= size()).then_some(head)
 }
 
 /// Waits until this many bytes, at most a quarter of the ring, are free. Gives false if muted.
@@ -150,7 +153,7 @@ pub(crate) fn make_room(bytes: u64) -> bool {
 
 /// Writes a word beyond the head. Only code that the tracer restarts may do so.
 pub(crate) fn put(position: u64, word: u64) {
-    let offset = position & load::<{ offset_of!(Thread, mask) }>();
+    let offset = position & load(offset_of!(Thread, mask));
     // SAFETY: the mask keeps the offset in the ring, which follows the thread's block.
     unsafe {
         asm!("mov gs:[{}+{}], {}", in(reg) offset, const size_of::<Thread>(), in(reg) word, options(nostack));

@@ -198,8 +198,12 @@ pub struct Thread {
     pub starved: AtomicU64,
     /// While a capture plan is being followed, the stack pointer with which to abandon it. Else 0.
     pub attempt: AtomicU64,
+    /// The range that the thread last set out to unmap, until it is known to have done so. Else 0.
+    pub unmapped: AtomicU64,
+    /// The number of the function that it did so with.
+    pub unmapper: AtomicU64,
     /// Keeps the tracer's stores to `tail` off the line that every hook writes.
-    pub spacing: [u64; 8],
+    pub spacing: [u64; 6],
     /// Bytes ever read.
     pub tail: AtomicU64,
     /// Keeps the gate off that line too.

@@ -44,9 +44,12 @@ pub struct Captures {
     pub readable_count: AtomicU64,
     /// The memory that the tracer last found safe to read, sorted. See [`readable_range`].
     pub readable: [AtomicU64; MAX_READABLE],
-    /// How often the program has been about to unmap memory.
+    /// What `unmapped_count` was before the tracer looked. It writes this last.
+    pub heeded_count: AtomicU64,
+    /// How many ranges the program has noted as unmapped.
     pub unmapped_count: AtomicU64,
-    /// The latest such ranges, each at its number modulo the length.
+    /// The latest such ranges, each at its number modulo the length. An empty one takes
+    /// all that follows it in a readable range.
     pub unmapped: [AtomicU64; MAX_UNMAPPED],
     /// By a hash of the page, how often the tracer was asked about it in vain.
     pub refusals: [AtomicU64; 256],
@@ -71,19 +74,6 @@ pub fn readable_range(first_page: u64, pages: u64) -> u64 {
 pub fn pages_of(word: u64) -> Range<u64> {
     let first = word >> PAGE_COUNT_BITS;
     first..first + (word & MOST_PAGES)
-}
-
-/// What is left of `range` below and above `gone`, if they overlap. An empty `gone` takes the rest of
-/// the range in which it lies.
-pub fn without(range: Range<u64>, gone: Range<u64>) -> Option<(Range<u64>, Range<u64>)> {
-    let is_open_ended = gone.is_empty() && range.contains(&gone.start);
-    let end = if is_open_ended {
-        range.end
-    } else {
-        gone.end.min(range.end)
-    };
-    let start = gone.start.max(range.start);
-    (start < end).then_some((range.start..start, end..range.end))
 }
 
 /// Where a plan finds the registers and the stack, as offsets in an imaginary object.

@@ -83,6 +83,20 @@ fn a_damaged_entry_or_one_that_others_can_write_is_replaced() {
 }
 
 #[test]
+fn a_match_in_one_library_is_not_kept_with_another() {
+    let scratch = Scratch::empty();
+    scratch.write("empty.c", "int main(void) { return 0; }");
+    let build = "gcc empty.c -o without && gcc empty.c -o with -Wl,--no-as-needed -lc -lm";
+    scratch.shell(build).stdout();
+    for (program, is_missed) in [("with", false), ("without", true)] {
+        let said = scratch
+            .fntrace(&format!("record -P cbrtl@lib ./{program}"))
+            .finish();
+        assert_eq!(said.stderr.contains("matched no"), is_missed, "{said}");
+    }
+}
+
+#[test]
 fn recording_needs_no_cache() {
     let scratch = Scratch::empty();
     build(&scratch, "step");

@@ -13,6 +13,7 @@ static jmp_buf escape;
 static ucontext_t outer, inner;
 static char fiber_stack[1 << 16];
 static void *volatile kept;
+static int channel[2];
 
 KEEP long add(long sum, long term) { return sum + term; }
 KEEP int describe(const char *text, struct point at, long (*how)(long, long)) { return *text + how(at.x, at.y) + 1; }
@@ -26,7 +27,8 @@ KEEP void sell(int count) { DTRACE_PROBE1(shop, sold, count); }
 
 KEEP void *worker(void *unused) {
     pthread_setname_np(pthread_self(), "worker");
-    usleep(2000);
+    usleep(20000);
+    CHECK(write(channel[1], "", 1) == 1);
     kept = malloc(48);
     free(kept);
     kept = malloc(100);
@@ -44,7 +46,8 @@ int main(int argc, char **argv) {
     for (int turn = 0; turn < 2; turn++) swapcontext(&outer, &inner);
     sell(ping(33) + 3);
     pthread_t thread;
-    CHECK(pthread_create(&thread, NULL, worker, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    CHECK(pipe(channel) == 0 && pthread_create(&thread, NULL, worker, NULL) == 0);
+    CHECK(read(channel[0], &(char){0}, 1) == 1 && pthread_join(thread, NULL) == 0);
     if (fork() == 0) execl(argv[0], argv[0], "again", NULL);
     wait(NULL);
 }

@@ -88,7 +88,7 @@ impl Selection {
             is_for_running_code,
         } = self;
         let rules: Vec<_> = (rules.0.iter())
-            .map(|rule| (&rule.text, rule.patches, rule.syntax))
+            .map(|(rule, _)| (&rule.text, rule.patches, rule.syntax))
             .collect();
         let flags = [
             self.defaults_to_everything(),
@@ -123,27 +123,29 @@ impl Selection {
                 base_name.starts_with(prefix) || soname.is_some_and(|name| name.starts_with(prefix))
             }
         };
-        ModuleRules(self.rules.iter().filter(applies).collect())
+        let rules = self.rules.iter().filter(applies);
+        ModuleRules(rules.map(|rule| (rule, false.into())).collect())
     }
 }
 
-/// The rules for one module, in order.
-pub(crate) struct ModuleRules<'a>(Vec<&'a Rule>);
+/// The rules for one module, in order, each with whether it has matched there.
+pub(crate) struct ModuleRules<'a>(Vec<(&'a Rule, AtomicBool)>);
 
 impl ModuleRules<'_> {
     /// Whether any rule can select a function.
     pub(crate) fn may_select(&self) -> bool {
-        self.0.iter().any(|rule| rule.patches)
+        self.0.iter().any(|(rule, _)| rule.patches)
     }
 
     /// Which of them have matched a function.
     pub(crate) fn matched(&self) -> Vec<bool> {
-        self.0.iter().map(|rule| rule.has_matched()).collect()
+        let flags = self.0.iter().map(|(_, matched)| matched);
+        flags.map(|it| it.load(Ordering::Relaxed)).collect()
     }
 
     /// Takes what [`matched`](Self::matched) gave in an earlier recording.
     pub(crate) fn note_matched(&self, matched: &[bool]) {
-        for (rule, &has_matched) in self.0.iter().zip(matched) {
+        for ((rule, _), &has_matched) in self.0.iter().zip(matched) {
             rule.matched.fetch_or(has_matched, Ordering::Relaxed);
         }
     }
@@ -155,9 +157,10 @@ impl ModuleRules<'_> {
     {
         let mut names: Option<Vec<Name<'n>>> = None;
         let mut verdict = None;
-        for rule in self.0.iter().rev() {
+        for (rule, matched_here) in self.0.iter().rev() {
+            let has_matched = matched_here.load(Ordering::Relaxed);
             // An overridden rule is tried only until it is known to be no typo.
-            if verdict.is_some() && rule.has_matched() {
+            if verdict.is_some() && has_matched {
                 continue;
             }
             let matches = match &rule.pattern {
@@ -170,7 +173,8 @@ impl ModuleRules<'_> {
             if matches {
                 verdict.get_or_insert(rule.patches);
                 // Storing each time would bounce the cache line between threads.
-                if !rule.has_matched() {
+                if !has_matched {
+                    matched_here.store(true, Ordering::Relaxed);
                     rule.matched.store(true, Ordering::Relaxed);
                 }
             }

@@ -22,7 +22,10 @@ impl Kinds {
             ("session", it.session.is_some()),
             ("module", !it.modules.is_empty()),
             ("mapping", !it.mappings.is_empty()),
-            ("sources", it.functions.values().any(|it| it.source.is_some())),
+            (
+                "sources",
+                it.functions.values().any(|it| it.source.is_some()),
+            ),
             ("site", !it.sites.is_empty()),
             ("generated_caller", !it.generated_callers.is_empty()),
             ("types", !it.types.is_empty()),
@@ -71,7 +74,9 @@ impl Sink<Nanos> for Kinds {
 #[test]
 fn version_1_opens_whole_and_has_every_kind() {
     let mut kinds = Kinds::default();
-    let paths = fs::read_dir(VERSION_1).unwrap().map(|it| it.unwrap().path());
+    let paths = fs::read_dir(VERSION_1)
+        .unwrap()
+        .map(|it| it.unwrap().path());
     for path in paths.filter(|path| path.is_dir()) {
         let trace = Trace::open(&path).unwrap();
         kinds.add_records(trace.metadata());
@@ -86,6 +91,8 @@ fn version_1_opens_whole_and_has_every_kind() {
         call Inherited Resumed Found Earlier Returned Unwound Suspended Estimated TailCalled Replaced \
         argument-words argument-bytes result-words result-bytes \
         stall gap note-16 note-17 note-18 note-24 note-32 note-48";
-    let missing = expected.split_whitespace().filter(|&it| !kinds.0.contains(it));
+    let missing = expected
+        .split_whitespace()
+        .filter(|&it| !kinds.0.contains(it));
     assert_eq!(missing.collect::<Vec<_>>(), [""; 0]);
 }

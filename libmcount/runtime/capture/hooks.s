@@ -101,7 +101,7 @@ on_unmapping_rest:
     save_registers
     xor esi, esi
 2:  mov rdx, rdi
-    call_rust {forget}, 0, 16
+    call_rust {before_unmapping}, {RSI}, 16
     cmp dword ptr [rsp+{COOKIE}], 0
     je .Lpass
     jmp .Lentry_with_values_saved

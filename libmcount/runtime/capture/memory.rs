@@ -3,11 +3,14 @@
 //! A fault is the last resort: it is caught only while the tracer lives, and if SIGSEGV is blocked
 //! the kernel resets its handler first.
 
-use crate::plan::{Captures, MAX_READABLE, block, pages_of};
+use super::unmapping::what_is_left;
+use crate::plan::{Captures, MAX_READABLE, MAX_UNMAPPED, block, pages_of};
 use core::ops::Range;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 pub(super) const PAGE: u64 = 4096;
+/// Going through more notes of unmapped memory at every event costs more than asking for a new list.
+const MANY_NOTES: u64 = 128;
 
 #[repr(C)]
 struct Loaded {
@@ -68,21 +71,16 @@ impl Memory {
         let Some(captures) = self.captures.filter(|_| is_plausible(address)) else {
             return Ok(false);
         };
-        // The tracer may be rewriting the table, but each word is a range by itself.
-        let count = (captures.readable_count.load(Relaxed) as usize).min(MAX_READABLE);
-        let (mut low, mut high) = (0, count);
-        while low < high {
-            let middle = low.midpoint(high);
-            let pages = pages_of(captures.readable[middle % MAX_READABLE].load(Relaxed));
-            let (start, end) = (pages.start * PAGE, pages.end * PAGE);
-            if address < start {
-                high = middle;
-            } else if address >= end {
-                low = middle + 1;
-            } else {
-                self.known = start..end;
-                return Ok(true);
-            }
+        // An old count with a new list only takes too much away.
+        let notes = captures.heeded_count.load(Acquire)..captures.unmapped_count.load(Acquire);
+        let (page, unheeded) = (address / PAGE, notes.end.wrapping_sub(notes.start));
+        if self.may_ask && unheeded > MANY_NOTES {
+            return Err(MustAsk);
+        }
+        let listed = listed(captures, page).filter(|_| unheeded < MAX_UNMAPPED as u64);
+        if let Some(pages) = listed.and_then(|pages| what_is_left(captures, notes, pages, page)) {
+            self.known = pages.start * PAGE..pages.end * PAGE;
+            return Ok(true);
         }
         // A function that is given a bad pointer at every call must not wait at every call.
         let refusals = &captures.refusals[(address / PAGE) as usize % captures.refusals.len()];
@@ -93,4 +91,23 @@ impl Memory {
         refusals.store(count.wrapping_add(1), Relaxed);
         Ok(false)
     }
+}
+
+/// The range of the tracer's list that holds a page.
+fn listed(captures: &Captures, page: u64) -> Option<Range<u64>> {
+    // The tracer may be rewriting the list, but each word is a range by itself.
+    let count = (captures.readable_count.load(Relaxed) as usize).min(MAX_READABLE);
+    let (mut low, mut high) = (0, count);
+    while low < high {
+        let middle = low.midpoint(high);
+        let pages = pages_of(captures.readable[middle % MAX_READABLE].load(Relaxed));
+        if page < pages.start {
+            high = middle;
+        } else if page >= pages.end {
+            low = middle + 1;
+        } else {
+            return Some(pages);
+        }
+    }
+    None
 }

@@ -8,7 +8,7 @@ mod memory;
 mod unmapping;
 
 pub(crate) use interpreter::interpret;
-pub(crate) use unmapping::forget;
+pub(crate) use unmapping::before_unmapping;
 
 use crate::layout::kind;
 use crate::plan::{self, Captures, Code, Op, spot};
@@ -114,6 +114,7 @@ pub(crate) extern "C" fn capture(
     if second.code == Code::Keep {
         task.keep(task.register(second.at).unwrap_or(0));
     }
+    unmapping::before_reading((kind == kind::ARGUMENTS).then_some(function));
     while ring::make_room(task.budget) && attempt_plan(&mut task) == 0 {
         if core::mem::take(&mut task.must_ask) {
             task.has_asked = true;

@@ -40,6 +40,16 @@ fn check_bad_pointers(sample: &Sample) {
 }
 
 #[test]
+fn threads_that_unmap_are_left_alone_and_a_reused_address_is_read() {
+    let scratch = Sample::named("arguments/unmapping_threads.c").build();
+    let record = "record -a --no-libcall --no-sched ./unmapping_threads";
+    assert_eq!(scratch.fntrace(record).stdout(), "untouched\n");
+    let replay = scratch.fntrace("replay").stdout();
+    let count = |call| replay.matches(call).count();
+    assert_eq!((count(r#" there("again")"#), count(" gone(?)")), (40, 640));
+}
+
+#[test]
 fn a_fault_that_costs_the_program_its_handler_is_reported() {
     let scratch = Sample::named("arguments/bad_pointers.c").build();
     let recorded = scratch.fntrace("record -a ./bad_pointers blocked").finish();
