@@ -21,6 +21,7 @@ mod machine_code;
 mod modules;
 mod names;
 mod overhead;
+mod own_allocators;
 mod probes;
 mod processes;
 mod real_programs;

@@ -70,6 +70,9 @@ impl Allocator {
         }
         let mut symbols = routine.symbol.iter().chain(&routine.aliases);
         let allocator = symbols.find_map(|name| Self::named(name))?;
+        if allocator.api == HeapApi::Rust && outline.rust_layer != RustLayer::Reliable {
+            return None;
+        }
         // Compilers merge a `free` that does nothing with every other empty function.
         let code = outline.elf.bytes_from(routine.address).unwrap_or_default();
         (!matches!(code, [0xc3, ..])).then_some(allocator)
@@ -123,19 +126,40 @@ pub(super) fn are_in(elf: &Elf, role: Role) -> bool {
             .any(|(_, name)| is_one(name.as_bytes()))
 }
 
-/// Whether the module has a global allocator of its own for Rust, and is optimised. The standard
-/// one leaves `__rdl_alloc`, and a debug build the function through which `Box` and `Vec` allocate.
-fn inlines_own_allocator(module: &Surveyed<'_>) -> bool {
-    let names = || (module.routines.iter()).flat_map(|it| it.symbol.iter().chain(&it.aliases));
-    let mentions = |part: &str| {
-        let finder = memchr::memmem::Finder::new(part);
-        names().any(|name| finder.find(name).is_some())
-    };
-    names().any(|name| rust_name(name) == Some(b"alloc"))
-        // Link-time optimisation takes this away, and with it the means to tell.
-        && mentions("no_alloc_shim")
-        && !mentions("__rdl_alloc")
-        && !mentions("alloc_impl")
+/// What has become of the functions that lead to Rust's global allocator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum RustLayer {
+    /// There are none, or every call passes through them, or they only pass on `malloc`'s blocks.
+    #[default]
+    Reliable,
+    /// The allocator is the program's own, and some calls may have been inlined. A block that one
+    /// of them gave could be freed unseen, so only the layer below counts.
+    Inlined,
+    /// Likewise, but link-time optimisation has left no sign of whose allocator it is.
+    Dissolved,
+}
+
+impl RustLayer {
+    pub(super) fn of(elf: &Elf) -> Self {
+        let (mut has_entries, mut is_marked) = (false, false);
+        for (_, name) in elf.names_at(|_| true) {
+            // The entries make a `Layout` with a function that any optimisation inlines.
+            let is_unoptimised = name.contains("6Layout")
+                && name.contains("from_size_align")
+                && !name.contains("precondition_check");
+            if is_unoptimised || name.contains("__rdl_alloc") && !name.contains("error_handler") {
+                return Self::Reliable;
+            }
+            has_entries |=
+                Allocator::named(name.as_bytes()).is_some_and(|it| it.api == HeapApi::Rust);
+            is_marked |= name.contains("no_alloc_shim");
+        }
+        match (has_entries, is_marked) {
+            (false, _) => Self::Reliable,
+            (true, true) => Self::Inlined,
+            (true, false) => Self::Dissolved,
+        }
+    }
 }
 
 /// Says why allocations will be missing, if they will.
@@ -152,10 +176,11 @@ pub(super) fn shortfall(
              or Rust's allocator\n  if it uses one of them, record a build that is not stripped"
         ));
     }
-    if outline.has_allocators && inlines_own_allocator(module) {
+    if outline.rust_layer == RustLayer::Inlined {
         return Some(format!(
-            "{missing} wherever {name} has inlined its own global allocator, unless that calls \
-             malloc\n  record a debug build to see them all"
+            "{missing} unless they reach malloc: {name} may have inlined its own global \
+             allocator, so only what that takes from malloc counts\n  \
+             record a debug build to see them all"
         ));
     }
     let is_followed = |routine: &Routine<'_>, allocator: Allocator| {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use fntrace_patcher::{Callee, reads_return_address};
 use fntrace_symbols::{Elf, Import};
 
+use super::allocators::RustLayer;
 use super::{Mode, Prepared, Role, Unmapping, allocators, names, runtime};
 use crate::probes::{self, Probe};
 use crate::selection::{Libcalls, ModuleRules, Selection};
@@ -24,6 +25,7 @@ pub(super) struct Outline<'a> {
     pub(super) unmappers: BTreeMap<u64, Unmapping>,
     /// Whether allocations are recorded, and the module defines an allocator.
     pub(super) has_allocators: bool,
+    pub(super) rust_layer: RustLayer,
     /// The probes that are wanted.
     pub(super) probes: Vec<Probe>,
     /// The slot of an import at whose calls tracepoints must be switched on again.
@@ -67,6 +69,7 @@ impl<'a> Outline<'a> {
             update_signal: None,
             unmappers: BTreeMap::new(),
             has_allocators: false,
+            rust_layer: RustLayer::default(),
             defined: elf.functions_named(&wanted),
         };
         // A stripped module that is only passed through is not worth a search, let alone a download.
@@ -74,6 +77,9 @@ impl<'a> Outline<'a> {
             outline.defined = elf.functions_named(&wanted);
         }
         outline.has_allocators = selection.allocators && allocators::are_in(elf, role);
+        if outline.has_allocators {
+            outline.rust_layer = RustLayer::of(elf);
+        }
         if !selection.probes.is_empty() {
             let signal = outline
                 .imports

@@ -1,0 +1,38 @@
+//! Programs with allocators of their own, which an optimiser inlines in some places and not others.
+
+use fntrace_tests::{Sample, Scratch};
+
+/// The bytes that `tidy` and `leak` left, and what `record` said.
+#[track_caller]
+fn leaks(sample: &str, compiler: &str) -> ([u64; 2], String) {
+    let sample = Sample::named(&format!("allocations/{sample}")).built_by(compiler);
+    let scratch = sample.build();
+    let record = scratch.fntrace("record --allocs").arg(sample.program());
+    let said = record.finish().expect_status(0).stderr;
+    (["tidy", "leak"].map(|it| leaked_under(&scratch, it)), said)
+}
+
+fn leaked_under(scratch: &Scratch, function: &str) -> u64 {
+    let folded = scratch
+        .fntrace("dump --flame-graph --weight leaked")
+        .stdout();
+    let stacks = folded.lines().map(|line| line.rsplit_once(' ').unwrap());
+    let stacks = stacks.filter(|it| it.0.split(';').any(|frame| frame.ends_with(function)));
+    stacks.map(|it| it.1.parse::<u64>().unwrap()).sum()
+}
+
+#[test]
+fn an_optimised_rust_build_has_mallocs_sizes_and_no_false_leaks() {
+    for compiler in ["rustc -O", "rustc -C opt-level=1", "rustc -O -C lto"] {
+        assert_eq!(leaks("headers.rs", compiler).0, [0, 1016], "{compiler}");
+    }
+}
+
+#[test]
+fn a_debug_rust_build_has_the_programs_sizes_and_no_doubts() {
+    for compiler in ["rustc", "rustc -C debug-assertions=off"] {
+        let (leaked, said) = leaks("headers.rs", compiler);
+        assert_eq!(leaked, [0, 1000], "{compiler}");
+        assert!(!said.contains("allocations"), "{said}");
+    }
+}
