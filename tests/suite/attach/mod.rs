@@ -4,6 +4,7 @@ mod probes;
 mod refusals;
 mod stress;
 mod target;
+mod wakers;
 
 use fntrace_tests::{Need, Sample, Scratch, require, skipped, wait_until};
 use nix::sys::signal::{Signal, kill};

@@ -45,6 +45,9 @@ struct Warm {
     /// While it is open, the kernel opens further events at once.
     first: io::Result<OwnedFd>,
     kernel: Option<io::Result<Arc<Mutex<Kernel>>>>,
+    /// Closing a tracepoint's last event takes RCU grace periods. With these open, that is never a
+    /// thread's, whose end or exec would wait for it.
+    _tracepoints: Vec<OwnedFd>,
     clock_offset: i64,
 }
 
@@ -52,11 +55,7 @@ impl Scheduler {
     /// A machine's first perf event takes an RCU grace period to open, some 10 to 20 ms. That passes
     /// on another thread, while the program is being analysed.
     pub(crate) fn start(wanted: Sched) -> io::Result<Self> {
-        let warm = move || Warm {
-            first: perf::switches(Tid(0)),
-            clock_offset: clock_offset(),
-            kernel: (wanted.wakers).then(|| Kernel::load().map(|it| Arc::new(Mutex::new(it)))),
-        };
+        let warm = move || Warm::new(wanted);
         let warming =
             (wanted.blocked).then(|| thread::Builder::new().name("perf".into()).spawn(warm));
         Ok(Self {
@@ -100,6 +99,19 @@ impl Scheduler {
 }
 
 impl Warm {
+    fn new(wanted: Sched) -> Self {
+        let (first, clock_offset) = (perf::switches(Tid(0)), clock_offset());
+        let kernel = wanted.wakers.then(Kernel::load);
+        let ids = kernel.iter().flatten().flat_map(|kernel| kernel.ids);
+        Self {
+            first,
+            // What fails here fails for each thread too, and is reported there.
+            _tracepoints: ids.flat_map(perf::hold_tracepoint).collect(),
+            kernel: kernel.map(|loaded| loaded.map(|it| Arc::new(Mutex::new(it)))),
+            clock_offset,
+        }
+    }
+
     fn open(&self, tid: Tid, complain: &mut impl FnMut(String)) -> Result<Switches, String> {
         let event = perf::switches(tid).map_err(|error| why_forbidden(&error))?;
         // The memory is locked, and an ordinary user has about 9 MiB of that for all threads.

@@ -32,6 +32,7 @@ const SAMPLE_TIME: u64 = 1 << 2;
 const SAMPLE_CALLCHAIN: u64 = 1 << 5;
 const SAMPLE_RAW: u64 = 1 << 10;
 
+const DISABLED: u64 = 1;
 const EXCLUDE_KERNEL: u64 = 1 << 5;
 const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
 const SAMPLE_ID_ALL: u64 = 1 << 18;
@@ -93,6 +94,17 @@ pub(super) fn tracepoint(tid: Tid, id: u16, output: &OwnedFd) -> io::Result<Owne
     let result = unsafe { libc::ioctl(event.as_raw_fd(), IOC_SET_OUTPUT, output.as_raw_fd()) };
     nix::Error::result(result)?;
     Ok(event)
+}
+
+/// An event of the calling thread that records nothing, and keeps the tracepoint registered.
+pub(super) fn hold_tracepoint(id: u16) -> io::Result<OwnedFd> {
+    let attributes = Attributes {
+        kind: TYPE_TRACEPOINT,
+        config: id.into(),
+        flags: DISABLED,
+        ..Attributes::default()
+    };
+    open(Tid(0), attributes)
 }
 
 fn open(tid: Tid, mut attributes: Attributes) -> io::Result<OwnedFd> {

@@ -1,0 +1,25 @@
+//! `--wakers` on a process that runs on.
+
+use fntrace_tests::{Sample, require};
+use serde_json::Value;
+
+const IS_PRIVILEGED: &str =
+    "test -r /sys/kernel/tracing/events || unshare -m mount -t tracefs none /sys/kernel/tracing";
+
+#[test]
+fn the_detach_adds_no_running_time() {
+    require!(Command(IS_PRIVILEGED));
+    let scratch = Sample::named("waits/naps.c").build();
+    let target = scratch.command("./naps").arg("loop").start();
+    target.await_output("ready");
+    let record = format!("record -p {} -P . --wakers --duration 500ms", target.pid());
+    scratch.fntrace(&record).stdout();
+    let sum = |weight| -> u64 {
+        let report = scratch.fntrace("report --format json --weight").arg(weight);
+        let rows: Vec<Value> = serde_json::from_str(&report.stdout()).unwrap();
+        rows.iter().map(|it| it["total"].as_u64().unwrap()).sum()
+    };
+    // The program does nothing but sleep.
+    let (running, blocked) = (sum("running"), sum("blocked"));
+    assert!(running < blocked / 8, "{running} and {blocked}");
+}
