@@ -193,3 +193,10 @@ fn eleven_million_calls_are_all_there() {
         .sum();
     assert!(bytes <= 4 * 11_405_773, "{bytes} bytes");
 }
+
+#[test]
+fn a_program_without_futures_is_told_so() {
+    let scratch = Sample::named("fib.c").build();
+    let record = scratch.fntrace("record --async ./fib 1").finish();
+    (record.expect_status(0)).expect_message(&["no async tasks were recorded", "Rust"]);
+}

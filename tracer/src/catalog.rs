@@ -146,6 +146,11 @@ impl<'a> Catalog<'a> {
         Ok(module)
     }
 
+    /// Whether any module so far has code for futures, whether or not they can be read.
+    pub(crate) fn has_futures(&self) -> bool {
+        (self.modules.values()).any(|module| module.values.futures.are_present)
+    }
+
     /// The files that are still as they were. One that was overwritten in place since its last
     /// process ended holds something else now, or ends before our mapping does.
     pub(crate) fn intact_files(&self) -> impl Iterator<Item = &File> {

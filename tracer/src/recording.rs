@@ -198,6 +198,13 @@ impl Recording {
                 "the process was idle, or its code is in a library: -P .@LIBRARY selects that";
             session.notice(format!("no call was recorded: {advice}"));
         }
+        if self.selection.values.futures && !session.catalog.has_futures() {
+            session.notice(
+                "no async tasks were recorded: no traced function handles a Rust future\n  \
+                 --async needs a Rust program with its symbols; -P .@LIBRARY selects a library's code"
+                    .into(),
+            );
+        }
         // Of a process that runs on, the kernel has not told us the processor time.
         let time = match ended.status.filter(|_| !self.selection.is_for_running_code) {
             Some(_) => Nanos(end.usage.user.0 + end.usage.system.0),

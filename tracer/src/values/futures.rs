@@ -12,6 +12,8 @@ use crate::prepare::Prepared;
 /// What the trace is told of a module's futures.
 #[derive(Default)]
 pub(crate) struct Futures {
+    /// Whether it has any, or seems to and the user is told why they can't be read.
+    pub(crate) are_present: bool,
     /// By hook: the role, and the ids of the futures that it finds first.
     pub(crate) roles: HashMap<usize, (Role, Vec<u32>)>,
     /// By id, each with the ids of the futures that it may hold.
@@ -77,6 +79,7 @@ impl ModuleValues {
         } else if !functions.is_empty() && plans.types.is_empty() {
             self.notice = Some(without_futures(file));
         }
+        self.futures.are_present = !functions.is_empty();
         self.futures.types = plans.types;
     }
 }
