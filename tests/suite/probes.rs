@@ -286,3 +286,25 @@ fn perfetto_has_each_hit_inside_its_caller() {
         ["counter 3", "online 5"]
     );
 }
+
+#[test]
+fn an_unsigned_argument_is_never_negative() {
+    require!(Command(HAS_SDT));
+    let (scratch, _) = recorded(Sample::named("probes/extremes.c"), "-E edge:wide");
+    assert_eq!(
+        hits(&scratch, "edge:wide"),
+        ["(arg1=0xffffffffffffffff, arg2=-1, arg3=7, arg4=0xfffffffffffffffe)"]
+    );
+}
+
+#[test]
+fn an_argument_that_the_probe_lacks_is_named() {
+    require!(Command(HAS_SDT));
+    for (number, is_lacking) in [(4, false), (5, true)] {
+        let option = format!("-E edge:wide@arg3,arg{number}");
+        let (scratch, said) = recorded(Sample::named("probes/extremes.c"), &option);
+        let notice = format!("arg{number} of edge:wide is not recorded: its last is arg4");
+        assert_eq!(said.contains(&notice), is_lacking, "{said}");
+        assert!(hits(&scratch, "edge:wide")[0].starts_with("(arg3=7"));
+    }
+}

@@ -143,8 +143,9 @@ impl<'a> Renderer<'a> {
             _ if value == 0 => "0".to_owned(),
             Notation::Signed => signed.to_string(),
             Notation::Guessed if signed.unsigned_abs() <= LARGEST_GUESSED => signed.to_string(),
+            Notation::GuessedUnsigned if value <= LARGEST_GUESSED => value.to_string(),
             Notation::Unsigned => value.to_string(),
-            Notation::Hex | Notation::Guessed => format!("{value:#x}"),
+            Notation::Hex | Notation::Guessed | Notation::GuessedUnsigned => format!("{value:#x}"),
             Notation::Octal => format!("0{value:o}"),
         });
     }

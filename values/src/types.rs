@@ -102,6 +102,8 @@ pub enum Notation {
     Octal,
     /// Signed if it is small, and otherwise in hexadecimal, since it may be an address.
     Guessed,
+    /// Likewise, but never negative.
+    GuessedUnsigned,
 }
 
 /// Where a value keeps the extent of its elements.

@@ -48,8 +48,8 @@ pub(crate) struct Probes {
     /// The index of the first one's hook. The others' follow.
     first_hook: usize,
     hooked: Vec<(Probe, Technique)>,
-    /// For the user, a line for each that could not be hooked.
-    refusals: Vec<String>,
+    /// For the user, a line for each that could not be hooked, or lacks an argument.
+    notices: Vec<String>,
 }
 
 fn full_name(provider: &[u8], name: &[u8]) -> String {
@@ -111,6 +111,21 @@ impl Probe {
         })
     }
 
+    /// What to tell the user, if a spec names an argument that it does not have.
+    fn lacking_argument(&self) -> Option<String> {
+        let count = self.arguments.len();
+        let mut indices = self.specs.iter().filter_map(Spec::probe_argument);
+        let number = indices.find(|&index| index >= count)? + 1;
+        let last = match count {
+            0 => "it has no arguments".into(),
+            _ => format!("its last is arg{count}"),
+        };
+        Some(format!(
+            "arg{number} of {} is not recorded: {last}\n  --list-event shows each probe's arguments",
+            self.name.escape_debug()
+        ))
+    }
+
     /// `index` is its place among those that are [`wanted`].
     pub(crate) fn request(&self, index: usize) -> Request {
         match self.kind {
@@ -130,10 +145,11 @@ impl Probes {
     pub(crate) fn add(&mut self, probe: &Probe, outcome: Outcome, hook: usize, module: &str) {
         match outcome {
             Ok(technique) => {
+                self.notices.extend(probe.lacking_argument());
                 self.first_hook = hook - self.hooked.len();
                 self.hooked.push((probe.clone(), technique));
             }
-            Err(refusal) => self.refusals.push(format!(
+            Err(refusal) => self.notices.push(format!(
                 "hits of {} at {:#x} in {module} are missing: {refusal}",
                 probe.name.escape_debug(),
                 probe.address

@@ -11,9 +11,11 @@ type Symbols<'a> = &'a dyn Fn(&str) -> Option<u64>;
 /// What each argument is, and the word that the stub must hand over for it.
 pub(super) fn arguments(text: &str, symbols: Symbols) -> (Vec<ProbeArgument>, Vec<Operand>) {
     let argument = |(index, text): (usize, &str)| {
-        // The first version of the notes had no sizes.
-        let (size, operand) = text.split_once('@').unwrap_or(("8", text));
-        let (of, size) = type_of(size).unwrap_or((Type::Unknown, 0));
+        let ((of, size), operand) = match text.split_once('@') {
+            Some((size, operand)) => (type_of(size).unwrap_or((Type::Unknown, 0)), operand),
+            // The first version of the notes had no sizes.
+            None => ((Type::Integer(8, Notation::Guessed), 8), text),
+        };
         let found = locate(operand, spot::STACK + 8 * index as u32, symbols);
         let (source, operand) = (found.filter(|_| index < MAX_OPERANDS && size != 0))
             .unwrap_or((ProbeSource::Unknown, Operand::Nothing));
@@ -36,7 +38,7 @@ fn type_of(text: &str) -> Option<(Type, u8)> {
         _ if text.ends_with('f') => Type::Float(size),
         _ if text.starts_with('-') => Type::Integer(size, Notation::Signed),
         // Pointers look like this too.
-        8 => Type::Integer(size, Notation::Guessed),
+        8 => Type::Integer(size, Notation::GuessedUnsigned),
         _ => Type::Integer(size, Notation::Unsigned),
     };
     Some((of, size))

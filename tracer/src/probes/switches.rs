@@ -19,7 +19,7 @@ const OUR_BIT: u8 = 0x40;
 /// Takes the live address of the module's stubs, or 0. Gives what the user should know.
 pub(crate) fn switch_on(memory: &Memory, loaded: &Loaded, stubs: u64) -> io::Result<Vec<String>> {
     let probes = &loaded.module.prepared.probes;
-    let mut notices = probes.refusals.clone();
+    let mut notices = probes.notices.clone();
     for (probe, technique) in probes.hooked.iter().filter(|_| stubs != 0) {
         if let Kind::Sdt {
             semaphore: Some(semaphore),
