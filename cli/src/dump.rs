@@ -43,7 +43,7 @@ pub(crate) struct DumpArgs {
     #[arg(long, value_name = "TIME", value_parser = parse_sample_time)]
     sample_time: Option<NonZeroU64>,
     #[command(flatten)]
-    weight: WeightArgs,
+    pub(crate) weight: WeightArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

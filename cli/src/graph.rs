@@ -30,7 +30,7 @@ pub(crate) struct GraphArgs {
     #[arg(long, conflicts_with = "function", conflicts_with = "weight")]
     task: bool,
     #[command(flatten)]
-    weight: WeightArgs,
+    pub(crate) weight: WeightArgs,
 }
 
 pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> {

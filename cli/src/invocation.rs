@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser};
 use crate::message::Failure;
 use crate::options::{Cli, Command, Common, RecordFirst};
 use crate::record::{self, RecordArgs};
-use crate::{arguments, dump, graph, help, live, report, show, tui};
+use crate::{arguments, dump, graph, help, live, report, show, tasks, tui};
 
 pub(crate) struct Invocation {
     pub(crate) common: Common,
@@ -49,6 +49,14 @@ impl Invocation {
     /// Returns the exit status.
     pub(crate) fn run(self) -> Result<u8, Failure> {
         let mut common = self.common;
+        let measure = match &self.command {
+            Command::Report(args) => args.measure(),
+            Command::Graph(args) => args.weight.weight,
+            Command::Dump(args) => args.weight.weight,
+            Command::Tui(args) => args.weight,
+            _ => None,
+        };
+        tasks::check(&common, measure)?;
         if matches!(self.command, Command::Tui(_)) {
             tui::check()?;
         }

@@ -36,7 +36,7 @@ pub(crate) struct ReportArgs {
     #[arg(long, conflicts_with_all = ["avg_total", "avg_self", "diff"])]
     task: bool,
     /// Split each function's time into running, pre-empted and blocked. Its keys are total,
-    /// running, preempted, blocked and waits
+    /// running, preempted, blocked and waits, and with --async awaiting
     #[arg(long, conflicts_with_all = ["output_fields", "avg_total", "avg_self", "task", "diff", "weight"])]
     waits: bool,
     /// Show each stack that blocked with the stack that woke it, from `record --wakers`
@@ -46,10 +46,10 @@ pub(crate) struct ReportArgs {
     #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker"])]
     allocs: bool,
     /// Like --allocs, for the blocks that were never freed
-    #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker"])]
+    #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker", "allocs"])]
     leaks: bool,
     /// Show each stack that hit a probe, from `record -E`
-    #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker"])]
+    #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker", "allocs", "leaks"])]
     events: bool,
     /// Show how each function changed from this trace to the one in DIR
     #[arg(long, value_name = "DIR")]
@@ -65,6 +65,17 @@ pub(crate) struct ReportArgs {
     format: FormatChoice,
     #[command(flatten)]
     weight: WeightArgs,
+}
+
+impl ReportArgs {
+    /// What the report weighs stacks by, if it does.
+    pub(crate) fn measure(&self) -> Option<&'static Measure> {
+        (self.weight.weight)
+            .or(self.by_waker.then_some(Measure::WAKERS))
+            .or(self.events.then_some(Measure::EVENTS))
+            .or(self.leaks.then_some(Measure::LEAKED))
+            .or(self.allocs.then_some(Measure::ALLOCATED))
+    }
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -122,20 +133,11 @@ impl Table {
 }
 
 pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
-    let measure = (args.weight.weight)
-        .or(args.by_waker.then_some(Measure::WAKERS))
-        .or(args.events.then_some(Measure::EVENTS));
-    let is_by_waker = measure.is_some_and(|it| it.name == Measure::WAKERS.name);
-    if common.async_tasks && (args.allocs || args.leaks || is_by_waker) {
-        return Err(Failure::usage(
-            "allocations and the wakers of threads can't be shown by async task\n  leave --async out",
-        ));
-    }
-    if let Some(measure) = measure {
-        return weights::report(common, measure, args.format.into());
-    }
     if args.allocs || args.leaks {
         return crate::heap::report(common, args.leaks, args.format.into());
+    }
+    if let Some(measure) = args.measure() {
+        return weights::report(common, measure, args.format.into());
     }
     if args.waits {
         return weights::waits(common, args.sort.as_deref(), args.format.into());

@@ -190,13 +190,25 @@ pub(crate) fn with_trace_in(
     dir: &Path,
     show: impl FnOnce(&Trace) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
+    with_trace_and_doubts(common, dir, |trace, _| show(trace))
+}
+
+/// Also gives `show` the messages about async tasks that will follow it.
+pub(crate) fn with_trace_and_doubts(
+    common: &Common,
+    dir: &Path,
+    show: impl FnOnce(&Trace, &[String]) -> Result<(), Failure>,
+) -> Result<(), Failure> {
     let mut trace = Trace::open(dir).map_err(|error| Failure::new(error, 1))?;
     overhead::check(common, dir, &trace)?;
     let mut lacking = complete(common, &mut trace);
     lacking.extend(overhead::caveats(common, &trace));
     let shown = match common.async_tasks {
-        true => crate::tasks::as_threads(&mut trace).and_then(|tasks| show(&tasks)),
-        false => show(&trace),
+        true => crate::tasks::as_threads(&mut trace).and_then(|(tasks, doubts)| {
+            lacking.extend_from_slice(&doubts);
+            show(&tasks, &doubts)
+        }),
+        false => show(&trace, &[]),
     };
     say_what_lacks(dir, &trace, &lacking);
     shown

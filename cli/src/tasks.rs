@@ -2,7 +2,7 @@
 
 use fntrace_filter::Rules;
 use fntrace_format::Trace;
-use fntrace_replay::{AsyncReport, AsyncTasks, Format};
+use fntrace_replay::{AsyncReport, AsyncTasks, Format, Measure};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
@@ -18,18 +18,26 @@ fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {
             1,
         ));
     }
-    if tasks.has_gaps() {
-        say("warning: some polls are not in the trace, so the waits around them are too long");
-    }
     Ok(tasks)
 }
 
-/// The trace in which each async task is a thread.
-pub(crate) fn as_threads(trace: &mut Trace) -> Result<Trace, Failure> {
+/// Refuses a measure that async tasks don't have.
+pub(crate) fn check(common: &Common, measure: Option<&Measure>) -> Result<(), Failure> {
+    match common.async_tasks && measure.is_some_and(|it| it.needs_threads) {
+        true => Err(Failure::usage(
+            "allocations and the wakers of threads can't be shown by async task\n  leave --async out",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// The trace in which each async task is a thread, and messages about what it lacks.
+pub(crate) fn as_threads(trace: &mut Trace) -> Result<(Trace, Vec<String>), Failure> {
     let tasks = read(trace)?;
     let folder = tempfile::TempDir::with_prefix("fntrace-");
     folder
         .and_then(|folder| fntrace_replay::as_threads(trace, &tasks, &folder.path().join("tasks")))
+        .map(|written| (written, tasks.doubts()))
         .map_err(|error| {
             let remedy = "set TMPDIR to a folder with room for a copy of the trace";
             Failure::new(
@@ -54,7 +62,10 @@ pub(crate) fn report(common: &Common, by_task: bool, format: Format) -> Result<(
         terminal::print(!common.no_pager, |out| match by_task {
             true => report.write_tasks(format, out),
             false => report.write_waits(format, out),
-        })
+        })?;
+        tasks.unmatched(&filters.tids).iter().for_each(say);
+        tasks.doubts().iter().for_each(say);
+        Ok(())
     });
     say_what_lacks(&common.data, &trace, &[]);
     shown

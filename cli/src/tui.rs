@@ -4,7 +4,7 @@ use fntrace_replay::{View, unmatched};
 
 use crate::message::Failure;
 use crate::options::Common;
-use crate::show::with_trace_in;
+use crate::show::with_trace_and_doubts;
 use crate::weights::WeightArgs;
 
 /// Comes before `--record`: a missing terminal should not cost a whole run.
@@ -13,11 +13,12 @@ pub(crate) fn check() -> Result<(), Failure> {
 }
 
 pub(crate) fn command(common: &Common, args: &WeightArgs) -> Result<(), Failure> {
-    with_trace_in(common, &common.data, |trace| {
+    with_trace_and_doubts(common, &common.data, |trace, doubts| {
         let options = args.view_options(common);
         let mut notes = unmatched(trace, &options);
         let view = View::new(trace, options);
         notes.extend(crate::overhead::caveats(common, trace));
+        notes.extend_from_slice(doubts);
         fntrace_tui::browse(trace, view, &notes).map_err(|error| Failure::new(error, 1))
     })
 }

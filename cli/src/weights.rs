@@ -2,7 +2,7 @@
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use fntrace_replay::{ByStack, Format, Measure, Options, Unit, View, WaitReport};
+use fntrace_replay::{ByStack, Format, Measure, Options, View, WaitReport};
 
 use crate::graph::NO_CALLS;
 use crate::message::{Failure, say};
@@ -48,12 +48,7 @@ pub(crate) fn say_empty(measure: Option<&Measure>) {
 
 /// Times that are weighed are wrong where waits are missing, and bytes where allocations are.
 pub(crate) fn warn_of_missing_waits(view: &View, measure: Option<&Measure>) {
-    view.heap_doubts().iter().for_each(say);
-    let is_time = measure.is_some_and(|it| it.unit == Unit::Nanos);
-    view.missing_waits()
-        .filter(|_| is_time)
-        .into_iter()
-        .for_each(say);
+    view.doubts(measure).iter().for_each(say);
 }
 
 /// Prints each function's time, split by what its thread was doing.

@@ -48,6 +48,8 @@ pub struct Metadata {
     pub notices: Vec<String>,
     /// Set if only the latest events were kept: how many chunks were deleted from the files.
     pub dropped: Option<u64>,
+    /// By pid, for a trace whose tasks are not threads. No record holds these.
+    pub process_names: BTreeMap<u32, String>,
 }
 
 /// What the records say of one thread.

@@ -20,6 +20,7 @@ mod fold;
 mod follow;
 mod graph;
 mod heap;
+mod horizon;
 mod info;
 mod late;
 mod lists;

@@ -5,6 +5,7 @@ use fntrace_format::{Backtrace, Ending, Nanos, PointKind, Reopened, Sink, SiteId
 
 use crate::calls::{Stack, Visitor};
 use crate::fields::ReplayField;
+use crate::weights::Weight;
 
 /// Two readings of the trace's clock, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -203,7 +204,9 @@ impl<V: Visitor> Sink<Nanos> for Clip<V> {
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
-        if self.reach(time) && (self.shows_events || kind == Backtrace::KIND) {
+        if self.reach(time)
+            && (self.shows_events || [Backtrace::KIND, Weight::KIND].contains(&kind))
+        {
             self.stack.point(kind, time, payload);
         }
     }

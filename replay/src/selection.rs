@@ -123,6 +123,10 @@ pub fn unmatched(trace: &Trace, options: &Options) -> Vec<String> {
     let mut messages = unmatched_rules(trace.metadata(), &options.rules);
     let known = trace.metadata().tasks.values().map(|info| info.task.tid);
     for tid in (options.tids.iter()).filter(|&&tid| known.clone().all(|it| it != tid)) {
+        if crate::tasks::await_sites(trace.metadata()).is_some() {
+            messages.push(crate::tasks::no_such_task(*tid, known.len()));
+            continue;
+        }
         let some: Vec<_> = known
             .clone()
             .take(MAX_TIDS)

@@ -12,6 +12,7 @@ use fntrace_format::{
 use fntrace_symbols::Demangle;
 use fntrace_values::Signature;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use crate::calls::Visitor;
 use crate::heap::Heap;
@@ -62,6 +63,8 @@ pub struct View<'a> {
     pub(crate) origin: Nanos,
     pub(crate) bytes_read: AtomicU64,
     pub(crate) waits: Vec<(SiteId, Wait)>,
+    /// The sites whose frames are awaits, if the trace's tasks are async ones.
+    pub(crate) awaits: Option<FxHashSet<SiteId>>,
     /// Set once a weighing has met a place where context switches were lost.
     pub(crate) has_lost_waits: AtomicBool,
     pub(crate) heap: OnceLock<Heap>,
@@ -87,6 +90,7 @@ impl<'a> View<'a> {
             origin: TimeRange::of_events(trace).map_or(Nanos(0), |all| all.start),
             bytes_read: AtomicU64::new(0),
             waits: crate::waits::sites(trace.metadata()),
+            awaits: crate::tasks::await_sites(trace.metadata()),
             has_lost_waits: AtomicBool::new(false),
             heap: OnceLock::new(),
             complete: trace.is_complete(),
@@ -182,7 +186,24 @@ impl<'a> View<'a> {
         self.waits.iter().find(|it| it.0 == site).map(|it| it.1)
     }
 
-    pub(crate) fn has_recorded(&self, wait: Wait) -> bool {
+    #[inline]
+    pub(crate) fn is_await(&self, site: SiteId) -> bool {
+        self.awaits.as_ref().is_some_and(|it| it.contains(&site))
+    }
+
+    /// Once the trace has been weighed by `measure`: what may make the figures wrong, a message each.
+    pub fn doubts(&self, measure: Option<&Measure>) -> Vec<String> {
+        let is_time = measure.is_some_and(|it| it.unit == Unit::Nanos);
+        let waits = self.missing_waits().filter(|_| is_time).map(str::to_owned);
+        self.heap_doubts().iter().cloned().chain(waits).collect()
+    }
+
+    /// Whether such waits were recorded, and the options don't hide them.
+    pub(crate) fn shows(&self, wait: Wait) -> bool {
+        self.has_recorded(wait) && !self.options.hides(wait)
+    }
+
+    fn has_recorded(&self, wait: Wait) -> bool {
         self.waits.iter().any(|it| it.1 == wait)
     }
 
@@ -192,6 +213,8 @@ impl<'a> View<'a> {
             Some(
                 "the trace has no waits\n  record without --no-sched, where perf events are allowed",
             )
+        } else if !self.shows(Wait::Blocked) {
+            Some("waits are hidden, and count as running\n  leave out --no-sched and --no-event")
         } else if self.has_lost_waits.load(Ordering::Relaxed) {
             Some(
                 "some context switches were lost, and those waits count as running; replay marks the gaps",
@@ -200,6 +223,8 @@ impl<'a> View<'a> {
             Some(
                 "the trace was recorded with --no-sched-preempt, so pre-empted time counts as running",
             )
+        } else if !self.shows(Wait::Preempted) {
+            Some("pre-empted time is hidden, and counts as running\n  leave out --no-sched-preempt")
         } else {
             None
         }

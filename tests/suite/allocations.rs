@@ -1,6 +1,6 @@
 //! `--allocs` and `--leaks`, against valgrind and against what the samples are known to do.
 
-use fntrace_tests::{Sample, Scratch, require};
+use fntrace_tests::{Sample, Scratch, Terminal, require};
 use serde_json::Value;
 
 use crate::exports::{ENGINE, query};
@@ -303,6 +303,9 @@ fn a_partial_trace_says_what_it_cannot_know() {
     leaks("before the attach");
     assert_eq!(weighed(&scratch, "allocated", "replace"), (132, 3));
     assert_eq!(weighed(&scratch, "leaked", ""), (44, 1));
+    let [all, without_events] =
+        ["", "--no-event"].map(|it| scratch.fntrace("report --leaks").words(it).stdout());
+    assert_eq!(all, without_events);
 
     let churn = sample("churn.c");
     churn.build_in(&scratch, churn.source());
@@ -310,7 +313,15 @@ fn a_partial_trace_says_what_it_cannot_know() {
         .fntrace("record --allocs --flight 1m ./churn 200000")
         .stdout();
     leaks("only the latest events");
-    assert!((1..=1025).contains(&weighed(&scratch, "leaked", "").1));
+    let mut tui =
+        Terminal::start(scratch.shell("stty rows 24 cols 120; $FNTRACE tui --weight leaked"));
+    tui.await_text("only the latest events");
+    tui.press("q");
+    assert_eq!(tui.finish(), 0);
+    // The kept events replace every block of the table, and allocate the buffer of stdout.
+    let latest = weighed(&scratch, "leaked", "");
+    record(&scratch, "./churn 200000");
+    assert_eq!(latest, (weighed(&scratch, "leaked", "").0, 1024 + 1));
 }
 
 #[test]
@@ -324,6 +335,9 @@ fn a_missing_allocator_or_option_is_named() {
     says("report --leaks", &["no symbol for malloc"]);
     scratch.fntrace("record ./family").stdout();
     says("report --allocs", &["record with --allocs"]);
+    says("report --allocs --events", &["cannot be used with"]);
+    says("report --leaks --events", &["cannot be used with"]);
+    says("report --allocs --leaks", &["cannot be used with"]);
     let estimating = scratch.fntrace("record --allocs -e ./family");
     estimating.finish().expect_status(2);
 }

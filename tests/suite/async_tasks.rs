@@ -8,6 +8,7 @@ use fntrace_tests::{Sample, Scratch, Terminal, require};
 use serde_json::Value;
 
 use crate::exports::{ENGINE, query};
+use crate::waits::HAS_PERF;
 
 const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../samples/async");
 const TARGET: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/async-samples");
@@ -115,13 +116,13 @@ fn a_deep_wait_has_its_stack_its_lines_and_the_time_that_the_program_measured() 
         let measured: u64 = it.stdout.trim().parse().unwrap();
         let total = number(&wait, "total_ns");
         println!("{total} ns of {measured}");
-        // The program's clock also runs in the two polls, which a busy machine can make long.
         let [task] = &it.tasks("serve")[..] else {
             panic!("there is one such task")
         };
-        let in_polls = number(task, "busy_ns") - 30_000_000;
-        let least = (measured * 95 / 100).saturating_sub(in_polls);
-        assert!((least..=measured).contains(&total), "{total} of {measured}");
+        assert!(
+            total.abs_diff(measured) <= measured / 20,
+            "{total} of {measured}"
+        );
         it.wait(&[&serve, &handle, &at("query", "query yields"), "Yield"]);
         it.wait(&[&at("serve", "serve yields"), "Yield"]);
         assert_eq!(task["state"], "finished");
@@ -145,6 +146,8 @@ fn the_release_build_has_inlined_the_deep_async_fns() {
 #[test]
 fn ten_thousand_tasks_that_reuse_addresses_are_told_apart() {
     each("many", &ALL, |it, _| {
+        let reused: u64 = it.stdout.trim().parse().unwrap();
+        assert!(reused > 5_000, "{reused}");
         let tasks = it.tasks("short");
         assert_eq!(tasks.len(), 10_000);
         let odd = tasks
@@ -291,6 +294,138 @@ fn perfetto_has_a_track_for_each_task() {
     it.scratch.fntrace("dump --async -o tasks.pftrace").stdout();
     let sql = "select count(distinct track_id) from slice where name like 'await %never at %'";
     assert_eq!(query(&it.scratch, "tasks.pftrace", sql), ["4"]);
+}
+
+fn relay(options: &str, count: u32) -> Recorded {
+    let scratch = Sample::named("futures/relay.rs").build();
+    let record = format!("$FNTRACE record --async {options} ./relay {count} </dev/null");
+    let stdout = scratch.shell(&record).stdout();
+    Recorded { scratch, stdout }
+}
+
+impl Recorded {
+    /// The state of each task of one of `relay`'s async fns, and whether the task is partial.
+    fn states(&self, function: &str) -> Vec<String> {
+        let mut rows = self.rows("--task");
+        rows.retain(|it| it["function"] == format!("relay::{function}"));
+        let state = |it: &Value| format!("{} {}", it["state"].as_str().unwrap(), it["partial"]);
+        rows.iter().map(state).collect()
+    }
+
+    /// For a trace of `relay` that lacks its start.
+    fn assert_partial(&self, cause: &str) {
+        assert_eq!(self.states("early"), [""; 0]);
+        assert_eq!(self.states("steady"), ["finished true"]);
+        assert_eq!(self.states("late"), ["parked false"]);
+        for (view, mark) in [
+            ("report", "relay::steady, 1 partial\n"),
+            ("report --task", "relay::steady, partial\n"),
+            ("report --task --format csv", ",finished,,,true\n"),
+            ("replay -D 1", "async:partial"),
+        ] {
+            let shown = self.scratch.fntrace(view).arg("--async").finish();
+            assert!(shown.stdout.contains(mark), "{view}: {shown}");
+            shown.expect_message(&[cause, "parked since before"]);
+        }
+        let mut tui = Terminal::start(
+            self.scratch
+                .shell("stty rows 24 cols 120; $FNTRACE tui --async"),
+        );
+        tui.await_text(cause);
+        tui.press("q");
+        assert_eq!(tui.finish(), 0);
+    }
+}
+
+#[test]
+fn a_task_whose_end_may_have_been_dropped_is_not_called_parked() {
+    let it = relay("--no-sched --flight 256k", 1000);
+    let jobs = it.states("job");
+    assert!(
+        jobs.len() < 1000 && jobs.contains(&"finished false".into()),
+        "{jobs:?}"
+    );
+    assert!(
+        jobs.iter()
+            .all(|it| it.starts_with("finished") || it == "unknown true"),
+        "{jobs:?}"
+    );
+    it.assert_partial("the latest events");
+}
+
+#[test]
+fn tasks_from_before_an_attach_are_partial() {
+    let scratch = Sample::named("futures/relay.rs").build();
+    let mut program = scratch.command("./relay").with_input().start();
+    let stdout = program.await_output("ready");
+    let attach = format!("record --async --no-sched -p {}", program.pid());
+    let tracer = scratch.fntrace(&attach).start();
+    tracer.await_message("attached");
+    program.send("\n");
+    program.finish().expect_status(0);
+    tracer.finish().expect_status(0);
+    let it = Recorded { scratch, stdout };
+    assert_eq!(it.states("job"), ["finished false"; 3]);
+    it.assert_partial("the attach");
+}
+
+#[test]
+fn the_time_between_polls_is_not_running_time() {
+    require!(Command(HAS_PERF));
+    let it = relay("", 3);
+    let task = &it.rows("--task")[0];
+    assert_eq!(
+        (&task["function"], &task["partial"]),
+        (&"relay::early".into(), &false.into())
+    );
+    let split = it.rows("--waits --tid 1");
+    let split = split
+        .iter()
+        .find(|it| it["function"] == "relay::early")
+        .unwrap();
+    assert_eq!(split["awaiting_ns"], task["waiting_ns"]);
+    let [running, preempted, blocked] =
+        ["running_ns", "preempted_ns", "blocked_ns"].map(|key| number(split, key));
+    assert_eq!(running + preempted + blocked, task["busy_ns"]);
+    let stacks = it.rows("--weight running --tid 1");
+    assert_eq!(
+        stacks.iter().map(|it| number(it, "total")).sum::<u64>(),
+        running
+    );
+    assert_eq!(it.rows("--task -f self --tid 1")[0]["self_ns"], running);
+    let folded = it
+        .scratch
+        .fntrace("dump --async --flame-graph --weight running")
+        .stdout();
+    assert!(
+        folded.contains("async:poll") && !folded.contains("await "),
+        "{folded}"
+    );
+}
+
+#[test]
+fn views_name_the_process_and_say_what_tasks_do_not_have() {
+    let Recorded { scratch, .. } = relay("--no-sched", 3);
+    let chrome = scratch.fntrace("dump --async --chrome").stdout();
+    let chrome: Value = serde_json::from_str(&chrome).unwrap();
+    let events = chrome["traceEvents"].as_array().unwrap();
+    let process = events.iter().find(|it| it["name"] == "process_name");
+    let process = process.unwrap();
+    assert_eq!(
+        process["args"]["name"],
+        format!("[{}] relay", process["pid"])
+    );
+    assert_eq!(scratch.fntrace("report --async").finish().stderr, "");
+    for view in ["report", "report --task", "replay"] {
+        let shown = scratch.fntrace(view).words("--async --tid 99").finish();
+        shown.expect_message(&["no async task has the number 99", "1 to 6"]);
+    }
+    for view in ["report", "graph", "dump --flame-graph", "tui"] {
+        for measure in ["allocated", "allocations", "peak", "leaked", "wakers"] {
+            let shown = scratch.fntrace(view).words("--async --weight").arg(measure);
+            shown.finish().expect_refusal(&["leave --async out"]);
+        }
+    }
 }
 
 #[test]

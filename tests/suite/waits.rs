@@ -1,11 +1,11 @@
 //! Context switches, and who woke whom.
 
-use fntrace_tests::{Sample, Scratch, binary, require, wait_until};
+use fntrace_tests::{Sample, Scratch, Terminal, binary, require, wait_until};
 use serde_json::Value;
 
 use crate::exports::{ENGINE, query};
 
-const HAS_PERF: &str = "test \"$(cat /proc/sys/kernel/perf_event_paranoid)\" -le 2";
+pub(crate) const HAS_PERF: &str = "test \"$(cat /proc/sys/kernel/perf_event_paranoid)\" -le 2";
 const HAS_TRACEFS: &str = "unshare -m mount -t tracefs none /sys/kernel/tracing";
 const BLOCKED: &str = "linux:schedule";
 const PREEMPTED: &str = "linux:schedule (pre-empted)";
@@ -99,6 +99,8 @@ fn options_leave_waits_out_of_a_view_or_a_recording() {
         ("--no-sched-preempt", [true, false]),
     ] {
         assert_eq!(kinds(&whole, option), expected, "{option}");
+        let hidden = whole.fntrace("report --waits").arg(option).finish();
+        hidden.expect_message(&["hidden", option]);
         let without = recorded("naps.c", option);
         assert_eq!(kinds(&without, ""), expected, "{option}");
         (without.fntrace("report --waits").finish()).expect_message(&["--no-sched"]);
@@ -152,6 +154,34 @@ fn a_hang_shows_while_it_lasts() {
         || stacks().stdout.contains("main;pause"),
         || stacks().to_string(),
     );
+}
+
+#[test]
+fn a_wait_that_began_before_the_kept_events_is_blocked_time() {
+    require!(Command(HAS_PERF));
+    let scratch = recorded("idler.c", "--flight 256k");
+    let calls = scratch.fntrace("replay -F idle").stdout();
+    assert!(calls.contains("pause() { /* began earlier */"), "{calls}");
+    let frames = rows(&scratch, "-F idle");
+    let wait = &frames.iter().find(|it| it["function"] == BLOCKED).unwrap()["total_ns"];
+    assert_eq!(
+        split(&scratch, "", "idle")[3..],
+        [wait.as_u64().unwrap(), 1]
+    );
+    assert_eq!(
+        &rows(&scratch, "--weight blocked -F idle")[0]["total"],
+        wait
+    );
+}
+
+#[test]
+fn the_browser_says_that_waits_are_missing() {
+    let scratch = recorded("naps.c", "--no-sched");
+    let mut tui =
+        Terminal::start(scratch.shell("stty rows 24 cols 120; $FNTRACE tui --weight running"));
+    tui.await_text("the trace has no waits");
+    tui.press("q");
+    assert_eq!(tui.finish(), 0);
 }
 
 #[test]

@@ -98,7 +98,8 @@ pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) ->
 
 fn tracks<'a>(view: &'a View) -> impl Iterator<Item = Track> + 'a {
     // A process is called what its first thread is, whether or not that is shown.
-    let mut unnamed = HashMap::new();
+    let names = view.metadata().process_names.iter();
+    let mut unnamed: HashMap<_, _> = names.map(|(&pid, name)| (pid, name)).collect();
     for info in view.metadata().tasks.values() {
         unnamed.entry(info.task.pid).or_insert(&info.task.name);
     }

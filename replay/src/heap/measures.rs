@@ -13,6 +13,7 @@ pub(crate) const ALLOCATED: Measure = Measure {
     remedy: "record with --allocs",
     unit: Unit::Bytes,
     counted: "Blocks",
+    needs_threads: true,
     is_remainder: false,
     prepare: |view| blocks(view, |heap, id, size| heap.counts(id).then_some(size)),
 };

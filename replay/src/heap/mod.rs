@@ -13,15 +13,12 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use measures::{ALLOCATED, ALLOCATIONS, LEAKED, PEAK};
 
+use crate::horizon::horizon;
 use crate::range::TimeRange;
 use crate::view::View;
 use merge::EventId;
 use runs::Fate;
 use summary::Line;
-
-/// A chunk is written within 100 ms of its events, so none that was dropped reaches further than
-/// this into those that were kept.
-const LONGEST_OVERLAP: u64 = 200_000_000;
 
 /// What the whole of a trace says of its processes' heaps, whatever a view shows of it.
 #[derive(Default)]
@@ -69,10 +66,7 @@ impl Heap {
             return heap;
         }
         let all = TimeRange::of_events(trace).unwrap_or(TimeRange::ALL);
-        let starts = trace.tasks().filter_map(|task| Some(trace.span(task)?.0));
-        let horizon = starts.max().filter(|_| metadata.dropped.is_some());
-        let overlap_end = Nanos(all.start.0.saturating_add(LONGEST_OVERLAP));
-        let horizon = horizon.map_or(Nanos(0), |latest| latest.min(overlap_end));
+        let horizon = horizon(trace);
         let length = all.end.0.saturating_sub(all.start.0);
 
         let processes = runs::processes(trace).into_par_iter();

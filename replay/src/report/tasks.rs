@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use fntrace_format::SiteId;
 use rayon::prelude::*;
 
 use super::sort;
@@ -13,30 +12,29 @@ use crate::fields::{SortKey, TaskField};
 use crate::output::DURATION_WIDTH;
 use crate::view::View;
 
-#[derive(Default)]
-struct Sums {
+struct Sums<'a> {
+    view: &'a View<'a>,
     tid: Option<u32>,
     name: String,
-    /// The sites whose frames are waits.
-    waits: Vec<SiteId>,
     time: u64,
     waited: u64,
     frames: u64,
     calls: u64,
 }
 
-impl Sums {
+impl Sums<'_> {
     fn running(&self) -> u64 {
         self.time.saturating_sub(self.waited)
     }
 }
 
-impl Visitor for Sums {
+impl Visitor for Sums<'_> {
     #[inline(always)]
     fn close(&mut self, call: &Call) {
         self.frames += 1;
-        match self.waits.contains(&call.frame.site) {
-            true => self.waited += call.duration,
+        let site = call.frame.site;
+        match self.view.wait(site).is_some() || self.view.is_await(site) {
+            true => self.waited += call.self_time(),
             false => self.calls += u64::from(call.frame.reopened.is_none()),
         }
         if call.depth == 0 {
@@ -57,8 +55,11 @@ pub fn task_report(
         let sums = Sums {
             tid: view.task(id).map(|task| task.tid),
             name: escape(view.task(id).map_or("?", |task| &task.name)).into_owned(),
-            waits: view.waits.iter().map(|it| it.0).collect(),
-            ..Sums::default()
+            view,
+            time: 0,
+            waited: 0,
+            frames: 0,
+            calls: 0,
         };
         view.walk(id, sums).finish()
     };

@@ -14,18 +14,21 @@ use crate::view::View;
 use crate::weights::{Event, Weight};
 
 /// Each column's key for sorting, its title, and its name in CSV and JSON.
-const COLUMNS: [(&str, &str, &str); 5] = [
+const COLUMNS: [(&str, &str, &str); 6] = [
     ("total", "Total time", "total_ns"),
     ("running", "Running", "running_ns"),
     ("preempted", "Pre-empted", "preempted_ns"),
     ("blocked", "Blocked", "blocked_ns"),
     ("waits", "Waits", "waits"),
+    ("awaiting", "Awaiting", "awaiting_ns"),
 ];
 const TOTAL: usize = 0;
 const RUNNING: usize = 1;
 const PREEMPTED: usize = 2;
 const BLOCKED: usize = 3;
 const WAITS: usize = 4;
+/// Only async tasks have this column.
+const AWAITING: usize = 5;
 
 type Split = [u64; COLUMNS.len()];
 
@@ -62,6 +65,7 @@ impl Visitor for Splitter<'_> {
         *open -= 1;
         if *open == 0 {
             let waited = split[PREEMPTED].saturating_add(split[BLOCKED]);
+            let waited = waited.saturating_add(split[AWAITING]);
             (split[TOTAL], split[RUNNING]) = (call.duration, call.duration.saturating_sub(waited));
             add(sums.get_or_insert_default(), &split);
         }
@@ -81,6 +85,7 @@ fn weigh(event: Event) -> Option<Weight> {
     let (label, amount) = match event {
         Event::Waited(Wait::Blocked, nanos) => (BLOCKED as u64, nanos),
         Event::Waited(Wait::Preempted, nanos) => (PREEMPTED as u64, nanos),
+        Event::Awaited(nanos) => (AWAITING as u64, nanos),
         _ => return None,
     };
     Some(Weight { amount, label })
@@ -129,20 +134,21 @@ impl<'a> WaitReport<'a> {
         Self { view, rows }
     }
 
-    /// Writes the table. What was not recorded is left without a number.
+    /// Writes the table. What was not recorded, or is hidden, is left without a number.
     pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
         let view = self.view;
         let sources = view.options.srcline.then(SourceText::new);
         let cell = |(column, &value): (usize, &u64)| match column {
-            PREEMPTED if !view.has_recorded(Wait::Preempted) => Cell::Missing,
-            RUNNING | BLOCKED | WAITS if !view.has_recorded(Wait::Blocked) => Cell::Missing,
+            PREEMPTED if !view.shows(Wait::Preempted) => Cell::Missing,
+            RUNNING | BLOCKED | WAITS if !view.shows(Wait::Blocked) => Cell::Missing,
             WAITS => Cell::Count(value),
             _ => Cell::Time(value),
         };
+        let shown = AWAITING + usize::from(view.awaits.is_some());
         let row = |(name, split): &(usize, Split)| {
             let name = &view.names.all()[*name];
             Row {
-                cells: split.iter().enumerate().map(cell).collect(),
+                cells: split[..shown].iter().enumerate().map(cell).collect(),
                 name: name.text.clone(),
                 source: (sources.as_ref().zip(name.source)).map(|(all, source)| all.of(source)),
             }
@@ -153,7 +159,7 @@ impl<'a> WaitReport<'a> {
         };
         let table = Table {
             preface: String::new(),
-            columns: COLUMNS.map(column).into(),
+            columns: COLUMNS.into_iter().take(shown).map(column).collect(),
             gap: 2,
             name: ("Function", "function"),
             has_sources: sources.is_some(),

@@ -3,19 +3,22 @@
 //! A future is pinned from its first poll on, so its address and its type tell it from all others that
 //! are alive. Its state tells a first poll, and with it a new task in memory that was another's.
 
-use fntrace_format::{Nanos, Trace};
+use fntrace_format::{Metadata, Nanos, Trace};
 use fntrace_values::Mark;
 use rustc_hash::FxHashMap;
 
 use super::stacks::{FutureId, Stack};
 use super::steps::{After, Polled, Step, Thread};
 use super::{Actor, AsyncTask, AsyncTasks, Fate, Poll};
+use crate::horizon::horizon;
 use crate::range::TimeRange;
 
 /// Each map's key begins with a pid.
 #[derive(Default)]
 struct Joiner {
     all: AsyncTasks,
+    /// Before this, a task may have been polled on a thread whose events were dropped.
+    horizon: Nanos,
     /// By address.
     live: FxHashMap<(u32, u64), usize>,
     /// By their wakers' data.
@@ -34,7 +37,11 @@ pub(super) fn join(trace: &Trace, threads: Vec<Thread>) -> AsyncTasks {
     });
     let mut steps = Vec::from_iter(steps);
     steps.sort();
-    let mut joiner = Joiner::default();
+    let mut joiner = Joiner {
+        horizon: horizon(trace),
+        ..Joiner::default()
+    };
+    joiner.all.late_start = late_start(trace.metadata());
     joiner.all.has_gaps = threads.iter().any(|it| it.has_gaps);
     // For each poll of each thread: its task, and how many polls that had with it.
     let mut owners: Vec<Vec<(usize, usize)>> = vec![Vec::new(); threads.len()];
@@ -70,6 +77,14 @@ pub(super) fn join(trace: &Trace, threads: Vec<Thread>) -> AsyncTasks {
         }
     }
     joiner.finish(trace)
+}
+
+fn late_start(metadata: &Metadata) -> Option<&'static str> {
+    let was_attached = metadata.session.as_ref().is_some_and(|it| it.attached);
+    let trimmed = metadata
+        .dropped
+        .map(|_| "the trace begins with the latest events that were kept");
+    trimmed.or(was_attached.then_some("the trace begins at the attach"))
 }
 
 impl Joiner {
@@ -136,6 +151,7 @@ impl Joiner {
             // The other thread has let go of the task, but has not returned yet.
             last.end = time;
         }
+        task.is_partial |= last.end < self.horizon;
         match last.parked.as_ref().and_then(|it| it.first()) {
             None => last.parked = Some(found.clone()),
             Some(root) if found.first() == Some(root) => {}
@@ -143,8 +159,23 @@ impl Joiner {
         }
     }
 
+    /// Gives up on a parked task if its end may be among the dropped events, and tells whether it did.
+    fn doubt(&mut self, index: usize) -> bool {
+        let task = &mut self.all.tasks[index];
+        let is_doubtful = |last: &&mut Poll| task.fate != Fate::Running && last.end < self.horizon;
+        let Some(last) = task.polls.last_mut().filter(is_doubtful) else {
+            return false;
+        };
+        (last.parked, task.end) = (None, last.end);
+        (task.fate, task.is_partial) = (Fate::Unknown, true);
+        true
+    }
+
     /// A task's memory is no longer its own. When the task ended is not known, so its last wait is void.
     fn lose(&mut self, index: usize, time: Nanos) {
+        if self.doubt(index) {
+            return;
+        }
         let task = &mut self.all.tasks[index];
         if let Some(last) = task.polls.last_mut() {
             if task.fate == Fate::Running {
@@ -199,6 +230,7 @@ impl Joiner {
         let root = task.polls.last().and_then(|it| it.parked.as_ref()?.first());
         if root.map_or(task.future == future, |root| root.state == mark.state) {
             if task.fate == Fate::Parked {
+                task.is_partial |= task.end < self.horizon;
                 task.end = time;
             }
             task.fate = fate;
@@ -238,7 +270,8 @@ impl Joiner {
             *end = info.ended.unwrap_or(over).min(over).max(*end);
             execs.extend(metadata.execs.get(id).into_iter().flatten().map(|it| it.0));
         }
-        for &index in self.live.values() {
+        for index in std::mem::take(&mut self.live).into_values() {
+            self.doubt(index);
             let task = &mut self.all.tasks[index];
             let Some(last) = task.polls.last_mut().filter(|_| task.fate != Fate::Unknown) else {
                 continue;

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 pub use report::AsyncReport;
 pub use tracks::as_threads;
-pub(crate) use tracks::point_text;
+pub(crate) use tracks::{await_sites, point_text};
 
 use stacks::{FutureId, Stack};
 
@@ -23,13 +23,15 @@ use stacks::{FutureId, Stack};
 pub struct AsyncTasks {
     tasks: Vec<AsyncTask>,
     has_gaps: bool,
+    /// Why the trace begins later than the program, if it does.
+    late_start: Option<&'static str>,
 }
 
 struct AsyncTask {
     pid: u32,
     address: u64,
     future: FutureId,
-    /// Whether it had been polled before the trace began.
+    /// Whether it had been polled before the trace began, or may have been in events that were dropped.
     is_partial: bool,
     spawner: Option<Actor>,
     /// There is at least one.
@@ -69,7 +71,7 @@ enum Fate {
     Dropped,
     /// Its memory was freed or reused, and neither a return nor a drop was seen.
     Gone,
-    /// What its last poll left of it could not be read.
+    /// What its last poll left of it could not be read, or a later poll may have been dropped.
     Unknown,
     Parked,
     Running,
@@ -112,10 +114,36 @@ impl AsyncTasks {
         self.tasks.is_empty()
     }
 
-    /// Whether some polls are known to be missing, so that the waits around them are too long.
-    pub fn has_gaps(&self) -> bool {
-        self.has_gaps
+    /// What the trace lacks of its tasks, a message each.
+    pub fn doubts(&self) -> Vec<String> {
+        let gaps =
+            "warning: some polls are not in the trace, so the waits around them are too long";
+        let late = self.late_start.map(|cause| {
+            format!(
+                "{cause}: tasks that have been parked since before then are not shown\n  \
+                 those marked partial lack their earlier polls"
+            )
+        });
+        late.into_iter()
+            .chain(self.has_gaps.then(|| gaps.into()))
+            .collect()
     }
+
+    /// A message for each of these numbers that no task has.
+    pub fn unmatched(&self, numbers: &[u32]) -> Vec<String> {
+        let count = self.tasks.len();
+        let unknown = numbers
+            .iter()
+            .filter(|&&it| !(1..=count).contains(&(it as usize)));
+        unknown.map(|&number| no_such_task(number, count)).collect()
+    }
+}
+
+pub(crate) fn no_such_task(number: u32, count: usize) -> String {
+    format!(
+        "no async task has the number {number}\n  \
+         they go from 1 to {count}, and `fntrace report --async --task` lists them"
+    )
 }
 
 impl AsyncTask {

@@ -35,10 +35,13 @@ struct Times {
     waiting: u64,
     longest: u64,
     polls: u64,
+    /// How many of the tasks lack some polls.
+    partial: u64,
 }
 
 impl Times {
     fn add(mut self, task: &AsyncTask) -> Self {
+        self.partial += u64::from(task.is_partial);
         for poll in &task.polls {
             self.busy = self.busy.saturating_add(poll.busy());
             self.longest = self.longest.max(poll.busy());
@@ -71,6 +74,8 @@ struct Waits {
     delay: u64,
     dropped: u64,
     parked: u64,
+    /// How many are of tasks that lack some polls.
+    partial: u64,
     wakers: BTreeMap<String, u64>,
 }
 
@@ -82,6 +87,7 @@ impl Waits {
         self.count += other.count;
         self.dropped += other.dropped;
         self.parked += other.parked;
+        self.partial += other.partial;
         for (name, count) in &other.wakers {
             *self.wakers.entry(name.clone()).or_default() += count;
         }
@@ -129,10 +135,11 @@ impl<'a> AsyncReport<'a> {
                     .map(|(name, count)| format!("{name}: {count}"));
                 let (stack, wakers) = (self.lines(stack), Vec::from_iter(wakers));
                 json!([
-                    it.total, it.most, it.count, it.delay, it.dropped, it.parked, stack, wakers
+                    it.total, it.most, it.count, it.delay, it.dropped, it.parked, stack, wakers,
+                    it.partial
                 ])
             };
-            let keys = "total_ns,most_ns,waits,delay_ns,dropped,parked,stack,woken_by";
+            let keys = "total_ns,most_ns,waits,delay_ns,dropped,parked,stack,woken_by,partial";
             return write_data(format, keys, rows.iter().map(row), &mut out);
         }
         self.write_kinds(&mut out)?;
@@ -155,6 +162,7 @@ impl<'a> AsyncReport<'a> {
             let ends = [
                 ("dropped unfinished here".into(), it.dropped),
                 ("parked here when the trace ended".into(), it.parked),
+                ("of partial tasks".into(), it.partial),
             ];
             let remarks = wakers.chain(ends).filter(|it| it.1 > 0);
             let remarks = remarks.map(|(text, count)| format!("  {text}: {count}"));
@@ -177,7 +185,7 @@ impl<'a> AsyncReport<'a> {
         let mut out = Output::new(out, false);
         if format != Format::Text {
             let keys = "task,function,pid,wall_ns,busy_ns,waiting_ns,longest_poll_ns,polls,threads,\
-                        state,spawned_by,last_stack";
+                        state,spawned_by,last_stack,partial";
             let row = |&(number, task): &(usize, &AsyncTask)| {
                 let it = Times::default().add(task);
                 let mut threads = Vec::from_iter(task.polls.iter().map(|it| it.thread));
@@ -200,6 +208,7 @@ impl<'a> AsyncReport<'a> {
                     task.fate.text(),
                     spawner,
                     self.last_stack(task),
+                    task.is_partial,
                 ])
             };
             return write_data(format, keys, self.tasks.iter().map(row), &mut out);
@@ -214,6 +223,9 @@ impl<'a> AsyncReport<'a> {
             out.padded(task.fate.text(), WIDTH);
             out.number(number as u64, WIDTH);
             out.text(&format!("  {}", self.name(task)));
+            if task.is_partial {
+                out.text(", partial");
+            }
             if let Some(by) = task.spawner {
                 let by = self.all.actor_text(self.metadata, by);
                 out.text(&format!(", spawned by {}", escape(&by)));
@@ -265,6 +277,9 @@ impl<'a> AsyncReport<'a> {
             for (fate, count) in fates.iter().filter(|it| *it.0 != Fate::Finished) {
                 out.text(&format!(", {count} {}", fate.text()));
             }
+            if times.partial > 0 {
+                out.text(&format!(", {} partial", times.partial));
+            }
             out.end_line()?;
         }
         Ok(())
@@ -292,6 +307,7 @@ impl<'a> AsyncReport<'a> {
                         delay: end.0 - woken.0,
                         dropped: (fate == Some(Fate::Dropped)).into(),
                         parked: (fate == Some(Fate::Parked)).into(),
+                        partial: task.is_partial.into(),
                         wakers: waker.into_iter().collect(),
                     });
             }

@@ -10,7 +10,7 @@ use fntrace_format::{
     PointKind, Record, Reopened, Sink, Site, SiteId, Source, Stall, Task, TaskEvents, TaskId,
     TaskInfo, Ticks, Trace, TraceWriter,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stacks::{self, FutureId, Stack};
 use super::{Actor, AsyncTask, AsyncTasks, Fate};
@@ -18,6 +18,22 @@ use crate::escape::escape;
 
 /// A point whose payload is its text. No recorder writes one.
 const REMARK: PointKind = PointKind(u32::MAX - 16);
+
+/// The module of the functions that are made up here.
+const NO_MODULE: ModuleId = ModuleId(u32::MAX);
+
+/// How the name of an await's frame begins.
+const AWAIT: &str = "await ";
+
+/// The sites whose frames are awaits, if [`as_threads`] wrote the trace.
+pub(crate) fn await_sites(metadata: &Metadata) -> Option<FxHashSet<SiteId>> {
+    let is_await = |site: &&Site| {
+        let function = metadata.functions.get(&site.function);
+        function.is_some_and(|it| it.module == NO_MODULE && it.name.starts_with(AWAIT))
+    };
+    let sites = metadata.sites.values().filter(is_await).map(|it| it.id);
+    (!metadata.process_names.is_empty()).then(|| sites.collect())
+}
 
 pub(crate) fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
     (kind == REMARK).then(|| escape(&String::from_utf8_lossy(payload)).into_owned())
@@ -58,7 +74,10 @@ pub fn as_threads(trace: &mut Trace, tasks: &AsyncTasks, dir: &Path) -> io::Resu
         };
         (id, info)
     };
-    metadata.tasks = tasks.tasks.iter().enumerate().map(describe).collect();
+    let described = tasks.tasks.iter().enumerate().map(describe).collect();
+    for TaskInfo { task, .. } in std::mem::replace(&mut metadata.tasks, described).into_values() {
+        metadata.process_names.entry(task.pid).or_insert(task.name);
+    }
     metadata.execs.clear();
     *written.metadata_mut() = metadata;
     Ok(written)
@@ -209,10 +228,14 @@ impl Tracks<'_> {
         let encoder = self.encoders.entry(index).or_insert_with(new);
         if number > 0 {
             close_to(encoder, 1, Ending::Returned, time);
-        } else if task.is_partial {
-            encoder.reopen(self.frames.root(task.future), time, Reopened::Resumed);
         } else {
-            encoder.enter(self.frames.root(task.future), time);
+            let root = self.frames.root(task.future);
+            if task.is_partial {
+                encoder.reopen(root, time, Reopened::Resumed);
+                encoder.point(REMARK, time, b"async:partial");
+            } else {
+                encoder.enter(root, time);
+            }
             if let Some(by) = task.spawner {
                 let by = self.all.actor_text(self.frames.metadata, by);
                 encoder.point(REMARK, time, format!("async:spawned by {by}").as_bytes());
@@ -297,7 +320,7 @@ impl<'a> Frames<'a> {
                 |last: Option<u32>| last.unwrap_or(0).wrapping_add(1 + self.added.len() as u32);
             let function = Function {
                 id: FunctionId(after(self.metadata.functions.keys().last().map(|it| it.0))),
-                module: ModuleId(u32::MAX),
+                module: NO_MODULE,
                 name: name.clone(),
                 source: source.clone(),
                 ..Function::default()
@@ -326,7 +349,7 @@ impl<'a> Frames<'a> {
             let trunk = stacks::trunk(&stacks::branches(self.metadata, root, stack));
             let pairs = trunk.iter().zip(trunk.iter().skip(1));
             let sites = pairs.map(|(outer, inner)| {
-                let mut name = format!("await {}", inner.name);
+                let mut name = format!("{AWAIT}{}", inner.name);
                 if let Some((file, line)) = &outer.line {
                     name += &format!(" at {}:{line}", file.rsplit('/').next().unwrap_or(file));
                 }

@@ -8,6 +8,7 @@ use fntrace_format::{
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::horizon::horizon;
 use crate::view::View;
 
 /// A thread can be woken while it is still on its way off the processor.
@@ -17,8 +18,11 @@ const EARLIEST: u64 = 50_000;
 pub(crate) struct Handoff {
     pub(crate) start: Nanos,
     pub(crate) end: Nanos,
-    pub(crate) place: KernelPlace,
+    /// `None` if the wait's start is not in the trace.
+    pub(crate) place: Option<KernelPlace>,
     pub(crate) waker: Option<Waker>,
+    /// Whether it has no waker, and the wake-up may be among the events that are not in the trace.
+    pub(crate) is_waker_unknown: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -64,13 +68,17 @@ impl Handoffs {
             all.waits.insert(reader.task, reader.waits);
         }
         (wakings.values_mut()).for_each(|list| list.sort_by_key(|it| (it.time, it.task)));
+        let horizon = horizon(view.trace);
         for waits in all.waits.values_mut() {
             let mut previous_end = Nanos(0);
             for wait in waits {
-                let list = wakings.get(&wait.place.thread).map_or(&[][..], |it| it);
+                let list = wait.place.and_then(|place| wakings.get(&place.thread));
+                let list = list.map_or(&[][..], |it| it);
                 let earlier = &list[..list.partition_point(|it| it.time <= wait.end)];
                 let earliest = previous_end.max(Nanos(wait.start.0.saturating_sub(EARLIEST)));
                 wait.waker = earlier.last().copied().filter(|it| it.time > earliest);
+                wait.is_waker_unknown =
+                    wait.waker.is_none() && (wait.place.is_none() || wait.start < horizon);
                 previous_end = wait.end;
             }
         }
@@ -114,27 +122,26 @@ impl<'a> Reader<'a> {
 }
 
 impl Sink<Nanos> for Reader<'_> {
-    fn enter(&mut self, site: SiteId, _: Nanos) {
-        self.open.push(site);
+    fn enter(&mut self, site: SiteId, time: Nanos) {
+        self.enter_with(site, time, &[]);
     }
 
     fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
         self.open.push(site);
-        if self.view.wait(site) == Some(Wait::Blocked)
-            && let Some(place) = KernelPlace::from_bytes(arguments)
-        {
+        if self.view.wait(site) == Some(Wait::Blocked) {
             self.is_waiting = true;
             self.waits.push(Handoff {
                 start: time,
                 end: time,
-                place,
+                place: KernelPlace::from_bytes(arguments),
                 waker: None,
+                is_waker_unknown: false,
             });
         }
     }
 
-    fn reopen(&mut self, site: SiteId, _: Nanos, _: Reopened) {
-        self.open.push(site);
+    fn reopen(&mut self, site: SiteId, time: Nanos, _: Reopened) {
+        self.enter(site, time);
     }
 
     fn exit(&mut self, _: Ending, time: Nanos) {

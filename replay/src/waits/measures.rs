@@ -10,14 +10,15 @@ pub(crate) const BLOCKED: Measure = Measure {
     remedy: "record without --no-sched, where perf events are allowed",
     unit: Unit::Nanos,
     counted: "Waits",
+    needs_threads: false,
     is_remainder: false,
-    prepare: |_| waits(&[Wait::Blocked]),
+    prepare: |_| waits(Wait::Blocked),
 };
 
 pub(crate) const PREEMPTED: Measure = Measure {
     name: "preempted",
     noun: "pre-empted time",
-    prepare: |_| waits(&[Wait::Preempted]),
+    prepare: |_| waits(Wait::Preempted),
     ..BLOCKED
 };
 
@@ -27,13 +28,20 @@ pub(crate) const RUNNING: Measure = Measure {
     remedy: "see what was recorded with fntrace info",
     counted: "Frames",
     is_remainder: true,
-    prepare: |_| waits(&[Wait::Blocked, Wait::Preempted]),
+    prepare: |_| Box::new(not_running),
     ..BLOCKED
 };
 
-fn waits<'a>(kinds: &'static [Wait]) -> Box<dyn Weigher + 'a> {
+fn not_running(event: Event) -> Option<Weight> {
+    match event {
+        Event::Waited(_, nanos) | Event::Awaited(nanos) => Some(Weight::of(nanos)),
+        _ => None,
+    }
+}
+
+fn waits<'a>(wanted: Wait) -> Box<dyn Weigher + 'a> {
     Box::new(move |event: Event| match event {
-        Event::Waited(kind, nanos) if kinds.contains(&kind) => Some(Weight::of(nanos)),
+        Event::Waited(kind, nanos) if kind == wanted => Some(Weight::of(nanos)),
         _ => None,
     })
 }

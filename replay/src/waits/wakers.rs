@@ -15,6 +15,7 @@ pub(crate) const WAKERS: Measure = Measure {
     remedy: "record with --wakers, as root",
     unit: Unit::Nanos,
     counted: "Waits",
+    needs_threads: true,
     is_remainder: false,
     prepare: |view| Box::new(Wakers::new(view)),
 };
@@ -36,7 +37,8 @@ impl Wakers {
         for task in view.tasks() {
             let label = |wait: &Handoff| {
                 let waker = wait.waker.map(|it| (it.task, it.stack, it.kernel_stack));
-                let group = *by_ids.entry((wait.place.stack, waker)).or_insert_with(|| {
+                let ids = (wait.place.map(|it| it.stack), waker, wait.is_waker_unknown);
+                let group = *by_ids.entry(ids).or_insert_with(|| {
                     let entry = by_text.entry(lines(view, &handoffs, wait));
                     *entry.or_insert_with_key(|lines| {
                         groups.push(lines.clone());
@@ -63,10 +65,16 @@ fn lines(view: &View, handoffs: &Handoffs, wait: &Handoff) -> Vec<String> {
         let frames = view.metadata().kernel_stacks.get(&id).into_iter().flatten();
         frames.map(|name| format!("  {} [kernel]", escape(name)))
     };
-    let mut lines = vec!["blocked in".to_owned()];
-    lines.extend(kernel(wait.place.stack));
+    let mut lines = Vec::new();
+    if let Some(place) = wait.place {
+        lines.push("blocked in".to_owned());
+        lines.extend(kernel(place.stack));
+    }
     let Some(waker) = &wait.waker else {
-        lines.push("woken by no traced thread".into());
+        lines.push(match wait.is_waker_unknown {
+            true => "waker unknown: the trace lacks earlier events".into(),
+            false => "woken by no traced thread".into(),
+        });
         return lines;
     };
     let name = view.task(waker.task).map_or("?", |task| &task.name);

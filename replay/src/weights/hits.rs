@@ -12,8 +12,9 @@ pub(super) const EVENTS: Measure = Measure {
     remedy: "record with -E PROVIDER:NAME",
     unit: Unit::Count,
     counted: "Hits",
+    needs_threads: false,
     is_remainder: false,
-    prepare: |_| Box::new(weigh),
+    prepare: |view| Box::new(|event: Event| weigh(event).filter(|_| !view.options.no_events)),
 };
 
 fn weigh(event: Event) -> Option<Weight> {

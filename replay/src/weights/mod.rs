@@ -40,6 +40,8 @@ pub struct Measure {
     pub remedy: &'static str,
     /// Of the amounts.
     pub unit: Unit,
+    /// Whether it joins events of different threads, and so can't be shown by async task.
+    pub needs_threads: bool,
     /// The title of the column that counts the weights of a stack.
     pub(crate) counted: &'static str,
     /// Whether the measure is what the weights leave of each frame's time.
@@ -145,6 +147,8 @@ pub enum Event<'e> {
     /// A wait is over, of which so many nanoseconds lie in the view's range. It is no frame here, so
     /// a weight goes to the frame that waited.
     Waited(Wait, u64),
+    /// Likewise for the time between two polls of an async task. A weight goes to the innermost await.
+    Awaited(u64),
 }
 
 /// What one event adds to its stack.
@@ -156,7 +160,7 @@ pub(crate) struct Weight {
 
 impl Weight {
     /// It travels to a visitor as a point, of a kind that no recorder writes.
-    const KIND: PointKind = PointKind(u32::MAX - 1);
+    pub(crate) const KIND: PointKind = PointKind(u32::MAX - 1);
 
     pub(crate) fn of(amount: u64) -> Self {
         Self { amount, label: 0 }

@@ -14,12 +14,18 @@ pub(crate) struct Weighing<'a> {
     scale: Scale<'a>,
     /// The wait that is under way, and when it began.
     wait: Option<(Wait, Nanos)>,
+    /// When the await that is under way began. Unlike a wait, it keeps its frames.
+    awaited_since: Option<Nanos>,
 }
 
 impl<'a> Weighing<'a> {
     pub(crate) fn new(view: &'a View<'a>, scale: Scale<'a>) -> Self {
-        let wait = None;
-        Self { view, scale, wait }
+        Self {
+            view,
+            scale,
+            wait: None,
+            awaited_since: None,
+        }
     }
 
     pub(crate) fn before<'p, S>(&'p mut self, filter: &'p mut Filter<S, Nanos>) -> Pipe<'p, 'a, S> {
@@ -29,21 +35,37 @@ impl<'a> Weighing<'a> {
         }
     }
 
-    /// Ends the wait that is under way, and tells whether there was one.
+    /// Tells whether the frame that opens is a wait's.
+    #[inline(always)]
+    fn begin_wait(&mut self, site: SiteId, time: Nanos) -> bool {
+        if self.view.is_await(site) {
+            self.awaited_since = Some(time);
+        }
+        // Only a damaged trace has frames inside a wait. They pass as they are, to keep the nesting.
+        let wait = self.view.wait(site).filter(|_| self.wait.is_none());
+        wait.inspect(|&wait| self.wait = Some((wait, time)))
+            .is_some()
+    }
+
+    /// Ends the wait or the await that is under way, and tells whether there was a wait.
     pub(crate) fn end_wait(
         &mut self,
         time: Nanos,
         to: &mut Filter<impl Sink<Nanos>, Nanos>,
     ) -> bool {
-        let Some((wait, since)) = self.wait.take() else {
-            return false;
+        let (wait, since) = match (self.wait.take(), self.awaited_since.take()) {
+            (Some((wait, since)), _) => (Some(wait), since),
+            (None, Some(since)) => (None, since),
+            (None, None) => return false,
         };
         let TimeRange { start, end } = self.view.range;
         let (from, until) = (since.max(start), time.min(end));
-        if from <= until {
-            self.weigh(Event::Waited(wait, until.0 - from.0), until, to);
+        if from <= until && wait.is_none_or(|it| self.view.shows(it)) {
+            let nanos = until.0 - from.0;
+            let event = wait.map_or(Event::Awaited(nanos), |wait| Event::Waited(wait, nanos));
+            self.weigh(event, until, to);
         }
-        true
+        wait.is_some()
     }
 
     #[inline(always)]
@@ -76,11 +98,7 @@ impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
 
     #[inline(always)]
     fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
-        // Only a damaged trace has frames inside a wait. They pass as they are, to keep the nesting.
-        if let Some(wait) = self.weighing.view.wait(site)
-            && self.weighing.wait.is_none()
-        {
-            self.weighing.wait = Some((wait, time));
+        if self.weighing.begin_wait(site, time) {
             return;
         }
         self.filter.enter_with(site, time, arguments);
@@ -88,6 +106,9 @@ impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
     }
 
     fn reopen(&mut self, site: SiteId, time: Nanos, why: Reopened) {
+        if self.weighing.begin_wait(site, time) {
+            return;
+        }
         self.filter.reopen(site, time, why);
         (self.weighing).weigh(Event::Enter(site, &[]), time, self.filter);
     }

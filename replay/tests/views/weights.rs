@@ -1,5 +1,6 @@
 //! Weights, with waits as the measure.
 
+use fntrace_format::Record;
 use fntrace_replay::{ByStack, CallTree, ExportFormat, Format, Measure, Options, RangeSpec, View};
 
 use crate::script::{Recording, assert_text, filtered, record, text};
@@ -65,6 +66,49 @@ fn a_range_cuts_a_wait() {
     };
     let cut = paths(&sample(), "blocked", options);
     assert_eq!(cut, ["main 6 0", "a 6 0", "lock 6 6"]);
+}
+
+#[test]
+fn hidden_waits_count_as_running() {
+    let no_preemptions = Options {
+        no_preemptions: true,
+        ..Options::default()
+    };
+    assert_eq!(paths(&sample(), "running", no_preemptions)[0], "main 25 6");
+    let no_waits = Options {
+        no_waits: true,
+        ..Options::default()
+    };
+    assert_eq!(
+        paths(&sample(), "running", no_waits.clone())[0],
+        "main 85 6"
+    );
+    assert_eq!(paths(&sample(), "blocked", no_waits), [""; 0]);
+}
+
+#[test]
+fn a_wait_whose_start_was_dropped_is_blocked_time_with_an_unknown_waker() {
+    let stack = Record::KernelStack {
+        id: 0,
+        frames: vec!["schedule".into()],
+    };
+    let recording = record(&["resumed:main resumed:blocked +9 . ."], &[stack]);
+    assert_eq!(
+        paths(&recording, "blocked", Options::default()),
+        ["main 10 10"]
+    );
+    assert_eq!(
+        paths(&recording, "running", Options::default()),
+        ["main 2 2"]
+    );
+    let trace = recording.trace();
+    let view = View::new(&trace, Options::default());
+    let csv = text(|out| ByStack::new(&view, Measure::WAKERS).write(Format::Csv, out));
+    let row = csv.lines().nth(1).unwrap();
+    assert!(
+        row.starts_with("10000,10000,1,") && row.contains("waker unknown"),
+        "{csv}"
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_executor::{LocalPool, LocalSpawner};
 use futures_task::LocalSpawn;
@@ -58,10 +58,11 @@ impl Executor {
     }
 }
 
-/// A timer that needs no executor's help.
+/// A timer that needs no executor's help. It gives the time between its first poll and its last.
 pub struct Alarm {
     after: Option<Duration>,
     has_rung: Arc<AtomicBool>,
+    parked: Option<Instant>,
 }
 
 impl Alarm {
@@ -69,14 +70,15 @@ impl Alarm {
         Alarm {
             after: Some(duration),
             has_rung: Arc::default(),
+            parked: None,
         }
     }
 }
 
 impl Future for Alarm {
-    type Output = ();
+    type Output = Duration;
 
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Duration> {
         if let Some(duration) = self.after.take() {
             let (waker, has_rung) = (context.waker().clone(), Arc::clone(&self.has_rung));
             std::thread::spawn(move || {
@@ -84,10 +86,11 @@ impl Future for Alarm {
                 has_rung.store(true, SeqCst);
                 waker.wake();
             });
+            self.parked = Some(Instant::now());
             return Poll::Pending;
         }
         match self.has_rung.load(SeqCst) {
-            true => Poll::Ready(()),
+            true => Poll::Ready(self.parked.unwrap().elapsed()),
             false => Poll::Pending,
         }
     }

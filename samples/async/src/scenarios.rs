@@ -43,11 +43,12 @@ async fn query(executor: Executor) -> Duration {
 }
 
 async fn fetch(executor: Executor) -> Duration {
-    let start = Instant::now();
-    match executor {
-        Executor::Futures => Alarm::after(millis(400)).await, // at: fetch by alarm
-        _ => tokio::time::sleep(millis(400)).await,           // at: fetch by sleep
+    if executor == Executor::Futures {
+        return Alarm::after(millis(400)).await; // at: fetch by alarm
     }
+    let sleep = tokio::time::sleep(millis(400));
+    let start = Instant::now();
+    sleep.await; // at: fetch by sleep
     start.elapsed()
 }
 
@@ -57,20 +58,26 @@ fn hog() {
     black_box(());
 }
 
-/// Short tasks, one after another, so that each gets the memory of one before.
+/// Short tasks, one after another, so that each gets the memory of one before. Prints how many did.
 pub fn many(executor: Executor, count: u64) {
     executor.run(async move {
         let (done, mut is_done) = mpsc::unbounded_channel();
+        let mut addresses = Vec::with_capacity(count as usize);
         for _ in 0..count {
             executor.spawn(short(done.clone()));
-            is_done.recv().await.unwrap();
+            addresses.push(is_done.recv().await.unwrap());
         }
+        addresses.sort_unstable();
+        addresses.dedup();
+        println!("{}", count - addresses.len() as u64);
     });
 }
 
-async fn short(done: mpsc::UnboundedSender<()>) {
+async fn short(done: mpsc::UnboundedSender<usize>) {
+    // What is borrowed across an await lies in the future.
+    let place = &done;
     Yield(false).await; // at: short
-    done.send(()).unwrap();
+    done.send(std::ptr::from_ref(place).addr()).unwrap();
 }
 
 /// One task that is polled again and again.
@@ -116,7 +123,7 @@ async fn behind_dyn() -> [u64; 8] {
 
 async fn recurse(levels: u32) {
     match levels {
-        0 => Alarm::after(millis(50)).await,      // at: bottom
+        0 => _ = Alarm::after(millis(50)).await,  // at: bottom
         _ => Box::pin(recurse(levels - 1)).await, // at: recurse
     }
 }

@@ -31,7 +31,8 @@ pub(super) fn describe(trace: &Trace, view: &View, notes: &[String]) -> Vec<Stri
         .damage()
         .into_iter()
         .map(|it| format!("the trace {it}"));
-    for warning in warnings.chain(notes.iter().cloned()) {
+    let doubts = view.doubts(view.options().weight);
+    for warning in warnings.chain(notes.iter().cloned()).chain(doubts) {
         lines.extend(lines.is_empty().then(|| "#warnings".into()));
         lines.extend(warning.lines().map(|line| escape(line).into_owned()));
     }

@@ -197,8 +197,12 @@ impl<'t> App<'t> {
         self.renew_search();
         // Only now is all the damage known.
         self.info.text = None;
-        if !self.trace.damage().is_empty() && self.loaded.filters.is_empty() {
-            self.complain("the trace is not whole: I tells more");
+        if self.loaded.filters.is_empty() {
+            if !self.trace.damage().is_empty() {
+                self.complain("the trace is not whole: I tells more");
+            } else if let Some(doubt) = self.loaded.view.doubts(self.options.weight).first() {
+                self.complain(doubt);
+            }
         }
         let place = self.place.take();
         if let Some(question) = self.question.take() {
