@@ -37,6 +37,8 @@ pub(crate) struct Totals {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Edge {
     pub(crate) name: Name,
+    /// The one of the two whose calls these are.
+    pub(crate) callee: Name,
     pub(crate) calls: u64,
     pub(crate) total: u64,
 }
@@ -116,8 +118,13 @@ impl Catalog {
             let Some(name) = far.name().filter(|_| near.name() == Some(function)) else {
                 continue;
             };
-            let (calls, total) = (0, 0);
-            let (edge, until) = (edges.entry(name)).or_insert((Edge { name, calls, total }, 0));
+            let empty = Edge {
+                name,
+                callee: node.name().unwrap_or(name),
+                calls: 0,
+                total: 0,
+            };
+            let (edge, until) = edges.entry(name).or_insert((empty, 0));
             edge.calls += node.calls;
             if id >= *until {
                 (edge.total, *until) = (edge.total.saturating_add(node.total), node.end());

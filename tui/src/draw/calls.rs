@@ -49,7 +49,7 @@ impl Painter<'_, '_> {
                         .and_then(|it| it.get(&row.task))
                         .map_or(0, |it| it.calls);
                     pen.text(&self.task_name(row.task), BOLD);
-                    pen.gap(2).text(&calls_text(calls), FAINT);
+                    pen.gap(2).text(&calls_text(calls, ""), FAINT);
                 }
                 Kind::Item(item) => match &item.what {
                     What::Remark(text) => {

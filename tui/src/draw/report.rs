@@ -105,7 +105,7 @@ impl Painter<'_, '_> {
             }
             Some(durations) => {
                 let calls = Column::Calls.value(loaded, page.function).unwrap_or(0);
-                pen.text(&calls_text(calls), PLAIN);
+                pen.text(&calls_text(calls, self.count_mark(page.function)), PLAIN);
                 let Histogram { min, max, .. } = *durations;
                 for (label, nanos) in [("min", min), ("mean", durations.mean()), ("max", max)] {
                     pen.gap(2)
@@ -130,7 +130,7 @@ impl Painter<'_, '_> {
                 PageRow::Edge(edge) => {
                     let part = share(edge.total, whole);
                     pen.figure(&brief_amount(loaded.view.unit(), edge.total), 8, PLAIN);
-                    pen.figure(&brief_count(edge.calls), 6, PLAIN)
+                    pen.figure(&self.brief_calls(edge.callee, edge.calls), 6, PLAIN)
                         .text("× ", FAINT);
                     pen.bar(part, 4, self.theme.heat(part)).gap(1);
                     pen.name(loaded.catalog.name(edge.name), 0, PLAIN);

@@ -44,27 +44,36 @@ impl Painter<'_, '_> {
         }
     }
 
-    /// A count of a function's calls, with a `+` if the function was unpatched while recording.
+    /// What follows a count of a function's calls: `+` if it was unpatched while recording.
+    pub(super) fn count_mark(&self, name: Name) -> &'static str {
+        match self.app.loaded.view.is_partial(name as usize) {
+            true => "+",
+            false => "",
+        }
+    }
+
     pub(super) fn brief_calls(&self, name: Name, calls: u64) -> String {
-        let is_partial = self.app.loaded.view.is_partial(name as usize);
-        brief_count(calls) + if is_partial { "+" } else { "" }
+        brief_count(calls) + self.count_mark(name)
     }
 
     fn facts(&self) -> Vec<String> {
         let app = self.app;
         let sums = match app.tab {
             Tab::Tree | Tab::Flame => {
-                let node = app.outline.profile[app.outline.selected()];
-                (node.function).map(|_| (node.total, node.own, node.calls, node.is_estimated))
+                let id = app.outline.selected();
+                let node = app.outline.profile[id];
+                (app.outline.counted(id))
+                    .map(|name| (name, node.total, node.own, node.calls, node.is_estimated))
             }
-            Tab::Report => (app.report.selected())
-                .and_then(|name| app.loaded.catalog.totals[name as usize])
-                .map(|it| (it.total, it.own, it.calls, it.is_estimated)),
+            Tab::Report => app.report.selected().and_then(|name| {
+                let it = app.loaded.catalog.totals[name as usize]?;
+                Some((name, it.total, it.own, it.calls, it.is_estimated))
+            }),
             Tab::Calls => return self.facts_of_call(),
             Tab::Timeline => return self.facts_of_timeline(),
             Tab::Info => None,
         };
-        let Some((total, own, calls, is_estimated)) = sums else {
+        let Some((name, total, own, calls, is_estimated)) = sums else {
             return Vec::new();
         };
         let weight = app.loaded.view.options().weight;
@@ -75,7 +84,7 @@ impl Painter<'_, '_> {
         let mut facts = vec![
             weight.map_or(amount(total), |it| format!("{} {}", it.name, amount(total))),
             format!("self {}", amount(own)),
-            calls_text(calls),
+            calls_text(calls, self.count_mark(name)),
         ];
         facts.extend(is_estimated.then(|| "~ estimated".into()));
         facts.extend(app.loaded.is_preview.then(|| "so far".into()));
@@ -136,6 +145,12 @@ impl Painter<'_, '_> {
     }
 }
 
-pub(super) fn calls_text(calls: u64) -> String {
-    format!("{} call{}", count(calls), if calls == 1 { "" } else { "s" })
+/// Such as `1,024+ calls`, where `+` is the mark.
+pub(super) fn calls_text(calls: u64, mark: &str) -> String {
+    let plural = if calls == 1 && mark.is_empty() {
+        ""
+    } else {
+        "s"
+    };
+    format!("{}{mark} call{plural}", count(calls))
 }

@@ -42,8 +42,8 @@ impl Painter<'_, '_> {
             let style = if part < 0.01 { FAINT } else { PLAIN };
             pen.text(if node.is_estimated { "~" } else { " " }, PLAIN);
             pen.figure(&brief_amount(unit, node.total), 7, style);
-            match node.function {
-                Some((name, _)) => {
+            match outline.counted(id) {
+                Some(name) => {
                     let own = share(node.own, whole);
                     pen.figure(
                         &brief_amount(unit, node.own),

@@ -101,6 +101,14 @@ impl Outline {
         self.is_open[id]
     }
 
+    /// The function whose calls a node counts. In a tree of callers that is the root's.
+    pub(crate) fn counted(&self, id: NodeId) -> Option<Name> {
+        match self.towards {
+            Some(Towards::Callers) => self.profile[ROOT].name(),
+            _ => self.profile[id].name(),
+        }
+    }
+
     /// The calls that the cursor's node stands for.
     pub(crate) fn chain(&self) -> Option<Chain> {
         let ancestry = self.profile.ancestry(self.selected());

@@ -1,5 +1,7 @@
 //! A snapshot of each view.
 
+use fntrace_format::{AutoUnpatched, Nanos};
+
 use super::driver::Driver;
 use super::story::Story;
 
@@ -236,4 +238,26 @@ fn filters() {
 serve │ c  clear them all                                        │
  Enter╰──────────────────────────────────────────────────────────╯ quit",
     );
+}
+
+#[test]
+fn every_count_of_an_unpatched_function_is_marked() {
+    let mut trace = Story::shop().end();
+    let metadata = trace.metadata_mut();
+    let log = metadata.functions.values().find(|it| it.name == "log");
+    let (function, time, calls) = (log.unwrap().id, Nanos(0), 2);
+    let unpatched = AutoUnpatched {
+        function,
+        time,
+        calls,
+    };
+    metadata.auto_unpatched.insert(function, unpatched);
+    for (keys, texts) in [
+        ("/log\ni", &["─ 2+ calls ─", "1+  60%"][..]),
+        ("2/log\n\n", &["2+ calls  min", "1+× "]),
+        ("2/order\n\n", &["3 calls  min", "1+× ", " 3× "]),
+    ] {
+        let screen = Driver::new(&trace, 72, 30).press(keys).screen();
+        assert!(texts.iter().all(|it| screen.contains(it)), "{screen}");
+    }
 }
