@@ -279,3 +279,16 @@ fn output_that_cannot_be_written_is_an_error() {
         assert_ne!(full.status, 0, "{full}");
     }
 }
+
+#[test]
+fn options_that_a_recording_cannot_honour_are_refused() {
+    let scratch = fib();
+    for (words, phrase) in [
+        ("record --async --signal USR1@trace_off", "would hide polls"),
+        ("report --record --list-event", "--list-event PROGRAM"),
+    ] {
+        let refused = scratch.fntrace(words).arg("./fib").finish();
+        refused.expect_refusal(&[phrase]);
+        assert!(!scratch.path("fntrace.data").exists(), "{words}");
+    }
+}

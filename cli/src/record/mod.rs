@@ -1,5 +1,6 @@
-//! The `record` command: its options, and what it tells the user afterwards.
+//! The `record` command: its options, and the recording that they make.
 
+mod outcome;
 mod probes;
 mod rules;
 mod sched;
@@ -14,13 +15,12 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use fntrace_filter::Switch;
 use fntrace_format::{Keep, Nanos, Status, TaskId, Trace};
-use fntrace_replay::{Options, View};
-use fntrace_tracer::{Clock, Libcalls, Lines, Outcome, ProbeRule, Recording, Selection, Target};
-use nix::sys::signal::Signal;
+use fntrace_tracer::{Clock, Libcalls, Lines, Recording, Selection, Target};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::size;
+use outcome::{explain, show_crash};
 use rules::Rules;
 
 #[derive(Args)]
@@ -144,28 +144,6 @@ pub(crate) fn command(common: &Common, args: RecordArgs) -> Result<u8, Failure> 
     Ok(recorded.exit_code)
 }
 
-/// Prints the stack that `task` died with. The exit status matters more, so nothing here fails.
-fn show_crash(common: &Common, task: TaskId, exit_code: u8) {
-    let Ok(trace) = Trace::open(&common.data) else {
-        return;
-    };
-    let options = Options {
-        demangle: common.demangle.into(),
-        ..Options::default()
-    };
-    let mut stack = Vec::new();
-    let written = fntrace_replay::open_stack(&View::new(&trace, options), task, &mut stack);
-    if written.is_ok() && !stack.is_empty() {
-        let stack = String::from_utf8_lossy(&stack);
-        let stack = stack.trim_end().replace('\n', "\n  ");
-        let signal =
-            Signal::try_from(i32::from(exit_code) - 128).map_or("a signal", Signal::as_str);
-        say(format!(
-            "the program died of {signal} in these calls, innermost first:\n  {stack}"
-        ));
-    }
-}
-
 pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure> {
     run_while(common, args, || {})
 }
@@ -176,6 +154,11 @@ pub(crate) fn run_while(
     args: RecordArgs,
     meanwhile: impl FnOnce(),
 ) -> Result<Recorded, Failure> {
+    if args.probes.list_event {
+        return Err(Failure::usage(
+            "--list-event records nothing to show\n  use it alone: fntrace --list-event PROGRAM",
+        ));
+    }
     let filters = &common.filters.rules;
     if args.flight.is_none()
         && filters
@@ -188,7 +171,7 @@ pub(crate) fn run_while(
         ));
     }
     if common.async_tasks {
-        tasks::check(filters, args.estimate_return)?;
+        tasks::check(filters, &args.signal, args.estimate_return)?;
     }
     let mut selection = Selection::new(
         args.rules
@@ -251,55 +234,4 @@ pub(crate) fn run_while(
         exit_code,
         crashed: outcome.crashed,
     })
-}
-
-fn explain(recording: &Recording, outcome: &Outcome) {
-    outcome.notices.iter().for_each(say);
-    for rule in recording.selection.unmatched() {
-        let hint = if rule.contains('@') {
-            ""
-        } else {
-            " of the executable (add @LIBRARY for a library's)"
-        };
-        say(format!("the pattern '{rule}' matched no function{hint}"));
-    }
-    for rule in recording.selection.values.unmatched() {
-        say(format!(
-            "'{rule}' records no values: it matched no traced function"
-        ));
-    }
-    for pattern in recording
-        .selection
-        .probes
-        .iter()
-        .filter_map(ProbeRule::unmatched)
-    {
-        say(format!(
-            "the pattern '{}' matched no probe; --list-event shows them",
-            pattern.escape_debug()
-        ));
-    }
-    if outcome.unpatched > 0 {
-        let Outcome {
-            unpatched,
-            selected,
-            ..
-        } = outcome;
-        say(format!(
-            "{unpatched} of {selected} functions could not be patched; `fntrace info --unpatched` says why"
-        ));
-    }
-    if outcome.auto_unpatched > 0 {
-        say(format!(
-            "tiny and hot functions were unpatched: {}; `fntrace info --unpatched` lists them",
-            outcome.auto_unpatched
-        ));
-    }
-    if let Some(error) = &outcome.write_error {
-        say(format!(
-            "the trace in {} is cut: {error}\n  \
-             free some space, name another place with -d, or record less with -t or -P",
-            recording.directory.display()
-        ));
-    }
 }
