@@ -1,10 +1,11 @@
 //! What recording values adds to a call, and to the start of a large program.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::Result;
 use crate::bench::Bench;
 use crate::command::Job;
+use crate::ripgrep;
 use crate::table::{self, milliseconds, tolerate};
 use crate::tracer::Tracer;
 
@@ -58,26 +59,11 @@ fn small_calls(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-fn install(bench: &Bench) -> Result<PathBuf> {
-    let root = bench.cache.join("with-debug-info");
-    let program = root.join("bin/rg");
-    if !program.exists() {
-        eprintln!("installing ripgrep under {}", root.display());
-        let profile = "CARGO_PROFILE_RELEASE_DEBUG=2 CARGO_PROFILE_RELEASE_STRIP=none";
-        let install = Job::new("env").words(profile);
-        install
-            .words("cargo install --locked ripgrep --root")
-            .arg(&root)
-            .run()?;
-    }
-    Ok(program)
-}
-
-fn ripgrep(bench: &Bench, given: Option<&Path>) -> Result<()> {
-    let rg = given.map_or_else(|| install(bench), |path| Ok(path.to_owned()))?;
-    for words in ["--version", r"-n mutex_\w+lock /usr/include"] {
+fn large_program(bench: &Bench, given: Option<&Path>) -> Result<()> {
+    let rg = ripgrep::with_debug_info(bench, given)?;
+    for words in ["--version", ripgrep::SEARCH] {
         table::heading(&format!("rg {words}, with full debug info"), &["wall time"]);
-        let job = Job::new(&rg).arg("--no-config").words(words);
+        let job = rg.clone().words(words);
         let expected = job.run()?.stdout;
         let record = |options| bench.fntrace.time_recording(options, &job, &expected);
         let [plain, all] = bench.race([&|| record("-P ."), &|| record("-P . -a")]);
@@ -90,5 +76,5 @@ fn ripgrep(bench: &Bench, given: Option<&Path>) -> Result<()> {
 
 pub(crate) fn run(bench: &Bench, rg: Option<&Path>) -> Result<()> {
     small_calls(bench)?;
-    ripgrep(bench, rg)
+    large_program(bench, rg)
 }

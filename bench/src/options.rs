@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::bench::{Bench, Contender, sample};
+use crate::calls::calls_of_fib;
 use crate::command::Job;
 use crate::table::{self, milliseconds};
 
@@ -12,7 +13,7 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     let start = Job::new(&fib).arg("1");
     compare(bench, "start-up: fib(1)", &start, (1, "run"), waits)?;
     let calls = Job::new(&fib).arg("33");
-    compare(bench, "fib(33)", &calls, (11_405_773, "call"), waits)?;
+    compare(bench, "fib(33)", &calls, (calls_of_fib(33), "call"), waits)?;
     let churn = Job::new(bench.compile("allocations/churn")?).arg("2000000");
     let (title, pairs) = ("malloc and free", (2_000_000, "pair"));
     compare(bench, title, &churn, pairs, ["", "--allocs"])?;

@@ -134,7 +134,7 @@ fn compare(title: &str, profiles: &[(&str, Profile)]) -> Result<()> {
 fn long_search(given: Option<&Path>, bench: &Bench, options: &str) -> Result<Job> {
     let mut search = ripgrep::program(bench, given)?
         .words(options)
-        .words(r"-n mutex_\w+lock /usr/include");
+        .words(ripgrep::SEARCH);
     // The first run fills the page cache.
     search.time()?;
     let mut copies = 1.0;

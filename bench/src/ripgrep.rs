@@ -1,6 +1,6 @@
 //! A real, optimised Rust program with threads.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::Result;
 use crate::bench::Bench;
@@ -9,20 +9,28 @@ use crate::command::Job;
 use crate::table::{self, COSTS, milliseconds, tolerate};
 use crate::tracer::Tracer;
 
-fn install(bench: &Bench) -> Result<PathBuf> {
-    let program = bench.cache.join("bin/rg");
-    if !program.exists() {
-        eprintln!("installing ripgrep under {}", bench.cache.display());
-        let install = "CARGO_PROFILE_RELEASE_STRIP=none cargo install --locked ripgrep --root";
-        Job::new("env").words(install).arg(&bench.cache).run()?;
+/// The search that every scenario times.
+pub(crate) const SEARCH: &str = r"-n mutex_\w+lock /usr/include";
+
+/// The ripgrep that was given, or else one that is installed under `root` with these variables set.
+fn find(given: Option<&Path>, root: &Path, variables: &str) -> Result<Job> {
+    let program = given.map_or_else(|| root.join("bin/rg"), Path::to_owned);
+    if given.is_none() && !program.exists() {
+        eprintln!("installing ripgrep under {}", root.display());
+        let install = format!("{variables} cargo install --locked ripgrep --root");
+        Job::new("env").words(&install).arg(root).run()?;
     }
-    Ok(program)
+    Ok(Job::new(program).arg("--no-config"))
 }
 
-/// The ripgrep that was given, or else one that is installed for the purpose.
+/// A ripgrep with symbols.
 pub(crate) fn program(bench: &Bench, given: Option<&Path>) -> Result<Job> {
-    let path = given.map_or_else(|| install(bench), |path| Ok(path.to_owned()))?;
-    Ok(Job::new(path).arg("--no-config"))
+    find(given, &bench.cache, "CARGO_PROFILE_RELEASE_STRIP=none")
+}
+
+pub(crate) fn with_debug_info(bench: &Bench, given: Option<&Path>) -> Result<Job> {
+    let variables = "CARGO_PROFILE_RELEASE_DEBUG=2 CARGO_PROFILE_RELEASE_STRIP=none";
+    find(given, &bench.cache.join("with-debug-info"), variables)
 }
 
 pub(crate) fn run(bench: &Bench, given: Option<&Path>) -> Result<()> {
@@ -48,7 +56,7 @@ pub(crate) fn run(bench: &Bench, given: Option<&Path>) -> Result<()> {
         ),
         COSTS,
     );
-    let [clock, untraced, first, ours, theirs] = race(&rg.words(r"-n mutex_\w+lock /usr/include"))?;
+    let [clock, untraced, first, ours, theirs] = race(&rg.words(SEARCH))?;
     let untraced = untraced?;
     let cost =
         |tracer, traced: Result<f64>| table::cost(tracer, traced?, untraced, tracer.calls(None)?);

@@ -271,7 +271,7 @@ fn definition<'a>(command: &'a Command, spelling: &str) -> Option<&'a Arg> {
 mod tests {
     use clap::CommandFactory;
 
-    use crate::options::Cli;
+    use crate::commands::Cli;
 
     #[test]
     fn finds_the_command_the_options_and_the_program() {

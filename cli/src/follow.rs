@@ -7,7 +7,7 @@ use std::{fs, io, thread};
 use fntrace_format::Trace;
 use fntrace_replay::{Follower, Layout, View};
 
-use crate::message::Failure;
+use crate::message::{Failure, say_what_lacks};
 use crate::options::Common;
 use crate::{show, terminal};
 
@@ -37,7 +37,7 @@ pub(crate) fn follow(
             return Ok(());
         }
         if !trace.is_recording() {
-            show::say_what_lacks(&common.data, &trace, &lacking);
+            say_what_lacks(&common.data, &trace, &lacking);
             return Ok(());
         }
         for _ in 0..IDLE_PERIODS {

@@ -14,9 +14,6 @@ use crate::{progress, terminal};
 /// How many names to offer in place of one that is not found.
 const MAX_OFFERED: usize = 5;
 
-pub(crate) const NO_CALLS: &str =
-    "no calls to show\n  loosen the filters, or see what was recorded with fntrace info";
-
 #[derive(Args)]
 pub(crate) struct GraphArgs {
     /// Show the paths that lead to this function, and what it calls

@@ -5,10 +5,11 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use clap::{CommandFactory, Parser};
 
+use crate::commands::{Cli, Command, RecordFirst};
 use crate::message::Failure;
-use crate::options::{Cli, Command, Common, RecordFirst};
+use crate::options::Common;
 use crate::record::{self, RecordArgs};
-use crate::{arguments, dump, graph, help, live, report, show, tasks, tui};
+use crate::{arguments, dump, graph, help, info, live, replay, report, tasks, tui};
 
 pub(crate) struct Invocation {
     pub(crate) common: Common,
@@ -67,11 +68,11 @@ impl Invocation {
         match self.command {
             Command::Record(args) => return record::command(&common, args),
             Command::Live(args) => return live::command(common, args),
-            Command::Replay(args) => show::replay(&common, &args)?,
+            Command::Replay(args) => replay::command(&common, &args)?,
             Command::Report(args) => report::command(&common, &args)?,
             Command::Graph(args) => graph::command(&common, &args)?,
             Command::Tui(args) => tui::command(&common, &args)?,
-            Command::Info(args) => show::info(&common, &args)?,
+            Command::Info(args) => info::command(&common, &args)?,
             Command::Dump(args) => dump::command(&common, &args)?,
             Command::Completions(args) => help::completions::command(&args)?,
             Command::Manpages(args) => help::manual::command(&args)?,

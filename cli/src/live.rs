@@ -3,8 +3,9 @@
 use clap::Args;
 
 use crate::message::Failure;
-use crate::options::{Common, ReplayArgs};
+use crate::options::Common;
 use crate::record::{self, RecordArgs};
+use crate::replay::{self, ReplayArgs};
 use crate::report::{self, ReportArgs};
 use crate::{follow, show, terminal};
 
@@ -25,7 +26,7 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
         return Ok(0);
     }
     // A typing mistake should not cost a whole run.
-    let layout = show::layout(&common, &args.replay)?;
+    let layout = replay::layout(&common, &args.replay)?;
     let folder = (!common.record).then(temporary_folder).transpose()?;
     if let Some(folder) = &folder {
         common.data = folder.path().join("trace");

@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 use clap::error::ErrorKind;
+use fntrace_format::Trace;
 use fntrace_replay::escape;
 
 pub(crate) const USAGE_STATUS: u8 = 2;
@@ -41,6 +43,14 @@ pub(crate) fn say(message: impl Display) {
     let lines: Vec<_> = message.split('\n').map(escape).collect();
     // If stderr can't be written, there is nowhere left to complain.
     let _ = io::stderr().write_all(format!("fntrace: {}\n", lines.join("\n")).as_bytes());
+}
+
+/// Prints the messages about what a trace lacks, and warns of the damage that reading it has found.
+pub(crate) fn say_what_lacks(dir: &Path, trace: &Trace, lacking: &[String]) {
+    lacking.iter().for_each(say);
+    for damage in trace.damage() {
+        say(format!("warning: {} {damage}", dir.display()));
+    }
 }
 
 /// Prints the help or the version if that is what clap has, or else words its error like ours.

@@ -1,63 +1,16 @@
-//! `replay` and `info`, and what all commands that read a trace share.
+//! What all commands that read a trace share.
 
-use std::fs::File;
 use std::path::Path;
 
 use fntrace_format::Trace;
-use fntrace_replay::{Layout, Options, ReplayField, View};
-use fntrace_symbols::{Elf, hex};
+use fntrace_replay::Options;
 
-use crate::message::{Failure, say};
-use crate::options::{Common, InfoArgs, ReplayArgs};
-use crate::{overhead, terminal};
+use crate::message::{Failure, say, say_what_lacks};
+use crate::options::Common;
+use crate::{overhead, tasks, terminal};
 
 /// How many functions with estimated times to name.
 const MAX_NAMED: usize = 5;
-
-pub(crate) fn replay(common: &Common, args: &ReplayArgs) -> Result<(), Failure> {
-    let layout = layout(common, args)?;
-    if args.follow {
-        return crate::follow::follow(common, &layout, &view_options(common));
-    }
-    with_trace(common, |trace| {
-        let view = View::new(trace, view_options(common));
-        terminal::print(!common.no_pager, |out| {
-            fntrace_replay::replay(&view, &layout, out)
-        })
-    })
-}
-
-pub(crate) fn layout(common: &Common, args: &ReplayArgs) -> Result<Layout, Failure> {
-    if common.compensate && args.follow {
-        return Err(Failure::usage(
-            "cannot compensate a trace that is being followed\n  leave out --follow or --compensate",
-        ));
-    }
-    if args.follow && common.async_tasks {
-        return Err(Failure::usage(
-            "--follow can't show async tasks, which are joined from the whole trace\n  leave one of the two out",
-        ));
-    }
-    let default = [
-        common.filters.range.field().as_slice(),
-        ReplayField::DEFAULT,
-    ]
-    .concat();
-    let fields = match &args.output_fields {
-        Some(list) => ReplayField::parse_list(list, &default).map_err(Failure::usage)?,
-        None => default,
-    };
-    Ok(Layout {
-        fields,
-        flat: args.flat,
-        column_offset: usize::from(args.column_view) * usize::from(args.column_offset),
-        task_newline: args.task_newline,
-        no_merge: args.no_merge,
-        no_comment: args.no_comment,
-        libname: args.libname,
-        fold: args.fold,
-    })
-}
 
 pub(crate) fn warn_of_estimates(estimated: &[&str]) {
     if !estimated.is_empty() {
@@ -72,56 +25,6 @@ pub(crate) fn warn_of_estimates(estimated: &[&str]) {
             named.join(", ")
         ));
     }
-}
-
-pub(crate) fn info(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
-    if let Some(program) = &args.program {
-        return symbols(common, program, None);
-    }
-    with_trace(common, |trace| {
-        let metadata = trace.metadata();
-        if args.symbols {
-            let program = metadata.session.as_ref().map_or("", |it| &it.executable);
-            let module = metadata.modules.values().find(|it| it.path == program);
-            let build_id = module.and_then(|module| module.build_id.as_deref());
-            return symbols(common, program.as_ref(), build_id);
-        }
-        terminal::print(!common.no_pager, |out| {
-            if args.unpatched {
-                fntrace_replay::unpatched(metadata, common.demangle.into(), out)
-            } else if args.task {
-                fntrace_replay::task_list(trace, out)
-            } else {
-                fntrace_replay::info(metadata, out)
-            }
-        })
-    })
-}
-
-/// A trace names only the functions that were called, so the others come from the program's file.
-fn symbols(common: &Common, path: &Path, build_id: Option<&str>) -> Result<(), Failure> {
-    let failure = |cause: String| {
-        let remedy = "name the program that was recorded: fntrace info --symbols PROGRAM";
-        let path = path.display();
-        Failure::new(
-            format!("cannot list the symbols of {path}: {cause}\n  {remedy}"),
-            1,
-        )
-    };
-    // Opening a FIFO would hang.
-    if path.exists() && !path.is_file() {
-        return Err(failure("it is not a file".into()));
-    }
-    let file = File::open(path).map_err(|error| failure(error.to_string()))?;
-    let elf = Elf::open(&file).map_err(|error| failure(error.to_string()))?;
-    if build_id.is_some_and(|id| elf.build_id().map(hex).as_deref() != Some(id)) {
-        return Err(failure("it has been rebuilt since it was recorded".into()));
-    }
-    let elf = elf.located(path, &common.debug_files.search());
-    let module = path.file_name().unwrap_or_default().to_string_lossy();
-    terminal::print(!common.no_pager, |out| {
-        fntrace_replay::symbol_list(&elf, &module, common.demangle.into(), out)
-    })
 }
 
 pub(crate) fn view_options(common: &Common) -> Options {
@@ -204,7 +107,7 @@ pub(crate) fn with_trace_and_doubts(
     let mut lacking = complete(common, &mut trace);
     lacking.extend(overhead::caveats(common, &trace));
     let shown = match common.async_tasks {
-        true => crate::tasks::as_threads(&mut trace).and_then(|(tasks, doubts)| {
+        true => tasks::as_threads(&mut trace).and_then(|(tasks, doubts)| {
             lacking.extend_from_slice(&doubts);
             show(&tasks, &doubts)
         }),
@@ -218,11 +121,4 @@ pub(crate) fn with_trace_and_doubts(
 pub(crate) fn complete(common: &Common, trace: &mut Trace) -> Vec<String> {
     let wants_lines = common.srcline || common.filters.rules.needs_sources();
     common.debug_files.complete(trace, wants_lines)
-}
-
-pub(crate) fn say_what_lacks(dir: &Path, trace: &Trace, lacking: &[String]) {
-    lacking.iter().for_each(say);
-    for damage in trace.damage() {
-        say(format!("warning: {} {damage}", dir.display()));
-    }
 }

@@ -4,9 +4,8 @@ use fntrace_filter::Rules;
 use fntrace_format::Trace;
 use fntrace_replay::{AsyncReport, AsyncTasks, Format, Measure};
 
-use crate::message::{Failure, say};
+use crate::message::{Failure, say, say_what_lacks};
 use crate::options::Common;
-use crate::show::say_what_lacks;
 use crate::terminal;
 
 fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {

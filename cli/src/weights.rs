@@ -4,7 +4,6 @@ use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use fntrace_replay::{ByStack, Format, Measure, Options, View, WaitReport};
 
-use crate::graph::NO_CALLS;
 use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::show::{view_options, with_trace};
@@ -37,7 +36,9 @@ fn parser() -> impl TypedValueParser<Value = &'static Measure> {
 /// Says why a view came out empty.
 pub(crate) fn say_empty(measure: Option<&Measure>) {
     match measure {
-        None => say(NO_CALLS),
+        None => say(
+            "no calls to show\n  loosen the filters, or see what was recorded with fntrace info",
+        ),
         Some(Measure { noun, remedy, .. }) => {
             say(format!(
                 "no {noun} to show\n  loosen the filters, or {remedy}"

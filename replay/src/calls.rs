@@ -47,11 +47,13 @@ pub trait Visitor {
     fn open(&mut self, _frame: &Frame, _depth: usize) {}
     /// The innermost frame closes.
     fn close(&mut self, _call: &Call) {}
-    /// In place of [`open`](Self::open), if arguments were recorded.
+    /// Replaces [`open`](Self::open) for a view that wants the arguments, which may be empty.
+    #[inline(always)]
     fn open_with(&mut self, frame: &Frame, depth: usize, _arguments: &[u8]) {
         self.open(frame, depth);
     }
-    /// In place of [`close`](Self::close), if a result was recorded.
+    /// Replaces [`close`](Self::close) for a view that wants the result, which may be empty.
+    #[inline(always)]
     fn close_with(&mut self, call: &Call, _result: &[u8]) {
         self.close(call);
     }
@@ -59,7 +61,7 @@ pub trait Visitor {
     fn stall(&mut self, _from: Nanos, _to: Nanos, _why: Stall, _depth: usize) {}
     /// Events were lost.
     fn gap(&mut self, _time: Nanos, _depth: usize) {}
-    /// Something that is no call happened. [`point_text`](crate::point_text) words it.
+    /// Something that is no call happened. [`View::point_text`](crate::View::point_text) words it.
     fn point(&mut self, _kind: PointKind, _time: Nanos, _payload: &[u8], _depth: usize) {}
 }
 
@@ -116,10 +118,7 @@ impl<V: Visitor> Stack<V> {
 
     #[inline(always)]
     fn open(&mut self, frame: Frame, arguments: &[u8]) {
-        match arguments {
-            [] => self.visitor.open(&frame, self.frames.len()),
-            _ => self.visitor.open_with(&frame, self.frames.len(), arguments),
-        }
+        self.visitor.open_with(&frame, self.frames.len(), arguments);
         self.frames.push(frame);
     }
 
@@ -140,10 +139,7 @@ impl<V: Visitor> Stack<V> {
             duration,
             ending,
         };
-        match result {
-            [] => self.visitor.close(&call),
-            _ => self.visitor.close_with(&call, result),
-        }
+        self.visitor.close_with(&call, result);
     }
 }
 

@@ -3,15 +3,13 @@
 use std::collections::HashMap;
 use std::io;
 
-use fntrace_format::{Mapping, ModuleId, Nanos, SiteId, TaskId};
+use fntrace_format::{Nanos, SiteId, TaskId};
 
+use crate::addresses::Addresses;
 use crate::escape::escape;
 use crate::fields::ReplayField;
 use crate::output::{DURATION_WIDTH, Output};
 use crate::view::View;
-
-/// How many generations up to look for the process that loaded an inherited module.
-const MAX_ANCESTORS: usize = 64;
 
 /// What the columns say of one line.
 #[derive(Clone, Copy)]
@@ -32,7 +30,7 @@ pub(crate) struct Columns<'a> {
     view: &'a View<'a>,
     fields: &'a [ReplayField],
     tid_width: usize,
-    mappings: HashMap<(u32, ModuleId), Vec<&'a Mapping>>,
+    addresses: Addresses<'a>,
     task: Option<TaskId>,
     current: TaskColumns,
     others: HashMap<TaskId, TaskColumns>,
@@ -40,13 +38,6 @@ pub(crate) struct Columns<'a> {
 
 impl<'a> Columns<'a> {
     pub(crate) fn new(view: &'a View<'a>, fields: &'a [ReplayField]) -> Self {
-        let mut mappings = HashMap::<_, Vec<_>>::new();
-        for mapping in &view.trace.metadata().mappings {
-            mappings
-                .entry((mapping.pid, mapping.module))
-                .or_default()
-                .push(mapping);
-        }
         Self {
             view,
             fields,
@@ -54,7 +45,7 @@ impl<'a> Columns<'a> {
                 .tasks()
                 .map(|task| view.tid(task).len())
                 .fold(6, usize::max),
-            mappings,
+            addresses: Addresses::new(view),
             task: None,
             current: TaskColumns::default(),
             others: HashMap::new(),
@@ -204,23 +195,8 @@ impl<'a> Columns<'a> {
             .next()
     }
 
-    pub(crate) fn address(&self, site: SiteId, time: Nanos) -> Option<u64> {
-        let function = self.view.names.function(site)?;
-        let lineage = std::iter::successors(self.view.task(self.task?), |task| {
-            self.view.task(task.parent?)
-        });
-        // A fork child has its parent's modules, as they were at the fork.
-        let mut time = time;
-        for task in lineage.take(MAX_ANCESTORS) {
-            if let Some(mappings) = self.mappings.get(&(task.pid, function.module)) {
-                let loaded = mappings.partition_point(|mapping| mapping.time <= time);
-                if let Some(mapping) = mappings[..loaded].last() {
-                    return Some(mapping.bias.wrapping_add(function.address.0));
-                }
-            }
-            time = time.min(task.started);
-        }
-        None
+    fn address(&self, site: SiteId, time: Nanos) -> Option<u64> {
+        self.addresses.of(site, self.task?, time)
     }
 }
 

@@ -10,6 +10,7 @@
 //! buffered. It also owes the user `Trace::damage`, once the view has been written. The terminal,
 //! the pager and the command line are left to it. This crate is internal to fntrace.
 
+mod addresses;
 mod calls;
 mod columns;
 mod escape;
@@ -54,7 +55,6 @@ pub use info::{info, unpatched};
 pub use late::{add_lines, add_names};
 pub use lists::{symbol_list, task_list};
 pub use open_stacks::open_stack;
-pub use points::point_text;
 pub use range::{RangeSpec, TimeRange};
 pub use report::{DiffPolicy, Format, Report, Side, WaitReport, diff, task_report};
 pub use selection::unmatched;

@@ -49,16 +49,6 @@ impl Step {
 
 impl Visitor for Vec<Step> {
     #[inline(always)]
-    fn open(&mut self, frame: &Frame, depth: usize) {
-        self.open_with(frame, depth, &[]);
-    }
-
-    #[inline(always)]
-    fn close(&mut self, call: &Call) {
-        self.close_with(call, &[]);
-    }
-
-    #[inline(always)]
     fn open_with(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
         let Frame { site, reopened, .. } = *frame;
         let kind = StepKind::Open { site, reopened };

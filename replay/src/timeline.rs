@@ -16,7 +16,7 @@ use crate::walk::Walk;
 const BATCH: usize = 256;
 
 /// The steps of one task, read a batch at a time.
-pub(crate) struct Cursor<'a> {
+struct Cursor<'a> {
     walk: Walk<'a, Vec<Step>>,
     folder: Option<Folder<'a>>,
     taken: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     /// The steps that are next. There are none only at the end.
-    pub(crate) fn peek(&mut self) -> &[Step] {
+    fn peek(&mut self) -> &[Step] {
         if self.taken == self.walk.visitor().len() {
             self.taken = 0;
             self.walk.visitor().clear();
@@ -39,7 +39,7 @@ impl<'a> Cursor<'a> {
         &self.walk.visitor()[self.taken..]
     }
 
-    pub(crate) fn consume(&mut self, count: usize) {
+    fn consume(&mut self, count: usize) {
         self.taken += count;
     }
 }

@@ -13,8 +13,8 @@ use std::io::{self, Write};
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, Command, CommandFactory, ValueHint};
 
+use crate::commands::Cli;
 use crate::message::{self, Failure};
-use crate::options::Cli;
 use groups::GROUPS;
 
 const WIDTH: usize = 110;

@@ -3,17 +3,18 @@
 use std::fmt::Arguments;
 use std::io::Write;
 
-use fntrace_format::{Nanos, SiteId};
+use fntrace_format::{Nanos, SiteId, TaskId};
 
 use super::timeline::{Timeline, Track, argument_texts};
+use crate::addresses::Addresses;
 use crate::calls::{Call, Frame, ending_mark, reopened_mark};
-use crate::columns::Columns;
 use crate::view::View;
 
 pub(super) struct Raw<'a> {
     view: &'a View<'a>,
     buffer: Vec<u8>,
-    addresses: Columns<'a>,
+    addresses: Addresses<'a>,
+    task: TaskId,
     tid: String,
 }
 
@@ -22,7 +23,8 @@ impl<'a> Raw<'a> {
         Self {
             view,
             buffer: Vec::new(),
-            addresses: Columns::new(view, &[]),
+            addresses: Addresses::new(view),
+            task: TaskId(0),
             tid: String::new(),
         }
     }
@@ -44,7 +46,7 @@ impl<'a> Raw<'a> {
     fn edge(&mut self, time: Nanos, kind: &str, site: SiteId, depth: usize, mark: Option<&str>) {
         let name = self.view.name(site);
         let mark = mark.map_or_else(String::new, |mark| format!(" ({mark})"));
-        match self.addresses.address(site, time) {
+        match self.addresses.of(site, self.task, time) {
             Some(at) => self.event(
                 time,
                 kind,
@@ -64,7 +66,7 @@ impl Timeline for Raw<'_> {
         let tid = self.view.tid(track.task);
         self.line(format_args!("reading task {tid} ({})", track.name));
         self.tid = format!("{tid:>6}");
-        self.addresses.switch_to(track.task);
+        self.task = track.task;
     }
 
     fn open(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {

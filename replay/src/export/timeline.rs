@@ -127,16 +127,6 @@ struct Feeder<'a, T> {
 
 impl<T: Timeline> Visitor for Feeder<'_, T> {
     #[inline(always)]
-    fn open(&mut self, frame: &Frame, depth: usize) {
-        self.open_with(frame, depth, &[]);
-    }
-
-    #[inline(always)]
-    fn close(&mut self, call: &Call) {
-        self.close_with(call, &[]);
-    }
-
-    #[inline(always)]
     fn open_with(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
         self.format.open(frame, depth, arguments);
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::call_tree::{CallTree, Node, NodeId};
 use super::fields::{GraphField, Row, write_header, write_row};
 use super::growth::Growth;
-use crate::columns::Columns;
+use crate::addresses::Addresses;
 use crate::names::SourceText;
 use crate::output::Output;
 use crate::view::View;
@@ -31,7 +31,7 @@ pub fn graph(
     let mut printer = Printer {
         view,
         layout,
-        addresses: Columns::new(view, &[]),
+        addresses: Addresses::new(view),
         sources: SourceText::new(),
         out: Output::new(out, view.options.color),
     };
@@ -74,7 +74,7 @@ fn cut(view: &View, tree: &CallTree, function: usize, max_depth: u32) -> CallTre
 struct Printer<'a, 'w> {
     view: &'a View<'a>,
     layout: GraphLayout<'a>,
-    addresses: Columns<'a>,
+    addresses: Addresses<'a>,
     sources: SourceText,
     out: Output<'w>,
 }
@@ -187,8 +187,8 @@ impl Printer<'_, '_> {
         self.out.end_line()
     }
 
-    fn address(&mut self, node: &Node) -> Option<u64> {
-        self.addresses.switch_to(node.first_task);
-        self.addresses.address(node.site?, node.first_time)
+    fn address(&self, node: &Node) -> Option<u64> {
+        self.addresses
+            .of(node.site?, node.first_task, node.first_time)
     }
 }

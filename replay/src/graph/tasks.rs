@@ -11,6 +11,7 @@ use crate::calls::{Call, Visitor};
 use crate::escape::escape;
 use crate::output::Output;
 use crate::view::View;
+use crate::weights::Unit;
 
 /// The tasks of a view, each under the first thread of the process that made it.
 pub struct TaskGraph<'a> {
@@ -106,7 +107,7 @@ impl<'a> TaskGraph<'a> {
         let end = (self.view).end_of(task.id, span.map_or(task.started, |(_, last)| last));
         let range = self.view.range;
         let row = Row {
-            unit: crate::weights::Unit::Nanos,
+            unit: Unit::Nanos,
             total: (end.min(range.end).0).saturating_sub(task.started.max(range.start).0),
             self_time: self.busy.get(&task.id).copied().unwrap_or(0),
             id: &format!("[{:6}]", task.tid),

@@ -144,10 +144,10 @@ impl<'a> AsyncReport<'a> {
         }
         self.write_kinds(&mut out)?;
         out.end_line()?;
-        write_titles(
+        out.titles(
             &["Waiting", "Longest", "Waits", "Delay"],
+            WIDTH,
             "Await stack",
-            &mut out,
         )?;
         for (index, (stack, it)) in rows.iter().enumerate() {
             if index > 0 {
@@ -213,10 +213,10 @@ impl<'a> AsyncReport<'a> {
             };
             return write_data(format, keys, self.tasks.iter().map(row), &mut out);
         }
-        write_titles(
+        out.titles(
             &[&TIMES[..], &["State", "Task"]].concat(),
+            WIDTH,
             "Async fn",
-            &mut out,
         )?;
         for &(number, task) in &self.tasks {
             Times::default().add(task).write(&mut out);
@@ -269,7 +269,7 @@ impl<'a> AsyncReport<'a> {
         }
         let mut kinds = Vec::from_iter(kinds);
         kinds.sort_by_key(|(_, (times, _))| Reverse(times.wall()));
-        write_titles(&[&TIMES[..], &["Tasks"]].concat(), "Async fn", out)?;
+        out.titles(&[&TIMES[..], &["Tasks"]].concat(), WIDTH, "Async fn")?;
         for (name, (times, fates)) in kinds {
             times.write(out);
             out.number(fates.values().sum(), WIDTH);
@@ -336,13 +336,6 @@ impl<'a> AsyncReport<'a> {
             }
         }
     }
-}
-
-fn write_titles(titles: &[&str], last: &str, out: &mut Output) -> io::Result<()> {
-    titles.iter().for_each(|title| out.padded(title, WIDTH));
-    out.line(&format!("  {last}"))?;
-    let rule = format!("  {}", "=".repeat(DURATION_WIDTH)).repeat(titles.len());
-    out.line(&format!("{rule}  {}", "=".repeat(20)))
 }
 
 /// Writes CSV or JSON. Each row is an array with a value for each of the keys.

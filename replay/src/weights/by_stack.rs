@@ -203,15 +203,12 @@ impl<'a> ByStack<'a> {
     fn write_text(&self, rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()> {
         const WIDTH: usize = 2 + DURATION_WIDTH;
         let Measure { unit, counted, .. } = *self.measure;
-        // A count's amounts are the count.
         let part = self.weigher.part_title();
         let titles = Vec::from_iter(["Total", "Most", counted].into_iter().chain(part));
+        // A count's amounts are the count.
         let titles = &titles[if unit == Unit::Count { 2 } else { 0 }..];
         out.text(&self.view.preface());
-        titles.iter().for_each(|title| out.padded(title, WIDTH));
-        out.line("  Stack")?;
-        let rule = format!("  {}", "=".repeat(DURATION_WIDTH)).repeat(titles.len());
-        out.line(&format!("{rule}  {}", "=".repeat(20)))?;
+        out.titles(titles, WIDTH, "Stack")?;
         for (index, row) in rows.enumerate() {
             if index > 0 {
                 out.end_line()?;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use fntrace_format::TaskId;
 
 use super::call::{Item, Moment};
-use super::reading::{Closing, Open, Reader, Seeker, Stack, read};
+use super::reading::{Closing, Open, Reader, Stack, read};
+use super::seeker::Seeker;
 use super::survey::Lane;
 
 /// The items of one depth that begin strictly between two moments.

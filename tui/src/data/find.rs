@@ -8,7 +8,8 @@ use fntrace_format::TaskId;
 use super::call::{Item, Moment};
 use super::children::Direction;
 use super::profile::Name;
-use super::reading::{Closing, Open, Reader, Seeker, Stack, read};
+use super::reading::{Closing, Open, Reader, Stack, read};
+use super::seeker::Seeker;
 use super::survey::Lane;
 
 /// A moment of a task. Spots are ordered as the Calls view lists them.

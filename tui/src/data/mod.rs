@@ -12,6 +12,7 @@ mod profile;
 mod reading;
 mod regroup;
 mod sample;
+mod seeker;
 mod source;
 mod survey;
 
@@ -21,8 +22,8 @@ pub(crate) use children::{Direction, Page, Stretch};
 pub(crate) use find::{Chain, Found, Spot};
 pub(crate) use histogram::Histogram;
 pub(crate) use profile::{Name, NodeId, Profile, ROOT};
-pub(crate) use reading::Seeker;
 pub(crate) use regroup::{Towards, regroup};
 pub(crate) use sample::{Bar, Grid, Strip};
+pub(crate) use seeker::Seeker;
 pub(crate) use source::SourceText;
 pub(crate) use survey::Survey;

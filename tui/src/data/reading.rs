@@ -5,22 +5,6 @@ use fntrace_replay::{Call, Frame, GAP_TEXT, TimeRange, View, Visitor, stall_text
 
 use super::call::{Called, Item, Moment, What};
 use super::profile::Name;
-use super::survey::Survey;
-
-/// What it takes to find single calls quickly. Its methods give `None` once they are cancelled.
-#[derive(Clone, Copy)]
-pub(crate) struct Seeker<'a> {
-    pub(crate) view: &'a View<'a>,
-    pub(crate) survey: &'a Survey,
-    pub(crate) is_cancelled: &'a (dyn Fn() -> bool + Sync),
-}
-
-impl Seeker<'_> {
-    /// Under some filters every reading starts at the task's first event, and one beats many.
-    pub(super) fn can_jump(&self) -> bool {
-        !self.view.needs_history()
-    }
-}
 
 pub(super) struct Open {
     /// If the frame opened before the reading began, this is only some moment before that.
@@ -155,11 +139,6 @@ impl<R: Reader> Tracker<'_, R> {
 
 impl<R: Reader> Visitor for Tracker<'_, R> {
     #[inline(always)]
-    fn open(&mut self, frame: &Frame, depth: usize) {
-        self.open_with(frame, depth, &[]);
-    }
-
-    #[inline(always)]
     fn open_with(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
         if !self.step(frame.start) {
             return;
@@ -176,11 +155,6 @@ impl<R: Reader> Visitor for Tracker<'_, R> {
         if let Some(frame) = stack.frames.get(depth) {
             self.reader.opened(stack, frame);
         }
-    }
-
-    #[inline(always)]
-    fn close(&mut self, call: &Call) {
-        self.close_with(call, &[]);
     }
 
     #[inline(always)]

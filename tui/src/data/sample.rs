@@ -6,7 +6,8 @@ use fntrace_format::{SiteId, TaskId};
 
 use super::call::Moment;
 use super::profile::Name;
-use super::reading::{Reader, Seeker, Stack, read};
+use super::reading::{Reader, Stack, read};
+use super::seeker::Seeker;
 
 /// A stretch of time, cut into columns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

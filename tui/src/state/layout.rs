@@ -76,7 +76,7 @@ pub(crate) fn cut_left(area: &mut Rect, columns: u16) -> Rect {
     cut
 }
 
-pub(crate) fn cut_right(area: &mut Rect, columns: u16) -> Rect {
+fn cut_right(area: &mut Rect, columns: u16) -> Rect {
     let mut cut = *area;
     *area = cut_left(&mut cut, area.width.saturating_sub(columns));
     cut

@@ -116,7 +116,8 @@ fn write_header(view: &View, boxes: &Boxes, title: &str, out: &mut dyn Write) ->
         r#"<text x="{MARGIN}" y="28"><tspan id="title">{title}</tspan><tspan class="quiet" dx="12">{summary}</tspan></text>"#
     )?;
     write!(out, r#"<text class="quiet" x="{MARGIN}" y="61">"#)?;
-    for (index, (color, text)) in palette::legend(&boxes.names).enumerate() {
+    let is_used = |kind| boxes.names.iter().any(|name| name.kind == kind);
+    for (index, (color, text)) in palette::legend(is_used).enumerate() {
         let gap = if index == 0 { 0 } else { 18 };
         write!(out, r#"<tspan dx="{gap}" fill="{color}">■</tspan> {text}"#)?;
     }

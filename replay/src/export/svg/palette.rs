@@ -2,8 +2,6 @@
 
 use fntrace_format::Function;
 
-use super::boxes::Name;
-
 const STANDARD: [&str; 5] = ["std", "core", "alloc", "__gnu_cxx", "__cxxabiv1"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,15 +35,17 @@ pub(super) fn color(kind: Kind, name: &str) -> String {
     }
 }
 
-/// A colour and its meaning, for each kind that there is.
-pub(super) fn legend(names: &[Name]) -> impl Iterator<Item = (String, &'static str)> {
+/// A colour and its meaning, for each kind that is used.
+pub(super) fn legend(
+    is_used: impl Fn(Kind) -> bool,
+) -> impl Iterator<Item = (String, &'static str)> {
     let kinds = [
         (Kind::Own, "program code"),
         (Kind::Standard, "standard library"),
         (Kind::LibraryCall, "library call"),
     ];
     (kinds.into_iter())
-        .filter(|(kind, _)| names.iter().any(|name| name.kind == *kind))
+        .filter(move |&(kind, _)| is_used(kind))
         .map(|(kind, text)| (color(kind, text), text))
 }
 

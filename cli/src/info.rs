@@ -1,0 +1,79 @@
+//! The `info` command.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use fntrace_symbols::{Elf, hex};
+
+use crate::message::Failure;
+use crate::options::Common;
+use crate::show::with_trace;
+use crate::terminal;
+
+#[derive(Args)]
+pub(crate) struct InfoArgs {
+    /// List the functions that were selected but could not be traced, with the reasons, and those
+    /// that --auto-unpatch gave up
+    #[arg(long)]
+    unpatched: bool,
+    /// List the threads
+    #[arg(long, conflicts_with = "unpatched")]
+    task: bool,
+    /// List the functions and the imports of the program
+    #[arg(long, conflicts_with_all = ["unpatched", "task"])]
+    symbols: bool,
+    /// For --symbols: the file to read in place of the recorded program
+    #[arg(requires = "symbols")]
+    program: Option<PathBuf>,
+}
+
+pub(crate) fn command(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
+    if let Some(program) = &args.program {
+        return symbols(common, program, None);
+    }
+    with_trace(common, |trace| {
+        let metadata = trace.metadata();
+        if args.symbols {
+            let program = metadata.session.as_ref().map_or("", |it| &it.executable);
+            let module = metadata.modules.values().find(|it| it.path == program);
+            let build_id = module.and_then(|module| module.build_id.as_deref());
+            return symbols(common, program.as_ref(), build_id);
+        }
+        terminal::print(!common.no_pager, |out| {
+            if args.unpatched {
+                fntrace_replay::unpatched(metadata, common.demangle.into(), out)
+            } else if args.task {
+                fntrace_replay::task_list(trace, out)
+            } else {
+                fntrace_replay::info(metadata, out)
+            }
+        })
+    })
+}
+
+/// A trace names only the functions that were called, so the others come from the program's file.
+fn symbols(common: &Common, path: &Path, build_id: Option<&str>) -> Result<(), Failure> {
+    let failure = |cause: String| {
+        let remedy = "name the program that was recorded: fntrace info --symbols PROGRAM";
+        let path = path.display();
+        Failure::new(
+            format!("cannot list the symbols of {path}: {cause}\n  {remedy}"),
+            1,
+        )
+    };
+    // Opening a FIFO would hang.
+    if path.exists() && !path.is_file() {
+        return Err(failure("it is not a file".into()));
+    }
+    let file = File::open(path).map_err(|error| failure(error.to_string()))?;
+    let elf = Elf::open(&file).map_err(|error| failure(error.to_string()))?;
+    if build_id.is_some_and(|id| elf.build_id().map(hex).as_deref() != Some(id)) {
+        return Err(failure("it has been rebuilt since it was recorded".into()));
+    }
+    let elf = elf.located(path, &common.debug_files.search());
+    let module = path.file_name().unwrap_or_default().to_string_lossy();
+    terminal::print(!common.no_pager, |out| {
+        fntrace_replay::symbol_list(&elf, &module, common.demangle.into(), out)
+    })
+}
