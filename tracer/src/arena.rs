@@ -6,6 +6,7 @@
 
 use crate::clock::Clock;
 use crate::lifeline::Lifeline;
+use crate::mapping::{Mapping, READ_WRITE};
 use crate::process::{Area, PAGE, Remote, Tid};
 use crate::ring::Ring;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
@@ -21,48 +22,6 @@ const FILE_SIZE: u64 = 1 << 42;
 const FIRST_WINDOW_RINGS: u64 = 32;
 /// A System V segment is always mapped whole.
 const SEGMENT_RINGS: u64 = 256;
-
-/// One of our own mappings, as of the shared memory.
-pub(crate) struct Mapping {
-    start: usize,
-    size: u64,
-}
-
-impl Mapping {
-    /// Takes the result of a call that maps memory.
-    fn new(start: *mut libc::c_void, size: u64) -> io::Result<Arc<Self>> {
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        Ok(Arc::new(Self {
-            start: start as usize,
-            size,
-        }))
-    }
-
-    /// Zeroes that take memory only where they are touched.
-    pub(crate) fn private(size: u64) -> io::Result<Arc<Self>> {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new mapping at a place of the kernel's choice touches nothing of ours.
-        let start = unsafe { libc::mmap(ptr::null_mut(), size as usize, READ_WRITE, flags, -1, 0) };
-        Self::new(start, size)
-    }
-
-    pub(crate) fn start(&self) -> *mut u8 {
-        self.start as *mut u8
-    }
-
-    pub(crate) fn size(&self) -> u64 {
-        self.size
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and all that points into it holds its `Arc`.
-        unsafe { libc::munmap(self.start().cast(), self.size as usize) };
-    }
-}
 
 /// A process's mapping of the shared memory.
 #[derive(Clone, Copy)]
@@ -170,7 +129,7 @@ impl Arena {
         if end > self.capacity {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        if end > self.mapping.size {
+        if end > self.mapping.size() {
             let size = (2 * end).min(self.capacity);
             let old = self.mapping.start().cast();
             // SAFETY: with an old size of 0 this makes a second mapping and leaves the first alone.
@@ -184,8 +143,6 @@ impl Arena {
         self.free.insert(ring.offset());
     }
 }
-
-const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
 /// The process makes the file, as it may be unable to open one of ours, and closes it again.
 fn share_file(tid: Tid, remote: &mut Remote, size: u64) -> io::Result<(Arc<Mapping>, Window)> {

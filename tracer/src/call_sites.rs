@@ -1,6 +1,11 @@
-//! What the bytes before a return address say of the call that pushed it.
+//! What the bytes around a return address say of how it was pushed, and where branches lead.
 
 use fntrace_symbols::Elf;
+
+/// Of a call or a jump with a 32-bit displacement.
+pub(crate) const BRANCH_SIZE: usize = 5;
+const CALL: u8 = 0xe8;
+const JUMP: u8 = 0xe9;
 
 pub(crate) fn follows_call(elf: &Elf, return_address: u64) -> bool {
     let before = |length: usize| elf.bytes_at(return_address.checked_sub(length as u64)?, length);
@@ -9,18 +14,30 @@ pub(crate) fn follows_call(elf: &Elf, return_address: u64) -> bool {
 
 /// Where the call leads, if it is a direct one.
 pub(crate) fn direct_target(elf: &Elf, return_address: u64) -> Option<u64> {
-    match *elf.bytes_at(return_address.checked_sub(5)?, 5)? {
-        [0xe8, a, b, c, d] => {
-            Some(return_address.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()))
-        }
-        _ => None,
-    }
+    let call = return_address.checked_sub(BRANCH_SIZE as u64)?;
+    branch_target(CALL, call, elf.bytes_at(call, BRANCH_SIZE)?)
+}
+
+/// Where the `code` at `address` leads, if it is a `jmp` with a 32-bit displacement.
+pub(crate) fn jump_target(address: u64, code: &[u8]) -> Option<u64> {
+    branch_target(JUMP, address, code)
+}
+
+fn branch_target(opcode: u8, address: u64, code: &[u8]) -> Option<u64> {
+    let displacement = i32::from_le_bytes(*code.strip_prefix(&[opcode])?.first_chunk()?);
+    Some(address.wrapping_add_signed(BRANCH_SIZE as i64 + i64::from(displacement)))
+}
+
+/// Whether the code starts with `mov rax, SYS_rt_sigreturn; syscall`, where handlers return to.
+pub(crate) fn is_sigreturn(code: &[u8]) -> bool {
+    const FORMS: [&[u8]; 2] = [b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", b"\xb8\x0f\0\0\0\x0f\x05"];
+    FORMS.iter().any(|form| code.starts_with(form))
 }
 
 /// Whether these bytes, prefixes aside, are exactly one `call`.
 fn is_call(bytes: &[u8]) -> bool {
     let length = match *bytes {
-        [0xe8, ..] => 5,
+        [CALL, ..] => BRANCH_SIZE,
         [0xff, modrm, ref rest @ ..] if modrm >> 3 & 7 == 2 => {
             let (mode, has_sib) = (modrm >> 6, modrm >> 6 != 3 && modrm & 7 == 4);
             let base = if has_sib {
@@ -42,7 +59,15 @@ fn is_call(bytes: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_call;
+    use super::{is_call, jump_target};
+
+    #[test]
+    fn a_jump_counts_from_its_end() {
+        assert_eq!(jump_target(0x100, b"\xe9\x10\0\0\0"), Some(0x115)); // jmp +0x10
+        assert_eq!(jump_target(0x100, b"\xe9\xfb\xff\xff\xff"), Some(0x100)); // jmp to itself
+        assert_eq!(jump_target(0x100, b"\xe8\x10\0\0\0"), None); // call +0x10
+        assert_eq!(jump_target(0x100, b"\xe9\x10"), None);
+    }
 
     #[test]
     fn knows_every_form_of_call() {

@@ -126,14 +126,11 @@ impl Timebase {
         }
     }
 
-    /// A duration in ticks, at the rate seen so far.
-    pub(crate) fn ticks_in(&mut self, duration: Nanos) -> u64 {
-        if duration.0 == 0 {
-            return 0;
-        }
+    /// At the rate seen so far.
+    pub(crate) fn ticks_per_second(&mut self) -> u64 {
         self.sample();
         let (first, last) = (self.samples[0], self.samples[self.samples.len() - 1]);
-        scale(duration.0, last.0.0 - first.0.0, last.1.0 - first.1.0)
+        scale(1_000_000_000, last.0.0 - first.0.0, last.1.0 - first.1.0)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Why a recording could not begin. Each message has the way out on its second line.
 
 use crate::attach::Obstacle;
+use crate::process::{Tid, ptrace_scope};
 use fntrace_format::CreateError;
 use fntrace_symbols::ElfError;
-use std::{fs, io};
+use std::io;
 
 /// Why a recording could not begin. The program has not run.
 #[derive(Debug, thiserror::Error)]
@@ -92,10 +93,9 @@ fn what_interprets(interpreter: &str) -> &'static str {
 }
 
 fn what_permits() -> &'static str {
-    let read = |path| fs::read_to_string(path).unwrap_or_default();
-    if !read("/proc/self/status").contains("TracerPid:\t0\n") {
+    if Tid::ours().status().id("TracerPid").is_some() {
         "fntrace is itself being traced, children and all: run it outside the debugger or tracer"
-    } else if read("/proc/sys/kernel/yama/ptrace_scope").trim() >= "2" {
+    } else if ptrace_scope().is_some_and(|scope| scope >= 2) {
         "kernel.yama.ptrace_scope is above 1: lower it with sysctl, or use sudo"
     } else {
         "in a container, add --cap-add SYS_PTRACE or a seccomp profile that allows ptrace"

@@ -20,6 +20,7 @@ mod heap;
 mod launch;
 mod lifeline;
 mod lines;
+mod mapping;
 mod overhead;
 mod own_signals;
 mod prepare;

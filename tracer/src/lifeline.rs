@@ -4,7 +4,7 @@
 //! could choose what we write to. Here they lie in a private page, just below a second mapping of
 //! the shared one. The thread gives up the C library's own list, for which it has no use.
 
-use crate::arena::Mapping;
+use crate::mapping::Mapping;
 use crate::process::{PAGE, Tid};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::SeqCst};
 use std::{io, ptr};

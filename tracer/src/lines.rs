@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fntrace_format::{FunctionId, ModuleId, Record, SiteId, Source, Sources};
+use fntrace_format::{Record, Source, Sources};
 use fntrace_symbols::{Line, Search};
 use rayon::prelude::*;
 
+use crate::drain::Called;
 use crate::session::Session;
 
 /// Which source lines go into a trace.
@@ -17,12 +18,6 @@ pub enum Lines {
     AtHand,
     /// All that can be found.
     All,
-}
-
-/// The functions with their entries and symbols, and the sites with their return addresses.
-pub(crate) struct Called {
-    pub(crate) functions: Vec<(ModuleId, u64, FunctionId, String)>,
-    pub(crate) sites: Vec<(ModuleId, u64, SiteId)>,
 }
 
 impl Lines {

@@ -1,7 +1,7 @@
 //! The tracer's view of one thread's block and ring. The program can write any value into either.
 
-use crate::arena::Mapping;
 use crate::clock::Clock;
+use crate::mapping::Mapping;
 use fntrace_format::Ticks;
 use fntrace_libmcount::layout::{RECORD_SIZE, Thread, WORDS_SHIFT, kind};
 use std::ops::Range;

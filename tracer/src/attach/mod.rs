@@ -4,12 +4,11 @@ mod guardian;
 
 pub(crate) use guardian::Guardian;
 
-use crate::process::{Frozen, Memory, Tid};
+use crate::process::{Frozen, Memory, Tid, is_gone, ptrace_scope, stat_fields};
 use crate::session::Session;
 use crate::space::{self, Space};
-use fntrace_format::text;
 use fntrace_symbols::{Elf, ElfError};
-use std::fs::{self, File};
+use std::fs::File;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -53,7 +52,7 @@ impl From<io::Error> for Obstacle {
         match error.kind() {
             io::ErrorKind::NotFound => Self::Missing,
             io::ErrorKind::TimedOut => Self::Unstoppable,
-            _ if space::is_gone(&error) => Self::Missing,
+            _ if is_gone(&error) => Self::Missing,
             _ => Self::Failed(error),
         }
     }
@@ -61,9 +60,8 @@ impl From<io::Error> for Obstacle {
 
 /// Gives the process that `id` or its thread names.
 pub(crate) fn check(id: Tid) -> Result<Tid, Obstacle> {
-    let pid = id.status("Tgid").and_then(|pid| pid.parse().ok());
-    let pid = Tid(pid.ok_or(Obstacle::Missing)?);
-    if is_kernel_thread(&text(&fs::read(pid.proc_path("stat"))?)) {
+    let pid = id.status().id("Tgid").ok_or(Obstacle::Missing)?;
+    if is_kernel_thread(&pid.proc_text("stat")?) {
         return Err(Obstacle::KernelThread);
     }
     let tid = live_thread(pid)?;
@@ -87,10 +85,7 @@ pub(crate) fn check(id: Tid) -> Result<Tid, Obstacle> {
 
 fn is_kernel_thread(stat: &str) -> bool {
     const KERNEL_THREAD: u64 = 0x20_0000;
-    let flags = stat
-        .rsplit(')')
-        .next()
-        .and_then(|rest| rest.split(' ').nth(7));
+    let flags = stat_fields(stat).nth(6);
     flags
         .and_then(|flags| flags.parse::<u64>().ok())
         .is_some_and(|flags| flags & KERNEL_THREAD != 0)
@@ -104,10 +99,9 @@ pub(crate) fn live_thread(pid: Tid) -> Result<Tid, Obstacle> {
 
 fn await_untraced(tid: Tid) -> Result<(), Obstacle> {
     let start = Instant::now();
-    while let Some(tracer @ 1..) = tid.status("TracerPid").and_then(|id| id.parse().ok()) {
+    while let Some(tracer) = tid.status().id("TracerPid") {
         if start.elapsed() > PATIENCE {
-            let pid = Tid(tracer).status("Tgid").and_then(|pid| pid.parse().ok());
-            let pid = Tid(pid.unwrap_or(tracer));
+            let pid = tracer.status().id("Tgid").unwrap_or(tracer);
             return Err(Obstacle::Traced(pid.0, pid.name().unwrap_or_default()));
         }
         thread::sleep(Duration::from_millis(2));
@@ -116,12 +110,12 @@ fn await_untraced(tid: Tid) -> Result<(), Obstacle> {
 }
 
 fn what_forbids(tid: Tid) -> &'static str {
-    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    let (theirs, ours) = (tid.status(), Tid::ours().status());
     let is_ours = ["Uid", "Gid"]
         .iter()
-        .all(|key| tid.status(key) == Tid::ours().status(key));
-    match scope.trim() {
-        "3" => {
+        .all(|key| theirs.get(key) == ours.get(key));
+    match ptrace_scope() {
+        Some(3) => {
             "ptrace is switched off until the next boot (kernel.yama.ptrace_scope = 3)\n  \
                 boot with a lower value of that Yama setting"
         }
@@ -129,10 +123,10 @@ fn what_forbids(tid: Tid) -> &'static str {
             "it is another user's, and fntrace lacks CAP_SYS_PTRACE\n  \
                 use sudo; in a container, add --cap-add SYS_PTRACE"
         }
-        "2" => {
+        Some(2) => {
             "Yama allows ptrace only with CAP_SYS_PTRACE (kernel.yama.ptrace_scope = 2)\n  use sudo"
         }
-        "1" => {
+        Some(1) => {
             "Yama limits ptrace to child processes (kernel.yama.ptrace_scope = 1)\n  \
                 run it under fntrace instead, or use sudo"
         }

@@ -1,19 +1,17 @@
 //! Tells the filters what they need to know of functions, sites and processes.
 
+use super::events::Events;
 use crate::catalog::Module;
 use crate::clock::Timebase;
-use crate::heap::{Events, Treatment, Treatments};
+use crate::heap::{Treatment, Treatments};
 use crate::prepare::Function;
-use crate::process::PAGE;
+use crate::process::{PAGE, Tid, stat_fields};
 use crate::savings::with_subject;
 use fntrace_filter::{Filter, Policy, Summary};
-use fntrace_format::{ChunkEncoder, Counters, FunctionId, Nanos, SiteId, Task, TaskId, Ticks};
+use fntrace_format::{ChunkEncoder, Counters, FunctionId, SiteId, Task, TaskId, Ticks};
 use fntrace_values::{TypeId, Types};
 use std::collections::HashMap;
-use std::fs;
 use std::sync::Arc;
-
-pub(super) const SECOND: Nanos = Nanos(1_000_000_000);
 
 pub(super) struct Filtering {
     policy: Arc<Policy>,
@@ -40,8 +38,8 @@ impl Filtering {
         }
     }
 
-    pub(super) fn policy(&self) -> Arc<Policy> {
-        Arc::clone(&self.policy)
+    pub(super) fn policy(&self) -> &Arc<Policy> {
+        &self.policy
     }
 
     pub(super) fn follow_allocations(&mut self) {
@@ -104,7 +102,7 @@ impl Filtering {
 
     pub(super) fn filter(&mut self, task: TaskId, timebase: &mut Timebase) -> Events {
         let mut filter = Filter::new(ChunkEncoder::new(task), Arc::clone(&self.policy));
-        filter.set_rate(timebase.ticks_in(SECOND));
+        filter.set_rate(timebase.ticks_per_second());
         if let Some(pid) = self.pids.remove(&task) {
             let clock = timebase.clock;
             filter.set_sampler(Box::new(move |counters| {
@@ -122,14 +120,12 @@ impl Filtering {
 }
 
 fn read(pid: u32, counters: Counters) -> Option<Vec<i64>> {
-    // The fields of `stat` are counted from the end of the name, which may hold spaces.
     let (file, fields, unit): (_, &[usize], _) = match counters {
         Counters::Memory => ("statm", &[0, 1, 2], PAGE as i64 / 1024),
         Counters::PageFaults => ("stat", &[9, 7], 1),
     };
-    let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    let words: Vec<_> = text.rsplit(')').next()?.split_whitespace().collect();
+    let text = Tid(pid.cast_signed()).proc_text(file).ok()?;
+    let words: Vec<_> = stat_fields(&text).collect();
     let values = fields
         .iter()
         .map(|&field| Some(unit * words.get(field)?.parse::<i64>().ok()?));

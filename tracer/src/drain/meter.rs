@@ -39,7 +39,8 @@ struct Unpatcher {
 }
 
 impl Meter {
-    /// Takes in a stretch of a ring that has been read, of which values took so many bytes. `calls` is by thunk.
+    /// Takes in a stretch of a ring that has been read, of which values took so many bytes.
+    /// `calls` is by thunk.
     pub(super) fn take_in(
         &mut self,
         trail: &mut Trail,
@@ -142,9 +143,7 @@ impl Recorder {
     /// What the user should know of the overhead, now that the program has run for `time`.
     pub(crate) fn overhead_warning(&mut self, time: Nanos) -> Option<String> {
         let output = &mut self.output;
-        let Meter {
-            events, unpatcher, ..
-        } = &output.meter;
+        let Meter { events, unpatcher } = &output.meter;
         let (_, each) = output.sites.calibration.plain(&mut output.writer)?;
         overhead::warning(events / 2, each, time, unpatcher.is_some())
     }
@@ -183,7 +182,7 @@ fn is_dispensable(rules: &Rules, module: &Module, index: usize) -> bool {
         && module.values.of(index).is_none_or(is_spare)
         && !module.values.futures.roles.contains_key(&index)
         && prepared.allocator(index).is_none()
-        && prepared.unmappers.iter().all(|it| it.0 != index)
+        && !prepared.is_unmapper(index)
 }
 
 /// The live addresses of those of the functions that are in `code`.

@@ -1,6 +1,7 @@
 //! The thread that empties the rings into the trace while the program runs.
 
 mod census;
+mod events;
 mod family;
 mod filtering;
 mod futures;
@@ -16,6 +17,7 @@ mod stack;
 mod stream;
 
 pub(crate) use recorder::{Beginning, OpenCall, Recorder, SpaceId};
+pub(crate) use sites::Called;
 
 use fntrace_filter::Policy;
 use parking_lot::{Mutex, MutexGuard};

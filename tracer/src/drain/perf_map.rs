@@ -1,7 +1,7 @@
 //! Names generated code from `/tmp/perf-PID.map`, where compilers that run in a process list it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -12,7 +12,7 @@ use fntrace_format::text;
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::geteuid;
 
-use crate::process::Tid;
+use crate::process::{Tid, stat_fields};
 
 /// The unit of a process's start time. The times of files are no coarser.
 const TICK: Duration = Duration::from_millis(10);
@@ -78,8 +78,9 @@ impl PerfMap {
 
 fn open(pid: Tid, seen: SystemTime) -> Option<File> {
     let of_live = || {
-        let own_id = pid.status("NSpid")?.split_whitespace().last()?.to_owned();
-        let user = pid.status("Uid")?.split_whitespace().nth(1)?.parse().ok()?;
+        let status = pid.status();
+        let own_id = status.get("NSpid")?.split_whitespace().last()?;
+        let user = status.get("Uid")?.split_whitespace().nth(1)?.parse().ok()?;
         let path = pid.proc_path(&format!("root/tmp/perf-{own_id}.map"));
         open_own(&path, user, started(pid)?)
     };
@@ -108,14 +109,8 @@ fn open_own(path: &Path, user: u32, since: SystemTime) -> Option<File> {
 }
 
 fn started(pid: Tid) -> Option<SystemTime> {
-    let stat = text(&fs::read(pid.proc_path("stat")).ok()?);
-    let ticks: u64 = stat
-        .rsplit(')')
-        .next()?
-        .split_whitespace()
-        .nth(19)?
-        .parse()
-        .ok()?;
+    let stat = pid.proc_text("stat").ok()?;
+    let ticks: u64 = stat_fields(&stat).nth(19)?.parse().ok()?;
     let now = SystemTime::now();
     let uptime = Duration::from(clock_gettime(ClockId::CLOCK_BOOTTIME).ok()?);
     now.checked_sub(uptime.checked_sub(TICK.mul_f64(ticks as f64))?)

@@ -1,16 +1,14 @@
 //! Everything between the rings and the disk, and what the supervisor tells it.
 
+use super::events::Events;
 use super::family::Family;
-use super::filtering::SECOND;
 use super::meter::Meter;
 use super::output::Output;
-use super::sites::Sites;
+use super::sites::{Called, Sites};
 use super::stack::Stack;
 use super::stream::Stream;
 use crate::catalog::{Loaded, Module};
 use crate::clock::Timebase;
-use crate::heap::Events;
-use crate::lines::Called;
 use crate::process::Tid;
 use crate::ring::Ring;
 use crate::sched::Waits;
@@ -84,7 +82,7 @@ impl Recorder {
     }
 
     pub(super) fn policy(&self) -> Arc<Policy> {
-        self.output.sites.filtering.policy()
+        Arc::clone(self.output.sites.filtering.policy())
     }
 
     pub(crate) fn describe(&mut self, record: &Record) {
@@ -242,7 +240,7 @@ impl Recorder {
         self.drain();
         self.output.timebase.sample();
         self.output.sites.filtering.checkpoint(now);
-        let rate = self.output.timebase.ticks_in(SECOND);
+        let rate = self.output.timebase.ticks_per_second();
         for stream in self
             .families
             .values_mut()

@@ -5,9 +5,8 @@ use super::futures::FutureTypes;
 use super::libraries::Libraries;
 use super::signatures::Signatures;
 use super::stack::{Call, Origin, Role};
-use crate::call_sites::follows_call;
+use crate::call_sites::{follows_call, is_sigreturn};
 use crate::catalog::{Loaded, Module};
-use crate::lines::Called;
 use crate::overhead::Calibration;
 use crate::prepare;
 use crate::probes::Probe;
@@ -22,6 +21,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 type Caller = Option<(ModuleId, FileAddress)>;
+
+/// The functions with their entries and symbols, and the sites with their return addresses.
+pub(crate) struct Called {
+    pub(crate) functions: Vec<(ModuleId, u64, FunctionId, String)>,
+    pub(crate) sites: Vec<(ModuleId, u64, SiteId)>,
+}
 
 pub(super) struct Sites {
     pub(super) filtering: Filtering,
@@ -310,11 +315,9 @@ impl Sites {
 
 /// Tells from the code around a return address how it came to be one.
 fn origin(module: &Module, return_address: u64) -> Origin {
-    // mov rax, 15; syscall
-    const SIGRETURN: [&[u8]; 2] = [b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", b"\xb8\x0f\0\0\0\x0f\x05"];
     let elf = &module.file.elf;
     let after = elf.bytes_from(return_address).unwrap_or_default();
-    if SIGRETURN.iter().any(|code| after.starts_with(code)) {
+    if is_sigreturn(after) {
         return Origin::Signal;
     }
     if follows_call(elf, return_address) {

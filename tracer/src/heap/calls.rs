@@ -20,7 +20,7 @@ struct Request {
     first_within: usize,
 }
 
-pub(super) struct HeapCalls {
+pub(crate) struct HeapCalls {
     treatments: Treatments,
     frames: Vec<Treatment>,
     /// Outermost first.
@@ -35,7 +35,7 @@ fn word(bytes: &[u8], index: usize) -> Option<u64> {
 }
 
 impl HeapCalls {
-    pub(super) fn new(treatments: Treatments) -> Self {
+    pub(crate) fn new(treatments: Treatments) -> Self {
         Self {
             treatments,
             frames: Vec::new(),
@@ -45,7 +45,7 @@ impl HeapCalls {
     }
 
     /// Takes in a frame that opens. Gives what becomes of it, and the block that it takes back.
-    pub(super) fn open(
+    pub(crate) fn open(
         &mut self,
         site: SiteId,
         time: Ticks,
@@ -88,7 +88,7 @@ impl HeapCalls {
     }
 
     /// Takes in the end of the innermost frame, and tells `note` what that call did to the heap.
-    pub(super) fn close(
+    pub(crate) fn close(
         &mut self,
         ending: Ending,
         time: Ticks,

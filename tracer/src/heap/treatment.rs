@@ -13,10 +13,10 @@ use crate::prepare::Allocator;
 pub(crate) struct Treatment {
     pub(crate) allocator: Option<Allocator>,
     /// Whether the function is hooked only for what it allocates.
-    pub(super) is_hidden: bool,
+    pub(crate) is_hidden: bool,
     /// Whether its arguments, and its result, are captured for no other reason.
-    pub(super) hides_arguments: bool,
-    pub(super) hides_result: bool,
+    pub(crate) hides_arguments: bool,
+    pub(crate) hides_result: bool,
     /// Where the blocks begin in the bytes of its return.
     pub(super) result_size: usize,
 }

@@ -33,7 +33,6 @@ struct Costs {
 
 impl Costs {
     fn measure(clock: Clock, has_values: bool) -> io::Result<Self> {
-        const SECOND: Nanos = Nanos(1_000_000_000);
         let mut timebase = Timebase::new(clock);
         let rig = Rig::new(clock, has_values)?;
         let plain = rig.measure(Specimen::PLAIN)?;
@@ -47,7 +46,7 @@ impl Costs {
         Ok(Self {
             plain,
             values,
-            picoseconds_per_tick: 1e12 / timebase.ticks_in(SECOND).max(1) as f64,
+            picoseconds_per_tick: 1e12 / timebase.ticks_per_second().max(1) as f64,
         })
     }
 

@@ -1,8 +1,8 @@
 //! The runtime, set up in our own address space, and a function that does nothing for it to hook.
 
 use super::Cost;
-use crate::arena::Mapping;
 use crate::clock::Clock;
+use crate::mapping::Mapping;
 use crate::process::PAGE;
 use crate::ring::Ring;
 use fntrace_libmcount::layout::{self, State, kind};

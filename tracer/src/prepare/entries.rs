@@ -7,6 +7,7 @@ use fntrace_symbols::{Kind, Routine};
 use super::Role;
 use super::names::{self, Ban};
 use super::outline::Outline;
+use crate::call_sites::is_sigreturn;
 
 /// Why the routine must not be hooked, if there is a reason.
 pub(super) fn objection(
@@ -79,10 +80,8 @@ fn is_reached_like_a_function(routine: &Routine<'_>, entered: Entered) -> bool {
 fn is_glue(code: &[u8], entered: Entered) -> bool {
     const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
     match code.strip_prefix(ENDBR64).unwrap_or(code) {
-        // `mov rax, SYS_rt_sigreturn; syscall`, which unwinders look for byte by byte.
-        [0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05, ..] | [0xb8, 15, 0, 0, 0, 0x0f, 0x05, ..] => {
-            true
-        }
+        // Unwinders look for it byte by byte.
+        code if is_sigreturn(code) => true,
         // A retpoline: `call` over `pause; lfence`.
         [0xe8, _, 0, 0, 0, 0xf3, 0x90, 0x0f, 0xae, 0xe8, ..] => true,
         // `mov rsp, rbx`: glibc's `__start_context`, whose top stack word is the next context.

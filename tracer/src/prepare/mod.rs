@@ -72,7 +72,7 @@ pub(crate) struct Function {
     pub(crate) aliases: Vec<String>,
     /// The entry, or an import's GOT slot.
     pub(crate) address: u64,
-    /// In bytes, without cold parts; 0 for an import.
+    /// In bytes, without cold parts. An import counts as a PLT entry, and a probe as 0.
     pub(crate) size: u64,
     pub(crate) is_import: bool,
 }
@@ -188,6 +188,10 @@ impl Prepared {
     /// What a hook does to the heap, if allocations are recorded.
     pub(crate) fn allocator(&self, hook: usize) -> Option<&AllocatorHook> {
         self.allocators.iter().find(|it| it.hook == hook)
+    }
+
+    pub(crate) fn is_unmapper(&self, hook: usize) -> bool {
+        self.unmappers.iter().any(|it| it.0 == hook)
     }
 
     /// The offset in the stub area of each switch, with the index of its hook.

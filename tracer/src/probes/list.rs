@@ -105,8 +105,8 @@ fn files_of_process(pid: Tid) -> Result<Vec<PathBuf>, String> {
         format!("cannot list the probes of process {pid}: {error}\n  check the pid, or use sudo")
     })?;
     let inside = |name: &Path| Some(pid.proc_path("root").join(name.strip_prefix("/").ok()?));
-    let code = crate::space::code_areas(&maps);
-    let mut files: Vec<_> = code
+    let mut files: Vec<_> = maps
+        .code_areas()
         .filter_map(|area| inside(Path::new(&area.name)))
         .collect();
     files.dedup();

@@ -52,6 +52,11 @@ impl Maps {
         &self.0
     }
 
+    /// The mappings that may be a module's code.
+    pub(crate) fn code_areas(&self) -> impl Iterator<Item = &Area> {
+        (self.0.iter()).filter(|area| area.is_executable && area.is_private && area.inode != 0)
+    }
+
     pub(crate) fn at(&self, address: u64) -> Option<&Area> {
         let index = self.0.partition_point(|area| area.range.end <= address);
         self.0

@@ -1,5 +1,6 @@
 //! ptrace and wait, with raw signal numbers: nix has no real-time signals.
 
+use super::resumes::note_resume;
 use fntrace_format::Status;
 use libc::{c_int, c_uint, c_void};
 use std::mem::MaybeUninit;
@@ -37,6 +38,12 @@ pub(crate) enum Change {
     Exiting,
 }
 
+/// Whether the error only says that the thread has been killed, which is reported anyway.
+pub(crate) fn is_gone(error: &io::Error) -> bool {
+    let kinds = [io::ErrorKind::UnexpectedEof, io::ErrorKind::WriteZero];
+    error.raw_os_error() == Some(libc::ESRCH) || kinds.contains(&error.kind())
+}
+
 impl fmt::Display for Tid {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         self.0.fmt(formatter)
@@ -61,7 +68,7 @@ impl Tid {
             request,
             Command::Continue | Command::Syscall | Command::Detach
         ) {
-            crate::sched::note_resume(self);
+            note_resume(self);
         }
         // SAFETY: each of these requests takes a number for its data.
         unsafe { self.request(request as c_uint, 0, number as usize as *mut c_void) }

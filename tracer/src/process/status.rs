@@ -5,6 +5,39 @@ use fntrace_format::text;
 use std::path::PathBuf;
 use std::{fs, io};
 
+/// A thread's `status` file at one moment. It has no lines if the thread is gone.
+pub(crate) struct ProcStatus(String);
+
+impl ProcStatus {
+    pub(crate) fn get(&self, key: &str) -> Option<&str> {
+        let mut lines = self.0.lines();
+        let value = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;
+        Some(value.trim())
+    }
+
+    /// A set of signals or capabilities.
+    pub(crate) fn bits(&self, key: &str) -> Option<u64> {
+        u64::from_str_radix(self.get(key)?, 16).ok()
+    }
+
+    /// The thread or process that a line names. A 0 there names none.
+    pub(crate) fn id(&self, key: &str) -> Option<Tid> {
+        self.get(key)?.parse().ok().filter(|&id| id != 0).map(Tid)
+    }
+}
+
+/// The fields of a `statm` file, or those of `stat` after the name, which may hold any character.
+pub(crate) fn stat_fields(stat: &str) -> impl Iterator<Item = &str> {
+    let rest = stat.rsplit_once(')').map_or(stat, |(_, rest)| rest);
+    rest.split_whitespace()
+}
+
+/// The value of `kernel.yama.ptrace_scope`, if the kernel has Yama.
+pub(crate) fn ptrace_scope() -> Option<u8> {
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok()?;
+    scope.trim().parse().ok()
+}
+
 impl Tid {
     pub(crate) fn ours() -> Tid {
         Tid(nix::unistd::gettid().as_raw())
@@ -19,12 +52,12 @@ impl Tid {
         Some(text(name.strip_suffix(b"\n").unwrap_or(&name)))
     }
 
-    /// A line of its status file.
-    pub(crate) fn status(self, key: &str) -> Option<String> {
-        let status = text(&fs::read(self.proc_path("status")).ok()?);
-        let mut lines = status.lines();
-        let value = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;
-        Some(value.trim().into())
+    pub(crate) fn proc_text(self, name: &str) -> io::Result<String> {
+        Ok(text(&fs::read(self.proc_path(name))?))
+    }
+
+    pub(crate) fn status(self) -> ProcStatus {
+        ProcStatus(self.proc_text("status").unwrap_or_default())
     }
 
     /// All threads of its process.
@@ -35,31 +68,36 @@ impl Tid {
     }
 
     pub(crate) fn has_ended(self) -> bool {
-        self.status("State")
+        self.status()
+            .get("State")
             .is_none_or(|state| state.starts_with(['Z', 'X']))
     }
 
     /// Whether it waits for something that no stop can interrupt: a disk, or its `vfork` child.
     pub(crate) fn is_uninterruptible(self) -> bool {
-        self.status("State")
+        self.status()
+            .get("State")
             .is_some_and(|state| state.starts_with('D'))
     }
 
     /// Whether the thread has a seccomp filter that we don't. It might die of a call of ours.
     pub(crate) fn has_own_seccomp_filter(self) -> bool {
-        let mode = self.status("Seccomp");
-        let is_ours = |key| self.status(key) == Tid::ours().status(key);
-        mode.is_some_and(|mode| mode != "0") && !(is_ours("Seccomp") && is_ours("Seccomp_filters"))
+        let theirs = self.status();
+        if theirs.get("Seccomp").is_none_or(|mode| mode == "0") {
+            return false;
+        }
+        let ours = Tid::ours().status();
+        ["Seccomp", "Seccomp_filters"]
+            .iter()
+            .any(|key| theirs.get(key) != ours.get(key))
     }
 
     /// Whether the kernel will let us set another thread's filter aside.
     pub(crate) fn may_suspend_seccomp() -> bool {
         const CAP_SYS_ADMIN: u64 = 1 << 21;
-        let held = Tid::ours().status("CapEff");
-        let held = held.and_then(|held| u64::from_str_radix(&held, 16).ok());
-        held.is_some_and(|held| held & CAP_SYS_ADMIN != 0)
-            && Tid::ours()
-                .status("Seccomp")
-                .is_some_and(|mode| mode == "0")
+        let ours = Tid::ours().status();
+        ours.bits("CapEff")
+            .is_some_and(|held| held & CAP_SYS_ADMIN != 0)
+            && ours.get("Seccomp") == Some("0")
     }
 }

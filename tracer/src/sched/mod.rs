@@ -5,19 +5,16 @@
 
 mod kernel;
 mod perf;
-mod resumes;
 mod switches;
 mod waits;
 
-pub(crate) use resumes::note_resume;
 pub(crate) use waits::{Timeline, Waits};
 
-use crate::process::Tid;
+use crate::process::{Resumes, Tid};
 use fntrace_format::{SiteId, Wait};
 use kernel::Kernel;
 use parking_lot::Mutex;
 use perf::Buffer;
-use resumes::Resumes;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};

@@ -2,9 +2,8 @@
 
 use super::kernel::{Hit, Kernel};
 use super::perf::{Buffer, Record};
-use super::resumes::Resumes;
 use crate::clock::Timebase;
-use crate::process::Tid;
+use crate::process::{Resumes, Tid};
 use fntrace_format::{KernelPlace, Nanos, Ticks, TraceWriter, Wait};
 use parking_lot::Mutex;
 use std::collections::VecDeque;

@@ -178,7 +178,7 @@ impl Announcement<'_> {
     /// A library between the executable and the region would be taken for a part of the former.
     fn spans_a_library(&self) -> bool {
         let between = self.executable.range().end..self.region.start;
-        let mut code = super::discover::code_areas(self.maps);
+        let mut code = self.maps.code_areas();
         code.any(|area| between.contains(&area.range.start))
     }
 }

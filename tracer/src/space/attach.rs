@@ -25,7 +25,7 @@ impl Space {
     pub(crate) fn study(tid: Tid, executable: &Module, session: &mut Session) -> io::Result<()> {
         let (memory, maps, auxv) = (Memory::open(tid)?, Maps::read(tid)?, Auxv::saved(tid)?);
         let own = maps.at(auxv.get(libc::AT_ENTRY)).map(|area| area.inode);
-        for area in discover::code_areas(&maps).filter(|area| Some(area.inode) != own) {
+        for area in maps.code_areas().filter(|area| Some(area.inode) != own) {
             let role = discover::role(&maps, area, auxv.get(libc::AT_BASE));
             discover::identify(tid, &maps, &memory, area, role, executable, session);
         }

@@ -3,7 +3,7 @@
 use super::Space;
 use super::region::Region;
 use crate::catalog::Module;
-use crate::process::{Maps, Memory, PAGE, Registers, Remote, Stopped, Tid};
+use crate::process::{Maps, Memory, PAGE, Registers, Remote, Stopped, Tid, is_gone};
 use crate::session::Session;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{State, Thread};
@@ -40,7 +40,7 @@ impl Space {
             _ => Ok(()),
         };
         if let Err(error) = mapped.and_then(|()| self.write_plans(module))
-            && !super::is_gone(&error)
+            && !is_gone(&error)
         {
             session.notice(format!(
                 "values in {} are missing: {error}",

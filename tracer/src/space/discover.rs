@@ -10,13 +10,6 @@ use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
-/// Mappings that may be a module's code.
-pub(crate) fn code_areas(maps: &Maps) -> impl Iterator<Item = &Area> {
-    maps.areas()
-        .iter()
-        .filter(|area| area.is_executable && area.is_private && area.inode != 0)
-}
-
 /// `loader` is where the kernel has put the program's interpreter.
 pub(super) fn role(maps: &Maps, area: &Area, loader: u64) -> Role {
     match maps.at(loader) {

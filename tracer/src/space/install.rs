@@ -61,7 +61,7 @@ pub(super) fn emit(region: Region, loaded: &Loaded, stubs: u64) -> io::Result<Pa
     let has_plan = |index| {
         module.values.of(index).is_some_and(|it| it.entry.is_some())
             && cookie(index) != 0
-            && prepared.unmappers.iter().all(|it| it.0 != index)
+            && !prepared.is_unmapper(index)
     };
     prepared.divert(&mut patches, (1, region.hook_with_values()), has_plan);
     for (word, unmapping) in (2..).zip([Unmapping::Range, Unmapping::Rest]) {

@@ -3,6 +3,7 @@
 //! The handler may run hooks itself, unwind the stack, or never return.
 
 use super::Space;
+use crate::call_sites::{BRANCH_SIZE, jump_target};
 use crate::process::Registers;
 use fntrace_libmcount::layout::{DETOURS, DISPATCH_DEPTH, State};
 use fntrace_libmcount::{DETOUR_COUNT, DETOUR_ENTRY, DETOUR_SIZE, DIRECTORY, IMAGE, detour};
@@ -63,8 +64,8 @@ impl Space {
         if self.is_in_stubs(address) {
             return Ok(address);
         }
-        let displacement = self.memory.read_word(address - 3)? as i64 >> 32;
-        Ok((address + 5).wrapping_add_signed(displacement))
+        let code = self.memory.read(address, BRANCH_SIZE)?;
+        Ok(jump_target(address, &code).unwrap_or(address))
     }
 
     fn is_in_stubs(&self, address: u64) -> bool {

@@ -17,7 +17,6 @@ mod vdso;
 mod vouching;
 mod withdraw;
 
-pub(crate) use discover::code_areas;
 pub(crate) use switches::Unpatching;
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
 
@@ -59,12 +58,6 @@ pub(crate) struct Space {
     detours_used: usize,
     /// `None` unless values are recorded.
     plans: Option<captures::Plans>,
-}
-
-/// Whether the error only says that the thread has been killed, which is reported anyway.
-pub(crate) fn is_gone(error: &io::Error) -> bool {
-    let kinds = [io::ErrorKind::UnexpectedEof, io::ErrorKind::WriteZero];
-    error.raw_os_error() == Some(libc::ESRCH) || kinds.contains(&error.kind())
 }
 
 /// The addresses that belong to the main thread's stack, if it begins at `top`.

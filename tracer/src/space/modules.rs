@@ -4,7 +4,7 @@ use super::{Space, discover, install};
 use crate::catalog::Loaded;
 use crate::clock::monotonic;
 use crate::probes;
-use crate::process::{Area, Maps, Remote, Tid};
+use crate::process::{Area, Maps, Remote, Tid, is_gone};
 use crate::session::Session;
 use fntrace_format::{Mapping, Record};
 use fntrace_libmcount::layout::StubArea;
@@ -71,10 +71,7 @@ impl Space {
                 self.region
                     .list_stubs(&self.memory, areas, entry, StubArea::default())?;
             }
-            // A fork child may have been copied just before its parent's stubs were mapped.
-            if !stubs.is_empty()
-                && self.memory.read_word(stubs.start).ok() == Some(self.region.hook())
-            {
+            if !stubs.is_empty() && self.region.has_live_stubs_at(&self.memory, stubs.start) {
                 remote.syscall(libc::SYS_munmap, &[stubs.start, stubs.end - stubs.start])?;
             }
         }
@@ -95,7 +92,7 @@ impl Space {
         let executable = Arc::clone(&executable.loaded.module);
         self.passed_over
             .retain(|area| maps.at(area.range.start) == Some(area));
-        for area in discover::code_areas(maps) {
+        for area in maps.code_areas() {
             let is_known = |installed: &Installed| {
                 installed.loaded.range().contains(&(area.range.end - 1))
                     || installed.loaded.range().contains(&area.range.start)
@@ -251,7 +248,7 @@ impl Space {
 
 fn note_failure(loaded: &Loaded, outcome: io::Result<()>, session: &mut Session) {
     if let Err(error) = outcome
-        && !super::is_gone(&error)
+        && !is_gone(&error)
     {
         let name = loaded.module.file.name();
         session.notice(format!(

@@ -5,7 +5,6 @@ use crate::call_sites::{direct_target, follows_call};
 use crate::catalog::{File, Loaded};
 use crate::drain::OpenCall;
 use crate::process::{Stopped, context};
-use fntrace_libmcount::IMAGE;
 use fntrace_libmcount::layout::{POOL, POOL_SIZE, SLOTS, THUNK_SIZE};
 use fntrace_symbols::program_header::PT_GNU_EH_FRAME;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
@@ -189,11 +188,10 @@ impl<'a> Unwinder<'a> {
         [rip, rsp, rbp]: [u64; 3],
         word: Words,
     ) -> Option<(FrameAddress, UnwindRegsX86_64)> {
-        let (region, mut stubs) = (self.space.region, self.space.stub_areas.iter());
         let (caller, stack) = if let (1.., caller) = self.through_thunk(rip) {
             let is_at_ret = rip % THUNK_SIZE as u64 == THUNK_SIZE as u64 - 1;
             (caller, rsp + 8 * u64::from(is_at_ret))
-        } else if rip.wrapping_sub(region.base) < IMAGE.len() as u64 {
+        } else if self.space.region.is_in_image(rip) {
             // The hooks' frames are small, and hold no other word that leads to a thunk or a stub.
             let is_thunk = |at: &u64| word(*at).is_some_and(|it| self.through_thunk(it).0 != 0);
             let is_stub = |at: &u64| word(*at).is_some_and(|it| self.space.is_in_any_stubs(it));
@@ -201,7 +199,7 @@ impl<'a> Unwinder<'a> {
             let slot = words.find(|at| is_thunk(at) || is_stub(at))?;
             let slot = slot + 8 * u64::from(is_stub(&slot));
             (self.through_thunk(word(slot)?).1, slot + 8)
-        } else if stubs.any(|area| (area.start..area.end).contains(&rip)) {
+        } else if self.space.is_in_any_stubs(rip) {
             // With the patches gone only imports' stubs are reached, and those push nothing.
             (self.through_thunk(word(rsp)?).1, rsp + 8)
         } else {

@@ -27,6 +27,12 @@ impl Region {
         Ok(areas.collect())
     }
 
+    /// Whether a stub area is mapped at `start`, and not retired. A fork child may have been copied
+    /// just before its parent's stubs were mapped.
+    pub(super) fn has_live_stubs_at(self, memory: &Memory, start: u64) -> bool {
+        memory.read_word(start).ok() == Some(self.hook())
+    }
+
     /// Changes an entry, in the process and in our copy of the list.
     pub(super) fn list_stubs(
         self,
@@ -57,7 +63,7 @@ impl Region {
             if area.is_patched == 0 {
                 continue;
             }
-            if memory.read_word(area.start).ok() == Some(self.hook()) {
+            if self.has_live_stubs_at(memory, area.start) {
                 memory.write_words(
                     area.start,
                     &[self.at(DIRECTORY.on_nothing as usize); HOOK_WORDS],

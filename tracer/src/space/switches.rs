@@ -58,8 +58,7 @@ impl Space {
 
     fn switch_off_in(&self, installed: &Installed, functions: &HashSet<u32>) -> Vec<u32> {
         let (module, stubs) = (&installed.loaded.module, &installed.stubs);
-        // A fork child may have been copied just before its parent's stubs were mapped.
-        if stubs.is_empty() || self.memory.read_word(stubs.start).ok() != Some(self.region.hook()) {
+        if stubs.is_empty() || !self.region.has_live_stubs_at(&self.memory, stubs.start) {
             return Vec::new();
         }
         let turn = |place: u64| {

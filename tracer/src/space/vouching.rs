@@ -90,6 +90,6 @@ fn to_words(mut ranges: Vec<Range<u64>>) -> Vec<u64> {
 
 /// A bit for each signal that is caught or ignored.
 fn handled_signals(tid: Tid) -> u64 {
-    let set = |key| u64::from_str_radix(&tid.status(key)?, 16).ok();
-    set("SigCgt").unwrap_or(0) | set("SigIgn").unwrap_or(0)
+    let status = tid.status();
+    status.bits("SigCgt").unwrap_or(0) | status.bits("SigIgn").unwrap_or(0)
 }

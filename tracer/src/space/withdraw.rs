@@ -4,6 +4,7 @@
 
 use super::region::Region;
 use super::{Space, discover};
+use crate::call_sites::{BRANCH_SIZE, jump_target};
 use crate::probes;
 use crate::process::{Maps, Memory, PAGE, Tid};
 use fntrace_symbols::Elf;
@@ -59,7 +60,7 @@ pub(crate) fn withdraw_leftovers(threads: &[Tid]) -> io::Result<()> {
     for stubs in region.stub_areas(&memory)? {
         let first = maps.at(stubs.module).filter(|_| stubs.is_patched != 0);
         let code = first.and_then(|first| {
-            discover::code_areas(&maps)
+            maps.code_areas()
                 .find(|area| area.inode == first.inode && area.range.end > stubs.module)
         });
         let Some(code) = code else { continue };
@@ -125,15 +126,9 @@ impl Patched<'_> {
         let address = place.wrapping_sub(self.bias);
         let next = self.changes.partition_point(|change| change.end <= address);
         let changed_at = self.changes.get(next).map(|change| change.start);
-        let is_ours =
-            |length: u64| changed_at.is_some_and(|at| at < address.saturating_add(length));
-        let code = is_ours(5).then(|| memory.read(place, 5).ok()).flatten();
-        match code.as_deref() {
-            Some(&[0xe9, a, b, c, d]) => {
-                (place + 5).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into())
-            }
-            _ => place,
-        }
+        let is_ours = changed_at.is_some_and(|at| at < address.saturating_add(BRANCH_SIZE as u64));
+        let target = || jump_target(place, &memory.read(place, BRANCH_SIZE).ok()?);
+        is_ours.then(target).flatten().unwrap_or(place)
     }
 
     fn restore(&self, memory: &Memory) -> io::Result<()> {

@@ -1,8 +1,8 @@
 //! Taking over the threads of a running process, and letting all threads go again.
 
 use super::Supervisor;
-use crate::process::{Change, STOP_LIMIT, Tid, timeouts};
-use crate::space::{Space, is_gone};
+use crate::process::{Change, STOP_LIMIT, Tid, is_gone, timeouts};
+use crate::space::Space;
 use fntrace_format::TaskId;
 use std::cell::RefCell;
 use std::collections::HashMap;

@@ -12,9 +12,8 @@ mod unpatching;
 mod waits;
 
 use crate::own_signals::{OwnSignal, OwnSignals};
-use crate::process::{Change, Frozen, Tid};
+use crate::process::{Change, Frozen, Tid, is_gone};
 use crate::session::Session;
-use crate::space::is_gone;
 use fntrace_format::{Status, TaskId};
 pub(crate) use job::Job;
 use job::Next;

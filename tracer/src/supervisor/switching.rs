@@ -15,8 +15,7 @@ impl Supervisor<'_> {
         policy.switches().turn(switch, self.session.clock.now().0);
         // A fault would only come again.
         let is_fault = super::CRASHES.contains(&signal) && tid.signal_code().is_ok_and(|it| it > 0);
-        let handled = tid.status("SigCgt");
-        let handled = handled.and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+        let handled = tid.status().bits("SigCgt");
         !is_fault && handled.is_some_and(|mask| mask >> (signal - 1) & 1 == 0)
     }
 

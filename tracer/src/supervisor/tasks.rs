@@ -7,10 +7,10 @@ use super::waits::Wait;
 use crate::catalog::Module;
 use crate::clock::monotonic;
 use crate::drain::Beginning;
-use crate::process::{Change, Memory, Registers, Tid};
+use crate::process::{Change, Memory, Registers, Tid, is_gone};
 use crate::ring::Ring;
 use crate::savings::room_for;
-use crate::space::{Space, is_gone, main_stack, mute};
+use crate::space::{Space, main_stack, mute};
 use fntrace_format::{self as format, Ending, Record, Status, TaskId, text};
 use std::cell::RefCell;
 use std::io;
@@ -146,9 +146,9 @@ impl Supervisor<'_> {
         const FORGOTTEN: Duration = Duration::from_secs(5);
         let tasks = &self.tasks;
         let has_parent = |tid: Tid| {
-            let parent = tid.status("PPid").and_then(|pid| pid.parse().ok()).map(Tid);
-            tid.status("Tgid") != Some(tid.to_string())
-                || parent.is_some_and(|it| tasks.contains_key(&it))
+            let status = tid.status();
+            status.id("Tgid") != Some(tid)
+                || status.id("PPid").is_some_and(|it| tasks.contains_key(&it))
         };
         let orphans = self.unclaimed.extract_if(|&tid, (_, since)| {
             since.elapsed() > ORPHANED && (!has_parent(tid) || since.elapsed() > FORGOTTEN)

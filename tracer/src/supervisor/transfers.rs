@@ -23,7 +23,8 @@ fn waits_for_all(registers: &Registers) -> bool {
 
 /// Whether the signals that wait for the thread, and this one, would all go unnoticed untraced.
 fn are_ignored(tid: Tid, signal: c_int) -> Option<bool> {
-    let set = |key| u64::from_str_radix(&tid.status(key)?, 16).ok();
+    let status = tid.status();
+    let set = |key| status.bits(key);
     let bit = |signal: c_int| 1_u64 << (signal - 1);
     let by_default: u64 = [libc::SIGCHLD, libc::SIGWINCH, libc::SIGURG, libc::SIGCONT]
         .map(bit)

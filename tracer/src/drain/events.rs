@@ -7,11 +7,10 @@ use fntrace_format::{
     ChunkEncoder, Ending, HeapEvent, PointKind, Reopened, Sink, SiteId, Stall, Ticks,
 };
 
-use super::Treatments;
-use super::calls::HeapCalls;
+use crate::heap::{HeapCalls, Treatments};
 
 /// A filter, and what must see every frame before it does.
-pub(crate) struct Events {
+pub(super) struct Events {
     filter: Filter<ChunkEncoder>,
     heap: Option<Box<HeapCalls>>,
     payload: Vec<u8>,
@@ -19,7 +18,7 @@ pub(crate) struct Events {
 
 impl Events {
     /// There are `treatments` if allocations are recorded.
-    pub(crate) fn new(filter: Filter<ChunkEncoder>, treatments: Option<Treatments>) -> Self {
+    pub(super) fn new(filter: Filter<ChunkEncoder>, treatments: Option<Treatments>) -> Self {
         Self {
             filter,
             heap: treatments.map(|it| Box::new(HeapCalls::new(it))),
