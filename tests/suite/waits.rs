@@ -6,7 +6,8 @@ use serde_json::Value;
 use crate::exports::{ENGINE, query};
 
 pub(crate) const HAS_PERF: &str = "test \"$(cat /proc/sys/kernel/perf_event_paranoid)\" -le 2";
-const HAS_TRACEFS: &str = "unshare -m mount -t tracefs none /sys/kernel/tracing";
+pub(crate) const HAS_TRACEFS: &str =
+    "test -r /sys/kernel/tracing/events || unshare -m mount -t tracefs none /sys/kernel/tracing";
 const BLOCKED: &str = "linux:schedule";
 const PREEMPTED: &str = "linux:schedule (pre-empted)";
 

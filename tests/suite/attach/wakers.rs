@@ -3,12 +3,11 @@
 use fntrace_tests::{Sample, require};
 use serde_json::Value;
 
-const IS_PRIVILEGED: &str =
-    "test -r /sys/kernel/tracing/events || unshare -m mount -t tracefs none /sys/kernel/tracing";
+use crate::waits::HAS_TRACEFS;
 
 #[test]
 fn the_detach_adds_no_running_time() {
-    require!(Command(IS_PRIVILEGED));
+    require!(Command(HAS_TRACEFS));
     let scratch = Sample::named("waits/naps.c").build();
     let target = scratch.command("./naps").arg("loop").start();
     target.await_output("ready");
