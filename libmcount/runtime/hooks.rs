@@ -64,6 +64,7 @@ core::arch::global_asm!(
     THUNK_TARGET = const frame!(thunk_target),
     RETURN_ADDRESS = const frame!(return_address),
     CAPTURES = const layout::STATE + offset_of!(layout::State, captures),
+    ORDERS_THREADS = const layout::STATE + offset_of!(layout::State, orders_threads),
     INDEX = const plan::INDEX,
     WORDS_SHIFT = const layout::WORDS_SHIFT,
     FUNCTION_MASK = const crate::thunks::FUNCTION_MASK,

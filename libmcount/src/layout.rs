@@ -157,6 +157,8 @@ pub struct State {
     pub captures: AtomicU64,
     /// 1 if thunks are handed out in pairs, of which the second records a result. Otherwise 0.
     pub pairs_thunks: AtomicU64,
+    /// Not 0 if the times of events with values must put those of different threads in order.
+    pub orders_threads: AtomicU64,
     /// For the tracer: the address of the largest mapping of the shared memory.
     pub window: AtomicU64,
     /// For the tracer: the size of that mapping.

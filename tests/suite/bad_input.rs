@@ -153,6 +153,7 @@ fn bad_option_values() {
     scratch.fntrace("record ./fib").stdout();
     let mistakes = [
         ("record -t 5parsecs ./fib", "5parsecs"),
+        ("record --duration 5 ./fib", "5s"),
         ("record -D many ./fib", "many"),
         ("record -b 99999999999999999999G ./fib", "999G"),
         ("record -b 0 ./fib", "16k"),

@@ -67,7 +67,7 @@ pub(crate) struct RecordArgs {
     #[arg(short, long, conflicts_with = "command", value_parser = clap::value_parser!(i32).range(1..))]
     pid: Option<i32>,
     /// Stop recording after this long, such as 5s, and let the program run on untraced
-    #[arg(long, value_name = "TIME", value_parser = fntrace_filter::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time_limit)]
     duration: Option<Nanos>,
     /// Keep only the latest SIZE of events, in memory; write them at the end, after a crash, on
     /// SIGUSR1 and on -T FUNC@snapshot=TIME
@@ -234,4 +234,15 @@ pub(crate) fn run_while(
         exit_code,
         crashed: outcome.crashed,
     })
+}
+
+/// Elsewhere a bare number is nanoseconds, which nobody means here.
+fn parse_time_limit(text: &str) -> Result<Nanos, String> {
+    match text.trim().parse::<f64>() {
+        Ok(_) => Err(format!(
+            "it has no unit\n  write {}s for seconds",
+            text.trim()
+        )),
+        Err(_) => fntrace_filter::parse_duration(text).map_err(|error| error.to_string()),
+    }
 }

@@ -28,6 +28,15 @@
     mov gs:[rcx+{RING}+14], dx
 .endm
 
+# The processor may read the clock while an earlier load still waits for another core. A block would
+# then be freed before the thread that handed it over had got it.
+.macro keep_order
+    cmp qword ptr [rip+__ehdr_start+{ORDERS_THREADS}], 0
+    je 2f
+    lfence
+2:
+.endm
+
 .macro two_words first, second
     add rcx, {RECORD_SIZE}
     and rcx, gs:[{MASK}]
@@ -42,6 +51,7 @@ on_entry_with_values:
     .cfi_def_cfa_offset 16
     save_registers
 .Lentry_with_values_saved:
+    keep_order
     cmp qword ptr [rip+__ehdr_start+{GATE}], 0
     jne .Lfollow_entry_plan
     lea rcx, [rip+__ehdr_start+{POOL}]
@@ -122,6 +132,7 @@ on_unmapping_rest:
 on_exit_with_values:
     .cfi_startproc
     save_registers
+    keep_order
     returning_function
     begin_with_words write_result, 4, 0, .Lfollow_exit_plan
     mov rax, [rsp+{RAX}]

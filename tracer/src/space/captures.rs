@@ -4,6 +4,7 @@ use super::Space;
 use super::region::Region;
 use crate::catalog::Module;
 use crate::process::{Maps, Memory, PAGE, Registers, Remote, Stopped, Tid, is_gone};
+use crate::selection::Selection;
 use crate::session::Session;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{State, Thread};
@@ -36,7 +37,7 @@ impl Space {
         session: &mut Session,
     ) {
         let mapped = match index {
-            0 => self.map_plans(session.catalog.selection.needs_plans(), remote),
+            0 => self.map_plans(session.catalog.selection, remote),
             _ => Ok(()),
         };
         if let Err(error) = mapped.and_then(|()| self.write_plans(module))
@@ -53,9 +54,9 @@ impl Space {
         }
     }
 
-    fn map_plans(&mut self, are_wanted: bool, remote: &mut Remote) -> io::Result<()> {
+    fn map_plans(&mut self, selection: &Selection, remote: &mut Remote) -> io::Result<()> {
         let mut start = 0;
-        if are_wanted {
+        if selection.needs_plans() {
             start = remote.map(0, plan::SIZE as u64, libc::PROT_READ)?;
             let writable = (libc::PROT_READ | libc::PROT_WRITE) as u64;
             remote.syscall(libc::SYS_mprotect, &[start, plan::INDEX as u64, writable])?;
@@ -66,6 +67,7 @@ impl Space {
                 handled: Cell::new(0),
             });
         }
+        (self.region).set_thread_order(&self.memory, selection.allocators)?;
         self.region.set_captures(&self.memory, start)
     }
 

@@ -193,6 +193,15 @@ impl Region {
         } as usize)
     }
 
+    /// Has the hooks with values wait for the instructions before them, so that threads' times compare.
+    pub(super) fn set_thread_order(self, memory: &Memory, is_wanted: bool) -> io::Result<()> {
+        self.set(
+            memory,
+            offset_of!(State, orders_threads),
+            &[is_wanted.into()],
+        )
+    }
+
     /// Says where the capture plans are, or with 0 that there are none. No thread may be running.
     pub(super) fn set_captures(self, memory: &Memory, start: u64) -> io::Result<()> {
         self.set(memory, offset_of!(State, captures), &[start])?;
