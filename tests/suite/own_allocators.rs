@@ -1,6 +1,6 @@
 //! Programs with allocators of their own, which an optimiser inlines in some places and not others.
 
-use fntrace_tests::{Sample, Scratch};
+use fntrace_tests::{Sample, Scratch, require};
 
 /// The bytes that `tidy` and `leak` left, and what `record` said.
 #[track_caller]
@@ -26,6 +26,12 @@ fn an_optimised_rust_build_has_mallocs_sizes_and_no_false_leaks() {
     for compiler in ["rustc -O", "rustc -C opt-level=1", "rustc -O -C lto"] {
         assert_eq!(leaks("headers.rs", compiler).0, [0, 1016], "{compiler}");
     }
+}
+
+#[test]
+fn an_optimised_rust_build_on_mimalloc_has_its_blocks() {
+    require!(Compiler("gcc -lmimalloc"));
+    assert_eq!(leaks("mimalloc.rs", "rustc").0, [0, 1000]);
 }
 
 #[test]

@@ -37,7 +37,11 @@ impl Allocator {
         let (api, name) = match rust_name(name) {
             Some(name) => (HeapApi::Rust, name),
             None if name.starts_with(b"_Z") => (HeapApi::New, operator_name(name)?),
-            None => (HeapApi::Malloc, name),
+            // Rust's jemalloc crate gives its functions that prefix.
+            None => (
+                HeapApi::Malloc,
+                name.strip_prefix(b"_rjem_").unwrap_or(name),
+            ),
         };
         let (takes_block, size): (_, &[_]) = match (api, name) {
             (HeapApi::Rust, b"alloc" | b"alloc_zeroed") => (false, &[0]),
@@ -52,7 +56,11 @@ impl Allocator {
             (_, b"realloc" | b"rallocx") => (true, &[1]),
             (_, b"reallocarray") => (true, &[1, 2]),
             (_, b"free" | b"cfree" | b"free_sized" | b"free_aligned_sized") => (true, &[]),
-            (_, b"dallocx" | b"sdallocx") => (true, &[]),
+            (_, b"dallocx" | b"sdallocx" | b"mi_free") => (true, &[]),
+            (_, b"mi_malloc" | b"mi_malloc_aligned") => (false, &[0]),
+            (_, b"mi_zalloc" | b"mi_zalloc_aligned") => (false, &[0]),
+            (_, b"mi_calloc") => (false, &[0, 1]),
+            (_, b"mi_realloc" | b"mi_realloc_aligned") => (true, &[1]),
             _ => return None,
         };
         Some(Self {
@@ -179,7 +187,7 @@ pub(super) fn shortfall(
     if outline.rust_layer == RustLayer::Inlined {
         return Some(format!(
             "{missing} unless they reach malloc: {name} may have inlined its own global \
-             allocator, so only what that takes from malloc counts\n  \
+             allocator, so only what that takes from malloc, jemalloc or mimalloc counts\n  \
              record a debug build to see them all"
         ));
     }
@@ -211,6 +219,7 @@ mod tests {
             ("_Znwm", false, &[0][..]),
             ("_ZnamSt11align_val_tRKSt9nothrow_t", false, &[0]),
             ("_ZdaPvmSt11align_val_t", true, &[]),
+            ("_rjem_rallocx", true, &[1]),
             ("__rust_alloc_zeroed", false, &[0]),
             ("_RNvCsfLfy6EI15iL_7___rustc14___rust_realloc", true, &[3]),
             ("_RNvCs1_7___rustc14___rust_dealloc.llvm.123", true, &[]),
