@@ -44,7 +44,7 @@ struct Level {
     site: SiteId,
     is_visible: bool,
     keep: Keep,
-    snapshot: Option<fntrace_format::Nanos>,
+    snapshot: Option<Nanos>,
 }
 
 /// Passes on the frames of one task that a [`Policy`] shows. They still nest perfectly.

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::pattern::{self, Syntax};
 use crate::rule::RuleError;
-use crate::rules::Subject;
+use crate::subject::Subject;
 
 /// Where toolchains, package managers and distributions keep their sources.
 const FOREIGN_ROOTS: [&str; 8] = [

@@ -10,7 +10,7 @@ use crate::condition::Condition;
 use crate::duration::parse_duration;
 use crate::near::near_names;
 use crate::pattern::{Pattern, PatternError, Syntax};
-use crate::rules::Subject;
+use crate::subject::Subject;
 
 const ACTIONS: [&str; 16] = [
     "depth=N",

@@ -4,23 +4,9 @@ use fntrace_format::Nanos;
 
 use crate::actions::{Actions, Scope, Switch};
 use crate::location::{self, Location};
-use crate::pattern::Name;
-use crate::policy::Summary;
 use crate::rule::Rule;
-
-/// A function, as rules see it.
-pub struct Subject<'a> {
-    /// Its symbol.
-    pub name: Name<'a>,
-    /// The path of its executable or library; for a library call, of the caller's.
-    pub module: &'a str,
-    /// The source file that defines it. It is looked at only if [`Rules::needs_sources`].
-    pub file: Option<&'a str>,
-    /// In bytes.
-    pub size: u64,
-    /// Whether it stands for calls into a library.
-    pub is_library_call: bool,
-}
+use crate::subject::Subject;
+use crate::summary::Summary;
 
 /// The default lets everything through.
 #[derive(Clone, Debug, Default)]

@@ -3,7 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::actions::{Actions, Scope};
-use crate::rules::{Rules, Subject};
+use crate::rules::Rules;
+use crate::subject::Subject;
 
 /// What a recorder must do about a function's calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -22,6 +22,7 @@ mod event;
 mod frame;
 mod heap;
 mod hit;
+mod later;
 mod metadata;
 mod overhead;
 mod point;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use fntrace_values::{FutureType, Role, Types};
 
+use crate::later;
 use crate::overhead::{AutoUnpatched, Overhead};
 use crate::record::{End, Function, Mapping, Module, Record, Session, Site, Status, Task};
 use crate::units::{FunctionId, ModuleId, Nanos, SiteId, TaskId};
@@ -70,7 +71,7 @@ impl Metadata {
             .split(|&byte| byte == b'\n')
             .filter(|line| !line.is_empty())
         {
-            if let Ok(record) = serde_json::from_slice(line) {
+            if let Some(record) = later::parse(line) {
                 self.add(record);
             }
         }
@@ -97,7 +98,10 @@ impl Metadata {
             Record::GeneratedCaller { site, name } => {
                 drop(self.generated_callers.insert(site, name))
             }
-            Record::Sources(sources) => sources.apply(&mut self.functions, &mut self.sites),
+            Record::Sources(sources) => sources.unpack(
+                |id, source| _ = self.functions.entry(id).and_modify(|it| it.source = source),
+                |id, source| _ = self.sites.entry(id).and_modify(|it| it.source = source),
+            ),
             Record::Dropped { chunks } => self.dropped = Some(chunks),
             Record::KernelStack { id, frames } => drop(self.kernel_stacks.insert(id, frames)),
             Record::Overhead(overhead) => self.overhead = Some(overhead),

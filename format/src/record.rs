@@ -1,6 +1,7 @@
 //! What the `meta` file says about a recording: everything but the events.
 //!
-//! The names of these types' variants and fields are the format. A new field needs a default.
+//! The names of these types' variants and fields are the format. A new field needs a default,
+//! and a new variant within a record is safe only where the module `later` allows for one.
 
 use std::fmt::Write;
 

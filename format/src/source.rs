@@ -1,12 +1,11 @@
 //! Source lines. They follow the functions and sites in a record of their own, because finding them
 //! must not hold up the events.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Function, Site};
 use crate::units::{FunctionId, SiteId};
 
 /// A line of source code.
@@ -55,10 +54,11 @@ impl Sources {
         }
     }
 
-    pub(crate) fn apply(
+    /// Passes on the line of each function and of each site.
+    pub(crate) fn unpack(
         self,
-        functions: &mut BTreeMap<FunctionId, Function>,
-        sites: &mut BTreeMap<SiteId, Site>,
+        mut of_function: impl FnMut(FunctionId, Option<Source>),
+        mut of_site: impl FnMut(SiteId, Option<Source>),
     ) {
         let files: Vec<Arc<str>> = self.files.into_iter().map(Arc::from).collect();
         let source = |file: usize, line| {
@@ -66,14 +66,10 @@ impl Sources {
             Some(Source { file, line })
         };
         for (id, file, line) in self.functions {
-            if let Some(function) = functions.get_mut(&id) {
-                function.source = source(file, line);
-            }
+            of_function(id, source(file, line));
         }
         for (id, file, line) in self.sites {
-            if let Some(site) = sites.get_mut(&id) {
-                site.source = source(file, line);
-            }
+            of_site(id, source(file, line));
         }
     }
 }

@@ -1,13 +1,10 @@
 //! The latest part of a recording, held in memory until a snapshot of it is wanted.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::path::Path;
 use std::sync::Arc;
 
-use crate::directory::CreateError;
-use crate::record::{End, Record};
+use crate::record::Record;
 use crate::units::TaskId;
-use crate::writer::{Keep, TraceWriter};
 
 /// What the allocator and the queue take for each entry.
 const OVERHEAD: u64 = 64;
@@ -135,15 +132,5 @@ impl Window {
             lines,
             chunks: chunks.collect(),
         }
-    }
-}
-
-impl Snapshot {
-    /// Writes it as a finished trace. A trace that is in `dir` is kept as `DIR.old`.
-    pub fn write(self, dir: &Path, end: End) -> Result<(), CreateError> {
-        let mut writer = TraceWriter::create(dir, Keep::All)?;
-        writer.write_snapshot(self);
-        writer.describe(&Record::End(end));
-        writer.flush().map_err(CreateError::io(dir))
     }
 }

@@ -25,7 +25,7 @@ impl Shape {
         })
     }
 
-    /// Two varints.
+    /// The operands of its op.
     #[inline(always)]
     pub(crate) fn to_bytes(self) -> [u8; 2] {
         [self.slot, self.count]

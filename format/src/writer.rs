@@ -8,7 +8,7 @@ use crate::column::{Packer, Texture};
 use crate::directory::{self, CreateError, META};
 use crate::encoder::ChunkEncoder;
 use crate::metadata::LINES;
-use crate::record::Record;
+use crate::record::{End, Record};
 use crate::segments::{self, Segments};
 use crate::units::{Nanos, Ticks};
 use crate::window::{Snapshot, Window};
@@ -107,7 +107,7 @@ impl TraceWriter {
         Some(snapshot)
     }
 
-    pub(crate) fn write_snapshot(&mut self, snapshot: Snapshot) {
+    fn write_snapshot(&mut self, snapshot: Snapshot) {
         self.lines = snapshot.lines;
         self.chunks = snapshot.chunks.len() as u64;
         let written = self.flush().and_then(|()| {
@@ -208,5 +208,15 @@ impl TraceWriter {
             Some(code) => io::Error::from_raw_os_error(code),
             None => io::Error::new(failure.kind(), failure.to_string()),
         })
+    }
+}
+
+impl Snapshot {
+    /// Writes it as a finished trace. A trace that is in `dir` is kept as `DIR.old`.
+    pub fn write(self, dir: &Path, end: End) -> Result<(), CreateError> {
+        let mut writer = TraceWriter::create(dir, Keep::All)?;
+        writer.write_snapshot(self);
+        writer.describe(&Record::End(end));
+        writer.flush().map_err(CreateError::io(dir))
     }
 }

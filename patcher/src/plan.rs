@@ -113,6 +113,15 @@ pub(crate) enum Mark {
     InStub,
 }
 
+impl Mark {
+    pub(crate) fn moved(original: u64, stack_bytes: u8) -> Self {
+        Self::Known(Place::Moved {
+            original,
+            stack_bytes,
+        })
+    }
+}
+
 /// The patches for one module. It borrows nothing, so it can outlive the survey.
 ///
 /// Displacements are stored as if the stub area lay at address 0.

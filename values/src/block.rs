@@ -32,7 +32,7 @@ pub struct Block<'a> {
 
 impl<'a> Block<'a> {
     /// No block has an address as high as this.
-    pub const ADDRESS_END: u64 = 1 << KIND_SHIFT;
+    pub(crate) const ADDRESS_END: u64 = 1 << KIND_SHIFT;
     /// No block has more bytes than this.
     pub const MAX_LENGTH: usize = (u64::MAX >> LENGTH_SHIFT) as usize;
 

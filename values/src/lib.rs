@@ -12,6 +12,7 @@
 #![forbid(unsafe_code)]
 
 mod block;
+mod event;
 mod float;
 mod futures;
 mod quote;

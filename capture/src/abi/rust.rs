@@ -6,7 +6,7 @@
 use fntrace_symbols::Entry;
 
 use super::{Allocator, MAX_NESTING, MAX_STEPS, Model, Part, Passing, Results, system_v};
-use crate::dwarf::{Kind, Member, Node, Nodes, Subprogram, VariantPart};
+use crate::dwarf::{Kind, Member, Node, Nodes, Subprogram, VariantPart, bare};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Scalar {
@@ -22,8 +22,7 @@ type Scalars = Option<Vec<Scalar>>;
 
 pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Vec<Model> {
     // These take their last argument, a tuple, as its fields if they are the `Fn` traits' methods.
-    let name = function.name.split('<').next().unwrap_or_default();
-    let may_spread = matches!(name, "call" | "call_mut" | "call_once");
+    let may_spread = matches!(bare(function.name), "call" | "call_mut" | "call_once");
     let mut models = Vec::new();
     // What a closure has captured comes first, but DWARF lists it only if it is nothing. It is a
     // pointer, or for a closure that is called once, up to two integers or floats.

@@ -8,7 +8,7 @@ use fntrace_symbols::Entry;
 use fntrace_values::{Constant, Field, Span, Tag, Type, TypeId, Variant};
 
 use super::{Arena, Style, notation, number, small_size};
-use crate::dwarf::{Kind, Member, Node, Record, VariantPart, truncate};
+use crate::dwarf::{Kind, Member, Node, Record, VariantPart, bare, truncate};
 
 /// Types that print as their one field does, with the name of that field.
 const WRAPPERS: [(&str, &str); 12] = [
@@ -70,10 +70,6 @@ pub(super) fn describe<'a>(arena: &mut Arena<'a>, node: &Node<'a>) -> Option<Typ
 
 fn id<'a>(arena: &mut Arena<'a>, entry: Entry<'a>) -> TypeId {
     arena.styled(entry, Style::Rust)
-}
-
-fn without_arguments(name: &str) -> &str {
-    name.split('<').next().unwrap_or_default()
 }
 
 /// For the name of a reference or a box, the name of what it points to.
@@ -169,7 +165,7 @@ fn structure<'a>(arena: &mut Arena<'a>, node: &Node<'a>, record: &Record<'a>) ->
         at: member.at,
         bits: None,
     };
-    let name = match without_arguments(node.name) {
+    let name = match bare(node.name) {
         _ if node.name.starts_with('(') => "",
         "PhantomData" => node.name,
         name => name,
@@ -185,7 +181,7 @@ fn inner<'a>(arena: &mut Arena<'a>, member: &Member<'a>) -> Type {
 }
 
 fn standard<'a>(arena: &mut Arena<'a>, node: &Node<'a>, record: &Record<'a>) -> Option<Type> {
-    let name = without_arguments(node.name);
+    let name = bare(node.name);
     let names: Vec<&str> = record.members.iter().map(|member| member.name).collect();
     let first = record.members.first()?;
     match (name, &names[..]) {

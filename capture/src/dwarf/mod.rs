@@ -104,6 +104,11 @@ pub(crate) fn text<'a>(unit: Unit<'a>, value: AttributeValue<Reader<'a>>) -> Opt
     str::from_utf8(unit.gimli().attr_string(value).ok()?.slice()).ok()
 }
 
+/// A name without its generic arguments.
+pub(crate) fn bare(name: &str) -> &str {
+    name.split('<').next().unwrap_or(name)
+}
+
 /// The lowest `size` bytes of a constant.
 pub(crate) fn truncate(bits: u128, size: u64) -> u128 {
     match size {

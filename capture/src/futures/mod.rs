@@ -13,7 +13,7 @@ use fntrace_symbols::{Elf, Entry};
 use fntrace_values::{FutureType, Role, Signature};
 
 use crate::code::is_read_first;
-use crate::dwarf::{Subprogram, Units};
+use crate::dwarf::{Subprogram, Units, bare};
 use crate::placement::{self, Body};
 use crate::{Function, Plan, Planned, result_layout};
 use shapes::{Reach, Shapes};
@@ -98,7 +98,7 @@ impl<'a> Planner<'a, '_> {
         let mut entries = info.functions_at(function.address);
         let entry = entries.next()?;
         let subprogram = self.units.subprogram(entry, function.address)?;
-        let name = scopes::bare(subprogram.name);
+        let name = bare(subprogram.name);
         let result = subprogram.result.map(|it| self.shapes.nodes.get(it).name);
         let subject = Subject {
             entry,

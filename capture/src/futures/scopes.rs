@@ -5,12 +5,7 @@ use std::collections::{HashMap, HashSet};
 use fntrace_symbols::{Entry, Unit};
 use gimli::UnitOffset;
 
-use crate::dwarf::{Item, text};
-
-/// A name without its generic arguments.
-pub(super) fn bare(name: &str) -> &str {
-    name.split('<').next().unwrap_or(name)
-}
+use crate::dwarf::{Item, bare, text};
 
 /// Whether a function of this name is what rustc makes of an async fn, block or closure.
 pub(super) fn is_async_body(name: &str) -> bool {

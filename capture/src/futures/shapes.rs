@@ -11,9 +11,9 @@ use fntrace_libmcount::plan::{Code, Op};
 use fntrace_symbols::{Entry, Unit};
 use fntrace_values::{Await, FutureType, Mark};
 
-use super::scopes::{AwaitKey, Scopes, bare, spell, state_lines};
+use super::scopes::{AwaitKey, Scopes, spell, state_lines};
 use super::step;
-use crate::dwarf::{Kind, Member, Node, Nodes, VariantPart, truncate};
+use crate::dwarf::{Kind, Member, Node, Nodes, VariantPart, bare, truncate};
 
 /// Damaged types can contain themselves.
 const MAX_NESTING: u32 = 64;

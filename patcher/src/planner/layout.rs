@@ -95,10 +95,7 @@ impl Layout<'_, '_, '_> {
         let (before, after) = match import.plt_jump() {
             Some(jump) => (
                 Mark::Known(Place::BeforeHook { entry: jump }),
-                Mark::Known(Place::Moved {
-                    original: jump,
-                    stack_bytes: 0,
-                }),
+                Mark::moved(jump, 0),
             ),
             None => (Mark::BeforeStub(stub), Mark::InStub),
         };
@@ -171,14 +168,11 @@ impl Layout<'_, '_, '_> {
     /// Where a thread is that has taken the jump at the start of a window.
     fn arrival(&self, index: usize, detour: &Detour) -> Mark {
         let start = detour.window.start;
-        Mark::Known(if self.goals.is_hooked(index) {
-            Place::BeforeHook { entry: start }
+        if self.goals.is_hooked(index) {
+            Mark::Known(Place::BeforeHook { entry: start })
         } else {
-            Place::Moved {
-                original: start,
-                stack_bytes: 0,
-            }
-        })
+            Mark::moved(start, 0)
+        }
     }
 
     /// Puts the test of the direction flag in front of the next function's stub.
@@ -200,6 +194,15 @@ impl Layout<'_, '_, '_> {
         self.edit(entry, &[0xfd]);
     }
 
+    fn redirect(&mut self, branch: Reference, offset: u32, mark: Mark) {
+        let redirect = Redirect {
+            branch,
+            offset,
+            mark,
+        };
+        self.redirects.insert(branch.source, redirect);
+    }
+
     fn redirect_branches(&mut self) {
         for window in self
             .sites
@@ -213,18 +216,8 @@ impl Layout<'_, '_, '_> {
                 // A loop to an `endbr64` that stays in place skips it.
                 let original = branch.target.max(window.start);
                 let offset = self.copies[self.copies.partition_point(|copy| copy.0 < original)].1;
-                let mark = Mark::Known(Place::Moved {
-                    original,
-                    stack_bytes: 0,
-                });
-                self.redirects.insert(
-                    branch.source,
-                    Redirect {
-                        branch,
-                        offset,
-                        mark,
-                    },
-                );
+                let mark = Mark::moved(original, 0);
+                self.redirect(branch, offset, mark);
             }
         }
     }
@@ -245,14 +238,7 @@ impl Layout<'_, '_, '_> {
                 self.writer.jump(Target::Module(entry));
             }
             for &branch in &bypass.incoming {
-                self.redirects.insert(
-                    branch.source,
-                    Redirect {
-                        branch,
-                        offset,
-                        mark,
-                    },
-                );
+                self.redirect(branch, offset, mark);
             }
         }
     }
@@ -330,13 +316,7 @@ impl Layout<'_, '_, '_> {
                 };
                 (self.stubs[index], self.arrival(index, detour))
             }
-            HopUser::Inner(original) => (
-                self.inner_stubs[&original],
-                Mark::Known(Place::Moved {
-                    original,
-                    stack_bytes: 0,
-                }),
-            ),
+            HopUser::Inner(original) => (self.inner_stubs[&original], Mark::moved(original, 0)),
             HopUser::Branch(branch) => {
                 // The branch may have been moved since it was given the hop.
                 let redirect = self

@@ -1,7 +1,7 @@
 //! Writes the code that calls the hook for a probe, or as a callback.
 
 use super::relocate::{StubWriter, Target};
-use crate::plan::{Mark, Place};
+use crate::plan::Mark;
 use crate::probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
 
 const RSP: u8 = 4;
@@ -15,10 +15,7 @@ impl StubWriter {
     pub(super) fn probe(&mut self, request: u32, probe: &Probe) {
         const SAVED_RAX: i32 = 8 * (MAX_OPERANDS as i32 + 1);
         let frame = i32::from(PROBE_FRAME);
-        let inside = Mark::Known(Place::Moved {
-            original: probe.address,
-            stack_bytes: PROBE_FRAME,
-        });
+        let inside = Mark::moved(probe.address, PROBE_FRAME);
         self.mark_moved(probe.address, 0);
         self.on_stack(LEA, RSP, -frame);
         self.mark(inside);

@@ -62,10 +62,7 @@ impl StubWriter {
     }
 
     pub(super) fn mark_moved(&mut self, original: u64, stack_bytes: u8) {
-        self.mark(Mark::Known(Place::Moved {
-            original,
-            stack_bytes,
-        }));
+        self.mark(Mark::moved(original, stack_bytes));
     }
 
     pub(super) fn bytes(&mut self, bytes: &[u8]) {

@@ -1,0 +1,18 @@
+//! What rules and locations are tried on.
+
+use crate::pattern::Name;
+
+/// A function, as rules see it.
+pub struct Subject<'a> {
+    /// Its symbol.
+    pub name: Name<'a>,
+    /// The path of its executable or library; for a library call, of the caller's.
+    pub module: &'a str,
+    /// The source file that defines it. It is looked at only if
+    /// [`Rules::needs_sources`](crate::Rules::needs_sources).
+    pub file: Option<&'a str>,
+    /// In bytes.
+    pub size: u64,
+    /// Whether it stands for calls into a library.
+    pub is_library_call: bool,
+}

@@ -1,0 +1,90 @@
+//! Reads records that a later release may have added to.
+//!
+//! serde skips an unknown field, but gives up a whole record for an unknown variant. A new kind of
+//! type must not cost an older reader the types beside it, nor a new language a function's name.
+
+use fntrace_values::{Signature, Type, TypeId};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::record::{Record, Status, Wait};
+
+/// As much of the record in one JSON line as this version understands.
+pub(crate) fn parse(line: &[u8]) -> Option<Record> {
+    (serde_json::from_slice(line).ok()).or_else(|| without_unknown_variants(line))
+}
+
+fn without_unknown_variants(line: &[u8]) -> Option<Record> {
+    let mut record: Value = serde_json::from_slice(line).ok()?;
+    let (key, content) = record.as_object_mut()?.iter_mut().next()?;
+    match key.as_str() {
+        "types" => content.as_array_mut()?.retain(is::<(TypeId, Type)>),
+        "function" => {
+            clear_unless::<Signature>(content, "signature");
+            clear_unless::<Wait>(content, "wait");
+        }
+        "task_end" | "end" => clear_unless::<Status>(content, "status"),
+        _ => return None,
+    }
+    serde_json::from_value(record).ok()
+}
+
+fn is<T: DeserializeOwned>(value: &Value) -> bool {
+    T::deserialize(value).is_ok()
+}
+
+fn clear_unless<T: DeserializeOwned>(object: &mut Value, field: &str) {
+    if let Some(value) = object.get_mut(field).filter(|value| !is::<T>(value)) {
+        *value = Value::Null;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn assert_reads_as(later: &str, known: &str) {
+        assert!(serde_json::from_str::<Record>(later).is_err());
+        let known = serde_json::from_str(known).unwrap();
+        assert_eq!(parse(later.as_bytes()), Some(known));
+    }
+
+    #[test]
+    fn an_unknown_type_spares_those_beside_it() {
+        assert_reads_as(
+            r#"{"types":[[0,"bool"],[1,{"map":[0,0]}],[2,{"integer":[4,"roman"]}],[3,{"float":8}]]}"#,
+            r#"{"types":[[0,"bool"],[3,{"float":8}]]}"#,
+        );
+    }
+
+    #[test]
+    fn a_function_keeps_its_name() {
+        let function = |more: &str| {
+            let fields =
+                r#""id":1,"module":0,"name":"f","address":16,"size":4,"library_call":false"#;
+            format!(r#"{{"function":{{{fields}{more}}}}}"#)
+        };
+        let known = serde_json::to_string(&Signature::default()).unwrap();
+        let later = known.replace(r#""c""#, r#""zig""#);
+        assert_reads_as(
+            &function(&format!(r#","wait":"blocked","signature":{later}"#)),
+            &function(r#","wait":"blocked""#),
+        );
+        assert_reads_as(
+            &function(&format!(r#","wait":"throttled","signature":{known}"#)),
+            &function(&format!(r#","signature":{known}"#)),
+        );
+    }
+
+    #[test]
+    fn an_unknown_status_is_still_an_end() {
+        for record in [
+            r#"{"end":{"time":9,"status":STATUS,"usage":{}}}"#,
+            r#"{"task_end":{"task":0,"time":9,"status":STATUS}}"#,
+        ] {
+            let with = |status| record.replace("STATUS", status);
+            assert_reads_as(&with(r#"{"dumped":6}"#), &with("null"));
+        }
+    }
+}
