@@ -5,4 +5,4 @@ function wave(x) {
 
 let sum = 0;
 for (let i = 0; i < 30000; i++) sum += wave(i + 0.5);
-console.log(`/tmp/perf-${process.pid}.map`);
+if (Number.isFinite(sum)) console.log(`/tmp/perf-${process.pid}.map`);
