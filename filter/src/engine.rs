@@ -115,6 +115,12 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         self.sampler = Some(sampler);
     }
 
+    /// Whether it passes every event on as it is.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.is_plain
+    }
+
     /// The sink.
     pub fn sink(&self) -> &S {
         &self.hold.sink

@@ -23,6 +23,8 @@ pub(crate) enum Texture {
     Repeating,
     /// Some bytes are likelier than others, but a search for matches is wasted, as in times.
     Noisy,
+    /// Either of those, and there is time for only a glance at which.
+    Patchy,
     /// Too little to be worth the time.
     Dense,
 }
@@ -30,18 +32,23 @@ pub(crate) enum Texture {
 pub(crate) struct Packer {
     repeating: Compressor<'static>,
     noisy: Compressor<'static>,
+    patchy: Compressor<'static>,
     dense: Compressor<'static>,
     packed: Vec<u8>,
 }
 
 impl Packer {
     pub(crate) fn new() -> io::Result<Self> {
-        // The lowest level all but skips the search, and would skip Huffman coding too.
-        let mut noisy = Compressor::new(zstd_safe::min_c_level())?;
-        noisy.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
+        // Negative levels search less, and would skip Huffman coding too. The lowest all but skips the search.
+        let hasty = |level| {
+            let mut it = Compressor::new(level)?;
+            it.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
+            io::Result::Ok(it)
+        };
         Ok(Self {
             repeating: Compressor::new(1)?,
-            noisy,
+            noisy: hasty(zstd_safe::min_c_level())?,
+            patchy: hasty(-20)?,
             dense: Compressor::new(zstd_safe::min_c_level())?,
             packed: Vec::new(),
         })
@@ -61,6 +68,7 @@ impl Packer {
         let compressor = match texture {
             Texture::Repeating => &mut self.repeating,
             Texture::Noisy => &mut self.noisy,
+            Texture::Patchy => &mut self.patchy,
             Texture::Dense => &mut self.dense,
         };
         self.packed.clear();

@@ -156,7 +156,7 @@ impl ChunkEncoder {
         let is_hurried = last_tick.0.saturating_sub(first_tick.0) < HURRIED_TICKS * header.events;
         let (widths, differences) = match is_hurried && self.words.widths().len() >= FULL_EVENTS / 2
         {
-            true => (Texture::Noisy, Texture::Dense),
+            true => (Texture::Patchy, Texture::Dense),
             false => (Texture::Repeating, Texture::Repeating),
         };
         let columns = [
@@ -267,8 +267,8 @@ impl Sink for ChunkEncoder {
         self.open(site, time, None);
         if let Some(shape) = Shape::of(arguments, site.0 << 1) {
             let [slot, count] = shape.to_bytes();
-            (self.ops).extend_from_slice(&[op::ENTER_WITH_WORDS as u8, slot, count]);
-            varint::put_small(&mut self.ops, site.0.into());
+            let head = [op::ENTER_WITH_WORDS as u8, slot, count];
+            varint::put_small_after(&mut self.ops, head, site.0.into());
             self.words.put(shape, arguments);
         } else {
             self.ops.push(op::ENTER_WITH as u8);

@@ -11,14 +11,22 @@ pub(crate) fn put(out: &mut Vec<u8>, mut value: u64) {
 /// Like [`put`], but with no branch on the length of a small number, which would be mispredicted.
 #[inline(always)]
 pub(crate) fn put_small(out: &mut Vec<u8>, value: u64) {
+    put_small_after(out, [], value);
+}
+
+/// Like [`put_small`], with up to four bytes before the number.
+#[inline(always)]
+pub(crate) fn put_small_after<const N: usize>(out: &mut Vec<u8>, head: [u8; N], value: u64) {
     if value >= 1 << 21 {
+        out.extend_from_slice(&head);
         return put(out, value);
     }
-    let value = value as u32;
-    let (second, third) = (u32::from(value >= 1 << 7), u32::from(value >= 1 << 14));
+    let (second, third) = (u64::from(value >= 1 << 7), u64::from(value >= 1 << 14));
     let digits = value & 0x7f | value << 1 & 0x7f00 | value << 2 & 0x7f_0000;
-    let end = out.len() + (1 + second + third) as usize;
-    out.extend_from_slice(&(digits | second << 7 | third << 15).to_le_bytes());
+    let number = digits | second << 7 | third << 15;
+    let word = (head.iter().rev()).fold(number, |rest, &byte| rest << 8 | u64::from(byte));
+    let end = out.len() + N + (1 + second + third) as usize;
+    out.extend_from_slice(&word.to_le_bytes());
     out.truncate(end);
 }
 

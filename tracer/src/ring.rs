@@ -215,6 +215,12 @@ impl RawRecord {
         if !matches!(self.kind(), kind::ENTER | kind::TAIL | kind::EXIT) {
             return (self, 0);
         }
+        self.as_event()
+    }
+
+    /// Like [`split_words`](Self::split_words), for a caller that goes on to check the kind.
+    #[inline(always)]
+    pub(crate) fn as_event(self) -> (Self, u32) {
         let low = self.low & ((1 << (32 + WORDS_SHIFT)) - 1);
         (
             Self { low, ..self },

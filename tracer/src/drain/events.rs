@@ -26,6 +26,12 @@ impl Events {
         }
     }
 
+    /// The encoder, if every frame goes to it as it is.
+    #[inline(always)]
+    pub(super) fn unfiltered(&mut self) -> Option<&mut ChunkEncoder> {
+        (self.heap.is_none() && self.filter.is_plain()).then(|| self.filter.sink_mut())
+    }
+
     #[inline(never)]
     fn open(&mut self, site: SiteId, time: Ticks, why: Option<Reopened>, arguments: &[u8]) {
         let Some(heap) = &mut self.heap else { return };
