@@ -142,25 +142,25 @@ impl Ring {
 #[derive(Clone, Copy)]
 pub(crate) struct Records<'a>(&'a [[AtomicU64; 2]]);
 
-impl Records<'_> {
-    /// Asks for the records some way beyond `position`, which are in another core's cache or in none.
+impl<'a> Records<'a> {
+    /// The records between two positions, as far as they follow each other in memory.
+    #[inline(always)]
+    pub(crate) fn until_wrap(self, range: Range<u64>) -> Stretch<'a> {
+        let rest = &self.0[(range.start as usize / RECORD_SIZE) & (self.0.len() - 1)..];
+        let count = (range.end - range.start) as usize / RECORD_SIZE;
+        Stretch(&rest[..count.min(rest.len())])
+    }
+
     #[inline(always)]
     pub(crate) fn prefetch(self, position: u64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        const AHEAD: usize = 64;
-        let index = (position as usize / RECORD_SIZE + AHEAD) & (self.0.len() - 1);
-        // SAFETY: every x86-64 processor has the instruction, and it reads nothing.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().wrapping_add(index).cast()) };
+        let index = (position as usize / RECORD_SIZE) & (self.0.len() - 1);
+        prefetch_after(self.0.as_ptr().wrapping_add(index));
     }
 
     /// The record that begins this many bytes after the first that was ever written.
     #[inline(always)]
     pub(crate) fn get(self, position: u64) -> RawRecord {
-        let [low, high] = &self.0[(position as usize / RECORD_SIZE) & (self.0.len() - 1)];
-        RawRecord {
-            low: low.load(Relaxed),
-            high: high.load(Relaxed),
-        }
+        RawRecord::load(&self.0[(position as usize / RECORD_SIZE) & (self.0.len() - 1)])
     }
 
     /// The records between two positions, without any values.
@@ -176,6 +176,60 @@ impl Records<'_> {
             }
             None
         })
+    }
+}
+
+/// Asks for the records some way ahead, which are in another core's cache or in none.
+#[inline(always)]
+fn prefetch_after(record: *const [AtomicU64; 2]) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    const AHEAD: usize = 128;
+    // SAFETY: every x86-64 processor has the instruction, and it reads nothing.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(record.wrapping_add(AHEAD).cast()) };
+}
+
+/// Records that follow each other in memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch<'a>(&'a [[AtomicU64; 2]]);
+
+impl Stretch<'_> {
+    pub(crate) fn len(self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn first(self) -> Option<RawRecord> {
+        prefetch_after(self.0.as_ptr());
+        self.0.first().map(RawRecord::load)
+    }
+
+    #[inline(always)]
+    pub(crate) fn advance(&mut self) {
+        self.0.split_off_first();
+    }
+}
+
+/// The times that differ only in their low 32 bits: a second or so.
+#[derive(Clone, Copy)]
+pub(crate) struct Era {
+    start: u64,
+    /// What its records have above their address.
+    mark: u64,
+}
+
+impl Era {
+    pub(crate) fn of(time: Ticks) -> Self {
+        Self {
+            start: time.0 >> 32 << 32,
+            mark: time.0 >> 32 << 48,
+        }
+    }
+
+    /// The record's time and address. If it is of another era, the address is far from any stack.
+    #[inline(always)]
+    pub(crate) fn read(self, record: RawRecord) -> (Ticks, u64) {
+        let time = self.start + (record.low & 0xffff_ffff);
+        (Ticks(time), record.high ^ self.mark)
     }
 }
 
@@ -199,6 +253,14 @@ pub(crate) struct RawRecord {
 }
 
 impl RawRecord {
+    #[inline(always)]
+    fn load([low, high]: &[AtomicU64; 2]) -> Self {
+        Self {
+            low: low.load(Relaxed),
+            high: high.load(Relaxed),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn kind(self) -> u32 {
         (self.low >> 32) as u32 & kind::MASK

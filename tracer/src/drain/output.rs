@@ -3,13 +3,14 @@
 use super::meter::Meter;
 use super::sites::Sites;
 use crate::clock::Timebase;
-use fntrace_format::{ChunkEncoder, TraceWriter};
+use fntrace_format::{BurstRoom, ChunkEncoder, TraceWriter};
 
 pub(super) struct Output {
     pub(super) writer: TraceWriter,
     pub(super) sites: Sites,
     pub(super) timebase: Timebase,
     pub(super) meter: Meter,
+    pub(super) burst_room: Box<BurstRoom>,
     /// How many `snapshot=` triggers had acted at the last snapshot.
     pub(super) wishes_met: u64,
 }

@@ -19,7 +19,7 @@ use std::ops::Range;
 
 /// Tail calls nest up to this many deep. Later ones replace the last, so an interpreter that
 /// dispatches by tail calls does not grow the stack for ever.
-const MAX_CHAIN: u8 = 64;
+pub(crate) const MAX_CHAIN: u8 = 64;
 
 /// Bounds the memory spent on fibers that are never resumed.
 const MAX_PARKED: usize = 1 << 20;
@@ -198,10 +198,17 @@ impl Stack {
         &self.frames[self.frames.len() - 1]
     }
 
+    /// A loop that never has to grow the frames calls nothing, and so can keep all in registers.
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.frames.len() != self.frames.capacity()
+    }
+
     /// Opens a frame if the call is an everyday one. The sink is the caller's to tell.
     #[inline(always)]
     pub(crate) fn try_enter(&mut self, call: &Call, stack: u64) -> bool {
-        let is_usual = self.top().stack.wrapping_sub(stack) == u64::from(call.usual_distance);
+        let distance = self.top().stack.wrapping_sub(stack);
+        let is_usual = distance == u64::from(call.usual_distance) && self.has_room();
         if is_usual {
             self.frames.push(Frame::new(call, stack));
         }
@@ -229,7 +236,8 @@ impl Stack {
             && top.entry != 0
             && top.chain + 1 < MAX_CHAIN
             && call.timed
-            && call.role == Role::Function;
+            && call.role == Role::Function
+            && self.has_room();
         if is_usual {
             self.frames.push(Frame {
                 chain: top.chain + 1,

@@ -138,7 +138,7 @@ impl Stream {
             let end = start + batch.min(self.head - self.position);
             while self.position < end && !is_blocked {
                 if self.values.is_empty() {
-                    self.run_everyday(end, now, &shared.calls);
+                    self.run_everyday(end, now, &shared.calls, &mut output.burst_room);
                     if self.position < end && self.run_with_values(end, now, &shared.calls) {
                         continue;
                     }

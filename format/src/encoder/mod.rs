@@ -1,5 +1,7 @@
 //! Gathers one task's events into the columns of a chunk. This is the recorder's hot path.
 
+mod burst;
+
 use std::io;
 
 use crate::chunk::{self, ChunkHeader, LONG, OpenFrame, note, op, tag};
@@ -9,6 +11,7 @@ use crate::point::PointKind;
 use crate::units::{Nanos, SiteId, TaskId, Ticks};
 use crate::varint;
 use crate::words::{Shape, WordWriter};
+pub use burst::{Burst, BurstRoom};
 
 /// Enough for compression to pay, and little enough to stay in the cache.
 const FULL_EVENTS: usize = 1 << 16;
