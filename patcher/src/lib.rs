@@ -25,6 +25,7 @@
 
 #![forbid(unsafe_code)]
 
+mod marks;
 mod module;
 mod plan;
 mod planner;
@@ -33,10 +34,9 @@ mod request;
 mod survey;
 mod x86;
 
+pub use marks::Place;
 pub use module::{Body, BodyKind, Module, Section};
-pub use plan::{
-    Edit, HOOK_WORDS, OutOfReach, Patches, Place, Placement, Plan, SWITCH_OFF, SWITCH_ON,
-};
+pub use plan::{Edit, HOOK_WORDS, OutOfReach, Patches, Placement, Plan, SWITCH_OFF, SWITCH_ON};
 pub use planner::Manner;
 pub use probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
 pub use request::{Outcome, Refusal, Request, Technique};

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::marks::{Mark, Marks, Place};
 use crate::request::Outcome;
 
 /// How many live addresses of hooks a stub area starts with. The first is the usual one.
@@ -61,29 +62,6 @@ impl Edit {
     }
 }
 
-/// Where a thread that stands in code of ours is, in the program's terms.
-///
-/// Addresses are file addresses. Where the module has no instruction to stand for the place (an
-/// import without a PLT entry, or a function hooked at its callers), they lie in the stub area.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Place {
-    /// The hook has not been called yet. Registers and stack are as at the function's entry.
-    BeforeHook {
-        /// Going on from here has the same effect as going on from where the thread stands.
-        entry: u64,
-    },
-    /// On the `jmp [rsp-56]` that follows the hook's return.
-    AtDispatch,
-    /// In moved code.
-    Moved {
-        /// The instruction that the thread is about to run. Its bytes may be overwritten, so this
-        /// is an address to unwind from, not one to resume at.
-        original: u64,
-        /// What a half-done emulated call has pushed. Add it to rsp to get the program's rsp.
-        stack_bytes: u8,
-    },
-}
-
 /// The stub area is too far from the module for 32-bit displacements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfReach;
@@ -103,31 +81,13 @@ pub(crate) struct Draft {
     pub(crate) to_stubs: Option<u8>,
 }
 
-/// A [`Place`] before the stub area has an address.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) enum Mark {
-    Known(Place),
-    /// Before the hook of the stub at this offset, to which no one instruction of the module leads.
-    BeforeStub(u32),
-    /// On an import's jump through its slot, when it has no PLT entry.
-    InStub,
-}
-
-impl Mark {
-    pub(crate) fn moved(original: u64, stack_bytes: u8) -> Self {
-        Self::Known(Place::Moved {
-            original,
-            stack_bytes,
-        })
-    }
-}
-
 /// The patches for one module. It borrows nothing, so it can outlive the survey.
 ///
 /// Displacements are stored as if the stub area lay at address 0.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub(crate) outcomes: Vec<Outcome>,
+    #[serde(with = "serde_bytes")]
     pub(crate) stubs: Vec<u8>,
     /// Offsets of displacements that lead from a stub to the module.
     pub(crate) to_module: Vec<u32>,
@@ -142,8 +102,7 @@ pub struct Plan {
     pub(crate) drafts: Vec<Draft>,
     /// The lowest and highest address that a stub refers to or is reached from.
     pub(crate) span: Option<(i64, i64)>,
-    /// Each holds from its offset to the next one's.
-    pub(crate) marks: Vec<(u32, Mark)>,
+    pub(crate) marks: Marks,
     /// The jumps placed in the module's dead bytes, sorted by address.
     pub(crate) hops: Vec<(u64, Mark)>,
     /// In a plan by page, each moved instruction's address and the offset of its copy, sorted.
@@ -228,8 +187,7 @@ impl Plan {
     pub fn locate(&self, stub_area: u64, address: u64) -> Option<Place> {
         let offset = address.wrapping_sub(stub_area);
         let mark = if offset < self.stubs.len() as u64 {
-            let after = self.marks.partition_point(|m| u64::from(m.0) <= offset);
-            self.marks[..after].last()?.1
+            self.marks.at(offset as u32)?
         } else {
             self.hops[self.hops.binary_search_by_key(&address, |h| h.0).ok()?].1
         };

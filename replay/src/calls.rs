@@ -124,9 +124,17 @@ impl<V: Visitor> Stack<V> {
 
     #[inline(always)]
     fn close(&mut self, ending: Option<Ending>, end: Nanos, result: &[u8]) {
-        let Some(frame) = self.frames.pop() else {
+        let Some(top) = self.frames.last() else {
             return;
         };
+        // A plain copy would load the small fields as one word, which stalls so soon after their stores.
+        let frame = Frame {
+            site: top.site,
+            reopened: top.reopened,
+            began_earlier: top.began_earlier,
+            ..*top
+        };
+        self.frames.truncate(self.frames.len() - 1);
         // Times never decrease and stalls lie within their frames, so none of this can overflow.
         let duration = end.0 - frame.start.0 - (self.stalled - frame.stalled_before);
         if let Some(parent) = self.frames.last_mut() {

@@ -1,7 +1,7 @@
 //! Writes the code that calls the hook for a probe, or as a callback.
 
 use super::relocate::{StubWriter, Target};
-use crate::plan::Mark;
+use crate::marks::Mark;
 use crate::probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
 
 const RSP: u8 = 4;

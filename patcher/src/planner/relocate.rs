@@ -2,7 +2,8 @@
 
 use iced_x86::{Code, ConstantOffsets, Encoder, Instruction, Mnemonic, Register};
 
-use crate::plan::{Mark, Place, Plan, SWITCH_ON, add};
+use crate::marks::{Mark, Place};
+use crate::plan::{Plan, SWITCH_ON, add};
 use crate::x86::{branch_target, is_call};
 
 const INT3: u8 = 0xcc;
@@ -58,7 +59,7 @@ impl StubWriter {
     }
 
     pub(super) fn mark(&mut self, mark: Mark) {
-        self.plan.marks.push((self.offset(), mark));
+        self.plan.marks.push(self.offset(), mark);
     }
 
     pub(super) fn mark_moved(&mut self, original: u64, stack_bytes: u8) {

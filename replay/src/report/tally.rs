@@ -14,7 +14,7 @@ use crate::view::View;
 use crate::walk::Walk;
 
 /// Each part reads one chunk twice, so it should have many.
-pub(super) const EVENTS_PER_PART: u64 = 1 << 21;
+pub(super) const EVENTS_PER_PART: u64 = 1 << 20;
 
 /// The sum and the range of some durations, in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
