@@ -29,7 +29,7 @@ mod switches;
 pub use actions::{Actions, Color, Scope, Switch};
 pub use duration::{DurationError, parse_duration};
 pub use engine::{Filter, Sampler};
-pub use location::Location;
+pub use location::{Location, is_own_name};
 pub use near::near_names;
 pub use pattern::{Name, Pattern, PatternError, Syntax};
 pub use policy::Policy;

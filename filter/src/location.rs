@@ -103,7 +103,6 @@ impl Location {
 
 /// Whether the user wrote the function, as far as its source file or else its name tells.
 pub(crate) fn is_own(subject: &Subject) -> bool {
-    let starts = |text: &str, starts: &[&str]| starts.iter().any(|it| text.starts_with(it));
     if subject.is_library_call || starts(subject.module, &SYSTEM_LIBRARIES) {
         return false;
     }
@@ -111,19 +110,23 @@ pub(crate) fn is_own(subject: &Subject) -> bool {
         Some(file) => {
             !starts(file, &FOREIGN_ROOTS) && !FOREIGN_FOLDERS.iter().any(|it| file.contains(it))
         }
-        None if START_FILES.contains(&subject.name.simple()) => false,
-        None => {
-            // `<T as Trait>::f` is the standard library's only if the type and the trait both are.
-            let name = subject.name.simple().trim_start_matches('<');
-            let (owner, of_trait) = name.split_once(" as ").unwrap_or((name, name));
-            let owner = owner.trim_start_matches(['&', '*']);
-            let owner = owner
-                .trim_start_matches("mut ")
-                .trim_start_matches("const ");
-            let is_standard_type = starts(owner, &STANDARD_PATHS) || !owner.contains("::");
-            !(is_standard_type && starts(of_trait, &STANDARD_PATHS))
-        }
+        None => is_own_name(subject.name.simple()),
     }
+}
+
+/// Whether a function may be the user's, as far as its simply demangled name tells.
+pub fn is_own_name(simple: &str) -> bool {
+    // `<T as Trait>::f` is the standard library's only if the type and the trait both are.
+    let name = simple.trim_start_matches('<');
+    let (owner, of_trait) = name.split_once(" as ").unwrap_or((name, name));
+    let owner = owner.trim_start_matches(['&', '*']);
+    let owner = (owner.trim_start_matches("mut ")).trim_start_matches("const ");
+    let is_standard_type = starts(owner, &STANDARD_PATHS) || !owner.contains("::");
+    !(START_FILES.contains(&simple) || (is_standard_type && starts(of_trait, &STANDARD_PATHS)))
+}
+
+fn starts(text: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|it| text.starts_with(it))
 }
 
 #[cfg(test)]

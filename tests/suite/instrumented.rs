@@ -1,6 +1,6 @@
 //! Programs that the compiler instrumented are traced with no option.
 
-use fntrace_tests::{Sample, Tree, samples};
+use fntrace_tests::{Sample, Scratch, Tree, samples};
 
 const RUSTC_MCOUNT: &str = "RUSTC_BOOTSTRAP=1 rustc -Z instrument-mcount";
 
@@ -77,4 +77,22 @@ fn fibonacci_with_mcount() {
 #[test]
 fn fibonacci_plain() {
     check_fibonacci("rustc");
+}
+
+#[test]
+fn one_instrumented_object_gets_a_hint() {
+    let scratch = Scratch::empty();
+    scratch.write("part.c", "void part(void) {}");
+    scratch.write(
+        "app.c",
+        "void part(void); void work(void) { part(); } int main(void) { work(); }",
+    );
+    let build = "gcc -pg -c part.c && gcc app.c part.o -o some && gcc -pg app.c part.o -o all";
+    scratch.shell(build).stdout();
+    let some = scratch.fntrace("record ./some").finish().expect_status(0);
+    some.expect_message(&["only the instrumented", "1 of 3", "-P ."]);
+    for line in ["record ./all", "record -P . ./some"] {
+        assert_eq!(scratch.fntrace(line).finish().stderr, "", "{line}");
+        assert_eq!(scratch.counts("").of("work"), 1, "{line}");
+    }
 }

@@ -1,35 +1,18 @@
 //! The ELF files that the traced processes load, each analysed once.
 
-use crate::drain::Drain;
+use crate::file::{File, Identity};
+use crate::plans::ModuleValues;
 use crate::prepare::{Prepared, Role, Source, prepare};
 use crate::savings::Effects;
 use crate::selection::Selection;
-use crate::values::ModuleValues;
 use fntrace_filter::Rules;
-use fntrace_format::{self as format, FileAddress, ModuleId, Record, text};
-use fntrace_symbols::{Elf, ElfError, Search, hex, program_header::PT_LOAD};
+use fntrace_format::{self as format, FileAddress, ModuleId, Record};
+use fntrace_symbols::{ElfError, Search, hex};
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::fs;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
-
-pub(crate) struct File {
-    pub(crate) id: ModuleId,
-    pub(crate) path: String,
-    pub(crate) elf: Elf,
-    /// The file addresses that it takes up when loaded.
-    span: Range<u64>,
-}
-
-impl File {
-    pub(crate) fn name(&self) -> &str {
-        self.path.rsplit('/').next().unwrap_or_default()
-    }
-}
 
 /// A file, and what to hook in it.
 pub(crate) struct Module {
@@ -53,19 +36,6 @@ impl Loaded {
         let span = &self.module.file.span;
         self.bias.wrapping_add(span.start)..self.bias.wrapping_add(span.end)
     }
-}
-
-/// Device, inode, size and time of change: a build may put another file in the same inode.
-type Identity = (u64, u64, u64, i64, i64);
-
-fn identity(about: &fs::Metadata) -> Identity {
-    (
-        about.dev(),
-        about.ino(),
-        about.len(),
-        about.mtime(),
-        about.mtime_nsec(),
-    )
 }
 
 pub(crate) struct Catalog<'a> {
@@ -96,22 +66,26 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// `executable` is that of the process, unless this is it.
+    /// `executable` is that of the process, unless this is it. A module that is new is given to
+    /// `announce`, with what the trace has yet to be told of its file.
     pub(crate) fn module(
         &mut self,
         open: &fs::File,
         path: &Path,
         role: Role,
         executable: Option<&Module>,
-        drain: &Drain,
+        announce: impl FnOnce(Arc<Module>, &[Record]),
     ) -> Result<Arc<Module>, ElfError> {
         let about = open.metadata()?;
-        let identity = identity(&about);
+        let identity = Identity::of(&about);
         let known = self.files.get(&identity).cloned();
         let is_new = known.is_none();
         let file = match known {
             Some(file) => file,
-            None => Arc::new(self.read(open, path)?),
+            None => {
+                let id = ModuleId(self.files.len() as u32);
+                Arc::new(File::read(id, open, path, &self.search)?)
+            }
         };
         let key = (file.id, executable.map(|executable| executable.file.id));
         if let Some(module) = self.modules.get(&key) {
@@ -124,7 +98,7 @@ impl<'a> Catalog<'a> {
             about: &about,
         };
         let prepared = prepare(&file.elf, &source, role, self.selection, executable);
-        let mut values = self.selection.values.plan(&file, &prepared);
+        let mut values = ModuleValues::new(&self.selection.values, self.filters, &file, &prepared);
         crate::heap::add_plans(&mut values, &file, &prepared);
         let module = Arc::new(Module {
             effects: Effects::new(self.filters, &file, &prepared),
@@ -135,14 +109,14 @@ impl<'a> Catalog<'a> {
         });
         self.next_function += module.prepared.hooks.len() as u32;
         self.modules.insert(key, Arc::clone(&module));
-        let mut recorder = drain.recorder();
-        recorder.add_module(Arc::clone(&module));
+        let mut records = Vec::new();
         if is_new {
             self.files.insert(identity, Arc::clone(&module.file));
             self.selected += module.prepared.selected;
             self.unpatched += module.prepared.unpatched.len();
-            recorder.describe(&describe(&module));
+            records.push(describe(&module));
         }
+        announce(Arc::clone(&module), &records);
         Ok(module)
     }
 
@@ -155,32 +129,9 @@ impl<'a> Catalog<'a> {
     /// process ended holds something else now, or ends before our mapping does.
     pub(crate) fn intact_files(&self) -> impl Iterator<Item = &File> {
         self.files.iter().filter_map(|(then, file)| {
-            let now = fs::metadata(&file.path).ok().map(|about| identity(&about));
-            let is_overwritten =
-                now.is_some_and(|now| (now.0, now.1) == (then.0, then.1) && now != *then);
+            let now = fs::metadata(&file.path);
+            let is_overwritten = now.is_ok_and(|now| Identity::of(&now).overwrites(*then));
             (!is_overwritten).then_some(&**file)
-        })
-    }
-
-    fn read(&self, open: &fs::File, path: &Path) -> Result<File, ElfError> {
-        let path = path.as_os_str().as_bytes();
-        let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
-        let elf = Elf::open(open)?.located(Path::new(OsStr::from_bytes(path)), &self.search);
-        let loads = || {
-            elf.program_headers()
-                .iter()
-                .filter(|header| header.p_type == PT_LOAD)
-        };
-        let start = loads().map(|load| load.p_vaddr).min().unwrap_or(0);
-        let end = loads()
-            .map(|load| load.p_vaddr + load.p_memsz)
-            .max()
-            .unwrap_or(0);
-        Ok(File {
-            id: ModuleId(self.files.len() as u32),
-            path: text(path),
-            elf,
-            span: start..end,
         })
     }
 }

@@ -1,10 +1,10 @@
 //! One recording, from the command to the finished trace.
 
-use crate::attach::{self, Guardian};
 use crate::catalog::Catalog;
 use crate::clock::{Clock, Timebase, monotonic};
 use crate::drain::{Drain, Recorder};
 use crate::error::Error;
+use crate::guardian::Guardian;
 use crate::launch::{self, shown};
 use crate::lines::Lines;
 use crate::own_signals::OwnSignals;
@@ -12,9 +12,9 @@ use crate::process::Tid;
 use crate::sched::{Sched, Scheduler};
 use crate::selection::Selection;
 use crate::session::Session;
-use crate::space::Unpatching;
 use crate::supervisor::{Ended, Job, Snapshots, Supervisor};
-use crate::{shrunk_files, system};
+use crate::unpatching::Unpatching;
+use crate::{attach, shrunk_files, system};
 use fntrace_filter::Rules;
 use fntrace_format::{self as format, End, Keep, Nanos, Record, Status, TaskId, TraceWriter};
 use fntrace_symbols::Search;
@@ -99,7 +99,7 @@ impl Recording {
         let signals = OwnSignals::block(is_attaching, matches!(self.keep, Keep::InMemory(_)))
             .map_err(Error::Resources)?;
         let guardian = is_attaching
-            .then(|| Guardian::start(&signals, &say))
+            .then(|| Guardian::start(&signals, &|pid| attach::clean_up(pid, &say)))
             .transpose();
         let guardian = guardian.map_err(Error::Resources)?;
         let (begun, has_begun) = mpsc::channel();

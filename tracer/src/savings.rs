@@ -1,6 +1,6 @@
 //! Has the runtime pass over the calls that the filters would leave out.
 
-use crate::catalog::File;
+use crate::file::File;
 use crate::prepare::{Function, Hook, Mode, Prepared};
 use fntrace_filter::{Effect, Name, Rules, Subject};
 use fntrace_libmcount::layout::{GATE_FRAMES, room};

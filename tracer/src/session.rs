@@ -1,13 +1,13 @@
 //! What every part of a recording needs at hand.
 
-use crate::attach::Guardian;
 use crate::catalog::{Catalog, Module};
 use crate::clock::{Clock, monotonic};
 use crate::drain::{Drain, SpaceId};
+use crate::guardian::Guardian;
 use crate::prepare::Role;
 use crate::process::Tid;
 use crate::sched::{Scheduler, Waits};
-use crate::space::Unpatching;
+use crate::unpatching::Unpatching;
 use fntrace_format::{Nanos, Record};
 use fntrace_symbols::ElfError;
 use std::path::{Path, PathBuf};
@@ -70,10 +70,24 @@ impl<'a> Session<'a> {
         link: &Path,
     ) -> io::Result<(PathBuf, Result<Arc<Module>, ElfError>)> {
         let (path, file) = (fs::read_link(link)?, fs::File::open(link)?);
-        let module = self
-            .catalog
-            .module(&file, &path, Role::Executable, None, &self.drain);
+        let module = self.module(&file, &path, Role::Executable, None);
         Ok((path, module))
+    }
+
+    /// Analyses a file once, and tells the drain and the trace of it.
+    pub(crate) fn module(
+        &mut self,
+        open: &fs::File,
+        path: &Path,
+        role: Role,
+        executable: Option<&Module>,
+    ) -> Result<Arc<Module>, ElfError> {
+        let announce = |module, records: &[Record]| {
+            let mut recorder = self.drain.recorder();
+            recorder.add_module(module);
+            records.iter().for_each(|record| recorder.describe(record));
+        };
+        self.catalog.module(open, path, role, executable, announce)
     }
 
     /// Begins to watch the context switches of a stopped thread.

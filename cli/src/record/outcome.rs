@@ -24,6 +24,17 @@ pub(super) fn explain(recording: &Recording, outcome: &Outcome) {
             "'{rule}' records no values: it matched no traced function"
         ));
     }
+    for rule in recording.selection.values.hidden() {
+        let remedy = match recording.filters.own_code {
+            true => {
+                "only your own code is recorded: leave --own-code out, or give `cargo fntrace` --all-code"
+            }
+            false => "see -H, -L and -Z",
+        };
+        say(format!(
+            "'{rule}' records no values: the filters leave out every function that it matches\n  {remedy}"
+        ));
+    }
     for pattern in recording
         .selection
         .probes

@@ -1,9 +1,5 @@
 //! The steps up to an attach: checking that it can be done, analysing, and stopping the process.
 
-mod guardian;
-
-pub(crate) use guardian::Guardian;
-
 use crate::process::{Frozen, Memory, Tid, is_gone, ptrace_scope, stat_fields};
 use crate::session::Session;
 use crate::space::{self, Space};
@@ -185,6 +181,17 @@ mod tests {
         ));
         assert!(!super::is_kernel_thread(
             "7 (a) b 2129984) S 1 7 7 0 -1 4194560 0 0"
+        ));
+    }
+}
+
+/// Restores the code of a process whose tracer has died, or says why that can't be done.
+pub(crate) fn clean_up(pid: Tid, say: &dyn Fn(String)) {
+    if let Err(cause) = repair(pid)
+        && !pid.has_ended()
+    {
+        say(format!(
+            "process {pid} runs on with patches in its code: {cause}"
         ));
     }
 }

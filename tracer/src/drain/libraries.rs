@@ -1,6 +1,7 @@
 //! Which library a library call goes to.
 
-use crate::catalog::{File, Loaded};
+use crate::catalog::Loaded;
+use crate::file::File;
 use fntrace_format::ModuleId;
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};

@@ -3,9 +3,9 @@
 use fntrace_capture::{Function, Home, Wanted};
 use fntrace_values::Limits;
 
-use crate::catalog::File;
+use crate::file::File;
+use crate::plans::ModuleValues;
 use crate::prepare::Prepared;
-use crate::values::ModuleValues;
 
 fn wanted(prepared: &Prepared, values: &ModuleValues, hook: usize) -> Option<Wanted> {
     let Some(allocator) = prepared.allocator(hook).map(|it| it.allocator) else {

@@ -14,6 +14,7 @@ use fntrace_symbols::{cache_home, hex};
 
 use super::Prepared;
 use super::outline::Outline;
+use crate::file::Identity;
 
 /// Less code than this is decoded in a few milliseconds.
 const LEAST_CODE: u64 = 256 << 10;
@@ -32,19 +33,6 @@ pub(super) struct Entry {
     key: String,
 }
 
-/// A build id is not enough: `strip` and `patchelf` leave it as it is.
-fn version(about: &Metadata) -> [i64; 6] {
-    let [device, inode, size] = [about.dev(), about.ino(), about.len()].map(|it| it as i64);
-    [
-        device,
-        inode,
-        size,
-        about.mtime(),
-        about.ctime(),
-        about.ctime_nsec(),
-    ]
-}
-
 /// An entry holds code that programs will run, so nobody else may have had a hand in it.
 fn is_ours_alone(about: &Metadata) -> bool {
     about.uid() == nix::unistd::geteuid().as_raw() && about.mode() & 0o022 == 0
@@ -55,7 +43,7 @@ impl Entry {
     pub(super) fn of(outline: &Outline, source: &Source, inherited: bool) -> Option<Self> {
         let elf = outline.elf;
         let options = outline.selection.cache_key(&outline.rules)?;
-        let code = elf.layout().code;
+        let code = &outline.layout.code;
         let code_size: u64 = code.iter().map(|range| range.end - range.start).sum();
         if code_size < LEAST_CODE || outline.code_that_matters().is_some() {
             return None;
@@ -66,8 +54,8 @@ impl Entry {
         purpose.hash(&mut name);
         let name = format!("{:016x}.plan", name.finish());
         let versions = (
-            version(&fs::metadata("/proc/self/exe").ok()?),
-            version(source.about),
+            Identity::of(&fs::metadata("/proc/self/exe").ok()?),
+            Identity::of(source.about),
             elf.build_id().map(hex),
             elf.recovered_symbols_size(),
         );

@@ -12,6 +12,7 @@ use super::outline::Outline;
 use super::surveyed::Surveyed;
 use super::{
     Allocator, AllocatorHook, Function, Hook, Mode, Prepared, Role, Span, Unpatched, entries,
+    partial,
 };
 use crate::process::PAGE;
 
@@ -159,6 +160,8 @@ impl<'a> Choice<'a> {
         {
             prepared.get_ip = self.outline.definitions(names::GET_IP).next();
         }
+        prepared.notice = (prepared.notice.take())
+            .or_else(|| partial::notice(self.outline, self.module, &self.instrumented));
         prepared.plan = plan.outcomes().iter().any(Result::is_ok).then_some(plan);
         prepared
     }

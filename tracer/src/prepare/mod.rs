@@ -9,6 +9,7 @@ mod choice;
 mod entries;
 mod names;
 mod outline;
+mod partial;
 mod probes;
 mod runtime;
 mod surveyed;

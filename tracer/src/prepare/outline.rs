@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use fntrace_patcher::{Callee, reads_return_address};
-use fntrace_symbols::{Elf, Import};
+use fntrace_symbols::{Elf, Import, Layout};
 
 use super::allocators::RustLayer;
 use super::{Mode, Prepared, Role, Unmapping, allocators, names, runtime};
@@ -13,6 +13,7 @@ use crate::selection::{Libcalls, ModuleRules, Selection};
 
 pub(super) struct Outline<'a> {
     pub(super) elf: &'a Elf,
+    pub(super) layout: Layout,
     /// The file name without its folder.
     pub(super) name: &'a str,
     pub(super) role: Role,
@@ -59,6 +60,7 @@ impl<'a> Outline<'a> {
         }
         let mut outline = Outline {
             elf,
+            layout: elf.layout(),
             name: file_name.rsplit('/').next().unwrap_or(file_name),
             role,
             selection,

@@ -19,7 +19,7 @@ pub(super) struct Surveyed<'a> {
 impl<'a> Surveyed<'a> {
     pub(super) fn new(outline: &Outline<'a>, runtime: Option<Runtime>) -> Surveyed<'a> {
         let elf = outline.elf;
-        let mut layout = elf.layout();
+        let mut layout = outline.layout.clone();
         if let Some(ranges) = outline.code_that_matters() {
             let mut gap_start = 0;
             for range in ranges {

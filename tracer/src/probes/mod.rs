@@ -4,16 +4,12 @@
 //! of its own for probes. An SDT probe's stub makes that call, and a tracepoint calls a stub as it
 //! would call LTTng.
 
-mod list;
 mod lttng;
 mod rule;
 mod sdt;
-mod switches;
 
-pub use list::{Listed, list_probes};
 pub(crate) use lttng::is_update_signal;
 pub use rule::{ProbeRule, ProbeRuleError};
-pub(crate) use switches::{switch_off, switch_on};
 
 use fntrace_capture::{ProbeArgument, Spec};
 use fntrace_format::text;
@@ -47,12 +43,12 @@ pub(crate) enum Kind {
 pub(crate) struct Probes {
     /// The index of the first one's hook. The others' follow.
     first_hook: usize,
-    hooked: Vec<(Probe, Technique)>,
+    pub(crate) hooked: Vec<(Probe, Technique)>,
     /// For the user, a line for each that could not be hooked, or lacks an argument.
-    notices: Vec<String>,
+    pub(crate) notices: Vec<String>,
 }
 
-fn full_name(provider: &[u8], name: &[u8]) -> String {
+pub(crate) fn full_name(provider: &[u8], name: &[u8]) -> String {
     format!("{}:{}", text(provider), text(name))
 }
 

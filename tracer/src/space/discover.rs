@@ -33,8 +33,7 @@ pub(super) fn identify(
         session.notice(format!("{name} is not traced: its file cannot be opened"));
         return None;
     };
-    let catalog = &mut session.catalog;
-    match catalog.module(&file, &area.name, role, Some(executable), &session.drain) {
+    match session.module(&file, &area.name, role, Some(executable)) {
         Ok(module) => Some(Loaded {
             bias: bias(&module.file.elf, maps, area)?,
             module,

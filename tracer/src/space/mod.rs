@@ -9,6 +9,7 @@ mod install;
 mod interrupted;
 mod modules;
 mod open_calls;
+mod probes;
 mod region;
 mod stub_areas;
 mod switches;
@@ -17,7 +18,6 @@ mod vdso;
 mod vouching;
 mod withdraw;
 
-pub(crate) use switches::Unpatching;
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
 
 use crate::arena::Arena;

@@ -1,9 +1,8 @@
 //! Keeps an address space's patches in step with what its loader maps and unmaps.
 
-use super::{Space, discover, install};
+use super::{Space, discover, install, probes};
 use crate::catalog::Loaded;
 use crate::clock::monotonic;
-use crate::probes;
 use crate::process::{Area, Maps, Remote, Tid, is_gone};
 use crate::session::Session;
 use fntrace_format::{Mapping, Record};

@@ -2,8 +2,9 @@
 
 use super::Space;
 use crate::call_sites::{direct_target, follows_call};
-use crate::catalog::{File, Loaded};
+use crate::catalog::Loaded;
 use crate::drain::OpenCall;
+use crate::file::File;
 use crate::process::{Stopped, context};
 use fntrace_libmcount::layout::{POOL, POOL_SIZE, SLOTS, THUNK_SIZE};
 use fntrace_symbols::program_header::PT_GNU_EH_FRAME;

@@ -2,10 +2,10 @@
 //!
 //! The runtime and the stubs stay, since return addresses and registers may lead into them for ever.
 
+use super::probes;
 use super::region::Region;
 use super::{Space, discover};
 use crate::call_sites::{BRANCH_SIZE, jump_target};
-use crate::probes;
 use crate::process::{Maps, Memory, PAGE, Tid};
 use fntrace_symbols::Elf;
 use fntrace_symbols::program_header::{PF_X, PT_LOAD};

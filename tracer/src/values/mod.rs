@@ -1,27 +1,15 @@
-//! Which arguments and results the user wants recorded, and the plans for them in one module.
+//! Which arguments and results the user wants recorded.
 
-mod futures;
 mod rule;
 
 pub use rule::{Side, ValueRule, ValueRuleError};
 
-use fntrace_capture::{Function, Home, Planned, Wanted};
-use fntrace_filter::{Name, Rule, Subject};
-use fntrace_libmcount::plan::Op;
-use fntrace_values::{Limits, Type};
-use rayon::prelude::*;
+use std::collections::HashSet;
 
-use crate::catalog::File;
-use crate::prepare::{self, Prepared};
-
-/// The files whose functions are those of the C library.
-const C_LIBRARIES: [&str; 5] = [
-    "libc.so",
-    "libm.so",
-    "libpthread.so",
-    "libdl.so",
-    "ld-musl-",
-];
+use fntrace_capture::{Function, Home, Wanted, may_handle_futures, plan_futures};
+use fntrace_filter::Rule;
+use fntrace_symbols::{Elf, Routine};
+use fntrace_values::Limits;
 
 /// Which values to record. The default is none.
 #[derive(Debug, Default)]
@@ -40,28 +28,15 @@ pub struct Values {
     pub limits: Limits,
 }
 
-/// The capture plans of one module.
-#[derive(Default)]
-pub(crate) struct ModuleValues {
-    /// By hook. Empty if no hook has any.
-    pub(crate) planned: Vec<Option<Planned>>,
-    pub(crate) types: Vec<Type>,
-    pub(crate) ops: Vec<Op>,
-    pub(crate) futures: futures::Futures,
-    /// One line for the user, if the module's debug info is of no use.
-    pub(crate) notice: Option<String>,
-}
-
-impl ModuleValues {
-    pub(crate) fn of(&self, hook: usize) -> Option<&Planned> {
-        self.planned.get(hook)?.as_ref()
-    }
-}
-
 impl Values {
     /// The rules, as they were typed, that have matched no traced function so far.
     pub fn unmatched(&self) -> impl Iterator<Item = &str> {
         self.rules.iter().filter_map(ValueRule::unmatched)
+    }
+
+    /// Those that have matched only functions which the filters leave out.
+    pub fn hidden(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().filter_map(ValueRule::hidden)
     }
 
     pub(crate) fn are_wanted(&self) -> bool {
@@ -72,95 +47,40 @@ impl Values {
             || !self.conditions.is_empty()
     }
 
-    fn wanted(&self, file: &File, function: &prepare::Function) -> Wanted {
-        let mut wanted = Wanted {
-            arguments: self.all,
-            result: self.all,
-            ..Wanted::default()
-        };
-        if self.rules.is_empty() && self.conditions.is_empty() {
-            return wanted;
+    /// The entries of those of these functions that `--async` needs, though nobody has selected them.
+    pub(crate) fn needed_for_futures<'a>(
+        &self,
+        elf: &Elf,
+        routines: impl Iterator<Item = &'a Routine<'a>>,
+    ) -> HashSet<u64> {
+        if !self.futures {
+            return HashSet::new();
         }
-        let names = std::iter::once(&function.name).chain(&function.aliases);
-        let mut names: Vec<_> = names.map(|name| Name::new(name.into())).collect();
-        for rule in &self.rules {
-            rule.apply(file.name(), &names, &mut wanted);
-        }
-        let subject = Subject {
-            name: names.swap_remove(0),
-            module: &file.path,
-            file: None,
-            size: function.size,
-            is_library_call: function.is_import,
-        };
-        let conditions = self.conditions.iter().filter(|rule| rule.matches(&subject));
-        wanted
-            .tested
-            .extend(conditions.filter_map(Rule::tested_argument));
-        wanted
-    }
-
-    pub(crate) fn plan(&self, file: &File, prepared: &Prepared) -> ModuleValues {
-        if !self.are_wanted() {
-            return ModuleValues::default();
-        }
-        let is_c_library = C_LIBRARIES.iter().any(|it| file.name().starts_with(it));
-        let hooks = prepared.hooks.par_iter().enumerate();
-        let (mut indices, functions): (Vec<_>, Vec<_>) = hooks
-            .filter_map(|(index, hook)| {
-                let function = hook
-                    .function
-                    .as_ref()
-                    .filter(|_| prepared.probes.of(index).is_none())?;
-                let function = Function {
-                    name: &function.name,
-                    has_aliases: !function.aliases.is_empty(),
-                    address: function.address,
-                    size: function.size,
-                    home: match (function.is_import, is_c_library) {
-                        (true, _) => Home::Import,
-                        (_, true) => Home::CLibrary,
-                        _ => Home::Module,
-                    },
-                    wanted: self.wanted(file, function),
-                };
-                (function.wanted != Wanted::default()).then_some((index, function))
-            })
-            .unzip();
-        let mut plans = fntrace_capture::plan(&file.elf, &functions, self.limits);
-        indices.extend(prepared.probes.all().map(|(index, _)| index));
-        let probes = (prepared.probes.all()).map(|(_, it)| (&it.arguments[..], &it.specs[..]));
-        plans.add_probes(probes, self.limits);
-        let mut planned = Vec::new();
-        for (index, plan) in indices.into_iter().zip(plans.functions) {
-            if plan.is_some() {
-                planned.resize(index, None);
-                planned.push(plan);
-            }
-        }
-        let mut values = ModuleValues {
-            planned,
-            futures: futures::Futures::default(),
-            types: plans.types,
-            ops: plans.ops,
-            notice: (plans.sought > 0 && plans.found == 0).then(|| without_types(file)),
-        };
-        if self.futures {
-            values.add_futures(file, prepared);
-        }
-        values
+        let functions = Vec::from_iter(routines.filter_map(|it| {
+            let name = str::from_utf8(it.symbol?).ok()?;
+            future_candidate(name, !it.aliases.is_empty(), it.address, it.size)
+        }));
+        let plans = plan_futures(elf, &functions, &mut Vec::new());
+        let pairs = functions.iter().zip(plans.functions);
+        pairs
+            .filter_map(|(it, plan)| plan.map(|_| it.address))
+            .collect()
     }
 }
 
-fn without_types(file: &File) -> String {
-    let cause = match file.elf.debug_info() {
-        Err(missing) => missing.to_string(),
-        Ok(_) => "its debug info has no types for those functions\n  \
-                  build it with -g (for Cargo, `debug = true` in the profile)"
-            .to_owned(),
-    };
-    format!(
-        "the values of the functions in {} are not shown: {cause}",
-        file.name()
-    )
+/// The function, if its name says that it may handle futures.
+pub(crate) fn future_candidate(
+    name: &str,
+    has_aliases: bool,
+    address: u64,
+    size: u64,
+) -> Option<Function<'_>> {
+    may_handle_futures(name).then(|| Function {
+        name,
+        has_aliases,
+        address,
+        size,
+        home: Home::Module,
+        wanted: Wanted::default(),
+    })
 }

@@ -24,6 +24,8 @@ pub struct ValueRule {
     module: Option<String>,
     specs: Vec<Spec>,
     matched: AtomicBool,
+    /// Whether the filters let through any function that it has matched.
+    shown: AtomicBool,
 }
 
 /// Why the argument of `-A` or `-R` can't be used.
@@ -76,6 +78,7 @@ impl ValueRule {
             module: None,
             specs: Vec::new(),
             matched: AtomicBool::new(false),
+            shown: AtomicBool::new(false),
         };
         let fail_at = |offset: usize, cause: String| ValueRuleError::Spec {
             text: whole.replace(char::is_control, "?"),
@@ -106,12 +109,21 @@ impl ValueRule {
     }
 
     /// Adds what the rule wants of a function with these names, if it is about that function.
-    pub(super) fn apply(&self, module: &str, names: &[Name], wanted: &mut Wanted) {
+    pub(crate) fn apply(
+        &self,
+        module: &str,
+        names: &[Name],
+        wanted: &mut Wanted,
+        is_shown: impl Fn() -> bool,
+    ) {
         let is_in_module = self.module.as_ref().is_none_or(|it| module.starts_with(it));
         if !is_in_module || !names.iter().any(|name| self.pattern.matches(name)) {
             return;
         }
         self.matched.store(true, Relaxed);
+        if !self.shown.load(Relaxed) && is_shown() {
+            self.shown.store(true, Relaxed);
+        }
         match self.side {
             _ if !self.specs.is_empty() => {}
             Side::Arguments => wanted.arguments = true,
@@ -128,6 +140,11 @@ impl ValueRule {
     /// The rule as it was typed, if it has matched no function so far.
     pub(super) fn unmatched(&self) -> Option<&str> {
         (!self.matched.load(Relaxed)).then_some(&self.text)
+    }
+
+    /// The rule as it was typed, if the filters leave out all that it has matched so far.
+    pub(super) fn hidden(&self) -> Option<&str> {
+        (self.matched.load(Relaxed) && !self.shown.load(Relaxed)).then_some(&self.text)
     }
 }
 

@@ -10,8 +10,8 @@ use std::process::{Command, Stdio};
 use fntrace_format::text;
 use fntrace_symbols::{Elf, ElfError};
 
-use super::full_name;
 use crate::launch::{self, shown};
+use crate::probes::full_name;
 use crate::process::{Maps, Tid};
 use crate::recording::Target;
 

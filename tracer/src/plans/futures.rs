@@ -1,13 +1,13 @@
 //! The plans for `--async` in one module. They take the place of a function's other values.
 
-use fntrace_capture::{Function, Home, Wanted, may_handle_futures, plan_futures};
-use fntrace_symbols::{Elf, Routine};
+use fntrace_capture::plan_futures;
 use fntrace_values::{FutureType, Role};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::{ModuleValues, Values};
-use crate::catalog::File;
+use super::ModuleValues;
+use crate::file::File;
 use crate::prepare::Prepared;
+use crate::values::future_candidate;
 
 /// What the trace is told of a module's futures.
 #[derive(Default)]
@@ -20,39 +20,6 @@ pub(crate) struct Futures {
     pub(crate) types: Vec<(FutureType, Vec<u32>)>,
 }
 
-fn candidate(name: &str, has_aliases: bool, address: u64, size: u64) -> Option<Function<'_>> {
-    may_handle_futures(name).then(|| Function {
-        name,
-        has_aliases,
-        address,
-        size,
-        home: Home::Module,
-        wanted: Wanted::default(),
-    })
-}
-
-impl Values {
-    /// The entries of those of these functions that `--async` needs, though nobody has selected them.
-    pub(crate) fn needed_for_futures<'a>(
-        &self,
-        elf: &Elf,
-        routines: impl Iterator<Item = &'a Routine<'a>>,
-    ) -> HashSet<u64> {
-        if !self.futures {
-            return HashSet::new();
-        }
-        let functions = Vec::from_iter(routines.filter_map(|it| {
-            let name = str::from_utf8(it.symbol?).ok()?;
-            candidate(name, !it.aliases.is_empty(), it.address, it.size)
-        }));
-        let plans = plan_futures(elf, &functions, &mut Vec::new());
-        let pairs = functions.iter().zip(plans.functions);
-        pairs
-            .filter_map(|(it, plan)| plan.map(|_| it.address))
-            .collect()
-    }
-}
-
 impl ModuleValues {
     pub(super) fn add_futures(&mut self, file: &File, prepared: &Prepared) {
         let hooks = prepared.hooks.iter().enumerate();
@@ -61,7 +28,7 @@ impl ModuleValues {
                 let it = hook.function.as_ref().filter(|it| !it.is_import)?;
                 Some((
                     index,
-                    candidate(&it.name, !it.aliases.is_empty(), it.address, it.size)?,
+                    future_candidate(&it.name, !it.aliases.is_empty(), it.address, it.size)?,
                 ))
             })
             .unzip();

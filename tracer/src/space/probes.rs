@@ -8,8 +8,8 @@ use std::ops::Range;
 use fntrace_patcher::Technique;
 use fntrace_symbols::{Elf, Tracepoint};
 
-use super::Kind;
 use crate::catalog::Loaded;
+use crate::probes::Kind;
 use crate::process::Memory;
 
 /// Our bit in the high byte of a semaphore. Other tracers count in the low bits, and the kernel
@@ -17,7 +17,7 @@ use crate::process::Memory;
 const OUR_BIT: u8 = 0x40;
 
 /// Takes the live address of the module's stubs, or 0. Gives what the user should know.
-pub(crate) fn switch_on(memory: &Memory, loaded: &Loaded, stubs: u64) -> io::Result<Vec<String>> {
+pub(super) fn switch_on(memory: &Memory, loaded: &Loaded, stubs: u64) -> io::Result<Vec<String>> {
     let probes = &loaded.module.prepared.probes;
     let mut notices = probes.notices.clone();
     for (probe, technique) in probes.hooked.iter().filter(|_| stubs != 0) {
@@ -49,7 +49,7 @@ pub(crate) fn switch_on(memory: &Memory, loaded: &Loaded, stubs: u64) -> io::Res
 }
 
 /// Needs no more than the file, and the live addresses of all stubs.
-pub(crate) fn switch_off(
+pub(super) fn switch_off(
     memory: &Memory,
     elf: &Elf,
     bias: u64,

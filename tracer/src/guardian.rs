@@ -4,7 +4,6 @@
 //! guardian is killed, the child detaches as it would for Ctrl-C. If the child dies, the guardian
 //! restores the code of the attached processes, which would otherwise run on through their hooks.
 
-use super::repair;
 use crate::own_signals::{OwnSignal, OwnSignals};
 use crate::process::Tid;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -26,14 +25,16 @@ pub(crate) struct Guardian {
 
 impl Guardian {
     /// Returns in the working half only. Our process must have only one thread.
-    pub(crate) fn start(signals: &OwnSignals, say: &dyn Fn(String)) -> io::Result<Self> {
+    ///
+    /// The guardian calls `repair` for each process that the working half has left patched.
+    pub(crate) fn start(signals: &OwnSignals, repair: &dyn Fn(Tid)) -> io::Result<Self> {
         let (reader, wards) = io::pipe()?;
         fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let (process, group) = (getpid(), getpgrp());
         // SAFETY: with one thread there is no lock that the child could find taken.
         if let ForkResult::Parent { child } = unsafe { fork() }? {
             drop(wards);
-            let status = guard(child, reader, signals, say);
+            let status = guard(child, reader, signals, repair);
             // SAFETY: it takes no pointer. All that we own is the child's to finish or remove.
             unsafe { libc::_exit(status) }
         }
@@ -77,7 +78,7 @@ impl Drop for Guardian {
 }
 
 /// Gives the working half's exit status.
-fn guard(worker: Pid, mut messages: PipeReader, signals: &OwnSignals, say: &dyn Fn(String)) -> i32 {
+fn guard(worker: Pid, mut messages: PipeReader, signals: &OwnSignals, repair: &dyn Fn(Tid)) -> i32 {
     let mut wards = BTreeSet::new();
     let mut message = [0; 4];
     loop {
@@ -95,15 +96,7 @@ fn guard(worker: Pid, mut messages: PipeReader, signals: &OwnSignals, say: &dyn 
             },
         }
     }
-    for pid in wards {
-        if let Err(cause) = repair(Tid(pid))
-            && !Tid(pid).has_ended()
-        {
-            say(format!(
-                "process {pid} runs on with patches in its code: {cause}"
-            ));
-        }
-    }
+    wards.into_iter().map(Tid).for_each(repair);
     // From here on the terminal's signals reach both, and only these concern us.
     let _ = SigSet::from_iter([Signal::SIGTSTP, Signal::SIGTERM, Signal::SIGHUP]).thread_unblock();
     match waitpid(worker, None) {

@@ -1,0 +1,72 @@
+//! An ELF file that a traced process has loaded, and how one version of a file is told from another.
+
+use fntrace_format::{ModuleId, text};
+use fntrace_symbols::{Elf, ElfError, Search, program_header::PT_LOAD};
+use std::ffi::OsStr;
+use std::fs;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) struct File {
+    pub(crate) id: ModuleId,
+    pub(crate) path: String,
+    pub(crate) elf: Elf,
+    /// The file addresses that it takes up when loaded.
+    pub(crate) span: Range<u64>,
+}
+
+impl File {
+    pub(crate) fn read(
+        id: ModuleId,
+        open: &fs::File,
+        path: &Path,
+        search: &Arc<Search>,
+    ) -> Result<Self, ElfError> {
+        let path = path.as_os_str().as_bytes();
+        let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
+        let elf = Elf::open(open)?.located(Path::new(OsStr::from_bytes(path)), search);
+        let loads = || (elf.program_headers().iter()).filter(|header| header.p_type == PT_LOAD);
+        let start = loads().map(|load| load.p_vaddr).min().unwrap_or(0);
+        let end = loads().map(|load| load.p_vaddr + load.p_memsz).max();
+        Ok(Self {
+            id,
+            path: text(path),
+            elf,
+            span: start..end.unwrap_or(0),
+        })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// One version of one file. A build may put another in the same inode, `cp -p` gives it an old time
+/// of modification, and `strip` and `patchelf` leave its build id as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Identity {
+    inode: (u64, u64),
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Identity {
+    pub(crate) fn of(about: &fs::Metadata) -> Self {
+        Self {
+            inode: (about.dev(), about.ino()),
+            size: about.len(),
+            modified: (about.mtime(), about.mtime_nsec()),
+            changed: (about.ctime(), about.ctime_nsec()),
+        }
+    }
+
+    /// Whether this is the same inode with other contents. A new link or mode leaves them alone.
+    pub(crate) fn overwrites(self, earlier: Self) -> bool {
+        self.inode == earlier.inode
+            && (self.size, self.modified) != (earlier.size, earlier.modified)
+    }
+}
