@@ -1,7 +1,7 @@
 //! Turns a command line as uftrace takes it into one that clap can parse.
 //!
 //! Options may come before the command word, `live` is the default command, files of options are
-//! expanded, and a command accepts the options of the others.
+//! expanded. An option that means nothing to the command is refused, or in a file skipped.
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
@@ -10,7 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use clap::{Arg, Command};
 use fntrace_filter::parse_duration;
 
-use crate::message::{Failure, say};
+use crate::message::Failure;
+use crate::scope::{Mismatch, Scope};
 use crate::{opt_file, uftrace};
 
 const DEFAULT: &str = "live";
@@ -23,12 +24,16 @@ pub(crate) struct Lines {
     pub(crate) main: Vec<OsString>,
     /// For a viewing command with `--record`: the options of recording, and the program.
     pub(crate) recording: Option<Vec<OsString>>,
+    /// Whether they hold `-d`.
+    pub(crate) names_data: bool,
 }
 
 /// One option.
 struct Typed {
     /// Such as `-D` or `--depth`.
     spelling: String,
+    /// Its long name, if fntrace has it.
+    long: Option<String>,
     value: Option<OsString>,
     is_from_file: bool,
 }
@@ -61,7 +66,7 @@ pub(crate) fn arrange(
         from_files: Positionals::default(),
     };
     scanner.scan(words.collect(), 0)?;
-    Ok(scanner.into_lines())
+    scanner.into_lines()
 }
 
 impl Scanner {
@@ -122,7 +127,7 @@ impl Scanner {
         let takes_value = defined.is_some_and(|arg| arg.get_action().takes_values())
             || absent.is_some_and(|option| option.takes_value);
         let mut value = match &bytes[end..] {
-            [] if takes_value => words.pop_front_if(|next| !is_option(next)),
+            [] if takes_value => words.pop_front_if(|next| is_value_of(defined, next)),
             [] => None,
             [b'=', value @ ..] => Some(OsStr::from_bytes(value).into()),
             value if takes_value => Some(OsStr::from_bytes(value).into()),
@@ -132,6 +137,10 @@ impl Scanner {
                 None
             }
         };
+        if value.is_none() && takes_value && !defined.is_some_and(may_stand_alone) {
+            return Err(lacks_value(&spelling, defined));
+        }
+        let long = defined.and_then(Arg::get_long).map(str::to_owned);
         if let ("-t" | "--time-filter", Some(time)) = (spelling.as_str(), &mut value) {
             time.extend(words.pop_front_if(|next| is_unit_of(next, time)));
         }
@@ -156,6 +165,7 @@ impl Scanner {
             }
             _ => self.options.push(Typed {
                 spelling,
+                long,
                 value,
                 is_from_file: nesting > 0,
             }),
@@ -171,7 +181,7 @@ impl Scanner {
         self.options.iter().any(|it| it.spelling == "--record")
     }
 
-    fn into_lines(self) -> Lines {
+    fn into_lines(self) -> Result<Lines, Failure> {
         let either = |words: fn(&Positionals) -> &[OsString]| match words(&self.typed) {
             [] => words(&self.from_files).to_vec(),
             typed => typed.to_vec(),
@@ -189,25 +199,41 @@ impl Scanner {
         let name = name.unwrap_or(DEFAULT);
         let mut recording = (self.records() && !runs_program(name)).then(|| main[..1].to_vec());
 
-        for option in &self.options {
-            let has_it = |command: &Command| definition(command, &option.spelling).is_some();
-            let is_of = |name| self.cli.find_subcommand(name).is_some_and(has_it);
-            // These reports are empty unless the recording was made for them.
-            if let (Some(recording), "--allocs" | "--leaks") = (&mut recording, &*option.spelling)
-                && name == "report"
-            {
-                recording.push("--allocs".into());
-            }
-            if is_of(name) || !self.cli.get_subcommands().any(has_it) {
+        let scope = Scope {
+            cli: &self.cli,
+            command: name,
+            records_first: recording.is_some(),
+            given: Vec::from_iter(self.options.iter().filter_map(|it| it.long.as_deref())),
+        };
+        for option in self.options.iter().filter(|_| name != "help") {
+            let Some(long) = option.long.as_deref() else {
+                // The parser knows what it may be a slip for.
                 main.push(option.word());
-            } else if let Some(recording) = recording.as_mut().filter(|_| is_of(RECORD)) {
-                recording.push(option.word());
-            } else if !option.is_from_file {
+                continue;
+            };
+            match scope.check(long, &option.spelling, option.value.as_deref()) {
+                Ok(()) => {}
+                Err(Mismatch::Option(failure) | Mismatch::Action(failure))
+                    if !option.is_from_file =>
+                {
+                    return Err(failure);
+                }
                 // One file often serves both to record and to view.
-                say(format!(
-                    "warning: {} has no effect on {name}",
-                    option.spelling
-                ));
+                Err(Mismatch::Option(_)) => continue,
+                Err(Mismatch::Action(_)) => {}
+            }
+            let command = self.cli.find_subcommand(name);
+            let is_own = command.is_some_and(|it| definition(it, &option.spelling).is_some());
+            if let Some(recording) = &mut recording {
+                // These reports are empty unless the recording was made for them.
+                if name == "report" && ["allocs", "leaks"].contains(&long) {
+                    recording.push("--allocs".into());
+                } else if !is_own {
+                    recording.push(option.word());
+                }
+            }
+            if is_own {
+                main.push(option.word());
             }
         }
         let append = |line: &mut Vec<OsString>, words: Vec<OsString>| {
@@ -225,7 +251,11 @@ impl Scanner {
             None => {}
         }
         append(&mut main, operands);
-        Lines { main, recording }
+        Ok(Lines {
+            main,
+            recording,
+            names_data: scope.given.contains(&"data"),
+        })
     }
 }
 
@@ -247,6 +277,29 @@ fn runs_program(command: &str) -> bool {
 
 fn is_option(word: &OsStr) -> bool {
     word.len() > 1 && word.as_bytes().starts_with(b"-")
+}
+
+fn may_stand_alone(option: &Arg) -> bool {
+    option.get_num_args().is_some_and(|it| it.min_values() == 0)
+}
+
+/// An option that may stand alone takes only its keywords, and so leaves a program alone.
+fn is_value_of(option: Option<&Arg>, word: &OsStr) -> bool {
+    match option.filter(|it| may_stand_alone(it)) {
+        Some(option) => {
+            let keywords = option.get_possible_values();
+            (keywords.iter()).any(|it| it.matches(&word.to_string_lossy(), false))
+        }
+        None => !is_option(word),
+    }
+}
+
+fn lacks_value(spelling: &str, option: Option<&Arg>) -> Failure {
+    let name = option.and_then(Arg::get_value_names).and_then(<[_]>::first);
+    let name = name.map_or("VALUE", |it| it.as_str());
+    Failure::usage(format!(
+        "{spelling} needs a value\n  write {spelling} {name}, or {spelling}={name} if it begins with a dash"
+    ))
 }
 
 /// Whether `word` is the `us` of `-t 100 us`.
@@ -282,10 +335,12 @@ mod tests {
                 "report --no-pager -d=report -s=call",
             ),
             (
-                "-D2 --color no --data=x info",
-                "info -D=2 --color=no --data=x",
+                "-D2 --color no --data=x graph",
+                "graph -D=2 --color=no --data=x",
             ),
-            ("--color -D 2 info", "info --color -D=2"),
+            ("--color -D 2 graph", "graph --color -D=2"),
+            ("--color ./prog no", "live --color ./prog no"),
+            ("--color replay", "replay --color"),
             (
                 "-t 1ms ./prog replay -D 2",
                 "live -t=1ms ./prog replay -D 2",

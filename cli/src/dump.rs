@@ -1,10 +1,8 @@
 //! `dump`: a trace for other tools.
 
-use std::fs;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, Write};
 use std::num::NonZeroU64;
-use std::os::unix::fs::FileTypeExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::{Args, ValueEnum};
 use fntrace_format::Trace;
@@ -13,23 +11,20 @@ use fntrace_replay::{Export, ExportFormat, Load, View};
 use crate::graph::warn_of_guesses;
 use crate::message::{Failure, say};
 use crate::options::Common;
-use crate::output_file::OutputFile;
+use crate::output::{self, Output};
+use crate::progress;
 use crate::show::with_trace;
-use crate::weights::{WeightArgs, say_empty, warn_of_missing_waits};
-use crate::{progress, terminal};
+use crate::weights::{WeightArgs, require, say_empty, warn_of_missing_waits};
 
 #[derive(Args)]
 pub(crate) struct DumpArgs {
     /// What to write. The default goes by the extension of -o's file, and without -o is raw
     #[arg(long, group = "kind")]
     format: Option<Format>,
-    /// Write to this file, and replace an older one only on success
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
     /// The same as --format chrome
     #[arg(long, group = "kind")]
     chrome: bool,
-    /// The same as --format flame-graph
+    /// The same as --format folded, or with -o FILE.svg as --format svg
     #[arg(long, group = "kind")]
     flame_graph: bool,
     /// The same as --format graphviz
@@ -38,7 +33,7 @@ pub(crate) struct DumpArgs {
     /// The same as --format mermaid
     #[arg(long, group = "kind")]
     mermaid: bool,
-    /// The time that a count of 1 stands for in flame-graph. The default is the least of 1us, 10us
+    /// The time that a count of 1 stands for in folded stacks. The default is the least of 1us, 10us
     /// and so on that makes at most a million
     #[arg(long, value_name = "TIME", value_parser = parse_sample_time)]
     sample_time: Option<NonZeroU64>,
@@ -56,8 +51,7 @@ enum Format {
     /// A smaller timeline for ui.perfetto.dev (.pftrace)
     Perfetto,
     /// Folded stacks for flamegraph.pl, inferno and speedscope (.folded)
-    #[value(aliases = ["flamegraph", "folded"])]
-    FlameGraph,
+    Folded,
     /// A flame graph to zoom and search in a browser (.svg)
     Svg,
     /// A call graph for dot (.dot)
@@ -68,44 +62,43 @@ enum Format {
 }
 
 impl DumpArgs {
-    /// `None` for stdout.
-    fn file(&self) -> Option<&Path> {
-        self.output
-            .as_deref()
-            .filter(|path| path.as_os_str() != "-")
-    }
-
-    fn format(&self, common: &Common) -> Result<ExportFormat, Failure> {
+    pub(crate) fn format(&self, common: &Common) -> Result<ExportFormat, Failure> {
         let flags = [
             (self.chrome, Format::Chrome),
-            (self.flame_graph, Format::FlameGraph),
+            (self.flame_graph, Format::Folded),
             (self.graphviz, Format::Graphviz),
             (self.mermaid, Format::Mermaid),
         ];
         let flagged = flags
             .into_iter()
             .find_map(|(is_set, it)| is_set.then_some(it));
-        let format = match (self.format.or(flagged), self.file()) {
+        let format = match (self.format.or(flagged), common.output_file()) {
+            _ if self.flame_graph && output::extension(common) == "svg" => Format::Svg,
             (Some(format), _) => format,
-            (None, Some(path)) => format_of(path)?,
+            (None, Some(path)) => format_of(path, &output::extension(common))?,
             (None, None) => Format::Raw,
         };
         let is_timeline = matches!(format, Format::Raw | Format::Chrome | Format::Perfetto);
         if is_timeline && self.weight.weight.is_some() {
             return Err(Failure::usage(
-                "cannot weigh a timeline\n  leave out --weight, or add --format svg or --flame-graph",
+                "cannot weigh a timeline\n  leave out --weight, or add --format svg or folded",
             ));
         }
         if is_timeline && common.compensate {
             return Err(Failure::usage(
-                "cannot compensate a timeline: it holds true timestamps\n  leave out --compensate, or add --format svg or --flame-graph",
+                "cannot compensate a timeline: it holds true timestamps\n  leave out --compensate, or add --format svg or folded",
+            ));
+        }
+        if self.sample_time.is_some() && format != Format::Folded {
+            return Err(Failure::usage(
+                "cannot use --sample-time: only folded stacks count samples\n  leave it out, or add --format folded",
             ));
         }
         Ok(match format {
             Format::Raw => ExportFormat::Raw,
             Format::Chrome => ExportFormat::Chrome,
             Format::Perfetto => ExportFormat::Perfetto,
-            Format::FlameGraph => ExportFormat::Folded(self.sample_time),
+            Format::Folded => ExportFormat::Folded(self.sample_time),
             Format::Svg => ExportFormat::Svg,
             Format::Graphviz => ExportFormat::Graphviz,
             Format::Mermaid => ExportFormat::Mermaid,
@@ -113,16 +106,15 @@ impl DumpArgs {
     }
 }
 
-fn format_of(path: &Path) -> Result<Format, Failure> {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    Ok(match extension.to_str() {
-        Some("" | "txt") => Format::Raw,
-        Some("json") => Format::Chrome,
-        Some("pftrace" | "perfetto-trace" | "perfetto") => Format::Perfetto,
-        Some("folded") => Format::FlameGraph,
-        Some("svg") => Format::Svg,
-        Some("dot" | "gv") => Format::Graphviz,
-        Some("mmd" | "mermaid") => Format::Mermaid,
+fn format_of(path: &Path, extension: &str) -> Result<Format, Failure> {
+    Ok(match extension {
+        "" | "txt" => Format::Raw,
+        "json" => Format::Chrome,
+        "pftrace" | "perfetto-trace" | "perfetto" => Format::Perfetto,
+        "folded" => Format::Folded,
+        "svg" => Format::Svg,
+        "dot" | "gv" => Format::Graphviz,
+        "mmd" | "mermaid" => Format::Mermaid,
         _ => {
             return Err(Failure::usage(format!(
                 "cannot tell the format of {} by its name\n  \
@@ -141,33 +133,27 @@ fn parse_sample_time(text: &str) -> Result<NonZeroU64, String> {
 pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
     let format = args.format(common)?;
     with_trace(common, |trace| {
-        let file = args.file().map(|path| create(path, common)).transpose()?;
-        let is_terminal =
-            (file.as_ref()).map_or(io::stdout().is_terminal(), |it| it.file.is_terminal());
+        let view = View::new(trace, args.weight.view_options(common));
+        require(&view, args.weight.weight)?;
+        let output = Output::open(common)?;
+        let is_terminal = output.is_terminal();
         if is_terminal && format == ExportFormat::Perfetto {
             return Err(Failure::usage(
                 "cannot write Perfetto's format to a terminal: it is binary\n  add -o trace.pftrace",
             ));
         }
-        let view = View::new(trace, args.weight.view_options(common));
         let export = progress::reading(&view, "reading", || Export::new(&view, format));
         // A pipe may end in a pager, which has the terminal.
-        let has_bar = export.trees().is_none() && !is_terminal && !is_pipe(args.file());
+        let has_bar =
+            export.trees().is_none() && !is_terminal && !output::is_pipe(common.output_file());
         let mut load = None;
-        let mut write = |out: &mut dyn Write| {
+        output.print(|out: &mut dyn Write| {
             load = Some(match has_bar {
                 true => progress::reading(&view, "exporting", || export.write(out))?,
                 false => export.write(out)?,
             });
             Ok(())
-        };
-        match args.file().zip(file) {
-            None => terminal::print(!common.no_pager, write)?,
-            Some((path, mut file)) => match write(&mut file.file).and_then(|()| file.finish()) {
-                Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
-                written => written.map_err(|error| cannot_write(path, &error))?,
-            },
-        }
+        })?;
         // Without a load, the reader has left early.
         let Some(load) = load else { return Ok(()) };
         if load.is_empty() {
@@ -181,34 +167,6 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
         }
         Ok(())
     })
-}
-
-fn create(path: &Path, common: &Common) -> Result<OutputFile, Failure> {
-    let file = OutputFile::create(path).map_err(|error| cannot_write(path, &error))?;
-    if file.replaces_part_of(&common.data) {
-        return Err(Failure::usage(format!(
-            "cannot write {}: it would replace a file in the trace's folder\n  give -o another path",
-            path.display()
-        )));
-    }
-    Ok(file)
-}
-
-fn cannot_write(path: &Path, error: &io::Error) -> Failure {
-    let remedy = match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
-            "make room, or shorten the export with -t or -D"
-        }
-        ErrorKind::NotFound => "make its folder first, or give -o another path",
-        _ => "give -o another path",
-    };
-    let message = format!("cannot write {}: {error}\n  {remedy}", path.display());
-    Failure::new(message, 1)
-}
-
-fn is_pipe(file: Option<&Path>) -> bool {
-    let kind = fs::metadata(file.unwrap_or("/dev/stdout".as_ref())).map(|it| it.file_type());
-    kind.is_ok_and(|kind| kind.is_fifo() || kind.is_socket())
 }
 
 fn warn_of_excess(trace: &Trace, export: &Export, format: ExportFormat, load: &Load) {

@@ -1,4 +1,4 @@
-//! The options that choose calls. Every command takes them.
+//! The options that choose calls, while recording or in a view.
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum};
@@ -23,9 +23,10 @@ struct FilterArgs {
     /// Leave out these functions, but not the calls inside them
     #[arg(short = 'H', long, global = true, value_name = "FUNC")]
     hide: Vec<String>,
-    /// Act when these functions are entered: depth=N, time=TIME, size=N, trace, trace_on,
-    /// trace_off, finish, filter, notrace, hide, backtrace, color=COLOR, read=proc/statm,
-    /// read=page-fault
+    /// Act when these functions are entered: filter, notrace, hide, caller, depth=N, time=TIME,
+    /// size=N, trace, trace_on, trace_off, finish, backtrace. While recording also snapshot=TIME,
+    /// read=proc/statm and read=page-fault, and in replay color=COLOR. With if:arg1>3 or the like,
+    /// only for such calls
     #[arg(short = 'T', long, global = true, value_name = "FUNC@ACTION,...")]
     trigger: Vec<String>,
     /// Leave out calls shorter than this, such as 100us or 1.5ms

@@ -9,7 +9,8 @@ use fntrace_replay::{Follower, Layout, View};
 
 use crate::message::{Failure, say_what_lacks};
 use crate::options::Common;
-use crate::{show, terminal};
+use crate::output::Output;
+use crate::show;
 
 const PERIOD: Duration = Duration::from_millis(15);
 /// A killed recorder writes nothing more, so an unchanged trace is opened this often too.
@@ -22,13 +23,18 @@ pub(crate) fn follow(
     options: &fntrace_replay::Options,
 ) -> Result<(), Failure> {
     let mut follower = Follower::default();
+    let mut stream = None;
     loop {
         let size = size_of_files(&common.data);
         let mut trace = Trace::open(&common.data).map_err(|error| Failure::new(error, 1))?;
         let lacking = show::complete(common, &mut trace);
         let view = View::new(&trace, options.clone());
         let mut is_read = false;
-        terminal::print(false, |out| {
+        let stream = match &mut stream {
+            Some(stream) => stream,
+            none => none.insert(Output::open(common)?.into_stream()?),
+        };
+        stream.print(|out| {
             follower.write(&view, layout, out)?;
             is_read = true;
             Ok(())

@@ -8,8 +8,8 @@ use fntrace_replay::{CallTree, GraphField, GraphLayout, TaskGraph, View};
 use crate::message::Failure;
 use crate::options::Common;
 use crate::show::{warn_of_estimates, with_trace};
-use crate::weights::{WeightArgs, say_empty, warn_of_missing_waits};
-use crate::{progress, terminal};
+use crate::weights::{WeightArgs, require, say_empty, warn_of_missing_waits};
+use crate::{output, progress};
 
 /// How many names to offer in place of one that is not found.
 const MAX_OFFERED: usize = 5;
@@ -41,9 +41,10 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
         // As in uftrace, depth counts from the function, however deep that is called.
         let max_depth = options.rules.max_depth.take_if(|_| args.function.is_some());
         let view = View::new(trace, options);
+        require(&view, args.weight.weight)?;
         if args.task {
             let graph = progress::reading(&view, "reading", || TaskGraph::new(&view));
-            return terminal::print(!common.no_pager, |out| graph.write(&fields, out));
+            return output::print(common, |out| graph.write(&fields, out));
         }
         let function = args.function.as_deref().map(|name| find(&view, name));
         let layout = GraphLayout {
@@ -58,7 +59,7 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
             let cause = "none of its calls is shown\n  loosen the filters, such as -t and -F";
             return Err(Failure::new(format!("cannot graph '{name}': {cause}"), 1));
         }
-        terminal::print(!common.no_pager, |out| {
+        output::print(common, |out| {
             fntrace_replay::graph(&view, &trees, layout, out)
         })?;
         if trees.is_empty() {

@@ -5,7 +5,7 @@ use fntrace_replay::{ByStack, Format, Measure, View};
 use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::show::{view_options, with_trace};
-use crate::{progress, terminal};
+use crate::{output, progress, weights};
 
 /// Prints the totals of each heap, and the stacks that allocated: all, or only those that leaked.
 pub(crate) fn report(common: &Common, only_leaks: bool, format: Format) -> Result<(), Failure> {
@@ -15,18 +15,16 @@ pub(crate) fn report(common: &Common, only_leaks: bool, format: Format) -> Resul
     };
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
+        weights::require(&view, Some(measure))?;
         let stacks = progress::reading(&view, "reading", || ByStack::new(&view, measure));
         let heap = view.heap();
-        terminal::print(!common.no_pager, |out| {
+        output::print(common, |out| {
             if matches!(format, Format::Text) {
                 heap.write_totals(out)?;
             }
             stacks.write(format, out)
         })?;
-        let session = trace.metadata().session.as_ref();
-        if session.is_some_and(|it| !it.allocations) {
-            say("the trace has no allocations\n  record with --allocs");
-        } else if heap.is_empty() {
+        if heap.is_empty() {
             say("no call of malloc, operator new or Rust's allocator was recorded");
         } else if stacks.is_empty() && (heap.has_leaks() || !only_leaks) {
             say(format!("no {} to show\n  loosen the filters", measure.noun));

@@ -8,8 +8,8 @@ use fntrace_symbols::{Elf, hex};
 
 use crate::message::Failure;
 use crate::options::Common;
+use crate::output;
 use crate::show::with_trace;
-use crate::terminal;
 
 #[derive(Args)]
 pub(crate) struct InfoArgs {
@@ -40,7 +40,7 @@ pub(crate) fn command(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
             let build_id = module.and_then(|module| module.build_id.as_deref());
             return symbols(common, program.as_ref(), build_id);
         }
-        terminal::print(!common.no_pager, |out| {
+        output::print(common, |out| {
             if args.unpatched {
                 fntrace_replay::unpatched(metadata, common.demangle.into(), out)
             } else if args.task {
@@ -73,7 +73,7 @@ fn symbols(common: &Common, path: &Path, build_id: Option<&str>) -> Result<(), F
     }
     let elf = elf.located(path, &common.debug_files.search());
     let module = path.file_name().unwrap_or_default().to_string_lossy();
-    terminal::print(!common.no_pager, |out| {
+    output::print(common, |out| {
         fntrace_replay::symbol_list(&elf, &module, common.demangle.into(), out)
     })
 }

@@ -9,7 +9,7 @@ use crate::commands::{Cli, Command, RecordFirst};
 use crate::message::Failure;
 use crate::options::Common;
 use crate::record::{self, RecordArgs};
-use crate::{arguments, dump, graph, help, info, live, replay, report, tasks, tui};
+use crate::{arguments, dump, graph, help, info, live, output, replay, report, tasks, tui};
 
 pub(crate) struct Invocation {
     pub(crate) common: Common,
@@ -22,14 +22,20 @@ impl Invocation {
     /// Breaks with an exit status if the line asks for help, which has then been printed.
     pub(crate) fn parse(words: Vec<OsString>) -> Result<ControlFlow<u8, Self>, Failure> {
         let lines = arguments::arrange(Cli::command(), words.into_iter())?;
-        let parsed = Cli::try_parse_from(&lines.main).and_then(|Cli { common, command }| {
-            let first = lines.recording.map(RecordFirst::try_parse_from);
-            Ok(Self {
-                common,
-                command,
-                first: first.transpose()?.map(|it| it.args),
-            })
-        });
+        let parsed = Cli::try_parse_from(&lines.main).and_then(
+            |Cli {
+                 mut common,
+                 command,
+             }| {
+                common.is_data_named = lines.names_data;
+                let first = lines.recording.map(RecordFirst::try_parse_from);
+                Ok(Self {
+                    common,
+                    command,
+                    first: first.transpose()?.map(|it| it.args),
+                })
+            },
+        );
         match parsed {
             Ok(invocation) => Ok(Continue(invocation)),
             Err(error) => help::answer(&error, &lines.main).map(Break),
@@ -58,8 +64,18 @@ impl Invocation {
             _ => None,
         };
         tasks::check(&common, measure)?;
-        if matches!(self.command, Command::Tui(_)) {
-            tui::check()?;
+        // A mistake should not cost a whole run.
+        match &self.command {
+            Command::Tui(_) => tui::check()?,
+            Command::Live(_) | Command::Replay(_) | Command::Graph(_) | Command::Info(_) => {
+                output::check_text(&common)?;
+            }
+            Command::Report(args) => _ = args.format(&common)?,
+            Command::Dump(args) => _ = args.format(&common)?,
+            _ => {}
+        }
+        if self.first.is_some() || matches!(self.command, Command::Live(_)) {
+            output::try_out(&common)?;
         }
         let status = match self.first {
             Some(args) => live::record_first(&mut common, args)?,

@@ -1,13 +1,14 @@
 //! The `live` command: records, into a temporary folder unless told otherwise, and replays that.
 
 use clap::Args;
+use fntrace_replay::Format;
 
-use crate::message::Failure;
+use crate::message::{self, Failure};
 use crate::options::Common;
 use crate::record::{self, RecordArgs};
 use crate::replay::{self, ReplayArgs};
 use crate::report::{self, ReportArgs};
-use crate::{follow, show, terminal};
+use crate::{follow, output, show};
 
 #[derive(Args)]
 pub(crate) struct LiveArgs {
@@ -27,7 +28,9 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
     }
     // A typing mistake should not cost a whole run.
     let layout = replay::layout(&common, &args.replay)?;
-    let folder = (!common.record).then(temporary_folder).transpose()?;
+    let folder = (!common.record && !common.is_data_named)
+        .then(temporary_folder)
+        .transpose()?;
     if let Some(folder) = &folder {
         common.data = folder.path().join("trace");
         args.record.no_srcline = true;
@@ -36,6 +39,9 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
         return Err(Failure::usage(
             "--flight writes snapshots to keep, and nothing before them\n  use it with `fntrace record`",
         ));
+    }
+    if folder.is_some() {
+        message::expect_no_trace();
     }
     if args.replay.follow {
         let options = fntrace_replay::Options {
@@ -48,10 +54,10 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
         return followed.map(|()| recorded.exit_code);
     }
     let status = record_first(&mut common, args.record)?;
-    let table = report::Table::new(&ReportArgs::default())?;
+    let table = report::Table::new(&ReportArgs::default(), Format::Text)?;
     show::with_trace(&common, |trace| {
         let view = fntrace_replay::View::new(trace, show::view_options(&common));
-        terminal::print(!common.no_pager, |out| {
+        output::print(&common, |out| {
             if args.report {
                 out.write_all(b"#\n# fntrace report\n#\n")?;
                 table.write(&view, out)?;

@@ -1,6 +1,8 @@
-//! The options that all commands share, and the operands of those that are about fntrace itself.
+//! The options that commands share, and the operands of those that are about fntrace itself.
+//!
+//! `scope` says which commands each of the options is for.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use fntrace_symbols::Demangle;
@@ -10,7 +12,7 @@ use crate::filters::Filters;
 
 #[derive(Args)]
 pub(crate) struct Common {
-    /// The trace's folder
+    /// The trace's folder. Given to live, it keeps the trace there
     #[arg(
         short,
         long,
@@ -19,12 +21,18 @@ pub(crate) struct Common {
         default_value = "fntrace.data"
     )]
     pub(crate) data: PathBuf,
+    /// Whether `-d` was given.
+    #[arg(skip)]
+    pub(crate) is_data_named: bool,
+    /// Write to this file, and replace an older one only on success
+    #[arg(short, long, global = true, value_name = "FILE")]
+    output: Option<PathBuf>,
     /// How to spell Rust and C++ names
     #[arg(long, global = true, value_name = "STYLE", default_value = "simple")]
     pub(crate) demangle: Spelling,
     /// Whether to use colour; auto means on a terminal, unless NO_COLOR is set
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
-    #[arg(num_args = 0..=1, default_missing_value = "yes")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "yes")]
     pub(crate) color: Color,
     /// Don't use a pager on a terminal
     #[arg(long, global = true)]
@@ -61,6 +69,13 @@ pub(crate) struct Common {
     pub(crate) debug_files: DebugFiles,
     #[command(flatten)]
     pub(crate) filters: Filters,
+}
+
+impl Common {
+    /// `None` for stdout.
+    pub(crate) fn output_file(&self) -> Option<&Path> {
+        (self.output.as_deref()).filter(|path| path.as_os_str() != "-")
+    }
 }
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use fntrace_replay::{Layout, ReplayField, View};
 use crate::message::Failure;
 use crate::options::Common;
 use crate::show::{view_options, with_trace};
-use crate::{follow, terminal};
+use crate::{follow, output};
 
 #[derive(Args)]
 pub(crate) struct ReplayArgs {
@@ -21,7 +21,7 @@ pub(crate) struct ReplayArgs {
     #[arg(long, conflicts_with_all = ["fold", "flat"])]
     pub(crate) follow: bool,
     /// Print a numbered line for each entry and exit, and no tree
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["output_fields", "fold", "column_view", "task_newline", "libname"])]
     flat: bool,
     /// Indent each thread further than the one before
     #[arg(long)]
@@ -50,9 +50,7 @@ pub(crate) fn command(common: &Common, args: &ReplayArgs) -> Result<(), Failure>
     }
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
-        terminal::print(!common.no_pager, |out| {
-            fntrace_replay::replay(&view, &layout, out)
-        })
+        output::print(common, |out| fntrace_replay::replay(&view, &layout, out))
     })
 }
 

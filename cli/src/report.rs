@@ -10,8 +10,8 @@ use fntrace_replay::{
 
 use crate::message::Failure;
 use crate::options::Common;
+use crate::output;
 use crate::show::{typed_options, view_options, warn_of_estimates, with_trace, with_trace_in};
-use crate::terminal;
 use crate::weights::{self, WeightArgs};
 
 #[derive(Args, Default)]
@@ -60,14 +60,24 @@ pub(crate) struct ReportArgs {
     /// For --diff: order by this trace (0), by the other (1) or by the change (2, the default)
     #[arg(long, value_name = "INDEX", value_parser = clap::value_parser!(u8).range(0..=2))]
     sort_column: Option<u8>,
-    /// How to write the table; csv and json give times in nanoseconds
-    #[arg(long, default_value = "text")]
-    format: FormatChoice,
+    /// How to write the table; csv and json give times in nanoseconds. The default goes by the
+    /// extension of -o's file, and is otherwise text
+    #[arg(long)]
+    format: Option<FormatChoice>,
     #[command(flatten)]
     weight: WeightArgs,
 }
 
 impl ReportArgs {
+    pub(crate) fn format(&self, common: &Common) -> Result<Format, Failure> {
+        match (self.format, &*output::extension(common)) {
+            (Some(choice), _) => Ok(choice.into()),
+            (None, "csv") => Ok(Format::Csv),
+            (None, "json") => Ok(Format::Json),
+            _ => output::check_text(common).map(|()| Format::Text),
+        }
+    }
+
     /// What the report weighs stacks by, if it does.
     pub(crate) fn measure(&self) -> Option<&'static Measure> {
         (self.weight.weight)
@@ -78,9 +88,8 @@ impl ReportArgs {
     }
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum FormatChoice {
-    #[default]
     Text,
     Csv,
     Json,
@@ -104,7 +113,7 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub(crate) fn new(args: &ReportArgs) -> Result<Self, Failure> {
+    pub(crate) fn new(args: &ReportArgs, format: Format) -> Result<Self, Failure> {
         let averages = (args.avg_total.then_some(ReportField::AVG_TOTAL))
             .or(args.avg_self.then_some(ReportField::AVG_SELF));
         let default = averages.map_or(ReportField::DEFAULT, |fields| fields);
@@ -119,7 +128,7 @@ impl Table {
         Ok(Self {
             fields,
             keys,
-            format: args.format.into(),
+            format,
         })
     }
 
@@ -133,14 +142,15 @@ impl Table {
 }
 
 pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
+    let format = args.format(common)?;
     if args.allocs || args.leaks {
-        return crate::heap::report(common, args.leaks, args.format.into());
+        return crate::heap::report(common, args.leaks, format);
     }
     if let Some(measure) = args.measure() {
-        return weights::report(common, measure, args.format.into());
+        return weights::report(common, measure, format);
     }
     if args.waits {
-        return weights::waits(common, args.sort.as_deref(), args.format.into());
+        return weights::waits(common, args.sort.as_deref(), format);
     }
     let has_columns = args.output_fields.is_some() || args.avg_total || args.avg_self;
     if common.async_tasks && !has_columns && args.sort.is_none() && args.diff.is_none() {
@@ -149,26 +159,26 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
                 "cannot compensate the table of async tasks\n  leave out --compensate, or add -s self for a table of functions",
             ));
         }
-        return crate::tasks::report(common, args.task, args.format.into());
+        return crate::tasks::report(common, args.task, format);
     }
     if args.task {
-        return tasks(common, args);
+        return tasks(common, args, format);
     }
-    let table = Table::new(args)?;
+    let table = Table::new(args, format)?;
     let policy = DiffPolicy::parse(args.diff_policy.as_deref(), args.sort_column.unwrap_or(2));
     let policy = policy.map_err(Failure::usage)?;
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
         let report = table.read(&view);
         match &args.diff {
-            None => terminal::print(!common.no_pager, |out| report.write(table.format, out))?,
+            None => output::print(common, |out| report.write(table.format, out))?,
             Some(dir) => with_trace_in(common, dir, |other| {
                 let other = View::new(other, typed_options(common));
                 let other = table.read(&other);
                 let labels = [&common.data, dir].map(|dir| dir.to_string_lossy());
                 let sides = [(&labels[0], &report), (&labels[1], &other)]
                     .map(|(label, report)| Side { label, report });
-                terminal::print(!common.no_pager, |out| {
+                output::print(common, |out| {
                     fntrace_replay::diff(sides, policy, table.format, out)
                 })?;
                 warn_of_estimates(&other.estimated());
@@ -180,7 +190,7 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
     })
 }
 
-fn tasks(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
+fn tasks(common: &Common, args: &ReportArgs, format: Format) -> Result<(), Failure> {
     let fields = TaskField::parse_list(args.output_fields.as_deref().unwrap_or("all"));
     let keys = TaskField::parse_keys(args.sort.as_deref().unwrap_or("total"));
     let (fields, keys) = (
@@ -189,8 +199,8 @@ fn tasks(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
     );
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
-        terminal::print(!common.no_pager, |out| {
-            fntrace_replay::task_report(&view, &fields, &keys, args.format.into(), out)
+        output::print(common, |out| {
+            fntrace_replay::task_report(&view, &fields, &keys, format, out)
         })
     })
 }

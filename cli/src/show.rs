@@ -33,7 +33,7 @@ pub(crate) fn view_options(common: &Common) -> Options {
         tids: common.filters.tids.clone(),
         range: common.filters.range,
         demangle: common.demangle.into(),
-        color: terminal::wants_color(common.color),
+        color: terminal::wants_color(common.color, common.output_file().is_none()),
         no_values: common.no_args,
         no_events: common.no_event,
         no_waits: common.no_sched,
@@ -69,11 +69,6 @@ pub(crate) fn with_trace(
 /// For `record`, which shows nothing. The exit status matters more, so nothing here fails.
 pub(crate) fn say_unmatched_in_recording(common: &Common) {
     let filters = &common.filters;
-    if !filters.tids.is_empty() || filters.range.field().is_some() {
-        say(
-            "warning: --tid and -r have no effect on record\n  give them to the command that shows the trace",
-        );
-    }
     if filters.rules.tells_functions_apart()
         && let Ok(trace) = Trace::open(&common.data)
     {

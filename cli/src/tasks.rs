@@ -6,7 +6,7 @@ use fntrace_replay::{AsyncReport, AsyncTasks, Format, Measure};
 
 use crate::message::{Failure, say, say_what_lacks};
 use crate::options::Common;
-use crate::terminal;
+use crate::output;
 
 fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {
     let tasks = AsyncTasks::new(trace);
@@ -58,7 +58,7 @@ pub(crate) fn report(common: &Common, by_task: bool, format: Format) -> Result<(
     let trace = Trace::open(&common.data).map_err(|error| Failure::new(error, 1))?;
     let shown = read(&trace).and_then(|tasks| {
         let report = AsyncReport::new(&tasks, trace.metadata(), &filters.tids);
-        terminal::print(!common.no_pager, |out| match by_task {
+        output::print(common, |out| match by_task {
             true => report.write_tasks(format, out),
             false => report.write_waits(format, out),
         })?;

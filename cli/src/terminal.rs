@@ -16,11 +16,13 @@ use crate::options::Color;
 static PAGER: AtomicI32 = AtomicI32::new(-1);
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 
-pub(crate) fn wants_color(choice: Color) -> bool {
+pub(crate) fn wants_color(choice: Color, is_for_stdout: bool) -> bool {
     match choice {
         Color::Yes => true,
         Color::No => false,
-        Color::Auto => is_capable() && env::var_os("NO_COLOR").is_none_or(|it| it.is_empty()),
+        Color::Auto => {
+            is_for_stdout && is_capable() && env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
+        }
     }
 }
 

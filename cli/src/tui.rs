@@ -5,7 +5,7 @@ use fntrace_replay::{View, unmatched};
 use crate::message::Failure;
 use crate::options::Common;
 use crate::show::with_trace_and_doubts;
-use crate::weights::WeightArgs;
+use crate::weights::{WeightArgs, require};
 
 /// Comes before `--record`: a missing terminal should not cost a whole run.
 pub(crate) fn check() -> Result<(), Failure> {
@@ -17,6 +17,7 @@ pub(crate) fn command(common: &Common, args: &WeightArgs) -> Result<(), Failure>
         let options = args.view_options(common);
         let mut notes = unmatched(trace, &options);
         let view = View::new(trace, options);
+        require(&view, args.weight)?;
         notes.extend(crate::overhead::caveats(common, trace));
         notes.extend_from_slice(doubts);
         fntrace_tui::browse(trace, view, &notes).map_err(|error| Failure::new(error, 1))

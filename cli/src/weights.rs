@@ -7,7 +7,7 @@ use fntrace_replay::{ByStack, Format, Measure, Options, View, WaitReport};
 use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::show::{view_options, with_trace};
-use crate::{progress, terminal};
+use crate::{output, progress};
 
 #[derive(Args, Default)]
 pub(crate) struct WeightArgs {
@@ -33,18 +33,23 @@ fn parser() -> impl TypedValueParser<Value = &'static Measure> {
     })
 }
 
+/// Refuses a trace that lacks what `measure` weighs: an empty view would say that there was none.
+pub(crate) fn require(view: &View, measure: Option<&Measure>) -> Result<(), Failure> {
+    match measure.filter(|it| !it.is_in(view)) {
+        Some(Measure { needs, remedy, .. }) => Err(Failure::new(
+            format!("the trace has no {needs}\n  {remedy}"),
+            1,
+        )),
+        None => Ok(()),
+    }
+}
+
 /// Says why a view came out empty.
 pub(crate) fn say_empty(measure: Option<&Measure>) {
-    match measure {
-        None => say(
-            "no calls to show\n  loosen the filters, or see what was recorded with fntrace info",
-        ),
-        Some(Measure { noun, remedy, .. }) => {
-            say(format!(
-                "no {noun} to show\n  loosen the filters, or {remedy}"
-            ));
-        }
-    }
+    let noun = measure.map_or("calls", |it| it.noun);
+    say(format!(
+        "no {noun} to show\n  loosen the filters, or see what was recorded with fntrace info"
+    ));
 }
 
 /// Times that are weighed are wrong where waits are missing, and bytes where allocations are.
@@ -57,8 +62,9 @@ pub(crate) fn waits(common: &Common, keys: Option<&str>, format: Format) -> Resu
     let keys = WaitReport::parse_keys(keys.unwrap_or("blocked,total")).map_err(Failure::usage)?;
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
+        require(&view, Some(Measure::BLOCKED))?;
         let report = progress::reading(&view, "reading", || WaitReport::new(&view, &keys));
-        terminal::print(!common.no_pager, |out| report.write(format, out))?;
+        output::print(common, |out| report.write(format, out))?;
         view.missing_waits().into_iter().for_each(say);
         Ok(())
     })
@@ -72,8 +78,9 @@ pub(crate) fn report(
 ) -> Result<(), Failure> {
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
+        require(&view, Some(measure))?;
         let stacks = progress::reading(&view, "reading", || ByStack::new(&view, measure));
-        terminal::print(!common.no_pager, |out| stacks.write(format, out))?;
+        output::print(common, |out| stacks.write(format, out))?;
         if stacks.is_empty() {
             say_empty(Some(measure));
         } else {

@@ -289,8 +289,8 @@ fn one_option_file_serves_to_record_and_to_view() {
     scratch
         .fntrace("replay -P .")
         .finish()
-        .expect_status(0)
-        .expect_message(&["-P has no effect on replay"]);
+        .expect_status(2)
+        .expect_refusal(&["-P with replay", "live and record"]);
 }
 
 #[test]

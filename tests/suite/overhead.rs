@@ -90,7 +90,7 @@ fn tiny_hot_functions_are_unpatched_and_marked_and_the_rest_stay_exact() {
 #[test]
 fn functions_that_an_option_depends_on_stay() {
     let scratch = sample("hot");
-    record_hot(&scratch, "-A tiny@arg1 -T other@color=red -R strlen@retval");
+    record_hot(&scratch, "-A tiny@arg1 -T other@trace -R strlen@retval");
     assert_eq!(
         Vec::from_iter(unpatched(&scratch).keys()),
         ["neighbour", "nothing"]

@@ -178,11 +178,9 @@ fn a_wait_that_began_before_the_kept_events_is_blocked_time() {
 #[test]
 fn the_browser_says_that_waits_are_missing() {
     let scratch = recorded("naps.c", "--no-sched");
-    let mut tui =
-        Terminal::start(scratch.shell("stty rows 24 cols 120; $FNTRACE tui --weight running"));
+    let mut tui = Terminal::start(scratch.fntrace("tui --weight running"));
     tui.await_text("the trace has no waits");
-    tui.press("q");
-    assert_eq!(tui.finish(), 0);
+    assert_eq!(tui.finish(), 1);
 }
 
 #[test]

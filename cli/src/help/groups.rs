@@ -37,7 +37,7 @@ pub(super) const GROUPS: &[Group] = &[
     group("Layout", "graph tui", "*output-fields *task *weight"),
     group("Lists", "info", "*unpatched *task *symbols"),
     group("Export", "dump",
-        "*output *format chrome flame-graph graphviz mermaid weight sample-time"),
+        "*format chrome flame-graph graphviz mermaid weight sample-time"),
     group("Filters", "",
         "*filter *notrace hide caller-filter *depth *time-filter size-filter loc-filter *own-code \
          no-libcall time-range tid match"),
@@ -45,7 +45,7 @@ pub(super) const GROUPS: &[Group] = &[
     group("What to show", "",
         "async compensate no-args no-event no-sched no-sched-preempt"),
     group("Names and source lines", "", "demangle srcline with-syms"),
-    group("General", "", "*data record opt-file color no-pager"),
+    group("General", "", "*data *output record opt-file color no-pager"),
 ];
 
 impl Group {

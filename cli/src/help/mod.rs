@@ -15,10 +15,11 @@ use clap::{Arg, ArgAction, Command, CommandFactory, ValueHint};
 
 use crate::commands::Cli;
 use crate::message::{self, Failure};
+use crate::scope;
 use groups::GROUPS;
 
 const WIDTH: usize = 110;
-/// These commands are about no trace, and the options that the others share mean nothing to them.
+/// These commands are about no trace, and have no options to leave out of a short help.
 const ABOUT_FNTRACE: [&str; 2] = ["completions", "manpages"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,7 +84,7 @@ pub(crate) fn with_examples(command: Command) -> Command {
 fn readable(length: Length) -> Command {
     let parsed = Cli::command();
     let commands = parsed.get_subcommands().map(|command| {
-        let is_shared = |_: &&Arg| !ABOUT_FNTRACE.contains(&command.get_name());
+        let is_shared = |arg: &&Arg| scope::acts(arg, command.get_name());
         let shared = parsed.get_arguments().filter(is_shared);
         grouped(
             command

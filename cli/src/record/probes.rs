@@ -7,7 +7,7 @@ use fntrace_tracer::{Listed, ProbeRule, Target, list_probes};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
-use crate::terminal;
+use crate::output;
 
 #[derive(Args)]
 pub(super) struct ProbeArgs {
@@ -52,7 +52,7 @@ pub(super) fn list(common: &Common, target: &Target) -> Result<(), Failure> {
     let rows = Vec::from_iter(std::iter::once(titles).chain(probes.iter().map(row)));
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let [names, modules] = [0, 3].map(|column| width(column).unwrap_or(0));
-    terminal::print(!common.no_pager, |out| {
+    output::print(common, |out| {
         rows.iter()
             .try_for_each(|[name, kind, sites, module, arguments]| {
                 let line =

@@ -10,7 +10,9 @@ use crate::weights::{Event, Measure, Scale, Unit, Weigher, Weight};
 pub(crate) const ALLOCATED: Measure = Measure {
     name: "allocated",
     noun: "allocated bytes",
+    needs: "allocations",
     remedy: "record with --allocs",
+    is_recorded: |view| (view.metadata().session.as_ref()).is_none_or(|it| it.allocations),
     unit: Unit::Bytes,
     counted: "Blocks",
     needs_threads: true,

@@ -7,7 +7,9 @@ use crate::weights::{Event, Measure, Unit, Weigher, Weight};
 pub(crate) const BLOCKED: Measure = Measure {
     name: "blocked",
     noun: "blocked time",
-    remedy: "record without --no-sched, where perf events are allowed",
+    needs: "waits",
+    remedy: "record without --no-sched and --no-event, where perf events are allowed",
+    is_recorded: |view| view.waits.iter().any(|it| it.1 == Wait::Blocked),
     unit: Unit::Nanos,
     counted: "Waits",
     needs_threads: false,
@@ -18,6 +20,9 @@ pub(crate) const BLOCKED: Measure = Measure {
 pub(crate) const PREEMPTED: Measure = Measure {
     name: "preempted",
     noun: "pre-empted time",
+    needs: "waits of pre-empted threads",
+    remedy: "record without --no-sched and --no-sched-preempt, where perf events are allowed",
+    is_recorded: |view| view.waits.iter().any(|it| it.1 == Wait::Preempted),
     prepare: |_| waits(Wait::Preempted),
     ..BLOCKED
 };
@@ -25,7 +30,6 @@ pub(crate) const PREEMPTED: Measure = Measure {
 pub(crate) const RUNNING: Measure = Measure {
     name: "running",
     noun: "running time",
-    remedy: "see what was recorded with fntrace info",
     counted: "Frames",
     is_remainder: true,
     prepare: |_| Box::new(not_running),

@@ -12,7 +12,9 @@ use crate::weights::{Event, Measure, Scale, Unit, Weigher, Weight};
 pub(crate) const WAKERS: Measure = Measure {
     name: "wakers",
     noun: "blocked time with wakers",
+    needs: "wakers",
     remedy: "record with --wakers, as root",
+    is_recorded: |view| !view.metadata().kernel_stacks.is_empty(),
     unit: Unit::Nanos,
     counted: "Waits",
     needs_threads: true,

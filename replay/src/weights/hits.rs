@@ -1,13 +1,19 @@
 //! The measure that counts the hits of probes.
 
-use fntrace_format::Hit;
+use fntrace_format::{Ending, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall};
 
 use super::{Event, Measure, Unit, Weight};
+use crate::view::View;
+
+/// How many events are read between two looks at whether a hit was among them.
+const STRETCH: usize = 1 << 16;
 
 pub(super) const EVENTS: Measure = Measure {
     name: "events",
     noun: "hits of probes",
-    remedy: "record with -E PROVIDER:NAME",
+    needs: "hits of probes",
+    remedy: "record with -E PROVIDER:NAME, for a probe that the program reaches",
+    is_recorded: has_hits,
     unit: Unit::Count,
     counted: "Hits",
     needs_threads: false,
@@ -20,4 +26,27 @@ fn weigh(event: Event) -> Option<Weight> {
         return None;
     };
     Hit::from_point(kind, payload).map(|_| Weight::of(1))
+}
+
+/// No record says that probes were asked for, so this reads up to the first hit.
+fn has_hits(view: &View) -> bool {
+    view.trace.tasks().any(|task| {
+        let (mut events, mut seen) = (view.trace.events(task), SeenHit(false));
+        while events.feed(&mut seen, STRETCH) && !seen.0 {}
+        seen.0
+    })
+}
+
+struct SeenHit(bool);
+
+impl Sink<Nanos> for SeenHit {
+    fn enter(&mut self, _: SiteId, _: Nanos) {}
+    fn reopen(&mut self, _: SiteId, _: Nanos, _: Reopened) {}
+    fn exit(&mut self, _: Ending, _: Nanos) {}
+    fn stall(&mut self, _: Nanos, _: Nanos, _: Stall) {}
+    fn gap(&mut self, _: Nanos) {}
+
+    fn point(&mut self, kind: PointKind, _: Nanos, _: &[u8]) {
+        self.0 |= kind == Hit::KIND;
+    }
 }

@@ -36,7 +36,9 @@ pub struct Measure {
     pub name: &'static str,
     /// What is weighed, as in "no blocked time to show".
     pub noun: &'static str,
-    /// What a trace with none of it was lacking.
+    /// What must have been recorded, as in "the trace has no waits".
+    pub needs: &'static str,
+    /// How to record that.
     pub remedy: &'static str,
     /// Of the amounts.
     pub unit: Unit,
@@ -46,10 +48,19 @@ pub struct Measure {
     pub(crate) counted: &'static str,
     /// Whether the measure is what the weights leave of each frame's time.
     pub(crate) is_remainder: bool,
+    pub(crate) is_recorded: fn(&View) -> bool,
     pub(crate) prepare: for<'a> fn(&'a View<'a>) -> Box<dyn Weigher + 'a>,
 }
 
 impl Measure {
+    /// Whether the trace has what the measure needs, whatever the view's filters leave of it.
+    pub fn is_in(&self, view: &View) -> bool {
+        (self.is_recorded)(view)
+    }
+
+    /// The time that threads were blocked.
+    pub const BLOCKED: &Self = &waits::BLOCKED;
+
     /// Blocked time, by the stack that blocked and the stack that woke it.
     pub const WAKERS: &Self = &waits::WAKERS;
 

@@ -11,7 +11,7 @@ fn every_spelling_of_a_format_gives_the_same_bytes() {
         ("raw", "", "txt"),
         ("chrome", "--chrome", "json"),
         ("perfetto", "--format=perfetto -o -", "pftrace"),
-        ("flame-graph", "--flame-graph", "folded"),
+        ("folded", "--flame-graph", "folded"),
         ("svg", "--format svg -o /dev/stdout", "SVG"),
         ("graphviz", "--graphviz", "dot"),
         ("mermaid", "--mermaid", "mmd"),

@@ -1,0 +1,145 @@
+//! Where a view goes: to the file that `-o` names, or else to stdout.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+
+use crate::message::Failure;
+use crate::options::Common;
+use crate::output_file::OutputFile;
+use crate::terminal;
+
+/// Whoever names such a file expects something other than text.
+const NOT_TEXT: [&str; 10] = [
+    "csv", "json", "svg", "png", "html", "pftrace", "folded", "dot", "gv", "mmd",
+];
+
+/// Open it only once there is something to write. An older file is replaced when all is written.
+pub(crate) struct Output<'a> {
+    file: Option<(&'a Path, OutputFile)>,
+    may_page: bool,
+}
+
+/// Opens the output, and runs `write`.
+pub(crate) fn print(
+    common: &Common,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Failure> {
+    Output::open(common)?.print(write)
+}
+
+/// Of `-o`'s file, in lower case. It is empty if there is none.
+pub(crate) fn extension(common: &Common) -> String {
+    let extension = common.output_file().and_then(Path::extension);
+    extension
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+}
+
+/// For a view that is about to write text: refuses a file whose name promises another format.
+pub(crate) fn check_text(common: &Common) -> Result<(), Failure> {
+    match common.output_file() {
+        Some(path) if NOT_TEXT.contains(&&*extension(common)) => Err(Failure::usage(format!(
+            "cannot write {}: this view is plain text\n  \
+             name a .txt file; report writes .csv and .json, and dump draws and exports",
+            path.display()
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Comes before a recording: a file that can't be written should not cost a whole run.
+pub(crate) fn try_out(common: &Common) -> Result<(), Failure> {
+    // A pipe's reader would take the closing for the end.
+    match is_pipe(common.output_file()) {
+        true => Ok(()),
+        false => Output::open(common).map(drop),
+    }
+}
+
+/// Of stdout, if there is no file.
+pub(crate) fn is_pipe(file: Option<&Path>) -> bool {
+    let kind = fs::metadata(file.unwrap_or("/dev/stdout".as_ref())).map(|it| it.file_type());
+    kind.is_ok_and(|kind| kind.is_fifo() || kind.is_socket())
+}
+
+impl<'a> Output<'a> {
+    pub(crate) fn open(common: &'a Common) -> Result<Self, Failure> {
+        let create = |path: &'a Path| {
+            let file = OutputFile::create(path).map_err(|error| cannot_write(path, &error))?;
+            if file.replaces_part_of(&common.data) {
+                return Err(Failure::usage(format!(
+                    "cannot write {}: it would replace a file in the trace's folder\n  give -o another path",
+                    path.display()
+                )));
+            }
+            Ok((path, file))
+        };
+        Ok(Self {
+            file: common.output_file().map(create).transpose()?,
+            may_page: !common.no_pager,
+        })
+    }
+
+    pub(crate) fn is_terminal(&self) -> bool {
+        (self.file.as_ref()).map_or(io::stdout().is_terminal(), |it| it.1.file.is_terminal())
+    }
+
+    /// A reader that leaves early is no error.
+    pub(crate) fn print(
+        self,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        match self.file {
+            None => terminal::print(self.may_page, write),
+            Some((path, mut file)) => {
+                conclude(path, write(&mut file.file).and_then(|()| file.finish()))
+            }
+        }
+    }
+
+    /// Puts the file in place now, so that others can read it while it grows.
+    pub(crate) fn into_stream(self) -> Result<Stream<'a>, Failure> {
+        let publish = |(path, file): (&'a Path, OutputFile)| {
+            let published = (file.file.try_clone()).and_then(|open| file.finish().map(|()| open));
+            Ok((path, published.map_err(|it| cannot_write(path, &it))?))
+        };
+        self.file.map(publish).transpose().map(Stream)
+    }
+}
+
+/// An output that is written bit by bit, and never to a pager.
+pub(crate) struct Stream<'a>(Option<(&'a Path, File)>);
+
+impl Stream<'_> {
+    pub(crate) fn print(
+        &mut self,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        match &mut self.0 {
+            None => terminal::print(false, write),
+            Some((path, file)) => conclude(path, write(file)),
+        }
+    }
+}
+
+fn conclude(path: &Path, written: io::Result<()>) -> Result<(), Failure> {
+    match written {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(cannot_write(path, &error)),
+        _ => Ok(()),
+    }
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    let remedy = match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+            "make room, or shorten the output with -t or -D"
+        }
+        ErrorKind::NotFound => "make its folder first, or give -o another path",
+        _ => "give -o another path",
+    };
+    let message = format!("cannot write {}: {error}\n  {remedy}", path.display());
+    Failure::new(message, 1)
+}
