@@ -7,7 +7,8 @@ use fntrace_format::{Nanos, TaskId};
 use nix::time::{ClockId, clock_gettime};
 
 use crate::step::Step;
-use crate::tree::{self, Layout};
+use crate::timeline;
+use crate::tree::{Layout, Tree};
 use crate::view::View;
 
 /// How long a recorder takes at most to write an event, on a machine that keeps up.
@@ -31,8 +32,8 @@ pub struct Follower {
     places: HashMap<TaskId, Place>,
     /// Later steps wait for another round.
     until: Nanos,
-    pub(crate) has_begun: bool,
-    pub(crate) margins: HashMap<TaskId, usize>,
+    has_begun: bool,
+    margins: HashMap<TaskId, usize>,
 }
 
 impl Follower {
@@ -50,11 +51,25 @@ impl Follower {
             }
             _ => Nanos(u64::MAX),
         };
-        tree::write(view, layout, Some(self), out)
+        let mut tree = Tree::new(view, layout, out);
+        if !std::mem::replace(&mut self.has_begun, true) {
+            tree.write_header()?;
+        }
+        let start = |task| Some((task, self.start(view, task)?));
+        let starts = view.tasks().filter_map(start).collect();
+        tree.margins = std::mem::take(&mut self.margins);
+        let left_open = timeline::merge_from(view, starts, false, |task, steps| {
+            tree.write_run(task, self.due(task, steps))
+        })?;
+        self.margins = std::mem::take(&mut tree.margins);
+        tree.finish(match view.trace.is_recording() {
+            true => &[],
+            false => &left_open,
+        })
     }
 
     /// From when a task must be read in this round, if at all.
-    pub(crate) fn start(&mut self, view: &View, task: TaskId) -> Option<Nanos> {
+    fn start(&mut self, view: &View, task: TaskId) -> Option<Nanos> {
         let size = view.trace.events(task).bytes_left();
         let place = self.places.entry(task).or_default();
         let is_unchanged = place.finished_at.replace(size) == Some(size);
@@ -63,7 +78,7 @@ impl Follower {
     }
 
     /// Those of a task's next steps that are to be printed now.
-    pub(crate) fn due<'s>(&mut self, task: TaskId, steps: &'s [Step]) -> &'s [Step] {
+    fn due<'s>(&mut self, task: TaskId, steps: &'s [Step]) -> &'s [Step] {
         let place = self.places.entry(task).or_default();
         let is_old = |step: &&Step| {
             let is_again = step.time == place.time && place.seen < place.steps;

@@ -1,11 +1,13 @@
 //! From the site in an event to the name that is shown.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use fntrace_format::{Function, Metadata, SiteId, Source};
 use fntrace_symbols::{Demangle, demangle};
+use fntrace_values::Signature;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use crate::escape::escape;
 
@@ -25,62 +27,67 @@ pub(crate) struct Name<'a> {
 }
 
 pub(crate) struct Names<'a> {
-    metadata: &'a Metadata,
     names: Vec<Name<'a>>,
     /// Indices into `names`, by site.
     dense: Vec<u32>,
-    /// The same for ids so large that only a damaged trace has them.
-    sparse: BTreeMap<SiteId, u32>,
+    /// By site too. Views ask for each event, which a search of the metadata is too slow for.
+    functions: Vec<Option<&'a Function>>,
+    /// Both, for ids so large that only a damaged trace has them.
+    sparse: BTreeMap<SiteId, (u32, &'a Function)>,
+    has_signatures: bool,
 }
 
 impl<'a> Names<'a> {
     pub(crate) fn new(metadata: &'a Metadata, style: Demangle) -> Self {
-        let spelt: Vec<(&Function, String)> = (metadata.functions.par_iter())
-            .map(|(_, function)| {
-                (
-                    function,
-                    escape(&demangle(&function.name, style)).into_owned(),
-                )
-            })
+        let all = Vec::from_iter(metadata.functions.values());
+        let spelt: Vec<String> = (all.par_iter().with_min_len(256))
+            .map(|function| escape(&demangle(&function.name, style)).into_owned())
             .collect();
-        let mut names = vec![Name {
-            text: "?".into(),
+        let mut by_text = FxHashMap::with_capacity_and_hasher(all.len(), Default::default());
+        let index_of = |text| {
+            let next = 1 + by_text.len() as u32;
+            *by_text.entry(text).or_insert(next)
+        };
+        let indices: Vec<u32> = spelt.iter().map(index_of).collect();
+        drop(by_text);
+        let name = |text, source| Name {
+            text,
             size: 0,
-            source: None,
+            source,
             is_partial: false,
-        }];
-        let mut by_text = HashMap::new();
-        let mut by_function = HashMap::new();
-        for (function, text) in &spelt {
-            let index = *by_text.entry(text).or_insert_with(|| {
-                names.push(Name {
-                    text: text.clone(),
-                    size: 0,
-                    source: function.source.as_ref(),
-                    is_partial: false,
-                });
-                names.len() - 1
-            });
-            names[index].size = names[index].size.max(function.size);
-            names[index].is_partial |= metadata.auto_unpatched.contains_key(&function.id);
-            by_function.insert(function.id, index as u32);
+        };
+        let mut names = vec![name("?".into(), None)];
+        let mut has_signatures = false;
+        for ((function, text), &index) in all.iter().zip(spelt).zip(&indices) {
+            if index as usize == names.len() {
+                names.push(name(text, function.source.as_ref()));
+            }
+            let name = &mut names[index as usize];
+            name.size = name.size.max(function.size);
+            name.is_partial |= metadata.auto_unpatched.contains_key(&function.id);
+            has_signatures |= function.signature.is_some();
         }
+        let ids = Vec::from_iter(metadata.functions.keys().copied());
         let mut dense = vec![UNKNOWN as u32; metadata.sites.len()];
+        let mut functions = vec![None; dense.len()];
         let mut sparse = BTreeMap::new();
         for site in metadata.sites.values() {
-            let Some(&index) = by_function.get(&site.function) else {
+            let Ok(place) = ids.binary_search(&site.function) else {
                 continue;
             };
-            match dense.get_mut(site.id.0 as usize) {
-                Some(slot) => *slot = index,
-                None => drop(sparse.insert(site.id, index)),
+            match site.id.0 as usize {
+                id if id < dense.len() => {
+                    (dense[id], functions[id]) = (indices[place], Some(all[place]));
+                }
+                _ => drop(sparse.insert(site.id, (indices[place], all[place]))),
             }
         }
         Self {
-            metadata,
             names,
             dense,
+            functions,
             sparse,
+            has_signatures,
         }
     }
 
@@ -101,7 +108,7 @@ impl<'a> Names<'a> {
     fn sparse_index(&self, site: SiteId) -> usize {
         self.sparse
             .get(&site)
-            .map_or(UNKNOWN, |&index| index as usize)
+            .map_or(UNKNOWN, |&(index, _)| index as usize)
     }
 
     #[inline]
@@ -109,10 +116,18 @@ impl<'a> Names<'a> {
         &self.names[self.index(site)].text
     }
 
+    #[inline]
     pub(crate) fn function(&self, site: SiteId) -> Option<&'a Function> {
-        self.metadata
-            .functions
-            .get(&self.metadata.sites.get(&site)?.function)
+        match self.functions.get(site.0 as usize) {
+            Some(&function) => function,
+            None => Some(self.sparse.get(&site)?.1),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn signature(&self, site: SiteId) -> Option<&'a Signature> {
+        let function = self.has_signatures.then(|| self.function(site))??;
+        function.signature.as_ref()
     }
 }
 

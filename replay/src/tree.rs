@@ -5,11 +5,10 @@ use std::io::{self, Write};
 
 use fntrace_format::{Backtrace, Nanos, PointKind, Reopened, SiteId, TaskId};
 
-use crate::calls::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
+use crate::calls::{Frame, GAP_TEXT, ending_mark, reopened_mark, stall_text};
 use crate::columns::{Columns, Line};
 use crate::escape::escape;
 use crate::fields::ReplayField;
-use crate::follow::Follower;
 use crate::names::SourceText;
 use crate::output::Output;
 use crate::step::{Step, StepKind};
@@ -44,59 +43,13 @@ pub struct Layout {
 
 /// Writes the call tree, and after it the stacks that were still open.
 pub fn replay(view: &View, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
-    write(view, layout, None, out)
-}
-
-pub(crate) fn write(
-    view: &View,
-    layout: &Layout,
-    mut follower: Option<&mut Follower>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let mut out = Output::new(out, view.options.color);
-    out.text(&view.preface());
+    let mut tree = Tree::new(view, layout, out);
+    tree.write_header()?;
     if layout.flat {
-        return flat::write(view, &mut out).and_then(|()| out.flush());
+        return flat::write(view, &mut tree.out).and_then(|()| tree.out.flush());
     }
-    let rules = &view.options.rules.functions;
-    let mut tree = Tree {
-        view,
-        layout,
-        columns: Columns::new(view, &layout.fields),
-        out,
-        opened: None,
-        arguments: String::new(),
-        margin: 0,
-        margins: HashMap::new(),
-        has_plain_names: !layout.libname && rules.iter().all(|it| it.actions().color.is_none()),
-        sources: view.options.srcline.then(SourceText::new),
-    };
-    if follower
-        .as_mut()
-        .is_none_or(|it| !std::mem::replace(&mut it.has_begun, true))
-    {
-        tree.columns.write_header(&mut tree.out)?;
-    }
-    let left_open = match &mut follower {
-        None => timeline::merge(view, layout.fold, |task, steps| tree.write_run(task, steps))?,
-        Some(follower) => {
-            let starts = view
-                .tasks()
-                .filter_map(|task| Some((task, follower.start(view, task)?)));
-            let starts = starts.collect();
-            tree.margins = std::mem::take(&mut follower.margins);
-            let left_open = timeline::merge_from(view, starts, false, |task, steps| {
-                tree.write_run(task, follower.due(task, steps))
-            })?;
-            follower.margins = std::mem::take(&mut tree.margins);
-            left_open
-        }
-    };
-    tree.write_opened()?;
-    if follower.is_none() || !view.trace.is_recording() {
-        open_stacks::write_remaining(view, &left_open, &mut tree.out)?;
-    }
-    tree.out.flush()
+    let left_open = timeline::merge(view, layout.fold, |task, steps| tree.write_run(task, steps))?;
+    tree.finish(&left_open)
 }
 
 /// A frame whose line waits for the next step: if that closes it, the two make one line.
@@ -109,7 +62,8 @@ struct Opened {
     reopened: Option<Reopened>,
 }
 
-struct Tree<'a, 'w> {
+/// Writes the lines of steps, as they are given to it.
+pub(crate) struct Tree<'a, 'w> {
     view: &'a View<'a>,
     layout: &'a Layout,
     columns: Columns<'a>,
@@ -119,13 +73,44 @@ struct Tree<'a, 'w> {
     arguments: String,
     /// The spaces before the present task's tree.
     margin: usize,
-    margins: HashMap<TaskId, usize>,
+    pub(crate) margins: HashMap<TaskId, usize>,
     has_plain_names: bool,
     sources: Option<SourceText>,
 }
 
-impl Tree<'_, '_> {
-    fn write_run(&mut self, task: TaskId, steps: &[Step]) -> io::Result<()> {
+impl<'a, 'w> Tree<'a, 'w> {
+    pub(crate) fn new(view: &'a View<'a>, layout: &'a Layout, out: &'w mut dyn Write) -> Self {
+        let rules = &view.options.rules.functions;
+        Self {
+            view,
+            layout,
+            columns: Columns::new(view, &layout.fields),
+            out: Output::new(out, view.options.color),
+            opened: None,
+            arguments: String::new(),
+            margin: 0,
+            margins: HashMap::new(),
+            has_plain_names: !layout.libname && rules.iter().all(|it| it.actions().color.is_none()),
+            sources: view.options.srcline.then(SourceText::new),
+        }
+    }
+
+    pub(crate) fn write_header(&mut self) -> io::Result<()> {
+        self.out.text(&self.view.preface());
+        match self.layout.flat {
+            true => Ok(()),
+            false => self.columns.write_header(&mut self.out),
+        }
+    }
+
+    /// Writes the line that still waits, and the stacks that stay open.
+    pub(crate) fn finish(&mut self, left_open: &[(TaskId, Vec<Frame>)]) -> io::Result<()> {
+        self.write_opened()?;
+        open_stacks::write_remaining(self.view, left_open, &mut self.out)?;
+        self.out.flush()
+    }
+
+    pub(crate) fn write_run(&mut self, task: TaskId, steps: &[Step]) -> io::Result<()> {
         for step in steps.iter().filter(|step| step.repeats > 0) {
             if self.columns.task() != Some(task) {
                 self.switch_to(task)?;

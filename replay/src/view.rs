@@ -286,8 +286,9 @@ impl<'a> View<'a> {
     }
 
     /// How to read a site's arguments and results, unless they are not to be shown.
+    #[inline]
     pub fn signature(&self, site: SiteId) -> Option<&'a Signature> {
-        let signature = self.function(site)?.signature.as_ref();
+        let signature = self.names.signature(site);
         signature.filter(|_| !self.options.no_values)
     }
 

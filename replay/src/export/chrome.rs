@@ -13,6 +13,10 @@ use crate::view::View;
 pub(super) struct Chrome<'a> {
     view: &'a View<'a>,
     sites: BySite<SiteText>,
+    places: BySite<TailPlace>,
+    /// For each site that the present track has used: all that follows the time in a plain entry,
+    /// and in a plain exit. Side by side, those of many thousand functions stay in the cache.
+    tails: Vec<u8>,
     events: Events,
 }
 
@@ -21,9 +25,6 @@ struct SiteText {
     name: String,
     /// A member of `args`, or nothing.
     source: String,
-    has_values: bool,
-    /// All that follows the time in a plain entry and a plain exit, on the track with this number.
-    tails: (u64, [Vec<u8>; 2]),
 }
 
 impl SiteText {
@@ -33,18 +34,17 @@ impl SiteText {
         Self {
             name: string(view.name(site)),
             source: source.map_or_else(String::new, |text| member("srcline", &text)),
-            has_values: view.signature(site).is_some(),
-            tails: Default::default(),
         }
     }
+}
 
-    #[cold]
-    fn put_on(&mut self, track: &TrackText) {
-        let mut tails = [Vec::new(), Vec::new()];
-        track.write_tail(b'B', &self.name, &[&self.source], &mut tails[0]);
-        track.write_tail(b'E', &self.name, &[], &mut tails[1]);
-        self.tails = (track.number, tails);
-    }
+/// Where a site's two tails are.
+#[derive(Clone, Copy, Default)]
+struct TailPlace {
+    /// The number of the track that they were written for.
+    track: u64,
+    /// The start of the first, that of the second, and its end.
+    edges: [usize; 3],
 }
 
 /// Perfetto takes a string that ends in a backslash to go on, and gives up on the whole file.
@@ -148,6 +148,8 @@ impl<'a> Chrome<'a> {
         Self {
             view,
             sites: BySite::new(view),
+            places: BySite::new(view),
+            tails: Vec::new(),
             events: Events {
                 buffer: b"{\"traceEvents\":[".into(),
                 track: TrackText::default(),
@@ -160,16 +162,30 @@ impl<'a> Chrome<'a> {
     /// Writes an entry or an exit that has nothing of its own, unless its function has values.
     #[inline(always)]
     fn add_plain(&mut self, site: SiteId, time: Nanos, is_exit: bool) -> bool {
-        let text = self.sites.get(site, || SiteText::new(self.view, site));
-        if text.has_values {
+        if self.view.signature(site).is_some() {
             return false;
         }
-        if text.tails.0 != self.events.track.number {
-            text.put_on(&self.events.track);
+        let mut place = *self.places.get(site, TailPlace::default);
+        if place.track != self.events.track.number {
+            place = self.write_tails(site);
         }
+        let [start, middle, end] = place.edges;
+        let tail = if is_exit { middle..end } else { start..middle };
         self.events.begin(time);
-        (self.events.buffer).extend_from_slice(&text.tails.1[usize::from(is_exit)]);
+        self.events.buffer.extend_from_slice(&self.tails[tail]);
         true
+    }
+
+    #[cold]
+    fn write_tails(&mut self, site: SiteId) -> TailPlace {
+        let text = self.sites.get(site, || SiteText::new(self.view, site));
+        let (track, start) = (&self.events.track, self.tails.len());
+        track.write_tail(b'B', &text.name, &[&text.source], &mut self.tails);
+        let middle = self.tails.len();
+        track.write_tail(b'E', &text.name, &[], &mut self.tails);
+        let place = self.places.get(site, TailPlace::default);
+        (place.track, place.edges) = (track.number, [start, middle, self.tails.len()]);
+        *place
     }
 
     #[cold]
@@ -221,6 +237,7 @@ impl Timeline for Chrome<'_> {
     fn begin_track(&mut self, track: &Track) {
         let Track { pid, tid, .. } = *track;
         self.events.track.number += 1;
+        self.tails.clear();
         self.events.track.ids = format!("\",\"pid\":{pid},\"tid\":{tid},\"name\":");
         let process = (track.process_name.as_ref()).map(|name| ("\"process_name\"", pid, name));
         for (key, id, name) in process

@@ -1,6 +1,7 @@
 //! Whether an export is too much for its viewer, and which `-t` or `-D` would make it fit.
 //!
-//! Other filters and triggers change what those two do, so no advice is given that was not tried.
+//! What `-t` leaves of a timeline is added up while that is written. Any other advice is tried before
+//! it is given, since other filters and triggers change what those two do.
 
 use fntrace_format::Nanos;
 
@@ -8,6 +9,7 @@ use super::{Export, ExportFormat};
 use crate::calls::Call;
 use crate::graph::CallTree;
 use crate::view::Options;
+use crate::weights::Unit;
 
 /// The values of `-t` on offer, in nanoseconds: 1, 2 and 5 times a power of ten, up to 5000 s.
 const TIMES: [u64; 36] = {
@@ -27,8 +29,12 @@ pub struct Load {
     pub(super) edges: u64,
     /// The rows that it takes to draw.
     depth: usize,
-    /// For a timeline: how many calls lasted for how many of [`TIMES`].
+    /// For a timeline: the bytes of its calls, by how many of [`TIMES`] they would survive.
     calls: [u64; TIMES.len() + 1],
+    /// Those of them that a later call would have to write, if the call were left out.
+    pub(super) shared_bytes: u64,
+    /// For folded stacks: the time of a sample, if no stack is as long.
+    pub(super) unreached_sample: Option<u64>,
 }
 
 impl Default for Load {
@@ -38,6 +44,8 @@ impl Default for Load {
             edges: 0,
             depth: 0,
             calls: [0; _],
+            shared_bytes: 0,
+            unreached_sample: None,
         }
     }
 }
@@ -59,9 +67,14 @@ impl Load {
     }
 
     #[inline(always)]
-    pub(super) fn add_call(&mut self, call: &Call) {
+    pub(super) fn add_call(&mut self, call: &Call, bytes: u64) {
         self.reach(call.depth);
-        self.calls[TIMES.iter().take_while(|&&it| it <= call.duration).count()] += 1;
+        // A call that the range cuts is judged by its whole time, and one that never ends is kept.
+        let class = match call.frame.began_earlier || call.ending.is_none() {
+            true => TIMES.len(),
+            false => TIMES.iter().take_while(|&&it| it <= call.duration).count(),
+        };
+        self.calls[class] += bytes;
     }
 
     /// Something is drawn inside `depth` frames.
@@ -70,11 +83,16 @@ impl Load {
         self.depth = self.depth.max(depth + 1);
     }
 
-    /// The first of [`TIMES`] that would leave `bytes` if all calls took the same room.
-    fn likely_time(&self, bytes: u64) -> Option<usize> {
-        let calls_from = |index: usize| u128::from(self.calls[index..].iter().sum::<u64>());
-        let room = calls_from(0) * u128::from(bytes) / u128::from(self.bytes.max(1));
-        (0..TIMES.len()).find(|&index| room > 0 && calls_from(index + 1) <= room)
+    /// The first of [`TIMES`] that leaves some calls and at most `bytes`, unless a trigger objects.
+    fn fitting_time(&self, bytes: u64) -> Option<usize> {
+        // Interned ids change with the calls that are left, and may take a byte more.
+        let room = bytes - bytes / 16;
+        let mut left = self.bytes + self.shared_bytes;
+        let index = (0..TIMES.len()).find(|&index| {
+            left = left.saturating_sub(self.calls[index]);
+            left <= room
+        })?;
+        (self.calls[index + 1..].iter().any(|&it| it > 0)).then_some(index)
     }
 }
 
@@ -156,18 +174,37 @@ impl Limits {
     }
 
     fn as_options(self) -> String {
-        let time = self.time.map(|nanos| match nanos {
-            ..1_000 => format!("-t {nanos}ns"),
-            1_000..1_000_000 => format!("-t {}us", nanos / 1_000),
-            1_000_000..1_000_000_000 => format!("-t {}ms", nanos / 1_000_000),
-            _ => format!("-t {}s", nanos / 1_000_000_000),
-        });
+        let time = self.time.map(|nanos| format!("-t {}", typed_time(nanos)));
         let depth = self.depth.map(|depth| format!("-D {depth}"));
         Vec::from_iter(time.into_iter().chain(depth)).join(" ")
     }
 }
 
+/// As an option takes it, rounded down to its unit.
+fn typed_time(nanos: u64) -> String {
+    match nanos {
+        ..1_000 => format!("{nanos}ns"),
+        1_000..1_000_000 => format!("{}us", nanos / 1_000),
+        1_000_000..1_000_000_000 => format!("{}ms", nanos / 1_000_000),
+        _ => format!("{}s", nanos / 1_000_000_000),
+    }
+}
+
 impl Export<'_> {
+    /// A message, if there were calls to write and yet the `load` holds none of them.
+    pub fn shortfall(&self, load: &Load) -> Option<String> {
+        let sample = load.unreached_sample?;
+        let total = super::total_time(self.trees()?);
+        let fitting = 10u64.pow((total / 1000).max(1).ilog10());
+        Some(format!(
+            "no stack is as long as one sample of {}: all calls together took {}\n  \
+             give --sample-time {}",
+            Unit::Nanos.text(sample),
+            Unit::Nanos.text(total),
+            typed_time(fitting)
+        ))
+    }
+
     /// A warning, if the `load` that writing it gave is too much for its viewer.
     ///
     /// `measure` must give the load of the same export with other options.
@@ -204,6 +241,14 @@ fn search(
             return Some(limits);
         }
     }
+    let likely = load.fitting_time(capacity.bytes);
+    let rules = &options.rules;
+    if let Some(index) = likely.filter(|_| !rules.needs_history() && !rules.has_switches())
+        && load.depth <= capacity.depth
+    {
+        limits.time = Some(TIMES[index]);
+        return Some(limits);
+    }
     let mut mildest = |candidates: Vec<Limits>, is_first_likely: bool| {
         let (mut low, mut high, mut found) = (0, candidates.len(), None);
         let mut next = if is_first_likely { 0 } else { high / 2 };
@@ -217,7 +262,6 @@ fn search(
         }
         found
     };
-    let likely = load.likely_time(capacity.bytes);
     let times = TIMES[likely.unwrap_or(0)..].iter();
     let times = times.filter(|&&time| time > options.rules.min_duration.0);
     let by_time = times.map(|&time| Limits {

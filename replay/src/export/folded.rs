@@ -10,12 +10,13 @@ use crate::weights::Unit;
 /// As in uftrace, a sample is the least power of ten from 1 us to 1 s that makes no more than this.
 const MOST_SAMPLES: u64 = 1_000_000;
 
+/// Gives the time of a sample, if that was too long for any stack to be written.
 pub(super) fn write(
     view: &View,
     trees: &[CallTree],
     sample: Option<NonZeroU64>,
     out: &mut dyn Write,
-) -> io::Result<()> {
+) -> io::Result<Option<u64>> {
     let total = super::total_time(trees);
     let fitting = (3..9)
         .map(|power| 10u64.pow(power))
@@ -28,6 +29,7 @@ pub(super) fn write(
     let first_depth = usize::from(trees.len() == 1 && trees[0][CallTree::ROOT].self_time == 0);
     // Its readers skip a line that ends in no number.
     write!(out, "{}", view.preface())?;
+    let mut is_empty = true;
     for tree in trees {
         let mut path = String::new();
         let mut lengths = vec![0];
@@ -45,10 +47,11 @@ pub(super) fn write(
             let samples = (node.total / sample).saturating_sub(of_callees);
             if samples > 0 {
                 writeln!(out, "{path} {samples}")?;
+                is_empty = false;
             }
         }
     }
-    Ok(())
+    Ok((is_empty && total > 0).then_some(sample))
 }
 
 /// The format has no escapes, so characters that look the same stand in for those with a meaning.

@@ -83,7 +83,9 @@ impl<'a> Export<'a> {
             ExportFormat::Perfetto => {
                 load = timeline::write(view, perfetto::Perfetto::new(view), &mut out)?;
             }
-            ExportFormat::Folded(sample) => folded::write(view, trees, sample, &mut out)?,
+            ExportFormat::Folded(sample) => {
+                load.unreached_sample = folded::write(view, trees, sample, &mut out)?;
+            }
             ExportFormat::Svg => svg::write(view, trees, &mut out)?,
             ExportFormat::Graphviz => load.edges = dot::write(view, trees, &mut out)?,
             ExportFormat::Mermaid => mermaid::write(view, trees, &mut out)?,

@@ -89,6 +89,7 @@ pub(super) struct Perfetto<'a> {
     sites: BySite<Vec<u8>>,
     /// The last id that a site took for what it interned.
     last_id: u64,
+    interned_bytes: u64,
 }
 
 impl<'a> Perfetto<'a> {
@@ -106,6 +107,7 @@ impl<'a> Perfetto<'a> {
             track: 0,
             sites: BySite::new(view),
             last_id: 0,
+            interned_bytes: 0,
         }
     }
 }
@@ -198,6 +200,10 @@ impl Timeline for Perfetto<'_> {
         &mut self.buffer
     }
 
+    fn shared_bytes(&self) -> u64 {
+        self.interned_bytes
+    }
+
     fn begin_track(&mut self, it: &Track) {
         self.track = 1 + u64::from(it.task.0);
         let mut describe = |uuid, kind, fill: &dyn Fn(&mut Vec<u8>)| {
@@ -226,7 +232,10 @@ impl Timeline for Perfetto<'_> {
     fn open(&mut self, frame: &Frame, _depth: usize, arguments: &[u8]) {
         let fields = self.sites.get(frame.site, || {
             self.last_id += 1;
-            introduce(self.view, frame.site, self.last_id, &mut self.buffer)
+            let before = self.buffer.len();
+            let fields = introduce(self.view, frame.site, self.last_id, &mut self.buffer);
+            self.interned_bytes += (self.buffer.len() - before) as u64;
+            fields
         });
         write_event(
             &mut self.buffer,

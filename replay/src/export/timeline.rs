@@ -50,6 +50,10 @@ pub(super) trait Timeline {
     fn flow(&mut self, _end: &FlowEnd) {}
     /// A process's live bytes over time. It follows the events of the first of its tracks.
     fn heap(&mut self, _track: &Track, _samples: &[(Nanos, u64)]) {}
+    /// How many bytes the first calls of sites have written on behalf of the later ones.
+    fn shared_bytes(&self) -> u64 {
+        0
+    }
     /// After the last event.
     fn end(&mut self) {}
 }
@@ -61,6 +65,7 @@ pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) ->
         view,
         format,
         load: Load::default(),
+        openings: Vec::new(),
     };
     let flows = if T::HAS_FLOWS {
         flows::ends(view)
@@ -93,6 +98,7 @@ pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) ->
     }
     feeder.format.end();
     empty(feeder.format.buffer())?;
+    feeder.load.shared_bytes = feeder.format.shared_bytes();
     Ok(feeder.load)
 }
 
@@ -123,18 +129,24 @@ struct Feeder<'a, T> {
     view: &'a View<'a>,
     format: T,
     load: Load,
+    /// The bytes that each open frame has taken.
+    openings: Vec<usize>,
 }
 
 impl<T: Timeline> Visitor for Feeder<'_, T> {
     #[inline(always)]
     fn open_with(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
+        let before = self.format.buffer().len();
         self.format.open(frame, depth, arguments);
+        self.openings.push(self.format.buffer().len() - before);
     }
 
     #[inline(always)]
     fn close_with(&mut self, call: &Call, result: &[u8]) {
-        self.load.add_call(call);
+        let before = self.format.buffer().len();
         self.format.close(call, result);
+        let bytes = self.openings.pop().unwrap_or(0) + self.format.buffer().len() - before;
+        self.load.add_call(call, bytes as u64);
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall, depth: usize) {

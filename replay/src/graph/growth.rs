@@ -56,6 +56,9 @@ pub(super) struct Growth {
     pub(super) shoots: Vec<Shoot>,
     /// By parent and name.
     children: FxHashMap<u64, u32>,
+    /// By name: the parent and the place of the shoot that was looked up last. Most functions have
+    /// one caller at a time, and this is far smaller than `children`, and in order of first calls.
+    latest: Vec<(u32, u32)>,
     /// By shoot, without those of its children.
     weights: FxHashMap<u32, u64>,
     /// Whether the totals are weights. Paths without any are then left out.
@@ -68,6 +71,7 @@ impl Growth {
             roots,
             shoots: vec![Shoot::EMPTY; roots],
             children: FxHashMap::default(),
+            latest: Vec::new(),
             weights: FxHashMap::default(),
             is_weighed: false,
         }
@@ -84,12 +88,21 @@ impl Growth {
 
     #[inline(never)]
     fn look_up(&mut self, parent: u32, name: u32) -> u32 {
+        let child = match self.latest.get(name as usize) {
+            Some(&(above, child)) if above == parent => child,
+            _ => self.search(parent, name),
+        };
+        self.shoots[parent as usize].recent = (name, child);
+        child
+    }
+
+    fn search(&mut self, parent: u32, name: u32) -> u32 {
         let key = u64::from(parent) << 32 | u64::from(name);
         let child = match self.children.get(&key) {
             Some(&child) => child,
             None => self.sprout(key, parent, name),
         };
-        self.shoots[parent as usize].recent = (name, child);
+        self.latest[name as usize] = (parent, child);
         child
     }
 
@@ -102,6 +115,8 @@ impl Growth {
             ..Shoot::EMPTY
         });
         self.children.insert(key, child);
+        let names = self.latest.len().max(name as usize + 1);
+        self.latest.resize(names, (u32::MAX, 0));
         child
     }
 

@@ -119,23 +119,44 @@ impl Table {
         self.columns.iter().flat_map(|column| &column.cells)
     }
 
+    /// Those of the cells, widened to the longest figure. Times change their unit instead.
+    fn widths(&self) -> Vec<usize> {
+        let mut widths = Vec::from_iter(self.cells().map(|cell| cell.1));
+        let digits = |number: u128| 1 + number.max(1).ilog10() as usize;
+        for row in &self.rows {
+            for (cell, width) in row.cells.iter().zip(&mut widths) {
+                let length = match *cell {
+                    Cell::Count(count) => digits(count.into()),
+                    Cell::CountChange(count) => 1 + digits(count.unsigned_abs()),
+                    Cell::Percent(Some(percent)) => percent_text(percent).len(),
+                    _ => continue,
+                };
+                *width = (*width).max(2 + length);
+            }
+        }
+        widths
+    }
+
     fn write_text(&self, out: &mut Output) -> io::Result<()> {
         out.text(&self.preface);
-        let width = |column: &Column| column.cells.iter().map(|cell| cell.1).sum::<usize>();
+        let widths = self.widths();
+        let mut rest = widths.iter();
+        let width = |column: &Column| rest.by_ref().take(column.cells.len()).sum::<usize>();
+        let of_columns = Vec::from_iter(self.columns.iter().map(width));
         if !self.columns.is_empty() {
-            for column in &self.columns {
-                out.padded(&column.title, width(column));
+            for (column, &width) in self.columns.iter().zip(&of_columns) {
+                out.padded(&column.title, width);
             }
             out.spaces(self.gap);
             out.text(self.name.0);
             out.line(if self.has_sources { " [Source]" } else { "" })?;
-            for width in self.columns.iter().map(width).chain([self.gap + 20]) {
+            for width in of_columns.into_iter().chain([self.gap + 20]) {
                 out.padded(&"=".repeat(width - self.gap), width);
             }
             out.end_line()?;
         }
         for row in &self.rows {
-            for (&cell, &(_, width)) in row.cells.iter().zip(self.cells()) {
+            for (&cell, &width) in row.cells.iter().zip(&widths) {
                 write_cell(out, cell, width);
             }
             out.spaces(self.gap);
@@ -192,6 +213,10 @@ impl Table {
     }
 }
 
+fn percent_text(percent: f64) -> String {
+    format!("{percent:+.2}%")
+}
+
 fn write_cell(out: &mut Output, cell: Cell, width: usize) {
     match cell {
         Cell::Time(nanos) => out.signed_duration("", nanos, width),
@@ -202,7 +227,7 @@ fn write_cell(out: &mut Output, cell: Cell, width: usize) {
             out.signed_duration(sign, nanos.unsigned_abs() as u64, width);
         }
         Cell::CountChange(count) => out.padded(&format!("{count:+}"), width),
-        Cell::Percent(Some(percent)) => out.padded(&format!(" {percent:+.2}%"), width),
+        Cell::Percent(Some(percent)) => out.padded(&percent_text(percent), width),
         Cell::Percent(None) => out.padded("N/A ", width),
         Cell::Flag(is_set) => out.padded(if is_set { "yes" } else { "no" }, width),
         Cell::Missing => out.padded("-", width),

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use fntrace_format::{
     ChunkEncoder, End, Ending, Function, FunctionId, HeapEvent, Keep, Metadata, ModuleId, Nanos,
-    PointKind, Record, Reopened, Sink, Site, SiteId, Source, Stall, Task, TaskEvents, TaskId,
-    TaskInfo, Ticks, Trace, TraceWriter,
+    Overhead, PointKind, Record, Reopened, Sink, Site, SiteId, Source, Stall, Task, TaskEvents,
+    TaskId, TaskInfo, Ticks, Trace, TraceWriter,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -21,6 +21,9 @@ const REMARK: PointKind = PointKind(u32::MAX - 16);
 
 /// The module of the functions that are made up here.
 const NO_MODULE: ModuleId = ModuleId(u32::MAX);
+
+/// The one made-up frame that stands for a call, and so had hooks.
+const POLL: &str = "async:poll";
 
 /// How the name of an await's frame begins.
 const AWAIT: &str = "await ";
@@ -241,7 +244,7 @@ impl Tracks<'_> {
                 encoder.point(REMARK, time, format!("async:spawned by {by}").as_bytes());
             }
         }
-        encoder.enter(self.frames.site("async:poll".into(), None), time);
+        encoder.enter(self.frames.site(POLL.into(), None), time);
     }
 
     fn end(&mut self, index: usize, number: usize, writer: &mut TraceWriter) -> io::Result<()> {
@@ -323,6 +326,7 @@ impl<'a> Frames<'a> {
                 module: NO_MODULE,
                 name: name.clone(),
                 source: source.clone(),
+                overhead: (name != POLL).then(Overhead::default),
                 ..Function::default()
             };
             let id = SiteId(after(self.metadata.sites.keys().last().map(|it| it.0)));

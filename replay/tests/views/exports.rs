@@ -1,6 +1,6 @@
 use std::num::NonZeroU64;
 
-use fntrace_replay::{ExportFormat, Options, RangeSpec};
+use fntrace_replay::{Export, ExportFormat, Options, RangeSpec, View};
 use serde_json::json;
 
 use crate::script::{assert_text, record};
@@ -55,6 +55,35 @@ fn what_is_shorter_than_a_sample_counts_for_its_caller() {
         ExportFormat::Folded(NonZeroU64::new(10_000)),
     );
     assert_text(&folded, "\nmain 1\nmain;c 2\n");
+}
+
+#[test]
+fn a_sample_that_no_stack_fills_is_spoken_of() {
+    let trace = record(&["main +49999 ."], &[]).trace();
+    let view = View::new(&trace, Options::default());
+    let shortfall = |nanos| {
+        let export = Export::new(&view, ExportFormat::Folded(NonZeroU64::new(nanos)));
+        export.shortfall(&export.write(&mut std::io::sink()).unwrap())
+    };
+    assert_eq!(shortfall(50_000_000), None);
+    assert_eq!(
+        shortfall(1_000_000_000).unwrap(),
+        "no stack is as long as one sample of 1.000 s: all calls together took 50.000 ms\n  \
+         give --sample-time 10us"
+    );
+}
+
+#[test]
+fn a_timeline_that_is_too_large_gets_its_advice_without_a_second_reading() {
+    // Each call takes 200 kB. The 1,000 of 11 us fit, and with those of 1 us they don't.
+    let name = "n".repeat(100_000);
+    let script = format!("{name} . {name} +10 . ").repeat(1000);
+    let trace = record(&[&script], &[]).trace();
+    let view = View::new(&trace, Options::default());
+    let export = Export::new(&view, ExportFormat::Chrome);
+    let load = export.write(&mut std::io::sink()).unwrap();
+    let warning = export.warning(&load, |_| panic!("it was read again"));
+    assert!(warning.unwrap().ends_with("it fits with -t 2us"));
 }
 
 #[test]

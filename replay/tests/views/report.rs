@@ -139,10 +139,9 @@ total_ns,self_ns,calls,function
     );
 }
 
-#[test]
-fn a_diff_is_the_other_trace_minus_the_base() {
-    let traces = ["a +9 . b +1 . gone .", "a +4 . b +3 . b +3 . new ."];
-    let traces = traces.map(|script| record(&[script], &[]).trace());
+/// The table of the totals and calls of two scripts, without its preface.
+fn diff_of(scripts: [&str; 2], policy: &str, format: Format) -> String {
+    let traces = scripts.map(|script| record(&[script], &[]).trace());
     let views = traces
         .each_ref()
         .map(|it| View::new(it, Options::default()));
@@ -153,15 +152,32 @@ fn a_diff_is_the_other_trace_minus_the_base() {
     let reports = views
         .each_ref()
         .map(|view| Report::new(view, &fields, &keys));
-    let diff = |policy, format| {
-        let sides = reports.each_ref().map(|report| Side {
-            label: "dir",
-            report,
-        });
-        let policy = DiffPolicy::parse(Some(policy), 2).unwrap();
-        let table = text(|out| fntrace_replay::diff(sides, policy, format, out));
-        table.rsplit("#\n").next().unwrap().to_owned()
-    };
+    let sides = reports.each_ref().map(|report| Side {
+        label: "dir",
+        report,
+    });
+    let policy = DiffPolicy::parse(Some(policy), 2).unwrap();
+    let table = text(|out| fntrace_replay::diff(sides, policy, format, out));
+    table.rsplit("#\n").next().unwrap().to_owned()
+}
+
+#[test]
+fn a_huge_percentage_widens_its_column() {
+    assert_text(
+        &diff_of(["a . b .", "a +10000000 . b +1 ."], "percent", Format::Text),
+        "
+       Total time         Calls   Function
+   ==============   ===========   ====================
+  +1000000000.00%            +0   a
+         +100.00%            +0   b
+",
+    );
+}
+
+#[test]
+fn a_diff_is_the_other_trace_minus_the_base() {
+    let scripts = ["a +9 . b +1 . gone .", "a +4 . b +3 . b +3 . new ."];
+    let diff = |policy, format| diff_of(scripts, policy, format);
     assert_text(
         &diff("full,no-abs", Format::Text),
         "

@@ -197,7 +197,8 @@ impl Reader for Slowest<'_> {
 
     #[inline(always)]
     fn opened(&mut self, stack: &Stack, frame: &Open) {
-        if self.chain.ends(&stack.frames) && self.after < frame.start && frame.start <= self.last {
+        let is_in_slice = self.after < frame.start && frame.start <= self.last;
+        if self.chain.ends(&stack.frames) && is_in_slice && frame.is_call {
             self.pending.push(frame.start);
         }
     }

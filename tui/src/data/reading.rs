@@ -11,6 +11,8 @@ pub(super) struct Open {
     pub(super) start: Moment,
     pub(super) site: SiteId,
     pub(super) name: Name,
+    /// False for a frame that was inherited, resumed or found open.
+    pub(super) is_call: bool,
     events_before: u64,
     arguments_from: usize,
 }
@@ -145,6 +147,7 @@ impl<R: Reader> Visitor for Tracker<'_, R> {
         }
         let stack = &mut self.stack;
         stack.frames.push(Open {
+            is_call: frame.reopened.is_none(),
             start: stack.now,
             site: frame.site,
             name: self.view.name_index(frame.site) as Name,

@@ -24,7 +24,7 @@ const MIN_SLICE_EVENTS: u64 = 1 << 15;
 const MAX_LONG_CALLS: usize = 100_000;
 
 pub(crate) struct Survey {
-    /// By name.
+    /// By name. Frames that no call opened are not in them.
     pub(crate) durations: Vec<Histogram>,
     pub(crate) lanes: BTreeMap<TaskId, Lane>,
 }
@@ -227,8 +227,10 @@ impl Reader for Surveyor<'_> {
     #[inline(always)]
     fn closing(&mut self, _stack: &Stack, closing: &Closing) {
         let (name, call) = (closing.frame.name as usize, closing.call);
-        self.durations[name].add(call.duration);
-        self.lane.calls += u64::from(call.frame.reopened.is_none());
+        if closing.frame.is_call {
+            self.durations[name].add(call.duration);
+            self.lane.calls += 1;
+        }
         if call.depth == 0 {
             self.lane.total += call.duration;
         }

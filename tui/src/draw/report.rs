@@ -70,6 +70,7 @@ impl Painter<'_, '_> {
                 .cursor(is_chosen && !report.is_on_page);
             for column in &Column::ALL[..Column::Function as usize] {
                 let (text, style) = match (column, column.value(&app.loaded, name)) {
+                    (_, None) if app.loaded.survey.is_some() => ("-".into(), FAINT),
                     (_, None) => ("…".into(), FAINT),
                     (Column::Calls, Some(calls)) => (self.brief_calls(name, calls), PLAIN),
                     (Column::Own, Some(it)) if share(it, whole) < 0.01 => (amount(it), FAINT),
@@ -102,6 +103,9 @@ impl Painter<'_, '_> {
         match loaded.durations(page.function) {
             None => {
                 pen.text("Indexing the calls…", FAINT);
+            }
+            Some(Histogram { count: 0, .. }) => {
+                pen.text("No call of it begins in the trace.", FAINT);
             }
             Some(durations) => {
                 let calls = Column::Calls.value(loaded, page.function).unwrap_or(0);

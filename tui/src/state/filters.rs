@@ -1,9 +1,9 @@
-//! The filters that are added while browsing. They are the command line's: `-N` and `-H` add to
-//! the earlier ones, and each of the others replaces those of its kind.
+//! The filters in force: those of the command line, and then those that are added while browsing.
+//! An added `-N` or `-H` adds to the earlier ones, and each of the others replaces those of its kind.
 
-use fntrace_filter::{Kind, Name, Rule, Scope, Syntax, parse_duration};
+use fntrace_filter::{Kind, Name, Rule, Rules, Scope, Syntax, parse_duration};
 use fntrace_format::{Nanos, Trace};
-use fntrace_replay::{Options, TimeRange, View, unmatched};
+use fntrace_replay::{Options, RangeSpec, TimeRange, View, escape, unmatched};
 
 use super::jobs::Slot;
 use super::prompt::Question;
@@ -27,6 +27,75 @@ enum Limit {
     Range(TimeRange),
     /// The thread of one call, for as long as that lasts.
     Call(u32, TimeRange),
+    /// The command line's rule with this index.
+    GivenRule(usize),
+    GivenLocation(usize),
+    GivenThreads,
+    GivenRange,
+    Size(u64),
+    NoLibraryCalls,
+    StartsOff,
+}
+
+/// The filters that the command line gave to a view.
+pub(super) fn given(view: &View) -> Vec<Filter> {
+    let Options { rules, tids, .. } = view.options();
+    let mut filters = Vec::new();
+    let mut add = |is_given: bool, label: String, limit| {
+        let label = escape(&label).into_owned();
+        filters.extend(is_given.then_some(Filter { label, limit }));
+    };
+    for (index, rule) in rules.functions.iter().enumerate() {
+        let flag = match rule.actions() {
+            it if it.scope == Some(Scope::Filter) => "-F",
+            it if it.scope == Some(Scope::Notrace) => "-N",
+            it if it.hide => "-H",
+            it if it.caller => "-C",
+            _ => "-T",
+        };
+        let label = format!("{flag} {}", rule.pattern());
+        add(true, label, Limit::GivenRule(index));
+    }
+    for (index, location) in rules.locations.iter().enumerate() {
+        let label = format!("-L {}", location.text());
+        add(true, label, Limit::GivenLocation(index));
+    }
+    let (time, size) = (rules.min_duration, rules.min_size);
+    add(
+        time.0 > 0,
+        format!("-t {}", typed_time(time)),
+        Limit::Time(time),
+    );
+    if let Some(depth) = rules.max_depth {
+        add(true, format!("-D {depth}"), Limit::Depth(depth));
+    }
+    add(size > 0, format!("-Z {size}"), Limit::Size(size));
+    add(
+        rules.no_library_calls,
+        "--no-libcall".into(),
+        Limit::NoLibraryCalls,
+    );
+    add(rules.own_code, "--own-code".into(), Limit::OwnCode);
+    add(rules.starts_off, "--trace=off".into(), Limit::StartsOff);
+    let list = Vec::from_iter(tids.iter().map(u32::to_string)).join(",");
+    add(
+        !tids.is_empty(),
+        format!("--tid {list}"),
+        Limit::GivenThreads,
+    );
+    if view.options().range != RangeSpec::default() {
+        let TimeRange { start, end } = view.span();
+        add(true, range_label(view, start.0, end.0), Limit::GivenRange);
+    }
+    filters
+}
+
+fn range_label(view: &View, start: u64, end: u64) -> String {
+    let elapsed = |time: u64| time.saturating_sub(view.origin().0);
+    let [from, to] = [start, end]
+        .map(|time| time_to_within(elapsed(time), elapsed(end), (end - start) / 100))
+        .map(|text| text.replace(' ', ""));
+    format!("-r {from}~{to}")
 }
 
 /// The entries of the menu: a key, an option of the command line, and what it does.
@@ -48,11 +117,17 @@ pub(crate) const MENU: [(char, &str, &str); 13] = [
 
 pub(super) fn view<'t>(
     trace: &'t Trace,
-    options: &Options,
+    given: &Options,
     filters: &[Filter],
     floor: Option<Nanos>,
 ) -> View<'t> {
-    let (mut options, mut range) = (options.clone(), TimeRange::ALL);
+    let mut options = Options {
+        rules: Rules::default(),
+        tids: Vec::new(),
+        range: RangeSpec::default(),
+        ..given.clone()
+    };
+    let mut range = TimeRange::ALL;
     let rules = &mut options.rules;
     for filter in filters {
         match filter.limit {
@@ -69,6 +144,15 @@ pub(super) fn view<'t>(
             Limit::OwnCode => rules.own_code = true,
             Limit::Range(only) => range = only,
             Limit::Call(tid, only) => (options.tids, range) = (vec![tid], only),
+            Limit::GivenRule(index) => rules.functions.push(given.rules.functions[index].clone()),
+            Limit::GivenLocation(index) => {
+                rules.locations.push(given.rules.locations[index].clone());
+            }
+            Limit::GivenThreads => options.tids.clone_from(&given.tids),
+            Limit::GivenRange => options.range = given.range,
+            Limit::Size(least) => rules.min_size = least,
+            Limit::NoLibraryCalls => rules.no_library_calls = true,
+            Limit::StartsOff => rules.starts_off = true,
         }
     }
     rules.min_duration = rules.min_duration.max(floor.unwrap_or_default());
@@ -174,13 +258,9 @@ impl App<'_> {
     }
 
     fn range(&self, start: u64, end: u64) -> (String, TimeRange) {
-        let origin = self.loaded.view.origin().0;
-        let elapsed = |time: u64| time.saturating_sub(origin);
-        let [from, to] = [start, end]
-            .map(|time| time_to_within(elapsed(time), elapsed(end), (end - start) / 100))
-            .map(|text| text.replace(' ', ""));
+        let label = range_label(&self.loaded.view, start, end);
         let (start, end) = (Nanos(start), Nanos(end));
-        (format!("-r {from}~{to}"), TimeRange { start, end })
+        (label, TimeRange { start, end })
     }
 
     /// The error is the cause, and the way out on a line of its own.

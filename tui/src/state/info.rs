@@ -49,8 +49,9 @@ pub(super) fn describe(trace: &Trace, view: &View, notes: &[String]) -> Vec<Stri
         let mark = if line.contains(": ") { "" } else { "#" };
         lines.push(format!("{mark}{line}"));
     }
-    if metadata.modules.values().any(|it| !it.unpatched.is_empty()) {
-        lines.push("#functions left alone".into());
+    let has_refused = metadata.modules.values().any(|it| !it.unpatched.is_empty());
+    if has_refused || !metadata.auto_unpatched.is_empty() {
+        lines.push("#functions left alone, or unpatched while recording".into());
         let list = printed(|out| fntrace_replay::unpatched(metadata, view.options().demangle, out));
         let list = list
             .lines()

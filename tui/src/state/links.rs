@@ -12,6 +12,8 @@ use crate::data::{
 };
 use crate::text::count;
 
+const NO_CALL: &str = "no such call begins in the trace: ] goes to the frames that were open";
+
 /// A search for a call that waits for the survey.
 pub(super) type Waiting<'t> = Box<dyn FnOnce(Seeker, &Link<'_, 't>) + Send + 't>;
 
@@ -141,7 +143,8 @@ impl<'t> App<'t> {
         let (place, asked) = (last.map_or(1, |last| last.place + 1), chain.clone());
         let find = move |seeker: Seeker| {
             let spot = seeker.slowest(&asked, behind);
-            (spot.and_then(|spot| seeker.stack_at(spot))).ok_or("there is no faster call")
+            let why = behind.map_or(NO_CALL, |_| "there is no faster call");
+            (spot.and_then(|spot| seeker.stack_at(spot))).ok_or(why)
         };
         self.find(find, move |app, found| app.show_ranked(found, chain, place));
     }
@@ -253,7 +256,7 @@ impl<'t> App<'t> {
             let chain = Chain::of(name);
             let find = move |seeker: Seeker| {
                 let spot = seeker.slowest(&Chain::of(name), None);
-                (spot.and_then(|spot| seeker.stack_at(spot))).ok_or("there is no such call")
+                (spot.and_then(|spot| seeker.stack_at(spot))).ok_or(NO_CALL)
             };
             self.find(find, |app, found| app.show_ranked(found, chain, 1));
         }

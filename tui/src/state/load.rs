@@ -47,8 +47,8 @@ impl<'t> Loaded<'t> {
     pub(super) fn preview(view: Arc<View<'t>>, profile: Profile) -> Self {
         Self {
             catalog: Arc::new(Catalog::new(&view, profile)),
+            filters: filters::given(&view),
             view,
-            filters: Vec::new(),
             floor: None,
             is_preview: true,
             survey: None,
@@ -82,7 +82,7 @@ struct Load<'t> {
     options: Options,
     filters: Vec<Filter>,
     limits: Limits,
-    /// The view without filters, if it is to be used as it is.
+    /// The view that the command line asked for, if it is to be used as it is.
     first: Option<Arc<View<'t>>>,
 }
 
@@ -143,7 +143,7 @@ impl<'t> App<'t> {
         if self.loaded.is_preview || self.filters != self.loaded.filters {
             self.jobs.cancel(Slot::Survey);
             self.progress = None;
-            let is_first = self.loaded.is_preview && self.filters.is_empty();
+            let is_first = self.loaded.is_preview && self.filters == self.loaded.filters;
             let load = Load {
                 trace: self.trace,
                 options: self.options.clone(),
@@ -197,7 +197,7 @@ impl<'t> App<'t> {
         self.renew_search();
         // Only now is all the damage known.
         self.info.text = None;
-        if self.loaded.filters.is_empty() {
+        if !std::mem::replace(&mut self.has_surveyed, true) {
             if !self.trace.damage().is_empty() {
                 self.complain("the trace is not whole: I tells more");
             } else if let Some(doubt) = self.loaded.view.doubts(self.options.weight).first() {

@@ -95,6 +95,8 @@ pub(crate) struct App<'t> {
     /// Those of `loaded` catch up with these.
     pub(crate) filters: Vec<Filter>,
     pub(crate) loaded: Loaded<'t>,
+    /// Whether any survey has come to its end.
+    has_surveyed: bool,
     progress: Option<Progress<'t>>,
     pub(crate) jobs: Jobs<'t>,
     question: Option<Waiting<'t>>,
@@ -138,7 +140,8 @@ impl<'t> App<'t> {
             options: loaded.view.options().clone(),
             notes,
             limits,
-            filters: Vec::new(),
+            filters: loaded.filters.clone(),
+            has_surveyed: false,
             outline: Outline::new(Arc::clone(&loaded.catalog.profile), None),
             loaded,
             progress: None,

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::action::{Action, Motion};
 use super::list::List;
 use super::load::Loaded;
-use crate::data::{Edge, Matches, Name, Towards};
+use crate::data::{Edge, Histogram, Matches, Name, Towards};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Column {
@@ -37,15 +37,16 @@ impl Column {
         }
     }
 
-    /// `None` for the name, and for what only the survey knows while that is under way.
+    /// `None` for the name, and for a figure of single calls until the survey has found one.
     pub(crate) fn value(self, loaded: &Loaded, name: Name) -> Option<u64> {
         let totals = loaded.catalog.totals[name as usize]?;
+        let durations = || loaded.durations(name).filter(|it| it.count > 0);
         match self {
             Self::Total => Some(totals.total),
             Self::Own => Some(totals.own),
             Self::Calls => Some(totals.calls),
-            Self::Mean => Some(loaded.durations(name)?.mean()),
-            Self::Max => Some(loaded.durations(name)?.max),
+            Self::Mean => durations().map(Histogram::mean),
+            Self::Max => durations().map(|it| it.max),
             Self::Function => None,
         }
     }

@@ -27,11 +27,17 @@ impl<'t> Driver<'t> {
     }
 
     pub(super) fn unloaded(trace: &'t Trace, limits: Limits, columns: u16, rows: u16) -> Self {
-        let (view, screen) = (
-            View::new(trace, Options::default()),
+        Self::given(
+            trace,
+            Options::default(),
+            limits,
             Rect::new(0, 0, columns, rows),
-        );
-        let app = App::new(trace, view, &[], limits, screen);
+        )
+    }
+
+    /// As if the command line had these options.
+    pub(super) fn given(trace: &'t Trace, options: Options, limits: Limits, screen: Rect) -> Self {
+        let app = App::new(trace, View::new(trace, options), &[], limits, screen);
         Self { app }
     }
 

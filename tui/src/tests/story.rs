@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 use fntrace_format::{
-    ChunkEncoder, End, Ending, Function, FunctionId, Module, Nanos, Record, Session, Sink, Site,
-    SiteId, Source, Sources, Stall, Task, TaskId, Ticks, Trace, TraceWriter, Unpatched,
+    ChunkEncoder, End, Ending, Function, FunctionId, Module, Nanos, Record, Reopened, Session,
+    Sink, Site, SiteId, Source, Sources, Stall, Task, TaskId, Ticks, Trace, TraceWriter, Unpatched,
 };
 use fntrace_values::{Capture, Notation, Piece, Place, Signature, Type, TypeId, Value};
 use tempfile::TempDir;
@@ -15,6 +15,7 @@ const ORIGIN: u64 = 7_000_000_000;
 /// | Word | Meaning |
 /// |---|---|
 /// | `f{`, `f(7){` | `f` is entered, perhaps with an argument. `~` in a name is a space |
+/// | `^f` | a frame of `f` is inherited |
 /// | `}`, `}9`, `}!` | it returns, perhaps with a result, or it is unwound |
 /// | `f:30` | a call of 30 microseconds with nothing inside |
 /// | `30`, `%30` | 30 microseconds pass, or are lost in a stall |
@@ -92,6 +93,7 @@ impl Story {
             } else {
                 match word.split_at(1) {
                     ("/", _) => {}
+                    ("^", name) => chunk.reopen(self.site(name, false), now, Reopened::Inherited),
                     ("}", "") => chunk.exit(Ending::Returned, now),
                     ("}", "!") => chunk.exit(Ending::Unwound, now),
                     ("}", n) => chunk.exit_with(Ending::Returned, now, &[n.parse().unwrap()]),
