@@ -159,6 +159,7 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
         if load.is_empty() {
             say_empty(args.weight.weight);
         } else {
+            export.shortfall(&load).into_iter().for_each(say);
             warn_of_missing_waits(&view, args.weight.weight);
         }
         warn_of_guesses(&view, export.trees().unwrap_or_default());

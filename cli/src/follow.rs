@@ -10,7 +10,7 @@ use fntrace_replay::{Follower, Layout, View};
 use crate::message::{Failure, say_what_lacks};
 use crate::options::Common;
 use crate::output::Output;
-use crate::show;
+use crate::{overhead, show};
 
 const PERIOD: Duration = Duration::from_millis(15);
 /// A killed recorder writes nothing more, so an unchanged trace is opened this often too.
@@ -27,7 +27,7 @@ pub(crate) fn follow(
     loop {
         let size = size_of_files(&common.data);
         let mut trace = Trace::open(&common.data).map_err(|error| Failure::new(error, 1))?;
-        let lacking = show::complete(common, &mut trace);
+        let mut lacking = show::complete(common, &mut trace);
         let view = View::new(&trace, options.clone());
         let mut is_read = false;
         let stream = match &mut stream {
@@ -43,6 +43,7 @@ pub(crate) fn follow(
             return Ok(());
         }
         if !trace.is_recording() {
+            lacking.extend(overhead::caveats(common, &trace));
             say_what_lacks(&common.data, &trace, &lacking);
             return Ok(());
         }

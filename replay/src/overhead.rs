@@ -1,5 +1,4 @@
-//! What tracing did to a trace: it takes the hooks' cost out of durations, and tells which counts
-//! are partial.
+//! Takes the hooks' cost out of durations.
 //!
 //! The cost is passed on as stalls, which every view leaves out of durations already. A stall lies
 //! between two events and is no longer than the time between them. So no duration becomes negative
@@ -10,13 +9,11 @@ use fntrace_format::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::view::View;
-
 const PICOSECONDS: u64 = 1000;
 
 /// What each call of a trace cost.
 pub(crate) struct Costs {
-    plain: Overhead,
+    pub(crate) plain: Overhead,
     /// The sites of waits, and of functions with values.
     others: FxHashMap<SiteId, Overhead>,
 }
@@ -150,39 +147,5 @@ impl Sink<Nanos> for Pipe<'_, '_> {
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
         self.pay(time);
         self.sink.point(kind, time, payload);
-    }
-}
-
-impl View<'_> {
-    /// If the hooks' cost is taken out of its durations, the words that say so.
-    pub fn compensation(&self) -> Option<String> {
-        let nanos = self.costs.as_ref()?.plain.nanos();
-        Some(format!(
-            "compensated: {nanos:.1} ns taken out for each call"
-        ))
-    }
-
-    /// The line that text begins with if it is compensated, or else nothing.
-    pub(crate) fn preface(&self) -> String {
-        (self.compensation()).map_or_else(String::new, |text| format!("# {text}\n"))
-    }
-
-    /// Whether a task must be read from its first event for any of its frames to be right.
-    pub fn needs_history(&self) -> bool {
-        self.costs.is_some() || self.options.rules.needs_history()
-    }
-
-    /// Whether a function with the name at this [`name_index`](Self::name_index) was unpatched while
-    /// recording, so that its count and its times lack the later calls.
-    pub fn is_partial(&self, name: usize) -> bool {
-        self.names.all().get(name).is_some_and(|it| it.is_partial)
-    }
-
-    /// What follows the count of a site's calls: `+` if it is partial.
-    pub(crate) fn count_mark(&self, site: Option<SiteId>) -> &'static str {
-        match site.is_some_and(|site| self.is_partial(self.name_index(site))) {
-            true => "+",
-            false => "",
-        }
     }
 }

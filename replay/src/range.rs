@@ -5,7 +5,7 @@ use fntrace_format::{Backtrace, Ending, Nanos, PointKind, Reopened, Sink, SiteId
 
 use crate::calls::{Stack, Visitor};
 use crate::fields::ReplayField;
-use crate::weights::Weight;
+use crate::scale::Weight;
 
 /// Two readings of the trace's clock, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,17 +11,13 @@ use fntrace_format::{
 };
 use fntrace_symbols::Demangle;
 use fntrace_values::Signature;
-use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use crate::calls::Visitor;
 use crate::heap::Heap;
+use crate::measure::{Measure, Unit};
 use crate::names::Names;
 use crate::overhead::Costs;
 use crate::range::{RangeSpec, TimeRange};
-use crate::selection;
-use crate::walk::Walk;
-use crate::weights::{Measure, Unit, Weigher, Weighing};
 
 /// What to show of a trace, and how. The default shows all of it.
 #[derive(Clone, Debug, Default)]
@@ -52,6 +48,12 @@ pub struct Options {
     pub weight: Option<&'static Measure>,
 }
 
+impl Options {
+    pub(crate) fn hides(&self, wait: Wait) -> bool {
+        self.no_events || self.no_waits || (self.no_preemptions && wait == Wait::Preempted)
+    }
+}
+
 /// A trace, ready to be shown.
 pub struct View<'a> {
     pub(crate) trace: &'a Trace,
@@ -70,44 +72,10 @@ pub struct View<'a> {
     pub(crate) heap: OnceLock<Heap>,
     /// Set if durations are compensated.
     pub(crate) costs: Option<Costs>,
-    complete: bool,
+    pub(crate) complete: bool,
 }
 
 impl<'a> View<'a> {
-    /// Demangles the trace's names and applies the rules to them. With a `trace_on`, `trace_off` or
-    /// `finish` trigger it reads the whole trace, to learn when they act.
-    pub fn new(trace: &'a Trace, options: Options) -> Self {
-        let mut view = Self {
-            trace,
-            names: Names::new(trace.metadata(), options.demangle),
-            policy: Arc::new(selection::policy(
-                trace.metadata(),
-                crate::waits::rules(trace.metadata(), &options),
-            )),
-            costs: (options.compensate.then(|| Costs::new(trace.metadata()))).flatten(),
-            options,
-            range: TimeRange::ALL,
-            origin: TimeRange::of_events(trace).map_or(Nanos(0), |all| all.start),
-            bytes_read: AtomicU64::new(0),
-            waits: crate::waits::sites(trace.metadata()),
-            awaits: crate::tasks::await_sites(trace.metadata()),
-            has_lost_waits: AtomicBool::new(false),
-            heap: OnceLock::new(),
-            complete: trace.is_complete(),
-        };
-        let rules = &view.options.rules.functions;
-        if rules.iter().any(|rule| rule.actions().switch.is_some()) {
-            let tasks: Vec<_> = trace.tasks().collect();
-            (tasks.into_par_iter()).for_each(|task| view.walk(task, ()).finish());
-            *view.bytes_read.get_mut() = 0;
-        }
-        view.range = view.options.range.resolve(view.origin);
-        if let Some(time) = view.policy.switches().finished() {
-            view.range.end = view.range.end.min(Nanos(time));
-        }
-        view
-    }
-
     /// What the view was made with.
     pub fn options(&self) -> &Options {
         &self.options
@@ -123,56 +91,6 @@ impl<'a> View<'a> {
         let tids = &self.options.tids;
         let is_chosen = |id| self.task(id).is_some_and(|task| tids.contains(&task.tid));
         (self.trace.tasks()).filter(move |&id| tids.is_empty() || is_chosen(id))
-    }
-
-    /// Begins to read what is shown of a task. Tasks may be read in parallel.
-    pub fn walk<V: Visitor>(&'a self, task: TaskId, visitor: V) -> Walk<'a, V> {
-        self.walk_range(task, TimeRange::ALL, visitor)
-    }
-
-    /// Like [`walk`](Self::walk), for a part of the time. It costs by the range, not by the trace,
-    /// unless the rules need what came before.
-    pub fn walk_range<V: Visitor>(
-        &'a self,
-        task: TaskId,
-        range: TimeRange,
-        visitor: V,
-    ) -> Walk<'a, V> {
-        let range = TimeRange {
-            start: range.start.max(self.range.start),
-            end: range.end.min(self.range.end),
-        };
-        Walk::new(self, task, self.events(task, range), range, visitor)
-    }
-
-    /// Like [`walk`](Self::walk), but may skip what precedes `start`. Calls keep their whole times.
-    pub(crate) fn walk_from<V: Visitor>(
-        &'a self,
-        task: TaskId,
-        start: Nanos,
-        visitor: V,
-    ) -> Walk<'a, V> {
-        let start = start.max(self.range.start);
-        let events = self.events(
-            task,
-            TimeRange {
-                start,
-                ..self.range
-            },
-        );
-        Walk::new(self, task, events, self.range, visitor)
-    }
-
-    /// Like [`walk`](Self::walk), with weights for points and without waits.
-    pub(crate) fn weigh<V: Visitor>(
-        &'a self,
-        task: TaskId,
-        weigher: &'a dyn Weigher,
-        visitor: V,
-    ) -> Walk<'a, V> {
-        let mut walk = Walk::new(self, task, self.trace.events(task), self.range, visitor);
-        walk.weighing = Some(Weighing::new(self, weigher.scale(task)));
-        walk
     }
 
     /// What the amounts in its call trees are.
@@ -203,7 +121,7 @@ impl<'a> View<'a> {
         self.has_recorded(wait) && !self.options.hides(wait)
     }
 
-    fn has_recorded(&self, wait: Wait) -> bool {
+    pub(crate) fn has_recorded(&self, wait: Wait) -> bool {
         self.waits.iter().any(|it| it.1 == wait)
     }
 
@@ -230,7 +148,22 @@ impl<'a> View<'a> {
         }
     }
 
-    fn events(&self, task: TaskId, range: TimeRange) -> TaskEvents<'a> {
+    /// Whether a task must be read from its first event for any of its frames to be right.
+    pub fn needs_history(&self) -> bool {
+        self.costs.is_some() || self.options.rules.needs_history()
+    }
+
+    /// Reads the whole trace the first time, if allocations were recorded.
+    pub fn heap(&self) -> &Heap {
+        self.heap.get_or_init(|| Heap::new(self.trace))
+    }
+
+    /// Once allocations have been weighed: what may make the figures wrong, a message each.
+    pub fn heap_doubts(&self) -> &[String] {
+        self.heap.get().map_or(&[], |heap| &heap.doubts)
+    }
+
+    pub(crate) fn events(&self, task: TaskId, range: TimeRange) -> TaskEvents<'a> {
         match self.needs_history() {
             true => self.trace.events(task),
             false => self.trace.events_from(task, range.start),

@@ -9,8 +9,9 @@ use fntrace_format::{Nanos, Sink, TaskEvents, TaskId};
 use crate::calls::{Stack, Visitor};
 use crate::overhead::Compensation;
 use crate::range::{Clip, TimeRange};
+use crate::scale::Weigher;
 use crate::view::View;
-use crate::weights::Weighing;
+use crate::weighing::Weighing;
 
 /// Few enough for what a visitor gathers to stay in the cache.
 const BATCH: usize = 4096;
@@ -24,8 +25,60 @@ pub struct Walk<'a, V> {
     /// Whether every event is shown, so that the filter and the range can be passed by.
     is_plain: bool,
     is_finished: bool,
-    pub(crate) weighing: Option<Weighing<'a>>,
+    weighing: Option<Weighing<'a>>,
     compensation: Option<Compensation<'a>>,
+}
+
+impl<'a> View<'a> {
+    /// Begins to read what is shown of a task. Tasks may be read in parallel.
+    pub fn walk<V: Visitor>(&'a self, task: TaskId, visitor: V) -> Walk<'a, V> {
+        self.walk_range(task, TimeRange::ALL, visitor)
+    }
+
+    /// Like [`walk`](Self::walk), for a part of the time. It costs by the range, not by the trace,
+    /// unless the rules need what came before.
+    pub fn walk_range<V: Visitor>(
+        &'a self,
+        task: TaskId,
+        range: TimeRange,
+        visitor: V,
+    ) -> Walk<'a, V> {
+        let range = TimeRange {
+            start: range.start.max(self.range.start),
+            end: range.end.min(self.range.end),
+        };
+        Walk::new(self, task, self.events(task, range), range, visitor)
+    }
+
+    /// Like [`walk`](Self::walk), but may skip what precedes `start`. Calls keep their whole times.
+    pub(crate) fn walk_from<V: Visitor>(
+        &'a self,
+        task: TaskId,
+        start: Nanos,
+        visitor: V,
+    ) -> Walk<'a, V> {
+        let start = start.max(self.range.start);
+        let events = self.events(
+            task,
+            TimeRange {
+                start,
+                ..self.range
+            },
+        );
+        Walk::new(self, task, events, self.range, visitor)
+    }
+
+    /// Like [`walk`](Self::walk), with weights for points and without waits.
+    pub(crate) fn weigh<V: Visitor>(
+        &'a self,
+        task: TaskId,
+        weigher: &'a dyn Weigher,
+        visitor: V,
+    ) -> Walk<'a, V> {
+        let mut walk = Walk::new(self, task, self.trace.events(task), self.range, visitor);
+        walk.weighing = Some(Weighing::new(self, weigher.scale(task)));
+        walk
+    }
 }
 
 impl<'a, V: Visitor> Walk<'a, V> {

@@ -8,8 +8,8 @@ use fntrace_format::Nanos;
 use super::{Export, ExportFormat};
 use crate::calls::Call;
 use crate::graph::CallTree;
+use crate::measure::Unit;
 use crate::view::Options;
-use crate::weights::Unit;
 
 /// The values of `-t` on offer, in nanoseconds: 1, 2 and 5 times a power of ten, up to 5000 s.
 const TIMES: [u64; 36] = {

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use fntrace_format::{Nanos, TaskId, Wait};
 
+use crate::measure::Unit;
 use crate::view::View;
 use crate::waits::{Handoff, Handoffs, edge_text};
-use crate::weights::Unit;
 
 /// One end of an arrow.
 pub(super) struct FlowEnd {

@@ -3,8 +3,8 @@
 use std::io;
 
 use crate::fields::{FieldError, parse_fields};
+use crate::measure::{Measure, Unit};
 use crate::output::{DURATION_WIDTH, Output};
-use crate::weights::{Measure, Unit};
 
 /// A column of `graph`. Columns are always shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,8 +4,8 @@ use fntrace_format::{Nanos, SiteId, TaskId};
 use rustc_hash::FxHashMap;
 
 use super::call_tree::{CallTree, Node};
+use crate::measure::Measure;
 use crate::view::View;
-use crate::weights::Measure;
 
 /// The earliest frame of a node. The fields are in the order that makes the least the earliest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

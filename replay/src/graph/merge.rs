@@ -10,8 +10,8 @@ use super::growth::{First, Growth};
 use super::programs::Programs;
 use crate::calls::{Call, Frame, Visitor};
 use crate::range::TimeRange;
+use crate::scale::Weight;
 use crate::view::View;
-use crate::weights::Weight;
 
 /// A cut costs a chunk that is read twice, so a span should have many.
 const EVENTS_PER_SPAN: u64 = 1 << 18;
@@ -28,7 +28,7 @@ pub(super) fn merge_while(
     may_go_on: &(dyn Fn(usize) -> bool + Sync),
 ) -> Growth {
     let spans: Vec<_> = view.tasks().flat_map(|task| spans(view, task)).collect();
-    let weigher = view.options.weight.map(|it| (it.prepare)(view));
+    let weigher = view.options.weight.map(|it| it.prepare(view));
     let bare = || Growth::new(programs.count());
     // Each job grows a tree of its own, which takes memory and has to be joined.
     let spans_per_job = spans.len() / (2 * rayon::current_num_threads());

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use super::fields::{GraphField, Row, write_header, write_row};
 use crate::calls::{Call, Visitor};
 use crate::escape::escape;
+use crate::measure::Unit;
 use crate::output::Output;
 use crate::view::View;
-use crate::weights::Unit;
 
 /// The tasks of a view, each under the first thread of the process that made it.
 pub struct TaskGraph<'a> {

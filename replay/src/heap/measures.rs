@@ -4,66 +4,31 @@ use fntrace_format::{HeapAction, HeapEvent, TaskId};
 
 use super::Heap;
 use super::merge::EventId;
-use crate::view::View;
-use crate::weights::{Event, Measure, Scale, Unit, Weigher, Weight};
+use crate::measure::Blocks;
+use crate::scale::{Event, Scale, Weigher, Weight};
 
-pub(crate) const ALLOCATED: Measure = Measure {
-    name: "allocated",
-    noun: "allocated bytes",
-    needs: "allocations",
-    remedy: "record with --allocs",
-    is_recorded: |view| (view.metadata().session.as_ref()).is_none_or(|it| it.allocations),
-    unit: Unit::Bytes,
-    counted: "Blocks",
-    needs_threads: true,
-    is_remainder: false,
-    prepare: |view| blocks(view, |heap, id, size| heap.counts(id).then_some(size)),
-};
-
-pub(crate) const ALLOCATIONS: Measure = Measure {
-    name: "allocations",
-    noun: "allocations",
-    unit: Unit::Count,
-    prepare: |view| blocks(view, |heap, id, _| heap.counts(id).then_some(1)),
-    ..ALLOCATED
-};
-
-pub(crate) const PEAK: Measure = Measure {
-    name: "peak",
-    noun: "bytes that were live at the heap's peak",
-    prepare: |view| {
-        blocks(view, |heap, id, size| {
-            heap.at_peak.contains(&id).then_some(size)
-        })
-    },
-    ..ALLOCATED
-};
-
-pub(crate) const LEAKED: Measure = Measure {
-    name: "leaked",
-    noun: "bytes that were never freed",
-    prepare: |view| {
-        blocks(view, |heap, id, size| {
-            heap.leaked.contains(&id).then_some(size)
-        })
-    },
-    ..ALLOCATED
-};
-
-/// Gives the weight of a block of some size, if it has one.
-type Amount = fn(&Heap, EventId, u64) -> Option<u64>;
-
-struct Blocks<'a> {
+struct BlockWeigher<'a> {
     heap: &'a Heap,
-    amount: Amount,
+    blocks: Blocks,
 }
 
-fn blocks<'a>(view: &'a View<'a>, amount: Amount) -> Box<dyn Weigher + 'a> {
-    let heap = view.heap();
-    Box::new(Blocks { heap, amount })
+impl Heap {
+    pub(crate) fn weigher(&self, blocks: Blocks) -> impl Weigher {
+        BlockWeigher { heap: self, blocks }
+    }
+
+    /// The weight of a block of some size, if it has one.
+    fn amount(&self, blocks: Blocks, id: EventId, size: u64) -> Option<u64> {
+        match blocks {
+            Blocks::Bytes => self.counts(id).then_some(size),
+            Blocks::Count => self.counts(id).then_some(1),
+            Blocks::AtPeak => self.at_peak.contains(&id).then_some(size),
+            Blocks::Leaked => self.leaked.contains(&id).then_some(size),
+        }
+    }
 }
 
-impl Weigher for Blocks<'_> {
+impl Weigher for BlockWeigher<'_> {
     fn scale(&self, task: TaskId) -> Scale<'_> {
         let mut numbers = 0..;
         Box::new(move |event, _| {
@@ -75,7 +40,7 @@ impl Weigher for Blocks<'_> {
                 (task, numbers.next()?),
             );
             matches!(event.action, HeapAction::Allocated | HeapAction::Carved)
-                .then(|| (self.amount)(self.heap, id, event.size))?
+                .then(|| self.heap.amount(self.blocks, id, event.size))?
                 .map(Weight::of)
         })
     }

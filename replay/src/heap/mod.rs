@@ -11,11 +11,8 @@ use fntrace_format::{HeapAction, HeapApi, HeapEvent, Nanos, PointKind, TaskId, T
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-pub(crate) use measures::{ALLOCATED, ALLOCATIONS, LEAKED, PEAK};
-
 use crate::horizon::horizon;
 use crate::range::TimeRange;
-use crate::view::View;
 use merge::EventId;
 use runs::Fate;
 use summary::Line;
@@ -24,7 +21,7 @@ use summary::Line;
 #[derive(Default)]
 pub struct Heap {
     lines: Vec<Line>,
-    doubts: Vec<String>,
+    pub(crate) doubts: Vec<String>,
     arenas: FxHashSet<EventId>,
     at_peak: FxHashSet<EventId>,
     leaked: FxHashSet<EventId>,
@@ -47,20 +44,8 @@ impl Counter {
     }
 }
 
-impl View<'_> {
-    /// Reads the whole trace the first time, if allocations were recorded.
-    pub fn heap(&self) -> &Heap {
-        self.heap.get_or_init(|| Heap::new(self.trace))
-    }
-
-    /// Once allocations have been weighed: what may make the figures wrong, a message each.
-    pub fn heap_doubts(&self) -> &[String] {
-        self.heap.get().map_or(&[], |heap| &heap.doubts)
-    }
-}
-
 impl Heap {
-    fn new(trace: &Trace) -> Self {
+    pub(crate) fn new(trace: &Trace) -> Self {
         let (mut heap, metadata) = (Self::default(), trace.metadata());
         if metadata.session.as_ref().is_some_and(|it| !it.allocations) {
             return heap;

@@ -26,7 +26,7 @@ pub use waits::WaitReport;
 /// The times and calls of each function, over all tasks. Functions that are spelt alike share a row.
 ///
 /// A frame that never closed lasts until its task ended. One that was reopened adds to the times
-/// but not to the calls, and each of its stretches counts by itself in the mean, least and most.
+/// but not to the calls, nor to any figure of single calls.
 pub struct Report<'a> {
     view: &'a View<'a>,
     fields: Vec<ReportField>,
@@ -42,10 +42,11 @@ struct Row<'a> {
 }
 
 impl Row<'_> {
-    fn value(&self, field: ReportField) -> u64 {
+    /// `None` for a figure of single calls, if there was no call.
+    fn figure(&self, field: ReportField) -> Option<u64> {
         let Totals {
-            frames,
-            reopened,
+            calls,
+            reopened_own,
             outermost,
             duration,
             own,
@@ -53,28 +54,34 @@ impl Row<'_> {
         } = self.totals;
         let within =
             |index: usize, spread: Spread| self.percentiles[index].max(spread.min).min(spread.max);
-        match field {
+        Some(match field {
             ReportField::Total => outermost,
-            ReportField::TotalAvg => duration.sum / frames,
+            ReportField::SelfTime => own.sum.saturating_add(reopened_own),
+            ReportField::Calls => calls,
+            ReportField::Size => self.name.size,
+            _ if calls == 0 => return None,
+            ReportField::TotalAvg => duration.sum / calls,
             ReportField::TotalMin => duration.min,
             ReportField::TotalMax => duration.max,
             ReportField::TotalMedian => within(0, duration),
             ReportField::TotalP99 => within(1, duration),
-            ReportField::SelfTime => own.sum,
-            ReportField::SelfAvg => own.sum / frames,
+            ReportField::SelfAvg => own.sum / calls,
             ReportField::SelfMin => own.min,
             ReportField::SelfMax => own.max,
             ReportField::SelfMedian => within(2, own),
             ReportField::SelfP99 => within(3, own),
-            ReportField::Calls => frames - reopened,
-            ReportField::Size => self.name.size,
-        }
+        })
+    }
+
+    fn value(&self, field: ReportField) -> u64 {
+        self.figure(field).unwrap_or(0)
     }
 
     fn cell(&self, field: ReportField) -> Cell {
-        match field.is_time() {
-            true => Cell::Time(self.value(field)),
-            false => Cell::Count(self.value(field)),
+        match self.figure(field) {
+            None => Cell::Missing,
+            Some(nanos) if field.is_time() => Cell::Time(nanos),
+            Some(count) => Cell::Count(count),
         }
     }
 
@@ -106,7 +113,7 @@ impl<'a> Report<'a> {
         );
         let mut rows = Vec::new();
         for (index, (name, &totals)) in view.names.all().iter().zip(&sums.totals).enumerate() {
-            if totals.frames > 0 {
+            if totals.calls > 0 || totals.has_reopened {
                 let percentiles = sums.quantiles.get_mut(index).map(|both| {
                     [(0, 50), (0, 99), (1, 50), (1, 99)].map(|(it, at)| both[it].percentile(at))
                 });
@@ -128,7 +135,7 @@ impl<'a> Report<'a> {
 
     /// The functions whose times are partly guessed, in the order of their rows.
     pub fn estimated(&self) -> Vec<&'a str> {
-        let rows = self.rows.iter().filter(|row| row.totals.estimated > 0);
+        let rows = self.rows.iter().filter(|row| row.totals.is_estimated);
         rows.map(|row| row.name.text.as_str()).collect()
     }
 

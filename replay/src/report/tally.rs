@@ -54,10 +54,12 @@ impl Spread {
 /// What the frames of one name add up to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Totals {
-    pub(super) frames: u64,
-    /// The frames that no call opened.
-    pub(super) reopened: u64,
-    pub(super) estimated: u64,
+    pub(super) calls: u64,
+    /// Whether it has frames that no call opened. They are in no [`Spread`].
+    pub(super) has_reopened: bool,
+    pub(super) is_estimated: bool,
+    /// The self time of those frames.
+    pub(super) reopened_own: u64,
     /// The durations of the frames that have none of the same name around them.
     pub(super) outermost: u64,
     pub(super) duration: Spread,
@@ -67,10 +69,17 @@ pub(super) struct Totals {
 }
 
 impl Totals {
+    #[inline(always)]
+    fn add_reopened(&mut self, own: u64) {
+        self.has_reopened = true;
+        self.reopened_own = self.reopened_own.saturating_add(own);
+    }
+
     fn merge(&mut self, other: &Self) {
-        self.frames += other.frames;
-        self.reopened += other.reopened;
-        self.estimated += other.estimated;
+        self.calls += other.calls;
+        self.has_reopened |= other.has_reopened;
+        self.is_estimated |= other.is_estimated;
+        self.reopened_own = self.reopened_own.saturating_add(other.reopened_own);
         self.outermost = self.outermost.saturating_add(other.outermost);
         self.duration.merge(other.duration);
         self.own.merge(other.own);
@@ -100,6 +109,7 @@ impl Sums {
 /// others: each frame would be loaded in wider pieces than it has just been stored in.
 struct Straddler {
     name: usize,
+    is_call: bool,
     depth: usize,
     start: Nanos,
     duration: u64,
@@ -133,28 +143,32 @@ impl Visitor for Counter<'_> {
         let index = self.names.index(call.frame.site);
         let totals = &mut self.totals[index];
         totals.open -= 1;
-        totals.frames += 1;
-        totals.duration.add(call.duration);
         if totals.open == 0 {
             totals.outermost = totals.outermost.saturating_add(call.duration);
         }
-        if call.frame.reopened.is_some() {
-            totals.reopened += 1;
-        }
         if call.ending == Some(Ending::Estimated) {
-            totals.estimated += 1;
+            totals.is_estimated = true;
         }
+        let is_call = call.frame.reopened.is_none();
         let is_whole = call.frame.start >= self.part_start;
-        if is_whole {
-            totals.own.add(call.self_time());
-        } else {
+        if !is_whole {
             self.closed.push(Straddler {
                 name: index,
+                is_call,
                 depth: call.depth,
                 start: call.frame.start,
                 duration: call.duration,
                 children: call.frame.children,
             });
+        }
+        if !is_call {
+            std::hint::cold_path();
+            return totals.add_reopened(if is_whole { call.self_time() } else { 0 });
+        }
+        totals.calls += 1;
+        totals.duration.add(call.duration);
+        if is_whole {
+            totals.own.add(call.self_time());
         }
         if let Some([durations, own]) = self.quantiles.get_mut(index) {
             durations.add(call.duration);
@@ -245,6 +259,10 @@ fn settle(parts: &[Edges], sums: &mut Sums) {
                 .children
                 .saturating_add(earlier(call.depth, call.start));
             let own = call.duration.saturating_sub(children);
+            if !call.is_call {
+                sums.totals[call.name].add_reopened(own);
+                continue;
+            }
             sums.totals[call.name].own.add(own);
             if let Some([_, quantiles]) = sums.quantiles.get_mut(call.name) {
                 quantiles.add(own);

@@ -10,8 +10,8 @@ use super::table::{Cell, Column, Format, Row, Table};
 use crate::calls::{Call, Frame, Visitor};
 use crate::names::SourceText;
 use crate::output::DURATION_WIDTH;
+use crate::scale::{Event, Weight};
 use crate::view::View;
-use crate::weights::{Event, Weight};
 
 /// Each column's key for sorting, its title, and its name in CSV and JSON.
 const COLUMNS: [(&str, &str, &str); 6] = [

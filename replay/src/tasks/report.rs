@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::stacks::{self, Level};
 use super::{Actor, AsyncTask, AsyncTasks, Fate};
 use crate::escape::escape;
+use crate::measure::Unit;
 use crate::names::SourceText;
 use crate::output::{DURATION_WIDTH, Output};
 use crate::report::{Format, csv_text};
-use crate::weights::Unit;
 
 const WIDTH: usize = 2 + DURATION_WIDTH;
 const TIMES: [&str; 5] = ["Wall", "Busy", "Waiting", "Max poll", "Polls"];

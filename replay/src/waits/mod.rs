@@ -3,15 +3,13 @@
 //! A wait is a frame of a function that stands for no code, so most views need not know of it.
 
 mod handoffs;
-mod measures;
 mod wakers;
 
 use fntrace_filter::{Kind, Rule, Rules, Syntax};
 use fntrace_format::{KernelPlace, Metadata, PointKind, SiteId, Wait};
 
 pub(crate) use handoffs::{Handoff, Handoffs};
-pub(crate) use measures::{BLOCKED, PREEMPTED, RUNNING};
-pub(crate) use wakers::WAKERS;
+pub(crate) use wakers::Wakers;
 
 use crate::view::Options;
 
@@ -47,12 +45,6 @@ pub(crate) fn rules(metadata: &Metadata, options: &Options) -> Rules {
         rules.functions.extend(parsed.into_iter().flatten());
     }
     rules
-}
-
-impl Options {
-    pub(crate) fn hides(&self, wait: Wait) -> bool {
-        self.no_events || self.no_waits || (self.no_preemptions && wait == Wait::Preempted)
-    }
 }
 
 /// How `replay` words the two ends of a wait that is not on one line.

@@ -6,24 +6,11 @@ use fntrace_format::{TaskId, Wait};
 
 use super::handoffs::{Handoff, Handoffs};
 use crate::escape::escape;
+use crate::scale::{Event, Scale, Weigher, Weight};
 use crate::view::View;
-use crate::weights::{Event, Measure, Scale, Unit, Weigher, Weight};
-
-pub(crate) const WAKERS: Measure = Measure {
-    name: "wakers",
-    noun: "blocked time with wakers",
-    needs: "wakers",
-    remedy: "record with --wakers, as root",
-    is_recorded: |view| !view.metadata().kernel_stacks.is_empty(),
-    unit: Unit::Nanos,
-    counted: "Waits",
-    needs_threads: true,
-    is_remainder: false,
-    prepare: |view| Box::new(Wakers::new(view)),
-};
 
 /// A weight's label has its group in the lower half, and its wait's place in `delays` in the upper.
-struct Wakers {
+pub(crate) struct Wakers {
     handoffs: Handoffs,
     labels: HashMap<TaskId, Vec<u64>>,
     delays: Vec<u64>,
@@ -32,7 +19,7 @@ struct Wakers {
 }
 
 impl Wakers {
-    fn new(view: &View) -> Self {
+    pub(crate) fn new(view: &View) -> Self {
         let handoffs = Handoffs::new(view);
         let (mut labels, mut delays, mut groups) = (HashMap::new(), Vec::new(), Vec::new());
         let (mut by_ids, mut by_text) = (HashMap::new(), HashMap::new());

@@ -10,11 +10,12 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::{Measure, Unit, Weigher, Weight};
 use crate::calls::{Call, Frame, Visitor};
+use crate::measure::{Measure, Unit};
 use crate::names::SourceText;
 use crate::output::{DURATION_WIDTH, Output};
 use crate::report::{Format, csv_text};
+use crate::scale::{Weigher, Weight};
 use crate::view::View;
 
 /// The place of the empty stack.
@@ -134,7 +135,7 @@ impl Visitor for Stacks<'_> {
 impl<'a> ByStack<'a> {
     /// Reads the view's tasks in parallel.
     pub fn new(view: &'a View<'a>, measure: &'static Measure) -> Self {
-        let weigher = (measure.prepare)(view);
+        let weigher = measure.prepare(view);
         let bare = || Stacks {
             view,
             weigher: &*weigher,

@@ -2,26 +2,13 @@
 
 use fntrace_format::{Ending, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall};
 
-use super::{Event, Measure, Unit, Weight};
+use crate::scale::{Event, Weight};
 use crate::view::View;
 
 /// How many events are read between two looks at whether a hit was among them.
 const STRETCH: usize = 1 << 16;
 
-pub(super) const EVENTS: Measure = Measure {
-    name: "events",
-    noun: "hits of probes",
-    needs: "hits of probes",
-    remedy: "record with -E PROVIDER:NAME, for a probe that the program reaches",
-    is_recorded: has_hits,
-    unit: Unit::Count,
-    counted: "Hits",
-    needs_threads: false,
-    is_remainder: false,
-    prepare: |view| Box::new(|event: Event| weigh(event).filter(|_| !view.options.no_events)),
-};
-
-fn weigh(event: Event) -> Option<Weight> {
+pub(super) fn weigh(event: Event) -> Option<Weight> {
     let Event::Point(kind, payload) = event else {
         return None;
     };
@@ -29,7 +16,7 @@ fn weigh(event: Event) -> Option<Weight> {
 }
 
 /// No record says that probes were asked for, so this reads up to the first hit.
-fn has_hits(view: &View) -> bool {
+pub(super) fn has_hits(view: &View) -> bool {
     view.trace.tasks().any(|task| {
         let (mut events, mut seen) = (view.trace.events(task), SeenHit(false));
         while events.feed(&mut seen, STRETCH) && !seen.0 {}

@@ -49,6 +49,21 @@ fn a_reopened_frame_is_no_call_and_an_open_one_lasts_until_its_task_ends() {
 }
 
 #[test]
+fn a_reopened_frame_is_in_no_figure_of_single_calls() {
+    let scripts = ["f +9 . f +19 .", "inherited:main inherited:f . +99 ."];
+    let fields = "total,self,total-avg,total-min,self-max,median,call";
+    assert_text(
+        &record(&scripts, &[]).report(Options::default(), fields, "total-min"),
+        "
+  Total time   Self time   Total avg   Total min    Self max   Total med       Calls  Function
+  ==========  ==========  ==========  ==========  ==========  ==========  ==========  ====================
+   31.000 us   31.000 us   15.000 us   10.000 us   20.000 us   10.000 us           2  f
+  102.000 us  101.000 us           -           -           -           -           0  main
+",
+    );
+}
+
+#[test]
 fn estimated_times_are_named() {
     let trace = record(&["main a estimated b . ."], &[]).trace();
     assert_eq!(

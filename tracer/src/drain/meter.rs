@@ -145,7 +145,8 @@ impl Recorder {
         let output = &mut self.output;
         let Meter { events, unpatcher } = &output.meter;
         let (_, each) = output.sites.calibration.plain(&mut output.writer)?;
-        overhead::warning(events / 2, each, time, unpatcher.is_some())
+        let policy = output.sites.filtering.policy();
+        overhead::warning(events / 2, each, time, policy.rules(), unpatcher.is_some())
     }
 
     /// How many functions the trace lists as unpatched.

@@ -7,6 +7,7 @@ mod rig;
 
 use crate::clock::{Clock, Timebase};
 use fntrace_capture::{Plan, Planned};
+use fntrace_filter::{Rules, Scope};
 use fntrace_format::{Nanos, Overhead, Record, TraceWriter};
 use rig::{Rig, Specimen};
 use std::io;
@@ -106,18 +107,44 @@ impl Calibration {
     }
 }
 
+fn limits_depth(rules: &Rules) -> bool {
+    rules.max_depth.is_some() || (rules.functions.iter()).any(|it| it.actions().depth.is_some())
+}
+
+/// Whether calls that are hooked may be left out, inside calls that are kept.
+pub(crate) fn drops_inner_calls(rules: &Rules) -> bool {
+    let drops = rules.functions.iter().map(|rule| rule.actions()).any(|it| {
+        let has_limit = it.time.is_some() || it.size.is_some();
+        it.hide || it.caller || it.scope == Some(Scope::Notrace) || has_limit
+    });
+    drops || rules.min_duration.0 > 0 || limits_depth(rules) || rules.needs_sources()
+}
+
 /// What to tell the user if the hooks took a large part of the program's `time`.
-pub(crate) fn warning(calls: u64, each: Overhead, time: Nanos, unpatches: bool) -> Option<String> {
+pub(crate) fn warning(
+    calls: u64,
+    each: Overhead,
+    time: Nanos,
+    rules: &Rules,
+    unpatches: bool,
+) -> Option<String> {
     let lost = calls as f64 * each.nanos();
     let share = (lost / time.0 as f64).min(1.0);
     let remedy = match unpatches {
         true => "record fewer values and functions",
+        // Under a limit of depth, no function that makes calls would be unpatched.
+        false if limits_depth(rules) => "record fewer levels, or fewer functions with -P or -U",
         false => "record with --auto-unpatch",
+    };
+    // The cost of a call that is not in the trace can't be taken out.
+    let (victims, advice) = match drops_inner_calls(rules) {
+        true => ("the callers of small functions", ""),
+        false => ("small functions", Overhead::ADVICE),
     };
     (lost >= NOTICEABLE && share >= DOMINANT_SHARE).then(|| {
         format!(
-            "warning: tracing {calls} calls took about {:.0}% of the program's time, so small \
-             functions look slower than they are\n  {remedy}, or show the trace with --compensate",
+            "warning: tracing {calls} calls took about {:.0}% of the program's time, so {victims} \
+             look slower than they are\n  {remedy}{advice}",
             100.0 * share
         )
     })
@@ -133,7 +160,9 @@ mod tests {
             inside_ps: 10_000,
             outside_ps: 15_000,
         };
-        let warn = |calls, millis: u64| warning(calls, each, Nanos(millis * 1_000_000), false);
+        let rules = Rules::default();
+        let warn =
+            |calls, millis: u64| warning(calls, each, Nanos(millis * 1_000_000), &rules, false);
         assert!(warn(4_000_000, 200).unwrap().contains("about 50%"));
         assert_eq!(warn(4_000_000, 500), None);
         assert_eq!(warn(1_000_000, 30), None);

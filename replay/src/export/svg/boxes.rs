@@ -7,8 +7,8 @@ use super::palette::{self, Kind};
 use crate::export::timeline::source_text;
 use crate::export::total_time;
 use crate::graph::{CallTree, Node};
+use crate::measure::Unit;
 use crate::view::View;
-use crate::weights::Unit;
 
 /// A browser reads this many in a moment.
 const MOST_BLOCKS: usize = 200_000;

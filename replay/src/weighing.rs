@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use fntrace_filter::Filter;
 use fntrace_format::{Ending, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait};
 
-use super::{Event, Scale, Weight};
 use crate::range::TimeRange;
+use crate::scale::{Event, Scale, Weight};
 use crate::view::View;
 
 pub(crate) struct Weighing<'a> {
@@ -98,19 +98,15 @@ impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
 
     #[inline(always)]
     fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
-        if self.weighing.begin_wait(site, time) {
-            return;
+        if !self.weighing.begin_wait(site, time) {
+            self.filter.enter_with(site, time, arguments);
         }
-        self.filter.enter_with(site, time, arguments);
-        (self.weighing).weigh(Event::Enter(site, arguments), time, self.filter);
     }
 
     fn reopen(&mut self, site: SiteId, time: Nanos, why: Reopened) {
-        if self.weighing.begin_wait(site, time) {
-            return;
+        if !self.weighing.begin_wait(site, time) {
+            self.filter.reopen(site, time, why);
         }
-        self.filter.reopen(site, time, why);
-        (self.weighing).weigh(Event::Enter(site, &[]), time, self.filter);
     }
 
     #[inline(always)]
@@ -121,7 +117,6 @@ impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
     #[inline(always)]
     fn exit_with(&mut self, ending: Ending, time: Nanos, result: &[u8]) {
         if !self.weighing.end_wait(time, self.filter) {
-            self.weighing.weigh(Event::Exit(result), time, self.filter);
             self.filter.exit_with(ending, time, result);
         }
     }
