@@ -30,21 +30,6 @@ pub(crate) fn put_small_after<const N: usize>(out: &mut Vec<u8>, head: [u8; N], 
     out.truncate(end);
 }
 
-/// The bytes of a number below 2^56, as a little-endian word, and how many they are.
-#[inline(always)]
-pub(crate) fn in_word(mut value: u64) -> (u64, usize) {
-    if value < 1 << 14 {
-        let second = u64::from(value >= 1 << 7);
-        return (value + (value & !0x7f) + (second << 7), 1 + second as usize);
-    }
-    let (mut word, mut length) = (0, 0);
-    while value >= 0x80 {
-        word |= (value & 0x7f | 0x80) << (8 * length);
-        (value, length) = (value >> 7, length + 1);
-    }
-    (word | value << (8 * length), length + 1)
-}
-
 /// Takes a number off the front of `bytes`.
 #[inline(always)]
 pub(crate) fn take(bytes: &mut &[u8]) -> Option<u64> {

@@ -67,7 +67,7 @@ core::arch::global_asm!(
     ORDERS_THREADS = const layout::STATE + offset_of!(layout::State, orders_threads),
     INDEX = const plan::INDEX,
     WORDS_SHIFT = const layout::WORDS_SHIFT,
-    FUNCTION_MASK = const crate::thunks::FUNCTION_MASK,
+    FUNCTION_MASK = const layout::FUNCTION_MASK,
     ATTEMPT = const offset_of!(Thread, attempt),
     KIND_ARGUMENTS = const kind::ARGUMENTS,
     KIND_RESULT = const kind::RESULT,

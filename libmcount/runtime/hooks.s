@@ -11,6 +11,9 @@
 .text
 
 # Reads the clock into edx:eax, and leaves the next record's place in rcx.
+#
+# The tracer's core has read the lines ahead on the last lap. To take each back only at its first
+# store can cost as much as the clock does.
 .macro begin_record name, when_full
 \name:
     rdtsc
@@ -19,6 +22,7 @@
     jae \when_full
     and rcx, gs:[{MASK}]
     mov gs:[rcx+{RING}], eax
+    prefetchw gs:[rcx+{RING}+1024]
 .endm
 
 .macro commit_record name, tag, stack

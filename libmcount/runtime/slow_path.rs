@@ -1,7 +1,7 @@
 //! All that the assembly hooks leave undone: first calls, full rings and every mode but `Timed`.
 
-use crate::layout::{DISPATCH_SIZE, FUNCTION_BITS, Mode, kind, request};
-use crate::thunks::{self, FUNCTION_MASK, Thunk};
+use crate::layout::{DISPATCH_SIZE, FUNCTION_BITS, FUNCTION_MASK, Mode, kind, request};
+use crate::thunks::{self, Thunk};
 use crate::{backtrace, gate, region, ring};
 use core::sync::atomic::Ordering::Relaxed;
 

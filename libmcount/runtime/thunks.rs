@@ -1,11 +1,9 @@
 //! Finding the thunk of a (call site, function) pair, and making it the first time.
 
-use crate::layout::{self, FUNCTION_BITS, GENERATED, UNTIMED, request};
+use crate::layout::{self, GENERATED, UNTIMED, request};
 use crate::region::{self, bucket, slot, state};
 use crate::{capture, ring};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-
-pub(crate) const FUNCTION_MASK: u32 = (1 << FUNCTION_BITS) - 1;
 
 /// A thunk's offset in the pool, and whether the call is to return through it.
 pub(crate) struct Thunk {

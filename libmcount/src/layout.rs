@@ -70,6 +70,8 @@ pub enum Mode {
 
 /// The bits of a cookie below its mode hold the function's number, or 0 to record nothing.
 pub const FUNCTION_BITS: u32 = 27;
+/// Those bits.
+pub const FUNCTION_MASK: u32 = (1 << FUNCTION_BITS) - 1;
 
 /// In a slot's cookie, marks a thunk that only names a call site. No stub's cookie has this bit, so
 /// the assembly hook never sends a call through such a thunk.

@@ -17,9 +17,12 @@ fn build(scratch: &Scratch, step: &str) {
     scratch.shell("gcc -O1 large.c -o large").stdout();
 }
 
+/// Those of the program. The loader has some too.
 fn entries(scratch: &Scratch) -> Vec<PathBuf> {
     let listed = fs::read_dir(scratch.path(".cache/fntrace")).into_iter();
-    listed.flatten().map(|it| it.unwrap().path()).collect()
+    let is_its =
+        |path: &PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap()).contains("/large");
+    (listed.flatten().map(|it| it.unwrap().path()).filter(is_its)).collect()
 }
 
 /// Records, and gives the inode of the one entry. That changes whenever the entry is written.

@@ -190,7 +190,7 @@ fn prefetch_after(record: *const [AtomicU64; 2]) {
 
 /// Records that follow each other in memory.
 #[derive(Clone, Copy)]
-pub(crate) struct Stretch<'a>(&'a [[AtomicU64; 2]]);
+pub(crate) struct Stretch<'a>(pub(crate) &'a [[AtomicU64; 2]]);
 
 impl Stretch<'_> {
     pub(crate) fn len(self) -> usize {
@@ -204,32 +204,55 @@ impl Stretch<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn advance(&mut self) {
-        self.0.split_off_first();
+    pub(crate) fn skip(&mut self, count: usize) {
+        self.0 = &self.0[count..];
+    }
+
+    #[inline(always)]
+    pub(crate) fn at_most(self, count: usize) -> Self {
+        Self(&self.0[..count.min(self.0.len())])
     }
 }
 
 /// The times that differ only in their low 32 bits: a second or so.
+///
+/// Hot loops can't spare the time to put each record's time together. They take the bits above for
+/// part of its address, so that a record of another era seems to lie far from any frame.
 #[derive(Clone, Copy)]
 pub(crate) struct Era {
     start: u64,
-    /// What its records have above their address.
-    mark: u64,
 }
 
 impl Era {
     pub(crate) fn of(time: Ticks) -> Self {
-        Self {
-            start: time.0 >> 32 << 32,
-            mark: time.0 >> 32 << 48,
-        }
+        let start = time.0 >> 32 << 32;
+        Self { start }
     }
 
-    /// The record's time and address. If it is of another era, the address is far from any stack.
     #[inline(always)]
-    pub(crate) fn read(self, record: RawRecord) -> (Ticks, u64) {
-        let time = self.start + (record.low & 0xffff_ffff);
-        (Ticks(time), record.high ^ self.mark)
+    pub(crate) fn time(self, low: u32) -> Ticks {
+        Ticks(self.start + u64::from(low))
+    }
+
+    /// The low bits of those of the times that are in this era, but for its very last.
+    pub(crate) fn low_times(self, times: &Range<Ticks>) -> Range<u32> {
+        let low =
+            |time: Ticks| u32::try_from(time.0.saturating_sub(self.start)).unwrap_or(u32::MAX);
+        low(times.start)..low(times.end)
+    }
+
+    #[inline(always)]
+    pub(crate) fn address(self, record: RawRecord) -> u64 {
+        record.high ^ self.start << 16
+    }
+
+    /// A record at this address that is of no kind, and of no thunk.
+    #[inline(always)]
+    pub(crate) fn no_entry_at(self, address: u64) -> RawRecord {
+        RawRecord {
+            low: u64::MAX,
+            high: address ^ self.start << 16,
+        }
     }
 }
 
@@ -246,7 +269,7 @@ pub(crate) fn extent(words: u32) -> u64 {
 }
 
 /// A record as the runtime wrote it. See [`RECORD_SIZE`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct RawRecord {
     low: u64,
     high: u64,
@@ -293,6 +316,24 @@ impl RawRecord {
     #[inline(always)]
     pub(crate) fn address(self) -> u64 {
         self.high << 16 >> 16
+    }
+
+    #[inline(always)]
+    pub(crate) fn low_time(self) -> u32 {
+        self.low as u32
+    }
+
+    /// Whether this return is that of `entry`, in the same era, and `entry` is of this kind.
+    #[inline(always)]
+    pub(crate) fn is_return_of(self, entry: &Self, kind: u32) -> bool {
+        let tag = |record: &Self| (record.low >> 32) as u32;
+        self.high == entry.high && tag(&self) - (kind::EXIT - kind) == tag(entry)
+    }
+
+    /// How far its address is below the other's. That is huge if their eras differ.
+    #[inline(always)]
+    pub(crate) fn distance_below(self, other: &Self) -> u64 {
+        other.high.wrapping_sub(self.high)
     }
 
     pub(crate) fn cookie(self) -> u32 {

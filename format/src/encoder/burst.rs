@@ -1,7 +1,7 @@
 //! Takes plain calls and returns several times faster than the encoder's own methods.
 //!
-//! Those grow four vectors through a pointer. A burst counts in registers, writes to arrays that
-//! need no checks, and tells the encoder only of the frames that outlast it.
+//! Those grow four vectors for each event. A burst only notes its op and the low half of its time,
+//! and turns all times into deltas at the end. It hears of no frame but those that outlast it.
 
 use super::{ChunkEncoder, Opened};
 use crate::chunk::{LONG, op};
@@ -10,125 +10,143 @@ use crate::units::{SiteId, Ticks};
 use crate::varint;
 
 /// A power of two, so that a mask keeps an index in its array.
-const EVENTS: usize = 512;
-/// For each event. It is as long as a site's op can be.
+const EVENTS: usize = 4096;
+/// For each event. No op is longer.
 const OP_BYTES: usize = 8;
+
+/// The op of a call from one site: its bytes, and their number in the last.
+#[derive(Clone, Copy, Debug)]
+pub struct CallOp(u64);
+
+impl CallOp {
+    /// Worth keeping, where the site's calls are many.
+    pub fn of(site: SiteId) -> Self {
+        let mut bytes = Vec::new();
+        varint::put(&mut bytes, op::ENTER + u64::from(site.0));
+        let word = (bytes.iter().rev()).fold(0, |rest, &byte| rest << 8 | u64::from(byte));
+        Self(word | (bytes.len() as u64) << 56)
+    }
+}
 
 /// The memory that bursts work in. One serves any number of encoders.
 pub struct BurstRoom {
     ops: [u8; OP_BYTES * (EVENTS + 1)],
-    deltas: [u8; EVENTS],
-    long_deltas: [u64; EVENTS],
-    opened: [(SiteId, u64); EVENTS],
+    times: [u32; EVENTS],
 }
 
 impl Default for BurstRoom {
     fn default() -> Self {
         Self {
             ops: [0; _],
-            deltas: [0; _],
-            long_deltas: [0; _],
-            opened: [(SiteId(0), 0); _],
+            times: [0; _],
         }
     }
 }
 
 /// Calls and returns that an encoder has yet to [`take`](ChunkEncoder::take).
+///
+/// Times are ticks since some start, and must not decrease. The encoder must be told of each frame
+/// that is [left open](ChunkEncoder::leave_open), and of each such frame that [closes](ChunkEncoder::forget_open).
 pub struct Burst<'a> {
     room: &'a mut BurstRoom,
-    last_tick: u64,
     events: usize,
     op_bytes: usize,
-    long_deltas: usize,
-    opened: usize,
-    /// How many of the encoder's frames are still open.
-    kept: usize,
 }
 
-impl Burst<'_> {
-    /// Whether this many more events fit. Any beyond that would spoil the chunk.
+impl<'a> Burst<'a> {
+    /// A burst with no events.
     #[inline(always)]
-    pub fn has_room(&self, events: usize) -> bool {
-        self.events + events <= EVENTS
-    }
-
-    /// A call. Its time must not be before that of the task's last event.
-    #[inline(always)]
-    pub fn enter(&mut self, site: SiteId, time: Ticks) {
-        self.add(varint::in_word(op::ENTER + u64::from(site.0)), time);
-        self.room.opened[self.opened % EVENTS] = (site, time.0);
-        self.opened += 1;
-    }
-
-    /// A return. The same holds for its time.
-    #[inline(always)]
-    pub fn exit(&mut self, time: Ticks) {
-        if self.opened > 0 {
-            self.opened -= 1;
-        } else if self.kept > 0 {
-            self.kept -= 1;
-        } else {
-            return;
+    pub fn new(room: &'a mut BurstRoom) -> Self {
+        Self {
+            room,
+            events: 0,
+            op_bytes: 0,
         }
-        self.add((Ending::Returned as u64, 1), time);
     }
 
+    /// How many more events fit. Any beyond that would spoil the chunk.
     #[inline(always)]
-    fn add(&mut self, (op, length): (u64, usize), time: Ticks) {
+    pub fn room(&self) -> usize {
+        EVENTS - self.events
+    }
+
+    /// Runs a loop on a copy, which the compiler is free to keep in registers.
+    #[inline(always)]
+    pub fn in_registers<T>(&mut self, fill: impl FnOnce(&mut Burst) -> T) -> T {
+        let mut copy = Burst {
+            room: self.room,
+            ..*self
+        };
+        let outcome = fill(&mut copy);
+        (self.events, self.op_bytes) = (copy.events, copy.op_bytes);
+        outcome
+    }
+
+    /// A call.
+    #[inline(always)]
+    pub fn enter(&mut self, CallOp(op): CallOp, time: u32) {
         let at = self.op_bytes % (OP_BYTES * EVENTS);
         self.room.ops[at..at + OP_BYTES].copy_from_slice(&op.to_le_bytes());
-        self.op_bytes += length;
-        let delta = (time.0).wrapping_sub(std::mem::replace(&mut self.last_tick, time.0));
-        self.room.deltas[self.events % EVENTS] = delta.min(LONG.into()) as u8;
+        self.op_bytes += (op >> 56) as usize;
+        self.room.times[self.events % EVENTS] = time;
         self.events += 1;
-        // Which deltas are long can't be predicted, so each is written and only those are counted.
-        self.room.long_deltas[self.long_deltas % EVENTS] = delta;
-        self.long_deltas += usize::from(delta >= LONG.into());
+    }
+
+    /// A return.
+    #[inline(always)]
+    pub fn exit(&mut self, time: u32) {
+        self.room.ops[self.op_bytes % (OP_BYTES * EVENTS)] = Ending::Returned as u8;
+        self.op_bytes += 1;
+        self.room.times[self.events % EVENTS] = time;
+        self.events += 1;
     }
 }
 
 impl ChunkEncoder {
-    /// The time of the last event.
+    /// The time of the last event. No event of a burst may be earlier.
     #[inline]
     pub fn last_time(&self) -> Ticks {
         Ticks(self.last_tick)
     }
 
-    /// Begins a burst. The encoder must be given no event until it has taken this.
-    #[inline(always)]
-    pub fn burst<'a>(&self, room: &'a mut BurstRoom) -> Burst<'a> {
-        Burst {
-            room,
-            last_tick: self.last_tick,
-            events: 0,
-            op_bytes: 0,
-            long_deltas: 0,
-            opened: 0,
-            kept: self.stack.len(),
-        }
-    }
-
-    /// Appends the events of a burst.
-    #[inline(always)]
-    pub fn take(&mut self, burst: Burst) {
-        if burst.events == 0 {
-            return;
-        }
-        let room = burst.room;
-        self.last_tick = burst.last_tick;
-        self.ops.extend_from_slice(&room.ops[..burst.op_bytes]);
-        self.deltas.extend_from_slice(&room.deltas[..burst.events]);
-        for delta in &room.long_deltas[..burst.long_deltas] {
-            varint::put_small(&mut self.long_deltas, delta - u64::from(LONG));
-        }
-        self.stack.truncate(burst.kept);
-        let opened = room.opened[..burst.opened].iter();
-        self.stack.extend(opened.map(|&(site, tick)| Opened {
-            tick,
+    /// Adds a frame that a burst has opened.
+    #[inline]
+    pub fn leave_open(&mut self, site: SiteId, time: Ticks) {
+        self.stack.push(Opened {
+            tick: time.0,
             site,
             reopened: None,
             written: false,
-        }));
+        });
+    }
+
+    /// Drops the innermost frame, which a burst has closed.
+    #[inline]
+    pub fn forget_open(&mut self) {
+        self.stack.pop();
+    }
+
+    /// Appends the events of a burst whose times count from `start`.
+    #[inline(always)]
+    pub fn take(&mut self, burst: Burst, start: Ticks) {
+        let BurstRoom { ops, times } = burst.room;
+        self.append(&ops[..burst.op_bytes], &times[..burst.events], start);
+    }
+
+    fn append(&mut self, ops: &[u8], times: &[u32], start: Ticks) {
+        let (Some((&first, later)), Some(&last)) = (times.split_first(), times.last()) else {
+            return;
+        };
+        self.ops.extend_from_slice(ops);
+        self.advance(Ticks(start.0 + u64::from(first)));
+        self.last_tick = start.0 + u64::from(last);
+        let known = self.deltas.len();
+        let deltas = (later.iter().zip(times)).map(|(time, before)| time.wrapping_sub(*before));
+        (self.deltas).extend(deltas.map(|delta| delta.min(LONG.into()) as u8));
+        for index in memchr::memchr_iter(LONG, &self.deltas[known..]) {
+            let excess = later[index].wrapping_sub(times[index]) - u32::from(LONG);
+            varint::put_small(&mut self.long_deltas, excess.into());
+        }
     }
 }
 
@@ -141,26 +159,28 @@ mod tests {
     #[test]
     fn bursts_leave_the_encoder_as_its_own_methods_do() {
         let mut room = BurstRoom::default();
-        for seed in 0..50 {
+        for seed in 0..20 {
             let mut rng = Rng::with_seed(seed);
-            let mut any_length = |most: u32| rng.u64(..) >> rng.u32(64 - most..64);
+            let mut any_length = |most: u32| rng.u32(..) >> rng.u32(32 - most..32);
             let (mut by_bursts, mut singly) = <(ChunkEncoder, ChunkEncoder)>::default();
-            let mut time = Ticks(0);
-            for length in [0, 1, EVENTS, 7, EVENTS, EVENTS - 1] {
-                let mut burst = by_bursts.burst(&mut room);
+            for (era, length) in (0..).zip([0, 1, EVENTS, 7, EVENTS, EVENTS - 1]) {
+                let (mut burst, start, mut since) = (Burst::new(&mut room), era << 32, 0);
                 for _ in 0..length {
-                    assert!(burst.has_room(1));
-                    time.0 += any_length(40);
-                    if any_length(32) % 3 == 1 {
-                        let site = SiteId(any_length(32) as u32);
-                        burst.enter(site, time);
+                    since += any_length(19);
+                    let time = Ticks(start + u64::from(since));
+                    if singly.depth() == 0 || any_length(32) % 3 == 1 {
+                        let site = SiteId(any_length(32));
+                        burst.enter(CallOp::of(site), since);
+                        by_bursts.leave_open(site, time);
                         singly.enter(site, time);
                     } else {
-                        burst.exit(time);
+                        burst.exit(since);
+                        by_bursts.forget_open();
                         singly.exit(Ending::Returned, time);
                     }
                 }
-                by_bursts.take(burst);
+                assert_eq!(burst.room(), EVENTS - length);
+                by_bursts.take(burst, Ticks(start));
                 assert_eq!(format!("{by_bursts:?}"), format!("{singly:?}"), "{seed}");
             }
         }

@@ -11,7 +11,7 @@ use crate::point::PointKind;
 use crate::units::{Nanos, SiteId, TaskId, Ticks};
 use crate::varint;
 use crate::words::{Shape, WordWriter};
-pub use burst::{Burst, BurstRoom};
+pub use burst::{Burst, BurstRoom, CallOp};
 
 /// Enough for compression to pay, and little enough to stay in the cache.
 const FULL_EVENTS: usize = 1 << 16;

@@ -2,11 +2,10 @@
 
 use super::captures;
 use super::memory::PAGE;
-use crate::layout::Thread;
+use crate::layout::{FUNCTION_MASK, Thread};
 use crate::plan::{Captures, MAX_UNMAPPED, pages_of, readable_range};
 use crate::ring::{load, store};
 use crate::slow_path::EntryFrame;
-use crate::thunks::FUNCTION_MASK;
 use core::mem::offset_of;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};

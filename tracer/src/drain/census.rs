@@ -12,15 +12,15 @@ use fntrace_libmcount::layout::kind;
 /// A function is hot with this many calls in one window.
 const HOT_CALLS: u64 = 1000;
 /// It is tiny if its mean self time is less than this many times the hooks' cost.
-const TINY: f64 = 4.0;
+const TINY: i64 = 4;
 /// Up to this many times it is small,
-const SMALL: f64 = 16.0;
+const SMALL: i64 = 16;
 /// and goes once it has shown in this many calls
 const PROOF_CALLS: u64 = 8000;
-/// that it has less than this share of the time. With more it is what the user has come to see.
-const HOT_SPOT_SHARE: f64 = 0.01;
+/// that it has less than this percentage of the time. With more it is what the user has come to see.
+const HOT_SPOT_PERCENT: i64 = 1;
 /// A time counts up to this many times the cost. The rest is taken for a wait or a pre-emption.
-const LONGEST_WORK: f64 = 2048.0;
+const LONGEST_WORK: i64 = 2048;
 /// How many calls to count between two verdicts.
 const CALLS_PER_ROUND: u64 = 1 << 14;
 /// A chain of tail calls can grow for ever.
@@ -45,11 +45,11 @@ struct Figures {
     calls: u64,
     /// The calls in the present window.
     recent: u64,
-    total: f64,
+    total: i64,
     /// Without the hooks' cost, and with the time of the chosen functions that it calls.
-    own: f64,
+    own: i64,
     /// `Census::work` at its first call.
-    since: f64,
+    since: i64,
 }
 
 /// The calls from one site.
@@ -65,11 +65,13 @@ struct Frame {
     stack: u64,
     start: u64,
     /// The part of its time that is not its own.
-    foreign: f64,
+    foreign: i64,
     function: u32,
     site: u32,
     /// The nearest function around it that is not chosen, or 0.
     caller: u32,
+    /// The same for the calls that it makes.
+    payer: u32,
 }
 
 /// Where one thread is.
@@ -81,7 +83,9 @@ pub(super) struct Trail {
 }
 
 pub(super) struct Census {
-    cost: Cost,
+    /// The hooks' cost, as in [`Cost`].
+    inside: i64,
+    outside: i64,
     /// By the runtime's number.
     functions: Vec<Figures>,
     /// The numbers of those that have returned in this window.
@@ -89,13 +93,14 @@ pub(super) struct Census {
     /// By site.
     edges: Vec<Edge>,
     /// The time that all threads have spent on the program's own work.
-    work: f64,
+    work: i64,
     unjudged: u64,
 }
 
 #[inline(always)]
 fn grown<T: Default + Clone>(list: &mut Vec<T>, index: u32) -> &mut T {
     if list.len() <= index as usize {
+        std::hint::cold_path();
         list.resize(index as usize + 1, T::default());
     }
     &mut list[index as usize]
@@ -104,17 +109,19 @@ fn grown<T: Default + Clone>(list: &mut Vec<T>, index: u32) -> &mut T {
 impl Census {
     pub(super) fn new(cost: Cost) -> Self {
         Self {
-            cost,
+            inside: cost.inside.round() as i64,
+            outside: cost.outside.round() as i64,
             functions: vec![Figures::default()],
             active: Vec::new(),
             edges: Vec::new(),
-            work: 0.0,
+            work: 0,
             unjudged: 0,
         }
     }
 
-    fn whole_cost(&self) -> f64 {
-        self.cost.inside + self.cost.outside
+    #[inline(always)]
+    fn whole_cost(&self) -> i64 {
+        self.inside + self.outside
     }
 
     /// Takes in a thread's next records. `calls` is by thunk.
@@ -127,9 +134,6 @@ impl Census {
     ) {
         for record in records {
             let (kind, address) = (record.kind(), record.address());
-            if kind == kind::STALL {
-                trail.stalled = trail.stalled.wrapping_add(address);
-            }
             let time = record.time(now).0.wrapping_sub(trail.stalled);
             if kind == kind::EXIT {
                 self.exit(trail, address, time);
@@ -140,18 +144,22 @@ impl Census {
                 let dead_below = address + u64::from(kind == kind::ENTER);
                 while (trail.frames.pop_if(|top| top.stack < dead_below)).is_some() {}
                 self.enter(trail, (call.function, call.site.0), address, time);
+            } else if kind == kind::STALL {
+                trail.stalled = trail.stalled.wrapping_add(address);
             }
         }
     }
 
-    fn capped(&self, ticks: f64) -> f64 {
-        ticks.min(LONGEST_WORK * self.whole_cost())
+    #[inline(always)]
+    fn capped(&self, ticks: i64) -> i64 {
+        let most = LONGEST_WORK * self.whole_cost();
+        ticks.min(most).max(-most)
     }
 
     #[inline(always)]
     fn advance(&mut self, trail: &mut Trail, time: u64) {
         let passed = time.saturating_sub(std::mem::replace(&mut trail.last, time));
-        self.work += self.capped(passed as f64);
+        self.work += self.capped(passed as i64);
     }
 
     #[inline(always)]
@@ -159,55 +167,65 @@ impl Census {
         self.advance(trail, time);
         self.work -= self.whole_cost();
         self.unjudged += 1;
-        grown(&mut self.functions, function).ever += 1;
-        let caller = trail.frames.last().map_or(0, |top| {
-            match self.functions[top.function as usize].standing {
-                Standing::Chosen => top.caller,
-                _ => top.function,
-            }
-        });
+        let figures = grown(&mut self.functions, function);
+        figures.ever += 1;
+        let caller = trail.frames.last().map_or(0, |top| top.payer);
+        let payer = match figures.standing {
+            Standing::Chosen => caller,
+            _ => function,
+        };
         if trail.frames.len() == MAX_DEPTH {
             trail.frames.clear();
         }
         trail.frames.push(Frame {
             stack,
             start: time,
-            foreign: self.cost.inside,
+            foreign: self.inside,
             function,
             site,
             caller,
+            payer,
         });
     }
 
     #[inline(always)]
     fn exit(&mut self, trail: &mut Trail, stack: u64, time: u64) {
         self.advance(trail, time);
-        while let Some(frame) = trail.frames.pop_if(|top| top.stack <= stack) {
-            if frame.stack != stack {
-                continue;
-            }
-            let duration = time.saturating_sub(frame.start) as f64;
-            let (total, own) = (self.capped(duration), self.capped(duration - frame.foreign));
-            let figures = &mut self.functions[frame.function as usize];
-            let mut lost = frame.foreign;
-            if figures.standing != Standing::Chosen {
-                if figures.calls == 0 {
-                    figures.since = self.work - total;
+        while let [outer @ .., frame] = &mut trail.frames[..]
+            && frame.stack <= stack
+        {
+            if frame.stack == stack {
+                let lost = self.add(frame, time.saturating_sub(frame.start) as i64);
+                if let Some(parent) = outer.last_mut() {
+                    parent.foreign = parent.foreign.wrapping_add(lost).wrapping_add(self.outside);
                 }
-                if figures.recent == 0 {
-                    self.active.push(frame.function);
-                }
-                (figures.calls, figures.recent) = (figures.calls + 1, figures.recent + 1);
-                (figures.total, figures.own) = (figures.total + total, figures.own + own);
-                let edge = grown(&mut self.edges, frame.site);
-                (edge.function, edge.caller) = (frame.function, frame.caller);
-                edge.calls += 1;
-                lost = duration;
             }
-            if let Some(parent) = trail.frames.last_mut() {
-                parent.foreign += lost + self.cost.outside;
+            trail.frames.truncate(trail.frames.len() - 1);
+        }
+    }
+
+    /// Counts a call that has returned. Gives how much of its time is not its caller's own.
+    #[inline(always)]
+    fn add(&mut self, frame: &Frame, duration: i64) -> i64 {
+        let total = self.capped(duration);
+        let own = self.capped(duration.wrapping_sub(frame.foreign));
+        let figures = &mut self.functions[frame.function as usize];
+        if figures.standing == Standing::Chosen {
+            return frame.foreign;
+        }
+        if figures.recent == 0 {
+            std::hint::cold_path();
+            self.active.push(frame.function);
+            if figures.calls == 0 {
+                figures.since = self.work - total;
             }
         }
+        (figures.calls, figures.recent) = (figures.calls + 1, figures.recent + 1);
+        (figures.total, figures.own) = (figures.total + total, figures.own + own);
+        let edge = grown(&mut self.edges, frame.site);
+        (edge.function, edge.caller) = (frame.function, frame.caller);
+        edge.calls += 1;
+        duration
     }
 
     /// Whether enough has been counted for another verdict.
@@ -217,10 +235,10 @@ impl Census {
 
     fn is_tiny_and_hot(&self, function: u32) -> bool {
         let it = &self.functions[function as usize];
-        let cost = self.whole_cost() * it.calls as f64;
+        let cost = self.whole_cost() * it.calls as i64;
         let is_minor = it.own < SMALL * cost
             && it.calls >= PROOF_CALLS
-            && it.own < HOT_SPOT_SHARE * (self.work - it.since);
+            && it.own < (self.work - it.since) / 100 * HOT_SPOT_PERCENT;
         it.standing == Standing::Traced
             && it.recent >= HOT_CALLS
             && (it.own < TINY * cost || is_minor)
@@ -239,7 +257,7 @@ impl Census {
         }
         chosen.sort_by_key(|&function| {
             let figures = &self.functions[function as usize];
-            figures.total as u64 / figures.calls
+            figures.total / figures.calls as i64
         });
         let mut edges: Vec<_> = (self.edges.iter().copied().filter(|it| it.calls > 0)).collect();
         edges.sort_unstable_by_key(|edge| edge.function);
@@ -253,13 +271,13 @@ impl Census {
                 return false;
             }
             figures.standing = Standing::Chosen;
-            let mean = figures.own / figures.calls as f64;
+            let mean = figures.own / figures.calls as i64;
             let first = edges.partition_point(|edge| edge.function < function);
             for edge in edges[first..]
                 .iter()
                 .take_while(|it| it.function == function)
             {
-                self.functions[edge.caller as usize].own += mean * edge.calls as f64;
+                self.functions[edge.caller as usize].own += mean * edge.calls as i64;
             }
             true
         });

@@ -3,14 +3,34 @@
 use super::meter::Meter;
 use super::sites::Sites;
 use crate::clock::Timebase;
+use crate::ring::RawRecord;
 use fntrace_format::{BurstRoom, ChunkEncoder, TraceWriter};
+
+/// How deep the calls of a burst can nest before the stack must hear of them.
+pub(super) const PENDING: usize = 64;
+
+/// The memory that the hottest loop works in. One serves all threads.
+pub(super) struct Room {
+    pub(super) burst: BurstRoom,
+    /// The entries of the calls that the stack has not heard of. The first stands for its top.
+    pub(super) pending: [RawRecord; PENDING],
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        Self {
+            burst: BurstRoom::default(),
+            pending: [RawRecord::default(); _],
+        }
+    }
+}
 
 pub(super) struct Output {
     pub(super) writer: TraceWriter,
     pub(super) sites: Sites,
     pub(super) timebase: Timebase,
     pub(super) meter: Meter,
-    pub(super) burst_room: Box<BurstRoom>,
+    pub(super) room: Box<Room>,
     /// How many `snapshot=` triggers had acted at the last snapshot.
     pub(super) wishes_met: u64,
 }

@@ -70,7 +70,7 @@ impl Recorder {
                 timebase,
                 wishes_met: 0,
                 meter: Meter::default(),
-                burst_room: Box::default(),
+                room: Box::default(),
             },
             families: HashMap::new(),
             idle: HashMap::new(),

@@ -14,9 +14,9 @@ use crate::process::PAGE;
 use fntrace_capture::Planned;
 use fntrace_filter::Policy;
 use fntrace_format::{
-    FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter, Wait,
+    CallOp, FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter, Wait,
 };
-use fntrace_libmcount::layout::{FUNCTION_BITS, UNTIMED};
+use fntrace_libmcount::layout::{FUNCTION_MASK, UNTIMED};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -138,7 +138,7 @@ impl Sites {
         code: &[Loaded],
         writer: &mut TraceWriter,
     ) -> Option<Call> {
-        let number = cookie & ((1 << FUNCTION_BITS) - 1);
+        let number = cookie & FUNCTION_MASK;
         let (module, function) = self.function(number)?;
         // These end by unwinding, so there is no return whose time would have to be guessed.
         let is_throw = function.name.starts_with("_Unwind_R");
@@ -183,8 +183,10 @@ impl Sites {
             .filter(|_| probe.is_none() || self.filtering.policy().rules().levels().is_none());
         let function = self.function_id(number, code, writer)?;
         let place = from.map(|(loaded, address)| (loaded.module.file.id, FileAddress(address)));
+        let site = self.site_id(function, place, writer);
         Some(Call {
-            site: self.site_id(function, place, writer),
+            site,
+            op: CallOp::of(site),
             thunk,
             function: number,
             entry,
@@ -192,7 +194,7 @@ impl Sites {
             origin,
             role,
             timed: cookie & UNTIMED == 0 || is_throw,
-            usual_distance: Call::NO_DISTANCE,
+            usual_distances: [Call::NO_DISTANCE; 2],
             result_layout: self.planned(number).map_or(0, |it| it.result_layout),
             has_names: self.planned(number).is_some_and(|it| it.has_names),
         })
@@ -211,6 +213,7 @@ impl Sites {
         let site = self.next_site();
         let key = (call.function, Arc::clone(&name));
         call.site = *self.generated.entry(key).or_insert(site);
+        call.op = CallOp::of(call.site);
         if call.site == site {
             self.describe_site(site, function, None, writer);
             writer.describe(&Record::GeneratedCaller {

@@ -16,10 +16,12 @@ use super::Prepared;
 use super::outline::Outline;
 use crate::file::Identity;
 
-/// Less code than this is decoded in a few milliseconds.
-const LEAST_CODE: u64 = 256 << 10;
+/// Less code than this is decoded in about a millisecond.
+const LEAST_CODE: u64 = 32 << 10;
 /// Beyond this, the entries that have been unused for longest are deleted.
 const MOST_BYTES: u64 = 256 << 20;
+/// Likewise. Each new entry looks at all others.
+const MOST_ENTRIES: usize = 500;
 
 /// The file that a module was read from.
 pub(crate) struct Source<'a> {
@@ -97,11 +99,11 @@ impl Entry {
         file.write_all(&crc32fast::hash(&body).to_le_bytes()).ok()?;
         file.write_all(&body).ok()?;
         file.persist(&self.path).ok()?;
-        trim(folder, MOST_BYTES)
+        trim(folder, MOST_BYTES, MOST_ENTRIES)
     }
 }
 
-fn trim(folder: &Path, most_bytes: u64) -> Option<()> {
+fn trim(folder: &Path, most_bytes: u64, most_entries: usize) -> Option<()> {
     let about = |entry: fs::DirEntry| {
         let (path, about) = (entry.path(), entry.metadata().ok()?);
         (path.extension()? == "plan").then_some((about.modified().ok()?, about.len(), path))
@@ -113,9 +115,9 @@ fn trim(folder: &Path, most_bytes: u64) -> Option<()> {
         .collect();
     entries.sort_unstable();
     let mut kept = 0;
-    for (_, size, path) in entries.into_iter().rev() {
+    for (newer, (_, size, path)) in entries.into_iter().rev().enumerate() {
         kept += size;
-        if kept > most_bytes {
+        if kept > most_bytes || newer >= most_entries {
             // Another recording may have deleted it.
             let _ = fs::remove_file(path);
         }
@@ -138,8 +140,10 @@ mod tests {
             let time = SystemTime::UNIX_EPOCH + Duration::from_secs(time);
             file.set_modified(time).unwrap();
         }
-        trim(folder.path(), 25).unwrap();
-        let are_left = names.map(|name| folder.path().join(name).exists());
-        assert_eq!(are_left, [true, false, true, true]);
+        let are_left = || names.map(|name| folder.path().join(name).exists());
+        trim(folder.path(), 25, 3).unwrap();
+        assert_eq!(are_left(), [true, false, true, true]);
+        trim(folder.path(), 25, 1).unwrap();
+        assert_eq!(are_left(), [true, false, false, true]);
     }
 }

@@ -13,7 +13,7 @@ mod hits;
 mod tests;
 
 use claim::{Claim, NEAR};
-use fntrace_format::{Ending, Reopened, Sink, SiteId, Ticks};
+use fntrace_format::{CallOp, Ending, Reopened, Sink, SiteId, Ticks};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -49,6 +49,8 @@ pub(crate) enum Role {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Call {
     pub(crate) site: SiteId,
+    /// The site's.
+    pub(crate) op: CallOp,
     pub(crate) thunk: u32,
     /// The runtime's number for the function.
     pub(crate) function: u32,
@@ -60,8 +62,9 @@ pub(crate) struct Call {
     pub(crate) role: Role,
     /// Whether the return will be seen.
     pub(crate) timed: bool,
-    /// How far below its parent's the frame lay last time. The same distance needs no thought.
-    pub(crate) usual_distance: u32,
+    /// How far below its parent's the frame has lain lately. The same distance needs no thought.
+    /// The two differ only if the caller is not traced, so that several paths can lead to it.
+    pub(crate) usual_distances: [u32; 2],
     /// Which registers its result is recorded from, or 0.
     pub(crate) result_layout: u8,
     /// Whether its values may point to functions.
@@ -70,6 +73,25 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) const NO_DISTANCE: u32 = u32::MAX;
+
+    /// Whether it is an everyday call, if its frame lies this far below the innermost.
+    #[inline(always)]
+    pub(crate) fn is_usual_at(&self, distance: u64) -> bool {
+        let [latest, other] = &self.usual_distances;
+        distance == u64::from(*latest) || distance == u64::from(*other)
+    }
+
+    /// Whether it is an everyday tail call, if it takes the place of the everyday call `before`.
+    #[inline(always)]
+    pub(crate) fn is_usual_after(&self, before: &Call) -> bool {
+        before.timed && self.can_follow(before.entry)
+    }
+
+    #[inline(always)]
+    fn can_follow(&self, entry: u64) -> bool {
+        // A library call may lead to the very function that it names.
+        entry != 0 && self.timed && self.role == Role::Function
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -158,7 +180,7 @@ impl<S: Sink> Event<'_, S> {
 pub(crate) struct OutOfTurn;
 
 /// The open frames of one thread.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Stack {
     /// The first is no call: it marks the top of the home stack.
     frames: Vec<Frame>,
@@ -198,17 +220,21 @@ impl Stack {
         &self.frames[self.frames.len() - 1]
     }
 
-    /// A loop that never has to grow the frames calls nothing, and so can keep all in registers.
+    /// How many frames are open.
+    pub(crate) fn depth(&self) -> usize {
+        self.frames.len() - 1
+    }
+
+    /// Where the innermost frame's return address is.
     #[inline(always)]
-    fn has_room(&self) -> bool {
-        self.frames.len() != self.frames.capacity()
+    pub(crate) fn top_address(&self) -> u64 {
+        self.top().stack
     }
 
     /// Opens a frame if the call is an everyday one. The sink is the caller's to tell.
     #[inline(always)]
     pub(crate) fn try_enter(&mut self, call: &Call, stack: u64) -> bool {
-        let distance = self.top().stack.wrapping_sub(stack);
-        let is_usual = distance == u64::from(call.usual_distance) && self.has_room();
+        let is_usual = call.is_usual_at(self.top().stack.wrapping_sub(stack));
         if is_usual {
             self.frames.push(Frame::new(call, stack));
         }
@@ -230,14 +256,10 @@ impl Stack {
     #[inline(always)]
     pub(crate) fn try_tail_call(&mut self, call: &Call, stack: u64) -> bool {
         let top = self.top();
-        // A library call may lead to the very function that it names.
         let is_usual = top.stack == stack
             && (top.plain || top.plain_chain)
-            && top.entry != 0
             && top.chain + 1 < MAX_CHAIN
-            && call.timed
-            && call.role == Role::Function
-            && self.has_room();
+            && call.can_follow(top.entry);
         if is_usual {
             self.frames.push(Frame {
                 chain: top.chain + 1,
@@ -287,7 +309,11 @@ impl Stack {
         };
         if on_known_stack && depth == self.frames.len() {
             let distance = self.top().stack.wrapping_sub(event.stack);
-            call.usual_distance = u32::try_from(distance).unwrap_or(Call::NO_DISTANCE);
+            let distance = u32::try_from(distance).unwrap_or(Call::NO_DISTANCE);
+            let [latest, _] = call.usual_distances;
+            if distance != latest {
+                call.usual_distances = [distance, if call.caller == 0 { latest } else { distance }];
+            }
         }
         let mut frame = Frame::new(call, event.stack);
         if !on_known_stack {

@@ -54,6 +54,7 @@ struct Thread {
 fn call(function: char, caller: Option<char>) -> Call {
     Call {
         site: SiteId(function.into()),
+        op: CallOp::of(SiteId(function.into())),
         thunk: function.into(),
         function: function.into(),
         entry: function.into(),
@@ -61,7 +62,7 @@ fn call(function: char, caller: Option<char>) -> Call {
         origin: Origin::Call,
         timed: true,
         role: super::Role::Function,
-        usual_distance: Call::NO_DISTANCE,
+        usual_distances: [Call::NO_DISTANCE; 2],
         result_layout: 0,
         has_names: false,
     }

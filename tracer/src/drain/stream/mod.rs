@@ -1,6 +1,7 @@
 //! One thread's records, on their way from its ring to its chunks.
 
-mod everyday;
+mod plain;
+mod with_values;
 
 use super::census::Trail;
 use super::events::Events;
@@ -138,7 +139,7 @@ impl Stream {
             let end = start + batch.min(self.head - self.position);
             while self.position < end && !is_blocked {
                 if self.values.is_empty() {
-                    self.run_everyday(end, now, &shared.calls, &mut output.burst_room);
+                    self.run_plain(end, now, &shared.calls, &mut output.room);
                     if self.position < end && self.run_with_values(end, now, &shared.calls) {
                         continue;
                     }

@@ -1,11 +1,10 @@
-//! The hot loops, for the events that need no more than a look at the innermost frame.
+//! The hot loops for events with values that need no more than a look at the innermost frame.
 
 use super::Stream;
-use crate::drain::events::Events;
 use crate::drain::payloads::{self, Key};
-use crate::drain::stack::{Call, MAX_CHAIN, Stack};
-use crate::ring::{Era, RawRecord, Records, Stretch, extent, has_values};
-use fntrace_format::{Burst, BurstRoom, ChunkEncoder, Ending, Sink, SiteId, Ticks};
+use crate::drain::stack::{Call, Stack};
+use crate::ring::{RawRecord, Records, extent, has_values};
+use fntrace_format::{ChunkEncoder, Ending, Sink, Ticks};
 use fntrace_libmcount::layout::{RECORD_SIZE, kind};
 use std::ops::Range;
 
@@ -67,143 +66,6 @@ impl Stream {
         self.last = last;
         std::mem::replace(&mut self.position, position) != position
     }
-
-    /// Takes everyday events without values, which nearly all are.
-    pub(super) fn run_everyday(
-        &mut self,
-        end: u64,
-        now: Ticks,
-        calls: &[Option<Call>],
-        room: &mut BurstRoom,
-    ) {
-        let records = self.ring.records();
-        let first = records.get(self.position);
-        // The plain loop can't spare the time to put a record's time together in full.
-        let era = Era::of(first.time(now));
-        let due = self.waits.due();
-        match self.events.unfiltered() {
-            Some(encoder) if encoder.last_time() <= self.last => {
-                let mut is_full = true;
-                while is_full && self.position < end {
-                    let unread = records.until_wrap(self.position..end);
-                    let times = [self.last, due];
-                    let count;
-                    (count, self.last, is_full) =
-                        run_burst(unread, era, times, calls, &mut self.stack, encoder, room);
-                    self.position += (count * RECORD_SIZE) as u64;
-                }
-            }
-            _ => {
-                let unread = records.until_wrap(self.position..end);
-                let (times, to) = ([self.last, due], &mut self.events);
-                let count;
-                (count, self.last) = run_plain(unread, era, times, calls, &mut self.stack, to);
-                self.position += (count * RECORD_SIZE) as u64;
-            }
-        }
-    }
-}
-
-/// What [`run_plain`] needs of a sink.
-trait PlainSink {
-    /// Whether the events of another record fit.
-    fn has_room(&self) -> bool;
-    fn call(&mut self, site: SiteId, time: Ticks);
-    fn give_back(&mut self, time: Ticks);
-}
-
-impl PlainSink for Burst<'_> {
-    #[inline(always)]
-    fn has_room(&self) -> bool {
-        self.has_room(MAX_CHAIN.into())
-    }
-
-    #[inline(always)]
-    fn call(&mut self, site: SiteId, time: Ticks) {
-        self.enter(site, time);
-    }
-
-    #[inline(always)]
-    fn give_back(&mut self, time: Ticks) {
-        self.exit(time);
-    }
-}
-
-impl PlainSink for Events {
-    #[inline(always)]
-    fn has_room(&self) -> bool {
-        true
-    }
-
-    #[inline(always)]
-    fn call(&mut self, site: SiteId, time: Ticks) {
-        self.enter(site, time);
-    }
-
-    #[inline(always)]
-    fn give_back(&mut self, time: Ticks) {
-        self.exit(Ending::Returned, time);
-    }
-}
-
-/// Runs [`run_plain`] into one burst, and also gives whether that is full.
-#[inline(never)]
-fn run_burst(
-    unread: Stretch,
-    era: Era,
-    times: [Ticks; 2],
-    calls: &[Option<Call>],
-    stack: &mut Stack,
-    encoder: &mut ChunkEncoder,
-    room: &mut BurstRoom,
-) -> (usize, Ticks, bool) {
-    let mut burst = encoder.burst(room);
-    let (count, last) = run_plain(unread, era, times, calls, stack, &mut burst);
-    let is_full = !PlainSink::has_room(&burst);
-    encoder.take(burst);
-    (count, last, is_full)
-}
-
-/// The loop that nearly every event goes through. Gives how many records it took, and the last time.
-#[inline(always)]
-fn run_plain(
-    mut unread: Stretch,
-    era: Era,
-    [mut last, due]: [Ticks; 2],
-    calls: &[Option<Call>],
-    stack: &mut Stack,
-    to: &mut impl PlainSink,
-) -> (usize, Ticks) {
-    let count = unread.len();
-    while to.has_room()
-        && let Some(record) = unread.first()
-    {
-        let (time, address) = era.read(record);
-        if time < last || time >= due {
-            break;
-        }
-        let thunk = record.number();
-        if record.kind() == kind::EXIT {
-            if !stack.try_exit(thunk, address) {
-                let count = stack.try_exit_chain(thunk, address);
-                if count == 0 {
-                    break;
-                }
-                (1..count).for_each(|_| to.give_back(time));
-            }
-            to.give_back(time);
-        } else if let Some(Some(call)) = calls.get(thunk as usize)
-            && (record.kind() == kind::ENTER && stack.try_enter(call, address)
-                || record.kind() == kind::TAIL && stack.try_tail_call(call, address))
-        {
-            to.call(call.site, time);
-        } else {
-            break;
-        }
-        last = time;
-        unread.advance();
-    }
-    (count - unread.len(), last)
 }
 
 /// The loop for events with one or two words that no filter has to see. Gives where and when it stopped.

@@ -1,0 +1,295 @@
+//! The hottest loops: everyday events without values, which nearly all are.
+
+use super::Stream;
+use crate::drain::output::{PENDING, Room};
+use crate::drain::stack::{Call, MAX_CHAIN, Stack};
+use crate::ring::{Era, RawRecord, Stretch};
+use fntrace_format::{Burst, ChunkEncoder, Ending, Sink, Ticks};
+use fntrace_libmcount::layout::{RECORD_SIZE, kind};
+use std::ops::Range;
+
+impl Stream {
+    /// Takes records for as long as they are everyday ones without values.
+    pub(super) fn run_plain(
+        &mut self,
+        end: u64,
+        now: Ticks,
+        calls: &[Option<Call>],
+        room: &mut Room,
+    ) {
+        let records = self.ring.records();
+        let era = Era::of(records.get(self.position).time(now));
+        let mut unread = records.until_wrap(self.position..end);
+        let count = unread.len();
+        let mut times = self.last..self.waits.due();
+        match self.events.unfiltered() {
+            Some(encoder)
+                if encoder.last_time() <= self.last && encoder.depth() >= self.stack.depth() =>
+            {
+                let to = (&mut self.stack, encoder);
+                run_burst(&mut unread, era, &mut times, calls, to, room);
+            }
+            _ => run_filtered(
+                &mut unread,
+                era,
+                &mut times,
+                calls,
+                (&mut self.stack, &mut self.events),
+            ),
+        }
+        self.position += ((count - unread.len()) * RECORD_SIZE) as u64;
+        self.last = times.start;
+    }
+}
+
+/// What an everyday record has done to the stack.
+enum Step<'a> {
+    Call(&'a Call),
+    /// A chain of tail calls returns at once.
+    Returns(usize),
+}
+
+#[inline(always)]
+fn try_step<'a>(
+    record: RawRecord,
+    era: Era,
+    calls: &'a [Option<Call>],
+    stack: &mut Stack,
+) -> Option<Step<'a>> {
+    let (thunk, address) = (record.number(), era.address(record));
+    if record.kind() == kind::EXIT {
+        let count = match stack.try_exit(thunk, address) {
+            true => 1,
+            false => stack.try_exit_chain(thunk, address),
+        };
+        return (count > 0).then_some(Step::Returns(count));
+    }
+    let call = calls.get(thunk as usize)?.as_ref()?;
+    (record.kind() == kind::ENTER && stack.try_enter(call, address)
+        || record.kind() == kind::TAIL && stack.try_tail_call(call, address))
+    .then_some(Step::Call(call))
+}
+
+/// Takes the records whose times are in `times`, and moves its start to the last of them.
+#[inline(never)]
+fn run_filtered(
+    unread: &mut Stretch,
+    era: Era,
+    times: &mut Range<Ticks>,
+    calls: &[Option<Call>],
+    (stack, sink): (&mut Stack, &mut impl Sink),
+) {
+    while let Some(record) = unread.first()
+        && let time = era.time(record.low_time())
+        && times.contains(&time)
+        && let Some(step) = try_step(record, era, calls, stack)
+    {
+        match step {
+            Step::Call(call) => sink.enter(call.site, time),
+            Step::Returns(count) => (0..count).for_each(|_| sink.exit(Ending::Returned, time)),
+        }
+        times.start = time;
+        unread.skip(1);
+    }
+}
+
+/// The same with no filter. Neither stack hears of a call that returns with nothing unusual inside it.
+#[inline(never)]
+fn run_burst(
+    unread: &mut Stretch,
+    era: Era,
+    times: &mut Range<Ticks>,
+    calls: &[Option<Call>],
+    (stack, encoder): (&mut Stack, &mut ChunkEncoder),
+    Room { burst, pending }: &mut Room,
+) {
+    let (mut burst, mut low_times) = (Burst::new(burst), era.low_times(times));
+    let before = unread.len();
+    loop {
+        pending[0] = era.no_entry_at(stack.top_address());
+        // A tail call's return has no record of its own, so each record can make two events.
+        let some = unread.at_most(burst.room() / 2);
+        let (count, depth) = pair_up(some, &mut low_times, calls, pending, &mut burst);
+        unread.skip(count);
+        for &entry in &pending[1..=depth] {
+            let step = try_step(entry, era, calls, stack);
+            debug_assert!(step.is_some(), "the stack refuses a pending call");
+            if let Some(Step::Call(call)) = step {
+                encoder.leave_open(call.site, era.time(entry.low_time()));
+            }
+        }
+        let next = unread.first().filter(|_| burst.room() >= MAX_CHAIN.into());
+        let Some(record) = next.filter(|it| low_times.contains(&it.low_time())) else {
+            break;
+        };
+        let time = record.low_time();
+        match try_step(record, era, calls, stack) {
+            Some(Step::Call(call)) => {
+                burst.enter(call.op, time);
+                encoder.leave_open(call.site, era.time(time));
+            }
+            Some(Step::Returns(count)) => (0..count).for_each(|_| {
+                burst.exit(time);
+                encoder.forget_open();
+            }),
+            None => break,
+        }
+        low_times.start = time;
+        unread.skip(1);
+    }
+    if unread.len() != before {
+        times.start = era.time(low_times.start);
+    }
+    encoder.take(burst, era.time(0));
+}
+
+/// The loop that nearly every event goes through. Gives how many records it took, and how many calls
+/// are pending. It takes only calls that [`try_step`] would.
+///
+/// It is a function of its own so that all it needs stays in registers.
+#[inline(never)]
+fn pair_up(
+    mut unread: Stretch,
+    times: &mut Range<u32>,
+    calls: &[Option<Call>],
+    pending: &mut [RawRecord; PENDING],
+    burst: &mut Burst,
+) -> (usize, usize) {
+    const { assert!(PENDING <= MAX_CHAIN as usize) };
+    let call_of = |record: RawRecord| calls.get(record.number() as usize)?.as_ref();
+    let (count, mut depth, mut last) = (unread.len(), 0, times.start);
+    burst.in_registers(|burst| {
+        while let Some(record) = unread.first() {
+            let (time, top) = (record.low_time(), &pending[depth % PENDING]);
+            if time < last || time >= times.end {
+                break;
+            }
+            if record.kind() == kind::EXIT {
+                if !record.is_return_of(top, kind::ENTER) {
+                    if !record.is_return_of(top, kind::TAIL) {
+                        break;
+                    }
+                    while pending[depth % PENDING].kind() == kind::TAIL {
+                        depth -= 1;
+                        burst.exit(time);
+                    }
+                }
+                depth -= 1;
+                burst.exit(time);
+            } else if let Some(call) = call_of(record)
+                && depth < PENDING - 1
+                && match (record.kind(), record.distance_below(top)) {
+                    (kind::ENTER, distance) => call.is_usual_at(distance),
+                    (kind::TAIL, 0) => call_of(*top).is_some_and(|top| call.is_usual_after(top)),
+                    _ => false,
+                }
+            {
+                depth += 1;
+                pending[depth] = record;
+                burst.enter(call.op, time);
+            } else {
+                break;
+            }
+            last = time;
+            unread.skip(1);
+        }
+    });
+    times.start = last;
+    (count - unread.len(), depth)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::drain::stack::{Origin, Role};
+    use fastrand::Rng;
+    use fntrace_format::{CallOp, SiteId};
+    use std::sync::atomic::AtomicU64;
+
+    const TOP: u64 = 0x7000_0000;
+    const START: u64 = 5 << 32;
+    const THUNKS: u32 = 200;
+    /// No everyday tail call follows a library call.
+    const IMPORT: u32 = 1;
+
+    fn call(thunk: u32) -> Option<Call> {
+        Some(Call {
+            site: SiteId(thunk * 100),
+            op: CallOp::of(SiteId(thunk * 100)),
+            thunk,
+            function: thunk,
+            entry: (thunk - IMPORT).into(),
+            caller: 0,
+            origin: Origin::Call,
+            role: Role::Function,
+            timed: true,
+            usual_distances: [32, 48],
+            result_layout: 0,
+            has_names: false,
+        })
+    }
+
+    /// Calls, tail calls and returns. With `is_flawed` a few are no everyday ones.
+    fn records(rng: &mut Rng, is_flawed: bool) -> Vec<[AtomicU64; 2]> {
+        let (entries, tails) = (rng.u32(5..60), rng.u32(..3) * 19);
+        let (mut open, mut time) = (vec![(TOP, 0, 0)], START);
+        let mut next = || {
+            let (address, thunk, chain) = open[open.len() - 1];
+            let (new, choice) = (
+                rng.u32(IMPORT + u32::from(!is_flawed)..THUNKS),
+                rng.u32(..100),
+            );
+            let (kind, address, thunk) = if choice < entries || open.len() == 1 {
+                open.push((address - [32, 48][rng.usize(..2)], new, 0));
+                (kind::ENTER, open[open.len() - 1].0, new)
+            } else if choice < entries + tails && (is_flawed || chain + 1 < MAX_CHAIN) {
+                *open.last_mut().unwrap() = (address, new, chain.saturating_add(1));
+                (kind::TAIL, address, new)
+            } else {
+                open.pop();
+                (kind::EXIT, address, thunk)
+            };
+            time += rng.u64(..1 << 12) >> rng.u32(..12);
+            let tag = u64::from(thunk << 4 | kind);
+            let mut words = [time & 0xffff_ffff | tag << 32, address | time >> 32 << 48];
+            if is_flawed && rng.u32(..500) == 0 {
+                words[rng.usize(..2)] ^= 1 << rng.u32(..64);
+            }
+            words.map(AtomicU64::new)
+        };
+        (0..6000).map(|_| next()).collect()
+    }
+
+    #[test]
+    fn bursts_take_the_same_records_as_the_simple_loop_to_the_same_effect() {
+        let calls: Vec<_> = [None]
+            .into_iter()
+            .chain((IMPORT..THUNKS).map(call))
+            .collect();
+        let (era, mut room) = (Era::of(Ticks(START)), Room::default());
+        for seed in 0..60 {
+            let (mut rng, is_flawed) = (Rng::with_seed(seed), seed % 3 != 0);
+            let records = records(&mut rng, is_flawed);
+            let due = if seed % 3 == 1 {
+                START + rng.u64(..1 << 20)
+            } else {
+                u64::MAX
+            };
+            let outcomes = [true, false].map(|in_bursts| {
+                let (mut unread, mut times) = (Stretch(&records), Ticks(START)..Ticks(due));
+                let (mut stack, mut encoder) = (Stack::new(0..TOP), ChunkEncoder::default());
+                let mut left = usize::MAX;
+                while unread.len() < std::mem::replace(&mut left, unread.len()) {
+                    let to = (&mut stack, &mut encoder);
+                    match in_bursts {
+                        true => run_burst(&mut unread, era, &mut times, &calls, to, &mut room),
+                        false => run_filtered(&mut unread, era, &mut times, &calls, to),
+                    }
+                }
+                assert_eq!(left > 0, is_flawed, "seed {seed}");
+                (left, times, format!("{stack:?} {encoder:?}"))
+            });
+            assert!(outcomes[0] == outcomes[1], "seed {seed}");
+        }
+    }
+}
