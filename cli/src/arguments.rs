@@ -12,12 +12,15 @@ use fntrace_filter::parse_duration;
 
 use crate::message::Failure;
 use crate::scope::{Mismatch, Scope};
-use crate::{opt_file, uftrace};
+use crate::{cargo_options, opt_file, uftrace};
 
 const DEFAULT: &str = "live";
 const RECORD: &str = "record";
 /// Files of options may name others, but not in a circle.
 const MAX_NESTING: usize = 8;
+
+/// Stands for the program that Cargo has yet to build.
+const UNBUILT: &str = "PROGRAM";
 
 /// What there is to parse.
 pub(crate) struct Lines {
@@ -48,24 +51,31 @@ struct Positionals {
 
 struct Scanner {
     cli: Command,
+    is_for_cargo: bool,
     options: Vec<Typed>,
     typed: Positionals,
     /// They count only where the command line itself has none.
     from_files: Positionals,
 }
 
+/// For `cargo fntrace`, a line that records gets one more word of a program.
 pub(crate) fn arrange(
     mut cli: Command,
     words: impl Iterator<Item = OsString>,
+    is_for_cargo: bool,
 ) -> Result<Lines, Failure> {
     cli.build();
     let mut scanner = Scanner {
         cli,
+        is_for_cargo,
         options: Vec::new(),
         typed: Positionals::default(),
         from_files: Positionals::default(),
     };
     scanner.scan(words.collect(), 0)?;
+    if is_for_cargo && (scanner.records() || scanner.command().is_none_or(runs_program)) {
+        scanner.typed.program.push(UNBUILT.into());
+    }
     scanner.into_lines()
 }
 
@@ -76,7 +86,8 @@ impl Scanner {
                 self.take_option(&word, &mut words, nesting)?;
                 continue;
             }
-            let wants_program = self.records() || self.command().is_none_or(runs_program);
+            let wants_program =
+                (self.records() && !self.is_for_cargo) || self.command().is_none_or(runs_program);
             let is_command = self.cli.get_subcommands().any(|it| word == it.get_name());
             let found = match nesting {
                 0 => &mut self.typed,
@@ -122,6 +133,12 @@ impl Scanner {
         if let Some(why) = absent.and_then(|option| option.refusal) {
             return Err(Failure::usage(format!(
                 "cannot use uftrace's {spelling}: {why}"
+            )));
+        }
+        if nesting > 0 && defined.is_none() && absent.is_none() && cargo_options::has(&spelling) {
+            return Err(Failure::usage(format!(
+                "cannot use {spelling} in a file of options, which holds only fntrace's own\n  \
+                 give it on the command line of `cargo fntrace`"
             )));
         }
         let takes_value = defined.is_some_and(|arg| arg.get_action().takes_values())
@@ -361,7 +378,7 @@ mod tests {
             ("", ""),
         ] {
             let words = typed.split_whitespace().map(Into::into);
-            let Ok(mut lines) = super::arrange(Cli::command(), words) else {
+            let Ok(mut lines) = super::arrange(Cli::command(), words, false) else {
                 panic!("{typed} was refused");
             };
             if let Some(mut recording) = lines.recording {

@@ -1,12 +1,15 @@
 //! The options of `cargo fntrace` itself, and how they are told from fntrace's.
 
-use std::ffi::OsString;
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use clap::builder::ValueParser;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 
 pub(crate) const ALL_CODE: &str = "all-code";
+pub(crate) const TARGET: &str = "target";
+pub(crate) const UNIT_TEST: &str = "unit-test";
 pub(crate) const RELEASE: &str = "release";
 pub(crate) const PROFILE: &str = "profile";
 
@@ -20,7 +23,7 @@ const TARGETS: [Row; 6] = [
     ("test", None, "NAME", "Trace this integration test"),
     ("bench", None, "NAME", "Trace this benchmark"),
     ("lib", None, "", "Trace the library's unit tests"),
-    ("unit-test", None, "NAME", "Trace this binary's unit tests"),
+    (UNIT_TEST, None, "NAME", "Trace this binary's unit tests"),
 ];
 
 #[rustfmt::skip]
@@ -37,7 +40,7 @@ const PASSED_ON: [Row; 14] = [
     ("features", None, "FEATURES", "Turn these features on"),
     ("all-features", None, "", "Turn every feature on"),
     ("no-default-features", None, "", "Leave the default features off"),
-    ("target", None, "TRIPLE", "Build for this x86-64 Linux target, such as musl's"),
+    (TARGET, None, "TRIPLE", "Build for this x86-64 Linux target, such as musl's"),
     ("target-dir", None, "DIR", "The folder to build in"),
     ("config", None, "KEY=VALUE", "Override a setting of Cargo's"),
     ("jobs", Some('j'), "N", "Run this many compilers at once"),
@@ -48,10 +51,39 @@ const PASSED_ON: [Row; 14] = [
     ("ignore-rust-version", None, "", "Build even if a package asks for a newer Rust"),
 ];
 
+/// Cargo's options that choose several targets, or some that have no executable.
+pub(crate) const FOR_SEVERAL: [&str; 9] = [
+    "--workspace",
+    "--all",
+    "--exclude",
+    "--bins",
+    "--examples",
+    "--tests",
+    "--benches",
+    "--all-targets",
+    "--doc",
+];
+
 const OTHER_OPTIONS: &str = "\
-COMMAND is one of fntrace's, and records first. The default is live. Every option of that command \
-may be given too: see `fntrace COMMAND --help`. Here -p is Cargo's, \
--F is fntrace's, and -r is --release unless a range follows.";
+COMMAND is one of fntrace's, by default live. live and record build and run the program. The others \
+show the last trace, or with --record make a new one first. Every option of the command may be given \
+too: see `fntrace COMMAND --help`. Here -p is Cargo's, -F is fntrace's, and -r is --release unless a \
+range follows.";
+
+/// Whether an option, such as `--release`, is one of these.
+pub(crate) fn has(spelling: &str) -> bool {
+    named(&definition(), spelling).is_some()
+}
+
+fn named<'a>(command: &'a Command, spelling: &str) -> Option<&'a Arg> {
+    command.get_arguments().find(|arg| {
+        arg.get_long()
+            .is_some_and(|it| spelling == format!("--{it}"))
+            || arg
+                .get_short()
+                .is_some_and(|it| spelling == format!("-{it}"))
+    })
+}
 
 pub(crate) fn definition() -> Command {
     let all_code = "Trace the standard library, dependencies and library calls too";
@@ -100,39 +132,52 @@ pub(crate) struct Words {
     pub(crate) program: Vec<OsString>,
 }
 
-/// No option of fntrace's takes a separate word that begins with `-`, so its syntax doesn't matter.
-pub(crate) fn sort(words: impl Iterator<Item = OsString>) -> Words {
+/// No option of `fntrace`'s takes a separate word that begins with `-`. So of its syntax only this
+/// matters: which letters take no value, and may have others joined to them.
+pub(crate) fn sort(words: &[OsString], fntrace: &Command) -> Words {
     let mut definition = definition();
     definition.build();
+    let is_flag = |letter: &str| {
+        let mut commands = [&definition, fntrace]
+            .into_iter()
+            .chain(fntrace.get_subcommands());
+        (commands.find_map(|it| named(it, letter)))
+            .is_some_and(|it| !it.get_action().takes_values())
+    };
+    let is_value = |word: &OsStr| !word.as_bytes().starts_with(b"-");
     let mut sorted = Words::default();
-    let mut words = words.peekable();
-    while let Some(word) = words.next_if(|word| word != "--") {
-        // A range of time always has a tilde.
-        if word == "-r" && !words.peek().is_some_and(|it| it.as_bytes().contains(&b'~')) {
-            sorted.own.push(format!("--{RELEASE}").into());
-            continue;
-        }
+    let mut words = VecDeque::from(words.to_vec());
+    while let Some(word) = words.pop_front_if(|word| word != "--") {
         let text = word.to_string_lossy();
         let (name, has_value) = match text.split_once('=') {
             Some((name, _)) if text.starts_with("--") => (name, true),
             _ if text.starts_with("--") => (&*text, false),
             _ => (text.get(..2).unwrap_or_default(), text.len() > 2),
         };
-        let is_named = |arg: &&Arg| {
-            arg.get_long().is_some_and(|it| name == format!("--{it}"))
-                || arg.get_short().is_some_and(|it| name == format!("-{it}"))
-        };
-        let Some(arg) = definition.get_arguments().find(is_named) else {
+        if let [b'-', letter, rest @ ..] = word.as_bytes()
+            && rest.first().is_some_and(u8::is_ascii_alphabetic)
+            && (*letter == b'r' || (letter.is_ascii_alphabetic() && is_flag(name)))
+        {
+            words.push_front(OsStr::from_bytes(&[b"-", rest].concat()).into());
+            words.push_front(name.into());
+            continue;
+        }
+        // A range of time always has a tilde.
+        let is_range = |next: &OsString| is_value(next) && next.as_bytes().contains(&b'~');
+        if word == "-r" && !words.front().is_some_and(is_range) {
+            sorted.own.push(format!("--{RELEASE}").into());
+            continue;
+        }
+        let Some(arg) = named(&definition, name) else {
             sorted.fntrace.push(word);
             continue;
         };
         sorted.own.push(word);
         if arg.get_action().takes_values() && !has_value {
-            let value = words.next_if(|next| !next.as_bytes().starts_with(b"-"));
-            sorted.own.extend(value);
+            sorted.own.extend(words.pop_front_if(|next| is_value(next)));
         }
     }
-    sorted.program.extend(words.skip(1));
+    sorted.program.extend(words.into_iter().skip(1));
     sorted
 }
 
@@ -149,12 +194,12 @@ pub(crate) fn for_cargo(matches: &ArgMatches) -> (&'static str, Vec<OsString>) {
             continue;
         }
         command = match long {
-            "test" | "lib" | "unit-test" => "test",
+            "test" | "lib" | UNIT_TEST => "test",
             "bench" => "bench",
             _ => command,
         };
         let spelling = match long {
-            "unit-test" => OsString::from("--bin"),
+            UNIT_TEST => OsString::from("--bin"),
             _ => format!("--{long}").into(),
         };
         let values = (!value.is_empty()).then(|| matches.get_many::<OsString>(long));
@@ -172,6 +217,7 @@ pub(crate) fn for_cargo(matches: &ArgMatches) -> (&'static str, Vec<OsString>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use clap::CommandFactory;
 
     #[test]
     fn each_word_goes_to_whom_it_is_for() {
@@ -185,13 +231,19 @@ mod tests {
                 "-D2 --test api -q -r ~1ms",
                 "test --test=api --quiet | -D2 -r ~1ms | ",
             ),
+            ("-rq", "run --quiet |  | "),
+            (
+                "-aqj2 -rFq -r1ms~ -qr ~2ms",
+                "run --jobs=2 --quiet | -a -Fq -r1ms~ -r ~2ms | ",
+            ),
             ("--unit-test app -r", "test --bin=app |  | "),
             (
                 "--bench --libname é -é",
                 "bench --bench | --libname é -é | ",
             ),
         ] {
-            let words = sort(typed.split_whitespace().map(Into::into));
+            let words = Vec::from_iter(typed.split_whitespace().map(Into::into));
+            let words = sort(&words, &crate::commands::Cli::command());
             let matches = definition()
                 .no_binary_name(true)
                 .get_matches_from(words.own);

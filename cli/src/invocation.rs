@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use clap::{CommandFactory, Parser};
+use fntrace_replay::Format;
 
 use crate::commands::{Cli, Command, RecordFirst};
+use crate::diversion::Diversion;
 use crate::message::Failure;
 use crate::options::Common;
 use crate::record::{self, RecordArgs};
@@ -21,7 +23,19 @@ pub(crate) struct Invocation {
 impl Invocation {
     /// Breaks with an exit status if the line asks for help, which has then been printed.
     pub(crate) fn parse(words: Vec<OsString>) -> Result<ControlFlow<u8, Self>, Failure> {
-        let lines = arguments::arrange(Cli::command(), words.into_iter())?;
+        Self::of(arguments::arrange(
+            Cli::command(),
+            words.into_iter(),
+            false,
+        )?)
+    }
+
+    /// Likewise, for a line whose program has yet to be built.
+    pub(crate) fn parse_for_cargo(words: Vec<OsString>) -> Result<ControlFlow<u8, Self>, Failure> {
+        Self::of(arguments::arrange(Cli::command(), words.into_iter(), true)?)
+    }
+
+    fn of(lines: arguments::Lines) -> Result<ControlFlow<u8, Self>, Failure> {
         let parsed = Cli::try_parse_from(&lines.main).and_then(
             |Cli {
                  mut common,
@@ -53,9 +67,9 @@ impl Invocation {
         (&mut self.common, record)
     }
 
-    /// Returns the exit status.
-    pub(crate) fn run(self) -> Result<u8, Failure> {
-        let mut common = self.common;
+    /// Comes first: a mistake should not cost a whole run, or a build.
+    pub(crate) fn check(&self) -> Result<(), Failure> {
+        let common = &self.common;
         let measure = match &self.command {
             Command::Report(args) => args.measure(),
             Command::Graph(args) => args.weight.weight,
@@ -63,22 +77,41 @@ impl Invocation {
             Command::Tui(args) => args.weight,
             _ => None,
         };
-        tasks::check(&common, measure)?;
-        // A mistake should not cost a whole run.
+        tasks::check(common, measure)?;
         match &self.command {
             Command::Tui(_) => tui::check()?,
             Command::Live(_) | Command::Replay(_) | Command::Graph(_) | Command::Info(_) => {
-                output::check_text(&common)?;
+                output::check_text(common)?;
             }
-            Command::Report(args) => _ = args.format(&common)?,
-            Command::Dump(args) => _ = args.format(&common)?,
+            Command::Report(args) => _ = args.format(common)?,
+            Command::Dump(args) => _ = args.format(common)?,
             _ => {}
         }
         if self.first.is_some() || matches!(self.command, Command::Live(_)) {
-            output::try_out(&common)?;
+            output::try_out(common)?;
         }
+        Ok(())
+    }
+
+    /// Whether stdout is to hold something for another program to read.
+    fn prints_data(&self) -> Result<bool, Failure> {
+        let is_data = match &self.command {
+            Command::Report(args) => !matches!(args.format(&self.common)?, Format::Text),
+            command => matches!(command, Command::Dump(_)),
+        };
+        Ok(is_data && self.common.output_file().is_none())
+    }
+
+    /// Returns the exit status.
+    pub(crate) fn run(self) -> Result<u8, Failure> {
+        self.check()?;
+        let prints_data = self.prints_data()?;
+        let mut common = self.common;
         let status = match self.first {
-            Some(args) => live::record_first(&mut common, args)?,
+            Some(args) => {
+                let _diversion = prints_data.then(Diversion::begin).transpose()?;
+                live::record_first(&mut common, args)?
+            }
             None => 0,
         };
         match self.command {

@@ -7,6 +7,7 @@ mod cargo;
 mod cargo_options;
 mod commands;
 mod debug_files;
+mod diversion;
 mod dump;
 mod filters;
 mod follow;

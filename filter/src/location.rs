@@ -5,32 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use regex::Regex;
 
+use crate::folders::Folders;
 use crate::pattern::{self, Syntax};
 use crate::rule::RuleError;
 use crate::subject::Subject;
 
-/// Where toolchains, package managers and distributions keep their sources.
-const FOREIGN_ROOTS: [&str; 8] = [
-    "/rustc/",
-    "/rust/deps/",
-    "/usr/include/",
-    "/usr/lib/",
-    "/usr/lib64/",
-    "/usr/local/include/",
-    "/usr/local/go/",
-    "library/",
-];
-const FOREIGN_FOLDERS: [&str; 9] = [
-    "/registry/src/",
-    "/git/checkouts/",
-    "/lib/rustlib/",
-    "/include/c++/",
-    "/vendor/",
-    "/third_party/",
-    "/_deps/",
-    "/vcpkg_installed/",
-    "/.conan2/",
-];
 const SYSTEM_LIBRARIES: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
 const STANDARD_PATHS: [&str; 7] = [
     "std::",
@@ -60,6 +39,8 @@ pub struct Location {
     pub(crate) hides: bool,
     /// Shared by its clones.
     pub(crate) has_hidden: Arc<AtomicBool>,
+    /// Likewise.
+    pub(crate) has_matched: Arc<AtomicBool>,
 }
 
 impl Location {
@@ -68,10 +49,15 @@ impl Location {
         self.has_hidden.load(Relaxed)
     }
 
+    /// Whether a recorder has hooked a function that it matches, called or not.
+    pub fn has_matched(&self) -> bool {
+        self.has_matched.load(Relaxed)
+    }
+
     /// Parses `PATH[@hide]`. A plain path must match whole parts of the file's.
     pub fn parse(text: &str, syntax: Syntax) -> Result<Self, RuleError> {
         let path = text.strip_suffix("@hide").unwrap_or(text);
-        let parts = path.trim_start_matches("./").trim_matches('/');
+        let parts = &tidy(path);
         if parts.is_empty() {
             return Err(RuleError::NoLocation(text.to_owned()));
         }
@@ -87,6 +73,7 @@ impl Location {
             regex: pattern::compile(path, &expression)?,
             hides: path.len() < text.len(),
             has_hidden: Arc::default(),
+            has_matched: Arc::default(),
         })
     }
 
@@ -101,14 +88,29 @@ impl Location {
     }
 }
 
+/// Without `.` and `..`, which the paths in debug info have lost too.
+fn tidy(path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop(),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
 /// Whether the user wrote the function, as far as its source file or else its name tells.
-pub(crate) fn is_own(subject: &Subject) -> bool {
+pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
     if subject.is_library_call || starts(subject.module, &SYSTEM_LIBRARIES) {
         return false;
     }
     match subject.file {
-        Some(file) => {
-            !starts(file, &FOREIGN_ROOTS) && !FOREIGN_FOLDERS.iter().any(|it| file.contains(it))
+        Some(file) => folders.is_own(file),
+        // A static C library has no debug info, and its names say nothing.
+        None if folders.are_from_cargo && !subject.name.simple().contains("::") => {
+            subject.name.simple() == "main"
         }
         None => is_own_name(subject.name.simple()),
     }
@@ -149,6 +151,8 @@ mod tests {
         for (text, syntax, file, other) in [
             ("a.c", Syntax::Regex, "/src/a.c", "/src/data.c"),
             ("./src/", Syntax::Regex, "/p/src/a.c", "/p/src2/a.c"),
+            ("../x.c", Syntax::Regex, "/p/x.c", "/p/ax.c"),
+            ("../a/../b//*.c", Syntax::Glob, "/p/b/x.c", "/p/a/x.c"),
             ("c++/x.h@hide", Syntax::Regex, "c++/x.h", "c/x.h"),
             ("lib.*\\.c$", Syntax::Regex, "/s-libmain.c", "/lib.cc"),
             ("*.h", Syntax::Glob, "/src/a.h", "/src/a.hpp"),
@@ -179,7 +183,11 @@ mod tests {
             ("<&mut T as core::fmt::Debug>::fmt", None, false),
             ("<alloc::vec::Vec>::push", None, false),
         ] {
-            assert_eq!(is_own(&subject(name, file)), expected, "{name}");
+            assert_eq!(
+                is_own(&subject(name, file), &Folders::default()),
+                expected,
+                "{name}"
+            );
         }
     }
 }

@@ -86,6 +86,8 @@ pub struct Rule {
     pub(crate) condition: Option<Condition>,
     /// Shared by its clones.
     pub(crate) has_hidden: Arc<AtomicBool>,
+    /// Likewise.
+    pub(crate) has_matched: Arc<AtomicBool>,
 }
 
 impl Rule {
@@ -113,6 +115,7 @@ impl Rule {
             actions: Actions::default(),
             condition: None,
             has_hidden: Arc::default(),
+            has_matched: Arc::default(),
         };
         match kind {
             Kind::Filter => rule.actions.scope = Some(Scope::Filter),
@@ -220,6 +223,11 @@ impl Rule {
     /// Whether it has kept a function from a recorder's sight, so that no trace can show it matched.
     pub fn has_hidden(&self) -> bool {
         self.has_hidden.load(Relaxed)
+    }
+
+    /// Whether a recorder has hooked a function that it matches, called or not.
+    pub fn has_matched(&self) -> bool {
+        self.has_matched.load(Relaxed)
     }
 
     /// Whether it is about this function.

@@ -3,6 +3,7 @@
 use fntrace_format::Nanos;
 
 use crate::actions::{Actions, Scope, Switch};
+use crate::folders::Folders;
 use crate::location::{self, Location};
 use crate::rule::Rule;
 use crate::subject::Subject;
@@ -25,6 +26,8 @@ pub struct Rules {
     pub no_library_calls: bool,
     /// `--own-code`.
     pub own_code: bool,
+    /// What it knows of where the user's code is.
+    pub folders: Folders,
     /// `--trace=off`.
     pub starts_off: bool,
     /// `--signal`: the numbers of signals, and what the recorder does when the program gets one.
@@ -49,9 +52,14 @@ impl Rules {
         }
         let last_match = self.locations.iter().rfind(|it| it.matches(subject));
         let hides_the_rest = self.locations.iter().any(|it| !it.hides);
-        summary.actions.hide |= last_match.map_or(hides_the_rest, |it| it.hides)
-            || (self.own_code && !location::is_own(subject));
+        summary.actions.hide |=
+            last_match.map_or(hides_the_rest, |it| it.hides) || self.hides_as_foreign(subject);
         summary
+    }
+
+    /// Whether `--own-code` leaves a function out.
+    pub fn hides_as_foreign(&self, subject: &Subject) -> bool {
+        self.own_code && !location::is_own(subject, &self.folders)
     }
 
     /// Functions of fewer bytes are shown nowhere, whatever `size=` triggers there are.

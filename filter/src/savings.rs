@@ -53,14 +53,16 @@ impl Rules {
     /// It holds only if there are [`Rules::levels`].
     pub fn effect(&self, subject: &Subject) -> Effect {
         let summary = self.summary(subject);
-        if summary.actions.hide || summary.actions.scope == Some(Scope::Notrace) {
-            let matching = self.functions.iter().filter(|rule| rule.matches(subject));
-            matching.for_each(|rule| rule.has_hidden.store(true, Relaxed));
-            let matching = self
-                .locations
-                .iter()
-                .filter(|it| it.hides && it.matches(subject));
-            matching.for_each(|it| it.has_hidden.store(true, Relaxed));
+        let is_unseen = summary.actions.hide || summary.actions.scope == Some(Scope::Notrace);
+        for rule in self.functions.iter().filter(|rule| rule.matches(subject)) {
+            rule.has_matched.store(true, Relaxed);
+            rule.has_hidden.fetch_or(is_unseen, Relaxed);
+        }
+        for location in self.locations.iter().filter(|it| it.matches(subject)) {
+            location.has_matched.store(true, Relaxed);
+            location
+                .has_hidden
+                .fetch_or(is_unseen && location.hides, Relaxed);
         }
         let others = Actions {
             hide: false,

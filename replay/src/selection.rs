@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use fntrace_filter::{Name, Policy, Rule, Rules, Subject, near_names};
+use fntrace_filter::{Folders, Name, Policy, Rule, Rules, Scope, Subject, is_main, near_names};
 use fntrace_format::{Function, Metadata, Nanos, SiteId, Trace};
 use rayon::prelude::*;
 
@@ -13,6 +13,7 @@ use crate::view::Options;
 
 /// How many threads to name when none has the id that was asked for.
 const MAX_TIDS: usize = 8;
+const UNSEEN: &str = "the program has such a function, but did not call it, or only where -N, -F or -D leaves calls out";
 
 fn subject<'a>(metadata: &'a Metadata, function: &'a Function) -> Subject<'a> {
     let module = metadata.modules.get(&function.module);
@@ -25,8 +26,27 @@ fn subject<'a>(metadata: &'a Metadata, function: &'a Function) -> Subject<'a> {
     }
 }
 
+/// Tells the rules where the user's code is, as the recorder would have found it.
+fn placed(metadata: &Metadata, rules: Rules) -> Rules {
+    let Some(session) = metadata.session.as_ref().filter(|_| rules.own_code) else {
+        return rules;
+    };
+    let folders = Folders::default();
+    folders.add_executable(&session.executable);
+    for (_, path) in metadata.execs.values().flatten() {
+        folders.add_executable(path);
+    }
+    for main in metadata.functions.values().filter(|it| is_main(&it.name)) {
+        let main = subject(metadata, main);
+        if let Some(file) = main.file {
+            folders.add_main(main.module, file);
+        }
+    }
+    Rules { folders, ..rules }
+}
+
 pub(crate) fn policy(metadata: &Metadata, rules: Rules) -> Policy {
-    let policy = Policy::new(rules);
+    let policy = Policy::new(placed(metadata, rules));
     if !policy.rules().tells_functions_apart() {
         return policy;
     }
@@ -62,9 +82,12 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
     let subjects: Vec<_> = (metadata.functions.par_iter())
         .map(|(_, function)| (function, subject(metadata, function)))
         .collect();
+    let rules = &placed(metadata, rules.clone());
     let mut messages: Vec<_> = (rules.functions.iter())
-        .filter(|rule| !rule.has_hidden())
-        .filter_map(|rule| complaint(rule, &subjects))
+        .filter_map(|rule| {
+            only_foreign(rule, rules, &subjects)
+                .or_else(|| (!rule.has_hidden()).then(|| complaint(rule, &subjects))?)
+        })
         .collect();
     let files: BTreeSet<_> = (subjects.iter())
         .filter_map(|(_, subject)| subject.file?.rsplit('/').next())
@@ -75,15 +98,31 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
         }
         let text = location.text().trim_end_matches("@hide");
         let remedy = match files.is_empty() {
+            _ if location.has_matched() => UNSEEN.into(),
             true => "the trace has no source lines: build the program with debug info (-g)".into(),
             false => suggestion(&near_names(text, files.iter().copied())),
         };
         messages.push(format!(
-            "the location '{text}' matches no function that was called\n  {remedy}"
+            "the location '{text}' matches no function in the trace\n  {remedy}"
         ));
     }
     messages.dedup();
     messages
+}
+
+/// For a rule that is to keep calls, when `--own-code` leaves out all that it matches.
+fn only_foreign(rule: &Rule, rules: &Rules, subjects: &[(&Function, Subject)]) -> Option<String> {
+    let keeps = rule.actions().scope == Some(Scope::Filter) || rule.actions().caller;
+    let mut matching = (subjects.iter().filter(|(_, it)| rule.matches(it))).peekable();
+    let is_foreign =
+        |(function, it): &(&Function, _)| function.wait.is_none() && rules.hides_as_foreign(it);
+    (keeps && matching.peek().is_some() && matching.all(is_foreign)).then(|| {
+        format!(
+            "the filter '{}' matches none of your own code, and only that is shown\n  \
+             leave --own-code out, or give `cargo fntrace` --all-code",
+            rule.pattern()
+        )
+    })
 }
 
 fn complaint(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
@@ -95,9 +134,12 @@ fn complaint(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
     if matching.peek().is_none() {
         let names = subjects.iter().map(|(_, subject)| subject.name.simple());
         let place = (rule.module()).map_or(String::new(), |it| format!(" in a module '{it}'"));
+        let remedy = match rule.has_matched() {
+            true => UNSEEN.into(),
+            false => suggestion(&near_names(pattern, names)),
+        };
         return Some(format!(
-            "the filter '{pattern}' matches no function that was called{place}\n  {}",
-            suggestion(&near_names(pattern, names))
+            "the filter '{pattern}' matches no function in the trace{place}\n  {remedy}"
         ));
     }
     let number = rule.tested_argument()?;

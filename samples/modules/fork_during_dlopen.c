@@ -3,6 +3,7 @@
 // build: for i in $(seq 0 59); do cp {dir}/libplug.so {dir}/libplug$i.so; done
 // build: gcc -O2 -g -pthread {src} -o {out}
 // flags: -P . -P .@libplug
+// calls: main=1 before_plug=1+
 #ifdef LIB
 // It needs no relocation, so it can be called as soon as it is mapped.
 long plug(long n) { return n * 12345 + 678; }
@@ -31,14 +32,14 @@ int main(void) {
     offset = (long)dlsym(last, "plug") - last->l_addr;
     pthread_t loader;
     pthread_create(&loader, 0, load, 0);
-    do {
+    for (int i = 0; i < 100 && (i == 0 || !is_done); i++) {
         if (fork() == 0) {
             // The loader's list is read without its lock, which the other thread may have held.
             while (last->l_next) last = last->l_next;
             before_plug(1);
             _exit(((long (*)(long))(last->l_addr + offset))(0) != 678);
         }
-    } while (!is_done);
+    }
     pthread_join(loader, 0);
     for (int status; wait(&status) > 0;) CHECK(status == 0);
 }

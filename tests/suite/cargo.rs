@@ -86,20 +86,23 @@ fn shows_own_code_unless_asked_for_more() {
     for more in ["--all-code", "-P ."] {
         let tree = Tree::parse(&trace(&app, more).stdout());
         assert_eq!(tree.counts().of("std::env::args"), 1, "{more}");
+        assert_eq!(tree.counts().of("malloc") > 0, more == "--all-code");
     }
-    let outermost = trace(&app, "-q -D 1").finish().expect_status(0);
+    let outermost = trace(&app, "-qD1 -F main").finish().expect_status(0);
     assert_eq!(outermost.stderr, "[] false true\n");
-    let foreign = trace(&app, "-r -F std::env::args").finish();
+    let foreign = trace(&app, "-rq -F std::env::args").finish();
     assert!(foreign.stderr.contains("[] false false"), "{foreign}");
-    foreign.expect_message(&["--all-code"]);
+    foreign.expect_message(&["none of your own code", "--all-code"]);
+    let values = trace(&app, "-q -A malloc").finish();
+    values.expect_message(&["'malloc' records no values", "--all-code"]);
 
-    let report = trace(&app, "report -s call --format csv -f call").stdout();
+    let report = trace(&app, "report --record -s call --format csv -f call").stdout();
     assert_eq!(
         report,
         "calls,function\n1,app::main\n1,app::twice\n1,main\n"
     );
     assert_eq!(app.counts("").of("app::twice"), 1);
-    let graph = trace(&app, "graph app::twice").stdout();
+    let graph = trace(&app, "graph --record app::twice").stdout();
     assert!(graph.contains("for 'app::twice'"), "{graph}");
 }
 
@@ -254,11 +257,20 @@ fn refuses_what_is_ambiguous_or_does_not_build() {
         ("one/tests/api.rs", ""),
         ("two/Cargo.toml", &manifest("two", "")),
         ("two/tests/api.rs", ""),
+        ("options", "-D 2 --release"),
     ]);
+    let tui = trace(&project, "tui --record --bin left").finish();
+    tui.expect_refusal(&["terminal"]);
     for (words, phrase) in [
         ("left", "'left' is no command"),
         ("-D 0", "not a depth"),
         ("--relaese", "--relaese"),
+        ("--workspace", "one executable"),
+        ("--unit-test", "--unit-test needs the name"),
+        ("--target aarch64-unknown-linux-gnu", "only x86-64 Linux"),
+        ("--opt-file options", "command line of `cargo fntrace`"),
+        ("report --release", "add --record"),
+        ("replay -- in.txt", "add --record"),
         ("--bin left --test api", "cannot be used with"),
         ("--release --profile dev", "cannot be used with"),
     ] {
@@ -280,4 +292,61 @@ fn refuses_what_is_ambiguous_or_does_not_build() {
     let both = trace(&project, "--test api").finish();
     both.expect_refusal(&["one/Cargo.toml", "two/Cargo.toml", "-p"]);
     trace(&project, "record --test api -p two").stdout();
+}
+
+#[test]
+fn a_viewing_command_runs_nothing_and_its_table_stays_clean() {
+    let app = app("");
+    app.write("src/main.rs", r#"fn main() { println!("noise") }"#);
+    let table = "-s call --format csv -f call";
+    let first = trace(&app, &format!("report --record {table}")).finish();
+    assert_eq!(first.stdout, "calls,function\n1,app::main\n1,main\n");
+    assert!(first.stderr.contains("noise\n"), "{first}");
+
+    app.write("src/main.rs", "does not compile");
+    assert_eq!(
+        trace(&app, &format!("report {table}")).stdout(),
+        first.stdout
+    );
+    assert!(trace(&app, "replay").stdout().contains("app::main"));
+    script(&app, "cargo fntrace info").stdout();
+    assert!(!app.path("fntrace.data.old").exists());
+}
+
+#[test]
+fn knows_own_code_by_its_package_and_not_by_its_folder() {
+    let uses = "[dependencies]\nmine = { path = '../../third_party/mine' }\ntheirs = '1'";
+    let main = "mod vendor; fn main() { vendor::sell(); mine::help(); theirs::serve() }";
+    let sources =
+        "[source.crates-io]\nreplace-with = 'copies'\n[source.copies]\ndirectory = 'copies'";
+    let project = project(&[
+        (
+            "Cargo.toml",
+            "[workspace]\nresolver = '3'\nmembers = ['vendor/app']\nexclude = ['copies']",
+        ),
+        (".cargo/config.toml", sources),
+        ("vendor/app/Cargo.toml", &manifest("app", uses)),
+        ("vendor/app/src/main.rs", main),
+        ("vendor/app/src/vendor/mod.rs", "pub fn sell() {}"),
+        ("third_party/mine/Cargo.toml", &manifest("mine", "")),
+        ("third_party/mine/src/lib.rs", "pub fn help() {}"),
+        ("copies/theirs/Cargo.toml", &manifest("theirs", "")),
+        ("copies/theirs/src/lib.rs", "pub fn serve() {}"),
+        ("copies/theirs/.cargo-checksum.json", r#"{"files":{}}"#),
+    ]);
+    let names = [
+        "app::main",
+        "app::vendor::sell",
+        "mine::help",
+        "theirs::serve",
+    ];
+    for (recording, view, theirs) in [("", "", 0), ("--all-code", "", 1)] {
+        trace(&project, &format!("record {recording}")).stdout();
+        let counts = project.counts(view);
+        assert_eq!(
+            names.map(|it| counts.of(it)),
+            [1, 1, 1, theirs],
+            "{recording} {view}"
+        );
+    }
 }

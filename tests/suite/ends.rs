@@ -97,3 +97,25 @@ fn the_program_outlives_a_killed_tracer() {
         scratch.replay("");
     }
 }
+
+#[test]
+fn the_calls_of_a_thread_end_when_it_does_and_not_when_it_is_reaped() {
+    let source = "#include <pthread.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        pthread_t first, second;
+        void later(void) {}
+        void *outlive(void *unused) { pthread_join(first, 0); later(); _exit(0); }
+        void leave(void) { syscall(SYS_exit, 0); }
+        int main(void) { first = pthread_self(); pthread_create(&second, 0, outlive, 0); leave(); }";
+    let scratch = fntrace_tests::Scratch::empty();
+    scratch.write("a.c", source);
+    scratch.shell("gcc -pthread a.c").stdout();
+    scratch.fntrace("record ./a.out").stdout();
+    let events = scratch.chrome_events();
+    let end = |name: &str| {
+        let last = events.iter().rfind(|it| it["name"] == name).unwrap();
+        last["ts"].as_f64().unwrap() + last["dur"].as_f64().unwrap_or(0.0)
+    };
+    assert!(end("leave") <= end("later"));
+}

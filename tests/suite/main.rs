@@ -23,6 +23,7 @@ mod modules;
 mod names;
 mod overhead;
 mod own_allocators;
+mod own_code;
 mod probes;
 mod processes;
 mod real_programs;

@@ -28,6 +28,17 @@ samples! {
         .with("inside: plug_init=use_plugin plug_run=use_plugin");
 }
 
+#[test]
+fn a_child_that_is_forked_during_a_dlopen_has_that_library_traced() {
+    let scratch = Sample::named("modules/fork_during_dlopen.c").build();
+    let line = "record --no-sched -P . -P .@libplug ./fork_during_dlopen";
+    let output = scratch.fntrace(line).finish().expect_status(0);
+    assert_eq!(output.stderr, "");
+    let counts = scratch.counts("");
+    assert!(counts.of("plug") > 0);
+    assert_eq!(counts.of("plug"), counts.of("before_plug"));
+}
+
 /// Strips the sample, and looks for its functions under the offsets at which `nm` saw them.
 fn check_stripped(sample: Sample, calls: &[(&str, u64)]) {
     let (scratch, program) = (sample.build(), sample.program());

@@ -5,7 +5,7 @@ use crate::plans::ModuleValues;
 use crate::prepare::{Prepared, Role, Source, prepare};
 use crate::savings::Effects;
 use crate::selection::Selection;
-use fntrace_filter::Rules;
+use fntrace_filter::{Folders, Rules, is_main};
 use fntrace_format::{self as format, FileAddress, ModuleId, Record};
 use fntrace_symbols::{ElfError, Search, hex};
 use std::collections::HashMap;
@@ -98,6 +98,9 @@ impl<'a> Catalog<'a> {
             about: &about,
         };
         let prepared = prepare(&file.elf, &source, role, self.selection, executable);
+        if role == Role::Executable && self.filters.own_code {
+            find_project(&file, &prepared, &self.filters.folders);
+        }
         let mut values = ModuleValues::new(&self.selection.values, self.filters, &file, &prepared);
         crate::heap::add_plans(&mut values, &file, &prepared);
         let module = Arc::new(Module {
@@ -133,6 +136,18 @@ impl<'a> Catalog<'a> {
             let is_overwritten = now.is_ok_and(|now| Identity::of(&now).overwrites(*then));
             (!is_overwritten).then_some(&**file)
         })
+    }
+}
+
+/// Views do the same with what the trace holds.
+fn find_project(executable: &File, prepared: &Prepared, folders: &Folders) {
+    folders.add_executable(&executable.path);
+    let functions = prepared.hooks.iter().flat_map(|hook| &hook.function);
+    for main in functions.filter(|it| !it.is_import && is_main(&it.name)) {
+        let debug_info = executable.elf.debug_info().ok();
+        if let Some(line) = debug_info.and_then(|it| it.definition(main.address, &main.name)) {
+            folders.add_main(&executable.path, &line.file);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Has Cargo build one executable with debug info, and say how it would run it.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
@@ -12,6 +13,7 @@ use fntrace_symbols::Elf;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::packages;
 use super::runner::{self, Launch};
 use crate::cargo_options::{self, PROFILE, RELEASE};
 use crate::message::{Failure, say};
@@ -32,12 +34,14 @@ struct Profile {
     debuginfo: Value,
 }
 
-struct Built {
-    launch: Launch,
+pub(super) struct Built {
+    pub(super) launch: Launch,
+    /// Those of all packages, each with whether it is the user's own.
+    pub(super) folders: BTreeMap<String, bool>,
     has_debug_info: bool,
 }
 
-pub(super) fn build(matches: &ArgMatches) -> Result<Launch, Failure> {
+pub(super) fn build(matches: &ArgMatches) -> Result<Built, Failure> {
     let (command, words) = cargo_options::for_cargo(matches);
     let named = (matches.get_many::<OsString>(PROFILE)).and_then(Iterator::last);
     let profile = match (named, command) {
@@ -49,7 +53,7 @@ pub(super) fn build(matches: &ArgMatches) -> Result<Launch, Failure> {
     if WITH_DEBUG_INFO.contains(&&*profile) {
         let built = run_cargo(command, &words, &[format!("--profile={profile}")])?;
         if built.has_debug_info {
-            return Ok(built.launch);
+            return Ok(built);
         }
     }
     // A profile of its own has a folder of its own, so neither build makes the other stale.
@@ -70,7 +74,7 @@ pub(super) fn build(matches: &ArgMatches) -> Result<Launch, Failure> {
              look for strip or debuginfo in RUSTFLAGS, and for a profile's override of this package",
         );
     }
-    Ok(built.launch)
+    Ok(built)
 }
 
 fn run_cargo(command: &str, words: &[OsString], profile: &[String]) -> Result<Built, Failure> {
@@ -87,7 +91,9 @@ fn run_cargo(command: &str, words: &[OsString], profile: &[String]) -> Result<Bu
     })?;
 
     let (mut artifacts, mut launches) = (Vec::<Artifact>::new(), Vec::<Launch>::new());
+    let mut folders = BTreeMap::new();
     for line in output.stdout.split(|&byte| byte == b'\n') {
+        folders.extend(packages::folders_in(line));
         if let Ok(artifact) = serde_json::from_slice(line) {
             artifacts.push(artifact);
         } else if let Ok(launch) = serde_json::from_slice(line) {
@@ -134,5 +140,6 @@ fn run_cargo(command: &str, words: &[OsString], profile: &[String]) -> Result<Bu
     Ok(Built {
         has_debug_info: elf.is_none_or(|elf| is_asked_for && elf.holds_dwarf()),
         launch,
+        folders,
     })
 }

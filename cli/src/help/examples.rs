@@ -63,9 +63,10 @@ pub(super) fn of(command: &str) -> &'static [Example] {
         ],
         "cargo-fntrace" => &[
             ("cargo fntrace -- in.txt", "print the calls of your own code in one run"),
-            ("cargo fntrace report --release", "list the costliest functions of a release build"),
+            ("cargo fntrace record --release", "keep a trace of a release build"),
+            ("cargo fntrace report -s self", "list the costliest functions of that trace"),
             ("cargo fntrace -a --test api -- parses", "show one test's calls, with their arguments"),
-            ("cargo fntrace tui -p app --example demo", "browse the calls of an example"),
+            ("cargo fntrace tui --record --example demo", "run an example, and browse its calls"),
         ],
         _ => &[],
     }

@@ -111,9 +111,12 @@ impl RecordArgs {
         Ok(self.probes.list_event)
     }
 
-    /// Whether the options say which code to trace.
-    pub(crate) fn chooses_code(&self) -> bool {
-        self.rules.has_patch() || self.force || self.nest_libcall
+    pub(crate) fn has_patches(&self) -> bool {
+        self.rules.has_patch()
+    }
+
+    pub(crate) fn asks_for_library_calls(&self) -> bool {
+        self.force || self.nest_libcall
     }
 
     fn target(&self) -> Target {

@@ -101,6 +101,20 @@ pub(super) fn patch(memory: &Memory, loaded: &Loaded, edits: &[Edit]) -> io::Res
     Ok(())
 }
 
+/// Takes back whichever of the edits have been made.
+pub(super) fn restore(memory: &Memory, loaded: &Loaded, edits: &[Edit]) -> io::Result<()> {
+    let Loaded { module, bias } = loaded;
+    for edit in edits {
+        let (address, size) = (bias.wrapping_add(edit.address), edit.bytes().len());
+        if let Some(stored) = module.file.elf.bytes_at(edit.address, size)
+            && memory.read(address, size)? != stored
+        {
+            memory.write(address, stored)?;
+        }
+    }
+    Ok(())
+}
+
 fn cookie(hook: &Hook, effect: Effect, number: u32) -> u32 {
     let mode = match hook.mode {
         prepare::Mode::Timed => match effect {

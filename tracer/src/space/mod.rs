@@ -5,6 +5,7 @@ mod attach;
 mod auxv;
 mod captures;
 mod discover;
+mod forks;
 mod install;
 mod interrupted;
 mod modules;
@@ -24,7 +25,7 @@ use crate::arena::Arena;
 use crate::catalog::{Loaded, Module};
 use crate::clock::Clock;
 use crate::drain::SpaceId;
-use crate::process::{Area, Maps, Memory, Registers, Remote, Tid};
+use crate::process::{Area, Maps, Memory, Registers, Remote, Tid, is_gone};
 use crate::ring::Ring;
 use crate::savings::room_for;
 use crate::session::Session;
@@ -33,7 +34,7 @@ use fntrace_libmcount::DETOUR_SIZE;
 use fntrace_libmcount::layout::{StubArea, standing};
 use modules::Installed;
 use region::Region;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
@@ -58,6 +59,8 @@ pub(crate) struct Space {
     detours_used: usize,
     /// `None` unless values are recorded.
     plans: Option<captures::Plans>,
+    /// How many threads it has had.
+    threads: Cell<u64>,
 }
 
 /// The addresses that belong to the main thread's stack, if it begins at `top`.
@@ -154,6 +157,7 @@ impl Space {
             detours: detours.iter().copied().zip(0..).collect(),
             detours_used: detours.len(),
             plans: None,
+            threads: Cell::new(0),
         };
         space.install(tid, pid, executable, witness, &mut remote, session);
         space.install_new(tid, pid, maps, &mut remote, session);
@@ -173,7 +177,7 @@ impl Space {
 
     /// The copy that a fork has made for `child`.
     pub(crate) fn forked(&self, child: Tid, session: &mut Session) -> io::Result<Self> {
-        let space = Self {
+        let mut space = Self {
             memory: Rc::new(Memory::open(child)?),
             id: session.new_space(),
             region: self.region,
@@ -186,17 +190,27 @@ impl Space {
             detours: HashMap::new(),
             detours_used: self.detours_used,
             plans: self.plans.clone(),
+            threads: Cell::new(0),
         };
         session
             .drain
             .recorder()
             .fork_space(self.id, space.id, child);
+        if self.threads.get() > 1
+            && let Err(error) = space.mend_copy(child, session)
+            && !is_gone(&error)
+        {
+            session.notice(format!(
+                "calls in a library that was being loaded during a fork are missing in the child: {error}"
+            ));
+        }
         space.catch_up(space.modules.iter().flatten(), session);
         Ok(space)
     }
 
     /// Finds a ring for a stopped thread, and gives it with the GS base that leads to it.
     pub(crate) fn take_ring(&self, tid: Tid) -> io::Result<(Ring, u64)> {
+        self.threads.set(self.threads.get() + 1);
         let mut arena = self.arena.borrow_mut();
         let ring = arena.take_ring()?;
         let window = self.region.window(&self.memory).and_then(|window| {

@@ -46,17 +46,20 @@ impl Space {
         let maps = Maps::read(tid)?;
         let memory = Rc::clone(&self.memory);
         let mut remote = Remote::with_runtime(tid, &memory, self.region.base)?;
-        self.forget_unloaded(&maps, &mut remote)?;
+        self.forget(|installed| !installed.is_in(&maps), &mut remote)?;
         self.install_new(tid, pid, &maps, &mut remote, session);
         self.apply_edits(session);
         Ok(())
     }
 
-    fn forget_unloaded(&mut self, maps: &Maps, remote: &mut Remote) -> io::Result<()> {
+    pub(super) fn forget(
+        &mut self,
+        is_gone: impl Fn(&Installed) -> bool,
+        remote: &mut Remote,
+    ) -> io::Result<()> {
         // The executable stays, though a program may move its code to huge pages.
         for (index, slot) in self.modules.iter_mut().enumerate().skip(1) {
-            let Some(Installed { stubs, .. }) = slot.take_if(|installed| !installed.is_in(maps))
-            else {
+            let Some(Installed { stubs, .. }) = slot.take_if(|installed| is_gone(installed)) else {
                 continue;
             };
             self.region.set_code(&self.memory, 2 * index, 0..0, 0)?;
@@ -77,6 +80,15 @@ impl Space {
         Ok(())
     }
 
+    /// Whether a mapping of code has been looked at before.
+    pub(super) fn knows(&self, area: &Area) -> bool {
+        let holds_it = |installed: &Installed| {
+            let range = installed.loaded.range();
+            range.contains(&(area.range.end - 1)) || range.contains(&area.range.start)
+        };
+        self.modules.iter().flatten().any(holds_it) || self.passed_over.contains(area)
+    }
+
     pub(super) fn install_new(
         &mut self,
         tid: Tid,
@@ -92,11 +104,7 @@ impl Space {
         self.passed_over
             .retain(|area| maps.at(area.range.start) == Some(area));
         for area in maps.code_areas() {
-            let is_known = |installed: &Installed| {
-                installed.loaded.range().contains(&(area.range.end - 1))
-                    || installed.loaded.range().contains(&area.range.start)
-            };
-            if self.modules.iter().flatten().any(is_known) || self.passed_over.contains(area) {
+            if self.knows(area) {
                 continue;
             }
             let role = discover::role(maps, area, self.loader);

@@ -208,7 +208,7 @@ impl<'a> Supervisor<'a> {
                 handled
             }
             Change::Exiting => {
-                self.update_name(tid);
+                self.on_exit(tid);
                 Ok(())
             }
             Change::Paused | Change::Suspended if self.freeze_if_leaving(tid, change) => return,

@@ -11,7 +11,7 @@ use crate::process::{Change, Memory, Registers, Tid, is_gone};
 use crate::ring::Ring;
 use crate::savings::room_for;
 use crate::space::{Space, main_stack, mute};
-use fntrace_format::{self as format, Ending, Record, Status, TaskId, text};
+use fntrace_format::{self as format, Ending, Nanos, Record, Status, TaskId, text};
 use std::cell::RefCell;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -32,6 +32,8 @@ pub(super) struct Task {
     pub(super) is_frozen: bool,
     /// Whether it has passed its last stop.
     pub(super) is_exiting: bool,
+    /// When it came to that stop.
+    exited: Option<Nanos>,
     /// Whether its parent waits in the kernel for it to call exec.
     pub(super) is_vforked: bool,
     pub(super) hunger: Hunger,
@@ -114,6 +116,7 @@ impl Supervisor<'_> {
                 is_interrupted: false,
                 is_frozen: false,
                 is_exiting: false,
+                exited: None,
                 is_vforked: false,
                 hunger: Hunger::Fed,
                 is_loading: false,
@@ -359,6 +362,18 @@ impl Supervisor<'_> {
         }
     }
 
+    /// The thread is at its last stop. Freeing its memory and being reaped may take long, and are no
+    /// part of its calls.
+    pub(super) fn on_exit(&mut self, tid: Tid) {
+        self.update_name(tid);
+        if let Some(mut task) = self.tasks.remove(&tid) {
+            self.stop_recording(&mut task, None);
+            self.session.drain.recorder().end_task(task.id);
+            task.exited = Some(monotonic());
+            self.tasks.insert(tid, task);
+        }
+    }
+
     pub(super) fn end_task(&mut self, tid: Tid, status: Option<Status>) {
         if let Some(mut task) = self.tasks.remove(&tid) {
             self.stop_recording(&mut task, None);
@@ -366,7 +381,7 @@ impl Supervisor<'_> {
             recorder.end_task(task.id);
             recorder.describe(&Record::TaskEnd {
                 task: task.id,
-                time: monotonic(),
+                time: task.exited.unwrap_or_else(monotonic),
                 status,
             });
         }
