@@ -55,10 +55,10 @@ fn a_reopened_frame_is_in_no_figure_of_single_calls() {
     assert_text(
         &record(&scripts, &[]).report(Options::default(), fields, "total-min"),
         "
-  Total time   Self time   Total avg   Total min    Self max   Total med       Calls  Function
+  Total time   Total avg   Total min   Total med   Self time    Self max       Calls  Function
   ==========  ==========  ==========  ==========  ==========  ==========  ==========  ====================
-   31.000 us   31.000 us   15.000 us   10.000 us   20.000 us   10.000 us           2  f
-  102.000 us  101.000 us           -           -           -           -           0  main
+   31.000 us   15.000 us   10.000 us   10.000 us   31.000 us   20.000 us           2  f
+  102.000 us           -           -           -  101.000 us           -           0  main
 ",
     );
 }
