@@ -24,9 +24,7 @@ pub(crate) fn report(common: &Common, only_leaks: bool, format: Format) -> Resul
             }
             stacks.write(format, out)
         })?;
-        if heap.is_empty() {
-            say("no call of malloc, operator new or Rust's allocator was recorded");
-        } else if stacks.is_empty() && (heap.has_leaks() || !only_leaks) {
+        if stacks.is_empty() && (heap.has_leaks() || !only_leaks) {
             say(format!("no {} to show\n  loosen the filters", measure.noun));
         }
         view.heap_doubts().iter().for_each(say);

@@ -23,7 +23,8 @@ pub(crate) struct ReportArgs {
     /// none. A leading + adds to the default, which is total,self,call
     #[arg(short = 'f', long, value_name = "FIELDS")]
     output_fields: Option<String>,
-    /// Order by these columns or by func; with --avg-total or --avg-self also by avg, min or max
+    /// Order by these columns or by func; with --avg-total or --avg-self also by avg, min or max.
+    /// Here and in -f, the names that csv and json give the columns work too
     #[arg(short, long, value_name = "KEYS")]
     sort: Option<String>,
     /// Show the mean, least and most total time of a call

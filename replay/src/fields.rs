@@ -4,11 +4,18 @@ use crate::escape::escape;
 
 /// A word in a list of fields or sort keys is not known.
 #[derive(Debug, thiserror::Error)]
-#[error("unknown {what} '{word}'\n  choose from {choices}")]
+#[error("unknown {what} '{word}'\n  choose from {}", choices.join(", "))]
 pub struct FieldError {
     what: &'static str,
     word: String,
-    choices: String,
+    choices: Vec<&'static str>,
+}
+
+impl FieldError {
+    /// The words that are known in that place.
+    pub fn choices(&self) -> &[&'static str] {
+        &self.choices
+    }
 }
 
 /// A column of `replay`. A list of them is put in this order.
@@ -122,7 +129,15 @@ impl ReportField {
 
     /// Reads `a,b`, `+a,b` (in addition to `default`), `all` or `none`.
     pub fn parse_list(list: &str, default: &[Self]) -> Result<Vec<Self>, FieldError> {
-        parse_fields(list, Self::WORDS, default, &Self::PERCENTILES)
+        let list = Self::in_words(list, "none");
+        parse_fields(&list, Self::WORDS, default, &Self::PERCENTILES)
+    }
+
+    /// The column of names is always shown, so what it stands for depends on the list.
+    fn in_words(list: &str, function: &'static str) -> String {
+        let keys = Self::WORDS.iter().map(|&(word, it)| (it.key(), word));
+        let name = ("function".to_owned(), function);
+        in_words(list, &Vec::from_iter(keys.chain([name])))
     }
 
     pub(crate) fn is_time(self) -> bool {
@@ -137,7 +152,7 @@ impl ReportField {
             .map_or("", |it| it.0);
         match self {
             Self::Calls => "calls".into(),
-            Self::Size => word.into(),
+            Self::Size => "size_bytes".into(),
             _ => format!("{}_ns", word.replace('-', "_")),
         }
     }
@@ -183,10 +198,20 @@ impl TaskField {
         ("func", Self::Calls),
     ];
 
+    fn in_words(list: &str, task: &'static str) -> String {
+        let keys = [
+            ("total_ns", "total"),
+            ("self_ns", "self"),
+            ("calls", "func"),
+            ("task", task),
+        ];
+        in_words(list, &keys)
+    }
+
     /// Reads `a,b`, `+a,b`, `all` or `none`. All are shown by default.
     pub fn parse_list(list: &str) -> Result<Vec<Self>, FieldError> {
         let default: Vec<_> = Self::WORDS.iter().map(|it| it.1).collect();
-        parse_fields(list, Self::WORDS, &default, &[])
+        parse_fields(&Self::in_words(list, "none"), Self::WORDS, &default, &[])
     }
 
     /// Reads `a,b` as sort keys.
@@ -195,7 +220,7 @@ impl TaskField {
             .iter()
             .map(|&(word, it)| (word, SortKey::Field(it)));
         let words: Vec<_> = fields.chain([("name", SortKey::Name)]).collect();
-        parse_words(list, &words, "sort key")
+        parse_words(&Self::in_words(list, "name"), &words, "sort key")
     }
 }
 
@@ -222,13 +247,24 @@ impl SortKey {
             .map(|(word, field)| (word, Self::Field(field)))
             .collect();
         words.push(("func", Self::Name));
-        parse_words(list, &words, "sort key")
+        parse_words(&ReportField::in_words(list, "func"), &words, "sort key")
     }
+}
+
+/// Replaces each name that CSV and JSON give a column with the word for that column.
+pub(crate) fn in_words(list: &str, keys: &[(impl AsRef<str>, &str)]) -> String {
+    let list = list.trim();
+    let (plus, list) = list.split_at(list.starts_with('+').into());
+    let words = list.split(',').map(|typed| {
+        let found = keys.iter().find(|it| it.0.as_ref() == typed.trim());
+        found.map_or(typed, |it| it.1)
+    });
+    format!("{plus}{}", Vec::from_iter(words).join(","))
 }
 
 pub(crate) fn parse_fields<F: Copy + PartialEq>(
     list: &str,
-    words: &[(&str, F)],
+    words: &[(&'static str, F)],
     default: &[F],
     not_in_all: &[F],
 ) -> Result<Vec<F>, FieldError> {
@@ -255,7 +291,7 @@ pub(crate) fn parse_fields<F: Copy + PartialEq>(
 
 pub(crate) fn parse_words<T: Copy>(
     list: &str,
-    words: &[(&str, T)],
+    words: &[(&'static str, T)],
     what: &'static str,
 ) -> Result<Vec<T>, FieldError> {
     let parse = |word: &str| {
@@ -264,11 +300,7 @@ pub(crate) fn parse_words<T: Copy>(
         known.map(|&(_, value)| value).ok_or_else(|| FieldError {
             what,
             word: escape(word).into_owned(),
-            choices: words
-                .iter()
-                .map(|&(known, _)| known)
-                .collect::<Vec<_>>()
-                .join(", "),
+            choices: words.iter().map(|&(known, _)| known).collect(),
         })
     };
     list.split(',').map(parse).collect()

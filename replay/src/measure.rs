@@ -132,7 +132,7 @@ const ALLOCATED: Measure = Measure {
     name: "allocated",
     noun: "allocated bytes",
     needs: "allocations",
-    remedy: "record with --allocs",
+    remedy: "record with --allocs a program that calls malloc, operator new or Rust's allocator",
     unit: Unit::Bytes,
     counted: "Blocks",
     needs_threads: true,

@@ -37,7 +37,12 @@ fn weighed(scratch: &Scratch, measure: &str, function: &str) -> Amount {
             .map(|row| row[key].as_u64().unwrap())
             .sum()
     };
-    (sum("total"), sum("count"))
+    let total = if measure == "allocations" {
+        "count"
+    } else {
+        "total_bytes"
+    };
+    (sum(total), sum("count"))
 }
 
 fn numbers_after(text: &str, label: &str) -> Vec<u64> {
@@ -332,7 +337,7 @@ fn a_missing_allocator_or_option_is_named() {
         "record --allocs ./family",
         &["no symbol for malloc", "not stripped"],
     );
-    says("report --leaks", &["no symbol for malloc"]);
+    says("report --leaks", &["no symbol for malloc"]).expect_status(1);
     scratch.fntrace("record ./family").stdout();
     says("report --allocs", &["record with --allocs"]);
     says("report --allocs --events", &["cannot be used with"]);

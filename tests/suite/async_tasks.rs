@@ -216,8 +216,8 @@ fn a_task_names_the_one_that_spawned_and_woke_it() {
             .find(|it| short(&it["stack"])[0] == place)
             .unwrap();
         assert_eq!(
-            wait["woken_by"][0],
-            format!("{MODULE}producer: {}", wait["waits"])
+            (&wait["woken_by"][0], &wait["wakes"][0]),
+            (&format!("{MODULE}producer").into(), &wait["waits"])
         );
         let inner = wait["stack"][1].as_str().unwrap();
         assert!(inner.contains("::UnboundedReceiver::recv ["), "{inner}");
@@ -389,7 +389,7 @@ fn the_time_between_polls_is_not_running_time() {
     assert_eq!(running + preempted + blocked, task["busy_ns"]);
     let stacks = it.rows("--weight running --tid 1");
     assert_eq!(
-        stacks.iter().map(|it| number(it, "total")).sum::<u64>(),
+        stacks.iter().map(|it| number(it, "total_ns")).sum::<u64>(),
         running
     );
     assert_eq!(it.rows("--task -f self --tid 1")[0]["self_ns"], running);

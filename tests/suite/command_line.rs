@@ -146,6 +146,37 @@ fn live_keeps_a_trace_that_is_named_and_otherwise_says_how_to() {
 }
 
 #[test]
+fn columns_have_units_and_answer_to_their_own_names() {
+    let scratch = Sample::named("fib.c").build();
+    scratch.fntrace("record --allocs ./fib 5").stdout();
+    let csv = |options: &str| {
+        scratch
+            .fntrace("report --format csv")
+            .words(options)
+            .stdout()
+    };
+    for (options, keys) in [
+        ("-f self-p99,size", "self_p99_ns,size_bytes,function"),
+        ("--allocs", "total_bytes,most_bytes,count,stack,label"),
+        ("--weight allocations", "count,stack,label"),
+        (
+            "--diff fntrace.data --diff-policy full -f self,call",
+            "self_base_ns,self_other_ns,self_change_ns,calls_base,calls_other,calls_change,function",
+        ),
+    ] {
+        assert_eq!(csv(options).lines().next(), Some(keys));
+    }
+    for (report, words) in [("", "-f all"), ("--task", "--task")] {
+        let whole = csv(words);
+        let keys = whole.lines().next().unwrap();
+        assert_eq!(csv(&format!("{report} -f {keys}")), whole);
+        csv(&format!("{report} -s {keys}"));
+    }
+    assert_eq!(csv("-s calls,function"), csv("-s call,func"));
+    assert_eq!(csv("-s function -f +size_bytes"), csv("-s func -f +size"));
+}
+
+#[test]
 fn color_without_a_value_leaves_the_program_alone() {
     let scratch = Sample::named("fib.c").build();
     for (line, is_coloured) in [("--color ./fib 5", true), ("--color never ./fib 5", false)] {

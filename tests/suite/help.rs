@@ -68,6 +68,29 @@ fn every_command_has_a_short_help_and_a_grouped_one() {
 }
 
 #[test]
+fn the_help_lists_only_what_a_command_takes() {
+    for (command, own, foreign) in [
+        ("record", "--filter", ["--compensate", "--tid", "--output"]),
+        ("info", "--output", ["--filter", "--srcline", "--no-args"]),
+    ] {
+        let listed = options(&text(&format!("fntrace {command} --help")));
+        let has = |long: &str| listed.iter().any(|it| it.1 == long);
+        assert!(has(own) && !foreign.into_iter().any(has), "{listed:?}");
+    }
+    let refusal = Scratch::empty().fntrace("replay -T f").finish().stderr;
+    let actions = refusal.split_once("choose from ").unwrap().1.trim();
+    let help = text("fntrace record --help");
+    let (_, entry) = help.split_once("--trigger").unwrap();
+    for action in actions.split(", ") {
+        let name = action.split(['=', ':']).next().unwrap();
+        assert!(
+            entry.split("--trace").next().unwrap().contains(name),
+            "{action}"
+        );
+    }
+}
+
+#[test]
 fn every_option_is_in_the_manual() {
     let pages = fs::read_dir(DOCS)
         .unwrap()
@@ -104,7 +127,6 @@ fn the_examples_work() {
             let output = scratch
                 .fntrace(line.strip_prefix("fntrace").unwrap())
                 .finish();
-            assert!(!output.stderr.contains("no effect"), "{output}");
             output.expect_status(0);
         }
     }
@@ -128,14 +150,21 @@ fn man_shows_each_command_with_all_its_options() {
             assert!(page.contains(example), "{example}: {page}");
         }
     }
+    for heading in ["EXIT STATUS", "ENVIRONMENT", "FILES"] {
+        assert!(first.contains(&format!("\n{heading}\n")), "{first}");
+    }
     assert!(man("fntrace record").contains("\nARGUMENTS AND RESULTS\n"));
     let blocked = scratch.fntrace("manpages man/man1/fntrace.1").finish();
     blocked.expect_refusal(&["cannot write man pages", "fntrace.1"]);
 }
 
 /// What has been typed, and what it can only become.
-const COMPLETIONS: [(&str, &str); 6] = [
+const COMPLETIONS: [(&str, &str); 10] = [
     ("fntrace rec", "record"),
+    ("fntrace report -s bloc", "blocked"),
+    ("fntrace -f ela", "elapsed"),
+    ("fntrace record -d out --fli", "--flight"),
+    ("fntrace graph main --own", "--own-code"),
     ("fntrace --auto-a", "--auto-args"),
     ("fntrace record --fli", "--flight"),
     ("fntrace report --own", "--own-code"),
@@ -143,9 +172,19 @@ const COMPLETIONS: [(&str, &str); 6] = [
     ("fntrace completions z", "zsh"),
 ];
 
+/// These end in a word of the program's, which is no option of fntrace's.
+const AFTER_THE_PROGRAM: [&str; 3] = [
+    "fntrace -D 2 ./prog --fli",
+    "fntrace record -a ./prog --fli",
+    "fntrace report --record ./prog x --own",
+];
+
 #[test]
 fn bash_completes() {
-    for (typed, completed) in COMPLETIONS {
+    for (typed, completed) in COMPLETIONS
+        .into_iter()
+        .chain(AFTER_THE_PROGRAM.map(|it| (it, "")))
+    {
         let script = format!(
             r#"source <(fntrace completions bash); read -ra spec < <(complete -p fntrace)
             COMP_WORDS=({typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
@@ -158,7 +197,10 @@ fn bash_completes() {
 #[test]
 fn fish_completes() {
     require!(Program("fish"));
-    for (typed, completed) in &COMPLETIONS[..5] {
+    for (typed, completed) in COMPLETIONS[..9]
+        .iter()
+        .chain(&AFTER_THE_PROGRAM.map(|it| (it, "")))
+    {
         let script = format!("fntrace completions fish | source; complete -C \"{typed}\"");
         let offered = text(&format!(
             "HOME=$PWD fish --no-config -c '{script}' | cut -f1"
@@ -179,7 +221,9 @@ fn zsh_completes() {
         zpty -w inner 'print done$((1 + 1))'; zpty -r inner seen '*done2*'; zpty -d inner"#;
     let scratch = Scratch::empty();
     scratch.write("drive.zsh", script);
-    let typed = COMPLETIONS.map(|it| format!("'{}'", it.0)).join(" ");
+    let unchanged = AFTER_THE_PROGRAM.map(|it| (it, it.rsplit(' ').next().unwrap()));
+    let (typed, completed): (Vec<_>, Vec<_>) = COMPLETIONS.into_iter().chain(unchanged).unzip();
+    let typed = format!("'{}'", typed.join("' '"));
     let lines = in_shell(
         &scratch,
         &format!("TERM=dumb zsh -f drive.zsh {typed}; cat completed"),
@@ -187,5 +231,5 @@ fn zsh_completes() {
     let last_words = lines
         .lines()
         .filter_map(|line| line.trim_end_matches('=').split(' ').next_back());
-    assert_eq!(Vec::from_iter(last_words), COMPLETIONS.map(|it| it.1));
+    assert_eq!(Vec::from_iter(last_words), completed);
 }

@@ -118,7 +118,7 @@ fn allocations_stay_exact() {
         let rows: Vec<Value> = serde_json::from_str(&report).unwrap();
         let ours = rows.iter().filter(|row| row["stack"][0] == "main");
         assert_eq!(
-            ours.map(|row| number(row, "total")).sum::<u64>(),
+            ours.map(|row| number(row, "total_bytes")).sum::<u64>(),
             24 * blocks,
             "{report}"
         );

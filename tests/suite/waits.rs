@@ -170,7 +170,7 @@ fn a_wait_that_began_before_the_kept_events_is_blocked_time() {
         [wait.as_u64().unwrap(), 1]
     );
     assert_eq!(
-        &rows(&scratch, "--weight blocked -F idle")[0]["total"],
+        &rows(&scratch, "--weight blocked -F idle")[0]["total_ns"],
         wait
     );
 }
@@ -228,7 +228,7 @@ fn assert_handoff(rows: &[Value], sleeper: &str, waker: &str, kernel: &str) {
         has(&row["label"], waker) && has(&row["label"], kernel),
         "{row:#}"
     );
-    assert!((1..=row["total"].as_u64().unwrap()).contains(&row["delay"].as_u64().unwrap()));
+    assert!((1..=row["total_ns"].as_u64().unwrap()).contains(&row["delay_ns"].as_u64().unwrap()));
 }
 
 #[test]

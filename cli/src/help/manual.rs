@@ -14,7 +14,31 @@ use crate::options::ManualArgs;
 
 const EXIT_STATUS: &str = "A command that records gives the program's status: 128+N after signal N, 127 \
     for a program that is not found, and 126 for one that can't be run. Otherwise it is 2 for a bad \
-    command line, 1 for any other failure, and 0 for success.";
+    command line, 1 for any other failure, and 0 for success. An option that means nothing to the \
+    command is a bad command line. A trace that lacks what a view is about, such as allocations for \
+    --leaks, is a failure. Filters that leave nothing are not.";
+
+#[rustfmt::skip]
+const ENVIRONMENT: [(&str, &str); 8] = [
+    ("PAGER, LESS", "The pager for text on a terminal, by default less, and its options, by default FRSX."),
+    ("NO_COLOR", "Unless it is empty, --color=auto uses no colour."),
+    ("VISUAL, EDITOR", "The editor in which tui opens a function, by default vi."),
+    ("TMPDIR", "Where live puts a trace that it does not keep, and --async a copy of the calls."),
+    ("XDG_CACHE_HOME", "The folder of the caches, by default ~/.cache."),
+    ("DEBUGINFOD_URLS", "The servers to ask for debug files. Without it none is asked."),
+    ("DEBUGINFOD_CACHE_PATH", "Where those files are kept."),
+    ("DEBUGINFOD_TIMEOUT, DEBUGINFOD_MAXTIME, DEBUGINFOD_MAXSIZE",
+        "Limits of a download: seconds without progress, seconds in all, and bytes."),
+];
+
+#[rustfmt::skip]
+const FILES: [(&str, &str); 5] = [
+    ("fntrace.data", "The trace's folder, unless -d names another."),
+    ("fntrace.data.old", "The trace that the latest recording replaced."),
+    ("~/.cache/fntrace", "Patch plans of large programs. It may be deleted at any time."),
+    ("~/.cache/debuginfod_client", "Downloaded debug files, shared with gdb."),
+    ("/usr/lib/debug", "Where the debug files of stripped programs are looked for."),
+];
 
 pub(crate) fn command(args: &ManualArgs) -> Result<(), Failure> {
     write_all(&args.folder).map_err(|error| {
@@ -73,15 +97,12 @@ fn page(command: &Command, title: &str) -> io::Result<Vec<u8>> {
     }
 
     let mut end = Roff::new();
-    end.control("SH", ["EXAMPLES"]);
-    for &(line, effect) in examples::of(command.get_name()) {
-        end.control("TP", [])
-            .text([bold(line)])
-            .text([roman(effect)]);
-    }
+    list(&mut end, "EXAMPLES", examples::of(command.get_name()));
     let other = if command.has_subcommands() {
         end.control("SH", ["EXIT STATUS"])
             .text([roman(EXIT_STATUS)]);
+        list(&mut end, "ENVIRONMENT", &ENVIRONMENT);
+        list(&mut end, "FILES", &FILES);
         "cargo-fntrace"
     } else {
         "fntrace"
@@ -90,4 +111,11 @@ fn page(command: &Command, title: &str) -> io::Result<Vec<u8>> {
         .text([bold(other), roman("(1)")]);
     end.to_writer(&mut page)?;
     Ok(page)
+}
+
+fn list(page: &mut Roff, heading: &str, entries: &[(&str, &str)]) {
+    page.control("SH", [heading]);
+    for &(term, meaning) in entries {
+        (page.control("TP", []).text([bold(term)])).text([roman(meaning)]);
+    }
 }

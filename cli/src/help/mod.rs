@@ -5,6 +5,7 @@
 pub(crate) mod completions;
 mod examples;
 mod groups;
+mod keywords;
 pub(crate) mod manual;
 
 use std::ffi::OsString;

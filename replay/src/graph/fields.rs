@@ -41,7 +41,7 @@ impl GraphField {
 
     fn parse(
         list: Option<&str>,
-        own: &[(&str, Self)],
+        own: &[(&'static str, Self)],
         default: &[Self],
     ) -> Result<Vec<Self>, FieldError> {
         let Some(list) = list else {

@@ -50,9 +50,10 @@ impl DiffPolicy {
 
     fn column(self, field: ReportField) -> Column {
         let (key, is_in_percent) = (field.key(), self.is_in_percent(field));
+        let (name, unit) = key.split_at(key.rfind('_').unwrap_or(key.len()));
         let change = match is_in_percent {
-            true => format!("{}_change_percent", key.trim_end_matches("_ns")),
-            false => format!("{key}_change"),
+            true => format!("{name}_change_percent"),
+            false => format!("{name}_change{unit}"),
         };
         if !self.full {
             return Column {
@@ -65,7 +66,11 @@ impl DiffPolicy {
             (true, true) => [13, 12, 10],
             (false, _) => [13, 11, 11],
         };
-        let keys = [format!("{key}_base"), format!("{key}_other"), change];
+        let keys = [
+            format!("{name}_base{unit}"),
+            format!("{name}_other{unit}"),
+            change,
+        ];
         Column {
             title: format!("{} (diff)", field.title()),
             cells: keys.into_iter().zip(widths).collect(),

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::table::{Cell, Column, Format, Row, Table};
 use crate::calls::{Call, Frame, Visitor};
+use crate::fields::{FieldError, in_words, parse_words};
 use crate::names::SourceText;
 use crate::output::DURATION_WIDTH;
 use crate::scale::{Event, Weight};
@@ -93,20 +94,14 @@ fn weigh(event: Event) -> Option<Weight> {
 
 impl<'a> WaitReport<'a> {
     /// The columns that `a,b` names, for [`new`](Self::new).
-    pub fn parse_keys(list: &str) -> Result<Vec<usize>, String> {
-        let column = |key: &str| {
-            COLUMNS
-                .iter()
-                .position(|it| it.0 == key.trim())
-                .ok_or_else(|| {
-                    let keys = COLUMNS.map(|it| it.0).join(", ");
-                    format!(
-                        "cannot sort waits by '{}'\n  use one of {keys}",
-                        key.escape_debug()
-                    )
-                })
-        };
-        list.split(',').map(column).collect()
+    pub fn parse_keys(list: &str) -> Result<Vec<usize>, FieldError> {
+        let keys = COLUMNS.iter().map(|it| (it.2, it.0));
+        let list = in_words(list, &Vec::from_iter(keys.chain([("function", "func")])));
+        let words = (COLUMNS.iter().enumerate()).map(|(index, it)| (it.0, Some(index)));
+        let words = Vec::from_iter(words.chain([("func", None)]));
+        // No two rows have one name, so the keys after that one decide nothing.
+        let columns = parse_words(&list, &words, "sort key")?;
+        Ok(columns.into_iter().map_while(|it| it).collect())
     }
 
     /// Reads the trace, and orders the rows by `keys`, then by name.

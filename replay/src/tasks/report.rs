@@ -129,17 +129,15 @@ impl<'a> AsyncReport<'a> {
         let rows = self.waits();
         if format != Format::Text {
             let row = |(stack, it): &(Vec<Level>, Waits)| {
-                let wakers = it
-                    .wakers
-                    .iter()
-                    .map(|(name, count)| format!("{name}: {count}"));
-                let (stack, wakers) = (self.lines(stack), Vec::from_iter(wakers));
+                let (wakers, wakes): (Vec<&String>, Vec<&u64>) = it.wakers.iter().unzip();
+                let stack = self.lines(stack);
                 json!([
                     it.total, it.most, it.count, it.delay, it.dropped, it.parked, stack, wakers,
-                    it.partial
+                    wakes, it.partial
                 ])
             };
-            let keys = "total_ns,most_ns,waits,delay_ns,dropped,parked,stack,woken_by,partial";
+            let keys =
+                "total_ns,most_ns,waits,delay_ns,dropped,parked,stack,woken_by,wakes,partial";
             return write_data(format, keys, rows.iter().map(row), &mut out);
         }
         self.write_kinds(&mut out)?;
@@ -349,7 +347,7 @@ fn write_data(
         Value::Null => String::new(),
         Value::String(text) => csv_text(text),
         Value::Array(lines) => {
-            let lines = lines.iter().filter_map(Value::as_str);
+            let lines = (lines.iter()).map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
             csv_text(&Vec::from_iter(lines.map(|it| it.replace(';', "\u{ff1b}"))).join(";"))
         }
         other => other.to_string(),

@@ -173,14 +173,34 @@ impl<'a> ByStack<'a> {
             frames: self.frames(place, sources.as_ref()),
             label: self.weigher.label(label),
         });
-        let part = self.weigher.part_title().map(str::to_lowercase);
+        let numbers = self.numbers();
         let is_compensated = self.view.costs.is_some();
         match format {
             Format::Text => self.write_text(rows, &mut out)?,
-            Format::Csv => write_csv(rows, part, is_compensated, &mut out)?,
-            Format::Json => write_json(rows, part, is_compensated, &mut out)?,
+            Format::Csv => write_csv(rows, &numbers, is_compensated, &mut out)?,
+            Format::Json => write_json(rows, &numbers, is_compensated, &mut out)?,
         }
         out.flush()
+    }
+
+    /// As in the text, a count has no amounts: they would repeat it.
+    fn numbers(&self) -> Vec<Number> {
+        let count: Number = ("count".into(), |sum| sum.count);
+        let unit = match self.measure.unit {
+            Unit::Nanos => "ns",
+            Unit::Bytes => "bytes",
+            Unit::Count => return vec![count],
+        };
+        let key = |title: &str| format!("{}_{unit}", title.to_lowercase());
+        let mut numbers: Vec<Number> = vec![
+            (key("total"), |sum| sum.amount),
+            (key("most"), |sum| sum.most),
+            count,
+        ];
+        if let Some(title) = self.weigher.part_title() {
+            numbers.push((key(title), |sum| sum.part));
+        }
+        numbers
     }
 
     fn frames(&self, place: u32, sources: Option<&SourceText>) -> Vec<String> {
@@ -233,6 +253,9 @@ impl<'a> ByStack<'a> {
     }
 }
 
+/// A key of CSV and JSON, and its value.
+type Number = (String, fn(&Sum) -> u64);
+
 struct Row {
     sum: Sum,
     /// Innermost first.
@@ -242,7 +265,7 @@ struct Row {
 
 fn write_csv(
     rows: impl Iterator<Item = Row>,
-    part: Option<String>,
+    numbers: &[Number],
     is_compensated: bool,
     out: &mut Output,
 ) -> io::Result<()> {
@@ -251,8 +274,8 @@ fn write_csv(
     } else {
         ("", "")
     };
-    let title = part.as_ref().map_or(String::new(), |it| format!(",{it}"));
-    out.line(&format!("total,most,count{title}{key},stack,label"))?;
+    let keys = Vec::from_iter(numbers.iter().map(|it| &*it.0)).join(",");
+    out.line(&format!("{keys}{key},stack,label"))?;
     let field = |lines: &[String]| {
         // As in folded stacks, a look-alike stands in for the separator.
         let lines = lines.iter().map(|it| it.trim().replace(';', "\u{ff1b}"));
@@ -260,21 +283,16 @@ fn write_csv(
     };
     for mut row in rows {
         row.frames.reverse();
-        let (sum, stack, label) = (row.sum, field(&row.frames), field(&row.label));
-        let part = part
-            .as_ref()
-            .map_or(String::new(), |_| format!(",{}", sum.part));
-        out.line(&format!(
-            "{},{},{}{part}{flag},{stack},{label}",
-            sum.amount, sum.most, sum.count
-        ))?;
+        let values = Vec::from_iter(numbers.iter().map(|it| it.1(&row.sum).to_string())).join(",");
+        let (stack, label) = (field(&row.frames), field(&row.label));
+        out.line(&format!("{values}{flag},{stack},{label}"))?;
     }
     Ok(())
 }
 
 fn write_json(
     rows: impl Iterator<Item = Row>,
-    part: Option<String>,
+    numbers: &[Number],
     is_compensated: bool,
     out: &mut Output,
 ) -> io::Result<()> {
@@ -283,12 +301,9 @@ fn write_json(
         out.line(if index == 0 { "" } else { "," })?;
         row.frames.reverse();
         let label = Vec::from_iter(row.label.iter().map(|line| line.trim()));
-        let mut object = json!({
-            "total": row.sum.amount, "most": row.sum.most, "count": row.sum.count,
-            "stack": row.frames, "label": label,
-        });
-        if let Some(key) = &part {
-            object[key] = row.sum.part.into();
+        let mut object = json!({ "stack": row.frames, "label": label });
+        for (key, value) in numbers {
+            object[key] = value(&row.sum).into();
         }
         if is_compensated {
             object["compensated"] = true.into();

@@ -37,7 +37,7 @@ impl Measure {
             Kind::NotRunning => view.has_recorded(Wait::Blocked),
             Kind::Wakers => !metadata.kernel_stacks.is_empty(),
             Kind::Hits => hits::has_hits(view),
-            Kind::Blocks(_) => metadata.session.as_ref().is_none_or(|it| it.allocations),
+            Kind::Blocks(_) => !view.heap().is_empty(),
         }
     }
 

@@ -16,7 +16,7 @@ fn the_detach_adds_no_running_time() {
     let sum = |weight| -> u64 {
         let report = scratch.fntrace("report --format json --weight").arg(weight);
         let rows: Vec<Value> = serde_json::from_str(&report.stdout()).unwrap();
-        rows.iter().map(|it| it["total"].as_u64().unwrap()).sum()
+        rows.iter().map(|it| it["total_ns"].as_u64().unwrap()).sum()
     };
     // The program does nothing but sleep.
     let (running, blocked) = (sum("running"), sum("blocked"));
