@@ -3,10 +3,16 @@
 // calls: fibonacci::fibonacci=15
 // inside: fibonacci::fibonacci=fibonacci::main|fibonacci::fibonacci
 fn fibonacci(n: u32) -> u64 {
-    if n < 2 { n.into() } else { fibonacci(n - 1) + fibonacci(n - 2) }
+    if n < 2 {
+        n.into()
+    } else {
+        fibonacci(n - 1) + fibonacci(n - 2)
+    }
 }
 
 fn main() {
-    let n = std::env::args().nth(1).map_or(5, |n| n.parse().expect("N is a number"));
+    let n = std::env::args()
+        .nth(1)
+        .map_or(5, |n| n.parse().expect("N is a number"));
     println!("fibonacci({n}) = {}", fibonacci(n));
 }

@@ -12,7 +12,8 @@ fn take(text: &str, numbers: &[u16]) {
 
 fn main() {
     // The call is made through another type, since such references may not exist.
-    let take: fn(*const u8, usize, *const u16, usize) = unsafe { transmute(black_box(take as fn(&str, &[u16]))) };
+    let take: fn(*const u8, usize, *const u16, usize) =
+        unsafe { transmute(black_box(take as fn(&str, &[u16]))) };
     let (long, numbers) = ([b'x'; 200], [7; 20]);
     take(b"caf\xc3\xa9 \xff\x1b".as_ptr(), 8, numbers.as_ptr(), 2);
     take(long.as_ptr(), usize::MAX, numbers.as_ptr(), usize::MAX);

@@ -36,10 +36,17 @@ fn double(length: Meters) -> Meters {
 #[inline(never)]
 #[track_caller]
 fn located(n: u8) -> (bool, u32) {
-    (n > 1, black_box(std::panic::Location::caller()).column().min(1))
+    (
+        n > 1,
+        black_box(std::panic::Location::caller()).column().min(1),
+    )
 }
 
 #[inline(never)]
+#[expect(
+    unused_assignments,
+    reason = "so that the optimiser drops the argument"
+)]
 fn overwritten(mut n: u64, other: u64) -> u64 {
     n = black_box(other) + 1;
     black_box(n)

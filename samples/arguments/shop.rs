@@ -41,7 +41,13 @@ fn total(items: &[Item], discount: (f32, bool)) -> f64 {
 }
 
 #[inline(never)]
-fn label(path: &Path, note: Cow<str>, shared: Rc<u8>, tag: Arc<str>, format: fn(u8) -> char) -> char {
+fn label(
+    path: &Path,
+    note: Cow<str>,
+    shared: Rc<u8>,
+    tag: Arc<str>,
+    format: fn(u8) -> char,
+) -> char {
     black_box((path, note, tag));
     format(*shared)
 }
@@ -54,8 +60,18 @@ fn letter(code: u8) -> char {
 fn main() {
     let apple = find(black_box("apple"), black_box(None)).unwrap();
     println!("{:?}", find(black_box("pear"), black_box(Some(3))));
-    println!("{:?}", find(black_box("apple"), black_box(Some(9))));
+    let too_many = find(black_box("apple"), black_box(Some(9)));
+    assert!(matches!(too_many, Err(Error::TooFew { left: 7 })) && apple.name.len() == 5);
     println!("{}", total(black_box(&[apple]), black_box((0.5, true))));
     let (path, note) = black_box((Path::new("/tmp/a"), Cow::from("tab\there")));
-    println!("{}", label(path, note, black_box(Rc::new(65)), black_box("é".into()), black_box(letter)));
+    println!(
+        "{}",
+        label(
+            path,
+            note,
+            black_box(Rc::new(65)),
+            black_box("é".into()),
+            black_box(letter)
+        )
+    );
 }

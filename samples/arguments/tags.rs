@@ -4,7 +4,6 @@
 // replay: --no-args
 use std::hint::black_box;
 
-#[derive(Debug)]
 #[repr(i16)]
 enum Short {
     Below(u8) = -2,
@@ -12,7 +11,6 @@ enum Short {
     Far = -200,
 }
 
-#[derive(Debug)]
 #[repr(i64)]
 enum Long {
     Byte(u8) = -1,
@@ -20,7 +18,6 @@ enum Long {
     Large(u8) = 0xffff_ffff,
 }
 
-#[derive(Debug)]
 #[repr(u16)]
 enum Unsigned {
     Low(u8) = 254,
@@ -29,7 +26,12 @@ enum Unsigned {
 
 #[inline(never)]
 fn show(short: &Short, long: &Long, unsigned: &Unsigned) {
-    println!("tags::show({short:?}, {long:?}, {unsigned:?})");
+    let (Long::Byte(middle) | Long::Word(middle) | Long::Large(middle)) = long;
+    let (Unsigned::Low(last) | Unsigned::High(last)) = unsigned;
+    match short {
+        Short::Below(first) | Short::Above(first) => println!("{first} {middle} {last}"),
+        Short::Far => println!("{middle} {last}"),
+    }
 }
 
 fn main() {

@@ -1,6 +1,6 @@
 // what: After a line of input, begins N tasks that another thread finishes. One task lasts throughout, and two stay parked.
 // build: rustc --edition 2021 -g {src} -o {out}
-use std::future::{pending, Future};
+use std::future::{Future, pending};
 use std::pin::Pin;
 use std::sync::mpsc::sync_channel;
 use std::task::{Context, Poll, Waker};

@@ -7,7 +7,9 @@ use std::hint::black_box;
 mod text {
     use std::collections::BTreeMap;
     #[inline(never)]
-    pub fn normalise(word: &str) -> String { word.to_lowercase() }
+    pub fn normalise(word: &str) -> String {
+        word.to_lowercase()
+    }
     #[inline(never)]
     pub fn tally(line: &str, seen: &mut BTreeMap<String, u32>) {
         for word in line.split(' ').map(normalise) {
@@ -16,11 +18,20 @@ mod text {
     }
 }
 #[inline(never)]
-fn fib(n: u32) -> u64 { if n < 2 { n as u64 } else { fib(n - 1) + fib(n - 2) } }
+fn fib(n: u32) -> u64 {
+    if n < 2 {
+        n as u64
+    } else {
+        fib(n - 1) + fib(n - 2)
+    }
+}
 fn main() {
     let mut seen = Default::default();
     for _ in 0..10 {
-        text::tally(black_box("The quick brown fox jumps over the lazy dog"), &mut seen);
+        text::tally(
+            black_box("The quick brown fox jumps over the lazy dog"),
+            &mut seen,
+        );
     }
     println!("{} {seen:?}", fib(black_box(15)));
 }

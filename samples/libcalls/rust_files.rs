@@ -17,5 +17,10 @@ fn ask(times: usize) -> usize {
     (0..times).filter(|_| unsafe { getppid() } > 0).count()
 }
 fn main() {
-    println!("{}", (0..20).map(|_| slurp(black_box("/dev/zero")) + ask(black_box(7))).sum::<usize>());
+    println!(
+        "{}",
+        (0..20)
+            .map(|_| slurp(black_box("/dev/zero")) + ask(black_box(7)))
+            .sum::<usize>()
+    );
 }

@@ -10,15 +10,21 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 static TOTAL: AtomicU64 = AtomicU64::new(0);
 struct Guard(u64);
 impl Drop for Guard {
-    fn drop(&mut self) { TOTAL.fetch_add(release(self.0), Relaxed); }
+    fn drop(&mut self) {
+        TOTAL.fetch_add(release(self.0), Relaxed);
+    }
 }
 #[inline(never)]
-fn release(v: u64) -> u64 { black_box(v) * 31 + 7 }
+fn release(v: u64) -> u64 {
+    black_box(v) * 31 + 7
+}
 #[inline(never)]
 fn descend(depth: u64, fail: bool) -> u64 {
     let _guard = Guard(depth);
     if depth == 0 {
-        if fail { panic!("bottom"); }
+        if fail {
+            panic!("bottom");
+        }
         return 0;
     }
     black_box(descend(black_box(depth - 1), fail)) + 1
@@ -31,7 +37,9 @@ fn relay(fail: bool) -> u64 {
     }
 }
 #[inline(never)]
-fn after(v: u64) -> u64 { black_box(v) * 17 + 1 }
+fn after(v: u64) -> u64 {
+    black_box(v) * 17 + 1
+}
 fn main() {
     panic::set_hook(Box::new(|_| {}));
     let mut caught = 0;

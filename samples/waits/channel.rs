@@ -14,7 +14,10 @@ fn send_message(to: Sender<u8>) {
 fn main() {
     let (to, from) = channel();
     let sender = thread::spawn(|| {
-        while !fs::read_to_string("/proc/self/stat").unwrap().contains(") S ") {
+        while !fs::read_to_string("/proc/self/stat")
+            .unwrap()
+            .contains(") S ")
+        {
             thread::sleep(Duration::from_millis(2));
         }
         send_message(to);

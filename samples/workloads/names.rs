@@ -9,16 +9,24 @@ mod shapes {
     }
     pub struct Square(pub u32);
     impl Area for Square {
-        fn area(&self) -> u32 { self.0 * self.0 }
+        fn area(&self) -> u32 {
+            self.0 * self.0
+        }
     }
-    pub fn largest<T: PartialOrd>(a: T, b: T) -> T { if a > b { a } else { b } }
+    pub fn largest<T: PartialOrd>(a: T, b: T) -> T {
+        if a > b { a } else { b }
+    }
 }
 extern "C" {
     fn from_cxx(v: i32) -> i32;
 }
 fn main() {
-    use shapes::{largest, Area, Square};
+    use shapes::{Area, Square, largest};
     // SAFETY: from_cxx only does arithmetic.
     let volume = unsafe { from_cxx(3) };
-    println!("{} {} {volume}", largest(Square(3).area(), 4), largest(1.5, 2.5));
+    println!(
+        "{} {} {volume}",
+        largest(Square(3).area(), 4),
+        largest(1.5, 2.5)
+    );
 }

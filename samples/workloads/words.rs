@@ -24,12 +24,21 @@ fn balance(words: &[String]) -> Tree {
     }
 }
 fn main() {
-    let spellings: Vec<Box<dyn Fn(u32) -> String>> =
-        vec![Box::new(|n| format!("{n:x}")), Box::new(|n| n.to_string()), Box::new(|n| format!("{:.1}", n as f32 / 3.0))];
-    let mut words: Vec<_> = (0..300).map(|n| spellings[n as usize % 3](n * 7919 % 257)).collect();
+    let spellings: Vec<Box<dyn Fn(u32) -> String>> = vec![
+        Box::new(|n| format!("{n:x}")),
+        Box::new(|n| n.to_string()),
+        Box::new(|n| format!("{:.1}", n as f32 / 3.0)),
+    ];
+    let mut words: Vec<_> = (0..300)
+        .map(|n| spellings[n as usize % 3](n * 7919 % 257))
+        .collect();
     words.sort();
     let mut lengths = BTreeMap::new();
-    for word in balance(&words).to_string().split(['(', ')', ' ']).filter(|word| !word.is_empty()) {
+    for word in balance(&words)
+        .to_string()
+        .split(['(', ')', ' '])
+        .filter(|word| !word.is_empty())
+    {
         *lengths.entry(word.to_uppercase()).or_insert(0) += word.len();
     }
     println!("{} {:?}", lengths.len(), lengths.first_key_value());
