@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Something that the user should know before believing a trace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Damage {
     /// Its writer is still at work.
     StillRecording,
@@ -13,6 +13,8 @@ pub enum Damage {
     RecordsLost,
     /// At least this many chunks are corrupt or missing.
     ChunksLost(u64),
+    /// It holds something that a later release added. This is the version that recorded it.
+    Later(Option<String>),
 }
 
 impl fmt::Display for Damage {
@@ -26,6 +28,11 @@ impl fmt::Display for Damage {
                  showing what is whole",
             ),
             Self::RecordsLost => f.write_str("has a damaged meta file: lost names show as ?"),
+            Self::Later(version) => write!(
+                f,
+                "was recorded by fntrace {}, and some of it is not shown: upgrade fntrace",
+                version.as_deref().unwrap_or("?").escape_debug()
+            ),
             Self::ChunksLost(1) => {
                 f.write_str("has a corrupt or missing chunk of events, which leaves a gap")
             }

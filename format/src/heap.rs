@@ -48,6 +48,8 @@ pub struct HeapEvent {
     pub address: u64,
     /// The bytes that were asked for, or 0.
     pub size: u64,
+    /// How far `address` lies inside the block from `malloc` that holds it, as it does behind a header.
+    pub offset: u64,
 }
 
 impl HeapEvent {
@@ -62,6 +64,9 @@ impl HeapEvent {
         payload.push((self.api as u8) << 4 | self.action as u8);
         for number in [self.order, self.address, self.size] {
             varint::put(payload, number);
+        }
+        if self.offset != 0 {
+            varint::put(payload, self.offset);
         }
     }
 
@@ -79,12 +84,16 @@ impl HeapEvent {
             Failed,
         ];
         let apis = [HeapApi::Malloc, HeapApi::New, HeapApi::Rust];
+        // Another interface has rules of its own, so its blocks must not pass for `malloc`'s.
+        let known = actions.get(head & 15).zip(apis.get(head >> 4));
+        let (&action, &api) = known.unwrap_or((&Unknown, &HeapApi::Malloc));
         Some(Self {
-            action: *actions.get(head & 15).unwrap_or(&Unknown),
-            api: *apis.get(head >> 4).unwrap_or(&HeapApi::Malloc),
+            action,
+            api,
             order: varint::take(&mut payload)?,
             address: varint::take(&mut payload)?,
             size: varint::take(&mut payload)?,
+            offset: varint::take(&mut payload).unwrap_or(0),
         })
     }
 }
@@ -101,11 +110,21 @@ mod tests {
             order: 5,
             address: 0x100,
             size: 24,
+            offset: 16,
         };
         let mut payload = Vec::new();
         event.write(&mut payload);
-        assert_eq!(payload, [0x21, 5, 0x80, 2, 24]);
+        assert_eq!(payload, [0x21, 5, 0x80, 2, 24, 16]);
         let read = |bytes| HeapEvent::from_point(HeapEvent::KIND, bytes);
         assert_eq!((read(&payload), read(&payload[..4])), (Some(event), None));
+        assert_eq!(read(&payload[..5]), Some(HeapEvent { offset: 0, ..event }));
+    }
+
+    #[test]
+    fn a_later_action_or_interface_has_an_unknown_outcome() {
+        for head in [0x08, 0x30] {
+            let event = HeapEvent::from_point(HeapEvent::KIND, &[head, 5, 64, 24]);
+            assert_eq!(event.unwrap().action, HeapAction::Unknown);
+        }
     }
 }

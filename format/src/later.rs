@@ -3,15 +3,30 @@
 //! serde skips an unknown field, but gives up a whole record for an unknown variant. A new kind of
 //! type must not cost an older reader the types beside it, nor a new language a function's name.
 
-use fntrace_values::{Signature, Type, TypeId};
+use fntrace_values::{Role, Signature, Type, TypeId};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::record::{Record, Status, Wait};
 
-/// As much of the record in one JSON line as this version understands.
-pub(crate) fn parse(line: &[u8]) -> Option<Record> {
-    (serde_json::from_slice(line).ok()).or_else(|| without_unknown_variants(line))
+/// What one JSON line turns out to be.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Line {
+    Known(Record),
+    /// It has a key or a variant that a later release added. This much of it is understood.
+    Later(Option<Record>),
+    Malformed,
+}
+
+pub(crate) fn parse(line: &[u8]) -> Line {
+    match serde_json::from_slice(line) {
+        Ok(record) => Line::Known(record),
+        // serde_json tells this cause from the others only in words.
+        Err(error) if error.to_string().starts_with("unknown variant") => {
+            Line::Later(without_unknown_variants(line))
+        }
+        Err(_) => Line::Malformed,
+    }
 }
 
 fn without_unknown_variants(line: &[u8]) -> Option<Record> {
@@ -23,6 +38,7 @@ fn without_unknown_variants(line: &[u8]) -> Option<Record> {
             clear_unless::<Signature>(content, "signature");
             clear_unless::<Wait>(content, "wait");
         }
+        "futures" => clear_unless::<Role>(content, "role"),
         "task_end" | "end" => clear_unless::<Status>(content, "status"),
         _ => return None,
     }
@@ -45,9 +61,30 @@ mod tests {
 
     #[track_caller]
     fn assert_reads_as(later: &str, known: &str) {
-        assert!(serde_json::from_str::<Record>(later).is_err());
         let known = serde_json::from_str(known).unwrap();
-        assert_eq!(parse(later.as_bytes()), Some(known));
+        assert_eq!(parse(later.as_bytes()), Line::Later(Some(known)));
+    }
+
+    #[test]
+    fn an_unknown_key_is_an_addition_and_a_broken_record_is_not() {
+        assert_eq!(parse(br#"{"gpu":{"id":0}}"#), Line::Later(None));
+        for broken in [
+            r#"{"task_name":{"task":0}}"#,
+            r#"{"task_name":{"task":"unknown variant","name":""}}"#,
+            r#"{"types":[[0,{"float":"8"}]]}"#,
+            r#"{"notice":"cut"#,
+            "{}",
+        ] {
+            assert_eq!(parse(broken.as_bytes()), Line::Malformed, "{broken}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_role_spares_the_types_that_it_brings() {
+        let record =
+            r#"{"futures":{"function":1,"role":ROLE,"table":0,"types":[[3,{"name":"f"}]]}}"#;
+        let with = |role| record.replace("ROLE", role);
+        assert_reads_as(&with(r#""cancel""#), &with("null"));
     }
 
     #[test]

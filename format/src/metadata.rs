@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use fntrace_values::{FutureType, Role, Types};
 
-use crate::later;
 use crate::overhead::{AutoUnpatched, Overhead};
 use crate::record::{End, Function, Mapping, Module, Record, Session, Site, Status, Task};
 use crate::units::{FunctionId, ModuleId, Nanos, SiteId, TaskId};
@@ -65,19 +64,7 @@ pub struct TaskInfo {
 }
 
 impl Metadata {
-    /// Adds JSON lines. Those that are no known record are from a later version, and are skipped.
-    pub(crate) fn add_lines(&mut self, lines: &[u8]) {
-        for line in lines
-            .split(|&byte| byte == b'\n')
-            .filter(|line| !line.is_empty())
-        {
-            if let Some(record) = later::parse(line) {
-                self.add(record);
-            }
-        }
-    }
-
-    fn add(&mut self, record: Record) {
+    pub(crate) fn add(&mut self, record: Record) {
         match record {
             Record::Session(session) => self.session = Some(session),
             Record::End(end) => self.end = Some(end),
@@ -91,7 +78,8 @@ impl Metadata {
                 table,
                 types,
             } => {
-                self.roles.insert(function, (role, table));
+                self.roles
+                    .extend(role.map(|role| (function, (role, table))));
                 (self.futures).extend(types.into_iter().map(|(id, it)| ((table, id), it)));
             }
             Record::Site(site) => drop(self.sites.insert(site.id, site)),

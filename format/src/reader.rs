@@ -12,6 +12,7 @@ use crate::damage::Damage;
 use crate::decoder::StoredChunk;
 use crate::directory::{self, META};
 use crate::frame::{self, FileHeader, Scanner, VERSION};
+use crate::later::{self, Line};
 use crate::metadata::{LINES, Metadata};
 use crate::stream::TaskEvents;
 use crate::units::{Nanos, TaskId};
@@ -64,6 +65,8 @@ pub struct Trace {
     recording: bool,
     cut: bool,
     records_lost: bool,
+    /// Whether its records hold something that a later release added.
+    has_additions: bool,
     /// Whether an events file has bytes that belong to no usable chunk.
     debris: bool,
     /// How many chunks had been written before the last records.
@@ -201,12 +204,14 @@ impl Trace {
             .filter(|chunk| chunk.is_corrupt())
             .count();
         let lost = missing.saturating_add(corrupt as u64);
+        let recorder = self.metadata.session.as_ref().map(|it| it.version.clone());
         let short = self.cut || unaccounted > missing;
         [
             (short && self.recording).then_some(Damage::StillRecording),
             (short && !self.recording).then_some(Damage::Cut),
             self.records_lost.then_some(Damage::RecordsLost),
             (lost > 0).then_some(Damage::ChunksLost(lost)),
+            self.has_additions.then_some(Damage::Later(recorder)),
         ]
         .into_iter()
         .flatten()
@@ -274,13 +279,27 @@ impl Trace {
                 .read(file)
                 .and_then(|body| column::unpack(&body, LINES))
             {
-                Some(lines) => self.metadata.add_lines(&lines),
+                Some(lines) => self.add_lines(&lines),
                 None => self.records_lost = true,
             }
         }
         self.records_lost |= scanner.skipped > 0;
         self.cut |= scanner.ragged;
         Ok(file_header)
+    }
+
+    fn add_lines(&mut self, lines: &[u8]) {
+        let lines = lines.split(|&byte| byte == b'\n');
+        for line in lines.filter(|line| !line.is_empty()) {
+            match later::parse(line) {
+                Line::Known(record) => self.metadata.add(record),
+                Line::Later(known) => {
+                    self.has_additions = true;
+                    known.into_iter().for_each(|it| self.metadata.add(it));
+                }
+                Line::Malformed => self.records_lost = true,
+            }
+        }
     }
 }
 

@@ -30,8 +30,8 @@ pub enum Record {
     Futures {
         /// The function.
         function: FunctionId,
-        /// What it does.
-        role: Role,
+        /// What it does, unless that is something which only a later release knows.
+        role: Option<Role>,
         /// The table of types that its ids are from.
         table: u32,
         /// The entries of that table that it is the first to need.

@@ -35,6 +35,15 @@ fn an_optimised_rust_build_on_mimalloc_has_its_blocks() {
 }
 
 #[test]
+fn an_inlined_delete_frees_the_block_behind_its_header() {
+    let scratch = Sample::named("allocations/headers.cpp").build();
+    scratch.fntrace("record --allocs ./headers").stdout();
+    let leaked = ["tidy", "leak"].map(|it| leaked_under(&scratch, it));
+    assert_eq!(leaked, [0, 1000]);
+    assert_eq!(scratch.fntrace("report --leaks").finish().stderr, "");
+}
+
+#[test]
 fn a_debug_rust_build_has_the_programs_sizes_and_no_doubts() {
     for compiler in ["rustc", "rustc -C debug-assertions=off"] {
         let (leaked, said) = leaks("headers.rs", compiler);

@@ -1,5 +1,6 @@
 //! One task that waits two async fns deep, on the smallest of executors.
 
+use std::future::Future;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
@@ -16,8 +17,23 @@ async fn outer() {
     inner().await;
 }
 
+/// A wrapper that only passes each poll on.
+struct Relay<F>(Pin<Box<F>>);
+
+impl<F: Future> Future for Relay<F> {
+    type Output = F::Output;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        self.0.as_mut().poll(context)
+    }
+}
+
+fn spawn<F: Future + 'static>(future: F) -> Pin<Box<dyn Future<Output = F::Output>>> {
+    Box::pin(Relay(Box::pin(future)))
+}
+
 fn main() {
-    let mut task: Pin<Box<dyn Future<Output = ()>>> = Box::pin(outer());
+    let mut task = spawn(outer());
     let mut context = Context::from_waker(Waker::noop());
     while task.as_mut().poll(&mut context).is_pending() {}
 }

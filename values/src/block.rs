@@ -36,23 +36,21 @@ impl<'a> Block<'a> {
     /// No block has more bytes than this.
     pub const MAX_LENGTH: usize = (u64::MAX >> LENGTH_SHIFT) as usize;
 
-    /// The blocks in `bytes`, up to the first that is not whole.
+    /// The blocks of known kinds in `bytes`, up to the first that is not whole.
     pub fn all(mut bytes: &'a [u8]) -> impl Iterator<Item = Block<'a>> {
-        std::iter::from_fn(move || {
+        let headed = std::iter::from_fn(move || {
             let (header, rest) = bytes.split_first_chunk()?;
             let header = u64::from_le_bytes(*header);
             let length = (header >> LENGTH_SHIFT) as usize;
             bytes = rest.get(length.next_multiple_of(8)..)?;
-            let kind = match header >> KIND_SHIFT & 3 {
-                0 => BlockKind::Memory,
-                1 => BlockKind::Unreadable,
-                2 => BlockKind::Name,
-                _ => return None,
-            };
+            Some((header, &rest[..length]))
+        });
+        headed.filter_map(|(header, bytes)| {
+            let kinds = [BlockKind::Memory, BlockKind::Unreadable, BlockKind::Name];
             Some(Block {
                 address: header % Self::ADDRESS_END,
-                kind,
-                bytes: &rest[..length],
+                kind: *kinds.get((header >> KIND_SHIFT & 3) as usize)?,
+                bytes,
             })
         })
     }
@@ -66,5 +64,23 @@ impl<'a> Block<'a> {
         out.extend(header.to_le_bytes());
         out.extend(&self.bytes[..length]);
         out.extend(&[0; 8][..length.next_multiple_of(8) - length]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_of_a_later_kind_spares_those_after_it() {
+        let later: u64 = 0x1000 | 3 << KIND_SHIFT | 5 << LENGTH_SHIFT;
+        let mut bytes = [later.to_le_bytes(), [0xff; 8]].concat();
+        let known = Block {
+            address: 0x2000,
+            kind: BlockKind::Memory,
+            bytes: b"text",
+        };
+        known.write(&mut bytes);
+        assert_eq!(Vec::from_iter(Block::all(&bytes)), [known]);
     }
 }

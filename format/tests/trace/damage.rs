@@ -1,7 +1,7 @@
 use std::fs;
 
 use fastrand::Rng;
-use fntrace_format::{Damage, OpenError, Trace, TraceWriter};
+use fntrace_format::{Damage, End, OpenError, Record, Session, Trace, TraceWriter};
 use tempfile::{TempDir, tempdir};
 
 use crate::model::{Event, TASK, certain_calls, one_to_one, random_events, read, write};
@@ -126,6 +126,40 @@ fn a_newer_version_is_refused_by_number() {
         Trace::open(&dir),
         Err(OpenError::NewerVersion { version: 7, .. })
     ));
+}
+
+/// Appends a second frame of records.
+fn add_line(dir: &TempDir, line: &str) {
+    let packed = zstd::encode_all(line.as_bytes(), 0).unwrap();
+    let body = [&[1, line.len() as u8, packed.len() as u8], &packed[..]].concat();
+    let mut frame = vec![0xf7, 0x46, 0x52, 0x9d, 1, 2];
+    frame.extend((body.len() as u32).to_le_bytes());
+    frame.extend(crc32fast::hash(&body).to_le_bytes());
+    let head = [1, 0];
+    frame.extend(crc32fast::hash(&[&frame, &head[..]].concat()).to_le_bytes());
+    let meta = dir.path().join("meta");
+    let bytes = [fs::read(&meta).unwrap(), frame, head.into(), body];
+    fs::write(meta, bytes.concat()).unwrap();
+}
+
+#[test]
+fn a_later_record_and_a_malformed_one_have_their_own_warnings() {
+    for (line, damage) in [
+        (r#"{"notice":"sound"}"#, None),
+        (r#"{"gpu":{}}"#, Some(Damage::Later(Some("3.1".into())))),
+        (r#"{"site":{}}"#, Some(Damage::RecordsLost)),
+    ] {
+        let dir = tempdir().unwrap();
+        let mut writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
+        writer.describe(&Record::Session(Session {
+            version: "3.1".into(),
+            ..Session::default()
+        }));
+        writer.describe(&Record::End(End::default()));
+        writer.finish().unwrap();
+        add_line(&dir, line);
+        assert_eq!(Trace::open(&dir).unwrap().damage(), Vec::from_iter(damage));
+    }
 }
 
 #[test]

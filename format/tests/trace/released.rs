@@ -1,98 +1,104 @@
-//! The committed traces of version 1 are undamaged, and between them hold every kind of record and event.
+//! The committed traces of version 1 are undamaged, and between them hold every kind that is documented.
 
-use std::collections::BTreeSet;
 use std::fs;
+use std::path::{Path, PathBuf};
 
-use fntrace_format::{Ending, Metadata, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Trace};
+use fntrace_format::{Ending, Nanos, Reopened, Sink, SiteId, Stall, Trace};
 
-const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/traces/v1");
+use crate::by_the_book::{self, Contents, Kinds};
 
-#[derive(Default)]
-struct Kinds(BTreeSet<String>);
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
-impl Kinds {
-    fn add_values(&mut self, of: &str, bytes: &[u8]) {
-        let storage = if bytes.len() <= 64 { "words" } else { "bytes" };
-        self.0.insert(format!("{of}-{storage}"));
-    }
+/// The first headings of the tables that list kinds.
+const TABLES: &str = "Key Tag Op Ending Reason Note Action Interface Type role";
 
-    fn add_records(&mut self, it: &Metadata) {
-        let tasks = || it.tasks.values();
-        let records = [
-            ("session", it.session.is_some()),
-            ("module", !it.modules.is_empty()),
-            ("mapping", !it.mappings.is_empty()),
-            (
-                "sources",
-                it.functions.values().any(|it| it.source.is_some()),
-            ),
-            ("site", !it.sites.is_empty()),
-            ("generated_caller", !it.generated_callers.is_empty()),
-            ("types", !it.types.is_empty()),
-            ("futures", !it.futures.is_empty()),
-            ("task_name", tasks().any(|it| it.task.name == "worker")),
-            ("exec", !it.execs.is_empty()),
-            ("task_end", tasks().any(|it| it.ended.is_some())),
-            ("kernel_stack", !it.kernel_stacks.is_empty()),
-            ("overhead", it.overhead.is_some()),
-            ("auto_unpatched", !it.auto_unpatched.is_empty()),
-            ("notice", !it.notices.is_empty()),
-            ("dropped", it.dropped.is_some()),
-        ];
-        let present = records.into_iter().filter(|record| record.1);
-        self.0.extend(present.map(|record| record.0.into()));
-    }
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).unwrap().map(|it| it.unwrap().path())
 }
 
-impl Sink<Nanos> for Kinds {
+fn traces() -> Vec<PathBuf> {
+    let all = entries(&Path::new(ROOT).join("tests/traces/v1"));
+    all.filter(|path| path.is_dir()).collect()
+}
+
+fn contents() -> Contents {
+    let mut contents = Contents::default();
+    for file in traces().iter().flat_map(|trace| entries(trace)) {
+        by_the_book::read(&file, &mut contents);
+    }
+    contents
+}
+
+/// The first word of each thing that a row's first cell lists.
+fn names(row: &str) -> impl Iterator<Item = &str> {
+    let things = row.split('|').nth(1).unwrap().split("`, `");
+    things.map(|thing| {
+        let mut words = thing.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.find(|word| !word.is_empty()).unwrap()
+    })
+}
+
+fn documented() -> Kinds {
+    let page = fs::read_to_string(Path::new(ROOT).join("docs/trace-format.md")).unwrap();
+    let mut kinds = Kinds::new();
+    for table in page.split("\n\n").filter(|it| it.starts_with('|')) {
+        let heading = names(table).next().unwrap();
+        if TABLES.split(' ').any(|it| it == heading) {
+            let rows = table.lines().skip(2).filter(|it| !it.contains("reserved"));
+            kinds.extend(rows.flat_map(names).map(|it| format!("{heading} {it}")));
+        }
+    }
+    kinds
+}
+
+struct Calls(u64);
+
+impl Sink<Nanos> for Calls {
     fn enter(&mut self, _: SiteId, _: Nanos) {
-        self.0.insert("call".into());
+        self.0 += 1;
     }
-    fn reopen(&mut self, _: SiteId, _: Nanos, why: Reopened) {
-        self.0.insert(format!("{why:?}"));
-    }
-    fn exit(&mut self, ending: Ending, _: Nanos) {
-        self.0.insert(format!("{ending:?}"));
-    }
-    fn stall(&mut self, _: Nanos, _: Nanos, _: Stall) {
-        self.0.insert("stall".into());
-    }
-    fn gap(&mut self, _: Nanos) {
-        self.0.insert("gap".into());
-    }
-    fn enter_with(&mut self, _: SiteId, _: Nanos, arguments: &[u8]) {
-        self.add_values("argument", arguments);
-    }
-    fn exit_with(&mut self, _: Ending, _: Nanos, result: &[u8]) {
-        self.add_values("result", result);
-    }
-    fn point(&mut self, kind: PointKind, _: Nanos, _: &[u8]) {
-        self.0.insert(format!("note-{}", 16 + kind.0));
+    fn reopen(&mut self, _: SiteId, _: Nanos, _: Reopened) {}
+    fn exit(&mut self, _: Ending, _: Nanos) {}
+    fn stall(&mut self, _: Nanos, _: Nanos, _: Stall) {}
+    fn gap(&mut self, _: Nanos) {}
+}
+
+#[test]
+fn version_1_opens_whole() {
+    for path in traces() {
+        let (trace, mut calls) = (Trace::open(&path).unwrap(), Calls(0));
+        for task in trace.tasks() {
+            let mut events = trace.events(task);
+            while events.feed(&mut calls, 4096) {}
+        }
+        assert!(calls.0 > 0, "{path:?}");
+        assert!(trace.is_complete() && trace.damage().is_empty(), "{path:?}");
     }
 }
 
 #[test]
-fn version_1_opens_whole_and_has_every_kind() {
-    let mut kinds = Kinds::default();
-    let paths = fs::read_dir(VERSION_1)
-        .unwrap()
-        .map(|it| it.unwrap().path());
-    for path in paths.filter(|path| path.is_dir()) {
-        let trace = Trace::open(&path).unwrap();
-        kinds.add_records(trace.metadata());
-        for task in trace.tasks() {
-            let mut events = trace.events(task);
-            while events.feed(&mut kinds, 4096) {}
-        }
-        assert!(trace.is_complete() && trace.damage().is_empty(), "{path:?}");
-    }
-    let expected = "session module mapping sources site generated_caller types futures task_name exec \
-        task_end kernel_stack overhead auto_unpatched notice dropped \
-        call Inherited Resumed Found Earlier Returned Unwound Suspended Estimated TailCalled Replaced \
-        argument-words argument-bytes result-words result-bytes \
-        stall gap note-16 note-17 note-18 note-24 note-32 note-48";
-    let missing = expected
-        .split_whitespace()
-        .filter(|&it| !kinds.0.contains(it));
-    assert_eq!(missing.collect::<Vec<_>>(), [""; 0]);
+fn the_traces_hold_the_documented_kinds_and_no_others() {
+    let (documented, found) = (documented(), contents().kinds);
+    let (missing, undocumented) = (&documented - &found, &found - &documented);
+    assert!(missing.is_empty(), "no trace has {missing:?}");
+    assert!(undocumented.is_empty(), "the page lacks {undocumented:?}");
+}
+
+#[test]
+fn the_traces_name_no_machine_and_none_of_its_own_folders() {
+    const NEUTRAL: [&str; 6] = [
+        "/srv/",
+        "/usr/",
+        "/lib/",
+        "/lib64/",
+        "/rustc/",
+        "/rust/deps/",
+    ];
+    let lines = contents().lines;
+    let words = lines.split(['"', ' ', '(', '=']);
+    let paths = words.filter(|word| word.starts_with('/') && word.len() > 1);
+    let telling = paths.filter(|path| !NEUTRAL.iter().any(|it| path.starts_with(it)));
+    assert_eq!(Vec::from_iter(telling), [""; 0]);
+    let hosts = lines.matches(r#""hostname":"example""#);
+    assert_eq!(hosts.count(), traces().len());
 }

@@ -30,8 +30,11 @@ struct Block {
     id: EventId,
     /// How many blocks were allocated before it.
     age: u64,
+    address: u64,
     size: u64,
     api: HeapApi,
+    /// Where the block from `malloc` that holds it begins.
+    base: u64,
 }
 
 /// What came of one program's run.
@@ -56,6 +59,9 @@ pub(super) struct Ledger {
     pub(super) arenas: FxHashSet<EventId>,
     live_arenas: FxHashSet<u64>,
     live: BTreeMap<u64, Block>,
+    /// The address of each live block that is behind a header, by its base. A `delete` that was
+    /// inlined is seen only as a `free` of that.
+    by_base: FxHashMap<u64, u64>,
     /// What each thread's last `realloc` was given.
     resizing: FxHashMap<TaskId, (u64, Block)>,
     /// Each thread's stray frees since its last allocation. They count only if another follows,
@@ -83,7 +89,11 @@ impl Ledger {
                 if event.api == HeapApi::Malloc && self.live_arenas.remove(&event.address) {
                     return;
                 }
-                match (self.remove(event.address), event.action) {
+                let freed = self.remove(event.address).or_else(|| {
+                    let address = *self.by_base.get(&event.address)?;
+                    self.remove(address)
+                });
+                match (freed, event.action) {
                     (Some(block), HeapAction::Resizing) => {
                         self.resizing.insert(id.0, (event.address, block));
                     }
@@ -100,8 +110,8 @@ impl Ledger {
             }
             HeapAction::Kept => {
                 let kept = self.resizing.remove(&id.0);
-                if let Some((address, block)) = kept.filter(|it| it.0 == event.address) {
-                    self.insert(address, block);
+                if let Some((_, block)) = kept.filter(|it| it.0 == event.address) {
+                    self.insert(block);
                 }
             }
             HeapAction::Failed => self.totals.failures += 1,
@@ -131,13 +141,24 @@ impl Ledger {
         let (age, api) = (self.totals.allocated.blocks, event.api);
         self.totals.allocated.add(Amount::one(size));
         if is_followed {
-            self.insert(address, Block { id, age, size, api });
+            let base = address.wrapping_sub(event.offset);
+            self.insert(Block {
+                id,
+                age,
+                address,
+                size,
+                api,
+                base,
+            });
         }
     }
 
-    fn insert(&mut self, address: u64, block: Block) {
-        self.remove(address);
-        self.live.insert(address, block);
+    fn insert(&mut self, block: Block) {
+        self.remove(block.address);
+        self.live.insert(block.address, block);
+        if block.base != block.address {
+            self.by_base.insert(block.base, block.address);
+        }
         let totals = &mut self.totals;
         totals.live.add(Amount::one(block.size));
         if totals.live.bytes > totals.peak.bytes {
@@ -148,6 +169,9 @@ impl Ledger {
 
     fn remove(&mut self, address: u64) -> Option<Block> {
         let block = self.live.remove(&address)?;
+        if block.base != address {
+            self.by_base.remove(&block.base);
+        }
         let live = &mut self.totals.live;
         (live.bytes, live.blocks) = (live.bytes.saturating_sub(block.size), live.blocks - 1);
         if block.age < self.peak_age {

@@ -31,7 +31,7 @@ impl FutureTypes {
         }
         writer.describe(&Record::Futures {
             function,
-            role,
+            role: Some(role),
             table,
             types,
         });

@@ -83,6 +83,7 @@ impl HeapCalls {
             order: time.0,
             address: old,
             size: 0,
+            offset: 0,
         });
         (treatment, event)
     }
@@ -146,6 +147,7 @@ impl HeapCalls {
             order: time.0,
             address,
             size,
+            offset: 0,
         };
         let (Some(address), Some(size)) = (address, request.size) else {
             // An inner allocator's word is the next best.
@@ -162,12 +164,19 @@ impl HeapCalls {
         if api == HeapApi::Malloc {
             self.within.truncate(first);
         }
-        let action = match backing {
-            Some(inner) => inner.action,
-            None if api == HeapApi::Malloc => HeapAction::Allocated,
-            None => HeapAction::Carved,
+        let (action, offset) = match backing {
+            Some(inner) if api == HeapApi::Malloc => (inner.action, 0),
+            Some(inner) => {
+                let beyond = address.wrapping_sub(inner.address);
+                (inner.action, beyond.wrapping_add(inner.offset))
+            }
+            None if api == HeapApi::Malloc => (HeapAction::Allocated, 0),
+            None => (HeapAction::Carved, 0),
         };
-        Some(event(action, address, size))
+        Some(HeapEvent {
+            offset,
+            ..event(action, address, size)
+        })
     }
 }
 
