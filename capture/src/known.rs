@@ -1,6 +1,6 @@
 //! A function's values as its debug information or its prototype gives them.
 
-use fntrace_symbols::Elf;
+use fntrace_symbols::LocatedElf;
 use fntrace_values::{Language, Type, TypeId};
 
 use crate::Function;
@@ -50,7 +50,7 @@ const CLONES: [&str; 6] = [
 ];
 
 pub(crate) fn from_debug_info<'a>(
-    elf: &'a Elf,
+    elf: &'a LocatedElf,
     function: &Function<'_>,
     units: &mut Units<'a>,
     arena: &mut Arena<'a>,

@@ -24,7 +24,7 @@ mod spec;
 mod wanted;
 
 use fntrace_libmcount::plan::{Op, spot};
-use fntrace_symbols::Elf;
+use fntrace_symbols::LocatedElf;
 use fntrace_values::{Limits, Signature, Type, TypeId};
 use rayon::prelude::*;
 
@@ -104,7 +104,7 @@ pub struct Plans {
 }
 
 /// Plans the capture of these functions of a module. Neighbours are best given together.
-pub fn plan(elf: &Elf, functions: &[Function<'_>], limits: Limits) -> Plans {
+pub fn plan(elf: &LocatedElf, functions: &[Function<'_>], limits: Limits) -> Plans {
     // Each batch reads its types afresh, so there are only enough to keep every thread busy.
     let batch = functions.len().div_ceil(4 * rayon::current_num_threads());
     let batches = functions.par_chunks(batch.max(256));
@@ -116,7 +116,7 @@ pub fn plan(elf: &Elf, functions: &[Function<'_>], limits: Limits) -> Plans {
     all
 }
 
-fn plan_batch(elf: &Elf, functions: &[Function<'_>], limits: Limits) -> Plans {
+fn plan_batch(elf: &LocatedElf, functions: &[Function<'_>], limits: Limits) -> Plans {
     let (mut compiler, mut units) = (Compiler::new(limits), Units::default());
     let mut plans = Plans::default();
     for function in functions {

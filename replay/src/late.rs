@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fntrace_format::{FileAddress, Metadata, Module, Source};
-use fntrace_symbols::{Elf, Line, NoDebugInfo, Search, Wanted};
+use fntrace_symbols::{Line, LocatedElf, NoDebugInfo, Search, Wanted};
 use rayon::prelude::*;
 
 /// Names the functions that are known only by their addresses.
@@ -121,7 +121,7 @@ fn is_placeholder(name: &str, address: FileAddress) -> bool {
         .is_some_and(|(_, digits)| u64::from_str_radix(digits, 16) == Ok(address.0))
 }
 
-fn stand_in(module: &Module, search: &Arc<Search>, wanted: Wanted) -> Option<Elf> {
+fn stand_in(module: &Module, search: &Arc<Search>, wanted: Wanted) -> Option<LocatedElf> {
     let digits = module.build_id.as_ref()?.as_bytes().chunks(2);
     let id = digits.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
     search.module(

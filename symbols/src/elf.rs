@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{self, EM_386, EM_X86_64, ET_CORE, ET_DYN, ET_EXEC, ET_REL};
@@ -13,7 +13,6 @@ use memmap2::Mmap;
 
 use crate::ElfError;
 use crate::bytes::{c_string, slice, u16_at, u32_at};
-use crate::debug::Companions;
 use crate::dynamic::Dynamic;
 
 const HEADER_SIZE: usize = 64;
@@ -33,7 +32,8 @@ pub struct Elf {
     pub(crate) sections: Vec<SectionHeader>,
     section_names: usize,
     pub(crate) dynamic: Dynamic,
-    pub(crate) companions: Companions,
+    /// The file that has the symbols which were stripped from this one, once that has been sought.
+    pub(crate) recovered: OnceLock<Option<Box<Elf>>>,
 }
 
 impl Elf {
@@ -60,6 +60,10 @@ impl Elf {
         Ok(Elf::new(map, &header, Vec::new()))
     }
 
+    pub(crate) fn recovered_symbols(&self) -> Option<&Elf> {
+        self.recovered.get()?.as_deref()
+    }
+
     fn new(map: Mmap, header: &header::Header, program_headers: Vec<ProgramHeader>) -> Elf {
         let sections = read_sections(&map, header).unwrap_or_default();
         let section_names = match (u32::from(header.e_shstrndx), sections.first()) {
@@ -74,7 +78,7 @@ impl Elf {
             sections,
             section_names,
             map: Arc::new(map),
-            companions: Companions::default(),
+            recovered: OnceLock::new(),
         }
     }
 

@@ -4,7 +4,7 @@
 //! tables it needs and no others. [`demangle`] makes Rust and C++ symbols readable. No content of a
 //! file or a name makes either panic: a damaged table reads as an empty or a shorter one.
 //!
-//! [`Elf::debug_info`] finds a module's DWARF wherever it is kept, on first use.
+//! [`LocatedElf::debug_info`] finds a module's DWARF wherever it is kept, on first use.
 //!
 //! The caller keeps a file unchanged while it is open, and adds the load bias to every address.
 //! Decoding instructions and deciding what to trace are left to others.
@@ -24,7 +24,7 @@ mod unwind;
 
 pub use code::{Code, Kind, Routine};
 pub use debug::{
-    DebugInfo, Entry, Line, NoDebugInfo, Reader, Search, Unit, Wanted, cache_home, hex,
+    DebugInfo, Entry, Line, LocatedElf, NoDebugInfo, Reader, Search, Unit, Wanted, cache_home, hex,
 };
 pub use demangle::{Demangle, demangle, without_clone_suffix};
 pub use elf::Elf;

@@ -1,7 +1,7 @@
 //! An ELF file that a traced process has loaded, and how one version of a file is told from another.
 
 use fntrace_format::{ModuleId, text};
-use fntrace_symbols::{Elf, ElfError, Search, program_header::PT_LOAD};
+use fntrace_symbols::{Elf, ElfError, LocatedElf, Search, program_header::PT_LOAD};
 use std::ffi::OsStr;
 use std::fs;
 use std::ops::Range;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub(crate) struct File {
     pub(crate) id: ModuleId,
     pub(crate) path: String,
-    pub(crate) elf: Elf,
+    pub(crate) elf: LocatedElf,
     /// The file addresses that it takes up when loaded.
     pub(crate) span: Range<u64>,
 }

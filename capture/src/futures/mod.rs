@@ -9,7 +9,7 @@ mod shapes;
 use std::collections::{BTreeSet, HashSet};
 
 use fntrace_libmcount::plan::{Code, Op, spot};
-use fntrace_symbols::{Elf, Entry};
+use fntrace_symbols::{Entry, LocatedElf};
 use fntrace_values::{FutureType, Role, Signature};
 
 use crate::code::is_read_first;
@@ -62,7 +62,11 @@ pub fn may_handle_futures(symbol: &str) -> bool {
 }
 
 /// Plans for those of a module's functions that have a role, and appends their ops to `ops`.
-pub fn plan_futures(elf: &Elf, functions: &[Function<'_>], ops: &mut Vec<Op>) -> FuturePlans {
+pub fn plan_futures(
+    elf: &LocatedElf,
+    functions: &[Function<'_>],
+    ops: &mut Vec<Op>,
+) -> FuturePlans {
     let mut planner = Planner {
         elf,
         units: Units::default(),
@@ -78,7 +82,7 @@ pub fn plan_futures(elf: &Elf, functions: &[Function<'_>], ops: &mut Vec<Op>) ->
 }
 
 struct Planner<'a, 'o> {
-    elf: &'a Elf,
+    elf: &'a LocatedElf,
     units: Units<'a>,
     shapes: Shapes<'a, 'o>,
     hidden: BTreeSet<u32>,

@@ -1,16 +1,16 @@
-//! Finds the files that hold what was stripped from a module, and checks that they belong to it.
+//! Finds the files that hold what was stripped from a module.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
+use super::proof::{Found, Proof, debug_sup, hex, open};
 use super::sections::has_dwarf;
 use super::servers::Servers;
+use crate::Elf;
 use crate::bytes::{c_string, u32_at};
-use crate::elf::map_file;
-use crate::{Elf, ElfError};
 
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 
@@ -20,8 +20,7 @@ pub struct Search {
     /// The user's. Each is a file, or is laid out like the system's folder, or simply holds files.
     given: Vec<PathBuf>,
     system: Option<PathBuf>,
-    pub(super) servers: Servers,
-    pub(super) announce: Option<fn(String)>,
+    servers: Servers,
     /// Each with whether it was taken.
     warnings: Mutex<Vec<(String, bool)>>,
 }
@@ -44,41 +43,6 @@ impl Wanted {
     }
 }
 
-/// How a file is known to be the right one.
-#[derive(Clone, Copy)]
-pub(super) enum Proof<'a> {
-    BuildId(&'a [u8]),
-    Checksum(u32),
-}
-
-impl Proof<'_> {
-    /// Gives the file back, or the reason that it won't do.
-    pub(super) fn check(self, file: Result<Elf, ElfError>) -> Result<Elf, String> {
-        let elf = file.map_err(|error| error.to_string())?;
-        match (
-            self,
-            elf.build_id().or_else(|| Some(debug_sup(&elf, true)?.1)),
-        ) {
-            (Proof::BuildId(id), None) => {
-                Err(format!("it has no build id, and should have {}", hex(id)))
-            }
-            (Proof::BuildId(id), Some(other)) if id != other => {
-                Err(format!("its build id is {}, not {}", hex(other), hex(id)))
-            }
-            (Proof::Checksum(sum), _) if crc32fast::hash(&elf.map) != sum => {
-                Err("its checksum shows that it is from another build".into())
-            }
-            _ => Ok(elf),
-        }
-    }
-}
-
-/// A debug file, and where it is.
-pub(super) struct Found {
-    pub(super) elf: Elf,
-    pub(super) path: PathBuf,
-}
-
 impl Search {
     /// Looks in `given`, in the system's folder, and on the servers in `DEBUGINFOD_URLS`.
     /// `announce` is told of a download that keeps the user waiting.
@@ -86,8 +50,7 @@ impl Search {
         Search {
             given,
             system: Some(SYSTEM_FOLDER.into()),
-            servers: Servers::from_environment(),
-            announce: Some(announce),
+            servers: Servers::from_environment(announce),
             warnings: Mutex::default(),
         }
     }
@@ -114,48 +77,17 @@ impl Search {
         }
     }
 
-    pub(super) fn refuse(&self, file: &str, owner: &Path, fault: &str) {
+    /// The debug file with this build id, from the servers' cache or one of them.
+    pub(super) fn fetch(&self, id: &[u8], owner: &Path) -> Option<Found> {
+        let refuse = |url: &str, fault: &str| self.refuse(url, owner, fault);
+        self.servers.fetch(id, owner, refuse)
+    }
+
+    fn refuse(&self, file: &str, owner: &Path, fault: &str) {
         self.warn(format!(
             "{file} is not used for {}: {fault}",
             owner.display()
         ));
-    }
-
-    /// A file that stands in for the module which had this build id and was at `path`, perhaps on
-    /// another machine. It has what is wanted, or knows where that is, but may have no code.
-    pub fn module(self: &Arc<Self>, id: &[u8], path: &Path, wanted: Wanted) -> Option<Elf> {
-        let proof = Proof::BuildId(id);
-        let locate = |found: Found| {
-            let mut elf = found.elf.located(&found.path, self);
-            elf.companions.module = path.to_owned();
-            elf
-        };
-        // That the module has been rebuilt since is no news, so this is not refused aloud.
-        let original = open(path).and_then(|file| proof.check(file).ok());
-        let original = original.map(|elf| Found {
-            elf,
-            path: path.to_owned(),
-        });
-        let mut stripped = Vec::new();
-        for found in original
-            .into_iter()
-            .chain(self.candidates(self.namesakes(path), proof, path))
-        {
-            if wanted.is_in(&found.elf) {
-                return Some(locate(found));
-            }
-            stripped.push(found);
-        }
-        if stripped.is_empty() {
-            return self
-                .fetch(id, path)
-                .filter(|found| wanted.is_in(&found.elf))
-                .map(locate);
-        }
-        stripped.into_iter().map(locate).find(|elf| match wanted {
-            Wanted::Symbols => elf.recover_symbols(),
-            Wanted::Dwarf => elf.debug_info().is_ok(),
-        })
     }
 
     /// The separate debug file of the module at `path`, if this machine has it.
@@ -225,7 +157,7 @@ impl Search {
     }
 
     /// The files in the user's folders that claim by their names to belong to the module.
-    fn namesakes(&self, module: &Path) -> Vec<PathBuf> {
+    pub(super) fn namesakes(&self, module: &Path) -> Vec<PathBuf> {
         let name = module.file_name().unwrap_or_default();
         (self.given.iter())
             .flat_map(|folder| {
@@ -239,7 +171,7 @@ impl Search {
     }
 
     /// The files that pass the proof. One that has the right name and fails it is refused aloud.
-    fn candidates(
+    pub(super) fn candidates(
         &self,
         named: Vec<PathBuf>,
         proof: Proof<'_>,
@@ -282,29 +214,9 @@ fn under(root: &Path, path: &Path) -> PathBuf {
     root.join(path.strip_prefix("/").unwrap_or(path))
 }
 
-/// Anything but a regular file counts as missing: opening a FIFO would hang.
-pub(super) fn open(path: &Path) -> Option<Result<Elf, ElfError>> {
-    let read = || Elf::of_sections(map_file(&File::open(path)?)?);
-    path.is_file().then(read)
-}
-
 fn debug_link(module: &Elf) -> Option<(&OsStr, u32)> {
     let link = module.section_bytes(module.section(".gnu_debuglink")?)?;
     let name = c_string(link, 0)?;
     let checksum = u32_at(link, (name.len() + 1).next_multiple_of(4))?;
     Some((Path::new(OsStr::from_bytes(name)).file_name()?, checksum))
-}
-
-/// DWARF 5's link to a supplement, or the supplement's own label: a path, and what serves as a build id.
-fn debug_sup(file: &Elf, is_supplement: bool) -> Option<(&[u8], &[u8])> {
-    let section = file.section_bytes(file.section(".debug_sup")?)?;
-    let rest = section.strip_prefix(&[5, 0, is_supplement.into()])?;
-    let name = c_string(rest, 0)?;
-    let (&length, id) = rest.get(name.len() + 1..)?.split_first()?;
-    Some((name, id.get(..length.into())?))
-}
-
-/// A build id as tools print it.
-pub fn hex(id: &[u8]) -> String {
-    id.iter().map(|byte| format!("{byte:02x}")).collect()
 }

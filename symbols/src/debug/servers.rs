@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-use super::search::{Found, Proof, Search, hex, open};
+use super::proof::{Found, Proof, hex, open};
 
 /// How long the cache remembers that no server has a file.
 const MISS_LIFETIME: Duration = Duration::from_secs(600);
@@ -32,6 +32,8 @@ pub(super) struct Servers {
     timeout: u64,
     max_time: u64,
     max_size: u64,
+    /// Is told of a download that keeps the user waiting.
+    announce: Option<fn(String)>,
 }
 
 enum Failure {
@@ -62,7 +64,7 @@ pub fn cache_home() -> Option<PathBuf> {
 }
 
 impl Servers {
-    pub(super) fn from_environment() -> Servers {
+    pub(super) fn from_environment(announce: fn(String)) -> Servers {
         // As in elfutils, 0 means no limit.
         let limit = |name, default| match env::var(name).ok().and_then(|it| it.parse().ok()) {
             Some(0) => None,
@@ -81,6 +83,7 @@ impl Servers {
             timeout: seconds("DEBUGINFOD_TIMEOUT", 20),
             max_time: seconds("DEBUGINFOD_MAXTIME", 600),
             max_size: limit("DEBUGINFOD_MAXSIZE", 4 << 30).unwrap_or(u64::MAX),
+            announce: Some(announce),
         }
     }
 
@@ -157,16 +160,18 @@ impl Servers {
             ))),
         }
     }
-}
 
-impl Search {
-    /// The debug file with this build id, from the cache or a server.
-    pub(super) fn fetch(&self, id: &[u8], owner: &Path) -> Option<Found> {
-        let servers = &self.servers;
-        if servers.urls.is_empty() || id.is_empty() {
+    /// The debug file with this build id, from the cache or a server. `refuse` gets a URL and its fault.
+    pub(super) fn fetch(
+        &self,
+        id: &[u8],
+        owner: &Path,
+        refuse: impl Fn(&str, &str),
+    ) -> Option<Found> {
+        if self.urls.is_empty() || id.is_empty() {
             return None;
         }
-        let cached = servers
+        let cached = self
             .cache
             .as_ref()
             .map(|cache| cache.join(hex(id)).join("debuginfo"));
@@ -185,7 +190,7 @@ impl Search {
             }
         }
         let mut all_said_no = true;
-        for (server, is_up) in &servers.urls {
+        for (server, is_up) in &self.urls {
             if !is_up.load(Relaxed) {
                 all_said_no = false;
                 continue;
@@ -201,7 +206,7 @@ impl Search {
                 }
             };
             all_said_no = false;
-            self.refuse(&without_password(&url), owner, &fault);
+            refuse(&without_password(&url), &fault);
         }
         if let Some(path) = cached.filter(|_| all_said_no) {
             // Without the note we merely ask again.
@@ -233,7 +238,7 @@ impl Search {
                     ));
                 }
             });
-            self.servers.download(url, &mut file)
+            self.download(url, &mut file)
         })?;
         let elf = open(file.path()).ok_or(Failure::NotThere)?;
         let elf = Proof::BuildId(id).check(elf).map_err(Failure::File)?;

@@ -8,7 +8,7 @@ use gimli::{DebugTypeSignature, DwarfPackage, DwoId, LittleEndian};
 use super::Reader;
 use super::info::{DebugInfo, Object};
 use super::lines::as_path;
-use super::search::open;
+use super::proof::open;
 use super::sections::Sections;
 use super::unit::Parsed;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fntrace_symbols::{
-    Demangle, Elf, Entry, Line, NoDebugInfo, Search, Wanted, demangle, gimli, hex,
+    Demangle, Entry, Line, LocatedElf, NoDebugInfo, Search, Wanted, demangle, gimli, hex,
 };
 
 use crate::tools::{Folder, number, open, open_with};
@@ -17,7 +17,7 @@ fn spell(line: Option<Line>) -> Option<String> {
 }
 
 /// Each source marks the lines that define its functions.
-fn check_definitions(folder: &Folder, elf: &Elf, sources: &str) {
+fn check_definitions(folder: &Folder, elf: &LocatedElf, sources: &str) {
     let marks = folder.run(&format!("grep -Hn '// defines' {sources}"));
     let expected: BTreeMap<_, _> = (marks.lines())
         .map(|mark| {
@@ -43,7 +43,7 @@ fn check_definitions(folder: &Folder, elf: &Elf, sources: &str) {
 }
 
 /// Compares the line of every call in the program with what `tool` finds in the copy `whole`.
-fn check_calls(folder: &Folder, elf: &Elf, whole: &str, tool: &str) {
+fn check_calls(folder: &Folder, elf: &LocatedElf, whole: &str, tool: &str) {
     let after_calls = folder.run(&format!(
         "objdump -d -j .text --no-show-raw-insn {whole} | awk -F'[:\\t ]+' '/^ +[0-9a-f]+:/ {{ if (after) print $2; after = $3 ~ /^call/ }}'"
     ));
@@ -75,7 +75,7 @@ fn without_dots(path: &str) -> String {
 }
 
 /// `square` returns a `Shape`, whose entry may be in another unit or another file.
-fn check_references(folder: &Folder, elf: &Elf) {
+fn check_references(folder: &Folder, elf: &LocatedElf) {
     let symbols = folder.nm("whole", "T");
     let square = symbols
         .iter()
@@ -134,7 +134,7 @@ fn check(needs: &str, compiler: &str, store: &str) {
 }
 
 /// Line tables don't say where a function is defined, but they do lead into its own body.
-fn check_own_files(folder: &Folder, elf: &Elf) {
+fn check_own_files(folder: &Folder, elf: &LocatedElf) {
     let symbols = folder.nm("whole", "tT");
     let (entry, symbol) = symbols
         .iter()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use fntrace_symbols::{Elf, Search};
+use fntrace_symbols::{Elf, LocatedElf, Search};
 use tempfile::TempDir;
 
 pub(crate) struct Folder(TempDir);
@@ -107,11 +107,11 @@ impl Folder {
     }
 }
 
-pub(crate) fn open(path: impl AsRef<Path>) -> Elf {
+pub(crate) fn open(path: impl AsRef<Path>) -> LocatedElf {
     open_with(path.as_ref(), &Arc::default())
 }
 
-pub(crate) fn open_with(path: &Path, search: &Arc<Search>) -> Elf {
+pub(crate) fn open_with(path: &Path, search: &Arc<Search>) -> LocatedElf {
     Elf::open(&File::open(path).unwrap())
         .unwrap()
         .located(path, search)

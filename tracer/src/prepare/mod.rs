@@ -17,7 +17,7 @@ mod surveyed;
 use std::collections::HashSet;
 
 use fntrace_patcher::{OutOfReach, Patches, Place, Placement, Plan};
-use fntrace_symbols::Elf;
+use fntrace_symbols::LocatedElf;
 use serde::{Deserialize, Serialize};
 
 use crate::probes::Probes;
@@ -238,7 +238,7 @@ impl Prepared {
 
 /// Decides what to hook in `elf`. A library needs what was prepared for its `executable`.
 pub(crate) fn prepare(
-    elf: &Elf,
+    elf: &LocatedElf,
     source: &Source,
     role: Role,
     selection: &Selection,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use fntrace_patcher::{Callee, reads_return_address};
-use fntrace_symbols::{Elf, Import, Layout};
+use fntrace_symbols::{Import, Layout, LocatedElf};
 
 use super::allocators::RustLayer;
 use super::{Mode, Prepared, Role, Unmapping, allocators, names, runtime};
@@ -12,7 +12,7 @@ use crate::probes::{self, Probe};
 use crate::selection::{Libcalls, ModuleRules, Selection};
 
 pub(super) struct Outline<'a> {
-    pub(super) elf: &'a Elf,
+    pub(super) elf: &'a LocatedElf,
     pub(super) layout: Layout,
     /// The file name without its folder.
     pub(super) name: &'a str,
@@ -37,7 +37,7 @@ pub(super) struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     pub(super) fn new(
-        elf: &'a Elf,
+        elf: &'a LocatedElf,
         file_name: &'a str,
         role: Role,
         selection: &'a Selection,

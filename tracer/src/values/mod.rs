@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use fntrace_capture::{Function, Home, Wanted, may_handle_futures, plan_futures};
 use fntrace_filter::Rule;
-use fntrace_symbols::{Elf, Routine};
+use fntrace_symbols::{LocatedElf, Routine};
 use fntrace_values::Limits;
 
 /// Which values to record. The default is none.
@@ -50,7 +50,7 @@ impl Values {
     /// The entries of those of these functions that `--async` needs, though nobody has selected them.
     pub(crate) fn needed_for_futures<'a>(
         &self,
-        elf: &Elf,
+        elf: &LocatedElf,
         routines: impl Iterator<Item = &'a Routine<'a>>,
     ) -> HashSet<u64> {
         if !self.futures {

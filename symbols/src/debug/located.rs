@@ -1,0 +1,140 @@
+//! A module whose place is known, so that what was stripped from it can be found.
+
+use std::io::{Cursor, Read};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use memmap2::MmapMut;
+
+use super::NoDebugInfo;
+use super::info::DebugInfo;
+use super::proof::{Found, Proof, open};
+use super::search::{Search, Wanted};
+use crate::Elf;
+
+/// An [`Elf`], with its debug files.
+pub struct LocatedElf {
+    elf: Elf,
+    path: PathBuf,
+    /// Where the module itself is or was, if this file only stands in for it.
+    module: PathBuf,
+    search: Arc<Search>,
+    info: OnceLock<Result<Box<DebugInfo>, NoDebugInfo>>,
+}
+
+impl Deref for LocatedElf {
+    type Target = Elf;
+
+    fn deref(&self) -> &Elf {
+        &self.elf
+    }
+}
+
+impl Elf {
+    /// Says where the file is, and where else its debug files may be.
+    pub fn located(self, path: &Path, search: &Arc<Search>) -> LocatedElf {
+        LocatedElf {
+            elf: self,
+            path: path.to_owned(),
+            module: path.to_owned(),
+            search: Arc::clone(search),
+            info: OnceLock::new(),
+        }
+    }
+
+    /// Whether there is DWARF in this very file.
+    pub fn holds_dwarf(&self) -> bool {
+        Wanted::Dwarf.is_in(self)
+    }
+}
+
+impl LocatedElf {
+    /// The module's DWARF, from itself or from a debug file. Only the first call has a cost.
+    pub fn debug_info(&self) -> Result<&DebugInfo, NoDebugInfo> {
+        let read = |elf: &Elf, path: &Path| DebugInfo::new(elf, path, &self.module, &self.search);
+        let found = self.info.get_or_init(|| {
+            if self.holds_dwarf() {
+                return read(&self.elf, &self.path);
+            }
+            let file = self.debug_file(Wanted::Dwarf).ok_or(NoDebugInfo::Missing)?;
+            read(&file.elf, &file.path)
+        });
+        found.as_deref().map_err(|&reason| reason)
+    }
+
+    /// If the module is stripped, takes its symbols from a debug file or `.gnu_debugdata` from now
+    /// on. Tells whether it does.
+    pub fn recover_symbols(&self) -> bool {
+        let find = || {
+            if Wanted::Symbols.is_in(self) {
+                return None;
+            }
+            let file = self.debug_file(Wanted::Symbols).map(|found| found.elf);
+            file.or_else(|| self.mini_debug_info()).map(Box::new)
+        };
+        self.elf.recovered.get_or_init(find).is_some()
+    }
+
+    /// The size of the file that [`recover_symbols`](Self::recover_symbols) has found.
+    pub fn recovered_symbols_size(&self) -> Option<usize> {
+        Some(self.recovered_symbols()?.map.len())
+    }
+
+    fn debug_file(&self, wanted: Wanted) -> Option<Found> {
+        let Self { path, search, .. } = self;
+        search.debug_file(self, path, wanted).or_else(|| {
+            (search.fetch(self.build_id()?, path)).filter(|found| wanted.is_in(&found.elf))
+        })
+    }
+
+    /// Fedora's way: an ELF file with the local functions' symbols, packed with xz.
+    fn mini_debug_info(&self) -> Option<Elf> {
+        const MOST: u64 = 1 << 30;
+        let packed = self.section_bytes(self.section(".gnu_debugdata")?)?;
+        let mut bytes = Vec::new();
+        let unpacker = xz4rust::XzReader::new(Cursor::new(packed.to_vec()));
+        unpacker.take(MOST).read_to_end(&mut bytes).ok()?;
+        let mut map = MmapMut::map_anon(bytes.len()).ok()?;
+        map.copy_from_slice(&bytes);
+        Elf::of_sections(map.make_read_only().ok()?).ok()
+    }
+}
+
+impl Search {
+    /// A file that stands in for the module which had this build id and was at `path`, perhaps on
+    /// another machine. It has what is wanted, or knows where that is, but may have no code.
+    pub fn module(self: &Arc<Self>, id: &[u8], path: &Path, wanted: Wanted) -> Option<LocatedElf> {
+        let proof = Proof::BuildId(id);
+        let locate = |found: Found| LocatedElf {
+            module: path.to_owned(),
+            ..found.elf.located(&found.path, self)
+        };
+        // That the module has been rebuilt since is no news, so this is not refused aloud.
+        let original = open(path).and_then(|file| proof.check(file).ok());
+        let original = original.map(|elf| Found {
+            elf,
+            path: path.to_owned(),
+        });
+        let mut stripped = Vec::new();
+        for found in original
+            .into_iter()
+            .chain(self.candidates(self.namesakes(path), proof, path))
+        {
+            if wanted.is_in(&found.elf) {
+                return Some(locate(found));
+            }
+            stripped.push(found);
+        }
+        if stripped.is_empty() {
+            return self
+                .fetch(id, path)
+                .filter(|found| wanted.is_in(&found.elf))
+                .map(locate);
+        }
+        stripped.into_iter().map(locate).find(|elf| match wanted {
+            Wanted::Symbols => elf.recover_symbols(),
+            Wanted::Dwarf => elf.debug_info().is_ok(),
+        })
+    }
+}
