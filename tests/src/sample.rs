@@ -75,6 +75,15 @@ impl Sample {
         scratch
     }
 
+    /// Builds the program in a new scratch folder, and records it there with these options.
+    #[track_caller]
+    pub fn recorded(&self, options: &str) -> Scratch {
+        let scratch = self.build();
+        let record = scratch.fntrace("record").words(options);
+        record.arg(self.program()).stdout();
+        scratch
+    }
+
     /// Builds the program in this folder, from `source` or a copy of it.
     #[track_caller]
     pub fn build_in(&self, scratch: &Scratch, source: &Path) {

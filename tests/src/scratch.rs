@@ -45,6 +45,12 @@ impl Scratch {
         files
     }
 
+    /// The bytes in those files.
+    pub fn trace_size(&self) -> u64 {
+        let files = self.trace_files().into_iter();
+        files.map(|file| file.metadata().unwrap().len()).sum()
+    }
+
     /// A command, as yet without arguments.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Run {
         Run::new(program.as_ref(), self.0.path())

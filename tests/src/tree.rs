@@ -30,7 +30,7 @@ impl Frame {
     }
 
     /// Tells whether this is a call, and not the continuation of one.
-    pub fn is_call(&self) -> bool {
+    fn is_call(&self) -> bool {
         !["resumed", "inherited", "attach", "earlier"]
             .iter()
             .any(|mark| self.is_marked(mark))

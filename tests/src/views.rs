@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::{Scratch, Tree};
+use crate::{Scratch, Terminal, Tree};
 
 /// Calls by function name.
 #[derive(Debug, Default, PartialEq)]
@@ -80,6 +80,23 @@ impl Scratch {
     #[track_caller]
     pub fn counts_with_waits(&self, options: &str) -> Counts {
         Counts::with_waits(&self.fntrace("report -f call").words(options).stdout())
+    }
+
+    /// The rows of `report --format json`, with these options.
+    #[track_caller]
+    pub fn rows(&self, options: &str) -> Vec<Value> {
+        let report = self.fntrace("report --format json").words(options);
+        serde_json::from_str(&report.stdout()).expect("the report is a JSON list")
+    }
+
+    /// Checks that `tui` comes to show the text, and can then be left.
+    #[track_caller]
+    pub fn expect_in_tui(&self, options: &str, text: &str) {
+        let script = format!("stty rows 24 cols 120; $FNTRACE tui {options}");
+        let mut tui = Terminal::start(self.shell(&script));
+        tui.await_text(text);
+        tui.press("q");
+        assert_eq!(tui.finish(), 0);
     }
 
     /// What `replay` shows, with these options.

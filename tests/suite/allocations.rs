@@ -1,6 +1,6 @@
 //! `--allocs` and `--leaks`, against valgrind and against what the samples are known to do.
 
-use fntrace_tests::{Sample, Scratch, Terminal, require};
+use fntrace_tests::{Sample, Scratch, require};
 use serde_json::Value;
 
 use crate::exports::{ENGINE, query};
@@ -24,10 +24,7 @@ fn record(scratch: &Scratch, words: &str) {
 /// The sum over the stacks that hold a function, or over all for "".
 #[track_caller]
 fn weighed(scratch: &Scratch, measure: &str, function: &str) -> Amount {
-    let report = scratch
-        .fntrace("report --format json --weight")
-        .arg(measure);
-    let rows: Vec<Value> = serde_json::from_str(&report.stdout()).unwrap();
+    let rows = scratch.rows(&format!("--weight {measure}"));
     let holds = |row: &&Value| {
         function.is_empty() || row["stack"].as_array().unwrap().contains(&function.into())
     };
@@ -318,11 +315,7 @@ fn a_partial_trace_says_what_it_cannot_know() {
         .fntrace("record --allocs --flight 1m ./churn 200000")
         .stdout();
     leaks("only the latest events");
-    let mut tui =
-        Terminal::start(scratch.shell("stty rows 24 cols 120; $FNTRACE tui --weight leaked"));
-    tui.await_text("only the latest events");
-    tui.press("q");
-    assert_eq!(tui.finish(), 0);
+    scratch.expect_in_tui("--weight leaked", "only the latest events");
     // The kept events replace every block of the table, and allocate the buffer of stdout.
     let latest = weighed(&scratch, "leaked", "");
     record(&scratch, "./churn 200000");

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use fntrace_tests::{Sample, Scratch, Terminal, require};
+use fntrace_tests::{Sample, Scratch, require};
 use serde_json::Value;
 
 use crate::exports::{ENGINE, query};
@@ -16,6 +16,15 @@ const SOURCE: &str = include_str!("../../samples/async/src/scenarios.rs");
 const MODULE: &str = "async_samples::scenarios::";
 const TOKIO: [&str; 2] = ["multi-thread", "current-thread"];
 const ALL: [&str; 3] = ["multi-thread", "current-thread", "futures"];
+
+/// The project's crates are here, or can be had.
+const HAS_CRATES: &str = concat!(
+    "fetch() { timeout 60 '",
+    env!("CARGO"),
+    "' fetch --locked --target x86_64-unknown-linux-gnu --manifest-path '",
+    env!("CARGO_MANIFEST_DIR"),
+    "/../samples/async/Cargo.toml' \"$@\"; }; fetch --offline || fetch --config net.retry=0"
+);
 
 /// The debug build and the release build.
 static PROGRAMS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| ["dev", "release"].map(build));
@@ -85,8 +94,7 @@ fn number(row: &Value, key: &str) -> u64 {
 
 impl Recorded {
     fn rows(&self, options: &str) -> Vec<Value> {
-        let report = self.scratch.fntrace("report --async --format json");
-        serde_json::from_str(&report.words(options).stdout()).unwrap()
+        self.scratch.rows(&format!("--async {options}"))
     }
 
     fn tasks(&self, function: &str) -> Vec<Value> {
@@ -106,6 +114,7 @@ impl Recorded {
 
 #[test]
 fn a_deep_wait_has_its_stack_its_lines_and_the_time_that_the_program_measured() {
+    require!(Command(HAS_CRATES));
     each("deep", &ALL, |it, executor| {
         let (mark, leaf) = match executor {
             "futures" => ("fetch by alarm", "Alarm"),
@@ -133,6 +142,7 @@ fn a_deep_wait_has_its_stack_its_lines_and_the_time_that_the_program_measured() 
 
 #[test]
 fn the_release_build_has_inlined_the_deep_async_fns() {
+    require!(Command(HAS_CRATES));
     let symbols = Scratch::empty()
         .command("nm")
         .arg("-C")
@@ -145,6 +155,7 @@ fn the_release_build_has_inlined_the_deep_async_fns() {
 
 #[test]
 fn ten_thousand_tasks_that_reuse_addresses_are_told_apart() {
+    require!(Command(HAS_CRATES));
     each("many", &ALL, |it, _| {
         let reused: u64 = it.stdout.trim().parse().unwrap();
         assert!(reused > 5_000, "{reused}");
@@ -160,6 +171,7 @@ fn ten_thousand_tasks_that_reuse_addresses_are_told_apart() {
 
 #[test]
 fn a_stack_goes_through_boxes_trait_objects_and_recursion() {
+    require!(Command(HAS_CRATES));
     each("boxed", &ALL, |it, _| {
         let [in_box, behind, recurse] = ["in_box", "behind_dyn", "recurse"].map(|it| at(it, it));
         let (root, bottom) = (at("{async_block#0}", "boxed"), at("recurse", "bottom"));
@@ -171,6 +183,7 @@ fn a_stack_goes_through_boxes_trait_objects_and_recursion() {
 
 #[test]
 fn each_pending_branch_has_its_own_stack() {
+    require!(Command(HAS_CRATES));
     each("branches", &TOKIO, |it, _| {
         let [left, right, never] = ["left", "right", "never"].map(|it| at(it, it));
         let [join, select] = ["join", "select"].map(|it| at("fork", it));
@@ -190,6 +203,7 @@ fn each_pending_branch_has_its_own_stack() {
 
 #[test]
 fn tasks_are_dropped_or_panic_or_stay_parked() {
+    require!(Command(HAS_CRATES));
     each("endings", &TOKIO, |it, _| {
         let states = |name| Vec::from_iter(it.tasks(name).iter().map(|it| it["state"].clone()));
         assert_eq!(states("aborted"), ["dropped"; 3]);
@@ -208,6 +222,7 @@ fn tasks_are_dropped_or_panic_or_stay_parked() {
 
 #[test]
 fn a_task_names_the_one_that_spawned_and_woke_it() {
+    require!(Command(HAS_CRATES));
     each("wakes", &ALL, |it, executor| {
         let rows = it.rows("");
         let place = at("consumer", "consumer");
@@ -232,6 +247,7 @@ fn a_task_names_the_one_that_spawned_and_woke_it() {
 
 #[test]
 fn an_executor_inside_a_future_has_tasks_of_its_own() {
+    require!(Command(HAS_CRATES));
     each("nested", &TOKIO, |it, _| {
         let polls = Vec::from_iter(it.tasks("local").iter().map(|it| number(it, "polls")));
         assert_eq!(polls, [2; 3]);
@@ -245,6 +261,7 @@ fn an_executor_inside_a_future_has_tasks_of_its_own() {
 
 #[test]
 fn with_lto_a_task_that_was_freed_is_not_called_parked() {
+    require!(Command(HAS_CRATES));
     let program = build("lto");
     // On a worker thread the free may be inlined too.
     let it = record(&program, "endings", "current-thread");
@@ -262,6 +279,7 @@ fn with_lto_a_task_that_was_freed_is_not_called_parked() {
 
 #[test]
 fn every_view_shows_the_awaits_and_no_executor() {
+    require!(Command(HAS_CRATES));
     let it = record(&PROGRAMS[1], "deep", "multi-thread");
     let innermost = format!("Sleep at scenarios.rs:{}", line("fetch by sleep"));
     let outer = format!("await {MODULE}query at scenarios.rs:{}", line("handle"));
@@ -278,18 +296,12 @@ fn every_view_shows_the_awaits_and_no_executor() {
         }
         assert!(!text.contains("Context::run"), "{view}: {text}");
     }
-    let mut tui = Terminal::start(
-        it.scratch
-            .shell("stty rows 24 cols 120; $FNTRACE tui --async"),
-    );
-    tui.await_text("async:poll");
-    tui.press("q");
-    assert_eq!(tui.finish(), 0);
+    it.scratch.expect_in_tui("--async", "async:poll");
 }
 
 #[test]
 fn perfetto_has_a_track_for_each_task() {
-    require!(Program("node"), File(ENGINE));
+    require!(Command(HAS_CRATES), Program("node"), File(ENGINE));
     let it = record(&PROGRAMS[1], "endings", "multi-thread");
     it.scratch.fntrace("dump --async -o tasks.pftrace").stdout();
     let sql = "select count(distinct track_id) from slice where name like 'await %never at %'";
@@ -327,13 +339,7 @@ impl Recorded {
             assert!(shown.stdout.contains(mark), "{view}: {shown}");
             shown.expect_message(&[cause, "parked since before"]);
         }
-        let mut tui = Terminal::start(
-            self.scratch
-                .shell("stty rows 24 cols 120; $FNTRACE tui --async"),
-        );
-        tui.await_text(cause);
-        tui.press("q");
-        assert_eq!(tui.finish(), 0);
+        self.scratch.expect_in_tui("--async", cause);
     }
 }
 
@@ -430,6 +436,7 @@ fn views_name_the_process_and_say_what_tasks_do_not_have() {
 
 #[test]
 fn what_is_lacking_is_said() {
+    require!(Command(HAS_CRATES));
     let scratch = Scratch::empty();
     let record = scratch.fntrace("record --async").arg(&PROGRAMS[1]);
     let recorded = record.words("polls futures 1").finish();

@@ -110,11 +110,7 @@ fn filtering_at_record_saves_space() {
             .words(filter)
             .words("./fib 27")
             .stdout();
-        scratch
-            .trace_files()
-            .iter()
-            .map(|file| file.metadata().unwrap().len())
-            .sum::<u64>()
+        scratch.trace_size()
     };
     let whole = size("");
     assert!(size("-D 5") < whole / 10 && size("-t 1ms") < whole / 10);

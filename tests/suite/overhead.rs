@@ -17,8 +17,7 @@ fn sample(name: &str) -> Scratch {
 
 /// The rows of `report`, by function.
 fn rows(scratch: &Scratch, options: &str) -> BTreeMap<String, Value> {
-    let report = scratch.fntrace("report --format json").words(options);
-    let rows: Vec<Value> = serde_json::from_str(&report.stdout()).unwrap();
+    let rows = scratch.rows(options);
     let named = |row: Value| (row["function"].as_str().unwrap().to_owned(), row);
     rows.into_iter().map(named).collect()
 }

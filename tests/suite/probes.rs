@@ -28,10 +28,7 @@ fn paths() -> Sample {
 /// The count of each stack in `report --events`, as a folded stack.
 #[track_caller]
 fn stacks(scratch: &Scratch, options: &str) -> BTreeMap<String, u64> {
-    let report = scratch
-        .fntrace("report --events --format json")
-        .words(options);
-    let rows: Vec<Value> = serde_json::from_str(&report.stdout()).unwrap();
+    let rows = scratch.rows(&format!("--events {options}"));
     let row = |row: &Value| {
         let frames: Vec<String> = serde_json::from_value(row["stack"].clone()).unwrap();
         (frames.join(";"), row["count"].as_u64().unwrap())

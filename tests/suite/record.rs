@@ -186,11 +186,7 @@ fn eleven_million_calls_are_all_there() {
     let scratch = Sample::named("fib.c").build();
     assert_eq!(scratch.fntrace("record ./fib 33").stdout(), "3524578\n");
     assert_eq!(scratch.counts("").of("fib"), 11_405_773);
-    let bytes: u64 = scratch
-        .trace_files()
-        .iter()
-        .map(|file| file.metadata().unwrap().len())
-        .sum();
+    let bytes: u64 = scratch.trace_size();
     assert!(bytes <= 4 * 11_405_773, "{bytes} bytes");
 }
 

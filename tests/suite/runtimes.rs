@@ -3,17 +3,15 @@
 use fntrace_tests::{Sample, Scratch, require};
 
 /// Checks the result, and that the message names the runtime and tells truly how `function` was treated.
-fn check(scratch: &Scratch, command: &[&str], runtime: &str, function: &str) {
-    let untraced = scratch
-        .command(command[0])
-        .words(&command[1..].join(" "))
-        .finish()
-        .expect_status(0);
+fn check(sample: &str, runtime: &str, function: &str) {
+    let sample = Sample::named(sample);
+    let scratch = sample.build();
+    let untraced = scratch.command(sample.program()).finish().expect_status(0);
     for ring in ["", "-b 16k"] {
         let record = scratch
             .fntrace("record -P .")
             .words(ring)
-            .words(&command.join(" "));
+            .arg(sample.program());
         let traced = record
             .finish()
             .expect_same_as(&untraced)
@@ -36,23 +34,13 @@ fn check(scratch: &Scratch, command: &[&str], runtime: &str, function: &str) {
 #[test]
 fn go() {
     require!(Program("go"));
-    check(
-        &Sample::named("runtimes/goroutines.go").build(),
-        &["./goroutines"],
-        "Go",
-        "main.attempt",
-    );
+    check("runtimes/goroutines.go", "Go", "main.attempt");
 }
 
 #[test]
 fn ocaml() {
     require!(Program("ocamlopt"));
-    check(
-        &Sample::named("runtimes/collector.ml").build(),
-        &["./collector"],
-        "OCaml",
-        "camlCollector__attempt",
-    );
+    check("runtimes/collector.ml", "OCaml", "camlCollector__attempt");
 }
 
 #[test]

@@ -61,9 +61,7 @@ fn ctrl_z_and_fg() {
 }
 
 fn recorded() -> Scratch {
-    let scratch = Sample::named("workloads/tree.c").build();
-    scratch.fntrace("record ./tree").stdout();
-    scratch
+    Sample::named("workloads/tree.c").recorded("")
 }
 
 fn screen(scratch: &Scratch, script: &str) -> String {

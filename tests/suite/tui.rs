@@ -82,9 +82,7 @@ impl<'a> Browser<'a> {
 }
 
 fn recorded() -> Scratch {
-    let scratch = Sample::named("workloads/tree.c").build();
-    scratch.fntrace("record ./tree").stdout();
-    scratch
+    Sample::named("workloads/tree.c").recorded("")
 }
 
 #[test]

@@ -6,9 +6,7 @@ use fntrace_tests::{Counts, Sample, Scratch, Tree, nanoseconds, require};
 use regex::Regex;
 
 fn recorded_tree() -> Scratch {
-    let scratch = Sample::named("workloads/tree.c").build();
-    scratch.fntrace("record ./tree").stdout();
-    scratch
+    Sample::named("workloads/tree.c").recorded("")
 }
 
 /// The cells of a report's rows, headings included.

@@ -12,21 +12,12 @@ const BLOCKED: &str = "linux:schedule";
 const PREEMPTED: &str = "linux:schedule (pre-empted)";
 
 fn recorded(sample: &str, options: &str) -> Scratch {
-    let sample = Sample::named(&format!("waits/{sample}"));
-    let scratch = sample.build();
-    let record = scratch.fntrace("record").words(options);
-    record.arg(sample.program()).stdout();
-    scratch
-}
-
-fn rows(scratch: &Scratch, options: &str) -> Vec<Value> {
-    let report = scratch.fntrace("report --format json").words(options);
-    serde_json::from_str(&report.stdout()).unwrap()
+    Sample::named(&format!("waits/{sample}")).recorded(options)
 }
 
 #[track_caller]
 fn split(scratch: &Scratch, options: &str, function: &str) -> [u64; 5] {
-    let rows = rows(scratch, &format!("--waits {options}"));
+    let rows = scratch.rows(&format!("--waits {options}"));
     let row = rows.iter().find(|it| it["function"] == function).unwrap();
     [
         "total_ns",
@@ -90,7 +81,7 @@ fn options_leave_waits_out_of_a_view_or_a_recording() {
     require!(Command(HAS_PERF));
     let whole = recorded("naps.c", "");
     let kinds = |scratch: &Scratch, options: &str| {
-        let rows = rows(scratch, options);
+        let rows = scratch.rows(options);
         [BLOCKED, PREEMPTED].map(|name| rows.iter().any(|it| it["function"] == name))
     };
     assert_eq!(kinds(&whole, ""), [true, true]);
@@ -163,14 +154,14 @@ fn a_wait_that_began_before_the_kept_events_is_blocked_time() {
     let scratch = recorded("idler.c", "--flight 256k");
     let calls = scratch.fntrace("replay -F idle").stdout();
     assert!(calls.contains("pause() { /* began earlier */"), "{calls}");
-    let frames = rows(&scratch, "-F idle");
+    let frames = scratch.rows("-F idle");
     let wait = &frames.iter().find(|it| it["function"] == BLOCKED).unwrap()["total_ns"];
     assert_eq!(
         split(&scratch, "", "idle")[3..],
         [wait.as_u64().unwrap(), 1]
     );
     assert_eq!(
-        &rows(&scratch, "--weight blocked -F idle")[0]["total_ns"],
+        &scratch.rows("--weight blocked -F idle")[0]["total_ns"],
         wait
     );
 }
@@ -234,7 +225,7 @@ fn assert_handoff(rows: &[Value], sleeper: &str, waker: &str, kernel: &str) {
 #[test]
 fn each_handoff_names_its_waker() {
     require!(Command(HAS_PERF), Command(HAS_TRACEFS));
-    let found = rows(&recorded("handoffs.c", "--wakers"), "--by-waker");
+    let found = recorded("handoffs.c", "--wakers").rows("--by-waker");
     assert_handoff(&found, "await_mutex", "release_mutex", "futex_wake");
     assert_handoff(&found, "await_condition", "signal_condition", "futex_wake");
     assert_handoff(&found, "await_pipe", "fill_pipe", "pipe_write");
@@ -242,7 +233,7 @@ fn each_handoff_names_its_waker() {
         .iter()
         .filter(|it| it["stack"].to_string().contains("usleep"));
     assert!(naps.all(|it| it["label"].to_string().contains("no traced thread")));
-    let found = rows(&recorded("channel.rs", "--wakers"), "--by-waker");
+    let found = recorded("channel.rs", "--wakers").rows("--by-waker");
     assert_handoff(&found, "await_message", "send_message", "futex_wake");
 }
 

@@ -1,7 +1,6 @@
 //! `--wakers` on a process that runs on.
 
 use fntrace_tests::{Sample, require};
-use serde_json::Value;
 
 use crate::waits::HAS_TRACEFS;
 
@@ -14,8 +13,7 @@ fn the_detach_adds_no_running_time() {
     let record = format!("record -p {} -P . --wakers --duration 500ms", target.pid());
     scratch.fntrace(&record).stdout();
     let sum = |weight| -> u64 {
-        let report = scratch.fntrace("report --format json --weight").arg(weight);
-        let rows: Vec<Value> = serde_json::from_str(&report.stdout()).unwrap();
+        let rows = scratch.rows(&format!("--weight {weight}"));
         rows.iter().map(|it| it["total_ns"].as_u64().unwrap()).sum()
     };
     // The program does nothing but sleep.
