@@ -35,9 +35,9 @@ pub(crate) fn caveats(common: &Common, trace: &Trace) -> Vec<String> {
         )
     });
     let session = metadata.session.as_ref().filter(|_| common.compensate);
-    let filtered = session.filter(|it| it.min_duration.is_some() || it.max_depth.is_some());
+    let filtered = session.filter(|it| it.filtered);
     let filtered = filtered.map(|_| {
-        "the cost of the calls that -t or -D left out while recording is still in the times\n  \
+        "the cost of the calls that filters left out while recording is still in the times\n  \
          record without them, and give them to the view"
             .to_owned()
     });

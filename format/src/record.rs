@@ -119,6 +119,8 @@ pub struct Session {
     pub min_duration: Option<Nanos>,
     /// Deeper calls were not recorded.
     pub max_depth: Option<u32>,
+    /// Whether filters may have left out hooked calls inside those that were recorded.
+    pub filtered: bool,
     /// Whether the process was already running.
     pub attached: bool,
     /// Whether allocations were recorded.

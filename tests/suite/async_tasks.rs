@@ -410,6 +410,25 @@ fn the_time_between_polls_is_not_running_time() {
 }
 
 #[test]
+fn compensation_takes_nothing_from_awaits() {
+    let Recorded { scratch, .. } = relay("--no-sched", 3);
+    let [plain, compensated] = ["", "--compensate"].map(|option| {
+        let report = scratch.fntrace("report --async -f total -s func --format csv");
+        report.words(option).stdout()
+    });
+    let totals = |table: &str, name: &str| {
+        let rows = table.lines().filter(|row| row.contains(name));
+        Vec::from_iter(rows.map(|row| row.split(',').next().unwrap().to_owned()))
+    };
+    assert!(!totals(&plain, "await ").is_empty(), "{plain}");
+    assert_eq!(totals(&plain, "await "), totals(&compensated, "await "));
+    assert_ne!(
+        totals(&plain, "async:poll"),
+        totals(&compensated, "async:poll")
+    );
+}
+
+#[test]
 fn views_name_the_process_and_say_what_tasks_do_not_have() {
     let Recorded { scratch, .. } = relay("--no-sched", 3);
     let chrome = scratch.fntrace("dump --async --chrome").stdout();

@@ -8,6 +8,7 @@ mod bad_input;
 mod cache;
 mod callgrind;
 mod cargo;
+mod caveats;
 mod command_line;
 mod damaged;
 mod debug_files;

@@ -255,6 +255,7 @@ impl Recording {
             clock: self.clock.name().into(),
             min_duration: Some(self.filters.min_duration).filter(|time| time.0 > 0),
             max_depth: self.filters.max_depth,
+            filtered: crate::overhead::drops_inner_calls(&self.filters),
             attached: self.selection.is_for_running_code,
             allocations: self.selection.allocators,
             system: system::describe(),

@@ -226,7 +226,7 @@ pub(crate) fn run_while(
         let status = error.exit_code();
         Failure::new(error, status)
     })?;
-    explain(&recording, &outcome);
+    explain(common, &recording, &outcome);
     let exit_code = match outcome.status {
         Some(Status::Exited(code)) => code as u8,
         Some(Status::Signalled(signal)) => 128 + signal as u8,

@@ -1,6 +1,6 @@
 //! What the user is told once a recording is over.
 
-use fntrace_format::{TaskId, Trace};
+use fntrace_format::{Overhead, TaskId, Trace};
 use fntrace_replay::{Options, View};
 use fntrace_tracer::{Outcome, ProbeRule, Recording};
 use nix::sys::signal::Signal;
@@ -9,8 +9,11 @@ use crate::message::say;
 use crate::options::Common;
 
 /// Says what matched nothing, and what the trace lacks.
-pub(super) fn explain(recording: &Recording, outcome: &Outcome) {
-    outcome.notices.iter().for_each(say);
+pub(super) fn explain(common: &Common, recording: &Recording, outcome: &Outcome) {
+    for notice in &outcome.notices {
+        let followed = notice.strip_suffix(Overhead::ADVICE);
+        say(followed.filter(|_| common.compensate).unwrap_or(notice));
+    }
     for rule in recording.selection.unmatched() {
         let hint = if rule.contains('@') {
             ""

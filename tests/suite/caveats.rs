@@ -1,0 +1,61 @@
+//! What is said of overhead fits the options that a trace was recorded and is shown with.
+
+use fntrace_tests::Sample;
+
+#[test]
+fn the_warning_of_overhead_offers_only_what_would_help() {
+    let scratch = Sample::named("overhead/chatty.c").build();
+    for (command, remedy) in [
+        ("record -t 1s", "record with --auto-unpatch"),
+        ("live --compensate --tid 1", "record with --auto-unpatch"),
+        (
+            "record -D 100",
+            "record fewer levels, or fewer functions with -P or -U",
+        ),
+    ] {
+        let run = scratch.fntrace(command).words("-b 256m ./chatty 30000");
+        let stderr = run.finish().expect_status(0).stderr;
+        assert!(
+            stderr.contains(&format!("than they are\n  {remedy}\n")),
+            "{stderr}"
+        );
+    }
+}
+
+#[test]
+fn following_says_that_counts_are_partial() {
+    let scratch = Sample::named("overhead/hot.c").build();
+    scratch
+        .fntrace("record --auto-unpatch -b 256k ./hot")
+        .finish()
+        .expect_status(0);
+    let followed = scratch.fntrace("replay --follow -D 1").finish();
+    followed.expect_message(&["some counts are partial"]);
+}
+
+#[test]
+fn compensation_owns_up_to_every_filter_that_dropped_calls() {
+    let scratch = Sample::named("fib.c").build();
+    for (filter, drops_calls) in [
+        ("-t 1us", true),
+        ("-D 2", true),
+        ("-H fib", true),
+        ("-N fib", true),
+        ("-T main@depth=1", true),
+        ("--own-code", true),
+        ("-F main", false),
+        ("--no-libcall", false),
+    ] {
+        scratch
+            .fntrace("record")
+            .words(filter)
+            .words("./fib 5")
+            .stdout();
+        let stderr = scratch.fntrace("report --compensate").finish().stderr;
+        assert_eq!(
+            stderr.contains("still in the times"),
+            drops_calls,
+            "{filter}"
+        );
+    }
+}
