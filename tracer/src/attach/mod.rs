@@ -172,6 +172,17 @@ fn repair(pid: Tid) -> Result<(), Obstacle> {
     Ok(())
 }
 
+/// Restores the code of a process whose tracer has died, or says why that can't be done.
+pub(crate) fn clean_up(pid: Tid, say: &dyn Fn(String)) {
+    if let Err(cause) = repair(pid)
+        && !pid.has_ended()
+    {
+        say(format!(
+            "process {pid} runs on with patches in its code: {cause}"
+        ));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
@@ -181,17 +192,6 @@ mod tests {
         ));
         assert!(!super::is_kernel_thread(
             "7 (a) b 2129984) S 1 7 7 0 -1 4194560 0 0"
-        ));
-    }
-}
-
-/// Restores the code of a process whose tracer has died, or says why that can't be done.
-pub(crate) fn clean_up(pid: Tid, say: &dyn Fn(String)) {
-    if let Err(cause) = repair(pid)
-        && !pid.has_ended()
-    {
-        say(format!(
-            "process {pid} runs on with patches in its code: {cause}"
         ));
     }
 }
