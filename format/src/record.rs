@@ -3,6 +3,7 @@
 //! The names of these types' variants and fields are the format. A new field needs a default,
 //! and a new variant within a record is safe only where the module `later` allows for one.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use fntrace_values::{FutureType, Role, Signature, Type, TypeId};
@@ -125,6 +126,9 @@ pub struct Session {
     pub attached: bool,
     /// Whether allocations were recorded.
     pub allocations: bool,
+    /// After `cargo fntrace`, the folders of the packages' sources, each with whether it is the user's.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub folders: BTreeMap<String, bool>,
     /// The machine.
     pub system: System,
 }

@@ -31,7 +31,7 @@ fn placed(metadata: &Metadata, rules: Rules) -> Rules {
     let Some(session) = metadata.session.as_ref().filter(|_| rules.own_code) else {
         return rules;
     };
-    let folders = Folders::default();
+    let folders = Folders::new(session.folders.clone());
     folders.add_executable(&session.executable);
     for (_, path) in metadata.execs.values().flatten() {
         folders.add_executable(path);

@@ -340,7 +340,11 @@ fn knows_own_code_by_its_package_and_not_by_its_folder() {
         "mine::help",
         "theirs::serve",
     ];
-    for (recording, view, theirs) in [("", "", 0), ("--all-code", "", 1)] {
+    for (recording, view, theirs) in [
+        ("", "", 0),
+        ("--all-code", "", 1),
+        ("--all-code", "--own-code", 0),
+    ] {
         trace(&project, &format!("record {recording}")).stdout();
         let counts = project.counts(view);
         assert_eq!(

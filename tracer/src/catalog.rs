@@ -1,7 +1,7 @@
 //! The ELF files that the traced processes load, each analysed once.
 
 use crate::file::{File, Identity};
-use crate::plans::ModuleValues;
+use crate::plans::{ModuleValues, heap};
 use crate::prepare::{Prepared, Role, Source, prepare};
 use crate::savings::Effects;
 use crate::selection::Selection;
@@ -102,7 +102,7 @@ impl<'a> Catalog<'a> {
             find_project(&file, &prepared, &self.filters.folders);
         }
         let mut values = ModuleValues::new(&self.selection.values, self.filters, &file, &prepared);
-        crate::heap::add_plans(&mut values, &file, &prepared);
+        heap::add_plans(&mut values, &file, &prepared);
         let module = Arc::new(Module {
             effects: Effects::new(self.filters, &file, &prepared),
             values,

@@ -258,6 +258,7 @@ impl Recording {
             filtered: crate::overhead::drops_inner_calls(&self.filters),
             attached: self.selection.is_for_running_code,
             allocations: self.selection.allocators,
+            folders: self.filters.folders.known(),
             system: system::describe(),
         }));
         let ring_size = self

@@ -1,6 +1,7 @@
 //! The plans by which the runtime copies the wanted values of one module's functions.
 
 mod futures;
+pub(crate) mod heap;
 
 use fntrace_capture::{Function, Home, Planned, Wanted};
 use fntrace_filter::{Name, Rule, Rules, Subject};

@@ -3,8 +3,8 @@
 use fntrace_capture::{Function, Home, Wanted};
 use fntrace_values::Limits;
 
+use super::ModuleValues;
 use crate::file::File;
-use crate::plans::ModuleValues;
 use crate::prepare::Prepared;
 
 fn wanted(prepared: &Prepared, values: &ModuleValues, hook: usize) -> Option<Wanted> {
