@@ -12,7 +12,7 @@ use crate::bytes::{self, Frame};
 use crate::script::{Recording, random_filters, random_script, record, text};
 
 #[test]
-fn what_a_later_version_adds_is_skipped() {
+fn what_a_later_version_adds_is_skipped_and_owned_up_to() {
     let recording = record(&["main a . ."], &[]);
     let before = recording.replay(Options::default(), "all");
     let unknown_frame = Frame {
@@ -43,7 +43,7 @@ fn what_a_later_version_adds_is_skipped() {
         frames.insert(0, unknown_frame);
     });
     assert_eq!(recording.replay(Options::default(), "all"), before);
-    assert_eq!(recording.trace().damage(), []);
+    assert_eq!(recording.trace().damage(), [Damage::Later(None)]);
 }
 
 /// Set `FNTRACE_FUZZ_ROUNDS` for a longer run.
