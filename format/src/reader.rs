@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::chunk::ChunkHeader;
 use crate::damage::Damage;
 use crate::decoder::StoredChunk;
@@ -289,9 +291,13 @@ impl Trace {
     }
 
     fn add_lines(&mut self, lines: &[u8]) {
+        /// Fewer are not worth waking another thread.
+        const LINES_PER_JOB: usize = 1024;
         let lines = lines.split(|&byte| byte == b'\n');
-        for line in lines.filter(|line| !line.is_empty()) {
-            match later::parse(line) {
+        let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
+        let lines = lines.into_par_iter().with_min_len(LINES_PER_JOB);
+        for line in lines.map(later::parse).collect::<Vec<_>>() {
+            match line {
                 Line::Known(record) => self.metadata.add(record),
                 Line::Later(known) => {
                     self.has_additions = true;

@@ -10,6 +10,8 @@ mod waits;
 use std::cmp::Ordering;
 use std::io::{self, Write};
 
+use rayon::prelude::*;
+
 use crate::fields::{ReportField, SortKey};
 use crate::names::{Name, SourceText};
 use crate::output::DURATION_WIDTH;
@@ -164,12 +166,12 @@ impl<'a> Report<'a> {
 }
 
 /// Orders by `keys`, then by name.
-fn sort<R, F: Copy>(
+fn sort<R: Send, F: Copy + Sync>(
     rows: &mut [R],
     keys: &[SortKey<F>],
-    compare: impl Fn(&R, &R, SortKey<F>) -> Ordering,
+    compare: impl Fn(&R, &R, SortKey<F>) -> Ordering + Sync,
 ) {
-    rows.sort_by(|a, b| {
+    rows.par_sort_by(|a, b| {
         let keys = keys.iter().copied().chain([SortKey::Name]);
         keys.fold(Ordering::Equal, |order, key| {
             order.then_with(|| compare(a, b, key))
