@@ -1,9 +1,9 @@
-//! What recording values adds to a call, and to the start of a large program.
+//! What recording values adds to a call, and what values and source lines add to a large program.
 
 use std::path::Path;
 
 use crate::Result;
-use crate::bench::Bench;
+use crate::bench::{Bench, Contender};
 use crate::command::Job;
 use crate::ripgrep;
 use crate::table::{self, milliseconds, tolerate};
@@ -66,9 +66,12 @@ fn large_program(bench: &Bench, given: Option<&Path>) -> Result<()> {
         let job = rg.clone().words(words);
         let expected = job.run()?.stdout;
         let record = |options| bench.fntrace.time_recording(options, &job, &expected);
-        let [plain, all] = bench.race([&|| record("-P ."), &|| record("-P . -a")]);
-        table::row("fntrace", &[milliseconds(plain?)]);
-        table::row("fntrace -a", &[milliseconds(all?)]);
+        let options = ["-P .", "-P . --no-srcline", "-P . --srcline", "-P . -a"];
+        let runs = options.map(|options| move || record(options));
+        let times = bench.race(runs.each_ref().map(|run| run as Contender));
+        for (options, time) in options.into_iter().zip(times) {
+            table::row(options, &[milliseconds(time?)]);
+        }
     }
     println!("  the output is as untraced");
     Ok(())

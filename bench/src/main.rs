@@ -62,7 +62,7 @@ enum Scenario {
     Unpatch,
     /// ripgrep's top functions by compensated self time, beside perf record
     Perf,
-    /// A call with two arguments and a result, and -a on ripgrep
+    /// A call with two arguments and a result, and -a and --srcline on ripgrep
     Arguments,
     /// rustc compiling a program, with all of its driver patched
     Rustc,
