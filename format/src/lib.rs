@@ -40,7 +40,7 @@ mod writer;
 
 pub use damage::Damage;
 pub use directory::CreateError;
-pub use encoder::{Burst, BurstRoom, CallOp, ChunkEncoder};
+pub use encoder::{Burst, BurstRoom, CallOp, ChunkEncoder, Pair};
 pub use event::{Ending, Reopened, Sink, Stall};
 pub use heap::{HeapAction, HeapApi, HeapEvent};
 pub use hit::Hit;

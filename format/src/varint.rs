@@ -17,17 +17,27 @@ pub(crate) fn put_small(out: &mut Vec<u8>, value: u64) {
 /// Like [`put_small`], with up to four bytes before the number.
 #[inline(always)]
 pub(crate) fn put_small_after<const N: usize>(out: &mut Vec<u8>, head: [u8; N], value: u64) {
-    if value >= 1 << 21 {
+    if value >= SMALL {
         out.extend_from_slice(&head);
         return put(out, value);
     }
+    let (word, length) = small_after(head, value);
+    let end = out.len() + length;
+    out.extend_from_slice(&word.to_le_bytes());
+    out.truncate(end);
+}
+
+/// Numbers below this are small.
+pub(crate) const SMALL: u64 = 1 << 21;
+
+/// What [`put_small_after`] appends for a small number, as a little-endian word, and its length.
+#[inline(always)]
+pub(crate) fn small_after<const N: usize>(head: [u8; N], value: u64) -> (u64, usize) {
     let (second, third) = (u64::from(value >= 1 << 7), u64::from(value >= 1 << 14));
     let digits = value & 0x7f | value << 1 & 0x7f00 | value << 2 & 0x7f_0000;
     let number = digits | second << 7 | third << 15;
     let word = (head.iter().rev()).fold(number, |rest, &byte| rest << 8 | u64::from(byte));
-    let end = out.len() + N + (1 + second + third) as usize;
-    out.extend_from_slice(&word.to_le_bytes());
-    out.truncate(end);
+    (word, N + (1 + second + third) as usize)
 }
 
 /// Takes a number off the front of `bytes`.

@@ -3,13 +3,17 @@
 //! A function's arguments are mostly near those of its last call, as counters and pointers are. Taken
 //! whole, they would cost more to compress and write than the call did.
 
+use std::fmt;
+
+use crate::units::SiteId;
+
 /// How many earlier values a chunk remembers.
 const SLOTS: usize = 128;
 /// The most words that one of them has.
 const MAX_WORDS: usize = 8;
 
 /// Which earlier value an event's words differ from, and how many they are.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Shape {
     slot: u8,
     count: u8,
@@ -23,6 +27,27 @@ impl Shape {
             slot: (kind as usize % SLOTS) as u8,
             count: (bytes.len() / 8) as u8,
         })
+    }
+
+    /// The kind of a site's arguments.
+    #[inline(always)]
+    pub(crate) fn arguments(site: SiteId) -> u32 {
+        site.0 << 1
+    }
+
+    /// The kind of its results.
+    #[inline(always)]
+    pub(crate) fn results(site: SiteId) -> u32 {
+        site.0 << 1 | 1
+    }
+
+    /// Like [`of`](Self::of), for one word or two.
+    #[inline(always)]
+    pub(crate) fn of_pair(is_whole: bool, kind: u32) -> Self {
+        Self {
+            slot: (kind as usize % SLOTS) as u8,
+            count: 1 + u8::from(is_whole),
+        }
     }
 
     /// The operands of its op.
@@ -46,29 +71,51 @@ struct History(Vec<[[u8; 8]; MAX_WORDS]>);
 
 impl History {
     #[inline(always)]
-    fn of(&mut self, shape: Shape) -> &mut [[u8; 8]] {
+    fn slots(&mut self) -> &mut [[[u8; 8]; MAX_WORDS]] {
         if self.0.is_empty() {
             self.0.resize(SLOTS, Default::default());
         }
-        &mut self.0[usize::from(shape.slot)][..shape.count.into()]
+        &mut self.0
+    }
+
+    #[inline(always)]
+    fn of(&mut self, shape: Shape) -> &mut [[u8; 8]] {
+        &mut self.slots()[usize::from(shape.slot)][..shape.count.into()]
     }
 }
 
+/// Puts `word` in the place of `earlier`, and gives the width of the difference that it writes to `out`.
+#[inline(always)]
+fn put_difference(earlier: &mut [u8; 8], word: &[u8; 8], out: &mut [u8]) -> u8 {
+    let difference = i64::from_le_bytes(*word).wrapping_sub(i64::from_le_bytes(*earlier));
+    *earlier = *word;
+    let zigzag = (difference << 1 ^ difference >> 63) as u64;
+    // Writing the whole word needs no branch on the width, which would be mispredicted.
+    out[..8].copy_from_slice(&zigzag.to_le_bytes());
+    8 - zigzag.leading_zeros() as u8 / 8
+}
+
 /// Bytes with room beyond them, so that one test does for all the words of an event.
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Column {
     bytes: Vec<u8>,
     used: usize,
 }
 
+impl fmt::Debug for Column {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.bytes[..self.used].fmt(f)
+    }
+}
+
 impl Column {
     #[inline(always)]
-    fn room<const N: usize>(&mut self) -> &mut [u8] {
-        if self.bytes.len() < self.used + N {
+    fn room(&mut self, size: usize) -> &mut [u8] {
+        if self.bytes.len() < self.used + size {
             std::hint::cold_path();
-            self.bytes.resize(2 * self.used + N, 0);
+            self.bytes.resize(2 * self.used + size, 0);
         }
-        &mut self.bytes[self.used..][..N]
+        &mut self.bytes[self.used..][..size]
     }
 }
 
@@ -83,21 +130,37 @@ pub(crate) struct WordWriter {
 impl WordWriter {
     #[inline(always)]
     pub(crate) fn put(&mut self, shape: Shape, bytes: &[u8]) {
-        let widths = self.widths.room::<MAX_WORDS>();
-        let differences = self.differences.room::<{ 8 * MAX_WORDS }>();
+        let widths = self.widths.room(MAX_WORDS);
+        let differences = self.differences.room(8 * MAX_WORDS);
         let words = self.history.of(shape).iter_mut().zip(bytes.as_chunks().0);
         let mut end = 0;
-        for ((earlier, word), noted) in words.zip(widths) {
-            let difference = i64::from_le_bytes(*word).wrapping_sub(i64::from_le_bytes(*earlier));
-            *earlier = *word;
-            let zigzag = (difference << 1 ^ difference >> 63) as u64;
-            let width = 8 - zigzag.leading_zeros() as usize / 8;
-            *noted = width as u8;
-            // Writing the whole word needs no branch on the width, which would be mispredicted.
-            differences[end..][..8].copy_from_slice(&zigzag.to_le_bytes());
-            end += width;
+        for ((earlier, word), width) in words.zip(widths) {
+            *width = put_difference(earlier, word, &mut differences[end..]);
+            end += usize::from(*width);
         }
         self.widths.used += usize::from(shape.count);
+        self.differences.used += end;
+    }
+
+    /// Like [`put`](Self::put) for each, of which the shape has one word or both.
+    pub(crate) fn put_pairs(&mut self, pairs: &[(Shape, [[u8; 8]; 2])]) {
+        let widths = self.widths.room(2 * pairs.len());
+        let differences = self.differences.room(16 * pairs.len());
+        let (slots, mut count, mut end) = (self.history.slots(), 0, 0);
+        for (shape, pair) in pairs {
+            let earlier = &mut slots[usize::from(shape.slot)];
+            let mut put = |index: usize| {
+                let width =
+                    put_difference(&mut earlier[index], &pair[index], &mut differences[end..]);
+                widths[count] = width;
+                (count, end) = (count + 1, end + usize::from(width));
+            };
+            put(0);
+            if shape.count == 2 {
+                put(1);
+            }
+        }
+        self.widths.used += count;
         self.differences.used += end;
     }
 

@@ -204,6 +204,11 @@ impl Stretch<'_> {
     }
 
     #[inline(always)]
+    pub(crate) fn second(self) -> Option<RawRecord> {
+        self.0.get(1).map(RawRecord::load)
+    }
+
+    #[inline(always)]
     pub(crate) fn skip(&mut self, count: usize) {
         self.0 = &self.0[count..];
     }
@@ -338,6 +343,11 @@ impl RawRecord {
 
     pub(crate) fn cookie(self) -> u32 {
         self.low as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn to_words(self) -> [[u8; 8]; 2] {
+        [self.low.to_le_bytes(), self.high.to_le_bytes()]
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! Takes plain calls and returns several times faster than the encoder's own methods.
+//! Takes calls and returns with few values or none several times faster than the encoder's own methods.
 //!
 //! Those grow four vectors for each event. A burst only notes its op and the low half of its time,
 //! and turns all times into deltas at the end. It hears of no frame but those that outlast it.
@@ -8,6 +8,7 @@ use crate::chunk::{LONG, op};
 use crate::event::Ending;
 use crate::units::{SiteId, Ticks};
 use crate::varint;
+use crate::words::Shape;
 
 /// A power of two, so that a mask keeps an index in its array.
 const EVENTS: usize = 4096;
@@ -28,10 +29,20 @@ impl CallOp {
     }
 }
 
+/// The values of an event, if they are one word or two.
+#[derive(Clone, Copy)]
+pub struct Pair {
+    /// Little-endian.
+    pub words: [[u8; 8]; 2],
+    /// Whether the second counts.
+    pub is_whole: bool,
+}
+
 /// The memory that bursts work in. One serves any number of encoders.
 pub struct BurstRoom {
     ops: [u8; OP_BYTES * (EVENTS + 1)],
     times: [u32; EVENTS],
+    pairs: [(Shape, [[u8; 8]; 2]); EVENTS],
 }
 
 impl Default for BurstRoom {
@@ -39,6 +50,7 @@ impl Default for BurstRoom {
         Self {
             ops: [0; _],
             times: [0; _],
+            pairs: [Default::default(); _],
         }
     }
 }
@@ -51,6 +63,7 @@ pub struct Burst<'a> {
     room: &'a mut BurstRoom,
     events: usize,
     op_bytes: usize,
+    pairs: usize,
 }
 
 impl<'a> Burst<'a> {
@@ -61,6 +74,7 @@ impl<'a> Burst<'a> {
             room,
             events: 0,
             op_bytes: 0,
+            pairs: 0,
         }
     }
 
@@ -78,27 +92,69 @@ impl<'a> Burst<'a> {
             ..*self
         };
         let outcome = fill(&mut copy);
-        (self.events, self.op_bytes) = (copy.events, copy.op_bytes);
+        (self.events, self.op_bytes, self.pairs) = (copy.events, copy.op_bytes, copy.pairs);
         outcome
+    }
+
+    /// How many of the events have values.
+    #[inline(always)]
+    pub fn pairs(&self) -> usize {
+        self.pairs
     }
 
     /// A call.
     #[inline(always)]
     pub fn enter(&mut self, CallOp(op): CallOp, time: u32) {
-        let at = self.op_bytes % (OP_BYTES * EVENTS);
-        self.room.ops[at..at + OP_BYTES].copy_from_slice(&op.to_le_bytes());
-        self.op_bytes += (op >> 56) as usize;
-        self.room.times[self.events % EVENTS] = time;
-        self.events += 1;
+        self.add((op, (op >> 56) as usize), time);
     }
 
     /// A return.
     #[inline(always)]
     pub fn exit(&mut self, time: u32) {
-        self.room.ops[self.op_bytes % (OP_BYTES * EVENTS)] = Ending::Returned as u8;
-        self.op_bytes += 1;
+        self.add((Ending::Returned as u64, 1), time);
+    }
+
+    /// A call with arguments. Gives false, and does nothing, for a site whose op would be too long.
+    #[inline(always)]
+    pub fn try_enter_with(&mut self, site: SiteId, time: u32, arguments: Pair) -> bool {
+        let fits = u64::from(site.0) < varint::SMALL;
+        if fits {
+            let [slot, count] = self.add_pair(arguments, Shape::arguments(site));
+            let head = [op::ENTER_WITH_WORDS as u8, slot, count];
+            self.add(varint::small_after(head, site.0.into()), time);
+        }
+        fits
+    }
+
+    /// A return with a result, of a call from `site`.
+    #[inline(always)]
+    pub fn exit_with(&mut self, site: SiteId, time: u32, result: Pair) {
+        let [slot, count] = self.add_pair(result, Shape::results(site));
+        let op = [
+            op::EXIT_WITH_WORDS as u8,
+            slot,
+            count,
+            Ending::Returned as u8,
+        ];
+        self.add((u32::from_le_bytes(op).into(), op.len()), time);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, (op, length): (u64, usize), time: u32) {
+        let at = self.op_bytes % (OP_BYTES * EVENTS);
+        self.room.ops[at..at + OP_BYTES].copy_from_slice(&op.to_le_bytes());
+        self.op_bytes += length;
         self.room.times[self.events % EVENTS] = time;
         self.events += 1;
+    }
+
+    /// Gives the op's operands.
+    #[inline(always)]
+    fn add_pair(&mut self, pair: Pair, kind: u32) -> [u8; 2] {
+        let shape = Shape::of_pair(pair.is_whole, kind);
+        self.room.pairs[self.pairs % EVENTS] = (shape, pair.words);
+        self.pairs += 1;
+        shape.to_bytes()
     }
 }
 
@@ -129,7 +185,10 @@ impl ChunkEncoder {
     /// Appends the events of a burst whose times count from `start`.
     #[inline(always)]
     pub fn take(&mut self, burst: Burst, start: Ticks) {
-        let BurstRoom { ops, times } = burst.room;
+        let BurstRoom { ops, times, pairs } = burst.room;
+        if burst.pairs > 0 {
+            self.words.put_pairs(&pairs[..burst.pairs]);
+        }
         self.append(&ops[..burst.op_bytes], &times[..burst.events], start);
     }
 

@@ -11,7 +11,7 @@ use crate::point::PointKind;
 use crate::units::{Nanos, SiteId, TaskId, Ticks};
 use crate::varint;
 use crate::words::{Shape, WordWriter};
-pub use burst::{Burst, BurstRoom, CallOp};
+pub use burst::{Burst, BurstRoom, CallOp, Pair};
 
 /// Enough for compression to pay, and little enough to stay in the cache.
 const FULL_EVENTS: usize = 1 << 16;
@@ -268,7 +268,7 @@ impl Sink for ChunkEncoder {
     #[inline(always)]
     fn enter_with(&mut self, site: SiteId, time: Ticks, arguments: &[u8]) {
         self.open(site, time, None);
-        if let Some(shape) = Shape::of(arguments, site.0 << 1) {
+        if let Some(shape) = Shape::of(arguments, Shape::arguments(site)) {
             let [slot, count] = shape.to_bytes();
             let head = [op::ENTER_WITH_WORDS as u8, slot, count];
             varint::put_small_after(&mut self.ops, head, site.0.into());
@@ -286,7 +286,7 @@ impl Sink for ChunkEncoder {
             return;
         };
         self.advance(time);
-        if let Some(shape) = Shape::of(result, site.0 << 1 | 1) {
+        if let Some(shape) = Shape::of(result, Shape::results(site)) {
             let [slot, count] = shape.to_bytes();
             (self.ops).extend_from_slice(&[op::EXIT_WITH_WORDS as u8, slot, count, ending as u8]);
             self.words.put(shape, result);

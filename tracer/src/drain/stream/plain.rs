@@ -1,15 +1,15 @@
-//! The hottest loops: everyday events without values, which nearly all are.
+//! The hottest loops: everyday events with two words of values at most, which nearly all are.
 
 use super::Stream;
 use crate::drain::output::{PENDING, Room};
 use crate::drain::stack::{Call, MAX_CHAIN, Stack};
 use crate::ring::{Era, RawRecord, Stretch};
-use fntrace_format::{Burst, ChunkEncoder, Ending, Sink, Ticks};
+use fntrace_format::{Burst, ChunkEncoder, Ending, Pair, Sink, Ticks};
 use fntrace_libmcount::layout::{RECORD_SIZE, kind};
 use std::ops::Range;
 
 impl Stream {
-    /// Takes records for as long as they are everyday ones without values.
+    /// Takes records for as long as they are everyday ones. With a filter, they must have no values.
     pub(super) fn run_plain(
         &mut self,
         end: u64,
@@ -27,7 +27,8 @@ impl Stream {
                 if encoder.last_time() <= self.last && encoder.depth() >= self.stack.depth() =>
             {
                 let to = (&mut self.stack, encoder);
-                run_burst(&mut unread, era, &mut times, calls, to, room);
+                let pairs = run_burst(&mut unread, era, &mut times, calls, to, room);
+                self.value_bytes += (pairs * RECORD_SIZE) as u64;
             }
             _ => run_filtered(
                 &mut unread,
@@ -93,7 +94,23 @@ fn run_filtered(
     }
 }
 
-/// The same with no filter. Neither stack hears of a call that returns with nothing unusual inside it.
+/// The first event, and its values if they are one word or two. With more it keeps their number,
+/// which makes it the event of no thunk.
+#[inline(always)]
+fn with_pair(unread: Stretch) -> Option<(RawRecord, Option<Pair>)> {
+    let record = unread.first()?;
+    Some(match (record.as_event(), unread.second()) {
+        ((event, count @ (1 | 2)), Some(words)) => {
+            let (words, is_whole) = (words.to_words(), count == 2);
+            (event, Some(Pair { words, is_whole }))
+        }
+        _ => (record, None),
+    })
+}
+
+/// Like [`run_filtered`], with no filter. Gives how many of the events had values.
+///
+/// Neither stack hears of a call that returns with nothing unusual inside it.
 #[inline(never)]
 fn run_burst(
     unread: &mut Stretch,
@@ -102,15 +119,16 @@ fn run_burst(
     calls: &[Option<Call>],
     (stack, encoder): (&mut Stack, &mut ChunkEncoder),
     Room { burst, pending }: &mut Room,
-) {
+) -> usize {
     let (mut burst, mut low_times) = (Burst::new(burst), era.low_times(times));
     let before = unread.len();
     loop {
         pending[0] = era.no_entry_at(stack.top_address());
-        // A tail call's return has no record of its own, so each record can make two events.
-        let some = unread.at_most(burst.room() / 2);
-        let (count, depth) = pair_up(some, &mut low_times, calls, pending, &mut burst);
-        unread.skip(count);
+        let (low_times, burst) = (&mut low_times, &mut burst);
+        let mut depth = pair_up::<false>(unread, low_times, calls, (pending, 0), burst);
+        if let Some((_, Some(_))) = with_pair(*unread) {
+            depth = pair_up::<true>(unread, low_times, calls, (pending, depth), burst);
+        }
         for &entry in &pending[1..=depth] {
             let step = try_step(entry, era, calls, stack);
             debug_assert!(step.is_some(), "the stack refuses a pending call");
@@ -118,21 +136,33 @@ fn run_burst(
                 encoder.leave_open(call.site, era.time(entry.low_time()));
             }
         }
-        let next = unread.first().filter(|_| burst.room() >= MAX_CHAIN.into());
-        let Some(record) = next.filter(|it| low_times.contains(&it.low_time())) else {
+        let next = with_pair(*unread).filter(|_| burst.room() >= MAX_CHAIN.into());
+        let Some((record, pair)) = next.filter(|it| low_times.contains(&it.0.low_time())) else {
             break;
         };
         let time = record.low_time();
-        match try_step(record, era, calls, stack) {
-            Some(Step::Call(call)) => {
-                burst.enter(call.op, time);
-                encoder.leave_open(call.site, era.time(time));
+        if let Some(result) = pair {
+            let call = calls.get(record.number() as usize).and_then(Option::as_ref);
+            let mut closes = || stack.try_exit(record.number(), era.address(record));
+            match call.filter(|_| record.kind() == kind::EXIT && closes()) {
+                Some(call) => burst.exit_with(call.site, time, result),
+                None if depth > 0 => continue,
+                None => break,
             }
-            Some(Step::Returns(count)) => (0..count).for_each(|_| {
-                burst.exit(time);
-                encoder.forget_open();
-            }),
-            None => break,
+            encoder.forget_open();
+            unread.skip(1);
+        } else {
+            match try_step(record, era, calls, stack) {
+                Some(Step::Call(call)) => {
+                    burst.enter(call.op, time);
+                    encoder.leave_open(call.site, era.time(time));
+                }
+                Some(Step::Returns(count)) => (0..count).for_each(|_| {
+                    burst.exit(time);
+                    encoder.forget_open();
+                }),
+                None => break,
+            }
         }
         low_times.start = time;
         unread.skip(1);
@@ -140,33 +170,40 @@ fn run_burst(
     if unread.len() != before {
         times.start = era.time(low_times.start);
     }
+    let pairs = burst.pairs();
     encoder.take(burst, era.time(0));
+    pairs
 }
 
-/// The loop that nearly every event goes through. Gives how many records it took, and how many calls
-/// are pending. It takes only calls that [`try_step`] would.
+/// The loop that nearly every event goes through. It takes only calls that [`try_step`] would, and gives
+/// how many are pending afterwards.
 ///
 /// It is a function of its own so that all it needs stays in registers.
 #[inline(never)]
-fn pair_up(
-    mut unread: Stretch,
+fn pair_up<const WITH_VALUES: bool>(
+    all_unread: &mut Stretch,
     times: &mut Range<u32>,
     calls: &[Option<Call>],
-    pending: &mut [RawRecord; PENDING],
+    (pending, mut depth): (&mut [RawRecord; PENDING], usize),
     burst: &mut Burst,
-) -> (usize, usize) {
+) -> usize {
     const { assert!(PENDING <= MAX_CHAIN as usize) };
     let call_of = |record: RawRecord| calls.get(record.number() as usize)?.as_ref();
-    let (count, mut depth, mut last) = (unread.len(), 0, times.start);
+    // A tail call's return has no record of its own, so each record can make two events.
+    let mut unread = all_unread.at_most(burst.room().saturating_sub(depth) / 2);
+    let (count, mut last) = (unread.len(), times.start);
     burst.in_registers(|burst| {
-        while let Some(record) = unread.first() {
+        while let Some((record, pair)) = match WITH_VALUES {
+            true => with_pair(unread),
+            false => unread.first().map(|record| (record, None)),
+        } {
             let (time, top) = (record.low_time(), &pending[depth % PENDING]);
             if time < last || time >= times.end {
                 break;
             }
             if record.kind() == kind::EXIT {
                 if !record.is_return_of(top, kind::ENTER) {
-                    if !record.is_return_of(top, kind::TAIL) {
+                    if pair.is_some() || !record.is_return_of(top, kind::TAIL) {
                         break;
                     }
                     while pending[depth % PENDING].kind() == kind::TAIL {
@@ -174,36 +211,48 @@ fn pair_up(
                         burst.exit(time);
                     }
                 }
+                match pair.and_then(|result| Some((call_of(record)?.site, result))) {
+                    Some((site, result)) => burst.exit_with(site, time, result),
+                    None => burst.exit(time),
+                }
                 depth -= 1;
-                burst.exit(time);
             } else if let Some(call) = call_of(record)
                 && depth < PENDING - 1
-                && match (record.kind(), record.distance_below(top)) {
-                    (kind::ENTER, distance) => call.is_usual_at(distance),
-                    (kind::TAIL, 0) => call_of(*top).is_some_and(|top| call.is_usual_after(top)),
+                && match (record.kind(), record.distance_below(top), pair) {
+                    (kind::ENTER, distance, _) => call.is_usual_at(distance),
+                    (kind::TAIL, 0, None) => {
+                        call_of(*top).is_some_and(|it| call.is_usual_after(it))
+                    }
                     _ => false,
                 }
             {
+                match pair {
+                    None => burst.enter(call.op, time),
+                    Some(arguments) if burst.try_enter_with(call.site, time, arguments) => {}
+                    Some(_) => break,
+                }
                 depth += 1;
                 pending[depth] = record;
-                burst.enter(call.op, time);
             } else {
                 break;
             }
             last = time;
-            unread.skip(1);
+            unread.skip(1 + usize::from(pair.is_some()));
         }
     });
     times.start = last;
-    (count - unread.len(), depth)
+    all_unread.skip(count - unread.len());
+    depth
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::drain::stack::{Origin, Role};
+    use crate::drain::stream::with_values::try_with_values;
     use fastrand::Rng;
     use fntrace_format::{CallOp, SiteId};
+    use fntrace_libmcount::layout::WORDS_SHIFT;
     use std::sync::atomic::AtomicU64;
 
     const TOP: u64 = 0x7000_0000;
@@ -230,7 +279,7 @@ mod tests {
     }
 
     /// Calls, tail calls and returns. With `is_flawed` a few are no everyday ones.
-    fn records(rng: &mut Rng, is_flawed: bool) -> Vec<[AtomicU64; 2]> {
+    fn records(rng: &mut Rng, is_flawed: bool, with_values: bool) -> Vec<[AtomicU64; 2]> {
         let (entries, tails) = (rng.u32(5..60), rng.u32(..3) * 19);
         let (mut open, mut time) = (vec![(TOP, 0, 0)], START);
         let mut next = || {
@@ -255,9 +304,34 @@ mod tests {
             if is_flawed && rng.u32(..500) == 0 {
                 words[rng.usize(..2)] ^= 1 << rng.u32(..64);
             }
-            words.map(AtomicU64::new)
+            let has_values = with_values && kind != kind::TAIL && chain == 0 && rng.bool();
+            words[0] |= u64::from(has_values) * rng.u64(1..3) << (32 + WORDS_SHIFT);
+            let values = has_values.then(|| [0; 2].map(|_| rng.u64(..) >> rng.u32(..64)));
+            [Some(words), values].into_iter().flatten()
         };
-        (0..6000).map(|_| next()).collect()
+        let records = (0..6000).flat_map(|_| next());
+        records.map(|words| words.map(AtomicU64::new)).collect()
+    }
+
+    /// What the loops for filters do.
+    fn run_simply(
+        unread: &mut Stretch,
+        era: Era,
+        times: &mut Range<Ticks>,
+        calls: &[Option<Call>],
+        (stack, encoder): (&mut Stack, &mut ChunkEncoder),
+    ) {
+        run_filtered(unread, era, times, calls, (stack, encoder));
+        if let Some((record, Some(pair))) = with_pair(*unread)
+            && let time = record.time(times.start)
+            && let values = pair.words[..=usize::from(pair.is_whole)].as_flattened()
+            && time == era.time(record.low_time())
+            && times.contains(&time)
+            && try_with_values(stack, encoder, calls, record, time, values)
+        {
+            times.start = time;
+            unread.skip(2);
+        }
     }
 
     #[test]
@@ -269,7 +343,7 @@ mod tests {
         let (era, mut room) = (Era::of(Ticks(START)), Room::default());
         for seed in 0..60 {
             let (mut rng, is_flawed) = (Rng::with_seed(seed), seed % 3 != 0);
-            let records = records(&mut rng, is_flawed);
+            let records = records(&mut rng, is_flawed, seed % 2 == 0);
             let due = if seed % 3 == 1 {
                 START + rng.u64(..1 << 20)
             } else {
@@ -282,8 +356,8 @@ mod tests {
                 while unread.len() < std::mem::replace(&mut left, unread.len()) {
                     let to = (&mut stack, &mut encoder);
                     match in_bursts {
-                        true => run_burst(&mut unread, era, &mut times, &calls, to, &mut room),
-                        false => run_filtered(&mut unread, era, &mut times, &calls, to),
+                        true => _ = run_burst(&mut unread, era, &mut times, &calls, to, &mut room),
+                        false => run_simply(&mut unread, era, &mut times, &calls, to),
                     }
                 }
                 assert_eq!(left > 0, is_flawed, "seed {seed}");

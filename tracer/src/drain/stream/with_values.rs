@@ -1,12 +1,11 @@
-//! The hot loops for events with values that need no more than a look at the innermost frame.
+//! The loop for events with values that need no more than a look at the innermost frame.
 
 use super::Stream;
 use crate::drain::payloads::{self, Key};
 use crate::drain::stack::{Call, Stack};
-use crate::ring::{RawRecord, Records, extent, has_values};
-use fntrace_format::{ChunkEncoder, Ending, Sink, Ticks};
+use crate::ring::{RawRecord, extent, has_values};
+use fntrace_format::{Ending, Sink, Ticks};
 use fntrace_libmcount::layout::{RECORD_SIZE, kind};
-use std::ops::Range;
 
 impl Stream {
     /// The loop for everyday events that have values. Gives whether it took any.
@@ -14,13 +13,6 @@ impl Stream {
     pub(super) fn run_with_values(&mut self, end: u64, now: Ticks, calls: &[Option<Call>]) -> bool {
         let (records, due) = (self.ring.records(), self.waits.due());
         let (mut position, mut last) = (self.position, self.last);
-        if let Some(encoder) = self.events.unfiltered() {
-            // The last record's words must be there too.
-            let range = position..end.min(self.head - RECORD_SIZE as u64);
-            let times = [last, now, due];
-            (position, last) = run_short(records, range, times, calls, &mut self.stack, encoder);
-            self.value_bytes += (position - self.position) / 2;
-        }
         while position < end {
             records.prefetch(position);
             let (mut record, mut words) = records.get(position).split_words();
@@ -68,41 +60,9 @@ impl Stream {
     }
 }
 
-/// The loop for events with one or two words that no filter has to see. Gives where and when it stopped.
-#[inline(never)]
-fn run_short(
-    records: Records,
-    Range { start, end }: Range<u64>,
-    [mut last, now, due]: [Ticks; 3],
-    calls: &[Option<Call>],
-    stack: &mut Stack,
-    encoder: &mut ChunkEncoder,
-) -> (u64, Ticks) {
-    let mut position = start;
-    while position < end {
-        records.prefetch(position);
-        let (record, words) = records.get(position).as_event();
-        let (time, pair) = (
-            record.time(now).max(last),
-            payloads::pair(records, position, 0),
-        );
-        let is_taken = match words {
-            _ if time >= due => false,
-            1 => try_with_values(stack, encoder, calls, record, time, &pair[..8]),
-            2 => try_with_values(stack, encoder, calls, record, time, &pair),
-            _ => false,
-        };
-        if !is_taken {
-            break;
-        }
-        (position, last) = (position + extent(2), time);
-    }
-    (position, last)
-}
-
 /// Passes the event on if it is an everyday one.
 #[inline(always)]
-fn try_with_values(
+pub(super) fn try_with_values(
     stack: &mut Stack,
     events: &mut impl Sink,
     calls: &[Option<Call>],
