@@ -126,6 +126,9 @@ pub struct Session {
     pub attached: bool,
     /// Whether allocations were recorded.
     pub allocations: bool,
+    /// The patterns of the probes whose hits were recorded, whether or not any matched.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<String>,
     /// After `cargo fntrace`, the folders of the packages' sources, each with whether it is the user's.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub folders: BTreeMap<String, bool>,

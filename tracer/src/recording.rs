@@ -258,6 +258,7 @@ impl Recording {
             filtered: crate::overhead::drops_inner_calls(&self.filters),
             attached: self.selection.is_for_running_code,
             allocations: self.selection.allocators,
+            probes: Vec::from_iter(self.selection.probes.iter().map(|it| it.pattern().into())),
             folders: self.filters.folders.known(),
             system: system::describe(),
         }));

@@ -58,9 +58,13 @@ impl ProbeRule {
         Ok((pattern != Wait::Blocked.name()).then_some(rule))
     }
 
+    pub(crate) fn pattern(&self) -> &str {
+        self.pattern.text()
+    }
+
     /// Its pattern, unless that has matched a probe of some module.
     pub fn unmatched(&self) -> Option<&str> {
-        (!self.matched.load(Relaxed)).then(|| self.pattern.text())
+        (!self.matched.load(Relaxed)).then(|| self.pattern())
     }
 }
 
