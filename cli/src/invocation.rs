@@ -83,7 +83,7 @@ impl Invocation {
             Command::Live(_) | Command::Replay(_) | Command::Graph(_) | Command::Info(_) => {
                 output::check_text(common)?;
             }
-            Command::Report(args) => _ = args.format(common)?,
+            Command::Report(args) => _ = args.kind(common)?,
             Command::Dump(args) => _ = args.format(common)?,
             _ => {}
         }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::message::Failure;
 use crate::options::Common;
-use crate::output_file::OutputFile;
+use crate::output_file::{self, OutputFile};
 use crate::terminal;
 
 /// Whoever names such a file expects something other than text.
@@ -50,6 +50,17 @@ pub(crate) fn check_text(common: &Common) -> Result<(), Failure> {
     }
 }
 
+/// Refuses a file that would replace one of the trace in `dir`.
+pub(crate) fn check_outside(common: &Common, dir: &Path) -> Result<(), Failure> {
+    match common.output_file() {
+        Some(path) if output_file::is_part_of(path, dir) => Err(Failure::usage(format!(
+            "cannot write {}: it would replace a file in the trace's folder\n  give -o another path",
+            path.display()
+        ))),
+        _ => Ok(()),
+    }
+}
+
 /// Comes before a recording: a file that can't be written should not cost a whole run.
 pub(crate) fn try_out(common: &Common) -> Result<(), Failure> {
     // A pipe's reader would take the closing for the end.
@@ -67,14 +78,9 @@ pub(crate) fn is_pipe(file: Option<&Path>) -> bool {
 
 impl<'a> Output<'a> {
     pub(crate) fn open(common: &'a Common) -> Result<Self, Failure> {
+        check_outside(common, &common.data)?;
         let create = |path: &'a Path| {
             let file = OutputFile::create(path).map_err(|error| cannot_write(path, &error))?;
-            if file.replaces_part_of(&common.data) {
-                return Err(Failure::usage(format!(
-                    "cannot write {}: it would replace a file in the trace's folder\n  give -o another path",
-                    path.display()
-                )));
-            }
             Ok((path, file))
         };
         Ok(Self {

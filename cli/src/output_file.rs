@@ -78,12 +78,6 @@ impl OutputFile {
         })
     }
 
-    /// Whether it would replace a file directly inside `dir`.
-    pub(crate) fn replaces_part_of(&self, dir: &Path) -> bool {
-        let own = folder(&self.path).canonicalize().ok();
-        self.path.exists() && own.is_some() && own == dir.canonicalize().ok()
-    }
-
     pub(crate) fn finish(self) -> io::Result<()> {
         let name = match self.draft {
             Draft::InPlace => return Ok(()),
@@ -98,6 +92,12 @@ impl OutputFile {
         nix::unistd::close(self.file)?;
         Ok(name.persist(&self.path)?)
     }
+}
+
+/// Whether `path` leads to a file directly inside `dir`.
+pub(crate) fn is_part_of(path: &Path, dir: &Path) -> bool {
+    let both = path.canonicalize().ok().zip(dir.canonicalize().ok());
+    both.is_some_and(|(path, dir)| path.parent() == Some(&dir))
 }
 
 fn drafts() -> Builder<'static, 'static> {

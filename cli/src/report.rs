@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use fntrace_replay::{
-    DiffPolicy, Format, Measure, Report, ReportField, Side, SortKey, TaskField, View,
+    AsyncTable, DiffPolicy, Format, Measure, Report, ReportField, Side, SortKey, TaskField, View,
+    WaitReport,
 };
 
 use crate::message::Failure;
@@ -52,6 +53,11 @@ pub(crate) struct ReportArgs {
     /// Show each stack that hit a probe, from `record -E`
     #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker", "allocs", "leaks"])]
     events: bool,
+    /// With --async, show the usual table of functions, or of threads, for the frames of tasks.
+    /// Without it, the keys are total, most, waits, delay, dropped and parked, or with --task wall,
+    /// busy, waiting, longest-poll and polls
+    #[arg(long, conflicts_with_all = ["weight", "waits", "by_waker", "allocs", "leaks", "events"])]
+    frames: bool,
     /// Show how each function changed from this trace to the one in DIR
     #[arg(long, value_name = "DIR")]
     diff: Option<PathBuf>,
@@ -87,6 +93,51 @@ impl ReportArgs {
             .or(self.leaks.then_some(Measure::LEAKED))
             .or(self.allocs.then_some(Measure::ALLOCATED))
     }
+
+    /// Refuses all that can be refused without a trace.
+    pub(crate) fn kind(&self, common: &Common) -> Result<Kind, Failure> {
+        let (fields, keys) = (self.output_fields.as_deref(), self.sort.as_deref());
+        let format = self.format(common)?;
+        let kind = if self.allocs || self.leaks {
+            Ok(Kind::Heap)
+        } else if let Some(measure) = self.measure() {
+            Ok(Kind::Stacks(measure))
+        } else if self.waits {
+            WaitReport::parse_keys(keys.unwrap_or("blocked,total")).map(Kind::Waits)
+        } else if common.async_tasks && !self.frames {
+            if fields.is_some() || self.avg_total || self.avg_self || self.diff.is_some() {
+                return Err(Failure::usage(
+                    "report --async has fixed columns, and takes no -f, --avg-total, --avg-self or --diff\n  \
+                     leave that out, or add --frames for a table of functions",
+                ));
+            }
+            crate::tasks::check_report(common)?;
+            AsyncTable::parse(self.task, keys).map(Kind::Async)
+        } else if self.task {
+            TaskField::parse_list(fields.unwrap_or("all")).and_then(|fields| {
+                let keys = TaskField::parse_keys(keys.unwrap_or("total"))?;
+                Ok(Kind::Threads(fields, keys))
+            })
+        } else {
+            if let Some(dir) = &self.diff {
+                output::check_outside(common, dir)?;
+            }
+            let table = Table::new(self, format)?;
+            DiffPolicy::parse(self.diff_policy.as_deref(), self.sort_column.unwrap_or(2))
+                .map(|policy| Kind::Functions(table, policy))
+        };
+        kind.map_err(Failure::usage)
+    }
+}
+
+/// Which report the options ask for.
+pub(crate) enum Kind {
+    Heap,
+    Stacks(&'static Measure),
+    Waits(Vec<usize>),
+    Async(AsyncTable),
+    Threads(Vec<TaskField>, Vec<SortKey<TaskField>>),
+    Functions(Table, DiffPolicy),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -144,34 +195,31 @@ impl Table {
 
 pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
     let format = args.format(common)?;
-    if args.allocs || args.leaks {
-        return crate::heap::report(common, args.leaks, format);
+    match args.kind(common)? {
+        Kind::Heap => crate::heap::report(common, args.leaks, format),
+        Kind::Stacks(measure) => weights::report(common, measure, format),
+        Kind::Waits(keys) => weights::waits(common, &keys, format),
+        Kind::Async(table) => crate::tasks::report(common, &table, format),
+        Kind::Threads(fields, keys) => with_trace(common, |trace| {
+            let view = View::new(trace, view_options(common));
+            output::print(common, |out| {
+                fntrace_replay::task_report(&view, &fields, &keys, format, out)
+            })
+        }),
+        Kind::Functions(table, policy) => functions(common, &table, args.diff.as_ref(), policy),
     }
-    if let Some(measure) = args.measure() {
-        return weights::report(common, measure, format);
-    }
-    if args.waits {
-        return weights::waits(common, args.sort.as_deref(), format);
-    }
-    let has_columns = args.output_fields.is_some() || args.avg_total || args.avg_self;
-    if common.async_tasks && !has_columns && args.sort.is_none() && args.diff.is_none() {
-        if common.compensate {
-            return Err(Failure::usage(
-                "cannot compensate the table of async tasks\n  leave out --compensate, or add -s self for a table of functions",
-            ));
-        }
-        return crate::tasks::report(common, args.task, format);
-    }
-    if args.task {
-        return tasks(common, args, format);
-    }
-    let table = Table::new(args, format)?;
-    let policy = DiffPolicy::parse(args.diff_policy.as_deref(), args.sort_column.unwrap_or(2));
-    let policy = policy.map_err(Failure::usage)?;
+}
+
+fn functions(
+    common: &Common,
+    table: &Table,
+    diff: Option<&PathBuf>,
+    policy: DiffPolicy,
+) -> Result<(), Failure> {
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
         let report = table.read(&view);
-        match &args.diff {
+        match diff {
             None => output::print(common, |out| report.write(table.format, out))?,
             Some(dir) => with_trace_in(common, dir, |other| {
                 let other = View::new(other, typed_options(common));
@@ -188,20 +236,5 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
         }
         warn_of_estimates(&report.estimated());
         Ok(())
-    })
-}
-
-fn tasks(common: &Common, args: &ReportArgs, format: Format) -> Result<(), Failure> {
-    let fields = TaskField::parse_list(args.output_fields.as_deref().unwrap_or("all"));
-    let keys = TaskField::parse_keys(args.sort.as_deref().unwrap_or("total"));
-    let (fields, keys) = (
-        fields.map_err(Failure::usage)?,
-        keys.map_err(Failure::usage)?,
-    );
-    with_trace(common, |trace| {
-        let view = View::new(trace, view_options(common));
-        output::print(common, |out| {
-            fntrace_replay::task_report(&view, &fields, &keys, format, out)
-        })
     })
 }

@@ -31,7 +31,8 @@ const SHARED: [(&str, &str); 6] = [
 const HARMLESS: &str = "color no-pager no-event no-sched no-sched-preempt";
 
 /// Options that only adjust another one.
-const ADJUSTING: [(&str, &str); 3] = [
+const ADJUSTING: [(&str, &str); 4] = [
+    ("frames", "async"),
     ("column-offset", "column-view"),
     ("diff-policy", "diff"),
     ("sort-column", "diff"),

@@ -2,7 +2,7 @@
 
 use fntrace_filter::Rules;
 use fntrace_format::Trace;
-use fntrace_replay::{AsyncReport, AsyncTasks, Format, Measure};
+use fntrace_replay::{AsyncReport, AsyncTable, AsyncTasks, Format, Measure};
 
 use crate::message::{Failure, say, say_what_lacks};
 use crate::options::Common;
@@ -46,22 +46,28 @@ pub(crate) fn as_threads(trace: &mut Trace) -> Result<(Trace, Vec<String>), Fail
         })
 }
 
-/// Prints where the tasks waited, or each task.
-pub(crate) fn report(common: &Common, by_task: bool, format: Format) -> Result<(), Failure> {
+/// Refuses what the two tables of tasks can't heed.
+pub(crate) fn check_report(common: &Common) -> Result<(), Failure> {
     let filters = &common.filters;
-    if drops_calls(&filters.rules) || filters.range.field().is_some() {
-        return Err(Failure::usage(
-            "report --async takes no filter but --tid, with the numbers of tasks\n  \
-             filter a table of functions, as with -f total, or `graph --async`",
-        ));
-    }
+    let unheeded = if drops_calls(&filters.rules) || filters.range.field().is_some() {
+        "takes no filter but --tid, with the numbers of tasks"
+    } else if common.compensate {
+        "can't compensate its table"
+    } else {
+        return Ok(());
+    };
+    Err(Failure::usage(format!(
+        "report --async {unheeded}\n  leave that out, or add --frames for a table of functions"
+    )))
+}
+
+/// Prints where the tasks waited, or each task.
+pub(crate) fn report(common: &Common, table: &AsyncTable, format: Format) -> Result<(), Failure> {
+    let filters = &common.filters;
     let trace = Trace::open(&common.data).map_err(|error| Failure::new(error, 1))?;
     let shown = read(&trace).and_then(|tasks| {
         let report = AsyncReport::new(&tasks, trace.metadata(), &filters.tids);
-        output::print(common, |out| match by_task {
-            true => report.write_tasks(format, out),
-            false => report.write_waits(format, out),
-        })?;
+        output::print(common, |out| report.write(table, format, out))?;
         tasks.unmatched(&filters.tids).iter().for_each(say);
         tasks.doubts().iter().for_each(say);
         Ok(())
@@ -74,6 +80,7 @@ pub(crate) fn drops_calls(rules: &Rules) -> bool {
     !rules.functions.is_empty()
         || !rules.locations.is_empty()
         || rules.min_duration.0 > 0
+        || rules.min_size > 0
         || rules.max_depth.is_some()
         || rules.own_code
         || rules.starts_off

@@ -60,12 +60,11 @@ pub(crate) fn warn_of_missing_waits(view: &View, measure: Option<&Measure>) {
 }
 
 /// Prints each function's time, split by what its thread was doing.
-pub(crate) fn waits(common: &Common, keys: Option<&str>, format: Format) -> Result<(), Failure> {
-    let keys = WaitReport::parse_keys(keys.unwrap_or("blocked,total")).map_err(Failure::usage)?;
+pub(crate) fn waits(common: &Common, keys: &[usize], format: Format) -> Result<(), Failure> {
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
         require(&view, Some(Measure::BLOCKED))?;
-        let report = progress::reading(&view, "reading", || WaitReport::new(&view, &keys));
+        let report = progress::reading(&view, "reading", || WaitReport::new(&view, keys));
         output::print(common, |out| report.write(format, out))?;
         view.missing_waits().into_iter().for_each(say);
         Ok(())

@@ -64,7 +64,7 @@ pub use open_stacks::open_stack;
 pub use range::{RangeSpec, TimeRange};
 pub use report::{DiffPolicy, Format, Report, Side, WaitReport, diff, task_report};
 pub use selection::unmatched;
-pub use tasks::{AsyncReport, AsyncTasks, as_threads};
+pub use tasks::{AsyncReport, AsyncTable, AsyncTasks, as_threads};
 pub use tree::{Layout, replay};
 pub use view::{Options, View};
 pub use walk::Walk;

@@ -239,7 +239,7 @@ fn a_task_names_the_one_that_spawned_and_woke_it() {
         if executor != "futures" {
             assert_eq!(
                 it.tasks("consumer")[0]["spawned_by"],
-                it.tasks("producer")[0]["task"]
+                it.tasks("producer")[0]["task_number"]
             );
         }
     });
@@ -398,7 +398,10 @@ fn the_time_between_polls_is_not_running_time() {
         stacks.iter().map(|it| number(it, "total_ns")).sum::<u64>(),
         running
     );
-    assert_eq!(it.rows("--task -f self --tid 1")[0]["self_ns"], running);
+    assert_eq!(
+        it.rows("--frames --task -f self --tid 1")[0]["self_ns"],
+        running
+    );
     let folded = it
         .scratch
         .fntrace("dump --async --flame-graph --weight running")
@@ -413,7 +416,7 @@ fn the_time_between_polls_is_not_running_time() {
 fn compensation_takes_nothing_from_awaits() {
     let Recorded { scratch, .. } = relay("--no-sched", 3);
     let [plain, compensated] = ["", "--compensate"].map(|option| {
-        let report = scratch.fntrace("report --async -f total -s func --format csv");
+        let report = scratch.fntrace("report --async --frames -f total -s func --format csv");
         report.words(option).stdout()
     });
     let totals = |table: &str, name: &str| {

@@ -32,7 +32,7 @@ pub(super) const GROUPS: &[Group] = &[
         "*output-fields *fold follow report flat column-view column-offset task-newline no-merge \
          no-comment libname"),
     group("Columns and order", "report", "*output-fields *sort avg-total avg-self *format"),
-    group("Other reports", "report", "*task *waits by-waker *allocs leaks events weight"),
+    group("Other reports", "report", "*task *waits by-waker *allocs leaks events weight frames"),
     group("Comparing two traces", "report", "*diff diff-policy sort-column"),
     group("Layout", "graph tui", "*output-fields *task *weight"),
     group("Lists", "info", "*unpatched *task *symbols"),

@@ -17,7 +17,7 @@ pub(super) fn check(
         ));
     }
     let may_pause = signals.iter().any(|it| it.1 != Switch::Finish);
-    if drops_calls(rules) || rules.min_size > 0 || may_pause {
+    if drops_calls(rules) || may_pause {
         return Err(Failure::usage(
             "--async can't be recorded with filters or triggers: they would hide polls\n  \
              give them to the command that shows the trace, or trace less with -P or --force",

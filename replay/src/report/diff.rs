@@ -93,12 +93,20 @@ struct Pair<'a> {
 }
 
 impl Pair<'_> {
-    fn values(&self, field: ReportField) -> [u64; 2] {
-        (self.rows).map(|row| row.map_or(0, |row| row.value(field)))
+    /// A function that a trace doesn't show took no time and had no calls there. Its other figures are unknown.
+    fn values(&self, field: ReportField) -> [Option<u64>; 2] {
+        use ReportField::{Calls, SelfTime, Total};
+        let absent = matches!(field, Total | SelfTime | Calls).then_some(0);
+        (self.rows).map(|row| row.map_or(absent, |row| row.figure(field)))
     }
 
     fn change(&self, field: ReportField, policy: DiffPolicy) -> Cell {
-        let [base, other] = self.values(field);
+        let [Some(base), Some(other)] = self.values(field) else {
+            return match policy.is_in_percent(field) {
+                true => Cell::Percent(None),
+                false => Cell::Missing,
+            };
+        };
         let change = i128::from(other) - i128::from(base);
         if policy.is_in_percent(field) {
             Cell::Percent((base > 0 && other > 0).then(|| 100.0 * change as f64 / base as f64))
@@ -109,29 +117,33 @@ impl Pair<'_> {
         }
     }
 
-    /// The row with the highest rank comes first.
+    /// The row with the highest rank comes first, and one with none last.
     fn rank(&self, field: ReportField, policy: DiffPolicy) -> f64 {
-        let [base, other] = self.values(field).map(|value| value as f64);
-        let change = match policy.sort_column {
-            0 => return base,
-            1 => return other,
-            _ if !policy.is_in_percent(field) => other - base,
-            _ if base == 0.0 => 0.0,
-            _ => (other - base) / base,
+        let values = self.values(field).map(|value| Some(value? as f64));
+        let change = match (policy.sort_column, values) {
+            (0, [Some(value), _]) | (1, [_, Some(value)]) => return value,
+            (_, [None, _] | [_, None]) => return f64::NEG_INFINITY,
+            (_, [Some(base), Some(other)]) if !policy.is_in_percent(field) => other - base,
+            (_, [Some(0.0), _]) => 0.0,
+            (_, [Some(base), Some(other)]) => (other - base) / base,
         };
         if policy.signed { change } else { change.abs() }
     }
 
-    fn cells(&self, field: ReportField, policy: DiffPolicy) -> impl Iterator<Item = Cell> {
-        let absent = if field.is_time() {
-            Cell::Missing
-        } else {
-            Cell::Count(0)
+    fn cells(
+        &self,
+        field: ReportField,
+        policy: DiffPolicy,
+        format: Format,
+    ) -> impl Iterator<Item = Cell> {
+        let cell = move |(row, value): (Option<&Row>, _)| match value {
+            None => Cell::Missing,
+            Some(count) if !field.is_time() => Cell::Count(count),
+            Some(_) if row.is_none() && format == Format::Text => Cell::Missing,
+            Some(nanos) => Cell::Time(nanos),
         };
-        let values = self
-            .rows
-            .map(|row| row.map_or(absent, |row| row.cell(field)));
-        let values = values.into_iter().filter(move |_| policy.full);
+        let values = self.rows.into_iter().zip(self.values(field)).map(cell);
+        let values = values.filter(move |_| policy.full);
         values.chain([self.change(field, policy)])
     }
 }
@@ -163,7 +175,11 @@ pub fn diff(
     });
     let sources = base.view.options.srcline.then(SourceText::new);
     let row = |pair: &Pair| table::Row {
-        cells: (base.fields.iter().flat_map(|&it| pair.cells(it, policy))).collect(),
+        cells: (base
+            .fields
+            .iter()
+            .flat_map(|&it| pair.cells(it, policy, format)))
+        .collect(),
         name: pair.name.to_owned(),
         source: (pair.rows.iter()).find_map(|row| (*row)?.source(sources.as_ref())),
     };

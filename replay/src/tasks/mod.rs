@@ -12,7 +12,7 @@ mod tracks;
 use fntrace_format::{Nanos, TaskId, Trace};
 use rayon::prelude::*;
 
-pub use report::AsyncReport;
+pub use report::{AsyncReport, AsyncTable};
 pub use tracks::as_threads;
 pub(crate) use tracks::{await_sites, point_text};
 

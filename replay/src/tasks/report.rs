@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::stacks::{self, Level};
 use super::{Actor, AsyncTask, AsyncTasks, Fate};
 use crate::escape::escape;
+use crate::fields::{FieldError, in_words, parse_words};
 use crate::measure::Unit;
 use crate::names::SourceText;
 use crate::output::{DURATION_WIDTH, Output};
@@ -26,6 +27,62 @@ pub struct AsyncReport<'a> {
     /// With their numbers.
     tasks: Vec<(usize, &'a AsyncTask)>,
     sources: SourceText,
+}
+
+/// Which table to write, and the figures that order its rows, largest first.
+pub struct AsyncTable(Order);
+
+enum Order {
+    Waits(Vec<Figure<Waits>>),
+    Tasks(Vec<Figure<Times>>),
+}
+
+type Figure<T> = fn(&T) -> u64;
+
+const WAIT_KEYS: [(&str, Figure<Waits>); 6] = [
+    ("total", |it| it.total),
+    ("most", |it| it.most),
+    ("waits", |it| it.count),
+    ("delay", |it| it.delay),
+    ("dropped", |it| it.dropped),
+    ("parked", |it| it.parked),
+];
+
+const TASK_KEYS: [(&str, Figure<Times>); 5] = [
+    ("wall", |it| it.wall()),
+    ("busy", |it| it.busy),
+    ("waiting", |it| it.waiting),
+    ("longest-poll", |it| it.longest),
+    ("polls", |it| it.polls),
+];
+
+impl AsyncTable {
+    /// Of the await stacks, or of the tasks. `keys` is a list such as `waits,total_ns`.
+    pub fn parse(by_task: bool, keys: Option<&str>) -> Result<Self, FieldError> {
+        let times = [
+            ("total_ns", "total"),
+            ("most_ns", "most"),
+            ("delay_ns", "delay"),
+            ("wall_ns", "wall"),
+            ("busy_ns", "busy"),
+            ("waiting_ns", "waiting"),
+            ("longest_poll_ns", "longest-poll"),
+        ];
+        let keys = keys.map(|list| in_words(list, &times));
+        Ok(Self(match (by_task, keys.as_deref()) {
+            (true, None) => Order::Tasks(Vec::new()),
+            (true, Some(list)) => Order::Tasks(parse_words(list, &TASK_KEYS, "sort key")?),
+            (false, list) => Order::Waits(parse_words(
+                list.unwrap_or("total"),
+                &WAIT_KEYS,
+                "sort key",
+            )?),
+        }))
+    }
+}
+
+fn rank<T>(row: &T, keys: &[Figure<T>]) -> Reverse<Vec<u64>> {
+    Reverse(keys.iter().map(|key| key(row)).collect())
 }
 
 /// Of one task, or of several.
@@ -123,10 +180,32 @@ impl<'a> AsyncReport<'a> {
         }
     }
 
-    /// Writes each await stack with its waits, longest first. Text begins with a row for each async fn.
-    pub fn write_waits(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    /// Writes the table.
+    pub fn write(
+        mut self,
+        table: &AsyncTable,
+        format: Format,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        match &table.0 {
+            Order::Waits(keys) => self.write_waits(keys, format, out),
+            Order::Tasks(keys) => {
+                (self.tasks).sort_by_cached_key(|it| rank(&Times::default().add(it.1), keys));
+                self.write_tasks(format, out)
+            }
+        }
+    }
+
+    /// Each await stack with its waits. Text begins with a row for each async fn.
+    fn write_waits(
+        &self,
+        keys: &[Figure<Waits>],
+        format: Format,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let mut out = Output::new(out, false);
-        let rows = self.waits();
+        let mut rows = self.waits();
+        rows.sort_by_cached_key(|it| rank(&it.1, keys));
         if format != Format::Text {
             let row = |(stack, it): &(Vec<Level>, Waits)| {
                 let (wakers, wakes): (Vec<&String>, Vec<&u64>) = it.wakers.iter().unzip();
@@ -137,7 +216,7 @@ impl<'a> AsyncReport<'a> {
                 ])
             };
             let keys =
-                "total_ns,most_ns,waits,delay_ns,dropped,parked,stack,woken_by,wakes,partial";
+                "total_ns,most_ns,waits,delay_ns,dropped,parked,stack,woken_by,wakes,partial_waits";
             return write_data(format, keys, rows.iter().map(row), &mut out);
         }
         self.write_kinds(&mut out)?;
@@ -178,11 +257,10 @@ impl<'a> AsyncReport<'a> {
         out.flush()
     }
 
-    /// Writes a row for each task, in order of their first polls.
-    pub fn write_tasks(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    fn write_tasks(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
         let mut out = Output::new(out, false);
         if format != Format::Text {
-            let keys = "task,function,pid,wall_ns,busy_ns,waiting_ns,longest_poll_ns,polls,threads,\
+            let keys = "task_number,function,pid,wall_ns,busy_ns,waiting_ns,longest_poll_ns,polls,threads,\
                         state,spawned_by,last_stack,partial";
             let row = |&(number, task): &(usize, &AsyncTask)| {
                 let it = Times::default().add(task);
@@ -319,9 +397,7 @@ impl<'a> AsyncReport<'a> {
                 rows.entry(branch).or_default().add(&waits);
             }
         }
-        let mut rows = Vec::from_iter(rows);
-        rows.sort_by_key(|it| Reverse(it.1.total));
-        rows
+        Vec::from_iter(rows)
     }
 
     fn waker_name(&self, woken: usize, by: Actor) -> String {
