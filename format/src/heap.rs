@@ -48,7 +48,7 @@ pub struct HeapEvent {
     pub address: u64,
     /// The bytes that were asked for, or 0.
     pub size: u64,
-    /// How far `address` lies inside the block from `malloc` that holds it, as it does behind a header.
+    /// How far `address` lies inside the block that its interface got from another, as behind a header.
     pub offset: u64,
 }
 

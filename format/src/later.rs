@@ -3,9 +3,12 @@
 //! serde skips an unknown field, but gives up a whole record for an unknown variant. A new kind of
 //! type must not cost an older reader the types beside it, nor a new language a function's name.
 
-use fntrace_values::{Role, Signature, Type, TypeId};
+use std::collections::HashMap;
+
+use fntrace_values::{Role, Signature};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::record::{Record, Status, Wait};
 
@@ -33,7 +36,7 @@ fn without_unknown_variants(line: &[u8]) -> Option<Record> {
     let mut record: Value = serde_json::from_slice(line).ok()?;
     let (key, content) = record.as_object_mut()?.iter_mut().next()?;
     match key.as_str() {
-        "types" => content.as_array_mut()?.retain(is::<(TypeId, Type)>),
+        "types" => return known_types(line),
         "function" => {
             clear_unless::<Signature>(content, "signature");
             clear_unless::<Wait>(content, "wait");
@@ -43,6 +46,14 @@ fn without_unknown_variants(line: &[u8]) -> Option<Record> {
         _ => return None,
     }
     serde_json::from_value(record).ok()
+}
+
+/// A `Value` would turn a tag of more than 64 bits into a float.
+fn known_types(line: &[u8]) -> Option<Record> {
+    let record: HashMap<String, Vec<&RawValue>> = serde_json::from_slice(line).ok()?;
+    let pairs = record.get("types")?.iter();
+    let known = pairs.filter_map(|pair| serde_json::from_str(pair.get()).ok());
+    Some(Record::Types(known.collect()))
 }
 
 fn is<T: DeserializeOwned>(value: &Value) -> bool {
@@ -92,6 +103,16 @@ mod tests {
         assert_reads_as(
             r#"{"types":[[0,"bool"],[1,{"map":[0,0]}],[2,{"integer":[4,"roman"]}],[3,{"float":8}]]}"#,
             r#"{"types":[[0,"bool"],[3,{"float":8}]]}"#,
+        );
+    }
+
+    #[test]
+    fn an_unknown_type_spares_a_tag_of_128_bits() {
+        let variants = format!(r#"[{{"of":0,"tag":{}}}]"#, u128::MAX);
+        let wide = format!(r#"[2,{{"variants":{{"tag":null,"variants":{variants}}}}}]"#);
+        assert_reads_as(
+            &format!(r#"{{"types":[[1,"map"],{wide}]}}"#),
+            &format!(r#"{{"types":[{wide}]}}"#),
         );
     }
 

@@ -14,9 +14,6 @@ pub struct Overhead {
 }
 
 impl Overhead {
-    /// How a recorder's notice of overhead may end. A view that compensates leaves these words out.
-    pub const ADVICE: &str = ", or show the trace with --compensate";
-
     /// Both parts, in nanoseconds.
     pub fn nanos(self) -> f64 {
         (f64::from(self.inside_ps) + f64::from(self.outside_ps)) / 1e3

@@ -5,6 +5,10 @@ use crate::slow_path::{self, EntryFrame};
 use crate::{capture, plan};
 use core::mem::offset_of;
 
+/// How many bytes beyond the head the hooks ask for the ring's memory. It is not wrapped round, so it
+/// must stay within the slack after a ring's end, or it would take the next thread's block from its core.
+const PREFETCH_AHEAD: usize = 1024;
+
 /// The offset of a field of the frame from the entry hook's stack pointer.
 macro_rules! frame {
     ($field:ident) => {
@@ -17,6 +21,8 @@ const _: () = {
     assert!(frame!(cookie) == 8 - 16);
     assert!(frame!(direct_target) == 8 - layout::DISPATCH_DEPTH as isize);
     assert!(frame!(thunk_target) == 16 - layout::DISPATCH_DEPTH as isize);
+    // A block and the slack after its ring make up a page.
+    assert!(size_of::<Thread>() + PREFETCH_AHEAD <= 4096);
     // What the hooks with values assume.
     assert!(plan::SHORT_BITS + layout::WORDS_SHIFT == 32 && kind::ENTER == 0 && kind::TAIL == 1);
 };
@@ -41,6 +47,7 @@ core::arch::global_asm!(
     LIMIT_MASK = const offset_of!(Thread, limit_mask),
     MASK = const offset_of!(Thread, mask),
     RING = const size_of::<Thread>(),
+    PREFETCH_AHEAD = const PREFETCH_AHEAD,
     GATE = const layout::STATE + offset_of!(layout::State, gate),
     GATE_LOW = const offset_of!(Thread, gate.low),
     GATE_TOP = const offset_of!(Thread, gate.top),

@@ -22,7 +22,7 @@
     jae \when_full
     and rcx, gs:[{MASK}]
     mov gs:[rcx+{RING}], eax
-    prefetchw gs:[rcx+{RING}+1024]
+    prefetchw gs:[rcx+{RING}+{PREFETCH_AHEAD}]
 .endm
 
 .macro commit_record name, tag, stack

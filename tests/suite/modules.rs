@@ -8,6 +8,8 @@ samples! {
     dlopen: "modules/dlopen.c";
     dlopen_linked_by_lld: "modules/dlopen.c".built_by("gcc -fuse-ld=lld");
     dlopen_in_threads: "modules/dlopen_in_threads.c";
+    fork_after_own_change: "modules/fork_after_own_change.c";
+    fork_during_swaps: "modules/fork_during_swaps.c";
     swapped_plugins: "modules/swapped_plugins.c";
     static_pie: "modules/static.c";
     linking: "modules/linking.c";
@@ -37,6 +39,18 @@ fn a_child_that_is_forked_during_a_dlopen_has_that_library_traced() {
     let counts = scratch.counts("");
     assert!(counts.of("plug") > 0);
     assert_eq!(counts.of("plug"), counts.of("before_plug"));
+}
+
+#[test]
+fn a_new_mode_or_link_makes_no_second_module() {
+    let scratch = Sample::named("fib.c").build();
+    let script = "./fib 1; chmod 700 fib; ./fib 1; ln fib other; ./fib 1";
+    let patched = ["./fib 1; chmod 755 fib; ln fib first; true", script].map(|script| {
+        let record = scratch.fntrace("record -P fib sh -c").arg(script);
+        record.finish().expect_status(0);
+        scratch.patched()
+    });
+    assert_eq!(patched[0], patched[1]);
 }
 
 /// Strips the sample, and looks for its functions under the offsets at which `nm` saw them.

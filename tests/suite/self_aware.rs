@@ -42,6 +42,18 @@ fn scribbling_on_the_shared_memory_harms_only_the_trace() {
 }
 
 #[test]
+fn a_time_in_the_future_is_a_gap_and_spoils_no_later_call() {
+    let scratch = Sample::named("self_aware/wrong_time.c").build();
+    let line = "record --no-sched --no-libcall --clock mono -b 16k -P . ./wrong_time";
+    scratch.fntrace(line).finish().expect_status(0);
+    let notes = scratch.replay("").notes;
+    assert!(notes.iter().any(|note| note.contains("lost")), "{notes:?}");
+    let rows = scratch.rows("");
+    let nap = rows.iter().find(|row| row["function"] == "nap").unwrap();
+    assert!(nap["total_ns"].as_u64().unwrap() >= 20_000_000, "{nap}");
+}
+
+#[test]
 fn closed_descriptors_stay_closed() {
     let script = "$FNTRACE record test ! -e /proc/self/fd/0 -a ! -e /proc/self/fd/1 <&- >&-";
     Scratch::empty().shell(script).finish().expect_status(0);

@@ -74,10 +74,15 @@ impl<'a> Catalog<'a> {
         path: &Path,
         role: Role,
         executable: Option<&Module>,
-        announce: impl FnOnce(Arc<Module>, &[Record]),
+        announce: impl FnOnce(Arc<Module>, Option<Record>),
     ) -> Result<Arc<Module>, ElfError> {
         let about = open.metadata()?;
         let identity = Identity::of(&about);
+        let earlier = (self.files.keys())
+            .find(|it| identity.relabels(**it) && !self.files.contains_key(&identity));
+        if let Some(file) = earlier.copied().and_then(|it| self.files.remove(&it)) {
+            self.files.insert(identity, file);
+        }
         let known = self.files.get(&identity).cloned();
         let is_new = known.is_none();
         let file = match known {
@@ -112,14 +117,12 @@ impl<'a> Catalog<'a> {
         });
         self.next_function += module.prepared.hooks.len() as u32;
         self.modules.insert(key, Arc::clone(&module));
-        let mut records = Vec::new();
         if is_new {
             self.files.insert(identity, Arc::clone(&module.file));
             self.selected += module.prepared.selected;
             self.unpatched += module.prepared.unpatched.len();
-            records.push(describe(&module));
         }
-        announce(Arc::clone(&module), &records);
+        announce(Arc::clone(&module), is_new.then(|| describe(&module)));
         Ok(module)
     }
 

@@ -52,6 +52,8 @@ pub(crate) struct Identity {
     size: u64,
     modified: (i64, i64),
     changed: (i64, i64),
+    /// The mode, the number of links, the owner and the group.
+    labels: (u32, u64, u32, u32),
 }
 
 impl Identity {
@@ -61,7 +63,13 @@ impl Identity {
             size: about.len(),
             modified: (about.mtime(), about.mtime_nsec()),
             changed: (about.ctime(), about.ctime_nsec()),
+            labels: (about.mode(), about.nlink(), about.uid(), about.gid()),
         }
+    }
+
+    /// Whether this is the same file, whose time of change `chmod`, `chown` or `ln` accounts for.
+    pub(crate) fn relabels(self, earlier: Self) -> bool {
+        self.inode == earlier.inode && !self.overwrites(earlier) && self.labels != earlier.labels
     }
 
     /// Whether this is the same inode with other contents. A new link or mode leaves them alone.

@@ -79,6 +79,8 @@ pub struct Outcome {
     pub auto_unpatched: usize,
     /// What else the user should know, a line each.
     pub notices: Vec<String>,
+    /// The notice that warns of overhead, if a view could take that overhead out of the times.
+    pub compensable: Option<String>,
     /// Why the trace is cut, if it is.
     pub write_error: Option<io::Error>,
 }
@@ -211,7 +213,7 @@ impl Recording {
             None => Nanos(end.time.0.saturating_sub(session.started.0)),
         };
         let warning = session.drain.recorder().overhead_warning(time);
-        warning.into_iter().for_each(|it| session.notice(it));
+        warning.iter().for_each(|it| session.notice(it.clone()));
         self.lines.write(&mut session, &self.search);
 
         let mut recorder = session.drain.recorder();
@@ -228,6 +230,8 @@ impl Recording {
             unpatched: session.catalog.unpatched,
             auto_unpatched,
             notices: session.notices,
+            // The cost of a call that is not in the trace can't be taken out.
+            compensable: warning.filter(|_| !crate::overhead::drops_inner_calls(&self.filters)),
             write_error,
         }
     }

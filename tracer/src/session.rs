@@ -82,10 +82,10 @@ impl<'a> Session<'a> {
         role: Role,
         executable: Option<&Module>,
     ) -> Result<Arc<Module>, ElfError> {
-        let announce = |module, records: &[Record]| {
+        let announce = |module, record: Option<Record>| {
             let mut recorder = self.drain.recorder();
             recorder.add_module(module);
-            records.iter().for_each(|record| recorder.describe(record));
+            record.iter().for_each(|record| recorder.describe(record));
         };
         self.catalog.module(open, path, role, executable, announce)
     }

@@ -1,6 +1,6 @@
 //! What the user is told once a recording is over.
 
-use fntrace_format::{Overhead, TaskId, Trace};
+use fntrace_format::{TaskId, Trace};
 use fntrace_replay::{Options, View};
 use fntrace_tracer::{Outcome, ProbeRule, Recording};
 use nix::sys::signal::Signal;
@@ -11,8 +11,11 @@ use crate::options::Common;
 /// Says what matched nothing, and what the trace lacks.
 pub(super) fn explain(common: &Common, recording: &Recording, outcome: &Outcome) {
     for notice in &outcome.notices {
-        let followed = notice.strip_suffix(Overhead::ADVICE);
-        say(followed.filter(|_| common.compensate).unwrap_or(notice));
+        let advice = match outcome.compensable.as_ref() == Some(notice) && !common.compensate {
+            true => ", or show the trace with --compensate",
+            false => "",
+        };
+        say(format!("{notice}{advice}"));
     }
     for rule in recording.selection.unmatched() {
         let hint = if rule.contains('@') {

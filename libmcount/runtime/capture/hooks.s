@@ -26,7 +26,7 @@
     lea rax, [rsp+\stack]
     mov gs:[rcx+{RING}+8], rax
     mov gs:[rcx+{RING}+14], dx
-    prefetchw gs:[rcx+{RING}+1024]
+    prefetchw gs:[rcx+{RING}+{PREFETCH_AHEAD}]
 .endm
 
 # The processor may read the clock while an earlier load still waits for another core. A block would

@@ -15,6 +15,7 @@ mod signatures;
 mod sites;
 mod stack;
 mod stream;
+mod thrift;
 
 pub(crate) use recorder::{Beginning, OpenCall, Recorder, SpaceId};
 pub(crate) use sites::Called;

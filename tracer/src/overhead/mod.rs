@@ -7,7 +7,7 @@ mod rig;
 
 use crate::clock::{Clock, Timebase};
 use fntrace_capture::{Plan, Planned};
-use fntrace_filter::{Rules, Scope};
+use fntrace_filter::{Rules, Scope, Switch};
 use fntrace_format::{Nanos, Overhead, Record, TraceWriter};
 use rig::{Rig, Specimen};
 use std::io;
@@ -107,7 +107,7 @@ impl Calibration {
     }
 }
 
-fn limits_depth(rules: &Rules) -> bool {
+pub(crate) fn limits_depth(rules: &Rules) -> bool {
     rules.max_depth.is_some() || (rules.functions.iter()).any(|it| it.actions().depth.is_some())
 }
 
@@ -117,6 +117,9 @@ pub(crate) fn drops_inner_calls(rules: &Rules) -> bool {
         let has_limit = it.time.is_some() || it.size.is_some();
         it.hide || it.caller || it.scope == Some(Scope::Notrace) || has_limit
     });
+    let by_calls = rules.functions.iter().filter_map(|it| it.actions().switch);
+    let mut switches = by_calls.chain(rules.signals.iter().map(|it| it.1));
+    let drops = drops || switches.any(|it| it == Switch::Off);
     drops || rules.min_duration.0 > 0 || limits_depth(rules) || rules.needs_sources()
 }
 
@@ -136,15 +139,14 @@ pub(crate) fn warning(
         false if limits_depth(rules) => "record fewer levels, or fewer functions with -P or -U",
         false => "record with --auto-unpatch",
     };
-    // The cost of a call that is not in the trace can't be taken out.
-    let (victims, advice) = match drops_inner_calls(rules) {
-        true => ("the callers of small functions", ""),
-        false => ("small functions", Overhead::ADVICE),
+    let victims = match drops_inner_calls(rules) {
+        true => "the callers of small functions",
+        false => "small functions",
     };
     (lost >= NOTICEABLE && share >= DOMINANT_SHARE).then(|| {
         format!(
             "warning: tracing {calls} calls took about {:.0}% of the program's time, so {victims} \
-             look slower than they are\n  {remedy}{advice}",
+             look slower than they are\n  {remedy}",
             100.0 * share
         )
     })
@@ -153,6 +155,18 @@ pub(crate) fn warning(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_switch_to_off_drops_inner_calls() {
+        let drops = |switch| {
+            drops_inner_calls(&Rules {
+                signals: vec![(libc::SIGUSR1, switch)],
+                ..Rules::default()
+            })
+        };
+        let switches = [Switch::On, Switch::Off, Switch::Finish];
+        assert_eq!(switches.map(drops), [false, true, false]);
+    }
 
     #[test]
     fn only_a_large_share_of_a_noticeable_time_is_warned_of() {

@@ -3,57 +3,79 @@
 //! We hear of a fork only after it, so the child's memory may be older than what we know of its
 //! parent. And a library that was mapped just before it is one that the child's loader never tells of.
 
-use super::modules::Installed;
+use super::modules::{BEING_PATCHED, Installed};
 use super::{Space, install};
-use crate::process::{Area, Maps, Memory, Remote, Tid};
+use crate::process::{Area, Maps, Remote, Tid};
 use crate::session::Session;
+use fntrace_libmcount::layout::StubArea;
 use std::io;
 use std::rc::Rc;
 
 impl Space {
-    /// The child has yet to run, and has no frame in a library that was still being loaded.
-    pub(super) fn mend_copy(&mut self, child: Tid, session: &mut Session) -> io::Result<()> {
-        let (maps, memory) = (Maps::read(child)?, Rc::clone(&self.memory));
-        let is_stale = |it: &Installed| !it.is_in(&maps) || !it.is_patched_in(&memory);
-        let stale = Vec::from_iter(
-            self.modules
-                .iter()
-                .skip(1)
-                .flatten()
-                .filter(|it| is_stale(it))
-                .cloned(),
-        );
-        if stale.is_empty() && maps.code_areas().all(|area| self.knows(area)) {
+    /// The child has yet to run. Its own list of stub areas tells how far we had got with each module
+    /// when it was copied. Its code can't, since the program may have changed that.
+    pub(super) fn mend_copy(
+        &mut self,
+        child: Tid,
+        is_loader_waiting: bool,
+        session: &mut Session,
+    ) -> io::Result<()> {
+        let memory = Rc::clone(&self.memory);
+        let listed = self.region.stub_areas(&memory)?;
+        let mark = |area: &StubArea| area.is_patched;
+        if !is_loader_waiting && listed.iter().map(mark).eq(self.stub_areas.iter().map(mark)) {
             return Ok(());
         }
+        self.stub_areas = listed;
+        let maps = Maps::read(child)?;
         let mut remote = Remote::with_runtime(child, &memory, self.region.base)?.unfiltered()?;
-        self.stub_areas = self.region.stub_areas(&memory)?;
-        for installed in stale.iter().filter(|it| it.is_in(&maps)) {
-            install::restore(&memory, &installed.loaded, &installed.edits)?;
+        for index in 1..self.modules.len() {
+            let is_newer = |it: &mut Installed| {
+                !it.stubs.is_empty() && !self.stub_areas.iter().any(|area| mark(area) == it.mark)
+            };
+            if let Some(newer) = self.modules[index].take_if(is_newer) {
+                self.take_back(&newer, &maps)?;
+            }
         }
-        self.forget(is_stale, &mut remote)?;
-        // One that the parent has since unloaded is still patched here, and its calls are recorded.
-        let is_patched = |area: &&Area| {
-            let mut listed = self.stub_areas.iter().filter(|it| it.is_patched != 0);
-            !self.knows(area)
-                && !(stale.iter())
-                    .any(|it| it.is_in(&maps) && it.loaded.range().contains(&area.range.start))
-                && listed.any(|it| maps.at(it.module).is_some_and(|it| it.inode == area.inode))
-        };
-        let patched = Vec::from_iter(maps.code_areas().filter(is_patched).cloned());
-        self.passed_over.extend(patched);
+        self.forget(|it| !it.is_in(&maps), &mut remote)?;
+        self.pass_over_unloaded(&maps, session);
         self.install_new(child, child, &maps, &mut remote, session);
         self.apply_edits(session);
         Ok(())
     }
-}
 
-impl Installed {
-    /// Edits are made in order, so the last speaks for all.
-    fn is_patched_in(&self, memory: &Memory) -> bool {
-        self.edits.last().is_none_or(|edit| {
-            let address = self.loaded.bias.wrapping_add(edit.address);
-            (memory.read(address, edit.bytes().len())).is_ok_and(|code| code == edit.bytes())
-        })
+    /// Undoes a patching that the copy has caught half done. The stubs stay mapped, to be safe.
+    fn take_back(&mut self, newer: &Installed, maps: &Maps) -> io::Result<()> {
+        let begun = (newer.stubs.start, newer.loaded.range().start, BEING_PATCHED);
+        let mut areas = self.stub_areas.iter();
+        let entry = areas.position(|it| (it.start, it.module, it.is_patched) == begun);
+        let Some(entry) = entry.filter(|_| newer.is_in(maps)) else {
+            return Ok(());
+        };
+        install::restore(&self.memory, &newer.loaded, &newer.edits)?;
+        (self.region).list_stubs(
+            &self.memory,
+            &mut self.stub_areas,
+            entry,
+            StubArea::default(),
+        )
+    }
+
+    /// A library that the parent has since unloaded is still patched here, and is left as it is.
+    fn pass_over_unloaded(&mut self, maps: &Maps, session: &mut Session) {
+        for listed in self.stub_areas.iter().filter(|it| it.is_patched != 0) {
+            let Some(first) = maps.at(listed.module) else {
+                continue;
+            };
+            let is_its_code = |area: &&Area| area.inode == first.inode && !self.knows(area);
+            let code = Vec::from_iter(maps.code_areas().filter(is_its_code).cloned());
+            if listed.is_patched == BEING_PATCHED && !code.is_empty() {
+                let name = first.name.display();
+                session.notice(format!(
+                    "calls in {name} may be missing in a child that was forked while it was being loaded"
+                ));
+            }
+            self.passed_over.extend(code);
+        }
     }
 }

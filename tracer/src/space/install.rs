@@ -101,13 +101,13 @@ pub(super) fn patch(memory: &Memory, loaded: &Loaded, edits: &[Edit]) -> io::Res
     Ok(())
 }
 
-/// Takes back whichever of the edits have been made.
+/// Takes back whichever of the edits have been made. Other changes are the program's, and stay.
 pub(super) fn restore(memory: &Memory, loaded: &Loaded, edits: &[Edit]) -> io::Result<()> {
     let Loaded { module, bias } = loaded;
     for edit in edits {
         let (address, size) = (bias.wrapping_add(edit.address), edit.bytes().len());
         if let Some(stored) = module.file.elf.bytes_at(edit.address, size)
-            && memory.read(address, size)? != stored
+            && memory.read(address, size)? == edit.bytes()
         {
             memory.write(address, stored)?;
         }

@@ -16,12 +16,17 @@ use std::sync::Arc;
 /// The bytes at the start of a stub area that say which hooks its stubs call.
 const HOOKS: usize = 8 * fntrace_patcher::HOOK_WORDS;
 
+/// What a stub area is listed with until its module's edits are over. Then it gets the module's mark.
+pub(super) const BEING_PATCHED: u64 = 1;
+
 #[derive(Clone)]
 pub(super) struct Installed {
     pub(super) loaded: Loaded,
     /// Empty if nothing is hooked.
     pub(super) stubs: Range<u64>,
     pub(super) edits: Rc<[Edit]>,
+    /// Tells this loading from every other, even of the same file at the same address.
+    pub(super) mark: u64,
     /// Whether the runtime has yet to be told of it, and its edits to be made.
     is_new: bool,
     /// A mapping by which to tell whether it is still loaded.
@@ -54,12 +59,13 @@ impl Space {
 
     pub(super) fn forget(
         &mut self,
-        is_gone: impl Fn(&Installed) -> bool,
+        is_unloaded: impl Fn(&Installed) -> bool,
         remote: &mut Remote,
     ) -> io::Result<()> {
         // The executable stays, though a program may move its code to huge pages.
         for (index, slot) in self.modules.iter_mut().enumerate().skip(1) {
-            let Some(Installed { stubs, .. }) = slot.take_if(|installed| is_gone(installed)) else {
+            let Some(Installed { stubs, .. }) = slot.take_if(|installed| is_unloaded(installed))
+            else {
                 continue;
             };
             self.region.set_code(&self.memory, 2 * index, 0..0, 0)?;
@@ -145,6 +151,7 @@ impl Space {
             loaded,
             stubs: 0..0,
             edits: Rc::default(),
+            mark: monotonic().0,
             is_new: true,
             witness: witness.clone(),
         };
@@ -206,7 +213,7 @@ impl Space {
             start: stubs.start,
             end: stubs.end,
             module,
-            is_patched: 1,
+            is_patched: BEING_PATCHED,
         };
         region.list_stubs(&self.memory, &mut self.stub_areas, entry, area)?;
         self.memory.write(stubs.start, &patches.stubs)?;
@@ -238,6 +245,19 @@ impl Space {
                 install::patch(memory, loaded, &installed.edits)
             };
             note_failure(loaded, apply(), session);
+            let (areas, start) = (&mut self.stub_areas, installed.stubs.start);
+            let is_its = |it: &StubArea| (it.start, it.is_patched) == (start, BEING_PATCHED);
+            if let Some(entry) = areas.iter().position(is_its) {
+                let marked = StubArea {
+                    is_patched: installed.mark,
+                    ..areas[entry]
+                };
+                note_failure(
+                    loaded,
+                    region.list_stubs(memory, areas, entry, marked),
+                    session,
+                );
+            }
         }
         for Installed { loaded, stubs, .. } in self.modules.iter().flatten() {
             match probes::switch_on(&self.memory, loaded, stubs.start) {

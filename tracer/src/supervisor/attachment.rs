@@ -95,7 +95,7 @@ impl Supervisor<'_> {
             let mut is_still = true;
             for (tid, task) in &mut self.tasks {
                 task.is_frozen |= task.hunger.take_held();
-                if task.is_frozen || task.is_exiting {
+                if task.is_frozen || task.exited.is_some() {
                     continue;
                 }
                 is_still = false;
@@ -119,7 +119,9 @@ impl Supervisor<'_> {
     /// Any stop uses up an interrupt, and under a stream of signals there is always another.
     fn interrupt_again(&mut self, tid: Tid) {
         let task = self.tasks.get_mut(&tid);
-        if let Some(task) = task.filter(|it| !(it.is_frozen || it.is_exiting || it.is_vforked)) {
+        if let Some(task) =
+            task.filter(|it| !(it.is_frozen || it.exited.is_some() || it.is_vforked))
+        {
             task.is_interrupted = tid.interrupt().is_ok();
         }
     }

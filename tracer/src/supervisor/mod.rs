@@ -181,7 +181,7 @@ impl<'a> Supervisor<'a> {
         if let Some(task) = task {
             task.is_interrupted = false;
             task.hunger = Hunger::Fed;
-            (task.is_frozen, task.is_exiting) = (false, change == Change::Exiting);
+            task.is_frozen = false;
             about = (task.pid == self.job.program).then_some(task.id);
         }
         if about.is_some() && change != Change::Exiting {

@@ -30,10 +30,8 @@ pub(super) struct Task {
     pub(super) is_interrupted: bool,
     /// Whether it is stopped, and to stay so while we attach or detach.
     pub(super) is_frozen: bool,
-    /// Whether it has passed its last stop.
-    pub(super) is_exiting: bool,
-    /// When it came to that stop.
-    exited: Option<Nanos>,
+    /// When it came to its last stop.
+    pub(super) exited: Option<Nanos>,
     /// Whether its parent waits in the kernel for it to call exec.
     pub(super) is_vforked: bool,
     pub(super) hunger: Hunger,
@@ -115,7 +113,6 @@ impl Supervisor<'_> {
                 ring: None,
                 is_interrupted: false,
                 is_frozen: false,
-                is_exiting: false,
                 exited: None,
                 is_vforked: false,
                 hunger: Hunger::Fed,
@@ -213,9 +210,11 @@ impl Supervisor<'_> {
             let space = if request.has(libc::CLONE_VM) {
                 parent_space
             } else {
-                Rc::new(RefCell::new(
-                    parent_space.borrow().forked(child, &mut self.session)?,
-                ))
+                let is_waiting = self.is_loader_waiting(parent_pid);
+                let copy = parent_space
+                    .borrow()
+                    .forked(child, is_waiting, &mut self.session)?;
+                Rc::new(RefCell::new(copy))
             };
             let is_copy = beginning.own_stack().is_none();
             self.start_recording(child, space, beginning)?;

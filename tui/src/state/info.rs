@@ -2,7 +2,7 @@
 
 use std::io;
 
-use fntrace_format::{Overhead, Trace};
+use fntrace_format::Trace;
 use fntrace_replay::{View, escape};
 
 use super::action::Motion;
@@ -43,10 +43,7 @@ pub(super) fn describe(trace: &Trace, view: &View, notes: &[String]) -> Vec<Stri
         let share = percent(patched, module.selected);
         lines.push(format!("{share:>4} {figures:<16} {}", escape(&module.path)));
     }
-    let mut info = printed(|out| fntrace_replay::info(metadata, out));
-    if view.options().compensate {
-        info = info.replace(Overhead::ADVICE, "");
-    }
+    let info = printed(|out| fntrace_replay::info(metadata, out));
     let info = info.lines().map(|line| line.trim_start_matches(['#', ' ']));
     for line in info.filter(|line| !line.is_empty() && !line.starts_with('=')) {
         let mark = if line.contains(": ") { "" } else { "#" };

@@ -49,7 +49,7 @@ pub(crate) enum Role {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Call {
     pub(crate) site: SiteId,
-    /// The site's.
+    /// How a chunk spells a call of `site`, worked out once to spare the hot loop.
     pub(crate) op: CallOp,
     pub(crate) thunk: u32,
     /// The runtime's number for the function.

@@ -18,6 +18,8 @@ use std::sync::Arc;
 
 /// The most bytes to read before handing room back to the thread.
 const BATCH: u64 = 32 << 10;
+/// How many ticks another processor's clock may be ahead of ours: a millisecond or more.
+const SKEW: u64 = 1 << 22;
 
 /// What the threads of an address space have in common.
 #[derive(Clone, Default)]
@@ -59,6 +61,10 @@ pub(super) struct Stream {
     /// How far it had been written when last looked at.
     head: u64,
     last: Ticks,
+    /// No record before `head` can have a time from here on, unless the program has written over it.
+    horizon: Ticks,
+    /// When the latest gap ended.
+    gap_end: Option<Ticks>,
     values: Waiting,
     waits: Waits,
     trail: Trail,
@@ -85,6 +91,8 @@ impl Stream {
             position: 0,
             head: 0,
             last: now,
+            horizon: now,
+            gap_end: None,
             values: Waiting::default(),
             waits,
             trail: Trail::default(),
@@ -104,10 +112,25 @@ impl Stream {
             self.position = self.head;
             self.ring.release(self.position);
             self.with_waits(|waits, to| waits.cut(now, to));
-            self.last = self.last.max(now);
-            self.events.gap(self.last);
+            self.gap(self.last.max(now));
+        }
+        if self.head != self.position {
+            self.horizon = Ticks(output.timebase.now().0 + SKEW);
         }
         self.head - self.position
+    }
+
+    /// Notes that events were lost, unless nothing has happened since it last did.
+    fn gap(&mut self, time: Ticks) {
+        if self.gap_end != Some(self.last) {
+            self.events.gap(time);
+        }
+        (self.last, self.gap_end) = (time, Some(time));
+    }
+
+    /// The hot loops leave the records from this time on to `handle`.
+    fn due(&self) -> Ticks {
+        self.waits.due().min(self.horizon)
     }
 
     pub(super) fn position(&self) -> u64 {
@@ -187,7 +210,7 @@ impl Stream {
         if extent(words) > self.head - self.position {
             // Values are committed whole, so the program has written over the ring.
             self.position = self.head;
-            self.events.gap(self.last);
+            self.gap(self.last);
             return Ok(());
         }
         let mut bytes = std::mem::take(&mut self.scratch);
@@ -217,6 +240,10 @@ impl Stream {
         let (number, address) = (record.number(), record.address());
         if record.kind() == kind::DEFINE {
             shared.define(number, record.cookie(), address, output);
+            return Ok(());
+        }
+        if record.time(now) >= self.horizon {
+            self.gap(self.last);
             return Ok(());
         }
         let inherited = shared.inherited.get(number as usize).copied();
@@ -305,7 +332,7 @@ impl Stream {
             }
             // Another thread may have defined the thunk.
             _ if !in_turn => return Err(OutOfTurn),
-            _ => self.events.gap(time),
+            _ => self.gap(time),
         }
         self.values.forget(key);
         self.last = time;

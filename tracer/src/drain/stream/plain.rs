@@ -21,7 +21,7 @@ impl Stream {
         let era = Era::of(records.get(self.position).time(now));
         let mut unread = records.until_wrap(self.position..end);
         let count = unread.len();
-        let mut times = self.last..self.waits.due();
+        let mut times = self.last..self.due();
         match self.events.unfiltered() {
             Some(encoder)
                 if encoder.last_time() <= self.last && encoder.depth() >= self.stack.depth() =>

@@ -11,7 +11,7 @@ impl Stream {
     /// The loop for everyday events that have values. Gives whether it took any.
     #[inline(never)]
     pub(super) fn run_with_values(&mut self, end: u64, now: Ticks, calls: &[Option<Call>]) -> bool {
-        let (records, due) = (self.ring.records(), self.waits.due());
+        let (records, due) = (self.ring.records(), self.due());
         let (mut position, mut last) = (self.position, self.last);
         while position < end {
             records.prefetch(position);

@@ -1,0 +1,27 @@
+// what: moves the time of its latest records in fntrace's ring an hour ahead, and then naps
+// build: gcc -O2 -g {src} -o {out}
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include "../sample.h"
+LEAF(leaf)
+KEEP int nap(void) { return usleep(20000) + 1; }
+int main(void) {
+    char line[512];
+    volatile unsigned long *words = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (!words && fgets(line, sizeof line, maps))
+        if (strstr(line, "memfd:fntrace")) words = (void *)strtoul(line, 0, 16);
+    // The tracer may read a record first, but hardly every one.
+    for (int round = 0; words && round < 50; round++) {
+        struct timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        unsigned long before = now.tv_sec * 1000000000 + now.tv_nsec;
+        leaf(round);
+        for (int i = 512; i < 2560; i += 2) {
+            unsigned long time = (words[i] & 0xffffffff) | words[i + 1] >> 48 << 32;
+            if (((time - before) & 0xffffffffffff) < 100000000) words[i + 1] += 1000ul << 48;
+        }
+    }
+    printf("%d\n", nap());
+}
