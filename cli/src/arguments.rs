@@ -1,7 +1,7 @@
 //! Turns a command line as uftrace takes it into one that clap can parse.
 //!
-//! Options may come before the command word, `live` is the default command, files of options are
-//! expanded. An option that means nothing to the command is refused, or in a file skipped.
+//! Options may come before the command word, `live` is the default command, and files of options
+//! are expanded. An option that means nothing to the command is refused, or in a file skipped.
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
@@ -9,7 +9,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use clap::{Arg, Command};
 use fntrace_filter::parse_duration;
+use fntrace_replay::Measure;
 
+use crate::cargo_options::named;
 use crate::message::Failure;
 use crate::scope::{Mismatch, Scope};
 use crate::{cargo_options, opt_file, uftrace};
@@ -27,8 +29,8 @@ pub(crate) struct Lines {
     pub(crate) main: Vec<OsString>,
     /// For a viewing command with `--record`: the options of recording, and the program.
     pub(crate) recording: Option<Vec<OsString>>,
-    /// Whether they hold `-d`.
-    pub(crate) names_data: bool,
+    /// The long names of the options that did not come from a file.
+    pub(crate) typed: Vec<String>,
 }
 
 /// One option.
@@ -128,7 +130,7 @@ impl Scanner {
             false => 2,
         };
         let spelling = String::from_utf8_lossy(&bytes[..end]).into_owned();
-        let defined = (self.cli.get_subcommands()).find_map(|it| definition(it, &spelling));
+        let defined = (self.cli.get_subcommands()).find_map(|it| named(it, &spelling));
         let absent = uftrace::option(&spelling).filter(|_| defined.is_none());
         if let Some(why) = absent.and_then(|option| option.refusal) {
             return Err(Failure::usage(format!(
@@ -240,11 +242,12 @@ impl Scanner {
                 Err(Mismatch::Action(_)) => {}
             }
             let command = self.cli.find_subcommand(name);
-            let is_own = command.is_some_and(|it| definition(it, &option.spelling).is_some());
+            let is_own = command.is_some_and(|it| named(it, &option.spelling).is_some());
             if let Some(recording) = &mut recording {
-                // These reports are empty unless the recording was made for them.
-                if name == "report" && ["allocs", "leaks"].contains(&long) {
-                    recording.push("--allocs".into());
+                if let Some(needed) = option.needs_recorded() {
+                    if !recording.iter().any(|it| it == needed) {
+                        recording.push(needed.into());
+                    }
                 } else if !is_own {
                     recording.push(option.word());
                 }
@@ -271,12 +274,26 @@ impl Scanner {
         Ok(Lines {
             main,
             recording,
-            names_data: scope.given.contains(&"data"),
+            typed: (self.options.iter().filter(|it| !it.is_from_file))
+                .filter_map(|it| it.long.clone())
+                .collect(),
         })
     }
 }
 
 impl Typed {
+    /// The option of `record` without which the view that this one asks for would have no data.
+    fn needs_recorded(&self) -> Option<&'static str> {
+        let is_named = |it: &&Measure| self.value.as_ref().is_some_and(|value| value == it.name);
+        let measure = match self.long.as_deref()? {
+            "allocs" | "leaks" => Measure::ALLOCATED,
+            "wakers" | "by-waker" => Measure::WAKERS,
+            "weight" => Measure::ALL.iter().copied().find(is_named)?,
+            _ => return None,
+        };
+        measure.recorded_with()
+    }
+
     fn word(&self) -> OsString {
         let mut word = OsString::from(&self.spelling);
         word.extend(
@@ -323,18 +340,6 @@ fn lacks_value(spelling: &str, option: Option<&Arg>) -> Failure {
 fn is_unit_of(word: &OsStr, number: &OsStr) -> bool {
     let (word, number) = (word.to_string_lossy(), number.to_string_lossy());
     word.starts_with(char::is_alphabetic) && parse_duration(&format!("{number} {word}")).is_ok()
-}
-
-fn definition<'a>(command: &'a Command, spelling: &str) -> Option<&'a Arg> {
-    command
-        .get_arguments()
-        .find(|arg| match spelling.strip_prefix("--") {
-            Some(long) => {
-                arg.get_long() == Some(long)
-                    || arg.get_all_aliases().is_some_and(|it| it.contains(&long))
-            }
-            None => spelling.chars().nth(1) == arg.get_short(),
-        })
 }
 
 #[cfg(test)]

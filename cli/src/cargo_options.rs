@@ -75,14 +75,17 @@ pub(crate) fn has(spelling: &str) -> bool {
     named(&definition(), spelling).is_some()
 }
 
-fn named<'a>(command: &'a Command, spelling: &str) -> Option<&'a Arg> {
-    command.get_arguments().find(|arg| {
-        arg.get_long()
-            .is_some_and(|it| spelling == format!("--{it}"))
-            || arg
-                .get_short()
-                .is_some_and(|it| spelling == format!("-{it}"))
-    })
+/// The option that is spelt so, such as `-D` or `--depth`.
+pub(crate) fn named<'a>(command: &'a Command, spelling: &str) -> Option<&'a Arg> {
+    command
+        .get_arguments()
+        .find(|arg| match spelling.strip_prefix("--") {
+            Some(long) => {
+                arg.get_long() == Some(long)
+                    || arg.get_all_aliases().is_some_and(|it| it.contains(&long))
+            }
+            None => (arg.get_short()).is_some_and(|it| spelling == format!("-{it}")),
+        })
 }
 
 pub(crate) fn definition() -> Command {

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::num::NonZeroU64;
 use std::path::Path;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use fntrace_format::Trace;
-use fntrace_replay::{Export, ExportFormat, Load, View};
+use fntrace_replay::{Export, ExportFormat, Load, Unit, View};
 
+use crate::dump_format::Format;
 use crate::graph::warn_of_guesses;
 use crate::message::{Failure, say};
 use crate::options::Common;
@@ -37,32 +38,28 @@ pub(crate) struct DumpArgs {
     /// and so on that makes at most a million
     #[arg(long, value_name = "TIME", value_parser = parse_sample_time)]
     sample_time: Option<NonZeroU64>,
+    /// One from a file of options is skipped where it would do nothing.
+    #[arg(skip)]
+    pub(crate) is_sample_time_typed: bool,
     #[command(flatten)]
     pub(crate) weight: WeightArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
-    /// Each event on a line (.txt)
-    Raw,
-    /// A timeline for ui.perfetto.dev and chrome://tracing (.json)
-    #[value(alias = "json")]
-    Chrome,
-    /// A smaller timeline for ui.perfetto.dev (.pftrace)
-    Perfetto,
-    /// Folded stacks for flamegraph.pl, inferno and speedscope (.folded)
-    Folded,
-    /// A flame graph to zoom and search in a browser (.svg)
-    Svg,
-    /// A call graph for dot (.dot)
-    #[value(alias = "dot")]
-    Graphviz,
-    /// A call tree for Markdown pages (.mmd)
-    Mermaid,
-}
-
 impl DumpArgs {
-    pub(crate) fn format(&self, common: &Common) -> Result<ExportFormat, Failure> {
+    pub(crate) fn check(&self, common: &Common) -> Result<(), Failure> {
+        // A pipe's reader would take the closing for the end.
+        if self.format(common)? == ExportFormat::Perfetto
+            && !output::is_pipe(common.output_file())
+            && Output::open(common)?.is_terminal()
+        {
+            return Err(Failure::usage(
+                "cannot write Perfetto's format to a terminal: it is binary\n  add -o trace.pftrace",
+            ));
+        }
+        Ok(())
+    }
+
+    fn format(&self, common: &Common) -> Result<ExportFormat, Failure> {
         let flags = [
             (self.chrome, Format::Chrome),
             (self.flame_graph, Format::Folded),
@@ -89,9 +86,15 @@ impl DumpArgs {
                 "cannot compensate a timeline: it holds true timestamps\n  leave out --compensate, or add --format svg or folded",
             ));
         }
-        if self.sample_time.is_some() && format != Format::Folded {
+        if self.is_sample_time_typed && format != Format::Folded {
             return Err(Failure::usage(
                 "cannot use --sample-time: only folded stacks count samples\n  leave it out, or add --format folded",
+            ));
+        }
+        if self.is_sample_time_typed && self.weight.weight.is_some_and(|it| it.unit != Unit::Nanos)
+        {
+            return Err(Failure::usage(
+                "cannot use --sample-time: this weight is no time\n  leave it out",
             ));
         }
         Ok(match format {
@@ -107,21 +110,12 @@ impl DumpArgs {
 }
 
 fn format_of(path: &Path, extension: &str) -> Result<Format, Failure> {
-    Ok(match extension {
-        "" | "txt" => Format::Raw,
-        "json" => Format::Chrome,
-        "pftrace" | "perfetto-trace" | "perfetto" => Format::Perfetto,
-        "folded" => Format::Folded,
-        "svg" => Format::Svg,
-        "dot" | "gv" => Format::Graphviz,
-        "mmd" | "mermaid" => Format::Mermaid,
-        _ => {
-            return Err(Failure::usage(format!(
-                "cannot tell the format of {} by its name\n  \
-                add --format, or end it in .json, .pftrace, .svg, .folded, .dot, .mmd or .txt",
-                path.display()
-            )));
-        }
+    Format::of_extension(extension).ok_or_else(|| {
+        Failure::usage(format!(
+            "cannot tell the format of {} by its name\n  \
+             add --format, or end it in .json, .pftrace, .svg, .folded, .dot, .mmd or .txt",
+            path.display()
+        ))
     })
 }
 
@@ -137,11 +131,6 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
         require(&view, args.weight.weight)?;
         let output = Output::open(common)?;
         let is_terminal = output.is_terminal();
-        if is_terminal && format == ExportFormat::Perfetto {
-            return Err(Failure::usage(
-                "cannot write Perfetto's format to a terminal: it is binary\n  add -o trace.pftrace",
-            ));
-        }
         let export = progress::reading(&view, "reading", || Export::new(&view, format));
         // A pipe may end in a pager, which has the terminal.
         let has_bar =

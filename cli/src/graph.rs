@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use clap::Args;
 use fntrace_replay::{CallTree, GraphField, GraphLayout, TaskGraph, View};
 
-use crate::message::Failure;
+use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::show::{warn_of_estimates, with_trace};
 use crate::weights::{WeightArgs, require, say_empty, warn_of_missing_waits};
@@ -30,12 +30,18 @@ pub(crate) struct GraphArgs {
     pub(crate) weight: WeightArgs,
 }
 
+impl GraphArgs {
+    pub(crate) fn fields(&self) -> Result<Vec<GraphField>, Failure> {
+        let fields = match self.task {
+            true => GraphField::of_tasks(self.output_fields.as_deref()),
+            false => GraphField::of_functions(self.output_fields.as_deref()),
+        };
+        fields.map_err(Failure::usage)
+    }
+}
+
 pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> {
-    let fields = match args.task {
-        true => GraphField::of_tasks(args.output_fields.as_deref()),
-        false => GraphField::of_functions(args.output_fields.as_deref()),
-    };
-    let fields = fields.map_err(Failure::usage)?;
+    let fields = args.fields()?;
     with_trace(common, |trace| {
         let mut options = args.weight.view_options(common);
         // As in uftrace, depth counts from the function, however deep that is called.
@@ -53,16 +59,15 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
             max_depth,
         };
         let trees = progress::reading(&view, "reading", || CallTree::per_program(&view));
+        output::print(common, |out| {
+            fntrace_replay::graph(&view, &trees, layout, out)
+        })?;
         if let Some((name, index)) = args.function.as_ref().zip(layout.function)
             && (trees.iter()).all(|tree| tree.outermost(&view, index).is_empty())
         {
             let cause = "none of its calls is shown\n  loosen the filters, such as -t and -F";
-            return Err(Failure::new(format!("cannot graph '{name}': {cause}"), 1));
-        }
-        output::print(common, |out| {
-            fntrace_replay::graph(&view, &trees, layout, out)
-        })?;
-        if trees.is_empty() {
+            say(format!("nothing to graph for '{name}': {cause}"));
+        } else if trees.is_empty() {
             say_empty(args.weight.weight);
         } else {
             warn_of_missing_waits(&view, args.weight.weight);

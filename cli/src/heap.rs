@@ -24,7 +24,9 @@ pub(crate) fn report(common: &Common, only_leaks: bool, format: Format) -> Resul
             }
             stacks.write(format, out)
         })?;
-        if stacks.is_empty() && (heap.has_leaks() || !only_leaks) {
+        if heap.is_empty() {
+            say("the trace holds no call of malloc, operator new or Rust's allocator");
+        } else if stacks.is_empty() && (heap.has_leaks() || !only_leaks) {
             say(format!("no {} to show\n  loosen the filters", measure.noun));
         }
         view.heap_doubts().iter().for_each(say);

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use clap::{CommandFactory, Parser};
-use fntrace_replay::Format;
+use fntrace_replay::{Format, Measure};
 
 use crate::commands::{Cli, Command, RecordFirst};
 use crate::diversion::Diversion;
@@ -39,9 +39,13 @@ impl Invocation {
         let parsed = Cli::try_parse_from(&lines.main).and_then(
             |Cli {
                  mut common,
-                 command,
+                 mut command,
              }| {
-                common.is_data_named = lines.names_data;
+                let is_typed = |long| lines.typed.iter().any(|it| it == long);
+                common.is_data_named = is_typed("data");
+                if let Command::Dump(args) = &mut command {
+                    args.is_sample_time_typed = is_typed("sample-time");
+                }
                 let first = lines.recording.map(RecordFirst::try_parse_from);
                 Ok(Self {
                     common,
@@ -80,12 +84,26 @@ impl Invocation {
         tasks::check(common, measure)?;
         match &self.command {
             Command::Tui(_) => tui::check()?,
-            Command::Live(_) | Command::Replay(_) | Command::Graph(_) | Command::Info(_) => {
-                output::check_text(common)?;
-            }
+            Command::Record(args) => args.check(common)?,
+            Command::Live(args) => args.check(common)?,
+            Command::Replay(args) => _ = replay::layout(common, args)?,
+            Command::Graph(args) => _ = args.fields()?,
             Command::Report(args) => _ = args.kind(common)?,
-            Command::Dump(args) => _ = args.format(common)?,
-            _ => {}
+            Command::Dump(args) => args.check(common)?,
+            Command::Info(_) | Command::Completions(_) | Command::Manpages(_) => {}
+        }
+        if let Command::Live(_) | Command::Replay(_) | Command::Graph(_) | Command::Info(_) =
+            self.command
+        {
+            output::check_text(common)?;
+        }
+        if let Some(first) = &self.first {
+            record::recording(common, first)?;
+            if measure.is_some_and(|it| it.name == Measure::EVENTS.name) && !first.has_probes() {
+                return Err(Failure::usage(
+                    "cannot show hits of probes: none would be recorded\n  add -E PROVIDER:NAME",
+                ));
+            }
         }
         if self.first.is_some() || matches!(self.command, Command::Live(_)) {
             output::try_out(common)?;
@@ -99,7 +117,7 @@ impl Invocation {
             Command::Report(args) => !matches!(args.format(&self.common)?, Format::Text),
             command => matches!(command, Command::Dump(_)),
         };
-        Ok(is_data && self.common.output_file().is_none())
+        Ok(is_data && output::is_stdout(&self.common))
     }
 
     /// Returns the exit status.

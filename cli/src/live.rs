@@ -21,24 +21,32 @@ pub(crate) struct LiveArgs {
     pub(crate) record: RecordArgs,
 }
 
+impl LiveArgs {
+    pub(crate) fn check(&self, common: &Common) -> Result<(), Failure> {
+        if self.record.flight.is_some() && (is_temporary(common) || self.replay.follow) {
+            return Err(Failure::usage(
+                "--flight writes snapshots to keep, and nothing before them\n  use it with `fntrace record`",
+            ));
+        }
+        replay::layout(common, &self.replay)?;
+        self.record.check(common)
+    }
+}
+
+fn is_temporary(common: &Common) -> bool {
+    !common.record && !common.is_data_named
+}
+
 /// Returns the program's exit status.
 pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Failure> {
     if args.record.list_instead(&common)? {
         return Ok(0);
     }
-    // A typing mistake should not cost a whole run.
     let layout = replay::layout(&common, &args.replay)?;
-    let folder = (!common.record && !common.is_data_named)
-        .then(temporary_folder)
-        .transpose()?;
+    let folder = is_temporary(&common).then(temporary_folder).transpose()?;
     if let Some(folder) = &folder {
         common.data = folder.path().join("trace");
         args.record.no_srcline = true;
-    }
-    if args.record.flight.is_some() && (folder.is_some() || args.replay.follow) {
-        return Err(Failure::usage(
-            "--flight writes snapshots to keep, and nothing before them\n  use it with `fntrace record`",
-        ));
     }
     if folder.is_some() {
         message::expect_no_trace();

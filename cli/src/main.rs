@@ -9,6 +9,7 @@ mod commands;
 mod debug_files;
 mod diversion;
 mod dump;
+mod dump_format;
 mod filters;
 mod follow;
 mod graph;

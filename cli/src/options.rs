@@ -12,7 +12,7 @@ use crate::filters::Filters;
 
 #[derive(Args)]
 pub(crate) struct Common {
-    /// The trace's folder. Given to live, it keeps the trace there
+    /// The trace's folder. Typed for live, it keeps the trace there
     #[arg(
         short,
         long,
@@ -21,10 +21,10 @@ pub(crate) struct Common {
         default_value = "fntrace.data"
     )]
     pub(crate) data: PathBuf,
-    /// Whether `-d` was given.
+    /// Whether `-d` is on the command line itself, and not only in a file of options.
     #[arg(skip)]
     pub(crate) is_data_named: bool,
-    /// Write to this file, and replace an older one only on success
+    /// Write to this file, which replaces an older one once it is whole, or with --follow at once
     #[arg(short, long, global = true, value_name = "FILE")]
     output: Option<PathBuf>,
     /// How to spell Rust and C++ names

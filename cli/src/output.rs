@@ -2,18 +2,17 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
+use crate::dump_format::Format;
 use crate::message::Failure;
 use crate::options::Common;
 use crate::output_file::{self, OutputFile};
 use crate::terminal;
 
-/// Whoever names such a file expects something other than text.
-const NOT_TEXT: [&str; 10] = [
-    "csv", "json", "svg", "png", "html", "pftrace", "folded", "dot", "gv", "mmd",
-];
+/// Whoever names such a file expects something other than text, as with the formats of `dump`.
+const NOT_TEXT: [&str; 3] = ["csv", "png", "html"];
 
 /// Open it only once there is something to write. An older file is replaced when all is written.
 pub(crate) struct Output<'a> {
@@ -40,8 +39,10 @@ pub(crate) fn extension(common: &Common) -> String {
 
 /// For a view that is about to write text: refuses a file whose name promises another format.
 pub(crate) fn check_text(common: &Common) -> Result<(), Failure> {
+    let extension = extension(common);
+    let is_export = Format::of_extension(&extension).is_some_and(|it| it != Format::Raw);
     match common.output_file() {
-        Some(path) if NOT_TEXT.contains(&&*extension(common)) => Err(Failure::usage(format!(
+        Some(path) if is_export || NOT_TEXT.contains(&&*extension) => Err(Failure::usage(format!(
             "cannot write {}: this view is plain text\n  \
              name a .txt file; report writes .csv and .json, and dump draws and exports",
             path.display()
@@ -68,6 +69,14 @@ pub(crate) fn try_out(common: &Common) -> Result<(), Failure> {
         true => Ok(()),
         false => Output::open(common).map(drop),
     }
+}
+
+/// Whether the view goes where stdout does, by whatever name.
+pub(crate) fn is_stdout(common: &Common) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    (common.output_file()).is_none_or(|path| {
+        identity(path).is_some_and(|it| Some(it) == identity("/dev/stdout".as_ref()))
+    })
 }
 
 /// Of stdout, if there is no file.

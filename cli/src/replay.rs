@@ -21,7 +21,7 @@ pub(crate) struct ReplayArgs {
     #[arg(long, conflicts_with_all = ["fold", "flat"])]
     pub(crate) follow: bool,
     /// Print a numbered line for each entry and exit, and no tree
-    #[arg(long, conflicts_with_all = ["output_fields", "fold", "column_view", "task_newline", "libname"])]
+    #[arg(long, conflicts_with_all = ["output_fields", "fold", "column_view", "task_newline", "libname", "no_merge", "no_comment"])]
     flat: bool,
     /// Indent each thread further than the one before
     #[arg(long)]

@@ -162,6 +162,17 @@ mod tests {
     use crate::commands::Cli;
 
     #[test]
+    fn the_tables_name_real_commands() {
+        let cli = Cli::command();
+        let lists = (SHARED.map(|row| row.1).into_iter())
+            .chain(ACTIONS.map(|row| row.2))
+            .chain([CALLS]);
+        for name in lists.flat_map(|list| list.split(' ')) {
+            assert!(cli.find_subcommand(name).is_some(), "{name}");
+        }
+    }
+
+    #[test]
     fn the_tables_name_real_options() {
         let cli = Cli::command();
         let lists = SHARED.map(|row| row.0).into_iter().chain([HARMLESS, RULES]);

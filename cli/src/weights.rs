@@ -35,15 +35,12 @@ fn parser() -> impl TypedValueParser<Value = &'static Measure> {
 
 /// Refuses a trace that lacks what `measure` weighs: an empty view would say that there was none.
 pub(crate) fn require(view: &View, measure: Option<&Measure>) -> Result<(), Failure> {
-    let Some(Measure { needs, remedy, .. }) = measure.filter(|it| !it.is_in(view)) else {
+    let Some(measure) = measure.filter(|it| !it.is_in(view)) else {
         return Ok(());
     };
     // The recorder may have said why.
     view.heap_doubts().iter().for_each(say);
-    Err(Failure::new(
-        format!("the trace has no {needs}\n  {remedy}"),
-        1,
-    ))
+    Err(Failure::new(measure.lack(), 1))
 }
 
 /// Says why a view came out empty.

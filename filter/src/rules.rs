@@ -26,7 +26,7 @@ pub struct Rules {
     pub no_library_calls: bool,
     /// `--own-code`.
     pub own_code: bool,
-    /// What it knows of where the user's code is.
+    /// Where the user's code is, for `--own-code`.
     pub folders: Folders,
     /// `--trace=off`.
     pub starts_off: bool,

@@ -10,9 +10,9 @@ pub struct Measure {
     /// What is weighed, as in "no blocked time to show".
     pub noun: &'static str,
     /// What must have been recorded, as in "the trace has no waits".
-    pub needs: &'static str,
+    needs: &'static str,
     /// How to record that.
-    pub remedy: &'static str,
+    remedy: &'static str,
     /// Of the amounts.
     pub unit: Unit,
     /// Whether it joins events of different threads, and so can't be shown by async task.
@@ -72,6 +72,20 @@ impl Measure {
         &PEAK,
         &LEAKED,
     ];
+
+    /// The flag of `record` that it needs, if one is enough.
+    pub fn recorded_with(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Blocks(_) => Some("--allocs"),
+            Kind::Wakers => Some("--wakers"),
+            Kind::Waited(_) | Kind::NotRunning | Kind::Hits => None,
+        }
+    }
+
+    /// The message for a trace that lacks what it weighs.
+    pub fn lack(&self) -> String {
+        format!("the trace has no {}\n  {}", self.needs, self.remedy)
+    }
 }
 
 const BLOCKED: Measure = Measure {
@@ -120,7 +134,7 @@ const EVENTS: Measure = Measure {
     name: "events",
     noun: "hits of probes",
     needs: "hits of probes",
-    remedy: "record with -E PROVIDER:NAME, for a probe that the program reaches",
+    remedy: "record with -E PROVIDER:NAME",
     unit: Unit::Count,
     counted: "Hits",
     needs_threads: false,
@@ -132,7 +146,7 @@ const ALLOCATED: Measure = Measure {
     name: "allocated",
     noun: "allocated bytes",
     needs: "allocations",
-    remedy: "record with --allocs a program that calls malloc, operator new or Rust's allocator",
+    remedy: "record with --allocs",
     unit: Unit::Bytes,
     counted: "Blocks",
     needs_threads: true,

@@ -112,7 +112,7 @@ impl<'a> View<'a> {
     /// Once the trace has been weighed by `measure`: what may make the figures wrong, a message each.
     pub fn doubts(&self, measure: Option<&Measure>) -> Vec<String> {
         let is_time = measure.is_some_and(|it| it.unit == Unit::Nanos);
-        let waits = self.missing_waits().filter(|_| is_time).map(str::to_owned);
+        let waits = self.missing_waits().filter(|_| is_time);
         self.heap_doubts().iter().cloned().chain(waits).collect()
     }
 
@@ -126,12 +126,15 @@ impl<'a> View<'a> {
     }
 
     /// Once waits have been weighed: why some count as running time, if they do.
-    pub fn missing_waits(&self) -> Option<&'static str> {
-        if !self.has_recorded(Wait::Blocked) {
-            Some(
-                "the trace has no waits\n  record without --no-sched, where perf events are allowed",
-            )
-        } else if !self.shows(Wait::Blocked) {
+    pub fn missing_waits(&self) -> Option<String> {
+        match self.has_recorded(Wait::Blocked) {
+            true => self.miscounted_waits().map(String::from),
+            false => Some(Measure::BLOCKED.lack()),
+        }
+    }
+
+    fn miscounted_waits(&self) -> Option<&'static str> {
+        if !self.shows(Wait::Blocked) {
             Some("waits are hidden, and count as running\n  leave out --no-sched and --no-event")
         } else if self.has_lost_waits.load(Ordering::Relaxed) {
             Some(

@@ -13,8 +13,15 @@ fn the_warning_of_overhead_offers_only_what_would_help() {
             "record fewer levels, or fewer functions with -P or -U",
         ),
     ] {
-        let run = scratch.fntrace(command).words("-b 256m ./chatty 30000");
-        let stderr = run.finish().expect_status(0).stderr;
+        // The warning needs the calls to have cost some time, so a faster machine needs more of them.
+        let run = |rounds| {
+            let run = scratch.fntrace(command).words("-b 256m ./chatty");
+            run.arg(rounds).finish().expect_status(0).stderr
+        };
+        let mut messages = ["30000", "90000", "270000"].into_iter().map(run);
+        let stderr = messages
+            .find(|it| it.contains("than they are"))
+            .expect("a warning");
         assert!(
             stderr.contains(&format!("than they are\n  {remedy}\n")),
             "{stderr}"

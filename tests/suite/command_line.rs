@@ -58,6 +58,21 @@ fn options_that_would_be_overruled_or_lack_a_value_are_refused() {
     for (line, phrase) in [
         ("replay --flat --fold", "--flat"),
         ("replay --flat -f time", "--flat"),
+        ("replay --flat --no-merge", "--flat"),
+        ("replay --flat --no-comment", "--flat"),
+        ("report --async -Z 100", "no filter"),
+        ("report --async -f total", "--frames"),
+        ("report --frames", "without --async"),
+        (
+            "report -d other --diff fntrace.data -o fntrace.data/meta",
+            "trace's folder",
+        ),
+        (
+            "dump --flame-graph --weight allocated --sample-time 1us",
+            "no time",
+        ),
+        ("graph -o out.mermaid", "dump"),
+        ("graph -o out.perfetto-trace", "dump"),
         ("dump --chrome --sample-time 1us", "folded"),
         ("dump --format flame-graph", "folded, svg"),
         ("record -d -- ./fib 5", "-d needs a value"),
@@ -211,4 +226,62 @@ fn a_view_of_what_was_not_recorded_fails_and_prints_nothing() {
     scratch.fntrace("record --allocs ./fib 5").stdout();
     let empty = scratch.fntrace("report --allocs --format json -F absent");
     assert_eq!(empty.stdout(), "[\n]\n");
+}
+
+#[test]
+fn a_mistake_is_refused_before_the_program_runs() {
+    let scratch = recorded();
+    for line in [
+        "report -s slef",
+        "report -f bogus",
+        "report --task -f bogus",
+        "report --waits -s bogus",
+        "report --diff other --diff-policy bogus",
+        "report --async --compensate",
+        "report --async -s self",
+        "report --events",
+        "replay -f bogus",
+        "graph -f bogus",
+    ] {
+        let refused = scratch.fntrace(line).words("--record ./fib 5").finish();
+        assert_eq!(refused.expect_status(2).stdout, "", "{line}");
+    }
+    let binary = scratch.fntrace("dump --record --format perfetto ./fib 5");
+    assert_eq!(Terminal::start(binary).finish(), 2);
+    assert!(!scratch.path("fntrace.data.old").exists());
+}
+
+#[test]
+fn a_file_of_options_neither_costs_a_trace_nor_stops_an_export() {
+    let scratch = recorded();
+    scratch.write("options", "-d fntrace.data --sample-time 1us");
+    scratch.fntrace("--opt-file options ./fib 3").stdout();
+    assert_eq!(scratch.counts("").of("fib"), 15);
+    scratch.fntrace("dump --chrome --opt-file options").stdout();
+}
+
+#[test]
+fn data_on_stdout_stays_apart_from_the_output_of_the_program() {
+    let scratch = Sample::named("fib.c").build();
+    let line = "report --record --format csv -f call -o /dev/stdout ./fib 5";
+    let shown = scratch.fntrace(line).finish().expect_status(0);
+    assert!(shown.stdout.starts_with("calls,function\n"), "{shown}");
+    assert!(shown.stderr.starts_with("5\n"), "{shown}");
+}
+
+#[test]
+fn a_view_records_what_it_needs_and_none_is_an_answer() {
+    let scratch = Scratch::empty();
+    scratch.write("idle.c", "int main(void) { return 0; }");
+    scratch.command("gcc").words("idle.c -o idle").stdout();
+    for view in ["--leaks", "--allocs", "--weight leaked"] {
+        let report = scratch.fntrace("report --format json --record").words(view);
+        assert_eq!(report.arg("./idle").stdout(), "[\n]\n", "{view}");
+    }
+    for view in ["graph", "graph --allocs", "dump --flame-graph"] {
+        scratch
+            .fntrace(view)
+            .words("--weight peak --record ./idle")
+            .stdout();
+    }
 }

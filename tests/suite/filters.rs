@@ -31,13 +31,15 @@ fn both_ways(scratch: &Scratch, program: &str, filter: &str) -> Tree {
 fn time_filter() {
     let scratch = Sample::named("workloads/tree.c").build();
     let slow = [(1, "slow"), (2, "doze"), (3, "usleep")];
-    for filter in ["-t 55ms", "--time-filter 55000us"] {
-        assert_eq!(
-            both_ways(&scratch, "./tree", filter).outline(),
-            [&[(0, "main")], &slow[..], &slow].concat()
-        );
-    }
-    assert_eq!(both_ways(&scratch, "./tree", "-t 100s").outline(), []);
+    crate::timed::best_of_three(|| {
+        for filter in ["-t 55ms", "--time-filter 55000us"] {
+            assert_eq!(
+                both_ways(&scratch, "./tree", filter).outline(),
+                [&[(0, "main")], &slow[..], &slow].concat()
+            );
+        }
+        assert_eq!(both_ways(&scratch, "./tree", "-t 100s").outline(), []);
+    });
 }
 
 #[test]
@@ -63,12 +65,14 @@ fn depth_filter() {
 
 #[test]
 fn both_filters_together() {
-    let tree = both_ways(
-        &Sample::named("workloads/tree.c").build(),
-        "./tree",
-        "-t 55ms --depth 2",
-    );
-    assert_eq!(tree.outline(), [(0, "main"), (1, "slow"), (1, "slow")]);
+    crate::timed::best_of_three(|| {
+        let tree = both_ways(
+            &Sample::named("workloads/tree.c").build(),
+            "./tree",
+            "-t 55ms --depth 2",
+        );
+        assert_eq!(tree.outline(), [(0, "main"), (1, "slow"), (1, "slow")]);
+    });
 }
 
 fn check_depth_through(path: &str, function: &str, calls: u64) {

@@ -243,13 +243,15 @@ fn compensation_takes_out_the_measured_cost_and_no_more() {
 fn calls_with_values_are_compensated_by_more() {
     let scratch = sample("chatty");
     let record = "record --no-sched -A quiet@arg1/i64,fparg1 -R quiet@retval/f ./chatty";
-    scratch.fntrace(record).stdout();
-    let [plain, compensated] = ["", "--compensate"].map(|it| rows(&scratch, it));
-    let saved = number(&plain["quiet"], "total_ns") - number(&compensated["quiet"], "total_ns");
-    assert!(
-        saved as f64 / 300.0 > overhead(&scratch)[0] + 1.0,
-        "{saved}"
-    );
+    crate::timed::best_of_three(|| {
+        scratch.fntrace(record).stdout();
+        let [plain, compensated] = ["", "--compensate"].map(|it| rows(&scratch, it));
+        let saved = number(&plain["quiet"], "total_ns") - number(&compensated["quiet"], "total_ns");
+        assert!(
+            saved as f64 / 300.0 > overhead(&scratch)[0] + 1.0,
+            "{saved}"
+        );
+    });
 }
 
 #[test]

@@ -223,7 +223,10 @@ fn bad_events_are_explained() {
         .expect_status(0);
     record.expect_message(&["'a:b' matched no probe"]);
     let report = scratch.fntrace("report --events").finish();
-    report.expect_message(&["no hits of probes"]);
+    report
+        .expect_status(0)
+        .expect_message(&["no hits of probes"]);
+    assert!(scratch.rows("--events").is_empty());
 }
 
 #[test]

@@ -111,6 +111,18 @@ impl RecordArgs {
         Ok(self.probes.list_event)
     }
 
+    /// For `record` and `live`, which may list probes instead.
+    pub(crate) fn check(&self, common: &Common) -> Result<(), Failure> {
+        match self.probes.list_event {
+            true => Ok(()),
+            false => recording(common, self).map(drop),
+        }
+    }
+
+    pub(crate) fn has_probes(&self) -> bool {
+        !self.probes.event.is_empty()
+    }
+
     pub(crate) fn has_patches(&self) -> bool {
         self.rules.has_patch()
     }
@@ -151,12 +163,8 @@ pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure
     run_while(common, args, || {})
 }
 
-/// `meanwhile` runs as soon as the trace exists.
-pub(crate) fn run_while(
-    common: &Common,
-    args: RecordArgs,
-    meanwhile: impl FnOnce(),
-) -> Result<Recorded, Failure> {
+/// Refuses all that can be refused without the program.
+pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording, Failure> {
     if args.probes.list_event {
         return Err(Failure::usage(
             "--list-event records nothing to show\n  use it alone: fntrace --list-event PROGRAM",
@@ -195,9 +203,9 @@ pub(crate) fn run_while(
         (_, true) => Libcalls::Nested,
         _ => Libcalls::Executable,
     };
-    let mut recording = Recording {
+    Ok(Recording {
         target: args.target(),
-        folder: args.folder,
+        folder: args.folder.clone(),
         duration: args.duration.map(|time| Duration::from_nanos(time.0)),
         directory: common.data.clone(),
         keep: (args.flight.map(Keep::InMemory))
@@ -211,7 +219,7 @@ pub(crate) fn run_while(
             ClockChoice::Mono => Clock::Monotonic,
         },
         filters: fntrace_filter::Rules {
-            signals: args.signal,
+            signals: args.signal.clone(),
             ..filters.clone()
         },
         sched: args.sched.parse(common)?,
@@ -221,7 +229,16 @@ pub(crate) fn run_while(
             (_, true) => Lines::None,
             _ => Lines::AtHand,
         },
-    };
+    })
+}
+
+/// `meanwhile` runs as soon as the trace exists.
+pub(crate) fn run_while(
+    common: &Common,
+    args: RecordArgs,
+    meanwhile: impl FnOnce(),
+) -> Result<Recorded, Failure> {
+    let mut recording = recording(common, &args)?;
     let outcome = recording.run(say, meanwhile).map_err(|error| {
         let status = error.exit_code();
         Failure::new(error, status)

@@ -15,13 +15,15 @@ pub(super) fn weigh(event: Event) -> Option<Weight> {
     Hit::from_point(kind, payload).map(|_| Weight::of(1))
 }
 
-/// No record says that probes were asked for, so this reads up to the first hit.
-pub(super) fn has_hits(view: &View) -> bool {
-    view.trace.tasks().any(|task| {
-        let (mut events, mut seen) = (view.trace.events(task), SeenHit(false));
-        while events.feed(&mut seen, STRETCH) && !seen.0 {}
-        seen.0
-    })
+/// Whether probes were asked for. If the session doesn't say so, this reads up to the first hit.
+pub(super) fn has_probes(view: &View) -> bool {
+    let session = view.metadata().session.as_ref();
+    session.is_some_and(|it| !it.probes.is_empty())
+        || view.trace.tasks().any(|task| {
+            let (mut events, mut seen) = (view.trace.events(task), SeenHit(false));
+            while events.feed(&mut seen, STRETCH) && !seen.0 {}
+            seen.0
+        })
 }
 
 struct SeenHit(bool);

@@ -19,7 +19,7 @@
 mod by_stack;
 mod hits;
 
-use fntrace_format::Wait;
+use fntrace_format::{HeapEvent, Metadata, Wait};
 
 pub use by_stack::ByStack;
 
@@ -36,8 +36,8 @@ impl Measure {
             Kind::Waited(wait) => view.has_recorded(wait),
             Kind::NotRunning => view.has_recorded(Wait::Blocked),
             Kind::Wakers => !metadata.kernel_stacks.is_empty(),
-            Kind::Hits => hits::has_hits(view),
-            Kind::Blocks(_) => !view.heap().is_empty(),
+            Kind::Hits => hits::has_probes(view),
+            Kind::Blocks(_) => !view.heap().is_empty() || has_watched_allocators(metadata),
         }
     }
 
@@ -58,4 +58,10 @@ impl Measure {
             Kind::Blocks(blocks) => Box::new(view.heap().weigher(blocks)),
         }
     }
+}
+
+/// Whether a trace without allocations shows that there were none.
+fn has_watched_allocators(metadata: &Metadata) -> bool {
+    metadata.session.as_ref().is_some_and(|it| it.allocations)
+        && !(metadata.notices.iter()).any(|it| it.starts_with(HeapEvent::NOTICE))
 }

@@ -44,7 +44,9 @@ fn a_function_is_found_by_the_end_of_its_path_and_a_typo_gets_a_hint() {
     assert!(graph("only").stdout.starts_with(title));
     graph("f").expect_refusal(&["several functions", "p::f", "p::a::f"]);
     graph("onyl").expect_refusal(&["'onyl'", "did you mean p::a::only"]);
-    graph("-t 1h only").expect_refusal(&["none of its calls is shown"]);
+    graph("-t 1h only")
+        .expect_status(0)
+        .expect_message(&["none of its calls is shown"]);
 }
 
 #[test]
