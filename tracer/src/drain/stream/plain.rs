@@ -305,7 +305,7 @@ mod tests {
                 words[rng.usize(..2)] ^= 1 << rng.u32(..64);
             }
             let has_values = with_values && kind != kind::TAIL && chain == 0 && rng.bool();
-            words[0] |= u64::from(has_values) * rng.u64(1..3) << (32 + WORDS_SHIFT);
+            words[0] |= (u64::from(has_values) * rng.u64(1..3)) << (32 + WORDS_SHIFT);
             let values = has_values.then(|| [0; 2].map(|_| rng.u64(..) >> rng.u32(..64)));
             [Some(words), values].into_iter().flatten()
         };
