@@ -22,7 +22,7 @@ impl Diversion {
             let remedy = "record first, and show the trace with a second command";
             Failure::new(
                 format!("cannot send the program's output to stderr: {error}\n  {remedy}"),
-                1,
+                fntrace_tracer::FAILURE_STATUS,
             )
         })
     }

@@ -143,6 +143,10 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
             });
             Ok(())
         })?;
+        // Folded stacks have no comments.
+        if matches!(format, ExportFormat::Folded(_)) {
+            view.compensation().into_iter().for_each(say);
+        }
         // Without a load, the reader has left early.
         let Some(load) = load else { return Ok(()) };
         if load.is_empty() {

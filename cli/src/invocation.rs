@@ -73,6 +73,15 @@ impl Invocation {
 
     /// Comes first: a mistake should not cost a whole run, or a build.
     pub(crate) fn check(&self) -> Result<(), Failure> {
+        let records =
+            self.first.is_some() || matches!(self.command, Command::Live(_) | Command::Record(_));
+        match records {
+            true => self.find_mistake().map_err(Failure::of_recording),
+            false => self.find_mistake(),
+        }
+    }
+
+    fn find_mistake(&self) -> Result<(), Failure> {
         let common = &self.common;
         let measure = match &self.command {
             Command::Report(args) => args.measure(),

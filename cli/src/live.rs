@@ -59,7 +59,7 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
         let mut followed = Ok(());
         let follow = || followed = follow::follow(&common, &layout, &options);
         let recorded = record::run_while(&common, args.record, follow)?;
-        return followed.map(|()| recorded.exit_code);
+        return (followed.map(|()| recorded.exit_code)).map_err(Failure::of_recording);
     }
     let status = record_first(&mut common, args.record)?;
     let table = report::Table::new(&ReportArgs::default(), Format::Text)?;
@@ -90,6 +90,6 @@ fn temporary_folder() -> Result<tempfile::TempDir, Failure> {
             "cannot make a folder for the trace: {error}\n  \
              set TMPDIR to a folder that you can write to"
         );
-        Failure::new(message, 1)
+        Failure::new(message, fntrace_tracer::FAILURE_STATUS)
     })
 }

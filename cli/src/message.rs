@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::error::ErrorKind;
@@ -13,6 +14,8 @@ pub(crate) const USAGE_STATUS: u8 = 2;
 
 /// Whether the trace will be gone by the time that the user can act on a message.
 static IS_TEMPORARY: AtomicBool = AtomicBool::new(false);
+/// The files that options were read from. The user does not see those on the command line.
+static OPTION_FILES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 /// The commands that messages send the user to.
 const SUGGESTED: [&str; 2] = ["fntrace info", "fntrace report"];
 
@@ -36,10 +39,34 @@ impl Failure {
         Self::new(message, USAGE_STATUS)
     }
 
+    /// In a command that records, status 1 would pass for the program's.
+    pub(crate) fn of_recording(mut self) -> Self {
+        if self.status == 1 {
+            self.status = fntrace_tracer::FAILURE_STATUS;
+        }
+        self
+    }
+
     /// Tells the user, and returns the exit status.
-    pub(crate) fn report(self) -> u8 {
+    pub(crate) fn report(mut self) -> u8 {
+        if self.status == USAGE_STATUS
+            && let Ok(files) = OPTION_FILES.lock()
+            && !files.is_empty()
+        {
+            self.message += &format!("\n  options were also read from {}", files.join(", "));
+        }
         say(self.message);
         self.status
+    }
+}
+
+/// From now on, a complaint about the command line names this file too.
+pub(crate) fn note_option_file(path: &Path) {
+    let name = path.display().to_string();
+    if let Ok(mut files) = OPTION_FILES.lock()
+        && !files.contains(&name)
+    {
+        files.push(name);
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::message::Failure;
+use crate::message::{Failure, note_option_file};
 
 /// Far more than any list of options, and little enough that a wrong file does no harm.
 const MAX_SIZE: u64 = 16 << 20;
@@ -26,12 +26,14 @@ pub(crate) fn read(path: &Path) -> Result<Vec<String>, Failure> {
     if bytes.len() as u64 > MAX_SIZE || text.contains('\0') {
         return Err(wrong_file("it is not a list of options"));
     }
-    split(&text).map_err(|line| {
+    let words = split(&text).map_err(|line| {
         failure(
             &format!("a quote on line {line} is not closed"),
             "close it on the same line",
         )
-    })
+    })?;
+    note_option_file(path);
+    Ok(words)
 }
 
 /// UTF-8, UTF-16 with a byte order mark, or else Latin-1, which has the µ of Windows' code page.

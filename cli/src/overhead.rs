@@ -41,5 +41,14 @@ pub(crate) fn caveats(common: &Common, trace: &Trace) -> Vec<String> {
          record without them, and give them to the view"
             .to_owned()
     });
-    partial.into_iter().chain(filtered).collect()
+    (dropped(trace).into_iter().chain(partial).chain(filtered)).collect()
+}
+
+/// The message for a trace whose oldest events made way for later ones.
+pub(crate) fn dropped(trace: &Trace) -> Option<String> {
+    trace.metadata().dropped.map(|_| {
+        "the oldest events were dropped while recording, so counts and times cover only the latest\n  \
+         a larger --flight or --max-size keeps more"
+            .to_owned()
+    })
 }

@@ -72,7 +72,11 @@ pub(crate) fn report(common: &Common, table: &AsyncTable, format: Format) -> Res
         tasks.doubts().iter().for_each(say);
         Ok(())
     });
-    say_what_lacks(&common.data, &trace, &[]);
+    say_what_lacks(
+        &common.data,
+        &trace,
+        crate::overhead::dropped(&trace).as_slice(),
+    );
     shown
 }
 

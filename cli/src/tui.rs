@@ -19,6 +19,12 @@ pub(crate) fn command(common: &Common, args: &WeightArgs) -> Result<(), Failure>
         let view = View::new(trace, options);
         require(&view, args.weight)?;
         notes.extend(crate::overhead::caveats(common, trace));
+        // Tasks and the heap have their own, more exact words for dropped events.
+        let is_of_heap = args.weight.and_then(|it| it.recorded_with()) == Some("--allocs");
+        if is_of_heap || !doubts.is_empty() {
+            let dropped = crate::overhead::dropped(trace);
+            notes.retain(|note| Some(note) != dropped.as_ref());
+        }
         notes.extend_from_slice(doubts);
         fntrace_tui::browse(trace, view, &notes).map_err(|error| Failure::new(error, 1))
     })

@@ -145,3 +145,24 @@ impl SourceText {
         format!("{}:{}", escape(file), source.line)
     }
 }
+
+/// A frame of a stack in a report. Both parts are escaped.
+pub(crate) struct StackLine {
+    pub(crate) name: String,
+    pub(crate) source: Option<String>,
+}
+
+impl StackLine {
+    /// For people.
+    pub(crate) fn text(&self) -> String {
+        match &self.source {
+            Some(source) => format!("{} [{source}]", self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    /// For programs: the names, and their sources in the same order.
+    pub(crate) fn split(stack: Vec<Self>) -> (Vec<String>, Vec<Option<String>>) {
+        stack.into_iter().map(|it| (it.name, it.source)).unzip()
+    }
+}

@@ -75,17 +75,17 @@ fn at(function: &str, mark: &str) -> String {
 }
 
 /// With the sample's own levels as `name:line`, and the others by the last part of their names.
-fn short(stack: &Value) -> Vec<String> {
-    let level = |level: &Value| {
-        let level = level.as_str().unwrap();
-        let (name, place) = level.split_once(" [").unwrap_or((level, ""));
-        let name = name.rsplit("::").next().unwrap();
-        match place.split_once("src/scenarios.rs:") {
-            Some((_, line)) => format!("{name}:{}", line.trim_end_matches(']')),
+fn short(stack: &Value, sources: &Value) -> Vec<String> {
+    let level = |(name, place): (&Value, &Value)| {
+        let name = name.as_str().unwrap().rsplit("::").next().unwrap();
+        match place.as_str().unwrap_or("").split_once("src/scenarios.rs:") {
+            Some((_, line)) => format!("{name}:{line}"),
             None => name.to_owned(),
         }
     };
-    stack.as_array().unwrap().iter().map(level).collect()
+    let [stack, sources] = [stack, sources].map(|it| it.as_array().unwrap());
+    assert_eq!(stack.len(), sources.len());
+    stack.iter().zip(sources).map(level).collect()
 }
 
 fn number(row: &Value, key: &str) -> u64 {
@@ -106,7 +106,7 @@ impl Recorded {
     #[track_caller]
     fn wait(&self, stack: &[&str]) -> Value {
         let rows = self.rows("");
-        let stacks = Vec::from_iter(rows.iter().map(|it| short(&it["stack"])));
+        let stacks = Vec::from_iter(rows.iter().map(|it| short(&it["stack"], &it["sources"])));
         let found = stacks.iter().position(|it| it == stack);
         rows[found.unwrap_or_else(|| panic!("{stack:?} is not among {stacks:#?}"))].clone()
     }
@@ -216,7 +216,8 @@ fn tasks_are_dropped_or_panic_or_stay_parked() {
         );
         let stack = [&at("stuck", "stuck"), &never, "Pending"];
         assert_eq!(it.wait(&stack)["parked"], 1);
-        assert_eq!(short(&it.tasks("stuck")[0]["last_stack"]), stack);
+        let stuck = &it.tasks("stuck")[0];
+        assert_eq!(short(&stuck["last_stack"], &stuck["last_sources"]), stack);
     });
 }
 
@@ -228,14 +229,14 @@ fn a_task_names_the_one_that_spawned_and_woke_it() {
         let place = at("consumer", "consumer");
         let wait = rows
             .iter()
-            .find(|it| short(&it["stack"])[0] == place)
+            .find(|it| short(&it["stack"], &it["sources"])[0] == place)
             .unwrap();
         assert_eq!(
             (&wait["woken_by"][0], &wait["wakes"][0]),
             (&format!("{MODULE}producer").into(), &wait["waits"])
         );
         let inner = wait["stack"][1].as_str().unwrap();
-        assert!(inner.contains("::UnboundedReceiver::recv ["), "{inner}");
+        assert!(inner.ends_with("::UnboundedReceiver::recv"), "{inner}");
         if executor != "futures" {
             assert_eq!(
                 it.tasks("consumer")[0]["spawned_by"],
@@ -286,7 +287,7 @@ fn every_view_shows_the_awaits_and_no_executor() {
     for view in [
         "replay",
         "graph",
-        "report -f total",
+        "report --frames -f total",
         "dump --flame-graph",
         "dump --chrome",
     ] {
@@ -332,7 +333,7 @@ impl Recorded {
         for (view, mark) in [
             ("report", "relay::steady, 1 partial\n"),
             ("report --task", "relay::steady, partial\n"),
-            ("report --task --format csv", ",finished,,,true\n"),
+            ("report --task --format csv", ",finished,,,true,\n"),
             ("replay -D 1", "async:partial"),
         ] {
             let shown = self.scratch.fntrace(view).arg("--async").finish();

@@ -221,10 +221,43 @@ fn what_is_not_a_trace_is_never_replaced() {
 
 #[test]
 fn a_folder_that_cannot_be_made() {
-    fib()
-        .fntrace("record -d fib/trace ./fib")
-        .finish()
-        .expect_refusal(&["fib/trace"]);
+    let scratch = fib();
+    for line in [
+        "record -d",
+        "live -d",
+        "live -o",
+        "report --record -d",
+        "report --record -o",
+    ] {
+        let refused = scratch.fntrace(line).words("fib/trace ./fib").finish();
+        refused.expect_status(125).expect_refusal(&["fib/trace"]);
+    }
+}
+
+#[test]
+fn only_a_command_that_records_fails_with_125() {
+    let scratch = fib();
+    for (line, status) in [
+        ("TMPDIR=fib $FNTRACE ./fib", 125),
+        // No process can have this id.
+        ("$FNTRACE record -p 2147483647", 125),
+        ("$FNTRACE tui --record ./fib", 125),
+        ("$FNTRACE tui", 1),
+        ("$FNTRACE report", 1),
+        ("$FNTRACE report --record -s nothing ./fib", 2),
+    ] {
+        scratch.shell(line).finish().expect_status(status);
+    }
+}
+
+#[test]
+fn a_bad_value_in_a_file_of_options_names_the_file() {
+    let scratch = Scratch::empty();
+    for (options, command) in [("--format csv", "dump"), ("-f total,call", "replay")] {
+        scratch.write("p.opts", options);
+        let refused = scratch.fntrace(command).words("--opt-file p.opts").finish();
+        refused.expect_status(2).expect_refusal(&["p.opts"]);
+    }
 }
 
 #[test]
@@ -237,7 +270,7 @@ fn on_a_full_disk_the_program_runs_on() {
             ))
             .finish();
         assert_eq!(
-            record.expect_status(0).expect_message(&["cut"]).stdout,
+            record.expect_status(125).expect_message(&["cut"]).stdout,
             "1346269\n"
         );
         let report = scratch

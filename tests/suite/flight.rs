@@ -25,7 +25,8 @@ fn check_latest(scratch: &Scratch, dir: &str) -> Tree {
         .arg(dir)
         .finish()
         .expect_status(0);
-    assert_eq!(report.stderr, "");
+    assert_eq!(report.stderr.matches("fntrace: ").count(), 1, "{report}");
+    report.expect_message(&["oldest events were dropped"]);
     let tree = scratch.replay(&format!("-d {dir} -D 3 -H leaf"));
     assert!(
         tree.notes.iter().all(|note| !note.contains("lost")),
@@ -57,6 +58,18 @@ fn the_latest_events_are_written_at_the_end() {
         assert!(size_of_events(&scratch, "fntrace.data") <= (128 << 10) + 200);
         let counts = check_latest(&scratch, "fntrace.data").counts();
         assert_eq!([counts.of("printf"), counts.of("reload")], [1, 0]);
+        for view in [
+            "report",
+            "report --format csv",
+            "report --task",
+            "replay -D 1",
+            "replay --follow -D 1",
+            "graph",
+            "dump --flame-graph",
+        ] {
+            let shown = scratch.fntrace(view).finish().expect_status(0);
+            shown.expect_message(&["oldest events were dropped"]);
+        }
     }
 }
 
@@ -68,6 +81,7 @@ fn a_short_flight_is_kept_whole() {
         ["main", "leaf"].map(|it| scratch.counts("").of(it)),
         [1, 9990 + 77]
     );
+    assert_eq!(scratch.fntrace("report").finish().stderr, "");
 }
 
 #[test]

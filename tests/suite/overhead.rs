@@ -68,6 +68,7 @@ fn tiny_hot_functions_are_unpatched_and_marked_and_the_rest_stay_exact() {
         assert_eq!(number(&rows[name], "calls"), calls);
         assert_eq!(rows[name]["partial"], false);
     }
+    assert_eq!(scratch.rows("--task")[0]["partial"], true);
     assert!(scratch.info("auto-unpatched").starts_with("5 ("));
     for (view, mark) in [
         ("report", "  tiny (partial)\n"),
@@ -274,7 +275,6 @@ fn compensated_output_says_so_in_every_view() {
         "graph",
         "graph chatty",
         "graph --task",
-        "dump --flame-graph",
         "dump --format svg",
     ] {
         let says_so = |option| {
@@ -290,6 +290,9 @@ fn compensated_output_says_so_in_every_view() {
             "{view}"
         );
     }
+    let folded = scratch.fntrace("dump --flame-graph --compensate").finish();
+    let folded = folded.expect_status(0).expect_message(&["compensated"]);
+    assert!(!folded.stdout.contains('#'), "{folded}");
     for (view, cause) in [
         ("dump --chrome", "true timestamps"),
         ("replay --follow", "followed"),

@@ -172,6 +172,7 @@ fn a_loaded_library_has_its_tracepoint_and_its_semaphore_switched_on() {
     let listed = scratch
         .fntrace("record --list-event ./libstore.so")
         .stdout();
+    assert!(listed.contains("  int key, const char *text, "), "{listed}");
     let rows = Vec::from_iter(
         listed
             .lines()

@@ -44,7 +44,7 @@ fn every_key_is_in_the_manual_and_has_one_type() {
         ("values", "--by-waker"),
         ("flood", "--waits"),
         ("flood", "--weight blocked"),
-        ("heap", "--allocs"),
+        ("heap", "--allocs --srcline"),
         ("heap", "--weight allocations"),
         ("tokio", "--async"),
         ("tokio", "--async --task"),

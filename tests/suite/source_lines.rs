@@ -127,3 +127,25 @@ fn a_file_that_is_overwritten_during_the_recording_is_not_read() {
     record.stdout();
     assert_eq!(lines(&replay(&scratch, "")), DEFINED[..2]);
 }
+
+#[test]
+fn stacks_for_programs_keep_names_and_lines_apart() {
+    let scratch = Scratch::empty();
+    let program = "#include <stdlib.h>\nint main(void) {\n    return !malloc(77);\n}\n";
+    scratch.write("p.c", program);
+    scratch
+        .shell("gcc -g p.c -o p && $FNTRACE record --allocs ./p")
+        .stdout();
+    let [plain, lined] = ["--leaks", "--leaks --srcline"].map(|it| scratch.rows(it).remove(0));
+    assert_eq!(plain["stack"], lined["stack"]);
+    assert_eq!(plain.get("sources"), None);
+    let sources = lined["sources"].as_array().unwrap();
+    assert_eq!(sources.len(), lined["stack"].as_array().unwrap().len());
+    assert!(sources[0].as_str().unwrap().ends_with("p.c:3"), "{lined}");
+    let csv = scratch
+        .fntrace("report --leaks --srcline --format csv")
+        .stdout();
+    let (head, row) = csv.split_once('\n').unwrap();
+    assert!(head.ends_with(",stack,label,sources"), "{csv}");
+    assert!(row.contains("p.c:3") && !row.contains('['), "{csv}");
+}

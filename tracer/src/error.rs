@@ -6,6 +6,9 @@ use fntrace_format::CreateError;
 use fntrace_symbols::ElfError;
 use std::io;
 
+/// The exit status for a failure of our own, as `env` and `timeout` have it.
+pub const FAILURE_STATUS: u8 = 125;
+
 /// Why a recording could not begin. The program has not run.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
@@ -52,11 +55,13 @@ pub enum Error {
 }
 
 impl Error {
-    /// The status that a shell, `env` or `time` would exit with.
+    /// The status that a shell, `env` or `timeout` would exit with.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::NotInPath { .. } | Self::Missing { .. } => 127,
-            Self::Forbidden { .. } | Self::Attach { .. } | Self::Trace(_) | Self::Resources(_) => 1,
+            Self::Forbidden { .. } | Self::Attach { .. } | Self::Trace(_) | Self::Resources(_) => {
+                FAILURE_STATUS
+            }
             _ => 126,
         }
     }

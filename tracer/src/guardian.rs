@@ -102,6 +102,6 @@ fn guard(worker: Pid, mut messages: PipeReader, signals: &OwnSignals, repair: &d
     match waitpid(worker, None) {
         Ok(WaitStatus::Exited(_, status)) => status,
         Ok(WaitStatus::Signaled(_, signal, _)) => 128 + signal as i32,
-        _ => 1,
+        _ => crate::FAILURE_STATUS.into(),
     }
 }

@@ -45,7 +45,7 @@ mod values;
 
 pub use attach::Obstacle;
 pub use clock::Clock;
-pub use error::Error;
+pub use error::{Error, FAILURE_STATUS};
 pub use lines::Lines;
 pub use probe_list::{Listed, list_probes};
 pub use probes::{ProbeRule, ProbeRuleError};

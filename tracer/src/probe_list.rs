@@ -11,7 +11,7 @@ use fntrace_format::text;
 use fntrace_symbols::{Elf, ElfError};
 
 use crate::launch::{self, shown};
-use crate::probes::full_name;
+use crate::probes::{declaration, full_name};
 use crate::process::{Maps, Tid};
 use crate::recording::Target;
 
@@ -51,18 +51,19 @@ fn list(path: &Path, elf: &Elf) -> Vec<Listed> {
         name,
         module: shown(path.file_name().unwrap_or_default()),
         sites,
-        arguments: text(arguments),
+        arguments,
     };
     let mut found = BTreeMap::new();
     for note in elf.sdt_notes() {
         let name = full_name(note.provider, note.name);
-        let probe =
-            (found.entry(name.clone())).or_insert_with(|| listed(name, Some(0), note.arguments));
+        let probe = (found.entry(name.clone()))
+            .or_insert_with(|| listed(name, Some(0), text(note.arguments)));
         probe.sites = probe.sites.map(|sites| sites + 1);
     }
     for tracepoint in elf.tracepoints() {
         let name = full_name(tracepoint.provider, tracepoint.name);
-        (found.entry(name.clone())).or_insert_with(|| listed(name, None, tracepoint.signature));
+        let arguments = declaration(&text(tracepoint.signature));
+        (found.entry(name.clone())).or_insert_with(|| listed(name, None, arguments));
     }
     found.into_values().collect()
 }

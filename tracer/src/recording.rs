@@ -194,10 +194,8 @@ impl Recording {
             status: ended.status,
             usage: system::usage(),
         };
-        let is_idle = || session.drain.recorder().called().functions.is_empty();
-        if self.selection.is_for_running_code && self.filters.is_empty() && is_idle() {
-            let advice =
-                "the process was idle, or its code is in a library: -P .@LIBRARY selects that";
+        let has_calls = session.drain.recorder().has_calls();
+        if !has_calls && let Some(advice) = self.why_no_calls(&session) {
             session.notice(format!("no call was recorded: {advice}"));
         }
         if self.selection.values.futures && !session.catalog.has_futures() {
@@ -234,6 +232,22 @@ impl Recording {
             compensable: warning.filter(|_| !crate::overhead::drops_inner_calls(&self.filters)),
             write_error,
         }
+    }
+
+    /// The likely cause of an empty trace, unless another message gives it.
+    fn why_no_calls(&self, session: &Session) -> Option<&'static str> {
+        let is_explained = !session.notices.is_empty() || session.catalog.selected == 0;
+        Some(
+            if self.selection.is_for_running_code && self.filters.is_empty() {
+                "the process was idle, or its code is in a library: -P .@LIBRARY selects that"
+            } else if self.duration.is_some() {
+                "no function that the options select was called before --duration was over"
+            } else if is_explained {
+                return None;
+            } else {
+                "no function that the options select was called"
+            },
+        )
     }
 
     fn begin<'a>(

@@ -13,7 +13,8 @@ use crate::message::Failure;
 use crate::options::ManualArgs;
 
 const EXIT_STATUS: &str = "A command that records gives the program's status: 128+N after signal N, 127 \
-    for a program that is not found, and 126 for one that can't be run. Otherwise it is 2 for a bad \
+    for a program that is not found, and 126 for one that can't be run. It gives 125 if fntrace itself \
+    fails before or while recording or attaching. Otherwise the status is 2 for a bad \
     command line, 1 for any other failure, and 0 for success. An option that means nothing to the \
     command is a bad command line. A trace that lacks what a view is about, such as allocations for \
     --leaks, is a failure. Filters that leave nothing are not.";

@@ -15,7 +15,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use fntrace_filter::Switch;
 use fntrace_format::{Keep, Nanos, Status, TaskId, Trace};
-use fntrace_tracer::{Clock, Libcalls, Lines, Recording, Selection, Target};
+use fntrace_tracer::{Clock, FAILURE_STATUS, Libcalls, Lines, Recording, Selection, Target};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
@@ -66,7 +66,8 @@ pub(crate) struct RecordArgs {
     /// Attach to this running process instead of starting a program
     #[arg(short, long, conflicts_with = "command", value_parser = clap::value_parser!(i32).range(1..))]
     pid: Option<i32>,
-    /// Stop recording after this long, such as 5s, and let the program run on untraced
+    /// Stop recording once the patched program has run this long, such as 5s, and let it run on
+    /// untraced
     #[arg(long, value_name = "TIME", value_parser = parse_time_limit)]
     duration: Option<Nanos>,
     /// Keep only the latest SIZE of events, in memory; write them at the end, after a crash, on
@@ -244,16 +245,16 @@ pub(crate) fn run_while(
         Failure::new(error, status)
     })?;
     explain(common, &recording, &outcome);
+    // The stack of a crash is not in a trace that is cut.
+    let crashed = outcome.crashed.filter(|_| outcome.write_error.is_none());
     let exit_code = match outcome.status {
+        _ if outcome.write_error.is_some() => FAILURE_STATUS,
         Some(Status::Exited(code)) => code as u8,
         Some(Status::Signalled(signal)) => 128 + signal as u8,
         None if args.pid.is_some() => 0,
-        None => 1,
+        None => FAILURE_STATUS,
     };
-    Ok(Recorded {
-        exit_code,
-        crashed: outcome.crashed,
-    })
+    Ok(Recorded { exit_code, crashed })
 }
 
 /// Elsewhere a bare number is nanoseconds, which nobody means here.

@@ -27,8 +27,6 @@ pub(super) fn write(
     };
     // The programs are frames only if there are several to tell apart, or weights outside all calls.
     let first_depth = usize::from(trees.len() == 1 && trees[0][CallTree::ROOT].self_time == 0);
-    // Its readers skip a line that ends in no number.
-    write!(out, "{}", view.preface())?;
     let mut is_empty = true;
     for tree in trees {
         let mut path = String::new();

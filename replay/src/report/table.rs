@@ -59,7 +59,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// Like `write`, and marks compensated times and the rows of functions that were unpatched.
+    /// Like `write`, and marks compensated times and the rows that lack unpatched calls.
     pub(super) fn write_of(
         mut self,
         views: &[&View],
@@ -71,7 +71,10 @@ impl Table {
             .filter(|it| it.is_partial)
             .map(|it| &it.text)
             .collect();
-        let has_partial = !partial.is_empty() && self.name.1 == "function";
+        let has_partial = !partial.is_empty();
+        // Nothing tells which threads went on to call an unpatched function.
+        let is_of_threads = self.name.1 != "function";
+        let is_partial = |row: &Row| is_of_threads || partial.contains(&row.name);
         if format == Format::Text {
             self.preface.insert_str(
                 0,
@@ -80,7 +83,7 @@ impl Table {
             for row in self
                 .rows
                 .iter_mut()
-                .filter(|row| has_partial && partial.contains(&row.name))
+                .filter(|row| has_partial && is_partial(row))
             {
                 row.name += " (partial)";
             }
@@ -89,7 +92,7 @@ impl Table {
                 self.add_flag("compensated", |_| true);
             }
             if has_partial {
-                self.add_flag("partial", |row| partial.contains(&row.name));
+                self.add_flag("partial", is_partial);
             }
         }
         self.write(format, views.iter().all(|view| view.options.color), out)

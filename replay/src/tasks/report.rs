@@ -13,7 +13,7 @@ use super::{Actor, AsyncTask, AsyncTasks, Fate};
 use crate::escape::escape;
 use crate::fields::{FieldError, in_words, parse_words};
 use crate::measure::Unit;
-use crate::names::SourceText;
+use crate::names::{SourceText, StackLine};
 use crate::output::{DURATION_WIDTH, Output};
 use crate::report::{Format, csv_text};
 
@@ -209,14 +209,14 @@ impl<'a> AsyncReport<'a> {
         if format != Format::Text {
             let row = |(stack, it): &(Vec<Level>, Waits)| {
                 let (wakers, wakes): (Vec<&String>, Vec<&u64>) = it.wakers.iter().unzip();
-                let stack = self.lines(stack);
+                let (stack, sources) = StackLine::split(self.lines(stack));
                 json!([
                     it.total, it.most, it.count, it.delay, it.dropped, it.parked, stack, wakers,
-                    wakes, it.partial
+                    wakes, it.partial, sources
                 ])
             };
-            let keys =
-                "total_ns,most_ns,waits,delay_ns,dropped,parked,stack,woken_by,wakes,partial_waits";
+            let keys = "total_ns,most_ns,waits,delay_ns,dropped,parked,stack,woken_by,wakes,\
+                        partial_waits,sources";
             return write_data(format, keys, rows.iter().map(row), &mut out);
         }
         self.write_kinds(&mut out)?;
@@ -245,7 +245,8 @@ impl<'a> AsyncReport<'a> {
             let remarks = remarks.map(|(text, count)| format!("  {text}: {count}"));
             for (index, line) in self
                 .lines(stack)
-                .into_iter()
+                .iter()
+                .map(StackLine::text)
                 .rev()
                 .chain(remarks)
                 .enumerate()
@@ -261,7 +262,7 @@ impl<'a> AsyncReport<'a> {
         let mut out = Output::new(out, false);
         if format != Format::Text {
             let keys = "task_number,function,pid,wall_ns,busy_ns,waiting_ns,longest_poll_ns,polls,threads,\
-                        state,spawned_by,last_stack,partial";
+                        state,spawned_by,last_stack,partial,last_sources";
             let row = |&(number, task): &(usize, &AsyncTask)| {
                 let it = Times::default().add(task);
                 let mut threads = Vec::from_iter(task.polls.iter().map(|it| it.thread));
@@ -271,6 +272,7 @@ impl<'a> AsyncReport<'a> {
                     Some(Actor::Task(index)) => Some(index + 1),
                     _ => None,
                 };
+                let (last_stack, last_sources) = StackLine::split(self.last_stack(task));
                 json!([
                     number,
                     self.name(task),
@@ -283,8 +285,9 @@ impl<'a> AsyncReport<'a> {
                     threads.len(),
                     task.fate.text(),
                     spawner,
-                    self.last_stack(task),
+                    last_stack,
                     task.is_partial,
+                    last_sources,
                 ])
             };
             return write_data(format, keys, self.tasks.iter().map(row), &mut out);
@@ -309,7 +312,7 @@ impl<'a> AsyncReport<'a> {
             out.end_line()?;
             for line in self.last_stack(task).iter().rev() {
                 out.spaces(4 + 7 * WIDTH);
-                out.line(line)?;
+                out.line(&line.text())?;
             }
         }
         out.flush()
@@ -319,16 +322,16 @@ impl<'a> AsyncReport<'a> {
         escape(stacks::name(self.metadata, task.future)).into_owned()
     }
 
-    fn lines(&self, stack: &[Level]) -> Vec<String> {
-        let line = |it: &Level| match it.source() {
-            Some(source) => format!("{} [{}]", escape(&it.name), self.sources.of(&source)),
-            None => escape(&it.name).into_owned(),
+    fn lines(&self, stack: &[Level]) -> Vec<StackLine> {
+        let line = |it: &Level| StackLine {
+            name: escape(&it.name).into_owned(),
+            source: it.source().map(|source| self.sources.of(&source)),
         };
         stack.iter().map(line).collect()
     }
 
     /// Where a task that did not come to its end last waited.
-    fn last_stack(&self, task: &AsyncTask) -> Vec<String> {
+    fn last_stack(&self, task: &AsyncTask) -> Vec<StackLine> {
         let is_cut = matches!(task.fate, Fate::Dropped | Fate::Gone | Fate::Parked);
         let last = task.polls.last().filter(|_| is_cut);
         let stack = last.and_then(|it| it.parked.as_ref());
@@ -423,7 +426,11 @@ fn write_data(
         Value::Null => String::new(),
         Value::String(text) => csv_text(text),
         Value::Array(lines) => {
-            let lines = (lines.iter()).map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
+            let lines = lines.iter().map(|line| match line {
+                Value::Null => String::new(),
+                Value::String(text) => text.clone(),
+                number => number.to_string(),
+            });
             csv_text(&Vec::from_iter(lines.map(|it| it.replace(';', "\u{ff1b}"))).join(";"))
         }
         other => other.to_string(),

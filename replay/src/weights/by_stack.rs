@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::calls::{Call, Frame, Visitor};
 use crate::measure::{Measure, Unit};
-use crate::names::SourceText;
+use crate::names::{SourceText, StackLine};
 use crate::output::{DURATION_WIDTH, Output};
 use crate::report::{Format, csv_text};
 use crate::scale::{Weigher, Weight};
@@ -174,11 +174,14 @@ impl<'a> ByStack<'a> {
             label: self.weigher.label(label),
         });
         let numbers = self.numbers();
-        let is_compensated = self.view.costs.is_some();
+        let extras = Extras {
+            is_compensated: self.view.costs.is_some(),
+            has_sources: sources.is_some(),
+        };
         match format {
             Format::Text => self.write_text(rows, &mut out)?,
-            Format::Csv => write_csv(rows, &numbers, is_compensated, &mut out)?,
-            Format::Json => write_json(rows, &numbers, is_compensated, &mut out)?,
+            Format::Csv => write_csv(rows, &numbers, extras, &mut out)?,
+            Format::Json => write_json(rows, &numbers, extras, &mut out)?,
         }
         out.flush()
     }
@@ -203,19 +206,22 @@ impl<'a> ByStack<'a> {
         numbers
     }
 
-    fn frames(&self, place: u32, sources: Option<&SourceText>) -> Vec<String> {
+    fn frames(&self, place: u32, sources: Option<&SourceText>) -> Vec<StackLine> {
         let places = successors(Some(place), |&it| Some(self.paths[it as usize].0));
         let sites = (places.take_while(|&it| it != ROOT)).map(|it| self.paths[it as usize].1);
         let mut inner = None;
         let frame = |site| {
             // As in a debugger, a caller has the line of its call.
             let call = inner.replace(site).and_then(|it| self.view.call_source(it));
-            let name = self.view.name(site);
-            let own = match sources.zip(call.or_else(|| self.view.source(site))) {
-                Some((sources, source)) => format!("{name} [{}]", sources.of(source)),
-                None => name.to_owned(),
+            let source = sources.zip(call.or_else(|| self.view.source(site)));
+            let own = StackLine {
+                name: self.view.name(site).to_owned(),
+                source: source.map(|(sources, source)| sources.of(source)),
             };
-            let caller = self.view.generated_caller(site).map(Cow::into_owned);
+            let caller = self.view.generated_caller(site).map(|name| StackLine {
+                name: name.into_owned(),
+                source: None,
+            });
             std::iter::once(own).chain(caller)
         };
         sites.flat_map(frame).collect()
@@ -243,8 +249,9 @@ impl<'a> ByStack<'a> {
                 out.padded(&unit.text(row.sum.part), WIDTH);
             }
             out.text("  ");
-            out.line(row.frames.first().map_or("(no traced function)", |it| it))?;
-            for line in row.frames.iter().skip(1).chain(&row.label) {
+            let frames = Vec::from_iter(row.frames.iter().map(StackLine::text));
+            out.line(frames.first().map_or("(no traced function)", |it| it))?;
+            for line in frames.iter().skip(1).chain(&row.label) {
                 out.spaces(WIDTH * titles.len() + 2);
                 out.line(line)?;
             }
@@ -259,23 +266,31 @@ type Number = (String, fn(&Sum) -> u64);
 struct Row {
     sum: Sum,
     /// Innermost first.
-    frames: Vec<String>,
+    frames: Vec<StackLine>,
     label: Vec<String>,
+}
+
+/// The keys that only options bring.
+#[derive(Clone, Copy)]
+struct Extras {
+    is_compensated: bool,
+    has_sources: bool,
 }
 
 fn write_csv(
     rows: impl Iterator<Item = Row>,
     numbers: &[Number],
-    is_compensated: bool,
+    extras: Extras,
     out: &mut Output,
 ) -> io::Result<()> {
-    let (key, flag) = if is_compensated {
+    let (key, flag) = if extras.is_compensated {
         (",compensated", ",true")
     } else {
         ("", "")
     };
     let keys = Vec::from_iter(numbers.iter().map(|it| &*it.0)).join(",");
-    out.line(&format!("{keys}{key},stack,label"))?;
+    let last = if extras.has_sources { ",sources" } else { "" };
+    out.line(&format!("{keys}{key},stack,label{last}"))?;
     let field = |lines: &[String]| {
         // As in folded stacks, a look-alike stands in for the separator.
         let lines = lines.iter().map(|it| it.trim().replace(';', "\u{ff1b}"));
@@ -284,8 +299,14 @@ fn write_csv(
     for mut row in rows {
         row.frames.reverse();
         let values = Vec::from_iter(numbers.iter().map(|it| it.1(&row.sum).to_string())).join(",");
-        let (stack, label) = (field(&row.frames), field(&row.label));
-        out.line(&format!("{values}{flag},{stack},{label}"))?;
+        let (names, sources) = StackLine::split(row.frames);
+        let (stack, label) = (field(&names), field(&row.label));
+        out.text(&format!("{values}{flag},{stack},{label}"));
+        if extras.has_sources {
+            let sources = Vec::from_iter(sources.into_iter().map(Option::unwrap_or_default));
+            out.text(&format!(",{}", field(&sources)));
+        }
+        out.end_line()?;
     }
     Ok(())
 }
@@ -293,7 +314,7 @@ fn write_csv(
 fn write_json(
     rows: impl Iterator<Item = Row>,
     numbers: &[Number],
-    is_compensated: bool,
+    extras: Extras,
     out: &mut Output,
 ) -> io::Result<()> {
     out.text("[");
@@ -301,11 +322,15 @@ fn write_json(
         out.line(if index == 0 { "" } else { "," })?;
         row.frames.reverse();
         let label = Vec::from_iter(row.label.iter().map(|line| line.trim()));
-        let mut object = json!({ "stack": row.frames, "label": label });
+        let (names, sources) = StackLine::split(row.frames);
+        let mut object = json!({ "stack": names, "label": label });
+        if extras.has_sources {
+            object["sources"] = sources.into();
+        }
         for (key, value) in numbers {
             object[key] = value(&row.sum).into();
         }
-        if is_compensated {
+        if extras.is_compensated {
             object["compensated"] = true.into();
         }
         out.text(&object.to_string());

@@ -161,6 +161,33 @@ fn live_prints_the_calls() {
 }
 
 #[test]
+fn the_duration_leaves_out_the_time_of_patching() {
+    let scratch = server();
+    let record = "record --duration 300ms --no-cache -P . -P .@libc ./server";
+    scratch.fntrace(record).stdout();
+    assert_eq!(scratch.counts("").of("main"), 1);
+}
+
+#[test]
+fn a_recording_without_a_call_says_so() {
+    let scratch = server();
+    for (options, is_empty) in [
+        ("-P answer", true),
+        ("-P answer --duration 1m", true),
+        ("-P answer --duration 1m -D 5", true),
+        ("-P main --duration 1m", false),
+    ] {
+        let record = scratch.fntrace("record --no-libcall").words(options);
+        let said = record.arg("./server").finish().expect_status(0).stderr;
+        assert_eq!(
+            said.contains("no call was recorded"),
+            is_empty,
+            "{options}: {said}"
+        );
+    }
+}
+
+#[test]
 fn a_started_program_runs_on_after_the_duration() {
     let scratch = server();
     let mut recording = scratch

@@ -102,6 +102,11 @@ impl Recorder {
         self.output.sites.wait_site(wait, &mut self.output.writer)
     }
 
+    /// Whether any call has been read from the rings.
+    pub(crate) fn has_calls(&self) -> bool {
+        self.output.sites.has_calls()
+    }
+
     /// Writes out what there is, and tells what has been called so far.
     pub(crate) fn called(&mut self) -> Called {
         self.output.flush();

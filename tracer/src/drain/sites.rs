@@ -20,6 +20,9 @@ use fntrace_libmcount::layout::{FUNCTION_MASK, UNTIMED};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+/// Stands for the module of a wait, which has none.
+const OF_WAITS: ModuleId = ModuleId(u32::MAX);
+
 type Caller = Option<(ModuleId, FileAddress)>;
 
 /// The functions with their entries and symbols, and the sites with their return addresses.
@@ -62,6 +65,10 @@ impl Sites {
 
     pub(super) fn add_module(&mut self, module: Arc<Module>) {
         self.modules.push(module);
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        self.functions.keys().any(|key| key.0 != OF_WAITS)
     }
 
     pub(super) fn called(&self) -> Called {
@@ -265,7 +272,7 @@ impl Sites {
     }
 
     pub(super) fn wait_site(&mut self, wait: Wait, writer: &mut TraceWriter) -> SiteId {
-        let (id, module) = (FunctionId(self.functions.len() as u32), ModuleId(u32::MAX));
+        let (id, module) = (FunctionId(self.functions.len() as u32), OF_WAITS);
         let key = (module, wait as u64, false);
         let function = *self.functions.entry(key).or_insert_with(|| {
             self.filtering.add_unruled();

@@ -38,6 +38,20 @@ pub(super) fn arguments(signature: &str) -> Vec<ProbeArgument> {
     parts.as_chunks().0.iter().map(argument).collect()
 }
 
+/// A signature lists types and names in turn. This gives them as C declares parameters.
+pub(crate) fn declaration(signature: &str) -> String {
+    let parameter = |[declared, name]: &[&str; 2]| {
+        let space = if declared.ends_with(['*', '&']) {
+            ""
+        } else {
+            " "
+        };
+        format!("{declared}{space}{name}")
+    };
+    let parts = Vec::from_iter(signature.split(',').map(str::trim));
+    Vec::from_iter(parts.as_chunks().0.iter().map(parameter)).join(", ")
+}
+
 fn type_of(declared: &str) -> Option<(Type, u8)> {
     let spaced = declared.replace('*', " * ").replace('&', " & ");
     let words = spaced.split_whitespace();
@@ -99,5 +113,12 @@ mod tests {
         ];
         assert_eq!(found, expected);
         assert_eq!([arguments(""), arguments("void")], [[], []]);
+    }
+
+    #[test]
+    fn a_signature_is_shown_as_parameters() {
+        let shown = declaration("int, key, const char *, text");
+        assert_eq!(shown, "int key, const char *text");
+        assert_eq!([declaration(""), declaration("void")], ["", ""]);
     }
 }

@@ -8,7 +8,7 @@ mod lttng;
 mod rule;
 mod sdt;
 
-pub(crate) use lttng::is_update_signal;
+pub(crate) use lttng::{declaration, is_update_signal};
 pub use rule::{ProbeRule, ProbeRuleError};
 
 use fntrace_capture::{ProbeArgument, Spec};

@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub(crate) struct Job {
     pub(super) program: Tid,
     /// Whether we have attached to the program. It is then no part of the shell's job.
-    is_foreign: bool,
+    pub(super) is_foreign: bool,
     /// How long to record, and since when we have.
     duration: Option<Duration>,
     began: Instant,
@@ -58,6 +58,15 @@ impl Job {
 
     pub(super) fn begin(&mut self) {
         self.began = Instant::now();
+    }
+
+    /// Leaves a time in which the program stood still out of the duration.
+    pub(super) fn discount(&mut self, time: Duration) {
+        self.began += time;
+    }
+
+    pub(super) fn has_time_limit(&self) -> bool {
+        self.duration.is_some()
     }
 
     /// Whether the program's exit status is yet to come, traced or not.

@@ -203,7 +203,7 @@ impl<'a> Supervisor<'a> {
             }
             Change::Cloned => self.on_clone(tid),
             Change::Executed => {
-                let handled = self.on_exec(tid);
+                let handled = self.patching(|this| this.on_exec(tid));
                 self.last_request = Instant::now();
                 handled
             }
@@ -228,6 +228,20 @@ impl<'a> Supervisor<'a> {
                 "calls may be missing: cannot follow a thread: {error}"
             ));
         }
+    }
+
+    /// Patching before a started program's first call is our start-up, and no part of `--duration`.
+    fn patching<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let is_starting = self.job.has_time_limit()
+            && !self.job.is_foreign
+            && self.tasks_seen == 1
+            && !self.session.drain.recorder().has_calls();
+        let began = Instant::now();
+        let result = work(self);
+        if is_starting {
+            self.job.discount(began.elapsed());
+        }
+        result
     }
 
     /// Lets a thread go on as it would have without the stop.

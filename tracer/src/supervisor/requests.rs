@@ -101,7 +101,7 @@ impl Supervisor<'_> {
         if ring.request() != request::MODULES {
             return Ok(());
         }
-        let updated = self.update_modules(tid);
+        let updated = self.patching(|this| this.update_modules(tid));
         ring.answer();
         self.last_request = Instant::now();
         updated
@@ -118,7 +118,7 @@ impl Supervisor<'_> {
             return Ok(());
         }
         task.is_loading = false;
-        self.update_modules(tid)
+        self.patching(|this| this.update_modules(tid))
     }
 
     fn update_modules(&mut self, tid: Tid) -> io::Result<()> {
