@@ -37,6 +37,22 @@ pub(crate) struct Names<'a> {
     has_signatures: bool,
 }
 
+/// [`Names::index`] for a hot loop, with one load less on the way.
+pub(crate) struct NameIndex<'a> {
+    dense: &'a [u32],
+    names: &'a Names<'a>,
+}
+
+impl NameIndex<'_> {
+    #[inline(always)]
+    pub(crate) fn of(&self, site: SiteId) -> usize {
+        match self.dense.get(site.0 as usize) {
+            Some(&index) => index as usize,
+            None => self.names.sparse_index(site),
+        }
+    }
+}
+
 impl<'a> Names<'a> {
     pub(crate) fn new(metadata: &'a Metadata, style: Demangle) -> Self {
         let all = Vec::from_iter(metadata.functions.values());
@@ -98,9 +114,14 @@ impl<'a> Names<'a> {
     /// Where the name of a site's function is in [`all`](Self::all).
     #[inline(always)]
     pub(crate) fn index(&self, site: SiteId) -> usize {
-        match self.dense.get(site.0 as usize) {
-            Some(&index) => index as usize,
-            None => self.sparse_index(site),
+        self.by_site().of(site)
+    }
+
+    #[inline(always)]
+    pub(crate) fn by_site(&self) -> NameIndex<'_> {
+        NameIndex {
+            dense: &self.dense,
+            names: self,
         }
     }
 

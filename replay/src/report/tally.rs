@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::quantiles::Quantiles;
 use crate::calls::{Call, Frame, Visitor};
-use crate::names::Names;
+use crate::names::NameIndex;
 use crate::range::TimeRange;
 use crate::view::View;
 use crate::walk::Walk;
@@ -64,8 +64,6 @@ pub(super) struct Totals {
     pub(super) outermost: u64,
     pub(super) duration: Spread,
     pub(super) own: Spread,
-    /// While counting: how many frames of this name are open.
-    open: u64,
 }
 
 impl Totals {
@@ -91,6 +89,8 @@ pub(super) struct Sums {
     pub(super) totals: Vec<Totals>,
     /// Of durations and of self times. Empty unless they were asked for.
     pub(super) quantiles: Vec<[Quantiles; 2]>,
+    /// While counting: how many frames are open.
+    open: Vec<u64>,
 }
 
 impl Sums {
@@ -125,7 +125,8 @@ struct Edges {
 }
 
 struct Counter<'a> {
-    names: &'a Names<'a>,
+    names: NameIndex<'a>,
+    open: &'a mut [u64],
     totals: &'a mut [Totals],
     quantiles: &'a mut [[Quantiles; 2]],
     part_start: Nanos,
@@ -135,15 +136,15 @@ struct Counter<'a> {
 impl Visitor for Counter<'_> {
     #[inline(always)]
     fn open(&mut self, frame: &Frame, _depth: usize) {
-        self.totals[self.names.index(frame.site)].open += 1;
+        self.open[self.names.of(frame.site)] += 1;
     }
 
     #[inline(always)]
     fn close(&mut self, call: &Call) {
-        let index = self.names.index(call.frame.site);
+        let index = self.names.of(call.frame.site);
         let totals = &mut self.totals[index];
-        totals.open -= 1;
-        if totals.open == 0 {
+        self.open[index] -= 1;
+        if self.open[index] == 0 {
             totals.outermost = totals.outermost.saturating_add(call.duration);
         }
         if call.ending == Some(Ending::Estimated) {
@@ -192,6 +193,7 @@ pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> 
     let zero = || {
         let sums = Sums {
             totals: vec![Totals::default(); count],
+            open: vec![0; count],
             quantiles: vec![Default::default(); if with_quantiles { count } else { 0 }],
         };
         (sums, Vec::new())
@@ -218,7 +220,8 @@ pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> 
 /// Without a `part`, counts all that is shown of the task.
 fn count_part(view: &View, task: TaskId, part: Option<TaskEvents>, sums: &mut Sums) -> Edges {
     let counter = Counter {
-        names: &view.names,
+        names: view.names.by_site(),
+        open: &mut sums.open,
         totals: &mut sums.totals,
         quantiles: &mut sums.quantiles,
         part_start: part.as_ref().map_or(Nanos(0), TaskEvents::start),
@@ -236,7 +239,7 @@ fn count_part(view: &View, task: TaskId, part: Option<TaskEvents>, sums: &mut Su
     }
     let stack = walk.into_stack();
     for frame in &stack.frames {
-        stack.visitor.totals[view.names.index(frame.site)].open -= 1;
+        stack.visitor.open[view.names.index(frame.site)] -= 1;
     }
     Edges {
         task,
