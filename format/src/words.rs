@@ -23,10 +23,15 @@ impl Shape {
     /// Values that are alike should share a `kind`. Gives nothing unless they are a few whole words.
     #[inline(always)]
     pub(crate) fn of(bytes: &[u8], kind: u32) -> Option<Self> {
-        (bytes.len().is_multiple_of(8) && bytes.len() <= 8 * MAX_WORDS).then_some(Self {
-            slot: (kind as usize % SLOTS) as u8,
-            count: (bytes.len() / 8) as u8,
-        })
+        (bytes.len().is_multiple_of(8) && bytes.len() <= 8 * MAX_WORDS)
+            .then_some(Self::new((bytes.len() / 8) as u8, kind))
+    }
+
+    /// For `count` words, which must be few.
+    #[inline(always)]
+    pub(crate) fn new(count: u8, kind: u32) -> Self {
+        let slot = (kind as usize % SLOTS) as u8;
+        Self { slot, count }
     }
 
     /// The kind of a site's arguments.
@@ -39,15 +44,6 @@ impl Shape {
     #[inline(always)]
     pub(crate) fn results(site: SiteId) -> u32 {
         site.0 << 1 | 1
-    }
-
-    /// Like [`of`](Self::of), for one word or two.
-    #[inline(always)]
-    pub(crate) fn of_pair(is_whole: bool, kind: u32) -> Self {
-        Self {
-            slot: (kind as usize % SLOTS) as u8,
-            count: 1 + u8::from(is_whole),
-        }
     }
 
     /// The operands of its op.

@@ -143,24 +143,28 @@ impl Ring {
 pub(crate) struct Records<'a>(&'a [[AtomicU64; 2]]);
 
 impl<'a> Records<'a> {
+    #[inline(always)]
+    fn index(self, position: u64) -> usize {
+        (position as usize / RECORD_SIZE) & (self.0.len() - 1)
+    }
+
     /// The records between two positions, as far as they follow each other in memory.
     #[inline(always)]
     pub(crate) fn until_wrap(self, range: Range<u64>) -> Stretch<'a> {
-        let rest = &self.0[(range.start as usize / RECORD_SIZE) & (self.0.len() - 1)..];
+        let rest = &self.0[self.index(range.start)..];
         let count = (range.end - range.start) as usize / RECORD_SIZE;
         Stretch(&rest[..count.min(rest.len())])
     }
 
     #[inline(always)]
     pub(crate) fn prefetch(self, position: u64) {
-        let index = (position as usize / RECORD_SIZE) & (self.0.len() - 1);
-        prefetch_after(self.0.as_ptr().wrapping_add(index));
+        prefetch_after(&self.0[self.index(position)]);
     }
 
     /// The record that begins this many bytes after the first that was ever written.
     #[inline(always)]
     pub(crate) fn get(self, position: u64) -> RawRecord {
-        RawRecord::load(&self.0[(position as usize / RECORD_SIZE) & (self.0.len() - 1)])
+        RawRecord::load(&self.0[self.index(position)])
     }
 
     /// The records between two positions, without any values.
@@ -341,18 +345,14 @@ impl RawRecord {
         other.high.wrapping_sub(self.high)
     }
 
+    /// What some kinds of record have in the place of a time.
     pub(crate) fn cookie(self) -> u32 {
-        self.low as u32
+        self.low_time()
     }
 
     #[inline(always)]
     pub(crate) fn to_words(self) -> [[u8; 8]; 2] {
         [self.low.to_le_bytes(), self.high.to_le_bytes()]
-    }
-
-    #[inline(always)]
-    pub(crate) fn to_bytes(self) -> [u8; RECORD_SIZE] {
-        (u128::from(self.low) | u128::from(self.high) << 64).to_le_bytes()
     }
 
     /// A record holds 48 bits of its time. This is the nearest time to `now` that has them.

@@ -151,7 +151,7 @@ impl<'a> Burst<'a> {
     /// Gives the op's operands.
     #[inline(always)]
     fn add_pair(&mut self, pair: Pair, kind: u32) -> [u8; 2] {
-        let shape = Shape::of_pair(pair.is_whole, kind);
+        let shape = Shape::new(1 + u8::from(pair.is_whole), kind);
         self.room.pairs[self.pairs % EVENTS] = (shape, pair.words);
         self.pairs += 1;
         shape.to_bytes()

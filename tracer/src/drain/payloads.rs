@@ -43,8 +43,8 @@ impl Key {
 
 /// Two of the words that follow the record at `position`.
 #[inline(always)]
-pub(super) fn pair(records: Records, position: u64, index: u32) -> [u8; RECORD_SIZE] {
-    (records.get(position + (1 + u64::from(index)) * RECORD_SIZE as u64)).to_bytes()
+pub(super) fn pair(records: Records, position: u64, index: u32) -> [[u8; 8]; 2] {
+    (records.get(position + (1 + u64::from(index)) * RECORD_SIZE as u64)).to_words()
 }
 
 /// Replaces `bytes` with the words that follow the record at `position`.
@@ -52,7 +52,7 @@ pub(super) fn pair(records: Records, position: u64, index: u32) -> [u8; RECORD_S
 pub(super) fn read(records: Records, position: u64, words: u32, bytes: &mut Vec<u8>) {
     bytes.clear();
     for index in 0..words.div_ceil(2) {
-        bytes.extend_from_slice(&pair(records, position, index));
+        bytes.extend_from_slice(pair(records, position, index).as_flattened());
     }
     bytes.truncate(8 * words as usize);
 }

@@ -42,8 +42,8 @@ impl Stream {
             let first = payloads::pair(records, position, 0);
             // With their length known, the commonest values take half the instructions.
             let is_taken = match words {
-                1 => try_with_values(stack, events, calls, record, time, &first[..8]),
-                2 => try_with_values(stack, events, calls, record, time, &first),
+                1 => try_with_values(stack, events, calls, record, time, &first[0]),
+                2 => try_with_values(stack, events, calls, record, time, first.as_flattened()),
                 _ => {
                     payloads::read(records, position, words, &mut self.scratch);
                     try_with_values(stack, events, calls, record, time, &self.scratch)
