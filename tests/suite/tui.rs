@@ -195,7 +195,8 @@ fn hits_of_probes_show_among_calls_and_as_weights() {
     browser.after("", "shop:closed");
     browser.ends_after("q", 0);
     let mut browser = Browser::start(&scratch, "-F close_up");
-    browser.after("", "close_up");
+    // Before the first tree, perhaps. Keys wait for it.
+    browser.after("", "1 Tree");
     browser.after("/close_up\rw", "shop:closed (arg1=57)");
     browser.ends_after("q", 0);
 }

@@ -80,7 +80,10 @@ impl<'scope, 't: 'scope> Session<'scope, '_, 't> {
     /// Returns once there is something new to draw.
     fn await_change(&mut self) -> io::Result<()> {
         let progress = self.app.progress();
-        while self.screen.is_taken() && self.app.progress() == progress {
+        while self.screen.is_taken()
+            && self.app.request.is_none()
+            && self.app.progress() == progress
+        {
             let is_idle = self.app.jobs.is_idle();
             if event::poll(if is_idle { IDLE_POLL } else { BUSY_POLL })? {
                 self.app.handle(event::read()?);

@@ -81,7 +81,7 @@ pub(crate) enum Action {
 
 impl Action {
     pub(crate) fn of(key: KeyEvent) -> Option<Self> {
-        if key.modifiers.contains(KeyModifiers::CONTROL) {
+        if Self::is_control(key) {
             return Self::of_control(key.code.as_char()?);
         }
         Some(match key.code {
@@ -102,6 +102,10 @@ impl Action {
             KeyCode::F(1) => Self::Help,
             _ => return None,
         })
+    }
+
+    pub(super) fn is_control(key: KeyEvent) -> bool {
+        key.modifiers.contains(KeyModifiers::CONTROL)
     }
 
     fn of_control(c: char) -> Option<Self> {

@@ -74,19 +74,21 @@ impl<'t> App<'t> {
             Ok(found) => link.update(move |app| then(app, &found)),
             Err(why) => link.update(move |app| app.complain(why)),
         };
-        match self.loaded.survey {
-            Some(_) => self.seek(Slot::Answer, work),
-            None => self.question = Some(Box::new(work)),
+        match self.loaded.survey.is_some() && !self.is_provisional() {
+            true => self.seek(Slot::Answer, work),
+            false => self.question = Some(Box::new(work)),
         }
     }
 
     pub(crate) fn is_finding(&self) -> bool {
-        self.question.is_some() || self.jobs.has(Slot::Answer)
+        self.question.is_some() || self.awaits_match || self.jobs.has(Slot::Answer)
     }
 
     /// Returns whether there was one.
     pub(super) fn cancel_question(&mut self) -> bool {
-        self.question.take().is_some() | self.jobs.cancel(Slot::Answer)
+        std::mem::take(&mut self.awaits_match)
+            | self.question.take().is_some()
+            | self.jobs.cancel(Slot::Answer)
     }
 
     /// The timeline can show a call itself. The other views send the user to Calls.

@@ -135,12 +135,17 @@ impl<'t> Load<'t> {
 }
 
 impl<'t> App<'t> {
+    /// Whether another tree is on its way to replace this one.
+    pub(super) fn is_provisional(&self) -> bool {
+        self.loaded.is_preview || self.filters != self.loaded.filters
+    }
+
     /// Starts whichever pass is due.
     pub(super) fn load(&mut self) {
         if self.jobs.has(Slot::Tree) {
             return;
         }
-        if self.loaded.is_preview || self.filters != self.loaded.filters {
+        if self.is_provisional() {
             self.jobs.cancel(Slot::Survey);
             self.progress = None;
             let is_first = self.loaded.is_preview && self.filters == self.loaded.filters;
@@ -187,6 +192,7 @@ impl<'t> App<'t> {
         (self.loaded, self.outline, self.ranking) = (loaded, outline, None);
         (self.calls, self.timeline) = Default::default();
         self.outer.clear();
+        self.has_tree = true;
         self.renew_search();
     }
 

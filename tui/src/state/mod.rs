@@ -18,12 +18,14 @@ mod report;
 mod settle;
 mod sources;
 mod timeline;
+mod type_ahead;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fntrace_format::{Source, Trace};
 use fntrace_replay::{Options, View, escape};
-use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 use ratatui::layout::Rect;
 
 pub(crate) use self::action::Tab;
@@ -95,11 +97,16 @@ pub(crate) struct App<'t> {
     /// Those of `loaded` catch up with these.
     pub(crate) filters: Vec<Filter>,
     pub(crate) loaded: Loaded<'t>,
+    /// Whether any tree has been read, if only of the trace's start.
+    has_tree: bool,
     /// Whether any survey has come to its end.
     has_surveyed: bool,
     progress: Option<Progress<'t>>,
     pub(crate) jobs: Jobs<'t>,
     question: Option<Waiting<'t>>,
+    /// Whether the search has no match in what is shown, and is to be tried on the tree to come.
+    awaits_match: bool,
+    typed_ahead: VecDeque<KeyEvent>,
 
     pub(crate) tab: Tab,
     trail: Vec<Step>,
@@ -141,12 +148,15 @@ impl<'t> App<'t> {
             notes,
             limits,
             filters: loaded.filters.clone(),
+            has_tree: false,
             has_surveyed: false,
             outline: Outline::new(Arc::clone(&loaded.catalog.profile), None),
             loaded,
             progress: None,
             jobs: Jobs::default(),
             question: None,
+            awaits_match: false,
+            typed_ahead: VecDeque::new(),
             tab: Tab::Tree,
             trail: Vec::new(),
             outer: Vec::new(),
@@ -175,12 +185,13 @@ impl<'t> App<'t> {
 
     pub(crate) fn handle(&mut self, event: Event) {
         match event {
-            Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key),
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.press_or_hold(key),
             Event::Mouse(mouse) => self.mouse(mouse),
             Event::Resize(width, height) => self.screen = Rect::new(0, 0, width, height),
             _ => {}
         }
         self.settle();
+        self.press_held();
     }
 
     pub(crate) fn receive(&mut self, reply: Reply<'t>) {
@@ -188,6 +199,7 @@ impl<'t> App<'t> {
             update(self);
         }
         self.settle();
+        self.press_held();
     }
 
     fn press(&mut self, key: KeyEvent) {
@@ -204,7 +216,7 @@ impl<'t> App<'t> {
                     _ => 0,
                 });
             }
-            (Mode::FilterMenu, _) if !key.modifiers.contains(KeyModifiers::CONTROL) => {
+            (Mode::FilterMenu, _) if !Action::is_control(key) => {
                 self.choose_filter(key.code.as_char().unwrap_or_default());
             }
             (Mode::Browse, Some(action)) => self.act(action),
@@ -295,7 +307,7 @@ impl<'t> App<'t> {
 
     /// Undoes the most recent and least lasting thing that it can.
     fn go_back(&mut self) {
-        let is_undone = self.cancel_question()
+        let is_undone = self.drop_held() | self.cancel_question()
             || self.cancel_filtering()
             || self.timeline.mark.take().is_some()
             || self.tab == Tab::Report && self.report.leave_page(&self.loaded);

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use fntrace_filter::Kind;
 use fntrace_replay::escape;
-use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::crossterm::event::{KeyCode, KeyEvent};
 
+use super::action::Action;
 use super::calls::Calls;
 use super::outline::Outline;
 use super::{App, Mode, Tab};
@@ -59,7 +60,7 @@ impl App<'_> {
     pub(super) fn type_key(&mut self, mut prompt: Prompt, key: KeyEvent) {
         let is_search = prompt.question == Question::Search;
         let text = &mut prompt.text;
-        match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+        match (key.code, Action::is_control(key)) {
             (KeyCode::Enter, _) if is_search || text.trim().is_empty() => return,
             (KeyCode::Enter, _) => match self.filter_as_typed(prompt.question, text.trim()) {
                 Ok(()) => return,
@@ -132,6 +133,9 @@ impl App<'_> {
         if let Mode::Prompt(prompt) = &mut self.mode {
             prompt.origin = None;
         }
+        if std::mem::take(&mut self.awaits_match) {
+            self.go_to_match(None);
+        }
     }
 
     pub(super) fn refill_report(&mut self) {
@@ -153,6 +157,7 @@ impl App<'_> {
         match self.tab {
             Tab::Info if self.info.go_to_match(&text, direction) => {}
             Tab::Info => self.complain(&format!("no line has '{text}'")),
+            _ if matches.count == 0 && self.is_provisional() => self.awaits_match = true,
             _ if matches.count == 0 => self.complain(&format!("no function has '{text}'")),
             Tab::Tree | Tab::Flame => {
                 self.outline.is_touched = true;

@@ -7,3 +7,4 @@ mod monkey;
 mod screens;
 mod seeking;
 mod story;
+mod type_ahead;

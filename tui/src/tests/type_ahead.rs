@@ -1,0 +1,83 @@
+//! Keys do the same however early they are typed.
+
+use fastrand::Rng;
+use fntrace_format::Trace;
+
+use super::driver::Driver;
+use super::story::Story;
+use crate::state::{Limits, Request};
+
+fn typed_at_once<'t>(trace: &'t Trace, limits: Limits, keys: &str) -> Driver<'t> {
+    let mut driver = Driver::unloaded(trace, limits, 80, 24);
+    keys.chars().for_each(|key| driver.press_only(key));
+    driver
+}
+
+#[test]
+fn a_quick_typist_ends_where_a_patient_one_does() {
+    let trace = Story::shop().end();
+    let moves = [
+        "/order\n",
+        "/lookup\n",
+        "/parse\n",
+        "j",
+        "k",
+        "u",
+        "g",
+        "i",
+        "G",
+        "r",
+        "1",
+        "2",
+        "4",
+        "6/shop\n1",
+    ];
+    let searches = ["w", "W", "]", "[", "ww", "wl", "]]", "wt"];
+    for seed in 0..100 {
+        let mut rng = Rng::with_seed(seed);
+        let moves = (0..rng.usize(..6)).map(|_| moves[rng.usize(..moves.len())]);
+        let keys = String::from_iter(moves) + searches[rng.usize(..searches.len())];
+        let mut quick = typed_at_once(&trace, Limits::default(), &keys);
+        quick.finish_jobs();
+        let patient = Driver::new(&trace, 80, 24).press(&keys).screen();
+        assert_eq!(quick.screen(), patient, "{keys:?}");
+    }
+}
+
+#[test]
+fn a_search_waits_for_the_part_of_the_trace_that_is_not_read_yet() {
+    let story = Story::new().thread("shop", &"early:1 / ".repeat(50));
+    let trace = story.thread("other", "900 late:1").end();
+    let limits = Limits {
+        preview_bytes: 100,
+        ..Limits::default()
+    };
+    let mut driver = typed_at_once(&trace, limits, "/late\nw");
+    driver.run_jobs(|it| _ = it.lacks("no function has"));
+    driver.finish_jobs();
+    driver.is_on("late()");
+    let mut driver = typed_at_once(&trace, limits, "/never\n");
+    driver.finish_jobs();
+    driver.shows("no function has 'never'");
+}
+
+#[test]
+fn keys_after_a_change_of_filters_find_what_it_brings_back() {
+    let trace = Story::shop().end();
+    let mut driver = Driver::new(&trace, 80, 24);
+    driver.press("fNprice\n").lacks("lookup");
+    "⌫/lookup\nw".chars().for_each(|key| driver.press_only(key));
+    driver.finish_jobs();
+    driver.shows("the slowest call of 3").is_on("lookup()");
+}
+
+#[test]
+fn leaving_never_waits_but_a_letter_of_a_name_does() {
+    let trace = Story::shop().end();
+    let request = |keys| typed_at_once(&trace, Limits::default(), keys).app.request;
+    assert_eq!(request("jwq"), Some(Request::Quit));
+    assert_eq!(request("/q"), None);
+    let mut driver = typed_at_once(&trace, Limits::default(), "/lookup\nw⎋");
+    driver.finish_jobs();
+    assert_eq!(driver.screen(), Driver::new(&trace, 80, 24).screen());
+}
