@@ -121,6 +121,10 @@ impl Decoder<'_> {
         self.deltas.rest().is_empty()
     }
 
+    pub(crate) fn end(&self) -> Nanos {
+        self.chunk.header.end
+    }
+
     /// Passes on up to `limit` events. `None` if one is malformed, and the rest are lost.
     pub(crate) fn decode(
         &mut self,

@@ -87,6 +87,11 @@ impl<'a> TaskEvents<'a> {
         self.position.time
     }
 
+    /// A time that the next [`feed`](Self::feed) does not go beyond, unless it begins another chunk.
+    pub fn chunk_end(&self) -> Option<Nanos> {
+        self.decoder.as_ref().map(Decoder::end)
+    }
+
     /// Once all is read: whether no later part carries on with the frames that are left open.
     pub fn reached_end(&self) -> bool {
         self.reached_end

@@ -48,6 +48,7 @@ mod waits;
 mod walk;
 mod weighing;
 mod weights;
+mod workers;
 
 pub use calls::{Call, Frame, GAP_TEXT, Visitor, ending_mark, reopened_mark, stall_text};
 pub use escape::escape;

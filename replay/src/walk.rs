@@ -22,7 +22,7 @@ pub struct Walk<'a, V> {
     task: TaskId,
     pub(crate) events: TaskEvents<'a>,
     filter: Filter<Clip<V>, Nanos>,
-    /// Whether every event is shown, so that the filter and the range can be passed by.
+    /// Whether every event within the range is shown, so that the filter can be passed by.
     is_plain: bool,
     is_finished: bool,
     weighing: Option<Weighing<'a>>,
@@ -95,9 +95,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             task,
             events,
             filter: Filter::new(clip, Arc::clone(&view.policy)),
-            is_plain: range == TimeRange::ALL
-                && view.policy.rules().is_empty()
-                && !view.options.no_events,
+            is_plain: view.policy.rules().is_empty() && !view.options.no_events,
             is_finished: false,
             weighing: None,
             compensation: view.costs.as_ref().map(Compensation::new),
@@ -130,7 +128,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         let has_more = if let Some(compensation) = &mut self.compensation {
             let sink: &mut dyn Sink<Nanos> = match &mut self.weighing {
                 Some(weighing) => &mut weighing.before(&mut self.filter),
-                None if self.is_plain => &mut self.filter.sink_mut().stack,
+                None if self.is_plain => self.filter.sink_mut(),
                 None => &mut self.filter,
             };
             compensation.feed(&mut self.events, sink, events) && !self.is_past_range()
@@ -138,7 +136,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             let has_more = (self.events).feed(&mut weighing.before(&mut self.filter), events);
             has_more && !self.is_past_range()
         } else if self.is_plain {
-            self.events.feed(&mut self.filter.sink_mut().stack, events)
+            self.feed_unfiltered(events)
         } else {
             self.events.feed(&mut self.filter, events) && !self.is_past_range()
         };
@@ -161,6 +159,16 @@ impl<'a, V: Visitor> Walk<'a, V> {
             (self.view.bytes_read).fetch_add(before - left, Ordering::Relaxed);
         }
         true
+    }
+
+    /// The rest of a chunk that lies within the range passes that by too.
+    fn feed_unfiltered(&mut self, limit: usize) -> bool {
+        let clip = self.filter.sink_mut();
+        let ends_within = (self.events.chunk_end()).is_some_and(|end| end <= clip.range.end);
+        match ends_within && clip.reach(self.events.time()) {
+            true => self.events.feed(&mut clip.stack, limit),
+            false => self.events.feed(clip, limit) && !self.is_past_range(),
+        }
     }
 
     /// A frame that opened within the range may need events beyond it to be judged.

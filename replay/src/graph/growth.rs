@@ -12,6 +12,8 @@ use crate::view::View;
 pub(super) struct First {
     pub(super) time: Nanos,
     pub(super) task: TaskId,
+    /// Orders the frames that a task opened at one time, whichever core read them.
+    pub(super) turn: u32,
     pub(super) site: Option<SiteId>,
 }
 
@@ -38,6 +40,7 @@ impl Shoot {
         first: First {
             time: Nanos(u64::MAX),
             task: TaskId(u32::MAX),
+            turn: 0,
             site: None,
         },
     };
@@ -162,13 +165,14 @@ impl Growth {
     /// Adds a node and its descendants below `parent`, and returns the node's place.
     pub(super) fn graft(&mut self, view: &View, parent: u32, nodes: &[Node]) -> u32 {
         let mut path = vec![parent];
-        for node in nodes {
+        for (turn, node) in (0..).zip(nodes) {
             path.truncate(1 + node.depth - nodes[0].depth);
             let name = node.site.map_or(0, |site| view.name_index(site));
             let place = self.child(path[path.len() - 1], name as u32);
             let first = First {
                 time: node.first_time,
                 task: node.first_task,
+                turn,
                 site: node.site,
             };
             self.shoots[place as usize].add(node.total, node.calls, node.is_estimated, first);
@@ -205,7 +209,7 @@ impl Sorted {
         order.retain(|&id| !growth.is_weighed || shoots[id as usize].total > 0);
         order.sort_unstable_by_key(|&id| {
             let shoot = &shoots[id as usize];
-            (shoot.parent, shoot.first.time, shoot.first.task, id)
+            (shoot.parent, shoot.first)
         });
         let mut starts = vec![0; shoots.len() + 1];
         for &id in &order {

@@ -3,7 +3,7 @@
 //! A frame that crosses a cut is seen on both sides, and its two durations add up to the whole.
 //! Neighbouring spans share the moment of the cut, and a call made at it counts in the earlier one.
 
-use fntrace_format::{Ending, Nanos, PointKind, TaskId};
+use fntrace_format::{Ending, Nanos, PointKind, TaskEvents, TaskId};
 use rayon::prelude::*;
 
 use super::growth::{First, Growth};
@@ -12,9 +12,12 @@ use crate::calls::{Call, Frame, Visitor};
 use crate::range::TimeRange;
 use crate::scale::Weight;
 use crate::view::View;
+use crate::workers::fold_on_each_core;
 
-/// A cut costs a chunk that is read twice, so a span should have many.
+/// A cut costs a chunk that is unpacked twice, so a span should have many.
 const EVENTS_PER_SPAN: u64 = 1 << 18;
+/// Enough for the cores to end together, though one be slower.
+const SPANS_PER_CORE: usize = 8;
 
 pub(super) fn merge(view: &View, programs: &Programs) -> Growth {
     merge_while(view, programs, &|_| true)
@@ -30,30 +33,29 @@ pub(super) fn merge_while(
     let spans: Vec<_> = view.tasks().flat_map(|task| spans(view, task)).collect();
     let weigher = view.options.weight.map(|it| it.prepare(view));
     let bare = || Growth::new(programs.count());
-    // Each job grows a tree of its own, which takes memory and has to be joined.
-    let spans_per_job = spans.len() / (2 * rayon::current_num_threads());
-    (spans.into_par_iter().with_min_len(spans_per_job.max(1)))
-        .fold(bare, |growth, span| {
-            let grower = Grower {
-                view,
-                programs,
-                span,
-                growth,
-                current: 0,
-            };
-            let mut shoots = grower.growth.shoots.len();
-            let mut walk = match &weigher {
-                Some(weigher) => view.weigh(span.task, &**weigher, grower),
-                None => view.walk_range(span.task, span.range, grower),
-            };
-            while walk.advance() {
-                let before = std::mem::replace(&mut shoots, walk.visitor().growth.shoots.len());
-                if !may_go_on(shoots - before) {
-                    return bare();
-                }
+    let grow = |growth: Growth, span| {
+        let mut shoots = growth.shoots.len();
+        let grower = Grower {
+            view,
+            programs,
+            span,
+            growth,
+            current: 0,
+            turn: 0,
+        };
+        let mut walk = match &weigher {
+            Some(weigher) => view.weigh(span.task, &**weigher, grower),
+            None => view.walk_range(span.task, span.range, grower),
+        };
+        while walk.advance() {
+            let before = std::mem::replace(&mut shoots, walk.visitor().growth.shoots.len());
+            if !may_go_on(shoots - before) {
+                return bare();
             }
-            walk.finish().growth
-        })
+        }
+        walk.finish().growth
+    };
+    (fold_on_each_core(spans.into_iter(), bare, grow).into_par_iter())
         .reduce_with(Growth::join)
         .unwrap_or_else(bare)
         .weighed_by(view.options.weight)
@@ -69,13 +71,18 @@ struct Span {
 
 fn spans(view: &View, task: TaskId) -> Vec<Span> {
     let parts = view.trace.parts(task, EVENTS_PER_SPAN);
-    let mut cuts: Vec<_> = parts.iter().skip(1).map(|part| part.start()).collect();
+    // From just inside a chunk, the later span has no need of the chunk before.
+    let inside = |part: &TaskEvents| Nanos(part.start().0.saturating_add(1));
+    let mut cuts: Vec<_> = parts.iter().skip(1).map(inside).collect();
     cuts.retain(|&cut| view.range.start < cut && cut < view.range.end);
     // A scale sees a task from its first event, and so does compensation.
     cuts.retain(|_| view.options.weight.is_none() && view.costs.is_none());
     cuts.sort_unstable();
     cuts.dedup();
-    let stride = (cuts.len() + 1).div_ceil(rayon::current_num_threads());
+    // With these a span may have to read all that precedes it, or all that follows.
+    let reads_beyond = view.needs_history() || view.options.rules.min_duration > Nanos(0);
+    let per_core = if reads_beyond { 1 } else { SPANS_PER_CORE };
+    let stride = (cuts.len() + 1).div_ceil(per_core * rayon::current_num_threads());
     let mut spans = Vec::new();
     let mut rest = Span {
         task,
@@ -99,6 +106,8 @@ struct Grower<'a> {
     growth: Growth,
     /// The shoot of the innermost open frame.
     current: u32,
+    /// How often the span has given a shoot its first frame.
+    turn: u32,
 }
 
 impl Visitor for Grower<'_> {
@@ -112,9 +121,11 @@ impl Visitor for Grower<'_> {
         let shoot = &mut self.growth.shoots[self.current as usize];
         shoot.calls += u64::from(frame.reopened.is_none() && frame.start >= self.span.counts_from);
         if frame.start <= shoot.first.time {
+            self.turn = self.turn.saturating_add(1);
             shoot.first = shoot.first.min(First {
                 time: frame.start,
                 task: self.span.task,
+                turn: self.turn,
                 site: Some(frame.site),
             });
         }

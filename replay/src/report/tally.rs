@@ -4,7 +4,6 @@
 //! which know of its earlier children, so those few frames are settled afterwards, in order.
 
 use fntrace_format::{Ending, Nanos, TaskEvents, TaskId};
-use rayon::prelude::*;
 
 use super::quantiles::Quantiles;
 use crate::calls::{Call, Frame, Visitor};
@@ -12,6 +11,7 @@ use crate::names::NameIndex;
 use crate::range::TimeRange;
 use crate::view::View;
 use crate::walk::Walk;
+use crate::workers::fold_on_each_core;
 
 /// Each part reads one chunk twice, so it should have many.
 pub(super) const EVENTS_PER_PART: u64 = 1 << 20;
@@ -198,19 +198,19 @@ pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> 
         };
         (sums, Vec::new())
     };
-    // Each job has a table of all names, so thousands of short tasks must share jobs.
-    let parts_per_job = parts.len() / (16 * rayon::current_num_threads());
-    let (mut sums, edges) = (parts.into_par_iter().with_min_len(parts_per_job.max(1)))
-        .fold(zero, |(mut sums, mut edges), (task, part)| {
-            edges.push(count_part(view, task, part, &mut sums));
-            (sums, edges)
-        })
-        .reduce_with(|(mut sums, mut edges), (more_sums, more_edges)| {
-            sums.merge(&more_sums);
-            edges.extend(more_edges);
-            (sums, edges)
-        })
-        .unwrap_or_else(zero);
+    let count = |(mut sums, mut edges): (_, Vec<_>), (number, (task, part))| {
+        edges.push((number, count_part(view, task, part, &mut sums)));
+        (sums, edges)
+    };
+    let counted = fold_on_each_core(parts.into_iter().enumerate(), zero, count).into_iter();
+    let joined = counted.reduce(|(mut sums, mut edges), (more_sums, more_edges)| {
+        sums.merge(&more_sums);
+        edges.extend(more_edges);
+        (sums, edges)
+    });
+    let (mut sums, mut edges) = joined.unwrap_or_else(zero);
+    edges.sort_unstable_by_key(|(number, _)| *number);
+    let edges = Vec::from_iter(edges.into_iter().map(|(_, edges)| edges));
     for edges in edges.chunk_by(|a, b| a.task == b.task) {
         settle(edges, &mut sums);
     }

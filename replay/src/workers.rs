@@ -1,0 +1,16 @@
+//! Shares work out among the cores, when each worker needs large tables of its own.
+
+use rayon::prelude::*;
+
+/// Folds the items into one state for each core that got any.
+///
+/// A core takes the next item when it is free, so a slow one holds nothing up. Which items a state
+/// has seen differs from run to run, but it has seen them in order.
+pub(crate) fn fold_on_each_core<T: Send, S: Send>(
+    items: impl Iterator<Item = T> + Send,
+    start: impl Fn() -> S + Sync,
+    add: impl Fn(S, T) -> S + Sync,
+) -> Vec<S> {
+    let add = |state: Option<S>, item| Some(add(state.unwrap_or_else(&start), item));
+    items.par_bridge().fold(|| None, add).flatten().collect()
+}
