@@ -4,7 +4,6 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use fntrace_format::Trace;
 use fntrace_replay::{Follower, Layout, View};
 
 use crate::message::{Failure, say_what_lacks};
@@ -26,7 +25,7 @@ pub(crate) fn follow(
     let mut stream = None;
     loop {
         let size = size_of_files(&common.data);
-        let mut trace = Trace::open(&common.data).map_err(|error| Failure::new(error, 1))?;
+        let mut trace = show::open(&common.data)?;
         let mut lacking = show::complete(common, &mut trace);
         let view = View::new(&trace, options.clone());
         let mut is_read = false;

@@ -1,10 +1,12 @@
 //! The `info` command.
 
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use fntrace_symbols::{Elf, hex};
+use fntrace_tracer::Recording;
 
 use crate::message::Failure;
 use crate::options::Common;
@@ -26,6 +28,25 @@ pub(crate) struct InfoArgs {
     /// For --symbols: the file to read in place of the recorded program
     #[arg(requires = "symbols")]
     program: Option<PathBuf>,
+}
+
+impl InfoArgs {
+    /// Refuses a file whose symbols could not be listed after this recording.
+    pub(crate) fn check_before(&self, recording: &Recording) -> Result<(), Failure> {
+        // Any other program that is no ELF file is refused when it is started.
+        let script = || {
+            recording
+                .program()
+                .filter(|it| self.symbols && is_script(it))
+        };
+        let file = self.program.clone().or_else(script);
+        file.map_or(Ok(()), |path| open(&path, None).map(drop))
+    }
+}
+
+fn is_script(path: &Path) -> bool {
+    let mut start = [0; 2];
+    File::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok() && start == *b"#!")
 }
 
 pub(crate) fn command(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
@@ -54,6 +75,14 @@ pub(crate) fn command(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
 
 /// A trace names only the functions that were called, so the others come from the program's file.
 fn symbols(common: &Common, path: &Path, build_id: Option<&str>) -> Result<(), Failure> {
+    let elf = open(path, build_id)?.located(path, &common.debug_files.search());
+    let module = path.file_name().unwrap_or_default().to_string_lossy();
+    output::print(common, |out| {
+        fntrace_replay::symbol_list(&elf, &module, common.demangle.into(), out)
+    })
+}
+
+fn open(path: &Path, build_id: Option<&str>) -> Result<Elf, Failure> {
     let failure = |cause: String| {
         let remedy = "name the program that was recorded: fntrace info --symbols PROGRAM";
         let path = path.display();
@@ -71,9 +100,5 @@ fn symbols(common: &Common, path: &Path, build_id: Option<&str>) -> Result<(), F
     if build_id.is_some_and(|id| elf.build_id().map(hex).as_deref() != Some(id)) {
         return Err(failure("it has been rebuilt since it was recorded".into()));
     }
-    let elf = elf.located(path, &common.debug_files.search());
-    let module = path.file_name().unwrap_or_default().to_string_lossy();
-    output::print(common, |out| {
-        fntrace_replay::symbol_list(&elf, &module, common.demangle.into(), out)
-    })
+    Ok(elf)
 }

@@ -5,13 +5,16 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use clap::{CommandFactory, Parser};
 use fntrace_replay::{Format, Measure};
+use fntrace_tracer::Recording;
 
 use crate::commands::{Cli, Command, RecordFirst};
 use crate::diversion::Diversion;
 use crate::message::Failure;
 use crate::options::Common;
 use crate::record::{self, RecordArgs};
-use crate::{arguments, dump, graph, help, info, live, output, replay, report, tasks, tui};
+use crate::{
+    arguments, dump, foresight, graph, help, info, live, output, replay, report, tasks, tui,
+};
 
 pub(crate) struct Invocation {
     pub(crate) common: Common,
@@ -83,14 +86,7 @@ impl Invocation {
 
     fn find_mistake(&self) -> Result<(), Failure> {
         let common = &self.common;
-        let measure = match &self.command {
-            Command::Report(args) => args.measure(),
-            Command::Graph(args) => args.weight.weight,
-            Command::Dump(args) => args.weight.weight,
-            Command::Tui(args) => args.weight,
-            _ => None,
-        };
-        tasks::check(common, measure)?;
+        tasks::check(common, self.measure())?;
         match &self.command {
             Command::Tui(_) => tui::check()?,
             Command::Record(args) => args.check(common)?,
@@ -106,18 +102,46 @@ impl Invocation {
         {
             output::check_text(common)?;
         }
-        if let Some(first) = &self.first {
-            record::recording(common, first)?;
-            if measure.is_some_and(|it| it.name == Measure::EVENTS.name) && !first.has_probes() {
-                return Err(Failure::usage(
-                    "cannot show hits of probes: none would be recorded\n  add -E PROVIDER:NAME",
-                ));
+        match &self.first {
+            Some(first) => self.foresee(&record::recording(common, first)?),
+            None if matches!(self.command, Command::Live(_)) => output::try_out(common),
+            None => Ok(()),
+        }
+    }
+
+    /// What the view needs the trace to be fit to be weighed by.
+    fn measure(&self) -> Option<&'static Measure> {
+        match &self.command {
+            Command::Report(args) => args.needed_measure(),
+            Command::Graph(args) => args.weight.weight,
+            Command::Dump(args) => args.weight.weight,
+            Command::Tui(args) => args.weight,
+            _ => None,
+        }
+    }
+
+    /// Refuses a view that would fail once this recording had been made.
+    fn foresee(&self, recording: &Recording) -> Result<(), Failure> {
+        let common = &self.common;
+        foresight::check_output(common)?;
+        if let Some(measure) = self.measure() {
+            foresight::check_measure(measure, recording)?;
+        }
+        let mut shows_threads = true;
+        match &self.command {
+            Command::Info(args) => args.check_before(recording)?,
+            Command::Report(args) => {
+                shows_threads = !matches!(args.kind(common)?, report::Kind::Async(_));
+                if let Some(other) = &args.diff {
+                    foresight::check_other_trace(common, other)?;
+                }
             }
+            _ => {}
         }
-        if self.first.is_some() || matches!(self.command, Command::Live(_)) {
-            output::try_out(common)?;
+        if common.async_tasks && shows_threads {
+            tasks::folder_for_copy()?;
         }
-        Ok(())
+        output::try_out(common)
     }
 
     /// Whether stdout is to hold something for another program to read.

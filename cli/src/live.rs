@@ -3,12 +3,12 @@
 use clap::Args;
 use fntrace_replay::Format;
 
-use crate::message::{self, Failure};
+use crate::message::Failure;
 use crate::options::Common;
 use crate::record::{self, RecordArgs};
 use crate::replay::{self, ReplayArgs};
 use crate::report::{self, ReportArgs};
-use crate::{follow, output, show};
+use crate::{follow, foresight, output, show};
 
 #[derive(Args)]
 pub(crate) struct LiveArgs {
@@ -28,6 +28,9 @@ impl LiveArgs {
                 "--flight writes snapshots to keep, and nothing before them\n  use it with `fntrace record`",
             ));
         }
+        if !is_temporary(common) {
+            foresight::check_output(common)?;
+        }
         replay::layout(common, &self.replay)?;
         self.record.check(common)
     }
@@ -46,10 +49,8 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
     let folder = is_temporary(&common).then(temporary_folder).transpose()?;
     if let Some(folder) = &folder {
         common.data = folder.path().join("trace");
+        common.is_data_temporary = true;
         args.record.no_srcline = true;
-    }
-    if folder.is_some() {
-        message::expect_no_trace();
     }
     if args.replay.follow {
         let options = fntrace_replay::Options {

@@ -12,6 +12,7 @@ mod dump;
 mod dump_format;
 mod filters;
 mod follow;
+mod foresight;
 mod graph;
 mod heap;
 mod help;

@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::error::ErrorKind;
 use fntrace_format::Trace;
@@ -12,12 +11,8 @@ use fntrace_replay::escape;
 
 pub(crate) const USAGE_STATUS: u8 = 2;
 
-/// Whether the trace will be gone by the time that the user can act on a message.
-static IS_TEMPORARY: AtomicBool = AtomicBool::new(false);
 /// The files that options were read from. The user does not see those on the command line.
 static OPTION_FILES: Mutex<Vec<String>> = Mutex::new(Vec::new());
-/// The commands that messages send the user to.
-const SUGGESTED: [&str; 2] = ["fntrace info", "fntrace report"];
 
 /// A reason to stop, and the exit status that goes with it.
 pub(crate) struct Failure {
@@ -70,17 +65,9 @@ pub(crate) fn note_option_file(path: &Path) {
     }
 }
 
-/// From now on, a message that suggests a look at the trace also says how to keep one.
-pub(crate) fn expect_no_trace() {
-    IS_TEMPORARY.store(true, Ordering::Relaxed);
-}
-
 /// Prints a message. It may hold a path or a name, so control characters are spelt out.
 pub(crate) fn say(message: impl Display) {
-    let mut message = message.to_string();
-    if IS_TEMPORARY.load(Ordering::Relaxed) && SUGGESTED.iter().any(|it| message.contains(it)) {
-        message += "\n  for that, run again with --record, which keeps the trace";
-    }
+    let message = message.to_string();
     let lines: Vec<_> = message.split('\n').map(escape).collect();
     // If stderr can't be written, there is nowhere left to complain.
     let _ = io::stderr().write_all(format!("fntrace: {}\n", lines.join("\n")).as_bytes());

@@ -24,6 +24,9 @@ pub(crate) struct Common {
     /// Whether `-d` is on the command line itself, and not only in a file of options.
     #[arg(skip)]
     pub(crate) is_data_named: bool,
+    /// Whether the trace will be gone by the time that the user can act on a message.
+    #[arg(skip)]
+    pub(crate) is_data_temporary: bool,
     /// Write to this file, which replaces an older one once it is whole, or with --follow at once
     #[arg(short, long, global = true, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -72,6 +75,14 @@ pub(crate) struct Common {
 }
 
 impl Common {
+    /// What to add to a message that calls for another look at the trace.
+    pub(crate) fn how_to_keep(&self) -> &'static str {
+        match self.is_data_temporary {
+            true => "\n  to look into the trace, run again with --record, which keeps it",
+            false => "",
+        }
+    }
+
     /// `None` for stdout.
     pub(crate) fn output_file(&self) -> Option<&Path> {
         (self.output.as_deref()).filter(|path| path.as_os_str() != "-")

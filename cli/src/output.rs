@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
+use nix::unistd::{AccessFlags, access};
+
 use crate::dump_format::Format;
 use crate::message::Failure;
 use crate::options::Common;
@@ -64,10 +66,11 @@ pub(crate) fn check_outside(common: &Common, dir: &Path) -> Result<(), Failure> 
 
 /// Comes before a recording: a file that can't be written should not cost a whole run.
 pub(crate) fn try_out(common: &Common) -> Result<(), Failure> {
-    // A pipe's reader would take the closing for the end.
-    match is_pipe(common.output_file()) {
-        true => Ok(()),
-        false => Output::open(common).map(drop),
+    let is_fifo = |path: &&Path| fs::metadata(path).is_ok_and(|it| it.file_type().is_fifo());
+    match common.output_file().filter(is_fifo) {
+        // Its reader would take the closing for the end.
+        Some(path) => access(path, AccessFlags::W_OK).map_err(|it| cannot_write(path, &it.into())),
+        None => Output::open(common).map(drop),
     }
 }
 

@@ -1,13 +1,14 @@
 //! A file that takes the place of an older one only once it is whole.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
-use nix::unistd::{AccessFlags, access, linkat};
+use nix::unistd::{AccessFlags, access, geteuid, linkat};
 use tempfile::{Builder, TempPath};
 
 /// As many as Linux follows.
@@ -38,7 +39,7 @@ impl OutputFile {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             found => Some(found?),
         };
-        let target = follow_links(path);
+        let target = links(path).last().unwrap_or_default();
         // `/dev/stdout` and its like stand for what is open already, and may be open for appending.
         if old.as_ref().is_some_and(|old| !old.is_file()) || is_descriptor(&target) {
             return Ok(Self {
@@ -47,9 +48,12 @@ impl OutputFile {
                 draft: Draft::InPlace,
             });
         }
-        if old.is_some() {
+        if let Some(old) = &old {
             // A rename would take no notice of a file that was made read-only.
             access(path, AccessFlags::W_OK)?;
+            if is_protected(old, folder(&target)) {
+                return Err(Errno::EPERM.into());
+            }
         } else if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             return Err(ErrorKind::IsADirectory.into());
         }
@@ -106,13 +110,35 @@ fn drafts() -> Builder<'static, 'static> {
     builder
 }
 
-fn follow_links(path: &Path) -> PathBuf {
+/// The absolute path of a name in a folder. Neither need it exist, nor is it followed if it is a link.
+pub(crate) fn entry(path: &Path) -> PathBuf {
+    let resolved = match path.file_name() {
+        Some(name) => folder(path).canonicalize().map(|it| it.join(name)),
+        None => path.canonicalize(),
+    };
+    resolved.unwrap_or_else(|_| path.to_owned())
+}
+
+/// The [`entry`] of a path, and of each that symbolic links lead on to.
+pub(crate) fn destinations(path: &Path) -> impl Iterator<Item = PathBuf> {
+    links(path).map(|it| entry(&it))
+}
+
+fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
     let next = |path: &PathBuf| {
         let target = fs::read_link(path).ok().filter(|_| !is_descriptor(path))?;
         Some(folder(path).join(target))
     };
-    let chain = std::iter::successors(Some(path.to_owned()), next);
-    chain.take(MAX_LINKS + 1).last().unwrap_or_default()
+    std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS + 1)
+}
+
+/// In a folder such as `/tmp`, a file that all may write is still replaced only by its owner.
+fn is_protected(file: &Metadata, folder: &Path) -> bool {
+    let user = geteuid();
+    fs::metadata(folder).is_ok_and(|folder| {
+        folder.mode() & libc::S_ISVTX != 0
+            && ![0, file.uid(), folder.uid()].contains(&user.as_raw())
+    })
 }
 
 fn is_descriptor(path: &Path) -> bool {

@@ -31,7 +31,8 @@ pub(crate) fn caveats(common: &Common, trace: &Trace) -> Vec<String> {
     let partial = partial.map(|subject| {
         format!(
             "{subject} unpatched while recording, so some counts are partial; \
-             `fntrace info --unpatched` has the list"
+             `fntrace info --unpatched` has the list{}",
+            common.how_to_keep()
         )
     });
     let session = metadata.session.as_ref().filter(|_| common.compensate);

@@ -60,7 +60,7 @@ pub(crate) struct ReportArgs {
     frames: bool,
     /// Show how each function changed from this trace to the one in DIR
     #[arg(long, value_name = "DIR")]
-    diff: Option<PathBuf>,
+    pub(crate) diff: Option<PathBuf>,
     /// For --diff: abs or no-abs, no-percent or percent, compact or full
     #[arg(long, value_name = "POLICY")]
     diff_policy: Option<String>,
@@ -85,8 +85,13 @@ impl ReportArgs {
         }
     }
 
+    /// What the trace must be fit to be weighed by.
+    pub(crate) fn needed_measure(&self) -> Option<&'static Measure> {
+        self.measure().or(self.waits.then_some(Measure::BLOCKED))
+    }
+
     /// What the report weighs stacks by, if it does.
-    pub(crate) fn measure(&self) -> Option<&'static Measure> {
+    fn measure(&self) -> Option<&'static Measure> {
         (self.weight.weight)
             .or(self.by_waker.then_some(Measure::WAKERS))
             .or(self.events.then_some(Measure::EVENTS))

@@ -52,6 +52,10 @@ pub(crate) fn typed_options(common: &Common) -> Options {
     }
 }
 
+pub(crate) fn open(dir: &Path) -> Result<Trace, Failure> {
+    Trace::open(dir).map_err(|error| Failure::new(error, 1))
+}
+
 /// Opens the trace that `-d` names, and after `show` says which options selected nothing of it.
 pub(crate) fn with_trace(
     common: &Common,
@@ -59,9 +63,11 @@ pub(crate) fn with_trace(
 ) -> Result<(), Failure> {
     with_trace_in(common, &common.data, |trace| {
         show(trace)?;
-        fntrace_replay::unmatched(trace, &typed_options(common))
-            .iter()
-            .for_each(say);
+        let mut messages = fntrace_replay::unmatched(trace, &typed_options(common));
+        if let Some(last) = messages.last_mut() {
+            *last += common.how_to_keep();
+        }
+        messages.iter().for_each(say);
         Ok(())
     })
 }
@@ -97,7 +103,7 @@ pub(crate) fn with_trace_and_doubts(
     dir: &Path,
     show: impl FnOnce(&Trace, &[String]) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let mut trace = Trace::open(dir).map_err(|error| Failure::new(error, 1))?;
+    let mut trace = open(dir)?;
     overhead::check(common, dir, &trace)?;
     let mut lacking = complete(common, &mut trace);
     lacking.extend(overhead::caveats(common, &trace));

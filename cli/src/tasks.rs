@@ -1,14 +1,17 @@
 //! `--async` in the commands that read a trace.
 
+use std::io;
+
 use fntrace_filter::Rules;
 use fntrace_format::Trace;
 use fntrace_replay::{AsyncReport, AsyncTable, AsyncTasks, Format, Measure};
+use tempfile::TempDir;
 
 use crate::message::{Failure, say, say_what_lacks};
 use crate::options::Common;
-use crate::output;
+use crate::{output, show};
 
-fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {
+pub(crate) fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {
     let tasks = AsyncTasks::new(trace);
     if tasks.is_empty() {
         return Err(Failure::new(
@@ -33,17 +36,22 @@ pub(crate) fn check(common: &Common, measure: Option<&Measure>) -> Result<(), Fa
 /// The trace in which each async task is a thread, and messages about what it lacks.
 pub(crate) fn as_threads(trace: &mut Trace) -> Result<(Trace, Vec<String>), Failure> {
     let tasks = read(trace)?;
-    let folder = tempfile::TempDir::with_prefix("fntrace-");
-    folder
-        .and_then(|folder| fntrace_replay::as_threads(trace, &tasks, &folder.path().join("tasks")))
-        .map(|written| (written, tasks.doubts()))
-        .map_err(|error| {
-            let remedy = "set TMPDIR to a folder with room for a copy of the trace";
-            Failure::new(
-                format!("cannot sort the calls by task: {error}\n  {remedy}"),
-                1,
-            )
-        })
+    let folder = folder_for_copy()?;
+    let written = fntrace_replay::as_threads(trace, &tasks, &folder.path().join("tasks"));
+    Ok((written.map_err(cannot_sort)?, tasks.doubts()))
+}
+
+/// Where [`as_threads`] writes its trace.
+pub(crate) fn folder_for_copy() -> Result<TempDir, Failure> {
+    TempDir::with_prefix("fntrace-").map_err(cannot_sort)
+}
+
+fn cannot_sort(error: io::Error) -> Failure {
+    let remedy = "set TMPDIR to a folder with room for a copy of the trace";
+    Failure::new(
+        format!("cannot sort the calls by task: {error}\n  {remedy}"),
+        1,
+    )
 }
 
 /// Refuses what the two tables of tasks can't heed.
@@ -64,7 +72,7 @@ pub(crate) fn check_report(common: &Common) -> Result<(), Failure> {
 /// Prints where the tasks waited, or each task.
 pub(crate) fn report(common: &Common, table: &AsyncTable, format: Format) -> Result<(), Failure> {
     let filters = &common.filters;
-    let trace = Trace::open(&common.data).map_err(|error| Failure::new(error, 1))?;
+    let trace = show::open(&common.data)?;
     let shown = read(&trace).and_then(|tasks| {
         let report = AsyncReport::new(&tasks, trace.metadata(), &filters.tids);
         output::print(common, |out| report.write(table, format, out))?;

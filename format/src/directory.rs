@@ -67,6 +67,16 @@ pub(crate) fn events_number(name: &OsStr) -> Option<u64> {
         .filter(|number: &u64| number.to_string() == digits)
 }
 
+/// Whether a trace may have a file of this name.
+pub fn is_trace_file(name: &OsStr) -> bool {
+    name == META || events_number(name).is_some()
+}
+
+/// Where the trace in `dir` is kept once a new one takes its place.
+pub fn previous_trace(dir: &Path) -> PathBuf {
+    dir.with_added_extension("old")
+}
+
 /// Whether a writer holds its lock on this `meta` file.
 pub(crate) fn has_writer(meta: &File) -> bool {
     let locked = matches!(meta.try_lock_shared(), Err(TryLockError::WouldBlock));
@@ -97,7 +107,7 @@ pub(crate) fn make_room(dir: &Path) -> Result<(), CreateError> {
 }
 
 fn keep_as_old(dir: &Path) -> Result<(), CreateError> {
-    let old = dir.with_added_extension("old");
+    let old = previous_trace(dir);
     match inspect(&old)? {
         Found::Nothing => {}
         Found::EmptyFolder | Found::Trace { other_files: false } => {
@@ -121,8 +131,7 @@ fn inspect(dir: &Path) -> Result<Found, CreateError> {
     let (mut empty, mut other_files) = (true, false);
     for entry in fs::read_dir(dir).map_err(&failed)? {
         let entry = entry.map_err(&failed)?;
-        let name = entry.file_name();
-        let ours = name == META || events_number(&name).is_some();
+        let ours = is_trace_file(&entry.file_name());
         empty = false;
         other_files |= !(ours && entry.file_type().map_err(&failed)?.is_file());
     }

@@ -39,7 +39,7 @@ mod words;
 mod writer;
 
 pub use damage::Damage;
-pub use directory::CreateError;
+pub use directory::{CreateError, is_trace_file, previous_trace};
 pub use encoder::{Burst, BurstRoom, CallOp, ChunkEncoder, Pair};
 pub use event::{Ending, Reopened, Sink, Stall};
 pub use heap::{HeapAction, HeapApi, HeapEvent};

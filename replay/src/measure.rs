@@ -82,6 +82,15 @@ impl Measure {
         }
     }
 
+    /// The kind of wait without which a trace can't be weighed by it.
+    pub fn needed_wait(&self) -> Option<Wait> {
+        match self.kind {
+            Kind::Waited(wait) => Some(wait),
+            Kind::NotRunning | Kind::Wakers => Some(Wait::Blocked),
+            Kind::Hits | Kind::Blocks(_) => None,
+        }
+    }
+
     /// The message for a trace that lacks what it weighs.
     pub fn lack(&self) -> String {
         format!("the trace has no {}\n  {}", self.needs, self.remedy)

@@ -16,6 +16,7 @@ mod ends;
 mod exports;
 mod filters;
 mod flight;
+mod foresight;
 mod help;
 mod instrumented;
 mod libcalls;

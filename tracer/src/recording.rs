@@ -129,15 +129,27 @@ impl Recording {
         })
     }
 
+    /// The file that would be run, if the target is a command and that is found.
+    pub fn program(&self) -> Option<PathBuf> {
+        match &self.target {
+            Target::Command(command) => self.find(command).ok(),
+            Target::Process(_) => None,
+        }
+    }
+
+    fn find(&self, command: &[OsString]) -> Result<PathBuf, Error> {
+        let name = command.first().map(OsString::as_os_str).unwrap_or_default();
+        let folder = self.folder.as_deref().unwrap_or("".as_ref());
+        launch::find(folder.join(name).as_os_str())
+    }
+
     fn launch<'a>(
         &'a self,
         command: &[OsString],
         signals: &OwnSignals,
         say: &'a dyn Fn(String),
     ) -> Result<Supervisor<'a>, Error> {
-        let name = command.first().map(OsString::as_os_str).unwrap_or_default();
-        let folder = self.folder.as_deref();
-        let path = launch::find(folder.unwrap_or("".as_ref()).join(name).as_os_str())?;
+        let (path, folder) = (self.find(command)?, self.folder.as_deref());
         launch::check(&path)?;
         let timebase = Timebase::new(self.clock);
         // An old trace is moved aside only once the program is known to start.

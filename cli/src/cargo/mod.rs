@@ -73,7 +73,7 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
         launch, folders, ..
     } = build::build(&matches)?;
     rules.folders = Folders::new(folders);
-    // SAFETY: nothing so far has started a thread.
+    // SAFETY: the only threads so far were those of the checks, which have been joined.
     unsafe { launch.adopt_environment() };
     record.folder = Some(launch.folder.into());
     record.command = [launch.command, words.program].concat();

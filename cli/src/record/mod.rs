@@ -120,10 +120,6 @@ impl RecordArgs {
         }
     }
 
-    pub(crate) fn has_probes(&self) -> bool {
-        !self.probes.event.is_empty()
-    }
-
     pub(crate) fn has_patches(&self) -> bool {
         self.rules.has_patch()
     }

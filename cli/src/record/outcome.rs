@@ -59,13 +59,15 @@ pub(super) fn explain(common: &Common, recording: &Recording, outcome: &Outcome)
             ..
         } = outcome;
         say(format!(
-            "{unpatched} of {selected} functions could not be patched; `fntrace info --unpatched` says why"
+            "{unpatched} of {selected} functions could not be patched; `fntrace info --unpatched` says why{}",
+            common.how_to_keep()
         ));
     }
     if outcome.auto_unpatched > 0 {
         say(format!(
-            "tiny and hot functions were unpatched: {}; `fntrace info --unpatched` lists them",
-            outcome.auto_unpatched
+            "tiny and hot functions were unpatched: {}; `fntrace info --unpatched` lists them{}",
+            outcome.auto_unpatched,
+            common.how_to_keep()
         ));
     }
     if let Some(error) = &outcome.write_error {

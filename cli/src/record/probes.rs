@@ -20,7 +20,7 @@ pub(super) struct ProbeArgs {
         value_name = "PROVIDER:NAME[@SPEC,...]",
         value_delimiter = ';'
     )]
-    pub(super) event: Vec<String>,
+    event: Vec<String>,
     /// List the probes of the program and its libraries, and don't run it
     #[arg(long)]
     pub(super) list_event: bool,

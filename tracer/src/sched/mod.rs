@@ -32,6 +32,29 @@ pub struct Sched {
     pub wakers: bool,
 }
 
+impl Sched {
+    /// Finds out whether the kernel allows it. The error gives the cause, then the way out.
+    pub fn try_out(self) -> Result<(), String> {
+        let mut scheduler = Scheduler::start(self)
+            .map_err(|error| format!("no thread can be started ({error})\n  raise ulimit -u"))?;
+        scheduler.get_ready();
+        let Some(warm) = scheduler.warm else {
+            return Ok(());
+        };
+        if let Err(error) = &warm.first {
+            let (cause, remedy) = obstacle(error);
+            return Err(format!("{cause}\n  {remedy}"));
+        }
+        let loaded = warm.kernel.transpose().err();
+        match loaded.or(warm.tracepoints.into_iter().find_map(Result::err)) {
+            Some(error) => Err(format!("{error}\n  {WAKERS_NEED}")),
+            None => Ok(()),
+        }
+    }
+}
+
+const WAKERS_NEED: &str = "--wakers needs root and tracefs";
+
 pub(crate) struct Scheduler {
     wanted: Sched,
     warming: Option<JoinHandle<Warm>>,
@@ -44,7 +67,7 @@ struct Warm {
     kernel: Option<io::Result<Arc<Mutex<Kernel>>>>,
     /// Closing a tracepoint's last event takes RCU grace periods. With these open, that is never a
     /// thread's, whose end or exec would wait for it.
-    _tracepoints: Vec<OwnedFd>,
+    tracepoints: Vec<io::Result<OwnedFd>>,
     clock_offset: i64,
 }
 
@@ -103,7 +126,7 @@ impl Warm {
         Self {
             first,
             // What fails here fails for each thread too, and is reported there.
-            _tracepoints: ids.flat_map(perf::hold_tracepoint).collect(),
+            tracepoints: ids.map(perf::hold_tracepoint).collect(),
             kernel: kernel.map(|loaded| loaded.map(|it| Arc::new(Mutex::new(it)))),
             clock_offset,
         }
@@ -122,9 +145,7 @@ impl Warm {
             .map_err(|error| format!("no locked memory is left ({error}); raise ulimit -l"))?;
         let mut tracepoints = Vec::new();
         let mut no_wakers = |error: &io::Error| {
-            complain(format!(
-                "wakers are not recorded: {error}; --wakers needs root and tracefs"
-            ));
+            complain(format!("wakers are not recorded: {error}; {WAKERS_NEED}"));
         };
         let kernel = (self.kernel.as_ref()).and_then(|it| it.as_ref().map_err(&mut no_wakers).ok());
         for id in kernel.iter().flat_map(|kernel| kernel.lock().ids) {
@@ -136,17 +157,27 @@ impl Warm {
 }
 
 fn why_forbidden(error: &io::Error) -> String {
+    let (cause, remedy) = obstacle(error);
+    format!("{cause}; {remedy}, or add --no-sched")
+}
+
+/// Why a perf event could not be opened, and the way out.
+fn obstacle(error: &io::Error) -> (String, &'static str) {
     let setting = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
-    let cause = match (error.raw_os_error(), setting.trim().parse()) {
-        (Some(libc::EACCES | libc::EPERM), Ok(level @ 3..=i32::MAX)) => {
-            format!("kernel.perf_event_paranoid is {level}; set it to 2")
-        }
-        (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), Ok(_)) => {
-            format!("perf_event_open is forbidden here ({error}); allow it")
-        }
-        _ => format!("perf events are not to be had ({error}); use a kernel with them"),
-    };
-    format!("{cause}, or add --no-sched")
+    match (error.raw_os_error(), setting.trim().parse()) {
+        (Some(libc::EACCES | libc::EPERM), Ok(level @ 3..=i32::MAX)) => (
+            format!("kernel.perf_event_paranoid is {level}"),
+            "set it to 2",
+        ),
+        (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), Ok(_)) => (
+            format!("perf_event_open is forbidden here ({error})"),
+            "allow it",
+        ),
+        _ => (
+            format!("perf events are not to be had ({error})"),
+            "use a kernel with them",
+        ),
+    }
 }
 
 /// How far our `CLOCK_MONOTONIC` is ahead of that of perf events, which know no time namespace.

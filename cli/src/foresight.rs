@@ -1,0 +1,67 @@
+//! What a view is sure to fail for, found out before the trace that it is to show is recorded.
+//!
+//! A failure after that would have cost a whole run, and moved the last trace aside.
+
+use std::path::Path;
+
+use fntrace_format::{Trace, Wait, is_trace_file, previous_trace};
+use fntrace_replay::Measure;
+use fntrace_tracer::{Recording, Sched};
+
+use crate::message::Failure;
+use crate::options::Common;
+use crate::output_file::{destinations, entry};
+use crate::{overhead, show, tasks};
+
+/// Refuses a measure whose data the line leaves out, or the kernel withholds.
+pub(crate) fn check_measure(measure: &Measure, recording: &Recording) -> Result<(), Failure> {
+    let (noun, sched) = (measure.noun, recording.sched);
+    let remedy = match measure.needed_wait() {
+        Some(_) if !sched.blocked => "leave out --no-sched and --no-event",
+        Some(Wait::Preempted) if !sched.preempted => "leave out --no-sched-preempt",
+        Some(_) => {
+            let wakers = measure.name == Measure::WAKERS.name;
+            let tried = Sched { wakers, ..sched }.try_out();
+            return tried.map_err(|why| Failure::new(format!("cannot record {noun}: {why}"), 1));
+        }
+        None if measure.name == Measure::EVENTS.name && recording.selection.probes.is_empty() => {
+            "add -E PROVIDER:NAME"
+        }
+        None => return Ok(()),
+    };
+    Err(Failure::usage(format!(
+        "cannot show {noun}: none would be recorded\n  {remedy}"
+    )))
+}
+
+/// Refuses what will be no trace to compare with, once the new one is in its place.
+pub(crate) fn check_other_trace(common: &Common, other: &Path) -> Result<(), Failure> {
+    let leads_to = |place: &Path| destinations(other).any(|it| it == place);
+    let data = entry(&common.data);
+    if leads_to(&data) {
+        return Ok(());
+    }
+    let last = leads_to(&previous_trace(&data)).then(|| Trace::open(&data).ok());
+    let trace = last.flatten().map_or_else(|| show::open(other), Ok)?;
+    overhead::check(common, other, &trace)?;
+    match common.async_tasks {
+        true => tasks::read(&trace).map(drop),
+        false => Ok(()),
+    }
+}
+
+/// Refuses a file for `-o` whose place the recording will take, or move away.
+pub(crate) fn check_output(common: &Common) -> Result<(), Failure> {
+    let data = entry(&common.data);
+    let is_taken = |file: &Path| match file.parent() == Some(&data) {
+        true => file.file_name().is_some_and(is_trace_file),
+        false => file.starts_with(&data) || file.starts_with(previous_trace(&data)),
+    };
+    match common.output_file() {
+        Some(path) if destinations(path).any(|it| is_taken(&it)) => Err(Failure::usage(format!(
+            "cannot write {}: the new trace or the last one is going there\n  give -o another path",
+            path.display()
+        ))),
+        _ => Ok(()),
+    }
+}
