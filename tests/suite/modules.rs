@@ -9,6 +9,12 @@ samples! {
     dlopen_linked_by_lld: "modules/dlopen.c".built_by("gcc -fuse-ld=lld");
     dlopen_in_threads: "modules/dlopen_in_threads.c";
     fork_after_own_change: "modules/fork_after_own_change.c";
+    fork_inside_dlopen: "modules/fork_inside_dlopen.c";
+    namespaces: "modules/namespaces.c";
+    own_mapping: "modules/own_mapping.c";
+    own_mapping_musl: "modules/own_mapping.c".built_by("musl-gcc");
+    // The libraries' own -shared comes later, and wins.
+    own_mapping_static: "modules/own_mapping.c".built_by("gcc -static-pie -DIN_ONE_PIECE");
     fork_during_swaps: "modules/fork_during_swaps.c";
     swapped_plugins: "modules/swapped_plugins.c";
     static_pie: "modules/static.c";

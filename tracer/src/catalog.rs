@@ -7,7 +7,7 @@ use crate::savings::Effects;
 use crate::selection::Selection;
 use fntrace_filter::{Folders, Rules, is_main};
 use fntrace_format::{self as format, FileAddress, ModuleId, Record};
-use fntrace_symbols::{ElfError, Search, hex};
+use fntrace_symbols::{Elf, ElfError, Search, hex};
 use std::collections::HashMap;
 use std::fs;
 use std::ops::Range;
@@ -32,6 +32,11 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
+    /// The file, and its bias.
+    pub(crate) fn placed(&self) -> (&Elf, u64) {
+        (&self.module.file.elf, self.bias)
+    }
+
     pub(crate) fn range(&self) -> Range<u64> {
         let span = &self.module.file.span;
         self.bias.wrapping_add(span.start)..self.bias.wrapping_add(span.end)

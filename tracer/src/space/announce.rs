@@ -4,10 +4,11 @@
 //! changed. Their layout is private: each is known by the values that it must hold. No code changes,
 //! so exceptions go on working after a detach.
 
+use super::loader_list::first_map;
 use super::tables::Tables;
 use crate::catalog::Loaded;
 use crate::process::{Maps, Memory, PAGE};
-use fntrace_symbols::program_header::{PT_DYNAMIC, PT_GNU_EH_FRAME, PT_GNU_RELRO, PT_LOAD};
+use fntrace_symbols::program_header::{PT_GNU_EH_FRAME, PT_GNU_RELRO, PT_LOAD};
 use std::io;
 use std::ops::Range;
 
@@ -36,7 +37,7 @@ impl Announcement<'_> {
         let owner = self.loader.unwrap_or(self.executable);
         let data = self.data_of(owner);
         let (headers, link_map) = if self.loader.is_some() {
-            let Some(link_map) = self.link_map() else {
+            let Some(link_map) = first_map(self.memory, self.executable.placed()) else {
                 return Ok(false);
             };
             let room = self.maps.at(link_map).map_or(link_map, |it| it.range.end);
@@ -90,17 +91,6 @@ impl Announcement<'_> {
         })
         .flat_map(|range| self.words(range))
         .collect()
-    }
-
-    /// The executable's, found as a debugger finds it.
-    fn link_map(&self) -> Option<u64> {
-        const DT_DEBUG: u64 = 21;
-        const FIRST_MAP: u64 = 8;
-        let dynamic = self.words(segment(self.executable, PT_DYNAMIC)?);
-        let entry = dynamic
-            .chunks_exact(2)
-            .find(|entry| entry[0].1 == DT_DEBUG)?;
-        self.memory.read_word(entry[1].1 + FIRST_MAP).ok()
     }
 
     /// The address of the headers, then their number; in glibc with the entry point between.

@@ -2,6 +2,7 @@
 
 use super::announce::Announcement;
 use super::auxv::Auxv;
+use super::loader_list::LoaderList;
 use super::open_calls::Unwinder;
 use super::region::Region;
 use super::tables::Tables;
@@ -9,7 +10,7 @@ use super::{Space, discover};
 use crate::arena::Arena;
 use crate::catalog::{Loaded, Module};
 use crate::drain::Beginning;
-use crate::process::{Maps, Memory, Remote, Stopped, Tid};
+use crate::process::{Area, Maps, Memory, Remote, Stopped, Tid};
 use crate::session::Session;
 use fntrace_libmcount::layout::{State, standing};
 use std::io;
@@ -24,9 +25,17 @@ impl Space {
     /// Analyses the libraries of a process that runs on meanwhile, so that its pause is short.
     pub(crate) fn study(tid: Tid, executable: &Module, session: &mut Session) -> io::Result<()> {
         let (memory, maps, auxv) = (Memory::open(tid)?, Maps::read(tid)?, Auxv::saved(tid)?);
-        let own = maps.at(auxv.get(libc::AT_ENTRY)).map(|area| area.inode);
-        for area in maps.code_areas().filter(|area| Some(area.inode) != own) {
-            let role = discover::role(&maps, area, auxv.get(libc::AT_BASE));
+        let (entry, loader) = (auxv.get(libc::AT_ENTRY), auxv.get(libc::AT_BASE));
+        let (elf, own) = (&executable.file.elf, maps.at(entry).map(|area| area.inode));
+        let list = LoaderList::read(
+            &memory,
+            &maps,
+            (elf, entry.wrapping_sub(elf.entry())),
+            loader,
+        );
+        let is_library = |area: &&Area| Some(area.inode) != own && list.has_file(area);
+        for area in maps.code_areas().filter(is_library) {
+            let role = discover::role(&maps, area, loader);
             discover::identify(tid, &maps, &memory, area, role, executable, session);
         }
         Ok(())

@@ -4,7 +4,7 @@ use crate::catalog::{Loaded, Module};
 use crate::prepare::Role;
 use crate::process::{Area, Maps, Memory, PAGE, Tid};
 use crate::session::Session;
-use fntrace_symbols::program_header::{PF_X, PT_LOAD};
+use fntrace_symbols::program_header::{PF_W, PF_X, PT_LOAD};
 use fntrace_symbols::{Elf, ElfError};
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -99,6 +99,11 @@ pub(super) fn bias(elf: &Elf, maps: &Maps, area: &Area) -> Option<u64> {
             })
         })
     };
+    // A file that is mapped in one piece may have each segment in its place by chance.
+    let is_one_piece = |bias: &u64| {
+        loads().all(|load| area.range.contains(&bias.wrapping_add(load.p_vaddr)))
+            && loads().any(|load| load.p_flags & (PF_W | PF_X) == PF_W)
+    };
     let code = loads().filter(|load| load.p_flags & PF_X != 0);
     let file_start = area.range.start.wrapping_sub(area.offset);
     code.map(|load| {
@@ -106,5 +111,5 @@ pub(super) fn bias(elf: &Elf, maps: &Maps, area: &Area) -> Option<u64> {
             .wrapping_add(load.p_offset)
             .wrapping_sub(load.p_vaddr)
     })
-    .find(is_whole)
+    .find(|bias| is_whole(bias) && !is_one_piece(bias))
 }

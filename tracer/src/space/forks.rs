@@ -5,6 +5,7 @@
 
 use super::modules::{BEING_PATCHED, Installed};
 use super::{Space, install};
+use crate::prepare::Mode;
 use crate::process::{Area, Maps, Remote, Tid};
 use crate::session::Session;
 use fntrace_libmcount::layout::StubArea;
@@ -14,20 +15,15 @@ use std::rc::Rc;
 impl Space {
     /// The child has yet to run. Its own list of stub areas tells how far we had got with each module
     /// when it was copied. Its code can't, since the program may have changed that.
-    pub(super) fn mend_copy(
-        &mut self,
-        child: Tid,
-        is_loader_waiting: bool,
-        session: &mut Session,
-    ) -> io::Result<()> {
+    pub(super) fn mend_copy(&mut self, child: Tid, session: &mut Session) -> io::Result<()> {
         let memory = Rc::clone(&self.memory);
         let listed = self.region.stub_areas(&memory)?;
         let mark = |area: &StubArea| area.is_patched;
-        if !is_loader_waiting && listed.iter().map(mark).eq(self.stub_areas.iter().map(mark)) {
+        let maps = Maps::read(child)?;
+        if listed.iter().map(mark).eq(self.stub_areas.iter().map(mark)) && self.is_in_step(&maps) {
             return Ok(());
         }
         self.stub_areas = listed;
-        let maps = Maps::read(child)?;
         let mut remote = Remote::with_runtime(child, &memory, self.region.base)?.unfiltered()?;
         for index in 1..self.modules.len() {
             let is_newer = |it: &mut Installed| {
@@ -42,6 +38,14 @@ impl Space {
         self.install_new(child, child, &maps, &mut remote, session);
         self.apply_edits(session);
         Ok(())
+    }
+
+    /// The loader maps and unmaps libraries for a good while before it tells us.
+    fn is_in_step(&self, maps: &Maps) -> bool {
+        let modules = || self.modules.iter().flatten();
+        let mut hooks = modules().flat_map(|it| &it.loaded.module.prepared.hooks);
+        modules().skip(1).all(|it| it.is_in(maps))
+            && (self.new_code(maps).is_none() || !hooks.any(|it| it.mode == Mode::ModulesChanged))
     }
 
     /// Undoes a patching that the copy has caught half done. The stubs stay mapped, to be safe.

@@ -8,6 +8,7 @@ mod discover;
 mod forks;
 mod install;
 mod interrupted;
+mod loader_list;
 mod modules;
 mod open_calls;
 mod probes;
@@ -175,13 +176,8 @@ impl Space {
         }
     }
 
-    /// The copy that a fork has made for `child`, perhaps while the loader waited for us.
-    pub(crate) fn forked(
-        &self,
-        child: Tid,
-        is_loader_waiting: bool,
-        session: &mut Session,
-    ) -> io::Result<Self> {
+    /// The copy that a fork has made for `child`.
+    pub(crate) fn forked(&self, child: Tid, session: &mut Session) -> io::Result<Self> {
         let mut space = Self {
             memory: Rc::new(Memory::open(child)?),
             id: session.new_space(),
@@ -202,7 +198,7 @@ impl Space {
             .recorder()
             .fork_space(self.id, space.id, child);
         if self.threads.get() > 1
-            && let Err(error) = space.mend_copy(child, is_loader_waiting, session)
+            && let Err(error) = space.mend_copy(child, session)
             && !is_gone(&error)
         {
             session.notice(format!(

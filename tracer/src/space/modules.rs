@@ -1,5 +1,6 @@
 //! Keeps an address space's patches in step with what its loader maps and unmaps.
 
+use super::loader_list::LoaderList;
 use super::{Space, discover, install, probes};
 use crate::catalog::Loaded;
 use crate::clock::monotonic;
@@ -8,6 +9,7 @@ use crate::session::Session;
 use fntrace_format::{Mapping, Record};
 use fntrace_libmcount::layout::StubArea;
 use fntrace_patcher::{Edit, SWITCH_ON};
+use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
 use std::rc::Rc;
@@ -95,6 +97,27 @@ impl Space {
         self.modules.iter().flatten().any(holds_it) || self.passed_over.contains(area)
     }
 
+    /// The mappings that may be the code of new libraries, if there are any, with the loader's list.
+    pub(super) fn new_code<'a>(&self, maps: &'a Maps) -> Option<(Vec<&'a Area>, LoaderList)> {
+        // With hundreds of libraries, asking `knows` about each would be most of a `dlopen`.
+        let witnesses = self
+            .modules
+            .iter()
+            .flatten()
+            .map(|it| it.witness.range.start);
+        let witnesses = HashSet::<u64>::from_iter(witnesses);
+        let is_new = |area: &&Area| !witnesses.contains(&area.range.start) && !self.knows(area);
+        let mut areas = Vec::from_iter(maps.code_areas().filter(is_new));
+        let executable = self
+            .modules
+            .first()?
+            .as_ref()
+            .filter(|_| !areas.is_empty())?;
+        let list = LoaderList::read(&self.memory, maps, executable.loaded.placed(), self.loader);
+        areas.retain(|area| list.has_file(area));
+        (!areas.is_empty()).then_some((areas, list))
+    }
+
     pub(super) fn install_new(
         &mut self,
         tid: Tid,
@@ -109,14 +132,21 @@ impl Space {
         let executable = Arc::clone(&executable.loaded.module);
         self.passed_over
             .retain(|area| maps.at(area.range.start) == Some(area));
-        for area in maps.code_areas() {
-            if self.knows(area) {
-                continue;
-            }
-            let role = discover::role(maps, area, self.loader);
-            match discover::identify(tid, maps, &self.memory, area, role, &executable, session) {
-                Some(loaded) => self.install(tid, pid, loaded, area, remote, session),
-                None => self.passed_over.push(area.clone()),
+        if let Some((areas, list)) = self.new_code(maps) {
+            for area in areas {
+                if self.knows(area) {
+                    continue;
+                }
+                let role = discover::role(maps, area, self.loader);
+                match discover::identify(tid, maps, &self.memory, area, role, &executable, session)
+                {
+                    Some(loaded) if list.has(area, loaded.bias) => {
+                        self.install(tid, pid, loaded, area, remote, session);
+                    }
+                    // It may yet be listed: an attach can stop the loader just before.
+                    Some(_) => {}
+                    None => self.passed_over.push(area.clone()),
+                }
             }
         }
         // It fails only for a thread that has been killed.

@@ -68,13 +68,6 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Whether a thread of the process has asked for its modules to be looked at.
-    pub(super) fn is_loader_waiting(&self, pid: Tid) -> bool {
-        let threads = self.tasks.values().filter(|task| task.pid == pid);
-        let mut rings = threads.filter_map(|task| task.ring.as_ref());
-        rings.any(|ring| ring.request() == request::MODULES)
-    }
-
     /// Gives true if the stopped thread is to stay so, until `poll_requests` finds room for it.
     pub(super) fn hold_if_starved(&mut self, tid: Tid) -> bool {
         let Some(task) = self.tasks.get_mut(&tid) else {

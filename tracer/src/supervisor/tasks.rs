@@ -210,10 +210,7 @@ impl Supervisor<'_> {
             let space = if request.has(libc::CLONE_VM) {
                 parent_space
             } else {
-                let is_waiting = self.is_loader_waiting(parent_pid);
-                let copy = parent_space
-                    .borrow()
-                    .forked(child, is_waiting, &mut self.session)?;
+                let copy = parent_space.borrow().forked(child, &mut self.session)?;
                 Rc::new(RefCell::new(copy))
             };
             let is_copy = beginning.own_stack().is_none();
