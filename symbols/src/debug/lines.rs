@@ -1,15 +1,15 @@
 //! From addresses to lines of source code.
 
-use std::ffi::OsStr;
-use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use gimli::{AttributeValue, DwAt};
 
-use super::addresses::{AddressMap, sound};
-use super::{DebugInfo, Entry, Reader, Unit};
+use super::addresses::sound;
+use super::info::DebugInfo;
+use super::line_table::Row;
+use super::sections::as_path;
+use super::unit::{Entry, Unit};
 
 /// A line of source code.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,25 +18,6 @@ pub struct Line {
     pub file: Arc<str>,
     /// Counted from 1.
     pub line: u32,
-}
-
-/// What has been worked out from one unit's line program.
-#[derive(Default)]
-pub(super) struct LineCache {
-    files: OnceLock<Vec<OnceLock<Option<Arc<str>>>>>,
-    table: OnceLock<Table>,
-}
-
-struct Table {
-    rows: Vec<Row>,
-    sequences: AddressMap<Range<usize>>,
-}
-
-#[derive(Clone, Copy)]
-struct Row {
-    address: u64,
-    file: u32,
-    line: u32,
 }
 
 impl DebugInfo {
@@ -70,50 +51,10 @@ impl DebugInfo {
         unit.line(row.file.into(), row.line.into(), unit)
     }
 
-    /// The rows at the nearest address that is not above this one. The last describes the code.
     fn rows_at(&self, address: u64) -> Option<(Unit<'_>, &[Row])> {
         self.units_at(address).find_map(|unit| {
-            let table = unit.line_cache().table.get_or_init(|| Table::read(unit));
-            let rows = &table.rows[table.sequences.covering(address).next()?.1.clone()];
-            let rows = &rows[..rows.partition_point(|row| row.address <= address)];
-            let last = rows.last()?.address;
-            Some((
-                unit,
-                &rows[rows.partition_point(|row| row.address < last)..],
-            ))
+            Some((unit, unit.line_cache().rows_at(unit.gimli(), address)?))
         })
-    }
-}
-
-impl Table {
-    fn read(unit: Unit<'_>) -> Table {
-        let (mut rows, mut sequences) = (Vec::<Row>::new(), Vec::new());
-        if let Some(program) = unit.gimli().line_program.clone() {
-            let (mut program, mut first) = (program.rows(), 0);
-            while let Ok(Some((_, row))) = program.next_row() {
-                if !row.end_sequence() {
-                    rows.push(Row {
-                        address: row.address(),
-                        file: row.file_index().try_into().unwrap_or(u32::MAX),
-                        line: row
-                            .line()
-                            .and_then(|line| line.get().try_into().ok())
-                            .unwrap_or(0),
-                    });
-                } else if let Some(start) = rows.get(first) {
-                    let range = gimli::Range {
-                        begin: start.address,
-                        end: row.address(),
-                    };
-                    sequences.push((range, first..rows.len()));
-                    first = rows.len();
-                }
-            }
-        }
-        Table {
-            rows,
-            sequences: AddressMap::new(sequences),
-        }
     }
 }
 
@@ -193,10 +134,6 @@ impl Unit<'_> {
         let file = files.get(file as usize)?.get_or_init(spell).clone()?;
         Some(Line { file, line })
     }
-}
-
-pub(super) fn as_path(text: Reader<'_>) -> &Path {
-    Path::new(OsStr::from_bytes(text.slice()))
 }
 
 fn tidy(path: &Path) -> PathBuf {

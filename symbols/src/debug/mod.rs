@@ -1,14 +1,16 @@
 //! A module's DWARF, wherever it is kept. Nothing is looked for, unpacked or parsed until asked for.
 
 mod addresses;
+mod files;
 mod info;
+mod line_table;
 mod lines;
 mod located;
+mod object;
 mod proof;
 mod search;
 mod sections;
 mod servers;
-mod split;
 mod unit;
 
 pub use info::DebugInfo;

@@ -1,5 +1,8 @@
 //! The DWARF sections of one file, unpacked, and the memory that they live in.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::io::Read;
 use std::iter::once;
 use std::sync::Arc;
@@ -178,3 +181,8 @@ fn unpack(parts: &[Part<'_>]) -> Option<Mmap> {
     }
     map.make_read_only().ok()
 }
+
+pub(super) fn as_path(text: Reader<'_>) -> &Path {
+    Path::new(OsStr::from_bytes(text.slice()))
+}
+

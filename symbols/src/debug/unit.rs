@@ -1,37 +1,19 @@
 //! Units and their entries, and references that lead from one to another across files.
 
 use std::hash::{Hash, Hasher};
-use std::sync::OnceLock;
 
 use gimli::{AttributeValue, DebuggingInformationEntry, DwAt, UnitOffset, UnitRef};
 
 use super::Reader;
 use super::addresses::{AddressMap, sound};
-use super::info::{DebugInfo, Object};
-use super::lines::LineCache;
-
-pub(super) struct Parsed {
-    pub(super) unit: gimli::Unit<Reader<'static>, usize>,
-    split: OnceLock<Option<(Object, usize)>>,
-    functions: OnceLock<AddressMap<UnitOffset>>,
-    lines: LineCache,
-}
-
-impl Parsed {
-    pub(super) fn new(unit: gimli::Unit<Reader<'static>>) -> Parsed {
-        Parsed {
-            unit,
-            split: OnceLock::new(),
-            functions: OnceLock::new(),
-            lines: LineCache::default(),
-        }
-    }
-}
+use super::files::Files;
+use super::line_table::LineCache;
+use super::object::{Object, Parsed};
 
 /// A unit, in whichever file it is. Two are equal if they are the same unit.
 #[derive(Clone, Copy)]
 pub struct Unit<'a> {
-    info: &'a DebugInfo,
+    files: &'a Files,
     object: &'a Object,
     parsed: &'a Parsed,
     /// What stands for a split unit in the main file.
@@ -49,14 +31,14 @@ pub struct Entry<'a> {
 
 impl<'a> Unit<'a> {
     pub(super) fn new(
-        info: &'a DebugInfo,
+        files: &'a Files,
         object: &'a Object,
         index: usize,
         skeleton: Option<&'a Parsed>,
     ) -> Option<Self> {
         let parsed = object.parsed(index, skeleton)?;
         Some(Unit {
-            info,
+            files,
             object,
             parsed,
             skeleton,
@@ -74,19 +56,19 @@ impl<'a> Unit<'a> {
             AttributeValue::UnitRef(offset) => return Some(Entry { unit: self, offset }),
             AttributeValue::DebugInfoRef(offset) => (self.object, self.object.locate(offset)?),
             AttributeValue::DebugInfoRefSup(offset) => {
-                let object = self.info.supplement.as_ref()?;
+                let object = self.files.supplement.as_ref()?;
                 (object, object.locate(offset)?)
             }
             AttributeValue::DebugTypesRef(signature) => match self.object.locate_type(signature) {
                 Some(place) => (self.object, place),
                 None => {
-                    let object = self.info.packaged_type(signature)?;
+                    let object = self.files.packaged_type(signature)?;
                     (object, object.locate_type(signature)?)
                 }
             },
             _ => return None,
         };
-        let unit = Unit::new(self.info, object, index, self.skeleton)?;
+        let unit = Unit::new(self.files, object, index, self.skeleton)?;
         Some(Entry { unit, offset })
     }
 
@@ -95,9 +77,9 @@ impl<'a> Unit<'a> {
         let split = self
             .parsed
             .split
-            .get_or_init(|| self.info.load_split(self.parsed));
+            .get_or_init(|| self.files.load_split(self.parsed));
         (split.as_ref())
-            .and_then(|(object, index)| Unit::new(self.info, object, *index, Some(self.parsed)))
+            .and_then(|(object, index)| Unit::new(self.files, object, *index, Some(self.parsed)))
             .unwrap_or(self)
     }
 
@@ -105,7 +87,7 @@ impl<'a> Unit<'a> {
     pub(super) fn unsplit(self) -> Unit<'a> {
         match self.skeleton {
             Some(parsed) => Unit {
-                object: &self.info.main,
+                object: &self.files.main,
                 parsed,
                 skeleton: None,
                 ..self

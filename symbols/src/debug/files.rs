@@ -1,4 +1,5 @@
-//! Split DWARF: from a skeleton unit to the real one, in a `.dwp` package or a `.dwo` file.
+//! All the files that hold a module's DWARF, and the way from a skeleton unit to the real one, in a
+//! `.dwp` package or a `.dwo` file.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -6,20 +7,47 @@ use std::sync::{Arc, OnceLock};
 use gimli::{DebugTypeSignature, DwarfPackage, DwoId, LittleEndian};
 
 use super::Reader;
-use super::info::{DebugInfo, Object};
-use super::lines::as_path;
+use super::object::{Object, Parsed};
 use super::proof::open;
-use super::sections::Sections;
-use super::unit::Parsed;
+use super::search::Search;
+use super::sections::{Sections, as_path};
+use crate::Elf;
 
-pub(super) struct Package {
+pub(super) struct Files {
+    pub(super) main: Object,
+    /// What dwz moved out.
+    pub(super) supplement: Option<Object>,
+    package: OnceLock<Option<Package>>,
+    module: PathBuf,
+    search: Arc<Search>,
+}
+
+struct Package {
     members: DwarfPackage<Reader<'static>>,
     /// By row of the index.
     types: Vec<OnceLock<Option<Box<Object>>>>,
     memory: Arc<Sections>,
 }
 
-impl DebugInfo {
+impl Files {
+    /// `file`, at `path`, is the one with the DWARF of `module`.
+    pub(super) fn new(file: &Elf, path: &Path, module: &Path, search: &Arc<Search>) -> Files {
+        let sections = Arc::new(Sections::read(file, false));
+        let mut dwarf = sections.dwarf();
+        let supplement = search.supplement(file, path).map(|found| {
+            let sections = Arc::new(Sections::read(&found.elf, false));
+            dwarf.set_sup(sections.dwarf());
+            Object::new(sections.dwarf(), sections)
+        });
+        Files {
+            main: Object::new(dwarf, sections),
+            supplement,
+            package: OnceLock::new(),
+            module: module.to_owned(),
+            search: Arc::clone(search),
+        }
+    }
+
     /// The object that holds the skeleton's unit, and its index there.
     pub(super) fn load_split(&self, skeleton: &Parsed) -> Option<(Object, usize)> {
         let id = skeleton.unit.dwo_id?;
