@@ -48,6 +48,8 @@ pub(crate) struct Catalog<'a> {
     pub(crate) filters: &'a Rules,
     search: Arc<Search>,
     files: HashMap<Identity, Arc<File>>,
+    /// The version that was last seen of each device and inode.
+    latest: HashMap<(u64, u64), Identity>,
     /// What is hooked in a library depends on the executable, which is the second key.
     modules: HashMap<(ModuleId, Option<ModuleId>), Arc<Module>>,
     next_function: u32,
@@ -58,12 +60,13 @@ pub(crate) struct Catalog<'a> {
 
 impl<'a> Catalog<'a> {
     pub(crate) fn new(selection: &'a Selection, filters: &'a Rules, search: Arc<Search>) -> Self {
-        let (files, modules) = Default::default();
+        let (files, latest, modules) = Default::default();
         Self {
             selection,
             filters,
             search,
             files,
+            latest,
             modules,
             next_function: 1,
             selected: 0,
@@ -83,9 +86,11 @@ impl<'a> Catalog<'a> {
     ) -> Result<Arc<Module>, ElfError> {
         let about = open.metadata()?;
         let identity = Identity::of(&about);
-        let earlier = (self.files.keys())
-            .find(|it| identity.relabels(**it) && !self.files.contains_key(&identity));
-        if let Some(file) = earlier.copied().and_then(|it| self.files.remove(&it)) {
+        let earlier = self.latest.insert(identity.inode, identity);
+        if let Some(earlier) = earlier.filter(|&it| identity.relabels(it))
+            && !self.files.contains_key(&identity)
+            && let Some(file) = self.files.remove(&earlier)
+        {
             self.files.insert(identity, file);
         }
         let known = self.files.get(&identity).cloned();

@@ -48,7 +48,7 @@ impl File {
 /// of modification, and `strip` and `patchelf` leave its build id as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Identity {
-    inode: (u64, u64),
+    pub(crate) inode: (u64, u64),
     size: u64,
     modified: (i64, i64),
     changed: (i64, i64),
