@@ -82,7 +82,7 @@ impl ChunkHeader {
             self.sequence,
             self.events,
             self.first_tick.0,
-            self.last_tick.0 - self.first_tick.0,
+            self.span(),
             self.start.0,
             self.end.0 - self.start.0,
             self.stalled.0,
@@ -112,11 +112,13 @@ impl ChunkHeader {
         })
     }
 
+    /// The ticks from its first event to its last.
+    pub(crate) fn span(&self) -> u64 {
+        self.last_tick.0 - self.first_tick.0
+    }
+
     pub(crate) fn scale(&self) -> Scale {
-        let (ticks, nanos) = (
-            self.last_tick.0 - self.first_tick.0,
-            self.end.0 - self.start.0,
-        );
+        let (ticks, nanos) = (self.span(), self.end.0 - self.start.0);
         // Rounding up makes the last tick fall on `end` exactly.
         let rate = (u128::from(nanos) << 64).div_ceil(u128::from(ticks.max(1)));
         Scale {

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::chunk::{self, ChunkHeader, LONG, OpenFrame, note, op, tag};
+use crate::chunk::{self, ChunkHeader, OpenFrame, Scale, note, op, tag};
 use crate::event::{Ending, Reopened, Sink, Stall};
 use crate::frame::Body;
 use crate::point::PointKind;
+use crate::run::{Run, later};
 use crate::units::{Nanos, SiteId};
 use crate::words::{Shape, WordReader};
 use crate::{column, varint};
@@ -59,6 +60,7 @@ impl StoredChunk {
             values: column(tag::VALUES)?,
             words: WordReader::new(column(tag::WIDTHS)?.bytes, column(tag::DIFFERENCES)?.bytes),
             ticks: 0,
+            scale: self.header.scale(),
         };
         (decoder.deltas.bytes.len() as u64 == self.header.events).then_some((stack, decoder))
     }
@@ -114,6 +116,7 @@ pub(crate) struct Decoder<'a> {
     words: WordReader,
     /// Since the chunk's first event.
     ticks: u64,
+    scale: Scale,
 }
 
 impl Decoder<'_> {
@@ -125,6 +128,43 @@ impl Decoder<'_> {
         self.chunk.header.end
     }
 
+    /// Lends a run of up to `limit` events, and gives how many of them were taken.
+    pub(crate) fn lend_run(
+        &mut self,
+        position: &mut Position,
+        limit: usize,
+        take: impl FnOnce(Run) -> Run,
+    ) -> usize {
+        let count = limit.min(self.deltas.rest().len());
+        let rest = take(Run {
+            ops: self.ops.rest(),
+            deltas: &self.deltas.rest()[..count],
+            long_deltas: self.long_deltas.rest(),
+            ticks: self.ticks,
+            span: self.chunk.header.span(),
+            scale: self.scale,
+            depth: 0,
+        });
+        let (taken, left) = (
+            count - rest.deltas.len(),
+            (rest.ops.len(), rest.long_deltas.len()),
+        );
+        if taken > 0 {
+            position.time = self.scale.nanos(rest.ticks);
+        }
+        position.depth += rest.depth;
+        self.move_on(rest.ticks, taken, left);
+        taken
+    }
+
+    /// `left` is the bytes of ops and of long deltas that follow the events.
+    fn move_on(&mut self, ticks: u64, events: usize, left: (usize, usize)) {
+        self.ops.leave(left.0);
+        self.long_deltas.leave(left.1);
+        self.deltas.used += events;
+        self.ticks = ticks;
+    }
+
     /// Passes on up to `limit` events. `None` if one is malformed, and the rest are lost.
     pub(crate) fn decode(
         &mut self,
@@ -134,7 +174,7 @@ impl Decoder<'_> {
     ) -> Option<()> {
         // A copy can stay in registers.
         let mut local = *position;
-        let outcome = self.run(&mut local, sink, limit);
+        let outcome = self.pass_on(&mut local, sink, limit);
         *position = local;
         self.chunk
             .corrupt
@@ -143,20 +183,19 @@ impl Decoder<'_> {
     }
 
     #[inline(always)]
-    fn run(&mut self, at: &mut Position, sink: &mut impl Sink<Nanos>, limit: usize) -> Option<()> {
+    fn pass_on(
+        &mut self,
+        at: &mut Position,
+        sink: &mut impl Sink<Nanos>,
+        limit: usize,
+    ) -> Option<()> {
         let header = &self.chunk.header;
-        let (scale, span) = (header.scale(), header.last_tick.0 - header.first_tick.0);
+        let (scale, span) = (self.scale, header.span());
         let (mut ops, mut long_deltas) = (self.ops.rest(), self.long_deltas.rest());
         let count = limit.min(self.deltas.rest().len());
         let mut ticks = self.ticks;
         for &delta in &self.deltas.rest()[..count] {
-            ticks = ticks.checked_add(delta.into())?;
-            if delta == LONG {
-                ticks = ticks.checked_add(varint::take(&mut long_deltas)?)?;
-            }
-            if ticks > span {
-                return None;
-            }
+            ticks = later(ticks, delta, &mut long_deltas, span)?;
             let time = scale.nanos(ticks);
             match varint::take(&mut ops)? {
                 code @ ..op::NOTE => {
@@ -207,11 +246,7 @@ impl Decoder<'_> {
             }
             at.time = time;
         }
-        let left = (ops.len(), long_deltas.len());
-        self.ops.leave(left.0);
-        self.long_deltas.leave(left.1);
-        self.deltas.used += count;
-        self.ticks = ticks;
+        self.move_on(ticks, count, (ops.len(), long_deltas.len()));
         Some(())
     }
 }

@@ -28,6 +28,7 @@ mod overhead;
 mod point;
 mod reader;
 mod record;
+mod run;
 mod segments;
 mod source;
 mod stream;
@@ -52,6 +53,7 @@ pub use record::{
     End, Function, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage,
     Wait, text,
 };
+pub use run::{Plain, Run};
 pub use source::{Source, Sources};
 pub use stream::TaskEvents;
 pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};

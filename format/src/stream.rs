@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::chunk::{ChunkHeader, OpenFrame};
 use crate::decoder::{Decoder, Position, StoredChunk};
 use crate::event::{Ending, Reopened, Sink, Stall};
+use crate::run::Run;
 use crate::units::Nanos;
 
 /// The events of one task, or of a part of it. One chunk is in memory at a time.
@@ -59,6 +60,13 @@ impl<'a> TaskEvents<'a> {
             self.decoder = None;
         }
         true
+    }
+
+    /// Lends a run of up to `limit` events, and gives how many of them were taken. The frames that it
+    /// leaves open are for the sink to close. `None` between two chunks.
+    pub fn lend_run(&mut self, limit: usize, take: impl FnOnce(Run) -> Run) -> Option<usize> {
+        let decoder = self.decoder.as_mut()?;
+        Some(decoder.lend_run(&mut self.position, limit, take))
     }
 
     /// Before anything is read: the time at which this part's first chunk begins.

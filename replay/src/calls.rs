@@ -1,6 +1,11 @@
 //! The stack rebuilder: pairs each exit with its entry, and takes stalls out of durations.
 
-use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall};
+use fntrace_format::{
+    Ending, Nanos, Plain, PointKind, Reopened, Run, Sink, SiteId, Stall, TaskEvents,
+};
+
+/// A run with fewer events has not paid for its setting up.
+const SHORT_RUN: usize = 4;
 
 /// An open frame.
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +78,17 @@ pub(crate) struct Stack<V> {
     pub(crate) visitor: V,
     pub(crate) frames: Vec<Frame>,
     stalled: u64,
+    /// By depth in the run that is under way.
+    recent: Box<[Recent; Run::MAX_DEPTH]>,
+}
+
+/// A frame that a run has opened.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    site: SiteId,
+    start: Nanos,
+    /// The durations of the frames that had closed directly inside its parent by then.
+    earlier_siblings: u64,
 }
 
 impl<V: Visitor> Stack<V> {
@@ -81,7 +97,68 @@ impl<V: Visitor> Stack<V> {
             visitor,
             frames: Vec::new(),
             stalled: 0,
+            recent: Box::new([Recent::default(); _]),
         }
+    }
+
+    /// Reads about `limit` events of the chunk that is loaded, as many as it can in runs.
+    pub(crate) fn read(&mut self, events: &mut TaskEvents, mut limit: usize) {
+        let mut singly = 1;
+        while limit > 0
+            && let Some(taken) = events.lend_run(limit, |run| self.take_run(run))
+        {
+            singly = if taken < SHORT_RUN { 2 * singly } else { 1 };
+            let more = singly.min(limit - taken);
+            events.feed(self, more);
+            limit -= taken + more;
+        }
+    }
+
+    /// Most of what can be true of a frame is not of these, which spares the visitor its tests too.
+    #[inline(never)]
+    fn take_run<'a>(&mut self, lent: Run<'a>) -> Run<'a> {
+        // A copy can stay in registers.
+        let mut run = lent.clone();
+        let outside = self.frames.len();
+        let mut children = self.frames.last().map_or(0, |top| top.children);
+        for event in &mut run {
+            match event {
+                Plain::Call { site, time, depth } => {
+                    self.recent[depth] = Recent {
+                        site,
+                        start: time,
+                        earlier_siblings: std::mem::take(&mut children),
+                    };
+                    let frame = self.frame(site, time, None);
+                    self.visitor.open_with(&frame, outside + depth, &[]);
+                }
+                Plain::Return { time, depth } => {
+                    let it = self.recent[depth % Run::MAX_DEPTH];
+                    let call = Call {
+                        frame: Frame {
+                            children,
+                            ..self.frame(it.site, it.start, None)
+                        },
+                        depth: outside + depth,
+                        end: time,
+                        duration: time.0 - it.start.0,
+                        ending: Some(Ending::Returned),
+                    };
+                    children = it.earlier_siblings + call.duration;
+                    self.visitor.close_with(&call, &[]);
+                }
+            }
+        }
+        for it in &self.recent[..run.depth()] {
+            if let Some(parent) = self.frames.last_mut() {
+                parent.children = it.earlier_siblings;
+            }
+            self.frames.push(self.frame(it.site, it.start, None));
+        }
+        if let Some(top) = self.frames.last_mut() {
+            top.children = children;
+        }
+        run
     }
 
     /// Closes the frames that never ended.

@@ -165,10 +165,11 @@ impl<'a, V: Visitor> Walk<'a, V> {
     fn feed_unfiltered(&mut self, limit: usize) -> bool {
         let clip = self.filter.sink_mut();
         let ends_within = (self.events.chunk_end()).is_some_and(|end| end <= clip.range.end);
-        match ends_within && clip.reach(self.events.time()) {
-            true => self.events.feed(&mut clip.stack, limit),
-            false => self.events.feed(clip, limit) && !self.is_past_range(),
+        if ends_within && clip.reach(self.events.time()) {
+            clip.stack.read(&mut self.events, limit);
+            return true;
         }
+        self.events.feed(clip, limit) && !self.is_past_range()
     }
 
     /// A frame that opened within the range may need events beyond it to be judged.

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::growth::{First, Growth};
 use super::programs::Programs;
 use crate::calls::{Call, Frame, Visitor};
+use crate::names::NameIndex;
 use crate::range::TimeRange;
 use crate::scale::Weight;
 use crate::view::View;
@@ -36,7 +37,7 @@ pub(super) fn merge_while(
     let grow = |growth: Growth, span| {
         let mut shoots = growth.shoots.len();
         let grower = Grower {
-            view,
+            names: view.names.by_site(),
             programs,
             span,
             growth,
@@ -100,7 +101,7 @@ fn spans(view: &View, task: TaskId) -> Vec<Span> {
 }
 
 struct Grower<'a> {
-    view: &'a View<'a>,
+    names: NameIndex<'a>,
     programs: &'a Programs<'a>,
     span: Span,
     growth: Growth,
@@ -116,11 +117,12 @@ impl Visitor for Grower<'_> {
         if depth == 0 {
             self.current = self.programs.at(self.span.task, frame.start);
         }
-        let name = self.view.name_index(frame.site);
+        let name = self.names.of(frame.site);
         self.current = self.growth.child(self.current, name as u32);
         let shoot = &mut self.growth.shoots[self.current as usize];
         shoot.calls += u64::from(frame.reopened.is_none() && frame.start >= self.span.counts_from);
         if frame.start <= shoot.first.time {
+            std::hint::cold_path();
             self.turn = self.turn.saturating_add(1);
             shoot.first = shoot.first.min(First {
                 time: frame.start,

@@ -15,6 +15,7 @@ use crate::workers::fold_on_each_core;
 
 /// Each part reads one chunk twice, so it should have many.
 pub(super) const EVENTS_PER_PART: u64 = 1 << 20;
+const NONE_OPEN: usize = usize::MAX;
 
 /// The sum and the range of some durations, in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,8 +90,8 @@ pub(super) struct Sums {
     pub(super) totals: Vec<Totals>,
     /// Of durations and of self times. Empty unless they were asked for.
     pub(super) quantiles: Vec<[Quantiles; 2]>,
-    /// While counting: how many frames are open.
-    open: Vec<u64>,
+    /// While counting: the depth of the outermost open frame, or `NONE_OPEN`.
+    open_at: Vec<usize>,
 }
 
 impl Sums {
@@ -126,7 +127,7 @@ struct Edges {
 
 struct Counter<'a> {
     names: NameIndex<'a>,
-    open: &'a mut [u64],
+    open_at: &'a mut [usize],
     totals: &'a mut [Totals],
     quantiles: &'a mut [[Quantiles; 2]],
     part_start: Nanos,
@@ -135,16 +136,19 @@ struct Counter<'a> {
 
 impl Visitor for Counter<'_> {
     #[inline(always)]
-    fn open(&mut self, frame: &Frame, _depth: usize) {
-        self.open[self.names.of(frame.site)] += 1;
+    fn open(&mut self, frame: &Frame, depth: usize) {
+        let open_at = &mut self.open_at[self.names.of(frame.site)];
+        if *open_at == NONE_OPEN {
+            *open_at = depth;
+        }
     }
 
     #[inline(always)]
     fn close(&mut self, call: &Call) {
         let index = self.names.of(call.frame.site);
         let totals = &mut self.totals[index];
-        self.open[index] -= 1;
-        if self.open[index] == 0 {
+        if self.open_at[index] == call.depth {
+            self.open_at[index] = NONE_OPEN;
             totals.outermost = totals.outermost.saturating_add(call.duration);
         }
         if call.ending == Some(Ending::Estimated) {
@@ -153,6 +157,7 @@ impl Visitor for Counter<'_> {
         let is_call = call.frame.reopened.is_none();
         let is_whole = call.frame.start >= self.part_start;
         if !is_whole {
+            std::hint::cold_path();
             self.closed.push(Straddler {
                 name: index,
                 is_call,
@@ -193,7 +198,7 @@ pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> 
     let zero = || {
         let sums = Sums {
             totals: vec![Totals::default(); count],
-            open: vec![0; count],
+            open_at: vec![NONE_OPEN; count],
             quantiles: vec![Default::default(); if with_quantiles { count } else { 0 }],
         };
         (sums, Vec::new())
@@ -221,7 +226,7 @@ pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> 
 fn count_part(view: &View, task: TaskId, part: Option<TaskEvents>, sums: &mut Sums) -> Edges {
     let counter = Counter {
         names: view.names.by_site(),
-        open: &mut sums.open,
+        open_at: &mut sums.open_at,
         totals: &mut sums.totals,
         quantiles: &mut sums.quantiles,
         part_start: part.as_ref().map_or(Nanos(0), TaskEvents::start),
@@ -239,7 +244,7 @@ fn count_part(view: &View, task: TaskId, part: Option<TaskEvents>, sums: &mut Su
     }
     let stack = walk.into_stack();
     for frame in &stack.frames {
-        stack.visitor.open[view.names.index(frame.site)] -= 1;
+        stack.visitor.open_at[view.names.index(frame.site)] = NONE_OPEN;
     }
     Edges {
         task,

@@ -1,6 +1,6 @@
 use fastrand::Rng;
 use fntrace_format::{Nanos, TaskId};
-use fntrace_replay::{Call, TimeRange, View, Visitor};
+use fntrace_replay::{Call, Frame, Options, TimeRange, View, Visitor};
 
 use crate::script::{START, random_filters, random_script, record};
 
@@ -10,6 +10,53 @@ struct Calls(Vec<Call>);
 impl Visitor for Calls {
     fn close(&mut self, call: &Call) {
         self.0.push(*call);
+    }
+}
+
+/// All that a visitor is told of frames.
+#[derive(Default)]
+struct Log(Vec<String>);
+
+impl Visitor for Log {
+    fn open_with(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
+        self.0.push(format!("{frame:?} {depth} {arguments:?}"));
+    }
+
+    fn close_with(&mut self, call: &Call, result: &[u8]) {
+        self.0.push(format!("{call:?} {result:?}"));
+    }
+}
+
+#[test]
+fn reading_in_runs_tells_a_visitor_what_reading_singly_does() {
+    for seed in 0..40 {
+        let mut rng = Rng::with_seed(seed);
+        let mut script = String::new();
+        for _ in 0..20 {
+            let (depth, leaves, words) = (rng.usize(..150), rng.usize(..300), rng.usize(..12));
+            script += &("down a . ".repeat(depth) + &"leaf +3 . ".repeat(leaves));
+            script += &format!(
+                "{} {}",
+                random_script(&mut rng, words),
+                ". b . ".repeat(depth)
+            );
+        }
+        let trace = record(&[&script], &[]).trace();
+        let (start, end) = trace.span(TaskId(0)).unwrap();
+        let start = Nanos(rng.u64(start.0..end.0));
+        let end = Nanos(rng.u64(start.0..end.0));
+        for range in [TimeRange::ALL, TimeRange { start, end }] {
+            // Hiding points takes every event through the filter, and changes no frame.
+            let [in_runs, singly] = [false, true].map(|no_events| {
+                let options = Options {
+                    no_events,
+                    ..Options::default()
+                };
+                let view = View::new(&trace, options);
+                view.walk_range(TaskId(0), range, Log::default()).finish().0
+            });
+            assert!(in_runs == singly && !singly.is_empty(), "seed {seed}");
+        }
     }
 }
 

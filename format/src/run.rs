@@ -1,0 +1,83 @@
+//! Reads the events that nearly all are, for a caller that pairs them up in a tight loop.
+
+use crate::chunk::{LONG, Scale, op};
+use crate::event::Ending;
+use crate::units::{Nanos, SiteId};
+use crate::varint;
+
+/// A call or a return, without values. `depth` counts the run's own frames around it.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "the fields speak for themselves")]
+pub enum Plain {
+    /// A call.
+    Call {
+        site: SiteId,
+        time: Nanos,
+        depth: usize,
+    },
+    /// The return of the run's latest call at that depth.
+    Return { time: Nanos, depth: usize },
+}
+
+/// The next events of a chunk, for as long as they are calls and the returns of those calls.
+///
+/// It ends before any other event, and before one that is malformed.
+#[derive(Clone, Debug)]
+pub struct Run<'a> {
+    pub(crate) ops: &'a [u8],
+    pub(crate) deltas: &'a [u8],
+    pub(crate) long_deltas: &'a [u8],
+    /// Since the chunk's first event.
+    pub(crate) ticks: u64,
+    /// The ticks of its last.
+    pub(crate) span: u64,
+    pub(crate) scale: Scale,
+    pub(crate) depth: usize,
+}
+
+impl Run<'_> {
+    /// It also ends before a call at this depth.
+    pub const MAX_DEPTH: usize = 64;
+
+    /// How many of its calls have not returned.
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+}
+
+impl Iterator for Run<'_> {
+    type Item = Plain;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Plain> {
+        const RETURN: u64 = Ending::Returned as u64;
+        let (&delta, deltas) = self.deltas.split_first()?;
+        let (mut ops, mut long_deltas) = (self.ops, self.long_deltas);
+        let ticks = later(self.ticks, delta, &mut long_deltas, self.span)?;
+        let (time, depth) = (self.scale.nanos(ticks), self.depth);
+        let (event, depth) = match varint::take(&mut ops)? {
+            RETURN => {
+                let depth = depth.checked_sub(1)?;
+                (Plain::Return { time, depth }, depth)
+            }
+            code if depth < Self::MAX_DEPTH => {
+                let site = SiteId(code.checked_sub(op::ENTER)?.try_into().ok()?);
+                (Plain::Call { site, time, depth }, depth + 1)
+            }
+            _ => return None,
+        };
+        (self.ops, self.deltas, self.long_deltas) = (ops, deltas, long_deltas);
+        (self.ticks, self.depth) = (ticks, depth);
+        Some(event)
+    }
+}
+
+/// The ticks of the event that follows one at `ticks`. `None` if they are beyond the chunk's `span`.
+#[inline(always)]
+pub(crate) fn later(ticks: u64, delta: u8, long_deltas: &mut &[u8], span: u64) -> Option<u64> {
+    let mut ticks = ticks.checked_add(delta.into())?;
+    if delta == LONG {
+        ticks = ticks.checked_add(varint::take(long_deltas)?)?;
+    }
+    (ticks <= span).then_some(ticks)
+}
