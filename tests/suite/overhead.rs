@@ -8,7 +8,7 @@ use serde_json::Value;
 
 /// The rounds of both threads of `hot.c`.
 const ROUNDS: u64 = 2 * 4000;
-/// The calls of each tiny function in one burst of `on_demand.c`.
+/// The calls of each tiny function in one burst of `on_demand.c` or `late.c`.
 const BURST: u64 = 10_000;
 
 fn sample(name: &str) -> Scratch {
@@ -134,22 +134,39 @@ fn calls_that_the_time_filter_drops_are_unpatched_too() {
     assert!(report.stderr.contains("is still in the times"));
 }
 
-/// Asks for bursts until the tiny functions are unpatched.
-fn start_on_demand(scratch: &Scratch) -> Running {
-    let record = "record --auto-unpatch --no-sched -P . -P .@libplugin ./on_demand";
-    let mut running = scratch.fntrace(record).with_input().start();
+/// Asks for bursts until these functions are unpatched.
+fn record_until_unpatched(scratch: &Scratch, words: &str, functions: &[&str]) -> Running {
+    let record = scratch.fntrace("record --auto-unpatch --no-sched");
+    let mut running = record.words(words).with_input().start();
     let mut bursts = 0;
     let is_done = || {
         bursts += 1;
         running.send(&format!("{bursts}\n"));
         running.await_output(&format!(" {bursts}\n"));
         let listed = unpatched(scratch);
-        ["tiny", "plugged", "relay"]
-            .iter()
-            .all(|&it| listed.contains_key(it))
+        functions.iter().all(|&it| listed.contains_key(it))
     };
     wait_until(is_done, || format!("{:?}", unpatched(scratch)));
     running
+}
+
+fn start_on_demand(scratch: &Scratch) -> Running {
+    let words = "-P . -P .@libplugin ./on_demand";
+    record_until_unpatched(scratch, words, &["tiny", "plugged", "relay"])
+}
+
+#[test]
+fn a_function_that_begins_late_is_judged_by_a_sample_and_counted_in_full() {
+    let scratch = sample("late");
+    let mut running = record_until_unpatched(&scratch, "-T steady@trace ./late", &["late"]);
+    running.send("again\n");
+    running.close_input();
+    let bursts = running.finish().expect_status(0).stdout.lines().count() as u64;
+    let (listed, rows) = (unpatched(&scratch)["late"], rows(&scratch, ""));
+    let [late, steady] = ["late", "steady"].map(|it| number(&rows[it], "calls"));
+    assert!((listed..=listed + 1).contains(&late), "{listed}, {late}");
+    assert!(late <= (bursts - 1) * BURST);
+    assert_eq!(steady, 500_000 + bursts * BURST);
 }
 
 #[test]
