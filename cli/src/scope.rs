@@ -180,5 +180,12 @@ mod tests {
             let is_shared = cli.get_arguments().any(|it| it.get_long() == Some(long));
             assert!(is_shared, "{long}");
         }
+        for (long, other) in ADJUSTING {
+            let has = |long| {
+                let own = cli.get_subcommands().flat_map(Command::get_arguments);
+                (own.chain(cli.get_arguments())).any(|it| it.get_long() == Some(long))
+            };
+            assert!(has(long) && has(other), "{long} {other}");
+        }
     }
 }

@@ -5,6 +5,9 @@ use std::iter;
 
 use crate::{Counts, nanoseconds};
 
+/// Ends the columns of each line.
+const BAR: &str = "] | ";
+
 /// One call, or one stretch of a call on a fiber.
 #[derive(Debug)]
 pub struct Frame {
@@ -22,6 +25,22 @@ pub struct Frame {
 }
 
 impl Frame {
+    fn under(stack: &[usize], (tid, depth): (u32, usize), name: &str) -> Result<Self, String> {
+        if depth != stack.len() {
+            let open = stack.len();
+            return Err(format!("is indented {depth} deep under {open} open frames"));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            tid,
+            depth,
+            nanoseconds: None,
+            comments: String::new(),
+            parent: stack.last().copied(),
+            children_nanoseconds: 0.0,
+        })
+    }
+
     /// Tells whether a comment on the frame's lines has this word, such as `unwound`.
     pub fn is_marked(&self, mark: &str) -> bool {
         self.comments
@@ -54,15 +73,20 @@ impl Tree {
     /// Parses the text. Lines before the column headings, such as a program's own output, are passed over.
     #[track_caller]
     pub fn parse(text: &str) -> Self {
+        Self::read(text).unwrap_or_else(|fault| panic!("{fault}"))
+    }
+
+    /// Like [`parse`](Self::parse), but gives the fault.
+    pub fn read(text: &str) -> Result<Self, String> {
         let mut tree = Self::default();
         let mut stacks = HashMap::<u32, Vec<usize>>::new();
-        let mut lines = text
-            .lines()
-            .enumerate()
-            .skip_while(|(_, line)| !line.starts_with("# DURATION"))
-            .skip(1);
+        let mut lines = text.lines().enumerate();
+        // Without these checks, a replay that is not understood would pass for one without calls.
+        if !lines.any(|(_, line)| line.starts_with("# DURATION")) && text.contains(BAR) {
+            return Err("the replay has not the usual headings".to_owned());
+        }
         for (number, line) in lines.by_ref().take_while(|(_, line)| !line.is_empty()) {
-            let parts = line.split_once("] | ").and_then(|(columns, body)| {
+            let parts = line.split_once(BAR).and_then(|(columns, body)| {
                 let (duration, tid) = columns.split_once('[')?;
                 Some((
                     duration.trim(),
@@ -82,15 +106,15 @@ impl Tree {
                     .take(number + 1)
                     .skip(number.saturating_sub(15))
                     .collect();
-                panic!(
-                    "line {} of the replay {fault}:\n{}",
-                    number + 1,
-                    context.join("\n")
-                );
+                let (number, context) = (number + 1, context.join("\n"));
+                return Err(format!("line {number} of the replay {fault}:\n{context}"));
             }
         }
         tree.trailer = lines.flat_map(|(_, line)| [line, "\n"]).collect();
-        tree
+        match tree.trailer.contains(BAR) {
+            true => Err("the replay goes on after an empty line".to_owned()),
+            false => Ok(tree),
+        }
     }
 
     fn read_line(
@@ -119,30 +143,21 @@ impl Tree {
             let frame = &mut self.frames[*stack.last().ok_or("closes a frame that is not open")?];
             let marks = comment
                 .strip_prefix(&frame.name)
+                .filter(|marks| [" */", ": ", "@"].iter().any(|it| marks.starts_with(it)))
                 .ok_or_else(|| format!("should close {}", frame.name))?;
             frame.comments += marks;
             return self.close(stack, depth, duration);
-        }
-        if depth != stack.len() {
-            return Err(format!(
-                "is indented {depth} deep under {} open frames",
-                stack.len()
-            ));
         }
         let call = code
             .strip_suffix(" {")
             .or(code.strip_suffix(';'))
             .ok_or("is not a call")?;
-        let parent = stack.last().copied();
+        let name = call.strip_suffix("()").unwrap_or(call);
+        let frame = Frame::under(stack, (tid, depth), name)?;
         stack.push(self.frames.len());
         self.frames.push(Frame {
-            name: call.strip_suffix("()").unwrap_or(call).to_owned(),
-            tid,
-            depth,
-            nanoseconds: None,
             comments: comment.to_owned(),
-            parent,
-            children_nanoseconds: 0.0,
+            ..frame
         });
         if code.ends_with(';') {
             self.close(stack, depth, duration)
@@ -154,33 +169,19 @@ impl Tree {
     fn read_wait(
         &mut self,
         stack: &[usize],
-        (tid, depth): (u32, usize),
+        place: (u32, usize),
         duration: &str,
         name: &str,
     ) -> Result<(), String> {
-        if depth != stack.len() {
-            return Err(format!(
-                "is a wait {depth} deep under {} open frames",
-                stack.len()
-            ));
-        }
-        let (parent, time) = (
-            stack.last().copied(),
-            (!duration.is_empty()).then(|| nanoseconds(duration)),
-        );
+        let mut wait = Frame::under(stack, place, name)?;
+        wait.nanoseconds = (!duration.is_empty()).then(|| nanoseconds(duration));
         // A stop is no part of its frame's time.
-        if let Some((parent, time)) = parent.zip(time).filter(|_| name.starts_with("linux:")) {
+        if let Some((parent, time)) = wait.parent.zip(wait.nanoseconds)
+            && name.starts_with("linux:")
+        {
             self.frames[parent].children_nanoseconds += time - 1.0;
         }
-        self.waits.push(Frame {
-            name: name.to_owned(),
-            tid,
-            depth,
-            nanoseconds: time,
-            comments: String::new(),
-            parent,
-            children_nanoseconds: 0.0,
-        });
+        self.waits.push(wait);
         Ok(())
     }
 

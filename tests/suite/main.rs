@@ -23,6 +23,7 @@ mod libcalls;
 mod machine_code;
 mod modules;
 mod names;
+mod oracle;
 mod overhead;
 mod own_allocators;
 mod own_code;

@@ -34,7 +34,11 @@ impl DebugInfo {
             listed: OnceLock::new(),
             unlisted: OnceLock::new(),
         };
-        let readable = info.files.main.indices().any(|index| info.unit(index).is_some());
+        let readable = info
+            .files
+            .main
+            .indices()
+            .any(|index| info.unit(index).is_some());
         readable.then(|| Box::new(info)).ok_or(NoDebugInfo::Damaged)
     }
 
@@ -81,7 +85,12 @@ impl DebugInfo {
 
     fn read_ranges(&self, known: &HashSet<usize>) -> AddressMap<usize> {
         let mut ranges = Vec::new();
-        for index in self.files.main.indices().filter(|index| !known.contains(index)) {
+        for index in self
+            .files
+            .main
+            .indices()
+            .filter(|index| !known.contains(index))
+        {
             if let Some(Ok(own)) = self.unit(index).map(|unit| unit.gimli().unit_ranges()) {
                 ranges.extend(sound(own).map(|range| (range, index)));
             }

@@ -52,9 +52,8 @@ impl DebugInfo {
     }
 
     fn rows_at(&self, address: u64) -> Option<(Unit<'_>, &[Row])> {
-        self.units_at(address).find_map(|unit| {
-            Some((unit, unit.line_cache().rows_at(unit.gimli(), address)?))
-        })
+        self.units_at(address)
+            .find_map(|unit| Some((unit, unit.line_cache().rows_at(unit.gimli(), address)?)))
     }
 }
 

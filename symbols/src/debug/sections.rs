@@ -1,10 +1,10 @@
 //! The DWARF sections of one file, unpacked, and the memory that they live in.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::io::Read;
 use std::iter::once;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
@@ -185,4 +185,3 @@ fn unpack(parts: &[Part<'_>]) -> Option<Mmap> {
 pub(super) fn as_path(text: Reader<'_>) -> &Path {
     Path::new(OsStr::from_bytes(text.slice()))
 }
-

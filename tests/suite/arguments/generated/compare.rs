@@ -17,13 +17,18 @@ impl Tally {
     /// Both have a line `fN(ARGUMENTS)` or `fN(ARGUMENTS) = RESULT` for each call.
     pub(crate) fn add(&mut self, printed: &str, replay: &str) {
         let calls = calls(replay);
-        let shown: HashMap<_, _> = calls.iter().filter_map(|call| parse(call)).collect();
+        let mut shown = HashMap::<_, Vec<_>>::new();
+        for (name, values) in calls.iter().filter_map(|call| parse(call)) {
+            shown.entry(name).or_default().push(values);
+        }
         for line in printed.lines() {
             let (name, expected) = parse(line).expect("a call");
-            let Some(shown) = shown.get(name).filter(|it| it.len() == expected.len()) else {
-                self.wrong
-                    .push(format!("{line}\n  is shown as {:?}", shown.get(name)));
-                continue;
+            let shown = match shown.get(name).map(Vec::as_slice) {
+                Some([only]) if only.len() == expected.len() => only,
+                calls => {
+                    self.wrong.push(format!("{line}\n  is shown as {calls:?}"));
+                    continue;
+                }
             };
             self.values += expected.len();
             for (index, (shown, expected)) in shown.iter().zip(expected).enumerate() {
@@ -93,6 +98,26 @@ fn fits(shown: &str, expected: &str) -> bool {
         rest?[value_length(rest?)..].strip_prefix(part)
     });
     rest == Some("")
+}
+
+#[test]
+fn only_one_call_with_the_true_values_or_marks_is_right() {
+    for (replay, wrong, unknown) in [
+        ("f1(1, 2) = 3;", 0, 0),
+        ("f1(?, 2) = 3;", 0, 1),
+        ("f1(1, 2) = 4;", 1, 0),
+        ("f1(1, 2);", 1, 0),
+        ("f2(1, 2) = 3;", 1, 0),
+        ("f1(9, 9) = 9;\nf1(1, 2) = 3;", 1, 0),
+    ] {
+        let mut tally = Tally::default();
+        tally.add("f1(1, 2) = 3", replay);
+        assert_eq!(
+            (tally.wrong.len(), tally.unknown.len()),
+            (wrong, unknown),
+            "{replay}"
+        );
+    }
 }
 
 #[test]

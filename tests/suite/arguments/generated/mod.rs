@@ -67,8 +67,9 @@ fn check(
     for done in (0..total).step_by(PER_PROGRAM) {
         let count = PER_PROGRAM.min(total - done);
         scratch.write(file, generate(&mut rng, count));
-        for ((level, instrument), tally) in &mut tallies {
-            let dwarf = 4 + done / PER_PROGRAM % 2;
+        for (index, ((level, instrument), tally)) in tallies.iter_mut().enumerate() {
+            // Even a single program is built with both versions at each level.
+            let dwarf = 5 - (index / 2 + done / PER_PROGRAM) % 2;
             let version = match file {
                 "program.rs" => format!("-Cdwarf-version={dwarf}"),
                 _ => format!("-gdwarf-{dwarf}"),
