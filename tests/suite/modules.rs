@@ -10,6 +10,7 @@ samples! {
     dlopen_in_threads: "modules/dlopen_in_threads.c";
     fork_after_own_change: "modules/fork_after_own_change.c";
     fork_inside_dlopen: "modules/fork_inside_dlopen.c";
+    moved_code: "modules/moved_code.c";
     namespaces: "modules/namespaces.c";
     own_mapping: "modules/own_mapping.c";
     own_mapping_musl: "modules/own_mapping.c".built_by("musl-gcc");

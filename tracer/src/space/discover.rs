@@ -4,7 +4,7 @@ use crate::catalog::{Loaded, Module};
 use crate::prepare::Role;
 use crate::process::{Area, Maps, Memory, PAGE, Tid};
 use crate::session::Session;
-use fntrace_symbols::program_header::{PF_W, PF_X, PT_LOAD};
+use fntrace_symbols::program_header::{PF_W, PF_X, PT_LOAD, ProgramHeader};
 use fntrace_symbols::{Elf, ElfError};
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -83,22 +83,23 @@ fn is_mapped(file: &File, maps: &Maps, memory: &Memory, area: &Area) -> bool {
     file.read_exact_at(&mut stored, 0).is_ok() && mapped == Some(stored)
 }
 
+/// The segments that are mapped from the file.
+pub(super) fn loads(elf: &Elf) -> impl Iterator<Item = &ProgramHeader> {
+    (elf.program_headers().iter()).filter(|load| load.p_type == PT_LOAD && load.p_filesz > 0)
+}
+
+/// Whether a segment of the file with this inode begins where the bias puts it.
+pub(super) fn is_in_place(load: &ProgramHeader, bias: u64, inode: u64, maps: &Maps) -> bool {
+    let address = bias.wrapping_add(load.p_vaddr);
+    maps.at(address).is_some_and(|found| {
+        found.inode == inode && found.offset + (address - found.range.start) == load.p_offset
+    })
+}
+
 /// The load bias, if `area` is part of the file laid out as a loader would.
 pub(super) fn bias(elf: &Elf, maps: &Maps, area: &Area) -> Option<u64> {
-    let loads = || {
-        elf.program_headers()
-            .iter()
-            .filter(|load| load.p_type == PT_LOAD && load.p_filesz > 0)
-    };
-    let is_whole = |bias: &u64| {
-        loads().all(|load| {
-            let address = bias.wrapping_add(load.p_vaddr);
-            maps.at(address).is_some_and(|found| {
-                found.inode == area.inode
-                    && found.offset + (address - found.range.start) == load.p_offset
-            })
-        })
-    };
+    let loads = || loads(elf);
+    let is_whole = |bias: &u64| loads().all(|load| is_in_place(load, *bias, area.inode, maps));
     // A file that is mapped in one piece may have each segment in its place by chance.
     let is_one_piece = |bias: &u64| {
         loads().all(|load| area.range.contains(&bias.wrapping_add(load.p_vaddr)))

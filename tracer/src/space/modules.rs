@@ -31,14 +31,15 @@ pub(super) struct Installed {
     pub(super) mark: u64,
     /// Whether the runtime has yet to be told of it, and its edits to be made.
     is_new: bool,
-    /// A mapping by which to tell whether it is still loaded.
+    /// A mapping of its code, as that was found.
     witness: Area,
 }
 
 impl Installed {
+    /// Any one segment will do: the program may have moved the code to huge pages, patches and all.
     pub(super) fn is_in(&self, maps: &Maps) -> bool {
-        maps.at(self.witness.range.start)
-            .is_some_and(|area| area.inode == self.witness.inode)
+        let (elf, bias) = self.loaded.placed();
+        discover::loads(elf).any(|load| discover::is_in_place(load, bias, self.witness.inode, maps))
     }
 }
 
@@ -64,7 +65,7 @@ impl Space {
         is_unloaded: impl Fn(&Installed) -> bool,
         remote: &mut Remote,
     ) -> io::Result<()> {
-        // The executable stays, though a program may move its code to huge pages.
+        // The executable is never unloaded.
         for (index, slot) in self.modules.iter_mut().enumerate().skip(1) {
             let Some(Installed { stubs, .. }) = slot.take_if(|installed| is_unloaded(installed))
             else {
