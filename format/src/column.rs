@@ -109,3 +109,38 @@ pub(crate) fn unpack(mut body: &[u8], tag: u64) -> Option<Vec<u8>> {
     }
     Some(Vec::new())
 }
+
+/// A column's plain bytes, and how far they have been read.
+#[derive(Debug)]
+pub(crate) struct Cursor {
+    bytes: Vec<u8>,
+    used: usize,
+}
+
+impl Cursor {
+    pub(crate) fn new(bytes: Vec<u8>) -> Self {
+        Self { bytes, used: 0 }
+    }
+
+    pub(crate) fn rest(&self) -> &[u8] {
+        &self.bytes[self.used..]
+    }
+
+    pub(crate) fn leave(&mut self, left: usize) {
+        self.used = self.bytes.len() - left;
+    }
+
+    pub(crate) fn take_number(&mut self) -> Option<u64> {
+        let mut rest = self.rest();
+        let number = varint::take(&mut rest)?;
+        self.leave(rest.len());
+        Some(number)
+    }
+
+    pub(crate) fn take_bytes(&mut self) -> Option<&[u8]> {
+        let mut rest = &self.bytes[self.used..];
+        let bytes = varint::take_bytes(&mut rest)?;
+        self.used = self.bytes.len() - rest.len();
+        Some(bytes)
+    }
+}

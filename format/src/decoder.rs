@@ -4,14 +4,16 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::chunk::{self, ChunkHeader, OpenFrame, Scale, note, op, tag};
+use crate::chunk::{self, ChunkHeader, OpenFrame, note, op, tag};
+use crate::column::{self, Cursor};
 use crate::event::{Ending, Reopened, Sink, Stall};
 use crate::frame::Body;
 use crate::point::PointKind;
-use crate::run::{Run, later};
+use crate::run::Run;
+use crate::times::Times;
 use crate::units::{Nanos, SiteId};
+use crate::varint;
 use crate::words::{Shape, WordReader};
-use crate::{column, varint};
 
 /// A chunk on disk.
 #[derive(Debug)]
@@ -49,50 +51,22 @@ impl StoredChunk {
 
     fn unpack(&self) -> Option<(Vec<OpenFrame>, Decoder<'_>)> {
         let body = self.body.read(&self.file)?;
-        let column = |tag| column::unpack(&body, tag).map(|bytes| Column { bytes, used: 0 });
-        let stack = chunk::parse_stack(&column(tag::STACK)?.bytes, &self.header)?;
+        let column = |tag| column::unpack(&body, tag);
+        let cursor = |tag| column(tag).map(Cursor::new);
+        let stack = chunk::parse_stack(&column(tag::STACK)?, &self.header)?;
         let decoder = Decoder {
             chunk: self,
-            ops: column(tag::OPS)?,
-            deltas: column(tag::DELTAS)?,
-            long_deltas: column(tag::LONG_DELTAS)?,
-            notes: column(tag::NOTES)?,
-            values: column(tag::VALUES)?,
-            words: WordReader::new(column(tag::WIDTHS)?.bytes, column(tag::DIFFERENCES)?.bytes),
-            ticks: 0,
-            scale: self.header.scale(),
+            ops: cursor(tag::OPS)?,
+            times: Times::new(
+                &self.header,
+                cursor(tag::DELTAS)?,
+                cursor(tag::LONG_DELTAS)?,
+            )?,
+            notes: cursor(tag::NOTES)?,
+            values: cursor(tag::VALUES)?,
+            words: WordReader::new(column(tag::WIDTHS)?, column(tag::DIFFERENCES)?),
         };
-        (decoder.deltas.bytes.len() as u64 == self.header.events).then_some((stack, decoder))
-    }
-}
-
-#[derive(Debug)]
-struct Column {
-    bytes: Vec<u8>,
-    used: usize,
-}
-
-impl Column {
-    fn rest(&self) -> &[u8] {
-        &self.bytes[self.used..]
-    }
-
-    fn leave(&mut self, left: usize) {
-        self.used = self.bytes.len() - left;
-    }
-
-    fn take_number(&mut self) -> Option<u64> {
-        let mut rest = self.rest();
-        let number = varint::take(&mut rest)?;
-        self.leave(rest.len());
-        Some(number)
-    }
-
-    fn take_bytes(&mut self) -> Option<&[u8]> {
-        let mut rest = &self.bytes[self.used..];
-        let bytes = varint::take_bytes(&mut rest)?;
-        self.used = self.bytes.len() - rest.len();
-        Some(bytes)
+        Some((stack, decoder))
     }
 }
 
@@ -108,20 +82,16 @@ pub(crate) struct Position {
 #[derive(Debug)]
 pub(crate) struct Decoder<'a> {
     chunk: &'a StoredChunk,
-    ops: Column,
-    deltas: Column,
-    long_deltas: Column,
-    notes: Column,
-    values: Column,
+    ops: Cursor,
+    times: Times,
+    notes: Cursor,
+    values: Cursor,
     words: WordReader,
-    /// Since the chunk's first event.
-    ticks: u64,
-    scale: Scale,
 }
 
 impl Decoder<'_> {
     pub(crate) fn is_finished(&self) -> bool {
-        self.deltas.rest().is_empty()
+        self.times.is_finished()
     }
 
     pub(crate) fn end(&self) -> Nanos {
@@ -135,34 +105,19 @@ impl Decoder<'_> {
         limit: usize,
         take: impl FnOnce(Run) -> Run,
     ) -> usize {
-        let count = limit.min(self.deltas.rest().len());
+        let times = self.times.peek(limit).unwrap_or_default();
         let rest = take(Run {
             ops: self.ops.rest(),
-            deltas: &self.deltas.rest()[..count],
-            long_deltas: self.long_deltas.rest(),
-            ticks: self.ticks,
-            span: self.chunk.header.span(),
-            scale: self.scale,
+            times,
             depth: 0,
         });
-        let (taken, left) = (
-            count - rest.deltas.len(),
-            (rest.ops.len(), rest.long_deltas.len()),
-        );
-        if taken > 0 {
-            position.time = self.scale.nanos(rest.ticks);
-        }
+        let taken = &times[..times.len() - rest.times.len()];
+        position.time = taken.last().copied().unwrap_or(position.time);
         position.depth += rest.depth;
-        self.move_on(rest.ticks, taken, left);
+        let (taken, left) = (taken.len(), rest.ops.len());
+        self.ops.leave(left);
+        self.times.skip(taken);
         taken
-    }
-
-    /// `left` is the bytes of ops and of long deltas that follow the events.
-    fn move_on(&mut self, ticks: u64, events: usize, left: (usize, usize)) {
-        self.ops.leave(left.0);
-        self.long_deltas.leave(left.1);
-        self.deltas.used += events;
-        self.ticks = ticks;
     }
 
     /// Passes on up to `limit` events. `None` if one is malformed, and the rest are lost.
@@ -190,13 +145,8 @@ impl Decoder<'_> {
         limit: usize,
     ) -> Option<()> {
         let header = &self.chunk.header;
-        let (scale, span) = (self.scale, header.span());
-        let (mut ops, mut long_deltas) = (self.ops.rest(), self.long_deltas.rest());
-        let count = limit.min(self.deltas.rest().len());
-        let mut ticks = self.ticks;
-        for &delta in &self.deltas.rest()[..count] {
-            ticks = later(ticks, delta, &mut long_deltas, span)?;
-            let time = scale.nanos(ticks);
+        let (mut ops, times) = (self.ops.rest(), self.times.peek(limit)?);
+        for &time in times {
             match varint::take(&mut ops)? {
                 code @ ..op::NOTE => {
                     at.depth = at.depth.checked_sub(1)?;
@@ -246,7 +196,9 @@ impl Decoder<'_> {
             }
             at.time = time;
         }
-        self.move_on(ticks, count, (ops.len(), long_deltas.len()));
+        let (count, left) = (times.len(), ops.len());
+        self.ops.leave(left);
+        self.times.skip(count);
         Some(())
     }
 }

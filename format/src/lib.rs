@@ -32,6 +32,7 @@ mod run;
 mod segments;
 mod source;
 mod stream;
+mod times;
 mod units;
 mod varint;
 mod waits;

@@ -1,6 +1,6 @@
 //! Reads the events that nearly all are, for a caller that pairs them up in a tight loop.
 
-use crate::chunk::{LONG, Scale, op};
+use crate::chunk::op;
 use crate::event::Ending;
 use crate::units::{Nanos, SiteId};
 use crate::varint;
@@ -25,13 +25,7 @@ pub enum Plain {
 #[derive(Clone, Debug)]
 pub struct Run<'a> {
     pub(crate) ops: &'a [u8],
-    pub(crate) deltas: &'a [u8],
-    pub(crate) long_deltas: &'a [u8],
-    /// Since the chunk's first event.
-    pub(crate) ticks: u64,
-    /// The ticks of its last.
-    pub(crate) span: u64,
-    pub(crate) scale: Scale,
+    pub(crate) times: &'a [Nanos],
     pub(crate) depth: usize,
 }
 
@@ -51,10 +45,8 @@ impl Iterator for Run<'_> {
     #[inline(always)]
     fn next(&mut self) -> Option<Plain> {
         const RETURN: u64 = Ending::Returned as u64;
-        let (&delta, deltas) = self.deltas.split_first()?;
-        let (mut ops, mut long_deltas) = (self.ops, self.long_deltas);
-        let ticks = later(self.ticks, delta, &mut long_deltas, self.span)?;
-        let (time, depth) = (self.scale.nanos(ticks), self.depth);
+        let (&time, times) = self.times.split_first()?;
+        let (mut ops, depth) = (self.ops, self.depth);
         let (event, depth) = match varint::take(&mut ops)? {
             RETURN => {
                 let depth = depth.checked_sub(1)?;
@@ -66,18 +58,7 @@ impl Iterator for Run<'_> {
             }
             _ => return None,
         };
-        (self.ops, self.deltas, self.long_deltas) = (ops, deltas, long_deltas);
-        (self.ticks, self.depth) = (ticks, depth);
+        (self.ops, self.times, self.depth) = (ops, times, depth);
         Some(event)
     }
-}
-
-/// The ticks of the event that follows one at `ticks`. `None` if they are beyond the chunk's `span`.
-#[inline(always)]
-pub(crate) fn later(ticks: u64, delta: u8, long_deltas: &mut &[u8], span: u64) -> Option<u64> {
-    let mut ticks = ticks.checked_add(delta.into())?;
-    if delta == LONG {
-        ticks = ticks.checked_add(varint::take(long_deltas)?)?;
-    }
-    (ticks <= span).then_some(ticks)
 }

@@ -79,7 +79,7 @@ pub(crate) struct Stack<V> {
     pub(crate) frames: Vec<Frame>,
     stalled: u64,
     /// By depth in the run that is under way.
-    recent: Box<[Recent; Run::MAX_DEPTH]>,
+    recent: [Recent; Run::MAX_DEPTH],
 }
 
 /// A frame that a run has opened.
@@ -97,7 +97,7 @@ impl<V: Visitor> Stack<V> {
             visitor,
             frames: Vec::new(),
             stalled: 0,
-            recent: Box::new([Recent::default(); _]),
+            recent: [Recent::default(); _],
         }
     }
 

@@ -41,7 +41,7 @@ pub(super) fn merge_while(
             programs,
             span,
             growth,
-            current: 0,
+            path: Vec::new(),
             turn: 0,
         };
         let mut walk = match &weigher {
@@ -105,21 +105,42 @@ struct Grower<'a> {
     programs: &'a Programs<'a>,
     span: Span,
     growth: Growth,
-    /// The shoot of the innermost open frame.
-    current: u32,
+    /// The shoots of the open frames, by depth. Following parents would make each event wait for the last.
+    path: Vec<u32>,
     /// How often the span has given a shoot its first frame.
     turn: u32,
+}
+
+impl Grower<'_> {
+    #[inline(always)]
+    fn shoot_around(&self, depth: usize, time: Nanos) -> u32 {
+        if depth == 0 {
+            std::hint::cold_path();
+            return self.programs.at(self.span.task, time);
+        }
+        self.path[depth - 1]
+    }
 }
 
 impl Visitor for Grower<'_> {
     #[inline(always)]
     fn open(&mut self, frame: &Frame, depth: usize) {
-        if depth == 0 {
-            self.current = self.programs.at(self.span.task, frame.start);
+        let parent = self.shoot_around(depth, frame.start);
+        let shoot = self.growth.child(parent, self.names.of(frame.site) as u32);
+        match self.path.get_mut(depth) {
+            Some(place) => *place = shoot,
+            None => self.path.push(shoot),
         }
-        let name = self.names.of(frame.site);
-        self.current = self.growth.child(self.current, name as u32);
-        let shoot = &mut self.growth.shoots[self.current as usize];
+    }
+
+    #[inline(always)]
+    fn close(&mut self, call: &Call) {
+        let (frame, shoot) = (
+            &call.frame,
+            &mut self.growth.shoots[self.path[call.depth] as usize],
+        );
+        shoot.total = shoot.total.saturating_add(call.duration);
+        shoot.is_estimated |= call.ending == Some(Ending::Estimated);
         shoot.calls += u64::from(frame.reopened.is_none() && frame.start >= self.span.counts_from);
         if frame.start <= shoot.first.time {
             std::hint::cold_path();
@@ -133,20 +154,10 @@ impl Visitor for Grower<'_> {
         }
     }
 
-    #[inline(always)]
-    fn close(&mut self, call: &Call) {
-        let shoot = &mut self.growth.shoots[self.current as usize];
-        shoot.total = shoot.total.saturating_add(call.duration);
-        shoot.is_estimated |= call.ending == Some(Ending::Estimated);
-        self.current = shoot.parent;
-    }
-
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8], depth: usize) {
         if let Some(weight) = Weight::from_point(kind, payload) {
-            if depth == 0 {
-                self.current = self.programs.at(self.span.task, time);
-            }
-            self.growth.add_weight(self.current, weight.amount);
+            let shoot = self.shoot_around(depth, time);
+            self.growth.add_weight(shoot, weight.amount);
         }
     }
 }

@@ -39,9 +39,13 @@ impl Spread {
     #[inline(always)]
     fn add(&mut self, nanos: u64) {
         self.sum = self.sum.saturating_add(nanos);
-        if nanos < self.min || nanos > self.max {
+        if nanos < self.min {
             std::hint::cold_path();
-            (self.min, self.max) = (self.min.min(nanos), self.max.max(nanos));
+            self.min = nanos;
+        }
+        if nanos > self.max {
+            std::hint::cold_path();
+            self.max = nanos;
         }
     }
 
@@ -177,6 +181,7 @@ impl Visitor for Counter<'_> {
             totals.own.add(call.self_time());
         }
         if let Some([durations, own]) = self.quantiles.get_mut(index) {
+            std::hint::cold_path();
             durations.add(call.duration);
             if is_whole {
                 own.add(call.self_time());
