@@ -172,6 +172,12 @@ impl<'a> Records<'a> {
         std::iter::from_fn(move || {
             while !unread.is_empty() {
                 let (record, words) = self.get(unread.start).split_words();
+                // A branch, so that the next record's place need not wait for this one's load.
+                if words == 0 && !has_values(record) {
+                    unread.start += RECORD_SIZE as u64;
+                    return Some(record);
+                }
+                std::hint::cold_path();
                 if !has_values(record) {
                     unread.start += extent(words);
                     return Some(record);

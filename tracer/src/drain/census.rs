@@ -162,11 +162,27 @@ impl Census {
             trail.frames.clear();
             trail.last = u64::MAX;
         }
-        // With no branch on the kind of a record, which would be mispredicted.
-        for record in records.events(read) {
-            if let Some(Some(call)) = calls.get(record.number() as usize) {
-                let is_entry = matches!(record.kind(), kind::ENTER | kind::TAIL);
-                self.count(call.function, is_entry.into());
+        self.count_all(records.events(read), calls);
+    }
+
+    /// It has no branch on the kind of a record, which would be mispredicted. And it looks several
+    /// up before it counts them, since loads may wait for the address of every earlier store.
+    #[inline(never)]
+    fn count_all(&mut self, mut records: impl Iterator<Item = RawRecord>, calls: &[Option<Call>]) {
+        let mut next = || {
+            let record = records.next()?;
+            Some(match calls.get(record.number() as usize) {
+                Some(Some(call)) => (
+                    call.function,
+                    matches!(record.kind(), kind::ENTER | kind::TAIL),
+                ),
+                _ => (0, false),
+            })
+        };
+        while let Some(first) = next() {
+            let more: [_; 15] = std::array::from_fn(|_| next().unwrap_or_default());
+            for (function, is_entry) in [first].into_iter().chain(more) {
+                self.count(function, is_entry.into());
             }
         }
     }
