@@ -43,9 +43,36 @@ pub fn parse_duration(text: &str) -> Result<Nanos, DurationError> {
     nanos.map(Nanos).ok_or(DurationError::TooLong)
 }
 
+/// What [`parse_duration`] reads as exactly this time, such as `1.5ms`.
+pub fn duration_text(Nanos(nanos): Nanos) -> String {
+    let thousands = (nanos.max(1).ilog10() / 3).min(3);
+    let (size, digits) = (1000u64.pow(thousands), 3 * thousands as usize);
+    let number = format!("{}.{:0digits$}", nanos / size, nanos % size);
+    let number = number.trim_end_matches('0').trim_end_matches('.');
+    format!("{number}{}", ["ns", "us", "ms", "s"][thousands as usize])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_time_is_written_as_it_would_be_typed() {
+        for text in [
+            "0ns",
+            "100ns",
+            "1us",
+            "1.234ms",
+            "20.05ms",
+            "1.000000001s",
+            "3600s",
+        ] {
+            assert_eq!(duration_text(parse_duration(text).unwrap()), text);
+        }
+        for time in (0..64).map(|bits| Nanos(u64::MAX >> bits)) {
+            assert_eq!(parse_duration(&duration_text(time)), Ok(time));
+        }
+    }
 
     #[test]
     fn accepts_what_people_type() {

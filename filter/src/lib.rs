@@ -28,7 +28,7 @@ mod summary;
 mod switches;
 
 pub use actions::{Actions, Color, Scope, Switch};
-pub use duration::{DurationError, parse_duration};
+pub use duration::{DurationError, duration_text, parse_duration};
 pub use engine::{Filter, Sampler};
 pub use folders::{Folders, is_main};
 pub use location::{Location, is_own_name};

@@ -3,6 +3,7 @@
 //! What `-t` leaves of a timeline is added up while that is written. Any other advice is tried before
 //! it is given, since other filters and triggers change what those two do.
 
+use fntrace_filter::duration_text;
 use fntrace_format::Nanos;
 
 use super::{Export, ExportFormat};
@@ -174,19 +175,11 @@ impl Limits {
     }
 
     fn as_options(self) -> String {
-        let time = self.time.map(|nanos| format!("-t {}", typed_time(nanos)));
+        let time = self
+            .time
+            .map(|nanos| format!("-t {}", duration_text(Nanos(nanos))));
         let depth = self.depth.map(|depth| format!("-D {depth}"));
         Vec::from_iter(time.into_iter().chain(depth)).join(" ")
-    }
-}
-
-/// As an option takes it, rounded down to its unit.
-fn typed_time(nanos: u64) -> String {
-    match nanos {
-        ..1_000 => format!("{nanos}ns"),
-        1_000..1_000_000 => format!("{}us", nanos / 1_000),
-        1_000_000..1_000_000_000 => format!("{}ms", nanos / 1_000_000),
-        _ => format!("{}s", nanos / 1_000_000_000),
     }
 }
 
@@ -201,7 +194,7 @@ impl Export<'_> {
              give --sample-time {}",
             Unit::Nanos.text(sample),
             Unit::Nanos.text(total),
-            typed_time(fitting)
+            duration_text(Nanos(fitting))
         ))
     }
 

@@ -1,5 +1,6 @@
 //! The rows above and below every view: tabs, filters and hints.
 
+use fntrace_filter::duration_text;
 use fntrace_replay::escape;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Position;
@@ -7,7 +8,7 @@ use ratatui::layout::Position;
 use super::Painter;
 use super::pen::Pen;
 use super::theme::{BOLD, CURSOR, FAINT, PLAIN};
-use crate::state::{Mode, Tab, help, typed_time};
+use crate::state::{Mode, Tab, help};
 use crate::text::{keep_end, width};
 
 /// The most columns that one filter's label gets.
@@ -61,7 +62,7 @@ impl Painter<'_, '_> {
             None => it.label.clone(),
         });
         let floor =
-            (app.loaded.floor).map(|it| format!("-t {} (to fit in memory)", typed_time(it)));
+            (app.loaded.floor).map(|it| format!("-t {} (to fit in memory)", duration_text(it)));
         let labels: Vec<_> = floor.into_iter().chain(labels).collect();
         if app.filters != app.loaded.filters {
             pen.at_end(" Esc cancels ", FAINT);

@@ -1,14 +1,14 @@
 //! The filters in force: those of the command line, and then those that are added while browsing.
 //! An added `-N` or `-H` adds to the earlier ones, and each of the others replaces those of its kind.
 
-use fntrace_filter::{Kind, Name, Rule, Rules, Scope, Syntax, parse_duration};
+use fntrace_filter::{Kind, Name, Rule, Rules, Scope, Syntax, duration_text, parse_duration};
 use fntrace_format::{Nanos, Trace};
 use fntrace_replay::{Options, RangeSpec, TimeRange, View, escape, unmatched};
 
 use super::jobs::Slot;
 use super::prompt::Question;
 use super::{App, Tab};
-use crate::text::{brief_time, time_to_within};
+use crate::text::time_to_within;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Filter {
@@ -63,7 +63,7 @@ pub(super) fn given(view: &View) -> Vec<Filter> {
     let (time, size) = (rules.min_duration, rules.min_size);
     add(
         time.0 > 0,
-        format!("-t {}", typed_time(time)),
+        format!("-t {}", duration_text(time)),
         Limit::Time(time),
     );
     if let Some(depth) = rules.max_depth {
@@ -280,7 +280,7 @@ impl App<'_> {
             }
             Question::Time => {
                 let least = parse_duration(text).map_err(|it| it.to_string())?;
-                (format!("-t {}", typed_time(least)), Limit::Time(least))
+                (format!("-t {}", duration_text(least)), Limit::Time(least))
             }
             Question::Depth => {
                 let depth = text.parse().ok().filter(|&depth| depth > 0);
@@ -297,15 +297,4 @@ impl App<'_> {
         self.add_filter(label, limit);
         Ok(())
     }
-}
-
-/// Such as `1.5ms`.
-pub(crate) fn typed_time(time: Nanos) -> String {
-    let text = brief_time(time.0);
-    let (number, unit) = text.split_once(' ').unwrap_or_default();
-    let number = match number.contains('.') {
-        true => number.trim_end_matches('0').trim_end_matches('.'),
-        false => number,
-    };
-    format!("{number}{}", unit.trim())
 }

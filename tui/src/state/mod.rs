@@ -33,7 +33,7 @@ use self::action::{Action, Motion};
 use self::calls::Calls;
 pub(crate) use self::calls::{Kind, Row};
 use self::filters::Filter;
-pub(crate) use self::filters::{MENU, typed_time};
+pub(crate) use self::filters::MENU;
 use self::flame::Flame;
 use self::info::Info;
 use self::jobs::Jobs;
