@@ -14,10 +14,9 @@ fn send_message(to: Sender<u8>) {
 fn main() {
     let (to, from) = channel();
     let sender = thread::spawn(|| {
-        while !fs::read_to_string("/proc/self/stat")
-            .unwrap()
-            .contains(") S ")
-        {
+        // The state is S on the way to sleep too. `syscall` names futex only once that is over.
+        let read = |name| fs::read_to_string(format!("/proc/self/{name}")).unwrap();
+        while !(read("stat").contains(") S ") && read("syscall").starts_with("202 ")) {
             thread::sleep(Duration::from_millis(2));
         }
         send_message(to);

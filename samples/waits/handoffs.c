@@ -38,16 +38,20 @@ void *wait_for_each(void *unused) {
     return unused;
 }
 
-// Returns once the other thread is asleep in that stage.
+int sleeper_shows(const char *name, const char *part) {
+    char text[256];
+    snprintf(text, sizeof text, "/proc/self/task/%d/%s", sleeper, name);
+    FILE *file = fopen(text, "r");
+    fgets(text, sizeof text, file);
+    fclose(file);
+    return strstr(text, part) != NULL;
+}
+
+// Returns once the other thread is asleep in that stage. Its state is S while it is still on its way
+// to sleep, but `syscall` gives addresses only when it has left the processor.
 void let_block(int wanted) {
-    for (char text[256] = ""; !strstr(text, ") S ");) {
-        usleep(2000);
-        if (stage != wanted) continue;
-        snprintf(text, sizeof text, "/proc/self/task/%d/stat", sleeper);
-        FILE *file = fopen(text, "r");
-        fgets(text, sizeof text, file);
-        fclose(file);
-    }
+    do usleep(2000);
+    while (stage != wanted || !sleeper_shows("stat", ") S ") || !sleeper_shows("syscall", " 0x"));
 }
 
 int main(void) {

@@ -16,7 +16,9 @@ fn record_changed(change: impl FnOnce(&mut Vec<u8>)) -> fntrace_tests::Output {
     let scratch = fib();
     let mut bytes = scratch.read("fib");
     change(&mut bytes);
-    scratch.write("fib", bytes);
+    // A program that this process has open for writing can't be run while another test forks.
+    scratch.write("fib.new", bytes);
+    scratch.shell("cat fib.new >fib && rm fib.new").stdout();
     scratch.fntrace("record ./fib").finish()
 }
 

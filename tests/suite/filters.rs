@@ -1,6 +1,6 @@
 //! Filters give the same calls whether they are applied at record or at replay.
 
-use fntrace_tests::{Counts, Sample, Scratch, Tree};
+use fntrace_tests::{Counts, Frame, Sample, Scratch, Tree};
 
 /// Filters the same program at record and at replay, checks that both agree, and gives the result.
 fn both_ways(scratch: &Scratch, program: &str, filter: &str) -> Tree {
@@ -27,19 +27,40 @@ fn both_ways(scratch: &Scratch, program: &str, filter: &str) -> Tree {
     early
 }
 
+/// Checks a filter that asks for 55 ms and leaves `levels` levels of calls.
+/// A pre-emption can make any call that long, so each run is judged by its own durations.
+fn check_time_filter(scratch: &Scratch, filter: &str, levels: usize) {
+    let is_kept = |it: &&Frame| it.depth < levels && it.nanoseconds.unwrap() >= 55e6;
+    let slow = [(1, "slow"), (2, "doze"), (3, "usleep")];
+    let mut certain = [&[(0, "main")], &slow[..], &slow].concat();
+    certain.retain(|it| it.0 < levels);
+
+    scratch.fntrace("record -d whole ./tree").stdout();
+    let record = format!("record -d filtered {filter} ./tree");
+    scratch.fntrace(&record).stdout();
+    let late = format!("-d whole {filter}");
+    for (unfiltered, filtered) in [("-d whole", &*late), ("-d filtered", "-d filtered")] {
+        let (all, tree) = (scratch.replay(unfiltered), scratch.replay(filtered));
+        let kept = all.frames.iter().filter(is_kept);
+        let mut outline = tree.outline();
+        assert_eq!(
+            outline,
+            Vec::from_iter(kept.map(|it| (it.depth, it.name.as_str()))),
+            "{filter}: {filtered}"
+        );
+        assert_eq!(scratch.counts(filtered), tree.counts(), "{filtered}");
+        outline.retain(|it| certain.contains(it));
+        assert_eq!(outline, certain, "{filter}: {filtered}");
+    }
+}
+
 #[test]
 fn time_filter() {
     let scratch = Sample::named("workloads/tree.c").build();
-    let slow = [(1, "slow"), (2, "doze"), (3, "usleep")];
-    crate::timed::best_of_three(|| {
-        for filter in ["-t 55ms", "--time-filter 55000us"] {
-            assert_eq!(
-                both_ways(&scratch, "./tree", filter).outline(),
-                [&[(0, "main")], &slow[..], &slow].concat()
-            );
-        }
-        assert_eq!(both_ways(&scratch, "./tree", "-t 100s").outline(), []);
-    });
+    for filter in ["-t 55ms", "--time-filter 55000us"] {
+        check_time_filter(&scratch, filter, usize::MAX);
+    }
+    assert_eq!(both_ways(&scratch, "./tree", "-t 100s").outline(), []);
 }
 
 #[test]
@@ -65,14 +86,8 @@ fn depth_filter() {
 
 #[test]
 fn both_filters_together() {
-    crate::timed::best_of_three(|| {
-        let tree = both_ways(
-            &Sample::named("workloads/tree.c").build(),
-            "./tree",
-            "-t 55ms --depth 2",
-        );
-        assert_eq!(tree.outline(), [(0, "main"), (1, "slow"), (1, "slow")]);
-    });
+    let scratch = Sample::named("workloads/tree.c").build();
+    check_time_filter(&scratch, "-t 55ms --depth 2", 2);
 }
 
 fn check_depth_through(path: &str, function: &str, calls: u64) {

@@ -261,6 +261,7 @@ fn compensation_takes_out_the_measured_cost_and_no_more() {
 fn calls_with_values_are_compensated_by_more() {
     let scratch = sample("chatty");
     let record = "record --no-sched -A quiet@arg1/i64,fparg1 -R quiet@retval/f ./chatty";
+    // The two costs are separate measurements with no oracle, and a busy machine can inflate either.
     crate::timed::best_of_three(|| {
         scratch.fntrace(record).stdout();
         let [plain, compensated] = ["", "--compensate"].map(|it| rows(&scratch, it));

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use fntrace_tests::{Run, Sample, Scratch, binary, require, wait_until};
+use fntrace_tests::{Run, Sample, Scratch, require, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::geteuid;
 
@@ -17,7 +17,8 @@ fn check_refusal(scratch: &Scratch, record: Run, phrases: &[&str]) {
 }
 
 fn unprivileged_record(scratch: &Scratch, target: &Target) -> Run {
-    fs::copy(binary(), scratch.path("fntrace")).unwrap();
+    // Not `fs::copy`: another test's fork would inherit the open file, and make it too busy to run.
+    scratch.shell("cp $FNTRACE fntrace").stdout();
     let record = scratch.shell(&format!("./fntrace record -p {}", target.pid));
     record.unprivileged()
 }

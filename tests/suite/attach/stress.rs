@@ -103,10 +103,13 @@ fn other_options_each_time_give_the_right_names() {
     let scratch = busy().build();
     let target = Target::start(scratch.command("./busy"));
     for (pattern, name) in [("^(fib|one)$", "fib"), ("^(spin|twice)$", "spin")].repeat(2) {
-        target
-            .record(&scratch, "--no-libcall --duration 50ms -P")
-            .arg(pattern)
-            .stdout();
+        let recording = target.attach(&scratch, &format!("--no-libcall -P {pattern}"));
+        fntrace_tests::wait_until(
+            || scratch.counts("").of(name) > 100,
+            || format!("too few calls of {name}"),
+        );
+        kill(recording.pid(), Signal::SIGINT).unwrap();
+        recording.finish().expect_status(0);
         let counts = scratch.counts("");
         assert!(counts.of(name) > 100, "{counts:?}");
         assert!(

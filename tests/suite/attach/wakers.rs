@@ -8,6 +8,7 @@ use crate::waits::HAS_TRACEFS;
 fn the_detach_adds_no_running_time() {
     require!(Command(HAS_TRACEFS));
     let scratch = Sample::named("waits/naps.c").build();
+    // Time that a hypervisor takes from a running thread is no switch, so it counts as running.
     crate::timed::best_of_three(|| {
         let target = scratch.command("./naps").arg("loop").start();
         target.await_output("ready");
