@@ -148,7 +148,8 @@ impl Trace {
         let chunks = self.chunks_of(task);
         // The chunk before has the stack for a time that lies between two.
         let begun = chunks.partition_point(|chunk| chunk.header.start < time);
-        self.part(chunks, begun.saturating_sub(1)..chunks.len())
+        let is_trimmed = self.first_sequence(chunks) > 0;
+        TaskEvents::reaching_back(chunks, begun.saturating_sub(1), is_trimmed)
     }
 
     /// The times of a task's first and last events, as far as its chunks' headers tell.

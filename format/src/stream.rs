@@ -25,6 +25,8 @@ pub struct TaskEvents<'a> {
     expected: Option<u64>,
     /// Whether the chunks before the first were dropped on purpose.
     is_trimmed: bool,
+    /// Whether to begin with an earlier chunk if the first is corrupt.
+    may_go_back: bool,
     lost: bool,
     finished: bool,
     reached_end: bool,
@@ -36,6 +38,7 @@ impl<'a> TaskEvents<'a> {
             chunks,
             expected: (part.start == 0 && !is_trimmed).then_some(0),
             is_trimmed,
+            may_go_back: false,
             bytes_left: chunks[part.clone()].iter().map(StoredChunk::size).sum(),
             unread: part,
             decoder: None,
@@ -43,6 +46,14 @@ impl<'a> TaskEvents<'a> {
             lost: false,
             finished: false,
             reached_end: false,
+        }
+    }
+
+    /// From the last sound chunk up to `first`, so that a gap is bridged as a whole reading would.
+    pub(crate) fn reaching_back(chunks: &'a [StoredChunk], first: usize, is_trimmed: bool) -> Self {
+        Self {
+            may_go_back: first > 0,
+            ..Self::new(chunks, first..chunks.len(), is_trimmed)
         }
     }
 
@@ -119,9 +130,18 @@ impl<'a> TaskEvents<'a> {
             return;
         };
         let beyond = self.unread.is_empty();
+        let loaded = chunk.load();
+        if std::mem::take(&mut self.may_go_back) && loaded.is_none() {
+            let earlier = Self::reaching_back(self.chunks, self.unread.start - 1, self.is_trimmed);
+            *self = Self {
+                bytes_left: self.bytes_left,
+                ..earlier
+            };
+            return;
+        }
         self.unread.start += 1;
         self.bytes_left = self.bytes_left.saturating_sub(chunk.size());
-        let Some((mut stack, decoder)) = chunk.load() else {
+        let Some((mut stack, decoder)) = loaded else {
             self.lost = true;
             return;
         };

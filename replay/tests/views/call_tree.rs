@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use fntrace_format::{Nanos, Record, TaskId};
+use fntrace_format::{Nanos, Record, TaskId, Trace};
 use fntrace_replay::{Call, CallTree, Frame, Options, View, Visitor};
 
-use crate::script::{START, assert_text, random_script, record};
+use crate::script::{Recording, START, assert_text, random_script, record};
 
 /// Calls, total and self time by path.
 type Sums = BTreeMap<String, [u64; 3]>;
@@ -101,24 +101,46 @@ fn exec_begins_another_tree() {
     assert_eq!(outlines, [before, after]);
 }
 
-#[test]
-fn reading_in_parallel_changes_nothing() {
+/// Enough for several spans, with a stall in every chunk.
+fn long_recording() -> Recording {
     let mut rng = Rng::with_seed(5);
     let mut script = String::from("main ");
     for _ in 0..130 {
         // Closing often keeps the paths short and few.
         let piece = format!("x {} . . . . . . . . . . . . ", random_script(&mut rng, 12));
         script += &piece.replace('/', "").replace("gap", "").repeat(1000);
-        script += &format!("y z {} / ", random_script(&mut rng, 4));
+        script += &format!("y z stall:7 {} / ", random_script(&mut rng, 4));
     }
-    let trace = record(&[&script, &random_script(&mut rng, 300)], &[]).trace();
+    record(&[&script, &random_script(&mut rng, 300)], &[])
+}
+
+fn assert_many_cores_agree_with_one_reading(trace: &Trace) {
     assert!(trace.parts(TaskId(0), 1 << 18).len() > 3);
     let filtered = crate::script::filtered(4000, Some(4), "");
     let threads = rayon::ThreadPoolBuilder::new().num_threads(8).build();
     threads.unwrap().install(|| {
-        assert_agrees_with_one_reading(&View::new(&trace, Options::default()));
-        assert_agrees_with_one_reading(&View::new(&trace, filtered));
+        assert_agrees_with_one_reading(&View::new(trace, Options::default()));
+        assert_agrees_with_one_reading(&View::new(trace, filtered));
     });
+}
+
+#[test]
+fn reading_in_parallel_changes_nothing() {
+    assert_many_cores_agree_with_one_reading(&long_recording().trace());
+}
+
+#[test]
+fn nor_does_it_where_a_cut_falls_in_a_corrupt_chunk() {
+    let (recording, mut rng) = (long_recording(), Rng::with_seed(6));
+    let spoil = |body: &mut Vec<u8>| {
+        if rng.bool() {
+            body.truncate(body.len() / 2);
+        }
+    };
+    crate::bytes::edit_packed(&recording, "events.0", |_| {}, spoil);
+    let trace = recording.trace();
+    assert_many_cores_agree_with_one_reading(&trace);
+    assert!(!trace.damage().is_empty());
 }
 
 #[test]
