@@ -7,11 +7,27 @@ use std::path::Path;
 use fntrace_format::{Trace, Wait, is_trace_file, previous_trace};
 use fntrace_replay::Measure;
 use fntrace_tracer::{Recording, Sched};
+use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
 use crate::message::Failure;
 use crate::options::Common;
 use crate::output_file::{destinations, entry};
 use crate::{overhead, show, tasks};
+
+/// Recording must begin in the only thread: any other would take the signals that it blocks, and be
+/// missing after its fork. The global pool's threads never end, so a check gets a pool of its own.
+pub(crate) fn leaving_no_thread(
+    check: impl FnOnce() -> Result<(), Failure> + Send,
+) -> Result<(), Failure> {
+    let pool = ThreadPoolBuilder::new();
+    let outcome = pool.build_scoped(ThreadBuilder::run, |pool| pool.install(check));
+    outcome.map_err(|error| {
+        Failure::new(
+            format!("cannot start a thread: {error}\n  raise ulimit -u"),
+            1,
+        )
+    })?
+}
 
 /// Refuses a measure whose data the line leaves out, or the kernel withholds.
 pub(crate) fn check_measure(measure: &Measure, recording: &Recording) -> Result<(), Failure> {
@@ -20,11 +36,11 @@ pub(crate) fn check_measure(measure: &Measure, recording: &Recording) -> Result<
         Some(_) if !sched.blocked => "leave out --no-sched and --no-event",
         Some(Wait::Preempted) if !sched.preempted => "leave out --no-sched-preempt",
         Some(_) => {
-            let wakers = measure.name == Measure::WAKERS.name;
+            let wakers = measure == Measure::WAKERS;
             let tried = Sched { wakers, ..sched }.try_out();
             return tried.map_err(|why| Failure::new(format!("cannot record {noun}: {why}"), 1));
         }
-        None if measure.name == Measure::EVENTS.name && recording.selection.probes.is_empty() => {
+        None if measure == Measure::EVENTS && recording.selection.probes.is_empty() => {
             "add -E PROVIDER:NAME"
         }
         None => return Ok(()),
@@ -39,7 +55,11 @@ pub(crate) fn check_other_trace(common: &Common, other: &Path) -> Result<(), Fai
     let leads_to = |place: &Path| destinations(other).any(|it| it == place);
     let data = entry(&common.data);
     if leads_to(&data) {
-        return Ok(());
+        return Err(Failure::usage(format!(
+            "cannot compare with {}: the new trace is going there\n  the last one will be in {}",
+            other.display(),
+            previous_trace(&common.data).display()
+        )));
     }
     let last = leads_to(&previous_trace(&data)).then(|| Trace::open(&data).ok());
     let trace = last.flatten().map_or_else(|| show::open(other), Ok)?;

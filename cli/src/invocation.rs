@@ -87,6 +87,11 @@ impl Invocation {
     fn find_mistake(&self) -> Result<(), Failure> {
         let common = &self.common;
         tasks::check(common, self.measure())?;
+        if common.no_event && self.measure() == Some(Measure::EVENTS) {
+            return Err(Failure::usage(
+                "cannot show the hits of probes: --no-event hides them\n  leave out --no-event",
+            ));
+        }
         match &self.command {
             Command::Tui(_) => tui::check()?,
             Command::Record(args) => args.check(common)?,
@@ -103,7 +108,10 @@ impl Invocation {
             output::check_text(common)?;
         }
         match &self.first {
-            Some(first) => self.foresee(&record::recording(common, first)?),
+            Some(first) => {
+                let recording = record::recording(common, first)?;
+                foresight::leaving_no_thread(|| self.foresee(&recording))
+            }
             None if matches!(self.command, Command::Live(_)) => output::try_out(common),
             None => Ok(()),
         }

@@ -24,6 +24,12 @@ pub struct Measure {
     pub(crate) kind: Kind,
 }
 
+impl PartialEq for Measure {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
 /// Which events a measure weighs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Kind {

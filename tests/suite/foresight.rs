@@ -33,6 +33,7 @@ fn data_that_the_line_leaves_out() {
             ),
             ("--weight wakers --no-sched", "leave out --no-sched and"),
             ("--weight events", "add -E"),
+            ("--weight events -E a:b --no-event", "leave out --no-event"),
             ("--weight events -E linux:schedule", "add -E"),
         ] {
             refuses(&scratch, scratch.fntrace(view).words(options), 2, remedy);
@@ -98,6 +99,13 @@ fn files_that_the_view_would_read() {
 }
 
 #[test]
+fn the_new_trace_is_not_compared_with_itself() {
+    let scratch = recorded();
+    let report = scratch.fntrace("report --diff ./fntrace.data");
+    refuses(&scratch, report, 2, "will be in fntrace.data.old");
+}
+
+#[test]
 fn the_other_trace_may_be_one_that_the_recording_puts_there() {
     let scratch = recorded();
     let calls = |options: &str| {
@@ -110,7 +118,6 @@ fn the_other_trace_may_be_one_that_the_recording_puts_there() {
         calls("--no-sched --diff ./fntrace.data.old/ ./fib 3"),
         "5 15"
     );
-    assert_eq!(calls("--no-sched -d new --diff new ./fib 3"), "5 5");
 }
 
 #[test]

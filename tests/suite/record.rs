@@ -105,12 +105,18 @@ fn a_script_traces_its_interpreter() {
 #[test]
 fn an_interrupt_or_termination_leaves_a_complete_trace() {
     let scratch = Sample::named("signals/echo.c").build();
-    for (signal, whole_group) in [
-        (Signal::SIGINT, true),
-        (Signal::SIGTERM, true),
-        (Signal::SIGTERM, false),
+    for (command, signal, whole_group) in [
+        ("record", Signal::SIGINT, true),
+        ("record", Signal::SIGTERM, true),
+        ("record", Signal::SIGTERM, false),
+        // This reads a trace first, on several threads.
+        (
+            "report --diff fntrace.data.old --record",
+            Signal::SIGINT,
+            true,
+        ),
     ] {
-        let mut record = scratch.fntrace("record ./echo").with_input().start();
+        let mut record = scratch.fntrace(command).arg("./echo").with_input().start();
         record.send("one\n");
         record.await_output("heard <one>");
         if whole_group {
