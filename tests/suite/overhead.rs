@@ -163,10 +163,11 @@ fn a_function_that_begins_late_is_judged_by_a_sample_and_counted_in_full() {
     running.close_input();
     let bursts = running.finish().expect_status(0).stdout.lines().count() as u64;
     let (listed, rows) = (unpatched(&scratch)["late"], rows(&scratch, ""));
-    let [late, steady] = ["late", "steady"].map(|it| number(&rows[it], "calls"));
+    let [late, flush] = ["late", "flush"].map(|it| number(&rows[it], "calls"));
     assert!((listed..=listed + 1).contains(&late), "{listed}, {late}");
     assert!(late <= (bursts - 1) * BURST);
-    assert_eq!(steady, 500_000 + bursts * BURST);
+    // Its long calls outlast every stretch that is timed.
+    assert_eq!(flush, bursts * BURST);
 }
 
 #[test]
@@ -323,12 +324,7 @@ fn compensated_output_says_so_in_every_view() {
 #[test]
 fn dominant_overhead_is_warned_of() {
     let scratch = sample("chatty");
-    let record = |rounds| {
-        scratch
-            .fntrace("record -b 256m ./chatty")
-            .arg(rounds)
-            .finish()
-    };
+    let record = |rounds| scratch.fntrace("record ./chatty").arg(rounds).finish();
     assert_eq!(record("3").expect_status(0).stderr, "");
     record("30000").expect_message(&["of the program's time", "--auto-unpatch", "--compensate"]);
     assert!(scratch.info("notice").contains("--auto-unpatch"));

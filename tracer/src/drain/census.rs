@@ -31,6 +31,8 @@ const TIMED_CALLS: u64 = 1 << 18;
 const SAMPLING: u64 = 8;
 /// The bytes of a block, which are those of two thousand calls.
 const BLOCK: u64 = 64 << 10;
+/// A call that has made so many others when its block ends may go on for any time.
+const MANY_CALLS: u64 = 32;
 /// A chain of tail calls can grow for ever.
 const MAX_DEPTH: usize = 1 << 16;
 
@@ -43,8 +45,8 @@ enum Standing {
     Chosen,
 }
 
-/// Times are in ticks, and are sums over the timed calls of the whole recording: a verdict is final, so one spell of
-/// quick calls must not decide it.
+/// Times are in ticks, and are sums over the timed calls of the whole recording: a verdict is final,
+/// so one spell of quick calls must not decide it.
 #[derive(Clone, Copy, Default)]
 struct Figures {
     /// With the calls that have not returned, and those after it was chosen.
@@ -88,6 +90,8 @@ struct Frame {
     caller: u32,
     /// The same for the calls that it makes.
     payer: u32,
+    /// `Trail::entries` when it began.
+    serial: u64,
 }
 
 /// Where one thread is.
@@ -96,6 +100,8 @@ pub(super) struct Trail {
     frames: Vec<Frame>,
     last: u64,
     stalled: u64,
+    /// How many calls have been timed.
+    entries: u64,
 }
 
 pub(super) struct Census {
@@ -159,10 +165,20 @@ impl Census {
         if self.judged < TIMED_CALLS || is_sampled(read.start / BLOCK) {
             self.time(trail, records.events(read.clone()), now, calls);
         } else {
-            trail.frames.clear();
-            trail.last = u64::MAX;
+            self.look_away(trail);
         }
         self.count_all(records.events(read), calls);
+    }
+
+    /// Long calls would never be seen to end, so their functions would be judged by the short ones.
+    /// They count for the most that a call can.
+    fn look_away(&mut self, trail: &mut Trail) {
+        for frame in trail.frames.drain(..) {
+            if trail.entries - frame.serial > MANY_CALLS {
+                self.add(&frame, i64::MAX / 2);
+            }
+        }
+        trail.last = u64::MAX;
     }
 
     /// It has no branch on the kind of a record, which would be mispredicted. And it looks several
@@ -256,7 +272,9 @@ impl Census {
             site,
             caller,
             payer,
+            serial: trail.entries,
         });
+        trail.entries += 1;
     }
 
     #[inline(always)]
