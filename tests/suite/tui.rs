@@ -63,7 +63,7 @@ impl<'a> Browser<'a> {
     #[track_caller]
     fn assert_given_back(&self) {
         let screen = self.emulator.screen();
-        assert!(!screen.alternate_screen() && !screen.hide_cursor());
+        assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
         assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
     }
 
@@ -113,6 +113,17 @@ fn filters_of_the_command_line_and_of_the_menu_add_up() {
     browser.after("fNquick\r", "· parse_line");
     assert!(!browser.emulator.screen().contents().contains("main"));
     browser.ends_after("\x03", 0);
+}
+
+#[test]
+fn pasted_text_is_never_keys() {
+    let scratch = recorded();
+    let mut browser = Browser::start(&scratch, "");
+    browser.after("", "usleep");
+    assert!(browser.emulator.screen().bracketed_paste());
+    browser.after("\x1b[200~quick\x1b[201~", "nowhere to paste");
+    browser.after("/\x1b[200~quick\rq\x1b[201~\rw", "the slowest call of 6");
+    browser.ends_after("q", 0);
 }
 
 #[test]

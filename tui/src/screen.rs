@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::cursor::{Hide, Show};
+use ratatui::crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
 use ratatui::crossterm::style::{Attribute, Print, SetAttribute};
 use ratatui::crossterm::terminal::{
     self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen,
@@ -54,7 +55,8 @@ impl Screen {
             EnterAlternateScreen,
             Clear(ClearType::All),
             Hide,
-            Print(MOUSE_ON)
+            Print(MOUSE_ON),
+            EnableBracketedPaste
         )?;
         // Each swap empties one of the two buffers. `Terminal::clear` would wait for the terminal
         // to say where its cursor is.
@@ -97,7 +99,14 @@ pub(crate) fn give_back() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
         // After a hang-up both fail, and there is nothing left to restore.
         let plain = SetAttribute(Attribute::Reset);
-        let _ = execute!(out, Print(MOUSE_OFF), plain, LeaveAlternateScreen, Show);
+        let _ = execute!(
+            out,
+            Print(MOUSE_OFF),
+            DisableBracketedPaste,
+            plain,
+            LeaveAlternateScreen,
+            Show
+        );
         let _ = terminal::disable_raw_mode();
     }
 }

@@ -34,7 +34,17 @@ impl<'t> App<'t> {
             }
             Tab::Report => self.loaded.catalog.totals[self.report.selected()? as usize]?.site,
             Tab::Calls => self.calls.selected()?.item()?.call()?.site,
-            Tab::Timeline => self.timeline.selected()?.site,
+            Tab::Timeline => match self.timeline.selected() {
+                Some(bar) => bar.site,
+                // The bars around a call that has just been found are still being read.
+                None => {
+                    self.call_in_hand()
+                        .and(self.calls.selected())?
+                        .item()?
+                        .call()?
+                        .site
+                }
+            },
             Tab::Info => return None,
         };
         Some((self.loaded.view.name_index(site) as Name, site))

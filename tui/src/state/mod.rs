@@ -186,6 +186,7 @@ impl<'t> App<'t> {
     pub(crate) fn handle(&mut self, event: Event) {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.press_or_hold(key),
+            Event::Paste(text) => self.paste_or_hold(&text),
             Event::Mouse(mouse) => self.mouse(mouse),
             Event::Resize(width, height) => self.screen = Rect::new(0, 0, width, height),
             _ => {}
@@ -206,7 +207,8 @@ impl<'t> App<'t> {
         let (action, message) = (Action::of(key), self.message.take());
         match (std::mem::take(&mut self.mode), action) {
             (Mode::Prompt(prompt), _) => {
-                self.message = message.filter(|it| key.code == KeyCode::Enter && !it.is_complaint);
+                self.message = message
+                    .filter(|_| key.code == KeyCode::Enter && prompt.question == Question::Search);
                 self.type_key(prompt, key);
             }
             (Mode::Help(top), Some(Action::Move(motion))) => {

@@ -61,7 +61,8 @@ impl App<'_> {
         let is_search = prompt.question == Question::Search;
         let text = &mut prompt.text;
         match (key.code, Action::is_control(key)) {
-            (KeyCode::Enter, _) if is_search || text.trim().is_empty() => return,
+            (KeyCode::Enter, _) if text.trim().is_empty() => return,
+            (KeyCode::Enter, _) if is_search => return self.end_search(),
             (KeyCode::Enter, _) => match self.filter_as_typed(prompt.question, text.trim()) {
                 Ok(()) => return,
                 Err(error) => self.complain(&error),
@@ -94,6 +95,28 @@ impl App<'_> {
         }
         self.search_again(&mut prompt);
         self.mode = Mode::Prompt(prompt);
+    }
+
+    /// Pasted text is never keys. It goes into the prompt, if one is open.
+    pub(super) fn paste(&mut self, line: &str) {
+        match std::mem::take(&mut self.mode) {
+            Mode::Prompt(mut prompt) => {
+                prompt.text.push_str(&escape(line));
+                self.search_again(&mut prompt);
+                self.mode = Mode::Prompt(prompt);
+            }
+            _ => self.complain("there is nowhere to paste: / begins a search"),
+        }
+    }
+
+    fn end_search(&mut self) {
+        // While it is typed, the timeline only marks the matches.
+        let is_on_match = (self.search.as_ref().zip(self.subject()))
+            .is_some_and(|(search, (name, _))| search.matches.contains(name));
+        if self.tab == Tab::Timeline && !is_on_match {
+            self.go_to_match(Some(Direction::Forward));
+        }
+        self.drop_held_if_unmatched();
     }
 
     fn search_again(&mut self, prompt: &mut Prompt) {
@@ -135,6 +158,9 @@ impl App<'_> {
         }
         if std::mem::take(&mut self.awaits_match) {
             self.go_to_match(None);
+            if let Mode::Browse = self.mode {
+                self.end_search();
+            }
         }
     }
 

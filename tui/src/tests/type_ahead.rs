@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use fntrace_format::Trace;
+use ratatui::crossterm::event::Event;
 
 use super::driver::Driver;
 use super::story::Story;
@@ -35,11 +36,19 @@ fn a_quick_typist_ends_where_a_patient_one_does() {
     let searches = ["w", "W", "]", "[", "ww", "wl", "]]", "wt"];
     for seed in 0..100 {
         let mut rng = Rng::with_seed(seed);
-        let moves = (0..rng.usize(..6)).map(|_| moves[rng.usize(..moves.len())]);
-        let keys = String::from_iter(moves) + searches[rng.usize(..searches.len())];
+        let mut steps =
+            Vec::from_iter((0..rng.usize(..6)).map(|_| moves[rng.usize(..moves.len())]));
+        steps.push(searches[rng.usize(..searches.len())]);
+        let keys = steps.concat();
         let mut quick = typed_at_once(&trace, Limits::default(), &keys);
         quick.finish_jobs();
-        let patient = Driver::new(&trace, 80, 24).press(&keys).screen();
+        let mut patient = Driver::new(&trace, 80, 24);
+        for step in steps {
+            if patient.press(step).screen().contains("no match is in") {
+                break;
+            }
+        }
+        let patient = patient.screen();
         assert_eq!(quick.screen(), patient, "{keys:?}");
     }
 }
@@ -56,9 +65,24 @@ fn a_search_waits_for_the_part_of_the_trace_that_is_not_read_yet() {
     driver.run_jobs(|it| _ = it.lacks("no function has"));
     driver.finish_jobs();
     driver.is_on("late()");
-    let mut driver = typed_at_once(&trace, limits, "/never\n");
+    let mut driver = typed_at_once(&trace, limits, "/never\nw");
     driver.finish_jobs();
     driver.shows("no function has 'never'");
+}
+
+#[test]
+fn keys_behind_a_search_act_on_its_match_or_not_at_all() {
+    let trace = Story::shop().end();
+    let mut driver = typed_at_once(&trace, Limits::default(), "/never\nw");
+    driver.finish_jobs();
+    driver.shows("no function has 'never'");
+    for view in 1..=5 {
+        let mut driver = typed_at_once(&trace, Limits::default(), &format!("{view}/"));
+        driver.app.handle(Event::Paste("lookup\nq".into()));
+        "\nw".chars().for_each(|key| driver.press_only(key));
+        driver.finish_jobs();
+        driver.shows("the slowest call of 3").shows("lookup");
+    }
 }
 
 #[test]
@@ -76,7 +100,8 @@ fn leaving_never_waits_but_a_letter_of_a_name_does() {
     let trace = Story::shop().end();
     let request = |keys| typed_at_once(&trace, Limits::default(), keys).app.request;
     assert_eq!(request("jwq"), Some(Request::Quit));
-    assert_eq!(request("/q"), None);
+    assert_eq!(request("/order\nq"), Some(Request::Quit));
+    assert_eq!([request("/q"), request("?q")], [None, None]);
     let mut driver = typed_at_once(&trace, Limits::default(), "/lookup\nw⎋");
     driver.finish_jobs();
     assert_eq!(driver.screen(), Driver::new(&trace, 80, 24).screen());
