@@ -103,13 +103,8 @@ fn other_options_each_time_give_the_right_names() {
     let scratch = busy().build();
     let target = Target::start(scratch.command("./busy"));
     for (pattern, name) in [("^(fib|one)$", "fib"), ("^(spin|twice)$", "spin")].repeat(2) {
-        let recording = target.attach(&scratch, &format!("--no-libcall -P {pattern}"));
-        fntrace_tests::wait_until(
-            || scratch.counts("").of(name) > 100,
-            || format!("too few calls of {name}"),
-        );
-        kill(recording.pid(), Signal::SIGINT).unwrap();
-        recording.finish().expect_status(0);
+        let options = format!("--no-libcall -P {pattern}");
+        target.record_until(&scratch, &options, || scratch.counts("").of(name) > 100);
         let counts = scratch.counts("");
         assert!(counts.of(name) > 100, "{counts:?}");
         assert!(
@@ -175,9 +170,10 @@ fn dangling_pointers_are_harmless_whenever_the_worker_dies() {
     for _ in 0..rounds() {
         kill_once(&scratch, &target, "-a", Victim::Worker, &mut random);
     }
-    target.record(&scratch, "-a --duration 100ms").stdout();
-    let replay = scratch.fntrace("replay").stdout();
-    assert!(replay.contains(r#"take("in a file");"#) && replay.contains("take(?);"));
+    target.record_until(&scratch, "-a", || {
+        let replay = scratch.fntrace("replay").stdout();
+        replay.contains(r#"take("in a file");"#) && replay.contains("take(?);")
+    });
     assert!(target.finish().ends_with("all right\n"));
 }
 

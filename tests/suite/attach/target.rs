@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use fntrace_tests::{Run, Running, Scratch};
+use fntrace_tests::{Run, Running, Scratch, wait_until};
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 pub(super) struct Target {
@@ -158,6 +159,20 @@ impl Target {
         recording.await_message("attached to");
         assert!(!self.is_untouched());
         recording
+    }
+
+    /// Records until the growing trace is as wanted.
+    #[track_caller]
+    pub(super) fn record_until(
+        &self,
+        scratch: &Scratch,
+        options: &str,
+        holds: impl FnMut() -> bool,
+    ) {
+        let recording = self.attach(scratch, options);
+        wait_until(holds, || format!("too little is recorded with {options}"));
+        kill(recording.pid(), Signal::SIGINT).unwrap();
+        recording.finish().expect_status(0);
     }
 
     /// Ends the process, which must succeed, and gives its stdout.
