@@ -4,7 +4,7 @@ use fastrand::Rng;
 use fntrace_format::{Nanos, Record, TaskId, Trace};
 use fntrace_replay::{Call, CallTree, Frame, Options, View, Visitor};
 
-use crate::script::{Recording, START, assert_text, random_script, record};
+use crate::script::{START, assert_text, random_script, record};
 
 /// Calls, total and self time by path.
 type Sums = BTreeMap<String, [u64; 3]>;
@@ -101,19 +101,6 @@ fn exec_begins_another_tree() {
     assert_eq!(outlines, [before, after]);
 }
 
-/// Enough for several spans, with a stall in every chunk.
-fn long_recording() -> Recording {
-    let mut rng = Rng::with_seed(5);
-    let mut script = String::from("main ");
-    for _ in 0..130 {
-        // Closing often keeps the paths short and few.
-        let piece = format!("x {} . . . . . . . . . . . . ", random_script(&mut rng, 12));
-        script += &piece.replace('/', "").replace("gap", "").repeat(1000);
-        script += &format!("y z stall:7 {} / ", random_script(&mut rng, 4));
-    }
-    record(&[&script, &random_script(&mut rng, 300)], &[])
-}
-
 fn assert_many_cores_agree_with_one_reading(trace: &Trace) {
     assert!(trace.parts(TaskId(0), 1 << 18).len() > 3);
     let filtered = crate::script::filtered(4000, Some(4), "");
@@ -126,12 +113,23 @@ fn assert_many_cores_agree_with_one_reading(trace: &Trace) {
 
 #[test]
 fn reading_in_parallel_changes_nothing() {
-    assert_many_cores_agree_with_one_reading(&long_recording().trace());
+    let mut rng = Rng::with_seed(5);
+    let mut script = String::from("main ");
+    for _ in 0..130 {
+        // Closing often keeps the paths short and few.
+        let piece = format!("x {} . . . . . . . . . . . . ", random_script(&mut rng, 12));
+        script += &piece.replace('/', "").replace("gap", "").repeat(1000);
+        script += &format!("y z {} / ", random_script(&mut rng, 4));
+    }
+    let recording = record(&[&script, &random_script(&mut rng, 300)], &[]);
+    assert_many_cores_agree_with_one_reading(&recording.trace());
 }
 
 #[test]
 fn nor_does_it_where_a_cut_falls_in_a_corrupt_chunk() {
-    let (recording, mut rng) = (long_recording(), Rng::with_seed(6));
+    let chunk = "a b . . ".repeat(3000) + "stall:50000 / ";
+    let recording = record(&[&format!("main {}.", chunk.repeat(130))], &[]);
+    let mut rng = Rng::with_seed(6);
     let spoil = |body: &mut Vec<u8>| {
         if rng.bool() {
             body.truncate(body.len() / 2);
