@@ -156,7 +156,7 @@ fn start_on_demand(scratch: &Scratch) -> Running {
 }
 
 #[test]
-fn a_function_that_begins_late_is_judged_by_a_sample_and_counted_in_full() {
+fn of_two_functions_that_begin_late_the_one_that_is_sometimes_slow_stays() {
     let scratch = sample("late");
     let mut running = record_until_unpatched(&scratch, "-T steady@trace ./late", &["late"]);
     running.send("again\n");
@@ -166,7 +166,6 @@ fn a_function_that_begins_late_is_judged_by_a_sample_and_counted_in_full() {
     let [late, flush] = ["late", "flush"].map(|it| number(&rows[it], "calls"));
     assert!((listed..=listed + 1).contains(&late), "{listed}, {late}");
     assert!(late <= (bursts - 1) * BURST);
-    // Its long calls outlast every stretch that is timed.
     assert_eq!(flush, bursts * BURST);
 }
 

@@ -1,15 +1,13 @@
 //! Finds the functions that are so tiny and so hot that tracing them is not worth its cost.
 //!
 //! It reads the records a second time, with a rough stack of its own, so that the drain's everyday
-//! loop knows nothing of it. A call that it pairs wrongly only spoils an average. Every call is
-//! counted, but timing one costs more than recording it, so in a long run only a sample is timed.
+//! loop knows nothing of it. A call that it pairs wrongly only spoils an average.
 
 use super::stack::Call;
 use crate::overhead::Cost;
-use crate::ring::{RawRecord, Records};
+use crate::ring::RawRecord;
 use fntrace_format::Ticks;
 use fntrace_libmcount::layout::kind;
-use std::ops::Range;
 
 /// A function is hot with this many calls in one window.
 const HOT_CALLS: u64 = 1000;
@@ -25,14 +23,6 @@ const HOT_SPOT_PERCENT: i64 = 1;
 const LONGEST_WORK: i64 = 2048;
 /// How many calls to count between two verdicts.
 const CALLS_PER_ROUND: u64 = 1 << 14;
-/// So many calls are all timed. Most verdicts fall among them.
-const TIMED_CALLS: u64 = 1 << 18;
-/// After them, one block of a ring in so many is.
-const SAMPLING: u64 = 8;
-/// The bytes of a block, which are those of two thousand calls.
-const BLOCK: u64 = 64 << 10;
-/// A call that has made so many others when its block ends may go on for any time.
-const MANY_CALLS: u64 = 32;
 /// A chain of tail calls can grow for ever.
 const MAX_DEPTH: usize = 1 << 16;
 
@@ -45,17 +35,16 @@ enum Standing {
     Chosen,
 }
 
-/// Times are in ticks, and are sums over the timed calls of the whole recording: a verdict is final,
-/// so one spell of quick calls must not decide it.
+/// Times are in ticks, and are sums over the whole recording: a verdict is final, so one spell of
+/// quick calls must not decide it.
 #[derive(Clone, Copy, Default)]
 struct Figures {
     /// With the calls that have not returned, and those after it was chosen.
     ever: u64,
+    standing: Standing,
+    calls: u64,
     /// The calls in the present window.
     recent: u64,
-    standing: Standing,
-    /// The calls that were timed.
-    calls: u64,
     total: i64,
     /// Without the hooks' cost, and with the time of the chosen functions that it calls.
     own: i64,
@@ -63,18 +52,11 @@ struct Figures {
     since: i64,
 }
 
-impl Figures {
-    /// Whether `counted` calls are as many as are `needed`, and their share has been timed.
-    fn has_shown(&self, counted: u64, needed: u64) -> bool {
-        counted >= needed && self.calls >= needed / SAMPLING
-    }
-}
-
-/// The timed calls from one site, if their caller was timed too.
+/// The calls from one site.
 #[derive(Clone, Copy, Default)]
 struct Edge {
     function: u32,
-    /// The latest one.
+    /// The latest one, or 0.
     caller: u32,
     calls: u64,
 }
@@ -90,8 +72,6 @@ struct Frame {
     caller: u32,
     /// The same for the calls that it makes.
     payer: u32,
-    /// `Trail::entries` when it began.
-    serial: u64,
 }
 
 /// Where one thread is.
@@ -100,8 +80,6 @@ pub(super) struct Trail {
     frames: Vec<Frame>,
     last: u64,
     stalled: u64,
-    /// How many calls have been timed.
-    entries: u64,
 }
 
 pub(super) struct Census {
@@ -110,13 +88,12 @@ pub(super) struct Census {
     outside: i64,
     /// By the runtime's number.
     functions: Vec<Figures>,
-    /// The numbers of those that have been called in this window.
+    /// The numbers of those that have returned in this window.
     active: Vec<u32>,
     /// By site.
     edges: Vec<Edge>,
-    /// The time that all threads have spent on the program's own work, while they were timed.
+    /// The time that all threads have spent on the program's own work.
     work: i64,
-    judged: u64,
     unjudged: u64,
 }
 
@@ -129,12 +106,6 @@ fn grown<T: Default + Clone>(list: &mut Vec<T>, index: u32) -> &mut T {
     &mut list[index as usize]
 }
 
-/// At no fixed interval, which a loop of the program's could keep in step with.
-fn is_sampled(block: u64) -> bool {
-    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    block.wrapping_mul(GOLDEN_RATIO) <= u64::MAX / SAMPLING
-}
-
 impl Census {
     pub(super) fn new(cost: Cost) -> Self {
         Self {
@@ -144,7 +115,6 @@ impl Census {
             active: Vec::new(),
             edges: Vec::new(),
             work: 0,
-            judged: 0,
             unjudged: 0,
         }
     }
@@ -155,66 +125,7 @@ impl Census {
     }
 
     /// Takes in a thread's next records. `calls` is by thunk.
-    pub(super) fn take_in(
-        &mut self,
-        trail: &mut Trail,
-        (records, read): (Records, Range<u64>),
-        now: Ticks,
-        calls: &[Option<Call>],
-    ) {
-        if self.judged < TIMED_CALLS || is_sampled(read.start / BLOCK) {
-            self.time(trail, records.events(read.clone()), now, calls);
-        } else {
-            self.look_away(trail);
-        }
-        self.count_all(records.events(read), calls);
-    }
-
-    /// Long calls would never be seen to end, so their functions would be judged by the short ones.
-    /// They count for the most that a call can.
-    fn look_away(&mut self, trail: &mut Trail) {
-        for frame in trail.frames.drain(..) {
-            if trail.entries - frame.serial > MANY_CALLS {
-                self.add(&frame, i64::MAX / 2);
-            }
-        }
-        trail.last = u64::MAX;
-    }
-
-    /// It has no branch on the kind of a record, which would be mispredicted. And it looks several
-    /// up before it counts them, since loads may wait for the address of every earlier store.
-    #[inline(never)]
-    fn count_all(&mut self, mut records: impl Iterator<Item = RawRecord>, calls: &[Option<Call>]) {
-        let mut next = || {
-            let record = records.next()?;
-            Some(match calls.get(record.number() as usize) {
-                Some(Some(call)) => (
-                    call.function,
-                    matches!(record.kind(), kind::ENTER | kind::TAIL),
-                ),
-                _ => (0, false),
-            })
-        };
-        while let Some(first) = next() {
-            let more: [_; 15] = std::array::from_fn(|_| next().unwrap_or_default());
-            for (function, is_entry) in [first].into_iter().chain(more) {
-                self.count(function, is_entry.into());
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn count(&mut self, function: u32, calls: u64) {
-        let figures = grown(&mut self.functions, function);
-        if figures.recent < calls {
-            std::hint::cold_path();
-            self.active.push(function);
-        }
-        (figures.ever, figures.recent) = (figures.ever + calls, figures.recent + calls);
-        self.unjudged += calls;
-    }
-
-    fn time(
+    pub(super) fn count(
         &mut self,
         trail: &mut Trail,
         records: impl Iterator<Item = RawRecord>,
@@ -255,7 +166,9 @@ impl Census {
     fn enter(&mut self, trail: &mut Trail, (function, site): (u32, u32), stack: u64, time: u64) {
         self.advance(trail, time);
         self.work -= self.whole_cost();
+        self.unjudged += 1;
         let figures = grown(&mut self.functions, function);
+        figures.ever += 1;
         let caller = trail.frames.last().map_or(0, |top| top.payer);
         let payer = match figures.standing {
             Standing::Chosen => caller,
@@ -272,9 +185,7 @@ impl Census {
             site,
             caller,
             payer,
-            serial: trail.entries,
         });
-        trail.entries += 1;
     }
 
     #[inline(always)]
@@ -302,16 +213,18 @@ impl Census {
         if figures.standing == Standing::Chosen {
             return frame.foreign;
         }
-        if figures.calls == 0 {
-            figures.since = self.work - total;
+        if figures.recent == 0 {
+            std::hint::cold_path();
+            self.active.push(frame.function);
+            if figures.calls == 0 {
+                figures.since = self.work - total;
+            }
         }
-        figures.calls += 1;
+        (figures.calls, figures.recent) = (figures.calls + 1, figures.recent + 1);
         (figures.total, figures.own) = (figures.total + total, figures.own + own);
-        if frame.caller != 0 {
-            let edge = grown(&mut self.edges, frame.site);
-            (edge.function, edge.caller) = (frame.function, frame.caller);
-            edge.calls += 1;
-        }
+        let edge = grown(&mut self.edges, frame.site);
+        (edge.function, edge.caller) = (frame.function, frame.caller);
+        edge.calls += 1;
         duration
     }
 
@@ -324,10 +237,10 @@ impl Census {
         let it = &self.functions[function as usize];
         let cost = self.whole_cost() * it.calls as i64;
         let is_minor = it.own < SMALL * cost
-            && it.has_shown(it.ever, PROOF_CALLS)
+            && it.calls >= PROOF_CALLS
             && it.own < (self.work - it.since) / 100 * HOT_SPOT_PERCENT;
         it.standing == Standing::Traced
-            && it.has_shown(it.recent, HOT_CALLS)
+            && it.recent >= HOT_CALLS
             && (it.own < TINY * cost || is_minor)
     }
 
@@ -336,7 +249,7 @@ impl Census {
     /// The time of one that goes becomes its callers' own, which may make a hot spot of a caller.
     /// So the shortest are judged first.
     pub(super) fn choose(&mut self, is_dispensable: impl Fn(u32) -> bool) -> Vec<u32> {
-        self.judged += std::mem::take(&mut self.unjudged);
+        self.unjudged = 0;
         let mut chosen = self.active.clone();
         chosen.retain(|&function| self.is_tiny_and_hot(function));
         if chosen.is_empty() {
@@ -398,7 +311,6 @@ mod tests {
 
     fn run(work: &Work, stack: u64, time: &mut u64, census: &mut Census, trail: &mut Trail) {
         *time += COST.outside as u64;
-        census.count(work.0, 1);
         census.enter(trail, (work.0, work.0), stack, *time);
         *time += COST.inside as u64 + work.1;
         for inner in work.2 {

@@ -38,7 +38,7 @@ impl Meter {
     ) {
         self.events += (read.end - read.start - value_bytes) / RECORD_SIZE as u64;
         if let Some(Unpatcher { census, .. }) = &mut self.unpatcher {
-            census.take_in(trail, (records, read), now, calls);
+            census.count(trail, records.events(read), now, calls);
         }
     }
 }
