@@ -51,6 +51,7 @@ pub(crate) use self::sources::NO_LINES;
 use self::sources::Sources;
 use self::timeline::Timeline;
 pub(crate) use self::timeline::{GUTTER, Line};
+use self::type_ahead::Held;
 use crate::data::{Direction, Profile, ROOT, Spot, Towards};
 
 /// How many steps Esc can go back.
@@ -106,7 +107,7 @@ pub(crate) struct App<'t> {
     question: Option<Waiting<'t>>,
     /// Whether the search has no match in what is shown, and is to be tried on the tree to come.
     awaits_match: bool,
-    typed_ahead: VecDeque<KeyEvent>,
+    typed_ahead: VecDeque<Held>,
 
     pub(crate) tab: Tab,
     trail: Vec<Step>,

@@ -157,6 +157,7 @@ impl App<'_> {
             prompt.origin = None;
         }
         if std::mem::take(&mut self.awaits_match) {
+            self.message = None;
             self.go_to_match(None);
             if let Mode::Browse = self.mode {
                 self.end_search();

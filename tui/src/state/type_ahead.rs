@@ -5,10 +5,15 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent};
 use super::action::Action;
 use super::{App, Mode, Tab};
 
+pub(super) enum Held {
+    Key(KeyEvent),
+    Paste(String),
+}
+
 impl App<'_> {
     pub(super) fn press_or_hold(&mut self, key: KeyEvent) {
         let is_letter = key.code.as_char().is_some() && !Action::is_control(key);
-        let is_text = is_letter && self.held_opener().is_some();
+        let is_text = is_letter && self.holds_open_question();
         let is_urgent = matches!(
             Action::of(key),
             Some(Action::Back | Action::Quit | Action::Suspend | Action::Redraw)
@@ -16,36 +21,40 @@ impl App<'_> {
         let may_act = self.typed_ahead.is_empty() && !self.is_behind();
         match may_act || is_urgent && !is_text {
             true => self.press(key),
-            false => self.typed_ahead.push_back(key),
+            false => self.typed_ahead.push_back(Held::Key(key)),
         }
     }
 
     pub(super) fn paste_or_hold(&mut self, text: &str) {
         let line = text.split(['\r', '\n']).next().unwrap_or_default();
-        match self.held_opener() == Some(Action::Search) {
-            true => {
-                (self.typed_ahead).extend(line.chars().map(|it| KeyEvent::from(KeyCode::Char(it))))
-            }
-            false => self.paste(line),
+        match self.typed_ahead.is_empty() {
+            true => self.paste(line),
+            false => self.typed_ahead.push_back(Held::Paste(line.into())),
         }
     }
 
-    /// The first of the held keys to open a prompt, the menu or the help that no Enter will close.
-    fn held_opener(&self) -> Option<Action> {
-        let since_enter =
-            (self.typed_ahead.iter().rev()).take_while(|it| it.code != KeyCode::Enter);
-        (since_enter.filter_map(|&key| Action::of(key)))
-            .filter(|it| matches!(it, Action::Search | Action::FilterMenu | Action::Help))
-            .last()
+    /// Whether the held keys may leave a prompt, the menu or the help open, which takes any letter.
+    fn holds_open_question(&self) -> bool {
+        let keys = self.typed_ahead.iter().rev().filter_map(|held| match held {
+            Held::Key(key) => Some(*key),
+            Held::Paste(_) => None,
+        });
+        (keys
+            .take_while(|it| it.code != KeyCode::Enter)
+            .filter_map(Action::of))
+        .any(|it| matches!(it, Action::Search | Action::FilterMenu | Action::Help))
     }
 
     /// A request is left for the owner of the terminal to meet first.
     pub(super) fn press_held(&mut self) {
         while !self.is_behind()
             && self.request.is_none()
-            && let Some(key) = self.typed_ahead.pop_front()
+            && let Some(held) = self.typed_ahead.pop_front()
         {
-            self.press(key);
+            match held {
+                Held::Key(key) => self.press(key),
+                Held::Paste(line) => self.paste(&line),
+            }
             self.settle();
         }
     }

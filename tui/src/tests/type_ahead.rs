@@ -65,7 +65,7 @@ fn a_search_waits_for_the_part_of_the_trace_that_is_not_read_yet() {
     driver.run_jobs(|it| _ = it.lacks("no function has"));
     driver.finish_jobs();
     driver.is_on("late()");
-    let mut driver = typed_at_once(&trace, limits, "/never\nw");
+    let mut driver = typed_at_once(&trace, limits, "/never\n");
     driver.finish_jobs();
     driver.shows("no function has 'never'");
 }
@@ -83,6 +83,22 @@ fn keys_behind_a_search_act_on_its_match_or_not_at_all() {
         driver.finish_jobs();
         driver.shows("the slowest call of 3").shows("lookup");
     }
+}
+
+#[test]
+fn a_paste_waits_for_its_prompt_and_is_never_keys() {
+    let trace = Story::shop().end();
+    let paste = |keys, text: &str| {
+        let mut driver = typed_at_once(&trace, Limits::default(), keys);
+        driver.app.handle(Event::Paste(text.into()));
+        driver.finish_jobs();
+        driver
+    };
+    paste("fN", "price").press("\n").shows("-N price");
+    assert_eq!(
+        paste("/⌫", "quick").shows("nowhere to paste").app.request,
+        None
+    );
 }
 
 #[test]
