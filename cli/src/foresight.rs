@@ -3,11 +3,12 @@
 //! A failure after that would have cost a whole run, and moved the last trace aside.
 
 use std::path::Path;
+use std::thread;
 
 use fntrace_format::{Trace, Wait, is_trace_file, previous_trace};
 use fntrace_replay::Measure;
 use fntrace_tracer::{Recording, Sched};
-use rayon::{ThreadBuilder, ThreadPoolBuilder};
+use rayon::ThreadPoolBuilder;
 
 use crate::message::Failure;
 use crate::options::Common;
@@ -19,14 +20,16 @@ use crate::{overhead, show, tasks};
 pub(crate) fn leaving_no_thread(
     check: impl FnOnce() -> Result<(), Failure> + Send,
 ) -> Result<(), Failure> {
-    let pool = ThreadPoolBuilder::new();
-    let outcome = pool.build_scoped(ThreadBuilder::run, |pool| pool.install(check));
-    outcome.map_err(|error| {
-        Failure::new(
-            format!("cannot start a thread: {error}\n  raise ulimit -u"),
-            1,
-        )
-    })?
+    let mut threads = Vec::new();
+    let builder = ThreadPoolBuilder::new().spawn_handler(|worker| {
+        threads.push(thread::Builder::new().spawn(|| worker.run())?);
+        Ok(())
+    });
+    let outcome = builder.build().map(|pool| pool.install(check));
+    // A worker's panic has gone to `install`.
+    threads.into_iter().for_each(|it| drop(it.join()));
+    let failure = |error| format!("cannot start a thread: {error}\n  raise ulimit -u");
+    outcome.map_err(|error| Failure::new(failure(error), 1))?
 }
 
 /// Refuses a measure whose data the line leaves out, or the kernel withholds.

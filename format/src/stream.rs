@@ -32,11 +32,15 @@ pub struct TaskEvents<'a> {
     reached_end: bool,
 }
 
+fn first_expected(first_chunk: usize, is_trimmed: bool) -> Option<u64> {
+    (first_chunk == 0 && !is_trimmed).then_some(0)
+}
+
 impl<'a> TaskEvents<'a> {
     pub(crate) fn new(chunks: &'a [StoredChunk], part: Range<usize>, is_trimmed: bool) -> Self {
         Self {
             chunks,
-            expected: (part.start == 0 && !is_trimmed).then_some(0),
+            expected: first_expected(part.start, is_trimmed),
             is_trimmed,
             may_go_back: false,
             bytes_left: chunks[part.clone()].iter().map(StoredChunk::size).sum(),
@@ -132,11 +136,9 @@ impl<'a> TaskEvents<'a> {
         let beyond = self.unread.is_empty();
         let loaded = chunk.load();
         if std::mem::take(&mut self.may_go_back) && loaded.is_none() {
-            let earlier = Self::reaching_back(self.chunks, self.unread.start - 1, self.is_trimmed);
-            *self = Self {
-                bytes_left: self.bytes_left,
-                ..earlier
-            };
+            self.unread.start -= 1;
+            self.may_go_back = self.unread.start > 0;
+            self.expected = first_expected(self.unread.start, self.is_trimmed);
             return;
         }
         self.unread.start += 1;
