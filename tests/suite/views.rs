@@ -73,8 +73,14 @@ fn report_adds_up() {
 fn report_counts_recursive_time_once() {
     let scratch = Sample::named("fib.c").build();
     scratch.fntrace("record ./fib 20").stdout();
-    let rows = table(&scratch, "-f total --no-sched");
-    assert_eq!([&rows[1][1], &rows[2][1]], ["main", "fib"], "{rows:?}");
+    let rows = scratch.rows("-f total,total-max,call");
+    let fib = rows.iter().find(|row| row["function"] == "fib").unwrap();
+    // The longest call is the one that holds all the others.
+    assert_eq!(fib["calls"], 21_891);
+    assert!(
+        fib["total_ns"].is_u64() && fib["total_ns"] == fib["total_max_ns"],
+        "{fib}"
+    );
 }
 
 #[test]
