@@ -16,7 +16,8 @@ use crate::output_file::{destinations, entry};
 use crate::{overhead, show, tasks};
 
 /// Recording must begin in the only thread: any other would take the signals that it blocks, and be
-/// missing after its fork. The global pool's threads never end, so a check gets a pool of its own.
+/// missing after its fork. The global pool's threads never end, so a check that reads a trace gets
+/// a pool of its own.
 pub(crate) fn leaving_no_thread(
     check: impl FnOnce() -> Result<(), Failure> + Send,
 ) -> Result<(), Failure> {

@@ -108,10 +108,7 @@ impl Invocation {
             output::check_text(common)?;
         }
         match &self.first {
-            Some(first) => {
-                let recording = record::recording(common, first)?;
-                foresight::leaving_no_thread(|| self.foresee(&recording))
-            }
+            Some(first) => self.foresee(&record::recording(common, first)?),
             None if matches!(self.command, Command::Live(_)) => output::try_out(common),
             None => Ok(()),
         }
@@ -141,7 +138,7 @@ impl Invocation {
             Command::Report(args) => {
                 shows_threads = !matches!(args.kind(common)?, report::Kind::Async(_));
                 if let Some(other) = &args.diff {
-                    foresight::check_other_trace(common, other)?;
+                    foresight::leaving_no_thread(|| foresight::check_other_trace(common, other))?;
                 }
             }
             _ => {}
