@@ -4,7 +4,6 @@
 //! Neighbouring spans share the moment of the cut, and a call made at it counts in the earlier one.
 
 use fntrace_format::{Ending, Nanos, PointKind, TaskEvents, TaskId};
-use rayon::prelude::*;
 
 use super::growth::{First, Growth};
 use super::programs::Programs;
@@ -56,10 +55,7 @@ pub(super) fn merge_while(
         }
         walk.finish().growth
     };
-    (fold_on_each_core(spans.into_iter(), bare, grow).into_par_iter())
-        .reduce_with(Growth::join)
-        .unwrap_or_else(bare)
-        .weighed_by(view.options.weight)
+    fold_on_each_core(spans.into_iter(), bare, grow, Growth::join).weighed_by(view.options.weight)
 }
 
 #[derive(Clone, Copy)]

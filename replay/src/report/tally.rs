@@ -208,17 +208,19 @@ pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> 
         };
         (sums, Vec::new())
     };
-    let count = |(mut sums, mut edges): (_, Vec<_>), (number, (task, part))| {
-        edges.push((number, count_part(view, task, part, &mut sums)));
-        (sums, edges)
-    };
-    let counted = fold_on_each_core(parts.into_iter().enumerate(), zero, count).into_iter();
-    let joined = counted.reduce(|(mut sums, mut edges), (more_sums, more_edges)| {
-        sums.merge(&more_sums);
-        edges.extend(more_edges);
-        (sums, edges)
-    });
-    let (mut sums, mut edges) = joined.unwrap_or_else(zero);
+    let (mut sums, mut edges) = fold_on_each_core(
+        parts.into_iter().enumerate(),
+        zero,
+        |(mut sums, mut edges), (number, (task, part))| {
+            edges.push((number, count_part(view, task, part, &mut sums)));
+            (sums, edges)
+        },
+        |(mut sums, mut edges), (more_sums, more_edges)| {
+            sums.merge(&more_sums);
+            edges.extend(more_edges);
+            (sums, edges)
+        },
+    );
     edges.sort_unstable_by_key(|(number, _)| *number);
     let edges = Vec::from_iter(edges.into_iter().map(|(_, edges)| edges));
     for edges in edges.chunk_by(|a, b| a.task == b.task) {
