@@ -1,0 +1,1 @@
+//! System calls that an ignored signal wakes.

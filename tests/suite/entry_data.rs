@@ -1,0 +1,1 @@
+//! Bytes at or beside a function's entry that the program reads as data.

@@ -1,0 +1,1 @@
+//! Signals that are sent to fntrace, or to its whole process group.

@@ -1,0 +1,1 @@
+//! Programs that want ptrace, privileges, the GS segment or the trap flag.

@@ -1,0 +1,1 @@
+//! The memory that tracing adds to a program.

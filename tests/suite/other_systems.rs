@@ -1,0 +1,1 @@
+//! Kernels and sandboxes that are set up in other ways.

@@ -1,0 +1,1 @@
+//! What a recording does to the user's files.

@@ -1,0 +1,1 @@
+//! Programs at real-time priority.

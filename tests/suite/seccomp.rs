@@ -1,0 +1,1 @@
+//! Programs under seccomp filters.

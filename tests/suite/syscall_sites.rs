@@ -1,0 +1,1 @@
+//! The hooks beside system call instructions.
