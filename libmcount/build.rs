@@ -27,6 +27,7 @@ fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=runtime");
     println!("cargo::rerun-if-changed=src/layout.rs");
     println!("cargo::rerun-if-changed=src/plan.rs");
+    println!("cargo::rerun-if-changed=src/syscalls.rs");
     let variable = |name| std::env::var_os(name).unwrap_or_default();
     let target = variable("TARGET");
     if !target.to_string_lossy().starts_with("x86_64-unknown-linux") {

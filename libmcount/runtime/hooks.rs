@@ -1,13 +1,16 @@
 //! The hooks' fast paths, in `hooks.s`, and the offsets that they use.
 
-use crate::layout::{self, Slot, Thread, kind};
+use crate::layout::{self, Continuation, Slot, Thread, kind};
 use crate::slow_path::{self, EntryFrame};
-use crate::{capture, plan};
+use crate::{capture, disguise, plan, syscalls};
 use core::mem::offset_of;
 
 /// How many bytes beyond the head the hooks ask for the ring's memory. It is not wrapped round, so it
 /// must stay within the slack after a ring's end, or it would take the next thread's block from its core.
 const PREFETCH_AHEAD: usize = 1024;
+
+/// How often a thread spins for the tracer to look at a system call: some tenths of a second.
+const MOST_TURNS: u32 = 1 << 24;
 
 /// The offset of a field of the frame from the entry hook's stack pointer.
 macro_rules! frame {
@@ -31,6 +34,7 @@ core::arch::global_asm!(
     include_str!("hooks.s"),
     include_str!("gate.s"),
     include_str!("capture/hooks.s"),
+    include_str!("syscalls.s"),
     DIRECTORY = const layout::DIRECTORY,
     POOL = const layout::POOL,
     POOL_SIZE = const layout::POOL_SIZE,
@@ -78,6 +82,29 @@ core::arch::global_asm!(
     ATTEMPT = const offset_of!(Thread, attempt),
     KIND_ARGUMENTS = const kind::ARGUMENTS,
     KIND_RESULT = const kind::RESULT,
+    MUTED = const offset_of!(Thread, muted),
+    LIFELINE = const layout::STATE + offset_of!(layout::State, lifeline),
+    EINTR = const 4,
+    MOST_TURNS = const MOST_TURNS,
+    SYSCALL_END = const offset_of!(Thread, syscall.end),
+    SYSCALL_NUMBER = const offset_of!(Thread, syscall.number),
+    SYSCALL_ARGUMENTS = const offset_of!(Thread, syscall.arguments),
+    SYSCALL_IS_NEW = const offset_of!(Thread, syscall.is_new),
+    SYSCALL_IS_IN_DOUBT = const offset_of!(Thread, syscall.is_in_doubt),
+    SYSCALL_TURNS = const offset_of!(Thread, syscall.turns),
+    SLOW_0 = const syscalls::slow_calls(0),
+    SLOW_1 = const syscalls::slow_calls(64),
+    SLOW_2 = const syscalls::slow_calls(128),
+    SLOW_3 = const syscalls::slow_calls(192),
+    SLOW_4 = const syscalls::slow_calls(256),
+    SLOW_5 = const syscalls::slow_calls(320),
+    SLOW_6 = const syscalls::slow_calls(384),
+    SLOW_7 = const syscalls::slow_calls(448),
+    CONTINUATION_SIZE = const size_of::<Continuation>(),
+    CONTINUATION_RETURN = const offset_of!(Continuation, return_address),
+    DISGUISE = const layout::CONTEXT_DISGUISE,
+    announce = sym syscalls::announce,
+    resume_in_copy = sym disguise::resume_in_copy,
     capture = sym capture::capture,
     before_unmapping = sym capture::before_unmapping,
     interpret = sym capture::interpret,

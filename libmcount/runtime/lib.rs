@@ -16,15 +16,19 @@
 pub mod layout;
 #[path = "../src/plan.rs"]
 pub mod plan;
+#[path = "../src/syscalls.rs"]
+pub mod syscall_numbers;
 
 mod backtrace;
 mod capture;
+mod disguise;
 mod gate;
 mod hooks;
 mod region;
 mod remote_call;
 mod ring;
 mod slow_path;
+mod syscalls;
 mod thunks;
 
 /// Nothing here can panic. If something could, the link would fail on the missing symbol.

@@ -2,7 +2,7 @@
 
 use crate::layout::{self, GENERATED, UNTIMED, request};
 use crate::region::{self, bucket, slot, state};
-use crate::{capture, ring};
+use crate::{capture, disguise, ring};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// A thunk's offset in the pool, and whether the call is to return through it.
@@ -36,7 +36,9 @@ pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> O
     }
 
     // Whoever generates code may walk or move its frames, and would stumble over a thunk.
-    let cookie = suitable[usize::from(timed && region::code_at(return_address).is_none())];
+    let is_generated =
+        region::code_at(return_address).is_none() && !disguise::is_after_handler(return_address);
+    let cookie = suitable[usize::from(timed && is_generated)];
     let timed = cookie == function;
     let offset = allocate(function)?;
     let slot = slot(offset);

@@ -71,8 +71,9 @@ mod tests {
             .iter()
             .filter(|i| i.mnemonic() == Mnemonic::Syscall)
             .collect();
-        assert_eq!(calls.len(), 2);
-        assert!(calls.iter().all(|call| remote.contains(&call.ip())));
+        let is_tracers = |at| remote.contains(&at) || at == DIRECTORY.finish_syscall.into();
+        assert_eq!(calls.len(), 3);
+        assert!(calls.iter().all(|call| is_tracers(call.ip())));
     }
 
     #[test]

@@ -161,6 +161,8 @@ pub struct State {
     pub pairs_thunks: AtomicU64,
     /// Not 0 if the times of events with values must put those of different threads in order.
     pub orders_threads: AtomicU64,
+    /// Not 0 if the tracer must hear of each exec beforehand.
+    pub announces_exec: AtomicU64,
     /// For the tracer: the address of the largest mapping of the shared memory.
     pub window: AtomicU64,
     /// For the tracer: the size of that mapping.
@@ -214,6 +216,60 @@ pub struct Thread {
     pub more_spacing: [u64; 15],
     /// Which calls the filters have no use for.
     pub gate: Gate,
+    /// The latest system call that has passed a hook.
+    pub syscall: Syscall,
+}
+
+/// What the hooks beside a `syscall` instruction share with the tracer.
+#[repr(C)]
+pub struct Syscall {
+    /// The address after the instruction, until the call is over or the tracer has seen it end.
+    pub end: AtomicU64,
+    /// The call's number.
+    pub number: AtomicU64,
+    /// Its second, third and fourth argument.
+    pub arguments: [AtomicU64; 3],
+    /// Set at each call. The tracer clears it, and so knows a time by which the call had begun.
+    pub is_new: AtomicU64,
+    /// Not 0 while the tracer wants to look at every result, and not only at `EINTR`.
+    pub is_in_doubt: AtomicU64,
+    /// While the thread waits for that, how many more turns it will spin. Else 0.
+    pub turns: AtomicU64,
+}
+
+/// What a thread has on its stack while it does the rest of a system call that was cut short.
+#[repr(C)]
+pub struct Continuation {
+    /// The result so far.
+    pub done: u64,
+    /// 1 if the result of the rest is added to that, and otherwise 0.
+    pub weight: u64,
+    /// The arguments that the program made the call with.
+    pub arguments: [u64; 6],
+    /// The program's flags.
+    pub flags: u64,
+    /// The address after the program's `syscall` instruction.
+    pub return_address: u64,
+    /// What the arguments of the rest point to.
+    pub scratch: [u64; 24],
+}
+
+/// Offset of the instruction pointer in a `ucontext_t`.
+pub const CONTEXT_RIP: usize = 168;
+/// Offset of the eight words there that the kernel reserves, and neither writes nor reads.
+pub const CONTEXT_DISGUISE: usize = 232;
+
+/// How to get back into moved code from a signal context that holds the program's own address.
+#[repr(C)]
+pub struct Disguise {
+    /// Where the handler was to return to.
+    pub restorer: u64,
+    /// The address that the handler is shown.
+    pub original: u64,
+    /// The copy of the instruction there.
+    pub copy: u64,
+    /// For that instruction and the moved ones after it, how far each is from those two.
+    pub steps: [[u8; 2]; 20],
 }
 
 /// How many frames a [`Gate`] holds.
@@ -249,6 +305,10 @@ pub mod request {
     pub const THUNKS: u64 = 2;
     /// Say afresh which memory is safe to read.
     pub const MEMORY: u64 = 3;
+    /// Look at the system call that the thread is about to make.
+    pub const SYSCALL: u64 = 4;
+    /// Read memory that the thread can't read safely.
+    pub const READ: u64 = 5;
 }
 
 /// Size of a record in a ring:
@@ -335,6 +395,14 @@ pub struct Directory {
     pub on_unmapping: u32,
     /// The same for those that are given no length.
     pub on_unmapping_rest: u32,
+    /// What a stub jumps to in front of a `syscall` instruction, as far as it uses no stack.
+    pub before_syscall: Span,
+    /// What a stub jumps to behind one.
+    pub after_syscall: Span,
+    /// Makes a system call with a [`Continuation`] on the stack.
+    pub finish_syscall: u32,
+    /// What a signal handler returns to if its context has a [`Disguise`].
+    pub after_handler: u32,
 }
 
 const _: () = {

@@ -8,6 +8,7 @@
 
 pub mod layout;
 pub mod plan;
+pub mod syscalls;
 
 mod generated;
 mod image;

@@ -8,7 +8,7 @@ mod memory;
 mod unmapping;
 
 pub(crate) use interpreter::interpret;
-pub(crate) use unmapping::before_unmapping;
+pub(crate) use unmapping::{before_syscall, before_unmapping};
 
 use crate::layout::kind;
 use crate::plan::{self, Captures, Code, Op, spot};

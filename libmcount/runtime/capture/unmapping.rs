@@ -28,6 +28,16 @@ pub(crate) extern "C" fn before_unmapping(frame: &EntryFrame, length: u64, addre
     (captures.refusals.iter()).for_each(|count| count.store(0, Relaxed));
 }
 
+/// For a system call that can make memory unreadable.
+pub(crate) fn before_syscall(_number: u32, [address, length, ..]: [u64; 6]) {
+    if let Some(captures) = captures().filter(|_| address != 0 && address >> 47 == 0) {
+        note(
+            captures,
+            readable_range(address / PAGE, length.div_ceil(PAGE)),
+        );
+    }
+}
+
 /// To be called before a plan reads memory, with the function that is being entered, if one is.
 pub(super) fn before_reading(entered: Option<u32>) {
     let is_due = load(UNMAPPED) != 0 && entered.is_none_or(|it| load(UNMAPPER) != it.into());

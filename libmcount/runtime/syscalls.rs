@@ -1,0 +1,44 @@
+//! What is done before the few system calls that the hook in `syscalls.s` does not just note.
+
+use crate::layout::request;
+use crate::region::state;
+use crate::slow_path::EntryFrame;
+use crate::syscall_numbers::{EXECVE, EXECVEAT, is_announced, needs_tracer, unmaps};
+use crate::{capture, ring};
+use core::sync::atomic::Ordering::Relaxed;
+
+/// The top of the stack in the hook, from low addresses to high.
+#[repr(C)]
+pub(crate) struct SyscallFrame {
+    rbp: u64,
+    r11: u64,
+    r10: u64,
+    r9: u64,
+    r8: u64,
+    rdi: u64,
+    saved: EntryFrame,
+}
+
+/// One bit for each of the 64 numbers from `first` on whose calls come here.
+pub(crate) const fn slow_calls(first: u32) -> i64 {
+    let (mut mask, mut bit) = (0, 0);
+    while bit < 64 {
+        if is_announced(first + bit) || unmaps(first + bit) {
+            mask |= 1 << bit;
+        }
+        bit += 1;
+    }
+    mask
+}
+
+pub(crate) extern "C" fn announce(frame: &SyscallFrame) {
+    let SyscallFrame { r10, r9, r8, .. } = *frame;
+    let (number, saved) = (frame.saved.rax as u32, &frame.saved);
+    if unmaps(number) {
+        capture::before_syscall(number, [frame.rdi, saved.rsi, saved.rdx, r10, r8, r9]);
+    }
+    let is_exec = matches!(number, EXECVE | EXECVEAT);
+    if needs_tracer(number, frame.rdi) || is_exec && state().announces_exec.load(Relaxed) != 0 {
+        ring::ask(request::SYSCALL);
+    }
+}

@@ -1,0 +1,85 @@
+//! The system calls whose instructions get hooks, by their x86-64 numbers. Both sides compile this
+//! file.
+
+/// `clone`
+pub const CLONE: u32 = 56;
+/// `execve`
+pub const EXECVE: u32 = 59;
+/// `ptrace`
+pub const PTRACE: u32 = 101;
+/// `prctl`
+pub const PRCTL: u32 = 157;
+/// `arch_prctl`
+pub const ARCH_PRCTL: u32 = 158;
+/// `seccomp`
+pub const SECCOMP: u32 = 317;
+/// `execveat`
+pub const EXECVEAT: u32 = 322;
+
+/// Whether a signal that the program ignores can end the call early, or make its timeout begin
+/// again, under ptrace. The tracer must know when such a call began.
+pub const fn may_wait(number: u32) -> bool {
+    matches!(
+        number,
+        0 // read
+            | 1 // write
+            | 19 // readv
+            | 20 // writev
+            | 35 // nanosleep
+            | 40 // sendfile
+            | 42..=47 // connect, accept, sendto, recvfrom, sendmsg, recvmsg
+            | 65 // semop
+            | 128 // rt_sigtimedwait
+            | 208 // io_getevents
+            | 220 // semtimedop
+            | 230 // clock_nanosleep
+            | 232 // epoll_wait
+            | 275 // splice
+            | 281 // epoll_pwait
+            | 288 // accept4
+            | 299 // recvmmsg
+            | 307 // sendmmsg
+            | 318 // getrandom
+            | 326..=328 // copy_file_range, preadv2, pwritev2
+            | 333 // io_pgetevents
+            | 426 // io_uring_enter
+            | 441 // epoll_pwait2
+    )
+}
+
+/// Whether the tracer may have to act before the call is made. [`needs_tracer`] decides.
+pub const fn is_announced(number: u32) -> bool {
+    matches!(
+        number,
+        CLONE | EXECVE | PTRACE | PRCTL | ARCH_PRCTL | SECCOMP | EXECVEAT
+    )
+}
+
+/// Whether the tracer must act before a call with this first argument is made. For an exec it
+/// depends on the tracer's privileges.
+pub const fn needs_tracer(number: u32, first: u64) -> bool {
+    const CLONE_UNTRACED: u64 = 0x80_0000;
+    match number {
+        CLONE => first & CLONE_UNTRACED != 0,
+        // PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE
+        PTRACE => matches!(first, 0 | 16 | 0x4206),
+        // PR_SET_SECCOMP
+        PRCTL => first as u32 == 22,
+        // ARCH_SET_GS, ARCH_GET_GS, ARCH_SHSTK_ENABLE
+        ARCH_PRCTL => matches!(first as u32, 0x1001 | 0x1004 | 0x5001),
+        // SECCOMP_SET_MODE_STRICT, SECCOMP_SET_MODE_FILTER
+        SECCOMP => matches!(first as u32, 0 | 1),
+        _ => false,
+    }
+}
+
+/// Whether the call can make memory unreadable.
+pub const fn unmaps(number: u32) -> bool {
+    matches!(
+        number,
+        9..=12 // mmap, mprotect, munmap, brk
+            | 25 // mremap
+            | 67 // shmdt
+            | 329 // pkey_mprotect
+    )
+}
