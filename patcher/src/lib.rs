@@ -21,6 +21,17 @@
 //!
 //! The hook owes `body` every register and the stack as they were at the entry, except for the
 //! arithmetic flags. At a [`Probe`] it owes those too, and must not divert the return.
+//!
+//! The two hooks beside a `syscall` use no stack. They get the address after the instruction in rcx,
+//! return by `jmp r11`, and owe the program every other register, the flags and the red zone:
+//!
+//! ```text
+//!       lea rcx, [rip+end]            ; 7 bytes
+//!       lea r11, [rip+back]           ; 7 bytes
+//!       jmp [rip+hook]                ; 6 bytes
+//! back: a jump to the `syscall`, or the moved instructions that follow it
+//! ```
+//!
 //! Stubs have no unwind tables: [`Plan::locate`] says where a thread in one is.
 
 #![forbid(unsafe_code)]
@@ -36,9 +47,12 @@ mod x86;
 
 pub use marks::Place;
 pub use module::{Body, BodyKind, Module, Section};
-pub use plan::{Edit, HOOK_WORDS, OutOfReach, Patches, Placement, Plan, SWITCH_OFF, SWITCH_ON};
+pub use plan::{
+    Edit, FUNCTION_HOOK_WORDS, HOOK_WORDS, OutOfReach, Patches, Placement, Plan, SWITCH_OFF,
+    SWITCH_ON,
+};
 pub use planner::Manner;
 pub use probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
 pub use request::{Outcome, Refusal, Request, Technique};
-pub use survey::{CallSite, Callee, Entered, Survey, reads_return_address};
+pub use survey::{CallSite, Callee, Entered, Survey, Syscall, reads_return_address};
 pub use x86::is_leaf;

@@ -1,6 +1,7 @@
 //! A finished plan: position-independent stubs and edits, ready to be placed any number of times.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,11 @@ use crate::marks::{Mark, Marks, Place};
 use crate::request::Outcome;
 
 /// How many live addresses of hooks a stub area starts with. The first is the usual one.
-pub const HOOK_WORDS: usize = 4;
+pub const HOOK_WORDS: usize = FUNCTION_HOOK_WORDS + 2;
+/// How many of those serve functions, imports and probes. The two beside `syscall`s follow.
+pub const FUNCTION_HOOK_WORDS: usize = 4;
+pub(crate) const BEFORE_SYSCALL_WORD: u32 = FUNCTION_HOOK_WORDS as u32;
+pub(crate) const AFTER_SYSCALL_WORD: u32 = BEFORE_SYSCALL_WORD + 1;
 
 /// What a [switch](Plan::switches) holds while its stub calls the hook, as it does at first.
 pub const SWITCH_ON: u8 = 0;
@@ -33,6 +38,15 @@ pub struct Patches {
     pub stubs: Vec<u8>,
     /// The changes to the module's code, sorted by address. None overlaps another.
     pub edits: Vec<Edit>,
+}
+
+impl Patches {
+    /// Fills in the live addresses of the hooks that run before and after a `syscall`.
+    pub fn set_syscall_hooks(&mut self, before: u64, after: u64) {
+        for (word, hook) in [(BEFORE_SYSCALL_WORD, before), (AFTER_SYSCALL_WORD, after)] {
+            update(&mut self.stubs, 8 * word, |_| hook.to_le_bytes());
+        }
+    }
 }
 
 /// A few bytes to write over the module's code.
@@ -107,6 +121,8 @@ pub struct Plan {
     pub(crate) hops: Vec<(u64, Mark)>,
     /// In a plan by page, each moved instruction's address and the offset of its copy, sorted.
     pub(crate) copies: Vec<(u64, u32)>,
+    /// The offsets of the moved instructions that lead up to each hook before a `syscall`, sorted.
+    pub(crate) lead_ins: Vec<Range<u32>>,
 }
 
 impl Plan {
@@ -157,7 +173,7 @@ impl Plan {
     }
 
     /// Has the stubs of some requests call another hook, whose address becomes word number `word` of
-    /// the stub area. That must be from 1 to less than [`HOOK_WORDS`].
+    /// the stub area. That must be from 1 to less than [`FUNCTION_HOOK_WORDS`].
     pub fn divert(
         &self,
         patches: &mut Patches,
@@ -208,6 +224,13 @@ impl Plan {
     pub fn copy_of(&self, address: u64) -> Option<u32> {
         let found = self.copies.binary_search_by_key(&address, |copy| copy.0);
         Some(self.copies[found.ok()?].1)
+    }
+
+    /// Whether this offset in the stub area is among the moved instructions that lead up to a hook
+    /// before a `syscall`. The hook's own first instruction is not.
+    pub fn leads_to_syscall(&self, offset: u32) -> bool {
+        let after = self.lead_ins.partition_point(|moved| moved.start <= offset);
+        (self.lead_ins[..after].last()).is_some_and(|moved| offset < moved.end)
     }
 
     fn reaches(&self, stub_area: u64) -> bool {

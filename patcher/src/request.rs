@@ -23,6 +23,16 @@ pub enum Request {
         /// An index into the module's `probes`.
         probe: usize,
     },
+    /// Run a hook just before a `syscall`, by whichever way control comes to it.
+    BeforeSyscall {
+        /// As [`Survey::syscalls`](crate::Survey::syscalls) gives it.
+        address: u64,
+    },
+    /// Run another just after it. That is refused unless it has the one before it.
+    AfterSyscall {
+        /// The address of the `syscall`.
+        address: u64,
+    },
     /// Make a function that does nothing but run the hook. The module is not changed.
     Callback,
     /// Turn a call into a NOP.
@@ -64,6 +74,8 @@ pub enum Technique {
     },
     /// The probe's NOP is among some moved instructions, and their copy calls the hook.
     Probe,
+    /// The instructions on one side of the `syscall` are moved, and their copy has the hook.
+    Syscall,
     /// The function is in the stub area.
     Callback {
         /// The offset there of its live address, which three words of 0 follow.
@@ -102,9 +114,11 @@ pub enum Refusal {
     NotACall,
     /// A probe's address is not that of a NOP.
     NotANop,
-    /// A probe lies between places that can't be moved.
+    /// The address is not that of a `syscall`.
+    NotASyscall,
+    /// A probe or a `syscall` lies between places that can't be moved.
     Crowded,
-    /// A probe's function holds data, or computes jumps that may land anywhere.
+    /// Its function holds data, or computes jumps that may land anywhere.
     UnknownLandings,
 }
 
@@ -124,6 +138,7 @@ impl fmt::Display for Refusal {
             Self::NeverCalled => "the module has no call to it",
             Self::AddressEscapes => "called only through a pointer that may be stored or compared",
             Self::NotANop => "there is no NOP at its address",
+            Self::NotASyscall => "there is no system call at its address",
             Self::Crowded => "there is no room for a jump among the instructions around it",
             Self::UnknownLandings => "its function holds data, or computes where it jumps",
             Self::NotACall => "the instruction is not a call",

@@ -6,6 +6,7 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKi
 pub(crate) const JUMP_LEN: u64 = 5;
 /// The length of `jmp rel8`.
 pub(crate) const SHORT_JUMP_LEN: u64 = 2;
+pub(crate) const SYSCALL: [u8; 2] = [0x0f, 0x05];
 pub(crate) const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
 pub(crate) fn decoder(bytes: &[u8], address: u64) -> Decoder<'_> {

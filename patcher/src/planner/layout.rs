@@ -10,10 +10,10 @@ use super::relocate::{StubWriter, Target, load_to_lea};
 use super::window::Window;
 use super::{Goal, Goals};
 use crate::marks::{Mark, Place};
-use crate::plan::{Draft, Edit, Plan};
+use crate::plan::{AFTER_SYSCALL_WORD, BEFORE_SYSCALL_WORD, Draft, Edit, Plan};
 use crate::request::{Outcome, Technique};
 use crate::survey::{Access, Form, Reference, SlotUse};
-use crate::x86::{JUMP_LEN, SHORT_JUMP_LEN, decoder, ends_flow, is_call, is_filler};
+use crate::x86::{JUMP_LEN, SHORT_JUMP_LEN, SYSCALL, decoder, ends_flow, is_call, is_filler};
 
 pub(super) fn lay_out(
     goals: &Goals,
@@ -30,6 +30,7 @@ pub(super) fn lay_out(
         stubs: vec![0; sites.detours.len()],
         inner_stubs: BTreeMap::new(),
         copies: Vec::new(),
+        syscall_hooks: BTreeMap::new(),
         redirects: BTreeMap::new(),
     };
     for import in imports {
@@ -53,7 +54,10 @@ pub(super) fn lay_out(
     }
     layout.redirect_branches();
     if goals.page_size.is_some() {
-        layout.writer.plan.copies = layout.copies.clone();
+        // A thread at an inner window's start takes the jump, and may be on its way out of a `syscall`.
+        let copies = layout.copies.iter().copied();
+        let copies = copies.filter(|(address, _)| !sites.inner.contains_key(address));
+        layout.writer.plan.copies = copies.collect();
     }
     layout.bypass_stubs();
     layout.resolve_links();
@@ -81,11 +85,13 @@ struct Layout<'p, 's, 'a> {
     import_sites: Vec<(SlotUse, u32)>,
     /// For each piece with a detour, the offset that its jump leads to.
     stubs: Vec<u32>,
-    /// The same for the windows of probes, by their start.
+    /// The same for inner windows, by their start.
     inner_stubs: BTreeMap<u64, u32>,
     /// The address of each moved instruction with the offset of its copy. Those of detours come
     /// first, sorted.
     copies: Vec<(u64, u32)>,
+    /// The offset of the hook before each `syscall`, by its address.
+    syscall_hooks: BTreeMap<u64, u32>,
     /// By the address of the branch.
     redirects: BTreeMap<u64, Redirect>,
 }
@@ -121,6 +127,10 @@ impl Layout<'_, '_, '_> {
         for (&start, detour) in &self.sites.inner {
             if let Some(index) = self.goals.survey.pieces.body_around(start) {
                 self.inner_stubs.insert(start, self.writer.align());
+                if self.sites.after_syscalls.contains(&start) {
+                    self.writer.mark_moved(start, 0);
+                    self.writer.syscall_hook(AFTER_SYSCALL_WORD, start);
+                }
                 self.copy(index, &detour.window);
             }
         }
@@ -134,6 +144,7 @@ impl Layout<'_, '_, '_> {
         let piece = &self.goals.survey.pieces[index];
         let end = window.end.min(piece.end);
         let mut decoder = decoder(piece.slice(window.start, end), window.start);
+        let first = self.writer.offset();
         let mut runs_on = true;
         while decoder.can_decode() {
             let instruction = decoder.decode();
@@ -160,7 +171,14 @@ impl Layout<'_, '_, '_> {
             );
             runs_on = !ends_flow(&instruction) && !is_call(&instruction);
         }
-        if runs_on {
+        if self.sites.before_syscalls.contains_key(&end) {
+            let hook = self.writer.offset();
+            self.writer.plan.lead_ins.push(first..hook);
+            self.syscall_hooks.insert(end, hook);
+            self.writer.mark_moved(end, 0);
+            (self.writer).syscall_hook(BEFORE_SYSCALL_WORD, end + SYSCALL.len() as u64);
+            self.writer.jump(Target::Module(end));
+        } else if runs_on {
             self.writer.mark_moved(end, 0);
             self.writer.jump(Target::Module(end));
         }
@@ -219,6 +237,11 @@ impl Layout<'_, '_, '_> {
                 let offset = self.copies[self.copies.partition_point(|copy| copy.0 < original)].1;
                 let mark = Mark::moved(original, 0);
                 self.redirect(branch, offset, mark);
+            }
+        }
+        for (syscall, hook) in std::mem::take(&mut self.syscall_hooks) {
+            for &branch in &self.sites.before_syscalls[&syscall] {
+                self.redirect(branch, hook, Mark::moved(syscall, 0));
             }
         }
     }

@@ -7,6 +7,7 @@ mod probe_stubs;
 mod probes;
 mod relocate;
 mod room;
+mod syscalls;
 mod window;
 
 use std::collections::BTreeMap;
@@ -43,6 +44,7 @@ impl Survey<'_> {
         let goals = Goals::new(self, requests, manner.page_size, &mut outcomes);
         let mut sites = Sites::choose(&goals, &mut outcomes);
         sites.choose_for_probes(&goals, &mut outcomes);
+        sites.choose_for_syscalls(&goals, requests, &mut outcomes);
         let imports = imports::choose(&goals, requests, &mut outcomes);
         layout::lay_out(&goals, &sites, &imports, outcomes, manner.has_switches)
     }
@@ -110,7 +112,10 @@ impl<'s, 'a> Goals<'s, 'a> {
                 },
                 Request::Probe { probe } => *outcome = goals.add_probe(number as u32, probe),
                 Request::Callback => goals.callbacks.push(number as u32),
-                Request::Import { .. } | Request::ReturnAtOnce { .. } => {}
+                Request::Import { .. }
+                | Request::BeforeSyscall { .. }
+                | Request::AfterSyscall { .. }
+                | Request::ReturnAtOnce { .. } => {}
             }
         }
         goals

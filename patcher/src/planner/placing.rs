@@ -1,6 +1,6 @@
 //! Tries the techniques on each function, the least intrusive first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
@@ -40,7 +40,7 @@ pub(super) struct Bypass {
 pub(super) enum HopUser {
     /// The short jump at the start of this piece's window.
     Detour(usize),
-    /// The short jump of the probe's window that starts here.
+    /// The short jump of the inner window that starts here.
     Inner(u64),
     /// One of the program's own branches.
     Branch(Reference),
@@ -50,8 +50,12 @@ pub(super) enum HopUser {
 pub(super) struct Sites {
     /// One for each piece. A piece that is not hooked has one if it gave up bytes for a hop.
     pub(super) detours: Vec<Option<Detour>>,
-    /// The windows that are there for probes, by their start. None overlaps another window.
+    /// The windows that are there for probes and `syscall`s, by their start. None overlaps another.
     pub(super) inner: BTreeMap<u64, Detour>,
+    /// The `syscall`s that have a hook before them, with the branches to each.
+    pub(super) before_syscalls: BTreeMap<u64, Vec<Reference>>,
+    /// The ends of those that have one after them. An inner window starts at each.
+    pub(super) after_syscalls: BTreeSet<u64>,
     pub(super) hops: BTreeMap<u64, HopUser>,
     /// By piece.
     pub(super) bypasses: BTreeMap<usize, Bypass>,
@@ -81,6 +85,8 @@ impl Sites {
                 .map(|index| goals.is_hooked(index).then(|| plain(index)).flatten())
                 .collect(),
             inner: BTreeMap::new(),
+            before_syscalls: BTreeMap::new(),
+            after_syscalls: BTreeSet::new(),
             hops: BTreeMap::new(),
             bypasses: BTreeMap::new(),
             flagged: Vec::new(),

@@ -31,7 +31,7 @@ impl Sites {
         }
     }
 
-    /// The windows of probes that share bytes with `range`, last first.
+    /// The inner windows that share bytes with `range`, last first.
     pub(super) fn inner_in(&self, range: Range<u64>) -> impl Iterator<Item = &Detour> {
         let before = self.inner.range(..range.end).rev().map(|(_, it)| it);
         before.take_while(move |detour| detour.window.end > range.start)
@@ -85,7 +85,18 @@ impl Sites {
         is_placed.then_some(Technique::Probe).ok_or(refusal)
     }
 
-    fn place_inner(&mut self, goals: &Goals, index: usize, window: Window) -> bool {
+    pub(super) fn place_inner(&mut self, goals: &Goals, index: usize, window: Window) -> bool {
+        self.place_inner_and(goals, index, window, |_| Some(()))
+    }
+
+    /// Places the window only if `then` succeeds too.
+    pub(super) fn place_inner_and(
+        &mut self,
+        goals: &Goals,
+        index: usize,
+        window: Window,
+        then: impl FnOnce(&mut Self) -> Option<()>,
+    ) -> bool {
         let (start, range) = (window.start, window.range());
         let head = self.detours[index].as_ref();
         if head.is_some_and(|head| head.window.end > start)
@@ -102,7 +113,8 @@ impl Sites {
                 let hop = sites.place_hop(goals, start + SHORT_JUMP_LEN, HopUser::Inner(start))?;
                 sites.inner.get_mut(&start)?.hop = Some(hop);
             }
-            (branches.iter()).try_for_each(|branch| sites.serve(goals, branch))
+            (branches.iter()).try_for_each(|branch| sites.serve(goals, branch))?;
+            then(sites)
         });
         if !is_placed {
             self.inner.remove(&start);

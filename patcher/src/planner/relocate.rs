@@ -107,6 +107,14 @@ impl StubWriter {
         self.bytes(&[0xff, 0x64, 0x24, 0xc8]); // jmp [rsp-56]
     }
 
+    /// Writes the jump to the hook in `word`, beside a `syscall` that ends at `end`. The instruction
+    /// overwrites rcx and r11, so they are free on both sides of it.
+    pub(super) fn syscall_hook(&mut self, word: u32, end: u64) {
+        self.linked(&[0x48, 0x8d, 0x0d], Target::Module(end)); // lea rcx, [rip+end]
+        self.bytes(&[0x4c, 0x8d, 0x1d, 6, 0, 0, 0]); // lea r11, [rip+back]
+        self.linked(&[0xff, 0x25], Target::Stub(8 * word)); // jmp [rip+hook]
+    }
+
     /// Tells a `std` that stands for a `ret` from a true entry, which goes on to `stub`. The `std`
     /// goes on to what is written next.
     pub(super) fn flag_test(&mut self, entry: u64, stub: u32) {

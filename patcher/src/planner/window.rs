@@ -40,7 +40,7 @@ impl Goals<'_, '_> {
         self.window_from(index, start, len, false)
     }
 
-    /// The same anywhere in a piece that holds a probe. Branches to `start` stay as they are.
+    /// The same anywhere in a piece that holds a probe or a `syscall`. Branches to `start` stay as they are.
     pub(super) fn inner_window(
         &self,
         index: usize,

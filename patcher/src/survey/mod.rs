@@ -6,7 +6,10 @@ mod pieces;
 mod plt;
 mod reference;
 mod scan;
+mod syscalls;
+mod system;
 mod tables;
+mod undescribed;
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
@@ -17,6 +20,7 @@ use rayon::prelude::*;
 pub use frame::reads_return_address;
 pub(crate) use pieces::Piece;
 pub(crate) use reference::{Access, Form, HEAD_LEN, Kind, Reference, SlotUse};
+pub use syscalls::Syscall;
 
 use crate::module::{Module, Section, bytes_from};
 use crate::probe::Probe;
@@ -24,6 +28,7 @@ use crate::x86::decoder;
 use frame::{Frame, FrameTracker};
 use pieces::Pieces;
 use scan::{Call, Context, Exit, Facts};
+use syscalls::Holder;
 use tables::Table;
 
 /// Something that code calls.
@@ -65,6 +70,7 @@ pub struct Survey<'a> {
     /// One for each piece.
     pub(crate) facts: Vec<Facts>,
     pub(crate) probes: Vec<Probe>,
+    holders: Vec<Holder>,
     called: Vec<bool>,
     /// Sorted by target. The plain calls to entries are in `calls` instead.
     references: Vec<Reference>,
@@ -103,7 +109,7 @@ impl<'a> Survey<'a> {
                 .any(|p| c.address < p.end() && p.address < c.end())
         });
         let memory = tidy([&code[..], &plt, &data].concat());
-        let mut pieces = Pieces::new(&code, bodies);
+        let (mut pieces, holders) = syscalls::tile(&code, bodies);
         probes
             .iter()
             .for_each(|probe| pieces.open_up(probe.address));
@@ -154,6 +160,7 @@ impl<'a> Survey<'a> {
             pieces,
             facts,
             probes,
+            holders,
             called: called.into_iter().map(AtomicBool::into_inner).collect(),
             references,
             calls: found.into_iter().map(|run| run.calls).collect(),
@@ -278,7 +285,12 @@ impl<'a> Survey<'a> {
 
     /// Compilers put a landing pad, or nothing, after a call that does not return.
     fn may_return(&self, piece: &Piece, call: &Instruction) -> bool {
-        call.next_ip() < piece.end && self.landings.binary_search(&call.next_ip()).is_err()
+        call.next_ip() < piece.end && !self.is_landing(call.next_ip())
+    }
+
+    /// Whether `address` is among the caller's landing places.
+    fn is_landing(&self, address: u64) -> bool {
+        self.landings.binary_search(&address).is_ok()
     }
 }
 

@@ -52,7 +52,7 @@ pub(crate) struct Pieces<'a> {
 
 impl<'a> Pieces<'a> {
     /// `code` is sorted and free of overlaps.
-    pub(crate) fn new(code: &[Section<'a>], mut bodies: Vec<Body>) -> Self {
+    pub(crate) fn new(code: &[Section<'a>], bodies: &mut Vec<Body>) -> Self {
         bodies.sort_by_key(|body| (body.start, std::cmp::Reverse(body.size)));
         bodies.dedup_by_key(|body| body.start);
         let mut list = Vec::with_capacity(bodies.len() + code.len());

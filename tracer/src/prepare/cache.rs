@@ -18,6 +18,8 @@ use crate::file::Identity;
 
 /// Less code than this is decoded in about a millisecond.
 const LEAST_CODE: u64 = 32 << 10;
+/// Less than this is searched for `syscall`s in not much more time than an entry takes to read.
+const LEAST_CODE_TO_SEARCH: u64 = 256 << 10;
 /// Beyond this, the entries that have been unused for longest are deleted.
 const MOST_BYTES: u64 = 256 << 20;
 /// Likewise. Each new entry looks at all others.
@@ -44,10 +46,24 @@ impl Entry {
     /// Gives nothing for a module that is not to be kept. `inherited` is what it has from its executable.
     pub(super) fn of(outline: &Outline, source: &Source, inherited: bool) -> Option<Self> {
         let elf = outline.elf;
-        let options = outline.selection.cache_key(&outline.rules)?;
+        let selection = outline.selection;
+        let (options, least_code) = if outline.served_code().is_some() {
+            // Nothing is selected in it, so few options count.
+            let flags = [
+                selection.needs_plans(),
+                selection.estimate_returns,
+                selection.is_for_running_code,
+                selection.auto_unpatch,
+            ];
+            let options = selection.uses_cache.then(|| format!("{flags:?}"))?;
+            (options, LEAST_CODE_TO_SEARCH)
+        } else {
+            let options = selection.cache_key(&outline.rules)?;
+            (format!("{options} {}", selection.needs_plans()), LEAST_CODE)
+        };
         let code = &outline.layout.code;
         let code_size: u64 = code.iter().map(|range| range.end - range.start).sum();
-        if code_size < LEAST_CODE || outline.code_that_matters().is_some() {
+        if code_size < least_code {
             return None;
         }
         let hooks = (&outline.services, &outline.unmappers, inherited);

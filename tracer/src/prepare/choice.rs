@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::iter::once;
 
-use fntrace_patcher::{CallSite, Callee, Manner, Plan, Refusal, Request};
+use fntrace_patcher::{CallSite, Callee, Plan, Refusal, Request};
 use fntrace_symbols::{Kind, Routine};
 use rayon::prelude::*;
 
@@ -12,9 +12,8 @@ use super::outline::Outline;
 use super::surveyed::Surveyed;
 use super::{
     Allocator, AllocatorHook, Function, Hook, Mode, Prepared, Role, Span, Unpatched, entries,
-    partial,
+    partial, syscalls,
 };
-use crate::process::PAGE;
 
 /// What is to become of one function.
 struct Verdict<'a> {
@@ -136,12 +135,12 @@ impl<'a> Choice<'a> {
                     .map(|call| Request::Silence { call: call.address }),
             )
             .chain(gmon_start.map(|entry| Request::ReturnAtOnce { entry }))
+            .chain(syscalls::requests(
+                &self.module.survey,
+                self.outline.selection,
+            ))
             .collect();
-        let manner = Manner {
-            page_size: is_running.then_some(PAGE),
-            has_switches: self.outline.selection.auto_unpatch,
-        };
-        let plan = self.module.survey.plan_in(manner, &requests);
+        let plan = self.module.survey.plan_in(self.outline.manner(), &requests);
         self.collect_hooks(&verdicts, &plan, &mut prepared);
 
         let is_timed = |hook: &Hook| hook.mode == Mode::Timed;
@@ -191,10 +190,12 @@ impl<'a> Choice<'a> {
         let by_default = outline.role == Role::Executable
             && self.instrumented.is_empty()
             && outline.selection.defaults_to_everything();
+        // Its other code is decoded only for the sake of `syscall`s.
+        let only_serves = outline.served_code().is_some();
         let is_asked_for = |routine: &Routine<'a>| {
             let names = || once(routine.name(outline.name)).chain(routine.other_names());
             let unasked = || by_default || self.instrumented.contains(&routine.address);
-            outline.rules.verdict(names).unwrap_or_else(unasked)
+            !only_serves && outline.rules.verdict(names).unwrap_or_else(unasked)
         };
         let others = self.module.routines.iter();
         let others = others.filter(|it| !is_asked_for(it));

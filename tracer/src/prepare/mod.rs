@@ -1,7 +1,7 @@
 //! Decides what to hook in one ELF file, and plans the patches. Nothing here touches a process.
 //!
-//! All addresses are file addresses. Most libraries are dismissed on their symbols alone, and only
-//! a module in which something is to be hooked has its code decoded.
+//! All addresses are file addresses. Most libraries are dismissed on their symbols and a search for
+//! `syscall`, and only a module in which something is to be hooked has its code decoded.
 
 mod allocators;
 mod cache;
@@ -12,7 +12,9 @@ mod outline;
 mod partial;
 mod probes;
 mod runtime;
+mod scope;
 mod surveyed;
+mod syscalls;
 
 use std::collections::HashSet;
 
@@ -105,8 +107,11 @@ pub(crate) struct Prepared {
     pub(crate) unpatched: Vec<Unpatched>,
     /// One line for the user.
     pub(crate) notice: Option<String>,
-    /// Whether the module must not be touched. If it is the executable, neither must its process.
+    /// Whether the module's functions must not be touched. If it is the executable, nothing in its
+    /// process must be.
     pub(crate) left_alone: bool,
+    /// Whether the module has an instruction that replaces the GS base.
+    pub(crate) takes_gs: bool,
     /// The address of `_Unwind_GetIP`, if there is a [`Mode::Backtrace`] hook.
     pub(crate) get_ip: Option<u64>,
     /// The hooks, by index, that must keep the runtime from reading memory that is about to go.
@@ -142,7 +147,7 @@ struct Span {
 
 impl Prepared {
     /// The size of the stub area in bytes. It is 0 exactly if there is nothing to install: a
-    /// module without hooks may still have calls to silence.
+    /// module without hooks may still have calls to silence, or `syscall`s to watch.
     pub(crate) fn stub_size(&self) -> usize {
         self.plan.as_ref().map_or(0, Plan::stub_area_size)
     }
@@ -227,6 +232,12 @@ impl Prepared {
         self.plan.as_ref()?.copy_of(address)
     }
 
+    /// Whether this offset in the stub area is among the moved instructions that lead up to a hook
+    /// before a `syscall`. The hook's own first instruction is not.
+    pub(crate) fn leads_to_syscall(&self, offset: u32) -> bool {
+        (self.plan.as_ref()).is_some_and(|plan| plan.leads_to_syscall(offset))
+    }
+
     fn left_alone(notice: Option<String>) -> Prepared {
         Prepared {
             left_alone: true,
@@ -249,12 +260,6 @@ pub(crate) fn prepare(
     }
     let outline = Outline::new(elf, source.path, role, selection, executable);
     let advice = outline.advice();
-    if !outline.has_work() {
-        return Prepared {
-            notice: advice,
-            ..Prepared::default()
-        };
-    }
     let inherited = executable.is_some_and(|executable| executable.entries_only);
     let entry = Entry::of(&outline, source, inherited);
     let mut prepared = match entry.as_ref().and_then(Entry::load) {
@@ -283,15 +288,34 @@ fn decide(outline: &Outline, inherited: bool) -> Prepared {
         return Prepared::left_alone(notice);
     }
 
-    let module = Surveyed::new(outline, runtime);
-    if module.survey.uses_gs() {
+    let scope = scope::code_that_matters(outline);
+    if scope.as_ref().is_some_and(Vec::is_empty) {
+        return Prepared::default();
+    }
+    let module = Surveyed::new(outline, runtime, scope);
+    let takes_gs = module.survey.sets_gs();
+    let for_syscalls_only = || Prepared {
+        takes_gs,
+        plan: syscalls::plan(outline, &module.survey),
+        ..Prepared::default()
+    };
+    if !outline.has_work() {
+        return for_syscalls_only();
+    }
+    // The few functions that only serve are hooked whatever the rest of their module does.
+    if module.survey.uses_gs() && outline.served_code().is_none() {
         let name = outline.name;
-        return Prepared::left_alone(Some(format!(
+        let notice = Some(format!(
             "{name} is not traced: it uses the GS segment, where fntrace keeps each thread's state"
-        )));
+        ));
+        let mut prepared = for_syscalls_only();
+        prepared.plan.take_if(|_| outline.role == Role::Executable);
+        (prepared.left_alone, prepared.notice) = (true, notice);
+        return prepared;
     }
     let entries_only = outline.selection.estimate_returns || inherited || tolerance.is_some();
     let mut prepared = Choice::new(outline, &module, entries_only).plan();
+    prepared.takes_gs = takes_gs;
     prepared.allocators_notice = allocators::shortfall(outline, &module, &prepared);
     // The executable's notice speaks for its libraries.
     prepared.notice = notice.filter(|_| !inherited).or(prepared.notice);

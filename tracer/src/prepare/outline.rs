@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use fntrace_patcher::{Callee, reads_return_address};
+use fntrace_patcher::{Callee, Manner, reads_return_address};
 use fntrace_symbols::{Import, Layout, LocatedElf};
 
 use super::allocators::RustLayer;
 use super::{Mode, Prepared, Role, Unmapping, allocators, names, runtime};
 use crate::probes::{self, Probe};
+use crate::process::PAGE;
 use crate::selection::{Libcalls, ModuleRules, Selection};
 
 pub(super) struct Outline<'a> {
@@ -114,6 +115,7 @@ impl<'a> Outline<'a> {
         }
     }
 
+    /// Whether anything but its `syscall`s is to be hooked.
     pub(super) fn has_work(&self) -> bool {
         self.selects_functions()
             || !self.services.is_empty()
@@ -123,15 +125,22 @@ impl<'a> Outline<'a> {
             || self.library_calls().next().is_some()
     }
 
+    pub(super) fn manner(&self) -> Manner {
+        Manner {
+            page_size: self.selection.is_for_running_code.then_some(PAGE),
+            has_switches: self.selection.auto_unpatch,
+        }
+    }
+
     fn serves_probes(&self) -> bool {
         !self.probes.is_empty() || self.update_signal.is_some()
     }
 
-    /// The only code that needs decoding, if that is not all of it.
+    /// The only code that needs decoding for the sake of functions, if that is not all of it.
     ///
     /// Every process has a C library, which nearly always needs hooks on `dlopen` and its relatives
     /// and no others. Nothing outside those few ordinary functions jumps into their prologues.
-    pub(super) fn code_that_matters(&self) -> Option<Vec<Range<u64>>> {
+    pub(super) fn served_code(&self) -> Option<Vec<Range<u64>>> {
         const ROOM_FOR_A_JUMP: u64 = 5;
         if self.selects_functions()
             || self.serves_probes()

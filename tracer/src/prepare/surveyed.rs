@@ -17,10 +17,15 @@ pub(super) struct Surveyed<'a> {
 }
 
 impl<'a> Surveyed<'a> {
-    pub(super) fn new(outline: &Outline<'a>, runtime: Option<Runtime>) -> Surveyed<'a> {
+    /// Decodes the sorted ranges of `scope`, or with none, all of the code.
+    pub(super) fn new(
+        outline: &Outline<'a>,
+        runtime: Option<Runtime>,
+        scope: Option<Vec<Range<u64>>>,
+    ) -> Surveyed<'a> {
         let elf = outline.elf;
         let mut layout = outline.layout.clone();
-        if let Some(ranges) = outline.code_that_matters() {
+        if let Some(ranges) = scope {
             let mut gap_start = 0;
             for range in ranges {
                 layout.remove_code(&(gap_start..range.start.max(gap_start)));
@@ -75,7 +80,7 @@ impl<'a> Surveyed<'a> {
     }
 }
 
-fn sections<'a>(elf: &'a Elf, ranges: &[Range<u64>]) -> Vec<Section<'a>> {
+pub(super) fn sections<'a>(elf: &'a Elf, ranges: &[Range<u64>]) -> Vec<Section<'a>> {
     let section = |range: &Range<u64>| {
         Some(Section {
             address: range.start,

@@ -5,6 +5,7 @@ use crate::catalog::Loaded;
 use crate::prepare::{self, Hook, Unmapping};
 use crate::process::{Maps, Memory, PAGE, Remote, Tid};
 use fntrace_filter::Effect;
+use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{FUNCTION_BITS, Mode};
 use fntrace_patcher::{Edit, Patches};
 use std::io;
@@ -56,6 +57,10 @@ pub(super) fn emit(region: Region, loaded: &Loaded, stubs: u64) -> io::Result<Pa
         .prepared
         .emit(stubs.wrapping_sub(*bias), *bias, region.hook(), cookie)
         .map_err(io::Error::other)?;
+    patches.set_syscall_hooks(
+        region.at(DIRECTORY.before_syscall.start as usize),
+        region.at(DIRECTORY.after_syscall.start as usize),
+    );
     let prepared = &module.prepared;
     // The hooks for unmapping go on to the one with values.
     let has_plan = |index| {

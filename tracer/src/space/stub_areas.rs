@@ -4,7 +4,7 @@ use super::region::Region;
 use crate::process::Memory;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{MAX_STUB_AREAS, STATE, State, StubArea};
-use fntrace_patcher::HOOK_WORDS;
+use fntrace_patcher::FUNCTION_HOOK_WORDS;
 use std::io;
 use std::mem::offset_of;
 
@@ -55,7 +55,8 @@ impl Region {
     }
 
     /// With all code restored, has every stub that is still reached pass straight through. A later
-    /// recording may number the functions otherwise.
+    /// recording may number the functions otherwise. The hooks beside `syscall`s stay: they are
+    /// entered in another way, and know by themselves when there is no tracer.
     pub(super) fn retire_stubs(self, memory: &Memory) -> io::Result<()> {
         let mut areas = self.stub_areas(memory)?;
         for index in 0..areas.len() {
@@ -66,7 +67,7 @@ impl Region {
             if self.has_live_stubs_at(memory, area.start) {
                 memory.write_words(
                     area.start,
-                    &[self.at(DIRECTORY.on_nothing as usize); HOOK_WORDS],
+                    &[self.at(DIRECTORY.on_nothing as usize); FUNCTION_HOOK_WORDS],
                 )?;
             }
             let retired = StubArea {

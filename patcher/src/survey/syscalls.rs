@@ -1,0 +1,218 @@
+//! Lists a module's `syscall` instructions, and follows rax back from each to learn its number.
+
+use std::collections::{BTreeSet, HashSet};
+
+use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
+
+use super::pieces::{Piece, Pieces};
+use super::reference::{Kind, Reference};
+use super::system::{is_syscall, sets_gs};
+use super::{Survey, undescribed};
+use crate::module::{Body, Section};
+use crate::x86::{decoder, ends_flow, is_call, is_filler};
+
+/// One `syscall` instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Syscall {
+    /// Its file address.
+    pub address: u64,
+    /// All the numbers that eax can hold there, sorted, unless the code does not tell.
+    pub numbers: Option<Vec<u32>>,
+}
+
+/// A piece whose body holds a system instruction. All of its landing places are kept.
+#[derive(Clone, Copy)]
+pub(super) struct Holder {
+    index: usize,
+    /// Whether the body is one that we made, and not the caller's.
+    is_guessed: bool,
+}
+
+/// Tiles `code` with `bodies`, and with more for the system instructions that lie between them.
+pub(super) fn tile<'a>(code: &[Section<'a>], mut bodies: Vec<Body>) -> (Pieces<'a>, Vec<Holder>) {
+    let opcodes: Vec<u64> = code.iter().flat_map(Section::system_opcodes).collect();
+    let indices = |find: &dyn Fn(u64) -> Option<usize>| {
+        BTreeSet::from_iter(opcodes.iter().filter_map(|&address| find(address)))
+    };
+    let mut pieces = Pieces::new(code, &mut bodies);
+    let in_gaps = indices(&|at| pieces.find(at).filter(|&index| !pieces[index].holds(at)));
+    let mut guessed = BTreeSet::new();
+    if !in_gaps.is_empty() {
+        for piece in in_gaps.into_iter().map(|index| &pieces[index]) {
+            for body in undescribed::bodies(piece) {
+                guessed.extend((body.start >= piece.end).then_some(body.start));
+                bodies.push(body);
+            }
+        }
+        pieces = Pieces::new(code, &mut bodies);
+    }
+    let mut holders = Vec::new();
+    for index in indices(&|at| pieces.body_around(at)) {
+        let (address, bytes) = (pieces[index].start, pieces[index].body());
+        if (Section { address, bytes }).has_system_instruction() {
+            pieces.open_up(address);
+            let is_guessed = guessed.contains(&address);
+            holders.push(Holder { index, is_guessed });
+        }
+    }
+    (pieces, holders)
+}
+
+impl Survey<'_> {
+    /// The `syscall` instructions, sorted by address. Data that only looks like one is left out.
+    pub fn syscalls(&self) -> Vec<Syscall> {
+        let mut found = Vec::new();
+        for listing in self.listings() {
+            for at in listing.positions(is_syscall) {
+                let numbers = listing.numbers(at);
+                if listing.is_reached(at, numbers.is_some()) {
+                    let address = listing.code[at].ip();
+                    found.push(Syscall { address, numbers });
+                }
+            }
+        }
+        found
+    }
+
+    /// Whether the module has an instruction that replaces the GS base.
+    pub fn sets_gs(&self) -> bool {
+        self.listings()
+            .any(|listing| (listing.positions(sets_gs)).any(|at| listing.is_reached(at, false)))
+    }
+
+    fn listings(&self) -> impl Iterator<Item = Listing<'_>> {
+        let sure = (self.holders.iter()).filter(|holder| !self.facts[holder.index].has_data);
+        sure.map(|&holder| {
+            let piece = self.pieces[holder.index];
+            Listing {
+                survey: self,
+                holder,
+                piece,
+                code: decoder(piece.body(), piece.start).into_iter().collect(),
+            }
+        })
+    }
+}
+
+/// The instructions of a holder. A position is an index into `code`.
+struct Listing<'s> {
+    survey: &'s Survey<'s>,
+    holder: Holder,
+    piece: Piece<'s>,
+    code: Vec<Instruction>,
+}
+
+/// What an instruction does to the low half of one register.
+enum Effect {
+    Keeps,
+    Sets(u32),
+    SetsLowByte(u8),
+    Copies(Register),
+    Unknown,
+}
+
+impl Listing<'_> {
+    fn positions(&self, test: fn(&Instruction) -> bool) -> impl Iterator<Item = usize> {
+        (0..self.code.len()).filter(move |&at| test(&self.code[at]))
+    }
+
+    fn references_to(&self, at: usize) -> &[Reference] {
+        let address = self.code[at].ip();
+        self.survey.references_to(address..address + 1)
+    }
+
+    /// Whether control can get to position `at`. Data may follow a `ret`, and is pointed to as code
+    /// is, so a pointer is not enough unless there is another sign of code.
+    fn is_reached(&self, at: usize, has_number: bool) -> bool {
+        let Holder { index, is_guessed } = self.holder;
+        let run_start = (1..=at).rfind(|&at| ends_flow(&self.code[at - 1]));
+        if run_start.is_none() && (!is_guessed || self.survey.called[index]) {
+            return true;
+        }
+        let leads_here = |reference: &Reference| match reference.kind {
+            Kind::Data => false,
+            Kind::Pointer => is_guessed || has_number && self.survey.is_landing(reference.target),
+            _ => true,
+        };
+        let mut references = (run_start.unwrap_or(0)..=at).flat_map(|at| self.references_to(at));
+        is_guessed && has_number || references.any(leads_here)
+    }
+
+    fn numbers(&self, at: usize) -> Option<Vec<u32>> {
+        let mut info = InstructionInfoFactory::new();
+        let mut numbers = BTreeSet::new();
+        // A register before a position, and what has replaced its low byte since.
+        let mut open: Vec<(usize, Register, Option<u8>)> = vec![(at, Register::RAX, None)];
+        let mut seen = HashSet::new();
+        while let Some((at, register, low)) = open.pop() {
+            for before in self.predecessors(at)? {
+                let next = match effect(&mut info, &self.code[before], register) {
+                    Effect::Keeps => (before, register, low),
+                    Effect::Copies(source) => (before, source, low),
+                    Effect::SetsLowByte(byte) => (before, register, low.or(Some(byte))),
+                    Effect::Sets(value) => {
+                        numbers.insert(low.map_or(value, |low| value & !0xff | u32::from(low)));
+                        continue;
+                    }
+                    Effect::Unknown => return None,
+                };
+                open.extend(seen.insert(next).then_some(next));
+            }
+        }
+        (!numbers.is_empty()).then(|| numbers.into_iter().collect())
+    }
+
+    /// The positions from which control comes to `at`, unless it can come from elsewhere.
+    fn predecessors(&self, at: usize) -> Option<Vec<usize>> {
+        let previous = at.checked_sub(1)?;
+        let mut sources = Vec::from_iter((!ends_flow(&self.code[previous])).then_some(previous));
+        for reference in self.references_to(at) {
+            let is_branch = matches!(reference.kind, Kind::Jump | Kind::ConditionalJump);
+            if !is_branch || !self.piece.holds(reference.source) {
+                return None;
+            }
+            let source = (self.code).binary_search_by_key(&reference.source, Instruction::ip);
+            sources.push(source.ok()?);
+        }
+        (!sources.is_empty() || is_filler(&self.code[at])).then_some(sources)
+    }
+}
+
+fn effect(
+    info: &mut InstructionInfoFactory,
+    instruction: &Instruction,
+    register: Register,
+) -> Effect {
+    use Register::{AL, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX};
+    let is_kept = if is_call(instruction) {
+        matches!(register, RBX | RBP | R12 | R13 | R14 | R15)
+    } else if is_syscall(instruction) || instruction.mnemonic() == Mnemonic::Int {
+        !matches!(register, RAX | RCX | R11)
+    } else {
+        let mut used = info.info(instruction).used_registers().iter();
+        used.all(|used| {
+            used.register().full_register() != register
+                || matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
+        })
+    };
+    if is_kept {
+        return Effect::Keeps;
+    }
+    let (to, from) = (instruction.op0_register(), instruction.op1_register());
+    let is_whole = to.is_gpr32() || to.is_gpr64();
+    let immediate = || instruction.try_immediate(1).ok();
+    match (instruction.mnemonic(), instruction.op1_kind()) {
+        (Mnemonic::Xor | Mnemonic::Sub, OpKind::Register) if is_whole && to == from => {
+            Effect::Sets(0)
+        }
+        (Mnemonic::Mov | Mnemonic::Movsxd, OpKind::Register) if is_whole && from.is_gpr() => {
+            Effect::Copies(from.full_register())
+        }
+        (Mnemonic::Mov, _) => match immediate() {
+            Some(value) if is_whole => Effect::Sets(value as u32),
+            Some(value) if to == AL => Effect::SetsLowByte(value as u8),
+            _ => Effect::Unknown,
+        },
+        _ => Effect::Unknown,
+    }
+}

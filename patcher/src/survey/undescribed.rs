@@ -1,0 +1,107 @@
+//! Makes bodies for the system instructions in code that has neither symbol nor FDE.
+//!
+//! That is all of a stripped musl, and the middle of glibc's `clone`. The same gaps may hold
+//! tables, so bytes count as code only if they and all near them decode as compilers write.
+
+use std::ops::Range;
+
+use iced_x86::{Code, FlowControl, Instruction, Mnemonic};
+
+use super::pieces::Piece;
+use super::system::is_system;
+use crate::module::{Body, BodyKind};
+use crate::x86::{branch_target, decoder, ends_flow, is_call, is_filler};
+
+/// How many bytes to either side must look like code too. About one instruction in seven that is
+/// decoded from random bytes does not.
+const MARGIN: u64 = 128;
+/// A longer branch is taken to leave its function.
+const LONGEST_BRANCH: u64 = 4096;
+
+/// The bodies in the gap of `piece`. One that starts where the piece does is a longer form of its own.
+pub(super) fn bodies(piece: &Piece) -> Vec<Body> {
+    let gap = piece.end..piece.limit();
+    let (mut spans, mut system, mut odd) = (Vec::new(), Vec::new(), Vec::new());
+    let mut run_start = runs_into_gap(piece).then_some(piece.start);
+    for instruction in decoder(piece.slice(gap.start, gap.end), gap.start) {
+        let address = instruction.ip();
+        if is_odd(&instruction) {
+            odd.push(address);
+        } else if is_system(&instruction) {
+            system.push(address);
+        }
+        if let Some(target) = local_target(&instruction).filter(|target| gap.contains(target)) {
+            spans.push(address.min(target)..address.max(target) + 1);
+        }
+        if !is_filler(&instruction) {
+            run_start = run_start.or(Some(address));
+        }
+        if ends_flow(&instruction) || instruction.mnemonic() == Mnemonic::Int3 {
+            spans.extend(run_start.take().map(|start| start..instruction.next_ip()));
+        }
+    }
+    spans.extend(run_start.map(|start| start..gap.end));
+
+    let is_wanted = |span: &Range<u64>| {
+        has_any(&system, span.clone())
+            && !has_any(&odd, span.start.saturating_sub(MARGIN)..span.end + MARGIN)
+    };
+    let body = |span: Range<u64>| Body {
+        start: span.start,
+        size: span.end - span.start,
+        kind: if span.start < gap.start {
+            piece.kind
+        } else {
+            BodyKind::Unknown
+        },
+    };
+    let functions = join_overlapping(spans).into_iter();
+    functions.filter(is_wanted).map(body).collect()
+}
+
+fn runs_into_gap(piece: &Piece) -> bool {
+    let last = decoder(piece.body(), piece.start).into_iter().last();
+    last.is_some_and(|last| {
+        !(ends_flow(&last) || is_call(&last) || is_filler(&last) || last.is_invalid())
+    })
+}
+
+/// Where a branch leads that surely or nearly surely stays in its function.
+fn local_target(instruction: &Instruction) -> Option<u64> {
+    let is_local =
+        instruction.is_jmp_short() || instruction.flow_control() == FlowControl::ConditionalBranch;
+    branch_target(instruction)
+        .filter(|target| is_local && target.abs_diff(instruction.ip()) <= LONGEST_BRANCH)
+}
+
+/// Whether programs hold it only by accident.
+fn is_odd(instruction: &Instruction) -> bool {
+    use Mnemonic::*;
+    match instruction.mnemonic() {
+        INVALID | Retf | Iret | Iretd | Int | Int1 | Enter | Xlatb | Loope | Loopne => true,
+        Hlt => false,
+        // Two zero bytes.
+        Add if instruction.code() == Code::Add_rm8_r8 => {
+            (instruction.memory_base(), instruction.op1_register())
+                == (iced_x86::Register::RAX, iced_x86::Register::AL)
+        }
+        _ => instruction.is_privileged(),
+    }
+}
+
+fn has_any(sorted: &[u64], range: Range<u64>) -> bool {
+    let first = sorted.get(sorted.partition_point(|&address| address < range.start));
+    first.is_some_and(|&address| address < range.end)
+}
+
+fn join_overlapping(mut spans: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    spans.sort_unstable_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    spans
+}
