@@ -5,9 +5,9 @@ use crate::slow_path::{self, EntryFrame};
 use crate::{capture, disguise, plan, syscalls};
 use core::mem::offset_of;
 
-/// How many bytes beyond the head the hooks ask for the ring's memory. It is not wrapped round, so it
-/// must stay within the slack after a ring's end, or it would take the next thread's block from its core.
-const PREFETCH_AHEAD: usize = 1024;
+/// How many bytes beyond the head the hooks ask for the ring's memory. It is far less than a slab, so
+/// that what it takes of the next slab is seldom where another thread writes.
+pub(crate) const PREFETCH_AHEAD: usize = 1024;
 
 /// How often a thread spins for the tracer to look at a system call: some tenths of a second.
 const MOST_TURNS: u32 = 1 << 24;
@@ -24,8 +24,6 @@ const _: () = {
     assert!(frame!(cookie) == 8 - 16);
     assert!(frame!(direct_target) == 8 - layout::DISPATCH_DEPTH as isize);
     assert!(frame!(thunk_target) == 16 - layout::DISPATCH_DEPTH as isize);
-    // A block and the slack after its ring make up a page.
-    assert!(size_of::<Thread>() + PREFETCH_AHEAD <= 4096);
     // What the hooks with values assume.
     assert!(plan::SHORT_BITS + layout::WORDS_SHIFT == 32 && kind::ENTER == 0 && kind::TAIL == 1);
 };
@@ -46,11 +44,9 @@ core::arch::global_asm!(
     THUNK_SIZE = const layout::THUNK_SIZE,
     DISPATCH_SIZE = const layout::DISPATCH_SIZE,
     HEAD = const offset_of!(Thread, head),
-    TAIL = const offset_of!(Thread, tail),
     LIMIT = const offset_of!(Thread, limit),
-    LIMIT_MASK = const offset_of!(Thread, limit_mask),
     MASK = const offset_of!(Thread, mask),
-    RING = const size_of::<Thread>(),
+    SLAB = const offset_of!(Thread, slab),
     PREFETCH_AHEAD = const PREFETCH_AHEAD,
     GATE = const layout::STATE + offset_of!(layout::State, gate),
     GATE_LOW = const offset_of!(Thread, gate.low),

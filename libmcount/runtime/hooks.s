@@ -21,14 +21,15 @@
     cmp rcx, gs:[{LIMIT}]
     jae \when_full
     and rcx, gs:[{MASK}]
-    mov gs:[rcx+{RING}], eax
-    prefetchw gs:[rcx+{RING}+{PREFETCH_AHEAD}]
+    add rcx, gs:[{SLAB}]
+    mov gs:[rcx], eax
+    prefetchw gs:[rcx+{PREFETCH_AHEAD}]
 .endm
 
 .macro commit_record name, tag, stack
-    mov gs:[rcx+{RING}+4], \tag
-    mov gs:[rcx+{RING}+8], \stack
-    mov gs:[rcx+{RING}+14], dx
+    mov gs:[rcx+4], \tag
+    mov gs:[rcx+8], \stack
+    mov gs:[rcx+14], dx
     add qword ptr gs:[{HEAD}], {RECORD_SIZE}
 \name\()_end:
 .endm
@@ -191,30 +192,6 @@ on_exit:
     ret
     .cfi_endproc
 
-# Appends the record in rsi:rdi, and lets the fast paths know how far the tracer has read.
-.globl try_append
-.hidden try_append
-try_append:
-    .cfi_startproc
-    mov rcx, gs:[{HEAD}]
-    mov rax, gs:[{TAIL}]
-    add rax, gs:[{MASK}]
-    inc rax
-    cmp rcx, rax
-    jae 2f
-    and rax, gs:[{LIMIT_MASK}]
-    mov gs:[{LIMIT}], rax
-    and rcx, gs:[{MASK}]
-    mov gs:[rcx+{RING}], rdi
-    mov gs:[rcx+{RING}+8], rsi
-    add qword ptr gs:[{HEAD}], {RECORD_SIZE}
-try_append_end:
-    mov eax, 1
-    ret
-2:  xor eax, eax
-    ret
-    .cfi_endproc
-
 # `layout::Directory`.
 .macro offsets names:vararg
     .irp name, \names
@@ -227,6 +204,8 @@ try_append_end:
 .hidden directory
 directory:
     offsets on_entry, on_nothing, on_exit, unwind_table, remote_call, remote_call_end
+    offsets nap, nap_end
     offsets write_entry, write_entry_end, write_tail_call, write_tail_call_end
     offsets write_exit, write_exit_end, try_append, try_append_end
+    offsets claim_slab, claim_slab_end, nap, nap_end
 .text

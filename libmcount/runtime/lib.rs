@@ -2,7 +2,8 @@
 //!
 //! It has no libc, no allocator, no lock and no writable data of its own, and needs no relocation.
 //! It changes no vector or x87 register, and gives back every general one. It makes no system
-//! call, because a seccomp filter could answer with death: it waits by spinning.
+//! call, because a seccomp filter could answer with death: it waits by spinning. The exception is
+//! the nap of a thread that keeps the tracer from running, where the tracer has vouched for that.
 //!
 //! Any instruction may be interrupted by a signal handler that runs hooks itself, or that never
 //! returns. The tracer may vanish at any time. Neither may change what the program computes.
@@ -21,15 +22,18 @@ pub mod syscall_numbers;
 
 mod backtrace;
 mod capture;
+mod clock;
 mod disguise;
 mod gate;
 mod hooks;
 mod region;
 mod remote_call;
 mod ring;
+mod slabs;
 mod slow_path;
 mod syscalls;
 mod thunks;
+mod waiting;
 
 /// Nothing here can panic. If something could, the link would fail on the missing symbol.
 #[panic_handler]

@@ -1,6 +1,6 @@
 //! Finding the thunk of a (call site, function) pair, and making it the first time.
 
-use crate::layout::{self, GENERATED, UNTIMED, request};
+use crate::layout::{GENERATED, UNTIMED, request};
 use crate::region::{self, bucket, slot, state};
 use crate::{capture, disguise, ring};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -64,7 +64,7 @@ fn allocate(function: u32) -> Option<u32> {
     let (choice, size) = capture::thunk_choice(function);
     let offset = state.pool_used.fetch_add(size, Relaxed) + u64::from(choice);
     let is_ready = || offset < state.pool_ready.load(Acquire);
-    if !is_ready() && offset < layout::POOL_SIZE as u64 {
+    if !is_ready() && offset < state.pool_size.load(Relaxed) {
         ring::ask(request::THUNKS);
     }
     is_ready().then_some(offset as u32)

@@ -64,15 +64,16 @@ mod tests {
     }
 
     #[test]
-    fn makes_system_calls_only_for_the_tracer() {
+    fn makes_system_calls_only_for_the_tracer_and_to_nap() {
         let remote = u64::from(DIRECTORY.remote_call.start)..u64::from(DIRECTORY.remote_call.end);
         let code = decode(section(".text"));
         let calls: Vec<_> = code
             .iter()
             .filter(|i| i.mnemonic() == Mnemonic::Syscall)
             .collect();
-        let is_tracers = |at| remote.contains(&at) || at == DIRECTORY.finish_syscall.into();
-        assert_eq!(calls.len(), 3);
+        let others = [DIRECTORY.finish_syscall, DIRECTORY.nap.end - 2].map(u64::from);
+        let is_tracers = |at| remote.contains(&at) || others.contains(&at);
+        assert_eq!(calls.len(), 4);
         assert!(calls.iter().all(|call| is_tracers(call.ip())));
     }
 
@@ -81,8 +82,12 @@ mod tests {
         for span in DIRECTORY.restartable {
             let code = decode(span.start as usize..span.end as usize);
             let commit = code.last().unwrap();
-            assert_eq!(commit.mnemonic(), Mnemonic::Add);
-            assert_eq!(commit.segment_prefix(), iced_x86::Register::GS);
+            if span.start == DIRECTORY.nap.start {
+                assert_eq!(commit.mnemonic(), Mnemonic::Syscall);
+            } else {
+                assert_eq!(commit.mnemonic(), Mnemonic::Add);
+                assert_eq!(commit.segment_prefix(), iced_x86::Register::GS);
+            }
             for instruction in &code {
                 assert_eq!(instruction.stack_pointer_increment(), 0);
                 assert_ne!(instruction.flow_control(), FlowControl::Call);

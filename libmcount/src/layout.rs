@@ -14,8 +14,17 @@
 //! TABLES   program headers and the unwind table         r--
 //! ```
 //!
-//! Each thread has a `Thread` followed by its ring, in memory shared with the tracer. The GS base
-//! points at it.
+//! The rings lie in *windows* of memory that is shared with the tracer:
+//!
+//! ```text
+//! 0        a `Header`
+//! 4096     one `Thread` for each thread. Its GS base points there
+//!          one word for each slab: 0, or who has claimed it
+//!          the slabs
+//! ```
+//!
+//! A ring is a row of slabs. Its thread claims them as it writes, and the tracer frees them as it
+//! reads, so an idle thread holds just the one that it is in.
 
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -140,6 +149,9 @@ pub struct StubArea {
 /// How many [`StubArea`]s there is room for.
 pub const MAX_STUB_AREAS: usize = 8192;
 
+/// How many windows there can be.
+pub const MAX_WINDOWS: usize = 256;
+
 /// What all threads of an address space share. A fork copies it together with what it describes.
 #[repr(C)]
 pub struct State {
@@ -147,10 +159,14 @@ pub struct State {
     pub pool_used: AtomicU64,
     /// Bytes of the pool that hold code.
     pub pool_ready: AtomicU64,
+    /// Bytes of the pool that are mapped, as are those of their slots.
+    pub pool_size: AtomicU64,
     /// Address of a robust futex that the tracer holds for as long as it lives.
     pub lifeline: AtomicU64,
     /// Address of the vDSO's `clock_gettime`, or 0 to read the TSC.
     pub clock_gettime: AtomicU64,
+    /// Not 0 if that function may be asked only for the coarse clock, which needs no system call.
+    pub estimates_time: AtomicU64,
     /// The [`room`] below a function that opens the gates, or 0 if every call is recorded.
     pub gate: AtomicU64,
     /// The region's [`standing`].
@@ -163,14 +179,14 @@ pub struct State {
     pub orders_threads: AtomicU64,
     /// Not 0 if the tracer must hear of each exec beforehand.
     pub announces_exec: AtomicU64,
-    /// For the tracer: the address of the largest mapping of the shared memory.
-    pub window: AtomicU64,
-    /// For the tracer: the size of that mapping.
-    pub window_size: AtomicU64,
+    /// For the tracer: how many of `windows` are mapped.
+    pub window_count: AtomicU64,
+    /// For the tracer: their addresses.
+    pub windows: [u64; MAX_WINDOWS],
     /// Stands in for the block of a thread that has no ring.
     pub ringless: Thread,
-    /// The one record that such threads write over and over.
-    pub scratch: [AtomicU64; 2],
+    /// The one event, with the words of a short plan, that such threads write over and over.
+    pub scratch: [AtomicU64; 8],
     /// How many of `code` are in use.
     pub code_count: AtomicU64,
     /// Known code, the executable first. An entry keeps its place for as long as it is loaded.
@@ -185,14 +201,41 @@ pub struct State {
     pub stub_areas: [StubArea; MAX_STUB_AREAS],
 }
 
-/// The block that a thread's GS base points at. Its ring follows directly.
+/// The start of a window.
+#[repr(C)]
+pub struct Header {
+    /// In the first window, the futex that `State::lifeline` points to, and a line to itself.
+    pub lifeline: [u64; 8],
+    /// Changes whenever the tracer has been at work.
+    pub heartbeat: AtomicU64,
+    /// How many slabs, from the first on, may be claimed.
+    pub open_slabs: AtomicU64,
+    /// Keeps the heartbeat off the line that an estimate of the time reads.
+    pub spacing: [u64; 6],
+    /// How many nanoseconds the coarse clock can be behind.
+    pub coarse_lag: AtomicU64,
+    /// Which of `tsc_lines` is the current one.
+    pub tsc_line: AtomicU64,
+    /// Each is a slope and an offset: the time is about `(tsc * slope >> 32) + offset`.
+    pub tsc_lines: [[AtomicU64; 2]; 2],
+}
+
+/// How many slabs a thread can list. A ring is at most half as many, which leaves room for the
+/// slabs that its ends lie in.
+pub const RING_SLABS: usize = 256;
+/// A thread lists a slab by its offset from the thread's block, shifted right by this.
+pub const SLAB_OFFSET_SHIFT: u32 = 7;
+/// In `Thread::muted`: the tracer lives, but the thread could not wait for it any longer.
+pub const GAVE_UP: u64 = 0x6761_7665;
+
+/// The block that a thread's GS base points at. Its offsets count from there.
 #[repr(C, align(128))]
 pub struct Thread {
     /// Bytes ever written. One addition to it commits a record.
     pub head: AtomicU64,
     /// The assembly hooks write while `head` is below this, and otherwise call the slow path.
     pub limit: AtomicU64,
-    /// The ring's size less one.
+    /// A slab's size less one.
     pub mask: AtomicU64,
     /// All ones; or 0 to keep `limit` at 0, since only the slow path can read another clock.
     pub limit_mask: AtomicU64,
@@ -200,6 +243,8 @@ pub struct Thread {
     pub muted: AtomicU64,
     /// A [`request`] that the thread waits on, until the tracer clears it.
     pub request: AtomicU64,
+    /// The offset of the slab that the assembly hooks write into.
+    pub slab: AtomicU64,
     /// Not 0 while the thread spins for room in the ring.
     pub starved: AtomicU64,
     /// While a capture plan is being followed, the stack pointer with which to abandon it. Else 0.
@@ -208,16 +253,43 @@ pub struct Thread {
     pub unmapped: AtomicU64,
     /// The number of the function that it did so with.
     pub unmapper: AtomicU64,
-    /// Keeps the tracer's stores to `tail` off the line that every hook writes.
-    pub spacing: [u64; 6],
-    /// Bytes ever read.
+    /// The position up to which it has claimed slabs.
+    pub claimed: AtomicU64,
+    /// The most bytes that may be unread.
+    pub ring_size: AtomicU64,
+    /// The logarithm of a slab's size.
+    pub slab_shift: AtomicU64,
+    /// The offset of the window's [`Header`].
+    pub header: AtomicU64,
+    /// What its processor's TSC was last found to be off by, in nanoseconds.
+    pub tsc_error: AtomicU64,
+    /// Bytes ever read. The tracer's stores to it stay off the line that every hook writes.
     pub tail: AtomicU64,
-    /// Keeps the gate off that line too.
-    pub more_spacing: [u64; 15],
+    /// The number of the slab at which the search for a free one begins.
+    pub first_free: AtomicU64,
+    /// The offset of the words that say who has claimed each slab.
+    pub claims: AtomicU64,
+    /// The offset of the window's first slab.
+    pub first_slab: AtomicU64,
+    /// Not 0, and below a slab's size. A claim is this plus the slab's position in the ring.
+    pub number: AtomicU64,
+    /// After so many turns of spinning without a heartbeat it naps. The tracer vouches that no
+    /// seccomp filter minds that, or else leaves this 0.
+    pub turns_to_nap: AtomicU64,
+    /// If it may not nap, after so many it gives up.
+    pub turns_to_give_up: AtomicU64,
+    /// Not 0 from before it looks whether it may nap until the nap is over.
+    pub is_napping: AtomicU64,
+    /// Not 0 if it has napped since the tracer last set its turns. It then naps sooner.
+    pub has_napped: AtomicU64,
+    /// Keeps the gate off those lines too.
+    pub spacing: [u64; 7],
     /// Which calls the filters have no use for.
     pub gate: Gate,
     /// The latest system call that has passed a hook.
     pub syscall: Syscall,
+    /// The slabs that it has claimed, by their position in the ring.
+    pub slabs: [AtomicU32; RING_SLABS],
 }
 
 /// What the hooks beside a `syscall` instruction share with the tracer.
@@ -377,8 +449,11 @@ pub struct Directory {
     pub unwind_table: u32,
     /// Code that makes a system call for the tracer and can find its own way back.
     pub remote_call: Span,
-    /// Code that writes a record. A thread that takes a signal here must start the span again.
-    pub restartable: [Span; 6],
+    /// Code that ends in the system call by which a thread naps.
+    pub nap: Span,
+    /// Code that writes a record, claims a slab or naps. A thread that takes a signal here must
+    /// start the span again.
+    pub restartable: [Span; 8],
     /// What the stubs of functions with a capture plan call.
     pub on_entry_with_values: u32,
     /// What the second thunk of a pair calls.
@@ -408,6 +483,7 @@ pub struct Directory {
 const _: () = {
     assert!(size_of::<Slot>() == THUNK_SIZE && size_of::<Thread>() <= 4096);
     assert!(core::mem::offset_of!(Thread, tail) == 128);
+    assert!(align_of::<Thread>() == 1 << SLAB_OFFSET_SHIFT && RING_SLABS == 1 << u8::BITS);
     assert!(
         core::mem::offset_of!(State, scratch)
             == core::mem::offset_of!(State, ringless) + size_of::<Thread>()

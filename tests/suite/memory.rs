@@ -1,1 +1,80 @@
 //! The memory that tracing adds to a program.
+
+use fntrace_tests::{Sample, Scratch};
+
+const MIB: u64 = 1024;
+
+fn numbers(line: &str) -> Vec<u64> {
+    let words = line.split_whitespace();
+    words.map(|word| word.parse().unwrap()).collect()
+}
+
+/// The KiB of resident memory and of address space that tracing adds to so many threads.
+fn added_to_threads(options: &str, threads: u64, calls: u64) -> [u64; 2] {
+    let scratch = Sample::named("memory/many_threads.c").build();
+    let arguments = format!("{threads} {calls}");
+    let untraced = scratch.command("./many_threads").words(&arguments).stdout();
+    let line = format!("record --no-sched {options} ./many_threads {arguments}");
+    let (untraced, traced) = (
+        numbers(&untraced),
+        numbers(&scratch.fntrace(&line).stdout()),
+    );
+    let counts = scratch.counts("");
+    assert_eq!(counts.of("worker"), threads);
+    assert_eq!(counts.of("leaf"), threads * calls);
+    [0, 1].map(|index| traced[index].saturating_sub(untraced[index]))
+}
+
+#[test]
+fn idle_threads_take_little() {
+    let [resident, _] = added_to_threads("", 200, 0);
+    assert!(resident < 8 * MIB, "{resident} KiB");
+}
+
+#[test]
+fn a_thousand_busy_threads_stay_within_the_budget_and_lose_no_call() {
+    let [resident, mapped] = added_to_threads("", 1000, 20_000);
+    assert!(resident < 120 * MIB, "{resident} KiB");
+    assert!(mapped < 480 * MIB, "{mapped} KiB");
+}
+
+#[test]
+fn so_do_they_with_the_largest_values() {
+    let [resident, mapped] = added_to_threads("-A leaf@arg1/s --max-string 16384", 1000, 4000);
+    assert!(resident < 120 * MIB, "{resident} KiB");
+    assert!(mapped < 480 * MIB, "{mapped} KiB");
+}
+
+#[test]
+fn threads_beyond_the_first_window_are_recorded() {
+    // With values a window holds about 1,200 threads.
+    added_to_threads("-b 16k -A leaf@arg1", 1300, 100);
+}
+
+#[test]
+fn the_last_of_many_forks_has_no_more_mapped() {
+    let scratch = Sample::named("memory/many_forks.c").build();
+    let mapped = numbers(&scratch.fntrace("record --no-sched ./many_forks").stdout())[0];
+    assert!(mapped < 256 * MIB, "{mapped} KiB");
+    assert_eq!(scratch.counts("").of("leaf"), 500 * 2000);
+}
+
+/// Gives the KiB that the rings took, once they have been given back. A ring that can't hold the
+/// calls hangs the program, which has stopped fntrace.
+fn burst(options: &str, calls: u64, idle_threads: u64) -> u64 {
+    let scratch: Scratch = Sample::named("memory/burst.c").build();
+    let line = format!("record --no-libcall {options} ./burst {calls} {idle_threads}");
+    let resident = numbers(&scratch.fntrace(&line).stdout())[0];
+    assert_eq!(scratch.counts("").of("leaf"), calls);
+    resident
+}
+
+#[test]
+fn a_thread_born_after_many_idle_ones_has_a_whole_ring_and_gives_it_back() {
+    assert!(burst("", 120_000, 300) > 3 * MIB);
+}
+
+#[test]
+fn a_ring_is_as_large_as_it_is_asked_to_be() {
+    assert!(burst("-b 256m", 5_000_000, 0) > 128 * MIB);
+}

@@ -1,1 +1,46 @@
-//! Programs at real-time priority.
+//! Programs at real-time priority, and others that wait for an fntrace that can't run.
+
+use fntrace_tests::{Sample, Scratch};
+
+/// Keeps the shell and all that it starts on one of the processors that it may use.
+const ON_ONE_PROCESSOR: &str =
+    "taskset -pc $(taskset -pc $$ | grep -o '[0-9]*$') $$ >/dev/null || exit";
+
+/// Real-time priority is a privilege, so an ordinary user can run only the tests that stop fntrace.
+fn has_real_time() -> bool {
+    Scratch::empty().shell("chrt -f 3 true").finish().status == 0
+}
+
+/// Runs a script that records the sample, and gives the folder and fntrace's messages.
+fn record_urgent(script: &str) -> (Scratch, String) {
+    let scratch = Sample::named("real_time/urgent.c").build();
+    let untraced = scratch.command("./urgent").words("same none").finish();
+    let traced = scratch.shell(&format!("{ON_ONE_PROCESSOR}; {script}"));
+    let stderr = traced.finish().expect_same_as(&untraced).stderr;
+    (scratch, stderr)
+}
+
+#[test]
+fn a_real_time_program_on_the_same_processor_is_traced() {
+    for script in [
+        "$FNTRACE record -b 64k ./urgent fifo none",
+        "$FNTRACE record ./urgent rr none",
+        "$FNTRACE record -b 64k chrt -f 2 ./urgent same none",
+        "chrt -f 2 $FNTRACE record -b 64k ./urgent same none",
+        "chrt -f 1 $FNTRACE record -b 64k ./urgent fifo none",
+        "chrt -f 3 $FNTRACE record -b 64k ./urgent fifo none",
+    ] {
+        if has_real_time() {
+            let (scratch, _) = record_urgent(script);
+            assert_eq!(scratch.counts("").of("leaf"), 1_000_000, "{script}");
+        }
+    }
+}
+
+#[test]
+fn a_thread_sleeps_while_fntrace_is_stopped_and_loses_no_call() {
+    let scratch = Sample::named("real_time/stalled.c").build();
+    let record = scratch.fntrace("record -b 16k --no-libcall -P leaf ./stalled none");
+    record.finish().expect_status(0);
+    assert_eq!(scratch.counts("").of("leaf"), 100_000);
+}

@@ -1,91 +1,59 @@
-//! The memory that a program and its forks share with us: one page that shows we are alive, then
-//! the rings.
+//! The memory that a program and its forks share with us.
 //!
-//! It is a sparse file of no name. Each process maps a *window* on its beginning, and a larger one
-//! beside that when it runs out of rings. Only the pages that are used take memory.
+//! It is a sparse file of no name. Each process maps a *window* on its beginning, which has rings for
+//! some thousands of threads, and further windows if it must. Only the pages that are used take memory.
 
 use crate::clock::Clock;
 use crate::lifeline::Lifeline;
 use crate::mapping::{Mapping, READ_WRITE};
-use crate::process::{Area, PAGE, Remote, Tid};
+use crate::process::{Area, Remote, Tid};
 use crate::ring::Ring;
+use crate::slabs::{Geometry, Slabs};
+use fntrace_libmcount::layout::MAX_WINDOWS;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
-use std::collections::BTreeSet;
 use std::fs::OpenOptions;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::{io, ptr};
 
-const FILE_SIZE: u64 = 1 << 42;
-/// A process under seccomp never gets a second window, and one that locks its memory pays for all
-/// of the first.
-const FIRST_WINDOW_RINGS: u64 = 32;
-/// A System V segment is always mapped whole.
-const SEGMENT_RINGS: u64 = 256;
-
-/// A process's mapping of the shared memory.
-#[derive(Clone, Copy)]
-pub(crate) struct Window {
-    pub(crate) start: u64,
-    pub(crate) size: u64,
-}
-
-impl Window {
-    /// Maps the same memory again, further. The old window stays, for the threads that use it.
-    pub(crate) fn widened(self, remote: &mut Remote, size: u64) -> io::Result<Self> {
-        let arguments = [self.start, 0, size, libc::MREMAP_MAYMOVE as u64];
-        Ok(Self {
-            start: remote.syscall(libc::SYS_mremap, &arguments)?,
-            size,
-        })
-    }
-}
-
 pub(crate) struct Arena {
     _lifeline: Lifeline,
-    mapping: Arc<Mapping>,
-    /// How far a window can reach.
-    capacity: u64,
-    ring_size: u64,
+    geometry: Geometry,
     clock: Clock,
-    /// Where the next new ring goes.
-    end: u64,
-    /// Rings of ended threads. The lowest are the likeliest to lie in a window.
-    free: BTreeSet<u64>,
+    /// Never empty.
+    windows: Vec<Arc<Slabs>>,
+    /// The System V segment of each window, or none if they are parts of a file.
+    segments: Vec<libc::c_int>,
 }
 
 impl Arena {
-    /// Makes the memory, and maps it in a process whose threads are all stopped.
+    /// Makes the memory, and maps it in a process whose threads are all stopped. Gives the address
+    /// of the first window there.
     pub(crate) fn create(
         tid: Tid,
         remote: &mut Remote,
-        ring_size: u64,
+        geometry: Geometry,
         clock: Clock,
-    ) -> io::Result<(Self, Window)> {
-        let size_for = |rings| PAGE + rings * (PAGE + ring_size);
+    ) -> io::Result<(Self, u64)> {
         // `ulimit -f` counts a file in memory too.
         let (file_limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
-        let (mapping, window, capacity) = if file_limit == RLIM_INFINITY || !shares_segments(tid) {
-            let (mapping, window) = share_file(tid, remote, size_for(FIRST_WINDOW_RINGS))?;
-            (mapping, window, FILE_SIZE)
+        let allows_file = file_limit == RLIM_INFINITY && may_make_file(remote)?;
+        let (mapping, start, segments) = if allows_file || !shares_segments(tid) {
+            let (mapping, start) = share_file(tid, remote, geometry)?;
+            keep_out_of_dumps(remote, start, geometry);
+            (mapping, start, Vec::new())
         } else {
-            let (mapping, window) = share_segment(remote, size_for(SEGMENT_RINGS))?;
-            (mapping, window, window.size)
+            let (mapping, id) = new_segment(geometry)?;
+            (mapping, attach_segment(remote, id, geometry)?, vec![id])
         };
-        remote.syscall(
-            libc::SYS_madvise,
-            &[window.start, window.size, libc::MADV_DONTDUMP as u64],
-        )?;
         let arena = Self {
             _lifeline: Lifeline::hold(&mapping)?,
-            mapping,
-            capacity,
-            ring_size,
+            geometry,
             clock,
-            end: PAGE,
-            free: BTreeSet::new(),
+            windows: vec![Slabs::new(mapping, geometry)],
+            segments,
         };
-        Ok((arena, window))
+        Ok((arena, start))
     }
 
     /// Whether a process's mapping is a window on some arena.
@@ -96,62 +64,83 @@ impl Arena {
 
     /// Gives the rings' pages back. No thread may need one any more.
     pub(crate) fn empty(&self) {
-        let rings = self.mapping.start().wrapping_add(PAGE as usize).cast();
-        // SAFETY: the range is in our mapping, and zeroes are valid for all that lies there.
-        unsafe { libc::madvise(rings, (self.end - PAGE) as usize, libc::MADV_REMOVE) };
+        self.windows.iter().for_each(|slabs| slabs.empty());
     }
 
-    /// The size of a window that holds the ring, with some to spare.
-    pub(crate) fn window_for(&self, ring: &Ring) -> u64 {
-        (2 * self.end_of(ring)).min(self.capacity)
-    }
-
-    pub(crate) fn end_of(&self, ring: &Ring) -> u64 {
-        ring.offset() + PAGE + self.ring_size
-    }
-
-    pub(crate) fn take_ring(&mut self) -> io::Result<Ring> {
-        let offset = match self.free.pop_first() {
-            Some(offset) => offset,
-            None => self.extend()?,
-        };
-        let ring = Ring::new(
-            Arc::clone(&self.mapping),
-            offset,
-            self.ring_size,
-            self.clock,
-        );
-        Ok(ring.ok_or(io::ErrorKind::InvalidInput)?)
-    }
-
-    fn extend(&mut self) -> io::Result<u64> {
-        let end = self.end + PAGE + self.ring_size;
-        if end > self.capacity {
-            return Err(io::ErrorKind::OutOfMemory.into());
+    /// Gives a ring in the first window that has one, with that window's number.
+    pub(crate) fn take_ring(&mut self) -> io::Result<(Ring, usize)> {
+        for window in 0..MAX_WINDOWS {
+            if window == self.windows.len() {
+                self.add_window()?;
+            }
+            if let Some(ring) = Ring::take(&self.windows[window], self.clock) {
+                return Ok((ring, window));
+            }
         }
-        if end > self.mapping.size() {
-            let size = (2 * end).min(self.capacity);
-            let old = self.mapping.start().cast();
+        Err(io::ErrorKind::OutOfMemory.into())
+    }
+
+    fn add_window(&mut self) -> io::Result<()> {
+        let geometry = self.geometry;
+        let mapping = if self.segments.is_empty() {
+            let last = self.windows[self.windows.len() - 1].mapping().start();
+            let next = last.wrapping_add(geometry.stride() as usize).cast();
+            let size = geometry.window_size();
             // SAFETY: with an old size of 0 this makes a second mapping and leaves the first alone.
-            let start = unsafe { libc::mremap(old, 0, size as usize, libc::MREMAP_MAYMOVE) };
-            self.mapping = Mapping::new(start, size)?;
-        }
-        Ok(std::mem::replace(&mut self.end, end))
+            let start = unsafe { libc::mremap(next, 0, size as usize, libc::MREMAP_MAYMOVE) };
+            Mapping::new(start, size)?
+        } else {
+            let (mapping, id) = new_segment(geometry)?;
+            self.segments.push(id);
+            mapping
+        };
+        self.windows.push(Slabs::new(mapping, geometry));
+        Ok(())
     }
 
-    pub(crate) fn give_back(&mut self, ring: Ring) {
-        self.free.insert(ring.offset());
+    /// Maps a further window in a process that has the one before it at `previous`.
+    pub(crate) fn map_window(
+        &self,
+        remote: &mut Remote,
+        window: usize,
+        previous: u64,
+    ) -> io::Result<u64> {
+        let geometry = self.geometry;
+        if let Some(&id) = self.segments.get(window) {
+            return attach_segment(remote, id, geometry);
+        }
+        let (next, size) = (previous + geometry.stride(), geometry.window_size());
+        let arguments = [next, 0, size, libc::MREMAP_MAYMOVE as u64];
+        remote.syscall(libc::SYS_mremap, &arguments)
     }
 }
 
+/// Whether a seccomp filter of the program's own leaves it the calls that a file takes.
+fn may_make_file(remote: &mut Remote) -> io::Result<bool> {
+    let arguments = [remote.string(c"fntrace")?, libc::MFD_CLOEXEC.into()];
+    Ok(remote.may_call(libc::SYS_memfd_create, &arguments) && may_close(remote))
+}
+
+/// The descriptor is not known yet, so this asks about the likeliest.
+fn may_close(remote: &mut Remote) -> bool {
+    remote.may_call(libc::SYS_close, &[3])
+}
+
 /// The process makes the file, as it may be unable to open one of ours, and closes it again.
-fn share_file(tid: Tid, remote: &mut Remote, size: u64) -> io::Result<(Arc<Mapping>, Window)> {
-    let name = remote.string(c"fntrace")?;
+fn share_file(
+    tid: Tid,
+    remote: &mut Remote,
+    geometry: Geometry,
+) -> io::Result<(Arc<Mapping>, u64)> {
+    if !may_close(remote) {
+        return Err(remote.refusal());
+    }
+    let (name, size) = (remote.string(c"fntrace")?, geometry.window_size());
     let fd = remote.syscall(libc::SYS_memfd_create, &[name, libc::MFD_CLOEXEC.into()])?;
     let mut map = || {
         let path = tid.proc_path(&format!("fd/{fd}"));
         let file = OpenOptions::new().read(true).write(true).open(path)?;
-        file.set_len(FILE_SIZE)?;
+        file.set_len(MAX_WINDOWS as u64 * size)?;
         let (length, ours) = (size as usize, file.as_raw_fd());
         // SAFETY: a new mapping at a place of the kernel's choice touches nothing of ours.
         let start = unsafe {
@@ -166,13 +155,7 @@ fn share_file(tid: Tid, remote: &mut Remote, size: u64) -> io::Result<(Arc<Mappi
         };
         let mapping = Mapping::new(start, size)?;
         let arguments = [0, size, READ_WRITE as u64, libc::MAP_SHARED as u64, fd, 0];
-        Ok((
-            mapping,
-            Window {
-                start: remote.syscall(libc::SYS_mmap, &arguments)?,
-                size,
-            },
-        ))
+        Ok((mapping, remote.syscall(libc::SYS_mmap, &arguments)?))
     };
     let mapped = map();
     remote.syscall(libc::SYS_close, &[fd])?;
@@ -185,15 +168,10 @@ fn shares_segments(tid: Tid) -> bool {
     namespace(tid) == namespace(Tid::ours())
 }
 
-fn share_segment(remote: &mut Remote, size: u64) -> io::Result<(Arc<Mapping>, Window)> {
+fn new_segment(geometry: Geometry) -> io::Result<(Arc<Mapping>, libc::c_int)> {
+    let (size, flags) = (geometry.window_size(), libc::SHM_NORESERVE | 0o600);
     // SAFETY: it takes no pointer.
-    let id = unsafe {
-        libc::shmget(
-            libc::IPC_PRIVATE,
-            size as usize,
-            libc::SHM_NORESERVE | 0o600,
-        )
-    };
+    let id = unsafe { libc::shmget(libc::IPC_PRIVATE, size as usize, flags) };
     if id < 0 {
         return Err(io::Error::last_os_error());
     }
@@ -202,11 +180,17 @@ fn share_segment(remote: &mut Remote, size: u64) -> io::Result<(Arc<Mapping>, Wi
     // SAFETY: it reads no buffer. The segment now goes with its last mapping, and Linux lets
     // others attach until then.
     unsafe { libc::shmctl(id, libc::IPC_RMID, ptr::null_mut()) };
-    Ok((
-        mapping?,
-        Window {
-            start: remote.syscall(libc::SYS_shmat, &[id as u64, 0, 0])?,
-            size,
-        },
-    ))
+    Ok((mapping?, id))
+}
+
+fn attach_segment(remote: &mut Remote, id: libc::c_int, geometry: Geometry) -> io::Result<u64> {
+    let start = remote.syscall(libc::SYS_shmat, &[id as u64, 0, 0])?;
+    keep_out_of_dumps(remote, start, geometry);
+    Ok(start)
+}
+
+fn keep_out_of_dumps(remote: &mut Remote, start: u64, geometry: Geometry) {
+    let arguments = [start, geometry.window_size(), libc::MADV_DONTDUMP as u64];
+    // Where a filter forbids this, a core dump is only larger.
+    let _ = remote.syscall(libc::SYS_madvise, &arguments);
 }

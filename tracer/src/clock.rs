@@ -140,7 +140,7 @@ fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
 }
 
 /// Of three tries, takes the one that was least disturbed.
-fn read_both(clock: Clock) -> (Ticks, Nanos) {
+pub(crate) fn read_both(clock: Clock) -> (Ticks, Nanos) {
     if clock == Clock::Monotonic {
         let now = monotonic();
         return (Ticks(now.0), now);

@@ -1,34 +1,31 @@
 //! The tracer's view of one thread's block and ring. The program can write any value into either.
 
 use crate::clock::Clock;
-use crate::mapping::Mapping;
+use crate::slabs::Slabs;
 use fntrace_format::Ticks;
-use fntrace_libmcount::layout::{RECORD_SIZE, Thread, WORDS_SHIFT, kind};
+use fntrace_libmcount::layout::{
+    GAVE_UP, RECORD_SIZE, RING_SLABS, SLAB_OFFSET_SHIFT, Thread, WORDS_SHIFT, kind,
+};
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 #[derive(Clone)]
 pub(crate) struct Ring {
-    mapping: Arc<Mapping>,
-    offset: u64,
-    size: u64,
+    slabs: Arc<Slabs>,
+    /// Its thread's, in the window.
+    number: u64,
 }
 
 impl Ring {
-    /// Starts a ring afresh. Gives nothing unless it lies in the mapping.
-    pub(crate) fn new(mapping: Arc<Mapping>, offset: u64, size: u64, clock: Clock) -> Option<Self> {
-        let fits = offset + size_of::<Thread>() as u64 + size <= mapping.size();
-        let is_sound = size.is_power_of_two()
-            && size >= RECORD_SIZE as u64
-            && offset.is_multiple_of(align_of::<Thread>() as u64);
-        let ring = (fits && is_sound).then_some(Self {
-            mapping,
-            offset,
-            size,
-        })?;
-        let thread = ring.thread();
+    /// Starts a ring afresh. Gives nothing if the window has no more.
+    pub(crate) fn take(slabs: &Arc<Slabs>, clock: Clock) -> Option<Self> {
+        let ring = Self {
+            number: slabs.take_number()?,
+            slabs: Arc::clone(slabs),
+        };
+        let (thread, geometry) = (ring.thread(), slabs.geometry);
         for field in [
             &thread.head,
             &thread.tail,
@@ -37,15 +34,42 @@ impl Ring {
             &thread.request,
             &thread.starved,
             &thread.attempt,
+            &thread.claimed,
+            &thread.first_free,
+            &thread.tsc_error,
+            &thread.turns_to_nap,
+            &thread.is_napping,
         ] {
             field.store(0, Relaxed);
         }
-        thread.gate.low.store(u64::MAX, Relaxed);
-        thread.mask.store(size - 1, Relaxed);
-        thread
-            .limit_mask
-            .store(if clock == Clock::Tsc { u64::MAX } else { 0 }, Relaxed);
+        let from_block = |offset: u64| offset.wrapping_sub(ring.offset());
+        let limit_mask = if clock == Clock::Tsc { u64::MAX } else { 0 };
+        for (field, value) in [
+            (&thread.gate.low, u64::MAX),
+            (&thread.turns_to_give_up, u64::MAX),
+            (&thread.limit_mask, limit_mask),
+            (&thread.number, ring.number),
+            (&thread.ring_size, geometry.ring_size),
+            (&thread.mask, geometry.slab_size - 1),
+            (&thread.slab_shift, geometry.slab_size.ilog2().into()),
+            (&thread.header, from_block(0)),
+            (&thread.claims, from_block(geometry.claims())),
+            (&thread.first_slab, from_block(geometry.slab(0))),
+            // Should we die, it writes here even if it has never claimed a slab.
+            (&thread.slab, from_block(geometry.slab(0))),
+        ] {
+            field.store(value, Relaxed);
+        }
         Some(ring)
+    }
+
+    /// Frees the block and its slabs. The thread must be done with them.
+    pub(crate) fn give_back(self) {
+        self.slabs.give_back_number(self.number);
+    }
+
+    pub(crate) fn slabs(&self) -> &Arc<Slabs> {
+        &self.slabs
     }
 
     /// Lets the runtime pass over calls on an empty stack, for which there is this much room.
@@ -65,26 +89,19 @@ impl Ring {
         }
     }
 
-    /// Where the thread's block is in the shared memory.
+    /// Where the thread's block is in its window.
+    #[inline(always)]
     pub(crate) fn offset(&self) -> u64 {
-        self.offset
+        self.slabs.geometry.block(self.number)
     }
 
     pub(crate) fn size(&self) -> u64 {
-        self.size
+        self.slabs.geometry.ring_size
     }
 
-    fn block(&self) -> *const Thread {
-        self.mapping
-            .start()
-            .wrapping_add(self.offset as usize)
-            .cast()
-    }
-
+    #[inline(always)]
     fn thread(&self) -> &Thread {
-        // SAFETY: `new` checked that the block is aligned and in the mapping, which `self` keeps.
-        // Every field that either side uses is atomic.
-        unsafe { &*self.block() }
+        self.slabs.thread(self.number)
     }
 
     pub(crate) fn head(&self) -> u64 {
@@ -95,8 +112,9 @@ impl Ring {
     pub(crate) fn mend(&self) -> bool {
         const FAR: u64 = 1 << 62;
         let thread = self.thread();
-        let (mask, head) = (self.size - 1, self.head());
-        let is_sound = thread.mask.load(Relaxed) == mask && thread.muted.load(Relaxed) == 0;
+        let (mask, head) = (self.slabs.geometry.slab_size - 1, self.head());
+        let is_sound =
+            thread.mask.load(Relaxed) == mask && matches!(thread.muted.load(Relaxed), 0 | GAVE_UP);
         if is_sound && head < FAR {
             return false;
         }
@@ -107,9 +125,49 @@ impl Ring {
         true
     }
 
-    /// Lets the thread write over everything before `position`.
-    pub(crate) fn release(&self, position: u64) {
-        self.thread().tail.store(position, Release);
+    /// Frees the slabs that end in what has just been read, and lets the thread write as much more.
+    pub(crate) fn release(&self, read: Range<u64>) {
+        let size = self.slabs.geometry.slab_size;
+        let start_of = |position: u64| position & !(size - 1);
+        for start in (start_of(read.start)..start_of(read.end)).step_by(size as usize) {
+            self.slabs.free_at(self.number, start);
+            self.slabs.beat();
+        }
+        self.thread().tail.store(read.end, Release);
+    }
+
+    /// Has the thread go on at `position` in new slabs, after the program has written over its block.
+    pub(crate) fn restart_at(&self, position: u64) {
+        let thread = self.thread();
+        thread.limit.store(0, Relaxed);
+        self.slabs.free_all_of(self.number);
+        let slab_start = position & !(self.slabs.geometry.slab_size - 1);
+        thread.claimed.store(slab_start, Relaxed);
+        thread.tail.store(position, Release);
+    }
+
+    /// Says after how many turns without a sign of us the thread naps, if it may, or else gives up.
+    pub(crate) fn set_patience(&self, to_nap: Option<u64>, to_give_up: u64) {
+        let thread = self.thread();
+        thread.has_napped.store(0, Relaxed);
+        thread.turns_to_give_up.store(to_give_up, Relaxed);
+        thread.turns_to_nap.store(to_nap.unwrap_or(0), SeqCst);
+    }
+
+    pub(crate) fn may_nap(&self) -> bool {
+        self.thread().turns_to_nap.load(Relaxed) != 0
+    }
+
+    pub(crate) fn is_napping(&self) -> bool {
+        self.thread().is_napping.load(SeqCst) != 0
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.request() != 0 || self.thread().starved.load(Relaxed) != 0
+    }
+
+    pub(crate) fn has_given_up(&self) -> bool {
+        self.thread().muted.load(Acquire) == GAVE_UP
     }
 
     /// What the thread is waiting for, or 0.
@@ -122,9 +180,8 @@ impl Ring {
         let thread = self.thread();
         let head = (thread.starved.load(Relaxed) != 0).then(|| self.head())?;
         let unread = head.wrapping_sub(thread.tail.load(Relaxed));
-        (self.size / 2..=self.size)
-            .contains(&unread)
-            .then_some(head)
+        let is_full = (self.size() / 2..=self.size()).contains(&unread);
+        (is_full || self.slabs.is_short()).then_some(head)
     }
 
     pub(crate) fn answer(&self) {
@@ -133,38 +190,54 @@ impl Ring {
 
     #[inline(always)]
     pub(crate) fn records(&self) -> Records<'_> {
-        let count = self.size as usize / RECORD_SIZE;
-        // SAFETY: `new` checked that the ring is in the mapping, which `self` keeps.
-        Records(unsafe { std::slice::from_raw_parts(self.block().add(1).cast(), count) })
+        Records {
+            window: self.slabs.records(),
+            slabs: &self.thread().slabs,
+            block: self.offset(),
+            slab_shift: self.slabs.geometry.slab_size.trailing_zeros(),
+        }
     }
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Records<'a>(&'a [[AtomicU64; 2]]);
+pub(crate) struct Records<'a> {
+    window: &'a [[AtomicU64; 2]],
+    slabs: &'a [AtomicU32; RING_SLABS],
+    block: u64,
+    slab_shift: u32,
+}
 
 impl<'a> Records<'a> {
     #[inline(always)]
+    fn place_in_slab(self, position: u64) -> u64 {
+        position & ((1 << self.slab_shift) - 1)
+    }
+
+    #[inline(always)]
     fn index(self, position: u64) -> usize {
-        (position as usize / RECORD_SIZE) & (self.0.len() - 1)
+        let listed = &self.slabs[(position >> self.slab_shift) as usize % RING_SLABS];
+        let slab = self.block + (u64::from(listed.load(Relaxed)) << SLAB_OFFSET_SHIFT);
+        let index = (slab + self.place_in_slab(position)) as usize / RECORD_SIZE;
+        index.min(self.window.len() - 1)
     }
 
     /// The records between two positions, as far as they follow each other in memory.
     #[inline(always)]
     pub(crate) fn until_wrap(self, range: Range<u64>) -> Stretch<'a> {
-        let rest = &self.0[self.index(range.start)..];
-        let count = (range.end - range.start) as usize / RECORD_SIZE;
-        Stretch(&rest[..count.min(rest.len())])
+        let in_slab = (1 << self.slab_shift) - self.place_in_slab(range.start);
+        let count = (range.end - range.start).min(in_slab) as usize / RECORD_SIZE;
+        Stretch(&self.window[self.index(range.start)..]).at_most(count)
     }
 
     #[inline(always)]
     pub(crate) fn prefetch(self, position: u64) {
-        prefetch_after(&self.0[self.index(position)]);
+        prefetch_after(&self.window[self.index(position)]);
     }
 
     /// The record that begins this many bytes after the first that was ever written.
     #[inline(always)]
     pub(crate) fn get(self, position: u64) -> RawRecord {
-        RawRecord::load(&self.0[self.index(position)])
+        RawRecord::load(&self.window[self.index(position)])
     }
 
     /// The records between two positions, without any values.

@@ -21,12 +21,13 @@
     jae \otherwise
     sub rcx, 3*{RECORD_SIZE}
     and rcx, gs:[{MASK}]
-    mov gs:[rcx+{RING}], eax
-    mov gs:[rcx+{RING}+4], esi
+    add rcx, gs:[{SLAB}]
+    mov gs:[rcx], eax
+    mov gs:[rcx+4], esi
     lea rax, [rsp+\stack]
-    mov gs:[rcx+{RING}+8], rax
-    mov gs:[rcx+{RING}+14], dx
-    prefetchw gs:[rcx+{RING}+{PREFETCH_AHEAD}]
+    mov gs:[rcx+8], rax
+    mov gs:[rcx+14], dx
+    prefetchw gs:[rcx+{PREFETCH_AHEAD}]
 .endm
 
 # The processor may read the clock while an earlier load still waits for another core. A block would
@@ -40,9 +41,8 @@
 
 .macro two_words first, second
     add rcx, {RECORD_SIZE}
-    and rcx, gs:[{MASK}]
-    mov gs:[rcx+{RING}], \first
-    mov gs:[rcx+{RING}+8], \second
+    mov gs:[rcx], \first
+    mov gs:[rcx+8], \second
 .endm
 
 # The stack is as for on_entry.

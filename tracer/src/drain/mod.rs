@@ -16,10 +16,12 @@ mod sites;
 mod stack;
 mod stream;
 mod thrift;
+mod windows;
 
 pub(crate) use recorder::{Beginning, OpenCall, Recorder, SpaceId};
 pub(crate) use sites::Called;
 
+use crate::process::give_way;
 use fntrace_filter::Policy;
 use parking_lot::{Mutex, MutexGuard};
 use std::io;
@@ -91,13 +93,12 @@ impl Drop for Drain {
 
 /// The runtime makes no system call and so can't wake us: we poll. Reading right behind a busy
 /// thread would take its cache lines from it, so the naps are as long as its ring allows.
-fn run(shared: &Shared, ring_size: u64) {
-    // A thread writes about a byte per nanosecond at most.
-    let safe_nap = Duration::from_nanos(ring_size / 4).min(LONGEST_NAP);
+fn run(shared: &Shared, largest_ring: u64) {
     let (mut checkpoint, mut busy) = (Instant::now(), Instant::now());
     while !shared.is_over.load(Relaxed) {
         let mut recorder = shared.recorder.lock();
         let fullest = recorder.drain();
+        let ring_size = recorder.windows.smallest_ring().unwrap_or(largest_ring);
         let now = Instant::now();
         if now - checkpoint >= CHECKPOINT_PERIOD {
             recorder.checkpoint();
@@ -108,9 +109,11 @@ fn run(shared: &Shared, ring_size: u64) {
         if fullest > 0 {
             busy = now;
         }
+        // A thread writes about a byte per nanosecond at most.
+        let safe_nap = Duration::from_nanos(ring_size / 4);
         let nap = safe_nap.max((now - busy) / 4).min(LONGEST_NAP);
         if fullest > ring_size / 2 || nap < SHORTEST_NAP {
-            thread::yield_now();
+            give_way();
         } else {
             thread::park_timeout(nap);
         }

@@ -7,6 +7,7 @@ use super::output::Output;
 use super::sites::{Called, Sites};
 use super::stack::Stack;
 use super::stream::Stream;
+use super::windows::Windows;
 use crate::catalog::{Loaded, Module};
 use crate::clock::Timebase;
 use crate::process::Tid;
@@ -57,6 +58,7 @@ pub(crate) struct OpenCall {
 pub(crate) struct Recorder {
     pub(super) output: Output,
     pub(super) families: HashMap<SpaceId, Family>,
+    pub(super) windows: Windows,
     /// The events of tasks that have no ring at present, as between two programs.
     idle: HashMap<TaskId, Events>,
 }
@@ -64,6 +66,7 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn new(writer: TraceWriter, timebase: Timebase, rules: Rules) -> Self {
         Self {
+            windows: Windows::new(timebase.clock),
             output: Output {
                 writer,
                 sites: Sites::new(Arc::new(Policy::new(rules))),
@@ -155,6 +158,7 @@ impl Recorder {
         beginning: Beginning,
         waits: Waits,
     ) {
+        self.windows.add(ring.slabs());
         let mut why = Reopened::Inherited;
         let stack = match beginning {
             Beginning::Within(home, calls) => {
@@ -217,6 +221,17 @@ impl Recorder {
         }
     }
 
+    /// Reads the ring of a task that has stopped writing to it, and marks the rest as lost.
+    pub(crate) fn abandon(&mut self, task: TaskId, space: SpaceId) {
+        if let Some(family) = self.families.get_mut(&space) {
+            family.drain(&mut self.output);
+            if let Some(index) = family.index_of(task) {
+                family.streams[index].lose_rest(self.output.timebase.now());
+            }
+        }
+        self.detach(task, space, None);
+    }
+
     /// Marks in the trace that a task's calls go unrecorded from here on.
     pub(crate) fn lose(&mut self, task: TaskId) {
         let mut events = self.take_events(task);
@@ -234,6 +249,7 @@ impl Recorder {
 
     /// Reads every ring. Gives the most bytes that one of them held.
     pub(super) fn drain(&mut self) -> u64 {
+        self.windows.tend();
         let families = self.families.values_mut();
         let fullest = families.map(|family| family.drain(&mut self.output)).max();
         self.judge_functions();

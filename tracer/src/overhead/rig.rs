@@ -1,10 +1,11 @@
 //! The runtime, set up in our own address space, and a function that does nothing for it to hook.
 
 use super::Cost;
-use crate::clock::Clock;
+use crate::clock::{Clock, monotonic};
+use crate::estimate::{TscLine, clock_enters_kernel};
 use crate::mapping::Mapping;
-use crate::process::PAGE;
 use crate::ring::Ring;
+use crate::slabs::{Geometry, Slabs};
 use fntrace_libmcount::layout::{self, State, kind};
 use fntrace_libmcount::plan::{self, Code, Op, spot};
 use fntrace_libmcount::{DIRECTORY, IMAGE, thunks};
@@ -18,11 +19,10 @@ use std::sync::atomic::Ordering::Relaxed;
 /// interrupt spoils few of them.
 const CALLS: u32 = 200;
 const BATCHES: usize = 31;
-const RING_SIZE: u64 = 64 << 10;
+const RING_SIZE: u64 = 128 << 10;
 const POOL_READY: usize = 32 * layout::THUNK_SIZE;
-/// The ring follows the region, and the capture plans follow the ring.
-const RING: usize = layout::TABLES;
-const PLANS: usize = RING + (PAGE + RING_SIZE) as usize;
+/// The capture plans follow the region.
+const PLANS: usize = layout::TABLES;
 
 /// A kind of call.
 #[derive(Clone, Copy)]
@@ -63,8 +63,10 @@ impl Rig {
         const ARCH_SET_GS: libc::c_int = 0x1001;
         let size = PLANS + if has_values { plan::SIZE } else { 0 };
         let memory = Mapping::private(size as u64)?;
-        let ring = Ring::new(Arc::clone(&memory), RING as u64, RING_SIZE, clock);
-        let ring = ring.ok_or(io::ErrorKind::InvalidInput)?;
+        let geometry = Geometry::new(RING_SIZE, has_values, 0);
+        let slabs = Slabs::new(Mapping::private(geometry.window_size())?, geometry);
+        let ring = Ring::take(&slabs, clock).ok_or(io::ErrorKind::InvalidInput)?;
+        let block = slabs.mapping().start().wrapping_add(ring.offset() as usize);
         let rig = Self {
             memory,
             ring,
@@ -77,7 +79,7 @@ impl Rig {
         // SAFETY: the range is ours and is written no more.
         Errno::result(unsafe { libc::mprotect(rig.at(0).cast(), layout::SLOTS, code) })?;
         // SAFETY: neither Rust nor the C library has a use for GS.
-        Errno::result(unsafe { libc::syscall(libc::SYS_arch_prctl, ARCH_SET_GS, rig.at(RING)) })?;
+        Errno::result(unsafe { libc::syscall(libc::SYS_arch_prctl, ARCH_SET_GS, block) })?;
         Ok(rig)
     }
 
@@ -97,11 +99,17 @@ impl Rig {
         (state.pool_used).store(2 * layout::THUNK_SIZE as u64, Relaxed);
         state.pool_ready.store(POOL_READY as u64, Relaxed);
         // This word stays 0, so a hook would give up rather than wait for a tracer.
-        (state.lifeline).store(state.window.as_ptr() as u64, Relaxed);
+        (state.lifeline).store(state.window_count.as_ptr() as u64, Relaxed);
         state.code[0].end.store(u64::MAX, Relaxed);
         state.code_count.store(1, Relaxed);
         if self.clock == Clock::Monotonic {
             (state.clock_gettime).store(libc::clock_gettime as *const () as u64, Relaxed);
+            if clock_enters_kernel() {
+                let mut line = TscLine::new();
+                line.refit(monotonic());
+                line.publish(self.ring.slabs().header());
+                state.estimates_time.store(1, Relaxed);
+            }
         }
         if has_values {
             state.captures.store(self.at(PLANS) as u64, Relaxed);
@@ -175,7 +183,7 @@ impl Rig {
                 _ => {}
             }
         }
-        self.ring.release(head);
+        self.ring.release(from..head);
         Ok((calls == CALLS)
             .then_some(sum)
             .ok_or(io::ErrorKind::InvalidData)?)

@@ -201,7 +201,7 @@ impl Tid {
                 Some(change) => return Ok(change),
                 None if has_ended => return Err(io::Error::from_raw_os_error(libc::ESRCH)),
                 None if is_late => thread::sleep(Duration::from_micros(50)),
-                None => thread::yield_now(),
+                None => super::give_way(),
             }
         }
     }

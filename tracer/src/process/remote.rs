@@ -1,11 +1,19 @@
 //! Makes a stopped thread run system calls for us.
 
+use super::seccomp::Confinement;
 use super::{Change, Memory, Registers, Tid};
 use fntrace_libmcount::{DIRECTORY, IMAGE};
 use libc::c_long;
 use std::io;
 
 const RED_ZONE: u64 = 128;
+const SYSCALL_SIZE: u64 = 2;
+/// How far into `remote_call` its second system call ends.
+const MASK_RESTORED: u64 = 25;
+const _: () = {
+    let end = DIRECTORY.remote_call.start as usize + MASK_RESTORED as usize;
+    assert!(IMAGE[end - 2] == 0x0f && IMAGE[end - 1] == 0x05);
+};
 /// Room on the thread's stack for a short string argument.
 const SCRATCH: u64 = 32;
 
@@ -23,6 +31,8 @@ pub(crate) struct Remote<'a> {
     /// What was at `code`, if we put it there.
     displaced: Option<Vec<u8>>,
     missed_sigstop: bool,
+    /// Read at the first call.
+    confinement: Option<Confinement>,
     /// Whether we have set its seccomp filter aside.
     is_unfiltered: bool,
 }
@@ -87,19 +97,36 @@ impl<'a> Remote<'a> {
             frame,
             displaced: None,
             missed_sigstop: false,
+            confinement: None,
             is_unfiltered: false,
         })
     }
 
-    /// Makes sure that no seccomp filter of the thread's own can kill it for our calls.
-    pub(crate) fn unfiltered(mut self) -> io::Result<Self> {
-        if self.tid.has_own_seccomp_filter() {
-            self.tid.suspend_seccomp().map_err(|_| {
-                io::Error::other("its seccomp filter might forbid mapping memory; use sudo")
-            })?;
-            self.is_unfiltered = true;
+    /// Whether the thread's seccomp filters let the call through, or can be set aside for it. So must
+    /// they the call by which `remote_call` ends if we die.
+    pub(crate) fn may_call(&mut self, number: c_long, arguments: &[u64]) -> bool {
+        let confinement = (self.confinement).get_or_insert_with(|| self.tid.confinement());
+        let arguments = padded(arguments);
+        let [.., fifth, sixth] = arguments;
+        let restoring = [libc::SIG_SETMASK as u64, self.frame, 0, 8, fifth, sixth];
+        let is_allowed = confinement.allows(number, arguments, self.code + SYSCALL_SIZE)
+            && confinement.allows(
+                libc::SYS_rt_sigprocmask,
+                restoring,
+                self.code + MASK_RESTORED,
+            );
+        if !is_allowed && !self.is_unfiltered {
+            self.is_unfiltered = self.tid.suspend_seccomp().is_ok();
         }
-        Ok(self)
+        is_allowed || self.is_unfiltered
+    }
+
+    /// The error for a call that [`may_call`](Self::may_call) rules out.
+    pub(crate) fn refusal(&self) -> io::Error {
+        io::Error::other(match self.confinement {
+            Some(Confinement::Known(_)) => "its seccomp filter forbids mapping memory; use sudo",
+            _ => "its seccomp filter might forbid mapping memory; use sudo",
+        })
     }
 
     /// Puts a short string where the thread can pass it to the kernel.
@@ -111,19 +138,19 @@ impl<'a> Remote<'a> {
     }
 
     pub(crate) fn syscall(&mut self, number: c_long, arguments: &[u64]) -> io::Result<u64> {
-        let mut registers = self.saved;
-        let Registers {
+        if !self.may_call(number, arguments) {
+            return Err(self.refusal());
+        }
+        let [rdi, rsi, rdx, r10, r8, r9] = padded(arguments);
+        let mut registers = Registers {
             rdi,
             rsi,
             rdx,
             r10,
             r8,
             r9,
-            ..
-        } = &mut registers;
-        for (register, &argument) in [rdi, rsi, rdx, r10, r8, r9].into_iter().zip(arguments) {
-            *register = argument;
-        }
+            ..self.saved
+        };
         (registers.rip, registers.rsp) = (self.code, self.frame);
         // With no system call in progress, the kernel won't try to restart one.
         (registers.rax, registers.orig_rax) = (number as u64, u64::MAX);
@@ -165,9 +192,12 @@ impl<'a> Remote<'a> {
     }
 }
 
+fn padded(arguments: &[u64]) -> [u64; 6] {
+    std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0))
+}
+
 /// Does the kernel's part in restarting a system call, which `remote_call` does not go through.
 fn as_resumed(mut registers: Registers) -> Registers {
-    const SYSCALL_SIZE: u64 = 2;
     registers.rax = match (registers.orig_rax as i64, registers.rax.wrapping_neg()) {
         (0.., 512..=514) => registers.orig_rax,
         (0.., 516) => libc::SYS_restart_syscall as u64,

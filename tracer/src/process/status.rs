@@ -20,6 +20,11 @@ impl ProcStatus {
         u64::from_str_radix(self.get(key)?, 16).ok()
     }
 
+    /// An amount of memory.
+    pub(crate) fn bytes(&self, key: &str) -> Option<u64> {
+        Some(self.get(key)?.strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+    }
+
     /// The thread or process that a line names. A 0 there names none.
     pub(crate) fn id(&self, key: &str) -> Option<Tid> {
         self.get(key)?.parse().ok().filter(|&id| id != 0).map(Tid)

@@ -6,7 +6,7 @@ use super::loader_list::LoaderList;
 use super::open_calls::Unwinder;
 use super::region::Region;
 use super::tables::Tables;
-use super::{Space, discover};
+use super::{Footprint, Space, discover};
 use crate::arena::Arena;
 use crate::catalog::{Loaded, Module};
 use crate::drain::Beginning;
@@ -74,7 +74,16 @@ impl Space {
         }
 
         let auxv = Auxv::saved(tid)?;
-        let mut space = Self::create(tid, pid, &memory, &maps, &auxv, module, session)?;
+        let footprint = Footprint::whole(session);
+        let mut space = Self::create(
+            (tid, pid),
+            &memory,
+            &maps,
+            &auxv,
+            module,
+            footprint,
+            session,
+        )?;
         let region = space.region;
         if region.standing == standing::UNKNOWN {
             space.announce(&maps, &auxv)?;
@@ -99,7 +108,7 @@ impl Space {
         for thread in stopped {
             thread.relocate(&memory, region.ringless(), |place| space.safe_place(place))?;
         }
-        let mut remote = Remote::with_runtime(tid, &memory, region.base)?.unfiltered()?;
+        let mut remote = Remote::with_runtime(tid, &memory, region.base)?;
         let windows = maps.areas().iter().filter(|area| Arena::is_window(area));
         for range in windows
             .map(|area| area.range.clone())

@@ -24,7 +24,7 @@ impl Space {
             return Ok(());
         }
         self.stub_areas = listed;
-        let mut remote = Remote::with_runtime(child, &memory, self.region.base)?.unfiltered()?;
+        let mut remote = Remote::with_runtime(child, &memory, self.region.base)?;
         for index in 1..self.modules.len() {
             let is_newer = |it: &mut Installed| {
                 !it.stubs.is_empty() && !self.stub_areas.iter().any(|area| mark(area) == it.mark)

@@ -5,6 +5,7 @@ mod attach;
 mod auxv;
 mod captures;
 mod discover;
+mod footprint;
 mod forks;
 mod install;
 mod interrupted;
@@ -20,21 +21,23 @@ mod vdso;
 mod vouching;
 mod withdraw;
 
+pub(crate) use footprint::Footprint;
+pub(crate) use region::Region;
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
 
 use crate::arena::Arena;
 use crate::catalog::{Loaded, Module};
 use crate::clock::Clock;
 use crate::drain::SpaceId;
+use crate::estimate;
 use crate::process::{Area, Maps, Memory, Registers, Remote, Tid, is_gone};
 use crate::ring::Ring;
 use crate::savings::room_for;
 use crate::session::Session;
 use auxv::Auxv;
 use fntrace_libmcount::DETOUR_SIZE;
-use fntrace_libmcount::layout::{StubArea, standing};
+use fntrace_libmcount::layout::{StubArea, THUNK_SIZE, standing};
 use modules::Installed;
-use region::Region;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
@@ -86,11 +89,24 @@ pub(crate) fn mute(tid: Tid) -> io::Result<()> {
 impl Space {
     /// Injects the runtime into a process that has just left exec, and patches what is mapped.
     /// Its thread is left recording nothing.
-    pub(crate) fn inject(tid: Tid, module: Arc<Module>, session: &mut Session) -> io::Result<Self> {
+    pub(crate) fn inject(
+        tid: Tid,
+        module: Arc<Module>,
+        footprint: Footprint,
+        session: &mut Session,
+    ) -> io::Result<Self> {
         let (memory, maps) = (Rc::new(Memory::open(tid)?), Maps::read(tid)?);
         let registers = tid.registers()?;
         let auxv = Auxv::read(&memory, &maps, registers.rsp)?;
-        let mut space = Self::create(tid, tid, &memory, &maps, &auxv, module, session)?;
+        let mut space = Self::create(
+            (tid, tid),
+            &memory,
+            &maps,
+            &auxv,
+            module,
+            footprint,
+            session,
+        )?;
         let gs_base = space.region.ringless();
         tid.set_registers(&Registers {
             gs_base,
@@ -110,12 +126,15 @@ impl Space {
 
     /// Maps the rings, and the runtime and the stubs unless they are there. It changes no code.
     fn create(
-        tid: Tid,
-        pid: Tid,
+        (tid, pid): (Tid, Tid),
         memory: &Rc<Memory>,
         maps: &Maps,
         auxv: &Auxv,
         module: Arc<Module>,
+        Footprint {
+            geometry,
+            pool_size,
+        }: Footprint,
         session: &mut Session,
     ) -> io::Result<Self> {
         let entry = auxv.get(libc::AT_ENTRY);
@@ -130,11 +149,17 @@ impl Space {
         // The vDSO ends in padding or section headers, which nothing runs.
         let vdso = maps.named("[vdso]").map(|vdso| vdso.range.clone());
         let spare_end = vdso.as_ref().map_or(witness.range.end, |vdso| vdso.end);
-        let mut remote = Remote::borrowing(tid, memory, spare_end)?.unfiltered()?;
-        let (arena, window) = Arena::create(tid, &mut remote, session.ring_size, session.clock)?;
+        let mut remote = Remote::borrowing(tid, memory, spare_end)?;
+        let (arena, window) = Arena::create(tid, &mut remote, geometry, session.clock)?;
         let region = match Region::find(memory, maps) {
             Some(earlier) => earlier,
-            None => Region::create(&mut remote, memory, &Maps::read(tid)?, &executable)?,
+            None => Region::create(
+                &mut remote,
+                memory,
+                &Maps::read(tid)?,
+                &executable,
+                pool_size,
+            )?,
         };
         let clock_gettime = match session.clock {
             Clock::Tsc => 0,
@@ -160,6 +185,11 @@ impl Space {
             plans: None,
             threads: Cell::new(0),
         };
+        if session.clock == Clock::Monotonic && estimate::clock_enters_kernel() {
+            let cause =
+                "this machine's clock takes a system call, which a seccomp filter might forbid";
+            space.estimate_time(cause, session)?;
+        }
         space.install(tid, pid, executable, witness, &mut remote, session);
         space.install_new(tid, pid, maps, &mut remote, session);
         Ok(space)
@@ -212,29 +242,40 @@ impl Space {
     /// Finds a ring for a stopped thread, and gives it with the GS base that leads to it.
     pub(crate) fn take_ring(&self, tid: Tid) -> io::Result<(Ring, u64)> {
         self.threads.set(self.threads.get() + 1);
-        let mut arena = self.arena.borrow_mut();
-        let ring = arena.take_ring()?;
-        let window = self.region.window(&self.memory).and_then(|window| {
-            if arena.end_of(&ring) <= window.size {
-                return Ok(window);
-            }
-            let mut remote =
-                Remote::with_runtime(tid, &self.memory, self.region.base)?.unfiltered()?;
-            let wider = window.widened(&mut remote, arena.window_for(&ring))?;
-            self.region.set_window(&self.memory, wider)?;
-            Ok(wider)
-        });
-        match window {
-            Ok(window) => Ok((ring.clone(), window.start + ring.offset())),
+        let (ring, window) = self.arena.borrow_mut().take_ring()?;
+        match self.window(tid, window) {
+            Ok(start) => Ok((ring.clone(), start + ring.offset())),
             Err(error) => {
-                arena.give_back(ring);
+                ring.give_back();
                 Err(error)
             }
         }
     }
 
-    pub(crate) fn give_back(&self, ring: Ring) {
-        self.arena.borrow_mut().give_back(ring);
+    /// The address of a window, which the stopped thread maps if the process has yet to.
+    fn window(&self, tid: Tid, number: usize) -> io::Result<u64> {
+        if let Some(start) = self.region.window(&self.memory, number)? {
+            return Ok(start);
+        }
+        let previous = self.window(tid, number.checked_sub(1).ok_or(io::ErrorKind::NotFound)?)?;
+        let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
+        let start = (self.arena.borrow()).map_window(&mut remote, number, previous)?;
+        self.region.add_window(&self.memory, number, start)?;
+        Ok(start)
+    }
+
+    /// Has the runtime do without the vDSO's exact clock from now on, if it uses that.
+    pub(crate) fn estimate_time(&self, cause: &str, session: &mut Session) -> io::Result<()> {
+        if session.clock == Clock::Tsc {
+            return Ok(());
+        }
+        session.notice(format!(
+            "times are estimated from the TSC and the kernel's ticks, since {cause}
+  \
+             where the TSC is off, so are they, by up to {} ms",
+            estimate::worst_error().as_millis()
+        ));
+        self.region.set_estimates_time(&self.memory, true)
     }
 
     /// Frees the memory of the rings, once the process has been let go.
@@ -242,9 +283,10 @@ impl Space {
         self.arena.borrow().empty();
     }
 
-    /// Gives false once there will be no more.
-    pub(crate) fn add_thunks(&self) -> io::Result<bool> {
-        self.region.grow_pool(&self.memory)
+    /// Once there will be no more, gives how many there are.
+    pub(crate) fn add_thunks(&self) -> io::Result<Option<u64>> {
+        let is_full = !self.region.grow_pool(&self.memory)?;
+        Ok(is_full.then_some(self.region.pool_size / THUNK_SIZE as u64))
     }
 
     pub(crate) fn memory(&self) -> &Memory {

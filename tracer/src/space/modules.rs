@@ -83,7 +83,8 @@ impl Space {
                     .list_stubs(&self.memory, areas, entry, StubArea::default())?;
             }
             if !stubs.is_empty() && self.region.has_live_stubs_at(&self.memory, stubs.start) {
-                remote.syscall(libc::SYS_munmap, &[stubs.start, stubs.end - stubs.start])?;
+                // Where a seccomp filter forbids this, the stubs only take up room.
+                let _ = remote.syscall(libc::SYS_munmap, &[stubs.start, stubs.end - stubs.start]);
             }
         }
         Ok(())

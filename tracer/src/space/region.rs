@@ -1,9 +1,10 @@
 //! The runtime's private memory in one address space. `fntrace_libmcount::layout` describes it.
 
 use super::auxv::Auxv;
+use super::footprint::SMALLEST_POOL;
 use super::tables::Tables;
-use crate::arena::Window;
 use crate::catalog::Loaded;
+use crate::mapping::READ_WRITE;
 use crate::prepare::Unmapping;
 use crate::process::{Maps, Memory, REACH, Remote};
 use fntrace_libmcount::layout::{self, CodeRange, Span, State, Thread, standing};
@@ -20,6 +21,8 @@ pub(crate) struct Region {
     pub(super) base: u64,
     /// As in `layout::standing`.
     pub(super) standing: u64,
+    /// As in `layout::State`.
+    pub(super) pool_size: u64,
 }
 
 impl Region {
@@ -29,6 +32,7 @@ impl Region {
         memory: &Memory,
         maps: &Maps,
         executable: &Loaded,
+        pool_size: u64,
     ) -> io::Result<Self> {
         let tables = Tables::new(&executable.module.file.elf);
         let (range, size) = (executable.range(), tables.region_size());
@@ -36,24 +40,19 @@ impl Region {
             .places_near(&range, size)
             .pop()
             .filter(|&place| place >= range.end);
-        let base = remote.map(place.unwrap_or(0), size, libc::PROT_READ | libc::PROT_EXEC)?;
-        let region = Self {
-            base,
-            standing: standing::UNKNOWN,
+        let is_secluded = place.is_some_and(|place| is_secluded(place, maps));
+        let pool_size = if is_secluded {
+            pool_size
+        } else {
+            layout::POOL_SIZE as u64
         };
-        let data = [
-            region.at(layout::SLOTS),
-            (layout::TABLES - layout::SLOTS) as u64,
-        ];
-        remote.syscall(
-            libc::SYS_mprotect,
-            &[
-                data[0],
-                data[1],
-                (libc::PROT_READ | libc::PROT_WRITE) as u64,
-            ],
-        )?;
-
+        let region = Self {
+            base: map(remote, place.unwrap_or(0), size, pool_size)?,
+            standing: standing::UNKNOWN,
+            pool_size,
+        };
+        let base = region.base;
+        region.set(memory, offset_of!(State, pool_size), &[pool_size])?;
         region.set(
             memory,
             offset_of!(State, pool_used),
@@ -61,9 +60,15 @@ impl Region {
         )?;
         region.grow_pool(memory)?;
         let ringless = offset_of!(State, ringless);
-        region.set(memory, ringless + offset_of!(Thread, limit), &[u64::MAX])?;
-        region.set(memory, ringless + offset_of!(Thread, muted), &[1])?;
-        let bytes = tables.to_bytes(base.wrapping_sub(executable.bias));
+        for (field, value) in [
+            (offset_of!(Thread, limit), u64::MAX),
+            (offset_of!(Thread, claimed), u64::MAX),
+            (offset_of!(Thread, muted), 1),
+            (offset_of!(Thread, slab), size_of::<Thread>() as u64),
+        ] {
+            region.set(memory, ringless + field, &[value])?;
+        }
+        let bytes = tables.to_bytes(base.wrapping_sub(executable.bias), pool_size);
         memory.write(region.at(layout::TABLES), &bytes)?;
         // A later tracer knows a finished region by this.
         memory.write(base, IMAGE)?;
@@ -75,15 +80,21 @@ impl Region {
         let code = maps.areas().iter();
         let code = code.filter(|area| area.is_executable && area.inode == 0);
         // Its first mapping may have merged with stubs that lie below it.
-        let mut bases = code.filter_map(|area| {
-            let base = area.range.end.checked_sub(layout::SLOTS as u64)?;
-            area.range.contains(&base).then_some(base)
+        let mut pools = code.flat_map(|area| {
+            let sizes = (SMALLEST_POOL.ilog2()..=layout::POOL_SIZE.ilog2()).map(|bits| 1 << bits);
+            sizes.rev().filter_map(|pool_size| {
+                let base = (area.range.end).checked_sub(layout::POOL as u64 + pool_size)?;
+                area.range.contains(&base).then_some((base, pool_size))
+            })
         });
-        let base =
-            bases.find(|&base| memory.read(base, IMAGE.len()).is_ok_and(|it| it == IMAGE))?;
+        let (base, pool_size) =
+            pools.find(|&(base, _)| memory.read(base, IMAGE.len()).is_ok_and(|it| it == IMAGE))?;
         let field = layout::STATE + offset_of!(State, standing);
-        let standing = memory.read_word(base + field as u64).ok()?;
-        Some(Self { base, standing })
+        Some(Self {
+            base,
+            standing: memory.read_word(base + field as u64).ok()?,
+            pool_size,
+        })
     }
 
     /// Whether 32-bit offsets in an unwind table can cover both, with the region last.
@@ -155,7 +166,7 @@ impl Region {
     /// Each thunk's return address and cookie, by its number.
     pub(super) fn slots(self, memory: &Memory) -> io::Result<Vec<(u64, u32)>> {
         let used = self.get(memory, offset_of!(State, pool_used))? as usize;
-        let bytes = memory.read(self.at(layout::SLOTS), used.min(layout::POOL_SIZE))?;
+        let bytes = memory.read(self.at(layout::SLOTS), used.min(self.pool_size as usize))?;
         let slots = bytes
             .as_chunks()
             .0
@@ -223,43 +234,54 @@ impl Region {
         self.at(layout::STATE + offset_of!(State, ringless))
     }
 
+    /// The code by which a thread naps, up to the end of its system call.
+    pub(crate) fn nap(self) -> Range<u64> {
+        self.at(DIRECTORY.nap.start as usize)..self.at(DIRECTORY.nap.end as usize)
+    }
+
+    /// `window` is the address of the first one.
     pub(super) fn connect(
         self,
         memory: &Memory,
-        window: Window,
+        window: u64,
         clock_gettime: u64,
     ) -> io::Result<()> {
         self.set(memory, offset_of!(State, code_count), &[0])?;
-        self.set(memory, offset_of!(State, lifeline), &[window.start])?;
+        self.set(memory, offset_of!(State, lifeline), &[window])?;
         self.set(memory, offset_of!(State, clock_gettime), &[clock_gettime])?;
-        self.set_window(memory, window)
+        self.set_estimates_time(memory, false)?;
+        self.add_window(memory, 0, window)
+    }
+
+    pub(super) fn set_estimates_time(self, memory: &Memory, estimates: bool) -> io::Result<()> {
+        let field = offset_of!(State, estimates_time);
+        self.set(memory, field, &[estimates.into()])
     }
 
     /// Kept in the process, since only there does a fork copy it at the same moment as the window.
-    pub(super) fn window(self, memory: &Memory) -> io::Result<Window> {
-        // The size is written last, so it is never too large for the start.
-        let size = self.get(memory, offset_of!(State, window_size))?;
-        Ok(Window {
-            start: self.get(memory, offset_of!(State, window))?,
-            size,
-        })
+    pub(super) fn window(self, memory: &Memory, number: usize) -> io::Result<Option<u64>> {
+        let is_mapped = (number as u64) < self.get(memory, offset_of!(State, window_count))?;
+        let read = || self.get(memory, offset_of!(State, windows) + 8 * number);
+        is_mapped.then(read).transpose()
     }
 
-    pub(super) fn set_window(self, memory: &Memory, window: Window) -> io::Result<()> {
-        self.set(memory, offset_of!(State, window), &[window.start])?;
-        self.set(memory, offset_of!(State, window_size), &[window.size])
+    /// Makes it the last of the windows.
+    pub(super) fn add_window(self, memory: &Memory, number: usize, start: u64) -> io::Result<()> {
+        self.set(memory, offset_of!(State, windows) + 8 * number, &[start])?;
+        let count = number as u64 + 1;
+        self.set(memory, offset_of!(State, window_count), &[count])
     }
 
     /// Writes thunks well beyond those that have been handed out. Gives false once the pool has
     /// reached its full size.
     pub(super) fn grow_pool(self, memory: &Memory) -> io::Result<bool> {
-        let size =
-            |field| Ok::<_, io::Error>((self.get(memory, field)? as usize).min(layout::POOL_SIZE));
+        let most = self.pool_size as usize;
+        let size = |field| Ok::<_, io::Error>((self.get(memory, field)? as usize).min(most));
         let (used, ready) = (
             size(offset_of!(State, pool_used))?,
             size(offset_of!(State, pool_ready))?,
         );
-        let wanted = (2 * used).clamp(FIRST_THUNKS * layout::THUNK_SIZE, layout::POOL_SIZE);
+        let wanted = (2 * used).clamp(FIRST_THUNKS * layout::THUNK_SIZE, most);
         if wanted > ready {
             let in_pairs = self.get(memory, offset_of!(State, pairs_thunks))? != 0;
             memory.write(
@@ -268,7 +290,7 @@ impl Region {
             )?;
             self.set(memory, offset_of!(State, pool_ready), &[wanted as u64])?;
         }
-        Ok(wanted < layout::POOL_SIZE)
+        Ok(wanted < most)
     }
 
     /// Tells the runtime of a module or its stubs. An empty range takes the entry back.
@@ -295,4 +317,36 @@ impl Region {
             &[count.max(index as u64 + 1)],
         )
     }
+}
+
+/// Whether the kernel will put no mapping near this place unasked, so that the region can have holes.
+fn is_secluded(place: u64, maps: &Maps) -> bool {
+    const FAR: u64 = 1 << 40;
+    let start_of = |name| maps.named(name).map(|area| area.range.start);
+    let (Some(first), Some(stack)) = (start_of("[vdso]"), start_of("[stack]")) else {
+        return false;
+    };
+    // Mappings begin beside the vDSO. If that is near the stack, they go down from there.
+    place.abs_diff(first) > FAR || place > first && stack.abs_diff(first) < 16 * FAR
+}
+
+/// Maps the region at `place`, or anywhere for 0. The pool and the slots end after `pool_size`.
+fn map(remote: &mut Remote, place: u64, size: u64, pool_size: u64) -> io::Result<u64> {
+    const CODE: i32 = libc::PROT_READ | libc::PROT_EXEC;
+    let [pool, slots, buckets, tables] =
+        [layout::POOL, layout::SLOTS, layout::BUCKETS, layout::TABLES].map(|offset| offset as u64);
+    if pool + pool_size == slots {
+        let base = remote.map(place, size, CODE)?;
+        let data = [base + slots, tables - slots, READ_WRITE as u64];
+        return remote.syscall(libc::SYS_mprotect, &data).and(Ok(base));
+    }
+    for (part, protection) in [
+        (0..pool + pool_size, CODE),
+        (slots..slots + pool_size, READ_WRITE),
+        (buckets..tables, READ_WRITE),
+        (tables..size, CODE),
+    ] {
+        remote.map(place + part.start, part.end - part.start, protection)?;
+    }
+    Ok(place)
 }

@@ -5,7 +5,7 @@
 //! No symbol is needed, so this works for static and stripped programs.
 
 use crate::process::PAGE;
-use fntrace_libmcount::layout::{SLOTS, TABLES};
+use fntrace_libmcount::layout::{POOL, TABLES};
 use fntrace_libmcount::{UnwindInfo, unwind_info};
 use fntrace_symbols::program_header::{PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_PHDR};
 use fntrace_symbols::{Elf, ProgramHeader};
@@ -59,9 +59,9 @@ impl<'a> Tables<'a> {
     }
 
     /// The bytes, for a region at this address of the executable's file.
-    pub(super) fn to_bytes(&self, region: u64) -> Vec<u8> {
+    pub(super) fn to_bytes(&self, region: u64, pool_size: u64) -> Vec<u8> {
         let mut bytes = self.ours.records.clone();
-        for header in self.program_headers(region) {
+        for header in self.program_headers(region, pool_size) {
             bytes.extend(
                 [header.p_type, header.p_flags]
                     .map(u32::to_le_bytes)
@@ -110,7 +110,7 @@ impl<'a> Tables<'a> {
         bytes
     }
 
-    fn program_headers(&self, region: u64) -> Vec<ProgramHeader> {
+    fn program_headers(&self, region: u64, pool_size: u64) -> Vec<ProgramHeader> {
         let part = |p_type, p_flags, offset, size, p_align| ProgramHeader {
             p_type,
             p_flags,
@@ -133,7 +133,7 @@ impl<'a> Tables<'a> {
             );
         }
         // The writable part is left out, or a conservative collector would scan it for roots.
-        let code = part(PT_LOAD, PF_R | PF_X, 0, SLOTS as u64, PAGE);
+        let code = part(PT_LOAD, PF_R | PF_X, 0, POOL as u64 + pool_size, PAGE);
         let tables = part(
             PT_LOAD,
             PF_R,

@@ -1,8 +1,10 @@
 //! The thread that ptraces: it follows every thread and process, and answers the runtime.
 
+mod admission;
 mod attachment;
 mod delivery;
 mod job;
+mod patience;
 mod requests;
 mod snapshots;
 mod switching;
@@ -50,6 +52,8 @@ pub(crate) struct Supervisor<'a> {
     /// The program's last signal of a kind that means a crash, and the thread that took it.
     last_fault: Option<(c_int, TaskId)>,
     last_request: Instant,
+    patience_reviewed: Instant,
+    admission: admission::Admission,
     /// Whether threads that stop are to stay so, for a detach.
     is_leaving: bool,
 }
@@ -71,6 +75,8 @@ impl<'a> Supervisor<'a> {
             snapshots,
             last_fault: None,
             last_request: Instant::now(),
+            patience_reviewed: Instant::now(),
+            admission: Default::default(),
             is_leaving: false,
         }
     }
@@ -118,6 +124,7 @@ impl<'a> Supervisor<'a> {
             if change.is_some() && polled.elapsed() < period {
                 continue;
             }
+            self.review_patience();
             self.poll_requests();
             self.unpatch_tiny_functions();
             self.end_overdue_waits();

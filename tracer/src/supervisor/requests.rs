@@ -46,10 +46,10 @@ impl Supervisor<'_> {
             if hunger == Hunger::Held {
                 fed.extend((task.hunger == Hunger::Fed).then_some(tid));
             } else if wanted == request::THUNKS {
-                if !space.borrow().add_thunks().unwrap_or(true) {
+                if let Ok(Some(most)) = space.borrow().add_thunks() {
                     let name = &task.name;
                     self.session.notice(format!(
-                        "{name} has over a million call sites; past two million, returns are estimated"
+                        "{name} has very many call sites; past {most}, returns are estimated"
                     ));
                 }
                 ring.answer();
@@ -62,7 +62,7 @@ impl Supervisor<'_> {
                 task.is_interrupted = task.is_interrupted || tid.interrupt().is_ok();
             }
         }
-        for tid in fed {
+        for tid in self.admit(fed) {
             // It fails only for a thread that has been killed.
             let _ = self.release(tid, Change::Paused);
         }

@@ -7,10 +7,10 @@ use super::waits::Wait;
 use crate::catalog::Module;
 use crate::clock::monotonic;
 use crate::drain::Beginning;
-use crate::process::{Change, Memory, Registers, Tid, is_gone};
+use crate::process::{Change, Limits, Memory, Registers, Tid, is_gone};
 use crate::ring::Ring;
 use crate::savings::room_for;
-use crate::space::{Space, main_stack, mute};
+use crate::space::{Footprint, Space, main_stack, mute};
 use fntrace_format::{self as format, Ending, Nanos, Record, Status, TaskId, text};
 use std::cell::RefCell;
 use std::io;
@@ -26,6 +26,8 @@ pub(super) struct Task {
     /// Nothing for a program that is not traced. It is followed for its children's sake.
     pub(super) space: Option<Rc<RefCell<Space>>>,
     pub(super) ring: Option<Ring>,
+    /// Its process's.
+    pub(super) limits: Rc<RefCell<Limits>>,
     /// Whether it has been asked to stop, and has yet to.
     pub(super) is_interrupted: bool,
     /// Whether it is stopped, and to stay so while we attach or detach.
@@ -35,6 +37,8 @@ pub(super) struct Task {
     /// Whether its parent waits in the kernel for it to call exec.
     pub(super) is_vforked: bool,
     pub(super) hunger: Hunger,
+    /// Whether we know that it waits for us no more, and records nothing.
+    pub(super) has_given_up: bool,
     /// While one of these is set, the thread stops at each system call.
     pub(super) is_loading: bool,
     pub(super) wait: Option<Wait>,
@@ -111,11 +115,13 @@ impl Supervisor<'_> {
                 name,
                 space: None,
                 ring: None,
+                limits: Rc::default(),
                 is_interrupted: false,
                 is_frozen: false,
                 exited: None,
                 is_vforked: false,
                 hunger: Hunger::Fed,
+                has_given_up: false,
                 is_loading: false,
                 wait: None,
                 transfer: None,
@@ -172,6 +178,7 @@ impl Supervisor<'_> {
             parent.name.clone(),
             parent.space.clone(),
         );
+        let limits = Rc::clone(&parent.limits);
         let mut registers = child.registers()?;
         let request = CloneRequest::read(
             &registers,
@@ -191,8 +198,16 @@ impl Supervisor<'_> {
             Some(parent_id),
             name,
         );
+        child.inherit_filters(tid);
+        if !is_thread {
+            child.settle_filters();
+        }
         if let (Some(task), Ok(request)) = (self.tasks.get_mut(&child), &request) {
             task.is_vforked = request.has(libc::CLONE_VFORK);
+            task.limits = match is_thread {
+                true => limits,
+                false => Rc::new(RefCell::clone(&limits)),
+            };
         }
         let Some(parent_space) = space else {
             return Ok(());
@@ -234,7 +249,7 @@ impl Supervisor<'_> {
         let task = self.tasks.get_mut(&tid).ok_or(io::ErrorKind::NotFound)?;
         let space = task.space.insert(space).borrow();
         let (ring, gs_base) = space.take_ring(tid)?;
-        task.ring = Some(ring.clone());
+        (task.ring, task.has_given_up) = (Some(ring.clone()), false);
         if let (Some(levels), Some(stack)) =
             (self.session.catalog.filters.levels(), beginning.own_stack())
         {
@@ -247,6 +262,8 @@ impl Supervisor<'_> {
             .drain
             .recorder()
             .attach(task.id, space.id, ring, beginning, waits);
+        drop(space);
+        self.set_patience(tid);
         tid.set_registers(&Registers {
             gs_base,
             ..tid.registers()?
@@ -254,13 +271,14 @@ impl Supervisor<'_> {
     }
 
     fn stop_recording(&mut self, task: &mut Task, ending: Option<Ending>) {
+        self.note_if_given_up(task);
         let Some(shared) = task.space.take() else {
             return;
         };
         let (space, mut recorder) = (shared.borrow(), self.session.drain.recorder());
         if let Some(ring) = task.ring.take() {
             recorder.detach(task.id, space.id, ending);
-            space.give_back(ring);
+            ring.give_back();
         }
         if Rc::strong_count(&shared) == 1 {
             recorder.drop_space(space.id);
@@ -286,15 +304,20 @@ impl Supervisor<'_> {
         let former = tid.other_thread()?;
         if former != tid {
             self.end_task(tid, None);
+            tid.inherit_filters(former);
+            former.forget_filters();
         }
         let Some(mut task) = self.tasks.remove(&former) else {
             return Ok(());
         };
         self.stop_recording(&mut task, Some(Ending::Replaced));
         (task.is_vforked, task.wait) = (false, None);
+        let limits = Rc::clone(&task.limits);
         self.tasks.insert(tid, task);
         self.update_name(tid);
-        let started = self.start_program(tid);
+        let fresh = limits.borrow().lift(tid);
+        let started = self.start_program(tid, Footprint::fitting(fresh.as_ref(), &self.session));
+        (fresh.iter()).for_each(|fresh| limits.borrow_mut().charge(tid, fresh));
         self.note_failure(tid, started);
         Ok(())
     }
@@ -316,7 +339,7 @@ impl Supervisor<'_> {
         module.map_err(io::Error::other)
     }
 
-    fn start_program(&mut self, tid: Tid) -> io::Result<()> {
+    fn start_program(&mut self, tid: Tid, footprint: Footprint) -> io::Result<()> {
         let module = self.executable(tid)?;
         let session = &mut self.session;
         if module.prepared.left_alone {
@@ -337,7 +360,7 @@ impl Supervisor<'_> {
             return Err(io::Error::from_raw_os_error(libc::ESRCH));
         }
         let is_dynamic = module.file.elf.interpreter().is_some();
-        let space = Space::inject(tid, module, session)?;
+        let space = Space::inject(tid, module, footprint, session)?;
         if let Some(task) = self.tasks.get_mut(&tid) {
             task.is_loading = is_dynamic && self.session.catalog.selection.names_modules();
         }
@@ -371,6 +394,7 @@ impl Supervisor<'_> {
     }
 
     pub(super) fn end_task(&mut self, tid: Tid, status: Option<Status>) {
+        tid.forget_filters();
         if let Some(mut task) = self.tasks.remove(&tid) {
             self.stop_recording(&mut task, None);
             let mut recorder = self.session.drain.recorder();

@@ -18,8 +18,9 @@ use std::sync::Arc;
 
 /// The most bytes to read before handing room back to the thread.
 const BATCH: u64 = 32 << 10;
-/// How many ticks another processor's clock may be ahead of ours: a millisecond or more.
-const SKEW: u64 = 1 << 22;
+/// How many ticks a thread's clock may be ahead of ours: some milliseconds of another processor's
+/// counter, or the nanoseconds that an estimate can be off by.
+const SKEW: u64 = 1 << 25;
 
 /// What the threads of an address space have in common.
 #[derive(Clone, Default)]
@@ -110,7 +111,7 @@ impl Stream {
         // The program can write over the shared memory, as over any other.
         if was_damaged || unread > self.ring.size() || !unread.is_multiple_of(RECORD_SIZE as u64) {
             self.position = self.head;
-            self.ring.release(self.position);
+            self.ring.restart_at(self.position);
             self.with_waits(|waits, to| waits.cut(now, to));
             self.gap(self.last.max(now));
         }
@@ -126,6 +127,12 @@ impl Stream {
             self.events.gap(time);
         }
         (self.last, self.gap_end) = (time, Some(time));
+    }
+
+    /// Notes that nothing has been recorded since the last event.
+    pub(super) fn lose_rest(&mut self, now: Ticks) {
+        self.waits.skip_until(now);
+        self.gap(self.last.max(now));
     }
 
     /// The hot loops leave the records from this time on to `handle`.
@@ -192,7 +199,7 @@ impl Stream {
         output
             .meter
             .take_in(&mut self.trail, read, value_bytes, now, &shared.calls);
-        self.ring.release(self.position);
+        self.ring.release(start..self.position);
     }
 
     fn step(

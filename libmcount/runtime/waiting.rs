@@ -1,0 +1,90 @@
+//! Waiting for the tracer, which may have died, or may need this very processor to run.
+
+use crate::layout::{GAVE_UP, Header, Thread};
+use crate::ring::{is_muted, is_tracer_alive, load, load_from_header, store};
+use core::mem::offset_of;
+
+const LIMIT: usize = offset_of!(Thread, limit);
+const MUTED: usize = offset_of!(Thread, muted);
+const TURNS_TO_NAP: usize = offset_of!(Thread, turns_to_nap);
+const HAS_NAPPED: usize = offset_of!(Thread, has_napped);
+
+/// So many turns between two looks keep them a measure of time, though a look for a slab takes long.
+const TURNS: u64 = 64;
+
+/// In nanoseconds. Each nap of a wait is longer, or a thousand threads would do nothing but wake.
+const FIRST_NAP: u64 = 100_000;
+const LONGEST_NAP: u64 = 50_000_000;
+
+unsafe extern "C" {
+    /// Sleeps for a `timespec` if the tracer vouches for that.
+    /// The argument is in the register where the kernel wants it, so that a restart finds it there.
+    safe fn nap(_: u64, _: u64, length: &[u64; 2]);
+}
+
+/// Spins until `done`. Gives false if the thread is muted instead.
+pub(crate) fn wait(mut done: impl FnMut() -> bool) -> bool {
+    let (mut heartbeat, mut silent_turns, mut nap_length) = (0, 0, FIRST_NAP);
+    while !done() {
+        if is_muted() {
+            return false;
+        }
+        if !is_tracer_alive() {
+            store(MUTED, 1);
+            // The assembly hooks now go round one slab for ever, which spares them a test.
+            store(LIMIT, u64::MAX);
+            return false;
+        }
+        let latest = load_from_header(offset_of!(Header, heartbeat));
+        if core::mem::replace(&mut heartbeat, latest) != latest {
+            silent_turns = 0;
+        }
+        match load(TURNS_TO_NAP) {
+            0 if silent_turns > load(offset_of!(Thread, turns_to_give_up)) => give_up(),
+            0 => {}
+            turns if silent_turns > turns || silent_turns > TURNS && load(HAS_NAPPED) != 0 => {
+                store(HAS_NAPPED, 1);
+                nap(0, 0, &[0, nap_length]);
+                (silent_turns, nap_length) = (0, LONGEST_NAP.min(nap_length + nap_length / 2));
+            }
+            _ => {}
+        }
+        (0..TURNS).for_each(|_| core::hint::spin_loop());
+        silent_turns += TURNS;
+    }
+    !is_muted()
+}
+
+/// Leaves what is in the ring for the tracer to read, and records no more.
+fn give_up() {
+    // The tracer must not patch a library that the thread has gone on into.
+    store(offset_of!(Thread, request), 0);
+    store(offset_of!(Thread, limit_mask), 0);
+    store(LIMIT, 0);
+    store(MUTED, GAVE_UP);
+}
+
+// The tracer takes its word back and then looks at `is_napping`. The `xchg` orders the reverse here.
+core::arch::global_asm!(
+    ".globl nap, nap_end",
+    ".hidden nap, nap_end",
+    "nap:",
+    ".cfi_startproc",
+    "mov eax, 1",
+    "xchg gs:[{IS_NAPPING}], rax",
+    "cmp qword ptr gs:[{TURNS_TO_NAP}], 0",
+    "je nap_end",
+    "mov eax, 230", // clock_nanosleep
+    "mov edi, 1",   // CLOCK_MONOTONIC
+    "xor esi, esi",
+    "xor r10d, r10d",
+    "xor r8d, r8d",
+    "xor r9d, r9d",
+    "syscall",
+    "nap_end:",
+    "mov qword ptr gs:[{IS_NAPPING}], 0",
+    "ret",
+    ".cfi_endproc",
+    IS_NAPPING = const offset_of!(Thread, is_napping),
+    TURNS_TO_NAP = const TURNS_TO_NAP,
+);

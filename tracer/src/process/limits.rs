@@ -1,0 +1,124 @@
+//! Keeps what we map from counting against a process's `ulimit -v` and `ulimit -d`.
+//!
+//! Its real limits are raised by as much, where its hard limits allow that. It is shown its own.
+
+use super::Tid;
+use nix::errno::Errno;
+use std::{io, ptr};
+
+const RESOURCES: [(u32, &str); 2] = [(libc::RLIMIT_AS, "VmSize"), (libc::RLIMIT_DATA, "VmData")];
+
+/// In bytes. No limit is all ones.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Limit {
+    pub(crate) soft: u64,
+    pub(crate) hard: u64,
+}
+
+/// A process's limit on its address space, and that on its data.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Limits([Accounts; 2]);
+
+#[derive(Clone, Copy, Default)]
+struct Accounts {
+    /// How many of the bytes that count against the limit are ours.
+    ours: u64,
+    /// The limit that the program has asked for, and what we have made of it.
+    raised: Option<(Limit, Limit)>,
+}
+
+/// A process that has a new program, and nothing of ours mapped yet.
+pub(crate) struct Fresh {
+    own: [Limit; 2],
+    real: [Limit; 2],
+    used: [u64; 2],
+}
+
+impl Fresh {
+    /// The limits on address space and data that can't be raised by so many bytes.
+    pub(crate) fn unyielding(&self, needed: [u64; 2]) -> [Option<u64>; 2] {
+        std::array::from_fn(|index| {
+            let (soft, hard) = (self.own[index].soft, self.real[index].hard);
+            (soft.saturating_add(needed[index]) > hard).then_some(soft)
+        })
+    }
+}
+
+impl Limits {
+    fn index(resource: u32) -> Option<usize> {
+        RESOURCES.iter().position(|known| known.0 == resource)
+    }
+
+    /// The limit as it would be untraced, and the real one. Gives nothing for other resources.
+    pub(crate) fn own_and_real(&self, tid: Tid, resource: u32) -> Option<(Limit, Limit)> {
+        let accounts = self.0[Self::index(resource)?];
+        let real = tid.exchange_limit(resource, None).ok()?;
+        // Another process may have set it since.
+        let raised = accounts.raised.filter(|raised| raised.1 == real);
+        Some(raised.unwrap_or((real, real)))
+    }
+
+    /// The limit to set in the place of `wanted`, with a hard limit of `ceiling` at most.
+    pub(crate) fn raise(&self, resource: u32, wanted: Limit, ceiling: u64) -> Limit {
+        let ours = Self::index(resource).map_or(0, |index| self.0[index].ours);
+        let raise = |bytes: u64| bytes.saturating_add(ours).min(ceiling);
+        Limit {
+            soft: raise(wanted.soft),
+            hard: raise(wanted.hard),
+        }
+    }
+
+    pub(crate) fn note_raised(&mut self, resource: u32, own: Limit, real: Limit) {
+        if let Some(index) = Self::index(resource) {
+            self.0[index].raised = Some((own, real));
+        }
+    }
+
+    /// Lifts the limits as far as they go, until [`Limits::charge`].
+    pub(crate) fn lift(&self, tid: Tid) -> Option<Fresh> {
+        let [first, second] = RESOURCES.map(|(resource, _)| self.own_and_real(tid, resource));
+        let limits = [first?, second?];
+        for ((resource, _), (_, Limit { soft, hard })) in RESOURCES.into_iter().zip(limits) {
+            if soft != hard {
+                // The runtime is then mapped within the limit as it is, or not at all.
+                let _ = tid.exchange_limit(resource, Some(Limit { soft: hard, hard }));
+            }
+        }
+        Some(Fresh {
+            own: limits.map(|(own, _)| own),
+            real: limits.map(|(_, real)| real),
+            used: tid.used_memory(),
+        })
+    }
+
+    /// Takes all that has been mapped since [`Limits::lift`] for ours, and sets the limits to match.
+    pub(crate) fn charge(&mut self, tid: Tid, fresh: &Fresh) {
+        let used = tid.used_memory();
+        for (index, (resource, _)) in RESOURCES.into_iter().enumerate() {
+            self.0[index].ours = used[index].saturating_sub(fresh.used[index]);
+            let own = fresh.own[index];
+            let real = self.raise(resource, own, fresh.real[index].hard);
+            let is_set = tid.exchange_limit(resource, Some(real)).is_ok();
+            self.0[index].raised = is_set.then_some((own, real));
+        }
+    }
+}
+
+impl Tid {
+    /// Gives its process's limit, and sets the new one if there is one.
+    pub(crate) fn exchange_limit(self, resource: u32, new: Option<Limit>) -> io::Result<Limit> {
+        let mut old = Limit { soft: 0, hard: 0 };
+        let new = new.as_ref().map_or(ptr::null(), ptr::from_ref);
+        // SAFETY: a `Limit` is a `struct rlimit64`, and the call reads one and writes one.
+        Errno::result(unsafe {
+            libc::syscall(libc::SYS_prlimit64, self.0, resource, new, &mut old)
+        })?;
+        Ok(old)
+    }
+
+    fn used_memory(self) -> [u64; 2] {
+        let status = self.status();
+        RESOURCES.map(|(_, key)| status.bytes(key).unwrap_or(0))
+    }
+}

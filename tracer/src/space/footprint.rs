@@ -1,0 +1,51 @@
+//! How much we map in a process: less under a limit that we can't raise.
+
+use crate::process::Fresh;
+use crate::session::Session;
+use crate::slabs::Geometry;
+use fntrace_libmcount::layout::{POOL_SIZE, SLOTS, TABLES};
+use fntrace_libmcount::plan;
+use nix::sys::resource::{Resource, getrlimit};
+
+/// Room for some 30,000 call sites.
+pub(super) const SMALLEST_POOL: u64 = 512 << 10;
+/// Under a limit from here on, the program's own mappings might reach the region and fill its holes.
+const AMPLE: u64 = 1 << 30;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Footprint {
+    pub(super) geometry: Geometry,
+    /// How much of the thunks' pool is mapped, and of their slots.
+    pub(super) pool_size: u64,
+}
+
+impl Footprint {
+    pub(crate) fn whole(session: &Session) -> Self {
+        Self::within([None; 2], session)
+    }
+
+    pub(crate) fn fitting(process: Option<&Fresh>, session: &Session) -> Self {
+        let has_values = session.catalog.selection.needs_plans();
+        let rings = Self::whole(session).geometry.window_size();
+        let address_space = rings + (TABLES + if has_values { plan::SIZE } else { 0 }) as u64;
+        let needed = [address_space, (TABLES - SLOTS) as u64];
+        let limits = process.map(|process| process.unyielding(needed));
+        Self::within(limits.unwrap_or_default(), session)
+    }
+
+    /// Takes about a sixteenth of the limits on address space and data, beyond what can't shrink.
+    fn within(limits: [Option<u64>; 2], session: &Session) -> Self {
+        let has_values = session.catalog.selection.needs_plans();
+        // We map each window too.
+        let (ours, _) = getrlimit(Resource::RLIMIT_AS).unwrap_or((u64::MAX, u64::MAX));
+        let room = limits[0].unwrap_or(u64::MAX).min(ours) / 32;
+        let pool_size = match limits.into_iter().flatten().min() {
+            Some(limit @ ..AMPLE) => 1 << (limit / 64).max(SMALLEST_POOL).ilog2(),
+            _ => POOL_SIZE as u64,
+        };
+        Self {
+            geometry: Geometry::new(session.ring_size, has_values, room),
+            pool_size,
+        }
+    }
+}
