@@ -54,5 +54,4 @@ pub use plan::{
 pub use planner::Manner;
 pub use probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
 pub use request::{Outcome, Refusal, Request, Technique};
-pub use survey::{CallSite, Callee, Entered, Survey, Syscall, reads_return_address};
-pub use x86::is_leaf;
+pub use survey::{CallSite, Callee, Entered, Survey, Syscall, is_leaf, reads_return_address};

@@ -1,5 +1,7 @@
 //! What the caller tells us about a module.
 
+use std::ops::Range;
+
 use crate::probe::Probe;
 
 /// A run of a module's bytes.
@@ -63,6 +65,13 @@ pub struct Module<'a> {
     /// bodies, the ELF entry point, and code addresses in relocations and `.dynsym`. One at the
     /// start of a body says that its address is taken.
     pub landings: Vec<u64>,
+    /// The first bytes of the sleds that the program may rewrite. No patch covers one.
+    pub sleds: Vec<u64>,
+    /// If `code` is only a part of the module's: the sorted ranges, free of overlaps, into whose
+    /// middle nothing else leads. Only the bodies in them have instructions moved.
+    pub focus: Option<Vec<Range<u64>>>,
+    /// Whether `mov eax, ID` stands before entries, for KCFI's checks.
+    pub has_type_ids: bool,
     /// The GOT slots of imported functions.
     pub import_slots: Vec<u64>,
     /// Whether code pointers appear in data and immediates without a relocation (`ET_EXEC`).

@@ -1,6 +1,6 @@
 //! The facts about x86-64 instructions that both the survey and the planner need.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
+use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 
 /// The length of `jmp rel32`.
 pub(crate) const JUMP_LEN: u64 = 5;
@@ -28,20 +28,25 @@ pub(crate) fn is_call(instruction: &Instruction) -> bool {
     instruction.mnemonic() == Mnemonic::Call
 }
 
+pub(crate) fn is_syscall(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == Mnemonic::Syscall
+}
+
+/// Whether it replaces the GS base.
+pub(crate) fn sets_gs(instruction: &Instruction) -> bool {
+    match instruction.mnemonic() {
+        Mnemonic::Wrgsbase | Mnemonic::Lgs => true,
+        Mnemonic::Mov | Mnemonic::Pop => instruction.op0_register() == Register::GS,
+        _ => false,
+    }
+}
+
+/// Whether it is a system instruction: one of those two kinds.
+pub(crate) fn is_system(instruction: &Instruction) -> bool {
+    is_syscall(instruction) || sets_gs(instruction)
+}
+
 /// Whether assemblers and linkers fill gaps with it.
 pub(crate) fn is_filler(instruction: &Instruction) -> bool {
     matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
-}
-
-/// Whether the function made of `code` surely neither calls nor jumps to anything else.
-pub fn is_leaf(code: &[u8]) -> bool {
-    let stays = |instruction: Instruction| match instruction.flow_control() {
-        FlowControl::Next | FlowControl::Return => true,
-        FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch => {
-            instruction.near_branch64() < code.len() as u64
-        }
-        _ => false,
-    };
-    let last = decoder(code, 0).into_iter().last();
-    last.is_some_and(|last| ends_flow(&last)) && decoder(code, 0).into_iter().all(stays)
 }

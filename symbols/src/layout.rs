@@ -46,6 +46,15 @@ impl Layout {
         self.code_around(address).is_some()
     }
 
+    /// Takes all out of `code` that is not in one of `wanted`, which is sorted and free of overlaps.
+    pub fn keep_code(&mut self, wanted: &[Range<u64>]) {
+        let parts = self.code.iter().flat_map(|code| {
+            let shared = |range: &Range<u64>| range.start.max(code.start)..range.end.min(code.end);
+            wanted.iter().map(shared)
+        });
+        self.code = parts.filter(|part| !part.is_empty()).collect();
+    }
+
     /// Takes `hole` out of `code`.
     pub fn remove_code(&mut self, hole: &Range<u64>) {
         let sides = |range: &Range<u64>| {

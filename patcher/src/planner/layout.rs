@@ -202,7 +202,7 @@ impl Layout<'_, '_, '_> {
         else {
             return;
         };
-        let entry = self.goals.survey.pieces[index].start;
+        let entry = self.goals.survey.pieces[index].code_start;
         let test = self.writer.align();
         self.writer.flag_test(detour.window.start, self.stubs[next]);
         self.stubs[next] = test;

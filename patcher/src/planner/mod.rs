@@ -17,7 +17,7 @@ use crate::module::BodyKind;
 use crate::plan::Plan;
 use crate::request::{Outcome, Refusal, Request, Technique};
 use crate::survey::Survey;
-use crate::x86::{ENDBR64, decoder, is_call};
+use crate::x86::{ENDBR64, is_call};
 use placing::Sites;
 
 /// What a plan must allow for. The default is for code that has yet to run, and stays hooked.
@@ -137,7 +137,7 @@ impl<'s, 'a> Goals<'s, 'a> {
         let index = index.filter(|&index| !self.survey.facts[index].has_data);
         let piece = &self.survey.pieces[index.ok_or(Refusal::NotACall)?];
         // Only from the body's start can a call be told from the inside of another instruction.
-        let mut code = decoder(piece.body(), piece.start).into_iter();
+        let mut code = piece.instructions().into_iter();
         let instruction = code
             .find(|instruction| instruction.ip() >= call)
             .filter(|instruction| instruction.ip() == call && is_call(instruction))
@@ -166,14 +166,14 @@ impl<'s, 'a> Goals<'s, 'a> {
         matches!(self.of_piece[index], Goal::Hook(_))
     }
 
-    /// The body's first byte, or the one after a leading `endbr64`.
+    /// The body's first instruction behind any data, or the one after a leading `endbr64`.
     fn after_endbr(&self, index: usize) -> u64 {
         let piece = &self.survey.pieces[index];
         let rest = piece
-            .body()
+            .code()
             .strip_prefix(&ENDBR64)
             .filter(|rest| !rest.is_empty());
-        rest.map_or(piece.start, |rest| piece.end - rest.len() as u64)
+        rest.map_or(piece.code_start, |rest| piece.end - rest.len() as u64)
     }
 
     fn is_part(&self, index: usize) -> bool {

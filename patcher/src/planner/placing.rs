@@ -149,11 +149,12 @@ impl Sites {
     }
 
     fn detour(&mut self, goals: &Goals, index: usize) -> Outcome {
-        let (entry, after_endbr) = (goals.survey.pieces[index].start, goals.after_endbr(index));
-        let starts = if entry == after_endbr {
-            &[entry][..]
+        let piece = &goals.survey.pieces[index];
+        let (entry, first, after_endbr) = (piece.start, piece.code_start, goals.after_endbr(index));
+        let starts = if first == after_endbr {
+            &[first][..]
         } else {
-            &[after_endbr, entry]
+            &[after_endbr, first]
         };
         let mut refusal = Refusal::TooSmall;
         let mut candidates = Vec::new();
@@ -258,7 +259,7 @@ impl Sites {
         let mut short = incoming.iter().filter(|other| other.form == Form::Short);
         short.try_for_each(|branch| self.serve(goals, branch))?;
         let size = survey.pieces[index].end - entry;
-        let copy = (size < JUMP_LEN)
+        let copy = (size < JUMP_LEN && survey.pieces[index].code_start == entry)
             .then(|| goals.window(index, entry, size).ok())
             .flatten();
         let copy = copy.filter(|copy| copy.incoming.is_empty() && copy.internal.is_empty());
@@ -274,10 +275,10 @@ impl Sites {
         let is_read = |other: &Reference| other.kind == Kind::Data;
         // Undoing it could leave a thread with the flag set.
         if goals.page_size.is_some()
-            || piece.bytes != [0xc3]
+            || piece.slice(piece.code_start, piece.limit()) != [0xc3]
             || goals
                 .survey
-                .references_to(piece.start..piece.end)
+                .references_to(piece.code_start..piece.end)
                 .iter()
                 .any(is_read)
             || pieces.body_at(piece.end) != Some(next)
@@ -327,6 +328,7 @@ fn is_only_entered_by_calls(goals: &Goals, index: usize) -> bool {
     let is_inner =
         |r: &Reference| r.target > entry || r.is_jump() && goals.is_loop(index, r.source);
     goals.of_piece[index] == Goal::None
+        && !goals.survey.facts[index].is_out_of_focus
         && !goals.is_part(index)
         && !goals.survey.entered(entry).by_falling_through
         && !references.iter().any(is_inner)

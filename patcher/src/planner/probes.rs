@@ -170,7 +170,7 @@ impl Goals<'_, '_> {
         let address = (survey.probes.get(probe).ok_or(Refusal::UnknownCode)?).address;
         let index = (survey.pieces.body_around(address)).ok_or(Refusal::UnknownCode)?;
         let piece = &survey.pieces[index];
-        let mut code = decoder(piece.body(), piece.start).into_iter();
+        let mut code = piece.instructions().into_iter();
         code.find(|instruction| instruction.ip() >= address)
             .filter(|it| it.ip() == address && it.mnemonic() == Mnemonic::Nop)
             .ok_or(Refusal::NotANop)?;

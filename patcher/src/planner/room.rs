@@ -11,7 +11,7 @@ impl Goals<'_, '_> {
     /// moved than its own hook needs.
     pub(super) fn may_grow(&self, index: usize) -> bool {
         let facts = &self.survey.facts[index];
-        !facts.has_data && !facts.computes_jumps
+        !facts.has_data && !facts.computes_jumps && !facts.is_out_of_focus
     }
 
     /// The padding after a piece, up to the first byte that anything refers to.

@@ -58,13 +58,16 @@ impl Goals<'_, '_> {
         is_inner: bool,
     ) -> Result<Window, Refusal> {
         let piece = &self.survey.pieces[index];
-        let head = if is_inner { start } else { piece.start };
+        let (first, head) = match is_inner {
+            true => (start, start),
+            false => (piece.start, piece.code_start),
+        };
         let room = piece.end + u64::from(self.survey.facts[index].padding);
         let wanted = start + len;
         if wanted > room {
             return Err(Refusal::TooSmall);
         }
-        let references = self.survey.references_to(head..room.min(head + HEAD_LEN));
+        let references = self.survey.references_to(first..room.min(head + HEAD_LEN));
         let is_target = |address| references.iter().any(|r| r.target == address);
         // One bit for each byte of the head: whether a moved instruction starts there.
         let mut moved = 0u128;
@@ -140,6 +143,19 @@ impl Goals<'_, '_> {
         Ok(window)
     }
 
+    /// Whether the reference reads the data at an entry, which stays, or is what that decodes to.
+    fn is_only_about_data(&self, piece: &Piece, reference: &Reference) -> bool {
+        let data = piece.start..piece.code_start;
+        let is_read = |other: &Reference| matches!(other.kind, Kind::Data | Kind::Pointer);
+        let is_own = |other: &Reference| other.kind != Kind::Table && data.contains(&other.source);
+        let is_never_entered = || {
+            let inside = self.survey.references_to(data.start + 1..data.end);
+            inside.iter().all(|other| is_read(other) || is_own(other))
+        };
+        is_read(reference) && data.contains(&reference.target)
+            || is_own(reference) && is_never_entered()
+    }
+
     fn must_retarget(
         &self,
         index: usize,
@@ -147,6 +163,9 @@ impl Goals<'_, '_> {
         window: &Window,
         reference: &Reference,
     ) -> Result<bool, Refusal> {
+        if self.is_only_about_data(piece, reference) {
+            return Ok(false);
+        }
         let refusal = if reference.kind == Kind::Data {
             return Err(Refusal::NotInstructions);
         } else if reference.target > window.start {
@@ -162,8 +181,9 @@ impl Goals<'_, '_> {
         } else {
             return Ok(false);
         };
-        let splits_endbr = reference.target > piece.start && reference.target < window.start;
-        if reference.form == Form::Fixed || splits_endbr {
+        // What stays in place can be skipped only as a whole.
+        let is_whole = [piece.start, piece.code_start].contains(&reference.target);
+        if reference.form == Form::Fixed || reference.target < window.start && !is_whole {
             Err(refusal)
         } else {
             Ok(true)

@@ -271,6 +271,7 @@ fn displacement(instruction: &Instruction) -> i32 {
 /// Whether the function made of `code` reads, writes, pops or takes the address of its return
 /// address.
 pub fn reads_return_address(code: &[u8]) -> bool {
+    let code = &code[super::prologue::data_len(code)..];
     let mut tracker = FrameTracker::new();
     tracker.begin(0, code.len(), Frame::AT_ENTRY);
     tracker.run(code)

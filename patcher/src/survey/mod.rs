@@ -2,12 +2,15 @@
 
 mod flow;
 mod frame;
+mod leaf;
+mod padding;
 mod pieces;
 mod plt;
+mod prologue;
 mod reference;
 mod scan;
+mod search;
 mod syscalls;
-mod system;
 mod tables;
 mod undescribed;
 
@@ -18,6 +21,7 @@ use iced_x86::Instruction;
 use rayon::prelude::*;
 
 pub use frame::reads_return_address;
+pub use leaf::is_leaf;
 pub(crate) use pieces::Piece;
 pub(crate) use reference::{Access, Form, HEAD_LEN, Kind, Reference, SlotUse};
 pub use syscalls::Syscall;
@@ -97,6 +101,9 @@ impl<'a> Survey<'a> {
             data,
             bodies,
             mut landings,
+            sleds,
+            focus,
+            has_type_ids,
             mut import_slots,
             position_dependent,
             probes,
@@ -120,6 +127,8 @@ impl<'a> Survey<'a> {
             plt: &plt,
             import_slots: &import_slots,
             position_dependent,
+            has_type_ids,
+            is_whole: focus.is_none(),
             called: &called,
         };
         let runs = (0..pieces.len())
@@ -132,6 +141,13 @@ impl<'a> Survey<'a> {
 
         let mut facts = gather(&found, |run| &run.facts);
         follow_exits(found.iter().flat_map(|run| &run.exits), &pieces, &mut facts);
+        if let Some(focus) = &focus {
+            for (piece, facts) in pieces.iter().zip(&mut facts) {
+                let after = focus.partition_point(|range| range.start < piece.end);
+                facts.is_out_of_focus =
+                    (focus[..after].last()).is_none_or(|range| range.end <= piece.start);
+            }
+        }
 
         let mut slot_uses = gather(&found, |run| &run.slot_uses);
         slot_uses.extend(plt.iter().flat_map(|plt| plt::entries(plt, &import_slots)));
@@ -148,6 +164,8 @@ impl<'a> Survey<'a> {
         landings.par_sort_unstable();
         landings.dedup();
         references.extend(landings.iter().copied().map(pointer));
+        let rewritten = |sled| Reference::fixed(Kind::Data, sled, sled);
+        references.extend(sleds.into_iter().map(rewritten));
         if position_dependent {
             let pointers = data
                 .iter()
@@ -329,14 +347,11 @@ fn follow_exits<'e>(exits: impl Iterator<Item = &'e Exit>, pieces: &Pieces, fact
         if !part.holds(first.target) {
             continue;
         }
-        let code = part.slice(first.target, part.end);
-        tracker.begin(
-            first.target,
-            code.len(),
-            facts[first.from as usize].full_frame,
-        );
+        let start = first.target.max(part.code_start);
+        let code = part.slice(start, part.end);
+        tracker.begin(start, code.len(), facts[first.from as usize].full_frame);
         for exit in exits {
-            tracker.arrive(exit.target, exit.frame);
+            tracker.arrive(exit.target.max(start), exit.frame);
         }
         facts[first.from as usize].touches_return_address |= tracker.run(code);
     }

@@ -2,13 +2,20 @@
 
 use std::ops::Deref;
 
+use iced_x86::Decoder;
+use rayon::prelude::*;
+
+use super::prologue;
 use super::reference::HEAD_LEN;
 use crate::module::{Body, BodyKind, Section};
+use crate::x86::decoder;
 
 /// A body, and the gap between it and the next.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Piece<'a> {
     pub(crate) start: u64,
+    /// Where its instructions start: behind any data at the entry, which control passes over.
+    pub(crate) code_start: u64,
     /// The end of the body. Equal to `start` when a section opens with a gap.
     pub(crate) end: u64,
     pub(crate) kind: BodyKind,
@@ -30,6 +37,15 @@ impl<'a> Piece<'a> {
 
     pub(crate) fn body(&self) -> &'a [u8] {
         self.slice(self.start, self.end)
+    }
+
+    /// The body's bytes, without any data at the entry.
+    pub(crate) fn code(&self) -> &'a [u8] {
+        self.slice(self.code_start, self.end)
+    }
+
+    pub(crate) fn instructions(&self) -> Decoder<'a> {
+        decoder(self.code(), self.code_start)
     }
 
     pub(crate) fn holds(&self, address: u64) -> bool {
@@ -61,6 +77,14 @@ impl<'a> Pieces<'a> {
             let to = bodies.partition_point(|body| body.start < section.end());
             tile(section, &bodies[from..to], &mut list);
         }
+        list.par_iter_mut().with_min_len(4096).for_each(|piece| {
+            // A part is entered anywhere, so what its first jump passes over may be code.
+            if piece.kind != BodyKind::Part {
+                let data = prologue::data_len(piece.body()) as u64;
+                piece.code_start += data;
+                piece.movable += data;
+            }
+        });
         let starts: Vec<u64> = list.iter().map(|piece| piece.start).collect();
         let low = starts.first().copied().unwrap_or(0);
         let high = list.last().map_or(0, Piece::limit);
@@ -142,6 +166,7 @@ fn tile<'a>(section: &Section<'a>, bodies: &[Body], list: &mut Vec<Piece<'a>>) {
     if start_of(0) > section.address {
         list.push(Piece {
             start: section.address,
+            code_start: section.address,
             end: section.address,
             kind: BodyKind::Part,
             movable: HEAD_LEN,
@@ -152,6 +177,7 @@ fn tile<'a>(section: &Section<'a>, bodies: &[Body], list: &mut Vec<Piece<'a>>) {
         let limit = start_of(index + 1);
         list.push(Piece {
             start: body.start,
+            code_start: body.start,
             end: if body.size == 0 {
                 limit
             } else {

@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use iced_x86::{Code, Instruction, Mnemonic, OpKind, Register};
 
 use super::frame::{Frame, FrameTracker, Reach};
+use super::padding::Filler;
 use super::pieces::{Piece, Pieces};
+use super::prologue;
 use super::reference::{Access, Form, HEAD_LEN, Kind, Reference, SlotUse};
 use super::tables::{Base, Table};
 use crate::module::{BodyKind, Section};
-use crate::x86::{branch_target, decoder, ends_flow, is_call, is_filler};
+use crate::x86::{branch_target, decoder, ends_flow, is_call};
 
 /// What every scanner shares.
 pub(crate) struct Context<'s, 'a> {
@@ -19,6 +21,9 @@ pub(crate) struct Context<'s, 'a> {
     /// Sorted.
     pub(crate) import_slots: &'s [u64],
     pub(crate) position_dependent: bool,
+    pub(crate) has_type_ids: bool,
+    /// Whether the pieces are all of the module's code.
+    pub(crate) is_whole: bool,
     /// For each piece, whether anything calls its first byte.
     pub(crate) called: &'s [AtomicBool],
 }
@@ -34,6 +39,8 @@ pub(crate) struct Facts {
     pub(crate) has_data: bool,
     /// Whether it computes jumps from its own labels, which may land where no table shows.
     pub(crate) computes_jumps: bool,
+    /// Whether it is decoded only for its branches, and not all that leads into it is known.
+    pub(crate) is_out_of_focus: bool,
     pub(crate) uses_gs: bool,
     pub(crate) touches_return_address: bool,
     pub(crate) reach: Reach,
@@ -111,14 +118,14 @@ impl Scanner<'_, '_, '_> {
             found.slot_uses.len(),
         );
         let mut facts = Facts::default();
-        let mut decoder = decoder(piece.body(), piece.start);
+        let mut decoder = piece.instructions();
         let mut instruction = Instruction::default();
         let mut after_end_of_flow = false;
         let mut last = Mnemonic::Nop;
         let mut last_ends_flow = false;
         self.notes.sure = true;
         self.tracker
-            .begin(piece.start, piece.body().len(), Frame::AT_ENTRY);
+            .begin(piece.code_start, piece.code().len(), Frame::AT_ENTRY);
         while decoder.can_decode() {
             decoder.decode_out(&mut instruction);
             self.tracker.step(&instruction, after_end_of_flow);
@@ -150,13 +157,17 @@ impl Scanner<'_, '_, '_> {
                 .any(|r| r.kind == Kind::Pointer && r.target > piece.start && piece.holds(r.target))
         };
         facts.uses_gs = facts.uses_gs && !facts.has_data && !may_hold_text();
+        if piece.code_start > piece.start && !prologue::has_signature(piece.body()) {
+            // It may be code after all, which only other bodies lead to.
+            self.unsure(piece, piece.start..piece.code_start);
+        }
         facts
     }
 
     /// After data a linear pass may be out of step, so every byte could start an instruction.
     fn every_offset(&mut self, index: usize, piece: &Piece) {
         self.notes.sure = false;
-        for address in piece.start..piece.end {
+        for address in piece.code_start..piece.end {
             let instruction = decoder(piece.slice(address, piece.end), address).decode();
             self.instruction(index, piece, &instruction);
         }
@@ -169,30 +180,31 @@ impl Scanner<'_, '_, '_> {
         let Some(&first) = bytes.first() else {
             return;
         };
-        let filler = decoder(bytes, piece.end).into_iter().take_while(is_filler);
-        let filler_end = filler.last().map_or(piece.end, |last| last.next_ip());
+        let filler = Filler::after(piece);
         let runs_on = facts.falls_through || self.notes.ends_in_call || facts.has_data;
         let traps = first == 0xcc;
         if traps || !runs_on {
-            // Data may begin with bytes that look like filler, but not before its alignment.
-            let aligned = piece.end.next_multiple_of(16);
-            let end = match filler_end {
-                end if end == piece.limit() => end,
-                end if end >= aligned => aligned,
-                _ => piece.end,
-            };
+            let is_last =
+                self.context.is_whole && self.context.pieces.find(piece.limit()).is_none();
+            let end = filler.padding_end(piece, is_last, self.context.has_type_ids);
             facts.padding = (end - piece.end).min(HEAD_LEN) as u32;
         }
-        facts.falls_through &= !traps && filler_end == piece.limit() && piece.end > piece.start;
+        facts.falls_through &= !traps && filler.end == piece.limit() && piece.end > piece.start;
+        self.unsure(piece, filler.end..piece.limit());
+    }
+
+    /// Notes where some of a piece's bytes would lead if they were instructions.
+    fn unsure(&mut self, piece: &Piece, bytes: Range<u64>) {
         self.notes.sure = false;
         let rest = Piece {
-            start: filler_end,
-            end: piece.limit(),
+            start: bytes.start,
+            code_start: bytes.start,
+            end: bytes.end,
             kind: BodyKind::Unknown,
             movable: HEAD_LEN,
-            bytes: piece.slice(filler_end, piece.limit()),
+            bytes: piece.slice(bytes.start, bytes.end),
         };
-        let mut decoder = decoder(rest.bytes, rest.start);
+        let mut decoder = rest.instructions();
         let mut instruction = Instruction::default();
         while decoder.can_decode() {
             decoder.decode_out(&mut instruction);

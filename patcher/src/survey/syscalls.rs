@@ -6,10 +6,9 @@ use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, 
 
 use super::pieces::{Piece, Pieces};
 use super::reference::{Kind, Reference};
-use super::system::{is_syscall, sets_gs};
 use super::{Survey, undescribed};
 use crate::module::{Body, Section};
-use crate::x86::{decoder, ends_flow, is_call, is_filler};
+use crate::x86::{ends_flow, is_call, is_filler, is_syscall, is_system, sets_gs};
 
 /// One `syscall` instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,8 +47,9 @@ pub(super) fn tile<'a>(code: &[Section<'a>], mut bodies: Vec<Body>) -> (Pieces<'
     }
     let mut holders = Vec::new();
     for index in indices(&|at| pieces.body_around(at)) {
-        let (address, bytes) = (pieces[index].start, pieces[index].body());
-        if (Section { address, bytes }).has_system_instruction() {
+        let address = pieces[index].start;
+        let mut code = pieces[index].instructions().into_iter();
+        if code.any(|instruction| is_system(&instruction)) {
             pieces.open_up(address);
             let is_guessed = guessed.contains(&address);
             holders.push(Holder { index, is_guessed });
@@ -81,14 +81,17 @@ impl Survey<'_> {
     }
 
     fn listings(&self) -> impl Iterator<Item = Listing<'_>> {
-        let sure = (self.holders.iter()).filter(|holder| !self.facts[holder.index].has_data);
+        let sure = self.holders.iter().filter(|holder| {
+            let facts = &self.facts[holder.index];
+            !facts.has_data && !facts.is_out_of_focus
+        });
         sure.map(|&holder| {
             let piece = self.pieces[holder.index];
             Listing {
                 survey: self,
                 holder,
                 piece,
-                code: decoder(piece.body(), piece.start).into_iter().collect(),
+                code: piece.instructions().into_iter().collect(),
             }
         })
     }

@@ -8,9 +8,8 @@ use std::ops::Range;
 use iced_x86::{Code, FlowControl, Instruction, Mnemonic};
 
 use super::pieces::Piece;
-use super::system::is_system;
 use crate::module::{Body, BodyKind};
-use crate::x86::{branch_target, decoder, ends_flow, is_call, is_filler};
+use crate::x86::{branch_target, decoder, ends_flow, is_call, is_filler, is_system};
 
 /// How many bytes to either side must look like code too. About one instruction in seven that is
 /// decoded from random bytes does not.
@@ -60,7 +59,7 @@ pub(super) fn bodies(piece: &Piece) -> Vec<Body> {
 }
 
 fn runs_into_gap(piece: &Piece) -> bool {
-    let last = decoder(piece.body(), piece.start).into_iter().last();
+    let last = piece.instructions().into_iter().last();
     last.is_some_and(|last| {
         !(ends_flow(&last) || is_call(&last) || is_filler(&last) || last.is_invalid())
     })

@@ -12,17 +12,26 @@ pub(crate) const PLT: u64 = 0x4000;
 /// The imported function, outside the module.
 const IMPORT: u64 = 0x4800;
 const HOOK: u64 = 0x4900;
+const BEFORE_SYSCALL: u64 = 0x4a00;
+const AFTER_SYSCALL: u64 = 0x4b00;
 pub(crate) const STUBS: u64 = 0x5000;
 pub(crate) const TABLES: u64 = 0x8000;
 pub(crate) const SLOT: u64 = 0x9000;
 pub(crate) const CELLS: u64 = 0x9100;
+/// Where the hooks beside a `syscall` keep rax.
+const SAVED_RAX: u64 = 0x9180;
 pub(crate) const COUNTS: u64 = 0x9200;
 const SIZE: usize = 0xa000;
 
-pub(crate) const COUNTERS: usize = 20;
+pub(crate) const COUNTERS: usize = FIRST_SYSCALL_COUNTER + MOST_SYSCALLS;
 pub(crate) const IMPORT_COUNTER: usize = 18;
 /// Counts the calls that are to be silenced.
 pub(crate) const IDLE_COUNTER: usize = 19;
+/// The sums of the addresses that the hooks before and after a `syscall` are given.
+pub(crate) const SYSCALL_SUMS: [usize; 2] = [20, 21];
+/// In the counting build each `syscall` has a counter.
+pub(crate) const FIRST_SYSCALL_COUNTER: usize = 22;
+pub(crate) const MOST_SYSCALLS: usize = 12;
 
 /// Every register but rsp, whose place is unused, and the memory that programs write.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +91,15 @@ impl Machine {
         self.write(COUNTS, &[0; COUNTERS * 8]);
         self.write(IMPORT, &self.import(image.counting));
         self.write(HOOK, &self.counting_hook());
+        for (hook, sum) in [BEFORE_SYSCALL, AFTER_SYSCALL]
+            .into_iter()
+            .zip(SYSCALL_SUMS)
+        {
+            self.write(hook, &self.summing_hook(sum));
+        }
         if let Some(patches) = patches {
+            let mut patches = patches.clone();
+            patches.set_syscall_hooks(self.base() + BEFORE_SYSCALL, self.base() + AFTER_SYSCALL);
             self.write(STUBS, &patches.stubs);
             for edit in &patches.edits {
                 self.write(edit.address, edit.bytes());
@@ -125,6 +142,20 @@ impl Machine {
             &[0x48, 0x8b, 0x44, 0x24, 0xf0], // mov rax, [rsp-16]
             &[0x48, 0x8b, 0x4c, 0x24, 0xe8], // mov rcx, [rsp-24]
             &[0xc3],
+        ];
+        parts.concat()
+    }
+
+    /// Adds rcx to a counter, without the stack or the flags.
+    fn summing_hook(&self, counter: usize) -> Vec<u8> {
+        let saved = (self.base() + SAVED_RAX).to_le_bytes();
+        let sum = (self.base() + COUNTS + 8 * counter as u64).to_le_bytes();
+        let (load, store) = ([0x48, 0xa1], [0x48, 0xa3]); // mov rax, [address]; mov [address], rax
+        let parts: [&[u8]; _] = [
+            &[&store[..], &saved, &load, &sum].concat(),
+            &[0x48, 0x8d, 0x04, 0x08], // lea rax, [rax+rcx]
+            &[&store[..], &sum, &load, &saved].concat(),
+            &[0x41, 0xff, 0xe3], // jmp r11
         ];
         parts.concat()
     }

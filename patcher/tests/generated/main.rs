@@ -9,11 +9,21 @@ use std::mem::discriminant;
 
 use fntrace_patcher::{
     Body, BodyKind, Manner, Module, Patches, Placement, Request, SWITCH_OFF, Section, Survey,
-    Technique,
+    Syscall, Technique,
 };
 
 use machine::{Machine, State};
-use program::Program;
+use program::{GETPID, GETPPID, Image, Program};
+
+/// Both hooks for each `syscall`.
+fn syscall_requests(image: &Image) -> impl Iterator<Item = Request> {
+    (image.syscalls.iter()).flat_map(|&address| {
+        [
+            Request::BeforeSyscall { address },
+            Request::AfterSyscall { address },
+        ]
+    })
+}
 
 fn assert_sorted_and_apart(patches: &Patches) {
     for pair in patches.edits.windows(2) {
@@ -28,6 +38,7 @@ fn assert_sorted_and_apart(patches: &Patches) {
 fn patched_programs_behave_alike_and_every_call_is_counted_once() {
     let mut machine = Machine::new();
     let mut techniques = HashMap::new();
+    let (mut syscalls, mut hooked_syscalls) = (0, 0);
     for seed in 0..10_000 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let program = Program::generate(&mut rng);
@@ -55,13 +66,24 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
                 .iter()
                 .map(|&call| (Request::Silence { call }, None)),
         );
+        let first_syscall_request = requests.len();
+        requests.extend(syscall_requests(&plain).map(|request| (request, None)));
         let (requests, mut counters): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
 
         let manner = Manner {
             page_size: None,
             has_switches: seed % 3 == 0,
         };
-        let plan = Survey::new(plain.module()).plan_in(manner, &requests);
+        let survey = Survey::new(plain.module());
+        for Syscall { address, numbers } in survey.syscalls() {
+            let is_made = |&number: &u32| [GETPID, GETPPID].map(u32::from).contains(&number);
+            assert!(plain.syscalls.contains(&address), "seed {seed}");
+            assert!(numbers.iter().flatten().all(is_made), "seed {seed}");
+        }
+        let plan = survey.plan_in(manner, &requests);
+        let (for_others, for_syscalls) = plan.outcomes().split_at(first_syscall_request);
+        let alone = survey.plan_in(manner, &requests[..first_syscall_request]);
+        assert_eq!(for_others, alone.outcomes(), "seed {seed}");
         let placement = Placement {
             stub_area: machine::STUBS,
             load_bias: machine.base(),
@@ -108,6 +130,17 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
                 }
             }
         }
+        for (number, outcomes) in for_syscalls.chunks(2).enumerate() {
+            let end = machine.base() + plain.syscalls[number] + 2;
+            let calls = expected_counts[machine::FIRST_SYSCALL_COUNTER + number];
+            for (outcome, sum) in outcomes.iter().zip(machine::SYSCALL_SUMS) {
+                if outcome.is_ok() {
+                    hooked_counts[sum] = hooked_counts[sum].wrapping_add(end.wrapping_mul(calls));
+                }
+            }
+            syscalls += 1;
+            hooked_syscalls += usize::from(outcomes[0].is_ok());
+        }
         assert_eq!(
             found.counts,
             hooked_counts,
@@ -115,8 +148,12 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
             plan.outcomes()
         );
     }
+    assert!(
+        hooked_syscalls * 10 > syscalls * 9,
+        "{hooked_syscalls} of {syscalls}"
+    );
     // Every technique but `ReturnsAtOnce`, which changes what a program does.
-    assert_eq!(techniques.len(), 7, "{techniques:?}");
+    assert_eq!(techniques.len(), 8, "{techniques:?}");
     assert!(
         techniques.values().all(|&uses| uses >= 50),
         "{techniques:?}"
@@ -138,6 +175,7 @@ fn a_plan_by_page_can_be_applied_to_any_of_the_pages() {
             .chain([Request::Import {
                 slot: machine::SLOT,
             }])
+            .chain(syscall_requests(&image))
             .collect();
         let manner = Manner {
             page_size: Some(PAGE),
@@ -220,7 +258,13 @@ fn damaged_modules_give_plans_without_a_panic() {
                 .iter()
                 .map(|body| Request::Function { entry: body.start }),
         );
-        let plan = Survey::new(module).plan(&requests);
+        requests.extend(syscall_requests(&image));
+        let survey = Survey::new(module);
+        for address in (survey.syscalls().iter().map(|site| site.address)).chain([anywhere()]) {
+            requests.push(Request::BeforeSyscall { address });
+            requests.push(Request::AfterSyscall { address });
+        }
+        let plan = survey.plan(&requests);
         assert_eq!(plan.outcomes().len(), requests.len());
         let placement = Placement {
             stub_area: machine::STUBS,

@@ -8,12 +8,17 @@ use fastrand::Rng;
 use fntrace_patcher::{Body, BodyKind, Module, Section};
 
 use crate::assembler::{Item, Label, assemble};
-use crate::machine::{CELLS, CODE, COUNTS, IDLE_COUNTER, PLT, SLOT, TABLES};
+use crate::machine::{
+    CELLS, CODE, COUNTS, FIRST_SYSCALL_COUNTER, IDLE_COUNTER, MOST_SYSCALLS, PLT, SLOT, TABLES,
+};
 
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 const GREATER: u8 = 0xf;
 const NOT_GREATER: u8 = 0xe;
 const SPEND: [u8; 3] = [0x49, 0xff, 0xcf]; // dec r15
+/// Two system calls whose results never change.
+pub(crate) const GETPID: u8 = 39;
+pub(crate) const GETPPID: u8 = 110;
 
 #[derive(Default)]
 pub(crate) struct Program {
@@ -27,6 +32,7 @@ pub(crate) struct Program {
     /// Stands for `mcount`.
     idle: Label,
     idle_calls: Vec<Label>,
+    syscalls: Vec<Label>,
 }
 
 pub(crate) struct Image {
@@ -37,6 +43,7 @@ pub(crate) struct Image {
     pub(crate) entries: Vec<u64>,
     pub(crate) roots: Vec<u64>,
     pub(crate) idle_calls: Vec<u64>,
+    pub(crate) syscalls: Vec<u64>,
     bodies: Vec<Body>,
 }
 
@@ -58,8 +65,7 @@ impl Image {
             bodies: self.bodies.clone(),
             landings: self.roots.clone(),
             import_slots: vec![SLOT],
-            position_dependent: false,
-            probes: Vec::new(),
+            ..Module::default()
         }
     }
 }
@@ -130,6 +136,7 @@ impl Program {
             entries: addresses(&self.entries),
             roots: addresses(&self.roots),
             idle_calls: addresses(&self.idle_calls),
+            syscalls: addresses(&self.syscalls),
             bodies: self.bodies.iter().map(body).collect(),
         }
     }
@@ -186,6 +193,11 @@ impl Function<'_> {
         self.program
             .items
             .extend([Item::Label(entry), Item::Count(counter)]);
+        if self.rng.u8(..10) == 0 {
+            let data = self.rng.u32(..).to_le_bytes();
+            self.program.bytes(&[0xeb, 6, b'v', b'2']); // jmp over `-fsanitize=function`'s data
+            self.program.bytes(&data);
+        }
         if self.rng.u8(..6) == 0 {
             self.program.bytes(&ENDBR64);
         }
@@ -218,7 +230,7 @@ impl Function<'_> {
         let earlier = self.steps[self.rng.usize(..=step.min(2))];
         let later = self.steps[self.rng.usize(step + 1..self.steps.len())];
         let condition = Some([2, 4, 5, 8, 9, 0xc][self.rng.usize(..6)]);
-        let (choice, callee) = (self.rng.u8(..26), self.callee());
+        let (choice, callee) = (self.rng.u8(..28), self.callee());
         let program = &mut *self.program;
         match (choice, callee) {
             (0, _) => program.bytes(&[0x90 + a]),             // xchg eax, a
@@ -298,7 +310,54 @@ impl Function<'_> {
                 program.bytes(&[0x39, pair]); // cmp b, a
                 self.branch(condition, callee);
             }
+            (25 | 26, _) if program.syscalls.len() < MOST_SYSCALLS => self.syscall(pair, condition),
             _ => program.bytes(&[0x01, pair]), // add b, a
+        }
+    }
+
+    fn syscall(&mut self, pair: u8, condition: Option<u8>) {
+        let number = |number: u8| [0xb8, number, 0, 0, 0]; // mov eax, number
+        let (site, end) = (self.program.label(), self.program.label());
+        let shape = self.rng.u8(..7);
+        // The carry is used afterwards, which shows whether the hooks have kept the flags.
+        let sets_flags = shape > 1 || self.rng.bool();
+        if sets_flags {
+            self.program.bytes(&[0x39, pair]); // cmp b, a
+        }
+        self.program.bytes(&number(GETPID));
+        match shape {
+            1 => self.program.bytes(&[0x89, 0xc1, 0x89, 0xc8]), // mov ecx, eax; mov eax, ecx
+            2 => {
+                self.branch(condition, site);
+                self.program.bytes(&[0xb0, GETPPID]); // mov al, number
+            }
+            3 => {
+                self.branch(None, site);
+                self.program.bytes(&vec![0x90; self.rng.usize(..8)]);
+            }
+            4 => self.branch(condition, end),
+            _ => {}
+        }
+        let counter = FIRST_SYSCALL_COUNTER + self.program.syscalls.len();
+        let counter = self.program.outside(COUNTS + 8 * counter as u64);
+        self.program.syscalls.push(site);
+        self.program.items.extend([
+            Item::Label(site),
+            Item::Count(counter),
+            Item::Bytes(vec![0x0f, 0x05]),
+            Item::Label(end),
+        ]);
+        if sets_flags {
+            self.program.bytes(&[0x11, 0xc2]); // adc edx, eax
+        }
+        // Where the `syscall` can be jumped over, rcx is live behind it.
+        if shape == 4 {
+            self.program.bytes(&[0x49, 0x01, 0xca]); // add r10, rcx
+        }
+        self.program.bytes(&[0x89, 0xc1, 0x41, 0x89, 0xc3]); // mov ecx, eax; mov r11d, eax
+        if shape == 5 {
+            self.program.bytes(&[&number(GETPPID)[..], &SPEND].concat());
+            self.branch(Some(GREATER), site);
         }
     }
 

@@ -1,9 +1,11 @@
 //! A module's functions and their parts, from its symbols and its unwind tables together.
 
+mod cfi;
 mod frames;
 mod lsda;
 mod names;
 mod patchable;
+mod sleds;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -93,8 +95,10 @@ pub struct Code<'a> {
     pub routines: Vec<Routine<'a>>,
     /// Where the unwinder resumes a function to run a destructor or a handler.
     pub landing_pads: Vec<u64>,
-    /// The addresses of labels inside routines.
+    /// The addresses of labels inside routines, and of data among them.
     pub labels: Vec<u64>,
+    /// The first bytes of XRay's sleds, and of the patchable NOPs before entries.
+    pub sleds: Vec<u64>,
 }
 
 impl Elf {
@@ -122,9 +126,11 @@ impl Elf {
         );
         let (mut routines, labels) = merge(self, layout, named, &frames);
         drop_superseded(self, &mut routines);
+        cfi::drop_stand_ins(self, &mut routines);
         patchable::include_leading_nops(self, layout, &mut routines);
         find_owners_by_name(&mut routines);
         Code {
+            sleds: sleds::starts(self, &routines),
             routines,
             landing_pads,
             labels,
@@ -190,7 +196,10 @@ impl<'a> Routines<'a, '_> {
             Claim::Function | Claim::Resolver => true,
             Claim::GlobalLabel if !is_inside || self.last_is_open => false,
             Claim::LocalLabel if starts_frame && (!is_inside || self.last_is_open) => false,
-            Claim::Data if self.last_is_open => return self.end_last_at(address),
+            Claim::Data if self.last_is_open => {
+                self.end_last_at(address);
+                return self.labels.push(address);
+            }
             _ => return self.labels.push(address),
         };
         let stack = frame.and_then(|frame| {

@@ -43,7 +43,7 @@ pub(super) fn read<'a>(elf: &'a Elf, is_wanted: impl Fn(u64) -> bool) -> Vec<Nam
 fn fold<'a>(symbols: &[Symbol<'a>]) -> Option<Named<'a>> {
     let mut names: Vec<_> = symbols
         .iter()
-        .map(|symbol| (claim(symbol), symbol.name(), symbol.binding))
+        .map(|symbol| (claim(symbol), source_name(symbol), symbol.binding))
         .filter(|(_, name, _)| !name.is_empty())
         .collect();
     let strongest = names.iter().map(|entry| entry.0).min()?;
@@ -78,6 +78,12 @@ fn fold<'a>(symbols: &[Symbol<'a>]) -> Option<Named<'a>> {
         name,
         aliases,
     })
+}
+
+/// `-fsanitize=cfi` renames a function to `NAME.cfi`, and gives NAME to a jump to it.
+fn source_name<'a>(symbol: &Symbol<'a>) -> &'a [u8] {
+    let name = symbol.name();
+    name.strip_suffix(b".cfi").unwrap_or(name)
 }
 
 fn claim(symbol: &Symbol<'_>) -> Claim {

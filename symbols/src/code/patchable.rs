@@ -77,7 +77,7 @@ pub(super) fn include_leading_nops(elf: &Elf, layout: &Layout, routines: &mut [R
 }
 
 /// The first NOP of each patchable function, sorted.
-fn listed_nops(elf: &Elf) -> Vec<u64> {
+pub(super) fn listed_nops(elf: &Elf) -> Vec<u64> {
     let Some(table) = elf.section_range("__patchable_function_entries") else {
         return Vec::new();
     };

@@ -135,10 +135,7 @@ impl<'a> Choice<'a> {
                     .map(|call| Request::Silence { call: call.address }),
             )
             .chain(gmon_start.map(|entry| Request::ReturnAtOnce { entry }))
-            .chain(syscalls::requests(
-                &self.module.survey,
-                self.outline.selection,
-            ))
+            .chain(syscalls::requests(self.outline, &self.module.survey))
             .collect();
         let plan = self.module.survey.plan_in(self.outline.manner(), &requests);
         self.collect_hooks(&verdicts, &plan, &mut prepared);

@@ -30,6 +30,7 @@ pub(crate) use cache::Source;
 use choice::Choice;
 use outline::Outline;
 use runtime::{Runtime, Tolerance};
+use scope::Scope;
 use surveyed::Surveyed;
 
 /// The part that a module plays in its process.
@@ -288,8 +289,8 @@ fn decide(outline: &Outline, inherited: bool) -> Prepared {
         return Prepared::left_alone(notice);
     }
 
-    let scope = scope::code_that_matters(outline);
-    if scope.as_ref().is_some_and(Vec::is_empty) {
+    let scope = Scope::of(outline);
+    if scope.as_ref().is_some_and(|scope| scope.focus.is_empty()) {
         return Prepared::default();
     }
     let module = Surveyed::new(outline, runtime, scope);

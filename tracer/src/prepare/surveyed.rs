@@ -7,6 +7,7 @@ use fntrace_symbols::{Elf, Kind, Routine};
 
 use super::outline::Outline;
 use super::runtime::Runtime;
+use super::scope::Scope;
 use crate::probes::Probe;
 
 /// A module's routines, and what decoding them has shown.
@@ -17,21 +18,16 @@ pub(super) struct Surveyed<'a> {
 }
 
 impl<'a> Surveyed<'a> {
-    /// Decodes the sorted ranges of `scope`, or with none, all of the code.
+    /// Without a `scope` it decodes all of the code.
     pub(super) fn new(
         outline: &Outline<'a>,
         runtime: Option<Runtime>,
-        scope: Option<Vec<Range<u64>>>,
+        scope: Option<Scope>,
     ) -> Surveyed<'a> {
         let elf = outline.elf;
         let mut layout = outline.layout.clone();
-        if let Some(ranges) = scope {
-            let mut gap_start = 0;
-            for range in ranges {
-                layout.remove_code(&(gap_start..range.start.max(gap_start)));
-                gap_start = gap_start.max(range.end);
-            }
-            layout.remove_code(&(gap_start..u64::MAX));
+        if let Some(scope) = &scope {
+            layout.keep_code(&scope.decoded);
         }
         let (code, mut landings) = rayon::join(
             || elf.code(&layout),
@@ -61,6 +57,9 @@ impl<'a> Surveyed<'a> {
             data,
             bodies: routines.iter().map(body).collect(),
             landings,
+            sleds: code.sleds,
+            focus: scope.map(|scope| scope.focus),
+            has_type_ids: elf.has_type_ids(),
             import_slots: outline.imports.iter().map(|import| import.slot).collect(),
             position_dependent,
             probes: outline

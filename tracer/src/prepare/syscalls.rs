@@ -4,33 +4,51 @@ use fntrace_libmcount::syscalls::{is_announced, may_wait, unmaps};
 use fntrace_patcher::{Plan, Request, Survey, Syscall};
 
 use super::outline::Outline;
+use crate::call_sites::is_sigreturn;
 use crate::selection::Selection;
 
 /// Unwinders know the code that makes this call by its bytes.
 const RT_SIGRETURN: u32 = libc::SYS_rt_sigreturn as u32;
 
+/// Whether the call with this number needs the hook before it.
+pub(super) fn is_wanted(number: u32, selection: &Selection) -> bool {
+    may_wait(number) || is_announced(number) || (selection.needs_plans() && unmaps(number))
+}
+
 /// They need no cookie, so they come after all other requests.
-pub(super) fn requests(survey: &Survey<'_>, selection: &Selection) -> Vec<Request> {
+pub(super) fn requests(outline: &Outline<'_>, survey: &Survey<'_>) -> Vec<Request> {
     let mut requests = Vec::new();
     for Syscall { address, numbers } in survey.syscalls() {
         if numbers
             .iter()
             .flatten()
             .any(|&number| number == RT_SIGRETURN)
+            || is_in_restorer(outline, address)
         {
             continue;
         }
-        let may_be = |test: fn(u32) -> bool| {
+        let may_be = |test: &dyn Fn(u32) -> bool| {
             (numbers.as_ref()).is_none_or(|numbers| numbers.iter().copied().any(test))
         };
-        if may_be(may_wait) {
+        if may_be(&|number| is_wanted(number, outline.selection)) {
             requests.push(Request::BeforeSyscall { address });
+        }
+        if may_be(&may_wait) {
             requests.push(Request::AfterSyscall { address });
-        } else if may_be(is_announced) || (selection.needs_plans() && may_be(unmaps)) {
-            requests.push(Request::BeforeSyscall { address });
         }
     }
     requests
+}
+
+/// The FDE of glibc's signal restorer starts a byte early, so its instructions are decoded out of step.
+fn is_in_restorer(outline: &Outline<'_>, address: u64) -> bool {
+    const MOV_LENGTHS: [u64; 2] = [5, 7];
+    let code = |length| {
+        outline
+            .elf
+            .bytes_at(address.checked_sub(length)?, length as usize + 2)
+    };
+    MOV_LENGTHS.into_iter().filter_map(code).any(is_sigreturn)
 }
 
 /// The plan for a module in which nothing else is hooked, unless there is nothing to write.
@@ -38,6 +56,6 @@ pub(super) fn plan(outline: &Outline<'_>, survey: &Survey<'_>) -> Option<Plan> {
     if outline.elf.has_text_relocations() {
         return None;
     }
-    let plan = survey.plan_in(outline.manner(), &requests(survey, outline.selection));
+    let plan = survey.plan_in(outline.manner(), &requests(outline, survey));
     plan.outcomes().iter().any(Result::is_ok).then_some(plan)
 }
