@@ -4,7 +4,7 @@
 //! The tracer's own filter has the last word. Whatever is in doubt here is recorded: calls on other
 //! stacks than the thread's own, and all calls once track has been lost.
 
-use crate::layout::{GATE_FRAMES, Mode, Thread, room};
+use crate::layout::{GATE_FRAMES, Mode, THUNK_RETURN, Thread, room};
 use crate::region::{self, state};
 use crate::ring::{load, store};
 use core::mem::offset_of;
@@ -13,9 +13,6 @@ use core::sync::atomic::Ordering::Relaxed;
 const LOW: usize = offset_of!(Thread, gate.low);
 const TOP: usize = offset_of!(Thread, gate.top);
 const FRAMES: usize = offset_of!(Thread, gate.frames);
-
-/// How far into a thunk its function returns.
-pub(crate) const THUNK_RETURN: u32 = 4;
 
 /// Where a frame's return address is, and the room below it.
 fn frame(index: usize) -> (u64, u64) {

@@ -57,7 +57,7 @@ core::arch::global_asm!(
     ROOM_OPEN = const layout::room::OPEN,
     MODE_SEALS = const layout::Mode::Seals as u32,
     FUNCTION_BITS = const layout::FUNCTION_BITS,
-    THUNK_RETURN = const crate::gate::THUNK_RETURN,
+    THUNK_RETURN = const layout::THUNK_RETURN,
     RECORD_SIZE = const layout::RECORD_SIZE,
     KIND_ENTER = const kind::ENTER,
     KIND_TAIL = const kind::TAIL,

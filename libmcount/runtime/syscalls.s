@@ -66,6 +66,10 @@ after_syscall:
     jrcxz 2f
     mov rcx, gs:[{SYSCALL_IS_IN_DOUBT}]
     jrcxz 5f
+    mov rcx, rdx
+    not rcx
+    lea rcx, [rcx+rax+1]
+    jrcxz 5f                                # It has moved as many bytes as it was asked to.
 2:  mov rcx, gs:[{MUTED}]
     jrcxz 3f
     jmp 5f

@@ -36,6 +36,8 @@ pub const DETOURS: usize = 0x1_0000;
 pub const POOL: usize = DETOURS + 0x20_0000;
 /// Size of a thunk, and of its slot.
 pub const THUNK_SIZE: usize = 16;
+/// How far into a thunk its function returns.
+pub const THUNK_RETURN: u32 = 4;
 /// Size of the pool when it is full.
 pub const POOL_SIZE: usize = THUNK_SIZE << 21;
 /// Offset of the slots in the region.

@@ -11,5 +11,7 @@ samples! {
     nested: "signals/nested.c";
     ignored_during_waits: "signals/ignored.c";
     fault_in_first_instruction: "signals/write_barrier.c";
+    faults_show_their_own_addresses: "signals/fault_address.c";
+    faults_show_their_own_addresses_musl: "signals/fault_address.c".built_by("musl-gcc -static");
     stopped_and_continued: "signals/stop_child.c";
 }

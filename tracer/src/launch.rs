@@ -60,6 +60,15 @@ pub(crate) fn find(name: &OsStr) -> Result<PathBuf, Error> {
     }
 }
 
+/// The program that a file's `#!` line names.
+pub(crate) fn script_interpreter(path: &Path) -> Option<PathBuf> {
+    let mut header = Vec::new();
+    let mut start = File::open(path).ok()?.take(SCRIPT_HEADER);
+    start.read_to_end(&mut header).ok()?;
+    let mut words = (header.strip_prefix(b"#!")?).split(|byte| b" \t\n".contains(byte));
+    Some(OsStr::from_bytes(words.find(|word| !word.is_empty())?).into())
+}
+
 /// Refuses what the kernel would run but we can't trace, and names what the kernel would not.
 pub(crate) fn check(path: &Path) -> Result<(), Error> {
     let program = shown(path);

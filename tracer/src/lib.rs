@@ -11,6 +11,7 @@
 
 mod arena;
 mod attach;
+mod blocking;
 mod call_sites;
 mod catalog;
 mod clock;
@@ -28,6 +29,7 @@ mod overhead;
 mod own_signals;
 mod plans;
 mod prepare;
+mod privileges;
 mod probe_list;
 mod probes;
 mod process;

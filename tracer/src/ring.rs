@@ -1,5 +1,9 @@
 //! The tracer's view of one thread's block and ring. The program can write any value into either.
 
+mod syscall;
+
+pub(crate) use syscall::NotedCall;
+
 use crate::clock::Clock;
 use crate::slabs::Slabs;
 use fntrace_format::Ticks;
@@ -39,6 +43,11 @@ impl Ring {
             &thread.tsc_error,
             &thread.turns_to_nap,
             &thread.is_napping,
+            &thread.syscall.end,
+            &thread.syscall.number,
+            &thread.syscall.is_new,
+            &thread.syscall.is_in_doubt,
+            &thread.syscall.turns,
         ] {
             field.store(0, Relaxed);
         }

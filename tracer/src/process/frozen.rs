@@ -1,6 +1,6 @@
 //! Seizes and stops all threads of a running process, those being born included.
 
-use super::{Change, Memory, Tid, timeouts};
+use super::{Change, Memory, Tid, restarts};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -72,7 +72,7 @@ impl Frozen {
     fn seize(&mut self, found: &[Tid]) -> io::Result<()> {
         let new = found.iter().filter(|tid| !self.threads.contains_key(tid));
         let mut new: Vec<Tid> = new.copied().collect();
-        new.sort_by_cached_key(|&tid| !timeouts::is_in_fragile_call(tid));
+        new.sort_by_cached_key(|&tid| !restarts::is_in_fragile_call(tid));
         for tid in new {
             match tid.seize_alone().and_then(|()| tid.interrupt()) {
                 Ok(()) => _ = self.threads.insert(tid, None),
@@ -125,9 +125,9 @@ impl Frozen {
 /// Has a call that our stop has woken begin again.
 fn keep_waiting(tid: Tid) -> io::Result<()> {
     let mut registers = tid.registers()?;
-    match timeouts::restart(&mut registers) {
-        Some(_) => tid.set_registers(&registers),
-        None => Ok(()),
+    match restarts::restart(&mut registers) {
+        true => tid.set_registers(&registers),
+        false => Ok(()),
     }
 }
 
@@ -154,9 +154,9 @@ impl Drop for Frozen {
         self.collect_stops();
         // One that has not stopped is let go when our thread ends.
         let mut threads = self.threads();
-        threads.sort_by_cached_key(|&tid| timeouts::is_in_fragile_call(tid));
+        threads.sort_by_cached_key(|&tid| restarts::is_in_fragile_call(tid));
         for tid in threads {
-            let _ = tid.detach();
+            let _ = tid.detach(0);
         }
     }
 }

@@ -9,11 +9,11 @@ mod priority;
 mod ptrace;
 mod readable;
 mod remote;
+pub(crate) mod restarts;
 mod resumes;
 mod seccomp;
 mod status;
 mod stopped;
-pub(crate) mod timeouts;
 
 pub(crate) use frozen::{Frozen, STOP_LIMIT};
 pub(crate) use limits::{Fresh, Limits};
@@ -28,3 +28,11 @@ pub(crate) use status::{ptrace_scope, stat_fields};
 pub(crate) use stopped::{Stopped, context};
 
 pub(crate) const PAGE: u64 = 4096;
+/// How much below the stack pointer a function may use.
+pub(crate) const RED_ZONE: u64 = 128;
+/// The code segment of a thread that runs 64-bit code.
+pub(crate) const USER_CODE_SEGMENT: u64 = 0x33;
+/// The flag with which a thread traps after each instruction.
+pub(crate) const TRAP_FLAG: u64 = 1 << 8;
+/// That instruction.
+pub(crate) const SYSCALL: [u8; 2] = [0x0f, 0x05];

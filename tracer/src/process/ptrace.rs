@@ -38,6 +38,16 @@ pub(crate) enum Change {
     Exiting,
 }
 
+impl Change {
+    /// The signal that the thread is about to take, or 0.
+    pub(crate) fn signal(self) -> c_int {
+        match self {
+            Self::Signal(signal) => signal,
+            _ => 0,
+        }
+    }
+}
+
 /// Whether the error only says that the thread has been killed, which is reported anyway.
 pub(crate) fn is_gone(error: &io::Error) -> bool {
     let kinds = [io::ErrorKind::UnexpectedEof, io::ErrorKind::WriteZero];
@@ -106,8 +116,9 @@ impl Tid {
         )
     }
 
-    pub(crate) fn detach(self) -> io::Result<()> {
-        self.command(Command::Detach, 0)
+    /// Lets a stopped thread go for good, with a signal or 0.
+    pub(crate) fn detach(self, signal: c_int) -> io::Result<()> {
+        self.command(Command::Detach, signal)
     }
 
     /// Lets a stopped thread go on, with a signal or 0.
@@ -157,10 +168,25 @@ impl Tid {
         configuration.map_or(0, |words| words[0])
     }
 
+    /// The `siginfo_t` of the signal that the thread is about to take.
+    fn signal_info(self) -> io::Result<[u64; 16]> {
+        // SAFETY: this request fills a `siginfo_t`, which has that size.
+        unsafe { self.fetch(libc::PTRACE_GETSIGINFO as c_uint, 0) }
+    }
+
     pub(crate) fn signal_code(self) -> io::Result<c_int> {
-        // SAFETY: this request fills a `siginfo_t`.
-        let info: libc::siginfo_t = unsafe { self.fetch(libc::PTRACE_GETSIGINFO as c_uint, 0)? };
-        Ok(info.si_code)
+        Ok(self.signal_info()?[1] as c_int)
+    }
+
+    /// Changes the address in the `siginfo_t` of a fault, if it is `old`.
+    pub(crate) fn replace_fault_address(self, old: u64, new: u64) -> io::Result<()> {
+        let mut info = self.signal_info()?;
+        if info[2] != old {
+            return Ok(());
+        }
+        info[2] = new;
+        // SAFETY: this request reads a `siginfo_t`.
+        unsafe { self.request(libc::PTRACE_SETSIGINFO as c_uint, 0, (&raw mut info).cast()) }
     }
 
     /// The new thread after a clone, or the thread's former id after an exec.

@@ -1,13 +1,11 @@
 //! Makes a stopped thread run system calls for us.
 
 use super::seccomp::Confinement;
-use super::{Change, Memory, Registers, Tid};
+use super::{Change, Memory, RED_ZONE, Registers, SYSCALL, Tid};
 use fntrace_libmcount::{DIRECTORY, IMAGE};
 use libc::c_long;
 use std::io;
 
-const RED_ZONE: u64 = 128;
-const SYSCALL_SIZE: u64 = 2;
 /// How far into `remote_call` its second system call ends.
 const MASK_RESTORED: u64 = 25;
 const _: () = {
@@ -109,7 +107,7 @@ impl<'a> Remote<'a> {
         let arguments = padded(arguments);
         let [.., fifth, sixth] = arguments;
         let restoring = [libc::SIG_SETMASK as u64, self.frame, 0, 8, fifth, sixth];
-        let is_allowed = confinement.allows(number, arguments, self.code + SYSCALL_SIZE)
+        let is_allowed = confinement.allows(number, arguments, self.code + SYSCALL.len() as u64)
             && confinement.allows(
                 libc::SYS_rt_sigprocmask,
                 restoring,
@@ -203,7 +201,7 @@ fn as_resumed(mut registers: Registers) -> Registers {
         (0.., 516) => libc::SYS_restart_syscall as u64,
         _ => return registers,
     };
-    registers.rip -= SYSCALL_SIZE;
+    registers.rip -= SYSCALL.len() as u64;
     registers
 }
 

@@ -2,6 +2,7 @@
 
 use super::Tid;
 use fntrace_format::text;
+use libc::c_int;
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -23,6 +24,24 @@ impl ProcStatus {
     /// An amount of memory.
     pub(crate) fn bytes(&self, key: &str) -> Option<u64> {
         Some(self.get(key)?.strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+    }
+
+    pub(crate) fn catches(&self, signal: c_int) -> bool {
+        self.has_signal("SigCgt", signal)
+    }
+
+    /// Whether the kernel would drop the signal as it is sent, were the thread not traced.
+    pub(crate) fn ignores(&self, signal: c_int) -> bool {
+        let harmless = [libc::SIGCHLD, libc::SIGWINCH, libc::SIGURG, libc::SIGCONT];
+        // The first process of a PID namespace gets only what it has a handler for.
+        let is_immune = self.get("NStgid").is_some_and(|ids| ids.ends_with("\t1"));
+        let is_dropped = harmless.contains(&signal) || is_immune && signal != libc::SIGSTOP;
+        self.has_signal("SigIgn", signal) || is_dropped && !self.catches(signal)
+    }
+
+    fn has_signal(&self, key: &str, signal: c_int) -> bool {
+        self.bits(key)
+            .is_some_and(|set| set >> (signal - 1) & 1 != 0)
     }
 
     /// The thread or process that a line names. A 0 there names none.
@@ -63,6 +82,13 @@ impl Tid {
 
     pub(crate) fn status(self) -> ProcStatus {
         ProcStatus(self.proc_text("status").unwrap_or_default())
+    }
+
+    /// Its id in our PID namespace, and in each one further in.
+    pub(crate) fn namespace_ids(self) -> Vec<libc::pid_t> {
+        let status = self.status();
+        let ids = status.get("NSpid").unwrap_or_default().split('\t');
+        ids.filter_map(|id| id.parse().ok()).collect()
     }
 
     /// All threads of its process.

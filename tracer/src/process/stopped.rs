@@ -1,6 +1,6 @@
 //! A stopped thread, and every place where it may go on: its own, and those of its signal frames.
 
-use super::{Maps, Memory, Registers, Tid};
+use super::{Maps, Memory, Registers, Tid, USER_CODE_SEGMENT};
 use std::io;
 
 /// How much of a stack is searched for signal frames. A fiber's may lie in a huge heap.
@@ -75,12 +75,19 @@ impl Stopped {
         })
     }
 
+    /// Each word of the stacks, with its address.
+    pub(crate) fn words(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.stacks.iter().flat_map(|(start, bytes)| {
+            let words = bytes.as_chunks().0.iter().copied();
+            (*start..).step_by(8).zip(words.map(u64::from_le_bytes))
+        })
+    }
+
     fn looks_like_context(&self, at: u64) -> bool {
-        const USER_CODE_SEGMENT: u16 = 0x33;
         let has = |field, test: &dyn Fn(u64) -> bool| self.word(at + field).is_some_and(test);
         has(context::FLAGS, &|flags| matches!(flags, 6 | 7))
             && has(context::LINK, &|link| link == 0)
-            && has(context::SEGMENTS, &|all| all as u16 == USER_CODE_SEGMENT)
+            && has(context::SEGMENTS, &|all| all & 0xffff == USER_CODE_SEGMENT)
             && has(context::FLOATS, &|floats| floats.wrapping_sub(at) < 1024)
     }
 

@@ -84,6 +84,9 @@ impl Space {
             footprint,
             session,
         )?;
+        if space.takes_gs() {
+            return Err(io::Error::other("one of its libraries uses the GS base"));
+        }
         let region = space.region;
         if region.standing == standing::UNKNOWN {
             space.announce(&maps, &auxv)?;

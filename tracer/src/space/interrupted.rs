@@ -2,7 +2,7 @@
 //!
 //! The handler may run hooks itself, unwind the stack, or never return.
 
-use super::Space;
+use super::{Disguise, Space};
 use crate::call_sites::{BRANCH_SIZE, jump_target};
 use crate::process::Registers;
 use fntrace_libmcount::layout::{DETOURS, DISPATCH_DEPTH, State};
@@ -14,14 +14,22 @@ use std::mem::offset_of;
 const RDTSC: [u8; 2] = [0x0f, 0x31];
 
 impl Space {
-    /// Moves the thread to a place from which it goes on just the same.
-    pub(crate) fn prepare_for_signal(&mut self, registers: &mut Registers) -> io::Result<()> {
+    /// Moves the thread to a place from which it goes on just the same. Gives the place that the
+    /// handler must be shown instead, if it is likely to care.
+    pub(crate) fn prepare_for_signal(
+        &mut self,
+        registers: &mut Registers,
+        is_fault: bool,
+    ) -> io::Result<Option<Disguise>> {
         self.region.abandon_plan(&self.memory, registers)?;
         // The handler's records will take the place of a half-written one.
         registers.rip = self.region.rewound(registers.rip);
+        self.leave_syscall_hooks(registers)?;
+        self.leave_entry_hook(registers)?;
         if let Some((Place::AtDispatch, _)) = self.locate(registers.rip) {
             registers.rip = self.memory.read_word(registers.rsp - DISPATCH_DEPTH)?;
         }
+        let mut disguise = None;
         let (resume, original, stack_bytes) = match self.locate(registers.rip) {
             Some((Place::BeforeHook { entry }, bias)) => {
                 registers.rip = bias.wrapping_add(entry);
@@ -30,15 +38,22 @@ impl Space {
             Some((
                 Place::Moved {
                     original,
-                    stack_bytes,
+                    mut stack_bytes,
                 },
                 bias,
-            )) => (
-                self.past_hop(registers.rip)?,
-                bias.wrapping_add(original),
-                stack_bytes,
-            ),
-            _ => return Ok(()),
+            )) => {
+                let mut resume = self.past_hop(registers.rip)?;
+                // A handler that cancels a thread looks whether it stands in front of a system call.
+                if is_fault || self.leads_to_syscall(resume) {
+                    disguise = self.disguise(resume);
+                }
+                if let Some(disguise) = &disguise {
+                    registers.rsp += u64::from(std::mem::take(&mut stack_bytes));
+                    resume = disguise.copy();
+                }
+                (resume, bias.wrapping_add(original), stack_bytes)
+            }
+            _ => return Ok(None),
         };
         if !self.is_in_stubs(original) {
             if resume != original {
@@ -48,7 +63,39 @@ impl Space {
             // No instruction of the module stands for this place. The first of any function does.
             registers.rip = self.detour(resume, self.region.at(DIRECTORY.on_exit as usize), 0)?;
         }
+        Ok(disguise)
+    }
+
+    /// A stack that overflows does so where an entry hook saves the first registers.
+    fn leave_entry_hook(&self, registers: &mut Registers) -> io::Result<()> {
+        /// The four stores that change nothing else.
+        const SAVING: u64 = 20;
+        let hooks = [self.region.hook(), self.region.hook_with_values()];
+        if hooks
+            .iter()
+            .any(|it| registers.rip.wrapping_sub(*it) < SAVING)
+        {
+            let call = self.memory.read_word(registers.rsp)?.wrapping_sub(1);
+            if let Some((Place::BeforeHook { entry }, bias)) = self.locate(call) {
+                (registers.rip, registers.rsp) = (bias.wrapping_add(entry), registers.rsp + 8);
+            }
+        }
         Ok(())
+    }
+
+    /// Where a thread at `address` can go on once the module's code has been restored.
+    pub(crate) fn place_without_patches(&self, address: u64) -> u64 {
+        match self.locate(address) {
+            Some((
+                Place::BeforeHook { entry: original }
+                | Place::Moved {
+                    original,
+                    stack_bytes: 0,
+                },
+                bias,
+            )) => bias.wrapping_add(original),
+            _ => (self.region.return_address_behind(&self.memory, address)).unwrap_or(address),
+        }
     }
 
     /// Whether the thread is about to read the clock for a hook.
@@ -68,7 +115,7 @@ impl Space {
         Ok(jump_target(address, &code).unwrap_or(address))
     }
 
-    fn is_in_stubs(&self, address: u64) -> bool {
+    pub(super) fn is_in_stubs(&self, address: u64) -> bool {
         self.modules
             .iter()
             .flatten()
@@ -76,7 +123,7 @@ impl Space {
     }
 
     /// Gives the place with its module's load bias.
-    fn locate(&self, address: u64) -> Option<(Place, u64)> {
+    pub(super) fn locate(&self, address: u64) -> Option<(Place, u64)> {
         let mut patched = self
             .modules
             .iter()

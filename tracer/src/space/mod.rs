@@ -5,6 +5,7 @@ mod attach;
 mod auxv;
 mod captures;
 mod discover;
+mod disguise;
 mod footprint;
 mod forks;
 mod install;
@@ -16,11 +17,13 @@ mod probes;
 mod region;
 mod stub_areas;
 mod switches;
+mod syscall_hooks;
 mod tables;
 mod vdso;
 mod vouching;
 mod withdraw;
 
+pub(crate) use disguise::Disguise;
 pub(crate) use footprint::Footprint;
 pub(crate) use region::Region;
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
@@ -291,5 +294,9 @@ impl Space {
 
     pub(crate) fn memory(&self) -> &Memory {
         &self.memory
+    }
+
+    pub(crate) fn shared_memory(&self) -> Rc<Memory> {
+        Rc::clone(&self.memory)
     }
 }

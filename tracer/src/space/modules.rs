@@ -299,6 +299,11 @@ impl Space {
         }
     }
 
+    /// Whether a module has an instruction that replaces the GS base, which no hook can foresee.
+    pub(crate) fn takes_gs(&self) -> bool {
+        (self.modules.iter().flatten()).any(|it| it.loaded.module.prepared.takes_gs)
+    }
+
     pub(super) fn is_in_any_stubs(&self, address: u64) -> bool {
         let mut areas = self.stub_areas.iter();
         areas.any(|area| (area.start..area.end).contains(&address))

@@ -177,6 +177,21 @@ impl Region {
             .collect())
     }
 
+    /// Where a function really returns to whose return address is this one, if that is a thunk's.
+    pub(super) fn return_address_behind(self, memory: &Memory, address: u64) -> Option<u64> {
+        let offset = address.wrapping_sub(self.at(layout::POOL)) as usize;
+        let is_thunks = offset < layout::POOL_SIZE
+            && offset % layout::THUNK_SIZE == layout::THUNK_RETURN as usize;
+        let slot =
+            layout::SLOTS + offset % layout::POOL_SIZE / layout::THUNK_SIZE * layout::THUNK_SIZE;
+        let real = is_thunks.then(|| memory.read_word(self.at(slot)).ok())?;
+        real.filter(|&real| real != 0)
+    }
+
+    pub(crate) fn base(self) -> u64 {
+        self.base
+    }
+
     pub(super) fn at(self, offset: usize) -> u64 {
         self.base + offset as u64
     }
@@ -249,6 +264,8 @@ impl Region {
         self.set(memory, offset_of!(State, code_count), &[0])?;
         self.set(memory, offset_of!(State, lifeline), &[window])?;
         self.set(memory, offset_of!(State, clock_gettime), &[clock_gettime])?;
+        let announces_exec = crate::privileges::are_withheld().into();
+        self.set(memory, offset_of!(State, announces_exec), &[announces_exec])?;
         self.set_estimates_time(memory, false)?;
         self.add_window(memory, 0, window)
     }
@@ -256,6 +273,12 @@ impl Region {
     pub(super) fn set_estimates_time(self, memory: &Memory, estimates: bool) -> io::Result<()> {
         let field = offset_of!(State, estimates_time);
         self.set(memory, field, &[estimates.into()])
+    }
+
+    /// Has the runtime take us for dead, so that no thread waits for us.
+    pub(super) fn disconnect(self, memory: &Memory) -> io::Result<()> {
+        let zero = self.ringless() + offset_of!(Thread, tail) as u64;
+        self.set(memory, offset_of!(State, lifeline), &[zero])
     }
 
     /// Kept in the process, since only there does a fork copy it at the same moment as the window.

@@ -1,7 +1,9 @@
-//! Taking over the threads of a running process, and letting all threads go again.
+//! Taking over the threads of a running process, and letting threads go again.
 
 use super::Supervisor;
-use crate::process::{Change, STOP_LIMIT, Tid, is_gone, timeouts};
+use super::tasks::Task;
+use crate::drain::SpaceId;
+use crate::process::{Change, STOP_LIMIT, Tid, is_gone, restarts};
 use crate::space::Space;
 use fntrace_format::TaskId;
 use std::cell::RefCell;
@@ -9,6 +11,27 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
+
+/// Whom to let go of.
+#[derive(Clone, Copy)]
+pub(super) enum Leaving {
+    All,
+    Process {
+        pid: Tid,
+        /// The address space whose code is restored. All that run in it go too.
+        space: Option<SpaceId>,
+        frees_segment: bool,
+    },
+}
+
+impl Leaving {
+    fn covers(self, task: &Task) -> bool {
+        let Self::Process { pid, space, .. } = self else {
+            return true;
+        };
+        task.pid == pid || (task.space.as_ref()).is_some_and(|it| Some(it.borrow().id) == space)
+    }
+}
 
 impl Supervisor<'_> {
     /// Patches a process whose threads have these stops, and lets them run. After an error, `detach`.
@@ -36,8 +59,8 @@ impl Supervisor<'_> {
                 .entry(tid)
                 .and_modify(|task| task.is_frozen = false);
             // These fail only for a thread that has been killed.
-            if let Ok(mut registers) = tid.registers() {
-                self.restart_wait(tid, &mut registers);
+            if change == Change::Paused {
+                let _ = self.after_pause(tid);
             }
             let _ = self.release(tid, change);
         }
@@ -46,16 +69,35 @@ impl Supervisor<'_> {
 
     /// Restores the code of every process, and stops tracing them.
     pub(super) fn detach(&mut self) {
-        self.freeze_all();
+        self.leave(Leaving::All);
+        for tid in self.unclaimed.keys() {
+            // It fails only for a thread that has been killed.
+            let _ = tid.detach(0);
+        }
+    }
+
+    pub(super) fn leave(&mut self, leaving: Leaving) {
+        self.freeze(leaving);
+        let leavers = self.tasks.iter().filter(|(_, task)| leaving.covers(task));
+        let mut threads = Vec::from_iter(leavers.map(|(&tid, _)| tid));
         let mut spaces = HashMap::<_, (_, Vec<Tid>)>::new();
-        for (&tid, task) in self.tasks.iter().filter(|(_, task)| task.is_frozen) {
-            if let Some(space) = &task.space {
+        for (tid, task) in threads.iter().map(|tid| (*tid, &self.tasks[tid])) {
+            if let Some(space) = task.space.as_ref().filter(|_| task.is_frozen) {
                 let entry = spaces.entry(space.borrow().id);
                 entry.or_insert((Rc::clone(space), Vec::new())).1.push(tid);
             }
         }
-        for (space, threads) in spaces.values() {
-            let withdrawn = space.borrow().withdraw(threads);
+        let spaces = Vec::from_iter(spaces.into_values());
+        for (space, threads) in &spaces {
+            let space = space.borrow();
+            let withdrawn = match leaving {
+                Leaving::Process { space: None, .. } => space.mute(threads),
+                Leaving::Process {
+                    frees_segment: true,
+                    ..
+                } => (space.withdraw(threads)).and_then(|()| space.free_segment(threads)),
+                _ => space.withdraw(threads),
+            };
             let pid = self.tasks[&threads[0]].pid;
             match withdrawn {
                 Err(error) if !is_gone(&error) => self.session.notice(format!(
@@ -64,36 +106,59 @@ impl Supervisor<'_> {
                 _ => self.session.guardian.iter().for_each(|it| it.forget(pid)),
             }
         }
-        let mut threads: Vec<Tid> = self.tasks.keys().copied().collect();
-        threads.sort_by_cached_key(|&tid| timeouts::is_in_fragile_call(tid));
-        for tid in threads.iter().chain(self.unclaimed.keys()) {
-            // One that has not stopped is let go when our thread ends.
-            let _ = tid.detach();
-        }
-        for tid in threads {
+        threads.sort_by_cached_key(|&tid| restarts::is_in_fragile_call(tid));
+        for &tid in &threads {
             self.update_name(tid);
-            self.end_task(tid, None);
         }
-        for (space, _) in spaces.values() {
-            space.borrow().empty_rings();
+        for &tid in &threads {
+            if tid.detach(self.tasks[&tid].parting_signal).is_err() {
+                self.overdue.insert(tid);
+            }
         }
+        if let Leaving::All = leaving {
+            threads.into_iter().for_each(|tid| self.end_task(tid, None));
+            spaces.iter().for_each(|it| it.0.borrow().empty_rings());
+        } else {
+            // The last task of an address space must find itself the only holder.
+            drop(spaces);
+            threads.into_iter().for_each(|tid| self.lose_task(tid));
+        }
+        self.leaving = None;
     }
 
-    fn freeze_all(&mut self) {
+    pub(super) fn is_leaving(&self, tid: Tid) -> bool {
+        let task = self.tasks.get(&tid);
+        (self.leaving.zip(task)).is_some_and(|(leaving, task)| leaving.covers(task))
+    }
+
+    fn freeze(&mut self, leaving: Leaving) {
         // The parent of a `vfork` child can't stop, and the other threads should not wait for it.
         let deadline = Instant::now() + STOP_LIMIT;
-        while self.tasks.values().any(|task| task.is_vforked) && Instant::now() < deadline {
+        let is_in_the_way =
+            |task: &Task| task.is_vforked && !task.is_frozen && leaving.covers(task);
+        while self.tasks.values().any(is_in_the_way) && Instant::now() < deadline {
             match Tid::any_change() {
                 Ok(Some((tid, change))) => self.on_change(tid, change),
                 _ => thread::sleep(Duration::from_micros(50)),
             }
             self.poll_requests();
         }
-        self.is_leaving = true;
+        // A child that waits to be let go for a reason of its own would keep its parent from stopping.
+        let is_parting = |task: &Task| task.is_vforked && task.is_frozen && leaving.covers(task);
+        while let Some(task) = self.tasks.values_mut().find(|task| is_parting(task)) {
+            task.is_vforked = false;
+            let pid = task.pid;
+            self.leave(Leaving::Process {
+                pid,
+                space: None,
+                frees_segment: false,
+            });
+        }
+        self.leaving = Some(leaving);
         let deadline = deadline.max(Instant::now() + STOP_LIMIT / 10);
         while Instant::now() < deadline {
             let mut is_still = true;
-            for (tid, task) in &mut self.tasks {
+            for (tid, task) in self.tasks.iter_mut().filter(|it| leaving.covers(it.1)) {
                 task.is_frozen |= task.hunger.take_held();
                 if task.is_frozen || task.exited.is_some() {
                     continue;
@@ -108,9 +173,14 @@ impl Supervisor<'_> {
                 return;
             }
             thread::sleep(Duration::from_micros(20));
+            let turn = Instant::now() + Duration::from_millis(1);
             while let Ok(Some((tid, change))) = Tid::any_change() {
                 self.on_change(tid, change);
                 self.interrupt_again(tid);
+                // Processes that stay may have no end of stops.
+                if Instant::now() > turn {
+                    break;
+                }
             }
             self.poll_requests();
         }
@@ -118,7 +188,8 @@ impl Supervisor<'_> {
 
     /// Any stop uses up an interrupt, and under a stream of signals there is always another.
     fn interrupt_again(&mut self, tid: Tid) {
-        let task = self.tasks.get_mut(&tid);
+        let is_leaving = self.is_leaving(tid);
+        let task = self.tasks.get_mut(&tid).filter(|_| is_leaving);
         if let Some(task) =
             task.filter(|it| !(it.is_frozen || it.exited.is_some() || it.is_vforked))
         {
@@ -128,18 +199,16 @@ impl Supervisor<'_> {
 
     /// Gives true if the stopped thread is to stay so until the detach.
     pub(super) fn freeze_if_leaving(&mut self, tid: Tid, change: Change) -> bool {
-        let task = self.tasks.get_mut(&tid);
-        let Some(task) = task.filter(|task| self.is_leaving && !task.is_vforked) else {
+        if !self.is_leaving(tid) || self.tasks[&tid].is_vforked {
             return false;
+        }
+        // These fail only for a thread that has been killed.
+        let _ = match change {
+            Change::Suspended => self.after_suspension(tid),
+            _ => self.after_pause(tid),
         };
         tid.acknowledge(change);
-        task.is_frozen = true;
-        // These fail only for a thread that has been killed.
-        if let Ok(mut registers) = tid.registers() {
-            self.abandon_transfer(tid, &mut registers);
-            timeouts::restart(&mut registers);
-            let _ = tid.set_registers(&registers);
-        }
+        self.tasks.entry(tid).and_modify(|it| it.is_frozen = true);
         true
     }
 }

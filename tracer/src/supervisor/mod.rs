@@ -3,26 +3,30 @@
 mod admission;
 mod attachment;
 mod delivery;
+mod departures;
 mod job;
+mod noted_calls;
 mod patience;
 mod requests;
 mod snapshots;
 mod switching;
+mod syscalls;
 mod tasks;
-mod transfers;
 mod unpatching;
-mod waits;
+mod woken;
 
 use crate::own_signals::{OwnSignal, OwnSignals};
 use crate::process::{Change, Frozen, Tid, is_gone};
 use crate::session::Session;
+use attachment::Leaving;
+use departures::Departure;
 use fntrace_format::{Status, TaskId};
 pub(crate) use job::Job;
 use job::Next;
 use libc::c_int;
 use requests::Hunger;
 pub(crate) use snapshots::Snapshots;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
 use std::time::{Duration, Instant};
 use tasks::Task;
@@ -30,6 +34,11 @@ use tasks::Task;
 /// The runtime can't wake us, so we look for its requests: often after one, as more will follow.
 const POLL: std::ops::RangeInclusive<Duration> =
     Duration::from_micros(50)..=Duration::from_millis(2);
+
+/// How long threads with no end of stops may keep the others waiting, and what is added for each
+/// thread, so that looking at them all stays a small part of the work.
+const LONGEST_WAIT: Duration = Duration::from_millis(2);
+const LOOK_COST: Duration = Duration::from_micros(10);
 
 const CRASHES: [c_int; 7] = [
     libc::SIGSEGV,
@@ -54,8 +63,15 @@ pub(crate) struct Supervisor<'a> {
     last_request: Instant,
     patience_reviewed: Instant,
     admission: admission::Admission,
-    /// Whether threads that stop are to stay so, for a detach.
-    is_leaving: bool,
+    /// How many signals threads have stopped for.
+    signals_seen: u64,
+    /// The process whose transfers were last put in doubt, and when.
+    doubted: (Tid, Instant),
+    /// The threads that are to stay so when they stop, for a detach.
+    leaving: Option<Leaving>,
+    departures: VecDeque<Departure>,
+    /// Threads that did not stop in time for a detach.
+    overdue: HashSet<Tid>,
 }
 
 /// How the program ended.
@@ -77,7 +93,11 @@ impl<'a> Supervisor<'a> {
             last_request: Instant::now(),
             patience_reviewed: Instant::now(),
             admission: Default::default(),
-            is_leaving: false,
+            signals_seen: 0,
+            doubted: (Tid(0), Instant::now()),
+            leaving: None,
+            departures: VecDeque::new(),
+            overdue: HashSet::new(),
         }
     }
 
@@ -112,22 +132,29 @@ impl<'a> Supervisor<'a> {
     }
 
     fn follow(&mut self, signals: &OwnSignals) {
-        let mut polled = Instant::now();
+        let (mut polled, mut all_served) = (Instant::now(), Instant::now());
         while !self.tasks.is_empty() || self.job.awaits_program() {
             let Ok(change) = Tid::any_change() else {
                 return;
             };
             if let Some((tid, change)) = change {
                 self.on_change(tid, change);
+                self.depart();
             }
             let period = (self.last_request.elapsed() / 8).clamp(*POLL.start(), *POLL.end());
             if change.is_some() && polled.elapsed() < period {
                 continue;
             }
             self.review_patience();
+            if change.is_none() {
+                all_served = Instant::now();
+            } else if all_served.elapsed() > LONGEST_WAIT + LOOK_COST * self.tasks.len() as u32 {
+                self.serve_all();
+                all_served = Instant::now();
+            }
             self.poll_requests();
             self.unpatch_tiny_functions();
-            self.end_overdue_waits();
+            self.tend_calls();
             self.adopt_orphans();
             self.snapshots.tend(&mut self.session);
             polled = Instant::now();
@@ -158,6 +185,16 @@ impl<'a> Supervisor<'a> {
         }
     }
 
+    /// Of several stopped threads the kernel always reports the same one first.
+    fn serve_all(&mut self) {
+        for tid in Vec::from_iter(self.tasks.keys().copied()) {
+            if let Ok(Some(change)) = tid.change() {
+                self.on_change(tid, change);
+                self.depart();
+            }
+        }
+    }
+
     fn on_change(&mut self, tid: Tid, change: Change) {
         if let Change::Ended(status) = change {
             // The trace comes first: reaping lets the parent go on.
@@ -171,11 +208,17 @@ impl<'a> Supervisor<'a> {
                 self.snapshots.note("after a crash", &mut self.session);
             }
             self.unclaimed.remove(&tid);
+            self.overdue.remove(&tid);
             tid.acknowledge(change);
             self.session.guardian.iter().for_each(|it| it.forget(tid));
             if tid == self.job.program {
                 self.job.program_ended(status);
             }
+            return;
+        }
+        if self.overdue.remove(&tid) {
+            // It fails only for a thread that has been killed.
+            let _ = tid.detach(change.signal());
             return;
         }
         let task = self.tasks.get_mut(&tid);
@@ -208,7 +251,11 @@ impl<'a> Supervisor<'a> {
                 self.before_signal(tid, signal)
                     .map(|signal| change = Change::Signal(signal))
             }
-            Change::Cloned => self.on_clone(tid),
+            Change::Cloned => {
+                // An exec tends to follow.
+                self.last_request = Instant::now();
+                self.on_clone(tid)
+            }
             Change::Executed => {
                 let handled = self.patching(|this| this.on_exec(tid));
                 self.last_request = Instant::now();
@@ -221,12 +268,14 @@ impl<'a> Supervisor<'a> {
             Change::Paused | Change::Suspended if self.freeze_if_leaving(tid, change) => return,
             Change::Paused if self.hold_if_starved(tid) => return,
             Change::Paused => self.answer_stopped(tid),
-            Change::Syscall => self
-                .watch_loader(tid)
-                .and(self.watch_wait(tid))
-                .and(self.watch_transfer(tid)),
-            Change::Suspended | Change::Ended(_) => Ok(()),
+            Change::Syscall => self.on_syscall(tid),
+            Change::Suspended => self.after_suspension(tid),
+            Change::Ended(_) => Ok(()),
         };
+        if self.tasks.get(&tid).is_some_and(|task| task.is_frozen) {
+            return;
+        }
+        self.doubt_other_threads(tid, false);
         let released = self.release(tid, change);
         if let Err(error) = handled.and(released)
             && !is_gone(&error)
@@ -253,17 +302,12 @@ impl<'a> Supervisor<'a> {
 
     /// Lets a thread go on as it would have without the stop.
     fn release(&self, tid: Tid, change: Change) -> io::Result<()> {
-        let signal = match change {
-            Change::Suspended if tid.listen().is_ok() => return Ok(()),
-            Change::Signal(signal) => signal,
-            _ => 0,
-        };
-        let is_watched =
-            |task: &Task| task.is_loading || task.wait.is_some() || task.transfer.is_some();
-        if self.tasks.get(&tid).is_some_and(is_watched) {
-            tid.resume_until_syscall(signal)
+        if change == Change::Suspended && tid.listen().is_ok() {
+            Ok(())
+        } else if self.tasks.get(&tid).is_some_and(Task::is_watched) {
+            tid.resume_until_syscall(change.signal())
         } else {
-            tid.resume(signal)
+            tid.resume(change.signal())
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Serving threads that wait for us. The runtime makes no system call, so they spin meanwhile.
 
 use super::Supervisor;
+use super::departures::Reason;
 use crate::process::{Change, Tid};
 use crate::ring::Ring;
 use fntrace_libmcount::layout::request;
@@ -83,14 +84,19 @@ impl Supervisor<'_> {
 
     /// Serves a thread that has paused.
     pub(super) fn answer_stopped(&mut self, tid: Tid) -> io::Result<()> {
-        let ring = self.tasks.get(&tid).and_then(|task| task.ring.clone());
+        let task = self.tasks.get(&tid).filter(|it| it.delivering.is_none());
+        let ring = task.and_then(|task| task.ring.clone());
         let Some(ring) = ring.filter(|ring| ring.request() != 0) else {
             // A SIGCONT pauses every thread, and one that we stop may just have got its room.
-            let mut registers = tid.registers()?;
-            self.restart_wait(tid, &mut registers);
-            self.continue_transfer(tid, libc::SIGCONT, &mut registers);
-            return tid.set_registers(&registers);
+            return self.after_pause(tid);
         };
+        if ring.request() == request::SYSCALL {
+            self.tasks
+                .entry(tid)
+                .and_modify(|it| it.has_announced = true);
+            ring.answer();
+            return Ok(());
+        }
         if ring.request() != request::MODULES {
             return Ok(());
         }
@@ -102,14 +108,10 @@ impl Supervisor<'_> {
 
     /// At the start the loader speaks only once it has relocated the libraries, and so has run their
     /// ifunc resolvers. It sets up the thread pointer between mapping and relocating.
-    pub(super) fn watch_loader(&mut self, tid: Tid) -> io::Result<()> {
+    pub(super) fn on_thread_pointer(&mut self, tid: Tid) -> io::Result<()> {
         let Some(task) = self.tasks.get_mut(&tid).filter(|task| task.is_loading) else {
             return Ok(());
         };
-        let registers = tid.registers()?;
-        if registers.orig_rax != libc::SYS_arch_prctl as u64 || registers.fs_base == 0 {
-            return Ok(());
-        }
         task.is_loading = false;
         self.patching(|this| this.update_modules(tid))
     }
@@ -121,6 +123,12 @@ impl Supervisor<'_> {
             .as_ref()
             .ok_or(io::ErrorKind::NotFound)?
             .borrow_mut();
-        space.update_modules(tid, task.pid, &mut self.session)
+        let updated = space.update_modules(tid, task.pid, &mut self.session);
+        let takes_gs = space.takes_gs();
+        drop(space);
+        if takes_gs {
+            self.plan_departure(tid, Reason::Segment, (tid, Change::Paused));
+        }
+        updated
     }
 }

@@ -15,8 +15,7 @@ impl Supervisor<'_> {
         policy.switches().turn(switch, self.session.clock.now().0);
         // A fault would only come again.
         let is_fault = super::CRASHES.contains(&signal) && tid.signal_code().is_ok_and(|it| it > 0);
-        let handled = tid.status().bits("SigCgt");
-        !is_fault && handled.is_some_and(|mask| mask >> (signal - 1) & 1 == 0)
+        !is_fault && !tid.status().catches(signal)
     }
 
     /// Whether a `finish` has acted, and there are still threads to let go of.

@@ -1,13 +1,16 @@
 //! The life of a traced thread: its birth, each program that it runs, and its end.
 
 use super::Supervisor;
+use super::delivery::Delivering;
+use super::departures::Reason;
 use super::requests::Hunger;
-use super::transfers::Transfer;
-use super::waits::Wait;
+use super::woken::{OwedError, Resumed};
+use crate::blocking::Observed;
 use crate::catalog::Module;
 use crate::clock::monotonic;
 use crate::drain::Beginning;
-use crate::process::{Change, Limits, Memory, Registers, Tid, is_gone};
+use crate::privileges::{self, Exec};
+use crate::process::{Change, Limits, Memory, Registers, Tid, USER_CODE_SEGMENT, is_gone};
 use crate::ring::Ring;
 use crate::savings::room_for;
 use crate::space::{Footprint, Space, main_stack, mute};
@@ -39,10 +42,16 @@ pub(super) struct Task {
     pub(super) hunger: Hunger,
     /// Whether we know that it waits for us no more, and records nothing.
     pub(super) has_given_up: bool,
-    /// While one of these is set, the thread stops at each system call.
+    /// The signal that it is to take when it is let go, or 0.
+    pub(super) parting_signal: libc::c_int,
+    pub(super) delivering: Option<Delivering>,
+    pub(super) observed: Option<Observed>,
+    /// While one of the rest is set, the thread stops at each system call.
     pub(super) is_loading: bool,
-    pub(super) wait: Option<Wait>,
-    pub(super) transfer: Option<Transfer>,
+    pub(super) has_announced: bool,
+    pub(super) is_in_syscall: bool,
+    pub(super) resumed: Option<Resumed>,
+    pub(super) owed: Option<OwedError>,
 }
 
 /// What a thread asked of `clone` or its relatives.
@@ -122,9 +131,14 @@ impl Supervisor<'_> {
                 is_vforked: false,
                 hunger: Hunger::Fed,
                 has_given_up: false,
+                parting_signal: 0,
+                delivering: None,
+                observed: None,
                 is_loading: false,
-                wait: None,
-                transfer: None,
+                has_announced: false,
+                is_in_syscall: false,
+                resumed: None,
+                owed: None,
             },
         );
     }
@@ -311,10 +325,24 @@ impl Supervisor<'_> {
             return Ok(());
         };
         self.stop_recording(&mut task, Some(Ending::Replaced));
-        (task.is_vforked, task.wait) = (false, None);
         let limits = Rc::clone(&task.limits);
+        (task.is_vforked, task.is_in_syscall, task.has_announced) = (false, false, false);
+        (task.observed, task.resumed, task.owed) = (None, None, None);
         self.tasks.insert(tid, task);
         self.update_name(tid);
+        if tid.registers()?.cs != USER_CODE_SEGMENT {
+            // The trace is to say which program it was.
+            let _ = self.executable(tid);
+            self.plan_departure(tid, Reason::ThirtyTwoBit, (tid, Change::Executed));
+            return Ok(());
+        }
+        // An exec that passes no hook is not announced.
+        if privileges::are_withheld() && Exec::of("/proc/self/exe".as_ref()).gains_privileges(tid) {
+            let name = &self.tasks[&tid].name;
+            self.session.notice(format!(
+                "{name} runs without its set-user-ID, set-group-ID or capabilities; use sudo"
+            ));
+        }
         let fresh = limits.borrow().lift(tid);
         let started = self.start_program(tid, Footprint::fitting(fresh.as_ref(), &self.session));
         (fresh.iter()).for_each(|fresh| limits.borrow_mut().charge(tid, fresh));
@@ -350,7 +378,7 @@ impl Supervisor<'_> {
                 .for_each(|notice| session.notice(notice.clone()));
             return Ok(());
         }
-        if self.is_leaving {
+        if self.is_leaving(tid) {
             return Ok(());
         }
 
@@ -360,9 +388,12 @@ impl Supervisor<'_> {
             return Err(io::Error::from_raw_os_error(libc::ESRCH));
         }
         let is_dynamic = module.file.elf.interpreter().is_some();
-        let space = Space::inject(tid, module, footprint, session)?;
+        let space = Space::inject(tid, module, footprint, &mut self.session)?;
         if let Some(task) = self.tasks.get_mut(&tid) {
             task.is_loading = is_dynamic && self.session.catalog.selection.names_modules();
+        }
+        if space.takes_gs() {
+            self.plan_departure(tid, Reason::Segment, (tid, Change::Paused));
         }
         let stack = tid.registers()?.rsp;
         let beginning = Beginning::Empty(main_stack(stack));
@@ -391,6 +422,18 @@ impl Supervisor<'_> {
             task.exited = Some(monotonic());
             self.tasks.insert(tid, task);
         }
+    }
+
+    /// Ends a task whose thread runs on, and marks that its calls are missing from here on.
+    pub(super) fn lose_task(&mut self, tid: Tid) {
+        if let Some(mut task) = self.tasks.remove(&tid) {
+            self.stop_recording(&mut task, None);
+            if task.exited.is_none() {
+                self.session.drain.recorder().lose(task.id);
+            }
+            self.tasks.insert(tid, task);
+        }
+        self.end_task(tid, None);
     }
 
     pub(super) fn end_task(&mut self, tid: Tid, status: Option<Status>) {

@@ -332,8 +332,8 @@ impl Stream {
                 let from = Ticks(time.0.saturating_sub(address)).max(self.last);
                 let why = match number.into() {
                     0 => Stall::RingFull,
-                    layout::request::MEMORY => Stall::Other,
-                    _ => Stall::Patching,
+                    layout::request::MODULES | layout::request::THUNKS => Stall::Patching,
+                    _ => Stall::Other,
                 };
                 self.events.stall(from, time, why);
             }

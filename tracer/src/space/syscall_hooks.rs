@@ -1,0 +1,71 @@
+//! Threads that stand in the hooks on either side of a `syscall` instruction.
+
+use super::Space;
+use crate::process::{Registers, SYSCALL};
+use fntrace_libmcount::DIRECTORY;
+use fntrace_libmcount::layout::Span;
+use fntrace_libmcount::syscalls::{is_announced, unmaps};
+use fntrace_patcher::Place;
+use std::io;
+
+impl Space {
+    /// The runtime's code for the rest of a call.
+    pub(crate) fn finish_syscall(&self) -> u64 {
+        self.region.at(DIRECTORY.finish_syscall as usize)
+    }
+
+    fn is_in(&self, span: Span, address: u64) -> bool {
+        let offset = address.wrapping_sub(self.region.base);
+        (span.start.into()..span.end.into()).contains(&offset)
+    }
+
+    /// The module's instruction that a place in a stub stands for.
+    fn original_of(&self, address: u64) -> Option<u64> {
+        match self.locate(address)? {
+            (Place::Moved { original, .. }, bias) => Some(bias.wrapping_add(original)),
+            _ => None,
+        }
+    }
+
+    /// For a thread in the hook behind a `syscall` instruction, the address after that.
+    pub(crate) fn end_of_hooked_syscall(&self, registers: &Registers) -> Option<u64> {
+        let is_in_hook = self.is_in(DIRECTORY.after_syscall, registers.rip);
+        is_in_hook.then(|| self.original_of(registers.r11))?
+    }
+
+    /// Moves the thread out of either hook, to the program's own instruction.
+    pub(super) fn leave_syscall_hooks(&self, registers: &mut Registers) -> io::Result<()> {
+        if let Some(end) = self.end_of_hooked_syscall(registers) {
+            registers.rip = end;
+            return Ok(());
+        }
+        let number = registers.rax as u32;
+        if is_announced(number) || unmaps(number) {
+            // The hook has more to do than to take a note.
+            return Ok(());
+        }
+        let in_stub = match self.is_in(DIRECTORY.before_syscall, registers.rip) {
+            true => registers.r11,
+            false => registers.rip,
+        };
+        // A `syscall` instruction is never moved, so only its hook stands for it.
+        if let Some(original) = self
+            .original_of(in_stub)
+            .filter(|_| self.is_in_stubs(in_stub))
+            && self.memory.read(original, SYSCALL.len())? == SYSCALL
+        {
+            registers.rip = original;
+        }
+        Ok(())
+    }
+
+    /// Whether an address is in the moved instructions in front of a `syscall`.
+    pub(super) fn leads_to_syscall(&self, address: u64) -> bool {
+        let mut modules = self.modules.iter().flatten();
+        let module = modules.find(|it| it.stubs.contains(&address));
+        module.is_some_and(|it| {
+            let offset = (address - it.stubs.start) as u32;
+            it.loaded.module.prepared.leads_to_syscall(offset)
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! Lets go of a process that needs something which it can't have while it is traced.
+
+use super::Supervisor;
+use super::attachment::Leaving;
+use crate::process::{Change, Tid};
+
+pub(super) enum Reason {
+    /// Another process, or its parent, is to be its tracer.
+    Debugged,
+    /// It starts a child with `CLONE_UNTRACED`, which does that in order to ptrace it.
+    UntracedChild,
+    /// It is about to run this program.
+    Privileged(String),
+    Segment,
+    TrapFlag,
+    ShadowStack,
+    ThirtyTwoBit,
+}
+
+impl Reason {
+    fn notice(&self, name: &str) -> String {
+        let cause = match self {
+            Self::Privileged(program) => return privileged_notice(program),
+            Self::ThirtyTwoBit => {
+                return format!("{name} and its children are not traced: it is a 32-bit program");
+            }
+            Self::Debugged => "something else began to ptrace it, and a thread has only one tracer",
+            Self::UntracedChild => {
+                "it began to ptrace itself, as LeakSanitizer does for its check at exit"
+            }
+            Self::Segment => "it took the GS segment, where fntrace keeps each thread's state",
+            Self::TrapFlag => "it began to step through its own code with the trap flag",
+            Self::ShadowStack => "it switched on a CET shadow stack, which forbids return thunks",
+        };
+        format!("calls in {name} and in its later children are missing from where {cause}")
+    }
+}
+
+fn privileged_notice(program: &str) -> String {
+    format!(
+        "{program} and its children are not traced: under ptrace it would lose its set-user-ID, \
+         set-group-ID or capabilities\n  to trace it, run fntrace with sudo"
+    )
+}
+
+pub(super) struct Departure {
+    /// A thread of the process.
+    target: Tid,
+    reason: Reason,
+    /// The thread that stays at this stop until the process has been let go.
+    waiting: (Tid, Change),
+}
+
+impl Supervisor<'_> {
+    /// Stopping a process takes a loop of its own, so it is left for [`Self::depart`].
+    pub(super) fn plan_departure(&mut self, target: Tid, reason: Reason, waiting: (Tid, Change)) {
+        let Some(task) = self.tasks.get_mut(&waiting.0) else {
+            return;
+        };
+        waiting.0.acknowledge(waiting.1);
+        task.is_frozen = true;
+        if let Change::Signal(signal) = waiting.1 {
+            task.parting_signal = signal;
+        }
+        self.departures.push_back(Departure {
+            target,
+            reason,
+            waiting,
+        });
+    }
+
+    pub(super) fn depart(&mut self) {
+        while let Some(departure) = self.departures.pop_front() {
+            self.let_go(departure.target, &departure.reason);
+            let (tid, change) = departure.waiting;
+            if let Some(task) = self.tasks.get_mut(&tid).filter(|task| task.is_frozen) {
+                task.is_frozen = false;
+                // It fails only for a thread that has been killed.
+                let _ = self.release(tid, change);
+            }
+        }
+    }
+
+    fn let_go(&mut self, target: Tid, reason: &Reason) {
+        self.update_name(target);
+        let Some(task) = self.tasks.get_mut(&target) else {
+            return;
+        };
+        // A `vfork` child leaves the memory to its parent, patches and all.
+        let is_guest = std::mem::take(&mut task.is_vforked);
+        let space = task.space.as_ref().filter(|_| !is_guest);
+        let notice = reason.notice(&task.name);
+        let leaving = Leaving::Process {
+            pid: task.pid,
+            space: space.map(|space| space.borrow().id),
+            frees_segment: matches!(reason, Reason::Segment),
+        };
+        self.session.notice(notice);
+        self.leave(leaving);
+    }
+}

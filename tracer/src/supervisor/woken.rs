@@ -1,0 +1,364 @@
+//! Takes a thread whose system call ptrace alone has woken through the rest of that call.
+//!
+//! The thread is watched until the call has truly ended. After each piece it gets the registers that
+//! the program would see, so a signal that the program does take finds nothing of ours.
+
+use super::Supervisor;
+use super::tasks::Task;
+use crate::blocking::{Call, Caller, Observed, Partial, Piece, Timeout, remainder, timeout};
+use crate::process::restarts::{self, INTERRUPTED};
+use crate::process::{Memory, RED_ZONE, Registers, SYSCALL, Tid};
+use fntrace_libmcount::layout::Continuation;
+use std::io;
+use std::mem::offset_of;
+use std::rc::Rc;
+use std::time::Instant;
+
+/// A call that keeps failing with `EINTR` while no signal comes has a reason of its own.
+const MOST_IDLE_ROUNDS: u8 = 2;
+/// For how many system calls an error is kept for the program.
+const OWED_CALLS: u16 = 1000;
+
+/// A call that we have taken over.
+pub(super) struct Resumed {
+    stage: Stage,
+    /// The thread as the program would find it, should the call end now.
+    visible: Registers,
+    /// Nothing while the call is made again as it was.
+    piece: Option<Piece>,
+    is_continued: bool,
+    /// With the time from which it counts.
+    timeout: Option<(Timeout, Instant)>,
+    /// How many signals had come when the piece began, and for how many pieces that has not changed.
+    idle: (u64, u8),
+    /// Whether the piece has raised a SIGPIPE that the whole call would not have.
+    raises_sigpipe: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// The thread has yet to enter the kernel.
+    Prepared,
+    Running,
+    /// The piece has ended, and the thread has made no other call since.
+    Returned,
+}
+
+/// A socket's error that a piece has used up. The whole call would have left it for the next.
+pub(super) struct OwedError {
+    descriptor: u32,
+    result: u64,
+    calls_left: u16,
+}
+
+impl Resumed {
+    fn is_overdue(&self) -> bool {
+        (self.timeout).is_some_and(|(timeout, since)| since.elapsed() >= timeout.length)
+    }
+
+    /// Whether the thread must be woken, since the call's time is up.
+    pub(super) fn must_end(&self) -> bool {
+        self.stage == Stage::Running && self.is_overdue()
+    }
+}
+
+/// Where a thread's [`Continuation`] goes.
+fn frame_of(registers: &Registers) -> u64 {
+    let size = RED_ZONE + size_of::<Continuation>() as u64;
+    registers.rsp.wrapping_sub(size)
+}
+
+fn scratch_of(registers: &Registers) -> u64 {
+    frame_of(registers).wrapping_add(offset_of!(Continuation, scratch) as u64)
+}
+
+impl Task {
+    pub(super) fn memory(&self, tid: Tid) -> io::Result<Rc<Memory>> {
+        match &self.space {
+            Some(space) => Ok(space.borrow().shared_memory()),
+            None => Memory::open(tid).map(Rc::new),
+        }
+    }
+
+    fn caller<'a>(&self, tid: Tid, memory: &'a Memory) -> Caller<'a> {
+        Caller {
+            tid,
+            pid: self.pid,
+            memory,
+            region: self.space.as_ref().map(|it| it.borrow().region.base()),
+        }
+    }
+
+    /// What was seen of the call that the thread is in, and not of an earlier one.
+    fn observed(&self, registers: &Registers) -> Option<&Observed> {
+        let is_restart = registers.orig_rax == libc::SYS_restart_syscall as u64;
+        self.observed.as_ref().filter(|it| {
+            it.end == registers.rip && (is_restart || it.call.number as u64 == registers.orig_rax)
+        })
+    }
+
+    /// Decides what a woken call needs. Gives nothing if the kernel does all that.
+    fn take_over_call(
+        &self,
+        tid: Tid,
+        call: Call,
+        visible: Registers,
+        earlier: Option<&Resumed>,
+    ) -> io::Result<Option<(Option<Piece>, Option<(Timeout, Instant)>)>> {
+        let result = visible.rax;
+        let is_partial = call.may_be_partial(result);
+        let memory = self.memory(tid).ok().filter(|memory| {
+            // Calls through `int 0x80` have other numbers.
+            let instruction = memory.read(visible.rip.wrapping_sub(2), 2);
+            instruction.is_ok_and(|bytes| bytes == SYSCALL)
+        });
+        let Some(memory) = memory else {
+            return Ok((result == INTERRUPTED).then_some((None, None)));
+        };
+        let (caller, observed) = (self.caller(tid, &memory), self.observed(&visible));
+        let saved = observed.and_then(|it| it.saved.as_ref());
+        if let Some((address, bytes)) = saved.filter(|_| restarts::is_pending(result))
+            && call.descriptor().is_none()
+        {
+            // A sleep has written down the time that is left, which it does not when it runs out.
+            memory.write(*address, bytes)?;
+        }
+        let partial = Partial {
+            call,
+            done: result,
+            is_continued: earlier.is_some_and(|it| it.is_continued),
+            saved: saved.map(|saved| &saved.1[..]),
+            scratch: scratch_of(&visible),
+        };
+        let piece = is_partial.then(|| remainder(&partial, &caller)).flatten();
+        if is_partial && piece.is_none() {
+            return Ok(None);
+        }
+        let timeout = earlier.and_then(|it| it.timeout).or_else(|| {
+            let timeout = timeout(call, result as i64, &caller)?;
+            let since = observed.map_or_else(Instant::now, |observed| {
+                match timeout.is_per_wait && is_partial {
+                    true => observed.last_progress(tid),
+                    false => observed.began,
+                }
+            });
+            Some((timeout, since))
+        });
+        let is_needed = is_partial || result == INTERRUPTED || timeout.is_some();
+        Ok(is_needed.then_some((piece, timeout)))
+    }
+
+    /// Sets the thread up for a piece. The runtime's code completes it even if we are gone.
+    fn prepare_piece(&self, tid: Tid, piece: &Piece, registers: &mut Registers) -> io::Result<()> {
+        let original = Call::of(registers).ok_or(io::ErrorKind::InvalidInput)?;
+        let words = [
+            &[piece.done, piece.is_counted.into()][..],
+            &original.arguments,
+            &[registers.eflags, registers.rip],
+            &piece.scratch,
+        ];
+        let frame = frame_of(registers);
+        self.memory(tid)?.write_words(frame, &words.concat())?;
+        match &self.space {
+            Some(space) => {
+                (registers.rip, registers.rsp) = (space.borrow().finish_syscall(), frame);
+            }
+            None => registers.rip -= SYSCALL.len() as u64,
+        }
+        piece.call.load(registers);
+        registers.orig_rax = u64::MAX;
+        Ok(())
+    }
+
+    /// Lets the result that the thread has stand, whatever else wakes it on its way out.
+    fn settle_call(&mut self, registers: &mut Registers) {
+        if !restarts::is_pending(registers.rax) {
+            registers.orig_rax = u64::MAX;
+        }
+        self.forget_call();
+    }
+
+    /// Gives the thread the program's view of a piece that has just ended.
+    fn conclude_piece(&mut self, tid: Tid, signals: u64, result: u64) -> io::Result<()> {
+        let Some(mut resumed) = self.resumed.take() else {
+            return Ok(());
+        };
+        let (mut registers, before) = (resumed.visible, resumed.visible.rax);
+        let call = Call::of(&registers).ok_or(io::ErrorKind::InvalidInput)?;
+        let was_woken = result == INTERRUPTED || restarts::is_pending(result);
+        let has_failed = (result as i64) < 0 && !was_woken;
+        let mut has_progressed = result as i64 > 0;
+        registers.rax = result;
+        if let Some(piece) = &resumed.piece {
+            let memory = self.memory(tid)?;
+            registers.rax = piece.conclude(result as i64, scratch_of(&registers), &memory)?;
+            // A peek sees the same bytes again.
+            has_progressed &= registers.rax != before || !piece.is_counted;
+            let socket = call.descriptor().filter(|_| has_failed && piece.done > 0);
+            if let Some(fd) = socket.filter(|&fd| self.caller(tid, &memory).is_socket(fd)) {
+                resumed.raises_sigpipe = result == -libc::EPIPE as u64;
+                self.owed = OwedError::new(fd, result);
+            }
+        }
+        if let Some((timeout, since)) = &mut resumed.timeout
+            && timeout.is_per_wait
+            && has_progressed
+        {
+            *since = (self.observed.as_ref()).map_or_else(Instant::now, |it| it.last_progress(tid));
+        }
+        let is_idle = result == INTERRUPTED && resumed.idle.0 == signals;
+        resumed.idle.1 = if is_idle { resumed.idle.1 + 1 } else { 0 };
+        let is_last = resumed.piece.as_ref().is_some_and(|piece| piece.is_last);
+
+        if let Some((timeout, _)) = resumed.timeout.filter(|_| resumed.is_overdue()) {
+            if was_woken && registers.rax == result {
+                registers.rax = i64::from(timeout.result) as u64;
+            }
+            self.settle_call(&mut registers);
+        } else if has_failed || is_last && !was_woken || resumed.idle.1 > MOST_IDLE_ROUNDS {
+            self.settle_call(&mut registers);
+        } else if was_woken || has_progressed && call.may_be_partial(registers.rax) {
+            // Another thread may take the signal that woke this one, which would then not stop again.
+            tid.interrupt()?;
+        } else {
+            self.ring.iter().for_each(|ring| ring.close_syscall());
+        }
+        resumed.stage = Stage::Returned;
+        self.resumed = Some(resumed);
+        tid.set_registers(&registers)
+    }
+}
+
+impl OwedError {
+    fn new(descriptor: u32, result: u64) -> Option<Self> {
+        let lasting = [libc::EAGAIN, libc::EPIPE, libc::EFAULT, libc::EMSGSIZE];
+        (!lasting.contains(&(result.wrapping_neg() as i32))).then_some(Self {
+            descriptor,
+            result,
+            calls_left: OWED_CALLS,
+        })
+    }
+}
+
+impl Supervisor<'_> {
+    /// For a thread at a stop that it would not have noticed untraced.
+    pub(super) fn resume_call(&mut self, tid: Tid, registers: &mut Registers) -> io::Result<()> {
+        let signals = self.signals_seen;
+        let Some(task) = self.tasks.get_mut(&tid) else {
+            return Ok(());
+        };
+        if (task.resumed.as_ref()).is_some_and(|it| it.stage == Stage::Prepared) {
+            return Ok(());
+        }
+        task.observe_call(false);
+        let result = registers.rax;
+        let is_cut = |call: &Call| {
+            result == INTERRUPTED || restarts::is_pending(result) || call.may_be_partial(result)
+        };
+        let Some(call) = Call::of(registers).filter(is_cut) else {
+            return Ok(());
+        };
+        let (visible, earlier) = (*registers, task.resumed.take());
+        let Some((piece, timeout)) = task.take_over_call(tid, call, visible, earlier.as_ref())?
+        else {
+            if !restarts::is_pending(result) {
+                task.settle_call(registers);
+            }
+            return Ok(());
+        };
+        match &piece {
+            Some(piece) => task.prepare_piece(tid, piece, registers)?,
+            None if restarts::restart(registers) || restarts::is_pending(result) => {}
+            None => return Ok(()),
+        }
+        task.resumed = Some(Resumed {
+            stage: Stage::Prepared,
+            visible,
+            is_continued: piece.is_some(),
+            piece,
+            timeout,
+            idle: (signals, earlier.map_or(0, |it| it.idle.1)),
+            raises_sigpipe: false,
+        });
+        Ok(())
+    }
+
+    /// For a thread that takes a signal or is suspended, which ends a call untraced too.
+    pub(super) fn end_call(&mut self, tid: Tid, registers: &mut Registers) {
+        let Some(task) = self.tasks.get_mut(&tid) else {
+            return;
+        };
+        if let Some(resumed) = task.resumed.take().filter(|it| it.stage == Stage::Prepared) {
+            *registers = resumed.visible;
+        }
+        task.settle_call(registers);
+    }
+
+    /// Whether a SIGPIPE that the thread is about to take comes only of our splitting its call.
+    pub(super) fn takes_own_sigpipe(&mut self, tid: Tid) -> bool {
+        let task = self.tasks.get_mut(&tid);
+        let resumed = task.and_then(|task| task.resumed.as_mut());
+        resumed.is_some_and(|it| std::mem::take(&mut it.raises_sigpipe))
+    }
+
+    /// Gives true if the call that the thread enters is a piece of ours.
+    pub(super) fn enters_piece(&mut self, tid: Tid) -> bool {
+        let Some(task) = self.tasks.get_mut(&tid) else {
+            return false;
+        };
+        task.resumed.take_if(|it| it.stage != Stage::Prepared);
+        (task.resumed.as_mut()).is_some_and(|resumed| {
+            resumed.stage = Stage::Running;
+            true
+        })
+    }
+
+    /// For a watched thread that leaves a system call.
+    pub(super) fn leave_call(&mut self, tid: Tid, registers: &mut Registers) -> io::Result<()> {
+        let Some(task) = self.tasks.get_mut(&tid) else {
+            return Ok(());
+        };
+        if (task.resumed.as_ref()).is_some_and(|it| it.stage == Stage::Running) {
+            return task.conclude_piece(tid, self.signals_seen, registers.rax);
+        }
+        let Some(call) = Call::of(registers) else {
+            return Ok(());
+        };
+        if let Some(mut owed) = task.owed.take() {
+            let is_closed =
+                (call.number, call.arguments[0] as u32) == (libc::SYS_close, owed.descriptor);
+            let is_at_end = [0, -libc::EPIPE as u64].contains(&registers.rax);
+            if call.descriptor() == Some(owed.descriptor) && is_at_end {
+                task.resumed = Some(Resumed::in_place_of_error(*registers));
+                registers.rax = owed.result;
+                return tid.set_registers(registers);
+            }
+            owed.calls_left -= 1;
+            task.owed = (owed.calls_left > 0 && !is_closed).then_some(owed);
+        }
+        let may_be_cut = registers.rax == INTERRUPTED
+            || call.waits_for_all()
+                && call.may_be_partial(registers.rax)
+                && registers.rax != registers.rdx;
+        // Without hooks, nothing else makes sure of a stop if another thread takes the signal.
+        match task.ring.is_none() && may_be_cut {
+            true => tid.interrupt(),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Resumed {
+    /// For a call whose result is replaced, so that the SIGPIPE that goes with it is dropped.
+    fn in_place_of_error(visible: Registers) -> Self {
+        Self {
+            stage: Stage::Returned,
+            raises_sigpipe: visible.rax == -libc::EPIPE as u64,
+            visible,
+            piece: None,
+            is_continued: false,
+            timeout: None,
+            idle: (0, 0),
+        }
+    }
+}
