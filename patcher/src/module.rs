@@ -28,6 +28,8 @@ pub enum BodyKind {
     Part,
     /// Either. It counts as a part unless it is called, has its address taken or is hooked.
     Unknown,
+    /// Like that, but it may be data too: a label that has neither a type nor an FDE.
+    Label,
 }
 
 /// One contiguous piece of code: a symbol or an FDE.

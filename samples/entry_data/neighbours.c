@@ -1,7 +1,7 @@
 // what: has data of every kind before and at the entries of functions that are too small for a jump,
 //       reads it through pointers, and prints it
 // build: gcc -O2 {src} -o {out}
-// calls: hashed=5 nops=5 traps=5 long_nop=5 jumping=5 far_jumping=5 payload=5 tabled=5
+// calls: hashed=5 nops=5 traps=5 long_nop=5 jumping=5 far_jumping=5 payload=5 tabled=5 labelled=5 templated=5
 #include "../sample.h"
 #define NEXT "lea 1(%rdi), %eax; ret"
 // A function with bytes to give up, so that its neighbours' short jumps have a place to lead to.
@@ -17,17 +17,26 @@ TEXT(LENDER(lender)
      PACKED_FN(payload, "nopl 0xbadc0de(%rax);" NEXT)
      PACKED_FN(tabled, NEXT)
      ".type table, @object; table: .fill 12, 1, 0xcc\n"
-     LENDER(other_lender));
+     LENDER(other_lender)
+     PACKED_FN(labelled, NEXT)
+     ".globl constants; constants: .long 1, 1, 1, 1\n"
+     PACKED_FN(templated, NEXT)
+     // Code that a program would copy elsewhere.
+     "template: mov $1, %eax; syscall; ret\n"
+     LENDER(last_lender));
+extern const char constants[];
+const char *volatile pointer = constants;
 typedef int function(int);
-function hashed, nops, traps, long_nop, jumping, far_jumping, payload, tabled;
+function hashed, nops, traps, long_nop, jumping, far_jumping, payload, tabled, labelled, templated;
 static volatile struct { function *code; int from, to; } data[] = {
     {hashed, -8, 0}, {nops, -8, 0}, {traps, -32, 0}, {long_nop, -8, 0},
     {jumping, 0, 8}, {far_jumping, 0, 8}, {payload, 0, 7}, {tabled, 4, 16},
+    {labelled, 4, 20}, {templated, 4, 12},
 };
 int main(void) {
-    for (int i = 0; i < 40; i++) {
-        const unsigned char *entry = (const unsigned char *)data[i % 8].code;
-        for (int at = data[i % 8].from; at < data[i % 8].to; at++) printf("%02x ", entry[at]);
-        printf("%d\n", data[i % 8].code(i));
+    for (int i = 0; i < 50; i++) {
+        const unsigned char *entry = (const unsigned char *)data[i % 10].code;
+        for (int at = data[i % 10].from; at < data[i % 10].to; at++) printf("%02x ", entry[at]);
+        printf("%d\n", data[i % 10].code(i));
     }
 }

@@ -152,6 +152,28 @@ fn calls_that_unmap_are_hooked_while_values_are_recorded() {
     assert!(libc.has_all(Number::Constant(MUNMAP)));
 }
 
+#[test]
+fn a_process_is_hooked_while_it_waits_in_a_call() {
+    let scratch = Sample::named(LISTER).build();
+    let mut lister = scratch
+        .command("./hooked_sites")
+        .arg("got")
+        .with_input()
+        .start();
+    lister.send("first\n");
+    lister.await_message("got first");
+    let recording = scratch
+        .fntrace(&format!("record -p {} -P main", lister.pid()))
+        .start();
+    recording.await_message("attached to");
+    lister.send("second\n");
+    lister.await_message("got second");
+    lister.close_input();
+    let listing = lister.finish().expect_status(0).stdout;
+    recording.finish().expect_status(0);
+    Hooked::new(&scratch, &listing, "libc.so").check();
+}
+
 fn check_module(compiler: &str, name: &str) {
     require!(Compiler(compiler));
     let (scratch, listing) = list(compiler, "-P main");

@@ -182,10 +182,19 @@ impl<'s, 'a> Goals<'s, 'a> {
             _ if self.is_hooked(index) => false,
             BodyKind::Function => false,
             BodyKind::Part => true,
-            BodyKind::Unknown => {
+            BodyKind::Unknown | BodyKind::Label => {
                 let entered = self.survey.entered(piece.start);
                 !entered.by_call && !entered.address_taken
             }
+        }
+    }
+
+    /// Whether a piece that is not hooked is surely a function.
+    fn is_function(&self, index: usize) -> bool {
+        let piece = &self.survey.pieces[index];
+        match piece.kind {
+            BodyKind::Label => self.survey.entered(piece.start).by_call,
+            _ => !self.is_part(index),
         }
     }
 

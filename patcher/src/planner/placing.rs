@@ -329,7 +329,7 @@ fn is_only_entered_by_calls(goals: &Goals, index: usize) -> bool {
         |r: &Reference| r.target > entry || r.is_jump() && goals.is_loop(index, r.source);
     goals.of_piece[index] == Goal::None
         && !goals.survey.facts[index].is_out_of_focus
-        && !goals.is_part(index)
+        && goals.is_function(index)
         && !goals.survey.entered(entry).by_falling_through
         && !references.iter().any(is_inner)
 }

@@ -45,7 +45,11 @@ impl Sites {
             )
         });
         let mut inner = self.inner_in(*reach.start()..*reach.end() + 1);
-        let free = inner.find_map(|detour| self.fit(detour.window.range(), &reach));
+        // A window's bytes are dead only once its own page is patched.
+        let free = inner.find_map(|Detour { window, .. }| {
+            self.fit(window.range(), &reach)
+                .filter(|_| page.contains(&window.start))
+        });
         drop(inner);
         let free = free.or_else(|| {
             near.iter()
@@ -114,8 +118,8 @@ impl Sites {
         let piece = &goals.survey.pieces[index];
         let (start, jump_len, hop) = match (&self.detours[index], goals.of_piece[index]) {
             (Some(detour), _) => (detour.window.start, detour.jump_len(), detour.hop),
-            // What is no function may be a signal restorer, which unwinders know by its bytes.
-            (None, Goal::None) if !goals.is_part(index) => {
+            // What is no function may be data, or a signal restorer, which unwinders know by its bytes.
+            (None, Goal::None) if goals.is_function(index) => {
                 (goals.after_endbr(index), JUMP_LEN, None)
             }
             (None, _) => return None,

@@ -7,7 +7,7 @@ use iced_x86::{Code, Instruction, Mnemonic, Register};
 use super::Goals;
 use crate::request::Refusal;
 use crate::survey::{Form, HEAD_LEN, Kind, Piece, Reference};
-use crate::x86::{decoder, ends_flow, is_call, is_filler};
+use crate::x86::{JUMP_LEN, branch_target, decoder, ends_flow, is_call, is_filler};
 
 /// Instructions that run from a stub, so that their own bytes are free.
 #[derive(Clone, Debug)]
@@ -73,6 +73,7 @@ impl Goals<'_, '_> {
         let mut moved = 0u128;
         let mut live = true;
         let mut end = start;
+        let mut branches_end = start;
         for instruction in decoder(piece.slice(start, piece.end), start) {
             if end >= wanted {
                 break;
@@ -98,6 +99,9 @@ impl Goals<'_, '_> {
                 return Err(Refusal::LandingInside);
             }
             live = !ends_flow(&instruction);
+            if branch_target(&instruction).is_some() {
+                branches_end = end;
+            }
         }
         if end < wanted {
             if live {
@@ -137,7 +141,12 @@ impl Goals<'_, '_> {
             };
             !self.is_in_one_page(with.min(branch.source)..branch.source_end().max(with + 1))
         };
-        if !self.is_in_one_page(window.range()) || window.incoming.iter().any(is_apart) {
+        // An inner window may run on into the next page with bytes that no other patch depends on.
+        let together = match is_inner && window.incoming.is_empty() {
+            true => start..branches_end.max(end.min(start + JUMP_LEN)),
+            false => window.range(),
+        };
+        if !self.is_in_one_page(together) || window.incoming.iter().any(is_apart) {
             return Err(Refusal::AcrossPages);
         }
         Ok(window)

@@ -32,7 +32,6 @@ use crate::x86::decoder;
 use frame::{Frame, FrameTracker};
 use pieces::Pieces;
 use scan::{Call, Context, Exit, Facts};
-use syscalls::Holder;
 use tables::Table;
 
 /// Something that code calls.
@@ -74,7 +73,8 @@ pub struct Survey<'a> {
     /// One for each piece.
     pub(crate) facts: Vec<Facts>,
     pub(crate) probes: Vec<Probe>,
-    holders: Vec<Holder>,
+    /// The pieces that hold a `syscall`, or an instruction that sets the GS base.
+    holders: Vec<usize>,
     called: Vec<bool>,
     /// Sorted by target. The plain calls to entries are in `calls` instead.
     references: Vec<Reference>,

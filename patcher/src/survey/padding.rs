@@ -9,7 +9,6 @@ use crate::x86::{decoder, is_filler};
 /// What compilers align a function to.
 const ALIGNMENT: u64 = 16;
 const NOP: u8 = 0x90;
-const MOV_EAX: u8 = 0xb8;
 
 /// The filler that a gap starts with.
 pub(super) struct Filler {
@@ -45,8 +44,8 @@ impl Filler {
                     self.long_end
                 }
             }
-            // KCFI's check reads the id alone. The opcode is there for disassemblers, and never runs.
-            [MOV_EAX, _, _, _, _, ref sled @ ..]
+            // KCFI's check reads the id alone. The opcode of its `mov` is for disassemblers, and never runs.
+            [0xb8..=0xbf, _, _, _, _, ref sled @ ..]
                 if has_type_ids && sled.iter().all(|&byte| byte == NOP) =>
             {
                 self.end + 1

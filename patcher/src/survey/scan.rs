@@ -274,6 +274,7 @@ impl Scanner<'_, '_, '_> {
         }
         let form = match instruction.mnemonic() {
             _ if !self.notes.sure => Form::Fixed,
+            _ if to != index && pieces[index].kind == BodyKind::Label => Form::Fixed,
             Mnemonic::Xbegin => Form::Fixed,
             _ if instruction.is_jmp_near() || instruction.is_jcc_near() => Form::Near,
             _ => Form::Short,

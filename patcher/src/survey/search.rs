@@ -61,39 +61,27 @@ impl Section<'_> {
     /// The addresses of the bytes that may be the 32-bit displacement of a branch, a call or a `lea`
     /// that leads into one of the sorted `ranges`, other than to its first byte.
     pub fn branches_into(&self, ranges: &[Range<u64>]) -> Vec<u64> {
-        /// Nearly all targets are dismissed by a table with an entry for each `1 << SHIFT` bytes.
-        const SHIFT: u32 = 10;
-        let low = ranges.first().map_or(0, |range| range.start);
-        let high = ranges.iter().map(|range| range.end).max().unwrap_or(0);
-        let slot = |address: u64| (address.wrapping_sub(low) >> SHIFT) as usize;
-        // One more, for all that lies outside or out of any displacement's reach.
-        let outside = slot(high).min(1 << (32 - SHIFT)) + 1;
-        let mut is_near = vec![false; outside + 1];
-        for range in ranges {
-            is_near[slot(range.start).min(outside)..=slot(range.end).min(outside)].fill(true);
-        }
         let is_inside = |target: u64| {
             let after = ranges.partition_point(|range| range.start < target);
             ranges[..after]
                 .last()
                 .is_some_and(|range| target < range.end)
         };
+        let leading_inside = |opcode: usize| {
+            let at = match self.bytes[opcode..] {
+                [0xe8 | 0xe9, ..] => opcode + 1,
+                [0x0f, 0x80..=0x8f, ..] => opcode + 2,
+                [0x8d, modrm, ..] if modrm & 0xc7 == 0x05 => opcode + 2,
+                _ => return None,
+            };
+            let displacement = i32::from_le_bytes(*self.bytes[at..].first_chunk()?);
+            let address = self.address + at as u64;
+            is_inside((address + 4).wrapping_add_signed(displacement.into())).then_some(address)
+        };
         let search = |from: usize| {
-            let block = &self.bytes[from..self.bytes.len().min(from + BLOCK + 5)];
-            let mut found = Vec::new();
-            let mut end = self.address + from as u64 + 5;
-            for &[first, second, a, b, c, d] in block.array_windows() {
-                end += 1;
-                let target = end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
-                // One test that nearly always fails is faster than several that often do.
-                let is_branch = (second & 0xfe == 0xe8)
-                    | (first == 0x0f) & (second & 0xf0 == 0x80)
-                    | (first == 0x8d) & (second & 0xc7 == 0x05);
-                if is_branch & is_near[slot(target).min(outside)] && is_inside(target) {
-                    found.push(end - 4);
-                }
-            }
-            found
+            let block = &self.bytes[from..self.bytes.len().min(from + BLOCK)];
+            (memchr::memchr3_iter(0xe8, 0xe9, 0x8d, block).chain(memchr::memchr_iter(0x0f, block)))
+                .filter_map(move |at| leading_inside(from + at))
         };
         self.blocks().flat_map_iter(search).collect()
     }

@@ -7,8 +7,8 @@ use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, 
 use super::pieces::{Piece, Pieces};
 use super::reference::{Kind, Reference};
 use super::{Survey, undescribed};
-use crate::module::{Body, Section};
-use crate::x86::{ends_flow, is_call, is_filler, is_syscall, is_system, sets_gs};
+use crate::module::{Body, BodyKind, Section};
+use crate::x86::{branch_target, ends_flow, is_call, is_filler, is_syscall, is_system, sets_gs};
 
 /// One `syscall` instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,41 +19,28 @@ pub struct Syscall {
     pub numbers: Option<Vec<u32>>,
 }
 
-/// A piece whose body holds a system instruction. All of its landing places are kept.
-#[derive(Clone, Copy)]
-pub(super) struct Holder {
-    index: usize,
-    /// Whether the body is one that we made, and not the caller's.
-    is_guessed: bool,
-}
-
 /// Tiles `code` with `bodies`, and with more for the system instructions that lie between them.
-pub(super) fn tile<'a>(code: &[Section<'a>], mut bodies: Vec<Body>) -> (Pieces<'a>, Vec<Holder>) {
+/// Gives the indices of the pieces that hold one, of which all landing places are kept.
+pub(super) fn tile<'a>(code: &[Section<'a>], mut bodies: Vec<Body>) -> (Pieces<'a>, Vec<usize>) {
     let opcodes: Vec<u64> = code.iter().flat_map(Section::system_opcodes).collect();
     let indices = |find: &dyn Fn(u64) -> Option<usize>| {
         BTreeSet::from_iter(opcodes.iter().filter_map(|&address| find(address)))
     };
     let mut pieces = Pieces::new(code, &mut bodies);
-    let in_gaps = indices(&|at| pieces.find(at).filter(|&index| !pieces[index].holds(at)));
-    let mut guessed = BTreeSet::new();
-    if !in_gaps.is_empty() {
-        for piece in in_gaps.into_iter().map(|index| &pieces[index]) {
-            for body in undescribed::bodies(piece) {
-                guessed.extend((body.start >= piece.end).then_some(body.start));
-                bodies.push(body);
-            }
-        }
+    let known = bodies.len();
+    for index in indices(&|at| pieces.find(at).filter(|&index| !pieces[index].holds(at))) {
+        bodies.extend(undescribed::bodies(&pieces[index]));
+    }
+    if bodies.len() > known {
         pieces = Pieces::new(code, &mut bodies);
     }
-    let mut holders = Vec::new();
-    for index in indices(&|at| pieces.body_around(at)) {
-        let address = pieces[index].start;
+    let mut holders = Vec::from_iter(indices(&|at| pieces.body_around(at)));
+    holders.retain(|&index| {
         let mut code = pieces[index].instructions().into_iter();
-        if code.any(|instruction| is_system(&instruction)) {
-            pieces.open_up(address);
-            let is_guessed = guessed.contains(&address);
-            holders.push(Holder { index, is_guessed });
-        }
+        code.any(|instruction| is_system(&instruction))
+    });
+    for &index in &holders {
+        pieces.open_up(pieces[index].start);
     }
     (pieces, holders)
 }
@@ -81,26 +68,21 @@ impl Survey<'_> {
     }
 
     fn listings(&self) -> impl Iterator<Item = Listing<'_>> {
-        let sure = self.holders.iter().filter(|holder| {
-            let facts = &self.facts[holder.index];
-            !facts.has_data && !facts.is_out_of_focus
-        });
-        sure.map(|&holder| {
-            let piece = self.pieces[holder.index];
-            Listing {
+        self.holders.iter().filter_map(|&index| {
+            let (piece, facts) = (self.pieces[index], &self.facts[index]);
+            let listing = Listing {
                 survey: self,
-                holder,
                 piece,
                 code: piece.instructions().into_iter().collect(),
-            }
+            };
+            (!facts.has_data && !facts.is_out_of_focus && listing.runs_here()).then_some(listing)
         })
     }
 }
 
-/// The instructions of a holder. A position is an index into `code`.
+/// The instructions of a body that holds a system instruction. A position is an index into `code`.
 struct Listing<'s> {
     survey: &'s Survey<'s>,
-    holder: Holder,
     piece: Piece<'s>,
     code: Vec<Instruction>,
 }
@@ -124,21 +106,39 @@ impl Listing<'_> {
         self.survey.references_to(address..address + 1)
     }
 
+    /// Whether the body is code that runs where it is. What is only pointed to, and names nothing
+    /// outside itself, may be a table, or a template that the program copies elsewhere.
+    fn runs_here(&self) -> bool {
+        let (survey, piece) = (self.survey, &self.piece);
+        let comes_from_outside = |reference: &Reference| {
+            !matches!(reference.kind, Kind::Pointer | Kind::Data) && !piece.holds(reference.source)
+        };
+        let leaves = |instruction: &Instruction| {
+            branch_target(instruction)
+                .is_some_and(|target| !piece.holds(target) && !survey.bytes_from(target).is_empty())
+        };
+        let entered = survey.entered(piece.start);
+        piece.kind != BodyKind::Label
+            || entered.by_call
+            || entered.by_falling_through
+            || (survey.references_to(piece.start..piece.end).iter()).any(comes_from_outside)
+            || self.code.iter().any(leaves)
+    }
+
     /// Whether control can get to position `at`. Data may follow a `ret`, and is pointed to as code
     /// is, so a pointer is not enough unless there is another sign of code.
     fn is_reached(&self, at: usize, has_number: bool) -> bool {
-        let Holder { index, is_guessed } = self.holder;
-        let run_start = (1..=at).rfind(|&at| ends_flow(&self.code[at - 1]));
-        if run_start.is_none() && (!is_guessed || self.survey.called[index]) {
+        let Some(run_start) = (1..=at).rfind(|&at| ends_flow(&self.code[at - 1])) else {
             return true;
-        }
+        };
         let leads_here = |reference: &Reference| match reference.kind {
             Kind::Data => false,
-            Kind::Pointer => is_guessed || has_number && self.survey.is_landing(reference.target),
+            Kind::Pointer => has_number && self.survey.is_landing(reference.target),
             _ => true,
         };
-        let mut references = (run_start.unwrap_or(0)..=at).flat_map(|at| self.references_to(at));
-        is_guessed && has_number || references.any(leads_here)
+        (run_start..=at)
+            .flat_map(|at| self.references_to(at))
+            .any(leads_here)
     }
 
     fn numbers(&self, at: usize) -> Option<Vec<u32>> {

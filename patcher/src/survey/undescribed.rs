@@ -51,7 +51,7 @@ pub(super) fn bodies(piece: &Piece) -> Vec<Body> {
         kind: if span.start < gap.start {
             piece.kind
         } else {
-            BodyKind::Unknown
+            BodyKind::Label
         },
     };
     let functions = join_overlapping(spans).into_iter();

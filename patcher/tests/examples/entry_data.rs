@@ -1,4 +1,4 @@
-use fntrace_patcher::{Refusal, Technique, is_leaf};
+use fntrace_patcher::{BodyKind, Refusal, Technique, is_leaf};
 
 use crate::sample::{BODY, CODE, STUB, Sample, hex, jump, relative};
 
@@ -112,4 +112,31 @@ fn of_a_type_id_only_the_opcode_is_spare() {
         edits(true),
         [(CODE, hex("eb 09")), lent, jump(CODE + 11, STUB)]
     );
+}
+
+#[test]
+fn a_label_that_may_name_data_is_never_written_to() {
+    let edits = |kind, bytes| {
+        let sample = Sample::new("31 c0 c3 ; xor eax, eax, ret");
+        sample
+            .body(kind, bytes)
+            .landing(CODE)
+            .landing(CODE + 3)
+            .hook()
+            .edits()
+            .len()
+    };
+    let roomy = "48 b8 01 02 03 04 05 06 07 08  c3";
+    assert_eq!(
+        [BodyKind::Unknown, BodyKind::Label].map(|kind| edits(kind, roomy)),
+        [3, 0]
+    );
+
+    let into_the_head = |kind| {
+        Sample::new(FRAMED)
+            .body(kind, "e9 f4 ff ff ff ; jmp 0x1001")
+            .hook()
+    };
+    assert_eq!(into_the_head(BodyKind::Unknown).edits().len(), 2);
+    assert_eq!(into_the_head(BodyKind::Label).edits(), []);
 }

@@ -205,8 +205,10 @@ fn numbers_are_followed_through_copies_branches_and_calls() {
 
 #[test]
 fn code_without_a_symbol_is_hooked() {
-    let stripped = Sample::default().gap("31 c0 c3  90").gap(WRITE);
-    let (address, numbers) = (CODE + 9, Some(vec![1]));
+    let stripped = Sample::default()
+        .gap("e8 02 00 00 00  c3  90 ; call 0x1007, ret")
+        .gap(WRITE);
+    let (address, numbers) = (CODE + 12, Some(vec![1]));
     assert_eq!(stripped.survey().syscalls(), [Syscall { address, numbers }]);
     assert_eq!(stripped.patch(&both(address)).plan.outcomes(), [HOOKED; 2]);
 
@@ -223,6 +225,10 @@ fn data_is_not_taken_for_system_instructions() {
         Sample::new("c3").gap(table).gap("06 07 00 00"),
         Sample::new(&format!("{table} 06")),
         Sample::new(&pointed_to),
+        Sample::new("c3").gap(table).landing(CODE + 1),
+        Sample::new("c3")
+            .body(BodyKind::Label, table)
+            .landing(CODE + 1),
     ] {
         let survey = sample.survey();
         assert_eq!((survey.syscalls(), survey.sets_gs()), (vec![], false));
@@ -276,4 +282,17 @@ fn a_search_finds_what_straddles_its_blocks() {
         let into = |start| section.branches_into(std::slice::from_ref(&(start..CODE + 8)));
         assert_eq!([into(CODE), into(target)], [vec![place + 4], vec![]]);
     }
+}
+
+#[test]
+fn in_running_code_the_jump_keeps_clear_of_a_pages_end() {
+    let manner = Manner {
+        page_size: Some(8),
+        has_switches: false,
+    };
+    let sample = Sample::new("48 89 f7  48 89 d6  b8 01 00 00 00  0f 05  c3");
+    let plan = sample.survey().plan_in(manner, &both(CODE + 11)[..1]);
+    assert_eq!(plan.outcomes(), [HOOKED]);
+    let is_moved_behind_the_jump = |offset| plan.copy_of(CODE + offset).is_some();
+    assert_eq!([3, 6].map(is_moved_behind_the_jump), [false, true]);
 }

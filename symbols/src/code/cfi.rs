@@ -31,7 +31,7 @@ pub(super) fn drop_stand_ins(elf: &Elf, routines: &mut Vec<Routine<'_>>) {
 fn is_type_id(elf: &Elf, routine: &Routine<'_>) -> bool {
     let holds_only_an_id = |code: &[u8]| {
         let nops = code.iter().take_while(|&&byte| byte == NOP).count();
-        matches!(&code[nops..], [0xb8, _, _, _, _, sled @ ..] if sled.iter().all(|&byte| byte == NOP))
+        matches!(&code[nops..], [0xb8..=0xbf, _, _, _, _, sled @ ..] if sled.iter().all(|&byte| byte == NOP))
     };
     routine
         .symbol

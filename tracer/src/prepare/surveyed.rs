@@ -96,7 +96,8 @@ fn body(routine: &Routine<'_>) -> Body {
         kind: match routine.kind {
             Kind::Function | Kind::Outermost => BodyKind::Function,
             Kind::Part => BodyKind::Part,
-            Kind::Unproven => BodyKind::Unknown,
+            Kind::Unproven if routine.has_unwind_info => BodyKind::Unknown,
+            Kind::Unproven => BodyKind::Label,
         },
     }
 }
