@@ -3,7 +3,7 @@
 use crate::clock::now;
 use crate::layout::{RECORD_SIZE, Thread, kind};
 use crate::region::state;
-use crate::slabs::{self, claim_slab, try_append};
+use crate::slabs::{claim_slab, try_append};
 use crate::waiting::wait;
 use core::arch::asm;
 use core::mem::offset_of;
@@ -117,8 +117,10 @@ pub(crate) fn size() -> u64 {
 /// The head, if this many bytes beyond it may be written.
 pub(crate) fn head_with_room(bytes: u64) -> Option<u64> {
     let head = load(HEAD);
-    let end = load(offset_of!(Thread, claimed)).min(load(TAIL) + size());
-    (head + bytes <= end).then_some(head)
+    // The limit of a muted thread is negative.
+    let is_below_limit = (head + bytes) as i64 <= load(offset_of!(Thread, limit)) as i64;
+    let end = || load(offset_of!(Thread, claimed)).min(load(TAIL) + size());
+    (is_below_limit || head + bytes <= end()).then_some(head)
 }
 
 /// Claims the slabs for this many more bytes. Gives false if the ring is full, or none is free.
@@ -134,11 +136,4 @@ fn claim(bytes: u64) -> bool {
 /// Waits until this many bytes, at most a quarter of the ring, are free. Gives false if muted.
 pub(crate) fn make_room(bytes: u64) -> bool {
     !is_muted() && (claim(bytes) || record_stall(0, now(), bytes))
-}
-
-/// Writes a word beyond the head. Only code that the tracer restarts may do so.
-pub(crate) fn put(position: u64, word: u64) {
-    let offset = slabs::offset_of_position(position);
-    // SAFETY: the offset is in a slab of the thread's window.
-    unsafe { asm!("mov gs:[{}], {}", in(reg) offset, in(reg) word, options(nostack)) };
 }

@@ -13,8 +13,38 @@ unsafe extern "C" {
     pub(crate) safe fn claim_slab(bytes: u64) -> bool;
 }
 
-/// The offset from the thread's block of a position for which it has claimed a slab.
-pub(crate) fn offset_of_position(position: u64) -> u64 {
+/// Writes beyond the head. Only code that the tracer restarts may do so.
+pub(crate) struct Writer {
+    /// The position at which the head's slab ends.
+    slab_end: u64,
+    /// What turns a position before that into an offset from the thread's block.
+    bias: u64,
+}
+
+impl Writer {
+    pub(crate) fn new(head: u64) -> Self {
+        let mask = load(offset_of!(Thread, mask));
+        Self {
+            slab_end: (head | mask) + 1,
+            bias: slab_at(head).wrapping_sub(head & !mask),
+        }
+    }
+
+    /// The thread must have room up to that position.
+    #[inline(always)]
+    pub(crate) fn put(&self, position: u64, word: u64) {
+        let offset = if position < self.slab_end {
+            position.wrapping_add(self.bias)
+        } else {
+            slab_at(position) + (position & load(offset_of!(Thread, mask)))
+        };
+        // SAFETY: the offset is in a slab of the thread's window.
+        unsafe { asm!("mov gs:[{}], {}", in(reg) offset, in(reg) word, options(nostack)) };
+    }
+}
+
+/// The offset from the thread's block of the slab that it has claimed for a position.
+fn slab_at(position: u64) -> u64 {
     let shift = load(offset_of!(Thread, slab_shift)) as u32;
     let index = position.wrapping_shr(shift) as usize % RING_SLABS;
     let slab: u64;
@@ -22,7 +52,7 @@ pub(crate) fn offset_of_position(position: u64) -> u64 {
     unsafe {
         asm!("mov {:e}, gs:[4*{}+{}]", lateout(reg) slab, in(reg) index, const offset_of!(Thread, slabs), options(nostack));
     }
-    (slab << SLAB_OFFSET_SHIFT) + (position & load(offset_of!(Thread, mask)))
+    slab << SLAB_OFFSET_SHIFT
 }
 
 global_asm!(

@@ -3,7 +3,7 @@
 use crate::layout::request;
 use crate::region::state;
 use crate::slow_path::EntryFrame;
-use crate::syscall_numbers::{EXECVE, EXECVEAT, is_announced, needs_tracer, unmaps};
+use crate::syscall_numbers::{EXECVE, EXECVEAT, counts_memory, is_announced, needs_tracer, unmaps};
 use crate::{capture, ring};
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -38,7 +38,10 @@ pub(crate) extern "C" fn announce(frame: &SyscallFrame) {
         capture::before_syscall(number, [frame.rdi, saved.rsi, saved.rdx, r10, r8, r9]);
     }
     let is_exec = matches!(number, EXECVE | EXECVEAT);
-    if needs_tracer(number, frame.rdi) || is_exec && state().announces_exec.load(Relaxed) != 0 {
+    if needs_tracer(number, frame.rdi)
+        || counts_memory(number, frame.rdi, saved.rsi)
+        || is_exec && state().announces_exec.load(Relaxed) != 0
+    {
         ring::ask(request::SYSCALL);
     }
 }

@@ -5,12 +5,20 @@
 pub const CLONE: u32 = 56;
 /// `execve`
 pub const EXECVE: u32 = 59;
+/// `getrlimit`
+pub const GETRLIMIT: u32 = 97;
 /// `ptrace`
 pub const PTRACE: u32 = 101;
+/// `mlockall`
+pub const MLOCKALL: u32 = 151;
 /// `prctl`
 pub const PRCTL: u32 = 157;
 /// `arch_prctl`
 pub const ARCH_PRCTL: u32 = 158;
+/// `setrlimit`
+pub const SETRLIMIT: u32 = 160;
+/// `prlimit64`
+pub const PRLIMIT64: u32 = 302;
 /// `seccomp`
 pub const SECCOMP: u32 = 317;
 /// `execveat`
@@ -47,12 +55,24 @@ pub const fn may_wait(number: u32) -> bool {
     )
 }
 
-/// Whether the tracer may have to act before the call is made. [`needs_tracer`] decides.
+/// Whether the tracer may have to act before the call is made. [`needs_tracer`] and
+/// [`counts_memory`] decide.
 pub const fn is_announced(number: u32) -> bool {
     matches!(
         number,
         CLONE | EXECVE | PTRACE | PRCTL | ARCH_PRCTL | SECCOMP | EXECVEAT
-    )
+    ) || matches!(number, GETRLIMIT | MLOCKALL | SETRLIMIT | PRLIMIT64)
+}
+
+/// Whether a call with these first arguments would count the tracer's mappings as the program's.
+pub const fn counts_memory(number: u32, first: u64, second: u64) -> bool {
+    match number {
+        MLOCKALL => true,
+        // RLIMIT_DATA, RLIMIT_AS
+        GETRLIMIT | SETRLIMIT => matches!(first as u32, 2 | 9),
+        PRLIMIT64 => matches!(second as u32, 2 | 9),
+        _ => false,
+    }
 }
 
 /// Whether the tracer must act before a call with this first argument is made. For an exec it

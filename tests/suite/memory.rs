@@ -1,6 +1,6 @@
 //! The memory that tracing adds to a program.
 
-use fntrace_tests::{Sample, Scratch};
+use fntrace_tests::{Sample, samples};
 
 const MIB: u64 = 1024;
 
@@ -62,7 +62,7 @@ fn the_last_of_many_forks_has_no_more_mapped() {
 /// Gives the KiB that the rings took, once they have been given back. A ring that can't hold the
 /// calls hangs the program, which has stopped fntrace.
 fn burst(options: &str, calls: u64, idle_threads: u64) -> u64 {
-    let scratch: Scratch = Sample::named("memory/burst.c").build();
+    let scratch = Sample::named("memory/burst.c").build();
     let line = format!("record --no-libcall {options} ./burst {calls} {idle_threads}");
     let resident = numbers(&scratch.fntrace(&line).stdout())[0];
     assert_eq!(scratch.counts("").of("leaf"), calls);
@@ -77,4 +77,44 @@ fn a_thread_born_after_many_idle_ones_has_a_whole_ring_and_gives_it_back() {
 #[test]
 fn a_ring_is_as_large_as_it_is_asked_to_be() {
     assert!(burst("-b 256m", 5_000_000, 0) > 128 * MIB);
+}
+
+samples! {
+    own_limit_on_address_space: "memory/limited.c";
+    own_limit_on_data: "memory/limited.c".built_by("gcc -DRESOURCE=RLIMIT_DATA");
+    own_limit_static: "memory/limited.c".built_by("gcc -static");
+    locked: "memory/locked.c";
+}
+
+#[test]
+fn an_ordinary_user_can_lock_all_memory() {
+    let scratch = Sample::named("memory/locked.c").build();
+    scratch.shell("chmod 777 . && cp $FNTRACE fntrace").stdout();
+    let untraced = scratch.command("./locked").unprivileged().finish();
+    let record = scratch.command("./fntrace").words("record ./locked");
+    record.unprivileged().finish().expect_same_as(&untraced);
+    assert_eq!(scratch.counts("").of("leaf"), 300_000);
+}
+
+#[test]
+fn a_limit_above_fntrace_leaves_the_program_most_of_its_room() {
+    for compiler in ["gcc", "gcc -static-pie", "gcc -fno-pie -no-pie"] {
+        let scratch = Sample::named("memory/limited.c").built_by(compiler).build();
+        for (limit, mebibytes) in [("-v", 260), ("-d", 280), ("-Sv", 294), ("-Sd", 294)] {
+            let script =
+                format!("ulimit {limit} 307200; $FNTRACE record ./limited inherited {mebibytes}");
+            scratch.shell(&script).finish().expect_status(0);
+            assert_eq!(scratch.counts("").of("can_have"), 1, "{compiler}: {script}");
+        }
+    }
+}
+
+#[test]
+fn a_shell_shows_the_limit_that_it_has_set_and_runs_a_program_under_it() {
+    let scratch = Sample::named("memory/limited.c").build();
+    let script =
+        "ulimit -v 40000; ulimit -v; ./limited inherited 32 && ./limited inherited 40; echo $?";
+    let record = scratch.fntrace("record bash -c").arg(script);
+    assert_eq!(record.stdout(), "40000\n1\n");
+    assert_eq!(scratch.counts("").of("can_have"), 2);
 }

@@ -44,3 +44,38 @@ fn a_thread_sleeps_while_fntrace_is_stopped_and_loses_no_call() {
     record.finish().expect_status(0);
     assert_eq!(scratch.counts("").of("leaf"), 100_000);
 }
+
+fn expect_gap(scratch: &Scratch, stderr: &str) {
+    assert!(
+        stderr.contains("seccomp filter may forbid it to sleep"),
+        "{stderr}"
+    );
+    let notes = scratch.replay("-D 1").notes;
+    assert!(notes.iter().any(|note| note.contains("lost")), "{notes:?}");
+}
+
+#[test]
+fn a_real_time_program_is_traced_under_a_filter_that_lets_it_sleep() {
+    if has_real_time() {
+        let (scratch, _) = record_urgent("chrt -f 1 $FNTRACE record -b 64k ./urgent fifo reboot");
+        assert_eq!(scratch.counts("").of("leaf"), 1_000_000);
+    }
+}
+
+#[test]
+fn a_real_time_program_that_may_not_sleep_runs_on_untraced() {
+    if has_real_time() {
+        let (scratch, stderr) =
+            record_urgent("chrt -f 1 $FNTRACE record -b 64k ./urgent fifo sleep");
+        expect_gap(&scratch, &stderr);
+    }
+}
+
+#[test]
+fn a_thread_that_may_not_sleep_does_not_wait_for_ever() {
+    let scratch = Sample::named("real_time/stalled.c").build();
+    let record = scratch.fntrace("record -b 16k --no-libcall -P leaf ./stalled sleep");
+    let stderr = record.finish().expect_status(0).stderr;
+    expect_gap(&scratch, &stderr);
+    assert!(scratch.counts("").of("leaf") > 0);
+}

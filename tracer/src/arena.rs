@@ -62,6 +62,10 @@ impl Arena {
         name == b"/memfd:fntrace (deleted)"
     }
 
+    pub(crate) fn window_size(&self) -> u64 {
+        self.geometry.window_size()
+    }
+
     /// Gives the rings' pages back. No thread may need one any more.
     pub(crate) fn empty(&self) {
         self.windows.iter().for_each(|slabs| slabs.empty());

@@ -69,6 +69,9 @@ impl Ring {
         ] {
             field.store(value, Relaxed);
         }
+        // Threads that are born after our death share a block, and their claims can skip a place.
+        let first = from_block(geometry.slab(0)) >> SLAB_OFFSET_SHIFT;
+        (thread.slabs.iter()).for_each(|slab| slab.store(first as u32, Relaxed));
         Some(ring)
     }
 

@@ -5,6 +5,7 @@ use super::{Task, captures};
 use crate::layout::RECORD_SIZE;
 use crate::plan::{Code, Op, block, spot};
 use crate::ring;
+use crate::slabs::Writer;
 
 /// Each visit within another takes some of the program's stack.
 const MAX_VISIT_DEPTH: u8 = 48;
@@ -22,6 +23,7 @@ struct Interpreter<'a> {
     task: &'a Task,
     memory: Memory,
     /// Where the next word goes, counted as the ring's head is.
+    writer: Writer,
     position: u64,
     end: u64,
     /// Whether some of the first words could not be read, so that the rest would be out of place.
@@ -45,6 +47,7 @@ pub(crate) extern "C" fn interpret(task: &mut Task) -> u64 {
             may_ask: !task.has_asked,
             known: 0..0,
         },
+        writer: Writer::new(head),
         position: first,
         end: head + task.budget,
         is_spoilt: false,
@@ -64,8 +67,10 @@ pub(crate) extern "C" fn interpret(task: &mut Task) -> u64 {
         interpreter.position - first
     };
     let tag = (size / 8) << 4 | u64::from(task.kind);
-    ring::put(head, u64::from(task.function) | tag << 32);
-    ring::put(head + 8, task.stack);
+    interpreter
+        .writer
+        .put(head, u64::from(task.function) | tag << 32);
+    interpreter.writer.put(head + 8, task.stack);
     (RECORD_SIZE as u64 + size).next_multiple_of(RECORD_SIZE as u64)
 }
 
@@ -128,7 +133,7 @@ impl Interpreter<'_> {
     }
 
     fn put(&mut self, word: u64) {
-        ring::put(self.position, word);
+        self.writer.put(self.position, word);
         self.position += 8;
     }
 
@@ -225,7 +230,7 @@ impl Interpreter<'_> {
             copied.size += count;
         }
         let about = kind << block::KIND_SHIFT | copied.size << block::LENGTH_SHIFT;
-        ring::put(header, start | about);
+        self.writer.put(header, start | about);
         Ok(copied)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Its real limits are raised by as much, where its hard limits allow that. It is shown its own.
 
-use super::Tid;
+use super::{Memory, Tid};
 use nix::errno::Errno;
 use std::{io, ptr};
 
@@ -14,6 +14,19 @@ const RESOURCES: [(u32, &str); 2] = [(libc::RLIMIT_AS, "VmSize"), (libc::RLIMIT_
 pub(crate) struct Limit {
     pub(crate) soft: u64,
     pub(crate) hard: u64,
+}
+
+impl Limit {
+    pub(crate) fn read(memory: &Memory, address: u64) -> io::Result<Self> {
+        Ok(Self {
+            soft: memory.read_word(address)?,
+            hard: memory.read_word(address.wrapping_add(8))?,
+        })
+    }
+
+    pub(crate) fn write(self, memory: &Memory, address: u64) -> io::Result<()> {
+        memory.write_words(address, &[self.soft, self.hard])
+    }
 }
 
 /// A process's limit on its address space, and that on its data.

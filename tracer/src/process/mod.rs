@@ -16,7 +16,7 @@ mod status;
 mod stopped;
 
 pub(crate) use frozen::{Frozen, STOP_LIMIT};
-pub(crate) use limits::{Fresh, Limits};
+pub(crate) use limits::{Fresh, Limit, Limits};
 pub(crate) use maps::{Area, Maps, REACH};
 pub(crate) use memory::Memory;
 pub(crate) use priority::give_way;
@@ -24,6 +24,7 @@ pub(crate) use ptrace::{Change, Registers, Tid, is_gone};
 pub(crate) use readable::readable_memory;
 pub(crate) use remote::Remote;
 pub(crate) use resumes::Resumes;
+pub(crate) use seccomp::Filter;
 pub(crate) use status::{ptrace_scope, stat_fields};
 pub(crate) use stopped::{Stopped, context};
 

@@ -11,6 +11,7 @@ mod forks;
 mod install;
 mod interrupted;
 mod loader_list;
+mod locking;
 mod modules;
 mod open_calls;
 mod probes;

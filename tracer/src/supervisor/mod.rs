@@ -2,9 +2,11 @@
 
 mod admission;
 mod attachment;
+mod confining;
 mod delivery;
 mod departures;
 mod job;
+mod memory_limits;
 mod noted_calls;
 mod patience;
 mod requests;

@@ -19,6 +19,7 @@ impl Task {
     /// Whether the thread is to stop at its next system call.
     pub(super) fn is_watched(&self) -> bool {
         self.ring.is_none()
+            || self.has_given_up
             || self.is_loading
             || self.has_announced
             || self.is_in_syscall
@@ -35,11 +36,18 @@ impl Supervisor<'_> {
         };
         // The kernel presets that result.
         task.is_in_syscall = !task.is_in_syscall && registers.rax == -libc::ENOSYS as u64;
-        if !task.is_in_syscall {
+        let nap = task.space.as_ref().map(|it| it.borrow().region.nap());
+        if nap.is_some_and(|nap| nap.end == registers.rip) {
+            Ok(())
+        } else if !task.is_in_syscall {
+            self.after_confining(tid, &registers);
+            self.after_limiting(tid, &mut registers)?;
             self.on_syscall_exit(tid, &mut registers)
         } else if self.enters_piece(tid) {
             Ok(())
         } else {
+            self.before_confining(tid, &registers)?;
+            self.before_limiting(tid, &mut registers)?;
             self.on_syscall_entry(tid, &mut registers)
         }
     }

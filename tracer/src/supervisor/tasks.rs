@@ -3,6 +3,7 @@
 use super::Supervisor;
 use super::delivery::Delivering;
 use super::departures::Reason;
+use super::memory_limits::Amended;
 use super::requests::Hunger;
 use super::woken::{OwedError, Resumed};
 use crate::blocking::Observed;
@@ -45,6 +46,7 @@ pub(super) struct Task {
     /// The signal that it is to take when it is let go, or 0.
     pub(super) parting_signal: libc::c_int,
     pub(super) delivering: Option<Delivering>,
+    pub(super) amended: Option<Amended>,
     pub(super) observed: Option<Observed>,
     /// While one of the rest is set, the thread stops at each system call.
     pub(super) is_loading: bool,
@@ -133,6 +135,7 @@ impl Supervisor<'_> {
                 has_given_up: false,
                 parting_signal: 0,
                 delivering: None,
+                amended: None,
                 observed: None,
                 is_loading: false,
                 has_announced: false,

@@ -1,0 +1,69 @@
+//! Does what `mlockall` would have done without our mappings.
+//!
+//! The kernel refuses that call if all that is mapped exceeds `ulimit -l`, and otherwise brings it
+//! all into memory.
+
+use super::Space;
+use crate::process::{Maps, Remote, Tid};
+use fntrace_libmcount::layout::{MAX_WINDOWS, TABLES};
+use std::io;
+use std::ops::Range;
+
+impl Space {
+    /// Locks the program's own memory, after a call with `MCL_CURRENT` among its flags. That was made
+    /// with `MCL_ONFAULT`, and has either been allowed or found too much mapped. Gives whether the
+    /// program is to see a success.
+    pub(crate) fn lock_all(&self, tid: Tid, flags: u64, is_allowed: bool) -> io::Result<bool> {
+        let [current, future, on_fault] =
+            [libc::MCL_CURRENT, libc::MCL_FUTURE, libc::MCL_ONFAULT].map(|flag| flag as u64);
+        let own = self.programs_ranges(&Maps::read(tid)?)?;
+        let size: u64 = own.iter().map(|range| range.end - range.start).sum();
+        if !is_allowed && size > tid.exchange_limit(libc::RLIMIT_MEMLOCK, None)?.soft {
+            return Ok(false);
+        }
+        let (number, mode) = match flags & on_fault {
+            0 => (libc::SYS_mlock, 0),
+            _ => (libc::SYS_mlock2, libc::MLOCK_ONFAULT.into()),
+        };
+        let arguments = |range: &Range<u64>| [range.start, range.end - range.start, mode];
+        let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
+        if !(own.iter()).all(|range| remote.may_call(number, &arguments(range))) {
+            return Ok(remote.syscall(libc::SYS_mlockall, &[flags]).is_ok());
+        }
+        for range in &own {
+            // `mlockall` too passes over what can't be brought in, such as a guard page.
+            let _ = remote.syscall(number, &arguments(range));
+        }
+        Ok(flags & future == 0
+            || remote
+                .syscall(libc::SYS_mlockall, &[flags & !current])
+                .is_ok())
+    }
+
+    /// What is mapped and is not ours. A mapping of ours may have merged with one of the program's.
+    fn programs_ranges(&self, maps: &Maps) -> io::Result<Vec<Range<u64>>> {
+        let mut ours = vec![self.region.base..self.region.at(TABLES)];
+        ours.extend(self.region.plans(&self.memory)?);
+        ours.extend(self.stub_areas.iter().map(|area| area.start..area.end));
+        let size = self.arena.borrow().window_size();
+        for number in 0..MAX_WINDOWS {
+            let Some(start) = self.region.window(&self.memory, number)? else {
+                break;
+            };
+            ours.push(start..start + size);
+        }
+        ours.sort_by_key(|range| range.start);
+        let mut pieces = Vec::new();
+        // The vsyscall page is listed, but is no mapping.
+        for area in maps.areas().iter().filter(|it| it.range.start >> 63 == 0) {
+            let Range { mut start, end } = area.range;
+            for range in ours.iter().filter(|range| range.start < end) {
+                pieces.push(start..range.start);
+                start = start.max(range.end);
+            }
+            pieces.push(start..end);
+        }
+        pieces.retain(|piece| !piece.is_empty());
+        Ok(pieces)
+    }
+}
