@@ -1,9 +1,8 @@
-//! The files of a trace, and making room for a new trace without harming anything else.
+//! The files of a trace, and how its folder is told from any other.
 
-use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::frame::MAGIC;
@@ -22,7 +21,7 @@ pub enum CreateError {
     NotATrace(PathBuf),
     /// Something else has the name that the previous trace would get.
     #[error(
-        "cannot keep the previous trace as {0}: that exists and holds more than a trace\n  \
+        "cannot keep the previous trace as {0}: that exists and is not a trace\n  \
          move it away, or name another folder with -d"
     )]
     OldNotATrace(PathBuf),
@@ -33,13 +32,23 @@ pub enum CreateError {
     )]
     InUse(PathBuf),
     /// The file system refused.
-    #[error("cannot record into {path}: {source}\n  name a folder that you can write with -d")]
+    #[error("cannot record into {path}: {source}\n  {}", remedy(source))]
     Io {
         /// The folder.
         path: PathBuf,
         /// The cause.
         source: io::Error,
     },
+}
+
+fn remedy(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+            "free some space, or name another folder with -d"
+        }
+        ErrorKind::FileTooLarge => "raise ulimit -f",
+        _ => "name a folder that you can write with -d",
+    }
 }
 
 impl CreateError {
@@ -49,13 +58,6 @@ impl CreateError {
             source,
         }
     }
-}
-
-enum Found {
-    Nothing,
-    EmptyFolder,
-    Trace { other_files: bool },
-    SomethingElse,
 }
 
 /// The N of a file named `events.N`.
@@ -85,42 +87,31 @@ pub(crate) fn has_writer(meta: &File) -> bool {
     locked
 }
 
-/// Leaves `dir` an empty, private folder. A trace that was there becomes `DIR.old`.
-pub(crate) fn make_room(dir: &Path) -> Result<(), CreateError> {
-    let failed = CreateError::io(dir);
-    // `trace/` and `trace/.` name the folder too, but can't be renamed or given a suffix.
-    let mut dir: PathBuf = dir.components().collect();
-    match inspect(&dir)? {
-        Found::Nothing => {}
-        Found::EmptyFolder => {
-            return fs::set_permissions(&dir, Permissions::from_mode(0o700)).map_err(failed);
-        }
-        Found::SomethingElse => return Err(CreateError::NotATrace(dir)),
-        Found::Trace { .. } => {
-            if dir.file_name().is_none() {
-                dir = dir.canonicalize().map_err(&failed)?;
-            }
-            keep_as_old(&dir)?;
-        }
-    }
-    DirBuilder::new().mode(0o700).create(&dir).map_err(failed)
+/// What a folder that is to hold a trace holds now.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Found {
+    Nothing,
+    EmptyFolder,
+    Trace,
+    SomethingElse,
 }
 
-fn keep_as_old(dir: &Path) -> Result<(), CreateError> {
-    let old = previous_trace(dir);
-    match inspect(&old)? {
-        Found::Nothing => {}
-        Found::EmptyFolder | Found::Trace { other_files: false } => {
-            fs::remove_dir_all(&old).map_err(CreateError::io(&old))?;
-        }
-        Found::Trace { other_files: true } | Found::SomethingElse => {
-            return Err(CreateError::OldNotATrace(old));
+/// The files of the trace in `dir`, with `meta` last, and whether the folder holds more.
+pub(crate) fn trace_files(dir: &Path) -> io::Result<(Vec<OsString>, bool)> {
+    let (mut names, mut has_more) = (Vec::new(), false);
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        match is_trace_file(&entry.file_name()) && !entry.file_type()?.is_dir() {
+            true => names.push(entry.file_name()),
+            false => has_more = true,
         }
     }
-    fs::rename(dir, &old).map_err(CreateError::io(dir))
+    names.sort();
+    Ok((names, has_more))
 }
 
-fn inspect(dir: &Path) -> Result<Found, CreateError> {
+/// A trace that has a writer is an error.
+pub(crate) fn inspect(dir: &Path) -> Result<Found, CreateError> {
     let failed = CreateError::io(dir);
     match fs::symlink_metadata(dir) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Found::Nothing),
@@ -128,14 +119,8 @@ fn inspect(dir: &Path) -> Result<Found, CreateError> {
         Ok(_) if !dir.is_dir() => return Ok(Found::SomethingElse),
         Ok(_) => {}
     }
-    let (mut empty, mut other_files) = (true, false);
-    for entry in fs::read_dir(dir).map_err(&failed)? {
-        let entry = entry.map_err(&failed)?;
-        let ours = is_trace_file(&entry.file_name());
-        empty = false;
-        other_files |= !(ours && entry.file_type().map_err(&failed)?.is_file());
-    }
-    if empty {
+    let (names, has_more) = trace_files(dir).map_err(&failed)?;
+    if names.is_empty() && !has_more {
         return Ok(Found::EmptyFolder);
     }
     if !dir.join(META).is_file() {
@@ -147,12 +132,12 @@ fn inspect(dir: &Path) -> Result<Found, CreateError> {
         .take(MAGIC.len() as u64)
         .read_to_end(&mut start)
         .map_err(&failed)?;
-    // A full disk can leave a trace with less than its magic number.
-    if !(start == MAGIC || MAGIC.starts_with(&start) && !other_files) {
+    // A writer that is killed on a full disk can leave a trace with less than its magic number.
+    if !(start == MAGIC || MAGIC.starts_with(&start) && !has_more) {
         return Ok(Found::SomethingElse);
     }
     if has_writer(&meta) {
         return Err(CreateError::InUse(dir.to_owned()));
     }
-    Ok(Found::Trace { other_files })
+    Ok(Found::Trace)
 }

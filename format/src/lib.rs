@@ -17,6 +17,7 @@ mod column;
 mod damage;
 mod decoder;
 mod directory;
+mod draft;
 mod encoder;
 mod event;
 mod frame;
@@ -42,6 +43,7 @@ mod writer;
 
 pub use damage::Damage;
 pub use directory::{CreateError, is_trace_file, previous_trace};
+pub use draft::Draft;
 pub use encoder::{Burst, BurstRoom, CallOp, ChunkEncoder, Pair};
 pub use event::{Ending, Reopened, Sink, Stall};
 pub use heap::{HeapAction, HeapApi, HeapEvent};

@@ -5,8 +5,10 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use crate::directory::EVENTS_PREFIX;
+use crate::draft::Draft;
 use crate::frame;
 
 /// A limited trace is split into about this many files, and so loses this share at a time.
@@ -20,7 +22,8 @@ struct Segment {
 }
 
 pub(crate) struct Segments {
-    dir: PathBuf,
+    /// Until the trace is published there, it stays in one file.
+    dir: Arc<OnceLock<PathBuf>>,
     limit: u64,
     file: File,
     current: Segment,
@@ -46,11 +49,11 @@ fn path(dir: &Path, number: u64) -> PathBuf {
 }
 
 impl Segments {
-    pub(crate) fn create(dir: &Path, limit: u64) -> io::Result<Self> {
+    pub(crate) fn create(draft: &Draft, limit: u64) -> io::Result<Self> {
         Ok(Self {
-            dir: dir.into(),
+            dir: Arc::clone(&draft.home),
             limit,
-            file: create(&path(dir, 0))?,
+            file: create(&path(&draft.folder(), 0))?,
             current: Segment::default(),
             older: VecDeque::new(),
             dropped: 0,
@@ -59,9 +62,12 @@ impl Segments {
 
     pub(crate) fn append(&mut self, frame: &[u8]) -> io::Result<()> {
         let size = frame.len() as u64;
-        if self.current.chunks > 0 && self.current.bytes + size > self.limit / FILES {
+        if self.current.chunks > 0
+            && self.current.bytes + size > self.limit / FILES
+            && let Some(dir) = self.dir.get()
+        {
             let number = self.current.number + 1;
-            self.file = create(&path(&self.dir, number))?;
+            self.file = create(&path(dir, number))?;
             let next = Segment {
                 number,
                 ..Segment::default()
@@ -73,9 +79,10 @@ impl Segments {
         self.current.chunks += 1;
         let kept = |older: &VecDeque<Segment>| older.iter().map(|it| it.bytes).sum::<u64>();
         while kept(&self.older) + self.current.bytes > self.limit
+            && let Some(dir) = self.dir.get()
             && let Some(oldest) = self.older.pop_front()
         {
-            fs::remove_file(path(&self.dir, oldest.number))?;
+            fs::remove_file(path(dir, oldest.number))?;
             self.dropped += oldest.chunks;
         }
         self.file.write_all(frame)

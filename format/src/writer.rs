@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use crate::column::{Packer, Texture};
-use crate::directory::{self, CreateError, META};
+use crate::directory::{CreateError, META};
+use crate::draft::Draft;
 use crate::encoder::ChunkEncoder;
 use crate::metadata::LINES;
 use crate::record::{End, Record};
@@ -46,13 +47,19 @@ pub struct TraceWriter {
 impl TraceWriter {
     /// Begins a trace in `dir`. A trace that is there is kept as `DIR.old`; nothing else is replaced.
     pub fn create(dir: impl AsRef<Path>, keep: Keep) -> Result<Self, CreateError> {
-        let dir = dir.as_ref();
-        directory::make_room(dir)?;
-        Self::create_files(dir, keep).map_err(CreateError::io(dir))
+        let (writer, draft) = Self::draft(dir.as_ref(), keep)?;
+        draft.publish().map(|()| writer)
     }
 
-    fn create_files(dir: &Path, keep: Keep) -> io::Result<Self> {
-        let meta = segments::create(&dir.join(META))?;
+    /// Begins a trace for `dir`, and leaves what is there alone until the draft is published.
+    pub fn draft(dir: &Path, keep: Keep) -> Result<(Self, Draft), CreateError> {
+        let draft = Draft::begin(dir)?;
+        let writer = Self::create_files(&draft, keep).map_err(CreateError::io(dir))?;
+        Ok((writer, draft))
+    }
+
+    fn create_files(draft: &Draft, keep: Keep) -> io::Result<Self> {
+        let meta = segments::create(&draft.folder().join(META))?;
         // On a file system without locks, a growing trace merely reads as cut.
         let _ = meta.lock();
         let (limit, window) = match keep {
@@ -62,7 +69,7 @@ impl TraceWriter {
         };
         Ok(Self {
             meta,
-            events: Segments::create(dir, limit)?,
+            events: Segments::create(draft, limit)?,
             window,
             packer: Packer::new()?,
             lines: Vec::new(),

@@ -62,15 +62,41 @@ fn a_file_that_was_put_into_a_trace_is_never_removed() {
     record(&dir, "first").unwrap();
     fs::write(dir.join("notes"), "precious").unwrap();
     record(&dir, "second").unwrap();
-    assert!(matches!(
-        record(&dir, "third"),
-        Err(CreateError::OldNotATrace(_))
-    ));
-    assert_eq!(
-        fs::read(root.path().join("t.old/notes")).unwrap(),
-        b"precious"
-    );
-    assert_eq!(label(&dir), "second");
+    let old = root.path().join("t.old");
+    fs::write(old.join("notes"), "older").unwrap();
+    record(&dir, "third").unwrap();
+    assert_eq!(fs::read(dir.join("notes")).unwrap(), b"precious");
+    assert_eq!(fs::read(old.join("notes")).unwrap(), b"older");
+    assert_eq!([label(&dir), label(&old)], ["third", "second"]);
+}
+
+#[test]
+fn a_rotation_that_fails_at_its_last_step_is_taken_back() {
+    let root = tempdir().unwrap();
+    let (dir, old) = (root.path().join("t"), root.path().join("t.old"));
+    record(&dir, "first").unwrap();
+    record(&dir, "second").unwrap();
+    // No file can be renamed over a folder.
+    fs::remove_file(dir.join("events.0")).unwrap();
+    fs::create_dir(dir.join("events.0")).unwrap();
+    assert!(matches!(record(&dir, ""), Err(CreateError::Io { .. })));
+    assert_eq!([label(&dir), label(&old)], ["second", "first"]);
+    assert_eq!(fs::read_dir(&root).unwrap().count(), 2);
+}
+
+#[test]
+fn a_draft_is_in_use_while_its_writer_lives_and_is_then_cleared_away() {
+    let root = tempdir().unwrap();
+    let dir = root.path().join("t");
+    record(&dir, "first").unwrap();
+    let (writer, draft) = TraceWriter::draft(&dir, fntrace_format::Keep::All).unwrap();
+    assert!(matches!(record(&dir, ""), Err(CreateError::InUse(_))));
+    // This is what a killed recorder leaves.
+    std::mem::forget(draft);
+    drop(writer);
+    record(&dir, "second").unwrap();
+    assert_eq!(label(&root.path().join("t.old")), "first");
+    assert_eq!(fs::read_dir(&root).unwrap().count(), 2);
 }
 
 #[test]
