@@ -51,7 +51,6 @@ mod source_lines;
 mod stacks;
 mod syscall_sites;
 mod terminal;
-mod timed;
 mod tui;
 mod uftrace;
 mod unwinding;

@@ -260,17 +260,25 @@ fn compensation_takes_out_the_measured_cost_and_no_more() {
 #[test]
 fn calls_with_values_are_compensated_by_more() {
     let scratch = sample("chatty");
-    let record = "record --no-sched -A quiet@arg1/i64,fparg1 -R quiet@retval/f ./chatty";
-    // The two costs are separate measurements with no oracle, and a busy machine can inflate either.
-    crate::timed::best_of_three(|| {
-        scratch.fntrace(record).stdout();
+    // On a busy machine either measurement can come out as anything, so they get a clock of their own.
+    let clock = Sample::named("overhead/scripted_clock.c");
+    clock.build_in(&scratch, clock.source());
+    let saved_per_call = |values: &str| {
+        let record = scratch.fntrace("record --no-sched --clock mono");
+        let record = record.env("LD_PRELOAD", "./scripted_clock.so");
+        record.words(values).arg("./chatty").stdout();
         let [plain, compensated] = ["", "--compensate"].map(|it| rows(&scratch, it));
         let saved = number(&plain["quiet"], "total_ns") - number(&compensated["quiet"], "total_ns");
-        assert!(
-            saved as f64 / 300.0 > overhead(&scratch)[0] + 1.0,
-            "{saved}"
-        );
-    });
+        saved as f64 / 300.0
+    };
+    let of_another = saved_per_call("-A empty@arg1/i64");
+    assert!((of_another - overhead(&scratch)[0]).abs() <= 1.1);
+    let arguments = saved_per_call("-A quiet@arg1/i64,fparg1");
+    let both = saved_per_call("-A quiet@arg1/i64,fparg1 -R quiet@retval/f");
+    assert!(
+        arguments > of_another + 1.0 && both > arguments + 1.0,
+        "{of_another} {arguments} {both}"
+    );
 }
 
 #[test]
