@@ -8,6 +8,7 @@ use crate::options::Common;
 use crate::record::{self, RecordArgs};
 use crate::replay::{self, ReplayArgs};
 use crate::report::{self, ReportArgs};
+use crate::temporary::Temporary;
 use crate::{follow, foresight, output, show};
 
 #[derive(Args)]
@@ -65,6 +66,8 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
     let status = record_first(&mut common, args.record)?;
     let table = report::Table::new(&ReportArgs::default(), Format::Text)?;
     show::with_trace(&common, |trace| {
+        // The trace holds its files open, and from here on not even SIGKILL leaves them behind.
+        drop(folder);
         let view = fntrace_replay::View::new(trace, show::view_options(&common));
         output::print(&common, |out| {
             if args.report {
@@ -85,8 +88,8 @@ pub(crate) fn record_first(common: &mut Common, args: RecordArgs) -> Result<u8, 
     Ok(recorded.exit_code)
 }
 
-fn temporary_folder() -> Result<tempfile::TempDir, Failure> {
-    tempfile::TempDir::with_prefix("fntrace-").map_err(|error| {
+fn temporary_folder() -> Result<Temporary, Failure> {
+    Temporary::folder().map_err(|error| {
         let message = format!(
             "cannot make a folder for the trace: {error}\n  \
              set TMPDIR to a folder that you can write to"

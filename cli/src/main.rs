@@ -33,6 +33,7 @@ mod scope;
 mod show;
 mod size;
 mod tasks;
+mod temporary;
 mod terminal;
 mod tui;
 mod uftrace;

@@ -57,7 +57,7 @@ pub(crate) fn check_text(common: &Common) -> Result<(), Failure> {
 pub(crate) fn check_outside(common: &Common, dir: &Path) -> Result<(), Failure> {
     match common.output_file() {
         Some(path) if output_file::is_part_of(path, dir) => Err(Failure::usage(format!(
-            "cannot write {}: it would replace a file in the trace's folder\n  give -o another path",
+            "cannot write {}: in the trace's folder, that name is the trace's own\n  give -o another path",
             path.display()
         ))),
         _ => Ok(()),

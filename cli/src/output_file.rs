@@ -6,15 +6,18 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use fntrace_format::is_trace_file;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::unistd::{AccessFlags, access, geteuid, linkat};
-use tempfile::{Builder, TempPath};
+
+use crate::temporary::Temporary;
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 /// What any new file gets, less the umask.
 const MODE: u32 = 0o666;
+const DRAFT_PREFIX: &str = ".fntrace-";
 
 pub(crate) struct OutputFile {
     pub(crate) file: File,
@@ -30,7 +33,7 @@ enum Draft {
     /// A file without a name leaves nothing behind, however we die.
     Unnamed,
     /// For file systems that have no such files.
-    Named(TempPath),
+    Named(Temporary),
 }
 
 impl OutputFile {
@@ -68,7 +71,7 @@ impl OutputFile {
             Err(error) if error.kind() == ErrorKind::NotFound => return Err(error),
             _ => {
                 let create = |path: &Path| options.create_new(true).open(path);
-                let (file, name) = drafts().make_in(folder(&target), create)?.into_parts();
+                let (file, name) = Temporary::make_in(folder(&target), DRAFT_PREFIX, create)?;
                 (file, Draft::Named(name))
             }
         };
@@ -89,25 +92,22 @@ impl OutputFile {
             Draft::Unnamed => {
                 let (from, follow) = (descriptor_path(&self.file), AtFlags::AT_SYMLINK_FOLLOW);
                 let link = |to: &Path| Ok(linkat(AT_FDCWD, &from, AT_FDCWD, to, follow)?);
-                drafts().make_in(folder(&self.path), link)?.into_temp_path()
+                Temporary::make_in(folder(&self.path), DRAFT_PREFIX, link)?.1
             }
         };
         // A network file system may tell of a full disk only now.
         nix::unistd::close(self.file)?;
-        Ok(name.persist(&self.path)?)
+        fs::rename(name.path(), &self.path)
     }
 }
 
-/// Whether `path` leads to a file directly inside `dir`.
+/// Whether `path` leads to a name that the trace in `dir` has for a file, or may come to have.
 pub(crate) fn is_part_of(path: &Path, dir: &Path) -> bool {
-    let both = path.canonicalize().ok().zip(dir.canonicalize().ok());
-    both.is_some_and(|(path, dir)| path.parent() == Some(&dir))
-}
-
-fn drafts() -> Builder<'static, 'static> {
-    let mut builder = Builder::new();
-    builder.prefix(".fntrace-");
-    builder
+    let is_in = |file: &Path, dir: &Path| {
+        file.parent() == Some(dir) && file.file_name().is_some_and(is_trace_file)
+    };
+    let mut files = destinations(path).chain(path.canonicalize());
+    (dir.canonicalize()).is_ok_and(|dir| files.any(|file| is_in(&file, &dir)))
 }
 
 /// The absolute path of a name in a folder. Neither need it exist, nor is it followed if it is a link.

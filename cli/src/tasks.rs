@@ -5,10 +5,10 @@ use std::io;
 use fntrace_filter::Rules;
 use fntrace_format::Trace;
 use fntrace_replay::{AsyncReport, AsyncTable, AsyncTasks, Format, Measure};
-use tempfile::TempDir;
 
 use crate::message::{Failure, say, say_what_lacks};
 use crate::options::Common;
+use crate::temporary::Temporary;
 use crate::{output, show};
 
 pub(crate) fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {
@@ -42,8 +42,8 @@ pub(crate) fn as_threads(trace: &mut Trace) -> Result<(Trace, Vec<String>), Fail
 }
 
 /// Where [`as_threads`] writes its trace.
-pub(crate) fn folder_for_copy() -> Result<TempDir, Failure> {
-    TempDir::with_prefix("fntrace-").map_err(cannot_sort)
+pub(crate) fn folder_for_copy() -> Result<Temporary, Failure> {
+    Temporary::folder().map_err(cannot_sort)
 }
 
 fn cannot_sort(error: io::Error) -> Failure {

@@ -2,6 +2,7 @@
 
 use crate::attach::Obstacle;
 use crate::process::{Tid, ptrace_scope};
+use crate::restrictions::Restriction;
 use fntrace_format::CreateError;
 use fntrace_symbols::ElfError;
 use std::io;
@@ -44,6 +45,17 @@ pub enum Error {
         what_permits()
     )]
     Forbidden { program: String, cause: io::Error },
+    #[error("cannot trace {program}: {cause}")]
+    Restricted { program: String, cause: Restriction },
+    #[error(
+        "cannot load the runtime into {program}: {cause}\n  \
+         check ulimit -v, -n and -f, and any seccomp filter or security module that confines fntrace"
+    )]
+    NoRuntime { program: String, cause: String },
+    #[error(
+        "signal {signal} came before {program} had started\n  nothing was recorded or replaced"
+    )]
+    Interrupted { program: String, signal: i32 },
     #[error("cannot attach to {pid}: {cause}")]
     Attach { pid: libc::pid_t, cause: Obstacle },
     #[error(transparent)]
@@ -59,9 +71,13 @@ impl Error {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::NotInPath { .. } | Self::Missing { .. } => 127,
-            Self::Forbidden { .. } | Self::Attach { .. } | Self::Trace(_) | Self::Resources(_) => {
-                FAILURE_STATUS
-            }
+            Self::Interrupted { signal, .. } => 128 + *signal as u8,
+            Self::Forbidden { .. }
+            | Self::Restricted { .. }
+            | Self::NoRuntime { .. }
+            | Self::Attach { .. }
+            | Self::Trace(_)
+            | Self::Resources(_) => FAILURE_STATUS,
             _ => 126,
         }
     }
@@ -100,8 +116,12 @@ fn what_interprets(interpreter: &str) -> &'static str {
 fn what_permits() -> &'static str {
     if Tid::ours().status().id("TracerPid").is_some() {
         "fntrace is itself being traced, children and all: run it outside the debugger or tracer"
-    } else if ptrace_scope().is_some_and(|scope| scope >= 2) {
-        "kernel.yama.ptrace_scope is above 1: lower it with sysctl, or use sudo"
+    } else if ptrace_scope() == Some(3) {
+        "it is switched off until the next boot, for root too (kernel.yama.ptrace_scope = 3): \
+         boot with a lower value of that Yama setting"
+    } else if ptrace_scope() == Some(2) {
+        "Yama allows it only with CAP_SYS_PTRACE (kernel.yama.ptrace_scope = 2): \
+         use sudo, or lower that with sysctl"
     } else {
         "in a container, add --cap-add SYS_PTRACE or a seccomp profile that allows ptrace"
     }

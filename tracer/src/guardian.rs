@@ -90,7 +90,7 @@ fn guard(worker: Pid, mut messages: PipeReader, signals: &OwnSignals, repair: &d
             Ok(pid) => _ = wards.remove(&-pid),
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => break,
             Err(_) => match signals.wait(Duration::from_millis(20)) {
-                Some(OwnSignal::End { signal, .. }) => Tid(worker.as_raw()).kill(signal),
+                Some(OwnSignal::ForProgram(received)) => received.pass_on(Tid(worker.as_raw())),
                 Some(OwnSignal::Snapshot) => Tid(worker.as_raw()).kill(libc::SIGUSR1),
                 _ => {}
             },

@@ -1,18 +1,25 @@
 //! Signals sent to fntrace itself. They are blocked for the whole recording, and waited for.
 
 use crate::process::Tid;
+use crate::witness::Witness;
 use libc::c_int;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{io, mem};
 
-/// These would end us, and are meant for the program.
-const ENDING: [Signal; 4] = [
-    Signal::SIGINT,
-    Signal::SIGQUIT,
-    Signal::SIGTERM,
-    Signal::SIGHUP,
+/// These ask for an end. Like all others that would end us, they are meant for the program.
+pub(crate) const ENDING: [c_int; 4] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP];
+/// These don't end us, or must reach our own handlers.
+const LEFT_ALONE: [Signal; 8] = [
+    Signal::SIGKILL,
+    Signal::SIGSTOP,
+    Signal::SIGCONT,
+    Signal::SIGURG,
+    Signal::SIGWINCH,
+    Signal::SIGPIPE,
+    Signal::SIGSEGV,
+    Signal::SIGBUS,
 ];
 /// These would stop us before the program has had them.
 const SUSPENDING: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU];
@@ -49,17 +56,61 @@ fn set_ignored(which: Signal, is_ignored: bool) {
     let _ = unsafe { signal(which, handler) };
 }
 
+/// A signal, and the process that sent it. The kernel counts as 0.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Sent {
+    pub(crate) signal: c_int,
+    pub(crate) sender: Tid,
+}
+
+impl Sent {
+    /// Whether the kernel keeps each of several that are pending, as for real-time signals.
+    pub(crate) fn is_queued(self) -> bool {
+        self.signal >= libc::SIGRTMIN()
+    }
+}
+
+/// A signal that would have ended us.
+#[derive(Clone, Copy)]
+pub(crate) struct Received {
+    pub(crate) sent: Sent,
+    /// What `sigqueue` sent with it.
+    value: Option<libc::sigval>,
+}
+
+impl Received {
+    pub(crate) fn pass_on(self, process: Tid) {
+        match self.value {
+            // SAFETY: the value is only a number to the kernel.
+            Some(value) => _ = unsafe { libc::sigqueue(process.0, self.sent.signal, value) },
+            None => process.kill(self.sent.signal),
+        }
+    }
+}
+
 pub(crate) enum OwnSignal {
     /// A traced thread has changed, or nothing happened.
     None,
-    /// `is_from_terminal` means that the program has been sent it as well.
-    End {
-        signal: c_int,
-        is_from_terminal: bool,
-        sender: Tid,
-    },
+    ForProgram(Received),
     Suspend,
     Snapshot,
+}
+
+/// Waits for one of these signals, which must be blocked.
+pub(crate) fn take_signal(set: &SigSet, timeout: Duration) -> Option<(Sent, libc::siginfo_t)> {
+    let timeout = nix::sys::time::TimeSpec::from_duration(timeout);
+    // SAFETY: zeroes are a valid `siginfo_t`, and all three pointers are to live values.
+    unsafe {
+        let mut info: libc::siginfo_t = mem::zeroed();
+        let signal = libc::sigtimedwait(set.as_ref(), &mut info, timeout.as_ref());
+        let sender = Tid(info.si_pid());
+        (signal > 0).then_some((Sent { signal, sender }, info))
+    }
+}
+
+fn has(set: &libc::sigset_t, signal: c_int) -> bool {
+    // SAFETY: the set is a live value.
+    unsafe { libc::sigismember(set, signal) == 1 }
 }
 
 /// Blocks the signals in this thread and those that it starts, until dropped.
@@ -67,30 +118,37 @@ pub(crate) struct OwnSignals {
     awaited: SigSet,
     inherited_mask: SigSet,
     sigchld_was_ignored: bool,
+    takes_snapshots: bool,
+    witness: Option<Witness>,
 }
 
 impl OwnSignals {
     /// With `is_attaching` no program shares our signals, so we heed even the ignored SIGINT of a
-    /// script's background job.
+    /// script's background job. Our process must have only one thread.
     pub(crate) fn block(is_attaching: bool, takes_snapshots: bool) -> io::Result<Self> {
-        // One that we were told to ignore, as by nohup, stays ignored.
-        let heeded = ENDING
-            .into_iter()
-            .chain(SUSPENDING)
-            .filter(|&it| !is_ignored(it as c_int) || (is_attaching && it == Signal::SIGINT));
-        // SIGXFSZ is how a full quota would end us.
-        let awaited: SigSet = heeded
-            .chain([Signal::SIGCHLD, Signal::SIGXFSZ])
-            .chain(takes_snapshots.then_some(Signal::SIGUSR1))
-            .collect();
-        let inherited_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        let sigchld_was_ignored = is_ignored(libc::SIGCHLD);
-        set_ignored(Signal::SIGCHLD, false);
-        Ok(Self {
+        let is_needed = |signal| match signal {
+            Signal::SIGCHLD => true,
+            Signal::SIGINT => is_attaching,
+            Signal::SIGUSR1 => takes_snapshots,
+            _ => false,
+        };
+        let mut awaited = SigSet::all();
+        for signal in Signal::iterator() {
+            // One that we were told to ignore, as by nohup, stays ignored.
+            if LEFT_ALONE.contains(&signal) || (is_ignored(signal as c_int) && !is_needed(signal)) {
+                awaited.remove(signal);
+            }
+        }
+        let mut this = Self {
             awaited,
-            inherited_mask,
-            sigchld_was_ignored,
-        })
+            inherited_mask: awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?,
+            sigchld_was_ignored: is_ignored(libc::SIGCHLD),
+            takes_snapshots,
+            witness: None,
+        };
+        set_ignored(Signal::SIGCHLD, false);
+        this.witness = (!is_attaching).then(Witness::start).transpose()?;
+        Ok(this)
     }
 
     /// Gives a fork child the signals as we inherited them. It is async-signal-safe.
@@ -102,30 +160,38 @@ impl OwnSignals {
 
     /// Gives nothing if the time runs out.
     pub(crate) fn wait(&self, timeout: Duration) -> Option<OwnSignal> {
-        let timeout = nix::sys::time::TimeSpec::from_duration(timeout);
-        // SAFETY: zeroes are a valid `siginfo_t`, and all three pointers are to live values.
-        let (signal, code, sender) = unsafe {
-            let mut info: libc::siginfo_t = mem::zeroed();
-            (
-                libc::sigtimedwait(self.awaited.as_ref(), &mut info, timeout.as_ref()),
-                info.si_code,
-                Tid(info.si_pid()),
-            )
-        };
-        let known = Signal::try_from(signal).ok()?;
-        Some(if ENDING.contains(&known) {
-            OwnSignal::End {
-                signal,
-                is_from_terminal: code == libc::SI_KERNEL,
-                sender,
-            }
-        } else if SUSPENDING.contains(&known) {
-            OwnSignal::Suspend
-        } else if known == Signal::SIGUSR1 {
-            OwnSignal::Snapshot
-        } else {
-            OwnSignal::None
+        let (sent, info) = take_signal(&self.awaited, timeout)?;
+        Some(match Signal::try_from(sent.signal) {
+            // The last two tell of our own limits. SIGXFSZ is how a full quota would end us.
+            Ok(Signal::SIGCHLD | Signal::SIGXFSZ) => OwnSignal::None,
+            Ok(Signal::SIGXCPU) if info.si_code == libc::SI_KERNEL => OwnSignal::None,
+            Ok(Signal::SIGUSR1) if self.takes_snapshots => OwnSignal::Snapshot,
+            Ok(signal) if SUSPENDING.contains(&signal) => OwnSignal::Suspend,
+            _ => OwnSignal::ForProgram(Received {
+                sent,
+                // SAFETY: a signal with this code has that field.
+                value: (info.si_code == libc::SI_QUEUE).then(|| unsafe { info.si_value() }),
+            }),
         })
+    }
+
+    /// Whether we have been sent the signal, and have yet to take it.
+    pub(crate) fn is_pending(&self, signal: c_int) -> bool {
+        let mut pending = *SigSet::empty().as_ref();
+        // SAFETY: the set is a live value.
+        unsafe { libc::sigpending(&mut pending) };
+        has(&pending, signal)
+    }
+
+    /// A pending signal that would end a new program before its first instruction.
+    pub(crate) fn interruption(&self) -> Option<c_int> {
+        let is_fatal = |&signal: &c_int| !has(self.inherited_mask.as_ref(), signal);
+        (ENDING.into_iter().filter(is_fatal)).find(|&signal| self.is_pending(signal))
+    }
+
+    /// The signals that the rest of our process group has been sent since the last time of asking.
+    pub(crate) fn witnessed(&self) -> Vec<Sent> {
+        self.witness.as_ref().map(Witness::ask).unwrap_or_default()
     }
 
     /// Stops fntrace until it is continued, so that the shell sees its job stop.

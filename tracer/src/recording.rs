@@ -14,9 +14,11 @@ use crate::selection::Selection;
 use crate::session::Session;
 use crate::supervisor::{Ended, Job, Snapshots, Supervisor};
 use crate::unpatching::Unpatching;
-use crate::{attach, shrunk_files, system};
+use crate::{attach, restrictions, shrunk_files, system};
 use fntrace_filter::Rules;
-use fntrace_format::{self as format, End, Keep, Nanos, Record, Status, TaskId, TraceWriter};
+use fntrace_format::{
+    self as format, CreateError, Draft, End, Keep, Nanos, Record, Status, TaskId, TraceWriter,
+};
 use fntrace_symbols::Search;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::ffi::OsString;
@@ -95,6 +97,12 @@ impl Recording {
         say: impl Fn(String) + Sync,
         meanwhile: impl FnOnce(),
     ) -> Result<Outcome, Error> {
+        if let Target::Command(command) = &self.target {
+            restrictions::check_proc().map_err(|cause| Error::Restricted {
+                program: command.first().map(shown).unwrap_or_default(),
+                cause,
+            })?;
+        }
         shrunk_files::read_as_zeroes();
         let is_attaching = matches!(self.target, Target::Process(_));
         self.selection.is_for_running_code = is_attaching;
@@ -152,9 +160,8 @@ impl Recording {
         let (path, folder) = (self.find(command)?, self.folder.as_deref());
         launch::check(&path)?;
         let timebase = Timebase::new(self.clock);
-        // An old trace is moved aside only once the program is known to start.
         let program = launch::start(&path, command, folder, signals)?;
-        let mut session = self
+        let (mut session, draft) = self
             .begin(&path, timebase, say)
             .inspect_err(|_| launch::abandon(program))?;
         if gains_privileges(&path) {
@@ -168,7 +175,7 @@ impl Recording {
             Job::new(program, false, self.duration),
             Snapshots::new(&self.directory),
         );
-        supervisor.launched();
+        supervisor.launch(&shown(&path), draft, signals)?;
         Ok(supervisor)
     }
 
@@ -182,7 +189,7 @@ impl Recording {
         let pid = attach::check(Tid(id)).map_err(refused)?;
         let link = attach::live_thread(pid).map_err(refused)?.proc_path("exe");
         let path = link.read_link().map_err(|error| refused(error.into()))?;
-        let mut session = self.begin(&path, Timebase::new(self.clock), say)?;
+        let (mut session, draft) = self.begin(&path, Timebase::new(self.clock), say)?;
         session.guardian = guardian;
         // The process should not stand still for this.
         session.scheduler.get_ready();
@@ -192,9 +199,7 @@ impl Recording {
             Job::new(pid, true, self.duration),
             Snapshots::new(&self.directory),
         );
-        supervisor
-            .attach(frozen)
-            .map_err(|error| refused(error.into()))?;
+        supervisor.attach(frozen, draft)?;
         let name = pid.name().unwrap_or_default();
         say(format!("attached to {pid} ({name}); Ctrl-C detaches"));
         Ok(supervisor)
@@ -262,17 +267,18 @@ impl Recording {
         )
     }
 
+    /// The last trace stays as it is until the draft is published.
     fn begin<'a>(
         &'a self,
         path: &Path,
         timebase: Timebase,
         say: &'a dyn Fn(String),
-    ) -> Result<Session<'a>, Error> {
+    ) -> Result<(Session<'a>, Draft), Error> {
         // Each live process takes a descriptor. The program has its own limits by now.
         if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
             let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
         }
-        let mut writer = TraceWriter::create(&self.directory, self.keep)?;
+        let (mut writer, draft) = TraceWriter::draft(&self.directory, self.keep)?;
         let scheduler = Scheduler::start(self.sched).map_err(Error::Resources)?;
         writer.describe(&Record::Session(format::Session {
             version: env!("CARGO_PKG_VERSION").into(),
@@ -292,6 +298,10 @@ impl Recording {
             folders: self.filters.folders.known(),
             system: system::describe(),
         }));
+        writer.flush().map_err(|source| CreateError::Io {
+            path: self.directory.clone(),
+            source,
+        })?;
         let ring_size = self
             .ring_size
             .clamp(*RING_SIZES.start(), *RING_SIZES.end())
@@ -320,7 +330,7 @@ impl Recording {
                 .notice("nothing was unpatched: the hooks' cost could not be measured".into()),
             None => {}
         }
-        Ok(session)
+        Ok((session, draft))
     }
 }
 

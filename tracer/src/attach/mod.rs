@@ -1,6 +1,7 @@
 //! The steps up to an attach: checking that it can be done, analysing, and stopping the process.
 
 use crate::process::{Frozen, Memory, Tid, is_gone, ptrace_scope, stat_fields};
+use crate::restrictions::{self, Restriction};
 use crate::session::Session;
 use crate::space::{self, Space};
 use fntrace_symbols::{Elf, ElfError};
@@ -25,6 +26,8 @@ pub enum Obstacle {
     Traced(libc::pid_t, String),
     #[error("{0}")]
     Forbidden(&'static str),
+    #[error(transparent)]
+    Restricted(#[from] Restriction),
     #[error(
         "its seccomp filter might kill it for loading the runtime\n  \
          use sudo: with CAP_SYS_ADMIN the filter is set aside for those few system calls"
@@ -56,6 +59,7 @@ impl From<io::Error> for Obstacle {
 
 /// Gives the process that `id` or its thread names.
 pub(crate) fn check(id: Tid) -> Result<Tid, Obstacle> {
+    restrictions::check_proc()?;
     let pid = id.status().id("Tgid").ok_or(Obstacle::Missing)?;
     if is_kernel_thread(&pid.proc_text("stat")?) {
         return Err(Obstacle::KernelThread);
@@ -75,6 +79,12 @@ pub(crate) fn check(id: Tid) -> Result<Tid, Obstacle> {
     Elf::open(&File::open(tid.proc_path("exe"))?).map_err(Obstacle::Unsuitable)?;
     if tid.has_own_seccomp_filter() && !Tid::may_suspend_seccomp() {
         return Err(Obstacle::Filtered);
+    }
+    // The process will make this call, and a filter that it shares with us may kill it for that.
+    if !tid.has_own_seccomp_filter()
+        && tid.status().get("Seccomp") == Tid::ours().status().get("Seccomp")
+    {
+        restrictions::check_memfd()?;
     }
     Ok(pid)
 }
@@ -150,15 +160,31 @@ pub(crate) fn prepare(pid: Tid, session: &mut Session) -> Result<Frozen, Obstacl
         return Err(Obstacle::Failed(io::Error::other("fntrace was killed")));
     }
     repair(pid)?;
-    freeze(pid)
+    let frozen = freeze(pid)?;
+    if let Some(&tid) = frozen.threads().first() {
+        restrictions::check_code_writes(tid)?;
+    }
+    Ok(frozen)
 }
 
 /// Stops a process. A guardian may be about to do the same, and is let finish.
 fn freeze(pid: Tid) -> Result<Frozen, Obstacle> {
+    let is_refusal = |error: &io::Error| {
+        matches!(
+            error.raw_os_error(),
+            Some(libc::EPERM | libc::EACCES | libc::ENOSYS)
+        )
+    };
     match Frozen::stop(pid) {
-        Err(error) if error.raw_os_error() == Some(libc::EPERM) => {
+        Err(error) if is_refusal(&error) => {
             await_untraced(live_thread(pid)?)?;
-            Ok(Frozen::stop(pid)?)
+            Frozen::stop(pid).map_err(|error| match is_refusal(&error) {
+                true => Obstacle::Forbidden(
+                    "the ptrace system call is denied\n  \
+                     in a container, add --cap-add SYS_PTRACE or a seccomp profile that allows ptrace",
+                ),
+                false => error.into(),
+            })
         }
         frozen => Ok(frozen?),
     }

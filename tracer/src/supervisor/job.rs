@@ -1,13 +1,12 @@
 //! Standing between the shell and the program, as `time` does.
 
-use crate::own_signals::{OwnSignal, OwnSignals};
+use crate::forwarding::Forwarding;
+use crate::own_signals::{ENDING, OwnSignal, OwnSignals};
 use crate::process::Tid;
 use fntrace_format::Status;
 use libc::c_int;
 use std::time::{Duration, Instant};
 
-/// A signal sent to our whole process group reaches the program within this time.
-const SAME_SIGNAL: Duration = Duration::from_millis(100);
 /// After Ctrl-C, how long the program's children get to end before we leave them.
 const GRACE: Duration = Duration::from_millis(500);
 /// How long children may outlive the program before the user is told why we wait.
@@ -22,9 +21,7 @@ pub(crate) struct Job {
     began: Instant,
     /// How and when the program ended. Its children may run on.
     ended: Option<(Status, Instant)>,
-    /// Signals that were sent to us, and that the program may have had too.
-    to_forward: Vec<(c_int, Instant)>,
-    last_delivered: Option<(c_int, Instant)>,
+    forwarding: Forwarding,
     told_to_end: Option<Instant>,
     told_to_suspend: bool,
     is_suspended: bool,
@@ -47,8 +44,7 @@ impl Job {
             duration,
             began: Instant::now(),
             ended: None,
-            to_forward: Vec::new(),
-            last_delivered: None,
+            forwarding: Forwarding::default(),
             told_to_end: None,
             told_to_suspend: false,
             is_suspended: false,
@@ -85,30 +81,26 @@ impl Job {
     }
 
     pub(super) fn program_took(&mut self, signal: c_int) {
-        self.to_forward.retain(|&(pending, _)| pending != signal);
-        self.last_delivered = Some((signal, Instant::now()));
+        self.forwarding.program_took(signal);
     }
 
     pub(super) fn program_is_suspended(&mut self, is_suspended: bool) {
         self.is_suspended = is_suspended;
     }
 
-    pub(super) fn receive(&mut self, own: OwnSignal) {
+    pub(super) fn receive(&mut self, own: OwnSignal, is_traced: impl Fn(Tid) -> bool) {
         match own {
             OwnSignal::None | OwnSignal::Snapshot => {}
             // An attached process would soon wait for us.
             OwnSignal::Suspend => self.told_to_suspend = !self.is_foreign,
-            OwnSignal::End {
-                signal,
-                is_from_terminal,
-                ..
-            } => {
-                self.told_to_end = Some(Instant::now());
-                let has_had = self
-                    .last_delivered
-                    .is_some_and(|(last, when)| last == signal && when.elapsed() < SAME_SIGNAL);
-                if !is_from_terminal && !has_had {
-                    self.to_forward.push((signal, Instant::now()));
+            OwnSignal::ForProgram(received) => {
+                let sender = received.sent.sender;
+                let is_from_traced = sender == self.program || is_traced(sender);
+                if !is_from_traced && (self.is_foreign || ENDING.contains(&received.sent.signal)) {
+                    self.told_to_end = Some(Instant::now());
+                }
+                if self.awaits_program() {
+                    self.forwarding.receive(received, is_from_traced);
                 }
             }
         }
@@ -129,12 +121,7 @@ impl Job {
             signals.suspend();
         }
         let Some((_, ended)) = self.ended else {
-            for (signal, _) in self
-                .to_forward
-                .extract_if(.., |(_, when)| when.elapsed() >= SAME_SIGNAL)
-            {
-                self.program.kill(signal);
-            }
+            self.forwarding.tend(self.program, signals);
             return Next::Wait;
         };
         if self

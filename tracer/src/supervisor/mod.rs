@@ -11,6 +11,7 @@ mod noted_calls;
 mod patience;
 mod requests;
 mod snapshots;
+mod start;
 mod switching;
 mod syscalls;
 mod tasks;
@@ -18,7 +19,7 @@ mod unpatching;
 mod woken;
 
 use crate::own_signals::{OwnSignal, OwnSignals};
-use crate::process::{Change, Frozen, Tid, is_gone};
+use crate::process::{Change, Tid, is_gone};
 use crate::session::Session;
 use attachment::Leaving;
 use departures::Departure;
@@ -103,18 +104,6 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    /// Takes on a program that has stopped in exec.
-    pub(crate) fn launched(&mut self) {
-        let program = self.job.program;
-        self.add_task(program, program, None, program.name().unwrap_or_default());
-    }
-
-    /// Patches a running process. After an error it has been let go, as it was.
-    pub(crate) fn attach(&mut self, frozen: Frozen) -> io::Result<()> {
-        let taken = self.take_over(self.job.program, &frozen.into_stops());
-        taken.inspect_err(|_| self.detach())
-    }
-
     /// Follows the program until it and all its children have ended, or the job is to be left.
     pub(crate) fn run(mut self, signals: &OwnSignals) -> (Session<'a>, Ended) {
         self.job.begin();
@@ -166,10 +155,8 @@ impl<'a> Supervisor<'a> {
                 period
             };
             match signals.wait(timeout) {
-                // The program has signalled its own process group, and needs it no second time.
-                Some(OwnSignal::End { sender, .. }) if self.tasks.contains_key(&sender) => {}
                 Some(OwnSignal::Snapshot) => self.snapshots.ask(),
-                Some(signal) => self.job.receive(signal),
+                Some(signal) => self.job.receive(signal, |it| self.tasks.contains_key(&it)),
                 None => {}
             }
             match self.job.tend(signals) {

@@ -1,0 +1,97 @@
+//! Passes on to the program the signals that were sent to fntrace, unless it was sent them too.
+
+use crate::own_signals::{ENDING, OwnSignals, Received, Sent};
+use crate::process::Tid;
+use libc::c_int;
+use nix::unistd::{Pid, getpgid, getpgrp};
+use std::collections::HashSet;
+use std::mem;
+use std::time::{Duration, Instant};
+
+/// A sender that goes from process to process, as `pkill`, `timeout` and systemd do, is taken to
+/// need no longer than this. A signal to the group needs no such guess.
+const ROUND: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub(crate) struct Forwarding {
+    /// Signals that were sent to us, and that the program may yet be sent too.
+    waiting: Vec<(Received, Instant)>,
+    /// Whether we have had a signal since the witness was asked.
+    has_news: bool,
+    /// Signals to the group, of which our own copies may still be pending.
+    witnessed: Vec<Sent>,
+    /// Signals that the program is known to have been sent, and has not been seen to take.
+    expected: HashSet<c_int>,
+    /// The last one that it took unexpectedly.
+    taken: Option<(c_int, Instant)>,
+}
+
+impl Forwarding {
+    /// A traced process that signals us means its parent or its group, and not the program.
+    pub(crate) fn receive(&mut self, received: Received, is_from_traced: bool) {
+        self.has_news = true;
+        if !is_from_traced {
+            self.waiting.push((received, Instant::now()));
+        }
+    }
+
+    /// The program is about to run a handler, or to die.
+    pub(crate) fn program_took(&mut self, signal: c_int) {
+        // Any other may well come from a timer of its own.
+        if !ENDING.contains(&signal) || self.expected.remove(&signal) {
+            return;
+        }
+        if !self.cancel(|sent| sent.signal == signal) {
+            self.taken = Some((signal, Instant::now()));
+        }
+    }
+
+    /// Sends the program what has waited long enough.
+    pub(crate) fn tend(&mut self, program: Tid, signals: &OwnSignals) {
+        let now = Instant::now();
+        let is_due = |since: Instant| now - since >= ROUND;
+        if !mem::take(&mut self.has_news) && !self.waiting.iter().any(|(_, since)| is_due(*since)) {
+            return;
+        }
+        self.witnessed.extend(signals.witnessed());
+        if getpgid(Some(Pid::from_raw(program.0))) != Ok(getpgrp()) {
+            self.witnessed.clear();
+        }
+        self.cancel_witnessed();
+        self.witnessed
+            .retain(|sent| signals.is_pending(sent.signal));
+        if let Some((signal, _)) = self.taken.filter(|&(_, when)| !is_due(when))
+            && self.cancel(|sent| sent.signal == signal)
+        {
+            self.taken = None;
+        }
+        for (received, _) in self.waiting.extract_if(.., |(_, since)| is_due(*since)) {
+            self.expected.insert(received.sent.signal);
+            received.pass_on(program);
+        }
+    }
+
+    fn cancel_witnessed(&mut self) {
+        for sent in mem::take(&mut self.witnessed) {
+            let first = self.waiting.iter().position(|(it, _)| it.sent == sent);
+            match first {
+                Some(index) if sent.is_queued() => _ = self.waiting.remove(index),
+                // The kernel merges signals of one number, so this one may stand for several.
+                Some(_) => {
+                    self.cancel(|other| other == sent);
+                    self.witnessed.push(sent);
+                    if self.taken.take_if(|it| it.0 == sent.signal).is_none() {
+                        self.expected.insert(sent.signal);
+                    }
+                }
+                None => self.witnessed.push(sent),
+            }
+        }
+    }
+
+    /// Gives whether any such signal was waiting.
+    fn cancel(&mut self, is_such: impl Fn(Sent) -> bool) -> bool {
+        let cancelled = self.waiting.extract_if(.., |(it, _)| is_such(it.sent));
+        cancelled.count() > 0
+    }
+}

@@ -1,0 +1,74 @@
+//! The step from a process that can still be left as it was to a recording that has begun.
+
+use super::Supervisor;
+use crate::error::Error;
+use crate::launch;
+use crate::own_signals::OwnSignals;
+use crate::process::{Change, Frozen, Tid};
+use crate::restrictions::{check_code_writes, check_memfd};
+use fntrace_format::Draft;
+
+impl Supervisor<'_> {
+    /// Patches a program that has stopped in exec, publishes the trace and lets the program run.
+    /// After an error it has been ended before its first instruction.
+    pub(crate) fn launch(
+        &mut self,
+        shown: &str,
+        draft: Draft,
+        signals: &OwnSignals,
+    ) -> Result<(), Error> {
+        let program = self.job.program;
+        self.add_task(program, program, None, program.name().unwrap_or_default());
+        let ready = self
+            .load_runtime(program, shown)
+            .and_then(|()| match signals.interruption() {
+                Some(signal) => Err(Error::Interrupted {
+                    program: shown.into(),
+                    signal,
+                }),
+                None => Ok(draft.publish()?),
+            });
+        ready.inspect_err(|_| launch::abandon(program))?;
+        // It fails only for a program that has been killed.
+        let _ = self.release(program, Change::Executed);
+        self.depart();
+        Ok(())
+    }
+
+    fn load_runtime(&mut self, tid: Tid, shown: &str) -> Result<(), Error> {
+        let failed = |cause: &str| Error::NoRuntime {
+            program: shown.into(),
+            cause: cause.into(),
+        };
+        (self.on_exec(tid)).map_err(|error| failed(&error.to_string()))?;
+        let Some(task) = self.tasks.get(&tid).filter(|task| task.ring.is_none()) else {
+            return Ok(());
+        };
+        (check_code_writes(tid).and_then(|()| check_memfd())).map_err(|cause| {
+            let program = shown.into();
+            Error::Restricted { program, cause }
+        })?;
+        if let Ok(Some(Change::Exiting | Change::Ended(_) | Change::Signal(libc::SIGSYS))) =
+            tid.change()
+        {
+            return Err(failed("it was killed meanwhile"));
+        }
+        // With no such notice it is left alone on purpose, and followed for its children's sake.
+        let missing = format!("calls in {} are missing: ", task.name);
+        let mut notices = self.session.notices.iter();
+        let cause = notices.find_map(|notice| notice.strip_prefix(&missing));
+        cause.map_or(Ok(()), |cause| Err(failed(cause)))
+    }
+
+    /// Patches a running process and publishes the trace. After an error the process has been let
+    /// go, as it was.
+    pub(crate) fn attach(&mut self, frozen: Frozen, draft: Draft) -> Result<(), Error> {
+        let pid = self.job.program;
+        let taken = self.take_over(pid, &frozen.into_stops());
+        let taken = taken.map_err(|error| Error::Attach {
+            pid: pid.0,
+            cause: error.into(),
+        });
+        (taken.and_then(|()| Ok(draft.publish()?))).inspect_err(|_| self.detach())
+    }
+}

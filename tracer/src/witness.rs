@@ -1,0 +1,136 @@
+//! A process in our process group that tells which signals were sent to the whole group.
+//!
+//! The kernel does not say whether a signal was addressed to a process or to its group, and a
+//! tracer does not see a program take one with `sigwait` or `signalfd`.
+//!
+//! A signal for fntrace by name must not reach the witness, or it would pass for the group's. So
+//! the witness ends its first thread, which leaves it with no command line and no executable for
+//! `pkill -f` and `pidof` to go by. `ps` shows it as defunct.
+
+use crate::own_signals::{Sent, take_signal};
+use crate::process::Tid;
+use libc::c_int;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, Pid, fork, getpgrp, getpid, getppid, setpgid};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+use std::{fs, thread};
+
+/// How long to wait for a witness that gets no processor, in milliseconds.
+const PATIENCE: u16 = 2000;
+const STACK_SIZE: usize = 64 << 10;
+const AN_HOUR: Duration = Duration::from_secs(3600);
+
+/// The witness reports it like any other. Having the highest number, it is taken after all others.
+fn question() -> c_int {
+    libc::SIGRTMAX()
+}
+
+/// Dropping it ends the process, which then counts in the usage of our children.
+pub(crate) struct Witness {
+    pid: Pid,
+    /// Two words for each signal that it has had: the number and the sender.
+    reports: PipeReader,
+    unanswered: AtomicU32,
+}
+
+impl Witness {
+    /// Our process must have only one thread. The witness is that thread's child, so the thread
+    /// that ptraces never hears of it.
+    pub(crate) fn start() -> io::Result<Self> {
+        let ((reports, writer), parent) = (io::pipe()?, getpid());
+        // SAFETY: with one thread there is no lock that the child could find taken.
+        if let ForkResult::Parent { child } = unsafe { fork() }? {
+            return Ok(Self {
+                pid: child,
+                reports,
+                unanswered: AtomicU32::new(0),
+            });
+        }
+        // We find the pipe closed if this fails.
+        let _ = become_witness(parent, writer);
+        // SAFETY: it ends this thread alone, and runs nothing of the parent's. The other thread
+        // borrows nothing from it.
+        unsafe {
+            libc::syscall(libc::SYS_exit, 0);
+            libc::_exit(0)
+        }
+    }
+
+    /// The signals that it has had since it was last asked. One that was sent to the group has by
+    /// now reached us too.
+    pub(crate) fn ask(&self) -> Vec<Sent> {
+        let (witness, us) = (Tid(self.pid.as_raw()), Tid(getpid().as_raw()));
+        // The group may have been stopped, and only we continued.
+        witness.kill(libc::SIGCONT);
+        witness.kill(question());
+        self.unanswered.fetch_add(1, Relaxed);
+        let mut seen = Vec::new();
+        while self.unanswered.load(Relaxed) > 0
+            && let Some(sent) = self.next_report()
+        {
+            if sent.sender != us {
+                seen.push(sent);
+            } else if sent.signal == question() {
+                self.unanswered.fetch_sub(1, Relaxed);
+            }
+        }
+        // This changes nothing, but waits for the lock that the kernel holds while it goes through
+        // a group with a signal.
+        let _ = setpgid(self.pid, getpgrp());
+        seen
+    }
+
+    fn next_report(&self) -> Option<Sent> {
+        let mut ready = [PollFd::new(self.reports.as_fd(), PollFlags::POLLIN)];
+        poll(&mut ready, PATIENCE).ok().filter(|&count| count > 0)?;
+        let mut words = [[0; 4]; 2];
+        (&self.reports).read_exact(words.as_flattened_mut()).ok()?;
+        let [signal, sender] = words.map(c_int::from_ne_bytes);
+        Some(Sent {
+            signal,
+            sender: Tid(sender),
+        })
+    }
+}
+
+impl Drop for Witness {
+    fn drop(&mut self) {
+        Tid(self.pid.as_raw()).kill(libc::SIGKILL);
+        // It fails only if the witness is gone already.
+        let _ = waitpid(self.pid, None);
+    }
+}
+
+fn become_witness(parent: Pid, reports: PipeWriter) -> io::Result<()> {
+    SigSet::all().thread_block()?;
+    prctl::set_name(c"signal-witness")?;
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    if getppid() != parent {
+        return Ok(());
+    }
+    // Whoever waits for the end of a pipe or a lock that we have inherited must not wait for us.
+    let names = fs::read_dir("/proc/self/fd")?.flatten();
+    let open = names.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    for fd in open.collect::<Vec<RawFd>>() {
+        if fd != reports.as_raw_fd() {
+            // SAFETY: whatever owns the descriptor is never used or dropped in this process.
+            unsafe { libc::close(fd) };
+        }
+    }
+    let thread = thread::Builder::new().stack_size(STACK_SIZE);
+    thread.spawn(move || report(reports)).map(drop)
+}
+
+fn report(mut reports: PipeWriter) -> io::Result<()> {
+    loop {
+        if let Some((Sent { signal, sender }, _)) = take_signal(&SigSet::all(), AN_HOUR) {
+            reports.write_all([signal, sender.0].map(c_int::to_ne_bytes).as_flattened())?;
+        }
+    }
+}
