@@ -93,13 +93,18 @@ pub const fn needs_tracer(number: u32, first: u64) -> bool {
     }
 }
 
-/// Whether the call can make memory unreadable.
+/// Whether the call can make memory unreadable, or sets a handler that a faulting read can reset.
 pub const fn unmaps(number: u32) -> bool {
     matches!(
         number,
-        9..=12 // mmap, mprotect, munmap, brk
+        9..=13 // mmap, mprotect, munmap, brk, rt_sigaction
+            | 16 // ioctl
             | 25 // mremap
+            | 28 // madvise
+            | 30 // shmat
             | 67 // shmdt
+            | 323 // userfaultfd
             | 329 // pkey_mprotect
+            | 440 // process_madvise
     )
 }

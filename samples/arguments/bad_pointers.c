@@ -19,12 +19,12 @@ static void (*volatile release)(void *) = free;
 
 static void handler(int number) { _exit(number); }
 
-static void expect_untouched(int is_blocked) {
+static void expect_untouched(void) {
     struct sigaction action;
     sigset_t mask;
     CHECK(sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler == handler);
-    CHECK(sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGSEGV) == is_blocked);
-    CHECK(sigismember(&mask, SIGBUS) == is_blocked);
+    CHECK(sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGSEGV));
+    CHECK(sigismember(&mask, SIGBUS));
 }
 
 static void *map(int pages, int flags, int file) {
@@ -33,7 +33,7 @@ static void *map(int pages, int flags, int file) {
     return start;
 }
 
-int main(int argc, char **argv) {
+int main(void) {
     sigset_t segv;
     sigemptyset(&segv);
     sigaddset(&segv, SIGSEGV);
@@ -51,7 +51,7 @@ int main(int argc, char **argv) {
     take(6, memcpy(pages + PAGE - 11, "no end here", 11));
     take(7, memcpy(pages + 3 * PAGE - 5, "last", 5));
     for (int i = 0; i < 1000; i++) take(8, pages + PAGE + i);
-    expect_untouched(1);
+    expect_untouched();
 
     // From here on, what was readable goes away.
     take(9, strcpy(pages, "there"));
@@ -89,13 +89,10 @@ int main(int argc, char **argv) {
     take(22, strcpy(shared, "shared"));
     CHECK(shmdt(shared) == 0);
     take(23, shared);
-    expect_untouched(1);
 
-    // No hook sees a bare system call. With an argument SIGSEGV stays blocked for the fault.
-    if (argc == 1) sigprocmask(SIG_UNBLOCK, &segv, NULL);
     take(24, strcpy(pages, "first"));
     CHECK(syscall(SYS_munmap, pages, PAGE) == 0);
     take(25, pages);
-    expect_untouched(0);
+    expect_untouched();
     puts("untouched");
 }

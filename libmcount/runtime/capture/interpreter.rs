@@ -1,7 +1,7 @@
 //! Carries out a plan's ops. It may be abandoned at any instruction.
 
-use super::memory::{Memory, MustAsk, is_plausible};
-use super::{Task, captures};
+use super::memory::{Memory, PAGE, is_plausible};
+use super::{Need, Task};
 use crate::layout::RECORD_SIZE;
 use crate::plan::{Code, Op, block, spot};
 use crate::ring;
@@ -22,8 +22,8 @@ struct Object {
 struct Interpreter<'a> {
     task: &'a Task,
     memory: Memory,
-    /// Where the next word goes, counted as the ring's head is.
     writer: Writer,
+    /// Where the next word goes, counted as the ring's head is.
     position: u64,
     end: u64,
     /// Whether some of the first words could not be read, so that the rest would be out of place.
@@ -42,11 +42,7 @@ pub(crate) extern "C" fn interpret(task: &mut Task) -> u64 {
     };
     let first = head + RECORD_SIZE as u64;
     let mut interpreter = Interpreter {
-        memory: Memory {
-            captures: captures().filter(|_| ring::is_tracer_alive()),
-            may_ask: !task.has_asked,
-            known: 0..0,
-        },
+        memory: Memory::new(task),
         writer: Writer::new(head),
         position: first,
         end: head + task.budget,
@@ -57,8 +53,10 @@ pub(crate) extern "C" fn interpret(task: &mut Task) -> u64 {
         task,
     };
     let registers = Object { start: 0, size: 0 };
-    if interpreter.run(task.first_op, registers).is_err() {
-        task.must_ask = true;
+    let outcome = interpreter.run(task.first_op, registers);
+    interpreter.memory.finish();
+    if let Err(need) = outcome {
+        task.need = need;
         return 0;
     }
     let size = if interpreter.is_spoilt {
@@ -75,7 +73,7 @@ pub(crate) extern "C" fn interpret(task: &mut Task) -> u64 {
 }
 
 impl Interpreter<'_> {
-    fn run(&mut self, mut next: *const Op, object: Object) -> Result<(), MustAsk> {
+    fn run(&mut self, mut next: *const Op, object: Object) -> Result<(), Need> {
         loop {
             // SAFETY: the tracer ends every plan and routine with an `End`, and links within them.
             let op = unsafe { &*next };
@@ -118,7 +116,7 @@ impl Interpreter<'_> {
     }
 
     #[inline(never)]
-    fn field(&mut self, object: Object, at: u32, size: u64) -> Result<Option<u64>, MustAsk> {
+    fn field(&mut self, object: Object, at: u32, size: u64) -> Result<Option<u64>, Need> {
         let address = match object.start {
             0 if at < spot::STACK => {
                 let word = self.task.register(at);
@@ -138,7 +136,7 @@ impl Interpreter<'_> {
     }
 
     #[inline(never)]
-    fn words(&mut self, op: &Op, object: Object) -> Result<(), MustAsk> {
+    fn words(&mut self, op: &Op, object: Object) -> Result<(), Need> {
         for index in 0..u32::from(op.count) {
             match self.field(object, op.at + 8 * index, 8)? {
                 Some(word) if self.position < self.end => self.put(word),
@@ -148,7 +146,7 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    fn visit(&mut self, op: &Op, routine: *const Op, object: Object) -> Result<(), MustAsk> {
+    fn visit(&mut self, op: &Op, routine: *const Op, object: Object) -> Result<(), Need> {
         let start = match op.size {
             0 => object.start + u64::from(op.at),
             _ => self.field(object, op.at, 8)?.unwrap_or(0),
@@ -164,7 +162,7 @@ impl Interpreter<'_> {
 
     /// Gives whether the mark could be written.
     #[inline(never)]
-    fn mark(&mut self, op: &Op, object: Object) -> Result<bool, MustAsk> {
+    fn mark(&mut self, op: &Op, object: Object) -> Result<bool, Need> {
         let state = match op.size {
             0 => Some(0),
             size => self.field(object, op.at, size.min(4).into())?,
@@ -180,7 +178,7 @@ impl Interpreter<'_> {
 
     /// Writes the block that a pointer leads to, and gives what was copied.
     #[inline(never)]
-    fn follow(&mut self, op: &Op, object: Object) -> Result<Object, MustAsk> {
+    fn follow(&mut self, op: &Op, object: Object) -> Result<Object, Need> {
         const MAX_LENGTH: u64 = u64::MAX >> block::LENGTH_SHIFT;
         let pointer = self.field(object, op.at, 8)?;
         let start = pointer.map_or(0, |pointer| pointer.wrapping_add(op.skip.into()));
@@ -211,10 +209,9 @@ impl Interpreter<'_> {
         };
         while copied.size < wanted {
             let (address, mut size) = (start + copied.size, (wanted - copied.size).min(8));
-            if op.code == Code::CString {
-                // The next word may lie on a page that the string does not reach.
-                let near = size.min(8 - address % 8);
-                let (word, count) = self.memory.read(address, near)?;
+            if op.code == Code::CString && address % PAGE + size > PAGE {
+                // The string may not reach the next page.
+                let (word, count) = self.memory.read(address, PAGE - address % PAGE)?;
                 size = through_zero(word, count).unwrap_or(size);
             }
             let (mut word, mut count) = self.memory.read(address, size)?;

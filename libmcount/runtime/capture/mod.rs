@@ -1,20 +1,23 @@
 //! Records arguments and results by following the plans that the tracer has written.
 //!
 //! The bytes are put together in the ring beyond its head, and committed at once. Waiting for the
-//! tracer writes records too, so an attempt that has to wait is given up and made again.
+//! tracer to look at the mappings writes records too, so an attempt that needs that is given up and
+//! made again.
 
 mod interpreter;
+mod losses;
 mod memory;
+mod readers;
 mod unmapping;
 
 pub(crate) use interpreter::interpret;
 pub(crate) use unmapping::{before_syscall, before_unmapping};
 
-use crate::layout::kind;
+use crate::layout::{kind, request};
 use crate::plan::{self, Captures, Code, Op, spot};
 use crate::region::state;
-use crate::ring;
 use crate::slow_path::EntryFrame;
+use crate::{clock, ring};
 use core::arch::asm;
 use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -38,9 +41,27 @@ pub(crate) struct Task {
     budget: u64,
     /// Whether the tracer has looked at the program's memory for this event.
     has_asked: bool,
-    /// Set when an attempt stops at memory that the tracer has not vouched for.
-    must_ask: bool,
+    /// Whether an attempt has been let wait for the tracer's copies, and how many more may.
+    has_waited: bool,
+    waits_left: u8,
+    /// What the last attempt stopped for.
+    need: Need,
 }
+
+/// What an attempt stops for.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+enum Need {
+    /// A signal has ended it, or the ring had no room.
+    Nothing,
+    /// The tracer must look at the program's mappings first.
+    Look,
+    /// The tracer must read some of the memory, and that wait must be timed.
+    Copies,
+}
+
+/// Signals may come faster than the tracer answers, and the thread must still get on.
+const MOST_WAITS: u8 = 32;
 
 fn captures() -> Option<&'static Captures> {
     // SAFETY: the tracer stores 0 or the address of that mapping, which is never unmapped.
@@ -102,7 +123,9 @@ pub(crate) extern "C" fn capture(
         kind,
         budget: u64::from(begin.other).min(ring::size() / 4),
         has_asked: false,
-        must_ask: false,
+        has_waited: false,
+        waits_left: 0,
+        need: Need::Nothing,
     };
     let kept = if kind == kind::RESULT { task.kept() } else { 0 };
     task.set(0, [rdi, rsi, rdx, rcx, r8, r9, rax, kept]);
@@ -114,11 +137,25 @@ pub(crate) extern "C" fn capture(
     if second.code == Code::Keep {
         task.keep(task.register(second.at).unwrap_or(0));
     }
-    unmapping::before_reading((kind == kind::ARGUMENTS).then_some(function));
-    while ring::make_room(task.budget) && attempt_plan(&mut task) == 0 {
-        if core::mem::take(&mut task.must_ask) {
-            task.has_asked = true;
-            ring::ask(crate::layout::request::MEMORY);
+    unmapping::settle(stack);
+    while ring::make_room(task.budget) {
+        // Not within the attempt: the tracer could not end that in the vDSO.
+        let since = (task.waits_left != 0).then(clock::now);
+        if attempt_plan(&mut task) != 0 {
+            if let Some(since) = since {
+                let waited = clock::now().saturating_sub(since);
+                ring::record((request::MEMORY as u32) << 4 | kind::STALL, waited);
+            }
+            return;
+        }
+        task.waits_left = task.waits_left.saturating_sub(1);
+        match core::mem::replace(&mut task.need, Need::Nothing) {
+            Need::Look => {
+                task.has_asked = true;
+                ring::ask(request::MEMORY);
+            }
+            Need::Copies => (task.has_waited, task.waits_left) = (true, MOST_WAITS),
+            Need::Nothing => {}
         }
     }
 }

@@ -1,9 +1,16 @@
-//! Notes the memory that the program unmaps, which the tracer's list may still call readable.
+//! Takes memory away from the plans before the program does. `plan::Access` has the protocol.
+//!
+//! A thread's `unmapped` is the range of its latest such call, and `unmapper` is the stack pointer
+//! of that call's hook.
 
 use super::captures;
+use super::losses::{EVERYTHING, both, loss};
 use super::memory::PAGE;
-use crate::layout::{FUNCTION_MASK, Thread};
-use crate::plan::{Captures, MAX_UNMAPPED, pages_of, readable_range};
+use super::readers::wait_for_readers;
+use crate::layout::Thread;
+use crate::plan::{
+    Access, Captures, FAULT_SIGNALS, INTERRUPTED, MAX_UNMAPPED, block, page_range, pages_of,
+};
 use crate::ring::{load, store};
 use crate::slow_path::EntryFrame;
 use core::mem::offset_of;
@@ -12,70 +19,101 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 const UNMAPPED: usize = offset_of!(Thread, unmapped);
 const UNMAPPER: usize = offset_of!(Thread, unmapper);
+const RT_SIGACTION: u32 = 13;
 
-/// A `length` of 0 means all that is readable from `address` on.
-pub(crate) extern "C" fn before_unmapping(frame: &EntryFrame, length: u64, address: u64) {
-    // That is `mmap`, where the kernel picks a free place.
-    let Some(captures) = captures().filter(|_| address != 0 && address >> 47 == 0) else {
+/// The hooks on system calls see all that these functions do.
+pub(crate) extern "C" fn before_unmapping(_: &EntryFrame, _length: u64, _address: u64) {}
+
+/// For each system call that `unmaps` lists.
+pub(crate) fn before_syscall(number: u32, arguments: [u64; 6]) {
+    let Some(captures) = captures() else {
         return;
     };
-    after_unmapping(captures);
-    let gone = readable_range(address.div_ceil(PAGE), length.div_ceil(PAGE));
-    note(captures, gone);
-    store(UNMAPPER, (frame.cookie & FUNCTION_MASK).into());
-    store(UNMAPPED, gone);
-    // What was asked about in vain may be mapped next, and must not stay refused.
-    (captures.refusals.iter()).for_each(|count| count.store(0, Relaxed));
-}
-
-/// For a system call that can make memory unreadable.
-pub(crate) fn before_syscall(_number: u32, [address, length, ..]: [u64; 6]) {
-    if let Some(captures) = captures().filter(|_| address != 0 && address >> 47 == 0) {
-        note(
-            captures,
-            readable_range(address / PAGE, length.div_ceil(PAGE)),
-        );
+    let (access, stack) = (&captures.access, stack_pointer());
+    settle(stack);
+    if number == RT_SIGACTION {
+        return note_action(captures, arguments, stack);
+    }
+    // What was asked about in vain may be mapped now, and must not stay refused.
+    if access.has_refusals.load(Relaxed) != 0 {
+        access.has_refusals.store(0, Relaxed);
+        (access.refusals.iter()).for_each(|count| count.store(0, Relaxed));
+    }
+    let (pages, hazard) = loss(number, arguments);
+    if hazard != 0 {
+        captures.hazards.fetch_or(hazard, SeqCst);
+    }
+    if !pages.is_empty() && pages.start < (1 << block::KIND_SHIFT) / PAGE {
+        tell_tracer(number, pages.clone(), stack);
+        note(access, pages.clone());
+        wait_for_readers(access, pages);
     }
 }
 
-/// To be called before a plan reads memory, with the function that is being entered, if one is.
-pub(super) fn before_reading(entered: Option<u32>) {
-    let is_due = load(UNMAPPED) != 0 && entered.is_none_or(|it| load(UNMAPPER) != it.into());
-    if let Some(captures) = captures().filter(|_| is_due) {
-        after_unmapping(captures);
+/// A thread that gets here has made its last call, unless this is the handler of a signal that came
+/// just before that call.
+#[inline(always)]
+pub(super) fn settle(stack: u64) {
+    /// A place that is further up may be on a stack for signals.
+    const SAME_STACK: u64 = 1 << 20;
+    if load(UNMAPPED) == 0 {
+        return;
     }
-}
-
-/// The tracer may have looked between the hook and the system call, so the range is noted again.
-fn after_unmapping(captures: &Captures) {
-    let gone = load(UNMAPPED);
-    if gone != 0 {
-        note(captures, gone);
+    let hook = load(UNMAPPER);
+    if hook & INTERRUPTED == 0 || stack.wrapping_sub(hook & !INTERRUPTED) < SAME_STACK {
         store(UNMAPPED, 0);
     }
 }
 
-fn note(captures: &Captures, gone: u64) {
-    let number = captures.unmapped_count.fetch_add(1, SeqCst);
-    captures.unmapped[number as usize % MAX_UNMAPPED].store(gone, SeqCst);
+fn tell_tracer(number: u32, pages: Range<u64>, stack: u64) {
+    match load(UNMAPPED) {
+        0 => {
+            store(UNMAPPER, stack);
+            store(UNMAPPED, page_range(pages));
+        }
+        interrupted => store(UNMAPPED, page_range(both(pages_of(interrupted), pages))),
+    }
+    // The tracer tells from these when the call is over, but a handler may have used them since.
+    let noted = load(offset_of!(Thread, syscall.number)) as u32;
+    if load(offset_of!(Thread, syscall.end)) == 0 || noted != number {
+        store(UNMAPPER, load(UNMAPPER).max(stack) | INTERRUPTED);
+    }
 }
 
-/// Cuts a range of pages down to the part around `page` that none of these notes has taken away.
-pub(super) fn what_is_left(
-    captures: &Captures,
-    notes: Range<u64>,
-    mut pages: Range<u64>,
-    page: u64,
-) -> Option<Range<u64>> {
-    for number in notes {
-        let gone = pages_of(captures.unmapped[number as usize % MAX_UNMAPPED].load(Relaxed));
-        if gone.start > page {
-            pages.end = pages.end.min(gone.start);
-        } else if gone.contains(&page) || gone.is_empty() && gone.start >= pages.start {
-            return None;
-        } else {
-            pages.start = pages.start.max(gone.end);
+fn note(access: &Access, mut pages: Range<u64>) {
+    loop {
+        let number = access.unmapped_count.fetch_add(1, SeqCst);
+        access.unmapped[number as usize % MAX_UNMAPPED].store(page_range(pages), SeqCst);
+        if access.unmapped_count.load(SeqCst).wrapping_sub(number) <= MAX_UNMAPPED as u64 {
+            return;
         }
+        // The thread was held up for a whole lap, and has written over a newer note.
+        pages = EVERYTHING;
     }
-    Some(pages)
+}
+
+/// Keeps what the tracer needs to put back a handler that the kernel has reset.
+fn note_action(captures: &Captures, [signal, action, ..]: [u64; 6], stack: u64) {
+    /// C libraries pass a copy in their own frame. Any other pointer may be bad.
+    const NEAR: u64 = 2048;
+    let mut actions = FAULT_SIGNALS.iter().zip(&captures.actions);
+    let noted = actions.find(|(fault, _)| **fault == signal as i32 && action != 0);
+    let Some((_, [handler, flags])) = noted else {
+        return;
+    };
+    let words = match action.wrapping_sub(stack) {
+        // SAFETY: the address is in the frames of the callers.
+        ..NEAR => unsafe { (action as *const [u64; 2]).read_unaligned() },
+        _ => [0; 2],
+    };
+    handler.store(words[0], Relaxed);
+    flags.store(words[1], Relaxed);
+}
+
+#[inline(always)]
+fn stack_pointer() -> u64 {
+    let stack;
+    // SAFETY: this only copies a register.
+    unsafe { core::arch::asm!("mov {}, rsp", out(reg) stack, options(nomem, nostack)) };
+    stack
 }

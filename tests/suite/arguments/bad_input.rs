@@ -1,5 +1,7 @@
 //! Bad pointers and bad debug info cost only the values.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 use fntrace_tests::Sample;
 
@@ -49,12 +51,68 @@ fn threads_that_unmap_are_left_alone_and_a_reused_address_is_read() {
     assert_eq!((count(r#" there("again")"#), count(" gone(?)")), (40, 640));
 }
 
+/// The program prints the calls that its trace must hold.
+fn check_vanishing(sample: &Sample) {
+    let scratch = sample.build();
+    let untraced = scratch.command("./vanishing").finish().expect_status(0);
+    let recorded = scratch.fntrace("record -a --no-libcall ./vanishing");
+    recorded.finish().expect_same_as(&untraced);
+    let mut calls = calls_in(&scratch, "");
+    calls.retain(|call| call.starts_with("take("));
+    let mut expected = Vec::from_iter(untraced.stdout.lines());
+    calls.sort();
+    expected.sort();
+    assert!(expected.len() >= 24, "{untraced}");
+    assert_eq!(calls, expected);
+}
+
 #[test]
-fn a_fault_that_costs_the_program_its_handler_is_reported() {
-    let scratch = Sample::named("arguments/bad_pointers.c").build();
-    let recorded = scratch.fntrace("record -a ./bad_pointers blocked").finish();
+fn no_read_faults_however_the_memory_has_gone() {
+    let sample = || Sample::named("arguments/vanishing.c");
+    check_vanishing(&sample());
+    check_vanishing(&sample().built_by("gcc -static"));
+}
+
+#[test]
+fn no_read_faults_while_other_threads_and_handlers_take_its_memory() {
+    let scratch = Sample::named("attach/dangling.c").build();
+    let record = "record -a --no-libcall --no-sched -P ^(take|mine|gone)$ ./dangling";
+    assert_eq!(scratch.fntrace(record).stdout(), "ready\nall right\n");
+    let replay = scratch.fntrace("replay -f none").stdout();
+    let lines = replay.lines().map(str::trim);
+    let calls = lines.filter_map(|line| Some(&line[..=line.find(')')?]));
+    let calls = BTreeSet::from_iter(calls.filter(|call| !call.starts_with(['/', '#'])));
+    // A page is empty between its mapping and its filling.
+    let possible = [r#"take("")"#, r#"take("shared")"#, "take(?)"];
+    let certain = Vec::from_iter(calls.into_iter().filter(|call| !possible.contains(call)));
+    assert_eq!(
+        certain,
+        ["gone(?)", r#"mine("in a file")"#, r#"mine("my own")"#]
+    );
+}
+
+#[test]
+fn a_handler_that_a_fault_resets_is_put_back_and_no_second_read_faults() {
+    let scratch = Sample::named("arguments/generated_munmap.c").build();
+    for action in ["caught", "ignored"] {
+        let record = scratch.fntrace("record -a --no-libcall ./generated_munmap");
+        let recorded = record.arg(action).finish().expect_status(0);
+        assert_eq!((&*recorded.stdout, &*recorded.stderr), ("untouched\n", ""));
+        let expected = [r#"take(1, "first")"#, "take(2, ?)"];
+        expect_among(&calls_in(&scratch, ""), &expected);
+        let expected = [r#"take(3, "second")"#, "take(4, ?)"];
+        expect_among(&calls_in(&scratch, ""), &expected);
+    }
+}
+
+#[test]
+fn a_handler_that_cannot_be_put_back_is_reported() {
+    let scratch = Sample::named("arguments/generated_munmap.c").build();
+    let recorded = scratch
+        .fntrace("record -a ./generated_munmap once")
+        .finish();
     recorded.expect_message(&["SIGSEGV", "reset"]);
-    expect_among(&calls_in(&scratch, ""), &["take(25, ?)"]);
+    expect_among(&calls_in(&scratch, ""), &["take(2, ?)"]);
 }
 
 #[test]

@@ -163,16 +163,19 @@ fn check_kills(sample: &Sample, victim: Victim) {
 }
 
 #[test]
-fn dangling_pointers_are_harmless_whenever_the_worker_dies() {
+fn dangling_pointers_are_harmless_whenever_the_tracer_dies() {
     let scratch = Sample::named("attach/dangling.c").build();
     let target = Target::start(scratch.command("./dangling"));
     let mut random = Rng::with_seed(8);
+    let options = "-a --no-libcall -P ^(take|mine|gone)$";
     for _ in 0..rounds() {
-        kill_once(&scratch, &target, "-a", Victim::Worker, &mut random);
+        for victim in [Victim::Both, Victim::Worker] {
+            kill_once(&scratch, &target, options, victim, &mut random);
+        }
     }
-    target.record_until(&scratch, "-a", || {
+    target.record_until(&scratch, options, || {
         let replay = scratch.fntrace("replay").stdout();
-        replay.contains(r#"take("in a file");"#) && replay.contains("take(?);")
+        replay.contains(r#"mine("in a file");"#) && replay.contains("gone(?);")
     });
     assert!(target.finish().ends_with("all right\n"));
 }

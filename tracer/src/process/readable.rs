@@ -1,88 +1,82 @@
-//! Which of a process's memory can be read from inside it without anything else coming of that.
+//! Which of a process's memory can be read without anything else coming of that.
+
+mod guards;
 
 use super::maps::parse_area;
-use super::{Area, PAGE, Tid};
+use super::{Area, Memory, Tid};
+use fntrace_libmcount::plan::hazard;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
-use std::{fs, io, iter};
+use std::{fs, io};
 
 /// Blocks in a trace have no higher address.
 const END: u64 = 1 << 47;
-/// Looking through more would take longer than reading `smaps` does.
-const MOST_DESCRIPTORS: usize = 256;
 
-/// In the order of their addresses, and joined where they touch.
-pub(crate) fn readable_memory(tid: Tid) -> io::Result<Vec<Range<u64>>> {
-    // Only `smaps` tells which mappings a userfaultfd serves, but it takes far longer to read.
-    let file = if has_userfaultfd(tid) {
-        "smaps"
-    } else {
-        "maps"
-    };
-    let text = fs::read(tid.proc_path(file))?;
-    Ok(parse(&text, |area| file_size(tid, area)))
+pub(crate) struct Readable {
+    /// In the order of their addresses. With each, whether it is plain memory, which stays readable
+    /// until the process changes its mappings.
+    pub(crate) areas: Vec<(Area, bool)>,
+    /// The parts that are guard regions, or have a protection key that a thread may deny itself.
+    pub(crate) doubtful: Vec<Range<u64>>,
+    /// The hazards that were looked for and found.
+    pub(crate) hazards: u64,
 }
 
-fn has_userfaultfd(tid: Tid) -> bool {
-    let Ok(descriptors) = fs::read_dir(tid.proc_path("fd")) else {
-        return true;
+/// Only the given [`hazard`]s are looked for, since each takes a walk through the page tables.
+pub(crate) fn readable_memory(tid: Tid, memory: &Memory, hazards: u64) -> io::Result<Readable> {
+    let file = match hazards & hazard::SPECIAL_MAPPINGS {
+        0 => "maps",
+        _ => "smaps",
     };
-    descriptors
-        .flatten()
-        .enumerate()
-        .any(|(count, descriptor)| {
-            let target = fs::read_link(descriptor.path());
-            count == MOST_DESCRIPTORS
-                || target.is_ok_and(|it| it.as_os_str() == "anon_inode:[userfaultfd]")
-        })
+    let can_read = |address| memory.read(address, 1).is_ok();
+    let mut readable = parse(&fs::read(tid.proc_path(file))?, can_read);
+    if let (Some((first, _)), Some((last, _))) = (readable.areas.first(), readable.areas.last())
+        && hazards & hazard::GUARD_REGIONS != 0
+    {
+        let whole = first.range.start..last.range.end;
+        let found = guards::guard_regions(tid, whole).unwrap_or_default();
+        if !found.is_empty() {
+            readable.hazards |= hazard::GUARD_REGIONS;
+        }
+        readable.doubtful.extend(found);
+    }
+    Ok(readable)
 }
 
-fn parse(text: &[u8], file_size: impl Fn(&Area) -> Option<u64>) -> Vec<Range<u64>> {
-    let mut areas: Vec<Option<Area>> = Vec::new();
+fn parse(text: &[u8], can_read: impl Fn(u64) -> bool) -> Readable {
+    let mut areas: Vec<Option<(Area, bool)>> = Vec::new();
+    let (mut keyed, mut hazards) = (Vec::new(), 0);
     for line in text.split(|&byte| byte == b'\n') {
         if let Some(flags) = line.strip_prefix(b"VmFlags:") {
-            let is_special = flags
-                .split(|&byte| byte == b' ')
-                .any(|it| matches!(it, b"um" | b"ui" | b"io" | b"pf"));
-            if let Some(last) = areas.last_mut().filter(|_| is_special) {
-                *last = None;
+            let mut flags = flags.split(|&byte| byte == b' ');
+            let is_special = flags.any(|flag| matches!(flag, b"um" | b"ui" | b"io" | b"pf"));
+            if let Some(last @ Some(_)) = areas.last_mut().filter(|_| is_special) {
+                (*last, hazards) = (None, hazard::SPECIAL_MAPPINGS);
+            }
+        } else if let Some(key) = line.strip_prefix(b"ProtectionKey:") {
+            if let Some(Some((area, _))) = areas.last().filter(|_| key.trim_ascii() != b"0") {
+                keyed.push(area.range.clone());
+                hazards = hazard::SPECIAL_MAPPINGS;
             }
         } else if let Some(area) = parse_area(line) {
-            areas.push(Some(area).filter(is_harmless));
+            let is_memory = is_plain_memory(&area, &can_read);
+            areas.push(is_harmless(&area).then_some((area, is_memory)));
         }
     }
-    let mut joined: Vec<Range<u64>> = Vec::new();
-    for area in areas.into_iter().flatten() {
-        // A mapping may reach past the end of its file, where a read raises SIGBUS.
-        let size = (area.inode != 0).then(|| file_size(&area)).flatten();
-        let inside = size.map(|size| size.next_multiple_of(PAGE).saturating_sub(area.offset));
-        let Range { start, end } = area.range;
-        let range = start..start + inside.unwrap_or(u64::MAX).min(end - start);
-        match joined.last_mut() {
-            _ if range.is_empty() => {}
-            Some(last) if last.end == range.start => last.end = range.end,
-            _ => joined.push(range),
-        }
+    Readable {
+        areas: areas.into_iter().flatten().collect(),
+        doubtful: keyed,
+        hazards,
     }
-    joined
 }
 
-/// Reading the mapping would tell too, but would have the file's pages fetched or allocated.
-fn file_size(tid: Tid, area: &Area) -> Option<u64> {
-    let Range { start, end } = area.range;
-    // The first takes a privilege, the second a file that has a name, the rest one that is open.
-    let direct = tid.proc_path(&format!("map_files/{start:x}-{end:x}"));
-    let named = (area.name.strip_prefix("/").ok()).map(|name| tid.proc_path("root").join(name));
-    let open = iter::once_with(|| fs::read_dir(tid.proc_path("fd")))
-        .flatten()
-        .flatten();
-    let open = open.flatten().take(MOST_DESCRIPTORS).map(|it| it.path());
-    let mut found = iter::once(direct)
-        .chain(named)
-        .chain(open)
-        .flat_map(fs::metadata);
-    let file = found.find(|about| about.ino() == area.inode)?;
-    file.is_file().then_some(file.len())
+/// A file may be truncated at any moment, by any process. Huge pages are a file's, and may run out.
+fn is_plain_memory(area: &Area, can_read: impl Fn(u64) -> bool) -> bool {
+    let name = area.name.as_os_str().as_encoded_bytes();
+    let is_shared = name == b"/dev/zero (deleted)" || name.starts_with(b"[anon_shmem:");
+    // Shared memory keeps its first size, but `mremap` can stretch its mapping past that.
+    area.inode == 0
+        || name == b"/dev/zero"
+        || is_shared && area.is_readable && can_read(area.range.end - 1)
 }
 
 fn is_harmless(area: &Area) -> bool {
@@ -106,10 +100,11 @@ fn is_harmless(area: &Area) -> bool {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn leaves_out_devices_and_what_a_userfaultfd_serves() {
+    fn tells_plain_memory_from_files_and_leaves_out_devices_and_what_a_userfaultfd_serves() {
         let maps = "\
 1000-2000 r-xp 00000000 fe:00 7  /bin/a program
 2000-3000 rw-p 00000000 00:00 0
+ProtectionKey:         0
 3000-4000 ---p 00000000 00:00 0
 4000-5000 rw-s 00000000 00:05 9  /dev/dri/card0
 5000-6000 rw-s 00000000 00:05 8  /dev/zero (deleted)
@@ -117,23 +112,26 @@ Rss:   4 kB
 VmFlags: rd wr sh
 6000-7000 rw-p 00000000 00:00 0
 VmFlags: rd wr um
+7000-9000 rw-s 00000000 00:05 6  /dev/zero (deleted)
+9000-a000 rw-p 00000000 00:0f 5  /anon_hugepage (deleted)
+a000-b000 rw-p 00000000 00:00 0
+ProtectionKey:         1
+b000-c000 r--s 00000000 fe:00 4  /a/device
+VmFlags: rd pf io
 ffffffffff600000-ffffffffff601000 r-xp 00000000 00:00 0 [vsyscall]
 ";
-        let readable = super::parse(maps.as_bytes(), |_| None);
-        assert_eq!(readable, [0x1000..0x3000, 0x5000..0x6000]);
-    }
-
-    #[test]
-    fn a_file_mapping_ends_where_its_file_does() {
-        let maps = b"10000-18000 r--s 00002000 fe:00 7 /short\n";
-        for (size, end) in [
-            (0, 0x10000),
-            (0x2000, 0x10000),
-            (0x2001, 0x11000),
-            (1 << 40, 0x18000),
-        ] {
-            let readable = super::parse(maps, |_| Some(size));
-            assert_eq!(readable.first().map_or(0x10000, |it| it.end), end);
-        }
+        let readable = super::parse(maps.as_bytes(), |address| address < 0x8000);
+        let areas = readable.areas.iter();
+        let found = Vec::from_iter(areas.map(|(area, is_plain)| (area.range.start, *is_plain)));
+        let expected = [
+            (0x1000, false),
+            (0x2000, true),
+            (0x5000, true),
+            (0x7000, false),
+            (0x9000, false),
+            (0xa000, true),
+        ];
+        assert_eq!(found, expected);
+        assert!(readable.doubtful.iter().eq([&(0xa000..0xb000)]));
     }
 }

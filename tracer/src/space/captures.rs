@@ -2,14 +2,15 @@
 
 use super::Space;
 use super::region::Region;
+use super::vouching::{self, Look};
 use crate::catalog::Module;
 use crate::process::{Maps, Memory, PAGE, Registers, Remote, Stopped, Tid, is_gone};
 use crate::selection::Selection;
 use crate::session::Session;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{State, Thread};
-use fntrace_libmcount::plan::{self, Op};
-use std::cell::Cell;
+use fntrace_libmcount::plan::{self, Access, Captures, Op};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::io;
@@ -23,8 +24,14 @@ pub(super) struct Plans {
     placed: HashMap<u32, u32>,
     /// Op 0 stands for no plan.
     ops_used: u32,
-    /// The signals that were caught or ignored when memory was last vouched for.
-    pub(super) handled: Cell<u64>,
+    pub(super) last_look: RefCell<Look>,
+}
+
+impl Plans {
+    /// The address of a field of the `Captures`.
+    pub(super) fn field(&self, offset: usize) -> u64 {
+        self.start + offset as u64
+    }
 }
 
 impl Space {
@@ -60,11 +67,21 @@ impl Space {
             start = remote.map(0, plan::SIZE as u64, libc::PROT_READ)?;
             let writable = (libc::PROT_READ | libc::PROT_WRITE) as u64;
             remote.syscall(libc::SYS_mprotect, &[start, plan::INDEX as u64, writable])?;
+            let access = start + offset_of!(Captures, access) as u64;
+            let wiped = [
+                access,
+                size_of::<Access>() as u64,
+                libc::MADV_WIPEONFORK as u64,
+            ];
+            // Some sandboxes lack it. A child there starts with its parent's list.
+            let _ = remote.syscall(libc::SYS_madvise, &wiped);
+            // Without them a handler that a fault has reset stays so, and `record` says that.
+            let _ = vouching::note_actions(start, remote, &self.memory);
             self.plans = Some(Plans {
                 start,
                 placed: HashMap::new(),
                 ops_used: 1,
-                handled: Cell::new(0),
+                last_look: RefCell::default(),
             });
         }
         (self.region).set_thread_order(&self.memory, selection.allocators)?;
@@ -118,8 +135,14 @@ impl Space {
 }
 
 impl Region {
-    /// Has a thread that is interrupted while it follows a plan start that again.
+    /// Readies a thread for a signal handler that follows plans and unmaps memory itself.
     pub(super) fn abandon_plan(self, memory: &Memory, registers: &mut Registers) -> io::Result<()> {
+        self.mark_interrupted_unmapping(memory, registers)?;
+        self.restart_plan(memory, registers)
+    }
+
+    /// Has a thread that is interrupted while it follows a plan start that again.
+    fn restart_plan(self, memory: &Memory, registers: &mut Registers) -> io::Result<()> {
         if !self.is_in_image(registers.rip) {
             return Ok(());
         }
@@ -129,9 +152,16 @@ impl Region {
         if stack.wrapping_sub(registers.rsp) >= PAGE {
             return Ok(());
         }
+        if (self.nap().start..=self.nap().end).contains(&registers.rip) {
+            // The kernel must not restart the nap's system call.
+            registers.orig_rax = u64::MAX;
+            let is_napping = registers.gs_base + offset_of!(Thread, is_napping) as u64;
+            memory.write_words(is_napping, &[0])?;
+        }
         if registers.rip != self.at(DIRECTORY.plan_committed as usize) {
             registers.rip = self.at(DIRECTORY.abandon_plan as usize);
             registers.rsp = stack;
+            self.end_reading(memory, registers.gs_base, stack)?;
         }
         memory.write_words(attempt, &[0])
     }
@@ -139,7 +169,7 @@ impl Region {
     /// Reads a thread that is about to be given another ring.
     pub(super) fn stopped(self, tid: Tid, memory: &Memory, maps: &Maps) -> io::Result<Stopped> {
         let mut thread = Stopped::read(tid, memory, maps)?;
-        self.abandon_plan(memory, &mut thread.registers)?;
+        self.restart_plan(memory, &mut thread.registers)?;
         tid.set_registers(&thread.registers)?;
         Ok(thread)
     }

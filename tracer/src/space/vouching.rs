@@ -1,95 +1,246 @@
-//! Tells the runtime which of the program's memory it may read.
+//! Tells the runtime which of the program's memory it may read, and reads the rest for it.
+//! `fntrace_libmcount::plan::Access` has the protocol.
+
+mod faults;
+mod threads;
+
+pub(super) use faults::note_actions;
 
 use super::Space;
-use crate::process::{Maps, PAGE, Registers, Tid, readable_memory};
-use fntrace_libmcount::DIRECTORY;
-use fntrace_libmcount::plan::{Captures, MAX_READABLE, MOST_PAGES, readable_range};
+use super::captures::Plans;
+use super::discover::loads;
+use crate::process::{Area, Maps, PAGE, Tid, readable_memory};
+use crate::ring::Ring;
+use fntrace_libmcount::plan::{
+    COPY_SIZE, Captures, Copied, INDIRECT, MAX_READABLE, MOST_PAGES, hazard, page_range,
+};
 use std::io;
 use std::mem::offset_of;
 use std::ops::Range;
 
-impl Space {
-    pub(crate) fn vouch_for_memory(&self, tid: Tid) -> io::Result<()> {
-        if let Some(plans) = &self.plans {
-            plans.handled.set(handled_signals(tid));
+/// With more memory than this in use, a search for hazards takes too long to be made unasked.
+const SMALL_KIB: u64 = 32 << 10;
+
+/// What the latest look at the program's mappings has found.
+#[derive(Clone)]
+pub(super) struct Look {
+    /// The hazards that it has not ruled out.
+    hazards: u64,
+    /// In the order of their addresses.
+    readable: Vec<Range<u64>>,
+    /// What threads may have been about to unmap.
+    doomed: Vec<Range<u64>>,
+    /// The pages at which a read has faulted.
+    faulted: Vec<Range<u64>>,
+    /// The signals that were caught or ignored.
+    handled: u64,
+}
+
+impl Default for Look {
+    fn default() -> Self {
+        Self {
+            // No hook has seen what a process did before an attach.
+            hazards: hazard::SPECIAL_MAPPINGS | hazard::GUARD_REGIONS,
+            readable: Vec::new(),
+            doomed: Vec::new(),
+            faulted: Vec::new(),
+            handled: 0,
         }
-        self.vouch(|| readable_memory(tid).unwrap_or_default())
     }
+}
 
-    /// Spares the program its first wait, and takes back the modules that have gone. Other memory
-    /// is left out, since the hooks on `munmap` and its kin may not be in place yet.
-    pub(super) fn vouch_for_modules(&self, tid: Tid, maps: &Maps) -> io::Result<()> {
-        self.vouch(|| {
-            let modules = self.modules.iter().flatten().map(|it| it.loaded.range());
-            let stack = maps.named("[stack]").map(|stack| stack.range.clone());
-            let mut lasting: Vec<_> = modules.chain(stack).collect();
-            lasting.sort_by_key(|range| range.start);
-            let readable = readable_memory(tid).unwrap_or_default();
-            let overlaps = lasting.iter().flat_map(|lasting| {
-                let (start, end) = (
-                    lasting.start / PAGE * PAGE,
-                    lasting.end.next_multiple_of(PAGE),
-                );
-                readable
-                    .iter()
-                    .map(move |it| it.start.max(start)..it.end.min(end))
-            });
-            overlaps.filter(|range| !range.is_empty()).collect()
-        })
-    }
-
-    /// Other threads run meanwhile. The runtime takes out what they unmap after `look` has begun.
-    fn vouch(&self, look: impl FnOnce() -> Vec<Range<u64>>) -> io::Result<()> {
-        let Some(start) = self.plans.as_ref().map(|plans| plans.start) else {
-            return Ok(());
-        };
-        let field = |offset: usize| start + offset as u64;
-        let heeded = (self.memory).read_word(field(offset_of!(Captures, unmapped_count)))?;
-        let in_pages = |range: Range<u64>| range.start / PAGE..range.end / PAGE;
-        let words = to_words(look().into_iter().map(in_pages).collect());
-        let write = |offset, words: &[u64]| self.memory.write_words(field(offset), words);
-        write(offset_of!(Captures, readable), &words)?;
-        write(offset_of!(Captures, readable_count), &[words.len() as u64])?;
-        write(offset_of!(Captures, heeded_count), &[heeded])
-    }
-
-    /// Whether the thread is about to read the program's memory for a plan.
-    pub(crate) fn is_at_own_load(&self, registers: &Registers) -> bool {
-        registers.rip == self.region.at(DIRECTORY.load_word as usize)
-    }
-
-    /// Has a thread whose read has faulted go on without it. Gives whether the signal has lost its
-    /// handler, as it does if it was blocked or ignored.
-    pub(crate) fn skip_load(
+impl Space {
+    /// `threads` has the ring of each thread in the address space. They run meanwhile.
+    pub(crate) fn vouch_for_memory<'a>(
         &self,
         tid: Tid,
-        signal: i32,
-        registers: &mut Registers,
-    ) -> io::Result<bool> {
-        registers.rip = self.region.at(DIRECTORY.load_failed as usize);
-        let handled = || self.plans.as_ref().map_or(0, |plans| plans.handled.get());
-        let before = handled();
-        self.vouch_for_memory(tid)?;
-        Ok((before & !handled()) >> (signal - 1) & 1 != 0)
+        threads: impl Iterator<Item = Option<&'a Ring>>,
+    ) -> io::Result<()> {
+        let Some(plans) = &self.plans else {
+            return Ok(());
+        };
+        let heeded = self.note_count(plans)?;
+        let list = self.look(plans, tid, self.doomed_memory(threads)?, |_| true)?;
+        self.publish(plans, &list, heeded)
+    }
+
+    /// Spares the program its first wait, and takes back the stubs of modules that have gone. Other
+    /// memory is left out, since the hooks on system calls may not be in place yet.
+    pub(super) fn vouch_for_modules(&self, tid: Tid, _maps: &Maps) -> io::Result<()> {
+        let Some(plans) = &self.plans else {
+            return Ok(());
+        };
+        let heeded = self.note_count(plans)?;
+        let status = tid.status();
+        let resident = status
+            .get("VmRSS")
+            .and_then(|size| size.strip_suffix(" kB"));
+        let is_small = resident.and_then(|kib| kib.parse::<u64>().ok()) < Some(SMALL_KIB);
+        // Another thread may be about to unmap something.
+        let list = if self.threads.get() <= 1 && is_small {
+            self.look(plans, tid, Vec::new(), self.lasting_areas())?
+        } else {
+            Vec::new()
+        };
+        self.publish(plans, &list, heeded)
+    }
+
+    /// Fills a reader's copy. A page past the end of a file gives us an error, and nobody a signal.
+    pub(crate) fn read_for<'a>(
+        &self,
+        tid: Tid,
+        threads: impl Iterator<Item = Option<&'a Ring>> + Clone,
+        reader: usize,
+        address: u64,
+    ) -> io::Result<()> {
+        let Some(plans) = &self.plans else {
+            return Ok(());
+        };
+        let holds_it = |range: &Range<u64>| range.contains(&address);
+        let was_doomed = plans.last_look.borrow().doomed.iter().any(holds_it);
+        if was_doomed && self.doomed_memory(threads.clone())? != plans.last_look.borrow().doomed {
+            self.vouch_for_memory(tid, threads)?;
+        }
+        let readable = &plans.last_look.borrow().readable;
+        let range = readable.get(readable.partition_point(|range| range.end <= address));
+        let size = COPY_SIZE.min(PAGE - address % PAGE) as usize;
+        let read = || self.memory.read(address, size).ok();
+        let bytes = range.is_some_and(holds_it).then(read).flatten();
+        let bytes = bytes.unwrap_or_default();
+        let copy = offset_of!(Captures, access.copies) + reader * size_of::<Copied>();
+        let answer = [&(bytes.len() as u64).to_le_bytes()[..], &bytes].concat();
+        self.memory.write(plans.field(copy), &answer)
+    }
+
+    fn note_count(&self, plans: &Plans) -> io::Result<u64> {
+        (self.memory).read_word(plans.field(offset_of!(Captures, access.unmapped_count)))
+    }
+
+    /// Gives the list for the runtime.
+    fn look(
+        &self,
+        plans: &Plans,
+        tid: Tid,
+        doomed: Vec<Range<u64>>,
+        is_wanted: impl Fn(&Area) -> bool,
+    ) -> io::Result<Vec<u64>> {
+        let mut look = plans.last_look.borrow_mut();
+        let announced = (self.memory).read_word(plans.field(offset_of!(Captures, hazards)))?;
+        let hazards = announced | look.hazards;
+        let is_all_seen = look.faulted.is_empty() && hazards & hazard::UNSEEN == 0;
+        let (mut list, is_lasting) = (List::default(), self.lasting_areas());
+        look.readable.clear();
+        if let Ok(found) = readable_memory(tid, &self.memory, hazards) {
+            let mut doubtful = [&doomed[..], &look.faulted, &found.doubtful].concat();
+            doubtful.sort_by_key(|range| range.start);
+            for (area, is_plain) in found.areas.into_iter().filter(|(area, _)| is_wanted(area)) {
+                if is_plain && is_all_seen || is_lasting(&area) {
+                    list.add_direct(area.range.clone(), &doubtful);
+                } else {
+                    list.add(area.range.clone(), INDIRECT);
+                }
+                look.readable.push(area.range);
+            }
+            look.hazards = found.hazards;
+        }
+        (look.doomed, look.handled) = (doomed, faults::handled_signals(tid));
+        Ok(list.into_words())
+    }
+
+    /// Gives the test for the main stack and the modules' segments. To truncate a module ends the
+    /// program anyway.
+    fn lasting_areas(&self) -> impl Fn(&Area) -> bool {
+        let modules = self.modules.iter().flatten().map(|module| &module.loaded);
+        let modules = Vec::from_iter(modules.map(|module| (module.range(), module.placed())));
+        move |area| {
+            let Range { start, end } = area.range;
+            let mut around = modules.iter().filter(|(whole, _)| {
+                whole.start / PAGE * PAGE <= start && end <= whole.end.next_multiple_of(PAGE)
+            });
+            let is_segment = around.any(|&(_, (elf, bias))| {
+                let mut origins = loads(elf).map(|load| load.p_vaddr.wrapping_sub(load.p_offset));
+                let origin = start.wrapping_sub(bias).wrapping_sub(area.offset);
+                area.inode == 0 || origins.any(|other| other == origin)
+            });
+            area.is_main_stack() || area.is_private && is_segment
+        }
+    }
+
+    fn publish(&self, plans: &Plans, list: &[u64], heeded: u64) -> io::Result<()> {
+        let write = |offset, words: &[u64]| self.memory.write_words(plans.field(offset), words);
+        write(offset_of!(Captures, access.readable), list)?;
+        write(
+            offset_of!(Captures, access.readable_count),
+            &[list.len() as u64],
+        )?;
+        write(offset_of!(Captures, access.heeded_count), &[heeded])
     }
 }
 
-/// Takes ranges of pages, and keeps the largest if they are too many.
-fn to_words(mut ranges: Vec<Range<u64>>) -> Vec<u64> {
-    if ranges.len() > MAX_READABLE {
-        ranges.sort_by_key(|range| std::cmp::Reverse(range.end - range.start));
-        ranges.truncate(MAX_READABLE);
-        ranges.sort_by_key(|range| range.start);
+/// Ranges of addresses in their order, each with [`INDIRECT`] or 0.
+#[derive(Default)]
+struct List(Vec<(Range<u64>, u64)>);
+
+impl List {
+    fn add(&mut self, range: Range<u64>, flag: u64) {
+        match self.0.last_mut() {
+            _ if range.is_empty() => {}
+            Some((last, its_flag)) if (last.end, *its_flag) == (range.start, flag) => {
+                last.end = range.end;
+            }
+            _ => self.0.push((range, flag)),
+        }
     }
-    let words = ranges.into_iter().flat_map(|range| {
-        let firsts = range.clone().step_by(MOST_PAGES as usize);
-        firsts.map(move |first| readable_range(first, range.end - first))
-    });
-    words.take(MAX_READABLE).collect()
+
+    /// `exceptions` are sorted by their starts, and may overlap.
+    fn add_direct(&mut self, mut range: Range<u64>, exceptions: &[Range<u64>]) {
+        for exception in exceptions
+            .iter()
+            .take_while(|other| other.start < range.end)
+        {
+            if exception.end > range.start {
+                let overlap = exception.start.max(range.start)..exception.end.min(range.end);
+                self.add(range.start..overlap.start, 0);
+                range.start = overlap.end;
+                self.add(overlap, INDIRECT);
+            }
+        }
+        self.add(range, 0);
+    }
+
+    /// Keeps the largest if they are too many.
+    fn into_words(mut self) -> Vec<u64> {
+        if self.0.len() > MAX_READABLE {
+            (self.0).sort_by_key(|(range, _)| std::cmp::Reverse(range.end - range.start));
+            self.0.truncate(MAX_READABLE);
+            self.0.sort_by_key(|(range, _)| range.start);
+        }
+        let words = self.0.into_iter().flat_map(|(range, flag)| {
+            let end = range.end / PAGE;
+            let firsts = (range.start / PAGE..end).step_by(MOST_PAGES as usize);
+            firsts.map(move |first| page_range(first..end.min(first + MOST_PAGES)) | flag)
+        });
+        words.take(MAX_READABLE).collect()
+    }
 }
 
-/// A bit for each signal that is caught or ignored.
-fn handled_signals(tid: Tid) -> u64 {
-    let status = tid.status();
-    status.bits("SigCgt").unwrap_or(0) | status.bits("SigIgn").unwrap_or(0)
+#[cfg(test)]
+mod tests {
+    use super::{INDIRECT, List};
+
+    #[test]
+    fn overlapping_exceptions_are_left_to_the_tracer() {
+        let (mut list, exceptions) = (List::default(), [0..2, 4..7, 5..6, 6..8, 11..30]);
+        list.add_direct(1..9, &exceptions);
+        list.add_direct(9..12, &exceptions);
+        list.add(12..13, INDIRECT);
+        let expected = [
+            (1..2, INDIRECT),
+            (2..4, 0),
+            (4..8, INDIRECT),
+            (8..11, 0),
+            (11..13, INDIRECT),
+        ];
+        assert_eq!(list.0, expected);
+    }
 }

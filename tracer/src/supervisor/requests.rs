@@ -1,5 +1,7 @@
 //! Serving threads that wait for us. The runtime makes no system call, so they spin meanwhile.
 
+mod memory;
+
 use super::Supervisor;
 use super::departures::Reason;
 use crate::process::{Change, Tid};
@@ -29,7 +31,7 @@ impl Hunger {
 
 impl Supervisor<'_> {
     pub(super) fn poll_requests(&mut self) {
-        let mut fed = Vec::new();
+        let (mut fed, mut reading) = (Vec::new(), Vec::new());
         for (&tid, task) in self.tasks.iter_mut().filter(|(_, task)| !task.is_frozen) {
             let (Some(ring), Some(space)) = (&task.ring, &task.space) else {
                 continue;
@@ -54,15 +56,14 @@ impl Supervisor<'_> {
                     ));
                 }
                 ring.answer();
-            } else if wanted == request::MEMORY {
-                // It fails only for a thread that has been killed.
-                let _ = space.borrow().vouch_for_memory(tid);
-                ring.answer();
+            } else if memory::is_about_memory(wanted) {
+                reading.push(tid);
             } else if wanted != 0 || hunger == task.hunger {
                 // Patching takes system calls, which only a stopped thread can make for us.
                 task.is_interrupted = task.is_interrupted || tid.interrupt().is_ok();
             }
         }
+        self.serve_readers(&reading);
         for tid in self.admit(fed) {
             // It fails only for a thread that has been killed.
             let _ = self.release(tid, Change::Paused);
