@@ -13,8 +13,12 @@
 static atomic_int tracepoint_of[MANY], open_events[MANY];
 static atomic_long skipped;
 static long (*real)(long, ...);
+static int (*real_clock)(clockid_t, struct timespec *);
 
-__attribute__((constructor)) static void find_real(void) { real = dlsym(RTLD_NEXT, "syscall"); }
+__attribute__((constructor)) static void find_real(void) {
+    real = dlsym(RTLD_NEXT, "syscall");
+    real_clock = dlsym(RTLD_NEXT, "clock_gettime");
+}
 
 long syscall(long number, long a, long b, long c, long d, long e, long f) {
     long result = real(number, a, b, c, d, e, f);
@@ -34,7 +38,7 @@ int close(int fd) {
 }
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
-    int result = real(SYS_clock_gettime, (long)clock, time);
+    int result = real_clock(clock, time);
     if (clock == CLOCK_MONOTONIC) time->tv_sec += skipped;
     return result;
 }
