@@ -168,8 +168,9 @@ fn dangling_pointers_are_harmless_whenever_the_tracer_dies() {
     let target = Target::start(scratch.command("./dangling"));
     let mut random = Rng::with_seed(8);
     let options = "-a --no-libcall -P ^(take|mine|gone)$";
-    for _ in 0..rounds() {
-        for victim in [Victim::Both, Victim::Worker] {
+    // In this order, since a worker that dies at once leaves an earlier one's patches as they are.
+    for victim in [Victim::Worker, Victim::Both] {
+        for _ in 0..rounds() {
             kill_once(&scratch, &target, options, victim, &mut random);
         }
     }
