@@ -33,6 +33,7 @@ pub const fn may_wait(number: u32) -> bool {
             | 1 // write
             | 19 // readv
             | 20 // writev
+            | 23 // select
             | 35 // nanosleep
             | 40 // sendfile
             | 42..=47 // connect, accept, sendto, recvfrom, sendmsg, recvmsg
@@ -42,6 +43,7 @@ pub const fn may_wait(number: u32) -> bool {
             | 220 // semtimedop
             | 230 // clock_nanosleep
             | 232 // epoll_wait
+            | 270..=271 // pselect6, ppoll
             | 275 // splice
             | 281 // epoll_pwait
             | 288 // accept4

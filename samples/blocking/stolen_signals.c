@@ -37,7 +37,10 @@ int main(void) {
     // SIGCONT is left out: it stops every traced thread.
     pid_t victim = getpid();
     if (!syscall(SYS_fork)) {
-        for (int i = 0; getppid() == victim; i++) kill(victim, IGNORED[i % 4]), i % 4 == 3 && usleep(300);
+        for (int i = 0; getppid() == victim; i++) {
+            kill(victim, IGNORED[i % 4]);
+            if (i % 4 == 3) usleep(2000);
+        }
         _exit(0);
     }
     for (int i = 0; i < 5; i++) {

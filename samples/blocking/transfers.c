@@ -21,13 +21,13 @@ static int to_slow_reader(int ends[2]) {
     if (!(peer = fork())) {
         close(ends[0]);
         long size = 0;
-        for (long count; usleep(1500), (count = read(ends[1], got + size, size + 50000 < SIZE ? 50000 : SIZE - size)) > 0;)
+        for (long count; usleep(3000), (count = read(ends[1], got + size, size + 50000 < SIZE ? 50000 : SIZE - size)) > 0;)
             size += count;
         _exit(size != SIZE || memcmp(got, bytes, SIZE) || read(ends[1], got, 1) > 0);
     }
     close(ends[1]);
     cut_up(bytes);
-    start_pest(-1, 700);
+    start_pest(-1, 6000);
     return ends[0];
 }
 
@@ -129,7 +129,7 @@ static int from_slow_writer(int ends[2], int size, int times, void (*last)(int))
     }
     close(ends[1]);
     cut_up(got);
-    start_pest(-1, 700);
+    start_pest(-1, 6000);
     return ends[0];
 }
 
@@ -160,7 +160,7 @@ static long no_sigpipe_after_a_part(void) {
     pid_t writer = getpid();
     if (!fork()) CHECK(read(ends[1], got, 1) == 1), usleep(PAUSE), await_sleep(writer), _exit(0);
     close(ends[1]);
-    start_pest(-1, 700);
+    start_pest(-1, 6000);
     long result = write(ends[0], bytes, SIZE);
     return result > 0 && result < SIZE;
 }
@@ -219,7 +219,7 @@ static long read_what_there_is(void) {
     long sum = 0;
     CHECK(!pipe(channel) && !socketpair(AF_UNIX, SOCK_DGRAM, 0, packets));
     local_pair(stream);
-    start_pest(-1, 50);
+    start_pest(200, 500);
     for (int i = 0; i < 3000; i++) {
         CHECK(write(channel[1], bytes, 3) == 3 && write(stream[1], bytes, 3) == 3 && write(packets[1], bytes, 3) == 3);
         sum += read(channel[0], got, 9000) + recv(stream[0], got, 9000, 0) + recv(packets[0], got, 9000, MSG_WAITALL);
@@ -233,7 +233,7 @@ static char huge[HUGE];
     static long name(void) { \
         long sum = 0; \
         int fd = setup; \
-        start_pest(-1, 300); \
+        start_pest(100, 2000); \
         for (int i = 0; i < ROUNDS; i++) sum += outcome(call); \
         return sum + 0 * fd; \
     }
@@ -253,7 +253,7 @@ REPEATED(sendfile_between_files, huge_file(), sendfile(memfd_create("copy", 0), 
 static long list_a_folder(void) {
     int fd = open("/usr/bin", O_RDONLY | O_DIRECTORY);
     long whole = syscall(SYS_getdents64, fd, huge, HUGE), same = 0;
-    start_pest(-1, 100);
+    start_pest(100, 1000);
     for (int i = 0; i < 100; i++) same += !lseek(fd, 0, SEEK_SET) && syscall(SYS_getdents64, fd, huge, HUGE) == whole;
     return same;
 }
@@ -273,7 +273,7 @@ static long write_until_a_handler(void) {
         }
         _exit(0);
     }
-    start_pest(-1, 700);
+    start_pest(-1, 6000);
     return outcome(write(ends[1], bytes, SIZE));
 }
 

@@ -1,7 +1,7 @@
 //! What we know of a call from before it was woken.
 
 use super::{Call, Direction};
-use crate::process::{Memory, Tid};
+use crate::process::{Memory, ProcStatus, Tid};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -17,9 +17,11 @@ pub(crate) struct Observed {
     pub(crate) call: Call,
     pub(crate) began: Instant,
     /// When the call last got any further.
-    pub(crate) progressed: Instant,
-    /// When we last looked for progress, and what the scheduler then said of the thread.
-    looked: (Instant, String),
+    progressed: Instant,
+    /// When we last looked for progress.
+    looked: Instant,
+    /// How often the thread had gone to sleep then, with its ptrace stops since.
+    sleeps: Option<u64>,
     /// The address and the contents of memory that the kernel writes over when the call is woken.
     pub(crate) saved: Option<(u64, Vec<u8>)>,
 }
@@ -44,34 +46,51 @@ impl Observed {
             call,
             began: now,
             progressed: now,
-            looked: (now, String::new()),
+            looked: now,
+            sleeps: None,
             saved: overwritten.filter(|place| place.0 != 0).and_then(read),
         }
     }
 
+    fn has_steps(&self) -> bool {
+        self.call.direction() == Some(Direction::Out) || self.call.number == libc::SYS_recvmmsg
+    }
+
     /// For a call that is still open. Some timeouts count from the last time that the thread ran.
     pub(crate) fn look_for_progress(&mut self, tid: Tid, now: Instant) {
-        let has_steps =
-            self.call.direction() == Some(Direction::Out) || self.call.number == libc::SYS_recvmmsg;
         // A thread that has been blocked for long is looked at seldom.
         let period = PROGRESS_PERIOD.max((now - self.progressed) / 16);
-        if has_steps && now - self.looked.0 >= period {
-            let statistics = tid.proc_text("schedstat").unwrap_or_default();
-            if statistics != self.looked.1 || statistics.is_empty() {
-                self.progressed = Instant::now();
+        if self.has_steps() && now - self.looked >= period {
+            self.looked = now;
+            let status = tid.status();
+            if status.get("State").is_some_and(|it| it.starts_with('S')) {
+                self.progressed = self.progress_by(&status);
+                self.sleeps = sleeps(&status);
             }
-            self.looked = (now, statistics);
         }
     }
 
-    /// When the call last got further, for a thread that has just been woken and stopped.
+    /// The kernel counts a ptrace stop as a sleep.
+    pub(crate) fn note_stop(&mut self) {
+        self.sleeps = self.sleeps.map(|count| count + 1);
+    }
+
+    /// When the call last got further. Ask before the thread makes any call for us.
     pub(crate) fn last_progress(&self, tid: Tid) -> Instant {
-        let turns = |statistics: &str| statistics.split_whitespace().nth(2)?.parse::<u64>().ok();
-        let now = tid.proc_text("schedstat").unwrap_or_default();
-        match (turns(&self.looked.1), turns(&now)) {
-            // It has had one turn on a processor since we looked, in which it stopped.
-            (Some(then), Some(now)) if now <= then + 1 => self.progressed,
-            _ => Instant::now(),
+        match self.sleeps {
+            Some(_) => self.progress_by(&tid.status()),
+            None => Instant::now(),
         }
     }
+
+    fn progress_by(&self, status: &ProcStatus) -> Instant {
+        match self.sleeps.is_some() && sleeps(status) <= self.sleeps {
+            true => self.progressed,
+            false => Instant::now(),
+        }
+    }
+}
+
+fn sleeps(status: &ProcStatus) -> Option<u64> {
+    status.get("voluntary_ctxt_switches")?.parse().ok()
 }

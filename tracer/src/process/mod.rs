@@ -25,7 +25,7 @@ pub(crate) use readable::readable_memory;
 pub(crate) use remote::Remote;
 pub(crate) use resumes::Resumes;
 pub(crate) use seccomp::Filter;
-pub(crate) use status::{ptrace_scope, stat_fields};
+pub(crate) use status::{ProcStatus, ptrace_scope, stat_fields};
 pub(crate) use stopped::{Stopped, context};
 
 pub(crate) const PAGE: u64 = 4096;

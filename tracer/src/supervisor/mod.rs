@@ -18,6 +18,7 @@ mod tasks;
 mod unpatching;
 mod woken;
 
+use crate::blocking::Observed;
 use crate::own_signals::{OwnSignal, OwnSignals};
 use crate::process::{Change, Tid, is_gone};
 use crate::session::Session;
@@ -221,6 +222,7 @@ impl<'a> Supervisor<'a> {
             task.is_interrupted = false;
             task.hunger = Hunger::Fed;
             task.is_frozen = false;
+            task.observed.iter_mut().for_each(Observed::note_stop);
             about = (task.pid == self.job.program).then_some(task.id);
         }
         if about.is_some() && change != Change::Exiting {

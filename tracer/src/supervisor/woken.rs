@@ -123,6 +123,7 @@ impl Task {
             // A sleep has written down the time that is left, which it does not when it runs out.
             memory.write(*address, bytes)?;
         }
+        let progressed = observed.map(|it| it.last_progress(tid));
         let partial = Partial {
             call,
             done: result,
@@ -136,13 +137,11 @@ impl Task {
         }
         let timeout = earlier.and_then(|it| it.timeout).or_else(|| {
             let timeout = timeout(call, result as i64, &caller)?;
-            let since = observed.map_or_else(Instant::now, |observed| {
-                match timeout.is_per_wait && is_partial {
-                    true => observed.last_progress(tid),
-                    false => observed.began,
-                }
-            });
-            Some((timeout, since))
+            let since = match timeout.is_per_wait && is_partial {
+                true => progressed,
+                false => observed.map(|it| it.began),
+            };
+            Some((timeout, since.unwrap_or_else(Instant::now)))
         });
         let is_needed = is_partial || result == INTERRUPTED || timeout.is_some();
         Ok(is_needed.then_some((piece, timeout)))
