@@ -42,6 +42,22 @@ pub(crate) fn correct_frame_address(frame: &mut EntryFrame) {
     }
 }
 
+/// For a function whose arguments are an array of return addresses and its length. A sanitizer's
+/// reports, and the suppressions that they are matched against, must name the true callers.
+pub(crate) fn correct_stored_stack(frame: &EntryFrame) {
+    let first = frame.rdi() as *mut u64;
+    for index in 0..frame.rsi as u32 as usize {
+        let place = first.wrapping_add(index);
+        // SAFETY: the function is about to read the same words, and a walk has just written any
+        // that is a thunk's.
+        unsafe {
+            if let Some(thunk) = region::thunk_at(place.read()) {
+                place.write(region::slot(thunk).return_address.load(Relaxed));
+            }
+        }
+    }
+}
+
 /// Sends the call to `walk`, with two more arguments.
 pub(crate) fn divert(frame: &mut EntryFrame) {
     let get_ip = get_ip(frame);

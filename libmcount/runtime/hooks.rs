@@ -102,7 +102,6 @@ core::arch::global_asm!(
     announce = sym syscalls::announce,
     resume_in_copy = sym disguise::resume_in_copy,
     capture = sym capture::capture,
-    before_unmapping = sym capture::before_unmapping,
     interpret = sym capture::interpret,
     slow_enter = sym slow_path::enter,
     slow_exit = sym slow_path::exit,

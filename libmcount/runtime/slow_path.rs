@@ -22,6 +22,15 @@ pub(crate) struct EntryFrame {
     pub(crate) return_address: u64,
 }
 
+impl EntryFrame {
+    /// The function's first argument. The call into Rust has pushed it just below the frame.
+    pub(crate) fn rdi(&self) -> u64 {
+        let place = core::ptr::from_ref(self).expose_provenance() - 8;
+        // SAFETY: that word is on the stack, above the stack pointer.
+        unsafe { core::ptr::with_exposed_provenance::<u64>(place).read() }
+    }
+}
+
 /// Gives true to go through `thunk_target`, and false for `direct_target`.
 pub(crate) extern "C" fn enter(frame: &mut EntryFrame) -> bool {
     frame.direct_target = frame.stub_return + DISPATCH_SIZE;
@@ -34,6 +43,9 @@ pub(crate) extern "C" fn enter(frame: &mut EntryFrame) -> bool {
         false
     } else if mode == Mode::FrameAddress as u32 {
         backtrace::correct_frame_address(frame);
+        false
+    } else if mode == Mode::SanitizerStack as u32 {
+        backtrace::correct_stored_stack(frame);
         false
     } else {
         enter_function(frame, mode)

@@ -77,6 +77,8 @@ pub enum Mode {
     Backtrace,
     /// `_Unwind_GetCFA`: take back what the unwind table of a thunk adds.
     FrameAddress,
+    /// A sanitizer stores a stack that it has walked by frame pointers: take the thunks out.
+    SanitizerStack,
 }
 
 /// The bits of a cookie below its mode hold the function's number, or 0 to record nothing.
@@ -253,7 +255,7 @@ pub struct Thread {
     pub attempt: AtomicU64,
     /// The range that the thread last set out to unmap, until it is known to have done so. Else 0.
     pub unmapped: AtomicU64,
-    /// The number of the function that it did so with.
+    /// The stack pointer of the hook that noted it, and perhaps `plan::INTERRUPTED`.
     pub unmapper: AtomicU64,
     /// The position up to which it has claimed slabs.
     pub claimed: AtomicU64,
@@ -468,10 +470,6 @@ pub struct Directory {
     pub load_word: u32,
     /// Where a thread goes on if that faults.
     pub load_failed: u32,
-    /// What the stubs of `munmap` and its kin call while values are recorded.
-    pub on_unmapping: u32,
-    /// The same for those that are given no length.
-    pub on_unmapping_rest: u32,
     /// What a stub jumps to in front of a `syscall` instruction, as far as it uses no stack.
     pub before_syscall: Span,
     /// What a stub jumps to behind one.

@@ -11,7 +11,7 @@ use crate::request::Outcome;
 /// How many live addresses of hooks a stub area starts with. The first is the usual one.
 pub const HOOK_WORDS: usize = FUNCTION_HOOK_WORDS + 2;
 /// How many of those serve functions, imports and probes. The two beside `syscall`s follow.
-pub const FUNCTION_HOOK_WORDS: usize = 4;
+pub const FUNCTION_HOOK_WORDS: usize = 2;
 pub(crate) const BEFORE_SYSCALL_WORD: u32 = FUNCTION_HOOK_WORDS as u32;
 pub(crate) const AFTER_SYSCALL_WORD: u32 = BEFORE_SYSCALL_WORD + 1;
 

@@ -8,7 +8,7 @@ use fntrace_symbols::{Elf, ElfError};
 use nix::unistd::{AccessFlags, ForkResult, access, chdir, fork};
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -77,25 +77,19 @@ pub(crate) fn check(path: &Path) -> Result<(), Error> {
         cause,
     };
     let file = File::open(path).map_err(|error| unsuitable(error.into()))?;
-    let mut header = Vec::new();
-    (&file)
-        .take(SCRIPT_HEADER)
-        .read_to_end(&mut header)
-        .map_err(|error| unsuitable(error.into()))?;
-    let elf;
-    let interpreter = if let Some(line) = header.strip_prefix(b"#!") {
-        line.split(|byte| b" \t\n".contains(byte))
-            .find(|word| !word.is_empty())
-    } else {
-        elf = Elf::open(&file).map_err(unsuitable)?;
-        if elf.entry() == 0 {
-            return Err(unsuitable(ElfError::NotLoadable(
-                "a library with no entry point",
-            )));
+    let (script, elf) = (script_interpreter(path), Elf::open(&file));
+    let interpreter = match (&script, elf) {
+        (Some(_), _) => script,
+        (None, Ok(elf)) if elf.entry() != 0 => {
+            elf.interpreter().map(|it| OsStr::from_bytes(it).into())
         }
-        elf.interpreter()
+        (None, Ok(_)) => {
+            let cause = ElfError::NotLoadable("a library with no entry point");
+            return Err(unsuitable(cause));
+        }
+        (None, Err(cause)) => return Err(unsuitable(cause)),
     };
-    match interpreter.map(|path| Path::new(OsStr::from_bytes(path))) {
+    match interpreter {
         Some(interpreter) if !interpreter.exists() => Err(Error::NoInterpreter {
             program,
             interpreter: shown(interpreter),
@@ -104,13 +98,53 @@ pub(crate) fn check(path: &Path) -> Result<(), Error> {
     }
 }
 
-/// Starts the program. The calling thread becomes its tracer.
+/// A child of ours that waits for our word to run the program. Dropped before that, it ends.
+pub(crate) struct Child {
+    pub(crate) pid: Tid,
+    program: String,
+    go: PipeWriter,
+    /// Takes the error of an exec that has failed.
+    failure: PipeReader,
+}
+
+impl Child {
+    /// Runs the program up to its first instruction. The calling thread becomes its tracer.
+    pub(crate) fn exec_traced(mut self) -> Result<Tid, Error> {
+        if let Err(cause) = self.pid.seize() {
+            abandon(self.pid);
+            let program = self.program;
+            return Err(Error::Forbidden { program, cause });
+        }
+        let started = self.go.write_all(&[1]).and_then(|()| run_to_exec(self.pid));
+        let cause = match started {
+            Ok(true) => return Ok(self.pid),
+            Ok(false) => (self.error()).unwrap_or(io::Error::other("it was killed as it started")),
+            Err(cause) => cause,
+        };
+        let program = self.program;
+        Err(Error::CannotRun { program, cause })
+    }
+
+    pub(crate) fn exec_untraced(mut self) -> Result<(), Error> {
+        let failed = self.go.write_all(&[1]).err().or_else(|| self.error());
+        let program = self.program;
+        failed.map_or(Ok(()), |cause| Err(Error::CannotRun { program, cause }))
+    }
+
+    /// Waits until the exec has failed, or the child is past it.
+    fn error(&mut self) -> Option<io::Error> {
+        let mut errno = [0; 4];
+        self.failure.read_exact(&mut errno).ok()?;
+        Some(io::Error::from_raw_os_error(i32::from_ne_bytes(errno)))
+    }
+}
+
 pub(crate) fn start(
     path: &Path,
     command: &[OsString],
     folder: Option<&Path>,
     signals: &OwnSignals,
-) -> Result<Tid, Error> {
+) -> Result<Child, Error> {
     let cannot_run = |cause| Error::CannotRun {
         program: shown(path),
         cause,
@@ -128,15 +162,15 @@ pub(crate) fn start(
         .map(|word| word.as_ptr())
         .chain([std::ptr::null()])
         .collect();
-    let (mut seized, mut tell_seized) = io::pipe().map_err(cannot_run)?;
-    let (mut failure, mut tell_failure) = io::pipe().map_err(cannot_run)?;
+    let (mut told, go) = io::pipe().map_err(cannot_run)?;
+    let (failure, mut tell_failure) = io::pipe().map_err(cannot_run)?;
 
     // SAFETY: the child makes only async-signal-safe calls, and ends in exec or `_exit`.
     let child = match unsafe { fork() }.map_err(|error| cannot_run(error.into()))? {
         ForkResult::Parent { child } => Tid(child.as_raw()),
         ForkResult::Child => {
-            drop(tell_seized);
-            if seized.read_exact(&mut [0]).is_ok() {
+            drop(go);
+            if told.read_exact(&mut [0]).is_ok() {
                 signals.restore_for_program();
                 for fd in (0..3).filter(|fd| CLOSED.load(Relaxed) >> fd & 1 == 1) {
                     // SAFETY: nothing uses the descriptor before exec.
@@ -152,23 +186,12 @@ pub(crate) fn start(
             unsafe { libc::_exit(127) }
         }
     };
-    drop(tell_failure);
-    if let Err(cause) = child.seize() {
-        abandon(child);
-        return Err(Error::Forbidden {
-            program: shown(path),
-            cause,
-        });
-    }
-    tell_seized.write_all(&[1]).map_err(cannot_run)?;
-    if run_to_exec(child).map_err(cannot_run)? {
-        return Ok(child);
-    }
-    let mut errno = [0; 4];
-    Err(cannot_run(match failure.read_exact(&mut errno) {
-        Ok(()) => io::Error::from_raw_os_error(i32::from_ne_bytes(errno)),
-        Err(_) => io::Error::other("it was killed as it started"),
-    }))
+    Ok(Child {
+        pid: child,
+        program: shown(path),
+        go,
+        failure,
+    })
 }
 
 /// Gives false if the child ended instead.

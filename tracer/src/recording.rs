@@ -8,6 +8,7 @@ use crate::guardian::Guardian;
 use crate::launch::{self, shown};
 use crate::lines::Lines;
 use crate::own_signals::OwnSignals;
+use crate::privileges::{self, Exec};
 use crate::process::Tid;
 use crate::sched::{Sched, Scheduler};
 use crate::selection::Selection;
@@ -22,7 +23,6 @@ use fntrace_format::{
 use fntrace_symbols::Search;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -158,24 +158,29 @@ impl Recording {
         say: &'a dyn Fn(String),
     ) -> Result<Supervisor<'a>, Error> {
         let (path, folder) = (self.find(command)?, self.folder.as_deref());
-        launch::check(&path)?;
+        let is_privileged =
+            privileges::are_withheld() && Exec::of(&path).gains_privileges(Tid::ours());
+        if !is_privileged {
+            launch::check(&path)?;
+        }
         let timebase = Timebase::new(self.clock);
-        let program = launch::start(&path, command, folder, signals)?;
-        let (mut session, draft) = self
+        let child = launch::start(&path, command, folder, signals)?;
+        let (program, waiting) = match is_privileged {
+            true => (child.pid, Some(child)),
+            false => (child.exec_traced()?, None),
+        };
+        let (session, draft) = self
             .begin(&path, timebase, say)
             .inspect_err(|_| launch::abandon(program))?;
-        if gains_privileges(&path) {
-            session.notice(format!(
-                "{} runs without its set-user-ID or set-group-ID privileges; use sudo",
-                shown(&path)
-            ));
-        }
         let mut supervisor = Supervisor::new(
             session,
             Job::new(program, false, self.duration),
             Snapshots::new(&self.directory),
         );
-        supervisor.launch(&shown(&path), draft, signals)?;
+        match waiting {
+            Some(child) => supervisor.launch_privileged(child, &shown(&path), draft)?,
+            None => supervisor.launch(&shown(&path), draft, signals)?,
+        }
         Ok(supervisor)
     }
 
@@ -332,12 +337,4 @@ impl Recording {
         }
         Ok((session, draft))
     }
-}
-
-/// The kernel withholds them from a program that an unprivileged user traces.
-fn gains_privileges(path: &Path) -> bool {
-    let is_special = path
-        .metadata()
-        .is_ok_and(|about| about.mode() & (libc::S_ISUID | libc::S_ISGID) != 0);
-    is_special && !nix::unistd::geteuid().is_root()
 }

@@ -51,7 +51,6 @@ on_entry_with_values:
     .cfi_startproc
     .cfi_def_cfa_offset 16
     save_registers
-.Lentry_with_values_saved:
     keep_order
     cmp qword ptr [rip+__ehdr_start+{GATE}], 0
     jne .Lfollow_entry_plan
@@ -100,22 +99,6 @@ write_arguments_end:
     cmp qword ptr [rip+__ehdr_start+{GATE}], 0
     je .Lentry_saved
     jmp .Lslow_entry
-    .cfi_endproc
-
-# For functions that take memory away from the address in rdi: as much as rsi says, or all that follows.
-on_unmapping:
-    .cfi_startproc
-    .cfi_def_cfa_offset 16
-    save_registers
-    jmp 2f
-on_unmapping_rest:
-    save_registers
-    xor esi, esi
-2:  mov rdx, rdi
-    call_rust {before_unmapping}, {RSI}, 16
-    cmp dword ptr [rsp+{COOKIE}], 0
-    je .Lpass
-    jmp .Lentry_with_values_saved
     .cfi_endproc
 
 # Gives the hook's return address as an offset in the pool in esi, and its function's number in ecx.
@@ -196,5 +179,5 @@ load_failed:
 .section .directory, "a"
     offsets write_arguments, write_arguments_end, write_result, write_result_end
     offsets on_entry_with_values, on_exit_with_values, plan_committed, abandon_plan
-    offsets load_word, load_failed, on_unmapping, on_unmapping_rest
+    offsets load_word, load_failed
 .text

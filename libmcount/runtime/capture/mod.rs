@@ -11,7 +11,7 @@ mod readers;
 mod unmapping;
 
 pub(crate) use interpreter::interpret;
-pub(crate) use unmapping::{before_syscall, before_unmapping};
+pub(crate) use unmapping::before_syscall;
 
 use crate::layout::{kind, request};
 use crate::plan::{self, Captures, Code, Op, spot};

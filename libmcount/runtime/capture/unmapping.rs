@@ -12,7 +12,6 @@ use crate::plan::{
     Access, Captures, FAULT_SIGNALS, INTERRUPTED, MAX_UNMAPPED, block, page_range, pages_of,
 };
 use crate::ring::{load, store};
-use crate::slow_path::EntryFrame;
 use core::mem::offset_of;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -20,9 +19,6 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 const UNMAPPED: usize = offset_of!(Thread, unmapped);
 const UNMAPPER: usize = offset_of!(Thread, unmapper);
 const RT_SIGACTION: u32 = 13;
-
-/// The hooks on system calls see all that these functions do.
-pub(crate) extern "C" fn before_unmapping(_: &EntryFrame, _length: u64, _address: u64) {}
 
 /// For each system call that `unmaps` lists.
 pub(crate) fn before_syscall(number: u32, arguments: [u64; 6]) {

@@ -53,10 +53,10 @@ fn the_stubs_follow_the_contract_and_the_instruction_stays() {
     assert_eq!(patched.edits(), [jump(CODE, STUB), jump(end, after)]);
     let stubs = [
         hex("b8 01 00 00 00"),
-        hook(STUB + 5, 4, end),
+        hook(STUB + 5, 2, end),
         jump(STUB + 25, site).1,
         hex("cc cc"),
-        hook(after, 5, end),
+        hook(after, 3, end),
         hex("48 3d 00 f0 ff ff"),
         jump(after + 26, end + 6).1,
     ];
@@ -90,7 +90,7 @@ fn a_functions_jump_is_shared() {
     let outcomes = [HOOKED, Ok(Technique::Jump)];
     assert_eq!(patched.plan.outcomes(), outcomes);
     assert_eq!(patched.edits(), [jump(CODE, STUB)]);
-    assert!((patched.stubs_from(BODY + 15)).starts_with(&hook(BODY + 15, 4, CODE + 13)));
+    assert!((patched.stubs_from(BODY + 15)).starts_with(&hook(BODY + 15, 2, CODE + 13)));
 }
 
 #[test]
@@ -113,9 +113,9 @@ fn one_window_serves_the_call_before_it_and_the_call_after_it() {
     let second = STUB + 32;
     assert_eq!(patched.edits(), [jump(CODE, STUB), jump(CODE + 7, second)]);
     let stub = [
-        hook(second, 5, CODE + 7),
+        hook(second, 3, CODE + 7),
         hex("b8 01 00 00 00"),
-        hook(second + 25, 4, CODE + 14),
+        hook(second + 25, 2, CODE + 14),
     ];
     assert!(patched.stubs_from(second).starts_with(&stub.concat()));
 }

@@ -76,6 +76,12 @@ pub(crate) fn check(id: Tid) -> Result<Tid, Obstacle> {
         _ => error.into(),
     })?;
     await_untraced(tid)?;
+    if (tid.status().get("x86_Thread_features")).is_some_and(|list| list.contains("shstk")) {
+        return Err(Obstacle::Forbidden(
+            "it has a CET shadow stack, which forbids return thunks\n  \
+             start it without the glibc.cpu.hwcaps=SHSTK tunable",
+        ));
+    }
     Elf::open(&File::open(tid.proc_path("exe"))?).map_err(Obstacle::Unsuitable)?;
     if tid.has_own_seccomp_filter() && !Tid::may_suspend_seccomp() {
         return Err(Obstacle::Filtered);

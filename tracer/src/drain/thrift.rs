@@ -142,7 +142,6 @@ fn is_dispensable(rules: &Rules, module: &Module, index: usize) -> bool {
         && module.values.of(index).is_none_or(is_spare)
         && !module.values.futures.roles.contains_key(&index)
         && prepared.allocator(index).is_none()
-        && !prepared.is_unmapper(index)
 }
 
 /// The live addresses of those of the functions that are in `code`.

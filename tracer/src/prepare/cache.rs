@@ -66,7 +66,7 @@ impl Entry {
         if code_size < least_code {
             return None;
         }
-        let hooks = (&outline.services, &outline.unmappers, inherited);
+        let hooks = (&outline.services, inherited);
         let purpose = format!("{:?} {:?} {hooks:?} {options}", source.path, outline.role);
         let mut name = DefaultHasher::new();
         purpose.hash(&mut name);

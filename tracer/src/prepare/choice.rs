@@ -27,7 +27,7 @@ impl Verdict<'_> {
     fn silence(mode: Mode) -> Option<&'static str> {
         match mode {
             Mode::ModulesChanged => Some("fntrace uses it to learn of loaded libraries"),
-            Mode::Backtrace | Mode::FrameAddress => {
+            Mode::Backtrace | Mode::FrameAddress | Mode::SanitizerStack => {
                 Some("fntrace uses it to hide its own frames from the program")
             }
             Mode::Timed | Mode::EntryOnly | Mode::CallerModule => None,
@@ -240,9 +240,6 @@ impl<'a> Choice<'a> {
                     (None, None) if is_selected || Allocator::of(outline, routine).is_some() => {
                         Ok(self.recording_mode(routine))
                     }
-                    (None, None) if outline.unmappers.contains_key(&routine.address) => {
-                        Ok(Mode::Timed)
-                    }
                     (None, None) => (has_thunks && self.may_see_a_thunk(routine))
                         .then_some(Ok(Mode::EntryOnly))?,
                 };
@@ -345,8 +342,6 @@ impl<'a> Choice<'a> {
                 size: routine.size,
                 is_import: false,
             });
-            let unmapping = self.outline.unmappers.get(&routine.address);
-            (prepared.unmappers).extend(unmapping.map(|&how| (prepared.hooks.len(), how)));
             prepared.hooks.push(Hook { mode, function });
             hooked.push(routine.address);
         }
@@ -402,7 +397,9 @@ impl<'a> Choice<'a> {
                 "it may see a wrong caller; -e prevents that"
             }
             Mode::ModulesChanged => "no library can be traced",
-            Mode::Backtrace => "backtraces may show frames of fntrace; -e prevents that",
+            Mode::Backtrace | Mode::SanitizerStack => {
+                "backtraces may show frames of fntrace; -e prevents that"
+            }
         };
         let module = self.outline.name;
         let raw = routine.name(module);

@@ -57,15 +57,8 @@ pub(crate) enum Mode {
     Backtrace,
     /// For `_Unwind_GetCFA`, which a thunk would put off by 4. Never records.
     FrameAddress,
-}
-
-/// What a function takes away from the address that is its first argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Unmapping {
-    /// As many bytes as its second says.
-    Range,
-    /// All that follows.
-    Rest,
+    /// For a sanitizer's store of stacks, which it has walked by frame pointers. Never records.
+    SanitizerStack,
 }
 
 /// What a hook records.
@@ -115,8 +108,6 @@ pub(crate) struct Prepared {
     pub(crate) takes_gs: bool,
     /// The address of `_Unwind_GetIP`, if there is a [`Mode::Backtrace`] hook.
     pub(crate) get_ip: Option<u64>,
-    /// The hooks, by index, that must keep the runtime from reading memory that is about to go.
-    pub(crate) unmappers: Vec<(usize, Unmapping)>,
     /// In the order of their hooks. Empty unless allocations are recorded.
     #[serde(skip)]
     pub(crate) allocators: Vec<AllocatorHook>,
@@ -195,10 +186,6 @@ impl Prepared {
     /// What a hook does to the heap, if allocations are recorded.
     pub(crate) fn allocator(&self, hook: usize) -> Option<&AllocatorHook> {
         self.allocators.iter().find(|it| it.hook == hook)
-    }
-
-    pub(crate) fn is_unmapper(&self, hook: usize) -> bool {
-        self.unmappers.iter().any(|it| it.0 == hook)
     }
 
     /// The offset in the stub area of each switch, with the index of its hook.

@@ -1,7 +1,5 @@
 //! The functions that need special treatment, and are known by their names.
 
-use super::Unmapping;
-
 /// Compilers call these first thing in a function. They are silenced.
 pub(super) const MCOUNT: [&str; 4] = ["mcount", "_mcount", "__fentry__", "__mcount"];
 
@@ -18,23 +16,16 @@ pub(super) const MONSTARTUP: &str = "__monstartup";
 pub(super) const CALLER_MODULE: [&str; 5] =
     ["dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr"];
 
-/// These can make readable memory unreadable.
-pub(super) const UNMAPPERS: [(&str, Unmapping); 8] = [
-    ("munmap", Unmapping::Range),
-    ("mremap", Unmapping::Range),
-    ("mmap", Unmapping::Range),
-    ("mmap64", Unmapping::Range),
-    ("mprotect", Unmapping::Range),
-    ("pkey_mprotect", Unmapping::Range),
-    ("brk", Unmapping::Rest),
-    ("shmdt", Unmapping::Rest),
+/// These take each stack that a sanitizer keeps for its reports, as an array and its length.
+pub(super) const STACK_DEPOT: [&str; 2] = [
+    "_ZN11__sanitizer13StackDepotPutENS_10StackTraceE",
+    "_ZN11__sanitizer24StackDepotPut_WithHandleENS_10StackTraceE",
 ];
 
 pub(super) const DEBUG_STATE: &str = "_dl_debug_state";
 pub(super) const BACKTRACE: &str = "_Unwind_Backtrace";
 pub(super) const GET_CFA: &str = "_Unwind_GetCFA";
 pub(super) const GET_IP: &str = "_Unwind_GetIP";
-pub(super) const LEAK_CHECK: &str = "__lsan_do_leak_check";
 pub(super) const START_MAIN: &str = "__libc_start_main";
 
 /// Why a symbol is never hooked.

@@ -7,7 +7,7 @@ use fntrace_patcher::{Callee, Manner, reads_return_address};
 use fntrace_symbols::{Import, Layout, LocatedElf};
 
 use super::allocators::RustLayer;
-use super::{Mode, Prepared, Role, Unmapping, allocators, names, runtime};
+use super::{Mode, Prepared, Role, allocators, names, runtime};
 use crate::probes::{self, Probe};
 use crate::process::PAGE;
 use crate::selection::{Libcalls, ModuleRules, Selection};
@@ -23,8 +23,6 @@ pub(super) struct Outline<'a> {
     pub(super) imports: Vec<Import<'a>>,
     /// The functions that are hooked whether or not they are selected, by entry.
     pub(super) services: BTreeMap<u64, Mode>,
-    /// Likewise the functions that unmap memory, while values are recorded.
-    pub(super) unmappers: BTreeMap<u64, Unmapping>,
     /// Whether allocations are recorded, and the module defines an allocator.
     pub(super) has_allocators: bool,
     pub(super) rust_layer: RustLayer,
@@ -51,14 +49,16 @@ impl<'a> Outline<'a> {
             names::BACKTRACE,
             names::GET_CFA,
             names::GET_IP,
-            names::LEAK_CHECK,
             names::START_MAIN,
         ];
-        let mut wanted = [&singles[..], &names::MCOUNT, &names::CALLER_MODULE].concat();
+        let mut wanted = [
+            &singles[..],
+            &names::MCOUNT,
+            &names::CALLER_MODULE,
+            &names::STACK_DEPOT,
+        ]
+        .concat();
         wanted.extend(runtime::MARKERS.iter().map(|marker| marker.0));
-        if selection.needs_plans() {
-            wanted.extend(names::UNMAPPERS.map(|unmapper| unmapper.0));
-        }
         let mut outline = Outline {
             elf,
             layout: elf.layout(),
@@ -70,7 +70,6 @@ impl<'a> Outline<'a> {
             services: BTreeMap::new(),
             probes: probes::wanted(elf, &selection.probes),
             update_signal: None,
-            unmappers: BTreeMap::new(),
             has_allocators: false,
             rust_layer: RustLayer::default(),
             defined: elf.functions_named(&wanted),
@@ -91,28 +90,15 @@ impl<'a> Outline<'a> {
             outline.update_signal = signal.map(|import| import.slot);
         }
         outline.services = outline.find_services(executable);
-        for (name, unmapping) in names::UNMAPPERS {
-            let entries: Vec<_> = outline.definitions(name).collect();
-            (outline.unmappers).extend(entries.into_iter().map(|entry| (entry, unmapping)));
-        }
         outline
     }
 
     /// What to tell the user of a module that does not go well with tracing.
     pub(super) fn advice(&self) -> Option<String> {
-        let heeds_leaks = ["ASAN_OPTIONS", "LSAN_OPTIONS"]
-            .iter()
-            .all(|name| !std::env::var(name).is_ok_and(|it| it.contains("detect_leaks=0")));
-        if heeds_leaks && self.definitions(names::LEAK_CHECK).next().is_some() {
-            Some("LeakSanitizer fails under ptrace; set ASAN_OPTIONS=detect_leaks=0".into())
-        } else if self.role == Role::Executable && self.elf.is_loader() {
-            let name = self.name;
-            Some(format!(
-                "{name} is the program here; trace what it loads directly, or with -P .@NAME"
-            ))
-        } else {
-            None
-        }
+        let name = self.name;
+        (self.role == Role::Executable && self.elf.is_loader()).then(|| {
+            format!("{name} is the program here; trace what it loads directly, or with -P .@NAME")
+        })
     }
 
     /// Whether anything but its `syscall`s is to be hooked.
@@ -121,7 +107,6 @@ impl<'a> Outline<'a> {
             || !self.services.is_empty()
             || self.serves_probes()
             || self.has_allocators
-            || !self.unmappers.is_empty()
             || self.library_calls().next().is_some()
     }
 
@@ -153,7 +138,7 @@ impl<'a> Outline<'a> {
         {
             return None;
         }
-        let entries: BTreeSet<_> = self.services.keys().chain(self.unmappers.keys()).collect();
+        let entries: BTreeSet<_> = self.services.keys().collect();
         let sizes: BTreeMap<_, _> = (self.elf.exports())
             .filter(|export| entries.contains(&export.address) && export.size >= ROOM_FOR_A_JUMP)
             .map(|export| (export.address, export.size))
@@ -242,6 +227,9 @@ impl<'a> Outline<'a> {
         if self.definitions(names::GET_IP).next().is_some() {
             add(names::BACKTRACE, Mode::Backtrace);
             add(names::GET_CFA, Mode::FrameAddress);
+        }
+        for name in names::STACK_DEPOT {
+            add(name, Mode::SanitizerStack);
         }
         services
     }

@@ -104,6 +104,11 @@ impl Tid {
             .is_none_or(|state| state.starts_with(['Z', 'X']))
     }
 
+    /// Whether job control has stopped it, which we are not told once we have let it go.
+    pub(crate) fn is_suspended(self) -> bool {
+        (self.status().get("State")).is_some_and(|state| state.starts_with('T'))
+    }
+
     /// Whether it waits for something that no stop can interrupt: a disk, or its `vfork` child.
     pub(crate) fn is_uninterruptible(self) -> bool {
         self.status()

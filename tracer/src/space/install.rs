@@ -2,7 +2,7 @@
 
 use super::region::Region;
 use crate::catalog::Loaded;
-use crate::prepare::{self, Hook, Unmapping};
+use crate::prepare::{self, Hook};
 use crate::process::{Maps, Memory, PAGE, Remote, Tid};
 use fntrace_filter::Effect;
 use fntrace_libmcount::DIRECTORY;
@@ -62,17 +62,9 @@ pub(super) fn emit(region: Region, loaded: &Loaded, stubs: u64) -> io::Result<Pa
         region.at(DIRECTORY.after_syscall.start as usize),
     );
     let prepared = &module.prepared;
-    // The hooks for unmapping go on to the one with values.
-    let has_plan = |index| {
-        module.values.of(index).is_some_and(|it| it.entry.is_some())
-            && cookie(index) != 0
-            && !prepared.is_unmapper(index)
-    };
+    let has_plan =
+        |index| module.values.of(index).is_some_and(|it| it.entry.is_some()) && cookie(index) != 0;
     prepared.divert(&mut patches, (1, region.hook_with_values()), has_plan);
-    for (word, unmapping) in (2..).zip([Unmapping::Range, Unmapping::Rest]) {
-        let is_such = |index| prepared.unmappers.contains(&(index, unmapping));
-        prepared.divert(&mut patches, (word, region.hook_for(unmapping)), is_such);
-    }
     Ok(patches)
 }
 
@@ -133,6 +125,7 @@ fn cookie(hook: &Hook, effect: Effect, number: u32) -> u32 {
         prepare::Mode::ModulesChanged => Mode::ModulesChanged,
         prepare::Mode::Backtrace => Mode::Backtrace,
         prepare::Mode::FrameAddress => Mode::FrameAddress,
+        prepare::Mode::SanitizerStack => Mode::SanitizerStack,
     };
     (mode as u32) << FUNCTION_BITS | if hook.function.is_some() { number } else { 0 }
 }

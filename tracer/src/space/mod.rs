@@ -14,6 +14,7 @@ mod loader_list;
 mod locking;
 mod modules;
 mod open_calls;
+mod parting;
 mod probes;
 mod region;
 mod stub_areas;

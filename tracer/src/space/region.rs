@@ -5,7 +5,6 @@ use super::footprint::SMALLEST_POOL;
 use super::tables::Tables;
 use crate::catalog::Loaded;
 use crate::mapping::READ_WRITE;
-use crate::prepare::Unmapping;
 use crate::process::{Maps, Memory, REACH, Remote};
 use fntrace_libmcount::layout::{self, CodeRange, Span, State, Thread, standing};
 use fntrace_libmcount::{DETOUR_COUNT, DETOUR_SIZE, DIRECTORY, IMAGE, thunks};
@@ -210,13 +209,6 @@ impl Region {
 
     pub(super) fn hook_with_values(self) -> u64 {
         self.at(DIRECTORY.on_entry_with_values as usize)
-    }
-
-    pub(super) fn hook_for(self, unmapping: Unmapping) -> u64 {
-        self.at(match unmapping {
-            Unmapping::Range => DIRECTORY.on_unmapping,
-            Unmapping::Rest => DIRECTORY.on_unmapping_rest,
-        } as usize)
     }
 
     /// Has the hooks with values wait for the instructions before them, so that threads' times compare.

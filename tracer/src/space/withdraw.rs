@@ -6,8 +6,7 @@ use super::probes;
 use super::region::Region;
 use super::{Space, discover};
 use crate::call_sites::{BRANCH_SIZE, jump_target};
-use crate::process::{Maps, Memory, PAGE, Stopped, TRAP_FLAG, Tid};
-use fntrace_libmcount::DIRECTORY;
+use crate::process::{Maps, Memory, PAGE, TRAP_FLAG, Tid};
 use fntrace_symbols::Elf;
 use fntrace_symbols::program_header::{PF_X, PT_LOAD};
 use std::io;
@@ -35,32 +34,6 @@ impl Space {
         });
         let modules: Vec<_> = modules.collect();
         withdraw(&self.memory, self.region, &maps, &modules, threads)
-    }
-
-    /// Has some threads record nothing from now on. The patches stay, for the others.
-    pub(crate) fn mute(&self, threads: &[Tid]) -> io::Result<()> {
-        let (memory, region) = (&self.memory, self.region);
-        threads.iter().try_for_each(|&tid| {
-            let thread = region.stopped(tid, memory, &Maps::read(tid)?)?;
-            thread.relocate(memory, region.ringless(), |place| region.rewound(place))
-        })
-    }
-
-    /// After `withdraw`, leaves the GS segment to the program.
-    pub(crate) fn free_segment(&self, threads: &[Tid]) -> io::Result<()> {
-        const RET: u8 = 0xc3;
-        // A fiber may yet return through a thunk.
-        for hook in [DIRECTORY.on_exit, DIRECTORY.on_exit_with_values] {
-            self.memory.write(self.region.at(hook as usize), &[RET])?;
-        }
-        for &tid in threads {
-            let thread = Stopped::read(tid, &self.memory, &Maps::read(tid)?)?;
-            let is_ours = |place| self.region.is_in_image(place) || self.is_in_any_stubs(place);
-            if !thread.places().any(is_ours) {
-                thread.relocate(&self.memory, 0, |place| place)?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -135,12 +108,6 @@ fn withdraw(
     };
     for &tid in threads {
         let thread = region.stopped(tid, memory, maps)?;
-        // Debuggers and a program that steps through itself are to find no thunk on the stack.
-        for (address, word) in thread.words() {
-            if let Some(real) = region.return_address_behind(memory, word) {
-                memory.write_words(address, &[real])?;
-            }
-        }
         let (place, is_stepping) = (
             thread.registers.rip,
             thread.registers.eflags & TRAP_FLAG != 0,

@@ -20,8 +20,17 @@ pub(super) enum Leaving {
         pid: Tid,
         /// The address space whose code is restored. All that run in it go too.
         space: Option<SpaceId>,
-        frees_segment: bool,
+        wants: Want,
     },
+}
+
+/// What a process needs beyond its own code.
+#[derive(Clone, Copy)]
+pub(super) enum Want {
+    Nothing,
+    Segment,
+    /// Stacks without thunks.
+    TrueStacks,
 }
 
 impl Leaving {
@@ -92,11 +101,14 @@ impl Supervisor<'_> {
             let space = space.borrow();
             let withdrawn = match leaving {
                 Leaving::Process { space: None, .. } => space.mute(threads),
-                Leaving::Process {
-                    frees_segment: true,
-                    ..
-                } => (space.withdraw(threads)).and_then(|()| space.free_segment(threads)),
-                _ => space.withdraw(threads),
+                Leaving::Process { wants, .. } => {
+                    space.withdraw(threads).and_then(|()| match wants {
+                        Want::Nothing => Ok(()),
+                        Want::Segment => space.free_segment(threads),
+                        Want::TrueStacks => space.unhook_stacks(threads),
+                    })
+                }
+                Leaving::All => space.withdraw(threads),
             };
             let pid = self.tasks[&threads[0]].pid;
             match withdrawn {
@@ -151,7 +163,7 @@ impl Supervisor<'_> {
             self.leave(Leaving::Process {
                 pid,
                 space: None,
-                frees_segment: false,
+                wants: Want::Nothing,
             });
         }
         self.leaving = Some(leaving);

@@ -1,7 +1,7 @@
 //! Lets go of a process that needs something which it can't have while it is traced.
 
 use super::Supervisor;
-use super::attachment::Leaving;
+use super::attachment::{Leaving, Want};
 use crate::process::{Change, Tid};
 
 pub(super) enum Reason {
@@ -36,7 +36,7 @@ impl Reason {
     }
 }
 
-fn privileged_notice(program: &str) -> String {
+pub(super) fn privileged_notice(program: &str) -> String {
     format!(
         "{program} and its children are not traced: under ptrace it would lose its set-user-ID, \
          set-group-ID or capabilities\n  to trace it, run fntrace with sudo"
@@ -93,7 +93,11 @@ impl Supervisor<'_> {
         let leaving = Leaving::Process {
             pid: task.pid,
             space: space.map(|space| space.borrow().id),
-            frees_segment: matches!(reason, Reason::Segment),
+            wants: match reason {
+                Reason::Segment => Want::Segment,
+                Reason::Debugged | Reason::TrapFlag => Want::TrueStacks,
+                _ => Want::Nothing,
+            },
         };
         self.session.notice(notice);
         self.leave(leaving);

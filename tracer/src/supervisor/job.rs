@@ -116,7 +116,8 @@ impl Job {
             return Next::Leave;
         }
         // The program goes first, since its handler may have a terminal to restore.
-        if self.told_to_suspend && (self.is_suspended || self.ended.is_some()) {
+        let is_still = || self.is_suspended || self.ended.is_some() || self.program.is_suspended();
+        if self.told_to_suspend && is_still() {
             self.told_to_suspend = false;
             signals.suspend();
         }

@@ -1,6 +1,7 @@
 //! The step from a process that can still be left as it was to a recording that has begun.
 
 use super::Supervisor;
+use super::departures::privileged_notice;
 use crate::error::Error;
 use crate::launch;
 use crate::own_signals::OwnSignals;
@@ -33,6 +34,22 @@ impl Supervisor<'_> {
         let _ = self.release(program, Change::Executed);
         self.depart();
         Ok(())
+    }
+
+    /// Runs a program that would lose its privileges under ptrace, and records only that.
+    pub(crate) fn launch_privileged(
+        &mut self,
+        child: launch::Child,
+        shown: &str,
+        draft: Draft,
+    ) -> Result<(), Error> {
+        let program = child.pid;
+        let name = shown.rsplit('/').next().unwrap_or(shown);
+        self.add_task(program, program, None, name.into());
+        self.lose_task(program);
+        self.session.notice(privileged_notice(shown));
+        draft.publish()?;
+        child.exec_untraced()
     }
 
     fn load_runtime(&mut self, tid: Tid, shown: &str) -> Result<(), Error> {
