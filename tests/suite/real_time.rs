@@ -50,7 +50,9 @@ fn expect_gap(scratch: &Scratch, stderr: &str) {
         stderr.contains("seccomp filter may forbid it to sleep"),
         "{stderr}"
     );
-    let notes = scratch.replay("-D 1").notes;
+    let tree = scratch.replay("");
+    assert!(tree.frames_of("main").all(|it| it.is_marked("estimated")));
+    let notes = tree.notes;
     assert!(notes.iter().any(|note| note.contains("lost")), "{notes:?}");
 }
 

@@ -226,7 +226,7 @@ impl Recorder {
         if let Some(family) = self.families.get_mut(&space) {
             family.drain(&mut self.output);
             if let Some(index) = family.index_of(task) {
-                family.streams[index].lose_rest(self.output.timebase.now());
+                family.streams[index].lose_rest(self.output.timebase.now(), &mut family.shared);
             }
         }
         self.detach(task, space, None);

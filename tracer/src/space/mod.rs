@@ -269,11 +269,8 @@ impl Space {
         Ok(start)
     }
 
-    /// Has the runtime do without the vDSO's exact clock from now on, if it uses that.
+    /// Has the runtime do without the vDSO's exact clock from now on.
     pub(crate) fn estimate_time(&self, cause: &str, session: &mut Session) -> io::Result<()> {
-        if session.clock == Clock::Tsc {
-            return Ok(());
-        }
         session.notice(format!(
             "times are estimated from the TSC and the kernel's ticks, since {cause}
   \

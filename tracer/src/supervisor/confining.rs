@@ -1,6 +1,8 @@
 //! Follows the calls by which threads put themselves under seccomp.
 
 use super::Supervisor;
+use crate::clock::Clock;
+use crate::estimate::clock_enters_kernel;
 use crate::process::{Filter, Memory, Registers, Tid};
 use std::io;
 
@@ -62,11 +64,13 @@ impl Supervisor<'_> {
                 Ok(())
             }
             // The exact clock reads the TSC inside the vDSO, where we could not stand in for that.
-            (None, Some(space)) => {
+            (None, Some(space))
+                if self.session.clock == Clock::Monotonic && !clock_enters_kernel() =>
+            {
                 let cause = "strict seccomp mode forbids reading the exact clock";
                 space.borrow().estimate_time(cause, &mut self.session)
             }
-            (None, None) => Ok(()),
+            (None, _) => Ok(()),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Serving threads that wait for us. The runtime makes no system call, so they spin meanwhile.
+//! Serving threads that wait for us. They spin meanwhile, or nap where `patience` lets them.
 
 mod memory;
 
@@ -58,7 +58,10 @@ impl Supervisor<'_> {
                 ring.answer();
             } else if memory::is_about_memory(wanted) {
                 reading.push(tid);
-            } else if wanted != 0 || hunger == task.hunger {
+            } else if wanted != 0
+                || hunger == task.hunger
+                || hunger == Hunger::Fed && ring.slabs().is_short()
+            {
                 // Patching takes system calls, which only a stopped thread can make for us.
                 task.is_interrupted = task.is_interrupted || tid.interrupt().is_ok();
             }

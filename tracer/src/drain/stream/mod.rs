@@ -12,7 +12,7 @@ use super::stack::{Call, Event, OutOfTurn, Parked, Role, Stack};
 use crate::catalog::Loaded;
 use crate::ring::{RawRecord, Ring, extent, has_values};
 use crate::sched::{Timeline, Waits};
-use fntrace_format::{Sink, Stall, TaskId, Ticks};
+use fntrace_format::{Ending, Sink, Stall, TaskId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
 use std::sync::Arc;
 
@@ -129,8 +129,11 @@ impl Stream {
         (self.last, self.gap_end) = (time, Some(time));
     }
 
-    /// Notes that nothing has been recorded since the last event.
-    pub(super) fn lose_rest(&mut self, now: Ticks) {
+    /// Notes that nothing has been recorded since the last event. No open call is charged for that time.
+    pub(super) fn lose_rest(&mut self, now: Ticks, shared: &mut Shared) {
+        self.at(self.last, shared, |stack, event| {
+            stack.close_all(Some(Ending::Estimated), event)
+        });
         self.waits.skip_until(now);
         self.gap(self.last.max(now));
     }
