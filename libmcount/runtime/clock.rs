@@ -1,10 +1,10 @@
 //! The time, as the slow path reads it. It never enters the kernel for that.
 
-use crate::layout::{Header, Thread};
+use crate::layout::Thread;
 use crate::region::state;
-use crate::ring::{load, load_from_header, store};
+use crate::ring::{header, load, store};
 use core::mem::offset_of;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 const CLOCK_MONOTONIC: i32 = 1;
 const CLOCK_MONOTONIC_COARSE: i32 = 6;
@@ -35,11 +35,11 @@ fn read(clock_gettime: ClockGettime, clock: i32) -> u64 {
 
 /// The time by the TSC, which is believed only as far as the coarse clock allows.
 fn estimate(coarse: u64) -> u64 {
-    let current = load_from_header(offset_of!(Header, tsc_line)) as usize % 2;
-    let line = offset_of!(Header, tsc_lines) + 16 * current;
-    let (slope, offset) = (load_from_header(line), load_from_header(line + 8));
+    let header = header();
+    let [slope, offset] = &header.tsc_lines[header.tsc_line.load(Acquire) as usize % 2];
+    let (slope, offset) = (slope.load(Relaxed), offset.load(Relaxed));
     let plain = (((u128::from(tsc()) * u128::from(slope)) >> 32) as u64).wrapping_add(offset);
-    let lag = load_from_header(offset_of!(Header, coarse_lag));
+    let lag = header.coarse_lag.load(Relaxed);
     // A counter that is off still tells how long a short call took.
     let corrected = match plain.wrapping_sub(coarse) <= lag {
         true => plain,

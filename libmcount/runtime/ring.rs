@@ -1,13 +1,13 @@
 //! Writing records from the slow path, and asking the tracer for things.
 
 use crate::clock::now;
-use crate::layout::{RECORD_SIZE, Thread, kind};
+use crate::layout::{Header, RECORD_SIZE, Thread, kind};
 use crate::region::state;
 use crate::slabs::{claim_slab, try_append};
 use crate::waiting::wait;
 use core::arch::asm;
 use core::mem::offset_of;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 
 const HEAD: usize = offset_of!(Thread, head);
 const TAIL: usize = offset_of!(Thread, tail);
@@ -21,7 +21,7 @@ const STARVED: usize = offset_of!(Thread, starved);
 pub(crate) fn load(field: usize) -> u64 {
     let value;
     // SAFETY: GS points at a `Thread` before the thread's first instruction, and for ever. Every
-    // caller gives the offset of one of its words, or of one in its window's header.
+    // caller gives the offset of one of its words.
     unsafe { asm!("mov {}, gs:[{}]", out(reg) value, in(reg) field, options(nostack)) };
     value
 }
@@ -32,21 +32,21 @@ pub(crate) fn store(field: usize, value: u64) {
     unsafe { asm!("mov gs:[{}], {}", in(reg) field, in(reg) value, options(nostack)) };
 }
 
-/// Reads a field of the header of the thread's window.
-pub(crate) fn load_from_header(field: usize) -> u64 {
-    load((load(offset_of!(Thread, header)) as usize).wrapping_add(field))
-}
-
 pub(crate) fn is_muted() -> bool {
     load(MUTED) != 0
 }
 
+/// The first window's. A thread's own would not do: a later tracer can give it another block at any
+/// instruction.
+pub(crate) fn header() -> &'static Header {
+    // SAFETY: the address is that of the shared memory. A later tracer gives a new one, and unmaps the
+    // old only while no thread stands in the runtime.
+    unsafe { &*(state().lifeline.load(Relaxed) as *const Header) }
+}
+
 pub(crate) fn is_tracer_alive() -> bool {
     const FUTEX_TID_MASK: u32 = 0x3fff_ffff;
-    // SAFETY: the address is in the shared memory. A later tracer gives a new one, and unmaps the
-    // old only while no thread stands in the runtime.
-    let lifeline = unsafe { &*(state().lifeline.load(Relaxed) as *const AtomicU32) };
-    lifeline.load(Relaxed) & FUTEX_TID_MASK != 0
+    header().lifeline.load(Relaxed) & FUTEX_TID_MASK != 0
 }
 
 fn append(tag: u32, time: u64, address: u64) -> bool {

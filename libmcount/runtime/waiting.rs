@@ -1,8 +1,9 @@
 //! Waiting for the tracer, which may have died, or may need this very processor to run.
 
-use crate::layout::{GAVE_UP, Header, Thread};
-use crate::ring::{is_muted, is_tracer_alive, load, load_from_header, store};
+use crate::layout::{GAVE_UP, Thread};
+use crate::ring::{header, is_muted, is_tracer_alive, load, store};
 use core::mem::offset_of;
+use core::sync::atomic::Ordering::Relaxed;
 
 const LIMIT: usize = offset_of!(Thread, limit);
 const MUTED: usize = offset_of!(Thread, muted);
@@ -35,7 +36,7 @@ pub(crate) fn wait(mut done: impl FnMut() -> bool) -> bool {
             store(LIMIT, u64::MAX);
             return false;
         }
-        let latest = load_from_header(offset_of!(Header, heartbeat));
+        let latest = header().heartbeat.load(Relaxed);
         if core::mem::replace(&mut heartbeat, latest) != latest {
             silent_turns = 0;
         }

@@ -205,11 +205,13 @@ pub struct State {
     pub stub_areas: [StubArea; MAX_STUB_AREAS],
 }
 
-/// The start of a window.
+/// The start of a window. Of any but the first, the runtime reads only `open_slabs`.
 #[repr(C)]
 pub struct Header {
-    /// In the first window, the futex that `State::lifeline` points to, and a line to itself.
-    pub lifeline: [u64; 8],
+    /// The futex that `State::lifeline` points to.
+    pub lifeline: AtomicU32,
+    /// Leaves it a line to itself.
+    pub after_lifeline: [u32; 15],
     /// Changes whenever the tracer has been at work.
     pub heartbeat: AtomicU64,
     /// How many slabs, from the first on, may be claimed.

@@ -98,8 +98,8 @@ impl Rig {
         let state = unsafe { &*self.at(layout::STATE).cast::<State>() };
         (state.pool_used).store(2 * layout::THUNK_SIZE as u64, Relaxed);
         state.pool_ready.store(POOL_READY as u64, Relaxed);
-        // This word stays 0, so a hook would give up rather than wait for a tracer.
-        (state.lifeline).store(state.window_count.as_ptr() as u64, Relaxed);
+        // Nobody holds this lifeline, so a hook would give up rather than wait for a tracer.
+        (state.lifeline).store(self.ring.slabs().mapping().start() as u64, Relaxed);
         state.code[0].end.store(u64::MAX, Relaxed);
         state.code_count.store(1, Relaxed);
         if self.clock == Clock::Monotonic {
