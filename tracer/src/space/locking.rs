@@ -42,8 +42,8 @@ impl Space {
 
     /// What is mapped and is not ours. A mapping of ours may have merged with one of the program's.
     fn programs_ranges(&self, maps: &Maps) -> io::Result<Vec<Range<u64>>> {
-        let mut ours = vec![self.region.base..self.region.at(TABLES)];
-        ours.extend(self.region.plans(&self.memory)?);
+        let mut ours = Vec::from_iter(self.region.plans(&self.memory)?);
+        ours.push(self.region.base..self.region.at(TABLES));
         ours.extend(self.stub_areas.iter().map(|area| area.start..area.end));
         let size = self.arena.borrow().window_size();
         for number in 0..MAX_WINDOWS {
