@@ -25,13 +25,11 @@ fn a_stub_follows_the_contract() {
     assert_eq!(patched.plan.stub_area_size(), patched.patches.stubs.len());
     let stubs = hex("
         88 77 66 55 44 33 22 11  ; the hook's address
-        00 00 00 00 00 00 00 00  ; room for those of five more
-        00 00 00 00 00 00 00 00
-        00 00 00 00 00 00 00 00
+        00 00 00 00 00 00 00 00  ; room for those of three more
         00 00 00 00 00 00 00 00
         00 00 00 00 00 00 00 00
         c7 44 24 f0 c0 00 00 00  ; mov dword [rsp-16], 0xc0
-        ff 15 c2 ff ff ff        ; call [hook]
+        ff 15 d2 ff ff ff        ; call [hook]
         ff 64 24 c8              ; jmp [rsp-56]
         55 48 89 e5 31 c0        ; the first three instructions
         e9 d9 8f ff ff           ; jmp 0x1006");
@@ -69,9 +67,9 @@ fn a_stub_area_may_lie_below_the_module_but_not_far_from_it() {
     let below = 0x10_0000u64.wrapping_neg();
     assert_eq!(
         emit(below).unwrap().edits[0].bytes(),
-        jump(CODE, below + 48).1
+        jump(CODE, below + 32).1
     );
-    assert_eq!(plan.locate(below, below + 62), Some(Place::AtDispatch));
+    assert_eq!(plan.locate(below, below + 46), Some(Place::AtDispatch));
     assert_eq!(emit(3 << 30).err(), Some(OutOfReach));
     assert_eq!(emit((3u64 << 30).wrapping_neg()).err(), Some(OutOfReach));
 }

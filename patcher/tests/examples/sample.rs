@@ -8,10 +8,10 @@ pub(crate) const CODE: u64 = 0x1000;
 pub(crate) const PLT: u64 = 0x2000;
 pub(crate) const DATA: u64 = 0x3000;
 pub(crate) const SLOT: u64 = 0x4000;
-pub(crate) const STUBS: u64 = 0x7fe0;
+pub(crate) const STUBS: u64 = 0x7ff0;
 pub(crate) const BIAS: u64 = 0x7f00_0000_0000;
 /// Where the first stub starts, and its body if it has a hook.
-pub(crate) const STUB: u64 = STUBS + 48;
+pub(crate) const STUB: u64 = STUBS + 32;
 pub(crate) const BODY: u64 = STUB + 18;
 
 /// The bytes of a listing: hexadecimal pairs, with the disassembly after a `;`.

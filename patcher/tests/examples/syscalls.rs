@@ -73,7 +73,7 @@ fn the_stubs_follow_the_contract_and_the_instruction_stays() {
 
     patched.patches.set_syscall_hooks(7, 8);
     let words = [7u64, 8].map(u64::to_le_bytes);
-    assert_eq!(patched.stubs_from(STUBS + 32)[..16], *words.as_flattened());
+    assert_eq!(patched.stubs_from(STUBS + 16)[..16], *words.as_flattened());
 }
 
 #[test]

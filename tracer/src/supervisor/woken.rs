@@ -19,6 +19,9 @@ const MOST_IDLE_ROUNDS: u8 = 2;
 /// For how many system calls an error is kept for the program.
 const OWED_CALLS: u16 = 1000;
 
+/// A timeout, and the time from which it counts.
+type Deadline = (Timeout, Instant);
+
 /// A call that we have taken over.
 pub(super) struct Resumed {
     stage: Stage,
@@ -27,8 +30,7 @@ pub(super) struct Resumed {
     /// Nothing while the call is made again as it was.
     piece: Option<Piece>,
     is_continued: bool,
-    /// With the time from which it counts.
-    timeout: Option<(Timeout, Instant)>,
+    timeout: Option<Deadline>,
     /// How many signals had come when the piece began, and for how many pieces that has not changed.
     idle: (u64, u8),
     /// Whether the piece has raised a SIGPIPE that the whole call would not have.
@@ -104,7 +106,7 @@ impl Task {
         call: Call,
         visible: Registers,
         earlier: Option<&Resumed>,
-    ) -> io::Result<Option<(Option<Piece>, Option<(Timeout, Instant)>)>> {
+    ) -> io::Result<Option<(Option<Piece>, Option<Deadline>)>> {
         let result = visible.rax;
         let is_partial = call.may_be_partial(result);
         let memory = self.memory(tid).ok().filter(|memory| {
