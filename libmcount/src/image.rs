@@ -81,14 +81,14 @@ mod tests {
     fn restartable_spans_commit_last_and_leave_the_stack_alone() {
         for span in DIRECTORY.restartable {
             let code = decode(span.start as usize..span.end as usize);
-            let commit = code.last().unwrap();
+            let (commit, before) = code.split_last().unwrap();
             if span.start == DIRECTORY.nap.start {
                 assert_eq!(commit.mnemonic(), Mnemonic::Syscall);
             } else {
                 assert_eq!(commit.mnemonic(), Mnemonic::Add);
                 assert_eq!(commit.segment_prefix(), iced_x86::Register::GS);
             }
-            for instruction in &code {
+            for instruction in before {
                 assert_eq!(instruction.stack_pointer_increment(), 0);
                 assert_ne!(instruction.flow_control(), FlowControl::Call);
             }
