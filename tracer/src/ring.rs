@@ -38,6 +38,7 @@ impl Ring {
             &thread.request,
             &thread.starved,
             &thread.attempt,
+            &thread.unmapped,
             &thread.claimed,
             &thread.first_free,
             &thread.tsc_error,
@@ -112,7 +113,7 @@ impl Ring {
     }
 
     #[inline(always)]
-    fn thread(&self) -> &Thread {
+    pub(crate) fn thread(&self) -> &Thread {
         self.slabs.thread(self.number)
     }
 

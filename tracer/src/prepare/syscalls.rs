@@ -33,7 +33,11 @@ pub(super) fn requests(outline: &Outline<'_>, survey: &Survey<'_>) -> Vec<Reques
         if may_be(&|number| is_wanted(number, outline.selection)) {
             requests.push(Request::BeforeSyscall { address });
         }
-        if may_be(&may_wait) {
+        // Without the hook behind it, the range of a call stays with the tracer until the next plan.
+        let has_range = |number| {
+            unmaps(number) && ![libc::SYS_ioctl, libc::SYS_rt_sigaction].contains(&number.into())
+        };
+        if may_be(&may_wait) || (outline.selection.needs_plans() && may_be(&has_range)) {
             requests.push(Request::AfterSyscall { address });
         }
     }

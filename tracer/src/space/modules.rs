@@ -152,7 +152,7 @@ impl Space {
             }
         }
         // It fails only for a thread that has been killed.
-        let _ = self.vouch_for_modules(tid, maps);
+        let _ = self.vouch_for_modules(tid);
         let code = self
             .modules
             .iter()

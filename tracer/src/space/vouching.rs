@@ -9,7 +9,7 @@ pub(super) use faults::note_actions;
 use super::Space;
 use super::captures::Plans;
 use super::discover::loads;
-use crate::process::{Area, Maps, PAGE, Tid, readable_memory};
+use crate::process::{Area, PAGE, Tid, readable_memory};
 use crate::ring::Ring;
 use fntrace_libmcount::plan::{
     COPY_SIZE, Captures, Copied, INDIRECT, MAX_READABLE, MOST_PAGES, hazard, page_range,
@@ -66,7 +66,7 @@ impl Space {
 
     /// Spares the program its first wait, and takes back the stubs of modules that have gone. Other
     /// memory is left out, since the hooks on system calls may not be in place yet.
-    pub(super) fn vouch_for_modules(&self, tid: Tid, _maps: &Maps) -> io::Result<()> {
+    pub(super) fn vouch_for_modules(&self, tid: Tid) -> io::Result<()> {
         let Some(plans) = &self.plans else {
             return Ok(());
         };

@@ -21,16 +21,11 @@ impl Space {
         threads: impl Iterator<Item = Option<&'a Ring>>,
     ) -> io::Result<Vec<Range<u64>>> {
         let doomed = threads.map(|ring| match ring {
-            Some(ring) => Ok(LastCall::of(block_of(ring)).doomed()),
+            Some(ring) => Ok(LastCall::of(ring.thread()).doomed()),
             None => LastCall::read(&self.memory, self.region.ringless()).map(LastCall::doomed),
         });
         doomed.filter_map(Result::transpose).collect()
     }
-}
-
-fn block_of(ring: &Ring) -> &Thread {
-    let block = |number| ring.slabs().geometry.block(number);
-    (ring.slabs()).thread(1 + (ring.offset() - block(1)) / (block(2) - block(1)))
 }
 
 /// What a thread's block says of its latest call that unmaps.
