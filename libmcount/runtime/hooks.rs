@@ -9,8 +9,8 @@ use core::mem::offset_of;
 /// that what it takes of the next slab is seldom where another thread writes.
 pub(crate) const PREFETCH_AHEAD: usize = 1024;
 
-/// How often a thread spins for the tracer to look at a system call: some tenths of a second.
-const MOST_TURNS: u32 = 1 << 24;
+/// How many bytes of stack the entry hook's slow path takes at most.
+const SLOW_PATH_DEPTH: usize = 384;
 
 /// The offset of a field of the frame from the entry hook's stack pointer.
 macro_rules! frame {
@@ -81,7 +81,8 @@ core::arch::global_asm!(
     MUTED = const offset_of!(Thread, muted),
     LIFELINE = const layout::STATE + offset_of!(layout::State, lifeline),
     EINTR = const 4,
-    MOST_TURNS = const MOST_TURNS,
+    TURNS_TO_GIVE_UP = const offset_of!(Thread, turns_to_give_up),
+    SLOW_PATH_DEPTH = const SLOW_PATH_DEPTH,
     SYSCALL_END = const offset_of!(Thread, syscall.end),
     SYSCALL_NUMBER = const offset_of!(Thread, syscall.number),
     SYSCALL_ARGUMENTS = const offset_of!(Thread, syscall.arguments),

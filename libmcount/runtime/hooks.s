@@ -150,7 +150,11 @@ on_entry:
     mov rdx, [rcx+rax+{SLOT_RETURN}]
     enter_through_thunk write_tail_call, {KIND_TAIL}
 
+    # A stack that is about to overflow does so here, where the tracer can take the call back.
 .Lslow_entry:
+    restore_registers
+probe_stack:
+    mov eax, [rsp-{SLOW_PATH_DEPTH}]
     call_rust {slow_enter}, {RSI}, 16
     test al, al
     jz 2f
@@ -204,7 +208,7 @@ on_exit:
 .hidden directory
 directory:
     offsets on_entry, on_nothing, on_exit, unwind_table, remote_call, remote_call_end
-    offsets nap, nap_end
+    offsets probe_stack, nap, nap_end
     offsets write_entry, write_entry_end, write_tail_call, write_tail_call_end
     offsets write_exit, write_exit_end, try_append, try_append_end
     offsets claim_slab, claim_slab_end, nap, nap_end

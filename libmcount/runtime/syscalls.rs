@@ -3,7 +3,9 @@
 use crate::layout::request;
 use crate::region::state;
 use crate::slow_path::EntryFrame;
-use crate::syscall_numbers::{EXECVE, EXECVEAT, counts_memory, is_announced, needs_tracer, unmaps};
+use crate::syscall_numbers::{
+    EXECVE, EXECVEAT, concerns_plans, counts_memory, is_announced, needs_tracer,
+};
 use crate::{capture, ring};
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -23,7 +25,7 @@ pub(crate) struct SyscallFrame {
 pub(crate) const fn slow_calls(first: u32) -> i64 {
     let (mut mask, mut bit) = (0, 0);
     while bit < 64 {
-        if is_announced(first + bit) || unmaps(first + bit) {
+        if is_announced(first + bit) || concerns_plans(first + bit) {
             mask |= 1 << bit;
         }
         bit += 1;
@@ -34,7 +36,7 @@ pub(crate) const fn slow_calls(first: u32) -> i64 {
 pub(crate) extern "C" fn announce(frame: &SyscallFrame) {
     let SyscallFrame { r10, r9, r8, .. } = *frame;
     let (number, saved) = (frame.saved.rax as u32, &frame.saved);
-    if unmaps(number) {
+    if concerns_plans(number) {
         capture::before_syscall(number, [frame.rdi, saved.rsi, saved.rdx, r10, r8, r9]);
     }
     let is_exec = matches!(number, EXECVE | EXECVEAT);

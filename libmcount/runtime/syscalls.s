@@ -73,7 +73,7 @@ after_syscall:
 2:  mov rcx, gs:[{MUTED}]
     jrcxz 3f
     jmp 5f
-3:  mov ecx, {MOST_TURNS}
+3:  mov rcx, gs:[{TURNS_TO_GIVE_UP}]
 4:  mov gs:[{SYSCALL_TURNS}], rcx
     pause
     mov rcx, [rip+__ehdr_start+{LIFELINE}]
@@ -84,6 +84,7 @@ after_syscall:
     jrcxz 5f
     loop 4b
 6:  mov qword ptr gs:[{SYSCALL_TURNS}], 0
+    mov qword ptr gs:[{SYSCALL_IS_IN_DOUBT}], 0
 5:  mov qword ptr gs:[{SYSCALL_END}], 0
     jmp r11
 after_syscall_end:

@@ -455,6 +455,9 @@ pub struct Directory {
     pub unwind_table: u32,
     /// Code that makes a system call for the tracer and can find its own way back.
     pub remote_call: Span,
+    /// Where the entry hook's slow path touches the stack that it will need, with all registers as
+    /// they were at the entry.
+    pub probe_stack: u32,
     /// Code that ends in the system call by which a thread naps.
     pub nap: Span,
     /// Code that writes a record, claims a slab or naps. A thread that takes a signal here must

@@ -96,7 +96,7 @@ pub const fn needs_tracer(number: u32, first: u64) -> bool {
 }
 
 /// Whether the call can make memory unreadable, or sets a handler that a faulting read can reset.
-pub const fn unmaps(number: u32) -> bool {
+pub const fn concerns_plans(number: u32) -> bool {
     matches!(
         number,
         9..=13 // mmap, mprotect, munmap, brk, rt_sigaction

@@ -357,10 +357,16 @@ fn reports() {
         &[
             "report --diff other",
             "report --diff other --diff-policy full",
+        ],
+        changes,
+    )
+    .compare_with(
+        &[
             "report --diff other --diff-policy percent,full",
             "report --diff other --diff-policy percent,compact --avg-self",
         ],
-        changes,
+        // One pre-emption makes a change of over 1000%, which widens its column.
+        |text| replace(&changes(text), "=+", "="),
     )
     .conclude();
 }

@@ -20,7 +20,7 @@ const UNMAPPED: usize = offset_of!(Thread, unmapped);
 const UNMAPPER: usize = offset_of!(Thread, unmapper);
 const RT_SIGACTION: u32 = 13;
 
-/// For each system call that `unmaps` lists.
+/// For each system call that `concerns_plans` lists.
 pub(crate) fn before_syscall(number: u32, arguments: [u64; 6]) {
     let Some(captures) = captures() else {
         return;

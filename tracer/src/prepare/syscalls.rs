@@ -1,6 +1,6 @@
 //! Chooses the `syscall` instructions that get hooks. They get them in every module, selected or not.
 
-use fntrace_libmcount::syscalls::{is_announced, may_wait, unmaps};
+use fntrace_libmcount::syscalls::{concerns_plans, is_announced, may_wait};
 use fntrace_patcher::{Plan, Request, Survey, Syscall};
 
 use super::outline::Outline;
@@ -12,7 +12,7 @@ const RT_SIGRETURN: u32 = libc::SYS_rt_sigreturn as u32;
 
 /// Whether the call with this number needs the hook before it.
 pub(super) fn is_wanted(number: u32, selection: &Selection) -> bool {
-    may_wait(number) || is_announced(number) || (selection.needs_plans() && unmaps(number))
+    may_wait(number) || is_announced(number) || (selection.needs_plans() && concerns_plans(number))
 }
 
 /// They need no cookie, so they come after all other requests.
@@ -35,7 +35,8 @@ pub(super) fn requests(outline: &Outline<'_>, survey: &Survey<'_>) -> Vec<Reques
         }
         // Without the hook behind it, the range of a call stays with the tracer until the next plan.
         let has_range = |number| {
-            unmaps(number) && ![libc::SYS_ioctl, libc::SYS_rt_sigaction].contains(&number.into())
+            concerns_plans(number)
+                && ![libc::SYS_ioctl, libc::SYS_rt_sigaction].contains(&number.into())
         };
         if may_be(&may_wait) || (outline.selection.needs_plans() && may_be(&has_range)) {
             requests.push(Request::AfterSyscall { address });

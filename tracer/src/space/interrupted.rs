@@ -66,15 +66,14 @@ impl Space {
         Ok(disguise)
     }
 
-    /// A stack that overflows does so where an entry hook saves the first registers.
+    /// A stack that overflows does so where an entry hook saves the first registers, or probes it.
     fn leave_entry_hook(&self, registers: &mut Registers) -> io::Result<()> {
         /// The four stores that change nothing else.
         const SAVING: u64 = 20;
         let hooks = [self.region.hook(), self.region.hook_with_values()];
-        if hooks
-            .iter()
-            .any(|it| registers.rip.wrapping_sub(*it) < SAVING)
-        {
+        let is_saving = |hook: &u64| registers.rip.wrapping_sub(*hook) < SAVING;
+        let is_probing = registers.rip == self.region.at(DIRECTORY.probe_stack as usize);
+        if is_probing || hooks.iter().any(is_saving) {
             let call = self.memory.read_word(registers.rsp)?.wrapping_sub(1);
             if let Some((Place::BeforeHook { entry }, bias)) = self.locate(call) {
                 (registers.rip, registers.rsp) = (bias.wrapping_add(entry), registers.rsp + 8);

@@ -65,7 +65,7 @@ impl Space {
         let saved = [r.rbx, r.rbp, r.r12, r.r13, r.r14, r.r15];
         let words = thread.words().map(|(_, word)| word).chain(saved);
         let is_in_heap =
-            |word: &u64| word % 16 == 0 && maps.at(*word).is_some_and(|it| it.inode == 0);
+            |word: &u64| word.is_multiple_of(16) && maps.at(*word).is_some_and(|it| it.inode == 0);
         let is_exception = |address: u64| {
             let class = self.memory.read_word(address).unwrap_or(0).to_be_bytes();
             (EXCEPTION_CLASSES.iter()).any(|known| class.starts_with(*known))

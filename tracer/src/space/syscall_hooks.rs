@@ -4,7 +4,7 @@ use super::Space;
 use crate::process::{Registers, SYSCALL};
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::Span;
-use fntrace_libmcount::syscalls::{is_announced, unmaps};
+use fntrace_libmcount::syscalls::{concerns_plans, is_announced};
 use fntrace_patcher::Place;
 use std::io;
 
@@ -40,7 +40,7 @@ impl Space {
             return Ok(());
         }
         let number = registers.rax as u32;
-        if is_announced(number) || unmaps(number) {
+        if is_announced(number) || concerns_plans(number) {
             // The hook has more to do than to take a note.
             return Ok(());
         }

@@ -8,7 +8,7 @@ use fntrace_libmcount::layout::Thread;
 use fntrace_libmcount::plan::{
     Captures, INTERRUPTED, Reader, idle_reader, pages_of, reader_word, readers_in_use, wanted_read,
 };
-use fntrace_libmcount::syscalls::unmaps;
+use fntrace_libmcount::syscalls::concerns_plans;
 use std::io;
 use std::mem::offset_of;
 use std::ops::Range;
@@ -62,7 +62,8 @@ impl LastCall {
 
     /// Its range, unless it is known to be over.
     fn doomed(self) -> Option<Range<u64>> {
-        let is_due = self.end != 0 && unmaps(self.number as u32) || self.hook & INTERRUPTED != 0;
+        let is_due =
+            self.end != 0 && concerns_plans(self.number as u32) || self.hook & INTERRUPTED != 0;
         let pages = pages_of(self.range);
         (self.range != 0 && is_due).then_some(pages.start * PAGE..pages.end * PAGE)
     }
@@ -76,7 +77,7 @@ impl Region {
         registers: &Registers,
     ) -> io::Result<()> {
         let is_in_hook = self.is_in_image(registers.rip);
-        let is_at_call = registers.orig_rax == u64::MAX && unmaps(registers.rax as u32);
+        let is_at_call = registers.orig_rax == u64::MAX && concerns_plans(registers.rax as u32);
         if !(is_in_hook || is_at_call) || self.plans(memory)?.is_none() {
             return Ok(());
         }
