@@ -7,12 +7,16 @@ use crate::ring::{RawRecord, extent, has_values};
 use fntrace_format::{Ending, Sink, Ticks};
 use fntrace_libmcount::layout::{RECORD_SIZE, kind};
 
+/// How many bytes to take before the faster loop gets another try. That loop stops at each slab's end.
+const TURN: u64 = 512;
+
 impl Stream {
     /// The loop for everyday events that have values. Gives whether it took any.
     #[inline(never)]
     pub(super) fn run_with_values(&mut self, end: u64, now: Ticks, calls: &[Option<Call>]) -> bool {
         let (records, due) = (self.ring.records(), self.due());
         let (mut position, mut last) = (self.position, self.last);
+        let end = end.min(position + TURN);
         while position < end {
             records.prefetch(position);
             let (mut record, mut words) = records.get(position).split_words();
