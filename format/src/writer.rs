@@ -54,8 +54,15 @@ impl TraceWriter {
     /// Begins a trace for `dir`, and leaves what is there alone until the draft is published.
     pub fn draft(dir: &Path, keep: Keep) -> Result<(Self, Draft), CreateError> {
         let draft = Draft::begin(dir)?;
-        let writer = Self::create_files(&draft, keep).map_err(CreateError::io(dir))?;
-        Ok((writer, draft))
+        match Self::create_files(&draft, keep) {
+            Ok(writer) => Ok((writer, draft)),
+            // Another recorder has begun there in the same instant, and the files are its own.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                std::mem::forget(draft);
+                Err(CreateError::InUse(dir.into()))
+            }
+            Err(error) => Err(CreateError::io(dir)(error)),
+        }
     }
 
     fn create_files(draft: &Draft, keep: Keep) -> io::Result<Self> {

@@ -99,6 +99,7 @@ core::arch::global_asm!(
     SLOW_7 = const syscalls::slow_calls(448),
     CONTINUATION_SIZE = const size_of::<Continuation>(),
     CONTINUATION_RETURN = const offset_of!(Continuation, return_address),
+    CONTINUATION_REPORT = const offset_of!(Continuation, report),
     DISGUISE = const layout::CONTEXT_DISGUISE,
     announce = sym syscalls::announce,
     resume_in_copy = sym disguise::resume_in_copy,

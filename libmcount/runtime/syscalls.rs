@@ -4,7 +4,7 @@ use crate::layout::request;
 use crate::region::state;
 use crate::slow_path::EntryFrame;
 use crate::syscall_numbers::{
-    EXECVE, EXECVEAT, concerns_plans, counts_memory, is_announced, needs_tracer,
+    CLONE3, EXECVE, EXECVEAT, concerns_plans, counts_memory, is_announced, needs_tracer,
 };
 use crate::{capture, ring};
 use core::sync::atomic::Ordering::Relaxed;
@@ -40,10 +40,24 @@ pub(crate) extern "C" fn announce(frame: &SyscallFrame) {
         capture::before_syscall(number, [frame.rdi, saved.rsi, saved.rdx, r10, r8, r9]);
     }
     let is_exec = matches!(number, EXECVE | EXECVEAT);
-    if needs_tracer(number, frame.rdi)
+    let first = match number {
+        CLONE3 => clone_flags(frame),
+        _ => frame.rdi,
+    };
+    if needs_tracer(number, first)
         || counts_memory(number, frame.rdi, saved.rsi)
         || is_exec && state().announces_exec.load(Relaxed) != 0
     {
         ring::ask(request::SYSCALL);
+    }
+}
+
+/// All ones unless they lie just above us on the stack, since any other pointer may be a bad one.
+fn clone_flags(frame: &SyscallFrame) -> u64 {
+    const NEAR: u64 = 4096;
+    match frame.rdi.wrapping_sub(core::ptr::from_ref(frame) as u64) < NEAR {
+        // SAFETY: it is in the frames of the calls that are open.
+        true => unsafe { (frame.rdi as *const u64).read_unaligned() },
+        false => u64::MAX,
     }
 }

@@ -99,7 +99,15 @@ finish_syscall:
     .cfi_def_cfa_offset {CONTINUATION_SIZE}+128
     .cfi_offset rip, {CONTINUATION_RETURN}-{CONTINUATION_SIZE}-128
     syscall
-    mov rcx, [rsp]
+    mov rcx, [rsp+{CONTINUATION_REPORT}]
+    jrcxz 2f
+    test rax, rax
+    jle 2f
+    mov r11, [rsp+{CONTINUATION_REPORT}+8]
+    mov r11d, [r11]
+    sub r11d, [rsp+{CONTINUATION_REPORT}+16]
+    add [rcx], r11d
+2:  mov rcx, [rsp]
     jrcxz 3f                                # Nothing was done before, so an error counts.
     test rax, rax
     jns 2f
@@ -113,6 +121,7 @@ finish_syscall:
     popfq
     .cfi_adjust_cfa_offset -8
     ret {CONTINUATION_SIZE}-{CONTINUATION_RETURN}-8+128
+finish_syscall_end:
     .cfi_endproc
 
 # Where a handler returns to that was shown the program's own address for moved code.
@@ -133,5 +142,5 @@ after_handler:
 # `layout::Directory`, continued.
 .section .directory, "a"
     offsets before_syscall, before_syscall_end, after_syscall, after_syscall_end
-    offsets finish_syscall, after_handler
+    offsets finish_syscall, finish_syscall_end, after_handler
 .text

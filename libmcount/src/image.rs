@@ -71,7 +71,7 @@ mod tests {
             .iter()
             .filter(|i| i.mnemonic() == Mnemonic::Syscall)
             .collect();
-        let others = [DIRECTORY.finish_syscall, DIRECTORY.nap.end - 2].map(u64::from);
+        let others = [DIRECTORY.finish_syscall.start, DIRECTORY.nap.end - 2].map(u64::from);
         let is_tracers = |at| remote.contains(&at) || others.contains(&at);
         assert_eq!(calls.len(), 4);
         assert!(calls.iter().all(|call| is_tracers(call.ip())));

@@ -328,6 +328,9 @@ pub struct Continuation {
     pub flags: u64,
     /// The address after the program's `syscall` instruction.
     pub return_address: u64,
+    /// Unless the first is 0, the address of a length of the program's, the address of the like in
+    /// `scratch`, and a number. After a result above 0, the first grows by the second less the third.
+    pub report: [u64; 3],
     /// What the arguments of the rest point to.
     pub scratch: [u64; 24],
 }
@@ -480,7 +483,7 @@ pub struct Directory {
     /// What a stub jumps to behind one.
     pub after_syscall: Span,
     /// Makes a system call with a [`Continuation`] on the stack.
-    pub finish_syscall: u32,
+    pub finish_syscall: Span,
     /// What a signal handler returns to if its context has a [`Disguise`].
     pub after_handler: u32,
 }

@@ -3,6 +3,8 @@
 
 /// `clone`
 pub const CLONE: u32 = 56;
+/// `clone3`
+pub const CLONE3: u32 = 435;
 /// `execve`
 pub const EXECVE: u32 = 59;
 /// `getrlimit`
@@ -19,6 +21,8 @@ pub const ARCH_PRCTL: u32 = 158;
 pub const SETRLIMIT: u32 = 160;
 /// `prlimit64`
 pub const PRLIMIT64: u32 = 302;
+/// Its request for a shadow stack.
+pub const ARCH_SHSTK_ENABLE: u32 = 0x5001;
 /// `seccomp`
 pub const SECCOMP: u32 = 317;
 /// `execveat`
@@ -62,7 +66,7 @@ pub const fn may_wait(number: u32) -> bool {
 pub const fn is_announced(number: u32) -> bool {
     matches!(
         number,
-        CLONE | EXECVE | PTRACE | PRCTL | ARCH_PRCTL | SECCOMP | EXECVEAT
+        CLONE | CLONE3 | EXECVE | PTRACE | PRCTL | ARCH_PRCTL | SECCOMP | EXECVEAT
     ) || matches!(number, GETRLIMIT | MLOCKALL | SETRLIMIT | PRLIMIT64)
 }
 
@@ -78,17 +82,17 @@ pub const fn counts_memory(number: u32, first: u64, second: u64) -> bool {
 }
 
 /// Whether the tracer must act before a call with this first argument is made. For an exec it
-/// depends on the tracer's privileges.
+/// depends on the tracer's privileges. For `clone3`, give the flags that the argument points to.
 pub const fn needs_tracer(number: u32, first: u64) -> bool {
     const CLONE_UNTRACED: u64 = 0x80_0000;
     match number {
-        CLONE => first & CLONE_UNTRACED != 0,
+        CLONE | CLONE3 => first & CLONE_UNTRACED != 0,
         // PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE
         PTRACE => matches!(first, 0 | 16 | 0x4206),
         // PR_SET_SECCOMP
         PRCTL => first as u32 == 22,
-        // ARCH_SET_GS, ARCH_GET_GS, ARCH_SHSTK_ENABLE
-        ARCH_PRCTL => matches!(first as u32, 0x1001 | 0x1004 | 0x5001),
+        // ARCH_SET_GS, ARCH_GET_GS
+        ARCH_PRCTL => matches!(first as u32, 0x1001 | 0x1004 | ARCH_SHSTK_ENABLE),
         // SECCOMP_SET_MODE_STRICT, SECCOMP_SET_MODE_FILTER
         SECCOMP => matches!(first as u32, 0 | 1),
         _ => false,

@@ -146,6 +146,41 @@ static long in_io_uring(unsigned requests) {
 static long in_idle_io_uring(void) { return in_io_uring(0); }
 static long in_io_uring_after_submitting(void) { return in_io_uring(1); }
 
+static void on_signal(int signal) { (void)signal; }
+
+// Under ptrace a SIGCONT wakes the thread twice, and only the second time for its handler.
+static long in_nanosleep_until_a_handler(void) {
+    struct timespec left = {777};
+    pid_t sleeper = getpid();
+    signal(SIGCONT, on_signal);
+    if (!fork()) usleep(SIGNAL_AFTER_US / 4), await_sleep(sleeper), kill(sleeper, SIGCONT), _exit(0);
+    long result = outcome(nanosleep(&(struct timespec){60}, &left));
+    return 10 * result + (left.tv_sec < 60);
+}
+
+// The connection can't be made, since the listener's queue is full. The signal comes at once.
+static long in_connect_to_tcp(void) {
+    struct sockaddr_in peer = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int server = socket(AF_INET, SOCK_STREAM, 0), fd = timed(socket(AF_INET, SOCK_STREAM, 0), SO_SNDTIMEO);
+    CHECK(!bind(server, (void *)&peer, sizeof peer) && !listen(server, 0));
+    CHECK(!getsockname(server, (void *)&peer, &(socklen_t){sizeof peer}));
+    CHECK(!connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&peer, sizeof peer));
+    CHECK(poll(&(struct pollfd){server, POLLIN}, 1, -1) == 1);
+    start_pest(1, 500);
+    return outcome(connect(fd, (void *)&peer, sizeof peer));
+}
+
+// Its timeout has run out when the first message comes, so it waits for no second.
+static long in_recvmmsg(void) {
+    int ends[2];
+    struct mmsghdr messages[2] = {0};
+    CHECK(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
+    if (!fork()) sleep(SECONDS + 1), send(ends[1], buffer, 1, 0), sleep(SECONDS), _exit(0);
+    close(ends[1]);
+    start_pest(1, SIGNAL_AFTER_US);
+    return outcome(syscall(SYS_recvmmsg, ends[0], messages, 2, 0, &(struct timespec){SECONDS}));
+}
+
 // Job control does end such a wait.
 static long when_stopped_and_continued(void) {
     pid_t waiter = getpid();
@@ -169,6 +204,7 @@ KEEP void run_all(void) {
         CASE(in_splice_from_a_socket), CASE(in_accept), CASE(in_connect), CASE(in_semtimedop), CASE(in_terminal_read),
         CASE(in_nanosleep), CASE(in_io_getevents), CASE(in_io_pgetevents), CASE(in_idle_io_uring),
         CASE(in_io_uring_after_submitting), CASE(when_stopped_and_continued),
+        CASE(in_nanosleep_until_a_handler), CASE(in_connect_to_tcp), CASE(in_recvmmsg),
     };
     run_cases(cases, sizeof cases / sizeof *cases);
 }

@@ -165,6 +165,27 @@ static long no_sigpipe_after_a_part(void) {
     return result > 0 && result < SIZE;
 }
 
+// With SIGPIPE blocked, none may be left pending either.
+static long no_sigpipe_after_a_shutdown(void) {
+    int ends[2];
+    sigset_t pipe_only, pending;
+    pid_t writer = getpid();
+    tcp_pair(ends);
+    if (!fork()) CHECK(recv(ends[1], got, 1, MSG_PEEK) == 1), usleep(PAUSE), await_sleep(writer), shutdown(ends[0], SHUT_WR), _exit(0);
+    sigemptyset(&pipe_only), sigaddset(&pipe_only, SIGPIPE), sigprocmask(SIG_BLOCK, &pipe_only, 0);
+    start_pest(-1, 6000);
+    long result = write(ends[0], bytes, SIZE);
+    sigpending(&pending);
+    return 10 * (result > 0 && result < SIZE) + sigismember(&pending, SIGPIPE);
+}
+
+static long the_error_is_the_sockets_own(void) {
+    int fd = from_tcp(100, 2, reset), other = from_tcp(100, 2, reset), error = 0;
+    CHECK(recv(fd, got, 500, MSG_WAITALL) > 0 && !getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){4}));
+    CHECK(recv(other, got, 500, MSG_WAITALL) > 0 && dup2(open("/dev/null", O_RDONLY), other) == other);
+    return 1000 * error + outcome(read(other, got, 1));
+}
+
 static void send_descriptor(int fd) {
     struct { struct cmsghdr header; int fd; } control = {{.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, 1};
     struct iovec data = {bytes + 300, 50};
@@ -286,7 +307,7 @@ KEEP void run_all(void) {
         CASE(recvmsg_up_to_a_descriptor), CASE(read_to_the_low_water_mark), CASE(read_the_least_from_a_terminal),
         CASE(recvmmsg_all), CASE(read_what_there_is), CASE(read_random), CASE(pread_zeroes), CASE(readv_random),
         CASE(get_random), CASE(copy_between_files), CASE(sendfile_between_files), CASE(list_a_folder),
-        CASE(write_until_a_handler),
+        CASE(write_until_a_handler), CASE(no_sigpipe_after_a_shutdown), CASE(the_error_is_the_sockets_own),
     };
     run_cases(cases, sizeof cases / sizeof *cases);
 }

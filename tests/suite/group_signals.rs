@@ -191,3 +191,35 @@ fn the_witness_holds_nothing_open_and_dies_with_fntrace() {
     send(pid_in(&scratch, "pid"), SIGTERM);
     counted.expect(SIGTERM);
 }
+
+#[test]
+fn signals_arrive_once_where_the_group_is_led_from_outside_the_pid_namespace() {
+    require!(Command("unshare -rpf --mount-proc true"));
+    let scratch = counted();
+    // `unshare` waits for its child with SIGINT ignored.
+    let script = "exec unshare -rpf --mount-proc $FNTRACE record ./counted sigwait";
+    let record = scratch.shell(script).start();
+    let (group, mut expected) = (record.pid().as_raw(), record.await_output("ready\n"));
+    for _ in 0..3 {
+        send(-group, SIGINT);
+        expected += "signal 2\n";
+        record.await_output(&expected);
+    }
+    let child = fs::read_to_string(format!("/proc/{group}/task/{group}/children"));
+    send(child.unwrap().trim().parse().unwrap(), libc::SIGRTMAX());
+    assert_eq!(record.finish().stdout, expected);
+}
+
+#[test]
+fn a_signal_to_the_witness_alone_does_not_cancel_a_later_one() {
+    let scratch = counted();
+    let mut counted = Counted::start(&scratch, "sigwait");
+    send(counted.pid, SIGTERM);
+    counted.expect(SIGTERM);
+    send(witness(&counted), SIGHUP);
+    // Far longer than a sender may take to go from one process to the next.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    send(counted.pid, SIGHUP);
+    counted.expect(SIGHUP);
+    counted.finish();
+}

@@ -1,7 +1,6 @@
 //! Programs that want ptrace, privileges, the GS segment, the trap flag or a shadow stack.
 
-use fntrace_tests::{Sample, Scratch, binary, require};
-use std::fs;
+use fntrace_tests::{Sample, Scratch, require};
 
 /// Checks a sample, and that both stderr and the trace say what is missing.
 #[track_caller]
@@ -50,14 +49,14 @@ fn gdb_and_strace_work_and_the_rest_of_a_script_is_traced() {
 
 #[test]
 fn a_library_takes_gs_by_a_system_call() {
-    check(Sample::named("letting_go/segment.c"), "took the GS segment");
+    check(Sample::named("letting_go/segment.c"), "use the GS segment");
 }
 
 #[test]
 fn a_library_takes_gs_by_an_instruction() {
     require!(Cpu("fsgsbase"));
     let sample = Sample::named("letting_go/segment.c").built_by("gcc -DBY_INSTRUCTION");
-    check(sample, "took the GS segment");
+    check(sample, "use the GS segment");
 }
 
 #[test]
@@ -88,7 +87,7 @@ fn a_32_bit_child_is_let_go() {
 /// Programs with privileges, in a folder that an ordinary user can work in.
 fn privileged() -> Scratch {
     let scratch = Sample::named("letting_go/identity.c").build();
-    fs::copy(binary(), scratch.path("fntrace")).unwrap();
+    scratch.shell("cp $FNTRACE fntrace").stdout();
     let setup = "chmod 777 . && for name in user group capable hidden; do cp identity $name; done
         chown 61001:61001 user group hidden && chmod 4755 user && chmod 2755 group && chmod 4111 hidden
         setcap cap_net_raw+p capable && echo '#!./user' >script && chmod 755 script";
@@ -99,7 +98,8 @@ fn privileged() -> Scratch {
 #[test]
 fn programs_keep_their_privileges() {
     if !nix::unistd::geteuid().is_root() {
-        // Only root can make such programs. The system's own is tried by the next test.
+        // The system's own is tried by the next test.
+        eprintln!("SKIPPED: only root can make programs with privileges");
         return;
     }
     require!(Program("setcap"));
@@ -115,6 +115,11 @@ fn programs_keep_their_privileges() {
         }
         assert_eq!(scratch.counts("").of("between"), 3);
     }
+    // A file that is open for writing can't be run, and the last trace must stay.
+    let busy = scratch
+        .shell("exec 3>>user; chmod 4755 user; setpriv --reuid 65534 ./fntrace record ./user");
+    busy.finish().expect_status(126);
+    assert_eq!(scratch.counts("").of("between"), 3);
     // Under `no_new_privs` there is nothing to lose.
     let traced = run("./fntrace record setpriv --no-new-privs ./user").expect_status(3);
     assert!(
@@ -125,9 +130,11 @@ fn programs_keep_their_privileges() {
 
 #[test]
 fn a_program_of_the_system_keeps_its_identity() {
-    require!(Command("test -u /usr/bin/passwd"));
+    let takes_effect = "test -u /usr/bin/passwd && grep -q '^NoNewPrivs:.0' /proc/self/status \
+        && ! findmnt -no OPTIONS -T /usr/bin/passwd | grep -qw nosuid";
+    require!(Command(takes_effect));
     let scratch = Scratch::empty();
-    fs::copy(binary(), scratch.path("fntrace")).unwrap();
+    scratch.shell("cp $FNTRACE fntrace").stdout();
     scratch.shell("chmod 777 .").stdout();
     // It reads the shadow file, which takes root.
     let run = |line: &str| scratch.shell(line).unprivileged().finish();
@@ -136,4 +143,15 @@ fn a_program_of_the_system_keeps_its_identity() {
     traced
         .expect_same_as(&untraced)
         .expect_message(&["passwd", "not traced"]);
+}
+
+#[test]
+fn a_child_that_must_not_be_traced_keeps_out_of_the_trace() {
+    let sample = Sample::named("letting_go/untraced_child.c");
+    check(sample, "must not be traced");
+}
+
+#[test]
+fn a_fault_handler_goes_on_from_the_middle_of_a_patch_by_a_detour() {
+    check(Sample::named("letting_go/safepoint.c"), "middle of a patch");
 }

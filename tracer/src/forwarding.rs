@@ -1,7 +1,9 @@
 //! Passes on to the program the signals that were sent to fntrace, unless it was sent them too.
 
+use crate::clock::monotonic;
 use crate::own_signals::{ENDING, OwnSignals, Received, Sent};
 use crate::process::Tid;
+use fntrace_format::Nanos;
 use libc::c_int;
 use nix::unistd::{Pid, getpgid, getpgrp};
 use std::collections::HashSet;
@@ -24,6 +26,10 @@ pub(crate) struct Forwarding {
     expected: HashSet<c_int>,
     /// The last one that it took unexpectedly.
     taken: Option<(c_int, Instant)>,
+    /// When `tend` last ran.
+    tended: Nanos,
+    /// A time by which we had dealt with every signal that was sent to us.
+    idle: Nanos,
 }
 
 impl Forwarding {
@@ -46,14 +52,21 @@ impl Forwarding {
         }
     }
 
-    /// Sends the program what has waited long enough.
-    pub(crate) fn tend(&mut self, program: Tid, signals: &OwnSignals) {
+    /// Sends the program what has waited long enough. `is_idle` says that we have just found no
+    /// signal pending.
+    pub(crate) fn tend(&mut self, program: Tid, signals: &OwnSignals, is_idle: bool) {
         let now = Instant::now();
         let is_due = |since: Instant| now - since >= ROUND;
+        let before = mem::replace(&mut self.tended, monotonic());
+        if is_idle && self.waiting.is_empty() {
+            self.idle = before;
+        }
         if !mem::take(&mut self.has_news) && !self.waiting.iter().any(|(_, since)| is_due(*since)) {
             return;
         }
-        self.witnessed.extend(signals.witnessed());
+        // What the witness had long before we had anything was sent to it alone, or to our children.
+        let since = Nanos(self.idle.0.saturating_sub(ROUND.as_nanos() as u64));
+        self.witnessed.extend(signals.witnessed(since));
         if getpgid(Some(Pid::from_raw(program.0))) != Ok(getpgrp()) {
             self.witnessed.clear();
         }

@@ -2,6 +2,7 @@
 
 use crate::process::Tid;
 use crate::witness::Witness;
+use fntrace_format::Nanos;
 use libc::c_int;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -162,7 +163,7 @@ impl OwnSignals {
     pub(crate) fn wait(&self, timeout: Duration) -> Option<OwnSignal> {
         let (sent, info) = take_signal(&self.awaited, timeout)?;
         Some(match Signal::try_from(sent.signal) {
-            // The last two tell of our own limits. SIGXFSZ is how a full quota would end us.
+            // SIGXFSZ and the kernel's SIGXCPU tell of our own limits.
             Ok(Signal::SIGCHLD | Signal::SIGXFSZ) => OwnSignal::None,
             Ok(Signal::SIGXCPU) if info.si_code == libc::SI_KERNEL => OwnSignal::None,
             Ok(Signal::SIGUSR1) if self.takes_snapshots => OwnSignal::Snapshot,
@@ -190,8 +191,11 @@ impl OwnSignals {
     }
 
     /// The signals that the rest of our process group has been sent since the last time of asking.
-    pub(crate) fn witnessed(&self) -> Vec<Sent> {
-        self.witness.as_ref().map(Witness::ask).unwrap_or_default()
+    pub(crate) fn witnessed(&self, since: Nanos) -> Vec<Sent> {
+        self.witness
+            .as_ref()
+            .map(|it| it.ask(since))
+            .unwrap_or_default()
     }
 
     /// Stops fntrace until it is continued, so that the shell sees its job stop.

@@ -178,7 +178,7 @@ impl Recording {
             Snapshots::new(&self.directory),
         );
         match waiting {
-            Some(child) => supervisor.launch_privileged(child, &shown(&path), draft)?,
+            Some(child) => supervisor.launch_privileged(child, &shown(&path), draft, signals)?,
             None => supervisor.launch(&shown(&path), draft, signals)?,
         }
         Ok(supervisor)

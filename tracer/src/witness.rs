@@ -7,14 +7,16 @@
 //! the witness ends its first thread, which leaves it with no command line and no executable for
 //! `pkill -f` and `pidof` to go by. `ps` shows it as defunct.
 
+use crate::clock::monotonic;
 use crate::own_signals::{Sent, take_signal};
 use crate::process::Tid;
+use fntrace_format::Nanos;
 use libc::c_int;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, Pid, fork, getpgrp, getpid, getppid, setpgid};
+use nix::unistd::{ForkResult, Pid, fork, getpid, getppid, setpgid};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -34,7 +36,7 @@ fn question() -> c_int {
 /// Dropping it ends the process, which then counts in the usage of our children.
 pub(crate) struct Witness {
     pid: Pid,
-    /// Two words for each signal that it has had: the number and the sender.
+    /// Three words for each signal that it has had: the number, the sender and the time.
     reports: PipeReader,
     unanswered: AtomicU32,
 }
@@ -63,8 +65,8 @@ impl Witness {
     }
 
     /// The signals that it has had since it was last asked. One that was sent to the group has by
-    /// now reached us too.
-    pub(crate) fn ask(&self) -> Vec<Sent> {
+    /// now reached us too. Those from before `since` are left out.
+    pub(crate) fn ask(&self, since: Nanos) -> Vec<Sent> {
         let (witness, us) = (Tid(self.pid.as_raw()), Tid(getpid().as_raw()));
         // The group may have been stopped, and only we continued.
         witness.kill(libc::SIGCONT);
@@ -72,30 +74,29 @@ impl Witness {
         self.unanswered.fetch_add(1, Relaxed);
         let mut seen = Vec::new();
         while self.unanswered.load(Relaxed) > 0
-            && let Some(sent) = self.next_report()
+            && let Some((sent, time)) = self.next_report()
         {
             if sent.sender != us {
-                seen.push(sent);
+                seen.extend((time >= since).then_some(sent));
             } else if sent.signal == question() {
                 self.unanswered.fetch_sub(1, Relaxed);
             }
         }
-        // This changes nothing, but waits for the lock that the kernel holds while it goes through
-        // a group with a signal.
-        let _ = setpgid(self.pid, getpgrp());
+        // There is no such process. But the call first waits for the lock that the kernel holds
+        // while it goes through a group with a signal.
+        let nobody = Pid::from_raw(libc::pid_t::MAX);
+        let _ = setpgid(nobody, nobody);
         seen
     }
 
-    fn next_report(&self) -> Option<Sent> {
+    fn next_report(&self) -> Option<(Sent, Nanos)> {
         let mut ready = [PollFd::new(self.reports.as_fd(), PollFlags::POLLIN)];
         poll(&mut ready, PATIENCE).ok().filter(|&count| count > 0)?;
-        let mut words = [[0; 4]; 2];
+        let mut words = [[0; 8]; 3];
         (&self.reports).read_exact(words.as_flattened_mut()).ok()?;
-        let [signal, sender] = words.map(c_int::from_ne_bytes);
-        Some(Sent {
-            signal,
-            sender: Tid(sender),
-        })
+        let [signal, sender, time] = words.map(u64::from_ne_bytes);
+        let (signal, sender) = (signal as c_int, Tid(sender as libc::pid_t));
+        Some((Sent { signal, sender }, Nanos(time)))
     }
 }
 
@@ -130,7 +131,8 @@ fn become_witness(parent: Pid, reports: PipeWriter) -> io::Result<()> {
 fn report(mut reports: PipeWriter) -> io::Result<()> {
     loop {
         if let Some((Sent { signal, sender }, _)) = take_signal(&SigSet::all(), AN_HOUR) {
-            reports.write_all([signal, sender.0].map(c_int::to_ne_bytes).as_flattened())?;
+            let words = [signal as u64, sender.0 as u64, monotonic().0];
+            reports.write_all(words.map(u64::to_ne_bytes).as_flattened())?;
         }
     }
 }

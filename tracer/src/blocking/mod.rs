@@ -103,6 +103,15 @@ impl Call {
         (self.message_flags_index()).is_some_and(|at| self.arguments[at] & flags as u64 != 0)
     }
 
+    pub(crate) fn may_raise_sigpipe(self) -> bool {
+        self.direction() == Some(Direction::Out) && !self.has(libc::MSG_NOSIGNAL)
+    }
+
+    /// Whether the hook behind the call can tell that it is whole: its size is its third argument.
+    pub(crate) fn has_plain_size(self) -> bool {
+        [libc::SYS_write, libc::SYS_sendto, libc::SYS_recvfrom].contains(&self.number)
+    }
+
     /// Whether a result short of the whole is unusual, whatever the descriptor is.
     pub(crate) fn waits_for_all(self) -> bool {
         self.direction() == Some(Direction::Out)

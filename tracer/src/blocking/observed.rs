@@ -1,7 +1,8 @@
 //! What we know of a call from before it was woken.
 
 use super::{Call, Direction};
-use crate::process::{Memory, ProcStatus, Tid};
+use crate::process::{Memory, ProcStatus, Tid, restarts};
+use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ pub(crate) struct Observed {
     looked: Instant,
     /// How often the thread had gone to sleep then, with its ptrace stops since.
     sleeps: Option<u64>,
+    /// When a timeout ends that the kernel counts down in the program's memory.
+    countdown: Option<Instant>,
     /// The address and the contents of memory that the kernel writes over when the call is woken.
     pub(crate) saved: Option<(u64, Vec<u8>)>,
 }
@@ -48,6 +51,7 @@ impl Observed {
             progressed: now,
             looked: now,
             sleeps: None,
+            countdown: None,
             saved: overwritten.filter(|place| place.0 != 0).and_then(read),
         }
     }
@@ -68,6 +72,41 @@ impl Observed {
                 self.sleeps = sleeps(&status);
             }
         }
+    }
+
+    /// For a woken call that takes its timeout from memory again. The kernel writes the time left
+    /// there, but knows nothing of our stops, and for `recvmmsg` does so only as of the last message.
+    pub(crate) fn correct_countdown(
+        &mut self,
+        tid: Tid,
+        call: Call,
+        result: i64,
+        memory: &Memory,
+    ) -> io::Result<()> {
+        let is_restarted = restarts::is_pending(result as u64);
+        let [_, _, third, _, fifth, _] = call.arguments;
+        let (address, nanos_per_unit, since) = match call.number {
+            libc::SYS_ppoll if is_restarted => (third, 1, Instant::now()),
+            libc::SYS_pselect6 if is_restarted => (fifth, 1, Instant::now()),
+            libc::SYS_select if is_restarted => (fifth, 1000, Instant::now()),
+            libc::SYS_recvmmsg if result > 0 => (fifth, 1, self.last_progress(tid)),
+            libc::SYS_recvmmsg => (fifth, 1, self.began),
+            _ => return Ok(()),
+        };
+        let word = |offset| memory.read_word(address.wrapping_add(offset)).ok();
+        let Some((seconds, fraction)) = word(0).zip(word(8)).filter(|&left| left != (0, 0)) else {
+            return Ok(());
+        };
+        let fraction = Duration::from_nanos(fraction.saturating_mul(nanos_per_unit));
+        let end = since.checked_add(Duration::from_secs(seconds).saturating_add(fraction));
+        self.countdown = self.countdown.or(end);
+        let Some(end) = self.countdown else {
+            return Ok(());
+        };
+        // With none left, `recvmmsg` would seem to have ended by itself.
+        let left = end.saturating_duration_since(Instant::now()) + Duration::from_micros(1);
+        let fraction = u64::from(left.subsec_nanos()) / nanos_per_unit;
+        memory.write_words(address, &[left.as_secs(), fraction])
     }
 
     /// The kernel counts a ptrace stop as a sleep.

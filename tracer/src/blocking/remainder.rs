@@ -2,7 +2,7 @@
 //!
 //! A call can end short for reasons of its own just as a signal arrives. So the rest is asked for
 //! only where the whole call would have waited for it, and ends at the first piece that gets
-//! nowhere. A piece is always the same system call, which any seccomp filter has let through.
+//! nowhere. A piece is the same system call, unless the thread's seccomp filters allow a better one.
 
 use super::descriptor::{Caller, Kind};
 use super::{Call, Direction, SYS_IO_PGETEVENTS};
@@ -32,6 +32,8 @@ pub(crate) struct Piece {
     pub(crate) is_counted: bool,
     /// Whether it takes what there is, so that nothing is to follow it.
     pub(crate) is_last: bool,
+    /// Whether it can block for any length of time.
+    pub(crate) may_wait: bool,
     report: Report,
 }
 
@@ -42,6 +44,7 @@ enum Report {
     /// The length of the control data, and the flags.
     Received {
         header: u64,
+        before: u64,
     },
     /// The length that was sent, to be added to `before`.
     Sent {
@@ -51,10 +54,21 @@ enum Report {
 }
 
 impl Piece {
+    /// For `Continuation::report`.
+    pub(crate) fn report(&self, scratch: u64) -> [u64; 3] {
+        match self.report {
+            Report::Nothing => [0; 3],
+            Report::Received { header, before } => {
+                [header + CONTROL_LENGTH, scratch + CONTROL_LENGTH, before]
+            }
+            Report::Sent { header, .. } => [header + MESSAGE_LENGTH, scratch + MESSAGE_LENGTH, 0],
+        }
+    }
+
     /// The program's result, once the piece has ended with `result`.
     pub(crate) fn conclude(&self, result: i64, scratch: u64, memory: &Memory) -> io::Result<u64> {
         match self.report {
-            Report::Received { header } if result > 0 => {
+            Report::Received { header, .. } if result > 0 => {
                 let fields = memory.read(scratch + CONTROL_LENGTH, 12)?;
                 memory.write(header + CONTROL_LENGTH, &fields)?;
             }
@@ -81,6 +95,8 @@ pub(crate) struct Partial<'a> {
     pub(crate) saved: Option<&'a [u8]>,
     /// Where a piece's scratch will be.
     pub(crate) scratch: u64,
+    /// The address after the instruction that will make it.
+    pub(crate) end: u64,
 }
 
 /// The next piece of a call, if it has more to do.
@@ -95,6 +111,8 @@ pub(crate) fn remainder(partial: &Partial, caller: &Caller) -> Option<Piece> {
         done,
         is_counted: true,
         is_last: false,
+        may_wait: call.descriptor().is_some_and(|fd| !never_waits(caller, fd))
+            || [libc::SYS_io_getevents, SYS_IO_PGETEVENTS].contains(&call.number),
         report: Report::Nothing,
     };
     let rest = |size: u64| size.min(MOST_BYTES).checked_sub(done).filter(|&it| it > 0);
@@ -133,8 +151,12 @@ pub(crate) fn remainder(partial: &Partial, caller: &Caller) -> Option<Piece> {
     Some(piece)
 }
 
+fn never_waits(caller: &Caller, fd: u32) -> bool {
+    matches!(caller.kind(fd), Some(Kind::Other | Kind::Endless))
+}
+
 fn takes_all(caller: &Caller, fd: u32) -> bool {
-    matches!(caller.kind(fd), Some(Kind::Other | Kind::Endless)) || caller.is_blocking(fd)
+    never_waits(caller, fd) || caller.is_blocking(fd)
 }
 
 fn of_messages(mut piece: Piece, partial: &Partial, caller: &Caller) -> Option<Piece> {
@@ -204,7 +226,11 @@ fn of_bytes(mut piece: Piece, partial: &Partial, caller: &Caller) -> Option<Piec
         let mut control = [0, 0];
         if call.number == libc::SYS_recvmsg {
             control = room_for_control(partial, caller)?;
-            piece.report = Report::Received { header: second };
+            let [before] = caller.words(second + CONTROL_LENGTH)?;
+            piece.report = Report::Received {
+                header: second,
+                before,
+            };
         }
         (piece.scratch, arguments[1]) = (message(scratch, &rest, control), scratch);
     } else if is_vector {
@@ -219,8 +245,20 @@ fn of_bytes(mut piece: Piece, partial: &Partial, caller: &Caller) -> Option<Piec
     if let (Some(Direction::Out), Some(at)) = (call.direction(), call.message_flags_index()) {
         // A call that has sent anything raises no SIGPIPE.
         arguments[at] = arguments[at] & !(libc::MSG_FASTOPEN as u64) | libc::MSG_NOSIGNAL as u64;
+    } else if call.may_raise_sigpipe() && caller.is_socket(call.descriptor()?) {
+        send_instead(&mut piece, &rest, partial, caller);
     }
     Some(piece)
+}
+
+/// Turns a write to a socket into a call that can be told to raise no SIGPIPE.
+fn send_instead(piece: &mut Piece, rest: &[[u64; 2]], partial: &Partial, caller: &Caller) {
+    let (fd, flags) = (piece.call.arguments[0], libc::MSG_NOSIGNAL as u64);
+    let (number, arguments) = (libc::SYS_sendmsg, [fd, partial.scratch, flags, 0, 0, 0]);
+    if (caller.tid.confinement()).allows(number, arguments, partial.end) {
+        piece.call = Call { number, arguments };
+        piece.scratch = message(partial.scratch, rest, [0, 0]);
+    }
 }
 
 /// How many of its `size` bytes a call waits for.

@@ -20,11 +20,10 @@ pub(crate) fn timeout(call: Call, result: i64, caller: &Caller) -> Option<Timeou
     const ABS_TIMER: u64 = 1 << 5;
     const EXT_ARG_REG: u64 = 1 << 6;
     let [first, _, third, fourth, fifth, _] = call.arguments;
-    let pair = |address, unit: fn(u64) -> Duration| {
+    let timespec = |address| {
         let [seconds, fraction] = caller.words(address).filter(|_| address != 0)?;
-        Duration::from_secs(seconds).checked_add(unit(fraction))
+        Duration::from_secs(seconds).checked_add(Duration::from_nanos(fraction))
     };
-    let timespec = |address| pair(address, Duration::from_nanos);
     let was_interrupted = result == -i64::from(libc::EINTR);
     let (length, result) = match call.number {
         libc::SYS_epoll_wait | libc::SYS_epoll_pwait => {
@@ -34,10 +33,8 @@ pub(crate) fn timeout(call: Call, result: i64, caller: &Caller) -> Option<Timeou
         libc::SYS_io_getevents | SYS_IO_PGETEVENTS => (timespec(fifth)?, 0),
         libc::SYS_rt_sigtimedwait => (timespec(third)?, -libc::EAGAIN),
         libc::SYS_semtimedop => (timespec(fourth)?, -libc::EAGAIN),
-        // The kernel restarts these three by itself, unless it can't write back the time left.
+        // The kernel restarts it by itself, unless it can't write back the time left.
         libc::SYS_ppoll if was_interrupted => (timespec(third)?, 0),
-        libc::SYS_pselect6 if was_interrupted => (timespec(fifth)?, 0),
-        libc::SYS_select if was_interrupted => (pair(fifth, Duration::from_micros)?, 0),
         libc::SYS_io_uring_enter if fourth & (EXT_ARG | ABS_TIMER | EXT_ARG_REG) == EXT_ARG => {
             let [_, _, time] = caller.words(fifth)?;
             (timespec(time)?, -libc::ETIME)
@@ -82,8 +79,8 @@ fn of_transfer(call: Call, result: i64, caller: &Caller) -> Option<Timeout> {
         }
         (Kind::Socket, Direction::Out) if may_be_timed => {
             let length = caller.socket_timeout(fd, libc::SO_SNDTIMEO)?;
-            let has_steps = [libc::SYS_sendmmsg, libc::SYS_sendfile, libc::SYS_splice];
-            let is_per_wait = has_steps.contains(&call.number) || is_local(caller, fd);
+            let stepwise = [libc::SYS_sendmmsg, libc::SYS_sendfile, libc::SYS_splice];
+            let is_per_wait = stepwise.contains(&call.number) || is_local(caller, fd);
             (length, is_per_wait, -libc::EAGAIN)
         }
         (Kind::Device, Direction::In) => {

@@ -21,6 +21,7 @@ pub(crate) mod context {
     pub(crate) const RIP: u64 = register(libc::REG_RIP);
     pub(super) const SEGMENTS: u64 = register(libc::REG_CSGSFS);
     pub(super) const FLOATS: u64 = register(23);
+    pub(crate) const MASK: u64 = register(32);
 }
 
 pub(crate) struct Stopped {

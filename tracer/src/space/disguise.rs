@@ -6,7 +6,7 @@
 use super::Space;
 use crate::process::{Registers, context};
 use fntrace_libmcount::DIRECTORY;
-use fntrace_libmcount::layout::CONTEXT_DISGUISE;
+use fntrace_libmcount::layout::{CONTEXT_DISGUISE, DISPATCH_SIZE};
 use fntrace_patcher::Place;
 use std::io;
 
@@ -25,7 +25,7 @@ impl Disguise {
         self.original
     }
 
-    pub(super) fn copy(&self) -> u64 {
+    pub(crate) fn copy(&self) -> u64 {
         self.copy
     }
 }
@@ -74,6 +74,33 @@ impl Space {
             copy,
             steps,
         })
+    }
+
+    /// Whether a thread that went on from the address that is shown would run into a patch's middle.
+    pub(crate) fn is_inside_patch(&self, disguise: &Disguise) -> bool {
+        let hook_call = disguise.copy - DISPATCH_SIZE - 1;
+        let is_entry = |(place, bias): (Place, u64)| {
+            place
+                == Place::BeforeHook {
+                    entry: disguise.original.wrapping_sub(bias),
+                }
+        };
+        !self.locate(hook_call).is_some_and(is_entry)
+    }
+
+    /// Whether `place` is in moved code, or in the hooked function that holds `address`.
+    pub(crate) fn is_part_of_function_at(&self, place: u64, address: u64) -> bool {
+        let function = |live: u64| {
+            let mut modules = self
+                .modules
+                .iter()
+                .flatten()
+                .map(|installed| &installed.loaded);
+            let loaded = modules.find(|loaded| loaded.range().contains(&live))?;
+            let entry = (loaded.module.prepared).function_at(live.wrapping_sub(loaded.bias))?;
+            Some(entry.wrapping_add(loaded.bias))
+        };
+        self.is_in_stubs(place) || function(place).is_some() && function(place) == function(address)
     }
 
     /// Changes the frame of a handler that is about to begin, if it is for a signal taken at `place`.

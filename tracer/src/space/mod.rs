@@ -28,6 +28,7 @@ mod withdraw;
 pub(crate) use disguise::Disguise;
 pub(crate) use footprint::Footprint;
 pub(crate) use region::Region;
+pub(crate) use syscall_hooks::lend_finish_syscall;
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
 
 use crate::arena::Arena;

@@ -1,17 +1,28 @@
 //! Threads that stand in the hooks on either side of a `syscall` instruction.
 
 use super::Space;
-use crate::process::{Registers, SYSCALL};
-use fntrace_libmcount::DIRECTORY;
+use crate::process::{Maps, Memory, Registers, SYSCALL, Tid};
 use fntrace_libmcount::layout::Span;
 use fntrace_libmcount::syscalls::{concerns_plans, is_announced};
+use fntrace_libmcount::{DIRECTORY, IMAGE};
 use fntrace_patcher::Place;
 use std::io;
+
+/// Puts the code for the rest of a call into a process that has no runtime, and gives its address.
+pub(crate) fn lend_finish_syscall(tid: Tid, memory: &Memory) -> io::Result<u64> {
+    let span = DIRECTORY.finish_syscall;
+    let code = &IMAGE[span.start as usize..span.end as usize];
+    // The vDSO ends in padding or section headers, which nothing runs.
+    let maps = Maps::read(tid)?;
+    let vdso = maps.named("[vdso]").ok_or(io::ErrorKind::Unsupported)?;
+    let start = vdso.range.end - code.len() as u64;
+    memory.write(start, code).map(|()| start)
+}
 
 impl Space {
     /// The runtime's code for the rest of a call.
     pub(crate) fn finish_syscall(&self) -> u64 {
-        self.region.at(DIRECTORY.finish_syscall as usize)
+        self.region.at(DIRECTORY.finish_syscall.start as usize)
     }
 
     fn is_in(&self, span: Span, address: u64) -> bool {

@@ -71,11 +71,7 @@ impl Space {
             return Ok(());
         };
         let heeded = self.note_count(plans)?;
-        let status = tid.status();
-        let resident = status
-            .get("VmRSS")
-            .and_then(|size| size.strip_suffix(" kB"));
-        let is_small = resident.and_then(|kib| kib.parse::<u64>().ok()) < Some(SMALL_KIB);
+        let is_small = (tid.status().bytes("VmRSS")).is_some_and(|size| size >> 10 < SMALL_KIB);
         // Another thread may be about to unmap something.
         let list = if self.threads.get() <= 1 && is_small {
             self.look(plans, tid, Vec::new(), self.lasting_areas())?

@@ -217,7 +217,7 @@ impl Supervisor<'_> {
         // These fail only for a thread that has been killed.
         let _ = match change {
             Change::Suspended => self.after_suspension(tid),
-            _ => self.after_pause(tid),
+            _ => (self.after_pause(tid)).and_then(|()| self.drop_unsafe_piece(tid)),
         };
         tid.acknowledge(change);
         self.tasks.entry(tid).and_modify(|it| it.is_frozen = true);

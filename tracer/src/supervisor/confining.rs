@@ -21,7 +21,12 @@ impl Request {
             (libc::SYS_prctl, PR_SET_SECCOMP) => {
                 (registers.rsi == u64::from(libc::SECCOMP_MODE_STRICT), 0)
             }
-            (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_STRICT) => (true, 0),
+            // libseccomp looks for the call with arguments that make it fail.
+            (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_STRICT)
+                if (registers.rsi as u32, registers.rdx) == (0, 0) =>
+            {
+                (true, 0)
+            }
             (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER) => (false, registers.rsi),
             _ => return None,
         };

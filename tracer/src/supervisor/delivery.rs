@@ -2,6 +2,7 @@
 
 use super::Supervisor;
 use super::departures::Reason;
+use super::fault_handlers::FaultHandler;
 use crate::clock::Clock;
 use crate::process::{Change, Registers, TRAP_FLAG, Tid};
 use crate::space::Disguise;
@@ -20,6 +21,7 @@ pub(super) struct Delivering {
     /// Where the thread stood when it took the signal.
     place: u64,
     disguise: Disguise,
+    is_fault: bool,
 }
 
 impl Supervisor<'_> {
@@ -109,7 +111,11 @@ impl Supervisor<'_> {
             // The thread stops again as soon as the kernel has built the handler's frame.
             tid.interrupt()?;
             let place = registers.rip;
-            task.delivering = Some(Delivering { place, disguise });
+            task.delivering = Some(Delivering {
+                place,
+                disguise,
+                is_fault,
+            });
         } else if is_fault {
             // It dies of it, and its core dump is to have the true place.
             registers.rip = disguise.original();
@@ -139,12 +145,18 @@ impl Supervisor<'_> {
 
     /// Gives true if the thread stands at the start of a handler that was to be shown another place.
     fn disguise_frame(&mut self, tid: Tid, registers: &Registers) -> io::Result<bool> {
-        let task = self.tasks.get_mut(&tid);
-        let pending = task.and_then(|task| Some((task.delivering.take()?, task.space.as_ref()?)));
-        let Some((Delivering { place, disguise }, space)) = pending else {
+        let Some(task) = self.tasks.get_mut(&tid) else {
             return Ok(false);
         };
-        space.borrow().disguise_frame(registers, place, &disguise)
+        let (Some(signal), Some(space)) = (task.delivering.take(), &task.space) else {
+            return Ok(false);
+        };
+        let space = space.borrow();
+        let is_done = space.disguise_frame(registers, signal.place, &signal.disguise)?;
+        if is_done && signal.is_fault && space.is_inside_patch(&signal.disguise) {
+            task.fault_handler = Some(FaultHandler::new(registers.rdx, signal.disguise));
+        }
+        Ok(is_done)
     }
 }
 

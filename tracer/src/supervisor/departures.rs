@@ -13,6 +13,8 @@ pub(super) enum Reason {
     Privileged(String),
     Segment,
     TrapFlag,
+    /// A fault handler may have kept an address that lies inside a patch, to go on from later.
+    Redirected,
     ShadowStack,
     ThirtyTwoBit,
 }
@@ -26,10 +28,13 @@ impl Reason {
             }
             Self::Debugged => "something else began to ptrace it, and a thread has only one tracer",
             Self::UntracedChild => {
-                "it began to ptrace itself, as LeakSanitizer does for its check at exit"
+                "it started a thread that must not be traced, as LeakSanitizer does for its check"
             }
-            Self::Segment => "it took the GS segment, where fntrace keeps each thread's state",
+            Self::Segment => {
+                "it began to use the GS segment, where fntrace keeps each thread's state"
+            }
             Self::TrapFlag => "it began to step through its own code with the trap flag",
+            Self::Redirected => "a fault handler led a thread away from the middle of a patch",
             Self::ShadowStack => "it switched on a CET shadow stack, which forbids return thunks",
         };
         format!("calls in {name} and in its later children are missing from where {cause}")

@@ -107,7 +107,7 @@ impl Job {
     }
 
     /// Acts on what time has decided. Call it only when no thread waits for us.
-    pub(super) fn tend(&mut self, signals: &OwnSignals) -> Next {
+    pub(super) fn tend(&mut self, signals: &OwnSignals, is_idle: bool) -> Next {
         let is_over = self
             .duration
             .take_if(|it| self.began.elapsed() >= *it)
@@ -122,7 +122,7 @@ impl Job {
             signals.suspend();
         }
         let Some((_, ended)) = self.ended else {
-            self.forwarding.tend(self.program, signals);
+            self.forwarding.tend(self.program, signals, is_idle);
             return Next::Wait;
         };
         if self

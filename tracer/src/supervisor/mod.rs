@@ -5,9 +5,11 @@ mod attachment;
 mod confining;
 mod delivery;
 mod departures;
+mod fault_handlers;
 mod job;
 mod memory_limits;
 mod noted_calls;
+mod owed_errors;
 mod patience;
 mod requests;
 mod snapshots;
@@ -155,12 +157,14 @@ impl<'a> Supervisor<'a> {
             } else {
                 period
             };
-            match signals.wait(timeout) {
+            let signal = signals.wait(timeout);
+            let is_idle = signal.is_none();
+            match signal {
                 Some(OwnSignal::Snapshot) => self.snapshots.ask(),
                 Some(signal) => self.job.receive(signal, |it| self.tasks.contains_key(&it)),
                 None => {}
             }
-            match self.job.tend(signals) {
+            match self.job.tend(signals, is_idle) {
                 Next::Wait if !self.session.drain.has_failed() && !self.is_told_to_finish() => {}
                 Next::Wait | Next::Leave => self.detach(),
                 Next::ExplainAndWait => {

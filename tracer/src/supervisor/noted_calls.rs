@@ -50,6 +50,14 @@ impl Supervisor<'_> {
             let is_open = (task.ring.as_ref()).is_none_or(|ring| ring.syscall().end != 0);
             if let Some(observed) = task.observed.as_mut().filter(|_| is_open) {
                 observed.look_for_progress(tid, now);
+                // A thread that changes its signal mask takes waiting signals too, with no stop.
+                let call = observed.call;
+                if call.waits_for_all()
+                    && call.has_plain_size()
+                    && now > observed.began + DOUBT_PERIOD
+                {
+                    task.ring.iter().for_each(|ring| ring.doubt_syscalls(true));
+                }
             }
             let is_waiting = task.ring.as_ref().is_some_and(|it| it.awaits_verdict());
             if is_waiting || task.resumed.as_ref().is_some_and(|it| it.must_end()) {
@@ -70,10 +78,10 @@ impl Supervisor<'_> {
             return;
         }
         self.doubted = (pid, Instant::now());
-        let others = self
-            .tasks
-            .iter()
-            .filter(|it| it.1.pid == pid && *it.0 != tid);
+        let is_concerned = |&(&other, task): &(&Tid, &Task)| {
+            task.pid == pid && (other != tid || after_ignored_signal)
+        };
+        let others = self.tasks.iter().filter(is_concerned);
         for ring in others.filter_map(|(_, task)| task.ring.as_ref()) {
             let call = call_of(ring.syscall());
             // Most reads are short anyway, and would be slowed for nothing.

@@ -20,18 +20,14 @@ impl Supervisor<'_> {
     ) -> Result<(), Error> {
         let program = self.job.program;
         self.add_task(program, program, None, program.name().unwrap_or_default());
-        let ready = self
-            .load_runtime(program, shown)
-            .and_then(|()| match signals.interruption() {
-                Some(signal) => Err(Error::Interrupted {
-                    program: shown.into(),
-                    signal,
-                }),
-                None => Ok(draft.publish()?),
-            });
+        let ready = (self.load_runtime(program, shown))
+            .and_then(|()| heed_interruption(shown, signals))
+            .and_then(|()| Ok(draft.publish()?));
         ready.inspect_err(|_| launch::abandon(program))?;
-        // It fails only for a program that has been killed.
-        let _ = self.release(program, Change::Executed);
+        if self.departures.is_empty() {
+            // It fails only for a program that has been killed.
+            let _ = self.release(program, Change::Executed);
+        }
         self.depart();
         Ok(())
     }
@@ -42,14 +38,20 @@ impl Supervisor<'_> {
         child: launch::Child,
         shown: &str,
         draft: Draft,
+        signals: &OwnSignals,
     ) -> Result<(), Error> {
         let program = child.pid;
         let name = shown.rsplit('/').next().unwrap_or(shown);
         self.add_task(program, program, None, name.into());
         self.lose_task(program);
         self.session.notice(privileged_notice(shown));
-        draft.publish()?;
-        child.exec_untraced()
+        heed_interruption(shown, signals)?;
+        child.exec_untraced()?;
+        // The program runs, and its status counts for more than a trace without calls.
+        if let Err(error) = draft.publish() {
+            (self.session.say)(error.to_string());
+        }
+        Ok(())
     }
 
     fn load_runtime(&mut self, tid: Tid, shown: &str) -> Result<(), Error> {
@@ -70,11 +72,8 @@ impl Supervisor<'_> {
         {
             return Err(failed("it was killed meanwhile"));
         }
-        // With no such notice it is left alone on purpose, and followed for its children's sake.
-        let missing = format!("calls in {} are missing: ", task.name);
-        let mut notices = self.session.notices.iter();
-        let cause = notices.find_map(|notice| notice.strip_prefix(&missing));
-        cause.map_or(Ok(()), |cause| Err(failed(cause)))
+        // Otherwise it is left alone on purpose, and followed for its children's sake.
+        (task.failure.as_deref()).map_or(Ok(()), |cause| Err(failed(cause)))
     }
 
     /// Patches a running process and publishes the trace. After an error the process has been let
@@ -88,4 +87,11 @@ impl Supervisor<'_> {
         });
         (taken.and_then(|()| Ok(draft.publish()?))).inspect_err(|_| self.detach())
     }
+}
+
+fn heed_interruption(shown: &str, signals: &OwnSignals) -> Result<(), Error> {
+    signals.interruption().map_or(Ok(()), |signal| {
+        let program = shown.into();
+        Err(Error::Interrupted { program, signal })
+    })
 }

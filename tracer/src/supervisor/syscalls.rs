@@ -9,11 +9,9 @@ use super::tasks::Task;
 use crate::blocking::{Call, Observed};
 use crate::privileges::{self, Exec};
 use crate::process::{Change, Memory, Registers, Tid};
-use fntrace_libmcount::syscalls::{is_announced, may_wait, needs_tracer};
+use fntrace_libmcount::syscalls::{ARCH_SHSTK_ENABLE, is_announced, may_wait, needs_tracer};
 use std::io;
 use std::rc::Rc;
-
-const ARCH_SHSTK_ENABLE: u32 = 0x5001;
 
 impl Task {
     /// Whether the thread is to stop at its next system call.
@@ -25,6 +23,7 @@ impl Task {
             || self.is_in_syscall
             || self.resumed.is_some()
             || self.owed.is_some()
+            || self.fault_handler.is_some()
     }
 }
 
@@ -63,14 +62,20 @@ impl Supervisor<'_> {
         }
         task.has_announced &= !is_announced(number);
         let is_patched = task.space.is_some();
+        let first = match call.number {
+            libc::SYS_clone3 => (task.memory(tid)?.read_word(first)).unwrap_or(0),
+            _ => first,
+        };
+        let is_redirected = task.follow_handler(tid, call, registers)?;
         let departure = match call.number {
+            _ if is_redirected => Some((tid, Reason::Redirected)),
             libc::SYS_execve | libc::SYS_execveat if privileges::are_withheld() => {
                 let exec = task.memory(tid).ok().and_then(|it| Exec::read(call, &it));
                 let program = exec.filter(|exec| exec.gains_privileges(tid));
                 program.map(|exec| (tid, Reason::Privileged(exec.name())))
             }
             _ if !needs_tracer(number, first) => None,
-            libc::SYS_clone => Some((tid, Reason::UntracedChild)),
+            libc::SYS_clone | libc::SYS_clone3 => Some((tid, Reason::UntracedChild)),
             libc::SYS_ptrace if first == libc::PTRACE_TRACEME as u64 => {
                 Some((tid, Reason::Debugged))
             }

@@ -3,9 +3,11 @@
 use super::Supervisor;
 use super::delivery::Delivering;
 use super::departures::Reason;
+use super::fault_handlers::FaultHandler;
 use super::memory_limits::Amended;
+use super::owed_errors::OwedError;
 use super::requests::Hunger;
-use super::woken::{OwedError, Resumed};
+use super::woken::Resumed;
 use crate::blocking::Observed;
 use crate::catalog::Module;
 use crate::clock::monotonic;
@@ -30,6 +32,8 @@ pub(super) struct Task {
     /// Nothing for a program that is not traced. It is followed for its children's sake.
     pub(super) space: Option<Rc<RefCell<Space>>>,
     pub(super) ring: Option<Ring>,
+    /// Why it could not be given those two.
+    pub(super) failure: Option<String>,
     /// Its process's.
     pub(super) limits: Rc<RefCell<Limits>>,
     /// Whether it has been asked to stop, and has yet to.
@@ -54,6 +58,7 @@ pub(super) struct Task {
     pub(super) is_in_syscall: bool,
     pub(super) resumed: Option<Resumed>,
     pub(super) owed: Option<OwedError>,
+    pub(super) fault_handler: Option<FaultHandler>,
 }
 
 /// What a thread asked of `clone` or its relatives.
@@ -126,6 +131,7 @@ impl Supervisor<'_> {
                 name,
                 space: None,
                 ring: None,
+                failure: None,
                 limits: Rc::default(),
                 is_interrupted: false,
                 is_frozen: false,
@@ -142,6 +148,7 @@ impl Supervisor<'_> {
                 is_in_syscall: false,
                 resumed: None,
                 owed: None,
+                fault_handler: None,
             },
         );
     }
@@ -304,13 +311,14 @@ impl Supervisor<'_> {
 
     /// Says that a thread's calls are missing, unless it was only killed.
     pub(super) fn note_failure(&mut self, tid: Tid, outcome: io::Result<()>) {
-        if let (Err(error), Some(task)) = (outcome, self.tasks.get(&tid))
+        if let (Err(error), Some(task)) = (outcome, self.tasks.get_mut(&tid))
             && !is_gone(&error)
             && tid.registers().is_ok()
         {
             self.session.drain.recorder().lose(task.id);
             self.session
                 .notice(format!("calls in {} are missing: {error}", task.name));
+            task.failure = Some(error.to_string());
         }
     }
 
@@ -330,7 +338,7 @@ impl Supervisor<'_> {
         self.stop_recording(&mut task, Some(Ending::Replaced));
         let limits = Rc::clone(&task.limits);
         (task.is_vforked, task.is_in_syscall, task.has_announced) = (false, false, false);
-        (task.observed, task.resumed, task.owed) = (None, None, None);
+        (task.observed, task.resumed, task.owed, task.fault_handler) = (None, None, None, None);
         self.tasks.insert(tid, task);
         self.update_name(tid);
         if tid.registers()?.cs != USER_CODE_SEGMENT {

@@ -4,10 +4,12 @@
 //! the program would see, so a signal that the program does take finds nothing of ours.
 
 use super::Supervisor;
+use super::owed_errors::OwedError;
 use super::tasks::Task;
 use crate::blocking::{Call, Caller, Observed, Partial, Piece, Timeout, remainder, timeout};
 use crate::process::restarts::{self, INTERRUPTED};
 use crate::process::{Memory, RED_ZONE, Registers, SYSCALL, Tid};
+use crate::space::lend_finish_syscall;
 use fntrace_libmcount::layout::Continuation;
 use std::io;
 use std::mem::offset_of;
@@ -16,8 +18,6 @@ use std::time::Instant;
 
 /// A call that keeps failing with `EINTR` while no signal comes has a reason of its own.
 const MOST_IDLE_ROUNDS: u8 = 2;
-/// For how many system calls an error is kept for the program.
-const OWED_CALLS: u16 = 1000;
 
 /// A timeout, and the time from which it counts.
 type Deadline = (Timeout, Instant);
@@ -44,13 +44,6 @@ enum Stage {
     Running,
     /// The piece has ended, and the thread has made no other call since.
     Returned,
-}
-
-/// A socket's error that a piece has used up. The whole call would have left it for the next.
-pub(super) struct OwedError {
-    descriptor: u32,
-    result: u64,
-    calls_left: u16,
 }
 
 impl Resumed {
@@ -101,7 +94,7 @@ impl Task {
 
     /// Decides what a woken call needs. Gives nothing if the kernel does all that.
     fn take_over_call(
-        &self,
+        &mut self,
         tid: Tid,
         call: Call,
         visible: Registers,
@@ -117,14 +110,14 @@ impl Task {
         let Some(memory) = memory else {
             return Ok((result == INTERRUPTED).then_some((None, None)));
         };
-        let (caller, observed) = (self.caller(tid, &memory), self.observed(&visible));
-        let saved = observed.and_then(|it| it.saved.as_ref());
-        if let Some((address, bytes)) = saved.filter(|_| restarts::is_pending(result))
-            && call.descriptor().is_none()
+        if self.observed(&visible).is_some()
+            && let Some(observed) = &mut self.observed
         {
-            // A sleep has written down the time that is left, which it does not when it runs out.
-            memory.write(*address, bytes)?;
+            observed.correct_countdown(tid, call, result as i64, &memory)?;
         }
+        let (caller, observed) = (self.caller(tid, &memory), self.observed(&visible));
+        let saved = observed.and_then(|observed| observed.saved.as_ref());
+        let is_saved_sleep = saved.is_some() && call.descriptor().is_none();
         let progressed = observed.map(|it| it.last_progress(tid));
         let partial = Partial {
             call,
@@ -132,6 +125,11 @@ impl Task {
             is_continued: earlier.is_some_and(|it| it.is_continued),
             saved: saved.map(|saved| &saved.1[..]),
             scratch: scratch_of(&visible),
+            end: self
+                .space
+                .as_ref()
+                .map_or(0, |space| space.borrow().finish_syscall())
+                + SYSCALL.len() as u64,
         };
         let piece = is_partial.then(|| remainder(&partial, &caller)).flatten();
         if is_partial && piece.is_none() {
@@ -145,7 +143,7 @@ impl Task {
             };
             Some((timeout, since.unwrap_or_else(Instant::now)))
         });
-        let is_needed = is_partial || result == INTERRUPTED || timeout.is_some();
+        let is_needed = is_partial || result == INTERRUPTED || timeout.is_some() || is_saved_sleep;
         Ok(is_needed.then_some((piece, timeout)))
     }
 
@@ -156,16 +154,17 @@ impl Task {
             &[piece.done, piece.is_counted.into()][..],
             &original.arguments,
             &[registers.eflags, registers.rip],
+            &piece.report(scratch_of(registers)),
             &piece.scratch,
         ];
         let frame = frame_of(registers);
-        self.memory(tid)?.write_words(frame, &words.concat())?;
-        match &self.space {
-            Some(space) => {
-                (registers.rip, registers.rsp) = (space.borrow().finish_syscall(), frame);
-            }
-            None => registers.rip -= SYSCALL.len() as u64,
-        }
+        let memory = self.memory(tid)?;
+        memory.write_words(frame, &words.concat())?;
+        let code = match &self.space {
+            Some(space) => space.borrow().finish_syscall(),
+            None => lend_finish_syscall(tid, &memory)?,
+        };
+        (registers.rip, registers.rsp) = (code, frame);
         piece.call.load(registers);
         registers.orig_rax = u64::MAX;
         Ok(())
@@ -197,9 +196,25 @@ impl Task {
             has_progressed &= registers.rax != before || !piece.is_counted;
             let socket = call.descriptor().filter(|_| has_failed && piece.done > 0);
             if let Some(fd) = socket.filter(|&fd| self.caller(tid, &memory).is_socket(fd)) {
-                resumed.raises_sigpipe = result == -libc::EPIPE as u64;
-                self.owed = OwedError::new(fd, result);
+                resumed.raises_sigpipe =
+                    result == -libc::EPIPE as u64 && piece.call.may_raise_sigpipe();
+                self.owed = OwedError::new(tid, fd, result.wrapping_neg() as i32);
             }
+        }
+        let saved = self
+            .observed
+            .as_ref()
+            .and_then(|observed| observed.saved.as_ref());
+        if let Some((address, bytes)) = saved.filter(|_| result == 0 && call.descriptor().is_none())
+        {
+            // A sleep writes down the time that is left when it is woken, but not when it runs out.
+            self.memory(tid)?.write(*address, bytes)?;
+        }
+        if let Some((timeout, _)) = resumed.timeout
+            && (call.number, result) == (libc::SYS_connect, -libc::EALREADY as u64)
+        {
+            // Its own time has run out, and to the kernel it was a second attempt.
+            registers.rax = i64::from(timeout.result) as u64;
         }
         if let Some((timeout, since)) = &mut resumed.timeout
             && timeout.is_per_wait
@@ -227,17 +242,6 @@ impl Task {
         resumed.stage = Stage::Returned;
         self.resumed = Some(resumed);
         tid.set_registers(&registers)
-    }
-}
-
-impl OwedError {
-    fn new(descriptor: u32, result: u64) -> Option<Self> {
-        let lasting = [libc::EAGAIN, libc::EPIPE, libc::EFAULT, libc::EMSGSIZE];
-        (!lasting.contains(&(result.wrapping_neg() as i32))).then_some(Self {
-            descriptor,
-            result,
-            calls_left: OWED_CALLS,
-        })
     }
 }
 
@@ -272,6 +276,10 @@ impl Supervisor<'_> {
             None if restarts::restart(registers) || restarts::is_pending(result) => {}
             None => return Ok(()),
         }
+        if piece.is_some() {
+            // Where one signal has come, more will.
+            task.ring.iter().for_each(|ring| ring.doubt_syscalls(true));
+        }
         task.resumed = Some(Resumed {
             stage: Stage::Prepared,
             visible,
@@ -293,6 +301,27 @@ impl Supervisor<'_> {
             *registers = resumed.visible;
         }
         task.settle_call(registers);
+    }
+
+    /// For a thread that is about to be let go, and has been set up for the rest of its call.
+    ///
+    /// The kernel would restart a piece after a handler, where the whole call would have returned.
+    /// A program with such a handler must expect a short count anyway, so it gets that.
+    pub(super) fn drop_unsafe_piece(&mut self, tid: Tid) -> io::Result<()> {
+        let resumed = self.tasks.get(&tid).and_then(|task| task.resumed.as_ref());
+        let piece = resumed.and_then(|resumed| resumed.piece.as_ref());
+        // The last two are the C library's own.
+        let mut signals = (1..=libc::SIGRTMAX())
+            .filter(|signal| !super::CRASHES.contains(signal) && ![32, 33].contains(signal));
+        if piece.is_some_and(|piece| piece.may_wait) {
+            let status = tid.status();
+            if signals.any(|signal| status.catches(signal)) {
+                let mut registers = tid.registers()?;
+                self.end_call(tid, &mut registers);
+                return tid.set_registers(&registers);
+            }
+        }
+        Ok(())
     }
 
     /// Whether a SIGPIPE that the thread is about to take comes only of our splitting its call.
@@ -325,17 +354,13 @@ impl Supervisor<'_> {
         let Some(call) = Call::of(registers) else {
             return Ok(());
         };
-        if let Some(mut owed) = task.owed.take() {
-            let is_closed =
-                (call.number, call.arguments[0] as u32) == (libc::SYS_close, owed.descriptor);
-            let is_at_end = [0, -libc::EPIPE as u64].contains(&registers.rax);
-            if call.descriptor() == Some(owed.descriptor) && is_at_end {
-                task.resumed = Some(Resumed::in_place_of_error(*registers));
-                registers.rax = owed.result;
+        if let Some(owed) = task.owed.take() {
+            let before = *registers;
+            task.owed = owed.settle(tid, &*task.memory(tid)?, registers)?;
+            if registers.rax != before.rax {
+                task.resumed = Some(Resumed::in_place_of_error(call, before));
                 return tid.set_registers(registers);
             }
-            owed.calls_left -= 1;
-            task.owed = (owed.calls_left > 0 && !is_closed).then_some(owed);
         }
         let may_be_cut = registers.rax == INTERRUPTED
             || call.waits_for_all()
@@ -351,10 +376,10 @@ impl Supervisor<'_> {
 
 impl Resumed {
     /// For a call whose result is replaced, so that the SIGPIPE that goes with it is dropped.
-    fn in_place_of_error(visible: Registers) -> Self {
+    fn in_place_of_error(call: Call, visible: Registers) -> Self {
         Self {
             stage: Stage::Returned,
-            raises_sigpipe: visible.rax == -libc::EPIPE as u64,
+            raises_sigpipe: visible.rax == -libc::EPIPE as u64 && call.may_raise_sigpipe(),
             visible,
             piece: None,
             is_continued: false,
