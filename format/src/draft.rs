@@ -10,7 +10,8 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::directory::{CreateError, Found, inspect, previous_trace, trace_files};
+use crate::directory::{CreateError, Found, META, inspect, previous_trace, trace_files};
+use crate::frame::file_header;
 
 const PRIVATE: u32 = 0o700;
 /// In the hidden folder: the new trace, and the one that it drives out of `DIR.old`.
@@ -89,6 +90,10 @@ impl Draft {
         match inspect(dir)? {
             Found::SomethingElse => return Err(CreateError::NotATrace(dir.clone())),
             Found::Nothing | Found::EmptyFolder => {}
+            // As of a program whose libraries were missing. It must not drive a real one out.
+            Found::Trace if has_no_events(dir) && inspect_previous(dir)? == Found::Trace => {
+                (moves.trace(dir, &hidden.join(OLDEST))).map_err(CreateError::io(dir))?;
+            }
             Found::Trace => {
                 if inspect_previous(dir)? != Found::Nothing {
                     (moves.trace(&old, &hidden.join(OLDEST))).map_err(CreateError::io(&old))?;
@@ -159,6 +164,14 @@ impl Drop for Moves {
             };
         }
     }
+}
+
+fn has_no_events(dir: &Path) -> bool {
+    let is_empty = |name: &OsString| {
+        let size = dir.join(name).metadata().map(|about| about.len());
+        name == META || size.is_ok_and(|size| size <= file_header().len() as u64)
+    };
+    trace_files(dir).is_ok_and(|(names, _)| names.iter().all(is_empty))
 }
 
 fn inspect_previous(dir: &Path) -> Result<Found, CreateError> {

@@ -181,6 +181,27 @@ static long in_recvmmsg(void) {
     return outcome(syscall(SYS_recvmmsg, ends[0], messages, 2, 0, &(struct timespec){SECONDS}));
 }
 
+// A signal that was pending does end the wait that unblocks it, though it is ignored.
+static long in_epoll_pwait_with_a_pending_signal(void) {
+    sigset_t set;
+    sigemptyset(&set), sigaddset(&set, SIGWINCH), sigprocmask(SIG_BLOCK, &set, 0);
+    raise(SIGWINCH);
+    return outcome(epoll_pwait(epoll_create1(0), &event, 1, 1000 * SECONDS, &(sigset_t){0}));
+}
+
+// The reader frees too little to wake the writer, which finds the room each time that its timeout ends.
+static long in_write_to_a_trickling_reader(void) {
+    int ends[2];
+    local_pair(ends);
+    if (!fork()) {
+        for (close(ends[0]); usleep(400000), read(ends[1], buffer, 40000) > 0;) {}
+        _exit(0);
+    }
+    CHECK(!setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){2}, sizeof(struct timeval)));
+    start_pest(1, 50000);
+    return outcome(write(ends[0], buffer, 550000));
+}
+
 // Job control does end such a wait.
 static long when_stopped_and_continued(void) {
     pid_t waiter = getpid();
@@ -205,6 +226,7 @@ KEEP void run_all(void) {
         CASE(in_nanosleep), CASE(in_io_getevents), CASE(in_io_pgetevents), CASE(in_idle_io_uring),
         CASE(in_io_uring_after_submitting), CASE(when_stopped_and_continued),
         CASE(in_nanosleep_until_a_handler), CASE(in_connect_to_tcp), CASE(in_recvmmsg),
+        CASE(in_epoll_pwait_with_a_pending_signal), CASE(in_write_to_a_trickling_reader),
     };
     run_cases(cases, sizeof cases / sizeof *cases);
 }

@@ -155,3 +155,30 @@ fn a_child_that_must_not_be_traced_keeps_out_of_the_trace() {
 fn a_fault_handler_goes_on_from_the_middle_of_a_patch_by_a_detour() {
     check(Sample::named("letting_go/safepoint.c"), "middle of a patch");
 }
+
+#[test]
+fn a_program_that_cannot_be_looked_into_runs_as_it_does_untraced() {
+    let scratch = Sample::named("blocking/transfers.c").build();
+    scratch
+        .shell("cp $FNTRACE fntrace && chmod 777 . && chmod 111 transfers")
+        .stdout();
+    let run = |line: &str| scratch.shell(line).unprivileged().finish();
+    let traced = run("./fntrace record env ./transfers").expect_same_as(&run("./transfers"));
+    traced.expect_message(&["transfers and its children are not traced", "sudo"]);
+}
+
+#[test]
+fn gdb_finds_the_whole_stack_from_a_crash_handler() {
+    require!(Program("gdb"));
+    let scratch = Sample::named("letting_go/crash_reporter.c").build();
+    let untraced = scratch.command("./crash_reporter").finish();
+    assert_eq!(untraced.stdout, "on_crash\nload\nmiddle\nmain\n");
+    let traced =
+        scratch.fntrace("record -P load -P middle -P on_crash --no-libcall ./crash_reporter");
+    traced.finish().expect_same_as(&untraced);
+}
+
+#[test]
+fn timeouts_hold_across_letting_go() {
+    Sample::named("letting_go/waiters.c").check();
+}

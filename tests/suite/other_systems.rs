@@ -88,3 +88,14 @@ fn memfd_create_is_denied() {
 fn ptrace_is_denied() {
     refuses_under(libc::SYS_ptrace, "fail", &["ptrace", "seccomp"]);
 }
+
+#[test]
+fn too_little_address_space_for_fntrace_itself_is_refused() {
+    let scratch = fntrace_tests::Scratch::empty();
+    let record = scratch
+        .shell("ulimit -v 60000; $FNTRACE record true")
+        .finish();
+    record
+        .expect_status(125)
+        .expect_refusal(&["address space", "ulimit -v"]);
+}

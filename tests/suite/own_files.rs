@@ -263,3 +263,16 @@ fn a_signal_leaves_no_draft_of_an_output() {
     let is_draft = r#"strstr((char *)d, ".fntrace-")"#;
     signal_after(&scratch, "linkat", is_draft, "$FNTRACE dump -o out.json");
 }
+
+#[test]
+fn a_program_whose_library_is_missing_does_not_drive_the_last_trace_out() {
+    let scratch = two_traces();
+    let build = "echo 'void gone(void) {}' | gcc -shared -xc - -o libgone.so
+        echo 'void gone(void); int main(void) { gone(); }' | gcc -xc - -o needy -L. -lgone";
+    scratch.shell(build).stdout();
+    for _ in 0..3 {
+        let record = scratch.fntrace("record ./needy").finish();
+        record.expect_status(127).expect_message(&["library"]);
+    }
+    assert_eq!(scratch.counts("-d fntrace.data.old").of("fib"), 15);
+}

@@ -55,9 +55,9 @@ impl Exec {
         })
     }
 
-    pub(crate) fn name(&self) -> String {
+    pub(crate) fn name(&self, tid: Tid) -> String {
         match self.path.as_os_str().is_empty() {
-            true => "a program".into(),
+            true => (self.seen_from(tid).read_link()).map_or("a program".into(), shown),
             false => shown(&self.path),
         }
     }

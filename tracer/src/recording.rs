@@ -103,6 +103,7 @@ impl Recording {
                 cause,
             })?;
         }
+        restrictions::fit_address_space().map_err(Error::Resources)?;
         shrunk_files::read_as_zeroes();
         let is_attaching = matches!(self.target, Target::Process(_));
         self.selection.is_for_running_code = is_attaching;
@@ -217,7 +218,7 @@ impl Recording {
             usage: system::usage(),
         };
         let has_calls = session.drain.recorder().has_calls();
-        if !has_calls && let Some(advice) = self.why_no_calls(&session) {
+        if !has_calls && let Some(advice) = self.why_no_calls(&session, ended) {
             session.notice(format!("no call was recorded: {advice}"));
         }
         if self.selection.values.futures && !session.catalog.has_futures() {
@@ -257,11 +258,13 @@ impl Recording {
     }
 
     /// The likely cause of an empty trace, unless another message gives it.
-    fn why_no_calls(&self, session: &Session) -> Option<&'static str> {
+    fn why_no_calls(&self, session: &Session, ended: &Ended) -> Option<&'static str> {
         let is_explained = !session.notices.is_empty() || session.catalog.selected == 0;
         Some(
             if self.selection.is_for_running_code && self.filters.is_empty() {
                 "the process was idle, or its code is in a library: -P .@LIBRARY selects that"
+            } else if ended.status == Some(Status::Exited(127)) {
+                "the program ended with 127, as it does when a library can't be loaded"
             } else if self.duration.is_some() {
                 "no function that the options select was called before --duration was over"
             } else if is_explained {

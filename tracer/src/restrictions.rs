@@ -4,6 +4,7 @@ use crate::process::{Maps, Memory, Tid};
 use nix::errno::Errno;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::prctl;
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
 use std::{fs, io};
@@ -96,4 +97,19 @@ fn what_allows_memfd() -> &'static str {
     } else {
         "use a kernel with CONFIG_MEMFD_CREATE, and a security policy that allows the call"
     }
+}
+
+/// Under `ulimit -v`, keeps our own address space small, or says that it can't be small enough.
+pub(crate) fn fit_address_space() -> std::io::Result<()> {
+    const LEAST: u64 = 64 << 20;
+    let (soft, hard) = getrlimit(Resource::RLIMIT_AS)?;
+    if hard < LEAST {
+        let cause = format!("fntrace itself needs {} MiB of address space", LEAST >> 20);
+        return Err(std::io::Error::other(cause));
+    }
+    if soft != RLIM_INFINITY {
+        // SAFETY: it takes no pointer. Otherwise malloc reserves 64 MiB for each of our threads.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+    Ok(())
 }

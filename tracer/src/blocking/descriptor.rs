@@ -96,7 +96,16 @@ impl Caller<'_> {
 
     /// How many bytes a read would get at once.
     pub(super) fn available(&self, fd: u32) -> u64 {
-        let answer = self.query(libc::SYS_ioctl, fd, |answer| vec![libc::FIONREAD, answer]);
+        self.count(fd, libc::FIONREAD)
+    }
+
+    /// How much of a socket's send buffer is taken.
+    pub(super) fn unsent(&self, fd: u32) -> u64 {
+        self.count(fd, libc::TIOCOUTQ)
+    }
+
+    fn count(&self, fd: u32, request: libc::Ioctl) -> u64 {
+        let answer = self.query(libc::SYS_ioctl, fd, |answer| vec![request, answer]);
         answer.map_or(0, |(_, words)| (words[0] as u32).into())
     }
 

@@ -18,8 +18,8 @@ mod timeout;
 
 pub(crate) use descriptor::Caller;
 pub(crate) use observed::Observed;
-pub(crate) use remainder::{Partial, Piece, remainder};
-pub(crate) use timeout::{Timeout, timeout};
+pub(crate) use remainder::{Partial, Piece, remainder, shortened};
+pub(crate) use timeout::{Timeout, may_progress_when_woken, timeout};
 
 use crate::process::Registers;
 use libc::c_long;

@@ -8,6 +8,7 @@ use super::descriptor::{Caller, Kind};
 use super::{Call, Direction, SYS_IO_PGETEVENTS};
 use crate::process::Memory;
 use std::io;
+use std::time::Duration;
 
 /// The most bytes that one call moves.
 const MOST_BYTES: u64 = 0x7fff_f000;
@@ -149,6 +150,29 @@ pub(crate) fn remainder(partial: &Partial, caller: &Caller) -> Option<Piece> {
         _ => return of_bytes(piece, partial, caller),
     }
     Some(piece)
+}
+
+/// The call again with another timeout, if that is among its arguments.
+pub(crate) fn shortened(mut call: Call, left: Duration, scratch: u64) -> Option<Piece> {
+    let (index, timeout) = match call.number {
+        libc::SYS_epoll_wait | libc::SYS_epoll_pwait => {
+            (3, left.as_nanos().div_ceil(1_000_000) as u64)
+        }
+        libc::SYS_rt_sigtimedwait | libc::SYS_ppoll => (2, scratch),
+        libc::SYS_epoll_pwait2 | libc::SYS_semtimedop => (3, scratch),
+        libc::SYS_io_getevents | SYS_IO_PGETEVENTS => (4, scratch),
+        _ => return None,
+    };
+    call.arguments[index] = timeout;
+    Some(Piece {
+        call,
+        scratch: vec![left.as_secs(), left.subsec_nanos().into()],
+        done: 0,
+        is_counted: true,
+        is_last: true,
+        may_wait: true,
+        report: Report::Nothing,
+    })
 }
 
 fn never_waits(caller: &Caller, fd: u32) -> bool {

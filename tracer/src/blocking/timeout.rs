@@ -60,6 +60,17 @@ pub(crate) fn timeout(call: Call, result: i64, caller: &Caller) -> Option<Timeou
     })
 }
 
+/// A send on a Unix socket takes any room that it finds when it wakes, so its timeout may have begun
+/// again just now. That is ruled out only if it has filled an empty buffer, of which nothing was read.
+pub(crate) fn may_progress_when_woken(call: Call, done: u64, caller: &Caller) -> bool {
+    let Some(fd) = call.descriptor().filter(|&fd| is_local(caller, fd)) else {
+        return false;
+    };
+    let room = caller.socket_number(fd, libc::SO_SNDBUF).unwrap_or(0) as u64;
+    // The kernel counts its own bookkeeping against the room.
+    !(room / 8 * 7..=caller.unsent(fd)).contains(&done)
+}
+
 fn is_local(caller: &Caller, fd: u32) -> bool {
     caller.socket_number(fd, libc::SO_DOMAIN) == Some(libc::AF_UNIX)
 }

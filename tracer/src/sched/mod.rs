@@ -169,6 +169,10 @@ fn obstacle(error: &io::Error) -> (String, &'static str) {
             format!("kernel.perf_event_paranoid is {level}"),
             "set it to 2",
         ),
+        (Some(libc::EMFILE), _) => (
+            "fntrace has run out of descriptors".into(),
+            "raise the hard limit of ulimit -n",
+        ),
         (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), Ok(_)) => (
             format!("perf_event_open is forbidden here ({error})"),
             "allow it",

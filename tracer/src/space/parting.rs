@@ -1,8 +1,9 @@
 //! What a process that is let go may need beyond its own code. Its threads are stopped.
 
 use super::Space;
-use crate::process::{Maps, Stopped, TRAP_FLAG, Tid};
+use crate::process::{Maps, Stopped, TRAP_FLAG, Tid, context};
 use fntrace_libmcount::DIRECTORY;
+use fntrace_libmcount::layout::CONTEXT_DISGUISE;
 use std::collections::BTreeSet;
 use std::io;
 
@@ -14,8 +15,13 @@ impl Space {
     pub(crate) fn mute(&self, threads: &[Tid]) -> io::Result<()> {
         let (memory, region) = (&self.memory, self.region);
         threads.iter().try_for_each(|&tid| {
-            let thread = region.stopped(tid, memory, &Maps::read(tid)?)?;
-            thread.relocate(memory, region.ringless(), |place| region.rewound(place))
+            let mut registers = tid.registers()?;
+            region.abandon_plan(memory, &mut registers)?;
+            if (registers.orig_rax as i64) < 0 {
+                registers.rip = region.rewound(registers.rip);
+            }
+            registers.gs_base = region.ringless();
+            tid.set_registers(&registers)
         })
     }
 
@@ -51,7 +57,20 @@ impl Space {
                 continue;
             }
             for (address, word) in thread.words() {
-                if let Some(real) = self.region.return_address_behind(&self.memory, word) {
+                let mut real =
+                    (self.region.return_address_behind(&self.memory, word)).unwrap_or(word);
+                // With the code restored, a fault handler can return to the address that it was shown.
+                if real == self.region.at(DIRECTORY.after_handler as usize)
+                    && thread.has_context_at(address + 8)
+                {
+                    let place = address + 8 + context::RIP;
+                    let shown = self.place_without_patches(self.memory.read_word(place)?);
+                    self.memory.write_words(place, &[shown])?;
+                    real = self
+                        .memory
+                        .read_word(address + 8 + CONTEXT_DISGUISE as u64)?;
+                }
+                if real != word {
                     self.memory.write_words(address, &[real])?;
                 }
             }

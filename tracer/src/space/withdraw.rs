@@ -22,7 +22,10 @@ struct Patched<'a> {
 impl Space {
     /// `threads` are all that run in it.
     pub(crate) fn withdraw(&self, threads: &[Tid]) -> io::Result<()> {
-        let maps = Maps::read(*threads.first().ok_or(io::ErrorKind::NotFound)?)?;
+        // A process that is no longer dumpable hides its maps. It keeps its patches, but not its rings.
+        let mute = |_: &io::Error| _ = self.mute(threads).and(self.region.disconnect(&self.memory));
+        let maps =
+            Maps::read(*threads.first().ok_or(io::ErrorKind::NotFound)?).inspect_err(mute)?;
         // A library may be between its unmapping and the loader's word of that.
         let modules = self.modules.iter().flatten();
         let modules = modules.filter(|it| it.is_in(&maps)).map(|it| Patched {

@@ -214,10 +214,19 @@ impl Supervisor<'_> {
         if !self.is_leaving(tid) || self.tasks[&tid].is_vforked {
             return false;
         }
+        let is_debugged = matches!(
+            self.leaving,
+            Some(Leaving::Process {
+                wants: Want::TrueStacks,
+                ..
+            })
+        );
+        let may_stay_in_runtime = !self.job.is_foreign && !is_debugged;
         // These fail only for a thread that has been killed.
         let _ = match change {
             Change::Suspended => self.after_suspension(tid),
-            _ => (self.after_pause(tid)).and_then(|()| self.drop_unsafe_piece(tid)),
+            _ => (self.after_pause(tid))
+                .and_then(|()| self.leave_call_to_thread(tid, may_stay_in_runtime)),
         };
         tid.acknowledge(change);
         self.tasks.entry(tid).and_modify(|it| it.is_frozen = true);

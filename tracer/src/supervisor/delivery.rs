@@ -31,7 +31,9 @@ impl Supervisor<'_> {
         let is_fault = super::CRASHES.contains(&signal) && tid.signal_code()? > 0;
         let is_unnoticed = self.takes_as_switch(tid, signal)
             || signal == libc::SIGPIPE && self.takes_own_sigpipe(tid)
-            || !is_fault && tid.status().ignores(signal);
+            || !is_fault
+                && tid.status().ignores(signal)
+                && !self.has_just_unblocked(tid, signal)?;
         if is_unnoticed {
             self.doubt_other_threads(tid, true);
             self.after_pause(tid)?;

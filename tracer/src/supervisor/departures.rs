@@ -2,7 +2,8 @@
 
 use super::Supervisor;
 use super::attachment::{Leaving, Want};
-use crate::process::{Change, Tid};
+use crate::process::{Change, Memory, Tid, is_gone};
+use std::io;
 
 pub(super) enum Reason {
     /// Another process, or its parent, is to be its tracer.
@@ -17,6 +18,8 @@ pub(super) enum Reason {
     Redirected,
     ShadowStack,
     ThirtyTwoBit,
+    /// We can't open its memory, and so could not even see to its system calls.
+    Unreachable(io::Error),
 }
 
 impl Reason {
@@ -25,6 +28,19 @@ impl Reason {
             Self::Privileged(program) => return privileged_notice(program),
             Self::ThirtyTwoBit => {
                 return format!("{name} and its children are not traced: it is a 32-bit program");
+            }
+            Self::Unreachable(error) => {
+                let (cause, remedy) = match error.kind() {
+                    io::ErrorKind::PermissionDenied => (
+                        "it is not dumpable, or its file can't be read".into(),
+                        "to trace it, run fntrace with sudo",
+                    ),
+                    _ => (
+                        format!("its memory can't be opened: {error}"),
+                        "raise the hard limit of ulimit -n",
+                    ),
+                };
+                return format!("{name} and its children are not traced: {cause}\n  {remedy}");
             }
             Self::Debugged => "something else began to ptrace it, and a thread has only one tracer",
             Self::UntracedChild => {
@@ -74,6 +90,20 @@ impl Supervisor<'_> {
         });
     }
 
+    /// For a new process or program, which stands at this stop. Gives true if it is to be let go.
+    pub(super) fn departs_if_unreachable(&mut self, tid: Tid, change: Change) -> bool {
+        let has_no_runtime = self
+            .tasks
+            .get(&tid)
+            .is_some_and(|task| task.space.is_none() && task.pid == tid);
+        let error = has_no_runtime.then(|| Memory::open(tid).err()).flatten();
+        let Some(error) = error.filter(|error| !is_gone(error) && !tid.has_ended()) else {
+            return false;
+        };
+        self.plan_departure(tid, Reason::Unreachable(error), (tid, change));
+        true
+    }
+
     pub(super) fn depart(&mut self) {
         while let Some(departure) = self.departures.pop_front() {
             self.let_go(departure.target, &departure.reason);
@@ -94,7 +124,11 @@ impl Supervisor<'_> {
         // A `vfork` child leaves the memory to its parent, patches and all.
         let is_guest = std::mem::take(&mut task.is_vforked);
         let space = task.space.as_ref().filter(|_| !is_guest);
-        let notice = reason.notice(&task.name);
+        // A fork has its parent's name, and the parent stays traced.
+        let notice = match task.is_fork {
+            true => reason.notice(&format!("a child of {}", task.name)),
+            false => reason.notice(&task.name),
+        };
         let leaving = Leaving::Process {
             pid: task.pid,
             space: space.map(|space| space.borrow().id),

@@ -72,7 +72,7 @@ impl Supervisor<'_> {
             libc::SYS_execve | libc::SYS_execveat if privileges::are_withheld() => {
                 let exec = task.memory(tid).ok().and_then(|it| Exec::read(call, &it));
                 let program = exec.filter(|exec| exec.gains_privileges(tid));
-                program.map(|exec| (tid, Reason::Privileged(exec.name())))
+                program.map(|exec| (tid, Reason::Privileged(exec.name(tid))))
             }
             _ if !needs_tracer(number, first) => None,
             libc::SYS_clone | libc::SYS_clone3 => Some((tid, Reason::UntracedChild)),

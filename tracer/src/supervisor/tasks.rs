@@ -44,6 +44,8 @@ pub(super) struct Task {
     pub(super) exited: Option<Nanos>,
     /// Whether its parent waits in the kernel for it to call exec.
     pub(super) is_vforked: bool,
+    /// Whether it is a process that still runs its parent's program.
+    pub(super) is_fork: bool,
     pub(super) hunger: Hunger,
     /// Whether we know that it waits for us no more, and records nothing.
     pub(super) has_given_up: bool,
@@ -137,6 +139,7 @@ impl Supervisor<'_> {
                 is_frozen: false,
                 exited: None,
                 is_vforked: false,
+                is_fork: parent.is_some() && tid == pid,
                 hunger: Hunger::Fed,
                 has_given_up: false,
                 parting_signal: 0,
@@ -165,7 +168,9 @@ impl Supervisor<'_> {
             return Ok(());
         }
         let adopted = self.adopt(tid, child);
-        self.release(child, first)?;
+        if !self.departs_if_unreachable(child, first) {
+            self.release(child, first)?;
+        }
         adopted
     }
 
@@ -260,7 +265,10 @@ impl Supervisor<'_> {
             }
             Ok(())
         });
-        self.note_failure(child, started);
+        // One whose memory is closed to us is let go, with a better message.
+        if started.is_ok() || self.tasks[&child].space.is_some() || Memory::open(child).is_ok() {
+            self.note_failure(child, started);
+        }
         Ok(())
     }
 
@@ -337,6 +345,7 @@ impl Supervisor<'_> {
         };
         self.stop_recording(&mut task, Some(Ending::Replaced));
         let limits = Rc::clone(&task.limits);
+        task.is_fork = false;
         (task.is_vforked, task.is_in_syscall, task.has_announced) = (false, false, false);
         (task.observed, task.resumed, task.owed, task.fault_handler) = (None, None, None, None);
         self.tasks.insert(tid, task);
@@ -345,6 +354,9 @@ impl Supervisor<'_> {
             // The trace is to say which program it was.
             let _ = self.executable(tid);
             self.plan_departure(tid, Reason::ThirtyTwoBit, (tid, Change::Executed));
+            return Ok(());
+        }
+        if self.departs_if_unreachable(tid, Change::Executed) {
             return Ok(());
         }
         // An exec that passes no hook is not announced.

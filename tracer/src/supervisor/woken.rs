@@ -6,7 +6,10 @@
 use super::Supervisor;
 use super::owed_errors::OwedError;
 use super::tasks::Task;
-use crate::blocking::{Call, Caller, Observed, Partial, Piece, Timeout, remainder, timeout};
+use crate::blocking::{
+    Call, Caller, Observed, Partial, Piece, Timeout, may_progress_when_woken, remainder, shortened,
+    timeout,
+};
 use crate::process::restarts::{self, INTERRUPTED};
 use crate::process::{Memory, RED_ZONE, Registers, SYSCALL, Tid};
 use crate::space::lend_finish_syscall;
@@ -14,7 +17,7 @@ use fntrace_libmcount::layout::Continuation;
 use std::io;
 use std::mem::offset_of;
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A call that keeps failing with `EINTR` while no signal comes has a reason of its own.
 const MOST_IDLE_ROUNDS: u8 = 2;
@@ -138,6 +141,7 @@ impl Task {
         let timeout = earlier.and_then(|it| it.timeout).or_else(|| {
             let timeout = timeout(call, result as i64, &caller)?;
             let since = match timeout.is_per_wait && is_partial {
+                true if may_progress_when_woken(call, result, &caller) => None,
                 true => progressed,
                 false => observed.map(|it| it.began),
             };
@@ -220,7 +224,7 @@ impl Task {
             && timeout.is_per_wait
             && has_progressed
         {
-            *since = (self.observed.as_ref()).map_or_else(Instant::now, |it| it.last_progress(tid));
+            *since = Instant::now();
         }
         let is_idle = result == INTERRUPTED && resumed.idle.0 == signals;
         resumed.idle.1 = if is_idle { resumed.idle.1 + 1 } else { 0 };
@@ -307,8 +311,29 @@ impl Supervisor<'_> {
     ///
     /// The kernel would restart a piece after a handler, where the whole call would have returned.
     /// A program with such a handler must expect a short count anyway, so it gets that.
-    pub(super) fn drop_unsafe_piece(&mut self, tid: Tid) -> io::Result<()> {
-        let resumed = self.tasks.get(&tid).and_then(|task| task.resumed.as_ref());
+    ///
+    /// Nobody will end a restarted call at its deadline, so it is given the time that is left. That
+    /// leaves the thread in our code, where a debugger or the next attach is better off not finding it.
+    pub(super) fn leave_call_to_thread(
+        &mut self,
+        tid: Tid,
+        may_stay_in_runtime: bool,
+    ) -> io::Result<()> {
+        let Some(task) = self.tasks.get(&tid) else {
+            return Ok(());
+        };
+        let resumed = (task.resumed.as_ref()).filter(|resumed| resumed.stage == Stage::Prepared);
+        if let Some(resumed) =
+            resumed.filter(|resumed| may_stay_in_runtime && resumed.piece.is_none())
+            && let (Some((timeout, since)), Some(call)) =
+                (resumed.timeout, Call::of(&resumed.visible))
+            && let left = timeout.length.saturating_sub(since.elapsed())
+            && let Some(piece) = shortened(call, left, scratch_of(&resumed.visible))
+        {
+            let mut registers = resumed.visible;
+            task.prepare_piece(tid, &piece, &mut registers)?;
+            return tid.set_registers(&registers);
+        }
         let piece = resumed.and_then(|resumed| resumed.piece.as_ref());
         // The last two are the C library's own.
         let mut signals = (1..=libc::SIGRTMAX())
@@ -322,6 +347,22 @@ impl Supervisor<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the thread has just begun a call that unblocks this signal. If the signal was pending,
+    /// it ends that call untraced too, ignored or not.
+    pub(super) fn has_just_unblocked(&mut self, tid: Tid, signal: libc::c_int) -> io::Result<bool> {
+        const JUST: Duration = Duration::from_millis(20);
+        let (registers, Some(task)) = (tid.registers()?, self.tasks.get_mut(&tid)) else {
+            return Ok(false);
+        };
+        // The kernel shows the mask that the thread will have again after the call.
+        if Call::of(&registers).is_none() || tid.signal_mask()? >> (signal - 1) & 1 == 0 {
+            return Ok(false);
+        }
+        task.observe_call(false);
+        let began = task.observed(&registers).map(|observed| observed.began);
+        Ok(began.is_none_or(|began| began.elapsed() < JUST))
     }
 
     /// Whether a SIGPIPE that the thread is about to take comes only of our splitting its call.
