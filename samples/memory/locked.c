@@ -18,4 +18,5 @@ int main(void) {
     printf("resident: %d %d\n", is_resident(old), is_resident(new_page()));
     for (int i = 0; i < 300000; i++) leaf(i);
     CHECK(kilobytes("VmRSS:") < 32 << 10);
+    CHECK(kilobytes("VmLck:") < 32 << 10);
 }

@@ -1,6 +1,8 @@
 //! Programs at real-time priority, and others that wait for an fntrace that can't run.
 
 use fntrace_tests::{Sample, Scratch};
+use std::io::{self, Write};
+use std::thread;
 
 /// Keeps the shell and all that it starts on one of the processors that it may use.
 const ON_ONE_PROCESSOR: &str =
@@ -8,7 +10,15 @@ const ON_ONE_PROCESSOR: &str =
 
 /// Real-time priority is a privilege, so an ordinary user can run only the tests that stop fntrace.
 fn has_real_time() -> bool {
-    Scratch::empty().shell("chrt -f 3 true").finish().status == 0
+    let is_allowed = Scratch::empty().shell("chrt -f 3 true").finish().status == 0;
+    if !is_allowed {
+        let test = thread::current();
+        let name = test.name().unwrap_or("a test");
+        let line = format!("SKIPPED {name}: real-time priority is not allowed\n");
+        // The test harness captures `eprintln!`, but not the stream itself.
+        io::stderr().write_all(line.as_bytes()).unwrap();
+    }
+    is_allowed
 }
 
 /// Runs a script that records the sample, and gives the folder and fntrace's messages.
@@ -22,6 +32,9 @@ fn record_urgent(script: &str) -> (Scratch, String) {
 
 #[test]
 fn a_real_time_program_on_the_same_processor_is_traced() {
+    if !has_real_time() {
+        return;
+    }
     for script in [
         "$FNTRACE record -b 64k ./urgent fifo none",
         "$FNTRACE record ./urgent rr none",
@@ -30,10 +43,8 @@ fn a_real_time_program_on_the_same_processor_is_traced() {
         "chrt -f 1 $FNTRACE record -b 64k ./urgent fifo none",
         "chrt -f 3 $FNTRACE record -b 64k ./urgent fifo none",
     ] {
-        if has_real_time() {
-            let (scratch, _) = record_urgent(script);
-            assert_eq!(scratch.counts("").of("leaf"), 1_000_000, "{script}");
-        }
+        let (scratch, _) = record_urgent(script);
+        assert_eq!(scratch.counts("").of("leaf"), 1_000_000, "{script}");
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Arena {
     windows: Vec<Arc<Slabs>>,
     /// The System V segment of each window, or none if they are parts of a file.
     segments: Vec<libc::c_int>,
+    /// How many rings have been taken and not given back.
+    rings_in_use: usize,
 }
 
 impl Arena {
@@ -52,23 +54,21 @@ impl Arena {
             clock,
             windows: vec![Slabs::new(mapping, geometry)],
             segments,
+            rings_in_use: 0,
         };
         Ok((arena, start))
     }
 
-    /// Whether a process's mapping is a window on some arena.
-    pub(crate) fn is_window(area: &Area) -> bool {
+    /// Whether a process's mapping is a window on some arena, or what is left of one. A System V
+    /// segment has no name of its own, so it must begin at an address that the region has `listed`.
+    pub(crate) fn is_window(area: &Area, listed: &[u64]) -> bool {
         let name = area.name.as_os_str().as_encoded_bytes();
         name == b"/memfd:fntrace (deleted)"
+            || name.starts_with(b"/SYSV") && listed.contains(&area.range.start)
     }
 
     pub(crate) fn window_size(&self) -> u64 {
         self.geometry.window_size()
-    }
-
-    /// Gives the rings' pages back. No thread may need one any more.
-    pub(crate) fn empty(&self) {
-        self.windows.iter().for_each(|slabs| slabs.empty());
     }
 
     /// Gives a ring in the first window that has one, with that window's number.
@@ -78,10 +78,17 @@ impl Arena {
                 self.add_window()?;
             }
             if let Some(ring) = Ring::take(&self.windows[window], self.clock) {
+                self.rings_in_use += 1;
                 return Ok((ring, window));
             }
         }
         Err(io::ErrorKind::OutOfMemory.into())
+    }
+
+    /// The ring's thread must be done with it.
+    pub(crate) fn give_back(&mut self, ring: Ring) {
+        self.rings_in_use -= 1;
+        ring.give_back();
     }
 
     fn add_window(&mut self) -> io::Result<()> {
@@ -116,6 +123,15 @@ impl Arena {
         let (next, size) = (previous + geometry.stride(), geometry.window_size());
         let arguments = [next, 0, size, libc::MREMAP_MAYMOVE as u64];
         remote.syscall(libc::SYS_mremap, &arguments)
+    }
+}
+
+impl Drop for Arena {
+    /// A process that has been let go keeps the memory alive, with all the pages that are in it.
+    fn drop(&mut self) {
+        if self.rings_in_use == 0 {
+            self.windows.iter().for_each(|slabs| slabs.empty());
+        }
     }
 }
 

@@ -282,9 +282,12 @@ impl Recording {
         timebase: Timebase,
         say: &'a dyn Fn(String),
     ) -> Result<(Session<'a>, Draft), Error> {
-        // Each live process takes a descriptor. The program has its own limits by now.
-        if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
-            let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+        // Each live process takes a descriptor, and each live program address space for its rings.
+        // The program has its own limits by now.
+        for resource in [Resource::RLIMIT_NOFILE, Resource::RLIMIT_AS] {
+            if let Ok((_, most)) = getrlimit(resource) {
+                let _ = setrlimit(resource, most, most);
+            }
         }
         let (mut writer, draft) = TraceWriter::draft(&self.directory, self.keep)?;
         let scheduler = Scheduler::start(self.sched).map_err(Error::Resources)?;

@@ -39,9 +39,11 @@ struct Accounts {
     ours: u64,
     /// The limit that the program has asked for, and what we have made of it.
     raised: Option<(Limit, Limit)>,
+    /// The same for a call that is under way, which may set the limit at any moment.
+    expected: Option<(Limit, Limit)>,
 }
 
-/// A process that has a new program, and nothing of ours mapped yet.
+/// A process in which we are about to map the runtime.
 pub(crate) struct Fresh {
     own: [Limit; 2],
     real: [Limit; 2],
@@ -68,7 +70,8 @@ impl Limits {
         let accounts = self.0[Self::index(resource)?];
         let real = tid.exchange_limit(resource, None).ok()?;
         // Another process may have set it since.
-        let raised = accounts.raised.filter(|raised| raised.1 == real);
+        let mut known = accounts.raised.into_iter().chain(accounts.expected);
+        let raised = known.find(|raised| raised.1 == real);
         Some(raised.unwrap_or((real, real)))
     }
 
@@ -82,9 +85,19 @@ impl Limits {
         }
     }
 
-    pub(crate) fn note_raised(&mut self, resource: u32, own: Limit, real: Limit) {
+    /// For a call that is about to set the limit `real` in the place of `own`.
+    pub(crate) fn expect(&mut self, resource: u32, own: Limit, real: Limit) {
         if let Some(index) = Self::index(resource) {
-            self.0[index].raised = Some((own, real));
+            self.0[index].expected = Some((own, real));
+        }
+    }
+
+    /// For such a call that has succeeded. We may have changed the limit again since.
+    pub(crate) fn note_raised(&mut self, tid: Tid, resource: u32, own: Limit, real: Limit) {
+        if let Some(index) = Self::index(resource)
+            && tid.exchange_limit(resource, None).ok() == Some(real)
+        {
+            (self.0[index].raised, self.0[index].expected) = (Some((own, real)), None);
         }
     }
 
@@ -110,10 +123,41 @@ impl Limits {
         let used = tid.used_memory();
         for (index, (resource, _)) in RESOURCES.into_iter().enumerate() {
             self.0[index].ours = used[index].saturating_sub(fresh.used[index]);
-            let own = fresh.own[index];
-            let real = self.raise(resource, own, fresh.real[index].hard);
-            let is_set = tid.exchange_limit(resource, Some(real)).is_ok();
-            self.0[index].raised = is_set.then_some((own, real));
+            let (before, hard) = (fresh.real[index], fresh.real[index].hard);
+            // Its parent may have set a limit meanwhile.
+            let is_new = |real: Limit| real != before && real != Limit { soft: hard, hard };
+            match self.own_and_real(tid, resource) {
+                Some((own, real)) if is_new(real) => self.set(tid, index, own, real.hard),
+                _ => self.set(tid, index, fresh.own[index], hard),
+            }
+        }
+    }
+
+    /// Follows a change in our share of the address space, by mappings that are not data.
+    pub(crate) fn add(&mut self, tid: Tid, bytes: i64) {
+        self.set_ours(tid, 0, self.0[0].ours.saturating_add_signed(bytes));
+    }
+
+    /// Gives the process the limits that it would have untraced.
+    pub(crate) fn restore(&mut self, tid: Tid) {
+        (0..RESOURCES.len()).for_each(|index| self.set_ours(tid, index, 0));
+    }
+
+    fn set_ours(&mut self, tid: Tid, index: usize, bytes: u64) {
+        self.0[index].ours = bytes;
+        let resource = RESOURCES[index].0;
+        if let Some((own, real)) = self.own_and_real(tid, resource)
+            && self.raise(resource, own, real.hard) != real
+        {
+            self.set(tid, index, own, real.hard);
+        }
+    }
+
+    fn set(&mut self, tid: Tid, index: usize, own: Limit, ceiling: u64) {
+        let resource = RESOURCES[index].0;
+        let real = self.raise(resource, own, ceiling);
+        if tid.exchange_limit(resource, Some(real)).is_ok() {
+            self.0[index].raised = Some((own, real));
         }
     }
 }

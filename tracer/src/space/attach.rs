@@ -10,11 +10,10 @@ use super::{Footprint, Space, discover};
 use crate::arena::Arena;
 use crate::catalog::{Loaded, Module};
 use crate::drain::Beginning;
-use crate::process::{Area, Maps, Memory, Remote, Stopped, Tid};
+use crate::process::{Area, Maps, Memory, PAGE, Remote, Stopped, Tid};
 use crate::session::Session;
-use fntrace_libmcount::layout::{State, standing};
+use fntrace_libmcount::layout::standing;
 use std::io;
-use std::mem::offset_of;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -47,6 +46,7 @@ impl Space {
         pid: Tid,
         threads: &[Tid],
         module: Arc<Module>,
+        footprint: Footprint,
         session: &mut Session,
     ) -> io::Result<(Self, Vec<Beginning>)> {
         let tid = *threads.first().ok_or(io::ErrorKind::NotFound)?;
@@ -61,10 +61,11 @@ impl Space {
             .map(|region| region.plans(&memory))
             .transpose()?
             .flatten();
-        let old_lifeline = earlier.and_then(|it| it.get(&memory, offset_of!(State, lifeline)).ok());
+        let listed = earlier.map_or(Ok(Vec::new()), |region| region.windows(&memory))?;
+        let is_window = |area: &Area| Arena::is_window(area, &listed);
         let is_ours = |gs_base| {
             earlier.is_some_and(|region| region.ringless() == gs_base)
-                || maps.at(gs_base).is_some_and(Arena::is_window)
+                || maps.at(gs_base).is_some_and(is_window)
         };
         let mut bases = stopped.iter().map(|thread| thread.registers.gs_base);
         if bases.any(|gs_base| gs_base != 0 && !is_ours(gs_base)) {
@@ -74,7 +75,6 @@ impl Space {
         }
 
         let auxv = Auxv::saved(tid)?;
-        let footprint = Footprint::whole(session);
         let mut space = Self::create(
             (tid, pid),
             &memory,
@@ -112,19 +112,22 @@ impl Space {
             thread.relocate(&memory, region.ringless(), |place| space.safe_place(place))?;
         }
         let mut remote = Remote::with_runtime(tid, &memory, region.base)?;
-        let windows = maps.areas().iter().filter(|area| Arena::is_window(area));
+        let windows = maps.areas().iter().filter(|area| is_window(area));
         for range in windows
             .map(|area| area.range.clone())
             .chain(old_plans.filter(|_| !is_in_runtime))
         {
-            let (start, size) = (range.start, range.end - range.start);
+            let (mut start, end) = (range.start, range.end);
             // A thread in the runtime may be about to read the old lifeline, which zeroes keep dead.
-            match is_in_runtime && old_lifeline == Some(start) {
-                true => {
-                    remote.syscall(libc::SYS_madvise, &[start, size, libc::MADV_REMOVE as u64])?
-                }
-                false => remote.syscall(libc::SYS_munmap, &[start, size])?,
-            };
+            if is_in_runtime && listed.first() == Some(&start) {
+                let arguments = [start, end - start, libc::MADV_REMOVE as u64];
+                // It is refused for locked memory, and a dead tracer's lifeline is dead as it is.
+                let _ = remote.syscall(libc::SYS_madvise, &arguments);
+                start += PAGE;
+            }
+            if start < end {
+                remote.syscall(libc::SYS_munmap, &[start, end - start])?;
+            }
         }
         drop(remote);
         Ok((space, beginnings))

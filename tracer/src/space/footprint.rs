@@ -20,13 +20,9 @@ pub(crate) struct Footprint {
 }
 
 impl Footprint {
-    pub(crate) fn whole(session: &Session) -> Self {
-        Self::within([None; 2], session)
-    }
-
     pub(crate) fn fitting(process: Option<&Fresh>, session: &Session) -> Self {
         let has_values = session.catalog.selection.needs_plans();
-        let rings = Self::whole(session).geometry.window_size();
+        let rings = Self::within([None; 2], session).geometry.window_size();
         let address_space = rings + (TABLES + if has_values { plan::SIZE } else { 0 }) as u64;
         let needed = [address_space, (TABLES - SLOTS) as u64];
         let limits = process.map(|process| process.unyielding(needed));

@@ -5,7 +5,7 @@
 
 use super::Space;
 use crate::process::{Maps, Remote, Tid};
-use fntrace_libmcount::layout::{MAX_WINDOWS, TABLES};
+use fntrace_libmcount::layout::TABLES;
 use std::io;
 use std::ops::Range;
 
@@ -16,7 +16,8 @@ impl Space {
     pub(crate) fn lock_all(&self, tid: Tid, flags: u64, is_allowed: bool) -> io::Result<bool> {
         let [current, future, on_fault] =
             [libc::MCL_CURRENT, libc::MCL_FUTURE, libc::MCL_ONFAULT].map(|flag| flag as u64);
-        let own = self.programs_ranges(&Maps::read(tid)?)?;
+        let (maps, ours) = (Maps::read(tid)?, self.our_ranges()?);
+        let own = programs_ranges(&maps, &ours);
         let size: u64 = own.iter().map(|range| range.end - range.start).sum();
         if !is_allowed && size > tid.exchange_limit(libc::RLIMIT_MEMLOCK, None)?.soft {
             return Ok(false);
@@ -30,6 +31,18 @@ impl Space {
         if !(own.iter()).all(|range| remote.may_call(number, &arguments(range))) {
             return Ok(remote.syscall(libc::SYS_mlockall, &[flags]).is_ok());
         }
+        // An allowed call has locked ours too, which count against `ulimit -l` from then on.
+        for range in ours.iter().filter(|_| is_allowed) {
+            // The call would end at the region's first hole.
+            for area in maps.areas() {
+                let start = area.range.start.max(range.start);
+                let end = area.range.end.min(range.end);
+                if start < end {
+                    // Where a filter forbids this, they stay locked.
+                    let _ = remote.syscall(libc::SYS_munlock, &[start, end - start]);
+                }
+            }
+        }
         for range in &own {
             // `mlockall` too passes over what can't be brought in, such as a guard page.
             let _ = remote.syscall(number, &arguments(range));
@@ -40,30 +53,31 @@ impl Space {
                 .is_ok())
     }
 
-    /// What is mapped and is not ours. A mapping of ours may have merged with one of the program's.
-    fn programs_ranges(&self, maps: &Maps) -> io::Result<Vec<Range<u64>>> {
+    /// In the order of their addresses.
+    fn our_ranges(&self) -> io::Result<Vec<Range<u64>>> {
         let mut ours = Vec::from_iter(self.region.plans(&self.memory)?);
         ours.push(self.region.base..self.region.at(TABLES));
         ours.extend(self.stub_areas.iter().map(|area| area.start..area.end));
         let size = self.arena.borrow().window_size();
-        for number in 0..MAX_WINDOWS {
-            let Some(start) = self.region.window(&self.memory, number)? else {
-                break;
-            };
-            ours.push(start..start + size);
-        }
+        let windows = self.region.windows(&self.memory)?;
+        ours.extend(windows.into_iter().map(|start| start..start + size));
         ours.sort_by_key(|range| range.start);
-        let mut pieces = Vec::new();
-        // The vsyscall page is listed, but is no mapping.
-        for area in maps.areas().iter().filter(|it| it.range.start >> 63 == 0) {
-            let Range { mut start, end } = area.range;
-            for range in ours.iter().filter(|range| range.start < end) {
-                pieces.push(start..range.start);
-                start = start.max(range.end);
-            }
-            pieces.push(start..end);
-        }
-        pieces.retain(|piece| !piece.is_empty());
-        Ok(pieces)
+        Ok(ours)
     }
+}
+
+/// What is mapped and is not ours. A mapping of ours may have merged with one of the program's.
+fn programs_ranges(maps: &Maps, ours: &[Range<u64>]) -> Vec<Range<u64>> {
+    let mut pieces = Vec::new();
+    // The vsyscall page is listed, but is no mapping.
+    for area in maps.areas().iter().filter(|it| it.range.start >> 63 == 0) {
+        let Range { mut start, end } = area.range;
+        for range in ours.iter().filter(|range| range.start < end) {
+            pieces.push(start..range.start);
+            start = start.max(range.end);
+        }
+        pieces.push(start..end);
+    }
+    pieces.retain(|piece| !piece.is_empty());
+    pieces
 }

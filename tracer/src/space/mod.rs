@@ -1,5 +1,6 @@
 //! An address space that has the runtime in it: its modules, its patches and its rings.
 
+mod account;
 mod announce;
 mod attach;
 mod auxv;
@@ -23,6 +24,7 @@ mod syscall_hooks;
 mod tables;
 mod vdso;
 mod vouching;
+mod windows;
 mod withdraw;
 
 pub(crate) use disguise::Disguise;
@@ -37,9 +39,9 @@ use crate::clock::Clock;
 use crate::drain::SpaceId;
 use crate::estimate;
 use crate::process::{Area, Maps, Memory, Registers, Remote, Tid, is_gone};
-use crate::ring::Ring;
 use crate::savings::room_for;
 use crate::session::Session;
+use account::Account;
 use auxv::Auxv;
 use fntrace_libmcount::DETOUR_SIZE;
 use fntrace_libmcount::layout::{StubArea, THUNK_SIZE, standing};
@@ -54,6 +56,7 @@ use std::sync::Arc;
 pub(crate) struct Space {
     pub(crate) id: SpaceId,
     pub(crate) region: Region,
+    pub(crate) account: Account,
     memory: Rc<Memory>,
     arena: Rc<RefCell<Arena>>,
     /// The executable first. A module keeps its index, which also numbers its code ranges.
@@ -180,6 +183,7 @@ impl Space {
         let mut space = Self {
             id: session.new_space(),
             region,
+            account: Account::default(),
             memory: Rc::clone(memory),
             loader: auxv.get(libc::AT_BASE),
             stub_areas: region.stub_areas(memory)?,
@@ -218,6 +222,7 @@ impl Space {
             memory: Rc::new(Memory::open(child)?),
             id: session.new_space(),
             region: self.region,
+            account: Account::default(),
             arena: Rc::clone(&self.arena),
             modules: self.modules.clone(),
             loader: self.loader,
@@ -245,45 +250,14 @@ impl Space {
         Ok(space)
     }
 
-    /// Finds a ring for a stopped thread, and gives it with the GS base that leads to it.
-    pub(crate) fn take_ring(&self, tid: Tid) -> io::Result<(Ring, u64)> {
-        self.threads.set(self.threads.get() + 1);
-        let (ring, window) = self.arena.borrow_mut().take_ring()?;
-        match self.window(tid, window) {
-            Ok(start) => Ok((ring.clone(), start + ring.offset())),
-            Err(error) => {
-                ring.give_back();
-                Err(error)
-            }
-        }
-    }
-
-    /// The address of a window, which the stopped thread maps if the process has yet to.
-    fn window(&self, tid: Tid, number: usize) -> io::Result<u64> {
-        if let Some(start) = self.region.window(&self.memory, number)? {
-            return Ok(start);
-        }
-        let previous = self.window(tid, number.checked_sub(1).ok_or(io::ErrorKind::NotFound)?)?;
-        let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
-        let start = (self.arena.borrow()).map_window(&mut remote, number, previous)?;
-        self.region.add_window(&self.memory, number, start)?;
-        Ok(start)
-    }
-
     /// Has the runtime do without the vDSO's exact clock from now on.
     pub(crate) fn estimate_time(&self, cause: &str, session: &mut Session) -> io::Result<()> {
         session.notice(format!(
-            "times are estimated from the TSC and the kernel's ticks, since {cause}
-  \
+            "times are estimated from the TSC and the kernel's ticks, since {cause}\n  \
              where the TSC is off, so are they, by up to {} ms",
             estimate::worst_error().as_millis()
         ));
         self.region.set_estimates_time(&self.memory, true)
-    }
-
-    /// Frees the memory of the rings, once the process has been let go.
-    pub(crate) fn empty_rings(&self) {
-        self.arena.borrow().empty();
     }
 
     /// Once there will be no more, gives how many there are.

@@ -84,7 +84,10 @@ impl Space {
             }
             if !stubs.is_empty() && self.region.has_live_stubs_at(&self.memory, stubs.start) {
                 // Where a seccomp filter forbids this, the stubs only take up room.
-                let _ = remote.syscall(libc::SYS_munmap, &[stubs.start, stubs.end - stubs.start]);
+                let size = stubs.end - stubs.start;
+                if (remote.syscall(libc::SYS_munmap, &[stubs.start, size])).is_ok() {
+                    self.account.refund(size);
+                }
             }
         }
         Ok(())
@@ -236,6 +239,7 @@ impl Space {
             Some(reused) => reused,
             None => {
                 let stubs = install::map_stubs(tid, remote, loaded, index == 0)?;
+                self.account.charge(stubs.end - stubs.start);
                 let vacant = self.stub_areas.iter().position(|area| area.start == 0);
                 let patches = install::emit(region, loaded, stubs.start)?;
                 (vacant.unwrap_or(self.stub_areas.len()), stubs, patches)

@@ -280,6 +280,12 @@ impl Region {
         is_mapped.then(read).transpose()
     }
 
+    /// The addresses of all windows.
+    pub(super) fn windows(self, memory: &Memory) -> io::Result<Vec<u64>> {
+        let numbers = 0..layout::MAX_WINDOWS;
+        (numbers.map_while(|number| self.window(memory, number).transpose())).collect()
+    }
+
     /// Makes it the last of the windows.
     pub(super) fn add_window(self, memory: &Memory, number: usize, start: u64) -> io::Result<()> {
         self.set(memory, offset_of!(State, windows) + 8 * number, &[start])?;

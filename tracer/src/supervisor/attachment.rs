@@ -3,8 +3,8 @@
 use super::Supervisor;
 use super::tasks::Task;
 use crate::drain::SpaceId;
-use crate::process::{Change, STOP_LIMIT, Tid, is_gone, restarts};
-use crate::space::Space;
+use crate::process::{Change, Limits, STOP_LIMIT, Tid, is_gone, restarts};
+use crate::space::{Footprint, Space};
 use fntrace_format::TaskId;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -47,16 +47,21 @@ impl Supervisor<'_> {
     pub(super) fn take_over(&mut self, pid: Tid, stops: &[(Tid, Change)]) -> io::Result<()> {
         let mut threads: Vec<Tid> = stops.iter().map(|stop| stop.0).collect();
         threads.sort_by_key(|&tid| tid != pid);
+        let limits = Rc::new(RefCell::new(Limits::default()));
         for (index, &tid) in threads.iter().enumerate() {
             let parent = (index > 0).then_some(TaskId(0));
             self.add_task(tid, pid, parent, tid.name().unwrap_or_default());
             self.tasks
                 .entry(tid)
-                .and_modify(|task| task.is_frozen = true);
+                .and_modify(|task| (task.is_frozen, task.limits) = (true, Rc::clone(&limits)));
         }
         threads.iter().try_for_each(|tid| tid.follow_children())?;
         let module = self.executable(threads[0])?;
-        let (space, beginnings) = Space::attach(pid, &threads, module, &mut self.session)?;
+        let fresh = limits.borrow().lift(threads[0]);
+        let footprint = Footprint::fitting(fresh.as_ref(), &self.session);
+        let attached = Space::attach(pid, &threads, module, footprint, &mut self.session);
+        (fresh.iter()).for_each(|fresh| limits.borrow_mut().charge(threads[0], fresh));
+        let (space, beginnings) = attached?;
         let space = Rc::new(RefCell::new(space));
         for (&tid, beginning) in threads.iter().zip(beginnings) {
             let started = self.start_recording(tid, Rc::clone(&space), beginning);
@@ -97,6 +102,10 @@ impl Supervisor<'_> {
             }
         }
         let spaces = Vec::from_iter(spaces.into_values());
+        let bound_for_exec = self.bound_for_exec(leaving, &threads);
+        for &tid in &threads {
+            (self.tasks.entry(tid)).and_modify(|task| task.keeps_ring = true);
+        }
         for (space, threads) in &spaces {
             let space = space.borrow();
             let withdrawn = match leaving {
@@ -110,6 +119,9 @@ impl Supervisor<'_> {
                 }
                 Leaving::All => space.withdraw(threads),
             };
+            if withdrawn.is_ok() {
+                self.release_rings(&space, threads);
+            }
             let pid = self.tasks[&threads[0]].pid;
             match withdrawn {
                 Err(error) if !is_gone(&error) => self.session.notice(format!(
@@ -117,6 +129,9 @@ impl Supervisor<'_> {
                 )),
                 _ => self.session.guardian.iter().for_each(|it| it.forget(pid)),
             }
+        }
+        for tid in bound_for_exec {
+            self.tasks[&tid].limits.borrow_mut().restore(tid);
         }
         threads.sort_by_cached_key(|&tid| restarts::is_in_fragile_call(tid));
         for &tid in &threads {
@@ -129,7 +144,6 @@ impl Supervisor<'_> {
         }
         if let Leaving::All = leaving {
             threads.into_iter().for_each(|tid| self.end_task(tid, None));
-            spaces.iter().for_each(|it| it.0.borrow().empty_rings());
         } else {
             // The last task of an address space must find itself the only holder.
             drop(spaces);

@@ -1,6 +1,7 @@
 //! Leaves our mappings out of the calls by which a program limits or locks its memory.
 
 use super::Supervisor;
+use super::tasks::Task;
 use crate::blocking::Call;
 use crate::process::{Limit, RED_ZONE, Registers, Tid};
 use std::io;
@@ -8,14 +9,16 @@ use std::io;
 /// A call that is under way with other arguments than the program gave it.
 pub(super) struct Amended {
     original: Call,
-    /// For a call about a limit, that limit as it would have been untraced.
-    old: Option<Limit>,
+    /// For a call about a limit, a thread that has that limit, and what it would have been untraced.
+    old: Option<(Tid, Limit)>,
     /// If it sets the limit, what the program asks for and what we have made of that.
     new: Option<(Limit, Limit)>,
 }
 
 /// Which arguments of a call are the resource, and the addresses of the new and the old limit.
 struct LimitCall {
+    /// Whose limit it is, as the caller numbers threads. 0 is the caller.
+    id: libc::pid_t,
     resource: u32,
     /// An index of the arguments.
     new: Option<usize>,
@@ -23,17 +26,16 @@ struct LimitCall {
 }
 
 impl LimitCall {
-    /// Gives nothing for a call about another process than `pid`.
-    fn of(call: Call, pid: Tid) -> Option<Self> {
+    fn of(call: Call) -> Option<Self> {
         let [first, second, _, fourth, ..] = call.arguments;
-        let is_own = |id| id == 0 || pid.namespace_ids().last() == Some(&id);
-        let (resource, new, old) = match call.number {
-            libc::SYS_getrlimit => (first, None, second),
-            libc::SYS_setrlimit => (first, Some(1), 0),
-            libc::SYS_prlimit64 if is_own(first as libc::pid_t) => (second, Some(2), fourth),
+        let (id, resource, new, old) = match call.number {
+            libc::SYS_getrlimit => (0, first, None, second),
+            libc::SYS_setrlimit => (0, first, Some(1), 0),
+            libc::SYS_prlimit64 => (first, second, Some(2), fourth),
             _ => return None,
         };
         Some(Self {
+            id: id as libc::pid_t,
             resource: resource as u32,
             new: new.filter(|&index: &usize| call.arguments[index] != 0),
             old,
@@ -48,19 +50,22 @@ impl Supervisor<'_> {
         tid: Tid,
         registers: &mut Registers,
     ) -> io::Result<()> {
-        let task = self.tasks.get_mut(&tid).filter(|task| task.space.is_some());
-        let (Some(task), Some(original)) = (task, Call::of(registers)) else {
+        let (Some(task), Some(original)) = (self.tasks.get(&tid), Call::of(registers)) else {
             return Ok(());
         };
         let (mut call, mut old, mut new) = (original, None, None);
-        if call.number == libc::SYS_mlockall && call.arguments[0] & libc::MCL_CURRENT as u64 != 0 {
+        if call.number == libc::SYS_mlockall
+            && call.arguments[0] & libc::MCL_CURRENT as u64 != 0
+            && task.space.is_some()
+        {
             // That spares the program all our pages. Its own are brought in after the call.
             call.arguments[0] |= libc::MCL_ONFAULT as u64;
-        } else if let Some(about) = LimitCall::of(call, task.pid)
-            && let limits = task.limits.borrow()
-            && let Some((own, real)) = limits.own_and_real(tid, about.resource)
+        } else if let Some(about) = LimitCall::of(call)
+            && let Some((target, limited)) = self.limited_thread(about.id, tid)
+            && let mut limits = limited.limits.borrow_mut()
+            && let Some((own, real)) = limits.own_and_real(target, about.resource)
         {
-            old = Some(own);
+            old = Some((target, own));
             let memory = task.memory(tid)?;
             if let Some(index) = about.new
                 && let Ok(wanted) = Limit::read(&memory, call.arguments[index])
@@ -75,6 +80,7 @@ impl Supervisor<'_> {
                 let raised = limits.raise(about.resource, wanted, ceiling);
                 call.arguments[index] = registers.rsp - RED_ZONE - size_of::<Limit>() as u64;
                 raised.write(&memory, call.arguments[index])?;
+                limits.expect(about.resource, wanted, raised);
                 new = Some((wanted, raised));
             }
         } else {
@@ -86,35 +92,49 @@ impl Supervisor<'_> {
         } else {
             new = None;
         }
-        task.amended = Some(Amended { original, old, new });
+        let amended = Some(Amended { original, old, new });
+        (self.tasks.entry(tid)).and_modify(|task| task.amended = amended);
         Ok(())
+    }
+
+    /// The thread that `asker` means by this id, if it has mappings of ours.
+    fn limited_thread(&self, id: libc::pid_t, asker: Tid) -> Option<(Tid, &Task)> {
+        let namespace = |tid: Tid| tid.proc_path("ns/pid").read_link().ok();
+        let is_meant = |&tid: &Tid| {
+            tid.namespace_ids().last() == Some(&id) && namespace(tid) == namespace(asker)
+        };
+        let target = match id {
+            0 => asker,
+            _ if asker.namespace_ids().len() <= 1 => Tid(id),
+            _ => self.tasks.keys().copied().find(is_meant)?,
+        };
+        let task = self.tasks.get(&target)?;
+        task.space.is_some().then_some((target, task))
     }
 
     /// For a thread at the exit of any system call.
     pub(super) fn after_limiting(&mut self, tid: Tid, registers: &mut Registers) -> io::Result<()> {
-        let Some(task) = self.tasks.get_mut(&tid) else {
-            return Ok(());
-        };
-        let (Some(Amended { original, old, new }), Some(space)) =
-            (task.amended.take(), &task.space)
+        let amended = self.tasks.get_mut(&tid).and_then(|it| it.amended.take());
+        let (Some(Amended { original, old, new }), Some(task)) = (amended, self.tasks.get(&tid))
         else {
             return Ok(());
         };
         set_arguments(registers, original);
         tid.set_registers(registers)?;
-        let (space, has_succeeded) = (space.borrow(), registers.rax == 0);
-        if let (Some(about), Some(old), true) =
-            (LimitCall::of(original, task.pid), old, has_succeeded)
+        let has_succeeded = registers.rax == 0;
+        if let (Some(about), Some((target, old)), true) =
+            (LimitCall::of(original), old, has_succeeded)
         {
-            if let Some((wanted, raised)) = new {
-                (task.limits.borrow_mut()).note_raised(about.resource, wanted, raised);
+            if let (Some((wanted, raised)), Some(limited)) = (new, self.tasks.get(&target)) {
+                (limited.limits.borrow_mut()).note_raised(target, about.resource, wanted, raised);
             }
             if about.old != 0 {
-                old.write(space.memory(), about.old)?;
+                old.write(&*task.memory(tid)?, about.old)?;
             }
         } else if original.number == libc::SYS_mlockall
+            && let Some(space) = &task.space
             && (has_succeeded || registers.rax == -libc::ENOMEM as u64)
-            && space.lock_all(tid, original.arguments[0], has_succeeded)?
+            && (space.borrow()).lock_all(tid, original.arguments[0], has_succeeded)?
         {
             registers.rax = 0;
             tid.set_registers(registers)?;

@@ -17,6 +17,7 @@ mod start;
 mod switching;
 mod syscalls;
 mod tasks;
+mod unmapping;
 mod unpatching;
 mod woken;
 

@@ -34,6 +34,8 @@ pub(super) struct Task {
     pub(super) ring: Option<Ring>,
     /// Why it could not be given those two.
     pub(super) failure: Option<String>,
+    /// Whether it is let go with a GS base that still leads to its ring.
+    pub(super) keeps_ring: bool,
     /// Its process's.
     pub(super) limits: Rc<RefCell<Limits>>,
     /// Whether it has been asked to stop, and has yet to.
@@ -134,6 +136,7 @@ impl Supervisor<'_> {
                 space: None,
                 ring: None,
                 failure: None,
+                keeps_ring: false,
                 limits: Rc::default(),
                 is_interrupted: false,
                 is_frozen: false,
@@ -280,6 +283,7 @@ impl Supervisor<'_> {
     ) -> io::Result<()> {
         let task = self.tasks.get_mut(&tid).ok_or(io::ErrorKind::NotFound)?;
         let space = task.space.insert(space).borrow();
+        space.account.open(task.pid, &task.limits);
         let (ring, gs_base) = space.take_ring(tid)?;
         (task.ring, task.has_given_up) = (Some(ring.clone()), false);
         if let (Some(levels), Some(stack)) =
@@ -310,7 +314,9 @@ impl Supervisor<'_> {
         let (space, mut recorder) = (shared.borrow(), self.session.drain.recorder());
         if let Some(ring) = task.ring.take() {
             recorder.detach(task.id, space.id, ending);
-            ring.give_back();
+            if !task.keeps_ring {
+                space.give_back(ring);
+            }
         }
         if Rc::strong_count(&shared) == 1 {
             recorder.drop_space(space.id);

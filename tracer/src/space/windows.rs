@@ -1,0 +1,60 @@
+//! Maps and unmaps an address space's windows on its arena, and gives its threads rings in them.
+
+use super::Space;
+use crate::process::{PAGE, Remote, Tid};
+use crate::ring::Ring;
+use std::io;
+
+impl Space {
+    /// Finds a ring for a stopped thread, and gives it with the GS base that leads to it.
+    pub(crate) fn take_ring(&self, tid: Tid) -> io::Result<(Ring, u64)> {
+        self.threads.set(self.threads.get() + 1);
+        let (ring, window) = self.arena.borrow_mut().take_ring()?;
+        match self.window(tid, window) {
+            Ok(start) => Ok((ring.clone(), start + ring.offset())),
+            Err(error) => {
+                self.give_back(ring);
+                Err(error)
+            }
+        }
+    }
+
+    /// The ring's thread must be done with it.
+    pub(crate) fn give_back(&self, ring: Ring) {
+        self.arena.borrow_mut().give_back(ring);
+    }
+
+    /// The address of a window, which the stopped thread maps if the process has yet to.
+    fn window(&self, tid: Tid, number: usize) -> io::Result<u64> {
+        if let Some(start) = self.region.window(&self.memory, number)? {
+            return Ok(start);
+        }
+        let previous = self.window(tid, number.checked_sub(1).ok_or(io::ErrorKind::NotFound)?)?;
+        let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
+        let arena = self.arena.borrow();
+        self.account.charge(arena.window_size());
+        let start = (arena.map_window(&mut remote, number, previous))
+            .inspect_err(|_| self.account.refund(arena.window_size()))?;
+        self.region.add_window(&self.memory, number, start)?;
+        Ok(start)
+    }
+
+    /// Has a stopped thread unmap the windows, once no thread's GS base leads there.
+    ///
+    /// The first page stays. A thread or a fiber in the runtime may be about to read the lifeline
+    /// there, and has no other address in a window.
+    pub(crate) fn unmap_windows(&self, tid: Tid) -> io::Result<()> {
+        let windows = self.region.windows(&self.memory)?;
+        let size = self.arena.borrow().window_size();
+        let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
+        for (number, &start) in windows.iter().enumerate().rev() {
+            let kept = if number == 0 { PAGE } else { 0 };
+            remote.syscall(libc::SYS_munmap, &[start + kept, size - kept])?;
+            self.account.refund(size - kept);
+            if let Some(last) = number.checked_sub(1) {
+                self.region.add_window(&self.memory, last, windows[last])?;
+            }
+        }
+        Ok(())
+    }
+}
