@@ -1,14 +1,13 @@
 // what: debugs children of its own in each way that there is, with a breakpoint inside a function's first bytes
 // build: gcc -O0 -g -fcf-protection=none -pthread {src} -o {out}
 // calls: debug=4 work=4+
-#define _GNU_SOURCE
+#include "../blocking/blocking.h"
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
-#include "../sample.h"
 
 static int go[2], ready[2];
 KEEP long work(long v) { return v + 1; }
@@ -19,10 +18,12 @@ static void *idle(void *unused) {
 }
 
 KEEP void be_debugged(void) {
-    char byte;
+    char byte, self[32] = "";
+    CHECK(readlink("/proc/self", self, sizeof self - 1) > 0);
+    pid_t in_proc = atoi(self);
     pthread_t thread;
     pthread_create(&thread, 0, idle, 0);
-    CHECK(write(ready[1], "x", 1) == 1 && read(go[0], &byte, 1) == 1);
+    CHECK(write(ready[1], &in_proc, sizeof in_proc) > 0 && read(go[0], &byte, 1) == 1);
     _exit(work(41));
 }
 
@@ -52,7 +53,7 @@ static int break_in_work(pid_t child) {
 enum { TRACEME, ATTACH, SEIZE, TRACEME_AND_EXEC };
 
 KEEP int debug(int way) {
-    char byte;
+    pid_t in_proc;
     fflush(stdout);
     pid_t child = way == TRACEME_AND_EXEC ? vfork() : fork();
     if (!child) {
@@ -61,13 +62,13 @@ KEEP int debug(int way) {
         if (way == TRACEME) raise(SIGSTOP);
         be_debugged();
     }
-    if (way == ATTACH || way == SEIZE) CHECK(read(ready[0], &byte, 1) == 1);
+    if (way == ATTACH || way == SEIZE) CHECK(read(ready[0], &in_proc, sizeof in_proc) > 0), await_sleep(in_proc);
     if (way == ATTACH) CHECK(!ptrace(PTRACE_ATTACH, child, 0, 0));
     if (way == SEIZE) CHECK(!ptrace(PTRACE_SEIZE, child, 0, 0) && !ptrace(PTRACE_INTERRUPT, child, 0, 0));
     CHECK(WIFSTOPPED(await(child)));
     if (way == TRACEME_AND_EXEC) return ptrace(PTRACE_CONT, child, 0, 0), WEXITSTATUS(await(child));
     int status = break_in_work(child);
-    if (way == TRACEME) CHECK(read(ready[0], &byte, 1) == 1);
+    if (way == TRACEME) CHECK(read(ready[0], &in_proc, sizeof in_proc) > 0);
     return status;
 }
 

@@ -117,7 +117,7 @@ fn a_go_program() {
 fn a_failure_midway_is_undone() {
     let scratch = Sample::named("attach/server.c").build();
     // There is room for the process, but not for the rings.
-    let mut server = Target::start(scratch.shell("ulimit -v 60000; exec ./server"));
+    let mut server = Target::start(scratch.shell("ulimit -v 6000; exec ./server"));
     server
         .record(&scratch, "")
         .finish()

@@ -99,14 +99,9 @@ impl Supervisor<'_> {
 
     /// The thread that `asker` means by this id, if it has mappings of ours.
     fn limited_thread(&self, id: libc::pid_t, asker: Tid) -> Option<(Tid, &Task)> {
-        let namespace = |tid: Tid| tid.proc_path("ns/pid").read_link().ok();
-        let is_meant = |&tid: &Tid| {
-            tid.namespace_ids().last() == Some(&id) && namespace(tid) == namespace(asker)
-        };
         let target = match id {
             0 => asker,
-            _ if asker.namespace_ids().len() <= 1 => Tid(id),
-            _ => self.tasks.keys().copied().find(is_meant)?,
+            _ => self.thread_known_as(id, asker)?,
         };
         let task = self.tasks.get(&target)?;
         task.space.is_some().then_some((target, task))

@@ -80,6 +80,8 @@ impl Supervisor<'_> {
                 Some((tid, Reason::Debugged))
             }
             libc::SYS_ptrace => (self.thread_known_as(second as libc::pid_t, tid))
+                // No process can trace itself.
+                .filter(|target| self.tasks[target].pid != self.tasks[&tid].pid)
                 .map(|target| (target, Reason::Debugged)),
             libc::SYS_arch_prctl if is_patched && first as u32 != ARCH_SHSTK_ENABLE => {
                 Some((tid, Reason::Segment))
@@ -108,8 +110,8 @@ impl Supervisor<'_> {
         self.leave_call(tid, registers)
     }
 
-    /// The traced thread of another process that has this id in the PID namespace of `asker`.
-    fn thread_known_as(&self, id: libc::pid_t, asker: Tid) -> Option<Tid> {
+    /// The traced thread that has this id in the PID namespace of `asker`.
+    pub(super) fn thread_known_as(&self, id: libc::pid_t, asker: Tid) -> Option<Tid> {
         let level = asker.namespace_ids().len().checked_sub(1)?;
         let namespace = |tid: Tid| tid.proc_path("ns/pid").read_link().ok();
         let is_meant = |tid: &Tid| {
@@ -122,6 +124,6 @@ impl Supervisor<'_> {
             0 => Tid(id),
             _ => self.tasks.keys().copied().find(is_meant)?,
         };
-        (self.tasks.get(&target)?.pid != self.tasks.get(&asker)?.pid).then_some(target)
+        self.tasks.contains_key(&target).then_some(target)
     }
 }

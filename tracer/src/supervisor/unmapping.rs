@@ -88,16 +88,9 @@ impl Task {
 
 /// Takes a thread from the entry of a system call back to the instruction that makes the call.
 fn put_off_call(tid: Tid, entering: Registers) -> io::Result<bool> {
-    // The kernel skips a call with the number -1, but shows it to the seccomp filters first.
-    let is_allowed = |call: Call| {
-        let confinement = tid.confinement();
-        confinement.allows(
-            u32::MAX.into(),
-            call.arguments,
-            entering.rip - SYSCALL.len() as u64,
-        )
-    };
-    if !Call::of(&entering).is_some_and(is_allowed) {
+    // The kernel skips a call with the number -1, but shows it to the seccomp filters first. Even
+    // one that we share, and so can't read, may kill for it.
+    if tid.status().get("Seccomp").is_some_and(|mode| mode != "0") {
         return Ok(false);
     }
     let before = Registers {
@@ -108,9 +101,5 @@ fn put_off_call(tid: Tid, entering: Registers) -> io::Result<bool> {
     };
     tid.set_registers(&before)?;
     tid.resume_until_syscall(0)?;
-    if tid.next_change()? != Change::Syscall {
-        return Ok(false);
-    }
-    // A filter that we share with it may have put an error there.
-    tid.set_registers(&before).map(|()| true)
+    Ok(tid.next_change()? == Change::Syscall)
 }
