@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::directory::{CreateError, Found, META, inspect, previous_trace, trace_files};
 use crate::frame::file_header;
+use crate::{Status, Trace};
 
 const PRIVATE: u32 = 0o700;
 /// In the hidden folder: the new trace, and the one that it drives out of `DIR.old`.
@@ -90,8 +91,8 @@ impl Draft {
         match inspect(dir)? {
             Found::SomethingElse => return Err(CreateError::NotATrace(dir.clone())),
             Found::Nothing | Found::EmptyFolder => {}
-            // As of a program whose libraries were missing. It must not drive a real one out.
-            Found::Trace if has_no_events(dir) && inspect_previous(dir)? == Found::Trace => {
+            // It must not drive a real one out.
+            Found::Trace if is_of_failed_start(dir) && inspect_previous(dir)? == Found::Trace => {
                 (moves.trace(dir, &hidden.join(OLDEST))).map_err(CreateError::io(dir))?;
             }
             Found::Trace => {
@@ -166,12 +167,15 @@ impl Drop for Moves {
     }
 }
 
-fn has_no_events(dir: &Path) -> bool {
+/// Whether the trace is of a program that the loader gave up on, as for a missing library.
+fn is_of_failed_start(dir: &Path) -> bool {
     let is_empty = |name: &OsString| {
         let size = dir.join(name).metadata().map(|about| about.len());
         name == META || size.is_ok_and(|size| size <= file_header().len() as u64)
     };
+    let status = || Trace::open(dir).ok()?.metadata().end.as_ref()?.status;
     trace_files(dir).is_ok_and(|(names, _)| names.iter().all(is_empty))
+        && status() == Some(Status::Exited(127))
 }
 
 fn inspect_previous(dir: &Path) -> Result<Found, CreateError> {
