@@ -76,7 +76,7 @@ pub(crate) fn check(id: Tid) -> Result<Tid, Obstacle> {
         _ => error.into(),
     })?;
     await_untraced(tid)?;
-    if (tid.status().get("x86_Thread_features")).is_some_and(|list| list.contains("shstk")) {
+    if tid.has_shadow_stack() {
         return Err(Obstacle::Forbidden(
             "it has a CET shadow stack, which forbids return thunks\n  \
              start it without the glibc.cpu.hwcaps=SHSTK tunable",

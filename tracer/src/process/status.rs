@@ -116,6 +116,11 @@ impl Tid {
             .is_some_and(|state| state.starts_with('D'))
     }
 
+    /// Whether CET checks each of its returns against a shadow stack.
+    pub(crate) fn has_shadow_stack(self) -> bool {
+        (self.status().get("x86_Thread_features")).is_some_and(|list| list.contains("shstk"))
+    }
+
     /// Whether the thread has a seccomp filter that we don't. It might die of a call of ours.
     pub(crate) fn has_own_seccomp_filter(self) -> bool {
         let theirs = self.status();

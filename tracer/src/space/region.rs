@@ -129,10 +129,14 @@ impl Region {
         address.wrapping_sub(self.base) < IMAGE.len() as u64
     }
 
+    /// Whether the address lies in that part of the runtime's code.
+    pub(super) fn is_in(self, span: Span, address: u64) -> bool {
+        (span.start.into()..span.end.into()).contains(&address.wrapping_sub(self.base))
+    }
+
     /// The start of the record that a thread at `address` is writing, or else that address.
     pub(super) fn rewound(self, address: u64) -> u64 {
-        let offset = address.wrapping_sub(self.base);
-        let holds = |span: &&Span| (span.start.into()..span.end.into()).contains(&offset);
+        let holds = |span: &&Span| self.is_in(**span, address);
         let span = DIRECTORY.restartable.iter().find(holds);
         span.map_or(address, |span| self.at(span.start as usize))
     }

@@ -2,7 +2,6 @@
 
 use super::Space;
 use crate::process::{Maps, Memory, Registers, SYSCALL, Tid};
-use fntrace_libmcount::layout::Span;
 use fntrace_libmcount::syscalls::{concerns_plans, is_announced};
 use fntrace_libmcount::{DIRECTORY, IMAGE};
 use fntrace_patcher::Place;
@@ -25,11 +24,6 @@ impl Space {
         self.region.at(DIRECTORY.finish_syscall.start as usize)
     }
 
-    fn is_in(&self, span: Span, address: u64) -> bool {
-        let offset = address.wrapping_sub(self.region.base);
-        (span.start.into()..span.end.into()).contains(&offset)
-    }
-
     /// The module's instruction that a place in a stub stands for.
     fn original_of(&self, address: u64) -> Option<u64> {
         match self.locate(address)? {
@@ -40,7 +34,7 @@ impl Space {
 
     /// For a thread in the hook behind a `syscall` instruction, the address after that.
     pub(crate) fn end_of_hooked_syscall(&self, registers: &Registers) -> Option<u64> {
-        let is_in_hook = self.is_in(DIRECTORY.after_syscall, registers.rip);
+        let is_in_hook = self.region.is_in(DIRECTORY.after_syscall, registers.rip);
         is_in_hook.then(|| self.original_of(registers.r11))?
     }
 
@@ -55,7 +49,7 @@ impl Space {
             // The hook has more to do than to take a note.
             return Ok(());
         }
-        let in_stub = match self.is_in(DIRECTORY.before_syscall, registers.rip) {
+        let in_stub = match self.region.is_in(DIRECTORY.before_syscall, registers.rip) {
             true => registers.r11,
             false => registers.rip,
         };

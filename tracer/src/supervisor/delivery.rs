@@ -29,7 +29,7 @@ impl Supervisor<'_> {
     pub(super) fn before_signal(&mut self, tid: Tid, signal: c_int) -> io::Result<c_int> {
         self.signals_seen += 1;
         let is_fault = super::CRASHES.contains(&signal) && tid.signal_code()? > 0;
-        let is_unnoticed = self.takes_as_switch(tid, signal)
+        let is_unnoticed = self.takes_as_switch(tid, signal, is_fault)
             || signal == libc::SIGPIPE && self.takes_own_sigpipe(tid)
             || !is_fault
                 && tid.status().ignores(signal)

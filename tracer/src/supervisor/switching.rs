@@ -7,14 +7,13 @@ use libc::c_int;
 impl Supervisor<'_> {
     /// Acts on the signal if it is a switch. Gives true if the program is not to get it: without a
     /// handler it would die of what was meant for us.
-    pub(super) fn takes_as_switch(&self, tid: Tid, signal: c_int) -> bool {
+    pub(super) fn takes_as_switch(&self, tid: Tid, signal: c_int, is_fault: bool) -> bool {
         let policy = self.session.drain.policy();
         let Some(&(_, switch)) = policy.rules().signals.iter().rfind(|it| it.0 == signal) else {
             return false;
         };
         policy.switches().turn(switch, self.session.clock.now().0);
         // A fault would only come again.
-        let is_fault = super::CRASHES.contains(&signal) && tid.signal_code().is_ok_and(|it| it > 0);
         !is_fault && !tid.status().catches(signal)
     }
 

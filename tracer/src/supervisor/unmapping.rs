@@ -64,8 +64,7 @@ impl Task {
     /// would have. Gives false if there is none.
     fn ready_for_call(&mut self, tid: Tid, space: &Space) -> io::Result<bool> {
         // Should we die, a remote call ends in a return that a shadow stack forbids.
-        let status = tid.status();
-        if (status.get("x86_Thread_features")).is_some_and(|it| it.contains("shstk")) {
+        if tid.has_shadow_stack() {
             return Ok(false);
         }
         if let Some(registers) = self.entering(tid) {

@@ -32,7 +32,6 @@ pub(super) struct Resumed {
     visible: Registers,
     /// Nothing while the call is made again as it was.
     piece: Option<Piece>,
-    is_continued: bool,
     timeout: Option<Deadline>,
     /// How many signals had come when the piece began, and for how many pieces that has not changed.
     idle: (u64, u8),
@@ -125,7 +124,7 @@ impl Task {
         let partial = Partial {
             call,
             done: result,
-            is_continued: earlier.is_some_and(|it| it.is_continued),
+            is_continued: earlier.is_some_and(|it| it.piece.is_some()),
             saved: saved.map(|saved| &saved.1[..]),
             scratch: scratch_of(&visible),
             end: self
@@ -287,7 +286,6 @@ impl Supervisor<'_> {
         task.resumed = Some(Resumed {
             stage: Stage::Prepared,
             visible,
-            is_continued: piece.is_some(),
             piece,
             timeout,
             idle: (signals, earlier.map_or(0, |it| it.idle.1)),
@@ -423,7 +421,6 @@ impl Resumed {
             raises_sigpipe: visible.rax == -libc::EPIPE as u64 && call.may_raise_sigpipe(),
             visible,
             piece: None,
-            is_continued: false,
             timeout: None,
             idle: (0, 0),
         }
