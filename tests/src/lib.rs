@@ -9,10 +9,12 @@
 //! | `FNTRACE_BIN` | test this binary, and build none |
 //! | `FNTRACE_ROUNDS` | trace each sample this many times with each ring size |
 //! | `FNTRACE_ATTACHES` | attach, and kill the tracer, this many times in each stress test |
+//! | `FNTRACE_COMPILERS` | a sample fails unless these versions built it: `rustc=1.91.0 gcc=16.1.0` |
 //! | `FNTRACE_KEEP` | keep the scratch folder of a test that fails |
 //! | `CI` | a test that would be skipped fails |
 
 mod binary;
+mod compilers;
 mod expectations;
 mod needs;
 mod run;
@@ -23,6 +25,7 @@ mod tree;
 mod views;
 
 pub use binary::binary;
+pub use compilers::{check_compilers, wanted_version};
 pub use needs::{Need, skipped};
 pub use run::{Output, Run, Running, wait_until};
 pub use sample::Sample;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::{Need, Scratch, expectations, skipped};
+use crate::{Need, Scratch, check_compilers, expectations, skipped};
 
 /// A sample, with any changes that a test makes to its header.
 #[must_use]
@@ -94,6 +94,9 @@ impl Sample {
                 .replace("{out}", &self.program())
                 .replace("{dir}", scratch.path("").to_str().unwrap());
             scratch.shell(&line).env("SOURCE", source).stdout();
+        }
+        if env::var_os("FNTRACE_COMPILERS").is_some() {
+            check_compilers(&scratch.path(&self.program()));
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use fntrace_tests::{Sample, Scratch, require};
+use fntrace_tests::{Sample, Scratch, check_compilers, require, wanted_version};
 use serde_json::Value;
 
 use crate::exports::{ENGINE, query};
@@ -19,9 +19,7 @@ const ALL: [&str; 3] = ["multi-thread", "current-thread", "futures"];
 
 /// The project's crates are here, or can be had.
 const HAS_CRATES: &str = concat!(
-    "fetch() { timeout 60 '",
-    env!("CARGO"),
-    "' fetch --locked --target x86_64-unknown-linux-gnu --manifest-path '",
+    "fetch() { timeout 60 cargo fetch --locked --target x86_64-unknown-linux-gnu --manifest-path '",
     env!("CARGO_MANIFEST_DIR"),
     "/../samples/async/Cargo.toml' \"$@\"; }; fetch --offline || fetch --config net.retry=0"
 );
@@ -29,15 +27,18 @@ const HAS_CRATES: &str = concat!(
 /// The debug build and the release build.
 static PROGRAMS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| ["dev", "release"].map(build));
 
-/// Builds are kept from run to run.
+/// Builds are kept from run to run, each compiler's apart.
 fn build(profile: &str) -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--locked", "--target-dir", TARGET, "--profile"]);
-    let built = cargo.arg(profile).current_dir(PROJECT).output().unwrap();
+    let target = Path::new(TARGET).join(wanted_version("rustc").unwrap_or_default());
+    let mut cargo = Command::new("cargo");
+    cargo.args(["build", "--locked", "--profile", profile, "--target-dir"]);
+    let built = cargo.arg(&target).current_dir(PROJECT).output().unwrap();
     let complaint = String::from_utf8_lossy(&built.stderr);
     assert!(built.status.success(), "{complaint}");
     let folder = if profile == "dev" { "debug" } else { profile };
-    Path::new(TARGET).join(folder).join("async-samples")
+    let program = target.join(folder).join("async-samples");
+    assert!(check_compilers(&program).contains(&"rustc"));
+    program
 }
 
 struct Recorded {

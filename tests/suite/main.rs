@@ -51,6 +51,7 @@ mod source_lines;
 mod stacks;
 mod syscall_sites;
 mod terminal;
+mod toolchain;
 mod tui;
 mod uftrace;
 mod unwinding;
