@@ -257,6 +257,9 @@ impl Compiler<'_> {
             | Type::Enum { size, .. } => {
                 draft.need(at, size.into())?;
             }
+            Type::BigEndian(number, _) | Type::LowBits(number, _) => {
+                self.walk(number, at, reach, draft)?
+            }
             Type::Bool => drop(draft.need(at, 1)),
             Type::Address => drop(draft.need(at, 8)),
             Type::CharArray(count) | Type::Chars(count) => {
@@ -346,7 +349,9 @@ impl Compiler<'_> {
                 for field in fields {
                     let at = at.checked_add(field.at)?;
                     if let Some((first, count)) = field.bits {
-                        self.arena.get(field.of);
+                        if let &Type::BigEndian(number, _) = self.arena.get(field.of) {
+                            self.arena.get(number);
+                        }
                         draft.need(at, (u64::from(first) + u64::from(count)).div_ceil(8));
                     } else {
                         self.walk(field.of, at, inside?, draft);

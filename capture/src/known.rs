@@ -5,6 +5,7 @@ use fntrace_values::{Language, Type, TypeId};
 
 use crate::Function;
 use crate::abi::{Allocator, Part, Passing};
+use crate::clones::{self, Relation};
 use crate::display::Arena;
 use crate::dwarf::{Compiler, Kind, Subprogram, Units};
 use crate::placement::{self, Body};
@@ -39,15 +40,20 @@ impl Located {
     }
 }
 
-/// What optimisers append to the name of a function that they made from another.
-const CLONES: [&str; 6] = [
-    "isra",
-    "constprop",
-    "part",
-    "cold",
-    "specialized",
-    "argprom",
-];
+/// The language of a function, if that is why its debug information is of no use.
+pub(crate) fn unread_language<'a>(
+    elf: &'a LocatedElf,
+    function: &Function<'_>,
+    units: &mut Units<'a>,
+) -> Option<&'static str> {
+    let entry = elf
+        .debug_info()
+        .ok()?
+        .functions_at(function.address)
+        .next()?;
+    let producer = units.producer(entry)?;
+    (producer.language().is_none()).then(|| producer.language_name())
+}
 
 pub(crate) fn from_debug_info<'a>(
     elf: &'a LocatedElf,
@@ -59,10 +65,21 @@ pub(crate) fn from_debug_info<'a>(
     let entry = entries.next()?;
     let subprogram = units.subprogram(entry, function.address)?;
     let suffixes = || function.name.split('.').skip(1);
+    let relation = clones::relation(function.name);
+    // A function that the compiler made up has an entry of its own. Any other has borrowed one.
+    if relation == Relation::Unknown && !subprogram.is_artificial {
+        return Some(Known {
+            language: subprogram.language,
+            arguments: Vec::new(),
+            result: None,
+            is_variadic: false,
+            rest: None,
+        });
+    }
     let body = Body {
         code: elf.bytes_at(function.address, function.size as usize)?,
         entry: function.address,
-        is_clone: suffixes().any(|suffix| CLONES.contains(&suffix)),
+        is_clone: relation != Relation::Same,
     };
     // Functions with the same code may have been merged, though their types differ.
     let is_merged = subprogram.language == Language::Rust && function.has_aliases

@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 mod abi;
+mod clones;
 mod code;
 mod compile;
 mod display;
@@ -22,6 +23,8 @@ mod probes;
 mod prototypes;
 mod spec;
 mod wanted;
+
+use std::collections::BTreeSet;
 
 use fntrace_libmcount::plan::{Op, spot};
 use fntrace_symbols::LocatedElf;
@@ -101,6 +104,8 @@ pub struct Plans {
     pub sought: usize,
     /// How many of those had one.
     pub found: usize,
+    /// The languages of those that had none because we don't read that language.
+    pub unread_languages: BTreeSet<&'static str>,
 }
 
 /// Plans the capture of these functions of a module. Neighbours are best given together.
@@ -130,6 +135,10 @@ fn plan_batch(elf: &LocatedElf, functions: &[Function<'_>], limits: Limits) -> P
             if function.wanted.needs_signature() {
                 plans.sought += 1;
                 plans.found += usize::from(known.is_some());
+                if known.is_none() {
+                    let language = known::unread_language(elf, function, &mut units);
+                    plans.unread_languages.extend(language);
+                }
             }
         }
         let arguments = function.wanted.choose_arguments(known.as_ref(), arena);
@@ -186,5 +195,6 @@ impl Plans {
         self.ops.append(&mut other.ops);
         self.sought += other.sought;
         self.found += other.found;
+        self.unread_languages.append(&mut other.unread_languages);
     }
 }

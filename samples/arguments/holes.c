@@ -9,6 +9,8 @@ struct mixed { float f; int : 32; };
 struct nested { struct mixed m; double d; };
 struct early { long a; long : 64; };
 struct padded { float f; double d; };
+struct filled { float f; int : 32; double d; };
+union either { float f; int : 32; };
 
 volatile double sink;
 
@@ -17,6 +19,9 @@ KEEP struct mixed make_mixed(int a) { struct mixed v; v.f = a * 1.5f; sink = 77.
 KEEP struct nested make_nested(int a) { struct nested v; v.m.f = a; v.d = 0.25; return v; }
 KEEP struct late hands_on(long a) { struct late v = make_late(a); sink = 1; return v; }
 KEEP struct padded make_padded(int a) { return (struct padded){a, 0.5}; }
+KEEP struct filled make_filled(int a) { return (struct filled){a, 0.75}; }
+KEEP union either make_either(int a) { return (union either){a ? 1.5f : 2.5f}; }
+KEEP double take_filled(struct filled v, double e) { return v.f + v.d + e; }
 KEEP long take_late(struct late v, long c) { return v.b + c; }
 KEEP double take_mixed(struct mixed v, long c, double d) { return v.f + c + d; }
 KEEP long take_early(struct early v, long unused, long c) { return v.a + c; }
@@ -27,6 +32,8 @@ int main(void) {
     CHECK(make_nested(4).m.f == 4);
     CHECK(hands_on(8).b == 9);
     CHECK(make_padded(5).d == 0.5);
+    CHECK(take_filled(make_filled(6), 2) == 8.75);
+    CHECK(make_either(1).f == 1.5);
     CHECK(take_late(late, 40) == 43);
     CHECK(take_mixed(mixed, 6, 0.5) == 9.5);
     CHECK(take_early((struct early){10}, 20, 30) == 40);

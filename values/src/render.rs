@@ -96,6 +96,10 @@ impl<'a> Renderer<'a> {
                 self.part(target, Bytes::Together(memory, why));
             }
             Type::Inner(inner, offset) => self.part(inner, bytes.skip(offset)),
+            Type::BigEndian(number, size) => self.bits(number, reversed(bytes, size)?, 128),
+            Type::LowBits(integer, count) => {
+                self.bits(integer, bytes.unsigned(count.div_ceil(8))?, count)
+            }
             Type::Array {
                 element,
                 stride,
@@ -279,24 +283,37 @@ impl<'a> Renderer<'a> {
         let Some((first, count)) = field.bits else {
             return self.part(field.of, bytes);
         };
-        let (first, count) = (u32::from(first), u32::from(count.max(1)));
-        match bytes.unsigned((first + count).div_ceil(8) as u8) {
-            Ok(raw) => {
-                let value = match self.types.get(&field.of) {
-                    Some(
-                        Type::Integer(_, Notation::Signed)
-                        | Type::Enum {
-                            notation: Notation::Signed,
-                            ..
-                        },
-                    ) => sign_extend(raw >> first, count) as u128,
-                    _ => raw >> first & u128::MAX >> (128 - count),
-                };
-                let bytes = value.to_le_bytes();
-                self.part(field.of, Bytes::Together(&bytes, Missing::Unknown));
-            }
-            Err(why) => self.put(why.mark()),
+        if let Err(why) = self.bit_field(field.of, bytes, first.into(), count.max(1)) {
+            self.put(why.mark());
         }
+    }
+
+    fn bit_field(&mut self, id: TypeId, bytes: Bytes<'_>, first: u32, count: u8) -> Written {
+        let end = first + u32::from(count);
+        let size = end.div_ceil(8) as u8;
+        let (id, raw, shift) = match self.types.get(&id) {
+            Some(&Type::BigEndian(number, _)) => {
+                (number, reversed(bytes, size)?, end.wrapping_neg() % 8)
+            }
+            _ => (id, bytes.unsigned(size)?, first),
+        };
+        self.bits(id, raw >> shift, count);
+        Ok(())
+    }
+
+    /// Writes the lowest `count` bits as a number of this type. `count` is from 1 to 128.
+    fn bits(&mut self, id: TypeId, raw: u128, count: u8) {
+        let value = match self.types.get(&id) {
+            Some(
+                Type::Integer(_, Notation::Signed)
+                | Type::Enum {
+                    notation: Notation::Signed,
+                    ..
+                },
+            ) => sign_extend(raw, count.into()) as u128,
+            _ => raw & u128::MAX >> (128 - count),
+        };
+        self.part(id, Bytes::Together(&value.to_le_bytes(), Missing::Unknown));
     }
 
     fn constant(
@@ -329,6 +346,11 @@ impl<'a> Renderer<'a> {
         }
         Ok(())
     }
+}
+
+/// The number in the first `size` bytes, of which the first is the highest.
+fn reversed(bytes: Bytes<'_>, size: u8) -> Result<u128, Missing> {
+    Ok(bytes.unsigned(size)?.swap_bytes() >> (128 - 8 * u32::from(size)))
 }
 
 fn choose(tag: Option<Tag>, variants: &[Variant], bytes: Bytes<'_>) -> Result<TypeId, Missing> {

@@ -45,6 +45,11 @@ pub enum Type {
     Reference(TypeId, u64),
     /// A wrapper that shows as the value at this offset in it.
     Inner(TypeId, u64),
+    /// A number of this type and size whose bytes are in reverse order. As a bit field, its bits are
+    /// counted from the highest of each byte.
+    BigEndian(TypeId, u8),
+    /// An integer of this type, of which only so many of the lowest bits count.
+    LowBits(TypeId, u8),
     /// Elements that lie in the value.
     Array {
         /// Their type.
@@ -172,6 +177,8 @@ impl Type {
         match self {
             Type::Reference(id, _)
             | Type::Inner(id, _)
+            | Type::BigEndian(id, _)
+            | Type::LowBits(id, _)
             | Type::Array { element: id, .. }
             | Type::Slice { element: id, .. } => visit(id),
             Type::Struct { fields, .. } => fields.iter_mut().for_each(|it| visit(&mut it.of)),

@@ -5,8 +5,9 @@
 
 mod rust;
 mod system_v;
+pub(crate) mod win64;
 
-pub(crate) use system_v::is_binary128;
+pub(crate) use rust::may_be_extern;
 
 use fntrace_libmcount::plan::spot;
 use fntrace_values::Language;
@@ -84,8 +85,8 @@ pub(crate) struct Model {
     /// As far as they can be placed.
     pub(crate) arguments: Vec<Passing>,
     pub(crate) result: Option<Passing>,
-    /// What is left for further arguments.
-    pub(crate) rest: Allocator,
+    /// What is left for further arguments, unless they follow other rules.
+    pub(crate) rest: Option<Allocator>,
 }
 
 /// Hands out argument registers and stack slots in order.

@@ -46,15 +46,17 @@ pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Ve
             models.extend(layouts.model(function, true, (0, 0)));
         }
     }
-    let types = function.parameters.iter().map(|it| it.of);
-    if !is_closure
-        && types
-            .chain(function.result)
-            .all(|of| may_be_c(of, nodes, 0))
-    {
+    if may_be_extern(function, nodes) {
         models.extend(system_v::models(function, nodes));
     }
     models
+}
+
+/// Whether a function may have been declared with one of C's conventions.
+pub(crate) fn may_be_extern<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> bool {
+    let parameters = function.parameters.iter().map(|parameter| parameter.of);
+    let mut types = parameters.chain(function.result);
+    !function.name.starts_with('{') && types.all(|of| may_be_c(of, nodes, 0))
 }
 
 /// Whether a type is fit for `extern "C"`.
@@ -137,7 +139,7 @@ impl<'a> Layouts<'_, 'a> {
         Some(Model {
             arguments,
             result,
-            rest,
+            rest: Some(rest),
         })
     }
 

@@ -7,10 +7,24 @@ use fntrace_symbols::Entry;
 use fntrace_values::Language;
 
 use super::{Allocator, MAX_NESTING, MAX_STEPS, Model, Part, Passing, Results};
-use crate::dwarf::{Kind, Node, Nodes, Subprogram};
+use crate::dwarf::{Compiler, Kind, Node, Nodes, Subprogram};
 
 /// Parameters are left unplaced from where their holes would allow more models than this.
 const MAX_READINGS: usize = 64;
+
+const DW_ATE_GNU_COMPLEX_INTEGER: gimli::DwAte = gimli::DwAte(0x80);
+
+/// The encodings of the numbers that travel as integers.
+const INTEGERS: [gimli::DwAte; 8] = [
+    gimli::DW_ATE_boolean,
+    gimli::DW_ATE_signed,
+    gimli::DW_ATE_signed_char,
+    gimli::DW_ATE_signed_fixed,
+    gimli::DW_ATE_unsigned,
+    gimli::DW_ATE_unsigned_char,
+    gimli::DW_ATE_unsigned_fixed,
+    gimli::DW_ATE_UTF,
+];
 
 /// The class of eight bytes of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +62,7 @@ enum Shape {
         classes: [Class; 2],
         size: u32,
         align: u32,
-        /// Which of the two words have a hole that alignment does not explain.
+        /// Which of the two words have a hole that an unnamed bit-field may fill.
         holes: [bool; 2],
     },
 }
@@ -94,7 +108,7 @@ const GUESSES: [Shape; 3] = [
 
 pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Vec<Model> {
     let result = match function.result.and_then(|of| nodes.definition(of)) {
-        Some(of) => match shape(of, nodes) {
+        Some(of) => match shape(of, nodes, function.compiler) {
             Some(shape) => Some(shape),
             None => return Vec::new(),
         },
@@ -108,7 +122,7 @@ pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Ve
     for shape in function
         .parameters
         .iter()
-        .map_while(|it| shape(it.of, nodes))
+        .map_while(|it| shape(it.of, nodes, function.compiler))
     {
         match readings(shape)[..] {
             [only] => lists.iter_mut().for_each(|list| list.push(only)),
@@ -143,7 +157,7 @@ fn with_guesses(result: Option<Shape>, parameters: &[Shape]) -> Vec<Model> {
         models.push(Model {
             arguments: parameters.iter().map(place).collect(),
             result,
-            rest,
+            rest: Some(rest),
         });
     }
     models
@@ -208,18 +222,16 @@ fn in_registers(classes: [Class; 2], size: u32, mut next: impl FnMut(bool) -> u3
     Passing::direct(filled.map(part).collect())
 }
 
-fn shape<'a>(of: Entry<'a>, nodes: &mut Nodes<'a>) -> Option<Shape> {
+fn shape<'a>(of: Entry<'a>, nodes: &mut Nodes<'a>, compiler: Compiler) -> Option<Shape> {
     let node = nodes.get(of);
     match (&node.kind, node.size) {
         (Kind::Opaque, None) if node.name.starts_with("basic_string<") => {
             return Some(Shape::Pinned);
         }
         (Kind::Opaque, None) if !node.name.is_empty() => return Some(Shape::Undefined),
-        (Kind::Base(gimli::DW_ATE_complex_float), Some(32)) if !is_binary128(&node) => {
+        (Kind::Base(gimli::DW_ATE_complex_float), Some(32)) if !node.is_binary128 => {
             return Some(Shape::ComplexLongDouble);
         }
-        // Where a wider vector goes depends on the compiler's options.
-        (Kind::Array { .. }, Some(17..)) => return None,
         _ => {}
     }
     let mut survey = Survey {
@@ -227,12 +239,18 @@ fn shape<'a>(of: Entry<'a>, nodes: &mut Nodes<'a>) -> Option<Shape> {
         classes: [Class::Padding; 2],
         holes: [false; 2],
         is_pinned: false,
+        is_classified: true,
+        size: node.size?,
+        compiler,
         steps: 0,
     };
     let align = survey.visit(of, 0, 0);
     let stated = node.record().filter(|record| record.is_passing_stated);
     if stated.map_or(survey.is_pinned, |record| record.is_pinned) {
         return Some(Shape::Pinned);
+    }
+    if !survey.is_classified {
+        return None;
     }
     let Some(align) = align else {
         return node.record().map(|_| Shape::Undefined);
@@ -252,9 +270,12 @@ fn shape<'a>(of: Entry<'a>, nodes: &mut Nodes<'a>) -> Option<Shape> {
     })
 }
 
-/// Both kinds of 16-byte number have the same encoding.
-pub(crate) fn is_binary128(node: &Node<'_>) -> bool {
-    node.name.contains("128")
+/// Whether a class can't be copied bit by bit, if that is known.
+pub(super) fn is_pinned<'a>(of: Entry<'a>, nodes: &mut Nodes<'a>) -> Option<bool> {
+    match shape(of, nodes, Compiler::Llvm)? {
+        Shape::Undefined => None,
+        shape => Some(matches!(shape, Shape::Pinned)),
+    }
 }
 
 /// Looks at every scalar in a value.
@@ -263,6 +284,11 @@ struct Survey<'n, 'a> {
     classes: [Class; 2],
     holes: [bool; 2],
     is_pinned: bool,
+    /// False once there is a part whose class we don't know, and which decides that of the whole.
+    is_classified: bool,
+    /// That of the whole value.
+    size: u64,
+    compiler: Compiler,
     steps: u32,
 }
 
@@ -273,11 +299,36 @@ impl<'a> Survey<'_, 'a> {
         }
     }
 
-    /// Notes the bytes between two members of the record at `at`, unless they only align the second.
+    /// Notes the bytes between two members of the record at `at`. Only gcc gives a class to a
+    /// bit-field that fills no more than the padding before the second.
     fn mark_gap(&mut self, at: u64, gap: Range<u64>, align: u64) {
+        let align = if self.compiler == Compiler::Gcc {
+            1
+        } else {
+            align
+        };
         if gap.end > gap.start.next_multiple_of(align) {
             for (start, hole) in [0, 8].into_iter().zip(&mut self.holes) {
                 *hole |= at + gap.start < start + 8 && start < at + gap.end;
+            }
+        }
+    }
+
+    /// For a part whose class we don't know. A large value is in memory whatever it holds.
+    fn mark_unknown(&mut self) -> Class {
+        self.is_classified &= self.size > 16;
+        Class::Memory
+    }
+
+    fn vector_class(&mut self, size: u64, is_integer: bool) -> Class {
+        match size {
+            8 | 16 => Class::Sse,
+            ..8 if is_integer => Class::Integer,
+            ..8 => self.mark_unknown(),
+            _ => {
+                // Where a wider vector goes by itself depends on the compiler's options.
+                self.is_classified &= size != self.size;
+                Class::Memory
             }
         }
     }
@@ -292,10 +343,25 @@ impl<'a> Survey<'_, 'a> {
         let size = node.size?;
         let (class, align) = match node.kind {
             Kind::Opaque | Kind::Function => return None,
+            // Rust's vectors look like structs.
+            Kind::Record(_) if node.name.starts_with("__m") && node.align == Some(size) => {
+                (self.vector_class(size, false), size)
+            }
             Kind::Record(_) => return self.visit_record(&node, at, nesting),
             Kind::Array {
-                is_vector: true, ..
-            } => (Class::Sse, size),
+                is_vector: true,
+                element,
+                ..
+            } => {
+                let element = self.nodes.get(element);
+                let is_integer = !matches!(element.kind, Kind::Base(gimli::DW_ATE_float));
+                // Compilers disagree on a vector of one element, and on one of bits.
+                let is_bits = matches!(element.kind, Kind::Base(gimli::DW_ATE_boolean));
+                if is_bits || element.size == Some(size) {
+                    self.mark_unknown();
+                }
+                (self.vector_class(size, is_integer), size)
+            }
             Kind::Array { element, .. } => {
                 let stride = self.nodes.get(element).size?.max(1);
                 let mut align = 1;
@@ -306,13 +372,16 @@ impl<'a> Survey<'_, 'a> {
                 }
                 return Some(align);
             }
-            Kind::Base(gimli::DW_ATE_float) if size == 16 && !is_binary128(&node) => {
-                (Class::X87, 16)
-            }
+            Kind::Base(gimli::DW_ATE_float) if size == 16 && !node.is_binary128 => (Class::X87, 16),
             Kind::Base(gimli::DW_ATE_float | gimli::DW_ATE_decimal_float) => (Class::Sse, size),
             Kind::Base(gimli::DW_ATE_complex_float) => (Class::Sse, size / 2),
             Kind::MemberPointer => (Class::Integer, 8),
-            _ => (Class::Integer, size),
+            Kind::Base(DW_ATE_GNU_COMPLEX_INTEGER) => (Class::Integer, size / 2),
+            Kind::Base(_) if node.name.contains("_BitInt") => (Class::Integer, size.min(8)),
+            Kind::Base(encoding) if !INTEGERS.contains(&encoding) => (self.mark_unknown(), size),
+            Kind::Base(_) | Kind::Enum { .. } | Kind::Pointer(_) | Kind::Reference(_) => {
+                (Class::Integer, size)
+            }
         };
         let align = align.clamp(1, 64);
         match (class, align) {
@@ -364,6 +433,9 @@ impl<'a> Survey<'_, 'a> {
         let align = node.align.unwrap_or(if is_packed { 1 } else { align });
         // An empty class has one byte.
         self.mark_gap(at, end.max(1)..node.size?, align);
+        if record.is_union && self.compiler == Compiler::Gcc {
+            self.mark_gap(at, 0..node.size?, 1);
+        }
         Some(align)
     }
 }

@@ -1,9 +1,11 @@
 //! What a function's machine code shows of its arguments and its result.
 
+mod preserved;
 mod prologue;
 mod usage;
 
-pub(crate) use prologue::Prologue;
+pub(crate) use preserved::Preserved;
+pub(crate) use prologue::{Prologue, unusual_register};
 pub(crate) use usage::{Returns, is_read_first};
 
 use fntrace_libmcount::plan::spot;

@@ -19,6 +19,14 @@ const MAX_INSTRUCTIONS: usize = 256;
 /// For each byte, the spot that it was in at the entry.
 type Origins = [Option<u32>; 16];
 
+/// DWARF's number for r12 to r15, if an origin is in one. Only conventions that we don't know pass
+/// arguments there, so no plan can read such a spot.
+pub(crate) fn unusual_register(origin: u32) -> Option<usize> {
+    (spot::END..spot::STACK)
+        .contains(&origin)
+        .then(|| (origin - spot::END) as usize / 8)
+}
+
 #[derive(Clone)]
 pub(crate) struct Prologue<'a> {
     code: &'a [u8],
@@ -48,7 +56,10 @@ impl<'a> Prologue<'a> {
         for (number, bytes) in registers.iter_mut().enumerate().skip(1) {
             let size = if number < 16 { 8 } else { 16 };
             for (index, byte) in bytes.iter_mut().take(size).enumerate() {
-                *byte = spot_of(number).map(|spot| spot + index as u32);
+                let unusual = (12..16)
+                    .contains(&number)
+                    .then_some(spot::END + 8 * number as u32);
+                *byte = spot_of(number).or(unusual).map(|spot| spot + index as u32);
             }
         }
         let mut pointers = [None; 16];
@@ -67,6 +78,13 @@ impl<'a> Prologue<'a> {
             has_frame: false,
             loads: Vec::new(),
         }
+    }
+
+    /// For Microsoft's convention, in which the caller leaves the first 32 bytes of its stack empty.
+    pub(crate) fn with_spare_stack(mut self) -> Self {
+        self.stack
+            .extend((0..32).map(|address| (address, [None; 2])));
+        self
     }
 
     /// Runs up to an instruction, or as far as control surely goes. Gives whether it got there.

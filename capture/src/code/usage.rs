@@ -74,6 +74,7 @@ pub(crate) struct Returns {
     filled: Vec<u32>,
     /// Those that it, or something that it calls, may set at all.
     touched: Vec<u32>,
+    has_return: bool,
 }
 
 impl Returns {
@@ -84,6 +85,7 @@ impl Returns {
         let (mut filled, mut touched, mut unused) = (Vec::new(), Vec::new(), Vec::new());
         // What follows the last way out, such as the call of a panic, leads to no return.
         let (mut reaching, mut last_return) = (Vec::new(), 0);
+        let mut has_return = false;
         for instruction in Decoder::new(64, code, 0) {
             for used in info.info(&instruction).used_registers() {
                 if let Some(spot) = number(used.register()).and_then(spot_of) {
@@ -107,7 +109,7 @@ impl Returns {
             touched.dedup();
             let flow = instruction.flow_control();
             if flow == FlowControl::Return {
-                last_return = instruction.ip();
+                (last_return, has_return) = (instruction.ip(), true);
             }
             let may_return = match flow {
                 FlowControl::Return | FlowControl::IndirectBranch => true,
@@ -123,7 +125,18 @@ impl Returns {
         Returns {
             filled,
             touched: reaching,
+            has_return,
         }
+    }
+
+    /// Whether it never returns by itself. The result of a tail call is checked against the callee's.
+    pub(crate) fn is_by_tail_call(&self) -> bool {
+        !self.has_return
+    }
+
+    /// Whether anything may put a value in this register before a return.
+    pub(crate) fn may_set(&self, spot: u32) -> bool {
+        self.touched.contains(&spot)
     }
 
     /// Whether the result can be in just these registers, given those that hold arguments.

@@ -1,10 +1,11 @@
 //! How the types of C and C++ are shown.
 
+use std::rc::Rc;
+
 use fntrace_symbols::Entry;
 use fntrace_values::{Constant, Field, Span, Tag, Type, Variant};
 
 use super::{Arena, Style, notation, number, small_size};
-use crate::abi::is_binary128;
 use crate::dwarf::{Kind, Member, Node, Record, scope_of};
 
 pub(super) fn describe<'a>(
@@ -22,14 +23,20 @@ pub(super) fn describe<'a>(
     }
     Some(match node.kind {
         Kind::Opaque | Kind::Function | Kind::MemberPointer => return None,
-        Kind::Base(_) if is_char(node) => Type::Char(1),
-        Kind::Base(gimli::DW_ATE_float) => float(node, node.size?)?,
-        Kind::Base(gimli::DW_ATE_complex_float) => Type::Array {
-            element: arena.add(float(node, node.size? / 2)?),
-            stride: node.size? / 2,
-            count: 2,
-        },
-        Kind::Base(encoding) => number(node, encoding)?,
+        Kind::Base(_) if is_char(node) => as_stored(arena, node, Type::Char(1), 1)?,
+        Kind::Base(gimli::DW_ATE_complex_float) => {
+            let stride = node.size? / 2;
+            let part = as_stored(arena, node, float(node, stride)?, stride)?;
+            Type::Array {
+                element: arena.add(part),
+                stride,
+                count: 2,
+            }
+        }
+        Kind::Base(gimli::DW_ATE_float) => {
+            as_stored(arena, node, float(node, node.size?)?, node.size?)?
+        }
+        Kind::Base(encoding) => as_stored(arena, node, number(node, encoding)?, node.size?)?,
         Kind::Pointer(Some(target)) if follows => match &*arena.nodes.get(target) {
             target if is_char(target) => Type::CString,
             target if matches!(target.kind, Kind::Function) => Type::Code,
@@ -50,16 +57,34 @@ pub(super) fn describe<'a>(
             element,
             ref counts,
             ..
-        } => array(arena, element, counts, style)?,
+        } => array(arena, node, element, counts, style)?,
         Kind::Enum {
             is_signed,
             ref constants,
-        } => Type::Enum {
-            size: small_size(node).filter(|&size| size <= 8)?,
-            notation: notation(is_signed),
-            constants: named_values(constants),
-        },
+        } => {
+            let named = Type::Enum {
+                size: small_size(node).filter(|&size| size <= 8)?,
+                notation: notation(is_signed),
+                constants: named_values(constants),
+            };
+            as_stored(arena, node, named, node.size?)?
+        }
+        // gcc leaves out the members of a transparent union.
+        Kind::Record(ref record) if record.is_union && record.members.is_empty() => return None,
         Kind::Record(ref record) => structure(arena, record, style),
+    })
+}
+
+/// A number of `size` bytes, in the byte order and with the width that its type states.
+fn as_stored(arena: &mut Arena<'_>, node: &Node<'_>, number: Type, size: u64) -> Option<Type> {
+    Some(match (node.is_big_endian, node.bit_size, &number) {
+        (false, None, _) => number,
+        (false, Some(bits @ 1..128), Type::Integer(..)) => {
+            Type::LowBits(arena.add(number), bits as u8)
+        }
+        (true, None, Type::Float(10)) => return None,
+        (true, None, _) => Type::BigEndian(arena.add(number), size as u8),
+        _ => return None,
     })
 }
 
@@ -70,14 +95,31 @@ fn is_char(node: &Node<'_>) -> bool {
 
 fn float(node: &Node<'_>, size: u64) -> Option<Type> {
     match size {
-        16 if !is_binary128(node) => Some(Type::Float(10)),
+        16 if !node.is_binary128 => Some(Type::Float(10)),
         4 | 8 | 16 => Some(Type::Float(size as u8)),
         _ => None,
     }
 }
 
-fn array<'a>(arena: &mut Arena<'a>, of: Entry<'a>, counts: &[u64], style: Style) -> Option<Type> {
+fn array<'a>(
+    arena: &mut Arena<'a>,
+    whole: &Node<'a>,
+    of: Entry<'a>,
+    counts: &[u64],
+    style: Style,
+) -> Option<Type> {
     let node = arena.nodes.get(of);
+    // A vector of `bool` has one bit for each element.
+    let is_vector = matches!(
+        whole.kind,
+        Kind::Array {
+            is_vector: true,
+            ..
+        }
+    );
+    if is_vector && matches!(node.kind, Kind::Base(gimli::DW_ATE_boolean)) {
+        return None;
+    }
     let (mut element, mut stride) = (arena.styled(of, style), node.size?);
     let mut outermost = None;
     for &count in counts.iter().rev() {
@@ -128,12 +170,24 @@ fn structure<'a>(arena: &mut Arena<'a>, record: &Record<'a>, style: Style) -> Ty
     } else {
         style
     };
+    let mut members = record.members.iter();
+    let is_big_endian = members.any(|member| scalar_in(arena, member.of).is_big_endian);
     let mut fields = Vec::new();
     for member in record.members.iter().filter(|member| !member.is_artificial) {
         if !(member.name.is_empty() && is_blank(arena, member, 0)) {
+            let mut of = arena.styled(member.of, style);
+            // Before version 14 gcc states the byte order of every number but an enum.
+            let scalar = scalar_in(arena, member.of);
+            if is_big_endian && !scalar.is_big_endian && matches!(scalar.kind, Kind::Enum { .. }) {
+                let node = arena.nodes.get(member.of);
+                of = arena.add(match (&node.kind, small_size(&node)) {
+                    (Kind::Enum { .. }, Some(size)) => Type::BigEndian(of, size),
+                    _ => Type::Unknown,
+                });
+            }
             fields.push(Field {
                 name: member.name.to_owned(),
-                of: arena.styled(member.of, style),
+                of,
                 at: member.at,
                 bits: member.bits,
             });
@@ -143,6 +197,18 @@ fn structure<'a>(arena: &mut Arena<'a>, record: &Record<'a>, style: Style) -> Ty
         name: String::new(),
         fields,
     }
+}
+
+/// The type itself, or for an array that of its elements.
+fn scalar_in<'a>(arena: &mut Arena<'a>, of: Entry<'a>) -> Rc<Node<'a>> {
+    const MAX_DIMENSIONS: usize = 8;
+    let mut node = arena.nodes.get(of);
+    for _ in 0..MAX_DIMENSIONS {
+        if let Kind::Array { element, .. } = node.kind {
+            node = arena.nodes.get(element);
+        }
+    }
+    node
 }
 
 /// Whether a base class has nothing to show.

@@ -58,6 +58,8 @@ impl<'a> Arena<'a> {
         if let Some((entry, style)) = self.unread.remove(&id) {
             let node = self.nodes.get(entry);
             let read = match style {
+                _ if !node.is_understood => None,
+                Style::Rust if node.is_big_endian || node.bit_size.is_some() => None,
                 Style::Rust => rust::describe(self, &node),
                 _ => c::describe(self, entry, &node, style),
             };

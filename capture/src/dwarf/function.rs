@@ -6,17 +6,20 @@ use fntrace_symbols::{Entry, Unit};
 use fntrace_values::Language;
 
 use super::location::{Base, Location, frame_base};
-use super::{Item, Nodes, text};
+use super::{Compiler, Item, Nodes, Producer, text};
 
-/// What matters of a compiler is what its optimiser may do to a call without saying so.
+/// LLVM's number for Microsoft's convention.
+const DW_CC_LLVM_WIN64: gimli::DwCc = gimli::DwCc(0xc1);
+
+/// What DWARF says of a function's calling convention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Compiler {
-    /// Passes every argument, and gives a function with another signature another name.
-    Gcc,
-    /// Leaves unused arguments out of calls, and marks a function whose signature it changes.
-    Llvm,
-    /// Before version 15 it did not mark them.
-    OldLlvm,
+pub(crate) enum Convention {
+    /// The language's own. gcc and rustc say so whatever the source asks for.
+    Usual,
+    /// Microsoft's.
+    Win64,
+    /// One that we don't know.
+    Foreign,
 }
 
 pub(crate) struct Subprogram<'a> {
@@ -30,8 +33,9 @@ pub(crate) struct Subprogram<'a> {
     pub(crate) is_prototyped: bool,
     /// Whether it is marked as having lost or changed some parameters, or its result.
     pub(crate) is_rewritten: bool,
-    /// Whether it is marked as following a convention that we don't know.
-    pub(crate) is_foreign: bool,
+    pub(crate) convention: Convention,
+    /// Whether the compiler made it up, as it does the body of a parallel region.
+    pub(crate) is_artificial: bool,
     /// Whether it is optimised, and only its own unit can call it.
     pub(crate) is_optimisers_own: bool,
     pub(crate) frame_base: Option<Base>,
@@ -55,17 +59,10 @@ pub(crate) struct Parameter<'a> {
     pub(crate) constant: Option<u128>,
 }
 
-#[derive(Clone, Copy)]
-struct About {
-    language: Language,
-    is_c: bool,
-    compiler: Compiler,
-}
-
 /// What is known of the units seen so far.
 #[derive(Default)]
 pub(crate) struct Units<'a> {
-    about: HashMap<Unit<'a>, Option<About>>,
+    producers: HashMap<Unit<'a>, Option<Producer<'a>>>,
     has_types: HashMap<Unit<'a>, bool>,
 }
 
@@ -76,7 +73,8 @@ impl<'a> Units<'a> {
         let origin = concrete.link(gimli::DW_AT_abstract_origin);
         let origin = origin.and_then(Item::read);
         let source = origin.as_ref().unwrap_or(&concrete).unit;
-        let about = self.about(source).or_else(|| self.about(entry.unit))?;
+        let producer = self.producer(entry)?;
+        let (language, compiler) = (producer.language()?, producer.compiler());
         if !*self
             .has_types
             .entry(source)
@@ -110,7 +108,7 @@ impl<'a> Units<'a> {
         let declaration = concrete
             .link(gimli::DW_AT_specification)
             .and_then(Item::read);
-        if let Some(declaration) = declaration.filter(|_| about.compiler != Compiler::Gcc) {
+        if let Some(declaration) = declaration.filter(|_| compiler != Compiler::Gcc) {
             restore_omitted(&mut parameters, &parameter_items(&declaration).0, address)?;
         }
 
@@ -129,56 +127,30 @@ impl<'a> Units<'a> {
             name: name
                 .and_then(|(unit, name)| text(unit, name))
                 .unwrap_or_default(),
-            language: about.language,
-            compiler: about.compiler,
+            language,
+            compiler,
             parameters,
             result,
             is_variadic,
-            is_prototyped: !about.is_c || has(gimli::DW_AT_prototyped),
+            is_prototyped: producer.language_name() != "C" || has(gimli::DW_AT_prototyped),
             is_rewritten: convention == gimli::DW_CC_nocall,
-            is_foreign: !matches!(convention, gimli::DW_CC_nocall | gimli::DW_CC_normal),
+            convention: match convention {
+                _ if !producer.follows_known_conventions() => Convention::Foreign,
+                gimli::DW_CC_nocall | gimli::DW_CC_normal => Convention::Usual,
+                DW_CC_LLVM_WIN64 => Convention::Win64,
+                _ => Convention::Foreign,
+            },
+            is_artificial: has(gimli::DW_AT_artificial),
             is_optimisers_own: is_optimised && !has(gimli::DW_AT_external),
             frame_base: frame_base(&concrete),
         })
     }
 
-    fn about(&mut self, unit: Unit<'a>) -> Option<About> {
-        *self.about.entry(unit).or_insert_with(|| about(unit))
-    }
-}
-
-fn about(unit: Unit<'_>) -> Option<About> {
-    let offset = unit.gimli().header.root_offset();
-    let root = Item::read(Entry { unit, offset })?;
-    let code = root
-        .die
-        .attr_value_raw(gimli::DW_AT_language)?
-        .udata_value()?;
-    let name = gimli::DwLang(code as u16).static_string()?;
-    let is_c = matches!(name.strip_prefix("DW_LANG_C"), Some(year) if year.chars().all(|c| c.is_ascii_digit()));
-    let language = match name {
-        "DW_LANG_Rust" => Language::Rust,
-        _ if is_c || name.starts_with("DW_LANG_C_plus_plus") => Language::C,
-        _ => return None,
-    };
-    Some(About {
-        language,
-        is_c,
-        compiler: compiler(root.text(gimli::DW_AT_producer).unwrap_or_default()),
-    })
-}
-
-fn compiler(producer: &str) -> Compiler {
-    let number_after = |words| {
-        let (_, rest) = producer.split_once(words)?;
-        rest.split('.').next()?.parse::<u32>().ok()
-    };
-    let marks_changes = number_after("clang version ").is_some_and(|major| major >= 15)
-        || number_after("rustc version 1.").is_some_and(|minor| minor >= 65);
-    match producer {
-        _ if producer.starts_with("GNU ") => Compiler::Gcc,
-        _ if marks_changes => Compiler::Llvm,
-        _ => Compiler::OldLlvm,
+    /// That of the source. After link-time optimisation the code is in another unit.
+    pub(crate) fn producer(&mut self, function: Entry<'a>) -> Option<Producer<'a>> {
+        let origin = Item::read(function)?.link(gimli::DW_AT_abstract_origin);
+        let mut of = |unit| *(self.producers.entry(unit)).or_insert_with(|| Producer::of(unit));
+        (origin.and_then(|origin| of(origin.unit))).or_else(|| of(function.unit))
     }
 }
 

@@ -1,12 +1,15 @@
 //! What DWARF says of functions and types, in terms that no longer depend on its version.
 
+mod attributes;
 mod function;
 mod location;
 mod node;
+mod producer;
 
-pub(crate) use function::{Compiler, Parameter, Subprogram, Units};
+pub(crate) use function::{Convention, Parameter, Subprogram, Units};
 pub(crate) use location::{Base, Fragment, Location, Storage};
 pub(crate) use node::{Kind, Member, Node, Nodes, Record, VariantPart};
+pub(crate) use producer::{Compiler, Producer};
 
 use fntrace_symbols::{Entry, Reader, Unit};
 use gimli::{AttributeValue, DwAt};

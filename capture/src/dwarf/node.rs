@@ -6,7 +6,8 @@ use std::rc::Rc;
 use fntrace_symbols::Entry;
 use gimli::{AttributeValue, DwAte};
 
-use super::{Item, truncate};
+use super::attributes::are_understood;
+use super::{Item, Producer, truncate};
 
 /// Damaged types can be circles.
 const MAX_LINKS: u32 = 64;
@@ -17,6 +18,13 @@ pub(crate) struct Node<'a> {
     /// Only if it is stated.
     pub(crate) align: Option<u64>,
     pub(crate) kind: Kind<'a>,
+    /// Whether we know what its bytes mean. Its size and kind hold either way.
+    pub(crate) is_understood: bool,
+    pub(crate) is_big_endian: bool,
+    /// Whether a floating-point number of 16 bytes is IEEE's, and not that of the x87.
+    pub(crate) is_binary128: bool,
+    /// For an integer that has fewer bits than its bytes hold, how many.
+    pub(crate) bit_size: Option<u64>,
 }
 
 pub(crate) enum Kind<'a> {
@@ -93,6 +101,10 @@ impl<'a> Node<'a> {
             size: None,
             align: None,
             kind: Kind::Opaque,
+            is_understood: true,
+            is_big_endian: false,
+            is_binary128: false,
+            bit_size: None,
         }
     }
 }
@@ -131,7 +143,8 @@ impl<'a> Nodes<'a> {
                     | gimli::DW_TAG_atomic_type,
                     _,
                 ) => match item.link(gimli::DW_AT_type) {
-                    Some(inner) => self.resolve(inner),
+                    Some(inner) if are_understood(&item) => self.resolve(inner),
+                    Some(_) => (Some(entry), Rc::new(Node::opaque(""))),
                     None => (None, Rc::new(Node::opaque(""))),
                 },
                 _ => (Some(entry), Rc::new(self.read(&item))),
@@ -149,6 +162,7 @@ impl<'a> Nodes<'a> {
         };
         let mut size = item.number(gimli::DW_AT_byte_size);
         let target = item.link(gimli::DW_AT_type);
+        let mut is_understood = are_understood(item);
         let kind = match (item.tag(), target) {
             (gimli::DW_TAG_base_type, _) => match item.die.attr_value(gimli::DW_AT_encoding) {
                 Some(AttributeValue::Encoding(encoding)) => Kind::Base(encoding),
@@ -167,6 +181,7 @@ impl<'a> Nodes<'a> {
             (gimli::DW_TAG_subroutine_type, _) => Kind::Function,
             (gimli::DW_TAG_array_type, Some(element)) => {
                 let counts: Vec<u64> = item.children().map(|range| count(&range)).collect();
+                is_understood &= item.children().all(|range| are_understood(&range));
                 let times = |size: u64, &count| size.checked_mul(count);
                 size = size.or_else(|| counts.iter().try_fold(self.get(element).size?, times));
                 Kind::Array {
@@ -178,20 +193,37 @@ impl<'a> Nodes<'a> {
             (gimli::DW_TAG_enumeration_type, _) => {
                 let underlying = target.map(|target| self.get(target));
                 size = size.or_else(|| underlying.as_ref()?.size);
+                is_understood &= (underlying.as_ref())
+                    .is_none_or(|integer| integer.is_understood && integer.bit_size.is_none());
                 enumeration(item, size, underlying.as_deref())
             }
             _ if item.has(gimli::DW_AT_declaration) => return Node::opaque(name),
             (
                 gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type,
                 _,
-            ) => Kind::Record(self.record(item, name)),
+            ) => Kind::Record(self.record(item, name, &mut is_understood)),
             _ => Kind::Opaque,
         };
         if matches!(kind, Kind::Pointer(_) | Kind::Reference(_)) {
-            size = Some(8);
+            is_understood &= *size.get_or_insert(8) == 8;
         }
+        let bit_size = item
+            .number(gimli::DW_AT_bit_size)
+            .or_else(|| bit_int_width(name));
+        // Clang used to leave the width out, and the bits above it may be anything.
+        is_understood &= bit_size.is_some() || !name.ends_with("_BitInt");
+        let endianity = item.bits(gimli::DW_AT_endianity).unwrap_or(0);
+        is_understood &= endianity <= gimli::DW_END_little.0.into();
+        let is_binary128 = name.contains("128")
+            || name.ends_with("long double")
+                && Producer::of(item.unit).is_some_and(Producer::has_binary128_long_double);
         Node {
             name,
+            is_understood,
+            is_big_endian: endianity == gimli::DW_END_big.0.into(),
+            is_binary128,
+            bit_size: bit_size
+                .filter(|&bits| Some(bits) != size.and_then(|size| size.checked_mul(8))),
             // Nothing that large is real, and sums of what is left can't overflow.
             size: size.filter(|&size| size < 1 << 40),
             align: item
@@ -201,7 +233,7 @@ impl<'a> Nodes<'a> {
         }
     }
 
-    fn record(&mut self, item: &Item<'a>, name: &str) -> Record<'a> {
+    fn record(&mut self, item: &Item<'a>, name: &str, is_understood: &mut bool) -> Record<'a> {
         let mut record = Record {
             is_union: item.tag() == gimli::DW_TAG_union_type,
             ..Record::default()
@@ -213,6 +245,7 @@ impl<'a> Nodes<'a> {
             match child.tag() {
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
                     record.members.extend(member(&child));
+                    *is_understood &= child.has(gimli::DW_AT_declaration) || are_understood(&child);
                 }
                 gimli::DW_TAG_variant_part => record.variants = Some(variant_part(&child, self)),
                 gimli::DW_TAG_template_type_parameter if record.argument.is_none() => {
@@ -239,6 +272,12 @@ impl<'a> Nodes<'a> {
         }
         record
     }
+}
+
+/// The N of `_BitInt(N)`.
+fn bit_int_width(name: &str) -> Option<u64> {
+    let (_, width) = name.strip_suffix(')')?.split_once("_BitInt(")?;
+    width.parse().ok()
 }
 
 /// Whether a method of the class with this name is its copy or move constructor.

@@ -63,6 +63,9 @@ fn check_holes(compiler: &str) -> Vec<String> {
 make_mixed(2) = {f = 3.0}
 make_nested(4) = {m = {f = 4.0}, d = 0.25}
 hands_on(8) = {b = 9}
+make_filled(6) = {f = 6.0, d = 0.75}
+make_either(1) = {f = 1.5}
+take_filled({f = 6.0, d = 0.75}, 2.0) = 8.75
 take_late({b = 3}, 40) = 43
 take_mixed({f = 3.0}, 6, 0.5) = 9.5
 take_early({a = 10}, 20, 30) = 40";
@@ -87,6 +90,7 @@ fn unnamed_bit_fields_by_gcc() {
         &[
             "make_late(2) = {b = 3}",
             "take_late({b = 3}, 40) = 43",
+            "make_filled(6) = {f = 6.0, d = 0.75}",
             "hands_on(8) = ?",
         ],
     );

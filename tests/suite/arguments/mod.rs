@@ -4,8 +4,11 @@ mod bad_input;
 mod generated;
 mod languages;
 mod specs;
+mod unusual;
 
 use fntrace_tests::{Sample, Scratch};
+
+use generated::compare::Tally;
 
 /// The calls in a replay without columns, each as `NAME(ARGUMENTS)` or `NAME(ARGUMENTS) = RESULT`,
 /// in the order of their entries. It must be of one thread.
@@ -37,6 +40,26 @@ fn traced(sample: &Sample) -> Vec<String> {
 #[track_caller]
 fn calls_in(scratch: &Scratch, options: &str) -> Vec<String> {
     calls(&scratch.fntrace("replay -f none").words(options).stdout())
+}
+
+/// The calls of a sample that is built by this command. Each of the `truth` must be among them once,
+/// with the true values or `?`.
+#[track_caller]
+fn never_wrong(sample: &str, compiler: &str, truth: &[&str]) -> Vec<String> {
+    let sample = Sample::named(sample).with(&format!("build: {compiler} -g {{src}} -o {{out}}"));
+    let scratch = sample.build();
+    sample.check_in(&scratch);
+    let mut tally = Tally::default();
+    tally.add(
+        &truth.join("\n"),
+        &scratch.fntrace("replay -f none").stdout(),
+    );
+    assert!(
+        tally.wrong.is_empty(),
+        "{compiler}: {}",
+        tally.wrong.join("\n")
+    );
+    calls_in(&scratch, "")
 }
 
 #[track_caller]

@@ -3,7 +3,7 @@
 mod futures;
 pub(crate) mod heap;
 
-use fntrace_capture::{Function, Home, Planned, Wanted};
+use fntrace_capture::{Function, Home, Planned, Plans, Wanted};
 use fntrace_filter::{Name, Rule, Rules, Subject};
 use fntrace_libmcount::plan::Op;
 use fntrace_values::Type;
@@ -71,6 +71,7 @@ impl ModuleValues {
         indices.extend(prepared.probes.all().map(|(index, _)| index));
         let probes = (prepared.probes.all()).map(|(_, it)| (&it.arguments[..], &it.specs[..]));
         plans.add_probes(probes, values.limits);
+        let notice = notice(file, &plans);
         let mut planned = Vec::new();
         for (index, plan) in indices.into_iter().zip(plans.functions) {
             if plan.is_some() {
@@ -83,13 +84,31 @@ impl ModuleValues {
             futures: futures::Futures::default(),
             types: plans.types,
             ops: plans.ops,
-            notice: (plans.sought > 0 && plans.found == 0).then(|| without_types(file)),
+            notice,
         };
         if values.futures {
             module.add_futures(file, prepared);
         }
         module
     }
+}
+
+/// Says why functions whose values are wanted have none.
+fn notice(file: &File, plans: &Plans) -> Option<String> {
+    let languages = plans.unread_languages.iter().copied();
+    // A few routines in assembly are usual, and nobody expects them to have types.
+    let is_notable = |language: &&str| plans.found == 0 || *language != "Assembly";
+    let languages: Vec<_> = languages.filter(is_notable).collect();
+    if languages.is_empty() {
+        return (plans.sought > 0 && plans.found == 0).then(|| without_types(file));
+    }
+    Some(format!(
+        "the values of the functions in {} that are written in {} are not shown: \
+         fntrace reads the types of C, C++ and Rust only\n  \
+         name the values that you want, as in -A 'NAME@arg1/i32'",
+        file.name(),
+        languages.join(" or ")
+    ))
 }
 
 fn without_types(file: &File) -> String {

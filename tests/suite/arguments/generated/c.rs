@@ -15,6 +15,22 @@ const TEXTS: [&str; 4] = [
     r#""\033[2J and more than fits inline""#,
 ];
 
+/// As `unusual.h` names them.
+const CONVENTIONS: [&str; 12] = [
+    "",
+    "",
+    "",
+    "",
+    "SYSV",
+    "WIN64",
+    "WIN64",
+    "WIN64",
+    "WIN64",
+    "PRESERVE_NONE",
+    "SWIFT",
+    "VECTOR",
+];
+
 #[derive(Clone)]
 struct Type {
     /// One word, for which `prelude.h` or the program has a `show_` function.
@@ -58,12 +74,43 @@ fn integer(rng: &mut Rng) -> Type {
 struct Generator<'a> {
     rng: &'a mut Rng,
     is_cpp: bool,
+    /// Whether to use the types and conventions of `unusual.h` too.
+    is_unusual: bool,
     source: String,
     structs: Vec<Type>,
 }
 
 impl Generator<'_> {
+    fn unusual(&mut self) -> Type {
+        let small = |rng: &mut Rng| rng.i32(-60..60).to_string();
+        let list = move |count| {
+            move |rng: &mut Rng| {
+                let elements: Vec<_> = (0..count).map(|_| small(rng)).collect();
+                format!("{{{}}}", elements.join(", "))
+            }
+        };
+        match self.rng.u32(..14) {
+            0 => scalar("bits7", small),
+            1 => scalar("bits33", |rng| format!("{}ul", rng.u64(..1 << 33))),
+            2 => scalar("bits100", small),
+            3 => compound("real16", small),
+            4 => compound("real128", quarters),
+            5 => compound("decimal", small),
+            6 => compound("gaussian", small),
+            7 => compound("bytes4", list(4)),
+            8 => compound("floats2", list(2)),
+            9 => compound("ints4", list(4)),
+            10 => compound("doubles1", list(1)),
+            11 => compound("gapped", list(2)),
+            12 => compound("aligned", list(1)),
+            _ => compound("reversed", list(3)),
+        }
+    }
+
     fn plain(&mut self) -> Type {
+        if self.is_unusual && self.rng.u32(..4) == 0 {
+            return self.unusual();
+        }
         let complex = |rng: &mut Rng| format!("{} + {}i", quarters(rng), quarters(rng));
         match self.rng.u32(..if self.is_cpp { 36 } else { 31 }) {
             0..12 => integer(self.rng),
@@ -228,8 +275,12 @@ impl Generator<'_> {
         } else {
             parameters.join(", ")
         };
+        let convention = match self.is_unusual {
+            true => CONVENTIONS[self.rng.usize(..CONVENTIONS.len())],
+            false => "",
+        };
         let function = format!(
-            "__attribute__((noinline)) {returns} f{number}({parameters}) {{ TAKE({number}); {body} }}"
+            "__attribute__((noinline)) {convention} {returns} f{number}({parameters}) {{ TAKE({number}); {body} }}"
         );
         let function = match self.rng.u32(..8) {
             _ if is_method => format!("struct C{number} {{ {function} }};"),
@@ -250,13 +301,17 @@ impl Generator<'_> {
     }
 }
 
-fn program(rng: &mut Rng, functions: usize, is_cpp: bool) -> String {
+fn program(rng: &mut Rng, functions: usize, is_cpp: bool, is_unusual: bool) -> String {
     let mut generator = Generator {
         rng,
         is_cpp,
+        is_unusual,
         source: include_str!("prelude.h").to_owned(),
         structs: Vec::new(),
     };
+    if is_unusual {
+        generator.source += include_str!("unusual.h");
+    }
     (0..10 + functions / 2).for_each(|_| generator.define());
     (0..functions).for_each(|number| generator.function(number));
     let calls: String = (0..functions)
@@ -266,9 +321,17 @@ fn program(rng: &mut Rng, functions: usize, is_cpp: bool) -> String {
 }
 
 pub(super) fn c_program(rng: &mut Rng, functions: usize) -> String {
-    program(rng, functions, false)
+    program(rng, functions, false, false)
 }
 
 pub(super) fn cpp_program(rng: &mut Rng, functions: usize) -> String {
-    program(rng, functions, true)
+    program(rng, functions, true, false)
+}
+
+pub(super) fn unusual_c_program(rng: &mut Rng, functions: usize) -> String {
+    program(rng, functions, false, true)
+}
+
+pub(super) fn unusual_cpp_program(rng: &mut Rng, functions: usize) -> String {
+    program(rng, functions, true, true)
 }

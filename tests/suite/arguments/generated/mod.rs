@@ -16,6 +16,16 @@ use compare::Tally;
 /// More would take a compiler too long.
 const PER_PROGRAM: usize = 100;
 const LEAST_SHOWN: f64 = 0.95;
+/// Some of the unusual types and conventions are always `?`.
+const LEAST_SHOWN_OF_UNUSUAL: f64 = 0.6;
+
+/// What writes a program with so many functions, and the share of its values that must be shown.
+type Programs = (fn(&mut Rng, usize) -> String, f64);
+
+const C: Programs = (c::c_program, LEAST_SHOWN);
+const CPP: Programs = (c::cpp_program, LEAST_SHOWN);
+const UNUSUAL_C: Programs = (c::unusual_c_program, LEAST_SHOWN_OF_UNUSUAL);
+const UNUSUAL_CPP: Programs = (c::unusual_cpp_program, LEAST_SHOWN_OF_UNUSUAL);
 
 fn variable(name: &str, default: usize) -> usize {
     env::var(name).map_or(default, |value| value.parse().expect("a number"))
@@ -58,7 +68,7 @@ fn check(
     file: &str,
     compiler: &str,
     [optimise, mcount]: [&str; 2],
-    generate: fn(&mut Rng, usize) -> String,
+    (generate, least_shown): Programs,
 ) {
     let total = variable("FNTRACE_SIGNATURES", 30);
     let mut rng = Rng::with_seed(variable("FNTRACE_SEED", 1) as u64);
@@ -107,9 +117,9 @@ fn check(
     }
     // A few dozen signatures say too little about the share.
     let least = if total >= 500 {
-        LEAST_SHOWN
+        least_shown
     } else {
-        LEAST_SHOWN - 0.1
+        least_shown - 0.1
     };
     for (build, tally) in &tallies {
         assert!(tally.share() >= least, "{build:?}: {tally}");
@@ -124,33 +134,46 @@ fn rust() {
         "program.rs",
         "rustc --edition 2021",
         ["-Copt-level=", "-Zinstrument-mcount"],
-        rust::program,
+        (rust::program, LEAST_SHOWN),
     );
 }
 
 #[test]
 fn c_by_gcc() {
-    check("program.c", "gcc", C_OPTIONS, c::c_program);
+    check("program.c", "gcc", C_OPTIONS, C);
 }
 
 #[test]
 fn c_by_clang() {
     require!(Compiler("clang"));
-    check("program.c", "clang", C_OPTIONS, c::c_program);
+    check("program.c", "clang", C_OPTIONS, C);
 }
 
 #[test]
 fn cpp_by_gcc() {
-    check("program.cpp", "g++ -std=gnu++17", C_OPTIONS, c::cpp_program);
+    check("program.cpp", "g++ -std=gnu++17", C_OPTIONS, CPP);
 }
 
 #[test]
 fn cpp_by_clang() {
     require!(Compiler("clang++"));
+    check("program.cpp", "clang++ -std=gnu++17", C_OPTIONS, CPP);
+}
+
+#[test]
+fn unusual_by_gcc() {
+    check("program.c", "gcc -w", C_OPTIONS, UNUSUAL_C);
+    check("program.cpp", "g++ -w -std=gnu++17", C_OPTIONS, UNUSUAL_CPP);
+}
+
+#[test]
+fn unusual_by_clang() {
+    require!(Compiler("clang++"));
+    check("program.c", "clang -w", C_OPTIONS, UNUSUAL_C);
     check(
         "program.cpp",
-        "clang++ -std=gnu++17",
+        "clang++ -w -std=gnu++17",
         C_OPTIONS,
-        c::cpp_program,
+        UNUSUAL_CPP,
     );
 }

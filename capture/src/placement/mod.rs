@@ -3,15 +3,16 @@
 //! The evidence is DWARF's location of each parameter, traced back to the entry. A value is placed
 //! only if every model that fits the evidence agrees on it, and the caller is known to supply it.
 
+mod convention;
+mod evidence;
+
 use fntrace_libmcount::plan::spot;
 use fntrace_values::Language;
 
-use crate::abi::{self, Allocator, Model, Part, Passing};
-use crate::code::{Prologue, Returns, is_read_first};
-use crate::dwarf::{Compiler, Fragment, Location, Nodes, Parameter, Subprogram};
-
-/// Only this many bytes of a value are traced.
-const TRACED_BYTES: u64 = 32;
+use crate::abi::{self, Allocator, Model, Part, Passing, win64};
+use crate::code::{Returns, is_read_first};
+use crate::dwarf::{Compiler, Convention, Location, Nodes, Parameter, Subprogram};
+use evidence::{Evidence, Witness, allows};
 
 /// A function's machine code.
 #[derive(Clone, Copy)]
@@ -32,76 +33,28 @@ pub(crate) struct Placement {
     pub(crate) rest: Option<Allocator>,
 }
 
-/// What DWARF shows of one parameter at the entry.
-#[derive(Clone, Debug, Default)]
-struct Evidence {
-    /// Offsets in the value, each with its spot.
-    bytes: Vec<(u64, u32)>,
-    /// The spot of a pointer to the value.
-    pointer: Option<u32>,
-    /// Whether the value is given in pieces, as it is once LLVM has taken it apart.
-    is_in_pieces: bool,
-}
-
-impl Evidence {
-    fn contradicts(&self, passing: &Passing) -> bool {
-        if passing.is_indirect {
-            let is_about_pointer = self.bytes.is_empty() || self.lacks_deref(&passing.parts[0]);
-            return !is_about_pointer || self.pointer.is_some_and(|it| it != passing.parts[0].spot);
-        }
-        // Padding is copied about with whatever lies next to it.
-        let differs = |&(offset, spot): &(u64, u32)| {
-            let mut expected = passing.parts.iter().filter_map(|part| part.spot_of(offset));
-            expected.next().is_some_and(|expected| expected != spot)
-        };
-        self.pointer.is_some() || self.bytes.iter().any(differs)
-    }
-
-    /// Where a pointer to the value is passed on the stack, LLVM may say that the value is there.
-    fn lacks_deref(&self, pointer: &Part) -> bool {
-        self.stack_spot() == Some(pointer.spot)
-    }
-
-    fn stack_spot(&self) -> Option<u32> {
-        let &(offset, spot) = self.bytes.first()?;
-        (offset == 0 && spot >= spot::STACK && !self.is_in_pieces).then_some(spot)
-    }
-
-    fn confirms(&self, passing: &Passing, part: &Part) -> bool {
-        let agrees = |&(offset, spot): &(u64, u32)| part.spot_of(offset) == Some(spot);
-        match passing.is_indirect {
-            true => self.pointer == Some(part.spot) || self.lacks_deref(part),
-            false => self.bytes.iter().any(agrees),
-        }
-    }
-
-    /// What it says by itself.
-    fn to_passing(&self) -> Passing {
-        if let Some(pointer) = self.pointer {
-            return Passing::behind(pointer);
-        }
-        let runs = self.bytes.chunk_by(|a, b| (a.0 + 1, a.1 + 1) == *b);
-        let part = |run: &[(u64, u32)]| Part::new(run[0].0 as u32, run.len() as u32, run[0].1);
-        Passing::direct(runs.map(part).collect())
-    }
-}
-
 pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes<'a>) -> Placement {
-    let mut witness = Witness::new(function, body);
-    let gather = |it: &Parameter<'a>| witness.evidence(it, nodes.get(it.of).size);
-    let evidence: Vec<Evidence> = function.parameters.iter().map(gather).collect();
+    let mut witness = Witness::new(function, body, Convention::Usual);
+    let mut evidence = witness.gather(nodes);
     let mut models = abi::models(function, nodes);
-    if function.is_foreign {
-        return where_confirmed(models.into_iter().next(), &evidence);
+    match convention::detect(function, body, &evidence, &models, nodes) {
+        Some(Convention::Usual) => {}
+        Some(Convention::Foreign) => return where_confirmed(models.into_iter().next(), &evidence),
+        Some(Convention::Win64) => {
+            witness = Witness::new(function, body, Convention::Win64);
+            evidence = witness.gather(nodes);
+            models = vec![win64::model(function, nodes)];
+        }
+        None => {
+            models.push(win64::model(function, nodes));
+            return where_agreed(&models, &evidence);
+        }
     }
     if function.is_rewritten || body.is_clone {
         return from_evidence_alone(&models, &evidence, function.compiler, body);
     }
     let all = models.clone();
-    models.retain(|model| {
-        let mut pairs = evidence.iter().zip(&model.arguments);
-        !pairs.any(|(evidence, passing)| evidence.contradicts(passing))
-    });
+    models.retain(|model| allows(&evidence, model));
     // LLVM drops the location of a parameter that it removes or takes apart.
     let is_gone = |it: &Parameter<'a>| it.locations.is_empty() && nodes.get(it.of).size != Some(0);
     let first_gone = match function.compiler {
@@ -121,11 +74,10 @@ pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes
         function.language == Language::C || function.parameters.iter().all(in_slot);
     let model = &models[0];
     let is_anchored = |index: usize, part: &Part| {
-        let mut rest = model.rest;
-        let next = if part.is_vector() {
-            rest.float(8)
-        } else {
-            rest.integer()
+        let next = match model.rest {
+            Some(mut rest) if part.is_vector() => rest.float(8),
+            Some(mut rest) => rest.integer(),
+            None => spot::STACK,
         };
         let mut later = evidence.iter().zip(&model.arguments).skip(index);
         next < spot::STACK && !is_read_first(body.code, next)
@@ -154,7 +106,7 @@ pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes
     let is_whole = models.len() == 1 && model.arguments.len() == evidence.len();
     Placement {
         arguments: arguments.collect(),
-        rest: is_whole.then_some(model.rest),
+        rest: model.rest.filter(|_| is_whole),
         result: place_result(function, models, body).unwrap_or_default(),
     }
 }
@@ -232,7 +184,7 @@ fn from_evidence_alone(
         .first()
         .and_then(|model| model.result.clone())
         .filter(|result| {
-            result.is_indirect
+            *result == Passing::behind(spot::KEPT)
                 && models.iter().all(|it| it.result.as_ref() == Some(result))
                 && compiler != Compiler::Gcc
                 && !body.is_clone
@@ -244,6 +196,17 @@ fn from_evidence_alone(
         result: result.unwrap_or_default(),
         rest: None,
     }
+}
+
+/// For a function that may follow any of the models.
+fn where_agreed(models: &[Model], evidence: &[Evidence]) -> Placement {
+    let mut placement = where_confirmed(models.first().cloned(), evidence);
+    if let [first, others @ ..] = models
+        && others.iter().all(|other| other.result == first.result)
+    {
+        placement.result = first.result.clone().unwrap_or_default();
+    }
+    placement
 }
 
 /// For a function that fits no model.
@@ -260,79 +223,5 @@ fn where_confirmed(model: Option<Model>, evidence: &[Evidence]) -> Placement {
     Placement {
         arguments,
         ..Placement::default()
-    }
-}
-
-/// Traces locations back to the entry.
-struct Witness<'f, 'a> {
-    function: &'f Subprogram<'a>,
-    body: Body<'f>,
-    /// The state after the whole prologue.
-    settled: Option<Prologue<'f>>,
-}
-
-impl<'f, 'a> Witness<'f, 'a> {
-    fn new(function: &'f Subprogram<'a>, body: Body<'f>) -> Self {
-        Witness {
-            function,
-            body,
-            settled: None,
-        }
-    }
-
-    fn settled(&mut self) -> &Prologue<'f> {
-        let mut prologue = self.settled.take().unwrap_or_else(|| self.start());
-        prologue.run_to(u64::MAX);
-        self.settled.insert(prologue)
-    }
-
-    fn start(&self) -> Prologue<'f> {
-        let may_call_mcount = self.function.compiler == Compiler::Gcc;
-        Prologue::new(self.body.code, self.body.entry, may_call_mcount)
-    }
-
-    /// LLVM's callers leave out what the function does not use.
-    fn is_used(&mut self, part: &Part) -> bool {
-        if part.spot < spot::STACK {
-            return is_read_first(self.body.code, part.spot);
-        }
-        self.settled()
-            .has_loaded(part.spot..part.spot.saturating_add(part.size))
-    }
-
-    fn evidence(&mut self, parameter: &Parameter, size: Option<u64>) -> Evidence {
-        let frame_base = self.function.frame_base;
-        let mut evidence = Evidence::default();
-        let mut running = self.start();
-        // A byte's later locations may be those of a value that it was assigned.
-        let mut placed = [false; TRACED_BYTES as usize];
-        for location in &parameter.locations {
-            let in_frame = |it: &Fragment| it.storage.is_in_frame();
-            let state = match location.from {
-                Some(from) if !running.run_to(from) => break,
-                // A frame base is good only once the frame has been made.
-                Some(_) if !location.fragments.iter().any(in_frame) => &running,
-                None if !location.fragments.iter().any(|it| it.storage.is_in_stack()) => {
-                    &self.start()
-                }
-                _ => self.settled(),
-            };
-            for fragment in &location.fragments {
-                if fragment.at == 0 && !placed[0] {
-                    evidence.pointer = state.pointer_origin(fragment.storage, frame_base);
-                }
-                evidence.is_in_pieces |= fragment.size.is_some() && !placed[0];
-                let length = fragment.size.or(size).unwrap_or(1);
-                let end = fragment.at.saturating_add(length).min(TRACED_BYTES);
-                for offset in fragment.at..end {
-                    let origin = state.origin(fragment.storage, offset - fragment.at, frame_base);
-                    if !std::mem::replace(&mut placed[offset as usize], true) {
-                        evidence.bytes.extend(origin.map(|spot| (offset, spot)));
-                    }
-                }
-            }
-        }
-        evidence.bytes.sort_unstable();
-        evidence
     }
 }

@@ -1,0 +1,86 @@
+//! Microsoft's convention for x86-64: `ms_abi` in C, and `extern "win64"` or `"efiapi"` in Rust.
+//!
+//! Each value takes one slot. The first four slots are registers, and the others follow 32 spare
+//! bytes on the stack. A value that is not of 1, 2, 4 or 8 bytes travels by pointer.
+
+use fntrace_libmcount::plan::spot;
+use fntrace_symbols::Entry;
+use fntrace_values::Language;
+
+use super::{Model, Part, Passing, system_v};
+use crate::dwarf::{Compiler, Kind, Nodes, Subprogram};
+
+/// rcx, rdx, r8 and r9.
+pub(crate) const REGISTERS: [u32; 4] = [
+    spot::ARGUMENTS[3],
+    spot::ARGUMENTS[2],
+    spot::ARGUMENTS[4],
+    spot::ARGUMENTS[5],
+];
+
+enum Class {
+    Integer(u32),
+    Float(u32),
+    /// An argument by pointer, but a result in xmm0.
+    Wide,
+    Memory,
+}
+
+/// It places nothing from the first value on that compilers pass in different ways.
+pub(crate) fn model<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Model {
+    let whole = |size, spot| Passing::direct(vec![Part::new(0, size, spot)]);
+    let mut model = Model {
+        arguments: Vec::new(),
+        result: None,
+        rest: None,
+    };
+    let mut first_slot = 0;
+    if let Some(of) = function.result.and_then(|of| nodes.definition(of)) {
+        let result = model.result.insert(Passing::default());
+        *result = match class(of, function, nodes) {
+            Some(Class::Integer(size)) => whole(size, spot::RAX),
+            Some(Class::Float(size)) => whole(size, spot::XMM),
+            Some(Class::Wide) => whole(16, spot::XMM),
+            Some(Class::Memory) => {
+                first_slot = 1;
+                Passing::behind(spot::RAX)
+            }
+            None => return model,
+        };
+    }
+    let classes = (function.parameters.iter()).map_while(|it| class(it.of, function, nodes));
+    for (slot, class) in (first_slot..).zip(classes) {
+        let register = REGISTERS.get(slot as usize).copied();
+        let place = register.unwrap_or(spot::STACK + 8 * slot);
+        model.arguments.push(match class {
+            Class::Float(size) if register.is_some() => whole(size, spot::XMM + 16 * slot),
+            Class::Integer(size) | Class::Float(size) => whole(size, place),
+            Class::Wide | Class::Memory => Passing::behind(place),
+        });
+    }
+    model
+}
+
+fn class<'a>(of: Entry<'a>, function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Option<Class> {
+    let node = nodes.get(of);
+    let is_by_gcc = function.compiler == Compiler::Gcc;
+    Some(match (&node.kind, node.size?) {
+        (Kind::Record(_), _) if system_v::is_pinned(of, nodes)? => Class::Memory,
+        (Kind::Record(record), _) if record.members.is_empty() && record.variants.is_none() => {
+            return None;
+        }
+        (Kind::Opaque | Kind::Function, _) | (_, 0) => return None,
+        (Kind::Base(gimli::DW_ATE_float), size @ (4 | 8)) => Class::Float(size as u32),
+        (Kind::Base(gimli::DW_ATE_float), 16) if is_by_gcc && !node.is_binary128 => Class::Memory,
+        (Kind::Base(gimli::DW_ATE_float | gimli::DW_ATE_decimal_float), _) => return None,
+        (Kind::Base(gimli::DW_ATE_signed | gimli::DW_ATE_unsigned) | Kind::Array { .. }, 16)
+            if function.language == Language::C && !node.name.contains("_BitInt") =>
+        {
+            Class::Wide
+        }
+        (Kind::Array { .. }, _) => return None,
+        (_, size @ (1 | 2 | 4 | 8)) => Class::Integer(size as u32),
+        (Kind::Record(_) | Kind::Base(gimli::DW_ATE_complex_float), _) => Class::Memory,
+        _ => return None,
+    })
+}

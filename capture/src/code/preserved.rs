@@ -1,0 +1,68 @@
+//! Which registers a function keeps for its caller, which tells calling conventions apart.
+
+use fntrace_libmcount::plan::spot;
+use iced_x86::{Decoder, FlowControl, InstructionInfoFactory, Mnemonic, OpKind, Register};
+
+use super::{GENERAL, is_read_first, writes};
+
+/// What a pass over all of a function's instructions shows.
+#[derive(Default)]
+pub(crate) struct Preserved {
+    pushed: Vec<Register>,
+    written: Vec<Register>,
+    /// Whether it stores xmm15 before it has put anything there.
+    pub(crate) saves_vectors: bool,
+    pub(crate) makes_calls: bool,
+    /// Whether it has set aside as much stack as a call in Microsoft's convention needs.
+    has_spare_stack: bool,
+    pub(crate) is_interrupt_handler: bool,
+}
+
+impl Preserved {
+    pub(crate) fn of(code: &[u8]) -> Self {
+        let (mut found, mut info) = (Preserved::default(), InstructionInfoFactory::new());
+        for instruction in Decoder::new(64, code, 0) {
+            let target = instruction.op0_register();
+            let amount = instruction.try_immediate(1).map_or(0, |it| it as i32);
+            match instruction.mnemonic() {
+                Mnemonic::Push => found.pushed.push(target),
+                Mnemonic::Iretq | Mnemonic::Uiret => found.is_interrupt_handler = true,
+                Mnemonic::Sub | Mnemonic::Add if target == Register::RSP => {
+                    found.has_spare_stack |= amount.unsigned_abs() >= 32;
+                }
+                _ => {}
+            }
+            found.saves_vectors |= instruction.op0_kind() == OpKind::Memory
+                && instruction.op1_register() == Register::XMM15
+                && !found.written.contains(&Register::XMM15.full_register());
+            found.makes_calls |= matches!(
+                instruction.flow_control(),
+                FlowControl::Call | FlowControl::IndirectCall
+            );
+            for used in info.info(&instruction).used_registers() {
+                let register = used.register().full_register();
+                if writes(used.access()) && !found.written.contains(&register) {
+                    found.written.push(register);
+                }
+            }
+        }
+        found
+    }
+
+    /// Whether it pushes the general register with this DWARF number.
+    pub(crate) fn pushes(&self, number: usize) -> bool {
+        (GENERAL.get(number)).is_some_and(|register| self.pushed.contains(register))
+    }
+
+    /// In Microsoft's convention rdi and rsi belong to the caller, and a callee gets spare stack.
+    pub(crate) fn rules_out_win64(&self, code: &[u8]) -> bool {
+        let is_taken = |(register, spot)| {
+            !self.pushed.contains(&register)
+                && (self.written.contains(&register) || is_read_first(code, spot))
+        };
+        let mut callers = [Register::RDI, Register::RSI]
+            .into_iter()
+            .zip(spot::ARGUMENTS);
+        !self.saves_vectors && (self.makes_calls && !self.has_spare_stack || callers.any(is_taken))
+    }
+}

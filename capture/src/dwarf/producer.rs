@@ -1,0 +1,98 @@
+//! The language of a unit, who compiled it, and the options that bear on its values.
+
+use fntrace_symbols::{Entry, Unit};
+use fntrace_values::Language;
+
+use super::Item;
+
+/// What matters of a compiler is what its optimiser may do to a call without saying so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Compiler {
+    /// Passes every argument, and gives a function with another signature another name.
+    Gcc,
+    /// Leaves unused arguments out of calls, and marks a function whose signature it changes.
+    Llvm,
+    /// Before version 15 it did not mark them.
+    OldLlvm,
+}
+
+/// What the root entry of a unit says.
+#[derive(Clone, Copy)]
+pub(crate) struct Producer<'a> {
+    /// The compiler's name and version. gcc adds its options.
+    text: &'a str,
+    language: gimli::DwLang,
+}
+
+impl<'a> Producer<'a> {
+    /// Gives nothing for a partial unit, which others import and speak for.
+    pub(crate) fn of(unit: Unit<'a>) -> Option<Self> {
+        let offset = unit.gimli().header.root_offset();
+        let root = Item::read(Entry { unit, offset })?;
+        let language = root.die.attr_value_raw(gimli::DW_AT_language)?;
+        Some(Producer {
+            text: root.text(gimli::DW_AT_producer).unwrap_or_default(),
+            language: gimli::DwLang(language.u16_value()?),
+        })
+    }
+
+    /// The name of the language, without its version.
+    pub(crate) fn language_name(self) -> &'static str {
+        match self.language.0 {
+            // Zig has long called its units C99.
+            _ if self.text.starts_with("zig ") => "Zig",
+            // These are newer than gimli's list: C23, C++23 and Fortran 2023.
+            0x3e => "C",
+            0x3a => "C++",
+            0x3f => "Fortran",
+            _ if self.language == gimli::DW_LANG_Mips_Assembler => "Assembly",
+            _ => {
+                let name = self.language.static_string().unwrap_or_default();
+                let name = name.trim_start_matches("DW_LANG_");
+                match name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_') {
+                    "" => "an unknown language",
+                    "C_plus_plus" => "C++",
+                    name => name,
+                }
+            }
+        }
+    }
+
+    /// Gives nothing for a language whose types and calling convention we don't know.
+    pub(crate) fn language(self) -> Option<Language> {
+        match self.language_name() {
+            "C" | "C++" => Some(Language::C),
+            "Rust" => Some(Language::Rust),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn compiler(self) -> Compiler {
+        let number_after = |words| {
+            let (_, rest) = self.text.split_once(words)?;
+            rest.split('.').next()?.parse::<u32>().ok()
+        };
+        let marks_changes = number_after("clang version ").is_some_and(|major| major >= 15)
+            || number_after("rustc version 1.").is_some_and(|minor| minor >= 65);
+        match self.text {
+            text if text.starts_with("GNU ") => Compiler::Gcc,
+            _ if marks_changes => Compiler::Llvm,
+            _ => Compiler::OldLlvm,
+        }
+    }
+
+    /// Whether we know the compiler, and no option has changed how it passes values.
+    pub(super) fn follows_known_conventions(self) -> bool {
+        (self.text.starts_with("GNU ") || self.text.contains("clang"))
+            && !self.has_option("-fpcc-struct-return")
+    }
+
+    /// Whether `long double` is IEEE's format of 128 bits, and not that of the x87.
+    pub(super) fn has_binary128_long_double(self) -> bool {
+        self.has_option("-mlong-double-128")
+    }
+
+    fn has_option(self, option: &str) -> bool {
+        self.text.split(' ').any(|word| word == option)
+    }
+}
