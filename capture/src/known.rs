@@ -9,6 +9,7 @@ use crate::clones::{self, Relation};
 use crate::display::Arena;
 use crate::dwarf::{Compiler, Kind, Subprogram, Units};
 use crate::placement::{self, Body};
+use crate::stores::Stores;
 
 pub(crate) struct Known {
     pub(crate) language: Language,
@@ -59,6 +60,7 @@ pub(crate) fn from_debug_info<'a>(
     elf: &'a LocatedElf,
     function: &Function<'_>,
     units: &mut Units<'a>,
+    stores: &mut Stores<'a>,
     arena: &mut Arena<'a>,
 ) -> Option<Known> {
     let mut entries = elf.debug_info().ok()?.functions_at(function.address);
@@ -82,7 +84,7 @@ pub(crate) fn from_debug_info<'a>(
         is_clone: relation != Relation::Same,
     };
     // Functions with the same code may have been merged, though their types differ.
-    let is_merged = subprogram.language == Language::Rust && function.has_aliases
+    let is_merged = function.has_aliases
         || entries.any(|other| {
             let other = units.subprogram(other, function.address);
             other.is_some_and(|other| other.name != subprogram.name)
@@ -118,13 +120,17 @@ pub(crate) fn from_debug_info<'a>(
     let result = subprogram.result.filter(|&of| {
         arena.nodes.definition(of).is_some() && !matches!(arena.nodes.get(of).name, "()" | "!")
     });
-    Some(Known {
+    let mut known = Known {
         language: subprogram.language,
         arguments,
         result: result.map(|of| locate("retval", of, placement.result, &subprogram, arena)),
         is_variadic: subprogram.is_variadic && subprogram.is_prototyped,
         rest: placement.rest,
-    })
+    };
+    if subprogram.may_be_optimised {
+        stores.hide_dropped(function.address, &mut known, arena);
+    }
+    Some(known)
 }
 
 fn locate<'a>(

@@ -18,10 +18,12 @@ mod display;
 mod dwarf;
 mod futures;
 mod known;
+mod merging;
 mod placement;
 mod probes;
 mod prototypes;
 mod spec;
+mod stores;
 mod wanted;
 
 use std::collections::BTreeSet;
@@ -33,19 +35,21 @@ use rayon::prelude::*;
 
 pub use compile::Plan;
 pub use futures::{FuturePlans, Handler, may_handle_futures, plan_futures};
+pub use merging::Merging;
 pub use probes::{ProbeArgument, ProbeSource};
 pub use spec::{Spec, SpecError};
 pub use wanted::Wanted;
 
 use compile::Compiler;
 use dwarf::Units;
+use stores::{CallIndex, Stores};
 
 /// A function whose values are wanted.
 #[derive(Clone, Debug)]
 pub struct Function<'a> {
     /// Its symbol, not demangled.
     pub name: &'a str,
-    /// Whether other symbols name the same code.
+    /// Whether other symbols name the same code, and stand for other functions. See [`Merging`].
     pub has_aliases: bool,
     /// The file address of its entry.
     pub address: u64,
@@ -113,16 +117,23 @@ pub fn plan(elf: &LocatedElf, functions: &[Function<'_>], limits: Limits) -> Pla
     // Each batch reads its types afresh, so there are only enough to keep every thread busy.
     let batch = functions.len().div_ceil(4 * rayon::current_num_threads());
     let batches = functions.par_chunks(batch.max(256));
+    let calls = CallIndex::default();
     let batches: Vec<Plans> = batches
-        .map(|batch| plan_batch(elf, batch, limits))
+        .map(|batch| plan_batch(elf, &calls, batch, limits))
         .collect();
     let mut all = Plans::default();
     batches.into_iter().for_each(|batch| all.append(batch));
     all
 }
 
-fn plan_batch(elf: &LocatedElf, functions: &[Function<'_>], limits: Limits) -> Plans {
+fn plan_batch(
+    elf: &LocatedElf,
+    calls: &CallIndex,
+    functions: &[Function<'_>],
+    limits: Limits,
+) -> Plans {
     let (mut compiler, mut units) = (Compiler::new(limits), Units::default());
+    let mut stores = Stores::new(elf, calls, limits);
     let mut plans = Plans::default();
     for function in functions {
         let arena = &mut compiler.arena;
@@ -131,7 +142,8 @@ fn plan_batch(elf: &LocatedElf, functions: &[Function<'_>], limits: Limits) -> P
             known = prototypes::find(function.name, arena);
         }
         if function.home != Home::Import {
-            known = known.or_else(|| known::from_debug_info(elf, function, &mut units, arena));
+            known = known
+                .or_else(|| known::from_debug_info(elf, function, &mut units, &mut stores, arena));
             if function.wanted.needs_signature() {
                 plans.sought += 1;
                 plans.found += usize::from(known.is_some());

@@ -1,6 +1,6 @@
 // what: runs a coroutine, whose parts clang describes as if each were the whole function
 // build: g++ -std=c++20 -O2 -g {src} -o {out}
-// flags: -a --no-libcall -P job
+// flags: -a --no-libcall -P ^job
 // replay: --no-args
 #include <coroutine>
 

@@ -28,26 +28,40 @@ enum Class {
 
 /// It places nothing from the first value on that compilers pass in different ways.
 pub(crate) fn model<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Model {
-    let whole = |size, spot| Passing::direct(vec![Part::new(0, size, spot)]);
+    let Some(of) = function.result.and_then(|of| nodes.definition(of)) else {
+        return with_result(function, None, 0, nodes);
+    };
+    let (result, first_slot) = match class(of, function, nodes) {
+        Some(Class::Integer(size)) => (whole(size, spot::RAX), 0),
+        Some(Class::Float(size)) => (whole(size, spot::XMM), 0),
+        Some(Class::Wide) => (whole(16, spot::XMM), 0),
+        Some(Class::Memory) => (Passing::behind(spot::RAX), 1),
+        None => {
+            return Model {
+                arguments: Vec::new(),
+                result: Some(Passing::default()),
+                rest: None,
+            };
+        }
+    };
+    with_result(function, Some(result), first_slot, nodes)
+}
+
+fn whole(size: u32, spot: u32) -> Passing {
+    Passing::direct(vec![Part::new(0, size, spot)])
+}
+
+fn with_result<'a>(
+    function: &Subprogram<'a>,
+    result: Option<Passing>,
+    first_slot: u32,
+    nodes: &mut Nodes<'a>,
+) -> Model {
     let mut model = Model {
         arguments: Vec::new(),
-        result: None,
+        result,
         rest: None,
     };
-    let mut first_slot = 0;
-    if let Some(of) = function.result.and_then(|of| nodes.definition(of)) {
-        let result = model.result.insert(Passing::default());
-        *result = match class(of, function, nodes) {
-            Some(Class::Integer(size)) => whole(size, spot::RAX),
-            Some(Class::Float(size)) => whole(size, spot::XMM),
-            Some(Class::Wide) => whole(16, spot::XMM),
-            Some(Class::Memory) => {
-                first_slot = 1;
-                Passing::behind(spot::RAX)
-            }
-            None => return model,
-        };
-    }
     let classes = (function.parameters.iter()).map_while(|it| class(it.of, function, nodes));
     for (slot, class) in (first_slot..).zip(classes) {
         let register = REGISTERS.get(slot as usize).copied();
@@ -58,6 +72,23 @@ pub(crate) fn model<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Mod
             Class::Wide | Class::Memory => Passing::behind(place),
         });
     }
+    model
+}
+
+/// For `extern "efiapi"` rustc may take a struct apart as System V does, and then pass the pieces in
+/// Microsoft's slots. This model places nothing from the first such argument on.
+pub(crate) fn efiapi_model<'a>(function: &Subprogram<'a>, nodes: &mut Nodes<'a>) -> Model {
+    let usual = system_v::models(function, nodes).into_iter().next();
+    let result = usual
+        .and_then(|usual| usual.result)
+        .filter(|result| !result.is_indirect);
+    let mut model = match result {
+        Some(_) => with_result(function, result, 0, nodes),
+        None => model(function, nodes),
+    };
+    let mut parameters = function.parameters.iter();
+    let first = parameters.position(|parameter| nodes.get(parameter.of).record().is_some());
+    model.arguments.truncate(first.unwrap_or(usize::MAX));
     model
 }
 

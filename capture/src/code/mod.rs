@@ -1,9 +1,15 @@
 //! What a function's machine code shows of its arguments and its result.
 
+mod effects;
+mod flow;
+mod pointer;
 mod preserved;
 mod prologue;
 mod usage;
 
+pub(crate) use effects::{Call, Event};
+pub(crate) use flow::events;
+pub(crate) use pointer::{Object, Pointer, Root};
 pub(crate) use preserved::Preserved;
 pub(crate) use prologue::{Prologue, unusual_register};
 pub(crate) use usage::{Returns, is_read_first};
@@ -32,6 +38,8 @@ const GENERAL: [Register; 16] = [
 ];
 const XMM0: usize = 17;
 const RSP: usize = 7;
+const ARGUMENTS: [usize; 6] = [5, 4, 1, 2, 8, 9];
+const CALLEE_SAVED: [usize; 7] = [3, 6, RSP, 12, 13, 14, 15];
 const REGISTERS: usize = XMM0 + 16;
 
 /// DWARF's number for the register that this one is a part of.
@@ -46,7 +54,6 @@ fn number(register: Register) -> Option<usize> {
 
 /// The spot of a register that arguments or results travel in.
 fn spot_of(number: usize) -> Option<u32> {
-    const ARGUMENTS: [usize; 6] = [5, 4, 1, 2, 8, 9];
     match number {
         0 => Some(spot::RAX),
         XMM0..25 => Some(spot::XMM + 16 * (number - XMM0) as u32),

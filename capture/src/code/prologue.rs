@@ -11,7 +11,7 @@ use iced_x86::{
     Decoder, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpKind, Register,
 };
 
-use super::{REGISTERS, RSP, number, spot_of, writes};
+use super::{CALLEE_SAVED, REGISTERS, RSP, number, spot_of, writes};
 use crate::dwarf::{Base, Storage};
 
 const MAX_INSTRUCTIONS: usize = 256;
@@ -211,7 +211,6 @@ impl<'a> Prologue<'a> {
     }
 
     fn call(&mut self) {
-        const CALLEE_SAVED: [usize; 7] = [3, 6, RSP, 12, 13, 14, 15];
         self.has_frame = true;
         if std::mem::take(&mut self.may_call_mcount) {
             return;
@@ -308,7 +307,7 @@ fn is_high_byte(register: Register) -> bool {
 }
 
 /// If an instruction copies the low bytes of an operand to its first one, which and how many.
-fn copied_bytes(instruction: &Instruction) -> Option<(u32, usize)> {
+pub(super) fn copied_bytes(instruction: &Instruction) -> Option<(u32, usize)> {
     use Mnemonic::*;
     let size = match instruction.mnemonic() {
         // This is how a `bool` is stored.

@@ -38,6 +38,8 @@ pub(crate) struct Subprogram<'a> {
     pub(crate) is_artificial: bool,
     /// Whether it is optimised, and only its own unit can call it.
     pub(crate) is_optimisers_own: bool,
+    /// False only if the compiler has plainly left it as the source has it.
+    pub(crate) may_be_optimised: bool,
     pub(crate) frame_base: Option<Base>,
 }
 
@@ -123,7 +125,12 @@ impl<'a> Units<'a> {
         };
         let is_optimised = has(gimli::DW_AT_call_all_calls) || has(gimli::DW_AT_GNU_all_call_sites);
         let name = entry.inherited(gimli::DW_AT_name);
+        // Unoptimised code keeps each parameter in a slot of its own frame.
+        let locations = || parameters.iter().flat_map(|parameter| &parameter.locations);
+        let has_slots =
+            locations().all(Location::is_fixed_slot) && locations().any(Location::is_in_own_frame);
         Some(Subprogram {
+            may_be_optimised: producer.has_optimised() || !has_slots,
             name: name
                 .and_then(|(unit, name)| text(unit, name))
                 .unwrap_or_default(),

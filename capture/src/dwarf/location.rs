@@ -66,6 +66,15 @@ impl Location {
         self.fragments.iter().all(is_in_memory)
     }
 
+    /// Whether it is a slot in the stack throughout the function.
+    pub(super) fn is_in_own_frame(&self) -> bool {
+        self.from.is_none()
+            && self
+                .fragments
+                .iter()
+                .any(|fragment| fragment.storage.is_in_stack())
+    }
+
     /// The earliest few locations of a parameter. There are none if it was optimised away.
     pub(super) fn earliest(item: &Item<'_>, entry: u64) -> Vec<Location> {
         const MOST: usize = 8;

@@ -1,11 +1,13 @@
 //! What DWARF says of functions and types, in terms that no longer depend on its version.
 
 mod attributes;
+mod calls;
 mod function;
 mod location;
 mod node;
 mod producer;
 
+pub(crate) use calls::{callee_names, code_ranges, defined_functions};
 pub(crate) use function::{Convention, Parameter, Subprogram, Units};
 pub(crate) use location::{Base, Fragment, Location, Storage};
 pub(crate) use node::{Kind, Member, Node, Nodes, Record, VariantPart};

@@ -81,6 +81,16 @@ impl<'a> Producer<'a> {
         }
     }
 
+    pub(crate) fn is_gccs_link_time_optimiser(self) -> bool {
+        self.text.starts_with("GNU GIMPLE")
+    }
+
+    /// Whether gcc's options, if it has recorded them, ask for optimisation.
+    pub(super) fn has_optimised(self) -> bool {
+        let level = self.text.rsplit(' ').find(|word| word.starts_with("-O"));
+        level.is_some_and(|level| level != "-O0")
+    }
+
     /// Whether we know the compiler, and no option has changed how it passes values.
     pub(super) fn follows_known_conventions(self) -> bool {
         (self.text.starts_with("GNU ") || self.text.contains("clang"))

@@ -59,6 +59,23 @@ pub(super) fn detect<'a>(
     by_registers_in_use(&model, &usual, body.code, &preserved)
 }
 
+/// The ways in which a function in Microsoft's convention may be called.
+pub(super) fn win64_models<'a>(
+    function: &Subprogram<'a>,
+    body: Body,
+    nodes: &mut Nodes<'a>,
+) -> Vec<Model> {
+    let mut models = vec![win64::model(function, nodes)];
+    if function.language == Language::Rust {
+        let other = win64::efiapi_model(function, nodes);
+        // Then rcx can only point to the result.
+        let takes_pointer =
+            function.parameters.is_empty() && is_read_first(body.code, win64::REGISTERS[0]);
+        models.extend((!takes_pointer && other != models[0]).then_some(other));
+    }
+    models
+}
+
 /// For a function whose parameters' locations, if there are any, fit both conventions.
 fn by_registers_in_use(
     model: &Model,

@@ -43,7 +43,7 @@ pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes
         Some(Convention::Win64) => {
             witness = Witness::new(function, body, Convention::Win64);
             evidence = witness.gather(nodes);
-            models = vec![win64::model(function, nodes)];
+            models = convention::win64_models(function, body, nodes);
         }
         None => {
             models.push(win64::model(function, nodes));

@@ -1,6 +1,7 @@
 //! Arguments and results: the true value or `?`, and a program that notices nothing.
 
 mod bad_input;
+mod dropped_stores;
 mod generated;
 mod languages;
 mod specs;

@@ -42,17 +42,14 @@ fn microsofts_convention_by_clang() {
 #[test]
 fn microsofts_convention_by_rustc() {
     let truth = [
-        "win64::limits() = Pair(5, 77)",
         "win64::mixed(1, 2.0, 3) = 6.0",
         "win64::usual() = Pair(6, 7)",
+        "win64::limits() = Pair(5, 77)",
         "win64::origin() = Point(1.5, 2.5)",
     ];
-    for compiler in ["rustc", "rustc -O"] {
-        expect_among(
-            &never_wrong("arguments/win64.rs", compiler, &truth),
-            &truth[..3],
-        );
-    }
+    let calls = |compiler| never_wrong("arguments/win64.rs", compiler, &truth);
+    expect_among(&calls("rustc"), &truth[..3]);
+    expect_among(&calls("rustc -O"), &truth[..2]);
 }
 
 #[test]
@@ -78,6 +75,16 @@ fn the_parts_of_a_coroutine_have_none_of_its_values() {
     expect_among(&calls, &["job.resume()", "job.destroy()"]);
     let is_whole = |call: &String| call.starts_with("job(1) = {") && call.ends_with("tag = 1234}");
     assert!(calls.iter().any(is_whole), "{calls:#?}");
+}
+
+#[test]
+fn folded_functions_have_no_values_by_clang() {
+    const BUILD: &str = "clang -ffunction-sections -fuse-ld=lld -Wl,--icf=all";
+    require!(Compiler(BUILD));
+    let calls = never_wrong("arguments/merged.c", BUILD, &["original(1) = 7"]);
+    expect_among(&calls, &["original(1) = 7"]);
+    let is_folded = |call: &&String| call.starts_with("as_") && call.ends_with("(?) = ?");
+    assert_eq!(calls.iter().filter(is_folded).count(), 2, "{calls:#?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod futures;
 pub(crate) mod heap;
 
-use fntrace_capture::{Function, Home, Planned, Plans, Wanted};
+use fntrace_capture::{Function, Home, Merging, Planned, Plans, Wanted};
 use fntrace_filter::{Name, Rule, Rules, Subject};
 use fntrace_libmcount::plan::Op;
 use fntrace_values::Type;
@@ -45,6 +45,7 @@ impl ModuleValues {
             return Self::default();
         }
         let is_c_library = C_LIBRARIES.iter().any(|it| file.name().starts_with(it));
+        let merging = Merging::of(&file.elf);
         let hooks = prepared.hooks.par_iter().enumerate();
         let (mut indices, functions): (Vec<_>, Vec<_>) = hooks
             .filter_map(|(index, hook)| {
@@ -52,9 +53,13 @@ impl ModuleValues {
                     .function
                     .as_ref()
                     .filter(|_| prepared.probes.of(index).is_none())?;
+                let wanted = wanted(values, filters, file, function);
+                let wanted = (wanted != Wanted::default()).then_some(wanted)?;
                 let function = Function {
                     name: &function.name,
-                    has_aliases: !function.aliases.is_empty(),
+                    // The C library has many second names, and is not linked with folding.
+                    has_aliases: !is_c_library
+                        && merging.is_merged(function.address, &function.name, &function.aliases),
                     address: function.address,
                     size: function.size,
                     home: match (function.is_import, is_c_library) {
@@ -62,9 +67,9 @@ impl ModuleValues {
                         (_, true) => Home::CLibrary,
                         _ => Home::Module,
                     },
-                    wanted: wanted(values, filters, file, function),
+                    wanted,
                 };
-                (function.wanted != Wanted::default()).then_some((index, function))
+                Some((index, function))
             })
             .unzip();
         let mut plans = fntrace_capture::plan(&file.elf, &functions, values.limits);

@@ -1,0 +1,252 @@
+//! The functions of a module, with what each does to memory and who calls it.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::OnceLock;
+
+use fntrace_symbols::{Entry, Layout, LocatedElf};
+
+use crate::code::{self, Call, Event};
+use crate::dwarf::{self, Compiler, Producer};
+
+/// The direct calls and jumps of a module, found when they are first needed.
+#[derive(Default)]
+pub(crate) struct CallIndex(OnceLock<Calls>);
+
+struct Calls {
+    /// Those of all functions, sorted.
+    starts: Vec<u64>,
+    /// Each target with the address after the instruction, sorted. Some are only bytes that look so.
+    sites: Vec<(u64, u64)>,
+    /// The read-only data.
+    constants: Vec<Range<u64>>,
+}
+
+impl Calls {
+    fn of(elf: &LocatedElf) -> Self {
+        let named = elf.names_at(|_| true).map(|(start, _)| start);
+        let described = elf.unwind_index().into_iter().map(|(start, _)| start);
+        let mut starts: Vec<u64> = named.chain(described).collect();
+        starts.sort_unstable();
+        let mut sites = Vec::new();
+        let Layout {
+            code, constants, ..
+        } = elf.layout();
+        for range in code {
+            let code = elf.bytes_at(range.start, (range.end - range.start) as usize);
+            for (address, bytes) in (range.start..).zip(code.unwrap_or_default().windows(5)) {
+                let (end, distance) = match *bytes {
+                    [0xe8 | 0xe9, a, b, c, d] => (address + 5, i32::from_le_bytes([a, b, c, d])),
+                    [0xeb, distance, ..] => (address + 2, (distance as i8).into()),
+                    _ => continue,
+                };
+                let target = end.wrapping_add_signed(distance.into());
+                if starts.binary_search(&target).is_ok() {
+                    sites.push((target, end));
+                }
+            }
+        }
+        sites.sort_unstable();
+        Calls {
+            starts,
+            sites,
+            constants,
+        }
+    }
+}
+
+pub(super) struct Function<'a> {
+    entry: Entry<'a>,
+    pub(super) address: u64,
+    pub(super) is_by_gcc: bool,
+    /// Whether its optimiser may have seen the code of other units.
+    sees_other_units: bool,
+    /// By their addresses, in that order.
+    pub(super) events: Vec<(u64, Event)>,
+    /// The names of its callees, by the address after each call, as far as DWARF gives them.
+    callees: HashMap<u64, &'a str>,
+}
+
+impl Function<'_> {
+    pub(super) fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.events.iter().filter_map(|(_, event)| match event {
+            Event::Call(call) => Some(&**call),
+            _ => None,
+        })
+    }
+}
+
+/// What the compiler knew of the function that a call goes to.
+#[derive(Clone)]
+pub(super) enum Callee<'a> {
+    /// Its code.
+    Seen(Rc<Function<'a>>),
+    /// That it is `malloc` or the like.
+    Allocates,
+    /// That it frees or fills what its first argument points to, and reads only behind the others.
+    Overwrites,
+    /// That it is none of the source's.
+    ReadsNothing,
+    /// That it reads nothing but what its arguments point to.
+    ReadsArguments,
+    /// Nothing, so that it may read any memory.
+    Unknown,
+}
+
+impl Callee<'_> {
+    fn named(name: &str) -> Self {
+        const ALLOCATE: [&str; 5] = [
+            "malloc",
+            "calloc",
+            "aligned_alloc",
+            "operator new",
+            "operator new []",
+        ];
+        const OVERWRITE: [&str; 10] = [
+            "free",
+            "operator delete",
+            "operator delete []",
+            "memset",
+            "memcpy",
+            "memmove",
+            "mempcpy",
+            "strcpy",
+            "strncpy",
+            "stpcpy",
+        ];
+        const MATHEMATICS: [&str; 24] = [
+            "sqrt", "cbrt", "pow", "exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan",
+            "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "hypot", "fmod", "round",
+            "floor", "fmin", "fmax",
+        ];
+        const READ: [&str; 5] = ["mem", "str", "__ctype_", "__errno_location", "__builtin_"];
+        let plain = name.trim_start_matches("__builtin_");
+        let of_doubles = plain.strip_suffix(['f', 'l']).unwrap_or(plain);
+        match plain {
+            _ if ALLOCATE.contains(&plain) => Callee::Allocates,
+            _ if OVERWRITE.contains(&plain) => Callee::Overwrites,
+            _ if MATHEMATICS.contains(&of_doubles)
+                || READ.iter().any(|it| name.starts_with(it)) =>
+            {
+                Callee::ReadsArguments
+            }
+            _ => Callee::Unknown,
+        }
+    }
+}
+
+pub(super) struct Functions<'a> {
+    elf: &'a LocatedElf,
+    index: &'a CallIndex,
+    known: HashMap<Entry<'a>, Option<Rc<Function<'a>>>>,
+}
+
+impl<'a> Functions<'a> {
+    pub(super) fn new(elf: &'a LocatedElf, index: &'a CallIndex) -> Self {
+        Functions {
+            elf,
+            index,
+            known: HashMap::new(),
+        }
+    }
+
+    fn calls(&self) -> &'a Calls {
+        self.index.0.get_or_init(|| Calls::of(self.elf))
+    }
+
+    fn entry_at(&self, start: u64) -> Option<Entry<'a>> {
+        self.elf.debug_info().ok()?.functions_at(start).next()
+    }
+
+    /// The function of which some part starts here.
+    pub(super) fn at(&mut self, start: u64) -> Option<Rc<Function<'a>>> {
+        let (entry, elf) = (self.entry_at(start)?, self.elf);
+        let constants = &self.calls().constants;
+        let read = || read(elf, entry, constants).map(Rc::new);
+        self.known.entry(entry).or_insert_with(read).clone()
+    }
+
+    pub(super) fn callee(&mut self, caller: &Function<'a>, call: &Call) -> Callee<'a> {
+        let is_seen = |entry: Entry<'a>| caller.sees_other_units || entry.unit == caller.entry.unit;
+        let seen = (call.target).filter(|&target| self.entry_at(target).is_some_and(is_seen));
+        match (
+            caller
+                .callees
+                .get(&call.end)
+                .map(|name| Callee::named(name)),
+            seen,
+        ) {
+            (Some(named @ (Callee::Allocates | Callee::Overwrites)), _) => named,
+            (_, Some(target)) => self.at(target).map_or(Callee::Unknown, Callee::Seen),
+            (Some(named), None) => named,
+            // gcc describes every call but those that it adds itself, such as the stack protector's.
+            (None, None) if caller.is_by_gcc && !call.is_computed => Callee::ReadsNothing,
+            (None, None) => Callee::Unknown,
+        }
+    }
+
+    /// For each place that may call this address, the start of its code and the address after it.
+    pub(super) fn sites(&self, target: u64) -> impl Iterator<Item = (u64, u64)> + use<'a> {
+        let calls = self.calls();
+        let first = calls.sites.partition_point(|site| site.0 < target);
+        let sites = calls.sites[first..]
+            .iter()
+            .take_while(move |site| site.0 == target);
+        sites.filter_map(|&(_, end)| {
+            let after = calls.starts.partition_point(|&start| start < end);
+            Some((*calls.starts[..after].last()?, end))
+        })
+    }
+
+    /// The calls of a function by those that were compiled with knowledge of its code, each as the
+    /// caller and the index of the event.
+    pub(super) fn callers(&mut self, callee: &Function<'a>) -> Vec<(Rc<Function<'a>>, usize)> {
+        let sites = self.sites(callee.address);
+        let find = |(start, end)| {
+            let unit = self.entry_at(start)?.unit;
+            let start = (callee.sees_other_units || unit == callee.entry.unit).then_some(start)?;
+            let caller = self.at(start)?;
+            let after = caller.events.partition_point(|&(address, _)| address < end);
+            let is_call =
+                |(_, event): &(u64, Event)| matches!(event, Event::Call(call) if call.end == end);
+            let index = caller.events[..after].iter().rposition(is_call)?;
+            Some((caller, index))
+        };
+
+        sites.filter_map(find).collect()
+    }
+}
+
+fn read<'a>(
+    elf: &'a LocatedElf,
+    entry: Entry<'a>,
+    constants: &[Range<u64>],
+) -> Option<Function<'a>> {
+    let producer = Producer::of(entry.unit)?;
+    let is_by_gcc = producer.compiler() == Compiler::Gcc;
+    let code = |range: gimli::Range| {
+        let size = range.end.checked_sub(range.begin)?.try_into().ok()?;
+        Some((range.begin, elf.bytes_at(range.begin, size)?))
+    };
+    let parts: Vec<_> = dwarf::code_ranges(entry)
+        .into_iter()
+        .filter_map(code)
+        .collect();
+    let callees = dwarf::callee_names(entry);
+    // The call of mcount is one that gcc adds and does not describe.
+    let keeps_registers = |call: &iced_x86::Instruction| {
+        is_by_gcc
+            && !callees.contains_key(&call.next_ip())
+            && call.op0_register() == iced_x86::Register::None
+    };
+    Some(Function {
+        entry,
+        address: parts.first()?.0,
+        is_by_gcc,
+        // LLVM does not say when it has optimised at link time.
+        sees_other_units: !is_by_gcc || producer.is_gccs_link_time_optimiser(),
+        events: code::events(&parts, constants, keeps_registers)?,
+        callees,
+    })
+}
