@@ -6,27 +6,64 @@ use std::sync::{Arc, PoisonError, RwLock};
 use crate::pattern::Name;
 
 /// Where toolchains and distributions keep their sources.
-const FOREIGN_ROOTS: [&str; 8] = [
+const FOREIGN_ROOTS: [&str; 9] = [
     "/rustc/",
+    "/rustc-dev/",
     "/rust/deps/",
-    "/usr/include/",
+    "/checkout/library/",
     "/usr/lib/",
     "/usr/lib64/",
     "/usr/local/include/",
     "/usr/local/go/",
     "library/",
 ];
-/// Where package managers do.
-const MANAGED: [&str; 6] = [
+/// Where package managers do, and toolchains that may be installed under any prefix.
+const MANAGED: [&str; 14] = [
     "/registry/src/",
     "/git/checkouts/",
-    "/lib/rustlib/",
-    "/include/c++/",
     "/vcpkg_installed/",
     "/.conan2/",
+    "/.linuxbrew/",
+    "/lib/rustlib/",
+    "/lib64/rustlib/",
+    "/usr/include/",
+    "/include/c++/",
+    "-linux-gnu/c++/",
+    "/lib/gcc/",
+    "/lib64/gcc/",
+    "/lib/clang/",
+    "/lib64/clang/",
 ];
-/// Where a project keeps copies of others. A project of the user's may lie in one as well.
-const VENDORED: [&str; 3] = ["/vendor/", "/third_party/", "/_deps/"];
+/// Where a project keeps copies of others, and the sources of the libraries that gcc and clang link in.
+/// A project of the user's may lie in one as well.
+const VENDORED: [&str; 9] = [
+    "/vendor/",
+    "/third_party/",
+    "/_deps/",
+    "/libgcc/",
+    "/libstdc++-v3/",
+    "/libsanitizer/",
+    "/compiler-rt/",
+    "/libcxx/",
+    "/libcxxabi/",
+];
+/// The folders in `library`, among rustc's sources, whose code gets into programs.
+const STANDARD_CRATES: [&str; 14] = [
+    "alloc",
+    "backtrace",
+    "compiler-builtins",
+    "core",
+    "panic_abort",
+    "panic_unwind",
+    "portable-simd",
+    "proc_macro",
+    "std",
+    "std_detect",
+    "stdarch",
+    "test",
+    "unwind",
+    "vendor",
+];
 
 /// Folders, each with whether it is the user's. The innermost counts, and only the names below it.
 #[derive(Clone, Debug, Default)]
@@ -91,8 +128,45 @@ impl Folders {
             None if self.are_from_cargo && !file.ends_with(".rs") => return false,
             None => file,
         };
-        !MANAGED.iter().chain(&VENDORED).any(|it| rest.contains(it))
+        !MANAGED.iter().chain(&VENDORED).any(|it| rest.contains(it)) && !is_toolchains(rest)
     }
+}
+
+/// For the folders of toolchains whose names hold a version or a hash.
+fn is_toolchains(file: &str) -> bool {
+    let is_versioned = |folder: &str, name: &str| {
+        let version = folder.strip_prefix(name);
+        version.is_some_and(|version| version.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let parts = Vec::from_iter(file.split('/'));
+    let is_toolchain_root = |start: usize| match parts[start..] {
+        // Distributions build these from their tarballs, and leave the folder's name in the debug info.
+        [folder, _, ..] if is_versioned(folder, "glibc-2.") || is_versioned(folder, "musl-1.") => {
+            true
+        }
+        [folder, "library", name, _, ..] => {
+            let is_rusts = matches!(folder, "rust" | "rust-src")
+                || folder.starts_with("rustc-")
+                || is_versioned(folder, "rust-");
+            is_rusts && STANDARD_CRATES.contains(&name)
+        }
+        [folder, "src", "llvm-project", ..] => folder.starts_with("rustc-"),
+        // Nix and Guix keep each package under its hash.
+        ["nix" | "gnu", "store", package, folder, _, ..] => {
+            folder == "include" || package.ends_with("-rust-lib-src")
+        }
+        // The C library of a cross compiler.
+        ["usr", target, "include", _, ..] => target.contains("-linux-"),
+        _ => false,
+    };
+    (0..parts.len()).any(is_toolchain_root)
+}
+
+/// Whether a file lies as those of Rust's standard library do, in whatever folder. So may one of the user's.
+pub(crate) fn may_be_standard(file: &str) -> bool {
+    let mut libraries = file.split("/library/").skip(1);
+    libraries
+        .any(|rest| (rest.split_once('/')).is_some_and(|(name, _)| STANDARD_CRATES.contains(&name)))
 }
 
 /// Whether a symbol is `main`, or that of a Rust crate.
@@ -119,6 +193,46 @@ mod tests {
         let folders = Folders::new([("/p".into(), true)].into());
         assert!(folders.is_own("/p/native/a.c") && folders.is_own("/remapped/src/main.rs"));
         assert!(!folders.is_own("/build/musl/src/string/memcpy.c"));
+    }
+
+    #[test]
+    fn a_toolchain_is_known_wherever_it_was_built_or_installed() {
+        let folders = Folders::default();
+        for file in [
+            "/usr/src/rustc-1.97.1/library/core/src/option.rs",
+            "/build/rustc-Ab3/rustc-1.75.0+dfsg0ubuntu1/library/std/src/rt.rs",
+            "/builddir/build/BUILD/rust-1.85.0-build/rustc-1.85.0-src/library/alloc/src/vec/mod.rs",
+            "/usr/src/debug/rust-1.85.0-1.fc41.x86_64/library/std/src/rt.rs",
+            "/build/rustc-1.86.0-src/vendor/hashbrown-0.15.2/src/map.rs",
+            "/build/rustc-nightly-src/library/stdarch/crates/core_arch/src/x86/sse2.rs",
+            "/nix/store/eeee-rust-lib-src/core/src/option.rs",
+            "/home/me/.rustup/toolchains/stable/lib/rustlib/src/rust/library/core/src/option.rs",
+            "/home/me/rust/library/core/src/option.rs",
+            "/nix/store/eeee-glibc-2.40-dev/include/bits/stdio.h",
+            "/gnu/store/eeee-gcc-14.2.0/include/c++/vector",
+            "/opt/conda/x86_64-conda-linux-gnu/sysroot/usr/include/stdlib.h",
+            "/opt/conda/lib/gcc/x86_64-conda-linux-gnu/14.2.0/include/emmintrin.h",
+            "/opt/llvm/lib/clang/21/include/emmintrin.h",
+            "/opt/rh/gcc-toolset-14/root/usr/include/ctype.h",
+            "/include/x86_64-linux-gnu/c++/12/bits/gthr-default.h",
+            "/usr/x86_64-linux-gnu/include/stdlib.h",
+            "/build/gcc-12-12.2.0/src/libgcc/unwind-dw2.c",
+            "/usr/src/debug/glibc-2.40-3.fc41.x86_64/csu/libc-start.c",
+        ] {
+            assert!(!folders.is_own(file), "{file}");
+        }
+        for file in [
+            "/home/me/library/core/src/lib.rs",
+            "/home/me/rust/library/books/src/lib.rs",
+            "/home/me/rustc-demangle/src/lib.rs",
+            "/home/me/rust-2024/app/src/main.rs",
+            "/home/me/app/build/gcc-12/parser.c",
+            "/home/me/app/include/app.h",
+            "/usr/src/app/main.c",
+            "/nix/store/eeee-source/src/main.c",
+        ] {
+            assert!(folders.is_own(file), "{file}");
+        }
     }
 
     #[test]

@@ -5,17 +5,32 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use regex::Regex;
 
-use crate::folders::Folders;
+use crate::folders::{Folders, may_be_standard};
 use crate::pattern::{self, Syntax};
 use crate::rule::RuleError;
 use crate::subject::Subject;
 
 const SYSTEM_LIBRARIES: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
-const STANDARD_PATHS: [&str; 7] = [
+/// The starts of the file names of a toolchain's libraries, which Nix, conda and rustup keep elsewhere.
+const TOOLCHAIN_LIBRARIES: [&str; 9] = [
+    "ld-linux-",
+    "ld-musl-",
+    "libc.so",
+    "libm.so",
+    "libgcc_s.so",
+    "libstdc++.so",
+    "libc++.so",
+    "libc++abi.so",
+    "libstd-",
+];
+const STANDARD_PATHS: [&str; 10] = [
     "std::",
     "core::",
     "alloc::",
     "hashbrown::",
+    "panic_unwind::",
+    "std_detect::",
+    "compiler_builtins::",
     "__rust",
     "__gnu_cxx::",
     "__cxxabiv1::",
@@ -103,10 +118,15 @@ fn tidy(path: &str) -> String {
 
 /// Whether the user wrote the function, as far as its source file or else its name tells.
 pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
-    if subject.is_library_call || starts(subject.module, &SYSTEM_LIBRARIES) {
+    let file_name = subject.module.rsplit('/').next().unwrap_or_default();
+    if subject.is_library_call
+        || starts(subject.module, &SYSTEM_LIBRARIES)
+        || starts(file_name, &TOOLCHAIN_LIBRARIES)
+    {
         return false;
     }
     match subject.file {
+        Some(file) if may_be_standard(file) && !is_own_name(subject.name.simple()) => false,
         Some(file) => folders.is_own(file),
         // A static C library has no debug info, and its names say nothing.
         None if folders.are_from_cargo && !subject.name.simple().contains("::") => {
@@ -175,6 +195,8 @@ mod tests {
                 false,
             ),
             ("sort", Some("/usr/include/c++/12/bits/stl_algo.h"), false),
+            ("core::mem::drop", Some("/w/library/core/src/mem.rs"), false),
+            ("books::lend", Some("/w/library/core/src/lib.rs"), true),
             ("parse", None, true),
             ("frame_dummy", None, false),
             ("std::rt::lang_start", None, false),
