@@ -49,6 +49,7 @@ mod self_aware;
 mod signals;
 mod source_lines;
 mod stacks;
+mod std_types;
 mod syscall_sites;
 mod terminal;
 mod toolchain;

@@ -11,7 +11,7 @@ use super::{Arena, Style, notation, number, small_size};
 use crate::dwarf::{Kind, Member, Node, Record, VariantPart, bare, truncate};
 
 /// Types that print as their one field does, with the name of that field.
-const WRAPPERS: [(&str, &str); 12] = [
+const WRAPPERS: [(&str, &str); 10] = [
     ("NonZero", "__0"),
     ("Pin", "pointer"),
     ("Pin", "__pointer"),
@@ -21,9 +21,7 @@ const WRAPPERS: [(&str, &str); 12] = [
     ("Nanoseconds", "__0"),
     ("PathBuf", "inner"),
     ("OsString", "inner"),
-    ("Atomic", "v"),
-    ("AtomicUsize", "v"),
-    ("AtomicU64", "v"),
+    ("AtomicPtr", "p"),
 ];
 
 /// Unsized types whose bytes are text.
@@ -208,12 +206,28 @@ fn standard<'a>(arena: &mut Arena<'a>, node: &Node<'a>, record: &Record<'a>) -> 
             Some(Type::Text(vector_span(arena, record, first.at)?))
         }
         ("Rc" | "Arc", ["ptr", "phantom", ..]) => counted(arena, node, first),
+        // Since rustc 1.96 the field's type only gives the value its size and its alignment.
+        ("Atomic", ["v"]) => {
+            let value = record.argument?;
+            (arena.nodes.get(value).size == node.size)
+                .then(|| Type::Inner(id(arena, value), first.at))
+        }
+        ("AtomicBool", ["v"]) if node.size == Some(1) => Some(Type::Bool),
+        (_, ["v"]) if is_atomic_integer(name) => Some(inner(arena, first)),
         (_, ["__0"]) if name.starts_with("NonZero") && name.ends_with("Inner") => {
             Some(inner(arena, first))
         }
         (_, &[only]) if WRAPPERS.contains(&(name, only)) => Some(inner(arena, first)),
         _ => None,
     }
+}
+
+/// Whether a name is such as `AtomicU8` or `AtomicIsize`.
+fn is_atomic_integer(name: &str) -> bool {
+    let width = name
+        .strip_prefix("AtomicU")
+        .or(name.strip_prefix("AtomicI"));
+    width.is_some_and(|width| matches!(width, "8" | "16" | "32" | "64" | "128" | "size"))
 }
 
 /// For a pointer with a length, given the name of what it points to.
