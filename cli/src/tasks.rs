@@ -16,7 +16,7 @@ pub(crate) fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {
     if tasks.is_empty() {
         return Err(Failure::new(
             "the trace has no async tasks\n  \
-             record with --async, a Rust program that is built with `debug = true` in Cargo's profile",
+             record with --async, which says why if it can see none in the program",
             1,
         ));
     }

@@ -27,6 +27,8 @@ const HAS_CRATES: &str = concat!(
 /// The debug build and the release build.
 static PROGRAMS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| ["dev", "release"].map(build));
 
+static WITH_LTO: LazyLock<PathBuf> = LazyLock::new(|| build("lto"));
+
 /// Builds are kept from run to run, each compiler's apart.
 fn build(profile: &str) -> PathBuf {
     let target = Path::new(TARGET).join(wanted_version("rustc").unwrap_or_default());
@@ -149,7 +151,11 @@ fn the_release_build_has_inlined_the_deep_async_fns() {
         .arg("-C")
         .arg(&PROGRAMS[1])
         .stdout();
-    let has_body = |name: &str| symbols.contains(&format!(" {MODULE}{name}::{{{{closure}}}}\n"));
+    // As the legacy mangling spells it, and as v0 does.
+    let has_body = |name: &str| {
+        let mut closures = ["{{closure}}", "{closure#0}"].into_iter();
+        closures.any(|closure| symbols.contains(&format!(" {MODULE}{name}::{closure}\n")))
+    };
     assert!(has_body("serve"));
     assert_eq!(["handle", "query", "fetch"].map(has_body), [false; 3]);
 }
@@ -223,6 +229,18 @@ fn tasks_are_dropped_or_panic_or_stay_parked() {
 }
 
 #[test]
+fn boxed_tasks_are_dropped_by_an_abort_and_by_the_end_of_the_runtime() {
+    require!(Command(HAS_CRATES));
+    for program in PROGRAMS.iter().chain([&*WITH_LTO]) {
+        for executor in TOKIO {
+            let tasks = record(program, "shutdown", executor).tasks("doomed");
+            let states = Vec::from_iter(tasks.iter().map(|task| task["state"].clone()));
+            assert_eq!(states, ["dropped"; 6]);
+        }
+    }
+}
+
+#[test]
 fn a_task_names_the_one_that_spawned_and_woke_it() {
     require!(Command(HAS_CRATES));
     each("wakes", &ALL, |it, executor| {
@@ -264,16 +282,15 @@ fn an_executor_inside_a_future_has_tasks_of_its_own() {
 #[test]
 fn with_lto_a_task_that_was_freed_is_not_called_parked() {
     require!(Command(HAS_CRATES));
-    let program = build("lto");
     // On a worker thread the free may be inlined too.
-    let it = record(&program, "endings", "current-thread");
+    let it = record(&WITH_LTO, "endings", "current-thread");
     for (name, count) in [("aborted", 3), ("panics", 1)] {
         let tasks = it.tasks(name);
         assert_eq!(tasks.len(), count);
         assert!(tasks.iter().all(|it| it["state"] != "parked"), "{tasks:?}");
     }
     assert_eq!(it.tasks("stuck")[0]["state"], "parked");
-    let it = record(&program, "nested", "multi-thread");
+    let it = record(&WITH_LTO, "nested", "multi-thread");
     let wait = it.wait(&[&at("local", "local"), "Yield"]);
     assert_eq!([&wait["waits"], &wait["parked"]], [3, 0]);
     assert!(it.tasks("local").iter().all(|it| it["state"] != "parked"));

@@ -24,6 +24,10 @@ pub enum Role {
     Relay,
     /// Drops the futures that are marked at its entry.
     Drop,
+    /// Has a future's drop inlined. It has dropped the futures that are marked at its entry and not at its exit.
+    Cancel,
+    /// Frees any memory. Its entry has two words and no marks: an address and a size.
+    Dealloc,
     /// Wakes the task whose waker has the word at its entry for its data.
     Wake,
     /// Frees the task that the word at its entry points to.
@@ -48,6 +52,8 @@ pub struct FutureType {
     pub source: Option<(String, u32)>,
     /// The places where it can be suspended.
     pub awaits: Vec<Await>,
+    /// Whether its drop is inlined somewhere that no event tells of.
+    pub may_be_dropped_unseen: bool,
 }
 
 /// One `.await`.
@@ -62,6 +68,18 @@ pub struct Await {
     pub awaited: String,
     /// Whether that is an async fn, an async block or a trait object, which its own mark names.
     pub is_direct: bool,
+}
+
+impl Await {
+    /// What [`awaited`](Self::awaited) is for a trait object.
+    pub const ERASED: &str = "dyn Future";
+    /// What it is for a type that DWARF does not give.
+    pub const UNKNOWN: &str = "?";
+
+    /// Whether it is known to await an async fn or block.
+    pub fn is_of_async_body(&self) -> bool {
+        self.is_direct && self.awaited != Self::ERASED && self.awaited != Self::UNKNOWN
+    }
 }
 
 /// Something that was found in the program's memory.
@@ -82,6 +100,9 @@ impl Mark {
     pub const ERASED: u32 = u32::MAX;
     /// The id of a waker's data.
     pub const WAKER: u32 = u32::MAX - 1;
+
+    /// How many fit in one event. Any more are left out.
+    pub const MOST: usize = 127;
 
     /// The state of a future that has not been polled.
     pub const UNRESUMED: u32 = 0;

@@ -3,23 +3,31 @@
 //! Nothing here knows an executor. Functions are told by their types, and by the names that the
 //! language and custom give them.
 
+mod endings;
+mod inlining;
 mod scopes;
 mod shapes;
+mod state_load;
+mod unseen;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use fntrace_libmcount::plan::{Code, Op, spot};
 use fntrace_symbols::{Entry, LocatedElf};
-use fntrace_values::{FutureType, Role, Signature};
+use fntrace_values::{FutureType, Language, Mark, Role, Signature};
 
 use crate::code::is_read_first;
 use crate::dwarf::{Subprogram, Units, bare};
 use crate::placement::{self, Body};
 use crate::{Function, Plan, Planned, result_layout};
+use endings::CANCELLERS;
+use inlining::Inlining;
+use scopes::{Callee, DROP_GLUE};
 use shapes::{Reach, Shapes};
+use unseen::{Hooks, Unhooked, UnseenPolls};
 
 /// The most bytes in one event.
-const BUDGET: u32 = 2 << 10;
+const BUDGET: u32 = 16 * (1 + Mark::MOST as u32);
 /// No function's own result takes all the registers that this number stands for.
 const MARKS_LAYOUT: u8 = u8::MAX;
 
@@ -30,8 +38,10 @@ pub struct FuturePlans {
     pub functions: Vec<Option<Handler>>,
     /// By id, each with the ids of the futures that it may hold.
     pub types: Vec<(FutureType, Vec<u32>)>,
-    /// The ids of those that are inlined into the loop that polls them.
-    pub hidden: BTreeSet<u32>,
+    /// Those whose polls the trace will lack.
+    pub unseen: UnseenPolls,
+    /// The compiler of the module's own Rust code, as in `rustc 1.91.0`, if its debug info has types.
+    pub compiler: Option<String>,
 }
 
 /// A function that does something with futures.
@@ -47,18 +57,17 @@ pub struct Handler {
 
 /// Whether a function with this symbol may have a [`Role`]. It is much quicker than finding out.
 pub fn may_handle_futures(symbol: &str) -> bool {
-    let words = [
-        "closure",
-        "poll",
-        "drop_in_place",
-        "wake",
-        "spawn",
-        "dealloc",
-        "block_on",
-    ];
+    let words = ["closure", "poll", "wake", "spawn", "dealloc"];
+    let mut words = words.iter().chain(&DROP_GLUE).chain(&CANCELLERS);
     symbol.starts_with("_RNC")
+        || is_rust_dealloc(symbol)
         || (symbol.starts_with("_R") || symbol.starts_with("_ZN"))
-            && words.iter().any(|word| symbol.contains(word))
+            && words.any(|word| symbol.contains(word))
+}
+
+/// Since Rust 1.88 the name is mangled, as an item of a crate `__rustc`.
+fn is_rust_dealloc(symbol: &str) -> bool {
+    symbol == "__rust_dealloc" || symbol.ends_with("7___rustc14___rust_dealloc")
 }
 
 /// Plans for those of a module's functions that have a role, and appends their ops to `ops`.
@@ -67,17 +76,33 @@ pub fn plan_futures(
     functions: &[Function<'_>],
     ops: &mut Vec<Op>,
 ) -> FuturePlans {
+    let info = elf.debug_info().ok();
     let mut planner = Planner {
         elf,
         units: Units::default(),
-        shapes: Shapes::new(ops),
-        hidden: BTreeSet::new(),
+        shapes: Shapes::new(info, ops),
+        hooks: Hooks::default(),
+        unseen: UnseenPolls::default(),
     };
-    let functions = functions.iter().map(|it| planner.handler(it)).collect();
+    let compiler = planner.compiler(functions);
+    let numbered = functions.iter().enumerate();
+    let handlers = numbered.map(|(index, function)| planner.handler(index, function));
+    let functions = handlers.collect();
+    let Planner {
+        mut shapes,
+        hooks,
+        mut unseen,
+        ..
+    } = planner;
+    let inlining = info.filter(|_| compiler.is_some()).map(Inlining::new);
+    let unhooked = Unhooked::new(&inlining.unwrap_or_default(), &hooks, &mut shapes);
+    let mut types = shapes.finish();
+    unhooked.note(&hooks, &mut types, &mut unseen);
     FuturePlans {
         functions,
-        types: planner.shapes.finish(),
-        hidden: planner.hidden,
+        types,
+        unseen,
+        compiler,
     }
 }
 
@@ -85,7 +110,8 @@ struct Planner<'a, 'o> {
     elf: &'a LocatedElf,
     units: Units<'a>,
     shapes: Shapes<'a, 'o>,
-    hidden: BTreeSet<u32>,
+    hooks: Hooks<'a>,
+    unseen: UnseenPolls,
 }
 
 /// A function, as DWARF and its code have it.
@@ -94,17 +120,31 @@ struct Subject<'a> {
     subprogram: Subprogram<'a>,
     body: Body<'a>,
     returns_poll: bool,
+    /// Whether functions from other places in the source share its code.
+    is_merged: bool,
 }
 
 impl<'a> Planner<'a, '_> {
-    fn handler(&mut self, function: &Function<'_>) -> Option<Handler> {
+    fn compiler(&mut self, functions: &[Function<'_>]) -> Option<String> {
+        // The standard library may have types where the program has none. `lang_start` is generic, so it is
+        // compiled with the program's `main`.
+        let is_programs = |function: &&Function| function.name.contains("10lang_start");
+        let mut witnesses = Vec::from_iter(functions.iter().filter(is_programs));
+        if witnesses.is_empty() {
+            witnesses.extend(functions);
+        }
+        let subject = (witnesses.iter()).find_map(|function| self.subject(function))?;
+        scopes::compiler_of(subject.entry.unit)
+    }
+
+    fn subject(&mut self, function: &Function<'_>) -> Option<Subject<'a>> {
         let info = self.elf.debug_info().ok()?;
         let mut entries = info.functions_at(function.address);
         let entry = entries.next()?;
-        let subprogram = self.units.subprogram(entry, function.address)?;
-        let name = bare(subprogram.name);
-        let result = subprogram.result.map(|it| self.shapes.nodes.get(it).name);
-        let subject = Subject {
+        let subprogram = self.units.subprogram(entry, function.address);
+        let subprogram = subprogram.filter(|found| found.language == Language::Rust)?;
+        let result = subprogram.result.map(|of| self.shapes.nodes.get(of).name);
+        Some(Subject {
             entry,
             subprogram,
             body: Body {
@@ -113,30 +153,63 @@ impl<'a> Planner<'a, '_> {
                 is_clone: function.name.contains(".specialized"),
             },
             returns_poll: result.is_some_and(|name| name.starts_with("Poll<")),
-        };
-        match name {
-            "drop_in_place" => self.dropper(&subject),
-            "dealloc" => self.freer(&subject),
-            _ if name.starts_with("wake") => self.waker(&subject),
+            is_merged: entries.any(|other| other.declared_at() != entry.declared_at()),
+        })
+    }
+
+    fn handler(&mut self, index: usize, function: &Function<'_>) -> Option<Handler> {
+        let subject = self.subject(function);
+        if is_rust_dealloc(function.name) {
+            let handler = self.deallocator(subject.as_ref());
+            self.hooks.has_dealloc |= handler.is_some();
+            return handler;
+        }
+        let subject = subject?;
+        let handler = self.choose(&subject);
+        match &handler {
+            Some(found) => {
+                _ = (self.hooks.roles).insert(subject.entry, (found.role, found.futures.clone()))
+            }
+            None if !scopes::is_async_body(subject.subprogram.name) => {}
+            None if subject.is_merged => self.unseen.merged.push(index),
+            None => self.unseen.unrecognised.push(index),
+        }
+        handler
+    }
+
+    fn choose(&mut self, subject: &Subject<'a>) -> Option<Handler> {
+        match bare(subject.subprogram.name) {
+            name if DROP_GLUE.contains(&name) => self.dropper(subject),
+            "dealloc" => self.freer(subject),
+            name if name.starts_with("wake") => self.waker(subject),
             // Each async body holds its own line, for its panics, so optimisers merge only instances
             // of one. Code from several places would give them all the name and the lines of one.
-            _ if entries.any(|other| other.declared_at() != entry.declared_at()) => None,
-            _ if name.starts_with("block_on") => {
-                self.note_hidden(entry);
-                None
+            _ if subject.is_merged => None,
+            name if name.starts_with("spawn") => self.spawner(subject),
+            _ if subject.returns_poll => self.poller(subject),
+            name if name.starts_with("poll") => {
+                if name == "poll" {
+                    self.note_spawned(subject);
+                }
+                (self.poller(subject)).or_else(|| self.canceller(subject))
             }
-            _ if name.starts_with("spawn") => self.spawner(&subject),
-            _ if name.starts_with("poll") || subject.returns_poll => self.poller(&subject),
+            name if CANCELLERS.iter().any(|start| name.starts_with(start)) => {
+                self.canceller(subject)
+            }
             _ => None,
         }
     }
 
-    /// Notes the future that a function polls in a loop of its own, where no call marks a poll.
-    fn note_hidden(&mut self, function: Entry<'a>) {
-        let mut polls = scopes::inlined(function, "poll").into_iter();
-        let outermost = polls.find(|it| scopes::is_async_body(it.0));
-        let future = outermost.and_then(|it| self.shapes.pointee(it.1));
-        (self.hidden).extend(future.and_then(|it| self.shapes.future_id(it)));
+    /// Notes the future of an executor's task, given the function that polls it through the task's header.
+    fn note_spawned(&mut self, subject: &Subject<'a>) -> Option<()> {
+        let header = self
+            .shapes
+            .pointee(subject.subprogram.parameters.first()?.of)?;
+        let header = self.shapes.nodes.get(header);
+        (header.record().is_some() && !header.name.contains("{async_")).then_some(())?;
+        let future = self.generic_future(subject)?;
+        self.hooks.spawned.insert(future);
+        Some(())
     }
 
     /// The register that holds the first parameter, and what that points to.
@@ -152,25 +225,57 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
+    /// The register that points to the future which a function polls or drops.
+    fn pointer_to_future(&mut self, subject: &Subject<'a>, future: Entry<'a>) -> Option<u32> {
+        let listed = self
+            .pointer(subject)
+            .filter(|&(_, target)| target == future);
+        let loaded = || state_load::pointer_to_state(subject.body, self.shapes.state(future)?);
+        listed.map(|(register, _)| register).or_else(loaded)
+    }
+
+    /// For the poll of a box that has its future's body inlined, and that the optimiser passes the box's target.
+    fn promoted_future(&mut self, subject: &Subject<'a>) -> Option<(u32, Entry<'a>)> {
+        self.pointer(subject).is_none().then_some(())?;
+        let boxed = self
+            .shapes
+            .pointee(subject.subprogram.parameters.first()?.of)?;
+        let future = self.shapes.pointee(boxed)?;
+        let register = state_load::pointer_to_state(subject.body, self.shapes.state(future)?)?;
+        Some((register, future))
+    }
+
+    /// An executor erases a task's type by pointing to its first field. The functions that it has inlined know the whole.
+    fn task_with_header(&mut self, callees: &[Callee<'a>], header: Entry<'a>) -> Option<Entry<'a>> {
+        callees.iter().find_map(|callee| {
+            let task = self.shapes.pointee(scopes::receiver(callee.entry)?)?;
+            self.shapes.starts_with(task, header).then_some(task)
+        })
+    }
+
     fn poller(&mut self, it: &Subject<'a>) -> Option<Handler> {
-        let (register, mut target) = self.pointer(it)?;
-        let first = it.subprogram.parameters.first()?.of;
-        let is_pinned = self.shapes.nodes.get(first).name.starts_with("Pin<&mut ");
         let is_body = scopes::is_async_body(it.subprogram.name);
         let mut inlined = HashSet::new();
-        if !is_body {
-            for (name, receiver) in scopes::inlined(it.entry, "poll") {
-                let Some(inner) = self.shapes.pointee(receiver) else {
-                    continue;
-                };
-                if scopes::is_async_body(name) {
-                    inlined.extend(self.shapes.future_id(inner));
-                } else if !is_pinned && self.shapes.starts_with(inner, target) {
-                    // An executor erases a task's type by pointing to its first field.
-                    target = inner;
-                }
+        let (register, target, is_pinned) = if is_body {
+            let future = self.shapes.future_of(it.entry)?;
+            (self.pointer_to_future(it, future)?, future, true)
+        } else if let Some((register, future)) = self.promoted_future(it) {
+            inlined.extend(self.shapes.future_id(future));
+            (register, future, true)
+        } else {
+            let (register, target) = self.pointer(it)?;
+            let first = it.subprogram.parameters.first()?.of;
+            let is_pinned = self.shapes.nodes.get(first).name.starts_with("Pin<&mut ");
+            let callees = scopes::inlined(it.entry, "poll").into_iter();
+            let (bodies, polls): (Vec<_>, Vec<_>) =
+                callees.partition(|callee| scopes::is_async_body(callee.name));
+            for body in bodies {
+                let future = self.shapes.future_of(body.entry);
+                inlined.extend(future.and_then(|of| self.shapes.future_id(of)));
             }
-        }
+            let task = self.task_with_header(&polls, target).filter(|_| !is_pinned);
+            (register, task.unwrap_or(target), is_pinned)
+        };
         let (routine, futures) = self.shapes.routine(target, Reach::Borrowed)?;
         let is_own = is_body || matches!(futures[..], [only] if inlined.contains(&only));
         let context = spot::ARGUMENTS.iter().skip_while(|&&it| it != register);
@@ -198,14 +303,6 @@ impl<'a> Planner<'a, '_> {
         Some(handler(role, futures, [Some(entry), Some(exit)]))
     }
 
-    fn dropper(&mut self, it: &Subject<'a>) -> Option<Handler> {
-        let target = self.shapes.pointee(it.subprogram.parameters.first()?.of)?;
-        let (routine, futures) = self.shapes.routine(target, Reach::Owned)?;
-        let (register, _) = self.pointer(it)?;
-        let entry = self.plan(vec![word(register), Shapes::visit(register, routine)]);
-        Some(handler(Role::Drop, futures, [Some(entry), None]))
-    }
-
     /// A function of a `RawWakerVTable`. Its address is taken, so it keeps the usual convention.
     fn waker(&mut self, it: &Subject<'a>) -> Option<Handler> {
         let [only] = &it.subprogram.parameters[..] else {
@@ -221,29 +318,11 @@ impl<'a> Planner<'a, '_> {
     /// The future that a function is generic over.
     fn generic_future(&mut self, it: &Subject<'a>) -> Option<u32> {
         scopes::type_arguments(it.entry).find_map(|of| {
-            match self.shapes.routine(of, Reach::Owned)?.1[..] {
+            match self.shapes.futures_in(of, Reach::Owned)[..] {
                 [only] => Some(only),
                 _ => None,
             }
         })
-    }
-
-    /// It tells that a task is over even where its future's drop is inlined.
-    fn freer(&mut self, it: &Subject<'a>) -> Option<Handler> {
-        self.generic_future(it)?;
-        let (register, header) = self.pointer(it)?;
-        let callees = ["dealloc", "drop_in_place"].map(|name| scopes::inlined(it.entry, name));
-        let size = callees.into_iter().flatten().find_map(|(_, receiver)| {
-            let task = self.shapes.pointee(receiver)?;
-            let size = self.shapes.nodes.get(task).size;
-            size.filter(|_| self.shapes.starts_with(task, header))
-        })?;
-        let entry = self.plan(vec![word(register)]);
-        Some(handler(
-            Role::Free { size },
-            Vec::new(),
-            [Some(entry), None],
-        ))
     }
 
     fn spawner(&mut self, it: &Subject<'a>) -> Option<Handler> {

@@ -7,6 +7,9 @@ use gimli::UnitOffset;
 
 use crate::dwarf::{Item, bare, text};
 
+/// The names of the function that drops a value: before rustc 1.97, and since.
+pub(super) const DROP_GLUE: [&str; 2] = ["drop_in_place", "drop_glue"];
+
 /// Whether a function of this name is what rustc makes of an async fn, block or closure.
 pub(super) fn is_async_body(name: &str) -> bool {
     name.starts_with("{async_")
@@ -20,6 +23,10 @@ pub(super) type AwaitKey<'a> = (Vec<&'a str>, &'a str);
 pub(super) struct Scopes<'a> {
     /// Each namespace and type, with its name and its parent.
     named: HashMap<UnitOffset, (&'a str, Option<UnitOffset>)>,
+    /// The namespace or type that each function is declared in.
+    homes: HashMap<UnitOffset, UnitOffset>,
+    /// The types of async fns and blocks.
+    pub(super) futures: Vec<UnitOffset>,
     /// The variables for awaited values, each with the namespace of its function.
     awaitees: Vec<(UnitOffset, Entry<'a>)>,
     /// `core::task::Context`.
@@ -44,6 +51,9 @@ impl<'a> Scopes<'a> {
             };
             entries.skip_attributes(shape.attributes())?;
             while open.pop_if(|it| it.0 >= depth).is_some() {}
+            if shape.tag() == gimli::DW_TAG_subprogram {
+                self.homes.extend(open.last().map(|home| (offset, home.1)));
+            }
             if !matches!(
                 shape.tag(),
                 gimli::DW_TAG_namespace | gimli::DW_TAG_structure_type | gimli::DW_TAG_variable
@@ -59,6 +69,9 @@ impl<'a> Scopes<'a> {
             self.named
                 .insert(offset, (name, open.last().map(|it| it.1)));
             open.push((depth, offset));
+            if shape.tag() == gimli::DW_TAG_structure_type && name.starts_with("{async_") {
+                self.futures.push(offset);
+            }
             if name == "Context" && self.path(offset) == ["core", "task", "wake", "Context"] {
                 self.context = Some(offset);
             }
@@ -75,6 +88,11 @@ impl<'a> Scopes<'a> {
             let line = variable.declared_at()?;
             Some(((self.path(scope), name), (line.file.to_string(), line.line)))
         })
+    }
+
+    /// The path of the namespace or type that a function is declared in.
+    pub(super) fn home(&self, function: UnitOffset) -> Option<Vec<&'a str>> {
+        Some(self.path(*self.homes.get(&function)?))
     }
 
     /// Outermost first.
@@ -110,10 +128,36 @@ pub(super) fn state_lines(future: Entry<'_>) -> HashMap<u128, (String, u32)> {
 }
 
 /// The entry that lists a function's parameters and generic arguments.
-fn origin(function: Entry<'_>) -> Option<Item<'_>> {
+pub(super) fn origin(function: Entry<'_>) -> Option<Item<'_>> {
     let item = Item::read(function)?;
     let origin = item.link(gimli::DW_AT_abstract_origin);
     origin.map_or(Some(item), Item::read)
+}
+
+/// With its generic arguments.
+pub(super) fn name_of(function: Entry<'_>) -> &str {
+    let name = function.inherited(gimli::DW_AT_name);
+    (name.and_then(|(unit, name)| text(unit, name))).unwrap_or_default()
+}
+
+/// The compiler of a unit, as in `rustc 1.91.0`.
+pub(super) fn compiler_of(unit: Unit<'_>) -> Option<String> {
+    let offset = unit.gimli().header.root_offset();
+    let (_, producer) = Entry { unit, offset }.inherited(gimli::DW_AT_producer)?;
+    let producer = text(unit, producer)?;
+    Some(match producer.split_once("rustc version ") {
+        Some((_, rest)) => format!("rustc {}", rest.split([' ', ')']).next()?),
+        None => producer.to_owned(),
+    })
+}
+
+/// The type of the first parameter that a function lists.
+pub(super) fn receiver(function: Entry<'_>) -> Option<Entry<'_>> {
+    // What rustc has inlined by itself has variables for its parameters.
+    let is_parameter =
+        |child: &Item| child.tag() == gimli::DW_TAG_formal_parameter || child.name() == "self";
+    let first = origin(function)?.children().find(is_parameter)?;
+    first.link(gimli::DW_AT_type)
 }
 
 pub(super) fn type_arguments(function: Entry<'_>) -> impl Iterator<Item = Entry<'_>> {
@@ -123,9 +167,14 @@ pub(super) fn type_arguments(function: Entry<'_>) -> impl Iterator<Item = Entry<
         .filter_map(|it| it.link(gimli::DW_AT_type))
 }
 
-/// Of what was inlined into a function, the async bodies and the functions whose names begin so. Each
-/// comes with the type of its first parameter.
-pub(super) fn inlined<'a>(function: Entry<'a>, prefix: &str) -> Vec<(&'a str, Entry<'a>)> {
+/// A function that was inlined.
+pub(super) struct Callee<'a> {
+    pub(super) name: &'a str,
+    pub(super) entry: Entry<'a>,
+}
+
+/// Of what was inlined into a function, the async bodies and the functions whose names begin so.
+pub(super) fn inlined<'a>(function: Entry<'a>, prefix: &str) -> Vec<Callee<'a>> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     let unit = function.unit;
     let Ok(mut entries) = unit.gimli().unit.entries_at_offset(function.offset) else {
@@ -134,15 +183,9 @@ pub(super) fn inlined<'a>(function: Entry<'a>, prefix: &str) -> Vec<(&'a str, En
     let _ = entries.next_dfs();
     while let Some(die) = (entries.next_dfs().ok().flatten()).filter(|it| it.depth() > 0) {
         let mut wanted = || {
-            let callee = unit.follow(die.attr_value(gimli::DW_AT_abstract_origin)?)?;
-            seen.insert(callee).then_some(())?;
-            let (home, name) = callee.inherited(gimli::DW_AT_name)?;
-            let name = text(home, name).filter(|it| it.starts_with(prefix) || is_async_body(it))?;
-            let mut children = Item::read(callee)?.children();
-            // What rustc has inlined by itself has variables for its parameters.
-            let first = children
-                .find(|it| it.tag() == gimli::DW_TAG_formal_parameter || it.name() == "self")?;
-            Some((name, first.link(gimli::DW_AT_type)?))
+            let entry = unit.follow(die.attr_value(gimli::DW_AT_abstract_origin)?)?;
+            let name = seen.insert(entry).then(|| name_of(entry))?;
+            (name.starts_with(prefix) || is_async_body(name)).then_some(Callee { name, entry })
         };
         if die.tag() == gimli::DW_TAG_inlined_subroutine {
             found.extend(wanted());

@@ -8,10 +8,10 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use fntrace_libmcount::plan::{Code, Op};
-use fntrace_symbols::{Entry, Unit};
+use fntrace_symbols::{DebugInfo, Entry, Unit};
 use fntrace_values::{Await, FutureType, Mark};
 
-use super::scopes::{AwaitKey, Scopes, spell, state_lines};
+use super::scopes::{AwaitKey, Scopes, name_of, origin, receiver, spell, state_lines};
 use super::step;
 use crate::dwarf::{Kind, Member, Node, Nodes, VariantPart, bare, truncate};
 
@@ -22,6 +22,9 @@ const MAX_OPS: usize = 512;
 
 /// What tells one future's type from all others: its path, its size, and where it begins.
 type Identity<'a> = (Vec<&'a str>, Option<u64>, Option<(String, u32)>);
+
+/// Futures, by the namespace and the name of the async body that polls them.
+type ByBody<'a> = HashMap<(Vec<&'a str>, String), Vec<Entry<'a>>>;
 
 /// Which pointers to follow.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -59,6 +62,7 @@ impl Shape {
 
 pub(super) struct Shapes<'a, 'o> {
     pub(super) nodes: Nodes<'a>,
+    info: Option<&'a DebugInfo>,
     ops: &'o mut Vec<Op>,
     /// The first of `ops` that is ours.
     first_op: usize,
@@ -72,14 +76,17 @@ pub(super) struct Shapes<'a, 'o> {
     nesting: u32,
     /// Each unit has its own copy of a type.
     ids: HashMap<Identity<'a>, u32>,
+    /// Of all units. It is made when first needed.
+    by_body: Option<ByBody<'a>>,
     /// By id: its type, and its routine.
     futures: Vec<(Entry<'a>, u32)>,
 }
 
 impl<'a, 'o> Shapes<'a, 'o> {
-    pub(super) fn new(ops: &'o mut Vec<Op>) -> Self {
+    pub(super) fn new(info: Option<&'a DebugInfo>, ops: &'o mut Vec<Op>) -> Self {
         Shapes {
             nodes: Nodes::default(),
+            info,
             first_op: ops.len(),
             ops,
             routines: Vec::new(),
@@ -89,6 +96,7 @@ impl<'a, 'o> Shapes<'a, 'o> {
             closure_awaits: HashMap::new(),
             nesting: 0,
             ids: HashMap::new(),
+            by_body: None,
             futures: Vec::new(),
         }
     }
@@ -120,6 +128,11 @@ impl<'a, 'o> Shapes<'a, 'o> {
     pub(super) fn routine(&mut self, of: Entry<'a>, reach: Reach) -> Option<(u32, Vec<u32>)> {
         let shape = Some(self.shape(of, reach)).filter(|it| !it.ops.is_empty())?;
         Some((self.add_routine(shape.ops.clone()), shape.futures.clone()))
+    }
+
+    /// The ids of the futures that a type holds.
+    pub(super) fn futures_in(&mut self, of: Entry<'a>, reach: Reach) -> Vec<u32> {
+        self.shape(of, reach).futures.clone()
     }
 
     /// The routine that marks the data of a `Context`'s waker.
@@ -174,6 +187,58 @@ impl<'a, 'o> Shapes<'a, 'o> {
         }))
     }
 
+    /// The offset and the size of a future's state.
+    pub(super) fn state(&mut self, future: Entry<'a>) -> Option<(u32, u8)> {
+        let (state, _) = state_of(&self.nodes.get(future))?;
+        self.tag(state)
+    }
+
+    /// The type of the future that an async body polls.
+    pub(super) fn future_of(&mut self, body: Entry<'a>) -> Option<Entry<'a>> {
+        let listed = receiver(body).and_then(|pin| self.pointee(pin));
+        let listed = listed.filter(|&of| self.state(of).is_some());
+        listed.or_else(|| self.future_beside(body))
+    }
+
+    /// Before rustc 1.93 an async body may not list its future. The type of that is declared beside the body,
+    /// in some unit: `{async_fn_env#0}<T>` for `{async_fn#0}<T>`.
+    fn future_beside(&mut self, body: Entry<'a>) -> Option<Entry<'a>> {
+        let declared = origin(body)?.entry();
+        let home = self.scopes(declared.unit).home(declared.offset)?;
+        let by_body = self.by_body.take().unwrap_or_else(|| self.index_futures());
+        let namesakes = (self.by_body.insert(by_body)).get(&(home, name_of(body).to_owned()))?;
+
+        // Two versions of a crate share their paths, and so do async fns in two blocks of one function.
+        let line = body.declared_at()?;
+        let with_line = |&of: &Entry<'a>| {
+            let (file, number) = state_lines(of).remove(&Mark::UNRESUMED.into())?;
+            (*file == *line.file).then_some((of, number))
+        };
+        let mut namesakes = Vec::from_iter(namesakes.iter().filter_map(with_line));
+        if namesakes.iter().any(|&(_, number)| number == line.line) {
+            namesakes.retain(|&(_, number)| number == line.line);
+        }
+        let (first, _) = *namesakes.first()?;
+        let id = self.future_id(first)?;
+        (namesakes
+            .iter()
+            .all(|&(of, _)| self.future_id(of) == Some(id)))
+        .then_some(first)
+    }
+
+    fn index_futures(&mut self) -> ByBody<'a> {
+        let mut by_body = ByBody::new();
+        for unit in self.info.into_iter().flat_map(DebugInfo::units) {
+            let scopes = self.scopes(unit);
+            for &offset in &scopes.futures {
+                let mut home = scopes.path(offset);
+                let body = home.pop().unwrap_or_default().replacen("_env#", "#", 1);
+                (by_body.entry((home, body)).or_default()).push(Entry { unit, offset });
+            }
+        }
+        by_body
+    }
+
     /// Writes the routines of the futures that were met, and links all.
     pub(super) fn finish(mut self) -> Vec<(FutureType, Vec<u32>)> {
         let mut types = Vec::new();
@@ -216,7 +281,7 @@ impl<'a, 'o> Shapes<'a, 'o> {
         let mut described = FutureType {
             name: self.future_name(of, &node),
             source: lines.remove(&Mark::UNRESUMED.into()),
-            awaits: Vec::new(),
+            ..FutureType::default()
         };
         let mut shape = Shape::default();
         let Some((state, part)) = state_of(&node) else {
@@ -231,7 +296,7 @@ impl<'a, 'o> Shapes<'a, 'o> {
             let awaitee = self.member(variant, "__awaitee");
             let (awaited, is_direct) = match awaitee {
                 Some(awaitee) => self.awaited(awaitee.of),
-                None => ("?".into(), true),
+                None => (Await::UNKNOWN.into(), true),
             };
             let is_here = |it: &(String, u32)| described.source.iter().any(|own| own.0 == it.0);
             let mut source = lines.remove(&value);
@@ -280,7 +345,7 @@ impl<'a, 'o> Shapes<'a, 'o> {
         for _ in 0..MAX_NESTING {
             let node = self.nodes.get(of);
             match &node.kind {
-                _ if is_erased(&node) => return ("dyn Future".into(), true),
+                _ if is_erased(&node) => return (Await::ERASED.into(), true),
                 &Kind::Pointer(Some(target)) => of = target,
                 Kind::Record(pin) if bare(node.name) == "Pin" && pin.members.len() == 1 => {
                     of = pin.members[0].of;
@@ -288,7 +353,7 @@ impl<'a, 'o> Shapes<'a, 'o> {
                 _ => return (spell(&self.path(of)), state_of(&node).is_some()),
             }
         }
-        ("?".into(), true)
+        (Await::UNKNOWN.into(), true)
     }
 
     fn tag(&mut self, tag: Member<'a>) -> Option<(u32, u8)> {

@@ -3,12 +3,15 @@
 //! A future is pinned from its first poll on, so its address and its type tell it from all others that
 //! are alive. Its state tells a first poll, and with it a new task in memory that was another's.
 
-use fntrace_format::{Metadata, Nanos, Trace};
+use std::ops::Range;
+
+use fntrace_format::{Metadata, Nanos, TaskId, Trace};
 use fntrace_values::Mark;
 use rustc_hash::FxHashMap;
 
+use super::deallocs;
 use super::stacks::{FutureId, Stack};
-use super::steps::{After, Polled, Step, Thread};
+use super::steps::{After, Polled, Roles, Step, Thread};
 use super::{Actor, AsyncTask, AsyncTasks, Fate, Poll};
 use crate::horizon::horizon;
 use crate::range::TimeRange;
@@ -31,7 +34,7 @@ struct Joiner {
     dropped: FxHashMap<usize, Fate>,
 }
 
-pub(super) fn join(trace: &Trace, threads: Vec<Thread>) -> AsyncTasks {
+pub(super) fn join(trace: &Trace, roles: &Roles, threads: Vec<Thread>) -> AsyncTasks {
     let steps = threads.iter().enumerate().flat_map(|(thread, it)| {
         (it.steps.iter().enumerate()).map(move |(index, step)| (step.0, thread, index))
     });
@@ -60,6 +63,7 @@ pub(super) fn join(trace: &Trace, threads: Vec<Thread>) -> AsyncTasks {
                 }
             }
             Step::Drop(future, mark) => joiner.drop(pid, future, mark, time),
+            Step::Cancel(address, start) => joiner.cancel(pid, address, thread.id, start..time),
             Step::Wake(data) => joiner.wake(pid, data, actor, time),
             Step::Free(start, size) => joiner.free(pid, start, size, time),
             Step::Spawn {
@@ -76,6 +80,7 @@ pub(super) fn join(trace: &Trace, threads: Vec<Thread>) -> AsyncTasks {
             }
         }
     }
+    joiner.lose_freed(trace, roles);
     joiner.finish(trace)
 }
 
@@ -238,6 +243,36 @@ impl Joiner {
         }
     }
 
+    /// A call on this thread has dropped the future at an address, with no call of its drop.
+    fn cancel(&mut self, pid: u32, address: u64, thread: TaskId, call: Range<Nanos>) {
+        let Some(&index) = self.live.get(&(pid, address)) else {
+            return;
+        };
+        let task = &mut self.all.tasks[index];
+        // A later poll on another thread may be of a new task in the same memory.
+        let is_same = |last: &Poll| last.thread == thread || last.end <= call.start;
+        if task.fate == Fate::Parked && task.polls.last().is_some_and(is_same) {
+            task.is_partial |= task.end < self.horizon;
+            (task.fate, task.end) = (Fate::Dropped, call.end);
+            self.live.remove(&(pid, address));
+        }
+    }
+
+    /// Ends the parked tasks whose memory went back to the allocator.
+    fn lose_freed(&mut self, trace: &Trace, roles: &Roles) {
+        let tasks = self
+            .live
+            .iter()
+            .map(|(&key, &index)| (key, &self.all.tasks[index]));
+        let parked = tasks.filter(|(_, task)| task.fate == Fate::Parked);
+        let parked = parked.map(|(key, task)| (key, task.end)).collect();
+        for (key, time) in deallocs::freed(trace, roles, &parked) {
+            if let Some(index) = self.live.remove(&key) {
+                self.lose(index, time);
+            }
+        }
+    }
+
     fn free(&mut self, pid: u32, start: u64, size: u64, time: Nanos) {
         /// Executors keep a future right after a short header.
         const SEARCHED: u64 = 1 << 10;
@@ -273,6 +308,11 @@ impl Joiner {
         for index in std::mem::take(&mut self.live).into_values() {
             self.doubt(index);
             let task = &mut self.all.tasks[index];
+            let future = metadata.futures.get(&task.future);
+            if task.fate == Fate::Parked && future.is_some_and(|of| of.may_be_dropped_unseen) {
+                task.fate = Fate::Unknown;
+                self.all.parked_or_dropped += 1;
+            }
             let Some(last) = task.polls.last_mut().filter(|_| task.fate != Fate::Unknown) else {
                 continue;
             };

@@ -3,6 +3,7 @@
 //! `steps` reads what each thread did with futures, and `join` makes tasks of that. `report` prints
 //! them. For every other view, `tracks` writes them as a trace in which each task is a thread.
 
+mod deallocs;
 mod join;
 mod report;
 mod stacks;
@@ -23,6 +24,8 @@ use stacks::{FutureId, Stack};
 pub struct AsyncTasks {
     tasks: Vec<AsyncTask>,
     has_gaps: bool,
+    /// How many are [`Fate::Unknown`] because their drops may be inlined.
+    parked_or_dropped: usize,
     /// Why the trace begins later than the program, if it does.
     late_start: Option<&'static str>,
 }
@@ -71,7 +74,8 @@ enum Fate {
     Dropped,
     /// Its memory was freed or reused, and neither a return nor a drop was seen.
     Gone,
-    /// What its last poll left of it could not be read, or a later poll may have been dropped.
+    /// What its last poll left of it could not be read, a later poll may have been dropped, or an
+    /// inlined drop may have ended it.
     Unknown,
     Parked,
     Running,
@@ -105,6 +109,7 @@ impl AsyncTasks {
         let threads = Vec::from_iter(trace.tasks()).into_par_iter();
         join::join(
             trace,
+            &roles,
             threads.map(|it| steps::read(trace, &roles, it)).collect(),
         )
     }
@@ -124,7 +129,15 @@ impl AsyncTasks {
                  those marked partial lack their earlier polls"
             )
         });
+        let inlined = (self.parked_or_dropped > 0).then(|| {
+            format!(
+                "the state of {} of the tasks is unknown: each is parked or was dropped, and the \
+                 optimiser has inlined its drop\n  record a debug build to tell which",
+                self.parked_or_dropped
+            )
+        });
         late.into_iter()
+            .chain(inlined)
             .chain(self.has_gaps.then(|| gaps.into()))
             .collect()
     }

@@ -332,7 +332,10 @@ impl<'a> AsyncReport<'a> {
 
     /// Where a task that did not come to its end last waited.
     fn last_stack(&self, task: &AsyncTask) -> Vec<StackLine> {
-        let is_cut = matches!(task.fate, Fate::Dropped | Fate::Gone | Fate::Parked);
+        let is_cut = matches!(
+            task.fate,
+            Fate::Dropped | Fate::Gone | Fate::Parked | Fate::Unknown
+        );
         let last = task.polls.last().filter(|_| is_cut);
         let stack = last.and_then(|it| it.parked.as_ref());
         let branches = stack.map(|it| stacks::branches(self.metadata, task.future, it));

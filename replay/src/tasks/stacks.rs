@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use fntrace_format::{Metadata, Source};
+use fntrace_values::{Await, Mark};
 
 /// A type of future: its table, and its id there.
 pub(super) type FutureId = (u32, u32);
@@ -13,6 +14,17 @@ pub(super) struct Node {
     pub(super) level: u8,
     pub(super) future: FutureId,
     pub(super) state: u32,
+}
+
+impl Node {
+    /// Stands for the branches that did not fit in an event. No type has its id, so it shows as `?`.
+    pub(super) fn cut(table: u32) -> Self {
+        Self {
+            level: 1,
+            future: (table, Mark::ERASED),
+            state: 0,
+        }
+    }
 }
 
 /// A task's future, and after each future those that it awaits. Empty if it is not known.
@@ -68,6 +80,10 @@ pub(super) fn branches(metadata: &Metadata, root: FutureId, stack: &[Node]) -> V
         let is_leaf = (stack.get(index + 1)).is_none_or(|next| next.level <= node.level);
         if is_leaf || place.is_some_and(|it| !it.is_direct) {
             path.push(Level::named(place.map_or("?", |it| &it.awaited)));
+        }
+        // An async fn that is awaited waits for something itself, so the stack was cut.
+        if is_leaf && place.is_some_and(Await::is_of_async_body) {
+            path.push(Level::named("?"));
         }
         if is_leaf {
             branches.push(path.clone());

@@ -23,6 +23,14 @@ impl Roles {
         let roles = sites.filter_map(|it| Some((it.id, *metadata.roles.get(&it.function)?)));
         Self(roles.collect())
     }
+
+    pub(super) fn of(&self, site: SiteId) -> Option<Role> {
+        self.0.get(&site).map(|&(role, _)| role)
+    }
+
+    pub(super) fn has(&self, wanted: Role) -> bool {
+        self.0.values().any(|&(role, _)| role == wanted)
+    }
 }
 
 pub(super) struct Thread {
@@ -39,6 +47,8 @@ pub(super) enum Step {
     Begin(usize),
     End(usize),
     Drop(FutureId, Mark),
+    /// The future at an address is no longer there, after a call that began at this time.
+    Cancel(u64, Nanos),
     Wake(u64),
     /// An address and a size.
     Free(u64, u64),
@@ -78,6 +88,9 @@ struct Open {
     pointer: u64,
     /// The index of its poll if it is a task's, or of its step if it is a spawn.
     index: Option<usize>,
+    start: Nanos,
+    /// The futures that it may cancel.
+    held: Vec<Mark>,
 }
 
 struct Reader<'a> {
@@ -146,6 +159,9 @@ impl Reader<'_> {
             }
             self.nodes.truncate(MAX_NODES);
         }
+        if Mark::all(bytes).1.count() >= Mark::MOST {
+            self.nodes.push(Node::cut(table));
+        }
         if let Some(known) = self.stacks.get(&self.nodes[..]) {
             return known.clone();
         }
@@ -199,6 +215,27 @@ impl Reader<'_> {
         Some(index)
     }
 
+    fn cancel(&mut self, open: &Open, time: Nanos, bytes: &[u8]) {
+        if Mark::all(bytes).0 != open.pointer {
+            return;
+        }
+        let polled = self
+            .within
+            .last()
+            .map(|&(poll, _)| self.thread.polls[poll].address);
+        for &held in &open.held {
+            if Mark::all(bytes).1.any(|mark| mark.address == held.address) {
+                continue;
+            }
+            // Inside the task's own poll, the state at the entry tells whether it had finished.
+            let step = match polled == Some(held.address) {
+                true => Step::Drop((open.table, held.id), held),
+                false => Step::Cancel(held.address, open.start),
+            };
+            self.step(time, step);
+        }
+    }
+
     fn after(&mut self, open: &Open, index: usize, ending: Ending, bytes: &[u8]) -> After {
         let (pointer, mut marks) = Mark::all(bytes);
         if ending == Ending::Unwound {
@@ -230,9 +267,16 @@ impl Sink<Nanos> for Reader<'_> {
             return;
         };
         let (pointer, marks) = Mark::all(bytes);
+        let mut held = Vec::new();
         let index = match role {
             Role::Poll { .. } | Role::Run { .. } => self.begin(role, table, time, bytes),
             Role::Relay => None,
+            Role::Cancel => {
+                held.extend(marks);
+                None
+            }
+            // There are too many to keep. They are read later, if a task is left that they may end.
+            Role::Dealloc => return,
             Role::Drop => {
                 for mark in marks {
                     self.inner.remove(&mark.address);
@@ -264,6 +308,8 @@ impl Sink<Nanos> for Reader<'_> {
             table,
             pointer,
             index,
+            start: time,
+            held,
         });
     }
 
@@ -289,6 +335,7 @@ impl Sink<Nanos> for Reader<'_> {
                     *result = Mark::all(bytes).0;
                 }
             }
+            (Role::Cancel, _) => self.cancel(&open, time, bytes),
             (_, Some(index)) => {
                 let after = self.after(&open, index, ending, bytes);
                 let poll = &mut self.thread.polls[index];

@@ -20,6 +20,7 @@ fn main() {
         "branches" => scenarios::branches(executor),
         "endings" => scenarios::endings(executor),
         "nested" => scenarios::nested(executor),
+        "shutdown" => scenarios::shutdown(executor),
         "wakes" => scenarios::wakes(executor),
         other => panic!("there is no scenario '{other}'"),
     }

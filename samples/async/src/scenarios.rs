@@ -194,6 +194,37 @@ async fn stuck(started: oneshot::Sender<()>) {
     never().await; // at: stuck
 }
 
+/// Tasks in every kind of box, half of them aborted and half dropped with the runtime. Their handles outlive that, so
+/// nothing frees them. For tokio only.
+pub fn shutdown(executor: Executor) {
+    executor.run(async {
+        for is_aborted in [true, false] {
+            let (started, mut has_started) = mpsc::unbounded_channel();
+            let erased: Pin<Box<dyn Future<Output = ()> + Send>> =
+                Box::pin(doomed::<0>(started.clone()));
+            let tasks = [
+                tokio::spawn(black_box(erased)),
+                tokio::spawn(Box::pin(doomed::<1>(started.clone()))),
+                tokio::spawn(doomed::<2>(started)),
+            ];
+            while has_started.recv().await.is_some() {}
+            for mut task in tasks {
+                if is_aborted {
+                    task.abort();
+                    (&mut task).await.unwrap_err();
+                }
+                std::mem::forget(task);
+            }
+        }
+    });
+}
+
+async fn doomed<const KIND: u8>(started: mpsc::UnboundedSender<()>) {
+    let _held = black_box(Box::new(KIND));
+    drop(started);
+    never().await;
+}
+
 /// A task that spawns another, and wakes it five times.
 pub fn wakes(executor: Executor) {
     executor.run(async move {

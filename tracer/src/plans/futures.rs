@@ -1,13 +1,16 @@
 //! The plans for `--async` in one module. They take the place of a function's other values.
 
-use fntrace_capture::plan_futures;
+use fntrace_capture::{Function, FuturePlans, plan_futures};
+use fntrace_filter::Name;
 use fntrace_values::{FutureType, Role};
 use std::collections::HashMap;
 
 use super::ModuleValues;
 use crate::file::File;
-use crate::prepare::Prepared;
+use crate::prepare::{self, Prepared};
 use crate::values::future_candidate;
+
+const OTHER_COMPILER: &str = "build it with another version of rustc, or use a newer fntrace";
 
 /// What the trace is told of a module's futures.
 #[derive(Default)]
@@ -25,6 +28,8 @@ impl ModuleValues {
         let hooks = prepared.hooks.iter().enumerate();
         let (hooks, functions): (Vec<_>, Vec<_>) = hooks
             .filter_map(|(index, hook)| {
+                // With `--allocs`, an allocator's plans take the place of these.
+                prepared.allocator(index).is_none().then_some(())?;
                 let it = hook.function.as_ref().filter(|it| !it.is_import)?;
                 Some((
                     index,
@@ -32,7 +37,22 @@ impl ModuleValues {
                 ))
             })
             .unzip();
-        let plans = plan_futures(&file.elf, &functions, &mut self.ops);
+        let mut plans = plan_futures(&file.elf, &functions, &mut self.ops);
+        for (index, handler) in plans.functions.iter_mut().enumerate() {
+            let is_merged = || {
+                prepared.hooks[hooks[index]]
+                    .function
+                    .as_ref()
+                    .is_some_and(has_other_name)
+            };
+            if handler
+                .take_if(|found| matches!(found.role, Role::Poll { .. }) && is_merged())
+                .is_some()
+            {
+                plans.unseen.merged.push(index);
+            }
+        }
+        self.notice = shortfall(file, &functions, &plans).or(self.notice.take());
         for (hook, handler) in hooks.into_iter().zip(plans.functions) {
             if let Some(handler) = handler {
                 self.planned.resize(self.planned.len().max(hook + 1), None);
@@ -40,37 +60,73 @@ impl ModuleValues {
                 (self.futures.roles).insert(hook, (handler.role, handler.futures));
             }
         }
-        let mut hidden = plans.hidden.iter().map(|&id| &plans.types[id as usize].0);
-        if let Some(first) = hidden.next() {
-            self.notice = Some(inlined(first, hidden.len()));
-        } else if !functions.is_empty() && plans.types.is_empty() {
-            self.notice = Some(without_futures(file));
-        }
         self.futures.are_present = !functions.is_empty();
         self.futures.types = plans.types;
     }
 }
 
-fn inlined(first: &FutureType, others: usize) -> String {
-    let others = match others {
-        0 => String::new(),
-        count => format!(" and {count} more"),
+/// Whether a function shares its code with one that is not just another instance of it. DWARF then has only one of them.
+fn has_other_name(function: &prepare::Function) -> bool {
+    let without_type = |symbol: &String| {
+        let name = Name::new(symbol.into());
+        name.simple().rsplit('>').next().map(str::to_owned)
     };
-    format!(
-        "no task is shown for {}{others}: the optimiser has inlined the future into block_on\n  \
-         have the program spawn it, or record a debug build",
-        first.name
-    )
+    (function.aliases.iter()).any(|alias| without_type(alias) != without_type(&function.name))
 }
 
-fn without_futures(file: &File) -> String {
-    let cause = match file.elf.debug_info() {
-        Err(_) => "it has no debug info",
-        Ok(_) => "its debug info has the type of no async fn or block",
+/// What the trace will lack of a module's tasks, with each cause and its remedy.
+fn shortfall(file: &File, functions: &[Function<'_>], plans: &FuturePlans) -> Option<String> {
+    let unseen = &plans.unseen;
+    if plans.types.is_empty() && unseen.unrecognised.is_empty() && unseen.merged.is_empty() {
+        return (!functions.is_empty()).then(|| without_futures(file, plans.compiler.as_deref()));
+    }
+    let bodies = |indices: &[usize]| {
+        let first = Name::new(functions[*indices.first()?].name.into());
+        Some(and_more(first.simple(), indices.len()))
     };
-    format!(
-        "no async tasks can be seen in {}: {cause}\n  \
-         build it with `debug = true` in Cargo's profile; line tables and \"limited\" are not enough",
-        file.name()
-    )
+    let compiler = plans.compiler.as_deref().unwrap_or("its compiler");
+    let causes = [
+        bodies(&unseen.unrecognised).map(|names| {
+            format!(
+                "no task is shown for {names}: fntrace does not recognise how {compiler} has laid out the future\n  \
+                 {OTHER_COMPILER}"
+            )
+        }),
+        bodies(&unseen.merged).map(|names| {
+            format!(
+                "no task is shown for {names}: its code is merged with another async fn's\n  \
+                 record a debug build"
+            )
+        }),
+        (unseen.inlined.first_key_value()).map(|(&first, function)| {
+            format!(
+                "no task is shown for {} where the optimiser has inlined the future into {function}\n  \
+                 have the program spawn it, or record a debug build",
+                and_more(&plans.types[first as usize].0.name, unseen.inlined.len())
+            )
+        }),
+    ];
+    (causes.into_iter().flatten()).reduce(|message, cause| format!("{message}\n  also, {cause}"))
+}
+
+fn and_more(first: &str, count: usize) -> String {
+    match count {
+        1 => first.to_owned(),
+        _ => format!("{first} and {} more", count - 1),
+    }
+}
+
+fn without_futures(file: &File, compiler: Option<&str>) -> String {
+    const ADD_TYPES: &str = "build it with `debug = true` in Cargo's profile; line tables and \"limited\" are not enough";
+    let cause = match (file.elf.debug_info(), compiler) {
+        (Err(_), _) => format!("it has no debug info\n  {ADD_TYPES}"),
+        (Ok(_), None) => {
+            format!("it has no debug info with the types of its own code\n  {ADD_TYPES}")
+        }
+        (Ok(_), Some(compiler)) => format!(
+            "it has no async fn or block, or fntrace does not recognise those of {compiler}\n  \
+             if it has some, {OTHER_COMPILER}"
+        ),
+    };
+    format!("no async tasks can be seen in {}: {cause}", file.name())
 }

@@ -1,0 +1,168 @@
+//! Finds the polls and the drops of futures that the optimiser has inlined, which no hook sees as calls.
+
+use std::collections::HashMap;
+
+use fntrace_symbols::{DebugInfo, Entry, Unit};
+use rayon::prelude::*;
+
+use super::scopes::{DROP_GLUE, is_async_body, name_of, type_arguments};
+use crate::dwarf::{Item, bare};
+
+/// What is inlined in all of a module's functions.
+#[derive(Default)]
+pub(super) struct Inlining<'a> {
+    /// Each function, with an async body that is inlined there and not into another one.
+    pub(super) polls: Vec<(Entry<'a>, Entry<'a>)>,
+    pub(super) drops: Vec<InlinedDrop<'a>>,
+    /// Whether some memory is freed without a call of `__rust_dealloc`.
+    pub(super) has_deallocs: bool,
+}
+
+/// The drop of a type that is, or is generic over, a future.
+pub(super) struct InlinedDrop<'a> {
+    pub(super) function: Entry<'a>,
+    pub(super) of: Entry<'a>,
+    /// Whether it is a part of the drop of a `Box` or a `Vec`, which then frees the memory.
+    pub(super) is_freed: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Callee<'a> {
+    AsyncBody,
+    Drop {
+        of: Entry<'a>,
+        is_freed: bool,
+    },
+    /// Takes a future by value, so it can drop only one that has never been polled.
+    Boxing,
+    Dealloc,
+    Other,
+}
+
+/// What holds for all that is inlined into a function or an inlined call.
+#[derive(Clone, Copy, Default)]
+struct Scope {
+    is_in_async_body: bool,
+    is_in_dealloc: bool,
+    is_freed: bool,
+    is_unpolled: bool,
+}
+
+impl Scope {
+    fn enter(mut self, callee: Callee<'_>) -> Self {
+        match callee {
+            Callee::AsyncBody => self.is_in_async_body = true,
+            Callee::Drop { is_freed, .. } => self.is_freed |= is_freed,
+            Callee::Boxing => self.is_unpolled = true,
+            Callee::Dealloc => self.is_in_dealloc = true,
+            Callee::Other => {}
+        }
+        self
+    }
+}
+
+impl<'a> Inlining<'a> {
+    pub(super) fn new(info: &'a DebugInfo) -> Self {
+        let of_unit = |unit| {
+            let mut found = Self::default();
+            // What comes before a damaged entry is still good.
+            let _ = found.read(unit);
+            found
+        };
+        let units = Vec::from_iter(info.units()).into_par_iter();
+        units.map(of_unit).reduce(Self::default, |mut all, other| {
+            all.polls.extend(other.polls);
+            all.drops.extend(other.drops);
+            all.has_deallocs |= other.has_deallocs;
+            all
+        })
+    }
+
+    fn read(&mut self, unit: Unit<'a>) -> gimli::Result<()> {
+        let mut entries = unit.gimli().unit.entries_raw(None)?;
+        let mut callees = HashMap::new();
+        let mut open: Vec<(isize, Entry<'a>, Scope)> = Vec::new();
+        while !entries.is_empty() {
+            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let Some(shape) = entries.read_abbreviation()? else {
+                continue;
+            };
+            while open.pop_if(|outer| outer.0 >= depth).is_some() {}
+            let outer = open.last().copied();
+            let Some((_, function, scope)) =
+                outer.filter(|_| shape.tag() == gimli::DW_TAG_inlined_subroutine)
+            else {
+                entries.skip_attributes(shape.attributes())?;
+                let entry = Entry { unit, offset };
+                let has_code = || {
+                    let mut names = shape.attributes().iter().map(|spec| spec.name());
+                    names.any(|name| name == gimli::DW_AT_low_pc) && is_linked(entry)
+                };
+                if shape.tag() == gimli::DW_TAG_subprogram && has_code() {
+                    open.push((depth, entry, Scope::default().enter(classify(entry))));
+                }
+                continue;
+            };
+            let mut origin = None;
+            for &spec in shape.attributes() {
+                let attribute = entries.read_attribute(spec)?;
+                if attribute.name() == gimli::DW_AT_abstract_origin {
+                    origin = unit.follow(attribute.value());
+                }
+            }
+            let Some(origin) = origin else { continue };
+            let callee = *callees.entry(origin).or_insert_with(|| classify(origin));
+            let inner = scope.enter(callee);
+            match callee {
+                Callee::AsyncBody if !scope.is_in_async_body => self.polls.push((function, origin)),
+                Callee::Drop { of, .. } if !scope.is_unpolled => self.drops.push(InlinedDrop {
+                    function,
+                    of,
+                    is_freed: inner.is_freed,
+                }),
+                Callee::Dealloc => self.has_deallocs |= !scope.is_in_dealloc,
+                _ => {}
+            }
+            open.push((depth, function, inner));
+        }
+        Ok(())
+    }
+}
+
+/// The linker leaves the entries of the functions that it discards, with 0 or a mark for an address.
+fn is_linked(function: Entry<'_>) -> bool {
+    let address = || {
+        let value = function.read()?.attr_value(gimli::DW_AT_low_pc)?;
+        function.unit.gimli().attr_address(value).ok()?
+    };
+    address().is_some_and(|address| (1..u64::MAX - 1).contains(&address))
+}
+
+fn classify(function: Entry<'_>) -> Callee<'_> {
+    let name = name_of(function);
+    let arguments = &name[bare(name).len()..];
+    let is_in_boxed_rs = || {
+        let line = function.declared_at();
+        line.is_some_and(|line| line.file.ends_with("/alloc/src/boxed.rs"))
+    };
+    match bare(name) {
+        "__rust_dealloc" | "__rdl_dealloc" => Callee::Dealloc,
+        _ if is_async_body(name) => Callee::AsyncBody,
+        _ if !arguments.contains("{async_") => Callee::Other,
+        "new" | "pin" if is_in_boxed_rs() => Callee::Boxing,
+        glue if DROP_GLUE.contains(&glue) => {
+            let owners = ["<alloc::boxed::Box<", "<alloc::vec::Vec<"];
+            let is_freed = owners.iter().any(|owner| arguments.starts_with(owner));
+            let dropped = type_arguments(function).next();
+            dropped.map_or(Callee::Other, |of| Callee::Drop { of, is_freed })
+        }
+        _ => Callee::Other,
+    }
+}
+
+/// Whether a function's result is a `Poll`, so that it may be polling on behalf of a future.
+pub(super) fn returns_poll(function: Entry<'_>) -> bool {
+    let result = function.inherited(gimli::DW_AT_type);
+    let result = result.and_then(|(unit, link)| Item::read(unit.follow(link)?));
+    result.is_some_and(|result| result.name().contains("Poll<"))
+}
