@@ -127,7 +127,10 @@ fn parse_sample_time(text: &str) -> Result<NonZeroU64, String> {
 pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
     let format = args.format(common)?;
     with_trace(common, |trace| {
-        let view = View::new(trace, args.weight.view_options(common));
+        let mut options = args.weight.view_options(common);
+        // The other trees show no sources, and would have the same name twice for no visible reason.
+        options.srcline &= matches!(format, ExportFormat::Svg);
+        let view = View::new(trace, options);
         require(&view, args.weight.weight)?;
         let output = Output::open(common)?;
         let is_terminal = output.is_terminal();

@@ -25,8 +25,8 @@ struct FilterArgs {
     hide: Vec<String>,
     /// Act when these functions are entered: filter, notrace, hide, caller, depth=N, time=TIME,
     /// size=N, trace, trace_on, trace_off, finish, backtrace. While recording also snapshot=TIME,
-    /// read=proc/statm and read=page-fault, and in replay color=COLOR. With if:arg1>3 or the like,
-    /// only for such calls
+    /// read=proc/statm, read=page-fault, argN and retval, and in replay color=COLOR. With if:arg1>3
+    /// or the like, only for such calls
     #[arg(short = 'T', long, global = true, value_name = "FUNC@ACTION,...")]
     trigger: Vec<String>,
     /// Leave out calls shorter than this, such as 100us or 1.5ms

@@ -52,18 +52,25 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
             let graph = progress::reading(&view, "reading", || TaskGraph::new(&view));
             return output::print(common, |out| graph.write(&fields, out));
         }
-        let function = args.function.as_deref().map(|name| find(&view, name));
-        let layout = GraphLayout {
-            fields: &fields,
-            function: function.transpose()?,
-            max_depth,
+        let functions = match &args.function {
+            Some(name) => find(&view, name)?.into_iter().map(Some).collect(),
+            None => vec![None],
         };
         let trees = progress::reading(&view, "reading", || CallTree::per_program(&view));
         output::print(common, |out| {
-            fntrace_replay::graph(&view, &trees, layout, out)
+            functions.iter().try_for_each(|&function| {
+                let layout = GraphLayout {
+                    fields: &fields,
+                    function,
+                    max_depth,
+                };
+                fntrace_replay::graph(&view, &trees, layout, out)
+            })
         })?;
-        if let Some((name, index)) = args.function.as_ref().zip(layout.function)
-            && (trees.iter()).all(|tree| tree.outermost(&view, index).is_empty())
+        let is_shown =
+            |&index: &usize| (trees.iter()).any(|tree| !tree.outermost(&view, index).is_empty());
+        if let Some(name) = &args.function
+            && !functions.iter().flatten().any(is_shown)
         {
             let cause = "none of its calls is shown\n  loosen the filters, such as -t and -F";
             say(format!("nothing to graph for '{name}': {cause}"));
@@ -84,22 +91,28 @@ pub(crate) fn warn_of_guesses(view: &View, trees: &[CallTree]) {
     warn_of_estimates(&Vec::from_iter(names));
 }
 
-/// Takes a name as it is shown, its symbol, or the end of its path if that fits one function only.
-fn find(view: &View, wanted: &str) -> Result<usize, Failure> {
-    let symbol = || {
-        let has_it = |&&site: &&_| view.function(site).is_some_and(|it| it.name == wanted);
-        let site = view.metadata().sites.keys().find(has_it)?;
-        Some(view.name_index(*site))
+/// Takes a name as it is shown, its symbol, or the end of its path if that fits one name only.
+/// With `--srcline` a name may have several indices.
+fn find(view: &View, wanted: &str) -> Result<Vec<usize>, Failure> {
+    let indices_of = |text: &str| {
+        let named = view.names().enumerate().filter(|&(_, name)| name == text);
+        Vec::from_iter(named.map(|(index, _)| index))
     };
-    if let Some(index) = view.names().position(|name| name == wanted).or_else(symbol) {
-        return Ok(index);
+    let mut found = indices_of(wanted);
+    if found.is_empty() {
+        let has_it = |&&site: &&_| view.function(site).is_some_and(|it| it.name == wanted);
+        let site = view.metadata().sites.keys().find(has_it);
+        found.extend(site.map(|&site| view.name_index(site)));
     }
-    let ending = format!("::{wanted}");
-    let (indices, mut offered): (Vec<_>, Vec<_>) = (view.names().enumerate())
-        .filter(|(_, name)| name.ends_with(&ending))
-        .unzip();
-    let cause = match indices[..] {
-        [index] => return Ok(index),
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let (ending, mut seen) = (format!("::{wanted}"), BTreeSet::new());
+    let ends_so = |name: &&str| name.ends_with(&ending);
+    let mut offered = Vec::from_iter(view.names().filter(ends_so));
+    offered.retain(|&name| seen.insert(name));
+    let cause = match offered[..] {
+        [name] => return Ok(indices_of(name)),
         [] => "no function of that name was called",
         _ => "several functions have that name",
     };

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use fntrace_format::Trace;
 use fntrace_replay::{
     AsyncTable, DiffPolicy, Format, Measure, Report, ReportField, Side, SortKey, TaskField, View,
     WaitReport,
 };
 
-use crate::message::Failure;
+use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::output;
 use crate::show::{typed_options, view_options, warn_of_estimates, with_trace, with_trace_in};
@@ -58,7 +59,7 @@ pub(crate) struct ReportArgs {
     /// busy, waiting, longest-poll and polls
     #[arg(long, conflicts_with_all = ["weight", "waits", "by_waker", "allocs", "leaks", "events"])]
     frames: bool,
-    /// Show how each function changed from this trace to the one in DIR
+    /// Show how each function changed from this trace to the one in DIR, which should be the newer
     #[arg(long, value_name = "DIR")]
     pub(crate) diff: Option<PathBuf>,
     /// For --diff: abs or no-abs, no-percent or percent, compact or full
@@ -215,6 +216,14 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
     }
 }
 
+fn is_older(trace: &Trace, other: &Trace) -> bool {
+    let began = |trace: &Trace| {
+        let session = trace.metadata().session.as_ref()?;
+        Some((session.recorded_at, session.started))
+    };
+    (began(trace).zip(began(other))).is_some_and(|(first, second)| first < second)
+}
+
 fn functions(
     common: &Common,
     table: &Table,
@@ -227,6 +236,7 @@ fn functions(
         match diff {
             None => output::print(common, |out| report.write(table.format, out))?,
             Some(dir) => with_trace_in(common, dir, |other| {
+                let is_reversed = is_older(other, trace);
                 let other = View::new(other, typed_options(common));
                 let other = table.read(&other);
                 let labels = [&common.data, dir].map(|dir| dir.to_string_lossy());
@@ -235,6 +245,13 @@ fn functions(
                 output::print(common, |out| {
                     fntrace_replay::diff(sides, policy, table.format, out)
                 })?;
+                if is_reversed && table.format == Format::Text {
+                    let [newer, older] = labels;
+                    say(format!(
+                        "the changes go back in time, so a slowdown is negative\n  \
+                         for those from the older trace to the newer: report -d {older} --diff {newer}"
+                    ));
+                }
                 warn_of_estimates(&other.estimated());
                 Ok(())
             })?,

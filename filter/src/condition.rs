@@ -1,6 +1,9 @@
 //! Tests of an argument, such as `arg1>3`.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::sync::{Arc, OnceLock};
+
+use fntrace_values::{Integer, NoInteger};
 
 /// Longer spellings come first, so that `>=` is not read as `>`.
 const OPERATORS: [(&str, &[Ordering]); 7] = [
@@ -13,12 +16,14 @@ const OPERATORS: [(&str, &[Ordering]); 7] = [
     ("=", &[Equal]),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Condition {
     /// Counted from 1.
     pub(crate) argument: u32,
     accepted: &'static [Ordering],
-    value: i128,
+    value: Integer,
+    /// Why the first call that could not be tested could not. Its clones share it.
+    pub(crate) failure: Arc<OnceLock<NoInteger>>,
 }
 
 impl Condition {
@@ -27,23 +32,30 @@ impl Condition {
         let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
         let (value, accepted) = (OPERATORS.iter())
             .find_map(|&(sign, accepted)| Some((rest.trim().strip_prefix(sign)?, accepted)))?;
-        let (sign, digits) = match value.trim().strip_prefix('-') {
-            Some(digits) => (-1, digits),
-            None => (1, value.trim()),
-        };
-        let size = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-            Some(digits) => u64::from_str_radix(digits, 16),
-            None => digits.parse(),
-        };
         Some(Self {
             argument: number.parse().ok().filter(|&number| number > 0)?,
             accepted,
-            value: sign * i128::from(size.ok()?),
+            value: parse_integer(value.trim())?,
+            failure: Arc::default(),
         })
     }
 
-    pub(crate) fn holds(&self, argument: i128) -> bool {
-        self.accepted.contains(&argument.cmp(&self.value))
+    /// It does not hold of an argument that has no value, and notes that.
+    pub(crate) fn holds(&self, argument: Result<Integer, NoInteger>) -> bool {
+        let argument = argument.inspect_err(|&why| _ = self.failure.get_or_init(|| why));
+        argument.is_ok_and(|argument| self.accepted.contains(&argument.cmp(&self.value)))
+    }
+}
+
+fn parse_integer(text: &str) -> Option<Integer> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let size = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
+        Some(digits) => u128::from_str_radix(digits, 16).ok()?,
+        None => digits.parse().ok()?,
+    };
+    match text.starts_with('-') {
+        true => 0i128.checked_sub_unsigned(size).map(Integer::from),
+        false => Some(Integer::Unsigned(size)),
     }
 }
 
@@ -63,14 +75,15 @@ mod tests {
             ("arg1>-3", [true, true, true]),
         ] {
             let condition = Condition::parse(text).unwrap();
-            assert_eq!([2, 3, 4].map(|it| condition.holds(it)), expected, "{text}");
+            let holds = |argument: i128| condition.holds(Ok(argument.into()));
+            assert_eq!([2, 3, 4].map(holds), expected, "{text}");
         }
     }
 
     #[test]
     fn anything_else_is_refused() {
         for text in ["", "arg1", "arg0>1", "n>3", "arg1>", "arg1>x", "arg1=>3"] {
-            assert_eq!(Condition::parse(text), None, "{text}");
+            assert!(Condition::parse(text).is_none(), "{text}");
         }
     }
 }

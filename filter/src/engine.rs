@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fntrace_format::{
-    Backtrace, Counters, Ending, Hit, Nanos, PointKind, Reading, Reopened, Sink, SiteId, Stall,
-    Ticks, Time,
+    Backtrace, Counters, Ending, HiddenCall, Hit, Nanos, PointKind, Reading, Reopened, Sink,
+    SiteId, Stall, Ticks, Time,
 };
 
 use crate::actions::{Actions, Scope};
@@ -42,6 +42,8 @@ struct Level {
     /// Less the stalls before it.
     start: u64,
     site: SiteId,
+    /// If it is not visible, the call that led to it from the nearest frame that is.
+    through: Option<HiddenCall>,
     is_visible: bool,
     keep: Keep,
     snapshot: Option<Nanos>,
@@ -50,7 +52,8 @@ struct Level {
 /// Passes on the frames of one task that a [`Policy`] shows. They still nest perfectly.
 ///
 /// A frame is held back until it is known to be kept. Stalls don't count towards its duration.
-/// Stalls and gaps are always passed on, in their place among the frames.
+/// Stalls and gaps are always passed on, in their place among the frames. A stall becomes
+/// [`Stall::Hidden`] where a call of its length would be left out.
 pub struct Filter<S, T = Ticks> {
     /// Whether there is nothing to filter.
     is_plain: bool,
@@ -61,6 +64,10 @@ pub struct Filter<S, T = Ticks> {
     root: Level,
     /// Open frames from a `-N` function inwards. They have no level.
     muted: u64,
+    /// The call that led to those from the frame around them.
+    muted_by: Option<HiddenCall>,
+    /// What leads to the next event, of the calls that were left out before this filter.
+    earlier_hidden: Option<HiddenCall>,
     stalled: u64,
     nanos_per_tick: f64,
     only_callers: bool,
@@ -89,11 +96,14 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
                 limits,
                 start: 0,
                 site: SiteId(0),
+                through: None,
                 is_visible: limits.is_inside,
                 keep: Keep::Never,
                 snapshot: None,
             },
             muted: 0,
+            muted_by: None,
+            earlier_hidden: None,
             stalled: 0,
             nanos_per_tick: 1.0,
             only_callers: rules.shows_only_callers(),
@@ -113,6 +123,35 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
     /// Lets `read=` triggers act.
     pub fn set_sampler(&mut self, sampler: Sampler) {
         self.sampler = Some(sampler);
+    }
+
+    /// Has a [`HiddenCall`] precede each frame and each mark that lies in calls which are left out.
+    pub fn name_hidden_calls(&mut self) {
+        self.hold.names_hidden_calls = true;
+    }
+
+    /// Says that a call which the filter has not seen leads to the frame or the mark that comes next.
+    pub fn lead_through(&mut self, call: HiddenCall, time: T) {
+        match self.is_plain {
+            _ if !self.hold.names_hidden_calls => {}
+            true => (self.hold.sink).point(HiddenCall::KIND, time, &call.to_payload()),
+            false => self.earlier_hidden = Some(call),
+        }
+    }
+
+    /// The outermost call that is left out between the innermost visible frame and the next event.
+    #[inline(always)]
+    fn take_hidden_call(&mut self) -> Option<HiddenCall> {
+        if !self.hold.names_hidden_calls {
+            return None;
+        }
+        let earlier = self.earlier_hidden.take();
+        let around = self.levels.last().unwrap_or(&self.root);
+        let call = match self.muted {
+            0 => around.through.or(earlier),
+            _ => self.muted_by,
+        };
+        call.filter(|_| around.limits.is_inside)
     }
 
     /// Whether it passes every event on as it is.
@@ -160,16 +199,19 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
 
     /// Takes a point that outlives its frame: it goes to the nearest shown frame around it.
     pub fn mark(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+        let through = self.take_hidden_call();
         let is_outermost = self.levels.is_empty() && self.muted == 0 && self.root.is_visible;
         if (is_outermost || self.levels.iter().any(|it| it.is_visible)) && !self.is_finished(time) {
-            self.hold.mark(kind, time, payload);
+            self.hold.mark(kind, time, payload, through);
         }
     }
 
     /// Like [`mark`](Self::mark), for a point that is needed even where no frame is shown.
-    pub fn keep(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+    /// `is_located` says whether it matters which line led to it.
+    pub fn keep(&mut self, kind: PointKind, time: T, payload: &[u8], is_located: bool) {
+        let through = self.take_hidden_call().filter(|_| is_located);
         if !self.is_finished(time) {
-            self.hold.mark(kind, time, payload);
+            self.hold.mark(kind, time, payload, through);
         }
     }
 
@@ -179,16 +221,14 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         let is_shown = (self.is_plain || self.levels.iter().any(|it| it.is_visible))
             && !self.is_finished(time)
             && (!self.has_switches || self.policy.switches().is_on(time.count(), &mut self.switch));
+        let opening = Opening {
+            site,
+            time,
+            reopened: None,
+            through: self.take_hidden_call(),
+        };
         if is_shown {
-            let reopened = None;
-            self.hold.open_wait(
-                Opening {
-                    site,
-                    time,
-                    reopened,
-                },
-                arguments,
-            );
+            self.hold.open_wait(opening, arguments);
         }
         is_shown
     }
@@ -217,31 +257,47 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         self.has_switches && (self.policy.switches().finished()).is_some_and(|at| at < time.count())
     }
 
+    fn shows_stall(&mut self, from: T, ticks: u64) -> bool {
+        let limits = self.levels.last().unwrap_or(&self.root).limits;
+        self.muted == 0
+            && limits.is_inside
+            && limits.levels_left > 0
+            && !self.only_callers
+            && ticks as f64 * self.nanos_per_tick >= limits.min_duration
+            && (!self.has_switches || self.policy.switches().is_on(from.count(), &mut self.switch))
+    }
+
     fn open(&mut self, site: SiteId, time: T, reopened: Option<Reopened>, arguments: &[u8]) {
         let opening = Opening {
             site,
             time,
             reopened,
+            through: self.take_hidden_call(),
         };
         if self.muted > 0 || self.is_finished(opening.time) {
             self.muted += 1;
             return;
         }
         let summary = self.policy.summary(opening.site);
-        let (resolved, size) = (!summary.conditional.is_empty(), summary.size);
+        // A frame that no call opened has no arguments to test.
+        let (resolved, size) = (
+            summary.tests_arguments() && reopened.is_none(),
+            summary.size,
+        );
         let resolved = resolved.then(|| summary.actions_for(arguments));
         let actions = resolved.as_ref().unwrap_or(&summary.actions);
         let mut level = Level {
             limits: self.levels.last().unwrap_or(&self.root).limits,
             start: opening.time.count().saturating_sub(self.stalled),
             site: opening.site,
+            through: opening.through.or(Some(HiddenCall(site))),
             is_visible: false,
             keep: Keep::Never,
             snapshot: None,
         };
         let limits = &mut level.limits;
         match actions.scope {
-            Some(Scope::Notrace) => return self.muted = 1,
+            Some(Scope::Notrace) => return (self.muted, self.muted_by) = (1, level.through),
             Some(Scope::Filter) => {
                 (limits.is_inside, limits.levels_left) = (true, self.root.limits.levels_left);
             }
@@ -266,6 +322,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         level.is_visible =
             is_on && !actions.hide && size >= limits.min_size && limits.levels_left > 0;
         limits.levels_left -= u32::from(level.is_visible);
+        level.through.take_if(|_| level.is_visible);
         level.keep = match () {
             () if !is_on => Keep::Never,
             () if actions.trace => Keep::Always,
@@ -405,6 +462,8 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
         if !self.is_finished(to) {
             let length = to.count().saturating_sub(from.count());
             self.stalled = self.stalled.saturating_add(length);
+            let is_hidden = why != Stall::Hooks && !self.shows_stall(from, length);
+            let why = if is_hidden { Stall::Hidden } else { why };
             self.hold.stall(from, to, why);
         }
     }

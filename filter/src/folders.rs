@@ -114,7 +114,8 @@ impl Folders {
         known.entry(folder.to_owned()).or_insert(true);
     }
 
-    pub(crate) fn is_own(&self, file: &str) -> bool {
+    /// Whether a source file is the user's.
+    pub fn is_own(&self, file: &str) -> bool {
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
         let mut ends = file.rmatch_indices('/').map(|(end, _)| end);
         let rest = match ends.find_map(|end| Some((&file[end..], *known.get(&file[..end])?))) {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use fntrace_format::{Ending, PointKind, Reopened, Sink, SiteId, Stall, Time};
+use fntrace_format::{Ending, HiddenCall, PointKind, Reopened, Sink, SiteId, Stall, Time};
 
 /// How a frame opens.
 #[derive(Clone, Copy)]
@@ -10,11 +10,22 @@ pub(crate) struct Opening<T> {
     pub(crate) site: SiteId,
     pub(crate) time: T,
     pub(crate) reopened: Option<Reopened>,
+    /// What led to it from the shown frame around it.
+    pub(crate) through: Option<HiddenCall>,
 }
 
-impl<T> Opening<T> {
+#[inline(always)]
+fn send_hidden_call<T>(call: Option<HiddenCall>, time: T, sink: &mut impl Sink<T>) {
+    if let Some(call) = call {
+        std::hint::cold_path();
+        sink.point(HiddenCall::KIND, time, &call.to_payload());
+    }
+}
+
+impl<T: Time> Opening<T> {
     #[inline(always)]
     fn send(self, arguments: &[u8], sink: &mut impl Sink<T>) {
+        send_hidden_call(self.through, self.time, sink);
         match (self.reopened, arguments) {
             (None, []) => sink.enter(self.site, self.time),
             (None, _) => sink.enter_with(self.site, self.time, arguments),
@@ -38,8 +49,8 @@ enum Mark<T> {
     /// The two ends of a wait, which outlives its frame.
     Waits(Opening<T>, Box<[u8]>),
     Waited(Ending, T),
-    /// A point that outlives its frame.
-    Lasting(PointKind, T, Box<[u8]>),
+    /// A point that outlives its frame, and what led to it from the frame that it is in by now.
+    Lasting(PointKind, T, Box<[u8]>, Option<HiddenCall>),
 }
 
 pub(crate) struct Hold<S, T> {
@@ -49,6 +60,8 @@ pub(crate) struct Hold<S, T> {
     /// What happened since the outermost held frame opened, and so must wait for it.
     marks: VecDeque<Mark<T>>,
     marks_passed: usize,
+    /// Whether the sink is to be told of hidden calls.
+    pub(crate) names_hidden_calls: bool,
 }
 
 impl<T: Time, S: Sink<T>> Hold<S, T> {
@@ -58,6 +71,7 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
             frames: VecDeque::new(),
             marks: VecDeque::new(),
             marks_passed: 0,
+            names_hidden_calls: false,
         }
     }
 
@@ -113,7 +127,22 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
             if held.has_points {
                 self.drop_points(held.marks_before);
             }
+            if self.names_hidden_calls {
+                let call = held
+                    .opening
+                    .through
+                    .unwrap_or(HiddenCall(held.opening.site));
+                self.lead_through(call, held.marks_before);
+            }
             self.pass_marks();
+        }
+    }
+
+    fn lead_through(&mut self, call: HiddenCall, first: usize) {
+        for mark in self.marks.range_mut(first - self.marks_passed..) {
+            if let Mark::Lasting(.., through) | Mark::Waits(Opening { through, .. }, _) = mark {
+                *through = Some(call);
+            }
         }
     }
 
@@ -152,11 +181,18 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
             .push_back(Mark::Point(kind, time, payload.into()));
     }
 
-    pub(crate) fn mark(&mut self, kind: PointKind, time: T, payload: &[u8]) {
+    pub(crate) fn mark(
+        &mut self,
+        kind: PointKind,
+        time: T,
+        payload: &[u8],
+        through: Option<HiddenCall>,
+    ) {
         if self.frames.is_empty() {
+            send_hidden_call(through, time, &mut self.sink);
             return self.sink.point(kind, time, payload);
         }
-        (self.marks).push_back(Mark::Lasting(kind, time, payload.into()));
+        (self.marks).push_back(Mark::Lasting(kind, time, payload.into(), through));
     }
 
     pub(crate) fn open_wait(&mut self, opening: Opening<T>, arguments: &[u8]) {
@@ -176,7 +212,9 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
             match self.marks.pop_front() {
                 Some(Mark::Stall(from, to, why)) => self.sink.stall(from, to, why),
                 Some(Mark::Gap(time)) => self.sink.gap(time),
-                Some(Mark::Point(kind, time, payload) | Mark::Lasting(kind, time, payload)) => {
+                Some(Mark::Point(kind, time, payload)) => self.sink.point(kind, time, &payload),
+                Some(Mark::Lasting(kind, time, payload, through)) => {
+                    send_hidden_call(through, time, &mut self.sink);
                     self.sink.point(kind, time, &payload);
                 }
                 Some(Mark::Waits(opening, arguments)) => opening.send(&arguments, &mut self.sink),

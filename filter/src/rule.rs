@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fntrace_format::Nanos;
+use fntrace_values::NoInteger;
 
 use crate::actions::{Actions, Color, Scope, Switch};
 use crate::condition::Condition;
@@ -12,7 +13,7 @@ use crate::near::near_names;
 use crate::pattern::{Pattern, PatternError, Syntax};
 use crate::subject::Subject;
 
-const ACTIONS: [&str; 16] = [
+const ACTIONS: [&str; 18] = [
     "depth=N",
     "time=TIME",
     "size=N",
@@ -29,6 +30,8 @@ const ACTIONS: [&str; 16] = [
     "color=COLOR",
     "read=WHAT",
     "if:CONDITION",
+    "argN",
+    "retval",
 ];
 
 /// The option that a rule came with.
@@ -83,7 +86,10 @@ pub struct Rule {
     /// The start of a module's file name, or `plt` for library calls.
     module: Option<String>,
     pub(crate) actions: Actions,
-    pub(crate) condition: Option<Condition>,
+    /// The actions are for calls of which all these hold.
+    pub(crate) conditions: Vec<Condition>,
+    /// The words that ask for values, as `-A` and `-R` take them.
+    value_specs: Vec<String>,
     /// Shared by its clones.
     pub(crate) has_hidden: Arc<AtomicBool>,
     /// Likewise.
@@ -113,7 +119,8 @@ impl Rule {
             pattern: Pattern::new(pattern, syntax)?,
             module: None,
             actions: Actions::default(),
-            condition: None,
+            conditions: Vec::new(),
+            value_specs: Vec::new(),
             has_hidden: Arc::default(),
             has_matched: Arc::default(),
         };
@@ -143,11 +150,15 @@ impl Rule {
     /// Returns whether `word` is an action. The error is the remedy.
     fn add(&mut self, word: &str) -> Result<bool, String> {
         let actions = &mut self.actions;
-        if let Some(test) = word.strip_prefix("if:") {
+        if let Some(test) = word.to_lowercase().strip_prefix("if:") {
             let remedy = "compare an argument with a whole number by ==, !=, <, <=, > or >=, \
                           as in if:arg1>3";
-            self.condition = Some(Condition::parse(test).ok_or(remedy)?);
+            self.conditions.push(Condition::parse(test).ok_or(remedy)?);
             return Ok(false);
+        }
+        if is_value_spec(word) {
+            self.value_specs.push(word.to_owned());
+            return Ok(true);
         }
         let (key, value) = match word.split_once('=') {
             Some((key, value)) => (key.trim(), Some(value.trim())),
@@ -215,9 +226,34 @@ impl Rule {
         &self.actions
     }
 
-    /// The N of the `argN` that its condition tests.
-    pub fn tested_argument(&self) -> Option<u32> {
-        self.condition.map(|condition| condition.argument)
+    /// Whether it does no more than `-H` with a bare name.
+    pub fn only_hides(&self) -> bool {
+        let hiding = Actions {
+            hide: true,
+            ..Actions::default()
+        };
+        self.actions == hiding && self.conditions.is_empty()
+    }
+
+    /// The N of each `argN` that its conditions test.
+    pub fn tested_arguments(&self) -> impl Iterator<Item = u32> {
+        self.conditions.iter().map(|condition| condition.argument)
+    }
+
+    /// The N of an `argN` that could not be tested in some call so far, and the reason.
+    pub fn untested_argument(&self) -> Option<(u32, NoInteger)> {
+        (self.conditions.iter())
+            .find_map(|condition| Some((condition.argument, *condition.failure.get()?)))
+    }
+
+    /// The arguments and results that it wants recorded, such as `arg2/x` and `retval`.
+    pub fn value_specs(&self) -> &[String] {
+        &self.value_specs
+    }
+
+    /// The action that its module may be a misspelling of.
+    pub fn misspelt_action(&self) -> Option<&'static str> {
+        near_action(self.module.as_deref()?)
     }
 
     /// Whether it has kept a function from a recorder's sight, so that no trace can show it matched.
@@ -241,9 +277,20 @@ impl Rule {
     }
 }
 
-fn choose_action(typed: &str) -> String {
+/// Whether the word begins as a spec of `-A` or `-R` does. The recorder judges the rest.
+fn is_value_spec(word: &str) -> bool {
+    let name = word.split(['/', '%']).next().unwrap_or(word).to_lowercase();
+    let number = name.strip_prefix("arg").or(name.strip_prefix("fparg"));
+    name == "retval" || number.is_some_and(|digits| digits.parse::<u32>().is_ok())
+}
+
+fn near_action(typed: &str) -> Option<&'static str> {
     let keys = ACTIONS.map(|action| action.split(['=', ':']).next().unwrap_or_default());
-    match near_names(typed, keys).first() {
+    near_names(typed, keys).first().copied()
+}
+
+fn choose_action(typed: &str) -> String {
+    match near_action(typed) {
         Some(near) => format!("did you mean '{near}'?"),
         None => format!("choose from {}", ACTIONS.join(", ")),
     }
@@ -267,8 +314,8 @@ mod tests {
         };
         assert_eq!(rules[0].actions, expected);
         assert_eq!(
-            (rules[0].module(), rules[0].tested_argument()),
-            (Some("libfoo"), Some(2))
+            (rules[0].module(), rules[0].tested_arguments().collect()),
+            (Some("libfoo"), vec![2])
         );
         assert_eq!((rules.len(), rules[1].pattern()), (2, "<[_; _]>::g"));
     }

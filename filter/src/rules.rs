@@ -45,9 +45,9 @@ impl Rules {
             return summary;
         }
         for rule in self.functions.iter().filter(|rule| rule.matches(subject)) {
-            match rule.condition {
-                None => summary.actions.add(&rule.actions),
-                Some(condition) => summary.conditional.push((condition, rule.actions)),
+            match rule.conditions.is_empty() {
+                true => summary.actions.add(&rule.actions),
+                false => (summary.conditional).push((rule.conditions.clone(), rule.actions)),
             }
         }
         let last_match = self.locations.iter().rfind(|it| it.matches(subject));
@@ -107,7 +107,10 @@ impl Rules {
     /// arguments, or on calls that have closed. If so, reading can't begin in the middle of a task.
     pub fn needs_history(&self) -> bool {
         self.any(|actions| actions.caller || actions.trace || actions.time.is_some())
-            || self.functions.iter().any(|rule| rule.condition.is_some())
+            || self
+                .functions
+                .iter()
+                .any(|rule| !rule.conditions.is_empty())
     }
 
     /// Whether every event gets through.

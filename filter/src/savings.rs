@@ -50,6 +50,13 @@ impl Rules {
         })
     }
 
+    /// Whether a function may have [`Effect::Hidden`] by its name or its source.
+    pub fn may_hide_functions(&self) -> bool {
+        let mut actions = self.functions.iter().map(|rule| rule.actions);
+        let has_rule = actions.any(|it| it.hide || it.scope == Some(Scope::Notrace));
+        self.levels().is_some() && (has_rule || self.needs_sources())
+    }
+
     /// It holds only if there are [`Rules::levels`].
     pub fn effect(&self, subject: &Subject) -> Effect {
         let summary = self.summary(subject);

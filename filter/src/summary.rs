@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fntrace_values::{Signature, Types};
+use fntrace_values::{NoInteger, Signature, Types};
 
 use crate::actions::Actions;
 use crate::condition::Condition;
@@ -14,14 +14,15 @@ pub struct Summary {
     pub actions: Actions,
     /// What the size filters compare.
     pub size: u64,
-    pub(crate) conditional: Vec<(Condition, Actions)>,
+    /// What happens at a call for which all of some conditions hold.
+    pub(crate) conditional: Vec<(Vec<Condition>, Actions)>,
     reader: Option<Arc<(Signature, Arc<Types>)>>,
 }
 
 impl Summary {
-    /// The N of each `argN` on which further actions depend.
-    pub fn tested_arguments(&self) -> impl Iterator<Item = u32> {
-        self.conditional.iter().map(|(it, _)| it.argument)
+    /// Whether further actions depend on arguments.
+    pub fn tests_arguments(&self) -> bool {
+        !self.conditional.is_empty()
     }
 
     /// Says how to find those arguments. Until then no condition holds.
@@ -31,11 +32,14 @@ impl Summary {
 
     pub(crate) fn actions_for(&self, arguments: &[u8]) -> Actions {
         let mut actions = self.actions;
-        for (condition, more) in &self.conditional {
-            let value = (self.reader.as_deref()).and_then(|(signature, types)| {
-                signature.integer(types, arguments, condition.argument)
-            });
-            if value.is_some_and(|value| condition.holds(value)) {
+        let holds = |condition: &Condition| {
+            condition.holds(match self.reader.as_deref() {
+                Some((signature, types)) => signature.integer(types, arguments, condition.argument),
+                None => Err(NoInteger::Absent),
+            })
+        };
+        for (conditions, more) in &self.conditional {
+            if conditions.iter().all(holds) {
                 actions.add(more);
             }
         }

@@ -44,6 +44,8 @@ pub enum Stall {
     Patching = 2,
     /// It was in a ptrace stop, as at a clone or a signal.
     Stopped = 3,
+    /// A filter has left it out. It still counts for no function.
+    Hidden = 4,
     /// It ran a hook. No chunk holds this: readers that compensate work it out.
     Hooks = 255,
 }
@@ -79,6 +81,7 @@ impl Stall {
             1 => Self::RingFull,
             2 => Self::Patching,
             3 => Self::Stopped,
+            4 => Self::Hidden,
             _ => Self::Other,
         }
     }

@@ -33,6 +33,7 @@ mod run;
 mod segments;
 mod source;
 mod stream;
+mod thread_names;
 mod times;
 mod units;
 mod varint;
@@ -50,7 +51,7 @@ pub use heap::{HeapAction, HeapApi, HeapEvent};
 pub use hit::Hit;
 pub use metadata::{Metadata, TaskInfo};
 pub use overhead::{AutoUnpatched, Overhead};
-pub use point::{Backtrace, Counters, PointKind, Reading};
+pub use point::{Backtrace, Counters, HiddenCall, PointKind, Reading};
 pub use reader::{OpenError, Trace};
 pub use record::{
     End, Function, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage,
@@ -59,6 +60,7 @@ pub use record::{
 pub use run::{Plain, Run};
 pub use source::{Source, Sources};
 pub use stream::TaskEvents;
+pub use thread_names::ThreadNames;
 pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
 pub use waits::KernelPlace;
 pub use window::Snapshot;

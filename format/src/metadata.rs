@@ -6,6 +6,7 @@ use fntrace_values::{FutureType, Role, Types};
 
 use crate::overhead::{AutoUnpatched, Overhead};
 use crate::record::{End, Function, Mapping, Module, Record, Session, Site, Status, Task};
+use crate::thread_names::ThreadNames;
 use crate::units::{FunctionId, ModuleId, Nanos, SiteId, TaskId};
 
 /// The tag of the one column in a frame of records.
@@ -57,6 +58,8 @@ pub struct Metadata {
 pub struct TaskInfo {
     /// The thread, under the last name that it had.
     pub task: Task,
+    /// Its earlier names.
+    pub names: ThreadNames,
     /// When it ended.
     pub ended: Option<Nanos>,
     /// How it ended.
@@ -96,21 +99,29 @@ impl Metadata {
             Record::AutoUnpatched(it) => _ = self.auto_unpatched.entry(it.function).or_insert(it),
             Record::Notice(notice) => self.notices.push(notice),
             Record::Task(task) => {
+                let mut names = ThreadNames::default();
+                names.add(&task.name, (Nanos(0), Nanos(0)));
                 self.tasks.insert(
                     task.id,
                     TaskInfo {
                         task,
+                        names,
                         ended: None,
                         status: None,
                     },
                 );
             }
-            Record::TaskName { task, name } => self.rename(task, &name),
+            Record::TaskName {
+                task,
+                name,
+                between,
+            } => self.rename(task, &name, between),
             // The kernel names a thread after the file that it executes.
             Record::Exec {
                 task, time, path, ..
             } => {
-                self.rename(task, path.rsplit('/').next().unwrap_or_default());
+                let name = path.rsplit('/').next().unwrap_or_default();
+                self.rename(task, name, Some((time, time)));
                 self.execs.entry(task).or_default().push((time, path));
             }
             Record::TaskEnd { task, time, status } => {
@@ -121,9 +132,13 @@ impl Metadata {
         }
     }
 
-    fn rename(&mut self, task: TaskId, name: &str) {
-        if let Some(info) = self.tasks.get_mut(&task) {
-            name.clone_into(&mut info.task.name);
+    fn rename(&mut self, task: TaskId, name: &str, between: Option<(Nanos, Nanos)>) {
+        let Some(TaskInfo { task, names, .. }) = self.tasks.get_mut(&task) else {
+            return;
+        };
+        match between.filter(|_| !names.is_empty()) {
+            Some(between) => names.add(name, between).clone_into(&mut task.name),
+            None => (task.name, *names) = (name.to_owned(), ThreadNames::default()),
         }
     }
 }

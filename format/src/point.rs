@@ -80,6 +80,27 @@ impl Backtrace {
     }
 }
 
+/// The call, left out itself, by which the innermost frame led to the next event: a frame that
+/// opens, or an allocation. It tells which line of that frame's function was running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct HiddenCall(pub SiteId);
+
+impl HiddenCall {
+    /// The kind of its point.
+    pub const KIND: PointKind = PointKind(3);
+
+    /// The payload of its point.
+    pub fn to_payload(self) -> [u8; 4] {
+        self.0.0.to_le_bytes()
+    }
+
+    /// `None` if the point is of another kind, or malformed.
+    pub fn from_point(kind: PointKind, payload: &[u8]) -> Option<Self> {
+        let bytes = payload.first_chunk().filter(|_| kind == Self::KIND)?;
+        Some(Self(SiteId(u32::from_le_bytes(*bytes))))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -57,6 +57,9 @@ pub enum Record {
         task: TaskId,
         /// Its new name.
         name: String,
+        /// The earliest and the latest time at which it may have changed, if they are known.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        between: Option<(Nanos, Nanos)>,
     },
     /// A thread replaced its process's program.
     Exec {
@@ -231,6 +234,13 @@ pub struct Function {
     pub source: Option<Source>,
 }
 
+impl Function {
+    /// Whether a call in its body can return to this address of its module.
+    pub fn holds_return_address(&self, address: FileAddress) -> bool {
+        !self.library_call && (1..=self.size).contains(&address.0.wrapping_sub(self.address.0))
+    }
+}
+
 /// Why a thread was off the processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -250,8 +260,11 @@ pub struct Site {
     pub function: FunctionId,
     /// The return address, if it lies in a module.
     pub caller: Option<(ModuleId, FileAddress)>,
-    /// The line of the call, in the innermost function inlined there. On disk this is in a
-    /// [`Sources`] record.
+    /// The entry of the function that makes the call, if it does so outside its body, as from a cold part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<FileAddress>,
+    /// The line of the call, in the innermost function inlined there; after `--own-code`, in the
+    /// innermost that is the user's. On disk this is in a [`Sources`] record.
     #[serde(skip)]
     pub source: Option<Source>,
 }

@@ -38,6 +38,7 @@ gate:
     cmp esi, {MODE_SEALS}
     ja .Lslow_entry
 .Lpass:
+    inc qword ptr gs:[{GATE_PASSED}]
     mov rax, [rsp]
     add rax, {DISPATCH_SIZE}
     mov [rsp+{DIRECT_TARGET}], rax

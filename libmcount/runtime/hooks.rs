@@ -51,6 +51,7 @@ core::arch::global_asm!(
     GATE = const layout::STATE + offset_of!(layout::State, gate),
     GATE_LOW = const offset_of!(Thread, gate.low),
     GATE_TOP = const offset_of!(Thread, gate.top),
+    GATE_PASSED = const offset_of!(Thread, gate.passed),
     GATE_FRAMES = const offset_of!(Thread, gate.frames),
     ROOM_SEALED = const layout::room::SEALED,
     ROOM_CLOSED = const layout::room::CLOSED,

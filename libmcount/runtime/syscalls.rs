@@ -4,7 +4,7 @@ use crate::layout::request;
 use crate::region::state;
 use crate::slow_path::EntryFrame;
 use crate::syscall_numbers::{
-    CLONE3, EXECVE, EXECVEAT, concerns_plans, counts_memory, is_announced, needs_tracer,
+    CLONE3, EXECVE, EXECVEAT, concerns_plans, counts_memory, is_announced, names_thread, needs_tracer,
 };
 use crate::{capture, ring};
 use core::sync::atomic::Ordering::Relaxed;
@@ -47,6 +47,7 @@ pub(crate) extern "C" fn announce(frame: &SyscallFrame) {
     if needs_tracer(number, first)
         || counts_memory(number, frame.rdi, saved.rsi)
         || is_exec && state().announces_exec.load(Relaxed) != 0
+        || names_thread(number, first) && state().announces_names.load(Relaxed) != 0
     {
         ring::ask(request::SYSCALL);
     }

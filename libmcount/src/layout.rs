@@ -183,6 +183,8 @@ pub struct State {
     pub orders_threads: AtomicU64,
     /// Not 0 if the tracer must hear of each exec beforehand.
     pub announces_exec: AtomicU64,
+    /// Likewise where a thread names itself.
+    pub announces_names: AtomicU64,
     /// For the tracer: how many of `windows` are mapped.
     pub window_count: AtomicU64,
     /// For the tracer: their addresses.
@@ -363,6 +365,8 @@ pub struct Gate {
     pub low: AtomicU64,
     /// The index of the innermost frame, which may have returned.
     pub top: AtomicU64,
+    /// How many calls it has let pass unrecorded, for the tracer to reckon their cost.
+    pub passed: AtomicU64,
     /// Each is the address of a return address, shifted by 16 bits, and the [`room`] below it. The
     /// first stands for the top of the stack.
     pub frames: [AtomicU64; GATE_FRAMES],

@@ -99,6 +99,12 @@ pub const fn needs_tracer(number: u32, first: u64) -> bool {
     }
 }
 
+/// Whether a call with this first argument gives the thread a name.
+pub const fn names_thread(number: u32, first: u64) -> bool {
+    const PR_SET_NAME: u32 = 15;
+    number == PRCTL && first as u32 == PR_SET_NAME
+}
+
 /// Whether the call can make memory unreadable, or sets a handler that a faulting read can reset.
 pub const fn concerns_plans(number: u32) -> bool {
     matches!(

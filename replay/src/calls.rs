@@ -257,7 +257,8 @@ impl<V: Visitor> Sink<Nanos> for Stack<V> {
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall) {
         self.stalled += to.0 - from.0;
-        if why != Stall::Hooks {
+        // Outside all frames it explains nothing that is shown.
+        if !matches!(why, Stall::Hooks | Stall::Hidden) && !self.frames.is_empty() {
             self.visitor.stall(from, to, why, self.frames.len());
         }
     }
@@ -296,7 +297,7 @@ pub fn stall_text(why: Stall) -> &'static str {
         Stall::RingFull => "stalled by fntrace: ring full",
         Stall::Patching => "stalled by fntrace: patching",
         Stall::Stopped => "stalled by fntrace: ptrace stop",
-        Stall::Hooks | Stall::Other => "stalled by fntrace",
+        Stall::Hooks | Stall::Hidden | Stall::Other => "stalled by fntrace",
     }
 }
 

@@ -22,7 +22,6 @@ pub(crate) struct Line {
 #[derive(Default)]
 struct TaskColumns {
     tid: String,
-    name: String,
     previous: Option<Nanos>,
 }
 
@@ -85,10 +84,6 @@ impl<'a> Columns<'a> {
     pub(crate) fn switch_to(&mut self, task: TaskId) {
         let next = self.others.remove(&task).unwrap_or_else(|| TaskColumns {
             tid: format!("[{:>1$}]", self.view.tid(task), self.tid_width),
-            name: format!(
-                "{:>15.15}",
-                escape(self.view.task(task).map_or("?", |it| &it.name))
-            ),
             previous: None,
         });
         let left = std::mem::replace(&mut self.current, next);
@@ -167,7 +162,12 @@ impl<'a> Columns<'a> {
             (ReplayField::Elapsed, _) => {
                 write_duration(out, since(Some(self.view.origin)).filter(|&it| it > 0));
             }
-            (ReplayField::Task, _) => out.text(&self.current.name),
+            (ReplayField::Task, _) => {
+                let name = self
+                    .task
+                    .and_then(|task| self.view.task_name_at(task, line.time));
+                out.text(&format!("{:>15.15}", escape(name.unwrap_or("?"))));
+            }
             (ReplayField::Address, None) => out.spaces(12),
             (ReplayField::Address, Some(site)) => match self.address(site, line.time) {
                 Some(address) => out.text(&format!("{address:12x}")),

@@ -61,6 +61,7 @@ pub use info::{info, unpatched};
 pub use late::{add_lines, add_names};
 pub use lists::{symbol_list, task_list};
 pub use measure::{Measure, Unit};
+pub use names::Definition;
 pub use open_stacks::open_stack;
 pub use range::{RangeSpec, TimeRange};
 pub use report::{DiffPolicy, Format, Report, Side, WaitReport, diff, task_report};

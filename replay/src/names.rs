@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use fntrace_format::{Function, Metadata, SiteId, Source};
+use fntrace_format::{Function, Metadata, Site, SiteId, Source};
 use fntrace_symbols::{Demangle, demangle};
 use fntrace_values::Signature;
 use rayon::prelude::*;
@@ -14,33 +14,49 @@ use crate::escape::escape;
 /// The name of whatever has lost its record.
 const UNKNOWN: usize = 0;
 
-/// One spelling. Functions that are spelt alike, such as the instances of a generic, share it.
+/// One spelling. Functions that are spelt alike, such as the instances of a generic, share it,
+/// unless they are to be parted by their sources.
+#[derive(Clone)]
 pub(crate) struct Name<'a> {
     /// Demangled, and safe to print.
     pub(crate) text: String,
     /// The size of the largest function that has it.
     pub(crate) size: u64,
-    /// Where the first of them is defined.
+    /// Where all of them are defined, if they are parted by that.
     pub(crate) source: Option<&'a Source>,
     /// Whether one of them was unpatched while recording.
     pub(crate) is_partial: bool,
 }
 
+/// Stands for the functions that have one spelling and one source line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Definition(pub(crate) u32);
+
+/// A number for each site.
+struct SiteNumbers {
+    dense: Vec<u32>,
+    /// For ids so large that only a damaged trace has them.
+    sparse: BTreeMap<SiteId, u32>,
+}
+
 pub(crate) struct Names<'a> {
     names: Vec<Name<'a>>,
-    /// Indices into `names`, by site.
-    dense: Vec<u32>,
-    /// By site too. Views ask for each event, which a search of the metadata is too slow for.
+    /// Indices into `names`.
+    indices: SiteNumbers,
+    /// The first definition of a name has the name's index. All others follow the last name.
+    definitions: SiteNumbers,
+    /// The names of those others.
+    further_definitions: Vec<u32>,
+    /// By site. Views ask for each event, which a search of the metadata is too slow for.
     functions: Vec<Option<&'a Function>>,
-    /// Both, for ids so large that only a damaged trace has them.
-    sparse: BTreeMap<SiteId, (u32, &'a Function)>,
+    sparse_functions: BTreeMap<SiteId, &'a Function>,
     has_signatures: bool,
 }
 
-/// [`Names::index`] for a hot loop, with one load less on the way.
+/// A number for each site, for a hot loop, with one load less on the way.
 pub(crate) struct NameIndex<'a> {
     dense: &'a [u32],
-    names: &'a Names<'a>,
+    sparse: &'a BTreeMap<SiteId, u32>,
 }
 
 impl NameIndex<'_> {
@@ -48,62 +64,119 @@ impl NameIndex<'_> {
     pub(crate) fn of(&self, site: SiteId) -> usize {
         match self.dense.get(site.0 as usize) {
             Some(&index) => index as usize,
-            None => self.names.sparse_index(site),
+            None => sparse_index(self.sparse, site),
         }
     }
 }
 
-impl<'a> Names<'a> {
-    pub(crate) fn new(metadata: &'a Metadata, style: Demangle) -> Self {
-        let all = Vec::from_iter(metadata.functions.values());
-        let spelt: Vec<String> = (all.par_iter().with_min_len(256))
-            .map(|function| escape(&demangle(&function.name, style)).into_owned())
-            .collect();
-        let mut by_text = FxHashMap::with_capacity_and_hasher(all.len(), Default::default());
-        let index_of = |text| {
-            let next = 1 + by_text.len() as u32;
-            *by_text.entry(text).or_insert(next)
+#[cold]
+fn sparse_index(sparse: &BTreeMap<SiteId, u32>, site: SiteId) -> usize {
+    sparse.get(&site).map_or(UNKNOWN, |&index| index as usize)
+}
+
+impl SiteNumbers {
+    /// `sites` has each site with the place of its function in `by_function`.
+    fn new(count: usize, sites: &[(SiteId, usize)], by_function: &[u32]) -> Self {
+        let mut all = Self {
+            dense: vec![UNKNOWN as u32; count],
+            sparse: BTreeMap::new(),
         };
-        let indices: Vec<u32> = spelt.iter().map(index_of).collect();
-        drop(by_text);
-        let name = |text, source| Name {
-            text,
-            size: 0,
-            source,
-            is_partial: false,
-        };
-        let mut names = vec![name("?".into(), None)];
-        let mut has_signatures = false;
-        for ((function, text), &index) in all.iter().zip(spelt).zip(&indices) {
-            if index as usize == names.len() {
-                names.push(name(text, function.source.as_ref()));
+        for &(site, function) in sites {
+            match all.dense.get_mut(site.0 as usize) {
+                Some(slot) => *slot = by_function[function],
+                None => drop(all.sparse.insert(site, by_function[function])),
             }
+        }
+        all
+    }
+
+    #[inline(always)]
+    fn index(&self) -> NameIndex<'_> {
+        NameIndex {
+            dense: &self.dense,
+            sparse: &self.sparse,
+        }
+    }
+}
+
+/// Each text once after that of [`UNKNOWN`], with its first function's source; and the place of
+/// each function's.
+fn spell<'a>(functions: &[&'a Function], style: Demangle) -> (Vec<Name<'a>>, Vec<u32>) {
+    let spelt: Vec<String> = (functions.par_iter().with_min_len(256))
+        .map(|function| escape(&demangle(&function.name, style)).into_owned())
+        .collect();
+    let mut by_text = FxHashMap::with_capacity_and_hasher(functions.len(), Default::default());
+    let index_of = |text| {
+        let next = 1 + by_text.len() as u32;
+        *by_text.entry(text).or_insert(next)
+    };
+    let indices: Vec<u32> = spelt.iter().map(index_of).collect();
+    drop(by_text);
+    let name = |text, source| Name {
+        text,
+        size: 0,
+        source,
+        is_partial: false,
+    };
+    let mut names = vec![name("?".into(), None)];
+    for ((function, text), &index) in functions.iter().zip(spelt).zip(&indices) {
+        if index as usize == names.len() {
+            names.push(name(text, function.source.as_ref()));
+        }
+    }
+    (names, indices)
+}
+
+impl<'a> Names<'a> {
+    pub(crate) fn new(metadata: &'a Metadata, style: Demangle, parts_by_source: bool) -> Self {
+        let all = Vec::from_iter(metadata.functions.values());
+        let (mut names, mut indices) = spell(&all, style);
+        let (mut further, mut numbers) = (Vec::new(), FxHashMap::default());
+        let definition = |(function, &index): (&&'a Function, &u32)| {
+            let source = function.source.as_ref();
+            if source == names[index as usize].source {
+                return index;
+            }
+            *numbers.entry((index, source)).or_insert_with(|| {
+                further.push((index, source));
+                (names.len() + further.len() - 1) as u32
+            })
+        };
+        let definitions = Vec::from_iter(all.iter().zip(&indices).map(definition));
+        if parts_by_source {
+            indices.clone_from(&definitions);
+            for (index, source) in further.drain(..) {
+                let first = names[index as usize].clone();
+                names.push(Name { source, ..first });
+            }
+        } else {
+            names.iter_mut().for_each(|name| name.source = None);
+        }
+        for (function, &index) in all.iter().zip(&indices) {
             let name = &mut names[index as usize];
             name.size = name.size.max(function.size);
             name.is_partial |= metadata.auto_unpatched.contains_key(&function.id);
-            has_signatures |= function.signature.is_some();
         }
+
         let ids = Vec::from_iter(metadata.functions.keys().copied());
-        let mut dense = vec![UNKNOWN as u32; metadata.sites.len()];
-        let mut functions = vec![None; dense.len()];
-        let mut sparse = BTreeMap::new();
-        for site in metadata.sites.values() {
-            let Ok(place) = ids.binary_search(&site.function) else {
-                continue;
-            };
-            match site.id.0 as usize {
-                id if id < dense.len() => {
-                    (dense[id], functions[id]) = (indices[place], Some(all[place]));
-                }
-                _ => drop(sparse.insert(site.id, (indices[place], all[place]))),
+        let placed = |site: &Site| Some((site.id, ids.binary_search(&site.function).ok()?));
+        let sites = Vec::from_iter(metadata.sites.values().filter_map(placed));
+        let count = metadata.sites.len();
+        let (mut functions, mut sparse_functions) = (vec![None; count], BTreeMap::new());
+        for &(site, function) in &sites {
+            match functions.get_mut(site.0 as usize) {
+                Some(slot) => *slot = Some(all[function]),
+                None => drop(sparse_functions.insert(site, all[function])),
             }
         }
         Self {
             names,
-            dense,
+            indices: SiteNumbers::new(count, &sites, &indices),
+            definitions: SiteNumbers::new(count, &sites, &definitions),
+            further_definitions: further.into_iter().map(|(name, _)| name).collect(),
             functions,
-            sparse,
-            has_signatures,
+            sparse_functions,
+            has_signatures: all.iter().any(|function| function.signature.is_some()),
         }
     }
 
@@ -119,17 +192,25 @@ impl<'a> Names<'a> {
 
     #[inline(always)]
     pub(crate) fn by_site(&self) -> NameIndex<'_> {
-        NameIndex {
-            dense: &self.dense,
-            names: self,
-        }
+        self.indices.index()
     }
 
-    #[cold]
-    fn sparse_index(&self, site: SiteId) -> usize {
-        self.sparse
-            .get(&site)
-            .map_or(UNKNOWN, |&(index, _)| index as usize)
+    /// Like [`by_site`](Self::by_site), for the numbers of [`Definition`]s.
+    pub(crate) fn definitions(&self) -> NameIndex<'_> {
+        self.definitions.index()
+    }
+
+    /// Whether some name has several definitions.
+    pub(crate) fn has_ambiguous(&self) -> bool {
+        !self.further_definitions.is_empty()
+    }
+
+    /// The index of a definition's name.
+    pub(crate) fn name_of(&self, Definition(number): Definition) -> u32 {
+        match (number as usize).checked_sub(self.names.len()) {
+            Some(further) => self.further_definitions[further],
+            None => number,
+        }
     }
 
     #[inline]
@@ -141,7 +222,7 @@ impl<'a> Names<'a> {
     pub(crate) fn function(&self, site: SiteId) -> Option<&'a Function> {
         match self.functions.get(site.0 as usize) {
             Some(&function) => function,
-            None => Some(self.sparse.get(&site)?.1),
+            None => self.sparse_functions.get(&site).copied(),
         }
     }
 

@@ -1,7 +1,9 @@
 //! Cuts a task's events to a range of time, keeping its stacks whole.
 
 use fntrace_filter::parse_duration;
-use fntrace_format::{Backtrace, Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Trace};
+use fntrace_format::{
+    Backtrace, Ending, HiddenCall, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Trace,
+};
 
 use crate::calls::{Stack, Visitor};
 use crate::fields::ReplayField;
@@ -102,6 +104,7 @@ pub(crate) struct Clip<V> {
     pub(crate) stack: Stack<V>,
     pub(crate) range: TimeRange,
     shows_events: bool,
+    pub(crate) passes_hidden_calls: bool,
     waiting: Vec<Waiting>,
 }
 
@@ -111,6 +114,7 @@ impl<V: Visitor> Clip<V> {
             stack,
             range,
             shows_events,
+            passes_hidden_calls: false,
             waiting: Vec::new(),
         }
     }
@@ -193,6 +197,11 @@ impl<V: Visitor> Sink<Nanos> for Clip<V> {
         self.reach(to);
         let (from, to) = (from.max(self.range.start), to.min(self.range.end));
         if from <= to {
+            let why = if self.shows_events {
+                why
+            } else {
+                Stall::Hidden
+            };
             self.stack.stall(from, to, why);
         }
     }
@@ -204,9 +213,11 @@ impl<V: Visitor> Sink<Nanos> for Clip<V> {
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
-        if self.reach(time)
-            && (self.shows_events || [Backtrace::KIND, Weight::KIND].contains(&kind))
-        {
+        let is_wanted = match kind {
+            HiddenCall::KIND => self.passes_hidden_calls,
+            _ => self.shows_events || [Backtrace::KIND, Weight::KIND].contains(&kind),
+        };
+        if self.reach(time) && is_wanted {
             self.stack.point(kind, time, payload);
         }
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use fntrace_filter::{Folders, Name, Policy, Rule, Rules, Scope, Subject, is_main, near_names};
 use fntrace_format::{Function, Metadata, Nanos, SiteId, Trace};
+use fntrace_values::NoInteger;
 use rayon::prelude::*;
 
 use crate::info::seconds;
@@ -53,7 +54,7 @@ pub(crate) fn policy(metadata: &Metadata, rules: Rules) -> Policy {
     let types = OnceLock::new();
     let summarise = |function: &Function| {
         let mut summary = policy.rules().summary(&subject(metadata, function));
-        if summary.tested_arguments().next().is_some()
+        if summary.tests_arguments()
             && let Some(signature) = function.signature.clone()
         {
             let types = Arc::clone(types.get_or_init(|| Arc::new(metadata.types.clone())));
@@ -87,6 +88,7 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
         .filter_map(|rule| {
             only_foreign(rule, rules, &subjects)
                 .or_else(|| (!rule.has_hidden()).then(|| complaint(rule, &subjects))?)
+                .or_else(|| untested(rule))
         })
         .collect();
     let files: BTreeSet<_> = (subjects.iter())
@@ -134,23 +136,43 @@ fn complaint(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
     if matching.peek().is_none() {
         let names = subjects.iter().map(|(_, subject)| subject.name.simple());
         let place = (rule.module()).map_or(String::new(), |it| format!(" in a module '{it}'"));
-        let remedy = match rule.has_matched() {
-            true => UNSEEN.into(),
-            false => suggestion(&near_names(pattern, names)),
+        let remedy = match (rule.has_matched(), rule.misspelt_action()) {
+            (true, _) => UNSEEN.into(),
+            (_, Some(action)) => format!("did you mean the action '{action}'?"),
+            _ => suggestion(&near_names(pattern, names)),
         };
         return Some(format!(
             "the filter '{pattern}' matches no function in the trace{place}\n  {remedy}"
         ));
     }
-    let number = rule.tested_argument()?;
-    let mut values = (matching.filter_map(|(function, _)| function.signature.as_ref()))
-        .flat_map(|signature| &signature.entry.values);
-    (!values.any(|value| value.number == Some(number))).then(|| {
-        format!(
-            "the condition on '{pattern}' never holds, because arg{number} was not recorded\n  \
-             record with -A '{pattern}@arg{number}'"
-        )
-    })
+    let signatures = matching.filter_map(|(function, _)| function.signature.as_ref());
+    let values = signatures.flat_map(|signature| &signature.entry.values);
+    let recorded: BTreeSet<_> = values.filter_map(|value| value.number).collect();
+    let number = (rule.tested_arguments()).find(|number| !recorded.contains(number))?;
+    Some(format!(
+        "the condition on '{pattern}' never holds, because arg{number} was not recorded\n  \
+         record with -A '{pattern}@arg{number}'"
+    ))
+}
+
+/// For a rule whose condition has met a call that it could not be tested on.
+fn untested(rule: &Rule) -> Option<String> {
+    let (pattern, (number, why)) = (rule.pattern(), rule.untested_argument()?);
+    let cause = match why {
+        NoInteger::Absent => format!(
+            "was not recorded\n  record with -A '{pattern}@arg{number}', \
+             or match only functions that have it"
+        ),
+        NoInteger::OtherType => "is neither an integer nor a pointer\n  \
+             only those can be compared: test another argument, or search the text of `replay`"
+            .into(),
+        NoInteger::Unknown => "has no known value\n  \
+             the function has no such argument, or `-a` shows it as ?"
+            .into(),
+    };
+    Some(format!(
+        "the condition on '{pattern}' counts as false in calls where arg{number} {cause}"
+    ))
 }
 
 fn suggestion(near: &[&str]) -> String {

@@ -18,7 +18,7 @@ impl<'a> View<'a> {
     pub fn new(trace: &'a Trace, options: Options) -> Self {
         let mut view = Self {
             trace,
-            names: Names::new(trace.metadata(), options.demangle),
+            names: Names::new(trace.metadata(), options.demangle, options.srcline),
             policy: Arc::new(selection::policy(
                 trace.metadata(),
                 waits::rules(trace.metadata(), &options),

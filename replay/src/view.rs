@@ -40,7 +40,7 @@ pub struct Options {
     pub no_waits: bool,
     /// Whether to leave out the waits of pre-empted threads.
     pub no_preemptions: bool,
-    /// Whether text says where functions are defined.
+    /// Whether text says where functions are defined. Those that are spelt alike are then parted by that.
     pub srcline: bool,
     /// Whether to take the hooks' cost out of durations, if the trace knows it.
     pub compensate: bool,
@@ -190,13 +190,14 @@ impl<'a> View<'a> {
         self.names.text(site)
     }
 
-    /// Where a site's name is in [`names`](Self::names). Functions that are spelt alike share it.
+    /// Where a site's name is in [`names`](Self::names). Functions that are spelt alike share it,
+    /// unless [`Options::srcline`] parts them.
     #[inline]
     pub fn name_index(&self, site: SiteId) -> usize {
         self.names.index(site)
     }
 
-    /// Every name, once.
+    /// Every name, by its index.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.names.all().iter().map(|name| name.text.as_str())
     }
@@ -214,6 +215,18 @@ impl<'a> View<'a> {
     /// The line that a site's calls come from.
     pub fn call_source(&self, site: SiteId) -> Option<&'a Source> {
         self.metadata().sites.get(&site)?.source.as_ref()
+    }
+
+    /// The same, if that line is in the function of the site `caller`. It is not if untraced code
+    /// lies between the two, or `caller` has made a tail call.
+    pub(crate) fn call_source_in(&self, caller: SiteId, site: SiteId) -> Option<&'a Source> {
+        let (site, function) = (self.metadata().sites.get(&site)?, self.function(caller)?);
+        let (module, address) = site.caller?;
+        let is_inside =
+            function.holds_return_address(address) || site.part_of == Some(function.address);
+        site.source
+            .as_ref()
+            .filter(|_| module == function.module && is_inside)
     }
 
     /// The name of the generated code that a site's calls come from, safe to print.
@@ -251,6 +264,12 @@ impl<'a> View<'a> {
     /// A task, unless its record is lost. Its name is not escaped.
     pub fn task(&self, id: TaskId) -> Option<&'a Task> {
         self.trace.metadata().tasks.get(&id).map(|info| &info.task)
+    }
+
+    /// What a task was called at a time, not escaped.
+    pub(crate) fn task_name_at(&self, id: TaskId, time: Nanos) -> Option<&'a str> {
+        let info = self.metadata().tasks.get(&id)?;
+        Some(info.names.at(time).unwrap_or(&info.task.name))
     }
 
     /// A task's tid, or if its record is lost `?` and a number that tells it from others.

@@ -102,6 +102,12 @@ impl<'a, V: Visitor> Walk<'a, V> {
         }
     }
 
+    /// Has a weighing tell the visitor of each [`HiddenCall`](fntrace_format::HiddenCall).
+    pub(crate) fn name_hidden_calls(&mut self) {
+        self.filter.name_hidden_calls();
+        self.filter.sink_mut().passes_hidden_calls = true;
+    }
+
     /// Reads a few thousand more events. Returns false once there are none left.
     pub fn advance(&mut self) -> bool {
         self.advance_by(BATCH)

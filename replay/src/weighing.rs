@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use fntrace_filter::Filter;
-use fntrace_format::{Ending, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait};
+use fntrace_format::{
+    Ending, HiddenCall, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait,
+};
 
 use crate::range::TimeRange;
 use crate::scale::{Event, Scale, Weight};
@@ -16,6 +18,8 @@ pub(crate) struct Weighing<'a> {
     wait: Option<(Wait, Nanos)>,
     /// When the await that is under way began. Unlike a wait, it keeps its frames.
     awaited_since: Option<Nanos>,
+    /// What the recorder says has led to the next event, or to the wait that is under way.
+    hidden: Option<HiddenCall>,
 }
 
 impl<'a> Weighing<'a> {
@@ -25,6 +29,7 @@ impl<'a> Weighing<'a> {
             scale,
             wait: None,
             awaited_since: None,
+            hidden: None,
         }
     }
 
@@ -65,7 +70,15 @@ impl<'a> Weighing<'a> {
             let event = wait.map_or(Event::Awaited(nanos), |wait| Event::Waited(wait, nanos));
             self.weigh(event, until, to);
         }
+        self.hidden = None;
         wait.is_some()
+    }
+
+    #[inline(always)]
+    fn pass_hidden(&mut self, time: Nanos, to: &mut Filter<impl Sink<Nanos>, Nanos>) {
+        if let Some(call) = self.hidden.take() {
+            to.lead_through(call, time);
+        }
     }
 
     #[inline(always)]
@@ -76,6 +89,7 @@ impl<'a> Weighing<'a> {
                 Event::Point(kind, payload) => Hit::from_point(kind, payload),
                 _ => None,
             };
+            self.pass_hidden(time, to);
             let has_frame = hit.is_some_and(|hit| to.open_wait(hit.site, time, &[]));
             to.mark(Weight::KIND, time, &weight.to_payload());
             if has_frame {
@@ -99,12 +113,14 @@ impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
     #[inline(always)]
     fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
         if !self.weighing.begin_wait(site, time) {
+            self.weighing.pass_hidden(time, self.filter);
             self.filter.enter_with(site, time, arguments);
         }
     }
 
     fn reopen(&mut self, site: SiteId, time: Nanos, why: Reopened) {
         if !self.weighing.begin_wait(site, time) {
+            self.weighing.pass_hidden(time, self.filter);
             self.filter.reopen(site, time, why);
         }
     }
@@ -134,5 +150,6 @@ impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
             self.weighing.view.has_lost_waits.store(true, Relaxed);
         }
         (self.weighing).weigh(Event::Point(kind, payload), time, self.filter);
+        self.weighing.hidden = HiddenCall::from_point(kind, payload);
     }
 }

@@ -46,10 +46,14 @@ fn compensation_owns_up_to_every_filter_that_dropped_calls() {
     for (filter, drops_calls) in [
         ("-t 1us", true),
         ("-D 2", true),
-        ("-H fib", true),
+        ("-H fib@if:arg1>2", true),
+        ("-H fib --allocs", true),
         ("-N fib", true),
         ("-T main@depth=1", true),
-        ("--own-code", true),
+        ("--own-code -T fib@backtrace", true),
+        // These leave what they hide unpatched.
+        ("-H fib", false),
+        ("--own-code", false),
         ("-F main", false),
         ("--no-libcall", false),
     ] {

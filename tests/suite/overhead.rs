@@ -336,3 +336,16 @@ fn dominant_overhead_is_warned_of() {
     record("30000").expect_message(&["of the program's time", "--auto-unpatch", "--compensate"]);
     assert!(scratch.info("notice").contains("--auto-unpatch"));
 }
+
+#[test]
+fn the_warning_counts_the_calls_that_a_filter_leaves_out() {
+    let scratch = Sample::named("fib.c").build();
+    let said = |filter: &str| {
+        let record = scratch.fntrace("record --no-libcall -P fib").words(filter);
+        record.words("./fib 38").finish().expect_status(0)
+    };
+    said("-D 2").expect_message(&["tracing 1264919", "with -U or -P"]);
+    // What is not patched costs nothing, so nothing stands in the way of compensating.
+    assert_eq!(said("-P main -H fib").stderr, "");
+    assert_eq!(scratch.fntrace("report --compensate").finish().stderr, "");
+}

@@ -65,3 +65,34 @@ fn the_children_of_make_are_traced() {
         3
     );
 }
+
+/// The name that `replay -f task` gives the line of each function.
+fn names_at(options: &str, functions: &[&str]) -> Vec<String> {
+    let scratch = Sample::named("processes/renamed.c").recorded(options);
+    let shown = scratch.fntrace("replay -f task").stdout();
+    let name_at = |function: &&str| {
+        let line = shown.lines().find(|line| line.contains(function)).unwrap();
+        line.split('|').next().unwrap().trim().to_owned()
+    };
+    functions.iter().map(name_at).collect()
+}
+
+#[test]
+fn a_line_has_the_name_that_its_thread_had_then() {
+    require!(Command(crate::waits::HAS_PERF));
+    let functions = [
+        "as_renamed",
+        "as_second",
+        "as_third",
+        "as_child",
+        "as_given",
+    ];
+    let true_names = ["renamed", "second", "third", "third", "given"];
+    assert_eq!(names_at("", &functions), true_names);
+    // Without perf events, the moment of another thread's change is not known.
+    let names = names_at("--no-sched", &functions);
+    assert_eq!(names[..3], true_names[..3]);
+    for (name, true_name) in names.iter().zip(true_names) {
+        assert!(name == true_name || name == "?", "{names:?}");
+    }
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::discriminant;
 
-use fntrace_tests::Scratch;
+use fntrace_tests::{Sample, Scratch};
 use serde_json::Value;
 
 const TRACES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/traces/v1");
@@ -103,4 +103,32 @@ fn a_figure_that_one_trace_lacks_has_no_change() {
     assert_eq!(new["total_base_ns"], 0);
     assert_eq!(new["total_change_ns"], new["total_other_ns"]);
     assert!(rows.is_sorted_by_key(|it| it["total_avg_change_ns"].is_null()));
+}
+
+#[test]
+fn the_helps_comparison_shows_more_calls_as_an_increase() {
+    let scratch = Sample::named("fib.c").build();
+    for run in ["record ./fib 3", "record ./fib 10"] {
+        scratch.fntrace(run).stdout();
+    }
+    let help = scratch.fntrace("report --help").stdout();
+    let mut examples = help
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("fntrace report"));
+    let example = examples.find(|line| line.contains("--diff")).unwrap();
+    let (example, _) = example.split_once("  ").unwrap();
+    let compare = |options: &str| {
+        scratch
+            .fntrace("report -f call -F fib")
+            .words(options)
+            .finish()
+    };
+    let forward = compare(example);
+    assert!(
+        forward.stdout.contains("+172   fib\n") && forward.stderr.is_empty(),
+        "{forward}"
+    );
+    let backward =
+        compare("--diff fntrace.data.old").expect_message(&["a slowdown is negative", example]);
+    assert!(backward.stdout.contains("-172   fib\n"), "{backward}");
 }

@@ -3,7 +3,7 @@
 use crate::file::{File, Identity};
 use crate::plans::{ModuleValues, heap};
 use crate::prepare::{Prepared, Role, Source, prepare};
-use crate::savings::Effects;
+use crate::savings::{Effects, Hiding};
 use crate::selection::Selection;
 use fntrace_filter::{Folders, Rules, is_main};
 use fntrace_format::{self as format, FileAddress, ModuleId, Record};
@@ -56,6 +56,8 @@ pub(crate) struct Catalog<'a> {
     /// Of the functions that were selected, over all files.
     pub(crate) selected: usize,
     pub(crate) unpatched: usize,
+    /// Whether the filters have kept any function from being selected.
+    pub(crate) has_hidden: bool,
 }
 
 impl<'a> Catalog<'a> {
@@ -71,6 +73,7 @@ impl<'a> Catalog<'a> {
             next_function: 1,
             selected: 0,
             unpatched: 0,
+            has_hidden: false,
         }
     }
 
@@ -112,14 +115,22 @@ impl<'a> Catalog<'a> {
             path: &file.path,
             about: &about,
         };
-        let prepared = prepare(&file.elf, &source, role, self.selection, executable);
         if role == Role::Executable && self.filters.own_code {
-            find_project(&file, &prepared, &self.filters.folders);
+            find_project(&file, &self.filters.folders);
         }
+        let (elf, hiding) = (&file.elf, Hiding::new(self.filters, self.selection, &file));
+        let prepared = prepare(
+            elf,
+            &source,
+            role,
+            self.selection,
+            hiding.as_ref(),
+            executable,
+        );
         let mut values = ModuleValues::new(&self.selection.values, self.filters, &file, &prepared);
         heap::add_plans(&mut values, &file, &prepared);
         let module = Arc::new(Module {
-            effects: Effects::new(self.filters, &file, &prepared),
+            effects: Effects::new(self.filters, self.selection, &file, &prepared),
             values,
             file,
             prepared,
@@ -130,6 +141,7 @@ impl<'a> Catalog<'a> {
         if is_new {
             self.files.insert(identity, Arc::clone(&module.file));
             self.selected += module.prepared.selected;
+            self.has_hidden |= !module.prepared.hidden.is_empty();
             self.unpatched += module.prepared.unpatched.len();
         }
         announce(Arc::clone(&module), is_new.then(|| describe(&module)));
@@ -153,22 +165,22 @@ impl<'a> Catalog<'a> {
 }
 
 /// Views do the same with what the trace holds.
-fn find_project(executable: &File, prepared: &Prepared, folders: &Folders) {
+fn find_project(executable: &File, folders: &Folders) {
     folders.add_executable(&executable.path);
-    let functions = prepared.hooks.iter().flat_map(|hook| &hook.function);
-    for main in functions.filter(|it| !it.is_import && is_main(&it.name)) {
+    executable.elf.recover_symbols();
+    for (address, name) in (executable.elf.names_at(|_| true)).filter(|(_, name)| is_main(name)) {
         let debug_info = executable.elf.debug_info().ok();
-        if let Some(line) = debug_info.and_then(|it| it.definition(main.address, &main.name)) {
+        if let Some(line) = debug_info.and_then(|it| it.definition(address, &name)) {
             folders.add_main(&executable.path, &line.file);
         }
     }
 }
 
 fn describe(Module { file, prepared, .. }: &Module) -> Record {
-    let unpatched = prepared.unpatched.iter().map(|function| format::Unpatched {
-        name: function.name.clone(),
-        address: FileAddress(function.address),
-        reason: function.reason.clone(),
+    let unpatched = prepared.unpatched.iter().map(|missed| format::Unpatched {
+        name: missed.function.name.clone(),
+        address: FileAddress(missed.function.address),
+        reason: missed.reason.clone(),
     });
     Record::Module(format::Module {
         id: file.id,

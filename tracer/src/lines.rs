@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use fntrace_filter::Rules;
 use fntrace_format::{Record, Source, Sources};
-use fntrace_symbols::{Line, Search};
+use fntrace_symbols::{DebugInfo, Line, Search};
 use rayon::prelude::*;
 
 use crate::drain::Called;
@@ -64,6 +65,7 @@ impl Lines {
         if modules.is_empty() {
             return Sources::default();
         }
+        let rules = session.catalog.filters;
         let source = |Line { file, line }| Source { file, line };
         let definitions = functions
             .par_iter()
@@ -74,10 +76,24 @@ impl Lines {
                 ))
             });
         let calls = sites.par_iter().filter_map(|(module, address, id)| {
-            Some((*id, source(modules.get(module)?.call_site(*address)?)))
+            Some((
+                *id,
+                source(call_line(modules.get(module)?, *address, rules)?),
+            ))
         });
         let (definitions, calls): (Vec<_>, Vec<_>) =
             rayon::join(|| definitions.collect(), || calls.collect());
         Sources::new(definitions, calls)
     }
+}
+
+/// With `--own-code`, a call in foreign code that was inlined has the user's line that leads to it.
+fn call_line(info: &DebugInfo, return_address: u64, rules: &Rules) -> Option<Line> {
+    let innermost = info.call_site(return_address)?;
+    let is_own = |line: &Line| rules.folders.is_own(&line.file);
+    if !rules.own_code || is_own(&innermost) {
+        return Some(innermost);
+    }
+    let mut outer = info.inlined_call_sites(return_address).into_iter();
+    outer.find(is_own).or(Some(innermost))
 }

@@ -252,14 +252,19 @@ impl Recording {
             auto_unpatched,
             notices: session.notices,
             // The cost of a call that is not in the trace can't be taken out.
-            compensable: warning.filter(|_| !crate::overhead::drops_inner_calls(&self.filters)),
+            compensable: warning.filter(|_| !self.drops_inner_calls()),
             write_error,
         }
     }
 
+    fn drops_inner_calls(&self) -> bool {
+        crate::overhead::drops_inner_calls(&self.filters, self.selection.allocators)
+    }
+
     /// The likely cause of an empty trace, unless another message gives it.
     fn why_no_calls(&self, session: &Session, ended: &Ended) -> Option<&'static str> {
-        let is_explained = !session.notices.is_empty() || session.catalog.selected == 0;
+        let has_matched = session.catalog.selected > 0 || session.catalog.has_hidden;
+        let is_explained = !session.notices.is_empty() || !has_matched;
         Some(
             if self.selection.is_for_running_code && self.filters.is_empty() {
                 "the process was idle, or its code is in a library: -P .@LIBRARY selects that"
@@ -302,7 +307,7 @@ impl Recording {
             clock: self.clock.name().into(),
             min_duration: Some(self.filters.min_duration).filter(|time| time.0 > 0),
             max_depth: self.filters.max_depth,
-            filtered: crate::overhead::drops_inner_calls(&self.filters),
+            filtered: self.drops_inner_calls(),
             attached: self.selection.is_for_running_code,
             allocations: self.selection.allocators,
             probes: Vec::from_iter(self.selection.probes.iter().map(|it| it.pattern().into())),

@@ -93,6 +93,11 @@ impl Ring {
         gate.low.store(stack.start, Relaxed);
     }
 
+    /// How many calls the gate has let pass since this was last asked.
+    pub(crate) fn take_passed(&self) -> u64 {
+        self.thread().gate.passed.swap(0, Relaxed)
+    }
+
     /// For a fork child, whose stack is a copy of its parent's.
     pub(crate) fn copy_gate(&self, parent: &Ring) {
         let (ours, theirs) = (&self.thread().gate, &parent.thread().gate);

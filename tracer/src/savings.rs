@@ -1,7 +1,9 @@
-//! Has the runtime pass over the calls that the filters would leave out.
+//! Spares the calls that the filters would leave out: by no patch, or by the runtime passing over them.
 
 use crate::file::File;
 use crate::prepare::{Function, Hook, Mode, Prepared};
+use crate::selection::Selection;
+use crate::values::Values;
 use fntrace_filter::{Effect, Name, Rules, Subject};
 use fntrace_libmcount::layout::{GATE_FRAMES, room};
 use rayon::prelude::*;
@@ -25,6 +27,44 @@ pub(crate) fn with_subject<T>(
     })
 }
 
+fn effect(rules: &Rules, file: &File, function: &Function) -> Effect {
+    let code = file.elf.bytes_at(function.address, function.size as usize);
+    match with_subject(rules, file, function, |subject| rules.effect(subject)) {
+        // There is nothing inside it, so its return need not be watched for.
+        Effect::Seals if code.is_some_and(fntrace_patcher::is_leaf) => Effect::Hidden,
+        effect => effect,
+    }
+}
+
+/// Tells which functions of a file need no patch, since they can never be shown and trigger nothing.
+pub(crate) struct Hiding<'a> {
+    rules: &'a Rules,
+    values: &'a Values,
+    file: &'a File,
+}
+
+impl<'a> Hiding<'a> {
+    /// `None` if there can be none.
+    pub(crate) fn new(rules: &'a Rules, selection: &'a Selection, file: &'a File) -> Option<Self> {
+        // An allocation's line is that of the hidden call which leads to it.
+        let is_possible = rules.may_hide_functions() && !selection.allocators;
+        is_possible.then_some(Self {
+            rules,
+            values: &selection.values,
+            file,
+        })
+    }
+
+    /// The rules that match such a function note it, so that none is taken for a typo.
+    pub(crate) fn hides(&self, function: &Function) -> bool {
+        let is_hidden = effect(self.rules, self.file, function) == Effect::Hidden;
+        if is_hidden {
+            self.values.note_hidden(self.file.name(), function);
+        }
+        is_hidden
+    }
+}
+
 /// What the filters make of each of a module's hooks.
 #[derive(Default)]
 pub(crate) struct Effects {
@@ -36,8 +76,13 @@ pub(crate) struct Effects {
 }
 
 impl Effects {
-    pub(crate) fn new(rules: &Rules, file: &File, prepared: &Prepared) -> Self {
-        if !prepared.allocators.is_empty() {
+    pub(crate) fn new(
+        rules: &Rules,
+        selection: &Selection,
+        file: &File,
+        prepared: &Prepared,
+    ) -> Self {
+        if selection.allocators {
             return Self {
                 needs_every_call: true,
                 ..Self::default()
@@ -46,14 +91,7 @@ impl Effects {
         if rules.levels().is_none() || !rules.tells_functions_apart() {
             return Self::default();
         }
-        let effect = |function: &Function| {
-            let code = file.elf.bytes_at(function.address, function.size as usize);
-            match with_subject(rules, file, function, |subject| rules.effect(subject)) {
-                // There is nothing inside it, so its return need not be watched for.
-                Effect::Seals if code.is_some_and(fntrace_patcher::is_leaf) => Effect::Hidden,
-                effect => effect,
-            }
-        };
+        let effect = |function: &Function| effect(rules, file, function);
         let hooks = prepared.hooks.par_iter();
         Self {
             by_hook: hooks

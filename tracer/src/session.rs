@@ -8,7 +8,7 @@ use crate::prepare::Role;
 use crate::process::Tid;
 use crate::sched::{Scheduler, Waits};
 use crate::unpatching::Unpatching;
-use fntrace_format::{Nanos, Record};
+use fntrace_format::{Nanos, Record, TaskId};
 use fntrace_symbols::ElfError;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -91,10 +91,12 @@ impl<'a> Session<'a> {
     }
 
     /// Begins to watch the context switches of a stopped thread.
-    pub(crate) fn watch(&mut self, tid: Tid) -> Waits {
+    pub(crate) fn watch(&mut self, tid: Tid, task: TaskId) -> Waits {
         let mut complaints = Vec::new();
         let site_of = |wait| self.drain.recorder().wait_site(wait);
-        let waits = self.scheduler.watch(tid, site_of, |it| complaints.push(it));
+        let waits = self
+            .scheduler
+            .watch(tid, task, site_of, |it| complaints.push(it));
         complaints.into_iter().for_each(|it| self.notice(it));
         waits.unwrap_or_default()
     }

@@ -44,11 +44,4 @@ impl Signature {
         Renderer::new(self, types, Snapshot::new(&self.exit, bytes), &mut text).value(value);
         Some(text)
     }
-
-    /// `argN` of an entry, if it was recorded and is an integer or a pointer.
-    pub fn integer(&self, types: &Types, bytes: &[u8], number: u32) -> Option<i128> {
-        let mut values = self.entry.values.iter();
-        let value = values.find(|value| value.number == Some(number))?;
-        Snapshot::new(&self.entry, bytes).integer(types, value)
-    }
 }

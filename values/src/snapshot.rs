@@ -2,7 +2,6 @@
 
 use crate::block::{Block, BlockKind};
 use crate::signature::{Capture, Piece, Place, Value};
-use crate::types::{Notation, Type, Types};
 
 /// The runtime follows no pointer below this, and records nothing for one.
 const LOWEST_ADDRESS: u64 = 4096;
@@ -137,38 +136,5 @@ impl<'a> Snapshot<'a> {
             .find(|block| block.address == address && block.kind == BlockKind::Name)
             .map(|block| block.bytes)
             .filter(|name| !name.is_empty())
-    }
-
-    pub(crate) fn integer(self, types: &Types, value: &'a Value) -> Option<i128> {
-        const MAX_WRAPPERS: usize = 16;
-        let (mut id, mut bytes) = (value.of, self.bytes_of(value));
-        for _ in 0..MAX_WRAPPERS {
-            let (size, notation) = match *types.get(&id)? {
-                Type::Integer(size, notation) | Type::Enum { size, notation, .. } => {
-                    (size, notation)
-                }
-                Type::Bool => (1, Notation::Unsigned),
-                Type::Char(size) => (size, Notation::Unsigned),
-                Type::Address | Type::Code | Type::CString => (8, Notation::Unsigned),
-                Type::Inner(inner, offset) => {
-                    (id, bytes) = (inner, bytes.skip(offset));
-                    continue;
-                }
-                Type::Reference(target, offset) => {
-                    let (memory, why) = self.memory(bytes.word(0).ok()?, offset);
-                    (id, bytes) = (target, Bytes::Together(memory, why));
-                    continue;
-                }
-                _ => return None,
-            };
-            let number = bytes.unsigned(size).ok()?;
-            return match notation {
-                Notation::Signed | Notation::Guessed => {
-                    Some(sign_extend(number, 8 * u32::from(size)))
-                }
-                _ => number.try_into().ok(),
-            };
-        }
-        None
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn of(command: &str) -> &'static [Example] {
             ("fntrace report -s self", "order by the time in each function itself"),
             ("fntrace report --record ./prog", "record, and then report"),
             ("fntrace report -f +p99 --format csv", "add a column, and write for a spreadsheet"),
-            ("fntrace report --diff fntrace.data.old", "compare with the recording before"),
+            ("fntrace report -d fntrace.data.old --diff fntrace.data", "show what the last run added"),
         ],
         "graph" => &[
             ("fntrace graph -D 4", "print the top of the call tree"),

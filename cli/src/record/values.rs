@@ -44,11 +44,11 @@ impl ValueArgs {
                 rules.extend(ValueRule::parse(text, side, filters.syntax)?);
             }
         }
-        let conditions = filters
-            .rules
-            .functions
-            .iter()
-            .filter(|rule| rule.tested_argument().is_some());
+        for rule in &filters.rules.functions {
+            rules.extend(ValueRule::of_trigger(rule, filters.syntax)?);
+        }
+        let conditions = (filters.rules.functions.iter())
+            .filter(|rule| rule.tested_arguments().next().is_some());
         Ok(Values {
             all: self.auto_args,
             of_probes: false,

@@ -97,7 +97,7 @@ fn records_come_back_arranged_by_id() {
         id: SiteId(9),
         function: function.id,
         caller,
-        source: None,
+        ..Site::default()
     };
     let mut writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
     for record in [
@@ -110,6 +110,7 @@ fn records_come_back_arranged_by_id() {
         Record::TaskName {
             task: TASK,
             name: "renamed".into(),
+            between: None,
         },
         Record::TaskEnd {
             task: TASK,

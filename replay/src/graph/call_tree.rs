@@ -7,6 +7,7 @@ use fntrace_format::{Nanos, SiteId, TaskId};
 use super::growth::Growth;
 use super::merge::merge;
 use super::programs::Programs;
+use crate::names::Definition;
 use crate::view::View;
 
 /// A node's place in [`CallTree::nodes`].
@@ -17,6 +18,9 @@ pub type NodeId = usize;
 pub struct Node {
     /// Where it was first called. `None` for a root that stands for a program.
     pub site: Option<SiteId>,
+    /// That of all its calls. `None` if functions from several lines are spelt alike here, so that
+    /// the source of `site` is not true of them all.
+    pub definition: Option<Definition>,
     /// The task that called it first.
     pub first_task: TaskId,
     /// When that was.

@@ -5,7 +5,10 @@ use rustc_hash::FxHashMap;
 
 use super::call_tree::{CallTree, Node};
 use crate::measure::Measure;
+use crate::names::{Definition, Names};
 use crate::view::View;
+
+const SEVERAL: u32 = u32::MAX;
 
 /// The earliest frame of a node. The fields are in the order that makes the least the earliest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +26,8 @@ pub(super) struct Shoot {
     pub(super) calls: u64,
     pub(super) parent: u32,
     name: u32,
+    /// The number of that of all its frames, or [`SEVERAL`]. An `Option` would outgrow a cache line.
+    definition: u32,
     /// The name and the place of the child that was asked for last, which spares most look-ups.
     recent: (u32, u32),
     pub(super) is_estimated: bool,
@@ -35,6 +40,7 @@ impl Shoot {
         calls: 0,
         parent: 0,
         name: 0,
+        definition: SEVERAL,
         recent: (u32::MAX, 0),
         is_estimated: false,
         first: First {
@@ -50,6 +56,12 @@ impl Shoot {
         self.calls += calls;
         self.is_estimated |= is_estimated;
         self.first = self.first.min(first);
+    }
+
+    /// Must come before the frames that have this definition are added.
+    fn add_definition(&mut self, definition: u32) {
+        let is_the_only = self.first.site.is_none() || self.definition == definition;
+        self.definition = if is_the_only { definition } else { SEVERAL };
     }
 }
 
@@ -115,6 +127,7 @@ impl Growth {
         self.shoots.push(Shoot {
             parent,
             name,
+            definition: name,
             ..Shoot::EMPTY
         });
         self.children.insert(key, child);
@@ -124,11 +137,25 @@ impl Growth {
     }
 
     /// Adds up two that have the same roots.
-    pub(super) fn join(mut self, other: Self) -> Self {
+    pub(super) fn join(self, other: Self) -> Self {
+        self.join_as(other, |name| name)
+    }
+
+    /// Merges the paths that are spelt alike, of one that has grown by definitions.
+    pub(super) fn by_names(self, names: &Names) -> Self {
+        match names.has_ambiguous() {
+            true => Self::new(self.roots).join_as(self, |number| names.name_of(Definition(number))),
+            false => self,
+        }
+    }
+
+    fn join_as(mut self, other: Self, rename: impl Fn(u32) -> u32) -> Self {
         let mut places: Vec<u32> = (0..self.roots as u32).collect();
         for it in &other.shoots[other.roots..] {
-            let place = self.child(places[it.parent as usize], it.name);
-            self.shoots[place as usize].add(it.total, it.calls, it.is_estimated, it.first);
+            let place = self.child(places[it.parent as usize], rename(it.name));
+            let shoot = &mut self.shoots[place as usize];
+            shoot.add_definition(it.definition);
+            shoot.add(it.total, it.calls, it.is_estimated, it.first);
             places.push(place);
         }
         for (shoot, amount) in other.weights {
@@ -175,7 +202,9 @@ impl Growth {
                 turn,
                 site: node.site,
             };
-            self.shoots[place as usize].add(node.total, node.calls, node.is_estimated, first);
+            let shoot = &mut self.shoots[place as usize];
+            shoot.add_definition(node.definition.map_or(SEVERAL, |definition| definition.0));
+            shoot.add(node.total, node.calls, node.is_estimated, first);
             path.push(place);
         }
         path[1]
@@ -245,6 +274,7 @@ impl Sorted {
             pending.extend(children.iter().rev().map(|&child| (child as usize, place)));
             nodes.push(Node {
                 site: shoot.first.site,
+                definition: (shoot.definition != SEVERAL).then_some(Definition(shoot.definition)),
                 first_task: shoot.first.task,
                 first_time: shoot.first.time,
                 parent,

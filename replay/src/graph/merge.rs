@@ -36,7 +36,7 @@ pub(super) fn merge_while(
     let grow = |growth: Growth, span| {
         let mut shoots = growth.shoots.len();
         let grower = Grower {
-            names: view.names.by_site(),
+            definitions: view.names.definitions(),
             programs,
             span,
             growth,
@@ -55,7 +55,8 @@ pub(super) fn merge_while(
         }
         walk.finish().growth
     };
-    fold_on_each_core(spans.into_iter(), bare, grow, Growth::join).weighed_by(view.options.weight)
+    let growth = fold_on_each_core(spans.into_iter(), bare, grow, Growth::join);
+    growth.by_names(&view.names).weighed_by(view.options.weight)
 }
 
 #[derive(Clone, Copy)]
@@ -97,7 +98,7 @@ fn spans(view: &View, task: TaskId) -> Vec<Span> {
 }
 
 struct Grower<'a> {
-    names: NameIndex<'a>,
+    definitions: NameIndex<'a>,
     programs: &'a Programs<'a>,
     span: Span,
     growth: Growth,
@@ -122,7 +123,9 @@ impl Visitor for Grower<'_> {
     #[inline(always)]
     fn open(&mut self, frame: &Frame, depth: usize) {
         let parent = self.shoot_around(depth, frame.start);
-        let shoot = self.growth.child(parent, self.names.of(frame.site) as u32);
+        let shoot = self
+            .growth
+            .child(parent, self.definitions.of(frame.site) as u32);
         match self.path.get_mut(depth) {
             Some(place) => *place = shoot,
             None => self.path.push(shoot),

@@ -92,7 +92,41 @@ struct Pair<'a> {
     rows: [Option<&'a Row<'a>>; 2],
 }
 
-impl Pair<'_> {
+impl<'a> Pair<'a> {
+    /// Pairs the rows that one name has in each report: more than one only if they are parted by
+    /// their sources. Lines move between builds, so as many on each side are paired in their order.
+    fn all_of(name: &'a str, mut sides: [Vec<&'a Row<'a>>; 2]) -> Vec<Self> {
+        let place = |row: &Row<'a>| row.name.source.map(|source| (&source.file, source.line));
+        (sides.iter_mut()).for_each(|rows| rows.sort_by_key(|row| place(row)));
+        let are_as_many = sides[0].len() == sides[1].len();
+        let mut pairs = BTreeMap::<_, [_; 2]>::new();
+        for (side, rows) in sides.into_iter().enumerate() {
+            for (index, row) in rows.into_iter().enumerate() {
+                let key = if are_as_many {
+                    (index, None)
+                } else {
+                    (0, place(row))
+                };
+                pairs.entry(key).or_default()[side] = Some(row);
+            }
+        }
+        pairs
+            .into_values()
+            .map(|rows| Self { name, rows })
+            .collect()
+    }
+
+    /// Text gives both of two that differ. A field holds one line, so it stays empty.
+    fn source(&self, sources: Option<&SourceText>, format: Format) -> Option<String> {
+        match self.rows.map(|row| row.map(|row| row.source(sources))) {
+            [Some(base), Some(other)] if base != other => (format == Format::Text).then(|| {
+                let [base, other] = [base, other].map(|source| source.unwrap_or("?".into()));
+                format!("{base} -> {other}")
+            }),
+            [base, other] => base.or(other)?,
+        }
+    }
+
     /// A function that a trace doesn't show took no time and had no calls there. Its other figures are unknown.
     fn values(&self, field: ReportField) -> [Option<u64>; 2] {
         use ReportField::{Calls, SelfTime, Total};
@@ -156,10 +190,10 @@ pub fn diff(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut preface = String::from("#\n# fntrace diff\n");
-    let mut by_name = BTreeMap::<_, [_; 2]>::new();
+    let mut by_name = BTreeMap::<_, [Vec<_>; 2]>::new();
     for (index, (side, role)) in sides.iter().zip(["base", "diff"]).enumerate() {
         for row in &side.report.rows {
-            by_name.entry(row.name.text.as_str()).or_default()[index] = Some(row);
+            by_name.entry(row.name.text.as_str()).or_default()[index].push(row);
         }
         let session = side.report.view.metadata().session.as_ref();
         let command = session.map_or("?".into(), |it| it.command_line.join(" "));
@@ -167,7 +201,9 @@ pub fn diff(
         preface += &format!("#  [{index}] {role}: {label}\t(from {command})\n");
     }
     let base = sides[0].report;
-    let pairs = by_name.into_iter().map(|(name, rows)| Pair { name, rows });
+    let pairs = by_name
+        .into_iter()
+        .flat_map(|(name, rows)| Pair::all_of(name, rows));
     let mut pairs: Vec<_> = pairs.collect();
     sort(&mut pairs, &base.keys, |a, b, key| match key {
         SortKey::Field(field) => b.rank(field, policy).total_cmp(&a.rank(field, policy)),
@@ -181,7 +217,7 @@ pub fn diff(
             .flat_map(|&it| pair.cells(it, policy, format)))
         .collect(),
         name: pair.name.to_owned(),
-        source: (pair.rows.iter()).find_map(|row| (*row)?.source(sources.as_ref())),
+        source: pair.source(sources.as_ref(), format),
     };
     let table = Table {
         preface: preface + "#\n",

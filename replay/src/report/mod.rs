@@ -25,7 +25,8 @@ pub(crate) use table::csv_text;
 pub use tasks::task_report;
 pub use waits::WaitReport;
 
-/// The times and calls of each function, over all tasks. Functions that are spelt alike share a row.
+/// The times and calls of each function, over all tasks. Functions that are spelt alike share a row,
+/// unless sources are shown and theirs differ.
 ///
 /// A frame that never closed lasts until its task ended. One that was reopened adds to the times
 /// but not to the calls, nor to any figure of single calls.

@@ -99,7 +99,7 @@ impl<'a> WaitReport<'a> {
         let list = in_words(list, &Vec::from_iter(keys.chain([("function", "func")])));
         let words = (COLUMNS.iter().enumerate()).map(|(index, it)| (it.0, Some(index)));
         let words = Vec::from_iter(words.chain([("func", None)]));
-        // No two rows have one name, so the keys after that one decide nothing.
+        // Rows seldom share a name, so the keys after that one are left out.
         let columns = parse_words(&list, &words, "sort key")?;
         Ok(columns.into_iter().map_while(|it| it).collect())
     }

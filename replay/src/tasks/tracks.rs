@@ -61,6 +61,7 @@ pub fn as_threads(trace: &mut Trace, tasks: &AsyncTasks, dir: &Path) -> io::Resu
     let describe = |(index, task): (usize, &AsyncTask)| {
         let id = TaskId(index as u32);
         let info = TaskInfo {
+            names: Default::default(),
             task: Task {
                 id,
                 pid: task.pid,

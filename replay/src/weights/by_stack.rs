@@ -1,15 +1,14 @@
 //! The report that lists each stack with its weight.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::io::{self, Write};
-use std::iter::successors;
 
-use fntrace_format::{Nanos, PointKind, SiteId};
+use fntrace_format::{HiddenCall, Nanos, PointKind};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
+use super::paths::{Paths, ROOT, Step};
 use crate::calls::{Call, Frame, Visitor};
 use crate::measure::{Measure, Unit};
 use crate::names::{SourceText, StackLine};
@@ -18,16 +17,13 @@ use crate::report::{Format, csv_text};
 use crate::scale::{Weigher, Weight};
 use crate::view::View;
 
-/// The place of the empty stack.
-const ROOT: u32 = 0;
-
 /// The stacks that have weight, heaviest first. Stacks are the same if their names are, and with
 /// `srcline` the lines of their calls.
 pub struct ByStack<'a> {
     view: &'a View<'a>,
     measure: &'static Measure,
     weigher: Box<dyn Weigher + 'a>,
-    paths: Vec<(u32, SiteId)>,
+    paths: Paths<'a>,
     rows: Vec<((u32, u64), Sum)>,
 }
 
@@ -48,40 +44,21 @@ impl Sum {
     }
 }
 
-/// A shorter stack, and the next frame's name, line of call and generated caller.
-type PathKey<'a> = (u32, usize, u32, Option<Cow<'a, str>>);
-
-struct Stacks<'a> {
-    view: &'a View<'a>,
-    weigher: &'a dyn Weigher,
-    is_remainder: bool,
-    /// Each stack as a shorter one, which comes before it, and one more frame.
-    paths: Vec<(u32, SiteId)>,
-    places: FxHashMap<PathKey<'a>, u32>,
+struct Stacks<'a, 'w> {
+    weigher: &'w dyn Weigher,
+    measure: &'static Measure,
+    paths: Paths<'a>,
     /// By stack and label.
     sums: FxHashMap<(u32, u64), Sum>,
     /// Each open frame's stack, and for a remainder the weights of the frame itself.
     open: Vec<(u32, u64)>,
+    /// What leads to the next frame or weight.
+    hidden: Option<HiddenCall>,
 }
 
-impl Stacks<'_> {
-    fn place(&mut self, parent: u32, site: SiteId) -> u32 {
-        let source = self
-            .view
-            .options
-            .srcline
-            .then(|| self.view.call_source(site));
-        let line = source.flatten().map_or(0, |source| source.line);
-        let key = (
-            parent,
-            self.view.name_index(site),
-            line,
-            self.view.generated_caller(site),
-        );
-        *self.places.entry(key).or_insert_with(|| {
-            self.paths.push((parent, site));
-            self.paths.len() as u32 - 1
-        })
+impl Stacks<'_, '_> {
+    fn innermost(&self) -> u32 {
+        self.open.last().map_or(ROOT, |frame| frame.0)
     }
 
     fn add(&mut self, place: u32, Weight { amount, label }: Weight) {
@@ -96,10 +73,7 @@ impl Stacks<'_> {
     }
 
     fn join(mut self, other: Self) -> Self {
-        let mut places = vec![ROOT];
-        for &(parent, site) in &other.paths[1..] {
-            places.push(self.place(places[parent as usize], site));
-        }
+        let places = self.paths.join(&other.paths);
         for ((place, label), sum) in other.sums {
             let key = (places[place as usize], label);
             self.sums.entry(key).or_default().add(sum);
@@ -108,24 +82,40 @@ impl Stacks<'_> {
     }
 }
 
-impl Visitor for Stacks<'_> {
+impl Visitor for Stacks<'_, '_> {
     fn open(&mut self, frame: &Frame, _: usize) {
-        let place = self.place(self.open.last().map_or(ROOT, |it| it.0), frame.site);
-        self.open.push((place, 0));
+        let step = Step {
+            parent: self.innermost(),
+            site: Some(frame.site),
+            hidden: self.hidden.take(),
+        };
+        self.open.push((self.paths.number(step), 0));
     }
 
     fn close(&mut self, call: &Call) {
-        if let Some((place, taken)) = self.open.pop().filter(|_| self.is_remainder) {
+        if let Some((place, taken)) = self.open.pop().filter(|_| self.measure.is_remainder) {
             self.add(place, Weight::of(call.self_time().saturating_sub(taken)));
         }
     }
 
     fn point(&mut self, kind: PointKind, _: Nanos, payload: &[u8], _: usize) {
+        let hidden = std::mem::replace(&mut self.hidden, HiddenCall::from_point(kind, payload));
         let Some(weight) = Weight::from_point(kind, payload) else {
             return;
         };
-        if !self.is_remainder {
-            self.add(self.open.last().map_or(ROOT, |it| it.0), weight);
+        if !self.measure.is_remainder {
+            let (parent, site) = (self.innermost(), None);
+            // The weight of a hit lies in the probe's own frame.
+            let place = match hidden.is_some() && parent != ROOT && self.measure != Measure::EVENTS
+            {
+                true => self.paths.number(Step {
+                    parent,
+                    site,
+                    hidden,
+                }),
+                false => parent,
+            };
+            self.add(place, weight);
         } else if let Some((_, taken)) = self.open.last_mut() {
             *taken = taken.saturating_add(weight.amount);
         }
@@ -137,16 +127,22 @@ impl<'a> ByStack<'a> {
     pub fn new(view: &'a View<'a>, measure: &'static Measure) -> Self {
         let weigher = measure.prepare(view);
         let bare = || Stacks {
-            view,
             weigher: &*weigher,
-            is_remainder: measure.is_remainder,
-            paths: vec![(ROOT, SiteId(0))],
-            places: FxHashMap::default(),
+            measure,
+            paths: Paths::new(view),
             sums: FxHashMap::default(),
             open: Vec::new(),
+            hidden: None,
+        };
+        let read = |stacks, task| {
+            let mut walk = view.weigh(task, &*weigher, stacks);
+            if view.options.srcline {
+                walk.name_hidden_calls();
+            }
+            walk.finish()
         };
         let Stacks { paths, sums, .. } = (Vec::from_iter(view.tasks()).into_par_iter())
-            .fold(bare, |it, task| view.weigh(task, &*weigher, it).finish())
+            .fold(bare, read)
             .reduce(bare, Stacks::join);
         let mut rows = Vec::from_iter(sums);
         rows.sort_unstable_by_key(|&(key, sum)| (Reverse((sum.amount, sum.count)), key));
@@ -170,7 +166,7 @@ impl<'a> ByStack<'a> {
         let sources = self.view.options.srcline.then(SourceText::new);
         let rows = self.rows.iter().map(|&((place, label), sum)| Row {
             sum,
-            frames: self.frames(place, sources.as_ref()),
+            frames: self.paths.frames(place, sources.as_ref()),
             label: self.weigher.label(label),
         });
         let numbers = self.numbers();
@@ -204,27 +200,6 @@ impl<'a> ByStack<'a> {
             numbers.push((key(title), |sum| sum.part));
         }
         numbers
-    }
-
-    fn frames(&self, place: u32, sources: Option<&SourceText>) -> Vec<StackLine> {
-        let places = successors(Some(place), |&it| Some(self.paths[it as usize].0));
-        let sites = (places.take_while(|&it| it != ROOT)).map(|it| self.paths[it as usize].1);
-        let mut inner = None;
-        let frame = |site| {
-            // As in a debugger, a caller has the line of its call.
-            let call = inner.replace(site).and_then(|it| self.view.call_source(it));
-            let source = sources.zip(call.or_else(|| self.view.source(site)));
-            let own = StackLine {
-                name: self.view.name(site).to_owned(),
-                source: source.map(|(sources, source)| sources.of(source)),
-            };
-            let caller = self.view.generated_caller(site).map(|name| StackLine {
-                name: name.into_owned(),
-                source: None,
-            });
-            std::iter::once(own).chain(caller)
-        };
-        sites.flat_map(frame).collect()
     }
 
     fn write_text(&self, rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()> {

@@ -18,6 +18,7 @@
 
 mod by_stack;
 mod hits;
+mod paths;
 
 use fntrace_format::{HeapEvent, Metadata, Wait};
 

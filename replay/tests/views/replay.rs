@@ -57,13 +57,23 @@ main() { /* inherited */
 #[test]
 fn no_function_is_blamed_for_a_stall() {
     let recording = record(&["main a stall:500 . b +10 c +10 . . ."], &[]);
-    let limits = filtered(2000, Some(2), "");
     assert_text(
-        &recording.replay(limits, "duration"),
+        &recording.replay(filtered(2000, Some(3), ""), "duration"),
         "
 # DURATION    FUNCTION
             | main() {
  500.000 us |   /* stalled by fntrace: ring full */
+            |   b() {
+  11.000 us |     c();
+  23.000 us |   } /* b */
+  27.000 us | } /* main */
+",
+    );
+    assert_text(
+        &recording.replay(filtered(2000, Some(2), ""), "duration"),
+        "
+# DURATION    FUNCTION
+            | main() {
   23.000 us |   b();
   27.000 us | } /* main */
 ",

@@ -132,8 +132,7 @@ fn site<'a>(name: &'a str, names: &mut Vec<&'a str>, writer: &mut TraceWriter) -
     writer.describe(&Record::Site(Site {
         id,
         function,
-        caller: None,
-        source: None,
+        ..Site::default()
     }));
     id
 }

@@ -1,5 +1,6 @@
 //! From addresses to lines of source code.
 
+use std::iter::successors;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -32,11 +33,7 @@ impl DebugInfo {
         // With line tables only, a function has no line of its own, and its first instruction may
         // have been inlined from far away.
         (function.and_then(Entry::declared_at))
-            .or_else(|| {
-                function?
-                    .inlined_at(entry)?
-                    .line(gimli::DW_AT_call_file, gimli::DW_AT_call_line)
-            })
+            .or_else(|| function?.inlined_at(entry).next()?.called_at())
             .or_else(|| {
                 let (unit, rows) = self.rows_at(entry)?;
                 rows.iter()
@@ -49,6 +46,19 @@ impl DebugInfo {
         let (unit, rows) = self.rows_at(return_address.checked_sub(1)?)?;
         let row = rows.last()?;
         unit.line(row.file.into(), row.line.into(), unit)
+    }
+
+    /// The lines of the inlined calls that lead to the same call, innermost first.
+    pub fn inlined_call_sites(&self, return_address: u64) -> Vec<Line> {
+        let address = return_address.wrapping_sub(1);
+        let mut units = self.units_at(address);
+        let function = units.find_map(|unit| unit.whole().function_around(address));
+        let calls = function
+            .into_iter()
+            .flat_map(|function| function.inlined_at(address));
+        let mut lines = Vec::from_iter(calls.filter_map(Entry::called_at));
+        lines.reverse();
+        lines
     }
 
     fn rows_at(&self, address: u64) -> Option<(Unit<'_>, &[Row])> {
@@ -83,8 +93,19 @@ impl<'a> Entry<'a> {
         unit.line(file, self.inherited(line)?.1.udata_value()?, self.unit)
     }
 
-    /// The outermost inlined call in this function that covers the address.
-    fn inlined_at(self, address: u64) -> Option<Entry<'a>> {
+    /// The line of an inlined call.
+    fn called_at(self) -> Option<Line> {
+        self.line(gimli::DW_AT_call_file, gimli::DW_AT_call_line)
+    }
+
+    /// The inlined calls in this function that cover the address, outermost first.
+    fn inlined_at(self, address: u64) -> impl Iterator<Item = Entry<'a>> {
+        successors(self.inlined_directly_at(address), move |outer| {
+            outer.inlined_directly_at(address)
+        })
+    }
+
+    fn inlined_directly_at(self, address: u64) -> Option<Entry<'a>> {
         let unit = self.unit.gimli();
         let mut entries = unit.entries_at_offset(self.offset).ok()?;
         entries.next_dfs().ok()?;

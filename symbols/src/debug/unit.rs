@@ -101,15 +101,23 @@ impl<'a> Unit<'a> {
     }
 
     pub(super) fn functions_at(self, entry: u64) -> impl Iterator<Item = Entry<'a>> {
-        let functions = self.parsed.functions.get_or_init(|| {
+        (self.functions().covering(entry))
+            .take_while(move |&(start, _)| start == entry)
+            .map(move |(_, &offset)| Entry { unit: self, offset })
+    }
+
+    pub(super) fn function_around(self, address: u64) -> Option<Entry<'a>> {
+        let (_, &offset) = self.functions().covering(address).next()?;
+        Some(Entry { unit: self, offset })
+    }
+
+    fn functions(self) -> &'a AddressMap<UnitOffset> {
+        self.parsed.functions.get_or_init(|| {
             let mut found = Vec::new();
             // What comes before a damaged entry is still good.
             let _ = self.find_functions(&mut found);
             AddressMap::new(found)
-        });
-        (functions.covering(entry))
-            .take_while(move |&(start, _)| start == entry)
-            .map(move |(_, &offset)| Entry { unit: self, offset })
+        })
     }
 
     fn find_functions(self, found: &mut Vec<(gimli::Range, UnitOffset)>) -> gimli::Result<()> {

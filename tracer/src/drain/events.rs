@@ -4,7 +4,8 @@ use std::ops::{Deref, DerefMut};
 
 use fntrace_filter::Filter;
 use fntrace_format::{
-    ChunkEncoder, Ending, HeapEvent, PointKind, Reopened, Sink, SiteId, Stall, Ticks,
+    ChunkEncoder, Ending, HeapAction, HeapEvent, HiddenCall, PointKind, Reopened, Sink, SiteId,
+    Stall, Ticks,
 };
 
 use crate::heap::{HeapCalls, Treatments};
@@ -18,7 +19,10 @@ pub(super) struct Events {
 
 impl Events {
     /// There are `treatments` if allocations are recorded.
-    pub(super) fn new(filter: Filter<ChunkEncoder>, treatments: Option<Treatments>) -> Self {
+    pub(super) fn new(mut filter: Filter<ChunkEncoder>, treatments: Option<Treatments>) -> Self {
+        if treatments.is_some() {
+            filter.name_hidden_calls();
+        }
         Self {
             filter,
             heap: treatments.map(|it| Box::new(HeapCalls::new(it))),
@@ -45,15 +49,16 @@ impl Events {
             None => self.filter.enter(site, time),
         }
         if let Some(event) = event {
-            note(&mut self.filter, &mut self.payload, event);
+            note(&mut self.filter, &mut self.payload, event, None);
         }
     }
 
     #[inline(never)]
     fn close(&mut self, ending: Ending, time: Ticks, result: &[u8]) {
         let Some(heap) = &mut self.heap else { return };
+        let hidden = heap.hidden_allocator().map(HiddenCall);
         let treatment = heap.close(ending, time, result, |event| {
-            note(&mut self.filter, &mut self.payload, event);
+            note(&mut self.filter, &mut self.payload, event, hidden);
         });
         if !treatment.hides_result && !result.is_empty() {
             self.filter.exit_with(ending, time, result);
@@ -63,10 +68,20 @@ impl Events {
     }
 }
 
-fn note(filter: &mut Filter<ChunkEncoder>, payload: &mut Vec<u8>, event: HeapEvent) {
+/// `hidden` is the allocator's own call, if the filter has not seen it.
+fn note(
+    filter: &mut Filter<ChunkEncoder>,
+    payload: &mut Vec<u8>,
+    event: HeapEvent,
+    hidden: Option<HiddenCall>,
+) {
     payload.clear();
     event.write(payload);
-    filter.keep(HeapEvent::KIND, Ticks(event.order), payload);
+    let is_block = matches!(event.action, HeapAction::Allocated | HeapAction::Carved);
+    if let Some(call) = hidden.filter(|_| is_block) {
+        filter.lead_through(call, Ticks(event.order));
+    }
+    filter.keep(HeapEvent::KIND, Ticks(event.order), payload, is_block);
 }
 
 impl Sink for Events {

@@ -64,7 +64,7 @@ impl Filtering {
             return;
         }
         let mut summary = with_subject(rules, file, function, |subject| rules.summary(subject));
-        if summary.tested_arguments().next().is_some()
+        if summary.tests_arguments()
             && let Some(planned) = module.values.of(hook)
         {
             let types = self.types.entry(module.first_function).or_insert_with(|| {

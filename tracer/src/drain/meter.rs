@@ -14,6 +14,8 @@ use std::time::Instant;
 pub(super) struct Meter {
     /// Entries and returns.
     pub(super) events: u64,
+    /// Calls that a hook has let pass for the filters' sake, in threads that record no more.
+    pub(super) passed: u64,
     pub(super) unpatcher: Option<Unpatcher>,
 }
 

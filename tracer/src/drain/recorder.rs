@@ -213,6 +213,8 @@ impl Recorder {
         if let Some(index) = family.index_of(task) {
             let mut stream = family.streams.swap_remove(index);
             let now = self.output.timebase.now();
+            let passed = &mut self.output.meter.passed;
+            *passed = passed.saturating_add(stream.ring.take_passed());
             stream.finish_waits(now);
             stream.at(now, &mut family.shared, |stack, event| {
                 stack.close_all(ending, event)

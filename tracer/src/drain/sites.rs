@@ -190,7 +190,8 @@ impl Sites {
             .filter(|_| probe.is_none() || self.filtering.policy().rules().levels().is_none());
         let function = self.function_id(number, code, writer)?;
         let place = from.map(|(loaded, address)| (loaded.module.file.id, FileAddress(address)));
-        let site = self.site_id(function, place, writer);
+        let part_of = from.and_then(|(loaded, address)| part_of(&loaded.module, address));
+        let site = self.site_id(function, place, part_of, writer);
         Some(Call {
             site,
             op: CallOp::of(site),
@@ -222,7 +223,12 @@ impl Sites {
         call.site = *self.generated.entry(key).or_insert(site);
         call.op = CallOp::of(call.site);
         if call.site == site {
-            self.describe_site(site, function, None, writer);
+            let described = Site {
+                id: site,
+                function,
+                ..Site::default()
+            };
+            self.describe_site(described, writer);
             writer.describe(&Record::GeneratedCaller {
                 site,
                 name: name.to_string(),
@@ -285,19 +291,27 @@ impl Sites {
             }));
             id
         });
-        self.site_id(function, None, writer)
+        self.site_id(function, None, None, writer)
     }
 
     fn site_id(
         &mut self,
         function: FunctionId,
         caller: Caller,
+        part_of: Option<FileAddress>,
         writer: &mut TraceWriter,
     ) -> SiteId {
         let next = self.next_site();
         let id = *self.sites.entry((function, caller)).or_insert(next);
         if id == next {
-            self.describe_site(id, function, caller, writer);
+            let site = Site {
+                id,
+                function,
+                caller,
+                part_of,
+                source: None,
+            };
+            self.describe_site(site, writer);
         }
         id
     }
@@ -306,21 +320,19 @@ impl Sites {
         SiteId((self.sites.len() + self.generated.len()) as u32)
     }
 
-    fn describe_site(
-        &mut self,
-        id: SiteId,
-        function: FunctionId,
-        caller: Caller,
-        writer: &mut TraceWriter,
-    ) {
-        self.filtering.add_site(function);
-        writer.describe(&Record::Site(Site {
-            id,
-            function,
-            caller,
-            source: None,
-        }));
+    fn describe_site(&mut self, site: Site, writer: &mut TraceWriter) {
+        self.filtering.add_site(site.function);
+        writer.describe(&Record::Site(site));
     }
+}
+
+/// The entry of the recorded function that has the return address in a part outside its body.
+fn part_of(module: &Module, return_address: u64) -> Option<FileAddress> {
+    let inside = return_address.checked_sub(1)?;
+    let hook = &module.prepared.hooks[module.prepared.recorded_hook_at(inside)? as usize];
+    let function = hook.function.as_ref()?;
+    (inside.wrapping_sub(function.address) >= function.size)
+        .then_some(FileAddress(function.address))
 }
 
 /// Tells from the code around a return address how it came to be one.

@@ -2,12 +2,12 @@
 //! notes which functions were unpatched.
 
 use super::census::Census;
-use super::meter::{Meter, Unpatcher};
+use super::meter::Unpatcher;
 use super::recorder::Recorder;
 use crate::catalog::{Loaded, Module};
 use crate::clock::monotonic;
 use crate::heap::is_unasked;
-use crate::overhead::{self, Calibration};
+use crate::overhead::{self, Calibration, HookedCalls};
 use crate::prepare::Mode;
 use crate::savings::with_subject;
 use fntrace_capture::Planned;
@@ -30,7 +30,7 @@ impl Recorder {
     /// known.
     pub(crate) fn find_tiny_functions(&mut self) -> Option<Receiver<u32>> {
         let output = &mut self.output;
-        let (cost, _) = output.sites.calibration.plain(&mut output.writer)?;
+        let cost = output.sites.calibration.plain(&mut output.writer)?;
         let (verdicts, receiver) = mpsc::channel();
         output.meter.unpatcher = Some(Unpatcher {
             census: Census::new(cost),
@@ -107,10 +107,20 @@ impl Recorder {
     /// What the user should know of the overhead, now that the program has run for `time`.
     pub(crate) fn overhead_warning(&mut self, time: Nanos) -> Option<String> {
         let output = &mut self.output;
-        let Meter { events, unpatcher } = &output.meter;
-        let (_, each) = output.sites.calibration.plain(&mut output.writer)?;
-        let policy = output.sites.filtering.policy();
-        overhead::warning(events / 2, each, time, policy.rules(), unpatcher.is_some())
+        let meter = &output.meter;
+        let calls = HookedCalls {
+            timed: meter.events / 2,
+            passed: meter.passed,
+        };
+        let lost = output
+            .sites
+            .calibration
+            .nanos_of(calls, &mut output.writer)?;
+        let (rules, unpatches) = (
+            output.sites.filtering.policy().rules(),
+            meter.unpatcher.is_some(),
+        );
+        overhead::warning(calls, lost, time, rules, unpatches)
     }
 
     /// How many functions the trace lists as unpatched.

@@ -22,7 +22,7 @@ struct Request {
 
 pub(crate) struct HeapCalls {
     treatments: Treatments,
-    frames: Vec<Treatment>,
+    frames: Vec<(SiteId, Treatment)>,
     /// Outermost first.
     requests: Vec<Request>,
     /// The blocks that allocators have been given during those calls. They count only if they turn
@@ -52,7 +52,7 @@ impl HeapCalls {
         arguments: &[u8],
     ) -> (Treatment, Option<HeapEvent>) {
         let treatment = self.treatments.of(site);
-        self.frames.push(treatment);
+        self.frames.push((site, treatment));
         let Some(allocator) = treatment.allocator else {
             return (treatment, None);
         };
@@ -88,6 +88,12 @@ impl HeapCalls {
         (treatment, event)
     }
 
+    /// The site of the innermost frame, if that is hooked only for what it allocates.
+    pub(crate) fn hidden_allocator(&self) -> Option<SiteId> {
+        let &(site, treatment) = self.frames.last()?;
+        treatment.is_hidden.then_some(site)
+    }
+
     /// Takes in the end of the innermost frame, and tells `note` what that call did to the heap.
     pub(crate) fn close(
         &mut self,
@@ -96,7 +102,7 @@ impl HeapCalls {
         result: &[u8],
         mut note: impl FnMut(HeapEvent),
     ) -> Treatment {
-        let treatment = self.frames.pop().unwrap_or_default();
+        let (_, treatment) = self.frames.pop().unwrap_or_default();
         let Some(request) = treatment.allocator.and_then(|_| self.requests.pop()) else {
             return treatment;
         };

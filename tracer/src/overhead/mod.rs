@@ -7,7 +7,7 @@ mod rig;
 
 use crate::clock::{Clock, Timebase};
 use fntrace_capture::{Plan, Planned};
-use fntrace_filter::{Rules, Scope, Switch};
+use fntrace_filter::{Rule, Rules, Scope, Switch};
 use fntrace_format::{Nanos, Overhead, Record, TraceWriter};
 use rig::{Rig, Specimen};
 use std::io;
@@ -25,8 +25,18 @@ pub(crate) struct Cost {
     pub(crate) outside: f64,
 }
 
+/// How many calls have gone through a hook.
+#[derive(Clone, Copy)]
+pub(crate) struct HookedCalls {
+    pub(crate) timed: u64,
+    /// Those that the filters left out without reading the clock.
+    pub(crate) passed: u64,
+}
+
 struct Costs {
     plain: Cost,
+    /// The ticks that a call takes more if it is let pass.
+    passed: f64,
     /// What arguments, then a result, add: by a short plan, then by any other.
     values: [[Cost; 2]; 2],
     picoseconds_per_tick: f64,
@@ -46,6 +56,7 @@ impl Costs {
         }
         Ok(Self {
             plain,
+            passed: rig.measure_passing(),
             values,
             picoseconds_per_tick: 1e12 / timebase.ticks_per_second().max(1) as f64,
         })
@@ -91,9 +102,15 @@ impl Calibration {
     }
 
     /// The cost of a call without values.
-    pub(crate) fn plain(&mut self, writer: &mut TraceWriter) -> Option<(Cost, Overhead)> {
+    pub(crate) fn plain(&mut self, writer: &mut TraceWriter) -> Option<Cost> {
+        Some(self.costs(writer)?.plain)
+    }
+
+    /// The time that these calls have lost, without their values.
+    pub(crate) fn nanos_of(&mut self, calls: HookedCalls, writer: &mut TraceWriter) -> Option<f64> {
         let costs = self.costs(writer)?;
-        Some((costs.plain, costs.of([None; 2])))
+        let passing = costs.passed * costs.picoseconds_per_tick / 1000.0;
+        Some(calls.timed as f64 * costs.of([None; 2]).nanos() + calls.passed as f64 * passing)
     }
 
     /// The cost of a function's calls, if they have values.
@@ -111,38 +128,46 @@ pub(crate) fn limits_depth(rules: &Rules) -> bool {
     rules.max_depth.is_some() || (rules.functions.iter()).any(|it| it.actions().depth.is_some())
 }
 
-/// Whether calls that are hooked may be left out, inside calls that are kept.
-pub(crate) fn drops_inner_calls(rules: &Rules) -> bool {
-    let drops = rules.functions.iter().map(|rule| rule.actions()).any(|it| {
+/// Whether calls that are hooked may be left out, inside calls that are kept. `patches_hidden` says
+/// whether the functions that the rules merely hide are hooked.
+pub(crate) fn drops_inner_calls(rules: &Rules, patches_hidden: bool) -> bool {
+    let actions = || rules.functions.iter().map(|rule| rule.actions());
+    let hides = rules.needs_sources() || actions().any(|it| it.hide);
+    let drops = actions().any(|it| {
         let has_limit = it.time.is_some() || it.size.is_some();
-        it.hide || it.caller || it.scope == Some(Scope::Notrace) || has_limit
+        it.caller || it.scope == Some(Scope::Notrace) || has_limit
     });
+    let drops = drops || hides && (patches_hidden || !rules.functions.iter().all(Rule::only_hides));
     let by_calls = rules.functions.iter().filter_map(|it| it.actions().switch);
     let mut switches = by_calls.chain(rules.signals.iter().map(|it| it.1));
     let drops = drops || switches.any(|it| it == Switch::Off);
-    drops || rules.min_duration.0 > 0 || limits_depth(rules) || rules.needs_sources()
+    drops || rules.min_duration.0 > 0 || limits_depth(rules)
 }
 
-/// What to tell the user if the hooks took a large part of the program's `time`.
+/// What to tell the user if the hooks took a large part of the program's `time`: `lost` nanoseconds.
 pub(crate) fn warning(
-    calls: u64,
-    each: Overhead,
+    calls: HookedCalls,
+    lost: f64,
     time: Nanos,
     rules: &Rules,
     unpatches: bool,
 ) -> Option<String> {
-    let lost = calls as f64 * each.nanos();
     let share = (lost / time.0 as f64).min(1.0);
     let remedy = match unpatches {
+        // Those calls are never seen, so they are not judged either.
+        _ if calls.passed > calls.timed => {
+            "leave out the calls that -F, -N or -D hides with -U or -P, which costs nothing"
+        }
         true => "record fewer values and functions",
         // Under a limit of depth, no function that makes calls would be unpatched.
         false if limits_depth(rules) => "record fewer levels, or fewer functions with -P or -U",
         false => "record with --auto-unpatch",
     };
-    let victims = match drops_inner_calls(rules) {
+    let victims = match drops_inner_calls(rules, false) {
         true => "the callers of small functions",
         false => "small functions",
     };
+    let calls = calls.timed.saturating_add(calls.passed);
     (lost >= NOTICEABLE && share >= DOMINANT_SHARE).then(|| {
         format!(
             "warning: tracing {calls} calls took about {:.0}% of the program's time, so {victims} \
@@ -159,10 +184,13 @@ mod tests {
     #[test]
     fn only_a_switch_to_off_drops_inner_calls() {
         let drops = |switch| {
-            drops_inner_calls(&Rules {
-                signals: vec![(libc::SIGUSR1, switch)],
-                ..Rules::default()
-            })
+            drops_inner_calls(
+                &Rules {
+                    signals: vec![(libc::SIGUSR1, switch)],
+                    ..Rules::default()
+                },
+                false,
+            )
         };
         let switches = [Switch::On, Switch::Off, Switch::Finish];
         assert_eq!(switches.map(drops), [false, true, false]);
@@ -170,13 +198,10 @@ mod tests {
 
     #[test]
     fn only_a_large_share_of_a_noticeable_time_is_warned_of() {
-        let each = Overhead {
-            inside_ps: 10_000,
-            outside_ps: 15_000,
+        let warn = |timed, millis: u64| {
+            let (calls, time) = (HookedCalls { timed, passed: 0 }, Nanos(millis * 1_000_000));
+            warning(calls, 25.0 * timed as f64, time, &Rules::default(), false)
         };
-        let rules = Rules::default();
-        let warn =
-            |calls, millis: u64| warning(calls, each, Nanos(millis * 1_000_000), &rules, false);
         assert!(warn(4_000_000, 200).unwrap().contains("about 50%"));
         assert_eq!(warn(4_000_000, 500), None);
         assert_eq!(warn(1_000_000, 30), None);

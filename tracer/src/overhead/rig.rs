@@ -6,12 +6,13 @@ use crate::estimate::{TscLine, clock_enters_kernel};
 use crate::mapping::Mapping;
 use crate::ring::Ring;
 use crate::slabs::{Geometry, Slabs};
-use fntrace_libmcount::layout::{self, State, kind};
+use fntrace_libmcount::layout::{self, State, kind, room};
 use fntrace_libmcount::plan::{self, Code, Op, spot};
 use fntrace_libmcount::{DIRECTORY, IMAGE, thunks};
 use nix::errno::Errno;
 use std::arch::asm;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -93,9 +94,13 @@ impl Rig {
         unsafe { self.at(offset).copy_from(bytes.as_ptr(), bytes.len()) };
     }
 
-    fn fill_state(&self, has_values: bool) {
+    fn state(&self) -> &State {
         // SAFETY: it is aligned and in the mapping, and zeroes are a valid `State`.
-        let state = unsafe { &*self.at(layout::STATE).cast::<State>() };
+        unsafe { &*self.at(layout::STATE).cast::<State>() }
+    }
+
+    fn fill_state(&self, has_values: bool) {
+        let state = self.state();
         (state.pool_used).store(2 * layout::THUNK_SIZE as u64, Relaxed);
         state.pool_ready.store(POOL_READY as u64, Relaxed);
         // Nobody holds this lifeline, so a hook would give up rather than wait for a tracer.
@@ -157,16 +162,27 @@ impl Rig {
             let hooked = self.time::<1>(hook, specimen.function);
             *batch = [bare, hooked, self.time_inside(from)?];
         }
-        let [bare, hooked, inside] = [0, 1, 2].map(|column| {
-            batches.sort_unstable_by_key(|batch| batch[column]);
-            batches[BATCHES / 2][column] as f64 / f64::from(CALLS)
-        });
+        let [bare, hooked, inside] = medians(batches);
         let whole = (hooked - bare).max(0.0);
         let inside = inside.min(whole);
         Ok(Cost {
             inside,
             outside: whole - inside,
         })
+    }
+
+    /// The ticks that the gate adds to a call which it lets pass. It must be the last measurement.
+    pub(super) fn measure_passing(&self) -> f64 {
+        const ALL_ADDRESSES: Range<u64> = 0..1 << 47;
+        self.ring.start_gate(&ALL_ADDRESSES, room::CLOSED);
+        self.state().gate.store(room::OPEN, Relaxed);
+        let (hook, cookie) = (
+            self.at(DIRECTORY.on_entry as usize),
+            Specimen::PLAIN.function,
+        );
+        let batch = |_| [self.time::<0>(hook, cookie), self.time::<1>(hook, cookie)];
+        let [bare, hooked] = medians(std::array::from_fn(batch));
+        (hooked - bare).max(0.0)
     }
 
     /// The sum of the durations that the records from `from` on give their calls.
@@ -221,4 +237,12 @@ impl Rig {
         }
         self.clock.now().0.saturating_sub(start.0)
     }
+}
+
+/// The ticks of one call in the middle batch, for each column.
+fn medians<const N: usize>(mut batches: [[u64; N]; BATCHES]) -> [f64; N] {
+    std::array::from_fn(|column| {
+        batches.sort_unstable_by_key(|batch| batch[column]);
+        batches[BATCHES / 2][column] as f64 / f64::from(CALLS)
+    })
 }

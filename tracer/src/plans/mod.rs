@@ -161,6 +161,6 @@ fn wanted(values: &Values, filters: &Rules, file: &File, function: &prepare::Fun
         .filter(|rule| rule.matches(&subject));
     wanted
         .tested
-        .extend(conditions.filter_map(Rule::tested_argument));
+        .extend(conditions.flat_map(Rule::tested_arguments));
     wanted
 }

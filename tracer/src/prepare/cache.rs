@@ -59,7 +59,10 @@ impl Entry {
             (options, LEAST_CODE_TO_SEARCH)
         } else {
             let options = selection.cache_key(&outline.rules)?;
-            (format!("{options} {}", selection.needs_plans()), LEAST_CODE)
+            // Which functions the filters hide is checked after loading.
+            let hidden = outline.hiding.map(|_| &outline.hidden_imports);
+            let options = format!("{options} {} {hidden:?}", selection.needs_plans());
+            (options, LEAST_CODE)
         };
         let code = &outline.layout.code;
         let code_size: u64 = code.iter().map(|range| range.end - range.start).sum();

@@ -39,6 +39,10 @@ pub(super) struct Choice<'a> {
     outline: &'a Outline<'a>,
     module: &'a Surveyed<'a>,
     entries_only: bool,
+    /// Whether a function that no rule is about is selected.
+    selects_by_default: bool,
+    /// Whether the module's other code is decoded only for the sake of `syscall`s.
+    only_serves: bool,
     mcount_calls: Vec<CallSite>,
     /// The entries of the functions that call a profiling function.
     instrumented: HashSet<u64>,
@@ -82,6 +86,10 @@ impl<'a> Choice<'a> {
             outline,
             module,
             entries_only,
+            selects_by_default: outline.role == Role::Executable
+                && instrumented.is_empty()
+                && outline.selection.defaults_to_everything(),
+            only_serves: outline.served_code().is_some(),
             mcount_calls,
             instrumented,
             reading_in_vain: if ignores_arguments {
@@ -94,13 +102,15 @@ impl<'a> Choice<'a> {
 
     pub(super) fn plan(self) -> Prepared {
         let gmon_start = self.gmon_start();
-        let verdicts = self.verdicts(gmon_start);
+        let hidden = self.hidden();
+        let verdicts = self.verdicts(gmon_start, &hidden);
         let mut prepared = Prepared {
             selected: verdicts
                 .iter()
                 .filter(|verdict| verdict.is_selected)
                 .count(),
             entries_only: self.entries_only,
+            hidden,
             ..Prepared::default()
         };
         if self.outline.elf.has_text_relocations() {
@@ -181,18 +191,32 @@ impl<'a> Choice<'a> {
             })
     }
 
-    /// The verdict on each function that is selected or needs a hook all the same, by address.
-    fn verdicts(&self, gmon_start: Option<u64>) -> Vec<Verdict<'a>> {
+    /// Whether `-P` or the defaults select it.
+    fn is_asked_for(&self, routine: &Routine<'a>) -> bool {
         let outline = self.outline;
-        let by_default = outline.role == Role::Executable
-            && self.instrumented.is_empty()
-            && outline.selection.defaults_to_everything();
-        // Its other code is decoded only for the sake of `syscall`s.
-        let only_serves = outline.served_code().is_some();
+        let names = || once(routine.name(outline.name)).chain(routine.other_names());
+        let unasked = || self.selects_by_default || self.instrumented.contains(&routine.address);
+        !self.only_serves && outline.rules.verdict(names).unwrap_or_else(unasked)
+    }
+
+    /// The functions that are asked for, and that the filters hide, by address.
+    fn hidden(&self) -> Vec<Function> {
+        let Some(hiding) = self.outline.hiding else {
+            return Vec::new();
+        };
+        (self.module.routines.par_iter())
+            .filter(|routine| self.is_asked_for(routine))
+            .map(|routine| Function::of_routine(routine, self.outline.name))
+            .filter(|function| hiding.hides(function))
+            .collect()
+    }
+
+    /// The verdict on each function that is selected or needs a hook all the same, by address.
+    fn verdicts(&self, gmon_start: Option<u64>, hidden: &[Function]) -> Vec<Verdict<'a>> {
+        let outline = self.outline;
         let is_asked_for = |routine: &Routine<'a>| {
-            let names = || once(routine.name(outline.name)).chain(routine.other_names());
-            let unasked = || by_default || self.instrumented.contains(&routine.address);
-            !only_serves && outline.rules.verdict(names).unwrap_or_else(unasked)
+            let place = hidden.binary_search_by_key(&routine.address, |function| function.address);
+            place.is_err() && self.is_asked_for(routine)
         };
         let others = self.module.routines.iter();
         let others = others.filter(|it| !is_asked_for(it));
@@ -335,13 +359,8 @@ impl<'a> Choice<'a> {
                     is_selected,
                 }));
             let is_recorded = is_selected || allocator.is_some();
-            let function = (is_recorded && silence.is_none()).then(|| Function {
-                name: routine.name(self.outline.name).into_owned(),
-                aliases: routine.other_names().map(String::from).collect(),
-                address: routine.address,
-                size: routine.size,
-                is_import: false,
-            });
+            let function = (is_recorded && silence.is_none())
+                .then(|| Function::of_routine(routine, self.outline.name));
             prepared.hooks.push(Hook { mode, function });
             hooked.push(routine.address);
         }
@@ -349,17 +368,9 @@ impl<'a> Choice<'a> {
 
         for (import, outcome) in self.outline.library_calls().zip(&mut outcomes) {
             prepared.hook_of_request.push(prepared.hooks.len() as u32);
-            let function = Function {
-                name: String::from_utf8_lossy(import.name).into_owned(),
-                aliases: Vec::new(),
-                address: import.slot,
-                // That of an entry of the PLT, which is what `-Z` compares in uftrace too.
-                size: 16,
-                is_import: true,
-            };
             prepared.hooks.extend(outcome.is_ok().then(|| Hook {
                 mode: self.import_mode(import.name),
-                function: Some(function),
+                function: Some(Function::of_import(import)),
             }));
         }
         super::probes::collect_hooks(self.outline, outcomes, prepared);
@@ -411,8 +422,7 @@ impl<'a> Choice<'a> {
 
     fn unpatched(&self, routine: &Routine<'_>, reason: &str) -> Unpatched {
         Unpatched {
-            name: routine.name(self.outline.name).into_owned(),
-            address: routine.address,
+            function: Function::of_routine(routine, self.outline.name),
             reason: reason.to_owned(),
         }
     }

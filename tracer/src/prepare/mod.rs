@@ -19,10 +19,12 @@ mod syscalls;
 use std::collections::HashSet;
 
 use fntrace_patcher::{OutOfReach, Patches, Place, Placement, Plan};
-use fntrace_symbols::LocatedElf;
+use fntrace_symbols::{Import, LocatedElf, Routine};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::probes::Probes;
+use crate::savings::Hiding;
 use crate::selection::Selection;
 pub(crate) use allocators::{Allocator, AllocatorHook};
 use cache::Entry;
@@ -74,6 +76,29 @@ pub(crate) struct Function {
     pub(crate) is_import: bool,
 }
 
+impl Function {
+    fn of_routine(routine: &Routine<'_>, module: &str) -> Self {
+        Self {
+            name: routine.name(module).into_owned(),
+            aliases: routine.other_names().map(String::from).collect(),
+            address: routine.address,
+            size: routine.size,
+            is_import: false,
+        }
+    }
+
+    fn of_import(import: &Import<'_>) -> Self {
+        Self {
+            name: String::from_utf8_lossy(import.name).into_owned(),
+            aliases: Vec::new(),
+            address: import.slot,
+            // That of an entry of the PLT, which is what `-Z` compares in uftrace too.
+            size: 16,
+            is_import: true,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Hook {
     pub(crate) mode: Mode,
@@ -84,8 +109,7 @@ pub(crate) struct Hook {
 /// A selected function that will not be recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Unpatched {
-    pub(crate) name: String,
-    pub(crate) address: u64,
+    pub(crate) function: Function,
     pub(crate) reason: String,
 }
 
@@ -99,6 +123,8 @@ pub(crate) struct Prepared {
     pub(crate) selected: usize,
     /// Sorted by address.
     pub(crate) unpatched: Vec<Unpatched>,
+    /// The functions that would be selected, but for the filters.
+    pub(crate) hidden: Vec<Function>,
     /// One line for the user.
     pub(crate) notice: Option<String>,
     /// Whether the module's functions must not be touched. If it is the executable, nothing in its
@@ -226,6 +252,19 @@ impl Prepared {
         (self.plan.as_ref()).is_some_and(|plan| plan.leads_to_syscall(offset))
     }
 
+    /// Whether these filters hide just the functions that those did which it was made with.
+    fn suits(&self, hiding: &Hiding) -> bool {
+        let hooked = self
+            .hooks
+            .par_iter()
+            .filter_map(|hook| hook.function.as_ref());
+        let missed = self.unpatched.par_iter().map(|missed| &missed.function);
+        self.hidden
+            .par_iter()
+            .all(|function| hiding.hides(function))
+            && !hooked.chain(missed).any(|function| hiding.hides(function))
+    }
+
     fn left_alone(notice: Option<String>) -> Prepared {
         Prepared {
             left_alone: true,
@@ -241,16 +280,19 @@ pub(crate) fn prepare(
     source: &Source,
     role: Role,
     selection: &Selection,
+    hiding: Option<&Hiding>,
     executable: Option<&Prepared>,
 ) -> Prepared {
     if executable.is_some_and(|executable| executable.left_alone) {
         return Prepared::left_alone(None);
     }
-    let outline = Outline::new(elf, source.path, role, selection, executable);
+    let outline = Outline::new(elf, source.path, role, selection, hiding, executable);
     let advice = outline.advice();
     let inherited = executable.is_some_and(|executable| executable.entries_only);
     let entry = Entry::of(&outline, source, inherited);
-    let mut prepared = match entry.as_ref().and_then(Entry::load) {
+    let kept = entry.as_ref().and_then(Entry::load);
+    let kept = kept.filter(|(prepared, _)| hiding.is_none_or(|hiding| prepared.suits(hiding)));
+    let mut prepared = match kept {
         Some((prepared, matched)) => {
             outline.rules.note_matched(&matched);
             prepared

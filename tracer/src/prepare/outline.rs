@@ -7,9 +7,10 @@ use fntrace_patcher::{Callee, Manner, reads_return_address};
 use fntrace_symbols::{Import, Layout, LocatedElf};
 
 use super::allocators::RustLayer;
-use super::{Mode, Prepared, Role, allocators, names, runtime};
+use super::{Function, Mode, Prepared, Role, allocators, names, runtime};
 use crate::probes::{self, Probe};
 use crate::process::PAGE;
+use crate::savings::Hiding;
 use crate::selection::{Libcalls, ModuleRules, Selection};
 
 pub(super) struct Outline<'a> {
@@ -20,7 +21,10 @@ pub(super) struct Outline<'a> {
     pub(super) role: Role,
     pub(super) selection: &'a Selection,
     pub(super) rules: ModuleRules<'a>,
+    pub(super) hiding: Option<&'a Hiding<'a>>,
     pub(super) imports: Vec<Import<'a>>,
+    /// The slots of those whose calls would be recorded, but for the filters.
+    pub(super) hidden_imports: BTreeSet<u64>,
     /// The functions that are hooked whether or not they are selected, by entry.
     pub(super) services: BTreeMap<u64, Mode>,
     /// Whether allocations are recorded, and the module defines an allocator.
@@ -40,6 +44,7 @@ impl<'a> Outline<'a> {
         file_name: &'a str,
         role: Role,
         selection: &'a Selection,
+        hiding: Option<&'a Hiding<'a>>,
         executable: Option<&Prepared>,
     ) -> Outline<'a> {
         let singles = [
@@ -66,7 +71,9 @@ impl<'a> Outline<'a> {
             role,
             selection,
             rules: selection.rules_for(file_name, elf.soname(), role == Role::Executable),
+            hiding,
             imports: elf.imports(),
+            hidden_imports: BTreeSet::new(),
             services: BTreeMap::new(),
             probes: probes::wanted(elf, &selection.probes),
             update_signal: None,
@@ -88,6 +95,11 @@ impl<'a> Outline<'a> {
                 .iter()
                 .find(|it| probes::is_update_signal(elf, it));
             outline.update_signal = signal.map(|import| import.slot);
+        }
+        if let Some(hiding) = hiding {
+            let calls = outline.library_calls();
+            let hidden = calls.filter(|import| hiding.hides(&Function::of_import(import)));
+            outline.hidden_imports = hidden.map(|import| import.slot).collect();
         }
         outline.services = outline.find_services(executable);
         outline
@@ -171,6 +183,7 @@ impl<'a> Outline<'a> {
             .iter()
             .filter(|import| !names::is_hidden_import(import.name))
             .filter(|import| Some(import.slot) != self.update_signal)
+            .filter(|import| !self.hidden_imports.contains(&import.slot))
     }
 
     /// Where the module defines `name`, which is one of those in `names` or a runtime's marker.

@@ -11,7 +11,7 @@ mod waits;
 pub(crate) use waits::{Timeline, Waits};
 
 use crate::process::{Resumes, Tid};
-use fntrace_format::{SiteId, Wait};
+use fntrace_format::{SiteId, TaskId, Wait};
 use kernel::Kernel;
 use parking_lot::Mutex;
 use perf::Buffer;
@@ -19,7 +19,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::{fs, io};
-use switches::Switches;
+use switches::{Switches, TaskIds};
 
 /// What to record of the scheduler.
 #[derive(Clone, Copy, Debug, Default)]
@@ -69,6 +69,7 @@ struct Warm {
     /// thread's, whose end or exec would wait for it.
     tracepoints: Vec<io::Result<OwnedFd>>,
     clock_offset: i64,
+    tasks: TaskIds,
 }
 
 impl Scheduler {
@@ -96,6 +97,7 @@ impl Scheduler {
     pub(crate) fn watch(
         &mut self,
         tid: Tid,
+        task: TaskId,
         mut site_of: impl FnMut(Wait) -> SiteId,
         mut complain: impl FnMut(String),
     ) -> Option<Waits> {
@@ -109,6 +111,7 @@ impl Scheduler {
             site_of(Wait::Blocked),
             self.wanted.preempted.then(|| site_of(Wait::Preempted)),
         );
+        warm.tasks.lock().insert(tid, task);
         let switches = warm.open(tid, &mut complain).map_err(|cause| {
             complain(format!(
                 "the waits of some threads are not recorded: {cause}"
@@ -129,6 +132,7 @@ impl Warm {
             tracepoints: ids.map(perf::hold_tracepoint).collect(),
             kernel: kernel.map(|loaded| loaded.map(|it| Arc::new(Mutex::new(it)))),
             clock_offset,
+            tasks: TaskIds::default(),
         }
     }
 
@@ -152,7 +156,8 @@ impl Warm {
             tracepoints.extend(perf::tracepoint(tid, id, &event).map_err(|it| no_wakers(&it)));
         }
         let wakers = kernel.map(|kernel| (Arc::clone(kernel), tracepoints));
-        Ok(Switches::new(tid, buffer, wakers, self.clock_offset))
+        let tasks = Arc::clone(&self.tasks);
+        Ok(Switches::new(tid, buffer, wakers, self.clock_offset, tasks))
     }
 }
 

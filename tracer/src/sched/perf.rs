@@ -35,6 +35,7 @@ const SAMPLE_RAW: u64 = 1 << 10;
 const DISABLED: u64 = 1;
 const EXCLUDE_KERNEL: u64 = 1 << 5;
 const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
+const COMM: u64 = 1 << 9;
 const SAMPLE_ID_ALL: u64 = 1 << 18;
 const EXCLUDE_USER_CALLCHAIN: u64 = 1 << 22;
 const USE_CLOCK: u64 = 1 << 25;
@@ -48,8 +49,10 @@ const DATA_HEAD: usize = 1024;
 const DATA_TAIL: usize = 1032;
 
 const RECORD_LOST: u32 = 2;
+const RECORD_COMM: u32 = 3;
 const RECORD_SAMPLE: u32 = 9;
 const RECORD_SWITCH: u32 = 14;
+const COMM_EXEC: u64 = 1 << 13;
 const SWITCH_OUT: u64 = 1 << 13;
 const SWITCH_OUT_PREEMPT: u64 = 1 << 14;
 
@@ -64,16 +67,19 @@ pub(super) enum Record<'a> {
     In,
     /// A tracepoint was hit: the kernel's stack, innermost first, and the tracepoint's fields.
     Hit(&'a [u64], &'a [u8]),
+    /// It has given this thread this name.
+    Renamed(Tid, &'a [u8]),
     /// Records before this one were dropped.
     Lost,
 }
 
-/// An event that counts nothing, and tells of each context switch. Thread 0 is the caller.
+/// An event that counts nothing, and tells of each context switch and each name that the thread
+/// gives. Thread 0 is the caller.
 pub(super) fn switches(tid: Tid) -> io::Result<OwnedFd> {
     let attributes = Attributes {
         kind: TYPE_SOFTWARE,
         config: SOFTWARE_DUMMY,
-        flags: EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR | CONTEXT_SWITCH,
+        flags: EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR | CONTEXT_SWITCH | COMM,
         ..Attributes::default()
     };
     open(tid, attributes)
@@ -189,6 +195,14 @@ impl Buffer {
                     take(last, Record::Out { is_preempted });
                 }
                 RECORD_LOST => take(last, Record::Lost),
+                RECORD_COMM if misc & COMM_EXEC == 0 => {
+                    let tid = Tid((self.word(self.tail + 8) >> 32) as libc::pid_t);
+                    let padded = (self.tail + 16..end - 8).step_by(8);
+                    let padded = padded.flat_map(|at| self.word(at).to_le_bytes());
+                    fields.clear();
+                    fields.extend(padded.take_while(|&byte| byte != 0));
+                    take(last, Record::Renamed(tid, &fields));
+                }
                 RECORD_SAMPLE => {
                     words.clear();
                     words.extend((self.tail + 8..end).step_by(8).map(|at| self.word(at)));

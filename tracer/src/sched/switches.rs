@@ -4,11 +4,14 @@ use super::kernel::{Hit, Kernel};
 use super::perf::{Buffer, Record};
 use crate::clock::Timebase;
 use crate::process::{Resumes, Tid};
-use fntrace_format::{KernelPlace, Nanos, Ticks, TraceWriter, Wait};
+use fntrace_format::{self as format, KernelPlace, Nanos, TaskId, Ticks, TraceWriter, Wait};
 use parking_lot::Mutex;
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+
+/// The latest task with each id, since a thread may rename any other of its process.
+pub(super) type TaskIds = Arc<Mutex<HashMap<Tid, TaskId>>>;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Switch {
@@ -28,6 +31,7 @@ pub(super) struct Switches {
     /// With the events of the tracepoints, which last as long as their descriptors.
     wakers: Option<(Arc<Mutex<Kernel>>, Vec<OwnedFd>)>,
     clock_offset: i64,
+    tasks: TaskIds,
     is_preempted: bool,
     /// From the tracepoint that precedes a switch.
     leaving: Option<KernelPlace>,
@@ -42,12 +46,14 @@ impl Switches {
         buffer: Buffer,
         wakers: Option<(Arc<Mutex<Kernel>>, Vec<OwnedFd>)>,
         clock_offset: i64,
+        tasks: TaskIds,
     ) -> Self {
         Self {
             buffer,
             resumes: Resumes::new(tid),
             wakers,
             clock_offset,
+            tasks,
             is_preempted: false,
             leaving: None,
             last: Ticks(0),
@@ -86,6 +92,16 @@ impl Switches {
                         Some(Hit::Leaving(place)) => return self.leaving = Some(place),
                         None => return,
                     }
+                }
+                Record::Renamed(tid, name) => {
+                    if let Some(&task) = self.tasks.lock().get(&tid) {
+                        writer.describe(&format::Record::TaskName {
+                            task,
+                            name: format::text(name),
+                            between: Some((time, time)),
+                        });
+                    }
+                    return;
                 }
                 Record::Lost => {
                     self.resumes.take_until(time);

@@ -63,6 +63,11 @@ impl Waits {
         }
     }
 
+    /// Whether a perf event tells of the thread.
+    pub(crate) fn are_known(&self) -> bool {
+        self.source.is_some()
+    }
+
     /// Call it after looking at the ring: every switch before the records seen there is then known.
     pub(crate) fn look(&mut self, timebase: &Timebase, writer: &mut TraceWriter) {
         if let Some(source) = &mut self.source {

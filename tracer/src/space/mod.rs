@@ -260,6 +260,11 @@ impl Space {
         self.region.set_estimates_time(&self.memory, true)
     }
 
+    /// Has each thread stop where it names itself.
+    pub(crate) fn announce_names(&self) -> io::Result<()> {
+        self.region.announce_names(&self.memory)
+    }
+
     /// Once there will be no more, gives how many there are.
     pub(crate) fn add_thunks(&self) -> io::Result<Option<u64>> {
         let is_full = !self.region.grow_pool(&self.memory)?;

@@ -266,6 +266,10 @@ impl Region {
         self.add_window(memory, 0, window)
     }
 
+    pub(super) fn announce_names(self, memory: &Memory) -> io::Result<()> {
+        self.set(memory, offset_of!(State, announces_names), &[1])
+    }
+
     pub(super) fn set_estimates_time(self, memory: &Memory, estimates: bool) -> io::Result<()> {
         let field = offset_of!(State, estimates_time);
         self.set(memory, field, &[estimates.into()])

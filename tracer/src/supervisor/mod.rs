@@ -17,6 +17,7 @@ mod start;
 mod switching;
 mod syscalls;
 mod tasks;
+mod thread_names;
 mod unmapping;
 mod unpatching;
 mod woken;
@@ -150,6 +151,7 @@ impl<'a> Supervisor<'a> {
             self.poll_requests();
             self.unpatch_tiny_functions();
             self.tend_calls();
+            self.look_at_names();
             self.adopt_orphans();
             self.snapshots.tend(&mut self.session);
             polled = Instant::now();

@@ -9,7 +9,9 @@ use super::tasks::Task;
 use crate::blocking::{Call, Observed};
 use crate::privileges::{self, Exec};
 use crate::process::{Change, Memory, Registers, Tid};
-use fntrace_libmcount::syscalls::{ARCH_SHSTK_ENABLE, is_announced, may_wait, needs_tracer};
+use fntrace_libmcount::syscalls::{
+    ARCH_SHSTK_ENABLE, is_announced, may_wait, names_thread, needs_tracer,
+};
 use std::io;
 use std::rc::Rc;
 
@@ -106,6 +108,9 @@ impl Supervisor<'_> {
                 self.on_thread_pointer(tid)?;
             }
             return Ok(());
+        }
+        if names_thread(registers.orig_rax as u32, registers.rdi) {
+            self.on_renamed(tid);
         }
         self.leave_call(tid, registers)
     }

@@ -7,6 +7,7 @@ use super::fault_handlers::FaultHandler;
 use super::memory_limits::Amended;
 use super::owed_errors::OwedError;
 use super::requests::Hunger;
+use super::thread_names::NameWatch;
 use super::woken::Resumed;
 use crate::blocking::Observed;
 use crate::catalog::Module;
@@ -29,6 +30,7 @@ pub(super) struct Task {
     pub(super) id: TaskId,
     pub(super) pid: Tid,
     pub(super) name: String,
+    pub(super) name_watch: NameWatch,
     /// Nothing for a program that is not traced. It is followed for its children's sake.
     pub(super) space: Option<Rc<RefCell<Space>>>,
     pub(super) ring: Option<Ring>,
@@ -133,6 +135,7 @@ impl Supervisor<'_> {
                 id,
                 pid,
                 name,
+                name_watch: NameWatch::new(monotonic()),
                 space: None,
                 ring: None,
                 failure: None,
@@ -207,7 +210,8 @@ impl Supervisor<'_> {
         let (parent_id, parent_pid, name, space) = (
             parent.id,
             parent.pid,
-            parent.name.clone(),
+            // The parent may have changed its own unseen.
+            child.name().unwrap_or_else(|| parent.name.clone()),
             parent.space.clone(),
         );
         let limits = Rc::clone(&parent.limits);
@@ -293,7 +297,11 @@ impl Supervisor<'_> {
             let is_known = matches!(beginning, Beginning::Empty(_));
             ring.start_gate(stack, room_for(levels.outermost.filter(|_| is_known)));
         }
-        let waits = self.session.watch(tid);
+        let waits = self.session.watch(tid, task.id);
+        task.name_watch.is_needed = !waits.are_known();
+        if task.name_watch.is_needed {
+            space.announce_names()?;
+        }
         self.session
             .drain
             .recorder()
@@ -355,7 +363,7 @@ impl Supervisor<'_> {
         (task.is_vforked, task.is_in_syscall, task.has_announced) = (false, false, false);
         (task.observed, task.resumed, task.owed, task.fault_handler) = (None, None, None, None);
         self.tasks.insert(tid, task);
-        self.update_name(tid);
+        self.on_renamed(tid);
         if tid.registers()?.cs != USER_CODE_SEGMENT {
             // The trace is to say which program it was.
             let _ = self.executable(tid);
@@ -427,18 +435,6 @@ impl Supervisor<'_> {
         let stack = tid.registers()?.rsp;
         let beginning = Beginning::Empty(main_stack(stack));
         self.start_recording(tid, Rc::new(RefCell::new(space)), beginning)
-    }
-
-    pub(super) fn update_name(&mut self, tid: Tid) {
-        if let (Some(task), Some(name)) = (self.tasks.get_mut(&tid), tid.name())
-            && task.name != name
-        {
-            task.name.clone_from(&name);
-            self.session.drain.recorder().describe(&Record::TaskName {
-                task: task.id,
-                name,
-            });
-        }
     }
 
     /// The thread is at its last stop. Freeing its memory and being reaped may take long, and are no

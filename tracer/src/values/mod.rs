@@ -7,9 +7,11 @@ pub use rule::{Side, ValueRule, ValueRuleError};
 use std::collections::HashSet;
 
 use fntrace_capture::{Function, Home, Wanted, may_handle_futures, plan_futures};
-use fntrace_filter::Rule;
+use fntrace_filter::{Name, Rule};
 use fntrace_symbols::{LocatedElf, Routine};
 use fntrace_values::Limits;
+
+use crate::prepare;
 
 /// Which values to record. The default is none.
 #[derive(Debug, Default)]
@@ -37,6 +39,18 @@ impl Values {
     /// Those that have matched only functions which the filters leave out.
     pub fn hidden(&self) -> impl Iterator<Item = &str> {
         self.rules.iter().filter_map(ValueRule::hidden)
+    }
+
+    /// Has the rules that match a function which is left unpatched note that.
+    pub(crate) fn note_hidden(&self, module: &str, function: &prepare::Function) {
+        if self.rules.is_empty() {
+            return;
+        }
+        let names = std::iter::once(&function.name).chain(&function.aliases);
+        let names = Vec::from_iter(names.map(|name| Name::new(name.into())));
+        for rule in &self.rules {
+            rule.apply(module, &names, &mut Wanted::default(), || false);
+        }
     }
 
     pub(crate) fn are_wanted(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fntrace_capture::{Spec, SpecError, Wanted};
-use fntrace_filter::{Name, Pattern, PatternError, Syntax};
+use fntrace_filter::{Name, Pattern, PatternError, Rule, Syntax};
 
 /// Which of the two options a rule came with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +59,26 @@ impl ValueRule {
             start = end + 1;
         }
         Ok(rules)
+    }
+
+    /// The rules for the values that a filter or a trigger names among its actions.
+    pub fn of_trigger(trigger: &Rule, syntax: Syntax) -> Result<Vec<Self>, ValueRuleError> {
+        let parse = |spec: &String| {
+            let side = match Spec::parse(spec).is_ok_and(|spec| spec.is_result()) {
+                true => Side::Result,
+                false => Side::Arguments,
+            };
+            let text = format!("{}@{spec}", trigger.pattern());
+            // A library call counts for the module that makes it, which `plt` does not name.
+            let module = trigger
+                .module()
+                .filter(|name| !name.eq_ignore_ascii_case("plt"));
+            Ok(Self {
+                module: module.map(str::to_owned),
+                ..Self::parse_one(&text, 0..text.len(), side, syntax)?
+            })
+        };
+        trigger.value_specs().iter().map(parse).collect()
     }
 
     fn parse_one(

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fntrace_format::SiteId;
-use fntrace_replay::View;
+use fntrace_replay::{Definition, View};
 
 use super::profile::{Name, Node, Profile};
 use super::regroup::Towards;
@@ -26,6 +26,8 @@ pub(crate) struct Catalog {
 pub(crate) struct Totals {
     /// One of the places that it was called from.
     pub(crate) site: SiteId,
+    /// `None` if the calls are of functions from several lines.
+    pub(crate) definition: Option<Definition>,
     pub(crate) calls: u64,
     /// Recursion is not counted twice.
     pub(crate) total: u64,
@@ -65,11 +67,14 @@ impl Catalog {
             };
             let sum = totals[name as usize].get_or_insert(Totals {
                 site,
+                definition: node.definition,
                 calls: 0,
                 total: 0,
                 own: 0,
                 is_estimated: false,
             });
+            sum.definition
+                .take_if(|first| Some(*first) != node.definition);
             sum.calls += node.calls;
             sum.own = sum.own.saturating_add(node.own);
             sum.is_estimated |= node.is_estimated;

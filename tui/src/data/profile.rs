@@ -5,7 +5,7 @@ use std::iter::successors;
 use std::ops::Index;
 
 use fntrace_format::SiteId;
-use fntrace_replay::{CallTree, View};
+use fntrace_replay::{CallTree, Definition, View};
 
 /// A place in [`View::names`].
 pub(crate) type Name = u32;
@@ -17,6 +17,8 @@ pub(crate) const ROOT: NodeId = 0;
 pub(crate) struct Node {
     /// `None` for the root that stands for the program.
     pub(crate) function: Option<(Name, SiteId)>,
+    /// `None` if its calls are of functions from several lines.
+    pub(crate) definition: Option<Definition>,
     pub(crate) calls: u64,
     pub(crate) total: u64,
     pub(crate) own: u64,
@@ -65,6 +67,7 @@ impl Profile {
         let nodes = (tree.nodes().iter())
             .map(|node| Node {
                 function: node.site.map(|site| (view.name_index(site) as Name, site)),
+                definition: node.definition,
                 calls: node.calls,
                 total: node.total,
                 own: node.self_time,

@@ -72,6 +72,11 @@ fn sum(whole: &Profile, members: &[Member], parent: NodeId) -> Option<Node> {
     let heaviest = members.iter().max_by_key(|it| whole[it.counted].total)?;
     let mut sum = Node::default();
     (sum.function, sum.parent) = (whole[heaviest.at].function, parent as u32);
+    sum.definition = whole[heaviest.at].definition;
+    let differs = |member: &Member| whole[member.at].definition != sum.definition;
+    if members.iter().any(differs) {
+        sum.definition = None;
+    }
     for node in members.iter().map(|member| &whole[member.counted]) {
         sum.calls += node.calls;
         sum.total = sum.total.saturating_add(node.total);

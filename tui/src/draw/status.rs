@@ -132,6 +132,9 @@ impl Painter<'_, '_> {
     fn place(&self) -> Option<String> {
         let (view, (_, site)) = (&self.app.loaded.view, self.app.subject()?);
         let file_name = |path: &str| escape(path.rsplit('/').next().unwrap_or(path)).into_owned();
+        if self.app.has_several_definitions() {
+            return Some("defined in several places".into());
+        }
         if let Some(source) = view.source(site) {
             return Some(format!("{}:{}", file_name(&source.file), source.line));
         }

@@ -50,6 +50,19 @@ impl<'t> App<'t> {
         Some((self.loaded.view.name_index(site) as Name, site))
     }
 
+    /// Whether the subject stands for functions that are spelt alike, and defined in several places.
+    pub(crate) fn has_several_definitions(&self) -> bool {
+        match self.tab {
+            Tab::Tree | Tab::Flame => {
+                (self.outline.profile[self.outline.selected()].definition).is_none()
+            }
+            Tab::Report => (self.report.selected())
+                .and_then(|name| self.loaded.catalog.totals[name as usize])
+                .is_some_and(|totals| totals.definition.is_none()),
+            Tab::Calls | Tab::Timeline | Tab::Info => false,
+        }
+    }
+
     pub(super) fn need_subject(&mut self) -> Option<(Name, SiteId)> {
         let subject = self.subject();
         if subject.is_none() {

@@ -38,9 +38,18 @@ impl<'t> App<'t> {
             return Vec::new();
         };
         let view = &self.loaded.view;
-        let defined = view.source(site).map(|source| ("defined at", source));
-        let called = (view.call_source(site)).map(|source| ("called at", source));
+        let words = match self.has_several_definitions() {
+            true => "one of several functions of this name is defined at",
+            false => "defined at",
+        };
+        let defined = view.source(site).map(|source| (words, source));
         let is_one_call = matches!(self.tab, Tab::Calls | Tab::Timeline);
+        let words = if is_one_call {
+            "called at"
+        } else {
+            "for example, called at"
+        };
+        let called = (view.call_source(site)).map(|source| (words, source));
         let called = called.filter(|_| is_one_call || defined.is_none());
         defined.into_iter().chain(called).collect()
     }

@@ -86,7 +86,8 @@ impl Boxes {
             let nodes = tree.nodes().iter().enumerate();
             for (id, node) in nodes.filter(|(_, it)| it.total >= self.least_total.unwrap_or(0)) {
                 let text = tree.name(view, id);
-                let name = *indices.entry((text, node.depth == 0)).or_insert_with(|| {
+                let key = (text, node.depth == 0, node.definition);
+                let name = *indices.entry(key).or_insert_with(|| {
                     self.names.push(Name::new(view, text, Some(node)));
                     self.names.len() - 1
                 });
@@ -113,7 +114,8 @@ impl Name {
     fn new(view: &View, text: &str, node: Option<&Node>) -> Self {
         let site = node.and_then(|node| node.site);
         let kind = site.map_or(Kind::Program, |site| Kind::of(text, view.function(site)));
-        let source = site.and_then(|site| view.source(site));
+        let has_one_definition = node.is_some_and(|node| node.definition.is_some());
+        let source = site.and_then(|site| view.source(site).filter(|_| has_one_definition));
         Self {
             text: text.into(),
             short_forms: short_forms(text),

@@ -56,7 +56,7 @@ pub(super) struct Stream {
     pub(super) task: TaskId,
     pub(super) events: Events,
     pub(super) stack: Stack,
-    ring: Ring,
+    pub(super) ring: Ring,
     /// How far the ring has been read.
     position: u64,
     /// How far it had been written when last looked at.

@@ -1,0 +1,100 @@
+//! Conditions on arguments, and the values that a trigger asks for.
+
+use fntrace_tests::{Output, Sample, Scratch};
+
+const RECORD: &str = "record --no-sched --no-libcall -a -P ^conditions::";
+
+/// What `replay` shows of a filter, which must be what it shows after `record` with that filter;
+/// and what each of the two has said.
+fn both_ways(scratch: &Scratch, filter: &str) -> (String, [Output; 2]) {
+    let filter = format!("-F conditions::{filter}");
+    let early = scratch
+        .fntrace(RECORD)
+        .words(&filter)
+        .words("-d early ./conditions");
+    let early = early.finish().expect_status(0);
+    let late = scratch
+        .fntrace("replay -f none")
+        .words(&filter)
+        .finish()
+        .expect_status(0);
+    assert_eq!(
+        scratch.fntrace("replay -f none -d early").stdout(),
+        late.stdout
+    );
+    (late.stdout.replace("conditions::", ""), [early, late])
+}
+
+fn recorded() -> Scratch {
+    Sample::named("workloads/conditions.rs").recorded(RECORD.trim_start_matches("record"))
+}
+
+#[test]
+fn all_of_a_rules_conditions_must_hold() {
+    let scratch = recorded();
+    for (filter, expected) in [
+        ("pair@if:arg1>100,if:arg2>100", "pair(200, 200);\n"),
+        ("pair@if:arg2>-1,IF:ARG2<2", "pair(1, 1);\n"),
+        ("pair@if:arg1>100,if:arg1<100", ""),
+        ("wide@if:arg1<100", "wide(5);\n"),
+        (
+            "wide@if:arg1>100",
+            "wide(340282366920938463463374607431768211454);\n",
+        ),
+        ("wide@if:arg1>0xfffffffffffffffffffffffffffffffe", ""),
+    ] {
+        let (shown, outputs) = both_ways(&scratch, filter);
+        assert_eq!(shown, expected, "{filter}");
+        assert_eq!(outputs.map(|output| output.stderr), ["", ""], "{filter}");
+    }
+}
+
+#[test]
+fn a_condition_that_cannot_be_tested_says_so() {
+    let scratch = recorded();
+    for (filter, calls, phrase) in [
+        (
+            "slice@if:arg1>100",
+            0,
+            "arg1 is neither an integer nor a pointer",
+        ),
+        (
+            "option@if:arg1!=100",
+            0,
+            "arg1 is neither an integer nor a pointer",
+        ),
+        ("(pair|wide)@if:arg2>100", 2, "calls where arg2 "),
+    ] {
+        let (shown, outputs) = both_ways(&scratch, filter);
+        assert_eq!(shown.lines().count(), calls, "{filter}");
+        for output in outputs {
+            output.expect_message(&["counts as false", phrase]);
+        }
+    }
+}
+
+#[test]
+fn a_trigger_records_the_values_that_it_names() {
+    let scratch = Scratch::empty();
+    scratch.write(
+        "add.c",
+        "int add(int a, int b) { return a + b; }\nint main() { return add(1, 26) - 27; }",
+    );
+    scratch.shell("gcc -g add.c -o add").stdout();
+    for (trigger, expected) in [
+        ("-T add@filter,arg2", "add(26);\n"),
+        ("-F add@arg1,arg2/x,retval", "add(1, 0x1a) = 27;\n"),
+        ("-T add@retval -F add", "add() = 27;\n"),
+    ] {
+        let live = scratch
+            .fntrace("--no-sched -f none")
+            .words(trigger)
+            .arg("./add");
+        let live = live.finish().expect_status(0);
+        assert_eq!((&*live.stdout, &*live.stderr), (expected, ""), "{trigger}");
+    }
+    let bad = scratch.fntrace("record -T add@arg1/zz ./add").finish();
+    bad.expect_status(2).expect_message(&["bad spec"]);
+    let typo = scratch.fntrace("-T add@filter,backtrase ./add").finish();
+    typo.expect_message(&["did you mean the action 'backtrace'"]);
+}

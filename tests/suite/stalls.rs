@@ -1,0 +1,71 @@
+//! Filters treat a stall as they do a wait.
+
+use fntrace_tests::{Scratch, require};
+
+use crate::waits::HAS_PERF;
+
+/// Each signal stops the thread once.
+const PROGRAM: &str = "#include <signal.h>
+#include <unistd.h>
+void ignore(int signal) {}
+void stop(int times) { while (times--) raise(SIGUSR1); }
+void other(void) { stop(3); }
+void wanted(void) { stop(2); usleep(1000); }
+int main(void) { signal(SIGUSR1, ignore); other(); wanted(); }";
+const RECORD: &str = "record --no-libcall -P ^(main|other|wanted|stop)$";
+
+#[test]
+fn a_stall_is_shown_where_a_wait_would_be() {
+    require!(Command(HAS_PERF));
+    let scratch = Scratch::empty();
+    scratch.write("prog.c", PROGRAM);
+    scratch.shell("gcc -g prog.c -o prog").stdout();
+    scratch.fntrace(RECORD).arg("./prog").stdout();
+    let stalls = |line: &str| {
+        scratch
+            .fntrace(line)
+            .stdout()
+            .matches("stalled by fntrace")
+            .count()
+    };
+    for (filter, expected) in [
+        ("", 5),
+        ("-F wanted", 2),
+        ("-N wanted", 3),
+        ("-H stop", 5),
+        ("-D 3", 0),
+        ("-D 4", 5),
+        ("-C stop", 0),
+        ("-t 100s -T wanted@trace", 0),
+        ("-t 100s -T wanted@time=0", 2),
+        ("-T wanted@trace_off", 3),
+        ("-H main -H other -H stop", 2),
+        ("--no-event", 0),
+    ] {
+        // Chrome's JSON names a slice at both of its ends.
+        for (view, mentions) in [
+            ("replay", 1),
+            ("replay --flat", 1),
+            ("dump --chrome", 2),
+            ("dump", 1),
+        ] {
+            assert_eq!(
+                stalls(&format!("{view} {filter}")),
+                mentions * expected,
+                "{view} {filter}"
+            );
+        }
+        scratch
+            .fntrace(RECORD)
+            .words(filter)
+            .words("-d early ./prog")
+            .stdout();
+        assert_eq!(stalls("replay -d early"), expected, "record {filter}");
+    }
+    // It counts for no function, shown or not.
+    let total = |filter| {
+        let rows = scratch.rows(filter);
+        rows.iter().find(|row| row["function"] == "other").unwrap()["total_ns"].clone()
+    };
+    assert_eq!([total("-D 2"), total("--no-event")], [total(""), total("")]);
+}

@@ -1,0 +1,74 @@
+//! Arguments as whole numbers, for conditions to compare.
+
+use crate::signature::{Signature, Value};
+use crate::snapshot::{Bytes, Snapshot, sign_extend};
+use crate::types::{Notation, Type, Types};
+
+/// A damaged trace may have a wrapper that holds itself.
+const MAX_WRAPPERS: usize = 16;
+
+/// Any value of any integer type, in numerical order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Integer {
+    /// Below zero.
+    Negative(i128),
+    /// Zero or more.
+    Unsigned(u128),
+}
+
+impl From<i128> for Integer {
+    fn from(number: i128) -> Self {
+        u128::try_from(number).map_or(Self::Negative(number), Self::Unsigned)
+    }
+}
+
+/// Why an argument has no value as an integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoInteger {
+    /// It was not recorded.
+    Absent,
+    /// Its type is neither an integer nor a pointer.
+    OtherType,
+    /// It shows as `?`.
+    Unknown,
+}
+
+impl Signature {
+    /// `argN` of the entry that has these bytes.
+    pub fn integer(&self, types: &Types, bytes: &[u8], number: u32) -> Result<Integer, NoInteger> {
+        let mut values = self.entry.values.iter();
+        let value = values.find(|value| value.number == Some(number));
+        let snapshot = Snapshot::new(&self.entry, bytes);
+        read(snapshot, types, value.ok_or(NoInteger::Absent)?)
+    }
+}
+
+fn read<'a>(snapshot: Snapshot<'a>, types: &Types, value: &'a Value) -> Result<Integer, NoInteger> {
+    let (mut id, mut bytes) = (value.of, snapshot.bytes_of(value));
+    for _ in 0..MAX_WRAPPERS {
+        let (size, notation) = match *types.get(&id).unwrap_or(&Type::Unknown) {
+            Type::Integer(size, notation) | Type::Enum { size, notation, .. } => (size, notation),
+            Type::Bool => (1, Notation::Unsigned),
+            Type::Char(size) => (size, Notation::Unsigned),
+            Type::Address | Type::Code | Type::CString => (8, Notation::Unsigned),
+            Type::Inner(inner, offset) => {
+                (id, bytes) = (inner, bytes.skip(offset));
+                continue;
+            }
+            Type::Reference(target, offset) => {
+                // An unknown pointer leads nowhere, but its target's type still counts.
+                let (memory, why) = snapshot.memory(bytes.word(0).unwrap_or(0), offset);
+                (id, bytes) = (target, Bytes::Together(memory, why));
+                continue;
+            }
+            Type::Unknown => break,
+            _ => return Err(NoInteger::OtherType),
+        };
+        let bits = bytes.unsigned(size).map_err(|_| NoInteger::Unknown)?;
+        return Ok(match notation {
+            Notation::Signed | Notation::Guessed => sign_extend(bits, 8 * u32::from(size)).into(),
+            _ => Integer::Unsigned(bits),
+        });
+    }
+    Err(NoInteger::Unknown)
+}
