@@ -35,6 +35,19 @@ const STANDARD_PATHS: [&str; 10] = [
     "__gnu_cxx::",
     "__cxxabiv1::",
 ];
+/// Further code that Rust's standard library brings, partly without debug info: the methods of
+/// built-in types, and the crates that it makes backtraces with.
+const BESIDE_RUST_STD: [&str; 9] = [
+    "str::",
+    "[_]>::",
+    "addr2line::",
+    "adler::",
+    "adler2::",
+    "gimli::",
+    "miniz_oxide::",
+    "object::",
+    "rustc_demangle::",
+];
 /// What the C runtime's start files add to every program, without debug info.
 const START_FILES: [&str; 7] = [
     "_start",
@@ -132,8 +145,16 @@ pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
         None if folders.are_from_cargo && !subject.name.simple().contains("::") => {
             subject.name.simple() == "main"
         }
+        None if subject.name.is_rust_v0() && is_beside_rust_std(subject.name.simple()) => false,
         None => is_own_name(subject.name.simple()),
     }
+}
+
+fn is_beside_rust_std(simple: &str) -> bool {
+    let name = simple.trim_start_matches(['<', '&']);
+    let (owner, of_trait) = name.split_once(" as ").unwrap_or((name, name));
+    let is_foreign = |path| starts(path, &BESIDE_RUST_STD) || starts(path, &STANDARD_PATHS);
+    is_foreign(of_trait) && (is_foreign(owner) || !owner.contains("::"))
 }
 
 /// Whether a function may be the user's, as far as its simply demangled name tells.

@@ -43,6 +43,11 @@ impl<'a> Name<'a> {
         }
     }
 
+    /// Whether it is mangled as the symbols of Rust's standard library are.
+    pub(crate) fn is_rust_v0(&self) -> bool {
+        self.raw.starts_with("_R")
+    }
+
     /// Without hash, parameters or generic arguments.
     pub fn simple(&self) -> &str {
         self.simple.as_deref().unwrap_or(&self.raw)
