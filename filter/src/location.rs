@@ -145,7 +145,7 @@ pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
         None if folders.are_from_cargo && !subject.name.simple().contains("::") => {
             subject.name.simple() == "main"
         }
-        None if subject.name.is_rust_v0() && is_beside_rust_std(subject.name.simple()) => false,
+        None if subject.name.is_rust() && is_beside_rust_std(subject.name.simple()) => false,
         None => is_own_name(subject.name.simple()),
     }
 }
@@ -219,6 +219,9 @@ mod tests {
             ("core::mem::drop", Some("/w/library/core/src/mem.rs"), false),
             ("books::lend", Some("/w/library/core/src/lib.rs"), true),
             ("parse", None, true),
+            ("_ZN5gimli4read3new17h2ddcdac9be9a8a58E", None, false),
+            ("_RNvCs1_14rustc_demangle8demangle", None, false),
+            ("_ZN6object4readEv", None, true),
             ("frame_dummy", None, false),
             ("std::rt::lang_start", None, false),
             ("<app::T as core::fmt::Debug>::fmt", None, true),

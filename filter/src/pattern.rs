@@ -43,9 +43,10 @@ impl<'a> Name<'a> {
         }
     }
 
-    /// Whether it is mangled as the symbols of Rust's standard library are.
-    pub(crate) fn is_rust_v0(&self) -> bool {
-        self.raw.starts_with("_R")
+    /// Whether it is mangled in either of Rust's ways.
+    pub(crate) fn is_rust(&self) -> bool {
+        let is_hash = |(_, rest): (_, &str)| rest.as_bytes().get(16) == Some(&b'E');
+        self.raw.starts_with("_R") || self.raw.rsplit_once("17h").is_some_and(is_hash)
     }
 
     /// Without hash, parameters or generic arguments.
