@@ -1,6 +1,7 @@
 //! A module's DWARF, wherever it is kept. Nothing is looked for, unpacked or parsed until asked for.
 
 mod addresses;
+mod debuginfod;
 mod files;
 mod info;
 mod line_table;
@@ -10,15 +11,15 @@ mod object;
 mod proof;
 mod search;
 mod sections;
-mod servers;
+
 mod unit;
 
+pub use debuginfod::cache_home;
 pub use info::DebugInfo;
 pub use lines::Line;
 pub use located::LocatedElf;
 pub use proof::hex;
 pub use search::{Search, Wanted};
-pub use servers::cache_home;
 pub use unit::{Entry, Unit};
 
 /// How gimli reads our sections.

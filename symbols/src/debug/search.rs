@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use super::debuginfod::Servers;
 use super::proof::{Found, Proof, debug_sup, hex, open};
 use super::sections::has_dwarf;
-use super::servers::Servers;
 use crate::Elf;
 use crate::bytes::{c_string, u32_at};
 
