@@ -1,7 +1,7 @@
 //! Turns symbol names back into what the programmer wrote.
 
 mod cpp;
-mod mending;
+mod fortran;
 mod rust;
 
 use std::borrow::Cow;
@@ -19,7 +19,7 @@ pub enum Demangle {
     No,
 }
 
-/// Demangles a Rust (legacy or v0) or C++ symbol. Any other name, and one that is malformed or
+/// Demangles a Rust (legacy or v0), C++ or gfortran symbol. Any other name, and one that is malformed or
 /// expands without bound, comes back as it is.
 pub fn demangle(raw: &str, style: Demangle) -> Cow<'_, str> {
     if style == Demangle::No {
@@ -32,17 +32,21 @@ pub fn demangle(raw: &str, style: Demangle) -> Cow<'_, str> {
         Cow::Borrowed(raw)
     };
     // A legacy Rust symbol is valid C++ too, so Rust goes first.
-    match rust::demangle(&name, simple).or_else(|| cpp::demangle(&name, simple)) {
+    let text = rust::demangle(&name, simple).or_else(|| cpp::demangle(&name, simple));
+    match text.or_else(|| fortran::demangle(&name)) {
         Some(text) if !text.is_empty() => Cow::Owned(text),
         _ => name,
     }
 }
 
-/// The name of the function that a compiler cloned this one from: `f` for `f.constprop.0`.
+/// The name of the function that a compiler cloned this one from: `f` for `f.constprop.0`, and for
+/// `f.avx2`, which is its version for one kind of processor.
 ///
 /// A `.part` is no clone. It is the outlined rest of a function, which may have called it.
 pub fn without_clone_suffix(name: &str) -> &str {
-    const CLONES: [&str; 7] = [
+    const CLONES: [&str; 9] = [
+        "argelim",
+        "argprom",
         "constprop",
         "isra",
         "lto_priv",
@@ -51,17 +55,35 @@ pub fn without_clone_suffix(name: &str) -> &str {
         "specialized",
         "__uniq",
     ];
+    let is_clone = |suffix| CLONES.contains(&suffix) || is_processor_version(suffix);
     let mut rest = name;
     loop {
-        let unnumbered = match rest.rsplit_once('.') {
-            Some((head, tail)) if is_number(tail) => head,
-            _ => rest,
-        };
+        let mut unnumbered = rest;
+        while let Some((head, tail)) = unnumbered.rsplit_once('.')
+            && tail.starts_with(|c: char| c.is_ascii_digit())
+        {
+            unnumbered = head;
+        }
         match unnumbered.rsplit_once('.') {
-            Some((head, tail)) if !head.is_empty() && CLONES.contains(&tail) => rest = head,
+            Some((head, tail)) if !head.is_empty() && is_clone(tail) => rest = head,
             _ => return rest,
         }
     }
+}
+
+/// Whether `target` or `target_clones` gives a function this suffix. `_` joins several features.
+fn is_processor_version(suffix: &str) -> bool {
+    const FAMILIES: [&str; 8] = ["amx", "apx", "avx", "bmi", "fma", "sha", "sse", "xsave"];
+    const FEATURES: &str = "default arch abm adx aes cmov cx16 f16c gfni lzcnt mmx movbe pclmul \
+        popcnt rdrnd rdseed ssse3 vaes vpclmulqdq xop";
+    let first = suffix.split('_').next().unwrap_or_default();
+    let is_in = |family: &&str| {
+        let variant = first.strip_prefix(family);
+        variant.is_some_and(|rest| {
+            *family == "avx" || rest.is_empty() || rest.starts_with(|c: char| c.is_ascii_digit())
+        })
+    };
+    FAMILIES.iter().any(is_in) || FEATURES.split(' ').any(|feature| feature == first)
 }
 
 fn without_lto_hash(name: &str) -> Cow<'_, str> {

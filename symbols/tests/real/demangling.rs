@@ -67,36 +67,118 @@ fn libstdcxx(options: &str) -> Vec<(String, String)> {
 
 #[test]
 fn full_cxx() {
-    // These are other ways to write the same thing.
-    let spellings = [
-        (
-            "std::basic_string<char, std::char_traits<char>, std::allocator<char> >",
-            "std::string",
-        ),
-        (
-            "std::basic_ostream<char, std::char_traits<char> >",
-            "std::ostream",
-        ),
-        (" >", ">"),
-        ("decltype(nullptr)", "std::nullptr_t"),
-        ("::basic_string", "::string"),
-        ("::~basic_string", "::~string"),
-        ("::basic_ostream", "::ostream"),
-        ("::~basic_ostream", "::~ostream"),
-        ("(long)1,", "1l,"),
-        ("(long)1>", "1l>"),
-        ("(long)1000000000", "1000000000l"),
-    ];
-    let plain = |name: &str| {
-        spellings
-            .iter()
-            .fold(name.to_owned(), |name, (long, short)| {
-                name.replace(long, short)
-            })
-    };
+    // c++filt sets no space between two `>` if an empty pack stands there.
+    let plain = |name: &str| name.replace(" >", ">");
     expect_all(&libstdcxx(""), 3000, Demangle::Full, |ours, theirs| {
         plain(ours) == plain(theirs)
     });
+}
+
+/// Symbols of gcc 16 and clang 23 that older compilers don't write, with their simple and full names.
+const RECENT: [[&str; 3]; 12] = [
+    [
+        "_Z5twiceITkSt8integraliET_S0_",
+        "twice",
+        "int twice<int>(int)",
+    ],
+    ["_Z8constantITnDaLi3EEiv", "constant", "int constant<3>()"],
+    [
+        "_Z5countITpTkSt8integralJilEEiDpT_",
+        "count",
+        "int count<int, long>(int, long)",
+    ],
+    [
+        "_Z4wrapITtTpTyESt6vectorJiSaIiEEEiRKT_IJDpT0_EE",
+        "wrap",
+        "int wrap<std::vector, int, std::allocator<int> >(std::vector<int, std::allocator<int> > const&)",
+    ],
+    [
+        "_ZN3BoxIiEF4peekERKS0_Qsr3stdE8integralIT_E",
+        "Box::peek",
+        "Box<int>::peek[friend](Box<int> const&) requires std::integral<$T0>",
+    ],
+    [
+        "_ZZ4mainENKUlTkSt8integralTniRAT0__T_T1_E_clIiLi2EiEEDaS1_S2_",
+        "main::$_0::operator()",
+        "auto main::{lambda<std::integral $T0, int $N1>($T0 (&) [$N1], auto:3)#1}::operator()<int, 2, int>(int (&) [2], int) const",
+    ],
+    [
+        "_ZNH3BoxIiE3getERKS0_",
+        "Box::get",
+        "Box<int>::get(this Box<int> const&)",
+    ],
+    [
+        "_ZN3geoW3geoW6shapes3useENS_S1_3BoxEPS2_",
+        "geo::use",
+        "geo::use@geo.shapes(geo::Box@geo.shapes, geo::Box@geo.shapes*)",
+    ],
+    [
+        "_ZGIW3geoW6shapes",
+        "initializer for module geo.shapes",
+        "initializer for module geo.shapes",
+    ],
+    ["_Z5widenDB17_Du", "widen", "widen(_BitInt(17), char8_t)"],
+    [
+        "_Z3genP13_Z3genv.Frame.actor",
+        "gen.actor",
+        "gen(_Z3genv.Frame*) [clone .actor]",
+    ],
+    [
+        "_ZNK1CcvT_IlEEv",
+        "C::operator long",
+        "C::operator long<long>() const",
+    ],
+];
+
+#[test]
+fn a_procedure_in_a_module_of_gfortran() {
+    assert_eq!(
+        demangle("__shapes_MOD_draw", Demangle::Simple),
+        "shapes::draw"
+    );
+    assert_eq!(demangle("__SET_MOD_BIT", Demangle::Simple), "__SET_MOD_BIT");
+}
+
+#[test]
+fn recent_cxx() {
+    for [raw, simple, full] in RECENT {
+        assert_eq!(demangle(raw, Demangle::Simple), simple);
+        assert_eq!(demangle(raw, Demangle::Full), full);
+    }
+}
+
+#[test]
+fn cxx_that_nests_or_expands_without_bound_stays_as_it_is() {
+    let deep = ["P", "N1aI", "DTng", "Z", "J", "Ul", "Tp", "A_"];
+    let mut symbols = Vec::from(deep.map(|code| format!("_Z1fI{}iEv", code.repeat(100_000))));
+    let digits = ('0'..='9').chain('A'..='Z');
+    let doubling: String = digits
+        .map(|digit| format!("FvS{digit}_S{digit}_E"))
+        .collect();
+    symbols.push(format!("_Z1fPPi{doubling}"));
+    symbols.push(format!("_ZN{}Ev", "1a".repeat(100_000)));
+    symbols.push(format!("_ZN1a{}Ev", "C1".repeat(100_000)));
+    for symbol in symbols {
+        assert!(demangle(&symbol, Demangle::Full) == symbol, "{symbol:.30}");
+    }
+}
+
+#[test]
+fn damaged_cxx_is_spelt_or_left_alone() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut outcomes = [0; 2];
+    for _ in 0..100_000 {
+        let [mut symbol, donor] =
+            [(); 2].map(|()| RECENT[random.usize(..RECENT.len())][0].to_owned());
+        let (at, from) = (random.usize(2..symbol.len()), random.usize(..donor.len()));
+        let graft = &donor[from..random.usize(from..=donor.len())];
+        let graft = if random.u8(..20) == 0 { "é" } else { graft };
+        symbol.replace_range(at..symbol.len().min(at + random.usize(..4)), graft);
+        for style in [Demangle::Simple, Demangle::Full] {
+            outcomes[usize::from(demangle(&symbol, style) == symbol)] += 1;
+        }
+    }
+    assert!(outcomes.iter().all(|&count| count > 1000), "{outcomes:?}");
 }
 
 #[test]
