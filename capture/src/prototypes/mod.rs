@@ -12,6 +12,9 @@ use crate::abi::{Allocator, Part};
 use crate::display::Arena;
 use crate::known::{Known, Located};
 
+/// The name of a parameter that the programmer did not write. Arguments count as in the source.
+const ADDED_BY_HEADERS: &str = "_";
+
 /// By name: the result's type, and the parameters.
 static PROTOTYPES: LazyLock<HashMap<&str, (&str, &str)>> = LazyLock::new(|| {
     let mut prototypes = HashMap::new();
@@ -45,6 +48,9 @@ pub(crate) fn find(symbol: &str, arena: &mut Arena) -> Option<Known> {
             Type::Float(_) => free.float(size),
             _ => free.integer(),
         };
+        if name == ADDED_BY_HEADERS {
+            continue;
+        }
         let mut parts = vec![Part::new(0, size, spot)];
         if matches!(of, Type::Text(_)) {
             parts.push(Part::new(8, 8, { free }.integer()));
@@ -126,7 +132,7 @@ mod tests {
             let known = find(name, &mut Arena::default()).expect(name);
             let listed = parameters
                 .split(", ")
-                .filter(|it| !matches!(*it, "" | "..."));
+                .filter(|it| !matches!(*it, "" | "...") && !it.ends_with(" _"));
             assert_eq!(known.arguments.len(), listed.count(), "{name}");
             assert_eq!(known.result.is_none(), *result == "void", "{name}");
         }
