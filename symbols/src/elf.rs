@@ -15,10 +15,10 @@ use crate::ElfError;
 use crate::bytes::{c_string, slice, u16_at, u32_at};
 use crate::dynamic::Dynamic;
 
-const HEADER_SIZE: usize = 64;
-const PROGRAM_HEADER_SIZE: u16 = 56;
+pub(crate) const HEADER_SIZE: usize = 64;
+pub(crate) const PROGRAM_HEADER_SIZE: u16 = 56;
 const SECTION_HEADER_SIZE: u16 = 64;
-const LAYOUT: Ctx = Ctx {
+pub(crate) const LAYOUT: Ctx = Ctx {
     container: Container::Big,
     le: Endian::Little,
 };
@@ -203,7 +203,7 @@ pub(crate) fn map_file(file: &File) -> Result<Mmap, ElfError> {
     Ok(unsafe { Mmap::map(file) }?)
 }
 
-fn read_header(file: &[u8]) -> Result<header::Header, ElfError> {
+pub(crate) fn read_header(file: &[u8]) -> Result<header::Header, ElfError> {
     check_identity(file)?;
     goblin::elf::Elf::parse_header(file)
         .map_err(|_| ElfError::Corrupt("the ELF header is malformed"))

@@ -7,7 +7,7 @@
 //! [`LocatedElf::debug_info`] finds a module's DWARF wherever it is kept, on first use.
 //!
 //! The caller keeps a file unchanged while it is open, and adds the load bias to every address.
-//! Decoding instructions and deciding what to trace are left to others.
+//! Deciding what to trace is left to others, and so is decoding any code but an ifunc's resolver.
 
 mod bytes;
 mod code;
@@ -17,6 +17,7 @@ mod dynamic;
 mod elf;
 mod error;
 mod layout;
+mod loaded;
 mod probes;
 mod relocations;
 mod table;
@@ -32,6 +33,7 @@ pub use error::ElfError;
 pub use gimli;
 pub use goblin::elf::{ProgramHeader, program_header};
 pub use layout::Layout;
+pub use loaded::rebuild_file;
 pub use probes::{SdtNote, Tracepoint};
 pub use relocations::Import;
 pub use table::Export;

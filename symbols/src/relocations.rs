@@ -10,8 +10,8 @@ use crate::Elf;
 use crate::bytes::{u32_at, u64_at, words};
 use crate::layout::PATCH_TABLES;
 
-const DT_RELRSZ: u64 = 35;
-const DT_RELR: u64 = 36;
+pub(crate) const DT_RELRSZ: u64 = 35;
+pub(crate) const DT_RELR: u64 = 36;
 
 /// A function that the module reaches through its GOT.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,7 +128,7 @@ impl Elf {
 }
 
 /// An even entry is an address. An odd one is a bitmap of the 63 words that come next.
-fn unpack_relr(table: &[u8]) -> impl Iterator<Item = u64> {
+pub(crate) fn unpack_relr(table: &[u8]) -> impl Iterator<Item = u64> {
     let mut next = 0u64;
     words(table).flat_map(move |entry| {
         let (first, bits, count) = if entry & 1 == 0 {

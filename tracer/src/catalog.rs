@@ -2,7 +2,7 @@
 
 use crate::file::{File, Identity};
 use crate::plans::{ModuleValues, heap};
-use crate::prepare::{Prepared, Role, Source, prepare};
+use crate::prepare::{Originals, Prepared, Role, Source, prepare};
 use crate::savings::{Effects, Hiding};
 use crate::selection::Selection;
 use fntrace_filter::{Folders, Rules, is_main};
@@ -52,6 +52,8 @@ pub(crate) struct Catalog<'a> {
     latest: HashMap<(u64, u64), Identity>,
     /// What is hooked in a library depends on the executable, which is the second key.
     modules: HashMap<(ModuleId, Option<ModuleId>), Arc<Module>>,
+    /// What stands in for the files that are gone, by the inode and the address of their code.
+    pub(crate) copies: HashMap<(u64, u64), Arc<fs::File>>,
     next_function: u32,
     /// Of the functions that were selected, over all files.
     pub(crate) selected: usize,
@@ -70,6 +72,7 @@ impl<'a> Catalog<'a> {
             files,
             latest,
             modules,
+            copies: HashMap::new(),
             next_function: 1,
             selected: 0,
             unpatched: 0,
@@ -119,7 +122,7 @@ impl<'a> Catalog<'a> {
             find_project(&file, &self.filters.folders);
         }
         let (elf, hiding) = (&file.elf, Hiding::new(self.filters, self.selection, &file));
-        let prepared = prepare(
+        let mut prepared = prepare(
             elf,
             &source,
             role,
@@ -127,6 +130,11 @@ impl<'a> Catalog<'a> {
             hiding.as_ref(),
             executable,
         );
+        let is_executable = role == Role::Executable;
+        // An executable's file can be opened for as long as its process lives.
+        if self.selection.is_for_running_code && !is_executable {
+            prepared.originals = Originals::encode(elf, &file.span, &prepared);
+        }
         let mut values = ModuleValues::new(&self.selection.values, self.filters, &file, &prepared);
         heap::add_plans(&mut values, &file, &prepared);
         let module = Arc::new(Module {

@@ -2,6 +2,7 @@
 
 mod probes;
 mod refusals;
+mod replaced;
 mod stress;
 mod target;
 mod wakers;

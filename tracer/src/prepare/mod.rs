@@ -8,6 +8,7 @@ mod cache;
 mod choice;
 mod entries;
 mod names;
+mod originals;
 mod outline;
 mod partial;
 mod probes;
@@ -30,6 +31,7 @@ pub(crate) use allocators::{Allocator, AllocatorHook};
 use cache::Entry;
 pub(crate) use cache::Source;
 use choice::Choice;
+pub(crate) use originals::Originals;
 use outline::Outline;
 use runtime::{Runtime, Tolerance};
 use scope::Scope;
@@ -142,6 +144,9 @@ pub(crate) struct Prepared {
     /// Their hooks come last.
     #[serde(skip)]
     pub(crate) probes: Probes,
+    /// The end of the stub area, as [`Originals::encode`] gives it, or nothing.
+    #[serde(skip)]
+    pub(crate) originals: Vec<u8>,
     /// `None` if there is nothing to write.
     plan: Option<Plan>,
     /// For each of the plan's requests that is a hook, its index in `hooks`.
@@ -167,7 +172,7 @@ impl Prepared {
     /// The size of the stub area in bytes. It is 0 exactly if there is nothing to install: a
     /// module without hooks may still have calls to silence, or `syscall`s to watch.
     pub(crate) fn stub_size(&self) -> usize {
-        self.plan.as_ref().map_or(0, Plan::stub_area_size)
+        self.plan.as_ref().map_or(0, Plan::stub_area_size) + self.originals.len()
     }
 
     /// The bytes for one placement. `stub_area` is the area's live address minus `load_bias`,

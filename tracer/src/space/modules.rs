@@ -223,7 +223,8 @@ impl Space {
         // A thread may yet run what an earlier recording left, so only the very same is reused.
         let mut earlier = self.stub_areas.iter().enumerate();
         let reused = earlier.find_map(|(entry, area)| {
-            let is_free = area.module == module && area.is_patched == 0;
+            let has_room = area.end - area.start >= loaded.module.prepared.stub_size() as u64;
+            let is_free = area.module == module && area.is_patched == 0 && has_room;
             let patches = is_free.then(|| install::emit(region, loaded, area.start).ok())??;
             let mut present = self.memory.read(area.start, patches.stubs.len()).ok()?;
             for (offset, _) in loaded.module.prepared.switches() {
@@ -251,6 +252,9 @@ impl Space {
             module,
             is_patched: BEING_PATCHED,
         };
+        // Whoever finds the area listed may need these.
+        let originals = &loaded.module.prepared.originals;
+        (self.memory).write(stubs.end - originals.len() as u64, originals)?;
         region.list_stubs(&self.memory, &mut self.stub_areas, entry, area)?;
         self.memory.write(stubs.start, &patches.stubs)?;
         (installed.stubs, installed.edits) = (stubs, patches.edits.into());
