@@ -1,8 +1,9 @@
 //! Patterns for the names of functions.
 
 use std::borrow::Cow;
+use std::iter::successors;
 
-use fntrace_symbols::{Demangle, demangle, without_clone_suffix};
+use fntrace_symbols::{Demangle, demangle, redirected_from, without_clone_suffix};
 use regex::Regex;
 
 /// What a pattern is if it is not a plain name.
@@ -55,6 +56,12 @@ impl<'a> Name<'a> {
     }
 }
 
+/// Pieces of C++ names that no regex has. A pattern with one was pasted from a trace.
+const NO_REGEX: [&str; 4] = ["(*)", "{lambda", "{unnamed type#", "{default arg#"];
+
+/// What g++ and clang append to the name of a coroutine, for the functions that hold its body.
+const COROUTINE_PARTS: [&str; 4] = [".actor", ".resume", ".destroy", ".cleanup"];
+
 /// A name, a regex or a glob.
 #[derive(Clone, Debug)]
 pub struct Pattern {
@@ -74,13 +81,18 @@ impl Pattern {
             Syntax::Regex => regex_expression(text),
             Syntax::Glob => glob_expression(text).map(|glob| format!("^{glob}$")),
         };
+        let regex = match expression.map(|expression| compile(text, &expression)) {
+            Some(Err(_)) if NO_REGEX.iter().any(|piece| text.contains(piece)) => None,
+            compiled => compiled.transpose()?,
+        };
         Ok(Self {
             literal: text.to_owned(),
-            regex: expression.map(|it| compile(text, &it)).transpose()?,
+            regex,
             is_mangled: ["_Z", "_R"]
                 .iter()
-                .any(|start| text.trim_start_matches('^').starts_with(start)),
-            may_be_full: text.ends_with([')', '>']) || text.ends_with(") const"),
+                .any(|start| text.trim_start_matches('^').starts_with(start))
+                || text.contains("_MOD_"),
+            may_be_full: text.ends_with([')', '>']) || text.contains(") "),
         })
     }
 
@@ -89,18 +101,31 @@ impl Pattern {
         &self.literal
     }
 
-    /// A name also stands for the compiler's clones of its function.
+    /// A name also stands for the compiler's clones of its function, for the body of its
+    /// coroutine, and for what the C library's headers call in its place.
     pub fn matches(&self, name: &Name<'_>) -> bool {
         let simple = name.simple();
         let source = without_clone_suffix(simple);
+        let coroutine = || {
+            let mut parts = COROUTINE_PARTS
+                .iter()
+                .filter(|_| name.raw.starts_with("_Z"));
+            parts.find_map(|part| source.strip_suffix(part))
+        };
         let is_full =
             || name.simple.is_some() && demangle(&name.raw, Demangle::Full) == self.literal;
-        [simple, source, &name.raw].contains(&self.literal.as_str())
-            || self.regex.as_ref().is_some_and(|regex| {
-                regex.is_match(simple)
-                    || (source.len() < simple.len() && regex.is_match(source))
-                    || (self.is_mangled && regex.is_match(&name.raw))
-            })
+        let regex_finds = |text| {
+            self.regex
+                .as_ref()
+                .is_some_and(|regex| regex.is_match(text))
+        };
+        let fits = |text| text == self.literal || regex_finds(text);
+        fits(simple)
+            || (source.len() < simple.len() && fits(source))
+            || coroutine().is_some_and(fits)
+            || successors(redirected_from(source), |written| redirected_from(written)).any(fits)
+            || name.raw == self.literal
+            || (self.is_mangled && regex_finds(&name.raw))
             || (self.may_be_full && is_full())
     }
 }
@@ -245,6 +270,31 @@ mod tests {
     }
 
     #[test]
+    fn a_name_covers_its_versions_for_processors_but_not_their_resolver() {
+        for version in [
+            "default",
+            "avx2.0",
+            "sse4.2.1",
+            "arch_x86_64_v3",
+            "avx2_fma",
+        ] {
+            assert!(selects("sum", &format!("sum.{version}")), "{version}");
+            assert!(selects("sum", &format!("_Z3sumi.{version}")), "{version}");
+        }
+        assert!(!selects("sum", "sum.resolver"));
+        assert!(!selects("sum", "sum.shape"));
+    }
+
+    #[test]
+    fn a_name_covers_what_the_c_library_calls_in_its_place() {
+        assert!(selects("^strtol$", "__isoc23_strtol"));
+        assert!(selects("pread64", "__pread64_chk"));
+        assert!(selects("pread", "__pread64_chk"));
+        assert!(!selects("pread64", "pread"));
+        assert!(!selects("crc", "crc64"));
+    }
+
+    #[test]
     fn names_can_be_pasted_from_a_trace() {
         for (pattern, raw, other) in [
             ("A::operator()", "_ZN1AclEi", "_ZN1AltEi"),
@@ -268,6 +318,8 @@ mod tests {
                 "_RNCNvCs1_3app1f0B3_",
                 "_RNvCs1_3app1f",
             ),
+            ("A::operator void (*)()", "_ZN1AcvPFvvEEv", "_ZN1AcviEv"),
+            ("A::{unnamed type#1}::f", "_ZN1AUt_1fEv", "_ZN1AUt0_1fEv"),
             ("app+0x1a0", "app+0x1a0", "app+0x1b0"),
         ] {
             assert!(selects(pattern, raw), "{pattern}");

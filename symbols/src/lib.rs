@@ -19,11 +19,12 @@ mod error;
 mod layout;
 mod loaded;
 mod probes;
+mod redirections;
 mod relocations;
 mod table;
 mod unwind;
 
-pub use code::{Code, Kind, Routine};
+pub use code::{Code, IndirectFunction, Kind, Routine};
 pub use debug::{
     DebugInfo, Entry, Line, LocatedElf, NoDebugInfo, Reader, Search, Unit, Wanted, cache_home, hex,
 };
@@ -35,5 +36,6 @@ pub use goblin::elf::{ProgramHeader, program_header};
 pub use layout::Layout;
 pub use loaded::rebuild_file;
 pub use probes::{SdtNote, Tracepoint};
+pub use redirections::redirected_from;
 pub use relocations::Import;
 pub use table::Export;

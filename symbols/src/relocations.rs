@@ -4,7 +4,7 @@ use goblin::elf::dynamic::{DT_FINI, DT_INIT, DT_JMPREL, DT_PLTRELSZ, DT_RELA, DT
 use goblin::elf::reloc::{
     R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, R_X86_64_JUMP_SLOT, R_X86_64_RELATIVE,
 };
-use goblin::elf::sym::STT_NOTYPE;
+use goblin::elf::sym::{STT_FUNC, STT_NOTYPE};
 
 use crate::Elf;
 use crate::bytes::{u32_at, u64_at, words};
@@ -22,6 +22,8 @@ pub struct Import<'a> {
     pub slot: u64,
     /// Whether the module has a definition of its own, which another module may override.
     pub is_defined_here: bool,
+    /// The address of that definition, unless it is an ifunc's resolver.
+    pub(crate) definition: Option<u64>,
 }
 
 struct Relocation {
@@ -46,6 +48,8 @@ impl Elf {
                     name: symbol.name(),
                     slot: entry.place,
                     is_defined_here: !symbol.is_undefined(),
+                    definition: (symbol.is_defined() && symbol.kind == STT_FUNC)
+                        .then_some(symbol.address),
                 })
             })
             .filter(|import| !import.name.is_empty())

@@ -1,4 +1,7 @@
-//! Rust and C++ names in one program.
+//! Names are shown as the programmer wrote them, and patterns match them so.
+
+mod cxx;
+mod other_symbols;
 
 use fntrace_tests::{Counts, Sample, Scratch};
 
@@ -104,4 +107,12 @@ fn no_name_in_a_whole_program_stays_mangled() {
         counts.0.keys().any(|name| name.starts_with("std::")),
         "{counts:?}"
     );
+}
+
+#[test]
+fn rust_names_beyond_ascii() {
+    for mangling in ["legacy", "v0"] {
+        let rustc = "RUSTC_BOOTSTRAP=1 rustc -Z unstable-options -C symbol-mangling-version";
+        (Sample::named("names/unicode.rs").built_by(&format!("{rustc}={mangling}"))).check();
+    }
 }

@@ -131,12 +131,15 @@ impl<'a> Catalog<'a> {
             executable,
         );
         let is_executable = role == Role::Executable;
+        let rules = (self.selection).rules_for(&file.path, file.elf.soname(), is_executable);
+        prepared.prefer_written_names(&file.path, &rules, self.filters);
         // An executable's file can be opened for as long as its process lives.
         if self.selection.is_for_running_code && !is_executable {
             prepared.originals = Originals::encode(elf, &file.span, &prepared);
         }
         let mut values = ModuleValues::new(&self.selection.values, self.filters, &file, &prepared);
         heap::add_plans(&mut values, &file, &prepared);
+        prepared.forget_indirect_aliases();
         let module = Arc::new(Module {
             effects: Effects::new(self.filters, self.selection, &file, &prepared),
             values,

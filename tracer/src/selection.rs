@@ -137,6 +137,28 @@ impl ModuleRules<'_> {
         self.0.iter().any(|(rule, _)| rule.patches)
     }
 
+    /// Whether any rule selects functions by their names.
+    pub(crate) fn has_patterns(&self) -> bool {
+        (self.0.iter()).any(|(rule, _)| rule.patches && rule.pattern.is_some())
+    }
+
+    /// Whether such a rule matches this raw name, which then shows that the rule is no typo.
+    pub(crate) fn asks_for(&self, raw_name: Cow<'_, str>) -> bool {
+        let name = Name::new(raw_name);
+        self.0.iter().any(|(rule, matched_here)| {
+            let matches = rule.patches
+                && rule
+                    .pattern
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.matches(&name));
+            if matches {
+                matched_here.store(true, Ordering::Relaxed);
+                rule.matched.store(true, Ordering::Relaxed);
+            }
+            matches
+        })
+    }
+
     /// Which of them have matched a function.
     pub(crate) fn matched(&self) -> Vec<bool> {
         let flags = self.0.iter().map(|(_, matched)| matched);

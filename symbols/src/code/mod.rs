@@ -2,6 +2,7 @@
 
 mod cfi;
 mod frames;
+mod indirect;
 mod lsda;
 mod names;
 mod patchable;
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 use crate::unwind::Stack;
 use crate::{Elf, Layout};
 use frames::Described;
+pub use indirect::IndirectFunction;
 use names::{Claim, Named, split_from};
 
 /// What the file says about the first byte of a routine.

@@ -29,10 +29,11 @@ pub(super) struct Named<'a> {
 
 /// Those of the wanted addresses that have names, sorted.
 pub(super) fn read<'a>(elf: &'a Elf, is_wanted: impl Fn(u64) -> bool) -> Vec<Named<'a>> {
-    let mut symbols: Vec<_> = elf
-        .defined_symbols()
-        .filter(|symbol| is_wanted(symbol.address))
-        .collect();
+    by_address((elf.defined_symbols()).filter(|symbol| is_wanted(symbol.address)))
+}
+
+pub(super) fn by_address<'a>(symbols: impl Iterator<Item = Symbol<'a>>) -> Vec<Named<'a>> {
+    let mut symbols: Vec<_> = symbols.collect();
     symbols.par_sort_by_key(|symbol| symbol.address);
     symbols
         .par_chunk_by(|a, b| a.address == b.address)
@@ -80,10 +81,15 @@ fn fold<'a>(symbols: &[Symbol<'a>]) -> Option<Named<'a>> {
     })
 }
 
-/// `-fsanitize=cfi` renames a function to `NAME.cfi`, and gives NAME to a jump to it.
+/// `-fsanitize=cfi` renames a function to `NAME.cfi`, and gives NAME to a jump to it. Before
+/// version 19, clang calls a function with several versions `NAME.ifunc`.
 fn source_name<'a>(symbol: &Symbol<'a>) -> &'a [u8] {
     let name = symbol.name();
-    name.strip_suffix(b".cfi").unwrap_or(name)
+    let suffix: &[u8] = match symbol.kind {
+        STT_GNU_IFUNC => b".ifunc",
+        _ => b".cfi",
+    };
+    name.strip_suffix(suffix).unwrap_or(name)
 }
 
 fn claim(symbol: &Symbol<'_>) -> Claim {

@@ -32,6 +32,7 @@ fn interrogate(path: &Path, addresses: &[u64]) -> usize {
     let _ = (
         elf.functions_named(&["main"]),
         elf.names_at(|_| true).count(),
+        elf.indirect_functions(),
     );
     let layout = elf.layout();
     elf.pointers(|address| layout.is_code(address));

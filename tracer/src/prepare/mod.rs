@@ -3,10 +3,12 @@
 //! All addresses are file addresses. Most libraries are dismissed on their symbols and a search for
 //! `syscall`, and only a module in which something is to be hooked has its code decoded.
 
+mod aliases;
 mod allocators;
 mod cache;
 mod choice;
 mod entries;
+mod indirect;
 mod names;
 mod originals;
 mod outline;
@@ -144,6 +146,8 @@ pub(crate) struct Prepared {
     /// Their hooks come last.
     #[serde(skip)]
     pub(crate) probes: Probes,
+    /// The names of the module's ifuncs, sorted. Their implementations have them as aliases.
+    indirect_names: Vec<String>,
     /// The end of the stub area, as [`Originals::encode`] gives it, or nothing.
     #[serde(skip)]
     pub(crate) originals: Vec<u8>,
@@ -354,5 +358,8 @@ fn decide(outline: &Outline, inherited: bool) -> Prepared {
     prepared.allocators_notice = allocators::shortfall(outline, &module, &prepared);
     // The executable's notice speaks for its libraries.
     prepared.notice = notice.filter(|_| !inherited).or(prepared.notice);
+    prepared.indirect_names = indirect::names(&module.indirect);
+    let of_indirect = indirect::notice(outline, &module.indirect);
+    prepared.notice = prepared.notice.or(of_indirect);
     prepared
 }

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use fntrace_patcher::{Body, BodyKind, Module, Section, Survey};
-use fntrace_symbols::{Elf, Kind, Routine};
+use fntrace_symbols::{Elf, IndirectFunction, Kind, Routine};
 
+use super::indirect;
 use super::outline::Outline;
 use super::runtime::Runtime;
 use super::scope::Scope;
@@ -14,6 +15,8 @@ use crate::probes::Probe;
 pub(super) struct Surveyed<'a> {
     /// Sorted by address.
     pub(super) routines: Vec<Routine<'a>>,
+    /// Empty unless functions may be selected.
+    pub(super) indirect: Vec<IndirectFunction<'a>>,
     pub(super) survey: Survey<'a>,
 }
 
@@ -37,6 +40,11 @@ impl<'a> Surveyed<'a> {
         landings.extend(code.labels);
 
         let mut routines = code.routines;
+        let indirect = match outline.selects_functions() {
+            true => elf.indirect_functions(),
+            false => Vec::new(),
+        };
+        indirect::name_implementations(&indirect, &mut routines);
         let mut untouchable = routines
             .iter()
             .filter(|routine| runtime.is_some_and(|runtime| runtime.owns(routine)));
@@ -68,7 +76,11 @@ impl<'a> Surveyed<'a> {
                 .filter_map(Probe::for_survey)
                 .collect(),
         });
-        Surveyed { routines, survey }
+        Surveyed {
+            routines,
+            indirect,
+            survey,
+        }
     }
 
     pub(super) fn routine_at(&self, address: u64) -> Option<&Routine<'a>> {
