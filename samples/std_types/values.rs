@@ -18,6 +18,7 @@ use std::time::Duration;
 macro_rules! pass {
     ($($name:ident: $of:ty = $value:expr $(=> $shown:expr)?;)*) => {$({
         #[inline(never)]
+        #[allow(clippy::ptr_arg, reason = "the type is what is tested")]
         fn $name(value: &$of) {
             black_box((value, stringify!($name)));
         }

@@ -80,6 +80,7 @@ impl<'a> Inlining<'a> {
 
     fn read(&mut self, unit: Unit<'a>) -> gimli::Result<()> {
         let mut entries = unit.gimli().unit.entries_raw(None)?;
+        #[expect(clippy::mutable_key_type, reason = "an entry hashes by its place")]
         let mut callees = HashMap::new();
         let mut open: Vec<(isize, Entry<'a>, Scope)> = Vec::new();
         while !entries.is_empty() {
