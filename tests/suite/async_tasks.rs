@@ -228,16 +228,24 @@ fn tasks_are_dropped_or_panic_or_stay_parked() {
     });
 }
 
+fn check_shutdown(program: &Path) {
+    for executor in TOKIO {
+        let tasks = record(program, "shutdown", executor).tasks("doomed");
+        let states = Vec::from_iter(tasks.iter().map(|task| task["state"].clone()));
+        assert_eq!(states, ["dropped"; 6]);
+    }
+}
+
 #[test]
 fn boxed_tasks_are_dropped_by_an_abort_and_by_the_end_of_the_runtime() {
     require!(Command(HAS_CRATES));
-    for program in PROGRAMS.iter().chain([&*WITH_LTO]) {
-        for executor in TOKIO {
-            let tasks = record(program, "shutdown", executor).tasks("doomed");
-            let states = Vec::from_iter(tasks.iter().map(|task| task["state"].clone()));
-            assert_eq!(states, ["dropped"; 6]);
-        }
-    }
+    PROGRAMS.iter().for_each(|program| check_shutdown(program));
+}
+
+#[test]
+fn with_lto_boxed_tasks_are_dropped_too() {
+    require!(Command(HAS_CRATES));
+    check_shutdown(&WITH_LTO);
 }
 
 #[test]
