@@ -7,7 +7,9 @@ use super::{GENERAL, is_read_first, writes};
 
 /// What a pass over all of a function's instructions shows.
 #[derive(Default)]
-pub(crate) struct Preserved {
+pub(crate) struct Preserved<'a> {
+    /// The code after the call of mcount, if there is one.
+    pub(crate) body: &'a [u8],
     pushed: Vec<Register>,
     written: Vec<Register>,
     /// Whether it stores xmm15 before it has put anything there.
@@ -18,9 +20,10 @@ pub(crate) struct Preserved {
     pub(crate) is_interrupt_handler: bool,
 }
 
-impl Preserved {
-    pub(crate) fn of(code: &[u8]) -> Self {
+impl<'a> Preserved<'a> {
+    pub(crate) fn of(code: &'a [u8], mut is_profiled: bool) -> Self {
         let (mut found, mut info) = (Preserved::default(), InstructionInfoFactory::new());
+        found.body = code;
         for instruction in Decoder::new(64, code, 0) {
             let target = instruction.op0_register();
             let amount = instruction.try_immediate(1).map_or(0, |it| it as i32);
@@ -35,10 +38,12 @@ impl Preserved {
             found.saves_vectors |= instruction.op0_kind() == OpKind::Memory
                 && instruction.op1_register() == Register::XMM15
                 && !found.written.contains(&Register::XMM15.full_register());
-            found.makes_calls |= matches!(
-                instruction.flow_control(),
-                FlowControl::Call | FlowControl::IndirectCall
-            );
+            if let FlowControl::Call | FlowControl::IndirectCall = instruction.flow_control() {
+                match std::mem::take(&mut is_profiled) {
+                    true => found.body = &code[instruction.next_ip() as usize..],
+                    false => found.makes_calls = true,
+                }
+            }
             for used in info.info(&instruction).used_registers() {
                 let register = used.register().full_register();
                 if writes(used.access()) && !found.written.contains(&register) {
@@ -55,10 +60,10 @@ impl Preserved {
     }
 
     /// In Microsoft's convention rdi and rsi belong to the caller, and a callee gets spare stack.
-    pub(crate) fn rules_out_win64(&self, code: &[u8]) -> bool {
+    pub(crate) fn rules_out_win64(&self) -> bool {
         let is_taken = |(register, spot)| {
             !self.pushed.contains(&register)
-                && (self.written.contains(&register) || is_read_first(code, spot))
+                && (self.written.contains(&register) || is_read_first(self.body, spot))
         };
         let mut callers = [Register::RDI, Register::RSI]
             .into_iter()

@@ -40,6 +40,8 @@ pub(crate) struct Subprogram<'a> {
     pub(crate) is_optimisers_own: bool,
     /// False only if the compiler has plainly left it as the source has it.
     pub(crate) may_be_optimised: bool,
+    /// Whether its first call is one of mcount, which gcc makes outside any convention.
+    pub(crate) is_profiled: bool,
     pub(crate) frame_base: Option<Base>,
 }
 
@@ -148,6 +150,7 @@ impl<'a> Units<'a> {
                 _ => Convention::Foreign,
             },
             is_artificial: has(gimli::DW_AT_artificial),
+            is_profiled: producer.has_profiled(),
             is_optimisers_own: is_optimised && !has(gimli::DW_AT_external),
             frame_base: frame_base(&concrete),
         })

@@ -91,6 +91,11 @@ impl<'a> Producer<'a> {
         level.is_some_and(|level| level != "-O0")
     }
 
+    /// Whether gcc has put a call of mcount in each function.
+    pub(super) fn has_profiled(self) -> bool {
+        self.has_option("-p") || self.has_option("-pg")
+    }
+
     /// Whether we know the compiler, and no option has changed how it passes values.
     pub(super) fn follows_known_conventions(self) -> bool {
         (self.text.starts_with("GNU ") || self.text.contains("clang"))

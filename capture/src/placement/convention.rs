@@ -28,7 +28,7 @@ pub(super) fn detect<'a>(
     if function.convention != Convention::Usual || is_plainly_usual {
         return Some(function.convention);
     }
-    let preserved = Preserved::of(body.code);
+    let preserved = Preserved::of(body.code, function.is_profiled);
     if preserved.is_interrupt_handler || unusual.any(|register| !preserved.pushes(register)) {
         return Some(Convention::Foreign);
     }
@@ -37,7 +37,7 @@ pub(super) fn detect<'a>(
         Language::Rust => abi::may_be_extern(function, nodes),
     };
     let is_rewritten = function.is_rewritten || body.is_clone;
-    if !may_be_unstated || is_rewritten || preserved.rules_out_win64(body.code) {
+    if !may_be_unstated || is_rewritten || preserved.rules_out_win64() {
         return Some(Convention::Usual);
     }
 
@@ -56,7 +56,7 @@ pub(super) fn detect<'a>(
     if preserved.saves_vectors || usual.is_empty() && pairs.any(is_confirmed) {
         return Some(Convention::Win64);
     }
-    by_registers_in_use(&model, &usual, body.code, &preserved)
+    by_registers_in_use(&model, &usual, &preserved)
 }
 
 /// The ways in which a function in Microsoft's convention may be called.
@@ -80,9 +80,9 @@ pub(super) fn win64_models<'a>(
 fn by_registers_in_use(
     model: &Model,
     usual: &[&Model],
-    code: &[u8],
     preserved: &Preserved,
 ) -> Option<Convention> {
+    let code = preserved.body;
     let returns = Returns::of(code);
     let result_spots = |model: &Model| -> Vec<u32> {
         let parts = model.result.iter().flat_map(|result| &result.parts);

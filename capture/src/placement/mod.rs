@@ -117,9 +117,22 @@ fn place_result(function: &Subprogram, mut models: Vec<Model>, body: Body) -> Op
         narrow_by_result(&mut models, body.code);
     }
     let result = models[0].result.clone().filter(|_| agree(&models))?;
+    // Clang returns some small structs in memory, such as one with an `_Atomic` field.
+    let first = spot::ARGUMENTS[0];
+    let mut parts = models[0]
+        .arguments
+        .iter()
+        .flat_map(|passing| &passing.parts);
+    let has_hidden_pointer = function.language == Language::C
+        && !result.is_indirect
+        && !function.is_variadic
+        && models[0].rest.is_some()
+        && models[0].arguments.len() == function.parameters.len()
+        && parts.all(|part| part.spot != first)
+        && is_read_first(body.code, first);
     // The pointer to a result is an argument that is used, so it stays the first.
     let may_be_dropped = function.compiler == Compiler::OldLlvm && function.is_optimisers_own;
-    (result.is_indirect || !may_be_dropped).then_some(result)
+    (result.is_indirect || !may_be_dropped && !has_hidden_pointer).then_some(result)
 }
 
 /// Keeps the models whose result fits what the code returns, if any does.

@@ -22,7 +22,7 @@ const WIN64: [&str; 12] = [
 
 #[test]
 fn microsofts_convention_by_gcc() {
-    for compiler in ["gcc -O0", "gcc -O2"] {
+    for compiler in ["gcc -O0", "gcc -O2", "gcc -O0 -pg", "gcc -O2 -pg"] {
         expect_among(
             &never_wrong("arguments/win64.c", compiler, &WIN64),
             &WIN64[..7],
@@ -75,6 +75,17 @@ fn the_parts_of_a_coroutine_have_none_of_its_values() {
     expect_among(&calls, &["job.resume()", "job.destroy()"]);
     let is_whole = |call: &String| call.starts_with("job(1) = {") && call.ends_with("tag = 1234}");
     assert!(calls.iter().any(is_whole), "{calls:#?}");
+}
+
+#[test]
+fn a_result_that_is_unexpectedly_in_memory_by_clang() {
+    require!(Compiler("clang"));
+    let truth = ["start() = {count = 3, step = 4}"];
+    never_wrong("arguments/atomic_field.c", "clang", &truth);
+    expect_among(
+        &never_wrong("arguments/atomic_field.c", "gcc", &truth),
+        &truth,
+    );
 }
 
 #[test]

@@ -27,7 +27,7 @@ const CONVENTIONS: [&str; 12] = [
     "WIN64",
     "WIN64",
     "PRESERVE_NONE",
-    "SWIFT",
+    "PRESERVE_MOST",
     "VECTOR",
 ];
 

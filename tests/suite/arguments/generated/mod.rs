@@ -63,6 +63,18 @@ fn parameter_count(rng: &mut Rng) -> usize {
     }
 }
 
+/// The option is stable since rustc 1.88.
+fn rustc_dwarf_option(scratch: &Scratch) -> &'static str {
+    match scratch
+        .shell("rustc -Chelp")
+        .stdout()
+        .contains("dwarf-version")
+    {
+        true => "-Cdwarf-version",
+        false => "-Zdwarf-version",
+    }
+}
+
 /// Builds programs from `generate` at both levels, plain and with `mcount`, and compares.
 fn check(
     file: &str,
@@ -81,7 +93,7 @@ fn check(
             // Even a single program is built with both versions at each level.
             let dwarf = 5 - (index / 2 + done / PER_PROGRAM) % 2;
             let version = match file {
-                "program.rs" => format!("-Cdwarf-version={dwarf}"),
+                "program.rs" => format!("{}={dwarf}", rustc_dwarf_option(&scratch)),
                 _ => format!("-gdwarf-{dwarf}"),
             };
             let build =

@@ -9,11 +9,16 @@
 #endif
 
 #ifdef __clang__
-#define SWIFT __attribute__((swiftcall))
 #define VECTOR __attribute__((vectorcall))
 #else
-#define SWIFT
 #define VECTOR
+#endif
+
+// Before version 17 clang loses the result of such a function.
+#if __clang_major__ >= 17
+#define PRESERVE_MOST __attribute__((preserve_most))
+#else
+#define PRESERVE_MOST
 #endif
 
 #if defined __BITINT_MAXWIDTH__ && (defined __clang__ || !defined __cplusplus)
