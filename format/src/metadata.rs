@@ -1,13 +1,13 @@
 //! The records of a trace, arranged for look-up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fntrace_values::{FutureType, Role, Types};
 
 use crate::overhead::{AutoUnpatched, Overhead};
 use crate::record::{End, Function, Mapping, Module, Record, Session, Site, Status, Task};
 use crate::thread_names::ThreadNames;
-use crate::units::{FunctionId, ModuleId, Nanos, SiteId, TaskId};
+use crate::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
 
 /// The tag of the one column in a frame of records.
 pub(crate) const LINES: u64 = 1;
@@ -45,6 +45,8 @@ pub struct Metadata {
     pub overhead: Option<Overhead>,
     /// The functions whose later calls were not recorded.
     pub auto_unpatched: BTreeMap<FunctionId, AutoUnpatched>,
+    /// The functions whose patches something else wrote over, so that calls of them may be missing.
+    pub overwritten: BTreeSet<(ModuleId, FileAddress)>,
     /// What the user was told while recording.
     pub notices: Vec<String>,
     /// Set if only the latest events were kept: how many chunks were deleted from the files.
@@ -72,6 +74,13 @@ impl Metadata {
             Record::Session(session) => self.session = Some(session),
             Record::End(end) => self.end = Some(end),
             Record::Module(module) => drop(self.modules.insert(module.id, module)),
+            Record::Overwritten { module, functions } => {
+                (self.overwritten)
+                    .extend(functions.iter().map(|function| (module, function.address)));
+                if let Some(module) = self.modules.get_mut(&module) {
+                    module.unpatched.extend(functions);
+                }
+            }
             Record::Mapping(mapping) => self.mappings.push(mapping),
             Record::Function(function) => drop(self.functions.insert(function.id, function)),
             Record::Types(types) => self.types.extend(types),

@@ -21,6 +21,13 @@ pub enum Record {
     Session(Session),
     /// Written once per file, however often it is mapped.
     Module(Module),
+    /// Something else wrote over patches. The functions count as unpatched in their module.
+    Overwritten {
+        /// The module.
+        module: ModuleId,
+        /// Those that no such record has named before.
+        functions: Vec<Unpatched>,
+    },
     /// A process loaded a module.
     Mapping(Mapping),
     /// A function was called for the first time.

@@ -33,6 +33,7 @@ mod slabs;
 mod slow_path;
 mod syscalls;
 mod thunks;
+mod untimed;
 mod waiting;
 
 /// Nothing here can panic. If something could, the link would fail on the missing symbol.

@@ -94,6 +94,19 @@ pub(crate) fn define(thunk: u32, cookie: u32, return_address: u64) {
     write(thunk | kind::DEFINE, return_address, || cookie.into());
 }
 
+pub(crate) fn stack_word(is_first: bool, address: u64, word: u64) {
+    write(u32::from(is_first) << 4 | kind::STACK_WORD, word, || {
+        address
+    });
+}
+
+/// Sends the thread's next event through the slow path, whose record opens the fast ones again.
+pub(crate) fn shut_fast_paths() {
+    if !is_muted() {
+        store(offset_of!(Thread, limit), 0);
+    }
+}
+
 /// Asks the tracer for something, and waits until it is done or the tracer is gone.
 pub(crate) fn ask(request: u64) {
     if is_muted() {

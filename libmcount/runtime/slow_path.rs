@@ -2,7 +2,7 @@
 
 use crate::layout::{DISPATCH_SIZE, FUNCTION_BITS, FUNCTION_MASK, Mode, kind, request};
 use crate::thunks::{self, Thunk};
-use crate::{backtrace, gate, region, ring};
+use crate::{backtrace, gate, region, ring, untimed};
 use core::sync::atomic::Ordering::Relaxed;
 
 /// The top of the stack in the entry hook, from low addresses to high.
@@ -23,9 +23,18 @@ pub(crate) struct EntryFrame {
 }
 
 impl EntryFrame {
-    /// The function's first argument. The call into Rust has pushed it just below the frame.
+    /// The function's first argument.
     pub(crate) fn rdi(&self) -> u64 {
-        let place = core::ptr::from_ref(self).expose_provenance() - 8;
+        self.pushed(1)
+    }
+
+    pub(crate) fn rbp(&self) -> u64 {
+        self.pushed(6)
+    }
+
+    /// One of the six registers that the call into Rust has pushed just below the frame.
+    fn pushed(&self, number: usize) -> u64 {
+        let place = core::ptr::from_ref(self).expose_provenance() - 8 * number;
         // SAFETY: that word is on the stack, above the stack pointer.
         unsafe { core::ptr::with_exposed_provenance::<u64>(place).read() }
     }
@@ -67,12 +76,18 @@ fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
     }
 
     let thunk = thunks::find_or_make(caller, function, bears_thunk);
+    if let Some(Thunk { offset, timed }) = thunk
+        && (!timed || untimed::is_watching())
+    {
+        untimed::before_call(frame, offset);
+    }
     if let Some(Thunk {
         offset,
         timed: true,
     }) = thunk
     {
         ring::record(offset | kind, stack);
+        untimed::after_timed(stack);
         frame.thunk_target = region::thunk_address(offset);
         gate::enter(mode, &mut frame.return_address, Some(frame.thunk_target));
         return true;
@@ -85,7 +100,10 @@ fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
         ring::record(kind::UNHOOK, stack);
     }
     match thunk {
-        Some(Thunk { offset, .. }) => ring::record(offset | kind, stack),
+        Some(Thunk { offset, .. }) => {
+            ring::record(offset | kind, stack);
+            untimed::add(stack, offset);
+        }
         None if function != 0 => ring::record(function << 4 | kind::ENTER_BARE, stack),
         None => {}
     }
@@ -95,6 +113,8 @@ fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
 /// `stack` is the address of the exit hook's return address, which points into the thunk.
 pub(crate) extern "C" fn exit(stack: &u64) {
     if let Some(tag) = region::thunk_at(*stack) {
-        ring::record(tag, core::ptr::from_ref(stack) as u64);
+        let stack = core::ptr::from_ref(stack) as u64;
+        ring::record(tag, stack);
+        untimed::after_timed(stack);
     }
 }

@@ -4,10 +4,14 @@ use crate::layout::request;
 use crate::region::state;
 use crate::slow_path::EntryFrame;
 use crate::syscall_numbers::{
-    CLONE3, EXECVE, EXECVEAT, concerns_plans, counts_memory, is_announced, names_thread, needs_tracer,
+    CLONE3, EXECVE, EXECVEAT, MPROTECT, concerns_plans, counts_memory, is_announced, names_thread,
+    needs_tracer,
 };
-use crate::{capture, ring};
+use crate::{capture, region, ring, untimed};
 use core::sync::atomic::Ordering::Relaxed;
+
+const PROT_READ: u64 = 1;
+const PROT_EXEC: u64 = 4;
 
 /// The top of the stack in the hook, from low addresses to high.
 #[repr(C)]
@@ -39,18 +43,26 @@ pub(crate) extern "C" fn announce(frame: &SyscallFrame) {
     if concerns_plans(number) {
         capture::before_syscall(number, [frame.rdi, saved.rsi, saved.rdx, r10, r8, r9]);
     }
-    let is_exec = matches!(number, EXECVE | EXECVEAT);
+    if number == MPROTECT && saved.rdx & PROT_READ == 0 {
+        untimed::before_protecting(frame.rdi, saved.rsi);
+    }
     let first = match number {
         CLONE3 => clone_flags(frame),
         _ => frame.rdi,
     };
     if needs_tracer(number, first)
         || counts_memory(number, frame.rdi, saved.rsi)
-        || is_exec && state().announces_exec.load(Relaxed) != 0
+        || matches!(number, EXECVE | EXECVEAT)
+        || number == MPROTECT && makes_known_code_executable(frame.rdi, saved.rdx)
         || names_thread(number, first) && state().announces_names.load(Relaxed) != 0
     {
         ring::ask(request::SYSCALL);
     }
+}
+
+/// Whoever rewrites a module's code does that before it, or after.
+fn makes_known_code_executable(start: u64, protection: u64) -> bool {
+    protection & PROT_EXEC != 0 && region::code_at(start).is_some()
 }
 
 /// All ones unless they lie just above us on the stack, since any other pointer may be a bad one.

@@ -181,9 +181,7 @@ pub struct State {
     pub pairs_thunks: AtomicU64,
     /// Not 0 if the times of events with values must put those of different threads in order.
     pub orders_threads: AtomicU64,
-    /// Not 0 if the tracer must hear of each exec beforehand.
-    pub announces_exec: AtomicU64,
-    /// Likewise where a thread names itself.
+    /// Not 0 if the tracer must hear beforehand that a thread names itself.
     pub announces_names: AtomicU64,
     /// For the tracer: how many of `windows` are mapped.
     pub window_count: AtomicU64,
@@ -197,6 +195,8 @@ pub struct State {
     pub code_count: AtomicU64,
     /// Known code, the executable first. An entry keeps its place for as long as it is loaded.
     pub code: [CodeRange; MAX_CODE_RANGES],
+    /// Hashes of the calls for which the tracer has had an excerpt of the stack.
+    pub excerpts: [AtomicU32; 1 << 16],
     /// For the tracer: tells under which options the thunks in the hash table were made.
     pub thunk_mark: u64,
     /// For the tracer: how many detours there are.
@@ -298,6 +298,34 @@ pub struct Thread {
     pub syscall: Syscall,
     /// The slabs that it has claimed, by their position in the ring.
     pub slabs: [AtomicU32; RING_SLABS],
+    /// The open calls whose returns will not be recorded.
+    pub untimed: Untimed,
+}
+
+/// How many frames an [`Untimed`] holds.
+pub const UNTIMED_FRAMES: usize = 96;
+/// An excerpt of the stack reaches up to this many untimed frames,
+pub const EXCERPT_FRAMES: usize = 6;
+/// and this many bytes at most.
+pub const EXCERPT_SIZE: u64 = 1 << 20;
+
+/// The calls on a thread's own stack that keep their true return address, and may still be open.
+#[repr(C)]
+pub struct Untimed {
+    /// The lowest address of that stack.
+    pub low: AtomicU64,
+    /// The address after its highest, or 0 to have none of it read.
+    pub high: AtomicU64,
+    /// How many of `frames` are in use.
+    pub count: AtomicU64,
+    /// For how many more events the fast paths stay shut.
+    pub watch: AtomicU64,
+    /// The stack pointer at the latest signal, until the next call. Else 0.
+    pub interrupted: AtomicU64,
+    /// Keeps the thread's hashes in `State::excerpts` apart from those of others.
+    pub salt: AtomicU64,
+    /// Each is how far a return address is below `high`, shifted by 32 bits, and its thunk's offset.
+    pub frames: [AtomicU64; UNTIMED_FRAMES],
 }
 
 /// What the hooks beside a `syscall` instruction share with the tracer.
@@ -431,9 +459,14 @@ pub mod kind {
     pub const ARGUMENTS: u32 = 6;
     /// The same for the next return.
     pub const RESULT: u32 = 7;
+    /// A word on the stack of the next entry. The time holds its address, and the address the word.
+    /// The first of an excerpt has 1 in its tag, the address of the return address, and rbp.
+    pub const STACK_WORD: u32 = 8;
     /// A function returned. It is the offset in a thunk that the exit hook returns to, so that
     /// the hook's return address makes the tag.
     pub const EXIT: u32 = 9;
+    /// The untimed call at this stack address has returned, at some time since the last record.
+    pub const RETURNED: u32 = 10;
     /// The bits of a tag that hold the kind.
     pub const MASK: u32 = 15;
 }

@@ -1,6 +1,8 @@
 //! The system calls whose instructions get hooks, by their x86-64 numbers. Both sides compile this
 //! file.
 
+/// `mprotect`
+pub const MPROTECT: u32 = 10;
 /// `clone`
 pub const CLONE: u32 = 56;
 /// `clone3`
@@ -67,7 +69,10 @@ pub const fn is_announced(number: u32) -> bool {
     matches!(
         number,
         CLONE | CLONE3 | EXECVE | PTRACE | PRCTL | ARCH_PRCTL | SECCOMP | EXECVEAT
-    ) || matches!(number, GETRLIMIT | MLOCKALL | SETRLIMIT | PRLIMIT64)
+    ) || matches!(
+        number,
+        GETRLIMIT | MLOCKALL | SETRLIMIT | PRLIMIT64 | MPROTECT
+    )
 }
 
 /// Whether a call with these first arguments would count the tracer's mappings as the program's.
@@ -82,7 +87,7 @@ pub const fn counts_memory(number: u32, first: u64, second: u64) -> bool {
 }
 
 /// Whether the tracer must act before a call with this first argument is made. For an exec it
-/// depends on the tracer's privileges. For `clone3`, give the flags that the argument points to.
+/// always must. For `clone3`, give the flags that the argument points to.
 pub const fn needs_tracer(number: u32, first: u64) -> bool {
     const CLONE_UNTRACED: u64 = 0x80_0000;
     match number {

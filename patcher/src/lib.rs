@@ -49,9 +49,12 @@ pub use marks::Place;
 pub use module::{Body, BodyKind, Module, Section};
 pub use plan::{
     Edit, FUNCTION_HOOK_WORDS, HOOK_WORDS, OutOfReach, Patches, Placement, Plan, SWITCH_OFF,
-    SWITCH_ON,
+    SWITCH_ON, cookie_of,
 };
 pub use planner::Manner;
 pub use probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
 pub use request::{Outcome, Refusal, Request, Technique};
-pub use survey::{CallSite, Callee, Entered, Survey, Syscall, is_leaf, reads_return_address};
+pub use survey::{
+    CallDepth, CallSite, CallSummary, Callee, Entered, Survey, Syscall, is_leaf,
+    reads_return_address,
+};

@@ -244,6 +244,19 @@ impl Plan {
     }
 }
 
+/// The cookie of the stub that `code` starts with, if that is the stub of a hook.
+pub fn cookie_of(code: &[u8]) -> Option<u32> {
+    let code = match code {
+        [0xeb, SWITCH_ON | SWITCH_OFF, rest @ ..] => rest,
+        _ => code,
+    };
+    // mov dword [rsp-16], cookie
+    let cookie = code
+        .strip_prefix(&[0xc7, 0x44, 0x24, 0xf0])?
+        .first_chunk()?;
+    Some(u32::from_le_bytes(*cookie))
+}
+
 fn update<const N: usize>(bytes: &mut [u8], at: u32, change: impl FnOnce([u8; N]) -> [u8; N]) {
     if let Some(field) = bytes[at as usize..].first_chunk_mut() {
         *field = change(*field);

@@ -60,3 +60,44 @@ fn type_ids_are_no_functions() {
     let plain = Sample::named(CHECKED_CALLS).with("build: clang-16 -Os {src} -o {out}");
     assert_eq!(with_ids, plain.recorded("").patched().1);
 }
+
+const OVERWRITTEN: &str = "entry_data/overwritten.c";
+const VICTIMS: &str = "record -P ^(victim|bystander)$ -P ^(victim|bystander)$@libvictim";
+
+#[test]
+fn overwritten_patches_are_named_and_no_longer_counted() {
+    let scratch = Sample::named(OVERWRITTEN).build();
+    for way in ["exit", "restore", "child", "unload", "exec", "crash"] {
+        let untraced = scratch.command("./overwritten").arg(way).finish();
+        let traced = scratch.fntrace(VICTIMS).arg("./overwritten").arg(way);
+        let traced = traced.finish().expect_same_as(&untraced);
+        traced.expect_message(&["calls of victim in", "wrote over"]);
+        let (patched, selected) = scratch.patched();
+        assert_eq!(patched + 1, selected, "{way}");
+        let listed = scratch.fntrace("info --unpatched").stdout();
+        assert!(listed.contains("victim: something else wrote"), "{listed}");
+    }
+}
+
+#[test]
+fn a_change_of_protection_is_reported_only_if_it_lasts() {
+    let scratch = Sample::named(OVERWRITTEN).build();
+    for (way, is_reported) in [("nothing", false), ("writable", true)] {
+        let traced = scratch.fntrace(VICTIMS).arg("./overwritten").arg(way);
+        let stderr = traced.finish().expect_status(0).stderr;
+        assert!(!stderr.contains("wrote over"), "{stderr}");
+        assert_eq!(stderr.contains("left writable"), is_reported, "{stderr}");
+        assert_eq!(scratch.patched(), (2, 2));
+        assert_eq!(scratch.counts("").of("victim"), 2);
+    }
+}
+
+#[test]
+fn detaching_leaves_the_patch_of_another_in_place() {
+    let scratch = Sample::named(OVERWRITTEN).build();
+    let untraced = scratch.command("./overwritten").arg("detach").finish();
+    let record = scratch.fntrace("record -P ^(victim|bystander)$ -T usleep@finish");
+    let traced = record.words("./overwritten detach").finish();
+    let traced = traced.expect_same_as(&untraced);
+    traced.expect_message(&["calls of victim in", "wrote over"]);
+}

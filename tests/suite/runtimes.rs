@@ -1,6 +1,6 @@
 //! Runtimes that walk or move their own stacks are recognised, and never crashed.
 
-use fntrace_tests::{Sample, Scratch, require};
+use fntrace_tests::{Sample, Scratch, require, wait_until};
 
 /// Checks the result, and that the message names the runtime and tells truly how `function` was treated.
 fn check(sample: &str, runtime: &str, function: &str) {
@@ -64,6 +64,10 @@ fn node() {
         .expect_same_as(&untraced)
         .expect_message(&["V8"]);
     assert!(scratch.counts("").total() > 0);
+    let tree = scratch.replay("-D 3");
+    for main in tree.frames_of("main") {
+        assert_eq!(main.depth, 0);
+    }
 }
 
 #[test]
@@ -72,4 +76,35 @@ fn returns_are_estimated_on_request() {
         .with("flags: -e")
         .with("estimated: quick=6 parse_line=3 slow=2")
         .check();
+}
+
+#[test]
+fn estimated_returns_give_the_tree_of_exact_ones() {
+    for compiler in ["gcc", "gcc -static", "gcc -fno-omit-frame-pointer -fno-plt"] {
+        let scratch = Sample::named("runtimes/callbacks.c")
+            .built_by(compiler)
+            .build();
+        let [exact, estimated] = ["", "-e"].map(|option| {
+            let record = scratch.fntrace("record -P ^(t_.*|main)$").words(option);
+            record.arg("./callbacks").stdout();
+            scratch.replay("")
+        });
+        assert_eq!(exact.frames_of("t_late").count(), 45);
+        assert_eq!(estimated.outline(), exact.outline(), "{compiler}");
+    }
+}
+
+#[test]
+fn a_call_is_closed_while_untraced_code_runs_on_after_it() {
+    let scratch = Sample::named("runtimes/quiet.c").build();
+    let record = scratch.fntrace("record -e --no-libcall -P ^quick$ ./quiet");
+    let mut running = record.with_input().start();
+    running.await_output("38");
+    let replay = || scratch.fntrace("replay -f none").finish().stdout;
+    wait_until(
+        || replay().contains("quick: estimated") || replay().contains("quick(); /* estimated"),
+        replay,
+    );
+    running.send("\n");
+    running.finish().expect_status(0);
 }

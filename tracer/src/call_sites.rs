@@ -4,6 +4,8 @@ use fntrace_symbols::Elf;
 
 /// Of a call or a jump with a 32-bit displacement.
 pub(crate) const BRANCH_SIZE: usize = 5;
+/// Of one through a slot that is addressed from rip.
+const SLOT_BRANCH_SIZE: u64 = 6;
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
 
@@ -16,6 +18,28 @@ pub(crate) fn follows_call(elf: &Elf, return_address: u64) -> bool {
 pub(crate) fn direct_target(elf: &Elf, return_address: u64) -> Option<u64> {
     let call = return_address.checked_sub(BRANCH_SIZE as u64)?;
     branch_target(CALL, call, elf.bytes_at(call, BRANCH_SIZE)?)
+}
+
+/// Like [`direct_target`], but for `call [rip+slot]` it gives the slot.
+pub(crate) fn call_target(elf: &Elf, return_address: u64) -> Option<u64> {
+    let through_slot = || slot_of(0x15, elf, return_address.checked_sub(SLOT_BRANCH_SIZE)?);
+    direct_target(elf, return_address).or_else(through_slot)
+}
+
+/// The slot that the code at `address` jumps through, if it looks like an entry of the PLT.
+pub(crate) fn plt_slot(elf: &Elf, address: u64) -> Option<u64> {
+    let prefixes = match elf.bytes_from(address)? {
+        // endbr64, and perhaps `bnd`
+        [0xf3, 0x0f, 0x1e, 0xfa, next, ..] => 4 + u64::from(*next == 0xf2),
+        _ => 0,
+    };
+    slot_of(0x25, elf, address + prefixes)
+}
+
+fn slot_of(modrm: u8, elf: &Elf, address: u64) -> Option<u64> {
+    let operand = elf.bytes_from(address)?.strip_prefix(&[0xff, modrm])?;
+    let displacement = i32::from_le_bytes(*operand.first_chunk()?);
+    Some((address + SLOT_BRANCH_SIZE).wrapping_add_signed(displacement.into()))
 }
 
 /// Where the `code` at `address` leads, if it is a `jmp` with a 32-bit displacement.

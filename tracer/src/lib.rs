@@ -27,6 +27,7 @@ mod lifeline;
 mod lines;
 mod mapping;
 mod overhead;
+mod overwritten;
 mod own_signals;
 mod plans;
 mod prepare;
@@ -47,6 +48,7 @@ mod space;
 mod supervisor;
 mod system;
 mod unpatching;
+mod unwinder;
 mod values;
 mod witness;
 

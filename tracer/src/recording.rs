@@ -217,6 +217,9 @@ impl Recording {
             status: ended.status,
             usage: system::usage(),
         };
+        for notice in session.overwritten.notices() {
+            session.notice(notice);
+        }
         let has_calls = session.drain.recorder().has_calls();
         if !has_calls && let Some(advice) = self.why_no_calls(&session, ended) {
             session.notice(format!("no call was recorded: {advice}"));

@@ -1,6 +1,7 @@
 //! The tracer's view of one thread's block and ring. The program can write any value into either.
 
 mod syscall;
+mod untimed;
 
 pub(crate) use syscall::NotedCall;
 
@@ -49,6 +50,10 @@ impl Ring {
             &thread.syscall.is_new,
             &thread.syscall.is_in_doubt,
             &thread.syscall.turns,
+            &thread.untimed.high,
+            &thread.untimed.count,
+            &thread.untimed.watch,
+            &thread.untimed.interrupted,
         ] {
             field.store(0, Relaxed);
         }
@@ -417,6 +422,11 @@ impl RawRecord {
             Self { low, ..self },
             (self.low >> (32 + WORDS_SHIFT)) as u32,
         )
+    }
+
+    /// The 48 bits that are a time in most records.
+    pub(crate) fn time_field(self) -> u64 {
+        self.low & 0xffff_ffff | self.high >> 48 << 32
     }
 
     #[inline(always)]

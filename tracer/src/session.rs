@@ -4,6 +4,7 @@ use crate::catalog::{Catalog, Module};
 use crate::clock::{Clock, monotonic};
 use crate::drain::{Drain, SpaceId};
 use crate::guardian::Guardian;
+use crate::overwritten::Overwritten;
 use crate::prepare::Role;
 use crate::process::Tid;
 use crate::sched::{Scheduler, Waits};
@@ -27,6 +28,7 @@ pub(crate) struct Session<'a> {
     pub(crate) say: &'a dyn Fn(String),
     pub(crate) guardian: Option<&'a Guardian>,
     pub(crate) unpatching: Unpatching,
+    pub(crate) overwritten: Overwritten,
     spaces: u64,
 }
 
@@ -50,6 +52,7 @@ impl<'a> Session<'a> {
             scheduler,
             notices: Vec::new(),
             unpatching: Unpatching::default(),
+            overwritten: Overwritten::default(),
             spaces: 0,
         }
     }

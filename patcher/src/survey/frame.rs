@@ -19,6 +19,11 @@ impl Frame {
         rsp: Some(0),
         rbp: None,
     };
+
+    /// How far rsp is below the return address.
+    pub(crate) fn depth(self) -> Option<u32> {
+        self.rsp?.try_into().ok()
+    }
 }
 
 impl Default for Frame {

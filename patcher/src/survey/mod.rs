@@ -1,5 +1,6 @@
 //! What one pass over a module's code finds.
 
+mod calls;
 mod flow;
 mod frame;
 mod leaf;
@@ -20,6 +21,7 @@ use std::sync::atomic::AtomicBool;
 use iced_x86::Instruction;
 use rayon::prelude::*;
 
+pub use calls::{CallDepth, CallSummary};
 pub use frame::reads_return_address;
 pub use leaf::is_leaf;
 pub(crate) use pieces::Piece;

@@ -5,6 +5,7 @@
 
 use super::output::Output;
 use super::stream::{Shared, Stream};
+use crate::process::Memory;
 use fntrace_format::TaskId;
 
 #[derive(Default)]
@@ -54,6 +55,18 @@ impl Family {
             self.streams[first].run(false, now, &mut self.shared, output);
         }
         fullest.unwrap_or(0)
+    }
+
+    /// Closes the untimed frames that threads without new records turn out to have left.
+    pub(super) fn look_at_quiet_threads(&mut self, output: &mut Output) {
+        let (now, mut memory) = (output.timebase.now(), None);
+        for stream in &mut self.streams {
+            if stream.is_due_for_look(now, output) {
+                let open = || Memory::open(self.shared.process?).ok();
+                let memory = memory.get_or_insert_with(open).as_ref();
+                stream.close_if_returned(memory, &mut self.shared, output);
+            }
+        }
     }
 
     pub(super) fn index_of(&self, task: TaskId) -> Option<usize> {

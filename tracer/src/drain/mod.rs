@@ -1,6 +1,7 @@
 //! The thread that empties the rings into the trace while the program runs.
 
 mod census;
+mod code;
 mod events;
 mod family;
 mod filtering;

@@ -33,6 +33,8 @@ pub(super) struct Output {
     pub(super) room: Box<Room>,
     /// How many `snapshot=` triggers had acted at the last snapshot.
     pub(super) wishes_met: u64,
+    /// What `rough_rate` gives, or 0 until it is first asked.
+    pub(super) rate: u64,
 }
 
 impl Output {
@@ -47,6 +49,14 @@ impl Output {
         let _ = self
             .writer
             .write_chunk(encoder, |ticks| self.timebase.to_nanos(ticks));
+    }
+
+    /// About how many ticks make a second. The exact number takes a reading of the clocks.
+    pub(super) fn rough_rate(&mut self) -> u64 {
+        if self.rate == 0 {
+            self.rate = self.timebase.ticks_per_second();
+        }
+        self.rate
     }
 
     pub(super) fn wishes(&self) -> u64 {

@@ -72,6 +72,7 @@ impl Recorder {
                 sites: Sites::new(Arc::new(Policy::new(rules))),
                 timebase,
                 wishes_met: 0,
+                rate: 0,
                 meter: Meter::default(),
                 room: Box::default(),
             },
@@ -120,15 +121,15 @@ impl Recorder {
     pub(crate) fn set_code(&mut self, space: SpaceId, pid: Tid, code: Vec<Loaded>) {
         let family = self.families.entry(space).or_default();
         family.drain(&mut self.output);
-        family.shared.code = code;
-        family.shared.perf_map.set_process(pid);
+        family.shared.set_code(code);
+        family.shared.set_process(pid);
     }
 
     pub(crate) fn fork_space(&mut self, parent: SpaceId, child: SpaceId, pid: Tid) {
         if let Some(family) = self.families.get_mut(&parent) {
             family.drain(&mut self.output);
             let mut shared = family.shared.clone();
-            shared.perf_map.set_process(pid);
+            shared.set_process(pid);
             self.families.insert(
                 child,
                 Family {
@@ -180,7 +181,7 @@ impl Recorder {
     }
 
     fn found_stack(&mut self, space: SpaceId, home: Range<u64>, calls: &[OpenCall]) -> Stack {
-        let code = &self.families.entry(space).or_default().shared.code;
+        let code = self.families.entry(space).or_default().shared.code.loaded();
         let Output { sites, writer, .. } = &mut self.output;
         let mut stack = Stack::new(home);
         for found in calls.iter().rev() {
@@ -254,6 +255,9 @@ impl Recorder {
         self.windows.tend();
         let families = self.families.values_mut();
         let fullest = families.map(|family| family.drain(&mut self.output)).max();
+        for family in self.families.values_mut() {
+            family.look_at_quiet_threads(&mut self.output);
+        }
         self.judge_functions();
         fullest.unwrap_or(0)
     }

@@ -20,8 +20,10 @@ use fntrace_libmcount::layout::{FUNCTION_MASK, UNTIMED};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-/// Stands for the module of a wait, which has none.
-const OF_WAITS: ModuleId = ModuleId(u32::MAX);
+const UNKNOWN_CALLERS: &str = "<unknown callers>";
+
+/// Stands for the module of what is no code, such as a wait.
+const NO_MODULE: ModuleId = ModuleId(u32::MAX);
 
 type Caller = Option<(ModuleId, FileAddress)>;
 
@@ -68,7 +70,7 @@ impl Sites {
     }
 
     pub(super) fn has_calls(&self) -> bool {
-        self.functions.keys().any(|key| key.0 != OF_WAITS)
+        self.functions.keys().any(|key| key.0 != NO_MODULE)
     }
 
     pub(super) fn called(&self) -> Called {
@@ -98,7 +100,7 @@ impl Sites {
         Some((module, (number - module.first_function) as usize))
     }
 
-    fn function(&self, number: u32) -> Option<(&Arc<Module>, &prepare::Function)> {
+    pub(super) fn function(&self, number: u32) -> Option<(&Arc<Module>, &prepare::Function)> {
         let (module, index) = self.hook(number)?;
         Some((module, module.prepared.hooks.get(index)?.function.as_ref()?))
     }
@@ -278,15 +280,29 @@ impl Sites {
     }
 
     pub(super) fn wait_site(&mut self, wait: Wait, writer: &mut TraceWriter) -> SiteId {
-        let (id, module) = (FunctionId(self.functions.len() as u32), OF_WAITS);
-        let key = (module, wait as u64, false);
+        self.site_without_code(wait.name(), Some(wait), writer)
+    }
+
+    /// The site whose frames stand for the callers of a fiber that can't be told from another.
+    pub(super) fn unknown_callers(&mut self, writer: &mut TraceWriter) -> SiteId {
+        self.site_without_code(UNKNOWN_CALLERS, None, writer)
+    }
+
+    fn site_without_code(
+        &mut self,
+        name: &str,
+        wait: Option<Wait>,
+        writer: &mut TraceWriter,
+    ) -> SiteId {
+        let (id, module) = (FunctionId(self.functions.len() as u32), NO_MODULE);
+        let key = (module, wait.map_or(u64::MAX, |wait| wait as u64), false);
         let function = *self.functions.entry(key).or_insert_with(|| {
             self.filtering.add_unruled();
             writer.describe(&Record::Function(Function {
                 id,
                 module,
-                name: wait.name().into(),
-                wait: Some(wait),
+                name: name.into(),
+                wait,
                 ..Function::default()
             }));
             id

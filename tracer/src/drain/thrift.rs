@@ -65,7 +65,7 @@ impl Recorder {
         // A call from one of them no longer shows that the frames inside its last one are dead.
         sites.unpatched.extend(&chosen);
         for family in self.families.values_mut() {
-            let entries = entries(&family.shared.code, &chosen);
+            let entries = entries(family.shared.code.loaded(), &chosen);
             let calls = family.shared.calls.iter_mut().flatten();
             calls
                 .filter(|call| entries.contains(&call.caller))

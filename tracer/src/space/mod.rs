@@ -15,6 +15,7 @@ mod loader_list;
 mod locking;
 mod modules;
 mod open_calls;
+mod overwritten;
 mod parting;
 mod probes;
 mod region;
@@ -29,6 +30,7 @@ mod withdraw;
 
 pub(crate) use disguise::Disguise;
 pub(crate) use footprint::Footprint;
+pub(crate) use overwritten::EVERYWHERE;
 pub(crate) use region::Region;
 pub(crate) use syscall_hooks::lend_finish_syscall;
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
@@ -74,6 +76,7 @@ pub(crate) struct Space {
     plans: Option<captures::Plans>,
     /// How many threads it has had.
     threads: Cell<u64>,
+    exposure: overwritten::Exposure,
 }
 
 /// The addresses that belong to the main thread's stack, if it begins at `top`.
@@ -193,6 +196,7 @@ impl Space {
             detours: detours.iter().copied().zip(0..).collect(),
             detours_used: detours.len(),
             plans: None,
+            exposure: Default::default(),
             threads: Cell::new(0),
         };
         if session.clock == Clock::Monotonic && estimate::clock_enters_kernel() {
@@ -232,6 +236,7 @@ impl Space {
             detours: HashMap::new(),
             detours_used: self.detours_used,
             plans: self.plans.clone(),
+            exposure: self.exposure.forked(),
             threads: Cell::new(0),
         };
         session

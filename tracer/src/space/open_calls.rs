@@ -4,71 +4,25 @@ use super::Space;
 use crate::call_sites::{direct_target, follows_call};
 use crate::catalog::Loaded;
 use crate::drain::OpenCall;
-use crate::file::File;
 use crate::process::{Stopped, context};
+use crate::unwinder::{UnwindTables, Words};
 use fntrace_libmcount::layout::{POOL, POOL_SIZE, SLOTS, THUNK_SIZE};
-use fntrace_symbols::program_header::PT_GNU_EH_FRAME;
-use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
-use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder as _};
-use std::collections::HashMap;
-use std::ops::Deref;
-use std::sync::Arc;
+use framehop::FrameAddress;
+use framehop::x86_64::UnwindRegsX86_64;
 
 /// Bounds the pause on a stack that loops.
 const MOST_FRAMES: usize = 1 << 20;
 
-/// Reads a word of the stack.
-type Words<'a> = &'a dyn Fn(u64) -> Option<u64>;
-
-/// A file's bytes from an address on.
-#[derive(Default)]
-struct Section(Option<Arc<File>>, u64);
-
-impl Deref for Section {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        let bytes = self.0.as_ref().and_then(|file| file.elf.bytes_from(self.1));
-        bytes.unwrap_or_default()
-    }
-}
-
 pub(super) struct Unwinder<'a> {
     space: &'a Space,
-    tables: UnwinderX86_64<Section>,
-    cache: CacheX86_64,
-    /// The modules' unwind indexes, by load bias.
-    indexes: HashMap<u64, Vec<(u64, u64)>>,
+    tables: UnwindTables,
 }
 
 impl<'a> Unwinder<'a> {
     pub(super) fn new(space: &'a Space) -> Self {
-        let mut tables = UnwinderX86_64::new();
-        for loaded in space.modules.iter().flatten().map(|it| &it.loaded) {
-            let file = &loaded.module.file;
-            let mut segments = file.elf.program_headers().iter();
-            let index = segments.find(|it| it.p_type == PT_GNU_EH_FRAME);
-            let (index, records) = (index.map(|it| it.p_vaddr), file.elf.eh_frame_address());
-            let sections = ExplicitModuleSectionInfo {
-                eh_frame_hdr_svma: index.map(|start| start..start),
-                eh_frame_hdr: index.map(|start| Section(Some(Arc::clone(file)), start)),
-                eh_frame_svma: records.map(|start| start..start),
-                eh_frame: records.map(|start| Section(Some(Arc::clone(file)), start)),
-                ..Default::default()
-            };
-            tables.add_module(Module::new(
-                String::new(),
-                loaded.range(),
-                loaded.bias,
-                sections,
-            ));
-        }
-        Self {
-            space,
-            tables,
-            cache: CacheX86_64::new(),
-            indexes: HashMap::new(),
-        }
+        let modules = space.modules.iter().flatten();
+        let tables = UnwindTables::new(modules.map(|installed| &installed.loaded));
+        Self { space, tables }
     }
 
     /// Innermost first.
@@ -86,11 +40,15 @@ impl<'a> Unwinder<'a> {
             let Some((address, mut registers)) = state else {
                 break;
             };
-            if self.described(address.address_for_lookup()).is_none() {
+            if self
+                .tables
+                .described(address.address_for_lookup())
+                .is_none()
+            {
                 state = self.search(registers, &word);
                 continue;
             }
-            let Some(next) = self.step(address, &mut registers, &word) else {
+            let Some(next) = self.tables.step(address, &mut registers, &word) else {
                 break;
             };
             let (thunk, return_address) = self.through_thunk(next);
@@ -115,36 +73,9 @@ impl<'a> Unwinder<'a> {
         calls
     }
 
-    /// Unwinds one frame, and gives its return address.
-    fn step(
-        &mut self,
-        address: FrameAddress,
-        registers: &mut UnwindRegsX86_64,
-        word: Words,
-    ) -> Option<u64> {
-        let mut read = |address| word(address).ok_or(());
-        self.tables
-            .unwind_frame(address, registers, &mut self.cache, &mut read)
-            .ok()?
-    }
-
     fn module_at(&self, address: u64) -> Option<&'a Loaded> {
         let mut modules = self.space.modules.iter().flatten().map(|it| &it.loaded);
         modules.find(|it| it.range().contains(&address))
-    }
-
-    /// The start of the function at a live address, if it has an unwind table.
-    fn described(&mut self, address: u64) -> Option<u64> {
-        let Loaded { module, bias } = self.module_at(address)?;
-        let elf = &module.file.elf;
-        let index = self
-            .indexes
-            .entry(*bias)
-            .or_insert_with(|| elf.unwind_index());
-        Some(
-            elf.described_code(index, address.wrapping_sub(*bias))?
-                .wrapping_add(*bias),
-        )
     }
 
     /// For a word that follows a call: where that leads, if it is a direct call.
@@ -167,15 +98,15 @@ impl<'a> Unwinder<'a> {
             .find_map(|slot| {
                 let candidate = self.through_thunk(word(slot)?).1;
                 let callee = self.call_before(candidate)?;
-                let function = self.described(candidate - 1)?;
+                let function = self.tables.described(candidate - 1)?;
                 if callee.is_some_and(|it| {
-                    self.function_at(it).is_some() && self.described(it).is_some()
+                    self.function_at(it).is_some() && self.tables.described(it).is_some()
                 }) {
                     return None;
                 }
                 let address = FrameAddress::from_return_address(candidate)?;
                 let found = UnwindRegsX86_64::new(candidate, slot + 8, registers.bp());
-                let outer = self.step(address, &mut found.clone(), word)?;
+                let outer = self.tables.step(address, &mut found.clone(), word)?;
                 let called = self.call_before(self.through_thunk(outer).1)?;
                 called
                     .is_none_or(|it| it == function)

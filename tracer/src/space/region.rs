@@ -260,8 +260,6 @@ impl Region {
         self.set(memory, offset_of!(State, code_count), &[0])?;
         self.set(memory, offset_of!(State, lifeline), &[window])?;
         self.set(memory, offset_of!(State, clock_gettime), &[clock_gettime])?;
-        let announces_exec = crate::privileges::are_withheld().into();
-        self.set(memory, offset_of!(State, announces_exec), &[announces_exec])?;
         self.set_estimates_time(memory, false)?;
         self.add_window(memory, 0, window)
     }

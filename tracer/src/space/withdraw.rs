@@ -31,7 +31,7 @@ impl Space {
         let modules = modules.filter(|it| it.is_in(&maps)).map(|it| Patched {
             elf: &it.loaded.module.file.elf,
             bias: it.loaded.bias,
-            changes: (it.edits.iter())
+            changes: (it.restorable_edits(&self.memory).iter())
                 .map(|edit| edit.address..edit.address + edit.bytes().len() as u64)
                 .collect(),
         });

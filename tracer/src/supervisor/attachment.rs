@@ -108,6 +108,7 @@ impl Supervisor<'_> {
         }
         for (space, threads) in &spaces {
             let space = space.borrow();
+            space.check_patches_last(threads[0], &mut self.session);
             let withdrawn = match leaving {
                 Leaving::Process { space: None, .. } => space.mute(threads),
                 Leaving::Process { wants, .. } => {

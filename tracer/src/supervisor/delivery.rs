@@ -101,6 +101,7 @@ impl Supervisor<'_> {
             return Ok(());
         };
         let mut space = space.borrow_mut();
+        (task.ring.iter()).for_each(|ring| ring.note_interruption(registers.rsp));
         if signal == libc::SIGTRAP && is_fault && registers.eflags & TRAP_FLAG != 0 {
             registers.rip = space.place_without_patches(registers.rip);
             self.plan_departure(tid, Reason::TrapFlag, (tid, Change::Signal(signal)));

@@ -10,6 +10,7 @@ mod job;
 mod memory_limits;
 mod noted_calls;
 mod owed_errors;
+mod patch_checks;
 mod patience;
 mod requests;
 mod snapshots;
@@ -71,6 +72,7 @@ pub(crate) struct Supervisor<'a> {
     last_request: Instant,
     patience_reviewed: Instant,
     admission: admission::Admission,
+    patch_checks: patch_checks::PatchChecks,
     /// How many signals threads have stopped for.
     signals_seen: u64,
     /// The process whose transfers were last put in doubt, and when.
@@ -101,6 +103,7 @@ impl<'a> Supervisor<'a> {
             last_request: Instant::now(),
             patience_reviewed: Instant::now(),
             admission: Default::default(),
+            patch_checks: patch_checks::PatchChecks::new(),
             signals_seen: 0,
             doubted: (Tid(0), Instant::now()),
             leaving: None,
@@ -150,6 +153,7 @@ impl<'a> Supervisor<'a> {
             }
             self.poll_requests();
             self.unpatch_tiny_functions();
+            self.check_patches_if_due();
             self.tend_calls();
             self.look_at_names();
             self.adopt_orphans();

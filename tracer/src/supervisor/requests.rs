@@ -127,6 +127,7 @@ impl Supervisor<'_> {
             .as_ref()
             .ok_or(io::ErrorKind::NotFound)?
             .borrow_mut();
+        space.check_before_unloading(tid, &mut self.session);
         let updated = space.update_modules(tid, task.pid, &mut self.session);
         let takes_gs = space.takes_gs();
         drop(space);

@@ -54,6 +54,9 @@ impl Supervisor<'_> {
     }
 
     fn on_syscall_entry(&mut self, tid: Tid, registers: &mut Registers) -> io::Result<()> {
+        if let Some(call) = Call::of(registers) {
+            self.check_patches_before(tid, call);
+        }
         let (Some(task), Some(call)) = (self.tasks.get_mut(&tid), Call::of(registers)) else {
             return Ok(());
         };

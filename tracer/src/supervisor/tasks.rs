@@ -14,7 +14,7 @@ use crate::catalog::Module;
 use crate::clock::monotonic;
 use crate::drain::Beginning;
 use crate::privileges::{self, Exec};
-use crate::process::{Change, Limits, Memory, Registers, Tid, USER_CODE_SEGMENT, is_gone};
+use crate::process::{Change, Limits, Maps, Memory, Registers, Tid, USER_CODE_SEGMENT, is_gone};
 use crate::ring::Ring;
 use crate::savings::room_for;
 use crate::space::{Footprint, Space, main_stack, mute};
@@ -269,6 +269,7 @@ impl Supervisor<'_> {
             let rings = [child, tid].map(|tid| self.tasks.get(&tid)?.ring.as_ref());
             if let (true, [Some(child), Some(parent)]) = (is_copy, rings) {
                 child.copy_gate(parent);
+                child.copy_untimed(parent);
             }
             Ok(())
         });
@@ -297,6 +298,16 @@ impl Supervisor<'_> {
             let is_known = matches!(beginning, Beginning::Empty(_));
             ring.start_gate(stack, room_for(levels.outermost.filter(|_| is_known)));
         }
+        match beginning.own_stack() {
+            // Unlike `clone3`, `clone` is not told how large the stack is.
+            Some(stack) if stack.is_empty() && self.session.catalog.selection.estimate_returns => {
+                let maps = Maps::read(tid)?;
+                let area = maps.at(stack.end.wrapping_sub(1));
+                ring.set_own_stack(&(area.map_or(stack.end, |area| area.range.start)..stack.end));
+            }
+            Some(stack) => ring.set_own_stack(stack),
+            None => {}
+        }
         let waits = self.session.watch(tid, task.id);
         task.name_watch.is_needed = !waits.are_known();
         if task.name_watch.is_needed {
@@ -314,11 +325,10 @@ impl Supervisor<'_> {
         })
     }
 
-    fn stop_recording(&mut self, task: &mut Task, ending: Option<Ending>) {
+    /// Gives the address space if no other thread uses it.
+    fn stop_recording(&mut self, task: &mut Task, ending: Option<Ending>) -> Option<Space> {
         self.note_if_given_up(task);
-        let Some(shared) = task.space.take() else {
-            return;
-        };
+        let shared = task.space.take()?;
         let (space, mut recorder) = (shared.borrow(), self.session.drain.recorder());
         if let Some(ring) = task.ring.take() {
             recorder.detach(task.id, space.id, ending);
@@ -326,9 +336,10 @@ impl Supervisor<'_> {
                 space.give_back(ring);
             }
         }
-        if Rc::strong_count(&shared) == 1 {
-            recorder.drop_space(space.id);
-        }
+        drop(space);
+        let space = Rc::into_inner(shared)?.into_inner();
+        recorder.drop_space(space.id);
+        Some(space)
     }
 
     /// Says that a thread's calls are missing, unless it was only killed.
@@ -442,9 +453,12 @@ impl Supervisor<'_> {
     pub(super) fn on_exit(&mut self, tid: Tid) {
         self.update_name(tid);
         if let Some(mut task) = self.tasks.remove(&tid) {
-            self.stop_recording(&mut task, None);
+            let unused = self.stop_recording(&mut task, None);
             self.session.drain.recorder().end_task(task.id);
             task.exited = Some(monotonic());
+            if let Some(space) = unused {
+                space.check_patches_last(tid, &mut self.session);
+            }
             self.tasks.insert(tid, task);
         }
     }

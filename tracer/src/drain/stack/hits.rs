@@ -14,7 +14,7 @@ impl Stack {
         if call.role == Role::Probe {
             event.stack += u64::from(PROBE_FRAME) - 8;
         }
-        self.find_parent(call, event)?;
+        self.find_parent(call, false, event)?;
         let hit = Hit {
             site: call.site,
             arguments: event.values.unwrap_or_default(),

@@ -3,26 +3,31 @@
 //! The runtime keeps no stack. Each event carries the address of its return address, and from that
 //! follows which frames an exception or a long jump abandoned, and when the thread changed stacks.
 //!
-//! A thread starts on its *home* stack. Frames on any other one (a fiber's, a signal handler's) are
-//! a *guest*, and nest under the place that switched to them. A fiber that is left is closed as
-//! suspended and *parked*, where any thread of the process can take it up again.
+//! A thread starts on its *home* stack. Frames on any other one (a fiber's, a signal handler's, a
+//! further segment) are a *guest*, and nest under the place that switched to them. A fiber that is
+//! left is closed as suspended and *parked*, where any thread of the process can take it up again.
 
 mod claim;
+mod estimated;
+mod evidence;
 mod hits;
+mod parked;
+mod rivals;
+mod switch;
 #[cfg(test)]
 mod tests;
 
-use claim::{Claim, NEAR};
+pub(crate) use estimated::Untimed;
+pub(crate) use evidence::{CallerFrame, Evidence, Jump, NoEvidence, Upcoming, UpcomingKind};
+pub(crate) use parked::Parked;
+
+use claim::{Claim, NEAR, Parent, Place, Proof};
 use fntrace_format::{CallOp, Ending, Reopened, Sink, SiteId, Ticks};
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// Tail calls nest up to this many deep. Later ones replace the last, so an interpreter that
 /// dispatches by tail calls does not grow the stack for ever.
 pub(crate) const MAX_CHAIN: u8 = 64;
-
-/// Bounds the memory spent on fibers that are never resumed.
-const MAX_PARKED: usize = 1 << 20;
 
 /// How a call's return address got on the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +44,8 @@ pub(crate) enum Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Function,
+    /// A function that one fiber may call and another return from, at the same address.
+    Switch,
     /// The hit of an SDT probe, whose stub has a frame of its own.
     Probe,
     /// The hit of a tracepoint, which calls its stub.
@@ -130,18 +137,62 @@ impl Frame {
             was_found: false,
         }
     }
+
+    /// A frame that is no call, and stands for whatever lies around one at `stack`.
+    fn unknown(site: SiteId, stack: u64) -> Self {
+        Self {
+            stack: stack + 8,
+            entry: 0,
+            site,
+            thunk: 0,
+            function: 0,
+            chain: 0,
+            timed: true,
+            plain: false,
+            plain_chain: false,
+            result_layout: 0,
+            was_found: false,
+        }
+    }
+
+    fn is_unknown(&self) -> bool {
+        self.function == 0
+    }
+
+    /// What the same frame of two fibers has in common.
+    fn identity(&self) -> (u64, u32, SiteId) {
+        (self.stack, self.thunk, self.site)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Guest {
     /// The index of its outermost frame.
     base: usize,
-    is_signal: bool,
+    kind: GuestKind,
 }
 
-/// The suspended fibers of one address space, by the stack address of their outermost frames.
-#[derive(Clone, Default)]
-pub(crate) struct Parked(BTreeMap<u64, Vec<Frame>>);
+/// How the thread came to a guest's stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum GuestKind {
+    Signal,
+    Fiber,
+    /// By a call: of a fiber's first function, or of one that is to have more stack.
+    Called,
+    /// It only continues the stack before it. Under `-fsplit-stack` the last frame of that goes on
+    /// here, as if its return address were at this address.
+    Segment(Option<u64>),
+}
+
+impl GuestKind {
+    fn is_segment(self) -> bool {
+        matches!(self, Self::Segment(_))
+    }
+
+    fn was_called(self) -> bool {
+        self == Self::Called || self.is_segment()
+    }
+}
 
 /// One event, and what is needed to place it.
 pub(crate) struct Event<'a, S> {
@@ -150,6 +201,7 @@ pub(crate) struct Event<'a, S> {
     /// The time of the thread's event before.
     pub(crate) previous: Ticks,
     pub(crate) parked: &'a mut Parked,
+    pub(crate) evidence: &'a mut dyn Evidence,
     /// Whether every other thread's earlier events have been seen, so that `parked` is current.
     pub(crate) in_turn: bool,
     /// The arguments of an entry, or the result of a return.
@@ -193,16 +245,8 @@ impl Stack {
     pub(crate) fn new(home: Range<u64>) -> Self {
         let top = Frame {
             stack: home.end,
-            entry: 0,
-            site: SiteId(0),
-            thunk: 0,
-            function: 0,
-            chain: 0,
             timed: false,
-            plain: false,
-            plain_chain: false,
-            result_layout: 0,
-            was_found: false,
+            ..Frame::unknown(SiteId(0), 0)
         };
         Self {
             frames: vec![top],
@@ -218,6 +262,10 @@ impl Stack {
     #[inline(always)]
     fn top(&self) -> &Frame {
         &self.frames[self.frames.len() - 1]
+    }
+
+    pub(crate) fn has_guests(&self) -> bool {
+        !self.guests.is_empty()
     }
 
     /// How many frames are open.
@@ -290,53 +338,64 @@ impl Stack {
         call: &mut Call,
         event: &mut Event<impl Sink>,
     ) -> Result<(), OutOfTurn> {
-        if call.role != Role::Function {
+        if matches!(call.role, Role::Probe | Role::Tracepoint) {
             return self.hit(call, event);
         }
         let depth = self.frames.len();
-        let on_known_stack = match call.origin {
-            Origin::Call => self.find_parent(call, event)?,
+        let place = match call.origin {
+            Origin::Call => self.find_parent(call, false, event)?,
             Origin::Signal => {
                 self.leave_dead_handlers(event);
-                false
+                Place::NewStack(GuestKind::Signal)
             }
             Origin::Fiber if event.in_turn => {
-                self.park_guests(0, event);
-                event.parked.0.remove(&event.stack);
-                false
+                self.park_guests(event);
+                event.parked.note_start(event.stack);
+                Place::NewStack(GuestKind::Fiber)
             }
             Origin::Fiber => return Err(OutOfTurn),
         };
-        if on_known_stack && depth == self.frames.len() {
-            let distance = self.top().stack.wrapping_sub(event.stack);
+        let top = self.top();
+        if place == Place::SameStack
+            && depth == self.frames.len()
+            && !event.parked.may_switch_in(top.thunk)
+            && !(top.is_unknown() && top.timed)
+        {
+            let distance = top.stack.wrapping_sub(event.stack);
             let distance = u32::try_from(distance).unwrap_or(Call::NO_DISTANCE);
             let [latest, _] = call.usual_distances;
             if distance != latest {
                 call.usual_distances = [distance, if call.caller == 0 { latest } else { distance }];
             }
         }
+        event.parked.restrict(call);
         let mut frame = Frame::new(call, event.stack);
-        if !on_known_stack {
-            frame.plain = false;
-            self.guests.push(Guest {
-                base: self.frames.len(),
-                is_signal: call.origin == Origin::Signal,
-            });
+        frame.plain &= call.role == Role::Function && place == Place::SameStack;
+        if let Place::NewStack(kind) = place {
+            let base = self.frames.len();
+            self.guests.push(Guest { base, kind });
         }
         self.frames.push(frame);
         event.enter(call.site);
         Ok(())
     }
 
-    /// `is_same_call` says whether a library call to the given function is this very call, which
-    /// then counts once.
+    /// The runtime's number for the innermost call at this address, if that is a library call.
+    pub(crate) fn import_at(&self, stack: u64) -> Option<u32> {
+        let mut outwards = self.level(self.guests.len()).iter().rev();
+        let frame = outwards.find(|frame| frame.stack >= stack)?;
+        (frame.stack == stack && frame.entry == 0).then_some(frame.function)
+    }
+
+    /// `is_same_call` says whether the library call in its place is this very call, which then
+    /// counts once.
     pub(crate) fn tail_call(
         &mut self,
         call: &mut Call,
-        is_same_call: impl FnOnce(u32) -> bool,
+        is_same_call: bool,
         event: &mut Event<impl Sink>,
     ) -> Result<(), OutOfTurn> {
-        if !self.return_to(event)? {
+        if !self.return_to(None, event)? {
             return self.enter(call, event);
         }
         let last = self.frames.len() - 1;
@@ -344,9 +403,9 @@ impl Stack {
         let mut frame = Frame::new(call, event.stack);
         frame.plain = false;
         frame.chain = top.chain;
-        if top.entry == 0 && is_same_call(top.function) {
+        if top.entry == 0 && is_same_call {
             frame.site = top.site;
-            frame.plain = top.plain && top.result_layout == call.result_layout;
+            frame.plain = top.plain && call.timed && top.result_layout == call.result_layout;
             frame.result_layout = top.result_layout;
             self.frames[last] = frame;
             return Ok(());
@@ -369,7 +428,7 @@ impl Stack {
     ) -> Result<(), OutOfTurn> {
         if !self.leave(call.thunk, call.result_layout, event)? {
             // The call has returned before, as `setjmp` does, or was wrongly given up for dead.
-            self.find_parent(call, event)?;
+            self.find_parent(call, true, event)?;
             event.out.reopen(call.site, event.time, Reopened::Resumed);
             event.give_back(true);
         }
@@ -383,7 +442,7 @@ impl Stack {
         result_layout: u8,
         event: &mut Event<impl Sink>,
     ) -> Result<bool, OutOfTurn> {
-        let is_open = self.return_to(event)? && self.top().thunk == thunk;
+        let is_open = self.return_to(Some(thunk), event)?;
         if is_open {
             let first = self.frames.len() - 1 - usize::from(self.top().chain);
             while self.frames.len() > first && self.top().timed {
@@ -409,7 +468,7 @@ impl Stack {
 
     /// The frames that share this return address have lost their thunk.
     pub(crate) fn unhook(&mut self, event: &mut Event<impl Sink>) -> Result<(), OutOfTurn> {
-        if self.return_to(event)? {
+        if self.return_to(None, event)? {
             let chain = usize::from(self.top().chain);
             for frame in self.frames.iter_mut().rev().take(chain + 1) {
                 (frame.timed, frame.plain, frame.plain_chain) = (false, false, false);
@@ -419,22 +478,22 @@ impl Stack {
     }
 
     /// Whether the call belongs to the fiber that this thread was last seen in.
-    pub(crate) fn last_fiber_claims(&self, stack: u64, caller: u64) -> bool {
-        let last = self.guests.last().map(|guest| &self.frames[guest.base..]);
-        last.and_then(|frames| Claim::of(frames, stack, caller, false))
-            .is_some_and(|claim| claim.is_sure)
-    }
-
-    /// Suspends all but the first `keep` guests.
-    pub(crate) fn park_guests(&mut self, keep: usize, event: &mut Event<impl Sink>) {
-        while let Some(guest) = self.guests.get(keep..).and_then(<[_]>::last).copied() {
-            let frames = self.frames[guest.base..].to_vec();
-            if event.parked.0.len() == MAX_PARKED {
-                event.parked.0.pop_first();
-            }
-            event.parked.0.insert(frames[0].stack, frames);
-            self.close(guest.base, Ending::Suspended, event);
+    pub(crate) fn last_fiber_claims(&self, stack: u64, caller: u64, frame: CallerFrame) -> bool {
+        if frame.switches_stack || self.guests.iter().all(|guest| guest.kind.is_segment()) {
+            return false;
         }
+        let parent = Parent {
+            above: stack,
+            entry: caller,
+            stack: frame.depth.map(|depth| stack + u64::from(depth)),
+        };
+        let frames = self.level(self.guests.len());
+        Claim::of(frames, parent, false).is_some_and(|claim| match claim.proof {
+            Proof::Exact => true,
+            // Another thread's stack may lie just below, and run the same functions.
+            Proof::Sure => frame.depth.is_none() || claim.distance == 0,
+            Proof::Near => false,
+        })
     }
 
     /// Tells a new sink of the frames that it begins with.
@@ -477,7 +536,7 @@ impl Stack {
     fn leave_dead_handlers(&mut self, event: &mut Event<impl Sink>) {
         while let Some(&Guest {
             base,
-            is_signal: true,
+            kind: GuestKind::Signal,
         }) = self.guests.last()
             && event.stack.wrapping_sub(self.frames[base].stack) < NEAR
         {

@@ -89,6 +89,7 @@ impl Thread {
             time: Ticks(self.now),
             previous: Ticks(self.now - 10),
             parked: &mut self.parked,
+            evidence: &mut NoEvidence,
             in_turn: true,
             values: None,
             out: &mut self.out,
@@ -119,7 +120,7 @@ impl Thread {
     fn tail(&mut self, function: char, stack: u64) -> &mut Self {
         let mut call = call(function, None);
         self.on(stack, |frames, event| {
-            frames.tail_call(&mut call, |_| false, event)
+            frames.tail_call(&mut call, false, event)
         })
     }
 

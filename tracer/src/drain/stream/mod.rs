@@ -1,19 +1,25 @@
 //! One thread's records, on their way from its ring to its chunks.
 
+mod evidence;
 mod plain;
+mod quiet;
 mod with_values;
 
 use super::census::Trail;
+use super::code::{Code, Excerpt};
 use super::events::Events;
 use super::output::Output;
 use super::payloads::{self, Key, Waiting};
 use super::perf_map::PerfMap;
-use super::stack::{Call, Event, OutOfTurn, Parked, Role, Stack};
+use super::stack::{Call, Event, NoEvidence, OutOfTurn, Parked, Role, Stack};
 use crate::catalog::Loaded;
+use crate::process::Tid;
 use crate::ring::{RawRecord, Ring, extent, has_values};
 use crate::sched::{Timeline, Waits};
+use evidence::StreamEvidence;
 use fntrace_format::{Ending, Sink, Stall, TaskId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
+use quiet::Quiet;
 use std::sync::Arc;
 
 /// The most bytes to read before handing room back to the thread.
@@ -25,8 +31,9 @@ const SKEW: u64 = 1 << 25;
 /// What the threads of an address space have in common.
 #[derive(Clone, Default)]
 pub(super) struct Shared {
-    pub(super) code: Vec<Loaded>,
-    pub(super) perf_map: PerfMap,
+    pub(super) code: Code,
+    pub(super) process: Option<Tid>,
+    perf_map: PerfMap,
     /// By thunk.
     pub(super) calls: Vec<Option<Call>>,
     /// The slots of the thunks that were there when we attached. They are defined on first use.
@@ -35,19 +42,41 @@ pub(super) struct Shared {
 }
 
 impl Shared {
+    pub(super) fn set_process(&mut self, pid: Tid) {
+        self.process = Some(pid);
+        self.perf_map.set_process(pid);
+    }
+
+    pub(super) fn set_code(&mut self, loaded: Vec<Loaded>) {
+        self.code.set_loaded(loaded);
+        if self.code.copies_stacks() {
+            self.parked.note_sharing(true);
+        }
+    }
+
     fn define(&mut self, thunk: u32, cookie: u32, return_address: u64, output: &mut Output) {
         let (Output { sites, writer, .. }, index) = (output, thunk as usize);
-        if index < layout::POOL_SIZE / layout::THUNK_SIZE {
-            self.calls.resize(self.calls.len().max(index + 1), None);
-            self.calls[index] =
-                sites.define(thunk, cookie, Some(return_address), &self.code, writer);
-            if let Some(call) = &mut self.calls[index]
-                && !(self.code.iter()).any(|it| it.range().contains(&return_address))
-                && call.role != Role::Probe
-                && let Some(name) = self.perf_map.caller(return_address)
-            {
-                sites.name_caller(call, name, writer);
-            }
+        if index >= layout::POOL_SIZE / layout::THUNK_SIZE {
+            return;
+        }
+        self.calls.resize(self.calls.len().max(index + 1), None);
+        let code = self.code.loaded();
+        self.calls[index] = sites.define(thunk, cookie, Some(return_address), code, writer);
+        let Some(call) = &mut self.calls[index] else {
+            return;
+        };
+        if !(code.iter()).any(|loaded| loaded.range().contains(&return_address))
+            && call.role != Role::Probe
+            && let Some(name) = self.perf_map.caller(return_address)
+        {
+            sites.name_caller(call, name, writer);
+        }
+        if let Some((module, function)) = sites.function(call.function) {
+            let own = code
+                .iter()
+                .find(|loaded| Arc::ptr_eq(&loaded.module, module));
+            let callee = own.map_or(0, |own| own.bias.wrapping_add(function.address));
+            self.code.add(call, return_address, &function.name, callee);
         }
     }
 }
@@ -67,6 +96,9 @@ pub(super) struct Stream {
     /// When the latest gap ended.
     gap_end: Option<Ticks>,
     values: Waiting,
+    /// For the next entry.
+    excerpt: Excerpt,
+    quiet: Quiet,
     waits: Waits,
     trail: Trail,
     /// For the values of an everyday event.
@@ -95,6 +127,8 @@ impl Stream {
             horizon: now,
             gap_end: None,
             values: Waiting::default(),
+            excerpt: Excerpt::default(),
+            quiet: Quiet::default(),
             waits,
             trail: Trail::default(),
             scratch: Vec::new(),
@@ -171,7 +205,7 @@ impl Stream {
             let start = self.position;
             let end = start + batch.min(self.head - self.position);
             while self.position < end && !is_blocked {
-                if self.values.is_empty() {
+                if self.values.is_empty() && self.excerpt.is_empty() {
                     self.run_plain(end, now, &shared.calls, &mut output.room);
                     if self.position < end && self.run_with_values(end, now, &shared.calls) {
                         continue;
@@ -252,6 +286,11 @@ impl Stream {
             shared.define(number, record.cookie(), address, output);
             return Ok(());
         }
+        if record.kind() == kind::STACK_WORD {
+            self.excerpt.add(number == 1, record.time_field(), address);
+            self.value_bytes += RECORD_SIZE as u64;
+            return Ok(());
+        }
         if record.time(now) >= self.horizon {
             self.gap(self.last);
             return Ok(());
@@ -267,7 +306,6 @@ impl Stream {
             shared.define(number, cookie, return_address, output);
         }
 
-        let Output { sites, writer, .. } = output;
         let time = record.time(now).max(self.last);
         if record.kind() == kind::STALL {
             let from = Ticks(time.0.saturating_sub(address));
@@ -277,15 +315,12 @@ impl Stream {
             self.with_waits(|waits, to| waits.before_event(time, to));
         }
         let time = time.max(self.last);
-        let mut bare;
-        let call = if record.kind() == kind::ENTER_BARE {
-            bare = sites.define(0, UNTIMED | number, None, &shared.code, writer);
-            bare.as_mut()
-        } else {
-            shared
-                .calls
-                .get_mut(number as usize)
-                .and_then(Option::as_mut)
+        let Output { sites, writer, .. } = output;
+        let mut call = match record.kind() {
+            kind::ENTER_BARE => {
+                sites.define(0, UNTIMED | number, None, shared.code.loaded(), writer)
+            }
+            _ => shared.calls.get(number as usize).copied().flatten(),
         };
         let is_call = matches!(
             record.kind(),
@@ -296,37 +331,64 @@ impl Stream {
             .filter(|_| is_call)
             .map(|call| Key::of_event(record, call.function));
         let mut values = own_values.or_else(|| self.values.get(key?));
-        if let (
-            Some(bytes),
-            Some(
-                call @ Call {
-                    has_names: true, ..
-                },
-            ),
-        ) = (&mut values, call.as_deref())
-        {
-            sites.add_names(call, record.kind() == kind::EXIT, bytes, &shared.code);
+        if let (Some(bytes), Some(call)) = (&mut values, call.filter(|call| call.has_names)) {
+            sites.add_names(
+                &call,
+                record.kind() == kind::EXIT,
+                bytes,
+                shared.code.loaded(),
+            );
         }
+        let (mut kind, mut returned) = (record.kind(), None);
+        // An allocator's own arguments are needed, whatever the library call recorded.
+        let is_same_call = call.is_some_and(|call| {
+            matches!(kind, kind::ENTER | kind::TAIL)
+                && self.stack.import_at(address).is_some_and(|import| {
+                    !sites.filtering.is_allocator(call.site)
+                        && sites.is_imported_as(call.function, import)
+                })
+        });
+        if let (kind::ENTER, Some(call)) = (kind, &call)
+            && self.stack.untimed().next().is_some()
+        {
+            let (code, stack) = (&mut shared.code, &self.stack);
+            returned = code.returned_before(call, address, stack.untimed(), &self.excerpt);
+            let untimed = stack.untimed().skip_while(|frame| frame.stack < address);
+            if returned.is_none() && code.is_tail_call(call, address, untimed, is_same_call) {
+                kind = kind::TAIL;
+            }
+        }
+        let evidence = &mut StreamEvidence {
+            code: &mut shared.code,
+            calls: &shared.calls,
+            ring: &self.ring,
+            position: self.position,
+            output,
+        };
         let event = &mut Event {
             values: values.map(|bytes| &bytes[..]),
             stack: address,
             time,
             previous: self.last,
             parked: &mut shared.parked,
+            evidence,
             in_turn,
             out: &mut self.events,
         };
-        match (record.kind(), call) {
+        if let Some(stack) = returned {
+            self.stack.close_returned(stack, event);
+            // The frames stay closed even if the entry has to wait for its turn.
+            self.last = event.previous;
+        }
+        match (kind, &mut call) {
             (kind::ENTER | kind::ENTER_BARE, Some(call)) => self.stack.enter(call, event)?,
             (kind::EXIT, Some(call)) => self.stack.exit(call, event)?,
             // An earlier recording saw the call, and may have numbered its function otherwise.
             (kind::EXIT, None) if inherited.is_some() => _ = self.stack.leave(number, 0, event)?,
-            (kind::TAIL, Some(call)) => {
-                let function = call.function;
-                // An allocator's own arguments are needed, whatever the library call recorded.
-                let is_ordinary = !sites.filtering.is_allocator(call.site);
-                let is_same_call = |import| is_ordinary && sites.is_imported_as(function, import);
-                self.stack.tail_call(call, is_same_call, event)?;
+            (kind::TAIL, Some(call)) => self.stack.tail_call(call, is_same_call, event)?,
+            (kind::RETURNED, _) => {
+                self.stack.close_returned(address, event);
+                self.value_bytes += RECORD_SIZE as u64;
             }
             (kind::UNHOOK, _) => self.stack.unhook(event)?,
             // With no frame open, as before `main`, there is nobody to keep the blame from.
@@ -344,6 +406,13 @@ impl Stream {
             _ if !in_turn => return Err(OutOfTurn),
             _ => self.gap(time),
         }
+        if let (kind::ENTER, Some(known)) = (record.kind(), shared.calls.get_mut(number as usize)) {
+            *known = call;
+        }
+        shared.parked.restrict_all(&mut shared.calls);
+        if is_call {
+            self.excerpt.clear();
+        }
         self.values.forget(key);
         self.last = time;
         Ok(())
@@ -357,9 +426,14 @@ impl Stream {
             .copied()
             .flatten();
         let caller = call.map_or(0, |call| call.caller);
-        if self.stack.last_fiber_claims(record.address(), caller) {
+        let frame = call.filter(|_| caller != 0 && self.stack.has_guests());
+        let frame = frame.map(|call| shared.code.caller_frame(&call));
+        if self
+            .stack
+            .last_fiber_claims(record.address(), caller, frame.unwrap_or_default())
+        {
             self.at(record.time(now), shared, |stack, event| {
-                stack.park_guests(0, event)
+                stack.park_guests(event)
             });
         }
     }
@@ -376,6 +450,8 @@ impl Stream {
     /// Writes the waits since the last record, unless the record of a stall is to cover them.
     pub(super) fn settle_waits(&mut self, now: Ticks) {
         if self.ring.request() == 0 && self.ring.starved_at().is_none() {
+            self.renew_quiet();
+            self.quiet.has_settled = true;
             self.with_waits(|waits, to| waits.checkpoint(now, to));
         }
     }
@@ -392,6 +468,16 @@ impl Stream {
         change: impl FnOnce(&mut Stack, &mut Event<Events>),
     ) {
         self.with_waits(|waits, to| waits.cut(time, to));
+        self.change(time, shared, change);
+    }
+
+    /// Like [`at`](Self::at), but no wait may be open.
+    fn change(
+        &mut self,
+        time: Ticks,
+        shared: &mut Shared,
+        change: impl FnOnce(&mut Stack, &mut Event<Events>),
+    ) {
         let previous = self.last;
         self.last = previous.max(time);
         let mut event = Event {
@@ -399,6 +485,7 @@ impl Stream {
             time: self.last,
             previous,
             parked: &mut shared.parked,
+            evidence: &mut NoEvidence,
             in_turn: true,
             values: None,
             out: &mut self.events,

@@ -1,0 +1,81 @@
+//! When to look whether the patches are still in place.
+//!
+//! Code is checked before `mprotect` makes it executable, and before it goes or is restored. Changes
+//! that need no such call, as through `/proc/self/mem`, are also looked for now and then.
+
+use super::Supervisor;
+use crate::blocking::Call;
+use crate::process::{PAGE, Tid};
+use crate::space::EVERYWHERE;
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+/// A check is followed by a pause this many times as long.
+const PAUSE_FACTOR: u32 = 200;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+
+/// When the next checks are due.
+pub(super) struct PatchChecks {
+    everywhere: Instant,
+    /// Nothing while no code is writable.
+    writable: Option<Instant>,
+}
+
+impl PatchChecks {
+    pub(super) fn new() -> Self {
+        Self {
+            everywhere: Instant::now() + SHORTEST_PAUSE,
+            writable: None,
+        }
+    }
+}
+
+impl Supervisor<'_> {
+    pub(super) fn check_patches_if_due(&mut self) {
+        let began = Instant::now();
+        let is_thorough = began >= self.patch_checks.everywhere;
+        if !is_thorough && self.patch_checks.writable.is_none_or(|due| began < due) {
+            return;
+        }
+        let (mut seen, mut has_writable) = (HashSet::new(), false);
+        for (&tid, task) in &self.tasks {
+            let space = task.space.as_ref().map(|space| space.borrow());
+            if let Some(space) = space.filter(|space| seen.insert(space.id)) {
+                has_writable |= space.check_writable_patches(tid, &mut self.session);
+                if is_thorough {
+                    space.check_patches(&EVERYWHERE, tid, &mut self.session);
+                }
+            }
+        }
+        let pause = began.elapsed() * PAUSE_FACTOR;
+        if is_thorough {
+            self.patch_checks.everywhere = began + pause.max(SHORTEST_PAUSE);
+        }
+        self.patch_checks.writable =
+            has_writable.then_some(if is_thorough { began } else { began + pause });
+    }
+
+    /// The thread is about to make this call.
+    pub(super) fn check_patches_before(&mut self, tid: Tid, call: Call) {
+        let Some(task) = self.tasks.get(&tid) else {
+            return;
+        };
+        let Some(space) = task.space.as_ref().map(|space| space.borrow()) else {
+            return;
+        };
+        let [start, size, protection, ..] = call.arguments;
+        match call.number {
+            libc::SYS_mprotect => {
+                let end = start.saturating_add(size).saturating_add(PAGE - 1) / PAGE * PAGE;
+                let is_writable = protection & libc::PROT_WRITE as u64 != 0;
+                space.before_mprotect(start..end, is_writable, tid, &mut self.session);
+                self.patch_checks.writable.get_or_insert_with(Instant::now);
+            }
+            // The memory of a `vfork` child stays, with its parent.
+            libc::SYS_execve | libc::SYS_execveat if !task.is_vforked => {
+                space.check_patches_last(tid, &mut self.session);
+            }
+            _ => {}
+        }
+    }
+}
