@@ -185,8 +185,17 @@ impl Stack {
         let (top, is_home) = (*self.top(), self.home.contains(&event.stack));
         let is_from_top = call.caller != 0 && top.entry == call.caller;
         let is_plain = is_home && self.guests.is_empty() && !event.parked.is_shared(true);
-        if is_from_top && is_plain && event.stack < top.stack {
-            return Ok(Place::SameStack);
+        if is_plain && call.caller != 0 {
+            // With estimated returns, nearly every call takes the place of the one before.
+            let is_replaced = |frame: &Frame| !frame.timed && frame.stack <= event.stack;
+            let alive = self.frames.iter().rposition(|frame| !is_replaced(frame));
+            if let Some(index) = alive
+                && self.frames[index].entry == call.caller
+                && self.frames[index].stack > event.stack
+            {
+                self.close(index + 1, Ending::Estimated, event);
+                return Ok(Place::SameStack);
+            }
         }
         let frame = match call.caller {
             0 => CallerFrame::default(),
