@@ -1,8 +1,12 @@
-//! What every view says of compensated times and of partial counts.
+//! What every view says of compensated times, and of counts that are partial or shared.
 
+use std::collections::BTreeSet;
+use std::iter::once;
 use std::path::Path;
 
-use fntrace_format::Trace;
+use fntrace_filter::{Name, is_own_name};
+use fntrace_format::{Function, Trace};
+use fntrace_replay::escape;
 
 use crate::message::Failure;
 use crate::options::Common;
@@ -42,7 +46,35 @@ pub(crate) fn caveats(common: &Common, trace: &Trace) -> Vec<String> {
          record without them, and give them to the view"
             .to_owned()
     });
-    (dropped(trace).into_iter().chain(partial).chain(filtered)).collect()
+    (dropped(trace).into_iter().chain(partial).chain(filtered))
+        .chain(merged(trace))
+        .collect()
+}
+
+/// The message for code that serves several functions, unless those are all the standard library's.
+fn merged(trace: &Trace) -> Option<String> {
+    const MAX_NAMED: usize = 3;
+    let spell = |symbol: &String| escape(Name::new(symbol.into()).simple()).into_owned();
+    let describe = |function: &Function| {
+        let names = Vec::from_iter(once(&function.name).chain(&function.merged).map(spell));
+        let other = names[1..].iter().find(|name| is_own_name(name));
+        let other = other.or(names.get(1).filter(|_| is_own_name(&names[0])))?;
+        let more = if names.len() > 2 { " and others" } else { "" };
+        Some(format!("{} also stands for {other}{more}", names[0]))
+    };
+    let functions = trace.metadata().functions.values();
+    let merged = functions.filter(|function| !function.merged.is_empty());
+    let mut lines = Vec::from_iter(BTreeSet::from_iter(merged.filter_map(describe)));
+    if lines.len() > MAX_NAMED {
+        let more = lines.split_off(MAX_NAMED).len();
+        lines.push(format!("and so on for {more} more"));
+    }
+    (!lines.is_empty()).then(|| {
+        format!(
+            "the optimiser has merged functions with the same code, so their calls count under one name and have no line\n  {}",
+            lines.join("\n  ")
+        )
+    })
 }
 
 /// The message for a trace whose oldest events made way for later ones.

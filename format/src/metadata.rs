@@ -98,10 +98,15 @@ impl Metadata {
             Record::GeneratedCaller { site, name } => {
                 drop(self.generated_callers.insert(site, name))
             }
-            Record::Sources(sources) => sources.unpack(
-                |id, source| _ = self.functions.entry(id).and_modify(|it| it.source = source),
-                |id, source| _ = self.sites.entry(id).and_modify(|it| it.source = source),
-            ),
+            Record::Sources(mut sources) => {
+                for (id, merged) in sources.merged.drain(..) {
+                    self.functions.entry(id).and_modify(|it| it.merged = merged);
+                }
+                sources.unpack(
+                    |id, source| _ = self.functions.entry(id).and_modify(|it| it.source = source),
+                    |id, source| _ = self.sites.entry(id).and_modify(|it| it.source = source),
+                );
+            }
             Record::Dropped { chunks } => self.dropped = Some(chunks),
             Record::KernelStack { id, frames } => drop(self.kernel_stacks.insert(id, frames)),
             Record::Overhead(overhead) => self.overhead = Some(overhead),

@@ -239,6 +239,10 @@ pub struct Function {
     /// Where it is defined. On disk this is in a [`Sources`] record.
     #[serde(skip)]
     pub source: Option<Source>,
+    /// The symbols of other functions whose calls count as its own, because the compiler or the
+    /// linker has given them one body. On disk this is in a [`Sources`] record too.
+    #[serde(skip)]
+    pub merged: Vec<String>,
 }
 
 impl Function {

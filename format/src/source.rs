@@ -25,6 +25,9 @@ pub struct Sources {
     /// An id, an index into `files`, and a line.
     functions: Vec<(FunctionId, usize, u32)>,
     sites: Vec<(SiteId, usize, u32)>,
+    /// Functions that share their code with others, and the symbols of those.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub merged: Vec<(FunctionId, Vec<String>)>,
 }
 
 impl Sources {
@@ -51,6 +54,7 @@ impl Sources {
             files,
             functions,
             sites,
+            merged: Vec::new(),
         }
     }
 

@@ -99,6 +99,14 @@ impl SiteNumbers {
     }
 }
 
+/// No one line is true of code that serves several functions.
+pub(crate) fn shown_source(function: &Function) -> Option<&Source> {
+    function
+        .source
+        .as_ref()
+        .filter(|_| function.merged.is_empty())
+}
+
 /// Each text once after that of [`UNKNOWN`], with its first function's source; and the place of
 /// each function's.
 fn spell<'a>(functions: &[&'a Function], style: Demangle) -> (Vec<Name<'a>>, Vec<u32>) {
@@ -121,7 +129,7 @@ fn spell<'a>(functions: &[&'a Function], style: Demangle) -> (Vec<Name<'a>>, Vec
     let mut names = vec![name("?".into(), None)];
     for ((function, text), &index) in functions.iter().zip(spelt).zip(&indices) {
         if index as usize == names.len() {
-            names.push(name(text, function.source.as_ref()));
+            names.push(name(text, shown_source(function)));
         }
     }
     (names, indices)
@@ -133,7 +141,7 @@ impl<'a> Names<'a> {
         let (mut names, mut indices) = spell(&all, style);
         let (mut further, mut numbers) = (Vec::new(), FxHashMap::default());
         let definition = |(function, &index): (&&'a Function, &u32)| {
-            let source = function.source.as_ref();
+            let source = shown_source(function);
             if source == names[index as usize].source {
                 return index;
             }

@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 
 use crate::heap::Heap;
 use crate::measure::{Measure, Unit};
-use crate::names::Names;
+use crate::names::{Names, shown_source};
 use crate::overhead::Costs;
 use crate::range::{RangeSpec, TimeRange};
 
@@ -207,9 +207,9 @@ impl<'a> View<'a> {
         self.names.function(site)
     }
 
-    /// Where a site's function is defined.
+    /// Where a site's function is defined, unless others have been merged with it.
     pub fn source(&self, site: SiteId) -> Option<&'a Source> {
-        self.function(site)?.source.as_ref()
+        shown_source(self.function(site)?)
     }
 
     /// The line that a site's calls come from.
@@ -221,7 +221,7 @@ impl<'a> View<'a> {
     /// lies between the two, or `caller` has made a tail call.
     pub(crate) fn call_source_in(&self, caller: SiteId, site: SiteId) -> Option<&'a Source> {
         let (site, function) = (self.metadata().sites.get(&site)?, self.function(caller)?);
-        let (module, address) = site.caller?;
+        let (module, address) = site.caller.filter(|_| function.merged.is_empty())?;
         let is_inside =
             function.holds_return_address(address) || site.part_of == Some(function.address);
         site.source

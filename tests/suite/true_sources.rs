@@ -1,6 +1,6 @@
 //! A source line that a view shows is true of all that its row holds.
 
-use fntrace_tests::{Sample, Scratch};
+use fntrace_tests::{Sample, Scratch, Terminal, require};
 use serde_json::Value;
 
 fn text(value: &Value) -> &str {
@@ -204,4 +204,69 @@ fn with_own_code_an_allocation_has_the_users_line() {
             "allocating::load::{{closure}} allocating.rs:10"
         ]
     );
+}
+
+#[test]
+fn code_that_serves_two_functions_has_no_line_and_is_named() {
+    require!(Compiler("gcc -fuse-ld=lld"));
+    let rust = "#[no_mangle] static mut SUM: u64 = 0;
+        #[inline(never)] pub fn left(n: u64) { unsafe { SUM = SUM * 3 + n } }
+        #[inline(never)] pub fn right(n: u64) { unsafe { SUM = SUM * 3 + n } }
+        #[inline(never)] pub fn single(n: u64) { unsafe { SUM = SUM * 5 + n } }";
+    let c = "int left(int n) { return n * 3; }
+        int right(int n) { return n * 3; }
+
+        int single(int n) { return n * 5; }
+        int other_name(int) __attribute__((alias(\"single\")));
+        int main(void) { return left(0) + right(0) + single(0); }";
+    for (file, text, build, prefix) in [
+        (
+            "twins.c",
+            c,
+            "gcc -g -ffunction-sections -fuse-ld=lld -Wl,--icf=all twins.c -o prog",
+            "",
+        ),
+        (
+            "twins.rs",
+            rust,
+            "rustc -O -g --crate-type lib twins.rs && \
+             echo 'fn main() { twins::left(1); twins::right(2); twins::single(3) }' >prog.rs && \
+             rustc --edition 2021 --extern twins=libtwins.rlib prog.rs",
+            "twins::",
+        ),
+    ] {
+        let scratch = Scratch::empty();
+        scratch.write(file, text);
+        scratch.shell(build).stdout();
+        scratch
+            .fntrace("record -P left|right|single --no-libcall ./prog")
+            .stdout();
+        let report = scratch
+            .fntrace("report --srcline -s call -f call --no-sched")
+            .finish();
+        let [left, right] = ["left", "right"].map(|name| format!("{prefix}{name}"));
+        let report = report.expect_message(&["has merged", &left, "also stands for", &right]);
+        let rows = Vec::from_iter(report.stdout.lines().skip(2).map(str::trim));
+        assert!(
+            rows[0].starts_with("2  ") && !rows[0].contains('['),
+            "{report}"
+        );
+        assert!(rows[1].ends_with(&format!(" [{file}:4]")), "{report}");
+    }
+}
+
+#[test]
+fn the_browser_gives_no_line_to_a_row_of_several_functions() {
+    let scratch = Sample::named("sources/namesakes.cpp").recorded("--no-libcall");
+    for (options, place) in [
+        ("-N alone", "defined in several places"),
+        ("-F alone", "namesakes.cpp:4"),
+    ] {
+        let script = format!("stty rows 24 cols 120; $FNTRACE tui {options}");
+        let mut tui = Terminal::start(scratch.shell(&script));
+        tui.press("/work\r");
+        tui.await_text(place);
+        tui.press("q");
+        assert_eq!(tui.finish(), 0);
+    }
 }

@@ -26,6 +26,7 @@ mod launch;
 mod lifeline;
 mod lines;
 mod mapping;
+mod merged;
 mod overhead;
 mod overwritten;
 mod own_signals;

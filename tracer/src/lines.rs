@@ -2,12 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use fntrace_capture::Merging;
 use fntrace_filter::Rules;
 use fntrace_format::{Record, Source, Sources};
 use fntrace_symbols::{DebugInfo, Line, Search};
 use rayon::prelude::*;
 
 use crate::drain::Called;
+use crate::merged::merged_with;
 use crate::session::Session;
 
 /// Which source lines go into a trace.
@@ -28,11 +30,9 @@ impl Lines {
             search.go_offline();
         }
         let mut warnings = search.take_warnings();
-        if self != Lines::None {
-            let sources = self.find(session);
-            if sources != Sources::default() {
-                session.drain.recorder().describe(&Record::Sources(sources));
-            }
+        let sources = self.find(session);
+        if sources != Sources::default() {
+            session.drain.recorder().describe(&Record::Sources(sources));
         }
         // Nobody wants to hear about lines that they did not ask for.
         if self == Lines::All {
@@ -49,32 +49,40 @@ impl Lines {
             mut sites,
         } = session.drain.recorder().called();
         // In order of address, threads work on different units and seldom wait for each other.
-        functions.sort_unstable();
-        functions.dedup();
+        functions.sort_unstable_by_key(|(module, id, function)| (*module, function.address, *id));
+        functions.dedup_by_key(|(_, id, _)| *id);
         sites.sort_unstable();
         let traced: HashSet<_> = functions.iter().map(|function| function.0).collect();
         let callers: HashSet<_> = sites.iter().map(|site| site.0).collect();
         // The C library calls `main`. That one line is not worth unpacking its debug package for.
-        let modules: HashMap<_, _> = (session.catalog.intact_files())
+        let files = Vec::from_iter(
+            session
+                .catalog
+                .intact_files()
+                .filter(|_| self != Lines::None),
+        );
+        let modules: HashMap<_, _> = (files.iter())
             .filter(|file| {
                 let is_cheap = self == Lines::All || file.elf.holds_dwarf();
                 traced.contains(&file.id) || (is_cheap && callers.contains(&file.id))
             })
             .filter_map(|file| Some((file.id, file.elf.debug_info().ok()?)))
             .collect();
-        if modules.is_empty() {
-            return Sources::default();
-        }
+        let with_lines = files.iter().filter(|file| modules.contains_key(&file.id));
+        let merging: HashMap<_, _> = with_lines
+            .map(|file| (file.id, Merging::of(&file.elf)))
+            .collect();
+        let merged = (functions.par_iter())
+            .map(|(module, id, function)| (*id, merged_with(function, merging.get(module))))
+            .filter(|(_, others)| !others.is_empty());
         let rules = session.catalog.filters;
         let source = |Line { file, line }| Source { file, line };
-        let definitions = functions
-            .par_iter()
-            .filter_map(|(module, entry, id, symbol)| {
-                Some((
-                    *id,
-                    source(modules.get(module)?.definition(*entry, symbol)?),
-                ))
-            });
+        let definitions = functions.par_iter().filter_map(|(module, id, function)| {
+            let line = modules
+                .get(module)?
+                .definition(function.address, &function.name)?;
+            Some((*id, source(line)))
+        });
         let calls = sites.par_iter().filter_map(|(module, address, id)| {
             Some((
                 *id,
@@ -83,7 +91,9 @@ impl Lines {
         });
         let (definitions, calls): (Vec<_>, Vec<_>) =
             rayon::join(|| definitions.collect(), || calls.collect());
-        Sources::new(definitions, calls)
+        let mut sources = Sources::new(definitions, calls);
+        sources.merged = merged.collect();
+        sources
     }
 }
 

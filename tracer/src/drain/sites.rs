@@ -27,9 +27,9 @@ const NO_MODULE: ModuleId = ModuleId(u32::MAX);
 
 type Caller = Option<(ModuleId, FileAddress)>;
 
-/// The functions with their entries and symbols, and the sites with their return addresses.
+/// The functions, and the sites with their return addresses.
 pub(crate) struct Called {
-    pub(crate) functions: Vec<(ModuleId, u64, FunctionId, String)>,
+    pub(crate) functions: Vec<(ModuleId, FunctionId, prepare::Function)>,
     pub(crate) sites: Vec<(ModuleId, u64, SiteId)>,
 }
 
@@ -78,8 +78,7 @@ impl Sites {
         for Module { file, prepared, .. } in self.modules.iter().map(Arc::as_ref) {
             for function in prepared.hooks.iter().flat_map(|hook| &hook.function) {
                 let id = self.functions.get(&(file.id, function.address, false));
-                functions
-                    .extend(id.map(|&id| (file.id, function.address, id, function.name.clone())));
+                functions.extend(id.map(|&id| (file.id, id, function.clone())));
             }
         }
         let sites = self.sites.iter().filter_map(|(&(_, caller), &id)| {
@@ -263,7 +262,6 @@ impl Sites {
             .then(|| self.libraries.providing(&function.name, code));
         let overhead = self.calibration.with_values(module.values.of(hook), writer);
         writer.describe(&Record::Function(Function {
-            wait: None,
             overhead,
             id,
             module: module.file.id,
@@ -273,7 +271,7 @@ impl Sites {
             library_call: function.is_import,
             library: library.flatten(),
             signature,
-            source: None,
+            ..Function::default()
         }));
         self.functions.insert(key, id);
         Some(id)

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 
 use fntrace_replay::escape;
 
@@ -11,18 +12,24 @@ const TAB_WIDTH: usize = 4;
 
 pub(crate) struct SourceText {
     pub(crate) lines: Vec<String>,
+    /// When it was last changed, in seconds since the Unix epoch.
+    pub(crate) modified: i64,
 }
 
 impl SourceText {
     pub(crate) fn read(path: &str) -> io::Result<Self> {
         // Opening a FIFO would hang, and reading a device might never end.
-        if !fs::metadata(path)?.is_file() {
+        let about = fs::metadata(path)?;
+        if !about.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
         let mut bytes = Vec::new();
         File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
         let lines = String::from_utf8_lossy(&bytes).lines().map(tidy).collect();
-        Ok(Self { lines })
+        Ok(Self {
+            lines,
+            modified: about.mtime(),
+        })
     }
 }
 

@@ -30,7 +30,13 @@ impl Painter<'_, '_> {
 
     fn excerpt(&self, buffer: &mut Buffer, mut area: Rect, words: &str, source: &Source) {
         let mut pen = self.pen(buffer, cut_top(&mut area, 1), 0);
-        pen.text(&format!("─ {words} "), FAINT);
+        if self.has_changed(source) {
+            pen.text("─ ", FAINT)
+                .text("file changed since the recording; ", self.theme.warning());
+            pen.text(&format!("{words} "), FAINT);
+        } else {
+            pen.text(&format!("─ {words} "), FAINT);
+        }
         let place = format!("{}:{}", escape(&source.file), source.line);
         pen.text(
             &keep_end(&place, pen.room().saturating_sub(2)),
@@ -45,6 +51,18 @@ impl Painter<'_, '_> {
             Some(Ok(text)) => return self.lines(buffer, area, &text.lines, wanted),
         };
         self.pen(buffer, area, 0).gap(2).text(&trouble, FAINT);
+    }
+
+    fn has_changed(&self, source: &Source) -> bool {
+        let session = self.app.loaded.view.metadata().session.as_ref();
+        let session = session.filter(|session| session.recorded_at > 0);
+        let text = self
+            .app
+            .sources
+            .file(&source.file)
+            .and_then(|read| read.as_ref().ok());
+        (session.zip(text))
+            .is_some_and(|(session, text)| text.modified > session.recorded_at.cast_signed())
     }
 
     fn lines(&self, buffer: &mut Buffer, area: Rect, lines: &[String], wanted: usize) {

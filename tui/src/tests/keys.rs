@@ -197,6 +197,21 @@ fn the_source_and_the_editor() {
 }
 
 #[test]
+fn a_source_file_that_is_newer_than_the_trace_is_marked() {
+    let mut story = Story::shop().source("price", "int price();\n", 1, 1);
+    let mut trace = story.end();
+    for (recorded_at, mark) in [(1, true), (u64::from(u32::MAX), false)] {
+        trace.metadata_mut().session.as_mut().unwrap().recorded_at = recorded_at;
+        let it = &mut Driver::new(&trace, 120, 24);
+        it.press("S/price\n").shows("▶ 1  int price();");
+        match mark {
+            true => it.shows("file changed since the recording"),
+            false => it.lacks("file changed"),
+        };
+    }
+}
+
+#[test]
 fn without_colour_no_view_has_any() {
     in_shop(|it| {
         for keys in ["/o\n", "2\n", "3", "4", "5 →", "6", "?"] {

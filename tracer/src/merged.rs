@@ -1,0 +1,35 @@
+//! Finds the functions whose code also serves others, so that views don't pass it off as one's alone.
+
+use fntrace_capture::Merging;
+use fntrace_filter::Name;
+
+use crate::prepare::Function;
+
+/// Those of a function's aliases that are other functions of the source. Only debug info, through
+/// `merging`, can tell that of names which are not mangled.
+pub(crate) fn merged_with(function: &Function, merging: Option<&Merging>) -> Vec<String> {
+    let Function { name, aliases, .. } = function;
+    if aliases.is_empty() {
+        return Vec::new();
+    }
+    let own = Name::new(name.into());
+    if own.simple() == name {
+        let is_merged = merging.is_some_and(|it| it.is_merged(function.address, name, aliases));
+        return if is_merged {
+            aliases.clone()
+        } else {
+            Vec::new()
+        };
+    }
+    // A destructor that only calls that of its base is an alias of it, and is truly in it.
+    if own.simple().contains('~') {
+        return Vec::new();
+    }
+    // Those that are spelt alike are instances of one generic, or variants of one constructor.
+    let may_have_namesakes = own.simple().contains("{{closure}}");
+    let is_other = |alias: &&String| {
+        let other = Name::new(alias.as_str().into());
+        other.simple() != **alias && (may_have_namesakes || other.simple() != own.simple())
+    };
+    aliases.iter().filter(is_other).cloned().collect()
+}
