@@ -1,9 +1,11 @@
 //! `graph`: who calls whom, with the calls of each path merged.
 
 use std::collections::BTreeSet;
+use std::iter::successors;
 
 use clap::Args;
 use fntrace_replay::{CallTree, GraphField, GraphLayout, TaskGraph, View};
+use fntrace_symbols::redirected_from;
 
 use crate::message::{Failure, say};
 use crate::options::Common;
@@ -100,7 +102,13 @@ fn find(view: &View, wanted: &str) -> Result<Vec<usize>, Failure> {
     };
     let mut found = indices_of(wanted);
     if found.is_empty() {
-        let has_it = |&&site: &&_| view.function(site).is_some_and(|it| it.name == wanted);
+        let is_meant = |symbol: &String| {
+            successors(Some(&**symbol), |name| redirected_from(name)).any(|name| name == wanted)
+        };
+        let has_it = |&&site: &&_| {
+            view.function(site)
+                .is_some_and(|it| is_meant(&it.name) || it.aliases.iter().any(is_meant))
+        };
         let site = view.metadata().sites.keys().find(has_it);
         found.extend(site.map(|&site| view.name_index(site)));
     }

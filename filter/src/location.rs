@@ -180,6 +180,7 @@ mod tests {
     fn subject<'a>(name: &'a str, file: Option<&'a str>) -> Subject<'a> {
         Subject {
             name: Name::new(name.into()),
+            aliases: &[],
             module: "/home/me/app",
             file,
             size: 64,

@@ -10,7 +10,7 @@ use crate::actions::{Actions, Color, Scope, Switch};
 use crate::condition::Condition;
 use crate::duration::parse_duration;
 use crate::near::near_names;
-use crate::pattern::{Pattern, PatternError, Syntax};
+use crate::pattern::{Name, Pattern, PatternError, Syntax};
 use crate::subject::Subject;
 
 const ACTIONS: [&str; 18] = [
@@ -273,7 +273,11 @@ impl Rule {
             file_name.starts_with(module)
                 || (subject.is_library_call && module.eq_ignore_ascii_case("plt"))
         });
-        in_module && self.pattern.matches(&subject.name)
+        let is_spelt_out = |alias: &String| {
+            [alias, Name::new(alias.into()).simple()].contains(&self.pattern.text())
+        };
+        in_module
+            && (self.pattern.matches(&subject.name) || subject.aliases.iter().any(is_spelt_out))
     }
 }
 

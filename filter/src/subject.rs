@@ -6,6 +6,9 @@ use crate::pattern::Name;
 pub struct Subject<'a> {
     /// Its symbol.
     pub name: Name<'a>,
+    /// Its other symbols. Only a pattern that spells one out matches it: `-N ^__` is not meant for
+    /// `write`, which is also `__write`.
+    pub aliases: &'a [String],
     /// The path of its executable or library; for a library call, of the caller's.
     pub module: &'a str,
     /// The source file that defines it. It is looked at only if

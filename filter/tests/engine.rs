@@ -55,6 +55,7 @@ fn policy(mut rules: Rules, triggers: &[&str]) -> Arc<Policy> {
     for (name, size) in NAMES.into_iter().zip((10..).step_by(10)) {
         let mut summary = policy.rules().summary(&Subject {
             name: Name::new(name.into()),
+            aliases: &[],
             module: "app",
             file: None,
             size,

@@ -218,6 +218,9 @@ pub struct Function {
     pub module: ModuleId,
     /// Its symbol, not demangled.
     pub name: String,
+    /// Its other symbols.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
     /// Its entry.
     pub address: FileAddress,
     /// Its size in bytes.
@@ -274,6 +277,9 @@ pub struct Site {
     /// The entry of the function that makes the call, if it does so outside its body, as from a cold part.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part_of: Option<FileAddress>,
+    /// Whether the call there is known to be of another function, which has jumped to this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tail_call: bool,
     /// The line of the call, in the innermost function inlined there; after `--own-code`, in the
     /// innermost that is the user's. On disk this is in a [`Sources`] record.
     #[serde(skip)]

@@ -20,6 +20,7 @@ fn subject<'a>(metadata: &'a Metadata, function: &'a Function) -> Subject<'a> {
     let module = metadata.modules.get(&function.module);
     Subject {
         name: Name::new(function.name.as_str().into()),
+        aliases: &function.aliases,
         module: module.map_or("", |module| &module.path),
         file: function.source.as_ref().map(|source| &*source.file),
         size: function.size,

@@ -212,13 +212,14 @@ impl<'a> View<'a> {
         shown_source(self.function(site)?)
     }
 
-    /// The line that a site's calls come from.
+    /// The line that a site's calls come from. That of a tail call is not known.
     pub fn call_source(&self, site: SiteId) -> Option<&'a Source> {
-        self.metadata().sites.get(&site)?.source.as_ref()
+        let site = self.metadata().sites.get(&site)?;
+        site.source.as_ref().filter(|_| !site.tail_call)
     }
 
-    /// The same, if that line is in the function of the site `caller`. It is not if untraced code
-    /// lies between the two, or `caller` has made a tail call.
+    /// The line at which the function of the site `caller` leads to a site's calls. It is not known
+    /// if untraced calls lie between the two, or if `caller` has made a tail call.
     pub(crate) fn call_source_in(&self, caller: SiteId, site: SiteId) -> Option<&'a Source> {
         let (site, function) = (self.metadata().sites.get(&site)?, self.function(caller)?);
         let (module, address) = site.caller.filter(|_| function.merged.is_empty())?;

@@ -466,3 +466,26 @@ fn a_call_with_arguments_is_not_taken_for_the_left_out_call_before_it() {
         .stdout();
     assert_eq!(scratch.counts("").of("free"), 100);
 }
+
+#[test]
+fn a_view_finds_a_function_by_its_other_symbols() {
+    let scratch = Scratch::empty();
+    let program = "#include <stdio.h>
+        int first(void) { return 0; }
+        int second(void) __attribute__((alias(\"first\")));
+        int main(void) { int n; return second() + sscanf(\"1\", \"%d\", &n) - 1; }";
+    scratch.write("prog.c", program);
+    scratch.shell("gcc prog.c -o prog").stdout();
+    scratch.fntrace("record ./prog").stdout();
+    for name in ["first", "second", "sscanf"] {
+        assert_eq!(scratch.counts(&format!("-F {name}")).total(), 1, "{name}");
+        assert!(
+            scratch
+                .fntrace("graph")
+                .arg(name)
+                .stdout()
+                .contains("hit 1"),
+            "{name}"
+        );
+    }
+}

@@ -270,3 +270,18 @@ fn the_browser_gives_no_line_to_a_row_of_several_functions() {
         assert_eq!(tui.finish(), 0);
     }
 }
+
+#[test]
+fn a_tail_call_has_no_line_that_it_is_called_from() {
+    let scratch = Sample::named("sources/allocating.c").recorded("");
+    let has_line = |filter: &str, line: &str| {
+        scratch
+            .fntrace("dump -o trace.pftrace")
+            .words(filter)
+            .stdout();
+        String::from_utf8_lossy(&scratch.read("trace.pftrace")).contains(line)
+    };
+    assert!(has_line("-F by_tail_call", "allocating.c:24"));
+    assert!(has_line("-F malloc", "allocating.c:6"));
+    assert!(!has_line("-F malloc", "allocating.c:24"));
+}

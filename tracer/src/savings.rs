@@ -20,6 +20,7 @@ pub(crate) fn with_subject<T>(
         .flatten();
     ask(&Subject {
         name: Name::new(function.name.as_str().into()),
+        aliases: &function.aliases,
         module: &file.path,
         file: line.as_ref().map(|line| &*line.file),
         size: function.size,

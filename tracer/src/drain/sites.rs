@@ -5,7 +5,7 @@ use super::futures::FutureTypes;
 use super::libraries::Libraries;
 use super::signatures::Signatures;
 use super::stack::{Call, Origin, Role};
-use crate::call_sites::{follows_call, is_sigreturn};
+use crate::call_sites::{direct_target, follows_call, is_sigreturn};
 use crate::catalog::{Loaded, Module};
 use crate::overhead::Calibration;
 use crate::prepare;
@@ -189,10 +189,17 @@ impl Sites {
         // The gate may have passed over the call that holds a probe, and kept an outer one of that function.
         let caller = caller
             .filter(|_| probe.is_none() || self.filtering.policy().rules().levels().is_none());
-        let function = self.function_id(number, code, writer)?;
-        let place = from.map(|(loaded, address)| (loaded.module.file.id, FileAddress(address)));
-        let part_of = from.and_then(|(loaded, address)| part_of(&loaded.module, address));
-        let site = self.site_id(function, place, part_of, writer);
+        let mut site = Site::default();
+        if let Some((Loaded { module, bias }, address)) = from {
+            let callee = direct_target(&module.file.elf, address)
+                .filter(|&target| module.prepared.function_at(target) == Some(target));
+            site.caller = Some((module.file.id, FileAddress(address)));
+            site.part_of = part_of(module, address);
+            site.tail_call =
+                probe.is_none() && callee.is_some_and(|callee| bias.wrapping_add(callee) != entry);
+        }
+        site.function = self.function_id(number, code, writer)?;
+        let site = self.site_id(site, writer);
         Some(Call {
             site,
             op: CallOp::of(site),
@@ -266,6 +273,7 @@ impl Sites {
             id,
             module: module.file.id,
             name: function.name.clone(),
+            aliases: function.aliases.clone(),
             address: FileAddress(function.address),
             size: function.size,
             library_call: function.is_import,
@@ -305,27 +313,22 @@ impl Sites {
             }));
             id
         });
-        self.site_id(function, None, None, writer)
+        let site = Site {
+            function,
+            ..Site::default()
+        };
+        self.site_id(site, writer)
     }
 
-    fn site_id(
-        &mut self,
-        function: FunctionId,
-        caller: Caller,
-        part_of: Option<FileAddress>,
-        writer: &mut TraceWriter,
-    ) -> SiteId {
+    /// Takes a site that has no id yet.
+    fn site_id(&mut self, site: Site, writer: &mut TraceWriter) -> SiteId {
         let next = self.next_site();
-        let id = *self.sites.entry((function, caller)).or_insert(next);
+        let id = *self
+            .sites
+            .entry((site.function, site.caller))
+            .or_insert(next);
         if id == next {
-            let site = Site {
-                id,
-                function,
-                caller,
-                part_of,
-                source: None,
-            };
-            self.describe_site(site, writer);
+            self.describe_site(Site { id, ..site }, writer);
         }
         id
     }

@@ -150,6 +150,7 @@ fn wanted(values: &Values, filters: &Rules, file: &File, function: &prepare::Fun
     }
     let subject = Subject {
         name: names.swap_remove(0),
+        aliases: &function.aliases,
         module: &file.path,
         file: None,
         size: function.size,

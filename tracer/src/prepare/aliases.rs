@@ -69,6 +69,7 @@ impl Patterns<'_> {
     fn is_filtered(&self, function: &Function, name: &String) -> bool {
         let subject = Subject {
             name: Name::new(name.into()),
+            aliases: &[],
             module: self.path,
             file: None,
             size: function.size,
