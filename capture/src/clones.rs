@@ -1,5 +1,7 @@
 //! What a symbol's name tells of code that the compiler made from a function of the source.
 
+use fntrace_symbols::is_processor_version;
+
 /// How the code under a symbol relates to the function that DWARF describes there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Relation {
@@ -22,13 +24,7 @@ const REWRITTEN: [&str; 6] = [
 ];
 
 /// What is appended only to keep names apart.
-const RENAMED: [&str; 6] = ["llvm", "lto_priv", "localalias", "__uniq", "cfi", "default"];
-
-/// How the names of instruction sets begin, which tell a function's `target_clones` apart.
-const TARGETS: [&str; 14] = [
-    "arch_", "avx", "sse", "ssse3", "fma", "bmi", "popcnt", "lzcnt", "aes", "pclmul", "mmx", "xop",
-    "f16c", "sha",
-];
+const RENAMED: [&str; 5] = ["llvm", "lto_priv", "localalias", "__uniq", "cfi"];
 
 pub(crate) fn relation(symbol: &str) -> Relation {
     // A clone of `declare simd` takes vectors where the function takes numbers.
@@ -39,7 +35,7 @@ pub(crate) fn relation(symbol: &str) -> Relation {
         _ if REWRITTEN.contains(&suffix) => Relation::Rewritten,
         _ if RENAMED.contains(&suffix)
             || suffix.starts_with(|c: char| c.is_ascii_digit())
-            || TARGETS.iter().any(|target| suffix.starts_with(target)) =>
+            || is_processor_version(suffix) =>
         {
             Relation::Same
         }

@@ -1,5 +1,5 @@
 // what: chains of tail calls that end in a return, in a library call and in a longjmp
-// build: gcc -O2 -g {src} -o {out}
+// build: gcc -std=gnu17 -O2 -g {src} -o {out}
 // calls: first=300 second=300 third=300 to_library=100 to_jump=100 strtol=100 after=300
 // inside: first=main second=first third=second to_library=third to_jump=third strtol=to_library after=main
 // unwound: first=100 second=100 third=100 to_jump=100 to_library=0

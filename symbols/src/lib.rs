@@ -28,7 +28,7 @@ pub use code::{Code, IndirectFunction, Kind, Routine};
 pub use debug::{
     DebugInfo, Entry, Line, LocatedElf, NoDebugInfo, Reader, Search, Unit, Wanted, cache_home, hex,
 };
-pub use demangle::{Demangle, demangle, without_clone_suffix};
+pub use demangle::{Demangle, demangle, is_processor_version, without_clone_suffix};
 pub use elf::Elf;
 pub use error::ElfError;
 pub use gimli;

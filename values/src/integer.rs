@@ -45,6 +45,7 @@ impl Signature {
 
 fn read<'a>(snapshot: Snapshot<'a>, types: &Types, value: &'a Value) -> Result<Integer, NoInteger> {
     let (mut id, mut bytes) = (value.of, snapshot.bytes_of(value));
+    let mut width = None;
     for _ in 0..MAX_WRAPPERS {
         let (size, notation) = match *types.get(&id).unwrap_or(&Type::Unknown) {
             Type::Integer(size, notation) | Type::Enum { size, notation, .. } => (size, notation),
@@ -53,6 +54,10 @@ fn read<'a>(snapshot: Snapshot<'a>, types: &Types, value: &'a Value) -> Result<I
             Type::Address | Type::Code | Type::CString => (8, Notation::Unsigned),
             Type::Inner(inner, offset) => {
                 (id, bytes) = (inner, bytes.skip(offset));
+                continue;
+            }
+            Type::LowBits(integer, count) => {
+                (id, width) = (integer, Some(count));
                 continue;
             }
             Type::Reference(target, offset) => {
@@ -64,10 +69,11 @@ fn read<'a>(snapshot: Snapshot<'a>, types: &Types, value: &'a Value) -> Result<I
             Type::Unknown => break,
             _ => return Err(NoInteger::OtherType),
         };
-        let bits = bytes.unsigned(size).map_err(|_| NoInteger::Unknown)?;
+        let width = width.unwrap_or(size.saturating_mul(8));
+        let bits = (bytes.unsigned(width.div_ceil(8))).map_err(|_| NoInteger::Unknown)?;
         return Ok(match notation {
-            Notation::Signed | Notation::Guessed => sign_extend(bits, 8 * u32::from(size)).into(),
-            _ => Integer::Unsigned(bits),
+            Notation::Signed | Notation::Guessed => sign_extend(bits, width.into()).into(),
+            _ => Integer::Unsigned(bits & u128::MAX >> (128 - width)),
         });
     }
     Err(NoInteger::Unknown)

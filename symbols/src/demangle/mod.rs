@@ -72,7 +72,7 @@ pub fn without_clone_suffix(name: &str) -> &str {
 }
 
 /// Whether `target` or `target_clones` gives a function this suffix. `_` joins several features.
-fn is_processor_version(suffix: &str) -> bool {
+pub fn is_processor_version(suffix: &str) -> bool {
     const FAMILIES: [&str; 8] = ["amx", "apx", "avx", "bmi", "fma", "sha", "sse", "xsave"];
     const FEATURES: &str = "default arch abm adx aes cmov cx16 f16c gfni lzcnt mmx movbe pclmul \
         popcnt rdrnd rdseed ssse3 vaes vpclmulqdq xop";
