@@ -120,7 +120,14 @@ fn by_registers_in_use(
             && (preserved.makes_calls || model.result != Some(Passing::behind(spot::KEPT)))
     };
     let has_other_result = usual.iter().any(|other| other.result != model.result);
-    if !fits && !takes_own_register || usual.is_empty() {
+    // `asm` can leave a stray value in a register, and then neither fits.
+    let lacks_part = |model: &&Model| {
+        result_spots(model)
+            .iter()
+            .any(|&spot| !returns.may_set(spot))
+    };
+    let may_fit = fits || !is_in_memory && !lacks_part(&model) && usual.iter().all(lacks_part);
+    if !may_fit && !takes_own_register || usual.is_empty() {
         Some(Convention::Usual)
     } else if fits
         && !usual.iter().any(fits_usual)

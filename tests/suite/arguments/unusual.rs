@@ -4,7 +4,7 @@ use fntrace_tests::{Sample, Scratch, require};
 
 use super::{expect_among, never_wrong, traced};
 
-const WIN64: [&str; 12] = [
+const WIN64: [&str; 13] = [
     "limits() = {x = 5, y = 77}",
     "origin() = {x = 1.5, y = 2.5}",
     "three() = {a = 1, b = 2, c = 3}",
@@ -17,6 +17,7 @@ const WIN64: [&str; 12] = [
     "hands_on() = {x = 3.5, y = 4.5}",
     "scaled(1.5) = {x = 1.5, y = 3.0}",
     "wide() = 12",
+    "hidden() = 13",
     "extended() = 0.25",
 ];
 
