@@ -227,6 +227,9 @@ pub struct Function {
     pub size: u64,
     /// Whether it stands for calls out of `module` into a library.
     pub library_call: bool,
+    /// Whether `module` also keeps a pointer to that function. Calls through it are not recorded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pointed_to: bool,
     /// The file name of the library that such calls go to, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub library: Option<String>,

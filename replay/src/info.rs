@@ -1,5 +1,6 @@
 //! `info`: the machine, the program, and how much of the program the trace covers.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use fntrace_format::{End, Metadata, Nanos, Session, Status};
@@ -193,6 +194,21 @@ fn write_coverage(metadata: &Metadata, out: &mut Output) -> io::Result<()> {
         out,
         "patched",
         &format!("{} of {selected}", selected.saturating_sub(missed)),
+    )?;
+    let pointed_to = metadata
+        .functions
+        .values()
+        .filter(|function| function.pointed_to);
+    let names =
+        BTreeSet::from_iter(pointed_to.map(|function| demangle(&function.name, Demangle::Simple)));
+    if names.is_empty() {
+        return Ok(());
+    }
+    let names = Vec::from_iter(names).join(", ");
+    item(
+        out,
+        "direct calls only",
+        &format!("{names} (calls through pointers are not counted)"),
     )
 }
 

@@ -59,6 +59,15 @@ impl Elf {
         imports
     }
 
+    /// The symbols of other modules whose addresses the loader stores in this one's data.
+    pub fn imports_in_data(&self) -> impl Iterator<Item = &[u8]> {
+        let symbols = self.relocation_symbols();
+        let stored = self.relocations().filter(|entry| entry.kind == R_X86_64_64);
+        (stored.filter_map(move |entry| symbols.get(entry.symbol)))
+            .filter(|symbol| symbol.is_undefined())
+            .map(|symbol| symbol.name())
+    }
+
     /// The addresses that the loader stores, calls or hands to other modules, and that `keep`
     /// accepts. They are in no order and may repeat.
     pub fn pointers(&self, keep: impl Fn(u64) -> bool) -> Vec<u64> {

@@ -38,3 +38,20 @@ samples! {
         .with("calls: own=50 entry=50 exported=100 hidden=100");
     into_patched_libc_once: "libcalls/by_register.c".with("flags: -P . -P .@libc.so");
 }
+
+#[test]
+fn info_names_the_functions_whose_calls_through_pointers_are_not_counted() {
+    let scratch = fntrace_tests::Scratch::empty();
+    let program = "#include <unistd.h>
+        pid_t (*volatile in_data)(void) = getpid, (*volatile at_run_time)(void);
+        int main(void) { at_run_time = getppid; in_data(), at_run_time(), getpid(), getppid(), getuid(); }";
+    scratch.write("prog.c", program);
+    scratch.shell("gcc -O2 -fpie -pie prog.c -o prog").stdout();
+    scratch.fntrace("record -F main ./prog").stdout();
+    assert_eq!(scratch.counts("").of("getpid"), 1);
+    assert!(
+        scratch
+            .info("direct calls only")
+            .starts_with("getpid, getppid (")
+    );
+}

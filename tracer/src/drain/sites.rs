@@ -277,6 +277,8 @@ impl Sites {
             address: FileAddress(function.address),
             size: function.size,
             library_call: function.is_import,
+            pointed_to: function.is_import
+                && module.prepared.stored_imports.contains(&function.name),
             library: library.flatten(),
             signature,
             ..Function::default()

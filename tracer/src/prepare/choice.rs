@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::iter::once;
 
-use fntrace_patcher::{CallSite, Callee, Plan, Refusal, Request};
+use fntrace_patcher::{CallSite, Callee, Plan, Refusal, Request, Technique};
 use fntrace_symbols::{Kind, Routine};
 use rayon::prelude::*;
 
@@ -366,7 +366,19 @@ impl<'a> Choice<'a> {
         }
         prepared.spans = self.spans(verdicts, &hooked);
 
+        let mut in_data = None;
         for (import, outcome) in self.outline.library_calls().zip(&mut outcomes) {
+            let in_data = in_data
+                .get_or_insert_with(|| HashSet::<_>::from_iter(self.outline.elf.imports_in_data()));
+            let escapes = matches!(
+                outcome,
+                Ok(Technique::Import { missed: 1.., .. }) | Err(Refusal::AddressEscapes)
+            );
+            if escapes || in_data.contains(import.name) {
+                prepared
+                    .stored_imports
+                    .insert(String::from_utf8_lossy(import.name).into_owned());
+            }
             prepared.hook_of_request.push(prepared.hooks.len() as u32);
             prepared.hooks.extend(outcome.is_ok().then(|| Hook {
                 mode: self.import_mode(import.name),

@@ -127,6 +127,8 @@ pub(crate) struct Prepared {
     pub(crate) selected: usize,
     /// Sorted by address.
     pub(crate) unpatched: Vec<Unpatched>,
+    /// The imports whose addresses the module keeps. Calls through those are not seen.
+    pub(crate) stored_imports: HashSet<String>,
     /// The functions that would be selected, but for the filters.
     pub(crate) hidden: Vec<Function>,
     /// One line for the user.
