@@ -86,9 +86,17 @@ impl Wanted {
             }
         }
         for &number in &self.tested {
-            if chosen.iter().all(|it| it.number != Some(number)) {
+            let value = resolve(&Spec::of(Subject::Argument(number)), known, arena);
+            // A format to show it in must not change what a condition makes of a declared type.
+            let serves = |other: &Chosen| {
+                let is_reformatted = known.is_some()
+                    && other.value.parts == value.parts
+                    && other.value.of != value.of;
+                other.number == Some(number) && (other.hidden || !is_reformatted)
+            };
+            if !chosen.iter().any(serves) {
                 chosen.push(Chosen {
-                    value: resolve(&Spec::of(Subject::Argument(number)), known, arena),
+                    value,
                     number: Some(number),
                     hidden: true,
                 });

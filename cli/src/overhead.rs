@@ -47,8 +47,20 @@ pub(crate) fn caveats(common: &Common, trace: &Trace) -> Vec<String> {
             .to_owned()
     });
     (dropped(trace).into_iter().chain(partial).chain(filtered))
+        .chain(overwritten(trace))
         .chain(merged(trace))
         .collect()
+}
+
+/// The message for functions whose patches something else has written over.
+fn overwritten(trace: &Trace) -> Option<String> {
+    let count = trace.metadata().overwritten.len();
+    (count > 0).then(|| {
+        format!(
+            "something wrote over the patches of {count} of the functions, so their calls may be missing\n  \
+             `fntrace info --unpatched` has the list"
+        )
+    })
 }
 
 /// The message for code that serves several functions, unless those are all the standard library's.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::sync::{Arc, OnceLock};
 
-use fntrace_values::{Integer, NoInteger};
+use fntrace_values::{Argument, Integer, NoInteger};
 
 /// Longer spellings come first, so that `>=` is not read as `>`.
 const OPERATORS: [(&str, &[Ordering]); 7] = [
@@ -40,10 +40,18 @@ impl Condition {
         })
     }
 
-    /// It does not hold of an argument that has no value, and notes that.
-    pub(crate) fn holds(&self, argument: Result<Integer, NoInteger>) -> bool {
-        let argument = argument.inspect_err(|&why| _ = self.failure.get_or_init(|| why));
-        argument.is_ok_and(|argument| self.accepted.contains(&argument.cmp(&self.value)))
+    /// It does not hold of an argument that has no value, and notes that. It also notes if the
+    /// answer rests on a guess of the type.
+    pub(crate) fn holds(&self, argument: Result<Argument, NoInteger>) -> bool {
+        let note = |why| _ = self.failure.get_or_init(|| why);
+        let holds = |value: Integer| self.accepted.contains(&value.cmp(&self.value));
+        let Ok(Argument { value, if_int }) = argument.inspect_err(|&why| note(why)) else {
+            return false;
+        };
+        if holds(value) != holds(if_int) {
+            note(NoInteger::Ambiguous);
+        }
+        holds(value)
     }
 }
 
@@ -61,7 +69,7 @@ fn parse_integer(text: &str) -> Option<Integer> {
 
 #[cfg(test)]
 mod tests {
-    use super::Condition;
+    use super::{Argument, Condition};
 
     #[test]
     fn every_operator_accepts_its_side() {
@@ -75,7 +83,10 @@ mod tests {
             ("arg1>-3", [true, true, true]),
         ] {
             let condition = Condition::parse(text).unwrap();
-            let holds = |argument: i128| condition.holds(Ok(argument.into()));
+            let holds = |number: i128| {
+                let (value, if_int) = (number.into(), number.into());
+                condition.holds(Ok(Argument { value, if_int }))
+            };
             assert_eq!([2, 3, 4].map(holds), expected, "{text}");
         }
     }

@@ -95,7 +95,7 @@ mod tests {
         let record =
             r#"{"futures":{"function":1,"role":ROLE,"table":0,"types":[[3,{"name":"f"}]]}}"#;
         let with = |role| record.replace("ROLE", role);
-        assert_reads_as(&with(r#""cancel""#), &with("null"));
+        assert_reads_as(&with(r#""hibernate""#), &with("null"));
     }
 
     #[test]

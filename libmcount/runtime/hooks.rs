@@ -10,7 +10,7 @@ use core::mem::offset_of;
 pub(crate) const PREFETCH_AHEAD: usize = 1024;
 
 /// How many bytes of stack the entry hook's slow path takes at most.
-const SLOW_PATH_DEPTH: usize = 384;
+const SLOW_PATH_DEPTH: usize = 512;
 
 /// The offset of a field of the frame from the entry hook's stack pointer.
 macro_rules! frame {

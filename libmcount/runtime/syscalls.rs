@@ -1,6 +1,6 @@
 //! What is done before the few system calls that the hook in `syscalls.s` does not just note.
 
-use crate::layout::request;
+use crate::layout::{Thread, request};
 use crate::region::state;
 use crate::slow_path::EntryFrame;
 use crate::syscall_numbers::{
@@ -8,6 +8,7 @@ use crate::syscall_numbers::{
     needs_tracer,
 };
 use crate::{capture, region, ring, untimed};
+use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
 
 const PROT_READ: u64 = 1;
@@ -52,7 +53,7 @@ pub(crate) extern "C" fn announce(frame: &SyscallFrame) {
     };
     if needs_tracer(number, first)
         || counts_memory(number, frame.rdi, saved.rsi)
-        || matches!(number, EXECVE | EXECVEAT)
+        || matches!(number, EXECVE | EXECVEAT) && ring::load(offset_of!(Thread, announces_exec)) != 0
         || number == MPROTECT && makes_known_code_executable(frame.rdi, saved.rdx)
         || names_thread(number, first) && state().announces_names.load(Relaxed) != 0
     {

@@ -3,8 +3,10 @@
 //! Such a return leaves no record. But once the return address has been written over, the call is
 //! surely over. Where it still stands, the tracer gets an excerpt of the stack to unwind.
 //!
-//! Only the thread's own stack is read, since any other may have been unmapped.
+//! Only the thread's own stack is read, since any other may have been unmapped. Even that may have
+//! a guard page in a local array, so it is read only while the tracer is there to catch a fault.
 
+use crate::capture::try_load;
 use crate::layout::{EXCERPT_FRAMES, EXCERPT_SIZE, Thread, UNTIMED_FRAMES, kind};
 use crate::region::{self, state};
 use crate::ring::{self, load, store};
@@ -37,12 +39,19 @@ fn is_on_own_stack(address: u64) -> bool {
 }
 
 /// The word at an address on the thread's own stack, with a thunk put back to what it stands for.
-fn word_at(address: u64) -> u64 {
-    // SAFETY: each caller has checked that it is in a part of that stack which has been in use.
-    let word = unsafe { ((address & !7) as *const u64).read_volatile() };
-    region::thunk_at(word).map_or(word, |thunk| {
+/// After a fault the stack is read no more.
+fn word_at(address: u64) -> Option<u64> {
+    if !is_on_own_stack(address) || !ring::is_tracer_alive() {
+        return None;
+    }
+    let Some(word) = try_load(address & !7) else {
+        store(HIGH, 0);
+        store(COUNT, 0);
+        return None;
+    };
+    Some(region::thunk_at(word).map_or(word, |thunk| {
         region::slot(thunk).return_address.load(Relaxed)
-    })
+    }))
 }
 
 /// How many of the first `count` frames lie above `stack`.
@@ -74,12 +83,14 @@ pub(crate) fn before_call(entry: &EntryFrame, thunk: u32) {
     };
     for index in unchecked..count {
         let (place, thunk) = frame(index);
-        if is_on_own_stack(place)
-            && word_at(place) != region::slot(thunk).return_address.load(Relaxed)
-        {
+        let return_address = region::slot(thunk).return_address.load(Relaxed);
+        if word_at(place).is_some_and(|word| word != return_address) {
             count = index;
             break;
         }
+    }
+    if load(HIGH) == 0 {
+        return;
     }
     store(COUNT, count as u64);
     if count < listed {
@@ -123,8 +134,9 @@ fn send_excerpt(stack: u64, rbp: u64, last: u64) {
     let last = last.min(stack + EXCERPT_SIZE).min(load(HIGH) - 8);
     ring::stack_word(true, stack, rbp);
     let mut address = stack + 8;
-    while address <= last {
-        let word = word_at(address);
+    while address <= last
+        && let Some(word) = word_at(address)
+    {
         if word >> 47 == 0
             && word >> 16 != 0
             && (is_on_own_stack(word) || region::code_at(word).is_some())

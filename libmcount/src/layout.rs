@@ -290,8 +290,10 @@ pub struct Thread {
     pub is_napping: AtomicU64,
     /// Not 0 if it has napped since the tracer last set its turns. It then naps sooner.
     pub has_napped: AtomicU64,
+    /// Not 0 if the tracer must hear beforehand of its next exec.
+    pub announces_exec: AtomicU64,
     /// Keeps the gate off those lines too.
-    pub spacing: [u64; 7],
+    pub spacing: [u64; 6],
     /// Which calls the filters have no use for.
     pub gate: Gate,
     /// The latest system call that has passed a hook.

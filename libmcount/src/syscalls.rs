@@ -86,8 +86,8 @@ pub const fn counts_memory(number: u32, first: u64, second: u64) -> bool {
     }
 }
 
-/// Whether the tracer must act before a call with this first argument is made. For an exec it
-/// always must. For `clone3`, give the flags that the argument points to.
+/// Whether the tracer must act before a call with this first argument is made. For an exec the
+/// thread's block says so. For `clone3`, give the flags that the argument points to.
 pub const fn needs_tracer(number: u32, first: u64) -> bool {
     const CLONE_UNTRACED: u64 = 0x80_0000;
     match number {

@@ -43,6 +43,13 @@ impl ReplayField {
     /// What is shown without `-f`.
     pub const DEFAULT: &[Self] = &[Self::Duration, Self::Tid];
 
+    pub(crate) fn is_time(self) -> bool {
+        matches!(
+            self,
+            Self::Duration | Self::Time | Self::Delta | Self::Elapsed
+        )
+    }
+
     const WORDS: &[(&str, Self)] = &[
         ("duration", Self::Duration),
         ("tid", Self::Tid),

@@ -24,7 +24,7 @@ pub(crate) struct Name<'a> {
     pub(crate) size: u64,
     /// Where all of them are defined, if they are parted by that.
     pub(crate) source: Option<&'a Source>,
-    /// Whether one of them was unpatched or overwritten while recording.
+    /// Whether one of them was unpatched while recording.
     pub(crate) is_partial: bool,
 }
 
@@ -163,8 +163,7 @@ impl<'a> Names<'a> {
         for (function, &index) in all.iter().zip(&indices) {
             let name = &mut names[index as usize];
             name.size = name.size.max(function.size);
-            name.is_partial |= metadata.auto_unpatched.contains_key(&function.id)
-                || (metadata.overwritten).contains(&(function.module, function.address));
+            name.is_partial |= metadata.auto_unpatched.contains_key(&function.id);
         }
 
         let ids = Vec::from_iter(metadata.functions.keys().copied());

@@ -160,6 +160,13 @@ fn complaint(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
 fn untested(rule: &Rule) -> Option<String> {
     let (pattern, (number, why)) = (rule.pattern(), rule.untested_argument()?);
     let cause = match why {
+        NoInteger::Ambiguous => {
+            return Some(format!(
+                "the condition on '{pattern}' may be misjudged: the trace has no type for arg{number}, \
+                 and as an int it would give another answer\n  \
+                 record with its type, as in -A '{pattern}@arg{number}/i32' or /u64"
+            ));
+        }
         NoInteger::Absent => format!(
             "was not recorded\n  record with -A '{pattern}@arg{number}', \
              or match only functions that have it"

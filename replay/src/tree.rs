@@ -152,6 +152,9 @@ impl<'a, 'w> Tree<'a, 'w> {
                     }
                     self.out.end_line()?;
                 }
+                // Without times, no gap is to be seen.
+                StepKind::Stall { .. }
+                    if !self.layout.fields.iter().any(|field| field.is_time()) => {}
                 StepKind::Stall { why, duration } => {
                     self.write_remark(step, Some(duration), stall_text(why))?;
                 }

@@ -16,6 +16,11 @@ volatile long one = 1, sink;
 Order kept = {1, 2, 3};
 
 SEEN long on_stack(const Order &o) { return o.id; }
+SEEN long after_making(const Order &o) { return o.id + 11; }
+SEEN long in_register(const Order &o) { return o.id + 12; }
+SEEN long calls_out(const Order &o) { return o.id + 13 + !getpid(); }
+SEEN Order make(long id) { return {id, 4, 100}; }
+SEEN long changes(Order &o) { o.count = 5; long sum = in_register(o); o.count = 6; return sum; }
 SEEN long on_heap(const Order &o) { return o.id + 1; }
 SEEN long overwritten(const Order &o) { return o.id + 2; }
 SEEN long in_global(const Order &o) { return o.id + 3; }
@@ -59,6 +64,9 @@ int main() {
     CASE(Order o{n, 5, 100}; sink = reset(o));
     CASE(Order o = kept; o.count = 5 * n; sink = copied(o));
     CASE(Order o{n, 5, 100}; sink = same(o).id);
+    CASE(Order o = make(n); o.count = 5; sink = after_making(o));
+    CASE(Order o{n, 4, 100}; look(o); sink = changes(o); look(o));
+    CASE(Order o{n, 5, 100}; sink = calls_out(o));
 
     CASE(Order o{n, 5, 100}; sink = whole(o));
     CASE(Order o{n, 5, 100}; sink = used_later(o); look(o));

@@ -74,6 +74,29 @@ fn a_condition_that_cannot_be_tested_says_so() {
 }
 
 #[test]
+fn a_format_or_a_missing_type_does_not_mislead_a_condition() {
+    let scratch = Scratch::empty();
+    scratch.write(
+        "prog.c",
+        "void take(int n) {}\nint main() { take(-1), take(7); }",
+    );
+    scratch
+        .shell("gcc -g prog.c -o typed && gcc prog.c -o bare")
+        .stdout();
+    let live = |options: &str| {
+        scratch
+            .fntrace("--no-sched -f none")
+            .words(options)
+            .finish()
+    };
+    let typed = live("-F take@arg1/x,if:arg1>3 ./typed");
+    assert_eq!((&*typed.stdout, &*typed.stderr), ("take(0x7);\n", ""));
+    live("-F take@if:arg1<0 ./bare").expect_message(&["may be misjudged", "arg1/i32"]);
+    let told = live("-F take@if:arg1<0,arg1/i32 ./bare");
+    assert_eq!((&*told.stdout, &*told.stderr), ("take(-1);\n", ""));
+}
+
+#[test]
 fn a_trigger_records_the_values_that_it_names() {
     let scratch = Scratch::empty();
     scratch.write(

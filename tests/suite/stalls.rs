@@ -62,6 +62,7 @@ fn a_stall_is_shown_where_a_wait_would_be() {
             .stdout();
         assert_eq!(stalls("replay -d early"), expected, "record {filter}");
     }
+    assert_eq!([stalls("replay -f none"), stalls("replay -f time")], [0, 5]);
     // It counts for no function, shown or not.
     let total = |filter| {
         let rows = scratch.rows(filter);

@@ -264,6 +264,7 @@ fn the_browser_gives_no_line_to_a_row_of_several_functions() {
     ] {
         let script = format!("stty rows 24 cols 120; $FNTRACE tui {options}");
         let mut tui = Terminal::start(scratch.shell(&script));
+        tui.await_text("work");
         tui.press("/work\r");
         tui.await_text(place);
         tui.press("q");

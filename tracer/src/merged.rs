@@ -14,16 +14,12 @@ pub(crate) fn merged_with(function: &Function, merging: Option<&Merging>) -> Vec
     }
     let own = Name::new(name.into());
     if own.simple() == name {
-        let is_merged = merging.is_some_and(|it| it.is_merged(function.address, name, aliases));
-        return if is_merged {
-            aliases.clone()
-        } else {
-            Vec::new()
-        };
-    }
-    // A destructor that only calls that of its base is an alias of it, and is truly in it.
-    if own.simple().contains('~') {
-        return Vec::new();
+        // A C library gives its functions further names, which begin with an underscore.
+        let is_plain = |name: &&String| !name.starts_with('_');
+        let others = Vec::from_iter(aliases.iter().filter(is_plain).cloned());
+        let is_merged = is_plain(&name)
+            && merging.is_some_and(|it| it.is_merged(function.address, name, &others));
+        return if is_merged { others } else { Vec::new() };
     }
     // Those that are spelt alike are instances of one generic, or variants of one constructor.
     let may_have_namesakes = own.simple().contains("{{closure}}");

@@ -98,6 +98,13 @@ impl Ring {
         gate.low.store(stack.start, Relaxed);
     }
 
+    /// Says whether we want to look at the thread's code before its next exec. Where we would
+    /// withhold a program's privileges, we hear of every exec.
+    pub(crate) fn check_before_exec(&self, is_wanted: bool) {
+        let announces = is_wanted || crate::privileges::are_withheld();
+        (self.thread().announces_exec).store(announces.into(), Relaxed);
+    }
+
     /// How many calls the gate has let pass since this was last asked.
     pub(crate) fn take_passed(&self) -> u64 {
         self.thread().gate.passed.swap(0, Relaxed)

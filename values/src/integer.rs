@@ -31,19 +31,36 @@ pub enum NoInteger {
     OtherType,
     /// It shows as `?`.
     Unknown,
+    /// Its width or its sign is not known, and they decide. Only a condition can tell that.
+    Ambiguous,
+}
+
+/// An argument's value, and the one that it may have instead if its type is not known in full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Argument {
+    /// As it is shown.
+    pub value: Integer,
+    /// As a signed integer, of 32 bits if it is a whole register without a type.
+    pub if_int: Integer,
 }
 
 impl Signature {
     /// `argN` of the entry that has these bytes.
-    pub fn integer(&self, types: &Types, bytes: &[u8], number: u32) -> Result<Integer, NoInteger> {
-        let mut values = self.entry.values.iter();
-        let value = values.find(|value| value.number == Some(number));
+    pub fn integer(&self, types: &Types, bytes: &[u8], number: u32) -> Result<Argument, NoInteger> {
+        let values = self.entry.values.iter();
+        // One that is there only to be tested has its declared type, and not the one to show it in.
+        let value =
+            (values.filter(|value| value.number == Some(number))).max_by_key(|value| value.hidden);
         let snapshot = Snapshot::new(&self.entry, bytes);
         read(snapshot, types, value.ok_or(NoInteger::Absent)?)
     }
 }
 
-fn read<'a>(snapshot: Snapshot<'a>, types: &Types, value: &'a Value) -> Result<Integer, NoInteger> {
+fn read<'a>(
+    snapshot: Snapshot<'a>,
+    types: &Types,
+    value: &'a Value,
+) -> Result<Argument, NoInteger> {
     let (mut id, mut bytes) = (value.of, snapshot.bytes_of(value));
     let mut width = None;
     for _ in 0..MAX_WRAPPERS {
@@ -71,10 +88,16 @@ fn read<'a>(snapshot: Snapshot<'a>, types: &Types, value: &'a Value) -> Result<I
         };
         let width = width.unwrap_or(size.saturating_mul(8));
         let bits = (bytes.unsigned(width.div_ceil(8))).map_err(|_| NoInteger::Unknown)?;
-        return Ok(match notation {
-            Notation::Signed | Notation::Guessed => sign_extend(bits, width.into()).into(),
-            _ => Integer::Unsigned(bits & u128::MAX >> (128 - width)),
-        });
+        let signed = |width: u8| Integer::from(sign_extend(bits, width.into()));
+        let unsigned = Integer::Unsigned(bits & u128::MAX >> (128 - width));
+        let (value, if_int) = match notation {
+            Notation::Signed => (signed(width), signed(width)),
+            Notation::Unsigned => (unsigned, unsigned),
+            Notation::Hex | Notation::Octal => (unsigned, signed(width)),
+            Notation::Guessed => (signed(width), signed(width.min(32))),
+            Notation::GuessedUnsigned => (unsigned, Integer::Unsigned(bits & u128::from(u32::MAX))),
+        };
+        return Ok(Argument { value, if_int });
     }
     Err(NoInteger::Unknown)
 }

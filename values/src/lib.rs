@@ -24,6 +24,6 @@ mod types;
 
 pub use block::{Block, BlockKind};
 pub use futures::{Await, FutureType, Mark, Role};
-pub use integer::{Integer, NoInteger};
+pub use integer::{Argument, Integer, NoInteger};
 pub use signature::{Capture, Language, Limits, Piece, Place, Signature, Value};
 pub use types::{Constant, Field, Notation, Span, Tag, Type, TypeId, Types, Variant};

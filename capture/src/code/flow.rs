@@ -16,11 +16,12 @@ use super::{CALLEE_SAVED, RSP};
 const MAX_BYTES: usize = 1 << 18;
 
 /// The events of a function by their addresses, in that order. `parts` are its pieces of code with
-/// their addresses, the entry's first. `keeps_registers` tells a call that leaves all but rax alone.
+/// their addresses, the entry's first. `keeps_registers` gives a bit for each register that a call
+/// leaves alone, though the convention does not demand that.
 pub(crate) fn events(
     parts: &[(u64, &[u8])],
     constants: &[Range<u64>],
-    keeps_registers: impl Fn(&Instruction) -> bool,
+    keeps_registers: impl Fn(&Instruction) -> u16,
 ) -> Option<Vec<(u64, Event)>> {
     if parts.iter().map(|(_, code)| code.len()).sum::<usize>() > MAX_BYTES {
         return None;
@@ -58,7 +59,7 @@ struct Flow<'a> {
     code: &'a [Instruction],
     /// The module's read-only data.
     constants: &'a [Range<u64>],
-    keeps_registers: &'a dyn Fn(&Instruction) -> bool,
+    keeps_registers: &'a dyn Fn(&Instruction) -> u16,
     info: InstructionInfoFactory,
     /// The targets of jumps.
     starts: BTreeSet<usize>,
@@ -115,8 +116,10 @@ impl Flow<'_> {
                 }
                 FlowControl::Call | FlowControl::IndirectCall => {
                     note(state.call(instruction, 8));
-                    let is_kept = (self.keeps_registers)(instruction);
-                    for register in (0..16).filter(|it| !is_kept && !CALLEE_SAVED.contains(it)) {
+                    let kept = (self.keeps_registers)(instruction);
+                    for register in
+                        (0..16).filter(|it| kept >> it & 1 == 0 && !CALLEE_SAVED.contains(it))
+                    {
                         state.registers[register] = None;
                     }
                     state.registers[0] = Some(Pointer::to(Root::Result(instruction.ip())));

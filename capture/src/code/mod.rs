@@ -1,5 +1,6 @@
 //! What a function's machine code shows of its arguments and its result.
 
+mod clobbers;
 mod effects;
 mod flow;
 mod pointer;
@@ -7,6 +8,7 @@ mod preserved;
 mod prologue;
 mod usage;
 
+pub(crate) use clobbers::{ALL_REGISTERS, kept_registers};
 pub(crate) use effects::{Call, Event};
 pub(crate) use flow::events;
 pub(crate) use pointer::{Object, Pointer, Root};

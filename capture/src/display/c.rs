@@ -193,6 +193,14 @@ fn structure<'a>(arena: &mut Arena<'a>, record: &Record<'a>, style: Style) -> Ty
             });
         }
     }
+    if record.has_virtual_base {
+        fields.push(Field {
+            name: String::new(),
+            of: arena.add(Type::Unknown),
+            at: 0,
+            bits: None,
+        });
+    }
     Type::Struct {
         name: String::new(),
         fields,

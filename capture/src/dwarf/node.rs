@@ -55,6 +55,8 @@ pub(crate) struct Record<'a> {
     pub(crate) is_union: bool,
     /// Base classes too, without names.
     pub(crate) members: Vec<Member<'a>>,
+    /// Such a base has no fixed place, and is not among `members`.
+    pub(crate) has_virtual_base: bool,
     pub(crate) variants: Option<VariantPart<'a>>,
     /// The first of its generic arguments.
     pub(crate) argument: Option<Entry<'a>>,
@@ -245,6 +247,8 @@ impl<'a> Nodes<'a> {
             match child.tag() {
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
                     record.members.extend(member(&child));
+                    record.has_virtual_base |=
+                        child.number(gimli::DW_AT_virtuality).unwrap_or(0) != 0;
                     *is_understood &= child.has(gimli::DW_AT_declaration) || are_understood(&child);
                 }
                 gimli::DW_TAG_variant_part => record.variants = Some(variant_part(&child, self)),

@@ -11,8 +11,8 @@ use super::functions::{Callee, Function};
 use super::reading::{Reading, Readings};
 use crate::code::{Call, Event, Pointer, Root};
 
-/// How many callers up an argument that is only passed on is followed.
-const MAX_DEPTH: u32 = 3;
+/// How many callers up an argument that is only passed on is followed. Beyond that it is in doubt.
+const MAX_DEPTH: u32 = 24;
 
 type Sites<'a> = Rc<[(Rc<Function<'a>>, usize)]>;
 
@@ -99,8 +99,11 @@ impl<'a> Callers<'a> {
             return true;
         };
         let reading = self.readings.of(function, bytes.at.object);
-        if reading.covers(bytes) || self.depth > MAX_DEPTH {
+        if reading.covers(bytes) {
             return true;
+        }
+        if self.depth > MAX_DEPTH {
+            return false;
         }
         let key = (function.address, bytes.clone());
         if let Some(&known) = self.verdicts.get(&key) {

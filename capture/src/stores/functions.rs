@@ -234,11 +234,17 @@ fn read<'a>(
         .filter_map(code)
         .collect();
     let callees = dwarf::callee_names(entry);
-    // The call of mcount is one that gcc adds and does not describe.
     let keeps_registers = |call: &iced_x86::Instruction| {
-        is_by_gcc
-            && !callees.contains_key(&call.next_ip())
-            && call.op0_register() == iced_x86::Register::None
+        if !is_by_gcc || call.op0_register() != iced_x86::Register::None {
+            0
+        } else if callees.contains_key(&call.next_ip()) {
+            code::kept_registers(call.near_branch_target(), &|address| {
+                elf.bytes_from(address)
+            })
+        } else {
+            // The call of mcount is one that gcc adds and does not describe.
+            code::ALL_REGISTERS
+        }
     };
     Some(Function {
         entry,

@@ -11,6 +11,9 @@ use crate::code::{Call, Event, Object, Pointer, Root};
 /// Calls are followed this deep. Further down, anything may be read.
 const MAX_DEPTH: u32 = 6;
 
+/// Each level of calls can double the reads. Those beyond this are forgotten, which only hides more.
+const MAX_READS: usize = 256;
+
 /// What a function and its callees do with one object.
 #[derive(Default)]
 pub(super) struct Reading {
@@ -66,9 +69,15 @@ impl Reading {
         self.escapes |= other.escapes;
         self.read
             .sort_unstable_by_key(|read| (read.start, read.end));
-        self.read.dedup();
+        self.read.dedup_by(|next, joined| {
+            let touches = next.start <= joined.end;
+            joined.end = joined.end.max(if touches { next.end } else { joined.end });
+            touches
+        });
         self.scanned.sort_unstable();
         self.scanned.dedup();
+        self.read.truncate(MAX_READS);
+        self.scanned.truncate(MAX_READS);
     }
 }
 
@@ -122,9 +131,9 @@ impl<'a> Readings<'a> {
         let mut reading = own_reading(function, object);
         let calls_unknown = self.calls_unknown(function);
         // Once a function reads an object at all, LLVM keeps every store to it. gcc does so only
-        // if unknown code runs too, and otherwise goes by the bytes.
+        // if unknown code can get at the object, and otherwise goes by the bytes.
         let is_whole = |reading: &Reading| match function.is_by_gcc {
-            true => calls_unknown && (reading.reads_any() || reading.escapes),
+            true => calls_unknown && reading.escapes,
             false => {
                 reading.reads_any()
                     || calls_unknown && (reading.escapes || !object.loads().is_empty())

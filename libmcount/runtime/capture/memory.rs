@@ -31,6 +31,14 @@ unsafe extern "C" {
     fn load_word(address: u64) -> Loaded;
 }
 
+/// The word at an aligned address, or `None` if reading it faults. The tracer must be alive for that.
+#[inline(always)]
+pub(crate) fn try_load(address: u64) -> Option<u64> {
+    // SAFETY: it only reads, and the tracer leads the thread past a fault.
+    let Loaded { word, is_good } = unsafe { load_word(address) };
+    (is_good != 0).then_some(word)
+}
+
 pub(super) struct Memory {
     /// `None` once the tracer is gone.
     access: Option<&'static Access>,
@@ -102,10 +110,9 @@ impl Memory {
         if !self.known.contains(&address) && !self.look_up(address)? {
             return Ok(None);
         }
-        // SAFETY: the address is aligned, and leads to the stack, to a copy, or to a page that the
-        // tracer has vouched for and that our claim keeps mapped.
-        let Loaded { word, is_good } = unsafe { load_word(address.wrapping_add(self.shift)) };
-        Ok((is_good != 0).then_some(word))
+        // It leads to the stack, to a copy, or to a page that the tracer has vouched for and that our
+        // claim keeps mapped.
+        Ok(try_load(address.wrapping_add(self.shift)))
     }
 
     /// Gives whether `known` now holds the address.

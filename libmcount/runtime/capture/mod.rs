@@ -11,6 +11,7 @@ mod readers;
 mod unmapping;
 
 pub(crate) use interpreter::interpret;
+pub(crate) use memory::try_load;
 pub(crate) use unmapping::before_syscall;
 
 use crate::layout::{kind, request};

@@ -122,3 +122,18 @@ fn another_language_is_named_as_the_reason_for_no_values() {
         );
     }
 }
+
+#[test]
+fn a_virtual_base_is_not_left_out_unmarked() {
+    let scratch = fntrace_tests::Scratch::empty();
+    let program = "struct Base { int x = 11; };
+        struct Derived : virtual Base { int y = 22; };
+        int sum(const Derived &d) { return d.x + d.y; }
+        int main() { return sum({}) - 33; }";
+    scratch.write("prog.cpp", program);
+    scratch.shell("g++ -g prog.cpp -o prog").stdout();
+    let shown = scratch
+        .fntrace("-a --no-sched -f none -F sum ./prog")
+        .stdout();
+    assert_eq!(shown, "sum({y = 22, ?}) = 33;\n");
+}

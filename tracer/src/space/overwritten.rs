@@ -8,6 +8,7 @@ use crate::session::Session;
 use fntrace_libmcount::layout::FUNCTION_MASK;
 use fntrace_patcher::Edit;
 use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -252,16 +253,51 @@ impl Installed {
         changed
     }
 
+    /// The edits by the addresses that the file's code under them may branch to.
+    fn by_former_targets(&self) -> BTreeMap<u64, Vec<Edit>> {
+        let elf = &self.loaded.module.file.elf;
+        let mut targets = BTreeMap::<_, Vec<_>>::new();
+        for edit in self.edits.iter() {
+            for end in edit.address + 1..=edit.address + edit.bytes().len() as u64 {
+                let before = |count: usize| elf.bytes_at(end.wrapping_sub(count as u64), count);
+                let distance = match (before(2), before(5), before(6)) {
+                    (_, Some(&[0xe8 | 0xe9, a, b, c, d]), _)
+                    | (_, _, Some(&[0x0f, 0x80..=0x8f, a, b, c, d])) => {
+                        i32::from_le_bytes([a, b, c, d])
+                    }
+                    (Some(&[0xeb | 0x70..=0x7f | 0xe0..=0xe3, distance]), ..) => {
+                        distance.cast_signed().into()
+                    }
+                    _ => continue,
+                };
+                targets
+                    .entry(end.wrapping_add_signed(distance.into()))
+                    .or_default()
+                    .push(*edit);
+            }
+        }
+        targets
+    }
+
     /// The edits that can be taken back. One that has been written over is now another's, who may
     /// have kept a copy of it. So the edits that it leads to stay too, and call a hook that does nothing.
+    /// So do those that keep branches out of any of these.
     pub(super) fn restorable_edits(&self, memory: &Memory) -> Vec<Edit> {
         let mut pending = self.changed_edits(&self.edits, memory, |_| true);
-        let mut kept = std::collections::HashSet::new();
+        if pending.is_empty() {
+            return self.edits.to_vec();
+        }
+        let (branches, mut kept) = (self.by_former_targets(), HashSet::new());
         while let Some(edit) = pending.pop() {
             if kept.insert(edit.address) {
                 let live = self.live(&edit);
                 pending.extend(self.edits_in(&(live.start - NEIGHBOURS..live.end + NEIGHBOURS)));
                 pending.extend(self.short_jump_target(&edit));
+                pending.extend(
+                    branches
+                        .range(edit.address + 1..edit.address + edit.bytes().len().max(1) as u64)
+                        .flat_map(|(_, edits)| edits),
+                );
             }
         }
         let edits = self

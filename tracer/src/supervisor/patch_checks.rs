@@ -74,6 +74,10 @@ impl Supervisor<'_> {
             // The memory of a `vfork` child stays, with its parent.
             libc::SYS_execve | libc::SYS_execveat if !task.is_vforked => {
                 space.check_patches_last(tid, &mut self.session);
+                // A search of the PATH tries many.
+                task.ring
+                    .iter()
+                    .for_each(|ring| ring.check_before_exec(false));
             }
             _ => {}
         }

@@ -308,6 +308,8 @@ impl Supervisor<'_> {
             Some(stack) => ring.set_own_stack(stack),
             None => {}
         }
+        // The memory of a `vfork` child stays, with its parent.
+        ring.check_before_exec(!task.is_vforked);
         let waits = self.session.watch(tid, task.id);
         task.name_watch.is_needed = !waits.are_known();
         if task.name_watch.is_needed {

@@ -60,6 +60,10 @@ impl Cache {
     }
 
     pub(super) fn note_miss(&self, id: &[u8]) -> io::Result<()> {
+        // Another client may have fetched it meanwhile.
+        if fs::metadata(self.path(id)).is_ok_and(|about| about.len() > 0) {
+            return Ok(());
+        }
         File::create_new(self.vacate(id)?).map(drop)
     }
 

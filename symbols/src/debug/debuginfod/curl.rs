@@ -87,7 +87,7 @@ fn explain_status(status: u16) -> String {
         ),
         406 | 413 => (
             "the server finds the file too large",
-            "raise DEBUGINFOD_MAXSIZE, or unset it",
+            "if DEBUGINFOD_MAXSIZE is set, raise it; otherwise the limit is the server's own",
         ),
         407 => (
             "the proxy wants credentials",

@@ -55,7 +55,11 @@ impl Url {
 
 impl fmt::Display for Url {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}://{}{}", self.scheme, self.host, self.path)
+        // A password with a `/` in it seems to end in the path.
+        match self.path.rsplit_once('@') {
+            Some((_, rest)) => write!(out, "{}://{rest}", self.scheme),
+            None => write!(out, "{}://{}{}", self.scheme, self.host, self.path),
+        }
     }
 }
 

@@ -13,6 +13,10 @@ const MAX_PARKED: usize = 1 << 20;
 /// The same for frames that were most likely unwound.
 const MAX_ABANDONED: usize = 1 << 10;
 
+/// How many different fibers stay in one place, until the program is known to share stacks. Each
+/// switch there looks at them all.
+const MAX_SUPERSEDED: usize = 32;
+
 /// The address of a fiber's outermost frame, and a hash of all its frames.
 pub(super) type Key = (u64, u64);
 
@@ -156,6 +160,24 @@ impl Parked {
         {
             self.watch_switches();
         }
+        let in_its_place = (stack.saturating_sub(ADJACENT / 2), 0)..(stack + ADJACENT / 2, 0);
+        let earlier = self.fibers.range(in_its_place);
+        if !self.is_shared(false)
+            && earlier.clone().count() > MAX_SUPERSEDED
+            && let Some((&oldest, _)) = earlier.min_by_key(|(_, fiber)| fiber.serial)
+            && let Some(fiber) = self.fibers.remove(&oldest)
+        {
+            self.abandon(fiber);
+        }
+    }
+
+    /// Whether another fiber has used this one's stack since it was parked.
+    pub(super) fn is_superseded(&self, key: Key, stack: u64) -> bool {
+        self.get(key).is_some_and(|fiber| {
+            self.around(stack).any(|(other, newer)| {
+                other.0.abs_diff(key.0) < ADJACENT / 2 && newer.serial > fiber.serial
+            })
+        })
     }
 
     fn watch_switches(&mut self) {

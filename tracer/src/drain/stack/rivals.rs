@@ -4,7 +4,7 @@
 //! not hold enough of them, only the frames that all rivals have in common are resumed, inside one
 //! that stands for their unknown callers.
 
-use super::claim::{ADJACENT, NEAR};
+use super::claim::NEAR;
 use super::evidence::UpcomingKind;
 use super::parked::Fiber;
 use super::switch::{Candidate, Owner};
@@ -62,19 +62,24 @@ impl Stack {
             self.narrow(&mut candidates, event);
         }
         let live = (candidates.iter()).find(|candidate| matches!(candidate.owner, Owner::Live(_)));
-        let chosen = match (&candidates[..], live) {
+        let serial = |candidate: &&Candidate| match candidate.owner {
+            Owner::Live(_) => u64::MAX,
+            Owner::Parked(key) => event.parked.get(key).map_or(0, |fiber| fiber.serial),
+        };
+        let is_superseded = |candidate: &Candidate| match candidate.owner {
+            Owner::Live(_) => false,
+            Owner::Parked(key) => event.parked.is_superseded(key, event.stack),
+        };
+        let latest = live.or(candidates.iter().max_by_key(serial));
+        let chosen = match (&candidates[..], latest) {
             (&[only], _) => only,
             // The others were left for good, unless this program is known to copy stacks.
-            (_, Some(&live)) if !event.parked.is_shared(is_home) => live,
+            (_, Some(latest)) if !event.parked.is_shared(is_home) && !is_superseded(latest) => {
+                *latest
+            }
             _ => return self.common_frames(&candidates, event),
         };
-        if let Owner::Parked(key) = chosen.owner
-            && !event.parked.is_shared(is_home)
-            && let Some(fiber) = event.parked.get(key)
-            && event.parked.around(event.stack).any(|(other, newer)| {
-                other.0.abs_diff(key.0) < ADJACENT / 2 && newer.serial > fiber.serial
-            })
-        {
+        if !event.parked.is_shared(is_home) && is_superseded(&chosen) {
             // It has outlived another fiber's use of its stack.
             event.parked.note_sharing(is_home);
         }

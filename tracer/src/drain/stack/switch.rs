@@ -58,7 +58,10 @@ impl Stack {
         });
         let is_home = self.home.contains(&stack);
         let is_copied = |fiber: &Fiber| alive(&fiber.frames).is_some();
-        if live.is_none() && event.parked.abandoned_around(stack).any(is_copied) {
+        if live.is_none()
+            && !(event.parked.around(stack)).any(|(_, fiber)| is_copied(fiber))
+            && event.parked.abandoned_around(stack).any(is_copied)
+        {
             event.parked.note_sharing(is_home);
         }
         let mut candidates = Vec::new();
