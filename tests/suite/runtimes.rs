@@ -87,7 +87,11 @@ fn estimated_returns_give_the_tree_of_exact_ones() {
         let [exact, estimated] = ["", "-e"].map(|option| {
             let record = scratch.fntrace("record -P ^(t_.*|main)$").words(option);
             record.arg("./callbacks").stdout();
-            scratch.replay("")
+            // How the two threads' lines mingle differs from run to run.
+            let mut tree = scratch.replay("");
+            let main = tree.frames[0].tid;
+            tree.frames.sort_by_key(|frame| frame.tid != main);
+            tree
         });
         assert_eq!(exact.frames_of("t_late").count(), 45);
         assert_eq!(estimated.outline(), exact.outline(), "{compiler}");

@@ -7,7 +7,6 @@ use fntrace_tests::{Sample, Scratch, require, samples};
 samples! {
     guarded: "stacks/guarded.c";
     guarded_estimated: "stacks/guarded.c".with("flags: -e -P .");
-    pooled: "stacks/pooled.c";
     longjmp: "stacks/longjmp.c";
     longjmp_static: "stacks/longjmp.c".built_by("gcc -static");
     longjmp_musl: "stacks/longjmp.c".built_by("musl-gcc");

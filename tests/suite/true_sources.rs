@@ -1,6 +1,6 @@
 //! A source line that a view shows is true of all that its row holds.
 
-use fntrace_tests::{Sample, Scratch, Terminal, require};
+use fntrace_tests::{Sample, Scratch, require};
 use serde_json::Value;
 
 fn text(value: &Value) -> &str {
@@ -252,23 +252,6 @@ fn code_that_serves_two_functions_has_no_line_and_is_named() {
             "{report}"
         );
         assert!(rows[1].ends_with(&format!(" [{file}:4]")), "{report}");
-    }
-}
-
-#[test]
-fn the_browser_gives_no_line_to_a_row_of_several_functions() {
-    let scratch = Sample::named("sources/namesakes.cpp").recorded("--no-libcall");
-    for (options, place) in [
-        ("-N alone", "defined in several places"),
-        ("-F alone", "namesakes.cpp:4"),
-    ] {
-        let script = format!("stty rows 24 cols 120; $FNTRACE tui {options}");
-        let mut tui = Terminal::start(scratch.shell(&script));
-        tui.await_text("work");
-        tui.press("/work\r");
-        tui.await_text(place);
-        tui.press("q");
-        assert_eq!(tui.finish(), 0);
     }
 }
 

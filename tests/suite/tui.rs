@@ -211,3 +211,17 @@ fn hits_of_probes_show_among_calls_and_as_weights() {
     browser.after("/close_up\rw", "shop:closed (arg1=57)");
     browser.ends_after("q", 0);
 }
+
+#[test]
+fn a_row_of_functions_from_several_lines_has_none_of_them() {
+    let scratch = Sample::named("sources/namesakes.cpp").recorded("--no-libcall");
+    for (options, place) in [
+        ("-N alone", "defined in several places"),
+        ("-F alone", "namesakes.cpp:4"),
+    ] {
+        let mut browser = Browser::start(&scratch, options);
+        browser.after("", "1 Tree");
+        browser.after("/work\r", place);
+        browser.ends_after("q", 0);
+    }
+}

@@ -14,6 +14,9 @@ use crate::code::{Call, Event, Pointer, Root};
 /// How many callers up an argument that is only passed on is followed. Beyond that it is in doubt.
 const MAX_DEPTH: u32 = 24;
 
+/// So is one for which more functions than this must be looked at. Each level can double them.
+const MAX_VISITS: u32 = 256;
+
 type Sites<'a> = Rc<[(Rc<Function<'a>>, usize)]>;
 
 pub(super) struct Callers<'a> {
@@ -21,6 +24,8 @@ pub(super) struct Callers<'a> {
     sites: HashMap<u64, Sites<'a>>,
     verdicts: HashMap<(u64, Bytes), bool>,
     depth: u32,
+    /// For the question that is being answered.
+    visits: u32,
 }
 
 /// One call, and some bytes in the caller's terms.
@@ -82,6 +87,7 @@ impl<'a> Callers<'a> {
             sites: HashMap::new(),
             verdicts: HashMap::new(),
             depth: 0,
+            visits: 0,
         }
     }
 
@@ -102,7 +108,8 @@ impl<'a> Callers<'a> {
         if reading.covers(bytes) {
             return true;
         }
-        if self.depth > MAX_DEPTH {
+        self.visits = if self.depth == 0 { 0 } else { self.visits + 1 };
+        if self.depth > MAX_DEPTH || self.visits > MAX_VISITS {
             return false;
         }
         let key = (function.address, bytes.clone());
@@ -227,7 +234,8 @@ impl<'a> Callers<'a> {
                     return true;
                 }
                 Event::Call(ref call) if self.readings.by_call(site.caller, call, &site.bytes) => {
-                    return true;
+                    let callee = self.readings.functions.callee(site.caller, call);
+                    return matches!(callee, Callee::Seen(_)) || !site.caller.calls_nameless(call);
                 }
                 Event::Jump => break,
                 _ if site.writes(event) => break,

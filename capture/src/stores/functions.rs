@@ -69,6 +69,11 @@ pub(super) struct Function<'a> {
 }
 
 impl Function<'_> {
+    /// Whether a direct call is described without its callee, as gcc's link-time optimiser does for `delete`.
+    pub(super) fn calls_nameless(&self, call: &Call) -> bool {
+        !call.is_computed && self.callees.get(&call.end) == Some(&"")
+    }
+
     pub(super) fn calls(&self) -> impl Iterator<Item = &Call> {
         self.events.iter().filter_map(|(_, event)| match event {
             Event::Call(call) => Some(&**call),

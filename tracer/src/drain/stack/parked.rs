@@ -161,13 +161,16 @@ impl Parked {
             self.watch_switches();
         }
         let in_its_place = (stack.saturating_sub(ADJACENT / 2), 0)..(stack + ADJACENT / 2, 0);
+        if self.is_shared(false) {
+            return;
+        }
         let earlier = self.fibers.range(in_its_place);
-        if !self.is_shared(false)
-            && earlier.clone().count() > MAX_SUPERSEDED
-            && let Some((&oldest, _)) = earlier.min_by_key(|(_, fiber)| fiber.serial)
-            && let Some(fiber) = self.fibers.remove(&oldest)
-        {
-            self.abandon(fiber);
+        let mut earlier = Vec::from_iter(earlier.map(|(&key, fiber)| (fiber.serial, key)));
+        earlier.sort_unstable();
+        for (_, key) in earlier.into_iter().rev().skip(MAX_SUPERSEDED) {
+            if let Some(fiber) = self.fibers.remove(&key) {
+                self.abandon(fiber);
+            }
         }
     }
 

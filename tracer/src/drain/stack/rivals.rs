@@ -62,24 +62,16 @@ impl Stack {
             self.narrow(&mut candidates, event);
         }
         let live = (candidates.iter()).find(|candidate| matches!(candidate.owner, Owner::Live(_)));
-        let serial = |candidate: &&Candidate| match candidate.owner {
-            Owner::Live(_) => u64::MAX,
-            Owner::Parked(key) => event.parked.get(key).map_or(0, |fiber| fiber.serial),
-        };
-        let is_superseded = |candidate: &Candidate| match candidate.owner {
-            Owner::Live(_) => false,
-            Owner::Parked(key) => event.parked.is_superseded(key, event.stack),
-        };
-        let latest = live.or(candidates.iter().max_by_key(serial));
-        let chosen = match (&candidates[..], latest) {
+        let chosen = match (&candidates[..], live) {
             (&[only], _) => only,
             // The others were left for good, unless this program is known to copy stacks.
-            (_, Some(latest)) if !event.parked.is_shared(is_home) && !is_superseded(latest) => {
-                *latest
-            }
+            (_, Some(&live)) if !event.parked.is_shared(is_home) => live,
             _ => return self.common_frames(&candidates, event),
         };
-        if !event.parked.is_shared(is_home) && is_superseded(&chosen) {
+        if let Owner::Parked(key) = chosen.owner
+            && !event.parked.is_shared(is_home)
+            && event.parked.is_superseded(key, event.stack)
+        {
             // It has outlived another fiber's use of its stack.
             event.parked.note_sharing(is_home);
         }
