@@ -53,7 +53,8 @@ pub(crate) extern "C" fn announce(frame: &SyscallFrame) {
     };
     if needs_tracer(number, first)
         || counts_memory(number, frame.rdi, saved.rsi)
-        || matches!(number, EXECVE | EXECVEAT) && ring::load(offset_of!(Thread, announces_exec)) != 0
+        || matches!(number, EXECVE | EXECVEAT)
+            && ring::load(offset_of!(Thread, announces_exec)) != 0
         || number == MPROTECT && makes_known_code_executable(frame.rdi, saved.rdx)
         || names_thread(number, first) && state().announces_names.load(Relaxed) != 0
     {
