@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use fntrace_filter::Folders;
 use fntrace_format::{FileAddress, Metadata, Module, Source};
 use fntrace_symbols::{Line, LocatedElf, NoDebugInfo, Search, Wanted};
 use rayon::prelude::*;
@@ -96,11 +97,9 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
         functions.retain(|it| !has_lines || it.name != "main" || it.source.is_some());
         // A Rust program built without debug info still has that of the standard library.
         let sources = || functions.iter().map(|function| function.source.as_ref());
-        let is_std = |source: &Source| {
-            ["/rustc/", "/rust/deps/"]
-                .iter()
-                .any(|it| source.file.starts_with(it))
-        };
+        let folders = Folders::default();
+        let is_std =
+            |source: &Source| source.file.ends_with(".rs") && !folders.is_own(&source.file);
         if sources().any(|source| source.is_none()) && sources().flatten().all(is_std) {
             lacking.push((&module.path, reason));
         }

@@ -19,6 +19,7 @@ SEEN long on_stack(const Order &o) { return o.id; }
 SEEN long after_making(const Order &o) { return o.id + 11; }
 SEEN long in_register(const Order &o) { return o.id + 12; }
 SEEN long calls_out(const Order &o) { return o.id + 13 + !getpid(); }
+SEEN long in_alloca(const Order &o) { return o.id + 14; }
 SEEN Order make(long id) { return {id, 4, 100}; }
 SEEN long changes(Order &o) { o.count = 5; long sum = in_register(o); o.count = 6; return sum; }
 SEEN long on_heap(const Order &o) { return o.id + 1; }
@@ -67,6 +68,7 @@ int main() {
     CASE(Order o = make(n); o.count = 5; sink = after_making(o));
     CASE(Order o{n, 4, 100}; look(o); sink = changes(o); look(o));
     CASE(Order o{n, 5, 100}; sink = calls_out(o));
+    CASE(auto *o = (Order *)__builtin_alloca(24 * n); *o = {n, 5, 100}; sink = in_alloca(*o));
 
     CASE(Order o{n, 5, 100}; sink = whole(o));
     CASE(Order o{n, 5, 100}; sink = used_later(o); look(o));

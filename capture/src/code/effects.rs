@@ -52,6 +52,11 @@ impl Call {
         pairs.filter_map(|(spot, register)| Some((spot, self.state.registers[register]?)))
     }
 
+    /// Whether the caller's stack pointer is known. It is not after `alloca`.
+    pub(crate) fn is_frame_known(&self) -> bool {
+        self.stack.is_some()
+    }
+
     /// The pointer that the callee finds at this spot.
     pub(crate) fn argument(&self, spot: u32) -> Option<Pointer> {
         match spot.checked_sub(spot::STACK) {

@@ -124,7 +124,8 @@ impl<'a> Callers<'a> {
                 return true;
             };
             let Some(given) = given(call, spot, bytes) else {
-                return true;
+                // It is none of the caller's own memory, unless we have lost track of that.
+                return call.is_frame_known();
             };
             let site = Site {
                 caller,

@@ -7,7 +7,8 @@ use super::{expect_among, never_wrong};
 const SAMPLE: &str = "arguments/dropped_stores.cpp";
 
 /// The optimiser may drop a store before each of these calls.
-const AT_RISK: [&str; 16] = [
+const AT_RISK: [&str; 17] = [
+    "in_alloca({id = 1, count = 5, price = 100}) = 15",
     "after_making({id = 1, count = 5, price = 100}) = 12",
     "in_register({id = 1, count = 5, price = 100}) = 13",
     "calls_out({id = 1, count = 5, price = 100}) = 14",
