@@ -1,4 +1,4 @@
-//! What uftrace has and fntrace lacks. `docs/from-uftrace.md` lists the same.
+//! What uftrace has and fntrace lacks. `docs/guides/from-uftrace.md` lists the same.
 
 const KERNEL: &str = "fntrace does not trace kernel functions\n  leave it out, or use perf ftrace";
 const SCRIPTS: &str =
@@ -96,7 +96,10 @@ pub(crate) fn command(word: &str) -> Option<&'static str> {
 mod tests {
     #[test]
     fn the_manual_lists_them_all() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/from-uftrace.md");
+        let path = concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../docs/guides/from-uftrace.md"
+        );
         let page = std::fs::read_to_string(path).unwrap();
         for spelling in super::OPTIONS.iter().map(|option| option.spellings[0]) {
             assert!(page.contains(&format!("`{spelling}`")), "{spelling}");

@@ -1,5 +1,5 @@
 //! Filters and triggers. The recorder and every view use this one engine, so that a filter means
-//! the same wherever it is given. `docs/filters.md` says what each one does.
+//! the same wherever it is given. `docs/reference/filters.md` says what each one does.
 //!
 //! [`Rules`] hold what the user typed, and give a [`Summary`] of what they do with one function. A
 //! [`Policy`] holds the summary of each site, and is shared by one [`Filter`] for each task, which

@@ -1,4 +1,4 @@
-//! The trace on disk: its types, its writer and its reader. `docs/trace-format.md` gives the bytes.
+//! The trace on disk: its types, its writer and its reader. `docs/internals/trace-format.md` gives the bytes.
 //!
 //! A recorder feeds each task's events to a [`ChunkEncoder`], and hands full encoders and
 //! [`Record`]s to a [`TraceWriter`]. It owes this crate events that nest perfectly and whose times

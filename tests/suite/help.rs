@@ -6,7 +6,7 @@ use std::fs;
 use fntrace_tests::{Scratch, binary, require};
 use regex::Regex;
 
-const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs");
+const PAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/**/*.md");
 
 fn text(line: &str) -> String {
     let scratch = Scratch::empty();
@@ -92,12 +92,9 @@ fn the_help_lists_only_what_a_command_takes() {
 
 #[test]
 fn every_option_is_in_the_manual() {
-    let pages = fs::read_dir(DOCS)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
+    let pages = glob::glob(PAGES).unwrap().map(Result::unwrap);
     // That page also names options which fntrace lacks.
-    let pages =
-        pages.filter(|it| it.extension().unwrap() == "md" && !it.ends_with("from-uftrace.md"));
+    let pages = pages.filter(|page| !page.ends_with("from-uftrace.md"));
     let manual = String::from_iter(pages.map(|page| fs::read_to_string(page).unwrap()));
     let mut missing = BTreeSet::new();
     for command in commands() {

@@ -7,7 +7,7 @@ use fntrace_tests::{Sample, Scratch};
 use serde_json::Value;
 
 const TRACES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/traces/v1");
-const MANUAL: &str = include_str!("../../docs/commands.md");
+const MANUAL: &str = include_str!("../../docs/reference/commands.md");
 
 fn rows(trace: &str, options: &str) -> Vec<Value> {
     let scratch = Scratch::empty();

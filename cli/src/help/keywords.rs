@@ -53,12 +53,12 @@ mod tests {
 
     /// What is set as code in the manual, word by word.
     fn typed_words() -> BTreeSet<String> {
-        let pages = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
-        let pages = pages.map(|entry| entry.unwrap().path());
+        let pages = glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/**/*.md"));
+        let pages = pages.unwrap().map(Result::unwrap);
         // That page also names what fntrace lacks.
         let pages = pages.filter(|it| !it.ends_with("from-uftrace.md"));
         let mut words = BTreeSet::new();
-        for page in pages.filter(|it| it.extension().is_some_and(|it| it == "md")) {
+        for page in pages {
             let text = fs::read_to_string(page).unwrap();
             let code = text.split('`').skip(1).step_by(2);
             let parts = code.flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '-'));

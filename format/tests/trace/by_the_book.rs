@@ -1,4 +1,4 @@
-//! A second reader, written from `docs/trace-format.md` and sharing no code with the crate.
+//! A second reader, written from `docs/internals/trace-format.md` and sharing no code with the crate.
 //!
 //! It insists on every byte, and names what it meets as the page's tables do: `Op 13`, `Key site`.
 

@@ -39,7 +39,7 @@ fn names(row: &str) -> impl Iterator<Item = &str> {
 }
 
 fn documented() -> Kinds {
-    let page = fs::read_to_string(Path::new(ROOT).join("docs/trace-format.md")).unwrap();
+    let page = fs::read_to_string(Path::new(ROOT).join("docs/internals/trace-format.md")).unwrap();
     let mut kinds = Kinds::new();
     for table in page.split("\n\n").filter(|it| it.starts_with('|')) {
         let heading = names(table).next().unwrap();

@@ -1,6 +1,6 @@
 //! Takes a trace's files apart and puts them together again with the right checksums.
 //!
-//! It follows `docs/trace-format.md` and shares no code with the reader, so it tests that page too.
+//! It follows `docs/internals/trace-format.md` and shares no code with the reader, so it tests that page too.
 
 use std::fs;
 

@@ -1,0 +1,1 @@
+//! Finding calls in a trace without reading all of it.

@@ -1,0 +1,1 @@
+//! Rows of typed columns, as text, CSV or JSON.
