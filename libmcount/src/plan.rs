@@ -194,6 +194,8 @@ pub mod spot {
     pub const KEPT: u32 = 56;
     /// xmm0 to xmm7, 16 bytes each.
     pub const XMM: u32 = 64;
+    /// The vector registers that carry arguments, 16 bytes each.
+    pub const VECTORS: core::ops::Range<u32> = XMM..X87;
     /// st0 and st1, 16 bytes each.
     pub const X87: u32 = XMM + 8 * 16;
     /// The end of the registers.

@@ -36,6 +36,7 @@
 
 #![forbid(unsafe_code)]
 
+mod call;
 mod marks;
 mod module;
 mod plan;
@@ -43,13 +44,21 @@ mod planner;
 mod probe;
 mod request;
 mod survey;
-mod x86;
+mod x86_64;
 
+use x86_64 as arch;
+
+pub use arch::{
+    JUMP_LEN, SHORT_BRANCH_REACH, branch_before, call_before, ends_sigreturn, is_empty_function,
+    is_sigreturn, is_trampoline, jump_target, only_traps, plt_slot, possible_targets,
+    short_branch_target, starts_with_return,
+};
+pub use call::CallTarget;
 pub use marks::Place;
 pub use module::{Body, BodyKind, Module, Section};
 pub use plan::{
-    Edit, FUNCTION_HOOK_WORDS, HOOK_WORDS, OutOfReach, Patches, Placement, Plan, SWITCH_OFF,
-    SWITCH_ON, cookie_of,
+    COOKIE_END, Edit, FUNCTION_HOOK_WORDS, HOOK_WORDS, OutOfReach, Patches, Placement, Plan,
+    SWITCH_OFF, SWITCH_ON, cookie_of,
 };
 pub use planner::Manner;
 pub use probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};

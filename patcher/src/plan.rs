@@ -244,6 +244,9 @@ impl Plan {
     }
 }
 
+/// How many bytes of a stub [`cookie_of`] needs.
+pub const COOKIE_END: usize = 10;
+
 /// The cookie of the stub that `code` starts with, if that is the stub of a hook.
 pub fn cookie_of(code: &[u8]) -> Option<u32> {
     let code = match code {

@@ -9,11 +9,11 @@ use super::placing::{Detour, HopUser, Sites};
 use super::relocate::{StubWriter, Target, load_to_lea};
 use super::window::Window;
 use super::{Goal, Goals};
+use crate::arch::{JUMP_LEN, SHORT_JUMP_LEN, SYSCALL, decoder, ends_flow, is_call, is_filler};
 use crate::marks::{Mark, Place};
 use crate::plan::{AFTER_SYSCALL_WORD, BEFORE_SYSCALL_WORD, Draft, Edit, Plan};
 use crate::request::{Outcome, Technique};
 use crate::survey::{Access, Form, Reference, SlotUse};
-use crate::x86::{JUMP_LEN, SHORT_JUMP_LEN, SYSCALL, decoder, ends_flow, is_call, is_filler};
 
 pub(super) fn lay_out(
     goals: &Goals,

@@ -13,11 +13,11 @@ mod window;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::arch::{ENDBR64, is_call};
 use crate::module::BodyKind;
 use crate::plan::Plan;
 use crate::request::{Outcome, Refusal, Request, Technique};
 use crate::survey::Survey;
-use crate::x86::{ENDBR64, is_call};
 use placing::Sites;
 
 /// What a plan must allow for. The default is for code that has yet to run, and stays hooked.

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::window::Window;
 use super::{Goal, Goals};
+use crate::arch::{JUMP_LEN, SHORT_JUMP_LEN};
 use crate::request::{Outcome, Refusal, Technique};
 use crate::survey::{Form, HEAD_LEN, Kind, Reference};
-use crate::x86::{JUMP_LEN, SHORT_JUMP_LEN};
 
 /// A window, and the jump at its start.
 #[derive(Clone, Debug)]

@@ -10,8 +10,8 @@ use iced_x86::Mnemonic;
 use super::placing::{Detour, HopUser, Sites};
 use super::window::Window;
 use super::{Goal, Goals};
+use crate::arch::{JUMP_LEN, SHORT_JUMP_LEN, decoder};
 use crate::request::{Outcome, Refusal, Technique};
-use crate::x86::{JUMP_LEN, SHORT_JUMP_LEN, decoder};
 
 /// How far to either side of its probes a window may reach.
 const REACH: u64 = 40;

@@ -2,9 +2,9 @@
 
 use iced_x86::{Code, ConstantOffsets, Encoder, Instruction, Mnemonic, Register};
 
+use crate::arch::{branch_target, is_call};
 use crate::marks::{Mark, Place};
 use crate::plan::{Plan, SWITCH_ON, add};
-use crate::x86::{branch_target, is_call};
 
 const INT3: u8 = 0xcc;
 

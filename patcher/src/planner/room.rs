@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::placing::{Detour, HopUser, Sites};
 use super::{Goal, Goals};
-use crate::x86::JUMP_LEN;
+use crate::arch::JUMP_LEN;
 
 impl Goals<'_, '_> {
     /// Whether every landing place in the piece's head is surely known, so that more of it may be

@@ -10,9 +10,9 @@ use iced_x86::Instruction;
 use super::placing::{Detour, Sites};
 use super::window::Window;
 use super::{Goal, Goals};
+use crate::arch::{JUMP_LEN, SHORT_JUMP_LEN, SYSCALL, decoder, ends_flow, is_call, is_filler};
 use crate::request::{Outcome, Refusal, Request, Technique};
 use crate::survey::{Form, Reference};
-use crate::x86::{JUMP_LEN, SHORT_JUMP_LEN, SYSCALL, decoder, ends_flow, is_call, is_filler};
 
 /// How far from its `syscall` a window may reach.
 const REACH: u64 = 40;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use iced_x86::{Code, Instruction, Mnemonic, Register};
 
 use super::Goals;
+use crate::arch::{JUMP_LEN, branch_target, decoder, ends_flow, is_call, is_filler};
 use crate::request::Refusal;
 use crate::survey::{Form, HEAD_LEN, Kind, Piece, Reference};
-use crate::x86::{JUMP_LEN, branch_target, decoder, ends_flow, is_call, is_filler};
 
 /// Instructions that run from a stub, so that their own bytes are free.
 #[derive(Clone, Debug)]

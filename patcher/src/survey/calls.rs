@@ -4,7 +4,7 @@ use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
 use super::frame::{Frame, FrameTracker};
 use super::prologue;
-use crate::x86::{branch_target, decoder, ends_flow, is_call};
+use crate::arch::{branch_target, decoder, ends_flow, is_call};
 
 /// Where the stack pointer is at one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,8 +9,8 @@ use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, 
 
 use super::Survey;
 use super::pieces::Piece;
+use crate::arch::{branch_target, decoder, ends_flow, is_call};
 use crate::module::BodyKind;
-use crate::x86::{branch_target, decoder, ends_flow, is_call};
 
 /// A set of general registers, by their numbers: rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8 to r15.
 type Holders = u16;

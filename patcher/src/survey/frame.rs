@@ -5,7 +5,7 @@
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
-use crate::x86::{decoder, ends_flow};
+use crate::arch::{decoder, ends_flow};
 
 /// How far rsp and rbp are below the return address, where that is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

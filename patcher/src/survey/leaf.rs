@@ -3,7 +3,7 @@
 use iced_x86::{FlowControl, Instruction};
 
 use super::prologue;
-use crate::x86::{decoder, ends_flow};
+use crate::arch::{decoder, ends_flow};
 
 /// Whether the function made of `code` surely neither calls nor jumps to anything else.
 pub fn is_leaf(code: &[u8]) -> bool {

@@ -28,9 +28,9 @@ pub(crate) use pieces::Piece;
 pub(crate) use reference::{Access, Form, HEAD_LEN, Kind, Reference, SlotUse};
 pub use syscalls::Syscall;
 
+use crate::arch::decoder;
 use crate::module::{Module, Section, bytes_from};
 use crate::probe::Probe;
-use crate::x86::decoder;
 use frame::{Frame, FrameTracker};
 use pieces::Pieces;
 use scan::{Call, Context, Exit, Facts};
@@ -194,6 +194,16 @@ impl<'a> Survey<'a> {
     /// Whether a function uses the GS segment or sets its base.
     pub fn uses_gs(&self) -> bool {
         self.facts.iter().any(|facts| facts.uses_gs)
+    }
+
+    /// Whether a function uses or sets the register that the runtime reserves for each thread.
+    pub fn uses_reserved_register(&self) -> bool {
+        self.uses_gs()
+    }
+
+    /// Whether the module has an instruction that replaces that register.
+    pub fn sets_reserved_register(&self) -> bool {
+        self.sets_gs()
     }
 
     /// The calls to `callee`, sorted by address.

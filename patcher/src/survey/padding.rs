@@ -4,7 +4,7 @@
 //! and may look like filler. So filler counts only where alignment explains it.
 
 use super::pieces::Piece;
-use crate::x86::{decoder, is_filler};
+use crate::arch::{decoder, is_filler};
 
 /// What compilers align a function to.
 const ALIGNMENT: u64 = 16;

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::prologue;
 use super::reference::HEAD_LEN;
+use crate::arch::decoder;
 use crate::module::{Body, BodyKind, Section};
-use crate::x86::decoder;
 
 /// A body, and the gap between it and the next.
 #[derive(Clone, Copy, Debug)]

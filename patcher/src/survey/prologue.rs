@@ -6,7 +6,7 @@
 
 use iced_x86::{Code, Instruction, Mnemonic};
 
-use crate::x86::{ENDBR64, branch_target, decoder};
+use crate::arch::{ENDBR64, branch_target, decoder};
 
 /// `lea rsp, [rsp+0]`, with which GCC starts a function that can be hot-patched.
 const HOT_PATCH: [u8; 8] = [0x48, 0x8d, 0xa4, 0x24, 0, 0, 0, 0];

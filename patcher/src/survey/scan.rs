@@ -11,8 +11,8 @@ use super::pieces::{Piece, Pieces};
 use super::prologue;
 use super::reference::{Access, Form, HEAD_LEN, Kind, Reference, SlotUse};
 use super::tables::{Base, Table};
+use crate::arch::{branch_target, decoder, ends_flow, is_call};
 use crate::module::{BodyKind, Section};
-use crate::x86::{branch_target, decoder, ends_flow, is_call};
 
 /// What every scanner shares.
 pub(crate) struct Context<'s, 'a> {

@@ -8,8 +8,8 @@ use memchr::memmem;
 use rayon::prelude::*;
 
 use super::prologue;
+use crate::arch::{branch_target, decoder, is_syscall, sets_gs};
 use crate::module::Section;
-use crate::x86::{branch_target, decoder, is_syscall, sets_gs};
 
 /// The bytes in one search. They stay in the processor's cache for the next.
 const BLOCK: usize = 128 << 10;

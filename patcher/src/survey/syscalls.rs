@@ -7,8 +7,8 @@ use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, 
 use super::pieces::{Piece, Pieces};
 use super::reference::{Kind, Reference};
 use super::{Survey, undescribed};
+use crate::arch::{branch_target, ends_flow, is_call, is_filler, is_syscall, is_system, sets_gs};
 use crate::module::{Body, BodyKind, Section};
-use crate::x86::{branch_target, ends_flow, is_call, is_filler, is_syscall, is_system, sets_gs};
 
 /// One `syscall` instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,8 +8,8 @@ use std::ops::Range;
 use iced_x86::{Code, FlowControl, Instruction, Mnemonic};
 
 use super::pieces::Piece;
+use crate::arch::{branch_target, decoder, ends_flow, is_call, is_filler, is_system};
 use crate::module::{Body, BodyKind};
-use crate::x86::{branch_target, decoder, ends_flow, is_call, is_filler, is_system};
 
 /// How many bytes to either side must look like code too. About one instruction in seven that is
 /// decoded from random bytes does not.

@@ -2,8 +2,8 @@
 
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 
-/// The length of `jmp rel32`.
-pub(crate) const JUMP_LEN: u64 = 5;
+/// The length of a jump that reaches the stub area.
+pub const JUMP_LEN: u64 = 5;
 /// The length of `jmp rel8`.
 pub(crate) const SHORT_JUMP_LEN: u64 = 2;
 pub(crate) const SYSCALL: [u8; 2] = [0x0f, 0x05];
