@@ -1,7 +1,6 @@
 //! The clock that hooks read, and its conversion to nanoseconds.
 
 use fntrace_format::{Nanos, Ticks};
-use nix::time::{ClockId, clock_gettime};
 use std::fs;
 
 /// Past this many samples the older ones are thinned out.
@@ -56,8 +55,7 @@ impl Clock {
 }
 
 pub(crate) fn monotonic() -> Nanos {
-    let time = clock_gettime(ClockId::CLOCK_MONOTONIC).map(std::time::Duration::from);
-    Nanos(time.map_or(0, |time| time.as_nanos() as u64))
+    Nanos(fntrace_process::monotonic().as_nanos() as u64)
 }
 
 /// Readings of a clock beside `CLOCK_MONOTONIC`, taken throughout the recording.

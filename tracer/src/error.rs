@@ -1,9 +1,9 @@
 //! Why a recording could not begin. Each message has the way out on its second line.
 
 use crate::attach::Obstacle;
-use crate::process::{Tid, ptrace_scope};
-use crate::restrictions::Restriction;
 use fntrace_format::CreateError;
+use fntrace_process::restrictions::Restriction;
+use fntrace_process::{Tid, ptrace_scope};
 use fntrace_symbols::ElfError;
 use std::io;
 
@@ -114,7 +114,7 @@ fn what_interprets(interpreter: &str) -> &'static str {
 }
 
 fn what_permits() -> &'static str {
-    if Tid::ours().status().id("TracerPid").is_some() {
+    if Tid::ours().status().tracer().is_some() {
         "fntrace is itself being traced, children and all: run it outside the debugger or tracer"
     } else if ptrace_scope() == Some(3) {
         "it is switched off until the next boot, for root too (kernel.yama.ptrace_scope = 3): \

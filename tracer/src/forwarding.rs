@@ -2,8 +2,8 @@
 
 use crate::clock::monotonic;
 use crate::own_signals::{ENDING, OwnSignals, Received, Sent};
-use crate::process::Tid;
 use fntrace_format::Nanos;
+use fntrace_process::Tid;
 use libc::c_int;
 use nix::unistd::{Pid, getpgid, getpgrp};
 use std::collections::HashSet;

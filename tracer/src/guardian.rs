@@ -5,7 +5,7 @@
 //! restores the code of the attached processes, which would otherwise run on through their hooks.
 
 use crate::own_signals::{OwnSignal, OwnSignals};
-use crate::process::Tid;
+use fntrace_process::Tid;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};

@@ -2,8 +2,9 @@
 
 use crate::error::Error;
 use crate::own_signals::OwnSignals;
-use crate::process::{Change, Tid};
 use fntrace_format::text;
+use fntrace_process::privileges::script_interpreter;
+use fntrace_process::{Change, Tid};
 use fntrace_symbols::{Elf, ElfError};
 use nix::unistd::{AccessFlags, ForkResult, access, chdir, fork};
 use std::ffi::{CString, OsStr, OsString};
@@ -12,9 +13,6 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-
-/// As long a first line as the kernel reads.
-const SCRIPT_HEADER: u64 = 256;
 
 /// One bit for each standard descriptor that was closed when we started.
 static CLOSED: AtomicU8 = AtomicU8::new(0);
@@ -58,15 +56,6 @@ pub(crate) fn find(name: &OsStr) -> Result<PathBuf, Error> {
         Ok(_) if !is_runnable(&path) => Err(Error::NotExecutable { program }),
         Ok(_) => Ok(path),
     }
-}
-
-/// The program that a file's `#!` line names.
-pub(crate) fn script_interpreter(path: &Path) -> Option<PathBuf> {
-    let mut header = Vec::new();
-    let mut start = File::open(path).ok()?.take(SCRIPT_HEADER);
-    start.read_to_end(&mut header).ok()?;
-    let mut words = (header.strip_prefix(b"#!")?).split(|byte| b" \t\n".contains(byte));
-    Some(OsStr::from_bytes(words.find(|word| !word.is_empty())?).into())
 }
 
 /// Refuses what the kernel would run but we can't trace, and names what the kernel would not.

@@ -1,8 +1,8 @@
 //! Signals sent to fntrace itself. They are blocked for the whole recording, and waited for.
 
-use crate::process::Tid;
 use crate::witness::Witness;
 use fntrace_format::Nanos;
+use fntrace_process::Tid;
 use libc::c_int;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

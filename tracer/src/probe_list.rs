@@ -12,8 +12,8 @@ use fntrace_symbols::{Elf, ElfError};
 
 use crate::launch::{self, shown};
 use crate::probes::{declaration, full_name};
-use crate::process::{Maps, Tid};
 use crate::recording::Target;
+use fntrace_process::{Maps, Tid};
 
 /// A probe of one module. Its texts are not escaped.
 #[derive(Clone, Debug)]

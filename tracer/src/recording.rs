@@ -8,18 +8,19 @@ use crate::guardian::Guardian;
 use crate::launch::{self, shown};
 use crate::lines::Lines;
 use crate::own_signals::OwnSignals;
-use crate::privileges::{self, Exec};
-use crate::process::Tid;
 use crate::sched::{Sched, Scheduler};
 use crate::selection::Selection;
 use crate::session::Session;
 use crate::supervisor::{Ended, Job, Snapshots, Supervisor};
 use crate::unpatching::Unpatching;
-use crate::{attach, restrictions, shrunk_files, system};
+use crate::{attach, system};
 use fntrace_filter::Rules;
 use fntrace_format::{
     self as format, CreateError, Draft, End, Keep, Nanos, Record, Status, TaskId, TraceWriter,
 };
+use fntrace_process::Tid;
+use fntrace_process::privileges::{self, Exec};
+use fntrace_process::restrictions;
 use fntrace_symbols::Search;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::ffi::OsString;
@@ -104,7 +105,7 @@ impl Recording {
             })?;
         }
         restrictions::fit_address_space().map_err(Error::Resources)?;
-        shrunk_files::read_as_zeroes();
+        fntrace_process::read_truncated_files_as_zeroes();
         let is_attaching = matches!(self.target, Target::Process(_));
         self.selection.is_for_running_code = is_attaching;
         let signals = OwnSignals::block(is_attaching, matches!(self.keep, Keep::InMemory(_)))
@@ -206,7 +207,7 @@ impl Recording {
             Snapshots::new(&self.directory),
         );
         supervisor.attach(frozen, draft)?;
-        let name = pid.name().unwrap_or_default();
+        let name = pid.name().map(shown).unwrap_or_default();
         say(format!("attached to {pid} ({name}); Ctrl-C detaches"));
         Ok(supervisor)
     }

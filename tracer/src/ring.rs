@@ -101,7 +101,7 @@ impl Ring {
     /// Says whether we want to look at the thread's code before its next exec. Where we would
     /// withhold a program's privileges, we hear of every exec.
     pub(crate) fn check_before_exec(&self, is_wanted: bool) {
-        let announces = is_wanted || crate::privileges::are_withheld();
+        let announces = is_wanted || fntrace_process::privileges::are_withheld();
         (self.thread().announces_exec).store(announces.into(), Relaxed);
     }
 

@@ -3,9 +3,9 @@
 //! Threads claim slabs by themselves, so one that turns busy never waits for a larger ring, and
 //! nothing ever has to be taken from one that has gone idle.
 
-use crate::mapping::Mapping;
-use crate::process::PAGE;
 use fntrace_libmcount::layout::{Header, RING_SLABS, SLAB_OFFSET_SHIFT, Thread};
+use fntrace_process::Mapping;
+use fntrace_process::PAGE;
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::ops::Range;

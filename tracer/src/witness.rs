@@ -9,8 +9,8 @@
 
 use crate::clock::monotonic;
 use crate::own_signals::{Sent, take_signal};
-use crate::process::Tid;
 use fntrace_format::Nanos;
+use fntrace_process::Tid;
 use libc::c_int;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::prctl;

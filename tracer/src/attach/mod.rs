@@ -1,9 +1,12 @@
 //! The steps up to an attach: checking that it can be done, analysing, and stopping the process.
 
-use crate::process::{Frozen, Memory, Tid, is_gone, ptrace_scope, stat_fields};
-use crate::restrictions::{self, Restriction};
+use crate::launch::shown;
 use crate::session::Session;
 use crate::space::{self, Space};
+use fntrace_libmcount::syscalls::may_wait;
+use fntrace_process::restrictions::{self, Restriction};
+use fntrace_process::seccomp;
+use fntrace_process::{Frozen, Memory, Tid, is_gone, ptrace_scope, stat_fields};
 use fntrace_symbols::{Elf, ElfError};
 use std::fs::File;
 use std::time::{Duration, Instant};
@@ -60,7 +63,7 @@ impl From<io::Error> for Obstacle {
 /// Gives the process that `id` or its thread names.
 pub(crate) fn check(id: Tid) -> Result<Tid, Obstacle> {
     restrictions::check_proc()?;
-    let pid = id.status().id("Tgid").ok_or(Obstacle::Missing)?;
+    let pid = id.status().pid().ok_or(Obstacle::Missing)?;
     if is_kernel_thread(&pid.proc_text("stat")?) {
         return Err(Obstacle::KernelThread);
     }
@@ -83,13 +86,11 @@ pub(crate) fn check(id: Tid) -> Result<Tid, Obstacle> {
         ));
     }
     Elf::open(&File::open(tid.proc_path("exe"))?).map_err(Obstacle::Unsuitable)?;
-    if tid.has_own_seccomp_filter() && !Tid::may_suspend_seccomp() {
+    if tid.has_own_seccomp_filter() && !seccomp::may_suspend() {
         return Err(Obstacle::Filtered);
     }
     // The process will make this call, and a filter that it shares with us may kill it for that.
-    if !tid.has_own_seccomp_filter()
-        && tid.status().get("Seccomp") == Tid::ours().status().get("Seccomp")
-    {
+    if !tid.has_own_seccomp_filter() && tid.status().agrees_with_ours(&["Seccomp"]) {
         restrictions::check_memfd()?;
     }
     Ok(pid)
@@ -111,10 +112,13 @@ pub(crate) fn live_thread(pid: Tid) -> Result<Tid, Obstacle> {
 
 fn await_untraced(tid: Tid) -> Result<(), Obstacle> {
     let start = Instant::now();
-    while let Some(tracer) = tid.status().id("TracerPid") {
+    while let Some(tracer) = tid.status().tracer() {
         if start.elapsed() > PATIENCE {
-            let pid = tracer.status().id("Tgid").unwrap_or(tracer);
-            return Err(Obstacle::Traced(pid.0, pid.name().unwrap_or_default()));
+            let pid = tracer.status().pid().unwrap_or(tracer);
+            return Err(Obstacle::Traced(
+                pid.0,
+                pid.name().map(shown).unwrap_or_default(),
+            ));
         }
         thread::sleep(Duration::from_millis(2));
     }
@@ -122,10 +126,7 @@ fn await_untraced(tid: Tid) -> Result<(), Obstacle> {
 }
 
 fn what_forbids(tid: Tid) -> &'static str {
-    let (theirs, ours) = (tid.status(), Tid::ours().status());
-    let is_ours = ["Uid", "Gid"]
-        .iter()
-        .all(|key| theirs.get(key) == ours.get(key));
+    let is_ours = tid.status().agrees_with_ours(&["Uid", "Gid"]);
     match ptrace_scope() {
         Some(3) => {
             "ptrace is switched off until the next boot (kernel.yama.ptrace_scope = 3)\n  \
@@ -181,10 +182,10 @@ fn freeze(pid: Tid) -> Result<Frozen, Obstacle> {
             Some(libc::EPERM | libc::EACCES | libc::ENOSYS)
         )
     };
-    match Frozen::stop(pid) {
+    match Frozen::stop(pid, may_wait) {
         Err(error) if is_refusal(&error) => {
             await_untraced(live_thread(pid)?)?;
-            Frozen::stop(pid).map_err(|error| match is_refusal(&error) {
+            Frozen::stop(pid, may_wait).map_err(|error| match is_refusal(&error) {
                 true => Obstacle::Forbidden(
                     "the ptrace system call is denied\n  \
                      in a container, add --cap-add SYS_PTRACE or a seccomp profile that allows ptrace",

@@ -5,8 +5,8 @@
 
 use super::output::Output;
 use super::stream::{Shared, Stream};
-use crate::process::Memory;
 use fntrace_format::TaskId;
+use fntrace_process::Memory;
 
 #[derive(Default)]
 pub(super) struct Family {

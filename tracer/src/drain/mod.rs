@@ -22,8 +22,8 @@ mod windows;
 pub(crate) use recorder::{Beginning, OpenCall, Recorder, SpaceId};
 pub(crate) use sites::Called;
 
-use crate::process::give_way;
 use fntrace_filter::Policy;
+use fntrace_process::give_way;
 use parking_lot::{Mutex, MutexGuard};
 use std::io;
 use std::sync::Arc;

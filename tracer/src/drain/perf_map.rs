@@ -12,7 +12,7 @@ use fntrace_format::text;
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::geteuid;
 
-use crate::process::{Tid, stat_fields};
+use fntrace_process::{Tid, stat_fields};
 
 /// The unit of a process's start time. The times of files are no coarser.
 const TICK: Duration = Duration::from_millis(10);

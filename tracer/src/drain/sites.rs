@@ -10,13 +10,13 @@ use crate::catalog::{Loaded, Module};
 use crate::overhead::Calibration;
 use crate::prepare;
 use crate::probes::Probe;
-use crate::process::PAGE;
 use fntrace_capture::Planned;
 use fntrace_filter::Policy;
 use fntrace_format::{
     CallOp, FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter, Wait,
 };
 use fntrace_libmcount::layout::{FUNCTION_MASK, UNTIMED};
+use fntrace_process::PAGE;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 

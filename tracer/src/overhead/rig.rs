@@ -3,12 +3,12 @@
 use super::Cost;
 use crate::clock::{Clock, monotonic};
 use crate::estimate::{TscLine, clock_enters_kernel};
-use crate::mapping::Mapping;
 use crate::ring::Ring;
 use crate::slabs::{Geometry, Slabs};
 use fntrace_libmcount::layout::{self, State, kind, room};
 use fntrace_libmcount::plan::{self, Code, Op, spot};
 use fntrace_libmcount::{DIRECTORY, IMAGE, thunks};
+use fntrace_process::Mapping;
 use nix::errno::Errno;
 use std::arch::asm;
 use std::io;

@@ -8,7 +8,7 @@ use std::ops::Range;
 use fntrace_symbols::Elf;
 
 use super::Prepared;
-use crate::process::PAGE;
+use fntrace_process::PAGE;
 
 /// Follows the list and its size.
 const MARK: &[u8] = b"original";

@@ -9,9 +9,9 @@ use fntrace_symbols::{Import, Layout, LocatedElf};
 use super::allocators::RustLayer;
 use super::{Function, Mode, Prepared, Role, allocators, names, runtime};
 use crate::probes::{self, Probe};
-use crate::process::PAGE;
 use crate::savings::Hiding;
 use crate::selection::{Libcalls, ModuleRules, Selection};
+use fntrace_process::PAGE;
 
 pub(super) struct Outline<'a> {
     pub(super) elf: &'a LocatedElf,

@@ -10,8 +10,8 @@ mod waits;
 
 pub(crate) use waits::{Timeline, Waits};
 
-use crate::process::{Resumes, Tid};
 use fntrace_format::{SiteId, TaskId, Wait};
+use fntrace_process::{Resumes, Tid};
 use kernel::Kernel;
 use parking_lot::Mutex;
 use perf::Buffer;

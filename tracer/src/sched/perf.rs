@@ -1,6 +1,6 @@
 //! Perf events of one thread, and the buffer that the kernel writes their records into.
 
-use crate::process::{PAGE, Tid};
+use fntrace_process::{PAGE, Tid};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::ptr;

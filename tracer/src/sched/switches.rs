@@ -3,12 +3,13 @@
 use super::kernel::{Hit, Kernel};
 use super::perf::{Buffer, Record};
 use crate::clock::Timebase;
-use crate::process::{Resumes, Tid};
 use fntrace_format::{self as format, KernelPlace, Nanos, TaskId, Ticks, TraceWriter, Wait};
+use fntrace_process::{Resumes, Tid};
 use parking_lot::Mutex;
 use std::collections::{HashMap, VecDeque};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// The latest task with each id, since a thread may rename any other of its process.
 pub(super) type TaskIds = Arc<Mutex<HashMap<Tid, TaskId>>>;
@@ -83,7 +84,8 @@ impl Switches {
                 }
                 // A stop is the first blocked wait to end after we have resumed the thread.
                 Record::In => Switch::In {
-                    was_stopped: !self.is_preempted && self.resumes.take_until(time),
+                    was_stopped: !self.is_preempted
+                        && self.resumes.take_until(Duration::from_nanos(time.0)),
                 },
                 Record::Hit(stack, fields) => {
                     let kernel = self.wakers.as_ref().map(|it| &it.0);
@@ -104,7 +106,7 @@ impl Switches {
                     return;
                 }
                 Record::Lost => {
-                    self.resumes.take_until(time);
+                    self.resumes.take_until(Duration::from_nanos(time.0));
                     self.leaving = None;
                     return queue.push_back((self.last, Switch::Lost));
                 }

@@ -1,6 +1,6 @@
 //! Has a process's `ulimit -v` follow what we map and unmap after the runtime is in place.
 
-use crate::process::{Limits, Tid};
+use fntrace_process::{Limits, Tid};
 use std::cell::{OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 

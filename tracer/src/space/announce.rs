@@ -7,7 +7,7 @@
 use super::loader_list::first_map;
 use super::tables::Tables;
 use crate::catalog::Loaded;
-use crate::process::{Maps, Memory, PAGE};
+use fntrace_process::{Maps, Memory, page_size};
 use fntrace_symbols::program_header::{PT_GNU_EH_FRAME, PT_GNU_RELRO, PT_LOAD};
 use std::io;
 use std::ops::Range;
@@ -122,7 +122,7 @@ impl Announcement<'_> {
 
     fn auxiliary_vector(&self) -> Option<Change> {
         /// The arguments and the environment lie above it.
-        const MOST: u64 = 1024 * PAGE;
+        const MOST: u64 = 4 << 20;
         let stack = &self.maps.named("[stack]")?.range;
         let words = self.words(stack.start.max(stack.end - MOST)..stack.end);
         let is_it = |near: &&[(u64, u64)]| {
@@ -150,7 +150,7 @@ impl Announcement<'_> {
             let [(at, start), (_, end), (_, map), (_, table)] = *near else {
                 continue;
             };
-            let is_in_range = start <= code.start + PAGE && code.start < end;
+            let is_in_range = start <= code.start + page_size() && code.start < end;
             if map == link_map && (table == new_table || table == old_table && is_in_range) {
                 return Some((at, vec![start, end.max(self.region.end), map, new_table]));
             }

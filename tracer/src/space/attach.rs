@@ -1,18 +1,18 @@
 //! Puts the runtime into a process that has been running, or takes up the one left there.
 
 use super::announce::Announcement;
-use super::auxv::Auxv;
 use super::loader_list::LoaderList;
 use super::open_calls::Unwinder;
 use super::region::Region;
 use super::tables::Tables;
 use super::{Footprint, Space, discover};
-use crate::arena::Arena;
 use crate::catalog::{Loaded, Module};
 use crate::drain::Beginning;
-use crate::process::{Area, Maps, Memory, PAGE, Remote, Stopped, Tid};
 use crate::session::Session;
 use fntrace_libmcount::layout::standing;
+use fntrace_process::Auxv;
+use fntrace_process::SharedMemory;
+use fntrace_process::{Area, Maps, Memory, Stopped, Tid, page_size};
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -62,12 +62,14 @@ impl Space {
             .transpose()?
             .flatten();
         let listed = earlier.map_or(Ok(Vec::new()), |region| region.windows(&memory))?;
-        let is_window = |area: &Area| Arena::is_window(area, &listed);
+        let is_window = |area: &Area| SharedMemory::is_window(area, &listed);
         let is_ours = |gs_base| {
             earlier.is_some_and(|region| region.ringless() == gs_base)
                 || maps.at(gs_base).is_some_and(is_window)
         };
-        let mut bases = stopped.iter().map(|thread| thread.registers.gs_base);
+        let mut bases = stopped
+            .iter()
+            .map(|thread| thread.registers.spare_thread_pointer());
         if bases.any(|gs_base| gs_base != 0 && !is_ours(gs_base)) {
             return Err(io::Error::other(
                 "its GS base is in use, by itself or by another version of fntrace",
@@ -99,7 +101,9 @@ impl Space {
         let mut unwinder = Unwinder::new(&space);
         let beginnings = stopped.iter().map(|thread| {
             let calls = unwinder.open_calls(thread);
-            let top = calls.last().map_or(thread.registers.rsp, |call| call.stack);
+            let top = calls
+                .last()
+                .map_or(thread.registers.sp(), |call| call.stack);
             Beginning::Within(home_stack(&maps, top), calls)
         });
         let beginnings = beginnings.collect();
@@ -111,7 +115,7 @@ impl Space {
         for thread in stopped {
             thread.relocate(&memory, region.ringless(), |place| space.safe_place(place))?;
         }
-        let mut remote = Remote::with_runtime(tid, &memory, region.base)?;
+        let mut remote = region.remote(tid, &memory)?;
         let windows = maps.areas().iter().filter(|area| is_window(area));
         for range in windows
             .map(|area| area.range.clone())
@@ -123,7 +127,7 @@ impl Space {
                 let arguments = [start, end - start, libc::MADV_REMOVE as u64];
                 // It is refused for locked memory, and a dead tracer's lifeline is dead as it is.
                 let _ = remote.syscall(libc::SYS_madvise, &arguments);
-                start += PAGE;
+                start += page_size();
             }
             if start < end {
                 remote.syscall(libc::SYS_munmap, &[start, end - start])?;

@@ -4,12 +4,12 @@ use super::Space;
 use super::region::Region;
 use super::vouching::{self, Look};
 use crate::catalog::Module;
-use crate::process::{Maps, Memory, PAGE, Registers, Remote, Stopped, Tid, is_gone};
 use crate::selection::Selection;
 use crate::session::Session;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{State, Thread};
 use fntrace_libmcount::plan::{self, Access, Captures, Op};
+use fntrace_process::{Maps, Memory, Registers, Remote, Stopped, Tid, is_gone, page_size};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
@@ -143,25 +143,26 @@ impl Region {
 
     /// Has a thread that is interrupted while it follows a plan start that again.
     fn restart_plan(self, memory: &Memory, registers: &mut Registers) -> io::Result<()> {
-        if !self.is_in_image(registers.rip) {
+        if !self.is_in_image(registers.pc()) {
             return Ok(());
         }
-        let attempt = registers.gs_base + offset_of!(Thread, attempt) as u64;
+        let attempt = registers.spare_thread_pointer() + offset_of!(Thread, attempt) as u64;
         let stack = memory.read_word(attempt)?;
         // Threads that were born with no tracer share a block.
-        if stack.wrapping_sub(registers.rsp) >= PAGE {
+        if stack.wrapping_sub(registers.sp()) >= page_size() {
             return Ok(());
         }
-        if (self.nap().start..=self.nap().end).contains(&registers.rip) {
+        if (self.nap().start..=self.nap().end).contains(&registers.pc()) {
             // The kernel must not restart the nap's system call.
-            registers.orig_rax = u64::MAX;
-            let is_napping = registers.gs_base + offset_of!(Thread, is_napping) as u64;
+            registers.set_syscall_number(None);
+            let is_napping =
+                registers.spare_thread_pointer() + offset_of!(Thread, is_napping) as u64;
             memory.write_words(is_napping, &[0])?;
         }
-        if registers.rip != self.at(DIRECTORY.plan_committed as usize) {
-            registers.rip = self.at(DIRECTORY.abandon_plan as usize);
-            registers.rsp = stack;
-            self.end_reading(memory, registers.gs_base, stack)?;
+        if registers.pc() != self.at(DIRECTORY.plan_committed as usize) {
+            registers.set_pc(self.at(DIRECTORY.abandon_plan as usize));
+            registers.set_sp(stack);
+            self.end_reading(memory, registers.spare_thread_pointer(), stack)?;
         }
         memory.write_words(attempt, &[0])
     }

@@ -4,8 +4,8 @@ mod copy;
 
 use crate::catalog::{Loaded, Module};
 use crate::prepare::Role;
-use crate::process::{Area, Maps, Memory, PAGE, Tid};
 use crate::session::Session;
+use fntrace_process::{Area, Maps, Memory, Tid, page_size};
 use fntrace_symbols::program_header::{PF_W, PF_X, PT_LOAD, ProgramHeader};
 use fntrace_symbols::{Elf, ElfError};
 use memchr::memmem;
@@ -112,8 +112,8 @@ fn is_mapped(file: &File, maps: &Maps, memory: &Memory, area: &Area, is_deleted:
     let has_inode = file.metadata().is_ok_and(|about| about.ino() == area.inode);
     let is_first = |other: &&Area| other.inode == area.inode && other.offset == 0;
     let first = maps.areas().iter().find(is_first);
-    let mapped = first.and_then(|first| memory.read(first.range.start, PAGE as usize).ok());
-    let mut stored = vec![0; PAGE as usize];
+    let mapped = first.and_then(|first| memory.read(first.range.start, page_size() as usize).ok());
+    let mut stored = vec![0; page_size() as usize];
     let Some(mapped) = mapped.filter(|_| file.read_exact_at(&mut stored, 0).is_ok()) else {
         return has_inode;
     };

@@ -4,10 +4,10 @@
 //! returns through the runtime, which leads back into the copy. That needs no tracer.
 
 use super::Space;
-use crate::process::{Registers, context};
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{CONTEXT_DISGUISE, DISPATCH_SIZE};
 use fntrace_patcher::Place;
+use fntrace_process::{Registers, signal_context};
 use std::io;
 
 /// As in `layout::Disguise`.
@@ -110,12 +110,12 @@ impl Space {
         place: u64,
         disguise: &Disguise,
     ) -> io::Result<bool> {
-        let (memory, context) = (&self.memory, registers.rsp + 8);
-        if registers.rdx != context || memory.read_word(context + context::RIP)? != place {
+        let (memory, context) = (&self.memory, registers.sp() + 8);
+        if registers.0.rdx != context || memory.read_word(context + signal_context::PC)? != place {
             return Ok(false);
         }
         let words = [
-            memory.read_word(registers.rsp)?,
+            memory.read_word(registers.sp())?,
             disguise.original,
             disguise.copy,
         ];
@@ -124,8 +124,8 @@ impl Space {
         // In this order the frame is sound after each write, should we die.
         memory.write(context + CONTEXT_DISGUISE as u64, &bytes)?;
         let after_handler = self.region.at(DIRECTORY.after_handler as usize);
-        memory.write_words(registers.rsp, &[after_handler])?;
-        memory.write_words(context + context::RIP, &[disguise.original])?;
+        memory.write_words(registers.sp(), &[after_handler])?;
+        memory.write_words(context + signal_context::PC, &[disguise.original])?;
         Ok(true)
     }
 }

@@ -1,10 +1,10 @@
 //! How much we map in a process: less under a limit that we can't raise.
 
-use crate::process::Fresh;
 use crate::session::Session;
 use crate::slabs::Geometry;
 use fntrace_libmcount::layout::{POOL_SIZE, SLOTS, TABLES};
 use fntrace_libmcount::plan;
+use fntrace_process::LiftedLimits;
 use nix::sys::resource::{Resource, getrlimit};
 
 /// Room for some 30,000 call sites.
@@ -20,12 +20,12 @@ pub(crate) struct Footprint {
 }
 
 impl Footprint {
-    pub(crate) fn fitting(process: Option<&Fresh>, session: &Session) -> Self {
+    pub(crate) fn fitting(process: Option<&LiftedLimits>, session: &Session) -> Self {
         let has_values = session.catalog.selection.needs_plans();
         let rings = Self::within([None; 2], session).geometry.window_size();
         let address_space = rings + (TABLES + if has_values { plan::SIZE } else { 0 }) as u64;
         let needed = [address_space, (TABLES - SLOTS) as u64];
-        let limits = process.map(|process| process.unyielding(needed));
+        let limits = process.map(|process| process.too_tight(needed));
         Self::within(limits.unwrap_or_default(), session)
     }
 

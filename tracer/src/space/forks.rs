@@ -6,9 +6,9 @@
 use super::modules::{BEING_PATCHED, Installed};
 use super::{Space, install};
 use crate::prepare::Mode;
-use crate::process::{Area, Maps, Remote, Tid};
 use crate::session::Session;
 use fntrace_libmcount::layout::StubArea;
+use fntrace_process::{Area, Maps, Tid};
 use std::io;
 use std::rc::Rc;
 
@@ -24,7 +24,7 @@ impl Space {
             return Ok(());
         }
         self.stub_areas = listed;
-        let mut remote = Remote::with_runtime(child, &memory, self.region.base)?;
+        let mut remote = self.region.remote(child, &memory)?;
         for index in 1..self.modules.len() {
             let is_newer = |it: &mut Installed| {
                 !it.stubs.is_empty() && !self.stub_areas.iter().any(|area| mark(area) == it.mark)

@@ -1,13 +1,13 @@
 //! Puts a module's stubs near it, and patches its code.
 
-use super::region::Region;
+use super::region::{REACH, Region};
 use crate::catalog::Loaded;
 use crate::prepare::{self, Hook};
-use crate::process::{Maps, Memory, PAGE, Remote, Tid};
 use fntrace_filter::Effect;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{FUNCTION_BITS, Mode};
 use fntrace_patcher::{Edit, Patches};
+use fntrace_process::{Maps, Memory, Remote, Tid, page_size};
 use std::io;
 use std::ops::Range;
 
@@ -23,11 +23,13 @@ pub(super) fn map_stubs(
     loaded: &Loaded,
     above: bool,
 ) -> io::Result<Range<u64>> {
-    let size = (loaded.module.prepared.stub_size() as u64).next_multiple_of(PAGE);
+    let size = (loaded.module.prepared.stub_size() as u64).next_multiple_of(page_size());
     let module = loaded.range();
     let mut error = io::Error::other("there is no free memory within 2 GiB of it");
     for _ in 0..MAP_ATTEMPTS {
-        let mut places = Maps::read(tid)?.places_near(&module, size).into_iter();
+        let mut places = Maps::read(tid)?
+            .places_near(&module, size, REACH)
+            .into_iter();
         let place = if above {
             places.next_back()
         } else {
@@ -72,7 +74,7 @@ pub(super) fn patch(memory: &Memory, loaded: &Loaded, edits: &[Edit]) -> io::Res
     let Loaded { module, bias } = loaded;
     // Pages that hold no edit stay shared with other processes.
     let is_one_run = |a: &Edit, b: &Edit| {
-        b.address / PAGE - a.address / PAGE <= 1
+        b.address / page_size() - a.address / page_size() <= 1
             && (a.address / LONGEST_RUN == b.address / LONGEST_RUN || b.address - a.address < 256)
     };
     for run in edits.chunk_by(is_one_run) {

@@ -4,10 +4,10 @@
 
 use super::{Disguise, Space};
 use crate::call_sites::{BRANCH_SIZE, jump_target};
-use crate::process::Registers;
 use fntrace_libmcount::layout::{DETOURS, DISPATCH_DEPTH, State};
 use fntrace_libmcount::{DETOUR_COUNT, DETOUR_ENTRY, DETOUR_SIZE, DIRECTORY, IMAGE, detour};
 use fntrace_patcher::Place;
+use fntrace_process::Registers;
 use std::io;
 use std::mem::offset_of;
 
@@ -23,17 +23,17 @@ impl Space {
     ) -> io::Result<Option<Disguise>> {
         self.region.abandon_plan(&self.memory, registers)?;
         // The handler's records will take the place of a half-written one.
-        registers.rip = self.region.rewound(registers.rip);
+        registers.set_pc(self.region.rewound(registers.pc()));
         self.leave_syscall_hooks(registers)?;
         self.leave_entry_hook(registers)?;
-        if let Some((Place::AtDispatch, _)) = self.locate(registers.rip) {
-            registers.rip = self.memory.read_word(registers.rsp - DISPATCH_DEPTH)?;
+        if let Some((Place::AtDispatch, _)) = self.locate(registers.pc()) {
+            registers.set_pc(self.memory.read_word(registers.sp() - DISPATCH_DEPTH)?);
         }
         let mut disguise = None;
-        let (resume, original, stack_bytes) = match self.locate(registers.rip) {
+        let (resume, original, stack_bytes) = match self.locate(registers.pc()) {
             Some((Place::BeforeHook { entry }, bias)) => {
-                registers.rip = bias.wrapping_add(entry);
-                (registers.rip, registers.rip, 0)
+                registers.set_pc(bias.wrapping_add(entry));
+                (registers.pc(), registers.pc(), 0)
             }
             Some((
                 Place::Moved {
@@ -42,13 +42,13 @@ impl Space {
                 },
                 bias,
             )) => {
-                let mut resume = self.past_hop(registers.rip)?;
+                let mut resume = self.past_hop(registers.pc())?;
                 // A handler that cancels a thread looks whether it stands in front of a system call.
                 if is_fault || self.leads_to_syscall(resume) {
                     disguise = self.disguise(resume);
                 }
                 if let Some(disguise) = &disguise {
-                    registers.rsp += u64::from(std::mem::take(&mut stack_bytes));
+                    registers.set_sp(registers.sp() + u64::from(std::mem::take(&mut stack_bytes)));
                     resume = disguise.copy();
                 }
                 (resume, bias.wrapping_add(original), stack_bytes)
@@ -57,11 +57,11 @@ impl Space {
         };
         if !self.is_in_stubs(original) {
             if resume != original {
-                registers.rip = self.detour(resume, original, stack_bytes)?;
+                registers.set_pc(self.detour(resume, original, stack_bytes)?);
             }
         } else {
             // No instruction of the module stands for this place. The first of any function does.
-            registers.rip = self.detour(resume, self.region.at(DIRECTORY.on_exit as usize), 0)?;
+            registers.set_pc(self.detour(resume, self.region.at(DIRECTORY.on_exit as usize), 0)?);
         }
         Ok(disguise)
     }
@@ -71,12 +71,13 @@ impl Space {
         /// The four stores that change nothing else.
         const SAVING: u64 = 20;
         let hooks = [self.region.hook(), self.region.hook_with_values()];
-        let is_saving = |hook: &u64| registers.rip.wrapping_sub(*hook) < SAVING;
-        let is_probing = registers.rip == self.region.at(DIRECTORY.probe_stack as usize);
+        let is_saving = |hook: &u64| registers.pc().wrapping_sub(*hook) < SAVING;
+        let is_probing = registers.pc() == self.region.at(DIRECTORY.probe_stack as usize);
         if is_probing || hooks.iter().any(is_saving) {
-            let call = self.memory.read_word(registers.rsp)?.wrapping_sub(1);
+            let call = self.memory.read_word(registers.sp())?.wrapping_sub(1);
             if let Some((Place::BeforeHook { entry }, bias)) = self.locate(call) {
-                (registers.rip, registers.rsp) = (bias.wrapping_add(entry), registers.rsp + 8);
+                registers.set_pc(bias.wrapping_add(entry));
+                registers.set_sp(registers.sp() + 8);
             }
         }
         Ok(())
@@ -99,7 +100,7 @@ impl Space {
 
     /// Whether the thread is about to read the clock for a hook.
     pub(crate) fn is_at_own_rdtsc(&self, registers: &Registers) -> bool {
-        let offset = registers.rip.wrapping_sub(self.region.base) as usize;
+        let offset = registers.pc().wrapping_sub(self.region.base) as usize;
         IMAGE
             .get(offset..)
             .is_some_and(|code| code.starts_with(&RDTSC))

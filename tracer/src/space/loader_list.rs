@@ -3,7 +3,7 @@
 //! Any other ELF file is the program's own mapping. The program may compare or copy that, and no
 //! lock keeps threads out of it while it is patched, so it is left alone.
 
-use crate::process::{Area, Maps, Memory};
+use fntrace_process::{Area, Maps, Memory};
 use fntrace_symbols::Elf;
 use fntrace_symbols::program_header::PT_DYNAMIC;
 use memchr::memmem;

@@ -4,8 +4,8 @@
 //! all into memory.
 
 use super::Space;
-use crate::process::{Maps, Remote, Tid};
 use fntrace_libmcount::layout::TABLES;
+use fntrace_process::{Maps, Tid};
 use std::io;
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ impl Space {
             _ => (libc::SYS_mlock2, libc::MLOCK_ONFAULT.into()),
         };
         let arguments = |range: &Range<u64>| [range.start, range.end - range.start, mode];
-        let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
+        let mut remote = self.region.remote(tid, &self.memory)?;
         if !(own.iter()).all(|range| remote.may_call(number, &arguments(range))) {
             return Ok(remote.syscall(libc::SYS_mlockall, &[flags]).is_ok());
         }

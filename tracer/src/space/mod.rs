@@ -3,7 +3,6 @@
 mod account;
 mod announce;
 mod attach;
-mod auxv;
 mod captures;
 mod discover;
 mod disguise;
@@ -23,7 +22,6 @@ mod stub_areas;
 mod switches;
 mod syscall_hooks;
 mod tables;
-mod vdso;
 mod vouching;
 mod windows;
 mod withdraw;
@@ -40,13 +38,14 @@ use crate::catalog::{Loaded, Module};
 use crate::clock::Clock;
 use crate::drain::SpaceId;
 use crate::estimate;
-use crate::process::{Area, Maps, Memory, Registers, Remote, Tid, is_gone};
 use crate::savings::room_for;
 use crate::session::Session;
 use account::Account;
-use auxv::Auxv;
 use fntrace_libmcount::DETOUR_SIZE;
 use fntrace_libmcount::layout::{StubArea, THUNK_SIZE, standing};
+use fntrace_libmcount::{DIRECTORY, IMAGE};
+use fntrace_process::{Area, Maps, Memory, Remote, Tid, is_gone};
+use fntrace_process::{Auxv, vdso};
 use modules::Installed;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -54,6 +53,19 @@ use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
+
+const NO_VDSO: &str = "the kernel gives it no vDSO to read the clock from; use --clock tsc";
+
+/// The runtime's code for remote calls.
+const TRAMPOLINE: &[u8] = {
+    let span = DIRECTORY.remote_call;
+    IMAGE
+        .split_at(span.end as usize)
+        .0
+        .split_at(span.start as usize)
+        .1
+};
+const _: () = assert!(Remote::is_trampoline(TRAMPOLINE));
 
 pub(crate) struct Space {
     pub(crate) id: SpaceId,
@@ -92,10 +104,7 @@ pub(crate) fn mute(tid: Tid) -> io::Result<()> {
         return Ok(());
     };
     let gs_base = region.ringless();
-    tid.set_registers(&Registers {
-        gs_base,
-        ..tid.registers()?
-    })
+    tid.set_spare_thread_pointer(gs_base)
 }
 
 impl Space {
@@ -108,8 +117,12 @@ impl Space {
         session: &mut Session,
     ) -> io::Result<Self> {
         let (memory, maps) = (Rc::new(Memory::open(tid)?), Maps::read(tid)?);
-        let registers = tid.registers()?;
-        let auxv = Auxv::read(&memory, &maps, registers.rsp)?;
+        let mut registers = tid.registers()?;
+        let auxv = {
+            let stack = registers.sp();
+            let end = maps.at(stack).map_or(stack, |area| area.range.end);
+            Auxv::on_stack(&memory.read_range(&(stack..end))?, stack)
+        };
         let mut space = Self::create(
             (tid, tid),
             &memory,
@@ -119,11 +132,8 @@ impl Space {
             footprint,
             session,
         )?;
-        let gs_base = space.region.ringless();
-        tid.set_registers(&Registers {
-            gs_base,
-            ..registers
-        })?;
+        registers.set_spare_thread_pointer(space.region.ringless());
+        tid.set_registers(&registers)?;
         if let Some(Some(Installed { loaded, .. })) = space.modules.first()
             && space.region.is_in_reach_of(loaded)
             // It would put the real program's headers in the place of ours.
@@ -158,11 +168,9 @@ impl Space {
             .at(entry)
             .ok_or(io::Error::other("its entry point is not mapped"))?;
 
-        // The vDSO ends in padding or section headers, which nothing runs.
-        let vdso = maps.named("[vdso]").map(|vdso| vdso.range.clone());
-        let spare_end = vdso.as_ref().map_or(witness.range.end, |vdso| vdso.end);
-        let mut remote = Remote::borrowing(tid, memory, spare_end)?;
-        let (arena, window) = Arena::create(tid, &mut remote, geometry, session.clock)?;
+        let spare_end = vdso::end(maps).unwrap_or(witness.range.end);
+        let mut remote = Remote::lending(tid, memory, TRAMPOLINE, spare_end)?;
+        let (arena, window) = Arena::create(&mut remote, geometry, session.clock)?;
         let region = match Region::find(memory, maps) {
             Some(earlier) => earlier,
             None => Region::create(
@@ -175,7 +183,7 @@ impl Space {
         };
         let clock_gettime = match session.clock {
             Clock::Tsc => 0,
-            Clock::Monotonic => vdso::clock_gettime(vdso)?,
+            Clock::Monotonic => vdso::clock_gettime(maps).ok_or(io::Error::other(NO_VDSO))?,
         };
         region.connect(memory, window, clock_gettime)?;
         let levels = session.catalog.filters.levels();

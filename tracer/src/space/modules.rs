@@ -4,11 +4,11 @@ use super::loader_list::LoaderList;
 use super::{Space, discover, install, probes};
 use crate::catalog::Loaded;
 use crate::clock::monotonic;
-use crate::process::{Area, Maps, Remote, Tid, is_gone};
 use crate::session::Session;
 use fntrace_format::{Mapping, Record};
 use fntrace_libmcount::layout::StubArea;
 use fntrace_patcher::{Edit, SWITCH_ON};
+use fntrace_process::{Area, Maps, Remote, Tid, is_gone};
 use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
@@ -53,7 +53,7 @@ impl Space {
     ) -> io::Result<()> {
         let maps = Maps::read(tid)?;
         let memory = Rc::clone(&self.memory);
-        let mut remote = Remote::with_runtime(tid, &memory, self.region.base)?;
+        let mut remote = self.region.remote(tid, &memory)?;
         self.forget(|installed| !installed.is_in(&maps), &mut remote)?;
         self.install_new(tid, pid, &maps, &mut remote, session);
         self.apply_edits(session);

@@ -4,9 +4,9 @@ use super::Space;
 use crate::call_sites::{direct_target, follows_call};
 use crate::catalog::Loaded;
 use crate::drain::OpenCall;
-use crate::process::{Stopped, context};
 use crate::unwinder::{UnwindTables, Words};
 use fntrace_libmcount::layout::{POOL, POOL_SIZE, SLOTS, THUNK_SIZE};
+use fntrace_process::{Stopped, signal_context};
 use framehop::FrameAddress;
 use framehop::x86_64::UnwindRegsX86_64;
 
@@ -34,7 +34,7 @@ impl<'a> Unwinder<'a> {
                 .or_else(|| memory.read_word(address).ok())
         };
         let at = &thread.registers;
-        let mut state = self.first_frame([at.rip, at.rsp, at.rbp], &word);
+        let mut state = self.first_frame([at.pc(), at.sp(), at.0.rbp], &word);
         let mut calls = Vec::new();
         for _ in 0..MOST_FRAMES {
             let Some((address, mut registers)) = state else {
@@ -63,8 +63,12 @@ impl<'a> Unwinder<'a> {
                 stack: stack.wrapping_sub(8),
             }));
             state = if thread.has_context_at(stack) {
-                let saved =
-                    [context::RIP, context::RSP, context::RBP].map(|field| word(stack + field));
+                let saved = [
+                    signal_context::PC,
+                    signal_context::SP,
+                    signal_context::FRAME_POINTER,
+                ]
+                .map(|field| word(stack + field));
                 self.first_frame(saved.map(Option::unwrap_or_default), &word)
             } else {
                 FrameAddress::from_return_address(return_address).map(|next| (next, registers))

@@ -3,10 +3,10 @@
 
 use super::Space;
 use super::modules::Installed;
-use crate::process::{Maps, Memory, PAGE, Tid};
 use crate::session::Session;
 use fntrace_libmcount::layout::FUNCTION_MASK;
 use fntrace_patcher::Edit;
+use fntrace_process::{Maps, Memory, Tid, page_size};
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
@@ -231,12 +231,13 @@ impl Installed {
     ) -> Vec<Edit> {
         let is_one_read = |one: &Edit, next: &Edit| {
             one.address / LONGEST_READ == next.address / LONGEST_READ
-                && next.address - one.address < 2 * PAGE
+                && next.address - one.address < 2 * page_size()
         };
         let mut changed = Vec::new();
         for run in edits.chunk_by(is_one_read) {
             let range = self.live(&run[0]).start..self.live(&run[run.len() - 1]).end;
-            let is_of_interest = (range.start / PAGE..range.end.div_ceil(PAGE)).any(&may_differ);
+            let is_of_interest =
+                (range.start / page_size()..range.end.div_ceil(page_size())).any(&may_differ);
             let read = || {
                 memory
                     .read(range.start, (range.end - range.start) as usize)
@@ -316,8 +317,8 @@ struct OwnPages {
 
 impl OwnPages {
     fn read(tid: Tid, range: Range<u64>) -> Option<Self> {
-        let first = range.start / PAGE;
-        let mut entries = vec![0; 8 * (range.end.div_ceil(PAGE) - first) as usize];
+        let first = range.start / page_size();
+        let mut entries = vec![0; 8 * (range.end.div_ceil(page_size()) - first) as usize];
         let pagemap = File::open(tid.proc_path("pagemap")).ok()?;
         pagemap.read_exact_at(&mut entries, 8 * first).ok()?;
         Some(Self { first, entries })

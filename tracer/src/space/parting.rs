@@ -1,9 +1,9 @@
 //! What a process that is let go may need beyond its own code. Its threads are stopped.
 
 use super::Space;
-use crate::process::{Maps, Stopped, TRAP_FLAG, Tid, context};
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::CONTEXT_DISGUISE;
+use fntrace_process::{Maps, Stopped, Tid, signal_context};
 use std::collections::BTreeSet;
 use std::io;
 
@@ -17,10 +17,10 @@ impl Space {
         threads.iter().try_for_each(|&tid| {
             let mut registers = tid.registers()?;
             region.abandon_plan(memory, &mut registers)?;
-            if (registers.orig_rax as i64) < 0 {
-                registers.rip = region.rewound(registers.rip);
+            if registers.syscall_number().is_none() {
+                registers.set_pc(region.rewound(registers.pc()));
             }
-            registers.gs_base = region.ringless();
+            registers.set_spare_thread_pointer(region.ringless());
             tid.set_registers(&registers)
         })
     }
@@ -50,9 +50,9 @@ impl Space {
         for &tid in threads {
             let thread = Stopped::read(tid, &self.memory, &maps)?;
             // The only call that an unwinder makes in the middle of a step is for a lock.
-            let call = thread.registers.orig_rax as i64;
+            let call = thread.registers.0.orig_rax as i64;
             let is_at_rest =
-                call >= 0 && call != libc::SYS_futex || thread.registers.eflags & TRAP_FLAG != 0;
+                call >= 0 && call != libc::SYS_futex || thread.registers.is_single_stepping();
             if !is_at_rest || self.may_be_throwing(&thread, &maps) {
                 continue;
             }
@@ -63,7 +63,7 @@ impl Space {
                 if real == self.region.at(DIRECTORY.after_handler as usize)
                     && thread.has_context_at(address + 8)
                 {
-                    let place = address + 8 + context::RIP;
+                    let place = address + 8 + signal_context::PC;
                     let shown = self.place_without_patches(self.memory.read_word(place)?);
                     self.memory.write_words(place, &[shown])?;
                     real = self
@@ -80,8 +80,7 @@ impl Space {
 
     /// A landing pad keeps its exception's address in a saved register or on the stack.
     fn may_be_throwing(&self, thread: &Stopped, maps: &Maps) -> bool {
-        let r = &thread.registers;
-        let saved = [r.rbx, r.rbp, r.r12, r.r13, r.r14, r.r15];
+        let saved = thread.registers.callee_saved();
         let words = thread.words().map(|(_, word)| word).chain(saved);
         let is_in_heap =
             |word: &u64| word.is_multiple_of(16) && maps.at(*word).is_some_and(|it| it.inode == 0);

@@ -10,7 +10,7 @@ use fntrace_symbols::{Elf, Tracepoint};
 
 use crate::catalog::Loaded;
 use crate::probes::Kind;
-use crate::process::Memory;
+use fntrace_process::Memory;
 
 /// Our bit in the high byte of a semaphore. Other tracers count in the low bits, and the kernel
 /// takes the top one for an overflow.

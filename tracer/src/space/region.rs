@@ -1,17 +1,20 @@
 //! The runtime's private memory in one address space. `fntrace_libmcount::layout` describes it.
 
-use super::auxv::Auxv;
 use super::footprint::SMALLEST_POOL;
 use super::tables::Tables;
 use crate::catalog::Loaded;
-use crate::mapping::READ_WRITE;
-use crate::process::{Maps, Memory, REACH, Remote};
 use fntrace_libmcount::layout::{self, CodeRange, Span, State, Thread, standing};
 use fntrace_libmcount::{DETOUR_COUNT, DETOUR_SIZE, DIRECTORY, IMAGE, thunks};
+use fntrace_process::Auxv;
+use fntrace_process::READ_WRITE;
+use fntrace_process::{Maps, Memory, Remote, Tid};
 use std::io;
 use std::mem::offset_of;
 use std::ops::Range;
 
+/// How far a 32-bit displacement reaches, less what keeps a program at a low address clear of the
+/// sanitizers' shadow memory.
+pub(super) const REACH: u64 = (2 << 30) - (16 << 20);
 /// Enough for most programs, and quick to write.
 const FIRST_THUNKS: usize = 4096;
 
@@ -36,7 +39,7 @@ impl Region {
         let tables = Tables::new(&executable.module.file.elf);
         let (range, size) = (executable.range(), tables.region_size());
         let place = maps
-            .places_near(&range, size)
+            .places_near(&range, size, REACH)
             .pop()
             .filter(|&place| place >= range.end);
         let is_secluded = place.is_some_and(|place| is_secluded(place, maps));
@@ -110,8 +113,9 @@ impl Region {
         executable: &Loaded,
     ) -> io::Result<()> {
         let tables = Tables::new(&executable.module.file.elf);
-        auxv.set(memory, libc::AT_PHDR, self.base + tables.headers())?;
-        auxv.set(memory, libc::AT_PHNUM, tables.header_count() as u64)?;
+        let set = |key, value| memory.write_words(auxv.address_of(key)?, &[value]);
+        set(libc::AT_PHDR, self.base + tables.headers())?;
+        set(libc::AT_PHNUM, tables.header_count() as u64)?;
         self.set_standing(memory, standing::IN_EXECUTABLE)
     }
 
@@ -191,8 +195,13 @@ impl Region {
         real.filter(|&real| real != 0)
     }
 
-    pub(crate) fn base(self) -> u64 {
-        self.base
+    /// Where the code for remote calls is.
+    pub(crate) fn trampoline(self) -> u64 {
+        self.at(DIRECTORY.remote_call.start as usize)
+    }
+
+    pub(super) fn remote(self, tid: Tid, memory: &Memory) -> io::Result<Remote<'_>> {
+        Remote::new(tid, memory, self.trampoline())
     }
 
     pub(super) fn at(self, offset: usize) -> u64 {

@@ -1,10 +1,10 @@
 //! The list of stub areas that each region keeps, for the tracers that come after us.
 
 use super::region::Region;
-use crate::process::Memory;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{MAX_STUB_AREAS, STATE, State, StubArea};
 use fntrace_patcher::FUNCTION_HOOK_WORDS;
+use fntrace_process::Memory;
 use std::io;
 use std::mem::offset_of;
 

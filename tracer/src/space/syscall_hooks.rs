@@ -1,10 +1,10 @@
 //! Threads that stand in the hooks on either side of a `syscall` instruction.
 
 use super::Space;
-use crate::process::{Maps, Memory, Registers, SYSCALL, Tid};
 use fntrace_libmcount::syscalls::{concerns_plans, is_announced};
 use fntrace_libmcount::{DIRECTORY, IMAGE};
 use fntrace_patcher::Place;
+use fntrace_process::{Maps, Memory, Registers, SYSCALL_INSTRUCTION, Tid};
 use std::io;
 
 /// Puts the code for the rest of a call into a process that has no runtime, and gives its address.
@@ -34,32 +34,32 @@ impl Space {
 
     /// For a thread in the hook behind a `syscall` instruction, the address after that.
     pub(crate) fn end_of_hooked_syscall(&self, registers: &Registers) -> Option<u64> {
-        let is_in_hook = self.region.is_in(DIRECTORY.after_syscall, registers.rip);
-        is_in_hook.then(|| self.original_of(registers.r11))?
+        let is_in_hook = self.region.is_in(DIRECTORY.after_syscall, registers.pc());
+        is_in_hook.then(|| self.original_of(registers.0.r11))?
     }
 
     /// Moves the thread out of either hook, to the program's own instruction.
     pub(super) fn leave_syscall_hooks(&self, registers: &mut Registers) -> io::Result<()> {
         if let Some(end) = self.end_of_hooked_syscall(registers) {
-            registers.rip = end;
+            registers.set_pc(end);
             return Ok(());
         }
-        let number = registers.rax as u32;
+        let number = registers.next_syscall_number();
         if is_announced(number) || concerns_plans(number) {
             // The hook has more to do than to take a note.
             return Ok(());
         }
-        let in_stub = match self.region.is_in(DIRECTORY.before_syscall, registers.rip) {
-            true => registers.r11,
-            false => registers.rip,
+        let in_stub = match self.region.is_in(DIRECTORY.before_syscall, registers.pc()) {
+            true => registers.0.r11,
+            false => registers.pc(),
         };
         // A `syscall` instruction is never moved, so only its hook stands for it.
         if let Some(original) = self
             .original_of(in_stub)
             .filter(|_| self.is_in_stubs(in_stub))
-            && self.memory.read(original, SYSCALL.len())? == SYSCALL
+            && self.memory.read(original, SYSCALL_INSTRUCTION.len())? == SYSCALL_INSTRUCTION
         {
-            registers.rip = original;
+            registers.set_pc(original);
         }
         Ok(())
     }

@@ -4,9 +4,9 @@
 //! the program headers with one more segment, and with an unwind table that has our code too.
 //! No symbol is needed, so this works for static and stripped programs.
 
-use crate::process::PAGE;
 use fntrace_libmcount::layout::{POOL, TABLES};
 use fntrace_libmcount::{UnwindInfo, unwind_info};
+use fntrace_process::page_size;
 use fntrace_symbols::program_header::{PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_PHDR};
 use fntrace_symbols::{Elf, ProgramHeader};
 
@@ -55,7 +55,7 @@ impl<'a> Tables<'a> {
     }
 
     pub(super) fn region_size(&self) -> u64 {
-        (self.table() + self.table_size()).next_multiple_of(PAGE)
+        (self.table() + self.table_size()).next_multiple_of(page_size())
     }
 
     /// The bytes, for a region at this address of the executable's file.
@@ -133,13 +133,19 @@ impl<'a> Tables<'a> {
             );
         }
         // The writable part is left out, or a conservative collector would scan it for roots.
-        let code = part(PT_LOAD, PF_R | PF_X, 0, POOL as u64 + pool_size, PAGE);
+        let code = part(
+            PT_LOAD,
+            PF_R | PF_X,
+            0,
+            POOL as u64 + pool_size,
+            page_size(),
+        );
         let tables = part(
             PT_LOAD,
             PF_R,
             TABLES as u64,
             self.region_size() - TABLES as u64,
-            PAGE,
+            page_size(),
         );
         let after_loads = headers.iter().rposition(|header| header.p_type == PT_LOAD);
         let after_loads = after_loads.map_or(0, |last| last + 1);

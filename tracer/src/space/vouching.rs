@@ -9,11 +9,11 @@ pub(super) use faults::note_actions;
 use super::Space;
 use super::captures::Plans;
 use super::discover::loads;
-use crate::process::{Area, PAGE, Tid, readable_memory};
 use crate::ring::Ring;
 use fntrace_libmcount::plan::{
     COPY_SIZE, Captures, Copied, INDIRECT, MAX_READABLE, MOST_PAGES, hazard, page_range,
 };
+use fntrace_process::{Area, Hazards, Tid, page_size, readable_memory};
 use std::io;
 use std::mem::offset_of;
 use std::ops::Range;
@@ -99,7 +99,7 @@ impl Space {
         }
         let readable = &plans.last_look.borrow().readable;
         let range = readable.get(readable.partition_point(|range| range.end <= address));
-        let size = COPY_SIZE.min(PAGE - address % PAGE) as usize;
+        let size = COPY_SIZE.min(page_size() - address % page_size()) as usize;
         let read = || self.memory.read(address, size).ok();
         let bytes = range.is_some_and(holds_it).then(read).flatten();
         let bytes = bytes.unwrap_or_default();
@@ -126,7 +126,7 @@ impl Space {
         let is_all_seen = look.faulted.is_empty() && hazards & hazard::UNSEEN == 0;
         let (mut list, is_lasting) = (List::default(), self.lasting_areas());
         look.readable.clear();
-        if let Ok(found) = readable_memory(tid, &self.memory, hazards) {
+        if let Ok(found) = readable_memory(tid, &self.memory, from_bits(hazards)) {
             let mut doubtful = [&doomed[..], &look.faulted, &found.doubtful].concat();
             doubtful.sort_by_key(|range| range.start);
             for (area, is_plain) in found.areas.into_iter().filter(|(area, _)| is_wanted(area)) {
@@ -137,9 +137,9 @@ impl Space {
                 }
                 look.readable.push(area.range);
             }
-            look.hazards = found.hazards;
+            look.hazards = to_bits(found.hazards);
         }
-        (look.doomed, look.handled) = (doomed, faults::handled_signals(tid));
+        (look.doomed, look.handled) = (doomed, tid.status().handled_signals());
         Ok(list.into_words())
     }
 
@@ -151,7 +151,8 @@ impl Space {
         move |area| {
             let Range { start, end } = area.range;
             let mut around = modules.iter().filter(|(whole, _)| {
-                whole.start / PAGE * PAGE <= start && end <= whole.end.next_multiple_of(PAGE)
+                whole.start / page_size() * page_size() <= start
+                    && end <= whole.end.next_multiple_of(page_size())
             });
             let is_segment = around.any(|&(_, (elf, bias))| {
                 let mut origins = loads(elf).map(|load| load.p_vaddr.wrapping_sub(load.p_offset));
@@ -171,6 +172,18 @@ impl Space {
         )?;
         write(offset_of!(Captures, access.heeded_count), &[heeded])
     }
+}
+
+fn from_bits(bits: u64) -> Hazards {
+    Hazards {
+        special_mappings: bits & hazard::SPECIAL_MAPPINGS != 0,
+        guard_regions: bits & hazard::GUARD_REGIONS != 0,
+    }
+}
+
+fn to_bits(hazards: Hazards) -> u64 {
+    (u64::from(hazards.special_mappings) * hazard::SPECIAL_MAPPINGS)
+        | (u64::from(hazards.guard_regions) * hazard::GUARD_REGIONS)
 }
 
 /// Ranges of addresses in their order, each with [`INDIRECT`] or 0.
@@ -212,8 +225,8 @@ impl List {
             self.0.sort_by_key(|(range, _)| range.start);
         }
         let words = self.0.into_iter().flat_map(|(range, flag)| {
-            let end = range.end / PAGE;
-            let firsts = (range.start / PAGE..end).step_by(MOST_PAGES as usize);
+            let end = range.end / page_size();
+            let firsts = (range.start / page_size()..end).step_by(MOST_PAGES as usize);
             firsts.map(move |first| page_range(first..end.min(first + MOST_PAGES)) | flag)
         });
         words.take(MAX_READABLE).collect()

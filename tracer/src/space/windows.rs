@@ -1,8 +1,8 @@
 //! Maps and unmaps an address space's windows on its arena, and gives its threads rings in them.
 
 use super::Space;
-use crate::process::{PAGE, Remote, Tid};
 use crate::ring::Ring;
+use fntrace_process::{Tid, page_size};
 use std::io;
 
 impl Space {
@@ -30,10 +30,10 @@ impl Space {
             return Ok(start);
         }
         let previous = self.window(tid, number.checked_sub(1).ok_or(io::ErrorKind::NotFound)?)?;
-        let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
+        let mut remote = self.region.remote(tid, &self.memory)?;
         let arena = self.arena.borrow();
         self.account.charge(arena.window_size());
-        let start = (arena.map_window(&mut remote, number, previous))
+        let start = (arena.memory.map_window(&mut remote, number, previous))
             .inspect_err(|_| self.account.refund(arena.window_size()))?;
         self.region.add_window(&self.memory, number, start)?;
         Ok(start)
@@ -46,9 +46,9 @@ impl Space {
     pub(crate) fn unmap_windows(&self, tid: Tid) -> io::Result<()> {
         let windows = self.region.windows(&self.memory)?;
         let size = self.arena.borrow().window_size();
-        let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
+        let mut remote = self.region.remote(tid, &self.memory)?;
         for (number, &start) in windows.iter().enumerate().rev() {
-            let kept = if number == 0 { PAGE } else { 0 };
+            let kept = if number == 0 { page_size() } else { 0 };
             remote.syscall(libc::SYS_munmap, &[start + kept, size - kept])?;
             self.account.refund(size - kept);
             if let Some(last) = number.checked_sub(1) {

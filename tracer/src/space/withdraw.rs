@@ -6,7 +6,7 @@ use super::probes;
 use super::region::Region;
 use super::{Space, discover};
 use crate::call_sites::{BRANCH_SIZE, jump_target};
-use crate::process::{Maps, Memory, PAGE, TRAP_FLAG, Tid};
+use fntrace_process::{Maps, Memory, Tid, page_size};
 use fntrace_symbols::Elf;
 use fntrace_symbols::program_header::{PF_X, PT_LOAD};
 use std::io;
@@ -111,10 +111,7 @@ fn withdraw(
     };
     for &tid in threads {
         let thread = region.stopped(tid, memory, maps)?;
-        let (place, is_stepping) = (
-            thread.registers.rip,
-            thread.registers.eflags & TRAP_FLAG != 0,
-        );
+        let (place, is_stepping) = (thread.registers.pc(), thread.registers.is_single_stepping());
         let to = |at| match is_stepping && at == place {
             true => region.rewound(at),
             false => safe_place(at),
@@ -145,7 +142,7 @@ impl Patched<'_> {
     fn restore(&self, memory: &Memory) -> io::Result<()> {
         for page in self
             .changes
-            .chunk_by(|a, b| a.start / PAGE == b.start / PAGE)
+            .chunk_by(|a, b| a.start / page_size() == b.start / page_size())
         {
             let (start, end) = (page[0].start, page[page.len() - 1].end);
             let stored = self.elf.bytes_at(start, (end - start) as usize);

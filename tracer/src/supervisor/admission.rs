@@ -5,7 +5,7 @@
 
 use super::Supervisor;
 use super::requests::Hunger;
-use crate::process::Tid;
+use fntrace_process::Tid;
 use std::num::NonZero;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};

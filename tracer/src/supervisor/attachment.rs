@@ -3,9 +3,11 @@
 use super::Supervisor;
 use super::tasks::Task;
 use crate::drain::SpaceId;
-use crate::process::{Change, Limits, STOP_LIMIT, Tid, is_gone, restarts};
+use crate::launch::shown;
 use crate::space::{Footprint, Space};
 use fntrace_format::TaskId;
+use fntrace_libmcount::syscalls::may_wait;
+use fntrace_process::{Change, Limits, STOP_LIMIT, Tid, is_gone};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -50,7 +52,7 @@ impl Supervisor<'_> {
         let limits = Rc::new(RefCell::new(Limits::default()));
         for (index, &tid) in threads.iter().enumerate() {
             let parent = (index > 0).then_some(TaskId(0));
-            self.add_task(tid, pid, parent, tid.name().unwrap_or_default());
+            self.add_task(tid, pid, parent, tid.name().map(shown).unwrap_or_default());
             self.tasks
                 .entry(tid)
                 .and_modify(|task| (task.is_frozen, task.limits) = (true, Rc::clone(&limits)));
@@ -134,7 +136,7 @@ impl Supervisor<'_> {
         for tid in bound_for_exec {
             self.tasks[&tid].limits.borrow_mut().restore(tid);
         }
-        threads.sort_by_cached_key(|&tid| restarts::is_in_fragile_call(tid));
+        threads.sort_by_cached_key(|&tid| tid.current_syscall().is_some_and(may_wait));
         for &tid in &threads {
             self.update_name(tid);
         }

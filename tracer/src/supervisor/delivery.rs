@@ -4,8 +4,8 @@ use super::Supervisor;
 use super::departures::Reason;
 use super::fault_handlers::FaultHandler;
 use crate::clock::Clock;
-use crate::process::{Change, Registers, TRAP_FLAG, Tid};
 use crate::space::Disguise;
+use fntrace_process::{Change, Registers, Tid};
 use libc::c_int;
 use std::io;
 
@@ -47,10 +47,10 @@ impl Supervisor<'_> {
             self.end_call(tid, &mut registers);
             self.leave_our_code(tid, signal, is_fault, &mut registers)?;
         }
-        if is_fault && !is_ours && registers.rip != before.rip {
+        if is_fault && !is_ours && registers.pc() != before.pc() {
             let task = self.tasks.get(&tid).and_then(|it| it.delivering.as_ref());
-            let shown = task.map_or(registers.rip, |it| it.disguise.original());
-            tid.replace_fault_address(before.rip, shown)?;
+            let shown = task.map_or(registers.pc(), |it| it.disguise.original());
+            tid.replace_fault_address(before.pc(), shown)?;
         }
         if registers != before {
             tid.set_registers(&registers)?;
@@ -101,9 +101,9 @@ impl Supervisor<'_> {
             return Ok(());
         };
         let mut space = space.borrow_mut();
-        (task.ring.iter()).for_each(|ring| ring.note_interruption(registers.rsp));
-        if signal == libc::SIGTRAP && is_fault && registers.eflags & TRAP_FLAG != 0 {
-            registers.rip = space.place_without_patches(registers.rip);
+        (task.ring.iter()).for_each(|ring| ring.note_interruption(registers.sp()));
+        if signal == libc::SIGTRAP && is_fault && registers.is_single_stepping() {
+            registers.set_pc(space.place_without_patches(registers.pc()));
             self.plan_departure(tid, Reason::TrapFlag, (tid, Change::Signal(signal)));
             return Ok(());
         }
@@ -113,7 +113,7 @@ impl Supervisor<'_> {
         if tid.status().catches(signal) {
             // The thread stops again as soon as the kernel has built the handler's frame.
             tid.interrupt()?;
-            let place = registers.rip;
+            let place = registers.pc();
             task.delivering = Some(Delivering {
                 place,
                 disguise,
@@ -121,7 +121,7 @@ impl Supervisor<'_> {
             });
         } else if is_fault {
             // It dies of it, and its core dump is to have the true place.
-            registers.rip = disguise.original();
+            registers.set_pc(disguise.original());
         }
         Ok(())
     }
@@ -157,7 +157,7 @@ impl Supervisor<'_> {
         let space = space.borrow();
         let is_done = space.disguise_frame(registers, signal.place, &signal.disguise)?;
         if is_done && signal.is_fault && space.is_inside_patch(&signal.disguise) {
-            task.fault_handler = Some(FaultHandler::new(registers.rdx, signal.disguise));
+            task.fault_handler = Some(FaultHandler::new(registers.0.rdx, signal.disguise));
         }
         Ok(is_done)
     }
@@ -166,6 +166,6 @@ impl Supervisor<'_> {
 /// Strict seccomp mode takes the instruction away from a thread.
 fn emulate_rdtsc(registers: &mut Registers) {
     let now = Clock::Tsc.now().0;
-    (registers.rax, registers.rdx) = (now & 0xffff_ffff, now >> 32);
-    registers.rip += 2;
+    (registers.0.rax, registers.0.rdx) = (now & 0xffff_ffff, now >> 32);
+    registers.0.rip += 2;
 }

@@ -2,7 +2,7 @@
 
 use super::Supervisor;
 use super::attachment::{Leaving, Want};
-use crate::process::{Change, Memory, Tid, is_gone};
+use fntrace_process::{Change, Memory, Tid, is_gone};
 use std::io;
 
 pub(super) enum Reason {

@@ -4,9 +4,9 @@
 //! the copy. This is for the other ways in which a program can use the address.
 
 use super::tasks::Task;
-use crate::blocking::Call;
-use crate::process::{Registers, Tid, context};
 use crate::space::Disguise;
+use fntrace_process::Syscall;
+use fntrace_process::{Registers, Tid, signal_context};
 use std::io;
 
 /// A handler that has jumped out never tells us, so it is followed for only so many system calls.
@@ -35,19 +35,19 @@ impl Task {
     pub(super) fn follow_handler(
         &mut self,
         tid: Tid,
-        call: Call,
+        call: Syscall,
         registers: &Registers,
     ) -> io::Result<bool> {
         let (Some(mut handler), Some(space)) = (self.fault_handler.take(), &self.space) else {
             return Ok(false);
         };
         let (memory, shown) = (self.memory(tid)?, handler.disguise.original());
-        if call.number == libc::SYS_rt_sigreturn && registers.rsp == handler.context {
-            let place = memory.read_word(handler.context + context::RIP)?;
+        if call.number == libc::SYS_rt_sigreturn && registers.sp() == handler.context {
+            let place = memory.read_word(handler.context + signal_context::PC)?;
             return Ok(!space.borrow().is_part_of_function_at(place, shown));
         }
         // `setcontext` sets the mask from its context, which may be a copy, and then jumps.
-        let place = call.arguments[1].wrapping_sub(context::MASK - context::RIP);
+        let place = call.arguments[1].wrapping_sub(signal_context::MASK - signal_context::PC);
         if call.number == libc::SYS_rt_sigprocmask && memory.read_word(place).ok() == Some(shown) {
             memory.write_words(place, &[handler.disguise.copy()])?;
         }

@@ -2,8 +2,8 @@
 
 use crate::forwarding::Forwarding;
 use crate::own_signals::{ENDING, OwnSignal, OwnSignals};
-use crate::process::Tid;
 use fntrace_format::Status;
+use fntrace_process::Tid;
 use libc::c_int;
 use std::time::{Duration, Instant};
 
@@ -106,7 +106,7 @@ impl Job {
         }
     }
 
-    /// Acts on what time has decided. Call it only when no thread waits for us.
+    /// Acts on what time has decided. Syscall it only when no thread waits for us.
     pub(super) fn tend(&mut self, signals: &OwnSignals, is_idle: bool) -> Next {
         let is_over = self
             .duration

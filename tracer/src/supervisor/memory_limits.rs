@@ -2,13 +2,13 @@
 
 use super::Supervisor;
 use super::tasks::Task;
-use crate::blocking::Call;
-use crate::process::{Limit, RED_ZONE, Registers, Tid};
+use fntrace_process::Syscall;
+use fntrace_process::{Limit, RED_ZONE, Registers, Tid};
 use std::io;
 
 /// A call that is under way with other arguments than the program gave it.
 pub(super) struct Amended {
-    original: Call,
+    original: Syscall,
     /// For a call about a limit, a thread that has that limit, and what it would have been untraced.
     old: Option<(Tid, Limit)>,
     /// If it sets the limit, what the program asks for and what we have made of that.
@@ -26,7 +26,7 @@ struct LimitCall {
 }
 
 impl LimitCall {
-    fn of(call: Call) -> Option<Self> {
+    fn of(call: Syscall) -> Option<Self> {
         let [first, second, _, fourth, ..] = call.arguments;
         let (id, resource, new, old) = match call.number {
             libc::SYS_getrlimit => (0, first, None, second),
@@ -50,7 +50,7 @@ impl Supervisor<'_> {
         tid: Tid,
         registers: &mut Registers,
     ) -> io::Result<()> {
-        let (Some(task), Some(original)) = (self.tasks.get(&tid), Call::of(registers)) else {
+        let (Some(task), Some(original)) = (self.tasks.get(&tid), registers.syscall()) else {
             return Ok(());
         };
         let (mut call, mut old, mut new) = (original, None, None);
@@ -78,7 +78,7 @@ impl Supervisor<'_> {
                     real.hard
                 };
                 let raised = limits.raise(about.resource, wanted, ceiling);
-                call.arguments[index] = registers.rsp - RED_ZONE - size_of::<Limit>() as u64;
+                call.arguments[index] = registers.sp() - RED_ZONE - size_of::<Limit>() as u64;
                 raised.write(&memory, call.arguments[index])?;
                 limits.expect(about.resource, wanted, raised);
                 new = Some((wanted, raised));
@@ -86,8 +86,8 @@ impl Supervisor<'_> {
         } else {
             return Ok(());
         }
-        if (tid.confinement()).allows(call.number, call.arguments, registers.rip) {
-            set_arguments(registers, call);
+        if (tid.confinement()).allows(call.number, call.arguments, registers.pc()) {
+            registers.set_syscall_arguments(call.arguments);
             tid.set_registers(registers)?;
         } else {
             new = None;
@@ -114,9 +114,9 @@ impl Supervisor<'_> {
         else {
             return Ok(());
         };
-        set_arguments(registers, original);
+        registers.set_syscall_arguments(original.arguments);
         tid.set_registers(registers)?;
-        let has_succeeded = registers.rax == 0;
+        let has_succeeded = registers.syscall_result() == 0;
         if let (Some(about), Some((target, old)), true) =
             (LimitCall::of(original), old, has_succeeded)
         {
@@ -128,16 +128,12 @@ impl Supervisor<'_> {
             }
         } else if original.number == libc::SYS_mlockall
             && let Some(space) = &task.space
-            && (has_succeeded || registers.rax == -libc::ENOMEM as u64)
+            && (has_succeeded || registers.syscall_result() == -libc::ENOMEM as u64)
             && (space.borrow()).lock_all(tid, original.arguments[0], has_succeeded)?
         {
-            registers.rax = 0;
+            registers.set_syscall_result(0);
             tid.set_registers(registers)?;
         }
         Ok(())
     }
-}
-
-fn set_arguments(registers: &mut Registers, call: Call) {
-    [registers.rdi, registers.rsi, registers.rdx, ..] = call.arguments;
 }

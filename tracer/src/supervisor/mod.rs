@@ -9,7 +9,6 @@ mod fault_handlers;
 mod job;
 mod memory_limits;
 mod noted_calls;
-mod owed_errors;
 mod patch_checks;
 mod patience;
 mod requests;
@@ -23,13 +22,13 @@ mod unmapping;
 mod unpatching;
 mod woken;
 
-use crate::blocking::Observed;
 use crate::own_signals::{OwnSignal, OwnSignals};
-use crate::process::{Change, Tid, is_gone};
 use crate::session::Session;
 use attachment::Leaving;
 use departures::Departure;
 use fntrace_format::{Status, TaskId};
+use fntrace_process::blocking::Observed;
+use fntrace_process::{Change, Exit, Tid, is_gone};
 pub(crate) use job::Job;
 use job::Next;
 use libc::c_int;
@@ -197,7 +196,11 @@ impl<'a> Supervisor<'a> {
     }
 
     fn on_change(&mut self, tid: Tid, change: Change) {
-        if let Change::Ended(status) = change {
+        if let Change::Ended(exit) = change {
+            let status = match exit {
+                Exit::Code(code) => Status::Exited(code),
+                Exit::Signal(signal) => Status::Signalled(signal),
+            };
             // The trace comes first: reaping lets the parent go on.
             let is_process = self.tasks.get(&tid).is_some_and(|task| task.pid == tid);
             self.end_task(tid, Some(status));

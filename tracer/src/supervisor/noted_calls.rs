@@ -2,17 +2,18 @@
 
 use super::Supervisor;
 use super::tasks::Task;
-use crate::blocking::{Call, Observed};
-use crate::process::{PAGE, Registers, Tid};
 use crate::ring::NotedCall;
+use fntrace_process::Syscall;
+use fntrace_process::blocking::Observed;
+use fntrace_process::{Registers, Tid, page_size};
 use std::time::{Duration, Instant};
 
 /// The least time between two looks at the other threads of one process.
 const DOUBT_PERIOD: Duration = Duration::from_millis(1);
 
-fn call_of(noted: NotedCall) -> Call {
+fn call_of(noted: NotedCall) -> Syscall {
     let [second, third, fourth] = noted.arguments;
-    Call {
+    Syscall {
         number: (noted.number as i32).into(),
         arguments: [0, second, third, fourth, 0, 0],
     }
@@ -85,7 +86,7 @@ impl Supervisor<'_> {
         for ring in others.filter_map(|(_, task)| task.ring.as_ref()) {
             let call = call_of(ring.syscall());
             // Most reads are short anyway, and would be slowed for nothing.
-            let is_long_read = call.number == libc::SYS_read && call.arguments[2] > PAGE;
+            let is_long_read = call.number == libc::SYS_read && call.arguments[2] > page_size();
             if call.waits_for_all() || is_long_read && after_ignored_signal {
                 ring.doubt_syscalls(true);
             }
@@ -107,11 +108,11 @@ impl Supervisor<'_> {
         let noted = ring.syscall();
         ring.end_wait_for_verdict();
         ring.doubt_syscalls(false);
-        registers.rip = end;
+        registers.set_pc(end);
         let mut others = self.tasks.iter().filter(|it| *it.0 != tid);
         // The note may be of a call that a handler has made.
         if noted.end == end && others.any(|(_, other)| other.pid == task.pid) {
-            registers.orig_rax = noted.number;
+            registers.0.orig_rax = noted.number;
         } else {
             ring.close_syscall();
         }

@@ -4,9 +4,9 @@
 //! that need no such call, as through `/proc/self/mem`, are also looked for now and then.
 
 use super::Supervisor;
-use crate::blocking::Call;
-use crate::process::{PAGE, Tid};
 use crate::space::EVERYWHERE;
+use fntrace_process::Syscall;
+use fntrace_process::{Tid, page_size};
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
@@ -56,7 +56,7 @@ impl Supervisor<'_> {
     }
 
     /// The thread is about to make this call.
-    pub(super) fn check_patches_before(&mut self, tid: Tid, call: Call) {
+    pub(super) fn check_patches_before(&mut self, tid: Tid, call: Syscall) {
         let Some(task) = self.tasks.get(&tid) else {
             return;
         };
@@ -66,7 +66,8 @@ impl Supervisor<'_> {
         let [start, size, protection, ..] = call.arguments;
         match call.number {
             libc::SYS_mprotect => {
-                let end = start.saturating_add(size).saturating_add(PAGE - 1) / PAGE * PAGE;
+                let end = start.saturating_add(size).saturating_add(page_size() - 1) / page_size()
+                    * page_size();
                 let is_writable = protection & libc::PROT_WRITE as u64 != 0;
                 space.before_mprotect(start..end, is_writable, tid, &mut self.session);
                 self.patch_checks.writable.get_or_insert_with(Instant::now);

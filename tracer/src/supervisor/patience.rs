@@ -5,9 +5,9 @@
 
 use super::Supervisor;
 use super::admission::CROWD;
-use crate::process::{Registers, Tid};
 use crate::ring::Ring;
 use crate::space::Region;
+use fntrace_process::Tid;
 use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -99,13 +99,11 @@ impl Supervisor<'_> {
         while ring.is_napping() && since.elapsed() < LONGEST_NAP {
             match tid.registers() {
                 // It is stopped, and the kernel would restart its call.
-                Ok(registers) if (nap.start..=nap.end).contains(&registers.rip) => {
+                Ok(mut registers) if (nap.start..=nap.end).contains(&registers.pc()) => {
+                    registers.set_pc(nap.start);
+                    registers.set_syscall_number(None);
                     // It fails only for a thread that has been killed.
-                    let _ = tid.set_registers(&Registers {
-                        rip: nap.start,
-                        orig_rax: u64::MAX,
-                        ..registers
-                    });
+                    let _ = tid.set_registers(&registers);
                     return;
                 }
                 Ok(_) => return,

@@ -4,9 +4,9 @@ mod memory;
 
 use super::Supervisor;
 use super::departures::Reason;
-use crate::process::{Change, Tid};
 use crate::ring::Ring;
 use fntrace_libmcount::layout::request;
+use fntrace_process::{Change, Tid};
 use std::io;
 use std::time::Instant;
 

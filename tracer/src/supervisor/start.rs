@@ -5,9 +5,9 @@ use super::departures::privileged_notice;
 use crate::error::Error;
 use crate::launch;
 use crate::own_signals::OwnSignals;
-use crate::process::{Change, Frozen, Tid};
-use crate::restrictions::{check_code_writes, check_memfd};
 use fntrace_format::Draft;
+use fntrace_process::restrictions::{check_code_writes, check_memfd};
+use fntrace_process::{Change, Frozen, Tid};
 
 impl Supervisor<'_> {
     /// Patches a program that has stopped in exec, publishes the trace and lets the program run.
@@ -19,7 +19,12 @@ impl Supervisor<'_> {
         signals: &OwnSignals,
     ) -> Result<(), Error> {
         let program = self.job.program;
-        self.add_task(program, program, None, program.name().unwrap_or_default());
+        self.add_task(
+            program,
+            program,
+            None,
+            program.name().map(launch::shown).unwrap_or_default(),
+        );
         let ready = (self.load_runtime(program, shown))
             .and_then(|()| heed_interruption(shown, signals))
             .and_then(|()| Ok(draft.publish()?));

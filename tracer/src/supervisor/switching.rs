@@ -1,7 +1,7 @@
 //! Signals that turn tracing on or off, and the `finish` action.
 
 use super::Supervisor;
-use crate::process::Tid;
+use fntrace_process::Tid;
 use libc::c_int;
 
 impl Supervisor<'_> {

@@ -6,12 +6,13 @@
 use super::Supervisor;
 use super::departures::Reason;
 use super::tasks::Task;
-use crate::blocking::{Call, Observed};
-use crate::privileges::{self, Exec};
-use crate::process::{Change, Memory, Registers, Tid};
+use crate::launch::shown;
 use fntrace_libmcount::syscalls::{
     ARCH_SHSTK_ENABLE, is_announced, may_wait, names_thread, needs_tracer,
 };
+use fntrace_process::blocking::Observed;
+use fntrace_process::privileges::{self, Exec};
+use fntrace_process::{Change, Memory, Registers, Tid};
 use std::io;
 use std::rc::Rc;
 
@@ -36,9 +37,9 @@ impl Supervisor<'_> {
             return Ok(());
         };
         // The kernel presets that result.
-        task.is_in_syscall = !task.is_in_syscall && registers.rax == -libc::ENOSYS as u64;
+        task.is_in_syscall = !task.is_in_syscall && registers.may_be_entering_syscall();
         let nap = task.space.as_ref().map(|it| it.borrow().region.nap());
-        if nap.is_some_and(|nap| nap.end == registers.rip) {
+        if nap.is_some_and(|nap| nap.end == registers.pc()) {
             Ok(())
         } else if !task.is_in_syscall {
             self.after_confining(tid, &registers);
@@ -54,16 +55,16 @@ impl Supervisor<'_> {
     }
 
     fn on_syscall_entry(&mut self, tid: Tid, registers: &mut Registers) -> io::Result<()> {
-        if let Some(call) = Call::of(registers) {
+        if let Some(call) = registers.syscall() {
             self.check_patches_before(tid, call);
         }
-        let (Some(task), Some(call)) = (self.tasks.get_mut(&tid), Call::of(registers)) else {
+        let (Some(task), Some(call)) = (self.tasks.get_mut(&tid), registers.syscall()) else {
             return Ok(());
         };
         let (number, [first, second, ..]) = (call.number as u32, call.arguments);
         if task.ring.is_none() && call.number != libc::SYS_restart_syscall {
             let memory = || Memory::open(tid).ok().map(Rc::new);
-            task.observed = may_wait(number).then(|| Observed::new(registers.rip, call, memory));
+            task.observed = may_wait(number).then(|| Observed::new(registers.pc(), call, memory));
         }
         task.has_announced &= !is_announced(number);
         let is_patched = task.space.is_some();
@@ -77,7 +78,9 @@ impl Supervisor<'_> {
             libc::SYS_execve | libc::SYS_execveat if privileges::are_withheld() => {
                 let exec = task.memory(tid).ok().and_then(|it| Exec::read(call, &it));
                 let program = exec.filter(|exec| exec.gains_privileges(tid));
-                program.map(|exec| (tid, Reason::Privileged(exec.name(tid))))
+                let name =
+                    program.map(|exec| exec.shown_path(tid).map_or("a program".into(), shown));
+                name.map(|name| (tid, Reason::Privileged(name)))
             }
             _ if !needs_tracer(number, first) => None,
             libc::SYS_clone | libc::SYS_clone3 => Some((tid, Reason::UntracedChild)),
@@ -103,16 +106,16 @@ impl Supervisor<'_> {
         let Some(task) = self.tasks.get(&tid) else {
             return Ok(());
         };
-        let is_arch_prctl = registers.orig_rax == libc::SYS_arch_prctl as u64;
+        let is_arch_prctl = registers.syscall_number() == Some(libc::SYS_arch_prctl);
         if is_arch_prctl && task.space.is_some() {
-            if (registers.rdi as u32, registers.rax) == (ARCH_SHSTK_ENABLE, 0) {
+            if (registers.0.rdi as u32, registers.syscall_result()) == (ARCH_SHSTK_ENABLE, 0) {
                 self.plan_departure(tid, Reason::ShadowStack, (tid, Change::Syscall));
-            } else if registers.fs_base != 0 {
+            } else if registers.0.fs_base != 0 {
                 self.on_thread_pointer(tid)?;
             }
             return Ok(());
         }
-        if names_thread(registers.orig_rax as u32, registers.rdi) {
+        if names_thread(registers.0.orig_rax as u32, registers.0.rdi) {
             self.on_renamed(tid);
         }
         self.leave_call(tid, registers)

@@ -5,20 +5,21 @@ use super::delivery::Delivering;
 use super::departures::Reason;
 use super::fault_handlers::FaultHandler;
 use super::memory_limits::Amended;
-use super::owed_errors::OwedError;
 use super::requests::Hunger;
 use super::thread_names::NameWatch;
 use super::woken::Resumed;
-use crate::blocking::Observed;
 use crate::catalog::Module;
 use crate::clock::monotonic;
 use crate::drain::Beginning;
-use crate::privileges::{self, Exec};
-use crate::process::{Change, Limits, Maps, Memory, Registers, Tid, USER_CODE_SEGMENT, is_gone};
+use crate::launch::shown;
 use crate::ring::Ring;
 use crate::savings::room_for;
 use crate::space::{Footprint, Space, main_stack, mute};
 use fntrace_format::{self as format, Ending, Nanos, Record, Status, TaskId, text};
+use fntrace_process::blocking::Observed;
+use fntrace_process::blocking::SocketError;
+use fntrace_process::privileges::{self, Exec};
+use fntrace_process::{Change, CloneRequest, Limits, Maps, Memory, Tid, is_gone};
 use std::cell::RefCell;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -63,48 +64,8 @@ pub(super) struct Task {
     pub(super) has_announced: bool,
     pub(super) is_in_syscall: bool,
     pub(super) resumed: Option<Resumed>,
-    pub(super) owed: Option<OwedError>,
+    pub(super) owed: Option<SocketError>,
     pub(super) fault_handler: Option<FaultHandler>,
-}
-
-/// What a thread asked of `clone` or its relatives.
-struct CloneRequest {
-    flags: u64,
-    stack_size: u64,
-}
-
-impl CloneRequest {
-    fn read(registers: &Registers, tid: Tid, memory: Option<&Memory>) -> io::Result<Self> {
-        const STACK_SIZE_FIELD: u64 = 48;
-        let flags = match registers.orig_rax as libc::c_long {
-            libc::SYS_clone => registers.rdi,
-            libc::SYS_vfork => (libc::CLONE_VM | libc::CLONE_VFORK) as u64,
-            libc::SYS_clone3 => {
-                let opened;
-                let memory = match memory {
-                    Some(memory) => memory,
-                    None => {
-                        opened = Memory::open(tid)?;
-                        &opened
-                    }
-                };
-                let stack_size = memory.read_word(registers.rdi + STACK_SIZE_FIELD)?;
-                return Ok(Self {
-                    flags: memory.read_word(registers.rdi)?,
-                    stack_size,
-                });
-            }
-            _ => 0,
-        };
-        Ok(Self {
-            flags,
-            stack_size: 0,
-        })
-    }
-
-    fn has(&self, flag: libc::c_int) -> bool {
-        self.flags & flag as u64 != 0
-    }
 }
 
 impl Supervisor<'_> {
@@ -188,14 +149,13 @@ impl Supervisor<'_> {
         let tasks = &self.tasks;
         let has_parent = |tid: Tid| {
             let status = tid.status();
-            status.id("Tgid") != Some(tid)
-                || status.id("PPid").is_some_and(|it| tasks.contains_key(&it))
+            status.pid() != Some(tid) || status.parent().is_some_and(|it| tasks.contains_key(&it))
         };
         let orphans = self.unclaimed.extract_if(|&tid, (_, since)| {
             since.elapsed() > ORPHANED && (!has_parent(tid) || since.elapsed() > FORGOTTEN)
         });
         for (tid, (change, _)) in orphans.collect::<Vec<_>>() {
-            self.add_task(tid, tid, None, tid.name().unwrap_or_default());
+            self.add_task(tid, tid, None, tid.name().map(shown).unwrap_or_default());
             let lost = mute(tid).and(Err(io::Error::other("its parent died while forking")));
             self.note_failure(tid, lost);
             // It fails only for a thread that has been killed.
@@ -211,20 +171,16 @@ impl Supervisor<'_> {
             parent.id,
             parent.pid,
             // The parent may have changed its own unseen.
-            child.name().unwrap_or_else(|| parent.name.clone()),
+            child
+                .name()
+                .map(shown)
+                .unwrap_or_else(|| parent.name.clone()),
             parent.space.clone(),
         );
         let limits = Rc::clone(&parent.limits);
         let mut registers = child.registers()?;
-        let request = CloneRequest::read(
-            &registers,
-            tid,
-            space
-                .as_ref()
-                .map(|space| space.borrow())
-                .as_deref()
-                .map(Space::memory),
-        );
+        let request =
+            CloneRequest::read(&registers, |address| parent.memory(tid)?.read_word(address));
         let is_thread = request
             .as_ref()
             .is_ok_and(|request| request.has(libc::CLONE_THREAD));
@@ -250,13 +206,13 @@ impl Supervisor<'_> {
         };
 
         // Whatever fails below, the child must not write into its parent's ring.
-        registers.gs_base = parent_space.borrow().region.ringless();
+        registers.set_spare_thread_pointer(parent_space.borrow().region.ringless());
         child.set_registers(&registers)?;
         let started = request.and_then(|request| {
-            let beginning = if tid.registers()?.rsp == registers.rsp {
+            let beginning = if tid.registers()?.sp() == registers.sp() {
                 Beginning::CopyOf(parent_space.borrow().id, parent_id)
             } else {
-                Beginning::Empty(registers.rsp.saturating_sub(request.stack_size)..registers.rsp)
+                Beginning::Empty(registers.sp().saturating_sub(request.stack_size)..registers.sp())
             };
             let space = if request.has(libc::CLONE_VM) {
                 parent_space
@@ -321,10 +277,7 @@ impl Supervisor<'_> {
             .attach(task.id, space.id, ring, beginning, waits);
         drop(space);
         self.set_patience(tid);
-        tid.set_registers(&Registers {
-            gs_base,
-            ..tid.registers()?
-        })
+        tid.set_spare_thread_pointer(gs_base)
     }
 
     /// Gives the address space if no other thread uses it.
@@ -377,7 +330,7 @@ impl Supervisor<'_> {
         (task.observed, task.resumed, task.owed, task.fault_handler) = (None, None, None, None);
         self.tasks.insert(tid, task);
         self.on_renamed(tid);
-        if tid.registers()?.cs != USER_CODE_SEGMENT {
+        if !tid.registers()?.is_64_bit() {
             // The trace is to say which program it was.
             let _ = self.executable(tid);
             self.plan_departure(tid, Reason::ThirtyTwoBit, (tid, Change::Executed));
@@ -445,7 +398,7 @@ impl Supervisor<'_> {
         if space.takes_gs() {
             self.plan_departure(tid, Reason::Segment, (tid, Change::Paused));
         }
-        let stack = tid.registers()?.rsp;
+        let stack = tid.registers()?.sp();
         let beginning = Beginning::Empty(main_stack(stack));
         self.start_recording(tid, Rc::new(RefCell::new(space)), beginning)
     }

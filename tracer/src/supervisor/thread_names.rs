@@ -5,8 +5,9 @@
 
 use super::Supervisor;
 use crate::clock::monotonic;
-use crate::process::Tid;
+use crate::launch::shown;
 use fntrace_format::{Nanos, Record};
+use fntrace_process::Tid;
 
 /// The time from a thread's start to the first look.
 const FIRST_LOOK: u64 = 250_000;
@@ -62,7 +63,7 @@ impl Supervisor<'_> {
             return;
         };
         let last_look = std::mem::replace(&mut task.name_watch.last_look, monotonic());
-        if let Some(name) = tid.name().filter(|name| *name != task.name) {
+        if let Some(name) = tid.name().map(shown).filter(|name| *name != task.name) {
             let now = monotonic();
             task.name.clone_from(&name);
             self.session.drain.recorder().describe(&Record::TaskName {

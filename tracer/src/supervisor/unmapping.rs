@@ -5,9 +5,8 @@
 use super::Supervisor;
 use super::attachment::Leaving;
 use super::tasks::Task;
-use crate::blocking::Call;
-use crate::process::{Change, Registers, SYSCALL, Tid};
 use crate::space::Space;
+use fntrace_process::{Change, Registers, Tid};
 use std::io;
 
 impl Supervisor<'_> {
@@ -42,7 +41,7 @@ impl Supervisor<'_> {
         let has_no_space = matches!(leaving, Leaving::Process { space: None, .. });
         let is_bound = |tid: &Tid| {
             let registers = self.tasks[tid].entering(*tid);
-            let call = registers.as_ref().and_then(Call::of);
+            let call = registers.as_ref().and_then(Registers::syscall);
             call.is_some_and(|call| match call.number {
                 libc::SYS_ptrace => call.arguments[0] == libc::PTRACE_TRACEME as u64,
                 number => matches!(number, libc::SYS_execve | libc::SYS_execveat),
@@ -57,7 +56,7 @@ impl Task {
     /// The thread's registers, if it is stopped at the entry of a system call.
     fn entering(&self, tid: Tid) -> Option<Registers> {
         let registers = (self.is_in_syscall).then(|| tid.registers().ok())?;
-        registers.filter(|registers| registers.rax == -libc::ENOSYS as u64)
+        registers.filter(|registers| registers.may_be_entering_syscall())
     }
 
     /// Brings the frozen thread to a stop from which it can make a call for us, and then go on as it
@@ -79,26 +78,19 @@ impl Task {
             return Ok(change == Change::Paused);
         }
         // A call of ours would have the kernel forget a restartable sequence that is under way.
-        const SEQUENCE_FIELD: u64 = 8;
-        let (area, call) = (tid.rseq_area(), tid.registers()?.orig_rax as i64);
-        Ok(call >= 0 || area == 0 || space.memory().read_word(area + SEQUENCE_FIELD)? == 0)
+        Ok(tid.registers()?.syscall_number().is_some() || !tid.may_be_in_rseq(space.memory())?)
     }
 }
 
 /// Takes a thread from the entry of a system call back to the instruction that makes the call.
-fn put_off_call(tid: Tid, entering: Registers) -> io::Result<bool> {
+fn put_off_call(tid: Tid, mut registers: Registers) -> io::Result<bool> {
     // The kernel skips a call with the number -1, but shows it to the seccomp filters first. Even
     // one that we share, and so can't read, may kill for it.
-    if tid.status().get("Seccomp").is_some_and(|mode| mode != "0") {
+    if tid.status().has_seccomp() {
         return Ok(false);
     }
-    let before = Registers {
-        rip: entering.rip - SYSCALL.len() as u64,
-        rax: entering.orig_rax,
-        orig_rax: u64::MAX,
-        ..entering
-    };
-    tid.set_registers(&before)?;
+    registers.repeat_syscall(registers.syscall_number().unwrap_or(-1));
+    tid.set_registers(&registers)?;
     tid.resume_until_syscall(0)?;
     Ok(tid.next_change()? == Change::Syscall)
 }

@@ -4,16 +4,17 @@
 //! the program would see, so a signal that the program does take finds nothing of ours.
 
 use super::Supervisor;
-use super::owed_errors::OwedError;
 use super::tasks::Task;
-use crate::blocking::{
-    Call, Caller, Observed, Partial, Piece, Timeout, may_progress_when_woken, remainder, shortened,
-    timeout,
-};
-use crate::process::restarts::{self, INTERRUPTED};
-use crate::process::{Memory, RED_ZONE, Registers, SYSCALL, Tid};
 use crate::space::lend_finish_syscall;
 use fntrace_libmcount::layout::Continuation;
+use fntrace_process::Syscall;
+use fntrace_process::blocking::SocketError;
+use fntrace_process::blocking::restart::{self, INTERRUPTED};
+use fntrace_process::blocking::{
+    Caller, Observed, Partial, Piece, Timeout, may_progress_when_woken, remainder, shortened,
+    timeout,
+};
+use fntrace_process::{Memory, RED_ZONE, Registers, SYSCALL_INSTRUCTION, Tid};
 use std::io;
 use std::mem::offset_of;
 use std::rc::Rc;
@@ -62,7 +63,7 @@ impl Resumed {
 /// Where a thread's [`Continuation`] goes.
 fn frame_of(registers: &Registers) -> u64 {
     let size = RED_ZONE + size_of::<Continuation>() as u64;
-    registers.rsp.wrapping_sub(size)
+    registers.sp().wrapping_sub(size)
 }
 
 fn scratch_of(registers: &Registers) -> u64 {
@@ -82,15 +83,19 @@ impl Task {
             tid,
             pid: self.pid,
             memory,
-            region: self.space.as_ref().map(|it| it.borrow().region.base()),
+            trampoline: self
+                .space
+                .as_ref()
+                .map(|it| it.borrow().region.trampoline()),
         }
     }
 
     /// What was seen of the call that the thread is in, and not of an earlier one.
     fn observed(&self, registers: &Registers) -> Option<&Observed> {
-        let is_restart = registers.orig_rax == libc::SYS_restart_syscall as u64;
+        let is_restart = registers.syscall_number() == Some(libc::SYS_restart_syscall);
         self.observed.as_ref().filter(|it| {
-            it.end == registers.rip && (is_restart || it.call.number as u64 == registers.orig_rax)
+            it.end == registers.pc()
+                && (is_restart || it.call.number as u64 == registers.0.orig_rax)
         })
     }
 
@@ -98,16 +103,16 @@ impl Task {
     fn take_over_call(
         &mut self,
         tid: Tid,
-        call: Call,
+        call: Syscall,
         visible: Registers,
         earlier: Option<&Resumed>,
     ) -> io::Result<Option<(Option<Piece>, Option<Deadline>)>> {
-        let result = visible.rax;
+        let result = visible.syscall_result();
         let is_partial = call.may_be_partial(result);
         let memory = self.memory(tid).ok().filter(|memory| {
             // Calls through `int 0x80` have other numbers.
-            let instruction = memory.read(visible.rip.wrapping_sub(2), 2);
-            instruction.is_ok_and(|bytes| bytes == SYSCALL)
+            let instruction = memory.read(visible.pc().wrapping_sub(2), 2);
+            instruction.is_ok_and(|bytes| bytes == SYSCALL_INSTRUCTION)
         });
         let Some(memory) = memory else {
             return Ok((result == INTERRUPTED).then_some((None, None)));
@@ -131,7 +136,7 @@ impl Task {
                 .space
                 .as_ref()
                 .map_or(0, |space| space.borrow().finish_syscall())
-                + SYSCALL.len() as u64,
+                + SYSCALL_INSTRUCTION.len() as u64,
         };
         let piece = is_partial.then(|| remainder(&partial, &caller)).flatten();
         if is_partial && piece.is_none() {
@@ -152,11 +157,11 @@ impl Task {
 
     /// Sets the thread up for a piece. The runtime's code completes it even if we are gone.
     fn prepare_piece(&self, tid: Tid, piece: &Piece, registers: &mut Registers) -> io::Result<()> {
-        let original = Call::of(registers).ok_or(io::ErrorKind::InvalidInput)?;
+        let original = registers.syscall().ok_or(io::ErrorKind::InvalidInput)?;
         let words = [
             &[piece.done, piece.is_counted.into()][..],
             &original.arguments,
-            &[registers.eflags, registers.rip],
+            &[registers.0.eflags, registers.pc()],
             &piece.report(scratch_of(registers)),
             &piece.scratch,
         ];
@@ -167,16 +172,14 @@ impl Task {
             Some(space) => space.borrow().finish_syscall(),
             None => lend_finish_syscall(tid, &memory)?,
         };
-        (registers.rip, registers.rsp) = (code, frame);
-        piece.call.load(registers);
-        registers.orig_rax = u64::MAX;
+        registers.prepare_syscall(piece.call, code, frame);
         Ok(())
     }
 
     /// Lets the result that the thread has stand, whatever else wakes it on its way out.
     fn settle_call(&mut self, registers: &mut Registers) {
-        if !restarts::is_pending(registers.rax) {
-            registers.orig_rax = u64::MAX;
+        if !restart::is_pending(registers.syscall_result()) {
+            registers.set_syscall_number(None);
         }
         self.forget_call();
     }
@@ -186,22 +189,26 @@ impl Task {
         let Some(mut resumed) = self.resumed.take() else {
             return Ok(());
         };
-        let (mut registers, before) = (resumed.visible, resumed.visible.rax);
-        let call = Call::of(&registers).ok_or(io::ErrorKind::InvalidInput)?;
-        let was_woken = result == INTERRUPTED || restarts::is_pending(result);
+        let (mut registers, before) = (resumed.visible, resumed.visible.syscall_result());
+        let call = registers.syscall().ok_or(io::ErrorKind::InvalidInput)?;
+        let was_woken = result == INTERRUPTED || restart::is_pending(result);
         let has_failed = (result as i64) < 0 && !was_woken;
         let mut has_progressed = result as i64 > 0;
-        registers.rax = result;
+        registers.set_syscall_result(result);
         if let Some(piece) = &resumed.piece {
             let memory = self.memory(tid)?;
-            registers.rax = piece.conclude(result as i64, scratch_of(&registers), &memory)?;
+            registers.set_syscall_result(piece.conclude(
+                result as i64,
+                scratch_of(&registers),
+                &memory,
+            )?);
             // A peek sees the same bytes again.
-            has_progressed &= registers.rax != before || !piece.is_counted;
+            has_progressed &= registers.syscall_result() != before || !piece.is_counted;
             let socket = call.descriptor().filter(|_| has_failed && piece.done > 0);
             if let Some(fd) = socket.filter(|&fd| self.caller(tid, &memory).is_socket(fd)) {
                 resumed.raises_sigpipe =
                     result == -libc::EPIPE as u64 && piece.call.may_raise_sigpipe();
-                self.owed = OwedError::new(tid, fd, result.wrapping_neg() as i32);
+                self.owed = SocketError::new(tid, fd, result.wrapping_neg() as i32);
             }
         }
         let saved = self
@@ -217,7 +224,7 @@ impl Task {
             && (call.number, result) == (libc::SYS_connect, -libc::EALREADY as u64)
         {
             // Its own time has run out, and to the kernel it was a second attempt.
-            registers.rax = i64::from(timeout.result) as u64;
+            registers.set_syscall_result(i64::from(timeout.result) as u64);
         }
         if let Some((timeout, since)) = &mut resumed.timeout
             && timeout.is_per_wait
@@ -230,13 +237,13 @@ impl Task {
         let is_last = resumed.piece.as_ref().is_some_and(|piece| piece.is_last);
 
         if let Some((timeout, _)) = resumed.timeout.filter(|_| resumed.is_overdue()) {
-            if was_woken && registers.rax == result {
-                registers.rax = i64::from(timeout.result) as u64;
+            if was_woken && registers.syscall_result() == result {
+                registers.set_syscall_result(i64::from(timeout.result) as u64);
             }
             self.settle_call(&mut registers);
         } else if has_failed || is_last && !was_woken || resumed.idle.1 > MOST_IDLE_ROUNDS {
             self.settle_call(&mut registers);
-        } else if was_woken || has_progressed && call.may_be_partial(registers.rax) {
+        } else if was_woken || has_progressed && call.may_be_partial(registers.syscall_result()) {
             // Another thread may take the signal that woke this one, which would then not stop again.
             tid.interrupt()?;
         } else {
@@ -259,24 +266,24 @@ impl Supervisor<'_> {
             return Ok(());
         }
         task.observe_call(false);
-        let result = registers.rax;
-        let is_cut = |call: &Call| {
-            result == INTERRUPTED || restarts::is_pending(result) || call.may_be_partial(result)
+        let result = registers.syscall_result();
+        let is_cut = |call: &Syscall| {
+            result == INTERRUPTED || restart::is_pending(result) || call.may_be_partial(result)
         };
-        let Some(call) = Call::of(registers).filter(is_cut) else {
+        let Some(call) = registers.syscall().filter(is_cut) else {
             return Ok(());
         };
         let (visible, earlier) = (*registers, task.resumed.take());
         let Some((piece, timeout)) = task.take_over_call(tid, call, visible, earlier.as_ref())?
         else {
-            if !restarts::is_pending(result) {
+            if !restart::is_pending(result) {
                 task.settle_call(registers);
             }
             return Ok(());
         };
         match &piece {
             Some(piece) => task.prepare_piece(tid, piece, registers)?,
-            None if restarts::restart(registers) || restarts::is_pending(result) => {}
+            None if restart::restart(registers) || restart::is_pending(result) => {}
             None => return Ok(()),
         }
         if piece.is_some() {
@@ -324,7 +331,7 @@ impl Supervisor<'_> {
         if let Some(resumed) =
             resumed.filter(|resumed| may_stay_in_runtime && resumed.piece.is_none())
             && let (Some((timeout, since)), Some(call)) =
-                (resumed.timeout, Call::of(&resumed.visible))
+                (resumed.timeout, resumed.visible.syscall())
             && let left = timeout.length.saturating_sub(since.elapsed())
             && let Some(piece) = shortened(call, left, scratch_of(&resumed.visible))
         {
@@ -355,7 +362,7 @@ impl Supervisor<'_> {
             return Ok(false);
         };
         // The kernel shows the mask that the thread will have again after the call.
-        if Call::of(&registers).is_none() || tid.signal_mask()? >> (signal - 1) & 1 == 0 {
+        if registers.syscall().is_none() || tid.signal_mask()? >> (signal - 1) & 1 == 0 {
             return Ok(false);
         }
         task.observe_call(false);
@@ -388,23 +395,23 @@ impl Supervisor<'_> {
             return Ok(());
         };
         if (task.resumed.as_ref()).is_some_and(|it| it.stage == Stage::Running) {
-            return task.conclude_piece(tid, self.signals_seen, registers.rax);
+            return task.conclude_piece(tid, self.signals_seen, registers.syscall_result());
         }
-        let Some(call) = Call::of(registers) else {
+        let Some(call) = registers.syscall() else {
             return Ok(());
         };
         if let Some(owed) = task.owed.take() {
             let before = *registers;
-            task.owed = owed.settle(tid, &*task.memory(tid)?, registers)?;
-            if registers.rax != before.rax {
+            task.owed = owed.deliver(tid, &*task.memory(tid)?, registers)?;
+            if registers.syscall_result() != before.syscall_result() {
                 task.resumed = Some(Resumed::in_place_of_error(call, before));
                 return tid.set_registers(registers);
             }
         }
-        let may_be_cut = registers.rax == INTERRUPTED
+        let may_be_cut = registers.syscall_result() == INTERRUPTED
             || call.waits_for_all()
-                && call.may_be_partial(registers.rax)
-                && registers.rax != registers.rdx;
+                && call.may_be_partial(registers.syscall_result())
+                && registers.syscall_result() != registers.0.rdx;
         // Without hooks, nothing else makes sure of a stop if another thread takes the signal.
         match task.ring.is_none() && may_be_cut {
             true => tid.interrupt(),
@@ -415,10 +422,11 @@ impl Supervisor<'_> {
 
 impl Resumed {
     /// For a call whose result is replaced, so that the SIGPIPE that goes with it is dropped.
-    fn in_place_of_error(call: Call, visible: Registers) -> Self {
+    fn in_place_of_error(call: Syscall, visible: Registers) -> Self {
         Self {
             stage: Stage::Returned,
-            raises_sigpipe: visible.rax == -libc::EPIPE as u64 && call.may_raise_sigpipe(),
+            raises_sigpipe: visible.syscall_result() == -libc::EPIPE as u64
+                && call.may_raise_sigpipe(),
             visible,
             piece: None,
             timeout: None,

@@ -7,9 +7,9 @@
 use super::Code;
 use crate::call_sites::is_sigreturn;
 use crate::drain::stack::{Call, Untimed};
-use crate::process::context;
 use crate::unwinder::UnwindTables;
 use fntrace_libmcount::layout::{EXCERPT_FRAMES, EXCERPT_SIZE};
+use fntrace_process::signal_context as context;
 use framehop::FrameAddress;
 use framehop::x86_64::UnwindRegsX86_64;
 
@@ -117,7 +117,7 @@ impl Code {
                 elf.bytes_from(next.wrapping_sub(bias))
             });
             if code.is_some_and(is_sigreturn) {
-                let [rip, rsp, rbp] = [context::RIP, context::RSP, context::RBP]
+                let [rip, rsp, rbp] = [context::PC, context::SP, context::FRAME_POINTER]
                     .map(|field| excerpt.word(stack + 8 + field));
                 address = FrameAddress::from_instruction_pointer(rip);
                 registers = UnwindRegsX86_64::new(rip, rsp, rbp);

@@ -13,12 +13,12 @@ use super::payloads::{self, Key, Waiting};
 use super::perf_map::PerfMap;
 use super::stack::{Call, Event, NoEvidence, OutOfTurn, Parked, Role, Stack};
 use crate::catalog::Loaded;
-use crate::process::Tid;
 use crate::ring::{RawRecord, Ring, extent, has_values};
 use crate::sched::{Timeline, Waits};
 use evidence::StreamEvidence;
 use fntrace_format::{Ending, Sink, Stall, TaskId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
+use fntrace_process::Tid;
 use quiet::Quiet;
 use std::sync::Arc;
 

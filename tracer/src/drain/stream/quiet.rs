@@ -5,8 +5,8 @@
 
 use super::{Shared, Stream};
 use crate::drain::output::Output;
-use crate::process::Memory;
 use fntrace_format::Ticks;
+use fntrace_process::Memory;
 
 /// The first look comes after this part of a second, and each later one twice as late.
 const FIRST_LOOK: u64 = 2000;

@@ -7,8 +7,8 @@ use fntrace_symbols::rebuild_file;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::prepare::Originals;
-use crate::process::{Area, Maps, Memory};
 use crate::space::region::Region;
+use fntrace_process::{Area, Maps, Memory};
 
 /// A file with all that the process has loaded of the library whose code `area` is.
 pub(super) fn from_memory(maps: &Maps, memory: &Memory, area: &Area) -> Option<File> {

@@ -3,11 +3,11 @@
 //! If the signal is blocked or ignored, the kernel unblocks it and resets its handler before we hear
 //! of it. It leaves the rest of the action as it was.
 
-use crate::process::{Memory, PAGE, Registers, Remote, Tid};
 use crate::space::Space;
 use crate::space::captures::Plans;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::plan::{Captures, FAULT_SIGNALS};
+use fntrace_process::{Memory, Registers, Remote, Tid, page_size};
 use std::io;
 use std::mem::offset_of;
 
@@ -20,7 +20,7 @@ const KEPT_FLAGS: u64 = 0xdc00_0004;
 impl Space {
     /// Whether the thread is about to read the program's memory for a plan.
     pub(crate) fn is_at_own_load(&self, registers: &Registers) -> bool {
-        registers.rip == self.region.at(DIRECTORY.load_word as usize)
+        registers.pc() == self.region.at(DIRECTORY.load_word as usize)
     }
 
     /// Has a thread whose read has faulted go on without it. Gives whether the signal has lost its
@@ -31,19 +31,19 @@ impl Space {
         signal: i32,
         registers: &mut Registers,
     ) -> io::Result<bool> {
-        registers.rip = self.region.at(DIRECTORY.load_failed as usize);
+        registers.set_pc(self.region.at(DIRECTORY.load_failed as usize));
         let Some(plans) = &self.plans else {
             return Ok(false);
         };
         let is_handled = |signals: u64| signals >> (signal - 1) & 1 != 0;
         let was_handled = {
             let mut look = plans.last_look.borrow_mut();
-            let page = registers.rdi / PAGE * PAGE;
-            look.faulted.push(page..page + PAGE);
+            let page = registers.0.rdi / page_size() * page_size();
+            look.faulted.push(page..page + page_size());
             is_handled(look.handled)
         };
         self.publish(plans, &[], self.note_count(plans)?)?;
-        if is_handled(handled_signals(tid)) {
+        if is_handled(tid.status().handled_signals()) {
             return Ok(false);
         }
         // Should we die during the remote calls, the thread must not read again.
@@ -63,7 +63,7 @@ impl Space {
         if handler == DEFAULT || is_for_once {
             return Ok(false);
         }
-        let mut remote = Remote::with_runtime(tid, &self.memory, self.region.base)?;
+        let mut remote = self.region.remote(tid, &self.memory)?;
         let (action, now) = read_action(plans.start, signal, &mut remote, &self.memory)?;
         // Other flags show that the action was set in a way that no hook has seen.
         if now[0] != DEFAULT || (now[1] ^ flags) & KEPT_FLAGS != 0 {
@@ -116,10 +116,4 @@ fn read_action(
         place,
         [memory.read_word(place)?, memory.read_word(place + 8)?],
     ))
-}
-
-/// A bit for each signal that is caught or ignored.
-pub(super) fn handled_signals(tid: Tid) -> u64 {
-    let status = tid.status();
-    status.bits("SigCgt").unwrap_or(0) | status.bits("SigIgn").unwrap_or(0)
 }

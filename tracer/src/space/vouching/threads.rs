@@ -1,6 +1,5 @@
 //! What each thread is reading or about to unmap.
 
-use crate::process::{Memory, PAGE, Registers};
 use crate::ring::Ring;
 use crate::space::Space;
 use crate::space::region::Region;
@@ -9,6 +8,7 @@ use fntrace_libmcount::plan::{
     Captures, INTERRUPTED, Reader, idle_reader, pages_of, reader_word, readers_in_use, wanted_read,
 };
 use fntrace_libmcount::syscalls::concerns_plans;
+use fntrace_process::{Memory, Registers, page_size};
 use std::io;
 use std::mem::offset_of;
 use std::ops::Range;
@@ -65,7 +65,7 @@ impl LastCall {
         let is_due =
             self.end != 0 && concerns_plans(self.number as u32) || self.hook & INTERRUPTED != 0;
         let pages = pages_of(self.range);
-        (self.range != 0 && is_due).then_some(pages.start * PAGE..pages.end * PAGE)
+        (self.range != 0 && is_due).then_some(pages.start * page_size()..pages.end * page_size())
     }
 }
 
@@ -76,15 +76,18 @@ impl Region {
         memory: &Memory,
         registers: &Registers,
     ) -> io::Result<()> {
-        let is_in_hook = self.is_in_image(registers.rip);
-        let is_at_call = registers.orig_rax == u64::MAX && concerns_plans(registers.rax as u32);
+        let is_in_hook = self.is_in_image(registers.pc());
+        let is_at_call =
+            registers.0.orig_rax == u64::MAX && concerns_plans(registers.next_syscall_number());
         if !(is_in_hook || is_at_call) || self.plans(memory)?.is_none() {
             return Ok(());
         }
-        let call = LastCall::read(memory, registers.gs_base)?;
+        let call = LastCall::read(memory, registers.spare_thread_pointer())?;
         let (marked, field) = (call.hook | INTERRUPTED, offset_of!(Thread, unmapper));
         match call.doomed() {
-            Some(_) => memory.write_words(registers.gs_base + field as u64, &[marked]),
+            Some(_) => {
+                memory.write_words(registers.spare_thread_pointer() + field as u64, &[marked])
+            }
             None => Ok(()),
         }
     }

@@ -1,9 +1,9 @@
 //! Serving threads that want to read the program's memory for a plan.
 
 use super::Supervisor;
-use crate::process::Tid;
 use fntrace_libmcount::layout::request;
 use fntrace_libmcount::plan::wanted_read;
+use fntrace_process::Tid;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
