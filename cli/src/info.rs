@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use fntrace_replay::Format;
 use fntrace_symbols::{Elf, hex};
 use fntrace_tracer::Recording;
 
@@ -12,6 +13,7 @@ use crate::message::Failure;
 use crate::options::Common;
 use crate::output;
 use crate::show::with_trace;
+use crate::table_format::{self, TableFormat};
 
 #[derive(Args)]
 pub(crate) struct InfoArgs {
@@ -25,12 +27,20 @@ pub(crate) struct InfoArgs {
     /// List the functions and the imports of the program
     #[arg(long, conflicts_with_all = ["unpatched", "task"])]
     symbols: bool,
+    /// How to write the summary or the list. The default goes by the extension of -o's file, and is
+    /// otherwise text
+    #[arg(long)]
+    format: Option<TableFormat>,
     /// For --symbols: the file to read in place of the recorded program
     #[arg(requires = "symbols")]
     program: Option<PathBuf>,
 }
 
 impl InfoArgs {
+    pub(crate) fn format(&self, common: &Common) -> Result<Format, Failure> {
+        table_format::choose(self.format, common)
+    }
+
     /// Refuses a file whose symbols could not be listed after this recording.
     pub(crate) fn check_before(&self, recording: &Recording) -> Result<(), Failure> {
         // Any other program that is no ELF file is refused when it is started.
@@ -50,8 +60,9 @@ fn is_script(path: &Path) -> bool {
 }
 
 pub(crate) fn command(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
+    let format = args.format(common)?;
     if let Some(program) = &args.program {
-        return symbols(common, program, None);
+        return symbols(common, program, None, format);
     }
     with_trace(common, |trace| {
         let metadata = trace.metadata();
@@ -59,26 +70,31 @@ pub(crate) fn command(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
             let program = metadata.session.as_ref().map_or("", |it| &it.executable);
             let module = metadata.modules.values().find(|it| it.path == program);
             let build_id = module.and_then(|module| module.build_id.as_deref());
-            return symbols(common, program.as_ref(), build_id);
+            return symbols(common, program.as_ref(), build_id, format);
         }
         output::print(common, |out| {
             if args.unpatched {
-                fntrace_replay::unpatched(metadata, common.demangle.into(), out)
+                fntrace_replay::unpatched_list(metadata, common.demangle.into(), format, out)
             } else if args.task {
-                fntrace_replay::task_list(trace, out)
+                fntrace_replay::thread_list(trace, format, out)
             } else {
-                fntrace_replay::info(metadata, out)
+                fntrace_replay::info(metadata, format, out)
             }
         })
     })
 }
 
 /// A trace names only the functions that were called, so the others come from the program's file.
-fn symbols(common: &Common, path: &Path, build_id: Option<&str>) -> Result<(), Failure> {
+fn symbols(
+    common: &Common,
+    path: &Path,
+    build_id: Option<&str>,
+    format: Format,
+) -> Result<(), Failure> {
     let elf = open(path, build_id)?.located(path, &common.debug_files.search());
     let module = path.file_name().unwrap_or_default().to_string_lossy();
     output::print(common, |out| {
-        fntrace_replay::symbol_list(&elf, &module, common.demangle.into(), out)
+        fntrace_replay::symbol_list(&elf, &module, common.demangle.into(), format, out)
     })
 }
 

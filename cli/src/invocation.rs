@@ -100,11 +100,10 @@ impl Invocation {
             Command::Graph(args) => _ = args.fields()?,
             Command::Report(args) => _ = args.kind(common)?,
             Command::Dump(args) => args.check(common)?,
-            Command::Info(_) | Command::Completions(_) | Command::Manpages(_) => {}
+            Command::Info(args) => _ = args.format(common)?,
+            Command::Completions(_) | Command::Manpages(_) => {}
         }
-        if let Command::Live(_) | Command::Replay(_) | Command::Graph(_) | Command::Info(_) =
-            self.command
-        {
+        if let Command::Live(_) | Command::Replay(_) | Command::Graph(_) = self.command {
             output::check_text(common)?;
         }
         match &self.first {
@@ -153,6 +152,7 @@ impl Invocation {
     fn prints_data(&self) -> Result<bool, Failure> {
         let is_data = match &self.command {
             Command::Report(args) => !matches!(args.format(&self.common)?, Format::Text),
+            Command::Info(args) => !matches!(args.format(&self.common)?, Format::Text),
             command => matches!(command, Command::Dump(_)),
         };
         Ok(is_data && output::is_stdout(&self.common))

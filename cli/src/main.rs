@@ -32,6 +32,7 @@ mod report;
 mod scope;
 mod show;
 mod size;
+mod table_format;
 mod tasks;
 mod temporary;
 mod terminal;

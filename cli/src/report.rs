@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use fntrace_format::Trace;
 use fntrace_replay::{
     AsyncTable, DiffPolicy, Format, Measure, Report, ReportField, Side, SortKey, TaskField, View,
@@ -14,6 +14,7 @@ use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::output;
 use crate::show::{typed_options, view_options, warn_of_estimates, with_trace, with_trace_in};
+use crate::table_format::{self, TableFormat};
 use crate::weights::{self, WeightArgs};
 
 #[derive(Args, Default)]
@@ -71,19 +72,14 @@ pub(crate) struct ReportArgs {
     /// How to write the table; csv and json give times in nanoseconds. The default goes by the
     /// extension of -o's file, and is otherwise text
     #[arg(long)]
-    format: Option<FormatChoice>,
+    format: Option<TableFormat>,
     #[command(flatten)]
     weight: WeightArgs,
 }
 
 impl ReportArgs {
     pub(crate) fn format(&self, common: &Common) -> Result<Format, Failure> {
-        match (self.format, &*output::extension(common)) {
-            (Some(choice), _) => Ok(choice.into()),
-            (None, "csv") => Ok(Format::Csv),
-            (None, "json") => Ok(Format::Json),
-            _ => output::check_text(common).map(|()| Format::Text),
-        }
+        table_format::choose(self.format, common)
     }
 
     /// What the trace must be fit to be weighed by.
@@ -146,23 +142,6 @@ pub(crate) enum Kind {
     Functions(Table, DiffPolicy),
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum FormatChoice {
-    Text,
-    Csv,
-    Json,
-}
-
-impl From<FormatChoice> for Format {
-    fn from(choice: FormatChoice) -> Self {
-        match choice {
-            FormatChoice::Text => Self::Text,
-            FormatChoice::Csv => Self::Csv,
-            FormatChoice::Json => Self::Json,
-        }
-    }
-}
-
 /// The shape of a table of functions.
 pub(crate) struct Table {
     fields: Vec<ReportField>,
@@ -209,7 +188,7 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
         Kind::Threads(fields, keys) => with_trace(common, |trace| {
             let view = View::new(trace, view_options(common));
             output::print(common, |out| {
-                fntrace_replay::task_report(&view, &fields, &keys, format, out)
+                fntrace_replay::thread_report(&view, &fields, &keys, format, out)
             })
         }),
         Kind::Functions(table, policy) => functions(common, &table, args.diff.as_ref(), policy),

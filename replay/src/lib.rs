@@ -1,4 +1,4 @@
-//! Views and exports of a trace: [`replay`], [`Report`], [`graph()`], [`info`] and [`Export`].
+//! Views and exports of a trace: [`replay`], [`Report`], [`graph()`], [`info()`] and [`Export`].
 //!
 //! Every view reads a task's events through the same filter and the same stack rebuilder, so views
 //! can't disagree, and holds one chunk per live task in memory, however long the trace is. Text from
@@ -25,7 +25,6 @@ mod horizon;
 mod index;
 mod info;
 mod late;
-mod lists;
 mod marks;
 mod measure;
 mod names;
@@ -60,16 +59,15 @@ pub use follow::Follower;
 pub use graph::*;
 pub use heap::Heap;
 pub use index::*;
-pub use info::*;
+pub use info::{info, symbol_list, thread_list, unpatched_list};
 pub use late::{add_lines, add_names};
-pub use lists::*;
 pub use measure::{Measure, Unit};
 pub use names::Definition;
 pub use open_stacks::open_stack;
 pub use range::{RangeSpec, TimeRange};
 pub use report::*;
 pub use selection::unmatched;
-pub use table::*;
+pub use table::Format;
 pub use tasks::{AsyncReport, AsyncTable, AsyncTasks, as_threads};
 pub use tree::{Layout, replay};
 pub use view::{Options, View};

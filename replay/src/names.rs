@@ -270,9 +270,4 @@ impl StackLine {
             None => self.name.clone(),
         }
     }
-
-    /// For programs: the names, and their sources in the same order.
-    pub(crate) fn split(stack: Vec<Self>) -> (Vec<String>, Vec<Option<String>>) {
-        stack.into_iter().map(|it| (it.name, it.source)).unzip()
-    }
 }

@@ -160,14 +160,6 @@ impl<'a> Output<'a> {
         self.end_line()
     }
 
-    /// The two lines above a table whose columns are all `width` wide, but for the last.
-    pub(crate) fn titles(&mut self, titles: &[&str], width: usize, last: &str) -> io::Result<()> {
-        titles.iter().for_each(|title| self.padded(title, width));
-        self.line(&format!("  {last}"))?;
-        let rule = format!("  {}", "=".repeat(width - 2)).repeat(titles.len());
-        self.line(&format!("{rule}  {}", "=".repeat(20)))
-    }
-
     pub(crate) fn flush(&mut self) -> io::Result<()> {
         let written = self.sink.write_all(&self.buffer);
         self.buffer.clear();

@@ -24,6 +24,7 @@ mod foresight;
 mod group_signals;
 mod help;
 mod hidden_functions;
+mod info_formats;
 mod instrumented;
 mod letting_go;
 mod libcalls;

@@ -47,6 +47,7 @@ pub(super) fn of(command: &str) -> &'static [Example] {
         "info" => &[
             ("fntrace info", "print the command line, the machine and the exit status"),
             ("fntrace info --unpatched", "say which functions were missed, and why"),
+            ("fntrace info --format json", "write the summary for a script"),
         ],
         "dump" => &[
             ("fntrace dump -o flame.svg", "draw a flame graph"),

@@ -36,6 +36,7 @@ pub(super) const GROUPS: &[Group] = &[
     group("Comparing two traces", "report", "*diff diff-policy sort-column"),
     group("Layout", "graph tui", "*output-fields *task *weight"),
     group("Lists", "info", "*unpatched *task *symbols"),
+    group("Output", "info", "*format"),
     group("Export", "dump",
         "*format chrome flame-graph graphviz mermaid weight sample-time"),
     group("Filters", "",

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::table::{self, Cell, Column, Format, Table};
+use super::names::{Subject, write_named};
 use super::{Report, Row, sort};
 use crate::escape::escape;
 use crate::fields::{FieldError, ReportField, SortKey, parse_words};
 use crate::names::SourceText;
+use crate::table::{Cell, Format, Table};
 
 /// How changes are shown and ordered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,12 +28,12 @@ impl DiffPolicy {
     pub fn parse(list: Option<&str>, sort_column: u8) -> Result<Self, FieldError> {
         type Change = fn(&mut DiffPolicy);
         const WORDS: [(&str, Change); 6] = [
-            ("abs", |it| it.signed = false),
-            ("no-abs", |it| it.signed = true),
-            ("percent", |it| it.percent = true),
-            ("no-percent", |it| it.percent = false),
-            ("full", |it| it.full = true),
-            ("compact", |it| it.full = false),
+            ("abs", |policy| policy.signed = false),
+            ("no-abs", |policy| policy.signed = true),
+            ("percent", |policy| policy.percent = true),
+            ("no-percent", |policy| policy.percent = false),
+            ("full", |policy| policy.full = true),
+            ("compact", |policy| policy.full = false),
         ];
         let mut policy = Self {
             sort_column,
@@ -48,33 +49,28 @@ impl DiffPolicy {
         self.percent && field.is_time()
     }
 
-    fn column(self, field: ReportField) -> Column {
+    /// Adds the field's change, and before that its two values if they are asked for.
+    fn add_columns(self, field: ReportField, format: Format, table: &mut Table<Pair>) {
         let (key, is_in_percent) = (field.key(), self.is_in_percent(field));
         let (name, unit) = key.split_at(key.rfind('_').unwrap_or(key.len()));
-        let change = match is_in_percent {
-            true => format!("{name}_change_percent"),
-            false => format!("{name}_change{unit}"),
-        };
-        if !self.full {
-            return Column {
-                title: field.title().into(),
-                cells: vec![(change, 14)],
+        let (mut title, mut width) = (field.title().to_owned(), 14);
+        if self.full {
+            let widths = match (field.is_time(), is_in_percent) {
+                (true, false) => [13, 12, 13],
+                (true, true) => [13, 12, 10],
+                (false, _) => [13, 11, 11],
             };
+            for (side, role) in ["base", "other"].into_iter().enumerate() {
+                let cell = move |pair: &Pair| pair.cell(side, field, format);
+                let column = table.column(&format!("{name}_{role}{unit}"), cell);
+                column.title("").width(widths[side]);
+            }
+            (title, width) = (title + " (diff)", widths[2]);
         }
-        let widths = match (field.is_time(), is_in_percent) {
-            (true, false) => [13, 12, 13],
-            (true, true) => [13, 12, 10],
-            (false, _) => [13, 11, 11],
-        };
-        let keys = [
-            format!("{name}_base{unit}"),
-            format!("{name}_other{unit}"),
-            change,
-        ];
-        Column {
-            title: format!("{} (diff)", field.title()),
-            cells: keys.into_iter().zip(widths).collect(),
-        }
+        let unit = if is_in_percent { "_percent" } else { unit };
+        let change = move |pair: &Pair| pair.change(field, self);
+        let column = table.column(&format!("{name}_change{unit}"), change);
+        column.title(&title).width(width);
     }
 }
 
@@ -116,8 +112,8 @@ impl<'a> Pair<'a> {
             .collect()
     }
 
-    /// Text gives both of two that differ. A field holds one line, so it stays empty.
-    fn source(&self, sources: Option<&SourceText>, format: Format) -> Option<String> {
+    /// Text gives both sources if they differ. A field of CSV or JSON holds one, so it stays empty.
+    fn source(&self, sources: &SourceText, format: Format) -> Option<String> {
         match self.rows.map(|row| row.map(|row| row.source(sources))) {
             [Some(base), Some(other)] if base != other => (format == Format::Text).then(|| {
                 let [base, other] = [base, other].map(|source| source.unwrap_or("?".into()));
@@ -164,21 +160,13 @@ impl<'a> Pair<'a> {
         if policy.signed { change } else { change.abs() }
     }
 
-    fn cells(
-        &self,
-        field: ReportField,
-        policy: DiffPolicy,
-        format: Format,
-    ) -> impl Iterator<Item = Cell> {
-        let cell = move |(row, value): (Option<&Row>, _)| match value {
+    fn cell(&self, side: usize, field: ReportField, format: Format) -> Cell {
+        match self.values(field)[side] {
             None => Cell::Missing,
             Some(count) if !field.is_time() => Cell::Count(count),
-            Some(_) if row.is_none() && format == Format::Text => Cell::Missing,
+            Some(_) if self.rows[side].is_none() && format == Format::Text => Cell::Missing,
             Some(nanos) => Cell::Time(nanos),
-        };
-        let values = self.rows.into_iter().zip(self.values(field)).map(cell);
-        let values = values.filter(move |_| policy.full);
-        values.chain([self.change(field, policy)])
+        }
     }
 }
 
@@ -196,7 +184,7 @@ pub fn diff(
             by_name.entry(row.name.text.as_str()).or_default()[index].push(row);
         }
         let session = side.report.view.metadata().session.as_ref();
-        let command = session.map_or("?".into(), |it| it.command_line.join(" "));
+        let command = session.map_or("?".into(), |session| session.command_line.join(" "));
         let (label, command) = (escape(side.label), escape(&command));
         preface += &format!("#  [{index}] {role}: {label}\t(from {command})\n");
     }
@@ -209,23 +197,15 @@ pub fn diff(
         SortKey::Field(field) => b.rank(field, policy).total_cmp(&a.rank(field, policy)),
         SortKey::Name => a.name.cmp(b.name),
     });
-    let sources = base.view.options.srcline.then(SourceText::new);
-    let row = |pair: &Pair| table::Row {
-        cells: (base
-            .fields
-            .iter()
-            .flat_map(|&it| pair.cells(it, policy, format)))
-        .collect(),
-        name: pair.name.to_owned(),
-        source: pair.source(sources.as_ref(), format),
-    };
-    let table = Table {
-        preface: preface + "#\n",
-        columns: base.fields.iter().map(|&it| policy.column(it)).collect(),
-        gap: 3,
-        name: ("Function", "function"),
-        has_sources: sources.is_some(),
-        rows: pairs.iter().map(row).collect(),
-    };
-    table.write_of(&sides.each_ref().map(|side| side.report.view), format, out)
+    let sources = SourceText::new();
+    let source = |pair: &Pair| pair.source(&sources, format);
+    let mut table = Table::new();
+    table.preface = preface + "#\n";
+    table.gap = 3;
+    for &field in &base.fields {
+        policy.add_columns(field, format, &mut table);
+    }
+    let subject = Subject::Function(|pair: &Pair| pair.name, &source);
+    let views = sides.each_ref().map(|side| side.report.view);
+    write_named(table, &pairs, subject, &views, format, out)
 }

@@ -1,10 +1,10 @@
 //! `report`: a table with a row for each function.
 
 mod diff;
+mod names;
 mod quantiles;
-mod table;
-mod tally;
-mod tasks;
+mod threads;
+mod totals;
 mod waits;
 
 use std::cmp::Ordering;
@@ -14,21 +14,19 @@ use rayon::prelude::*;
 
 use crate::fields::{ReportField, SortKey};
 use crate::names::{Name, SourceText};
-use crate::output::DURATION_WIDTH;
+use crate::table::{Cell, Format, Table};
 use crate::view::View;
-use table::{Cell, Column, Table};
-use tally::{EVENTS_PER_PART, Spread, Totals};
+use names::{Subject, write_named};
+use totals::{EVENTS_PER_PART, Spread, Totals};
 
 pub use diff::{DiffPolicy, Side, diff};
-pub use table::Format;
-pub(crate) use table::csv_text;
-pub use tasks::task_report;
+pub use threads::thread_report;
 pub use waits::WaitReport;
 
-/// The times and calls of each function, over all tasks. Functions that are spelt alike share a row,
+/// The times and calls of each function, over all threads. Functions that are spelt alike share a row,
 /// unless sources are shown and theirs differ.
 ///
-/// A frame that never closed lasts until its task ended. One that was reopened adds to the times
+/// A frame that never closed lasts until its thread ended. One that was reopened adds to the times
 /// but not to the calls, nor to any figure of single calls.
 pub struct Report<'a> {
     view: &'a View<'a>,
@@ -49,17 +47,17 @@ impl Row<'_> {
     fn figure(&self, field: ReportField) -> Option<u64> {
         let Totals {
             calls,
-            reopened_own,
+            reopened_self_time,
             outermost,
             duration,
-            own,
+            self_time,
             ..
         } = self.totals;
         let within =
             |index: usize, spread: Spread| self.percentiles[index].max(spread.min).min(spread.max);
         Some(match field {
             ReportField::Total => outermost,
-            ReportField::SelfTime => own.sum.saturating_add(reopened_own),
+            ReportField::SelfTime => self_time.sum.saturating_add(reopened_self_time),
             ReportField::Calls => calls,
             ReportField::Size => self.name.size,
             _ if calls == 0 => return None,
@@ -68,11 +66,11 @@ impl Row<'_> {
             ReportField::TotalMax => duration.max,
             ReportField::TotalMedian => within(0, duration),
             ReportField::TotalP99 => within(1, duration),
-            ReportField::SelfAvg => own.sum / calls,
-            ReportField::SelfMin => own.min,
-            ReportField::SelfMax => own.max,
-            ReportField::SelfMedian => within(2, own),
-            ReportField::SelfP99 => within(3, own),
+            ReportField::SelfAvg => self_time.sum / calls,
+            ReportField::SelfMin => self_time.min,
+            ReportField::SelfMax => self_time.max,
+            ReportField::SelfMedian => within(2, self_time),
+            ReportField::SelfP99 => within(3, self_time),
         })
     }
 
@@ -95,8 +93,8 @@ impl Row<'_> {
         }
     }
 
-    fn source(&self, sources: Option<&SourceText>) -> Option<String> {
-        Some(sources?.of(self.name.source?))
+    fn source(&self, sources: &SourceText) -> Option<String> {
+        Some(sources.of(self.name.source?))
     }
 }
 
@@ -108,8 +106,8 @@ impl<'a> Report<'a> {
 
     /// Like [`new`](Self::new), with a choice of how many events a thread reads at a stretch.
     pub fn in_parts(view: &'a View, fields: &[ReportField], keys: &[SortKey], events: u64) -> Self {
-        let is_used = |it| fields.contains(&it) || keys.contains(&SortKey::Field(it));
-        let mut sums = tally::tally(
+        let is_used = |field| fields.contains(&field) || keys.contains(&SortKey::Field(field));
+        let mut sums = totals::add_up(
             view,
             events,
             ReportField::PERCENTILES.into_iter().any(is_used),
@@ -118,7 +116,7 @@ impl<'a> Report<'a> {
         for (index, (name, &totals)) in view.names.all().iter().zip(&sums.totals).enumerate() {
             if totals.calls > 0 || totals.has_reopened {
                 let percentiles = sums.quantiles.get_mut(index).map(|both| {
-                    [(0, 50), (0, 99), (1, 50), (1, 99)].map(|(it, at)| both[it].percentile(at))
+                    [(0, 50), (0, 99), (1, 50), (1, 99)].map(|(kind, at)| both[kind].percentile(at))
                 });
                 rows.push(Row {
                     name,
@@ -144,25 +142,14 @@ impl<'a> Report<'a> {
 
     /// Writes the table.
     pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
-        let column = |field: &ReportField| Column {
-            title: field.title().into(),
-            cells: vec![(field.key(), 2 + DURATION_WIDTH)],
-        };
-        let sources = self.view.options.srcline.then(SourceText::new);
-        let row = |row: &Row| table::Row {
-            cells: self.fields.iter().map(|&field| row.cell(field)).collect(),
-            name: row.name.text.clone(),
-            source: row.source(sources.as_ref()),
-        };
-        let table = Table {
-            preface: String::new(),
-            columns: self.fields.iter().map(column).collect(),
-            gap: 2,
-            name: ("Function", "function"),
-            has_sources: sources.is_some(),
-            rows: self.rows.iter().map(row).collect(),
-        };
-        table.write_of(&[self.view], format, out)
+        let sources = SourceText::new();
+        let source = |row: &Row| row.source(&sources);
+        let mut table = Table::<Row>::new();
+        for &field in &self.fields {
+            (table.column(&field.key(), move |row| row.cell(field))).title(field.title());
+        }
+        let subject = Subject::Function(|row: &Row| &row.name.text, &source);
+        write_named(table, &self.rows, subject, &[self.view], format, out)
     }
 }
 

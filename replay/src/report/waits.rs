@@ -6,12 +6,12 @@ use std::io::{self, Write};
 use fntrace_format::{Nanos, PointKind, Wait};
 use rayon::prelude::*;
 
-use super::table::{Cell, Column, Format, Row, Table};
+use super::names::{Subject, write_named};
 use crate::calls::{Call, Frame, Visitor};
 use crate::fields::{FieldError, in_words, parse_words};
-use crate::names::SourceText;
-use crate::output::DURATION_WIDTH;
+use crate::names::{Name, SourceText};
 use crate::scale::{Event, Weight};
+use crate::table::{Cell, Format, Table};
 use crate::view::View;
 
 /// Each column's key for sorting, its title, and its name in CSV and JSON.
@@ -37,11 +37,15 @@ fn add(to: &mut Split, more: &Split) {
     (to.iter_mut().zip(more)).for_each(|(sum, more)| *sum = sum.saturating_add(*more));
 }
 
-/// The times of each function and its callees, over all tasks. Recursion counts once.
+/// The times of each function and its callees, over all threads. Recursion counts once.
 pub struct WaitReport<'a> {
     view: &'a View<'a>,
-    /// With the index of each name.
-    rows: Vec<(usize, Split)>,
+    rows: Vec<Row<'a>>,
+}
+
+struct Row<'a> {
+    name: &'a Name<'a>,
+    split: Split,
 }
 
 struct Splitter<'a> {
@@ -95,13 +99,13 @@ fn weigh(event: Event) -> Option<Weight> {
 impl<'a> WaitReport<'a> {
     /// The columns that `a,b` names, for [`new`](Self::new).
     pub fn parse_keys(list: &str) -> Result<Vec<usize>, FieldError> {
-        let keys = COLUMNS.iter().map(|it| (it.2, it.0));
+        let keys = COLUMNS.iter().map(|&(word, _, key)| (key, word));
         let list = in_words(list, &Vec::from_iter(keys.chain([("function", "func")])));
-        let words = (COLUMNS.iter().enumerate()).map(|(index, it)| (it.0, Some(index)));
+        let words = (COLUMNS.iter().enumerate()).map(|(index, column)| (column.0, Some(index)));
         let words = Vec::from_iter(words.chain([("func", None)]));
-        // Rows seldom share a name, so the keys after that one are left out.
+        // Rows seldom share a name, so the keys after `func` are left out.
         let columns = parse_words(&list, &words, "sort key")?;
-        Ok(columns.into_iter().map_while(|it| it).collect())
+        Ok(columns.into_iter().map_while(|column| column).collect())
     }
 
     /// Reads the trace, and orders the rows by `keys`, then by name.
@@ -118,13 +122,16 @@ impl<'a> WaitReport<'a> {
             all
         };
         let all = (Vec::from_iter(view.tasks()).into_par_iter())
-            .fold(bare, |it, task| view.weigh(task, &weigh, it).finish())
+            .fold(bare, |sums, thread| {
+                view.weigh(thread, &weigh, sums).finish()
+            })
             .reduce(bare, join);
-        let sums = all.names.into_iter().enumerate();
-        let mut rows: Vec<_> = sums.filter_map(|(name, it)| Some((name, it.1?))).collect();
-        rows.sort_by_cached_key(|(name, split)| {
-            let values = Vec::from_iter(keys.iter().map(|&key| split.get(key).copied()));
-            (Reverse(values), &view.names.all()[*name].text)
+        let names = view.names.all().iter().zip(all.names);
+        let rows = names.filter_map(|(name, (_, sums))| sums.map(|split| Row { name, split }));
+        let mut rows = Vec::from_iter(rows);
+        rows.sort_by_cached_key(|row| {
+            let values = Vec::from_iter(keys.iter().map(|&key| row.split.get(key).copied()));
+            (Reverse(values), &row.name.text)
         });
         Self { view, rows }
     }
@@ -132,34 +139,20 @@ impl<'a> WaitReport<'a> {
     /// Writes the table. What was not recorded, or is hidden, is left without a number.
     pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
         let view = self.view;
-        let sources = view.options.srcline.then(SourceText::new);
-        let cell = |(column, &value): (usize, &u64)| match column {
-            PREEMPTED if !view.shows(Wait::Preempted) => Cell::Missing,
-            RUNNING | BLOCKED | WAITS if !view.shows(Wait::Blocked) => Cell::Missing,
-            WAITS => Cell::Count(value),
-            _ => Cell::Time(value),
-        };
+        let sources = SourceText::new();
+        let source = |row: &Row| row.name.source.map(|source| sources.of(source));
         let shown = AWAITING + usize::from(view.awaits.is_some());
-        let row = |(name, split): &(usize, Split)| {
-            let name = &view.names.all()[*name];
-            Row {
-                cells: split[..shown].iter().enumerate().map(cell).collect(),
-                name: name.text.clone(),
-                source: (sources.as_ref().zip(name.source)).map(|(all, source)| all.of(source)),
-            }
-        };
-        let column = |(_, title, key): (_, &str, &str)| Column {
-            title: title.into(),
-            cells: vec![(key.into(), 2 + DURATION_WIDTH)],
-        };
-        let table = Table {
-            preface: String::new(),
-            columns: COLUMNS.into_iter().take(shown).map(column).collect(),
-            gap: 2,
-            name: ("Function", "function"),
-            has_sources: sources.is_some(),
-            rows: self.rows.iter().map(row).collect(),
-        };
-        table.write_of(&[view], format, out)
+        let mut table = Table::<Row>::new();
+        for (index, (_, title, key)) in COLUMNS.into_iter().enumerate().take(shown) {
+            let cell = move |row: &Row| match index {
+                PREEMPTED if !view.shows(Wait::Preempted) => Cell::Missing,
+                RUNNING | BLOCKED | WAITS if !view.shows(Wait::Blocked) => Cell::Missing,
+                WAITS => Cell::Count(row.split[index]),
+                _ => Cell::Time(row.split[index]),
+            };
+            table.column(key, cell).title(title);
+        }
+        let subject = Subject::Function(|row: &Row| &row.name.text, &source);
+        write_named(table, &self.rows, subject, &[view], format, out)
     }
 }

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::iter::once;
 
 use fntrace_format::Metadata;
-use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stacks::{self, Level};
 use super::{Actor, AsyncTask, AsyncTasks, Fate};
@@ -14,11 +14,8 @@ use crate::escape::escape;
 use crate::fields::{FieldError, in_words, parse_words};
 use crate::measure::Unit;
 use crate::names::{SourceText, StackLine};
-use crate::output::{DURATION_WIDTH, Output};
-use crate::report::{Format, csv_text};
-
-const WIDTH: usize = 2 + DURATION_WIDTH;
-const TIMES: [&str; 5] = ["Wall", "Busy", "Waiting", "Max poll", "Polls"];
+use crate::output::Output;
+use crate::table::{Cell, Format, Table};
 
 /// The reports of some async tasks.
 pub struct AsyncReport<'a> {
@@ -40,20 +37,20 @@ enum Order {
 type Figure<T> = fn(&T) -> u64;
 
 const WAIT_KEYS: [(&str, Figure<Waits>); 6] = [
-    ("total", |it| it.total),
-    ("most", |it| it.most),
-    ("waits", |it| it.count),
-    ("delay", |it| it.delay),
-    ("dropped", |it| it.dropped),
-    ("parked", |it| it.parked),
+    ("total", |waits| waits.total),
+    ("most", |waits| waits.most),
+    ("waits", |waits| waits.count),
+    ("delay", |waits| waits.delay),
+    ("dropped", |waits| waits.dropped),
+    ("parked", |waits| waits.parked),
 ];
 
 const TASK_KEYS: [(&str, Figure<Times>); 5] = [
-    ("wall", |it| it.wall()),
-    ("busy", |it| it.busy),
-    ("waiting", |it| it.waiting),
-    ("longest-poll", |it| it.longest),
-    ("polls", |it| it.polls),
+    ("wall", |times| times.wall()),
+    ("busy", |times| times.busy),
+    ("waiting", |times| times.waiting),
+    ("longest-poll", |times| times.longest),
+    ("polls", |times| times.polls),
 ];
 
 impl AsyncTable {
@@ -113,12 +110,31 @@ impl Times {
         self.busy.saturating_add(self.waiting)
     }
 
-    fn write(self, out: &mut Output) {
-        for time in [self.wall(), self.busy, self.waiting, self.longest] {
-            out.padded(&Unit::Nanos.text(time), WIDTH);
+    /// Adds a column for each figure to a table whose rows have `times`.
+    fn add_columns<'a, R: 'a>(table: &mut Table<'a, R>, times: fn(&R) -> Self) {
+        let figures: [(_, _, Figure<Self>); 4] = [
+            ("wall_ns", "Wall", |times| times.wall()),
+            ("busy_ns", "Busy", |times| times.busy),
+            ("waiting_ns", "Waiting", |times| times.waiting),
+            ("longest_poll_ns", "Max poll", |times| times.longest),
+        ];
+        for (key, title, figure) in figures {
+            (table.column(key, move |row| time(figure(&times(row))))).title(title);
         }
-        out.number(self.polls, WIDTH);
+        (table.column("polls", move |row| times(row).polls)).title("Polls");
     }
+}
+
+fn time(nanos: u64) -> Cell {
+    Cell::Amount(Unit::Nanos, nanos)
+}
+
+fn names(stack: &[StackLine]) -> Cell {
+    stack.iter().map(|line| line.name.clone()).collect()
+}
+
+fn sources(stack: &[StackLine]) -> Cell {
+    stack.iter().map(|line| line.source.clone()).collect()
 }
 
 /// Of the waits that share a stack.
@@ -149,6 +165,18 @@ impl Waits {
             *self.wakers.entry(name.clone()).or_default() += count;
         }
     }
+
+    /// The lines below the stack, on how the waits ended.
+    fn remarks(&self) -> impl Iterator<Item = String> {
+        let wakers = (self.wakers.iter()).map(|(name, &count)| (format!("woken by {name}"), count));
+        let ends = [
+            ("dropped unfinished here".into(), self.dropped),
+            ("parked here when the trace ended".into(), self.parked),
+            ("of partial tasks".into(), self.partial),
+        ];
+        let remarks = wakers.chain(ends).filter(|&(_, count)| count > 0);
+        remarks.map(|(text, count)| format!("  {text}: {count}"))
+    }
 }
 
 impl AsyncTasks {
@@ -171,7 +199,9 @@ impl<'a> AsyncReport<'a> {
     /// For the tasks with these numbers, or for all if none is given.
     pub fn new(all: &'a AsyncTasks, metadata: &'a Metadata, numbers: &[u32]) -> Self {
         let is_chosen = |number| numbers.is_empty() || numbers.contains(&(number as u32));
-        let tasks = (1..).zip(&all.tasks).filter(|it| is_chosen(it.0));
+        let tasks = (1..)
+            .zip(&all.tasks)
+            .filter(|&(number, _)| is_chosen(number));
         Self {
             all,
             metadata,
@@ -187,10 +217,12 @@ impl<'a> AsyncReport<'a> {
         format: Format,
         out: &mut dyn Write,
     ) -> io::Result<()> {
+        let out = &mut Output::new(out, false);
         match &table.0 {
             Order::Waits(keys) => self.write_waits(keys, format, out),
             Order::Tasks(keys) => {
-                (self.tasks).sort_by_cached_key(|it| rank(&Times::default().add(it.1), keys));
+                self.tasks
+                    .sort_by_cached_key(|(_, task)| rank(&Times::default().add(task), keys));
                 self.write_tasks(format, out)
             }
         }
@@ -201,121 +233,87 @@ impl<'a> AsyncReport<'a> {
         &self,
         keys: &[Figure<Waits>],
         format: Format,
-        out: &mut dyn Write,
+        out: &mut Output,
     ) -> io::Result<()> {
-        let mut out = Output::new(out, false);
         let mut rows = self.waits();
-        rows.sort_by_cached_key(|it| rank(&it.1, keys));
-        if format != Format::Text {
-            let row = |(stack, it): &(Vec<Level>, Waits)| {
-                let (wakers, wakes): (Vec<&String>, Vec<&u64>) = it.wakers.iter().unzip();
-                let (stack, sources) = StackLine::split(self.lines(stack));
-                json!([
-                    it.total, it.most, it.count, it.delay, it.dropped, it.parked, stack, wakers,
-                    wakes, it.partial, sources
-                ])
-            };
-            let keys = "total_ns,most_ns,waits,delay_ns,dropped,parked,stack,woken_by,wakes,\
-                        partial_waits,sources";
-            return write_data(format, keys, rows.iter().map(row), &mut out);
+        rows.sort_by_cached_key(|(_, waits)| rank(waits, keys));
+        let rows = (rows.into_iter()).map(|(stack, waits)| (self.lines(&stack), waits));
+        if format == Format::Text {
+            self.write_async_fns(out)?;
+            out.end_line()?;
         }
-        self.write_kinds(&mut out)?;
-        out.end_line()?;
-        out.titles(
-            &["Waiting", "Longest", "Waits", "Delay"],
-            WIDTH,
-            "Await stack",
-        )?;
-        for (index, (stack, it)) in rows.iter().enumerate() {
-            if index > 0 {
-                out.end_line()?;
-            }
-            out.padded(&Unit::Nanos.text(it.total), WIDTH);
-            out.padded(&Unit::Nanos.text(it.most), WIDTH);
-            out.number(it.count, WIDTH);
-            out.padded(&Unit::Nanos.text(it.delay), WIDTH);
-            let wakers =
-                (it.wakers.iter()).map(|(name, &count)| (format!("woken by {name}"), count));
-            let ends = [
-                ("dropped unfinished here".into(), it.dropped),
-                ("parked here when the trace ended".into(), it.parked),
-                ("of partial tasks".into(), it.partial),
-            ];
-            let remarks = wakers.chain(ends).filter(|it| it.1 > 0);
-            let remarks = remarks.map(|(text, count)| format!("  {text}: {count}"));
-            for (index, line) in self
-                .lines(stack)
-                .iter()
-                .map(StackLine::text)
-                .rev()
-                .chain(remarks)
-                .enumerate()
-            {
-                out.spaces(if index == 0 { 2 } else { 2 + 4 * WIDTH });
-                out.line(&line)?;
-            }
-        }
-        out.flush()
+        let mut table = Table::<(Vec<StackLine>, Waits)>::new();
+        table.separates_rows = true;
+        table.sorts_keys = true;
+        (table.column("total_ns", |(_, waits)| time(waits.total))).title("Waiting");
+        (table.column("most_ns", |(_, waits)| time(waits.most))).title("Longest");
+        (table.column("waits", |(_, waits)| waits.count)).title("Waits");
+        (table.column("delay_ns", |(_, waits)| time(waits.delay))).title("Delay");
+        table.column("dropped", |(_, waits)| waits.dropped);
+        table.column("parked", |(_, waits)| waits.parked);
+        table.column("stack", |(stack, _)| names(stack));
+        table.column("woken_by", |(_, waits)| {
+            Cell::from_iter(waits.wakers.keys().cloned())
+        });
+        table.column("wakes", |(_, waits)| {
+            Cell::from_iter(waits.wakers.values().copied())
+        });
+        table.column("partial_waits", |(_, waits)| waits.partial);
+        table.column("sources", |(stack, _)| sources(stack));
+        table.describe("Await stack", |(stack, waits)| {
+            let lines = stack.iter().rev().map(StackLine::text);
+            lines.chain(waits.remarks()).collect()
+        });
+        table.write(rows, format, out)
     }
 
-    fn write_tasks(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
-        let mut out = Output::new(out, false);
-        if format != Format::Text {
-            let keys = "task_number,function,pid,wall_ns,busy_ns,waiting_ns,longest_poll_ns,polls,threads,\
-                        state,spawned_by,last_stack,partial,last_sources";
-            let row = |&(number, task): &(usize, &AsyncTask)| {
-                let it = Times::default().add(task);
-                let mut threads = Vec::from_iter(task.polls.iter().map(|it| it.thread));
-                threads.sort_unstable();
-                threads.dedup();
-                let spawner = match task.spawner {
-                    Some(Actor::Task(index)) => Some(index + 1),
-                    _ => None,
-                };
-                let (last_stack, last_sources) = StackLine::split(self.last_stack(task));
-                json!([
-                    number,
-                    self.name(task),
-                    task.pid,
-                    it.wall(),
-                    it.busy,
-                    it.waiting,
-                    it.longest,
-                    it.polls,
-                    threads.len(),
-                    task.fate.text(),
-                    spawner,
-                    last_stack,
-                    task.is_partial,
-                    last_sources,
-                ])
-            };
-            return write_data(format, keys, self.tasks.iter().map(row), &mut out);
+    fn write_tasks(&self, format: Format, out: &mut Output) -> io::Result<()> {
+        struct Row<'a> {
+            number: u64,
+            task: &'a AsyncTask,
+            times: Times,
+            last_stack: Vec<StackLine>,
         }
-        out.titles(
-            &[&TIMES[..], &["State", "Task"]].concat(),
-            WIDTH,
-            "Async fn",
-        )?;
-        for &(number, task) in &self.tasks {
-            Times::default().add(task).write(&mut out);
-            out.padded(task.fate.text(), WIDTH);
-            out.number(number as u64, WIDTH);
-            out.text(&format!("  {}", self.name(task)));
-            if task.is_partial {
-                out.text(", partial");
-            }
-            if let Some(by) = task.spawner {
-                let by = self.all.actor_text(self.metadata, by);
-                out.text(&format!(", spawned by {}", escape(&by)));
-            }
-            out.end_line()?;
-            for line in self.last_stack(task).iter().rev() {
-                out.spaces(4 + 7 * WIDTH);
-                out.line(&line.text())?;
-            }
+        let rows = self.tasks.iter().map(|&(number, task)| Row {
+            number: number as u64,
+            task,
+            times: Times::default().add(task),
+            last_stack: self.last_stack(task),
+        });
+        let mut table = Table::<Row>::new();
+        table.sorts_keys = true;
+        table.column("task_number", |row| row.number);
+        table.column("function", |row| self.name(row.task));
+        table.column("pid", |row| row.task.pid);
+        Times::add_columns(&mut table, |row| row.times);
+        table.column("threads", |row| {
+            FxHashSet::from_iter(row.task.polls.iter().map(|poll| poll.thread)).len() as u64
+        });
+        (table.column("state", |row| row.task.fate.text().to_owned())).title("State");
+        // The text has the number beside the name, and not first.
+        if format == Format::Text {
+            table.column("task_number", |row| row.number).title("Task");
         }
-        out.flush()
+        table.column("spawned_by", |row| match row.task.spawner {
+            Some(Actor::Task(index)) => Some(index as u64 + 1),
+            _ => None,
+        });
+        table.column("last_stack", |row| names(&row.last_stack));
+        table.column("partial", |row| row.task.is_partial);
+        table.column("last_sources", |row| sources(&row.last_stack));
+        table.describe("Async fn", |row| {
+            let mut first = self.name(row.task);
+            if row.task.is_partial {
+                first += ", partial";
+            }
+            if let Some(spawner) = row.task.spawner {
+                let spawner = self.all.actor_text(self.metadata, spawner);
+                first += &format!(", spawned by {}", escape(&spawner));
+            }
+            let stack = row.last_stack.iter().rev();
+            (once(first).chain(stack.map(|line| format!("  {}", line.text())))).collect()
+        });
+        table.write(rows, format, out)
     }
 
     fn name(&self, task: &AsyncTask) -> String {
@@ -323,9 +321,9 @@ impl<'a> AsyncReport<'a> {
     }
 
     fn lines(&self, stack: &[Level]) -> Vec<StackLine> {
-        let line = |it: &Level| StackLine {
-            name: escape(&it.name).into_owned(),
-            source: it.source().map(|source| self.sources.of(&source)),
+        let line = |level: &Level| StackLine {
+            name: escape(&level.name).into_owned(),
+            source: level.source().map(|source| self.sources.of(&source)),
         };
         stack.iter().map(line).collect()
     }
@@ -337,34 +335,35 @@ impl<'a> AsyncReport<'a> {
             Fate::Dropped | Fate::Gone | Fate::Parked | Fate::Unknown
         );
         let last = task.polls.last().filter(|_| is_cut);
-        let stack = last.and_then(|it| it.parked.as_ref());
-        let branches = stack.map(|it| stacks::branches(self.metadata, task.future, it));
+        let stack = last.and_then(|poll| poll.parked.as_ref());
+        let branches = stack.map(|stack| stacks::branches(self.metadata, task.future, stack));
         self.lines(&stacks::trunk(&branches.unwrap_or_default()))
     }
 
-    fn write_kinds(&self, out: &mut Output) -> io::Result<()> {
-        let mut kinds: BTreeMap<String, (Times, BTreeMap<Fate, u64>)> = BTreeMap::new();
+    /// Text with a row for each async fn, which sums up the tasks that ran it.
+    fn write_async_fns(&self, out: &mut Output) -> io::Result<()> {
+        let mut by_name: BTreeMap<String, (Times, BTreeMap<Fate, u64>)> = BTreeMap::new();
         for &(_, task) in &self.tasks {
-            let (times, fates) = kinds.entry(self.name(task)).or_default();
+            let (times, fates) = by_name.entry(self.name(task)).or_default();
             *times = times.add(task);
             *fates.entry(task.fate).or_default() += 1;
         }
-        let mut kinds = Vec::from_iter(kinds);
-        kinds.sort_by_key(|(_, (times, _))| Reverse(times.wall()));
-        out.titles(&[&TIMES[..], &["Tasks"]].concat(), WIDTH, "Async fn")?;
-        for (name, (times, fates)) in kinds {
-            times.write(out);
-            out.number(fates.values().sum(), WIDTH);
-            out.text(&format!("  {name}"));
-            for (fate, count) in fates.iter().filter(|it| *it.0 != Fate::Finished) {
-                out.text(&format!(", {count} {}", fate.text()));
+        let mut rows = Vec::from_iter(by_name);
+        rows.sort_by_key(|(_, (times, _))| Reverse(times.wall()));
+        let mut table = Table::<(String, (Times, BTreeMap<Fate, u64>))>::new();
+        Times::add_columns(&mut table, |(_, (times, _))| *times);
+        (table.column("tasks", |(_, (_, fates))| fates.values().sum::<u64>())).title("Tasks");
+        table.describe("Async fn", |(name, (times, fates))| {
+            let mut line = name.clone();
+            for (fate, count) in fates.iter().filter(|&(&fate, _)| fate != Fate::Finished) {
+                line += &format!(", {count} {}", fate.text());
             }
             if times.partial > 0 {
-                out.text(&format!(", {} partial", times.partial));
+                line += &format!(", {} partial", times.partial);
             }
-            out.end_line()?;
-        }
-        Ok(())
+            vec![line]
+        });
+        table.write(rows, Format::Text, out)
     }
 
     /// A wait counts for each of its branches.
@@ -377,8 +376,10 @@ impl<'a> AsyncReport<'a> {
                     end.0 - poll.end.0,
                     waits.peek().is_none().then_some(task.fate),
                 );
-                let woken = poll.woken.map_or(end, |it| it.1.clamp(poll.end, end));
-                let waker = poll.woken.map(|it| (self.waker_name(number, it.0), 1));
+                let woken = poll
+                    .woken
+                    .map_or(end, |(_, time)| time.clamp(poll.end, end));
+                let waker = poll.woken.map(|(by, _)| (self.waker_name(number, by), 1));
                 by_stack
                     .entry((task.future, stack))
                     .or_default()
@@ -411,46 +412,13 @@ impl<'a> AsyncReport<'a> {
             Actor::Task(index) if index + 1 == woken => "itself".into(),
             Actor::Task(index) => self.name(&self.all.tasks[index]),
             Actor::Thread(id) => {
-                let name = self.metadata.tasks.get(&id).map_or("?", |it| &it.task.name);
+                let name = self
+                    .metadata
+                    .tasks
+                    .get(&id)
+                    .map_or("?", |info| &info.task.name);
                 format!("thread {}", escape(name))
             }
         }
     }
-}
-
-/// Writes CSV or JSON. Each row is an array with a value for each of the keys.
-fn write_data(
-    format: Format,
-    keys: &str,
-    rows: impl Iterator<Item = Value>,
-    out: &mut Output,
-) -> io::Result<()> {
-    let cell = |value: &Value| match value {
-        Value::Null => String::new(),
-        Value::String(text) => csv_text(text),
-        Value::Array(lines) => {
-            let lines = lines.iter().map(|line| match line {
-                Value::Null => String::new(),
-                Value::String(text) => text.clone(),
-                number => number.to_string(),
-            });
-            csv_text(&Vec::from_iter(lines.map(|it| it.replace(';', "\u{ff1b}"))).join(";"))
-        }
-        other => other.to_string(),
-    };
-    out.text(if format == Format::Csv { keys } else { "[" });
-    for (index, row) in rows.enumerate() {
-        let values = row.as_array().into_iter().flatten();
-        out.line(if format == Format::Csv || index == 0 {
-            ""
-        } else {
-            ","
-        })?;
-        out.text(&match format {
-            Format::Csv => Vec::from_iter(values.map(cell)).join(","),
-            _ => Value::from_iter(keys.split(',').zip(values.cloned())).to_string(),
-        });
-    }
-    out.line(if format == Format::Csv { "" } else { "\n]" })?;
-    out.flush()
 }

@@ -6,15 +6,14 @@ use std::io::{self, Write};
 use fntrace_format::{HiddenCall, Nanos, PointKind};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use serde_json::json;
 
 use super::paths::{Paths, ROOT, Step};
 use crate::calls::{Call, Frame, Visitor};
 use crate::measure::{Measure, Unit};
 use crate::names::{SourceText, StackLine};
-use crate::output::{DURATION_WIDTH, Output};
-use crate::report::{Format, csv_text};
+use crate::output::Output;
 use crate::scale::{Weigher, Weight};
+use crate::table::{Cell, Format, Table};
 use crate::view::View;
 
 /// The stacks that have weight, heaviest first. Stacks are the same if their names are, and with
@@ -123,7 +122,7 @@ impl Visitor for Stacks<'_, '_> {
 }
 
 impl<'a> ByStack<'a> {
-    /// Reads the view's tasks in parallel.
+    /// Reads the view's threads in parallel.
     pub fn new(view: &'a View<'a>, measure: &'static Measure) -> Self {
         let weigher = measure.prepare(view);
         let bare = || Stacks {
@@ -134,8 +133,8 @@ impl<'a> ByStack<'a> {
             open: Vec::new(),
             hidden: None,
         };
-        let read = |stacks, task| {
-            let mut walk = view.weigh(task, &*weigher, stacks);
+        let read = |stacks, thread| {
+            let mut walk = view.weigh(thread, &*weigher, stacks);
             if view.options.srcline {
                 walk.name_hidden_calls();
             }
@@ -162,153 +161,69 @@ impl<'a> ByStack<'a> {
 
     /// Writes a stack innermost first in text, and outermost first in CSV and JSON.
     pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
-        let mut out = Output::new(out, self.view.options.color);
         let sources = self.view.options.srcline.then(SourceText::new);
         let rows = self.rows.iter().map(|&((place, label), sum)| Row {
             sum,
             frames: self.paths.frames(place, sources.as_ref()),
             label: self.weigher.label(label),
         });
-        let numbers = self.numbers();
-        let extras = Extras {
-            is_compensated: self.view.costs.is_some(),
-            has_sources: sources.is_some(),
-        };
-        match format {
-            Format::Text => self.write_text(rows, &mut out)?,
-            Format::Csv => write_csv(rows, &numbers, extras, &mut out)?,
-            Format::Json => write_json(rows, &numbers, extras, &mut out)?,
-        }
-        out.flush()
+        let mut out = Output::new(out, self.view.options.color);
+        self.table(format).write(rows, format, &mut out)
     }
 
-    /// As in the text, a count has no amounts: they would repeat it.
-    fn numbers(&self) -> Vec<Number> {
-        let count: Number = ("count".into(), |sum| sum.count);
-        let unit = match self.measure.unit {
-            Unit::Nanos => "ns",
-            Unit::Bytes => "bytes",
-            Unit::Count => return vec![count],
-        };
-        let key = |title: &str| format!("{}_{unit}", title.to_lowercase());
-        let mut numbers: Vec<Number> = vec![
-            (key("total"), |sum| sum.amount),
-            (key("most"), |sum| sum.most),
-            count,
-        ];
+    fn table(&self, format: Format) -> Table<'_, Row> {
+        let mut table = Table::<Row>::new();
+        table.preface = self.view.preface();
+        table.separates_rows = true;
+        table.sorts_keys = true;
+        self.add_amount("Total", |sum| sum.amount, &mut table);
+        self.add_amount("Most", |sum| sum.most, &mut table);
+        (table.column("count", |row| row.sum.count)).title(self.measure.counted);
         if let Some(title) = self.weigher.part_title() {
-            numbers.push((key(title), |sum| sum.part));
+            self.add_amount(title, |sum| sum.part, &mut table);
         }
-        numbers
+        if self.view.costs.is_some() {
+            table.column("compensated", |_| true);
+        }
+        let item = move |text: &String| match format {
+            Format::Csv => text.trim().to_owned(),
+            _ => text.clone(),
+        };
+        table.column("stack", move |row| {
+            Cell::from_iter(row.frames.iter().rev().map(|frame| item(&frame.name)))
+        });
+        table.column("label", |row| {
+            Cell::from_iter(row.label.iter().map(|line| line.trim().to_owned()))
+        });
+        if self.view.options.srcline {
+            table.column("sources", move |row| {
+                let frames = row.frames.iter().rev();
+                Cell::from_iter(frames.map(|frame| frame.source.as_ref().map(item)))
+            });
+        }
+        table.describe("Stack", |row| {
+            let none = (row.frames.is_empty()).then(|| "(no traced function)".to_owned());
+            let frames = row.frames.iter().map(StackLine::text).chain(none);
+            frames.chain(row.label.iter().cloned()).collect()
+        });
+        table
     }
 
-    fn write_text(&self, rows: impl Iterator<Item = Row>, out: &mut Output) -> io::Result<()> {
-        const WIDTH: usize = 2 + DURATION_WIDTH;
-        let Measure { unit, counted, .. } = *self.measure;
-        let part = self.weigher.part_title();
-        let titles = Vec::from_iter(["Total", "Most", counted].into_iter().chain(part));
-        // A count's amounts are the count.
-        let titles = &titles[if unit == Unit::Count { 2 } else { 0 }..];
-        out.text(&self.view.preface());
-        out.titles(titles, WIDTH, "Stack")?;
-        for (index, row) in rows.enumerate() {
-            if index > 0 {
-                out.end_line()?;
-            }
-            if unit != Unit::Count {
-                out.padded(&unit.text(row.sum.amount), WIDTH);
-                out.padded(&unit.text(row.sum.most), WIDTH);
-            }
-            out.number(row.sum.count, WIDTH);
-            if part.is_some() {
-                out.padded(&unit.text(row.sum.part), WIDTH);
-            }
-            out.text("  ");
-            let frames = Vec::from_iter(row.frames.iter().map(StackLine::text));
-            out.line(frames.first().map_or("(no traced function)", |it| it))?;
-            for line in frames.iter().skip(1).chain(&row.label) {
-                out.spaces(WIDTH * titles.len() + 2);
-                out.line(line)?;
-            }
-        }
-        Ok(())
+    /// A measure that counts has no amounts: they would repeat the count.
+    fn add_amount(&self, title: &str, amount: fn(Sum) -> u64, table: &mut Table<Row>) {
+        let unit = self.measure.unit;
+        let key = match unit {
+            Unit::Nanos => format!("{}_ns", title.to_lowercase()),
+            Unit::Bytes => format!("{}_bytes", title.to_lowercase()),
+            Unit::Count => return,
+        };
+        (table.column(&key, move |row| Cell::Amount(unit, amount(row.sum)))).title(title);
     }
 }
-
-/// A key of CSV and JSON, and its value.
-type Number = (String, fn(&Sum) -> u64);
 
 struct Row {
     sum: Sum,
     /// Innermost first.
     frames: Vec<StackLine>,
     label: Vec<String>,
-}
-
-/// The keys that only options bring.
-#[derive(Clone, Copy)]
-struct Extras {
-    is_compensated: bool,
-    has_sources: bool,
-}
-
-fn write_csv(
-    rows: impl Iterator<Item = Row>,
-    numbers: &[Number],
-    extras: Extras,
-    out: &mut Output,
-) -> io::Result<()> {
-    let (key, flag) = if extras.is_compensated {
-        (",compensated", ",true")
-    } else {
-        ("", "")
-    };
-    let keys = Vec::from_iter(numbers.iter().map(|it| &*it.0)).join(",");
-    let last = if extras.has_sources { ",sources" } else { "" };
-    out.line(&format!("{keys}{key},stack,label{last}"))?;
-    let field = |lines: &[String]| {
-        // As in folded stacks, a look-alike stands in for the separator.
-        let lines = lines.iter().map(|it| it.trim().replace(';', "\u{ff1b}"));
-        csv_text(&Vec::from_iter(lines).join(";"))
-    };
-    for mut row in rows {
-        row.frames.reverse();
-        let values = Vec::from_iter(numbers.iter().map(|it| it.1(&row.sum).to_string())).join(",");
-        let (names, sources) = StackLine::split(row.frames);
-        let (stack, label) = (field(&names), field(&row.label));
-        out.text(&format!("{values}{flag},{stack},{label}"));
-        if extras.has_sources {
-            let sources = Vec::from_iter(sources.into_iter().map(Option::unwrap_or_default));
-            out.text(&format!(",{}", field(&sources)));
-        }
-        out.end_line()?;
-    }
-    Ok(())
-}
-
-fn write_json(
-    rows: impl Iterator<Item = Row>,
-    numbers: &[Number],
-    extras: Extras,
-    out: &mut Output,
-) -> io::Result<()> {
-    out.text("[");
-    for (index, mut row) in rows.enumerate() {
-        out.line(if index == 0 { "" } else { "," })?;
-        row.frames.reverse();
-        let label = Vec::from_iter(row.label.iter().map(|line| line.trim()));
-        let (names, sources) = StackLine::split(row.frames);
-        let mut object = json!({ "stack": names, "label": label });
-        if extras.has_sources {
-            object["sources"] = sources.into();
-        }
-        for (key, value) in numbers {
-            object[key] = value(&row.sum).into();
-        }
-        if extras.is_compensated {
-            object["compensated"] = true.into();
-        }
-        out.text(&object.to_string());
-    }
-    out.line("\n]")
 }

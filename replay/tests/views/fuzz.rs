@@ -171,10 +171,10 @@ fn show_every_way(recording: &Recording, trace: &Trace, rng: &mut Rng) {
     for shown in [
         recording.laid_out(options.clone(), &layout),
         text(|out| Report::in_parts(&view, &fields, &[], rng.u64(..40)).write(Format::Text, out)),
-        text(|out| fntrace_replay::task_report(&view, &task_fields, &[], Format::Text, out)),
-        text(|out| fntrace_replay::task_list(trace, out)),
+        text(|out| fntrace_replay::thread_report(&view, &task_fields, &[], Format::Text, out)),
+        text(|out| fntrace_replay::thread_list(trace, Format::Text, out)),
         fntrace_replay::unmatched(trace, &options).concat(),
-        text(|out| fntrace_replay::info(trace.metadata(), out)),
+        text(|out| fntrace_replay::info(trace.metadata(), Format::Text, out)),
         text(|out| fntrace_replay::open_stack(&view, TaskId(0), out)),
     ] {
         assert!(

@@ -1,4 +1,5 @@
 use fntrace_format::{FileAddress, Module, ModuleId, Record, Session, Unpatched};
+use fntrace_replay::{Format, unpatched_list};
 use fntrace_symbols::Demangle;
 
 use crate::script::{assert_text, record, text};
@@ -25,13 +26,13 @@ fn module(id: u32, selected: u64, unpatched: &[&str]) -> Record {
 #[test]
 fn coverage_is_summed_over_modules() {
     let trace = record(&[], &[module(1, 10, &[]), module(2, 5, &["_ZN2ns1fEi"])]).trace();
-    let info = text(|out| fntrace_replay::info(trace.metadata(), out));
+    let info = text(|out| fntrace_replay::info(trace.metadata(), Format::Text, out));
     assert!(
         info.contains("\n# patched             : 14 of 15\n"),
         "{info}"
     );
     assert_text(
-        &text(|out| fntrace_replay::unpatched(trace.metadata(), Demangle::Simple, out)),
+        &text(|out| unpatched_list(trace.metadata(), Demangle::Simple, Format::Text, out)),
         "
 # patched             : 14 of 15
 #
@@ -53,7 +54,7 @@ fn each_value_stays_on_its_line() {
         &[session, Record::Notice("missed\n  see info".into())],
     )
     .trace();
-    let info = text(|out| fntrace_replay::info(trace.metadata(), out));
+    let info = text(|out| fntrace_replay::info(trace.metadata(), Format::Text, out));
     for line in [
         r"# cmdline             : echo a\nb\x07",
         "# task list           : 100(thread0), 101(thread1)",

@@ -3,7 +3,7 @@
 use std::io;
 
 use fntrace_format::Trace;
-use fntrace_replay::{View, escape};
+use fntrace_replay::{Format, View, escape, unpatched_list};
 
 use super::action::Motion;
 use super::list::List;
@@ -43,7 +43,7 @@ pub(super) fn describe(trace: &Trace, view: &View, notes: &[String]) -> Vec<Stri
         let share = percent(patched, module.selected);
         lines.push(format!("{share:>4} {figures:<16} {}", escape(&module.path)));
     }
-    let info = printed(|out| fntrace_replay::info(metadata, out));
+    let info = printed(|out| fntrace_replay::info(metadata, Format::Text, out));
     let info = info.lines().map(|line| line.trim_start_matches(['#', ' ']));
     for line in info.filter(|line| !line.is_empty() && !line.starts_with('=')) {
         let mark = if line.contains(": ") { "" } else { "#" };
@@ -52,7 +52,8 @@ pub(super) fn describe(trace: &Trace, view: &View, notes: &[String]) -> Vec<Stri
     let has_refused = metadata.modules.values().any(|it| !it.unpatched.is_empty());
     if has_refused || !metadata.auto_unpatched.is_empty() {
         lines.push("#functions left alone, or unpatched while recording".into());
-        let list = printed(|out| fntrace_replay::unpatched(metadata, view.options().demangle, out));
+        let list =
+            printed(|out| unpatched_list(metadata, view.options().demangle, Format::Text, out));
         let list = list
             .lines()
             .skip(2)

@@ -1,7 +1,7 @@
-//! Sums up the calls of each function, reading the parts of every task in parallel.
+//! Sums up the calls of each function, reading the parts of every thread in parallel.
 //!
 //! A frame is counted by the part in which it closes. Only its self time needs the parts before,
-//! which know of its earlier children, so those few frames are settled afterwards, in order.
+//! which know of its earlier children, so those few frames are added afterwards, in order.
 
 use fntrace_format::{Ending, Nanos, TaskEvents, TaskId};
 
@@ -64,28 +64,30 @@ pub(super) struct Totals {
     pub(super) has_reopened: bool,
     pub(super) is_estimated: bool,
     /// The self time of those frames.
-    pub(super) reopened_own: u64,
+    pub(super) reopened_self_time: u64,
     /// The durations of the frames that have none of the same name around them.
     pub(super) outermost: u64,
     pub(super) duration: Spread,
-    pub(super) own: Spread,
+    pub(super) self_time: Spread,
 }
 
 impl Totals {
     #[inline(always)]
-    fn add_reopened(&mut self, own: u64) {
+    fn add_reopened(&mut self, self_time: u64) {
         self.has_reopened = true;
-        self.reopened_own = self.reopened_own.saturating_add(own);
+        self.reopened_self_time = self.reopened_self_time.saturating_add(self_time);
     }
 
     fn merge(&mut self, other: &Self) {
         self.calls += other.calls;
         self.has_reopened |= other.has_reopened;
         self.is_estimated |= other.is_estimated;
-        self.reopened_own = self.reopened_own.saturating_add(other.reopened_own);
+        self.reopened_self_time = self
+            .reopened_self_time
+            .saturating_add(other.reopened_self_time);
         self.outermost = self.outermost.saturating_add(other.outermost);
         self.duration.merge(other.duration);
-        self.own.merge(other.own);
+        self.self_time.merge(other.self_time);
     }
 }
 
@@ -112,7 +114,7 @@ impl Sums {
 
 /// A call that began before its part. Keeping the whole `Call` would slow the counting of all
 /// others: each frame would be loaded in wider pieces than it has just been stored in.
-struct Straddler {
+struct SpanningCall {
     name: usize,
     is_call: bool,
     depth: usize,
@@ -121,10 +123,10 @@ struct Straddler {
     children: u64,
 }
 
-/// What a part can't settle alone.
-struct Edges {
-    task: TaskId,
-    closed: Vec<Straddler>,
+/// The frames whose self times a part can't compute alone.
+struct Boundary {
+    thread: TaskId,
+    closed: Vec<SpanningCall>,
     /// Frames that outlast it.
     open: Vec<Frame>,
 }
@@ -135,7 +137,7 @@ struct Counter<'a> {
     totals: &'a mut [Totals],
     quantiles: &'a mut [[Quantiles; 2]],
     part_start: Nanos,
-    closed: Vec<Straddler>,
+    closed: Vec<SpanningCall>,
 }
 
 impl Visitor for Counter<'_> {
@@ -162,7 +164,7 @@ impl Visitor for Counter<'_> {
         let is_whole = call.frame.start >= self.part_start;
         if !is_whole {
             std::hint::cold_path();
-            self.closed.push(Straddler {
+            self.closed.push(SpanningCall {
                 name: index,
                 is_call,
                 depth: call.depth,
@@ -178,25 +180,25 @@ impl Visitor for Counter<'_> {
         totals.calls += 1;
         totals.duration.add(call.duration);
         if is_whole {
-            totals.own.add(call.self_time());
+            totals.self_time.add(call.self_time());
         }
-        if let Some([durations, own]) = self.quantiles.get_mut(index) {
+        if let Some([durations, self_time]) = self.quantiles.get_mut(index) {
             std::hint::cold_path();
             durations.add(call.duration);
             if is_whole {
-                own.add(call.self_time());
+                self_time.add(call.self_time());
             }
         }
     }
 }
 
-pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> Sums {
+pub(super) fn add_up(view: &View, events_per_part: u64, with_quantiles: bool) -> Sums {
     let is_divisible = view.range == TimeRange::ALL && !view.needs_history();
-    let parts_of = |task| match is_divisible {
-        true => (view.trace.parts(task, events_per_part).into_iter())
-            .map(|part| (task, Some(part)))
+    let parts_of = |thread| match is_divisible {
+        true => (view.trace.parts(thread, events_per_part).into_iter())
+            .map(|part| (thread, Some(part)))
             .collect(),
-        false => vec![(task, None)],
+        false => vec![(thread, None)],
     };
     let parts: Vec<_> = view.tasks().flat_map(parts_of).collect();
     let count = view.names.all().len();
@@ -208,29 +210,29 @@ pub(super) fn tally(view: &View, events_per_part: u64, with_quantiles: bool) -> 
         };
         (sums, Vec::new())
     };
-    let (mut sums, mut edges) = fold_on_each_core(
+    let (mut sums, mut boundaries) = fold_on_each_core(
         parts.into_iter().enumerate(),
         zero,
-        |(mut sums, mut edges), (number, (task, part))| {
-            edges.push((number, count_part(view, task, part, &mut sums)));
-            (sums, edges)
+        |(mut sums, mut boundaries), (number, (thread, part))| {
+            boundaries.push((number, count_part(view, thread, part, &mut sums)));
+            (sums, boundaries)
         },
-        |(mut sums, mut edges), (more_sums, more_edges)| {
+        |(mut sums, mut boundaries), (more_sums, more_boundaries)| {
             sums.merge(&more_sums);
-            edges.extend(more_edges);
-            (sums, edges)
+            boundaries.extend(more_boundaries);
+            (sums, boundaries)
         },
     );
-    edges.sort_unstable_by_key(|(number, _)| *number);
-    let edges = Vec::from_iter(edges.into_iter().map(|(_, edges)| edges));
-    for edges in edges.chunk_by(|a, b| a.task == b.task) {
-        settle(edges, &mut sums);
+    boundaries.sort_unstable_by_key(|(number, _)| *number);
+    let boundaries = Vec::from_iter(boundaries.into_iter().map(|(_, boundary)| boundary));
+    for of_thread in boundaries.chunk_by(|a, b| a.thread == b.thread) {
+        add_spanning_frames(of_thread, &mut sums);
     }
     sums
 }
 
-/// Without a `part`, counts all that is shown of the task.
-fn count_part(view: &View, task: TaskId, part: Option<TaskEvents>, sums: &mut Sums) -> Edges {
+/// Without a `part`, counts all that is shown of the thread.
+fn count_part(view: &View, thread: TaskId, part: Option<TaskEvents>, sums: &mut Sums) -> Boundary {
     let counter = Counter {
         names: view.names.by_site(),
         open_at: &mut sums.open_at,
@@ -241,8 +243,8 @@ fn count_part(view: &View, task: TaskId, part: Option<TaskEvents>, sums: &mut Su
     };
     let is_whole = part.is_none();
     let mut walk = match part {
-        Some(part) => Walk::new(view, task, part, view.range, counter),
-        None => view.walk(task, counter),
+        Some(part) => Walk::new(view, thread, part, view.range, counter),
+        None => view.walk(thread, counter),
     };
     while walk.advance() {}
     if is_whole || walk.events.reached_end() {
@@ -253,34 +255,34 @@ fn count_part(view: &View, task: TaskId, part: Option<TaskEvents>, sums: &mut Su
     for frame in &stack.frames {
         stack.visitor.open_at[view.names.index(frame.site)] = NONE_OPEN;
     }
-    Edges {
-        task,
+    Boundary {
+        thread,
         closed: stack.visitor.closed,
         open: stack.frames,
     }
 }
 
-/// Adds the self times of the frames of one task that span parts.
-fn settle(parts: &[Edges], sums: &mut Sums) {
+/// Adds the self times of the frames of one thread that span parts.
+fn add_spanning_frames(parts: &[Boundary], sums: &mut Sums) {
     // The start of each frame left open so far, and the durations of its children.
     let mut carried: Vec<(Nanos, u64)> = Vec::new();
     for part in parts {
         let earlier = |depth: usize, start: Nanos| {
-            let same = carried.get(depth).filter(|it| it.0 == start);
-            same.map_or(0, |it| it.1)
+            let same = carried.get(depth).filter(|&&(began, _)| began == start);
+            same.map_or(0, |&(_, children)| children)
         };
         for call in &part.closed {
             let children = call
                 .children
                 .saturating_add(earlier(call.depth, call.start));
-            let own = call.duration.saturating_sub(children);
+            let self_time = call.duration.saturating_sub(children);
             if !call.is_call {
-                sums.totals[call.name].add_reopened(own);
+                sums.totals[call.name].add_reopened(self_time);
                 continue;
             }
-            sums.totals[call.name].own.add(own);
+            sums.totals[call.name].self_time.add(self_time);
             if let Some([_, quantiles]) = sums.quantiles.get_mut(call.name) {
-                quantiles.add(own);
+                quantiles.add(self_time);
             }
         }
         // A part whose chunks are all corrupt has no frames, and the next carries on.

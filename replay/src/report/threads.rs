@@ -1,0 +1,97 @@
+//! `report --task`: a table with a row for each thread.
+
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+
+use super::names::{Subject, write_named};
+use super::sort;
+use crate::calls::{Call, Visitor};
+use crate::escape::escape;
+use crate::fields::{SortKey, TaskField};
+use crate::table::{Cell, Format, Table};
+use crate::view::View;
+
+struct Sums<'a> {
+    view: &'a View<'a>,
+    tid: Option<u32>,
+    name: String,
+    time: u64,
+    waited: u64,
+    frames: u64,
+    calls: u64,
+}
+
+impl Sums<'_> {
+    fn running(&self) -> u64 {
+        self.time.saturating_sub(self.waited)
+    }
+}
+
+impl Visitor for Sums<'_> {
+    #[inline(always)]
+    fn close(&mut self, call: &Call) {
+        self.frames += 1;
+        let site = call.frame.site;
+        match self.view.wait(site).is_some() || self.view.is_await(site) {
+            true => self.waited += call.self_time(),
+            false => self.calls += u64::from(call.frame.reopened.is_none()),
+        }
+        if call.depth == 0 {
+            self.time += call.duration;
+        }
+    }
+}
+
+/// Writes the time in traced functions, and the calls, of each thread that shows any.
+pub fn thread_report(
+    view: &View,
+    fields: &[TaskField],
+    keys: &[SortKey<TaskField>],
+    format: Format,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let sum = |id| {
+        let sums = Sums {
+            tid: view.task(id).map(|thread| thread.tid),
+            name: escape(view.task(id).map_or("?", |thread| &thread.name)).into_owned(),
+            view,
+            time: 0,
+            waited: 0,
+            frames: 0,
+            calls: 0,
+        };
+        view.walk(id, sums).finish()
+    };
+    let threads = view.tasks().collect::<Vec<_>>().into_par_iter();
+    let mut threads: Vec<_> = threads.map(sum).filter(|sums| sums.frames > 0).collect();
+    sort(&mut threads, keys, |a, b, key| match key {
+        SortKey::Field(TaskField::Total) => b.time.cmp(&a.time),
+        SortKey::Field(TaskField::SelfTime) => b.running().cmp(&a.running()),
+        SortKey::Field(TaskField::Calls) => b.calls.cmp(&a.calls),
+        SortKey::Field(TaskField::Tid) => a.tid.cmp(&b.tid),
+        SortKey::Name => a.name.cmp(&b.name),
+    });
+
+    let tid_width = view
+        .tasks()
+        .map(|id| view.tid(id).len())
+        .fold(6, usize::max);
+    let mut table = Table::<Sums>::new();
+    for field in fields {
+        match field {
+            TaskField::Total => {
+                (table.column("total_ns", |sums| Cell::Time(sums.time))).title("Total time");
+            }
+            TaskField::SelfTime => {
+                (table.column("self_ns", |sums| Cell::Time(sums.running()))).title("Self time");
+            }
+            TaskField::Tid => {
+                (table.column("tid", |sums| sums.tid).title("TID")).width(2 + tid_width);
+            }
+            TaskField::Calls => _ = table.column("calls", |sums| sums.calls).title("Num funcs"),
+        }
+    }
+    let subject = Subject::Thread(|sums: &Sums| &sums.name);
+    write_named(table, &threads, subject, &[view], format, out)
+}
