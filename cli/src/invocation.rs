@@ -7,14 +7,15 @@ use clap::{CommandFactory, Parser};
 use fntrace_replay::{Format, Measure};
 use fntrace_tracer::Recording;
 
-use crate::commands::{Cli, Command, RecordFirst};
-use crate::diversion::Diversion;
-use crate::message::Failure;
-use crate::options::Common;
-use crate::record::{self, RecordArgs};
-use crate::{
-    arguments, dump, foresight, graph, help, info, live, output, replay, report, tasks, tui,
+use crate::commands::record::{self, RecordArgs};
+use crate::commands::{
+    Cli, Command, RecordFirst, dump, graph, info, live, preflight, replay, report, tui,
 };
+use crate::message::Failure;
+use crate::options::{Common, command_line};
+use crate::output::redirect::StdoutToStderr;
+use crate::view::async_tasks;
+use crate::{help, output};
 
 pub(crate) struct Invocation {
     pub(crate) common: Common,
@@ -26,7 +27,7 @@ pub(crate) struct Invocation {
 impl Invocation {
     /// Breaks with an exit status if the line asks for help, which has then been printed.
     pub(crate) fn parse(words: Vec<OsString>) -> Result<ControlFlow<u8, Self>, Failure> {
-        Self::of(arguments::arrange(
+        Self::of(command_line::arrange(
             Cli::command(),
             words.into_iter(),
             false,
@@ -35,16 +36,20 @@ impl Invocation {
 
     /// Likewise, for a line whose program has yet to be built.
     pub(crate) fn parse_for_cargo(words: Vec<OsString>) -> Result<ControlFlow<u8, Self>, Failure> {
-        Self::of(arguments::arrange(Cli::command(), words.into_iter(), true)?)
+        Self::of(command_line::arrange(
+            Cli::command(),
+            words.into_iter(),
+            true,
+        )?)
     }
 
-    fn of(lines: arguments::Lines) -> Result<ControlFlow<u8, Self>, Failure> {
+    fn of(lines: command_line::Lines) -> Result<ControlFlow<u8, Self>, Failure> {
         let parsed = Cli::try_parse_from(&lines.main).and_then(
             |Cli {
                  mut common,
                  mut command,
              }| {
-                let is_typed = |long| lines.typed.iter().any(|it| it == long);
+                let is_typed = |long| lines.typed.iter().any(|typed| typed == long);
                 common.is_data_named = is_typed("data");
                 if let Command::Dump(args) = &mut command {
                     args.is_sample_time_typed = is_typed("sample-time");
@@ -53,13 +58,13 @@ impl Invocation {
                 Ok(Self {
                     common,
                     command,
-                    first: first.transpose()?.map(|it| it.args),
+                    first: first.transpose()?.map(|first| first.args),
                 })
             },
         );
         match parsed {
             Ok(invocation) => Ok(Continue(invocation)),
-            Err(error) => help::answer(&error, &lines.main).map(Break),
+            Err(error) => help::print_help_or_error(&error, &lines.main).map(Break),
         }
     }
 
@@ -86,7 +91,7 @@ impl Invocation {
 
     fn find_mistake(&self) -> Result<(), Failure> {
         let common = &self.common;
-        tasks::check(common, self.measure())?;
+        async_tasks::check(common, self.measure())?;
         if common.no_event && self.measure() == Some(Measure::EVENTS) {
             return Err(Failure::usage(
                 "cannot show the hits of probes: --no-event hides them\n  leave out --no-event",
@@ -107,13 +112,13 @@ impl Invocation {
             output::check_text(common)?;
         }
         match &self.first {
-            Some(first) => self.foresee(&record::recording(common, first)?),
-            None if matches!(self.command, Command::Live(_)) => output::try_out(common),
+            Some(first) => self.preflight(&record::recording(common, first)?),
+            None if matches!(self.command, Command::Live(_)) => output::check_writable(common),
             None => Ok(()),
         }
     }
 
-    /// What the view needs the trace to be fit to be weighed by.
+    /// The measure whose data the trace must hold for this view.
     fn measure(&self) -> Option<&'static Measure> {
         match &self.command {
             Command::Report(args) => args.needed_measure(),
@@ -125,11 +130,11 @@ impl Invocation {
     }
 
     /// Refuses a view that would fail once this recording had been made.
-    fn foresee(&self, recording: &Recording) -> Result<(), Failure> {
+    fn preflight(&self, recording: &Recording) -> Result<(), Failure> {
         let common = &self.common;
-        foresight::check_output(common)?;
+        preflight::check_output(common)?;
         if let Some(measure) = self.measure() {
-            foresight::check_measure(measure, recording)?;
+            preflight::check_measure(measure, recording)?;
         }
         let mut shows_threads = true;
         match &self.command {
@@ -137,15 +142,15 @@ impl Invocation {
             Command::Report(args) => {
                 shows_threads = !matches!(args.kind(common)?, report::Kind::Async(_));
                 if let Some(other) = &args.diff {
-                    foresight::leaving_no_thread(|| foresight::check_other_trace(common, other))?;
+                    preflight::in_temporary_pool(|| preflight::check_other_trace(common, other))?;
                 }
             }
             _ => {}
         }
         if common.async_tasks && shows_threads {
-            tasks::folder_for_copy()?;
+            async_tasks::folder_for_copy()?;
         }
-        output::try_out(common)
+        output::check_writable(common)
     }
 
     /// Whether stdout is to hold something for another program to read.
@@ -165,7 +170,7 @@ impl Invocation {
         let mut common = self.common;
         let status = match self.first {
             Some(args) => {
-                let _diversion = prints_data.then(Diversion::begin).transpose()?;
+                let _redirect = prints_data.then(StdoutToStderr::begin).transpose()?;
                 live::record_first(&mut common, args)?
             }
             None => 0,
@@ -180,7 +185,7 @@ impl Invocation {
             Command::Info(args) => info::command(&common, &args)?,
             Command::Dump(args) => dump::command(&common, &args)?,
             Command::Completions(args) => help::completions::command(&args)?,
-            Command::Manpages(args) => help::manual::command(&args)?,
+            Command::Manpages(args) => help::man_pages::command(&args)?,
         }
         Ok(status)
     }

@@ -1,44 +1,19 @@
 //! The `fntrace` command: its options, its messages, and the terminal.
 //!
-//! Recording is left to `fntrace-tracer`, and the views to `fntrace-replay`.
+//! `invocation` has `options` read the command line, and runs one of the `commands`. A command that
+//! shows a trace opens it through `view`, and writes through `output`.
+//!
+//! Recording is left to `fntrace-tracer`, and the views' content to `fntrace-replay` and `fntrace-tui`.
 
-mod arguments;
 mod cargo;
-mod cargo_options;
 mod commands;
-mod debug_files;
-mod diversion;
-mod dump;
-mod dump_format;
-mod filters;
-mod follow;
-mod foresight;
-mod graph;
-mod heap;
 mod help;
-mod info;
 mod invocation;
-mod live;
 mod message;
-mod opt_file;
 mod options;
 mod output;
-mod output_file;
-mod overhead;
-mod progress;
-mod record;
-mod replay;
-mod report;
-mod scope;
-mod show;
-mod size;
-mod table_format;
-mod tasks;
 mod temporary;
-mod terminal;
-mod tui;
-mod uftrace;
-mod weights;
+mod view;
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::process::ExitCode;
@@ -53,7 +28,7 @@ fn main() -> ExitCode {
 /// Returns the exit status.
 fn run() -> Result<u8, Failure> {
     let line = Vec::from_iter(std::env::args_os());
-    if let Some(status) = cargo::answer(&line) {
+    if let Some(status) = cargo::run_if_caller(&line) {
         return status;
     }
     match Invocation::parse(line.into_iter().skip(1).collect())? {

@@ -6,12 +6,11 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use clap::error::ErrorKind;
-use fntrace_format::Trace;
 use fntrace_replay::escape;
 
 pub(crate) const USAGE_STATUS: u8 = 2;
 
-/// The files that options were read from. The user does not see those on the command line.
+/// The files that options were read from. The user does not see their options on the command line.
 static OPTION_FILES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// A reason to stop, and the exit status that goes with it.
@@ -71,14 +70,6 @@ pub(crate) fn say(message: impl Display) {
     let lines: Vec<_> = message.split('\n').map(escape).collect();
     // If stderr can't be written, there is nowhere left to complain.
     let _ = io::stderr().write_all(format!("fntrace: {}\n", lines.join("\n")).as_bytes());
-}
-
-/// Prints the messages about what a trace lacks, and warns of the damage that reading it has found.
-pub(crate) fn say_what_lacks(dir: &Path, trace: &Trace, lacking: &[String]) {
-    lacking.iter().for_each(say);
-    for damage in trace.damage() {
-        say(format!("warning: {} {damage}", dir.display()));
-    }
 }
 
 /// Prints the help or the version if that is what clap has, or else words its error like ours.

@@ -36,7 +36,7 @@ fn each_site_has_the_line_of_its_call() {
             let source = site
                 .source
                 .as_ref()
-                .filter(|it| it.file.ends_with("/prog.c"))?;
+                .filter(|source| source.file.ends_with("/prog.c"))?;
             Some((&*metadata.functions[&site.function].name, source.line))
         })
         .collect();

@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use super::packages;
 use super::runner::{self, Launch};
-use crate::cargo_options::{self, PROFILE, RELEASE};
 use crate::message::{Failure, say};
+use crate::options::cargo::{self, PROFILE, RELEASE};
 
 /// These profiles have full debug info, unless the project takes it away.
 const WITH_DEBUG_INFO: [&str; 2] = ["dev", "test"];
@@ -36,13 +36,13 @@ struct Profile {
 
 pub(super) struct Built {
     pub(super) launch: Launch,
-    /// Those of all packages, each with whether it is the user's own.
+    /// The source folders of all packages, each with whether it is the user's own.
     pub(super) folders: BTreeMap<String, bool>,
     has_debug_info: bool,
 }
 
 pub(super) fn build(matches: &ArgMatches) -> Result<Built, Failure> {
-    let (command, words) = cargo_options::for_cargo(matches);
+    let (command, words) = cargo::for_cargo(matches);
     let named = (matches.get_many::<OsString>(PROFILE)).and_then(Iterator::last);
     let profile = match (named, command) {
         (Some(name), _) => name.to_string_lossy(),
@@ -81,7 +81,7 @@ fn run_cargo(command: &str, words: &[OsString], profile: &[String]) -> Result<Bu
     let program = env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
     let mut cargo = Command::new(&program);
     cargo.args([command, "--message-format=json-render-diagnostics"]);
-    runner::appoint(cargo.args(profile));
+    runner::configure(cargo.args(profile));
     // The input is the program's.
     cargo.args(words).stdin(Stdio::null());
     let output = cargo.stderr(Stdio::inherit()).output().map_err(|error| {
@@ -114,11 +114,13 @@ fn run_cargo(command: &str, words: &[OsString], profile: &[String]) -> Result<Bu
     }
     let artifact_of = |launch: &Launch| {
         let executable = launch.executable();
-        artifacts.iter().find(|it| it.executable == executable)
+        artifacts
+            .iter()
+            .find(|artifact| artifact.executable == executable)
     };
     if launches.len() > 1 {
         let manifests = (launches.iter().filter_map(artifact_of))
-            .map(|it| format!("\n    {}", it.manifest_path.display()));
+            .map(|artifact| format!("\n    {}", artifact.manifest_path.display()));
         return Err(Failure::usage(format!(
             "cannot choose among {} targets, of these packages:{}\n  \
              name one package with -p, and one target",
@@ -133,7 +135,7 @@ fn run_cargo(command: &str, words: &[OsString], profile: &[String]) -> Result<Bu
         ))
     })?;
     // The profile may ask for debug info and strip it again. A file that is no ELF is refused later.
-    let is_asked_for = artifact_of(&launch).is_none_or(|it| it.profile.debuginfo == 2);
+    let is_asked_for = artifact_of(&launch).is_none_or(|artifact| artifact.profile.debuginfo == 2);
     let elf = File::open(launch.executable())
         .ok()
         .and_then(|file| Elf::open(&file).ok());

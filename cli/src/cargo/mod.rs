@@ -1,8 +1,8 @@
 //! `cargo fntrace`, which is this binary started under the name `cargo-fntrace`.
 
 mod build;
+mod checks;
 mod packages;
-mod refusals;
 mod runner;
 
 use std::ffi::OsString;
@@ -13,14 +13,15 @@ use clap::CommandFactory;
 use fntrace_filter::Folders;
 
 use crate::commands::Cli;
+use crate::help;
 use crate::invocation::Invocation;
 use crate::message::{self, Failure};
-use crate::{cargo_options, help};
+use crate::options::cargo;
 
 /// Acts if it was Cargo that started us, as its subcommand or as its runner. Gives the exit status.
-pub(crate) fn answer(line: &[OsString]) -> Option<Result<u8, Failure>> {
+pub(crate) fn run_if_caller(line: &[OsString]) -> Option<Result<u8, Failure>> {
     let (name, words) = line.split_first()?;
-    if words.first().is_some_and(|it| it == runner::FLAG) {
+    if words.first().is_some_and(|word| word == runner::FLAG) {
         return Some(runner::report(words[1..].to_vec()));
     }
     // Cargo repeats the subcommand's name.
@@ -29,11 +30,11 @@ pub(crate) fn answer(line: &[OsString]) -> Option<Result<u8, Failure>> {
 }
 
 fn trace(words: &[OsString]) -> Result<u8, Failure> {
-    let mut words = cargo_options::sort(words, &Cli::command());
-    if words.fntrace.first().is_some_and(|it| it == "help") {
+    let mut words = cargo::sort(words, &Cli::command());
+    if words.fntrace.first().is_some_and(|word| word == "help") {
         words.own = vec!["--help".into()];
     }
-    let definition = help::with_examples(cargo_options::definition());
+    let definition = help::with_examples(cargo::definition());
     let matches = match definition
         .no_binary_name(true)
         .try_get_matches_from(&words.own)
@@ -42,13 +43,13 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
         Err(error) => return message::usage(&error),
     };
     // A mistake should not cost a whole build, so all that can be checked is checked first.
-    refusals::check(&matches, &words)?;
+    checks::check(&matches, &words)?;
     let mut invocation = match Invocation::parse_for_cargo(words.fntrace.clone())? {
         Continue(invocation) => invocation,
         Break(status) => return Ok(status),
     };
     if invocation.parts().1.is_none() {
-        refusals::check_viewing(&words)?;
+        checks::check_viewing(&words)?;
     }
     invocation.check()?;
     let (common, Some(record)) = invocation.parts() else {
@@ -62,7 +63,7 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
         )));
     }
     let rules = &mut common.filters.rules;
-    if !matches.get_flag(cargo_options::ALL_CODE) && !record.asks_for_library_calls() {
+    if !matches.get_flag(cargo::ALL_CODE) && !record.asks_for_library_calls() {
         match record.has_patches() || !rules.locations.is_empty() || common.async_tasks {
             true => rules.no_library_calls = true,
             false => rules.own_code = true,

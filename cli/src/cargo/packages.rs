@@ -29,8 +29,8 @@ pub(super) fn folders_in(line: &[u8]) -> Vec<(String, bool)> {
     // The compiler may have seen it with its symbolic links resolved.
     let spellings = folder
         .into_iter()
-        .flat_map(|it| [Some(it.to_owned()), it.canonicalize().ok()]);
+        .flat_map(|folder| [Some(folder.to_owned()), folder.canonicalize().ok()]);
     (spellings.flatten())
-        .map(|it| (text(it.as_os_str().as_bytes()), is_own))
+        .map(|folder| (text(folder.as_os_str().as_bytes()), is_own))
         .collect()
 }

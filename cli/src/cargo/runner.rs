@@ -31,7 +31,7 @@ pub(super) struct Launch {
 }
 
 /// Makes fntrace the runner of a Cargo that has its command and no `--`.
-pub(super) fn appoint(cargo: &mut Command) {
+pub(super) fn configure(cargo: &mut Command) {
     // Cargo splits the runner at white space.
     let is_one_word = |path: &String| !path.contains(char::is_whitespace);
     let path = (env::current_exe().ok().filter(|path| path.exists()))
@@ -44,7 +44,7 @@ pub(super) fn appoint(cargo: &mut Command) {
     cargo.arg(format!("--config=target.'cfg(all())'.runner={runner}"));
 }
 
-/// All that the runner does.
+/// The whole job of the runner: prints the [`Launch`] of `command`.
 pub(super) fn report(command: Vec<OsString>) -> Result<u8, Failure> {
     let write = || {
         let launch = Launch {
@@ -62,12 +62,9 @@ pub(super) fn report(command: Vec<OsString>) -> Result<u8, Failure> {
 
 impl Launch {
     pub(super) fn executable(&self) -> PathBuf {
-        self.command
-            .iter()
-            .take(1)
-            .fold(self.folder.clone().into(), |it: PathBuf, path| {
-                it.join(path)
-            })
+        let mut path = PathBuf::from(&self.folder);
+        path.extend(self.command.first());
+        path
     }
 
     /// Gives this process the program's environment, which the program inherits.
@@ -78,7 +75,7 @@ impl Launch {
         for (name, value) in &self.environment {
             if !VARIABLES.iter().any(|own| name == own) && !name.as_encoded_bytes().contains(&b'=')
             {
-                // SAFETY: the caller vouches that no thread reads the environment meanwhile.
+                // SAFETY: the caller guarantees that no thread reads the environment meanwhile.
                 unsafe { env::set_var(name, value) };
             }
         }

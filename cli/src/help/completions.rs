@@ -5,9 +5,9 @@ use clap::{Arg, Command, ValueHint};
 use clap_complete::aot;
 
 use super::{Length, first_sentence, keywords, readable};
+use crate::commands::{CompletionsArgs, Shell};
 use crate::message::Failure;
-use crate::options::{CompletionsArgs, Shell};
-use crate::terminal;
+use crate::output::terminal;
 
 /// For bash and zsh: whether the words before the cursor hold a program. Bash makes a word of each
 /// `=`, `:` and `@`.
@@ -54,8 +54,8 @@ pub(crate) fn command(args: &CompletionsArgs) -> Result<(), Failure> {
     });
     // The options of `live` need no command word before them.
     let live = root.find_subcommand("live").into_iter();
-    let options = (live.flat_map(Command::get_arguments)).filter(|it| !it.is_positional());
-    let options = options.map(|it| it.clone().conflicts_with(Resettable::Reset));
+    let options = (live.flat_map(Command::get_arguments)).filter(|arg| !arg.is_positional());
+    let options = options.map(|arg| arg.clone().conflicts_with(Resettable::Reset));
     let mut root = root.clone().disable_help_flag(true).args(options);
     let shell = match args.shell {
         Shell::Bash => aot::Shell::Bash,
@@ -80,7 +80,7 @@ fn with_choices(command: &str, arg: Arg) -> Arg {
         arg.value_parser(PossibleValuesParser::new(keywords))
     } else if !arg.get_action().takes_values()
         || !arg.get_possible_values().is_empty()
-        || (names.iter()).any(|name| paths.iter().any(|it| name.starts_with(it)))
+        || (names.iter()).any(|name| paths.iter().any(|path| name.starts_with(path)))
     {
         arg
     } else {
@@ -92,7 +92,7 @@ fn with_choices(command: &str, arg: Arg) -> Arg {
 fn stop_at_program(script: &str, shell: Shell, root: &Command) -> String {
     let options = root.get_subcommands().flat_map(Command::get_arguments);
     let mut valued = Vec::new();
-    for option in options.filter(|it| it.get_action().takes_values()) {
+    for option in options.filter(|arg| arg.get_action().takes_values()) {
         valued.extend(option.get_short().map(|short| format!("-{short}")));
         valued.extend(option.get_long().map(|long| format!("--{long}")));
     }

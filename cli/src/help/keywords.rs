@@ -56,12 +56,13 @@ mod tests {
         let pages = glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/**/*.md"));
         let pages = pages.unwrap().map(Result::unwrap);
         // That page also names what fntrace lacks.
-        let pages = pages.filter(|it| !it.ends_with("from-uftrace.md"));
+        let pages = pages.filter(|page| !page.ends_with("from-uftrace.md"));
         let mut words = BTreeSet::new();
         for page in pages {
             let text = fs::read_to_string(page).unwrap();
             let code = text.split('`').skip(1).step_by(2);
-            let parts = code.flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '-'));
+            let parts =
+                code.flat_map(|span| span.split(|c: char| !c.is_alphanumeric() && c != '-'));
             words.extend(parts.map(str::to_owned));
         }
         words
@@ -88,7 +89,7 @@ mod tests {
         let mut accepted = BTreeSet::new();
         for command in cli.get_subcommands().chain([&cli]) {
             let options = command.get_arguments();
-            accepted.extend(options.flat_map(|it| spellings(command.get_name(), it)));
+            accepted.extend(options.flat_map(|option| spellings(command.get_name(), option)));
         }
         for word in ["--disable", "never", "folded", "self-p99", "no-abs"] {
             assert!(accepted.contains(word), "{word}");

@@ -6,7 +6,7 @@ pub(crate) mod completions;
 mod examples;
 mod groups;
 mod keywords;
-pub(crate) mod manual;
+pub(crate) mod man_pages;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -16,7 +16,7 @@ use clap::{Arg, ArgAction, Command, CommandFactory, ValueHint};
 
 use crate::commands::Cli;
 use crate::message::{self, Failure};
-use crate::scope;
+use crate::options::scope;
 use groups::GROUPS;
 
 const WIDTH: usize = 110;
@@ -30,7 +30,7 @@ enum Length {
 }
 
 /// Prints the help if that is why clap gave up on `line`, or else words its error like ours.
-pub(crate) fn answer(error: &clap::Error, line: &[OsString]) -> Result<u8, Failure> {
+pub(crate) fn print_help_or_error(error: &clap::Error, line: &[OsString]) -> Result<u8, Failure> {
     let status = match error.kind() {
         ErrorKind::DisplayHelp => 0,
         ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => message::USAGE_STATUS,

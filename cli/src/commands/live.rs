@@ -1,0 +1,102 @@
+//! The `live` command: records, into a temporary folder unless told otherwise, and replays that.
+
+use clap::Args;
+use fntrace_replay::Format;
+
+use super::record::{self, RecordArgs};
+use super::replay::{self, ReplayArgs};
+use super::report::{self, ReportArgs};
+use super::{follow, preflight};
+use crate::message::Failure;
+use crate::options::Common;
+use crate::output;
+use crate::temporary::Temporary;
+use crate::view::open::with_trace;
+use crate::view::options::view_options;
+
+#[derive(Args)]
+pub(crate) struct LiveArgs {
+    /// Print a report before the calls
+    #[arg(long, conflicts_with = "follow")]
+    report: bool,
+    #[command(flatten)]
+    replay: ReplayArgs,
+    #[command(flatten)]
+    pub(crate) record: RecordArgs,
+}
+
+impl LiveArgs {
+    pub(crate) fn check(&self, common: &Common) -> Result<(), Failure> {
+        if self.record.flight.is_some() && (is_temporary(common) || self.replay.follow) {
+            return Err(Failure::usage(
+                "--flight writes snapshots to keep, and nothing before them\n  use it with `fntrace record`",
+            ));
+        }
+        if !is_temporary(common) {
+            preflight::check_output(common)?;
+        }
+        replay::layout(common, &self.replay)?;
+        self.record.check(common)
+    }
+}
+
+fn is_temporary(common: &Common) -> bool {
+    !common.record && !common.is_data_named
+}
+
+/// Returns the program's exit status.
+pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Failure> {
+    if args.record.list_instead(&common)? {
+        return Ok(0);
+    }
+    let layout = replay::layout(&common, &args.replay)?;
+    let folder = is_temporary(&common).then(temporary_folder).transpose()?;
+    if let Some(folder) = &folder {
+        common.data = folder.path().join("trace");
+        common.is_data_temporary = true;
+        args.record.no_srcline = true;
+    }
+    if args.replay.follow {
+        let options = fntrace_replay::Options {
+            rules: common.filters.rules.colors_only(),
+            ..view_options(&common)
+        };
+        let mut followed = Ok(());
+        let follow = || followed = follow::follow(&common, &layout, &options);
+        let recorded = record::run_while(&common, args.record, follow)?;
+        return (followed.map(|()| recorded.exit_code)).map_err(Failure::of_recording);
+    }
+    let status = record_first(&mut common, args.record)?;
+    let table = report::Table::new(&ReportArgs::default(), Format::Text)?;
+    with_trace(&common, |trace| {
+        // The trace holds its files open, and from here on not even SIGKILL leaves them behind.
+        drop(folder);
+        let view = fntrace_replay::View::new(trace, view_options(&common));
+        output::print(&common, |out| {
+            if args.report {
+                out.write_all(b"#\n# fntrace report\n#\n")?;
+                table.write(&view, out)?;
+                out.write_all(b"\n#\n# fntrace replay\n#\n")?;
+            }
+            fntrace_replay::replay(&view, &layout, out)
+        })
+    })?;
+    Ok(status)
+}
+
+/// Records a trace that is about to be shown. Returns the program's exit status.
+pub(crate) fn record_first(common: &mut Common, args: RecordArgs) -> Result<u8, Failure> {
+    let recorded = record::run(common, args)?;
+    common.filters.were_recorded = true;
+    Ok(recorded.exit_code)
+}
+
+fn temporary_folder() -> Result<Temporary, Failure> {
+    Temporary::folder().map_err(|error| {
+        let message = format!(
+            "cannot make a folder for the trace: {error}\n  \
+             set TMPDIR to a folder that you can write to"
+        );
+        Failure::new(message, fntrace_tracer::FAILURE_STATUS)
+    })
+}

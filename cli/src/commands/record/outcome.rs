@@ -1,0 +1,119 @@
+//! What the user is told once a recording is over.
+
+use fntrace_format::{TaskId, Trace};
+use fntrace_replay::{Options, View};
+use fntrace_tracer::{Outcome, ProbeRule, Recording};
+use nix::sys::signal::Signal;
+
+use crate::message::say;
+use crate::options::Common;
+
+/// Says what matched nothing, and what the trace lacks.
+pub(super) fn explain(common: &Common, recording: &Recording, outcome: &Outcome) {
+    for notice in &outcome.notices {
+        let advice = match outcome.compensable.as_ref() == Some(notice) && !common.compensate {
+            true => ", or show the trace with --compensate",
+            false => "",
+        };
+        say(format!("{notice}{advice}"));
+    }
+    for rule in recording.selection.unmatched() {
+        let hint = if rule.contains('@') {
+            ""
+        } else {
+            " of the executable (add @LIBRARY for a library's)"
+        };
+        say(format!("the pattern '{rule}' matched no function{hint}"));
+    }
+    for rule in recording.selection.values.unmatched() {
+        say(format!(
+            "'{rule}' records no values: it matched no traced function"
+        ));
+    }
+    for rule in recording.selection.values.hidden() {
+        let remedy = match recording.filters.own_code {
+            true => {
+                "only your own code is recorded: leave --own-code out, or give `cargo fntrace` --all-code"
+            }
+            false => "see -H, -L and -Z",
+        };
+        say(format!(
+            "'{rule}' records no values: the filters leave out every function that it matches\n  {remedy}"
+        ));
+    }
+    for pattern in recording
+        .selection
+        .probes
+        .iter()
+        .filter_map(ProbeRule::unmatched)
+    {
+        say(format!(
+            "the pattern '{}' matched no probe; --list-event shows them",
+            pattern.escape_debug()
+        ));
+    }
+    if outcome.unpatched > 0 {
+        let Outcome {
+            unpatched,
+            selected,
+            ..
+        } = outcome;
+        say(format!(
+            "{unpatched} of {selected} functions could not be patched; `fntrace info --unpatched` says why{}",
+            common.how_to_keep()
+        ));
+    }
+    if outcome.auto_unpatched > 0 {
+        say(format!(
+            "tiny and hot functions were unpatched: {}; `fntrace info --unpatched` lists them{}",
+            outcome.auto_unpatched,
+            common.how_to_keep()
+        ));
+    }
+    if let Some(error) = &outcome.write_error {
+        say(format!(
+            "the trace in {} is cut: {error}\n  \
+             free some space, name another place with -d, or record less with -t or -P",
+            recording.directory.display()
+        ));
+    }
+}
+
+/// Does for `record` what a view does after its output. The exit status matters more, so
+/// nothing here fails.
+pub(super) fn say_unmatched_filters(common: &Common) {
+    let filters = &common.filters;
+    if filters.rules.tells_functions_apart()
+        && let Ok(trace) = Trace::open(&common.data)
+    {
+        let options = Options {
+            rules: filters.rules.clone(),
+            ..Options::default()
+        };
+        fntrace_replay::unmatched(&trace, &options)
+            .iter()
+            .for_each(say);
+    }
+}
+
+/// Prints the stack that `thread` died with. The exit status matters more, so nothing here fails.
+pub(super) fn show_crash(common: &Common, thread: TaskId, exit_code: u8) {
+    let Ok(trace) = Trace::open(&common.data) else {
+        return;
+    };
+    let options = Options {
+        demangle: common.demangle.into(),
+        ..Options::default()
+    };
+    let mut stack = Vec::new();
+    let written = fntrace_replay::open_stack(&View::new(&trace, options), thread, &mut stack);
+    if written.is_ok() && !stack.is_empty() {
+        let stack = String::from_utf8_lossy(&stack);
+        let stack = stack.trim_end().replace('\n', "\n  ");
+        let signal =
+            Signal::try_from(i32::from(exit_code) - 128).map_or("a signal", Signal::as_str);
+        say(format!(
+            "the program died of {signal} in these calls, innermost first:\n  {stack}"
+        ));
+    }
+}

@@ -1,0 +1,30 @@
+//! Which waits `record` takes from the scheduler, and `--wakers`.
+
+use clap::Args;
+use fntrace_tracer::Sched;
+
+use crate::message::Failure;
+use crate::options::Common;
+
+#[derive(Args)]
+pub(super) struct WaitArgs {
+    /// Record which thread ends each wait, with the kernel's stacks; needs root
+    #[arg(long)]
+    wakers: bool,
+}
+
+impl WaitArgs {
+    pub(super) fn parse(&self, common: &Common) -> Result<Sched, Failure> {
+        let blocked = !(common.no_sched || common.no_event);
+        if self.wakers && !blocked {
+            return Err(Failure::usage(
+                "cannot record wakers without waits\n  leave out --no-sched and --no-event",
+            ));
+        }
+        Ok(Sched {
+            blocked,
+            preempted: !common.no_sched_preempt,
+            wakers: self.wakers,
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! Opens a trace for a view, and refuses one that lacks the view's data.
+
+use std::path::Path;
+
+use fntrace_format::Trace;
+use fntrace_replay::{Measure, View};
+
+use super::async_tasks;
+use super::options::options_with_all_filters;
+use super::warnings::{self, say_what_lacks};
+use crate::message::{Failure, say};
+use crate::options::Common;
+
+pub(crate) fn open(dir: &Path) -> Result<Trace, Failure> {
+    Trace::open(dir).map_err(|error| Failure::new(error, 1))
+}
+
+/// Opens the trace that `-d` names, and after `show` says which options selected nothing of it.
+pub(crate) fn with_trace(
+    common: &Common,
+    show: impl FnOnce(&Trace) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    with_trace_in(common, &common.data, |trace| {
+        show(trace)?;
+        let mut messages = fntrace_replay::unmatched(trace, &options_with_all_filters(common));
+        if let Some(last) = messages.last_mut() {
+            *last += common.how_to_keep();
+        }
+        messages.iter().for_each(say);
+        Ok(())
+    })
+}
+
+/// Warns of damage after `show`: some is found only by reading, and a pager would hide the warning.
+pub(crate) fn with_trace_in(
+    common: &Common,
+    dir: &Path,
+    show: impl FnOnce(&Trace) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    with_trace_and_warnings(common, dir, |trace, _| show(trace))
+}
+
+/// Also gives `show` the messages about async tasks that will follow it.
+pub(crate) fn with_trace_and_warnings(
+    common: &Common,
+    dir: &Path,
+    show: impl FnOnce(&Trace, &[String]) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let mut trace = open(dir)?;
+    require_overhead(common, dir, &trace)?;
+    let mut lacking = complete(common, &mut trace);
+    lacking.extend(warnings::caveats(common, &trace));
+    let shown = match common.async_tasks {
+        true => async_tasks::as_threads(&mut trace).and_then(|(tasks, task_warnings)| {
+            lacking.extend_from_slice(&task_warnings);
+            show(&tasks, &task_warnings)
+        }),
+        false => show(&trace, &[]),
+    };
+    say_what_lacks(dir, &trace, &lacking);
+    shown
+}
+
+/// Adds the names and lines that debug files have. Gives messages about those that are lacking.
+pub(crate) fn complete(common: &Common, trace: &mut Trace) -> Vec<String> {
+    let wants_lines = common.srcline || common.filters.rules.needs_sources();
+    common.debug_files.complete(trace, wants_lines)
+}
+
+/// Refuses `--compensate` for a trace that does not know the hooks' cost.
+pub(crate) fn require_overhead(common: &Common, dir: &Path, trace: &Trace) -> Result<(), Failure> {
+    if !common.compensate || trace.metadata().overhead.is_some() {
+        return Ok(());
+    }
+    let message = format!(
+        "cannot compensate {}: it holds no measurement of the hooks' cost\n  \
+         leave out --compensate, or record it again",
+        dir.display()
+    );
+    Err(Failure::new(message, 1))
+}
+
+/// Refuses a trace that lacks what `measure` weighs: an empty view would say that there was none.
+pub(crate) fn require_measure(view: &View, measure: Option<&Measure>) -> Result<(), Failure> {
+    let Some(measure) = measure.filter(|measure| !measure.is_in(view)) else {
+        return Ok(());
+    };
+    // The recorder may have said why.
+    view.heap_doubts().iter().for_each(say);
+    Err(Failure::new(measure.lack(), 1))
+}
