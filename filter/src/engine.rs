@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use fntrace_format::{
-    Backtrace, Counters, Ending, HiddenCall, Hit, Nanos, PointKind, Reading, Reopened, Sink,
-    SiteId, Stall, Ticks, Time,
+    Backtrace, Counters, Ending, HiddenCall, Nanos, PointKind, Reading, Reopened, Sink, SiteId,
+    Stall, Ticks, Time, Weight,
 };
 
 use crate::actions::{Actions, Scope};
-use crate::hold::{Hold, Opening};
+use crate::pending::{Opening, Pending};
 use crate::policy::Policy;
 use crate::switches::Stretch;
 
@@ -57,7 +57,7 @@ struct Level {
 pub struct Filter<S, T = Ticks> {
     /// Whether there is nothing to filter.
     is_plain: bool,
-    hold: Hold<S, T>,
+    pending: Pending<S, T>,
     policy: Arc<Policy>,
     levels: Vec<Level>,
     /// Stands for the frame around the outermost.
@@ -90,7 +90,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         };
         Self {
             is_plain: rules.is_empty(),
-            hold: Hold::new(sink),
+            pending: Pending::new(sink),
             levels: Vec::new(),
             root: Level {
                 limits,
@@ -127,14 +127,14 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
 
     /// Has a [`HiddenCall`] precede each frame and each mark that lies in calls which are left out.
     pub fn name_hidden_calls(&mut self) {
-        self.hold.names_hidden_calls = true;
+        self.pending.names_hidden_calls = true;
     }
 
     /// Says that a call which the filter has not seen leads to the frame or the mark that comes next.
     pub fn lead_through(&mut self, call: HiddenCall, time: T) {
         match self.is_plain {
-            _ if !self.hold.names_hidden_calls => {}
-            true => (self.hold.sink).point(HiddenCall::KIND, time, &call.to_payload()),
+            _ if !self.pending.names_hidden_calls => {}
+            true => (self.pending.sink).point(PointKind::HiddenCall, time, &call.to_payload()),
             false => self.earlier_hidden = Some(call),
         }
     }
@@ -142,7 +142,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
     /// The outermost call that is left out between the innermost visible frame and the next event.
     #[inline(always)]
     fn take_hidden_call(&mut self) -> Option<HiddenCall> {
-        if !self.hold.names_hidden_calls {
+        if !self.pending.names_hidden_calls {
             return None;
         }
         let earlier = self.earlier_hidden.take();
@@ -162,48 +162,67 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
 
     /// The sink.
     pub fn sink(&self) -> &S {
-        &self.hold.sink
+        &self.pending.sink
     }
 
     /// The sink, to take from it what it has gathered.
     pub fn sink_mut(&mut self) -> &mut S {
-        &mut self.hold.sink
+        &mut self.pending.sink
     }
 
     /// Gives up the sink. Frames that are still held back are dropped.
     pub fn into_sink(self) -> S {
-        self.hold.sink
+        self.pending.sink
     }
 
     /// When the outermost frame that is held back opened.
     pub fn held_since(&self) -> Option<T> {
-        self.hold.since()
+        self.pending.since()
     }
 
     /// Passes on the open frames that have already lasted long enough at `now`.
     pub fn release(&mut self, now: T) {
         let mut inner = 0;
         for level in self.levels.iter().rev() {
-            if inner == self.hold.count() || self.is_kept(level, now) {
+            if inner == self.pending.count() || self.is_kept(level, now) {
                 break;
             }
             inner += usize::from(level.is_visible);
         }
-        self.hold.release_all_but(inner);
+        self.pending.release_all_but(inner);
     }
 
     /// Passes on every open frame, however young: the task has ended inside them.
     pub fn release_all(&mut self) {
-        self.hold.release_all();
+        self.pending.release_all();
     }
 
     /// Takes a point that outlives its frame: it goes to the nearest shown frame around it.
     pub fn mark(&mut self, kind: PointKind, time: T, payload: &[u8]) {
         let through = self.take_hidden_call();
-        let is_outermost = self.levels.is_empty() && self.muted == 0 && self.root.is_visible;
-        if (is_outermost || self.levels.iter().any(|it| it.is_visible)) && !self.is_finished(time) {
-            self.hold.mark(kind, time, payload, through);
+        if self.has_owner_for_mark(time) {
+            self.pending.mark(kind, time, payload, through);
         }
+    }
+
+    fn has_owner_for_mark(&self, time: T) -> bool {
+        let is_outermost = self.levels.is_empty() && self.muted == 0 && self.root.is_visible;
+        (is_outermost || self.levels.iter().any(|level| level.is_visible))
+            && !self.is_finished(time)
+    }
+
+    fn is_on(&mut self, time: T) -> bool {
+        !self.has_switches || self.policy.switches().is_on(time.count(), &mut self.switch)
+    }
+
+    /// Being replaced by `open_leaf`.
+    pub fn open_wait(&mut self, site: SiteId, time: T, arguments: &[u8]) -> bool {
+        self.open_leaf(site, time, arguments)
+    }
+
+    /// Being replaced by `close_leaf`.
+    pub fn close_wait(&mut self, ending: Ending, time: T) {
+        self.close_leaf(ending, time);
     }
 
     /// Like [`mark`](Self::mark), for a point that is needed even where no frame is shown.
@@ -211,16 +230,17 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
     pub fn keep(&mut self, kind: PointKind, time: T, payload: &[u8], is_located: bool) {
         let through = self.take_hidden_call().filter(|_| is_located);
         if !self.is_finished(time) {
-            self.hold.mark(kind, time, payload, through);
+            self.pending.mark(kind, time, payload, through);
         }
     }
 
-    /// Opens a frame that, like a [`mark`](Self::mark), goes to the nearest shown frame around it. If
-    /// this gives true, [`close_wait`](Self::close_wait) must be the next event.
-    pub fn open_wait(&mut self, site: SiteId, time: T, arguments: &[u8]) -> bool {
+    /// Opens a frame with no others inside: a wait or a probe's. Like a [`mark`](Self::mark), it goes to
+    /// the nearest shown frame around it. If this gives true, [`close_leaf`](Self::close_leaf) must
+    /// come before any other frame's event.
+    pub fn open_leaf(&mut self, site: SiteId, time: T, arguments: &[u8]) -> bool {
         let is_shown = (self.is_plain || self.levels.iter().any(|it| it.is_visible))
             && !self.is_finished(time)
-            && (!self.has_switches || self.policy.switches().is_on(time.count(), &mut self.switch));
+            && self.is_on(time);
         let opening = Opening {
             site,
             time,
@@ -228,14 +248,14 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
             through: self.take_hidden_call(),
         };
         if is_shown {
-            self.hold.open_wait(opening, arguments);
+            self.pending.open_leaf(opening, arguments);
         }
         is_shown
     }
 
-    /// Closes what [`open_wait`](Self::open_wait) opened.
-    pub fn close_wait(&mut self, ending: Ending, time: T) {
-        self.hold.close_wait(ending, time);
+    /// Closes what [`open_leaf`](Self::open_leaf) opened.
+    pub fn close_leaf(&mut self, ending: Ending, time: T) {
+        self.pending.close_leaf(ending, time);
     }
 
     #[inline(always)]
@@ -264,7 +284,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
             && limits.levels_left > 0
             && !self.only_callers
             && ticks as f64 * self.nanos_per_tick >= limits.min_duration
-            && (!self.has_switches || self.policy.switches().is_on(from.count(), &mut self.switch))
+            && self.is_on(from)
     }
 
     fn open(&mut self, site: SiteId, time: T, reopened: Option<Reopened>, arguments: &[u8]) {
@@ -332,9 +352,9 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         };
         self.levels.push(level);
         match (level.is_visible, level.keep) {
-            (true, Keep::Always) => self.hold.pass(opening, arguments),
-            (true, _) => self.hold.hold(opening, arguments),
-            (false, Keep::Always) => return self.hold.release_all(),
+            (true, Keep::Always) => self.pending.pass(opening, arguments),
+            (true, _) => self.pending.hold(opening, arguments),
+            (false, Keep::Always) => return self.pending.release_all(),
             (false, _) => return,
         }
         if actions.backtrace || actions.read_memory || actions.read_page_faults {
@@ -347,7 +367,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         let callers = &self.levels[..self.levels.len() - 1];
         if actions.backtrace && !callers.is_empty() {
             let (kind, payload) = Backtrace(callers.iter().map(|it| it.site).collect()).to_point();
-            self.hold.point(kind, time, &payload);
+            self.pending.point(kind, time, &payload);
         }
         let wanted = [
             actions.read_memory.then_some(Counters::Memory),
@@ -356,7 +376,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         for counters in wanted.into_iter().flatten() {
             if let Some(reading) = self.read(counters, time) {
                 let (kind, payload) = reading.to_point();
-                self.hold.point(kind, time, &payload);
+                self.pending.point(kind, time, &payload);
                 self.readings.push((self.levels.len(), reading));
             }
         }
@@ -383,7 +403,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
                     *now -= then;
                 }
                 let (kind, payload) = reading.to_point();
-                self.hold.point(kind, time, &payload);
+                self.pending.point(kind, time, &payload);
             }
         }
     }
@@ -408,11 +428,11 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         if !self.readings.is_empty() {
             self.note_exit(time);
         }
-        if self.hold.count() > 0 {
+        if self.pending.count() > 0 {
             if self.is_kept(&level, time) {
-                self.hold.release_all();
+                self.pending.release_all();
             } else if level.is_visible {
-                self.hold.drop_innermost();
+                self.pending.drop_innermost();
                 return false;
             }
         }
@@ -424,7 +444,7 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
     #[inline(always)]
     fn enter(&mut self, site: SiteId, time: T) {
         if self.is_plain {
-            return self.hold.sink.enter(site, time);
+            return self.pending.sink.enter(site, time);
         }
         self.open(site, time, None, &[]);
     }
@@ -432,14 +452,14 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
     #[inline(always)]
     fn enter_with(&mut self, site: SiteId, time: T, arguments: &[u8]) {
         if self.is_plain {
-            return self.hold.sink.enter_with(site, time, arguments);
+            return self.pending.sink.enter_with(site, time, arguments);
         }
         self.open(site, time, None, arguments);
     }
 
     fn reopen(&mut self, site: SiteId, time: T, why: Reopened) {
         if self.is_plain {
-            return self.hold.sink.reopen(site, time, why);
+            return self.pending.sink.reopen(site, time, why);
         }
         self.open(site, time, Some(why), &[]);
     }
@@ -447,14 +467,14 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
     #[inline(always)]
     fn exit(&mut self, ending: Ending, time: T) {
         if self.is_plain || self.close(time) {
-            self.hold.sink.exit(ending, time);
+            self.pending.sink.exit(ending, time);
         }
     }
 
     #[inline(always)]
     fn exit_with(&mut self, ending: Ending, time: T, result: &[u8]) {
         if self.is_plain || self.close(time) {
-            self.hold.sink.exit_with(ending, time, result);
+            self.pending.sink.exit_with(ending, time, result);
         }
     }
 
@@ -464,26 +484,34 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
             self.stalled = self.stalled.saturating_add(length);
             let is_hidden = why != Stall::Hooks && !self.shows_stall(from, length);
             let why = if is_hidden { Stall::Hidden } else { why };
-            self.hold.stall(from, to, why);
+            self.pending.stall(from, to, why);
         }
     }
 
     fn gap(&mut self, time: T) {
         if !self.is_finished(time) {
-            self.hold.gap(time);
+            self.pending.gap(time);
+        }
+    }
+
+    /// A weight is filtered as a [`mark`](Self::mark) is.
+    fn weight(&mut self, weight: Weight, time: T) {
+        let through = self.take_hidden_call();
+        if self.has_owner_for_mark(time) {
+            self.pending.weight(weight, time, through);
         }
     }
 
     fn point(&mut self, kind: PointKind, time: T, payload: &[u8]) {
-        if kind == Hit::KIND {
-            if !self.has_switches || self.policy.switches().is_on(time.count(), &mut self.switch) {
+        if kind == PointKind::Hit {
+            if self.is_on(time) {
                 self.mark(kind, time, payload);
             }
             return;
         }
         let owner = self.levels.last().unwrap_or(&self.root);
         if self.muted == 0 && owner.is_visible && !self.is_finished(time) {
-            self.hold.point(kind, time, payload);
+            self.pending.point(kind, time, payload);
         }
     }
 }

@@ -14,7 +14,7 @@ enum Event {
     Enter(u32, u64, Vec<u8>),
     Exit(u64, Vec<u8>),
     Stall(u64, u64),
-    Point(u32, u64, Vec<u8>),
+    Point(PointKind, u64, Vec<u8>),
 }
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ impl Sink<Nanos> for Log {
         self.0.push(Event::Stall(from.0, to.0));
     }
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
-        self.0.push(Event::Point(kind.0, time.0, payload.into()));
+        self.0.push(Event::Point(kind, time.0, payload.into()));
     }
     fn reopen(&mut self, _: SiteId, _: Nanos, _: Reopened) {
         panic!("nothing was reopened");
@@ -85,7 +85,7 @@ fn send(event: &Event, filter: &mut Filter<Log, Nanos>) -> Nanos {
         Event::Enter(site, time, ref bytes) => filter.enter_with(SiteId(site), Nanos(time), bytes),
         Event::Exit(time, ref bytes) => filter.exit_with(Ending::Returned, Nanos(time), bytes),
         Event::Stall(from, to) => filter.stall(Nanos(from), Nanos(to), Stall::RingFull),
-        Event::Point(kind, time, ref bytes) => filter.point(PointKind(kind), Nanos(time), bytes),
+        Event::Point(kind, time, ref bytes) => filter.point(kind, Nanos(time), bytes),
     }
     let (Event::Enter(_, time, _)
     | Event::Exit(time, _)
@@ -102,7 +102,7 @@ fn random_call(rng: &mut Rng, depth: u32, time: &mut u64, events: &mut Vec<Event
         *time += 20;
         match rng.u32(..8) {
             0 => events.push(Event::Stall(*time - 15, *time)),
-            1 => events.push(Event::Point(9, *time, bytes(rng))),
+            1 => events.push(Event::Point(PointKind::WaitsLost, *time, bytes(rng))),
             _ => random_call(rng, depth + 1, time, events),
         }
     }
@@ -304,7 +304,7 @@ fn a_read_trigger_gives_the_values_and_then_their_change() {
     let policy = policy(Rules::default(), &["a@read=page-fault"]);
     let readings: Vec<_> = (filtered(&policy, &call(0, 10, &[])).iter())
         .filter_map(|event| match event {
-            Event::Point(kind, _, payload) => Reading::from_point(PointKind(*kind), payload),
+            Event::Point(kind, _, payload) => Reading::from_point(*kind, payload),
             _ => None,
         })
         .map(|reading| (reading.is_difference, reading.delay.0, reading.values))

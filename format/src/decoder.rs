@@ -188,7 +188,7 @@ impl Decoder<'_> {
                     (note::GAP, _) => sink.gap(time),
                     (kind @ note::POINT.., payload) => {
                         let kind = (kind - note::POINT).try_into().unwrap_or(u32::MAX);
-                        sink.point(PointKind(kind), time, payload);
+                        sink.point(PointKind::from_code(kind), time, payload);
                     }
                     _ => {}
                 },

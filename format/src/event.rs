@@ -87,18 +87,50 @@ impl Stall {
     }
 }
 
-/// Takes the events of one task. They nest perfectly, and their times never decrease.
+/// What an event adds to the stack that it arose in, under some measure such as allocated bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Weight {
+    /// In the measure's unit.
+    pub amount: u64,
+    /// Keeps apart the weights of one stack, such as waits with different wakers.
+    pub label: u64,
+}
+
+impl Weight {
+    /// With the label 0.
+    pub fn of(amount: u64) -> Self {
+        Self { amount, label: 0 }
+    }
+
+    /// Being replaced by `Visitor::weight`.
+    pub fn from_point(kind: PointKind, payload: &[u8]) -> Option<Self> {
+        let both = u128::from_le_bytes(
+            payload
+                .try_into()
+                .ok()
+                .filter(|_| kind == PointKind::Unknown(u32::MAX - 1))?,
+        );
+        Some(Self {
+            amount: both as u64,
+            label: (both >> 64) as u64,
+        })
+    }
+}
+
+/// Takes the events of one thread or task. They nest perfectly, and their times never decrease.
+///
+/// By default an event is ignored.
 pub trait Sink<T = Ticks> {
     /// A call opens a frame.
-    fn enter(&mut self, site: SiteId, time: T);
+    fn enter(&mut self, _site: SiteId, _time: T) {}
     /// A frame opens that does not count as a call.
-    fn reopen(&mut self, site: SiteId, time: T, why: Reopened);
+    fn reopen(&mut self, _site: SiteId, _time: T, _why: Reopened) {}
     /// The innermost frame closes.
-    fn exit(&mut self, ending: Ending, time: T);
+    fn exit(&mut self, _ending: Ending, _time: T) {}
     /// fntrace held the thread up. No function is blamed for that time.
-    fn stall(&mut self, from: T, to: T, why: Stall);
+    fn stall(&mut self, _from: T, _to: T, _why: Stall) {}
     /// Events were lost.
-    fn gap(&mut self, time: T);
+    fn gap(&mut self, _time: T) {}
 
     /// Like [`enter`](Self::enter), with the arguments as `fntrace-values` encodes them.
     fn enter_with(&mut self, site: SiteId, time: T, _arguments: &[u8]) {
@@ -110,4 +142,8 @@ pub trait Sink<T = Ticks> {
     }
     /// Something happened inside the innermost frame, and took no time.
     fn point(&mut self, _kind: PointKind, _time: T, _payload: &[u8]) {}
+    /// The innermost frame gains a weight. No chunk holds this: readers work it out.
+    fn weight(&mut self, _weight: Weight, _time: T) {}
 }
+
+impl<T> Sink<T> for () {}

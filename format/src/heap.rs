@@ -54,7 +54,7 @@ pub struct HeapEvent {
 
 impl HeapEvent {
     /// The kind of its point.
-    pub const KIND: PointKind = PointKind(32);
+    pub const KIND: PointKind = PointKind::Heap;
 
     /// How each notice begins that says why a trace lacks some allocations.
     pub const NOTICE: &str = "allocations are missing";
@@ -73,7 +73,11 @@ impl HeapEvent {
     /// `None` if the point is of another kind, or malformed.
     pub fn from_point(kind: PointKind, mut payload: &[u8]) -> Option<Self> {
         use HeapAction::{Allocated, Carved, Failed, Freed, FreedWithin, Kept, Resizing, Unknown};
-        let head = usize::from(*payload.split_off_first().filter(|_| kind == Self::KIND)?);
+        let head = usize::from(
+            *payload
+                .split_off_first()
+                .filter(|_| kind == PointKind::Heap)?,
+        );
         let actions = [
             Allocated,
             Carved,
@@ -115,7 +119,7 @@ mod tests {
         let mut payload = Vec::new();
         event.write(&mut payload);
         assert_eq!(payload, [0x21, 5, 0x80, 2, 24, 16]);
-        let read = |bytes| HeapEvent::from_point(HeapEvent::KIND, bytes);
+        let read = |bytes| HeapEvent::from_point(PointKind::Heap, bytes);
         assert_eq!((read(&payload), read(&payload[..4])), (Some(event), None));
         assert_eq!(read(&payload[..5]), Some(HeapEvent { offset: 0, ..event }));
     }
@@ -123,7 +127,7 @@ mod tests {
     #[test]
     fn a_later_action_or_interface_has_an_unknown_outcome() {
         for head in [0x08, 0x30] {
-            let event = HeapEvent::from_point(HeapEvent::KIND, &[head, 5, 64, 24]);
+            let event = HeapEvent::from_point(PointKind::Heap, &[head, 5, 64, 24]);
             assert_eq!(event.unwrap().action, HeapAction::Unknown);
         }
     }

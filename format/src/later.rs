@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::record::{Record, Status, Wait};
+use crate::function::Wait;
+use crate::record::{Record, Status};
 
 /// What one JSON line turns out to be.
 #[derive(Debug, PartialEq)]

@@ -21,8 +21,8 @@ mod draft;
 mod encoder;
 mod event;
 mod frame;
+mod function;
 mod heap;
-mod hit;
 mod later;
 mod metadata;
 mod overhead;
@@ -37,7 +37,6 @@ mod thread_names;
 mod times;
 mod units;
 mod varint;
-mod waits;
 mod window;
 mod words;
 mod writer;
@@ -46,22 +45,20 @@ pub use damage::Damage;
 pub use directory::{CreateError, is_trace_file, previous_trace};
 pub use draft::Draft;
 pub use encoder::{Burst, BurstRoom, CallOp, ChunkEncoder, Pair};
-pub use event::{Ending, Reopened, Sink, Stall};
+pub use event::{Ending, Reopened, Sink, Stall, Weight};
+pub use function::{FrameKind, Function, Wait};
 pub use heap::{HeapAction, HeapApi, HeapEvent};
-pub use hit::Hit;
 pub use metadata::{Metadata, TaskInfo};
 pub use overhead::{AutoUnpatched, Overhead};
-pub use point::{Backtrace, Counters, HiddenCall, PointKind, Reading};
+pub use point::{Backtrace, Counters, HiddenCall, Hit, KernelPlace, PointKind, Reading};
 pub use reader::{OpenError, Trace};
 pub use record::{
-    End, Function, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage,
-    Wait, text,
+    End, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage, text,
 };
 pub use run::{Plain, Run};
 pub use source::{Source, Sources};
 pub use stream::TaskEvents;
 pub use thread_names::ThreadNames;
 pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
-pub use waits::KernelPlace;
 pub use window::Snapshot;
 pub use writer::{Keep, TraceWriter};

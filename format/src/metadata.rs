@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fntrace_values::{FutureType, Role, Types};
 
+use crate::function::Function;
 use crate::overhead::{AutoUnpatched, Overhead};
-use crate::record::{End, Function, Mapping, Module, Record, Session, Site, Status, Task};
+use crate::record::{End, Mapping, Module, Record, Session, Site, Status, Task};
 use crate::thread_names::ThreadNames;
 use crate::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
 

@@ -3,17 +3,73 @@
 use crate::units::{Nanos, SiteId};
 use crate::varint;
 
-/// What a point's payload means. The numbers are the format's, and a reader skips unknown ones.
+/// What a point's payload means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PointKind(pub u32);
+pub enum PointKind {
+    /// A [`Reading`] of these counters.
+    Reading(Counters),
+    /// A [`Backtrace`].
+    Backtrace,
+    /// A [`HiddenCall`].
+    HiddenCall,
+    /// The thread wakes another. The payload is a [`KernelPlace`].
+    Waking,
+    /// Some of the context switches that follow are missing. There is no payload.
+    WaitsLost,
+    /// A [`Hit`] of a probe.
+    Hit,
+    /// A [`HeapEvent`](crate::HeapEvent).
+    Heap,
+    /// Text about an async task. No chunk holds this: readers add it.
+    Remark,
+    /// A kind that a later release added, by its number in a chunk.
+    Unknown(u32),
+}
 
-/// What a `read=` trigger reads. The numbers are those of the [`PointKind`].
+impl PointKind {
+    /// Being replaced by the variant.
+    pub const WAKING: Self = Self::Waking;
+    /// Being replaced by the variant.
+    pub const WAITS_LOST: Self = Self::WaitsLost;
+
+    pub(crate) fn from_code(code: u32) -> Self {
+        match code {
+            0 => Self::Reading(Counters::Memory),
+            1 => Self::Reading(Counters::PageFaults),
+            2 => Self::Backtrace,
+            3 => Self::HiddenCall,
+            8 => Self::Waking,
+            9 => Self::WaitsLost,
+            16 => Self::Hit,
+            32 => Self::Heap,
+            _ => Self::Unknown(code),
+        }
+    }
+
+    /// Its number in a chunk, if a chunk can hold it.
+    pub(crate) fn code(self) -> Option<u32> {
+        Some(match self {
+            Self::Reading(Counters::Memory) => 0,
+            Self::Reading(Counters::PageFaults) => 1,
+            Self::Backtrace => 2,
+            Self::HiddenCall => 3,
+            Self::Waking => 8,
+            Self::WaitsLost => 9,
+            Self::Hit => 16,
+            Self::Heap => 32,
+            Self::Remark => return None,
+            Self::Unknown(code) => code,
+        })
+    }
+}
+
+/// What a `read=` trigger reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Counters {
     /// The process's size, resident set and shared pages, in KiB.
-    Memory = 0,
+    Memory,
     /// The process's major and minor page faults.
-    PageFaults = 1,
+    PageFaults,
 }
 
 /// The values that a `read=` trigger found.
@@ -37,12 +93,14 @@ impl Reading {
         for value in &self.values {
             varint::put(&mut payload, (value << 1 ^ value >> 63).cast_unsigned());
         }
-        (PointKind(self.counters as u32), payload)
+        (PointKind::Reading(self.counters), payload)
     }
 
     /// `None` if the point is of another kind, or malformed.
     pub fn from_point(kind: PointKind, mut payload: &[u8]) -> Option<Self> {
-        let counters = *[Counters::Memory, Counters::PageFaults].get(kind.0 as usize)?;
+        let PointKind::Reading(counters) = kind else {
+            return None;
+        };
         let is_difference = *payload.split_off_first()? != 0;
         let delay = Nanos(varint::take(&mut payload)?);
         let values = std::iter::from_fn(|| varint::take(&mut payload))
@@ -61,22 +119,19 @@ impl Reading {
 pub struct Backtrace(pub Vec<SiteId>);
 
 impl Backtrace {
-    /// The kind of its point.
-    pub const KIND: PointKind = PointKind(2);
-
     /// The kind and the payload of its point.
     pub fn to_point(&self) -> (PointKind, Vec<u8>) {
         let mut payload = Vec::new();
         for site in &self.0 {
             varint::put(&mut payload, site.0.into());
         }
-        (Self::KIND, payload)
+        (PointKind::Backtrace, payload)
     }
 
     /// `None` if the point is of another kind.
     pub fn from_point(kind: PointKind, mut payload: &[u8]) -> Option<Self> {
         let sites = std::iter::from_fn(|| varint::take(&mut payload)?.try_into().ok());
-        (kind == Self::KIND).then(|| Self(sites.map(SiteId).collect()))
+        (kind == PointKind::Backtrace).then(|| Self(sites.map(SiteId).collect()))
     }
 }
 
@@ -86,9 +141,6 @@ impl Backtrace {
 pub struct HiddenCall(pub SiteId);
 
 impl HiddenCall {
-    /// The kind of its point.
-    pub const KIND: PointKind = PointKind(3);
-
     /// The payload of its point.
     pub fn to_payload(self) -> [u8; 4] {
         self.0.0.to_le_bytes()
@@ -96,8 +148,65 @@ impl HiddenCall {
 
     /// `None` if the point is of another kind, or malformed.
     pub fn from_point(kind: PointKind, payload: &[u8]) -> Option<Self> {
-        let bytes = payload.first_chunk().filter(|_| kind == Self::KIND)?;
+        let bytes = payload
+            .first_chunk()
+            .filter(|_| kind == PointKind::HiddenCall)?;
         Some(Self(SiteId(u32::from_le_bytes(*bytes))))
+    }
+}
+
+/// One hit of a probe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hit<'a> {
+    /// Its function stands for the probe, and its caller is the probe's place in the code.
+    pub site: SiteId,
+    /// As those of a call of that function would be.
+    pub arguments: &'a [u8],
+}
+
+impl<'a> Hit<'a> {
+    /// The kind of its point.
+    pub const KIND: PointKind = PointKind::Hit;
+
+    /// The payload of its point.
+    pub fn to_payload(self) -> Vec<u8> {
+        let mut payload = Vec::with_capacity(5 + self.arguments.len());
+        varint::put(&mut payload, self.site.0.into());
+        payload.extend_from_slice(self.arguments);
+        payload
+    }
+
+    /// `None` if the point is of another kind, or malformed.
+    pub fn from_point(kind: PointKind, payload: &'a [u8]) -> Option<Self> {
+        let mut arguments = (kind == PointKind::Hit).then_some(payload)?;
+        let site = SiteId(varint::take(&mut arguments)?.try_into().ok()?);
+        Some(Self { site, arguments })
+    }
+}
+
+/// Where in the kernel a thread blocks or is woken. For a wait it takes the place of arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KernelPlace {
+    /// The thread that blocks or is woken, as the outermost PID namespace numbers it.
+    pub thread: u32,
+    /// The id of a kernel stack.
+    pub stack: u32,
+}
+
+impl KernelPlace {
+    /// Its payload.
+    pub fn to_bytes(self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        varint::put(&mut bytes, self.thread.into());
+        varint::put(&mut bytes, self.stack.into());
+        bytes
+    }
+
+    /// `None` if the payload is empty or malformed.
+    pub fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
+        let mut take = || varint::take(&mut bytes)?.try_into().ok();
+        let (thread, stack) = (take()?, take()?);
+        Some(Self { thread, stack })
     }
 }
 
@@ -116,6 +225,6 @@ mod tests {
         let (kind, payload) = reading.to_point();
         assert_eq!(payload[..5], [1, 7, 0, 1, 2]);
         assert_eq!(Reading::from_point(kind, &payload), Some(reading));
-        assert_eq!(Reading::from_point(PointKind(77), &payload), None);
+        assert_eq!(Reading::from_point(PointKind::Unknown(77), &payload), None);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -138,18 +138,15 @@ impl Trace {
 
     /// All the events of a task.
     pub fn events(&self, task: TaskId) -> TaskEvents<'_> {
-        let chunks = self.chunks_of(task);
-        self.part(chunks, 0..chunks.len())
+        self.events_from(task, Nanos(0))
     }
 
     /// The events of a task from some time before `time` on. Earlier chunks are not read: the
     /// frames that they left open are opened at their true times, but without their arguments.
     pub fn events_from(&self, task: TaskId, time: Nanos) -> TaskEvents<'_> {
         let chunks = self.chunks_of(task);
-        // The chunk before has the stack for a time that lies between two.
-        let begun = chunks.partition_point(|chunk| chunk.header.start < time);
-        let is_trimmed = self.first_sequence(chunks) > 0;
-        TaskEvents::reaching_back(chunks, begun.saturating_sub(1), is_trimmed)
+        self.part(chunks, chunk_before(chunks, time)..chunks.len())
+            .reaching_back()
     }
 
     /// The times of a task's first and last events, as far as its chunks' headers tell.
@@ -162,13 +159,31 @@ impl Trace {
     ///
     /// Each part opens again, at their true times, the frames that the one before left open.
     pub fn parts(&self, task: TaskId, events: u64) -> Vec<TaskEvents<'_>> {
+        self.parts_within(task, Nanos(0)..=Nanos(u64::MAX), events)
+    }
+
+    /// Like [`parts`](Self::parts), for what [`events_from`](Self::events_from) gives for the start
+    /// of `times`. Every cut lies within `times`.
+    pub fn parts_within(
+        &self,
+        task: TaskId,
+        times: RangeInclusive<Nanos>,
+        events: u64,
+    ) -> Vec<TaskEvents<'_>> {
         let chunks = self.chunks_of(task);
-        let mut parts = Vec::new();
-        let (mut first, mut gathered) = (0, 0u64);
-        for (index, chunk) in chunks.iter().enumerate() {
+        let (mut parts, mut gathered) = (Vec::new(), 0u64);
+        let mut first = chunk_before(chunks, *times.start());
+        for (index, chunk) in chunks.iter().enumerate().skip(first) {
             gathered = gathered.saturating_add(chunk.header.events);
-            if gathered >= events || index + 1 == chunks.len() {
-                parts.push(self.part(chunks, first..index + 1));
+            let is_cut =
+                |next: &StoredChunk| gathered >= events && times.contains(&next.header.start);
+            if chunks.get(index + 1).is_none_or(is_cut) {
+                let part = self.part(chunks, first..index + 1);
+                parts.push(if parts.is_empty() {
+                    part.reaching_back()
+                } else {
+                    part
+                });
                 (first, gathered) = (index + 1, 0);
             }
         }
@@ -308,6 +323,11 @@ impl Trace {
             }
         }
     }
+}
+
+/// The last chunk that begins before `time`, or the first. It has the stack for a time between chunks.
+fn chunk_before(chunks: &[StoredChunk], time: Nanos) -> usize {
+    (chunks.partition_point(|chunk| chunk.header.start < time)).saturating_sub(1)
 }
 
 fn failed(path: &Path) -> impl Fn(io::Error) -> OpenError {

@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use fntrace_values::{FutureType, Role, Signature, Type, TypeId};
+use fntrace_values::{FutureType, Role, Type, TypeId};
 use serde::{Deserialize, Serialize};
 
+use crate::function::Function;
 use crate::overhead::{AutoUnpatched, Overhead};
 use crate::source::{Source, Sources};
 use crate::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
@@ -207,65 +208,6 @@ pub struct Mapping {
     pub bias: u64,
     /// When it was loaded.
     pub time: Nanos,
-}
-
-/// A function that was called.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Function {
-    /// Its id.
-    pub id: FunctionId,
-    /// The module that `address` is in.
-    pub module: ModuleId,
-    /// Its symbol, not demangled.
-    pub name: String,
-    /// Its other symbols.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub aliases: Vec<String>,
-    /// Its entry.
-    pub address: FileAddress,
-    /// Its size in bytes.
-    pub size: u64,
-    /// Whether it stands for calls out of `module` into a library.
-    pub library_call: bool,
-    /// Whether `module` also keeps a pointer to that function. Calls through it are not recorded.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub pointed_to: bool,
-    /// The file name of the library that such calls go to, if that is known.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub library: Option<String>,
-    /// Set if it is no code, but stands for time off the processor.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wait: Option<Wait>,
-    /// How to read the bytes of its events, if its arguments or its result were recorded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub signature: Option<Signature>,
-    /// What the hooks add to its calls, if that is not what they add to others.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub overhead: Option<Overhead>,
-    /// Where it is defined. On disk this is in a [`Sources`] record.
-    #[serde(skip)]
-    pub source: Option<Source>,
-    /// The symbols of other functions whose calls count as its own, because the compiler or the
-    /// linker has given them one body. On disk this is in a [`Sources`] record too.
-    #[serde(skip)]
-    pub merged: Vec<String>,
-}
-
-impl Function {
-    /// Whether a call in its body can return to this address of its module.
-    pub fn holds_return_address(&self, address: FileAddress) -> bool {
-        !self.library_call && (1..=self.size).contains(&address.0.wrapping_sub(self.address.0))
-    }
-}
-
-/// Why a thread was off the processor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Wait {
-    /// It slept, or waited for something.
-    Blocked,
-    /// It could have run, but another thread did.
-    Preempted,
 }
 
 /// A function together with one place that calls it.

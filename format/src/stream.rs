@@ -53,12 +53,10 @@ impl<'a> TaskEvents<'a> {
         }
     }
 
-    /// From the last sound chunk up to `first`, so that a gap is bridged as a whole reading would.
-    pub(crate) fn reaching_back(chunks: &'a [StoredChunk], first: usize, is_trimmed: bool) -> Self {
-        Self {
-            may_go_back: first > 0,
-            ..Self::new(chunks, first..chunks.len(), is_trimmed)
-        }
+    /// Begins with the last sound chunk up to its first, so that a gap is bridged as a whole reading would.
+    pub(crate) fn reaching_back(mut self) -> Self {
+        self.may_go_back = self.unread.start > 0;
+        self
     }
 
     /// Passes on about `limit` more events. Returns false, and passes nothing, once all are read.
@@ -118,6 +116,11 @@ impl<'a> TaskEvents<'a> {
     /// Once all is read: whether no later part carries on with the frames that are left open.
     pub fn reached_end(&self) -> bool {
         self.reached_end
+    }
+
+    /// Like [`reached_end`](Self::reached_end), and also true of the last part before all is read.
+    pub fn is_last_part(&self) -> bool {
+        self.reached_end || self.unread.end == self.chunks.len()
     }
 
     /// A part also bridges the gap that follows it, and so looks one sound chunk beyond its own.

@@ -31,7 +31,7 @@ impl<'a> Addresses<'a> {
         let lineage = std::iter::successors(self.view.task(task), |it| self.view.task(it.parent?));
         // A fork child has its parent's modules, as they were at the fork.
         for task in lineage.take(MAX_ANCESTORS) {
-            if let Some(mappings) = self.mappings.get(&(task.pid, function.module)) {
+            if let Some(mappings) = self.mappings.get(&(task.pid, function.kind.module()?)) {
                 let loaded = mappings.partition_point(|mapping| mapping.time <= time);
                 if let Some(mapping) = mappings[..loaded].last() {
                     return Some(mapping.bias.wrapping_add(function.address.0));

@@ -1,7 +1,7 @@
 //! The stack rebuilder: pairs each exit with its entry, and takes stalls out of durations.
 
 use fntrace_format::{
-    Ending, Nanos, Plain, PointKind, Reopened, Run, Sink, SiteId, Stall, TaskEvents,
+    Ending, Nanos, Plain, PointKind, Reopened, Run, Sink, SiteId, Stall, TaskEvents, Weight,
 };
 
 /// A run with fewer events has not paid for its setting up.
@@ -68,6 +68,16 @@ pub trait Visitor {
     fn gap(&mut self, _time: Nanos, _depth: usize) {}
     /// Something that is no call happened. [`View::point_text`](crate::View::point_text) words it.
     fn point(&mut self, _kind: PointKind, _time: Nanos, _payload: &[u8], _depth: usize) {}
+    /// The innermost frame gains a weight. Only a walk that weighs has these.
+    fn weight(&mut self, weight: Weight, time: Nanos, depth: usize) {
+        let both = u128::from(weight.label) << 64 | u128::from(weight.amount);
+        self.point(
+            PointKind::Unknown(u32::MAX - 1),
+            time,
+            &both.to_le_bytes(),
+            depth,
+        );
+    }
 }
 
 /// For those who want only the frames that stay open.
@@ -253,6 +263,10 @@ impl<V: Visitor> Sink<Nanos> for Stack<V> {
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
         self.visitor.point(kind, time, payload, self.frames.len());
+    }
+
+    fn weight(&mut self, weight: Weight, time: Nanos) {
+        self.visitor.weight(weight, time, self.frames.len());
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall) {

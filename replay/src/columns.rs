@@ -8,6 +8,7 @@ use fntrace_format::{Nanos, SiteId, TaskId};
 use crate::addresses::Addresses;
 use crate::escape::escape;
 use crate::fields::ReplayField;
+use crate::names::file_name;
 use crate::output::{DURATION_WIDTH, Output};
 use crate::view::View;
 
@@ -184,15 +185,8 @@ impl<'a> Columns<'a> {
     }
 
     fn module_name(&self, site: SiteId) -> Option<&str> {
-        let module = self.view.names.function(site)?.module;
-        self.view
-            .trace
-            .metadata()
-            .modules
-            .get(&module)?
-            .path
-            .rsplit('/')
-            .next()
+        let module = self.view.kind(site).module()?;
+        Some(file_name(&self.view.metadata().modules.get(&module)?.path))
     }
 
     fn address(&self, site: SiteId, time: Nanos) -> Option<u64> {

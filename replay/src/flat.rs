@@ -19,10 +19,12 @@ pub(crate) fn write(view: &View, out: &mut Output) -> io::Result<()> {
         for step in steps.iter().filter(|step| step.repeats > 0) {
             let point;
             let (arrow, label, text, duration, mark) = match step.kind {
-                StepKind::Open { site, .. } if let Some(wait) = view.wait(site) => {
+                StepKind::Open { site, .. } if let Some(wait) = view.kind(site).wait() => {
                     ("!!!", "ev", edge_text(wait, false), None, None)
                 }
-                StepKind::Close { site, duration, .. } if let Some(wait) = view.wait(site) => {
+                StepKind::Close { site, duration, .. }
+                    if let Some(wait) = view.kind(site).wait() =>
+                {
                     ("!!!", "ev", edge_text(wait, true), Some(duration), None)
                 }
                 StepKind::Open { site, reopened } => (

@@ -16,13 +16,13 @@ pub fn add_names(metadata: &mut Metadata, search: &Arc<Search>) -> Vec<String> {
     let mut nameless = HashMap::<_, Vec<_>>::new();
     for function in metadata.functions.values_mut() {
         if is_placeholder(&function.name, function.address) {
-            (nameless.entry(function.module).or_default())
+            (nameless.entry(function.kind.module()).or_default())
                 .push((function.address.0, &mut function.name));
         }
     }
     let mut messages = Vec::new();
     for module in metadata.modules.values_mut() {
-        let mut called = nameless.remove(&module.id).unwrap_or_default();
+        let mut called = nameless.remove(&Some(module.id)).unwrap_or_default();
         let has_called = !called.is_empty();
         let is_nameless = |it: &fntrace_format::Unpatched| is_placeholder(&it.name, it.address);
         if !has_called && !module.unpatched.iter().any(is_nameless) {
@@ -57,9 +57,12 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
     for function in metadata
         .functions
         .values_mut()
-        .filter(|it| !it.library_call)
+        .filter(|function| !function.kind.is_library_call())
     {
-        functions.entry(function.module).or_default().push(function);
+        functions
+            .entry(function.kind.module())
+            .or_default()
+            .push(function);
     }
     let mut sites = HashMap::<_, Vec<_>>::new();
     for site in metadata.sites.values_mut() {
@@ -72,7 +75,7 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
     }
     let mut lacking = Vec::new();
     for module in metadata.modules.values() {
-        let mut functions = functions.remove(&module.id).unwrap_or_default();
+        let mut functions = functions.remove(&Some(module.id)).unwrap_or_default();
         let mut sites = sites.remove(&module.id).unwrap_or_default();
         let mut has_lines = functions.iter().any(|function| function.source.is_some())
             || sites.iter().any(|site| site.1.is_some());

@@ -24,11 +24,13 @@ impl View<'_> {
         self.names.all().get(name).is_some_and(|it| it.is_partial)
     }
 
+    /// What follows the count of calls with this name: `+` if it is partial.
+    pub fn partial_mark(&self, name: usize) -> &'static str {
+        if self.is_partial(name) { "+" } else { "" }
+    }
+
     /// What follows the count of a site's calls: `+` if it is partial.
     pub(crate) fn count_mark(&self, site: Option<SiteId>) -> &'static str {
-        match site.is_some_and(|site| self.is_partial(self.name_index(site))) {
-            true => "+",
-            false => "",
-        }
+        site.map_or("", |site| self.partial_mark(self.name_index(site)))
     }
 }

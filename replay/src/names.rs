@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use fntrace_format::{Function, Metadata, Site, SiteId, Source};
+use fntrace_format::{FrameKind, Function, Metadata, Site, SiteId, Source};
 use fntrace_symbols::{Demangle, demangle};
 use fntrace_values::Signature;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::escape::escape;
+
+/// A place in [`View::names`](crate::View::names).
+pub type NameId = usize;
 
 /// The name of whatever has lost its record.
 const UNKNOWN: usize = 0;
@@ -50,6 +53,8 @@ pub(crate) struct Names<'a> {
     /// By site. Views ask for each event, which a search of the metadata is too slow for.
     functions: Vec<Option<&'a Function>>,
     sparse_functions: BTreeMap<SiteId, &'a Function>,
+    /// Those of `functions`, side by side so that they stay in the cache.
+    kinds: Vec<FrameKind>,
     has_signatures: bool,
 }
 
@@ -97,6 +102,15 @@ impl SiteNumbers {
             sparse: &self.sparse,
         }
     }
+}
+
+fn kind_of(function: Option<&Function>) -> FrameKind {
+    function.map_or(FrameKind::Unknown, |function| function.kind)
+}
+
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// No one line is true of code that serves several functions.
@@ -182,6 +196,7 @@ impl<'a> Names<'a> {
             indices: SiteNumbers::new(count, &sites, &indices),
             definitions: SiteNumbers::new(count, &sites, &definitions),
             further_definitions: further.into_iter().map(|(name, _)| name).collect(),
+            kinds: functions.iter().copied().map(kind_of).collect(),
             functions,
             sparse_functions,
             has_signatures: all.iter().any(|function| function.signature.is_some()),
@@ -232,6 +247,12 @@ impl<'a> Names<'a> {
             Some(&function) => function,
             None => self.sparse_functions.get(&site).copied(),
         }
+    }
+
+    #[inline]
+    pub(crate) fn kind(&self, site: SiteId) -> FrameKind {
+        let kind = self.kinds.get(site.0 as usize).copied();
+        kind.unwrap_or_else(|| kind_of(self.function(site)))
     }
 
     #[inline(always)]

@@ -5,7 +5,8 @@
 //! or shorter than those inside it, and timestamps stay true.
 
 use fntrace_format::{
-    Ending, Metadata, Nanos, Overhead, PointKind, Reopened, Sink, SiteId, Stall, TaskEvents,
+    Ending, FrameKind, Metadata, Nanos, Overhead, PointKind, Reopened, Sink, SiteId, Stall,
+    TaskEvents,
 };
 use rustc_hash::FxHashMap;
 
@@ -14,7 +15,7 @@ const PICOSECONDS: u64 = 1000;
 /// What each call of a trace cost.
 pub(crate) struct Costs {
     pub(crate) plain: Overhead,
-    /// The sites of waits, and of functions with values.
+    /// The sites of frames without hooks, and of functions with values.
     others: FxHashMap<SiteId, Overhead>,
 }
 
@@ -22,8 +23,16 @@ impl Costs {
     pub(crate) fn new(metadata: &Metadata) -> Option<Self> {
         let others = metadata.sites.values().filter_map(|site| {
             let function = metadata.functions.get(&site.function)?;
-            let free = function.wait.map(|_| Overhead::default());
-            Some((site.id, free.or(function.overhead)?))
+            let cost = match function.kind {
+                FrameKind::Wait(_) | FrameKind::AsyncTask | FrameKind::Await => Overhead::default(),
+                // A poll stands for the call of a hooked function.
+                FrameKind::Function(_)
+                | FrameKind::LibraryCall(_)
+                | FrameKind::Probe(_)
+                | FrameKind::Poll
+                | FrameKind::Unknown => function.overhead?,
+            };
+            Some((site.id, cost))
         });
         Some(Self {
             plain: metadata.overhead?,

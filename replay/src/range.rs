@@ -1,13 +1,10 @@
 //! Cuts a task's events to a range of time, keeping its stacks whole.
 
 use fntrace_filter::parse_duration;
-use fntrace_format::{
-    Backtrace, Ending, HiddenCall, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Trace,
-};
+use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Trace, Weight};
 
 use crate::calls::{Stack, Visitor};
 use crate::fields::ReplayField;
-use crate::scale::Weight;
 
 /// Two readings of the trace's clock, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -206,6 +203,12 @@ impl<V: Visitor> Sink<Nanos> for Clip<V> {
         }
     }
 
+    fn weight(&mut self, weight: Weight, time: Nanos) {
+        if self.reach(time) {
+            self.stack.weight(weight, time);
+        }
+    }
+
     fn gap(&mut self, time: Nanos) {
         if self.reach(time) {
             self.stack.gap(time);
@@ -214,8 +217,9 @@ impl<V: Visitor> Sink<Nanos> for Clip<V> {
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
         let is_wanted = match kind {
-            HiddenCall::KIND => self.passes_hidden_calls,
-            _ => self.shows_events || [Backtrace::KIND, Weight::KIND].contains(&kind),
+            PointKind::HiddenCall => self.passes_hidden_calls,
+            PointKind::Backtrace => true,
+            _ => self.shows_events,
         };
         if self.reach(time) && is_wanted {
             self.stack.point(kind, time, payload);

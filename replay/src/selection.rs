@@ -17,14 +17,14 @@ const MAX_TIDS: usize = 8;
 const UNSEEN: &str = "the program has such a function, but did not call it, or only where -N, -F or -D leaves calls out";
 
 fn subject<'a>(metadata: &'a Metadata, function: &'a Function) -> Subject<'a> {
-    let module = metadata.modules.get(&function.module);
+    let module = (function.kind.module()).and_then(|id| metadata.modules.get(&id));
     Subject {
         name: Name::new(function.name.as_str().into()),
         aliases: &function.aliases,
         module: module.map_or("", |module| &module.path),
         file: function.source.as_ref().map(|source| &*source.file),
         size: function.size,
-        is_library_call: function.library_call,
+        is_library_call: function.kind.is_library_call(),
     }
 }
 
@@ -117,8 +117,9 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
 fn only_foreign(rule: &Rule, rules: &Rules, subjects: &[(&Function, Subject)]) -> Option<String> {
     let keeps = rule.actions().scope == Some(Scope::Filter) || rule.actions().caller;
     let mut matching = (subjects.iter().filter(|(_, it)| rule.matches(it))).peekable();
-    let is_foreign =
-        |(function, it): &(&Function, _)| function.wait.is_none() && rules.hides_as_foreign(it);
+    let is_foreign = |(function, it): &(&Function, _)| {
+        function.kind.wait().is_none() && rules.hides_as_foreign(it)
+    };
     (keeps && matching.peek().is_some() && matching.all(is_foreign)).then(|| {
         format!(
             "the filter '{}' matches none of your own code, and only that is shown\n  \

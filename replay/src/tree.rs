@@ -144,7 +144,7 @@ impl<'a, 'w> Tree<'a, 'w> {
                     self.begin(time, Some(site), Some(duration), step.depth);
                     let result = self.view.result_text(site, ending, payload);
                     let ending = ending_mark(ending);
-                    match (self.view.wait(site), opened) {
+                    match (self.view.kind(site).wait(), opened) {
                         (None, Some(opened)) => self.write_leaf(opened, result, ending),
                         (None, None) => self.write_closing(site, result, ending),
                         (Some(wait), None) => self.write_wait(edge_text(wait, true), 1, ending),
@@ -203,7 +203,7 @@ impl<'a, 'w> Tree<'a, 'w> {
             return Ok(());
         };
         self.begin(opened.time, Some(opened.site), None, opened.depth);
-        if let Some(wait) = self.view.wait(opened.site) {
+        if let Some(wait) = self.view.kind(opened.site).wait() {
             self.write_wait(edge_text(wait, false), opened.repeats, None);
         } else {
             self.write_call(opened.site);

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use fntrace_filter::{Policy, Rules};
 use fntrace_format::{
-    Ending, Function, Metadata, Nanos, Reopened, SiteId, Source, Task, TaskEvents, TaskId, Trace,
-    Wait,
+    Ending, FrameKind, Function, Metadata, Nanos, Reopened, SiteId, Source, Task, TaskEvents,
+    TaskId, Trace, Wait,
 };
 use fntrace_symbols::Demangle;
 use fntrace_values::Signature;
@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 
 use crate::heap::Heap;
 use crate::measure::{Measure, Unit};
-use crate::names::{Names, shown_source};
+use crate::names::{NameId, Names, shown_source};
 use crate::overhead::Costs;
 use crate::range::{RangeSpec, TimeRange};
 
@@ -98,15 +98,24 @@ impl<'a> View<'a> {
         self.options.weight.map_or(Unit::Nanos, |it| it.unit)
     }
 
-    /// What a site's frames stand for, if they are waits and no calls.
+    /// What a site's frames stand for.
     #[inline]
-    pub fn wait(&self, site: SiteId) -> Option<Wait> {
-        self.waits.iter().find(|it| it.0 == site).map(|it| it.1)
+    pub fn kind(&self, site: SiteId) -> FrameKind {
+        self.names.kind(site)
     }
 
-    #[inline]
+    /// Being replaced by `kind`.
+    pub fn wait(&self, site: SiteId) -> Option<Wait> {
+        self.kind(site).wait()
+    }
+
     pub(crate) fn is_await(&self, site: SiteId) -> bool {
-        self.awaits.as_ref().is_some_and(|it| it.contains(&site))
+        self.kind(site) == FrameKind::Await
+    }
+
+    /// Whether the view has async tasks in place of threads.
+    pub fn has_async_tasks(&self) -> bool {
+        self.awaits.is_some()
     }
 
     /// Once the trace has been weighed by `measure`: what may make the figures wrong, a message each.
@@ -193,8 +202,13 @@ impl<'a> View<'a> {
     /// Where a site's name is in [`names`](Self::names). Functions that are spelt alike share it,
     /// unless [`Options::srcline`] parts them.
     #[inline]
-    pub fn name_index(&self, site: SiteId) -> usize {
+    pub fn name_index(&self, site: SiteId) -> NameId {
         self.names.index(site)
+    }
+
+    /// The name at a [`name_index`](Self::name_index).
+    pub fn name_at(&self, name: NameId) -> &str {
+        &self.names.all()[name].text
     }
 
     /// Every name, by its index.
@@ -227,7 +241,7 @@ impl<'a> View<'a> {
             function.holds_return_address(address) || site.part_of == Some(function.address);
         site.source
             .as_ref()
-            .filter(|_| module == function.module && is_inside)
+            .filter(|_| function.kind.module() == Some(module) && is_inside)
     }
 
     /// The name of the generated code that a site's calls come from, safe to print.

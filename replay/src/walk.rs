@@ -9,8 +9,8 @@ use fntrace_format::{Nanos, Sink, TaskEvents, TaskId};
 use crate::calls::{Stack, Visitor};
 use crate::overhead::Compensation;
 use crate::range::{Clip, TimeRange};
-use crate::scale::Weigher;
 use crate::view::View;
+use crate::weigher::Weigher;
 use crate::weighing::Weighing;
 
 /// Few enough for what a visitor gathers to stay in the cache.
@@ -76,7 +76,7 @@ impl<'a> View<'a> {
         visitor: V,
     ) -> Walk<'a, V> {
         let mut walk = Walk::new(self, task, self.trace.events(task), self.range, visitor);
-        walk.weighing = Some(Weighing::new(self, weigher.scale(task)));
+        walk.weighing = Some(Weighing::new(self, weigher.for_task(task)));
         walk
     }
 }
@@ -146,8 +146,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
         } else {
             self.events.feed(&mut self.filter, events) && !self.is_past_range()
         };
-        if !has_more {
-            self.is_finished = true;
+        self.is_finished = !has_more;
+        // A later part judges the frames that the filter still holds at a cut.
+        if !has_more && self.events.is_last_part() {
             let end = self.view.end_of(self.task, self.events.time());
             if let Some(weighing) = &mut self.weighing {
                 weighing.end_wait(end, &mut self.filter);

@@ -1,19 +1,19 @@
-//! Shows a task's events to a scale on their way to the filter, and sends the weights after them.
+//! Shows a task's events to a measure on their way to the filter, and sends the weights after them.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use fntrace_filter::Filter;
 use fntrace_format::{
-    Ending, HiddenCall, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait,
+    Ending, FrameKind, HiddenCall, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait,
 };
 
 use crate::range::TimeRange;
-use crate::scale::{Event, Scale, Weight};
 use crate::view::View;
+use crate::weigher::{Event, WeighEvent};
 
 pub(crate) struct Weighing<'a> {
     view: &'a View<'a>,
-    scale: Scale<'a>,
+    weigh_event: WeighEvent<'a>,
     /// The wait that is under way, and when it began.
     wait: Option<(Wait, Nanos)>,
     /// When the await that is under way began. Unlike a wait, it keeps its frames.
@@ -23,10 +23,10 @@ pub(crate) struct Weighing<'a> {
 }
 
 impl<'a> Weighing<'a> {
-    pub(crate) fn new(view: &'a View<'a>, scale: Scale<'a>) -> Self {
+    pub(crate) fn new(view: &'a View<'a>, weigh_event: WeighEvent<'a>) -> Self {
         Self {
             view,
-            scale,
+            weigh_event,
             wait: None,
             awaited_since: None,
             hidden: None,
@@ -43,13 +43,16 @@ impl<'a> Weighing<'a> {
     /// Tells whether the frame that opens is a wait's.
     #[inline(always)]
     fn begin_wait(&mut self, site: SiteId, time: Nanos) -> bool {
-        if self.view.is_await(site) {
-            self.awaited_since = Some(time);
+        match self.view.kind(site) {
+            FrameKind::Await => self.awaited_since = Some(time),
+            // Only a damaged trace has frames inside a wait. They pass as they are, to keep the nesting.
+            FrameKind::Wait(wait) if self.wait.is_none() => {
+                self.wait = Some((wait, time));
+                return true;
+            }
+            _ => {}
         }
-        // Only a damaged trace has frames inside a wait. They pass as they are, to keep the nesting.
-        let wait = self.view.wait(site).filter(|_| self.wait.is_none());
-        wait.inspect(|&wait| self.wait = Some((wait, time)))
-            .is_some()
+        false
     }
 
     /// Ends the wait or the await that is under way, and tells whether there was a wait.
@@ -83,17 +86,13 @@ impl<'a> Weighing<'a> {
 
     #[inline(always)]
     fn weigh(&mut self, event: Event, time: Nanos, to: &mut Filter<impl Sink<Nanos>, Nanos>) {
-        if let Some(weight) = (self.scale)(event, time) {
-            // A probe becomes a frame of no length, which no filter hides, so that trees tell probes apart.
-            let hit = match event {
-                Event::Point(kind, payload) => Hit::from_point(kind, payload),
-                _ => None,
-            };
+        if let Some(weight) = (self.weigh_event)(event, time) {
             self.pass_hidden(time, to);
-            let has_frame = hit.is_some_and(|hit| to.open_wait(hit.site, time, &[]));
-            to.mark(Weight::KIND, time, &weight.to_payload());
+            // A probe becomes a frame of no length, which no filter hides, so that trees tell probes apart.
+            let has_frame = matches!(event, Event::Hit(site) if to.open_leaf(site, time, &[]));
+            to.weight(weight, time);
             if has_frame {
-                to.close_wait(Ending::Returned, time);
+                to.close_leaf(Ending::Returned, time);
             }
         }
     }
@@ -146,10 +145,15 @@ impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
-        if kind == PointKind::WAITS_LOST {
+        if kind == PointKind::WaitsLost {
             self.weighing.view.has_lost_waits.store(true, Relaxed);
         }
-        (self.weighing).weigh(Event::Point(kind, payload), time, self.filter);
+        let hit = Hit::from_point(kind, payload).map(|hit| Event::Hit(hit.site));
+        (self.weighing).weigh(
+            hit.unwrap_or(Event::Point(kind, payload)),
+            time,
+            self.filter,
+        );
         self.weighing.hidden = HiddenCall::from_point(kind, payload);
     }
 }

@@ -297,6 +297,8 @@ impl Sink for ChunkEncoder {
     }
 
     fn point(&mut self, kind: PointKind, time: Ticks, payload: &[u8]) {
-        self.note(note::POINT + u64::from(kind.0), payload, time);
+        if let Some(code) = kind.code() {
+            self.note(note::POINT + u64::from(code), payload, time);
+        }
     }
 }

@@ -96,7 +96,7 @@ pub(crate) fn add_payloads(events: &mut [Event], rng: &mut Rng) {
             _ if rng.bool() => continue,
             (Event::Open(site, time, None), seed) => Event::OpenWith(site, time, seed),
             (Event::Exit(ending, time), seed) => Event::ExitWith(ending, time, seed),
-            (Event::Gap(time), seed) => Event::Point(PointKind(rng.u32(..)), time, seed),
+            (Event::Gap(time), seed) => Event::Point(PointKind::Unknown(rng.u32(64..)), time, seed),
             (other, _) => other,
         };
     }

@@ -160,7 +160,7 @@ impl<T: Timeline> Visitor for Feeder<'_, T> {
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8], depth: usize) {
-        let is_flow = T::HAS_FLOWS && kind == PointKind::WAKING;
+        let is_flow = T::HAS_FLOWS && kind == PointKind::Waking;
         if !is_flow && let Some(text) = self.view.point_text(kind, payload) {
             self.load.reach(depth);
             self.format.instant(time, &text, false);

@@ -1,11 +1,11 @@
 //! The measures of allocations. Each weighs the stack that allocated.
 
-use fntrace_format::{HeapAction, HeapEvent, TaskId};
+use fntrace_format::{HeapAction, HeapEvent, TaskId, Weight};
 
 use super::Heap;
 use super::merge::EventId;
 use crate::measure::Blocks;
-use crate::scale::{Event, Scale, Weigher, Weight};
+use crate::weigher::{Event, WeighEvent, Weigher};
 
 struct BlockWeigher<'a> {
     heap: &'a Heap,
@@ -29,7 +29,7 @@ impl Heap {
 }
 
 impl Weigher for BlockWeigher<'_> {
-    fn scale(&self, task: TaskId) -> Scale<'_> {
+    fn for_task(&self, task: TaskId) -> WeighEvent<'_> {
         let mut numbers = 0..;
         Box::new(move |event, _| {
             let Event::Point(kind, payload) = event else {

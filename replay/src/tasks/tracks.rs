@@ -6,9 +6,9 @@ use std::io;
 use std::path::Path;
 
 use fntrace_format::{
-    ChunkEncoder, End, Ending, Function, FunctionId, HeapEvent, Keep, Metadata, ModuleId, Nanos,
-    Overhead, PointKind, Record, Reopened, Sink, Site, SiteId, Source, Stall, Task, TaskEvents,
-    TaskId, TaskInfo, Ticks, Trace, TraceWriter,
+    ChunkEncoder, End, Ending, FrameKind, Function, FunctionId, Keep, Metadata, Nanos, PointKind,
+    Record, Reopened, Sink, Site, SiteId, Source, Stall, Task, TaskEvents, TaskId, TaskInfo, Ticks,
+    Trace, TraceWriter,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,22 +17,13 @@ use super::{Actor, AsyncTask, AsyncTasks, Fate};
 use crate::escape::escape;
 
 /// A point whose payload is its text. No recorder writes one.
-const REMARK: PointKind = PointKind(u32::MAX - 16);
-
-/// The module of the functions that are made up here.
-const NO_MODULE: ModuleId = ModuleId(u32::MAX);
-
-/// The one made-up frame that stands for a call, and so had hooks.
-const POLL: &str = "async:poll";
-
-/// How the name of an await's frame begins.
-const AWAIT: &str = "await ";
+const REMARK: PointKind = PointKind::Unknown(u32::MAX - 16);
 
 /// The sites whose frames are awaits, if [`as_threads`] wrote the trace.
 pub(crate) fn await_sites(metadata: &Metadata) -> Option<FxHashSet<SiteId>> {
     let is_await = |site: &&Site| {
         let function = metadata.functions.get(&site.function);
-        function.is_some_and(|it| it.module == NO_MODULE && it.name.starts_with(AWAIT))
+        function.is_some_and(|it| it.kind == FrameKind::Await)
     };
     let sites = metadata.sites.values().filter(is_await).map(|it| it.id);
     (!metadata.process_names.is_empty()).then(|| sites.collect())
@@ -208,7 +199,7 @@ impl Sink<Nanos> for Copier<'_> {
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
         // These make sense only with their like from outside the polls.
-        let is_paired = [HeapEvent::KIND, PointKind::WAKING].contains(&kind);
+        let is_paired = [PointKind::Heap, PointKind::Waking].contains(&kind);
         self.pass(time, |to, time| {
             if !is_paired {
                 to.point(kind, time, payload);
@@ -245,7 +236,10 @@ impl Tracks<'_> {
                 encoder.point(REMARK, time, format!("async:spawned by {by}").as_bytes());
             }
         }
-        encoder.enter(self.frames.site(POLL.into(), None), time);
+        encoder.enter(
+            self.frames.site(FrameKind::Poll, "async:poll".into(), None),
+            time,
+        );
     }
 
     fn end(&mut self, index: usize, number: usize, writer: &mut TraceWriter) -> io::Result<()> {
@@ -317,17 +311,16 @@ impl<'a> Frames<'a> {
         }
     }
 
-    fn site(&mut self, name: String, source: Option<Source>) -> SiteId {
+    fn site(&mut self, kind: FrameKind, name: String, source: Option<Source>) -> SiteId {
         let entry = self.sites.entry((name, source));
         *entry.or_insert_with_key(|(name, source)| {
             let after =
                 |last: Option<u32>| last.unwrap_or(0).wrapping_add(1 + self.added.len() as u32);
             let function = Function {
                 id: FunctionId(after(self.metadata.functions.keys().last().map(|it| it.0))),
-                module: NO_MODULE,
+                kind,
                 name: name.clone(),
                 source: source.clone(),
-                overhead: (name != POLL).then(Overhead::default),
                 ..Function::default()
             };
             let id = SiteId(after(self.metadata.sites.keys().last().map(|it| it.0)));
@@ -344,7 +337,11 @@ impl<'a> Frames<'a> {
     fn root(&mut self, future: FutureId) -> SiteId {
         let line = self.metadata.futures.get(&future);
         let source = stacks::source(line.and_then(|it| it.source.as_ref()));
-        self.site(stacks::name(self.metadata, future).into(), source)
+        self.site(
+            FrameKind::AsyncTask,
+            stacks::name(self.metadata, future).into(),
+            source,
+        )
     }
 
     /// Each frame is one await: its name says what is awaited, and where.
@@ -354,11 +351,11 @@ impl<'a> Frames<'a> {
             let trunk = stacks::trunk(&stacks::branches(self.metadata, root, stack));
             let pairs = trunk.iter().zip(trunk.iter().skip(1));
             let sites = pairs.map(|(outer, inner)| {
-                let mut name = format!("{AWAIT}{}", inner.name);
+                let mut name = format!("await {}", inner.name);
                 if let Some((file, line)) = &outer.line {
                     name += &format!(" at {}:{line}", file.rsplit('/').next().unwrap_or(file));
                 }
-                self.site(name, outer.source())
+                self.site(FrameKind::Await, name, outer.source())
             });
             let sites = sites.collect();
             self.stacks.insert(key.clone(), sites);

@@ -128,7 +128,7 @@ impl Sink<Nanos> for Reader<'_> {
 
     fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
         self.open.push(site);
-        if self.view.wait(site) == Some(Wait::Blocked) {
+        if self.view.kind(site).wait() == Some(Wait::Blocked) {
             self.is_waiting = true;
             self.waits.push(Handoff {
                 start: time,
@@ -158,7 +158,7 @@ impl Sink<Nanos> for Reader<'_> {
     fn gap(&mut self, _: Nanos) {}
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
-        let Some(place) = KernelPlace::from_bytes(payload).filter(|_| kind == PointKind::WAKING)
+        let Some(place) = KernelPlace::from_bytes(payload).filter(|_| kind == PointKind::Waking)
         else {
             return;
         };

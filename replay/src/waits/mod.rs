@@ -16,7 +16,7 @@ use crate::view::Options;
 /// The sites whose frames are waits. A recorder makes one for each kind that it records.
 pub(crate) fn sites(metadata: &Metadata) -> Vec<(SiteId, Wait)> {
     let functions = metadata.functions.values();
-    let waits = functions.filter_map(|function| Some((function.id, function.wait?)));
+    let waits = functions.filter_map(|function| Some((function.id, function.kind.wait()?)));
     let site = |(id, wait)| {
         let site = metadata.sites.values().find(|it| it.function == id)?;
         Some((site.id, wait))
@@ -58,8 +58,8 @@ pub(crate) fn edge_text(wait: Wait, is_end: bool) -> &'static str {
 
 pub(crate) fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
     match kind {
-        PointKind::WAITS_LOST => Some("gap: context switches were lost".into()),
-        PointKind::WAKING => KernelPlace::from_bytes(payload)
+        PointKind::WaitsLost => Some("gap: context switches were lost".into()),
+        PointKind::Waking => KernelPlace::from_bytes(payload)
             .map(|place| format!("linux:sched-waking (tid={})", place.thread)),
         _ => None,
     }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use fntrace_format::{TaskId, Wait};
+use fntrace_format::{TaskId, Wait, Weight};
 
 use super::handoffs::{Handoff, Handoffs};
 use crate::escape::escape;
-use crate::scale::{Event, Scale, Weigher, Weight};
 use crate::view::View;
+use crate::weigher::{Event, WeighEvent, Weigher};
 
 /// A weight's label has its group in the lower half, and its wait's place in `delays` in the upper.
 pub(crate) struct Wakers {
@@ -75,7 +75,7 @@ fn lines(view: &View, handoffs: &Handoffs, wait: &Handoff) -> Vec<String> {
 }
 
 impl Weigher for Wakers {
-    fn scale(&self, task: TaskId) -> Scale<'_> {
+    fn for_task(&self, task: TaskId) -> WeighEvent<'_> {
         Box::new(move |event, time| {
             let Event::Waited(Wait::Blocked, amount) = event else {
                 return None;

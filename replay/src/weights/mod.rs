@@ -9,7 +9,7 @@
 //!
 //! - [`Measure::prepare`] runs once for a view. It may read the whole trace first, as matching frees
 //!   with allocations must, through `view.trace.events(task)`.
-//! - [`Weigher::scale`] gives a closure for one task. That sees each [`Event`] of the task from the
+//! - [`Weigher::for_task`] gives a closure for one task. That sees each [`Event`] of the task from the
 //!   first, before any filter, and gives the [`Weight`] that the event adds, if any.
 //! - A weight's `label` keeps apart what shares a stack, such as two probes. [`Weigher::label`]
 //!   words it for the report.
@@ -17,17 +17,16 @@
 //! A recorder whose points must outlive `record -t` and `-D` gives them to `Filter::mark`.
 
 mod by_stack;
-mod hits;
 mod paths;
 
-use fntrace_format::{HeapEvent, Metadata, Wait};
+use fntrace_format::{HeapEvent, Metadata, Wait, Weight};
 
 pub use by_stack::ByStack;
 
 use crate::measure::{Kind, Measure};
-use crate::scale::{Event, Weigher, Weight};
 use crate::view::View;
 use crate::waits::Wakers;
+use crate::weigher::{Event, Weigher};
 
 impl Measure {
     /// Whether the trace has what the measure needs, whatever the view's filters leave of it.
@@ -37,7 +36,9 @@ impl Measure {
             Kind::Waited(wait) => view.has_recorded(wait),
             Kind::NotRunning => view.has_recorded(Wait::Blocked),
             Kind::Wakers => !metadata.kernel_stacks.is_empty(),
-            Kind::Hits => hits::has_probes(view),
+            Kind::Hits => {
+                (metadata.session.as_ref()).is_some_and(|session| !session.probes.is_empty())
+            }
             Kind::Blocks(_) => !view.heap().is_empty() || has_watched_allocators(metadata),
         }
     }
@@ -50,12 +51,12 @@ impl Measure {
             }),
             Kind::NotRunning => Box::new(|event: Event| match event {
                 Event::Waited(_, nanos) | Event::Awaited(nanos) => Some(Weight::of(nanos)),
-                Event::Point(..) => None,
+                Event::Hit(_) | Event::Point(..) => None,
             }),
             Kind::Wakers => Box::new(Wakers::new(view)),
-            Kind::Hits => {
-                Box::new(|event: Event| hits::weigh(event).filter(|_| !view.options.no_events))
-            }
+            Kind::Hits => Box::new(|event: Event| {
+                (matches!(event, Event::Hit(_)) && !view.options.no_events).then_some(Weight::of(1))
+            }),
             Kind::Blocks(blocks) => Box::new(view.heap().weigher(blocks)),
         }
     }

@@ -94,8 +94,12 @@ impl<'a> Paths<'a> {
         let mut inner = None;
         let frame = |step: Step| {
             let (inner, site) = (inner.replace(step), step.site?);
-            // An await is no code, and its line is the one that it is at.
-            let inner = inner.filter(|_| self.view.function(site).is_some_and(|it| it.size > 0));
+            // Only code has calls in its body. The line of an await is the one that it is at.
+            let inner = inner.filter(|_| {
+                self.view
+                    .function(site)
+                    .is_some_and(|function| function.size > 0)
+            });
             let source = inner.map_or_else(|| self.view.source(site), |inner| self.line(inner));
             let own = StackLine {
                 name: self.view.name(site).to_owned(),

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use fastrand::Rng;
 use fntrace_filter::{Kind, Rule, Rules, Syntax};
 use fntrace_format::{
-    ChunkEncoder, Counters, End, Ending, FileAddress, Function, FunctionId, Mapping, Module, Nanos,
-    Reading, Record, Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks, Trace, TraceWriter,
-    Wait,
+    ChunkEncoder, Counters, End, Ending, FileAddress, FrameKind, Function, FunctionId, Mapping,
+    Module, Nanos, Reading, Record, Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks,
+    Trace, TraceWriter, Wait,
 };
 use fntrace_replay::{
     Export, ExportFormat, Format, Layout, Options, ReplayField, Report, ReportField, SortKey, View,
@@ -122,10 +122,10 @@ fn site<'a>(name: &'a str, names: &mut Vec<&'a str>, writer: &mut TraceWriter) -
         address: FileAddress(0x100 * names.len() as u64),
         size: 32,
         signature: name.starts_with("typed").then(one_byte_each_way),
-        wait: match name {
-            "blocked" => Some(Wait::Blocked),
-            "preempted" => Some(Wait::Preempted),
-            _ => None,
+        kind: match name {
+            "blocked" => FrameKind::Wait(Wait::Blocked),
+            "preempted" => FrameKind::Wait(Wait::Preempted),
+            _ => FrameKind::default(),
         },
         ..Function::default()
     }));

@@ -14,7 +14,7 @@ pub(super) enum Kind {
 
 impl Kind {
     pub(super) fn of(name: &str, function: Option<&Function>) -> Self {
-        if function.is_some_and(|function| function.library_call) {
+        if function.is_some_and(|function| function.kind.is_library_call()) {
             Self::LibraryCall
         } else if name.contains("::") && STANDARD.contains(&namespace(name)) {
             Self::Standard

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use fntrace_format::{Ending, HiddenCall, PointKind, Reopened, Sink, SiteId, Stall, Time};
+use fntrace_format::{Ending, HiddenCall, PointKind, Reopened, Sink, SiteId, Stall, Time, Weight};
 
 /// How a frame opens.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub(crate) struct Opening<T> {
 fn send_hidden_call<T>(call: Option<HiddenCall>, time: T, sink: &mut impl Sink<T>) {
     if let Some(call) = call {
         std::hint::cold_path();
-        sink.point(HiddenCall::KIND, time, &call.to_payload());
+        sink.point(PointKind::HiddenCall, time, &call.to_payload());
     }
 }
 
@@ -37,40 +37,44 @@ impl<T: Time> Opening<T> {
 struct Held<T> {
     opening: Opening<T>,
     arguments: Option<Box<[u8]>>,
-    /// How many marks came before it.
-    marks_before: usize,
+    /// How many events had been queued before it.
+    queued_before: usize,
     has_points: bool,
 }
 
-enum Mark<T> {
+/// An event that waits for the held frames before it.
+enum Queued<T> {
     Stall(T, T, Stall),
     Gap(T),
     Point(PointKind, T, Box<[u8]>),
-    /// The two ends of a wait, which outlives its frame.
-    Waits(Opening<T>, Box<[u8]>),
-    Waited(Ending, T),
+    /// The two ends of a leaf frame, which outlives the frame around it.
+    LeafOpens(Opening<T>, Box<[u8]>),
+    LeafCloses(Ending, T),
     /// A point that outlives its frame, and what led to it from the frame that it is in by now.
     Lasting(PointKind, T, Box<[u8]>, Option<HiddenCall>),
+    /// Likewise a weight.
+    Weight(Weight, T, Option<HiddenCall>),
 }
 
-pub(crate) struct Hold<S, T> {
+pub(crate) struct Pending<S, T> {
     pub(crate) sink: S,
     /// The innermost of the frames that may be shown. The sink has not seen them.
     frames: VecDeque<Held<T>>,
     /// What happened since the outermost held frame opened, and so must wait for it.
-    marks: VecDeque<Mark<T>>,
-    marks_passed: usize,
+    queue: VecDeque<Queued<T>>,
+    /// How many events have left the queue.
+    passed: usize,
     /// Whether the sink is to be told of hidden calls.
     pub(crate) names_hidden_calls: bool,
 }
 
-impl<T: Time, S: Sink<T>> Hold<S, T> {
+impl<T: Time, S: Sink<T>> Pending<S, T> {
     pub(crate) fn new(sink: S) -> Self {
         Self {
             sink,
             frames: VecDeque::new(),
-            marks: VecDeque::new(),
-            marks_passed: 0,
+            queue: VecDeque::new(),
+            passed: 0,
             names_hidden_calls: false,
         }
     }
@@ -96,7 +100,7 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
         self.frames.push_back(Held {
             opening,
             arguments: (!arguments.is_empty()).then(|| arguments.into()),
-            marks_before: self.marks_passed + self.marks.len(),
+            queued_before: self.passed + self.queue.len(),
             has_points: false,
         });
     }
@@ -114,7 +118,7 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
         {
             let arguments = held.arguments.as_deref().unwrap_or_default();
             held.opening.send(arguments, &mut self.sink);
-            self.pass_marks();
+            self.pass_queued();
         }
     }
 
@@ -122,25 +126,28 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
     #[inline(always)]
     pub(crate) fn drop_innermost(&mut self) {
         if let Some(held) = self.frames.pop_back()
-            && !self.marks.is_empty()
+            && !self.queue.is_empty()
         {
             if held.has_points {
-                self.drop_points(held.marks_before);
+                self.drop_points(held.queued_before);
             }
             if self.names_hidden_calls {
                 let call = held
                     .opening
                     .through
                     .unwrap_or(HiddenCall(held.opening.site));
-                self.lead_through(call, held.marks_before);
+                self.lead_through(call, held.queued_before);
             }
-            self.pass_marks();
+            self.pass_queued();
         }
     }
 
     fn lead_through(&mut self, call: HiddenCall, first: usize) {
-        for mark in self.marks.range_mut(first - self.marks_passed..) {
-            if let Mark::Lasting(.., through) | Mark::Waits(Opening { through, .. }, _) = mark {
+        for event in self.queue.range_mut(first - self.passed..) {
+            if let Queued::Lasting(.., through)
+            | Queued::Weight(.., through)
+            | Queued::LeafOpens(Opening { through, .. }, _) = event
+            {
                 *through = Some(call);
             }
         }
@@ -148,8 +155,8 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
 
     #[cold]
     fn drop_points(&mut self, first: usize) {
-        let later = self.marks.split_off(first - self.marks_passed).into_iter();
-        (self.marks).extend(later.filter(|mark| !matches!(mark, Mark::Point(..))));
+        let later = self.queue.split_off(first - self.passed).into_iter();
+        (self.queue).extend(later.filter(|event| !matches!(event, Queued::Point(..))));
     }
 
     pub(crate) fn stall(&mut self, mut from: T, to: T, why: Stall) {
@@ -158,18 +165,17 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
         };
         // There are as many of these as calls, and only their sum matters.
         while why == Stall::Hooks
-            && self.marks_passed + self.marks.len() > innermost.marks_before
-            && let Some(&Mark::Stall(start, end, Stall::Hooks)) = self.marks.back()
+            && self.passed + self.queue.len() > innermost.queued_before
+            && let Some(&Queued::Stall(start, end, Stall::Hooks)) = self.queue.back()
         {
             from = T::from_count(from.count() - (end.count() - start.count()));
-            self.marks.pop_back();
+            self.queue.pop_back();
         }
-        self.marks.push_back(Mark::Stall(from, to, why));
+        self.queue.push_back(Queued::Stall(from, to, why));
     }
 
     pub(crate) fn gap(&mut self, time: T) {
-        self.marks.push_back(Mark::Gap(time));
-        self.pass_marks();
+        self.push(Queued::Gap(time));
     }
 
     pub(crate) fn point(&mut self, kind: PointKind, time: T, payload: &[u8]) {
@@ -177,8 +183,8 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
             return self.sink.point(kind, time, payload);
         };
         owner.has_points = true;
-        self.marks
-            .push_back(Mark::Point(kind, time, payload.into()));
+        self.queue
+            .push_back(Queued::Point(kind, time, payload.into()));
     }
 
     pub(crate) fn mark(
@@ -192,36 +198,52 @@ impl<T: Time, S: Sink<T>> Hold<S, T> {
             send_hidden_call(through, time, &mut self.sink);
             return self.sink.point(kind, time, payload);
         }
-        (self.marks).push_back(Mark::Lasting(kind, time, payload.into(), through));
+        (self.queue).push_back(Queued::Lasting(kind, time, payload.into(), through));
     }
 
-    pub(crate) fn open_wait(&mut self, opening: Opening<T>, arguments: &[u8]) {
-        self.marks.push_back(Mark::Waits(opening, arguments.into()));
-        self.pass_marks();
+    pub(crate) fn weight(&mut self, weight: Weight, time: T, through: Option<HiddenCall>) {
+        self.push(Queued::Weight(weight, time, through));
     }
 
-    pub(crate) fn close_wait(&mut self, ending: Ending, time: T) {
-        self.marks.push_back(Mark::Waited(ending, time));
-        self.pass_marks();
+    pub(crate) fn open_leaf(&mut self, opening: Opening<T>, arguments: &[u8]) {
+        self.push(Queued::LeafOpens(opening, arguments.into()));
     }
 
-    /// Passes on the marks that no held frame precedes.
-    fn pass_marks(&mut self) {
-        let limit = self.frames.front().map_or(usize::MAX, |it| it.marks_before);
-        while self.marks_passed < limit {
-            match self.marks.pop_front() {
-                Some(Mark::Stall(from, to, why)) => self.sink.stall(from, to, why),
-                Some(Mark::Gap(time)) => self.sink.gap(time),
-                Some(Mark::Point(kind, time, payload)) => self.sink.point(kind, time, &payload),
-                Some(Mark::Lasting(kind, time, payload, through)) => {
+    pub(crate) fn close_leaf(&mut self, ending: Ending, time: T) {
+        self.push(Queued::LeafCloses(ending, time));
+    }
+
+    fn push(&mut self, event: Queued<T>) {
+        self.queue.push_back(event);
+        self.pass_queued();
+    }
+
+    /// Passes on the queued events that no held frame precedes.
+    fn pass_queued(&mut self) {
+        let limit = self
+            .frames
+            .front()
+            .map_or(usize::MAX, |it| it.queued_before);
+        while self.passed < limit {
+            match self.queue.pop_front() {
+                Some(Queued::Stall(from, to, why)) => self.sink.stall(from, to, why),
+                Some(Queued::Gap(time)) => self.sink.gap(time),
+                Some(Queued::Point(kind, time, payload)) => self.sink.point(kind, time, &payload),
+                Some(Queued::Lasting(kind, time, payload, through)) => {
                     send_hidden_call(through, time, &mut self.sink);
                     self.sink.point(kind, time, &payload);
                 }
-                Some(Mark::Waits(opening, arguments)) => opening.send(&arguments, &mut self.sink),
-                Some(Mark::Waited(ending, time)) => self.sink.exit(ending, time),
+                Some(Queued::LeafOpens(opening, arguments)) => {
+                    opening.send(&arguments, &mut self.sink)
+                }
+                Some(Queued::LeafCloses(ending, time)) => self.sink.exit(ending, time),
+                Some(Queued::Weight(weight, time, through)) => {
+                    send_hidden_call(through, time, &mut self.sink);
+                    self.sink.weight(weight, time);
+                }
                 None => return,
             }
-            self.marks_passed += 1;
+            self.passed += 1;
         }
     }
 }
