@@ -215,16 +215,6 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         !self.has_switches || self.policy.switches().is_on(time.count(), &mut self.switch)
     }
 
-    /// Being replaced by `open_leaf`.
-    pub fn open_wait(&mut self, site: SiteId, time: T, arguments: &[u8]) -> bool {
-        self.open_leaf(site, time, arguments)
-    }
-
-    /// Being replaced by `close_leaf`.
-    pub fn close_wait(&mut self, ending: Ending, time: T) {
-        self.close_leaf(ending, time);
-    }
-
     /// Like [`mark`](Self::mark), for a point that is needed even where no frame is shown.
     /// `is_located` says whether it matters which line led to it.
     pub fn keep(&mut self, kind: PointKind, time: T, payload: &[u8], is_located: bool) {

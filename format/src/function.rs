@@ -8,7 +8,7 @@ use crate::source::Source;
 use crate::units::{FileAddress, FunctionId, ModuleId};
 
 /// What the frames of a [`Function`] stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FrameKind {
     /// Calls of a function in this module.
     Function(ModuleId),
@@ -61,7 +61,7 @@ impl Default for FrameKind {
 }
 
 /// Why a thread was off the processor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Wait {
     /// It slept, or waited for something.
@@ -88,12 +88,6 @@ pub struct Function {
     pub id: FunctionId,
     /// What its frames stand for.
     pub kind: FrameKind,
-    /// Being replaced by `kind`.
-    pub module: ModuleId,
-    /// Being replaced by `kind`.
-    pub library_call: bool,
-    /// Being replaced by `kind`.
-    pub wait: Option<Wait>,
     /// Its symbol, not demangled.
     pub name: String,
     /// Its other symbols.
@@ -167,9 +161,6 @@ impl From<StoredFunction> for Function {
         Self {
             id: stored.id,
             kind,
-            module: stored.module,
-            library_call: stored.library_call,
-            wait: stored.wait,
             name: stored.name,
             aliases: stored.aliases,
             address: stored.address,
@@ -185,22 +176,25 @@ impl From<StoredFunction> for Function {
 
 impl From<Function> for StoredFunction {
     fn from(function: Function) -> Self {
-        let is_old = function.kind == FrameKind::default();
+        let (module, library_call, wait) = match function.kind {
+            FrameKind::Function(module) | FrameKind::Probe(module) => (module, false, None),
+            FrameKind::LibraryCall(module) => (module, true, None),
+            FrameKind::Wait(wait) => (NO_MODULE, false, Some(wait)),
+            FrameKind::Unknown | FrameKind::AsyncTask | FrameKind::Poll | FrameKind::Await => {
+                (NO_MODULE, false, None)
+            }
+        };
         Self {
             id: function.id,
-            module: if is_old {
-                function.module
-            } else {
-                function.kind.module().unwrap_or(NO_MODULE)
-            },
+            module,
             name: function.name,
             aliases: function.aliases,
             address: function.address,
             size: function.size,
-            library_call: function.library_call || function.kind.is_library_call(),
+            library_call,
             pointed_to: function.pointed_to,
             library: function.library,
-            wait: function.wait.or(function.kind.wait()),
+            wait,
             signature: function.signature,
             overhead: function.overhead,
         }

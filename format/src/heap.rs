@@ -53,9 +53,6 @@ pub struct HeapEvent {
 }
 
 impl HeapEvent {
-    /// The kind of its point.
-    pub const KIND: PointKind = PointKind::Heap;
-
     /// How each notice begins that says why a trace lacks some allocations.
     pub const NOTICE: &str = "allocations are missing";
 

@@ -27,11 +27,6 @@ pub enum PointKind {
 }
 
 impl PointKind {
-    /// Being replaced by the variant.
-    pub const WAKING: Self = Self::Waking;
-    /// Being replaced by the variant.
-    pub const WAITS_LOST: Self = Self::WaitsLost;
-
     pub(crate) fn from_code(code: u32) -> Self {
         match code {
             0 => Self::Reading(Counters::Memory),
@@ -165,9 +160,6 @@ pub struct Hit<'a> {
 }
 
 impl<'a> Hit<'a> {
-    /// The kind of its point.
-    pub const KIND: PointKind = PointKind::Hit;
-
     /// The payload of its point.
     pub fn to_payload(self) -> Vec<u8> {
         let mut payload = Vec::with_capacity(5 + self.arguments.len());

@@ -187,6 +187,15 @@ impl Trace {
                 (first, gathered) = (index + 1, 0);
             }
         }
+        let start = *times.start();
+        if parts.len() > 1 && start > chunks[0].header.start {
+            let first = chunk_before(chunks, start);
+            let around_start = self.part(chunks, first..first + 1).reaching_back();
+            let checkpoint = Some((start, around_start.stalled_by(start)));
+            for part in &mut parts[1..] {
+                part.checkpoint = checkpoint;
+            }
+        }
         parts
     }
 

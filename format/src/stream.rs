@@ -27,6 +27,9 @@ pub struct TaskEvents<'a> {
     is_trimmed: bool,
     /// Whether to begin with an earlier chunk if the first is corrupt.
     may_go_back: bool,
+    /// A time before this part, and how long the thread had been stalled by then. It keeps earlier
+    /// stalls out of a range that begins at that time.
+    pub(crate) checkpoint: Option<(Nanos, Nanos)>,
     lost: bool,
     finished: bool,
     reached_end: bool,
@@ -47,6 +50,7 @@ impl<'a> TaskEvents<'a> {
             unread: part,
             decoder: None,
             position: Position::default(),
+            checkpoint: None,
             lost: false,
             finished: false,
             reached_end: false,
@@ -121,6 +125,25 @@ impl<'a> TaskEvents<'a> {
     /// Like [`reached_end`](Self::reached_end), and also true of the last part before all is read.
     pub fn is_last_part(&self) -> bool {
         self.reached_end || self.unread.end == self.chunks.len()
+    }
+
+    /// Reads the part, and gives how long the thread had been stalled by `time`, which lies within it.
+    pub(crate) fn stalled_by(mut self, time: Nanos) -> Nanos {
+        struct LaterStalls {
+            since: Nanos,
+            sum: u64,
+        }
+        impl Sink<Nanos> for LaterStalls {
+            fn stall(&mut self, from: Nanos, to: Nanos, _: Stall) {
+                self.sum += to.0.saturating_sub(from.max(self.since).0);
+            }
+        }
+        let mut later = LaterStalls {
+            since: time,
+            sum: 0,
+        };
+        while self.feed(&mut later, usize::MAX) {}
+        Nanos(self.position.stalled.0.saturating_sub(later.sum))
     }
 
     /// A part also bridges the gap that follows it, and so looks one sound chunk beyond its own.
@@ -203,6 +226,9 @@ impl<'a> TaskEvents<'a> {
     /// Moves on to `time`. Of the stalls that were not read only the sum is known, and one stall of
     /// that length keeps the durations of the open frames right.
     fn catch_up(&mut self, time: Nanos, stalled: Nanos, sink: &mut impl Sink<Nanos>) {
+        if let Some((earlier, stalled)) = self.checkpoint.take_if(|(earlier, _)| *earlier <= time) {
+            self.catch_up(earlier, stalled, sink);
+        }
         let at = &mut self.position;
         let time = time.max(at.time);
         let missed = stalled

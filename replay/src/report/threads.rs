@@ -33,7 +33,7 @@ impl Visitor for Sums<'_> {
     fn close(&mut self, call: &Call) {
         self.frames += 1;
         let site = call.frame.site;
-        match self.view.wait(site).is_some() || self.view.is_await(site) {
+        match self.view.kind(site).wait().is_some() || self.view.is_await(site) {
             true => self.waited += call.self_time(),
             false => self.calls += u64::from(call.frame.reopened.is_none()),
         }

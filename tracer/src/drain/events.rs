@@ -81,7 +81,7 @@ fn note(
     if let Some(call) = hidden.filter(|_| is_block) {
         filter.lead_through(call, Ticks(event.order));
     }
-    filter.keep(HeapEvent::KIND, Ticks(event.order), payload, is_block);
+    filter.keep(PointKind::Heap, Ticks(event.order), payload, is_block);
 }
 
 impl Sink for Events {

@@ -13,7 +13,8 @@ use crate::probes::Probe;
 use fntrace_capture::Planned;
 use fntrace_filter::Policy;
 use fntrace_format::{
-    CallOp, FileAddress, Function, FunctionId, ModuleId, Record, Site, SiteId, TraceWriter, Wait,
+    CallOp, FileAddress, FrameKind, Function, FunctionId, ModuleId, Record, Site, SiteId,
+    TraceWriter, Wait,
 };
 use fntrace_libmcount::layout::{FUNCTION_MASK, UNTIMED};
 use fntrace_process::PAGE;
@@ -21,9 +22,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 const UNKNOWN_CALLERS: &str = "<unknown callers>";
-
-/// Stands for the module of what is no code, such as a wait.
-const NO_MODULE: ModuleId = ModuleId(u32::MAX);
 
 type Caller = Option<(ModuleId, FileAddress)>;
 
@@ -41,7 +39,7 @@ pub(super) struct Sites {
     libraries: Libraries,
     /// In the order of their functions' numbers.
     modules: Vec<Arc<Module>>,
-    functions: HashMap<(ModuleId, u64, bool), FunctionId>,
+    functions: HashMap<(FrameKind, u64), FunctionId>,
     sites: HashMap<(FunctionId, Caller), SiteId>,
     /// The sites whose callers are generated code, by the function's number and that code's name.
     generated: HashMap<(u32, Arc<str>), SiteId>,
@@ -70,14 +68,18 @@ impl Sites {
     }
 
     pub(super) fn has_calls(&self) -> bool {
-        self.functions.keys().any(|key| key.0 != NO_MODULE)
+        self.functions
+            .keys()
+            .any(|(kind, _)| kind.module().is_some())
     }
 
     pub(super) fn called(&self) -> Called {
         let mut functions = Vec::new();
         for Module { file, prepared, .. } in self.modules.iter().map(Arc::as_ref) {
             for function in prepared.hooks.iter().flat_map(|hook| &hook.function) {
-                let id = self.functions.get(&(file.id, function.address, false));
+                let id = self
+                    .functions
+                    .get(&(FrameKind::Function(file.id), function.address));
                 functions.extend(id.map(|&id| (file.id, id, function.clone())));
             }
         }
@@ -254,7 +256,11 @@ impl Sites {
             .hook(number)
             .map(|(module, hook)| (Arc::clone(module), hook))?;
         let function = module.prepared.hooks.get(hook)?.function.as_ref()?;
-        let key = (module.file.id, function.address, function.is_import);
+        let kind = match function.is_import {
+            true => FrameKind::LibraryCall(module.file.id),
+            false => FrameKind::Function(module.file.id),
+        };
+        let key = (kind, function.address);
         if let Some(&id) = self.functions.get(&key) {
             return Some(id);
         }
@@ -271,12 +277,11 @@ impl Sites {
         writer.describe(&Record::Function(Function {
             overhead,
             id,
-            module: module.file.id,
+            kind,
             name: function.name.clone(),
             aliases: function.aliases.clone(),
             address: FileAddress(function.address),
             size: function.size,
-            library_call: function.is_import,
             pointed_to: function.is_import
                 && module.prepared.stored_imports.contains(&function.name),
             library: library.flatten(),
@@ -288,29 +293,27 @@ impl Sites {
     }
 
     pub(super) fn wait_site(&mut self, wait: Wait, writer: &mut TraceWriter) -> SiteId {
-        self.site_without_code(wait.name(), Some(wait), writer)
+        self.site_without_code(wait.name(), FrameKind::Wait(wait), writer)
     }
 
     /// The site whose frames stand for the callers of a fiber that can't be told from another.
     pub(super) fn unknown_callers(&mut self, writer: &mut TraceWriter) -> SiteId {
-        self.site_without_code(UNKNOWN_CALLERS, None, writer)
+        self.site_without_code(UNKNOWN_CALLERS, FrameKind::Unknown, writer)
     }
 
     fn site_without_code(
         &mut self,
         name: &str,
-        wait: Option<Wait>,
+        kind: FrameKind,
         writer: &mut TraceWriter,
     ) -> SiteId {
-        let (id, module) = (FunctionId(self.functions.len() as u32), NO_MODULE);
-        let key = (module, wait.map_or(u64::MAX, |wait| wait as u64), false);
-        let function = *self.functions.entry(key).or_insert_with(|| {
+        let id = FunctionId(self.functions.len() as u32);
+        let function = *self.functions.entry((kind, 0)).or_insert_with(|| {
             self.filtering.add_unruled();
             writer.describe(&Record::Function(Function {
                 id,
-                module,
+                kind,
                 name: name.into(),
-                wait,
                 ..Function::default()
             }));
             id

@@ -168,8 +168,8 @@ impl Waits {
         }
         let time = to.advance(time);
         match switch {
-            Switch::Wakes(place) => (to.events).mark(PointKind::WAKING, time, &place.to_bytes()),
-            _ => to.events.mark(PointKind::WAITS_LOST, time, &[]),
+            Switch::Wakes(place) => (to.events).mark(PointKind::Waking, time, &place.to_bytes()),
+            _ => to.events.mark(PointKind::WaitsLost, time, &[]),
         }
         true
     }
@@ -182,7 +182,7 @@ impl Waits {
             .is_some_and(|it| it.is_shown == Some(true))
         {
             let time = to.advance(time);
-            to.events.close_wait(Ending::Estimated, time);
+            to.events.close_leaf(Ending::Estimated, time);
         }
     }
 
@@ -194,7 +194,7 @@ impl Waits {
         absence.is_shown = Some(site.filter(|_| to.has_frames).is_some_and(|site| {
             let place = absence.place.map_or(Vec::new(), KernelPlace::to_bytes);
             let since = to.advance(absence.since);
-            to.events.open_wait(site, since, &place)
+            to.events.open_leaf(site, since, &place)
         }));
     }
 
@@ -211,7 +211,7 @@ impl Waits {
         match self.absence.take().map(|it| (it.is_shown, it.since)) {
             Some((Some(true), _)) => {
                 let time = to.advance(time);
-                to.events.close_wait(ending, time);
+                to.events.close_leaf(ending, time);
             }
             Some((None, since)) if to.has_frames => {
                 let (since, time) = (to.advance(since), to.advance(time));

@@ -139,10 +139,10 @@ impl Painter<'_, '_> {
             return Some(format!("{}:{}", file_name(&source.file), source.line));
         }
         let function = view.function(site)?;
-        match function.library_call {
+        match function.kind.is_library_call() {
             true => Some("library call".into()),
             false => Some(file_name(
-                &view.metadata().modules.get(&function.module)?.path,
+                &view.metadata().modules.get(&function.kind.module()?)?.path,
             )),
         }
     }

@@ -1,6 +1,6 @@
 //! Places the hit of a probe, which opens no frame, as a call from the same spot would be placed.
 
-use fntrace_format::{Hit, Sink};
+use fntrace_format::{Hit, PointKind, Sink};
 use fntrace_patcher::PROBE_FRAME;
 
 use super::{Call, Event, OutOfTurn, Role, Stack};
@@ -19,7 +19,9 @@ impl Stack {
             site: call.site,
             arguments: event.values.unwrap_or_default(),
         };
-        event.out.point(Hit::KIND, event.time, &hit.to_payload());
+        event
+            .out
+            .point(PointKind::Hit, event.time, &hit.to_payload());
         Ok(())
     }
 }
