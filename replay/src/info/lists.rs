@@ -147,7 +147,7 @@ fn auto_unpatched(metadata: &Metadata) -> Vec<Unpatched<'_>> {
     records.sort_by_key(|record| record.time);
     Vec::from_iter(records.into_iter().map(|record| {
         let function = metadata.functions.get(&record.function);
-        let module = function.and_then(|function| metadata.modules.get(&function.module));
+        let module = function.and_then(|function| metadata.modules.get(&function.kind.module()?));
         Unpatched {
             module: module.map(|module| &*module.path),
             address: function.map(|function| function.address.0),
