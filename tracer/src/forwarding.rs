@@ -1,7 +1,7 @@
 //! Passes on to the program the signals that were sent to fntrace, unless it was sent them too.
 
-use crate::clock::monotonic;
 use crate::own_signals::{ENDING, OwnSignals, Received, Sent};
+use fntrace_drain::monotonic;
 use fntrace_format::Nanos;
 use fntrace_process::Tid;
 use libc::c_int;

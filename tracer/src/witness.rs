@@ -7,8 +7,8 @@
 //! the witness ends its first thread, which leaves it with no command line and no executable for
 //! `pkill -f` and `pidof` to go by. `ps` shows it as defunct.
 
-use crate::clock::monotonic;
 use crate::own_signals::{Sent, take_signal};
+use fntrace_drain::monotonic;
 use fntrace_format::Nanos;
 use fntrace_process::Tid;
 use libc::c_int;

@@ -36,7 +36,7 @@ pub(crate) fn in_temporary_pool(
 
 /// Refuses a measure whose data the line leaves out, or the kernel withholds.
 pub(crate) fn check_measure(measure: &Measure, recording: &Recording) -> Result<(), Failure> {
-    let (noun, sched) = (measure.noun, recording.sched);
+    let (noun, sched) = (measure.noun, recording.features.waits);
     let remedy = match measure.needed_wait() {
         Some(_) if !sched.blocked => "leave out --no-sched and --no-event",
         Some(Wait::Preempted) if !sched.preempted => "leave out --no-sched-preempt",
@@ -45,7 +45,7 @@ pub(crate) fn check_measure(measure: &Measure, recording: &Recording) -> Result<
             let tried = Sched { wakers, ..sched }.try_out();
             return tried.map_err(|why| Failure::new(format!("cannot record {noun}: {why}"), 1));
         }
-        None if measure == Measure::EVENTS && recording.selection.probes.is_empty() => {
+        None if measure == Measure::EVENTS && recording.features.probes.is_empty() => {
             "add -E PROVIDER:NAME"
         }
         None => return Ok(()),

@@ -7,9 +7,6 @@ use std::{io, ptr};
 /// The protection of ordinary data.
 pub const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
-/// For callers that have yet to use [`page_size`].
-pub const PAGE: u64 = 4096;
-
 /// The system's page size.
 #[inline]
 pub fn page_size() -> u64 {

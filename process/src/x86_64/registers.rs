@@ -29,6 +29,11 @@ impl Registers {
         self.0.rsp = address;
     }
 
+    /// The frame pointer, in code that keeps one.
+    pub fn frame_pointer(&self) -> u64 {
+        self.0.rbp
+    }
+
     /// The registers that a function preserves for its caller.
     pub fn callee_saved(&self) -> [u64; 6] {
         let raw = &self.0;

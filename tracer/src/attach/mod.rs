@@ -1,8 +1,8 @@
 //! The steps up to an attach: checking that it can be done, analysing, and stopping the process.
 
+use crate::guardian::Guardian;
 use crate::launch::shown;
-use crate::session::Session;
-use crate::space::{self, Space};
+use crate::space::{self, Installer, Space};
 use fntrace_libmcount::syscalls::may_wait;
 use fntrace_process::restrictions::{self, Restriction};
 use fntrace_process::seccomp;
@@ -151,19 +151,20 @@ fn what_forbids(tid: Tid) -> &'static str {
 }
 
 /// Does all that can be done while the process runs, and then stops it.
-pub(crate) fn prepare(pid: Tid, session: &mut Session) -> Result<Frozen, Obstacle> {
+pub(crate) fn prepare(
+    pid: Tid,
+    guardian: Option<&Guardian>,
+    installer: &mut Installer,
+) -> Result<Frozen, Obstacle> {
     let tid = live_thread(pid)?;
-    let (_, executable) = session.executable(&tid.proc_path("exe"))?;
+    let (_, executable) = installer.executable(&tid.proc_path("exe"))?;
     let executable = executable.map_err(Obstacle::Unsuitable)?;
-    if executable.prepared.left_alone {
-        let notice = executable.prepared.notice.clone();
+    if executable.plan.left_alone {
+        let notice = executable.plan.notice.clone();
         return Err(Obstacle::LeftAlone(notice.unwrap_or_default()));
     }
-    Space::study(tid, &executable, session)?;
-    if session
-        .guardian
-        .is_some_and(|guardian| !guardian.is_alive())
-    {
+    Space::study(tid, &executable, installer)?;
+    if guardian.is_some_and(|guardian| !guardian.is_alive()) {
         return Err(Obstacle::Failed(io::Error::other("fntrace was killed")));
     }
     repair(pid)?;

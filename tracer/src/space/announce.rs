@@ -6,7 +6,7 @@
 
 use super::loader_list::first_map;
 use super::tables::Tables;
-use crate::catalog::Loaded;
+use fntrace_plan::Loaded;
 use fntrace_process::{Maps, Memory, page_size};
 use fntrace_symbols::program_header::{PT_GNU_EH_FRAME, PT_GNU_RELRO, PT_LOAD};
 use std::io;

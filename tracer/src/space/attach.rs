@@ -1,15 +1,15 @@
 //! Puts the runtime into a process that has been running, or takes up the one left there.
 
+use super::Installer;
 use super::announce::Announcement;
 use super::loader_list::LoaderList;
 use super::open_calls::Unwinder;
 use super::region::Region;
 use super::tables::Tables;
 use super::{Footprint, Space, discover};
-use crate::catalog::{Loaded, Module};
-use crate::drain::Beginning;
-use crate::session::Session;
+use fntrace_drain::Beginning;
 use fntrace_libmcount::layout::standing;
+use fntrace_plan::{Loaded, Module};
 use fntrace_process::Auxv;
 use fntrace_process::SharedMemory;
 use fntrace_process::{Area, Maps, Memory, Stopped, Tid, page_size};
@@ -22,7 +22,11 @@ const STACK_ROOM: u64 = 256 << 10;
 
 impl Space {
     /// Analyses the libraries of a process that runs on meanwhile, so that its pause is short.
-    pub(crate) fn study(tid: Tid, executable: &Module, session: &mut Session) -> io::Result<()> {
+    pub(crate) fn study(
+        tid: Tid,
+        executable: &Module,
+        installer: &mut Installer,
+    ) -> io::Result<()> {
         let (memory, maps, auxv) = (Memory::open(tid)?, Maps::read(tid)?, Auxv::saved(tid)?);
         let (entry, loader) = (auxv.get(libc::AT_ENTRY), auxv.get(libc::AT_BASE));
         let (elf, own) = (&executable.file.elf, maps.at(entry).map(|area| area.inode));
@@ -35,7 +39,7 @@ impl Space {
         let is_library = |area: &&Area| Some(area.inode) != own && list.has_file(area);
         for area in maps.code_areas().filter(is_library) {
             let role = discover::role(&maps, area, loader);
-            discover::identify(tid, &maps, &memory, area, role, executable, session);
+            discover::identify(tid, &maps, &memory, area, role, executable, installer);
         }
         Ok(())
     }
@@ -47,7 +51,7 @@ impl Space {
         threads: &[Tid],
         module: Arc<Module>,
         footprint: Footprint,
-        session: &mut Session,
+        installer: &mut Installer,
     ) -> io::Result<(Self, Vec<Beginning>)> {
         let tid = *threads.first().ok_or(io::ErrorKind::NotFound)?;
         let (memory, maps) = (Rc::new(Memory::open(tid)?), Maps::read(tid)?);
@@ -84,19 +88,19 @@ impl Space {
             &auxv,
             module,
             footprint,
-            session,
+            installer,
         )?;
-        if space.takes_gs() {
+        if space.takes_reserved_register() {
             return Err(io::Error::other("one of its libraries uses the GS base"));
         }
         let region = space.region;
         if region.standing == standing::UNKNOWN {
             space.announce(&maps, &auxv)?;
         }
-        space.explain_standing(session);
+        space.explain_standing(installer.drain);
         let slots = region.slots(&memory)?;
         region.keep_thunks_if(&memory, &slots, space.mark_of_results())?;
-        session.drain.recorder().inherit_thunks(space.id, slots);
+        installer.drain.inherit_thunks(space.id, slots);
 
         let mut unwinder = Unwinder::new(&space);
         let beginnings = stopped.iter().map(|thread| {
@@ -163,7 +167,7 @@ impl Space {
     fn safe_place(&self, place: u64) -> u64 {
         let copy = self.modules.iter().flatten().find_map(|it| {
             let address = place.wrapping_sub(it.loaded.bias);
-            let offset = it.loaded.module.prepared.copy_of(address)?;
+            let offset = it.loaded.module.plan.copy_of(address)?;
             (!it.edits.is_empty()).then(|| it.stubs.start + u64::from(offset))
         });
         self.region.rewound(copy.unwrap_or(place))

@@ -1,14 +1,14 @@
 //! The mapping that holds an address space's capture plans. `fntrace_libmcount::plan` describes it.
 
+use super::Installer;
 use super::Space;
 use super::region::Region;
 use super::vouching::{self, Look};
-use crate::catalog::Module;
-use crate::selection::Selection;
-use crate::session::Session;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{State, Thread};
 use fntrace_libmcount::plan::{self, Access, Captures, Op};
+use fntrace_plan::Module;
+use fntrace_plan::Selection;
 use fntrace_process::{Maps, Memory, Registers, Remote, Stopped, Tid, is_gone, page_size};
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -41,23 +41,22 @@ impl Space {
         index: usize,
         module: &Module,
         remote: &mut Remote,
-        session: &mut Session,
+        installer: &mut Installer,
     ) {
         let mapped = match index {
-            0 => self.map_plans(session.catalog.selection, remote),
+            0 => self.map_plans(installer.catalog.selection, remote),
             _ => Ok(()),
         };
         if let Err(error) = mapped.and_then(|()| self.write_plans(module))
             && !is_gone(&error)
         {
-            session.notice(format!(
+            installer.drain.notice(format!(
                 "values in {} are missing: {error}",
                 module.file.name()
             ));
         }
-        let notices = [&module.values.notice, &module.prepared.allocators_notice];
-        for notice in notices.into_iter().flatten() {
-            session.notice(notice.clone());
+        for notice in &module.values.notices {
+            installer.drain.notice(notice.clone());
         }
     }
 
@@ -84,7 +83,7 @@ impl Space {
                 last_look: RefCell::default(),
             });
         }
-        (self.region).set_thread_order(&self.memory, selection.allocators)?;
+        (self.region).set_thread_order(&self.memory, selection.needs_total_order())?;
         self.region.set_captures(&self.memory, start)
     }
 

@@ -2,9 +2,9 @@
 
 mod copy;
 
-use crate::catalog::{Loaded, Module};
-use crate::prepare::Role;
-use crate::session::Session;
+use super::Installer;
+use fntrace_plan::Role;
+use fntrace_plan::{Loaded, Module};
 use fntrace_process::{Area, Maps, Memory, Tid, page_size};
 use fntrace_symbols::program_header::{PF_W, PF_X, PT_LOAD, ProgramHeader};
 use fntrace_symbols::{Elf, ElfError};
@@ -33,30 +33,36 @@ pub(super) fn identify(
     area: &Area,
     role: Role,
     executable: &Module,
-    session: &mut Session,
+    installer: &mut Installer,
 ) -> Option<Loaded> {
     let name = area.name.display();
     let stored = open_stored(tid, maps, memory, area).map(Arc::new);
     let is_copy = stored.is_none();
     // With the same copy each time, the library is analysed once, and not while the process stands.
     let Some(file) = stored.or_else(|| {
-        let (copies, key) = (&mut session.catalog.copies, (area.inode, area.range.start));
+        let (copies, key) = (
+            &mut installer.catalog.copies,
+            (area.inode, area.range.start),
+        );
         if let Entry::Vacant(entry) = copies.entry(key) {
             entry.insert(Arc::new(copy::from_memory(maps, memory, area)?));
         }
         copies.get(&key).cloned()
     }) else {
-        session.notice(format!("{name} is not traced: its file cannot be opened"));
+        installer
+            .drain
+            .notice(format!("{name} is not traced: its file cannot be opened"));
         return None;
     };
-    match session.module(&file, &area.name, role, Some(executable)) {
+    match installer.module(&file, &area.name, role, Some(executable)) {
         Ok(module) => {
             let elf = &module.file.elf;
-            let is_asked_for = (session.catalog.selection)
-                .rules_for(&module.file.path, elf.soname(), false)
-                .may_select();
+            let is_asked_for = installer
+                .catalog
+                .selection
+                .may_select_in(&module.file.path, elf.soname());
             if is_copy && is_asked_for && !elf.recover_symbols() {
-                session.notice(format!(
+                installer.drain.notice(format!(
                     "{} was replaced or deleted on disk, so only its exported functions have names\n  \
                      use sudo, or name the folder of the old build's debug file with --with-syms",
                     module.file.path
@@ -68,7 +74,9 @@ pub(super) fn identify(
         // Generated code may be kept in a file.
         Err(ElfError::NotElf) => None,
         Err(error) => {
-            session.notice(format!("{name} is not traced: {error}"));
+            installer
+                .drain
+                .notice(format!("{name} is not traced: {error}"));
             None
         }
     }

@@ -97,7 +97,7 @@ impl Space {
                 .flatten()
                 .map(|installed| &installed.loaded);
             let loaded = modules.find(|loaded| loaded.range().contains(&live))?;
-            let entry = (loaded.module.prepared).function_at(live.wrapping_sub(loaded.bias))?;
+            let entry = (loaded.module.plan).function_at(live.wrapping_sub(loaded.bias))?;
             Some(entry.wrapping_add(loaded.bias))
         };
         self.is_in_stubs(place) || function(place).is_some() && function(place) == function(address)

@@ -1,7 +1,7 @@
 //! How much we map in a process: less under a limit that we can't raise.
 
-use crate::session::Session;
-use crate::slabs::Geometry;
+use super::Installer;
+use fntrace_drain::Geometry;
 use fntrace_libmcount::layout::{POOL_SIZE, SLOTS, TABLES};
 use fntrace_libmcount::plan;
 use fntrace_process::LiftedLimits;
@@ -20,18 +20,18 @@ pub(crate) struct Footprint {
 }
 
 impl Footprint {
-    pub(crate) fn fitting(process: Option<&LiftedLimits>, session: &Session) -> Self {
-        let has_values = session.catalog.selection.needs_plans();
-        let rings = Self::within([None; 2], session).geometry.window_size();
+    pub(crate) fn fitting(process: Option<&LiftedLimits>, installer: &Installer) -> Self {
+        let has_values = installer.catalog.selection.needs_plans();
+        let rings = Self::within([None; 2], installer).geometry.window_size();
         let address_space = rings + (TABLES + if has_values { plan::SIZE } else { 0 }) as u64;
         let needed = [address_space, (TABLES - SLOTS) as u64];
         let limits = process.map(|process| process.too_tight(needed));
-        Self::within(limits.unwrap_or_default(), session)
+        Self::within(limits.unwrap_or_default(), installer)
     }
 
     /// Takes about a sixteenth of the limits on address space and data, beyond what can't shrink.
-    fn within(limits: [Option<u64>; 2], session: &Session) -> Self {
-        let has_values = session.catalog.selection.needs_plans();
+    fn within(limits: [Option<u64>; 2], installer: &Installer) -> Self {
+        let has_values = installer.catalog.selection.needs_plans();
         // We map each window too.
         let (ours, _) = getrlimit(Resource::RLIMIT_AS).unwrap_or((u64::MAX, u64::MAX));
         let room = limits[0].unwrap_or(u64::MAX).min(ours) / 32;
@@ -40,7 +40,7 @@ impl Footprint {
             _ => POOL_SIZE as u64,
         };
         Self {
-            geometry: Geometry::new(session.ring_size, has_values, room),
+            geometry: Geometry::new(installer.drain.ring_size(), has_values, room),
             pool_size,
         }
     }

@@ -3,11 +3,12 @@
 //! We hear of a fork only after it, so the child's memory may be older than what we know of its
 //! parent. And a library that was mapped just before it is one that the child's loader never tells of.
 
+use super::Installer;
 use super::modules::{BEING_PATCHED, Installed};
 use super::{Space, install};
-use crate::prepare::Mode;
-use crate::session::Session;
+use fntrace_drain::Drain;
 use fntrace_libmcount::layout::StubArea;
+use fntrace_plan::Mode;
 use fntrace_process::{Area, Maps, Tid};
 use std::io;
 use std::rc::Rc;
@@ -15,7 +16,7 @@ use std::rc::Rc;
 impl Space {
     /// The child has yet to run. Its own list of stub areas tells how far we had got with each module
     /// when it was copied. Its code can't, since the program may have changed that.
-    pub(super) fn mend_copy(&mut self, child: Tid, session: &mut Session) -> io::Result<()> {
+    pub(super) fn mend_copy(&mut self, child: Tid, installer: &mut Installer) -> io::Result<()> {
         let memory = Rc::clone(&self.memory);
         let listed = self.region.stub_areas(&memory)?;
         let mark = |area: &StubArea| area.is_patched;
@@ -34,16 +35,16 @@ impl Space {
             }
         }
         self.forget(|it| !it.is_in(&maps), &mut remote)?;
-        self.pass_over_unloaded(&maps, session);
-        self.install_new(child, child, &maps, &mut remote, session);
-        self.apply_edits(session);
+        self.pass_over_unloaded(&maps, installer.drain);
+        self.install_new(child, child, &maps, &mut remote, installer);
+        self.apply_edits(installer.drain);
         Ok(())
     }
 
     /// The loader maps and unmaps libraries for a good while before it tells us.
     fn is_in_step(&self, maps: &Maps) -> bool {
         let modules = || self.modules.iter().flatten();
-        let mut hooks = modules().flat_map(|it| &it.loaded.module.prepared.hooks);
+        let mut hooks = modules().flat_map(|it| &it.loaded.module.plan.hooks);
         modules().skip(1).all(|it| it.is_in(maps))
             && (self.new_code(maps).is_none() || !hooks.any(|it| it.mode == Mode::ModulesChanged))
     }
@@ -66,7 +67,7 @@ impl Space {
     }
 
     /// A library that the parent has since unloaded is still patched here, and is left as it is.
-    fn pass_over_unloaded(&mut self, maps: &Maps, session: &mut Session) {
+    fn pass_over_unloaded(&mut self, maps: &Maps, drain: &Drain) {
         for listed in self.stub_areas.iter().filter(|it| it.is_patched != 0) {
             let Some(first) = maps.at(listed.module) else {
                 continue;
@@ -75,7 +76,7 @@ impl Space {
             let code = Vec::from_iter(maps.code_areas().filter(is_its_code).cloned());
             if listed.is_patched == BEING_PATCHED && !code.is_empty() {
                 let name = first.name.display();
-                session.notice(format!(
+                drain.notice(format!(
                     "calls in {name} may be missing in a child that was forked while it was being loaded"
                 ));
             }

@@ -1,12 +1,12 @@
 //! Puts a module's stubs near it, and patches its code.
 
 use super::region::{REACH, Region};
-use crate::catalog::Loaded;
-use crate::prepare::{self, Hook};
 use fntrace_filter::Effect;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{FUNCTION_BITS, Mode};
 use fntrace_patcher::{Edit, Patches};
+use fntrace_plan::Loaded;
+use fntrace_plan::{self as plan, Hook};
 use fntrace_process::{Maps, Memory, Remote, Tid, page_size};
 use std::io;
 use std::ops::Range;
@@ -23,7 +23,7 @@ pub(super) fn map_stubs(
     loaded: &Loaded,
     above: bool,
 ) -> io::Result<Range<u64>> {
-    let size = (loaded.module.prepared.stub_size() as u64).next_multiple_of(page_size());
+    let size = (loaded.module.plan.stub_size() as u64).next_multiple_of(page_size());
     let module = loaded.range();
     let mut error = io::Error::other("there is no free memory within 2 GiB of it");
     for _ in 0..MAP_ATTEMPTS {
@@ -50,23 +50,23 @@ pub(super) fn emit(region: Region, loaded: &Loaded, stubs: u64) -> io::Result<Pa
     let Loaded { module, bias } = loaded;
     let cookie = |index: usize| {
         cookie(
-            &module.prepared.hooks[index],
+            &module.plan.hooks[index],
             module.effects.of(index),
             module.first_function + index as u32,
         )
     };
     let mut patches = module
-        .prepared
+        .plan
         .emit(stubs.wrapping_sub(*bias), *bias, region.hook(), cookie)
         .map_err(io::Error::other)?;
     patches.set_syscall_hooks(
         region.at(DIRECTORY.before_syscall.start as usize),
         region.at(DIRECTORY.after_syscall.start as usize),
     );
-    let prepared = &module.prepared;
+    let plan = &module.plan;
     let has_plan =
         |index| module.values.of(index).is_some_and(|it| it.entry.is_some()) && cookie(index) != 0;
-    prepared.divert(&mut patches, (1, region.hook_with_values()), has_plan);
+    plan.divert(&mut patches, (1, region.hook_with_values()), has_plan);
     Ok(patches)
 }
 
@@ -116,18 +116,18 @@ pub(super) fn restore(memory: &Memory, loaded: &Loaded, edits: &[Edit]) -> io::R
 
 fn cookie(hook: &Hook, effect: Effect, number: u32) -> u32 {
     let mode = match hook.mode {
-        prepare::Mode::Timed => match effect {
+        plan::Mode::Timed => match effect {
             Effect::Hidden => return 0,
             Effect::Plain => Mode::Timed,
             Effect::Opens => Mode::Opens,
             Effect::Seals => Mode::Seals,
         },
-        prepare::Mode::EntryOnly => Mode::EntryOnly,
-        prepare::Mode::CallerModule => Mode::CallerModule,
-        prepare::Mode::ModulesChanged => Mode::ModulesChanged,
-        prepare::Mode::Backtrace => Mode::Backtrace,
-        prepare::Mode::FrameAddress => Mode::FrameAddress,
-        prepare::Mode::SanitizerStack => Mode::SanitizerStack,
+        plan::Mode::EntryOnly => Mode::EntryOnly,
+        plan::Mode::CallerModule => Mode::CallerModule,
+        plan::Mode::ModulesChanged => Mode::ModulesChanged,
+        plan::Mode::Backtrace => Mode::Backtrace,
+        plan::Mode::FrameAddress => Mode::FrameAddress,
+        plan::Mode::SanitizerStack => Mode::SanitizerStack,
     };
     (mode as u32) << FUNCTION_BITS | if hook.function.is_some() { number } else { 0 }
 }

@@ -3,10 +3,10 @@
 //! The handler may run hooks itself, unwind the stack, or never return.
 
 use super::{Disguise, Space};
-use crate::call_sites::{BRANCH_SIZE, jump_target};
+
 use fntrace_libmcount::layout::{DETOURS, DISPATCH_DEPTH, State};
 use fntrace_libmcount::{DETOUR_COUNT, DETOUR_ENTRY, DETOUR_SIZE, DIRECTORY, IMAGE, detour};
-use fntrace_patcher::Place;
+use fntrace_patcher::{JUMP_LEN, Place, jump_target};
 use fntrace_process::Registers;
 use std::io;
 use std::mem::offset_of;
@@ -111,7 +111,7 @@ impl Space {
         if self.is_in_stubs(address) {
             return Ok(address);
         }
-        let code = self.memory.read(address, BRANCH_SIZE)?;
+        let code = self.memory.read(address, JUMP_LEN as usize)?;
         Ok(jump_target(address, &code).unwrap_or(address))
     }
 
@@ -132,7 +132,7 @@ impl Space {
         let it = patched
             .find(|it| it.stubs.contains(&address) || it.loaded.range().contains(&address))?;
         let bias = it.loaded.bias;
-        let place = it.loaded.module.prepared.locate(
+        let place = it.loaded.module.plan.locate(
             it.stubs.start.wrapping_sub(bias),
             address.wrapping_sub(bias),
         )?;

@@ -2,6 +2,7 @@
 
 mod account;
 mod announce;
+mod arena;
 mod attach;
 mod captures;
 mod discover;
@@ -9,6 +10,7 @@ mod disguise;
 mod footprint;
 mod forks;
 mod install;
+mod installer;
 mod interrupted;
 mod loader_list;
 mod locking;
@@ -16,10 +18,10 @@ mod modules;
 mod open_calls;
 mod overwritten;
 mod parting;
-mod probes;
+
 mod region;
 mod stub_areas;
-mod switches;
+
 mod syscall_hooks;
 mod tables;
 mod vouching;
@@ -28,18 +30,19 @@ mod withdraw;
 
 pub(crate) use disguise::Disguise;
 pub(crate) use footprint::Footprint;
-pub(crate) use overwritten::EVERYWHERE;
+pub(crate) use installer::Installer;
+pub(crate) use overwritten::{EVERYWHERE, Overwritten};
 pub(crate) use region::Region;
 pub(crate) use syscall_hooks::lend_finish_syscall;
 pub(crate) use withdraw::{has_leftovers, withdraw_leftovers};
 
-use crate::arena::Arena;
-use crate::catalog::{Loaded, Module};
-use crate::clock::Clock;
-use crate::drain::SpaceId;
-use crate::estimate;
-use crate::savings::room_for;
-use crate::session::Session;
+use arena::Arena;
+use fntrace_drain::Clock;
+use fntrace_drain::SpaceId;
+use fntrace_drain::{Drain, clock_enters_kernel, worst_estimate_error};
+use fntrace_plan::room_for;
+use fntrace_plan::{Loaded, Module};
+
 use account::Account;
 use fntrace_libmcount::DETOUR_SIZE;
 use fntrace_libmcount::layout::{StubArea, THUNK_SIZE, standing};
@@ -114,7 +117,7 @@ impl Space {
         tid: Tid,
         module: Arc<Module>,
         footprint: Footprint,
-        session: &mut Session,
+        installer: &mut Installer,
     ) -> io::Result<Self> {
         let (memory, maps) = (Rc::new(Memory::open(tid)?), Maps::read(tid)?);
         let mut registers = tid.registers()?;
@@ -130,7 +133,7 @@ impl Space {
             &auxv,
             module,
             footprint,
-            session,
+            installer,
         )?;
         registers.set_spare_thread_pointer(space.region.ringless());
         tid.set_registers(&registers)?;
@@ -141,8 +144,8 @@ impl Space {
         {
             space.region.announce_at_start(&memory, &auxv, loaded)?;
         }
-        space.explain_standing(session);
-        space.apply_edits(session);
+        space.explain_standing(installer.drain);
+        space.apply_edits(installer.drain);
         Ok(space)
     }
 
@@ -157,7 +160,7 @@ impl Space {
             geometry,
             pool_size,
         }: Footprint,
-        session: &mut Session,
+        installer: &mut Installer,
     ) -> io::Result<Self> {
         let entry = auxv.get(libc::AT_ENTRY);
         let executable = Loaded {
@@ -170,7 +173,7 @@ impl Space {
 
         let spare_end = vdso::end(maps).unwrap_or(witness.range.end);
         let mut remote = Remote::lending(tid, memory, TRAMPOLINE, spare_end)?;
-        let (arena, window) = Arena::create(&mut remote, geometry, session.clock)?;
+        let (arena, window) = Arena::create(&mut remote, geometry, installer.drain.clock())?;
         let region = match Region::find(memory, maps) {
             Some(earlier) => earlier,
             None => Region::create(
@@ -181,18 +184,18 @@ impl Space {
                 pool_size,
             )?,
         };
-        let clock_gettime = match session.clock {
-            Clock::Tsc => 0,
+        let clock_gettime = match installer.drain.clock() {
+            Clock::Counter => 0,
             Clock::Monotonic => vdso::clock_gettime(maps).ok_or(io::Error::other(NO_VDSO))?,
         };
         region.connect(memory, window, clock_gettime)?;
-        let levels = session.catalog.filters.levels();
+        let levels = installer.catalog.filters.levels();
         region.set_gate(memory, levels.map_or(0, |levels| room_for(levels.afresh)))?;
         let detours = region.detours(memory)?;
         let (detours, _) = detours.as_chunks();
 
         let mut space = Self {
-            id: session.new_space(),
+            id: installer.drain.new_space(),
             region,
             account: Account::default(),
             memory: Rc::clone(memory),
@@ -207,32 +210,32 @@ impl Space {
             exposure: Default::default(),
             threads: Cell::new(0),
         };
-        if session.clock == Clock::Monotonic && estimate::clock_enters_kernel() {
+        if installer.drain.clock() == Clock::Monotonic && clock_enters_kernel() {
             let cause =
                 "this machine's clock takes a system call, which a seccomp filter might forbid";
-            space.estimate_time(cause, session)?;
+            space.estimate_time(cause, installer.drain)?;
         }
-        space.install(tid, pid, executable, witness, &mut remote, session);
-        space.install_new(tid, pid, maps, &mut remote, session);
+        space.install(tid, pid, executable, witness, &mut remote, installer);
+        space.install_new(tid, pid, maps, &mut remote, installer);
         Ok(space)
     }
 
-    fn explain_standing(&self, session: &mut Session) {
+    fn explain_standing(&self, drain: &Drain) {
         if let Some(Some(Installed { loaded, .. })) = self.modules.first()
             && self.region.standing == standing::UNKNOWN
         {
             let name = loaded.module.file.name();
-            session.notice(format!(
+            drain.notice(format!(
                 "returns in {name} are estimated: its unwinders cannot be told about fntrace's code"
             ));
         }
     }
 
     /// The copy that a fork has made for `child`.
-    pub(crate) fn forked(&self, child: Tid, session: &mut Session) -> io::Result<Self> {
+    pub(crate) fn forked(&self, child: Tid, installer: &mut Installer) -> io::Result<Self> {
         let mut space = Self {
             memory: Rc::new(Memory::open(child)?),
-            id: session.new_space(),
+            id: installer.drain.fork_space(self.id, child),
             region: self.region,
             account: Account::default(),
             arena: Rc::clone(&self.arena),
@@ -247,28 +250,27 @@ impl Space {
             exposure: self.exposure.forked(),
             threads: Cell::new(0),
         };
-        session
-            .drain
-            .recorder()
-            .fork_space(self.id, space.id, child);
+
         if self.threads.get() > 1
-            && let Err(error) = space.mend_copy(child, session)
+            && let Err(error) = space.mend_copy(child, installer)
             && !is_gone(&error)
         {
-            session.notice(format!(
+            installer.drain.notice(format!(
                 "calls in a library that was being loaded during a fork are missing in the child: {error}"
             ));
         }
-        space.catch_up(space.modules.iter().flatten(), session);
+        for installed in space.modules.iter().flatten() {
+            space.unpatch_chosen(installed, installer);
+        }
         Ok(space)
     }
 
     /// Has the runtime do without the vDSO's exact clock from now on.
-    pub(crate) fn estimate_time(&self, cause: &str, session: &mut Session) -> io::Result<()> {
-        session.notice(format!(
+    pub(crate) fn estimate_time(&self, cause: &str, drain: &Drain) -> io::Result<()> {
+        drain.notice(format!(
             "times are estimated from the TSC and the kernel's ticks, since {cause}\n  \
              where the TSC is off, so are they, by up to {} ms",
-            estimate::worst_error().as_millis()
+            worst_estimate_error().as_millis()
         ));
         self.region.set_estimates_time(&self.memory, true)
     }

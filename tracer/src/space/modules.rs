@@ -1,13 +1,15 @@
 //! Keeps an address space's patches in step with what its loader maps and unmaps.
 
+use super::Installer;
 use super::loader_list::LoaderList;
-use super::{Space, discover, install, probes};
-use crate::catalog::Loaded;
-use crate::clock::monotonic;
-use crate::session::Session;
+use super::{Space, discover, install};
+use crate::features::{auto_unpatch::Stubs, probes};
+use fntrace_drain::Drain;
+use fntrace_drain::monotonic;
 use fntrace_format::{Mapping, Record};
 use fntrace_libmcount::layout::StubArea;
 use fntrace_patcher::{Edit, SWITCH_ON};
+use fntrace_plan::Loaded;
 use fntrace_process::{Area, Maps, Remote, Tid, is_gone};
 use std::collections::HashSet;
 use std::io;
@@ -49,14 +51,14 @@ impl Space {
         &mut self,
         tid: Tid,
         pid: Tid,
-        session: &mut Session,
+        installer: &mut Installer,
     ) -> io::Result<()> {
         let maps = Maps::read(tid)?;
         let memory = Rc::clone(&self.memory);
         let mut remote = self.region.remote(tid, &memory)?;
         self.forget(|installed| !installed.is_in(&maps), &mut remote)?;
-        self.install_new(tid, pid, &maps, &mut remote, session);
-        self.apply_edits(session);
+        self.install_new(tid, pid, &maps, &mut remote, installer);
+        self.apply_edits(installer.drain);
         Ok(())
     }
 
@@ -129,7 +131,7 @@ impl Space {
         pid: Tid,
         maps: &Maps,
         remote: &mut Remote,
-        session: &mut Session,
+        installer: &mut Installer,
     ) {
         let Some(Some(executable)) = self.modules.first() else {
             return;
@@ -143,10 +145,17 @@ impl Space {
                     continue;
                 }
                 let role = discover::role(maps, area, self.loader);
-                match discover::identify(tid, maps, &self.memory, area, role, &executable, session)
-                {
+                match discover::identify(
+                    tid,
+                    maps,
+                    &self.memory,
+                    area,
+                    role,
+                    &executable,
+                    installer,
+                ) {
                     Some(loaded) if list.has(area, loaded.bias) => {
-                        self.install(tid, pid, loaded, area, remote, session);
+                        self.install(tid, pid, loaded, area, remote, installer);
                     }
                     // It may yet be listed: an attach can stop the loader just before.
                     Some(_) => {}
@@ -161,10 +170,7 @@ impl Space {
             .iter()
             .flatten()
             .map(|installed| installed.loaded.clone());
-        session
-            .drain
-            .recorder()
-            .set_code(self.id, pid, code.collect());
+        installer.drain.set_code(self.id, pid, code.collect());
     }
 
     pub(super) fn install(
@@ -174,7 +180,7 @@ impl Space {
         loaded: Loaded,
         witness: &Area,
         remote: &mut Remote,
-        session: &mut Session,
+        installer: &mut Installer,
     ) {
         let index = self
             .modules
@@ -190,21 +196,21 @@ impl Space {
             is_new: true,
             witness: witness.clone(),
         };
-        self.install_plans(index, &installed.loaded.module, remote, session);
+        self.install_plans(index, &installed.loaded.module, remote, installer);
         let outcome = self.write_stubs(tid, index, &mut installed, remote);
         let Loaded { module, bias } = &installed.loaded;
-        if let Some(notice) = &module.prepared.notice {
-            session.notice(notice.clone());
+        if let Some(notice) = &module.plan.notice {
+            installer.drain.notice(notice.clone());
         }
-        note_failure(&installed.loaded, outcome, session);
+        note_failure(&installed.loaded, outcome, installer.drain);
         let mapping = Mapping {
             pid: pid.0 as u32,
             module: module.file.id,
             bias: *bias,
             time: monotonic(),
         };
-        session.drain.recorder().describe(&Record::Mapping(mapping));
-        self.catch_up([&installed], session);
+        installer.drain.describe(&Record::Mapping(mapping));
+        self.unpatch_chosen(&installed, installer);
         self.modules[index] = Some(installed);
     }
 
@@ -216,18 +222,18 @@ impl Space {
         remote: &mut Remote,
     ) -> io::Result<()> {
         let (loaded, region) = (&installed.loaded, self.region);
-        if loaded.module.prepared.stub_size() == 0 {
+        if loaded.module.plan.stub_size() == 0 {
             return Ok(());
         }
         let module = loaded.range().start;
         // A thread may yet run what an earlier recording left, so only the very same is reused.
         let mut earlier = self.stub_areas.iter().enumerate();
         let reused = earlier.find_map(|(entry, area)| {
-            let has_room = area.end - area.start >= loaded.module.prepared.stub_size() as u64;
+            let has_room = area.end - area.start >= loaded.module.plan.stub_size() as u64;
             let is_free = area.module == module && area.is_patched == 0 && has_room;
             let patches = is_free.then(|| install::emit(region, loaded, area.start).ok())??;
             let mut present = self.memory.read(area.start, patches.stubs.len()).ok()?;
-            for (offset, _) in loaded.module.prepared.switches() {
+            for (offset, _) in loaded.module.plan.switches() {
                 present[offset as usize] = SWITCH_ON;
             }
             (present[HOOKS..] == patches.stubs[HOOKS..]).then_some((
@@ -253,7 +259,7 @@ impl Space {
             is_patched: BEING_PATCHED,
         };
         // Whoever finds the area listed may need these.
-        let originals = &loaded.module.prepared.originals;
+        let originals = &loaded.module.plan.originals;
         (self.memory).write(stubs.end - originals.len() as u64, originals)?;
         region.list_stubs(&self.memory, &mut self.stub_areas, entry, area)?;
         self.memory.write(stubs.start, &patches.stubs)?;
@@ -262,7 +268,7 @@ impl Space {
     }
 
     /// Patches the modules that are new. No thread may stand in their code's changed bytes.
-    pub(crate) fn apply_edits(&mut self, session: &mut Session) {
+    pub(crate) fn apply_edits(&mut self, drain: &Drain) {
         for (index, installed) in self.modules.iter_mut().enumerate() {
             let Some(installed) = installed.as_mut().filter(|it| it.is_new) else {
                 continue;
@@ -274,17 +280,17 @@ impl Space {
                 if !loaded
                     .module
                     .effects
-                    .can_be_followed(&loaded.module.prepared.hooks)
+                    .can_be_followed(&loaded.module.plan.hooks)
                 {
                     region.set_gate(memory, 0)?;
                 }
-                if let Some(get_ip) = loaded.module.prepared.get_ip {
+                if let Some(get_ip) = loaded.module.plan.get_ip {
                     let get_ip = loaded.bias.wrapping_add(get_ip);
                     region.set_code(memory, 2 * index + 1, installed.stubs.clone(), get_ip)?;
                 }
                 install::patch(memory, loaded, &installed.edits)
             };
-            note_failure(loaded, apply(), session);
+            note_failure(loaded, apply(), drain);
             let (areas, start) = (&mut self.stub_areas, installed.stubs.start);
             let is_its = |it: &StubArea| (it.start, it.is_patched) == (start, BEING_PATCHED);
             if let Some(entry) = areas.iter().position(is_its) {
@@ -295,21 +301,48 @@ impl Space {
                 note_failure(
                     loaded,
                     region.list_stubs(memory, areas, entry, marked),
-                    session,
+                    drain,
                 );
             }
         }
         for Installed { loaded, stubs, .. } in self.modules.iter().flatten() {
             match probes::switch_on(&self.memory, loaded, stubs.start) {
-                Ok(notices) => notices.into_iter().for_each(|it| session.notice(it)),
-                Err(error) => note_failure(loaded, Err(error), session),
+                Ok(notices) => notices.into_iter().for_each(|it| drain.notice(it)),
+                Err(error) => note_failure(loaded, Err(error), drain),
             }
         }
     }
 
     /// Whether a module has an instruction that replaces the GS base, which no hook can foresee.
-    pub(crate) fn takes_gs(&self) -> bool {
-        (self.modules.iter().flatten()).any(|it| it.loaded.module.prepared.takes_gs)
+    pub(crate) fn takes_reserved_register(&self) -> bool {
+        (self.modules.iter().flatten()).any(|it| it.loaded.module.plan.takes_reserved_register)
+    }
+
+    /// The stubs of each module that is hooked.
+    pub(crate) fn stubs(&self) -> impl Iterator<Item = Stubs<'_>> {
+        self.modules
+            .iter()
+            .flatten()
+            .filter_map(|installed| self.stubs_of(installed))
+    }
+
+    fn stubs_of<'a>(&'a self, Installed { loaded, stubs, .. }: &'a Installed) -> Option<Stubs<'a>> {
+        let are_live =
+            !stubs.is_empty() && self.region.has_live_stubs_at(&self.memory, stubs.start);
+        are_live.then_some(Stubs {
+            memory: &self.memory,
+            module: &loaded.module,
+            start: stubs.start,
+        })
+    }
+
+    /// Switches off the module's functions that `--auto-unpatch` has chosen so far.
+    pub(super) fn unpatch_chosen(&self, installed: &Installed, installer: &Installer) {
+        if let Some(unpatcher) = installer.unpatcher
+            && let Some(stubs) = self.stubs_of(installed)
+        {
+            unpatcher.catch_up(&stubs);
+        }
     }
 
     pub(super) fn is_in_any_stubs(&self, address: u64) -> bool {
@@ -318,12 +351,12 @@ impl Space {
     }
 }
 
-fn note_failure(loaded: &Loaded, outcome: io::Result<()>, session: &mut Session) {
+fn note_failure(loaded: &Loaded, outcome: io::Result<()>, drain: &Drain) {
     if let Err(error) = outcome
         && !is_gone(&error)
     {
         let name = loaded.module.file.name();
-        session.notice(format!(
+        drain.notice(format!(
             "calls in {name} are missing: cannot patch it: {error}"
         ));
     }

@@ -1,14 +1,11 @@
 //! Unwinds a thread's stack at an attach, to find the traced calls that it is in already.
 
 use super::Space;
-use crate::call_sites::{direct_target, follows_call};
-use crate::catalog::Loaded;
-use crate::drain::OpenCall;
-use crate::unwinder::{UnwindTables, Words};
+use fntrace_drain::{FrameAddress, OpenCall, UnwindRegisters, UnwindTables, Words};
 use fntrace_libmcount::layout::{POOL, POOL_SIZE, SLOTS, THUNK_SIZE};
+use fntrace_patcher::CallTarget;
+use fntrace_plan::Loaded;
 use fntrace_process::{Stopped, signal_context};
-use framehop::FrameAddress;
-use framehop::x86_64::UnwindRegsX86_64;
 
 /// Bounds the pause on a stack that loops.
 const MOST_FRAMES: usize = 1 << 20;
@@ -34,7 +31,7 @@ impl<'a> Unwinder<'a> {
                 .or_else(|| memory.read_word(address).ok())
         };
         let at = &thread.registers;
-        let mut state = self.first_frame([at.pc(), at.sp(), at.0.rbp], &word);
+        let mut state = self.first_frame([at.pc(), at.sp(), at.frame_pointer()], &word);
         let mut calls = Vec::new();
         for _ in 0..MOST_FRAMES {
             let Some((address, mut registers)) = state else {
@@ -84,18 +81,18 @@ impl<'a> Unwinder<'a> {
 
     /// For a word that follows a call: where that leads, if it is a direct call.
     fn call_before(&self, address: u64) -> Option<Option<u64>> {
-        let Loaded { module, bias } = self.module_at(address)?;
-        let (elf, address) = (&module.file.elf, address.wrapping_sub(*bias));
-        follows_call(elf, address).then(|| Some(direct_target(elf, address)?.wrapping_add(*bias)))
+        self.module_at(address)?
+            .call_before(address)
+            .map(CallTarget::direct)
     }
 
     /// Gets past code without unwind tables, such as musl, by looking for the return address of a
     /// call into it. A dead one is told by its function's not being the one that its caller called.
     fn search(
         &mut self,
-        registers: UnwindRegsX86_64,
+        registers: UnwindRegisters,
         word: Words,
-    ) -> Option<(FrameAddress, UnwindRegsX86_64)> {
+    ) -> Option<(FrameAddress, UnwindRegisters)> {
         const REACH: u64 = 16 << 10;
         (registers.sp()..registers.sp() + REACH)
             .step_by(8)
@@ -109,7 +106,7 @@ impl<'a> Unwinder<'a> {
                     return None;
                 }
                 let address = FrameAddress::from_return_address(candidate)?;
-                let found = UnwindRegsX86_64::new(candidate, slot + 8, registers.bp());
+                let found = UnwindRegisters::new([candidate, slot + 8, registers.frame_pointer()]);
                 let outer = self.tables.step(address, &mut found.clone(), word)?;
                 let called = self.call_before(self.through_thunk(outer).1)?;
                 called
@@ -121,29 +118,32 @@ impl<'a> Unwinder<'a> {
     /// Where to begin for a thread that was interrupted, perhaps in what an earlier recording left.
     fn first_frame(
         &self,
-        [rip, rsp, rbp]: [u64; 3],
+        [pc, sp, frame_pointer]: [u64; 3],
         word: Words,
-    ) -> Option<(FrameAddress, UnwindRegsX86_64)> {
-        let (caller, stack) = if let (1.., caller) = self.through_thunk(rip) {
-            let is_at_ret = rip % THUNK_SIZE as u64 == THUNK_SIZE as u64 - 1;
-            (caller, rsp + 8 * u64::from(is_at_ret))
-        } else if self.space.region.is_in_image(rip) {
+    ) -> Option<(FrameAddress, UnwindRegisters)> {
+        let (caller, stack) = if let (1.., caller) = self.through_thunk(pc) {
+            let is_at_ret = pc % THUNK_SIZE as u64 == THUNK_SIZE as u64 - 1;
+            (caller, sp + 8 * u64::from(is_at_ret))
+        } else if self.space.region.is_in_image(pc) {
             // The hooks' frames are small, and hold no other word that leads to a thunk or a stub.
             let is_thunk = |at: &u64| word(*at).is_some_and(|it| self.through_thunk(it).0 != 0);
             let is_stub = |at: &u64| word(*at).is_some_and(|it| self.space.is_in_any_stubs(it));
-            let mut words = (rsp..rsp + 512).step_by(8);
+            let mut words = (sp..sp + 512).step_by(8);
             let slot = words.find(|at| is_thunk(at) || is_stub(at))?;
             let slot = slot + 8 * u64::from(is_stub(&slot));
             (self.through_thunk(word(slot)?).1, slot + 8)
-        } else if self.space.is_in_any_stubs(rip) {
+        } else if self.space.is_in_any_stubs(pc) {
             // With the patches gone only imports' stubs are reached, and those push nothing.
-            (self.through_thunk(word(rsp)?).1, rsp + 8)
+            (self.through_thunk(word(sp)?).1, sp + 8)
         } else {
-            let address = FrameAddress::from_instruction_pointer(rip);
-            return Some((address, UnwindRegsX86_64::new(rip, rsp, rbp)));
+            let address = FrameAddress::from_instruction_pointer(pc);
+            return Some((address, UnwindRegisters::new([pc, sp, frame_pointer])));
         };
         let address = FrameAddress::from_return_address(caller)?;
-        Some((address, UnwindRegsX86_64::new(caller, stack, rbp)))
+        Some((
+            address,
+            UnwindRegisters::new([caller, stack, frame_pointer]),
+        ))
     }
 
     /// The thunk's number, or 0 if the address is in none, and where it leads.
@@ -164,9 +164,7 @@ impl<'a> Unwinder<'a> {
     /// The runtime's number for the traced function at a live address.
     fn function_at(&self, address: u64) -> Option<u32> {
         let Loaded { module, bias } = self.module_at(address)?;
-        let hook = module
-            .prepared
-            .recorded_hook_at(address.wrapping_sub(*bias))?;
+        let hook = module.plan.recorded_hook_at(address.wrapping_sub(*bias))?;
         Some(module.first_function + hook)
     }
 }

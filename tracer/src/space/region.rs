@@ -2,9 +2,9 @@
 
 use super::footprint::SMALLEST_POOL;
 use super::tables::Tables;
-use crate::catalog::Loaded;
 use fntrace_libmcount::layout::{self, CodeRange, Span, State, Thread, standing};
 use fntrace_libmcount::{DETOUR_COUNT, DETOUR_SIZE, DIRECTORY, IMAGE, thunks};
+use fntrace_plan::Loaded;
 use fntrace_process::Auxv;
 use fntrace_process::READ_WRITE;
 use fntrace_process::{Maps, Memory, Remote, Tid};

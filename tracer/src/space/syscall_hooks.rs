@@ -70,7 +70,7 @@ impl Space {
         let module = modules.find(|it| it.stubs.contains(&address));
         module.is_some_and(|it| {
             let offset = (address - it.stubs.start) as u32;
-            it.loaded.module.prepared.leads_to_syscall(offset)
+            it.loaded.module.plan.leads_to_syscall(offset)
         })
     }
 }

@@ -9,7 +9,7 @@ pub(super) use faults::note_actions;
 use super::Space;
 use super::captures::Plans;
 use super::discover::loads;
-use crate::ring::Ring;
+use fntrace_drain::Ring;
 use fntrace_libmcount::plan::{
     COPY_SIZE, Captures, Copied, INDIRECT, MAX_READABLE, MOST_PAGES, hazard, page_range,
 };

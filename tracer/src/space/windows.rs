@@ -1,7 +1,7 @@
 //! Maps and unmaps an address space's windows on its arena, and gives its threads rings in them.
 
 use super::Space;
-use crate::ring::Ring;
+use fntrace_drain::Ring;
 use fntrace_process::{Tid, page_size};
 use std::io;
 

@@ -2,10 +2,10 @@
 //!
 //! The runtime and the stubs stay, since return addresses and registers may lead into them for ever.
 
-use super::probes;
 use super::region::Region;
 use super::{Space, discover};
-use crate::call_sites::{BRANCH_SIZE, jump_target};
+use crate::features::probes;
+use fntrace_patcher::{JUMP_LEN, jump_target};
 use fntrace_process::{Maps, Memory, Tid, page_size};
 use fntrace_symbols::Elf;
 use fntrace_symbols::program_header::{PF_X, PT_LOAD};
@@ -134,8 +134,8 @@ impl Patched<'_> {
         let address = place.wrapping_sub(self.bias);
         let next = self.changes.partition_point(|change| change.end <= address);
         let changed_at = self.changes.get(next).map(|change| change.start);
-        let is_ours = changed_at.is_some_and(|at| at < address.saturating_add(BRANCH_SIZE as u64));
-        let target = || jump_target(place, &memory.read(place, BRANCH_SIZE).ok()?);
+        let is_ours = changed_at.is_some_and(|at| at < address.saturating_add(JUMP_LEN));
+        let target = || jump_target(place, &memory.read(place, JUMP_LEN as usize).ok()?);
         is_ours.then(target).flatten().unwrap_or(place)
     }
 

@@ -2,9 +2,9 @@
 
 use super::Supervisor;
 use super::tasks::Task;
-use crate::drain::SpaceId;
 use crate::launch::shown;
 use crate::space::{Footprint, Space};
+use fntrace_drain::SpaceId;
 use fntrace_format::TaskId;
 use fntrace_libmcount::syscalls::may_wait;
 use fntrace_process::{Change, Limits, STOP_LIMIT, Tid, is_gone};
@@ -60,8 +60,8 @@ impl Supervisor<'_> {
         threads.iter().try_for_each(|tid| tid.follow_children())?;
         let module = self.executable(threads[0])?;
         let fresh = limits.borrow().lift(threads[0]);
-        let footprint = Footprint::fitting(fresh.as_ref(), &self.session);
-        let attached = Space::attach(pid, &threads, module, footprint, &mut self.session);
+        let footprint = Footprint::fitting(fresh.as_ref(), &self.installer);
+        let attached = Space::attach(pid, &threads, module, footprint, &mut self.installer);
         (fresh.iter()).for_each(|fresh| limits.borrow_mut().charge(threads[0], fresh));
         let (space, beginnings) = attached?;
         let space = Rc::new(RefCell::new(space));
@@ -69,7 +69,7 @@ impl Supervisor<'_> {
             let started = self.start_recording(tid, Rc::clone(&space), beginning);
             self.note_failure(tid, started);
         }
-        space.borrow_mut().apply_edits(&mut self.session);
+        space.borrow_mut().apply_edits(self.drain);
         for &(tid, change) in stops {
             self.tasks
                 .entry(tid)
@@ -110,7 +110,7 @@ impl Supervisor<'_> {
         }
         for (space, threads) in &spaces {
             let space = space.borrow();
-            space.check_patches_last(threads[0], &mut self.session);
+            space.check_patches_last(threads[0], &mut self.overwritten);
             let withdrawn = match leaving {
                 Leaving::Process { space: None, .. } => space.mute(threads),
                 Leaving::Process { wants, .. } => {
@@ -127,10 +127,10 @@ impl Supervisor<'_> {
             }
             let pid = self.tasks[&threads[0]].pid;
             match withdrawn {
-                Err(error) if !is_gone(&error) => self.session.notice(format!(
+                Err(error) if !is_gone(&error) => self.drain.notice(format!(
                     "process {pid} runs on with patches in its code: {error}"
                 )),
-                _ => self.session.guardian.iter().for_each(|it| it.forget(pid)),
+                _ => self.guardian.iter().for_each(|it| it.forget(pid)),
             }
         }
         for tid in bound_for_exec {

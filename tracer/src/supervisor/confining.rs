@@ -1,8 +1,8 @@
 //! Follows the calls by which threads put themselves under seccomp.
 
 use super::Supervisor;
-use crate::clock::Clock;
-use crate::estimate::clock_enters_kernel;
+use fntrace_drain::Clock;
+use fntrace_drain::clock_enters_kernel;
 use fntrace_process::seccomp::{Filter, Request};
 use fntrace_process::{Registers, Tid};
 use std::io;
@@ -37,10 +37,10 @@ impl Supervisor<'_> {
             }
             // The exact clock reads the TSC inside the vDSO, where we could not stand in for that.
             (None, Some(space))
-                if self.session.clock == Clock::Monotonic && !clock_enters_kernel() =>
+                if self.drain.clock() == Clock::Monotonic && !clock_enters_kernel() =>
             {
                 let cause = "strict seccomp mode forbids reading the exact clock";
-                space.borrow().estimate_time(cause, &mut self.session)
+                space.borrow().estimate_time(cause, self.drain)
             }
             (None, _) => Ok(()),
         }

@@ -3,8 +3,8 @@
 use super::Supervisor;
 use super::departures::Reason;
 use super::fault_handlers::FaultHandler;
-use crate::clock::Clock;
 use crate::space::Disguise;
+use fntrace_drain::Clock;
 use fntrace_process::{Change, Registers, Tid};
 use libc::c_int;
 use std::io;
@@ -74,11 +74,11 @@ impl Supervisor<'_> {
             && tid.signal_code()? == libc::SI_KERNEL
         {
             emulate_rdtsc(registers);
-            self.session.notice(NO_CLOCK.into());
+            self.drain.notice(NO_CLOCK.into());
         } else if matches!(signal, libc::SIGSEGV | libc::SIGBUS) && space.is_at_own_load(registers)
         {
             if space.skip_load(tid, signal, registers)? {
-                self.session.notice(LOST_HANDLER.into());
+                self.drain.notice(LOST_HANDLER.into());
             }
         } else {
             return Ok(false);
@@ -165,7 +165,7 @@ impl Supervisor<'_> {
 
 /// Strict seccomp mode takes the instruction away from a thread.
 fn emulate_rdtsc(registers: &mut Registers) {
-    let now = Clock::Tsc.now().0;
+    let now = Clock::Counter.now().0;
     (registers.0.rax, registers.0.rdx) = (now & 0xffff_ffff, now >> 32);
     registers.0.rip += 2;
 }

@@ -138,7 +138,7 @@ impl Supervisor<'_> {
                 _ => Want::Nothing,
             },
         };
-        self.session.notice(notice);
+        self.drain.notice(notice);
         self.leave(leaving);
     }
 }

@@ -12,28 +12,34 @@ mod noted_calls;
 mod patch_checks;
 mod patience;
 mod requests;
-mod snapshots;
+
 mod start;
 mod switching;
 mod syscalls;
 mod tasks;
 mod thread_names;
 mod unmapping;
-mod unpatching;
+
 mod woken;
 
+use crate::features::snapshots::Snapshots;
+use crate::features::waits::Scheduler;
+use crate::guardian::Guardian;
 use crate::own_signals::{OwnSignal, OwnSignals};
-use crate::session::Session;
+use crate::space::{Installer, Overwritten, Space};
 use attachment::Leaving;
 use departures::Departure;
+use fntrace_drain::Drain;
 use fntrace_format::{Status, TaskId};
+use fntrace_plan::Catalog;
 use fntrace_process::blocking::Observed;
 use fntrace_process::{Change, Exit, Tid, is_gone};
 pub(crate) use job::Job;
 use job::Next;
 use libc::c_int;
 use requests::Hunger;
-pub(crate) use snapshots::Snapshots;
+use std::cell::Ref;
+
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
 use std::time::{Duration, Instant};
@@ -59,13 +65,19 @@ const CRASHES: [c_int; 7] = [
 ];
 
 pub(crate) struct Supervisor<'a> {
-    session: Session<'a>,
+    drain: &'a Drain,
+    installer: Installer<'a>,
+    scheduler: &'a mut Scheduler,
+    overwritten: Overwritten<'a>,
+    /// Tells the user something at once.
+    say: &'a dyn Fn(String),
+    guardian: Option<&'a Guardian>,
     tasks: HashMap<Tid, Task>,
     tasks_seen: u32,
     /// New threads that stopped before their parent told of them.
     unclaimed: HashMap<Tid, (Change, Instant)>,
     job: Job,
-    snapshots: Snapshots,
+    snapshots: Snapshots<'a>,
     /// The program's last signal of a kind that means a crash, and the thread that took it.
     last_fault: Option<(c_int, TaskId)>,
     last_request: Instant,
@@ -90,9 +102,21 @@ pub(crate) struct Ended {
 }
 
 impl<'a> Supervisor<'a> {
-    pub(crate) fn new(session: Session<'a>, job: Job, snapshots: Snapshots) -> Self {
+    pub(crate) fn new(
+        installer: Installer<'a>,
+        scheduler: &'a mut Scheduler,
+        job: Job,
+        snapshots: Snapshots<'a>,
+        guardian: Option<&'a Guardian>,
+        say: &'a dyn Fn(String),
+    ) -> Self {
         Self {
-            session,
+            drain: installer.drain,
+            overwritten: Overwritten::new(installer.drain),
+            installer,
+            scheduler,
+            say,
+            guardian,
             tasks: HashMap::new(),
             tasks_seen: 0,
             unclaimed: HashMap::new(),
@@ -112,16 +136,17 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Follows the program until it and all its children have ended, or the job is to be left.
-    pub(crate) fn run(mut self, signals: &OwnSignals) -> (Session<'a>, Ended) {
+    pub(crate) fn run(mut self, signals: &OwnSignals) -> (Catalog<'a>, Ended) {
         self.job.begin();
         self.follow(signals);
-        self.snapshots.finish(&mut self.session);
+        self.snapshots.finish();
+        self.overwritten.tell_user();
         let status = self.job.status();
         let fault = self
             .last_fault
             .filter(|&(signal, _)| status == Some(Status::Signalled(signal)));
         (
-            self.session,
+            self.installer.catalog,
             Ended {
                 status,
                 crashed: fault.map(|(_, task)| task),
@@ -156,7 +181,7 @@ impl<'a> Supervisor<'a> {
             self.tend_calls();
             self.look_at_names();
             self.adopt_orphans();
-            self.snapshots.tend(&mut self.session);
+            self.snapshots.tend();
             polled = Instant::now();
             let timeout = if change.is_some() {
                 Duration::ZERO
@@ -171,11 +196,11 @@ impl<'a> Supervisor<'a> {
                 None => {}
             }
             match self.job.tend(signals, is_idle) {
-                Next::Wait if !self.session.drain.has_failed() && !self.is_told_to_finish() => {}
+                Next::Wait if !self.drain.has_failed() && !self.is_told_to_finish() => {}
                 Next::Wait | Next::Leave => self.detach(),
                 Next::ExplainAndWait => {
                     let processes = self.tasks.iter().filter(|&(&tid, task)| tid == task.pid);
-                    (self.session.say)(format!(
+                    (self.say)(format!(
                         "the program has ended, but {} of its processes run on and are being recorded\n  \
                          Ctrl-C ends the recording and leaves them running",
                         processes.count()
@@ -183,6 +208,19 @@ impl<'a> Supervisor<'a> {
                 }
             }
         }
+    }
+
+    fn unpatch_tiny_functions(&self) {
+        let Some(unpatcher) = self.installer.unpatcher else {
+            return;
+        };
+        unpatcher.unpatch_new(|functions| {
+            let mut switched = Vec::new();
+            for (_, space) in spaces(&self.tasks) {
+                switched.extend(space.stubs().flat_map(|stubs| stubs.switch_off(functions)));
+            }
+            switched
+        });
     }
 
     /// Of several stopped threads the kernel always reports the same one first.
@@ -209,12 +247,12 @@ impl<'a> Supervisor<'a> {
                 && CRASHES.contains(&signal)
                 && !self.tasks.is_empty()
             {
-                self.snapshots.note("after a crash", &mut self.session);
+                self.snapshots.note("after a crash");
             }
             self.unclaimed.remove(&tid);
             self.overdue.remove(&tid);
             tid.acknowledge(change);
-            self.session.guardian.iter().for_each(|it| it.forget(tid));
+            self.guardian.iter().for_each(|it| it.forget(tid));
             if tid == self.job.program {
                 self.job.program_ended(status);
             }
@@ -285,7 +323,7 @@ impl<'a> Supervisor<'a> {
         if let Err(error) = handled.and(released)
             && !is_gone(&error)
         {
-            self.session.notice(format!(
+            self.drain.notice(format!(
                 "calls may be missing: cannot follow a thread: {error}"
             ));
         }
@@ -296,7 +334,7 @@ impl<'a> Supervisor<'a> {
         let is_starting = self.job.has_time_limit()
             && !self.job.is_foreign
             && self.tasks_seen == 1
-            && !self.session.drain.recorder().has_calls();
+            && !self.drain.has_calls();
         let began = Instant::now();
         let result = work(self);
         if is_starting {
@@ -315,4 +353,13 @@ impl<'a> Supervisor<'a> {
             tid.resume(change.signal())
         }
     }
+}
+
+/// Each address space once, with one of its threads.
+fn spaces(tasks: &HashMap<Tid, Task>) -> impl Iterator<Item = (Tid, Ref<'_, Space>)> {
+    let mut seen = HashSet::new();
+    let spaces = tasks
+        .iter()
+        .filter_map(|(&tid, task)| Some((tid, task.space.as_ref()?.borrow())));
+    spaces.filter(move |(_, space)| seen.insert(space.id))
 }

@@ -2,7 +2,7 @@
 
 use super::Supervisor;
 use super::tasks::Task;
-use crate::ring::NotedCall;
+use fntrace_drain::NotedCall;
 use fntrace_process::Syscall;
 use fntrace_process::blocking::Observed;
 use fntrace_process::{Registers, Tid, page_size};

@@ -7,7 +7,7 @@ use super::Supervisor;
 use crate::space::EVERYWHERE;
 use fntrace_process::Syscall;
 use fntrace_process::{Tid, page_size};
-use std::collections::HashSet;
+
 use std::time::{Duration, Instant};
 
 /// A check is followed by a pause this many times as long.
@@ -37,14 +37,11 @@ impl Supervisor<'_> {
         if !is_thorough && self.patch_checks.writable.is_none_or(|due| began < due) {
             return;
         }
-        let (mut seen, mut has_writable) = (HashSet::new(), false);
-        for (&tid, task) in &self.tasks {
-            let space = task.space.as_ref().map(|space| space.borrow());
-            if let Some(space) = space.filter(|space| seen.insert(space.id)) {
-                has_writable |= space.check_writable_patches(tid, &mut self.session);
-                if is_thorough {
-                    space.check_patches(&EVERYWHERE, tid, &mut self.session);
-                }
+        let mut has_writable = false;
+        for (tid, space) in super::spaces(&self.tasks) {
+            has_writable |= space.check_writable_patches(tid, &mut self.overwritten);
+            if is_thorough {
+                space.check_patches(&EVERYWHERE, tid, &mut self.overwritten);
             }
         }
         let pause = began.elapsed() * PAUSE_FACTOR;
@@ -69,12 +66,12 @@ impl Supervisor<'_> {
                 let end = start.saturating_add(size).saturating_add(page_size() - 1) / page_size()
                     * page_size();
                 let is_writable = protection & libc::PROT_WRITE as u64 != 0;
-                space.before_mprotect(start..end, is_writable, tid, &mut self.session);
+                space.before_mprotect(start..end, is_writable, tid, &mut self.overwritten);
                 self.patch_checks.writable.get_or_insert_with(Instant::now);
             }
             // The memory of a `vfork` child stays, with its parent.
             libc::SYS_execve | libc::SYS_execveat if !task.is_vforked => {
-                space.check_patches_last(tid, &mut self.session);
+                space.check_patches_last(tid, &mut self.overwritten);
                 // A search of the PATH tries many.
                 task.ring
                     .iter()

@@ -5,8 +5,8 @@
 
 use super::Supervisor;
 use super::admission::CROWD;
-use crate::ring::Ring;
 use crate::space::Region;
+use fntrace_drain::Ring;
 use fntrace_process::Tid;
 use std::sync::LazyLock;
 use std::thread;
@@ -78,8 +78,8 @@ impl Supervisor<'_> {
             return;
         }
         task.has_given_up = true;
-        (self.session.drain.recorder()).abandon(task.id, space.borrow().id);
-        self.session.notice(format!(
+        self.drain.abandon(task.id, space.borrow().id);
+        self.drain.notice(format!(
             "calls in {} are missing: a thread had to wait for fntrace, which could not run, and its \
              seccomp filter may forbid it to sleep\n  \
              if it has real-time priority, give fntrace another processor, or more priority with chrt",

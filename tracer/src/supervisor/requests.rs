@@ -4,7 +4,7 @@ mod memory;
 
 use super::Supervisor;
 use super::departures::Reason;
-use crate::ring::Ring;
+use fntrace_drain::Ring;
 use fntrace_libmcount::layout::request;
 use fntrace_process::{Change, Tid};
 use std::io;
@@ -51,7 +51,7 @@ impl Supervisor<'_> {
             } else if wanted == request::THUNKS {
                 if let Ok(Some(most)) = space.borrow().add_thunks() {
                     let name = &task.name;
-                    self.session.notice(format!(
+                    self.drain.notice(format!(
                         "{name} has very many call sites; past {most}, returns are estimated"
                     ));
                 }
@@ -127,11 +127,11 @@ impl Supervisor<'_> {
             .as_ref()
             .ok_or(io::ErrorKind::NotFound)?
             .borrow_mut();
-        space.check_before_unloading(tid, &mut self.session);
-        let updated = space.update_modules(tid, task.pid, &mut self.session);
-        let takes_gs = space.takes_gs();
+        space.check_before_unloading(tid, &mut self.overwritten);
+        let updated = space.update_modules(tid, task.pid, &mut self.installer);
+        let takes_reserved_register = space.takes_reserved_register();
         drop(space);
-        if takes_gs {
+        if takes_reserved_register {
             self.plan_departure(tid, Reason::Segment, (tid, Change::Paused));
         }
         updated

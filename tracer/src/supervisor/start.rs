@@ -49,12 +49,12 @@ impl Supervisor<'_> {
         let name = shown.rsplit('/').next().unwrap_or(shown);
         self.add_task(program, program, None, name.into());
         self.lose_task(program);
-        self.session.notice(privileged_notice(shown));
+        self.drain.notice(privileged_notice(shown));
         heed_interruption(shown, signals)?;
         child.exec_untraced()?;
         // The program runs, and its status counts for more than a trace without calls.
         if let Err(error) = draft.publish() {
-            (self.session.say)(error.to_string());
+            (self.say)(error.to_string());
         }
         Ok(())
     }

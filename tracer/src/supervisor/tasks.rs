@@ -8,14 +8,14 @@ use super::memory_limits::Amended;
 use super::requests::Hunger;
 use super::thread_names::NameWatch;
 use super::woken::Resumed;
-use crate::catalog::Module;
-use crate::clock::monotonic;
-use crate::drain::Beginning;
 use crate::launch::shown;
-use crate::ring::Ring;
-use crate::savings::room_for;
 use crate::space::{Footprint, Space, main_stack, mute};
+use fntrace_drain::Beginning;
+use fntrace_drain::Ring;
+use fntrace_drain::monotonic;
 use fntrace_format::{self as format, Ending, Nanos, Record, Status, TaskId, text};
+use fntrace_plan::Module;
+use fntrace_plan::room_for;
 use fntrace_process::blocking::Observed;
 use fntrace_process::blocking::SocketError;
 use fntrace_process::privileges::{self, Exec};
@@ -70,26 +70,19 @@ pub(super) struct Task {
 
 impl Supervisor<'_> {
     pub(super) fn add_task(&mut self, tid: Tid, pid: Tid, parent: Option<TaskId>, name: String) {
-        if let Some(guardian) = self
-            .session
-            .guardian
-            .filter(|_| tid == pid || parent.is_none())
-        {
+        if let Some(guardian) = self.guardian.filter(|_| tid == pid || parent.is_none()) {
             guardian.watch(pid);
         }
         let id = TaskId(self.tasks_seen);
         self.tasks_seen += 1;
-        self.session
-            .drain
-            .recorder()
-            .describe(&Record::Task(format::Task {
-                id,
-                pid: pid.0 as u32,
-                tid: tid.0 as u32,
-                parent,
-                name: name.clone(),
-                started: monotonic(),
-            }));
+        self.drain.describe(&Record::Task(format::Task {
+            id,
+            pid: pid.0 as u32,
+            tid: tid.0 as u32,
+            parent,
+            name: name.clone(),
+            started: monotonic(),
+        }));
         self.tasks.insert(
             tid,
             Task {
@@ -217,7 +210,7 @@ impl Supervisor<'_> {
             let space = if request.has(libc::CLONE_VM) {
                 parent_space
             } else {
-                let copy = parent_space.borrow().forked(child, &mut self.session)?;
+                let copy = parent_space.borrow().forked(child, &mut self.installer)?;
                 Rc::new(RefCell::new(copy))
             };
             let is_copy = beginning.own_stack().is_none();
@@ -247,16 +240,19 @@ impl Supervisor<'_> {
         space.account.open(task.pid, &task.limits);
         let (ring, gs_base) = space.take_ring(tid)?;
         (task.ring, task.has_given_up) = (Some(ring.clone()), false);
-        if let (Some(levels), Some(stack)) =
-            (self.session.catalog.filters.levels(), beginning.own_stack())
-        {
+        if let (Some(levels), Some(stack)) = (
+            self.installer.catalog.filters.levels(),
+            beginning.own_stack(),
+        ) {
             // The calls that are open at an attach may have opened the gate.
             let is_known = matches!(beginning, Beginning::Empty(_));
             ring.start_gate(stack, room_for(levels.outermost.filter(|_| is_known)));
         }
         match beginning.own_stack() {
             // Unlike `clone3`, `clone` is not told how large the stack is.
-            Some(stack) if stack.is_empty() && self.session.catalog.selection.estimate_returns => {
+            Some(stack)
+                if stack.is_empty() && self.installer.catalog.selection.estimate_returns =>
+            {
                 let maps = Maps::read(tid)?;
                 let area = maps.at(stack.end.wrapping_sub(1));
                 ring.set_own_stack(&(area.map_or(stack.end, |area| area.range.start)..stack.end));
@@ -266,15 +262,13 @@ impl Supervisor<'_> {
         }
         // The memory of a `vfork` child stays, with its parent.
         ring.check_before_exec(!task.is_vforked);
-        let waits = self.session.watch(tid, task.id);
+        let waits = self.scheduler.watch(tid, task.id, self.drain);
         task.name_watch.is_needed = !waits.are_known();
         if task.name_watch.is_needed {
             space.announce_names()?;
         }
-        self.session
-            .drain
-            .recorder()
-            .attach(task.id, space.id, ring, beginning, waits);
+        self.drain
+            .start_reading(task.id, space.id, ring, beginning, waits);
         drop(space);
         self.set_patience(tid);
         tid.set_spare_thread_pointer(gs_base)
@@ -284,16 +278,16 @@ impl Supervisor<'_> {
     fn stop_recording(&mut self, task: &mut Task, ending: Option<Ending>) -> Option<Space> {
         self.note_if_given_up(task);
         let shared = task.space.take()?;
-        let (space, mut recorder) = (shared.borrow(), self.session.drain.recorder());
+        let space = shared.borrow();
         if let Some(ring) = task.ring.take() {
-            recorder.detach(task.id, space.id, ending);
+            let _paused = self.drain.stop_reading(task.id, space.id, ending);
             if !task.keeps_ring {
                 space.give_back(ring);
             }
         }
         drop(space);
         let space = Rc::into_inner(shared)?.into_inner();
-        recorder.drop_space(space.id);
+        self.drain.drop_space(space.id);
         Some(space)
     }
 
@@ -303,8 +297,8 @@ impl Supervisor<'_> {
             && !is_gone(&error)
             && tid.registers().is_ok()
         {
-            self.session.drain.recorder().lose(task.id);
-            self.session
+            self.drain.lose(task.id);
+            self.drain
                 .notice(format!("calls in {} are missing: {error}", task.name));
             task.failure = Some(error.to_string());
         }
@@ -342,12 +336,12 @@ impl Supervisor<'_> {
         // An exec that passes no hook is not announced.
         if privileges::are_withheld() && Exec::of("/proc/self/exe".as_ref()).gains_privileges(tid) {
             let name = &self.tasks[&tid].name;
-            self.session.notice(format!(
+            self.drain.notice(format!(
                 "{name} runs without its set-user-ID, set-group-ID or capabilities; use sudo"
             ));
         }
         let fresh = limits.borrow().lift(tid);
-        let started = self.start_program(tid, Footprint::fitting(fresh.as_ref(), &self.session));
+        let started = self.start_program(tid, Footprint::fitting(fresh.as_ref(), &self.installer));
         (fresh.iter()).for_each(|fresh| limits.borrow_mut().charge(tid, fresh));
         self.note_failure(tid, started);
         Ok(())
@@ -359,9 +353,8 @@ impl Supervisor<'_> {
             self.tasks.get(&tid).ok_or(io::ErrorKind::NotFound)?.id,
             tid.proc_path("exe"),
         );
-        let session = &mut self.session;
-        let (path, module) = session.executable(&link)?;
-        session.drain.recorder().describe(&Record::Exec {
+        let (path, module) = self.installer.executable(&link)?;
+        self.drain.describe(&Record::Exec {
             task,
             time: monotonic(),
             module: module.as_ref().ok().map(|module| module.file.id),
@@ -372,13 +365,13 @@ impl Supervisor<'_> {
 
     fn start_program(&mut self, tid: Tid, footprint: Footprint) -> io::Result<()> {
         let module = self.executable(tid)?;
-        let session = &mut self.session;
-        if module.prepared.left_alone {
+
+        if module.plan.left_alone {
             module
-                .prepared
+                .plan
                 .notice
                 .iter()
-                .for_each(|notice| session.notice(notice.clone()));
+                .for_each(|notice| self.drain.notice(notice.clone()));
             return Ok(());
         }
         if self.is_leaving(tid) {
@@ -391,11 +384,11 @@ impl Supervisor<'_> {
             return Err(io::Error::from_raw_os_error(libc::ESRCH));
         }
         let is_dynamic = module.file.elf.interpreter().is_some();
-        let space = Space::inject(tid, module, footprint, &mut self.session)?;
+        let space = Space::inject(tid, module, footprint, &mut self.installer)?;
         if let Some(task) = self.tasks.get_mut(&tid) {
-            task.is_loading = is_dynamic && self.session.catalog.selection.names_modules();
+            task.is_loading = is_dynamic && self.installer.catalog.selection.names_modules();
         }
-        if space.takes_gs() {
+        if space.takes_reserved_register() {
             self.plan_departure(tid, Reason::Segment, (tid, Change::Paused));
         }
         let stack = tid.registers()?.sp();
@@ -409,10 +402,10 @@ impl Supervisor<'_> {
         self.update_name(tid);
         if let Some(mut task) = self.tasks.remove(&tid) {
             let unused = self.stop_recording(&mut task, None);
-            self.session.drain.recorder().end_task(task.id);
+            self.drain.end_thread(task.id);
             task.exited = Some(monotonic());
             if let Some(space) = unused {
-                space.check_patches_last(tid, &mut self.session);
+                space.check_patches_last(tid, &mut self.overwritten);
             }
             self.tasks.insert(tid, task);
         }
@@ -423,7 +416,7 @@ impl Supervisor<'_> {
         if let Some(mut task) = self.tasks.remove(&tid) {
             self.stop_recording(&mut task, None);
             if task.exited.is_none() {
-                self.session.drain.recorder().lose(task.id);
+                self.drain.lose(task.id);
             }
             self.tasks.insert(tid, task);
         }
@@ -434,9 +427,8 @@ impl Supervisor<'_> {
         tid.forget_filters();
         if let Some(mut task) = self.tasks.remove(&tid) {
             self.stop_recording(&mut task, None);
-            let mut recorder = self.session.drain.recorder();
-            recorder.end_task(task.id);
-            recorder.describe(&Record::TaskEnd {
+            self.drain.end_thread(task.id);
+            self.drain.describe(&Record::TaskEnd {
                 task: task.id,
                 time: task.exited.unwrap_or_else(monotonic),
                 status,

@@ -4,8 +4,8 @@
 //! names itself, and a name that another thread gives it is found only by looking.
 
 use super::Supervisor;
-use crate::clock::monotonic;
 use crate::launch::shown;
+use fntrace_drain::monotonic;
 use fntrace_format::{Nanos, Record};
 use fntrace_process::Tid;
 
@@ -66,7 +66,7 @@ impl Supervisor<'_> {
         if let Some(name) = tid.name().map(shown).filter(|name| *name != task.name) {
             let now = monotonic();
             task.name.clone_from(&name);
-            self.session.drain.recorder().describe(&Record::TaskName {
+            self.drain.describe(&Record::TaskName {
                 task: task.id,
                 name,
                 between: Some((if is_fresh { now } else { last_look }, now)),

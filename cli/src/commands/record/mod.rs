@@ -15,7 +15,9 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use fntrace_filter::Switch;
 use fntrace_format::{Keep, Nanos, Status, TaskId, Trace};
-use fntrace_tracer::{Clock, FAILURE_STATUS, Libcalls, Lines, Recording, Selection, Target};
+use fntrace_tracer::{
+    Clock, FAILURE_STATUS, Features, Libcalls, Lines, Recording, Selection, Target,
+};
 
 use crate::message::{Failure, say};
 use crate::options::{Common, size};
@@ -186,12 +188,12 @@ pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording,
             .map_err(Failure::usage)?,
     );
     selection.values = args.values.parse(common).map_err(Failure::usage)?;
-    selection.allocators = args.allocs;
-    selection.probes = args.probes.parse(common.filters.syntax)?;
-    selection.values.of_probes = !selection.probes.is_empty();
+
+    let probes = args.probes.parse(common.filters.syntax)?;
+
     selection.min_size = filters.least_size();
     selection.force = args.force || args.nest_libcall;
-    selection.auto_unpatch = args.auto_unpatch;
+
     selection.uses_cache = !args.no_cache;
     selection.estimate_returns = args.estimate_return;
     selection.libcalls = match (filters.no_library_calls, args.nest_libcall) {
@@ -211,14 +213,20 @@ pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording,
         ring_size: args.buffer,
         clock: match args.clock {
             ClockChoice::Auto => Clock::best(),
-            ClockChoice::Tsc => Clock::Tsc,
+            ClockChoice::Tsc => Clock::Counter,
             ClockChoice::Mono => Clock::Monotonic,
         },
         filters: fntrace_filter::Rules {
             signals: args.signal.clone(),
             ..filters.clone()
         },
-        sched: args.sched.parse(common)?,
+        features: Features {
+            allocations: args.allocs,
+            async_tasks: common.async_tasks,
+            auto_unpatch: args.auto_unpatch,
+            probes: probes.into(),
+            waits: args.sched.parse(common)?,
+        },
         search: common.debug_files.search(),
         lines: match (common.srcline || filters.needs_sources(), args.no_srcline) {
             (true, _) => Lines::All,

@@ -42,7 +42,7 @@ pub(super) fn explain(common: &Common, recording: &Recording, outcome: &Outcome)
         ));
     }
     for pattern in recording
-        .selection
+        .features
         .probes
         .iter()
         .filter_map(ProbeRule::unmatched)

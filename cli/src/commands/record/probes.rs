@@ -3,7 +3,7 @@
 use clap::Args;
 use fntrace_filter::Syntax;
 use fntrace_replay::escape;
-use fntrace_tracer::{FAILURE_STATUS, Listed, ProbeRule, Target, check_proc, list_probes};
+use fntrace_tracer::{FAILURE_STATUS, Listed, ProbeRule, Target, check_proc};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
@@ -39,7 +39,9 @@ pub(super) fn list(common: &Common, target: &Target) -> Result<(), Failure> {
         let refusal = |cause| format!("cannot list the probes of process {pid}: {cause}");
         check_proc().map_err(|cause| Failure::new(refusal(cause), FAILURE_STATUS))?;
     }
-    let probes = list_probes(target).map_err(|message| Failure::new(message, 1))?;
+    let probes = target
+        .probes()
+        .map_err(|message| Failure::new(message, 1))?;
     if probes.is_empty() {
         say(
             "the program and its libraries have no probes\n  for a library that it loads later, name that file, or use -p",

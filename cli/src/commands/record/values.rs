@@ -51,10 +51,10 @@ impl ValueArgs {
             .filter(|rule| rule.tested_arguments().next().is_some());
         Ok(Values {
             all: self.auto_args,
-            of_probes: false,
+
             rules,
             conditions: conditions.cloned().collect(),
-            futures: common.async_tasks,
+
             limits: Limits {
                 string: self.max_string,
                 elements: self.max_elements,

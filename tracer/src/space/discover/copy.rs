@@ -6,8 +6,8 @@ use std::io::Write;
 use fntrace_symbols::rebuild_file;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use crate::prepare::Originals;
 use crate::space::region::Region;
+use fntrace_plan::OriginalBytes;
 use fntrace_process::{Area, Maps, Memory};
 
 /// A file with all that the process has loaded of the library whose code `area` is.
@@ -34,15 +34,15 @@ pub(super) fn from_memory(maps: &Maps, memory: &Memory, area: &Area) -> Option<F
 
 /// What was in the place of the patches that a killed tracer has left in the module at `start`.
 /// Gives nothing if there are patches, and that is not known.
-fn patched_bytes(maps: &Maps, memory: &Memory, start: u64) -> Option<Originals> {
+fn patched_bytes(maps: &Maps, memory: &Memory, start: u64) -> Option<OriginalBytes> {
     let areas = Region::find(memory, maps).map(|region| region.stub_areas(memory));
     let mut areas = areas.transpose().ok()?.into_iter().flatten();
     match areas.find(|stubs| stubs.module == start && stubs.is_patched != 0) {
-        Some(stubs) => Originals::from_end(
+        Some(stubs) => OriginalBytes::from_end(
             &memory
                 .read(stubs.start, (stubs.end - stubs.start) as usize)
                 .ok()?,
         ),
-        None => Some(Originals::default()),
+        None => Some(OriginalBytes::default()),
     }
 }

@@ -1,8 +1,8 @@
 //! What each thread is reading or about to unmap.
 
-use crate::ring::Ring;
 use crate::space::Space;
 use crate::space::region::Region;
+use fntrace_drain::Ring;
 use fntrace_libmcount::layout::Thread;
 use fntrace_libmcount::plan::{
     Captures, INTERRUPTED, Reader, idle_reader, pages_of, reader_word, readers_in_use, wanted_read,

@@ -1,0 +1,90 @@
+//! The trace being written, and what all threads' events share on their way into it.
+
+use crate::clock::Timebase;
+use crate::definitions::Definitions;
+use crate::ring::RawRecord;
+use fntrace_format::{BurstRoom, ChunkEncoder, Snapshot, TraceWriter};
+
+/// How deep the calls of a burst can nest before the stack must hear of them.
+pub(super) const PENDING: usize = 64;
+
+/// The memory that the hottest loop works in. One serves all threads.
+pub(super) struct Scratch {
+    pub(super) burst: BurstRoom,
+    /// The entries of the calls that the stack has not heard of. The first stands for its top.
+    pub(super) pending: [RawRecord; PENDING],
+}
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self {
+            burst: BurstRoom::default(),
+            pending: [RawRecord::default(); _],
+        }
+    }
+}
+
+pub(super) struct Output {
+    pub(super) writer: TraceWriter,
+    pub(super) sites: Definitions,
+    pub(super) timebase: Timebase,
+    /// Entries and returns.
+    pub(super) events_read: u64,
+    /// Calls that a hook has let pass for the filters' sake, in threads that record no more.
+    pub(super) calls_passed: u64,
+    pub(super) room: Box<Scratch>,
+    /// How many `snapshot=` triggers had acted at the last snapshot.
+    snapshots_served: u64,
+    /// What `rough_rate` gives, or 0 until it is first asked.
+    rate: u64,
+}
+
+impl Output {
+    pub(super) fn new(writer: TraceWriter, sites: Definitions, timebase: Timebase) -> Self {
+        Self {
+            writer,
+            sites,
+            timebase,
+            events_read: 0,
+            calls_passed: 0,
+            room: Box::default(),
+            snapshots_served: 0,
+            rate: 0,
+        }
+    }
+
+    pub(super) fn write_chunk(&mut self, encoder: &mut ChunkEncoder) {
+        self.writer.keep_stack(encoder);
+        if encoder.is_empty() {
+            return;
+        }
+        self.writer
+            .hold_oldest(self.snapshots_asked() > self.snapshots_served);
+        self.timebase.sample();
+        // The writer keeps its error for the end. The rings are still drained, so that the program runs on.
+        let _ = self
+            .writer
+            .write_chunk(encoder, |ticks| self.timebase.to_nanos(ticks));
+    }
+
+    /// About how many ticks make a second. The exact number takes a reading of the clocks.
+    pub(super) fn rough_rate(&mut self) -> u64 {
+        if self.rate == 0 {
+            self.rate = self.timebase.ticks_per_second();
+        }
+        self.rate
+    }
+
+    pub(super) fn snapshot(&mut self) -> Option<Snapshot> {
+        self.snapshots_served = self.snapshots_asked();
+        self.writer.snapshot()
+    }
+
+    fn snapshots_asked(&self) -> u64 {
+        self.sites.filtering.policy().switches().snapshot_wishes()
+    }
+
+    pub(super) fn flush(&mut self) {
+        let _ = self.writer.flush();
+    }
+}

@@ -1,0 +1,115 @@
+//! All that lies between the rings and the disk, and the loop that polls the rings.
+
+use crate::output::Output;
+use crate::ring::Windows;
+use crate::space::{Family, SpaceId};
+use crate::stream::ThreadSink;
+use fntrace_format::TaskId;
+use fntrace_process::give_way;
+use parking_lot::{Mutex, MutexGuard};
+use std::collections::HashMap;
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// The most that a killed tracer loses, and that a reader of a growing trace is behind.
+const CHECKPOINT_PERIOD: Duration = Duration::from_millis(100);
+const LONGEST_NAP: Duration = Duration::from_millis(1);
+/// The kernel does not sleep for less.
+const SHORTEST_NAP: Duration = Duration::from_micros(50);
+
+pub(crate) struct Recorder {
+    pub(crate) output: Output,
+    pub(crate) families: HashMap<SpaceId, Family>,
+    pub(crate) windows: Windows,
+    /// The sinks of threads that have no ring at present, as between two programs.
+    pub(crate) idle: HashMap<TaskId, ThreadSink>,
+    /// Tells the loop to end.
+    pub(crate) is_over: bool,
+}
+
+impl Recorder {
+    pub(crate) fn take_sink(&mut self, task: TaskId) -> ThreadSink {
+        self.idle.remove(&task).unwrap_or_else(|| {
+            let Output {
+                sites, timebase, ..
+            } = &mut self.output;
+            ThreadSink::new(sites.filtering.filter(task, timebase), &sites.extensions)
+        })
+    }
+
+    /// Reads every ring. Gives the most bytes that one of them held.
+    pub(crate) fn drain(&mut self) -> u64 {
+        self.windows.tend();
+        let families = self.families.values_mut();
+        let fullest = families.map(|family| family.drain(&mut self.output)).max();
+        for family in self.families.values_mut() {
+            family.look_at_quiet_threads(&mut self.output);
+        }
+        self.end_pass();
+        fullest.unwrap_or(0)
+    }
+
+    fn end_pass(&mut self) {
+        let unrecorded = self.output.sites.end_pass();
+        if !unrecorded.is_empty() {
+            self.families
+                .values_mut()
+                .for_each(|family| family.forget_callers(&unrecorded));
+        }
+    }
+
+    /// Writes out what has gathered, so that it outlives the tracer and can be read meanwhile.
+    pub(crate) fn checkpoint(&mut self) {
+        let now = self.output.timebase.now();
+        self.drain();
+        self.output.timebase.sample();
+        self.output.sites.filtering.checkpoint(now);
+        let rate = self.output.timebase.ticks_per_second();
+        for stream in self
+            .families
+            .values_mut()
+            .flat_map(|family| &mut family.streams)
+        {
+            stream.events.set_rate(rate);
+            // An unread record may be the exit of a frame that seems to have lasted until now.
+            if stream.waiting().is_none() {
+                stream.settle_waits(now);
+                stream.events.release(now);
+            }
+            self.output.write_chunk(stream.events.sink_mut());
+        }
+        self.output.flush();
+    }
+}
+
+/// The runtime makes no system call and so can't wake us: we poll. Reading right behind a busy
+/// thread would take its cache lines from it, so the naps are as long as its ring allows.
+pub(crate) fn poll(recorder: &Mutex<Recorder>, largest_ring: u64) {
+    let (mut checkpoint, mut busy) = (Instant::now(), Instant::now());
+    loop {
+        let mut recorder = recorder.lock();
+        if recorder.is_over {
+            return;
+        }
+        let fullest = recorder.drain();
+        let ring_size = recorder.windows.smallest_ring().unwrap_or(largest_ring);
+        let now = Instant::now();
+        if now - checkpoint >= CHECKPOINT_PERIOD {
+            recorder.checkpoint();
+            checkpoint = now;
+        }
+        MutexGuard::unlock_fair(recorder);
+
+        if fullest > 0 {
+            busy = now;
+        }
+        // A thread writes about a byte per nanosecond at most.
+        let safe_nap = Duration::from_nanos(ring_size / 4);
+        let nap = safe_nap.max((now - busy) / 4).min(LONGEST_NAP);
+        if fullest > ring_size / 2 || nap < SHORTEST_NAP {
+            give_way();
+        } else {
+            thread::park_timeout(nap);
+        }
+    }
+}

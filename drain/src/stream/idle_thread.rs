@@ -1,0 +1,88 @@
+//! Looks at the stack of a thread that has gone quiet inside untimed frames.
+//!
+//! Their returns leave no record. Without a look, a call that returned at once would be charged for
+//! all the untraced work and the waits that follow it.
+
+use super::{SpaceState, Stream};
+use crate::output::Output;
+
+use fntrace_format::Ticks;
+use fntrace_process::Memory;
+
+/// The first look comes after this part of a second, and each later one twice as late.
+const FIRST_LOOK: u64 = 2000;
+/// How many frames to look at.
+const FRAMES: usize = 16;
+
+/// A stretch of time in which a thread has written no record.
+#[derive(Default)]
+pub(super) struct Quiet {
+    /// How far the ring had been read.
+    position: u64,
+    /// When the stack was last looked at.
+    looked: Ticks,
+    /// Whether a checkpoint has seen the waits in it, and may have opened one.
+    pub(super) has_settled: bool,
+}
+
+impl Stream {
+    /// Whether it is time for [`close_if_returned`](Self::close_if_returned).
+    pub(crate) fn is_due_for_look(&mut self, now: Ticks, output: &mut Output) -> bool {
+        // The return address of a call that was found at an attach is not kept.
+        let is_untimed = self
+            .stack
+            .untimed()
+            .next()
+            .is_some_and(|top| top.thunk != 0);
+        if !is_untimed || self.position != self.head {
+            return false;
+        }
+        self.renew_quiet();
+        let ticks_per_second = output.rough_rate();
+        let waited = self.quiet.looked.0.saturating_sub(self.last.0);
+        let pause = waited.clamp(ticks_per_second / FIRST_LOOK, ticks_per_second);
+        now.0 >= self.quiet.looked.max(self.last).0 + pause
+    }
+
+    pub(super) fn renew_quiet(&mut self) {
+        if self.quiet.position != self.position {
+            self.quiet = Quiet {
+                position: self.position,
+                ..Quiet::default()
+            };
+        }
+    }
+
+    /// Closes the untimed frames whose return addresses have been written over.
+    pub(crate) fn close_if_returned(
+        &mut self,
+        memory: Option<&Memory>,
+        shared: &mut SpaceState,
+        output: &mut Output,
+    ) {
+        let overwritten = self.stack.untimed().take(FRAMES).filter(|frame| {
+            let expected = shared.code.return_address(frame.thunk);
+            let word = memory.and_then(|memory| memory.read_word(frame.stack).ok());
+            expected != 0 && word.is_some_and(|word| word != expected)
+        });
+        let outermost = overwritten.last();
+        let now = output.timebase.now();
+        self.quiet.looked = now;
+        let Some(frame) = outermost.filter(|_| self.look(now, output) == 0) else {
+            return;
+        };
+        if self.quiet.has_settled {
+            self.at(now, shared, |stack, event| {
+                stack.close_returned(frame.stack, event)
+            });
+            return;
+        }
+        // A wait that has not ended began after the return, so it stays outside.
+        self.settle_waits(now);
+        let is_waiting = self.waits.due() <= now;
+        let time = if is_waiting { self.last } else { now };
+        self.change(time, shared, |stack, event| {
+            stack.close_returned(frame.stack, event)
+        });
+    }
+}

@@ -1,0 +1,145 @@
+//! A hook: what it does, and which function it records.
+
+use fntrace_filter::{Name, Rules, Subject};
+use fntrace_symbols::{Import, Routine};
+use serde::{Deserialize, Serialize};
+
+use crate::file::File;
+
+/// What a hook does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Mode {
+    /// Records the entry and, through a thunk, the return.
+    Timed,
+    /// Records the entry, and leaves or puts back the true return address.
+    EntryOnly,
+    /// For `dlopen` and its relatives, which ask what module their return address lies in.
+    CallerModule,
+    /// For `_dl_debug_state`, which the loader calls around each change. Never records.
+    ModulesChanged,
+    /// For `_Unwind_Backtrace`, which would report thunks as frames. Never records.
+    Backtrace,
+    /// For `_Unwind_GetCFA`, which a thunk would put off by 4. Never records.
+    FrameAddress,
+    /// For a sanitizer's store of stacks, which it has walked by frame pointers. Never records.
+    SanitizerStack,
+}
+
+/// What kind of place a hook is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FunctionKind {
+    /// The entry of a function that the module defines.
+    Defined,
+    /// The module's calls of another module's function.
+    Import,
+    /// An SDT probe. Its stub has a frame of its own, and no return address.
+    Probe,
+    /// An LTTng tracepoint, which calls its stub.
+    Tracepoint,
+}
+
+/// What a hook records.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Function {
+    /// The raw symbol, or `module+0xADDRESS`.
+    pub name: String,
+    /// Its other raw symbols.
+    pub aliases: Vec<String>,
+    /// The entry, an import's GOT slot, an address inside an SDT probe, or a tracepoint's struct.
+    pub address: u64,
+    /// In bytes, without cold parts. An import counts as a PLT entry, and a probe as 0.
+    pub size: u64,
+    /// Where the hook is.
+    pub kind: FunctionKind,
+}
+
+impl Function {
+    pub(crate) fn of_routine(routine: &Routine<'_>, module: &str) -> Self {
+        Self {
+            name: routine.name(module).into_owned(),
+            aliases: routine.other_names().map(String::from).collect(),
+            address: routine.address,
+            size: routine.size,
+            kind: FunctionKind::Defined,
+        }
+    }
+
+    pub(crate) fn of_import(import: &Import<'_>) -> Self {
+        Self {
+            name: String::from_utf8_lossy(import.name).into_owned(),
+            aliases: Vec::new(),
+            address: import.slot,
+            // That of an entry of the PLT, which is what `-Z` compares in uftrace too.
+            size: 16,
+            kind: FunctionKind::Import,
+        }
+    }
+
+    /// Whether it stands for library calls.
+    pub fn is_import(&self) -> bool {
+        self.kind == FunctionKind::Import
+    }
+
+    /// Whether it is a probe of either kind.
+    pub fn is_probe(&self) -> bool {
+        matches!(self.kind, FunctionKind::Probe | FunctionKind::Tracepoint)
+    }
+
+    /// Its name, then its aliases.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.name).chain(&self.aliases)
+    }
+
+    /// Describes the function as the filters see it. Its source is looked up only if they need it.
+    pub fn with_subject<T>(
+        &self,
+        rules: &Rules,
+        file: &File,
+        ask: impl FnOnce(&Subject) -> T,
+    ) -> T {
+        let line = (rules.needs_sources() && !self.is_import())
+            .then(|| (file.elf.debug_info().ok()?).definition(self.address, &self.name))
+            .flatten();
+        ask(&Subject {
+            file: line.as_ref().map(|line| &*line.file),
+            ..self.subject(&file.path)
+        })
+    }
+
+    /// The same, without its source.
+    pub(crate) fn subject<'a>(&'a self, module: &'a str) -> Subject<'a> {
+        Subject {
+            name: Name::new(self.name.as_str().into()),
+            aliases: &self.aliases,
+            module,
+            file: None,
+            size: self.size,
+            is_library_call: self.is_import(),
+        }
+    }
+}
+
+/// One place that calls the runtime.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hook {
+    /// What the runtime does there.
+    pub mode: Mode,
+    /// `None` for a hook that records nothing and is there only for what its mode does.
+    pub function: Option<Function>,
+    /// Whether the user's options select it.
+    pub is_selected: bool,
+    /// Whether a feature requires it, selected or not.
+    pub is_required: bool,
+}
+
+impl Hook {
+    /// A hook that is there because the user's options ask for it.
+    pub fn selected(mode: Mode, function: Option<Function>) -> Self {
+        Self {
+            mode,
+            function,
+            is_selected: true,
+            is_required: false,
+        }
+    }
+}

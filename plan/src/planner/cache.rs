@@ -1,0 +1,162 @@
+//! Keeps what was decided for a large module, so that the next recording need not decode it again.
+//!
+//! An entry is a checksum, a key and a [`ModulePlan`]. Its file is named after the module's path and the
+//! options, so a new build takes the place of the old. Any fault merely costs the time of deciding afresh.
+
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use fntrace_symbols::{cache_home, hex};
+
+use super::symbol_scan::Scan;
+use crate::file::Identity;
+use crate::module_plan::ModulePlan;
+
+/// Less code than this is decoded in about a millisecond.
+const LEAST_CODE: u64 = 32 << 10;
+/// Less than this is searched for `syscall`s in not much more time than an entry takes to read.
+const LEAST_CODE_TO_SEARCH: u64 = 256 << 10;
+/// Beyond this, the entries that have been unused for longest are deleted.
+const MOST_BYTES: u64 = 256 << 20;
+/// Likewise. Each new entry looks at all others.
+const MOST_ENTRIES: usize = 500;
+
+pub(super) struct Entry {
+    path: PathBuf,
+    /// All that the decisions depend on.
+    key: String,
+}
+
+/// An entry holds code that programs will run, so nobody else may have had a hand in it.
+fn is_ours_alone(about: &Metadata) -> bool {
+    about.uid() == nix::unistd::geteuid().as_raw() && about.mode() & 0o022 == 0
+}
+
+impl Entry {
+    /// Gives nothing for a module that is not to be kept. `inherited` is what it has from its executable.
+    pub(super) fn of(scan: &Scan, about: &Metadata, inherited: bool) -> Option<Self> {
+        let elf = scan.elf;
+        let selection = scan.selection;
+        let (options, least_code) = if scan.support_code().is_some() {
+            // Nothing is selected in it, so few options count.
+            let flags = [
+                selection.needs_plans(),
+                selection.estimate_returns,
+                selection.is_for_running_code(),
+                selection.has_switches,
+            ];
+            let options = selection.uses_cache.then(|| format!("{flags:?}"))?;
+            (options, LEAST_CODE_TO_SEARCH)
+        } else {
+            let options = selection.cache_key(&scan.rules)?;
+            // Which functions the filters hide is checked after loading.
+            let hidden = scan.hiding.map(|_| &scan.hidden_imports);
+            let options = format!("{options} {} {hidden:?}", selection.needs_plans());
+            (options, LEAST_CODE)
+        };
+        let code = &scan.layout.code;
+        let code_size: u64 = code.iter().map(|range| range.end - range.start).sum();
+        if code_size < least_code {
+            return None;
+        }
+        let hooks = (&scan.support_hooks, inherited);
+        let purpose = format!("{:?} {:?} {hooks:?} {options}", scan.file.path, scan.role);
+        let mut name = DefaultHasher::new();
+        purpose.hash(&mut name);
+        let name = format!("{:016x}.plan", name.finish());
+        let versions = (
+            Identity::of(&fs::metadata("/proc/self/exe").ok()?),
+            Identity::of(about),
+            elf.build_id().map(hex),
+            elf.recovered_symbols_size(),
+        );
+        Some(Self {
+            path: cache_home()?.join("fntrace").join(name),
+            key: format!("{purpose} {versions:?}"),
+        })
+    }
+
+    /// The decisions, and which of the module's rules matched when they were made.
+    pub(super) fn load(&self) -> Option<(ModulePlan, Vec<bool>)> {
+        let mut file = File::open(&self.path).ok()?;
+        file.metadata().ok().filter(is_ours_alone)?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
+        let (checksum, body) = bytes.split_first_chunk()?;
+        let (key, rest) = postcard::take_from_bytes::<&str>(body).ok()?;
+        if key != self.key || *checksum != crc32fast::hash(body).to_le_bytes() {
+            return None;
+        }
+        // This only decides what is deleted first.
+        let _ = file.set_modified(SystemTime::now());
+        postcard::from_bytes(rest).ok()
+    }
+
+    pub(super) fn store(&self, plan: &ModulePlan, matched: &[bool]) -> Option<()> {
+        let folder = self.path.parent()?;
+        // Under sudo, the home may still be the user's, who could not delete what root leaves there.
+        let nearest = folder.ancestors().find_map(|it| fs::metadata(it).ok());
+        nearest.filter(|about| about.uid() == nix::unistd::geteuid().as_raw())?;
+        (DirBuilder::new().recursive(true).mode(0o700))
+            .create(folder)
+            .ok()?;
+        let body = postcard::to_stdvec(&(&self.key, (plan, matched))).ok()?;
+        let mut file = tempfile::Builder::new()
+            .suffix(".plan")
+            .tempfile_in(folder)
+            .ok()?;
+        file.write_all(&crc32fast::hash(&body).to_le_bytes()).ok()?;
+        file.write_all(&body).ok()?;
+        file.persist(&self.path).ok()?;
+        trim(folder, MOST_BYTES, MOST_ENTRIES)
+    }
+}
+
+fn trim(folder: &Path, most_bytes: u64, most_entries: usize) -> Option<()> {
+    let about = |entry: fs::DirEntry| {
+        let (path, about) = (entry.path(), entry.metadata().ok()?);
+        (path.extension()? == "plan").then_some((about.modified().ok()?, about.len(), path))
+    };
+    let mut entries: Vec<_> = fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .filter_map(about)
+        .collect();
+    entries.sort_unstable();
+    let mut kept = 0;
+    for (newer, (_, size, path)) in entries.into_iter().rev().enumerate() {
+        kept += size;
+        if kept > most_bytes || newer >= most_entries {
+            // Another recording may have deleted it.
+            let _ = fs::remove_file(path);
+        }
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Duration;
+
+    #[test]
+    fn the_entries_unused_for_longest_go_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let names = ["notes.txt", "b.plan", "c.plan", "a.plan"];
+        for (time, name) in (1..).zip(names) {
+            let file = File::create(folder.path().join(name)).unwrap();
+            file.set_len(10).unwrap();
+            let time = SystemTime::UNIX_EPOCH + Duration::from_secs(time);
+            file.set_modified(time).unwrap();
+        }
+        let are_left = || names.map(|name| folder.path().join(name).exists());
+        trim(folder.path(), 25, 3).unwrap();
+        assert_eq!(are_left(), [true, false, true, true]);
+        trim(folder.path(), 25, 1).unwrap();
+        assert_eq!(are_left(), [true, false, false, true]);
+    }
+}

@@ -1,0 +1,368 @@
+//! Which functions the user wants traced: `-P`, `-U`, `-Z` and the options for library calls.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use fntrace_filter::{Name, Pattern, Syntax};
+
+use crate::feature::Feature;
+use crate::values::Values;
+
+/// Whose calls to other modules are recorded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Libcalls {
+    /// Nobody's.
+    Off,
+    /// The executable's.
+    #[default]
+    Executable,
+    /// Those of the libraries too.
+    Nested,
+}
+
+/// What to trace.
+#[derive(Debug, Default)]
+pub struct Selection {
+    rules: Vec<Rule>,
+    /// Functions of fewer bytes are not selected.
+    pub min_size: u64,
+    /// Whose library calls are recorded.
+    pub libcalls: Libcalls,
+    /// Whether an executable without instrumentation or `-P` has only its library calls recorded.
+    pub force: bool,
+    /// Whether every return address is left as it is, so that only entries are recorded.
+    pub estimate_returns: bool,
+    /// Whether each stub gets a switch, by which its function can be unpatched while recording.
+    pub has_switches: bool,
+    /// Which arguments and results to record.
+    pub values: Values,
+    /// The features that need hooks or values of their own.
+    pub features: Vec<Arc<dyn Feature>>,
+    /// Whether the plans of large modules are kept between recordings.
+    pub uses_cache: bool,
+    /// The size of a page, if patches are made while the code runs.
+    pub live_page_size: Option<u64>,
+}
+
+impl Selection {
+    /// A selection in which later rules override earlier ones.
+    pub fn new(rules: Vec<Rule>) -> Selection {
+        Selection {
+            rules,
+            ..Selection::default()
+        }
+    }
+
+    /// The rules, as they were typed, that have matched no function of any module so far.
+    pub fn unmatched(&self) -> Vec<&str> {
+        let unmatched = self.rules.iter().filter(|rule| !rule.has_matched());
+        unmatched.map(|rule| rule.text.as_str()).collect()
+    }
+
+    /// Whether an executable that has no instrumentation is traced whole.
+    pub(crate) fn defaults_to_everything(&self) -> bool {
+        !self.force && !self.rules.iter().any(|rule| rule.patches)
+    }
+
+    /// Whether any hook may have to capture values.
+    pub fn needs_plans(&self) -> bool {
+        !self.features.is_empty() || self.values.are_wanted()
+    }
+
+    /// See [`Feature::needs_total_order`].
+    pub fn needs_total_order(&self) -> bool {
+        self.features
+            .iter()
+            .any(|feature| feature.needs_total_order())
+    }
+
+    /// Whether patches are made while the code runs.
+    pub fn is_for_running_code(&self) -> bool {
+        self.live_page_size.is_some()
+    }
+
+    /// All of it that the plan of a module with these rules depends on, unless that is not to be kept.
+    pub(crate) fn cache_key(&self, rules: &ModuleRules) -> Option<String> {
+        // A new field has to be given its place here.
+        let Self {
+            rules: _,
+            min_size,
+            libcalls,
+            force: _,
+            estimate_returns,
+            values: _,
+            features,
+            uses_cache,
+            has_switches,
+            live_page_size,
+        } = self;
+        let rules: Vec<_> = (rules.0.iter())
+            .map(|(rule, _)| (&rule.text, rule.patches, rule.syntax))
+            .collect();
+        let flags = [
+            self.defaults_to_everything(),
+            *estimate_returns,
+            live_page_size.is_some(),
+            *has_switches,
+        ];
+        // A feature reads debug info, or keeps state that is not in the plan.
+        (*uses_cache && features.is_empty())
+            .then(|| format!("{rules:?} {min_size} {libcalls:?} {flags:?}"))
+    }
+
+    /// Whether a rule may select functions of a library.
+    pub fn names_modules(&self) -> bool {
+        self.rules
+            .iter()
+            .any(|rule| rule.patches && rule.module.is_some())
+    }
+
+    /// Whether a rule may select functions of this library.
+    pub fn may_select_in(&self, file_name: &str, soname: Option<&str>) -> bool {
+        self.rules_for(file_name, soname, false).may_select()
+    }
+
+    /// The rules that are about the module with this file name and soname.
+    pub(crate) fn rules_for(
+        &self,
+        file_name: &str,
+        soname: Option<&str>,
+        is_executable: bool,
+    ) -> ModuleRules<'_> {
+        let base_name = file_name.rsplit('/').next().unwrap_or(file_name);
+        let applies = |rule: &&Rule| match &rule.module {
+            None => is_executable,
+            // Only the file's own name is compared, as one path has many spellings.
+            Some(prefix) => {
+                base_name.starts_with(prefix) || soname.is_some_and(|name| name.starts_with(prefix))
+            }
+        };
+        let rules = self.rules.iter().filter(applies);
+        ModuleRules(rules.map(|rule| (rule, false.into())).collect())
+    }
+}
+
+/// The rules for one module, in order, each with whether it has matched there.
+pub(crate) struct ModuleRules<'a>(Vec<(&'a Rule, AtomicBool)>);
+
+impl ModuleRules<'_> {
+    /// Whether any rule can select a function.
+    pub(crate) fn may_select(&self) -> bool {
+        self.0.iter().any(|(rule, _)| rule.patches)
+    }
+
+    /// Whether any rule selects functions by their names.
+    pub(crate) fn has_patterns(&self) -> bool {
+        (self.0.iter()).any(|(rule, _)| rule.patches && rule.pattern.is_some())
+    }
+
+    /// Whether such a rule matches this raw name, which then shows that the rule is no typo.
+    pub(crate) fn asks_for(&self, raw_name: Cow<'_, str>) -> bool {
+        let name = Name::new(raw_name);
+        self.0.iter().any(|(rule, matched_here)| {
+            let matches = rule.patches
+                && rule
+                    .pattern
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.matches(&name));
+            if matches {
+                matched_here.store(true, Ordering::Relaxed);
+                rule.matched.store(true, Ordering::Relaxed);
+            }
+            matches
+        })
+    }
+
+    /// Which of them have matched a function.
+    pub(crate) fn matched(&self) -> Vec<bool> {
+        let flags = self.0.iter().map(|(_, matched)| matched);
+        flags.map(|it| it.load(Ordering::Relaxed)).collect()
+    }
+
+    /// Takes what [`matched`](Self::matched) gave in an earlier recording.
+    pub(crate) fn note_matched(&self, matched: &[bool]) {
+        for ((rule, _), &has_matched) in self.0.iter().zip(matched) {
+            rule.matched.fetch_or(has_matched, Ordering::Relaxed);
+        }
+    }
+
+    /// What the last rule that matches one of a function's raw names says, if there is such a rule.
+    pub(crate) fn verdict<'n, I>(&self, raw_names: impl Fn() -> I) -> Option<bool>
+    where
+        I: Iterator<Item = Cow<'n, str>>,
+    {
+        let mut names: Option<Vec<Name<'n>>> = None;
+        let mut verdict = None;
+        for (rule, matched_here) in self.0.iter().rev() {
+            let has_matched = matched_here.load(Ordering::Relaxed);
+            // An overridden rule is tried only until it is known to be no typo.
+            if verdict.is_some() && has_matched {
+                continue;
+            }
+            let matches = match &rule.pattern {
+                None => true,
+                Some(pattern) => {
+                    let names = names.get_or_insert_with(|| raw_names().map(Name::new).collect());
+                    names.iter().any(|name| pattern.matches(name))
+                }
+            };
+            if matches {
+                verdict.get_or_insert(rule.patches);
+                // Storing each time would bounce the cache line between threads.
+                if !has_matched {
+                    matched_here.store(true, Ordering::Relaxed);
+                    rule.matched.store(true, Ordering::Relaxed);
+                }
+            }
+        }
+        verdict
+    }
+}
+
+/// One `-P` or `-U`.
+#[derive(Debug)]
+pub struct Rule {
+    text: String,
+    patches: bool,
+    syntax: Syntax,
+    /// `None` matches every function, without a look at its name.
+    pattern: Option<Pattern>,
+    module: Option<String>,
+    matched: AtomicBool,
+}
+
+impl Clone for Rule {
+    fn clone(&self) -> Rule {
+        Rule {
+            text: self.text.clone(),
+            patches: self.patches,
+            syntax: self.syntax,
+            pattern: self.pattern.clone(),
+            module: self.module.clone(),
+            matched: AtomicBool::new(self.has_matched()),
+        }
+    }
+}
+
+impl Rule {
+    /// Parses `PATTERN[@MODULE]` as a rule that selects functions.
+    ///
+    /// `MODULE` is the start of a file name or soname. Without it the rule is for the executable.
+    pub fn patch(text: &str, syntax: Syntax) -> Result<Rule, PatternError> {
+        Rule::parse(text, true, syntax)
+    }
+
+    /// Parses `PATTERN[@MODULE]`, as [`Rule::patch`] does, as a rule that leaves functions out.
+    pub fn unpatch(text: &str, syntax: Syntax) -> Result<Rule, PatternError> {
+        Rule::parse(text, false, syntax)
+    }
+
+    fn parse(text: &str, patches: bool, syntax: Syntax) -> Result<Rule, PatternError> {
+        let (pattern, module) = match text.rsplit_once('@') {
+            Some((pattern, module)) => (pattern, module.rsplit('/').next()),
+            None => (text, None),
+        };
+        if module == Some("") {
+            return Err(PatternError::NoModule(text.to_owned()));
+        }
+        let pattern = match pattern {
+            "" => return Err(PatternError::Empty(text.to_owned())),
+            "." => None,
+            ".*" if syntax == Syntax::Regex => None,
+            "*" if syntax == Syntax::Glob => None,
+            _ => Some(Pattern::new(pattern, syntax)?),
+        };
+        Ok(Rule {
+            text: text.to_owned(),
+            patches,
+            syntax,
+            pattern,
+            module: module.map(str::to_owned),
+            matched: AtomicBool::new(false),
+        })
+    }
+
+    fn has_matched(&self) -> bool {
+        self.matched.load(Ordering::Relaxed)
+    }
+}
+
+/// Why a `-P` or `-U` argument can't be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PatternError {
+    /// The argument has nothing before its `@`, or nothing at all.
+    #[error(
+        "bad pattern '{0}': it names no function\n  use '.' for every function, as in '.@libfoo'"
+    )]
+    Empty(String),
+    /// The argument has nothing after its `@`.
+    #[error(
+        "bad pattern '{0}': no module follows the '@'\n  give the start of a library's file name, or leave the '@' out for the executable"
+    )]
+    NoModule(String),
+    /// The pattern itself is at fault.
+    #[error(transparent)]
+    Pattern(#[from] fntrace_filter::PatternError),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn patch(text: &str) -> Result<Rule, PatternError> {
+        Rule::patch(text, Syntax::Regex)
+    }
+
+    fn unpatch(text: &str) -> Result<Rule, PatternError> {
+        Rule::unpatch(text, Syntax::Regex)
+    }
+
+    fn verdict(selection: &Selection, raw: &str) -> Option<bool> {
+        selection
+            .rules_for("app", None, true)
+            .verdict(|| [Cow::from(raw)].into_iter())
+    }
+
+    #[test]
+    fn the_last_matching_rule_wins_and_every_match_is_noted() {
+        let rules = [unpatch("a"), patch("."), unpatch("b"), patch("typo")];
+        let selection = Selection::new(rules.into_iter().map(Result::unwrap).collect());
+        assert_eq!(verdict(&selection, "a"), Some(true));
+        assert_eq!(verdict(&selection, "b"), Some(false));
+        assert_eq!(selection.unmatched(), ["typo"]);
+    }
+
+    #[test]
+    fn a_module_is_a_prefix_of_the_file_name_or_soname() {
+        let selection = Selection::new(vec![patch(".@libz.so.1").unwrap()]);
+        assert!(
+            selection
+                .rules_for("/lib/libz.so.1.2.13", None, false)
+                .may_select()
+        );
+        assert!(
+            selection
+                .rules_for("renamed", Some("libz.so.1"), false)
+                .may_select()
+        );
+        assert!(
+            !selection
+                .rules_for("libzstd.so.1", None, false)
+                .may_select()
+        );
+        assert!(!selection.rules_for("app", None, true).may_select());
+    }
+
+    #[test]
+    fn a_bad_pattern_is_named_with_its_cause() {
+        let message = patch("parse(@libfoo").unwrap_err().to_string();
+        assert!(
+            message.starts_with("bad pattern 'parse(': unclosed group\n  "),
+            "{message}"
+        );
+        assert!(matches!(patch("@libfoo"), Err(PatternError::Empty(_))));
+        assert!(matches!(unpatch("f@"), Err(PatternError::NoModule(_))));
+        assert!(matches!(patch("f\\"), Err(PatternError::Pattern(_))));
+    }
+}

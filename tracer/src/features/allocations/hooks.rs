@@ -1,0 +1,169 @@
+//! The hooks and the capture plans that allocations need in one module.
+
+use super::allocators::{self, Allocator};
+use super::rust_allocator::RustLayer;
+use fntrace_capture::{Function, Home, Wanted};
+use fntrace_format::{HeapApi, HeapEvent};
+use fntrace_plan::{CapturePlans, Feature, File, Mode, ModuleFeature, ModulePlan, Role};
+use fntrace_symbols::{Demangle, LocatedElf, Routine, demangle};
+use fntrace_values::Limits;
+use std::collections::HashMap;
+
+const MISSING: &str = HeapEvent::NOTICE;
+
+#[derive(Debug)]
+pub(crate) struct Allocations;
+
+impl Feature for Allocations {
+    fn for_module(&self, file: &File, role: Role) -> Option<Box<dyn ModuleFeature>> {
+        let has_any = allocators::are_in(&file.elf, role);
+        let is_static = role == Role::Executable && file.elf.interpreter().is_none();
+        let rust_layer = if has_any {
+            RustLayer::of(&file.elf)
+        } else {
+            RustLayer::default()
+        };
+        let module = ModuleAllocators {
+            has_any,
+            rust_layer,
+            by_hook: HashMap::new(),
+            shortfall: None,
+        };
+        (has_any || is_static).then(|| Box::new(module) as _)
+    }
+
+    fn needs_total_order(&self) -> bool {
+        true
+    }
+}
+
+/// The allocators that one module defines.
+pub(super) struct ModuleAllocators {
+    /// False only for a static program, which should have had some.
+    has_any: bool,
+    rust_layer: RustLayer,
+    pub(super) by_hook: HashMap<usize, Allocator>,
+    /// Why some allocations will be missing, for the user.
+    shortfall: Option<String>,
+}
+
+impl ModuleAllocators {
+    fn identify(&self, elf: &LocatedElf, routine: &Routine<'_>) -> Option<Allocator> {
+        if !self.has_any || routine.is_resolver {
+            return None;
+        }
+        let mut symbols = routine.symbol.iter().chain(&routine.aliases);
+        let allocator = symbols.find_map(|name| Allocator::named(name))?;
+        let is_reliable = allocator.api != HeapApi::Rust || self.rust_layer == RustLayer::Reliable;
+        // Compilers merge a `free` that does nothing with every other empty function.
+        let code = elf.bytes_from(routine.address).unwrap_or_default();
+        (is_reliable && !fntrace_patcher::starts_with_return(code)).then_some(allocator)
+    }
+
+    fn wanted(&self, values: &CapturePlans, hook: usize) -> Option<Wanted> {
+        let Some(allocator) = self.by_hook.get(&hook) else {
+            // An allocator may end in a tail call of this function, whose hook alone then sees the result.
+            let has_result = values
+                .of(hook)
+                .is_some_and(|planned| planned.exit.is_some());
+            return (!has_result).then(|| Wanted {
+                rax: true,
+                ..Wanted::default()
+            });
+        };
+        Some(Wanted {
+            registers: allocator.arguments(),
+            rax: !allocator.size.is_empty(),
+            stored_word: allocator.stores_block,
+            ..Wanted::default()
+        })
+    }
+}
+
+impl ModuleFeature for ModuleAllocators {
+    fn requires_any(&self) -> bool {
+        self.has_any
+    }
+
+    fn requires(&self, elf: &LocatedElf, routine: &Routine<'_>) -> bool {
+        self.identify(elf, routine).is_some()
+    }
+
+    fn review(&mut self, file: &File, routines: &[Routine<'_>], plan: &ModulePlan) {
+        let (name, mut lost) = (file.name(), None);
+        for routine in routines {
+            let Some(allocator) = self.identify(&file.elf, routine) else {
+                continue;
+            };
+            let is_entry = plan.function_at(routine.address) == Some(routine.address);
+            let hook = plan
+                .recorded_hook_at(routine.address)
+                .filter(|_| is_entry)
+                .map(|hook| hook as usize);
+            self.by_hook.extend(hook.map(|hook| (hook, allocator)));
+            if !hook.is_some_and(|hook| {
+                plan.hooks[hook].mode == Mode::Timed || allocator.size.is_empty()
+            }) {
+                lost.get_or_insert_with(|| routine.name(name));
+            }
+        }
+        self.shortfall = if !self.has_any {
+            Some(format!(
+                "{MISSING}: {name} is linked statically, and has no symbol for malloc, operator new \
+                 or Rust's allocator\n  if it uses one of them, record a build that is not stripped"
+            ))
+        } else if self.rust_layer == RustLayer::Inlined {
+            Some(format!(
+                "{MISSING} unless they reach malloc: {name} may have inlined its own global \
+                 allocator, so only what that takes from malloc, jemalloc or mimalloc counts\n  \
+                 record a debug build to see them all"
+            ))
+        } else {
+            lost.map(|raw| {
+                let function = demangle(&raw, Demangle::Simple);
+                format!("{MISSING}: {function} in {name} cannot be patched, or must see its true return address")
+            })
+        };
+    }
+
+    /// An allocator's plans take the place of any that it had. The trace is never told of their
+    /// values, so their types are left out.
+    fn plan_values(
+        &mut self,
+        file: &File,
+        plan: &ModulePlan,
+        _: Limits,
+        values: &mut CapturePlans,
+    ) {
+        values.notices.extend(self.shortfall.take());
+        if self.by_hook.is_empty() {
+            return;
+        }
+        let requests = plan.functions().filter_map(|(hook, function)| {
+            let function = Function {
+                name: "",
+                has_aliases: false,
+                address: function.address,
+                size: 0,
+                // Registers need no debug information, which is slow to read.
+                home: Home::Import,
+                wanted: self.wanted(values, hook)?,
+            };
+            Some((hook, function))
+        });
+        let (hooks, functions): (Vec<_>, Vec<_>) = requests.unzip();
+        let mut plans = fntrace_capture::plan(&file.elf, &functions, Limits::default());
+        for (hook, planned) in hooks.into_iter().zip(plans.functions) {
+            let Some(mut ours) = planned else { continue };
+            ours.shift(values.ops.len() as u32);
+            match values.planned.get_mut(hook) {
+                Some(Some(theirs)) if !self.by_hook.contains_key(&hook) => {
+                    (theirs.exit, theirs.result_layout) = (ours.exit, ours.result_layout);
+                    theirs.signature.exit = ours.signature.exit;
+                }
+                _ => values.set(hook, ours),
+            }
+        }
+        values.ops.append(&mut plans.ops);
+    }
+}

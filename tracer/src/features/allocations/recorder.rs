@@ -1,0 +1,100 @@
+//! Stands before each thread's filter: it adds the heap's events, and takes out the frames and values
+//! that were recorded only for their sake.
+
+use super::heap_events::HeapCalls;
+use super::sites::{Treatment, Treatments};
+use fntrace_drain::{Extension, FrameStage};
+use fntrace_filter::Filter;
+use fntrace_format::{
+    ChunkEncoder, Ending, FunctionId, HeapAction, HeapEvent, HiddenCall, PointKind, Reopened, Sink,
+    SiteId, Ticks, TraceWriter,
+};
+use fntrace_plan::Module;
+
+#[derive(Default)]
+pub(crate) struct HeapRecorder {
+    by_function: Vec<Treatment>,
+    by_site: Treatments,
+}
+
+impl Extension for HeapRecorder {
+    fn add_function(&mut self, _: FunctionId, hook: Option<(&Module, usize)>, _: &mut TraceWriter) {
+        let treatment = hook.map(|(module, hook)| Treatment::new(module, hook));
+        self.by_function.push(treatment.unwrap_or_default());
+    }
+
+    fn add_site(&mut self, function: FunctionId) {
+        self.by_site.add(self.by_function[function.0 as usize]);
+    }
+
+    fn frame_stage(&self, filter: &mut Filter<ChunkEncoder>) -> Option<Box<dyn FrameStage>> {
+        filter.name_hidden_calls();
+        Some(Box::new(ThreadHeap {
+            calls: HeapCalls::new(self.by_site.clone()),
+            payload: Vec::new(),
+        }))
+    }
+}
+
+struct ThreadHeap {
+    calls: HeapCalls,
+    payload: Vec<u8>,
+}
+
+impl FrameStage for ThreadHeap {
+    fn open(
+        &mut self,
+        filter: &mut Filter<ChunkEncoder>,
+        site: SiteId,
+        time: Ticks,
+        why: Option<Reopened>,
+        arguments: &[u8],
+    ) {
+        let (treatment, event) = self.calls.open(site, time, arguments);
+        match why {
+            _ if treatment.is_hidden => {}
+            Some(why) => filter.reopen(site, time, why),
+            None if !treatment.hides_arguments && !arguments.is_empty() => {
+                filter.enter_with(site, time, arguments)
+            }
+            None => filter.enter(site, time),
+        }
+        if let Some(event) = event {
+            write(filter, &mut self.payload, event, None);
+        }
+    }
+
+    fn close(
+        &mut self,
+        filter: &mut Filter<ChunkEncoder>,
+        ending: Ending,
+        time: Ticks,
+        result: &[u8],
+    ) {
+        let hidden = self.calls.hidden_allocator().map(HiddenCall);
+        let treatment = self.calls.close(ending, time, result, |event| {
+            write(filter, &mut self.payload, event, hidden)
+        });
+        if !treatment.hides_result && !result.is_empty() {
+            filter.exit_with(ending, time, result);
+        } else if !treatment.is_hidden {
+            filter.exit(ending, time);
+        }
+    }
+}
+
+/// `hidden` is the allocator's own call, if the filter has not seen it.
+fn write(
+    filter: &mut Filter<ChunkEncoder>,
+    payload: &mut Vec<u8>,
+    event: HeapEvent,
+    hidden: Option<HiddenCall>,
+) {
+    payload.clear();
+    event.write(payload);
+    let is_block = matches!(event.action, HeapAction::Allocated | HeapAction::Carved);
+    if let Some(call) = hidden.filter(|_| is_block) {
+        filter.lead_through(call, Ticks(event.order));
+    }
+    filter.keep(PointKind::Heap, Ticks(event.order), payload, is_block);
+}

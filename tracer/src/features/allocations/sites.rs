@@ -1,0 +1,57 @@
+//! What recording allocations means for each site.
+
+use super::allocators::Allocator;
+use super::hooks::ModuleAllocators;
+use fntrace_format::SiteId;
+use fntrace_plan::{Module, is_unasked};
+use fntrace_values::Capture;
+use std::sync::Arc;
+
+/// What to do about the calls of one site.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Treatment {
+    pub(crate) allocator: Option<Allocator>,
+    /// Whether the function is hooked only for what it allocates.
+    pub(crate) is_hidden: bool,
+    /// Whether its arguments, and its result, are captured for no other reason.
+    pub(crate) hides_arguments: bool,
+    pub(crate) hides_result: bool,
+    /// Where the blocks begin in the bytes of its return.
+    pub(super) result_size: usize,
+}
+
+impl Treatment {
+    pub(crate) fn new(module: &Module, hook: usize) -> Self {
+        let allocators = module.feature::<ModuleAllocators>();
+        let allocator = allocators
+            .and_then(|allocators| allocators.by_hook.get(&hook))
+            .copied();
+        let signature = module.values.of(hook).map(|it| &it.signature);
+        Self {
+            allocator,
+            is_hidden: allocator.is_some() && !module.plan.hooks[hook].is_selected,
+            hides_arguments: signature.is_some_and(|it| is_all_unasked(&it.entry)),
+            hides_result: signature.is_some_and(|it| is_all_unasked(&it.exit)),
+            result_size: signature.map_or(0, |it| it.exit.size as usize),
+        }
+    }
+}
+
+fn is_all_unasked(capture: &Capture) -> bool {
+    !capture.values.is_empty() && capture.values.iter().all(is_unasked)
+}
+
+/// By site. It grows while threads' events are read.
+#[derive(Clone, Default)]
+pub(crate) struct Treatments(Arc<boxcar::Vec<Treatment>>);
+
+impl Treatments {
+    /// Sites must be added in the order of their ids.
+    pub(crate) fn add(&self, treatment: Treatment) {
+        self.0.push(treatment);
+    }
+
+    pub(crate) fn of(&self, site: SiteId) -> Treatment {
+        self.0.get(site.0 as usize).copied().unwrap_or_default()
+    }
+}

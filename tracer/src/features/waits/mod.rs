@@ -1,0 +1,194 @@
+//! Context switches, from a perf event on each traced thread, and who woke whom.
+//!
+//! The supervisor has [`Scheduler::watch`] open a thread's events while the thread is stopped. The
+//! drain merges the [`Waits`] that this gives into the thread's calls.
+
+mod kernel;
+mod perf;
+mod switches;
+
+use fntrace_drain::{Drain, Waits};
+use fntrace_format::{TaskId, Wait};
+use fntrace_process::{Resumes, Tid};
+use kernel::Kernel;
+use parking_lot::Mutex;
+use perf::Buffer;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::{fs, io};
+use switches::{Switches, TaskIds};
+
+/// What to record of the scheduler.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sched {
+    /// The times that a thread was blocked. Without this nothing is recorded.
+    pub blocked: bool,
+    /// The times that it was pre-empted.
+    pub preempted: bool,
+    /// Who woke it, and the kernel's stacks.
+    pub wakers: bool,
+}
+
+impl Sched {
+    /// Finds out whether the kernel allows it. The error gives the cause, then the way out.
+    pub fn try_out(self) -> Result<(), String> {
+        let mut scheduler = Scheduler::start(self)
+            .map_err(|error| format!("no thread can be started ({error})\n  raise ulimit -u"))?;
+        scheduler.get_ready();
+        let Some(warm) = scheduler.warm else {
+            return Ok(());
+        };
+        if let Err(error) = &warm.first {
+            let (cause, remedy) = obstacle(error);
+            return Err(format!("{cause}\n  {remedy}"));
+        }
+        let loaded = warm.kernel.transpose().err();
+        match loaded.or(warm.tracepoints.into_iter().find_map(Result::err)) {
+            Some(error) => Err(format!("{error}\n  {WAKERS_NEED}")),
+            None => Ok(()),
+        }
+    }
+}
+
+const WAKERS_NEED: &str = "--wakers needs root and tracefs";
+
+pub(crate) struct Scheduler {
+    wanted: Sched,
+    warming: Option<JoinHandle<Warm>>,
+    warm: Option<Warm>,
+}
+
+struct Warm {
+    /// While it is open, the kernel opens further events at once.
+    first: io::Result<OwnedFd>,
+    kernel: Option<io::Result<Arc<Mutex<Kernel>>>>,
+    /// Closing a tracepoint's last event takes RCU grace periods. With these open, that is never a
+    /// thread's, whose end or exec would wait for it.
+    tracepoints: Vec<io::Result<OwnedFd>>,
+    clock_offset: i64,
+    tasks: TaskIds,
+}
+
+impl Scheduler {
+    /// A machine's first perf event takes an RCU grace period to open, some 10 to 20 ms. That passes
+    /// on another thread, while the program is being analysed.
+    pub(crate) fn start(wanted: Sched) -> io::Result<Self> {
+        let warm = move || Warm::new(wanted);
+        let warming =
+            (wanted.blocked).then(|| thread::Builder::new().name("perf".into()).spawn(warm));
+        Ok(Self {
+            wanted,
+            warming: warming.transpose()?,
+            warm: None,
+        })
+    }
+
+    /// Waits until [`watch`](Self::watch) is quick.
+    pub(crate) fn get_ready(&mut self) {
+        if let Some(warming) = self.warming.take() {
+            self.warm = warming.join().ok();
+        }
+    }
+
+    /// Opens the events of a thread that is in a ptrace stop, or tells the user what will be missing.
+    pub(crate) fn watch(&mut self, tid: Tid, task: TaskId, drain: &Drain) -> Waits {
+        self.get_ready();
+        let Some(warm) = &self.warm else {
+            return Waits::default();
+        };
+        if let Err(error) = &warm.first {
+            drain.notice(format!("waits are not recorded: {}", why_forbidden(error)));
+            return Waits::default();
+        }
+        warm.tasks.lock().insert(tid, task);
+        let switches = warm.open(tid, drain).map_err(|cause| {
+            drain.notice(format!(
+                "the waits of some threads are not recorded: {cause}"
+            ));
+        });
+        let kinds: &[_] = match self.wanted.preempted {
+            true => &[Wait::Blocked, Wait::Preempted],
+            false => &[Wait::Blocked],
+        };
+        Waits::new(switches.ok().map(|switches| Box::new(switches) as _), kinds)
+    }
+}
+
+impl Warm {
+    fn new(wanted: Sched) -> Self {
+        let (first, clock_offset) = (perf::switches(Tid(0)), clock_offset());
+        let kernel = wanted.wakers.then(Kernel::load);
+        let ids = kernel.iter().flatten().flat_map(|kernel| kernel.ids);
+        Self {
+            first,
+            // What fails here fails for each thread too, and is reported there.
+            tracepoints: ids.map(perf::hold_tracepoint).collect(),
+            kernel: kernel.map(|loaded| loaded.map(|it| Arc::new(Mutex::new(it)))),
+            clock_offset,
+            tasks: TaskIds::default(),
+        }
+    }
+
+    fn open(&self, tid: Tid, drain: &Drain) -> Result<Switches, String> {
+        let event = perf::switches(tid).map_err(|error| why_forbidden(&error))?;
+        // The memory is locked, and an ordinary user has about 9 MiB of that for all threads.
+        let size = match Resumes::count() {
+            _ if matches!(self.kernel, Some(Ok(_))) => 1 << 20,
+            ..8 => 256 << 10,
+            8..40 => 64 << 10,
+            _ => 8 << 10,
+        };
+        let buffer = Buffer::map(&event, size)
+            .map_err(|error| format!("no locked memory is left ({error}); raise ulimit -l"))?;
+        let mut tracepoints = Vec::new();
+        let mut no_wakers = |error: &io::Error| {
+            drain.notice(format!("wakers are not recorded: {error}; {WAKERS_NEED}"));
+        };
+        let kernel = (self.kernel.as_ref()).and_then(|it| it.as_ref().map_err(&mut no_wakers).ok());
+        for id in kernel.iter().flat_map(|kernel| kernel.lock().ids) {
+            tracepoints.extend(perf::tracepoint(tid, id, &event).map_err(|it| no_wakers(&it)));
+        }
+        let wakers = kernel.map(|kernel| (Arc::clone(kernel), tracepoints));
+        let tasks = Arc::clone(&self.tasks);
+        Ok(Switches::new(tid, buffer, wakers, self.clock_offset, tasks))
+    }
+}
+
+fn why_forbidden(error: &io::Error) -> String {
+    let (cause, remedy) = obstacle(error);
+    format!("{cause}; {remedy}, or add --no-sched")
+}
+
+/// Why a perf event could not be opened, and the way out.
+fn obstacle(error: &io::Error) -> (String, &'static str) {
+    let setting = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
+    match (error.raw_os_error(), setting.trim().parse()) {
+        (Some(libc::EACCES | libc::EPERM), Ok(level @ 3..=i32::MAX)) => (
+            format!("kernel.perf_event_paranoid is {level}"),
+            "set it to 2",
+        ),
+        (Some(libc::EMFILE), _) => (
+            "fntrace has run out of descriptors".into(),
+            "raise the hard limit of ulimit -n",
+        ),
+        (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), Ok(_)) => (
+            format!("perf_event_open is forbidden here ({error})"),
+            "allow it",
+        ),
+        _ => (
+            format!("perf events are not to be had ({error})"),
+            "use a kernel with them",
+        ),
+    }
+}
+
+/// How far our `CLOCK_MONOTONIC` is ahead of that of perf events, which know no time namespace.
+fn clock_offset() -> i64 {
+    let offsets = fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
+    let line = offsets.lines().find_map(|it| it.strip_prefix("monotonic"));
+    let parts = line.into_iter().flat_map(str::split_whitespace);
+    (parts.zip([1_000_000_000, 1]))
+        .map(|(part, unit)| part.parse::<i64>().unwrap_or(0).saturating_mul(unit))
+        .sum()
+}

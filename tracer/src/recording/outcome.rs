@@ -1,0 +1,94 @@
+//! The end of a recording: the last records of the trace, and what the user is told.
+
+use super::{Recording, system};
+use crate::supervisor::Ended;
+use fntrace_drain::{Drain, monotonic};
+use fntrace_format::{End, Nanos, Status, TaskId};
+use fntrace_plan::Catalog;
+use std::io;
+
+/// What came of a recording.
+pub struct Outcome {
+    /// How the program ended, unless the recording ended first.
+    pub status: Option<Status>,
+    /// The thread that the program died in, if it crashed.
+    pub crashed: Option<TaskId>,
+    /// How many functions were selected, over all modules.
+    pub selected: usize,
+    /// How many of those could not be patched.
+    pub unpatched: usize,
+    /// How many were unpatched while recording, for being tiny and hot.
+    pub auto_unpatched: usize,
+    /// What else the user should know, a line each.
+    pub notices: Vec<String>,
+    /// The notice that warns of overhead, if a view could take that overhead out of the times.
+    pub compensable: Option<String>,
+    /// Why the trace is cut, if it is.
+    pub write_error: Option<io::Error>,
+}
+
+impl Recording {
+    pub(super) fn finish(
+        &self,
+        catalog: &Catalog,
+        drain: &Drain,
+        started: Nanos,
+        ended: &Ended,
+        auto_unpatched: Option<usize>,
+    ) -> Outcome {
+        let end = End {
+            time: monotonic(),
+            status: ended.status,
+            usage: system::usage(),
+        };
+        if !drain.has_calls()
+            && let Some(advice) = self.why_no_calls(catalog, drain, ended)
+        {
+            drain.notice(format!("no call was recorded: {advice}"));
+        }
+        self.features.finish(catalog, drain);
+        // Of a process that runs on, the kernel has not told us the processor time.
+        let time = match ended.status.filter(|_| !self.is_attaching()) {
+            Some(_) => Nanos(end.usage.user.0 + end.usage.system.0),
+            None => Nanos(end.time.0.saturating_sub(started.0)),
+        };
+        let warning = drain.overhead_warning(time, auto_unpatched.is_some());
+        warning
+            .iter()
+            .for_each(|warning| drain.notice(warning.clone()));
+        self.lines.write(catalog, drain, &self.search);
+        Outcome {
+            write_error: drain.finish(end),
+            status: ended.status,
+            crashed: ended.crashed,
+            selected: catalog.selected,
+            unpatched: catalog.unpatched,
+            auto_unpatched: auto_unpatched.unwrap_or(0),
+            notices: drain.notices(),
+            // The cost of a call that is not in the trace can't be taken out.
+            compensable: warning.filter(|_| !self.drops_inner_calls()),
+        }
+    }
+
+    /// The likely cause of an empty trace, unless another message gives it.
+    fn why_no_calls(
+        &self,
+        catalog: &Catalog,
+        drain: &Drain,
+        ended: &Ended,
+    ) -> Option<&'static str> {
+        let has_matched = catalog.selected > 0 || catalog.has_hidden;
+        let is_explained = !drain.notices().is_empty() || !has_matched;
+        Some(if self.is_attaching() && self.filters.is_empty() {
+            "the process was idle, or its code is in a library: -P .@LIBRARY selects that"
+        } else if ended.status == Some(Status::Exited(127)) {
+            "the program ended with 127, as it does when a library can't be loaded"
+        } else if self.duration.is_some() {
+            "no function that the options select was called before --duration was over"
+        } else if is_explained {
+            return None;
+        } else {
+            "no function that the options select was called"
+        })
+    }
+}
