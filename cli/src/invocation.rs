@@ -148,7 +148,7 @@ impl Invocation {
             _ => {}
         }
         if common.async_tasks && shows_threads {
-            async_tasks::folder_for_copy()?;
+            async_tasks::check_temporary_folder()?;
         }
         output::check_writable(common)
     }

@@ -27,7 +27,7 @@ const HARMLESS: [c_int; 8] = [
 /// Another thread may add files to a folder while the handler empties it.
 const ATTEMPTS: usize = 8;
 
-/// Each is null or a path that is never freed. There can be a trace, its copy and an output at once.
+/// Each is null or a path that is never freed. There can be a trace and an output at once.
 static PATHS: [AtomicPtr<c_char>; 4] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
 
 pub(crate) struct Temporary {

@@ -1,6 +1,6 @@
 //! All the filters and triggers of one command line.
 
-use fntrace_format::Nanos;
+use fntrace_format::{FrameKind, Nanos, Wait};
 
 use crate::actions::{Actions, Scope, Switch};
 use crate::folders::Folders;
@@ -14,6 +14,8 @@ use crate::summary::Summary;
 pub struct Rules {
     /// `-F`, `-N`, `-C`, `-H` and `-T`, in the order of the command line.
     pub functions: Vec<Rule>,
+    /// What to do with each kind of wait, after `functions` have acted. Only views have these.
+    pub waits: Vec<(Wait, Actions)>,
     /// `-L`.
     pub locations: Vec<Location>,
     /// `-t`.
@@ -37,6 +39,11 @@ pub struct Rules {
 impl Rules {
     /// What the rules do with a function.
     pub fn summary(&self, subject: &Subject) -> Summary {
+        self.summary_by_kind(subject, FrameKind::default())
+    }
+
+    /// What the rules do with frames of any kind.
+    pub fn summary_by_kind(&self, subject: &Subject, kind: FrameKind) -> Summary {
         let mut summary = Summary::default();
         summary.size = subject.size;
         // The recorder does not even patch these, so their triggers can act nowhere.
@@ -49,6 +56,13 @@ impl Rules {
                 true => summary.actions.add(&rule.actions),
                 false => (summary.conditional).push((rule.conditions.clone(), rule.actions)),
             }
+        }
+        for (_, actions) in self
+            .waits
+            .iter()
+            .filter(|(wait, _)| kind.wait() == Some(*wait))
+        {
+            summary.actions.add(actions);
         }
         let last_match = self.locations.iter().rfind(|it| it.matches(subject));
         let hides_the_rest = self.locations.iter().any(|it| !it.hides);
@@ -76,6 +90,7 @@ impl Rules {
     /// Whether functions can differ in their summaries.
     pub fn tells_functions_apart(&self) -> bool {
         !self.functions.is_empty()
+            || !self.waits.is_empty()
             || self.needs_sources()
             || self.min_size > 0
             || self.no_library_calls

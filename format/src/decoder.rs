@@ -1,5 +1,6 @@
 //! Turns one chunk back into events.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,27 +16,35 @@ use crate::units::{Nanos, SiteId};
 use crate::varint;
 use crate::words::{Shape, WordReader};
 
-/// A chunk on disk.
+/// A chunk that is still compressed.
 #[derive(Debug)]
 pub(crate) struct StoredChunk {
     pub(crate) header: ChunkHeader,
-    file: Arc<File>,
-    body: Body,
+    body: ChunkBody,
     corrupt: AtomicBool,
 }
 
+/// Where a chunk's columns are.
+#[derive(Debug)]
+pub(crate) enum ChunkBody {
+    InFile(Arc<File>, Body),
+    InMemory(Box<[u8]>),
+}
+
 impl StoredChunk {
-    pub(crate) fn new(header: ChunkHeader, file: Arc<File>, body: Body) -> Self {
+    pub(crate) fn new(header: ChunkHeader, body: ChunkBody) -> Self {
         Self {
             header,
-            file,
             body,
             corrupt: AtomicBool::new(false),
         }
     }
 
     pub(crate) fn size(&self) -> u64 {
-        self.body.size()
+        match &self.body {
+            ChunkBody::InFile(_, body) => body.size(),
+            ChunkBody::InMemory(bytes) => bytes.len() as u64,
+        }
     }
 
     pub(crate) fn is_corrupt(&self) -> bool {
@@ -50,7 +59,10 @@ impl StoredChunk {
     }
 
     fn unpack(&self) -> Option<(Vec<OpenFrame>, Decoder<'_>)> {
-        let body = self.body.read(&self.file)?;
+        let body = match &self.body {
+            ChunkBody::InFile(file, body) => Cow::Owned(body.read(file)?),
+            ChunkBody::InMemory(bytes) => Cow::Borrowed(&bytes[..]),
+        };
         let column = |tag| column::unpack(&body, tag);
         let cursor = |tag| column(tag).map(Cursor::new);
         let stack = chunk::parse_stack(&column(tag::STACK)?, &self.header)?;

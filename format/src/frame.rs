@@ -73,6 +73,14 @@ pub(crate) struct Body {
 }
 
 impl Body {
+    /// Writes a body without a frame, for a file that nobody will scan.
+    pub(crate) fn write(file: &File, offset: u64, bytes: &[u8]) -> io::Result<Self> {
+        let len = u32::try_from(bytes.len()).map_err(io::Error::other)?;
+        file.write_all_at(bytes, offset)?;
+        let crc = crc32fast::hash(bytes);
+        Ok(Self { offset, len, crc })
+    }
+
     /// How many bytes it takes on disk.
     pub(crate) fn size(&self) -> u64 {
         self.len.into()

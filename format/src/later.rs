@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::function::Wait;
 use crate::record::{Record, Status};
+use crate::unknown_variant::has_unknown_variant;
 
 /// What one JSON line turns out to be.
 #[derive(Debug, PartialEq)]
@@ -23,18 +24,18 @@ pub(crate) enum Line {
 }
 
 pub(crate) fn parse(line: &[u8]) -> Line {
+    if let Ok(record) = serde_json::from_slice(line) {
+        return Line::Known(record);
+    }
     match serde_json::from_slice(line) {
-        Ok(record) => Line::Known(record),
-        // serde_json tells this cause from the others only in words.
-        Err(error) if error.to_string().starts_with("unknown variant") => {
-            Line::Later(without_unknown_variants(line))
+        Ok(json) if has_unknown_variant::<Record>(&json) => {
+            Line::Later(without_unknown_variants(line, json))
         }
-        Err(_) => Line::Malformed,
+        _ => Line::Malformed,
     }
 }
 
-fn without_unknown_variants(line: &[u8]) -> Option<Record> {
-    let mut record: Value = serde_json::from_slice(line).ok()?;
+fn without_unknown_variants(line: &[u8], mut record: Value) -> Option<Record> {
     let (key, content) = record.as_object_mut()?.iter_mut().next()?;
     match key.as_str() {
         "types" => return known_types(line),
@@ -113,6 +114,10 @@ mod tests {
         let wide = format!(r#"[2,{{"variants":{{"tag":null,"variants":{variants}}}}}]"#);
         assert_reads_as(
             &format!(r#"{{"types":[[1,"map"],{wide}]}}"#),
+            &format!(r#"{{"types":[{wide}]}}"#),
+        );
+        assert_reads_as(
+            &format!(r#"{{"types":[{wide},[3,"map"]]}}"#),
             &format!(r#"{{"types":[{wide}]}}"#),
         );
     }

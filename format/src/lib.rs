@@ -12,6 +12,7 @@
 
 #![forbid(unsafe_code)]
 
+mod builder;
 mod chunk;
 mod column;
 mod damage;
@@ -36,11 +37,13 @@ mod stream;
 mod thread_names;
 mod times;
 mod units;
+mod unknown_variant;
 mod varint;
 mod window;
 mod words;
 mod writer;
 
+pub use builder::TraceBuilder;
 pub use damage::Damage;
 pub use directory::{CreateError, is_trace_file, previous_trace};
 pub use draft::Draft;

@@ -52,7 +52,9 @@ pub struct Metadata {
     pub notices: Vec<String>,
     /// Set if only the latest events were kept: how many chunks were deleted from the files.
     pub dropped: Option<u64>,
-    /// By pid, for a trace whose tasks are not threads. No record holds these.
+    /// Whether `tasks` are async tasks and not threads. No record holds this or the next.
+    pub has_async_tasks: bool,
+    /// With async tasks, the name of each process by its pid.
     pub process_names: BTreeMap<u32, String>,
 }
 

@@ -20,11 +20,14 @@ pub enum PointKind {
     Hit,
     /// A [`HeapEvent`](crate::HeapEvent).
     Heap,
-    /// Text about an async task. No chunk holds this: readers add it.
-    Remark,
+    /// Text about an async task, such as who woke it. No recorder writes this: readers add it.
+    AsyncNote,
     /// A kind that a later release added, by its number in a chunk.
     Unknown(u32),
 }
+
+/// No trace on disk has this code, so it lies far from those that later releases will take.
+const ASYNC_NOTE: u32 = u32::MAX - 16;
 
 impl PointKind {
     pub(crate) fn from_code(code: u32) -> Self {
@@ -37,13 +40,14 @@ impl PointKind {
             9 => Self::WaitsLost,
             16 => Self::Hit,
             32 => Self::Heap,
+            ASYNC_NOTE => Self::AsyncNote,
             _ => Self::Unknown(code),
         }
     }
 
-    /// Its number in a chunk, if a chunk can hold it.
-    pub(crate) fn code(self) -> Option<u32> {
-        Some(match self {
+    /// Its number in a chunk.
+    pub(crate) fn code(self) -> u32 {
+        match self {
             Self::Reading(Counters::Memory) => 0,
             Self::Reading(Counters::PageFaults) => 1,
             Self::Backtrace => 2,
@@ -52,9 +56,9 @@ impl PointKind {
             Self::WaitsLost => 9,
             Self::Hit => 16,
             Self::Heap => 32,
-            Self::Remark => return None,
+            Self::AsyncNote => ASYNC_NOTE,
             Self::Unknown(code) => code,
-        })
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::chunk::ChunkHeader;
 use crate::damage::Damage;
-use crate::decoder::StoredChunk;
+use crate::decoder::{ChunkBody, StoredChunk};
 use crate::directory::{self, META};
 use crate::frame::{self, FileHeader, Scanner, VERSION};
 use crate::later::{self, Line};
@@ -118,6 +118,17 @@ impl Trace {
             Ok(trace)
         } else {
             Err(not_a_trace())
+        }
+    }
+
+    pub(crate) fn from_chunks(
+        metadata: Metadata,
+        chunks: BTreeMap<TaskId, Vec<StoredChunk>>,
+    ) -> Self {
+        Self {
+            metadata,
+            chunks,
+            ..Self::default()
         }
     }
 
@@ -279,7 +290,8 @@ impl Trace {
                 last.header.sequence < header.sequence && last.header.end <= header.start
             };
             if chunks.last().is_none_or(follows) {
-                chunks.push(StoredChunk::new(header, Arc::clone(file), frame.body));
+                let body = ChunkBody::InFile(Arc::clone(file), frame.body);
+                chunks.push(StoredChunk::new(header, body));
             } else {
                 self.debris = true;
             }

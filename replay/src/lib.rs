@@ -37,7 +37,6 @@ mod points;
 mod range;
 mod report;
 mod scale {
-    pub(crate) use crate::weigher::*;
     pub(crate) use fntrace_format::Weight;
 }
 mod selection;

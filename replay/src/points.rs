@@ -1,41 +1,45 @@
-//! How every view words a point.
+//! The text of a point, which every view shares.
 
-use fntrace_format::{Counters, Hit, PointKind, Reading};
+use fntrace_format::{
+    Counters, HeapAction, HeapApi, HeapEvent, Hit, KernelPlace, PointKind, Reading,
+};
 
+use crate::escape::escape;
 use crate::view::View;
 
 impl View<'_> {
-    /// Words a point, if its kind is known. A hit reads `shop:sold (arg1=3, arg2="pear")`.
+    /// The text of a point. `None` if it is malformed, or of a kind that has no line of its own.
     pub fn point_text(&self, kind: PointKind, payload: &[u8]) -> Option<String> {
-        let Some(hit) = Hit::from_point(kind, payload) else {
-            return plain_text(kind, payload);
-        };
+        Some(match kind {
+            PointKind::Hit => self.hit_text(Hit::from_point(kind, payload)?),
+            PointKind::Reading(_) => reading_text(&Reading::from_point(kind, payload)?),
+            PointKind::Heap => heap_text(HeapEvent::from_point(kind, payload)?),
+            PointKind::Waking => {
+                let tid = KernelPlace::from_bytes(payload)?.thread;
+                format!("linux:sched-waking (tid={tid})")
+            }
+            PointKind::WaitsLost => "gap: context switches were lost".into(),
+            PointKind::AsyncNote => escape(&String::from_utf8_lossy(payload)).into_owned(),
+            PointKind::Backtrace | PointKind::HiddenCall | PointKind::Unknown(_) => return None,
+        })
+    }
+
+    /// Such as `shop:sold (arg1=3, arg2="pear")`.
+    fn hit_text(&self, hit: Hit) -> String {
         let name = self.name(hit.site);
         let Some(signature) = self.signature(hit.site) else {
-            return Some(name.to_owned());
+            return name.to_owned();
         };
         let arguments = signature.arguments(&self.metadata().types, hit.arguments);
-        let arguments = Vec::from_iter(
-            arguments
-                .iter()
-                .map(|(name, text)| format!("{name}={text}")),
-        );
-        Some(format!("{name} ({})", arguments.join(", ")))
+        let pairs = arguments
+            .iter()
+            .map(|(name, text)| format!("{name}={text}"));
+        format!("{name} ({})", Vec::from_iter(pairs).join(", "))
     }
 }
 
-/// Such as `read:page-fault (major=0 minor=212)`. `None` for a kind that is not known.
-fn plain_text(kind: PointKind, payload: &[u8]) -> Option<String> {
-    if let Some(text) = crate::waits::point_text(kind, payload) {
-        return Some(text);
-    }
-    if let Some(text) = crate::heap::point_text(kind, payload) {
-        return Some(text);
-    }
-    if let Some(text) = crate::tasks::point_text(kind, payload) {
-        return Some(text);
-    }
-    let reading = Reading::from_point(kind, payload)?;
+/// Such as `read:page-fault (major=0 minor=212)`.
+fn reading_text(reading: &Reading) -> String {
     let (source, labels, unit): (_, &[_], _) = match reading.counters {
         Counters::Memory => ("proc/statm", &["vmsize", "vmrss", "shared"], "KB"),
         Counters::PageFaults => ("page-fault", &["major", "minor"], ""),
@@ -55,5 +59,27 @@ fn plain_text(kind: PointKind, payload: &[u8]) -> Option<String> {
         0 => String::new(),
         micros => format!(", {}.{:03} ms late", micros / 1000, micros % 1000),
     };
-    Some(format!("{verb}:{source} ({}){delay}", values.join(" ")))
+    format!("{verb}:{source} ({}){delay}", values.join(" "))
+}
+
+/// Such as `heap:malloc (size=24 address=0x55d0)`.
+fn heap_text(event: HeapEvent) -> String {
+    let HeapEvent { address, size, .. } = event;
+    let (allocate, free) = match event.api {
+        HeapApi::Malloc => ("malloc", "free"),
+        HeapApi::New => ("new", "delete"),
+        HeapApi::Rust => ("alloc", "dealloc"),
+    };
+    match event.action {
+        HeapAction::Allocated | HeapAction::Carved => {
+            format!("heap:{allocate} (size={size} address={address:#x})")
+        }
+        HeapAction::Freed | HeapAction::FreedWithin => {
+            format!("heap:{free} (address={address:#x})")
+        }
+        HeapAction::Resizing => format!("heap:resize (address={address:#x})"),
+        HeapAction::Kept => format!("heap:kept (address={address:#x})"),
+        HeapAction::Failed => format!("heap:failed (size={size})"),
+        HeapAction::Unknown => "gap: what the allocator did was not seen".into(),
+    }
 }

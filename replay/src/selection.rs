@@ -54,7 +54,9 @@ pub(crate) fn policy(metadata: &Metadata, rules: Rules) -> Policy {
     }
     let types = OnceLock::new();
     let summarise = |function: &Function| {
-        let mut summary = policy.rules().summary(&subject(metadata, function));
+        let mut summary = policy
+            .rules()
+            .summary_by_kind(&subject(metadata, function), function.kind);
         if summary.tests_arguments()
             && let Some(signature) = function.signature.clone()
         {
@@ -196,7 +198,7 @@ pub fn unmatched(trace: &Trace, options: &Options) -> Vec<String> {
     let mut messages = unmatched_rules(trace.metadata(), &options.rules);
     let known = trace.metadata().tasks.values().map(|info| info.task.tid);
     for tid in (options.tids.iter()).filter(|&&tid| known.clone().all(|it| it != tid)) {
-        if crate::tasks::await_sites(trace.metadata()).is_some() {
+        if trace.metadata().has_async_tasks {
             messages.push(crate::tasks::no_such_task(*tid, known.len()));
             continue;
         }

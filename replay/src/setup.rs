@@ -10,7 +10,7 @@ use crate::names::Names;
 use crate::overhead::Costs;
 use crate::range::TimeRange;
 use crate::view::{Options, View};
-use crate::{selection, tasks, waits};
+use crate::{selection, waits};
 
 impl<'a> View<'a> {
     /// Demangles the trace's names and applies the rules to them. With a `trace_on`, `trace_off` or
@@ -28,8 +28,7 @@ impl<'a> View<'a> {
             range: TimeRange::ALL,
             origin: TimeRange::of_events(trace).map_or(Nanos(0), |all| all.start),
             bytes_read: AtomicU64::new(0),
-            waits: waits::sites(trace.metadata()),
-            awaits: tasks::await_sites(trace.metadata()),
+            waits: waits::recorded(trace.metadata()),
             has_lost_waits: AtomicBool::new(false),
             heap: OnceLock::new(),
             complete: trace.is_complete(),

@@ -11,7 +11,6 @@ use fntrace_format::{
 };
 use fntrace_symbols::Demangle;
 use fntrace_values::Signature;
-use rustc_hash::FxHashSet;
 
 use crate::heap::Heap;
 use crate::measure::{Measure, Unit};
@@ -64,9 +63,8 @@ pub struct View<'a> {
     /// The time of the trace's first event.
     pub(crate) origin: Nanos,
     pub(crate) bytes_read: AtomicU64,
-    pub(crate) waits: Vec<(SiteId, Wait)>,
-    /// The sites whose frames are awaits, if the trace's tasks are async ones.
-    pub(crate) awaits: Option<FxHashSet<SiteId>>,
+    /// The kinds of wait that were recorded.
+    pub(crate) waits: Vec<Wait>,
     /// Set once a weighing has met a place where context switches were lost.
     pub(crate) has_lost_waits: AtomicBool,
     pub(crate) heap: OnceLock<Heap>,
@@ -104,18 +102,13 @@ impl<'a> View<'a> {
         self.names.kind(site)
     }
 
-    /// Being replaced by `kind`.
-    pub fn wait(&self, site: SiteId) -> Option<Wait> {
-        self.kind(site).wait()
-    }
-
     pub(crate) fn is_await(&self, site: SiteId) -> bool {
         self.kind(site) == FrameKind::Await
     }
 
     /// Whether the view has async tasks in place of threads.
     pub fn has_async_tasks(&self) -> bool {
-        self.awaits.is_some()
+        self.metadata().has_async_tasks
     }
 
     /// Once the trace has been weighed by `measure`: what may make the figures wrong, a message each.
@@ -131,7 +124,7 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn has_recorded(&self, wait: Wait) -> bool {
-        self.waits.iter().any(|it| it.1 == wait)
+        self.waits.contains(&wait)
     }
 
     /// Once waits have been weighed: why some count as running time, if they do.

@@ -247,12 +247,11 @@ fn a_signal_just_before_or_after_the_recording_leaves_no_temporary_trace() {
 }
 
 #[test]
-fn a_signal_leaves_no_copy_for_async_tasks() {
+fn a_small_trace_is_shown_by_async_task_without_a_temporary_file() {
     let scratch = with_temporary_folder();
     let trace = concat!(env!("CARGO_MANIFEST_DIR"), "/traces/v1/async");
-    let line = format!("$FNTRACE replay --async -d '{trace}'");
-    let is_copy = r#"strstr((char *)a, "/tasks/events.0")"#;
-    signal_after(&scratch, "open64", is_copy, &line);
+    let line = format!("TMPDIR=absent $FNTRACE replay --async -d '{trace}' 2>&1");
+    assert!(scratch.shell(&line).stdout().contains("async:poll"));
 }
 
 #[test]

@@ -24,7 +24,7 @@ const ENVIRONMENT: [(&str, &str); 8] = [
     ("PAGER, LESS", "The pager for text on a terminal, by default less, and its options, by default FRSX."),
     ("NO_COLOR", "Unless it is empty, --color=auto uses no colour."),
     ("VISUAL, EDITOR", "The editor in which tui opens a function, by default vi."),
-    ("TMPDIR", "Where live puts a trace that it does not keep, and --async a copy of the calls."),
+    ("TMPDIR", "Where live puts a trace that it does not keep, and --async the calls of a large trace."),
     ("XDG_CACHE_HOME", "The folder of the caches, by default ~/.cache."),
     ("DEBUGINFOD_URLS", "The servers to ask for debug files. Without it none is asked."),
     ("DEBUGINFOD_CACHE_PATH", "Where those files are kept."),

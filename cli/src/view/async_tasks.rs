@@ -7,7 +7,6 @@ use fntrace_replay::{AsyncTasks, Measure};
 
 use crate::message::Failure;
 use crate::options::Common;
-use crate::temporary::Temporary;
 
 pub(crate) fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {
     let tasks = AsyncTasks::new(trace);
@@ -34,14 +33,13 @@ pub(crate) fn check(common: &Common, measure: Option<&Measure>) -> Result<(), Fa
 /// The trace in which each async task is a thread, and messages about what it lacks.
 pub(crate) fn as_threads(trace: &mut Trace) -> Result<(Trace, Vec<String>), Failure> {
     let tasks = read(trace)?;
-    let folder = folder_for_copy()?;
-    let written = fntrace_replay::as_threads(trace, &tasks, &folder.path().join("tasks"));
-    Ok((written.map_err(cannot_sort)?, tasks.doubts()))
+    let sorted = fntrace_replay::as_threads(trace, &tasks);
+    Ok((sorted.map_err(cannot_sort)?, tasks.doubts()))
 }
 
-/// Where [`as_threads`] writes its trace.
-pub(crate) fn folder_for_copy() -> Result<Temporary, Failure> {
-    Temporary::folder().map_err(cannot_sort)
+/// Checks before a recording that `TMPDIR` is usable: [`as_threads`] needs it if the trace is large.
+pub(crate) fn check_temporary_folder() -> Result<(), Failure> {
+    tempfile::tempfile().map(drop).map_err(cannot_sort)
 }
 
 fn cannot_sort(error: io::Error) -> Failure {

@@ -297,8 +297,6 @@ impl Sink for ChunkEncoder {
     }
 
     fn point(&mut self, kind: PointKind, time: Ticks, payload: &[u8]) {
-        if let Some(code) = kind.code() {
-            self.note(note::POINT + u64::from(code), payload, time);
-        }
+        self.note(note::POINT + u64::from(kind.code()), payload, time);
     }
 }

@@ -7,7 +7,7 @@ mod merge;
 mod runs;
 mod summary;
 
-use fntrace_format::{HeapAction, HeapApi, HeapEvent, Nanos, PointKind, TaskId, Trace};
+use fntrace_format::{Nanos, TaskId, Trace};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -89,26 +89,4 @@ impl Heap {
     fn counts(&self, id: EventId) -> bool {
         !self.arenas.contains(&id)
     }
-}
-
-pub(crate) fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
-    let event = HeapEvent::from_point(kind, payload)?;
-    let HeapEvent { address, size, .. } = event;
-    let (give, take) = match event.api {
-        HeapApi::Malloc => ("malloc", "free"),
-        HeapApi::New => ("new", "delete"),
-        HeapApi::Rust => ("alloc", "dealloc"),
-    };
-    Some(match event.action {
-        HeapAction::Allocated | HeapAction::Carved => {
-            format!("heap:{give} (size={size} address={address:#x})")
-        }
-        HeapAction::Freed | HeapAction::FreedWithin => {
-            format!("heap:{take} (address={address:#x})")
-        }
-        HeapAction::Resizing => format!("heap:resize (address={address:#x})"),
-        HeapAction::Kept => format!("heap:kept (address={address:#x})"),
-        HeapAction::Failed => format!("heap:failed (size={size})"),
-        HeapAction::Unknown => "gap: what the allocator did was not seen".into(),
-    })
 }

@@ -3,14 +3,13 @@
 //! A frame is counted by the part in which it closes. Only its self time needs the parts before,
 //! which know of its earlier children, so those few frames are added afterwards, in order.
 
-use fntrace_format::{Ending, Nanos, TaskEvents, TaskId};
+use fntrace_format::{Ending, Nanos, TaskId};
 
 use super::quantiles::Quantiles;
 use crate::calls::{Call, Frame, Visitor};
 use crate::names::NameIndex;
-use crate::range::TimeRange;
+use crate::parts::Part;
 use crate::view::View;
-use crate::walk::Walk;
 use crate::workers::fold_on_each_core;
 
 /// Each part reads one chunk twice, so it should have many.
@@ -193,14 +192,6 @@ impl Visitor for Counter<'_> {
 }
 
 pub(super) fn add_up(view: &View, events_per_part: u64, with_quantiles: bool) -> Sums {
-    let is_divisible = view.range == TimeRange::ALL && !view.needs_history();
-    let parts_of = |thread| match is_divisible {
-        true => (view.trace.parts(thread, events_per_part).into_iter())
-            .map(|part| (thread, Some(part)))
-            .collect(),
-        false => vec![(thread, None)],
-    };
-    let parts: Vec<_> = view.tasks().flat_map(parts_of).collect();
     let count = view.names.all().len();
     let zero = || {
         let sums = Sums {
@@ -211,10 +202,10 @@ pub(super) fn add_up(view: &View, events_per_part: u64, with_quantiles: bool) ->
         (sums, Vec::new())
     };
     let (mut sums, mut boundaries) = fold_on_each_core(
-        parts.into_iter().enumerate(),
+        view.parts(events_per_part).into_iter().enumerate(),
         zero,
-        |(mut sums, mut boundaries), (number, (thread, part))| {
-            boundaries.push((number, count_part(view, thread, part, &mut sums)));
+        |(mut sums, mut boundaries), (number, part)| {
+            boundaries.push((number, count_part(view, part, &mut sums)));
             (sums, boundaries)
         },
         |(mut sums, mut boundaries), (more_sums, more_boundaries)| {
@@ -231,34 +222,24 @@ pub(super) fn add_up(view: &View, events_per_part: u64, with_quantiles: bool) ->
     sums
 }
 
-/// Without a `part`, counts all that is shown of the thread.
-fn count_part(view: &View, thread: TaskId, part: Option<TaskEvents>, sums: &mut Sums) -> Boundary {
+fn count_part(view: &View, part: Part, sums: &mut Sums) -> Boundary {
+    let thread = part.task;
     let counter = Counter {
         names: view.names.by_site(),
         open_at: &mut sums.open_at,
         totals: &mut sums.totals,
         quantiles: &mut sums.quantiles,
-        part_start: part.as_ref().map_or(Nanos(0), TaskEvents::start),
+        part_start: part.start,
         closed: Vec::new(),
     };
-    let is_whole = part.is_none();
-    let mut walk = match part {
-        Some(part) => Walk::new(view, thread, part, view.range, counter),
-        None => view.walk(thread, counter),
-    };
-    while walk.advance() {}
-    if is_whole || walk.events.reached_end() {
-        let end = walk.end();
-        walk.stack().abandon(end);
-    }
-    let stack = walk.into_stack();
-    for frame in &stack.frames {
-        stack.visitor.open_at[view.names.index(frame.site)] = NONE_OPEN;
+    let (Counter { closed, .. }, open) = view.walk_part(part, counter).finish_part();
+    for frame in &open {
+        sums.open_at[view.names.index(frame.site)] = NONE_OPEN;
     }
     Boundary {
         thread,
-        closed: stack.visitor.closed,
-        open: stack.frames,
+        closed,
+        open,
     }
 }
 

@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use fntrace_format::{Nanos, PointKind, Wait};
+use fntrace_format::{Nanos, Wait, Weight};
 use rayon::prelude::*;
 
 use super::names::{Subject, write_named};
 use crate::calls::{Call, Frame, Visitor};
 use crate::fields::{FieldError, in_words, parse_words};
 use crate::names::{Name, SourceText};
-use crate::scale::{Event, Weight};
 use crate::table::{Cell, Format, Table};
 use crate::view::View;
+use crate::weigher::Event;
 
 /// Each column's key for sorting, its title, and its name in CSV and JSON.
 const COLUMNS: [(&str, &str, &str); 6] = [
@@ -76,8 +76,8 @@ impl Visitor for Splitter<'_> {
         }
     }
 
-    fn point(&mut self, kind: PointKind, _: Nanos, payload: &[u8], _: usize) {
-        if let Some((weight, split)) = Weight::from_point(kind, payload).zip(self.open.last_mut()) {
+    fn weight(&mut self, weight: Weight, _: Nanos, _: usize) {
+        if let Some(split) = self.open.last_mut() {
             let mut more = Split::default();
             more[weight.label as usize] = weight.amount;
             more[WAITS] = (weight.label as usize == BLOCKED).into();
@@ -141,7 +141,7 @@ impl<'a> WaitReport<'a> {
         let view = self.view;
         let sources = SourceText::new();
         let source = |row: &Row| row.name.source.map(|source| sources.of(source));
-        let shown = AWAITING + usize::from(view.awaits.is_some());
+        let shown = AWAITING + usize::from(view.has_async_tasks());
         let mut table = Table::<Row>::new();
         for (index, (_, title, key)) in COLUMNS.into_iter().enumerate().take(shown) {
             let cell = move |row: &Row| match index {

@@ -1,7 +1,7 @@
 //! Rust's async tasks: the polls of each outermost future, joined across threads.
 //!
 //! `steps` reads what each thread did with futures, and `join` makes tasks of that. `report` prints
-//! them. For every other view, `tracks` writes them as a trace in which each task is a thread.
+//! them. For every other view, `tracks` makes a trace in which each task is a thread.
 
 mod deallocs;
 mod join;
@@ -15,7 +15,6 @@ use rayon::prelude::*;
 
 pub use report::{AsyncReport, AsyncTable};
 pub use tracks::as_threads;
-pub(crate) use tracks::{await_sites, point_text};
 
 use stacks::{FutureId, Stack};
 

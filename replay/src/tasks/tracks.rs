@@ -1,48 +1,28 @@
-//! Writes async tasks as a trace in which each is a thread, so that every view can show them.
+//! Regroups a trace so that each async task is a thread, so that every view can show them.
 //!
 //! A task's frame holds its polls, with the calls that they made, and between them its awaits.
 
 use std::io;
-use std::path::Path;
 
 use fntrace_format::{
-    ChunkEncoder, End, Ending, FrameKind, Function, FunctionId, Keep, Metadata, Nanos, PointKind,
-    Record, Reopened, Sink, Site, SiteId, Source, Stall, Task, TaskEvents, TaskId, TaskInfo, Ticks,
-    Trace, TraceWriter,
+    ChunkEncoder, Ending, FrameKind, Function, FunctionId, Metadata, Nanos, PointKind, Reopened,
+    Sink, Site, SiteId, Source, Stall, Task, TaskEvents, TaskId, TaskInfo, Ticks, Trace,
+    TraceBuilder,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::stacks::{self, FutureId, Stack};
 use super::{Actor, AsyncTask, AsyncTasks, Fate};
-use crate::escape::escape;
 
-/// A point whose payload is its text. No recorder writes one.
-const REMARK: PointKind = PointKind::Unknown(u32::MAX - 16);
+/// Enough for some ten million events. Any more go to a temporary file.
+const MEMORY_FOR_EVENTS: usize = 32 << 20;
 
-/// The sites whose frames are awaits, if [`as_threads`] wrote the trace.
-pub(crate) fn await_sites(metadata: &Metadata) -> Option<FxHashSet<SiteId>> {
-    let is_await = |site: &&Site| {
-        let function = metadata.functions.get(&site.function);
-        function.is_some_and(|it| it.kind == FrameKind::Await)
-    };
-    let sites = metadata.sites.values().filter(is_await).map(|it| it.id);
-    (!metadata.process_names.is_empty()).then(|| sites.collect())
-}
-
-pub(crate) fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
-    (kind == REMARK).then(|| escape(&String::from_utf8_lossy(payload)).into_owned())
-}
-
-/// Writes that trace into `dir`, which may be deleted at once. Task N has N for its thread's id.
-/// The new trace takes the old one's names, and leaves it enough to tell its damage.
-pub fn as_threads(trace: &mut Trace, tasks: &AsyncTasks, dir: &Path) -> io::Result<Trace> {
-    let mut writer = TraceWriter::create(dir, Keep::All).map_err(io::Error::other)?;
-    let added = write(trace, tasks, &mut writer)?;
-    writer.describe(&Record::End(End::default()));
-    writer.finish()?;
-    drop(writer);
-
-    let mut written = Trace::open(dir).map_err(io::Error::other)?;
+/// Makes a trace in which each async task is a thread, and task N has N for its thread's id.
+///
+/// The new trace takes the old one's metadata, and leaves it only enough to report its damage.
+pub fn as_threads(trace: &mut Trace, tasks: &AsyncTasks) -> io::Result<Trace> {
+    let mut builder = TraceBuilder::new(MEMORY_FOR_EVENTS)?;
+    let added = sort_by_task(trace, tasks, &mut builder)?;
     let mut metadata = std::mem::take(trace.metadata_mut());
     trace.metadata_mut().dropped = metadata.dropped.take();
     for (function, site) in added {
@@ -74,15 +54,15 @@ pub fn as_threads(trace: &mut Trace, tasks: &AsyncTasks, dir: &Path) -> io::Resu
         metadata.process_names.entry(task.pid).or_insert(task.name);
     }
     metadata.execs.clear();
-    *written.metadata_mut() = metadata;
-    Ok(written)
+    metadata.has_async_tasks = true;
+    Ok(builder.finish(metadata))
 }
 
 /// Gives the functions and sites that it has made up.
-fn write(
+fn sort_by_task(
     trace: &Trace,
     tasks: &AsyncTasks,
-    writer: &mut TraceWriter,
+    builder: &mut TraceBuilder,
 ) -> io::Result<Vec<(Function, Site)>> {
     // In order for each task and for each thread: a poll within another begins at a later event.
     let mut edges = Vec::new();
@@ -107,10 +87,10 @@ fn write(
             polls: Vec::new(),
         });
         let until = [poll.events.start, poll.events.end][usize::from(is_end)];
-        cursor.copy(until, &mut tracks, writer)?;
+        cursor.copy(until, &mut tracks, builder)?;
         if is_end {
             cursor.polls.retain(|it| it.0 != index);
-            tracks.end(index, number, writer)?;
+            tracks.end(index, number, builder)?;
         } else {
             cursor.polls.push((index, poll.end));
             tracks.begin(index, number);
@@ -128,7 +108,7 @@ struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
-    fn copy(&mut self, until: u64, to: &mut Tracks, writer: &mut TraceWriter) -> io::Result<()> {
+    fn copy(&mut self, until: u64, to: &mut Tracks, builder: &mut TraceBuilder) -> io::Result<()> {
         let (task, end) = self.polls.last().copied().unzip();
         let mut copier = Copier {
             encoder: task.and_then(|task| to.encoders.get_mut(&task)),
@@ -139,7 +119,7 @@ impl Cursor<'_> {
             && self.events.feed(&mut copier, left.min(1 << 12) as usize)
         {
             if let Some(encoder) = copier.encoder.as_mut().filter(|it| it.is_full()) {
-                writer.write_chunk(encoder, |it| Nanos(it.0))?;
+                builder.add_chunk(encoder)?;
             }
         }
         Ok(())
@@ -227,13 +207,17 @@ impl Tracks<'_> {
             let root = self.frames.root(task.future);
             if task.is_partial {
                 encoder.reopen(root, time, Reopened::Resumed);
-                encoder.point(REMARK, time, b"async:partial");
+                encoder.point(PointKind::AsyncNote, time, b"async:partial");
             } else {
                 encoder.enter(root, time);
             }
             if let Some(by) = task.spawner {
                 let by = self.all.actor_text(self.frames.metadata, by);
-                encoder.point(REMARK, time, format!("async:spawned by {by}").as_bytes());
+                encoder.point(
+                    PointKind::AsyncNote,
+                    time,
+                    format!("async:spawned by {by}").as_bytes(),
+                );
             }
         }
         encoder.enter(
@@ -242,7 +226,7 @@ impl Tracks<'_> {
         );
     }
 
-    fn end(&mut self, index: usize, number: usize, writer: &mut TraceWriter) -> io::Result<()> {
+    fn end(&mut self, index: usize, number: usize, builder: &mut TraceBuilder) -> io::Result<()> {
         let task = &self.all.tasks[index];
         let (poll, next) = (&task.polls[number], task.polls.get(number + 1));
         let Some(encoder) = self.encoders.get_mut(&index) else {
@@ -268,17 +252,25 @@ impl Tracks<'_> {
             if let Some((by, when)) = poll.woken {
                 let by = self.all.actor_text(self.frames.metadata, by);
                 let when = Ticks(when.min(until).0);
-                encoder.point(REMARK, when, format!("async:woken by {by}").as_bytes());
+                encoder.point(
+                    PointKind::AsyncNote,
+                    when,
+                    format!("async:woken by {by}").as_bytes(),
+                );
             }
         }
         if next.is_none() {
             if task.fate == Fate::Dropped {
-                encoder.point(REMARK, Ticks(until.0), b"async:dropped unfinished");
+                encoder.point(
+                    PointKind::AsyncNote,
+                    Ticks(until.0),
+                    b"async:dropped unfinished",
+                );
             }
             ending.inspect(|&ending| close_to(encoder, 0, ending, Ticks(until.0)));
         }
         if next.is_none() || encoder.is_full() {
-            writer.write_chunk(encoder, |it| Nanos(it.0))?;
+            builder.add_chunk(encoder)?;
         }
         if next.is_none() {
             self.encoders.remove(&index);

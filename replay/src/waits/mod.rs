@@ -5,44 +5,42 @@
 mod handoffs;
 mod wakers;
 
-use fntrace_filter::{Kind, Rule, Rules, Syntax};
-use fntrace_format::{KernelPlace, Metadata, PointKind, SiteId, Wait};
+use fntrace_filter::{Actions, Rules};
+use fntrace_format::{Metadata, Wait};
 
 pub(crate) use handoffs::{Handoff, Handoffs};
 pub(crate) use wakers::Wakers;
 
 use crate::view::Options;
 
-/// The sites whose frames are waits. A recorder makes one for each kind that it records.
-pub(crate) fn sites(metadata: &Metadata) -> Vec<(SiteId, Wait)> {
+/// The kinds of wait that were recorded. A recorder describes one function and one site for each.
+pub(crate) fn recorded(metadata: &Metadata) -> Vec<Wait> {
+    let has_site = |id| metadata.sites.values().any(|site| site.function == id);
     let functions = metadata.functions.values();
     let waits = functions.filter_map(|function| Some((function.id, function.kind.wait()?)));
-    let site = |(id, wait)| {
-        let site = metadata.sites.values().find(|it| it.function == id)?;
-        Some((site.id, wait))
-    };
-    waits.take(2).filter_map(site).collect()
+    let with_sites = waits.take(2).filter(|&(id, _)| has_site(id));
+    with_sites.map(|(_, wait)| wait).collect()
 }
 
-/// The rules of the options, and those that hide waits.
+/// The rules of the options, with actions that hide the waits which are not to be shown.
 pub(crate) fn rules(metadata: &Metadata, options: &Options) -> Rules {
     let mut rules = options.rules.clone();
     // The recorder keeps waits however short, so that each function's split is exact.
-    let recorded = metadata.session.as_ref().and_then(|it| it.min_duration);
-    let least = recorded.filter(|&least| least > rules.min_duration);
-    for (_, wait) in sites(metadata) {
-        let action = match least {
-            _ if options.hides(wait) => "hide".into(),
-            Some(least) => format!("time={}ns", least.0),
-            None => continue,
+    let recorded_limit = metadata
+        .session
+        .as_ref()
+        .and_then(|session| session.min_duration);
+    let time = recorded_limit.filter(|&limit| limit > rules.min_duration);
+    for wait in recorded(metadata) {
+        let hide = options.hides(wait);
+        let actions = Actions {
+            hide,
+            time: time.filter(|_| !hide),
+            ..Actions::default()
         };
-        let pattern = wait.name().replace('(', r"\(").replace(')', r"\)");
-        let parsed = Rule::parse(
-            &format!("^{pattern}$@{action}"),
-            Kind::Trigger,
-            Syntax::Regex,
-        );
-        rules.functions.extend(parsed.into_iter().flatten());
+        if actions != Actions::default() {
+            rules.waits.push((wait, actions));
+        }
     }
     rules
 }
@@ -53,14 +51,5 @@ pub(crate) fn edge_text(wait: Wait, is_end: bool) -> &'static str {
         (true, _) => "linux:sched-in",
         (_, Wait::Blocked) => "linux:sched-out",
         (_, Wait::Preempted) => "linux:sched-out (pre-empted)",
-    }
-}
-
-pub(crate) fn point_text(kind: PointKind, payload: &[u8]) -> Option<String> {
-    match kind {
-        PointKind::WaitsLost => Some("gap: context switches were lost".into()),
-        PointKind::Waking => KernelPlace::from_bytes(payload)
-            .map(|place| format!("linux:sched-waking (tid={})", place.thread)),
-        _ => None,
     }
 }

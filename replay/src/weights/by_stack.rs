@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use fntrace_format::{HiddenCall, Nanos, PointKind};
+use fntrace_format::{HiddenCall, Nanos, PointKind, Weight};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -12,9 +12,9 @@ use crate::calls::{Call, Frame, Visitor};
 use crate::measure::{Measure, Unit};
 use crate::names::{SourceText, StackLine};
 use crate::output::Output;
-use crate::scale::{Weigher, Weight};
 use crate::table::{Cell, Format, Table};
 use crate::view::View;
+use crate::weigher::Weigher;
 
 /// The stacks that have weight, heaviest first. Stacks are the same if their names are, and with
 /// `srcline` the lines of their calls.
@@ -98,10 +98,11 @@ impl Visitor for Stacks<'_, '_> {
     }
 
     fn point(&mut self, kind: PointKind, _: Nanos, payload: &[u8], _: usize) {
-        let hidden = std::mem::replace(&mut self.hidden, HiddenCall::from_point(kind, payload));
-        let Some(weight) = Weight::from_point(kind, payload) else {
-            return;
-        };
+        self.hidden = HiddenCall::from_point(kind, payload);
+    }
+
+    fn weight(&mut self, weight: Weight, _: Nanos, _: usize) {
+        let hidden = self.hidden.take();
         if !self.measure.is_remainder {
             let (parent, site) = (self.innermost(), None);
             // The weight of a hit lies in the probe's own frame.

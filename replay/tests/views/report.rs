@@ -1,6 +1,8 @@
 use fastrand::Rng;
 use fntrace_format::{Nanos, Record, TaskId};
-use fntrace_replay::{DiffPolicy, Format, Options, Report, ReportField, Side, SortKey, View};
+use fntrace_replay::{
+    DiffPolicy, Format, Options, Report, ReportField, Side, SortKey, TimeRange, View,
+};
 use serde_json::json;
 
 use crate::bytes;
@@ -90,6 +92,23 @@ fn reading_in_parts_changes_nothing() {
         });
         let trace = recording.trace();
         let view = View::new(&trace, random_filters(&mut rng));
+        let fields = ReportField::parse_list("all,median,self-p99", &[]).unwrap();
+        let table = |events| {
+            let report = Report::in_parts(&view, &fields, &[SortKey::Name], events);
+            text(|out| report.write(Format::Csv, out))
+        };
+        assert_eq!(table(rng.u64(..40)), table(u64::MAX), "seed {seed}");
+    }
+}
+
+#[test]
+fn reading_a_range_in_parts_changes_nothing() {
+    for seed in 0..100 {
+        let mut rng = Rng::with_seed(seed);
+        let trace = record(&[&random_script(&mut rng, 300)], &[]).trace();
+        let start = Nanos(START + 500 * rng.u64(..1500));
+        let end = Nanos(start.0 + 500 * rng.u64(..1500));
+        let view = View::new(&trace, random_filters(&mut rng)).within(TimeRange { start, end });
         let fields = ReportField::parse_list("all,median,self-p99", &[]).unwrap();
         let table = |events| {
             let report = Report::in_parts(&view, &fields, &[SortKey::Name], events);
