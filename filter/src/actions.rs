@@ -11,7 +11,7 @@ pub enum Scope {
     Notrace,
 }
 
-/// A change that holds for all tasks.
+/// A change that holds for all threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Switch {
     /// Calls that begin from now on are shown.

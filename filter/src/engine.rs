@@ -1,4 +1,4 @@
-//! Decides which of one task's frames are shown.
+//! Decides which of one thread's frames are shown.
 
 use std::sync::Arc;
 
@@ -8,15 +8,15 @@ use fntrace_format::{
 };
 
 use crate::actions::{Actions, Scope};
-use crate::pending::{Opening, Pending};
+use crate::pending::{FrameEntry, Pending};
 use crate::policy::Policy;
-use crate::switches::Stretch;
+use crate::switches::CachedState;
 
-/// Gives the present values of some counters of a task's process, if they can be read, and the
+/// Gives the present values of some counters of a thread's process, if they can be read, and the
 /// clock's reading at that moment.
 pub type Sampler = Box<dyn FnMut(Counters) -> Option<(Vec<i64>, u64)> + Send>;
 
-/// What a frame hands down to the calls inside it.
+/// The limits that a frame passes on to the calls inside it.
 #[derive(Clone, Copy)]
 struct Limits {
     /// In nanoseconds.
@@ -24,7 +24,7 @@ struct Limits {
     min_size: u64,
     levels_left: u32,
     /// Whether a `-F` function is open, or there is none.
-    is_inside: bool,
+    is_selected: bool,
 }
 
 /// What it takes for a frame to be kept, and with it the frames around it.
@@ -39,17 +39,17 @@ enum Keep {
 #[derive(Clone, Copy)]
 struct Level {
     limits: Limits,
-    /// Less the stalls before it.
+    /// When it opened, less the stalls before then.
     start: u64,
     site: SiteId,
     /// If it is not visible, the call that led to it from the nearest frame that is.
-    through: Option<HiddenCall>,
+    hidden_call: Option<HiddenCall>,
     is_visible: bool,
     keep: Keep,
     snapshot: Option<Nanos>,
 }
 
-/// Passes on the frames of one task that a [`Policy`] shows. They still nest perfectly.
+/// Passes on the frames of one thread that a [`Policy`] shows. They still nest perfectly.
 ///
 /// A frame is held back until it is known to be kept. Stalls don't count towards its duration.
 /// Stalls and gaps are always passed on, in their place among the frames. A stall becomes
@@ -62,17 +62,17 @@ pub struct Filter<S, T = Ticks> {
     levels: Vec<Level>,
     /// Stands for the frame around the outermost.
     root: Level,
-    /// Open frames from a `-N` function inwards. They have no level.
-    muted: u64,
-    /// The call that led to those from the frame around them.
-    muted_by: Option<HiddenCall>,
-    /// What leads to the next event, of the calls that were left out before this filter.
+    /// How many frames are open from a `-N` function inwards. They have no entry in `levels`.
+    excluded_depth: u64,
+    /// The call that led to the `-N` function from the visible frame around it.
+    excluded_by: Option<HiddenCall>,
+    /// The call that leads to the next event, if the recorder has left it out already.
     earlier_hidden: Option<HiddenCall>,
     stalled: u64,
     nanos_per_tick: f64,
     only_callers: bool,
     has_switches: bool,
-    switch: Stretch,
+    switch: CachedState,
     sampler: Option<Sampler>,
     /// What was read when frames opened, each with the number of levels then.
     readings: Vec<(usize, Reading)>,
@@ -86,7 +86,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
             min_duration: rules.min_duration.0 as f64,
             min_size: rules.min_size,
             levels_left: rules.max_depth.unwrap_or(u32::MAX),
-            is_inside: !rules.is_opt_in(),
+            is_selected: !rules.is_opt_in(),
         };
         Self {
             is_plain: rules.is_empty(),
@@ -96,19 +96,19 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
                 limits,
                 start: 0,
                 site: SiteId(0),
-                through: None,
-                is_visible: limits.is_inside,
+                hidden_call: None,
+                is_visible: limits.is_selected,
                 keep: Keep::Never,
                 snapshot: None,
             },
-            muted: 0,
-            muted_by: None,
+            excluded_depth: 0,
+            excluded_by: None,
             earlier_hidden: None,
             stalled: 0,
             nanos_per_tick: 1.0,
             only_callers: rules.shows_only_callers(),
             has_switches: rules.has_switches(),
-            switch: Stretch::default(),
+            switch: CachedState::default(),
             sampler: None,
             readings: Vec::new(),
             policy,
@@ -147,11 +147,11 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         }
         let earlier = self.earlier_hidden.take();
         let around = self.levels.last().unwrap_or(&self.root);
-        let call = match self.muted {
-            0 => around.through.or(earlier),
-            _ => self.muted_by,
+        let call = match self.excluded_depth {
+            0 => around.hidden_call.or(earlier),
+            _ => self.excluded_by,
         };
-        call.filter(|_| around.limits.is_inside)
+        call.filter(|_| around.limits.is_selected)
     }
 
     /// Whether it passes every event on as it is.
@@ -192,21 +192,22 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         self.pending.release_all_but(inner);
     }
 
-    /// Passes on every open frame, however young: the task has ended inside them.
+    /// Passes on every open frame, however young: the thread has ended inside them.
     pub fn release_all(&mut self) {
         self.pending.release_all();
     }
 
-    /// Takes a point that outlives its frame: it goes to the nearest shown frame around it.
+    /// Takes a point that is kept even if its frame is not: it goes to the nearest shown frame around it.
     pub fn mark(&mut self, kind: PointKind, time: T, payload: &[u8]) {
-        let through = self.take_hidden_call();
+        let hidden_call = self.take_hidden_call();
         if self.has_owner_for_mark(time) {
-            self.pending.mark(kind, time, payload, through);
+            self.pending.mark(kind, time, payload, hidden_call);
         }
     }
 
     fn has_owner_for_mark(&self, time: T) -> bool {
-        let is_outermost = self.levels.is_empty() && self.muted == 0 && self.root.is_visible;
+        let is_outermost =
+            self.levels.is_empty() && self.excluded_depth == 0 && self.root.is_visible;
         (is_outermost || self.levels.iter().any(|level| level.is_visible))
             && !self.is_finished(time)
     }
@@ -218,9 +219,9 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
     /// Like [`mark`](Self::mark), for a point that is needed even where no frame is shown.
     /// `is_located` says whether it matters which line led to it.
     pub fn keep(&mut self, kind: PointKind, time: T, payload: &[u8], is_located: bool) {
-        let through = self.take_hidden_call().filter(|_| is_located);
+        let hidden_call = self.take_hidden_call().filter(|_| is_located);
         if !self.is_finished(time) {
-            self.pending.mark(kind, time, payload, through);
+            self.pending.mark(kind, time, payload, hidden_call);
         }
     }
 
@@ -228,17 +229,17 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
     /// the nearest shown frame around it. If this gives true, [`close_leaf`](Self::close_leaf) must
     /// come before any other frame's event.
     pub fn open_leaf(&mut self, site: SiteId, time: T, arguments: &[u8]) -> bool {
-        let is_shown = (self.is_plain || self.levels.iter().any(|it| it.is_visible))
+        let is_shown = (self.is_plain || self.levels.iter().any(|level| level.is_visible))
             && !self.is_finished(time)
             && self.is_on(time);
-        let opening = Opening {
+        let entry = FrameEntry {
             site,
             time,
             reopened: None,
-            through: self.take_hidden_call(),
+            hidden_call: self.take_hidden_call(),
         };
         if is_shown {
-            self.pending.open_leaf(opening, arguments);
+            self.pending.open_leaf(entry, arguments);
         }
         is_shown
     }
@@ -269,8 +270,8 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
 
     fn shows_stall(&mut self, from: T, ticks: u64) -> bool {
         let limits = self.levels.last().unwrap_or(&self.root).limits;
-        self.muted == 0
-            && limits.is_inside
+        self.excluded_depth == 0
+            && limits.is_selected
             && limits.levels_left > 0
             && !self.only_callers
             && ticks as f64 * self.nanos_per_tick >= limits.min_duration
@@ -278,17 +279,17 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
     }
 
     fn open(&mut self, site: SiteId, time: T, reopened: Option<Reopened>, arguments: &[u8]) {
-        let opening = Opening {
+        let entry = FrameEntry {
             site,
             time,
             reopened,
-            through: self.take_hidden_call(),
+            hidden_call: self.take_hidden_call(),
         };
-        if self.muted > 0 || self.is_finished(opening.time) {
-            self.muted += 1;
+        if self.excluded_depth > 0 || self.is_finished(entry.time) {
+            self.excluded_depth += 1;
             return;
         }
-        let summary = self.policy.summary(opening.site);
+        let summary = self.policy.summary(entry.site);
         // A frame that no call opened has no arguments to test.
         let (resolved, size) = (
             summary.tests_arguments() && reopened.is_none(),
@@ -298,33 +299,37 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         let actions = resolved.as_ref().unwrap_or(&summary.actions);
         let mut level = Level {
             limits: self.levels.last().unwrap_or(&self.root).limits,
-            start: opening.time.count().saturating_sub(self.stalled),
-            site: opening.site,
-            through: opening.through.or(Some(HiddenCall(site))),
+            start: entry.time.count().saturating_sub(self.stalled),
+            site: entry.site,
+            hidden_call: entry.hidden_call.or(Some(HiddenCall(site))),
             is_visible: false,
             keep: Keep::Never,
             snapshot: None,
         };
         let limits = &mut level.limits;
         match actions.scope {
-            Some(Scope::Notrace) => return (self.muted, self.muted_by) = (1, level.through),
-            Some(Scope::Filter) => {
-                (limits.is_inside, limits.levels_left) = (true, self.root.limits.levels_left);
+            Some(Scope::Notrace) => {
+                return (self.excluded_depth, self.excluded_by) = (1, level.hidden_call);
             }
-            None if limits.is_inside => {}
+            Some(Scope::Filter) => {
+                (limits.is_selected, limits.levels_left) = (true, self.root.limits.levels_left);
+            }
+            None if limits.is_selected => {}
             None => return self.levels.push(level),
         }
         limits.levels_left = actions.depth.unwrap_or(limits.levels_left);
         limits.min_size = actions.size.unwrap_or(limits.min_size);
-        limits.min_duration = actions.time.map_or(limits.min_duration, |it| it.0 as f64);
+        limits.min_duration = actions
+            .time
+            .map_or(limits.min_duration, |limit| limit.0 as f64);
 
         level.snapshot = actions.snapshot;
 
         let mut is_on = true;
         if self.has_switches {
-            let (switches, time) = (self.policy.switches(), opening.time.count());
+            let (switches, time) = (self.policy.switches(), entry.time.count());
             // A fork or a return to a fiber is no new call of the function.
-            if let (Some(switch), None) = (actions.switch, opening.reopened) {
+            if let (Some(switch), None) = (actions.switch, entry.reopened) {
                 switches.turn(switch, time);
             }
             is_on = switches.is_on(time, &mut self.switch);
@@ -332,7 +337,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         level.is_visible =
             is_on && !actions.hide && size >= limits.min_size && limits.levels_left > 0;
         limits.levels_left -= u32::from(level.is_visible);
-        level.through.take_if(|_| level.is_visible);
+        level.hidden_call.take_if(|_| level.is_visible);
         level.keep = match () {
             () if !is_on => Keep::Never,
             () if actions.trace => Keep::Always,
@@ -342,21 +347,22 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         };
         self.levels.push(level);
         match (level.is_visible, level.keep) {
-            (true, Keep::Always) => self.pending.pass(opening, arguments),
-            (true, _) => self.pending.hold(opening, arguments),
+            (true, Keep::Always) => self.pending.pass(entry, arguments),
+            (true, _) => self.pending.hold(entry, arguments),
             (false, Keep::Always) => return self.pending.release_all(),
             (false, _) => return,
         }
         if actions.backtrace || actions.read_memory || actions.read_page_faults {
-            self.note_entry(*actions, opening.time);
+            self.add_entry_points(*actions, entry.time);
         }
     }
 
     #[cold]
-    fn note_entry(&mut self, actions: Actions, time: T) {
+    fn add_entry_points(&mut self, actions: Actions, time: T) {
         let callers = &self.levels[..self.levels.len() - 1];
         if actions.backtrace && !callers.is_empty() {
-            let (kind, payload) = Backtrace(callers.iter().map(|it| it.site).collect()).to_point();
+            let (kind, payload) =
+                Backtrace(callers.iter().map(|caller| caller.site).collect()).to_point();
             self.pending.point(kind, time, &payload);
         }
         let wanted = [
@@ -384,7 +390,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
     }
 
     #[cold]
-    fn note_exit(&mut self, time: T) {
+    fn add_exit_points(&mut self, time: T) {
         let own = (self.readings).partition_point(|(levels, _)| *levels <= self.levels.len());
         for (_, first) in self.readings.split_off(own) {
             if let Some(mut reading) = self.read(first.counters, time) {
@@ -400,8 +406,8 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
 
     /// Returns whether the sink has seen the frame that closes.
     fn close(&mut self, time: T) -> bool {
-        if self.muted > 0 {
-            self.muted -= 1;
+        if self.excluded_depth > 0 {
+            self.excluded_depth -= 1;
             return false;
         }
         if self.is_finished(time) {
@@ -413,10 +419,10 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         if let Some(limit) = level.snapshot
             && self.lasted(&level, time) > limit.0 as f64
         {
-            self.policy.switches().wish_for_snapshot();
+            self.policy.switches().request_snapshot();
         }
         if !self.readings.is_empty() {
-            self.note_exit(time);
+            self.add_exit_points(time);
         }
         if self.pending.count() > 0 {
             if self.is_kept(&level, time) {
@@ -486,9 +492,9 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
 
     /// A weight is filtered as a [`mark`](Self::mark) is.
     fn weight(&mut self, weight: Weight, time: T) {
-        let through = self.take_hidden_call();
+        let hidden_call = self.take_hidden_call();
         if self.has_owner_for_mark(time) {
-            self.pending.weight(weight, time, through);
+            self.pending.weight(weight, time, hidden_call);
         }
     }
 
@@ -500,7 +506,7 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
             return;
         }
         let owner = self.levels.last().unwrap_or(&self.root);
-        if self.muted == 0 && owner.is_visible && !self.is_finished(time) {
+        if self.excluded_depth == 0 && owner.is_visible && !self.is_finished(time) {
             self.pending.point(kind, time, payload);
         }
     }

@@ -2,8 +2,8 @@
 //! the same wherever it is given. `docs/reference/filters.md` says what each one does.
 //!
 //! [`Rules`] hold what the user typed, and give a [`Summary`] of what they do with one function. A
-//! [`Policy`] holds the summary of each site, and is shared by one [`Filter`] for each task, which
-//! stands between the task's events and a `Sink`.
+//! [`Policy`] holds the summary of each site, and is shared by one [`Filter`] for each thread, which
+//! stands between the thread's events and a `Sink`.
 //!
 //! The caller owes the policy each site's summary before that site's first event. Reading counters
 //! is left to it too. This crate is internal to fntrace.
@@ -14,15 +14,16 @@ mod actions;
 mod condition;
 mod duration;
 mod engine;
-mod folders;
 mod location;
-mod near;
+mod own_code;
 mod pattern;
 mod pending;
 mod policy;
 mod rule;
 mod rules;
-mod savings;
+mod runtime_filters;
+mod similar_names;
+mod source_folders;
 mod subject;
 mod summary;
 mod switches;
@@ -30,14 +31,15 @@ mod switches;
 pub use actions::{Actions, Color, Scope, Switch};
 pub use duration::{DurationError, duration_text, parse_duration};
 pub use engine::{Filter, Sampler};
-pub use folders::{Folders, is_main};
-pub use location::{Location, is_own_name};
-pub use near::near_names;
+pub use location::Location;
+pub use own_code::is_own_name;
 pub use pattern::{Name, Pattern, PatternError, Syntax};
 pub use policy::Policy;
 pub use rule::{Kind, Rule, RuleError};
 pub use rules::Rules;
-pub use savings::{Effect, Levels};
+pub use runtime_filters::{Effect, Levels};
+pub use similar_names::near_names;
+pub use source_folders::{Folders, is_main};
 pub use subject::Subject;
 pub use summary::Summary;
 pub use switches::Switches;

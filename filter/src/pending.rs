@@ -1,4 +1,4 @@
-//! Holds frames back until it is known whether they are shown, and keeps all else in its place.
+//! Holds frames back until it is known whether they are shown, and keeps the other events in order.
 
 use std::collections::VecDeque;
 
@@ -6,12 +6,12 @@ use fntrace_format::{Ending, HiddenCall, PointKind, Reopened, Sink, SiteId, Stal
 
 /// How a frame opens.
 #[derive(Clone, Copy)]
-pub(crate) struct Opening<T> {
+pub(crate) struct FrameEntry<T> {
     pub(crate) site: SiteId,
     pub(crate) time: T,
     pub(crate) reopened: Option<Reopened>,
     /// What led to it from the shown frame around it.
-    pub(crate) through: Option<HiddenCall>,
+    pub(crate) hidden_call: Option<HiddenCall>,
 }
 
 #[inline(always)]
@@ -22,10 +22,10 @@ fn send_hidden_call<T>(call: Option<HiddenCall>, time: T, sink: &mut impl Sink<T
     }
 }
 
-impl<T: Time> Opening<T> {
+impl<T: Time> FrameEntry<T> {
     #[inline(always)]
     fn send(self, arguments: &[u8], sink: &mut impl Sink<T>) {
-        send_hidden_call(self.through, self.time, sink);
+        send_hidden_call(self.hidden_call, self.time, sink);
         match (self.reopened, arguments) {
             (None, []) => sink.enter(self.site, self.time),
             (None, _) => sink.enter_with(self.site, self.time, arguments),
@@ -34,8 +34,8 @@ impl<T: Time> Opening<T> {
     }
 }
 
-struct Held<T> {
-    opening: Opening<T>,
+struct HeldFrame<T> {
+    entry: FrameEntry<T>,
     arguments: Option<Box<[u8]>>,
     /// How many events had been queued before it.
     queued_before: usize,
@@ -47,19 +47,19 @@ enum Queued<T> {
     Stall(T, T, Stall),
     Gap(T),
     Point(PointKind, T, Box<[u8]>),
-    /// The two ends of a leaf frame, which outlives the frame around it.
-    LeafOpens(Opening<T>, Box<[u8]>),
+    /// The two ends of a leaf frame, which is kept even if the frame around it is dropped.
+    LeafOpens(FrameEntry<T>, Box<[u8]>),
     LeafCloses(Ending, T),
-    /// A point that outlives its frame, and what led to it from the frame that it is in by now.
-    Lasting(PointKind, T, Box<[u8]>, Option<HiddenCall>),
-    /// Likewise a weight.
+    /// A point that is kept even if its frame is dropped, and the hidden call that now leads to it.
+    KeptPoint(PointKind, T, Box<[u8]>, Option<HiddenCall>),
+    /// A weight, which is kept in the same way.
     Weight(Weight, T, Option<HiddenCall>),
 }
 
 pub(crate) struct Pending<S, T> {
     pub(crate) sink: S,
     /// The innermost of the frames that may be shown. The sink has not seen them.
-    frames: VecDeque<Held<T>>,
+    frames: VecDeque<HeldFrame<T>>,
     /// What happened since the outermost held frame opened, and so must wait for it.
     queue: VecDeque<Queued<T>>,
     /// How many events have left the queue.
@@ -85,20 +85,20 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
     }
 
     pub(crate) fn since(&self) -> Option<T> {
-        self.frames.front().map(|held| held.opening.time)
+        self.frames.front().map(|held| held.entry.time)
     }
 
     /// Passes on a frame that is sure to be shown, and with it those around it.
     #[inline(always)]
-    pub(crate) fn pass(&mut self, opening: Opening<T>, arguments: &[u8]) {
+    pub(crate) fn pass(&mut self, entry: FrameEntry<T>, arguments: &[u8]) {
         self.release_all();
-        opening.send(arguments, &mut self.sink);
+        entry.send(arguments, &mut self.sink);
     }
 
     #[inline(always)]
-    pub(crate) fn hold(&mut self, opening: Opening<T>, arguments: &[u8]) {
-        self.frames.push_back(Held {
-            opening,
+    pub(crate) fn hold(&mut self, entry: FrameEntry<T>, arguments: &[u8]) {
+        self.frames.push_back(HeldFrame {
+            entry,
             arguments: (!arguments.is_empty()).then(|| arguments.into()),
             queued_before: self.passed + self.queue.len(),
             has_points: false,
@@ -117,7 +117,7 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
             && let Some(held) = self.frames.pop_front()
         {
             let arguments = held.arguments.as_deref().unwrap_or_default();
-            held.opening.send(arguments, &mut self.sink);
+            held.entry.send(arguments, &mut self.sink);
             self.pass_queued();
         }
     }
@@ -133,9 +133,9 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
             }
             if self.names_hidden_calls {
                 let call = held
-                    .opening
-                    .through
-                    .unwrap_or(HiddenCall(held.opening.site));
+                    .entry
+                    .hidden_call
+                    .unwrap_or(HiddenCall(held.entry.site));
                 self.lead_through(call, held.queued_before);
             }
             self.pass_queued();
@@ -144,11 +144,11 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
 
     fn lead_through(&mut self, call: HiddenCall, first: usize) {
         for event in self.queue.range_mut(first - self.passed..) {
-            if let Queued::Lasting(.., through)
-            | Queued::Weight(.., through)
-            | Queued::LeafOpens(Opening { through, .. }, _) = event
+            if let Queued::KeptPoint(.., hidden_call)
+            | Queued::Weight(.., hidden_call)
+            | Queued::LeafOpens(FrameEntry { hidden_call, .. }, _) = event
             {
-                *through = Some(call);
+                *hidden_call = Some(call);
             }
         }
     }
@@ -163,7 +163,7 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
         let Some(innermost) = self.frames.back() else {
             return self.sink.stall(from, to, why);
         };
-        // There are as many of these as calls, and only their sum matters.
+        // Compensation adds a stall for every call. Only their sum matters, so they are merged.
         while why == Stall::Hooks
             && self.passed + self.queue.len() > innermost.queued_before
             && let Some(&Queued::Stall(start, end, Stall::Hooks)) = self.queue.back()
@@ -192,21 +192,21 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
         kind: PointKind,
         time: T,
         payload: &[u8],
-        through: Option<HiddenCall>,
+        hidden_call: Option<HiddenCall>,
     ) {
         if self.frames.is_empty() {
-            send_hidden_call(through, time, &mut self.sink);
+            send_hidden_call(hidden_call, time, &mut self.sink);
             return self.sink.point(kind, time, payload);
         }
-        (self.queue).push_back(Queued::Lasting(kind, time, payload.into(), through));
+        (self.queue).push_back(Queued::KeptPoint(kind, time, payload.into(), hidden_call));
     }
 
-    pub(crate) fn weight(&mut self, weight: Weight, time: T, through: Option<HiddenCall>) {
-        self.push(Queued::Weight(weight, time, through));
+    pub(crate) fn weight(&mut self, weight: Weight, time: T, hidden_call: Option<HiddenCall>) {
+        self.push(Queued::Weight(weight, time, hidden_call));
     }
 
-    pub(crate) fn open_leaf(&mut self, opening: Opening<T>, arguments: &[u8]) {
-        self.push(Queued::LeafOpens(opening, arguments.into()));
+    pub(crate) fn open_leaf(&mut self, entry: FrameEntry<T>, arguments: &[u8]) {
+        self.push(Queued::LeafOpens(entry, arguments.into()));
     }
 
     pub(crate) fn close_leaf(&mut self, ending: Ending, time: T) {
@@ -223,22 +223,20 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
         let limit = self
             .frames
             .front()
-            .map_or(usize::MAX, |it| it.queued_before);
+            .map_or(usize::MAX, |held| held.queued_before);
         while self.passed < limit {
             match self.queue.pop_front() {
                 Some(Queued::Stall(from, to, why)) => self.sink.stall(from, to, why),
                 Some(Queued::Gap(time)) => self.sink.gap(time),
                 Some(Queued::Point(kind, time, payload)) => self.sink.point(kind, time, &payload),
-                Some(Queued::Lasting(kind, time, payload, through)) => {
-                    send_hidden_call(through, time, &mut self.sink);
+                Some(Queued::KeptPoint(kind, time, payload, hidden_call)) => {
+                    send_hidden_call(hidden_call, time, &mut self.sink);
                     self.sink.point(kind, time, &payload);
                 }
-                Some(Queued::LeafOpens(opening, arguments)) => {
-                    opening.send(&arguments, &mut self.sink)
-                }
+                Some(Queued::LeafOpens(entry, arguments)) => entry.send(&arguments, &mut self.sink),
                 Some(Queued::LeafCloses(ending, time)) => self.sink.exit(ending, time),
-                Some(Queued::Weight(weight, time, through)) => {
-                    send_hidden_call(through, time, &mut self.sink);
+                Some(Queued::Weight(weight, time, hidden_call)) => {
+                    send_hidden_call(hidden_call, time, &mut self.sink);
                     self.sink.weight(weight, time);
                 }
                 None => return,

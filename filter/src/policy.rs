@@ -1,4 +1,4 @@
-//! What the filters of all tasks share.
+//! The rules as resolved for each site, which the filters of all threads share.
 
 use fntrace_format::SiteId;
 
@@ -6,7 +6,7 @@ use crate::rules::Rules;
 use crate::summary::Summary;
 use crate::switches::Switches;
 
-/// Some rules, and what they come to for each site of one trace.
+/// Some rules, and what they do with each site of one trace.
 pub struct Policy {
     rules: Rules,
     /// It grows during a recording, while filters read it at every call.

@@ -9,8 +9,8 @@ use fntrace_values::NoInteger;
 use crate::actions::{Actions, Color, Scope, Switch};
 use crate::condition::Condition;
 use crate::duration::parse_duration;
-use crate::near::near_names;
 use crate::pattern::{Name, Pattern, PatternError, Syntax};
+use crate::similar_names::near_names;
 use crate::subject::Subject;
 
 const ACTIONS: [&str; 18] = [
@@ -90,9 +90,8 @@ pub struct Rule {
     pub(crate) conditions: Vec<Condition>,
     /// The words that ask for values, as `-A` and `-R` take them.
     value_specs: Vec<String>,
-    /// Shared by its clones.
+    /// This flag and the next are shared by all clones.
     pub(crate) has_hidden: Arc<AtomicBool>,
-    /// Likewise.
     pub(crate) has_matched: Arc<AtomicBool>,
 }
 
@@ -137,7 +136,11 @@ impl Rule {
             remedy,
         };
         let mut acts = kind != Kind::Trigger;
-        for word in words.split(',').map(str::trim).filter(|it| !it.is_empty()) {
+        for word in words
+            .split(',')
+            .map(str::trim)
+            .filter(|word| !word.is_empty())
+        {
             acts |= rule.add(word).map_err(|remedy| bad(word, remedy))?;
         }
         match &rule.module {
@@ -174,18 +177,18 @@ impl Rule {
             ("traceoff", None) => actions.switch = Some(Switch::Off),
             ("finish", None) => actions.switch = Some(Switch::Finish),
             ("backtrace", None) => actions.backtrace = true,
-            // Return addresses need no mending here.
+            // uftrace needs this action to restore return addresses. fntrace accepts it and does nothing.
             ("recover", None) => {}
             ("depth", value) => {
-                let depth = value.and_then(|it| it.parse().ok());
+                let depth = value.and_then(|text| text.parse().ok());
                 actions.depth = Some(depth.ok_or("give a number of levels, as in depth=2")?);
             }
             ("size", value) => {
-                let size = value.and_then(|it| it.parse().ok());
+                let size = value.and_then(|text| text.parse().ok());
                 actions.size = Some(size.ok_or("give a number of bytes, as in size=100")?);
             }
             ("time", value) => {
-                let time = value.and_then(|it| parse_duration(it).ok());
+                let time = value.and_then(|text| parse_duration(text).ok());
                 actions.time = Some(time.ok_or("give a number and a unit, as in time=1.5ms")?);
             }
             ("snapshot", value) => {
@@ -194,8 +197,13 @@ impl Rule {
                     Some(time.ok_or("give a number and a unit, as in snapshot=50ms")?);
             }
             ("color", value) => {
-                let named = Color::NAMED.iter().find(|it| Some(it.0) == value);
-                let choose = || format!("choose from {}", Color::NAMED.map(|it| it.0).join(", "));
+                let named = Color::NAMED.iter().find(|(name, _)| Some(*name) == value);
+                let choose = || {
+                    format!(
+                        "choose from {}",
+                        Color::NAMED.map(|(name, _)| name).join(", ")
+                    )
+                };
                 actions.color = Some(named.ok_or_else(choose)?.1);
             }
             ("read", Some("proc/statm")) => actions.read_memory = true,
@@ -256,7 +264,7 @@ impl Rule {
         near_action(self.module.as_deref()?)
     }
 
-    /// Whether it has kept a function from a recorder's sight, so that no trace can show it matched.
+    /// Whether it has made the recorder skip a function, so that the trace can't show the match.
     pub fn has_hidden(&self) -> bool {
         self.has_hidden.load(Relaxed)
     }

@@ -3,9 +3,10 @@
 use fntrace_format::{FrameKind, Nanos, Wait};
 
 use crate::actions::{Actions, Scope, Switch};
-use crate::folders::Folders;
-use crate::location::{self, Location};
+use crate::location::Location;
+use crate::own_code;
 use crate::rule::Rule;
+use crate::source_folders::Folders;
 use crate::subject::Subject;
 use crate::summary::Summary;
 
@@ -64,16 +65,19 @@ impl Rules {
         {
             summary.actions.add(actions);
         }
-        let last_match = self.locations.iter().rfind(|it| it.matches(subject));
-        let hides_the_rest = self.locations.iter().any(|it| !it.hides);
-        summary.actions.hide |=
-            last_match.map_or(hides_the_rest, |it| it.hides) || self.hides_as_foreign(subject);
+        let last_match = self
+            .locations
+            .iter()
+            .rfind(|location| location.matches(subject));
+        let hides_the_rest = self.locations.iter().any(|location| !location.hides);
+        summary.actions.hide |= last_match.map_or(hides_the_rest, |location| location.hides)
+            || self.hides_as_foreign(subject);
         summary
     }
 
     /// Whether `--own-code` leaves a function out.
     pub fn hides_as_foreign(&self, subject: &Subject) -> bool {
-        self.own_code && !location::is_own(subject, &self.folders)
+        self.own_code && !own_code::is_own(subject, &self.folders)
     }
 
     /// Functions of fewer bytes are shown nowhere, whatever `size=` triggers there are.
@@ -106,7 +110,7 @@ impl Rules {
         self.any(|actions| actions.caller)
     }
 
-    /// Whether what one task shows can depend on what another does.
+    /// Whether what one thread shows can depend on what another does.
     pub fn has_switches(&self) -> bool {
         self.starts_off || !self.signals.is_empty() || self.any(|actions| actions.switch.is_some())
     }
@@ -119,7 +123,7 @@ impl Rules {
     }
 
     /// Whether the fate of a frame can depend on more than the sites and times of the stack: on its
-    /// arguments, or on calls that have closed. If so, reading can't begin in the middle of a task.
+    /// arguments, or on calls that have closed. If so, reading can't begin in the middle of a thread.
     pub fn needs_history(&self) -> bool {
         self.any(|actions| actions.caller || actions.trace || actions.time.is_some())
             || self
@@ -141,7 +145,7 @@ impl Rules {
         let colored = self
             .functions
             .iter()
-            .filter(|it| it.actions.color.is_some());
+            .filter(|rule| rule.actions.color.is_some());
         let functions = colored.cloned().map(|mut rule| {
             rule.actions = Actions {
                 color: rule.actions.color,

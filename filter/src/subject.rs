@@ -1,4 +1,4 @@
-//! What rules and locations are tried on.
+//! The facts about a function that rules and locations are matched against.
 
 use crate::pattern::Name;
 

@@ -1,5 +1,6 @@
-//! When tracing is on, for all tasks. They are filtered one after another, not in order of time, so
-//! a flag would not do.
+//! `trace_on`, `trace_off`, `finish` and `snapshot`: the triggers that act on all threads.
+//!
+//! Threads are filtered one after another, not in order of time, so a flag would not do.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
@@ -13,17 +14,17 @@ use crate::actions::Switch;
 /// The times, in the unit of the events, at which tracing was turned on or off or was finished.
 pub struct Switches {
     /// Never empty: it begins with the state at time 0.
-    turns: RwLock<BTreeMap<u64, bool>>,
+    changes: RwLock<BTreeMap<u64, bool>>,
     version: AtomicU64,
     finish: AtomicU64,
     snapshot_wishes: AtomicU64,
-    /// If so, a switch that changes nothing is kept: another task may have made an earlier one.
+    /// If so, a switch that changes nothing is kept: another thread may have made an earlier one.
     goes_both_ways: bool,
 }
 
-/// The last answer that one task got, and how long it holds.
+/// Whether tracing was on when one thread last asked, and the times for which that holds.
 #[derive(Default)]
-pub(crate) struct Stretch {
+pub(crate) struct CachedState {
     version: u64,
     times: Range<u64>,
     is_on: bool,
@@ -32,7 +33,7 @@ pub(crate) struct Stretch {
 impl Switches {
     pub(crate) fn new(is_on: bool, goes_both_ways: bool) -> Self {
         Self {
-            turns: RwLock::new([(0, is_on)].into()),
+            changes: RwLock::new([(0, is_on)].into()),
             version: AtomicU64::new(0),
             finish: AtomicU64::new(u64::MAX),
             snapshot_wishes: AtomicU64::new(0),
@@ -47,10 +48,10 @@ impl Switches {
             return;
         }
         let is_on = switch == Switch::On;
-        if !self.goes_both_ways && self.is_on(time, &mut Stretch::default()) == is_on {
+        if !self.goes_both_ways && self.is_on(time, &mut CachedState::default()) == is_on {
             return;
         }
-        if self.turns.write().insert(time, is_on) != Some(is_on) {
+        if self.changes.write().insert(time, is_on) != Some(is_on) {
             self.version.fetch_add(1, Relaxed);
         }
     }
@@ -61,7 +62,7 @@ impl Switches {
         Some(self.finish.load(Relaxed)).filter(|&time| time != u64::MAX)
     }
 
-    pub(crate) fn wish_for_snapshot(&self) {
+    pub(crate) fn request_snapshot(&self) {
         self.snapshot_wishes.fetch_add(1, Relaxed);
     }
 
@@ -72,23 +73,26 @@ impl Switches {
 
     /// Frees what only events before `time` need.
     pub fn forget_before(&self, time: u64) {
-        let mut turns = self.turns.write();
-        let later = turns.split_off(&time.max(1));
-        let is_on = turns.pop_last().is_none_or(|(_, is_on)| is_on);
-        *turns = later;
-        turns.insert(0, is_on);
+        let mut changes = self.changes.write();
+        let later = changes.split_off(&time.max(1));
+        let is_on = changes.pop_last().is_none_or(|(_, is_on)| is_on);
+        *changes = later;
+        changes.insert(0, is_on);
     }
 
     #[inline]
-    pub(crate) fn is_on(&self, time: u64, known: &mut Stretch) -> bool {
+    pub(crate) fn is_on(&self, time: u64, known: &mut CachedState) -> bool {
         let version = self.version.load(Relaxed);
         if version != known.version || !known.times.contains(&time) {
-            let turns = self.turns.read();
-            let next = turns.range((Excluded(time), Unbounded)).next();
-            *known = Stretch {
+            let changes = self.changes.read();
+            let next = changes.range((Excluded(time), Unbounded)).next();
+            *known = CachedState {
                 version,
                 times: time..next.map_or(u64::MAX, |(&time, _)| time),
-                is_on: turns.range(..=time).next_back().is_none_or(|it| *it.1),
+                is_on: changes
+                    .range(..=time)
+                    .next_back()
+                    .is_none_or(|(_, &is_on)| is_on),
             };
         }
         known.is_on

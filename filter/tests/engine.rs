@@ -141,9 +141,11 @@ impl Model<'_> {
         let acts = around.is_inside && !around.is_muted;
         if acts {
             around.levels = actions.depth.unwrap_or(around.levels);
-            around.time = actions.time.map_or(around.time, |it| it.0);
+            around.time = actions.time.map_or(around.time, |limit| limit.0);
             around.size = actions.size.unwrap_or(around.size);
-            self.is_on = actions.switch.map_or(self.is_on, |it| it == Switch::On);
+            self.is_on = actions
+                .switch
+                .map_or(self.is_on, |switch| switch == Switch::On);
         }
         let counts = acts && self.is_on;
         let is_visible =

@@ -5,7 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use crate::frame::MAGIC;
+use crate::codec::framing::MAGIC;
 
 pub(crate) const META: &str = "meta";
 pub(crate) const EVENTS_PREFIX: &str = "events.";

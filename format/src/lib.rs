@@ -1,10 +1,10 @@
 //! The trace on disk: its types, its writer and its reader. `docs/internals/trace-format.md` gives the bytes.
 //!
-//! A recorder feeds each task's events to a [`ChunkEncoder`], and hands full encoders and
+//! A recorder feeds each thread's events to a [`ChunkEncoder`], and hands full encoders and
 //! [`Record`]s to a [`TraceWriter`]. It owes this crate events that nest perfectly and whose times
 //! never decrease, and a record for each id before the chunk that uses it.
 //!
-//! A reader opens a [`Trace`] and has each task's [`TaskEvents`] fed to a [`Sink`] of its own. They
+//! A reader opens a [`Trace`] and has each thread's [`TaskEvents`] fed to a [`Sink`] of its own. They
 //! nest perfectly whatever the files hold; [`Trace::damage`] tells what was lost.
 //!
 //! Working out unwinding and stack switches is left to the recorder, and turning events into calls
@@ -12,56 +12,31 @@
 
 #![forbid(unsafe_code)]
 
-mod builder;
-mod chunk;
-mod column;
-mod damage;
-mod decoder;
+mod codec;
 mod directory;
-mod draft;
-mod encoder;
-mod event;
-mod frame;
-mod function;
-mod heap;
-mod later;
-mod metadata;
-mod overhead;
-mod point;
-mod reader;
-mod record;
-mod run;
-mod segments;
-mod source;
-mod stream;
-mod thread_names;
-mod times;
-mod units;
-mod unknown_variant;
-mod varint;
-mod window;
-mod words;
-mod writer;
+mod model;
+mod read;
+mod write;
 
-pub use builder::TraceBuilder;
-pub use damage::Damage;
+pub use codec::encoder::{Burst, BurstRoom, CallOp, ChunkEncoder, Pair};
+pub use codec::plain_run::{PlainEvent, Run};
 pub use directory::{CreateError, is_trace_file, previous_trace};
-pub use draft::Draft;
-pub use encoder::{Burst, BurstRoom, CallOp, ChunkEncoder, Pair};
-pub use event::{Ending, Reopened, Sink, Stall, Weight};
-pub use function::{FrameKind, Function, Wait};
-pub use heap::{HeapAction, HeapApi, HeapEvent};
-pub use metadata::{Metadata, TaskInfo};
-pub use overhead::{AutoUnpatched, Overhead};
-pub use point::{Backtrace, Counters, HiddenCall, Hit, KernelPlace, PointKind, Reading};
-pub use reader::{OpenError, Trace};
-pub use record::{
+pub use model::event::{Ending, Reopened, Sink, Stall, Weight};
+pub use model::function::{FrameKind, Function, Wait};
+pub use model::heap_event::{HeapAction, HeapApi, HeapEvent};
+pub use model::metadata::{Metadata, TaskInfo};
+pub use model::overhead::{AutoUnpatched, Overhead};
+pub use model::point::{Backtrace, Counters, HiddenCall, Hit, KernelPlace, PointKind, Reading};
+pub use model::record::{
     End, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage, text,
 };
-pub use run::{Plain, Run};
-pub use source::{Source, Sources};
-pub use stream::TaskEvents;
-pub use thread_names::ThreadNames;
-pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
-pub use window::Snapshot;
-pub use writer::{Keep, TraceWriter};
+pub use model::source_lines::{Source, Sources};
+pub use model::thread_names::ThreadNames;
+pub use model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
+pub use read::builder::TraceBuilder;
+pub use read::damage::Damage;
+pub use read::thread_events::TaskEvents;
+pub use read::trace::{OpenError, Trace};
+pub use write::draft::Draft;
+pub use write::flight_buffer::Snapshot;
+pub use write::writer::{Keep, TraceWriter};

@@ -1,7 +1,7 @@
 //! The stack rebuilder: pairs each exit with its entry, and takes stalls out of durations.
 
 use fntrace_format::{
-    Ending, Nanos, Plain, PointKind, Reopened, Run, Sink, SiteId, Stall, TaskEvents, Weight,
+    Ending, Nanos, PlainEvent, PointKind, Reopened, Run, Sink, SiteId, Stall, TaskEvents, Weight,
 };
 
 /// A run with fewer events has not paid for its setting up.
@@ -133,7 +133,7 @@ impl<V: Visitor> Stack<V> {
         let mut children = self.frames.last().map_or(0, |top| top.children);
         for event in &mut run {
             match event {
-                Plain::Call { site, time, depth } => {
+                PlainEvent::Call { site, time, depth } => {
                     self.recent[depth] = Recent {
                         site,
                         start: time,
@@ -142,7 +142,7 @@ impl<V: Visitor> Stack<V> {
                     let frame = self.frame(site, time, None);
                     self.visitor.open_with(&frame, outside + depth, &[]);
                 }
-                Plain::Return { time, depth } => {
+                PlainEvent::Return { time, depth } => {
                     let it = self.recent[depth % Run::MAX_DEPTH];
                     let call = Call {
                         frame: Frame {

@@ -63,7 +63,11 @@ fn decimal_product(mantissa: u128, factor: u64, mut count: u32) -> String {
             limbs.push(carry);
         }
     }
-    let digits: String = limbs.iter().rev().map(|it| format!("{it:09}")).collect();
+    let digits: String = limbs
+        .iter()
+        .rev()
+        .map(|limb| format!("{limb:09}"))
+        .collect();
     digits.trim_start_matches('0').to_owned()
 }
 

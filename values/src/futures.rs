@@ -14,7 +14,7 @@ pub enum Role {
         /// Whether the waker at its entry is surely its own, and not what a register happened to hold.
         is_waker_sure: bool,
     },
-    /// Polls one that an executor's task holds. The word points to that.
+    /// Polls the future that an executor's task holds. The word points to the task.
     Run {
         /// Whether it lets go of the task before it returns, so that another thread may have changed
         /// or freed the future by then.
@@ -66,14 +66,14 @@ pub struct Await {
     pub source: Option<(String, u32)>,
     /// The path of the awaited type, behind any pins, boxes and references.
     pub awaited: String,
-    /// Whether that is an async fn, an async block or a trait object, which its own mark names.
+    /// Whether the awaited type is an async fn, an async block or a trait object, which its own mark names.
     pub is_direct: bool,
 }
 
 impl Await {
     /// What [`awaited`](Self::awaited) is for a trait object.
     pub const ERASED: &str = "dyn Future";
-    /// What it is for a type that DWARF does not give.
+    /// What `awaited` is for a type that DWARF does not give.
     pub const UNKNOWN: &str = "?";
 
     /// Whether it is known to await an async fn or block.
@@ -82,7 +82,7 @@ impl Await {
     }
 }
 
-/// Something that was found in the program's memory.
+/// A future, a trait object or a waker that was found in the program's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mark {
     /// Where it is.
@@ -101,14 +101,14 @@ impl Mark {
     /// The id of a waker's data.
     pub const WAKER: u32 = u32::MAX - 1;
 
-    /// How many fit in one event. Any more are left out.
+    /// How many marks fit in one event. Any more are left out.
     pub const MOST: usize = 127;
 
     /// The state of a future that has not been polled.
     pub const UNRESUMED: u32 = 0;
-    /// The state of one that has returned.
+    /// The state of a future that has returned.
     pub const RETURNED: u32 = 1;
-    /// The state of one that has panicked.
+    /// The state of a future that has panicked.
     pub const PANICKED: u32 = 2;
 
     /// Takes an event's bytes apart. The word is 0 if it was lost.

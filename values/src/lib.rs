@@ -12,18 +12,18 @@
 #![forbid(unsafe_code)]
 
 mod block;
-mod event;
+mod captured;
+mod event_text;
 mod float;
 mod futures;
-mod integer;
+mod integer_argument;
 mod quote;
 mod render;
 mod signature;
-mod snapshot;
 mod types;
 
 pub use block::{Block, BlockKind};
 pub use futures::{Await, FutureType, Mark, Role};
-pub use integer::{Argument, Integer, NoInteger};
+pub use integer_argument::{Argument, Integer, NoInteger};
 pub use signature::{Capture, Language, Limits, Piece, Place, Signature, Value};
 pub use types::{Constant, Field, Notation, Span, Tag, Type, TypeId, Types, Variant};

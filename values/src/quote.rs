@@ -1,4 +1,4 @@
-//! Text from the program, written so that it can't act on a terminal or be taken for ours.
+//! Quotes and escapes the program's text, so that it can't act on a terminal or pass for fntrace's.
 
 use crate::signature::Language;
 

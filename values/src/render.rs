@@ -1,7 +1,7 @@
 //! Writes one value as text.
 
+use crate::captured::{Bytes, Captured, Missing, sign_extend};
 use crate::signature::{Language, Limits, Signature, Value};
-use crate::snapshot::{Bytes, Missing, Snapshot, sign_extend};
 use crate::types::{Constant, Field, Notation, Span, Tag, Type, TypeId, Types, Variant};
 use crate::{float, quote};
 
@@ -9,13 +9,13 @@ use crate::{float, quote};
 const MAX_RECURSION: u32 = 128;
 const MAX_PARTS: u32 = 1 << 14;
 
-type Written = Result<(), Missing>;
+type Rendered = Result<(), Missing>;
 
 pub(crate) struct Renderer<'a> {
     language: Language,
     limits: Limits,
     types: &'a Types,
-    snapshot: Snapshot<'a>,
+    captured: Captured<'a>,
     out: &'a mut String,
     /// How many brackets are open.
     depth: u8,
@@ -27,14 +27,14 @@ impl<'a> Renderer<'a> {
     pub(crate) fn new(
         signature: &Signature,
         types: &'a Types,
-        snapshot: Snapshot<'a>,
+        captured: Captured<'a>,
         out: &'a mut String,
     ) -> Self {
         Renderer {
             language: signature.language,
             limits: signature.limits,
             types,
-            snapshot,
+            captured,
             out,
             depth: 0,
             recursion: 0,
@@ -43,7 +43,7 @@ impl<'a> Renderer<'a> {
     }
 
     pub(crate) fn value(&mut self, value: &'a Value) {
-        self.part(value.of, self.snapshot.bytes_of(value));
+        self.part(value.of, self.captured.bytes_of(value));
     }
 
     fn put(&mut self, text: &str) {
@@ -64,7 +64,7 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    fn try_part(&mut self, of: &Type, bytes: Bytes<'_>) -> Written {
+    fn try_part(&mut self, of: &Type, bytes: Bytes<'_>) -> Rendered {
         match *of {
             Type::Unknown => return Err(Missing::Unknown),
             Type::Omitted => return Err(Missing::Cut),
@@ -89,11 +89,11 @@ impl<'a> Renderer<'a> {
             Type::Chars(count) => return self.char_array(bytes, count, false),
             Type::Text(span) => return self.text(bytes, span),
             Type::Reference(target, offset) => {
-                let (memory, why) = self.snapshot.memory(bytes.word(0)?, offset);
+                let (memory, why) = self.captured.memory(bytes.word(0)?, offset);
                 if memory.is_empty() && why == Missing::Unknown && !self.is_empty(target) {
                     return Err(why);
                 }
-                self.part(target, Bytes::Together(memory, why));
+                self.part(target, Bytes::Contiguous(memory, why));
             }
             Type::Inner(inner, offset) => self.part(inner, bytes.skip(offset)),
             Type::BigEndian(number, size) => self.bits(number, reversed(bytes, size)?, 128),
@@ -111,11 +111,11 @@ impl<'a> Renderer<'a> {
                 span,
             } => {
                 let count = bytes.word(span.length)?;
-                let (memory, why) = self.snapshot.memory(bytes.word(span.pointer)?, span.skip);
+                let (memory, why) = self.captured.memory(bytes.word(span.pointer)?, span.skip);
                 if memory.is_empty() && why == Missing::Unknown && count != 0 && stride != 0 {
                     return Err(why);
                 }
-                self.elements(element, stride, count, Bytes::Together(memory, why));
+                self.elements(element, stride, count, Bytes::Contiguous(memory, why));
             }
             Type::Struct {
                 ref name,
@@ -162,7 +162,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn function(&mut self, address: u64) {
-        match self.snapshot.function_name(address) {
+        match self.captured.function_name(address) {
             Some(name) => {
                 self.put("&");
                 quote::name(&String::from_utf8_lossy(name), self.out);
@@ -172,7 +172,7 @@ impl<'a> Renderer<'a> {
     }
 
     /// Writes the start of a string. `rest` says why there is no more of it, if it goes on.
-    fn string(&mut self, bytes: &[u8], mut rest: Option<Missing>) -> Written {
+    fn string(&mut self, bytes: &[u8], mut rest: Option<Missing>) -> Rendered {
         let shown = &bytes[..bytes.len().min(self.limits.string.into())];
         if shown.len() < bytes.len() {
             rest = Some(Missing::Cut);
@@ -183,19 +183,19 @@ impl<'a> Renderer<'a> {
         rest.map_or(Ok(()), Err)
     }
 
-    fn c_string(&mut self, pointer: u64) -> Written {
+    fn c_string(&mut self, pointer: u64) -> Rendered {
         if pointer == 0 {
             self.put("NULL");
             return Ok(());
         }
-        let (memory, why) = self.snapshot.memory(pointer, 0);
+        let (memory, why) = self.captured.memory(pointer, 0);
         match memory.iter().position(|&byte| byte == 0) {
             Some(end) => self.string(&memory[..end], None),
             None => self.string(memory, Some(why)),
         }
     }
 
-    fn char_array(&mut self, bytes: Bytes<'_>, count: u64, ends_at_zero: bool) -> Written {
+    fn char_array(&mut self, bytes: Bytes<'_>, count: u64, ends_at_zero: bool) -> Rendered {
         let mut text = Vec::new();
         for index in 0..count.min(u64::from(self.limits.string) + 1) {
             match bytes.byte(index) {
@@ -207,9 +207,9 @@ impl<'a> Renderer<'a> {
         self.string(&text, None)
     }
 
-    fn text(&mut self, bytes: Bytes<'_>, span: Span) -> Written {
+    fn text(&mut self, bytes: Bytes<'_>, span: Span) -> Rendered {
         let length = bytes.word(span.length)? as usize;
-        let (memory, why) = self.snapshot.memory(bytes.word(span.pointer)?, span.skip);
+        let (memory, why) = self.captured.memory(bytes.word(span.pointer)?, span.skip);
         match memory.get(..length) {
             Some(whole) => self.string(whole, None),
             None => self.string(memory, Some(why)),
@@ -288,7 +288,7 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    fn bit_field(&mut self, id: TypeId, bytes: Bytes<'_>, first: u32, count: u8) -> Written {
+    fn bit_field(&mut self, id: TypeId, bytes: Bytes<'_>, first: u32, count: u8) -> Rendered {
         let end = first + u32::from(count);
         let size = end.div_ceil(8) as u8;
         let (id, raw, shift) = match self.types.get(&id) {
@@ -313,7 +313,10 @@ impl<'a> Renderer<'a> {
             ) => sign_extend(raw, count.into()) as u128,
             _ => raw & u128::MAX >> (128 - count),
         };
-        self.part(id, Bytes::Together(&value.to_le_bytes(), Missing::Unknown));
+        self.part(
+            id,
+            Bytes::Contiguous(&value.to_le_bytes(), Missing::Unknown),
+        );
     }
 
     fn constant(
@@ -322,8 +325,9 @@ impl<'a> Renderer<'a> {
         size: u8,
         notation: Notation,
         constants: &[Constant],
-    ) -> Written {
-        let is_whole = |it: &&Constant| it.mask == 0 && u128::from(it.value) == value;
+    ) -> Rendered {
+        let is_whole =
+            |constant: &&Constant| constant.mask == 0 && u128::from(constant.value) == value;
         if let Some(whole) = constants.iter().find(is_whole) {
             quote::name(&whole.name, self.out);
             return Ok(());
@@ -353,6 +357,7 @@ fn reversed(bytes: Bytes<'_>, size: u8) -> Result<u128, Missing> {
     Ok(bytes.unsigned(size)?.swap_bytes() >> (128 - 8 * u32::from(size)))
 }
 
+/// The variant that a Rust enum holds.
 fn choose(tag: Option<Tag>, variants: &[Variant], bytes: Bytes<'_>) -> Result<TypeId, Missing> {
     let tag = tag.map(|tag| bytes.skip(tag.at).unsigned(tag.size));
     let with = |tag| variants.iter().filter(move |variant| variant.tag == tag);
@@ -376,7 +381,7 @@ mod tests {
             of: TypeId(id),
         });
         let tag = Some(Tag { at: 0, size: 1 });
-        let chosen = |byte| choose(tag, &variants, Bytes::Together(&[byte], Missing::Cut));
+        let chosen = |byte| choose(tag, &variants, Bytes::Contiguous(&[byte], Missing::Cut));
         assert_eq!(chosen(1), Err(Missing::Unknown));
         assert_eq!(chosen(2), Ok(TypeId(1)));
         assert_eq!(chosen(9), Ok(TypeId(3)));

@@ -181,8 +181,10 @@ impl Type {
             | Type::LowBits(id, _)
             | Type::Array { element: id, .. }
             | Type::Slice { element: id, .. } => visit(id),
-            Type::Struct { fields, .. } => fields.iter_mut().for_each(|it| visit(&mut it.of)),
-            Type::Variants { variants, .. } => variants.iter_mut().for_each(|it| visit(&mut it.of)),
+            Type::Struct { fields, .. } => fields.iter_mut().for_each(|field| visit(&mut field.of)),
+            Type::Variants { variants, .. } => variants
+                .iter_mut()
+                .for_each(|variant| visit(&mut variant.of)),
             _ => {}
         }
     }

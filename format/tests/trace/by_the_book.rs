@@ -110,8 +110,11 @@ fn chunk(columns: &[Vec<u8>; 9], events: u64, ticks: u64, kinds: &mut Kinds) {
 
     let (stack, long) = (varints(stack), varints(long));
     assert_eq!((stack.len() % 4, deltas.len() as u64), (0, events));
-    assert_eq!(long.len(), deltas.iter().filter(|&&it| it == 255).count());
-    let deltas = deltas.iter().map(|&it| u64::from(it));
+    assert_eq!(
+        long.len(),
+        deltas.iter().filter(|&&delta| delta == 255).count()
+    );
+    let deltas = deltas.iter().map(|&delta| u64::from(delta));
     assert_eq!(deltas.chain(long).sum::<u64>(), ticks);
 
     for _ in 0..events {

@@ -13,7 +13,9 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const TABLES: &str = "Key Tag Op Ending Reason Note Action Interface Type role";
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).unwrap().map(|it| it.unwrap().path())
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
 }
 
 fn traces() -> Vec<PathBuf> {
@@ -41,11 +43,17 @@ fn names(row: &str) -> impl Iterator<Item = &str> {
 fn documented() -> Kinds {
     let page = fs::read_to_string(Path::new(ROOT).join("docs/internals/trace-format.md")).unwrap();
     let mut kinds = Kinds::new();
-    for table in page.split("\n\n").filter(|it| it.starts_with('|')) {
+    for table in page
+        .split("\n\n")
+        .filter(|paragraph| paragraph.starts_with('|'))
+    {
         let heading = names(table).next().unwrap();
-        if TABLES.split(' ').any(|it| it == heading) {
-            let rows = table.lines().skip(2).filter(|it| !it.contains("reserved"));
-            kinds.extend(rows.flat_map(names).map(|it| format!("{heading} {it}")));
+        if TABLES.split(' ').any(|name| name == heading) {
+            let rows = table
+                .lines()
+                .skip(2)
+                .filter(|row| !row.contains("reserved"));
+            kinds.extend(rows.flat_map(names).map(|name| format!("{heading} {name}")));
         }
     }
     kinds
@@ -97,7 +105,7 @@ fn the_traces_name_no_machine_and_none_of_its_own_folders() {
     let lines = contents().lines;
     let words = lines.split(['"', ' ', '(', '=']);
     let paths = words.filter(|word| word.starts_with('/') && word.len() > 1);
-    let telling = paths.filter(|path| !NEUTRAL.iter().any(|it| path.starts_with(it)));
+    let telling = paths.filter(|path| !NEUTRAL.iter().any(|prefix| path.starts_with(prefix)));
     assert_eq!(Vec::from_iter(telling), [""; 0]);
     let hosts = lines.matches(r#""hostname":"example""#);
     assert_eq!(hosts.count(), traces().len());

@@ -1,0 +1,146 @@
+//! `--own-code`: tells the user's functions from those of toolchains and dependencies.
+
+use crate::source_folders::{Folders, may_be_standard};
+use crate::subject::Subject;
+
+const SYSTEM_LIBRARIES: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
+/// The starts of the file names of a toolchain's libraries, which Nix, conda and rustup keep elsewhere.
+const TOOLCHAIN_LIBRARIES: [&str; 9] = [
+    "ld-linux-",
+    "ld-musl-",
+    "libc.so",
+    "libm.so",
+    "libgcc_s.so",
+    "libstdc++.so",
+    "libc++.so",
+    "libc++abi.so",
+    "libstd-",
+];
+const STANDARD_PATHS: [&str; 10] = [
+    "std::",
+    "core::",
+    "alloc::",
+    "hashbrown::",
+    "panic_unwind::",
+    "std_detect::",
+    "compiler_builtins::",
+    "__rust",
+    "__gnu_cxx::",
+    "__cxxabiv1::",
+];
+/// Further code that Rust's standard library brings, partly without debug info: the methods of
+/// built-in types, and the crates that it makes backtraces with.
+const BESIDE_RUST_STD: [&str; 9] = [
+    "str::",
+    "[_]>::",
+    "addr2line::",
+    "adler::",
+    "adler2::",
+    "gimli::",
+    "miniz_oxide::",
+    "object::",
+    "rustc_demangle::",
+];
+/// What the C runtime's start files add to every program, without debug info.
+const START_FILES: [&str; 7] = [
+    "_start",
+    "_init",
+    "_fini",
+    "frame_dummy",
+    "register_tm_clones",
+    "deregister_tm_clones",
+    "__do_global_dtors_aux",
+];
+
+/// Whether the user wrote the function, as far as its source file or else its name tells.
+pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
+    let file_name = subject.module.rsplit('/').next().unwrap_or_default();
+    if subject.is_library_call
+        || starts(subject.module, &SYSTEM_LIBRARIES)
+        || starts(file_name, &TOOLCHAIN_LIBRARIES)
+    {
+        return false;
+    }
+    match subject.file {
+        Some(file) if may_be_standard(file) && !is_own_name(subject.name.simple()) => false,
+        Some(file) => folders.is_own(file),
+        // A static C library has no debug info, and its names say nothing.
+        None if folders.are_from_cargo && !subject.name.simple().contains("::") => {
+            subject.name.simple() == "main"
+        }
+        None if subject.name.is_rust() && is_beside_rust_std(subject.name.simple()) => false,
+        None => is_own_name(subject.name.simple()),
+    }
+}
+
+fn is_beside_rust_std(simple: &str) -> bool {
+    let name = simple.trim_start_matches(['<', '&']);
+    let (owner, of_trait) = name.split_once(" as ").unwrap_or((name, name));
+    let is_foreign = |path| starts(path, &BESIDE_RUST_STD) || starts(path, &STANDARD_PATHS);
+    is_foreign(of_trait) && (is_foreign(owner) || !owner.contains("::"))
+}
+
+/// Whether a function may be the user's, as far as its simply demangled name tells.
+pub fn is_own_name(simple: &str) -> bool {
+    // `<T as Trait>::f` is the standard library's only if the type and the trait both are.
+    let name = simple.trim_start_matches('<');
+    let (owner, of_trait) = name.split_once(" as ").unwrap_or((name, name));
+    let owner = owner.trim_start_matches(['&', '*']);
+    let owner = (owner.trim_start_matches("mut ")).trim_start_matches("const ");
+    let is_standard_type = starts(owner, &STANDARD_PATHS) || !owner.contains("::");
+    !(START_FILES.contains(&simple) || (is_standard_type && starts(of_trait, &STANDARD_PATHS)))
+}
+
+fn starts(text: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| text.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Name;
+
+    fn subject<'a>(name: &'a str, file: Option<&'a str>) -> Subject<'a> {
+        Subject {
+            name: Name::new(name.into()),
+            aliases: &[],
+            module: "/home/me/app",
+            file,
+            size: 64,
+            is_library_call: false,
+        }
+    }
+
+    #[test]
+    fn own_code_is_told_by_its_file_or_else_by_its_name() {
+        let registry = "/home/me/.cargo/registry/src/index/memchr-2.7.4/src/lib.rs";
+        for (name, file, expected) in [
+            ("app::run", Some("/home/me/app/src/main.rs"), true),
+            ("memchr::find", Some(registry), false),
+            (
+                "app::T::from",
+                Some("/rustc/59807616e/library/core/src/convert.rs"),
+                false,
+            ),
+            ("sort", Some("/usr/include/c++/12/bits/stl_algo.h"), false),
+            ("core::mem::drop", Some("/w/library/core/src/mem.rs"), false),
+            ("books::lend", Some("/w/library/core/src/lib.rs"), true),
+            ("parse", None, true),
+            ("_ZN5gimli4read3new17h2ddcdac9be9a8a58E", None, false),
+            ("_RNvCs1_14rustc_demangle8demangle", None, false),
+            ("_ZN6object4readEv", None, true),
+            ("frame_dummy", None, false),
+            ("std::rt::lang_start", None, false),
+            ("<app::T as core::fmt::Debug>::fmt", None, true),
+            ("<alloc::string::String as app::Shout>::shout", None, true),
+            ("<&mut T as core::fmt::Debug>::fmt", None, false),
+            ("<alloc::vec::Vec>::push", None, false),
+        ] {
+            assert_eq!(
+                is_own(&subject(name, file), &Folders::default()),
+                expected,
+                "{name}"
+            );
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The records of a trace, arranged for look-up.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fntrace_values::{FutureType, Role, Types};
+
+use crate::model::function::Function;
+use crate::model::overhead::{AutoUnpatched, Overhead};
+use crate::model::record::{End, Mapping, Module, Record, Session, Site, Status, Task};
+use crate::model::thread_names::ThreadNames;
+use crate::model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
+
+/// The tag of the one column in a frame of records.
+pub(crate) const LINES: u64 = 1;
+
+/// All that is known of a trace apart from its events. In a damaged trace any part may be missing.
+#[derive(Debug, Default)]
+pub struct Metadata {
+    /// How the recording began.
+    pub session: Option<Session>,
+    /// How the recording ended.
+    pub end: Option<End>,
+    /// The executables and libraries.
+    pub modules: BTreeMap<ModuleId, Module>,
+    /// Where the modules were loaded, in the order written.
+    pub mappings: Vec<Mapping>,
+    /// The functions that were called.
+    pub functions: BTreeMap<FunctionId, Function>,
+    /// The types that signatures name.
+    pub types: Types,
+    /// The functions that handle futures, each with its role and its table of types.
+    pub roles: BTreeMap<FunctionId, (Role, u32)>,
+    /// The types of futures, by table and id.
+    pub futures: BTreeMap<(u32, u32), FutureType>,
+    /// The places that called the functions.
+    pub sites: BTreeMap<SiteId, Site>,
+    /// For sites in generated code, the name of that code.
+    pub generated_callers: BTreeMap<SiteId, String>,
+    /// The threads.
+    pub tasks: BTreeMap<TaskId, TaskInfo>,
+    /// When each thread replaced its program, and the new one's path, in order of time.
+    pub execs: BTreeMap<TaskId, Vec<(Nanos, String)>>,
+    /// The kernel's stacks at waits and wake-ups, innermost first.
+    pub kernel_stacks: BTreeMap<u32, Vec<String>>,
+    /// What the hooks add to a call without values.
+    pub overhead: Option<Overhead>,
+    /// The functions whose later calls were not recorded.
+    pub auto_unpatched: BTreeMap<FunctionId, AutoUnpatched>,
+    /// The functions whose patches something else wrote over, so that calls of them may be missing.
+    pub overwritten: BTreeSet<(ModuleId, FileAddress)>,
+    /// What the user was told while recording.
+    pub notices: Vec<String>,
+    /// Set if only the latest events were kept: how many chunks were deleted from the files.
+    pub dropped: Option<u64>,
+    /// Whether `tasks` are async tasks and not threads. No record holds this or the next.
+    pub has_async_tasks: bool,
+    /// With async tasks, the name of each process by its pid.
+    pub process_names: BTreeMap<u32, String>,
+}
+
+/// What the records say of one thread.
+#[derive(Clone, Debug)]
+pub struct TaskInfo {
+    /// The thread, under the last name that it had.
+    pub task: Task,
+    /// Its names over time.
+    pub names: ThreadNames,
+    /// When it ended.
+    pub ended: Option<Nanos>,
+    /// How it ended.
+    pub status: Option<Status>,
+}
+
+impl Metadata {
+    pub(crate) fn add(&mut self, record: Record) {
+        match record {
+            Record::Session(session) => self.session = Some(session),
+            Record::End(end) => self.end = Some(end),
+            Record::Module(module) => drop(self.modules.insert(module.id, module)),
+            Record::Overwritten { module, functions } => {
+                (self.overwritten)
+                    .extend(functions.iter().map(|function| (module, function.address)));
+                if let Some(module) = self.modules.get_mut(&module) {
+                    module.unpatched.extend(functions);
+                }
+            }
+            Record::Mapping(mapping) => self.mappings.push(mapping),
+            Record::Function(function) => drop(self.functions.insert(function.id, function)),
+            Record::Types(types) => self.types.extend(types),
+            Record::Futures {
+                function,
+                role,
+                table,
+                types,
+            } => {
+                self.roles
+                    .extend(role.map(|role| (function, (role, table))));
+                (self.futures).extend(types.into_iter().map(|(id, future)| ((table, id), future)));
+            }
+            Record::Site(site) => drop(self.sites.insert(site.id, site)),
+            Record::GeneratedCaller { site, name } => {
+                drop(self.generated_callers.insert(site, name))
+            }
+            Record::Sources(mut sources) => {
+                for (id, merged) in sources.merged.drain(..) {
+                    self.functions
+                        .entry(id)
+                        .and_modify(|function| function.merged = merged);
+                }
+                sources.unpack(
+                    |id, source| {
+                        _ = self
+                            .functions
+                            .entry(id)
+                            .and_modify(|function| function.source = source)
+                    },
+                    |id, source| _ = self.sites.entry(id).and_modify(|site| site.source = source),
+                );
+            }
+            Record::Dropped { chunks } => self.dropped = Some(chunks),
+            Record::KernelStack { id, frames } => drop(self.kernel_stacks.insert(id, frames)),
+            Record::Overhead(overhead) => self.overhead = Some(overhead),
+            Record::AutoUnpatched(first) => {
+                _ = self.auto_unpatched.entry(first.function).or_insert(first)
+            }
+            Record::Notice(notice) => self.notices.push(notice),
+            Record::Task(task) => {
+                let mut names = ThreadNames::default();
+                names.add(&task.name, (Nanos(0), Nanos(0)));
+                self.tasks.insert(
+                    task.id,
+                    TaskInfo {
+                        task,
+                        names,
+                        ended: None,
+                        status: None,
+                    },
+                );
+            }
+            Record::TaskName {
+                task,
+                name,
+                between,
+            } => self.rename(task, &name, between),
+            // The kernel names a thread after the file that it executes.
+            Record::Exec {
+                task, time, path, ..
+            } => {
+                let name = path.rsplit('/').next().unwrap_or_default();
+                self.rename(task, name, Some((time, time)));
+                self.execs.entry(task).or_default().push((time, path));
+            }
+            Record::TaskEnd { task, time, status } => {
+                if let Some(info) = self.tasks.get_mut(&task) {
+                    (info.ended, info.status) = (Some(time), status);
+                }
+            }
+        }
+    }
+
+    fn rename(&mut self, task: TaskId, name: &str, between: Option<(Nanos, Nanos)>) {
+        let Some(TaskInfo { task, names, .. }) = self.tasks.get_mut(&task) else {
+            return;
+        };
+        match between.filter(|_| !names.is_empty()) {
+            Some(between) => names.add(name, between).clone_into(&mut task.name),
+            None => (task.name, *names) = (name.to_owned(), ThreadNames::default()),
+        }
+    }
+}
