@@ -28,7 +28,8 @@ impl<'a> Addresses<'a> {
     /// The address of a site's function, as `task` saw it at that time.
     pub(crate) fn of(&self, site: SiteId, task: TaskId, mut time: Nanos) -> Option<u64> {
         let function = self.view.function(site)?;
-        let lineage = std::iter::successors(self.view.task(task), |it| self.view.task(it.parent?));
+        let lineage =
+            std::iter::successors(self.view.task(task), |child| self.view.task(child.parent?));
         // A fork child has its parent's modules, as they were at the fork.
         for task in lineage.take(MAX_ANCESTORS) {
             if let Some(mappings) = self.mappings.get(&(task.pid, function.kind.module()?)) {

@@ -4,7 +4,7 @@ use fntrace_format::{
     Ending, Nanos, PlainEvent, PointKind, Reopened, Run, Sink, SiteId, Stall, TaskEvents, Weight,
 };
 
-/// A run with fewer events has not paid for its setting up.
+/// A run with fewer events costs more to set up than it saves.
 const SHORT_RUN: usize = 4;
 
 /// An open frame.
@@ -34,7 +34,7 @@ pub struct Call {
     pub end: Nanos,
     /// In nanoseconds, without stalls.
     pub duration: u64,
-    /// `None` if it was still open when its task, the trace or the range ended.
+    /// `None` if it was still open when its thread, the trace or the range ended.
     pub ending: Option<Ending>,
 }
 
@@ -46,7 +46,7 @@ impl Call {
     }
 }
 
-/// A view's side of the rebuilder. `depth` counts the frames that are open around the event.
+/// Takes the rebuilt frames of one thread. `depth` counts the frames that are open around the event.
 pub trait Visitor {
     /// A frame opens.
     fn open(&mut self, _frame: &Frame, _depth: usize) {}
@@ -66,7 +66,7 @@ pub trait Visitor {
     fn stall(&mut self, _from: Nanos, _to: Nanos, _why: Stall, _depth: usize) {}
     /// Events were lost.
     fn gap(&mut self, _time: Nanos, _depth: usize) {}
-    /// Something that is no call happened. [`View::point_text`](crate::View::point_text) words it.
+    /// Something that is no call happened. [`View::point_text`](crate::View::point_text) gives its text.
     fn point(&mut self, _kind: PointKind, _time: Nanos, _payload: &[u8], _depth: usize) {}
     /// The innermost frame gains a weight. Only a walk that weighs has these.
     fn weight(&mut self, weight: Weight, time: Nanos, depth: usize) {
@@ -80,34 +80,34 @@ pub trait Visitor {
     }
 }
 
-/// For those who want only the frames that stay open.
+/// For callers that want only the frames that stay open.
 impl Visitor for () {}
 
-/// The open frames of one task, outermost first.
-pub(crate) struct Stack<V> {
+/// The open frames of one thread, outermost first.
+pub(crate) struct StackBuilder<V> {
     pub(crate) visitor: V,
     pub(crate) frames: Vec<Frame>,
     stalled: u64,
     /// By depth in the run that is under way.
-    recent: [Recent; Run::MAX_DEPTH],
+    recent: [RunFrame; Run::MAX_DEPTH],
 }
 
 /// A frame that a run has opened.
 #[derive(Clone, Copy, Default)]
-struct Recent {
+struct RunFrame {
     site: SiteId,
     start: Nanos,
     /// The durations of the frames that had closed directly inside its parent by then.
     earlier_siblings: u64,
 }
 
-impl<V: Visitor> Stack<V> {
+impl<V: Visitor> StackBuilder<V> {
     pub(crate) fn new(visitor: V) -> Self {
         Self {
             visitor,
             frames: Vec::new(),
             stalled: 0,
-            recent: [Recent::default(); _],
+            recent: [RunFrame::default(); _],
         }
     }
 
@@ -124,7 +124,8 @@ impl<V: Visitor> Stack<V> {
         }
     }
 
-    /// Most of what can be true of a frame is not of these, which spares the visitor its tests too.
+    /// The fast path. These frames have no values and no unusual ending, so the visitor's tests
+    /// for those are compiled away.
     #[inline(never)]
     fn take_run<'a>(&mut self, lent: Run<'a>) -> Run<'a> {
         // A copy can stay in registers.
@@ -134,7 +135,7 @@ impl<V: Visitor> Stack<V> {
         for event in &mut run {
             match event {
                 PlainEvent::Call { site, time, depth } => {
-                    self.recent[depth] = Recent {
+                    self.recent[depth] = RunFrame {
                         site,
                         start: time,
                         earlier_siblings: std::mem::take(&mut children),
@@ -143,27 +144,28 @@ impl<V: Visitor> Stack<V> {
                     self.visitor.open_with(&frame, outside + depth, &[]);
                 }
                 PlainEvent::Return { time, depth } => {
-                    let it = self.recent[depth % Run::MAX_DEPTH];
+                    let opened = self.recent[depth % Run::MAX_DEPTH];
                     let call = Call {
                         frame: Frame {
                             children,
-                            ..self.frame(it.site, it.start, None)
+                            ..self.frame(opened.site, opened.start, None)
                         },
                         depth: outside + depth,
                         end: time,
-                        duration: time.0 - it.start.0,
+                        duration: time.0 - opened.start.0,
                         ending: Some(Ending::Returned),
                     };
-                    children = it.earlier_siblings + call.duration;
+                    children = opened.earlier_siblings + call.duration;
                     self.visitor.close_with(&call, &[]);
                 }
             }
         }
-        for it in &self.recent[..run.depth()] {
+        for opened in &self.recent[..run.depth()] {
             if let Some(parent) = self.frames.last_mut() {
-                parent.children = it.earlier_siblings;
+                parent.children = opened.earlier_siblings;
             }
-            self.frames.push(self.frame(it.site, it.start, None));
+            self.frames
+                .push(self.frame(opened.site, opened.start, None));
         }
         if let Some(top) = self.frames.last_mut() {
             top.children = children;
@@ -238,7 +240,7 @@ impl<V: Visitor> Stack<V> {
     }
 }
 
-impl<V: Visitor> Sink<Nanos> for Stack<V> {
+impl<V: Visitor> Sink<Nanos> for StackBuilder<V> {
     #[inline(always)]
     fn enter(&mut self, site: SiteId, time: Nanos) {
         self.open(self.frame(site, time, None), &[]);
@@ -271,7 +273,7 @@ impl<V: Visitor> Sink<Nanos> for Stack<V> {
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall) {
         self.stalled += to.0 - from.0;
-        // Outside all frames it explains nothing that is shown.
+        // A stall outside all frames changes no duration that is shown.
         if !matches!(why, Stall::Hooks | Stall::Hidden) && !self.frames.is_empty() {
             self.visitor.stall(from, to, why, self.frames.len());
         }
@@ -282,7 +284,7 @@ impl<V: Visitor> Sink<Nanos> for Stack<V> {
     }
 }
 
-/// How every view words an ending that is not a plain return.
+/// The label in every view for an ending that is not a plain return.
 pub fn ending_mark(ending: Option<Ending>) -> Option<&'static str> {
     match ending {
         Some(Ending::Returned) => None,
@@ -295,7 +297,7 @@ pub fn ending_mark(ending: Option<Ending>) -> Option<&'static str> {
     }
 }
 
-/// How every view words a frame that no call opened.
+/// The label in every view for a frame that no call opened.
 pub fn reopened_mark(why: Reopened) -> &'static str {
     match why {
         Reopened::Inherited => "inherited",
@@ -305,7 +307,7 @@ pub fn reopened_mark(why: Reopened) -> &'static str {
     }
 }
 
-/// How every view words a stall.
+/// The label in every view for a stall.
 pub fn stall_text(why: Stall) -> &'static str {
     match why {
         Stall::RingFull => "stalled by fntrace: ring full",
@@ -315,5 +317,5 @@ pub fn stall_text(why: Stall) -> &'static str {
     }
 }
 
-/// How every view words a gap.
+/// The label in every view for a gap.
 pub const GAP_TEXT: &str = "gap: events were lost";

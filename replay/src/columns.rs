@@ -77,7 +77,7 @@ impl<'a> Columns<'a> {
         })
     }
 
-    /// The task that the next lines belong to.
+    /// The thread that the next lines belong to.
     pub(crate) fn task(&self) -> Option<TaskId> {
         self.task
     }
@@ -147,7 +147,8 @@ impl<'a> Columns<'a> {
     /// The fields that are not shown by default, kept out of the common path.
     #[inline(never)]
     fn write_optional(&mut self, out: &mut Output, field: ReplayField, line: Line) {
-        let since = |earlier: Option<Nanos>| earlier.map(|it| line.time.0.saturating_sub(it.0));
+        let since =
+            |earlier: Option<Nanos>| earlier.map(|earlier| line.time.0.saturating_sub(earlier.0));
         match (field, line.site) {
             (ReplayField::Duration | ReplayField::Tid, _) => {}
             (ReplayField::Time, _) => {
@@ -161,7 +162,10 @@ impl<'a> Columns<'a> {
                 write_duration(out, since(self.current.previous.replace(line.time)));
             }
             (ReplayField::Elapsed, _) => {
-                write_duration(out, since(Some(self.view.origin)).filter(|&it| it > 0));
+                write_duration(
+                    out,
+                    since(Some(self.view.origin)).filter(|&nanos| nanos > 0),
+                );
             }
             (ReplayField::Task, _) => {
                 let name = self

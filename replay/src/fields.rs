@@ -142,7 +142,7 @@ impl ReportField {
 
     /// The column of names is always shown, so what it stands for depends on the list.
     fn in_words(list: &str, function: &'static str) -> String {
-        let keys = Self::WORDS.iter().map(|&(word, it)| (it.key(), word));
+        let keys = Self::WORDS.iter().map(|&(word, field)| (field.key(), word));
         let name = ("function".to_owned(), function);
         in_words(list, &Vec::from_iter(keys.chain([name])))
     }
@@ -155,8 +155,8 @@ impl ReportField {
     pub(crate) fn key(self) -> String {
         let word = Self::WORDS
             .iter()
-            .find(|it| it.1 == self)
-            .map_or("", |it| it.0);
+            .find(|(_, field)| *field == self)
+            .map_or("", |(word, _)| word);
         match self {
             Self::Calls => "calls".into(),
             Self::Size => "size_bytes".into(),
@@ -217,7 +217,7 @@ impl TaskField {
 
     /// Reads `a,b`, `+a,b`, `all` or `none`. All are shown by default.
     pub fn parse_list(list: &str) -> Result<Vec<Self>, FieldError> {
-        let default: Vec<_> = Self::WORDS.iter().map(|it| it.1).collect();
+        let default: Vec<_> = Self::WORDS.iter().map(|&(_, field)| field).collect();
         parse_fields(&Self::in_words(list, "none"), Self::WORDS, &default, &[])
     }
 
@@ -225,7 +225,7 @@ impl TaskField {
     pub fn parse_keys(list: &str) -> Result<Vec<SortKey<Self>>, FieldError> {
         let fields = Self::WORDS
             .iter()
-            .map(|&(word, it)| (word, SortKey::Field(it)));
+            .map(|&(word, field)| (word, SortKey::Field(field)));
         let words: Vec<_> = fields.chain([("name", SortKey::Name)]).collect();
         parse_words(&Self::in_words(list, "name"), &words, "sort key")
     }
@@ -263,8 +263,8 @@ pub(crate) fn in_words(list: &str, keys: &[(impl AsRef<str>, &str)]) -> String {
     let list = list.trim();
     let (plus, list) = list.split_at(list.starts_with('+').into());
     let words = list.split(',').map(|typed| {
-        let found = keys.iter().find(|it| it.0.as_ref() == typed.trim());
-        found.map_or(typed, |it| it.1)
+        let found = keys.iter().find(|(key, _)| key.as_ref() == typed.trim());
+        found.map_or(typed, |(_, word)| word)
     });
     format!("{plus}{}", Vec::from_iter(words).join(","))
 }

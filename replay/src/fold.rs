@@ -5,10 +5,10 @@ use fntrace_format::SiteId;
 use crate::step::{Step, StepKind};
 use crate::view::View;
 
-/// A task's folded steps wait for their repeats until there are twice this many.
+/// A thread's folded steps wait for their repeats until there are twice this many.
 const WINDOW: usize = 1 << 14;
 
-/// Positions count all the folded steps of the task, those that have left included.
+/// Positions count all the folded steps of the thread, including those already passed on.
 #[derive(Clone, Copy, Default)]
 struct Level {
     /// Where its opening is.
@@ -17,16 +17,16 @@ struct Level {
     last_child: Option<usize>,
 }
 
-pub(crate) struct Folder<'a> {
+pub(crate) struct CallFolder<'a> {
     view: &'a View<'a>,
     waiting: Vec<Step>,
-    /// How many steps have left.
+    /// How many steps have been passed on.
     passed: usize,
-    /// The open frames, after one that stands for the task.
+    /// The open frames, after one that stands for the thread.
     levels: Vec<Level>,
 }
 
-impl<'a> Folder<'a> {
+impl<'a> CallFolder<'a> {
     pub(crate) fn new(view: &'a View<'a>) -> Self {
         Self {
             view,
@@ -99,7 +99,7 @@ impl<'a> Folder<'a> {
 
 /// Whether two steps would give the same line, times aside. Marks are never folded away.
 fn are_alike(view: &View, first: &Step, second: &Step) -> bool {
-    let look = |step: &Step| {
+    let line_of = |step: &Step| {
         let name = |site: SiteId| view.name_index(site);
         match step.kind {
             StepKind::Open { site, reopened } => Some((true, name(site), reopened, None)),
@@ -107,6 +107,6 @@ fn are_alike(view: &View, first: &Step, second: &Step) -> bool {
             _ => None,
         }
     };
-    look(first).is_some_and(|it| look(second) == Some(it))
+    line_of(first).is_some_and(|shown| line_of(second) == Some(shown))
         && (view.options.no_values || first.payload == second.payload)
 }

@@ -14,22 +14,22 @@ use crate::view::View;
 /// How long a recorder takes at most to write an event, on a machine that keeps up.
 const WRITING_TIME: u64 = 200_000_000;
 
-/// How far a task has been printed.
+/// How far a thread has been printed.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Progress {
     time: Nanos,
-    /// How many steps at that very time have been.
+    /// How many steps at exactly that time have been printed.
     steps: usize,
-    /// How many of those this round has come across again.
+    /// How many of those steps this round has read again.
     seen: usize,
-    /// The size of the task's events when all of them had been printed.
+    /// The size of the thread's events when all of them had been printed.
     finished_at: Option<u64>,
 }
 
 /// Prints a trace bit by bit, from views of it that are opened one after another.
 #[derive(Default)]
 pub struct Follower {
-    places: HashMap<TaskId, Place>,
+    threads: HashMap<TaskId, Progress>,
     /// Later steps wait for another round.
     until: Nanos,
     has_begun: bool,
@@ -68,35 +68,35 @@ impl Follower {
         })
     }
 
-    /// From when a task must be read in this round, if at all.
+    /// From when a thread must be read in this round, if at all.
     fn start(&mut self, view: &View, task: TaskId) -> Option<Nanos> {
         let size = view.trace.events(task).bytes_left();
-        let place = self.places.entry(task).or_default();
-        let is_unchanged = place.finished_at.replace(size) == Some(size);
-        place.seen = 0;
-        (!is_unchanged || !view.trace.is_recording()).then_some(place.time)
+        let progress = self.threads.entry(task).or_default();
+        let is_unchanged = progress.finished_at.replace(size) == Some(size);
+        progress.seen = 0;
+        (!is_unchanged || !view.trace.is_recording()).then_some(progress.time)
     }
 
-    /// Those of a task's next steps that are to be printed now.
+    /// The part of a thread's next steps that is to be printed now.
     fn due<'s>(&mut self, task: TaskId, steps: &'s [Step]) -> &'s [Step] {
-        let place = self.places.entry(task).or_default();
+        let progress = self.threads.entry(task).or_default();
         let is_old = |step: &&Step| {
-            let is_again = step.time == place.time && place.seen < place.steps;
-            place.seen += usize::from(is_again);
-            step.time < place.time || is_again
+            let is_again = step.time == progress.time && progress.seen < progress.steps;
+            progress.seen += usize::from(is_again);
+            step.time < progress.time || is_again
         };
         let fresh = &steps[steps.iter().take_while(is_old).count()..];
         let due = &fresh[..fresh.partition_point(|step| step.time <= self.until)];
         if due.len() < fresh.len() {
-            place.finished_at = None;
+            progress.finished_at = None;
         }
         for step in due {
-            place.steps = if step.time == place.time {
-                place.steps + 1
+            progress.steps = if step.time == progress.time {
+                progress.steps + 1
             } else {
                 1
             };
-            (place.time, place.seen) = (step.time, place.steps);
+            (progress.time, progress.seen) = (step.time, progress.steps);
         }
         due
     }

@@ -1,4 +1,4 @@
-//! Where a trace that kept only its latest events begins to be whole.
+//! For a trace that kept only its latest events: the time from which no thread lacks any.
 
 use fntrace_format::{Nanos, Trace};
 
@@ -8,17 +8,18 @@ use crate::range::TimeRange;
 /// this into those that were kept.
 const LONGEST_OVERLAP: u64 = 200_000_000;
 
-/// From this time on no thread's events were dropped. Before it, one thread may have undone unseen
-/// what another is seen to do.
-pub(crate) fn horizon(trace: &Trace) -> Nanos {
+/// From this time on no thread's events were dropped. Before it, the free that matches a
+/// recorded allocation, or the wake-up that ended a recorded wait, may be missing.
+pub(crate) fn complete_since(trace: &Trace) -> Nanos {
     let metadata = trace.metadata();
     let Some(all) = metadata.dropped.and_then(|_| TimeRange::of_events(trace)) else {
         return Nanos(0);
     };
     let overlap_end = Nanos(all.start.0.saturating_add(LONGEST_OVERLAP));
     let starts = trace.tasks().filter_map(|task| Some(trace.span(task)?.0));
-    let vanished = (metadata.tasks.iter()).filter(|it| trace.span(*it.0).is_none());
-    let ends = vanished.filter_map(|it| it.1.ended.filter(|&end| end < overlap_end));
+    let without_events =
+        (metadata.tasks.iter()).filter(|&(&thread, _)| trace.span(thread).is_none());
+    let ends = without_events.filter_map(|(_, info)| info.ended.filter(|&end| end < overlap_end));
     starts
         .chain(ends)
         .fold(all.start, Nanos::max)

@@ -1,4 +1,4 @@
-//! Names and source lines that the recorder could not find, looked up by build id when viewing.
+//! Looks up the names and source lines that a trace lacks in debug files, by build id, when viewing.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -24,18 +24,22 @@ pub fn add_names(metadata: &mut Metadata, search: &Arc<Search>) -> Vec<String> {
     for module in metadata.modules.values_mut() {
         let mut called = nameless.remove(&Some(module.id)).unwrap_or_default();
         let has_called = !called.is_empty();
-        let is_nameless = |it: &fntrace_format::Unpatched| is_placeholder(&it.name, it.address);
+        let is_nameless =
+            |function: &fntrace_format::Unpatched| is_placeholder(&function.name, function.address);
         if !has_called && !module.unpatched.iter().any(is_nameless) {
             continue;
         }
-        let Some(elf) = stand_in(module, search, Wanted::Symbols) else {
+        let Some(elf) = find_debug_file(module, search, Wanted::Symbols) else {
             messages.extend(
                 has_called.then(|| format!("no names for {}: {}", module.path, not_found(module))),
             );
             continue;
         };
-        let unpatched = module.unpatched.iter_mut().filter(|it| is_nameless(it));
-        called.extend(unpatched.map(|it| (it.address.0, &mut it.name)));
+        let unpatched = module
+            .unpatched
+            .iter_mut()
+            .filter(|function| is_nameless(function));
+        called.extend(unpatched.map(|function| (function.address.0, &mut function.name)));
         let addresses: HashSet<_> = called.iter().map(|function| function.0).collect();
         let names: HashMap<_, _> = elf
             .names_at(|address| addresses.contains(&address))
@@ -82,7 +86,7 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
         let mut reason = NoDebugInfo::Missing;
         if !has_lines
             && (!functions.is_empty() || !sites.is_empty())
-            && let Some(elf) = stand_in(module, search, Wanted::Dwarf)
+            && let Some(elf) = find_debug_file(module, search, Wanted::Dwarf)
             && let Ok(info) = elf.debug_info().inspect_err(|&error| reason = error)
         {
             has_lines = true;
@@ -97,7 +101,8 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
                 .for_each(|(address, line)| **line = info.call_site(*address).map(source));
         }
         // The `main` that rustc writes has no line, whatever the build.
-        functions.retain(|it| !has_lines || it.name != "main" || it.source.is_some());
+        functions
+            .retain(|function| !has_lines || function.name != "main" || function.source.is_some());
         // A Rust program built without debug info still has that of the standard library.
         let sources = || functions.iter().map(|function| function.source.as_ref());
         let folders = Folders::default();
@@ -123,7 +128,7 @@ fn is_placeholder(name: &str, address: FileAddress) -> bool {
         .is_some_and(|(_, digits)| u64::from_str_radix(digits, 16) == Ok(address.0))
 }
 
-fn stand_in(module: &Module, search: &Arc<Search>, wanted: Wanted) -> Option<LocatedElf> {
+fn find_debug_file(module: &Module, search: &Arc<Search>, wanted: Wanted) -> Option<LocatedElf> {
     let digits = module.build_id.as_ref()?.as_bytes().chunks(2);
     let id = digits.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
     search.module(

@@ -1,7 +1,7 @@
 //! Views and exports of a trace: [`replay`], [`Report`], [`graph()`], [`info()`] and [`Export`].
 //!
-//! Every view reads a task's events through the same filter and the same stack rebuilder, so views
-//! can't disagree, and holds one chunk per live task in memory, however long the trace is. Text from
+//! Every view reads a thread's events through the same filter and the same stack rebuilder, so views
+//! can't disagree, and holds one chunk per live thread in memory, however long the trace is. Text from
 //! the trace is escaped before it is shown.
 //!
 //! A further view implements [`Visitor`], and has [`View::walk`] call it for each of [`View::tasks`].

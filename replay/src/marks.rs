@@ -21,7 +21,10 @@ impl View<'_> {
     /// Whether a function with the name at this [`name_index`](Self::name_index) was unpatched while
     /// recording, so that its count and its times lack the later calls.
     pub fn is_partial(&self, name: usize) -> bool {
-        self.names.all().get(name).is_some_and(|it| it.is_partial)
+        self.names
+            .all()
+            .get(name)
+            .is_some_and(|found| found.is_partial)
     }
 
     /// What follows the count of calls with this name: `+` if it is partial.

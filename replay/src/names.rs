@@ -11,21 +11,21 @@ use rustc_hash::FxHashMap;
 
 use crate::escape::escape;
 
-/// A place in [`View::names`](crate::View::names).
+/// An index into [`View::names`](crate::View::names).
 pub type NameId = usize;
 
-/// The name of whatever has lost its record.
+/// The name of a function whose record is lost.
 const UNKNOWN: usize = 0;
 
-/// One spelling. Functions that are spelt alike, such as the instances of a generic, share it,
-/// unless they are to be parted by their sources.
+/// A name as it is shown. Functions that are spelt alike, such as the instances of a generic, share
+/// it, unless `--srcline` separates them by their sources.
 #[derive(Clone)]
 pub(crate) struct Name<'a> {
     /// Demangled, and safe to print.
     pub(crate) text: String,
     /// The size of the largest function that has it.
     pub(crate) size: u64,
-    /// Where all of them are defined, if they are parted by that.
+    /// Where all of them are defined, if they are separated by source.
     pub(crate) source: Option<&'a Source>,
     /// Whether one of them was unpatched while recording.
     pub(crate) is_partial: bool,
@@ -48,12 +48,12 @@ pub(crate) struct Names<'a> {
     indices: SiteNumbers,
     /// The first definition of a name has the name's index. All others follow the last name.
     definitions: SiteNumbers,
-    /// The names of those others.
+    /// The names of the definitions that are not the first of theirs.
     further_definitions: Vec<u32>,
     /// By site. Views ask for each event, which a search of the metadata is too slow for.
     functions: Vec<Option<&'a Function>>,
     sparse_functions: BTreeMap<SiteId, &'a Function>,
-    /// Those of `functions`, side by side so that they stay in the cache.
+    /// The kinds of `functions`, side by side so that they stay in the cache.
     kinds: Vec<FrameKind>,
     has_signatures: bool,
 }
@@ -113,7 +113,7 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// No one line is true of code that serves several functions.
+/// A function's source, unless others share its code, in which case no single line is right.
 pub(crate) fn shown_source(function: &Function) -> Option<&Source> {
     function
         .source
@@ -121,9 +121,9 @@ pub(crate) fn shown_source(function: &Function) -> Option<&Source> {
         .filter(|_| function.merged.is_empty())
 }
 
-/// Each text once after that of [`UNKNOWN`], with its first function's source; and the place of
-/// each function's.
-fn spell<'a>(functions: &[&'a Function], style: Demangle) -> (Vec<Name<'a>>, Vec<u32>) {
+/// Gives [`UNKNOWN`] and then each distinct name, with the source of its first function. Also gives
+/// the index of each function's name.
+fn distinct_names<'a>(functions: &[&'a Function], style: Demangle) -> (Vec<Name<'a>>, Vec<u32>) {
     let spelt: Vec<String> = (functions.par_iter().with_min_len(256))
         .map(|function| escape(&demangle(&function.name, style)).into_owned())
         .collect();
@@ -150,9 +150,9 @@ fn spell<'a>(functions: &[&'a Function], style: Demangle) -> (Vec<Name<'a>>, Vec
 }
 
 impl<'a> Names<'a> {
-    pub(crate) fn new(metadata: &'a Metadata, style: Demangle, parts_by_source: bool) -> Self {
+    pub(crate) fn new(metadata: &'a Metadata, style: Demangle, separates_by_source: bool) -> Self {
         let all = Vec::from_iter(metadata.functions.values());
-        let (mut names, mut indices) = spell(&all, style);
+        let (mut names, mut indices) = distinct_names(&all, style);
         let (mut further, mut numbers) = (Vec::new(), FxHashMap::default());
         let definition = |(function, &index): (&&'a Function, &u32)| {
             let source = shown_source(function);
@@ -165,7 +165,7 @@ impl<'a> Names<'a> {
             })
         };
         let definitions = Vec::from_iter(all.iter().zip(&indices).map(definition));
-        if parts_by_source {
+        if separates_by_source {
             indices.clone_from(&definitions);
             for (index, source) in further.drain(..) {
                 let first = names[index as usize].clone();

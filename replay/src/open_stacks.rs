@@ -1,4 +1,4 @@
-//! The frames that were still open when their task, or the trace, ended.
+//! The frames that were still open when their thread, or the trace, ended.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -19,7 +19,7 @@ const RANGE_TITLE: &str = "these calls last throughout the range";
 const FRAMES_AT_EACH_END: usize = 32;
 
 /// Writes the frames that `task` left open, innermost first, without the middle of a very deep
-/// stack. Only the task's last chunk is read.
+/// stack. Only the thread's last chunk is read.
 pub fn open_stack(view: &View, task: TaskId, out: &mut dyn Write) -> io::Result<()> {
     let Some(events) = view.trace.parts(task, 0).pop() else {
         return Ok(());

@@ -103,7 +103,9 @@ impl<'a> Output<'a> {
         self.spaces(width.saturating_sub(DURATION_WIDTH + sign.len()));
         let start = self.buffer.len();
         self.duration(nanos);
-        let blanks = self.buffer[start..].iter().take_while(|&&it| it == b' ');
+        let blanks = self.buffer[start..]
+            .iter()
+            .take_while(|&&byte| byte == b' ');
         let at = start + blanks.count();
         self.buffer.splice(at..at, sign.bytes());
     }

@@ -1,4 +1,4 @@
-//! Takes the hooks' cost out of durations.
+//! `--compensate`: takes the hooks' cost out of durations.
 //!
 //! The cost is passed on as stalls, which every view leaves out of durations already. A stall lies
 //! between two events and is no longer than the time between them. So no duration becomes negative
@@ -41,11 +41,11 @@ impl Costs {
     }
 }
 
-/// The state of compensating one task. It must see the task from its first event.
+/// The state of compensating one thread. It must see the thread from its first event.
 pub(crate) struct Compensation<'a> {
     costs: &'a Costs,
     /// For each open frame, the picoseconds that are still to be taken from its own time.
-    debts: Vec<u64>,
+    remaining: Vec<u64>,
     last: Nanos,
 }
 
@@ -53,69 +53,71 @@ impl<'a> Compensation<'a> {
     pub(crate) fn new(costs: &'a Costs) -> Self {
         Self {
             costs,
-            debts: Vec::new(),
+            remaining: Vec::new(),
             last: Nanos(0),
         }
     }
 
-    /// As [`TaskEvents::feed`].
+    /// Like [`TaskEvents::feed`], with stalls added.
     pub(crate) fn feed(
         &mut self,
         events: &mut TaskEvents,
         sink: &mut dyn Sink<Nanos>,
         limit: usize,
     ) -> bool {
-        events.feed(&mut Pipe { state: self, sink }, limit)
+        events.feed(&mut Compensator { state: self, sink }, limit)
     }
 }
 
-struct Pipe<'p, 'a> {
+struct Compensator<'p, 'a> {
     state: &'p mut Compensation<'a>,
     sink: &'p mut dyn Sink<Nanos>,
 }
 
-impl Pipe<'_, '_> {
-    /// Takes what the innermost frame owes from the time up to `time`.
-    fn pay(&mut self, time: Nanos) {
+impl Compensator<'_, '_> {
+    /// Takes the innermost frame's remaining cost out of the time since the last event.
+    fn subtract_cost(&mut self, time: Nanos) {
         let since = std::mem::replace(&mut self.state.last, time);
-        let Some(debt) = self.state.debts.last_mut() else {
+        let Some(remaining_cost) = self.state.remaining.last_mut() else {
             return;
         };
-        let paid = (*debt / PICOSECONDS).min(time.0.saturating_sub(since.0));
-        if paid > 0 {
-            *debt -= paid * PICOSECONDS;
-            self.sink.stall(Nanos(time.0 - paid), time, Stall::Hooks);
+        let nanos = (*remaining_cost / PICOSECONDS).min(time.0.saturating_sub(since.0));
+        if nanos > 0 {
+            *remaining_cost -= nanos * PICOSECONDS;
+            self.sink.stall(Nanos(time.0 - nanos), time, Stall::Hooks);
         }
     }
 
-    /// A clock that moves in steps makes single calls seem quicker than their hooks, so a little
-    /// debt may wait for later time. More would eat into real work.
-    fn owe(&mut self, picoseconds: u64, most_so_far: Overhead) {
+    /// A clock that moves in steps makes single calls seem quicker than their hooks, so up to one
+    /// call's cost is carried over to later time. Carrying more would take time from real work.
+    fn add_cost(&mut self, picoseconds: u64, most_so_far: Overhead) {
         let most = u64::from(most_so_far.inside_ps) + u64::from(most_so_far.outside_ps);
-        if let Some(debt) = self.state.debts.last_mut() {
-            *debt = most.min(*debt) + picoseconds;
+        if let Some(remaining_cost) = self.state.remaining.last_mut() {
+            *remaining_cost = most.min(*remaining_cost) + picoseconds;
         }
     }
 
     fn call(&mut self, site: SiteId, time: Nanos) {
         let Costs { plain, others } = self.state.costs;
         let cost = others.get(&site).unwrap_or(plain);
-        self.owe(cost.outside_ps.into(), *plain);
-        self.pay(time);
-        self.state.debts.push(cost.inside_ps.into());
+        self.add_cost(cost.outside_ps.into(), *plain);
+        self.subtract_cost(time);
+        self.state.remaining.push(cost.inside_ps.into());
     }
 
-    /// The line between a call's two parts is less sure than their sum, so the caller takes on
-    /// what the call was too short for.
+    /// The line between a call's two parts is less sure than their sum, so any cost that the
+    /// call was too short for is taken from its caller.
     fn close(&mut self, time: Nanos) {
-        self.pay(time);
-        if let (Some(left), Some(debt)) = (self.state.debts.pop(), self.state.debts.last_mut()) {
-            *debt += left.min(self.state.costs.plain.inside_ps.into());
+        self.subtract_cost(time);
+        if let (Some(left), Some(remaining_cost)) =
+            (self.state.remaining.pop(), self.state.remaining.last_mut())
+        {
+            *remaining_cost += left.min(self.state.costs.plain.inside_ps.into());
         }
     }
 }
 
-impl Sink<Nanos> for Pipe<'_, '_> {
+impl Sink<Nanos> for Compensator<'_, '_> {
     fn enter(&mut self, site: SiteId, time: Nanos) {
         self.call(site, time);
         self.sink.enter(site, time);
@@ -127,8 +129,8 @@ impl Sink<Nanos> for Pipe<'_, '_> {
     }
 
     fn reopen(&mut self, site: SiteId, time: Nanos, why: Reopened) {
-        self.pay(time);
-        self.state.debts.push(0);
+        self.subtract_cost(time);
+        self.state.remaining.push(0);
         self.sink.reopen(site, time, why);
     }
 
@@ -143,18 +145,18 @@ impl Sink<Nanos> for Pipe<'_, '_> {
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall) {
-        self.pay(from);
+        self.subtract_cost(from);
         self.state.last = to;
         self.sink.stall(from, to, why);
     }
 
     fn gap(&mut self, time: Nanos) {
-        self.pay(time);
+        self.subtract_cost(time);
         self.sink.gap(time);
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
-        self.pay(time);
+        self.subtract_cost(time);
         self.sink.point(kind, time, payload);
     }
 }

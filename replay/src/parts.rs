@@ -19,7 +19,7 @@ pub struct Part<'a> {
 }
 
 impl<'a> View<'a> {
-    /// What is shown, in parts of about `events` each, by task and then by time. A task is one part
+    /// What is shown, in parts of about `events` each, by thread and then by time. A thread is one part
     /// if the view [needs its history](Self::needs_history).
     pub fn parts(&self, events: u64) -> Vec<Part<'a>> {
         let (start, events) = match self.needs_history() {

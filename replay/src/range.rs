@@ -1,9 +1,9 @@
-//! Cuts a task's events to a range of time, keeping its stacks whole.
+//! Cuts a thread's events to a range of time, keeping its stacks whole.
 
 use fntrace_filter::parse_duration;
 use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Trace, Weight};
 
-use crate::calls::{Stack, Visitor};
+use crate::calls::{StackBuilder, Visitor};
 use crate::fields::ReplayField;
 
 /// Two readings of the trace's clock, both included.
@@ -50,12 +50,12 @@ impl RangeSpec {
         let moment = |text: &str| match text.trim() {
             "" => Ok(None),
             time if time.ends_with(char::is_alphabetic) => {
-                parse_duration(time).map(|it| Some(Moment::Elapsed(it)))
+                parse_duration(time).map(|time| Some(Moment::Elapsed(time)))
             }
-            time => parse_duration(&format!("{time}s")).map(|it| Some(Moment::Clock(it))),
+            time => parse_duration(&format!("{time}s")).map(|time| Some(Moment::Clock(time))),
         };
         let (start, end) = text.split_once('~').ok_or(MALFORMED)?;
-        let ends = [moment(start), moment(end)].map(|it| it.map_err(|_| MALFORMED));
+        let ends = [moment(start), moment(end)].map(|parsed| parsed.map_err(|_| MALFORMED));
         match [ends[0]?, ends[1]?] {
             [Some(Moment::Clock(start)), Some(Moment::Clock(end))]
             | [Some(Moment::Elapsed(start)), Some(Moment::Elapsed(end))]
@@ -90,7 +90,7 @@ impl RangeSpec {
 }
 
 /// A frame that opened before the range, and may last into it.
-struct Waiting {
+struct EarlierFrame {
     site: SiteId,
     reopened: Option<Reopened>,
     arguments: Box<[u8]>,
@@ -98,21 +98,21 @@ struct Waiting {
 
 /// Frames that are open at the start of the range open there. Those open at its end stay open.
 pub(crate) struct Clip<V> {
-    pub(crate) stack: Stack<V>,
+    pub(crate) stack: StackBuilder<V>,
     pub(crate) range: TimeRange,
     shows_events: bool,
     pub(crate) passes_hidden_calls: bool,
-    waiting: Vec<Waiting>,
+    earlier: Vec<EarlierFrame>,
 }
 
 impl<V: Visitor> Clip<V> {
-    pub(crate) fn new(stack: Stack<V>, range: TimeRange, shows_events: bool) -> Self {
+    pub(crate) fn new(stack: StackBuilder<V>, range: TimeRange, shows_events: bool) -> Self {
         Self {
             stack,
             range,
             shows_events,
             passes_hidden_calls: false,
-            waiting: Vec::new(),
+            earlier: Vec::new(),
         }
     }
 
@@ -122,15 +122,15 @@ impl<V: Visitor> Clip<V> {
         if time < self.range.start || self.range.start > self.range.end {
             return false;
         }
-        if !self.waiting.is_empty() {
-            self.open_waiting();
+        if !self.earlier.is_empty() {
+            self.open_earlier_frames();
         }
         time <= self.range.end
     }
 
     #[cold]
-    fn open_waiting(&mut self) {
-        for frame in self.waiting.drain(..) {
+    fn open_earlier_frames(&mut self) {
+        for frame in self.earlier.drain(..) {
             let start = self.range.start;
             (self.stack).open_earlier(frame.site, start, frame.reopened, &frame.arguments);
         }
@@ -139,7 +139,7 @@ impl<V: Visitor> Clip<V> {
     #[inline(always)]
     fn opens(&mut self, site: SiteId, time: Nanos, why: Option<Reopened>, bytes: &[u8]) -> bool {
         if time < self.range.start {
-            self.waiting.push(Waiting {
+            self.earlier.push(EarlierFrame {
                 site,
                 reopened: why,
                 arguments: bytes.into(),
@@ -151,7 +151,7 @@ impl<V: Visitor> Clip<V> {
     #[inline(always)]
     fn closes(&mut self, time: Nanos) -> bool {
         if time < self.range.start {
-            self.waiting.pop();
+            self.earlier.pop();
         }
         self.reach(time)
     }

@@ -14,7 +14,7 @@ use crate::view::Options;
 
 /// How many threads to name when none has the id that was asked for.
 const MAX_TIDS: usize = 8;
-const UNSEEN: &str = "the program has such a function, but did not call it, or only where -N, -F or -D leaves calls out";
+const NOT_CALLED: &str = "the program has such a function, but did not call it, or only where -N, -F or -D leaves calls out";
 
 fn subject<'a>(metadata: &'a Metadata, function: &'a Function) -> Subject<'a> {
     let module = (function.kind.module()).and_then(|id| metadata.modules.get(&id));
@@ -29,7 +29,7 @@ fn subject<'a>(metadata: &'a Metadata, function: &'a Function) -> Subject<'a> {
 }
 
 /// Tells the rules where the user's code is, as the recorder would have found it.
-fn placed(metadata: &Metadata, rules: Rules) -> Rules {
+fn with_own_folders(metadata: &Metadata, rules: Rules) -> Rules {
     let Some(session) = metadata.session.as_ref().filter(|_| rules.own_code) else {
         return rules;
     };
@@ -38,7 +38,11 @@ fn placed(metadata: &Metadata, rules: Rules) -> Rules {
     for (_, path) in metadata.execs.values().flatten() {
         folders.add_executable(path);
     }
-    for main in metadata.functions.values().filter(|it| is_main(&it.name)) {
+    for main in metadata
+        .functions
+        .values()
+        .filter(|function| is_main(&function.name))
+    {
         let main = subject(metadata, main);
         if let Some(file) = main.file {
             folders.add_main(main.module, file);
@@ -48,7 +52,7 @@ fn placed(metadata: &Metadata, rules: Rules) -> Rules {
 }
 
 pub(crate) fn policy(metadata: &Metadata, rules: Rules) -> Policy {
-    let policy = Policy::new(placed(metadata, rules));
+    let policy = Policy::new(with_own_folders(metadata, rules));
     if !policy.rules().tells_functions_apart() {
         return policy;
     }
@@ -86,24 +90,28 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
     let subjects: Vec<_> = (metadata.functions.par_iter())
         .map(|(_, function)| (function, subject(metadata, function)))
         .collect();
-    let rules = &placed(metadata, rules.clone());
+    let rules = &with_own_folders(metadata, rules.clone());
     let mut messages: Vec<_> = (rules.functions.iter())
         .filter_map(|rule| {
-            only_foreign(rule, rules, &subjects)
-                .or_else(|| (!rule.has_hidden()).then(|| complaint(rule, &subjects))?)
-                .or_else(|| untested(rule))
+            only_foreign_message(rule, rules, &subjects)
+                .or_else(|| (!rule.has_hidden()).then(|| no_match_message(rule, &subjects))?)
+                .or_else(|| untested_message(rule))
         })
         .collect();
     let files: BTreeSet<_> = (subjects.iter())
         .filter_map(|(_, subject)| subject.file?.rsplit('/').next())
         .collect();
     for location in &rules.locations {
-        if location.has_hidden() || subjects.iter().any(|(_, it)| location.matches(it)) {
+        if location.has_hidden()
+            || subjects
+                .iter()
+                .any(|(_, subject)| location.matches(subject))
+        {
             continue;
         }
         let text = location.text().trim_end_matches("@hide");
         let remedy = match files.is_empty() {
-            _ if location.has_matched() => UNSEEN.into(),
+            _ if location.has_matched() => NOT_CALLED.into(),
             true => "the trace has no source lines: build the program with debug info (-g)".into(),
             false => suggestion(&near_names(text, files.iter().copied())),
         };
@@ -116,11 +124,15 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
 }
 
 /// For a rule that is to keep calls, when `--own-code` leaves out all that it matches.
-fn only_foreign(rule: &Rule, rules: &Rules, subjects: &[(&Function, Subject)]) -> Option<String> {
+fn only_foreign_message(
+    rule: &Rule,
+    rules: &Rules,
+    subjects: &[(&Function, Subject)],
+) -> Option<String> {
     let keeps = rule.actions().scope == Some(Scope::Filter) || rule.actions().caller;
-    let mut matching = (subjects.iter().filter(|(_, it)| rule.matches(it))).peekable();
-    let is_foreign = |(function, it): &(&Function, _)| {
-        function.kind.wait().is_none() && rules.hides_as_foreign(it)
+    let mut matching = (subjects.iter().filter(|(_, subject)| rule.matches(subject))).peekable();
+    let is_foreign = |(function, subject): &(&Function, _)| {
+        function.kind.wait().is_none() && rules.hides_as_foreign(subject)
     };
     (keeps && matching.peek().is_some() && matching.all(is_foreign)).then(|| {
         format!(
@@ -131,17 +143,18 @@ fn only_foreign(rule: &Rule, rules: &Rules, subjects: &[(&Function, Subject)]) -
     })
 }
 
-fn complaint(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
+fn no_match_message(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
     let mut matching = subjects
         .iter()
-        .filter(|(_, it)| rule.matches(it))
+        .filter(|(_, subject)| rule.matches(subject))
         .peekable();
     let pattern = rule.pattern();
     if matching.peek().is_none() {
         let names = subjects.iter().map(|(_, subject)| subject.name.simple());
-        let place = (rule.module()).map_or(String::new(), |it| format!(" in a module '{it}'"));
+        let place =
+            (rule.module()).map_or(String::new(), |module| format!(" in a module '{module}'"));
         let remedy = match (rule.has_matched(), rule.misspelt_action()) {
-            (true, _) => UNSEEN.into(),
+            (true, _) => NOT_CALLED.into(),
             (_, Some(action)) => format!("did you mean the action '{action}'?"),
             _ => suggestion(&near_names(pattern, names)),
         };
@@ -160,7 +173,7 @@ fn complaint(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
 }
 
 /// For a rule whose condition has met a call that it could not be tested on.
-fn untested(rule: &Rule) -> Option<String> {
+fn untested_message(rule: &Rule) -> Option<String> {
     let (pattern, (number, why)) = (rule.pattern(), rule.untested_argument()?);
     let cause = match why {
         NoInteger::Ambiguous => {
@@ -197,7 +210,8 @@ fn suggestion(near: &[&str]) -> String {
 pub fn unmatched(trace: &Trace, options: &Options) -> Vec<String> {
     let mut messages = unmatched_rules(trace.metadata(), &options.rules);
     let known = trace.metadata().tasks.values().map(|info| info.task.tid);
-    for tid in (options.tids.iter()).filter(|&&tid| known.clone().all(|it| it != tid)) {
+    for tid in (options.tids.iter()).filter(|&&tid| known.clone().all(|known_tid| known_tid != tid))
+    {
         if trace.metadata().has_async_tasks {
             messages.push(crate::tasks::no_such_task(*tid, known.len()));
             continue;
@@ -205,7 +219,7 @@ pub fn unmatched(trace: &Trace, options: &Options) -> Vec<String> {
         let some: Vec<_> = known
             .clone()
             .take(MAX_TIDS)
-            .map(|it| it.to_string())
+            .map(|tid| tid.to_string())
             .collect();
         messages.push(format!(
             "no thread has the id {tid}\n  `fntrace info --task` lists them, beginning with {}",
@@ -216,7 +230,7 @@ pub fn unmatched(trace: &Trace, options: &Options) -> Vec<String> {
         let chosen = options.range.resolve(start);
         if chosen.start.max(start) > chosen.end.min(end) {
             let [start, end, length] =
-                [start, end, Nanos(end.0 - start.0)].map(|it| seconds(it, 9));
+                [start, end, Nanos(end.0 - start.0)].map(|time| seconds(time, 9));
             messages.push(format!(
                 "the time range holds no event\n  \
                  the trace spans {start}~{end}, which is 0s~{length}s elapsed"

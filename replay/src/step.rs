@@ -1,10 +1,10 @@
-//! What a task did, as values that can wait for their turn.
+//! A thread's events as values, so that they can be buffered while threads are merged by time.
 
 use fntrace_format::{Ending, Nanos, PointKind, Reopened, SiteId, Stall};
 
 use crate::calls::{Call, Frame, Visitor};
 
-/// One thing that a task did.
+/// One thing that a thread did.
 pub(crate) struct Step {
     pub(crate) time: Nanos,
     pub(crate) depth: u32,

@@ -7,7 +7,10 @@ use nix::sys::signal::Signal;
 
 /// Such as `SIGSEGV`.
 pub(crate) fn signal_name(number: i32) -> String {
-    Signal::try_from(number).map_or_else(|_| format!("signal {number}"), |it| it.as_str().into())
+    Signal::try_from(number).map_or_else(
+        |_| format!("signal {number}"),
+        |signal| signal.as_str().into(),
+    )
 }
 
 /// Such as `Segmentation fault`.

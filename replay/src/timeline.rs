@@ -1,4 +1,4 @@
-//! Merges what all tasks did into one sequence, in order of time.
+//! Merges the steps of all threads into one sequence, in order of time.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,18 +7,18 @@ use std::io;
 use fntrace_format::{Nanos, TaskId};
 
 use crate::calls::Frame;
-use crate::fold::Folder;
+use crate::fold::CallFolder;
 use crate::step::Step;
 use crate::view::View;
 use crate::walk::Walk;
 
-/// How many events a task is read ahead. Thousands of tasks may be alive at once.
+/// How many events a thread is read ahead. Thousands of threads may be alive at once.
 const BATCH: usize = 256;
 
-/// The steps of one task, read a batch at a time.
+/// The steps of one thread, read a batch at a time.
 struct Cursor<'a> {
     walk: Walk<'a, Vec<Step>>,
-    folder: Option<Folder<'a>>,
+    folder: Option<CallFolder<'a>>,
     taken: usize,
 }
 
@@ -44,7 +44,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// Gives `visit` runs of one task's steps, and returns the frames that each task left open.
+/// Gives `visit` runs of one thread's steps, and returns the frames that each thread left open.
 pub(crate) fn merge(
     view: &View,
     fold: bool,
@@ -54,14 +54,14 @@ pub(crate) fn merge(
     merge_from(view, tasks, fold, visit)
 }
 
-/// The same for some tasks, each from some time before the given one.
+/// Like [`merge`], for the given threads. Reading each begins at or before the time given with it.
 pub(crate) fn merge_from(
     view: &View,
     tasks: Vec<(TaskId, Nanos)>,
     fold: bool,
     mut visit: impl FnMut(TaskId, &[Step]) -> io::Result<()>,
 ) -> io::Result<Vec<(TaskId, Vec<Frame>)>> {
-    // A task takes memory only between its first step and its last.
+    // A thread takes memory only between its first step and its last.
     let mut cursors: Vec<Option<Box<Cursor>>> = tasks.iter().map(|_| None).collect();
     let mut waiting: BinaryHeap<_> = (tasks.iter().enumerate())
         .map(|(index, &(task, _))| Reverse((view.trace.events(task).earliest(), index)))
@@ -71,7 +71,7 @@ pub(crate) fn merge_from(
         let (task, start) = tasks[index];
         let mut cursor = cursors[index].take().unwrap_or_else(|| {
             Box::new(Cursor {
-                folder: fold.then(|| Folder::new(view)),
+                folder: fold.then(|| CallFolder::new(view)),
                 walk: view.walk_from(task, start, Vec::new()),
                 taken: 0,
             })

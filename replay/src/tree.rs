@@ -27,9 +27,9 @@ pub struct Layout {
     pub fields: Vec<ReplayField>,
     /// One numbered line for each entry and exit, and no tree.
     pub flat: bool,
-    /// How many levels each further task is indented by.
+    /// How many levels each further thread is indented by.
     pub column_offset: usize,
-    /// An empty line wherever the task changes.
+    /// An empty line wherever the thread changes.
     pub task_newline: bool,
     /// Two lines even for a call with nothing inside it.
     pub no_merge: bool,
@@ -69,9 +69,9 @@ pub(crate) struct Tree<'a, 'w> {
     columns: Columns<'a>,
     out: Output<'w>,
     opened: Option<Opened>,
-    /// Those of `opened`.
+    /// The arguments of `opened`.
     arguments: String,
-    /// The spaces before the present task's tree.
+    /// The spaces before the present thread's tree.
     margin: usize,
     pub(crate) margins: HashMap<TaskId, usize>,
     has_plain_names: bool,
@@ -90,7 +90,8 @@ impl<'a, 'w> Tree<'a, 'w> {
             arguments: String::new(),
             margin: 0,
             margins: HashMap::new(),
-            has_plain_names: !layout.libname && rules.iter().all(|it| it.actions().color.is_none()),
+            has_plain_names: !layout.libname
+                && rules.iter().all(|rule| rule.actions().color.is_none()),
             sources: view.options.srcline.then(SourceText::new),
         }
     }
@@ -148,11 +149,13 @@ impl<'a, 'w> Tree<'a, 'w> {
                         (None, Some(opened)) => self.write_leaf(opened, result, ending),
                         (None, None) => self.write_closing(site, result, ending),
                         (Some(wait), None) => self.write_wait(edge_text(wait, true), 1, ending),
-                        (Some(wait), Some(it)) => self.write_wait(wait.name(), it.repeats, ending),
+                        (Some(wait), Some(opened)) => {
+                            self.write_wait(wait.name(), opened.repeats, ending)
+                        }
                     }
                     self.out.end_line()?;
                 }
-                // Without times, no gap is to be seen.
+                // Without a column of times, a stall has nothing to explain.
                 StepKind::Stall { .. }
                     if !self.layout.fields.iter().any(|field| field.is_time()) => {}
                 StepKind::Stall { why, duration } => {
@@ -325,7 +328,8 @@ impl<'a, 'w> Tree<'a, 'w> {
 
     fn write_point(&mut self, step: &Step, kind: PointKind, payload: &[u8]) -> io::Result<()> {
         // A backtrace goes before the line of its function, which is still waiting.
-        let callers = Backtrace::from_point(kind, payload).map_or(Vec::new(), |it| it.0);
+        let callers =
+            Backtrace::from_point(kind, payload).map_or(Vec::new(), |backtrace| backtrace.0);
         for (depth, site) in callers.into_iter().enumerate() {
             self.columns.write_backtrace(&mut self.out, step.time, site);
             let text = format!("[{depth:2}] {}", self.view.name(site));

@@ -39,7 +39,7 @@ pub struct Options {
     pub no_waits: bool,
     /// Whether to leave out the waits of pre-empted threads.
     pub no_preemptions: bool,
-    /// Whether text says where functions are defined. Those that are spelt alike are then parted by that.
+    /// Whether text says where functions are defined. Functions of one name are then separated by source.
     pub srcline: bool,
     /// Whether to take the hooks' cost out of durations, if the trace knows it.
     pub compensate: bool,
@@ -65,7 +65,7 @@ pub struct View<'a> {
     pub(crate) bytes_read: AtomicU64,
     /// The kinds of wait that were recorded.
     pub(crate) waits: Vec<Wait>,
-    /// Set once a weighing has met a place where context switches were lost.
+    /// Set once a weighed walk has met a place where context switches were lost.
     pub(crate) has_lost_waits: AtomicBool,
     pub(crate) heap: OnceLock<Heap>,
     /// Set if durations are compensated.
@@ -84,7 +84,7 @@ impl<'a> View<'a> {
         self.trace.metadata()
     }
 
-    /// The tasks that are shown, in order of id.
+    /// The threads that are shown, in order of id.
     pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
         let tids = &self.options.tids;
         let is_chosen = |id| self.task(id).is_some_and(|task| tids.contains(&task.tid));
@@ -93,7 +93,9 @@ impl<'a> View<'a> {
 
     /// What the amounts in its call trees are.
     pub fn unit(&self) -> Unit {
-        self.options.weight.map_or(Unit::Nanos, |it| it.unit)
+        self.options
+            .weight
+            .map_or(Unit::Nanos, |measure| measure.unit)
     }
 
     /// What a site's frames stand for.
@@ -113,7 +115,7 @@ impl<'a> View<'a> {
 
     /// Once the trace has been weighed by `measure`: what may make the figures wrong, a message each.
     pub fn doubts(&self, measure: Option<&Measure>) -> Vec<String> {
-        let is_time = measure.is_some_and(|it| it.unit == Unit::Nanos);
+        let is_time = measure.is_some_and(|measure| measure.unit == Unit::Nanos);
         let waits = self.missing_waits().filter(|_| is_time);
         self.heap_doubts().iter().cloned().chain(waits).collect()
     }
@@ -153,7 +155,7 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Whether a task must be read from its first event for any of its frames to be right.
+    /// Whether a thread must be read from its first event for any of its frames to be right.
     pub fn needs_history(&self) -> bool {
         self.costs.is_some() || self.options.rules.needs_history()
     }
@@ -180,7 +182,7 @@ impl<'a> View<'a> {
         self.bytes_read.load(Ordering::Relaxed)
     }
 
-    /// What [`bytes_read`](Self::bytes_read) grows by when each task is walked once.
+    /// What [`bytes_read`](Self::bytes_read) grows by when each thread is walked once.
     pub fn bytes_total(&self) -> u64 {
         let sizes = (self.tasks()).map(|task| self.events(task, self.range).bytes_left());
         sizes.sum()
@@ -193,7 +195,7 @@ impl<'a> View<'a> {
     }
 
     /// Where a site's name is in [`names`](Self::names). Functions that are spelt alike share it,
-    /// unless [`Options::srcline`] parts them.
+    /// unless [`Options::srcline`] separates them.
     #[inline]
     pub fn name_index(&self, site: SiteId) -> NameId {
         self.names.index(site)
@@ -269,24 +271,24 @@ impl<'a> View<'a> {
         signature.result(&self.metadata().types, bytes)
     }
 
-    /// A task, unless its record is lost. Its name is not escaped.
+    /// A thread, unless its record is lost. Its name is not escaped.
     pub fn task(&self, id: TaskId) -> Option<&'a Task> {
         self.trace.metadata().tasks.get(&id).map(|info| &info.task)
     }
 
-    /// What a task was called at a time, not escaped.
+    /// What a thread was called at a time, not escaped.
     pub(crate) fn task_name_at(&self, id: TaskId, time: Nanos) -> Option<&'a str> {
         let info = self.metadata().tasks.get(&id)?;
         Some(info.names.at(time).unwrap_or(&info.task.name))
     }
 
-    /// A task's tid, or if its record is lost `?` and a number that tells it from others.
+    /// A thread's tid, or if its record is lost `?` and a number that tells it from others.
     pub fn tid(&self, id: TaskId) -> String {
         self.task(id)
             .map_or_else(|| format!("?{}", id.0), |task| task.tid.to_string())
     }
 
-    /// Until when the frames that a task left open are known to have lasted.
+    /// Until when the frames that a thread left open are known to have lasted.
     pub(crate) fn end_of(&self, id: TaskId, last_event: Nanos) -> Nanos {
         let metadata = self.trace.metadata();
         let ended = metadata.tasks.get(&id).and_then(|info| info.ended);

@@ -1,4 +1,4 @@
-//! Reads one task's events through the filter and the range into a [`Visitor`].
+//! Reads one thread's events through the filter and the range into a [`Visitor`].
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -6,37 +6,37 @@ use std::sync::atomic::Ordering;
 use fntrace_filter::Filter;
 use fntrace_format::{Nanos, Sink, TaskEvents, TaskId};
 
-use crate::calls::{Stack, Visitor};
+use crate::calls::{StackBuilder, Visitor};
 use crate::overhead::Compensation;
 use crate::range::{Clip, TimeRange};
 use crate::view::View;
 use crate::weigher::Weigher;
-use crate::weighing::Weighing;
+use crate::weighing::WeightInserter;
 
 /// Few enough for what a visitor gathers to stay in the cache.
 const BATCH: usize = 4096;
 
-/// A reading of one task that is under way. It holds one chunk and the open frames in memory.
+/// Reads one thread step by step. It holds one chunk and the open frames in memory.
 pub struct Walk<'a, V> {
     view: &'a View<'a>,
     task: TaskId,
     pub(crate) events: TaskEvents<'a>,
     filter: Filter<Clip<V>, Nanos>,
-    /// Whether every event within the range is shown, so that the filter can be passed by.
+    /// Whether every event within the range is shown, so that the filter can be skipped.
     is_plain: bool,
     is_finished: bool,
-    weighing: Option<Weighing<'a>>,
+    weights: Option<WeightInserter<'a>>,
     compensation: Option<Compensation<'a>>,
 }
 
 impl<'a> View<'a> {
-    /// Begins to read what is shown of a task. Tasks may be read in parallel.
+    /// Begins to read what is shown of a thread. Threads may be read in parallel.
     pub fn walk<V: Visitor>(&'a self, task: TaskId, visitor: V) -> Walk<'a, V> {
         self.walk_range(task, TimeRange::ALL, visitor)
     }
 
-    /// Like [`walk`](Self::walk), for a part of the time. It costs by the range, not by the trace,
-    /// unless the rules need what came before.
+    /// Like [`walk`](Self::walk), for a part of the time. Its cost depends on the range and not
+    /// on the trace, unless the rules need earlier events.
     pub fn walk_range<V: Visitor>(
         &'a self,
         task: TaskId,
@@ -68,7 +68,7 @@ impl<'a> View<'a> {
         Walk::new(self, task, events, self.range, visitor)
     }
 
-    /// Like [`walk`](Self::walk), with weights for points and without waits.
+    /// Like [`walk`](Self::walk), with weights and without the frames of waits.
     pub(crate) fn weigh<V: Visitor>(
         &'a self,
         task: TaskId,
@@ -76,7 +76,7 @@ impl<'a> View<'a> {
         visitor: V,
     ) -> Walk<'a, V> {
         let mut walk = Walk::new(self, task, self.trace.events(task), self.range, visitor);
-        walk.weighing = Some(Weighing::new(self, weigher.for_task(task)));
+        walk.weights = Some(WeightInserter::new(self, weigher.for_task(task)));
         walk
     }
 }
@@ -89,7 +89,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         range: TimeRange,
         visitor: V,
     ) -> Self {
-        let clip = Clip::new(Stack::new(visitor), range, !view.options.no_events);
+        let clip = Clip::new(StackBuilder::new(visitor), range, !view.options.no_events);
         Self {
             view,
             task,
@@ -97,12 +97,12 @@ impl<'a, V: Visitor> Walk<'a, V> {
             filter: Filter::new(clip, Arc::clone(&view.policy)),
             is_plain: view.policy.rules().is_empty() && !view.options.no_events,
             is_finished: false,
-            weighing: None,
+            weights: None,
             compensation: view.costs.as_ref().map(Compensation::new),
         }
     }
 
-    /// Has a weighing tell the visitor of each [`HiddenCall`](fntrace_format::HiddenCall).
+    /// Makes a weighed walk tell the visitor of each [`HiddenCall`](fntrace_format::HiddenCall).
     pub(crate) fn name_hidden_calls(&mut self) {
         self.filter.name_hidden_calls();
         self.filter.sink_mut().passes_hidden_calls = true;
@@ -118,7 +118,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         &mut self.stack().visitor
     }
 
-    /// Reads the rest. Frames that outlast the task or the range close there, with no ending.
+    /// Reads the rest. Frames that outlast the thread or the range close there, with no ending.
     pub fn finish(mut self) -> V {
         while self.advance() {}
         let end = self.end();
@@ -132,14 +132,14 @@ impl<'a, V: Visitor> Walk<'a, V> {
         }
         let before = self.events.bytes_left();
         let has_more = if let Some(compensation) = &mut self.compensation {
-            let sink: &mut dyn Sink<Nanos> = match &mut self.weighing {
-                Some(weighing) => &mut weighing.before(&mut self.filter),
+            let sink: &mut dyn Sink<Nanos> = match &mut self.weights {
+                Some(weights) => &mut weights.before(&mut self.filter),
                 None if self.is_plain => self.filter.sink_mut(),
                 None => &mut self.filter,
             };
             compensation.feed(&mut self.events, sink, events) && !self.is_past_range()
-        } else if let Some(weighing) = &mut self.weighing {
-            let has_more = (self.events).feed(&mut weighing.before(&mut self.filter), events);
+        } else if let Some(weights) = &mut self.weights {
+            let has_more = (self.events).feed(&mut weights.before(&mut self.filter), events);
             has_more && !self.is_past_range()
         } else if self.is_plain {
             self.feed_unfiltered(events)
@@ -150,8 +150,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
         // A later part judges the frames that the filter still holds at a cut.
         if !has_more && self.events.is_last_part() {
             let end = self.view.end_of(self.task, self.events.time());
-            if let Some(weighing) = &mut self.weighing {
-                weighing.end_wait(end, &mut self.filter);
+            if let Some(weights) = &mut self.weights {
+                weights.end_wait(end, &mut self.filter);
             }
             self.filter.release_all();
             self.filter.sink_mut().reach(end);
@@ -168,7 +168,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         true
     }
 
-    /// The rest of a chunk that lies within the range passes that by too.
+    /// Skips the filter, and also the range's test while the rest of a chunk lies within the range.
     fn feed_unfiltered(&mut self, limit: usize) -> bool {
         let clip = self.filter.sink_mut();
         let ends_within = (self.events.chunk_end()).is_some_and(|end| end <= clip.range.end);
@@ -199,11 +199,11 @@ impl<'a, V: Visitor> Walk<'a, V> {
         end.min(self.filter.sink().range.end)
     }
 
-    pub(crate) fn stack(&mut self) -> &mut Stack<V> {
+    pub(crate) fn stack(&mut self) -> &mut StackBuilder<V> {
         &mut self.filter.sink_mut().stack
     }
 
-    pub(crate) fn into_stack(self) -> Stack<V> {
+    pub(crate) fn into_stack(self) -> StackBuilder<V> {
         self.filter.into_sink().stack
     }
 }

@@ -1,10 +1,10 @@
-//! What a measure is shown of a task, and what it gives back.
+//! The trait by which a measure turns events into weights.
 
 use fntrace_format::{Nanos, PointKind, SiteId, TaskId, Wait, Weight};
 
 /// A measure that is ready for one view.
 pub(crate) trait Weigher: Sync {
-    fn for_task(&self, task: TaskId) -> WeighEvent<'_>;
+    fn for_task(&self, task: TaskId) -> WeighFn<'_>;
 
     /// The lines that say what a label stands for, safe to print.
     fn label(&self, _label: u64) -> Vec<String> {
@@ -22,12 +22,12 @@ pub(crate) trait Weigher: Sync {
     }
 }
 
-/// Weighs the events of one task, each with its time.
-pub(crate) type WeighEvent<'a> = Box<dyn FnMut(Event, Nanos) -> Option<Weight> + Send + 'a>;
+/// Weighs the events of one thread, each with its time.
+pub(crate) type WeighFn<'a> = Box<dyn FnMut(Event, Nanos) -> Option<Weight> + Send + 'a>;
 
 /// A measure that needs no more than the event itself.
 impl<F: Fn(Event) -> Option<Weight> + Sync> Weigher for F {
-    fn for_task(&self, _: TaskId) -> WeighEvent<'_> {
+    fn for_task(&self, _: TaskId) -> WeighFn<'_> {
         Box::new(move |event, _| self(event))
     }
 }

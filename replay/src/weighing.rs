@@ -1,4 +1,4 @@
-//! Shows a task's events to a measure on their way to the filter, and sends the weights after them.
+//! Inserts weights into a thread's events before the filter, and takes out the frames of waits.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,32 +9,35 @@ use fntrace_format::{
 
 use crate::range::TimeRange;
 use crate::view::View;
-use crate::weigher::{Event, WeighEvent};
+use crate::weigher::{Event, WeighFn};
 
-pub(crate) struct Weighing<'a> {
+pub(crate) struct WeightInserter<'a> {
     view: &'a View<'a>,
-    weigh_event: WeighEvent<'a>,
+    weigh: WeighFn<'a>,
     /// The wait that is under way, and when it began.
     wait: Option<(Wait, Nanos)>,
     /// When the await that is under way began. Unlike a wait, it keeps its frames.
     awaited_since: Option<Nanos>,
-    /// What the recorder says has led to the next event, or to the wait that is under way.
+    /// The hidden call that has led to the next event, or to the wait that is under way.
     hidden: Option<HiddenCall>,
 }
 
-impl<'a> Weighing<'a> {
-    pub(crate) fn new(view: &'a View<'a>, weigh_event: WeighEvent<'a>) -> Self {
+impl<'a> WeightInserter<'a> {
+    pub(crate) fn new(view: &'a View<'a>, weigh: WeighFn<'a>) -> Self {
         Self {
             view,
-            weigh_event,
+            weigh,
             wait: None,
             awaited_since: None,
             hidden: None,
         }
     }
 
-    pub(crate) fn before<'p, S>(&'p mut self, filter: &'p mut Filter<S, Nanos>) -> Pipe<'p, 'a, S> {
-        Pipe {
+    pub(crate) fn before<'p, S>(
+        &'p mut self,
+        filter: &'p mut Filter<S, Nanos>,
+    ) -> InsertingSink<'p, 'a, S> {
+        InsertingSink {
             weighing: self,
             filter,
         }
@@ -68,7 +71,7 @@ impl<'a> Weighing<'a> {
         };
         let TimeRange { start, end } = self.view.range;
         let (from, until) = (since.max(start), time.min(end));
-        if from <= until && wait.is_none_or(|it| self.view.shows(it)) {
+        if from <= until && wait.is_none_or(|wait| self.view.shows(wait)) {
             let nanos = until.0 - from.0;
             let event = wait.map_or(Event::Awaited(nanos), |wait| Event::Waited(wait, nanos));
             self.weigh(event, until, to);
@@ -86,7 +89,7 @@ impl<'a> Weighing<'a> {
 
     #[inline(always)]
     fn weigh(&mut self, event: Event, time: Nanos, to: &mut Filter<impl Sink<Nanos>, Nanos>) {
-        if let Some(weight) = (self.weigh_event)(event, time) {
+        if let Some(weight) = (self.weigh)(event, time) {
             self.pass_hidden(time, to);
             // A probe becomes a frame of no length, which no filter hides, so that trees tell probes apart.
             let has_frame = matches!(event, Event::Hit(site) if to.open_leaf(site, time, &[]));
@@ -98,12 +101,12 @@ impl<'a> Weighing<'a> {
     }
 }
 
-pub(crate) struct Pipe<'p, 'a, S> {
-    weighing: &'p mut Weighing<'a>,
+pub(crate) struct InsertingSink<'p, 'a, S> {
+    weighing: &'p mut WeightInserter<'a>,
     filter: &'p mut Filter<S, Nanos>,
 }
 
-impl<S: Sink<Nanos>> Sink<Nanos> for Pipe<'_, '_, S> {
+impl<S: Sink<Nanos>> Sink<Nanos> for InsertingSink<'_, '_, S> {
     #[inline(always)]
     fn enter(&mut self, site: SiteId, time: Nanos) {
         self.enter_with(site, time, &[]);

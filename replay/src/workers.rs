@@ -1,4 +1,4 @@
-//! Shares work out among the cores, when each worker needs large tables of its own.
+//! A parallel fold for work in which each core needs large tables of its own.
 
 use rayon::prelude::*;
 

@@ -33,7 +33,7 @@ pub struct Draft {
 enum Staging {
     NewFolder,
     EmptyFolder,
-    HiddenFolder(PathBuf),
+    Hidden(PathBuf),
 }
 
 impl Draft {
@@ -54,12 +54,12 @@ impl Draft {
                     dir = dir.canonicalize().map_err(&failed)?;
                 }
                 inspect_previous(&dir)?;
-                Staging::HiddenFolder(make_hidden_folder(&dir)?)
+                Staging::Hidden(make_hidden_folder(&dir)?)
             }
         };
         let home = Arc::default();
         let draft = Self { dir, staging, home };
-        if let Staging::HiddenFolder(_) = draft.staging {
+        if let Staging::Hidden(_) = draft.staging {
             make_folder(&draft.folder()).map_err(&failed)?;
         }
         Ok(draft)
@@ -68,7 +68,7 @@ impl Draft {
     /// Where the trace is until it is published.
     pub(crate) fn folder(&self) -> PathBuf {
         match &self.staging {
-            Staging::HiddenFolder(hidden) => hidden.join(NEW),
+            Staging::Hidden(hidden) => hidden.join(NEW),
             _ => self.dir.clone(),
         }
     }
@@ -80,7 +80,7 @@ impl Draft {
             Staging::NewFolder => {}
             Staging::EmptyFolder => fs::set_permissions(&self.dir, Permissions::from_mode(PRIVATE))
                 .map_err(CreateError::io(&self.dir))?,
-            Staging::HiddenFolder(hidden) => self.rotate(hidden)?,
+            Staging::Hidden(hidden) => self.rotate(hidden)?,
         }
         self.home.get_or_init(|| self.dir.clone());
         Ok(())
@@ -114,7 +114,7 @@ impl Drop for Draft {
     /// What can't be removed does no harm, and the next recording tries again.
     fn drop(&mut self) {
         let _ = match &self.staging {
-            Staging::HiddenFolder(hidden) => remove_hidden_folder(hidden),
+            Staging::Hidden(hidden) => remove_hidden_folder(hidden),
             _ if self.home.get().is_some() => Ok(()),
             Staging::NewFolder => remove_trace(&self.dir),
             Staging::EmptyFolder => remove_trace_files(&self.dir),

@@ -200,7 +200,7 @@ impl<'a> Chrome<'a> {
             false => member("arguments", &format!("({text})")),
         };
         let opened =
-            (frame.reopened).map_or_else(String::new, |it| member("opened", reopened_mark(it)));
+            (frame.reopened).map_or_else(String::new, |why| member("opened", reopened_mark(why)));
         let text = self.sites.get(site, || SiteText::new(view, site));
         (self.events).add(
             frame.start,
@@ -215,7 +215,7 @@ impl<'a> Chrome<'a> {
         let (view, site) = (self.view, call.frame.site);
         let result = view.result_text(site, call.ending, result);
         let result = result.map_or_else(String::new, |text| member("retval", &text));
-        let ended = ending_mark(call.ending).map_or_else(String::new, |it| member("ended", it));
+        let ended = ending_mark(call.ending).map_or_else(String::new, |mark| member("ended", mark));
         let text = self.sites.get(site, || SiteText::new(view, site));
         (self.events).add(call.end, b'E', &text.name, [&result, &ended]);
     }

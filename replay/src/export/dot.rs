@@ -20,7 +20,9 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
         let command_line = comment(&session.command_line.join(" "));
         writeln!(out, "# command_line \"{command_line}\"\n")?;
     }
-    let title = trees.first().map_or("", |it| it.name(view, CallTree::ROOT));
+    let title = trees
+        .first()
+        .map_or("", |tree| tree.name(view, CallTree::ROOT));
     writeln!(out, "digraph {} {{ ", quoted(title))?;
     let programs: Vec<_> = trees.iter().map(|tree| program(view, tree)).collect();
     let mut edges = Vec::new();
@@ -42,7 +44,11 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
     }
     let mut long_names = BTreeSet::new();
     for &((caller, callee), calls, mark) in &edges {
-        long_names.extend([caller, callee].into_iter().filter(|it| it.len() > LONGEST));
+        long_names.extend(
+            [caller, callee]
+                .into_iter()
+                .filter(|name| name.len() > LONGEST),
+        );
         let (caller, callee) = (quoted(caller), quoted(callee));
         writeln!(out, "    {caller} -> {callee} [xlabel = \"{calls}{mark}\"]")?;
     }

@@ -23,7 +23,7 @@ const TIMES: [u64; 36] = {
     times
 };
 
-/// How much an export asks of its viewer.
+/// The size of an export, in the terms that limit its viewer.
 #[derive(Clone, Debug)]
 pub struct Load {
     pub(super) bytes: u64,
@@ -32,7 +32,7 @@ pub struct Load {
     depth: usize,
     /// For a timeline: the bytes of its calls, by how many of [`TIMES`] they would survive.
     calls: [u64; TIMES.len() + 1],
-    /// Those of them that a later call would have to write, if the call were left out.
+    /// The part of those bytes that a later call would have to write, if the call were left out.
     pub(super) shared_bytes: u64,
     /// For folded stacks: the time of a sample, if no stack is as long.
     pub(super) unreached_sample: Option<u64>,
@@ -73,7 +73,10 @@ impl Load {
         // A call that the range cuts is judged by its whole time, and one that never ends is kept.
         let class = match call.frame.began_earlier || call.ending.is_none() {
             true => TIMES.len(),
-            false => TIMES.iter().take_while(|&&it| it <= call.duration).count(),
+            false => TIMES
+                .iter()
+                .take_while(|&&time| time <= call.duration)
+                .count(),
         };
         self.calls[class] += bytes;
     }
@@ -84,7 +87,7 @@ impl Load {
         self.depth = self.depth.max(depth + 1);
     }
 
-    /// The first of [`TIMES`] that leaves some calls and at most `bytes`, unless a trigger objects.
+    /// The first of [`TIMES`] that leaves some calls and at most `bytes`, unless triggers interfere.
     fn fitting_time(&self, bytes: u64) -> Option<usize> {
         // Interned ids change with the calls that are left, and may take a byte more.
         let room = bytes - bytes / 16;
@@ -93,7 +96,7 @@ impl Load {
             left = left.saturating_sub(self.calls[index]);
             left <= room
         })?;
-        (self.calls[index + 1..].iter().any(|&it| it > 0)).then_some(index)
+        (self.calls[index + 1..].iter().any(|&bytes| bytes > 0)).then_some(index)
     }
 }
 

@@ -6,7 +6,7 @@ use fntrace_format::{Nanos, TaskId, Wait};
 
 use crate::measure::Unit;
 use crate::view::View;
-use crate::waits::{Handoff, Handoffs, edge_text};
+use crate::waits::{BlockedWait, Wakeups, edge_text};
 
 /// One end of an arrow.
 pub(super) struct FlowEnd {
@@ -14,27 +14,22 @@ pub(super) struct FlowEnd {
     pub(super) time: Nanos,
     pub(super) is_head: bool,
     pub(super) name: &'static str,
-    /// From being ready to running.
+    /// The time from being woken to running.
     pub(super) delay: String,
 }
 
-/// The arrows that have both ends in the view, by the task of each end.
+/// The arrows that have both ends in the view, by the thread of each end.
 pub(super) fn ends(view: &View) -> HashMap<TaskId, Vec<FlowEnd>> {
     if view.options.hides(Wait::Blocked) {
         return HashMap::new();
     }
-    let handoffs = Handoffs::new(view);
+    let wakeups = Wakeups::new(view);
     let mut ends: HashMap<_, _> = view.tasks().map(|task| (task, Vec::new())).collect();
-    let lasts = |it: &&Handoff| it.end.0 - it.start.0 >= view.options.rules.min_duration.0;
+    let lasts =
+        |wait: &&BlockedWait| wait.end.0 - wait.start.0 >= view.options.rules.min_duration.0;
     let mut id = 0;
     for task in view.tasks() {
-        for wait in handoffs
-            .waits
-            .get(&task)
-            .into_iter()
-            .flatten()
-            .filter(lasts)
-        {
+        for wait in wakeups.waits.get(&task).into_iter().flatten().filter(lasts) {
             let Some((waker, delay)) = wait.waker.zip(wait.delay()) else {
                 continue;
             };

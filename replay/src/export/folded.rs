@@ -20,7 +20,7 @@ pub(super) fn write(
     let total = super::total_time(trees);
     let fitting = (3..9)
         .map(|power| 10u64.pow(power))
-        .find(|it| total / it <= MOST_SAMPLES);
+        .find(|sample| total / sample <= MOST_SAMPLES);
     let sample = match view.unit() {
         Unit::Nanos => sample.map_or(fitting.unwrap_or(1_000_000_000), NonZeroU64::get),
         Unit::Bytes | Unit::Count => 1,
@@ -41,7 +41,10 @@ pub(super) fn write(
             push_frame(&mut path, tree.name(view, id));
             lengths.push(path.len());
             // What is too short to be a sample of a callee counts for its caller, and is not lost.
-            let of_callees: u64 = tree.children(id).map(|it| tree[it].total / sample).sum();
+            let of_callees: u64 = tree
+                .children(id)
+                .map(|child| tree[child].total / sample)
+                .sum();
             let samples = (node.total / sample).saturating_sub(of_callees);
             if samples > 0 {
                 writeln!(out, "{path} {samples}")?;
@@ -55,7 +58,10 @@ pub(super) fn write(
 /// The format has no escapes, so characters that look the same stand in for those with a meaning.
 fn push_frame(path: &mut String, name: &str) {
     let name = name.replace(';', "\u{ff1b}");
-    let is_number = |word: &str| word.bytes().all(|it| it.is_ascii_digit() || it == b'.');
+    let is_number = |word: &str| {
+        word.bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.')
+    };
     match name.rsplit_once(' ') {
         // Two numbers at the end of a line would be the counts of a differential graph.
         Some((rest, last)) if is_number(last) => path.extend([rest, "\u{a0}", last]),

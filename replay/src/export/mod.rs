@@ -1,6 +1,6 @@
 //! `dump`: a view in the formats of other tools.
 //!
-//! A timeline is written while it is read, one task after another. The other formats are drawn from
+//! A timeline is written while it is read, one thread after another. The other formats are drawn from
 //! the merged call tree. Either way, memory does not grow with the number of calls.
 
 mod chrome;

@@ -76,7 +76,7 @@ mod interned {
 /// The id of the one annotation name that is common enough to be interned.
 const CALLED_FROM: u64 = 1;
 
-/// Keeps the tracks of processes apart from those of tasks.
+/// Keeps the tracks of processes apart from those of threads.
 const FIRST_PROCESS_TRACK: u64 = 1 << 33;
 /// Likewise the tracks of their heaps.
 const FIRST_HEAP_TRACK: u64 = 1 << 40;
@@ -204,27 +204,27 @@ impl Timeline for Perfetto<'_> {
         self.interned_bytes
     }
 
-    fn begin_track(&mut self, it: &Track) {
-        self.track = 1 + u64::from(it.task.0);
+    fn begin_track(&mut self, track: &Track) {
+        self.track = 1 + u64::from(track.task.0);
         let mut describe = |uuid, kind, fill: &dyn Fn(&mut Vec<u8>)| {
             write_packet(&mut self.buffer, |out| {
                 out.message(packet::TRACK, |out| {
                     out.number(track::UUID, uuid);
                     out.message(kind, |out| {
-                        out.number(track::PID, it.pid);
+                        out.number(track::PID, track.pid);
                         fill(out);
                     });
                 });
             });
         };
-        if let Some(name) = &it.process_name {
-            describe(FIRST_PROCESS_TRACK + it.pid, track::PROCESS, &|out| {
+        if let Some(name) = &track.process_name {
+            describe(FIRST_PROCESS_TRACK + track.pid, track::PROCESS, &|out| {
                 out.text(track::PROCESS_NAME, name);
             });
         }
         describe(self.track, track::THREAD, &|out| {
-            out.number(track::TID, it.tid);
-            out.text(track::THREAD_NAME, &it.name);
+            out.number(track::TID, track.tid);
+            out.text(track::THREAD_NAME, &track.name);
         });
     }
 
@@ -298,12 +298,12 @@ impl Timeline for Perfetto<'_> {
         );
     }
 
-    fn heap(&mut self, it: &Track, samples: &[(Nanos, u64)]) {
-        let uuid = FIRST_HEAP_TRACK + it.pid;
+    fn heap(&mut self, track: &Track, samples: &[(Nanos, u64)]) {
+        let uuid = FIRST_HEAP_TRACK + track.pid;
         write_packet(&mut self.buffer, |out| {
             out.message(packet::TRACK, |out| {
                 out.number(track::UUID, uuid);
-                out.number(track::PARENT, FIRST_PROCESS_TRACK + it.pid);
+                out.number(track::PARENT, FIRST_PROCESS_TRACK + track.pid);
                 out.text(track::NAME, "heap");
                 out.message(track::COUNTER, |out| {
                     out.number(track::COUNTER_UNIT, track::UNIT_BYTES);

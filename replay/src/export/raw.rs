@@ -1,4 +1,4 @@
-//! Plain `dump`: each event on a line, task by task, in the manner of uftrace.
+//! Plain `dump`: each event on a line, thread by thread, in the manner of uftrace.
 
 use std::fmt::Arguments;
 use std::io::Write;

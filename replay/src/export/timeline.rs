@@ -14,13 +14,13 @@ use crate::calls::{Call, Frame, GAP_TEXT, Visitor, stall_text};
 use crate::escape::escape;
 use crate::view::View;
 
-/// Above every id that Linux gives out: where a task's record is lost, it gets a track from here on.
+/// Above every id that Linux gives out: where a thread's record is lost, it gets a track from here on.
 const FIRST_MADE_UP_ID: u64 = 1 << 22;
 
 /// The category of what is about fntrace and not about the program.
 pub(super) const OWN_CATEGORY: &str = "fntrace";
 
-/// A task as a viewer knows it. Its names are safe to print.
+/// A thread as a viewer knows it. Its names are safe to print.
 pub(super) struct Track {
     pub(super) task: TaskId,
     pub(super) pid: u64,
@@ -58,7 +58,7 @@ pub(super) trait Timeline {
     fn end(&mut self) {}
 }
 
-/// Frames that never closed end with their task.
+/// Frames that never closed end with their thread.
 pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) -> io::Result<Load> {
     let mut empty = |buffer: &mut Vec<u8>| out.write_all(buffer).map(|()| buffer.clear());
     let mut feeder = Feeder {
@@ -89,7 +89,7 @@ pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) ->
             feeder.format.flow(end);
             empty(feeder.format.buffer())?;
         }
-        for counter in counters.extract_if(.., |it| it.tasks.contains(&track.task)) {
+        for counter in counters.extract_if(.., |counter| counter.tasks.contains(&track.task)) {
             let samples = counter.within(view.range);
             if !samples.is_empty() {
                 feeder.format.heap(&track, &samples);
@@ -196,7 +196,9 @@ impl<T> BySite<T> {
 #[inline(always)]
 pub(super) fn argument_texts(view: &View, frame: &Frame, bytes: &[u8]) -> Vec<(String, String)> {
     let signature = view.arguments_of(frame.site, frame.reopened);
-    signature.map_or_else(Vec::new, |it| it.arguments(&view.metadata().types, bytes))
+    signature.map_or_else(Vec::new, |signature| {
+        signature.arguments(&view.metadata().types, bytes)
+    })
 }
 
 /// Such as `src/main.rs:12`, safe to print.

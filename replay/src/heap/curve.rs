@@ -5,14 +5,14 @@ use fntrace_format::Nanos;
 /// The trace's time is cut into this many spans. Each keeps its highest value and its last.
 const SPANS: u64 = 1 << 14;
 
-pub(super) struct Curve {
+pub(super) struct LiveBytes {
     samples: Vec<(Nanos, u64)>,
     width: u64,
     /// The highest and the last sample of the span that is being filled.
     open: Option<[(Nanos, u64); 2]>,
 }
 
-impl Curve {
+impl LiveBytes {
     /// For a trace of so many nanoseconds.
     pub(super) fn new(length: u64) -> Self {
         Self {
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn a_long_curve_is_bounded_and_keeps_its_peak_and_its_end() {
-        let mut curve = Curve::new(1_000_000);
+        let mut curve = LiveBytes::new(1_000_000);
         for time in 0..1_000_000 {
             curve.add(Nanos(time), if time == 4321 { 99 } else { time % 7 });
         }

@@ -1,13 +1,13 @@
-//! Matches the frees of one program's run with its allocations. Memory goes by the live blocks.
+//! Matches the frees of one program's run with its allocations. It takes memory only for live blocks.
 
 use std::collections::BTreeMap;
 
 use fntrace_format::{HeapAction, HeapApi, HeapEvent, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::merge::{EventId, Happening};
+use super::merge::{EventId, TimedEvent};
 
-/// Some blocks.
+/// A number of blocks, and their total size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Amount {
     pub(super) bytes: u64,
@@ -37,7 +37,7 @@ struct Block {
     base: u64,
 }
 
-/// What came of one program's run.
+/// The figures of one program's run.
 #[derive(Default)]
 pub(super) struct Totals {
     pub(super) allocated: Amount,
@@ -47,13 +47,13 @@ pub(super) struct Totals {
     /// Calls whose outcome was not seen.
     pub(super) unknown: u64,
     /// Frees of blocks whose allocation was not seen.
-    pub(super) stray_frees: u64,
+    pub(super) unmatched_frees: u64,
     /// Blocks whose place was given out again, though no free was seen.
     pub(super) unseen_frees: u64,
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct LiveBlocks {
     pub(super) totals: Totals,
     /// The blocks from `malloc` out of which other allocators carve theirs. Only the pieces count.
     pub(super) arenas: FxHashSet<EventId>,
@@ -64,25 +64,25 @@ pub(super) struct Ledger {
     by_base: FxHashMap<u64, u64>,
     /// What each thread's last `realloc` was given.
     resizing: FxHashMap<TaskId, (u64, Block)>,
-    /// Each thread's stray frees since its last allocation. They count only if another follows,
+    /// Each thread's unmatched frees since its last allocation. They count only if another follows,
     /// because glibc passes a thread's cache to `free` when the thread ends.
-    last_strays: FxHashMap<TaskId, u64>,
+    last_unmatched: FxHashMap<TaskId, u64>,
     /// How many blocks had been allocated at the peak.
     peak_age: u64,
-    /// Those of them that were live then, and are no more.
+    /// The blocks that were live at the peak and have been freed since.
     freed_since_peak: Vec<EventId>,
 }
 
-impl Ledger {
-    pub(super) fn knowing(arenas: FxHashSet<EventId>) -> Self {
+impl LiveBlocks {
+    pub(super) fn with_arenas(arenas: FxHashSet<EventId>) -> Self {
         Self {
             arenas,
             ..Self::default()
         }
     }
 
-    /// An allocation that is not `followed` only counts: its free may be among what was dropped.
-    pub(super) fn take(&mut self, Happening { id, event, .. }: Happening, is_followed: bool) {
+    /// Unless it `is_followed`, an allocation is only counted: its free may be among the dropped events.
+    pub(super) fn take(&mut self, TimedEvent { id, event, .. }: TimedEvent, is_followed: bool) {
         match event.action {
             HeapAction::Allocated | HeapAction::Carved => self.allocate(id, event, is_followed),
             HeapAction::Freed | HeapAction::FreedWithin | HeapAction::Resizing => {
@@ -101,16 +101,16 @@ impl Ledger {
                     (None, _) => {
                         self.resizing.remove(&id.0);
                         if event.api == HeapApi::Malloc {
-                            *self.last_strays.entry(id.0).or_default() += 1;
+                            *self.last_unmatched.entry(id.0).or_default() += 1;
                         } else {
-                            self.totals.stray_frees += 1;
+                            self.totals.unmatched_frees += 1;
                         }
                     }
                 }
             }
             HeapAction::Kept => {
                 let kept = self.resizing.remove(&id.0);
-                if let Some((_, block)) = kept.filter(|it| it.0 == event.address) {
+                if let Some((_, block)) = kept.filter(|resized| resized.0 == event.address) {
                     self.insert(block);
                 }
             }
@@ -121,7 +121,7 @@ impl Ledger {
 
     fn allocate(&mut self, id: EventId, event: HeapEvent, is_followed: bool) {
         let HeapEvent { address, size, .. } = event;
-        self.totals.stray_frees += self.last_strays.remove(&id.0).unwrap_or(0);
+        self.totals.unmatched_frees += self.last_unmatched.remove(&id.0).unwrap_or(0);
         if self.arenas.contains(&id) {
             self.live_arenas.insert(address);
             return;
@@ -186,7 +186,7 @@ impl Ledger {
 
     /// A block that outlived a failed `realloc` may come twice.
     pub(super) fn at_peak(&self) -> impl Iterator<Item = EventId> {
-        let lasting = self.live.values().filter(|it| it.age < self.peak_age);
+        let lasting = self.live.values().filter(|block| block.age < self.peak_age);
         (lasting.map(|block| block.id)).chain(self.freed_since_peak.iter().copied())
     }
 }

@@ -5,7 +5,7 @@ use fntrace_format::{HeapAction, HeapEvent, TaskId, Weight};
 use super::Heap;
 use super::merge::EventId;
 use crate::measure::Blocks;
-use crate::weigher::{Event, WeighEvent, Weigher};
+use crate::weigher::{Event, WeighFn, Weigher};
 
 struct BlockWeigher<'a> {
     heap: &'a Heap,
@@ -29,7 +29,7 @@ impl Heap {
 }
 
 impl Weigher for BlockWeigher<'_> {
-    fn for_task(&self, task: TaskId) -> WeighEvent<'_> {
+    fn for_task(&self, task: TaskId) -> WeighFn<'_> {
         let mut numbers = 0..;
         Box::new(move |event, _| {
             let Event::Point(kind, payload) = event else {

@@ -11,16 +11,16 @@ use fntrace_format::{Nanos, TaskId, Trace};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use crate::horizon::horizon;
+use crate::horizon::complete_since;
 use crate::range::TimeRange;
 use merge::EventId;
-use runs::Fate;
-use summary::Line;
+use runs::RunEnd;
+use summary::RunTotals;
 
 /// What the whole of a trace says of its processes' heaps, whatever a view shows of it.
 #[derive(Default)]
 pub struct Heap {
-    lines: Vec<Line>,
+    lines: Vec<RunTotals>,
     pub(crate) doubts: Vec<String>,
     arenas: FxHashSet<EventId>,
     at_peak: FxHashSet<EventId>,
@@ -37,39 +37,47 @@ pub(crate) struct Counter {
 impl Counter {
     /// The samples in a range, and at its start the last one before.
     pub(crate) fn within(&self, range: TimeRange) -> Vec<(Nanos, u64)> {
-        let first = self.samples.partition_point(|it| it.0 <= range.start);
+        let first = self
+            .samples
+            .partition_point(|sample| sample.0 <= range.start);
         let samples = self.samples[first.saturating_sub(1)..].iter();
-        let shown = samples.take_while(|it| it.0 <= range.end);
-        shown.map(|it| (it.0.max(range.start), it.1)).collect()
+        let shown = samples.take_while(|sample| sample.0 <= range.end);
+        shown
+            .map(|sample| (sample.0.max(range.start), sample.1))
+            .collect()
     }
 }
 
 impl Heap {
     pub(crate) fn new(trace: &Trace) -> Self {
         let (mut heap, metadata) = (Self::default(), trace.metadata());
-        if metadata.session.as_ref().is_some_and(|it| !it.allocations) {
+        if metadata
+            .session
+            .as_ref()
+            .is_some_and(|session| !session.allocations)
+        {
             return heap;
         }
         let all = TimeRange::of_events(trace).unwrap_or(TimeRange::ALL);
-        let horizon = horizon(trace);
+        let complete_since = complete_since(trace);
         let length = all.end.0.saturating_sub(all.start.0);
 
         let processes = runs::processes(trace).into_par_iter();
-        let accounts = processes.map(|it| (it.read(trace, horizon, length), it));
+        let heaps = processes.map(|process| (process.read(trace, complete_since, length), process));
         let mut gaps = 0;
-        for (account, process) in accounts.collect::<Vec<_>>() {
-            gaps += account.gaps;
+        for (process_heap, process) in heaps.collect::<Vec<_>>() {
+            gaps += process_heap.gaps;
             heap.curves.push(Counter {
                 tasks: process.tasks,
-                samples: account.curve,
+                samples: process_heap.curve,
             });
-            for run in account.runs {
-                heap.arenas.extend(&run.ledger.arenas);
-                heap.at_peak.extend(run.ledger.at_peak());
-                if run.fate != Fate::Replaced {
-                    heap.leaked.extend(run.ledger.live());
+            for run in process_heap.runs {
+                heap.arenas.extend(&run.blocks.arenas);
+                heap.at_peak.extend(run.blocks.at_peak());
+                if run.end != RunEnd::Replaced {
+                    heap.leaked.extend(run.blocks.live());
                 }
-                heap.lines.extend(Line::of(run));
+                heap.lines.extend(RunTotals::of(run));
             }
         }
         heap.doubts = summary::doubts(metadata, &heap.lines, gaps);

@@ -1,12 +1,13 @@
-//! Divides a trace into runs of programs, each with a heap of its own, and keeps their ledgers.
+//! Divides a trace into runs of programs, each with a heap of its own, and follows their blocks.
 
 use std::collections::HashMap;
 
 use fntrace_format::{Nanos, Status, TaskId, Trace};
 
-use super::curve::Curve;
-use super::ledger::Ledger;
+use super::curve::LiveBytes;
+use super::ledger::LiveBlocks;
 use super::merge;
+use crate::names::file_name;
 
 pub(super) struct Process {
     pub(super) pid: u32,
@@ -17,12 +18,12 @@ pub(super) struct Process {
     is_forked: bool,
     /// When it started each further program, and that one's name.
     execs: Vec<(Nanos, String)>,
-    fate: Fate,
+    end: RunEnd,
 }
 
 /// How a run ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum RunEnd {
     Exited,
     Killed,
     Replaced,
@@ -31,18 +32,18 @@ pub(super) enum Fate {
 }
 
 /// The time that one process spent in one program.
-pub(super) struct Run {
+pub(super) struct ProgramRun {
     pub(super) pid: u32,
     pub(super) name: String,
     /// Whether it began with the blocks of its parent.
     pub(super) is_forked: bool,
-    pub(super) fate: Fate,
-    pub(super) ledger: Ledger,
+    pub(super) end: RunEnd,
+    pub(super) blocks: LiveBlocks,
 }
 
 /// What was read of a process.
-pub(super) struct Account {
-    pub(super) runs: Vec<Run>,
+pub(super) struct ProcessHeap {
+    pub(super) runs: Vec<ProgramRun>,
     pub(super) curve: Vec<(Nanos, u64)>,
     pub(super) gaps: u64,
 }
@@ -58,7 +59,7 @@ pub(super) fn processes(trace: &Trace) -> Vec<Process> {
             by_pid.remove(&task.pid);
         }
         let index = *by_pid.entry(task.pid).or_insert_with(|| {
-            let parent = task.parent.and_then(|it| by_task.get(&it));
+            let parent = task.parent.and_then(|parent| by_task.get(&parent));
             let name = parent.map(|&parent| processes[parent].name_at(task.started));
             processes.push(Process {
                 pid: task.pid,
@@ -66,7 +67,7 @@ pub(super) fn processes(trace: &Trace) -> Vec<Process> {
                 name: name.unwrap_or(&task.name).to_owned(),
                 is_forked: task.parent.is_some(),
                 execs: Vec::new(),
-                fate: Fate::Unknown,
+                end: RunEnd::Unknown,
             });
             processes.len() - 1
         });
@@ -74,18 +75,18 @@ pub(super) fn processes(trace: &Trace) -> Vec<Process> {
         let process = &mut processes[index];
         process.tasks.push(id);
         for (time, path) in metadata.execs.get(&id).into_iter().flatten() {
-            let name = path.rsplit('/').next().unwrap_or_default();
-            let place = process.execs.partition_point(|it| it.0 <= *time);
+            let name = file_name(path);
+            let place = process.execs.partition_point(|exec| exec.0 <= *time);
             process.execs.insert(place, (*time, name.to_owned()));
         }
     }
     for process in &mut processes {
         let ends = process.tasks.iter().map(|id| &metadata.tasks[id]);
-        let last = ends.max_by_key(|it| it.ended.unwrap_or(Nanos(u64::MAX)));
-        process.fate = match last.and_then(|it| it.status) {
-            Some(Status::Exited(_)) => Fate::Exited,
-            Some(Status::Signalled(_)) => Fate::Killed,
-            None => Fate::Unknown,
+        let last = ends.max_by_key(|thread| thread.ended.unwrap_or(Nanos(u64::MAX)));
+        process.end = match last.and_then(|thread| thread.status) {
+            Some(Status::Exited(_)) => RunEnd::Exited,
+            Some(Status::Signalled(_)) => RunEnd::Killed,
+            None => RunEnd::Unknown,
         };
     }
     processes
@@ -93,45 +94,49 @@ pub(super) fn processes(trace: &Trace) -> Vec<Process> {
 
 impl Process {
     fn name_at(&self, time: Nanos) -> &str {
-        let last = self.execs.iter().rfind(|it| it.0 <= time);
-        last.map_or(&self.name, |it| &it.1)
+        let last = self.execs.iter().rfind(|exec| exec.0 <= time);
+        last.map_or(&self.name, |exec| &exec.1)
     }
 
-    /// Blocks from before `horizon` are only counted. `length` is the trace's, in nanoseconds.
-    pub(super) fn read(&self, trace: &Trace, horizon: Nanos, length: u64) -> Account {
-        let names = std::iter::once(&self.name).chain(self.execs.iter().map(|it| &it.1));
-        let runs = names.enumerate().map(|(index, name)| Run {
+    /// Blocks from before `complete_since` are only counted. `length` is the trace's, in nanoseconds.
+    pub(super) fn read(&self, trace: &Trace, complete_since: Nanos, length: u64) -> ProcessHeap {
+        let names = std::iter::once(&self.name).chain(self.execs.iter().map(|exec| &exec.1));
+        let runs = names.enumerate().map(|(index, name)| ProgramRun {
             pid: self.pid,
             name: name.clone(),
             is_forked: self.is_forked && index == 0,
-            fate: match index == self.execs.len() {
-                true => self.fate,
-                false => Fate::Replaced,
+            end: match index == self.execs.len() {
+                true => self.end,
+                false => RunEnd::Replaced,
             },
-            ledger: Ledger::default(),
+            blocks: LiveBlocks::default(),
         });
-        let pass = |mut runs: Vec<Run>| {
-            let (mut curve, mut current) = (Curve::new(length), 0);
-            let gaps = merge::in_order(trace, &self.tasks, |it| {
-                while let Some(exec) = self.execs.get(current).filter(|exec| exec.0 <= it.time) {
+        let pass = |mut runs: Vec<ProgramRun>| {
+            let (mut curve, mut current) = (LiveBytes::new(length), 0);
+            let gaps = merge::in_order(trace, &self.tasks, |event| {
+                while let Some(exec) = self.execs.get(current).filter(|exec| exec.0 <= event.time) {
                     curve.add(exec.0, 0);
                     current += 1;
                 }
-                let ledger = &mut runs[current].ledger;
-                ledger.take(it, it.time >= horizon);
-                curve.add(it.time, ledger.totals.live.bytes);
+                let blocks = &mut runs[current].blocks;
+                blocks.take(event, event.time >= complete_since);
+                curve.add(event.time, blocks.totals.live.bytes);
             });
             let curve = curve.finish();
-            Account { runs, curve, gaps }
+            ProcessHeap { runs, curve, gaps }
         };
-        let mut account = pass(runs.collect());
-        if account.runs.iter().all(|run| run.ledger.arenas.is_empty()) {
-            return account;
+        let mut process_heap = pass(runs.collect());
+        if process_heap
+            .runs
+            .iter()
+            .all(|run| run.blocks.arenas.is_empty())
+        {
+            return process_heap;
         }
-        // An arena shows itself only with its first piece, and has counted by then.
-        for run in &mut account.runs {
-            run.ledger = Ledger::knowing(std::mem::take(&mut run.ledger.arenas));
+        // An arena is recognised only when its first piece is allocated, and has been counted by then.
+        for run in &mut process_heap.runs {
+            run.blocks = LiveBlocks::with_arenas(std::mem::take(&mut run.blocks.arenas));
         }
-        pass(account.runs)
+        pass(process_heap.runs)
     }
 }

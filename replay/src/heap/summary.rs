@@ -1,4 +1,4 @@
-//! The totals of each heap, and the reasons to doubt them.
+//! The totals of each heap, and the warnings that they may be wrong.
 
 use std::io::{self, Write};
 
@@ -6,25 +6,26 @@ use fntrace_format::{HeapEvent, Metadata};
 
 use super::Heap;
 use super::ledger::{Amount, Totals};
-use super::runs::{Fate, Run};
+use super::runs::{ProgramRun, RunEnd};
 use crate::escape::escape;
 
-/// A run that called an allocator.
-pub(super) struct Line {
+/// The totals of a run that called an allocator.
+pub(super) struct RunTotals {
     title: String,
     is_forked: bool,
-    fate: Fate,
+    end: RunEnd,
     totals: Totals,
 }
 
-impl Line {
-    pub(super) fn of(run: Run) -> Option<Self> {
-        let totals = run.ledger.totals;
-        let calls = totals.allocated.blocks + totals.failures + totals.unknown + totals.stray_frees;
+impl RunTotals {
+    pub(super) fn of(run: ProgramRun) -> Option<Self> {
+        let totals = run.blocks.totals;
+        let calls =
+            totals.allocated.blocks + totals.failures + totals.unknown + totals.unmatched_frees;
         (calls > 0).then(|| Self {
             title: format!("{} [{}]", escape(&run.name), run.pid),
             is_forked: run.is_forked,
-            fate: run.fate,
+            end: run.end,
             totals,
         })
     }
@@ -39,11 +40,11 @@ impl Heap {
     pub fn write_totals(&self, out: &mut dyn Write) -> io::Result<()> {
         for line in &self.lines {
             let (totals, title) = (&line.totals, &line.title);
-            let end = match line.fate {
-                Fate::Exited => "never freed",
-                Fate::Killed => "live when killed",
-                Fate::Replaced => "live at exec",
-                Fate::Unknown => "live at the end",
+            let end = match line.end {
+                RunEnd::Exited => "never freed",
+                RunEnd::Killed => "live when killed",
+                RunEnd::Replaced => "live at exec",
+                RunEnd::Unknown => "live at the end",
             };
             writeln!(out, "# heap of {title}")?;
             for (label, Amount { bytes, blocks }) in [
@@ -64,14 +65,17 @@ impl Heap {
     }
 }
 
-pub(super) fn doubts(metadata: &Metadata, lines: &[Line], gaps: u64) -> Vec<String> {
-    let notices = (metadata.notices.iter()).filter(|it| it.starts_with(HeapEvent::NOTICE));
-    let firsts = notices.filter_map(|it| it.lines().next());
-    let mut doubts = Vec::from_iter(firsts.map(|it| escape(it).into_owned()));
+pub(super) fn doubts(metadata: &Metadata, lines: &[RunTotals], gaps: u64) -> Vec<String> {
+    let notices = (metadata.notices.iter()).filter(|notice| notice.starts_with(HeapEvent::NOTICE));
+    let firsts = notices.filter_map(|notice| notice.lines().next());
+    let mut doubts = Vec::from_iter(firsts.map(|notice| escape(notice).into_owned()));
     let mut doubt = |holds: bool, text: &str| doubts.extend(holds.then(|| text.to_owned()));
-    let sum = |of: fn(&Line) -> u64| lines.iter().map(of).sum::<u64>();
+    let sum = |of: fn(&RunTotals) -> u64| lines.iter().map(of).sum::<u64>();
 
-    let was_attached = metadata.session.as_ref().is_some_and(|it| it.attached);
+    let was_attached = metadata
+        .session
+        .as_ref()
+        .is_some_and(|session| session.attached);
     doubt(
         was_attached,
         "blocks from before the attach are unknown, and count in neither the peak nor the leaks",
@@ -81,36 +85,36 @@ pub(super) fn doubts(metadata: &Metadata, lines: &[Line], gaps: u64) -> Vec<Stri
         "only the latest events were kept: earlier blocks count in neither the peak nor the leaks",
     );
     doubt(
-        lines.iter().any(|it| it.fate == Fate::Unknown),
+        lines.iter().any(|line| line.end == RunEnd::Unknown),
         "the trace ends before the program does, so what counts as leaked may yet have been freed",
     );
     doubt(
         gaps > 0,
         "events were lost: allocations may be missing, and blocks that were freed may count as leaked",
     );
-    let unknown = sum(|it| it.totals.unknown);
+    let unknown = sum(|line| line.totals.unknown);
     let calls = counted(unknown, "call");
     doubt(
         unknown > 0,
         &format!("the outcome of {calls} of an allocator was not seen; replay marks the gaps"),
     );
     let is_whole = !was_attached && metadata.dropped.is_none();
-    let strays = sum(|it| {
-        if it.is_forked {
+    let unmatched = sum(|line| {
+        if line.is_forked {
             0
         } else {
-            it.totals.stray_frees
+            line.totals.unmatched_frees
         }
     });
     let cause = "part of the allocator may be inlined";
     doubt(
-        is_whole && strays > 0,
+        is_whole && unmatched > 0,
         &format!(
             "{} matched no allocation: {cause}, or the program frees twice",
-            counted(strays, "free")
+            counted(unmatched, "free")
         ),
     );
-    let unseen = sum(|it| it.totals.unseen_frees);
+    let unseen = sum(|line| line.totals.unseen_frees);
     doubt(
         unseen > 0,
         &format!(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fntrace_format::{Ending, Nanos, Reopened, Sink, SiteId, Stall, Trace};
+use fntrace_format::{Nanos, Sink, SiteId, Trace};
 use fntrace_values::Role;
 use rayon::prelude::*;
 
@@ -40,8 +40,6 @@ struct Reader<'a> {
 }
 
 impl Sink<Nanos> for Reader<'_> {
-    fn enter(&mut self, _: SiteId, _: Nanos) {}
-
     fn enter_with(&mut self, site: SiteId, time: Nanos, bytes: &[u8]) {
         let (Some(Role::Dealloc), &[start, size]) = (self.roles.of(site), bytes.as_chunks().0)
         else {
@@ -53,12 +51,4 @@ impl Sink<Nanos> for Reader<'_> {
             self.freed.entry(key).or_insert(time);
         }
     }
-
-    fn reopen(&mut self, _: SiteId, _: Nanos, _: Reopened) {}
-
-    fn exit(&mut self, _: Ending, _: Nanos) {}
-
-    fn stall(&mut self, _: Nanos, _: Nanos, _: Stall) {}
-
-    fn gap(&mut self, _: Nanos) {}
 }

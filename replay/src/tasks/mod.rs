@@ -23,7 +23,7 @@ use stacks::{FutureId, Stack};
 pub struct AsyncTasks {
     tasks: Vec<AsyncTask>,
     has_gaps: bool,
-    /// How many are [`Fate::Unknown`] because their drops may be inlined.
+    /// How many are [`TaskState::Unknown`] because their drops may be inlined.
     parked_or_dropped: usize,
     /// Why the trace begins later than the program, if it does.
     late_start: Option<&'static str>,
@@ -39,7 +39,7 @@ struct AsyncTask {
     /// There is at least one.
     polls: Vec<Poll>,
     end: Nanos,
-    fate: Fate,
+    state: TaskState,
 }
 
 /// One poll, and the wait after it.
@@ -67,7 +67,7 @@ enum Actor {
 
 /// How a task ended, or where it was when the trace did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fate {
+enum TaskState {
     Finished,
     Panicked,
     Dropped,
@@ -80,7 +80,7 @@ enum Fate {
     Running,
 }
 
-impl Fate {
+impl TaskState {
     fn may_go_on(self) -> bool {
         matches!(self, Self::Unknown | Self::Parked | Self::Running)
     }
@@ -109,7 +109,9 @@ impl AsyncTasks {
         join::join(
             trace,
             &roles,
-            threads.map(|it| steps::read(trace, &roles, it)).collect(),
+            threads
+                .map(|thread| steps::read(trace, &roles, thread))
+                .collect(),
         )
     }
 
@@ -146,7 +148,7 @@ impl AsyncTasks {
         let count = self.tasks.len();
         let unknown = numbers
             .iter()
-            .filter(|&&it| !(1..=count).contains(&(it as usize)));
+            .filter(|&&number| !(1..=count).contains(&(number as usize)));
         unknown.map(|&number| no_such_task(number, count)).collect()
     }
 }
@@ -161,7 +163,10 @@ pub(crate) fn no_such_task(number: u32, count: usize) -> String {
 impl AsyncTask {
     /// Each wait, as the poll before it, its stack and its end.
     fn waits(&self) -> impl Iterator<Item = (&Poll, &Stack, Nanos)> {
-        let ends = self.polls[1..].iter().map(|it| it.start).chain([self.end]);
+        let ends = self.polls[1..]
+            .iter()
+            .map(|poll| poll.start)
+            .chain([self.end]);
         let pairs = self.polls.iter().zip(ends);
         pairs.filter_map(|(poll, end)| Some((poll, poll.parked.as_ref()?, end)))
     }

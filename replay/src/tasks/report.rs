@@ -9,7 +9,7 @@ use fntrace_format::Metadata;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stacks::{self, Level};
-use super::{Actor, AsyncTask, AsyncTasks, Fate};
+use super::{Actor, AsyncTask, AsyncTasks, TaskState};
 use crate::escape::escape;
 use crate::fields::{FieldError, in_words, parse_words};
 use crate::measure::Unit;
@@ -289,7 +289,7 @@ impl<'a> AsyncReport<'a> {
         table.column("threads", |row| {
             FxHashSet::from_iter(row.task.polls.iter().map(|poll| poll.thread)).len() as u64
         });
-        (table.column("state", |row| row.task.fate.text().to_owned())).title("State");
+        (table.column("state", |row| row.task.state.text().to_owned())).title("State");
         // The text has the number beside the name, and not first.
         if format == Format::Text {
             table.column("task_number", |row| row.number).title("Task");
@@ -331,32 +331,35 @@ impl<'a> AsyncReport<'a> {
     /// Where a task that did not come to its end last waited.
     fn last_stack(&self, task: &AsyncTask) -> Vec<StackLine> {
         let is_cut = matches!(
-            task.fate,
-            Fate::Dropped | Fate::Gone | Fate::Parked | Fate::Unknown
+            task.state,
+            TaskState::Dropped | TaskState::Gone | TaskState::Parked | TaskState::Unknown
         );
         let last = task.polls.last().filter(|_| is_cut);
         let stack = last.and_then(|poll| poll.parked.as_ref());
         let branches = stack.map(|stack| stacks::branches(self.metadata, task.future, stack));
-        self.lines(&stacks::trunk(&branches.unwrap_or_default()))
+        self.lines(&stacks::common_path(&branches.unwrap_or_default()))
     }
 
     /// Text with a row for each async fn, which sums up the tasks that ran it.
     fn write_async_fns(&self, out: &mut Output) -> io::Result<()> {
-        let mut by_name: BTreeMap<String, (Times, BTreeMap<Fate, u64>)> = BTreeMap::new();
+        let mut by_name: BTreeMap<String, (Times, BTreeMap<TaskState, u64>)> = BTreeMap::new();
         for &(_, task) in &self.tasks {
             let (times, fates) = by_name.entry(self.name(task)).or_default();
             *times = times.add(task);
-            *fates.entry(task.fate).or_default() += 1;
+            *fates.entry(task.state).or_default() += 1;
         }
         let mut rows = Vec::from_iter(by_name);
         rows.sort_by_key(|(_, (times, _))| Reverse(times.wall()));
-        let mut table = Table::<(String, (Times, BTreeMap<Fate, u64>))>::new();
+        let mut table = Table::<(String, (Times, BTreeMap<TaskState, u64>))>::new();
         Times::add_columns(&mut table, |(_, (times, _))| *times);
         (table.column("tasks", |(_, (_, fates))| fates.values().sum::<u64>())).title("Tasks");
         table.describe("Async fn", |(name, (times, fates))| {
             let mut line = name.clone();
-            for (fate, count) in fates.iter().filter(|&(&fate, _)| fate != Fate::Finished) {
-                line += &format!(", {count} {}", fate.text());
+            for (state, count) in fates
+                .iter()
+                .filter(|&(&state, _)| state != TaskState::Finished)
+            {
+                line += &format!(", {count} {}", state.text());
             }
             if times.partial > 0 {
                 line += &format!(", {} partial", times.partial);
@@ -372,9 +375,9 @@ impl<'a> AsyncReport<'a> {
         for &(number, task) in &self.tasks {
             let mut waits = task.waits().peekable();
             while let Some((poll, stack, end)) = waits.next() {
-                let (time, fate) = (
+                let (time, state) = (
                     end.0 - poll.end.0,
-                    waits.peek().is_none().then_some(task.fate),
+                    waits.peek().is_none().then_some(task.state),
                 );
                 let woken = poll
                     .woken
@@ -388,8 +391,8 @@ impl<'a> AsyncReport<'a> {
                         most: time,
                         count: 1,
                         delay: end.0 - woken.0,
-                        dropped: (fate == Some(Fate::Dropped)).into(),
-                        parked: (fate == Some(Fate::Parked)).into(),
+                        dropped: (state == Some(TaskState::Dropped)).into(),
+                        parked: (state == Some(TaskState::Parked)).into(),
                         partial: task.is_partial.into(),
                         wakers: waker.into_iter().collect(),
                     });

@@ -1,4 +1,4 @@
-//! Await stacks, and their names and lines.
+//! Await stacks: the futures that a parked task waits through, with their names and lines.
 
 use std::sync::Arc;
 
@@ -54,7 +54,10 @@ pub(super) fn source(line: Option<&(String, u32)>) -> Option<Source> {
 }
 
 pub(super) fn name(metadata: &Metadata, future: FutureId) -> &str {
-    metadata.futures.get(&future).map_or("?", |it| &it.name)
+    metadata
+        .futures
+        .get(&future)
+        .map_or("?", |found| &found.name)
 }
 
 /// Each way from a task's future to something that it waits for, outermost first. There are several
@@ -67,19 +70,22 @@ pub(super) fn branches(metadata: &Metadata, root: FutureId, stack: &[Node]) -> V
     // The level of each node on the path, and where in the path it begins.
     let mut open: Vec<(u8, usize)> = Vec::new();
     for (index, node) in stack.iter().enumerate() {
-        while let Some((_, start)) = open.pop_if(|it| it.0 >= node.level) {
+        while let Some((_, start)) = open.pop_if(|(level, _)| *level >= node.level) {
             path.truncate(start);
         }
         open.push((node.level, path.len()));
-        let awaits = metadata.futures.get(&node.future).map(|it| &it.awaits);
-        let place = (awaits.into_iter().flatten()).find(|it| it.state == node.state);
+        let awaits = metadata
+            .futures
+            .get(&node.future)
+            .map(|future| &future.awaits);
+        let place = (awaits.into_iter().flatten()).find(|place| place.state == node.state);
         path.push(Level {
-            line: place.and_then(|it| it.source.clone()),
+            line: place.and_then(|place| place.source.clone()),
             ..Level::named(name(metadata, node.future))
         });
         let is_leaf = (stack.get(index + 1)).is_none_or(|next| next.level <= node.level);
-        if is_leaf || place.is_some_and(|it| !it.is_direct) {
-            path.push(Level::named(place.map_or("?", |it| &it.awaited)));
+        if is_leaf || place.is_some_and(|place| !place.is_direct) {
+            path.push(Level::named(place.map_or("?", |place| &place.awaited)));
         }
         // An async fn that is awaited waits for something itself, so the stack was cut.
         if is_leaf && place.is_some_and(Await::is_of_async_body) {
@@ -93,20 +99,20 @@ pub(super) fn branches(metadata: &Metadata, root: FutureId, stack: &[Node]) -> V
 }
 
 /// What all branches share, and then one level that names them.
-pub(super) fn trunk(branches: &[Vec<Level>]) -> Vec<Level> {
+pub(super) fn common_path(branches: &[Vec<Level>]) -> Vec<Level> {
     let Some((first, others)) = branches.split_first() else {
         return Vec::new();
     };
     let shared = |other: &Vec<Level>| first.iter().zip(other).take_while(|(a, b)| a == b).count();
     let length = others.iter().map(shared).min().unwrap_or(first.len());
-    let mut trunk = first[..length].to_vec();
+    let mut common_path = first[..length].to_vec();
     let names = Vec::from_iter(
         branches
             .iter()
-            .filter_map(|it| Some(&*it.get(length)?.name)),
+            .filter_map(|branch| Some(&*branch.get(length)?.name)),
     );
     if !names.is_empty() {
-        trunk.push(Level::named(&names.join(" | ")));
+        common_path.push(Level::named(&names.join(" | ")));
     }
-    trunk
+    common_path
 }

@@ -1,4 +1,4 @@
-//! What one thread did with futures.
+//! Reads what one thread did with futures: its polls, drops, wake-ups and spawns.
 //!
 //! A poll within another is a part of it, unless an executor runs it or it has a waker of its own.
 
@@ -20,7 +20,7 @@ pub(super) struct Roles(FxHashMap<SiteId, (Role, u32)>);
 impl Roles {
     pub(super) fn new(metadata: &Metadata) -> Self {
         let sites = metadata.sites.values();
-        let roles = sites.filter_map(|it| Some((it.id, *metadata.roles.get(&it.function)?)));
+        let roles = sites.filter_map(|site| Some((site.id, *metadata.roles.get(&site.function)?)));
         Self(roles.collect())
     }
 
@@ -35,7 +35,7 @@ impl Roles {
 
 pub(super) struct Thread {
     pub(super) id: TaskId,
-    pub(super) polls: Vec<Polled>,
+    pub(super) polls: Vec<ThreadPoll>,
     /// In order of time, each with the poll that it lies in.
     pub(super) steps: Vec<(Nanos, Option<usize>, Step)>,
     pub(super) has_gaps: bool,
@@ -60,19 +60,19 @@ pub(super) enum Step {
 }
 
 /// A poll of a task.
-pub(super) struct Polled {
+pub(super) struct ThreadPoll {
     pub(super) address: u64,
     pub(super) future: FutureId,
     /// Empty at a first poll.
     pub(super) before: Stack,
-    pub(super) after: After,
+    pub(super) after: PollOutcome,
     /// What may be its waker's data, or 0.
     pub(super) wakers: [u64; 3],
     pub(super) events: Range<u64>,
     pub(super) stalled: u64,
 }
 
-pub(super) enum After {
+pub(super) enum PollOutcome {
     Parked(Stack),
     Finished,
     Panicked,
@@ -81,7 +81,7 @@ pub(super) enum After {
 }
 
 /// An open frame that has a role.
-struct Open {
+struct OpenFrame {
     depth: usize,
     role: Role,
     table: u32,
@@ -98,7 +98,7 @@ struct Reader<'a> {
     thread: Thread,
     events: u64,
     depth: usize,
-    open: Vec<Open>,
+    open: Vec<OpenFrame>,
     /// The open polls of tasks, each with its waker if that is sure.
     within: Vec<(usize, Option<u64>)>,
     /// The depth of the outermost open poll whose entry is not in the trace, as after an attach.
@@ -134,7 +134,7 @@ pub(super) fn read(trace: &Trace, roles: &Roles, id: TaskId) -> Thread {
 
 impl Reader<'_> {
     fn step(&mut self, time: Nanos, step: Step) -> usize {
-        let within = self.within.last().map(|it| it.0);
+        let within = self.within.last().map(|poll| poll.0);
         self.thread.steps.push((time, within, step));
         self.thread.steps.len() - 1
     }
@@ -173,12 +173,16 @@ impl Reader<'_> {
     /// Gives the poll's index if it is a task's.
     fn begin(&mut self, role: Role, table: u32, time: Nanos, bytes: &[u8]) -> Option<usize> {
         let (pointer, marks) = Mark::all(bytes);
-        let Some(root) = Mark::all(bytes).1.next().filter(|it| it.id < Mark::WAKER) else {
+        let Some(root) = Mark::all(bytes)
+            .1
+            .next()
+            .filter(|mark| mark.id < Mark::WAKER)
+        else {
             self.unseen.get_or_insert(self.depth);
             return None;
         };
-        let waker = marks.last().filter(|it| it.id == Mark::WAKER);
-        let waker = waker.map(|it| it.address);
+        let waker = marks.last().filter(|mark| mark.id == Mark::WAKER);
+        let waker = waker.map(|mark| mark.address);
         let is_run = matches!(role, Role::Run { .. });
         let sure = waker.filter(|_| {
             matches!(
@@ -201,11 +205,11 @@ impl Reader<'_> {
             return None;
         }
         let (index, before) = (self.thread.polls.len(), self.stack(table, bytes, false));
-        self.thread.polls.push(Polled {
+        self.thread.polls.push(ThreadPoll {
             address: root.address,
             future: (table, root.id),
             before,
-            after: After::Unknown,
+            after: PollOutcome::Unknown,
             wakers: [waker.unwrap_or(0), if is_run { pointer } else { 0 }, 0],
             events: self.events..u64::MAX,
             stalled: 0,
@@ -215,7 +219,7 @@ impl Reader<'_> {
         Some(index)
     }
 
-    fn cancel(&mut self, open: &Open, time: Nanos, bytes: &[u8]) {
+    fn cancel(&mut self, open: &OpenFrame, time: Nanos, bytes: &[u8]) {
         if Mark::all(bytes).0 != open.pointer {
             return;
         }
@@ -236,22 +240,28 @@ impl Reader<'_> {
         }
     }
 
-    fn after(&mut self, open: &Open, index: usize, ending: Ending, bytes: &[u8]) -> After {
+    fn after(
+        &mut self,
+        open: &OpenFrame,
+        index: usize,
+        ending: Ending,
+        bytes: &[u8],
+    ) -> PollOutcome {
         let (pointer, mut marks) = Mark::all(bytes);
         if ending == Ending::Unwound {
-            return After::Panicked;
+            return PollOutcome::Panicked;
         } else if ending != Ending::Returned || pointer != open.pointer {
-            return After::Unknown;
+            return PollOutcome::Unknown;
         }
         let poll = &self.thread.polls[index];
-        let is_root = |it: &Mark| (it.address, it.id) == (poll.address, poll.future.1);
-        match marks.next().filter(is_root).map(|it| it.state) {
-            Some(Mark::UNRESUMED) => After::Unknown,
-            Some(Mark::RETURNED) => After::Finished,
-            Some(Mark::PANICKED) => After::Panicked,
-            Some(_) => After::Parked(self.stack(open.table, bytes, true)),
-            None if open.role == (Role::Run { lets_go: true }) => After::Gone,
-            None => After::Finished,
+        let is_root = |mark: &Mark| (mark.address, mark.id) == (poll.address, poll.future.1);
+        match marks.next().filter(is_root).map(|mark| mark.state) {
+            Some(Mark::UNRESUMED) => PollOutcome::Unknown,
+            Some(Mark::RETURNED) => PollOutcome::Finished,
+            Some(Mark::PANICKED) => PollOutcome::Panicked,
+            Some(_) => PollOutcome::Parked(self.stack(open.table, bytes, true)),
+            None if open.role == (Role::Run { lets_go: true }) => PollOutcome::Gone,
+            None => PollOutcome::Finished,
         }
     }
 }
@@ -293,7 +303,7 @@ impl Sink<Nanos> for Reader<'_> {
                 return;
             }
             Role::Spawn { future } => {
-                let outer = self.open.last().map(|it| it.role);
+                let outer = self.open.last().map(|open| open.role);
                 let step = Step::Spawn {
                     future: (table, future),
                     result: 0,
@@ -302,7 +312,7 @@ impl Sink<Nanos> for Reader<'_> {
                 Some(self.step(time, step))
             }
         };
-        self.open.push(Open {
+        self.open.push(OpenFrame {
             depth: self.depth,
             role,
             table,
@@ -326,7 +336,10 @@ impl Sink<Nanos> for Reader<'_> {
 
     fn exit_with(&mut self, ending: Ending, time: Nanos, bytes: &[u8]) {
         self.unseen.take_if(|depth| *depth == self.depth);
-        let (number, open) = (self.events, self.open.pop_if(|it| it.depth == self.depth));
+        let (number, open) = (
+            self.events,
+            self.open.pop_if(|open| open.depth == self.depth),
+        );
         (self.events, self.depth) = (self.events + 1, self.depth.saturating_sub(1));
         let Some(open) = open else { return };
         match (open.role, open.index) {

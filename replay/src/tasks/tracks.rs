@@ -12,7 +12,8 @@ use fntrace_format::{
 use rustc_hash::FxHashMap;
 
 use super::stacks::{self, FutureId, Stack};
-use super::{Actor, AsyncTask, AsyncTasks, Fate};
+use super::{Actor, AsyncTask, AsyncTasks, TaskState};
+use crate::names::file_name;
 
 /// Enough for some ten million events. Any more go to a temporary file.
 const MEMORY_FOR_EVENTS: usize = 32 << 20;
@@ -58,7 +59,7 @@ pub fn as_threads(trace: &mut Trace, tasks: &AsyncTasks) -> io::Result<Trace> {
     Ok(builder.finish(metadata))
 }
 
-/// Gives the functions and sites that it has made up.
+/// Gives the functions and sites that it has added for tasks, polls and awaits.
 fn sort_by_task(
     trace: &Trace,
     tasks: &AsyncTasks,
@@ -73,15 +74,15 @@ fn sort_by_task(
         }
     }
     edges.sort();
-    let mut tracks = Tracks {
-        frames: Frames::new(trace.metadata()),
+    let mut tracks = TaskEncoders {
+        frames: TaskFrames::new(trace.metadata()),
         all: tasks,
         encoders: FxHashMap::default(),
     };
-    let mut threads: FxHashMap<TaskId, Cursor> = FxHashMap::default();
+    let mut threads: FxHashMap<TaskId, ThreadCursor> = FxHashMap::default();
     for (_, index, number, is_end) in edges {
         let poll = &tasks.tasks[index].polls[number];
-        let cursor = threads.entry(poll.thread).or_insert_with(|| Cursor {
+        let cursor = threads.entry(poll.thread).or_insert_with(|| ThreadCursor {
             events: trace.events(poll.thread),
             read: 0,
             polls: Vec::new(),
@@ -89,7 +90,7 @@ fn sort_by_task(
         let until = [poll.events.start, poll.events.end][usize::from(is_end)];
         cursor.copy(until, &mut tracks, builder)?;
         if is_end {
-            cursor.polls.retain(|it| it.0 != index);
+            cursor.polls.retain(|open| open.0 != index);
             tracks.end(index, number, builder)?;
         } else {
             cursor.polls.push((index, poll.end));
@@ -100,17 +101,22 @@ fn sort_by_task(
 }
 
 /// Reads a thread, and gives its events to the task that it is polling.
-struct Cursor<'a> {
+struct ThreadCursor<'a> {
     events: TaskEvents<'a>,
     read: u64,
     /// The open polls, as their tasks and their ends.
     polls: Vec<(usize, Nanos)>,
 }
 
-impl Cursor<'_> {
-    fn copy(&mut self, until: u64, to: &mut Tracks, builder: &mut TraceBuilder) -> io::Result<()> {
+impl ThreadCursor<'_> {
+    fn copy(
+        &mut self,
+        until: u64,
+        to: &mut TaskEncoders,
+        builder: &mut TraceBuilder,
+    ) -> io::Result<()> {
         let (task, end) = self.polls.last().copied().unzip();
-        let mut copier = Copier {
+        let mut copier = PollCopier {
             encoder: task.and_then(|task| to.encoders.get_mut(&task)),
             end: end.unwrap_or_default(),
             read: &mut self.read,
@@ -118,7 +124,7 @@ impl Cursor<'_> {
         while let Some(left @ 1..) = until.checked_sub(*copier.read)
             && self.events.feed(&mut copier, left.min(1 << 12) as usize)
         {
-            if let Some(encoder) = copier.encoder.as_mut().filter(|it| it.is_full()) {
+            if let Some(encoder) = copier.encoder.as_mut().filter(|encoder| encoder.is_full()) {
                 builder.add_chunk(encoder)?;
             }
         }
@@ -126,7 +132,7 @@ impl Cursor<'_> {
     }
 }
 
-struct Copier<'a> {
+struct PollCopier<'a> {
     encoder: Option<&'a mut ChunkEncoder>,
     end: Nanos,
     read: &'a mut u64,
@@ -135,7 +141,7 @@ struct Copier<'a> {
 /// The frames of a task and of its poll.
 const OWN_FRAMES: usize = 2;
 
-impl Copier<'_> {
+impl PollCopier<'_> {
     fn pass(&mut self, time: Nanos, event: impl FnOnce(&mut ChunkEncoder, Ticks)) {
         *self.read += 1;
         if let Some(encoder) = self.encoder.as_mut().filter(|_| time <= self.end) {
@@ -144,7 +150,7 @@ impl Copier<'_> {
     }
 }
 
-impl Sink<Nanos> for Copier<'_> {
+impl Sink<Nanos> for PollCopier<'_> {
     fn enter(&mut self, site: SiteId, time: Nanos) {
         self.pass(time, |to, time| to.enter(site, time));
     }
@@ -178,7 +184,7 @@ impl Sink<Nanos> for Copier<'_> {
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
-        // These make sense only with their like from outside the polls.
+        // These must be matched with frees and waits from outside the polls, which are left out.
         let is_paired = [PointKind::Heap, PointKind::Waking].contains(&kind);
         self.pass(time, |to, time| {
             if !is_paired {
@@ -188,14 +194,14 @@ impl Sink<Nanos> for Copier<'_> {
     }
 }
 
-struct Tracks<'a> {
-    frames: Frames<'a>,
+struct TaskEncoders<'a> {
+    frames: TaskFrames<'a>,
     all: &'a AsyncTasks,
-    /// Of the tasks that have begun and not ended.
+    /// By index, for the tasks that have begun and not ended.
     encoders: FxHashMap<usize, ChunkEncoder>,
 }
 
-impl Tracks<'_> {
+impl TaskEncoders<'_> {
     fn begin(&mut self, index: usize, number: usize) {
         let task = &self.all.tasks[index];
         let time = Ticks(task.polls[number].start.0);
@@ -232,15 +238,15 @@ impl Tracks<'_> {
         let Some(encoder) = self.encoders.get_mut(&index) else {
             return Ok(());
         };
-        let (time, until) = (Ticks(poll.end.0), next.map_or(task.end, |it| it.start));
-        let ending = match task.fate {
+        let (time, until) = (Ticks(poll.end.0), next.map_or(task.end, |poll| poll.start));
+        let ending = match task.state {
             _ if next.is_some() => Some(Ending::Returned),
-            Fate::Finished | Fate::Dropped => Some(Ending::Returned),
-            Fate::Panicked => Some(Ending::Unwound),
-            Fate::Gone | Fate::Unknown => Some(Ending::Estimated),
-            Fate::Parked | Fate::Running => None,
+            TaskState::Finished | TaskState::Dropped => Some(Ending::Returned),
+            TaskState::Panicked => Some(Ending::Unwound),
+            TaskState::Gone | TaskState::Unknown => Some(Ending::Estimated),
+            TaskState::Parked | TaskState::Running => None,
         };
-        if next.is_some() || task.fate != Fate::Running {
+        if next.is_some() || task.state != TaskState::Running {
             close_to(encoder, OWN_FRAMES, Ending::Estimated, time);
             let has_panicked = ending == Some(Ending::Unwound);
             let own = ending.filter(|_| has_panicked);
@@ -260,7 +266,7 @@ impl Tracks<'_> {
             }
         }
         if next.is_none() {
-            if task.fate == Fate::Dropped {
+            if task.state == TaskState::Dropped {
                 encoder.point(
                     PointKind::AsyncNote,
                     Ticks(until.0),
@@ -285,17 +291,17 @@ fn close_to(encoder: &mut ChunkEncoder, depth: usize, ending: Ending, time: Tick
     }
 }
 
-/// Makes up a function and a site for each kind of frame.
-struct Frames<'a> {
+/// Adds a function and a site for each type of task, for polls, and for each await.
+struct TaskFrames<'a> {
     metadata: &'a Metadata,
     added: Vec<(Function, Site)>,
     sites: FxHashMap<(String, Option<Source>), SiteId>,
     stacks: FxHashMap<(FutureId, Stack), Vec<SiteId>>,
 }
 
-impl<'a> Frames<'a> {
+impl<'a> TaskFrames<'a> {
     fn new(metadata: &'a Metadata) -> Self {
-        Frames {
+        TaskFrames {
             metadata,
             added: Vec::new(),
             sites: FxHashMap::default(),
@@ -309,13 +315,13 @@ impl<'a> Frames<'a> {
             let after =
                 |last: Option<u32>| last.unwrap_or(0).wrapping_add(1 + self.added.len() as u32);
             let function = Function {
-                id: FunctionId(after(self.metadata.functions.keys().last().map(|it| it.0))),
+                id: FunctionId(after(self.metadata.functions.keys().last().map(|id| id.0))),
                 kind,
                 name: name.clone(),
                 source: source.clone(),
                 ..Function::default()
             };
-            let id = SiteId(after(self.metadata.sites.keys().last().map(|it| it.0)));
+            let id = SiteId(after(self.metadata.sites.keys().last().map(|id| id.0)));
             let site = Site {
                 id,
                 function: function.id,
@@ -328,7 +334,7 @@ impl<'a> Frames<'a> {
 
     fn root(&mut self, future: FutureId) -> SiteId {
         let line = self.metadata.futures.get(&future);
-        let source = stacks::source(line.and_then(|it| it.source.as_ref()));
+        let source = stacks::source(line.and_then(|future| future.source.as_ref()));
         self.site(
             FrameKind::AsyncTask,
             stacks::name(self.metadata, future).into(),
@@ -340,12 +346,12 @@ impl<'a> Frames<'a> {
     fn awaits(&mut self, root: FutureId, stack: &Stack) -> &[SiteId] {
         let key = (root, stack.clone());
         if !self.stacks.contains_key(&key) {
-            let trunk = stacks::trunk(&stacks::branches(self.metadata, root, stack));
-            let pairs = trunk.iter().zip(trunk.iter().skip(1));
+            let common_path = stacks::common_path(&stacks::branches(self.metadata, root, stack));
+            let pairs = common_path.iter().zip(common_path.iter().skip(1));
             let sites = pairs.map(|(outer, inner)| {
                 let mut name = format!("await {}", inner.name);
                 if let Some((file, line)) = &outer.line {
-                    name += &format!(" at {}:{line}", file.rsplit('/').next().unwrap_or(file));
+                    name += &format!(" at {}:{line}", file_name(file));
                 }
                 self.site(FrameKind::Await, name, outer.source())
             });

@@ -2,20 +2,18 @@
 
 use std::collections::HashMap;
 
-use fntrace_format::{
-    Ending, KernelPlace, Nanos, PointKind, Reopened, Sink, SiteId, Stall, TaskId, Wait,
-};
+use fntrace_format::{Ending, KernelPlace, Nanos, PointKind, Reopened, Sink, SiteId, TaskId, Wait};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::horizon::horizon;
+use crate::horizon::complete_since;
 use crate::view::View;
 
 /// A thread can be woken while it is still on its way off the processor.
-const EARLIEST: u64 = 50_000;
+const MAX_EARLY_WAKEUP: u64 = 50_000;
 
 /// A blocked wait of a trace that was recorded with wakers.
-pub(crate) struct Handoff {
+pub(crate) struct BlockedWait {
     pub(crate) start: Nanos,
     pub(crate) end: Nanos,
     /// `None` if the wait's start is not in the trace.
@@ -30,25 +28,25 @@ pub(crate) struct Waker {
     pub(crate) task: TaskId,
     pub(crate) time: Nanos,
     pub(crate) kernel_stack: u32,
-    /// A place among its task's stacks.
+    /// An index into its thread's stacks.
     pub(crate) stack: u32,
 }
 
-impl Handoff {
-    /// From being ready to running, in nanoseconds.
+impl BlockedWait {
+    /// The nanoseconds from being woken to running.
     pub(crate) fn delay(&self) -> Option<u64> {
         Some(self.end.0 - self.waker?.time.max(self.start).0)
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Handoffs {
+pub(crate) struct Wakeups {
     /// In order of time.
-    pub(crate) waits: HashMap<TaskId, Vec<Handoff>>,
+    pub(crate) waits: HashMap<TaskId, Vec<BlockedWait>>,
     stacks: HashMap<TaskId, Vec<Vec<SiteId>>>,
 }
 
-impl Handoffs {
+impl Wakeups {
     /// Reads the whole trace, if it has wakers.
     pub(crate) fn new(view: &View) -> Self {
         let mut all = Self::default();
@@ -63,22 +61,29 @@ impl Handoffs {
                 wakings.entry(thread).or_default().push(waker);
             }
             let mut stacks = Vec::from_iter(reader.stacks);
-            stacks.sort_unstable_by_key(|it| it.1);
-            (all.stacks).insert(reader.task, stacks.into_iter().map(|it| it.0).collect());
+            stacks.sort_unstable_by_key(|&(_, id)| id);
+            (all.stacks).insert(
+                reader.task,
+                stacks.into_iter().map(|(stack, _)| stack).collect(),
+            );
             all.waits.insert(reader.task, reader.waits);
         }
-        (wakings.values_mut()).for_each(|list| list.sort_by_key(|it| (it.time, it.task)));
-        let horizon = horizon(view.trace);
+        (wakings.values_mut()).for_each(|list| list.sort_by_key(|waker| (waker.time, waker.task)));
+        let complete_since = complete_since(view.trace);
         for waits in all.waits.values_mut() {
             let mut previous_end = Nanos(0);
             for wait in waits {
                 let list = wait.place.and_then(|place| wakings.get(&place.thread));
-                let list = list.map_or(&[][..], |it| it);
-                let earlier = &list[..list.partition_point(|it| it.time <= wait.end)];
-                let earliest = previous_end.max(Nanos(wait.start.0.saturating_sub(EARLIEST)));
-                wait.waker = earlier.last().copied().filter(|it| it.time > earliest);
+                let list = list.map_or(&[][..], Vec::as_slice);
+                let earlier = &list[..list.partition_point(|waker| waker.time <= wait.end)];
+                let earliest =
+                    previous_end.max(Nanos(wait.start.0.saturating_sub(MAX_EARLY_WAKEUP)));
+                wait.waker = earlier
+                    .last()
+                    .copied()
+                    .filter(|waker| waker.time > earliest);
                 wait.is_waker_unknown =
-                    wait.waker.is_none() && (wait.place.is_none() || wait.start < horizon);
+                    wait.waker.is_none() && (wait.place.is_none() || wait.start < complete_since);
                 previous_end = wait.end;
             }
         }
@@ -97,7 +102,7 @@ struct Reader<'a> {
     open: Vec<SiteId>,
     /// Whether the last of `waits` is the innermost frame.
     is_waiting: bool,
-    waits: Vec<Handoff>,
+    waits: Vec<BlockedWait>,
     /// Each with the thread that it wakes.
     wakings: Vec<(u32, Waker)>,
     stacks: FxHashMap<Vec<SiteId>, u32>,
@@ -130,7 +135,7 @@ impl Sink<Nanos> for Reader<'_> {
         self.open.push(site);
         if self.view.kind(site).wait() == Some(Wait::Blocked) {
             self.is_waiting = true;
-            self.waits.push(Handoff {
+            self.waits.push(BlockedWait {
                 start: time,
                 end: time,
                 place: KernelPlace::from_bytes(arguments),
@@ -152,10 +157,6 @@ impl Sink<Nanos> for Reader<'_> {
             wait.end = time;
         }
     }
-
-    fn stall(&mut self, _: Nanos, _: Nanos, _: Stall) {}
-
-    fn gap(&mut self, _: Nanos) {}
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
         let Some(place) = KernelPlace::from_bytes(payload).filter(|_| kind == PointKind::Waking)

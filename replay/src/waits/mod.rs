@@ -1,6 +1,6 @@
 //! The time that threads spent off the processor.
 //!
-//! A wait is a frame of a function that stands for no code, so most views need not know of it.
+//! A wait is a frame of the kind `FrameKind::Wait`, so most views show it as they show a call.
 
 mod handoffs;
 mod wakers;
@@ -8,7 +8,7 @@ mod wakers;
 use fntrace_filter::{Actions, Rules};
 use fntrace_format::{Metadata, Wait};
 
-pub(crate) use handoffs::{Handoff, Handoffs};
+pub(crate) use handoffs::{BlockedWait, Wakeups};
 pub(crate) use wakers::Wakers;
 
 use crate::view::Options;
@@ -45,7 +45,7 @@ pub(crate) fn rules(metadata: &Metadata, options: &Options) -> Rules {
     rules
 }
 
-/// How `replay` words the two ends of a wait that is not on one line.
+/// The text in `replay` for the two ends of a wait that is not on one line.
 pub(crate) fn edge_text(wait: Wait, is_end: bool) -> &'static str {
     match (is_end, wait) {
         (true, _) => "linux:sched-in",

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use fntrace_format::{TaskId, Wait, Weight};
 
-use super::handoffs::{Handoff, Handoffs};
+use super::handoffs::{BlockedWait, Wakeups};
 use crate::escape::escape;
 use crate::view::View;
-use crate::weigher::{Event, WeighEvent, Weigher};
+use crate::weigher::{Event, WeighFn, Weigher};
 
 /// A weight's label has its group in the lower half, and its wait's place in `delays` in the upper.
 pub(crate) struct Wakers {
-    handoffs: Handoffs,
+    wakeups: Wakeups,
     labels: HashMap<TaskId, Vec<u64>>,
     delays: Vec<u64>,
     /// The lines of each group.
@@ -20,15 +20,21 @@ pub(crate) struct Wakers {
 
 impl Wakers {
     pub(crate) fn new(view: &View) -> Self {
-        let handoffs = Handoffs::new(view);
+        let wakeups = Wakeups::new(view);
         let (mut labels, mut delays, mut groups) = (HashMap::new(), Vec::new(), Vec::new());
         let (mut by_ids, mut by_text) = (HashMap::new(), HashMap::new());
         for task in view.tasks() {
-            let label = |wait: &Handoff| {
-                let waker = wait.waker.map(|it| (it.task, it.stack, it.kernel_stack));
-                let ids = (wait.place.map(|it| it.stack), waker, wait.is_waker_unknown);
+            let label = |wait: &BlockedWait| {
+                let waker = wait
+                    .waker
+                    .map(|waker| (waker.task, waker.stack, waker.kernel_stack));
+                let ids = (
+                    wait.place.map(|place| place.stack),
+                    waker,
+                    wait.is_waker_unknown,
+                );
                 let group = *by_ids.entry(ids).or_insert_with(|| {
-                    let entry = by_text.entry(lines(view, &handoffs, wait));
+                    let entry = by_text.entry(lines(view, &wakeups, wait));
                     *entry.or_insert_with_key(|lines| {
                         groups.push(lines.clone());
                         groups.len() as u64 - 1
@@ -37,11 +43,11 @@ impl Wakers {
                 delays.push(wait.delay().unwrap_or(0));
                 (delays.len() as u64 - 1) << 32 | group
             };
-            let waits = handoffs.waits.get(&task).into_iter().flatten();
+            let waits = wakeups.waits.get(&task).into_iter().flatten();
             labels.insert(task, waits.map(label).collect());
         }
         Self {
-            handoffs,
+            wakeups,
             labels,
             delays,
             groups,
@@ -49,7 +55,7 @@ impl Wakers {
     }
 }
 
-fn lines(view: &View, handoffs: &Handoffs, wait: &Handoff) -> Vec<String> {
+fn lines(view: &View, wakeups: &Wakeups, wait: &BlockedWait) -> Vec<String> {
     let kernel = |id| {
         let frames = view.metadata().kernel_stacks.get(&id).into_iter().flatten();
         frames.map(|name| format!("  {} [kernel]", escape(name)))
@@ -69,18 +75,18 @@ fn lines(view: &View, handoffs: &Handoffs, wait: &Handoff) -> Vec<String> {
     let name = view.task(waker.task).map_or("?", |task| &task.name);
     lines.push(format!("woken by thread {}", escape(name)));
     lines.extend(kernel(waker.kernel_stack));
-    let sites = handoffs.stack(waker).iter().rev();
+    let sites = wakeups.stack(waker).iter().rev();
     lines.extend(sites.map(|&site| format!("  {}", view.name(site))));
     lines
 }
 
 impl Weigher for Wakers {
-    fn for_task(&self, task: TaskId) -> WeighEvent<'_> {
+    fn for_task(&self, task: TaskId) -> WeighFn<'_> {
         Box::new(move |event, time| {
             let Event::Waited(Wait::Blocked, amount) = event else {
                 return None;
             };
-            let waits = self.handoffs.waits.get(&task)?;
+            let waits = self.wakeups.waits.get(&task)?;
             let index = waits.partition_point(|wait| wait.end < time);
             let label = *self.labels.get(&task)?.get(index)?;
             (waits[index].start <= time).then_some(Weight { amount, label })

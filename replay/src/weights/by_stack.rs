@@ -7,7 +7,7 @@ use fntrace_format::{HiddenCall, Nanos, PointKind, Weight};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::paths::{Paths, ROOT, Step};
+use super::paths::{ROOT, StackNumbers, Step};
 use crate::calls::{Call, Frame, Visitor};
 use crate::measure::{Measure, Unit};
 use crate::names::{SourceText, StackLine};
@@ -22,7 +22,7 @@ pub struct ByStack<'a> {
     view: &'a View<'a>,
     measure: &'static Measure,
     weigher: Box<dyn Weigher + 'a>,
-    paths: Paths<'a>,
+    paths: StackNumbers<'a>,
     rows: Vec<((u32, u64), Sum)>,
 }
 
@@ -46,7 +46,7 @@ impl Sum {
 struct Stacks<'a, 'w> {
     weigher: &'w dyn Weigher,
     measure: &'static Measure,
-    paths: Paths<'a>,
+    paths: StackNumbers<'a>,
     /// By stack and label.
     sums: FxHashMap<(u32, u64), Sum>,
     /// Each open frame's stack, and for a remainder the weights of the frame itself.
@@ -129,7 +129,7 @@ impl<'a> ByStack<'a> {
         let bare = || Stacks {
             weigher: &*weigher,
             measure,
-            paths: Paths::new(view),
+            paths: StackNumbers::new(view),
             sums: FxHashMap::default(),
             open: Vec::new(),
             hidden: None,

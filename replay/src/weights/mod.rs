@@ -9,10 +9,10 @@
 //!
 //! - [`Measure::prepare`] runs once for a view. It may read the whole trace first, as matching frees
 //!   with allocations must, through `view.trace.events(task)`.
-//! - [`Weigher::for_task`] gives a closure for one task. That sees each [`Event`] of the task from the
+//! - [`Weigher::for_task`] gives a closure for one thread. That sees each [`Event`] of the thread from the
 //!   first, before any filter, and gives the [`Weight`] that the event adds, if any.
-//! - A weight's `label` keeps apart what shares a stack, such as two probes. [`Weigher::label`]
-//!   words it for the report.
+//! - A weight's `label` keeps apart what shares a stack, such as two wakers. [`Weigher::label`]
+//!   gives its text for the report.
 //!
 //! A recorder whose points must outlive `record -t` and `-D` gives them to `Filter::mark`.
 
@@ -64,6 +64,9 @@ impl Measure {
 
 /// Whether a trace without allocations shows that there were none.
 fn has_watched_allocators(metadata: &Metadata) -> bool {
-    metadata.session.as_ref().is_some_and(|it| it.allocations)
-        && !(metadata.notices.iter()).any(|it| it.starts_with(HeapEvent::NOTICE))
+    metadata
+        .session
+        .as_ref()
+        .is_some_and(|session| session.allocations)
+        && !(metadata.notices.iter()).any(|notice| notice.starts_with(HeapEvent::NOTICE))
 }

@@ -23,22 +23,22 @@ pub(super) struct Step {
 }
 
 /// A shorter stack, the line that it is at, and the next frame's name and generated caller.
-type Look<'a> = (
+type Appearance<'a> = (
     u32,
     Option<&'a Source>,
     Option<(usize, Option<Cow<'a, str>>)>,
 );
 
-pub(super) struct Paths<'a> {
+pub(super) struct StackNumbers<'a> {
     view: &'a View<'a>,
     /// By number. Each comes after its parent.
     steps: Vec<Step>,
-    by_look: FxHashMap<Look<'a>, u32>,
-    /// Spares most steps the search for their lines.
+    by_appearance: FxHashMap<Appearance<'a>, u32>,
+    /// A cache, which saves looking up the lines of most steps.
     by_step: FxHashMap<Step, u32>,
 }
 
-impl<'a> Paths<'a> {
+impl<'a> StackNumbers<'a> {
     pub(super) fn new(view: &'a View<'a>) -> Self {
         let root = Step {
             parent: ROOT,
@@ -48,7 +48,7 @@ impl<'a> Paths<'a> {
         Self {
             view,
             steps: vec![root],
-            by_look: FxHashMap::default(),
+            by_appearance: FxHashMap::default(),
             by_step: FxHashMap::default(),
         }
     }
@@ -59,8 +59,8 @@ impl<'a> Paths<'a> {
         }
         let view = self.view;
         let frame = |site| (view.name_index(site), view.generated_caller(site));
-        let look = (step.parent, self.line(step), step.site.map(frame));
-        let number = *self.by_look.entry(look).or_insert_with(|| {
+        let appearance = (step.parent, self.line(step), step.site.map(frame));
+        let number = *self.by_appearance.entry(appearance).or_insert_with(|| {
             self.steps.push(step);
             self.steps.len() as u32 - 1
         });

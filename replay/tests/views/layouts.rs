@@ -63,7 +63,7 @@ fn folding_loses_no_call_of_a_trace_larger_than_its_window() {
     for line in tree.lines().filter(|line| line.contains('(')) {
         let count = line
             .strip_suffix(" times */")
-            .and_then(|it| it.rsplit(' ').next());
+            .and_then(|start| start.rsplit(' ').next());
         let count: usize = count.map_or(1, |count| count.parse().unwrap());
         if line.starts_with(' ') {
             found += outer * count;

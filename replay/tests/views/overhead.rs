@@ -48,8 +48,8 @@ fn a_call_pays_its_inside_and_its_caller_its_outside_and_waits_pay_nothing() {
         ("a", 11_000 - 3 * 100 - 2 * 250, 4000 - 100 - 2 * 250),
     ];
     let found = times(&recording, &Options::default(), true);
-    let found = Vec::from_iter(found.iter().map(|it| (it.1, it.2)));
-    assert_eq!(found, expected.map(|it| (it.1, it.2)));
+    let found = Vec::from_iter(found.iter().map(|row| (row.1, row.2)));
+    assert_eq!(found, expected.map(|row| (row.1, row.2)));
 }
 
 #[test]
@@ -76,7 +76,8 @@ fn times_only_shrink_and_filters_do_not_change_them() {
         let mut rng = Rng::with_seed(seed);
         let script = random_script(&mut rng, 80);
         let recording = costing(&script, rng.u32(..3_000_000), rng.u32(..3_000_000));
-        let [plain, all] = [false, true].map(|it| times(&recording, &Options::default(), it));
+        let [plain, all] =
+            [false, true].map(|compensate| times(&recording, &Options::default(), compensate));
         assert_eq!(plain.len(), all.len());
         for (plain, compensated) in plain.iter().zip(&all) {
             assert!(
@@ -88,7 +89,7 @@ fn times_only_shrink_and_filters_do_not_change_them() {
         let filtered = times(&recording, &options, true);
         // A switch cuts frames short.
         for call in filtered.iter().filter(|_| !options.rules.has_switches()) {
-            let is_same = |it: &(String, u64, u64)| (&it.0, it.1) == (&call.0, call.1);
+            let is_same = |row: &(String, u64, u64)| (&row.0, row.1) == (&call.0, call.1);
             assert!(all.iter().any(is_same), "seed {seed}: {call:?}");
         }
     }

@@ -178,7 +178,7 @@ fn diff_of(scripts: [&str; 2], policy: &str, format: Format) -> String {
     let traces = scripts.map(|script| record(&[script], &[]).trace());
     let views = traces
         .each_ref()
-        .map(|it| View::new(it, Options::default()));
+        .map(|trace| View::new(trace, Options::default()));
     let (fields, keys) = (
         [ReportField::Total, ReportField::Calls],
         [SortKey::Field(ReportField::Total)],

@@ -6,7 +6,10 @@ use fntrace_replay::{ByStack, CallTree, ExportFormat, Format, Measure, Options, 
 use crate::script::{Recording, assert_text, filtered, record, text};
 
 fn measure(name: &str) -> &'static Measure {
-    Measure::ALL.iter().find(|it| it.name == name).unwrap()
+    Measure::ALL
+        .iter()
+        .find(|measure| measure.name == name)
+        .unwrap()
 }
 
 fn sample() -> Recording {

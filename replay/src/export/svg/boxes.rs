@@ -60,7 +60,10 @@ impl Boxes {
         let mut boxes = Self {
             names: Vec::new(),
             blocks: Vec::new(),
-            calls: nodes().filter(|it| it.depth > 0).map(|it| it.calls).sum(),
+            calls: nodes()
+                .filter(|node| node.depth > 0)
+                .map(|node| node.calls)
+                .sum(),
             least_total,
             unit: view.unit(),
         };
@@ -84,7 +87,8 @@ impl Boxes {
         for tree in trees {
             // A callee's total is no more than its caller's, so every stack that is kept is whole.
             let nodes = tree.nodes().iter().enumerate();
-            for (id, node) in nodes.filter(|(_, it)| it.total >= self.least_total.unwrap_or(0)) {
+            for (id, node) in nodes.filter(|(_, node)| node.total >= self.least_total.unwrap_or(0))
+            {
                 let text = tree.name(view, id);
                 let key = (text, node.depth == 0, node.definition);
                 let name = *indices.entry(key).or_insert_with(|| {

@@ -126,9 +126,14 @@ fn write_header(view: &View, boxes: &Boxes, title: &str, out: &mut dyn Write) ->
 
 fn write_data(boxes: &Boxes, out: &mut dyn Write) -> io::Result<()> {
     let names = boxes.names.iter();
-    let names = names.map(|it| {
-        let short_forms: Vec<_> = it.short_forms.iter().map(|form| legal(form)).collect();
-        json!([legal(&it.text), it.color, legal(&it.source), short_forms])
+    let names = names.map(|name| {
+        let short_forms: Vec<_> = name.short_forms.iter().map(|form| legal(form)).collect();
+        json!([
+            legal(&name.text),
+            name.color,
+            legal(&name.source),
+            short_forms
+        ])
     });
     let layout = json!({
         "margin": MARGIN, "top": TOP, "row": ROW, "narrowest": NARROWEST, "character": CHARACTER,
@@ -140,10 +145,10 @@ fn write_data(boxes: &Boxes, out: &mut dyn Write) -> io::Result<()> {
         write!(out, "{comma}\n{}", xml(&name.to_string()))?;
     }
     write!(out, r#"],"blocks":["#)?;
-    for (index, it) in boxes.blocks.iter().enumerate() {
+    for (index, block) in boxes.blocks.iter().enumerate() {
         let comma = if index == 0 { "" } else { "," };
-        let (name, depth, guess) = (it.name, it.depth, u8::from(it.is_estimated));
-        let (total, own, calls) = (it.total, it.self_time, it.calls);
+        let (name, depth, guess) = (block.name, block.depth, u8::from(block.is_estimated));
+        let (total, own, calls) = (block.total, block.self_time, block.calls);
         write!(
             out,
             "{comma}\n[{name},{depth},{total},{own},{calls},{guess}]"
