@@ -11,6 +11,7 @@
 //! the pager and the command line are left to it. This crate is internal to fntrace.
 
 mod addresses;
+mod call_tree;
 mod calls;
 mod columns;
 mod escape;
@@ -21,6 +22,7 @@ mod fold;
 mod follow;
 mod graph;
 mod heap;
+mod histogram;
 mod horizon;
 mod index;
 mod info;
@@ -55,6 +57,7 @@ mod weighing;
 mod weights;
 mod workers;
 
+pub use call_tree::*;
 pub use calls::{Call, Frame, GAP_TEXT, Visitor, ending_mark, reopened_mark, stall_text};
 pub use escape::escape;
 pub use export::{Export, ExportFormat, Load};
@@ -62,6 +65,7 @@ pub use fields::{FieldError, ReplayField, ReportField, SortKey, TaskField};
 pub use follow::Follower;
 pub use graph::*;
 pub use heap::Heap;
+pub use histogram::{CoarseHistogram, Histogram};
 pub use index::*;
 pub use info::{info, symbol_list, thread_list, unpatched_list};
 pub use late::{add_lines, add_names};

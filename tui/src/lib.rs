@@ -1,10 +1,12 @@
 //! The terminal browser: [`browse`] shows a trace until the user quits.
 //!
-//! - `data` reads the trace, and only through `fntrace-replay`, so it can't disagree with the other
-//!   views and every filter applies. It keeps nothing for each call.
-//! - `state` turns keys into changes, and lists the jobs that would take too long to wait for.
-//! - `draw` turns the state into a screen.
-//! - `session` runs the jobs on threads, and alone with `screen` and `signals` touches the terminal.
+//! - `state` has the state of each view: its cursor, its folds and its rows.
+//! - `app` joins the views, turns keys into changes, and lists the `jobs` that take too long to wait for.
+//! - `draw` turns an `app` into a screen.
+//! - `terminal` runs the event loop and the jobs, and alone touches the terminal.
+//!
+//! Reading the trace is left to `fntrace-replay`, whose call tree and index are shown here. So the
+//! browser can't disagree with the other views, and every filter applies.
 //!
 //! The caller opens the trace, and has asked [`check_terminal`] before doing anything costly. It owes
 //! the user `Trace::damage` afterwards. The signals that end a process still do, once the terminal
@@ -12,13 +14,11 @@
 
 #![forbid(unsafe_code)]
 
-mod data;
+mod app;
 mod draw;
-mod editor;
-mod screen;
-mod session;
-mod signals;
+mod jobs;
 mod state;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -64,5 +64,5 @@ pub fn check_terminal() -> Result<(), Error> {
 
 /// Shows a view of `trace`. `notes` are warnings, which the screen would hide if they were printed.
 pub fn browse<'t>(trace: &'t Trace, view: View<'t>, notes: &'t [String]) -> Result<(), Error> {
-    Ok(session::run(trace, view, notes)?)
+    Ok(terminal::run(trace, view, notes)?)
 }

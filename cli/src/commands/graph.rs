@@ -72,7 +72,7 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
             })
         })?;
         let is_shown =
-            |&index: &usize| (trees.iter()).any(|tree| !tree.outermost(&view, index).is_empty());
+            |&name: &usize| (trees.iter()).any(|tree| tree.outermost_nodes(name).next().is_some());
         if let Some(name) = &args.function
             && !functions.iter().flatten().any(is_shown)
         {

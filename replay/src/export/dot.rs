@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use super::shortened;
+use crate::call_tree::CallTree;
 use crate::escape::escape;
-use crate::graph::CallTree;
 use crate::view::View;
 
 /// Graphviz reads no token of more than 16 KiB, and lays out no node that is as wide.

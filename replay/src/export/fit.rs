@@ -7,8 +7,8 @@ use fntrace_filter::duration_text;
 use fntrace_format::Nanos;
 
 use super::{Export, ExportFormat};
+use crate::call_tree::CallTree;
 use crate::calls::Call;
-use crate::graph::CallTree;
 use crate::measure::Unit;
 use crate::view::Options;
 

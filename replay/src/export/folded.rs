@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::num::NonZeroU64;
 
-use crate::graph::CallTree;
+use crate::call_tree::CallTree;
 use crate::measure::Unit;
 use crate::view::View;
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::graph::CallTree;
+use crate::call_tree::CallTree;
 use crate::view::View;
 
 pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io::Result<()> {

@@ -21,7 +21,7 @@ use std::num::NonZeroU64;
 
 pub use fit::Load;
 
-use crate::graph::CallTree;
+use crate::call_tree::CallTree;
 use crate::view::View;
 
 /// The size of a pipe's buffer.

@@ -9,13 +9,13 @@ use crate::output::{DURATION_WIDTH, Output};
 /// A column of `graph`. Columns are always shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GraphField {
-    /// The time in a function and its callees, or a task's lifetime.
+    /// The time in a function and its callees, or a thread's lifetime.
     Total,
-    /// The time in a function itself, or in a task's calls.
+    /// The time in a function itself, or in a thread's calls.
     SelfTime,
     /// A function's address in the process that called it first.
     Address,
-    /// A task's id.
+    /// A thread's id.
     Tid,
 }
 
@@ -33,7 +33,7 @@ impl GraphField {
         Self::parse(list, &own, &[Self::Total])
     }
 
-    /// The same for a graph of tasks.
+    /// The same for a graph of threads.
     pub fn of_tasks(list: Option<&str>) -> Result<Vec<Self>, FieldError> {
         let default = [Self::Total, Self::SelfTime, Self::Tid];
         Self::parse(list, &[("tid", Self::Tid)], &default)
@@ -82,7 +82,7 @@ pub(super) fn write_header(
         return Ok(());
     }
     let heading = |field: &GraphField| match (field, weight) {
-        (GraphField::Total, Some(it)) => format!("{:>10}", it.name.to_uppercase()),
+        (GraphField::Total, Some(measure)) => format!("{:>10}", measure.name.to_uppercase()),
         (GraphField::SelfTime, Some(_)) => "      SELF".into(),
         _ => field.heading().into(),
     };

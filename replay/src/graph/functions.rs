@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::call_tree::{CallTree, Node, NodeId};
 use super::fields::{GraphField, Row, write_header, write_row};
-use super::growth::Growth;
 use crate::addresses::Addresses;
-use crate::names::SourceText;
+use crate::call_tree::{CallTree, FunctionTree, Node, NodeId};
+use crate::names::{NameId, SourceText};
 use crate::output::Output;
 use crate::view::View;
 
@@ -15,8 +14,8 @@ use crate::view::View;
 pub struct GraphLayout<'a> {
     /// The columns.
     pub fields: &'a [GraphField],
-    /// Only this function's backtraces and callees. It is a [`View::name_index`].
-    pub function: Option<usize>,
+    /// Only this function's backtraces and callees.
+    pub function: Option<NameId>,
     /// How many levels to show from each call of that function on, the call included.
     pub max_depth: Option<u32>,
 }
@@ -42,33 +41,17 @@ pub fn graph(
             printer.write_tree(tree)?;
             continue;
         };
-        if let Some(callees) = tree.rooted_at(view, function) {
+        let wanted = FunctionTree {
+            max_depth: layout.max_depth,
+            ..FunctionTree::of_callees(function)
+        };
+        if let Some(callees) = tree.rooted_at(wanted) {
             printer.write_title(&callees)?;
-            printer.write_backtraces(tree, tree.outermost(view, function))?;
-            match layout.max_depth {
-                Some(depth) => printer.write_tree(&cut(view, &callees, function, depth))?,
-                None => printer.write_tree(&callees)?,
-            }
+            printer.write_backtraces(tree, tree.outermost_nodes(function).collect())?;
+            printer.write_tree(&callees)?;
         }
     }
     printer.out.flush()
-}
-
-/// Keeps what is within `max_depth` levels of a call of `function`, which is also the tree's root.
-fn cut(view: &View, tree: &CallTree, function: usize, max_depth: u32) -> CallTree {
-    let mut growth = Growth::new(1);
-    // For each open node: the place of the nearest that is kept, and the levels left below it.
-    let mut path = vec![(0, 0)];
-    for node in tree.nodes() {
-        path.truncate(node.depth + 1);
-        let (parent, left) = path[node.depth];
-        let is_function = node.site.map(|site| view.name_index(site)) == Some(function);
-        path.push(match if is_function { max_depth.max(1) } else { left } {
-            0 => (parent, 0),
-            left => (growth.graft(view, parent, &[*node]), left - 1),
-        });
-    }
-    growth.finish(path[1].0, tree.program.clone())
 }
 
 struct Printer<'a, 'w> {
@@ -85,12 +68,11 @@ impl Printer<'_, '_> {
         // The moment at which a recording began tells it from any other.
         let session = self.view.metadata().session.as_ref();
         let id = session.map_or(0, |session| session.started.0);
-        (self.out).line(&format!(
-            "# Function Call Graph for '{name}' (session: {id:016x})"
-        ))
+        let title = format!("# Function Call Graph for '{name}' (session: {id:016x})");
+        self.out.line(&title)
     }
 
-    /// The path that was taken last for the first time comes first, as in uftrace.
+    /// The path whose first call is the latest comes first, as in uftrace.
     fn write_backtraces(&mut self, tree: &CallTree, mut ends: Vec<NodeId>) -> io::Result<()> {
         self.out.line("=============== BACKTRACE ===============")?;
         ends.sort_by_key(|&id| tree[id].first_time);
@@ -110,7 +92,7 @@ impl Printer<'_, '_> {
             for (depth, &id) in path.iter().rev().skip(1).enumerate() {
                 let name = tree.name(self.view, id);
                 let address = self.address(&tree[id]);
-                let address = address.map_or("?".into(), |it| format!("{it:#x}"));
+                let address = address.map_or("?".into(), |address| format!("{address:#x}"));
                 self.out.line(&format!("   [{depth}] {name} ({address})"))?;
             }
             self.out.end_line()?;
@@ -125,12 +107,8 @@ impl Printer<'_, '_> {
             true => "FUNCTION [SOURCE]",
             false => "FUNCTION",
         };
-        write_header(
-            self.layout.fields,
-            self.view.options.weight,
-            last,
-            &mut self.out,
-        )?;
+        let (fields, weight) = (self.layout.fields, self.view.options.weight);
+        write_header(fields, weight, last, &mut self.out)?;
         let mut indent = String::new();
         // How much of `indent` the children of each open node have.
         let mut widths = vec![0];
@@ -138,9 +116,9 @@ impl Printer<'_, '_> {
             widths.truncate(node.depth + 1);
             indent.truncate(widths[node.depth]);
             let is_first = node.parent.is_none_or(|parent| id == parent + 1);
-            let is_last = (node.parent).is_none_or(|parent| tree.after(id) == tree.after(parent));
+            let is_last = tree.next_sibling(id).is_none();
             if !is_first {
-                write_row(self.layout.fields, &Row::default(), &mut self.out);
+                write_row(fields, &Row::default(), &mut self.out);
                 self.out.text(&indent);
                 self.out.line(" | ")?;
             }
@@ -158,16 +136,12 @@ impl Printer<'_, '_> {
 
     fn write_columns(&mut self, node: &Node) {
         let wants_address = self.layout.fields.contains(&GraphField::Address);
-        let id = match wants_address && node.site.is_some() {
-            true => self
-                .address(node)
-                .map_or("?".into(), |it| format!("{it:x}")),
-            false => String::new(),
-        };
+        let address = (wants_address && node.site.is_some()).then(|| self.address(node));
+        let id = address.map(|address| address.map_or("?".into(), |known| format!("{known:x}")));
         let row = Row {
             total: node.total,
             self_time: node.self_time,
-            id: &id,
+            id: id.as_deref().unwrap_or(""),
             unit: self.view.unit(),
         };
         write_row(self.layout.fields, &row, &mut self.out);
@@ -189,6 +163,6 @@ impl Printer<'_, '_> {
 
     fn address(&self, node: &Node) -> Option<u64> {
         self.addresses
-            .of(node.site?, node.first_task, node.first_time)
+            .of(node.site?, node.first_thread, node.first_time)
     }
 }

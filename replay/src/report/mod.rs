@@ -2,7 +2,6 @@
 
 mod diff;
 mod names;
-mod quantiles;
 mod threads;
 mod totals;
 mod waits;

@@ -5,8 +5,8 @@
 
 use fntrace_format::{Ending, Nanos, TaskId};
 
-use super::quantiles::Quantiles;
 use crate::calls::{Call, Frame, Visitor};
+use crate::histogram::FineHistogram;
 use crate::names::NameIndex;
 use crate::parts::Part;
 use crate::view::View;
@@ -94,7 +94,7 @@ impl Totals {
 pub(super) struct Sums {
     pub(super) totals: Vec<Totals>,
     /// Of durations and of self times. Empty unless they were asked for.
-    pub(super) quantiles: Vec<[Quantiles; 2]>,
+    pub(super) quantiles: Vec<[FineHistogram; 2]>,
     /// While counting: the depth of the outermost open frame, or `NONE_OPEN`.
     open_at: Vec<usize>,
 }
@@ -134,7 +134,7 @@ struct Counter<'a> {
     names: NameIndex<'a>,
     open_at: &'a mut [usize],
     totals: &'a mut [Totals],
-    quantiles: &'a mut [[Quantiles; 2]],
+    quantiles: &'a mut [[FineHistogram; 2]],
     part_start: Nanos,
     closed: Vec<SpanningCall>,
 }

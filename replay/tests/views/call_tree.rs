@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use fntrace_format::{Nanos, Record, TaskId, Trace};
-use fntrace_replay::{Call, CallTree, Frame, Options, View, Visitor};
+use fntrace_replay::{Call, CallTree, Frame, FunctionTree, Options, TimeRange, View, Visitor};
 
 use crate::script::{START, assert_text, random_script, record};
 
@@ -18,22 +18,22 @@ impl Visitor for Paths<'_> {
     }
 
     fn close(&mut self, call: &Call) {
-        let [calls, total, own] = self.2.entry(self.1.join(" ")).or_default();
+        let [calls, total, self_time] = self.2.entry(self.1.join(" ")).or_default();
         *calls += u64::from(call.frame.reopened.is_none());
         *total += call.duration;
-        *own += call.self_time();
+        *self_time += call.self_time();
         self.1.pop();
     }
 }
 
 fn assert_agrees_with_one_reading(view: &View) {
     let mut expected = Sums::new();
-    for task in view.tasks() {
-        (view.walk(task, Paths(view, Vec::new(), &mut expected))).finish();
+    for thread in view.tasks() {
+        (view.walk(thread, Paths(view, Vec::new(), &mut expected))).finish();
     }
     let tree = CallTree::new(view);
     let sums = tree.nodes().iter().enumerate().skip(1).map(|(id, node)| {
-        let mut path: Vec<_> = tree.ancestry(id).map(|it| tree.name(view, it)).collect();
+        let mut path: Vec<_> = tree.ancestry(id).map(|id| tree.name(view, id)).collect();
         path.pop();
         path.reverse();
         (path.join(" "), [node.calls, node.total, node.self_time])
@@ -45,8 +45,8 @@ fn assert_agrees_with_one_reading(view: &View) {
 fn outline(view: &View, tree: &CallTree) -> String {
     let lines = tree.nodes().iter().enumerate().map(|(id, node)| {
         let (indent, name) = (" ".repeat(node.depth), tree.name(view, id));
-        let (total, own) = (node.total / 1000, node.self_time / 1000);
-        format!("{indent}{name} x{} {total} {own}\n", node.calls)
+        let (total, self_time) = (node.total / 1000, node.self_time / 1000);
+        format!("{indent}{name} x{} {total} {self_time}\n", node.calls)
     });
     lines.collect()
 }
@@ -73,9 +73,10 @@ fn threads_merge_and_siblings_are_in_order_of_their_first_calls() {
 fn a_function_becomes_the_root_of_all_that_it_calls() {
     let trace = record(&["main f g . . h f f . g . . . ."], &[]).trace();
     let view = View::new(&trace, Options::default());
-    let (tree, f) = (CallTree::new(&view), view.names().position(|it| it == "f"));
-    assert_eq!(tree.outermost(&view, f.unwrap()), [2, 5]);
-    let rooted = tree.rooted_at(&view, f.unwrap()).unwrap();
+    let tree = CallTree::new(&view);
+    let f = view.names().position(|name| name == "f").unwrap();
+    assert_eq!(Vec::from_iter(tree.outermost_nodes(f)), [2, 5]);
+    let rooted = tree.rooted_at(FunctionTree::of_callees(f)).unwrap();
     assert_text(
         &outline(&view, &rooted),
         "\nf x2 8 5\n g x2 2 2\n f x1 1 1\n",
@@ -142,9 +143,19 @@ fn nor_does_it_where_a_cut_falls_in_a_corrupt_chunk() {
 }
 
 #[test]
+fn nor_does_it_after_a_stall_before_the_range() {
+    let chunks = ("a b . . ".repeat(3000) + "stall:7 / ").repeat(50);
+    let trace = record(&[&format!("main stall:5000 {chunks} .")], &[]).trace();
+    let mut range = TimeRange::ALL;
+    range.start = Nanos(START + 20_000_000);
+    assert_agrees_with_one_reading(&View::new(&trace, Options::default()).within(range));
+}
+
+#[test]
 fn a_very_deep_stack_is_no_trouble() {
     let trace = record(&[&"f ".repeat(200_000)], &[]).trace();
     let view = View::new(&trace, Options::default());
-    let rooted = CallTree::new(&view).rooted_at(&view, 1).unwrap();
+    let tree = CallTree::new(&view);
+    let rooted = tree.rooted_at(FunctionTree::of_callees(1)).unwrap();
     assert_eq!(rooted.nodes().last().unwrap().depth, 199_999);
 }

@@ -1,25 +1,28 @@
-//! Turns the state into a screen, and changes nothing.
+//! Turns an [`App`] into a screen, and changes nothing.
 
 mod calls;
-mod charts;
-mod frame;
+mod flame;
+mod header_footer;
+mod info;
 mod overlays;
-mod pen;
 mod report;
+mod row_writer;
 mod source;
 mod status;
 mod theme;
+mod timeline;
 mod tree;
 
+use fntrace_replay::NameId;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 
-use self::pen::Pen;
+use self::row_writer::RowWriter;
 pub(crate) use self::theme::Theme;
-use self::theme::{BOLD, FAINT, PLAIN};
-use crate::data::Name;
-use crate::state::{App, Mode, Tab};
+use self::theme::{FAINT, PLAIN};
+use crate::app::{App, Mode};
+use crate::state::Tab;
 
 struct Painter<'a, 't> {
     app: &'a App<'t>,
@@ -33,10 +36,8 @@ pub(crate) fn draw(app: &App, theme: Theme, buffer: &mut Buffer) -> Option<Posit
     painter.filters(buffer);
     match (painter.why_blank(), app.tab) {
         (Some(why), _) => {
-            painter
-                .pen(buffer, app.layout.view, 2)
-                .gap(2)
-                .text(why, FAINT);
+            let mut out = painter.row(buffer, app.layout.view, 2);
+            out.gap(2).text(why, FAINT);
         }
         (None, Tab::Tree) => painter.tree(buffer),
         (None, Tab::Report) => painter.report(buffer),
@@ -59,43 +60,31 @@ pub(crate) fn draw(app: &App, theme: Theme, buffer: &mut Buffer) -> Option<Posit
 }
 
 impl Painter<'_, '_> {
-    fn pen<'a>(&'a self, buffer: &'a mut Buffer, area: Rect, line: usize) -> Pen<'a> {
-        Pen::new(buffer, &self.app.loaded.catalog.shortener, area, line)
+    fn row<'a>(&'a self, buffer: &'a mut Buffer, area: Rect, line: usize) -> RowWriter<'a> {
+        RowWriter::new(buffer, &self.app.loaded.shortener, area, line)
     }
 
     fn why_blank(&self) -> Option<&'static str> {
         let loaded = &self.app.loaded;
-        let has_calls = loaded.catalog.profile.nodes().len() > 1;
+        let has_calls = loaded.tree.nodes().len() > 1;
         match self.app.tab {
             Tab::Info => None,
             _ if !has_calls && loaded.is_preview => Some("Reading the trace…"),
             _ if !has_calls && loaded.filters.is_empty() => Some("There are no calls to show."),
             _ if !has_calls => Some("The filters leave no calls. Backspace undoes the last."),
-            Tab::Calls | Tab::Timeline if loaded.survey.is_none() => Some("Indexing the calls…"),
+            Tab::Calls | Tab::Timeline if loaded.index.is_none() => Some("Indexing the calls…"),
             _ => None,
         }
     }
 
-    fn is_found(&self, name: Name) -> bool {
+    fn is_found(&self, name: NameId) -> bool {
         (self.app.search.as_ref()).is_some_and(|search| search.matches.contains(name))
     }
 
-    fn name_style(&self, name: Name) -> Style {
+    fn name_style(&self, name: NameId) -> Style {
         match self.is_found(name) {
             true => self.theme.found(),
             false => PLAIN,
-        }
-    }
-
-    fn info(&self, buffer: &mut Buffer) {
-        let info = &self.app.info;
-        for (line, row) in info.list.visible(info.lines.len()).enumerate() {
-            let pen = self.pen(buffer, self.app.layout.body(), line);
-            let mut pen = pen.cursor(row == info.list.cursor);
-            match info.lines[row].strip_prefix('#') {
-                Some(heading) => pen.text(heading, self.theme.accent().patch(BOLD)),
-                None => pen.gap(1).text(&info.lines[row], PLAIN),
-            };
         }
     }
 }

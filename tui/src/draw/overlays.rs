@@ -6,23 +6,22 @@ use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
 use super::Painter;
 use super::theme::{BOLD, FAINT, PLAIN};
-use crate::state::{MENU, help};
+use crate::state::filters::MENU;
+use crate::state::help;
 
 impl Painter<'_, '_> {
     pub(super) fn help(&self, buffer: &mut Buffer, top: usize) {
         let rows = help::rows(self.app.tab);
         let area = self.window(buffer, " Keys ", 80, rows.len());
         for (line, &(keys, what)) in rows[top..].iter().enumerate() {
-            let mut pen = self.pen(buffer, area, line);
+            let mut out = self.row(buffer, area, line);
             if line + 1 == usize::from(area.height) && top + line + 1 < rows.len() {
-                pen.at_end(" ↓ ", self.theme.key());
+                out.at_end(" ↓ ", self.theme.key());
             }
+            let key_style = self.theme.key();
             match keys {
-                "" => pen.gap(1).text(what, BOLD),
-                _ => pen
-                    .figure(keys, 11, self.theme.key())
-                    .gap(2)
-                    .text(what, PLAIN),
+                "" => out.gap(1).text(what, BOLD),
+                _ => out.figure(keys, 11, key_style).gap(2).text(what, PLAIN),
             };
         }
     }
@@ -30,11 +29,10 @@ impl Painter<'_, '_> {
     pub(super) fn filter_menu(&self, buffer: &mut Buffer) {
         let area = self.window(buffer, " Filter ", 60, MENU.len());
         for (line, (key, option, what)) in MENU.into_iter().enumerate() {
-            let mut pen = self.pen(buffer, area, line);
-            pen.at_end(&format!("{option} "), FAINT);
-            pen.figure(&key.to_string(), 2, self.theme.key())
-                .gap(2)
-                .text(what, PLAIN);
+            let mut out = self.row(buffer, area, line);
+            out.at_end(&format!("{option} "), FAINT);
+            out.figure(&key.to_string(), 2, self.theme.key());
+            out.gap(2).text(what, PLAIN);
         }
     }
 

@@ -1,15 +1,13 @@
 //! The table of functions, and the page of one.
 
+use fntrace_replay::{CallTree, CoarseHistogram, Towards};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::status::calls_text;
 use super::theme::{BOLD, FAINT, PLAIN};
 use super::{Painter, share};
-use crate::data::{Histogram, ROOT, Towards};
-use crate::state::layout::{cut_left, cut_top};
-use crate::state::{Column, Page, PageRow};
-use crate::text::{brief_amount, brief_count, brief_time, count, width};
+use crate::state::{Column, Page, PageRow, Tab, cut_left, cut_top};
+use crate::text::{brief_amount, brief_count, brief_time, calls_text, count, width};
 
 /// How many columns a label on the histogram's axis needs.
 const LABEL_COLUMNS: usize = 10;
@@ -31,17 +29,17 @@ impl Painter<'_, '_> {
         if pane.x > 0 {
             let edge = cut_left(pane, 2);
             for line in 0..edge.height.into() {
-                self.pen(buffer, edge, line).text("│", FAINT);
+                self.row(buffer, edge, line).text("│", FAINT);
             }
         }
     }
 
     fn table(&self, buffer: &mut Buffer) {
         let (app, report, area) = (self.app, &self.app.report, self.app.layout.view);
-        let mut pen = self.pen(buffer, area, 0);
+        let mut out = self.row(buffer, area, 0);
         for column in Column::ALL {
             let title = match column {
-                Column::Own => "Self".into(),
+                Column::SelfTime => "Self".into(),
                 _ => format!("{column:?}"),
             };
             let (title, style) = match column == report.sort {
@@ -49,73 +47,70 @@ impl Painter<'_, '_> {
                 false => (title, BOLD),
             };
             match column {
-                Column::Function => pen.gap(2).text(&title, style),
-                _ => pen.figure(&title, column.width().into(), style),
+                Column::Function => out.gap(2).text(&title, style),
+                _ => out.figure(&title, column.width().into(), style),
             };
         }
-        if let Some(search) = app.report_search() {
-            let found = format!(
-                "  {} with '{}'",
-                count(report.rows.len() as u64),
-                search.text
-            );
-            pen.text(&found, self.theme.warning());
+        if let Some(search) = app.search_in(Tab::Report) {
+            let rows = count(report.rows.len() as u64);
+            let found = format!("  {rows} with '{}'", search.text);
+            out.text(&found, self.theme.warning());
         }
-        let whole = app.loaded.catalog.profile[ROOT].total;
-        let amount = |it| brief_amount(app.loaded.view.unit(), it);
+        let whole = app.loaded.tree[CallTree::ROOT].total;
+        let amount = |value| brief_amount(app.loaded.view.unit(), value);
         for (line, row) in report.list.visible(report.rows.len()).enumerate() {
             let (name, is_chosen) = (report.rows[row], row == report.list.cursor);
-            let mut pen = self
-                .pen(buffer, area, line + 1)
-                .cursor(is_chosen && !report.is_on_page);
+            let is_cursor = is_chosen && !report.is_on_page;
+            let mut out = self.row(buffer, area, line + 1).cursor(is_cursor);
             for column in &Column::ALL[..Column::Function as usize] {
                 let (text, style) = match (column, column.value(&app.loaded, name)) {
-                    (_, None) if app.loaded.survey.is_some() => ("-".into(), FAINT),
+                    (_, None) if app.loaded.index.is_some() => ("-".into(), FAINT),
                     (_, None) => ("…".into(), FAINT),
                     (Column::Calls, Some(calls)) => (self.brief_calls(name, calls), PLAIN),
-                    (Column::Own, Some(it)) if share(it, whole) < 0.01 => (amount(it), FAINT),
-                    (Column::Total | Column::Own, Some(it)) => (amount(it), PLAIN),
+                    (Column::SelfTime, Some(value)) if share(value, whole) < 0.01 => {
+                        (amount(value), FAINT)
+                    }
+                    (Column::Total | Column::SelfTime, Some(value)) => (amount(value), PLAIN),
                     (_, Some(nanos)) => (brief_time(nanos), PLAIN),
                 };
-                pen.figure(&text, column.width().into(), style);
+                out.figure(&text, column.width().into(), style);
             }
-            let totals = app.loaded.catalog.totals[name as usize];
-            let is_estimated = totals.is_some_and(|it| it.is_estimated);
-            pen.text(if is_estimated { " ~" } else { "  " }, PLAIN);
-            let style = match app.report_search() {
+            let totals = app.loaded.totals[name];
+            let is_estimated = totals.is_some_and(|totals| totals.is_estimated);
+            out.text(if is_estimated { " ~" } else { "  " }, PLAIN);
+            let style = match app.search_in(Tab::Report) {
                 _ if is_chosen => BOLD,
                 Some(_) => PLAIN,
                 None => self.name_style(name),
             };
-            pen.name(app.loaded.catalog.name(name), 0, style);
+            out.name(app.loaded.view.name_at(name), 0, style);
         }
     }
 
     fn page(&self, buffer: &mut Buffer, mut area: Rect, page: &Page) {
         let (loaded, top_rows) = (&self.app.loaded, Page::top_rows(area.height));
         let mut top = cut_top(&mut area, top_rows);
-        let mut pen = self.pen(buffer, cut_top(&mut top, 1), 0);
+        let mut out = self.row(buffer, cut_top(&mut top, 1), 0);
         if self.app.report.is_on_page {
-            pen.at_end(" Esc ", self.theme.key());
+            out.at_end(" Esc ", self.theme.key());
         }
-        pen.name(loaded.catalog.name(page.function), 0, self.theme.warning());
-        let mut pen = self.pen(buffer, cut_top(&mut top, 1), 0);
+        out.name(loaded.view.name_at(page.function), 0, self.theme.warning());
+        let mut out = self.row(buffer, cut_top(&mut top, 1), 0);
         match loaded.durations(page.function) {
             None => {
-                pen.text("Indexing the calls…", FAINT);
+                out.text("Indexing the calls…", FAINT);
             }
-            Some(Histogram { count: 0, .. }) => {
-                pen.text("No call of it begins in the trace.", FAINT);
+            Some(CoarseHistogram { count: 0, .. }) => {
+                out.text("No call of it begins in the trace.", FAINT);
             }
             Some(durations) => {
                 let calls = Column::Calls.value(loaded, page.function).unwrap_or(0);
-                pen.text(&calls_text(calls, self.count_mark(page.function)), PLAIN);
-                let Histogram { min, max, .. } = *durations;
+                let mark = loaded.view.partial_mark(page.function);
+                out.text(&calls_text(calls, mark), PLAIN);
+                let CoarseHistogram { min, max, .. } = *durations;
                 for (label, nanos) in [("min", min), ("mean", durations.mean()), ("max", max)] {
-                    pen.gap(2)
-                        .text(label, FAINT)
-                        .gap(1)
-                        .text(&brief_time(nanos), PLAIN);
+                    out.gap(2).text(label, FAINT);
+                    out.gap(1).text(&brief_time(nanos), PLAIN);
                 }
                 self.histogram(buffer, top, durations);
             }
@@ -123,54 +118,49 @@ impl Painter<'_, '_> {
         let whole = Column::Total.value(loaded, page.function).unwrap_or(0);
         for (line, row) in page.list.visible(page.rows.len()).enumerate() {
             let is_cursor = self.app.report.is_on_page && row == page.list.cursor;
-            let mut pen = self.pen(buffer, area, line).cursor(is_cursor);
+            let mut out = self.row(buffer, area, line).cursor(is_cursor);
             match page.rows[row] {
                 PageRow::Heading(towards) => {
                     let has_none = !matches!(page.rows.get(row + 1), Some(PageRow::Edge(_)));
                     let is_callers = towards == Towards::Callers;
-                    pen.text(if is_callers { "Callers" } else { "Callees" }, BOLD);
-                    pen.text(if has_none { "  none" } else { "" }, FAINT);
+                    out.text(if is_callers { "Callers" } else { "Callees" }, BOLD);
+                    out.text(if has_none { "  none" } else { "" }, FAINT);
                 }
                 PageRow::Edge(edge) => {
                     let part = share(edge.total, whole);
-                    pen.figure(&brief_amount(loaded.view.unit(), edge.total), 8, PLAIN);
-                    pen.figure(&self.brief_calls(edge.callee, edge.calls), 6, PLAIN)
+                    out.figure(&brief_amount(loaded.view.unit(), edge.total), 8, PLAIN);
+                    out.figure(&self.brief_calls(edge.callee, edge.calls), 6, PLAIN)
                         .text("× ", FAINT);
-                    pen.bar(part, 4, self.theme.heat(part)).gap(1);
-                    pen.name(loaded.catalog.name(edge.name), 0, PLAIN);
+                    out.bar(part, 4, self.theme.heat(part)).gap(1);
+                    out.name(loaded.view.name_at(edge.name), 0, PLAIN);
                 }
             }
         }
     }
 
     /// Calls by duration, on a logarithmic axis. Even one call in a billion gets a sliver.
-    fn histogram(&self, buffer: &mut Buffer, mut area: Rect, durations: &Histogram) {
+    fn histogram(&self, buffer: &mut Buffer, mut area: Rect, durations: &CoarseHistogram) {
         const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
         let scale = cut_left(&mut area, 6);
-        let (columns, rows) = (
-            usize::from(area.width),
-            usize::from(area.height.saturating_sub(1)),
-        );
+        let columns = usize::from(area.width);
+        let rows = usize::from(area.height.saturating_sub(1));
         let bins = durations.coarsened(columns);
         let most = bins.iter().map(|&(_, calls)| calls).max().unwrap_or(0);
         let step = (columns / bins.len().max(1)).clamp(1, LABEL_COLUMNS);
-        self.pen(buffer, scale, 0)
+        self.row(buffer, scale, 0)
             .figure(&brief_count(most), 5, FAINT);
         for line in 0..rows {
-            let mut pen = self.pen(buffer, area, line);
+            let mut out = self.row(buffer, area, line);
             for &(_, calls) in &bins {
                 let eighths = (share(calls, most) * (8 * rows) as f64).ceil() as usize;
                 let symbol = EIGHTHS[eighths.saturating_sub(8 * (rows - 1 - line)).min(8)];
                 let gap = usize::from(step > 2);
-                pen.fill(symbol, step - gap, self.theme.accent()).gap(gap);
+                out.fill(symbol, step - gap, self.theme.accent()).gap(gap);
             }
         }
-        let mut axis = self.pen(buffer, area, rows);
-        let labelled = bins
-            .iter()
-            .enumerate()
-            .step_by(LABEL_COLUMNS.div_ceil(step));
-        for (index, &(least, _)) in labelled {
+        let mut axis = self.row(buffer, area, rows);
+        let bins_per_label = LABEL_COLUMNS.div_ceil(step);
+        for (index, &(least, _)) in bins.iter().enumerate().step_by(bins_per_label) {
             let (label, start) = (format!("▏{}", brief_time(least)), index * step);
             if start + width(&label) <= columns {
                 axis.part(start..columns).text(&label, FAINT);

@@ -7,20 +7,18 @@ use ratatui::layout::Rect;
 
 use super::Painter;
 use super::theme::{BOLD, FAINT, PLAIN};
-use crate::state::NO_LINES;
-use crate::state::layout::cut_top;
+use crate::state::{NO_LINES, cut_top};
 use crate::text::keep_end;
 
 impl Painter<'_, '_> {
     pub(super) fn source(&self, buffer: &mut Buffer) {
-        let (mut area, places) = (self.app.layout.pane, self.app.places());
+        let (mut area, places) = (self.app.layout.pane, self.app.source_lines());
         self.divide(buffer, &mut area);
         if places.is_empty() {
-            self.pen(buffer, area, 0)
-                .text("─ source ", FAINT)
-                .fill("─", usize::MAX, FAINT);
-            let why = self.app.subject().map_or("", |_| NO_LINES);
-            self.pen(buffer, area, 1).gap(2).text(why, FAINT);
+            let mut out = self.row(buffer, area, 0);
+            out.text("─ source ", FAINT).fill("─", usize::MAX, FAINT);
+            let why = self.app.selected_function().map_or("", |_| NO_LINES);
+            self.row(buffer, area, 1).gap(2).text(why, FAINT);
         }
         for (index, (words, source)) in places.iter().enumerate() {
             let rows = area.height.div_ceil((places.len() - index) as u16);
@@ -29,20 +27,18 @@ impl Painter<'_, '_> {
     }
 
     fn excerpt(&self, buffer: &mut Buffer, mut area: Rect, words: &str, source: &Source) {
-        let mut pen = self.pen(buffer, cut_top(&mut area, 1), 0);
+        let mut out = self.row(buffer, cut_top(&mut area, 1), 0);
         if self.has_changed(source) {
-            pen.text("─ ", FAINT)
+            out.text("─ ", FAINT)
                 .text("file changed since the recording; ", self.theme.warning());
-            pen.text(&format!("{words} "), FAINT);
+            out.text(&format!("{words} "), FAINT);
         } else {
-            pen.text(&format!("─ {words} "), FAINT);
+            out.text(&format!("─ {words} "), FAINT);
         }
         let place = format!("{}:{}", escape(&source.file), source.line);
-        pen.text(
-            &keep_end(&place, pen.room().saturating_sub(2)),
-            self.theme.accent(),
-        );
-        pen.gap(1).fill("─", usize::MAX, FAINT);
+        let place = keep_end(&place, out.room().saturating_sub(2));
+        out.text(&place, self.theme.accent());
+        out.gap(1).fill("─", usize::MAX, FAINT);
         let wanted = source.line.saturating_sub(1) as usize;
         let trouble = match self.app.sources.file(&source.file) {
             None => return,
@@ -50,40 +46,32 @@ impl Painter<'_, '_> {
             Some(Ok(text)) if wanted >= text.lines.len() => "the file has no such line now".into(),
             Some(Ok(text)) => return self.lines(buffer, area, &text.lines, wanted),
         };
-        self.pen(buffer, area, 0).gap(2).text(&trouble, FAINT);
+        self.row(buffer, area, 0).gap(2).text(&trouble, FAINT);
     }
 
     fn has_changed(&self, source: &Source) -> bool {
         let session = self.app.loaded.view.metadata().session.as_ref();
         let session = session.filter(|session| session.recorded_at > 0);
-        let text = self
-            .app
-            .sources
-            .file(&source.file)
-            .and_then(|read| read.as_ref().ok());
-        (session.zip(text))
-            .is_some_and(|(session, text)| text.modified > session.recorded_at.cast_signed())
+        let (Some(session), Some(Ok(file))) = (session, self.app.sources.file(&source.file)) else {
+            return false;
+        };
+        file.modified > session.recorded_at.cast_signed()
     }
 
     fn lines(&self, buffer: &mut Buffer, area: Rect, lines: &[String], wanted: usize) {
         let height = usize::from(area.height);
         let first = wanted.saturating_sub(height / 3);
         let digits = (first + height).to_string().len();
-        for (row, (index, text)) in lines
-            .iter()
-            .enumerate()
-            .skip(first)
-            .take(height)
-            .enumerate()
-        {
+        let shown = lines.iter().enumerate().skip(first).take(height);
+        for (row, (index, text)) in shown.enumerate() {
             let (marker, number, style) = match index == wanted {
                 true => ("▶", self.theme.warning(), BOLD),
                 false => (" ", FAINT, PLAIN),
             };
-            let mut pen = self.pen(buffer, area, row);
-            pen.text(marker, number)
+            let mut out = self.row(buffer, area, row);
+            out.text(marker, number)
                 .figure(&(index + 1).to_string(), digits + 1, number);
-            pen.gap(2).text(text, style);
+            out.gap(2).text(text, style);
         }
     }
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use fntrace_format::TaskId;
+use fntrace_replay::{
+    CallStack, Direction, Item, Position, SiblingPage, SiblingRange, ThreadPosition,
+};
 
-use super::action::{Action, Motion};
-use super::list::{List, slide};
-use crate::data::{Direction, Found, Item, Moment, Page, Spot, Stretch};
+use super::keymap::{Action, Motion};
+use super::list::{List, indent_shift};
 
 /// With this many rows more than the cursor's stack has, the far ones turn back into holes.
 const MAX_ROWS: usize = 20_000;
@@ -14,86 +16,87 @@ const MAX_ROWS: usize = 20_000;
 const HOLES_AT_ONCE: usize = 16;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Kind {
-    Task,
+pub(crate) enum RowKind {
+    Thread,
     Item(Arc<Item>),
-    Hole(Stretch),
+    Hole(SiblingRange),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
-    pub(crate) task: TaskId,
-    pub(crate) kind: Kind,
+    pub(crate) thread: TaskId,
+    pub(crate) kind: RowKind,
     /// For a hole: whether the calls in it are to be unfolded, and all within them.
     pub(crate) is_open: bool,
 }
 
 impl Row {
-    fn hole(stretch: Stretch, is_open: bool) -> Self {
+    fn hole(range: SiblingRange, is_open: bool) -> Self {
         Self {
-            task: stretch.task,
-            kind: Kind::Hole(stretch),
+            thread: range.thread,
+            kind: RowKind::Hole(range),
             is_open,
         }
     }
 
-    fn of(task: TaskId, item: &Arc<Item>, is_open: bool) -> Self {
+    fn of(thread: TaskId, item: &Arc<Item>, is_open: bool) -> Self {
         Self {
-            task,
-            kind: Kind::Item(Arc::clone(item)),
-            is_open: is_open && item.has_inside(),
+            thread,
+            kind: RowKind::Item(Arc::clone(item)),
+            is_open: is_open && item.last_inside().is_some(),
         }
     }
 
-    /// Tasks are at level 0.
+    /// Threads are at level 0.
     pub(crate) fn level(&self) -> usize {
         match &self.kind {
-            Kind::Task => 0,
-            Kind::Item(item) => item.depth + 1,
-            Kind::Hole(stretch) => stretch.depth + 1,
+            RowKind::Thread => 0,
+            RowKind::Item(item) => item.depth + 1,
+            RowKind::Hole(range) => range.depth + 1,
         }
     }
 
     pub(crate) fn item(&self) -> Option<&Arc<Item>> {
         match &self.kind {
-            Kind::Item(item) => Some(item),
+            RowKind::Item(item) => Some(item),
             _ => None,
         }
     }
 
     /// What it unfolds to, if anything.
-    pub(crate) fn inside(&self) -> Option<Stretch> {
+    pub(crate) fn inside(&self) -> Option<SiblingRange> {
         let (after, before) = match &self.kind {
-            Kind::Task => (Moment::FIRST, Moment::LAST),
-            Kind::Item(item) if item.has_inside() => {
-                (item.start, item.call()?.last_inside.successor())
-            }
-            _ => return None,
+            RowKind::Thread => (Position::FIRST, Position::LAST),
+            RowKind::Item(item) => (item.start, item.last_inside()?.successor()),
+            RowKind::Hole(_) => return None,
         };
-        Some(Stretch {
-            task: self.task,
+        Some(SiblingRange {
+            thread: self.thread,
             depth: self.level(),
             after,
             before,
         })
     }
 
-    pub(crate) fn spot(&self) -> Spot {
-        let moment = match &self.kind {
-            Kind::Task => Moment::FIRST,
-            Kind::Item(item) => item.start,
-            Kind::Hole(stretch) => stretch.after,
+    pub(crate) fn position(&self) -> ThreadPosition {
+        let position = match &self.kind {
+            RowKind::Thread => Position::FIRST,
+            RowKind::Item(item) => item.start,
+            RowKind::Hole(range) => range.after,
         };
-        let task = self.task;
-        Spot { task, moment }
+        let thread = self.thread;
+        ThreadPosition { thread, position }
     }
 
-    /// The holes on either side of a call that is taken out of a stretch. Those that are plainly
+    /// The holes on either side of a call that is taken out of a range. Holes that are plainly
     /// empty are left out: below a deep stack they would be read and dropped one by one.
-    fn around(stretch: Stretch, item: &Item) -> [Option<Self>; 2] {
+    fn around(range: SiblingRange, item: &Item) -> [Option<Self>; 2] {
         let (before, after) = (item.start, item.end);
-        [Stretch { before, ..stretch }, Stretch { after, ..stretch }]
-            .map(|it| (it.after.successor() < it.before).then(|| Self::hole(it, false)))
+        [
+            SiblingRange { before, ..range },
+            SiblingRange { after, ..range },
+        ]
+        .map(|side| (side.after.successor() < side.before).then(|| Self::hole(side, false)))
     }
 }
 
@@ -104,18 +107,18 @@ pub(crate) struct Calls {
     /// How many levels of indentation are off the left edge.
     pub(crate) shift: usize,
     /// Whether a hole under the cursor was reached from below.
-    is_rising: bool,
+    is_moving_up: bool,
 }
 
 impl Calls {
-    pub(crate) fn new(tasks: impl Iterator<Item = TaskId>) -> Self {
+    pub(crate) fn new(threads: impl Iterator<Item = TaskId>) -> Self {
         let mut calls = Self::default();
-        let row = |task| Row {
-            task,
-            kind: Kind::Task,
+        let row = |thread| Row {
+            thread,
+            kind: RowKind::Thread,
             is_open: false,
         };
-        calls.rows.extend(tasks.map(row));
+        calls.rows.extend(threads.map(row));
         if !calls.rows.is_empty() {
             calls.unfold(0, false);
         }
@@ -130,12 +133,12 @@ impl Calls {
     fn end_of(&self, row: usize) -> usize {
         let level = self.rows[row].level();
         let inside = self.rows[row + 1..].iter();
-        row + 1 + inside.take_while(|it| it.level() > level).count()
+        row + 1 + inside.take_while(|later| later.level() > level).count()
     }
 
     fn parent_of(&self, row: usize) -> Option<usize> {
         let level = self.rows[row].level();
-        self.rows[..row].iter().rposition(|it| it.level() < level)
+        (0..row).rfind(|&earlier| self.rows[earlier].level() < level)
     }
 
     fn fold(&mut self, row: usize) {
@@ -145,7 +148,7 @@ impl Calls {
         }
     }
 
-    pub(super) fn unfold(&mut self, row: usize, is_deep: bool) {
+    pub(crate) fn unfold(&mut self, row: usize, is_deep: bool) {
         if let Some(inside) = self.rows[row].inside().filter(|_| !self.rows[row].is_open) {
             self.rows.insert(row + 1, Row::hole(inside, is_deep));
             self.rows[row].is_open = true;
@@ -158,7 +161,7 @@ impl Calls {
         };
         let (row, level) = (self.list.cursor, selected.level());
         let is_open = selected.is_open && selected.inside().is_some();
-        let is_sibling = |row: &usize| self.rows.get(*row).is_some_and(|it| it.level() == level);
+        let is_sibling = |&row: &usize| self.rows.get(row).map(Row::level) == Some(level);
         let mut target = None;
         match action {
             Action::Move(motion) => self.list.apply(motion, self.rows.len()),
@@ -170,8 +173,8 @@ impl Calls {
                 target = Some(self.end_of(row)).filter(is_sibling);
             }
             Action::Sibling(Direction::Backward) => {
-                let above = self.rows[..row].iter().rposition(|it| it.level() <= level);
-                target = above.filter(is_sibling);
+                let mut earlier = self.rows[..row].iter().map(Row::level);
+                target = earlier.rposition(|other| other <= level).filter(is_sibling);
             }
             Action::FoldChildren | Action::FoldAll | Action::UnfoldAll => {
                 self.fold(row);
@@ -190,27 +193,28 @@ impl Calls {
         if let Some(target) = target.filter(|&target| target < self.rows.len()) {
             self.list.jump(target);
         }
-        self.is_rising = self.list.cursor < row || action == Action::Move(Motion::Last);
+        self.is_moving_up = self.list.cursor < row || action == Action::Move(Motion::Last);
     }
 
     /// Unfolds the way to a call and puts the cursor on it. Other folds stay as they are.
-    pub(crate) fn reveal(&mut self, Found { task, stack }: &Found) {
-        let Some(mut row) = self.rows.iter().position(|row| row.task == *task) else {
+    pub(crate) fn reveal(&mut self, stack: &CallStack) {
+        let Some(mut row) = self.rows.iter().position(|row| row.thread == stack.thread) else {
             return;
         };
-        for (depth, item) in stack.iter().enumerate() {
+        for (depth, item) in stack.calls.iter().enumerate() {
             self.unfold(row, false);
-            let holds = |it: &Row| match &it.kind {
-                Kind::Hole(hole) => hole.after < item.start && item.start < hole.before,
-                _ => it.spot().moment == item.start,
+            let holds = |inner: &Row| match &inner.kind {
+                RowKind::Hole(hole) => hole.after < item.start && item.start < hole.before,
+                _ => inner.position().position == item.start,
             };
-            let mut inside = (self.rows[row + 1..].iter()).take_while(|it| it.level() > depth);
-            let Some(offset) = inside.position(|it| it.level() == depth + 1 && holds(it)) else {
+            let mut inside =
+                (self.rows[row + 1..].iter()).take_while(|inner| inner.level() > depth);
+            let Some(offset) = inside.position(|row| row.level() == depth + 1 && holds(row)) else {
                 break;
             };
             row += 1 + offset;
-            if let Kind::Hole(stretch) = self.rows[row].kind {
-                row = self.graft(row, stretch, &stack[depth..]);
+            if let RowKind::Hole(range) = self.rows[row].kind {
+                row = self.insert_stack(row, range, &stack.calls[depth..]);
                 break;
             }
         }
@@ -219,12 +223,12 @@ impl Calls {
 
     /// Puts nested calls in the place of a hole, all at once: there may be 100,000 of them. Returns
     /// the row of the innermost.
-    fn graft(&mut self, row: usize, mut stretch: Stretch, stack: &[Arc<Item>]) -> usize {
+    fn insert_stack(&mut self, row: usize, mut range: SiblingRange, stack: &[Arc<Item>]) -> usize {
         let (mut rows, mut below) = (Vec::new(), Vec::new());
         for (index, item) in stack.iter().enumerate() {
-            let [earlier, later] = Row::around(stretch, item);
-            let call = Row::of(stretch.task, item, index + 1 < stack.len());
-            stretch = call.inside().unwrap_or(stretch);
+            let [earlier, later] = Row::around(range, item);
+            let call = Row::of(range.thread, item, index + 1 < stack.len());
+            range = call.inside().unwrap_or(range);
             rows.extend(earlier.into_iter().chain([call]));
             below.extend(later);
         }
@@ -235,34 +239,34 @@ impl Calls {
     }
 
     /// The holes that are near the screen, the nearest first, each with the end to read it from.
-    pub(crate) fn wanted(&self) -> Vec<(Stretch, Direction)> {
+    pub(crate) fn wanted(&self) -> Vec<(SiblingRange, Direction)> {
         let (cursor, reach) = (self.list.cursor, 2 * self.list.height + 1);
         let near = cursor.saturating_sub(reach)..self.rows.len().min(cursor + reach);
         let mut holes: Vec<_> = near
             .filter_map(|row| match self.rows[row].kind {
-                Kind::Hole(stretch) => Some((row, stretch)),
+                RowKind::Hole(range) => Some((row, range)),
                 _ => None,
             })
             .collect();
         holes.sort_by_key(|(row, _)| row.abs_diff(cursor));
-        let with_direction = |(row, stretch)| match row < cursor || row == cursor && self.is_rising
+        let with_direction = |(row, range)| match row < cursor || row == cursor && self.is_moving_up
         {
-            true => (stretch, Direction::Backward),
-            false => (stretch, Direction::Forward),
+            true => (range, Direction::Backward),
+            false => (range, Direction::Forward),
         };
         (holes.into_iter().take(HOLES_AT_ONCE).map(with_direction)).collect()
     }
 
     /// Puts what was read in the place of its hole, if that is still there.
-    pub(crate) fn fill(&mut self, stretch: Stretch, direction: Direction, page: Page) {
-        let is_it = |row: &Row| matches!(row.kind, Kind::Hole(hole) if hole == stretch);
-        let Some(row) = self.rows.iter().position(is_it) else {
+    pub(crate) fn fill(&mut self, range: SiblingRange, direction: Direction, page: SiblingPage) {
+        let is_the_hole = |row: &Row| matches!(row.kind, RowKind::Hole(hole) if hole == range);
+        let Some(row) = self.rows.iter().position(is_the_hole) else {
             return;
         };
         let is_deep = self.rows[row].is_open;
         let mut rows = Vec::new();
         for item in &page.items {
-            let call = Row::of(stretch.task, item, is_deep);
+            let call = Row::of(range.thread, item, is_deep);
             let inside = call.inside().filter(|_| is_deep);
             rows.push(call);
             rows.extend(inside.map(|inside| Row::hole(inside, true)));
@@ -279,43 +283,43 @@ impl Calls {
     }
 
     /// The cursor's call and those around it, or only the latter if the cursor is on no call.
-    pub(crate) fn stack(&self) -> Option<Found> {
+    pub(crate) fn stack(&self) -> Option<CallStack> {
         let selected = self.selected()?;
-        let (mut stack, mut level) = (Vec::new(), selected.level() + 1);
+        let (mut calls, mut level) = (Vec::new(), selected.level() + 1);
         for row in self.rows[..=self.list.cursor].iter().rev() {
             if row.level() < level {
                 level = row.level();
-                stack.extend(row.item().cloned());
+                calls.extend(row.item().cloned());
             }
         }
-        stack.reverse();
-        let task = selected.task;
-        Some(Found { task, stack })
+        calls.reverse();
+        let thread = selected.thread;
+        Some(CallStack { thread, calls })
     }
 
     /// Forgets what was read far from the cursor, so that scrolling takes no more and more memory.
     fn forget_far_rows(&mut self) {
-        let tasks = || self.rows.iter().filter(|row| row.level() == 0);
+        let threads = || self.rows.iter().filter(|row| row.level() == 0);
         let level = self.selected().map_or(0, Row::level);
         if self.rows.len() <= MAX_ROWS + 3 * level
-            || self.rows.len() <= MAX_ROWS + 3 * level + tasks().count()
+            || self.rows.len() <= MAX_ROWS + 3 * level + threads().count()
         {
             return;
         }
         let (stack, list) = (self.stack(), self.list);
-        *self = Self::new(tasks().map(|row| row.task));
+        *self = Self::new(threads().map(|row| row.thread));
         stack.inspect(|stack| self.reveal(stack));
         let cursor = std::mem::replace(&mut self.list, list).cursor;
         self.list.shift_to(cursor);
     }
 
     /// `room` is how many levels of indentation the cursor's row may have.
-    pub(crate) fn settle(&mut self, height: usize, room: usize) {
+    pub(crate) fn fit(&mut self, height: usize, room: usize) {
         self.forget_far_rows();
-        self.list.settle(self.rows.len(), height);
+        self.list.fit(self.rows.len(), height);
         let visible = &self.rows[self.list.visible(self.rows.len())];
         let deepest = visible.iter().map(Row::level).max().unwrap_or(0);
         let level = self.selected().map_or(0, Row::level);
-        self.shift = slide(self.shift, level, deepest, room);
+        self.shift = indent_shift(self.shift, level, deepest, room);
     }
 }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::action::{Action, Motion};
+use fntrace_replay::{CallTree, Direction, NodeId};
+
+use super::keymap::{Action, Motion};
 use super::list::List;
-use super::outline::Outline;
-use crate::data::{Direction, NodeId, Profile, ROOT};
+use super::tree::{Outline, ROOT};
 
 /// How wide a box gets at least when it is zoomed in on to make it visible.
 const MIN_ZOOMED_COLUMNS: u64 = 8;
@@ -29,10 +30,10 @@ pub(crate) struct Flame {
 
 impl Flame {
     pub(crate) fn apply(&self, outline: &mut Outline, action: Action) {
-        let (profile, id, root) = (&outline.profile, outline.selected(), outline.flame_root);
+        let (tree, id, root) = (&outline.tree, outline.selected(), outline.flame_root);
         let target = match action {
             Action::Left => self.neighbour(id, Direction::Backward),
-            // In a flame graph, vi's meaning of the key is the one that is missing.
+            // `l` has vi's meaning here, since Down already goes to the heaviest child.
             Action::Right | Action::LongestChild => self.neighbour(id, Direction::Forward),
             Action::Move(Motion::First) => Some(root),
             Action::Move(motion) => {
@@ -43,8 +44,8 @@ impl Flame {
                     Motion::First | Motion::Centre => 0,
                 };
                 let step = |&id: &NodeId| match levels < 0 {
-                    true => profile.parent(id),
-                    false => profile.children(id).next(),
+                    true => tree[id].parent,
+                    false => tree.children(id).next(),
                 };
                 let way = std::iter::successors(Some(id), step);
                 way.take(levels.unsigned_abs() + 1).last()
@@ -53,18 +54,16 @@ impl Flame {
                 return outline.flame_root = id;
             }
             Action::Enter | Action::Mark | Action::ZoomOut | Action::ZoomReset => {
-                let is_reset = action == Action::ZoomReset;
-                outline.flame_root = if is_reset {
-                    ROOT
-                } else {
-                    profile.wider_than(root)
+                outline.flame_root = match action {
+                    Action::ZoomReset => ROOT,
+                    _ => outline.wider_than(root),
                 };
-                // Or it would be zoomed in on again.
-                (profile.ancestry(id)).find(|&id| self.is_seen(profile, id, outline.flame_root))
+                // The cursor leaves a box that is too narrow now, or the view would zoom in again.
+                (tree.ancestry(id)).find(|&id| self.is_seen(tree, id, outline.flame_root))
             }
-            Action::Parent => profile.parent(id),
-            Action::Sibling(Direction::Forward) => profile.next_sibling(id),
-            Action::Sibling(Direction::Backward) => profile.previous_sibling(id),
+            Action::Parent => tree[id].parent,
+            Action::Sibling(Direction::Forward) => tree.next_sibling(id),
+            Action::Sibling(Direction::Backward) => tree.previous_sibling(id),
             _ => None,
         };
         if let Some(target) = target {
@@ -72,9 +71,9 @@ impl Flame {
         }
     }
 
-    fn is_seen(&self, profile: &Profile, id: NodeId, root: NodeId) -> bool {
-        let columns = u128::from(profile[id].total) * self.width as u128;
-        id == root || columns >= u128::from(profile[root].total.max(1))
+    fn is_seen(&self, tree: &CallTree, id: NodeId, root: NodeId) -> bool {
+        let columns = u128::from(tree[id].total) * self.width as u128;
+        id == root || columns >= u128::from(tree[root].total.max(1))
     }
 
     fn neighbour(&self, id: NodeId, direction: Direction) -> Option<NodeId> {
@@ -92,32 +91,30 @@ impl Flame {
         (self.tiles.iter()).find(|tile| tile.level == level && tile.columns.contains(&column))
     }
 
-    pub(crate) fn settle(&mut self, outline: &mut Outline, width: usize, height: usize) {
-        let (profile, selected) = (&outline.profile, outline.selected());
+    pub(crate) fn fit(&mut self, outline: &mut Outline, width: usize, height: usize) {
+        let (tree, selected) = (&outline.tree, outline.selected());
         self.width = width;
         // The cursor may have left the root, or be on a box too narrow to see.
-        let mut roots = profile.ancestry(outline.flame_root);
-        let mut root = (roots.find(|&root| profile.is_within(selected, root))).unwrap_or(ROOT);
-        if !self.is_seen(profile, selected, root) {
-            let most = profile[selected].total.saturating_mul(width as u64) / MIN_ZOOMED_COLUMNS;
-            let roots = profile
-                .ancestry(selected)
-                .take_while(|&id| profile[id].total < most);
-            root = roots.last().unwrap_or(selected);
+        let mut roots = tree.ancestry(outline.flame_root);
+        let mut root = (roots.find(|&root| tree.subtree(root).contains(&selected))).unwrap_or(ROOT);
+        if !self.is_seen(tree, selected, root) {
+            let most = tree[selected].total.saturating_mul(width as u64) / MIN_ZOOMED_COLUMNS;
+            let is_narrow = |&id: &NodeId| tree[id].total < most;
+            root = (tree.ancestry(selected).take_while(is_narrow).last()).unwrap_or(selected);
         }
         outline.flame_root = root;
-        let whole = u128::from(profile[root].total.max(1));
+        let whole = u128::from(tree[root].total.max(1));
         let column =
             |nanos: u64| ((u128::from(nanos) * width as u128 + whole / 2) / whole) as usize;
-        self.list.cursor = profile[selected].depth() - profile[root].depth();
+        self.list.cursor = tree[selected].depth - tree[root].depth;
         self.tiles.clear();
         let mut levels = self.list.cursor + 1;
         let mut pending = vec![(root, 0u64)];
         while let Some((node, start)) = pending.pop() {
-            let level = profile[node].depth() - profile[root].depth();
+            let level = tree[node].depth - tree[root].depth;
             let columns = match node == root {
                 true => 0..width,
-                false => column(start)..column(start.saturating_add(profile[node].total)),
+                false => column(start)..column(start.saturating_add(tree[node].total)),
             };
             levels = levels.max(level + 1);
             if level.abs_diff(self.list.cursor) < height {
@@ -130,15 +127,15 @@ impl Flame {
             if level < self.list.cursor + height {
                 let (first, mut start) = (pending.len(), start);
                 let is_wide =
-                    |&child: &NodeId| u128::from(profile[child].total) * width as u128 >= whole;
-                for child in profile.children(node).take_while(is_wide) {
+                    |&child: &NodeId| u128::from(tree[child].total) * width as u128 >= whole;
+                for child in tree.children(node).take_while(is_wide) {
                     pending.push((child, start));
-                    start = start.saturating_add(profile[child].total);
+                    start = start.saturating_add(tree[child].total);
                 }
                 pending[first..].reverse();
             }
         }
-        self.list.settle(levels, height);
+        self.list.fit(levels, height);
         // What a box calls is of more interest than who called it.
         let lowest_top = self.list.cursor.saturating_sub(height / 3);
         self.list.top = (self.list.top.max(lowest_top)).min(levels.saturating_sub(height));

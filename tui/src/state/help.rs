@@ -1,22 +1,17 @@
-//! The keys, as the help and the line of hints give them.
+//! The keys, as the help and the line of hints give them. Each row stays on one line.
 
-use super::Tab;
+use super::keymap::Tab;
 
 /// Keys, and what they do. A row without keys is a heading.
 pub(crate) type Rows = &'static [(&'static str, &'static str)];
 
+#[rustfmt::skip]
 const FROM_A_FUNCTION: Rows = &[
     ("", "From the function under the cursor"),
-    (
-        "w  W",
-        "its slowest call, the slowest on this path; again for the next",
-    ),
+    ("w  W", "its slowest call, the slowest on this path; again for the next"),
     ("]  [", "its next, previous call"),
     ("g  i", "the tree of what it calls, of who calls it"),
-    (
-        "G  r  t",
-        "show it in the whole tree, the report, the timeline",
-    ),
+    ("G  r  t", "show it in the whole tree, the report, the timeline"),
     ("S  O", "show its source, open that in $EDITOR"),
 ];
 
@@ -28,38 +23,35 @@ const EVERYWHERE: Rows = &[
     ("Esc  q", "cancel or go back; quit"),
 ];
 
+#[rustfmt::skip]
 const MOVING: Rows = &[
     ("", "Moving"),
     ("k j h l", "as in vi; so are Ctrl-U, -D, -B and -F"),
     ("PgUp PgDn", "by a page; Home and End go to the ends"),
     ("z", "put the cursor's row in the middle"),
-    (
-        "mouse",
-        "click to choose, again for Enter; the right button goes back",
-    ),
+    ("mouse", "click to choose, again for Enter; the right button goes back"),
 ];
 
+/// The hints while a range of the timeline is chosen.
+pub(crate) const WHILE_MARKING: Rows = &[
+    ("← →", "widen the range"),
+    ("Space", "narrow to it"),
+    ("Esc", "cancel"),
+];
+
+#[rustfmt::skip]
 fn of_view(tab: Tab) -> Rows {
     match tab {
         Tab::Tree => &[
             ("", "Tree"),
             ("Enter ← →", "fold and unfold"),
             ("c e  C E", "fold, unfold the children; all below"),
-            (
-                "l  u  n p",
-                "heaviest child; parent; next, previous sibling",
-            ),
-            (
-                "+  -  0",
-                "make this the root; one step out; all the way out",
-            ),
+            ("l  u  n p", "heaviest child; parent; next, previous sibling"),
+            ("+  -  0", "make this the root; one step out; all the way out"),
         ],
         Tab::Report => &[
             ("", "Report"),
-            (
-                "Enter  ←",
-                "open a function's histogram, callers and callees; go back",
-            ),
+            ("Enter  ←", "open a function's histogram, callers and callees; go back"),
             ("s", "sort by the next column, or click on one"),
         ],
         Tab::Calls => &[
@@ -77,18 +69,9 @@ fn of_view(tab: Tab) -> Rows {
         ],
         Tab::Timeline => &[
             ("", "Timeline"),
-            (
-                "← →  n p",
-                "move in time (PgUp, PgDn by a screen); next, previous thread",
-            ),
-            (
-                "+ - 0  t",
-                "zoom in, out (or the wheel), all the way; to this call",
-            ),
-            (
-                "Space",
-                "begin a range, and end it (or drag): all views narrow to it",
-            ),
+            ("← →  n p", "move in time (PgUp, PgDn by a screen); next, previous thread"),
+            ("+ - 0  t", "zoom in, out (or the wheel), all the way; to this call"),
+            ("Space", "begin a range, and end it (or drag): all views narrow to it"),
             ("Enter", "show this call in Calls"),
         ],
         Tab::Info => &[],
@@ -100,7 +83,7 @@ pub(crate) fn rows(tab: Tab) -> Vec<(&'static str, &'static str)> {
 }
 
 /// How far the help can scroll. Its frame takes two rows.
-pub(super) fn last_top(tab: Tab, screen_height: u16) -> usize {
+pub(crate) fn last_top(tab: Tab, screen_height: u16) -> usize {
     (rows(tab).len()).saturating_sub(screen_height.saturating_sub(2).into())
 }
 

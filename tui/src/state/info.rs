@@ -3,20 +3,19 @@
 use std::io;
 
 use fntrace_format::Trace;
-use fntrace_replay::{Format, View, escape, unpatched_list};
+use fntrace_replay::{Direction, Format, View, escape, unpatched_list};
 
-use super::action::Motion;
+use super::keymap::Motion;
 use super::list::List;
-use crate::data::Direction;
 use crate::text::{count, percent, wrap};
 
-/// Where the values begin. A line that goes on does so there.
+/// Where the values begin. A wrapped line goes on there.
 const VALUE_COLUMN: usize = 22;
 
 #[derive(Default)]
 pub(crate) struct Info {
     /// `None` until it is asked for.
-    pub(super) text: Option<Vec<String>>,
+    pub(crate) text: Option<Vec<String>>,
     /// The text, wrapped to `width`.
     pub(crate) lines: Vec<String>,
     width: usize,
@@ -24,20 +23,19 @@ pub(crate) struct Info {
 }
 
 /// Headings begin with `#`.
-pub(super) fn describe(trace: &Trace, view: &View, notes: &[String]) -> Vec<String> {
+pub(crate) fn describe_trace(trace: &Trace, view: &View, notes: &[String]) -> Vec<String> {
     let metadata = view.metadata();
     let mut lines = Vec::new();
-    let warnings = trace
-        .damage()
-        .into_iter()
-        .map(|it| format!("the trace {it}"));
+    let damage = trace.damage().into_iter();
+    let warnings = damage.map(|damage| format!("the trace {damage}"));
     let doubts = view.doubts(view.options().weight);
     for warning in warnings.chain(notes.iter().cloned()).chain(doubts) {
         lines.extend(lines.is_empty().then(|| "#warnings".into()));
         lines.extend(warning.lines().map(|line| escape(line).into_owned()));
     }
     lines.push("#coverage: functions patched, of those selected".into());
-    for module in metadata.modules.values().filter(|it| it.selected > 0) {
+    let modules = || metadata.modules.values();
+    for module in modules().filter(|module| module.selected > 0) {
         let patched = (module.selected).saturating_sub(module.unpatched.len() as u64);
         let figures = format!("{} of {}", count(patched), count(module.selected));
         let share = percent(patched, module.selected);
@@ -49,16 +47,14 @@ pub(super) fn describe(trace: &Trace, view: &View, notes: &[String]) -> Vec<Stri
         let mark = if line.contains(": ") { "" } else { "#" };
         lines.push(format!("{mark}{line}"));
     }
-    let has_refused = metadata.modules.values().any(|it| !it.unpatched.is_empty());
+    let has_refused = modules().any(|module| !module.unpatched.is_empty());
     if has_refused || !metadata.auto_unpatched.is_empty() {
         lines.push("#functions left alone, or unpatched while recording".into());
-        let list =
-            printed(|out| unpatched_list(metadata, view.options().demangle, Format::Text, out));
-        let list = list
-            .lines()
-            .skip(2)
-            .map(|line| line.trim_start_matches('#'));
-        lines.extend(list.map(|line| line.trim_start().to_owned()));
+        let demangle = view.options().demangle;
+        let list = printed(|out| unpatched_list(metadata, demangle, Format::Text, out));
+        for line in list.lines().skip(2) {
+            lines.push(line.trim_start_matches('#').trim_start().to_owned());
+        }
     }
     lines
 }
@@ -71,21 +67,21 @@ fn printed(write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> String {
 }
 
 impl Info {
-    pub(super) fn accept(&mut self, text: Vec<String>) {
+    pub(crate) fn accept(&mut self, text: Vec<String>) {
         (self.text, self.width) = (Some(text), 0);
     }
 
-    pub(super) fn scroll(&mut self, motion: Motion) {
+    pub(crate) fn scroll(&mut self, motion: Motion) {
         self.list.apply(motion, self.lines.len());
     }
 
-    pub(super) fn go_to_match(&mut self, text: &str, direction: Option<Direction>) -> bool {
+    pub(crate) fn go_to_match(&mut self, text: &str, direction: Option<Direction>) -> bool {
         let text = text.to_lowercase();
         let is_match = |row: usize| self.lines[row].to_lowercase().contains(&text);
         self.list.find(self.lines.len(), direction, is_match)
     }
 
-    pub(super) fn settle(&mut self, width: usize, height: usize) {
+    pub(crate) fn fit(&mut self, width: usize, height: usize) {
         if std::mem::replace(&mut self.width, width) != width {
             let indent = VALUE_COLUMN.min(width / 2);
             self.lines.clear();
@@ -97,6 +93,6 @@ impl Info {
                 (self.lines).extend(rest.map(|part| format!("{:indent$}{part}", "")));
             }
         }
-        self.list.settle(self.lines.len(), height);
+        self.list.fit(self.lines.len(), height);
     }
 }

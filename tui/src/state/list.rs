@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::action::Motion;
-use crate::data::Direction;
+use fntrace_replay::Direction;
+
+use super::keymap::Motion;
 
 /// How many rows stay in sight beyond the cursor.
 const MARGIN: usize = 2;
@@ -12,7 +13,7 @@ const MARGIN: usize = 2;
 pub(crate) struct List {
     pub(crate) cursor: usize,
     pub(crate) top: usize,
-    /// As of the last [`settle`](Self::settle).
+    /// As of the last [`fit`](Self::fit).
     pub(crate) height: usize,
 }
 
@@ -65,7 +66,7 @@ impl List {
     }
 
     /// Scrolls as little as it takes to show the cursor.
-    pub(crate) fn settle(&mut self, rows: usize, height: usize) {
+    pub(crate) fn fit(&mut self, rows: usize, height: usize) {
         let margin = MARGIN.min(height.saturating_sub(1) / 2);
         self.height = height;
         self.cursor = self.cursor.min(rows.saturating_sub(1));
@@ -95,7 +96,7 @@ pub(crate) fn cycle(at: usize, count: usize, direction: Direction) -> usize {
 /// How many levels of indentation to leave out, so that the cursor's row has at most `room`.
 ///
 /// It changes as seldom as it can: text that slides sideways is hard to follow.
-pub(crate) fn slide(shift: usize, cursor: usize, deepest: usize, room: usize) -> usize {
+pub(crate) fn indent_shift(shift: usize, cursor: usize, deepest: usize, room: usize) -> usize {
     (shift.min(deepest.saturating_sub(room)))
         .min(cursor.saturating_sub(room / 4))
         .max(cursor.saturating_sub(room))

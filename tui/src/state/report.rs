@@ -2,16 +2,18 @@
 
 use std::cmp::Reverse;
 
-use super::action::{Action, Motion};
+use fntrace_replay::{CoarseHistogram, Edge, NameId, Towards};
+
+use super::keymap::{Action, Motion};
 use super::list::List;
-use super::load::Loaded;
-use crate::data::{Edge, Histogram, Matches, Name, Towards};
+use super::loaded::Loaded;
+use super::search::Matches;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Column {
     #[default]
     Total,
-    Own,
+    SelfTime,
     Calls,
     Mean,
     Max,
@@ -21,7 +23,7 @@ pub(crate) enum Column {
 impl Column {
     pub(crate) const ALL: [Self; 6] = [
         Self::Total,
-        Self::Own,
+        Self::SelfTime,
         Self::Calls,
         Self::Mean,
         Self::Max,
@@ -37,16 +39,16 @@ impl Column {
         }
     }
 
-    /// `None` for the name, and for a figure of single calls until the survey has found one.
-    pub(crate) fn value(self, loaded: &Loaded, name: Name) -> Option<u64> {
-        let totals = loaded.catalog.totals[name as usize]?;
-        let durations = || loaded.durations(name).filter(|it| it.count > 0);
+    /// `None` for the name, and for a figure of single calls until the index has found one.
+    pub(crate) fn value(self, loaded: &Loaded, name: NameId) -> Option<u64> {
+        let totals = loaded.totals[name]?;
+        let durations = loaded.durations(name).filter(|calls| calls.count > 0);
         match self {
             Self::Total => Some(totals.total),
-            Self::Own => Some(totals.own),
+            Self::SelfTime => Some(totals.self_time),
             Self::Calls => Some(totals.calls),
-            Self::Mean => durations().map(Histogram::mean),
-            Self::Max => durations().map(|it| it.max),
+            Self::Mean => durations.map(CoarseHistogram::mean),
+            Self::Max => durations.map(|durations| durations.max),
             Self::Function => None,
         }
     }
@@ -59,17 +61,17 @@ pub(crate) enum PageRow {
 }
 
 pub(crate) struct Page {
-    pub(crate) function: Name,
+    pub(crate) function: NameId,
     pub(crate) rows: Vec<PageRow>,
     pub(crate) list: List,
 }
 
 impl Page {
-    fn new(loaded: &Loaded, function: Name) -> Self {
+    fn new(loaded: &Loaded, function: NameId) -> Self {
         let mut rows = Vec::new();
         for towards in [Towards::Callers, Towards::Callees] {
             rows.push(PageRow::Heading(towards));
-            let edges = loaded.catalog.edges(function, towards);
+            let edges = loaded.tree.edges(function, towards);
             rows.extend(edges.into_iter().map(PageRow::Edge));
         }
         Self {
@@ -88,13 +90,13 @@ impl Page {
 #[derive(Default)]
 pub(crate) struct Report {
     pub(crate) sort: Column,
-    pub(crate) rows: Vec<Name>,
+    pub(crate) rows: Vec<NameId>,
     pub(crate) list: List,
     pub(crate) page: Option<Page>,
     /// Whether the keys go to the page. Until then it follows the cursor, if there is room for it.
     pub(crate) is_on_page: bool,
     /// The pages that led to this one.
-    trail: Vec<Name>,
+    history: Vec<NameId>,
 }
 
 impl Report {
@@ -102,12 +104,12 @@ impl Report {
     pub(crate) fn refill(&mut self, loaded: &Loaded, matches: Option<&Matches>) {
         let kept = self.rows.get(self.list.cursor).copied();
         let kept = kept.filter(|_| self.list.cursor > 0 || self.is_on_page);
-        let catalog = &loaded.catalog;
-        self.rows = (0..catalog.totals.len() as Name)
-            .filter(|&name| catalog.totals[name as usize].is_some())
+        let (totals, view) = (&loaded.totals, &loaded.view);
+        self.rows = (0..totals.len())
+            .filter(|&name| totals[name].is_some())
             .filter(|&name| matches.is_none_or(|matches| matches.contains(name)))
             .collect();
-        let key = |&name: &Name| (Reverse(self.sort.value(loaded, name)), catalog.name(name));
+        let key = |&name: &NameId| (Reverse(self.sort.value(loaded, name)), view.name_at(name));
         self.rows.sort_by_cached_key(key);
         self.page = None;
         if !kept.is_some_and(|name| self.select(name)) {
@@ -115,12 +117,12 @@ impl Report {
         }
     }
 
-    pub(crate) fn select(&mut self, name: Name) -> bool {
+    pub(crate) fn select(&mut self, name: NameId) -> bool {
         let row = self.rows.iter().position(|&row| row == name);
         row.inspect(|&row| self.list.jump(row)).is_some()
     }
 
-    pub(crate) fn selected(&self) -> Option<Name> {
+    pub(crate) fn selected(&self) -> Option<NameId> {
         match self.page.as_ref().filter(|_| self.is_on_page) {
             Some(page) => match page.rows[page.list.cursor] {
                 PageRow::Edge(edge) => Some(edge.name),
@@ -130,7 +132,7 @@ impl Report {
         }
     }
 
-    pub(crate) fn open_page(&mut self, loaded: &Loaded, function: Name) {
+    pub(crate) fn open_page(&mut self, loaded: &Loaded, function: NameId) {
         self.select(function);
         (self.page, self.is_on_page) = (Some(Page::new(loaded, function)), true);
     }
@@ -140,7 +142,7 @@ impl Report {
         if !std::mem::take(&mut self.is_on_page) {
             return false;
         }
-        if let Some(earlier) = self.trail.pop() {
+        if let Some(earlier) = self.history.pop() {
             self.open_page(loaded, earlier);
         }
         true
@@ -152,10 +154,10 @@ impl Report {
             Action::Enter | Action::Right | Action::LongestChild => {
                 let from = self.page.as_ref().filter(|_| self.is_on_page);
                 let from = from.map(|page| page.function);
-                if let Some(function) = self.selected().filter(|&it| Some(it) != from) {
+                if let Some(function) = self.selected().filter(|&name| Some(name) != from) {
                     match from {
-                        Some(from) => self.trail.push(from),
-                        None => self.trail.clear(),
+                        Some(from) => self.history.push(from),
+                        None => self.history.clear(),
                     }
                     self.open_page(loaded, function);
                 }
@@ -174,8 +176,8 @@ impl Report {
     }
 
     /// `page_height` is `None` if no page is in sight.
-    pub(crate) fn settle(&mut self, loaded: &Loaded, height: usize, page_height: Option<u16>) {
-        self.list.settle(self.rows.len(), height);
+    pub(crate) fn fit(&mut self, loaded: &Loaded, height: usize, page_height: Option<u16>) {
+        self.list.fit(self.rows.len(), height);
         let shown = self.page.as_ref().map(|page| page.function);
         let selected = self.rows.get(self.list.cursor).copied();
         if page_height.is_some() && (shown.is_none() || !self.is_on_page && shown != selected) {
@@ -183,7 +185,7 @@ impl Report {
         }
         if let (Some(page), Some(height)) = (&mut self.page, page_height) {
             let height = height - Page::top_rows(height);
-            page.list.settle(page.rows.len(), height.into());
+            page.list.fit(page.rows.len(), height.into());
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use fntrace_format::TaskId;
+use fntrace_replay::{Bar, Direction, Grid, Index, Item, Strip};
 
-use super::action::{Action, Motion};
+use super::keymap::{Action, Motion};
 use super::list::List;
-use crate::data::{Bar, Direction, Grid, Item, Strip, Survey};
 
 /// The columns on the left that name the thread.
 pub(crate) const GUTTER: u16 = 14;
@@ -16,13 +16,13 @@ const LEVELS_PER_BLOCK: usize = 128;
 /// What a row of the screen shows: a level of a thread's stack, or else its innermost calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Line {
-    pub(crate) task: TaskId,
+    pub(crate) thread: TaskId,
     pub(crate) depth: Option<usize>,
 }
 
 /// The columns, and the levels that are wanted of each thread in sight.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Order {
+pub(crate) struct StripRequest {
     pub(crate) grid: Grid,
     pub(crate) strips: Vec<(TaskId, Range<usize>)>,
 }
@@ -30,8 +30,8 @@ pub(crate) struct Order {
 #[derive(Default)]
 pub(crate) struct Timeline {
     /// Each with the depth of its deepest stack.
-    tasks: Vec<(TaskId, usize)>,
-    task_list: List,
+    threads: Vec<(TaskId, usize)>,
+    thread_list: List,
     level_list: List,
     whole: Range<u64>,
     pub(crate) grid: Grid,
@@ -41,51 +41,55 @@ pub(crate) struct Timeline {
     /// Where the choice of a range began.
     pub(crate) mark: Option<u64>,
     pub(crate) lines: Vec<Line>,
-    pub(super) ordered: Order,
-    /// They are out of date unless `strips_grid` is `grid`.
+    pub(crate) requested: StripRequest,
+    /// Out of date unless `strips_grid` is `grid`.
     strips: Vec<Strip>,
     pub(crate) strips_grid: Grid,
     /// Whether the cursor is still to be put where the thread's stack gets busy.
-    is_adrift: bool,
+    needs_first_depth: bool,
 }
 
 impl Timeline {
     /// It opens on the thread that made the most calls.
-    pub(crate) fn new(survey: &Survey) -> Self {
-        let (first, last) = survey.span().unwrap_or_default();
-        let lanes = survey.lanes.values().enumerate().rev();
-        let busiest = lanes.max_by_key(|(_, lane)| lane.calls);
+    pub(crate) fn new(index: &Index) -> Self {
+        let (first, last) = index.span().unwrap_or_default();
+        let threads = index.threads.values().enumerate().rev();
+        let busiest = threads.max_by_key(|(_, summary)| summary.calls);
+        let depths = (index.threads.iter()).map(|(&thread, summary)| (thread, summary.depth));
         let mut timeline = Self {
-            tasks: (survey.lanes.iter().map(|(&task, lane)| (task, lane.depth))).collect(),
+            threads: depths.collect(),
             whole: first..last.max(first.saturating_add(1)),
-            time: busiest.map_or(first, |(_, it)| it.first.time.midpoint(it.last.time)),
-            is_adrift: true,
+            time: busiest.map_or(first, |(_, busiest)| {
+                busiest.first.time.midpoint(busiest.last.time)
+            }),
+            needs_first_depth: true,
             ..Self::default()
         };
-        timeline.task_list.cursor = busiest.map_or(0, |(index, _)| index);
+        timeline.thread_list.cursor = busiest.map_or(0, |(index, _)| index);
         timeline.show(first, u64::MAX);
         timeline
     }
 
     pub(crate) fn cursor(&self) -> Option<Line> {
-        let &(task, _) = self.tasks.get(self.task_list.cursor)?;
+        let &(thread, _) = self.threads.get(self.thread_list.cursor)?;
         let depth = self.depth;
-        Some(Line { task, depth })
+        Some(Line { thread, depth })
     }
 
     pub(crate) fn column(&self) -> usize {
         self.grid.column(self.time)
     }
 
-    fn strip(&self, task: TaskId) -> Option<&Strip> {
-        self.strips.iter().find(|strip| strip.task == task)
+    fn strip(&self, thread: TaskId) -> Option<&Strip> {
+        self.strips.iter().find(|strip| strip.thread == thread)
     }
 
     pub(crate) fn bars(&self, line: Line) -> &[Bar] {
-        self.strip(line.task).map_or(&[], |strip| match line.depth {
-            Some(depth) => strip.level(depth),
-            None => &strip.innermost,
-        })
+        self.strip(line.thread)
+            .map_or(&[], |strip| match line.depth {
+                Some(depth) => strip.level(depth),
+                None => &strip.innermost,
+            })
     }
 
     pub(crate) fn selected(&self) -> Option<&Bar> {
@@ -122,49 +126,41 @@ impl Timeline {
     }
 
     fn pan_to(&mut self, time: u64) {
-        let start = self
-            .grid
-            .start
-            .saturating_add(time)
-            .saturating_sub(self.time);
+        let start = (self.grid.start.saturating_add(time)).saturating_sub(self.time);
         self.time = time;
         self.show(start, self.grid.length);
     }
 
     /// Puts the cursor on a call, and zooms in on it if that is asked for or it would not be seen.
-    pub(crate) fn focus(&mut self, task: TaskId, call: &Item, must_zoom: bool) {
+    pub(crate) fn focus(&mut self, thread: TaskId, call: &Item, must_zoom: bool) {
         let (start, length) = (call.start.time, call.end.time - call.start.time);
         let Grid { columns, .. } = self.grid;
         let is_seen = length.saturating_mul(columns as u64) >= 2 * self.grid.length;
         let middle = start + length / 2;
         if must_zoom || !is_seen {
             self.time = middle;
-            self.show(
-                start.saturating_sub(length / 4),
-                length.saturating_add(length / 2),
-            );
+            let with_margins = length.saturating_add(length / 2);
+            self.show(start.saturating_sub(length / 4), with_margins);
         } else if !(self.grid.start..self.grid.edge(columns)).contains(&middle) {
             self.pan_to(middle);
         }
-        self.put_cursor(Line {
-            task,
-            depth: Some(call.depth),
-        });
+        let depth = Some(call.depth);
+        self.put_cursor(Line { thread, depth });
         self.time = middle;
         self.level_list.top = call.depth.saturating_sub(2);
     }
 
     pub(crate) fn put_cursor(&mut self, line: Line) {
-        let index = self.tasks.iter().position(|&(task, _)| task == line.task);
-        self.task_list.cursor = index.unwrap_or(self.task_list.cursor);
-        (self.depth, self.is_adrift) = (line.depth, false);
+        let index = (self.threads.iter()).position(|&(thread, _)| thread == line.thread);
+        self.thread_list.cursor = index.unwrap_or(self.thread_list.cursor);
+        (self.depth, self.needs_first_depth) = (line.depth, false);
     }
 
     pub(crate) fn apply(&mut self, action: Action) {
         let (Some(cursor), Grid { length, .. }) = (self.cursor(), self.grid) else {
             return;
         };
-        let levels = self.tasks[self.task_list.cursor].1;
+        let levels = self.threads[self.thread_list.cursor].1;
         match action {
             Action::Left => self.step(cursor, Direction::Backward),
             Action::Right | Action::LongestChild => self.step(cursor, Direction::Forward),
@@ -180,14 +176,13 @@ impl Timeline {
             }
             Action::Parent => self.depth = self.depth.and_then(|depth| depth.checked_sub(1)),
             Action::Sibling(direction) => {
-                let before = self.task_list.cursor;
-                let lines = if direction == Direction::Forward {
-                    1
-                } else {
-                    -1
+                let before = self.thread_list.cursor;
+                let lines = match direction {
+                    Direction::Forward => Motion::Lines(1),
+                    Direction::Backward => Motion::Lines(-1),
                 };
-                self.task_list.apply(Motion::Lines(lines), self.tasks.len());
-                if self.task_list.cursor != before {
+                self.thread_list.apply(lines, self.threads.len());
+                if self.thread_list.cursor != before {
                     (self.depth, self.level_list) = (None, List::default());
                 }
             }
@@ -202,7 +197,7 @@ impl Timeline {
             Action::ZoomReset => self.show(0, u64::MAX),
             _ => {}
         }
-        self.is_adrift = false;
+        self.needs_first_depth = false;
     }
 
     /// To the next call of the row, but never further than a tenth of the screen.
@@ -231,42 +226,43 @@ impl Timeline {
 
     pub(crate) fn accept(&mut self, grid: Grid, strips: Vec<Strip>) {
         (self.strips_grid, self.strips) = (grid, strips);
-        let strip = self.cursor().and_then(|cursor| self.strip(cursor.task));
-        if let Some(strip) = strip.filter(|_| self.is_adrift) {
+        let strip = self.cursor().and_then(|cursor| self.strip(cursor.thread));
+        if let Some(strip) = strip.filter(|_| self.needs_first_depth) {
             let widest = |bars: &Vec<Bar>| bars.iter().map(|bar| bar.columns.len()).max();
             let busy = strip.depths.iter().filter(|&&depth| depth > 0).count();
-            let is_split = |bars| widest(bars).is_some_and(|it| it * 4 < busy * 3);
+            let is_split = |bars| widest(bars).is_some_and(|columns| columns * 4 < busy * 3);
             let depth = strip.levels.iter().position(is_split).unwrap_or(0);
-            (self.depth, self.is_adrift) = (Some(depth), false);
+            (self.depth, self.needs_first_depth) = (Some(depth), false);
             self.level_list.top = depth.saturating_sub(2);
         }
     }
 
     /// Lays out the rows, and says what they need to be drawn.
-    pub(crate) fn settle(&mut self, columns: usize, height: usize) -> Order {
+    pub(crate) fn fit(&mut self, columns: usize, height: usize) -> StripRequest {
         self.grid.columns = columns;
         self.lines.clear();
         let mut strips = Vec::new();
-        let Some(&(chosen, levels)) = self.tasks.get(self.task_list.cursor) else {
-            return Order::default();
+        let Some(&(chosen, levels)) = self.threads.get(self.thread_list.cursor) else {
+            return StripRequest::default();
         };
-        let task_rows = (height / 3).max(height.saturating_sub(levels)).max(1);
-        let task_rows = task_rows.min(self.tasks.len());
-        self.task_list.settle(self.tasks.len(), task_rows);
+        let thread_rows = (height / 3).max(height.saturating_sub(levels)).max(1);
+        let thread_rows = thread_rows.min(self.threads.len());
+        self.thread_list.fit(self.threads.len(), thread_rows);
         self.level_list.cursor = self.depth.unwrap_or(0);
-        (self.level_list).settle(levels, height.saturating_sub(task_rows));
-        for &(task, _) in &self.tasks[self.task_list.visible(self.tasks.len())] {
-            self.lines.push(Line { task, depth: None });
+        (self.level_list).fit(levels, height.saturating_sub(thread_rows));
+        for &(thread, _) in &self.threads[self.thread_list.visible(self.threads.len())] {
+            let line = |depth| Line { thread, depth };
+            self.lines.push(line(None));
             let mut read = 0..0;
-            if task == chosen {
+            if thread == chosen {
                 let shown = self.level_list.visible(levels);
                 read.start = shown.start - shown.start % LEVELS_PER_BLOCK;
                 read.end = shown.end.next_multiple_of(LEVELS_PER_BLOCK);
-                (self.lines).extend(shown.map(Some).map(|depth| Line { task, depth }));
+                self.lines.extend(shown.map(Some).map(line));
             }
-            strips.push((task, read));
+            strips.push((thread, read));
         }
         let grid = self.grid;
-        Order { grid, strips }
+        StripRequest { grid, strips }
     }
 }

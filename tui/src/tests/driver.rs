@@ -1,4 +1,4 @@
-//! Uses the browser as a person would, but runs its jobs on the spot.
+//! Uses the browser as a person would, but runs its jobs at once.
 
 use std::sync::Mutex;
 
@@ -11,8 +11,9 @@ use ratatui::crossterm::event::{
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 
+use crate::app::App;
 use crate::draw::{Theme, draw};
-use crate::state::{App, Limits};
+use crate::state::Limits;
 use crate::text::width;
 
 pub(super) struct Driver<'t> {
@@ -27,12 +28,8 @@ impl<'t> Driver<'t> {
     }
 
     pub(super) fn unloaded(trace: &'t Trace, limits: Limits, columns: u16, rows: u16) -> Self {
-        Self::given(
-            trace,
-            Options::default(),
-            limits,
-            Rect::new(0, 0, columns, rows),
-        )
+        let screen = Rect::new(0, 0, columns, rows);
+        Self::given(trace, Options::default(), limits, screen)
     }
 
     /// As if the command line had these options.
@@ -141,32 +138,22 @@ impl<'t> Driver<'t> {
 
     #[track_caller]
     pub(super) fn is_on(&mut self, ending: &str) -> &mut Self {
-        let cursor = self.cursor();
-        assert!(
-            cursor.ends_with(ending),
-            "the cursor is on {cursor:?}\n{}",
-            self.screen()
-        );
+        let (cursor, screen) = (self.cursor(), self.screen());
+        assert!(cursor.ends_with(ending), "it is on {cursor:?}\n{screen}");
         self
     }
 
     #[track_caller]
     pub(super) fn shows(&mut self, text: &str) -> &mut Self {
-        assert!(
-            self.screen().contains(text),
-            "no {text:?} in\n{}",
-            self.screen()
-        );
+        let screen = self.screen();
+        assert!(screen.contains(text), "no {text:?} in\n{screen}");
         self
     }
 
     #[track_caller]
     pub(super) fn lacks(&mut self, text: &str) -> &mut Self {
-        assert!(
-            !self.screen().contains(text),
-            "{text:?} is in\n{}",
-            self.screen()
-        );
+        let screen = self.screen();
+        assert!(!screen.contains(text), "{text:?} is in\n{screen}");
         self
     }
 

@@ -1,10 +1,10 @@
 //! Tests on made-up traces, with no terminal and no threads of their own.
 
 mod driver;
-mod honesty;
+mod index;
 mod keys;
-mod monkey;
+mod omissions;
+mod random_input;
 mod screens;
-mod seeking;
-mod story;
+mod script;
 mod type_ahead;

@@ -3,11 +3,11 @@
 use fntrace_format::{AutoUnpatched, Nanos};
 
 use super::driver::Driver;
-use super::story::Story;
+use super::script::Script;
 
 #[track_caller]
 fn after(keys: &str, rows: u16, snapshot: &str) {
-    let trace = Story::shop().end();
+    let trace = Script::shop().end();
     Driver::new(&trace, 72, rows)
         .press(keys)
         .looks_like(snapshot);
@@ -242,9 +242,10 @@ serve │ c  clear them all                                        │
 
 #[test]
 fn every_count_of_an_unpatched_function_is_marked() {
-    let mut trace = Story::shop().end();
+    let mut trace = Script::shop().end();
     let metadata = trace.metadata_mut();
-    let log = metadata.functions.values().find(|it| it.name == "log");
+    let mut functions = metadata.functions.values();
+    let log = functions.find(|function| function.name == "log");
     let (function, time, calls) = (log.unwrap().id, Nanos(0), 2);
     let unpatched = AutoUnpatched {
         function,
@@ -258,6 +259,6 @@ fn every_count_of_an_unpatched_function_is_marked() {
         ("2/order\n\n", &["3 calls  min", "1+× ", " 3× "]),
     ] {
         let screen = Driver::new(&trace, 72, 30).press(keys).screen();
-        assert!(texts.iter().all(|it| screen.contains(it)), "{screen}");
+        assert!(texts.iter().all(|text| screen.contains(text)), "{screen}");
     }
 }

@@ -5,8 +5,9 @@ use fntrace_format::Trace;
 use ratatui::crossterm::event::Event;
 
 use super::driver::Driver;
-use super::story::Story;
-use crate::state::{Limits, Request};
+use super::script::Script;
+use crate::app::Request;
+use crate::state::Limits;
 
 fn typed_at_once<'t>(trace: &'t Trace, limits: Limits, keys: &str) -> Driver<'t> {
     let mut driver = Driver::unloaded(trace, limits, 80, 24);
@@ -16,7 +17,7 @@ fn typed_at_once<'t>(trace: &'t Trace, limits: Limits, keys: &str) -> Driver<'t>
 
 #[test]
 fn a_quick_typist_ends_where_a_patient_one_does() {
-    let trace = Story::shop().end();
+    let trace = Script::shop().end();
     let moves = [
         "/order\n",
         "/lookup\n",
@@ -55,14 +56,14 @@ fn a_quick_typist_ends_where_a_patient_one_does() {
 
 #[test]
 fn a_search_waits_for_the_part_of_the_trace_that_is_not_read_yet() {
-    let story = Story::new().thread("shop", &"early:1 / ".repeat(50));
-    let trace = story.thread("other", "900 late:1").end();
+    let script = Script::new().thread("shop", &"early:1 / ".repeat(50));
+    let trace = script.thread("other", "900 late:1").end();
     let limits = Limits {
         preview_bytes: 100,
         ..Limits::default()
     };
     let mut driver = typed_at_once(&trace, limits, "/late\nw");
-    driver.run_jobs(|it| _ = it.lacks("no function has"));
+    driver.run_jobs(|driver| _ = driver.lacks("no function has"));
     driver.finish_jobs();
     driver.is_on("late()");
     let mut driver = typed_at_once(&trace, limits, "/never\n");
@@ -72,7 +73,7 @@ fn a_search_waits_for_the_part_of_the_trace_that_is_not_read_yet() {
 
 #[test]
 fn keys_behind_a_search_act_on_its_match_or_not_at_all() {
-    let trace = Story::shop().end();
+    let trace = Script::shop().end();
     let mut driver = typed_at_once(&trace, Limits::default(), "/never\nw");
     driver.finish_jobs();
     driver.shows("no function has 'never'");
@@ -87,7 +88,7 @@ fn keys_behind_a_search_act_on_its_match_or_not_at_all() {
 
 #[test]
 fn a_paste_waits_for_its_prompt_and_is_never_keys() {
-    let trace = Story::shop().end();
+    let trace = Script::shop().end();
     let paste = |keys, text: &str| {
         let mut driver = typed_at_once(&trace, Limits::default(), keys);
         driver.app.handle(Event::Paste(text.into()));
@@ -103,7 +104,7 @@ fn a_paste_waits_for_its_prompt_and_is_never_keys() {
 
 #[test]
 fn keys_after_a_change_of_filters_find_what_it_brings_back() {
-    let trace = Story::shop().end();
+    let trace = Script::shop().end();
     let mut driver = Driver::new(&trace, 80, 24);
     driver.press("fNprice\n").lacks("lookup");
     "⌫/lookup\nw".chars().for_each(|key| driver.press_only(key));
@@ -113,7 +114,7 @@ fn keys_after_a_change_of_filters_find_what_it_brings_back() {
 
 #[test]
 fn leaving_never_waits_but_a_letter_of_a_name_does() {
-    let trace = Story::shop().end();
+    let trace = Script::shop().end();
     let request = |keys| typed_at_once(&trace, Limits::default(), keys).app.request;
     assert_eq!(request("jwq"), Some(Request::Quit));
     assert_eq!(request("/order\nq"), Some(Request::Quit));

@@ -25,12 +25,10 @@ pub(crate) fn keep_start(text: &str, columns: usize) -> String {
 }
 
 pub(crate) fn keep_end(text: &str, columns: usize) -> String {
+    let start = |columns| text.len() - fitting(text.chars().rev(), columns);
     match columns.checked_sub(1) {
         _ if width(text) <= columns => text.into(),
-        Some(rest) => format!(
-            "…{}",
-            &text[text.len() - fitting(text.chars().rev(), rest)..]
-        ),
+        Some(rest) => format!("…{}", &text[start(rest)..]),
         None => String::new(),
     }
 }

@@ -6,6 +6,6 @@ mod shorten;
 
 pub(crate) use fit::{keep_end, keep_start, width, wrap};
 pub(crate) use numbers::{
-    brief_amount, brief_count, brief_time, count, exact_time, percent, time_to_within,
+    brief_amount, brief_count, brief_time, calls_text, count, exact_time, percent, time_to_within,
 };
 pub(crate) use shorten::Shortener;

@@ -59,6 +59,13 @@ pub(crate) fn count(number: u64) -> String {
     text
 }
 
+/// Such as `1,024+ calls`, where `+` is the mark.
+pub(crate) fn calls_text(calls: u64, mark: &str) -> String {
+    let is_one = calls == 1 && mark.is_empty();
+    let plural = if is_one { "" } else { "s" };
+    format!("{}{mark} call{plural}", count(calls))
+}
+
 /// Such as `11.4M`: five columns at most.
 pub(crate) fn brief_count(number: u64) -> String {
     if number < 100_000 {

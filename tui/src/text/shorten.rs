@@ -31,7 +31,8 @@ impl Shortener {
             return name.into();
         }
         let mut parts = parts(name);
-        let fitted = |parts: &[String]| Some(parts.join("::")).filter(|it| width(it) <= columns);
+        let fitted =
+            |parts: &[String]| Some(parts.join("::")).filter(|text| width(text) <= columns);
         let steps: [fn(&mut Vec<String>); 3] = [empty_brackets, drop_trait, drop_wrappers];
         for step in steps {
             step(&mut parts);
@@ -39,10 +40,11 @@ impl Shortener {
                 return text;
             }
         }
-        let ending = parts.iter().rposition(|it| !is_nameless(it)).unwrap_or(0);
+        let named = parts.iter().rposition(|part| !is_nameless(part));
+        let ending = named.unwrap_or(0);
         let telling = ending.saturating_sub(self.endings.contains_key(&parts[ending]).into());
         let from = |first: usize| format!("…{}", parts[first..].join("::"));
-        if let Some(text) = (1..=telling).map(from).find(|it| width(it) <= columns) {
+        if let Some(text) = (1..=telling).map(from).find(|text| width(text) <= columns) {
             return text;
         }
         match &parts[telling..] {
@@ -54,9 +56,8 @@ impl Shortener {
 
 /// Closures, operators and the like, which say nothing without the part before them.
 fn is_nameless(part: &str) -> bool {
-    ["{", "<", "$_", "operator", "__rust_"]
-        .iter()
-        .any(|start| part.starts_with(start))
+    let starts = ["{", "<", "$_", "operator", "__rust_"];
+    starts.iter().any(|start| part.starts_with(start))
 }
 
 /// Follows `<`, `(` and `[`, but not those in the name of an operator, nor an arrow.
@@ -64,13 +65,9 @@ fn with_depths(text: &str) -> impl Iterator<Item = (usize, char, usize)> {
     let mut depth = 0usize;
     text.char_indices().map(move |(at, c)| {
         let before = &text[..at];
-        let is_operator = || {
-            before
-                .trim_end_matches(['<', '>', '='])
-                .ends_with("operator")
-        };
+        let without_signs = || before.trim_end_matches(['<', '>', '=']);
         match c {
-            '<' | '>' if is_operator() || before.ends_with('-') => {}
+            '<' | '>' if without_signs().ends_with("operator") || before.ends_with('-') => {}
             '<' | '(' | '[' => {
                 depth += 1;
                 return (at, c, depth - 1);
@@ -138,12 +135,8 @@ fn empty_brackets(parts: &mut Vec<String>) {
 fn drop_trait(parts: &mut Vec<String>) {
     if let Some(halves) = qualified(&parts[0]) {
         let is_telling = |half: &&&str| half.chars().filter(|c| c.is_alphanumeric()).count() > 1;
-        let kept = halves
-            .iter()
-            .find(is_telling)
-            .unwrap_or(&halves[0])
-            .to_string();
-        parts.splice(..1, [kept]);
+        let kept = halves.iter().find(is_telling).unwrap_or(&halves[0]);
+        parts.splice(..1, [kept.to_string()]);
     }
 }
 
@@ -154,16 +147,14 @@ fn drop_wrappers(parts: &mut Vec<String>) {
         let rest = parts.split_off(1);
         parts.extend(rest.into_iter().filter(|part| !is_wrapper(part)));
     }
-    for part in parts
-        .iter_mut()
-        .filter(|part| part.starts_with("{{closure"))
-    {
+    let is_closure = |part: &&mut String| part.starts_with("{{closure");
+    for part in parts.iter_mut().filter(is_closure) {
         *part = "{{…}}".into();
     }
 }
 
 fn without_middle(text: &str, columns: usize) -> String {
-    // In a few columns, one end says more than two stumps.
+    // In a few columns, one long piece says more than two short ones.
     if width(text) <= columns || columns < 16 {
         return keep_start(text, columns);
     }
@@ -191,7 +182,8 @@ mod tests {
 
     #[test]
     fn an_ending_that_many_share_is_not_telling() {
-        let names = ["lex", "parse", "check"].map(|it| format!("query::{it}::invoke_provider_fn"));
+        let names =
+            ["lex", "parse", "check"].map(|query| format!("query::{query}::invoke_provider_fn"));
         let shortener = Shortener::new(names.iter().map(String::as_str));
         assert_eq!(shortener.shorten(&names[1], 20), "parse::invoke_provi…");
         assert_eq!(shorten(&names[1], 20), "…invoke_provider_fn");
@@ -219,10 +211,8 @@ mod tests {
 
     #[test]
     fn any_name_fits_any_width() {
-        for name in NAMES
-            .into_iter()
-            .chain(["<", "<>", "::", "a::<", ")>::<as>", "< as >::"])
-        {
+        let malformed = ["<", "<>", "::", "a::<", ")>::<as>", "< as >::"];
+        for name in NAMES.into_iter().chain(malformed) {
             for columns in 0..100 {
                 assert!(
                     width(&shorten(name, columns)) <= columns,

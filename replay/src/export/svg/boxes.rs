@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::label::short_forms;
 use super::palette::{self, Kind};
+use crate::call_tree::{CallTree, Node};
 use crate::export::timeline::source_text;
 use crate::export::total_time;
-use crate::graph::{CallTree, Node};
 use crate::measure::Unit;
 use crate::view::View;
 

@@ -14,8 +14,8 @@ use serde_json::json;
 
 use self::boxes::{Block, Boxes};
 use self::label::label;
+use crate::call_tree::CallTree;
 use crate::escape::escape;
-use crate::graph::CallTree;
 use crate::view::View;
 
 /// In pixels. `viewer.js` gets these through the data.
