@@ -52,8 +52,9 @@ fn compare<const N: usize>(
 ) -> Result<()> {
     table::heading(title, &["wall time", &format!("+ns/{thing}")]);
     let expected = &job.run()?.stdout;
-    let runs = options
-        .map(|it| move || (bench.fntrace).time_recording(&format!("-P . {it}"), job, expected));
+    let runs = options.map(|option| {
+        move || (bench.fntrace).time_recording(&format!("-P . {option}"), job, expected)
+    });
     let mut first = None;
     for (option, time) in options
         .iter()

@@ -24,7 +24,9 @@ impl Profile {
             *shares.entry(name.into()).or_default() += amount;
         }
         let whole: f64 = shares.values().sum();
-        shares.values_mut().for_each(|it| *it *= 100.0 / whole);
+        shares
+            .values_mut()
+            .for_each(|share| *share *= 100.0 / whole);
         Self(shares)
     }
 
@@ -36,7 +38,7 @@ impl Profile {
         };
         let (all, own) = (report("")?, report("--no-libcall")?);
         let own: BTreeMap<_, _> = self_times(&own).collect();
-        let running = self_times(&all).filter(|it| !it.0.starts_with("linux:schedule"));
+        let running = self_times(&all).filter(|(name, _)| !name.starts_with("linux:schedule"));
         Ok(Self::new(running.map(|(name, time)| {
             (
                 if own.contains_key(name) {
@@ -101,13 +103,17 @@ fn self_times(csv: &str) -> impl Iterator<Item = (&str, f64)> {
 
 /// Prints the first profile's top functions with their shares in each, and how well each agrees with it.
 fn compare(title: &str, profiles: &[(&str, Profile)]) -> Result<()> {
-    table::heading(title, &Vec::from_iter(profiles.iter().map(|it| it.0)));
+    table::heading(
+        title,
+        &Vec::from_iter(profiles.iter().map(|&(title, _)| title)),
+    );
     let (first, top) = (&profiles[0].1, profiles[0].1.top());
-    let cells =
-        |cell: &dyn Fn(&Profile) -> String| Vec::from_iter(profiles.iter().map(|it| cell(&it.1)));
+    let cells = |cell: &dyn Fn(&Profile) -> String| {
+        Vec::from_iter(profiles.iter().map(|(_, profile)| cell(profile)))
+    };
     for (rank, &symbol) in (1..).zip(top.iter().chain(&[ELSEWHERE])) {
         let name = Job::new("c++filt").arg("-i").arg(symbol).run()?.stdout;
-        let mut row = cells(&|it| format!("{:.1}%", it.share(symbol)));
+        let mut row = cells(&|profile| format!("{:.1}%", profile.share(symbol)));
         row.push(format!("  {:<60.60}", name.trim()));
         table::row(
             &if rank <= top.len() {
@@ -118,14 +124,20 @@ fn compare(title: &str, profiles: &[(&str, Profile)]) -> Result<()> {
             &row,
         );
     }
-    let shared = |it: &Profile| it.top().iter().filter(|name| top.contains(name)).count();
+    let shared = |profile: &Profile| {
+        profile
+            .top()
+            .iter()
+            .filter(|name| top.contains(name))
+            .count()
+    };
     table::row(
         &format!("in its top {TOP}"),
-        &cells(&|it| shared(it).to_string()),
+        &cells(&|profile| shared(profile).to_string()),
     );
     table::row(
         "overlap",
-        &cells(&|it| format!("{:.0}%", it.overlap(first))),
+        &cells(&|profile| format!("{:.0}%", profile.overlap(first))),
     );
     Ok(())
 }
@@ -180,7 +192,8 @@ fn race_unpatching(bench: &Bench, search: &Job, threads: &str) -> Result<()> {
         table::row(label, &[cells(time), vec![calls.to_string()]].concat());
     }
     let lines = info.lines().filter_map(|line| line.strip_prefix("# "));
-    for line in lines.filter(|it| it.starts_with("auto-unpatched") || it.starts_with("hook")) {
+    for line in lines.filter(|line| line.starts_with("auto-unpatched") || line.starts_with("hook"))
+    {
         println!("  {line}");
     }
     let all = Profile::of_trace(bench, "--compensate")?;

@@ -110,7 +110,9 @@ impl Figures {
         row("key, loading", self.keys_while_loading, milliseconds);
         row("key, loaded", self.keys, milliseconds);
         row("call found", self.searches, milliseconds);
-        row("peak memory", self.megabytes, |it| format!("{it:.0} MB"));
+        row("peak memory", self.megabytes, |size| {
+            format!("{size:.0} MB")
+        });
     }
 }
 
@@ -179,8 +181,9 @@ impl Browser {
 
     /// Gives the seconds until the screen changed, the progress aside, and until a search was over.
     fn press(&mut self, key: char) -> Result<(f64, f64)> {
-        let below_tabs =
-            |it: &Self| Vec::from_iter(it.emulator.screen().rows_formatted(0, COLUMNS).skip(1));
+        let below_tabs = |browser: &Self| {
+            Vec::from_iter(browser.emulator.screen().rows_formatted(0, COLUMNS).skip(1))
+        };
         let (before, pressed) = (below_tabs(self), Instant::now());
         write!(self.keyboard, "{key}")?;
         while below_tabs(self) == before {

@@ -1,14 +1,14 @@
 //! The drain as the rest of the tracer sees it. Each method holds up the reading of the rings while
 //! it runs.
 
+use crate::address_space::{AddressSpace, SpaceId};
 use crate::clock::{Clock, Timebase};
 use crate::definitions::{Called, Definitions};
 use crate::extension::Extension;
 use crate::output::Output;
 use crate::overhead::{self, Calibration, Cost, HookedCalls};
-use crate::recorder::{self, Recorder};
+use crate::poll::{Recorder, poll};
 use crate::ring::{Ring, Windows};
-use crate::space::{Family, SpaceId};
 use crate::stack::Stack;
 use crate::stream::{Stream, Waits};
 use fntrace_filter::{Policy, Rules};
@@ -80,7 +80,7 @@ pub struct Drain {
     clock: Clock,
     ring_size: u64,
     notices: RefCell<Vec<String>>,
-    spaces: Cell<u64>,
+    space_count: Cell<u64>,
 }
 
 impl Drain {
@@ -88,20 +88,20 @@ impl Drain {
     pub fn start(settings: Settings) -> io::Result<Self> {
         let (clock, ring_size) = (settings.timebase.clock, settings.ring_size);
         let policy = Arc::new(Policy::new(settings.rules));
-        let sites = Definitions::new(
+        let definitions = Definitions::new(
             Arc::clone(&policy),
             Calibration::start(clock, settings.has_values),
         );
         let recorder = Arc::new(Mutex::new(Recorder {
-            output: Output::new(settings.writer, sites, settings.timebase),
-            families: HashMap::new(),
+            output: Output::new(settings.writer, definitions, settings.timebase),
+            spaces: HashMap::new(),
             windows: Windows::new(clock),
             idle: HashMap::new(),
             is_over: false,
         }));
         let polled = Arc::clone(&recorder);
         let thread = thread::Builder::new().name("drain".into());
-        let thread = Some(thread.spawn(move || recorder::poll(&polled, ring_size))?);
+        let thread = Some(thread.spawn(move || poll(&polled, ring_size))?);
         Ok(Self {
             recorder,
             thread,
@@ -109,7 +109,7 @@ impl Drain {
             clock,
             ring_size,
             notices: RefCell::default(),
-            spaces: Cell::new(0),
+            space_count: Cell::new(0),
         })
     }
 
@@ -118,7 +118,7 @@ impl Drain {
         self.recorder
             .lock()
             .output
-            .sites
+            .definitions
             .extensions
             .push(Box::new(extension));
     }
@@ -170,25 +170,33 @@ impl Drain {
     /// Takes the modules in the order of their functions' numbers, each with its file's record if
     /// the file is new.
     pub fn add_module(&self, module: Arc<Module>, record: Option<Record>) {
-        self.recorder.lock().output.sites.modules.0.push(module);
+        self.recorder
+            .lock()
+            .output
+            .definitions
+            .modules
+            .0
+            .push(module);
         record.iter().for_each(|record| self.describe(record));
     }
 
     /// Numbers an address space.
     pub fn new_space(&self) -> SpaceId {
-        self.spaces.update(|count| count + 1);
-        SpaceId(self.spaces.get())
+        self.space_count.update(|count| count + 1);
+        SpaceId(self.space_count.get())
     }
 
     /// Numbers the copy of an address space that a fork has made for the process `pid`.
     pub fn fork_space(&self, parent: SpaceId, pid: Tid) -> SpaceId {
         let (recorder, child) = (&mut *self.recorder.lock(), self.new_space());
-        if let Some(family) = recorder.families.get_mut(&parent) {
-            family.drain(&mut recorder.output);
-            let mut shared = family.shared.clone();
+        if let Some(threads) = recorder.spaces.get_mut(&parent) {
+            threads.drain(&mut recorder.output);
+            let mut shared = threads.shared.clone();
             shared.set_process(pid);
             let streams = Vec::new();
-            recorder.families.insert(child, Family { shared, streams });
+            recorder
+                .spaces
+                .insert(child, AddressSpace { shared, streams });
         }
         child
     }
@@ -196,17 +204,17 @@ impl Drain {
     /// Says what an address space holds from now on.
     pub fn set_code(&self, space: SpaceId, pid: Tid, code: Vec<Loaded>) {
         let recorder = &mut *self.recorder.lock();
-        let family = recorder.families.entry(space).or_default();
-        family.drain(&mut recorder.output);
-        family.shared.set_code(code);
-        family.shared.set_process(pid);
+        let threads = recorder.spaces.entry(space).or_default();
+        threads.drain(&mut recorder.output);
+        threads.shared.set_code(code);
+        threads.shared.set_process(pid);
     }
 
     /// Takes the return address and the cookie of each thunk that earlier recordings have made.
     pub fn inherit_thunks(&self, space: SpaceId, slots: Vec<(u64, u32)>) {
         self.recorder
             .lock()
-            .families
+            .spaces
             .entry(space)
             .or_default()
             .shared
@@ -215,7 +223,7 @@ impl Drain {
 
     /// Forgets an address space that has no threads left.
     pub fn drop_space(&self, space: SpaceId) {
-        self.recorder.lock().families.remove(&space);
+        self.recorder.lock().spaces.remove(&space);
     }
 
     /// Begins to read a thread's ring.
@@ -228,29 +236,27 @@ impl Drain {
         mut waits: Waits,
     ) {
         let recorder = &mut *self.recorder.lock();
-        let Recorder {
-            output, families, ..
-        } = recorder;
-        waits.define_sites(|wait| output.sites.wait_site(wait, &mut output.writer));
+        let Recorder { output, spaces, .. } = recorder;
+        waits.define_sites(|wait| output.definitions.wait_site(wait, &mut output.writer));
         recorder.windows.add(ring.slabs());
         let mut why = Reopened::Inherited;
         let stack = match beginning {
             Beginning::Within(home, calls) => {
                 why = Reopened::Found;
-                let code = families.entry(space).or_default().shared.code.loaded();
+                let code = spaces.entry(space).or_default().shared.code.loaded();
                 Some(found_stack(home, &calls, code, output))
             }
             Beginning::Empty(home) => Some(Stack::new(home)),
-            Beginning::CopyOf(space, parent) => families.get_mut(&space).and_then(|family| {
-                family.drain(output);
-                Some(family.streams[family.index_of(parent)?].stack.clone())
+            Beginning::CopyOf(space, parent) => spaces.get_mut(&space).and_then(|threads| {
+                threads.drain(output);
+                Some(threads.streams[threads.index_of(parent)?].stack.clone())
             }),
         };
         let stack = stack.unwrap_or_else(|| Stack::new(0..0));
         let now = output.timebase.now();
         let mut events = recorder.take_sink(task);
         stack.reopen_all(now, why, &mut events);
-        let streams = &mut recorder.families.entry(space).or_default().streams;
+        let streams = &mut recorder.spaces.entry(space).or_default().streams;
         streams.push(Stream::new(task, events, stack, ring, waits, now));
     }
 
@@ -265,13 +271,11 @@ impl Drain {
     /// Reads the ring of a thread that has stopped writing to it, and marks the rest as lost.
     pub fn abandon(&self, task: TaskId, space: SpaceId) {
         let mut paused = self.pause();
-        let Recorder {
-            output, families, ..
-        } = &mut *paused.0;
-        if let Some(family) = families.get_mut(&space) {
-            family.drain(output);
-            if let Some(index) = family.index_of(task) {
-                family.streams[index].lose_rest(output.timebase.now(), &mut family.shared);
+        let Recorder { output, spaces, .. } = &mut *paused.0;
+        if let Some(threads) = spaces.get_mut(&space) {
+            threads.drain(output);
+            if let Some(index) = threads.index_of(task) {
+                threads.streams[index].lose_rest(output.timebase.now(), &mut threads.shared);
             }
         }
         paused.stop_reading(task, space, None);
@@ -296,20 +300,20 @@ impl Drain {
 
     /// Whether any call has been read from the rings.
     pub fn has_calls(&self) -> bool {
-        self.recorder.lock().output.sites.has_calls()
+        self.recorder.lock().output.definitions.has_calls()
     }
 
     /// Writes out what there is, and tells what has been called so far.
     pub fn called(&self) -> Called {
         let output = &mut self.recorder.lock().output;
         output.flush();
-        output.sites.called()
+        output.definitions.called()
     }
 
     /// What the hooks add to a call without values. Waits for the measurement, which may fail.
     pub fn hook_cost(&self) -> Option<Cost> {
         let output = &mut self.recorder.lock().output;
-        output.sites.calibration.plain(&mut output.writer)
+        output.definitions.calibration.plain(&mut output.writer)
     }
 
     /// What the user should know of the overhead, now that the program has run for `time`.
@@ -320,7 +324,7 @@ impl Drain {
             passed: output.calls_passed,
         };
         let lost = output
-            .sites
+            .definitions
             .calibration
             .nanos_of(calls, &mut output.writer)?;
         overhead::warning(calls, lost, time, self.policy.rules(), unpatches)
@@ -366,13 +370,15 @@ impl Paused<'_> {
     /// The trace's id for the function that has this number in the runtime.
     pub fn function_id(&mut self, number: u32) -> Option<FunctionId> {
         let output = &mut self.0.output;
-        output.sites.function_id(number, &[], &mut output.writer)
+        output
+            .definitions
+            .function_id(number, &[], &mut output.writer)
     }
 
     /// Writes a record of metadata.
     pub fn describe(&mut self, record: &Record) {
         if let Record::Task(task) = record {
-            self.0.output.sites.filtering.add_task(task);
+            self.0.output.definitions.filtering.add_task(task);
         }
         self.0.output.writer.describe(record);
     }
@@ -380,27 +386,27 @@ impl Paused<'_> {
     fn stop_reading(&mut self, task: TaskId, space: SpaceId, ending: Option<Ending>) {
         let Recorder {
             output,
-            families,
+            spaces,
             idle,
             ..
         } = &mut *self.0;
-        let Some(family) = families.get_mut(&space) else {
+        let Some(threads) = spaces.get_mut(&space) else {
             return;
         };
-        family.drain(output);
-        if let Some(index) = family.index_of(task) {
-            let mut stream = family.streams.swap_remove(index);
+        threads.drain(output);
+        if let Some(index) = threads.index_of(task) {
+            let mut stream = threads.streams.swap_remove(index);
             let now = output.timebase.now();
             output.calls_passed = output
                 .calls_passed
                 .saturating_add(stream.ring.take_passed());
             stream.finish_waits(now);
-            stream.at(now, &mut family.shared, |stack, event| {
+            stream.at(now, &mut threads.shared, |stack, event| {
                 stack.close_all(ending, event)
             });
             idle.insert(task, stream.events);
             output
-                .sites
+                .definitions
                 .extensions
                 .iter_mut()
                 .for_each(|extension| extension.stop_thread(task));
@@ -414,11 +420,15 @@ fn found_stack(
     code: &[Loaded],
     output: &mut Output,
 ) -> Stack {
-    let Output { sites, writer, .. } = output;
+    let Output {
+        definitions,
+        writer,
+        ..
+    } = output;
     let mut stack = Stack::new(home);
     for found in calls.iter().rev() {
         let cookie = found.function | if found.thunk == 0 { UNTIMED } else { 0 };
-        let call = sites.define(
+        let call = definitions.define(
             found.thunk,
             cookie,
             Some(found.return_address),

@@ -8,6 +8,7 @@
 //! the program can write a record about it. Nothing here uses ptrace. The bytes on disk are left to
 //! `fntrace-format`. This crate is internal to fntrace.
 
+mod address_space;
 mod clock;
 mod code;
 mod definitions;
@@ -15,15 +16,15 @@ mod extension;
 mod handle;
 mod output;
 mod overhead;
-mod recorder;
+mod poll;
 mod ring;
-mod space;
 mod stack;
 mod stream;
 mod x86_64;
 
 use x86_64 as arch;
 
+pub use address_space::SpaceId;
 pub use arch::UnwindRegisters;
 pub use clock::{Clock, Timebase, clock_enters_kernel, monotonic, worst_estimate_error};
 pub use code::{UnwindTables, Words};
@@ -33,5 +34,4 @@ pub use framehop::FrameAddress;
 pub use handle::{Beginning, Drain, OpenCall, Paused, Settings};
 pub use overhead::{Cost, drops_inner_calls, limits_depth};
 pub use ring::{Geometry, NotedCall, Ring, Slabs};
-pub use space::SpaceId;
 pub use stream::{ContextSwitch, SwitchSource, Waits};

@@ -5,13 +5,13 @@ use crate::definitions::Definitions;
 use crate::ring::RawRecord;
 use fntrace_format::{BurstRoom, ChunkEncoder, Snapshot, TraceWriter};
 
-/// How deep the calls of a burst can nest before the stack must hear of them.
+/// How deep the calls of a burst can nest before they must be pushed on the `Stack`.
 pub(super) const PENDING: usize = 64;
 
 /// The memory that the hottest loop works in. One serves all threads.
 pub(super) struct Scratch {
     pub(super) burst: BurstRoom,
-    /// The entries of the calls that the stack has not heard of. The first stands for its top.
+    /// The entries of the calls that are not on the `Stack` yet. The first stands for its top.
     pub(super) pending: [RawRecord; PENDING],
 }
 
@@ -26,13 +26,13 @@ impl Default for Scratch {
 
 pub(super) struct Output {
     pub(super) writer: TraceWriter,
-    pub(super) sites: Definitions,
+    pub(super) definitions: Definitions,
     pub(super) timebase: Timebase,
     /// Entries and returns.
     pub(super) events_read: u64,
     /// Calls that a hook has let pass for the filters' sake, in threads that record no more.
     pub(super) calls_passed: u64,
-    pub(super) room: Box<Scratch>,
+    pub(super) scratch: Box<Scratch>,
     /// How many `snapshot=` triggers had acted at the last snapshot.
     snapshots_served: u64,
     /// What `rough_rate` gives, or 0 until it is first asked.
@@ -40,14 +40,14 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn new(writer: TraceWriter, sites: Definitions, timebase: Timebase) -> Self {
+    pub(super) fn new(writer: TraceWriter, definitions: Definitions, timebase: Timebase) -> Self {
         Self {
             writer,
-            sites,
+            definitions,
             timebase,
             events_read: 0,
             calls_passed: 0,
-            room: Box::default(),
+            scratch: Box::default(),
             snapshots_served: 0,
             rate: 0,
         }
@@ -81,7 +81,11 @@ impl Output {
     }
 
     fn snapshots_asked(&self) -> u64 {
-        self.sites.filtering.policy().switches().snapshot_wishes()
+        self.definitions
+            .filtering
+            .policy()
+            .switches()
+            .snapshot_wishes()
     }
 
     pub(super) fn flush(&mut self) {

@@ -1,6 +1,6 @@
 //! The ELF files that the traced processes load, each analysed once.
 
-use crate::file::{File, Identity, Role};
+use crate::file::{File, FileVersion, Role};
 use crate::module::Module;
 use crate::original_bytes::OriginalBytes;
 use crate::planner;
@@ -22,12 +22,12 @@ pub struct Catalog<'a> {
     /// Which calls are to be kept.
     pub filters: &'a Rules,
     search: Arc<Search>,
-    files: HashMap<Identity, Arc<File>>,
+    files: HashMap<FileVersion, Arc<File>>,
     /// The version that was last seen of each device and inode.
-    latest: HashMap<(u64, u64), Identity>,
+    latest: HashMap<(u64, u64), FileVersion>,
     /// What is hooked in a library depends on the executable, which is the second key.
     modules: HashMap<(ModuleId, Option<ModuleId>), Arc<Module>>,
-    /// What stands in for the files that are gone, by the inode and the address of their code.
+    /// Copies from memory of the files that were deleted or replaced, by the inode and the address of their code.
     pub copies: HashMap<(u64, u64), Arc<fs::File>>,
     next_function: u32,
     /// How many functions were selected, over all files.
@@ -67,16 +67,16 @@ impl<'a> Catalog<'a> {
         executable: Option<&Module>,
         announce: impl FnOnce(Arc<Module>, Option<Record>),
     ) -> Result<Arc<Module>, ElfError> {
-        let about = open.metadata()?;
-        let identity = Identity::of(&about);
-        let earlier = self.latest.insert(identity.inode, identity);
-        if let Some(earlier) = earlier.filter(|&it| identity.relabels(it))
-            && !self.files.contains_key(&identity)
+        let metadata = open.metadata()?;
+        let version = FileVersion::of(&metadata);
+        let earlier = self.latest.insert(version.inode, version);
+        if let Some(earlier) = earlier.filter(|&earlier| version.relabels(earlier))
+            && !self.files.contains_key(&version)
             && let Some(file) = self.files.remove(&earlier)
         {
-            self.files.insert(identity, file);
+            self.files.insert(version, file);
         }
-        let known = self.files.get(&identity).cloned();
+        let known = self.files.get(&version).cloned();
         let is_new = known.is_none();
         let file = match known {
             Some(file) => file,
@@ -97,7 +97,7 @@ impl<'a> Catalog<'a> {
         let hiding = Hiding::new(self.filters, self.selection, &file);
         let (mut plan, mut features) = planner::plan(
             &file,
-            &about,
+            &metadata,
             role,
             self.selection,
             hiding.as_ref(),
@@ -127,7 +127,7 @@ impl<'a> Catalog<'a> {
         self.next_function += module.plan.hooks.len() as u32;
         self.modules.insert(key, Arc::clone(&module));
         if is_new {
-            self.files.insert(identity, Arc::clone(&module.file));
+            self.files.insert(version, Arc::clone(&module.file));
             self.selected += module.plan.selected;
             self.has_hidden |= !module.plan.hidden.is_empty();
             self.unpatched += module.plan.unpatched.len();
@@ -146,19 +146,19 @@ impl<'a> Catalog<'a> {
     pub fn intact_files(&self) -> impl Iterator<Item = &File> {
         self.files.iter().filter_map(|(then, file)| {
             let now = fs::metadata(&file.path);
-            let is_overwritten = now.is_ok_and(|now| Identity::of(&now).overwrites(*then));
+            let is_overwritten = now.is_ok_and(|now| FileVersion::of(&now).overwrites(*then));
             (!is_overwritten).then_some(&**file)
         })
     }
 }
 
-/// Views do the same with what the trace holds.
+/// Finds the folders of the user's own code, for `--own-code`. Views do the same from the trace.
 fn find_project(executable: &File, folders: &Folders) {
     folders.add_executable(&executable.path);
     executable.elf.recover_symbols();
     for (address, name) in (executable.elf.names_at(|_| true)).filter(|(_, name)| is_main(name)) {
         let debug_info = executable.elf.debug_info().ok();
-        if let Some(line) = debug_info.and_then(|it| it.definition(address, &name)) {
+        if let Some(line) = debug_info.and_then(|info| info.definition(address, &name)) {
             folders.add_main(&executable.path, &line.file);
         }
     }

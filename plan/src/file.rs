@@ -63,7 +63,7 @@ impl File {
 /// One version of one file. A build may put another in the same inode, `cp -p` gives it an old time
 /// of modification, and `strip` and `patchelf` leave its build id as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Identity {
+pub(crate) struct FileVersion {
     pub(crate) inode: (u64, u64),
     size: u64,
     modified: (i64, i64),
@@ -72,14 +72,19 @@ pub(crate) struct Identity {
     labels: (u32, u64, u32, u32),
 }
 
-impl Identity {
-    pub(crate) fn of(about: &fs::Metadata) -> Self {
+impl FileVersion {
+    pub(crate) fn of(metadata: &fs::Metadata) -> Self {
         Self {
-            inode: (about.dev(), about.ino()),
-            size: about.len(),
-            modified: (about.mtime(), about.mtime_nsec()),
-            changed: (about.ctime(), about.ctime_nsec()),
-            labels: (about.mode(), about.nlink(), about.uid(), about.gid()),
+            inode: (metadata.dev(), metadata.ino()),
+            size: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+            labels: (
+                metadata.mode(),
+                metadata.nlink(),
+                metadata.uid(),
+                metadata.gid(),
+            ),
         }
     }
 

@@ -35,7 +35,7 @@ pub struct ModulePlan {
     pub left_alone: bool,
     /// Whether the module has an instruction that sets the register in which threads keep their state.
     pub takes_reserved_register: bool,
-    /// The address of `_Unwind_GetIP`, if there is a [`Mode::Backtrace`] hook.
+    /// The address of `_Unwind_GetIP`, if there is a [`Backtrace`](crate::Mode::Backtrace) hook.
     pub get_ip: Option<u64>,
     /// The names of the module's ifuncs, sorted. Their implementations have them as aliases.
     pub(crate) indirect_names: Vec<String>,
@@ -54,8 +54,8 @@ pub struct ModulePlan {
     pub(crate) timed_imports: HashSet<Box<[u8]>>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 /// The code of a hooked function, or of a part of one.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Span {
     pub(crate) start: u64,
     pub(crate) end: u64,

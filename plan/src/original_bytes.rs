@@ -10,7 +10,7 @@ use fntrace_symbols::Elf;
 use crate::module_plan::ModulePlan;
 
 /// Follows the list and its size.
-const MARK: &[u8] = b"original";
+const MAGIC: &[u8] = b"original";
 
 /// Runs of bytes, each with its distance from the module's start.
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl OriginalBytes {
         }));
         match postcard::to_stdvec(&list) {
             Ok(bytes) if !list.is_empty() => {
-                [&bytes, &bytes.len().to_le_bytes()[..], MARK].concat()
+                [&bytes, &bytes.len().to_le_bytes()[..], MAGIC].concat()
             }
             _ => Vec::new(),
         }
@@ -41,7 +41,7 @@ impl OriginalBytes {
 
     /// Takes all the bytes of a stub area.
     pub fn from_end(area: &[u8]) -> Option<OriginalBytes> {
-        let (rest, size) = area.strip_suffix(MARK)?.split_last_chunk()?;
+        let (rest, size) = area.strip_suffix(MAGIC)?.split_last_chunk()?;
         let list = rest.get(rest.len().checked_sub(usize::from_le_bytes(*size))?..)?;
         postcard::from_bytes(list).ok().map(OriginalBytes)
     }

@@ -63,7 +63,7 @@ impl<'a> Hiding<'a> {
 #[derive(Default)]
 pub struct Effects {
     by_hook: Vec<Effect>,
-    /// Their stacks may lie inside a thread's own, where the runtime can't tell them from it.
+    /// Fibers' stacks may lie inside a thread's own, where the runtime can't tell them from it.
     makes_fibers: bool,
     /// An allocation counts wherever it is made.
     needs_every_call: bool,
@@ -95,7 +95,7 @@ impl Effects {
                 .elf
                 .imports()
                 .iter()
-                .any(|it| it.name == b"makecontext"),
+                .any(|import| import.name == b"makecontext"),
             needs_every_call: false,
         }
     }
@@ -114,7 +114,7 @@ impl Effects {
     }
 }
 
-/// The runtime's word for this many levels.
+/// Encodes a limit on the depth of calls for the runtime's gate.
 pub fn room_for(levels: Option<u32>) -> u64 {
     let levels = levels.filter(|&levels| (levels as usize) < GATE_FRAMES / 2);
     levels.map_or(room::OPEN, |levels| room::CLOSED + u64::from(levels))

@@ -82,7 +82,7 @@ impl Selection {
         self.live_page_size.is_some()
     }
 
-    /// All of it that the plan of a module with these rules depends on, unless that is not to be kept.
+    /// The options that the plan of a module with these rules depends on. Nothing if the plan is not to be cached.
     pub(crate) fn cache_key(&self, rules: &ModuleRules) -> Option<String> {
         // A new field has to be given its place here.
         let Self {
@@ -177,7 +177,7 @@ impl ModuleRules<'_> {
     /// Which of them have matched a function.
     pub(crate) fn matched(&self) -> Vec<bool> {
         let flags = self.0.iter().map(|(_, matched)| matched);
-        flags.map(|it| it.load(Ordering::Relaxed)).collect()
+        flags.map(|flag| flag.load(Ordering::Relaxed)).collect()
     }
 
     /// Takes what [`matched`](Self::matched) gave in an earlier recording.

@@ -128,9 +128,9 @@ impl Tree {
         let depth = (body.len() - text.len()) / 2;
         let remark = text
             .strip_prefix("/* ")
-            .and_then(|it| it.strip_suffix(" */"));
-        if let Some(name) =
-            remark.filter(|it| it.starts_with("linux:sched") || it.ends_with("ptrace stop"))
+            .and_then(|rest| rest.strip_suffix(" */"));
+        if let Some(name) = remark
+            .filter(|remark| remark.starts_with("linux:sched") || remark.ends_with("ptrace stop"))
         {
             return self.read_wait(stack, (tid, depth), duration, name);
         }
@@ -143,7 +143,11 @@ impl Tree {
             let frame = &mut self.frames[*stack.last().ok_or("closes a frame that is not open")?];
             let marks = comment
                 .strip_prefix(&frame.name)
-                .filter(|marks| [" */", ": ", "@"].iter().any(|it| marks.starts_with(it)))
+                .filter(|marks| {
+                    [" */", ": ", "@"]
+                        .iter()
+                        .any(|start| marks.starts_with(start))
+                })
                 .ok_or_else(|| format!("should close {}", frame.name))?;
             frame.comments += marks;
             return self.close(stack, depth, duration);

@@ -47,7 +47,9 @@ fn numbers_after(text: &str, label: &str) -> Vec<u64> {
         .split_once(label)
         .unwrap_or_else(|| panic!("no {label} in {text}"));
     let line = rest.lines().next().unwrap().replace(',', "");
-    line.split(' ').filter_map(|it| it.parse().ok()).collect()
+    line.split(' ')
+        .filter_map(|word| word.parse().ok())
+        .collect()
 }
 
 #[track_caller]
@@ -83,7 +85,7 @@ fn has_the_familys_leaks(scratch: &Scratch) {
         "tidy",
     ];
     assert_eq!(
-        functions.map(|it| weighed(scratch, "leaked", it)),
+        functions.map(|function| weighed(scratch, "leaked", function)),
         [(3000, 3), (13, 1), (500, 1), (77, 1), (0, 0)]
     );
     assert_eq!(weighed(scratch, "allocated", "tidy"), (339, 7));
@@ -121,7 +123,7 @@ fn a_custom_allocators_pieces_count_and_its_arenas_do_not() {
         let scratch = sample("collections.rs").built_by(compiler).build();
         record(&scratch, "./collections");
         let measures = ["allocated", "leaked", "peak"];
-        measures.map(|it| weighed(&scratch, it, "collections::main"))
+        measures.map(|measure| weighed(&scratch, measure, "collections::main"))
     });
     assert_eq!((custom, custom[1]), (usual, (1256, 2)));
 }
@@ -153,7 +155,7 @@ fn a_preloaded_allocator_counts_once_with_the_programs_sizes() {
     library.build_in(&scratch, library.source());
     let [usual, preloaded] = ["./churn", "env LD_PRELOAD=./padding ./churn"].map(|command| {
         record(&scratch, command);
-        ["allocated", "leaked"].map(|it| weighed(&scratch, it, "main"))
+        ["allocated", "leaked"].map(|measure| weighed(&scratch, measure, "main"))
     });
     assert_eq!((preloaded, usual[0].1), (usual, 1001));
 }
@@ -162,7 +164,7 @@ fn a_preloaded_allocator_counts_once_with_the_programs_sizes() {
 fn failures_allocate_nothing_and_free_nothing() {
     let scratch = sample("family.c").build();
     record(&scratch, "./family fail");
-    let both = |scratch| ["allocated", "leaked"].map(|it| weighed(scratch, it, "fail"));
+    let both = |scratch| ["allocated", "leaked"].map(|measure| weighed(scratch, measure, "fail"));
     assert_eq!(both(&scratch), [(33, 1); 2]);
     let report = scratch.fntrace("report --allocs").stdout();
     assert_eq!(numbers_after(&report, "failed"), [5]);
@@ -190,7 +192,8 @@ fn frees_on_another_thread_are_matched() {
 fn each_process_and_program_has_its_own_heap() {
     let scratch = sample("generations.c").build();
     record(&scratch, "./generations");
-    let leaks = ["in_child", "after_exec", ""].map(|it| weighed(&scratch, "leaked", it));
+    let leaks =
+        ["in_child", "after_exec", ""].map(|function| weighed(&scratch, "leaked", function));
     assert_eq!(leaks, [(22, 1), (33, 1), (55, 2)]);
     assert_eq!(total(&scratch, "live at exec"), (11, 1));
 }
@@ -218,7 +221,7 @@ fn no_option_of_record_loses_an_allocation() {
         record(&scratch, &format!("{options} ./family"));
         (
             options,
-            ["allocated", "leaked"].map(|it| weighed(&scratch, it, "")),
+            ["allocated", "leaked"].map(|measure| weighed(&scratch, measure, "")),
         )
     });
     for (options, amounts) in others {
@@ -263,8 +266,8 @@ fn every_view_shows_them() {
     let events = scratch.chrome_events();
     let samples = events
         .iter()
-        .filter(|it| it["ph"] == "C" && it["name"] == "heap");
-    let bytes = Vec::from_iter(samples.map(|it| it["args"]["bytes"].as_u64().unwrap()));
+        .filter(|event| event["ph"] == "C" && event["name"] == "heap");
+    let bytes = Vec::from_iter(samples.map(|sample| sample["args"]["bytes"].as_u64().unwrap()));
     assert_eq!(
         (bytes.iter().max(), bytes.last()),
         (Some(&(1 << 20)), Some(&3590))
@@ -306,7 +309,7 @@ fn a_partial_trace_says_what_it_cannot_know() {
     assert_eq!(weighed(&scratch, "allocated", "replace"), (132, 3));
     assert_eq!(weighed(&scratch, "leaked", ""), (44, 1));
     let [all, without_events] =
-        ["", "--no-event"].map(|it| scratch.fntrace("report --leaks").words(it).stdout());
+        ["", "--no-event"].map(|option| scratch.fntrace("report --leaks").words(option).stdout());
     assert_eq!(all, without_events);
 
     let churn = sample("churn.c");

@@ -86,7 +86,7 @@ fn short(stack: &Value, sources: &Value) -> Vec<String> {
             None => name.to_owned(),
         }
     };
-    let [stack, sources] = [stack, sources].map(|it| it.as_array().unwrap());
+    let [stack, sources] = [stack, sources].map(|list| list.as_array().unwrap());
     assert_eq!(stack.len(), sources.len());
     stack.iter().zip(sources).map(level).collect()
 }
@@ -102,15 +102,15 @@ impl Recorded {
 
     fn tasks(&self, function: &str) -> Vec<Value> {
         let mut rows = self.rows("--task");
-        rows.retain(|it| it["function"] == format!("{MODULE}{function}"));
+        rows.retain(|row| row["function"] == format!("{MODULE}{function}"));
         rows
     }
 
     #[track_caller]
     fn wait(&self, stack: &[&str]) -> Value {
         let rows = self.rows("");
-        let stacks = Vec::from_iter(rows.iter().map(|it| short(&it["stack"], &it["sources"])));
-        let found = stacks.iter().position(|it| it == stack);
+        let stacks = Vec::from_iter(rows.iter().map(|row| short(&row["stack"], &row["sources"])));
+        let found = stacks.iter().position(|other| other == stack);
         rows[found.unwrap_or_else(|| panic!("{stack:?} is not among {stacks:#?}"))].clone()
     }
 }
@@ -118,25 +118,25 @@ impl Recorded {
 #[test]
 fn a_deep_wait_has_its_stack_its_lines_and_the_time_that_the_program_measured() {
     require!(Command(HAS_CRATES));
-    each("deep", &ALL, |it, executor| {
+    each("deep", &ALL, |run, executor| {
         let (mark, leaf) = match executor {
             "futures" => ("fetch by alarm", "Alarm"),
             _ => ("fetch by sleep", "Sleep"),
         };
-        let [serve, handle, query] = ["serve", "handle", "query"].map(|it| at(it, it));
-        let wait = it.wait(&[&serve, &handle, &query, &at("fetch", mark), leaf]);
-        let measured: u64 = it.stdout.trim().parse().unwrap();
+        let [serve, handle, query] = ["serve", "handle", "query"].map(|name| at(name, name));
+        let wait = run.wait(&[&serve, &handle, &query, &at("fetch", mark), leaf]);
+        let measured: u64 = run.stdout.trim().parse().unwrap();
         let total = number(&wait, "total_ns");
         println!("{total} ns of {measured}");
-        let [task] = &it.tasks("serve")[..] else {
+        let [task] = &run.tasks("serve")[..] else {
             panic!("there is one such task")
         };
         assert!(
             total.abs_diff(measured) <= measured / 20,
             "{total} of {measured}"
         );
-        it.wait(&[&serve, &handle, &at("query", "query yields"), "Yield"]);
-        it.wait(&[&at("serve", "serve yields"), "Yield"]);
+        run.wait(&[&serve, &handle, &at("query", "query yields"), "Yield"]);
+        run.wait(&[&at("serve", "serve yields"), "Yield"]);
         assert_eq!(task["state"], "finished");
         assert_eq!(task["polls"], 4);
         assert!(number(task, "longest_poll_ns") >= 30_000_000, "{task}");
@@ -163,26 +163,27 @@ fn the_release_build_has_inlined_the_deep_async_fns() {
 #[test]
 fn ten_thousand_tasks_that_reuse_addresses_are_told_apart() {
     require!(Command(HAS_CRATES));
-    each("many", &ALL, |it, _| {
-        let reused: u64 = it.stdout.trim().parse().unwrap();
+    each("many", &ALL, |run, _| {
+        let reused: u64 = run.stdout.trim().parse().unwrap();
         assert!(reused > 5_000, "{reused}");
-        let tasks = it.tasks("short");
+        let tasks = run.tasks("short");
         assert_eq!(tasks.len(), 10_000);
         let odd = tasks
             .iter()
-            .find(|it| it["polls"] != 2 || it["state"] != "finished");
+            .find(|row| row["polls"] != 2 || row["state"] != "finished");
         assert_eq!(odd, None);
-        assert_eq!(it.wait(&[&at("short", "short"), "Yield"])["waits"], 10_000);
+        assert_eq!(run.wait(&[&at("short", "short"), "Yield"])["waits"], 10_000);
     });
 }
 
 #[test]
 fn a_stack_goes_through_boxes_trait_objects_and_recursion() {
     require!(Command(HAS_CRATES));
-    each("boxed", &ALL, |it, _| {
-        let [in_box, behind, recurse] = ["in_box", "behind_dyn", "recurse"].map(|it| at(it, it));
+    each("boxed", &ALL, |run, _| {
+        let [in_box, behind, recurse] =
+            ["in_box", "behind_dyn", "recurse"].map(|name| at(name, name));
         let (root, bottom) = (at("{async_block#0}", "boxed"), at("recurse", "bottom"));
-        it.wait(&[
+        run.wait(&[
             &root, &in_box, &behind, &recurse, &recurse, &bottom, "Alarm",
         ]);
     });
@@ -191,16 +192,16 @@ fn a_stack_goes_through_boxes_trait_objects_and_recursion() {
 #[test]
 fn each_pending_branch_has_its_own_stack() {
     require!(Command(HAS_CRATES));
-    each("branches", &TOKIO, |it, _| {
-        let [left, right, never] = ["left", "right", "never"].map(|it| at(it, it));
-        let [join, select] = ["join", "select"].map(|it| at("fork", it));
-        let joined = it.wait(&[&join, "PollFn", &right, "Sleep"]);
-        let sooner = it.wait(&[&join, "PollFn", &left, "Sleep"]);
+    each("branches", &TOKIO, |run, _| {
+        let [left, right, never] = ["left", "right", "never"].map(|name| at(name, name));
+        let [join, select] = ["join", "select"].map(|name| at("fork", name));
+        let joined = run.wait(&[&join, "PollFn", &right, "Sleep"]);
+        let sooner = run.wait(&[&join, "PollFn", &left, "Sleep"]);
         assert!(number(&sooner, "total_ns") <= number(&joined, "total_ns"));
-        it.wait(&[&select, "PollFn", &left, "Sleep"]);
-        it.wait(&[&select, "PollFn", &never, "Pending"]);
-        it.wait(&[&at("fork", "timeout"), "Timeout", &never, "Pending"]);
-        let graph = it.scratch.fntrace("graph --async").stdout();
+        run.wait(&[&select, "PollFn", &left, "Sleep"]);
+        run.wait(&[&select, "PollFn", &never, "Pending"]);
+        run.wait(&[&at("fork", "timeout"), "Timeout", &never, "Pending"]);
+        let graph = run.scratch.fntrace("graph --async").stdout();
         assert!(
             graph.contains(&format!("await {MODULE}left | {MODULE}never")),
             "{graph}"
@@ -211,19 +212,19 @@ fn each_pending_branch_has_its_own_stack() {
 #[test]
 fn tasks_are_dropped_or_panic_or_stay_parked() {
     require!(Command(HAS_CRATES));
-    each("endings", &TOKIO, |it, _| {
-        let states = |name| Vec::from_iter(it.tasks(name).iter().map(|it| it["state"].clone()));
+    each("endings", &TOKIO, |run, _| {
+        let states = |name| Vec::from_iter(run.tasks(name).iter().map(|row| row["state"].clone()));
         assert_eq!(states("aborted"), ["dropped"; 3]);
         assert_eq!(states("panics"), ["panicked"]);
         assert_eq!(states("stuck"), ["parked"]);
         let never = at("never", "never");
         assert_eq!(
-            it.wait(&[&at("aborted", "aborted"), &never, "Pending"])["dropped"],
+            run.wait(&[&at("aborted", "aborted"), &never, "Pending"])["dropped"],
             3
         );
         let stack = [&at("stuck", "stuck"), &never, "Pending"];
-        assert_eq!(it.wait(&stack)["parked"], 1);
-        let stuck = &it.tasks("stuck")[0];
+        assert_eq!(run.wait(&stack)["parked"], 1);
+        let stuck = &run.tasks("stuck")[0];
         assert_eq!(short(&stuck["last_stack"], &stuck["last_sources"]), stack);
     });
 }
@@ -251,12 +252,12 @@ fn with_lto_boxed_tasks_are_dropped_too() {
 #[test]
 fn a_task_names_the_one_that_spawned_and_woke_it() {
     require!(Command(HAS_CRATES));
-    each("wakes", &ALL, |it, executor| {
-        let rows = it.rows("");
+    each("wakes", &ALL, |run, executor| {
+        let rows = run.rows("");
         let place = at("consumer", "consumer");
         let wait = rows
             .iter()
-            .find(|it| short(&it["stack"], &it["sources"])[0] == place)
+            .find(|row| short(&row["stack"], &row["sources"])[0] == place)
             .unwrap();
         assert_eq!(
             (&wait["woken_by"][0], &wait["wakes"][0]),
@@ -266,8 +267,8 @@ fn a_task_names_the_one_that_spawned_and_woke_it() {
         assert!(inner.ends_with("::UnboundedReceiver::recv"), "{inner}");
         if executor != "futures" {
             assert_eq!(
-                it.tasks("consumer")[0]["spawned_by"],
-                it.tasks("producer")[0]["task_number"]
+                run.tasks("consumer")[0]["spawned_by"],
+                run.tasks("producer")[0]["task_number"]
             );
         }
     });
@@ -276,12 +277,12 @@ fn a_task_names_the_one_that_spawned_and_woke_it() {
 #[test]
 fn an_executor_inside_a_future_has_tasks_of_its_own() {
     require!(Command(HAS_CRATES));
-    each("nested", &TOKIO, |it, _| {
-        let polls = Vec::from_iter(it.tasks("local").iter().map(|it| number(it, "polls")));
+    each("nested", &TOKIO, |run, _| {
+        let polls = Vec::from_iter(run.tasks("local").iter().map(|row| number(row, "polls")));
         assert_eq!(polls, [2; 3]);
-        assert_eq!(it.wait(&[&at("local", "local"), "Yield"])["waits"], 3);
-        let stacks = it.scratch.fntrace("dump --async --flame-graph").stdout();
-        let hogs = Vec::from_iter(stacks.lines().filter(|it| it.contains("::hog")));
+        assert_eq!(run.wait(&[&at("local", "local"), "Yield"])["waits"], 3);
+        let stacks = run.scratch.fntrace("dump --async --flame-graph").stdout();
+        let hogs = Vec::from_iter(stacks.lines().filter(|line| line.contains("::hog")));
         let is_locals = |stack: &&str| stack.contains(&format!("{MODULE}local;async:poll;"));
         assert!(!hogs.is_empty() && hogs.iter().all(is_locals), "{stacks}");
     });
@@ -295,13 +296,20 @@ fn with_lto_a_task_that_was_freed_is_not_called_parked() {
     for (name, count) in [("aborted", 3), ("panics", 1)] {
         let tasks = it.tasks(name);
         assert_eq!(tasks.len(), count);
-        assert!(tasks.iter().all(|it| it["state"] != "parked"), "{tasks:?}");
+        assert!(
+            tasks.iter().all(|task| task["state"] != "parked"),
+            "{tasks:?}"
+        );
     }
     assert_eq!(it.tasks("stuck")[0]["state"], "parked");
     let it = record(&WITH_LTO, "nested", "multi-thread");
     let wait = it.wait(&[&at("local", "local"), "Yield"]);
     assert_eq!([&wait["waits"], &wait["parked"]], [3, 0]);
-    assert!(it.tasks("local").iter().all(|it| it["state"] != "parked"));
+    assert!(
+        it.tasks("local")
+            .iter()
+            .all(|task| task["state"] != "parked")
+    );
 }
 
 #[test]
@@ -346,8 +354,8 @@ impl Recorded {
     /// The state of each task of one of `relay`'s async fns, and whether the task is partial.
     fn states(&self, function: &str) -> Vec<String> {
         let mut rows = self.rows("--task");
-        rows.retain(|it| it["function"] == format!("relay::{function}"));
-        let state = |it: &Value| format!("{} {}", it["state"].as_str().unwrap(), it["partial"]);
+        rows.retain(|row| row["function"] == format!("relay::{function}"));
+        let state = |row: &Value| format!("{} {}", row["state"].as_str().unwrap(), row["partial"]);
         rows.iter().map(state).collect()
     }
 
@@ -380,7 +388,7 @@ fn a_task_whose_end_may_have_been_dropped_is_not_called_parked() {
     );
     assert!(
         jobs.iter()
-            .all(|it| it.starts_with("finished") || it == "unknown true"),
+            .all(|shown| shown.starts_with("finished") || shown == "unknown true"),
         "{jobs:?}"
     );
     it.assert_partial("the latest events");
@@ -414,7 +422,7 @@ fn the_time_between_polls_is_not_running_time() {
     let split = it.rows("--waits --tid 1");
     let split = split
         .iter()
-        .find(|it| it["function"] == "relay::early")
+        .find(|row| row["function"] == "relay::early")
         .unwrap();
     assert_eq!(split["awaiting_ns"], task["waiting_ns"]);
     let [running, preempted, blocked] =
@@ -422,7 +430,10 @@ fn the_time_between_polls_is_not_running_time() {
     assert_eq!(running + preempted + blocked, task["busy_ns"]);
     let stacks = it.rows("--weight running --tid 1");
     assert_eq!(
-        stacks.iter().map(|it| number(it, "total_ns")).sum::<u64>(),
+        stacks
+            .iter()
+            .map(|row| number(row, "total_ns"))
+            .sum::<u64>(),
         running
     );
     assert_eq!(
@@ -464,7 +475,7 @@ fn views_name_the_process_and_say_what_tasks_do_not_have() {
     let chrome = scratch.fntrace("dump --async --chrome").stdout();
     let chrome: Value = serde_json::from_str(&chrome).unwrap();
     let events = chrome["traceEvents"].as_array().unwrap();
-    let process = events.iter().find(|it| it["name"] == "process_name");
+    let process = events.iter().find(|event| event["name"] == "process_name");
     let process = process.unwrap();
     assert_eq!(
         process["args"]["name"],

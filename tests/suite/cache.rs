@@ -22,7 +22,11 @@ fn entries(scratch: &Scratch) -> Vec<PathBuf> {
     let listed = fs::read_dir(scratch.path(".cache/fntrace")).into_iter();
     let is_its =
         |path: &PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap()).contains("/large");
-    (listed.flatten().map(|it| it.unwrap().path()).filter(is_its)).collect()
+    (listed
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+        .filter(is_its))
+    .collect()
 }
 
 /// Records, and gives the inode of the one entry. That changes whenever the entry is written.

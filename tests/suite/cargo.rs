@@ -17,7 +17,7 @@ fn main() {
 /// Writes down all that a program can tell of how it was started.
 const WITNESS: &str = r#"
 fn witness() {
-    let mut variables: Vec<_> = std::env::vars().filter(|it| it.0 != "RUST_RECURSION_COUNT").collect();
+    let mut variables: Vec<_> = std::env::vars().filter(|variable| variable.0 != "RUST_RECURSION_COUNT").collect();
     variables.sort();
     let input = std::io::read_to_string(std::io::stdin());
     let seen = format!("{:#?}", (std::env::args(), std::env::current_dir(), input, variables));
@@ -216,7 +216,7 @@ fn runs_each_kind_of_target_as_cargo_does() {
 #[test]
 fn traces_a_library_and_its_benchmark() {
     let library = "pub fn work() {}\n#[test]\nfn works() { work() }";
-    let bench = "fn main() { assert!(std::env::args().any(|it| it == \"--bench\")) }";
+    let bench = "fn main() { assert!(std::env::args().any(|arg| arg == \"--bench\")) }";
     let project = project(&[
         (
             "Cargo.toml",
@@ -348,7 +348,7 @@ fn knows_own_code_by_its_package_and_not_by_its_folder() {
         trace(&project, &format!("record {recording}")).stdout();
         let counts = project.counts(view);
         assert_eq!(
-            names.map(|it| counts.of(it)),
+            names.map(|name| counts.of(name)),
             [1, 1, 1, theirs],
             "{recording} {view}"
         );

@@ -30,10 +30,10 @@ fn both_ways(scratch: &Scratch, program: &str, filter: &str) -> Tree {
 /// Checks a filter that asks for 55 ms and leaves `levels` levels of calls.
 /// A pre-emption can make any call that long, so each run is judged by its own durations.
 fn check_time_filter(scratch: &Scratch, filter: &str, levels: usize) {
-    let is_kept = |it: &&Frame| it.depth < levels && it.nanoseconds.unwrap() >= 55e6;
+    let is_kept = |frame: &&Frame| frame.depth < levels && frame.nanoseconds.unwrap() >= 55e6;
     let slow = [(1, "slow"), (2, "doze"), (3, "usleep")];
     let mut certain = [&[(0, "main")], &slow[..], &slow].concat();
-    certain.retain(|it| it.0 < levels);
+    certain.retain(|entry| entry.0 < levels);
 
     scratch.fntrace("record -d whole ./tree").stdout();
     let record = format!("record -d filtered {filter} ./tree");
@@ -45,11 +45,11 @@ fn check_time_filter(scratch: &Scratch, filter: &str, levels: usize) {
         let mut outline = tree.outline();
         assert_eq!(
             outline,
-            Vec::from_iter(kept.map(|it| (it.depth, it.name.as_str()))),
+            Vec::from_iter(kept.map(|frame| (frame.depth, frame.name.as_str()))),
             "{filter}: {filtered}"
         );
         assert_eq!(scratch.counts(filtered), tree.counts(), "{filtered}");
-        outline.retain(|it| certain.contains(it));
+        outline.retain(|entry| certain.contains(entry));
         assert_eq!(outline, certain, "{filter}: {filtered}");
     }
 }
@@ -211,7 +211,7 @@ fn own_code_keeps_the_users_functions_of_a_rust_program() {
     let is_foreign = |name: &&String| {
         ["core::", "std::", "alloc::", "malloc"]
             .iter()
-            .any(|it| name.starts_with(it))
+            .any(|prefix| name.starts_with(prefix))
     };
     assert!(all.0.keys().filter(is_foreign).count() > 5, "{all:?}");
     assert_eq!(own.0.keys().find(is_foreign), None);
@@ -458,7 +458,7 @@ fn a_call_with_arguments_is_not_taken_for_the_left_out_call_before_it() {
         .fntrace("record -N measure -A dispose@arg1 ./everyday")
         .stdout();
     assert_eq!(
-        ["dispose", "free", "strlen"].map(|it| scratch.counts("").of(it)),
+        ["dispose", "free", "strlen"].map(|function| scratch.counts("").of(function)),
         [100, 100, 0]
     );
     scratch

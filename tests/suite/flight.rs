@@ -41,7 +41,7 @@ fn check_latest(scratch: &Scratch, dir: &str) -> Tree {
             .callers(tree.frames_of(name).next().expect(name))
             .next();
         assert!(
-            outer.is_some_and(|it| it.name == caller && it.is_marked("earlier")),
+            outer.is_some_and(|frame| frame.name == caller && frame.is_marked("earlier")),
             "{outer:?}"
         );
     }
@@ -78,7 +78,7 @@ fn a_short_flight_is_kept_whole() {
     let scratch = hiccup();
     scratch.fntrace("record --flight 64m ./hiccup 10").stdout();
     assert_eq!(
-        ["main", "leaf"].map(|it| scratch.counts("").of(it)),
+        ["main", "leaf"].map(|function| scratch.counts("").of(function)),
         [1, 9990 + 77]
     );
     assert_eq!(scratch.fntrace("report").finish().stderr, "");
@@ -98,7 +98,7 @@ fn a_slow_call_is_caught_with_all_that_it_did() {
     check_latest(&scratch, "fntrace.data.1");
     let slow = scratch.counts("-d fntrace.data.1 -F reload");
     assert_eq!(
-        ["reload", "leaf", "usleep"].map(|it| slow.of(it)),
+        ["reload", "leaf", "usleep"].map(|function| slow.of(function)),
         [1, 77, 1]
     );
 
@@ -203,7 +203,7 @@ fn live_follows_a_busy_program_without_losing_a_call() {
         .collect();
     let counts = Tree::parse(&calls.join("\n")).counts();
     assert_eq!(
-        ["serve", "leaf"].map(|it| counts.of(it)),
+        ["serve", "leaf"].map(|function| counts.of(function)),
         [300, 300 * 999 + 77]
     );
 }

@@ -41,12 +41,17 @@ fn commands() -> Vec<String> {
 /// Each option's letter, which may be empty, and its long spelling.
 fn options(help: &str) -> BTreeSet<(String, String)> {
     let option = Regex::new(r"(?m)^  (?:(-\w), |    )(--[\w-]+)").unwrap();
-    let pair = |it: regex::Captures| (it.get(1).map_or("", |it| it.as_str()).into(), it[2].into());
+    let pair = |found: regex::Captures| {
+        (
+            found.get(1).map_or("", |short| short.as_str()).into(),
+            found[2].into(),
+        )
+    };
     option.captures_iter(help).map(pair).collect()
 }
 
 fn mentions(text: &str, option: &str) -> bool {
-    let words = text.split(|it: char| !it.is_alphanumeric() && it != '-');
+    let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '-');
     !option.is_empty() && words.into_iter().any(|word| word == option)
 }
 
@@ -74,7 +79,7 @@ fn the_help_lists_only_what_a_command_takes() {
         ("info", "--output", ["--filter", "--srcline", "--no-args"]),
     ] {
         let listed = options(&text(&format!("fntrace {command} --help")));
-        let has = |long: &str| listed.iter().any(|it| it.1 == long);
+        let has = |long: &str| listed.iter().any(|option| option.1 == long);
         assert!(has(own) && !foreign.into_iter().any(has), "{listed:?}");
     }
     let refusal = Scratch::empty().fntrace("replay -T f").finish().stderr;
@@ -118,8 +123,8 @@ fn the_examples_work() {
         // These need a terminal, another process, a home folder, a shell or a project.
         let others = ["tui", " -p ", "~/", "completions", "cargo"];
         let help = text(&format!("{command} --help"));
-        for line in
-            section(&help, "Examples:").filter(|line| !others.iter().any(|it| line.contains(it)))
+        for line in section(&help, "Examples:")
+            .filter(|line| !others.iter().any(|other| line.contains(other)))
         {
             let output = scratch
                 .fntrace(line.strip_prefix("fntrace").unwrap())
@@ -180,7 +185,7 @@ const AFTER_THE_PROGRAM: [&str; 3] = [
 fn bash_completes() {
     for (typed, completed) in COMPLETIONS
         .into_iter()
-        .chain(AFTER_THE_PROGRAM.map(|it| (it, "")))
+        .chain(AFTER_THE_PROGRAM.map(|word| (word, "")))
     {
         let script = format!(
             r#"source <(fntrace completions bash); read -ra spec < <(complete -p fntrace)
@@ -196,7 +201,7 @@ fn fish_completes() {
     require!(Program("fish"));
     for (typed, completed) in COMPLETIONS[..9]
         .iter()
-        .chain(&AFTER_THE_PROGRAM.map(|it| (it, "")))
+        .chain(&AFTER_THE_PROGRAM.map(|word| (word, "")))
     {
         let script = format!("fntrace completions fish | source; complete -C \"{typed}\"");
         let offered = text(&format!(
@@ -218,7 +223,7 @@ fn zsh_completes() {
         zpty -w inner 'print done$((1 + 1))'; zpty -r inner seen '*done2*'; zpty -d inner"#;
     let scratch = Scratch::empty();
     scratch.write("drive.zsh", script);
-    let unchanged = AFTER_THE_PROGRAM.map(|it| (it, it.rsplit(' ').next().unwrap()));
+    let unchanged = AFTER_THE_PROGRAM.map(|word| (word, word.rsplit(' ').next().unwrap()));
     let (typed, completed): (Vec<_>, Vec<_>) = COMPLETIONS.into_iter().chain(unchanged).unzip();
     let typed = format!("'{}'", typed.join("' '"));
     let lines = in_shell(

@@ -211,7 +211,9 @@ fn an_attached_process_keeps_its_room_and_gathers_no_windows() {
         let recording = attach();
         let tracer = || {
             let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-            let line = status.lines().find_map(|it| it.strip_prefix("TracerPid:"));
+            let line = status
+                .lines()
+                .find_map(|line| line.strip_prefix("TracerPid:"));
             numbers(line.unwrap())[0] as i32
         };
         // The half that stands guard is stopped first, so that it restores nothing.

@@ -97,7 +97,7 @@ fn functions_that_an_option_depends_on_stay() {
     );
     let counts = scratch.counts("");
     assert_eq!(
-        ["tiny", "other", "strlen"].map(|it| counts.of(it)),
+        ["tiny", "other", "strlen"].map(|function| counts.of(function)),
         [50 * ROUNDS; 3]
     );
 }
@@ -144,7 +144,9 @@ fn record_until_unpatched(scratch: &Scratch, words: &str, functions: &[&str]) ->
         running.send(&format!("{bursts}\n"));
         running.await_output(&format!(" {bursts}\n"));
         let listed = unpatched(scratch);
-        functions.iter().all(|&it| listed.contains_key(it))
+        functions
+            .iter()
+            .all(|&function| listed.contains_key(function))
     };
     wait_until(is_done, || format!("{:?}", unpatched(scratch)));
     running
@@ -163,7 +165,7 @@ fn of_two_functions_that_begin_late_the_one_that_is_sometimes_slow_stays() {
     running.close_input();
     let bursts = running.finish().expect_status(0).stdout.lines().count() as u64;
     let (listed, rows) = (unpatched(&scratch)["late"], rows(&scratch, ""));
-    let [late, flush] = ["late", "flush"].map(|it| number(&rows[it], "calls"));
+    let [late, flush] = ["late", "flush"].map(|function| number(&rows[function], "calls"));
     assert!((listed..=listed + 1).contains(&late), "{listed}, {late}");
     assert!(late <= (bursts - 1) * BURST);
     assert_eq!(flush, bursts * BURST);
@@ -182,14 +184,14 @@ fn a_function_stays_unpatched_after_dlopen_fork_and_exec() {
         assert!(listed[name] <= (bursts - 3) * BURST, "{name}");
     }
     assert_eq!(
-        ["burst", "witness"].map(|it| number(&rows[it], "calls")),
+        ["burst", "witness"].map(|function| number(&rows[function], "calls")),
         [bursts; 2]
     );
 
     // The call of `relay` that was open must not make the frames inside it seem abandoned.
     let tree = scratch.replay("-H tiny -H plugged -H relay");
     for witness in tree.frames_of("witness") {
-        let callers = Vec::from_iter(tree.callers(witness).map(|it| it.name.as_str()));
+        let callers = Vec::from_iter(tree.callers(witness).map(|caller| caller.name.as_str()));
         assert_eq!(callers, ["burst", "serve", "main"]);
     }
 }
@@ -201,8 +203,11 @@ fn the_program_outlives_a_tracer_that_has_unpatched_it() {
     kill(running.pid(), Signal::SIGKILL).unwrap();
     running.send("last\n");
     let output = running.await_output(" last\n");
-    let results = Vec::from_iter(output.lines().map(|it| it.split(' ').next()));
-    assert!(results.iter().all(|it| *it == results[0]), "{output}");
+    let results = Vec::from_iter(output.lines().map(|line| line.split(' ').next()));
+    assert!(
+        results.iter().all(|result| *result == results[0]),
+        "{output}"
+    );
     assert!(unpatched(&scratch).contains_key("tiny"));
 }
 
@@ -233,7 +238,7 @@ fn compensation_takes_out_the_measured_cost_and_no_more() {
             .stdout();
         let [inside, outside] = overhead(&scratch);
         assert!(inside > 0.0 && outside > 0.0, "{inside} {outside}");
-        let [plain, compensated] = ["", "--compensate"].map(|it| rows(&scratch, it));
+        let [plain, compensated] = ["", "--compensate"].map(|option| rows(&scratch, option));
         let saved = |name: &str| {
             (number(&plain[name], "total_ns") - number(&compensated[name], "total_ns")) as f64
         };
@@ -245,13 +250,13 @@ fn compensation_takes_out_the_measured_cost_and_no_more() {
         );
         let [before, after] = taken_out(&scratch, "chatty");
         assert!(after < before / 2.0, "{options}: {after} of {before}");
-        let own: u64 = compensated.values().map(|it| number(it, "self_ns")).sum();
+        let own: u64 = compensated.values().map(|row| number(row, "self_ns")).sum();
         let outermost = rows(&scratch, "--compensate -D 1");
         assert_eq!(
             own,
             outermost
                 .values()
-                .map(|it| number(it, "total_ns"))
+                .map(|row| number(row, "total_ns"))
                 .sum::<u64>()
         );
     }
@@ -267,7 +272,7 @@ fn calls_with_values_are_compensated_by_more() {
         let record = scratch.fntrace("record --no-sched --clock mono");
         let record = record.env("LD_PRELOAD", "./scripted_clock.so");
         record.words(values).arg("./chatty").stdout();
-        let [plain, compensated] = ["", "--compensate"].map(|it| rows(&scratch, it));
+        let [plain, compensated] = ["", "--compensate"].map(|option| rows(&scratch, option));
         let saved = number(&plain["quiet"], "total_ns") - number(&compensated["quiet"], "total_ns");
         saved as f64 / 300.0
     };

@@ -9,7 +9,10 @@ fn leaks(sample: &str, compiler: &str) -> ([u64; 2], String) {
     let scratch = sample.build();
     let record = scratch.fntrace("record --allocs").arg(sample.program());
     let said = record.finish().expect_status(0).stderr;
-    (["tidy", "leak"].map(|it| leaked_under(&scratch, it)), said)
+    (
+        ["tidy", "leak"].map(|function| leaked_under(&scratch, function)),
+        said,
+    )
 }
 
 fn leaked_under(scratch: &Scratch, function: &str) -> u64 {
@@ -17,8 +20,8 @@ fn leaked_under(scratch: &Scratch, function: &str) -> u64 {
         .fntrace("dump --flame-graph --weight leaked")
         .stdout();
     let stacks = folded.lines().map(|line| line.rsplit_once(' ').unwrap());
-    let stacks = stacks.filter(|it| it.0.split(';').any(|frame| frame.ends_with(function)));
-    stacks.map(|it| it.1.parse::<u64>().unwrap()).sum()
+    let stacks = stacks.filter(|folded| folded.0.split(';').any(|frame| frame.ends_with(function)));
+    stacks.map(|folded| folded.1.parse::<u64>().unwrap()).sum()
 }
 
 #[test]
@@ -38,7 +41,7 @@ fn an_optimised_rust_build_on_mimalloc_has_its_blocks() {
 fn an_inlined_delete_frees_the_block_behind_its_header() {
     let scratch = Sample::named("allocations/headers.cpp").build();
     scratch.fntrace("record --allocs ./headers").stdout();
-    let leaked = ["tidy", "leak"].map(|it| leaked_under(&scratch, it));
+    let leaked = ["tidy", "leak"].map(|function| leaked_under(&scratch, function));
     assert_eq!(leaked, [0, 1000]);
     assert_eq!(scratch.fntrace("report --leaks").finish().stderr, "");
 }

@@ -116,8 +116,9 @@ fn hits_show_in_every_view() {
     );
     let graph = scratch.fntrace("graph --weight events").stdout();
     assert_eq!(graph.matches("shop:sold").count(), 2, "{graph}");
-    let is_hit =
-        |it: &&Value| it["ph"] == "i" && it["name"].as_str().unwrap().starts_with("shop:sold (");
+    let is_hit = |event: &&Value| {
+        event["ph"] == "i" && event["name"].as_str().unwrap().starts_with("shop:sold (")
+    };
     assert_eq!(scratch.chrome_events().iter().filter(is_hit).count(), 8);
 }
 
@@ -144,7 +145,7 @@ fn live_flags_and_red_zone_survive_and_a_refusal_is_told() {
         "{said}"
     );
     let live = hits(&scratch, "state:live");
-    let expected = (0..20000).map(|it| format!("(arg1={it}, arg2=18, arg3=7, arg4=-3, arg5=?)"));
+    let expected = (0..20000).map(|hit| format!("(arg1={hit}, arg2=18, arg3=7, arg4=-3, arg5=?)"));
     assert_eq!(live.len(), 20000);
     live.iter()
         .zip(expected)
@@ -176,7 +177,7 @@ fn a_loaded_library_has_its_tracepoint_and_its_semaphore_switched_on() {
     let rows = Vec::from_iter(
         listed
             .lines()
-            .map(|it| Vec::from_iter(it.split_whitespace().take(4))),
+            .map(|line| Vec::from_iter(line.split_whitespace().take(4))),
     );
     assert_eq!(
         rows[1..],

@@ -62,7 +62,10 @@ fn expect_gap(scratch: &Scratch, stderr: &str) {
         "{stderr}"
     );
     let tree = scratch.replay("");
-    assert!(tree.frames_of("main").all(|it| it.is_marked("estimated")));
+    assert!(
+        tree.frames_of("main")
+            .all(|frame| frame.is_marked("estimated"))
+    );
     let notes = tree.notes;
     assert!(notes.iter().any(|note| note.contains("lost")), "{notes:?}");
 }

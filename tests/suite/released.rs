@@ -22,7 +22,7 @@ fn csv(text: &str) -> Vec<Vec<&str>> {
 /// The columns of `text` that `expected` has too, in its order. A later release may add others.
 fn columns<'a>(text: &'a str, expected: &str) -> Vec<Vec<&'a str>> {
     let rows = csv(text);
-    let index = |name: &&str| rows[0].iter().position(|it| it == name).expect(name);
+    let index = |name: &&str| rows[0].iter().position(|title| title == name).expect(name);
     let kept = Vec::from_iter(csv(expected)[0].iter().map(index));
     let narrow = |row: &Vec<&'a str>| kept.iter().map(|&index| row[index]).collect();
     rows.iter().map(narrow).collect()

@@ -22,13 +22,13 @@ fn is_documented(key: &str) -> bool {
     let (fields, keys) = MANUAL.split_once("### CSV and JSON").unwrap();
     let has = |text: &str, word: &str| text.contains(&format!("`{word}`"));
     let mut parts = ["_change_percent", "_change", "_base", "_other"].into_iter();
-    let key = match parts.find(|it| key.contains(it)) {
+    let key = match parts.find(|part| key.contains(part)) {
         Some("_change_percent") => key.replace("_change_percent", "_ns"),
         Some(part) => key.replace(part, ""),
         None => key.to_owned(),
     };
-    let field = key.strip_suffix("_ns").map(|it| it.replace('_', "-"));
-    has(keys, &key) || field.is_some_and(|it| has(fields, &it))
+    let field = key.strip_suffix("_ns").map(|stem| stem.replace('_', "-"));
+    has(keys, &key) || field.is_some_and(|field| has(fields, &field))
 }
 
 #[test]
@@ -74,12 +74,12 @@ fn a_sort_key_orders_the_async_table_that_is_there() {
         let plain = rows("tokio", table);
         for key in keys.split(' ') {
             let sorted = rows("tokio", &format!("{table} -s {key}"));
-            assert!(sorted.len() == plain.len() && plain.iter().all(|it| sorted.contains(it)));
+            assert!(sorted.len() == plain.len() && plain.iter().all(|row| sorted.contains(row)));
             assert!(
                 sorted
                     .iter()
                     .rev()
-                    .is_sorted_by_key(|it| it[key].as_u64().unwrap()),
+                    .is_sorted_by_key(|row| row[key].as_u64().unwrap()),
                 "{key}"
             );
         }
@@ -94,7 +94,7 @@ fn a_figure_that_one_trace_lacks_has_no_change() {
     );
     let new = rows
         .iter()
-        .find(|it| it["total_avg_base_ns"].is_null())
+        .find(|row| row["total_avg_base_ns"].is_null())
         .unwrap();
     assert!(
         new["total_avg_change_ns"].is_null() && new["size_change_bytes"].is_null(),
@@ -102,7 +102,7 @@ fn a_figure_that_one_trace_lacks_has_no_change() {
     );
     assert_eq!(new["total_base_ns"], 0);
     assert_eq!(new["total_change_ns"], new["total_other_ns"]);
-    assert!(rows.is_sorted_by_key(|it| it["total_avg_change_ns"].is_null()));
+    assert!(rows.is_sorted_by_key(|row| row["total_avg_change_ns"].is_null()));
 }
 
 #[test]

@@ -136,7 +136,8 @@ fn stacks_for_programs_keep_names_and_lines_apart() {
     scratch
         .shell("gcc -g p.c -o p && $FNTRACE record --allocs ./p")
         .stdout();
-    let [plain, lined] = ["--leaks", "--leaks --srcline"].map(|it| scratch.rows(it).remove(0));
+    let [plain, lined] =
+        ["--leaks", "--leaks --srcline"].map(|options| scratch.rows(options).remove(0));
     assert_eq!(plain["stack"], lined["stack"]);
     assert_eq!(plain.get("sources"), None);
     let sources = lined["sources"].as_array().unwrap();

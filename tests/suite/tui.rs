@@ -76,7 +76,8 @@ impl<'a> Browser<'a> {
 
     fn has_color(&self) -> bool {
         let screen = self.emulator.screen();
-        let mut cells = (0..24).flat_map(|row| (0..80).flat_map(move |it| screen.cell(row, it)));
+        let mut cells =
+            (0..24).flat_map(|row| (0..80).flat_map(move |column| screen.cell(row, column)));
         cells.any(|cell| cell.fgcolor() != vt100::Color::Default)
     }
 }

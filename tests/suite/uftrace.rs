@@ -94,7 +94,7 @@ impl Pair {
             let times = table
                 .lines()
                 .filter_map(|row| time.find_iter(row).nth(column));
-            let times: Vec<_> = times.map(|it| nanoseconds(it.as_str())).collect();
+            let times: Vec<_> = times.map(|time| nanoseconds(time.as_str())).collect();
             assert!(
                 times.len() > 1 && times.is_sorted_by(|a, b| a >= b),
                 "not in order:\n{table}"
@@ -131,7 +131,10 @@ fn without_times_and_ids(text: &str) -> String {
     let mut tids = Vec::new();
     let number = |found: &Captures| {
         let tid = found[2].to_owned();
-        let index = tids.iter().position(|it| *it == tid).unwrap_or(tids.len());
+        let index = tids
+            .iter()
+            .position(|known| *known == tid)
+            .unwrap_or(tids.len());
         tids.push(tid);
         format!("{}thread{index}{}", &found[1], &found[3])
     };

@@ -207,7 +207,10 @@ fn check_chrome_dump(path: &str) {
     let mut shown = Counts::default();
     let tree = scratch.replay("");
     // A wait on two lines counts at the first.
-    let waits = tree.waits.iter().filter(|it| it.name != "linux:sched-in");
+    let waits = tree
+        .waits
+        .iter()
+        .filter(|wait| wait.name != "linux:sched-in");
     for frame in tree.frames.iter().chain(waits) {
         shown.add(&frame.name.replace("sched-out", "schedule"), 1);
     }

@@ -18,7 +18,7 @@ fn recorded(sample: &str, options: &str) -> Scratch {
 #[track_caller]
 fn split(scratch: &Scratch, options: &str, function: &str) -> [u64; 5] {
     let rows = scratch.rows(&format!("--waits {options}"));
-    let row = rows.iter().find(|it| it["function"] == function).unwrap();
+    let row = rows.iter().find(|row| row["function"] == function).unwrap();
     [
         "total_ns",
         "running_ns",
@@ -32,9 +32,9 @@ fn split(scratch: &Scratch, options: &str, function: &str) -> [u64; 5] {
 /// How many waits of this name the replay shows directly inside a function.
 fn shown(scratch: &Scratch, options: &str, name: &str, function: &str) -> usize {
     let tree = scratch.replay(options);
-    let waits = tree.waits.iter().filter(|it| it.name == name);
-    let callers = waits.filter_map(|it| tree.callers(it).next());
-    callers.filter(|it| it.name == function).count()
+    let waits = tree.waits.iter().filter(|wait| wait.name == name);
+    let callers = waits.filter_map(|wait| tree.callers(wait).next());
+    callers.filter(|caller| caller.name == function).count()
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn waits_are_shown_as_uftrace_shows_them() {
     for view in ["replay -f none -F nap", "report -f call -F nap -s func"] {
         let [ours, theirs] = ["$FNTRACE", "uftrace"].map(|tracer| {
             let text = scratch.shell(&format!("{tracer} {view}")).stdout();
-            let is_certain = |it: &&str| it.contains("linux:") && !it.contains("pre-empted");
+            let is_certain = |line: &&str| line.contains("linux:") && !line.contains("pre-empted");
             Vec::from_iter(text.lines().filter(is_certain).map(str::to_owned))
         });
         assert!(!ours.is_empty() && ours == theirs, "{ours:?} {theirs:?}");
@@ -82,7 +82,7 @@ fn options_leave_waits_out_of_a_view_or_a_recording() {
     let whole = recorded("naps.c", "");
     let kinds = |scratch: &Scratch, options: &str| {
         let rows = scratch.rows(options);
-        [BLOCKED, PREEMPTED].map(|name| rows.iter().any(|it| it["function"] == name))
+        [BLOCKED, PREEMPTED].map(|name| rows.iter().any(|row| row["function"] == name))
     };
     assert_eq!(kinds(&whole, ""), [true, true]);
     for (option, expected) in [
@@ -155,7 +155,10 @@ fn a_wait_that_began_before_the_kept_events_is_blocked_time() {
     let calls = scratch.fntrace("replay -F idle").stdout();
     assert!(calls.contains("pause() { /* began earlier */"), "{calls}");
     let frames = scratch.rows("-F idle");
-    let wait = &frames.iter().find(|it| it["function"] == BLOCKED).unwrap()["total_ns"];
+    let wait = &frames
+        .iter()
+        .find(|frame| frame["function"] == BLOCKED)
+        .unwrap()["total_ns"];
     assert_eq!(
         split(&scratch, "", "idle")[3..],
         [wait.as_u64().unwrap(), 1]
@@ -212,8 +215,8 @@ fn wakers_without_privilege_leave_the_waits() {
 #[track_caller]
 fn assert_handoff(rows: &[Value], sleeper: &str, waker: &str, kernel: &str) {
     let has = |list: &Value, part| list.to_string().contains(part);
-    let mut waits = rows.iter().filter(|it| has(&it["stack"], sleeper));
-    let row = waits.find(|it| has(&it["label"], "woken by thread"));
+    let mut waits = rows.iter().filter(|row| has(&row["stack"], sleeper));
+    let row = waits.find(|row| has(&row["label"], "woken by thread"));
     let row = row.unwrap_or_else(|| panic!("nobody woke {sleeper}: {rows:#?}"));
     assert!(
         has(&row["label"], waker) && has(&row["label"], kernel),
@@ -231,8 +234,8 @@ fn each_handoff_names_its_waker() {
     assert_handoff(&found, "await_pipe", "fill_pipe", "pipe_write");
     let mut naps = found
         .iter()
-        .filter(|it| it["stack"].to_string().contains("usleep"));
-    assert!(naps.all(|it| it["label"].to_string().contains("no traced thread")));
+        .filter(|row| row["stack"].to_string().contains("usleep"));
+    assert!(naps.all(|row| row["label"].to_string().contains("no traced thread")));
     let found = recorded("channel.rs", "--wakers").rows("--by-waker");
     assert_handoff(&found, "await_message", "send_message", "futex_wake");
 }

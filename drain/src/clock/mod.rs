@@ -22,7 +22,7 @@ pub enum Clock {
 }
 
 impl Clock {
-    /// The counter, if it runs at one rate and the kernel has not found it wanting.
+    /// The counter, if it runs at one rate and the kernel trusts it.
     pub fn best() -> Self {
         let read = |path| fs::read_to_string(path).unwrap_or_default();
         let lists = |text: &str, word: &str| text.split_whitespace().any(|listed| listed == word);

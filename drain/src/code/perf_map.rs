@@ -67,7 +67,8 @@ impl PerfMap {
         let end = start.checked_add(number().filter(|&size| size > 0)?)?;
         let name = fields.next()?.into();
         // Freed code makes room for new.
-        while let Some((&old, _)) = (self.code.range(..end).next_back()).filter(|it| it.1.0 > start)
+        while let Some((&old, _)) =
+            (self.code.range(..end).next_back()).filter(|(_, (old_end, _))| *old_end > start)
         {
             self.code.remove(&old);
         }
@@ -132,7 +133,7 @@ mod tests {
         ] {
             map.add(line);
         }
-        let names = [0x108, 0x110, 0x118, 0x121, 0x131, 0x201].map(|it| map.caller(it));
+        let names = [0x108, 0x110, 0x118, 0x121, 0x131, 0x201].map(|address| map.caller(address));
         let expected = [None, None, Some("JS:*new a.js:1"), Some("next"), None, None];
         assert_eq!(names.each_ref().map(Option::as_deref), expected);
     }

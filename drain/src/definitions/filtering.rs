@@ -102,5 +102,6 @@ fn read(pid: u32, counters: Counters) -> Option<Vec<i64>> {
         .iter()
         .map(|&field| Some(unit * words.get(field)?.parse::<i64>().ok()?));
     // A process that has given up its memory shows a size of 0.
-    (values.collect::<Option<Vec<_>>>()).filter(|it| counters != Counters::Memory || it[0] > 0)
+    (values.collect::<Option<Vec<_>>>())
+        .filter(|values| counters != Counters::Memory || values[0] > 0)
 }

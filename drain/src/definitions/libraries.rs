@@ -21,7 +21,7 @@ impl Libraries {
             let hashes = || {
                 file.elf
                     .exported_names()
-                    .map(|it| self.hasher.hash_one(it))
+                    .map(|name| self.hasher.hash_one(name))
                     .collect()
             };
             self.exports

@@ -212,8 +212,12 @@ impl Definitions {
             role,
             timed: cookie & UNTIMED == 0 || is_throw,
             usual_distances: [Call::NO_DISTANCE; 2],
-            result_layout: self.planned(number).map_or(0, |it| it.result_layout),
-            has_names: self.planned(number).is_some_and(|it| it.has_names),
+            result_layout: self
+                .planned(number)
+                .map_or(0, |planned| planned.result_layout),
+            has_names: self
+                .planned(number)
+                .is_some_and(|planned| planned.has_names),
         })
     }
 

@@ -3,7 +3,7 @@
 //! That happens on a thread of its own while the program's patches are planned, so the program
 //! neither waits for it nor sees anything of it.
 
-use super::rig::{Cost, Rig, Specimen};
+use super::hook_bench::{CallKind, Cost, HookBench};
 use crate::clock::{Clock, Timebase};
 use fntrace_capture::{Plan, Planned};
 use fntrace_format::{Overhead, Record, TraceWriter};
@@ -30,18 +30,18 @@ struct Costs {
 impl Costs {
     fn measure(clock: Clock, has_values: bool) -> io::Result<Self> {
         let mut timebase = Timebase::new(clock);
-        let rig = Rig::new(clock, has_values)?;
-        let plain = rig.measure(Specimen::PLAIN)?;
+        let bench = HookBench::new(clock, has_values)?;
+        let plain = bench.measure(CallKind::PLAIN)?;
         let mut values = [[Cost::default(); 2]; 2];
-        let specimens = Specimen::WITH_VALUES.into_iter().filter(|_| has_values);
-        for (specimen, extra) in specimens.zip(values.as_flattened_mut()) {
-            let cost = rig.measure(specimen)?;
+        let kinds = CallKind::WITH_VALUES.into_iter().filter(|_| has_values);
+        for (call_kind, extra) in kinds.zip(values.as_flattened_mut()) {
+            let cost = bench.measure(call_kind)?;
             extra.inside = (cost.inside - plain.inside).max(0.0);
             extra.outside = (cost.outside - plain.outside).max(0.0);
         }
         Ok(Self {
             plain,
-            passed: rig.measure_passing(),
+            passed: bench.measure_passing(),
             values,
             picoseconds_per_tick: 1e12 / timebase.ticks_per_second().max(1) as f64,
         })
@@ -55,8 +55,8 @@ impl Costs {
             (parts.clone().map(part).sum::<f64>() * self.picoseconds_per_tick) as u32
         };
         Overhead {
-            inside_ps: sum(|it| it.inside),
-            outside_ps: sum(|it| it.outside),
+            inside_ps: sum(|cost| cost.inside),
+            outside_ps: sum(|cost| cost.outside),
         }
     }
 }
@@ -76,7 +76,7 @@ impl Calibration {
         }
     }
 
-    /// Gives nothing where we may not map code, or so much memory. The trace then has no figure.
+    /// Gives nothing if fntrace may not map code, or lacks the memory. The trace then has no figure.
     fn costs(&mut self, writer: &mut TraceWriter) -> Option<&Costs> {
         if let Some(Ok(Ok(costs))) = self.thread.take().map(JoinHandle::join) {
             writer.describe(&Record::Overhead(costs.of([None; 2])));
@@ -104,6 +104,6 @@ impl Calibration {
         writer: &mut TraceWriter,
     ) -> Option<Overhead> {
         let costs = self.costs(writer)?;
-        planned.map(|it| costs.of([it.entry, it.exit]))
+        planned.map(|planned| costs.of([planned.entry, planned.exit]))
     }
 }

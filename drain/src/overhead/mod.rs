@@ -1,10 +1,10 @@
 //! What tracing costs the program.
 
 mod calibration;
-mod rig;
+mod hook_bench;
 mod warning;
 
 pub(crate) use calibration::{Calibration, HookedCalls};
-pub use rig::Cost;
+pub use hook_bench::Cost;
 pub(crate) use warning::warning;
 pub use warning::{drops_inner_calls, limits_depth};

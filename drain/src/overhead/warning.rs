@@ -11,22 +11,25 @@ const NOTICEABLE: f64 = 50e6;
 
 /// Whether any rule limits the depth of calls.
 pub fn limits_depth(rules: &Rules) -> bool {
-    rules.max_depth.is_some() || (rules.functions.iter()).any(|it| it.actions().depth.is_some())
+    rules.max_depth.is_some() || (rules.functions.iter()).any(|rule| rule.actions().depth.is_some())
 }
 
 /// Whether calls that are hooked may be left out, inside calls that are kept. `patches_hidden` says
 /// whether the functions that the rules merely hide are hooked.
 pub fn drops_inner_calls(rules: &Rules, patches_hidden: bool) -> bool {
     let actions = || rules.functions.iter().map(|rule| rule.actions());
-    let hides = rules.needs_sources() || actions().any(|it| it.hide);
-    let drops = actions().any(|it| {
-        let has_limit = it.time.is_some() || it.size.is_some();
-        it.caller || it.scope == Some(Scope::Notrace) || has_limit
+    let hides = rules.needs_sources() || actions().any(|actions| actions.hide);
+    let drops = actions().any(|actions| {
+        let has_limit = actions.time.is_some() || actions.size.is_some();
+        actions.caller || actions.scope == Some(Scope::Notrace) || has_limit
     });
     let drops = drops || hides && (patches_hidden || !rules.functions.iter().all(Rule::only_hides));
-    let by_calls = rules.functions.iter().filter_map(|it| it.actions().switch);
-    let mut switches = by_calls.chain(rules.signals.iter().map(|it| it.1));
-    let drops = drops || switches.any(|it| it == Switch::Off);
+    let by_calls = rules
+        .functions
+        .iter()
+        .filter_map(|rule| rule.actions().switch);
+    let mut switches = by_calls.chain(rules.signals.iter().map(|&(_, switch)| switch));
+    let drops = drops || switches.any(|switch| switch == Switch::Off);
     drops || rules.min_duration.0 > 0 || limits_depth(rules)
 }
 

@@ -142,8 +142,8 @@ impl Ring {
         self.thread().head.load(Acquire)
     }
 
-    /// Puts right what the program has written over in the block. Gives whether there was any.
-    pub(crate) fn mend(&self) -> bool {
+    /// Resets the fields of the block that the program has written over. Gives whether there were any.
+    pub(crate) fn repair(&self) -> bool {
         const FAR: u64 = 1 << 62;
         let thread = self.thread();
         let (mask, head) = (self.slabs.geometry.slab_size - 1, self.head());
@@ -165,7 +165,7 @@ impl Ring {
         let start_of = |position: u64| position & !(size - 1);
         for start in (start_of(read.start)..start_of(read.end)).step_by(size as usize) {
             self.slabs.free_at(self.number, start);
-            self.slabs.beat();
+            self.slabs.heartbeat();
         }
         self.thread().tail.store(read.end, Release);
     }

@@ -152,7 +152,7 @@ impl Era {
     }
 }
 
-/// Whether it is no event, but the values of the next one.
+/// Whether the record holds the values of the next event.
 #[inline(always)]
 pub(crate) fn has_values(record: RawRecord) -> bool {
     matches!(record.kind(), kind::ARGUMENTS | kind::RESULT)

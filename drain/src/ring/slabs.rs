@@ -236,8 +236,8 @@ impl Slabs {
         is_short
     }
 
-    /// Shows waiting threads that we get to run.
-    pub(crate) fn beat(&self) {
+    /// Shows waiting threads that the drain is running.
+    pub(crate) fn heartbeat(&self) {
         let heartbeat = &self.header().heartbeat;
         heartbeat.store(heartbeat.load(Relaxed).wrapping_add(1), Relaxed);
     }
@@ -259,7 +259,7 @@ impl Slabs {
         }
         for run in unused.chunk_by(|index, next| index + 1 == *next) {
             let slab = |index: usize| self.geometry.slab(index as u64);
-            self.punch(slab(run[0])..slab(run[0] + run.len()));
+            self.free_pages(slab(run[0])..slab(run[0] + run.len()));
             (run.iter()).for_each(|&index| claims[index].store(0, Release));
         }
     }
@@ -286,10 +286,10 @@ impl Slabs {
 
     /// Gives all pages but the header's back. No thread may need one any more.
     pub fn empty(&self) {
-        self.punch(page_size()..self.geometry.stride());
+        self.free_pages(page_size()..self.geometry.stride());
     }
 
-    fn punch(&self, offsets: Range<u64>) {
+    fn free_pages(&self, offsets: Range<u64>) {
         let length = (offsets.end - offsets.start) as usize;
         // SAFETY: the range is in our mapping, and zeroes are valid for all that lies there.
         unsafe { libc::madvise(self.at(offsets.start), length, libc::MADV_REMOVE) };

@@ -1,4 +1,4 @@
-//! What a thread needs of us to tell which of its untimed calls have returned.
+//! Sets up the part of a thread's state by which the runtime tells which untimed calls have returned.
 
 use super::Ring;
 use crate::clock::monotonic;

@@ -48,9 +48,9 @@ impl Windows {
     }
 
     /// To be called at each pass over the rings.
-    pub(crate) fn tend(&mut self) {
+    pub(crate) fn maintain(&mut self) {
         self.windows.retain(|slabs| slabs.strong_count() > 0);
-        self.live().for_each(|slabs| slabs.beat());
+        self.live().for_each(|slabs| slabs.heartbeat());
         self.refit();
         if self.swept.elapsed() >= SWEEP_PERIOD {
             self.live().for_each(|slabs| slabs.sweep());

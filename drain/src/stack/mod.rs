@@ -69,7 +69,7 @@ pub(crate) struct Call {
     pub(crate) role: Role,
     /// Whether the return will be seen.
     pub(crate) timed: bool,
-    /// How far below its parent's the frame has lain lately. The same distance needs no thought.
+    /// How far below its parent's the frame has lain lately. A call at the same distance needs no search for its parent.
     /// The two differ only if the caller is not traced, so that several paths can lead to it.
     pub(crate) usual_distances: [u32; 2],
     /// Which registers its result is recorded from, or 0.
@@ -81,14 +81,14 @@ pub(crate) struct Call {
 impl Call {
     pub(crate) const NO_DISTANCE: u32 = u32::MAX;
 
-    /// Whether it is an everyday call, if its frame lies this far below the innermost.
+    /// Whether it is a usual call, if its frame lies this far below the innermost.
     #[inline(always)]
     pub(crate) fn is_usual_at(&self, distance: u64) -> bool {
         let [latest, other] = &self.usual_distances;
         distance == u64::from(*latest) || distance == u64::from(*other)
     }
 
-    /// Whether it is an everyday tail call, if it takes the place of the everyday call `before`.
+    /// Whether it is a usual tail call, if it takes the place of the usual call `before`.
     #[inline(always)]
     pub(crate) fn is_usual_after(&self, before: &Call) -> bool {
         before.timed && self.can_follow(before.entry)
@@ -279,7 +279,7 @@ impl Stack {
         self.top().stack
     }
 
-    /// Opens a frame if the call is an everyday one. The sink is the caller's to tell.
+    /// Opens a frame if the call is a usual one. The caller must write the event.
     #[inline(always)]
     pub(crate) fn try_enter(&mut self, call: &Call, stack: u64) -> bool {
         let is_usual = call.is_usual_at(self.top().stack.wrapping_sub(stack));
@@ -289,7 +289,7 @@ impl Stack {
         is_usual
     }
 
-    /// Closes a frame if the return is an everyday one. The sink is the caller's to tell.
+    /// Closes a frame if the return is a usual one. The caller must write the event.
     #[inline(always)]
     pub(crate) fn try_exit(&mut self, thunk: u32, stack: u64) -> bool {
         let top = self.top();

@@ -1,4 +1,4 @@
-//! Deciding which stack a call was made on, and from which of its frames.
+//! Decides which stack a call was made on, and from which of its frames.
 
 use super::evidence::CallerFrame;
 use super::parked::Fiber;
@@ -42,7 +42,7 @@ pub(super) struct Parent {
     pub(super) stack: Option<u64>,
 }
 
-/// The case that one stack's frames make for a call being theirs.
+/// How well a call fits among the frames of one stack.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Claim {
     pub(super) proof: Proof,

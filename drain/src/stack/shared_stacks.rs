@@ -1,7 +1,7 @@
-//! Telling apart fibers whose frames have the same addresses, as they do on a shared stack.
+//! Tells apart fibers whose frames have the same addresses, as they do on a shared stack.
 //!
 //! The returns that follow a switch name the fiber's frames from the inside out. Where the ring does
-//! not hold enough of them, only the frames that all rivals have in common are resumed, inside one
+//! not hold enough of them, only the frames that all candidates have in common are resumed, inside one
 //! that stands for their unknown callers.
 
 use super::evidence::UpcomingKind;

@@ -1,4 +1,4 @@
-//! Switching to the stack that an event happened on, and suspending or unwinding what is left.
+//! Switches to the stack that an event happened on, and suspends or unwinds the frames that the thread has left.
 
 use super::evidence::Jump;
 use super::parked::{Fiber, Key};

@@ -59,12 +59,18 @@ impl Evidence for StreamEvidence<'_> {
     }
 
     fn site_without_caller(&mut self, function: u32) -> Option<SiteId> {
-        let Output { sites, writer, .. } = self.output;
-        let call = sites.define(0, function, None, self.code.loaded(), writer)?;
+        let Output {
+            definitions,
+            writer,
+            ..
+        } = self.output;
+        let call = definitions.define(0, function, None, self.code.loaded(), writer)?;
         Some(call.site)
     }
 
     fn unknown_callers(&mut self) -> SiteId {
-        self.output.sites.unknown_callers(&mut self.output.writer)
+        self.output
+            .definitions
+            .unknown_callers(&mut self.output.writer)
     }
 }

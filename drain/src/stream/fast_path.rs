@@ -1,4 +1,5 @@
-//! The hottest loops: everyday events with two words of values at most, which nearly all are.
+//! The hottest loops, which take the *usual* events: calls whose frames lie as far below their parents as before,
+//! and returns from the innermost frame. Nearly all events are usual, and have two words of values at most.
 
 use super::Stream;
 use crate::output::{PENDING, Scratch};
@@ -9,7 +10,7 @@ use fntrace_libmcount::layout::{RECORD_SIZE, kind};
 use std::ops::Range;
 
 impl Stream {
-    /// Takes records for as long as they are everyday ones. With a filter, they must have no values.
+    /// Takes records for as long as they are usual ones. With a filter, they must have no values.
     pub(super) fn run_plain(
         &mut self,
         end: u64,
@@ -43,7 +44,7 @@ impl Stream {
     }
 }
 
-/// What an everyday record has done to the stack.
+/// What a usual record has done to the stack.
 enum Step<'a> {
     Call(&'a Call),
     /// A chain of tail calls returns at once.
@@ -110,7 +111,7 @@ fn with_pair(unread: Stretch) -> Option<(RawRecord, Option<Pair>)> {
 
 /// Like [`run_filtered`], with no filter. Gives how many of the events had values.
 ///
-/// Neither stack hears of a call that returns with nothing unusual inside it.
+/// A call that returns with nothing unusual inside it is pushed neither on the `Stack` nor on the encoder's.
 #[inline(never)]
 fn run_burst(
     unread: &mut Stretch,
@@ -137,7 +138,9 @@ fn run_burst(
             }
         }
         let next = with_pair(*unread).filter(|_| burst.room() >= MAX_CHAIN.into());
-        let Some((record, pair)) = next.filter(|it| low_times.contains(&it.0.low_time())) else {
+        let Some((record, pair)) =
+            next.filter(|(record, _)| low_times.contains(&record.low_time()))
+        else {
             break;
         };
         let time = record.low_time();
@@ -221,7 +224,7 @@ fn pair_up<const WITH_VALUES: bool>(
                 && match (record.kind(), record.distance_below(top), pair) {
                     (kind::ENTER, distance, _) => call.is_usual_at(distance),
                     (kind::TAIL, 0, None) => {
-                        call_of(*top).is_some_and(|it| call.is_usual_after(it))
+                        call_of(*top).is_some_and(|before| call.is_usual_after(before))
                     }
                     _ => false,
                 }
@@ -258,7 +261,7 @@ mod tests {
     const TOP: u64 = 0x7000_0000;
     const START: u64 = 5 << 32;
     const THUNKS: u32 = 200;
-    /// No everyday tail call follows a library call.
+    /// No usual tail call follows a library call.
     const IMPORT: u32 = 1;
 
     fn call(thunk: u32) -> Option<Call> {
@@ -278,7 +281,7 @@ mod tests {
         })
     }
 
-    /// Calls, tail calls and returns. With `is_flawed` a few are no everyday ones.
+    /// Calls, tail calls and returns. With `is_flawed` a few are no usual ones.
     fn records(rng: &mut Rng, is_flawed: bool, with_values: bool) -> Vec<[AtomicU64; 2]> {
         let (entries, tails) = (rng.u32(5..60), rng.u32(..3) * 19);
         let (mut open, mut time) = (vec![(TOP, 0, 0)], START);

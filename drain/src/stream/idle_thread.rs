@@ -1,6 +1,6 @@
-//! Looks at the stack of a thread that has gone quiet inside untimed frames.
+//! Reads the stack of a thread that has stopped writing records inside calls whose returns are estimated.
 //!
-//! Their returns leave no record. Without a look, a call that returned at once would be charged for
+//! Such a return leaves no record. Without this check, a call that returned at once would be charged for
 //! all the untraced work and the waits that follow it.
 
 use super::{SpaceState, Stream};
@@ -9,25 +9,25 @@ use crate::output::Output;
 use fntrace_format::Ticks;
 use fntrace_process::Memory;
 
-/// The first look comes after this part of a second, and each later one twice as late.
-const FIRST_LOOK: u64 = 2000;
+/// The first check comes after this part of a second, and each later one twice as late.
+const FIRST_CHECK: u64 = 2000;
 /// How many frames to look at.
 const FRAMES: usize = 16;
 
 /// A stretch of time in which a thread has written no record.
 #[derive(Default)]
-pub(super) struct Quiet {
+pub(super) struct IdlePeriod {
     /// How far the ring had been read.
     position: u64,
     /// When the stack was last looked at.
-    looked: Ticks,
+    checked: Ticks,
     /// Whether a checkpoint has seen the waits in it, and may have opened one.
     pub(super) has_settled: bool,
 }
 
 impl Stream {
     /// Whether it is time for [`close_if_returned`](Self::close_if_returned).
-    pub(crate) fn is_due_for_look(&mut self, now: Ticks, output: &mut Output) -> bool {
+    pub(crate) fn is_due_for_check(&mut self, now: Ticks, output: &mut Output) -> bool {
         // The return address of a call that was found at an attach is not kept.
         let is_untimed = self
             .stack
@@ -37,18 +37,18 @@ impl Stream {
         if !is_untimed || self.position != self.head {
             return false;
         }
-        self.renew_quiet();
+        self.renew_idle_period();
         let ticks_per_second = output.rough_rate();
-        let waited = self.quiet.looked.0.saturating_sub(self.last.0);
-        let pause = waited.clamp(ticks_per_second / FIRST_LOOK, ticks_per_second);
-        now.0 >= self.quiet.looked.max(self.last).0 + pause
+        let waited = self.idle.checked.0.saturating_sub(self.last.0);
+        let pause = waited.clamp(ticks_per_second / FIRST_CHECK, ticks_per_second);
+        now.0 >= self.idle.checked.max(self.last).0 + pause
     }
 
-    pub(super) fn renew_quiet(&mut self) {
-        if self.quiet.position != self.position {
-            self.quiet = Quiet {
+    pub(super) fn renew_idle_period(&mut self) {
+        if self.idle.position != self.position {
+            self.idle = IdlePeriod {
                 position: self.position,
-                ..Quiet::default()
+                ..IdlePeriod::default()
             };
         }
     }
@@ -67,11 +67,11 @@ impl Stream {
         });
         let outermost = overwritten.last();
         let now = output.timebase.now();
-        self.quiet.looked = now;
-        let Some(frame) = outermost.filter(|_| self.look(now, output) == 0) else {
+        self.idle.checked = now;
+        let Some(frame) = outermost.filter(|_| self.refresh(now, output) == 0) else {
             return;
         };
-        if self.quiet.has_settled {
+        if self.idle.has_settled {
             self.at(now, shared, |stack, event| {
                 stack.close_returned(frame.stack, event)
             });

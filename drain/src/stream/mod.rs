@@ -3,8 +3,8 @@
 mod evidence;
 mod fast_path;
 mod idle_thread;
-mod payloads;
 mod sink;
+mod value_records;
 mod waits;
 mod with_values;
 
@@ -21,9 +21,9 @@ use fntrace_format::{Ending, Sink, Stall, TaskId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
 use fntrace_plan::Loaded;
 use fntrace_process::Tid;
-use idle_thread::Quiet;
-use payloads::{Key, Waiting};
+use idle_thread::IdlePeriod;
 use std::sync::Arc;
+use value_records::{Key, PendingValues};
 use waits::Timeline;
 
 /// The most bytes to read before handing room back to the thread.
@@ -59,13 +59,20 @@ impl SpaceState {
     }
 
     fn define(&mut self, thunk: u32, cookie: u32, return_address: u64, output: &mut Output) {
-        let (Output { sites, writer, .. }, index) = (output, thunk as usize);
+        let (
+            Output {
+                definitions,
+                writer,
+                ..
+            },
+            index,
+        ) = (output, thunk as usize);
         if index >= layout::POOL_SIZE / layout::THUNK_SIZE {
             return;
         }
         self.calls.resize(self.calls.len().max(index + 1), None);
         let code = self.code.loaded();
-        self.calls[index] = sites.define(thunk, cookie, Some(return_address), code, writer);
+        self.calls[index] = definitions.define(thunk, cookie, Some(return_address), code, writer);
         let Some(call) = &mut self.calls[index] else {
             return;
         };
@@ -73,9 +80,9 @@ impl SpaceState {
             && call.role != Role::Probe
             && let Some(name) = self.perf_map.caller(return_address)
         {
-            sites.name_caller(call, name, writer);
+            definitions.name_caller(call, name, writer);
         }
-        if let Some((module, function)) = sites.modules.function(call.function) {
+        if let Some((module, function)) = definitions.modules.function(call.function) {
             let own = code
                 .iter()
                 .find(|loaded| Arc::ptr_eq(&loaded.module, module));
@@ -99,13 +106,13 @@ pub(crate) struct Stream {
     horizon: Ticks,
     /// When the latest gap ended.
     gap_end: Option<Ticks>,
-    values: Waiting,
+    values: PendingValues,
     /// For the next entry.
     excerpt: Excerpt,
-    quiet: Quiet,
+    idle: IdlePeriod,
     waits: Waits,
 
-    /// For the values of an everyday event.
+    /// For the values of a usual event.
     scratch: Vec<u8>,
     /// How much of what has been read since the last release was no event's own record.
     value_bytes: u64,
@@ -130,9 +137,9 @@ impl Stream {
             last: now,
             horizon: now,
             gap_end: None,
-            values: Waiting::default(),
+            values: PendingValues::default(),
             excerpt: Excerpt::default(),
-            quiet: Quiet::default(),
+            idle: IdlePeriod::default(),
             waits,
 
             scratch: Vec::new(),
@@ -140,11 +147,11 @@ impl Stream {
         }
     }
 
-    /// Takes note of what the thread has written, and gives how many bytes of that are unread.
-    pub(crate) fn look(&mut self, now: Ticks, output: &mut Output) -> u64 {
-        let was_damaged = self.ring.mend();
+    /// Reads the ring's head, and gives how many bytes are unread.
+    pub(crate) fn refresh(&mut self, now: Ticks, output: &mut Output) -> u64 {
+        let was_damaged = self.ring.repair();
         self.head = self.ring.head();
-        self.waits.look(&output.timebase, &mut output.writer);
+        self.waits.refresh(&output.timebase, &mut output.writer);
         let unread = self.head.wrapping_sub(self.position);
         // The program can write over the shared memory, as over any other.
         if was_damaged || unread > self.ring.size() || !unread.is_multiple_of(RECORD_SIZE as u64) {
@@ -210,7 +217,7 @@ impl Stream {
             let end = start + batch.min(self.head - self.position);
             while self.position < end && !is_blocked {
                 if self.values.is_empty() && self.excerpt.is_empty() {
-                    self.run_plain(end, now, &shared.calls, &mut output.room);
+                    self.run_plain(end, now, &shared.calls, &mut output.scratch);
                     if self.position < end && self.run_with_values(end, now, &shared.calls) {
                         continue;
                     }
@@ -237,7 +244,7 @@ impl Stream {
     fn release(&mut self, start: u64, now: Ticks, shared: &SpaceState, output: &mut Output) {
         let event_bytes = self.position - start - std::mem::take(&mut self.value_bytes);
         output.events_read += event_bytes / RECORD_SIZE as u64;
-        for extension in &mut output.sites.extensions {
+        for extension in &mut output.definitions.extensions {
             let batch = Batch {
                 records: self.ring.records(),
                 positions: start..self.position,
@@ -268,7 +275,7 @@ impl Stream {
             return Ok(());
         }
         let mut bytes = std::mem::take(&mut self.scratch);
-        payloads::read(records, self.position, words, &mut bytes);
+        value_records::read(records, self.position, words, &mut bytes);
         if has_values(record) {
             self.values.add(Key::of_values(record), bytes);
             self.value_bytes += extent(words);
@@ -325,10 +332,14 @@ impl Stream {
             self.with_waits(|waits, to| waits.before_event(time, to));
         }
         let time = time.max(self.last);
-        let Output { sites, writer, .. } = output;
+        let Output {
+            definitions,
+            writer,
+            ..
+        } = output;
         let mut call = match record.kind() {
             kind::ENTER_BARE => {
-                sites.define(0, UNTIMED | number, None, shared.code.loaded(), writer)
+                definitions.define(0, UNTIMED | number, None, shared.code.loaded(), writer)
             }
             _ => shared.calls.get(number as usize).copied().flatten(),
         };
@@ -342,7 +353,7 @@ impl Stream {
             .map(|call| Key::of_event(record, call.function));
         let mut values = own_values.or_else(|| self.values.get(key?));
         if let (Some(bytes), Some(call)) = (&mut values, call.filter(|call| call.has_names)) {
-            sites.add_names(
+            definitions.add_names(
                 &call,
                 record.kind() == kind::EXIT,
                 bytes,
@@ -356,7 +367,7 @@ impl Stream {
                 && self
                     .stack
                     .import_at(address)
-                    .is_some_and(|import| sites.is_imported_as(call.function, import))
+                    .is_some_and(|import| definitions.is_imported_as(call.function, import))
         });
         if let (kind::ENTER, Some(call)) = (kind, &call)
             && self.stack.untimed().next().is_some()
@@ -401,7 +412,7 @@ impl Stream {
                 self.value_bytes += RECORD_SIZE as u64;
             }
             (kind::UNHOOK, _) => self.stack.unhook(event)?,
-            // With no frame open, as before `main`, there is nobody to keep the blame from.
+            // With no frame open, as before `main`, the stall lengthens no call.
             (kind::STALL, _) if self.stack.is_empty() => {}
             (kind::STALL, _) => {
                 let from = Ticks(time.0.saturating_sub(address)).max(self.last);
@@ -460,8 +471,8 @@ impl Stream {
     /// Writes the waits since the last record, unless the record of a stall is to cover them.
     pub(crate) fn settle_waits(&mut self, now: Ticks) {
         if self.ring.request() == 0 && self.ring.starved_at().is_none() {
-            self.renew_quiet();
-            self.quiet.has_settled = true;
+            self.renew_idle_period();
+            self.idle.has_settled = true;
             self.with_waits(|waits, to| waits.checkpoint(now, to));
         }
     }

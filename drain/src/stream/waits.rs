@@ -1,6 +1,6 @@
 //! Puts a thread's context switches in their places among its calls.
 //!
-//! A wait is written once its end is known, since only then can it be told from a stop of ours.
+//! A wait is written once its end is known, since only then can it be told from a ptrace stop.
 
 use crate::clock::Timebase;
 use fntrace_filter::Filter;
@@ -21,7 +21,7 @@ pub enum ContextSwitch {
     },
     /// The thread woke another.
     Wakes(KernelPlace),
-    /// Some that follow are missing.
+    /// Some of the switches that follow are missing.
     Lost,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Timeline<'a, S = ChunkEncoder> {
     pub(crate) events: &'a mut Filter<S>,
     /// The time of the last event.
     pub(crate) last: &'a mut Ticks,
-    /// A wait outside every traced function is nobody's, and is left out.
+    /// A wait outside every traced function is left out.
     pub(crate) has_frames: bool,
 }
 
@@ -60,7 +60,7 @@ impl<S> Timeline<'_, S> {
 
 /// A stretch off the processor, of which the end has not been taken yet.
 #[derive(Clone, Copy)]
-struct Absence {
+struct OffCpu {
     since: Ticks,
     wait: Wait,
     place: Option<KernelPlace>,
@@ -79,7 +79,7 @@ pub struct Waits {
     /// For blocked waits, and for pre-empted ones.
     sites: [Option<SiteId>; 2],
     queue: VecDeque<(Ticks, ContextSwitch)>,
-    absence: Option<Absence>,
+    off_cpu: Option<OffCpu>,
 }
 
 impl Waits {
@@ -94,7 +94,7 @@ impl Waits {
             kinds,
             sites: [None; 2],
             queue: [(Ticks(0), first)].into(),
-            absence: None,
+            off_cpu: None,
         }
     }
 
@@ -110,7 +110,7 @@ impl Waits {
     }
 
     /// Call it after looking at the ring: every switch before the records seen there is then known.
-    pub(crate) fn look(&mut self, timebase: &Timebase, writer: &mut TraceWriter) {
+    pub(crate) fn refresh(&mut self, timebase: &Timebase, writer: &mut TraceWriter) {
         if let Some(source) = &mut self.source {
             source.read(&mut self.queue, timebase, writer);
         }
@@ -118,7 +118,7 @@ impl Waits {
 
     /// From this time on, an event of the ring must follow [`before_event`](Self::before_event).
     pub(crate) fn due(&self) -> Ticks {
-        match (&self.absence, self.queue.front()) {
+        match (&self.off_cpu, self.queue.front()) {
             (Some(_), _) => Ticks(0),
             (None, next) => next.map_or(Ticks(u64::MAX), |next| next.0),
         }
@@ -132,8 +132,8 @@ impl Waits {
 
     /// Forgets the switches in a stall that ends at `time`.
     pub(crate) fn skip_until(&mut self, time: Ticks) {
-        let count = self.queue.iter().take_while(|it| it.0 <= time).count();
-        let is_lost = |it: &(_, ContextSwitch)| matches!(it.1, ContextSwitch::Lost);
+        let count = self.queue.iter().take_while(|&&(at, _)| at <= time).count();
+        let is_lost = |(_, switch): &(_, ContextSwitch)| matches!(switch, ContextSwitch::Lost);
         if let Some(loss) = { self.queue.drain(..count).find(is_lost) } {
             self.queue.push_front(loss);
         }
@@ -142,15 +142,15 @@ impl Waits {
     /// Writes what precedes a change that another thread makes to this one's frames.
     pub(crate) fn cut(&mut self, time: Ticks, to: &mut Timeline<impl Sink>) {
         self.take_until(time, to);
-        if let Some(absence) = self.absence {
+        if let Some(off_cpu) = self.off_cpu {
             let was_stopped = match self.queue.front() {
                 Some(&(_, ContextSwitch::In { was_stopped })) => was_stopped,
                 _ => self.is_stopped(),
             };
             self.end(time, was_stopped, Ending::Suspended, to);
-            self.absence = Some(Absence {
+            self.off_cpu = Some(OffCpu {
                 is_shown: None,
-                ..absence
+                ..off_cpu
             });
         }
     }
@@ -158,9 +158,9 @@ impl Waits {
     /// The ring has been read up to `now`. A long wait is opened, so that a hang shows in the trace.
     pub(crate) fn checkpoint(&mut self, now: Ticks, to: &mut Timeline<impl Sink>) {
         self.take_until(now, to);
-        if let Some(absence) = &mut self.absence
-            && std::mem::replace(&mut absence.is_old, true)
-            && absence.is_shown.is_none()
+        if let Some(off_cpu) = &mut self.off_cpu
+            && std::mem::replace(&mut off_cpu.is_old, true)
+            && off_cpu.is_shown.is_none()
             && to.has_frames
             && self.queue.is_empty()
             && !self.is_stopped()
@@ -202,7 +202,7 @@ impl Waits {
         }
         self.abandon(time, to);
         if let ContextSwitch::Out(wait, place) = switch {
-            self.absence = Some(Absence {
+            self.off_cpu = Some(OffCpu {
                 since: time,
                 wait,
                 place,
@@ -224,9 +224,9 @@ impl Waits {
     /// Gives up a wait whose end was lost.
     fn abandon(&mut self, time: Ticks, to: &mut Timeline<impl Sink>) {
         if self
-            .absence
+            .off_cpu
             .take()
-            .is_some_and(|it| it.is_shown == Some(true))
+            .is_some_and(|off_cpu| off_cpu.is_shown == Some(true))
         {
             let time = to.advance(time);
             to.events.close_leaf(Ending::Estimated, time);
@@ -234,13 +234,17 @@ impl Waits {
     }
 
     fn open(&mut self, to: &mut Timeline<impl Sink>) {
-        let Some(absence) = self.absence.as_mut().filter(|it| it.is_shown.is_none()) else {
+        let Some(off_cpu) = self
+            .off_cpu
+            .as_mut()
+            .filter(|off_cpu| off_cpu.is_shown.is_none())
+        else {
             return;
         };
-        let site = self.sites[usize::from(absence.wait == Wait::Preempted)];
-        absence.is_shown = Some(site.filter(|_| to.has_frames).is_some_and(|site| {
-            let place = absence.place.map_or(Vec::new(), KernelPlace::to_bytes);
-            let since = to.advance(absence.since);
+        let site = self.sites[usize::from(off_cpu.wait == Wait::Preempted)];
+        off_cpu.is_shown = Some(site.filter(|_| to.has_frames).is_some_and(|site| {
+            let place = off_cpu.place.map_or(Vec::new(), KernelPlace::to_bytes);
+            let since = to.advance(off_cpu.since);
             to.events.open_leaf(site, since, &place)
         }));
     }
@@ -255,7 +259,11 @@ impl Waits {
         if !was_stopped {
             self.open(to);
         }
-        match self.absence.take().map(|it| (it.is_shown, it.since)) {
+        match self
+            .off_cpu
+            .take()
+            .map(|off_cpu| (off_cpu.is_shown, off_cpu.since))
+        {
             Some((Some(true), _)) => {
                 let time = to.advance(time);
                 to.events.close_leaf(ending, time);

@@ -1,7 +1,7 @@
 //! The loop for events with values that need no more than a look at the innermost frame.
 
 use super::Stream;
-use super::payloads::{self, Key};
+use super::value_records::{self, Key};
 use crate::ring::{RawRecord, extent, has_values};
 use crate::stack::{Call, Stack};
 use fntrace_format::{Ending, Sink, Ticks};
@@ -11,7 +11,7 @@ use fntrace_libmcount::layout::{RECORD_SIZE, kind};
 const TURN: u64 = 512;
 
 impl Stream {
-    /// The loop for everyday events that have values. Gives whether it took any.
+    /// The loop for usual events that have values. Gives whether it took any.
     #[inline(never)]
     pub(super) fn run_with_values(&mut self, end: u64, now: Ticks, calls: &[Option<Call>]) -> bool {
         let (records, due) = (self.ring.records(), self.due());
@@ -43,13 +43,13 @@ impl Stream {
                 break;
             }
             let (stack, events) = (&mut self.stack, &mut self.events);
-            let first = payloads::pair(records, position, 0);
+            let first = value_records::pair(records, position, 0);
             // With their length known, the commonest values take half the instructions.
             let is_taken = match words {
                 1 => try_with_values(stack, events, calls, record, time, &first[0]),
                 2 => try_with_values(stack, events, calls, record, time, first.as_flattened()),
                 _ => {
-                    payloads::read(records, position, words, &mut self.scratch);
+                    value_records::read(records, position, words, &mut self.scratch);
                     try_with_values(stack, events, calls, record, time, &self.scratch)
                 }
             };
@@ -64,7 +64,7 @@ impl Stream {
     }
 }
 
-/// Passes the event on if it is an everyday one.
+/// Passes the event on if it is a usual one.
 #[inline(always)]
 pub(super) fn try_with_values(
     stack: &mut Stack,

@@ -13,35 +13,35 @@ use std::time::SystemTime;
 use fntrace_symbols::{cache_home, hex};
 
 use super::symbol_scan::Scan;
-use crate::file::Identity;
+use crate::file::FileVersion;
 use crate::module_plan::ModulePlan;
 
 /// Less code than this is decoded in about a millisecond.
-const LEAST_CODE: u64 = 32 << 10;
-/// Less than this is searched for `syscall`s in not much more time than an entry takes to read.
-const LEAST_CODE_TO_SEARCH: u64 = 256 << 10;
+const MIN_CODE: u64 = 32 << 10;
+/// Searching less code than this for `syscall`s takes about as long as reading an entry.
+const MIN_CODE_TO_SEARCH: u64 = 256 << 10;
 /// Beyond this, the entries that have been unused for longest are deleted.
-const MOST_BYTES: u64 = 256 << 20;
-/// Likewise. Each new entry looks at all others.
-const MOST_ENTRIES: usize = 500;
+const MAX_BYTES: u64 = 256 << 20;
+/// The same limit on their number, since storing an entry lists all the others.
+const MAX_ENTRIES: usize = 500;
 
-pub(super) struct Entry {
+pub(super) struct CacheEntry {
     path: PathBuf,
     /// All that the decisions depend on.
     key: String,
 }
 
-/// An entry holds code that programs will run, so nobody else may have had a hand in it.
-fn is_ours_alone(about: &Metadata) -> bool {
-    about.uid() == nix::unistd::geteuid().as_raw() && about.mode() & 0o022 == 0
+/// An entry holds code that programs will run, so no other user may be able to write it.
+fn is_private(metadata: &Metadata) -> bool {
+    metadata.uid() == nix::unistd::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }
 
-impl Entry {
+impl CacheEntry {
     /// Gives nothing for a module that is not to be kept. `inherited` is what it has from its executable.
-    pub(super) fn of(scan: &Scan, about: &Metadata, inherited: bool) -> Option<Self> {
+    pub(super) fn of(scan: &Scan, metadata: &Metadata, inherited: bool) -> Option<Self> {
         let elf = scan.elf;
         let selection = scan.selection;
-        let (options, least_code) = if scan.support_code().is_some() {
+        let (options, min_code) = if scan.support_code().is_some() {
             // Nothing is selected in it, so few options count.
             let flags = [
                 selection.needs_plans(),
@@ -50,17 +50,17 @@ impl Entry {
                 selection.has_switches,
             ];
             let options = selection.uses_cache.then(|| format!("{flags:?}"))?;
-            (options, LEAST_CODE_TO_SEARCH)
+            (options, MIN_CODE_TO_SEARCH)
         } else {
             let options = selection.cache_key(&scan.rules)?;
             // Which functions the filters hide is checked after loading.
             let hidden = scan.hiding.map(|_| &scan.hidden_imports);
             let options = format!("{options} {} {hidden:?}", selection.needs_plans());
-            (options, LEAST_CODE)
+            (options, MIN_CODE)
         };
         let code = &scan.layout.code;
         let code_size: u64 = code.iter().map(|range| range.end - range.start).sum();
-        if code_size < least_code {
+        if code_size < min_code {
             return None;
         }
         let hooks = (&scan.support_hooks, inherited);
@@ -69,8 +69,8 @@ impl Entry {
         purpose.hash(&mut name);
         let name = format!("{:016x}.plan", name.finish());
         let versions = (
-            Identity::of(&fs::metadata("/proc/self/exe").ok()?),
-            Identity::of(about),
+            FileVersion::of(&fs::metadata("/proc/self/exe").ok()?),
+            FileVersion::of(metadata),
             elf.build_id().map(hex),
             elf.recovered_symbols_size(),
         );
@@ -83,7 +83,7 @@ impl Entry {
     /// The decisions, and which of the module's rules matched when they were made.
     pub(super) fn load(&self) -> Option<(ModulePlan, Vec<bool>)> {
         let mut file = File::open(&self.path).ok()?;
-        file.metadata().ok().filter(is_ours_alone)?;
+        file.metadata().ok().filter(is_private)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
         let (checksum, body) = bytes.split_first_chunk()?;
@@ -99,8 +99,10 @@ impl Entry {
     pub(super) fn store(&self, plan: &ModulePlan, matched: &[bool]) -> Option<()> {
         let folder = self.path.parent()?;
         // Under sudo, the home may still be the user's, who could not delete what root leaves there.
-        let nearest = folder.ancestors().find_map(|it| fs::metadata(it).ok());
-        nearest.filter(|about| about.uid() == nix::unistd::geteuid().as_raw())?;
+        let nearest = folder
+            .ancestors()
+            .find_map(|folder| fs::metadata(folder).ok());
+        nearest.filter(|metadata| metadata.uid() == nix::unistd::geteuid().as_raw())?;
         (DirBuilder::new().recursive(true).mode(0o700))
             .create(folder)
             .ok()?;
@@ -112,25 +114,25 @@ impl Entry {
         file.write_all(&crc32fast::hash(&body).to_le_bytes()).ok()?;
         file.write_all(&body).ok()?;
         file.persist(&self.path).ok()?;
-        trim(folder, MOST_BYTES, MOST_ENTRIES)
+        trim(folder, MAX_BYTES, MAX_ENTRIES)
     }
 }
 
-fn trim(folder: &Path, most_bytes: u64, most_entries: usize) -> Option<()> {
-    let about = |entry: fs::DirEntry| {
-        let (path, about) = (entry.path(), entry.metadata().ok()?);
-        (path.extension()? == "plan").then_some((about.modified().ok()?, about.len(), path))
+fn trim(folder: &Path, max_bytes: u64, max_entries: usize) -> Option<()> {
+    let metadata = |entry: fs::DirEntry| {
+        let (path, metadata) = (entry.path(), entry.metadata().ok()?);
+        (path.extension()? == "plan").then_some((metadata.modified().ok()?, metadata.len(), path))
     };
     let mut entries: Vec<_> = fs::read_dir(folder)
         .ok()?
         .flatten()
-        .filter_map(about)
+        .filter_map(metadata)
         .collect();
     entries.sort_unstable();
     let mut kept = 0;
     for (newer, (_, size, path)) in entries.into_iter().rev().enumerate() {
         kept += size;
-        if kept > most_bytes || newer >= most_entries {
+        if kept > max_bytes || newer >= max_entries {
             // Another recording may have deleted it.
             let _ = fs::remove_file(path);
         }

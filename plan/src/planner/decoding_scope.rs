@@ -25,18 +25,18 @@ pub(super) struct Scope {
 impl Scope {
     /// Gives nothing if all of the code matters.
     pub(super) fn of(scan: &Scan<'_>) -> Option<Scope> {
-        let served = scan.support_code()?;
+        let support = scan.support_code()?;
         let code = sections(scan.elf, &scan.layout.code);
         let opcodes: Vec<u64> = code.iter().flat_map(Section::system_opcodes).collect();
         let index = match opcodes.is_empty() {
             true => Vec::new(),
             false => scan.elf.unwind_index(),
         };
-        let stretches = Stretches {
+        let blocks = CodeBlocks {
             code: &code,
             index: &index,
         };
-        let mut holders = Vec::from_iter(opcodes.iter().filter_map(|&at| stretches.around(at)));
+        let mut holders = Vec::from_iter(opcodes.iter().filter_map(|&at| blocks.around(at)));
         holders.dedup();
         let is_wanted = |number| syscalls::is_wanted(number, scan.selection);
         let has_wanted = |holder: &Range<u64>| {
@@ -48,18 +48,18 @@ impl Scope {
             .filter(has_wanted)
             .collect();
         if holders.is_empty() {
-            let (focus, decoded) = (joined(served.clone()), joined(served));
+            let (focus, decoded) = (joined(support.clone()), joined(support));
             return Some(Scope { focus, decoded });
         }
 
-        let mut focus = [holders, served].concat();
+        let mut focus = [holders, support].concat();
         focus.sort_unstable_by_key(|range| (range.start, Reverse(range.end)));
         focus.dedup_by(|next, kept| next.end <= kept.end);
         let sources = code.iter().flat_map(|code| code.branches_into(&focus));
         let mut decoded = focus.clone();
-        decoded.extend(sources.filter_map(|source| stretches.around(source)));
-        decoded.extend(focus.iter().flat_map(|range| stretches.near(range)));
-        decoded.extend(stretches.listed_beside(&focus));
+        decoded.extend(sources.filter_map(|source| blocks.around(source)));
+        decoded.extend(focus.iter().flat_map(|range| blocks.near(range)));
+        decoded.extend(blocks.listed_beside(&focus));
         Some(Scope {
             focus: joined(focus),
             decoded: joined(decoded),
@@ -68,13 +68,13 @@ impl Scope {
 }
 
 /// The code, cut wherever a section or an FDE starts. Decoding can start at any cut.
-struct Stretches<'a> {
+struct CodeBlocks<'a> {
     code: &'a [Section<'a>],
     /// The start of each FDE's code with the FDE's address, sorted.
     index: &'a [(u64, u64)],
 }
 
-impl Stretches<'_> {
+impl CodeBlocks<'_> {
     fn around(&self, address: u64) -> Option<Range<u64>> {
         let extent = |code: &Section| code.address..code.address + code.bytes.len() as u64;
         let mut sections = self.code.iter().map(extent);
@@ -85,7 +85,7 @@ impl Stretches<'_> {
         Some(start.max(section.start)..end.min(section.end))
     }
 
-    /// Those from which a short jump can reach `range`.
+    /// The blocks from which a short jump can reach `range`.
     fn near(&self, range: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let (low, high) = (
             range.start.saturating_sub(SHORT_BRANCH_REACH),
@@ -99,7 +99,7 @@ impl Stretches<'_> {
         before.chain(std::iter::successors(after(range), after))
     }
 
-    /// Those whose FDEs are next to the FDEs of `ranges`, as a function's and its cold part's are.
+    /// The blocks whose FDEs are next to the FDEs of `ranges`, as a function's and its cold part's are.
     /// A jump table may be all that leads from one to the other.
     fn listed_beside(&self, ranges: &[Range<u64>]) -> Vec<Range<u64>> {
         let mut listed = self.index.to_vec();

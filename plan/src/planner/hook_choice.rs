@@ -16,15 +16,15 @@ use crate::hook::{Function, Hook, Mode};
 use crate::module_plan::{ModulePlan, Span, Unpatched};
 
 /// What is to become of one function.
-struct Verdict<'a> {
+struct Decision<'a> {
     routine: &'a Routine<'a>,
     is_selected: bool,
     hook: Result<Mode, &'static str>,
 }
 
-impl Verdict<'_> {
+impl Decision<'_> {
     /// Why the function, though hooked in `mode`, is missing from the trace.
-    fn silence(mode: Mode) -> Option<&'static str> {
+    fn why_unrecorded(mode: Mode) -> Option<&'static str> {
         match mode {
             Mode::ModulesChanged => Some("fntrace uses it to learn of loaded libraries"),
             Mode::Backtrace | Mode::FrameAddress | Mode::SanitizerStack => {
@@ -35,7 +35,7 @@ impl Verdict<'_> {
     }
 }
 
-pub(super) struct Choice<'a> {
+pub(super) struct HookChoice<'a> {
     scan: &'a Scan<'a>,
     module: &'a Decoded<'a>,
     entries_only: bool,
@@ -50,12 +50,12 @@ pub(super) struct Choice<'a> {
     harmless_readers: HashSet<u64>,
 }
 
-impl<'a> Choice<'a> {
+impl<'a> HookChoice<'a> {
     pub(super) fn new(
         scan: &'a Scan<'a>,
         module: &'a Decoded<'a>,
         entries_only: bool,
-    ) -> Choice<'a> {
+    ) -> HookChoice<'a> {
         let callers = |callee| module.survey.callers(callee);
         let entry = |call: &CallSite| match module.routine_at(call.body) {
             Some(part) if part.kind == Kind::Part => part.owner.unwrap_or(call.body),
@@ -76,7 +76,7 @@ impl<'a> Choice<'a> {
         // The C library's does nothing, but one of the program's own may print its arguments.
         let is_empty = |entry| is_empty_function(scan.elf.bytes_from(entry).unwrap_or_default());
         let ignores_arguments = scan.definitions(names::CYG_ENTER).all(is_empty);
-        Choice {
+        HookChoice {
             scan,
             module,
             entries_only,
@@ -98,11 +98,11 @@ impl<'a> Choice<'a> {
     pub(super) fn plan(self) -> (ModulePlan, Vec<Vec<Outcome>>) {
         let gmon_start = self.gmon_start();
         let hidden = self.hidden();
-        let verdicts = self.verdicts(gmon_start, &hidden);
+        let decisions = self.decisions(gmon_start, &hidden);
         let mut plan = ModulePlan {
-            selected: verdicts
+            selected: decisions
                 .iter()
-                .filter(|verdict| verdict.is_selected)
+                .filter(|decision| decision.is_selected)
                 .count(),
             entries_only: self.entries_only,
             hidden,
@@ -110,9 +110,9 @@ impl<'a> Choice<'a> {
         };
         if self.scan.elf.has_text_relocations() {
             const REASON: &str = "the module has text relocations, so the loader rewrites its code";
-            let selected = verdicts.iter().filter(|verdict| verdict.is_selected);
+            let selected = decisions.iter().filter(|decision| decision.is_selected);
             plan.unpatched = selected
-                .map(|verdict| self.unpatched(verdict.routine, REASON))
+                .map(|decision| self.unpatched(decision.routine, REASON))
                 .collect();
             plan.notice = Some(format!(
                 "{} is not traced: it has text relocations; build it with -fPIC",
@@ -124,10 +124,10 @@ impl<'a> Choice<'a> {
         let is_running = self.scan.selection.is_for_running_code();
         let of_features =
             Vec::from_iter(self.scan.features.iter().map(|feature| feature.requests()));
-        let hookable = verdicts.iter().filter(|verdict| verdict.hook.is_ok());
+        let hookable = decisions.iter().filter(|decision| decision.hook.is_ok());
         let requests: Vec<_> = hookable
-            .map(|verdict| Request::Function {
-                entry: verdict.routine.address,
+            .map(|decision| Request::Function {
+                entry: decision.routine.address,
             })
             .chain(
                 self.scan
@@ -146,7 +146,7 @@ impl<'a> Choice<'a> {
             .collect();
         let patches = self.module.survey.plan_in(self.scan.manner(), &requests);
         let mut outcomes = patches.outcomes().iter();
-        self.collect_hooks(&verdicts, &mut outcomes, &mut plan);
+        self.collect_hooks(&decisions, &mut outcomes, &mut plan);
         let take = |requests: &Vec<_>| outcomes.by_ref().take(requests.len()).copied().collect();
         let of_features = of_features.iter().map(take).collect();
 
@@ -210,8 +210,8 @@ impl<'a> Choice<'a> {
             .collect()
     }
 
-    /// The verdict on each function that is selected or needs a hook all the same, by address.
-    fn verdicts(&self, gmon_start: Option<u64>, hidden: &[Function]) -> Vec<Verdict<'a>> {
+    /// The decision on each function that is selected or needs a hook all the same, by address.
+    fn decisions(&self, gmon_start: Option<u64>, hidden: &[Function]) -> Vec<Decision<'a>> {
         let scan = self.scan;
         let is_asked_for = |routine: &Routine<'a>| {
             let place = hidden.binary_search_by_key(&routine.address, |function| function.address);
@@ -253,7 +253,7 @@ impl<'a> Choice<'a> {
             && (functions.iter().any(|function| function.2)
                 || scan.features.iter().any(|feature| feature.requires_any())
                 || scan.library_calls().next().is_some());
-        let verdict =
+        let decision =
             |(routine, objection, is_selected): (&'a Routine<'a>, Option<&'static str>, bool)| {
                 let support = scan
                     .support_hooks
@@ -274,13 +274,13 @@ impl<'a> Choice<'a> {
                     (None, None) => (has_thunks && self.may_see_a_thunk(routine))
                         .then_some(Ok(Mode::EntryOnly))?,
                 };
-                Some(Verdict {
+                Some(Decision {
                     routine,
                     is_selected,
                     hook,
                 })
             };
-        functions.into_par_iter().filter_map(verdict).collect()
+        functions.into_par_iter().filter_map(decision).collect()
     }
 
     fn is_required(&self, routine: &Routine<'_>) -> bool {
@@ -332,16 +332,16 @@ impl<'a> Choice<'a> {
     /// Pairs the plan's outcomes with the functions and imports, which were requested in that order.
     fn collect_hooks(
         &self,
-        verdicts: &[Verdict<'_>],
+        decisions: &[Decision<'_>],
         outcomes: &mut std::slice::Iter<Outcome>,
         plan: &mut ModulePlan,
     ) {
         let mut hooked = Vec::new();
-        for &Verdict {
+        for &Decision {
             routine,
             is_selected,
             hook,
-        } in verdicts
+        } in decisions
         {
             let mut miss = |reason: &str| {
                 if is_selected {
@@ -364,10 +364,10 @@ impl<'a> Choice<'a> {
                     .or_else(|| self.lost_support(routine, mode, refusal));
                 continue;
             }
-            let silence = Verdict::silence(mode).inspect(|reason| miss(reason));
+            let why_unrecorded = Decision::why_unrecorded(mode).inspect(|reason| miss(reason));
             let is_required = self.is_required(routine);
             let is_recorded = is_selected || is_required;
-            let function = (is_recorded && silence.is_none())
+            let function = (is_recorded && why_unrecorded.is_none())
                 .then(|| Function::of_routine(routine, self.scan.name));
             plan.add_hook(Some(Hook {
                 mode,
@@ -377,7 +377,7 @@ impl<'a> Choice<'a> {
             }));
             hooked.push(routine.address);
         }
-        plan.spans = self.spans(verdicts, &hooked);
+        plan.spans = self.spans(decisions, &hooked);
 
         let mut in_data = None;
         for (import, outcome) in self.scan.library_calls().zip(outcomes) {
@@ -401,12 +401,12 @@ impl<'a> Choice<'a> {
         }
     }
 
-    fn spans(&self, verdicts: &[Verdict<'_>], hooked: &[u64]) -> Vec<Span> {
+    fn spans(&self, decisions: &[Decision<'_>], hooked: &[u64]) -> Vec<Span> {
         let is_hooked = |entry: &u64| hooked.binary_search(entry).is_ok();
         let span = |routine: &Routine<'_>| {
             let is_part = || {
-                verdicts
-                    .binary_search_by_key(&routine.address, |verdict| verdict.routine.address)
+                decisions
+                    .binary_search_by_key(&routine.address, |decision| decision.routine.address)
                     .is_err()
                     && (routine.kind == Kind::Part
                         || true_entries::objection(self.scan, &self.module.survey, routine)

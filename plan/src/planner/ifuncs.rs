@@ -58,7 +58,7 @@ pub(super) fn notice(scan: &Scan<'_>, functions: &[IndirectFunction<'_>]) -> Opt
         _ => format!(", or see the library calls alone with --force -F {name}@plt"),
     };
     if let Some(function) = named.iter().find(|function| !function.is_complete) {
-        let name = spelt(function);
+        let name = display_name(function);
         return Some(format!(
             "calls of {name} in {module} may be missing: it is an indirect function (ifunc), and \
              its resolver can choose code that fntrace does not find, as in a table or the vDSO\n  \
@@ -72,7 +72,7 @@ pub(super) fn notice(scan: &Scan<'_>, functions: &[IndirectFunction<'_>]) -> Opt
         let other = others.find(|other| {
             other.names != function.names && other.implementations.iter().any(is_shared)
         })?;
-        let (name, other) = (spelt(function), spelt(other));
+        let (name, other) = (display_name(function), display_name(other));
         Some(format!(
             "{name} and {other} in {module} are indirect functions (ifuncs) that share code, so \
              the calls of both are shown under one name\n  \
@@ -82,7 +82,7 @@ pub(super) fn notice(scan: &Scan<'_>, functions: &[IndirectFunction<'_>]) -> Opt
     })
 }
 
-fn spelt(function: &IndirectFunction<'_>) -> String {
+fn display_name(function: &IndirectFunction<'_>) -> String {
     let raw = String::from_utf8_lossy(function.names[0]);
     demangle(&raw, Demangle::Simple).into_owned()
 }

@@ -1,4 +1,4 @@
-//! Language runtimes that walk or move their own stacks, and can't get past a thunk.
+//! Language runtimes that walk or move their own stacks, and would fail at a return thunk.
 
 use fntrace_symbols::program_header::PT_LOAD;
 use fntrace_symbols::{Elf, Routine};

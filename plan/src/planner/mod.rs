@@ -1,6 +1,6 @@
 //! Decides what to hook in one file, and has the patcher plan it.
 //!
-//! Most libraries are dismissed on their symbols and a search for system calls. Only a module in
+//! For most libraries, their symbols and a search for system calls show that little needs a hook. Only a module in
 //! which something is to be hooked has its code decoded.
 
 mod cache;
@@ -25,17 +25,17 @@ use crate::file::{File, Role};
 use crate::module_plan::ModulePlan;
 use crate::runtime_filters::Hiding;
 use crate::selection::Selection;
-use cache::Entry;
+use cache::CacheEntry;
 use decoded::Decoded;
 use decoding_scope::Scope;
-use hook_choice::Choice;
+use hook_choice::HookChoice;
 use language_runtimes::Tolerance;
 use symbol_scan::Scan;
 
 /// Decides what to hook in a file. A library needs the plan of its `executable`.
 pub(crate) fn plan(
     file: &File,
-    about: &Metadata,
+    metadata: &Metadata,
     role: Role,
     selection: &Selection,
     hiding: Option<&Hiding>,
@@ -47,8 +47,8 @@ pub(crate) fn plan(
     let mut scan = Scan::new(file, role, selection, hiding, executable);
     let advice = scan.advice();
     let inherited = executable.is_some_and(|executable| executable.entries_only);
-    let entry = Entry::of(&scan, about, inherited);
-    let kept = entry.as_ref().and_then(Entry::load);
+    let entry = CacheEntry::of(&scan, metadata, inherited);
+    let kept = entry.as_ref().and_then(CacheEntry::load);
     let kept = kept.filter(|(plan, _)| hiding.is_none_or(|hiding| hiding.agrees_with(plan)));
     let mut plan = match kept {
         Some((plan, matched)) => {
@@ -102,7 +102,7 @@ fn decide(scan: &mut Scan, inherited: bool) -> ModulePlan {
         return plan;
     }
     let entries_only = scan.selection.estimate_returns || inherited || tolerance.is_some();
-    let choice = Choice::new(scan, &module, entries_only);
+    let choice = HookChoice::new(scan, &module, entries_only);
     let partial = partly_instrumented::notice(scan, &module, &choice.instrumented);
     let (mut plan, outcomes) = choice.plan();
     plan.takes_reserved_register = takes_reserved_register;

@@ -1,4 +1,4 @@
-//! What can be learnt of a module from its symbols alone, which is enough to dismiss most.
+//! What can be learnt of a module from its symbols alone, before any code is decoded.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

@@ -1,4 +1,6 @@
-//! Tells true entries from other code. A hook takes the top stack word for a return address, and
+//! Tells the entries of functions from other code that has a symbol.
+//!
+//! A hook takes the top stack word for a return address, and
 //! overwrites the flags and the red zone, so it is safe only where a call would have left things so.
 
 use fntrace_patcher::{Entered, Survey, is_trampoline, only_traps};

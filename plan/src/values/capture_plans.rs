@@ -52,7 +52,9 @@ impl CapturePlans {
         if !values.are_wanted() {
             return Self::default();
         }
-        let is_c_library = C_LIBRARIES.iter().any(|it| file.name().starts_with(it));
+        let is_c_library = C_LIBRARIES
+            .iter()
+            .any(|prefix| file.name().starts_with(prefix));
         let merging = Merging::of(&file.elf);
         let hooks = plan.hooks.par_iter().enumerate();
         let (indices, functions): (Vec<_>, Vec<_>) = hooks

@@ -136,7 +136,10 @@ impl ValueRule {
         wanted: &mut Wanted,
         is_shown: impl Fn() -> bool,
     ) {
-        let is_in_module = self.module.as_ref().is_none_or(|it| module.starts_with(it));
+        let is_in_module = self
+            .module
+            .as_ref()
+            .is_none_or(|prefix| module.starts_with(prefix));
         if !is_in_module || !names.iter().any(|name| self.pattern.matches(name)) {
             return;
         }

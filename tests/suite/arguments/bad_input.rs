@@ -196,7 +196,7 @@ fn missing_types_get_one_message() {
 
 #[test]
 fn damaged_debug_info_costs_only_the_values() {
-    let rounds = std::env::var("FNTRACE_ROUNDS").map_or(1, |it| it.parse().unwrap());
+    let rounds = std::env::var("FNTRACE_ROUNDS").map_or(1, |text| text.parse().unwrap());
     for name in ["kinds.c", "classes.cpp"] {
         let sample = Sample::named(&format!("arguments/{name}"));
         let (scratch, program) = (sample.build(), sample.program());

@@ -37,7 +37,10 @@ fn check_server(scratch: &Scratch, mut server: Target) {
 
     let tree = scratch.replay("");
     let last = tree.frames_of("leaf").last().expect("calls of leaf");
-    let callers: Vec<_> = tree.callers(last).map(|it| it.name.as_str()).collect();
+    let callers: Vec<_> = tree
+        .callers(last)
+        .map(|caller| caller.name.as_str())
+        .collect();
     assert!(
         callers.starts_with(&["answer", "serve", "work"]),
         "{callers:?}"
@@ -55,7 +58,7 @@ fn check_server(scratch: &Scratch, mut server: Target) {
         .filter_map(|line| line.split_once(" from "))
         .collect();
     assert!(
-        frames.len() == 4 && frames.iter().all(|it| it.1 == frames[0].1),
+        frames.len() == 4 && frames.iter().all(|frame| frame.1 == frames[0].1),
         "{output}"
     );
 }

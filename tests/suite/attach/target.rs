@@ -35,7 +35,7 @@ fn threads(pid: Pid) -> Vec<Pid> {
         .flatten()
         .flatten();
     entries
-        .filter_map(|it| Some(Pid::from_raw(it.file_name().to_str()?.parse().ok()?)))
+        .filter_map(|entry| Some(Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)))
         .collect()
 }
 
@@ -75,7 +75,7 @@ impl Target {
         self.look_through(
             threads(self.pid)
                 .into_iter()
-                .find(|&it| it != self.pid)
+                .find(|&tid| tid != self.pid)
                 .unwrap(),
         );
     }
@@ -95,7 +95,7 @@ impl Target {
         let area = |line: &str| {
             let fields: Vec<_> = line.split_whitespace().collect();
             let (start, end) = fields[0].split_once('-')?;
-            let [start, end] = [start, end].map(|it| u64::from_str_radix(it, 16).unwrap());
+            let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).unwrap());
             (fields[1].contains('x') && wanted(fields.get(5).unwrap_or(&""))).then_some(start..end)
         };
         read(self.thread, "maps").lines().filter_map(area).collect()

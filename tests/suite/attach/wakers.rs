@@ -29,7 +29,7 @@ fn the_detach_adds_no_running_time() {
     assert!(record.stdout.contains("an hour passes"), "{record}");
     let longest = |weight| -> u64 {
         let rows = scratch.rows(&format!("--weight {weight}"));
-        let times = rows.iter().map(|it| it["total_ns"].as_u64().unwrap());
+        let times = rows.iter().map(|row| row["total_ns"].as_u64().unwrap());
         times.max().unwrap()
     };
     let (running, blocked) = (longest("running"), longest("blocked"));

@@ -93,7 +93,7 @@ fn in_perfetto() {
             assert!(
                 expected
                     .iter()
-                    .all(|name| events.iter().any(|it| it["name"] == *name))
+                    .all(|name| events.iter().any(|event| event["name"] == *name))
             );
             // This engine undoes JSON's escapes only in strings that hold a quote.
             rows = rows.iter().map(|row| row.replace(r"\\", r"\")).collect();
@@ -159,7 +159,11 @@ fn in_mermaid() {
     let edge =
         regex::Regex::new(r#"^  1_1\["main"\] -->\|1\| 2_\d\["((?:[a-zA-Z0-9]|#\d+;)+)"\];$"#);
     let (edge, entity) = (edge.unwrap(), regex::Regex::new(r"#(\d+);").unwrap());
-    let decode = |it: &regex::Captures| char::from_u32(it[1].parse().unwrap()).unwrap().to_string();
+    let decode = |found: &regex::Captures| {
+        char::from_u32(found[1].parse().unwrap())
+            .unwrap()
+            .to_string()
+    };
     let label = |line| {
         entity
             .replace_all(&edge.captures(line).expect(line)[1], decode)

@@ -26,7 +26,7 @@ fn perfetto_counts_what_report_counts() {
     let scratch = recorded_with("", "workloads/eventful.cpp", "");
     let all = scratch.counts("");
     assert_eq!(
-        ["fail", "in_child", "crash"].map(|it| all.of(it)),
+        ["fail", "in_child", "crash"].map(|function| all.of(function)),
         [21, 1, 1]
     );
     for options in ["", "-F attempt -N fail"] {
@@ -51,7 +51,8 @@ fn both_formats_give_the_same_closed_slices() {
         coalesce(extract_arg(arg_set_id, 'args.ended'), extract_arg(arg_set_id, 'debug.ended'))) \
         from (select s.*, tid, pid from slice s join thread_track t on s.track_id = t.id \
         join thread using (utid) join process using (upid)) order by 1)";
-    let [json, native] = TIMELINES.map(|it| query(&scratch, &exported(&scratch, "", it), sql));
+    let [json, native] =
+        TIMELINES.map(|format| query(&scratch, &exported(&scratch, "", format), sql));
     assert_eq!(json, native);
     let count = |text| native.iter().filter(|row| row.contains(text)).count();
     assert_eq!(

@@ -84,7 +84,8 @@ fn check(
 ) {
     let total = variable("FNTRACE_SIGNATURES", 30);
     let mut rng = Rng::with_seed(variable("FNTRACE_SEED", 1) as u64);
-    let mut tallies = [(0, ""), (2, ""), (0, mcount), (2, mcount)].map(|it| (it, Tally::default()));
+    let mut tallies =
+        [(0, ""), (2, ""), (0, mcount), (2, mcount)].map(|build| (build, Tally::default()));
     let scratch = Scratch::empty();
     for done in (0..total).step_by(PER_PROGRAM) {
         let count = PER_PROGRAM.min(total - done);

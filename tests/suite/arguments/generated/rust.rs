@@ -46,7 +46,7 @@ fn new(name: impl Into<String>, value: impl Fn(&mut Rng) -> String + 'static) ->
 }
 
 fn values(types: &[Type], rng: &mut Rng) -> Vec<String> {
-    types.iter().map(|it| (it.value)(rng)).collect()
+    types.iter().map(|of| (of.value)(rng)).collect()
 }
 
 fn number(rng: &mut Rng) -> Type {
@@ -96,7 +96,10 @@ impl Generator<'_> {
             }
             12..19 => {
                 let fields = self.several(1..4, depth - 1);
-                let names: String = fields.iter().map(|it| it.name.clone() + ",").collect();
+                let names: String = fields
+                    .iter()
+                    .map(|field| field.name.clone() + ",")
+                    .collect();
                 new(format!("({names})"), move |rng| {
                     format!("({},)", values(&fields, rng).join(", "))
                 })
@@ -173,7 +176,7 @@ impl Generator<'_> {
         let declared = forms.iter().map(|(head, fields, is_named)| {
             with_fields(
                 head,
-                fields.iter().map(|it| it.name.clone()).collect(),
+                fields.iter().map(|field| field.name.clone()).collect(),
                 *is_named,
             )
         });

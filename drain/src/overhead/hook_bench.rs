@@ -35,15 +35,15 @@ pub struct Cost {
     pub outside: f64,
 }
 
-/// A kind of call.
+/// A kind of call to measure.
 #[derive(Clone, Copy)]
-pub(super) struct Specimen {
+pub(super) struct CallKind {
     function: u32,
     /// Whether its values are a result, and whether their plan is short.
     values: Option<(bool, bool)>,
 }
 
-impl Specimen {
+impl CallKind {
     pub(super) const PLAIN: Self = Self {
         function: 1,
         values: None,
@@ -63,13 +63,13 @@ impl Specimen {
 }
 
 /// It gives the thread that makes it a block of the runtime's, and must be used on that thread.
-pub(super) struct Rig {
+pub(super) struct HookBench {
     memory: Arc<Mapping>,
     ring: Ring,
     clock: Clock,
 }
 
-impl Rig {
+impl HookBench {
     pub(super) fn new(clock: Clock, has_values: bool) -> io::Result<Self> {
         let size = PLANS + if has_values { plan::SIZE } else { 0 };
         let memory = Mapping::private(size as u64)?;
@@ -77,19 +77,19 @@ impl Rig {
         let slabs = Slabs::new(Mapping::private(geometry.window_size())?, geometry);
         let ring = Ring::take(&slabs, clock).ok_or(io::ErrorKind::InvalidInput)?;
         let block = slabs.mapping().start().wrapping_add(ring.offset() as usize);
-        let rig = Self {
+        let bench = Self {
             memory,
             ring,
             clock,
         };
-        rig.write(0, IMAGE);
-        rig.write(layout::POOL, &thunks(0..POOL_READY, has_values));
-        rig.fill_state(has_values);
+        bench.write(0, IMAGE);
+        bench.write(layout::POOL, &thunks(0..POOL_READY, has_values));
+        bench.fill_state(has_values);
         let code = libc::PROT_READ | libc::PROT_EXEC;
         // SAFETY: the range is ours and is written no more.
-        Errno::result(unsafe { libc::mprotect(rig.at(0).cast(), layout::SLOTS, code) })?;
+        Errno::result(unsafe { libc::mprotect(bench.at(0).cast(), layout::SLOTS, code) })?;
         arch::set_thread_block(block)?;
-        Ok(rig)
+        Ok(bench)
     }
 
     fn at(&self, offset: usize) -> *mut u8 {
@@ -127,14 +127,14 @@ impl Rig {
         if has_values {
             state.captures.store(self.at(PLANS) as u64, Relaxed);
             state.pairs_thunks.store(1, Relaxed);
-            for specimen in Specimen::WITH_VALUES {
-                self.write_plan(specimen);
+            for call_kind in CallKind::WITH_VALUES {
+                self.write_plan(call_kind);
             }
         }
     }
 
     /// The plan copies two words from registers.
-    fn write_plan(&self, Specimen { function, values }: Specimen) {
+    fn write_plan(&self, CallKind { function, values }: CallKind) {
         let (is_result, is_short) = values.unwrap_or_default();
         let begin = Op {
             code: Code::Begin,
@@ -157,8 +157,8 @@ impl Rig {
     }
 
     /// Gives the middle one of several batches.
-    pub(super) fn measure(&self, specimen: Specimen) -> io::Result<Cost> {
-        let hook = match specimen.values {
+    pub(super) fn measure(&self, call_kind: CallKind) -> io::Result<Cost> {
+        let hook = match call_kind.values {
             Some((false, _)) => DIRECTORY.on_entry_with_values,
             _ => DIRECTORY.on_entry,
         };
@@ -166,8 +166,8 @@ impl Rig {
         let mut batches = [[0; 3]; BATCHES];
         for batch in &mut batches {
             let from = self.ring.head();
-            let bare = self.time::<0>(hook, specimen.function);
-            let hooked = self.time::<1>(hook, specimen.function);
+            let bare = self.time::<0>(hook, call_kind.function);
+            let hooked = self.time::<1>(hook, call_kind.function);
             *batch = [bare, hooked, self.time_inside(from)?];
         }
         let [bare, hooked, inside] = medians(batches);
@@ -186,7 +186,7 @@ impl Rig {
         self.state().gate.store(room::OPEN, Relaxed);
         let (hook, cookie) = (
             self.at(DIRECTORY.on_entry as usize),
-            Specimen::PLAIN.function,
+            CallKind::PLAIN.function,
         );
         let batch = |_| [self.time::<0>(hook, cookie), self.time::<1>(hook, cookie)];
         let [bare, hooked] = medians(std::array::from_fn(batch));

@@ -111,7 +111,7 @@ fn the_other_trace_may_be_one_that_the_recording_puts_there() {
     let calls = |options: &str| {
         let line = "report --record --format csv -f call -F fib --diff-policy full";
         let table = scratch.fntrace(line).words(options).stdout();
-        let row = table.lines().find(|it| it.ends_with(",fib")).unwrap();
+        let row = table.lines().find(|line| line.ends_with(",fib")).unwrap();
         Vec::from_iter(row.split(',').take(2)).join(" ")
     };
     assert_eq!(

@@ -7,9 +7,9 @@
 use crate::ring::{RawRecord, Records};
 use fntrace_libmcount::layout::{RECORD_SIZE, kind};
 
-/// While values wait, every event takes the slow way. So they wait for only this many.
-const PATIENCE: u32 = 1 << 16;
-const MAX_WAITING: usize = 64;
+/// While values wait for their event, every event takes the slow path. So they are dropped after this many events.
+const MAX_EVENTS: u32 = 1 << 16;
+const MAX_PENDING: usize = 64;
 
 /// What ties values to their event.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,19 +58,19 @@ pub(super) fn read(records: Records, position: u64, words: u32, bytes: &mut Vec<
 }
 
 #[derive(Default)]
-pub(super) struct Waiting {
+pub(super) struct PendingValues {
     values: Vec<(Key, Vec<u8>)>,
     events_since: u32,
 }
 
-impl Waiting {
+impl PendingValues {
     pub(super) fn is_empty(&self) -> bool {
         self.values.is_empty()
     }
 
     pub(super) fn add(&mut self, key: Key, bytes: Vec<u8>) {
         self.values.retain(|(other, _)| *other != key);
-        if self.values.len() == MAX_WAITING {
+        if self.values.len() == MAX_PENDING {
             self.values.remove(0);
         }
         self.values.push((key, bytes));
@@ -85,7 +85,7 @@ impl Waiting {
     pub(super) fn forget(&mut self, key: Option<Key>) {
         self.values.retain(|(other, _)| Some(*other) != key);
         self.events_since += 1;
-        if self.events_since > PATIENCE || self.values.is_empty() {
+        if self.events_since > MAX_EVENTS || self.values.is_empty() {
             self.values.clear();
             self.events_since = 0;
         }

@@ -1,8 +1,8 @@
-//! All that lies between the rings and the disk, and the loop that polls the rings.
+//! The drain's thread: it polls the rings, and writes a checkpoint every 100 ms.
 
+use crate::address_space::{AddressSpace, SpaceId};
 use crate::output::Output;
 use crate::ring::Windows;
-use crate::space::{Family, SpaceId};
 use crate::stream::ThreadSink;
 use fntrace_format::TaskId;
 use fntrace_process::give_way;
@@ -17,9 +17,10 @@ const LONGEST_NAP: Duration = Duration::from_millis(1);
 /// The kernel does not sleep for less.
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 
+/// All that the drain's mutex guards.
 pub(crate) struct Recorder {
     pub(crate) output: Output,
-    pub(crate) families: HashMap<SpaceId, Family>,
+    pub(crate) spaces: HashMap<SpaceId, AddressSpace>,
     pub(crate) windows: Windows,
     /// The sinks of threads that have no ring at present, as between two programs.
     pub(crate) idle: HashMap<TaskId, ThreadSink>,
@@ -31,30 +32,35 @@ impl Recorder {
     pub(crate) fn take_sink(&mut self, task: TaskId) -> ThreadSink {
         self.idle.remove(&task).unwrap_or_else(|| {
             let Output {
-                sites, timebase, ..
+                definitions,
+                timebase,
+                ..
             } = &mut self.output;
-            ThreadSink::new(sites.filtering.filter(task, timebase), &sites.extensions)
+            ThreadSink::new(
+                definitions.filtering.filter(task, timebase),
+                &definitions.extensions,
+            )
         })
     }
 
     /// Reads every ring. Gives the most bytes that one of them held.
     pub(crate) fn drain(&mut self) -> u64 {
-        self.windows.tend();
-        let families = self.families.values_mut();
-        let fullest = families.map(|family| family.drain(&mut self.output)).max();
-        for family in self.families.values_mut() {
-            family.look_at_quiet_threads(&mut self.output);
+        self.windows.maintain();
+        let spaces = self.spaces.values_mut();
+        let fullest = spaces.map(|threads| threads.drain(&mut self.output)).max();
+        for threads in self.spaces.values_mut() {
+            threads.check_idle_threads(&mut self.output);
         }
         self.end_pass();
         fullest.unwrap_or(0)
     }
 
     fn end_pass(&mut self) {
-        let unrecorded = self.output.sites.end_pass();
+        let unrecorded = self.output.definitions.end_pass();
         if !unrecorded.is_empty() {
-            self.families
+            self.spaces
                 .values_mut()
-                .for_each(|family| family.forget_callers(&unrecorded));
+                .for_each(|threads| threads.forget_callers(&unrecorded));
         }
     }
 
@@ -63,12 +69,12 @@ impl Recorder {
         let now = self.output.timebase.now();
         self.drain();
         self.output.timebase.sample();
-        self.output.sites.filtering.checkpoint(now);
+        self.output.definitions.filtering.checkpoint(now);
         let rate = self.output.timebase.ticks_per_second();
         for stream in self
-            .families
+            .spaces
             .values_mut()
-            .flat_map(|family| &mut family.streams)
+            .flat_map(|threads| &mut threads.streams)
         {
             stream.events.set_rate(rate);
             // An unread record may be the exit of a frame that seems to have lasted until now.

@@ -20,7 +20,7 @@ fn the_warning_of_overhead_offers_only_what_would_help() {
         };
         let mut messages = ["30000", "90000", "270000"].into_iter().map(run);
         let stderr = messages
-            .find(|it| it.contains("than they are"))
+            .find(|line| line.contains("than they are"))
             .expect("a warning");
         assert!(
             stderr.contains(&format!("than they are\n  {remedy}\n")),

@@ -10,24 +10,24 @@ use fntrace_plan::Loaded;
 use fntrace_process::Memory;
 use std::collections::HashSet;
 
-/// An address space.
+/// Names an address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SpaceId(pub(crate) u64);
 
 #[derive(Default)]
-pub(super) struct Family {
+pub(super) struct AddressSpace {
     pub(super) shared: SpaceState,
     pub(super) streams: Vec<Stream>,
 }
 
-impl Family {
+impl AddressSpace {
     /// Reads at least what is in the rings now. Gives the most bytes that one of them held.
     pub(super) fn drain(&mut self, output: &mut Output) -> u64 {
         let now = output.timebase.now();
         let fullest = self
             .streams
             .iter_mut()
-            .map(|stream| stream.look(now, output))
+            .map(|stream| stream.refresh(now, output))
             .max();
         if fullest.unwrap_or(0) == 0 {
             return 0;
@@ -36,7 +36,7 @@ impl Family {
         let due: Vec<u64> = self.streams.iter().map(Stream::head).collect();
         let is_alone = self.streams.len() == 1;
         for stream in &mut self.streams {
-            stream.look(now, output);
+            stream.refresh(now, output);
         }
         for stream in &mut self.streams {
             stream.run(is_alone, now, &mut self.shared, output);
@@ -64,10 +64,10 @@ impl Family {
     }
 
     /// Closes the untimed frames that threads without new records turn out to have left.
-    pub(super) fn look_at_quiet_threads(&mut self, output: &mut Output) {
+    pub(super) fn check_idle_threads(&mut self, output: &mut Output) {
         let (now, mut memory) = (output.timebase.now(), None);
         for stream in &mut self.streams {
-            if stream.is_due_for_look(now, output) {
+            if stream.is_due_for_check(now, output) {
                 let open = || Memory::open(self.shared.process?).ok();
                 let memory = memory.get_or_insert_with(open).as_ref();
                 stream.close_if_returned(memory, &mut self.shared, output);

@@ -114,7 +114,7 @@ fn the_calls_of_a_thread_end_when_it_does_and_not_when_it_is_reaped() {
     scratch.fntrace("record ./a.out").stdout();
     let events = scratch.chrome_events();
     let end = |name: &str| {
-        let last = events.iter().rfind(|it| it["name"] == name).unwrap();
+        let last = events.iter().rfind(|event| event["name"] == name).unwrap();
         last["ts"].as_f64().unwrap() + last["dur"].as_f64().unwrap_or(0.0)
     };
     assert!(end("leave") <= end("later"));
