@@ -61,18 +61,26 @@ pub(super) fn settle(stack: u64) {
     }
 }
 
+/// Puts the range in the thread's block. A signal handler may do the same at any instruction.
 fn tell_tracer(number: u32, pages: Range<u64>, stack: u64) {
-    match load(UNMAPPED) {
-        0 => {
-            store(UNMAPPER, stack);
-            store(UNMAPPED, page_range(pages));
+    // The tracer takes another number for the end of the call, but it may be a handler's.
+    let hook = || match load(offset_of!(Thread, syscall.number)) as u32 == number {
+        true => stack,
+        false => stack | INTERRUPTED,
+    };
+    loop {
+        settle(stack);
+        let outer = load(UNMAPPED);
+        if outer != 0 && load(UNMAPPER) & INTERRUPTED != 0 {
+            return store(UNMAPPED, page_range(both(pages_of(outer), pages)));
         }
-        interrupted => store(UNMAPPED, page_range(both(pages_of(interrupted), pages))),
-    }
-    // The tracer tells from these when the call is over, but a handler may have used them since.
-    let noted = load(offset_of!(Thread, syscall.number)) as u32;
-    if load(offset_of!(Thread, syscall.end)) == 0 || noted != number {
-        store(UNMAPPER, load(UNMAPPER).max(stack) | INTERRUPTED);
+        store(UNMAPPER, hook());
+        store(UNMAPPED, page_range(pages.clone()));
+        // With a handler's stack pointer left there, the next handler would settle this call.
+        let stored = load(UNMAPPER);
+        if stored == hook() || stored == stack | INTERRUPTED {
+            return;
+        }
     }
 }
 

@@ -92,6 +92,13 @@ fn no_read_faults_while_other_threads_and_handlers_take_its_memory() {
 }
 
 #[test]
+fn no_read_faults_after_a_signal_just_before_mprotect() {
+    let scratch = Sample::named("arguments/interrupted_mprotect.c").build();
+    let record = "record -a --no-libcall --no-sched -P ^take$ ./interrupted_mprotect";
+    assert_eq!(scratch.fntrace(record).stdout(), "all right\n");
+}
+
+#[test]
 fn a_handler_that_a_fault_resets_is_put_back_and_no_second_read_faults() {
     let scratch = Sample::named("arguments/generated_munmap.c").build();
     for action in ["caught", "ignored"] {

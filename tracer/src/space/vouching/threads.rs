@@ -35,8 +35,8 @@ impl Space {
 struct LastCall {
     range: u64,
     hook: u64,
-    /// Of its latest system call of any kind.
-    end: u64,
+    /// Of its latest system call of any kind. `syscall.end` does not show that the call is over: a
+    /// signal or a stop clears it even if the call has yet to begin.
     number: u64,
 }
 
@@ -45,7 +45,6 @@ impl LastCall {
         Self {
             range: thread.unmapped.load(SeqCst),
             hook: thread.unmapper.load(SeqCst),
-            end: thread.syscall.end.load(SeqCst),
             number: thread.syscall.number.load(SeqCst),
         }
     }
@@ -55,15 +54,13 @@ impl LastCall {
         Ok(Self {
             range: field(offset_of!(Thread, unmapped))?,
             hook: field(offset_of!(Thread, unmapper))?,
-            end: field(offset_of!(Thread, syscall.end))?,
             number: field(offset_of!(Thread, syscall.number))?,
         })
     }
 
     /// Its range, unless it is known to be over.
     fn doomed(self) -> Option<Range<u64>> {
-        let is_due =
-            self.end != 0 && concerns_plans(self.number as u32) || self.hook & INTERRUPTED != 0;
+        let is_due = concerns_plans(self.number as u32) || self.hook & INTERRUPTED != 0;
         let pages = pages_of(self.range);
         (self.range != 0 && is_due).then_some(pages.start * page_size()..pages.end * page_size())
     }
