@@ -12,7 +12,9 @@ use crate::commands::{
     Cli, Command, RecordFirst, dump, graph, info, live, preflight, replay, report, tui,
 };
 use crate::message::Failure;
-use crate::options::{Common, command_line};
+use crate::options::arrange::{Arranged, arrange};
+use crate::options::command_line::CommandLine;
+use crate::options::{Common, misplaced};
 use crate::output::redirect::StdoutToStderr;
 use crate::view::async_tasks;
 use crate::{help, output};
@@ -26,46 +28,43 @@ pub(crate) struct Invocation {
 
 impl Invocation {
     /// Breaks with an exit status if the line asks for help, which has then been printed.
-    pub(crate) fn parse(words: Vec<OsString>) -> Result<ControlFlow<u8, Self>, Failure> {
-        Self::of(command_line::arrange(
-            Cli::command(),
-            words.into_iter(),
-            false,
-        )?)
-    }
-
-    /// Likewise, for a line whose program has yet to be built.
-    pub(crate) fn parse_for_cargo(words: Vec<OsString>) -> Result<ControlFlow<u8, Self>, Failure> {
-        Self::of(command_line::arrange(
-            Cli::command(),
-            words.into_iter(),
-            true,
-        )?)
-    }
-
-    fn of(lines: command_line::Lines) -> Result<ControlFlow<u8, Self>, Failure> {
-        let parsed = Cli::try_parse_from(&lines.main).and_then(
-            |Cli {
-                 mut common,
-                 mut command,
-             }| {
-                let is_typed = |long| lines.typed.iter().any(|typed| typed == long);
-                common.is_data_named = is_typed("data");
-                if let Command::Dump(args) = &mut command {
-                    args.is_sample_time_typed = is_typed("sample-time");
-                }
-                let first = lines.recording.map(RecordFirst::try_parse_from);
-                Ok(Self {
-                    common,
-                    command,
-                    first: first.transpose()?.map(|first| first.args),
-                })
-            },
-        );
-        match parsed {
-            Ok(invocation) => Ok(Continue(invocation)),
-            Err(error) => help::print_help_or_error(&error, &lines.main).map(Break),
+    ///
+    /// A line for Cargo names no program: that has yet to be built.
+    pub(crate) fn parse(
+        words: Vec<OsString>,
+        is_for_cargo: bool,
+    ) -> Result<ControlFlow<u8, Self>, Failure> {
+        let line = CommandLine::split(Cli::command(), words, is_for_cargo)?;
+        let Arranged { main, recording } = arrange(&line)?;
+        let mut this = match Self::parse_values(&main, recording) {
+            Ok(this) => this,
+            Err(error) => return help::print_help_or_error(&error, &main).map(Break),
+        };
+        misplaced::check_actions(&line, &this.common.filters)?;
+        this.common.is_data_named = line.has_typed("data");
+        if let Command::Dump(args) = &mut this.command {
+            args.is_sample_time_typed = line.has_typed("sample-time");
         }
+        Ok(Continue(this))
+    }
+
+    fn parse_values(
+        main: &[OsString],
+        recording: Option<Vec<OsString>>,
+    ) -> Result<Self, clap::Error> {
+        let Cli { common, command } = Cli::try_parse_from(main)?;
+        let mut first = None;
+        if let Some(mut words) = recording {
+            // Without this flag, such as `--allocs` for `--leaks`, the view would have no data.
+            let needed = command.measure().and_then(Measure::recorded_with);
+            words.splice(1..1, needed.map(Into::into));
+            first = Some(RecordFirst::try_parse_from(words)?.args);
+        }
+        Ok(Self {
+            common,
+            command,
+            first,
+        })
     }
 
     /// The options of every command, and those of recording if this one records.
@@ -91,8 +90,8 @@ impl Invocation {
 
     fn find_mistake(&self) -> Result<(), Failure> {
         let common = &self.common;
-        async_tasks::check(common, self.measure())?;
-        if common.no_event && self.measure() == Some(Measure::EVENTS) {
+        async_tasks::check(common, self.command.measure())?;
+        if common.no_event && self.command.measure() == Some(Measure::EVENTS) {
             return Err(Failure::usage(
                 "cannot show the hits of probes: --no-event hides them\n  leave out --no-event",
             ));
@@ -118,22 +117,11 @@ impl Invocation {
         }
     }
 
-    /// The measure whose data the trace must hold for this view.
-    fn measure(&self) -> Option<&'static Measure> {
-        match &self.command {
-            Command::Report(args) => args.needed_measure(),
-            Command::Graph(args) => args.weight.weight,
-            Command::Dump(args) => args.weight.weight,
-            Command::Tui(args) => args.weight,
-            _ => None,
-        }
-    }
-
     /// Refuses a view that would fail once this recording had been made.
     fn preflight(&self, recording: &Recording) -> Result<(), Failure> {
         let common = &self.common;
         preflight::check_output(common)?;
-        if let Some(measure) = self.measure() {
+        if let Some(measure) = self.command.measure() {
             preflight::check_measure(measure, recording)?;
         }
         let mut shows_threads = true;

@@ -31,7 +31,7 @@ fn run() -> Result<u8, Failure> {
     if let Some(status) = cargo::run_if_caller(&line) {
         return status;
     }
-    match Invocation::parse(line.into_iter().skip(1).collect())? {
+    match Invocation::parse(line.into_iter().skip(1).collect(), false)? {
         Continue(invocation) => invocation.run(),
         Break(status) => Ok(status),
     }

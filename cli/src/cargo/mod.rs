@@ -44,7 +44,7 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
     };
     // A mistake should not cost a whole build, so all that can be checked is checked first.
     checks::check(&matches, &words)?;
-    let mut invocation = match Invocation::parse_for_cargo(words.fntrace.clone())? {
+    let mut invocation = match Invocation::parse(words.fntrace.clone(), true)? {
         Continue(invocation) => invocation,
         Break(status) => return Ok(status),
     };

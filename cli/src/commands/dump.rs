@@ -6,11 +6,12 @@ use std::path::Path;
 
 use clap::Args;
 use fntrace_format::Trace;
-use fntrace_replay::{Export, ExportFormat, Load, Unit, View};
+use fntrace_replay::{Export, ExportFormat, Load, Measure, Unit, View};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
-use crate::options::weight::WeightArgs;
+use crate::options::table::EXPORT;
+use crate::options::weight::measure_parser;
 use crate::output::export_format::Format;
 use crate::output::{self, Output, progress};
 use crate::view::open::{require_measure, with_trace};
@@ -20,29 +21,30 @@ use crate::view::warnings::{say_empty, warn_of_estimates_in, warn_of_missing_wei
 #[derive(Args)]
 pub(crate) struct DumpArgs {
     /// What to write. The default goes by the extension of -o's file, and without -o is raw
-    #[arg(long, group = "kind")]
+    #[arg(long, group = "kind", add = EXPORT.in_short_help())]
     format: Option<Format>,
     /// The same as --format chrome
-    #[arg(long, group = "kind")]
+    #[arg(long, group = "kind", add = EXPORT)]
     chrome: bool,
     /// The same as --format folded, or with -o FILE.svg as --format svg
-    #[arg(long, group = "kind")]
+    #[arg(long, group = "kind", add = EXPORT)]
     flame_graph: bool,
     /// The same as --format graphviz
-    #[arg(long, group = "kind")]
+    #[arg(long, group = "kind", add = EXPORT)]
     graphviz: bool,
     /// The same as --format mermaid
-    #[arg(long, group = "kind")]
+    #[arg(long, group = "kind", add = EXPORT)]
     mermaid: bool,
+    /// Weigh each stack by this in place of its time
+    #[arg(long, value_name = "MEASURE", value_parser = measure_parser(), add = EXPORT)]
+    pub(crate) weight: Option<&'static Measure>,
     /// The time that a count of 1 stands for in folded stacks. The default is the least of 1us, 10us
     /// and so on that makes at most a million
-    #[arg(long, value_name = "TIME", value_parser = parse_sample_time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_sample_time, add = EXPORT)]
     sample_time: Option<NonZeroU64>,
     /// One from a file of options is skipped where it would do nothing.
     #[arg(skip)]
     pub(crate) is_sample_time_typed: bool,
-    #[command(flatten)]
-    pub(crate) weight: WeightArgs,
 }
 
 impl DumpArgs {
@@ -76,7 +78,7 @@ impl DumpArgs {
             (None, None) => Format::Raw,
         };
         let is_timeline = matches!(format, Format::Raw | Format::Chrome | Format::Perfetto);
-        if is_timeline && self.weight.weight.is_some() {
+        if is_timeline && self.weight.is_some() {
             return Err(Failure::usage(
                 "cannot weigh a timeline\n  leave out --weight, or add --format svg or folded",
             ));
@@ -131,11 +133,11 @@ fn parse_sample_time(text: &str) -> Result<NonZeroU64, String> {
 pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
     let format = args.format(common)?;
     with_trace(common, |trace| {
-        let mut options = weighted_options(common, args.weight.weight);
+        let mut options = weighted_options(common, args.weight);
         // The other trees show no sources, and would have the same name twice for no visible reason.
         options.srcline &= matches!(format, ExportFormat::Svg);
         let view = View::new(trace, options);
-        require_measure(&view, args.weight.weight)?;
+        require_measure(&view, args.weight)?;
         let output = Output::open(common)?;
         let is_terminal = output.is_terminal();
         let export = progress::reading(&view, "reading", || Export::new(&view, format));
@@ -157,10 +159,10 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
         // Without a load, the reader has left early.
         let Some(load) = load else { return Ok(()) };
         if load.is_empty() {
-            say_empty(args.weight.weight);
+            say_empty(args.weight);
         } else {
             export.shortfall(&load).into_iter().for_each(say);
-            warn_of_missing_weights(&view, args.weight.weight);
+            warn_of_missing_weights(&view, args.weight);
         }
         warn_of_estimates_in(&view, export.trees().unwrap_or_default());
         if !is_terminal {

@@ -9,6 +9,7 @@ use fntrace_symbols::redirected_from;
 
 use crate::message::{Failure, say};
 use crate::options::Common;
+use crate::options::table::LAYOUT;
 use crate::options::weight::WeightArgs;
 use crate::output::{self, progress};
 use crate::view::open::{require_measure, with_trace};
@@ -25,10 +26,10 @@ pub(crate) struct GraphArgs {
     function: Option<String>,
     /// Columns: total, self, addr; with --task total, self, tid; all; none. A leading + adds to the
     /// default, which is total, or with --task all
-    #[arg(short = 'f', long, value_name = "FIELDS")]
+    #[arg(short = 'f', long, value_name = "FIELDS", add = LAYOUT.in_short_help())]
     output_fields: Option<String>,
     /// Show which process made which threads and processes
-    #[arg(long, conflicts_with = "function", conflicts_with = "weight")]
+    #[arg(long, conflicts_with = "function", conflicts_with = "weight", add = LAYOUT.in_short_help())]
     task: bool,
     #[command(flatten)]
     pub(crate) weight: WeightArgs,

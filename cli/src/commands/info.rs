@@ -11,6 +11,7 @@ use fntrace_tracer::Recording;
 
 use crate::message::Failure;
 use crate::options::Common;
+use crate::options::table::{LISTS, OUTPUT};
 use crate::output;
 use crate::output::table_format::{self, TableFormat};
 use crate::view::open::with_trace;
@@ -19,17 +20,17 @@ use crate::view::open::with_trace;
 pub(crate) struct InfoArgs {
     /// List the functions that were selected but could not be traced, with the reasons, and those
     /// that --auto-unpatch gave up
-    #[arg(long)]
+    #[arg(long, add = LISTS.in_short_help())]
     unpatched: bool,
     /// List the threads
-    #[arg(long, conflicts_with = "unpatched")]
+    #[arg(long, conflicts_with = "unpatched", add = LISTS.in_short_help())]
     task: bool,
     /// List the functions and the imports of the program
-    #[arg(long, conflicts_with_all = ["unpatched", "task"])]
+    #[arg(long, conflicts_with_all = ["unpatched", "task"], add = LISTS.in_short_help())]
     symbols: bool,
     /// How to write the summary or the list. The default goes by the extension of -o's file, and is
     /// otherwise text
-    #[arg(long)]
+    #[arg(long, add = OUTPUT.in_short_help())]
     format: Option<TableFormat>,
     /// For --symbols: the file to read in place of the recorded program
     #[arg(requires = "symbols")]

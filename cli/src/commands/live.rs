@@ -9,6 +9,7 @@ use super::report::{self, ReportArgs};
 use super::{follow, preflight};
 use crate::message::Failure;
 use crate::options::Common;
+use crate::options::table::LAYOUT;
 use crate::output;
 use crate::temporary::Temporary;
 use crate::view::open::with_trace;
@@ -16,11 +17,12 @@ use crate::view::options::view_options;
 
 #[derive(Args)]
 pub(crate) struct LiveArgs {
-    /// Print a report before the calls
-    #[arg(long, conflicts_with = "follow")]
-    report: bool,
     #[command(flatten)]
     replay: ReplayArgs,
+    /// Print a report before the calls
+    // In the help it stands beside `--follow`.
+    #[arg(long, conflicts_with = "follow", display_order = 2, add = LAYOUT)]
+    report: bool,
     #[command(flatten)]
     pub(crate) record: RecordArgs,
 }

@@ -14,6 +14,7 @@ pub(crate) mod tui;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use fntrace_replay::Measure;
 
 use crate::options::Common;
 use crate::options::weight::WeightArgs;
@@ -29,6 +30,8 @@ use report::ReportArgs;
 #[derive(Parser)]
 #[command(name = "fntrace", version, args_override_self = true)]
 #[command(override_usage = "fntrace [OPTIONS] PROGRAM [ARGS]...\n       fntrace COMMAND [OPTIONS]")]
+// The shared options may follow the command word.
+#[command(mut_args(|arg| arg.global(true)))]
 pub(crate) struct Cli {
     #[command(flatten)]
     pub(crate) common: Common,
@@ -69,6 +72,19 @@ pub(crate) enum Command {
     Completions(CompletionsArgs),
     /// Write the man pages of fntrace and of each command
     Manpages(ManPagesArgs),
+}
+
+impl Command {
+    /// The measure whose data the trace must hold for this view.
+    pub(crate) fn measure(&self) -> Option<&'static Measure> {
+        match self {
+            Self::Report(args) => args.needed_measure(),
+            Self::Graph(args) => args.weight.weight,
+            Self::Dump(args) => args.weight,
+            Self::Tui(args) => args.weight,
+            _ => None,
+        }
+    }
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ use fntrace_replay::{Layout, ReplayField, View};
 use super::follow;
 use crate::message::Failure;
 use crate::options::Common;
+use crate::options::table::LAYOUT;
 use crate::output;
 use crate::view::open::with_trace;
 use crate::view::options::view_options;
@@ -14,34 +15,35 @@ use crate::view::options::view_options;
 pub(crate) struct ReplayArgs {
     /// Columns: duration, tid, addr, time, delta, elapsed, task, module; all; none. A leading +
     /// adds to the default, which is duration,tid
-    #[arg(short = 'f', long, value_name = "FIELDS")]
+    #[arg(short = 'f', long, value_name = "FIELDS", add = LAYOUT.in_short_help())]
     output_fields: Option<String>,
     /// Print a run of identical calls once, with its count and the sum of its times
-    #[arg(long)]
+    #[arg(long, add = LAYOUT.in_short_help())]
     fold: bool,
     /// Print calls as they are recorded, until the recording ends
-    #[arg(long, conflicts_with_all = ["fold", "flat"])]
+    #[arg(long, conflicts_with_all = ["fold", "flat"], add = LAYOUT)]
     pub(crate) follow: bool,
     /// Print a numbered line for each entry and exit, and no tree
     #[arg(long, conflicts_with_all = ["output_fields", "fold", "column_view", "task_newline", "libname", "no_merge", "no_comment"])]
+    #[arg(add = LAYOUT)]
     flat: bool,
     /// Indent each thread further than the one before
-    #[arg(long)]
+    #[arg(long, add = LAYOUT)]
     column_view: bool,
     /// By how many levels --column-view indents
-    #[arg(long, value_name = "DEPTH", default_value = "8")]
+    #[arg(long, value_name = "DEPTH", default_value = "8", add = LAYOUT.adjusts("column-view"))]
     column_offset: u8,
     /// Print an empty line wherever the thread changes
-    #[arg(long)]
+    #[arg(long, add = LAYOUT)]
     task_newline: bool,
     /// Print two lines even for a call with nothing inside it
-    #[arg(long)]
+    #[arg(long, add = LAYOUT)]
     no_merge: bool,
     /// Don't name the function after a closing brace
-    #[arg(long)]
+    #[arg(long, add = LAYOUT)]
     no_comment: bool,
     /// Name the library of each library call
-    #[arg(long)]
+    #[arg(long, add = LAYOUT)]
     libname: bool,
 }
 

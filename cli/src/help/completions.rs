@@ -4,7 +4,8 @@ use clap::builder::{PossibleValuesParser, Resettable};
 use clap::{Arg, Command, ValueHint};
 use clap_complete::aot;
 
-use super::{Length, first_sentence, keywords, readable};
+use super::keywords;
+use super::layout::{Length, first_sentence, readable};
 use crate::commands::{CompletionsArgs, Shell};
 use crate::message::Failure;
 use crate::output::terminal;

@@ -7,7 +7,8 @@ use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
-use super::{Length, examples, readable};
+use super::examples;
+use super::layout::{Length, readable};
 use crate::commands::ManPagesArgs;
 use crate::message::Failure;
 use crate::options::cargo;

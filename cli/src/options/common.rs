@@ -1,6 +1,4 @@
 //! The options that commands share.
-//!
-//! `scope` says which commands each of the options is for.
 
 use std::path::{Path, PathBuf};
 
@@ -9,17 +7,13 @@ use fntrace_symbols::Demangle;
 
 use super::debug_files::DebugFiles;
 use super::filters::Filters;
+use super::table::{CALLS, GENERAL, NAMES, PRINTERS, TRACES, VIEWS, WHAT_TO_SHOW};
 
 #[derive(Args)]
 pub(crate) struct Common {
     /// The trace's folder. Typed for live, it keeps the trace there
-    #[arg(
-        short,
-        long,
-        global = true,
-        value_name = "DIR",
-        default_value = "fntrace.data"
-    )]
+    #[arg(short, long, value_name = "DIR", default_value = "fntrace.data")]
+    #[arg(add = GENERAL.in_short_help())]
     pub(crate) data: PathBuf,
     /// Whether `-d` is on the command line itself, and not only in a file of options.
     #[arg(skip)]
@@ -28,46 +22,47 @@ pub(crate) struct Common {
     #[arg(skip)]
     pub(crate) is_data_temporary: bool,
     /// Write to this file, which replaces an older one once it is whole, or with --follow at once
-    #[arg(short, long, global = true, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", add = GENERAL.only_for(PRINTERS).in_short_help())]
     output: Option<PathBuf>,
-    /// How to spell Rust and C++ names
-    #[arg(long, global = true, value_name = "STYLE", default_value = "simple")]
-    pub(crate) demangle: DemangleChoice,
-    /// Whether to use colour; auto means on a terminal, unless NO_COLOR is set
-    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "yes")]
-    pub(crate) color: Color,
-    /// Don't use a pager on a terminal
-    #[arg(long, global = true)]
-    pub(crate) no_pager: bool,
-    /// Show where each function is defined
-    #[arg(long, global = true)]
-    pub(crate) srcline: bool,
-    /// Record Rust's async tasks; in a view, show them in place of the threads
-    #[arg(long = "async", global = true)]
-    pub(crate) async_tasks: bool,
-    /// Don't show arguments and results
-    #[arg(long, global = true)]
-    pub(crate) no_args: bool,
-    /// Don't show events, such as what a read= trigger found; implies --no-sched
-    #[arg(long, global = true)]
-    pub(crate) no_event: bool,
-    /// Don't record or show waits, the times that a thread was off the processor
-    #[arg(long, global = true)]
-    pub(crate) no_sched: bool,
-    /// Don't record or show the waits of a thread that was pre-empted
-    #[arg(long, global = true)]
-    pub(crate) no_sched_preempt: bool,
-    /// Take the measured cost of tracing out of the durations that are shown
-    #[arg(long, global = true)]
-    pub(crate) compensate: bool,
     /// Record the PROGRAM that follows the options first, and keep the trace
-    #[arg(long, global = true)]
+    #[arg(long, add = GENERAL.only_for(&["live", "replay", "report", "graph", "tui", "info", "dump"]))]
     pub(crate) record: bool,
     /// Read more options from this file, in which # begins a comment
     // Such files are expanded before parsing. This is for the help, and for a missing value.
-    #[arg(long = "opt-file", global = true, value_name = "FILE")]
+    #[arg(long = "opt-file", value_name = "FILE", add = GENERAL)]
     _opt_file: Option<PathBuf>,
+    /// Whether to use colour; auto means on a terminal, unless NO_COLOR is set
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "yes")]
+    #[arg(add = GENERAL.only_for(&["live", "replay", "report", "graph", "tui"]).harmless())]
+    pub(crate) color: Color,
+    /// Don't use a pager on a terminal
+    #[arg(long, add = GENERAL.only_for(PRINTERS).harmless())]
+    pub(crate) no_pager: bool,
+    /// Record Rust's async tasks; in a view, show them in place of the threads
+    #[arg(long = "async", add = WHAT_TO_SHOW.only_for(TRACES))]
+    pub(crate) async_tasks: bool,
+    /// Take the measured cost of tracing out of the durations that are shown
+    #[arg(long, add = WHAT_TO_SHOW.only_for(VIEWS))]
+    pub(crate) compensate: bool,
+    /// Don't show arguments and results
+    #[arg(long, add = WHAT_TO_SHOW.only_for(VIEWS))]
+    pub(crate) no_args: bool,
+    /// Don't show events, such as what a read= trigger found; implies --no-sched
+    #[arg(long, add = WHAT_TO_SHOW.harmless())]
+    pub(crate) no_event: bool,
+    /// Don't record or show waits, the times that a thread was off the processor
+    #[arg(long, add = WHAT_TO_SHOW.harmless())]
+    pub(crate) no_sched: bool,
+    /// Don't record or show the waits of a thread that was pre-empted
+    #[arg(long, add = WHAT_TO_SHOW.harmless())]
+    pub(crate) no_sched_preempt: bool,
+    /// How to spell Rust and C++ names
+    #[arg(long, value_name = "STYLE", default_value = "simple", add = NAMES)]
+    pub(crate) demangle: DemangleChoice,
+    /// Show where each function is defined
+    #[arg(long, add = NAMES.only_for(CALLS))]
+    pub(crate) srcline: bool,
     #[command(flatten)]
     pub(crate) debug_files: DebugFiles,
     #[command(flatten)]

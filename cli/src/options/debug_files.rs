@@ -8,12 +8,13 @@ use clap::Args;
 use fntrace_format::Trace;
 use fntrace_symbols::Search;
 
+use super::table::NAMES;
 use crate::message::say;
 
 #[derive(Args)]
 pub(crate) struct DebugFiles {
     /// Look here for the debug files or unstripped copies of stripped programs and libraries
-    #[arg(long, global = true, value_name = "DIR", value_parser = existing)]
+    #[arg(long, value_name = "DIR", value_parser = existing, add = NAMES)]
     with_syms: Vec<PathBuf>,
     /// `live` records and views with the same one, so that nothing is tried or said twice.
     #[arg(skip)]

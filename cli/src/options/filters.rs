@@ -7,67 +7,64 @@ use fntrace_format::Nanos;
 use fntrace_replay::RangeSpec;
 
 use super::size;
+use super::table::{FILTERS, TRIGGERS, VIEWS};
 
 #[derive(Args)]
 struct FilterArgs {
     /// Keep only these functions and the calls inside them. FUNC is a name or a pattern, and may
     /// be followed by actions as for -T, or by a condition such as @if:arg1>3
-    #[arg(short = 'F', long, global = true, value_name = "FUNC")]
+    #[arg(short = 'F', long, value_name = "FUNC", add = FILTERS.in_short_help())]
     filter: Vec<String>,
     /// Leave out these functions and the calls inside them
-    #[arg(short = 'N', long, global = true, value_name = "FUNC")]
+    #[arg(short = 'N', long, value_name = "FUNC", add = FILTERS.in_short_help())]
     notrace: Vec<String>,
-    /// Keep only these functions and the calls that lead to them
-    #[arg(short = 'C', long, global = true, value_name = "FUNC")]
-    caller_filter: Vec<String>,
     /// Leave out these functions, but not the calls inside them
-    #[arg(short = 'H', long, global = true, value_name = "FUNC")]
+    #[arg(short = 'H', long, value_name = "FUNC", add = FILTERS)]
     hide: Vec<String>,
+    /// Keep only these functions and the calls that lead to them
+    #[arg(short = 'C', long, value_name = "FUNC", add = FILTERS)]
+    caller_filter: Vec<String>,
+    /// Leave out calls nested deeper than this
+    #[arg(short = 'D', long, value_parser = parse_depth, add = FILTERS.in_short_help())]
+    depth: Option<u32>,
+    /// Leave out calls shorter than this, such as 100us or 1.5ms
+    #[arg(short, long, value_name = "TIME", value_parser = parse_duration)]
+    #[arg(add = FILTERS.in_short_help())]
+    time_filter: Option<Nanos>,
+    /// Leave out functions of fewer bytes than this
+    #[arg(short = 'Z', long, value_name = "SIZE", value_parser = size::parse, add = FILTERS)]
+    size_filter: Option<u64>,
+    /// Keep only the functions defined in this file or folder; with @hide, leave them out
+    #[arg(short = 'L', long, value_name = "PATH[@hide]", add = FILTERS)]
+    loc_filter: Vec<String>,
+    /// Leave out the standard library, dependencies and library calls
+    #[arg(long, add = FILTERS.in_short_help())]
+    own_code: bool,
+    /// Leave out library calls
+    #[arg(long, add = FILTERS)]
+    no_libcall: bool,
+    /// Show only this part of the time: elapsed, as in 1ms~2ms, or timestamps without a unit
+    #[arg(short = 'r', long, value_name = "START~STOP")]
+    #[arg(value_parser = RangeSpec::parse, add = FILTERS.only_for(VIEWS))]
+    time_range: Option<RangeSpec>,
+    /// Show only these threads
+    #[arg(long, value_name = "TID,...", value_delimiter = ',')]
+    #[arg(value_parser = parse_tid, add = FILTERS.only_for(VIEWS))]
+    tid: Vec<u32>,
+    /// What a pattern is, also for -P and -U
+    #[arg(long = "match", value_name = "TYPE", default_value = "regex", add = FILTERS)]
+    syntax: SyntaxChoice,
     /// Act when these functions are entered: filter, notrace, hide, caller, depth=N, time=TIME,
     /// size=N, trace, trace_on, trace_off, finish, backtrace. While recording also snapshot=TIME,
     /// read=proc/statm, read=page-fault, argN and retval, and in replay color=COLOR. With if:arg1>3
     /// or the like, only for such calls
-    #[arg(short = 'T', long, global = true, value_name = "FUNC@ACTION,...")]
+    #[arg(short = 'T', long, value_name = "FUNC@ACTION,...", add = TRIGGERS)]
     trigger: Vec<String>,
-    /// Leave out calls shorter than this, such as 100us or 1.5ms
-    #[arg(short, long, global = true, value_name = "TIME", value_parser = parse_duration)]
-    time_filter: Option<Nanos>,
-    /// Leave out calls nested deeper than this
-    #[arg(short = 'D', long, global = true, value_parser = parse_depth)]
-    depth: Option<u32>,
-    /// Leave out functions of fewer bytes than this
-    #[arg(short = 'Z', long, global = true, value_name = "SIZE", value_parser = size::parse)]
-    size_filter: Option<u64>,
-    /// Keep only the functions defined in this file or folder; with @hide, leave them out
-    #[arg(short = 'L', long, global = true, value_name = "PATH[@hide]")]
-    loc_filter: Vec<String>,
-    /// Leave out the standard library, dependencies and library calls
-    #[arg(long, global = true)]
-    own_code: bool,
-    /// Leave out library calls
-    #[arg(long, global = true)]
-    no_libcall: bool,
-    /// Show only this part of the time: elapsed, as in 1ms~2ms, or timestamps without a unit
-    #[arg(short = 'r', long, global = true, value_name = "START~STOP")]
-    #[arg(value_parser = RangeSpec::parse)]
-    time_range: Option<RangeSpec>,
-    /// Show only these threads
-    #[arg(long, global = true, value_name = "TID,...", value_delimiter = ',')]
-    #[arg(value_parser = parse_tid)]
-    tid: Vec<u32>,
-    /// What a pattern is, also for -P and -U
-    #[arg(
-        long = "match",
-        global = true,
-        value_name = "TYPE",
-        default_value = "regex"
-    )]
-    syntax: SyntaxChoice,
     /// Whether tracing is on before the first trace_on or trace_off
-    #[arg(long, global = true, value_name = "STATE", default_value = "on")]
+    #[arg(long, value_name = "STATE", default_value = "on", add = TRIGGERS)]
     trace: State,
     /// The same as --trace=off
-    #[arg(long, global = true, hide = true)]
+    #[arg(long, hide = true, add = TRIGGERS)]
     disable: bool,
 }
 
@@ -85,6 +82,8 @@ enum State {
 
 pub(crate) struct Filters {
     pub(crate) rules: Rules,
+    /// For each of `rules.functions`, the value of the option that it came from.
+    pub(super) rule_values: Vec<String>,
     /// How patterns are written, in other options too.
     pub(crate) syntax: Syntax,
     pub(crate) tids: Vec<u32>,
@@ -141,14 +140,17 @@ impl Filters {
             starts_off: args.disable || args.trace == State::Off,
             ..Rules::default()
         };
+        let mut rule_values = Vec::new();
         for (_, kind, text) in typed {
             rules.functions.extend(Rule::parse(text, kind, syntax)?);
+            rule_values.resize(rules.functions.len(), text.clone());
         }
         for text in args.loc_filter.iter().flat_map(|list| list.split(';')) {
             rules.locations.push(Location::parse(text, syntax)?);
         }
         Ok(Self {
             rules,
+            rule_values,
             syntax,
             tids: args.tid,
             range: args.time_range.unwrap_or_default(),

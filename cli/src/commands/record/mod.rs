@@ -20,6 +20,7 @@ use fntrace_tracer::{
 };
 
 use crate::message::{Failure, say};
+use crate::options::table::{HOW_TO_RECORD, WHAT_TO_TRACE, WHEN_TO_RECORD};
 use crate::options::{Common, size};
 use outcome::{explain, say_unmatched_filters, show_crash};
 use patch_rules::PatchRules;
@@ -28,56 +29,60 @@ use patch_rules::PatchRules;
 pub(crate) struct RecordArgs {
     #[command(flatten)]
     rules: PatchRules,
+    /// Record the library calls of libraries too; implies --force
+    #[arg(short = 'l', long, add = WHAT_TO_TRACE)]
+    nest_libcall: bool,
+    /// Without instrumentation or -P, record library calls alone instead of acting as `-P .`
+    #[arg(long, add = WHAT_TO_TRACE)]
+    force: bool,
+    /// Stop tracing functions that prove tiny and hot; their later time counts for their callers
+    #[arg(long, conflicts_with = "estimate_return", add = WHAT_TO_TRACE)]
+    auto_unpatch: bool,
+    /// Record every allocation and free, for `report --allocs` and `report --leaks`
+    #[arg(long, conflicts_with = "estimate_return", add = WHAT_TO_TRACE.in_short_help())]
+    allocs: bool,
     #[command(flatten)]
-    values: values::ValueArgs,
+    probes: probes::ProbeArgs,
     #[command(flatten)]
     sched: waits::WaitArgs,
     #[command(flatten)]
-    probes: probes::ProbeArgs,
-    /// Record every allocation and free, for `report --allocs` and `report --leaks`
-    #[arg(long, conflicts_with = "estimate_return")]
-    allocs: bool,
-    /// Record the library calls of libraries too; implies --force
-    #[arg(short = 'l', long)]
-    nest_libcall: bool,
-    /// Without instrumentation or -P, record library calls alone instead of acting as `-P .`
-    #[arg(long)]
-    force: bool,
-    /// Leave return addresses alone, and estimate when each function returns
-    #[arg(short, long)]
-    estimate_return: bool,
-    /// Stop tracing functions that prove tiny and hot; their later time counts for their callers
-    #[arg(long, conflicts_with = "estimate_return")]
-    auto_unpatch: bool,
-    /// Neither use nor keep the patch plans of large programs and libraries
-    #[arg(long)]
-    no_cache: bool,
-    /// Act when the program gets this signal: trace_on, trace_off or finish
-    #[arg(long, value_name = "SIGNAL@ACTION", value_delimiter = ';', value_parser = signals::parse)]
-    signal: Vec<(i32, Switch)>,
-    /// Each thread's buffer, from 16k to 1g; a thread waits while it is full
-    #[arg(short, long, value_name = "SIZE", default_value = "4m", value_parser = size::parse_ring)]
-    buffer: u64,
-    /// What to read the time from; auto means tsc where the kernel trusts it
-    #[arg(long, value_name = "CLOCK", default_value = "auto")]
-    clock: ClockChoice,
-    /// Don't put source lines in the trace; views then need the program's files for them
-    #[arg(long)]
-    pub(crate) no_srcline: bool,
+    values: values::ValueArgs,
     /// Attach to this running process instead of starting a program
     #[arg(short, long, conflicts_with = "command", value_parser = clap::value_parser!(i32).range(1..))]
+    #[arg(add = WHEN_TO_RECORD.in_short_help())]
     pid: Option<i32>,
     /// Stop recording once the patched program has run this long, such as 5s, and let it run on
     /// untraced
-    #[arg(long, value_name = "TIME", value_parser = parse_time_limit)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time_limit, add = WHEN_TO_RECORD)]
     duration: Option<Nanos>,
+    /// Act when the program gets this signal: trace_on, trace_off or finish
+    #[arg(long, value_name = "SIGNAL@ACTION", value_delimiter = ';', value_parser = signals::parse)]
+    #[arg(add = WHEN_TO_RECORD)]
+    signal: Vec<(i32, Switch)>,
     /// Keep only the latest SIZE of events, in memory; write them at the end, after a crash, on
     /// SIGUSR1 and on -T FUNC@snapshot=TIME
-    #[arg(long, value_name = "SIZE", value_parser = size::parse_limit)]
+    #[arg(long, value_name = "SIZE", value_parser = size::parse_limit, add = HOW_TO_RECORD)]
     pub(crate) flight: Option<u64>,
     /// Keep only the latest SIZE of events on disk
     #[arg(long, value_name = "SIZE", value_parser = size::parse_limit, conflicts_with = "flight")]
+    #[arg(add = HOW_TO_RECORD)]
     max_size: Option<u64>,
+    /// Each thread's buffer, from 16k to 1g; a thread waits while it is full
+    #[arg(short, long, value_name = "SIZE", default_value = "4m", value_parser = size::parse_ring)]
+    #[arg(add = HOW_TO_RECORD)]
+    buffer: u64,
+    /// What to read the time from; auto means tsc where the kernel trusts it
+    #[arg(long, value_name = "CLOCK", default_value = "auto", add = HOW_TO_RECORD)]
+    clock: ClockChoice,
+    /// Leave return addresses alone, and estimate when each function returns
+    #[arg(short, long, add = HOW_TO_RECORD)]
+    estimate_return: bool,
+    /// Don't put source lines in the trace; views then need the program's files for them
+    #[arg(long, add = HOW_TO_RECORD)]
+    pub(crate) no_srcline: bool,
+    /// Neither use nor keep the patch plans of large programs and libraries
+    #[arg(long, add = HOW_TO_RECORD)]
+    no_cache: bool,
     /// The program, and its arguments
     #[arg(
         required_unless_present = "pid",

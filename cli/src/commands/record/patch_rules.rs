@@ -4,17 +4,16 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use fntrace_filter::Syntax;
 use fntrace_tracer::{PatternError, Rule};
 
+use crate::options::table::{Row, WHAT_TO_TRACE};
+
 type Parser = fn(&str, Syntax) -> Result<Rule, PatternError>;
 
-const OPTIONS: [(&str, char, Parser, &str); 2] = [
-    (
-        "patch",
-        'P',
-        Rule::patch,
+#[rustfmt::skip]
+const OPTIONS: [(&str, char, Parser, Row, &str); 2] = [
+    ("patch", 'P', Rule::patch, WHAT_TO_TRACE.in_short_help(),
         "Trace the functions with this name, or that match this regex, in the executable or in the \
-         modules whose names start with MODULE. A program without instrumentation gets -P .",
-    ),
-    ("unpatch", 'U', Rule::unpatch, "Don't trace these functions"),
+         modules whose names start with MODULE. A program without instrumentation gets -P ."),
+    ("unpatch", 'U', Rule::unpatch, WHAT_TO_TRACE, "Don't trace these functions"),
 ];
 
 /// In the order of the command line.
@@ -36,7 +35,7 @@ impl PatchRules {
 impl FromArgMatches for PatchRules {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut rules = Vec::new();
-        for (name, short, parser, _) in OPTIONS {
+        for (name, short, parser, ..) in OPTIONS {
             let places = matches.indices_of(name).into_iter().flatten();
             let values = matches.get_many::<String>(name).into_iter().flatten();
             rules.extend(places.zip(values.map(|text| (short, parser, text.clone()))));
@@ -53,8 +52,8 @@ impl FromArgMatches for PatchRules {
 
 impl Args for PatchRules {
     fn augment_args(command: Command) -> Command {
-        command.args(OPTIONS.map(|(name, short, _, help)| {
-            let option = Arg::new(name).short(short).long(name).help(help);
+        command.args(OPTIONS.map(|(name, short, _, row, help)| {
+            let option = Arg::new(name).short(short).long(name).help(help).add(row);
             option
                 .value_name("PATTERN[@MODULE]")
                 .action(ArgAction::Append)

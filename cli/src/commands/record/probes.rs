@@ -7,6 +7,7 @@ use fntrace_tracer::{FAILURE_STATUS, Listed, ProbeRule, Target, check_proc};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
+use crate::options::table::WHAT_TO_TRACE;
 use crate::output;
 
 #[derive(Args)]
@@ -20,9 +21,10 @@ pub(super) struct ProbeArgs {
         value_name = "PROVIDER:NAME[@SPEC,...]",
         value_delimiter = ';'
     )]
+    #[arg(add = WHAT_TO_TRACE)]
     event: Vec<String>,
     /// List the probes of the program and its libraries, and don't run it
-    #[arg(long)]
+    #[arg(long, add = WHAT_TO_TRACE)]
     pub(super) list_event: bool,
 }
 

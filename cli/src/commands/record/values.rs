@@ -5,30 +5,31 @@ use fntrace_tracer::{Side, ValueRule, ValueRuleError, Values};
 use fntrace_values::Limits;
 
 use crate::options::Common;
+use crate::options::table::VALUES;
 
 #[derive(Args)]
 pub(super) struct ValueArgs {
     /// Record the arguments and results of functions with debug info, and of common library calls
-    #[arg(short, long)]
+    #[arg(short, long, add = VALUES.in_short_help())]
     auto_args: bool,
     /// Record these functions' arguments: all that -a would, or those given as argN[/FORMAT],
     /// fpargN[/SIZE], and either with %REGISTER or %stack+N
-    #[arg(short = 'A', long, value_name = "PATTERN[@SPEC,...]")]
+    #[arg(short = 'A', long, value_name = "PATTERN[@SPEC,...]", add = VALUES)]
     argument: Vec<String>,
     /// Record these functions' results
-    #[arg(short = 'R', long, value_name = "PATTERN[@retval[/FORMAT]]")]
+    #[arg(short = 'R', long, value_name = "PATTERN[@retval[/FORMAT]]", add = VALUES)]
     retval: Vec<String>,
     /// Keep this many bytes of each string
     #[arg(long, value_name = "BYTES", default_value_t = Limits::default().string)]
-    #[arg(value_parser = value_parser!(u16).range(1..=16384))]
+    #[arg(value_parser = value_parser!(u16).range(1..=16384), add = VALUES)]
     max_string: u16,
     /// Keep this many elements of each array, slice or vector
     #[arg(long, value_name = "COUNT", default_value_t = Limits::default().elements)]
-    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024), add = VALUES)]
     max_elements: u16,
     /// Keep this many levels of structs, enums and arrays inside each other
     #[arg(long, value_name = "LEVELS", default_value_t = Limits::default().depth)]
-    #[arg(value_parser = value_parser!(u8).range(0..=16))]
+    #[arg(value_parser = value_parser!(u8).range(0..=16), add = VALUES)]
     max_nesting: u8,
 }
 

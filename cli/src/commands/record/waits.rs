@@ -5,11 +5,12 @@ use fntrace_tracer::Sched;
 
 use crate::message::Failure;
 use crate::options::Common;
+use crate::options::table::WHAT_TO_TRACE;
 
 #[derive(Args)]
 pub(super) struct WaitArgs {
     /// Record which thread ends each wait, with the kernel's stacks; needs root
-    #[arg(long)]
+    #[arg(long, add = WHAT_TO_TRACE)]
     wakers: bool,
 }
 

@@ -15,7 +15,8 @@ use fntrace_replay::{
 
 use crate::message::{Failure, say};
 use crate::options::Common;
-use crate::options::weight::WeightArgs;
+use crate::options::table::{COLUMNS, COMPARING, OTHER_REPORTS};
+use crate::options::weight::measure_parser;
 use crate::output;
 use crate::output::table_format::{self, TableFormat};
 use crate::view::open::{with_trace, with_trace_in};
@@ -23,63 +24,70 @@ use crate::view::options::{options_with_all_filters, view_options};
 use crate::view::warnings::warn_of_estimates;
 
 #[derive(Args, Default)]
-#[command(mut_arg("weight", |arg| arg
-    .help("Show a row for each stack, with its weight by this measure")
-    .conflicts_with_all(["output_fields", "sort", "avg_total", "avg_self", "task", "diff"])))]
 pub(crate) struct ReportArgs {
     /// Columns: total, self, each also with -avg, -min, -max, -median or -p99; call, size; all;
     /// none. A leading + adds to the default, which is total,self,call
-    #[arg(short = 'f', long, value_name = "FIELDS")]
+    #[arg(short = 'f', long, value_name = "FIELDS", add = COLUMNS.in_short_help())]
     output_fields: Option<String>,
     /// Order by these columns or by func; with --avg-total or --avg-self also by avg, min or max.
     /// Here and in -f, the names that csv and json give the columns work too
-    #[arg(short, long, value_name = "KEYS")]
+    #[arg(short, long, value_name = "KEYS", add = COLUMNS.in_short_help())]
     sort: Option<String>,
     /// Show the mean, least and most total time of a call
-    #[arg(long, overrides_with = "avg_self")]
+    #[arg(long, overrides_with = "avg_self", add = COLUMNS)]
     avg_total: bool,
     /// Show the mean, least and most self time of a call
-    #[arg(long)]
+    #[arg(long, add = COLUMNS)]
     avg_self: bool,
+    /// How to write the table; csv and json give times in nanoseconds. The default goes by the
+    /// extension of -o's file, and is otherwise text
+    #[arg(long, add = COLUMNS.in_short_help())]
+    format: Option<TableFormat>,
     /// Show a row for each thread. Its columns and keys are total, self, tid and func
     #[arg(long, conflicts_with_all = ["avg_total", "avg_self", "diff"])]
+    #[arg(add = OTHER_REPORTS.in_short_help())]
     task: bool,
     /// Split each function's time into running, pre-empted and blocked. Its keys are total,
     /// running, preempted, blocked and waits, and with --async awaiting
     #[arg(long, conflicts_with_all = ["output_fields", "avg_total", "avg_self", "task", "diff", "weight"])]
+    #[arg(add = OTHER_REPORTS.in_short_help())]
     waits: bool,
     /// Show each stack that blocked with the stack that woke it, from `record --wakers`
     #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits"])]
+    #[arg(add = OTHER_REPORTS)]
     by_waker: bool,
     /// Show the heap's totals and each stack that allocated, from `record --allocs`
     #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker"])]
+    #[arg(add = OTHER_REPORTS.in_short_help())]
     allocs: bool,
     /// Like --allocs, for the blocks that were never freed
     #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker", "allocs"])]
+    #[arg(add = OTHER_REPORTS)]
     leaks: bool,
     /// Show each stack that hit a probe, from `record -E`
     #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker", "allocs", "leaks"])]
+    #[arg(add = OTHER_REPORTS)]
     events: bool,
+    /// Show a row for each stack, with its weight by this measure
+    #[arg(long, conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff"])]
+    #[arg(value_name = "MEASURE", value_parser = measure_parser(), add = OTHER_REPORTS)]
+    weight: Option<&'static Measure>,
     /// With --async, show the usual table of functions, or of threads, for the frames of tasks.
     /// Without it, the keys are total, most, waits, delay, dropped and parked, or with --task wall,
     /// busy, waiting, longest-poll and polls
     #[arg(long, conflicts_with_all = ["weight", "waits", "by_waker", "allocs", "leaks", "events"])]
+    #[arg(add = OTHER_REPORTS.adjusts("async"))]
     frames: bool,
     /// Show how each function changed from this trace to the one in DIR, which should be the newer
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", add = COMPARING.in_short_help())]
     pub(crate) diff: Option<PathBuf>,
     /// For --diff: abs or no-abs, no-percent or percent, compact or full
-    #[arg(long, value_name = "POLICY")]
+    #[arg(long, value_name = "POLICY", add = COMPARING.adjusts("diff"))]
     diff_policy: Option<String>,
     /// For --diff: order by this trace (0), by the other (1) or by the change (2, the default)
     #[arg(long, value_name = "INDEX", value_parser = clap::value_parser!(u8).range(0..=2))]
+    #[arg(add = COMPARING.adjusts("diff"))]
     sort_column: Option<u8>,
-    /// How to write the table; csv and json give times in nanoseconds. The default goes by the
-    /// extension of -o's file, and is otherwise text
-    #[arg(long)]
-    format: Option<TableFormat>,
-    #[command(flatten)]
-    weight: WeightArgs,
 }
 
 impl ReportArgs {
@@ -94,7 +102,7 @@ impl ReportArgs {
 
     /// What the report weighs stacks by, if it does.
     fn measure(&self) -> Option<&'static Measure> {
-        (self.weight.weight)
+        self.weight
             .or(self.by_waker.then_some(Measure::WAKERS))
             .or(self.events.then_some(Measure::EVENTS))
             .or(self.leaks.then_some(Measure::LEAKED))
