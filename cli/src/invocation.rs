@@ -78,7 +78,7 @@ impl Invocation {
         (&mut self.common, record)
     }
 
-    /// Comes first: a mistake should not cost a whole run, or a build.
+    /// Finds mistakes in the options before they cost a whole run, or a build.
     pub(crate) fn check(&self) -> Result<(), Failure> {
         let records =
             self.first.is_some() || matches!(self.command, Command::Live(_) | Command::Record(_));

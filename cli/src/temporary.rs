@@ -32,7 +32,7 @@ static PATHS: [AtomicPtr<c_char>; 4] = [const { AtomicPtr::new(ptr::null_mut()) 
 
 pub(crate) struct Temporary {
     path: PathBuf,
-    /// Until it is made, the name may be another's.
+    /// Until then the name may belong to another process, and must not be removed.
     is_made: bool,
     slot: &'static AtomicPtr<c_char>,
 }

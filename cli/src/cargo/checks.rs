@@ -34,7 +34,7 @@ pub(super) fn check(matches: &ArgMatches, words: &Words) -> Result<(), Failure> 
     }
 }
 
-/// What a target's file describes shows only in the program that is built.
+/// A `.json` target passes: only the built program shows which machine it is for.
 fn may_run_here(target: &str) -> bool {
     target == "host-tuple"
         || target.ends_with(".json")

@@ -22,7 +22,7 @@ pub(super) fn folders_in(line: &[u8]) -> Vec<(String, bool)> {
     };
     // Before Cargo 1.77 the name and the version came first.
     let is_path = message.package_id.starts_with("path+") || message.package_id.contains(" (path+");
-    // With `-Z build-std`, the standard library's crates are such too.
+    // With `-Z build-std`, the standard library's crates are path dependencies too.
     let is_own = is_path && !message.package_id.contains("/lib/rustlib/");
     let folder =
         (message.manifest_path.as_deref().and_then(Path::parent)).or(message.out_dir.as_deref());

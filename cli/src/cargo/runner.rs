@@ -16,7 +16,7 @@ use crate::message::Failure;
 /// The first argument of a runner.
 pub(super) const FLAG: &str = "--cargo-runner";
 
-/// A variable replaces a runner that is configured, where `--config` would be merged with it.
+/// These replace a runner that the project configures, whereas `--config` would be merged with it.
 const VARIABLES: [&str; 2] = [
     "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER",
     "CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUNNER",

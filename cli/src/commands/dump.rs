@@ -42,7 +42,7 @@ pub(crate) struct DumpArgs {
     /// and so on that makes at most a million
     #[arg(long, value_name = "TIME", value_parser = parse_sample_time, add = EXPORT)]
     sample_time: Option<NonZeroU64>,
-    /// One from a file of options is skipped where it would do nothing.
+    /// A `--sample-time` from a file of options is skipped, not refused, where it would do nothing.
     #[arg(skip)]
     pub(crate) is_sample_time_typed: bool,
 }
@@ -95,7 +95,6 @@ impl DumpArgs {
         }
         if self.is_sample_time_typed
             && self
-                .weight
                 .weight
                 .is_some_and(|measure| measure.unit != Unit::Nanos)
         {
@@ -152,11 +151,11 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
             });
             Ok(())
         })?;
-        // Folded stacks have no comments.
+        // Folded stacks have no comments, so the note on compensation goes to stderr.
         if matches!(format, ExportFormat::Folded(_)) {
             view.compensation().into_iter().for_each(say);
         }
-        // Without a load, the reader has left early.
+        // Without a load, the pipe was closed early.
         let Some(load) = load else { return Ok(()) };
         if load.is_empty() {
             say_empty(args.weight);

@@ -71,7 +71,7 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
     let status = record_first(&mut common, args.record)?;
     let table = report::Table::new(&ReportArgs::default(), Format::Text)?;
     with_trace(&common, |trace| {
-        // The trace holds its files open, and from here on not even SIGKILL leaves them behind.
+        // The trace holds its files open, so remove them now: then not even SIGKILL leaves them behind.
         drop(folder);
         let view = fntrace_replay::View::new(trace, view_options(&common));
         output::print(&common, |out| {

@@ -34,7 +34,7 @@ pub(crate) fn in_temporary_pool(
     outcome.map_err(|error| Failure::new(failure(error), 1))?
 }
 
-/// Refuses a measure whose data the line leaves out, or the kernel withholds.
+/// Refuses a measure whose data the options leave out, or the kernel withholds.
 pub(crate) fn check_measure(measure: &Measure, recording: &Recording) -> Result<(), Failure> {
     let (noun, sched) = (measure.noun, recording.features.waits);
     let remedy = match measure.needed_wait() {

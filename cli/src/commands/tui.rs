@@ -21,7 +21,7 @@ pub(crate) fn command(common: &Common, args: &WeightArgs) -> Result<(), Failure>
         let view = View::new(trace, options);
         require_measure(&view, args.weight)?;
         notes.extend(warnings::caveats(common, trace));
-        // Tasks and the heap have their own, more exact words for dropped events.
+        // Async tasks and the heap have their own, more exact warnings of dropped events.
         let is_of_heap =
             args.weight.and_then(|measure| measure.recorded_with()) == Some("--allocs");
         if is_of_heap || !task_warnings.is_empty() {

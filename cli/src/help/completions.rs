@@ -66,7 +66,7 @@ pub(crate) fn command(args: &CompletionsArgs) -> Result<(), Failure> {
     // The generator panics if it can't write.
     let mut script = Vec::new();
     aot::generate(shell, &mut root, "fntrace", &mut script);
-    // Fish's would give up at an option before the command whose value is still to be typed.
+    // Fish's script would give up at an option that precedes the command and still lacks its value.
     let script = String::from_utf8_lossy(&script).replace("    or return\n", "    or return 0\n");
     let script = stop_at_program(&script, args.shell, &root);
     terminal::print(false, |out| out.write_all(script.as_bytes()))

@@ -14,10 +14,10 @@ pub(crate) const RELEASE: &str = "release";
 pub(crate) const PROFILE: &str = "profile";
 
 /// An option, its letter, the name of its value or nothing, and its help.
-type Row = (&'static str, Option<char>, &'static str, &'static str);
+type CargoOption = (&'static str, Option<char>, &'static str, &'static str);
 
 #[rustfmt::skip]
-const TARGETS: [Row; 6] = [
+const TARGETS: [CargoOption; 6] = [
     ("bin", None, "NAME", "Trace this binary; the default is the one that `cargo run` runs"),
     ("example", None, "NAME", "Trace this example"),
     ("test", None, "NAME", "Trace this integration test"),
@@ -27,14 +27,14 @@ const TARGETS: [Row; 6] = [
 ];
 
 #[rustfmt::skip]
-const PROFILES: [Row; 2] = [
+const PROFILES: [CargoOption; 2] = [
     (RELEASE, None, "", "Build as the release profile does, with debug info"),
     (PROFILE, None, "NAME", "Build as this profile does, with debug info"),
 ];
 
 /// These go to Cargo as they are.
 #[rustfmt::skip]
-const PASSED_ON: [Row; 14] = [
+const PASSED_ON: [CargoOption; 14] = [
     ("package", Some('p'), "SPEC", "The package that has the target"),
     ("manifest-path", None, "FILE", "The Cargo.toml to use"),
     ("features", None, "FEATURES", "Turn these features on"),
@@ -70,12 +70,12 @@ show the last trace, or with --record make a new one first. Every option of the 
 too: see `fntrace COMMAND --help`. Here -p is Cargo's, -F is fntrace's, and -r is --release unless a \
 range follows.";
 
-/// Whether an option, such as `--release`, is one of these.
+/// Whether `cargo fntrace` itself has this option, such as `--release`.
 pub(crate) fn has(spelling: &str) -> bool {
     named(&definition(), spelling).is_some()
 }
 
-/// The option that is spelt so, such as `-D` or `--depth`.
+/// The option with this spelling, such as `-D` or `--depth`.
 pub(crate) fn named<'a>(command: &'a Command, spelling: &str) -> Option<&'a Arg> {
     command
         .get_arguments()
@@ -106,11 +106,11 @@ pub(crate) fn definition() -> Command {
         .args_override_self(true)
         .next_help_heading("What to trace")
         .args(targets)
-        .group(ArgGroup::new("targets").args(TARGETS.map(|row| row.0)))
+        .group(ArgGroup::new("targets").args(TARGETS.map(|(long, ..)| long)))
         .arg(option((ALL_CODE, None, "", all_code)))
         .next_help_heading("Building")
         .args(PROFILES.map(option))
-        .group(ArgGroup::new("profiles").args(PROFILES.map(|row| row.0)))
+        .group(ArgGroup::new("profiles").args(PROFILES.map(|(long, ..)| long)))
         .args(PASSED_ON.map(option))
         .next_help_heading("General")
         .disable_help_flag(true)
@@ -119,7 +119,7 @@ pub(crate) fn definition() -> Command {
         .arg(option(("version", Some('V'), "", "Print version")).action(ArgAction::Version))
 }
 
-fn option((long, short, value, help): Row) -> Arg {
+fn option((long, short, value, help): CargoOption) -> Arg {
     let arg = Arg::new(long).long(long).short(short).help(help);
     match value {
         "" => arg.action(ArgAction::SetTrue),
@@ -137,8 +137,8 @@ pub(crate) struct Words {
     pub(crate) program: Vec<OsString>,
 }
 
-/// No option of `fntrace`'s takes a separate word that begins with `-`. So of its syntax only this
-/// matters: which letters take no value, and may have others joined to them.
+/// No option of `fntrace` takes a separate word that begins with `-`. So sorting needs to know only
+/// which of its letters take no value, and may have other letters joined to them.
 pub(crate) fn sort(words: &[OsString], fntrace: &Command) -> Words {
     let mut definition = definition();
     definition.build();

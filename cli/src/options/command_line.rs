@@ -45,7 +45,7 @@ pub(crate) struct CommandLine {
     is_for_cargo: bool,
     pub(super) options: Vec<Given>,
     typed: Positionals,
-    /// They count only where the command line itself has none.
+    /// These count only where the command line itself has none.
     from_files: Positionals,
 }
 

@@ -16,7 +16,7 @@ pub(crate) struct DebugFiles {
     /// Look here for the debug files or unstripped copies of stripped programs and libraries
     #[arg(long, value_name = "DIR", value_parser = existing, add = NAMES)]
     with_syms: Vec<PathBuf>,
-    /// `live` records and views with the same one, so that nothing is tried or said twice.
+    /// `live` records and views with the same search, so that nothing is tried or said twice.
     #[arg(skip)]
     search: OnceLock<Arc<Search>>,
 }

@@ -93,7 +93,7 @@ pub(crate) struct Filters {
 }
 
 impl Filters {
-    /// Applying the rules twice would differ: calls that have been dropped counted the first time.
+    /// Rules that acted while recording must not act again: they depended on calls that are now gone.
     pub(crate) fn rules_for_viewing(&self) -> Rules {
         match self.were_recorded {
             true => self.rules.colors_only(),

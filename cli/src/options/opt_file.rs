@@ -55,7 +55,7 @@ fn decode(bytes: &[u8]) -> String {
 /// Splits as a shell does, but a backslash stays for the regex that it is in. The error is the
 /// number of a line with an open quote.
 fn split(text: &str) -> Result<Vec<String>, usize> {
-    // Files that were joined have a byte order mark in the middle, and DOS ended its with Ctrl-Z.
+    // Files that were joined have a byte order mark in the middle, and DOS files end in Ctrl-Z.
     let text = text
         .replace("\r\n", "\n")
         .replace(['\u{feff}', '\u{200b}', '\u{1a}'], "");

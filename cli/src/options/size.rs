@@ -23,7 +23,7 @@ pub(crate) fn parse(text: &str) -> Result<u64, &'static str> {
     size.ok_or("it is not a size\n  give a number of bytes, or one with k, m or g, such as 512k")
 }
 
-/// A size that is too small is raised by the tracer: nobody is surprised by 16 KiB.
+/// Reads the size of a thread's buffer. The tracer raises a smaller one than 16 KiB, which does no harm.
 pub(crate) fn parse_ring(text: &str) -> Result<u64, &'static str> {
     match parse(text)? {
         size if size == 0 || size > *RING_SIZES.end() => {

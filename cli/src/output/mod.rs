@@ -19,7 +19,7 @@ use crate::options::Common;
 use export_format::Format;
 use file::OutputFile;
 
-/// Whoever names such a file expects something other than text, as with the formats of `dump`.
+/// Extensions that promise something other than text, besides those of the formats of `dump`.
 const NOT_TEXT: [&str; 3] = ["csv", "png", "html"];
 
 /// Open it only once there is something to write. An older file is replaced when all is written.

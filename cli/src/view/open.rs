@@ -85,7 +85,7 @@ pub(crate) fn require_measure(view: &View, measure: Option<&Measure>) -> Result<
     let Some(measure) = measure.filter(|measure| !measure.is_in(view)) else {
         return Ok(());
     };
-    // The recorder may have said why.
+    // The recorder may have noted why allocations are missing.
     view.heap_doubts().iter().for_each(say);
     Err(Failure::new(measure.lack(), 1))
 }

@@ -125,7 +125,7 @@ pub(crate) fn say_empty(measure: Option<&Measure>) {
     ));
 }
 
-/// Times that are weighed are wrong where waits are missing, and bytes where allocations are.
+/// Weights are wrong where the trace lacks waits or allocations.
 pub(crate) fn warn_of_missing_weights(view: &View, measure: Option<&Measure>) {
     view.doubts(measure).iter().for_each(say);
 }

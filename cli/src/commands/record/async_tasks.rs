@@ -5,7 +5,7 @@ use fntrace_filter::Switch;
 use crate::message::Failure;
 use crate::options::Filters;
 
-/// A poll that is not in the trace would make two waits one, and give it the stack of the first.
+/// Every poll must be recorded: a missing one would join two waits, under the stack of the first.
 pub(super) fn check(
     filters: &Filters,
     signals: &[(i32, Switch)],

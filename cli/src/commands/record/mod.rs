@@ -265,7 +265,7 @@ pub(crate) fn run_while(
     Ok(Recorded { exit_code, crashed })
 }
 
-/// Elsewhere a bare number is nanoseconds, which nobody means here.
+/// Refuses a bare number: other options read it as nanoseconds, which nobody means for `--duration`.
 fn parse_time_limit(text: &str) -> Result<Nanos, String> {
     match text.trim().parse::<f64>() {
         Ok(_) => Err(format!(

@@ -155,7 +155,7 @@ pub(crate) enum Kind {
     Functions(Table, DiffPolicy),
 }
 
-/// The shape of a table of functions.
+/// The columns, the order and the format of a table of functions.
 pub(crate) struct Table {
     fields: Vec<ReportField>,
     keys: Vec<SortKey>,
