@@ -25,9 +25,7 @@ const FLAGS: &[&str] = &[
 
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=runtime");
-    println!("cargo::rerun-if-changed=src/layout.rs");
-    println!("cargo::rerun-if-changed=src/plan.rs");
-    println!("cargo::rerun-if-changed=src/syscalls.rs");
+    println!("cargo::rerun-if-changed=src");
     let variable = |name| std::env::var_os(name).unwrap_or_default();
     let target = variable("TARGET");
     if !target.to_string_lossy().starts_with("x86_64-unknown-linux") {

@@ -4,8 +4,8 @@
 //! and most crash handlers all get their frames from `_Unwind_Backtrace`, so that is where they
 //! are taken out.
 
+use crate::arch::{EntryFrame, THUNK_FRAME_BIAS};
 use crate::region;
-use crate::slow_path::EntryFrame;
 use core::sync::atomic::Ordering::Relaxed;
 
 type Context = *mut ();
@@ -28,16 +28,16 @@ fn get_ip(frame: &EntryFrame) -> u64 {
     stubs.map_or(0, |stubs| stubs.get_ip.load(Relaxed))
 }
 
-/// libgcc takes a frame's address from the thunk below it, whose own is 4 too high. The unwinder
-/// needs that to tell the two apart, but personality routines such as LuaJIT's need the truth.
+/// libgcc takes a frame's address from the thunk below it, whose own is biased. The unwinder needs
+/// the bias to tell the two apart, but personality routines such as LuaJIT's need the true address.
 pub(crate) fn correct_frame_address(frame: &mut EntryFrame) {
     const UNWINDER_SIZE: u64 = 32 << 10;
     extern "C" fn corrected(context: Context, real: extern "C" fn(Context) -> u64) -> u64 {
-        real(context) & !4
+        real(context) & !THUNK_FRAME_BIAS
     }
     let get_ip = get_ip(frame);
     if get_ip != 0 && frame.return_address.abs_diff(get_ip) > UNWINDER_SIZE {
-        frame.rsi = frame.direct_target;
+        frame.set_second_argument(frame.direct_target);
         frame.direct_target = corrected as *const () as u64;
     }
 }
@@ -45,9 +45,9 @@ pub(crate) fn correct_frame_address(frame: &mut EntryFrame) {
 /// For a function whose arguments are an array of return addresses and its length. A sanitizer's
 /// reports, and the suppressions that they are matched against, must name the true callers.
 pub(crate) fn correct_stored_stack(frame: &EntryFrame) {
-    let first = frame.rdi() as *mut u64;
-    for index in 0..frame.rsi as u32 as usize {
-        let place = first.wrapping_add(index);
+    let [first, length] = frame.arguments();
+    for index in 0..length as u32 as usize {
+        let place = (first as *mut u64).wrapping_add(index);
         // SAFETY: the function is about to read the same words, and a walk has just written any
         // that is a thunk's.
         unsafe {
@@ -62,8 +62,7 @@ pub(crate) fn correct_stored_stack(frame: &EntryFrame) {
 pub(crate) fn divert(frame: &mut EntryFrame) {
     let get_ip = get_ip(frame);
     if get_ip != 0 {
-        frame.rdx = frame.direct_target;
-        frame.rcx = get_ip;
+        frame.set_third_and_fourth_argument(frame.direct_target, get_ip);
         frame.direct_target = walk as *const () as u64;
     }
 }

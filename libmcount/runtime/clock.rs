@@ -1,8 +1,9 @@
 //! The time, as the slow path reads it. It never enters the kernel for that.
 
+use crate::arch::{counter, load, store};
 use crate::layout::Thread;
 use crate::region::state;
-use crate::ring::{header, load, store};
+use crate::ring::header;
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -16,15 +17,10 @@ pub(crate) fn now() -> u64 {
     let address = state().clock_gettime.load(Relaxed);
     // SAFETY: the tracer stores 0 or the address of that function in the vDSO.
     match unsafe { core::mem::transmute::<u64, Option<ClockGettime>>(address) } {
-        None => tsc(),
+        None => counter(),
         Some(vdso) if state().estimates_time.load(Relaxed) == 0 => read(vdso, CLOCK_MONOTONIC),
         Some(vdso) => estimate(read(vdso, CLOCK_MONOTONIC_COARSE)),
     }
-}
-
-fn tsc() -> u64 {
-    // SAFETY: every x86-64 processor has the instruction.
-    unsafe { core::arch::x86_64::_rdtsc() }
 }
 
 fn read(clock_gettime: ClockGettime, clock: i32) -> u64 {
@@ -33,12 +29,12 @@ fn read(clock_gettime: ClockGettime, clock: i32) -> u64 {
     time[0] * 1_000_000_000 + time[1]
 }
 
-/// The time by the TSC, which is believed only as far as the coarse clock allows.
+/// The time by the processor's counter, which is believed only as far as the coarse clock allows.
 fn estimate(coarse: u64) -> u64 {
     let header = header();
     let [slope, offset] = &header.tsc_lines[header.tsc_line.load(Acquire) as usize % 2];
     let (slope, offset) = (slope.load(Relaxed), offset.load(Relaxed));
-    let plain = (((u128::from(tsc()) * u128::from(slope)) >> 32) as u64).wrapping_add(offset);
+    let plain = (((u128::from(counter()) * u128::from(slope)) >> 32) as u64).wrapping_add(offset);
     let lag = header.coarse_lag.load(Relaxed);
     // A counter that is off still tells how long a short call took.
     let corrected = match plain.wrapping_sub(coarse) <= lag {

@@ -1,9 +1,9 @@
 //! The code that runs inside the traced program.
 //!
 //! It has no libc, no allocator, no lock and no writable data of its own, and needs no relocation.
-//! It changes no vector or x87 register, and gives back every general one. It makes no system
+//! It changes no floating-point register, and gives back every general one. It makes no system
 //! call, because a seccomp filter could answer with death: it waits by spinning. The exception is
-//! the nap of a thread that keeps the tracer from running, where the tracer has vouched for that.
+//! the nap of a thread that keeps the tracer from running, if the tracer has allowed that.
 //!
 //! Any instruction may be interrupted by a signal handler that runs hooks itself, or that never
 //! returns. The tracer may vanish at any time. Neither may change what the program computes.
@@ -18,20 +18,20 @@ pub mod layout;
 #[path = "../src/plan.rs"]
 pub mod plan;
 #[path = "../src/syscalls.rs"]
-pub mod syscall_numbers;
+pub mod syscalls;
 
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+mod arch;
 mod backtrace;
 mod capture;
 mod clock;
-mod disguise;
-mod gate;
-mod hooks;
+mod filter;
 mod region;
-mod remote_call;
 mod ring;
+mod signal_return;
 mod slabs;
 mod slow_path;
-mod syscalls;
+mod syscall_hook;
 mod thunks;
 mod untimed;
 mod waiting;

@@ -1,41 +1,29 @@
-//! Typed access to the region that the image opens.
+//! Typed access to the region that starts with the image.
 
+use crate::arch::image_start;
 use crate::layout::{self, CodeRange, Slot, State};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-fn base() -> usize {
-    let base;
-    // SAFETY: this only computes an address.
-    unsafe {
-        core::arch::asm!(
-            "lea {}, [rip + __ehdr_start]",
-            out(reg) base,
-            options(pure, nomem, nostack, preserves_flags),
-        );
-    }
-    base
-}
-
 pub(crate) fn state() -> &'static State {
     // SAFETY: the tracer maps the whole region before any hook runs, and it is never unmapped.
-    unsafe { &*((base() + layout::STATE) as *const State) }
+    unsafe { &*((image_start() + layout::STATE) as *const State) }
 }
 
 /// The slot of the thunk at this offset in the pool.
 pub(crate) fn slot(thunk: u32) -> &'static Slot {
     let offset = thunk as usize & (layout::POOL_SIZE - layout::THUNK_SIZE);
     // SAFETY: the mask keeps the offset aligned and inside the slots, which are never unmapped.
-    unsafe { &*((base() + layout::SLOTS + offset) as *const Slot) }
+    unsafe { &*((image_start() + layout::SLOTS + offset) as *const Slot) }
 }
 
 pub(crate) fn bucket(return_address: u64, function: u32) -> &'static AtomicU32 {
     let offset = 4 * layout::bucket(return_address, function);
     // SAFETY: the offset is aligned and inside the buckets, which are never unmapped.
-    unsafe { &*((base() + layout::BUCKETS + offset) as *const AtomicU32) }
+    unsafe { &*((image_start() + layout::BUCKETS + offset) as *const AtomicU32) }
 }
 
 pub(crate) fn thunk_address(thunk: u32) -> u64 {
-    (base() + layout::POOL) as u64 + u64::from(thunk)
+    (image_start() + layout::POOL) as u64 + u64::from(thunk)
 }
 
 /// The offset in the pool of an address that lies in it.
@@ -46,7 +34,7 @@ pub(crate) fn thunk_at(address: u64) -> Option<u32> {
 
 /// Whether an address is in the image, a detour or a thunk.
 pub(crate) fn is_ours(address: u64) -> bool {
-    address.wrapping_sub(base() as u64) < layout::SLOTS as u64
+    address.wrapping_sub(image_start() as u64) < layout::SLOTS as u64
 }
 
 fn holds(range: &CodeRange, address: u64) -> bool {

@@ -1,11 +1,10 @@
 //! Writing records from the slow path, and asking the tracer for things.
 
+use crate::arch::{claim_slab, load, store, try_append};
 use crate::clock::now;
 use crate::layout::{Header, RECORD_SIZE, Thread, kind};
 use crate::region::state;
-use crate::slabs::{claim_slab, try_append};
 use crate::waiting::wait;
-use core::arch::asm;
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -15,29 +14,12 @@ const MUTED: usize = offset_of!(Thread, muted);
 const REQUEST: usize = offset_of!(Thread, request);
 const STARVED: usize = offset_of!(Thread, starved);
 
-/// Reads a field of the thread's block. A signal handler may move a fiber to another thread at
-/// any moment, so no pointer to the block is ever kept.
-#[inline(always)]
-pub(crate) fn load(field: usize) -> u64 {
-    let value;
-    // SAFETY: GS points at a `Thread` before the thread's first instruction, and for ever. Every
-    // caller gives the offset of one of its words.
-    unsafe { asm!("mov {}, gs:[{}]", out(reg) value, in(reg) field, options(nostack)) };
-    value
-}
-
-#[inline(always)]
-pub(crate) fn store(field: usize, value: u64) {
-    // SAFETY: as in `load`.
-    unsafe { asm!("mov gs:[{}], {}", in(reg) field, in(reg) value, options(nostack)) };
-}
-
 pub(crate) fn is_muted() -> bool {
     load(MUTED) != 0
 }
 
-/// The first window's. A thread's own would not do: a later tracer can give it another block at any
-/// instruction.
+/// The first window's header. The thread's own would not do: a later tracer can give the thread
+/// another block at any instruction.
 pub(crate) fn header() -> &'static Header {
     // SAFETY: the address is that of the shared memory. A later tracer gives a new one, and unmaps the
     // old only while no thread stands in the runtime.
@@ -122,7 +104,7 @@ pub(crate) fn ask(request: u64) {
     }
 }
 
-/// In bytes.
+/// The ring's size in bytes.
 pub(crate) fn size() -> u64 {
     load(offset_of!(Thread, ring_size))
 }

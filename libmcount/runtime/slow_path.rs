@@ -1,44 +1,10 @@
 //! All that the assembly hooks leave undone: first calls, full rings and every mode but `Timed`.
 
+use crate::arch::EntryFrame;
 use crate::layout::{DISPATCH_SIZE, FUNCTION_BITS, FUNCTION_MASK, Mode, kind, request};
 use crate::thunks::{self, Thunk};
-use crate::{backtrace, gate, region, ring, untimed};
+use crate::{backtrace, filter, region, ring, untimed};
 use core::sync::atomic::Ordering::Relaxed;
-
-/// The top of the stack in the entry hook, from low addresses to high.
-#[repr(C)]
-pub(crate) struct EntryFrame {
-    pub(crate) rsi: u64,
-    /// The function's moved code, which the thunk calls. Without a thunk the stub jumps here.
-    pub(crate) direct_target: u64,
-    /// Where the stub jumps if the hook drops the return address.
-    pub(crate) thunk_target: u64,
-    pub(crate) rdx: u64,
-    pub(crate) rcx: u64,
-    pub(crate) rax: u64,
-    pub(crate) cookie: u32,
-    pub(crate) flags: u32,
-    pub(crate) stub_return: u64,
-    pub(crate) return_address: u64,
-}
-
-impl EntryFrame {
-    /// The function's first argument.
-    pub(crate) fn rdi(&self) -> u64 {
-        self.pushed(1)
-    }
-
-    pub(crate) fn rbp(&self) -> u64 {
-        self.pushed(6)
-    }
-
-    /// One of the six registers that the call into Rust has pushed just below the frame.
-    fn pushed(&self, number: usize) -> u64 {
-        let place = core::ptr::from_ref(self).expose_provenance() - 8 * number;
-        // SAFETY: that word is on the stack, above the stack pointer.
-        unsafe { core::ptr::with_exposed_provenance::<u64>(place).read() }
-    }
-}
 
 /// Gives true to go through `thunk_target`, and false for `direct_target`.
 pub(crate) extern "C" fn enter(frame: &mut EntryFrame) -> bool {
@@ -69,13 +35,13 @@ fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
         Some(thunk) => (region::slot(thunk).return_address.load(Relaxed), kind::TAIL),
         None => (frame.return_address, kind::ENTER),
     };
-    let bears_thunk = mode <= Mode::Seals as u32
+    let allows_thunk = mode <= Mode::Seals as u32
         || mode == Mode::CallerModule as u32 && region::shares_module_with_thunks(caller);
-    if function == 0 && bears_thunk {
+    if function == 0 && allows_thunk {
         return false;
     }
 
-    let thunk = thunks::find_or_make(caller, function, bears_thunk);
+    let thunk = thunks::find_or_make(caller, function, allows_thunk);
     if let Some(Thunk { offset, timed }) = thunk
         && (!timed || untimed::is_watching())
     {
@@ -89,13 +55,13 @@ fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
         ring::record(offset | kind, stack);
         untimed::after_timed(stack);
         frame.thunk_target = region::thunk_address(offset);
-        gate::enter(mode, &mut frame.return_address, Some(frame.thunk_target));
+        filter::enter(mode, &mut frame.return_address, Some(frame.thunk_target));
         return true;
     }
-    gate::enter(mode, &mut frame.return_address, None);
+    filter::enter(mode, &mut frame.return_address, None);
     if replaced.is_some() {
         // The call whose place this one takes will seem to have returned.
-        gate::give_up();
+        filter::give_up();
         frame.return_address = caller;
         ring::record(kind::UNHOOK, stack);
     }

@@ -2,7 +2,7 @@
 
 use crate::layout::{GENERATED, UNTIMED, request};
 use crate::region::{self, bucket, slot, state};
-use crate::{capture, disguise, ring};
+use crate::{arch, capture, ring};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// A thunk's offset in the pool, and whether the call is to return through it.
@@ -37,7 +37,7 @@ pub(crate) fn find_or_make(return_address: u64, function: u32, timed: bool) -> O
 
     // Whoever generates code may walk or move its frames, and would stumble over a thunk.
     let is_generated =
-        region::code_at(return_address).is_none() && !disguise::is_after_handler(return_address);
+        region::code_at(return_address).is_none() && return_address != arch::after_handler();
     let cookie = suitable[usize::from(timed && is_generated)];
     let timed = cookie == function;
     let offset = allocate(function)?;

@@ -6,11 +6,11 @@
 //! Only the thread's own stack is read, since any other may have been unmapped. Even that may have
 //! a guard page in a local array, so it is read only while the tracer is there to catch a fault.
 
+use crate::arch::{EntryFrame, load, page_size, store};
 use crate::capture::try_load;
 use crate::layout::{EXCERPT_FRAMES, EXCERPT_SIZE, Thread, UNTIMED_FRAMES, kind};
 use crate::region::{self, state};
-use crate::ring::{self, load, store};
-use crate::slow_path::EntryFrame;
+use crate::ring;
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -75,8 +75,8 @@ pub(crate) fn before_call(entry: &EntryFrame, thunk: u32) {
     store(INTERRUPTED, 0);
     let listed = count_above(stack, (load(COUNT) as usize).min(UNTIMED_FRAMES));
     let mut count = count_above(interrupted.wrapping_sub(1), listed);
-    let is_familiar = count > 0 && interrupted == 0 && is_familiar(count, thunk, stack, false);
-    let unchecked = if is_familiar {
+    let is_known = count > 0 && interrupted == 0 && has_excerpt(count, thunk, stack, false);
+    let unchecked = if is_known {
         count.saturating_sub(CHECKED_FRAMES)
     } else {
         0
@@ -96,43 +96,43 @@ pub(crate) fn before_call(entry: &EntryFrame, thunk: u32) {
     if count < listed {
         ring::record(kind::RETURNED, frame(count).0);
     }
-    let is_settled = is_familiar && count == listed;
+    let is_settled = is_known && count == listed;
     if !is_settled
         && count > 0
         && is_on_own_stack(stack)
-        && !(self::is_familiar(count, thunk, stack, true) && interrupted == 0)
+        && !(has_excerpt(count, thunk, stack, true) && interrupted == 0)
     {
         send_excerpt(
             stack,
-            entry.rbp(),
+            entry.frame_pointer(),
             frame(count.saturating_sub(EXCERPT_FRAMES)).0,
         );
     }
 }
 
 /// Whether the tracer has had an excerpt for this thunk at this distance from the innermost frame.
-fn is_familiar(count: usize, thunk: u32, stack: u64, will_be: bool) -> bool {
+fn has_excerpt(count: usize, thunk: u32, stack: u64, remember: bool) -> bool {
     const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
     let (place, outer) = frame(count - 1);
     let thunks = (u64::from(outer) << 32 | u64::from(thunk)) ^ load(SALT);
     let hash = (thunks.wrapping_mul(SCATTER).rotate_left(32) ^ place.wrapping_sub(stack))
         .wrapping_mul(SCATTER);
     let excerpts = &state().excerpts;
-    let (entry, mark) = (
+    let (entry, check) = (
         &excerpts[(hash >> 48) as usize % excerpts.len()],
         (hash >> 16) as u32,
     );
-    let was = entry.load(Relaxed) == mark;
-    if will_be && !was {
-        entry.store(mark, Relaxed);
+    let is_known = entry.load(Relaxed) == check;
+    if remember && !is_known {
+        entry.store(check, Relaxed);
     }
-    was
+    is_known
 }
 
 /// Sends the words from `stack` to `last` that an unwinder can have a use for.
-fn send_excerpt(stack: u64, rbp: u64, last: u64) {
+fn send_excerpt(stack: u64, frame_pointer: u64, last: u64) {
     let last = last.min(stack + EXCERPT_SIZE).min(load(HIGH) - 8);
-    ring::stack_word(true, stack, rbp);
+    ring::stack_word(true, stack, frame_pointer);
     let mut address = stack + 8;
     while address <= last
         && let Some(word) = word_at(address)
@@ -163,7 +163,7 @@ pub(crate) fn add(stack: u64, thunk: u32) {
     }
 }
 
-/// Takes in a timed call or return that has been recorded.
+/// Updates the list after a timed call or return has been recorded.
 pub(crate) fn after_timed(stack: u64) {
     if is_watching() {
         let count = count_above(stack, (load(COUNT) as usize).min(UNTIMED_FRAMES));
@@ -184,7 +184,7 @@ pub(crate) fn after_timed(stack: u64) {
 
 /// The thread is about to make these addresses unreadable, as for the guard page of a fiber.
 pub(crate) fn before_protecting(start: u64, size: u64) {
-    let end = start.saturating_add(size).saturating_add(4095) & !4095;
+    let end = start.saturating_add(size).saturating_add(page_size() - 1) & !(page_size() - 1);
     if start < load(HIGH) && end > load(LOW) {
         store(LOW, end);
     }

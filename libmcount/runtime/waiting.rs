@@ -1,7 +1,8 @@
 //! Waiting for the tracer, which may have died, or may need this very processor to run.
 
+use crate::arch::{load, nap, store};
 use crate::layout::{GAVE_UP, Thread};
-use crate::ring::{header, is_muted, is_tracer_alive, load, store};
+use crate::ring::{header, is_muted, is_tracer_alive};
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -10,18 +11,13 @@ const MUTED: usize = offset_of!(Thread, muted);
 const TURNS_TO_NAP: usize = offset_of!(Thread, turns_to_nap);
 const HAS_NAPPED: usize = offset_of!(Thread, has_napped);
 
-/// So many turns between two looks keep them a measure of time, though a look for a slab takes long.
+/// The spins between two checks. With this many, a count of spins measures time even where the check
+/// is slow, as the search for a slab is.
 const TURNS: u64 = 64;
 
 /// In nanoseconds. Each nap of a wait is longer, or a thousand threads would do nothing but wake.
 const FIRST_NAP: u64 = 100_000;
 const LONGEST_NAP: u64 = 50_000_000;
-
-unsafe extern "C" {
-    /// Sleeps for a `timespec` if the tracer vouches for that.
-    /// The argument is in the register where the kernel wants it, so that a restart finds it there.
-    safe fn nap(_: u64, _: u64, length: &[u64; 2]);
-}
 
 /// Spins until `done`. Gives false if the thread is muted instead.
 pub(crate) fn wait(mut done: impl FnMut() -> bool) -> bool {
@@ -45,7 +41,7 @@ pub(crate) fn wait(mut done: impl FnMut() -> bool) -> bool {
             0 => {}
             turns if silent_turns > turns || silent_turns > TURNS && load(HAS_NAPPED) != 0 => {
                 store(HAS_NAPPED, 1);
-                nap(0, 0, &[0, nap_length]);
+                nap(nap_length);
                 (silent_turns, nap_length) = (0, LONGEST_NAP.min(nap_length + nap_length / 2));
             }
             _ => {}
@@ -64,28 +60,3 @@ fn give_up() {
     store(LIMIT, 0);
     store(MUTED, GAVE_UP);
 }
-
-// The tracer takes its word back and then looks at `is_napping`. The `xchg` orders the reverse here.
-core::arch::global_asm!(
-    ".globl nap, nap_end",
-    ".hidden nap, nap_end",
-    "nap:",
-    ".cfi_startproc",
-    "mov eax, 1",
-    "xchg gs:[{IS_NAPPING}], rax",
-    "cmp qword ptr gs:[{TURNS_TO_NAP}], 0",
-    "je nap_end",
-    "mov eax, 230", // clock_nanosleep
-    "mov edi, 1",   // CLOCK_MONOTONIC
-    "xor esi, esi",
-    "xor r10d, r10d",
-    "xor r8d, r8d",
-    "xor r9d, r9d",
-    "syscall",
-    "nap_end:",
-    "mov qword ptr gs:[{IS_NAPPING}], 0",
-    "ret",
-    ".cfi_endproc",
-    IS_NAPPING = const offset_of!(Thread, is_napping),
-    TURNS_TO_NAP = const TURNS_TO_NAP,
-);

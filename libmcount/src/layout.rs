@@ -18,7 +18,7 @@
 //!
 //! ```text
 //! 0        a `Header`
-//! 4096     one `Thread` for each thread. Its GS base points there
+//! a page   one `Thread` for each thread. A reserved register of the thread points there
 //!          one word for each slab: 0, or who has claimed it
 //!          the slabs
 //! ```
@@ -26,6 +26,10 @@
 //! A ring is a row of slabs. Its thread claims them as it writes, and the tracer frees them as it
 //! reads, so an idle thread holds just the one that it is in.
 
+use crate::arch::abi::MAX_PAGE_SIZE;
+pub use crate::arch::abi::{
+    CONTEXT_DISGUISE, CONTEXT_PC, DISPATCH_DEPTH, DISPATCH_SIZE, THUNK_RETURN, THUNK_SIZE,
+};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// Offset of the [`Directory`] in the image, as the linker script has it.
@@ -34,10 +38,6 @@ pub const DIRECTORY: usize = 0x200;
 pub const DETOURS: usize = 0x1_0000;
 /// Offset of the thunks in the region.
 pub const POOL: usize = DETOURS + 0x20_0000;
-/// Size of a thunk, and of its slot.
-pub const THUNK_SIZE: usize = 16;
-/// How far into a thunk its function returns.
-pub const THUNK_RETURN: u32 = 4;
 /// Size of the pool when it is full.
 pub const POOL_SIZE: usize = THUNK_SIZE << 21;
 /// Offset of the slots in the region.
@@ -49,12 +49,7 @@ pub const BUCKET_COUNT: usize = 1 << 20;
 /// Offset of the [`State`] in the region.
 pub const STATE: usize = BUCKETS + 4 * BUCKET_COUNT;
 /// Offset of the tables for loaders and unwinders, which end the region.
-pub const TABLES: usize = STATE + size_of::<State>().next_multiple_of(4096);
-
-/// Length of the `jmp` that ends a stub's call of the hook. The function's moved code follows it.
-pub const DISPATCH_SIZE: u64 = 4;
-/// That `jmp` takes its target from this far below the stack pointer.
-pub const DISPATCH_DEPTH: u64 = 56;
+pub const TABLES: usize = STATE + size_of::<State>().next_multiple_of(MAX_PAGE_SIZE);
 
 /// What the hook does for a stub. It stands in the top bits of the stub's cookie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +78,7 @@ pub enum Mode {
 
 /// The bits of a cookie below its mode hold the function's number, or 0 to record nothing.
 pub const FUNCTION_BITS: u32 = 27;
-/// Those bits.
+/// The mask of a cookie's function number.
 pub const FUNCTION_MASK: u32 = (1 << FUNCTION_BITS) - 1;
 
 /// In a slot's cookie, marks a thunk that only names a call site. No stub's cookie has this bit, so
@@ -167,7 +162,7 @@ pub struct State {
     pub pool_size: AtomicU64,
     /// Address of a robust futex that the tracer holds for as long as it lives.
     pub lifeline: AtomicU64,
-    /// Address of the vDSO's `clock_gettime`, or 0 to read the TSC.
+    /// Address of the vDSO's `clock_gettime`, or 0 to read the processor's counter.
     pub clock_gettime: AtomicU64,
     /// Not 0 if that function may be asked only for the coarse clock, which needs no system call.
     pub estimates_time: AtomicU64,
@@ -185,11 +180,11 @@ pub struct State {
     pub announces_names: AtomicU64,
     /// For the tracer: how many of `windows` are mapped.
     pub window_count: AtomicU64,
-    /// For the tracer: their addresses.
+    /// For the tracer: the addresses of the windows.
     pub windows: [u64; MAX_WINDOWS],
     /// Stands in for the block of a thread that has no ring.
     pub ringless: Thread,
-    /// The one event, with the words of a short plan, that such threads write over and over.
+    /// The one event, with the words of a short plan, that threads without a ring write over and over.
     pub scratch: [AtomicU64; 8],
     /// How many of `code` are in use.
     pub code_count: AtomicU64,
@@ -212,7 +207,7 @@ pub struct State {
 pub struct Header {
     /// The futex that `State::lifeline` points to.
     pub lifeline: AtomicU32,
-    /// Leaves it a line to itself.
+    /// Leaves the futex a cache line to itself.
     pub after_lifeline: [u32; 15],
     /// Changes whenever the tracer has been at work.
     pub heartbeat: AtomicU64,
@@ -236,7 +231,7 @@ pub const SLAB_OFFSET_SHIFT: u32 = 7;
 /// In `Thread::muted`: the tracer lives, but the thread could not wait for it any longer.
 pub const GAVE_UP: u64 = 0x6761_7665;
 
-/// The block that a thread's GS base points at. Its offsets count from there.
+/// The block that a thread's reserved register points at. Its offsets count from there.
 #[repr(C, align(128))]
 pub struct Thread {
     /// Bytes ever written. One addition to it commits a record.
@@ -269,7 +264,7 @@ pub struct Thread {
     pub slab_shift: AtomicU64,
     /// The offset of the window's [`Header`].
     pub header: AtomicU64,
-    /// What its processor's TSC was last found to be off by, in nanoseconds.
+    /// What its processor's counter was last found to be off by, in nanoseconds.
     pub tsc_error: AtomicU64,
     /// Bytes ever read. The tracer's stores to it stay off the line that every hook writes.
     pub tail: AtomicU64,
@@ -281,8 +276,8 @@ pub struct Thread {
     pub first_slab: AtomicU64,
     /// Not 0, and below a slab's size. A claim is this plus the slab's position in the ring.
     pub number: AtomicU64,
-    /// After so many turns of spinning without a heartbeat it naps. The tracer vouches that no
-    /// seccomp filter minds that, or else leaves this 0.
+    /// After so many turns of spinning without a heartbeat it naps. The tracer leaves this 0
+    /// unless it knows that no seccomp filter forbids the nap.
     pub turns_to_nap: AtomicU64,
     /// If it may not nap, after so many it gives up.
     pub turns_to_give_up: AtomicU64,
@@ -292,7 +287,7 @@ pub struct Thread {
     pub has_napped: AtomicU64,
     /// Not 0 if the tracer must hear beforehand of its next exec.
     pub announces_exec: AtomicU64,
-    /// Keeps the gate off those lines too.
+    /// Keeps the next field off the cache lines that the tracer writes.
     pub spacing: [u64; 6],
     /// Which calls the filters have no use for.
     pub gate: Gate,
@@ -306,9 +301,9 @@ pub struct Thread {
 
 /// How many frames an [`Untimed`] holds.
 pub const UNTIMED_FRAMES: usize = 96;
-/// An excerpt of the stack reaches up to this many untimed frames,
+/// The most untimed frames that an excerpt of the stack covers.
 pub const EXCERPT_FRAMES: usize = 6;
-/// and this many bytes at most.
+/// The most bytes that an excerpt of the stack covers.
 pub const EXCERPT_SIZE: u64 = 1 << 20;
 
 /// The calls on a thread's own stack that keep their true return address, and may still be open.
@@ -343,7 +338,7 @@ pub struct Syscall {
     pub is_new: AtomicU64,
     /// Not 0 while the tracer wants to look at every result, and not only at `EINTR`.
     pub is_in_doubt: AtomicU64,
-    /// While the thread waits for that, how many more turns it will spin. Else 0.
+    /// While the thread waits for the tracer's look, how many more turns it will spin. Else 0.
     pub turns: AtomicU64,
 }
 
@@ -360,17 +355,13 @@ pub struct Continuation {
     pub flags: u64,
     /// The address after the program's `syscall` instruction.
     pub return_address: u64,
-    /// Unless the first is 0, the address of a length of the program's, the address of the like in
-    /// `scratch`, and a number. After a result above 0, the first grows by the second less the third.
+    /// The address of a length that the program reads back (or 0), the address of that length's
+    /// copy in `scratch`, and a number. After a result above 0, the length grows by the copy less the
+    /// number.
     pub report: [u64; 3],
     /// What the arguments of the rest point to.
     pub scratch: [u64; 24],
 }
-
-/// Offset of the instruction pointer in a `ucontext_t`.
-pub const CONTEXT_RIP: usize = 168;
-/// Offset of the eight words there that the kernel reserves, and neither writes nor reads.
-pub const CONTEXT_DISGUISE: usize = 232;
 
 /// How to get back into moved code from a signal context that holds the program's own address.
 #[repr(C)]
@@ -381,7 +372,7 @@ pub struct Disguise {
     pub original: u64,
     /// The copy of the instruction there.
     pub copy: u64,
-    /// For that instruction and the moved ones after it, how far each is from those two.
+    /// For that instruction and each moved one after it, its distance from `original` and `copy`.
     pub steps: [[u8; 2]; 20],
 }
 
@@ -459,10 +450,11 @@ pub mod kind {
     /// The next entry at this stack address has arguments. The time holds the function's number,
     /// and the tag a number of words. They follow, in as many records as it takes.
     pub const ARGUMENTS: u32 = 6;
-    /// The same for the next return.
+    /// Like `ARGUMENTS`, for the result of the next return.
     pub const RESULT: u32 = 7;
     /// A word on the stack of the next entry. The time holds its address, and the address the word.
-    /// The first of an excerpt has 1 in its tag, the address of the return address, and rbp.
+    /// The first of an excerpt has 1 in its tag, the address of the return address, and the
+    /// frame pointer.
     pub const STACK_WORD: u32 = 8;
     /// A function returned. It is the offset in a thunk that the exit hook returns to, so that
     /// the hook's return address makes the tag.
@@ -535,5 +527,5 @@ const _: () = {
         core::mem::offset_of!(State, scratch)
             == core::mem::offset_of!(State, ringless) + size_of::<Thread>()
     );
-    assert!(POOL.is_multiple_of(4096) && POOL_SIZE <= 1 << WORDS_SHIFT);
+    assert!(POOL.is_multiple_of(MAX_PAGE_SIZE) && POOL_SIZE <= 1 << WORDS_SHIFT);
 };

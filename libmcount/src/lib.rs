@@ -10,10 +10,11 @@ pub mod layout;
 pub mod plan;
 pub mod syscalls;
 
-mod generated;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+mod arch;
 mod image;
 mod unwind;
 
-pub use generated::{DETOUR_COUNT, DETOUR_ENTRY, DETOUR_SIZE, detour, thunks};
+pub use arch::{DETOUR_COUNT, DETOUR_ENTRY, DETOUR_SIZE, detour, thunks};
 pub use image::{DIRECTORY, IMAGE};
 pub use unwind::{UnwindInfo, unwind_info};

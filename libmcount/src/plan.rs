@@ -12,12 +12,14 @@
 //! A plan copies some words, and then blocks of the memory that they lead to, in the form that
 //! `fntrace-values` reads. They go into the ring next to the event that they belong to.
 
+pub use crate::arch::abi::spot;
+use crate::arch::abi::{MAX_PAGE_SIZE, PageAligned};
 use crate::layout::request;
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 
 /// Offset of the index in the mapping.
-pub const INDEX: usize = size_of::<Captures>().next_multiple_of(4096);
+pub const INDEX: usize = size_of::<Captures>().next_multiple_of(MAX_PAGE_SIZE);
 /// Functions with higher numbers have no plan.
 pub const MAX_FUNCTIONS: usize = 1 << 22;
 /// Offset of the plans in the mapping.
@@ -61,8 +63,10 @@ pub struct Captures {
 ///   reader names a page of it. So one of the two always sees the other.
 /// - The tracer reads `unmapped_count`, then the threads' blocks, then the mappings. So it knows of
 ///   every call whose note it heeds, and that the mappings may not show yet.
-#[repr(C, align(4096))]
+#[repr(C)]
 pub struct Access {
+    /// `MADV_WIPEONFORK` takes whole pages.
+    _alignment: [PageAligned; 0],
     /// What `unmapped_count` was before the tracer looked. It writes this last.
     pub heeded_count: AtomicU64,
     /// How many ranges the program has noted as unmapped.
@@ -180,30 +184,6 @@ pub fn wanted_read(request: u64) -> Option<(usize, u64)> {
     is_read.then_some((details as usize % MAX_READERS, details >> READER_BITS << 3))
 }
 
-/// Where a plan finds the registers and the stack, as offsets in an imaginary object.
-pub mod spot {
-    /// rdi, rsi, rdx, rcx, r8 and r9.
-    pub const ARGUMENTS: [u32; 6] = [0, 8, RDX, 24, 32, 40];
-    /// rax and rdx.
-    pub const RESULTS: [u32; 2] = [RAX, RDX];
-    /// That register.
-    pub const RDX: u32 = 16;
-    /// That register.
-    pub const RAX: u32 = 48;
-    /// At a return, the word that the entry's plan kept, or 0 if it was lost.
-    pub const KEPT: u32 = 56;
-    /// xmm0 to xmm7, 16 bytes each.
-    pub const XMM: u32 = 64;
-    /// The vector registers that carry arguments, 16 bytes each.
-    pub const VECTORS: core::ops::Range<u32> = XMM..X87;
-    /// st0 and st1, 16 bytes each.
-    pub const X87: u32 = XMM + 8 * 16;
-    /// The end of the registers.
-    pub const END: u32 = X87 + 2 * 16;
-    /// The stack above the return address.
-    pub const STACK: u32 = 1 << 30;
-}
-
 /// What an [`Op`] does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(u8)]
@@ -211,7 +191,8 @@ pub enum Code {
     /// Ends a plan or a routine.
     #[default]
     End,
-    /// Starts a plan that may write `other` bytes. Its `size` is 1 if it needs the x87's registers.
+    /// Starts a plan that may write `other` bytes. Its `size` is 1 if it needs the registers that
+    /// are costly to read, which hold a `long double`.
     Begin,
     /// Keeps the word at `at` until the call returns.
     Keep,

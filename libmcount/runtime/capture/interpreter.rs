@@ -1,7 +1,8 @@
 //! Carries out a plan's ops. It may be abandoned at any instruction.
 
-use super::memory::{Memory, PAGE, is_plausible};
-use super::{Need, Task};
+use super::memory::{Memory, is_plausible};
+use super::{Event, Need};
+use crate::arch::{STACK_ARGUMENTS, page_size};
 use crate::layout::RECORD_SIZE;
 use crate::plan::{Code, Op, block, spot};
 use crate::ring;
@@ -20,14 +21,14 @@ struct Object {
 }
 
 struct Interpreter<'a> {
-    task: &'a Task,
+    event: &'a Event,
     memory: Memory,
     writer: Writer,
     /// Where the next word goes, counted as the ring's head is.
     position: u64,
     end: u64,
     /// Whether some of the first words could not be read, so that the rest would be out of place.
-    is_spoilt: bool,
+    is_incomplete: bool,
     /// How many visits there have been, how many are under way, and how many of those are marked.
     visits: u16,
     depth: u8,
@@ -36,39 +37,39 @@ struct Interpreter<'a> {
 
 /// Writes a record and its bytes beyond the ring's head, and gives their size. Gives 0 if the ring
 /// has no room, or the tracer must be asked first.
-pub(crate) extern "C" fn interpret(task: &mut Task) -> u64 {
-    let Some(head) = ring::head_with_room(task.budget) else {
+pub(crate) extern "C" fn interpret(event: &mut Event) -> u64 {
+    let Some(head) = ring::head_with_room(event.budget) else {
         return 0;
     };
     let first = head + RECORD_SIZE as u64;
     let mut interpreter = Interpreter {
-        memory: Memory::new(task),
+        memory: Memory::new(event),
         writer: Writer::new(head),
         position: first,
-        end: head + task.budget,
-        is_spoilt: false,
+        end: head + event.budget,
+        is_incomplete: false,
         visits: 0,
         depth: 0,
         level: 0,
-        task,
+        event,
     };
     let registers = Object { start: 0, size: 0 };
-    let outcome = interpreter.run(task.first_op, registers);
+    let outcome = interpreter.run(event.first_op, registers);
     interpreter.memory.finish();
     if let Err(need) = outcome {
-        task.need = need;
+        event.need = need;
         return 0;
     }
-    let size = if interpreter.is_spoilt {
+    let size = if interpreter.is_incomplete {
         0
     } else {
         interpreter.position - first
     };
-    let tag = (size / 8) << 4 | u64::from(task.kind);
+    let tag = (size / 8) << 4 | u64::from(event.kind);
     interpreter
         .writer
-        .put(head, u64::from(task.function) | tag << 32);
-    interpreter.writer.put(head + 8, task.stack);
+        .put(head, u64::from(event.function) | tag << 32);
+    interpreter.writer.put(head + 8, event.stack);
     (RECORD_SIZE as u64 + size).next_multiple_of(RECORD_SIZE as u64)
 }
 
@@ -119,10 +120,10 @@ impl Interpreter<'_> {
     fn field(&mut self, object: Object, at: u32, size: u64) -> Result<Option<u64>, Need> {
         let address = match object.start {
             0 if at < spot::STACK => {
-                let word = self.task.register(at);
+                let word = self.event.registers.word(at);
                 return Ok(word.map(|word| word >> (8 * (at % 8)) & u64::MAX >> (64 - 8 * size)));
             }
-            0 => self.task.stack + 8 + u64::from(at - spot::STACK),
+            0 => self.event.stack + STACK_ARGUMENTS + u64::from(at - spot::STACK),
             start if u64::from(at) + size <= object.size => start + u64::from(at),
             _ => return Ok(None),
         };
@@ -140,7 +141,7 @@ impl Interpreter<'_> {
         for index in 0..u32::from(op.count) {
             match self.field(object, op.at + 8 * index, 8)? {
                 Some(word) if self.position < self.end => self.put(word),
-                _ => self.is_spoilt = true,
+                _ => self.is_incomplete = true,
             }
         }
         Ok(())
@@ -209,9 +210,11 @@ impl Interpreter<'_> {
         };
         while copied.size < wanted {
             let (address, mut size) = (start + copied.size, (wanted - copied.size).min(8));
-            if op.code == Code::CString && address % PAGE + size > PAGE {
+            if op.code == Code::CString && address % page_size() + size > page_size() {
                 // The string may not reach the next page.
-                let (word, count) = self.memory.read(address, PAGE - address % PAGE)?;
+                let (word, count) = self
+                    .memory
+                    .read(address, page_size() - address % page_size())?;
                 size = through_zero(word, count).unwrap_or(size);
             }
             let (mut word, mut count) = self.memory.read(address, size)?;

@@ -4,7 +4,8 @@
 //! handler first.
 
 use super::readers::Claim;
-use super::{Need, Task, captures};
+use super::{Event, Need, captures};
+use crate::arch::{load, page_size, store};
 use crate::layout::Thread;
 use crate::plan::{
     Access, COPY_SIZE, INDIRECT, MAX_READABLE, MAX_READERS, MAX_UNMAPPED, block, pages_of,
@@ -16,7 +17,6 @@ use core::mem::offset_of;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
-pub(super) const PAGE: u64 = 4096;
 /// Going through more notes of unmapped memory at every event costs more than asking for a new list.
 const MANY_NOTES: u64 = 128;
 
@@ -58,24 +58,24 @@ pub(super) struct Memory {
 
 /// Whether a block can have this address. Null and its neighbours never hold anything.
 pub(super) fn is_plausible(address: u64) -> bool {
-    (PAGE..1 << block::KIND_SHIFT).contains(&address)
+    (page_size()..1 << block::KIND_SHIFT).contains(&address)
 }
 
 fn addresses_of(page: u64) -> Range<u64> {
-    page * PAGE..(page + 1) * PAGE
+    page * page_size()..(page + 1) * page_size()
 }
 
 impl Memory {
-    pub(super) fn new(task: &Task) -> Self {
+    pub(super) fn new(event: &Event) -> Self {
         let captures = captures().filter(|_| ring::is_tracer_alive());
         Self {
             access: captures.map(|captures| &captures.access),
-            may_ask: !task.has_asked,
-            has_waited: task.has_waited,
-            may_wait: task.waits_left != 0,
-            stack_page: task.stack / PAGE,
+            may_ask: !event.has_asked,
+            has_waited: event.has_waited,
+            may_wait: event.waits_left != 0,
+            stack_page: event.stack / page_size(),
             claim: None,
-            known: addresses_of(task.stack / PAGE),
+            known: addresses_of(event.stack / page_size()),
             shift: 0,
             entry: 0,
             heeded: 0,
@@ -110,7 +110,7 @@ impl Memory {
         if !self.known.contains(&address) && !self.look_up(address)? {
             return Ok(None);
         }
-        // It leads to the stack, to a copy, or to a page that the tracer has vouched for and that our
+        // It leads to the stack, to a copy, or to a page that the tracer has listed and that our
         // claim keeps mapped.
         Ok(try_load(address.wrapping_add(self.shift)))
     }
@@ -118,7 +118,7 @@ impl Memory {
     /// Gives whether `known` now holds the address.
     #[inline(never)]
     fn look_up(&mut self, address: u64) -> Result<bool, Need> {
-        let page = address / PAGE;
+        let page = address / page_size();
         if page == self.stack_page {
             (self.known, self.shift) = (addresses_of(page), 0);
             return Ok(true);
@@ -149,7 +149,7 @@ impl Memory {
         };
         let is_in_doubt = may_be_unmapped(access, self.heeded, limit, page);
         if is_in_doubt && self.may_ask {
-            Err(Need::Look)
+            Err(Need::Mappings)
         } else if is_in_doubt || self.entry & INDIRECT != 0 {
             match self.has_waited {
                 true => Ok(self.have_copied(access, address)),
@@ -166,7 +166,7 @@ impl Memory {
         let refusals = &access.refusals[page as usize % access.refusals.len()];
         let count = refusals.load(Relaxed);
         if self.may_ask && (count < 16 || count.is_multiple_of(64)) {
-            return Err(Need::Look);
+            return Err(Need::Mappings);
         }
         refusals.store(count.wrapping_add(1), Relaxed);
         if count == 0 {
@@ -183,12 +183,12 @@ impl Memory {
             return false;
         };
         claim.move_to(0);
-        let is_answered = || ring::load(REQUEST) == 0;
+        let is_answered = || load(REQUEST) == 0;
         // This may be a signal handler, whose thread has a request of its own.
         if !wait(is_answered) {
             return false;
         }
-        ring::store(REQUEST, read_request(claim.index, address));
+        store(REQUEST, read_request(claim.index, address));
         if !wait(is_answered) {
             return false;
         }

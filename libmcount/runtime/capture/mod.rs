@@ -5,7 +5,7 @@
 //! made again.
 
 mod interpreter;
-mod losses;
+mod lost_pages;
 mod memory;
 mod readers;
 mod unmapping;
@@ -14,25 +14,22 @@ pub(crate) use interpreter::interpret;
 pub(crate) use memory::try_load;
 pub(crate) use unmapping::before_syscall;
 
+use crate::arch::Registers;
 use crate::layout::{kind, request};
-use crate::plan::{self, Captures, Code, Op, spot};
+use crate::plan::{self, Captures, Code, Op};
 use crate::region::state;
-use crate::slow_path::EntryFrame;
 use crate::{clock, ring};
-use core::arch::asm;
-use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 unsafe extern "C" {
     /// Runs [`interpret`] and commits what it wrote. Gives 0 if nothing was.
-    safe fn attempt_plan(task: *mut Task) -> u64;
+    safe fn attempt_plan(event: *mut Event) -> u64;
 }
 
-/// One event's capture.
+/// A call or a return whose values are being captured.
 #[repr(C)]
-pub(crate) struct Task {
-    /// By their [`spot`]s. Clearing them would take a `memset`, which the runtime lacks.
-    registers: [MaybeUninit<u64>; spot::END as usize / 8],
+pub(crate) struct Event {
+    registers: Registers,
     /// The address of the call's return address.
     stack: u64,
     first_op: *const Op,
@@ -42,7 +39,7 @@ pub(crate) struct Task {
     budget: u64,
     /// Whether the tracer has looked at the program's memory for this event.
     has_asked: bool,
-    /// Whether an attempt has been let wait for the tracer's copies, and how many more may.
+    /// Whether an attempt has been allowed to wait for the tracer's copies, and how many more may.
     has_waited: bool,
     waits_left: u8,
     /// What the last attempt stopped for.
@@ -56,7 +53,7 @@ enum Need {
     /// A signal has ended it, or the ring had no room.
     Nothing,
     /// The tracer must look at the program's mappings first.
-    Look,
+    Mappings,
     /// The tracer must read some of the memory, and that wait must be timed.
     Copies,
 }
@@ -94,30 +91,23 @@ pub(crate) fn thunk_choice(function: u32) -> (u32, u64) {
     (offset as u32, count * THUNK_SIZE as u64)
 }
 
-/// The arguments are where the hooks have them.
-pub(crate) extern "C" fn capture(
-    frame: *const EntryFrame,
+/// Records the arguments or the result of the call whose return address is at `stack`.
+///
+/// `save` fills the registers, given the kept word and whether the plan needs the costly ones.
+#[inline(always)]
+pub(crate) fn record(
     function: u32,
-    rdi: u64,
     kind: u32,
-    r8: u64,
-    r9: u64,
+    stack: u64,
+    save: impl FnOnce(&mut Registers, u64, bool),
 ) {
     let Some(first_op) = plan_of(function, kind).filter(|_| !ring::is_muted()) else {
         return;
     };
-    // SAFETY: both hooks have filled these fields. The tracer ends every plan with an `End`, so a
-    // `Begin` has an op after it.
-    let (stack, [rsi, rdx, rcx, rax], begin, second) = unsafe {
-        let stack = match kind {
-            kind::RESULT => &raw const (*frame).stub_return,
-            _ => &raw const (*frame).return_address,
-        };
-        let saved = [(*frame).rsi, (*frame).rdx, (*frame).rcx, (*frame).rax];
-        (stack as u64, saved, &*first_op, &*first_op.add(1))
-    };
-    let mut task = Task {
-        registers: [MaybeUninit::uninit(); _],
+    // SAFETY: the tracer ends every plan with an `End`, so a `Begin` has an op after it.
+    let (begin, second) = unsafe { (&*first_op, &*first_op.add(1)) };
+    let mut event = Event {
+        registers: Registers::UNSAVED,
         stack,
         first_op,
         function,
@@ -128,93 +118,39 @@ pub(crate) extern "C" fn capture(
         waits_left: 0,
         need: Need::Nothing,
     };
-    let kept = if kind == kind::RESULT { task.kept() } else { 0 };
-    task.set(0, [rdi, rsi, rdx, rcx, r8, r9, rax, kept]);
-    task.save_vectors();
-    task.set(spot::X87, [0; 4]);
-    if begin.size != 0 {
-        task.save_x87();
-    }
+    let kept = if kind == kind::RESULT {
+        event.kept()
+    } else {
+        0
+    };
+    save(&mut event.registers, kept, begin.size != 0);
     if second.code == Code::Keep {
-        task.keep(task.register(second.at).unwrap_or(0));
+        event.keep(event.registers.word(second.at).unwrap_or(0));
     }
-    unmapping::settle(stack);
-    while ring::make_room(task.budget) {
+    unmapping::forget_finished(stack);
+    while ring::make_room(event.budget) {
         // Not within the attempt: the tracer could not end that in the vDSO.
-        let since = (task.waits_left != 0).then(clock::now);
-        if attempt_plan(&mut task) != 0 {
+        let since = (event.waits_left != 0).then(clock::now);
+        if attempt_plan(&mut event) != 0 {
             if let Some(since) = since {
                 let waited = clock::now().saturating_sub(since);
                 ring::record((request::MEMORY as u32) << 4 | kind::STALL, waited);
             }
             return;
         }
-        task.waits_left = task.waits_left.saturating_sub(1);
-        match core::mem::replace(&mut task.need, Need::Nothing) {
-            Need::Look => {
-                task.has_asked = true;
+        event.waits_left = event.waits_left.saturating_sub(1);
+        match core::mem::replace(&mut event.need, Need::Nothing) {
+            Need::Mappings => {
+                event.has_asked = true;
                 ring::ask(request::MEMORY);
             }
-            Need::Copies => (task.has_waited, task.waits_left) = (true, MOST_WAITS),
+            Need::Copies => (event.has_waited, event.waits_left) = (true, MOST_WAITS),
             Need::Nothing => {}
         }
     }
 }
 
-impl Task {
-    fn set<const N: usize>(&mut self, spot: u32, words: [u64; N]) {
-        for (register, word) in self.registers.iter_mut().skip(spot as usize / 8).zip(words) {
-            register.write(word);
-        }
-    }
-
-    /// The word that holds a spot.
-    fn register(&self, spot: u32) -> Option<u64> {
-        // SAFETY: `capture` fills them all before it follows the plan.
-        Some(unsafe { self.registers.get(spot as usize / 8)?.assume_init() })
-    }
-
-    fn save_vectors(&mut self) {
-        let first = &raw mut self.registers[spot::XMM as usize / 8];
-        // SAFETY: there is room for all eight, and they are only read.
-        unsafe {
-            asm!(
-                ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-                "movups [{0}+16*\\n], xmm\\n",
-                ".endr",
-                in(reg) first,
-                options(nostack, preserves_flags),
-            );
-        }
-    }
-
-    /// Any other way to read the x87's registers changes its state.
-    #[inline(never)]
-    fn save_x87(&mut self) {
-        #[repr(align(16))]
-        struct Area {
-            _bytes: [u8; 512],
-        }
-        /// A number that the x87 itself would reject.
-        const EMPTY: [u64; 2] = [0, 1];
-        let mut area = MaybeUninit::<Area>::uninit();
-        let start = area.as_mut_ptr().cast::<u64>();
-        // SAFETY: the area has the size and the alignment that the instruction needs. It fills the
-        // first word with the status and the tags, and those from the fifth with the registers.
-        let (state, numbers) = unsafe {
-            asm!("fxsave [{}]", in(reg) start, options(nostack, preserves_flags));
-            (start.read(), start.add(4).cast::<[[u64; 2]; 2]>().read())
-        };
-        let (top, in_use) = (state >> 27 & 7, state >> 32);
-        for (index, number) in (0..2).zip(numbers) {
-            let is_there = in_use >> ((top + index) & 7) & 1 != 0;
-            self.set(
-                spot::X87 + 16 * index as u32,
-                if is_there { number } else { EMPTY },
-            );
-        }
-    }
-
+impl Event {
     /// There is no shadow stack, so a call's pointer to its result is kept in a table that others
     /// may overwrite. The check word tells whether they have.
     fn kept_place(&self) -> Option<&'static [AtomicU64; 2]> {

@@ -1,10 +1,10 @@
 //! The table in which plans name the page that they are reading, so that it is not unmapped meanwhile.
 
+use crate::arch::load;
 use crate::layout::Thread;
 use crate::plan::{
     Access, FIRST_READERS, MAX_READERS, idle_reader, page_of_reader, reader_word, readers_in_use,
 };
-use crate::ring;
 use core::mem::offset_of;
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
@@ -30,7 +30,7 @@ fn places_in_use(access: &Access) -> usize {
 impl Claim {
     #[inline(always)]
     pub(super) fn take(access: &'static Access, page: u64) -> Option<Self> {
-        let attempt = ring::load(offset_of!(Thread, attempt));
+        let attempt = load(offset_of!(Thread, attempt));
         // Threads have different stacks, so each tends to keep a place and its cache line.
         let hash = ((attempt >> 16).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
         for tried in 0..2 * MAX_READERS {

@@ -4,21 +4,20 @@
 //! of that call's hook.
 
 use super::captures;
-use super::losses::{EVERYTHING, both, loss};
-use super::memory::PAGE;
+use super::lost_pages::{EVERYTHING, hull, lost_pages};
 use super::readers::wait_for_readers;
+use crate::arch::{load, page_size, stack_pointer, store};
 use crate::layout::Thread;
 use crate::plan::{
     Access, Captures, FAULT_SIGNALS, INTERRUPTED, MAX_UNMAPPED, block, page_range, pages_of,
 };
-use crate::ring::{load, store};
+use crate::syscalls::RT_SIGACTION;
 use core::mem::offset_of;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 const UNMAPPED: usize = offset_of!(Thread, unmapped);
 const UNMAPPER: usize = offset_of!(Thread, unmapper);
-const RT_SIGACTION: u32 = 13;
 
 /// For each system call that `concerns_plans` lists.
 pub(crate) fn before_syscall(number: u32, arguments: [u64; 6]) {
@@ -26,30 +25,30 @@ pub(crate) fn before_syscall(number: u32, arguments: [u64; 6]) {
         return;
     };
     let (access, stack) = (&captures.access, stack_pointer());
-    settle(stack);
+    forget_finished(stack);
     if number == RT_SIGACTION {
         return note_action(captures, arguments, stack);
     }
-    // What was asked about in vain may be mapped now, and must not stay refused.
+    // A page that the tracer did not find may be mapped now, and must not stay refused.
     if access.has_refusals.load(Relaxed) != 0 {
         access.has_refusals.store(0, Relaxed);
         (access.refusals.iter()).for_each(|count| count.store(0, Relaxed));
     }
-    let (pages, hazard) = loss(number, arguments);
+    let (pages, hazard) = lost_pages(number, arguments);
     if hazard != 0 {
         captures.hazards.fetch_or(hazard, SeqCst);
     }
-    if !pages.is_empty() && pages.start < (1 << block::KIND_SHIFT) / PAGE {
+    if !pages.is_empty() && pages.start < (1 << block::KIND_SHIFT) / page_size() {
         tell_tracer(number, pages.clone(), stack);
         note(access, pages.clone());
         wait_for_readers(access, pages);
     }
 }
 
-/// A thread that gets here has made its last call, unless this is the handler of a signal that came
-/// just before that call.
+/// Forgets the range of the thread's latest unmapping. That call is over, unless this is the handler
+/// of a signal that came just before it.
 #[inline(always)]
-pub(super) fn settle(stack: u64) {
+pub(super) fn forget_finished(stack: u64) {
     /// A place that is further up may be on a stack for signals.
     const SAME_STACK: u64 = 1 << 20;
     if load(UNMAPPED) == 0 {
@@ -69,14 +68,14 @@ fn tell_tracer(number: u32, pages: Range<u64>, stack: u64) {
         false => stack | INTERRUPTED,
     };
     loop {
-        settle(stack);
+        forget_finished(stack);
         let outer = load(UNMAPPED);
         if outer != 0 && load(UNMAPPER) & INTERRUPTED != 0 {
-            return store(UNMAPPED, page_range(both(pages_of(outer), pages)));
+            return store(UNMAPPED, page_range(hull(pages_of(outer), pages)));
         }
         store(UNMAPPER, hook());
         store(UNMAPPED, page_range(pages.clone()));
-        // With a handler's stack pointer left there, the next handler would settle this call.
+        // With a handler's stack pointer left there, the next handler would forget this range.
         let stored = load(UNMAPPER);
         if stored == hook() || stored == stack | INTERRUPTED {
             return;
@@ -112,12 +111,4 @@ fn note_action(captures: &Captures, [signal, action, ..]: [u64; 6], stack: u64) 
     };
     handler.store(words[0], Relaxed);
     flags.store(words[1], Relaxed);
-}
-
-#[inline(always)]
-fn stack_pointer() -> u64 {
-    let stack;
-    // SAFETY: this only copies a register.
-    unsafe { core::arch::asm!("mov {}, rsp", out(reg) stack, options(nomem, nostack)) };
-    stack
 }

@@ -1,4 +1,4 @@
-//! Code that the tracer writes into the region. It holds no absolute address of the region's.
+//! The thunks and detours that the tracer writes into the region. They are position-independent.
 
 use crate::DIRECTORY;
 use crate::layout::{DETOURS, DISPATCH_DEPTH, POOL, POOL_SIZE, THUNK_SIZE, kind};
@@ -33,8 +33,8 @@ pub const DETOUR_COUNT: usize = (POOL - DETOURS) / DETOUR_SIZE;
 /// Where in a detour a thread is put. The kernel restarts a system call by stepping back two bytes,
 /// so one stands before it.
 pub const DETOUR_ENTRY: u64 = 2;
-pub(crate) const DETOUR_RETURN_ADDRESS: u8 = 16;
-pub(crate) const DETOUR_STACK_BYTES: u8 = 24;
+pub(super) const DETOUR_RETURN_ADDRESS: u8 = 16;
+pub(super) const DETOUR_STACK_BYTES: u8 = 24;
 
 /// A place to stand for a thread that takes a signal in moved code, which unwinders don't know.
 ///

@@ -4,9 +4,9 @@
 //! The tracer's own filter has the last word. Whatever is in doubt here is recorded: calls on other
 //! stacks than the thread's own, and all calls once track has been lost.
 
-use crate::layout::{GATE_FRAMES, Mode, THUNK_RETURN, Thread, room};
+use crate::arch::{load, store};
+use crate::layout::{GATE_FRAMES, Mode, THUNK_RETURN, THUNK_SIZE, Thread, room};
 use crate::region::{self, state};
-use crate::ring::{load, store};
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -28,7 +28,7 @@ fn is_watched(stack: u64) -> bool {
 fn is_open(slot: u64) -> bool {
     // SAFETY: it is in a part of the thread's own stack that has been in use.
     let word = unsafe { (slot as *const u64).read_volatile() };
-    region::thunk_at(word).is_some_and(|at| at % 16 == THUNK_RETURN)
+    region::thunk_at(word).is_some_and(|at| at % THUNK_SIZE as u32 == THUNK_RETURN)
 }
 
 /// Has the thread record every call from now on.
@@ -36,7 +36,7 @@ pub(crate) fn give_up() {
     store(LOW, u64::MAX);
 }
 
-/// Takes in a call that is about to go through `thunk`, or through none.
+/// Updates the frames for a call that is about to go through `thunk`, or through none.
 pub(crate) fn enter(mode: u32, return_address: &mut u64, thunk: Option<u64>) {
     let stack = core::ptr::from_mut(return_address) as u64;
     if !is_watched(stack) {
@@ -50,7 +50,7 @@ pub(crate) fn enter(mode: u32, return_address: &mut u64, thunk: Option<u64>) {
     while top > 0 && !is_open(frame(top).0) {
         top -= 1;
     }
-    // An exception has left it, or else this is a fiber or a handler whose stack is a local array.
+    // An exception has left the top frame, or this is a fiber or handler whose stack is a local array.
     if frame(top).0 < stack {
         return give_up();
     }

@@ -1,5 +1,5 @@
 # The start of on_entry while there are filters. It decides the everyday cases by the innermost frame
-# of the thread's gate, and leaves the rest to `gate.rs`. It continues `hooks.s`.
+# of the thread's gate, and leaves the rest to `filter.rs`. It continues `hooks.s`.
 gate:
     .cfi_startproc
     .cfi_def_cfa_offset 16

@@ -1,13 +1,14 @@
-//! The hooks' fast paths, in `hooks.s`, and the offsets that they use.
+//! Assembles the `.s` files as one, and gives them their offsets.
 
-use crate::layout::{self, Continuation, Slot, Thread, kind};
-use crate::slow_path::{self, EntryFrame};
-use crate::{capture, disguise, plan, syscalls};
+use super::{EntryFrame, registers};
+use crate::layout::{self, Continuation, Header, Slot, Thread, kind};
+use crate::syscalls::{concerns_plans, is_announced};
+use crate::{capture, plan, signal_return, slow_path, syscall_hook};
 use core::mem::offset_of;
 
 /// How many bytes beyond the head the hooks ask for the ring's memory. It is far less than a slab, so
 /// that what it takes of the next slab is seldom where another thread writes.
-pub(crate) const PREFETCH_AHEAD: usize = 1024;
+const PREFETCH_AHEAD: usize = 1024;
 
 /// How many bytes of stack the entry hook's slow path takes at most.
 const SLOW_PATH_DEPTH: usize = 512;
@@ -28,11 +29,26 @@ const _: () = {
     assert!(plan::SHORT_BITS + layout::WORDS_SHIFT == 32 && kind::ENTER == 0 && kind::TAIL == 1);
 };
 
+/// One bit for each of the 64 numbers from `first` on whose calls take the slow path.
+const fn slow_calls(first: u32) -> i64 {
+    let (mut mask, mut bit) = (0, 0);
+    while bit < 64 {
+        if is_announced(first + bit) || concerns_plans(first + bit) {
+            mask |= 1 << bit;
+        }
+        bit += 1;
+    }
+    mask
+}
+
 core::arch::global_asm!(
     include_str!("hooks.s"),
-    include_str!("gate.s"),
-    include_str!("capture/hooks.s"),
+    include_str!("filter.s"),
+    include_str!("capture.s"),
     include_str!("syscalls.s"),
+    include_str!("slabs.s"),
+    include_str!("nap.s"),
+    include_str!("remote_call.s"),
     DIRECTORY = const layout::DIRECTORY,
     POOL = const layout::POOL,
     POOL_SIZE = const layout::POOL_SIZE,
@@ -47,6 +63,19 @@ core::arch::global_asm!(
     LIMIT = const offset_of!(Thread, limit),
     MASK = const offset_of!(Thread, mask),
     SLAB = const offset_of!(Thread, slab),
+    TAIL = const offset_of!(Thread, tail),
+    LIMIT_MASK = const offset_of!(Thread, limit_mask),
+    SLABS = const offset_of!(Thread, slabs),
+    SLAB_SHIFT = const offset_of!(Thread, slab_shift),
+    CLAIMED = const offset_of!(Thread, claimed),
+    CLAIMS = const offset_of!(Thread, claims),
+    RING_SIZE = const offset_of!(Thread, ring_size),
+    FIRST_FREE = const offset_of!(Thread, first_free),
+    FIRST_SLAB = const offset_of!(Thread, first_slab),
+    NUMBER = const offset_of!(Thread, number),
+    HEADER = const offset_of!(Thread, header),
+    OPEN_SLABS = const offset_of!(Header, open_slabs),
+    OFFSET_SHIFT = const layout::SLAB_OFFSET_SHIFT,
     PREFETCH_AHEAD = const PREFETCH_AHEAD,
     GATE = const layout::STATE + offset_of!(layout::State, gate),
     GATE_LOW = const offset_of!(Thread, gate.low),
@@ -82,6 +111,8 @@ core::arch::global_asm!(
     MUTED = const offset_of!(Thread, muted),
     LIFELINE = const layout::STATE + offset_of!(layout::State, lifeline),
     EINTR = const 4,
+    IS_NAPPING = const offset_of!(Thread, is_napping),
+    TURNS_TO_NAP = const offset_of!(Thread, turns_to_nap),
     TURNS_TO_GIVE_UP = const offset_of!(Thread, turns_to_give_up),
     SLOW_PATH_DEPTH = const SLOW_PATH_DEPTH,
     SYSCALL_END = const offset_of!(Thread, syscall.end),
@@ -90,21 +121,21 @@ core::arch::global_asm!(
     SYSCALL_IS_NEW = const offset_of!(Thread, syscall.is_new),
     SYSCALL_IS_IN_DOUBT = const offset_of!(Thread, syscall.is_in_doubt),
     SYSCALL_TURNS = const offset_of!(Thread, syscall.turns),
-    SLOW_0 = const syscalls::slow_calls(0),
-    SLOW_1 = const syscalls::slow_calls(64),
-    SLOW_2 = const syscalls::slow_calls(128),
-    SLOW_3 = const syscalls::slow_calls(192),
-    SLOW_4 = const syscalls::slow_calls(256),
-    SLOW_5 = const syscalls::slow_calls(320),
-    SLOW_6 = const syscalls::slow_calls(384),
-    SLOW_7 = const syscalls::slow_calls(448),
+    SLOW_0 = const slow_calls(0),
+    SLOW_1 = const slow_calls(64),
+    SLOW_2 = const slow_calls(128),
+    SLOW_3 = const slow_calls(192),
+    SLOW_4 = const slow_calls(256),
+    SLOW_5 = const slow_calls(320),
+    SLOW_6 = const slow_calls(384),
+    SLOW_7 = const slow_calls(448),
     CONTINUATION_SIZE = const size_of::<Continuation>(),
     CONTINUATION_RETURN = const offset_of!(Continuation, return_address),
     CONTINUATION_REPORT = const offset_of!(Continuation, report),
     DISGUISE = const layout::CONTEXT_DISGUISE,
-    announce = sym syscalls::announce,
-    resume_in_copy = sym disguise::resume_in_copy,
-    capture = sym capture::capture,
+    announce = sym syscall_hook::announce,
+    resume_in_copy = sym signal_return::resume_in_copy,
+    capture = sym registers::capture,
     interpret = sym capture::interpret,
     slow_enter = sym slow_path::enter,
     slow_exit = sym slow_path::exit,

@@ -1,8 +1,9 @@
-.text
+# The steps from one slab of a ring to the next. A signal handler's hooks take them too, so each is a
+# span that the tracer restarts.
 
 # Appends the record in rsi:rdi, and tells the fast paths which slab to go on in, and how far.
-.globl try_append, try_append_end
-.hidden try_append, try_append_end
+.globl try_append
+.hidden try_append
 try_append:
     .cfi_startproc
     mov rdx, gs:[{HEAD}]
@@ -39,8 +40,8 @@ try_append_end:
 
 # Takes a number of bytes in rdi. A restart can leave a slab claimed and not listed, which the tracer
 # finds and frees.
-.globl claim_slab, claim_slab_end
-.hidden claim_slab, claim_slab_end
+.globl claim_slab
+.hidden claim_slab
 claim_slab:
     .cfi_startproc
     mov r8, gs:[{CLAIMED}]

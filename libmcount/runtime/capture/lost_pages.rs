@@ -2,22 +2,10 @@
 //!
 //! Truncating a file is not among them. Any process can do that, so files are left to the tracer.
 
-use super::memory::PAGE;
+use crate::arch::page_size;
 use crate::plan::{MOST_PAGES, hazard};
+use crate::syscalls::*;
 use core::ops::Range;
-
-const MMAP: u32 = 9;
-const MPROTECT: u32 = 10;
-const MUNMAP: u32 = 11;
-const BRK: u32 = 12;
-const IOCTL: u32 = 16;
-const MREMAP: u32 = 25;
-const MADVISE: u32 = 28;
-const SHMAT: u32 = 30;
-const SHMDT: u32 = 67;
-const USERFAULTFD: u32 = 323;
-const PKEY_MPROTECT: u32 = 329;
-const PROCESS_MADVISE: u32 = 440;
 
 const MAP_FIXED: u64 = 0x10;
 const MAP_HUGETLB: u64 = 0x4_0000;
@@ -36,9 +24,9 @@ pub(super) const EVERYTHING: Range<u64> = 0..u64::MAX;
 const NOTHING: Range<u64> = 0..0;
 
 /// Gives the pages, and the [`hazard`] that the call brings, or 0.
-pub(super) fn loss(number: u32, arguments: [u64; 6]) -> (Range<u64>, u64) {
+pub(super) fn lost_pages(number: u32, arguments: [u64; 6]) -> (Range<u64>, u64) {
     let [address, length, third, fourth, fifth, _] = arguments;
-    let given = pages(address, length);
+    let (given, above) = (pages(address, length), address.div_ceil(page_size()));
     let protected = match third & PROT_GROWSDOWN {
         0 => given.clone(),
         _ => 0..given.end,
@@ -54,9 +42,9 @@ pub(super) fn loss(number: u32, arguments: [u64; 6]) -> (Range<u64>, u64) {
         MMAP if fourth & MAP_HUGETLB != 0 => pages(address, length.saturating_add(LARGEST_PAGE)),
         MMAP => given,
         MPROTECT if third & PROT_READ == 0 => protected,
-        MREMAP if fourth & MREMAP_FIXED != 0 => both(given, pages(fifth, third)),
+        MREMAP if fourth & MREMAP_FIXED != 0 => hull(given, pages(fifth, third)),
         MREMAP => given,
-        BRK if address != 0 => address.div_ceil(PAGE)..address.div_ceil(PAGE) + MOST_PAGES,
+        BRK if address != 0 => above..above + MOST_PAGES,
         SHMDT => pages(address, u64::MAX),
         SHMAT if third & SHM_REMAP != 0 => pages(length, u64::MAX),
         MADVISE => return advised(given, third),
@@ -72,10 +60,10 @@ pub(super) fn loss(number: u32, arguments: [u64; 6]) -> (Range<u64>, u64) {
 }
 
 fn pages(address: u64, length: u64) -> Range<u64> {
-    address / PAGE..address.saturating_add(length).div_ceil(PAGE)
+    address / page_size()..address.saturating_add(length).div_ceil(page_size())
 }
 
 /// The least range that holds both.
-pub(super) fn both(one: Range<u64>, other: Range<u64>) -> Range<u64> {
+pub(super) fn hull(one: Range<u64>, other: Range<u64>) -> Range<u64> {
     one.start.min(other.start)..one.end.max(other.end)
 }
