@@ -1,4 +1,4 @@
-//! Plans the patches that hook x86-64 functions. Internal to fntrace.
+//! Plans the patches that hook functions. Internal to fntrace.
 //!
 //! Code bytes go in; a patch plan or a typed refusal comes out. [`Survey::new`] decodes a
 //! [`Module`] once, [`Survey::plan`] decides how to meet each [`Request`], and [`Plan::emit`] gives
@@ -9,61 +9,41 @@
 //! Reading ELF, choosing functions, mapping the stub area and writing to a process are left to
 //! others.
 //!
-//! The stub area starts with the hooks' 8-byte live addresses. Each hooked request has one stub:
-//!
-//! ```text
-//!       jmp short +0                  ; 2 bytes, only in a plan with switches
-//!       mov dword [rsp-16], cookie    ; 8 bytes
-//!       call [rip+hook]               ; 6 bytes
-//!       jmp [rsp-56]                  ; 4 bytes
-//! body: the moved instructions and a jump back, or `jmp [rip+slot]` for an import
-//! ```
-//!
-//! The hook owes `body` every register and the stack as they were at the entry, except for the
-//! arithmetic flags. At a [`Probe`] it owes those too, and must not divert the return.
-//!
-//! The two hooks beside a `syscall` use no stack. They get the address after the instruction in rcx,
-//! return by `jmp r11`, and owe the program every other register, the flags and the red zone:
-//!
-//! ```text
-//!       lea rcx, [rip+end]            ; 7 bytes
-//!       lea r11, [rip+back]           ; 7 bytes
-//!       jmp [rip+hook]                ; 6 bytes
-//! back: a jump to the `syscall`, or the moved instructions that follow it
-//! ```
+//! The stub area starts with the hooks' 8-byte live addresses. Each hooked request has one stub,
+//! which calls the hook, runs the moved instructions and jumps back. `x86_64/stubs.rs` shows its
+//! code, and what the hook owes it. No module outside that folder knows an encoding or a register.
 //!
 //! Stubs have no unwind tables: [`Plan::locate`] says where a thread in one is.
 
 #![forbid(unsafe_code)]
 
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+mod arch;
 mod call;
-mod marks;
+mod edit;
 mod module;
+mod place;
 mod plan;
 mod planner;
 mod probe;
+mod reference;
 mod request;
+mod stub_area;
 mod survey;
-mod x86_64;
-
-use x86_64 as arch;
 
 pub use arch::{
-    JUMP_LEN, SHORT_BRANCH_REACH, branch_before, call_before, ends_sigreturn, is_empty_function,
-    is_sigreturn, is_trampoline, jump_target, only_traps, plt_slot, possible_targets,
+    COOKIE_END, JUMP_LEN, PROBE_FRAME, SHORT_BRANCH_REACH, SWITCH_OFF, SWITCH_ON, branch_before,
+    call_before, cookie_of, ends_sigreturn, is_empty_function, is_leaf, is_sigreturn,
+    is_trampoline, jump_target, only_traps, plt_slot, possible_targets, reads_return_address,
     short_branch_target, starts_with_return,
 };
-pub use call::CallTarget;
-pub use marks::Place;
+pub use call::{CallDepth, CallSummary, CallTarget};
+pub use edit::Edit;
 pub use module::{Body, BodyKind, Module, Section};
-pub use plan::{
-    COOKIE_END, Edit, FUNCTION_HOOK_WORDS, HOOK_WORDS, OutOfReach, Patches, Placement, Plan,
-    SWITCH_OFF, SWITCH_ON, cookie_of,
-};
+pub use place::Place;
+pub use plan::{OutOfReach, Patches, Placement, Plan};
 pub use planner::Manner;
-pub use probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
+pub use probe::{MAX_OPERANDS, Operand, Probe};
 pub use request::{Outcome, Refusal, Request, Technique};
-pub use survey::{
-    CallDepth, CallSite, CallSummary, Callee, Entered, Survey, Syscall, is_leaf,
-    reads_return_address,
-};
+pub use stub_area::{FUNCTION_HOOK_WORDS, HOOK_WORDS};
+pub use survey::{CallSite, Callee, Entered, Survey, Syscall};

@@ -28,11 +28,11 @@ pub enum BodyKind {
     Part,
     /// Either. It counts as a part unless it is called, has its address taken or is hooked.
     Unknown,
-    /// Like that, but it may be data too: a label that has neither a type nor an FDE.
+    /// Like `Unknown`, but it may be data too: a label that has neither a type nor an FDE.
     Label,
 }
 
-/// One contiguous piece of code: a symbol or an FDE.
+/// One contiguous run of code: a symbol or an FDE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Body {
     /// The file address of the first byte.
@@ -72,7 +72,7 @@ pub struct Module<'a> {
     /// If `code` is only a part of the module's: the sorted ranges, free of overlaps, into whose
     /// middle nothing else leads. Only the bodies in them have instructions moved.
     pub focus: Option<Vec<Range<u64>>>,
-    /// Whether `mov eax, ID` stands before entries, for KCFI's checks.
+    /// Whether a type id stands before each entry, for KCFI's checks.
     pub has_type_ids: bool,
     /// The GOT slots of imported functions.
     pub import_slots: Vec<u64>,

@@ -5,20 +5,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::marks::{Mark, Marks, Place};
+use crate::arch::{COOKIE_TO_HOOK, STUB_REACH, add_to_displacement};
+use crate::edit::{Draft, Edit};
+use crate::place::{Place, RelativePlace};
 use crate::request::Outcome;
-
-/// How many live addresses of hooks a stub area starts with. The first is the usual one.
-pub const HOOK_WORDS: usize = FUNCTION_HOOK_WORDS + 2;
-/// How many of those serve functions, imports and probes. The two beside `syscall`s follow.
-pub const FUNCTION_HOOK_WORDS: usize = 2;
-pub(crate) const BEFORE_SYSCALL_WORD: u32 = FUNCTION_HOOK_WORDS as u32;
-pub(crate) const AFTER_SYSCALL_WORD: u32 = BEFORE_SYSCALL_WORD + 1;
-
-/// What a [switch](Plan::switches) holds while its stub calls the hook, as it does at first.
-pub const SWITCH_ON: u8 = 0;
-/// What it holds to have the stub go straight to its body.
-pub const SWITCH_OFF: u8 = 18;
+use crate::stub_area::{AFTER_SYSCALL_WORD, BEFORE_SYSCALL_WORD, StubArea, update};
 
 /// Where one copy of the module and its stub area lie.
 #[derive(Clone, Copy, Debug)]
@@ -49,34 +40,7 @@ impl Patches {
     }
 }
 
-/// A few bytes to write over the module's code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Edit {
-    /// The file address of the first byte.
-    pub address: u64,
-    len: u8,
-    bytes: [u8; 15],
-}
-
-impl Edit {
-    /// `bytes` is at most one instruction long.
-    pub(crate) fn new(address: u64, bytes: &[u8]) -> Self {
-        let mut edit = Self {
-            address,
-            len: bytes.len() as u8,
-            bytes: [0; 15],
-        };
-        edit.bytes[..bytes.len()].copy_from_slice(bytes);
-        edit
-    }
-
-    /// The new bytes.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes[..usize::from(self.len)]
-    }
-}
-
-/// The stub area is too far from the module for 32-bit displacements.
+/// The stub area is too far from the module for its jumps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfReach;
 
@@ -88,37 +52,14 @@ impl fmt::Display for OutOfReach {
 
 impl std::error::Error for OutOfReach {}
 
-/// An edit, and where in it a displacement to the stub area starts.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Draft {
-    pub(crate) edit: Edit,
-    pub(crate) to_stubs: Option<u8>,
-}
-
 /// The patches for one module. It borrows nothing, so it can outlive the survey.
-///
-/// Displacements are stored as if the stub area lay at address 0.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub(crate) outcomes: Vec<Outcome>,
-    #[serde(with = "serde_bytes")]
-    pub(crate) stubs: Vec<u8>,
-    /// Offsets of displacements that lead from a stub to the module.
-    pub(crate) to_module: Vec<u32>,
-    /// Offsets of 8-byte file addresses that must become live ones.
-    pub(crate) words: Vec<u32>,
-    /// Offsets of 8-byte offsets in the stub area that must become live addresses.
-    pub(crate) own_words: Vec<u32>,
-    /// The offset of each cookie, with its request.
-    pub(crate) cookies: Vec<(u32, u32)>,
-    /// The same for switches.
-    pub(crate) switches: Vec<(u32, u32)>,
+    pub(crate) stubs: StubArea,
     pub(crate) drafts: Vec<Draft>,
-    /// The lowest and highest address that a stub refers to or is reached from.
-    pub(crate) span: Option<(i64, i64)>,
-    pub(crate) marks: Marks,
     /// The jumps placed in the module's dead bytes, sorted by address.
-    pub(crate) hops: Vec<(u64, Mark)>,
+    pub(crate) hops: Vec<(u64, RelativePlace)>,
     /// In a plan by page, each moved instruction's address and the offset of its copy, sorted.
     pub(crate) copies: Vec<(u64, u32)>,
     /// The offsets of the moved instructions that lead up to each hook before a `syscall`, sorted.
@@ -133,7 +74,7 @@ impl Plan {
 
     /// The size of the stub area in bytes.
     pub fn stub_area_size(&self) -> usize {
-        self.stubs.len()
+        self.stubs.bytes.len()
     }
 
     /// The bytes for one placement. `cookie` is asked once for the index of each hooked request.
@@ -146,25 +87,26 @@ impl Plan {
             return Err(OutOfReach);
         }
         let area = placement.stub_area as u32;
-        let mut stubs = self.stubs.clone();
+        let mut stubs = self.stubs.bytes.clone();
         update(&mut stubs, 0, |_| placement.hook.to_le_bytes());
-        for &at in &self.to_module {
-            add(&mut stubs, at, area.wrapping_neg());
+        for &at in &self.stubs.to_module {
+            add_to_displacement(&mut stubs, at, area.wrapping_neg());
         }
         let own_bias = placement.load_bias.wrapping_add(placement.stub_area);
-        let words = self.words.iter().map(|&at| (at, placement.load_bias));
-        for (at, bias) in words.chain(self.own_words.iter().map(|&at| (at, own_bias))) {
+        let words = (self.stubs.words.iter()).map(|&at| (at, placement.load_bias));
+        let own_words = self.stubs.own_words.iter().map(|&at| (at, own_bias));
+        for (at, bias) in words.chain(own_words) {
             update(&mut stubs, at, |word| {
                 let live = u64::from_le_bytes(word).wrapping_add(bias);
                 live.to_le_bytes()
             });
         }
-        for &(at, request) in &self.cookies {
+        for &(at, request) in &self.stubs.cookies {
             update(&mut stubs, at, |_| cookie(request as usize).to_le_bytes());
         }
         let place = |&Draft { mut edit, to_stubs }| {
             if let Some(at) = to_stubs {
-                add(&mut edit.bytes, u32::from(at), area);
+                add_to_displacement(&mut edit.bytes, u32::from(at), area);
             }
             edit
         };
@@ -172,20 +114,19 @@ impl Plan {
         Ok(Patches { stubs, edits })
     }
 
-    /// Has the stubs of some requests call another hook, whose address becomes word number `word` of
-    /// the stub area. That must be from 1 to less than [`FUNCTION_HOOK_WORDS`].
+    /// Has the stubs of some requests call another hook, whose address becomes word number `word`
+    /// of the stub area. `word` must be at least 1, and less than
+    /// [`FUNCTION_HOOK_WORDS`](crate::FUNCTION_HOOK_WORDS).
     pub fn divert(
         &self,
         patches: &mut Patches,
         (word, hook): (u32, u64),
         is_diverted: impl Fn(usize) -> bool,
     ) {
-        /// From a cookie to the displacement in the `call` that follows it.
-        const TO_CALL: u32 = 6;
         update(&mut patches.stubs, 8 * word, |_| hook.to_le_bytes());
-        for &(at, request) in &self.cookies {
+        for &(at, request) in &self.stubs.cookies {
             if is_diverted(request as usize) {
-                add(&mut patches.stubs, at + TO_CALL, 8 * word);
+                add_to_displacement(&mut patches.stubs, at + COOKIE_TO_HOOK, 8 * word);
             }
         }
     }
@@ -195,24 +136,25 @@ impl Plan {
     /// It is the distance of a short jump over the hook. No instruction changes its place or its
     /// length with it, so it may be written while threads run, wherever they stand.
     pub fn switches(&self) -> impl Iterator<Item = (usize, u32)> {
-        (self.switches.iter()).map(|&(offset, request)| (request as usize, offset))
+        (self.stubs.switches.iter()).map(|&(offset, request)| (request as usize, offset))
     }
 
     /// Where a thread at the file address `address` really is, or `None` if that is not code of
     /// ours. `stub_area` is as in [`Placement`].
     pub fn locate(&self, stub_area: u64, address: u64) -> Option<Place> {
         let offset = address.wrapping_sub(stub_area);
-        let mark = if offset < self.stubs.len() as u64 {
-            self.marks.at(offset as u32)?
+        let place = if offset < self.stubs.bytes.len() as u64 {
+            self.stubs.places.at(offset as u32)?
         } else {
-            self.hops[self.hops.binary_search_by_key(&address, |h| h.0).ok()?].1
+            let found = self.hops.binary_search_by_key(&address, |hop| hop.0);
+            self.hops[found.ok()?].1
         };
-        Some(match mark {
-            Mark::Known(place) => place,
-            Mark::BeforeStub(stub) => Place::BeforeHook {
+        Some(match place {
+            RelativePlace::Known(place) => place,
+            RelativePlace::BeforeStub(stub) => Place::BeforeHook {
                 entry: stub_area.wrapping_add(u64::from(stub)),
             },
-            Mark::InStub => Place::Moved {
+            RelativePlace::InStub => Place::Moved {
                 original: address,
                 stack_bytes: 0,
             },
@@ -234,40 +176,10 @@ impl Plan {
     }
 
     fn reaches(&self, stub_area: u64) -> bool {
-        // A displacement counts from the end of its instruction.
-        const REACH: i128 = i32::MAX as i128 - 16;
         let first = i128::from(stub_area as i64);
-        let last = first + self.stubs.len() as i128;
-        self.span.is_none_or(|(low, high)| {
-            last - i128::from(low) <= REACH && i128::from(high) - first <= REACH
+        let last = first + self.stubs.bytes.len() as i128;
+        self.stubs.span.is_none_or(|(low, high)| {
+            last - i128::from(low) <= STUB_REACH && i128::from(high) - first <= STUB_REACH
         })
     }
-}
-
-/// How many bytes of a stub [`cookie_of`] needs.
-pub const COOKIE_END: usize = 10;
-
-/// The cookie of the stub that `code` starts with, if that is the stub of a hook.
-pub fn cookie_of(code: &[u8]) -> Option<u32> {
-    let code = match code {
-        [0xeb, SWITCH_ON | SWITCH_OFF, rest @ ..] => rest,
-        _ => code,
-    };
-    // mov dword [rsp-16], cookie
-    let cookie = code
-        .strip_prefix(&[0xc7, 0x44, 0x24, 0xf0])?
-        .first_chunk()?;
-    Some(u32::from_le_bytes(*cookie))
-}
-
-fn update<const N: usize>(bytes: &mut [u8], at: u32, change: impl FnOnce([u8; N]) -> [u8; N]) {
-    if let Some(field) = bytes[at as usize..].first_chunk_mut() {
-        *field = change(*field);
-    }
-}
-
-pub(crate) fn add(bytes: &mut [u8], at: u32, amount: u32) {
-    update(bytes, at, |field| {
-        u32::from_le_bytes(field).wrapping_add(amount).to_le_bytes()
-    });
 }

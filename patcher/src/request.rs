@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub enum Request {
     /// Run the hook whenever this function is entered.
     Function {
-        /// The start of a body. The caller vouches that the top stack word is a return address
+        /// The start of a body. The caller guarantees that the top stack word is a return address
         /// there, and that neither the flags nor the red zone are live.
         entry: u64,
     },
@@ -28,7 +28,7 @@ pub enum Request {
         /// As [`Survey::syscalls`](crate::Survey::syscalls) gives it.
         address: u64,
     },
-    /// Run another just after it. That is refused unless it has the one before it.
+    /// Run a hook just after a `syscall`. It is refused unless the `syscall` has a hook before it.
     AfterSyscall {
         /// The address of the `syscall`.
         address: u64,
@@ -54,15 +54,15 @@ pub type Outcome = Result<Technique, Refusal>;
 /// How a request is met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Technique {
-    /// A 5-byte jump at the entry.
+    /// A jump at the entry.
     Jump,
-    /// A 2-byte jump at the entry, to a 5-byte jump in dead bytes nearby.
+    /// A short jump at the entry, to a long one in dead bytes nearby.
     ShortJump,
     /// A jump at the entry, with the branches into the moved bytes pointed at their copy.
     RetargetedBranches,
     /// The function is untouched, and every call and jump to it is pointed at the stub.
     RetargetedCalls,
-    /// A lone `ret` became `std`, which runs into the next function's jump.
+    /// A lone return became an instruction that sets a flag and runs into the next function's jump.
     DirectionFlag,
     /// The uses of an import are pointed at the stub.
     Import {
@@ -83,7 +83,7 @@ pub enum Technique {
     },
     /// The call is a NOP.
     Silenced,
-    /// The function starts with `ret`.
+    /// The function starts with a return.
     ReturnsAtOnce,
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::Goals;
+use super::goals::Goals;
+use crate::reference::{Access, SlotUse};
 use crate::request::{Outcome, Refusal, Request, Technique};
-use crate::survey::{Access, SlotUse};
 
 pub(super) struct Import {
     pub(super) request: u32,

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use iced_x86::Mnemonic;
-
+use super::goals::{Goal, Goals};
 use super::imports::Import;
-use super::placing::{Detour, HopUser, Sites};
-use super::relocate::{StubWriter, Target, load_to_lea};
-use super::window::Window;
-use super::{Goal, Goals};
-use crate::arch::{JUMP_LEN, SHORT_JUMP_LEN, SYSCALL, decoder, ends_flow, is_call, is_filler};
-use crate::marks::{Mark, Place};
-use crate::plan::{AFTER_SYSCALL_WORD, BEFORE_SYSCALL_WORD, Draft, Edit, Plan};
+use super::moved_range::MovedRange;
+use super::sites::{Detour, HopUser, Sites};
+use crate::arch::{
+    SYSCALL, add_to_displacement, decoder, edits, ends_flow, is_call, is_filler, is_trap,
+};
+use crate::edit::Draft;
+use crate::place::RelativePlace;
+use crate::plan::Plan;
+use crate::reference::{Form, Reference, SlotUse};
 use crate::request::{Outcome, Technique};
-use crate::survey::{Access, Form, Reference, SlotUse};
+use crate::stub_area::{AFTER_SYSCALL_WORD, BEFORE_SYSCALL_WORD, StubWriter, Target};
 
 pub(super) fn lay_out(
     goals: &Goals,
@@ -26,6 +27,7 @@ pub(super) fn lay_out(
         goals,
         sites,
         writer: StubWriter::new(has_switches),
+        plan: Plan::default(),
         import_sites: Vec::new(),
         stubs: vec![0; sites.detours.len()],
         inner_stubs: BTreeMap::new(),
@@ -49,20 +51,22 @@ pub(super) fn lay_out(
     }
     layout.inner_stubs();
     for &request in &goals.callbacks {
-        let table = layout.writer.callback(request);
+        let table = layout.callback(request);
         outcomes[request as usize] = Ok(Technique::Callback { table });
     }
     layout.redirect_branches();
     if goals.page_size.is_some() {
-        // A thread at an inner window's start takes the jump, and may be on its way out of a `syscall`.
+        // A thread at an inner range's start takes the jump, and may be on its way out of a
+        // `syscall`.
         let copies = layout.copies.iter().copied();
         let copies = copies.filter(|(address, _)| !sites.inner.contains_key(address));
-        layout.writer.plan.copies = copies.collect();
+        layout.plan.copies = copies.collect();
     }
     layout.bypass_stubs();
     layout.resolve_links();
     layout.edit_module();
-    let mut plan = layout.writer.plan;
+    let mut plan = layout.plan;
+    plan.stubs = layout.writer.area;
     plan.drafts.sort_by_key(|draft| draft.edit.address);
     plan.outcomes = outcomes;
     plan
@@ -74,18 +78,20 @@ struct Redirect {
     branch: Reference,
     offset: u32,
     /// Where a thread is that has taken the branch.
-    mark: Mark,
+    place: RelativePlace,
 }
 
 struct Layout<'p, 's, 'a> {
     goals: &'p Goals<'s, 'a>,
     sites: &'p Sites,
     writer: StubWriter,
+    /// Without its stubs, until the end.
+    plan: Plan,
     /// With the offset of the import's stub, sorted by address.
     import_sites: Vec<(SlotUse, u32)>,
-    /// For each piece with a detour, the offset that its jump leads to.
+    /// For each extent with a detour, the offset that its jump leads to.
     stubs: Vec<u32>,
-    /// The same for inner windows, by their start.
+    /// For each inner range, by its start, the offset that its jump leads to.
     inner_stubs: BTreeMap<u64, u32>,
     /// The address of each moved instruction with the offset of its copy. Those of detours come
     /// first, sorted.
@@ -101,37 +107,36 @@ impl Layout<'_, '_, '_> {
         let stub = self.writer.align();
         let (before, after) = match import.plt_jump() {
             Some(jump) => (
-                Mark::Known(Place::BeforeHook { entry: jump }),
-                Mark::moved(jump, 0),
+                RelativePlace::before_hook(jump),
+                RelativePlace::moved(jump, 0),
             ),
-            None => (Mark::BeforeStub(stub), Mark::InStub),
+            None => (RelativePlace::BeforeStub(stub), RelativePlace::InStub),
         };
         self.writer.entry_hook(import.request, before);
-        self.writer.mark(after);
-        self.writer
-            .linked(&[0xff, 0x25], Target::Module(import.slot));
+        self.writer.set_place(after);
+        self.writer.jump_through_slot(import.slot);
         self.import_sites
             .extend(import.sites.iter().map(|&site| (site, stub)));
     }
 
     fn stub(&mut self, index: usize, detour: &Detour) -> u32 {
         let stub = self.writer.align();
-        if let Goal::Hook(request) = self.goals.of_piece[index] {
+        if let Goal::Hook(request) = self.goals.of_extent[index] {
             self.writer.entry_hook(request, self.arrival(index, detour));
         }
-        self.copy(index, &detour.window);
+        self.copy(index, &detour.moved);
         stub
     }
 
     fn inner_stubs(&mut self) {
         for (&start, detour) in &self.sites.inner {
-            if let Some(index) = self.goals.survey.pieces.body_around(start) {
+            if let Some(index) = self.goals.survey.extents.body_around(start) {
                 self.inner_stubs.insert(start, self.writer.align());
                 if self.sites.after_syscalls.contains(&start) {
-                    self.writer.mark_moved(start, 0);
+                    self.writer.set_moved_place(start, 0);
                     self.writer.syscall_hook(AFTER_SYSCALL_WORD, start);
                 }
-                self.copy(index, &detour.window);
+                self.copy(index, &detour.moved);
             }
         }
         if !self.inner_stubs.is_empty() {
@@ -139,15 +144,13 @@ impl Layout<'_, '_, '_> {
         }
     }
 
-    /// Writes the window's instructions, and the jump back.
-    fn copy(&mut self, index: usize, window: &Window) {
-        let piece = &self.goals.survey.pieces[index];
-        let end = window.end.min(piece.end);
-        let mut decoder = decoder(piece.slice(window.start, end), window.start);
+    /// Writes the moved range's instructions, and the jump back.
+    fn copy(&mut self, index: usize, moved: &MovedRange) {
+        let extent = &self.goals.survey.extents[index];
+        let end = moved.end.min(extent.end);
         let first = self.writer.offset();
         let mut runs_on = true;
-        while decoder.can_decode() {
-            let instruction = decoder.decode();
+        for instruction in decoder(extent.slice(moved.start, end), moved.start) {
             let address = instruction.ip();
             self.copies.push((address, self.writer.offset()));
             if let Some(&(request, probe)) = self.goals.probes.get(&address) {
@@ -155,42 +158,37 @@ impl Layout<'_, '_, '_> {
             }
             if is_filler(&instruction) || self.goals.is_silenced(address) {
                 // A branch may land on a NOP after the end of flow.
-                runs_on |= instruction.mnemonic() != Mnemonic::Int3;
+                runs_on |= !is_trap(&instruction);
                 continue;
             }
             let site = self
                 .import_sites
                 .binary_search_by_key(&address, |(site, _)| site.address);
             let import = site.ok().map(|found| self.import_sites[found].1);
-            let bytes = piece.slice(address, instruction.next_ip());
-            self.writer.moved(
-                &instruction,
-                bytes,
-                decoder.get_constant_offsets(&instruction),
-                import,
-            );
+            let bytes = extent.slice(address, instruction.next_ip());
+            self.writer.relocate(&instruction, bytes, import);
             runs_on = !ends_flow(&instruction) && !is_call(&instruction);
         }
         if self.sites.before_syscalls.contains_key(&end) {
             let hook = self.writer.offset();
-            self.writer.plan.lead_ins.push(first..hook);
+            self.plan.lead_ins.push(first..hook);
             self.syscall_hooks.insert(end, hook);
-            self.writer.mark_moved(end, 0);
+            self.writer.set_moved_place(end, 0);
             (self.writer).syscall_hook(BEFORE_SYSCALL_WORD, end + SYSCALL.len() as u64);
             self.writer.jump(Target::Module(end));
         } else if runs_on {
-            self.writer.mark_moved(end, 0);
+            self.writer.set_moved_place(end, 0);
             self.writer.jump(Target::Module(end));
         }
     }
 
-    /// Where a thread is that has taken the jump at the start of a window.
-    fn arrival(&self, index: usize, detour: &Detour) -> Mark {
-        let start = detour.window.start;
+    /// Where a thread is that has taken the jump at the start of a moved range.
+    fn arrival(&self, index: usize, detour: &Detour) -> RelativePlace {
+        let start = detour.moved.start;
         if self.goals.is_hooked(index) {
-            Mark::Known(Place::BeforeHook { entry: start })
+            RelativePlace::before_hook(start)
         } else {
-            Mark::moved(start, 0)
+            RelativePlace::moved(start, 0)
         }
     }
 
@@ -198,85 +196,104 @@ impl Layout<'_, '_, '_> {
     fn flag_stub(&mut self, index: usize) {
         let next = index + 1;
         let (Goal::Hook(request), Some(detour)) =
-            (self.goals.of_piece[index], &self.sites.detours[next])
+            (self.goals.of_extent[index], &self.sites.detours[next])
         else {
             return;
         };
-        let entry = self.goals.survey.pieces[index].code_start;
+        let entry = self.goals.survey.extents[index].code_start;
         let test = self.writer.align();
-        self.writer.flag_test(detour.window.start, self.stubs[next]);
+        self.writer.flag_test(detour.moved.start, self.stubs[next]);
         self.stubs[next] = test;
         self.writer
-            .entry_hook(request, Mark::Known(Place::BeforeHook { entry }));
-        self.writer.mark_moved(entry, 0);
-        self.writer.bytes(&[0xc3]);
-        self.edit(entry, &[0xfd]);
+            .entry_hook(request, RelativePlace::before_hook(entry));
+        self.writer.set_moved_place(entry, 0);
+        self.writer.ret();
+        self.edit(edits::set_flag(entry));
     }
 
-    fn redirect(&mut self, branch: Reference, offset: u32, mark: Mark) {
+    /// Writes a function that only calls the hook, and gives the offset of its table.
+    fn callback(&mut self, request: u32) -> u32 {
+        let stub = self.writer.align();
+        self.writer
+            .hook_call(request, RelativePlace::BeforeStub(stub));
+        self.writer.set_place(RelativePlace::InStub);
+        self.writer.ret();
+        let table = self.writer.align();
+        self.writer.area.own_words.push(table);
+        self.writer.bytes(&u64::from(stub).to_le_bytes());
+        self.writer.bytes(&[0; 24]);
+        table
+    }
+
+    fn redirect(&mut self, branch: Reference, offset: u32, place: RelativePlace) {
         let redirect = Redirect {
             branch,
             offset,
-            mark,
+            place,
         };
         self.redirects.insert(branch.source, redirect);
     }
 
     fn redirect_branches(&mut self) {
-        for window in self
+        for moved in self
             .sites
             .detours
             .iter()
             .flatten()
             .chain(self.sites.inner.values())
-            .map(|detour| &detour.window)
+            .map(|detour| &detour.moved)
         {
-            for &branch in window.incoming.iter().chain(&window.internal) {
-                // A loop to an `endbr64` that stays in place skips it.
-                let original = branch.target.max(window.start);
+            for &branch in moved.incoming.iter().chain(&moved.internal) {
+                // A loop to a branch target marker that stays in place skips it.
+                let original = branch.target.max(moved.start);
                 let offset = self.copies[self.copies.partition_point(|copy| copy.0 < original)].1;
-                let mark = Mark::moved(original, 0);
-                self.redirect(branch, offset, mark);
+                let place = RelativePlace::moved(original, 0);
+                self.redirect(branch, offset, place);
             }
         }
         for (syscall, hook) in std::mem::take(&mut self.syscall_hooks) {
             for &branch in &self.sites.before_syscalls[&syscall] {
-                self.redirect(branch, hook, Mark::moved(syscall, 0));
+                self.redirect(branch, hook, RelativePlace::moved(syscall, 0));
             }
         }
     }
 
     fn bypass_stubs(&mut self) {
         for (&index, bypass) in &self.sites.bypasses {
-            let Goal::Hook(request) = self.goals.of_piece[index] else {
+            let Goal::Hook(request) = self.goals.of_extent[index] else {
                 continue;
             };
-            let entry = self.goals.survey.pieces[index].start;
+            let entry = self.goals.survey.extents[index].start;
             let offset = self.writer.align();
-            let mark = Mark::BeforeStub(offset);
-            self.writer.entry_hook(request, mark);
-            if let Some(window) = &bypass.copy {
-                self.copy(index, window);
+            let place = RelativePlace::BeforeStub(offset);
+            self.writer.entry_hook(request, place);
+            if let Some(moved) = &bypass.copy {
+                self.copy(index, moved);
             } else {
-                self.writer.mark_moved(entry, 0);
+                self.writer.set_moved_place(entry, 0);
                 self.writer.jump(Target::Module(entry));
             }
             for &branch in &bypass.incoming {
-                self.redirect(branch, offset, mark);
+                self.redirect(branch, offset, place);
             }
         }
     }
 
     fn resolve_links(&mut self) {
         for link in std::mem::take(&mut self.writer.links) {
-            match link.target {
-                Target::Stub(offset) => self.writer.resolve_within(link, offset),
-                Target::Module(address) => self.writer.resolve_to_module(link, address),
+            let to = match link.target {
+                Target::Stub(offset) => offset,
+                Target::Module(address) => self.writer.link_to_module(link, address),
                 Target::Branch { source, target } => match self.redirects.get(&source) {
-                    Some(redirect) => self.writer.resolve_within(link, redirect.offset),
-                    None => self.writer.resolve_to_module(link, target),
+                    Some(redirect) => redirect.offset,
+                    None => self.writer.link_to_module(link, target),
                 },
-            }
+            };
+            add_to_displacement(
+                &mut self.writer.area.bytes,
+                link.at,
+                to.wrapping_sub(link.from),
+            );
         }
     }
 
@@ -295,29 +312,30 @@ impl Layout<'_, '_, '_> {
         }
         for Redirect { branch, offset, .. } in std::mem::take(&mut self.redirects).into_values() {
             if branch.form == Form::Near && self.stays(branch.source) {
-                self.edit_to_stub(branch.source_end() - 4, &[], offset);
+                self.edit(edits::retarget_near(&branch, offset));
             }
         }
         for (site, stub) in std::mem::take(&mut self.import_sites) {
             if self.stays(site.address) {
-                self.import_site(site, stub);
+                let code = goals.survey.bytes_from(site.address);
+                self.edit(edits::retarget_import(&site, code, stub));
             }
         }
         for (&call, &len) in &goals.silenced {
             if !sites.is_moved(goals, call) && !self.returns_at(call) {
-                self.edit(call, &nop(len)[..usize::from(len)]);
+                self.edit(edits::nop(call, len));
             }
         }
         for &address in &goals.returns {
-            self.edit(address, &[0xc3]);
+            self.edit(edits::ret(address));
         }
     }
 
     fn lead_to_stub(&mut self, detour: &Detour, stub: u32) {
-        let start = detour.window.start;
+        let start = detour.moved.start;
         match detour.hop {
-            Some(hop) => self.edit(start, &[0xeb, rel8(start + SHORT_JUMP_LEN, hop)]),
-            None => self.edit_to_stub(start, &[0xe9], stub),
+            Some(hop) => self.edit(edits::short_jump(start, hop)),
+            None => self.edit(edits::jump(start, stub)),
         }
     }
 
@@ -333,84 +351,39 @@ impl Layout<'_, '_, '_> {
     }
 
     fn hop(&mut self, hop: u64, user: &HopUser) {
-        let (offset, mark) = match *user {
+        let (offset, place) = match *user {
             HopUser::Detour(index) => {
                 let Some(detour) = &self.sites.detours[index] else {
                     return;
                 };
                 (self.stubs[index], self.arrival(index, detour))
             }
-            HopUser::Inner(original) => (self.inner_stubs[&original], Mark::moved(original, 0)),
+            HopUser::Inner(original) => (
+                self.inner_stubs[&original],
+                RelativePlace::moved(original, 0),
+            ),
             HopUser::Branch(branch) => {
                 // The branch may have been moved since it was given the hop.
                 let redirect = self
                     .redirects
                     .get(&branch.source)
                     .filter(|_| self.stays(branch.source));
-                let Some(&Redirect { offset, mark, .. }) = redirect else {
+                let Some(&Redirect { offset, place, .. }) = redirect else {
                     return;
                 };
-                self.edit(branch.source_end() - 1, &[rel8(branch.source_end(), hop)]);
-                (offset, mark)
+                self.edit(edits::retarget_short(&branch, hop));
+                (offset, place)
             }
         };
-        self.edit_to_stub(hop, &[0xe9], offset);
-        self.writer.plan.hops.push((hop, mark));
+        self.edit(edits::jump(hop, offset));
+        self.plan.hops.push((hop, place));
     }
 
-    fn import_site(&mut self, site: SlotUse, stub: u32) {
-        let len = usize::from(site.len);
-        match site.access {
-            Access::Jump | Access::Plt(_) => self.edit_to_stub(site.address, &[0xe9], stub),
-            Access::Call => {
-                // Idle segment prefixes keep it one instruction, with the same return address.
-                let mut opcode = [0x2e; 15];
-                opcode[len - JUMP_LEN as usize] = 0xe8;
-                self.edit_to_stub(site.address, &opcode[..len - 4], stub);
-            }
-            Access::Load => {
-                let lea = load_to_lea(&self.goals.survey.bytes_from(site.address)[..len]);
-                self.edit_to_stub(site.address, &lea[..len - 4], stub);
-            }
+    fn edit(&mut self, draft: Draft) {
+        if draft.to_stubs.is_some() {
+            let edit = draft.edit;
+            (self.writer).must_reach(edit.address + edit.bytes().len() as u64);
         }
+        self.plan.drafts.push(draft);
     }
-
-    fn edit(&mut self, address: u64, bytes: &[u8]) {
-        let edit = Edit::new(address, bytes);
-        self.writer.plan.drafts.push(Draft {
-            edit,
-            to_stubs: None,
-        });
-    }
-
-    /// Writes `opcode`, then a displacement to `offset` in the stub area.
-    fn edit_to_stub(&mut self, address: u64, opcode: &[u8], offset: u32) {
-        let (at, len) = (opcode.len(), opcode.len() + 4);
-        let from = address + len as u64;
-        let mut bytes = [0; 15];
-        bytes[..at].copy_from_slice(opcode);
-        bytes[at..len].copy_from_slice(&offset.wrapping_sub(from as u32).to_le_bytes());
-        let edit = Edit::new(address, &bytes[..len]);
-        self.writer.plan.drafts.push(Draft {
-            edit,
-            to_stubs: Some(at as u8),
-        });
-        self.writer.must_reach(from);
-    }
-}
-
-fn rel8(from: u64, to: u64) -> u8 {
-    to.wrapping_sub(from) as u8
-}
-
-/// One NOP instruction of `len` bytes, 2 or more.
-fn nop(len: u8) -> [u8; 15] {
-    let tail: &[u8] = match len {
-        ..5 => &[0x90],
-        5..8 => &[0x0f, 0x1f, 0x44, 0, 0],
-        8.. => &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
-    };
-    let mut nop = [0x66; 15];
-    nop[usize::from(len) - tail.len()..][..tail.len()].copy_from_slice(tail);
-    nop
 }

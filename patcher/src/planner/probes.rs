@@ -1,19 +1,17 @@
-//! Finds each probe a window, once the functions have theirs.
+//! Finds each probe a moved range, once the functions have theirs.
 //!
-//! A probe's NOP is a single byte, so the jump must cover its neighbours too. Whichever window
-//! holds the NOP, its copy calls the hook there.
+//! A probe's NOP may be shorter than a jump, which must then cover its neighbours too. Whichever
+//! moved range holds the NOP, its copy calls the hook there.
 
 use std::ops::Range;
 
-use iced_x86::Mnemonic;
-
-use super::placing::{Detour, HopUser, Sites};
-use super::window::Window;
-use super::{Goal, Goals};
+use super::goals::Goals;
+use super::moved_range::MovedRange;
+use super::sites::{Detour, HopUser, Sites};
 use crate::arch::{JUMP_LEN, SHORT_JUMP_LEN, decoder};
 use crate::request::{Outcome, Refusal, Technique};
 
-/// How far to either side of its probes a window may reach.
+/// How far to either side of its probes a moved range may reach.
 const REACH: u64 = 40;
 
 impl Sites {
@@ -23,7 +21,7 @@ impl Sites {
                 outcomes[request as usize] = self.cover(goals, address);
             }
         }
-        // A later probe's window may hold one that was refused.
+        // A later probe's moved range may hold one that was refused.
         for (&address, &(request, _)) in &goals.probes {
             if self.is_moved(goals, address) {
                 outcomes[request as usize] = Ok(Technique::Probe);
@@ -31,15 +29,9 @@ impl Sites {
         }
     }
 
-    /// The inner windows that share bytes with `range`, last first.
-    pub(super) fn inner_in(&self, range: Range<u64>) -> impl Iterator<Item = &Detour> {
-        let before = self.inner.range(..range.end).rev().map(|(_, it)| it);
-        before.take_while(move |detour| detour.window.end > range.start)
-    }
-
     fn cover(&mut self, goals: &Goals, address: u64) -> Outcome {
-        let pieces = &goals.survey.pieces;
-        let index = pieces.body_around(address).ok_or(Refusal::UnknownCode)?;
+        let extents = &goals.survey.extents;
+        let index = extents.body_around(address).ok_or(Refusal::UnknownCode)?;
         if !goals.may_grow(index) {
             return Err(Refusal::UnknownLandings);
         }
@@ -53,17 +45,18 @@ impl Sites {
     }
 
     fn cover_all(&mut self, goals: &Goals, index: usize, nops: Range<u64>) -> Outcome {
-        let piece = &goals.survey.pieces[index];
-        let first = goals.after_endbr(index);
-        let starts = decoder(piece.slice(first, piece.end), first).into_iter();
-        let starts = starts.map(|it| it.ip()).take_while(|&it| it <= nops.start);
+        let extent = &goals.survey.extents[index];
+        let first = goals.after_marker(index);
+        let starts = decoder(extent.slice(first, extent.end), first).into_iter();
+        let starts = starts.map(|instruction| instruction.ip());
+        let starts = starts.take_while(|&start| start <= nops.start);
         let mut refusal = Refusal::Crowded;
         let mut candidates = Vec::new();
         for start in starts.filter(|start| start + REACH >= nops.start) {
             let mut end = nops.end.max(start + SHORT_JUMP_LEN);
             while end <= nops.end + REACH {
-                let window = match goals.inner_window(index, start, end - start) {
-                    Ok(window) => window,
+                let moved = match goals.inner_range(index, start, end - start) {
+                    Ok(moved) => moved,
                     Err(other) => {
                         if other == Refusal::AcrossPages {
                             refusal = other;
@@ -71,43 +64,39 @@ impl Sites {
                         break;
                     }
                 };
-                end = window.end + 1;
-                candidates.push(window);
+                end = moved.end + 1;
+                candidates.push(moved);
             }
         }
-        candidates.sort_by_key(|window| {
-            let size = window.end - window.start;
-            let hops = window.short_branches().count() + usize::from(size < JUMP_LEN);
-            (hops, window.incoming.len(), size, !window.start)
-        });
+        candidates.sort_by_key(|moved| (moved.cost(), !moved.start));
         let mut candidates = candidates.into_iter();
-        let is_placed = candidates.any(|window| self.place_inner(goals, index, window));
+        let is_placed = candidates.any(|moved| self.place_inner(goals, index, moved));
         is_placed.then_some(Technique::Probe).ok_or(refusal)
     }
 
-    pub(super) fn place_inner(&mut self, goals: &Goals, index: usize, window: Window) -> bool {
-        self.place_inner_and(goals, index, window, |_| Some(()))
+    pub(super) fn place_inner(&mut self, goals: &Goals, index: usize, moved: MovedRange) -> bool {
+        self.place_inner_and(goals, index, moved, |_| Some(()))
     }
 
-    /// Places the window only if `then` succeeds too.
+    /// Places the moved range only if `then` succeeds too.
     pub(super) fn place_inner_and(
         &mut self,
         goals: &Goals,
         index: usize,
-        window: Window,
+        moved: MovedRange,
         then: impl FnOnce(&mut Self) -> Option<()>,
     ) -> bool {
-        let (start, range) = (window.start, window.range());
+        let (start, range) = (moved.start, moved.range());
         let head = self.detours[index].as_ref();
-        if head.is_some_and(|head| head.window.end > start)
+        if head.is_some_and(|head| head.moved.end > start)
             || self.inner_in(range.clone()).next().is_some()
             || self.has_hop_in(range.clone())
         {
             return false;
         }
-        let branches: Vec<_> = window.short_branches().copied().collect();
+        let branches: Vec<_> = moved.short_branches().copied().collect();
         let hop = (range.end - start < JUMP_LEN).then_some(start);
-        self.inner.insert(start, Detour { window, hop });
+        self.inner.insert(start, Detour { moved, hop });
         let is_placed = self.attempt(|sites| {
             if hop.is_some() {
                 let hop = sites.place_hop(goals, start + SHORT_JUMP_LEN, HopUser::Inner(start))?;
@@ -122,18 +111,18 @@ impl Sites {
         is_placed
     }
 
-    /// Replaces the window before `address`, which may have taken the bytes that were needed, with
-    /// one for both.
+    /// Replaces the moved range before `address`, which may have taken the bytes that were needed,
+    /// with one for both.
     fn join_previous(&mut self, goals: &Goals, index: usize, address: u64) -> bool {
-        let near = (address.saturating_sub(REACH)).max(goals.survey.pieces[index].start)..address;
+        let near = (address.saturating_sub(REACH)).max(goals.survey.extents[index].start)..address;
         let Some(old) = self.inner_in(near).next().cloned() else {
             return false;
         };
-        let range = old.window.range();
+        let range = old.moved.range();
         let has_hops = old.hop.is_some()
-            || old.window.short_branches().next().is_some()
+            || old.moved.short_branches().next().is_some()
             || self.hops.range(range.clone()).next().is_some();
-        if has_hops || range.start < goals.survey.pieces[index].start {
+        if has_hops || range.start < goals.survey.extents[index].start {
             return false;
         }
         self.inner.remove(&range.start);
@@ -144,40 +133,21 @@ impl Sites {
         is_joined
     }
 
-    /// Has the window at the function's entry reach as far as `address`.
+    /// Has the moved range at the function's entry reach as far as `address`.
     fn join_head(&mut self, goals: &Goals, index: usize, address: u64) -> bool {
-        let Some(Detour { window: old, hop }) = self.detours[index].clone() else {
+        let Some(Detour { moved: old, hop }) = self.detours[index].clone() else {
             return false;
         };
-        let Ok(window) = goals.window(index, old.start, address + 1 - old.start) else {
+        let Ok(moved) = goals.moved_range(index, old.start, address + 1 - old.start) else {
             return false;
         };
-        let mut branches: Vec<_> = window.short_branches().copied().collect();
+        let mut branches: Vec<_> = moved.short_branches().copied().collect();
         branches.retain(|new| old.incoming.iter().all(|old| old.source != new.source));
-        let is_free = self.inner_in(window.range()).next().is_none();
+        let is_free = self.inner_in(moved.range()).next().is_none();
         is_free
             && self.attempt(|sites| {
-                sites.set_detour(index, Detour { window, hop });
+                sites.set_detour(index, Detour { moved, hop });
                 (branches.iter()).try_for_each(|branch| sites.serve(goals, branch))
             })
-    }
-}
-
-impl Goals<'_, '_> {
-    /// Takes note of a request for one of the module's probes. It is refused until it has a window.
-    pub(super) fn add_probe(&mut self, request: u32, probe: usize) -> Outcome {
-        let survey = self.survey;
-        let address = (survey.probes.get(probe).ok_or(Refusal::UnknownCode)?).address;
-        let index = (survey.pieces.body_around(address)).ok_or(Refusal::UnknownCode)?;
-        let piece = &survey.pieces[index];
-        let mut code = piece.instructions().into_iter();
-        code.find(|instruction| instruction.ip() >= address)
-            .filter(|it| it.ip() == address && it.mnemonic() == Mnemonic::Nop)
-            .ok_or(Refusal::NotANop)?;
-        if self.of_piece[index] == Goal::Return || self.probes.contains_key(&address) {
-            return Err(Refusal::Conflict);
-        }
-        self.probes.insert(address, (request, probe));
-        Err(Refusal::Crowded)
     }
 }

@@ -1,40 +1,28 @@
 //! What one pass over a module's code finds.
 
-mod calls;
-mod flow;
-mod frame;
-mod leaf;
+mod extents;
+mod import_loads;
+mod jump_tables;
 mod padding;
-mod pieces;
-mod plt;
-mod prologue;
-mod reference;
 mod scan;
-mod search;
 mod syscalls;
-mod tables;
-mod undescribed;
+mod unnamed_code;
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 
-use iced_x86::Instruction;
 use rayon::prelude::*;
 
-pub use calls::{CallDepth, CallSummary};
-pub use frame::reads_return_address;
-pub use leaf::is_leaf;
-pub(crate) use pieces::Piece;
-pub(crate) use reference::{Access, Form, HEAD_LEN, Kind, Reference, SlotUse};
+pub(crate) use extents::Extent;
 pub use syscalls::Syscall;
 
-use crate::arch::decoder;
+use crate::arch::{Frame, FrameTracker, Instruction, decoder, plt};
 use crate::module::{Module, Section, bytes_from};
 use crate::probe::Probe;
-use frame::{Frame, FrameTracker};
-use pieces::Pieces;
+use crate::reference::{Access, Kind, Reference, SlotUse};
+use extents::Extents;
+use jump_tables::Table;
 use scan::{Call, Context, Exit, Facts};
-use tables::Table;
 
 /// Something that code calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,12 +59,12 @@ pub struct Entered {
 
 /// What one pass over a module's code finds.
 pub struct Survey<'a> {
-    pub(crate) pieces: Pieces<'a>,
-    /// One for each piece.
+    pub(crate) extents: Extents<'a>,
+    /// One for each extent.
     pub(crate) facts: Vec<Facts>,
     pub(crate) probes: Vec<Probe>,
-    /// The pieces that hold a `syscall`, or an instruction that sets the GS base.
-    holders: Vec<usize>,
+    /// The extents that hold a `syscall`, or an instruction that sets the reserved register.
+    with_system_instruction: Vec<usize>,
     called: Vec<bool>,
     /// Sorted by target. The plain calls to entries are in `calls` instead.
     references: Vec<Reference>,
@@ -95,7 +83,7 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// Decodes the whole module, in parallel.
     pub fn new(module: Module<'a>) -> Self {
-        /// The pieces in one parallel job.
+        /// The extents in one parallel job.
         const RUN: usize = 256;
         let Module {
             code,
@@ -111,21 +99,19 @@ impl<'a> Survey<'a> {
             probes,
         } = module;
         import_slots.sort_unstable();
-        let plt = tidy(plt);
-        let mut code = tidy(code);
-        code.retain(|c| {
-            !plt.iter()
-                .any(|p| c.address < p.end() && p.address < c.end())
-        });
-        let memory = tidy([&code[..], &plt, &data].concat());
-        let (mut pieces, holders) = syscalls::tile(&code, bodies);
+        let plt = normalize(plt);
+        let mut code = normalize(code);
+        let overlap = |a: &Section, b: &Section| a.address < b.end() && b.address < a.end();
+        code.retain(|code| !plt.iter().any(|plt| overlap(code, plt)));
+        let memory = normalize([&code[..], &plt, &data].concat());
+        let (mut extents, with_system_instruction) = syscalls::tile(&code, bodies);
         probes
             .iter()
-            .for_each(|probe| pieces.open_up(probe.address));
+            .for_each(|probe| extents.make_movable(probe.address));
 
-        let called: Vec<_> = pieces.iter().map(|_| AtomicBool::new(false)).collect();
+        let called: Vec<_> = extents.iter().map(|_| AtomicBool::new(false)).collect();
         let context = Context {
-            pieces: &pieces,
+            extents: &extents,
             plt: &plt,
             import_slots: &import_slots,
             position_dependent,
@@ -133,21 +119,25 @@ impl<'a> Survey<'a> {
             is_whole: focus.is_none(),
             called: &called,
         };
-        let runs = (0..pieces.len())
+        let runs = (0..extents.len())
             .into_par_iter()
             .step_by(RUN)
             .with_max_len(1);
         let found: Vec<_> = runs
-            .map(|from| scan::scan(&context, from..pieces.len().min(from + RUN)))
+            .map(|from| scan::scan(&context, from..extents.len().min(from + RUN)))
             .collect();
 
         let mut facts = gather(&found, |run| &run.facts);
-        follow_exits(found.iter().flat_map(|run| &run.exits), &pieces, &mut facts);
+        follow_exits(
+            found.iter().flat_map(|run| &run.exits),
+            &extents,
+            &mut facts,
+        );
         if let Some(focus) = &focus {
-            for (piece, facts) in pieces.iter().zip(&mut facts) {
-                let after = focus.partition_point(|range| range.start < piece.end);
+            for (extent, facts) in extents.iter().zip(&mut facts) {
+                let after = focus.partition_point(|range| range.start < extent.end);
                 facts.is_out_of_focus =
-                    (focus[..after].last()).is_none_or(|range| range.end <= piece.start);
+                    (focus[..after].last()).is_none_or(|range| range.end <= extent.start);
             }
         }
 
@@ -155,12 +145,12 @@ impl<'a> Survey<'a> {
         slot_uses.extend(plt.iter().flat_map(|plt| plt::entries(plt, &import_slots)));
         slot_uses.par_sort_unstable_by_key(|used| (used.slot, used.address));
 
-        let tables = tables::measure(gather(&found, |run| &run.tables), &pieces, &memory);
+        let tables = jump_tables::measure(gather(&found, |run| &run.tables), &extents, &memory);
         let mut references = gather(&found, |run| &run.references);
         references.par_extend(
             tables
                 .par_iter()
-                .flat_map_iter(|table| tables::landings(table, &pieces, &memory)),
+                .flat_map_iter(|table| jump_tables::landings(table, &extents, &memory)),
         );
         let pointer = |target| Reference::fixed(Kind::Pointer, target, target);
         landings.par_sort_unstable();
@@ -171,16 +161,16 @@ impl<'a> Survey<'a> {
         if position_dependent {
             let pointers = data
                 .iter()
-                .flat_map(|data| tables::code_pointers(data, &pieces));
+                .flat_map(|data| jump_tables::code_pointers(data, &extents));
             references.extend(pointers.map(pointer));
         }
         references.par_sort_unstable_by_key(|reference| (reference.target, reference.source));
 
         Self {
-            pieces,
+            extents,
             facts,
             probes,
-            holders,
+            with_system_instruction,
             called: called.into_iter().map(AtomicBool::into_inner).collect(),
             references,
             calls: found.into_iter().map(|run| run.calls).collect(),
@@ -191,19 +181,9 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Whether a function uses the GS segment or sets its base.
-    pub fn uses_gs(&self) -> bool {
-        self.facts.iter().any(|facts| facts.uses_gs)
-    }
-
     /// Whether a function uses or sets the register that the runtime reserves for each thread.
     pub fn uses_reserved_register(&self) -> bool {
-        self.uses_gs()
-    }
-
-    /// Whether the module has an instruction that replaces that register.
-    pub fn sets_reserved_register(&self) -> bool {
-        self.sets_gs()
+        self.facts.iter().any(|facts| facts.uses_reserved_register)
     }
 
     /// The calls to `callee`, sorted by address.
@@ -234,7 +214,7 @@ impl<'a> Survey<'a> {
         addresses.sort_unstable();
         addresses.dedup();
         let site = |address| {
-            let body = self.pieces[self.pieces.body_around(address)?].start;
+            let body = self.extents[self.extents.body_around(address)?].start;
             Some(CallSite { body, address })
         };
         addresses.into_iter().filter_map(site).collect()
@@ -242,11 +222,11 @@ impl<'a> Survey<'a> {
 
     /// How the body that starts at `start` is reached.
     pub fn entered(&self, start: u64) -> Entered {
-        let Some(index) = self.pieces.body_at(start) else {
+        let Some(index) = self.extents.body_at(start) else {
             return Entered::default();
         };
         let runs_into_it = |before: usize| {
-            self.facts[before].falls_through && self.pieces[before].limit() == start
+            self.facts[before].falls_through && self.extents[before].limit() == start
         };
         let mut entered = Entered {
             by_call: self.called[index],
@@ -257,7 +237,7 @@ impl<'a> Survey<'a> {
             match reference.kind {
                 Kind::Pointer | Kind::Data => entered.address_taken = true,
                 Kind::Call => entered.by_call = true,
-                _ if self.pieces[index].holds(reference.source) => {}
+                _ if self.extents[index].holds(reference.source) => {}
                 Kind::Jump | Kind::Table => entered.by_jump = true,
                 Kind::ConditionalJump => entered.by_conditional_jump = true,
             }
@@ -267,13 +247,15 @@ impl<'a> Survey<'a> {
 
     /// Whether the function at `entry`, or a cold part of it, touches its return address.
     pub fn reads_return_address(&self, entry: u64) -> bool {
-        let index = self.pieces.body_at(entry);
+        let index = self.extents.body_at(entry);
         index.is_some_and(|index| self.facts[index].touches_return_address)
     }
 
     pub(crate) fn references_to(&self, range: Range<u64>) -> &[Reference] {
-        let from = &self.references[self.references.partition_point(|r| r.target < range.start)..];
-        &from[..from.iter().take_while(|r| r.target < range.end).count()]
+        let first = (self.references).partition_point(|reference| reference.target < range.start);
+        let is_inside = |reference: &&Reference| reference.target < range.end;
+        let rest = &self.references[first..];
+        &rest[..rest.iter().take_while(is_inside).count()]
     }
 
     /// The plain calls to any of `targets`, which is sorted.
@@ -303,7 +285,7 @@ impl<'a> Survey<'a> {
 
     /// Whether `address` lies in a body that is all instructions.
     pub(crate) fn is_sure(&self, address: u64) -> bool {
-        self.pieces
+        self.extents
             .body_around(address)
             .is_some_and(|index| !self.facts[index].has_data)
     }
@@ -314,8 +296,8 @@ impl<'a> Survey<'a> {
     }
 
     /// Compilers put a landing pad, or nothing, after a call that does not return.
-    fn may_return(&self, piece: &Piece, call: &Instruction) -> bool {
-        call.next_ip() < piece.end && !self.is_landing(call.next_ip())
+    fn may_return(&self, extent: &Extent, call: &Instruction) -> bool {
+        call.next_ip() < extent.end && !self.is_landing(call.next_ip())
     }
 
     /// Whether `address` is among the caller's landing places.
@@ -326,7 +308,7 @@ impl<'a> Survey<'a> {
 
 /// Sorts sections, and drops those that are empty, overlap an earlier one or lie outside the user
 /// half of the address space. No later sum of an address and a length can overflow.
-fn tidy(mut sections: Vec<Section>) -> Vec<Section> {
+fn normalize(mut sections: Vec<Section>) -> Vec<Section> {
     sections.retain(|section| !section.bytes.is_empty() && section.end() < 1 << 62);
     sections.sort_by_key(|section| section.address);
     sections.dedup_by(|next, kept| next.address < kept.end());
@@ -341,11 +323,11 @@ fn gather<R, T: Copy>(runs: &[R], list: impl Fn(&R) -> &Vec<T>) -> Vec<T> {
 }
 
 /// Looks at cold parts again, now with the frames that their functions enter them with.
-fn follow_exits<'e>(exits: impl Iterator<Item = &'e Exit>, pieces: &Pieces, facts: &mut [Facts]) {
+fn follow_exits<'e>(exits: impl Iterator<Item = &'e Exit>, extents: &Extents, facts: &mut [Facts]) {
     let mut doubtful: Vec<&Exit> = exits
         .filter(|exit| {
             let to = &facts[exit.to as usize];
-            if exit.frame == Frame::AT_ENTRY && pieces.starts_at(exit.to as usize, exit.target) {
+            if exit.frame == Frame::AT_ENTRY && extents.starts_at(exit.to as usize, exit.target) {
                 to.touches_return_address
             } else {
                 to.reach.may_touch_return_address(exit.frame)
@@ -355,7 +337,7 @@ fn follow_exits<'e>(exits: impl Iterator<Item = &'e Exit>, pieces: &Pieces, fact
     doubtful.sort_by_key(|exit| (exit.from, exit.to, exit.target));
     let mut tracker = FrameTracker::new();
     for exits in doubtful.chunk_by(|a, b| (a.from, a.to) == (b.from, b.to)) {
-        let (first, part) = (exits[0], pieces[exits[0].to as usize]);
+        let (first, part) = (exits[0], extents[exits[0].to as usize]);
         if !part.holds(first.target) {
             continue;
         }

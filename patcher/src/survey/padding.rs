@@ -3,12 +3,9 @@
 //! Prefix data, patchable NOPs and hot-patch areas lie just before an entry, after the alignment,
 //! and may look like filler. So filler counts only where alignment explains it.
 
-use super::pieces::Piece;
-use crate::arch::{decoder, is_filler};
-
-/// What compilers align a function to.
-const ALIGNMENT: u64 = 16;
-const NOP: u8 = 0x90;
+use super::extents::Extent;
+use crate::arch::entry_data::unused_before_type_id;
+use crate::arch::{FUNCTION_ALIGNMENT as ALIGNMENT, decoder, is_filler};
 
 /// The filler that a gap starts with.
 pub(super) struct Filler {
@@ -18,9 +15,9 @@ pub(super) struct Filler {
 }
 
 impl Filler {
-    pub(super) fn after(piece: &Piece) -> Self {
-        let gap = decoder(piece.slice(piece.end, piece.limit()), piece.end);
-        let (mut end, mut long_end) = (piece.end, piece.end);
+    pub(super) fn after(extent: &Extent) -> Self {
+        let gap = decoder(extent.slice(extent.end, extent.limit()), extent.end);
+        let (mut end, mut long_end) = (extent.end, extent.end);
         for instruction in gap.into_iter().take_while(is_filler) {
             end = instruction.next_ip();
             if instruction.len() > 1 {
@@ -31,11 +28,15 @@ impl Filler {
     }
 
     /// The end of the bytes that are surely padding. `is_last` says that no code follows the gap.
-    pub(super) fn padding_end(&self, piece: &Piece, is_last: bool, has_type_ids: bool) -> u64 {
-        let aligned = piece.end.next_multiple_of(ALIGNMENT);
-        match *piece.slice(self.end, piece.limit()) {
+    pub(super) fn padding_end(&self, extent: &Extent, is_last: bool, has_type_ids: bool) -> u64 {
+        let aligned = extent.end.next_multiple_of(ALIGNMENT);
+        let rest = extent.slice(self.end, extent.limit());
+        if has_type_ids && let Some(unused) = unused_before_type_id(rest) {
+            return self.end + unused;
+        }
+        match rest {
             [] => {
-                let len = self.end - piece.end;
+                let len = self.end - extent.end;
                 let aligns =
                     len < ALIGNMENT && self.end.is_multiple_of((len + 1).next_power_of_two());
                 if aligns || is_last {
@@ -44,15 +45,9 @@ impl Filler {
                     self.long_end
                 }
             }
-            // KCFI's check reads the id alone. The opcode of its `mov` is for disassemblers, and never runs.
-            [0xb8..=0xbf, _, _, _, _, ref sled @ ..]
-                if has_type_ids && sled.iter().all(|&byte| byte == NOP) =>
-            {
-                self.end + 1
-            }
             _ if self.end == aligned => aligned,
             _ if self.end > aligned => self.long_end.min(aligned),
-            _ => piece.end,
+            _ => extent.end,
         }
     }
 }

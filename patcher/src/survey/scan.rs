@@ -1,39 +1,38 @@
-//! The linear pass over a run of pieces.
+//! The linear pass over a run of extents.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use iced_x86::{Code, Instruction, Mnemonic, OpKind, Register};
-
-use super::frame::{Frame, FrameTracker, Reach};
+use super::extents::{Extent, Extents};
+use super::jump_tables::{Base, Table};
 use super::padding::Filler;
-use super::pieces::{Piece, Pieces};
-use super::prologue;
-use super::reference::{Access, Form, HEAD_LEN, Kind, Reference, SlotUse};
-use super::tables::{Base, Table};
-use crate::arch::{branch_target, decoder, ends_flow, is_call};
+use crate::arch::{
+    self, Frame, FrameTracker, Instruction, Reach, branch_target, decoder, ends_flow, entry_data,
+    is_call,
+};
 use crate::module::{BodyKind, Section};
+use crate::reference::{Form, HEAD_LEN, Kind, Mention, Reference, SlotUse};
 
 /// What every scanner shares.
 pub(crate) struct Context<'s, 'a> {
-    pub(crate) pieces: &'s Pieces<'a>,
+    pub(crate) extents: &'s Extents<'a>,
     pub(crate) plt: &'s [Section<'a>],
     /// Sorted.
     pub(crate) import_slots: &'s [u64],
     pub(crate) position_dependent: bool,
     pub(crate) has_type_ids: bool,
-    /// Whether the pieces are all of the module's code.
+    /// Whether the extents are all of the module's code.
     pub(crate) is_whole: bool,
-    /// For each piece, whether anything calls its first byte.
+    /// For each extent, whether anything calls its first byte.
     pub(crate) called: &'s [AtomicBool],
 }
 
-/// What the pass learns about one piece.
+/// What the pass learns about one extent.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Facts {
     /// The bytes of filler after the body that the body itself never runs into.
     pub(crate) padding: u32,
-    /// Whether control runs on into the next piece.
+    /// Whether control runs on into the next extent.
     pub(crate) falls_through: bool,
     /// Whether some of the body is no instruction, so that none of it may be rewritten.
     pub(crate) has_data: bool,
@@ -41,13 +40,13 @@ pub(crate) struct Facts {
     pub(crate) computes_jumps: bool,
     /// Whether it is decoded only for its branches, and not all that leads into it is known.
     pub(crate) is_out_of_focus: bool,
-    pub(crate) uses_gs: bool,
+    pub(crate) uses_reserved_register: bool,
     pub(crate) touches_return_address: bool,
     pub(crate) reach: Reach,
     pub(crate) full_frame: Frame,
 }
 
-/// A 5- or 6-byte direct call to the start of a body or to the PLT.
+/// A direct call to the start of a body or to the PLT.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Call {
     pub(crate) source: u64,
@@ -81,9 +80,9 @@ pub(crate) fn scan(context: &Context, range: Range<usize>) -> Findings {
         notes: Notes::default(),
     };
     for index in range {
-        let piece = &context.pieces[index];
-        let mut facts = scanner.body(index, piece);
-        scanner.gap(piece, &mut facts);
+        let extent = &context.extents[index];
+        let mut facts = scanner.body(index, extent);
+        scanner.gap(extent, &mut facts);
         scanner.found.facts.push(facts);
     }
     scanner.found
@@ -92,7 +91,7 @@ pub(crate) fn scan(context: &Context, range: Range<usize>) -> Findings {
 /// What is kept only until the end of a body or gap.
 #[derive(Default)]
 struct Notes {
-    /// Addresses computed by `lea`: any may be a jump table.
+    /// Addresses that the code computes: any may be a jump table.
     addresses: Vec<u64>,
     has_indirect_jump: bool,
     jumps_to_part: bool,
@@ -110,7 +109,7 @@ struct Scanner<'c, 's, 'a> {
 }
 
 impl Scanner<'_, '_, '_> {
-    fn body(&mut self, index: usize, piece: &Piece) -> Facts {
+    fn body(&mut self, index: usize, extent: &Extent) -> Facts {
         let found = &self.found;
         let before = (
             found.references.len(),
@@ -118,91 +117,90 @@ impl Scanner<'_, '_, '_> {
             found.slot_uses.len(),
         );
         let mut facts = Facts::default();
-        let mut decoder = piece.instructions();
+        let mut decoder = extent.instructions();
         let mut instruction = Instruction::default();
         let mut after_end_of_flow = false;
-        let mut last = Mnemonic::Nop;
-        let mut last_ends_flow = false;
+        let (mut ends_in_call, mut stops, mut uses_reserved) = (false, false, false);
         self.notes.sure = true;
         self.tracker
-            .begin(piece.code_start, piece.code().len(), Frame::AT_ENTRY);
+            .begin(extent.code_start, extent.code().len(), Frame::AT_ENTRY);
         while decoder.can_decode() {
             decoder.decode_out(&mut instruction);
             self.tracker.step(&instruction, after_end_of_flow);
-            self.instruction(index, piece, &instruction);
+            self.instruction(index, extent, &instruction);
             after_end_of_flow = ends_flow(&instruction);
             facts.has_data |= instruction.is_invalid();
-            facts.uses_gs |= uses_gs(&instruction);
-            if instruction.mnemonic() != Mnemonic::Nop {
-                (last, last_ends_flow) = (instruction.mnemonic(), after_end_of_flow);
+            uses_reserved |= arch::uses_reserved_register(&instruction);
+            if !arch::is_nop(&instruction) {
+                ends_in_call = is_call(&instruction) || arch::is_syscall(&instruction);
+                stops = after_end_of_flow || arch::is_trap(&instruction);
             }
         }
-        self.notes.ends_in_call = matches!(last, Mnemonic::Call | Mnemonic::Syscall);
-        facts.falls_through =
-            !(last_ends_flow || self.notes.ends_in_call || last == Mnemonic::Int3);
+        self.notes.ends_in_call = ends_in_call;
+        facts.falls_through = !(stops || ends_in_call);
         facts.touches_return_address = self.tracker.touches_return_address;
         facts.reach = self.tracker.reach;
         facts.full_frame = self.tracker.full_frame();
-        facts.computes_jumps = self.tables(piece);
+        facts.computes_jumps = self.tables(extent);
         if facts.has_data {
             self.found.references.truncate(before.0);
             self.found.calls.truncate(before.1);
             self.found.slot_uses.truncate(before.2);
-            self.every_offset(index, piece);
+            self.every_offset(index, extent);
         }
-        // Text among the instructions decodes to GS prefixes: the byte is an `e`.
+        // Text among the instructions can decode to uses of the reserved register.
         let own = &self.found.references[before.0..];
         let may_hold_text = || {
-            own.iter()
-                .any(|r| r.kind == Kind::Pointer && r.target > piece.start && piece.holds(r.target))
+            let mut pointers = own.iter().filter(|own| own.kind == Kind::Pointer);
+            pointers.any(|pointer| pointer.target > extent.start && extent.holds(pointer.target))
         };
-        facts.uses_gs = facts.uses_gs && !facts.has_data && !may_hold_text();
-        if piece.code_start > piece.start && !prologue::has_signature(piece.body()) {
+        facts.uses_reserved_register = uses_reserved && !facts.has_data && !may_hold_text();
+        if extent.code_start > extent.start && !entry_data::has_signature(extent.body()) {
             // It may be code after all, which only other bodies lead to.
-            self.unsure(piece, piece.start..piece.code_start);
+            self.unsure(extent, extent.start..extent.code_start);
         }
         facts
     }
 
     /// After data a linear pass may be out of step, so every byte could start an instruction.
-    fn every_offset(&mut self, index: usize, piece: &Piece) {
+    fn every_offset(&mut self, index: usize, extent: &Extent) {
         self.notes.sure = false;
-        for address in piece.code_start..piece.end {
-            let instruction = decoder(piece.slice(address, piece.end), address).decode();
-            self.instruction(index, piece, &instruction);
+        for address in extent.code_start..extent.end {
+            let instruction = decoder(extent.slice(address, extent.end), address).decode();
+            self.instruction(index, extent, &instruction);
         }
-        self.tables(piece);
+        self.tables(extent);
     }
 
     /// A gap holds padding, then perhaps data or code that has neither symbol nor FDE.
-    fn gap(&mut self, piece: &Piece, facts: &mut Facts) {
-        let bytes = piece.slice(piece.end, piece.limit());
-        let Some(&first) = bytes.first() else {
+    fn gap(&mut self, extent: &Extent, facts: &mut Facts) {
+        let bytes = extent.slice(extent.end, extent.limit());
+        if bytes.is_empty() {
             return;
-        };
-        let filler = Filler::after(piece);
+        }
+        let filler = Filler::after(extent);
         let runs_on = facts.falls_through || self.notes.ends_in_call || facts.has_data;
-        let traps = first == 0xcc;
+        let traps = arch::starts_with_trap(bytes);
         if traps || !runs_on {
             let is_last =
-                self.context.is_whole && self.context.pieces.find(piece.limit()).is_none();
-            let end = filler.padding_end(piece, is_last, self.context.has_type_ids);
-            facts.padding = (end - piece.end).min(HEAD_LEN) as u32;
+                self.context.is_whole && self.context.extents.find(extent.limit()).is_none();
+            let end = filler.padding_end(extent, is_last, self.context.has_type_ids);
+            facts.padding = (end - extent.end).min(HEAD_LEN) as u32;
         }
-        facts.falls_through &= !traps && filler.end == piece.limit() && piece.end > piece.start;
-        self.unsure(piece, filler.end..piece.limit());
+        facts.falls_through &= !traps && filler.end == extent.limit() && extent.end > extent.start;
+        self.unsure(extent, filler.end..extent.limit());
     }
 
-    /// Notes where some of a piece's bytes would lead if they were instructions.
-    fn unsure(&mut self, piece: &Piece, bytes: Range<u64>) {
+    /// Notes where some of an extent's bytes would lead if they were instructions.
+    fn unsure(&mut self, extent: &Extent, bytes: Range<u64>) {
         self.notes.sure = false;
-        let rest = Piece {
+        let rest = Extent {
             start: bytes.start,
             code_start: bytes.start,
             end: bytes.end,
             kind: BodyKind::Unknown,
             movable: HEAD_LEN,
-            bytes: piece.slice(bytes.start, bytes.end),
+            bytes: extent.slice(bytes.start, bytes.end),
         };
         let mut decoder = rest.instructions();
         let mut instruction = Instruction::default();
@@ -214,40 +212,43 @@ impl Scanner<'_, '_, '_> {
     }
 
     #[inline(always)]
-    fn instruction(&mut self, index: usize, piece: &Piece, instruction: &Instruction) {
+    fn instruction(&mut self, index: usize, extent: &Extent, instruction: &Instruction) {
         if let Some(target) = branch_target(instruction) {
-            if !piece.holds(target) || target - piece.start < piece.movable {
+            if !extent.holds(target) || target - extent.start < extent.movable {
                 self.branch(index, instruction, target);
             }
             return;
         }
-        if instruction.memory_base() == Register::RIP {
-            self.relative_operand(instruction);
-        } else if instruction.code() == Code::Jmp_rm64 {
-            self.notes.has_indirect_jump = true;
-        }
-        if self.context.position_dependent {
-            self.absolute_operands(piece, instruction);
-        }
+        self.notes.has_indirect_jump |= arch::is_computed_jump(instruction);
+        arch::mentions(
+            instruction,
+            self.context.position_dependent,
+            |how, target| {
+                self.mention(extent, instruction, how, target);
+            },
+        );
     }
 
     fn branch(&mut self, index: usize, instruction: &Instruction, target: u64) {
         let Context {
-            pieces,
+            extents,
             plt,
             called,
             ..
         } = *self.context;
         let source = instruction.ip();
-        let to = pieces.find(target);
+        let to = extents.find(target);
         if is_call(instruction) {
-            let entry = to.filter(|&to| pieces.starts_at(to, target));
+            let entry = to.filter(|&to| extents.starts_at(to, target));
             if let Some(to) = entry
                 && !called[to].load(Relaxed)
             {
                 called[to].store(true, Relaxed);
             }
-            let in_plt = || plt.iter().any(|s| (s.address..s.end()).contains(&target));
+            let in_plt = || {
+                plt.iter()
+                    .any(|plt| (plt.address..plt.end()).contains(&target))
+            };
             if self.notes.sure && (entry.is_some() || in_plt()) {
                 self.found.calls.push(Call { source, target });
             } else if to.is_some() {
@@ -257,12 +258,12 @@ impl Scanner<'_, '_, '_> {
             }
             return;
         }
-        let Some(to) = to.filter(|&to| matters(&pieces[to], target)) else {
+        let Some(to) = to.filter(|&to| matters(&extents[to], target)) else {
             return;
         };
-        if to != index && pieces[to].kind != BodyKind::Function {
+        if to != index && extents[to].kind != BodyKind::Function {
             self.notes.jumps_to_part = true;
-            if self.notes.sure && pieces[index].kind != BodyKind::Part {
+            if self.notes.sure && extents[index].kind != BodyKind::Part {
                 let frame = self.tracker.frame();
                 self.found.exits.push(Exit {
                     from: index as u32,
@@ -272,16 +273,14 @@ impl Scanner<'_, '_, '_> {
                 });
             }
         }
-        let form = match instruction.mnemonic() {
-            _ if !self.notes.sure => Form::Fixed,
-            _ if to != index && pieces[index].kind == BodyKind::Label => Form::Fixed,
-            Mnemonic::Xbegin => Form::Fixed,
-            _ if instruction.is_jmp_near() || instruction.is_jcc_near() => Form::Near,
-            _ => Form::Short,
+        let is_doubtful = !self.notes.sure || to != index && extents[index].kind == BodyKind::Label;
+        let form = match is_doubtful {
+            true => Form::Fixed,
+            false => arch::branch_form(instruction),
         };
-        let kind = match instruction.mnemonic() {
-            Mnemonic::Jmp => Kind::Jump,
-            _ => Kind::ConditionalJump,
+        let kind = match arch::is_jump(instruction) {
+            true => Kind::Jump,
+            false => Kind::ConditionalJump,
         };
         let len = instruction.len() as u8;
         self.found.references.push(Reference {
@@ -293,81 +292,51 @@ impl Scanner<'_, '_, '_> {
         });
     }
 
-    fn relative_operand(&mut self, instruction: &Instruction) {
-        let (address, target) = (instruction.ip(), instruction.memory_displacement64());
-        let access = match instruction.code() {
-            Code::Call_rm64 => Some(Access::Call),
-            Code::Jmp_rm64 => Some(Access::Jump),
-            Code::Mov_r64_rm64 => Some(Access::Load),
-            _ => None,
-        };
-        if let Some(access) = access
-            && self.notes.sure
-            && !instruction.has_segment_prefix()
-            && self.context.import_slots.binary_search(&target).is_ok()
-        {
-            let len = instruction.len() as u8;
-            self.found.slot_uses.push(SlotUse {
-                slot: target,
-                address,
-                len,
-                access,
-            });
-        }
-        let kind = match instruction.mnemonic() {
-            Mnemonic::Nop | Mnemonic::Prefetchit0 | Mnemonic::Prefetchit1 => return,
-            Mnemonic::Lea => {
+    fn mention(&mut self, extent: &Extent, instruction: &Instruction, how: Mention, target: u64) {
+        let source = instruction.ip();
+        let kind = match how {
+            Mention::Slot(access) => {
+                if self.notes.sure && self.context.import_slots.binary_search(&target).is_ok() {
+                    self.found.slot_uses.push(SlotUse {
+                        slot: target,
+                        address: source,
+                        len: instruction.len() as u8,
+                        access,
+                    });
+                }
+                return;
+            }
+            Mention::Computed => {
                 self.notes.addresses.push(target);
                 Kind::Pointer
             }
-            _ => Kind::Data,
-        };
-        self.names(kind, address, target);
-    }
-
-    fn absolute_operands(&mut self, piece: &Piece, instruction: &Instruction) {
-        let source = instruction.ip();
-        for operand in 0..instruction.op_count() {
-            match instruction.op_kind(operand) {
-                OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64 => {
-                    self.names(Kind::Pointer, source, instruction.immediate(operand));
-                }
-                OpKind::Memory if instruction.memory_base() != Register::RIP => {
-                    let address = instruction.memory_displacement64();
-                    self.names(Kind::Pointer, source, address);
-                    if instruction.memory_index_scale() == 8
-                        && instruction.memory_base() == Register::None
-                    {
-                        let table = Table::new(piece.start, address, Base::Absolute);
-                        self.found.tables.push(table);
-                    }
-                }
-                _ => {}
+            Mention::AbsoluteTable => {
+                let table = Table::new(extent.start, target, Base::Absolute);
+                self.found.tables.push(table);
+                Kind::Pointer
             }
-        }
-    }
-
-    fn names(&mut self, kind: Kind, source: u64, target: u64) {
-        if self.context.pieces.find(target).is_some() {
-            self.found
-                .references
-                .push(Reference::fixed(kind, source, target));
+            Mention::Absolute => Kind::Pointer,
+            Mention::Data => Kind::Data,
+        };
+        if self.context.extents.find(target).is_some() {
+            (self.found.references).push(Reference::fixed(kind, source, target));
         }
     }
 
     /// Notes what may be the body's jump tables, and says whether it jumps by its own labels.
-    fn tables(&mut self, piece: &Piece) -> bool {
+    fn tables(&mut self, extent: &Extent) -> bool {
         /// More labels than this are the targets themselves, not the bases of tables.
         const MAX_LABELS: usize = 8;
         let notes = &mut self.notes;
         let jumps = std::mem::take(&mut notes.has_indirect_jump);
         // A table's address can be loaded in one part of a function and used in another.
-        let is_split = std::mem::take(&mut notes.jumps_to_part) || piece.kind != BodyKind::Function;
+        let is_split =
+            std::mem::take(&mut notes.jumps_to_part) || extent.kind != BodyKind::Function;
         let mut has_labels = false;
         if jumps || is_split {
             notes.addresses.sort_unstable();
             notes.addresses.dedup();
-            let is_label = |&&address: &&u64| jumps && piece.holds(address);
+            let is_label = |&&address: &&u64| jumps && extent.holds(address);
             let labels = notes.addresses.iter().filter(is_label).take(MAX_LABELS);
             has_labels = labels.clone().next().is_some();
             for &address in &notes.addresses {
@@ -375,7 +344,7 @@ impl Scanner<'_, '_, '_> {
                 // A gap can hold any number of functions, and the labels of all of them.
                 let labels = labels.clone().filter(|_| notes.sure);
                 let bases = labels.map(|&label| Base::Label(label)).chain([own]);
-                let tables = bases.map(|base| Table::new(piece.start, address, base));
+                let tables = bases.map(|base| Table::new(extent.start, address, base));
                 self.found.tables.extend(tables);
             }
         }
@@ -385,19 +354,9 @@ impl Scanner<'_, '_, '_> {
 }
 
 /// Whether a jump to `target` can affect a patch, or shows which function owns a part.
-fn matters(piece: &Piece, target: u64) -> bool {
-    match target.checked_sub(piece.end) {
+fn matters(extent: &Extent, target: u64) -> bool {
+    match target.checked_sub(extent.end) {
         Some(into_gap) => into_gap < HEAD_LEN,
-        None => piece.kind != BodyKind::Function || target - piece.start < piece.movable,
+        None => extent.kind != BodyKind::Function || target - extent.start < extent.movable,
     }
-}
-
-#[inline(always)]
-fn uses_gs(instruction: &Instruction) -> bool {
-    let addresses_memory = || {
-        instruction.op_kinds().any(|kind| kind == OpKind::Memory)
-            && !matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Lea)
-    };
-    instruction.mnemonic() == Mnemonic::Wrgsbase
-        || (instruction.segment_prefix() == Register::GS && addresses_memory())
 }

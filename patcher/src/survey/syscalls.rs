@@ -1,48 +1,49 @@
-//! Lists a module's `syscall` instructions, and follows rax back from each to learn its number.
+//! Lists a module's `syscall` instructions, and follows the registers back from each to its number.
 
 use std::collections::{BTreeSet, HashSet};
 
-use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
-
-use super::pieces::{Piece, Pieces};
-use super::reference::{Kind, Reference};
-use super::{Survey, undescribed};
-use crate::arch::{branch_target, ends_flow, is_call, is_filler, is_syscall, is_system, sets_gs};
+use super::extents::{Extent, Extents};
+use super::{Survey, unnamed_code};
+use crate::arch::registers::{Effect, Register, RegisterFlow, SYSCALL_NUMBER};
+use crate::arch::{
+    Instruction, branch_target, ends_flow, is_filler, is_syscall, is_system, sets_reserved_register,
+};
 use crate::module::{Body, BodyKind, Section};
+use crate::reference::{Kind, Reference};
 
 /// One `syscall` instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Syscall {
     /// Its file address.
     pub address: u64,
-    /// All the numbers that eax can hold there, sorted, unless the code does not tell.
+    /// All the numbers that the call can have, sorted, unless the code does not tell.
     pub numbers: Option<Vec<u32>>,
 }
 
 /// Tiles `code` with `bodies`, and with more for the system instructions that lie between them.
-/// Gives the indices of the pieces that hold one, of which all landing places are kept.
-pub(super) fn tile<'a>(code: &[Section<'a>], mut bodies: Vec<Body>) -> (Pieces<'a>, Vec<usize>) {
+/// Gives the indices of the extents that hold one, of which all landing places are kept.
+pub(super) fn tile<'a>(code: &[Section<'a>], mut bodies: Vec<Body>) -> (Extents<'a>, Vec<usize>) {
     let opcodes: Vec<u64> = code.iter().flat_map(Section::system_opcodes).collect();
     let indices = |find: &dyn Fn(u64) -> Option<usize>| {
         BTreeSet::from_iter(opcodes.iter().filter_map(|&address| find(address)))
     };
-    let mut pieces = Pieces::new(code, &mut bodies);
+    let mut extents = Extents::new(code, &mut bodies);
     let known = bodies.len();
-    for index in indices(&|at| pieces.find(at).filter(|&index| !pieces[index].holds(at))) {
-        bodies.extend(undescribed::bodies(&pieces[index]));
+    for index in indices(&|at| extents.find(at).filter(|&index| !extents[index].holds(at))) {
+        bodies.extend(unnamed_code::bodies(&extents[index]));
     }
     if bodies.len() > known {
-        pieces = Pieces::new(code, &mut bodies);
+        extents = Extents::new(code, &mut bodies);
     }
-    let mut holders = Vec::from_iter(indices(&|at| pieces.body_around(at)));
-    holders.retain(|&index| {
-        let mut code = pieces[index].instructions().into_iter();
+    let mut found = Vec::from_iter(indices(&|at| extents.body_around(at)));
+    found.retain(|&index| {
+        let mut code = extents[index].instructions().into_iter();
         code.any(|instruction| is_system(&instruction))
     });
-    for &index in &holders {
-        pieces.open_up(pieces[index].start);
+    for &index in &found {
+        extents.make_movable(extents[index].start);
     }
-    (pieces, holders)
+    (extents, found)
 }
 
 impl Survey<'_> {
@@ -61,19 +62,21 @@ impl Survey<'_> {
         found
     }
 
-    /// Whether the module has an instruction that replaces the GS base.
-    pub fn sets_gs(&self) -> bool {
-        self.listings()
-            .any(|listing| (listing.positions(sets_gs)).any(|at| listing.is_reached(at, false)))
+    /// Whether the module has an instruction that sets the reserved register.
+    pub fn sets_reserved_register(&self) -> bool {
+        self.listings().any(|listing| {
+            (listing.positions(sets_reserved_register)).any(|at| listing.is_reached(at, false))
+        })
     }
 
     fn listings(&self) -> impl Iterator<Item = Listing<'_>> {
-        self.holders.iter().filter_map(|&index| {
-            let (piece, facts) = (self.pieces[index], &self.facts[index]);
+        let indices = self.with_system_instruction.iter();
+        indices.filter_map(|&index| {
+            let (extent, facts) = (self.extents[index], &self.facts[index]);
             let listing = Listing {
                 survey: self,
-                piece,
-                code: piece.instructions().into_iter().collect(),
+                extent,
+                code: extent.instructions().into_iter().collect(),
             };
             (!facts.has_data && !facts.is_out_of_focus && listing.runs_here()).then_some(listing)
         })
@@ -83,17 +86,8 @@ impl Survey<'_> {
 /// The instructions of a body that holds a system instruction. A position is an index into `code`.
 struct Listing<'s> {
     survey: &'s Survey<'s>,
-    piece: Piece<'s>,
+    extent: Extent<'s>,
     code: Vec<Instruction>,
-}
-
-/// What an instruction does to the low half of one register.
-enum Effect {
-    Keeps,
-    Sets(u32),
-    SetsLowByte(u8),
-    Copies(Register),
-    Unknown,
 }
 
 impl Listing<'_> {
@@ -109,19 +103,20 @@ impl Listing<'_> {
     /// Whether the body is code that runs where it is. What is only pointed to, and names nothing
     /// outside itself, may be a table, or a template that the program copies elsewhere.
     fn runs_here(&self) -> bool {
-        let (survey, piece) = (self.survey, &self.piece);
+        let (survey, extent) = (self.survey, &self.extent);
         let comes_from_outside = |reference: &Reference| {
-            !matches!(reference.kind, Kind::Pointer | Kind::Data) && !piece.holds(reference.source)
+            !matches!(reference.kind, Kind::Pointer | Kind::Data) && !extent.holds(reference.source)
         };
         let leaves = |instruction: &Instruction| {
-            branch_target(instruction)
-                .is_some_and(|target| !piece.holds(target) && !survey.bytes_from(target).is_empty())
+            branch_target(instruction).is_some_and(|target| {
+                !extent.holds(target) && !survey.bytes_from(target).is_empty()
+            })
         };
-        let entered = survey.entered(piece.start);
-        piece.kind != BodyKind::Label
+        let entered = survey.entered(extent.start);
+        extent.kind != BodyKind::Label
             || entered.by_call
             || entered.by_falling_through
-            || (survey.references_to(piece.start..piece.end).iter()).any(comes_from_outside)
+            || (survey.references_to(extent.start..extent.end).iter()).any(comes_from_outside)
             || self.code.iter().any(leaves)
     }
 
@@ -142,14 +137,14 @@ impl Listing<'_> {
     }
 
     fn numbers(&self, at: usize) -> Option<Vec<u32>> {
-        let mut info = InstructionInfoFactory::new();
+        let mut flow = RegisterFlow::new();
         let mut numbers = BTreeSet::new();
         // A register before a position, and what has replaced its low byte since.
-        let mut open: Vec<(usize, Register, Option<u8>)> = vec![(at, Register::RAX, None)];
+        let mut open: Vec<(usize, Register, Option<u8>)> = vec![(at, SYSCALL_NUMBER, None)];
         let mut seen = HashSet::new();
         while let Some((at, register, low)) = open.pop() {
             for before in self.predecessors(at)? {
-                let next = match effect(&mut info, &self.code[before], register) {
+                let next = match flow.effect(&self.code[before], register) {
                     Effect::Keeps => (before, register, low),
                     Effect::Copies(source) => (before, source, low),
                     Effect::SetsLowByte(byte) => (before, register, low.or(Some(byte))),
@@ -171,51 +166,12 @@ impl Listing<'_> {
         let mut sources = Vec::from_iter((!ends_flow(&self.code[previous])).then_some(previous));
         for reference in self.references_to(at) {
             let is_branch = matches!(reference.kind, Kind::Jump | Kind::ConditionalJump);
-            if !is_branch || !self.piece.holds(reference.source) {
+            if !is_branch || !self.extent.holds(reference.source) {
                 return None;
             }
             let source = (self.code).binary_search_by_key(&reference.source, Instruction::ip);
             sources.push(source.ok()?);
         }
         (!sources.is_empty() || is_filler(&self.code[at])).then_some(sources)
-    }
-}
-
-fn effect(
-    info: &mut InstructionInfoFactory,
-    instruction: &Instruction,
-    register: Register,
-) -> Effect {
-    use Register::{AL, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX};
-    let is_kept = if is_call(instruction) {
-        matches!(register, RBX | RBP | R12 | R13 | R14 | R15)
-    } else if is_syscall(instruction) || instruction.mnemonic() == Mnemonic::Int {
-        !matches!(register, RAX | RCX | R11)
-    } else {
-        let mut used = info.info(instruction).used_registers().iter();
-        used.all(|used| {
-            used.register().full_register() != register
-                || matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
-        })
-    };
-    if is_kept {
-        return Effect::Keeps;
-    }
-    let (to, from) = (instruction.op0_register(), instruction.op1_register());
-    let is_whole = to.is_gpr32() || to.is_gpr64();
-    let immediate = || instruction.try_immediate(1).ok();
-    match (instruction.mnemonic(), instruction.op1_kind()) {
-        (Mnemonic::Xor | Mnemonic::Sub, OpKind::Register) if is_whole && to == from => {
-            Effect::Sets(0)
-        }
-        (Mnemonic::Mov | Mnemonic::Movsxd, OpKind::Register) if is_whole && from.is_gpr() => {
-            Effect::Copies(from.full_register())
-        }
-        (Mnemonic::Mov, _) => match immediate() {
-            Some(value) if is_whole => Effect::Sets(value as u32),
-            Some(value) if to == AL => Effect::SetsLowByte(value as u8),
-            _ => Effect::Unknown,
-        },
-        _ => Effect::Unknown,
     }
 }

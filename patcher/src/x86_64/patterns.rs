@@ -5,7 +5,7 @@
 
 use iced_x86::{Code, Register};
 
-use super::instruction::{ENDBR64, JUMP_LEN, SYSCALL, decoder};
+use super::instruction::{JMP, JUMP_LEN, RET, SYSCALL, decoder, without_marker};
 use crate::call::CallTarget;
 
 /// How far a branch reaches that cannot be pointed at a stub area.
@@ -13,7 +13,6 @@ pub const SHORT_BRANCH_REACH: u64 = 128;
 
 /// `mov rax, SYS_rt_sigreturn; syscall`, and the same with eax.
 const SIGRETURNS: [&[u8]; 2] = [b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", b"\xb8\x0f\0\0\0\x0f\x05"];
-const RET: u8 = 0xc3;
 
 /// The call that ends at `end`, if the bytes before can be one. `read` gives the bytes for an
 /// address and a length.
@@ -49,11 +48,11 @@ pub fn branch_before<'a>(end: u64, read: impl Fn(u64, usize) -> Option<&'a [u8]>
 
 /// Where the `code` at `address` leads, if it starts with a jump of [`JUMP_LEN`] bytes.
 pub fn jump_target(address: u64, code: &[u8]) -> Option<u64> {
-    let displacement = code.strip_prefix(&[0xe9])?.get(..4)?;
+    let displacement = code.strip_prefix(&[JMP])?.get(..4)?;
     relative(address.wrapping_add(JUMP_LEN), displacement)
 }
 
-/// The same for a short branch, such as leads from an edit to a hop.
+/// Where the `code` at `address` leads, if it starts with a short branch.
 pub fn short_branch_target(address: u64, code: &[u8]) -> Option<u64> {
     match *code {
         [0xeb | 0x70..=0x7f, distance, ..] => relative(address.wrapping_add(2), &[distance]),
@@ -81,7 +80,7 @@ pub fn is_sigreturn(code: &[u8]) -> bool {
     SIGRETURNS.iter().any(|form| code.starts_with(form))
 }
 
-/// Whether the system call instruction at `address` ends that sequence.
+/// Whether the system call instruction at `address` ends the return from a signal handler.
 pub fn ends_sigreturn<'a>(address: u64, read: impl Fn(u64, usize) -> Option<&'a [u8]>) -> bool {
     let start = |form: &[u8]| (address + SYSCALL.len() as u64).wrapping_sub(form.len() as u64);
     (SIGRETURNS.iter()).any(|&form| read(start(form), form.len()) == Some(form))
@@ -94,8 +93,7 @@ pub fn starts_with_return(code: &[u8]) -> bool {
 
 /// Whether the function that `code` starts with does nothing but return.
 pub fn is_empty_function(code: &[u8]) -> bool {
-    starts_with_return(code.strip_prefix(&ENDBR64).unwrap_or(code))
-        || code.starts_with(&[0xf3, RET])
+    starts_with_return(without_marker(code)) || code.starts_with(&[0xf3, RET])
 }
 
 /// Whether the function made of `code` ends in a trap, and surely has no return.
@@ -106,7 +104,7 @@ pub fn only_traps(code: &[u8]) -> bool {
 
 /// Recognises by their first bytes the restorers, trampolines and thunks of stripped files.
 pub fn is_trampoline(code: &[u8], is_called: bool) -> bool {
-    match code.strip_prefix(&ENDBR64).unwrap_or(code) {
+    match without_marker(code) {
         // A retpoline: `call` over `pause; lfence`.
         [0xe8, _, 0, 0, 0, 0xf3, 0x90, 0x0f, 0xae, 0xe8, ..] => true,
         // `mov rsp, rbx`: glibc's `__start_context`, whose top stack word is the next context.
@@ -117,7 +115,7 @@ pub fn is_trampoline(code: &[u8], is_called: bool) -> bool {
 }
 
 /// Adds a displacement of 1 or 4 bytes to the end of its instruction.
-pub(super) fn relative(end: u64, displacement: &[u8]) -> Option<u64> {
+fn relative(end: u64, displacement: &[u8]) -> Option<u64> {
     let distance = match *displacement {
         [byte] => byte.cast_signed().into(),
         _ => i32::from_le_bytes(displacement.try_into().ok()?),

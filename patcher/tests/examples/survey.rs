@@ -67,22 +67,27 @@ fn a_final_call_does_not_fall_through() {
 #[test]
 fn gs_is_noticed_in_code_but_not_in_text() {
     let read = "65 48 8b 00 c3 ; mov rax, gs:[rax], ret";
-    assert!(Sample::new(read).survey().uses_gs());
+    assert!(Sample::new(read).survey().uses_reserved_register());
     assert!(
         Sample::new("f3 48 0f ae df c3 ; wrgsbase rdi, ret")
             .survey()
-            .uses_gs()
+            .uses_reserved_register()
     );
     assert!(
         !Sample::new("64 48 8b 00 c3 ; mov rax, fs:[rax], ret")
             .survey()
-            .uses_gs()
+            .uses_reserved_register()
     );
-    assert!(!Sample::new("c3").gap(read).survey().uses_gs());
+    assert!(
+        !Sample::new("c3")
+            .gap(read)
+            .survey()
+            .uses_reserved_register()
+    );
     assert!(
         !Sample::new("c3 65 20 61 20 61 ; ret, \"e a a\"")
             .survey()
-            .uses_gs()
+            .uses_reserved_register()
     );
 }
 

@@ -231,7 +231,10 @@ fn data_is_not_taken_for_system_instructions() {
             .landing(CODE + 1),
     ] {
         let survey = sample.survey();
-        assert_eq!((survey.syscalls(), survey.sets_gs()), (vec![], false));
+        assert_eq!(
+            (survey.syscalls(), survey.sets_reserved_register()),
+            (vec![], false)
+        );
     }
 }
 
@@ -248,7 +251,11 @@ fn setting_gs_is_told_from_using_it() {
         ("65 48 8b 07 c3 ; mov rax, gs:[rdi]", false),
         ("b8 8e e8 0f a9 c3 ; mov eax, 0xa90fe88e", false),
     ] {
-        assert_eq!(Sample::new(listing).survey().sets_gs(), sets, "{listing}");
+        assert_eq!(
+            Sample::new(listing).survey().sets_reserved_register(),
+            sets,
+            "{listing}"
+        );
     }
 }
 

@@ -5,38 +5,28 @@
 
 use std::collections::BTreeMap;
 
-use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
-
 use super::Survey;
-use super::pieces::Piece;
-use crate::arch::{branch_target, decoder, ends_flow, is_call};
+use super::extents::Extent;
+use crate::arch::registers::{
+    CALLEE_SAVED, RegisterFlow, RegisterSet, address_registers, first_operand,
+};
+use crate::arch::{
+    Instruction, branch_target, decoder, ends_flow, is_call, is_jump, is_return, is_syscall,
+};
 use crate::module::BodyKind;
-
-/// A set of general registers, by their numbers: rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8 to r15.
-type Holders = u16;
-
-const CALLEE_SAVED: Holders = 0b1111_0000_0010_1000;
 
 /// How many instructions one load is followed through before it counts as escaping.
 const BUDGET: u32 = 50_000;
-
-fn holder(register: Register) -> Holders {
-    if register.is_gpr() {
-        1 << register.full_register().number()
-    } else {
-        0
-    }
-}
 
 /// The address may be used for something other than a call.
 struct Escapes;
 
 struct Walk<'s, 'a> {
     survey: &'s Survey<'a>,
-    info: InstructionInfoFactory,
-    /// The holders with which each branch target has been queued.
-    seen: BTreeMap<u64, Holders>,
-    queue: Vec<(u64, Holders)>,
+    flow: RegisterFlow,
+    /// For each branch target, the registers that held the address when it was queued.
+    seen: BTreeMap<u64, RegisterSet>,
+    queue: Vec<(u64, RegisterSet)>,
     budget: u32,
     is_called: bool,
 }
@@ -49,9 +39,9 @@ impl Survey<'_> {
         };
         let mut walk = Walk {
             survey: self,
-            info: InstructionInfoFactory::new(),
+            flow: RegisterFlow::new(),
             seen: BTreeMap::new(),
-            queue: vec![(instruction.next_ip(), holder(instruction.op0_register()))],
+            queue: vec![(instruction.next_ip(), first_operand(&instruction))],
             budget: BUDGET,
             is_called: false,
         };
@@ -66,18 +56,18 @@ impl Survey<'_> {
     /// The calls that surely go to what `load` loads: those before any branch or other call.
     pub(crate) fn calls_after_load(&self, load: u64) -> Vec<u64> {
         let mut calls = Vec::new();
-        let Some(piece) = self
-            .pieces
+        let Some(extent) = self
+            .extents
             .body_around(load)
-            .map(|index| self.pieces[index])
+            .map(|index| self.extents[index])
         else {
             return calls;
         };
-        let mut info = InstructionInfoFactory::new();
-        let mut code = decoder(piece.slice(load, piece.end), load);
-        let mut holders = holder(code.decode().op0_register());
+        let mut flow = RegisterFlow::new();
+        let mut code = decoder(extent.slice(load, extent.end), load);
+        let mut holders = first_operand(&code.decode());
         for instruction in code {
-            if is_call(&instruction) && holders & holder(instruction.op0_register()) != 0 {
+            if is_call(&instruction) && holders & first_operand(&instruction) != 0 {
                 calls.push(instruction.ip());
                 holders &= CALLEE_SAVED;
             } else if is_call(&instruction)
@@ -86,7 +76,7 @@ impl Survey<'_> {
             {
                 break;
             } else {
-                holders = transfer(&mut info, &instruction, holders).unwrap_or(0);
+                holders = flow.holders_after(&instruction, holders).unwrap_or(0);
             }
             if holders == 0 {
                 break;
@@ -97,28 +87,28 @@ impl Survey<'_> {
 }
 
 impl Walk<'_, '_> {
-    fn block(&mut self, address: u64, mut holders: Holders) -> Result<(), Escapes> {
-        let index = self.survey.pieces.body_around(address).ok_or(Escapes)?;
-        let piece = self.survey.pieces[index];
+    fn block(&mut self, address: u64, mut holders: RegisterSet) -> Result<(), Escapes> {
+        let index = self.survey.extents.body_around(address).ok_or(Escapes)?;
+        let extent = self.survey.extents[index];
         if self.survey.facts[index].has_data {
             return Err(Escapes);
         }
-        for instruction in decoder(piece.slice(address, piece.end), address) {
+        for instruction in decoder(extent.slice(address, extent.end), address) {
             self.budget = self.budget.checked_sub(1).ok_or(Escapes)?;
             if is_call(&instruction) {
                 holders = self.call(&instruction, holders)?;
-                if !self.survey.may_return(&piece, &instruction) {
+                if !self.survey.may_return(&extent, &instruction) {
                     return Ok(());
                 }
             } else if let Some(target) = branch_target(&instruction) {
-                transfer(&mut self.info, &instruction, holders)?;
+                self.transfer(&instruction, holders)?;
                 self.branch(target, holders)?;
-            } else if instruction.mnemonic() == Mnemonic::Jmp {
-                return self.indirect_jump(index, &piece, &instruction, holders);
-            } else if matches!(instruction.mnemonic(), Mnemonic::Ret | Mnemonic::Syscall) {
+            } else if is_jump(&instruction) {
+                return self.indirect_jump(index, &extent, &instruction, holders);
+            } else if is_return(&instruction) || is_syscall(&instruction) {
                 return Err(Escapes);
             } else {
-                holders = transfer(&mut self.info, &instruction, holders)?;
+                holders = self.transfer(&instruction, holders)?;
             }
             if holders == 0 || ends_flow(&instruction) {
                 return Ok(());
@@ -127,9 +117,21 @@ impl Walk<'_, '_> {
         Err(Escapes)
     }
 
+    fn transfer(
+        &mut self,
+        instruction: &Instruction,
+        from: RegisterSet,
+    ) -> Result<RegisterSet, Escapes> {
+        self.flow.holders_after(instruction, from).ok_or(Escapes)
+    }
+
     /// Any scratch register but the one called through may be an argument.
-    fn call(&mut self, instruction: &Instruction, holders: Holders) -> Result<Holders, Escapes> {
-        let through = holders & holder(instruction.op0_register());
+    fn call(
+        &mut self,
+        instruction: &Instruction,
+        holders: RegisterSet,
+    ) -> Result<RegisterSet, Escapes> {
+        let through = holders & first_operand(instruction);
         if holders & (address_registers(instruction) | !(CALLEE_SAVED | through)) != 0 {
             return Err(Escapes);
         }
@@ -137,18 +139,18 @@ impl Walk<'_, '_> {
         Ok(holders & CALLEE_SAVED)
     }
 
-    fn branch(&mut self, target: u64, holders: Holders) -> Result<(), Escapes> {
-        let pieces = &self.survey.pieces;
-        if pieces
+    fn branch(&mut self, target: u64, holders: RegisterSet) -> Result<(), Escapes> {
+        let extents = &self.survey.extents;
+        if extents
             .body_at(target)
-            .is_some_and(|to| pieces[to].kind == BodyKind::Function)
+            .is_some_and(|to| extents[to].kind == BodyKind::Function)
         {
             return Err(Escapes);
         }
         // An unreachable case leads to the end of its function.
-        if pieces
+        if extents
             .find(target)
-            .is_some_and(|to| pieces[to].end == target)
+            .is_some_and(|to| extents[to].end == target)
         {
             return Ok(());
         }
@@ -164,19 +166,17 @@ impl Walk<'_, '_> {
     fn indirect_jump(
         &mut self,
         index: usize,
-        piece: &Piece,
+        extent: &Extent,
         instruction: &Instruction,
-        holders: Holders,
+        holders: RegisterSet,
     ) -> Result<(), Escapes> {
-        if instruction.op0_kind() == OpKind::Register
-            && holders == holder(instruction.op0_register())
-        {
+        if holders == first_operand(instruction) {
             self.is_called = true;
             return Ok(());
         }
-        transfer(&mut self.info, instruction, holders)?;
+        self.transfer(instruction, holders)?;
         let survey = self.survey;
-        let tables = survey.tables_of(piece.start);
+        let tables = survey.tables_of(extent.start);
         if tables.is_empty() || survey.facts[index].computes_jumps {
             return Err(Escapes);
         }
@@ -185,37 +185,10 @@ impl Walk<'_, '_> {
             .flat_map(|table| table.targets(&survey.memory))
         {
             self.budget = self.budget.checked_sub(1).ok_or(Escapes)?;
-            if target != piece.end {
+            if target != extent.end {
                 self.branch(target, holders)?;
             }
         }
         Ok(())
     }
-}
-
-fn address_registers(instruction: &Instruction) -> Holders {
-    holder(instruction.memory_base()) | holder(instruction.memory_index())
-}
-
-/// The holders after an instruction that is neither a call nor a jump through one of them.
-fn transfer(
-    info: &mut InstructionInfoFactory,
-    instruction: &Instruction,
-    holders: Holders,
-) -> Result<Holders, Escapes> {
-    let (to, from) = (instruction.op0_register(), instruction.op1_register());
-    if instruction.mnemonic() == Mnemonic::Mov && to.is_gpr64() && holders & holder(from) != 0 {
-        return Ok(holders | holder(to));
-    }
-    let mut after = holders;
-    for used in info.info(instruction).used_registers() {
-        let register = holders & holder(used.register());
-        match used.access() {
-            _ if register == 0 => {}
-            OpAccess::Write => after &= !register,
-            OpAccess::CondWrite | OpAccess::None | OpAccess::NoMemAccess => {}
-            _ => return Err(Escapes),
-        }
-    }
-    Ok(after)
 }

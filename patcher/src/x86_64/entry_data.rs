@@ -6,17 +6,16 @@
 
 use iced_x86::{Code, Instruction, Mnemonic};
 
-use crate::arch::{ENDBR64, branch_target, decoder};
+use super::instruction::{branch_target, decoder, without_marker};
 
 /// `lea rsp, [rsp+0]`, with which GCC starts a function that can be hot-patched.
 const HOT_PATCH: [u8; 8] = [0x48, 0x8d, 0xa4, 0x24, 0, 0, 0, 0];
 
 /// How many bytes of the function made of `code` come before the first that may be changed.
-pub(super) fn data_len(code: &[u8]) -> usize {
+pub(crate) fn data_len(code: &[u8]) -> usize {
     let mut len = 0;
     loop {
-        let rest = &code[len..];
-        let rest = rest.strip_prefix(&ENDBR64).unwrap_or(rest);
+        let rest = without_marker(&code[len..]);
         match leading_data(rest) {
             Some(data) if data < rest.len() => len = code.len() - rest.len() + data,
             _ => return len,
@@ -25,14 +24,23 @@ pub(super) fn data_len(code: &[u8]) -> usize {
 }
 
 /// Whether the jump that `code` starts with is a compiler's, over bytes that are surely no code.
-pub(super) fn has_signature(code: &[u8]) -> bool {
+pub(crate) fn has_signature(code: &[u8]) -> bool {
     matches!(
-        code.strip_prefix(&ENDBR64).unwrap_or(code),
+        without_marker(code),
         [0xeb, 0x06, b'v', b'2', ..]
             | [0xeb, 0x06 | 0x0a, b'F', b'T', ..]
             // XRay's sled: a jump over one NOP.
             | [0xeb, 0x09, 0x66, 0x0f, 0x1f, 0x84, ..]
     )
+}
+
+/// If `gap` is a KCFI type id and the NOPs up to an entry, how many of its first bytes are unused.
+pub(crate) fn unused_before_type_id(gap: &[u8]) -> Option<u64> {
+    match gap {
+        // The check reads the id alone. The opcode of its `mov` is for disassemblers, and never runs.
+        [0xb8..=0xbf, _, _, _, _, sled @ ..] if sled.iter().all(|&byte| byte == 0x90) => Some(1),
+        _ => None,
+    }
 }
 
 fn leading_data(code: &[u8]) -> Option<usize> {

@@ -1,8 +1,18 @@
-//! Writes the code that calls the hook for a probe, or as a callback.
+//! Writes the code that calls the hook for a probe.
 
-use super::relocate::{StubWriter, Target};
-use crate::marks::Mark;
-use crate::probe::{MAX_OPERANDS, Operand, PROBE_FRAME, Probe};
+use crate::place::RelativePlace;
+use crate::probe::{MAX_OPERANDS, Operand, Probe};
+use crate::stub_area::{StubWriter, Target};
+
+/// How far below the program's stack pointer a probe's stub has its own when it calls the hook.
+///
+/// ```text
+/// rsp + 112   the program's red zone
+/// rsp + 104   rax, while the stub uses it
+/// rsp + 8     a word for each operand
+/// rsp         an address in the stub, which the hook takes for a return address
+/// ```
+pub const PROBE_FRAME: u8 = 128 + 8 * (MAX_OPERANDS as u8 + 2);
 
 const RSP: u8 = 4;
 const LEA: u8 = 0x8d;
@@ -12,13 +22,13 @@ const LEA_RAX_RELATIVE: [u8; 3] = [0x48, LEA, 0x05];
 
 impl StubWriter {
     /// Writes what stands for a probe's NOP. No instruction of it changes the flags.
-    pub(super) fn probe(&mut self, request: u32, probe: &Probe) {
+    pub(crate) fn probe(&mut self, request: u32, probe: &Probe) {
         const SAVED_RAX: i32 = 8 * (MAX_OPERANDS as i32 + 1);
         let frame = i32::from(PROBE_FRAME);
-        let inside = Mark::moved(probe.address, PROBE_FRAME);
-        self.mark_moved(probe.address, 0);
+        let inside = RelativePlace::moved(probe.address, PROBE_FRAME);
+        self.set_moved_place(probe.address, 0);
         self.on_stack(LEA, RSP, -frame);
-        self.mark(inside);
+        self.set_place(inside);
         self.on_stack(STORE, 0, SAVED_RAX);
         for (&operand, slot) in probe.operands.iter().zip((8..SAVED_RAX).step_by(8)) {
             if self.compute(operand) {
@@ -31,21 +41,8 @@ impl StubWriter {
         self.on_stack(STORE, 0, 0);
         self.on_stack(LOAD, 0, SAVED_RAX);
         self.hook_call(request, inside);
-        self.mark(inside);
+        self.set_place(inside);
         self.on_stack(LEA, RSP, frame);
-    }
-
-    /// Writes a function that only calls the hook, and gives the offset of its table.
-    pub(super) fn callback(&mut self, request: u32) -> u32 {
-        let stub = self.align();
-        self.hook_call(request, Mark::BeforeStub(stub));
-        self.mark(Mark::InStub);
-        self.bytes(&[0xc3]);
-        let table = self.align();
-        self.plan.own_words.push(table);
-        self.bytes(&u64::from(stub).to_le_bytes());
-        self.bytes(&[0; 24]);
-        table
     }
 
     /// Puts the operand in rax, unless it is nothing.

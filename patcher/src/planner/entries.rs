@@ -1,100 +1,40 @@
-//! Tries the techniques on each function, the least intrusive first.
+//! Chooses how each function's entry is patched. It tries the techniques in turn, the least
+//! intrusive first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::window::Window;
-use super::{Goal, Goals};
-use crate::arch::{JUMP_LEN, SHORT_JUMP_LEN};
+use super::goals::{Goal, Goals};
+use super::moved_range::MovedRange;
+use super::sites::{Bypass, Detour, HopUser, Sites};
+use crate::arch::{JUMP_LEN, SHORT_JUMP_LEN, edits};
+use crate::reference::{Form, HEAD_LEN, Kind, Reference};
 use crate::request::{Outcome, Refusal, Technique};
-use crate::survey::{Form, HEAD_LEN, Kind, Reference};
-
-/// A window, and the jump at its start.
-#[derive(Clone, Debug)]
-pub(super) struct Detour {
-    pub(super) window: Window,
-    /// Where the jump leads if it is a short one.
-    pub(super) hop: Option<u64>,
-}
-
-impl Detour {
-    pub(super) fn jump_len(&self) -> u64 {
-        if self.hop.is_some() {
-            SHORT_JUMP_LEN
-        } else {
-            JUMP_LEN
-        }
-    }
-}
-
-/// A function that stays as it is, and is hooked where it is called.
-pub(super) struct Bypass {
-    pub(super) incoming: Vec<Reference>,
-    /// The whole of a tiny function, if its stub runs a copy instead of jumping to it.
-    pub(super) copy: Option<Window>,
-}
-
-/// Who uses a hop: a 5-byte jump in dead bytes, for a short branch that can't reach the stub area.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum HopUser {
-    /// The short jump at the start of this piece's window.
-    Detour(usize),
-    /// The short jump of the inner window that starts here.
-    Inner(u64),
-    /// One of the program's own branches.
-    Branch(Reference),
-}
-
-/// Where every jump goes.
-pub(super) struct Sites {
-    /// One for each piece. A piece that is not hooked has one if it gave up bytes for a hop.
-    pub(super) detours: Vec<Option<Detour>>,
-    /// The windows that are there for probes and `syscall`s, by their start. None overlaps another.
-    pub(super) inner: BTreeMap<u64, Detour>,
-    /// The `syscall`s that have a hook before them, with the branches to each.
-    pub(super) before_syscalls: BTreeMap<u64, Vec<Reference>>,
-    /// The ends of those that have one after them. An inner window starts at each.
-    pub(super) after_syscalls: BTreeSet<u64>,
-    pub(super) hops: BTreeMap<u64, HopUser>,
-    /// By piece.
-    pub(super) bypasses: BTreeMap<usize, Bypass>,
-    /// The pieces whose lone `ret` becomes `std`.
-    pub(super) flagged: Vec<usize>,
-    /// The detours as they were before the attempt under way changed them.
-    pub(super) undo: Vec<(usize, Option<Detour>)>,
-    /// The hops that the attempt under way has placed.
-    pub(super) new_hops: Vec<u64>,
-}
 
 impl Sites {
-    pub(super) fn choose(goals: &Goals, outcomes: &mut [Outcome]) -> Self {
+    pub(super) fn choose_for_entries(goals: &Goals, outcomes: &mut [Outcome]) -> Self {
         // Nearly every function needs nothing from its neighbours.
         let plain = |index| {
-            let window = goals
-                .window(index, goals.after_endbr(index), JUMP_LEN)
+            let moved = goals
+                .moved_range(index, goals.after_marker(index), JUMP_LEN)
                 .ok()?;
-            window
+            moved
                 .incoming
                 .is_empty()
-                .then_some(Detour { window, hop: None })
+                .then_some(Detour { moved, hop: None })
         };
-        let pieces = (0..goals.of_piece.len()).into_par_iter().with_min_len(1024);
+        let extents = (0..goals.of_extent.len())
+            .into_par_iter()
+            .with_min_len(1024);
         let mut sites = Self {
-            detours: pieces
+            detours: extents
                 .map(|index| goals.is_hooked(index).then(|| plain(index)).flatten())
                 .collect(),
-            inner: BTreeMap::new(),
-            before_syscalls: BTreeMap::new(),
-            after_syscalls: BTreeSet::new(),
-            hops: BTreeMap::new(),
-            bypasses: BTreeMap::new(),
-            flagged: Vec::new(),
-            undo: Vec::new(),
-            new_hops: Vec::new(),
+            ..Self::default()
         };
         let mut open = Vec::new();
-        for (index, goal) in goals.of_piece.iter().enumerate() {
+        for (index, goal) in goals.of_extent.iter().enumerate() {
             if let Goal::Hook(request) = *goal {
                 outcomes[request as usize] = Ok(Technique::Jump);
                 if sites.detours[index].is_none() {
@@ -102,10 +42,10 @@ impl Sites {
                 }
             }
         }
-        // Dead bytes can be scarce, and these have no other way.
-        let entry = |index: usize| goals.survey.pieces[index].start;
+        // Dead bytes can be scarce, and a function whose address is taken has no other way.
+        let entry = |index: usize| goals.survey.extents[index].start;
         open.sort_by_cached_key(|&(index, _)| !goals.survey.entered(entry(index)).address_taken);
-        settle(&mut open, outcomes, |index, _| sites.detour(goals, index));
+        retry_open(&mut open, outcomes, |index, _| sites.detour(goals, index));
 
         let mut entries: Vec<u64> = open.iter().map(|&(index, _)| entry(index)).collect();
         entries.sort_unstable();
@@ -113,7 +53,7 @@ impl Sites {
         for call in goals.survey.calls_to(&entries) {
             calls.entry(call.target).or_default().push(call.source);
         }
-        settle(&mut open, outcomes, |index, refusal| {
+        retry_open(&mut open, outcomes, |index, refusal| {
             let calls = calls.get(&entry(index)).map_or(&[][..], |calls| calls);
             let bypassed = sites.attempt(|sites| sites.bypass(goals, index, calls));
             if bypassed {
@@ -122,7 +62,7 @@ impl Sites {
                 refusal
             }
         });
-        settle(&mut open, outcomes, |index, refusal| {
+        retry_open(&mut open, outcomes, |index, refusal| {
             if sites.flag(goals, index) {
                 Ok(Technique::DirectionFlag)
             } else {
@@ -132,63 +72,48 @@ impl Sites {
         sites
     }
 
-    /// Runs `change`, and takes back its detours and hops if it fails.
-    pub(super) fn attempt(&mut self, change: impl FnOnce(&mut Self) -> Option<()>) -> bool {
-        let succeeded = change(self).is_some();
-        while let Some((index, detour)) = self.undo.pop() {
-            if !succeeded {
-                self.detours[index] = detour;
-            }
-        }
-        while let Some(hop) = self.new_hops.pop() {
-            if !succeeded {
-                self.hops.remove(&hop);
-            }
-        }
-        succeeded
-    }
-
     fn detour(&mut self, goals: &Goals, index: usize) -> Outcome {
-        let piece = &goals.survey.pieces[index];
-        let (entry, first, after_endbr) = (piece.start, piece.code_start, goals.after_endbr(index));
-        let starts = if first == after_endbr {
+        let extent = &goals.survey.extents[index];
+        let (entry, first, after_marker) =
+            (extent.start, extent.code_start, goals.after_marker(index));
+        let starts = if first == after_marker {
             &[first][..]
         } else {
-            &[after_endbr, first]
+            &[after_marker, first]
         };
         let mut refusal = Refusal::TooSmall;
         let mut candidates = Vec::new();
         for jump_len in [JUMP_LEN, SHORT_JUMP_LEN] {
             for &start in starts {
-                let window = match goals.window(index, start, jump_len) {
-                    Ok(window) => window,
+                let moved = match goals.moved_range(index, start, jump_len) {
+                    Ok(moved) => moved,
                     Err(Refusal::TooSmall) => continue,
                     Err(other) => {
                         refusal = other;
                         continue;
                     }
                 };
-                if let Some(branch) = window.short_branches().next() {
+                if let Some(branch) = moved.short_branches().next() {
                     refusal = if branch.target == entry {
                         Refusal::LoopToEntry
                     } else {
                         Refusal::LandingInside
                     };
                     candidates
-                        .extend(widened(goals, index, &window).map(|wide| (2, wide, JUMP_LEN)));
+                        .extend(widened(goals, index, &moved).map(|wide| (2, wide, JUMP_LEN)));
                 }
                 // Retargeting comes last, and with the fewest hops first.
                 let rank = match jump_len {
-                    _ if window.incoming.is_empty() => 0,
+                    _ if moved.incoming.is_empty() => 0,
                     JUMP_LEN => 1,
                     _ => 3,
                 };
-                candidates.push((rank, window, jump_len));
+                candidates.push((rank, moved, jump_len));
             }
         }
         candidates.sort_by_key(|candidate| candidate.0);
-        for (rank, window, jump_len) in candidates {
-            if self.attempt(|sites| sites.install(goals, index, window, jump_len)) {
+        for (rank, moved, jump_len) in candidates {
+            if self.attempt(|sites| sites.install(goals, index, moved, jump_len)) {
                 return Ok(match (rank, jump_len) {
                     (0, JUMP_LEN) => Technique::Jump,
                     (0, _) => Technique::ShortJump,
@@ -203,17 +128,17 @@ impl Sites {
         &mut self,
         goals: &Goals,
         index: usize,
-        window: Window,
+        moved: MovedRange,
         jump_len: u64,
     ) -> Option<()> {
-        let start = window.start;
+        let start = moved.start;
         if self.has_hop_in(start..start + jump_len) {
             return None;
         }
-        let branches: Vec<Reference> = window.short_branches().copied().collect();
+        let branches: Vec<Reference> = moved.short_branches().copied().collect();
         // Until it has its hop, a short jump leads to itself.
         let hop = (jump_len == SHORT_JUMP_LEN).then_some(start);
-        self.set_detour(index, Detour { window, hop });
+        self.set_detour(index, Detour { moved, hop });
         if hop.is_some() {
             let hop = self.place_hop(goals, start + SHORT_JUMP_LEN, HopUser::Detour(index))?;
             self.detours[index].as_mut()?.hop = Some(hop);
@@ -233,7 +158,7 @@ impl Sites {
 
     fn bypass(&mut self, goals: &Goals, index: usize, calls: &[u64]) -> Option<()> {
         let survey = goals.survey;
-        let entry = survey.pieces[index].start;
+        let entry = survey.extents[index].start;
         if survey.entered(entry).by_falling_through {
             return None;
         }
@@ -258,30 +183,29 @@ impl Sites {
         }
         let mut short = incoming.iter().filter(|other| other.form == Form::Short);
         short.try_for_each(|branch| self.serve(goals, branch))?;
-        let size = survey.pieces[index].end - entry;
-        let copy = (size < JUMP_LEN && survey.pieces[index].code_start == entry)
-            .then(|| goals.window(index, entry, size).ok())
+        let size = survey.extents[index].end - entry;
+        let copy = (size < JUMP_LEN && survey.extents[index].code_start == entry)
+            .then(|| goals.moved_range(index, entry, size).ok())
             .flatten();
         let copy = copy.filter(|copy| copy.incoming.is_empty() && copy.internal.is_empty());
         self.bypasses.insert(index, Bypass { incoming, copy });
         Some(())
     }
 
-    /// The ABI has the direction flag clear at every entry, so the next function's stub can tell
-    /// from it that control came by way of the `std`.
+    /// Hooks a lone return by having it set a flag and run into the next function's jump.
     fn flag(&mut self, goals: &Goals, index: usize) -> bool {
-        let pieces = &goals.survey.pieces;
-        let (piece, next) = (pieces[index], index + 1);
+        let extents = &goals.survey.extents;
+        let (extent, next) = (extents[index], index + 1);
         let is_read = |other: &Reference| other.kind == Kind::Data;
         // Undoing it could leave a thread with the flag set.
         if goals.page_size.is_some()
-            || piece.slice(piece.code_start, piece.limit()) != [0xc3]
+            || !edits::is_lone_return(extent.slice(extent.code_start, extent.limit()))
             || goals
                 .survey
-                .references_to(piece.code_start..piece.end)
+                .references_to(extent.code_start..extent.end)
                 .iter()
                 .any(is_read)
-            || pieces.body_at(piece.end) != Some(next)
+            || extents.body_at(extent.end) != Some(next)
         {
             return false;
         }
@@ -298,9 +222,9 @@ impl Sites {
     }
 }
 
-/// Tries `technique` on each open piece and request. One success can make way for another: a
+/// Tries `technique` on each open extent and request. One success can make way for another: a
 /// function gives up bytes only once it has its own detour, and a moved branch needs no hop.
-fn settle(
+fn retry_open(
     open: &mut Vec<(usize, usize)>,
     outcomes: &mut [Outcome],
     mut technique: impl FnMut(usize, Outcome) -> Outcome,
@@ -318,30 +242,33 @@ fn settle(
     }
 }
 
-/// Whether a piece that nobody vouches for can bear the flag test, which costs it the arithmetic
-/// flags and the red zone.
+/// Whether an extent that the caller has not named as a function can bear the flag test, which
+/// costs it the arithmetic flags and the red zone.
 fn is_only_entered_by_calls(goals: &Goals, index: usize) -> bool {
-    let entry = goals.survey.pieces[index].start;
+    let entry = goals.survey.extents[index].start;
     let references = goals
         .survey
-        .references_to(entry..goals.after_endbr(index) + 1);
-    let is_inner =
-        |r: &Reference| r.target > entry || r.is_jump() && goals.is_loop(index, r.source);
-    goals.of_piece[index] == Goal::None
+        .references_to(entry..goals.after_marker(index) + 1);
+    let is_inner = |other: &Reference| {
+        other.target > entry || other.is_jump() && goals.is_loop(index, other.source)
+    };
+    goals.of_extent[index] == Goal::None
         && !goals.survey.facts[index].is_out_of_focus
         && goals.is_function(index)
         && !goals.survey.entered(entry).by_falling_through
         && !references.iter().any(is_inner)
 }
 
-/// A window that takes in the short branches that land in `window`, so that they need no hops.
-fn widened(goals: &Goals, index: usize, window: &Window) -> Option<Window> {
-    let mut window = window.clone();
-    while let Some(end) = window.short_branches().map(Reference::source_end).max() {
-        if end <= window.end || end - window.start > HEAD_LEN || !goals.may_grow(index) {
+/// A moved range that takes in the short branches that land in `moved`, so that they need no hops.
+fn widened(goals: &Goals, index: usize, moved: &MovedRange) -> Option<MovedRange> {
+    let mut moved = moved.clone();
+    while let Some(end) = moved.short_branches().map(Reference::source_end).max() {
+        if end <= moved.end || end - moved.start > HEAD_LEN || !goals.may_grow(index) {
             return None;
         }
-        window = goals.window(index, window.start, end - window.start).ok()?;
+        moved = goals
+            .moved_range(index, moved.start, end - moved.start)
+            .ok()?;
     }
-    (window.end - window.start >= JUMP_LEN).then_some(window)
+    (moved.end - moved.start >= JUMP_LEN).then_some(moved)
 }

@@ -1,42 +1,31 @@
 //! What one function's code says about the calls that it makes and the ways that it ends.
 
-use iced_x86::{Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 
-use super::frame::{Frame, FrameTracker};
-use super::prologue;
-use crate::arch::{branch_target, decoder, ends_flow, is_call};
+use super::entry_data;
+use super::instruction::{branch_target, decoder, ends_flow, is_call};
+use super::stack_depth::{Frame, FrameTracker};
+use crate::call::{CallDepth, CallSummary};
 
-/// Where the stack pointer is at one call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CallDepth {
-    /// The call puts its return address this many bytes below the function's own.
-    Fixed(u32),
-    /// The function has just loaded the stack pointer, so the call runs on another stack.
-    OtherStack,
-    /// It differs from call to call, as after `alloca`.
-    Varying,
-}
-
-/// The calls and exits of one function, without its cold parts.
-#[derive(Clone, Debug, Default)]
-pub struct CallSummary {
-    /// The return address of each call, sorted.
-    depths: Vec<(u64, CallDepth)>,
-    /// Whether it was built with `-fsplit-stack`, so that its body may run on a new stack segment.
-    pub splits_stack: bool,
-    /// Whether it has a `ret`.
-    pub returns: bool,
-    /// Where it jumps to outside itself. For `jmp [rip+slot]` that is the slot.
-    pub jumps: Vec<u64>,
-    /// Whether it has any other indirect jump.
-    pub jumps_anywhere: bool,
+/// Whether the function made of `code` surely neither calls nor jumps to anything else.
+pub fn is_leaf(code: &[u8]) -> bool {
+    let code = &code[entry_data::data_len(code)..];
+    let stays = |instruction: Instruction| match instruction.flow_control() {
+        FlowControl::Next | FlowControl::Return => true,
+        FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch => {
+            instruction.near_branch64() < code.len() as u64
+        }
+        _ => false,
+    };
+    let last = decoder(code, 0).into_iter().last();
+    last.is_some_and(|last| ends_flow(&last)) && decoder(code, 0).into_iter().all(stays)
 }
 
 impl CallSummary {
     /// For the function made of `code` at `address`.
     pub fn new(code: &[u8], address: u64) -> Self {
         let inside = address..address + code.len() as u64;
-        let data = prologue::data_len(code);
+        let data = entry_data::data_len(code);
         let (code, start) = (&code[data..], address + data as u64);
         let (mut summary, mut tracker) = (Self::default(), FrameTracker::new());
         tracker.begin(start, code.len(), Frame::AT_ENTRY);
@@ -68,12 +57,6 @@ impl CallSummary {
             [earlier, before] = [before, instruction];
         }
         summary
-    }
-
-    /// For the call with this return address.
-    pub fn depth_at(&self, return_address: u64) -> CallDepth {
-        let found = (self.depths).binary_search_by_key(&return_address, |&(address, _)| address);
-        found.map_or(CallDepth::Varying, |index| self.depths[index].1)
     }
 }
 

@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
-use iced_x86::{Code, FlowControl, Instruction, Mnemonic};
-
-use super::pieces::Piece;
-use crate::arch::{branch_target, decoder, ends_flow, is_call, is_filler, is_system};
+use super::extents::Extent;
+use crate::arch::{
+    Instruction, branch_target, decoder, ends_flow, is_call, is_filler, is_improbable,
+    is_local_branch, is_system, is_trap,
+};
 use crate::module::{Body, BodyKind};
 
 /// How many bytes to either side must look like code too. About one instruction in seven that is
@@ -17,15 +18,16 @@ const MARGIN: u64 = 128;
 /// A longer branch is taken to leave its function.
 const LONGEST_BRANCH: u64 = 4096;
 
-/// The bodies in the gap of `piece`. One that starts where the piece does is a longer form of its own.
-pub(super) fn bodies(piece: &Piece) -> Vec<Body> {
-    let gap = piece.end..piece.limit();
-    let (mut spans, mut system, mut odd) = (Vec::new(), Vec::new(), Vec::new());
-    let mut run_start = runs_into_gap(piece).then_some(piece.start);
-    for instruction in decoder(piece.slice(gap.start, gap.end), gap.start) {
+/// The bodies in the gap of `extent`. One that starts where the extent does is a longer form of its
+/// own.
+pub(super) fn bodies(extent: &Extent) -> Vec<Body> {
+    let gap = extent.end..extent.limit();
+    let (mut spans, mut system, mut improbable) = (Vec::new(), Vec::new(), Vec::new());
+    let mut run_start = runs_into_gap(extent).then_some(extent.start);
+    for instruction in decoder(extent.slice(gap.start, gap.end), gap.start) {
         let address = instruction.ip();
-        if is_odd(&instruction) {
-            odd.push(address);
+        if is_improbable(&instruction) {
+            improbable.push(address);
         } else if is_system(&instruction) {
             system.push(address);
         }
@@ -35,7 +37,7 @@ pub(super) fn bodies(piece: &Piece) -> Vec<Body> {
         if !is_filler(&instruction) {
             run_start = run_start.or(Some(address));
         }
-        if ends_flow(&instruction) || instruction.mnemonic() == Mnemonic::Int3 {
+        if ends_flow(&instruction) || is_trap(&instruction) {
             spans.extend(run_start.take().map(|start| start..instruction.next_ip()));
         }
     }
@@ -43,13 +45,16 @@ pub(super) fn bodies(piece: &Piece) -> Vec<Body> {
 
     let is_wanted = |span: &Range<u64>| {
         has_any(&system, span.clone())
-            && !has_any(&odd, span.start.saturating_sub(MARGIN)..span.end + MARGIN)
+            && !has_any(
+                &improbable,
+                span.start.saturating_sub(MARGIN)..span.end + MARGIN,
+            )
     };
     let body = |span: Range<u64>| Body {
         start: span.start,
         size: span.end - span.start,
         kind: if span.start < gap.start {
-            piece.kind
+            extent.kind
         } else {
             BodyKind::Label
         },
@@ -58,8 +63,8 @@ pub(super) fn bodies(piece: &Piece) -> Vec<Body> {
     functions.filter(is_wanted).map(body).collect()
 }
 
-fn runs_into_gap(piece: &Piece) -> bool {
-    let last = piece.instructions().into_iter().last();
+fn runs_into_gap(extent: &Extent) -> bool {
+    let last = extent.instructions().into_iter().last();
     last.is_some_and(|last| {
         !(ends_flow(&last) || is_call(&last) || is_filler(&last) || last.is_invalid())
     })
@@ -67,25 +72,9 @@ fn runs_into_gap(piece: &Piece) -> bool {
 
 /// Where a branch leads that surely or nearly surely stays in its function.
 fn local_target(instruction: &Instruction) -> Option<u64> {
-    let is_local =
-        instruction.is_jmp_short() || instruction.flow_control() == FlowControl::ConditionalBranch;
-    branch_target(instruction)
-        .filter(|target| is_local && target.abs_diff(instruction.ip()) <= LONGEST_BRANCH)
-}
-
-/// Whether programs hold it only by accident.
-fn is_odd(instruction: &Instruction) -> bool {
-    use Mnemonic::*;
-    match instruction.mnemonic() {
-        INVALID | Retf | Iret | Iretd | Int | Int1 | Enter | Xlatb | Loope | Loopne => true,
-        Hlt => false,
-        // Two zero bytes.
-        Add if instruction.code() == Code::Add_rm8_r8 => {
-            (instruction.memory_base(), instruction.op1_register())
-                == (iced_x86::Register::RAX, iced_x86::Register::AL)
-        }
-        _ => instruction.is_privileged(),
-    }
+    branch_target(instruction).filter(|target| {
+        is_local_branch(instruction) && target.abs_diff(instruction.ip()) <= LONGEST_BRANCH
+    })
 }
 
 fn has_any(sorted: &[u64], range: Range<u64>) -> bool {

@@ -5,7 +5,7 @@
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
-use crate::arch::{decoder, ends_flow};
+use super::instruction::{decoder, ends_flow};
 
 /// How far rsp and rbp are below the return address, where that is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,7 +119,7 @@ impl FrameTracker {
         }
     }
 
-    /// Takes in the next instruction. Afterwards `frame` is the one that a branch takes along.
+    /// Follows the next instruction. If that is a branch, `frame` then holds at its target too.
     #[inline(always)]
     pub(crate) fn step(&mut self, instruction: &Instruction, after_end_of_flow: bool) {
         match self.arrivals.get((instruction.ip() - self.start) as usize) {
@@ -276,7 +276,7 @@ fn displacement(instruction: &Instruction) -> i32 {
 /// Whether the function made of `code` reads, writes, pops or takes the address of its return
 /// address.
 pub fn reads_return_address(code: &[u8]) -> bool {
-    let code = &code[super::prologue::data_len(code)..];
+    let code = &code[super::entry_data::data_len(code)..];
     let mut tracker = FrameTracker::new();
     tracker.begin(0, code.len(), Frame::AT_ENTRY);
     tracker.run(code)

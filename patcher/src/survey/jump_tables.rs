@@ -5,9 +5,9 @@
 
 use rayon::prelude::*;
 
-use super::pieces::Pieces;
-use super::reference::{Kind, Reference};
+use super::extents::Extents;
 use crate::module::{Section, bytes_from};
+use crate::reference::{Kind, Reference};
 
 /// What a table's entries count from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,35 +56,35 @@ impl Table {
     }
 
     /// Whether an entry with this target can belong to the table.
-    fn admits(&self, pieces: &Pieces, target: u64) -> bool {
+    fn admits(&self, extents: &Extents, target: u64) -> bool {
         match self.base {
-            Base::Label(label) => pieces.find(target) == pieces.find(label),
+            Base::Label(label) => extents.find(target) == extents.find(label),
             // An unreachable case may lead just past the end of a section.
-            _ => pieces
+            _ => extents
                 .find(target)
-                .or(pieces.find(target.wrapping_sub(1)))
+                .or(extents.find(target.wrapping_sub(1)))
                 .is_some(),
         }
     }
 
     /// Whether the table before it in memory surely ends where this one starts.
-    fn is_certain(&self, pieces: &Pieces, memory: &[Section]) -> bool {
-        let in_user = |target| pieces.find(target) == pieces.find(self.user);
+    fn is_certain(&self, extents: &Extents, memory: &[Section]) -> bool {
+        let in_user = |target| extents.find(target) == extents.find(self.user);
         matches!(self.base, Base::Own { jumps: true } | Base::Absolute)
             && self.targets(memory).take(4).any(in_user)
     }
 }
 
 /// Keeps the candidates that are tables, with their lengths, sorted by user.
-pub(crate) fn measure(mut tables: Vec<Table>, pieces: &Pieces, memory: &[Section]) -> Vec<Table> {
+pub(crate) fn measure(mut tables: Vec<Table>, extents: &Extents, memory: &[Section]) -> Vec<Table> {
     tables.retain(|table| {
         let first = table.targets(memory).next();
-        first.is_some_and(|target| table.admits(pieces, target))
+        first.is_some_and(|target| table.admits(extents, target))
     });
     // Read on into the next table, a table would give targets that are all off by its length.
     let certain = tables
         .iter()
-        .filter(|table| table.is_certain(pieces, memory));
+        .filter(|table| table.is_certain(extents, memory));
     let mut starts: Vec<u64> = certain.map(|table| table.address).collect();
     starts.sort_unstable();
     tables.par_iter_mut().for_each(|table| {
@@ -94,12 +94,12 @@ pub(crate) fn measure(mut tables: Vec<Table>, pieces: &Pieces, memory: &[Section
                 .len
                 .min((next - table.address).div_ceil(width) as usize);
         }
-        let admitted = |&target: &u64| table.admits(pieces, target);
+        let admitted = |&target: &u64| table.admits(extents, target);
         table.len = table.targets(memory).take_while(admitted).count();
     });
     // An array of function pointers holds entries only, and calling one of them is no loop.
     tables.retain(|table| {
-        let is_label = |target| pieces.body_at(target).is_none();
+        let is_label = |target| extents.body_at(target).is_none();
         table.base != Base::Absolute || table.targets(memory).any(is_label)
     });
     tables.sort_by_key(|table| table.user);
@@ -107,10 +107,11 @@ pub(crate) fn measure(mut tables: Vec<Table>, pieces: &Pieces, memory: &[Section
 }
 
 /// The landing places of `table` that matter to patching.
-pub(crate) fn landings(table: &Table, pieces: &Pieces, memory: &[Section]) -> Vec<Reference> {
-    let user = pieces.body_around(table.user).map(|index| pieces[index]);
-    let is_deep = |target| user.is_some_and(|u| u.holds(target) && target - u.start >= u.movable);
-    let mut targets: Vec<u64> = table.targets(memory).filter(|&t| !is_deep(t)).collect();
+pub(crate) fn landings(table: &Table, extents: &Extents, memory: &[Section]) -> Vec<Reference> {
+    let user = extents.body_around(table.user).map(|index| extents[index]);
+    let is_deep =
+        |target| user.is_some_and(|user| user.holds(target) && target - user.start >= user.movable);
+    let mut targets: Vec<u64> = table.targets(memory).filter(|&at| !is_deep(at)).collect();
     targets.sort_unstable();
     targets.dedup();
     let reference = |target| Reference::fixed(Kind::Table, table.user, target);
@@ -118,9 +119,9 @@ pub(crate) fn landings(table: &Table, pieces: &Pieces, memory: &[Section]) -> Ve
 }
 
 /// Every aligned word of `data` that is the address of code.
-pub(crate) fn code_pointers(data: &Section, pieces: &Pieces) -> impl Iterator<Item = u64> {
+pub(crate) fn code_pointers(data: &Section, extents: &Extents) -> impl Iterator<Item = u64> {
     let misalignment = data.address.wrapping_neg() as usize % 8;
     let (words, _) = data.bytes.get(misalignment..).unwrap_or(&[]).as_chunks();
     let words = words.iter().map(|&word| u64::from_le_bytes(word));
-    words.filter(|&word| pieces.find(word).is_some())
+    words.filter(|&word| extents.find(word).is_some())
 }

@@ -2,9 +2,9 @@
 
 use iced_x86::{Code, Register};
 
-use super::reference::{Access, SlotUse};
-use crate::arch::{decoder, ends_flow, is_filler};
+use super::instruction::{decoder, ends_flow, is_filler};
 use crate::module::Section;
+use crate::reference::{Access, SlotUse};
 
 /// Linkers differ in what an entry does before its jump (`endbr64`, mold's `mov r11d, index`), so
 /// an entry is taken to start after the jump or filler before it.

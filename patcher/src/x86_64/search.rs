@@ -7,8 +7,8 @@ use iced_x86::{Code, Instruction, Register};
 use memchr::memmem;
 use rayon::prelude::*;
 
-use super::prologue;
-use crate::arch::{branch_target, decoder, is_syscall, sets_gs};
+use super::entry_data;
+use super::instruction::{branch_target, decoder, is_syscall, sets_reserved_register};
 use crate::module::Section;
 
 /// The bytes in one search. They stay in the processor's cache for the next.
@@ -35,7 +35,7 @@ impl Section<'_> {
     /// Whether a system instruction is met in decoding from the first byte on. A `syscall` does not
     /// count if it plainly has a number that is not wanted.
     pub fn has_system_instruction(&self, is_wanted: impl Fn(u32) -> bool) -> bool {
-        let skipped = prologue::data_len(self.bytes);
+        let skipped = entry_data::data_len(self.bytes);
         let (mut dismissed, mut targets) = (Vec::new(), Vec::new());
         let mut last = Instruction::default();
         for instruction in decoder(&self.bytes[skipped..], skipped as u64) {
@@ -46,7 +46,7 @@ impl Section<'_> {
                     return true;
                 }
                 dismissed.push(instruction.ip());
-            } else if sets_gs(&instruction) {
+            } else if sets_reserved_register(&instruction) {
                 return true;
             }
             targets.extend(branch_target(&instruction));
@@ -97,19 +97,19 @@ impl Section<'_> {
         const REGISTER: u8 = 0b111_000;
         match self.bytes[at..] {
             [0x0f, 0x05, ..] | [0x0f, 0xae, 0xd8..=0xdf, ..] => true,
-            [0x0f, 0xa9 | 0xb5, ..] => self.sets_gs_at(at),
-            [0x8e, modrm, ..] if modrm & REGISTER == 5 << 3 => self.sets_gs_at(at),
+            [0x0f, 0xa9 | 0xb5, ..] => self.loads_gs_at(at),
+            [0x8e, modrm, ..] if modrm & REGISTER == 5 << 3 => self.loads_gs_at(at),
             _ => false,
         }
     }
 
     /// The opcodes of selector loads are so common in displacements that most large functions have
     /// one. A decoder that starts at any byte falls into step within a few instructions.
-    fn sets_gs_at(&self, at: usize) -> bool {
+    fn loads_gs_at(&self, at: usize) -> bool {
         const RUN_UP: usize = 48;
         let from = at.saturating_sub(RUN_UP);
         let mut code = decoder(&self.bytes[from..], from as u64).into_iter();
         let around = code.find(|instruction| instruction.next_ip() > at as u64);
-        around.is_some_and(|instruction| sets_gs(&instruction))
+        around.is_some_and(|instruction| sets_reserved_register(&instruction))
     }
 }

@@ -1,18 +1,16 @@
-//! Tiles the executable sections with bodies, and finds the one at an address.
+//! Divides the executable sections into extents, one for each body, and finds the one at an address.
 
 use std::ops::Deref;
 
-use iced_x86::Decoder;
 use rayon::prelude::*;
 
-use super::prologue;
-use super::reference::HEAD_LEN;
-use crate::arch::decoder;
+use crate::arch::{Decoder, decoder, entry_data};
 use crate::module::{Body, BodyKind, Section};
+use crate::reference::HEAD_LEN;
 
 /// A body, and the gap between it and the next.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Piece<'a> {
+pub(crate) struct Extent<'a> {
     pub(crate) start: u64,
     /// Where its instructions start: behind any data at the entry, which control passes over.
     pub(crate) code_start: u64,
@@ -25,7 +23,7 @@ pub(crate) struct Piece<'a> {
     pub(crate) bytes: &'a [u8],
 }
 
-impl<'a> Piece<'a> {
+impl<'a> Extent<'a> {
     /// The end of the gap.
     pub(crate) fn limit(&self) -> u64 {
         self.start + self.bytes.len() as u64
@@ -53,12 +51,12 @@ impl<'a> Piece<'a> {
     }
 }
 
-/// All pieces, sorted by address.
-pub(crate) struct Pieces<'a> {
-    list: Vec<Piece<'a>>,
+/// All extents, sorted by address.
+pub(crate) struct Extents<'a> {
+    list: Vec<Extent<'a>>,
     /// The starts again, packed for searching.
     starts: Vec<u64>,
-    /// For each block of `1 << shift` bytes from `low`, how many pieces start before it. Millions of
+    /// For each block of `1 << shift` bytes from `low`, how many extents start before it. Millions of
     /// calls are looked up, and a plain binary search would take as long as decoding them.
     blocks: Vec<u32>,
     shift: u32,
@@ -66,7 +64,7 @@ pub(crate) struct Pieces<'a> {
     high: u64,
 }
 
-impl<'a> Pieces<'a> {
+impl<'a> Extents<'a> {
     /// `code` is sorted and free of overlaps.
     pub(crate) fn new(code: &[Section<'a>], bodies: &mut Vec<Body>) -> Self {
         bodies.sort_by_key(|body| (body.start, std::cmp::Reverse(body.size)));
@@ -77,17 +75,17 @@ impl<'a> Pieces<'a> {
             let to = bodies.partition_point(|body| body.start < section.end());
             tile(section, &bodies[from..to], &mut list);
         }
-        list.par_iter_mut().with_min_len(4096).for_each(|piece| {
+        list.par_iter_mut().with_min_len(4096).for_each(|extent| {
             // A part is entered anywhere, so what its first jump passes over may be code.
-            if piece.kind != BodyKind::Part {
-                let data = prologue::data_len(piece.body()) as u64;
-                piece.code_start += data;
-                piece.movable += data;
+            if extent.kind != BodyKind::Part {
+                let data = entry_data::data_len(extent.body()) as u64;
+                extent.code_start += data;
+                extent.movable += data;
             }
         });
-        let starts: Vec<u64> = list.iter().map(|piece| piece.start).collect();
+        let starts: Vec<u64> = list.iter().map(|extent| extent.start).collect();
         let low = starts.first().copied().unwrap_or(0);
-        let high = list.last().map_or(0, Piece::limit);
+        let high = list.last().map_or(0, Extent::limit);
         let block_size = (high - low) / (2 * list.len() as u64 + 1);
         let shift = block_size.max(1).ilog2();
         let mut before = 0;
@@ -96,7 +94,7 @@ impl<'a> Pieces<'a> {
                 let address = low.saturating_add(block << shift);
                 before += starts[before..]
                     .iter()
-                    .take_while(|&&s| s < address)
+                    .take_while(|&&start| start < address)
                     .count();
                 before as u32
             })
@@ -112,7 +110,7 @@ impl<'a> Pieces<'a> {
     }
 
     /// Lets any bytes be moved of the body that holds `address`.
-    pub(crate) fn open_up(&mut self, address: u64) {
+    pub(crate) fn make_movable(&mut self, address: u64) {
         if let Some(index) = self.body_around(address) {
             self.list[index].movable = u64::MAX;
         }
@@ -123,7 +121,7 @@ impl<'a> Pieces<'a> {
         (self.low..=self.high).contains(&address)
     }
 
-    /// The piece whose body or gap holds `address`.
+    /// The extent whose body or gap holds `address`.
     pub(crate) fn find(&self, address: u64) -> Option<usize> {
         if !self.spans(address) {
             return None;
@@ -139,32 +137,32 @@ impl<'a> Pieces<'a> {
         self.starts[index] == address
     }
 
-    /// The piece whose body starts at `address`.
+    /// The extent whose body starts at `address`.
     pub(crate) fn body_at(&self, address: u64) -> Option<usize> {
         self.body_around(address)
             .filter(|&index| self.starts_at(index, address))
     }
 
-    /// The piece whose body holds `address`.
+    /// The extent whose body holds `address`.
     pub(crate) fn body_around(&self, address: u64) -> Option<usize> {
         self.find(address)
             .filter(|&index| self.list[index].holds(address))
     }
 }
 
-impl<'a> Deref for Pieces<'a> {
-    type Target = [Piece<'a>];
+impl<'a> Deref for Extents<'a> {
+    type Target = [Extent<'a>];
 
     fn deref(&self) -> &Self::Target {
         &self.list
     }
 }
 
-fn tile<'a>(section: &Section<'a>, bodies: &[Body], list: &mut Vec<Piece<'a>>) {
+fn tile<'a>(section: &Section<'a>, bodies: &[Body], list: &mut Vec<Extent<'a>>) {
     let offset = |address: u64| (address - section.address) as usize;
     let start_of = |index: usize| bodies.get(index).map_or(section.end(), |body| body.start);
     if start_of(0) > section.address {
-        list.push(Piece {
+        list.push(Extent {
             start: section.address,
             code_start: section.address,
             end: section.address,
@@ -175,7 +173,7 @@ fn tile<'a>(section: &Section<'a>, bodies: &[Body], list: &mut Vec<Piece<'a>>) {
     }
     for (index, body) in bodies.iter().enumerate() {
         let limit = start_of(index + 1);
-        list.push(Piece {
+        list.push(Extent {
             start: body.start,
             code_start: body.start,
             end: if body.size == 0 {

@@ -20,9 +20,9 @@ pub(crate) enum Kind {
 /// Whether a reference can be pointed elsewhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
-    /// An instruction that ends in an 8-bit displacement.
+    /// A branch that reaches only nearby code.
     Short,
-    /// An instruction that ends in a 32-bit displacement.
+    /// A branch or a call that reaches the stub area.
     Near,
     /// Anything else, and any instruction that might really be data.
     Fixed,
@@ -59,12 +59,27 @@ impl Reference {
     }
 }
 
+/// An address that an instruction names, other than as the target of a direct branch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Mention {
+    /// It may be the GOT slot of an import.
+    Slot(Access),
+    /// It is computed from the instruction's own address, and may be that of a jump table.
+    Computed,
+    /// Its bytes are read or written.
+    Data,
+    /// It stands in the instruction as a plain number.
+    Absolute,
+    /// It is indexed like a table of addresses.
+    AbsoluteTable,
+}
+
 /// What an instruction does with an import's GOT slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
     Call,
     Jump,
-    /// `mov reg, [rip+slot]`.
+    /// A load into a register.
     Load,
     /// The jump of the PLT entry that starts this many bytes earlier.
     Plt(u8),
