@@ -42,7 +42,7 @@ pub use edit::Edit;
 pub use module::{Body, BodyKind, Module, Section};
 pub use place::Place;
 pub use plan::{OutOfReach, Patches, Placement, Plan};
-pub use planner::Manner;
+pub use planner::PlanOptions;
 pub use probe::{MAX_OPERANDS, Operand, Probe};
 pub use request::{Outcome, Refusal, Request, Technique};
 pub use stub_area::{FUNCTION_HOOK_WORDS, HOOK_WORDS};

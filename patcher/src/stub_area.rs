@@ -88,6 +88,12 @@ impl StubWriter {
         self.area.bytes.extend_from_slice(bytes);
     }
 
+    /// Notes a displacement at `at`, in the instruction that has just been written.
+    pub(crate) fn link(&mut self, at: u32, target: Target) {
+        let from = self.offset();
+        self.links.push(Link { at, from, target });
+    }
+
     /// Notes that a link leaves the stub area, and gives what its displacement counts to.
     pub(crate) fn link_to_module(&mut self, link: Link, address: u64) -> u32 {
         self.area.to_module.push(link.at);

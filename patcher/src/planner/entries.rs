@@ -145,15 +145,7 @@ impl Sites {
         }
         branches
             .iter()
-            .try_for_each(|branch| self.serve(goals, branch))
-    }
-
-    /// Gives a short branch a hop, unless it is moved itself.
-    pub(super) fn serve(&mut self, goals: &Goals, branch: &Reference) -> Option<()> {
-        if !self.is_moved(goals, branch.source) {
-            self.place_hop(goals, branch.source_end(), HopUser::Branch(*branch))?;
-        }
-        Some(())
+            .try_for_each(|branch| self.give_hop(goals, branch))
     }
 
     fn bypass(&mut self, goals: &Goals, index: usize, calls: &[u64]) -> Option<()> {
@@ -182,7 +174,7 @@ impl Sites {
             return None;
         }
         let mut short = incoming.iter().filter(|other| other.form == Form::Short);
-        short.try_for_each(|branch| self.serve(goals, branch))?;
+        short.try_for_each(|branch| self.give_hop(goals, branch))?;
         let size = survey.extents[index].end - entry;
         let copy = (size < JUMP_LEN && survey.extents[index].code_start == entry)
             .then(|| goals.moved_range(index, entry, size).ok())
@@ -196,15 +188,11 @@ impl Sites {
     fn flag(&mut self, goals: &Goals, index: usize) -> bool {
         let extents = &goals.survey.extents;
         let (extent, next) = (extents[index], index + 1);
-        let is_read = |other: &Reference| other.kind == Kind::Data;
+        let references = goals.survey.references_to(extent.code_start..extent.end);
         // Undoing it could leave a thread with the flag set.
         if goals.page_size.is_some()
             || !edits::is_lone_return(extent.slice(extent.code_start, extent.limit()))
-            || goals
-                .survey
-                .references_to(extent.code_start..extent.end)
-                .iter()
-                .any(is_read)
+            || references.iter().any(|other| other.kind == Kind::Data)
             || extents.body_at(extent.end) != Some(next)
         {
             return false;

@@ -94,13 +94,9 @@ impl<'s, 'a> Goals<'s, 'a> {
         let index = self.survey.extents.body_around(call);
         let index = index.filter(|&index| !self.survey.facts[index].has_data);
         let extent = &self.survey.extents[index.ok_or(Refusal::NotACall)?];
-        // Only from the body's start can a call be told from the inside of another instruction.
-        let mut code = extent.instructions().into_iter();
-        let instruction = code
-            .find(|instruction| instruction.ip() >= call)
-            .filter(|instruction| instruction.ip() == call && is_call(instruction))
-            .ok_or(Refusal::NotACall)?;
-        self.silenced.insert(call, instruction.len() as u8);
+        let instruction = extent.instruction_at(call).filter(is_call);
+        let len = instruction.ok_or(Refusal::NotACall)?.len();
+        self.silenced.insert(call, len as u8);
         Ok(Technique::Silenced)
     }
 
@@ -110,11 +106,8 @@ impl<'s, 'a> Goals<'s, 'a> {
         let survey = self.survey;
         let address = (survey.probes.get(probe).ok_or(Refusal::UnknownCode)?).address;
         let index = (survey.extents.body_around(address)).ok_or(Refusal::UnknownCode)?;
-        let extent = &survey.extents[index];
-        let mut code = extent.instructions().into_iter();
-        code.find(|instruction| instruction.ip() >= address)
-            .filter(|instruction| instruction.ip() == address && is_nop(instruction))
-            .ok_or(Refusal::NotANop)?;
+        let nop = survey.extents[index].instruction_at(address).filter(is_nop);
+        nop.ok_or(Refusal::NotANop)?;
         if self.of_extent[index] == Goal::Return || self.probes.contains_key(&address) {
             return Err(Refusal::Conflict);
         }
@@ -193,11 +186,8 @@ impl<'s, 'a> Goals<'s, 'a> {
         let mut parts = vec![from];
         let mut next = 0;
         while let Some(part) = parts.get(next).map(|&index| extents[index]) {
-            let jumps = self
-                .survey
-                .references_to(part.start..part.end)
-                .iter()
-                .filter(|reference| reference.is_jump());
+            let jumps = self.survey.references_to(part.start..part.end).iter();
+            let jumps = jumps.filter(|reference| reference.is_jump());
             for owner in jumps.filter_map(|jump| extents.body_around(jump.source)) {
                 if owner == function {
                     return true;

@@ -7,6 +7,7 @@ use std::ops::{Range, RangeInclusive};
 use super::goals::{Goal, Goals};
 use super::sites::{Detour, HopUser, Sites};
 use crate::arch::{JUMP_LEN, SHORT_BRANCH_REACH};
+use crate::reference::Reference;
 
 impl Goals<'_, '_> {
     /// The padding after an extent, up to the first byte that anything refers to.
@@ -19,6 +20,14 @@ impl Goals<'_, '_> {
 }
 
 impl Sites {
+    /// Gives a short branch a hop, unless it is moved itself.
+    pub(super) fn give_hop(&mut self, goals: &Goals, branch: &Reference) -> Option<()> {
+        if !self.is_moved(goals, branch.source) {
+            self.place_hop(goals, branch.source_end(), HopUser::Branch(*branch))?;
+        }
+        Some(())
+    }
+
     /// Places a hop that a short branch ending at `from` reaches.
     pub(super) fn place_hop(&mut self, goals: &Goals, from: u64, user: HopUser) -> Option<u64> {
         let page = goals.page_of(from - 1);
@@ -102,12 +111,12 @@ impl Sites {
         if self.inner_in(moved.range()).next().is_some() {
             return None;
         }
-        let served = self.detours[index]
+        let with_hops = self.detours[index]
             .as_ref()
             .map_or(&[][..], |old| &old.moved.incoming);
         if !moved
             .short_branches()
-            .all(|branch| served.iter().any(|old| old.source == branch.source))
+            .all(|branch| with_hops.iter().any(|old| old.source == branch.source))
         {
             return None;
         }

@@ -235,14 +235,8 @@ impl Layout<'_, '_, '_> {
     }
 
     fn redirect_branches(&mut self) {
-        for moved in self
-            .sites
-            .detours
-            .iter()
-            .flatten()
-            .chain(self.sites.inner.values())
-            .map(|detour| &detour.moved)
-        {
+        let at_entries = self.sites.detours.iter().flatten();
+        for Detour { moved, .. } in at_entries.chain(self.sites.inner.values()) {
             for &branch in moved.incoming.iter().chain(&moved.internal) {
                 // A loop to a branch target marker that stays in place skips it.
                 let original = branch.target.max(moved.start);

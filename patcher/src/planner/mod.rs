@@ -4,6 +4,7 @@ mod entries;
 mod goals;
 mod hops;
 mod imports;
+mod inner;
 mod layout;
 mod moved_range;
 mod probes;
@@ -18,7 +19,7 @@ use sites::Sites;
 
 /// What a plan must allow for. The default is for code that has yet to run, and stays hooked.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
+pub struct PlanOptions {
     /// For code that is running. The edits of each page of this many bytes can be made or undone
     /// by themselves, so whoever makes them may die between any two pages.
     ///
@@ -31,17 +32,17 @@ pub struct Manner {
 impl Survey<'_> {
     /// Decides how to meet each request.
     pub fn plan(&self, requests: &[Request]) -> Plan {
-        self.plan_in(Manner::default(), requests)
+        self.plan_with(PlanOptions::default(), requests)
     }
 
     /// Like [`plan`](Self::plan), with other than the default options.
-    pub fn plan_in(&self, manner: Manner, requests: &[Request]) -> Plan {
+    pub fn plan_with(&self, options: PlanOptions, requests: &[Request]) -> Plan {
         let mut outcomes = vec![Err(Refusal::Conflict); requests.len()];
-        let goals = Goals::new(self, requests, manner.page_size, &mut outcomes);
+        let goals = Goals::new(self, requests, options.page_size, &mut outcomes);
         let mut sites = Sites::choose_for_entries(&goals, &mut outcomes);
         sites.choose_for_probes(&goals, &mut outcomes);
         sites.choose_for_syscalls(&goals, requests, &mut outcomes);
         let imports = imports::choose(&goals, requests, &mut outcomes);
-        layout::lay_out(&goals, &sites, &imports, outcomes, manner.has_switches)
+        layout::lay_out(&goals, &sites, &imports, outcomes, options.has_switches)
     }
 }

@@ -6,9 +6,8 @@
 use std::ops::Range;
 
 use super::goals::Goals;
-use super::moved_range::MovedRange;
-use super::sites::{Detour, HopUser, Sites};
-use crate::arch::{JUMP_LEN, SHORT_JUMP_LEN, decoder};
+use super::sites::Sites;
+use crate::arch::{SHORT_JUMP_LEN, decoder};
 use crate::request::{Outcome, Refusal, Technique};
 
 /// How far to either side of its probes a moved range may reach.
@@ -74,43 +73,6 @@ impl Sites {
         is_placed.then_some(Technique::Probe).ok_or(refusal)
     }
 
-    pub(super) fn place_inner(&mut self, goals: &Goals, index: usize, moved: MovedRange) -> bool {
-        self.place_inner_and(goals, index, moved, |_| Some(()))
-    }
-
-    /// Places the moved range only if `then` succeeds too.
-    pub(super) fn place_inner_and(
-        &mut self,
-        goals: &Goals,
-        index: usize,
-        moved: MovedRange,
-        then: impl FnOnce(&mut Self) -> Option<()>,
-    ) -> bool {
-        let (start, range) = (moved.start, moved.range());
-        let head = self.detours[index].as_ref();
-        if head.is_some_and(|head| head.moved.end > start)
-            || self.inner_in(range.clone()).next().is_some()
-            || self.has_hop_in(range.clone())
-        {
-            return false;
-        }
-        let branches: Vec<_> = moved.short_branches().copied().collect();
-        let hop = (range.end - start < JUMP_LEN).then_some(start);
-        self.inner.insert(start, Detour { moved, hop });
-        let is_placed = self.attempt(|sites| {
-            if hop.is_some() {
-                let hop = sites.place_hop(goals, start + SHORT_JUMP_LEN, HopUser::Inner(start))?;
-                sites.inner.get_mut(&start)?.hop = Some(hop);
-            }
-            (branches.iter()).try_for_each(|branch| sites.serve(goals, branch))?;
-            then(sites)
-        });
-        if !is_placed {
-            self.inner.remove(&start);
-        }
-        is_placed
-    }
-
     /// Replaces the moved range before `address`, which may have taken the bytes that were needed,
     /// with one for both.
     fn join_previous(&mut self, goals: &Goals, index: usize, address: u64) -> bool {
@@ -135,19 +97,13 @@ impl Sites {
 
     /// Has the moved range at the function's entry reach as far as `address`.
     fn join_head(&mut self, goals: &Goals, index: usize, address: u64) -> bool {
-        let Some(Detour { moved: old, hop }) = self.detours[index].clone() else {
+        let Some(start) = self.detours[index].as_ref().map(|head| head.moved.start) else {
             return false;
         };
-        let Ok(moved) = goals.moved_range(index, old.start, address + 1 - old.start) else {
+        let Ok(moved) = goals.moved_range(index, start, address + 1 - start) else {
             return false;
         };
-        let mut branches: Vec<_> = moved.short_branches().copied().collect();
-        branches.retain(|new| old.incoming.iter().all(|old| old.source != new.source));
         let is_free = self.inner_in(moved.range()).next().is_none();
-        is_free
-            && self.attempt(|sites| {
-                sites.set_detour(index, Detour { moved, hop });
-                (branches.iter()).try_for_each(|branch| sites.serve(goals, branch))
-            })
+        is_free && self.widen_and(goals, index, moved, |_| Some(()))
     }
 }

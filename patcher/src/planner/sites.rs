@@ -18,11 +18,7 @@ pub(super) struct Detour {
 
 impl Detour {
     pub(super) fn jump_len(&self) -> u64 {
-        if self.hop.is_some() {
-            SHORT_JUMP_LEN
-        } else {
-            JUMP_LEN
-        }
+        self.hop.map_or(JUMP_LEN, |_| SHORT_JUMP_LEN)
     }
 }
 
@@ -86,22 +82,15 @@ impl Sites {
 
     /// The inner ranges that share bytes with `range`, last first.
     pub(super) fn inner_in(&self, range: Range<u64>) -> impl Iterator<Item = &Detour> {
-        let before = self
-            .inner
-            .range(..range.end)
-            .rev()
-            .map(|(_, detour)| detour);
+        let before = self.inner.range(..range.end).rev();
+        let before = before.map(|(_, detour)| detour);
         before.take_while(move |detour| detour.moved.end > range.start)
     }
 
     pub(super) fn has_hop_in(&self, range: Range<u64>) -> bool {
         let holds_jump = |inner: &Detour| inner.moved.start + inner.jump_len() > range.start;
-        self.inner_in(range.clone()).any(holds_jump)
-            || self
-                .hops
-                .range(range.start.saturating_sub(JUMP_LEN - 1)..range.end)
-                .next()
-                .is_some()
+        let starts = range.start.saturating_sub(JUMP_LEN - 1)..range.end;
+        self.inner_in(range.clone()).any(holds_jump) || self.hops.range(starts).next().is_some()
     }
 
     pub(super) fn is_moved(&self, goals: &Goals, address: u64) -> bool {

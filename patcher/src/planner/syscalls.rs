@@ -1,14 +1,14 @@
 //! Finds the moved ranges beside `syscall` instructions, once functions and probes have theirs.
 //!
 //! The instruction itself stays: threads block in it, and the kernel steps back to it. Whichever
-//! moved range ends at it runs the hook before it last, and whichever starts behind it runs the
-//! other first.
+//! moved range ends at it ends with the hook before it, and whichever starts behind it begins with
+//! the other hook.
 
 use std::ops::Range;
 
 use super::goals::{Goal, Goals};
 use super::moved_range::MovedRange;
-use super::sites::{Detour, Sites};
+use super::sites::Sites;
 use crate::arch::{Instruction, SHORT_JUMP_LEN, SYSCALL, decoder, ends_flow, is_call, is_filler};
 use crate::reference::{Form, Reference};
 use crate::request::{Outcome, Refusal, Request, Technique};
@@ -56,14 +56,14 @@ impl Sites {
         if !branches.iter().all(can_be_led_away) || leading.last().is_some_and(is_call) {
             return Err(Refusal::Crowded);
         }
-        let serve = |sites: &mut Self| {
+        let give_hops = |sites: &mut Self| {
             let mut short = branches.iter().filter(|branch| branch.form == Form::Short);
-            short.try_for_each(|branch| sites.serve(goals, branch))
+            short.try_for_each(|branch| sites.give_hop(goals, branch))
         };
 
         let last = self.range_before(goals, &site).map(MovedRange::range);
         let is_placed = if last.as_ref().is_some_and(|last| last.end == address) {
-            self.attempt(serve)
+            self.attempt(give_hops)
         } else {
             let mut starts = range_starts(goals, &leading);
             starts.retain(|&start| last.as_ref().is_none_or(|last| last.end <= start));
@@ -73,8 +73,8 @@ impl Sites {
                 |moved: &MovedRange| last.as_ref().is_none_or(|last| last.start != moved.start);
             ranges.sort_by_key(MovedRange::cost);
             ranges.into_iter().any(|moved| match is_new(&moved) {
-                true => self.place_inner_and(goals, site.index, moved, serve),
-                false => self.widen_and(goals, site.index, moved, serve),
+                true => self.place_inner_and(goals, site.index, moved, give_hops),
+                false => self.widen_and(goals, site.index, moved, give_hops),
             })
         };
         if !is_placed {
@@ -103,35 +103,6 @@ impl Sites {
         starts.retain(|&start| start + SHORT_JUMP_LEN <= end);
         let ranges = starts.into_iter().filter_map(moved);
         ranges.filter(|moved| goals.is_safe(index, moved)).collect()
-    }
-
-    /// Puts `moved` in the place of the shorter one with the same start.
-    fn widen_and(
-        &mut self,
-        goals: &Goals,
-        index: usize,
-        moved: MovedRange,
-        then: impl FnOnce(&mut Self) -> Option<()>,
-    ) -> bool {
-        let start = moved.start;
-        let inner = self.inner.get(&start).cloned();
-        let Some(old) = inner.clone().or_else(|| self.detours[index].clone()) else {
-            return false;
-        };
-        let mut branches: Vec<_> = moved.short_branches().copied().collect();
-        branches.retain(|new| (old.moved.incoming.iter()).all(|old| old.source != new.source));
-        let detour = Detour { moved, ..old };
-        let is_placed = self.attempt(|sites| {
-            match inner {
-                Some(_) => drop(sites.inner.insert(start, detour)),
-                None => sites.set_detour(index, detour),
-            }
-            (branches.iter()).try_for_each(|branch| sites.serve(goals, branch))?;
-            then(sites)
-        });
-        self.inner
-            .extend(inner.filter(|_| !is_placed).map(|old| (start, old)));
-        is_placed
     }
 
     fn hook_after(&mut self, goals: &Goals, address: u64) -> Outcome {

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use rayon::prelude::*;
 
-use crate::arch::{Decoder, decoder, entry_data};
+use crate::arch::{Decoder, Instruction, decoder, entry_data};
 use crate::module::{Body, BodyKind, Section};
 use crate::reference::HEAD_LEN;
 
@@ -44,6 +44,13 @@ impl<'a> Extent<'a> {
 
     pub(crate) fn instructions(&self) -> Decoder<'a> {
         decoder(self.code(), self.code_start)
+    }
+
+    /// Only from the body's start can an instruction be told from the inside of another.
+    pub(crate) fn instruction_at(&self, address: u64) -> Option<Instruction> {
+        let mut code = self.instructions().into_iter();
+        code.find(|instruction| instruction.ip() >= address)
+            .filter(|instruction| instruction.ip() == address)
     }
 
     pub(crate) fn holds(&self, address: u64) -> bool {

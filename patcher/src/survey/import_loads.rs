@@ -56,13 +56,10 @@ impl Survey<'_> {
     /// The calls that surely go to what `load` loads: those before any branch or other call.
     pub(crate) fn calls_after_load(&self, load: u64) -> Vec<u64> {
         let mut calls = Vec::new();
-        let Some(extent) = self
-            .extents
-            .body_around(load)
-            .map(|index| self.extents[index])
-        else {
+        let Some(index) = self.extents.body_around(load) else {
             return calls;
         };
+        let extent = self.extents[index];
         let mut flow = RegisterFlow::new();
         let mut code = decoder(extent.slice(load, extent.end), load);
         let mut holders = first_operand(&code.decode());
@@ -141,17 +138,12 @@ impl Walk<'_, '_> {
 
     fn branch(&mut self, target: u64, holders: RegisterSet) -> Result<(), Escapes> {
         let extents = &self.survey.extents;
-        if extents
-            .body_at(target)
-            .is_some_and(|to| extents[to].kind == BodyKind::Function)
-        {
+        let is_function = |to: usize| extents[to].kind == BodyKind::Function;
+        if extents.body_at(target).is_some_and(is_function) {
             return Err(Escapes);
         }
         // An unreachable case leads to the end of its function.
-        if extents
-            .find(target)
-            .is_some_and(|to| extents[to].end == target)
-        {
+        if extents.find(target).map(|to| extents[to].end) == Some(target) {
             return Ok(());
         }
         // Registers are followed independently, so only the new ones need another visit.

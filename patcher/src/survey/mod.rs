@@ -335,7 +335,7 @@ fn follow_exits<'e>(exits: impl Iterator<Item = &'e Exit>, extents: &Extents, fa
         })
         .collect();
     doubtful.sort_by_key(|exit| (exit.from, exit.to, exit.target));
-    let mut tracker = FrameTracker::new();
+    let mut tracker = FrameTracker::default();
     for exits in doubtful.chunk_by(|a, b| (a.from, a.to) == (b.from, b.to)) {
         let (first, part) = (exits[0], extents[exits[0].to as usize]);
         if !part.holds(first.target) {

@@ -76,7 +76,7 @@ pub(crate) fn scan(context: &Context, range: Range<usize>) -> Findings {
     let mut scanner = Scanner {
         context,
         found: Findings::default(),
-        tracker: FrameTracker::new(),
+        tracker: FrameTracker::default(),
         notes: Notes::default(),
     };
     for index in range {

@@ -27,7 +27,7 @@ impl CallSummary {
         let inside = address..address + code.len() as u64;
         let data = entry_data::data_len(code);
         let (code, start) = (&code[data..], address + data as u64);
-        let (mut summary, mut tracker) = (Self::default(), FrameTracker::new());
+        let (mut summary, mut tracker) = (Self::default(), FrameTracker::default());
         tracker.begin(start, code.len(), Frame::AT_ENTRY);
         let mut loads = StackLoads::default();
         let [mut earlier, mut before] = [Instruction::default(); 2];

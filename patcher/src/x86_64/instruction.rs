@@ -123,6 +123,12 @@ pub(crate) fn is_improbable(instruction: &Instruction) -> bool {
     }
 }
 
+/// The slot at a fixed address that it jumps through.
+pub(super) fn jump_slot(instruction: &Instruction) -> Option<u64> {
+    (instruction.code() == Code::Jmp_rm64 && instruction.memory_base() == Register::RIP)
+        .then(|| instruction.memory_displacement64())
+}
+
 /// Whether it jumps to a computed address, and not through a slot at a fixed one.
 pub(crate) fn is_computed_jump(instruction: &Instruction) -> bool {
     instruction.code() == Code::Jmp_rm64 && instruction.memory_base() != Register::RIP

@@ -3,9 +3,9 @@
 //! Every recording asks some of these questions, and the decoder builds its tables on first use. So
 //! an instruction that has only one encoding is compared by its bytes.
 
-use iced_x86::{Code, Register};
+use iced_x86::Code;
 
-use super::instruction::{JMP, JUMP_LEN, RET, SYSCALL, decoder, without_marker};
+use super::instruction::{JMP, JUMP_LEN, RET, SYSCALL, decoder, jump_slot, without_marker};
 use crate::call::CallTarget;
 
 /// How far a branch reaches that cannot be pointed at a stub area.
@@ -70,9 +70,7 @@ pub fn possible_targets(address: u64, edit: &[u8]) -> impl Iterator<Item = u64> 
 /// The slot that the `code` at `address` jumps through, if it looks like an entry of the PLT.
 pub fn plt_slot(address: u64, code: &[u8]) -> Option<u64> {
     let mut code = decoder(code, address).into_iter().take(2);
-    let jump = code.find(|instruction| instruction.code() != Code::Endbr64)?;
-    (jump.code() == Code::Jmp_rm64 && jump.memory_base() == Register::RIP)
-        .then(|| jump.memory_displacement64())
+    jump_slot(&code.find(|instruction| instruction.code() != Code::Endbr64)?)
 }
 
 /// Whether `code` starts with the sequence that signal handlers return to.

@@ -1,8 +1,6 @@
 //! Finds the jumps through import slots in a PLT.
 
-use iced_x86::{Code, Register};
-
-use super::instruction::{decoder, ends_flow, is_filler};
+use super::instruction::{decoder, ends_flow, is_filler, jump_slot};
 use crate::module::Section;
 use crate::reference::{Access, SlotUse};
 
@@ -12,9 +10,7 @@ pub(crate) fn entries(plt: &Section, import_slots: &[u64]) -> Vec<SlotUse> {
     let mut uses = Vec::new();
     let mut entry = plt.address;
     for instruction in decoder(plt.bytes, plt.address) {
-        let slot = instruction.memory_displacement64();
-        if instruction.code() == Code::Jmp_rm64
-            && instruction.memory_base() == Register::RIP
+        if let Some(slot) = jump_slot(&instruction)
             && import_slots.binary_search(&slot).is_ok()
         {
             let lead = u8::try_from(instruction.ip() - entry).unwrap_or(0);

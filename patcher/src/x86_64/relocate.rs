@@ -5,7 +5,7 @@ use iced_x86::{Code, Encoder, Instruction, Mnemonic, Register};
 use super::instruction::{branch_target, decoder, is_call};
 use super::stubs::add_to_displacement;
 use crate::request::Refusal;
-use crate::stub_area::{Link, StubWriter, Target};
+use crate::stub_area::{StubWriter, Target};
 
 pub(crate) fn check_movable(instruction: &Instruction) -> Result<(), Refusal> {
     let movable = match instruction.mnemonic() {
@@ -71,12 +71,7 @@ impl StubWriter {
             let decoded = decoder.decode();
             let at = start + decoder.get_constant_offsets(&decoded).displacement_offset() as u32;
             self.area.bytes[at as usize..][..4].fill(0);
-            let target = Target::Module(instruction.memory_displacement64());
-            self.links.push(Link {
-                at,
-                from: self.offset(),
-                target,
-            });
+            self.link(at, Target::Module(instruction.memory_displacement64()));
         }
     }
 

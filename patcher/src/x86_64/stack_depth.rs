@@ -46,6 +46,7 @@ impl Reach {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct FrameTracker {
     start: u64,
     now: Frame,
@@ -62,20 +63,6 @@ pub(crate) struct FrameTracker {
 }
 
 impl FrameTracker {
-    pub(crate) fn new() -> Self {
-        Self {
-            start: 0,
-            now: Frame::AT_ENTRY,
-            full: Frame::AT_ENTRY,
-            full_at_call: false,
-            probe: None,
-            arrivals: Vec::new(),
-            frames: Vec::new(),
-            reach: Reach::default(),
-            touches_return_address: false,
-        }
-    }
-
     /// Starts on a new body, keeping the buffers.
     pub(crate) fn begin(&mut self, start: u64, len: usize, frame: Frame) {
         let (mut arrivals, mut frames) = (
@@ -91,7 +78,7 @@ impl FrameTracker {
             full: frame,
             arrivals,
             frames,
-            ..Self::new()
+            ..Self::default()
         };
     }
 
@@ -277,7 +264,7 @@ fn displacement(instruction: &Instruction) -> i32 {
 /// address.
 pub fn reads_return_address(code: &[u8]) -> bool {
     let code = &code[super::entry_data::data_len(code)..];
-    let mut tracker = FrameTracker::new();
+    let mut tracker = FrameTracker::default();
     tracker.begin(0, code.len(), Frame::AT_ENTRY);
     tracker.run(code)
 }

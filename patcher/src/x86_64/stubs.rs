@@ -23,7 +23,7 @@
 
 use super::instruction::{INT3, JMP, RET};
 use crate::place::{Place, RelativePlace};
-use crate::stub_area::{Link, StubWriter, Target, update};
+use crate::stub_area::{StubWriter, Target, update};
 
 /// What a [switch](crate::Plan::switches) holds while its stub calls the hook, as it does at first.
 pub const SWITCH_ON: u8 = 0;
@@ -68,12 +68,7 @@ impl StubWriter {
     pub(super) fn linked(&mut self, opcode: &[u8], target: Target) {
         self.bytes(opcode);
         self.bytes(&[0; 4]);
-        let from = self.offset();
-        self.links.push(Link {
-            at: from - 4,
-            from,
-            target,
-        });
+        self.link(self.offset() - 4, target);
     }
 
     pub(crate) fn jump(&mut self, target: Target) {

@@ -1,5 +1,5 @@
 use fntrace_patcher::{
-    BodyKind, Manner, Place, Probe, Refusal, Request, Section, Syscall, Technique,
+    BodyKind, Place, PlanOptions, Probe, Refusal, Request, Section, Syscall, Technique,
 };
 
 use crate::sample::{BODY, CODE, Patched, STUB, STUBS, Sample, hex, jump, relative};
@@ -162,12 +162,12 @@ fn there_is_no_hook_after_it_where_other_code_lands() {
 
 #[test]
 fn a_thread_in_the_call_stays_where_it_is() {
-    let manner = Manner {
+    let options = PlanOptions {
         page_size: Some(4096),
         has_switches: false,
     };
     let sample = Sample::new("31 ff  31 f6  31 c0  0f 05  31 ff  31 f6  31 d2  c3");
-    let plan = sample.survey().plan_in(manner, &both(CODE + 6));
+    let plan = sample.survey().plan_with(options, &both(CODE + 6));
     assert_eq!(plan.outcomes(), [HOOKED; 2]);
     let is_moved = |offset| plan.copy_of(CODE + offset).is_some();
     assert_eq!([4, 6, 8, 10].map(is_moved), [true, false, false, true]);
@@ -293,12 +293,12 @@ fn a_search_finds_what_straddles_its_blocks() {
 
 #[test]
 fn in_running_code_the_jump_keeps_clear_of_a_pages_end() {
-    let manner = Manner {
+    let options = PlanOptions {
         page_size: Some(8),
         has_switches: false,
     };
     let sample = Sample::new("48 89 f7  48 89 d6  b8 01 00 00 00  0f 05  c3");
-    let plan = sample.survey().plan_in(manner, &both(CODE + 11)[..1]);
+    let plan = sample.survey().plan_with(options, &both(CODE + 11)[..1]);
     assert_eq!(plan.outcomes(), [HOOKED]);
     let is_moved_behind_the_jump = |offset| plan.copy_of(CODE + offset).is_some();
     assert_eq!([3, 6].map(is_moved_behind_the_jump), [false, true]);

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::mem::discriminant;
 
 use fntrace_patcher::{
-    Body, BodyKind, Manner, Module, Patches, Placement, Request, SWITCH_OFF, Section, Survey,
+    Body, BodyKind, Module, Patches, Placement, PlanOptions, Request, SWITCH_OFF, Section, Survey,
     Syscall, Technique,
 };
 
@@ -70,7 +70,7 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
         requests.extend(syscall_requests(&plain).map(|request| (request, None)));
         let (requests, mut counters): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
 
-        let manner = Manner {
+        let options = PlanOptions {
             page_size: None,
             has_switches: seed % 3 == 0,
         };
@@ -80,9 +80,9 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
             assert!(plain.syscalls.contains(&address), "seed {seed}");
             assert!(numbers.iter().flatten().all(is_made), "seed {seed}");
         }
-        let plan = survey.plan_in(manner, &requests);
+        let plan = survey.plan_with(options, &requests);
         let (for_others, for_syscalls) = plan.outcomes().split_at(first_syscall_request);
-        let alone = survey.plan_in(manner, &requests[..first_syscall_request]);
+        let alone = survey.plan_with(options, &requests[..first_syscall_request]);
         assert_eq!(for_others, alone.outcomes(), "seed {seed}");
         let placement = Placement {
             stub_area: machine::STUBS,
@@ -99,7 +99,7 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
             .filter(|it| it.0.is_ok() && it.1.is_some());
         assert_eq!(
             plan.switches().count(),
-            if manner.has_switches {
+            if options.has_switches {
                 hooked.count()
             } else {
                 0
@@ -177,11 +177,11 @@ fn a_plan_by_page_can_be_applied_to_any_of_the_pages() {
             }])
             .chain(syscall_requests(&image))
             .collect();
-        let manner = Manner {
+        let options = PlanOptions {
             page_size: Some(PAGE),
             has_switches: seed % 3 == 0,
         };
-        let plan = Survey::new(image.module()).plan_in(manner, &requests);
+        let plan = Survey::new(image.module()).plan_with(options, &requests);
         asked += requests.len();
         hooked += plan.outcomes().iter().flatten().count();
         let placement = Placement {

@@ -144,7 +144,10 @@ impl<'a> HookChoice<'a> {
             .chain(gmon_start.map(|entry| Request::ReturnAtOnce { entry }))
             .chain(syscalls::requests(self.scan, &self.module.survey))
             .collect();
-        let patches = self.module.survey.plan_in(self.scan.manner(), &requests);
+        let patches = self
+            .module
+            .survey
+            .plan_with(self.scan.plan_options(), &requests);
         let mut outcomes = patches.outcomes().iter();
         self.collect_hooks(&decisions, &mut outcomes, &mut plan);
         let take = |requests: &Vec<_>| outcomes.by_ref().take(requests.len()).copied().collect();

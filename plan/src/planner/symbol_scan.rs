@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use fntrace_patcher::{Callee, JUMP_LEN, Manner, reads_return_address};
+use fntrace_patcher::{Callee, JUMP_LEN, PlanOptions, reads_return_address};
 use fntrace_symbols::{Import, Layout, LocatedElf};
 
 use super::language_runtimes::{self, Runtime};
@@ -109,8 +109,8 @@ impl<'a> Scan<'a> {
             || self.library_calls().next().is_some()
     }
 
-    pub(super) fn manner(&self) -> Manner {
-        Manner {
+    pub(super) fn plan_options(&self) -> PlanOptions {
+        PlanOptions {
             page_size: self.selection.live_page_size,
             has_switches: self.selection.has_switches,
         }

@@ -52,6 +52,6 @@ pub(super) fn plan(scan: &Scan<'_>, survey: &Survey<'_>) -> Option<Plan> {
     if scan.elf.has_text_relocations() {
         return None;
     }
-    let plan = survey.plan_in(scan.manner(), &requests(scan, survey));
+    let plan = survey.plan_with(scan.plan_options(), &requests(scan, survey));
     plan.outcomes().iter().any(Result::is_ok).then_some(plan)
 }
