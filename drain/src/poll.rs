@@ -5,7 +5,7 @@ use crate::output::Output;
 use crate::ring::Windows;
 use crate::stream::ThreadSink;
 use fntrace_format::TaskId;
-use fntrace_process::give_way;
+use fntrace_process::yield_processor;
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::HashMap;
 use std::thread;
@@ -113,7 +113,7 @@ pub(crate) fn poll(recorder: &Mutex<Recorder>, largest_ring: u64) {
         let safe_nap = Duration::from_nanos(ring_size / 4);
         let nap = safe_nap.max((now - busy) / 4).min(LONGEST_NAP);
         if fullest > ring_size / 2 || nap < SHORTEST_NAP {
-            give_way();
+            yield_processor();
         } else {
             thread::park_timeout(nap);
         }

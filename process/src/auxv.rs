@@ -17,9 +17,8 @@ impl Auxv {
     pub fn on_stack(stack: &[u8], address: u64) -> Self {
         let words = stack.as_chunks::<8>().0.iter().enumerate().skip(1);
         let mut nulls = words.filter(|(_, word)| **word == [0; 8]);
-        let offset = nulls
-            .nth(1)
-            .map_or(stack.len(), |(index, _)| 8 * (index + 1));
+        let last_null = nulls.nth(1);
+        let offset = last_null.map_or(stack.len(), |(index, _)| 8 * (index + 1));
         Self::parse(&stack[offset..], address + offset as u64)
     }
 

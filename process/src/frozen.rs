@@ -21,17 +21,17 @@ pub struct Frozen {
 }
 
 impl Frozen {
-    /// `may_wait` tells the numbers of the system calls that a waking can change.
+    /// Stops the process. `may_wait` says which system calls can be changed by being woken.
     ///
     /// While one thread of a process is traced, the signals that it ignores are sent all the same,
-    /// and may wake any other. So the threads in such calls are seized first and let go last.
+    /// and may wake any other. So the threads in such calls are seized first and detached last.
     pub fn stop(pid: Tid, may_wait: fn(u32) -> bool) -> io::Result<Self> {
         let threads = BTreeMap::new();
         let mut this = Self { threads, may_wait };
         let mut since = Instant::now();
         let deadline = since + STOP_LIMIT;
         loop {
-            // A stopped thread makes no more, so a look with all of them stopped is the last.
+            // A stopped thread starts no others, so a list read with all stopped is complete.
             let was_still = this.threads.values().all(Option::is_some);
             let found = pid.threads()?;
             if was_still && found.iter().all(|tid| this.is_settled(*tid)) {
@@ -89,7 +89,7 @@ impl Frozen {
         Ok(())
     }
 
-    /// Gives whether all have stopped.
+    /// Returns whether all have stopped.
     fn collect_stops(&mut self) -> bool {
         self.threads.retain(|&tid, stop| match tid.change() {
             Ok(None) => stop.is_some() || !tid.has_ended(),

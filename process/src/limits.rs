@@ -1,6 +1,7 @@
 //! Keeps what we map from counting against a process's `ulimit -v` and `ulimit -d`.
 //!
-//! Its real limits are raised by as much, where its hard limits allow that. It is shown its own.
+//! Its real limits are raised by the size of our mappings, as far as its hard limits allow. The
+//! program is shown its *own* limits: those that it would have untraced.
 
 use crate::memory::Memory;
 use crate::tid::Tid;
@@ -34,13 +35,13 @@ impl Limit {
 
 /// A process's limit on its address space, and that on its data.
 #[derive(Clone, Copy, Default)]
-pub struct Limits([Account; 2]);
+pub struct Limits([Share; 2]);
 
 #[derive(Clone, Copy, Default)]
-struct Account {
+struct Share {
     /// How many of the bytes that count against the limit are ours.
     ours: u64,
-    /// The limit that the program has asked for, and what we have made of it.
+    /// The limit that the program has asked for, and the raised one that we have set.
     raised: Option<(Limit, Limit)>,
     /// The same for a call that is under way, which may set the limit at any moment.
     expected: Option<(Limit, Limit)>,
@@ -68,12 +69,12 @@ impl Limits {
         RESOURCES.iter().position(|known| known.0 == resource)
     }
 
-    /// The limit as it would be untraced, and the real one. Gives nothing for other resources.
+    /// The limit as it would be untraced, and the real one. Returns `None` for other resources.
     pub fn own_and_real(&self, tid: Tid, resource: u32) -> Option<(Limit, Limit)> {
-        let account = self.0[Self::index(resource)?];
+        let share = self.0[Self::index(resource)?];
         let real = tid.exchange_limit(resource, None).ok()?;
         // Another process may have set it since.
-        let mut known = account.raised.into_iter().chain(account.expected);
+        let mut known = share.raised.into_iter().chain(share.expected);
         let raised = known.find(|raised| raised.1 == real);
         Some(raised.unwrap_or((real, real)))
     }
@@ -88,14 +89,14 @@ impl Limits {
         }
     }
 
-    /// For a call that is about to set the limit `real` in the place of `own`.
+    /// Notes that a call is about to set the limit `real` in the place of `own`.
     pub fn expect(&mut self, resource: u32, own: Limit, real: Limit) {
         if let Some(index) = Self::index(resource) {
             self.0[index].expected = Some((own, real));
         }
     }
 
-    /// For a call that has set the limit. We may have changed the limit again since.
+    /// Notes that a call has set the limit, unless we have changed it again since.
     pub fn note_raised(&mut self, tid: Tid, resource: u32, own: Limit, real: Limit) {
         if let Some(index) = Self::index(resource)
             && tid.exchange_limit(resource, None).ok() == Some(real)
@@ -121,7 +122,7 @@ impl Limits {
         })
     }
 
-    /// Takes all that has been mapped since [`Limits::lift`] for ours, and sets the limits to match.
+    /// Counts what was mapped since [`Limits::lift`] as ours, and raises the limits to match.
     pub fn charge(&mut self, tid: Tid, lifted: &LiftedLimits) {
         let used = tid.used_memory();
         for (index, (resource, _)) in RESOURCES.into_iter().enumerate() {

@@ -10,15 +10,12 @@ impl Tid {
     pub fn is_real_time(self) -> bool {
         // SAFETY: it takes no pointer.
         let policy = unsafe { libc::sched_getscheduler(self.0) } & !libc::SCHED_RESET_ON_FORK;
-        matches!(
-            policy,
-            libc::SCHED_FIFO | libc::SCHED_RR | libc::SCHED_DEADLINE
-        )
+        [libc::SCHED_FIFO, libc::SCHED_RR, libc::SCHED_DEADLINE].contains(&policy)
     }
 }
 
 /// Lets the program have our processor for a moment. A yield would pass over lower priorities.
-pub fn give_way() {
+pub fn yield_processor() {
     static IS_REAL_TIME: LazyLock<bool> = LazyLock::new(|| Tid::ours().is_real_time());
     if *IS_REAL_TIME {
         thread::sleep(Duration::from_micros(20));

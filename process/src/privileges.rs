@@ -108,13 +108,13 @@ impl Exec {
                 None => break,
             }
         }
-        let Ok(about) = path.metadata() else {
+        let Ok(metadata) = path.metadata() else {
             return false;
         };
-        let has = |bits| about.mode() & bits == bits;
+        let has = |bits| metadata.mode() & bits == bits;
         let (sets_user, sets_group) = (has(libc::S_ISUID), has(libc::S_ISGID | libc::S_IXGRP));
         let has_capabilities = has_capabilities(&path);
-        if !about.is_file() || !(sets_user || sets_group || has_capabilities) {
+        if !metadata.is_file() || !(sets_user || sets_group || has_capabilities) {
             return false;
         }
         let status = tid.status();
@@ -122,8 +122,8 @@ impl Exec {
         let is_allowed = status.get("NoNewPrivs") != Some("1")
             && statvfs(&path).is_ok_and(|mount| !mount.flags().contains(FsFlags::ST_NOSUID));
         is_allowed
-            && (sets_user && real("Uid") != Some(about.uid())
-                || sets_group && real("Gid") != Some(about.gid())
+            && (sets_user && real("Uid") != Some(metadata.uid())
+                || sets_group && real("Gid") != Some(metadata.gid())
                 || has_capabilities && real("Uid") != Some(0))
     }
 }

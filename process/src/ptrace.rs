@@ -1,7 +1,7 @@
 //! ptrace requests, with raw signal numbers: nix has no real-time signals.
 
 use crate::arch::{GET_REGISTERS, Registers, SET_REGISTERS};
-use crate::resumes::note_resume;
+use crate::resume_log::note_resume;
 use crate::tid::Tid;
 use libc::{c_int, c_uint, c_void};
 use nix::errno::Errno;
@@ -32,10 +32,7 @@ impl Tid {
     }
 
     fn command(self, request: Command, number: c_int) -> io::Result<()> {
-        if matches!(
-            request,
-            Command::Continue | Command::Syscall | Command::Detach
-        ) {
+        if let Command::Continue | Command::Syscall | Command::Detach = request {
             note_resume(self);
         }
         // SAFETY: each of these requests takes a number for its data.
@@ -112,10 +109,10 @@ impl Tid {
         unsafe { self.request(SET_REGISTERS, 0, data) }
     }
 
-    /// Changes nothing but [`Registers::spare_thread_pointer`].
-    pub fn set_spare_thread_pointer(self, address: u64) -> io::Result<()> {
+    /// Changes nothing but [`Registers::reserved_register`].
+    pub fn set_reserved_register(self, address: u64) -> io::Result<()> {
         let mut registers = self.registers()?;
-        registers.set_spare_thread_pointer(address);
+        registers.set_reserved_register(address);
         self.set_registers(&registers)
     }
 

@@ -3,7 +3,7 @@
 use crate::arch::remote::{self, MASK_RESTORED};
 use crate::arch::{RED_ZONE, Registers, SYSCALL_INSTRUCTION};
 use crate::memory::Memory;
-use crate::seccomp::Confinement;
+use crate::seccomp::ThreadFilters;
 use crate::syscall::Syscall;
 use crate::tid::Tid;
 use crate::wait::Change;
@@ -28,7 +28,7 @@ pub struct Remote<'a> {
     displaced: Option<Vec<u8>>,
     missed_sigstop: bool,
     /// Read at the first call.
-    confinement: Option<Confinement>,
+    seccomp_filters: Option<ThreadFilters>,
     /// Whether we have set its seccomp filter aside.
     is_unfiltered: bool,
 }
@@ -45,16 +45,21 @@ impl<'a> Remote<'a> {
         index == SYSCALL_INSTRUCTION.len()
     }
 
-    /// For a process that has no trampoline. The bytes before `spare_end` are executable, and are
-    /// not needed meanwhile.
-    pub fn lending(tid: Tid, memory: &'a Memory, code: &[u8], spare_end: u64) -> io::Result<Self> {
+    /// Writes the trampoline `code` just before `spare_end`, for a process that has none. The bytes
+    /// there must be executable and not needed meanwhile. They are put back afterwards.
+    pub fn with_temporary_code(
+        tid: Tid,
+        memory: &'a Memory,
+        code: &[u8],
+        spare_end: u64,
+    ) -> io::Result<Self> {
         let mut remote = Self::new(tid, memory, spare_end - code.len() as u64)?;
         remote.displaced = Some(memory.read(remote.code, code.len())?);
         memory.write(remote.code, code)?;
         Ok(remote)
     }
 
-    /// For a process that has a trampoline at `code`.
+    /// Borrows a thread of a process that has a trampoline at `code`.
     pub fn new(tid: Tid, memory: &'a Memory, code: u64) -> io::Result<Self> {
         let (saved, signal_mask) = (tid.registers()?, tid.signal_mask()?);
         let words = remote::frame(&as_resumed(saved), signal_mask);
@@ -69,7 +74,7 @@ impl<'a> Remote<'a> {
             frame,
             displaced: None,
             missed_sigstop: false,
-            confinement: None,
+            seccomp_filters: None,
             is_unfiltered: false,
         })
     }
@@ -82,14 +87,15 @@ impl<'a> Remote<'a> {
     /// Whether the thread's seccomp filters let the call through, or can be set aside for it. The
     /// same must hold for the call by which the trampoline ends if we die.
     pub fn may_call(&mut self, number: c_long, arguments: &[u64]) -> bool {
-        let confinement = (self.confinement).get_or_insert_with(|| self.tid.confinement());
+        let seccomp_filters =
+            (self.seccomp_filters).get_or_insert_with(|| self.tid.seccomp_filters());
         let arguments = padded(arguments);
         let [.., fifth, sixth] = arguments;
         let restoring = [libc::SIG_SETMASK as u64, self.frame, 0, 8, fifth, sixth];
         let [first_end, second_end] =
             [SYSCALL_INSTRUCTION.len(), MASK_RESTORED].map(|offset| self.code + offset as u64);
-        let is_allowed = confinement.allows(number, arguments, first_end)
-            && confinement.allows(libc::SYS_rt_sigprocmask, restoring, second_end);
+        let is_allowed = seccomp_filters.allows(number, arguments, first_end)
+            && seccomp_filters.allows(libc::SYS_rt_sigprocmask, restoring, second_end);
         if !is_allowed && !self.is_unfiltered {
             self.is_unfiltered = self.tid.suspend_seccomp().is_ok();
         }
@@ -98,8 +104,8 @@ impl<'a> Remote<'a> {
 
     /// The error for a call that [`may_call`](Self::may_call) rules out.
     pub(crate) fn refusal(&self) -> io::Error {
-        io::Error::other(match self.confinement {
-            Some(Confinement::Known(_)) => "its seccomp filter forbids mapping memory; use sudo",
+        io::Error::other(match self.seccomp_filters {
+            Some(ThreadFilters::Known(_)) => "its seccomp filter forbids mapping memory; use sudo",
             _ => "its seccomp filter might forbid mapping memory; use sudo",
         })
     }
@@ -136,7 +142,7 @@ impl<'a> Remote<'a> {
                 Change::Syscall => return Ok(()),
                 Change::Paused | Change::Suspended => {}
                 Change::Signal(libc::SIGSTOP) => self.missed_sigstop = true,
-                // Whatever it is stays reported, for the caller.
+                // The change stays reported, for the caller to handle.
                 _ => return Err(io::Error::from_raw_os_error(libc::ESRCH)),
             }
         }

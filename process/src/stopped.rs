@@ -83,12 +83,11 @@ impl Stopped {
         saved.chain([self.registers.pc()])
     }
 
-    /// Changes each of those places to one that has the same effect, and sets the spare thread
-    /// pointer.
+    /// Moves each of the [`Self::places`] to an equivalent one, and sets the reserved register.
     pub fn relocate(
         self,
         memory: &Memory,
-        spare_thread_pointer: u64,
+        reserved_register: u64,
         to: impl Fn(u64) -> u64,
     ) -> io::Result<()> {
         for at in self.contexts.iter().map(|at| at + signal_context::PC) {
@@ -101,7 +100,7 @@ impl Stopped {
         if registers.syscall_number().is_none() {
             registers.set_pc(to(registers.pc()));
         }
-        registers.set_spare_thread_pointer(spare_thread_pointer);
+        registers.set_reserved_register(reserved_register);
         self.tid.set_registers(&registers)
     }
 }

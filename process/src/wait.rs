@@ -1,6 +1,6 @@
 //! Waits for traced threads to stop or end.
 
-use crate::priority::give_way;
+use crate::priority::yield_processor;
 use crate::tid::Tid;
 use libc::c_int;
 use std::time::{Duration, Instant};
@@ -76,7 +76,7 @@ impl Tid {
                 Some(change) => return Ok(change),
                 None if has_ended => return Err(io::Error::from_raw_os_error(libc::ESRCH)),
                 None if is_late => thread::sleep(Duration::from_micros(50)),
-                None => give_way(),
+                None => yield_processor(),
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Why a recording could not begin. Each message has the way out on its second line.
 
-use crate::attach::Obstacle;
+use crate::attach::AttachError;
 use fntrace_format::CreateError;
 use fntrace_process::restrictions::Restriction;
 use fntrace_process::{Tid, ptrace_scope};
@@ -57,7 +57,10 @@ pub enum Error {
     )]
     Interrupted { program: String, signal: i32 },
     #[error("cannot attach to {pid}: {cause}")]
-    Attach { pid: libc::pid_t, cause: Obstacle },
+    Attach {
+        pid: libc::pid_t,
+        cause: AttachError,
+    },
     #[error(transparent)]
     Trace(#[from] CreateError),
     #[error(

@@ -1,31 +1,34 @@
 //! Launches a program or attaches to one, and records its calls. Internal to fntrace.
 //!
-//! One thread ptraces the program and all its children: it injects the runtime at each exec,
-//! patches each module as it is loaded, and gives each thread a ring.
+//! `recording` sets everything up, and `launch` or `attach` stops the program. Then `supervisor`,
+//! on one thread, handles each ptrace stop of the program and its children. It changes their memory
+//! through `address_space`, which injects the runtime, patches modules and gives each thread a
+//! ring. `features` has what is recorded beyond calls. In comments, "we" is fntrace and "ours" is
+//! what it has put in the program.
 //!
 //! The caller runs one [`Recording`] at a time, from a process with no other threads, since it
 //! takes over the process's signals. It tells the user what the [`Outcome`] holds.
 //!
-//! ptrace requests are left to `fntrace-process`, the choice of hooks to `fntrace-plan`, and reading
-//! the rings to `fntrace-drain`.
+//! ptrace requests are left to `fntrace-process`, the choice of hooks to `fntrace-plan`, and
+//! reading the rings to `fntrace-drain`.
 
+mod address_space;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+mod arch;
 mod attach;
 mod error;
 mod features;
-mod forwarding;
-mod guardian;
 mod launch;
+mod os_text;
 mod own_signals;
 mod recording;
-mod space;
 mod supervisor;
-mod witness;
 
-pub use attach::Obstacle;
+pub use attach::AttachError;
 pub use error::{Error, FAILURE_STATUS};
 pub use features::Features;
-pub use features::probes::{Listed, ProbeRule, ProbeRuleError};
-pub use features::waits::Sched;
+pub use features::probes::{ListedProbe, ProbeRule, ProbeRuleError};
+pub use features::waits::WaitOptions;
 pub use fntrace_drain::Clock;
 pub use fntrace_plan::{
     Libcalls, PatternError, Rule, Selection, Side, ValueRule, ValueRuleError, Values,

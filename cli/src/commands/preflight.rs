@@ -7,7 +7,7 @@ use std::thread;
 
 use fntrace_format::{Trace, Wait, is_trace_file, previous_trace};
 use fntrace_replay::Measure;
-use fntrace_tracer::{Recording, Sched};
+use fntrace_tracer::{Recording, WaitOptions};
 use rayon::ThreadPoolBuilder;
 
 use crate::message::Failure;
@@ -42,7 +42,7 @@ pub(crate) fn check_measure(measure: &Measure, recording: &Recording) -> Result<
         Some(Wait::Preempted) if !sched.preempted => "leave out --no-sched-preempt",
         Some(_) => {
             let wakers = measure == Measure::WAKERS;
-            let tried = Sched { wakers, ..sched }.try_out();
+            let tried = WaitOptions { wakers, ..sched }.check();
             return tried.map_err(|why| Failure::new(format!("cannot record {noun}: {why}"), 1));
         }
         None if measure == Measure::EVENTS && recording.features.probes.is_empty() => {

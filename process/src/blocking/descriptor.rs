@@ -34,7 +34,7 @@ pub(super) enum Kind {
     Other,
 }
 
-/// What a query gives: room for a `struct stat`.
+/// The buffer that a query fills. It has room for a `struct stat`.
 type Answer = [u64; 18];
 
 impl Caller<'_> {
@@ -44,7 +44,7 @@ impl Caller<'_> {
 
     pub(super) fn kind(&self, fd: u32) -> Option<Kind> {
         let (mode, device) = match self.tid.proc_path(&format!("fd/{fd}")).metadata() {
-            Ok(about) => (about.mode(), about.rdev()),
+            Ok(metadata) => (metadata.mode(), metadata.rdev()),
             // A process that is not dumpable hides its descriptors.
             Err(_) => {
                 let (_, stat) = self.query(libc::SYS_fstat, fd, |answer| vec![answer])?;

@@ -20,7 +20,7 @@ mod timeout;
 mod transfer;
 
 pub use descriptor::Caller;
-pub use observed::Observed;
-pub use remainder::{Partial, Piece, remainder, shortened};
+pub use observed::ObservedCall;
+pub use remainder::{PartialCall, Piece, remainder, shortened};
 pub use socket_error::SocketError;
 pub use timeout::{Timeout, may_progress_when_woken, timeout};

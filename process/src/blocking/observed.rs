@@ -1,4 +1,4 @@
-//! What we know of a call from before it was woken.
+//! What we know of a blocking call from before it was woken.
 
 use super::restart;
 use super::transfer::Direction;
@@ -14,9 +14,8 @@ use std::time::{Duration, Instant};
 /// How often to ask whether a thread that is blocked in a transfer has run.
 const PROGRESS_PERIOD: Duration = Duration::from_millis(10);
 
-/// A thread's latest call. Each time is one by which the thing had surely happened, so a deadline
-/// that counts from it is never early.
-pub struct Observed {
+/// A thread's latest call. Its times are upper bounds, so a deadline from them is never early.
+pub struct ObservedCall {
     /// The address after the instruction that made it.
     pub end: u64,
     /// Only its second to fourth argument are known.
@@ -35,8 +34,8 @@ pub struct Observed {
     pub saved: Option<(u64, Vec<u8>)>,
 }
 
-impl Observed {
-    /// `memory` gives nothing if the call has been woken already.
+impl ObservedCall {
+    /// `memory` gives `None` if the call has been woken already.
     pub fn new(end: u64, call: Syscall, memory: impl Fn() -> Option<Rc<Memory>>) -> Self {
         const CONTROL_LENGTH: u64 = std::mem::offset_of!(libc::msghdr, msg_controllen) as u64;
         let [_, second, _, fourth, ..] = call.arguments;
@@ -66,7 +65,7 @@ impl Observed {
         self.call.direction() == Some(Direction::Out) || self.call.number == libc::SYS_recvmmsg
     }
 
-    /// For a call that is still open. Some timeouts count from the last time that the thread ran.
+    /// Checks whether a blocked call has progressed. Some timeouts count from the last progress.
     pub fn look_for_progress(&mut self, tid: Tid, now: Instant) {
         // A thread that has been blocked for long is looked at seldom.
         let period = PROGRESS_PERIOD.max((now - self.progressed) / 16);
@@ -80,8 +79,8 @@ impl Observed {
         }
     }
 
-    /// For a woken call that takes its timeout from memory again. The kernel writes the time left
-    /// there, but knows nothing of our stops, and for `recvmmsg` does so only as of the last message.
+    /// Corrects the timeout in memory that a woken call will read again. The kernel writes the time
+    /// left there, but without our stops, and for `recvmmsg` only as of the last message.
     pub fn correct_countdown(
         &mut self,
         tid: Tid,

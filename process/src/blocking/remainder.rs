@@ -23,7 +23,7 @@ const HEADER_SIZE: u64 = 64;
 const CONTROL_LENGTH: u64 = 40;
 const MESSAGE_LENGTH: u64 = 56;
 
-/// One more call.
+/// A further system call that does some or all of the rest.
 #[derive(Clone)]
 pub struct Piece {
     /// The call.
@@ -32,9 +32,9 @@ pub struct Piece {
     pub scratch: Vec<u64>,
     /// The result so far.
     pub done: u64,
-    /// Whether its result is added to that.
+    /// Whether the piece's result is added to `done`.
     pub is_counted: bool,
-    /// Whether it takes what there is, so that nothing is to follow it.
+    /// Whether the piece takes only what is available, so that no other follows it.
     pub is_last: bool,
     /// Whether it can block for any length of time.
     pub may_wait: bool,
@@ -58,8 +58,9 @@ enum Report {
 }
 
 impl Piece {
-    /// For code that concludes the piece without us: the address of the program's header field, that
-    /// of the piece's, and the length of the control data before the piece. All are 0 if there is none.
+    /// For the runtime, which finishes the piece if we are gone: the address of the program's
+    /// header field, that of the piece's, and the length of the control data so far. All 0 if there
+    /// is none.
     pub fn report(&self, scratch: u64) -> [u64; 3] {
         match self.report {
             Report::Nothing => [0; 3],
@@ -91,14 +92,14 @@ impl Piece {
 }
 
 /// A call that has been woken.
-pub struct Partial<'a> {
+pub struct PartialCall<'a> {
     /// The call as the program made it.
     pub call: Syscall,
     /// Its result so far.
     pub done: u64,
     /// Whether an earlier piece has been made.
     pub is_continued: bool,
-    /// What [`Observed`](super::Observed) has saved.
+    /// What [`ObservedCall`](super::Observed) has saved.
     pub saved: Option<&'a [u8]>,
     /// Where a piece's scratch will be.
     pub scratch: u64,
@@ -107,10 +108,10 @@ pub struct Partial<'a> {
 }
 
 /// The next piece of a call, if it has more to do.
-pub fn remainder(partial: &Partial, caller: &Caller) -> Option<Piece> {
+pub fn remainder(partial: &PartialCall, caller: &Caller) -> Option<Piece> {
     const GETEVENTS: u64 = 1;
     const EVENT_SIZE: u64 = 32;
-    let &Partial { call, done, .. } = partial;
+    let &PartialCall { call, done, .. } = partial;
     let [first, second, third, fourth, fifth, _] = call.arguments;
     let mut piece = Piece {
         call,
@@ -134,12 +135,12 @@ pub fn remainder(partial: &Partial, caller: &Caller) -> Option<Piece> {
             [arguments[1], arguments[2]] = [second + done, rest(third as u32 as u64)?];
         }
         libc::SYS_copy_file_range => arguments[4] = rest(fifth)?,
-        // Into a pipe it moves what fits.
+        // Into a pipe, a short count is normal: it moves only what fits.
         libc::SYS_sendfile => {
             let is_cut = |fd| caller.kind(fd) != Some(Kind::Pipe) && takes_all(caller, fd);
             arguments[3] = rest(fourth).filter(|_| is_cut(first as u32))?;
         }
-        // Out of a pipe it moves what is there.
+        // Out of a pipe, it moves only what is there.
         libc::SYS_splice => {
             let (from, to) = (first as u32, third as u32);
             let is_cut = caller.kind(from)? == Kind::Pipe && caller.kind(to)? != Kind::Pipe;
@@ -150,7 +151,7 @@ pub fn remainder(partial: &Partial, caller: &Caller) -> Option<Piece> {
             [arguments[1], arguments[2]] = [rest(second)?, rest(third)?];
             arguments[3] = fourth + EVENT_SIZE * done;
         }
-        // It tells how many requests it has submitted, however its wait has ended.
+        // It returns the number of requests submitted, however its wait has ended.
         libc::SYS_io_uring_enter => {
             let has_waited = fourth & GETEVENTS != 0 && third as u32 > 0;
             (has_waited && done == u64::from(second as u32)).then_some(())?;
@@ -191,8 +192,8 @@ fn takes_all(caller: &Caller, fd: u32) -> bool {
     never_waits(caller, fd) || caller.is_blocking(fd)
 }
 
-fn of_messages(mut piece: Piece, partial: &Partial, caller: &Caller) -> Option<Piece> {
-    let &Partial { call, done, .. } = partial;
+fn of_messages(mut piece: Piece, partial: &PartialCall, caller: &Caller) -> Option<Piece> {
+    let &PartialCall { call, done, .. } = partial;
     let [fd, headers, count, _, time, _] = call.arguments;
     if call.has(libc::MSG_DONTWAIT | libc::MSG_WAITFORONE) || !caller.is_blocking(fd as u32) {
         return None;
@@ -219,9 +220,9 @@ fn of_messages(mut piece: Piece, partial: &Partial, caller: &Caller) -> Option<P
     Some(piece)
 }
 
-fn of_bytes(mut piece: Piece, partial: &Partial, caller: &Caller) -> Option<Piece> {
+fn of_bytes(mut piece: Piece, partial: &PartialCall, caller: &Caller) -> Option<Piece> {
     use libc::{SYS_preadv, SYS_preadv2, SYS_pwritev, SYS_pwritev2};
-    let &Partial { call, scratch, .. } = partial;
+    let &PartialCall { call, scratch, .. } = partial;
     let [_, second, third, ..] = call.arguments;
     let is_message = matches!(call.number, libc::SYS_sendmsg | libc::SYS_recvmsg);
     let is_vector = matches!(call.number, libc::SYS_readv | libc::SYS_writev)
@@ -284,10 +285,10 @@ fn of_bytes(mut piece: Piece, partial: &Partial, caller: &Caller) -> Option<Piec
 }
 
 /// Turns a write to a socket into a call that can be told to raise no SIGPIPE.
-fn send_instead(piece: &mut Piece, rest: &[[u64; 2]], partial: &Partial, caller: &Caller) {
+fn send_instead(piece: &mut Piece, rest: &[[u64; 2]], partial: &PartialCall, caller: &Caller) {
     let (fd, flags) = (piece.call.arguments[0], libc::MSG_NOSIGNAL as u64);
     let (number, arguments) = (libc::SYS_sendmsg, [fd, partial.scratch, flags, 0, 0, 0]);
-    if (caller.tid.confinement()).allows(number, arguments, partial.end) {
+    if (caller.tid.seccomp_filters()).allows(number, arguments, partial.end) {
         piece.call = Syscall { number, arguments };
         piece.scratch = message(partial.scratch, rest, [0, 0]);
     }
@@ -298,13 +299,13 @@ fn goal(call: Syscall, size: u64, caller: &Caller) -> Option<u64> {
     let fd = call.descriptor()?;
     let kind = caller.kind(fd)?;
     let has_flags = matches!(call.number, libc::SYS_preadv2 | libc::SYS_pwritev2);
-    let is_impatient = call.has(libc::MSG_DONTWAIT | libc::MSG_ERRQUEUE)
+    let is_nonblocking = call.has(libc::MSG_DONTWAIT | libc::MSG_ERRQUEUE)
         || has_flags && call.arguments[5] & libc::RWF_NOWAIT as u64 != 0;
     let is_stream = || caller.socket_number(fd, libc::SO_TYPE) == Some(libc::SOCK_STREAM);
     let goal = match (kind, call.direction()?) {
         (Kind::Endless, _) => size,
         (Kind::Other, _) | (Kind::Pipe | Kind::PtyMaster, Direction::In) => return None,
-        _ if is_impatient || !caller.is_blocking(fd) => return None,
+        _ if is_nonblocking || !caller.is_blocking(fd) => return None,
         (Kind::Socket, Direction::In) if call.has(libc::MSG_OOB) || !is_stream() => return None,
         (Kind::Socket, Direction::In) if call.has(libc::MSG_WAITALL) => size,
         (Kind::Socket, Direction::In) => caller.socket_number(fd, libc::SO_RCVLOWAT)? as u64,
@@ -316,7 +317,7 @@ fn goal(call: Syscall, size: u64, caller: &Caller) -> Option<u64> {
 
 /// The address and the size of the buffer for a `recvmsg`'s control data. Nothing if the call has
 /// rightly ended because descriptors came, or if more of them could get lost.
-fn room_for_control(partial: &Partial, caller: &Caller) -> Option<[u64; 2]> {
+fn room_for_control(partial: &PartialCall, caller: &Caller) -> Option<[u64; 2]> {
     const RIGHTS: u64 = (libc::SCM_RIGHTS as u64) << 32 | libc::SOL_SOCKET as u64;
     let [_, _, _, _, control, used, flags] = caller.words(partial.call.arguments[1])?;
     if flags & libc::MSG_CTRUNC as u64 != 0 {
@@ -330,7 +331,7 @@ fn room_for_control(partial: &Partial, caller: &Caller) -> Option<[u64; 2]> {
         let [length, _] = (caller.words(control + offset)).filter(|header| header[1] != RIGHTS)?;
         offset += length.clamp(16, MOST_BYTES).next_multiple_of(8);
     }
-    // If it is the same, we may have saved it too late.
+    // If the saved length equals the used one, we may have saved it after the kernel wrote it.
     let room = u64::from_le_bytes(*partial.saved?.first_chunk()?);
     (room > used || partial.is_continued).then_some([control, room])
 }

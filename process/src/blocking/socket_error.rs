@@ -1,5 +1,5 @@
-//! A socket's error that the rest of a call has used up. The whole call would have returned what it
-//! had done, and left the error for the next.
+//! Keeps a socket's error that a piece has consumed. The whole call would have returned its count
+//! so far, and left the error for the next call.
 
 use crate::arch::Registers;
 use crate::memory::Memory;
@@ -20,12 +20,12 @@ pub struct SocketError {
 }
 
 fn inode(tid: Tid, descriptor: u32) -> Option<u64> {
-    let about = tid.proc_path(&format!("fd/{descriptor}")).metadata();
-    Some(about.ok()?.ino())
+    let metadata = tid.proc_path(&format!("fd/{descriptor}")).metadata();
+    Some(metadata.ok()?.ino())
 }
 
 impl SocketError {
-    /// Gives nothing for an error that the next call gets anyway.
+    /// Returns `None` for an error that the next call gets anyway.
     pub fn new(tid: Tid, descriptor: u32, errno: i32) -> Option<Self> {
         let lasting = [libc::EAGAIN, libc::EPIPE, libc::EFAULT, libc::EMSGSIZE];
         (!lasting.contains(&errno)).then(|| Self {
@@ -36,8 +36,8 @@ impl SocketError {
         })
     }
 
-    /// For a thread that leaves a call. Hands it the error if it would have got that untraced, and
-    /// otherwise gives the error back, unless it has lapsed.
+    /// Runs at a call's exit. Gives the thread the error if it would have got it untraced.
+    /// Otherwise returns the error, to be kept, unless it has expired.
     pub fn deliver(
         mut self,
         tid: Tid,

@@ -1,6 +1,6 @@
 //! Memory that is mapped in our own process.
 
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::{Arc, LazyLock};
 use std::{io, ptr};
 
@@ -33,7 +33,7 @@ impl Mapping {
         Ok(Arc::new(Self { start, size }))
     }
 
-    pub(super) fn new(size: u64, flags: libc::c_int, fd: RawFd) -> io::Result<Arc<Self>> {
+    fn new(size: u64, flags: libc::c_int, fd: RawFd) -> io::Result<Arc<Self>> {
         // SAFETY: a new mapping at a place of the kernel's choice touches nothing of ours.
         let start = unsafe { libc::mmap(ptr::null_mut(), size as usize, READ_WRITE, flags, fd, 0) };
         Self::adopt(start, size)
@@ -43,6 +43,11 @@ impl Mapping {
     pub fn private(size: u64) -> io::Result<Arc<Self>> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         Self::new(size, flags, -1)
+    }
+
+    /// The start of a file, shared with whoever else maps it.
+    pub fn shared(size: u64, file: &impl AsRawFd) -> io::Result<Arc<Self>> {
+        Self::new(size, libc::MAP_SHARED, file.as_raw_fd())
     }
 
     /// Its first byte.

@@ -61,7 +61,7 @@ impl Memory {
     }
 
     /// With `proc_mem.force_override=ptrace`, a write goes through to code only while the file's
-    /// thread lives and is traced by the writer. Gives true if that was not so, and now is.
+    /// thread lives and is traced by the writer. Returns true if that was not so, and now is.
     fn change_thread(&self) -> bool {
         let mut open = self.open.borrow_mut();
         if is_alive_and_ours(open.1) {

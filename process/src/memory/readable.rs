@@ -1,4 +1,4 @@
-//! Which of a process's memory can be read without anything else coming of that.
+//! Finds the memory of a process that can be read without a fault or a side effect.
 
 use super::Memory;
 use super::guard_regions::guard_regions;
@@ -23,7 +23,7 @@ pub struct Readable {
     /// until the process changes its mappings.
     pub areas: Vec<(Area, bool)>,
     /// The parts that are guard regions, or have a protection key that a thread may deny itself.
-    pub doubtful: Vec<Range<u64>>,
+    pub may_fault: Vec<Range<u64>>,
     /// The hazards that were looked for and found.
     pub hazards: Hazards,
 }
@@ -42,7 +42,7 @@ pub fn readable_memory(tid: Tid, memory: &Memory, hazards: Hazards) -> io::Resul
         let whole = first.range.start..last.range.end;
         let found = guard_regions(tid, whole).unwrap_or_default();
         readable.hazards.guard_regions = !found.is_empty();
-        readable.doubtful.extend(found);
+        readable.may_fault.extend(found);
     }
     Ok(readable)
 }
@@ -69,7 +69,7 @@ fn parse(text: &[u8], can_read: impl Fn(u64) -> bool) -> Readable {
     }
     Readable {
         areas: areas.into_iter().flatten().collect(),
-        doubtful: keyed,
+        may_fault: keyed,
         hazards,
     }
 }
@@ -135,6 +135,6 @@ ffffffffff600000-ffffffffff601000 r-xp 00000000 00:00 0 [vsyscall]
             (0xa000, true),
         ];
         assert_eq!(found, expected);
-        assert!(readable.doubtful.iter().eq([&(0xa000..0xb000)]));
+        assert!(readable.may_fault.iter().eq([&(0xa000..0xb000)]));
     }
 }

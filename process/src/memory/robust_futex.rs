@@ -48,15 +48,12 @@ impl RobustFutex {
             pages: Mapping::private(2 * page_size())?,
             thread: PhantomData,
         };
-        let (size, flags) = (
-            page_size() as usize,
-            libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED,
-        );
+        let size = page_size() as usize;
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         let second = this.pages.start().wrapping_add(size);
         // SAFETY: with an old size of 0 this leaves `shared` alone, and replaces only our second page.
-        if unsafe { libc::mremap(shared.start().cast(), 0, size, flags, second) }
-            == libc::MAP_FAILED
-        {
+        let mapped = unsafe { libc::mremap(shared.start().cast(), 0, size, flags, second) };
+        if mapped == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
         HEAD.with(|head| {

@@ -10,7 +10,7 @@ use crate::tid::Tid;
 use nix::errno::Errno;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use std::fs::OpenOptions;
-use std::os::fd::AsRawFd;
+
 use std::sync::Arc;
 use std::{io, ptr};
 
@@ -52,15 +52,12 @@ impl SharedMemory {
             let (mapping, id) = new_segment(sizes.size)?;
             (mapping, attach_segment(remote, id, sizes.size)?, vec![id])
         };
-        let windows = vec![mapping];
-        Ok((
-            Self {
-                sizes,
-                windows,
-                segments,
-            },
-            start,
-        ))
+        let memory = Self {
+            sizes,
+            windows: vec![mapping],
+            segments,
+        };
+        Ok((memory, start))
     }
 
     /// Whether a process's mapping is a window, or what is left of one. A System V segment has no
@@ -127,7 +124,7 @@ fn share_file(remote: &mut Remote, sizes: WindowSizes) -> io::Result<(Arc<Mappin
         let path = remote.tid().proc_path(&format!("fd/{fd}"));
         let file = OpenOptions::new().read(true).write(true).open(path)?;
         file.set_len(sizes.most as u64 * size)?;
-        let mapping = Mapping::new(size, libc::MAP_SHARED, file.as_raw_fd())?;
+        let mapping = Mapping::shared(size, &file)?;
         let arguments = [0, size, READ_WRITE as u64, libc::MAP_SHARED as u64, fd, 0];
         Ok((mapping, remote.syscall(libc::SYS_mmap, &arguments)?))
     };

@@ -12,7 +12,7 @@ const BPF_TXA: u32 = 0x80;
 /// A `struct sock_filter`: a code, where to jump if true and if false, and a constant.
 pub(super) type Instruction = [u8; 8];
 
-/// What the program returns for a `struct seccomp_data`. Gives nothing if the kernel would refuse it.
+/// What the program returns for a `struct seccomp_data`. Returns `None` if the kernel would refuse it.
 pub(super) fn run(program: &[Instruction], data: &[u32; 16]) -> Option<u32> {
     let (mut a, mut x, mut memory) = (0_u32, 0_u32, [0; BPF_MEMWORDS as usize]);
     let mut next = 0;

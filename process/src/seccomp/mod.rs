@@ -35,14 +35,14 @@ impl Filter {
 static NOTED: Mutex<BTreeMap<Tid, Vec<Filter>>> = Mutex::new(BTreeMap::new());
 
 /// The filters that a thread has and we don't.
-pub enum Confinement {
+pub enum ThreadFilters {
     /// All of them, the oldest first.
     Known(Vec<Filter>),
     /// Strict mode, or a filter that we have not seen.
     Unknown,
 }
 
-impl Confinement {
+impl ThreadFilters {
     /// Whether the call would just be made. `end` is the address after its instruction.
     pub fn allows(&self, number: c_long, arguments: [u64; 6], end: u64) -> bool {
         let Self::Known(filters) = self else {
@@ -68,7 +68,7 @@ pub fn may_suspend() -> bool {
 }
 
 impl Tid {
-    /// How many filters it has. Gives nothing in strict mode, or if the kernel does not count them.
+    /// How many filters it has. Returns `None` in strict mode, or if the kernel does not count them.
     fn filter_count(self) -> Option<usize> {
         let status = self.status();
         match status.get("Seccomp") {
@@ -95,31 +95,32 @@ impl Tid {
     }
 
     /// The thread's own filters, as far as we know them.
-    pub fn confinement(self) -> Confinement {
+    pub fn seccomp_filters(self) -> ThreadFilters {
         let noted = self.noted_filters();
         match self.own_filter_count() {
-            Some(count) if count <= noted.len() => Confinement::Known(noted),
-            _ => Confinement::Unknown,
+            Some(count) if count <= noted.len() => ThreadFilters::Known(noted),
+            _ => ThreadFilters::Unknown,
         }
     }
 
     /// Notes a filter that the thread is about to install, for itself and for `others`.
-    /// [`Tid::settle_filters`] must follow for each.
+    /// [`Tid::confirm_filters`] must follow for each.
     pub fn expect_filter(self, filter: Filter, others: &[Tid]) {
-        let Confinement::Known(mut filters) = self.confinement() else {
+        let ThreadFilters::Known(mut filters) = self.seccomp_filters() else {
             return;
         };
         filters.push(filter);
         for &tid in others.iter().chain([&self]) {
             // The kernel refuses to spread filters to a thread that has different ones.
-            if matches!(tid.confinement(), Confinement::Known(own) if filters.starts_with(&own)) {
+            if matches!(tid.seccomp_filters(), ThreadFilters::Known(own) if filters.starts_with(&own))
+            {
                 NOTED.lock().insert(tid, filters.clone());
             }
         }
     }
 
     /// Forgets a filter that the thread turns out not to have got.
-    pub fn settle_filters(self) {
+    pub fn confirm_filters(self) {
         if NOTED.lock().contains_key(&self) {
             let count = self.own_filter_count().unwrap_or(0);
             (NOTED.lock().entry(self)).and_modify(|filters| filters.truncate(count));
@@ -135,7 +136,7 @@ impl Tid {
         };
     }
 
-    /// For a thread that has ended or been let go.
+    /// Forgets the filters of a thread that has ended or been detached.
     pub fn forget_filters(self) {
         NOTED.lock().remove(&self);
     }

@@ -11,7 +11,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// Gives nothing for any other call.
+    /// Returns `None` for any other call.
     pub fn of(call: Syscall) -> Option<Self> {
         const PR_SET_SECCOMP: u32 = libc::PR_SET_SECCOMP as u32;
         let [first, second, third, ..] = call.arguments;

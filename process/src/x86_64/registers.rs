@@ -40,13 +40,23 @@ impl Registers {
         [raw.rbx, raw.rbp, raw.r12, raw.r13, raw.r14, raw.r15]
     }
 
-    /// A second thread pointer, which the C library leaves unused: the GS base.
-    pub fn spare_thread_pointer(&self) -> u64 {
+    /// The condition codes and other flags.
+    pub fn flags(&self) -> u64 {
+        self.0.eflags
+    }
+
+    /// The address of the thread's TLS, or 0 until the loader has set that up.
+    pub fn thread_pointer(&self) -> u64 {
+        self.0.fs_base
+    }
+
+    /// The register that the C library leaves unused, and that fntrace reserves: the GS base.
+    pub fn reserved_register(&self) -> u64 {
         self.0.gs_base
     }
 
-    /// Sets the spare thread pointer. New threads and forks inherit it.
-    pub fn set_spare_thread_pointer(&mut self, address: u64) {
+    /// Sets the reserved register. New threads and forks inherit it.
+    pub fn set_reserved_register(&mut self, address: u64) {
         self.0.gs_base = address;
     }
 

@@ -26,7 +26,7 @@ pub struct Features {
     /// Which probes to record.
     pub probes: Arc<[probes::ProbeRule]>,
     /// What to record of the scheduler.
-    pub waits: waits::Sched,
+    pub waits: waits::WaitOptions,
 }
 
 impl Features {
@@ -35,9 +35,8 @@ impl Features {
         selection.has_switches = self.auto_unpatch;
         selection.features.clear();
         if !self.probes.is_empty() {
-            selection
-                .features
-                .push(Arc::new(probes::Probes(Arc::clone(&self.probes))));
+            let probes = probes::Probes(Arc::clone(&self.probes));
+            selection.features.push(Arc::new(probes));
         }
         if self.async_tasks {
             selection.features.push(Arc::new(async_tasks::AsyncTasks));

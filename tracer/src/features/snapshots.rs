@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
 /// A function that is slow all the time must not fill the disk.
-const MOST_UNASKED: u32 = 32;
+const MOST_AUTOMATIC: u32 = 32;
 
 pub(crate) struct Snapshots<'a> {
     drain: &'a Drain,
     say: &'a dyn Fn(String),
 
-    /// They are named after it.
+    /// The trace's directory, after which snapshots are named.
     trace: PathBuf,
     taken: u32,
-    unasked: u32,
-    /// How many `snapshot=` triggers have been taken note of.
-    wishes: u64,
+    automatic: u32,
+    /// How many `snapshot=` triggers we have seen.
+    triggers: u64,
     /// Why the next one is wanted.
     wanted: Option<&'static str>,
     /// One at a time, since each keeps its chunks in memory.
@@ -31,8 +31,8 @@ impl<'a> Snapshots<'a> {
             say,
             trace: trace.components().collect(),
             taken: 0,
-            unasked: 0,
-            wishes: 0,
+            automatic: 0,
+            triggers: 0,
             wanted: None,
             writing: None,
         }
@@ -42,21 +42,21 @@ impl<'a> Snapshots<'a> {
         self.wanted = Some("on request");
     }
 
-    /// For something that the program did.
+    /// Asks for a snapshot because of something that the program did.
     pub(crate) fn note(&mut self, reason: &'static str) {
-        if self.unasked == MOST_UNASKED && self.taken > 0 {
+        if self.automatic == MOST_AUTOMATIC && self.taken > 0 {
             self.drain.notice(format!(
-                "after {MOST_UNASKED} snapshots, further ones were taken only on SIGUSR1"
+                "after {MOST_AUTOMATIC} snapshots, further ones were taken only on SIGUSR1"
             ));
         } else if self.wanted.is_none() {
-            self.unasked += 1;
+            self.automatic += 1;
             self.wanted = Some(reason);
         }
     }
 
-    pub(crate) fn tend(&mut self) {
-        let wishes = self.drain.policy().switches().snapshot_wishes();
-        if std::mem::replace(&mut self.wishes, wishes) < wishes {
+    pub(crate) fn poll(&mut self) {
+        let triggers = self.drain.policy().switches().snapshot_wishes();
+        if std::mem::replace(&mut self.triggers, triggers) < triggers {
             self.note("after a slow call");
         }
         if self.writing.as_ref().is_some_and(JoinHandle::is_finished) {
@@ -91,7 +91,7 @@ impl<'a> Snapshots<'a> {
 
     pub(crate) fn finish(&mut self) {
         self.await_writing();
-        self.tend();
+        self.poll();
         self.await_writing();
     }
 

@@ -1,8 +1,7 @@
-//! Finds the functions whose code also serves others, so that views don't pass it off as one's alone.
+//! Finds the functions that the compiler or linker has merged, so that views can say so.
 
 use fntrace_capture::Merging;
 use fntrace_filter::Name;
-
 use fntrace_plan::Function;
 
 /// Those of a function's aliases that are other functions of the source. Only debug info, through
@@ -18,7 +17,7 @@ pub(crate) fn merged_with(function: &Function, merging: Option<&Merging>) -> Vec
         let is_plain = |name: &&String| !name.starts_with('_');
         let others = Vec::from_iter(aliases.iter().filter(is_plain).cloned());
         let is_merged = is_plain(&name)
-            && merging.is_some_and(|it| it.is_merged(function.address, name, &others));
+            && merging.is_some_and(|merging| merging.is_merged(function.address, name, &others));
         return if is_merged { others } else { Vec::new() };
     }
     // Those that are spelt alike are instances of one generic, or variants of one constructor.

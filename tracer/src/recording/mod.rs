@@ -8,16 +8,16 @@ mod system;
 pub use outcome::Outcome;
 pub use source_lines::Lines;
 
-use crate::attach;
+use crate::address_space::Installer;
+use crate::attach::{self, Guardian};
 use crate::error::Error;
 use crate::features::auto_unpatch::Unpatcher;
 use crate::features::snapshots::Snapshots;
-use crate::features::waits::Scheduler;
+use crate::features::waits::WaitRecorder;
 use crate::features::{Features, probes};
-use crate::guardian::Guardian;
-use crate::launch::{self, shown};
+use crate::launch;
+use crate::os_text::{os_text, thread_name};
 use crate::own_signals::OwnSignals;
-use crate::space::Installer;
 use crate::supervisor::{Job, Supervisor};
 use fntrace_drain::{Clock, Drain, Settings, Timebase, monotonic};
 use fntrace_filter::Rules;
@@ -36,7 +36,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 /// The sizes that a ring can have, in bytes.
 pub const RING_SIZES: std::ops::RangeInclusive<u64> = 16 << 10..=1 << 30;
 
-/// Whom to record.
+/// What to record.
 pub enum Target {
     /// A program to start, and its arguments.
     Command(Vec<OsString>),
@@ -46,7 +46,7 @@ pub enum Target {
 
 impl Target {
     /// Lists its probes by module, then by name, without running it. The error is a message for the user.
-    pub fn probes(&self) -> Result<Vec<probes::Listed>, String> {
+    pub fn probes(&self) -> Result<Vec<probes::ListedProbe>, String> {
         match self {
             Self::Command(command) => probes::probes_of_program(
                 command.first().map(OsString::as_os_str).unwrap_or_default(),
@@ -58,7 +58,7 @@ impl Target {
 
 /// What to record, and where.
 pub struct Recording {
-    /// Whom.
+    /// The program or process to record.
     pub target: Target,
     /// Where a program is started, if not in our own working folder. Its path counts from there.
     pub folder: Option<PathBuf>,
@@ -66,7 +66,7 @@ pub struct Recording {
     pub duration: Option<Duration>,
     /// The trace's directory.
     pub directory: PathBuf,
-    /// How many of the events it holds.
+    /// Which of the events the trace keeps, and where.
     pub keep: Keep,
     /// Which functions to trace.
     pub selection: Selection,
@@ -105,7 +105,7 @@ impl Recording {
     ) -> Result<Outcome, Error> {
         if let Target::Command(command) = &self.target {
             restrictions::check_proc().map_err(|cause| Error::Restricted {
-                program: command.first().map(shown).unwrap_or_default(),
+                program: command.first().map(os_text).unwrap_or_default(),
                 cause,
             })?;
         }
@@ -124,7 +124,7 @@ impl Recording {
         // An early error drops the sender.
         let on_begun = move || _ = begun.send(());
         let trace = || self.record(&signals, guardian.as_ref(), &say, on_begun);
-        // A thread that ends lets go of all that it traces, in whatever state they are.
+        // ptrace gets its own thread, whose end detaches every tracee, in whatever state.
         thread::scope(|scope| {
             let tracer = thread::Builder::new().name("ptrace".into());
             let tracer = tracer.spawn_scoped(scope, trace);
@@ -173,16 +173,13 @@ impl Recording {
             &Target::Process(id) => self.find_process(id)?,
         };
         let is_attaching = self.is_attaching();
-        let (drain, mut scheduler, draft) = self.begin(&path, timebase).inspect_err(|_| {
+        let (drain, mut wait_recorder, draft) = self.begin(&path, timebase).inspect_err(|_| {
             if !is_attaching {
                 launch::abandon(pid)
             }
         })?;
-        let unpatcher = self
-            .features
-            .auto_unpatch
-            .then(|| Unpatcher::start(&drain, &self.filters))
-            .flatten();
+        let start_unpatcher = || Unpatcher::start(&drain, &self.filters);
+        let unpatcher = self.features.auto_unpatch.then(start_unpatcher).flatten();
         let started = monotonic();
         let catalog = Catalog::new(&self.selection, &self.filters, Arc::clone(&self.search));
         let mut installer = Installer {
@@ -193,8 +190,8 @@ impl Recording {
         let frozen = match self.target {
             Target::Command(_) => None,
             Target::Process(id) => {
-                // The process should not stand still for this.
-                scheduler.get_ready();
+                // Wait for perf now, while the process still runs.
+                wait_recorder.get_ready();
                 let frozen = attach::prepare(pid, guardian, &mut installer);
                 Some(frozen.map_err(|cause| Error::Attach { pid: id, cause })?)
             }
@@ -202,27 +199,22 @@ impl Recording {
         let job = Job::new(pid, is_attaching, self.duration);
         let snapshots = Snapshots::new(&self.directory, &drain, say);
         let mut supervisor =
-            Supervisor::new(installer, &mut scheduler, job, snapshots, guardian, say);
+            Supervisor::new(installer, &mut wait_recorder, job, snapshots, guardian, say);
         match (frozen, privileged) {
             (Some(frozen), _) => {
                 supervisor.attach(frozen, draft)?;
-                let name = pid.name().map(shown).unwrap_or_default();
+                let name = thread_name(pid);
                 say(format!("attached to {pid} ({name}); Ctrl-C detaches"));
             }
             (None, Some(child)) => {
-                supervisor.launch_privileged(child, &shown(&path), draft, signals)?
+                supervisor.launch_privileged(child, &os_text(&path), draft, signals)?
             }
-            (None, None) => supervisor.launch(&shown(&path), draft, signals)?,
+            (None, None) => supervisor.launch(&os_text(&path), draft, signals)?,
         }
         on_begun();
         let (catalog, ended) = supervisor.run(signals);
-        Ok(self.finish(
-            &catalog,
-            &drain,
-            started,
-            &ended,
-            unpatcher.as_ref().map(Unpatcher::count),
-        ))
+        let auto_unpatched = unpatcher.as_ref().map(Unpatcher::count);
+        Ok(self.finish(&catalog, &drain, started, &ended, auto_unpatched))
     }
 
     fn launch(&self, command: &[OsString], signals: &OwnSignals) -> Result<Tracee, Error> {
@@ -263,8 +255,12 @@ impl Recording {
         fntrace_drain::drops_inner_calls(&self.filters, self.selection.needs_total_order())
     }
 
-    /// The last trace stays as it is until the draft is published.
-    fn begin(&self, path: &Path, timebase: Timebase) -> Result<(Drain, Scheduler, Draft), Error> {
+    /// Starts the drain, and a draft of the trace. The old trace stays until that is published.
+    fn begin(
+        &self,
+        path: &Path,
+        timebase: Timebase,
+    ) -> Result<(Drain, WaitRecorder, Draft), Error> {
         // Each live process takes a descriptor, and each live program address space for its rings.
         // The program has its own limits by now.
         for resource in [Resource::RLIMIT_NOFILE, Resource::RLIMIT_AS] {
@@ -273,27 +269,23 @@ impl Recording {
             }
         }
         let (mut writer, draft) = TraceWriter::draft(&self.directory, self.keep)?;
-        let scheduler = Scheduler::start(self.features.waits).map_err(Error::Resources)?;
+        let wait_recorder = WaitRecorder::start(self.features.waits).map_err(Error::Resources)?;
+        let probe_rules = self.features.probes.iter();
         writer.describe(&Record::Session(format::Session {
             version: env!("CARGO_PKG_VERSION").into(),
-            command_line: std::env::args_os().map(shown).collect(),
+            command_line: std::env::args_os().map(os_text).collect(),
             recorded_at: SystemTime::now()
                 .duration_since(UNIX_EPOCH)
                 .map_or(0, |since| since.as_secs()),
             started: monotonic(),
-            executable: shown(path.canonicalize().as_deref().unwrap_or(path)),
+            executable: os_text(path.canonicalize().as_deref().unwrap_or(path)),
             clock: self.clock.name().into(),
             min_duration: Some(self.filters.min_duration).filter(|time| time.0 > 0),
             max_depth: self.filters.max_depth,
             filtered: self.drops_inner_calls(),
             attached: self.is_attaching(),
             allocations: self.features.allocations,
-            probes: Vec::from_iter(
-                self.features
-                    .probes
-                    .iter()
-                    .map(|rule| rule.pattern().into()),
-            ),
+            probes: probe_rules.map(|rule| rule.pattern().into()).collect(),
             folders: self.filters.folders.known(),
             system: system::describe(),
         }));
@@ -301,10 +293,8 @@ impl Recording {
             path: self.directory.clone(),
             source,
         })?;
-        let ring_size = self
-            .ring_size
-            .clamp(*RING_SIZES.start(), *RING_SIZES.end())
-            .next_power_of_two();
+        let (least, most) = RING_SIZES.into_inner();
+        let ring_size = self.ring_size.clamp(least, most).next_power_of_two();
         let (rules, has_values) = (self.filters.clone(), self.selection.needs_plans());
         let drain = Drain::start(Settings {
             writer,
@@ -315,6 +305,6 @@ impl Recording {
         })
         .map_err(Error::Resources)?;
         self.features.add_to_drain(&drain);
-        Ok((drain, scheduler, draft))
+        Ok((drain, wait_recorder, draft))
     }
 }

@@ -1,17 +1,14 @@
 //! Puts the source lines of what was called into the trace, once the program has ended.
 
-use std::collections::{HashMap, HashSet};
-
+use super::merged_functions::merged_with;
 use fntrace_capture::Merging;
+use fntrace_drain::{Called, Drain};
 use fntrace_filter::Rules;
 use fntrace_format::{Record, Source, Sources};
+use fntrace_plan::Catalog;
 use fntrace_symbols::{DebugInfo, Line, Search};
 use rayon::prelude::*;
-
-use super::merged_functions::merged_with;
-use fntrace_drain::Called;
-use fntrace_drain::Drain;
-use fntrace_plan::Catalog;
+use std::collections::{HashMap, HashSet};
 
 /// Which source lines go into a trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +16,7 @@ pub enum Lines {
     /// None.
     None,
     /// Those of the traced modules and of callers that hold their own DWARF. No server is asked.
-    AtHand,
+    Local,
     /// All that can be found.
     All,
 }
@@ -27,7 +24,7 @@ pub enum Lines {
 impl Lines {
     /// Also passes on what went wrong in any search for debug files.
     pub(crate) fn write(self, catalog: &Catalog, drain: &Drain, search: &Search) {
-        if self == Lines::AtHand {
+        if self == Lines::Local {
             search.go_offline();
         }
         let mut warnings = search.take_warnings();
@@ -35,7 +32,7 @@ impl Lines {
         if sources != Sources::default() {
             drain.describe(&Record::Sources(sources));
         }
-        // Nobody wants to hear about lines that they did not ask for.
+        // Warnings about lines are shown only if the user asked for lines.
         if self == Lines::All {
             warnings.extend(search.take_warnings());
         }
@@ -80,10 +77,8 @@ impl Lines {
             Some((*id, source(line)))
         });
         let calls = sites.par_iter().filter_map(|(module, address, id)| {
-            Some((
-                *id,
-                source(call_line(modules.get(module)?, *address, rules)?),
-            ))
+            let line = call_line(modules.get(module)?, *address, rules)?;
+            Some((*id, source(line)))
         });
         let (definitions, calls): (Vec<_>, Vec<_>) =
             rayon::join(|| definitions.collect(), || calls.collect());

@@ -23,11 +23,8 @@ fn field(text: &str, key: &str, separator: char) -> String {
 pub(crate) fn describe() -> System {
     let memory = read("/proc/meminfo");
     let bytes = |key| {
-        field(&memory, key, ':')
-            .trim_end_matches(" kB")
-            .parse()
-            .unwrap_or(0u64)
-            << 10
+        let amount = field(&memory, key, ':');
+        amount.trim_end_matches(" kB").parse().unwrap_or(0u64) << 10
     };
     let count = |variable| sysconf(variable).ok().flatten().unwrap_or(0) as u32;
     let load = read("/proc/loadavg");

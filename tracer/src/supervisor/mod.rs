@@ -1,96 +1,76 @@
-//! The thread that ptraces: it follows every thread and process, and answers the runtime.
+//! The event loop that handles each ptrace stop of every traced thread, and the runtime's requests.
 
-mod admission;
-mod attachment;
-mod confining;
-mod delivery;
-mod departures;
-mod fault_handlers;
-mod job;
-mod memory_limits;
-mod noted_calls;
+mod blocking_calls;
+mod detach;
+mod job_control;
 mod patch_checks;
-mod patience;
 mod requests;
-
+mod signals;
 mod start;
-mod switching;
 mod syscalls;
-mod tasks;
-mod thread_names;
-mod unmapping;
+mod take_over;
+mod threads;
 
-mod woken;
+pub(crate) use job_control::Job;
 
+use crate::address_space::{Installer, Overwritten, Space};
+use crate::attach::Guardian;
 use crate::features::snapshots::Snapshots;
-use crate::features::waits::Scheduler;
-use crate::guardian::Guardian;
+use crate::features::waits::WaitRecorder;
 use crate::own_signals::{OwnSignal, OwnSignals};
-use crate::space::{Installer, Overwritten, Space};
-use attachment::Leaving;
-use departures::Departure;
+use detach::{DetachScope, ForcedDetach};
 use fntrace_drain::Drain;
 use fntrace_format::{Status, TaskId};
 use fntrace_plan::Catalog;
-use fntrace_process::blocking::Observed;
 use fntrace_process::{Change, Exit, Tid, is_gone};
-pub(crate) use job::Job;
-use job::Next;
+use job_control::Next;
 use libc::c_int;
-use requests::Hunger;
+use patch_checks::PatchChecks;
+use requests::{LastRelease, RingRoom};
+use signals::CRASHES;
 use std::cell::Ref;
-
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
 use std::time::{Duration, Instant};
-use tasks::Task;
+use threads::Thread;
 
-/// The runtime can't wake us, so we look for its requests: often after one, as more will follow.
+/// The runtime can't wake us, so we poll for its requests. They come in runs, so the period is
+/// short after a request, and grows while there is none.
 const POLL: std::ops::RangeInclusive<Duration> =
     Duration::from_micros(50)..=Duration::from_millis(2);
 
-/// How long threads with no end of stops may keep the others waiting, and what is added for each
-/// thread, so that looking at them all stays a small part of the work.
+/// How long threads that stop again and again may keep the others waiting. Each thread adds
+/// `POLL_COST`, so that polling them all stays a small part of the work.
 const LONGEST_WAIT: Duration = Duration::from_millis(2);
-const LOOK_COST: Duration = Duration::from_micros(10);
-
-const CRASHES: [c_int; 7] = [
-    libc::SIGSEGV,
-    libc::SIGBUS,
-    libc::SIGILL,
-    libc::SIGFPE,
-    libc::SIGABRT,
-    libc::SIGTRAP,
-    libc::SIGSYS,
-];
+const POLL_COST: Duration = Duration::from_micros(10);
 
 pub(crate) struct Supervisor<'a> {
     drain: &'a Drain,
     installer: Installer<'a>,
-    scheduler: &'a mut Scheduler,
+    wait_recorder: &'a mut WaitRecorder,
     overwritten: Overwritten<'a>,
     /// Tells the user something at once.
     say: &'a dyn Fn(String),
     guardian: Option<&'a Guardian>,
-    tasks: HashMap<Tid, Task>,
-    tasks_seen: u32,
-    /// New threads that stopped before their parent told of them.
+    threads: HashMap<Tid, Thread>,
+    threads_seen: u32,
+    /// New threads that stopped before their parent's clone event came.
     unclaimed: HashMap<Tid, (Change, Instant)>,
     job: Job,
     snapshots: Snapshots<'a>,
-    /// The program's last signal of a kind that means a crash, and the thread that took it.
+    /// The program's last signal among [`CRASHES`], and the thread that took it.
     last_fault: Option<(c_int, TaskId)>,
     last_request: Instant,
-    patience_reviewed: Instant,
-    admission: admission::Admission,
-    patch_checks: patch_checks::PatchChecks,
+    spin_limits_reviewed: Instant,
+    last_release: LastRelease,
+    patch_checks: PatchChecks,
     /// How many signals threads have stopped for.
     signals_seen: u64,
-    /// The process whose transfers were last put in doubt, and when.
-    doubted: (Tid, Instant),
-    /// The threads that are to stay so when they stop, for a detach.
-    leaving: Option<Leaving>,
-    departures: VecDeque<Departure>,
+    /// The process for which `watch_other_transfers` last ran, and when.
+    transfers_watched: (Tid, Instant),
+    /// During a detach, the threads that must stay stopped once they stop.
+    detaching: Option<DetachScope>,
+    forced_detaches: VecDeque<ForcedDetach>,
     /// Threads that did not stop in time for a detach.
     overdue: HashSet<Tid>,
 }
@@ -104,7 +84,7 @@ pub(crate) struct Ended {
 impl<'a> Supervisor<'a> {
     pub(crate) fn new(
         installer: Installer<'a>,
-        scheduler: &'a mut Scheduler,
+        wait_recorder: &'a mut WaitRecorder,
         job: Job,
         snapshots: Snapshots<'a>,
         guardian: Option<&'a Guardian>,
@@ -114,92 +94,82 @@ impl<'a> Supervisor<'a> {
             drain: installer.drain,
             overwritten: Overwritten::new(installer.drain),
             installer,
-            scheduler,
+            wait_recorder,
             say,
             guardian,
-            tasks: HashMap::new(),
-            tasks_seen: 0,
+            threads: HashMap::new(),
+            threads_seen: 0,
             unclaimed: HashMap::new(),
             job,
             snapshots,
             last_fault: None,
             last_request: Instant::now(),
-            patience_reviewed: Instant::now(),
-            admission: Default::default(),
-            patch_checks: patch_checks::PatchChecks::new(),
+            spin_limits_reviewed: Instant::now(),
+            last_release: Default::default(),
+            patch_checks: PatchChecks::new(),
             signals_seen: 0,
-            doubted: (Tid(0), Instant::now()),
-            leaving: None,
-            departures: VecDeque::new(),
+            transfers_watched: (Tid(0), Instant::now()),
+            detaching: None,
+            forced_detaches: VecDeque::new(),
             overdue: HashSet::new(),
         }
     }
 
-    /// Follows the program until it and all its children have ended, or the job is to be left.
+    /// Traces the program until it and all its children have ended, or it is time to detach.
     pub(crate) fn run(mut self, signals: &OwnSignals) -> (Catalog<'a>, Ended) {
         self.job.begin();
         self.follow(signals);
         self.snapshots.finish();
-        self.overwritten.tell_user();
+        self.overwritten.add_notices();
         let status = self.job.status();
-        let fault = self
-            .last_fault
-            .filter(|&(signal, _)| status == Some(Status::Signalled(signal)));
-        (
-            self.installer.catalog,
-            Ended {
-                status,
-                crashed: fault.map(|(_, task)| task),
-            },
-        )
+        let is_fatal = |&(signal, _): &(c_int, TaskId)| status == Some(Status::Signalled(signal));
+        let crashed = self.last_fault.filter(is_fatal).map(|(_, id)| id);
+        (self.installer.catalog, Ended { status, crashed })
     }
 
     fn follow(&mut self, signals: &OwnSignals) {
         let (mut polled, mut all_served) = (Instant::now(), Instant::now());
-        while !self.tasks.is_empty() || self.job.awaits_program() {
+        while !self.threads.is_empty() || self.job.awaits_program() {
             let Ok(change) = Tid::any_change() else {
                 return;
             };
             if let Some((tid, change)) = change {
                 self.on_change(tid, change);
-                self.depart();
+                self.run_planned_detaches();
             }
             let period = (self.last_request.elapsed() / 8).clamp(*POLL.start(), *POLL.end());
             if change.is_some() && polled.elapsed() < period {
                 continue;
             }
-            self.review_patience();
+            self.review_spin_limits();
             if change.is_none() {
                 all_served = Instant::now();
-            } else if all_served.elapsed() > LONGEST_WAIT + LOOK_COST * self.tasks.len() as u32 {
+            } else if all_served.elapsed() > LONGEST_WAIT + POLL_COST * self.threads.len() as u32 {
                 self.serve_all();
                 all_served = Instant::now();
             }
             self.poll_requests();
             self.unpatch_tiny_functions();
             self.check_patches_if_due();
-            self.tend_calls();
-            self.look_at_names();
+            self.poll_blocking_calls();
+            self.check_names();
             self.adopt_orphans();
-            self.snapshots.tend();
+            self.snapshots.poll();
             polled = Instant::now();
-            let timeout = if change.is_some() {
-                Duration::ZERO
-            } else {
-                period
-            };
-            let signal = signals.wait(timeout);
+            let signal = signals.wait(change.map_or(period, |_| Duration::ZERO));
             let is_idle = signal.is_none();
+            let is_traced = |sender| self.threads.contains_key(&sender);
             match signal {
                 Some(OwnSignal::Snapshot) => self.snapshots.ask(),
-                Some(signal) => self.job.receive(signal, |it| self.tasks.contains_key(&it)),
+                Some(signal) => self.job.receive(signal, is_traced),
                 None => {}
             }
-            match self.job.tend(signals, is_idle) {
+            match self.job.poll(signals, is_idle) {
                 Next::Wait if !self.drain.has_failed() && !self.is_told_to_finish() => {}
-                Next::Wait | Next::Leave => self.detach(),
+                Next::Wait | Next::Detach => self.detach_all(),
                 Next::ExplainAndWait => {
-                    let processes = self.tasks.iter().filter(|&(&tid, task)| tid == task.pid);
+                    let threads = self.threads.iter();
+                    let processes = threads.filter(|&(&tid, thread)| tid == thread.pid);
                     (self.say)(format!(
                         "the program has ended, but {} of its processes run on and are being recorded\n  \
                          Ctrl-C ends the recording and leaves them running",
@@ -216,86 +186,66 @@ impl<'a> Supervisor<'a> {
         };
         unpatcher.unpatch_new(|functions| {
             let mut switched = Vec::new();
-            for (_, space) in spaces(&self.tasks) {
+            for (_, space) in each_space(&self.threads) {
                 switched.extend(space.stubs().flat_map(|stubs| stubs.switch_off(functions)));
             }
             switched
         });
     }
 
-    /// Of several stopped threads the kernel always reports the same one first.
+    /// Handles every stopped thread. Of several, the kernel always reports the same one first.
     fn serve_all(&mut self) {
-        for tid in Vec::from_iter(self.tasks.keys().copied()) {
+        for tid in Vec::from_iter(self.threads.keys().copied()) {
             if let Ok(Some(change)) = tid.change() {
                 self.on_change(tid, change);
-                self.depart();
+                self.run_planned_detaches();
             }
         }
     }
 
     fn on_change(&mut self, tid: Tid, change: Change) {
         if let Change::Ended(exit) = change {
-            let status = match exit {
-                Exit::Code(code) => Status::Exited(code),
-                Exit::Signal(signal) => Status::Signalled(signal),
-            };
-            // The trace comes first: reaping lets the parent go on.
-            let is_process = self.tasks.get(&tid).is_some_and(|task| task.pid == tid);
-            self.end_task(tid, Some(status));
-            if let Status::Signalled(signal) = status
-                && is_process
-                && CRASHES.contains(&signal)
-                && !self.tasks.is_empty()
-            {
-                self.snapshots.note("after a crash");
-            }
-            self.unclaimed.remove(&tid);
-            self.overdue.remove(&tid);
-            tid.acknowledge(change);
-            self.guardian.iter().for_each(|it| it.forget(tid));
-            if tid == self.job.program {
-                self.job.program_ended(status);
-            }
-            return;
+            return self.on_end(tid, exit);
         }
         if self.overdue.remove(&tid) {
             // It fails only for a thread that has been killed.
             let _ = tid.detach(change.signal());
             return;
         }
-        let task = self.tasks.get_mut(&tid);
-        if task.is_none() && matches!(change, Change::Paused | Change::Suspended) {
+        let thread = self.threads.get_mut(&tid);
+        if thread.is_none() && matches!(change, Change::Paused | Change::Suspended) {
             tid.acknowledge(change);
             self.unclaimed.insert(tid, (change, Instant::now()));
             return;
         }
-        let mut about = None;
-        if let Some(task) = task {
-            task.is_interrupted = false;
-            task.hunger = Hunger::Fed;
-            task.is_frozen = false;
-            task.observed.iter_mut().for_each(Observed::note_stop);
-            about = (task.pid == self.job.program).then_some(task.id);
+        let mut program_thread = None;
+        if let Some(thread) = thread {
+            thread.is_interrupted = false;
+            thread.wait.room = RingRoom::Enough;
+            thread.detach.is_frozen = false;
+            if let Some(observed) = &mut thread.blocking.observed {
+                observed.note_stop();
+            }
+            program_thread = (thread.pid == self.job.program).then_some(thread.id);
         }
-        if about.is_some() && change != Change::Exiting {
+        if program_thread.is_some() && change != Change::Exiting {
             self.job.program_is_suspended(change == Change::Suspended);
         }
 
         let mut change = change;
         let handled = match change {
             Change::Signal(signal) => {
-                if let Some(task) = about {
+                if let Some(id) = program_thread {
                     self.job.program_took(signal);
-                    self.last_fault = CRASHES
-                        .contains(&signal)
-                        .then_some((signal, task))
-                        .or(self.last_fault);
+                    if CRASHES.contains(&signal) {
+                        self.last_fault = Some((signal, id));
+                    }
                 }
                 self.before_signal(tid, signal)
                     .map(|signal| change = Change::Signal(signal))
             }
             Change::Cloned => {
-                // An exec tends to follow.
+                // An exec tends to follow, so poll often.
                 self.last_request = Instant::now();
                 self.on_clone(tid)
             }
@@ -308,17 +258,18 @@ impl<'a> Supervisor<'a> {
                 self.on_exit(tid);
                 Ok(())
             }
-            Change::Paused | Change::Suspended if self.freeze_if_leaving(tid, change) => return,
-            Change::Paused if self.hold_if_starved(tid) => return,
+            Change::Paused | Change::Suspended if self.freeze_if_detaching(tid, change) => return,
+            Change::Paused if self.hold_if_full(tid) => return,
             Change::Paused => self.answer_stopped(tid),
             Change::Syscall => self.on_syscall(tid),
             Change::Suspended => self.after_suspension(tid),
             Change::Ended(_) => Ok(()),
         };
-        if self.tasks.get(&tid).is_some_and(|task| task.is_frozen) {
+        let thread = self.threads.get(&tid);
+        if thread.is_some_and(|thread| thread.detach.is_frozen) {
             return;
         }
-        self.doubt_other_threads(tid, false);
+        self.watch_other_transfers(tid, false);
         let released = self.release(tid, change);
         if let Err(error) = handled.and(released)
             && !is_gone(&error)
@@ -329,25 +280,55 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    /// Patching before a started program's first call is our start-up, and no part of `--duration`.
+    fn on_end(&mut self, tid: Tid, exit: Exit) {
+        let status = match exit {
+            Exit::Code(code) => Status::Exited(code),
+            Exit::Signal(signal) => Status::Signalled(signal),
+        };
+        // The end is recorded before the thread is reaped, since reaping lets the parent go on.
+        let is_process = self.threads.get(&tid).map(|thread| thread.pid) == Some(tid);
+        self.end_thread(tid, Some(status));
+        if let Status::Signalled(signal) = status
+            && is_process
+            && CRASHES.contains(&signal)
+            && !self.threads.is_empty()
+        {
+            self.snapshots.note("after a crash");
+        }
+        self.unclaimed.remove(&tid);
+        self.overdue.remove(&tid);
+        tid.acknowledge(Change::Ended(exit));
+        self.stop_guarding(tid);
+        if tid == self.job.program {
+            self.job.program_ended(status);
+        }
+    }
+
+    /// Patching before a launched program's first call does not count for `--duration`.
     fn patching<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let is_starting = self.job.has_time_limit()
-            && !self.job.is_foreign
-            && self.tasks_seen == 1
+            && !self.job.is_attached
+            && self.threads_seen == 1
             && !self.drain.has_calls();
         let began = Instant::now();
         let result = work(self);
         if is_starting {
-            self.job.discount(began.elapsed());
+            self.job.exclude_time(began.elapsed());
         }
         result
+    }
+
+    fn stop_guarding(&self, pid: Tid) {
+        if let Some(guardian) = self.guardian {
+            guardian.forget(pid);
+        }
     }
 
     /// Lets a thread go on as it would have without the stop.
     fn release(&self, tid: Tid, change: Change) -> io::Result<()> {
         if change == Change::Suspended && tid.listen().is_ok() {
             Ok(())
-        } else if self.tasks.get(&tid).is_some_and(Task::is_watched) {
+        } else if self.threads.get(&tid).is_some_and(Thread::is_watched) {
             tid.resume_until_syscall(change.signal())
         } else {
             tid.resume(change.signal())
@@ -356,10 +337,10 @@ impl<'a> Supervisor<'a> {
 }
 
 /// Each address space once, with one of its threads.
-fn spaces(tasks: &HashMap<Tid, Task>) -> impl Iterator<Item = (Tid, Ref<'_, Space>)> {
+fn each_space(threads: &HashMap<Tid, Thread>) -> impl Iterator<Item = (Tid, Ref<'_, Space>)> {
     let mut seen = HashSet::new();
-    let spaces = tasks
+    let spaces = threads
         .iter()
-        .filter_map(|(&tid, task)| Some((tid, task.space.as_ref()?.borrow())));
+        .filter_map(|(&tid, thread)| Some((tid, thread.space.as_ref()?.borrow())));
     spaces.filter(move |(_, space)| seen.insert(space.id))
 }

@@ -1,13 +1,11 @@
-//! When to look whether the patches are still in place.
+//! Schedules the checks for patches that something else has written over.
 //!
-//! Code is checked before `mprotect` makes it executable, and before it goes or is restored. Changes
-//! that need no such call, as through `/proc/self/mem`, are also looked for now and then.
+//! Code is checked before `mprotect` makes it executable, and before it is unmapped or restored. It
+//! is also checked periodically, for changes that need no such call, as through `/proc/self/mem`.
 
-use super::Supervisor;
-use crate::space::EVERYWHERE;
-use fntrace_process::Syscall;
-use fntrace_process::{Tid, page_size};
-
+use super::{Supervisor, each_space};
+use crate::address_space::EVERYWHERE;
+use fntrace_process::{Syscall, Tid, page_size};
 use std::time::{Duration, Instant};
 
 /// A check is followed by a pause this many times as long.
@@ -17,7 +15,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 /// When the next checks are due.
 pub(super) struct PatchChecks {
     everywhere: Instant,
-    /// Nothing while no code is writable.
+    /// `None` while no code is writable.
     writable: Option<Instant>,
 }
 
@@ -38,7 +36,7 @@ impl Supervisor<'_> {
             return;
         }
         let mut has_writable = false;
-        for (tid, space) in super::spaces(&self.tasks) {
+        for (tid, space) in each_space(&self.threads) {
             has_writable |= space.check_writable_patches(tid, &mut self.overwritten);
             if is_thorough {
                 space.check_patches(&EVERYWHERE, tid, &mut self.overwritten);
@@ -52,12 +50,12 @@ impl Supervisor<'_> {
             has_writable.then_some(if is_thorough { began } else { began + pause });
     }
 
-    /// The thread is about to make this call.
+    /// Checks the code that a system call is about to change or replace.
     pub(super) fn check_patches_before(&mut self, tid: Tid, call: Syscall) {
-        let Some(task) = self.tasks.get(&tid) else {
+        let Some(thread) = self.threads.get(&tid) else {
             return;
         };
-        let Some(space) = task.space.as_ref().map(|space| space.borrow()) else {
+        let Some(space) = thread.space.as_ref().map(|space| space.borrow()) else {
             return;
         };
         let [start, size, protection, ..] = call.arguments;
@@ -70,12 +68,12 @@ impl Supervisor<'_> {
                 self.patch_checks.writable.get_or_insert_with(Instant::now);
             }
             // The memory of a `vfork` child stays, with its parent.
-            libc::SYS_execve | libc::SYS_execveat if !task.is_vforked => {
+            _ if call.is_exec() && !thread.is_vforked => {
                 space.check_patches_last(tid, &mut self.overwritten);
-                // A search of the PATH tries many.
-                task.ring
-                    .iter()
-                    .for_each(|ring| ring.check_before_exec(false));
+                // A search of the PATH makes many exec calls, and one check is enough.
+                if let Some(ring) = &thread.ring {
+                    ring.check_before_exec(false);
+                }
             }
             _ => {}
         }

@@ -236,7 +236,7 @@ pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording,
         lines: match (common.srcline || filters.needs_sources(), args.no_srcline) {
             (true, _) => Lines::All,
             (_, true) => Lines::None,
-            _ => Lines::AtHand,
+            _ => Lines::Local,
         },
     })
 }

@@ -3,7 +3,7 @@
 use clap::Args;
 use fntrace_filter::Syntax;
 use fntrace_replay::escape;
-use fntrace_tracer::{FAILURE_STATUS, Listed, ProbeRule, Target, check_proc};
+use fntrace_tracer::{FAILURE_STATUS, ListedProbe, ProbeRule, Target, check_proc};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
@@ -50,7 +50,7 @@ pub(super) fn list(common: &Common, target: &Target) -> Result<(), Failure> {
         );
         return Ok(());
     }
-    let row = |probe: &Listed| {
+    let row = |probe: &ListedProbe| {
         let kind = probe.sites.map_or("lttng", |_| "sdt");
         let sites = probe.sites.map_or("-".into(), |sites| sites.to_string());
         [&probe.name, kind, &sites, &probe.module, &probe.arguments]

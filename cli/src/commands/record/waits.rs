@@ -1,7 +1,7 @@
 //! Which waits `record` takes from the scheduler, and `--wakers`.
 
 use clap::Args;
-use fntrace_tracer::Sched;
+use fntrace_tracer::WaitOptions;
 
 use crate::message::Failure;
 use crate::options::Common;
@@ -15,14 +15,14 @@ pub(super) struct WaitArgs {
 }
 
 impl WaitArgs {
-    pub(super) fn parse(&self, common: &Common) -> Result<Sched, Failure> {
+    pub(super) fn parse(&self, common: &Common) -> Result<WaitOptions, Failure> {
         let blocked = !(common.no_sched || common.no_event);
         if self.wakers && !blocked {
             return Err(Failure::usage(
                 "cannot record wakers without waits\n  leave out --no-sched and --no-event",
             ));
         }
-        Ok(Sched {
+        Ok(WaitOptions {
             blocked,
             preempted: !common.no_sched_preempt,
             wakers: self.wakers,

@@ -71,7 +71,7 @@ fn rust_name(name: &[u8]) -> Option<&[u8]> {
         return name.strip_prefix(b"__rust_");
     };
     let item = &path[memchr::memmem::find(path, CRATE)? + CRATE.len()..];
-    let digits = item.iter().take_while(|it| it.is_ascii_digit()).count();
+    let digits = item.iter().take_while(|byte| byte.is_ascii_digit()).count();
     // Link-time optimisation renames what it shares between units.
     let end = memchr::memmem::find(item, b".llvm.").unwrap_or(item.len());
     item.get(digits..end)?.strip_prefix(b"___rust_")
@@ -112,8 +112,9 @@ mod tests {
 
     #[test]
     fn names_tell_allocators_from_their_look_alikes() {
-        let shape =
-            |name: &str| Allocator::named(name.as_bytes()).map(|it| (it.takes_block, it.size));
+        let shape = |name: &str| {
+            Allocator::named(name.as_bytes()).map(|found| (found.takes_block, found.size))
+        };
         for (name, takes_block, size) in [
             ("_Znwm", false, &[0][..]),
             ("_ZnamSt11align_val_tRKSt9nothrow_t", false, &[0]),

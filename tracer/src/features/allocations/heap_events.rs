@@ -4,7 +4,7 @@
 //! reuse an address at once stay in order. Where allocators call each other, the outermost counts.
 
 use super::allocators::Allocator;
-use super::sites::{Treatment, Treatments};
+use super::sites::{SitePolicies, SitePolicy};
 use fntrace_format::{Ending, HeapAction, HeapApi, HeapEvent, SiteId, Ticks};
 use fntrace_values::Block;
 
@@ -15,17 +15,17 @@ struct Request {
     old: u64,
     /// `None` if its arguments were not seen.
     size: Option<u64>,
-    /// Where its own begin in `within`.
+    /// The index in `within` at which this call's inner blocks begin.
     first_within: usize,
 }
 
 pub(crate) struct HeapCalls {
-    treatments: Treatments,
-    frames: Vec<(SiteId, Treatment)>,
+    policies: SitePolicies,
+    frames: Vec<(SiteId, SitePolicy)>,
     /// Outermost first.
     requests: Vec<Request>,
-    /// The blocks that allocators have been given during those calls. They count only if they turn
-    /// out not to hold what the program gets.
+    /// The blocks that inner allocators have returned during those calls. One counts only if it
+    /// does not hold the block that the program gets.
     within: Vec<HeapEvent>,
 }
 
@@ -34,35 +34,35 @@ fn word(bytes: &[u8], index: usize) -> Option<u64> {
 }
 
 impl HeapCalls {
-    pub(crate) fn new(treatments: Treatments) -> Self {
+    pub(crate) fn new(policies: SitePolicies) -> Self {
         Self {
-            treatments,
+            policies,
             frames: Vec::new(),
             requests: Vec::new(),
             within: Vec::new(),
         }
     }
 
-    /// Takes in a frame that opens. Gives what becomes of it, and the block that it takes back.
+    /// Handles a frame that opens. Returns its policy, and the event for any block that it frees.
     pub(crate) fn open(
         &mut self,
         site: SiteId,
         time: Ticks,
         arguments: &[u8],
-    ) -> (Treatment, Option<HeapEvent>) {
-        let treatment = self.treatments.of(site);
-        self.frames.push((site, treatment));
-        let Some(allocator) = treatment.allocator else {
-            return (treatment, None);
+    ) -> (SitePolicy, Option<HeapEvent>) {
+        let policy = self.policies.of(site);
+        self.frames.push((site, policy));
+        let Some(allocator) = policy.allocator else {
+            return (policy, None);
         };
         let old = word(arguments, 0).filter(|_| allocator.takes_block);
         let old = old.unwrap_or(0);
-        let action = if old == 0 || self.requests.iter().any(|it| it.old == old) {
+        let action = if old == 0 || self.requests.iter().any(|request| request.old == old) {
             None
         } else if !self.requests.is_empty() {
-            // Its place stays, since requests count from theirs.
-            let pending = self.within.iter_mut().find(|it| it.address == old);
-            let was_pending = pending.map(|it| it.address = 0).is_some();
+            // The entry is cleared and not removed, since requests hold indices into the list.
+            let pending = self.within.iter_mut().find(|block| block.address == old);
+            let was_pending = pending.map(|block| block.address = 0).is_some();
             (!was_pending).then_some(HeapAction::FreedWithin)
         } else if allocator.size.is_empty() {
             Some(HeapAction::Freed)
@@ -84,36 +84,36 @@ impl HeapCalls {
             size: 0,
             offset: 0,
         });
-        (treatment, event)
+        (policy, event)
     }
 
     /// The site of the innermost frame, if that is hooked only for what it allocates.
     pub(crate) fn hidden_allocator(&self) -> Option<SiteId> {
-        let &(site, treatment) = self.frames.last()?;
-        treatment.is_hidden.then_some(site)
+        let &(site, policy) = self.frames.last()?;
+        policy.is_hidden.then_some(site)
     }
 
-    /// Takes in the end of the innermost frame, and tells `note` what that call did to the heap.
+    /// Handles the end of the innermost frame, and tells `note` what that call did to the heap.
     pub(crate) fn close(
         &mut self,
         ending: Ending,
         time: Ticks,
         result: &[u8],
         mut note: impl FnMut(HeapEvent),
-    ) -> Treatment {
-        let (_, treatment) = self.frames.pop().unwrap_or_default();
-        let Some(request) = treatment.allocator.and_then(|_| self.requests.pop()) else {
-            return treatment;
+    ) -> SitePolicy {
+        let (_, policy) = self.frames.pop().unwrap_or_default();
+        let Some(request) = policy.allocator.and_then(|_| self.requests.pop()) else {
+            return policy;
         };
         let address = match ending {
             Ending::Unwound => Some(0),
-            _ if request.allocator.stores_block => stored_block(result, treatment.result_size),
+            _ if request.allocator.stores_block => stored_block(result, policy.result_size),
             _ => word(result, 0),
         };
-        let event = self.settle(&request, address, time);
+        let event = self.outcome(&request, address, time);
         if !self.requests.is_empty() {
             self.within.extend(event.filter(is_new_block));
-            return treatment;
+            return policy;
         }
         for event in self.within.drain(..).filter(is_new_block) {
             note(HeapEvent {
@@ -132,11 +132,11 @@ impl HeapCalls {
             }
             note(event);
         }
-        treatment
+        policy
     }
 
     /// What came of a request. Forgets the inner blocks that only served it.
-    fn settle(
+    fn outcome(
         &mut self,
         request: &Request,
         address: Option<u64>,
@@ -155,7 +155,7 @@ impl HeapCalls {
             offset: 0,
         };
         let (Some(address), Some(size)) = (address, request.size) else {
-            // An inner allocator's word is the next best.
+            // Without this call's values, an inner allocator's block is the best that is known.
             let has_inner = self.within[first..].iter().any(is_new_block);
             return (!has_inner).then_some(event(HeapAction::Unknown, 0, 0));
         };
@@ -163,7 +163,7 @@ impl HeapCalls {
             // `realloc` to no bytes frees.
             return (size != 0).then_some(event(HeapAction::Failed, 0, size));
         }
-        let holds_it = |it: &HeapEvent| address.wrapping_sub(it.address) < it.size.max(1);
+        let holds_it = |block: &HeapEvent| address.wrapping_sub(block.address) < block.size.max(1);
         let backing = self.within[first..].iter().position(holds_it);
         let backing = backing.map(|index| self.within.remove(first + index));
         if api == HeapApi::Malloc {

@@ -18,16 +18,12 @@ impl Feature for Allocations {
     fn for_module(&self, file: &File, role: Role) -> Option<Box<dyn ModuleFeature>> {
         let has_any = allocators::are_in(&file.elf, role);
         let is_static = role == Role::Executable && file.elf.interpreter().is_none();
-        let rust_layer = if has_any {
-            RustLayer::of(&file.elf)
-        } else {
-            RustLayer::default()
-        };
+        let rust_layer = has_any.then(|| RustLayer::of(&file.elf));
         let module = ModuleAllocators {
             has_any,
-            rust_layer,
+            rust_layer: rust_layer.unwrap_or_default(),
             by_hook: HashMap::new(),
-            shortfall: None,
+            missing_notice: None,
         };
         (has_any || is_static).then(|| Box::new(module) as _)
     }
@@ -44,7 +40,7 @@ pub(super) struct ModuleAllocators {
     rust_layer: RustLayer,
     pub(super) by_hook: HashMap<usize, Allocator>,
     /// Why some allocations will be missing, for the user.
-    shortfall: Option<String>,
+    missing_notice: Option<String>,
 }
 
 impl ModuleAllocators {
@@ -96,10 +92,8 @@ impl ModuleFeature for ModuleAllocators {
                 continue;
             };
             let is_entry = plan.function_at(routine.address) == Some(routine.address);
-            let hook = plan
-                .recorded_hook_at(routine.address)
-                .filter(|_| is_entry)
-                .map(|hook| hook as usize);
+            let hook = plan.recorded_hook_at(routine.address);
+            let hook = hook.filter(|_| is_entry).map(|hook| hook as usize);
             self.by_hook.extend(hook.map(|hook| (hook, allocator)));
             if !hook.is_some_and(|hook| {
                 plan.hooks[hook].mode == Mode::Timed || allocator.size.is_empty()
@@ -107,7 +101,7 @@ impl ModuleFeature for ModuleAllocators {
                 lost.get_or_insert_with(|| routine.name(name));
             }
         }
-        self.shortfall = if !self.has_any {
+        self.missing_notice = if !self.has_any {
             Some(format!(
                 "{MISSING}: {name} is linked statically, and has no symbol for malloc, operator new \
                  or Rust's allocator\n  if it uses one of them, record a build that is not stripped"
@@ -135,7 +129,7 @@ impl ModuleFeature for ModuleAllocators {
         _: Limits,
         values: &mut CapturePlans,
     ) {
-        values.notices.extend(self.shortfall.take());
+        values.notices.extend(self.missing_notice.take());
         if self.by_hook.is_empty() {
             return;
         }

@@ -1,8 +1,8 @@
-//! Stands before each thread's filter: it adds the heap's events, and takes out the frames and values
-//! that were recorded only for their sake.
+//! A stage before each thread's filter. It adds the heap's events, and removes the frames and
+//! values that were recorded only to find those events.
 
 use super::heap_events::HeapCalls;
-use super::sites::{Treatment, Treatments};
+use super::sites::{SitePolicies, SitePolicy};
 use fntrace_drain::{Extension, FrameStage};
 use fntrace_filter::Filter;
 use fntrace_format::{
@@ -13,14 +13,14 @@ use fntrace_plan::Module;
 
 #[derive(Default)]
 pub(crate) struct HeapRecorder {
-    by_function: Vec<Treatment>,
-    by_site: Treatments,
+    by_function: Vec<SitePolicy>,
+    by_site: SitePolicies,
 }
 
 impl Extension for HeapRecorder {
     fn add_function(&mut self, _: FunctionId, hook: Option<(&Module, usize)>, _: &mut TraceWriter) {
-        let treatment = hook.map(|(module, hook)| Treatment::new(module, hook));
-        self.by_function.push(treatment.unwrap_or_default());
+        let policy = hook.map(|(module, hook)| SitePolicy::new(module, hook));
+        self.by_function.push(policy.unwrap_or_default());
     }
 
     fn add_site(&mut self, function: FunctionId) {
@@ -50,11 +50,11 @@ impl FrameStage for ThreadHeap {
         why: Option<Reopened>,
         arguments: &[u8],
     ) {
-        let (treatment, event) = self.calls.open(site, time, arguments);
+        let (policy, event) = self.calls.open(site, time, arguments);
         match why {
-            _ if treatment.is_hidden => {}
+            _ if policy.is_hidden => {}
             Some(why) => filter.reopen(site, time, why),
-            None if !treatment.hides_arguments && !arguments.is_empty() => {
+            None if !policy.hides_arguments && !arguments.is_empty() => {
                 filter.enter_with(site, time, arguments)
             }
             None => filter.enter(site, time),
@@ -72,12 +72,12 @@ impl FrameStage for ThreadHeap {
         result: &[u8],
     ) {
         let hidden = self.calls.hidden_allocator().map(HiddenCall);
-        let treatment = self.calls.close(ending, time, result, |event| {
+        let policy = self.calls.close(ending, time, result, |event| {
             write(filter, &mut self.payload, event, hidden)
         });
-        if !treatment.hides_result && !result.is_empty() {
+        if !policy.hides_result && !result.is_empty() {
             filter.exit_with(ending, time, result);
-        } else if !treatment.is_hidden {
+        } else if !policy.is_hidden {
             filter.exit(ending, time);
         }
     }

@@ -4,7 +4,7 @@ use super::allocators::Allocator;
 use fntrace_format::HeapApi;
 use fntrace_symbols::Elf;
 
-/// What has become of the functions that lead to Rust's global allocator.
+/// What the optimiser has done to the functions that lead to Rust's global allocator.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum RustLayer {
     /// There are none, or every call passes through them, or they only pass on `malloc`'s blocks.
@@ -14,7 +14,7 @@ pub(super) enum RustLayer {
     /// of them gave could be freed unseen, so only the layer below counts.
     Inlined,
     /// Likewise, but link-time optimisation has left no sign of whose allocator it is.
-    Dissolved,
+    Merged,
 }
 
 impl RustLayer {
@@ -35,7 +35,7 @@ impl RustLayer {
         match (has_entries, is_marked) {
             (false, _) => Self::Reliable,
             (true, true) => Self::Inlined,
-            (true, false) => Self::Dissolved,
+            (true, false) => Self::Merged,
         }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 /// What to do about the calls of one site.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Treatment {
+pub(crate) struct SitePolicy {
     pub(crate) allocator: Option<Allocator>,
     /// Whether the function is hooked only for what it allocates.
     pub(crate) is_hidden: bool,
@@ -20,19 +20,19 @@ pub(crate) struct Treatment {
     pub(super) result_size: usize,
 }
 
-impl Treatment {
+impl SitePolicy {
     pub(crate) fn new(module: &Module, hook: usize) -> Self {
         let allocators = module.feature::<ModuleAllocators>();
         let allocator = allocators
             .and_then(|allocators| allocators.by_hook.get(&hook))
             .copied();
-        let signature = module.values.of(hook).map(|it| &it.signature);
+        let signature = module.values.of(hook).map(|planned| &planned.signature);
         Self {
             allocator,
             is_hidden: allocator.is_some() && !module.plan.hooks[hook].is_selected,
-            hides_arguments: signature.is_some_and(|it| is_all_unasked(&it.entry)),
-            hides_result: signature.is_some_and(|it| is_all_unasked(&it.exit)),
-            result_size: signature.map_or(0, |it| it.exit.size as usize),
+            hides_arguments: signature.is_some_and(|signature| is_all_unasked(&signature.entry)),
+            hides_result: signature.is_some_and(|signature| is_all_unasked(&signature.exit)),
+            result_size: signature.map_or(0, |signature| signature.exit.size as usize),
         }
     }
 }
@@ -43,15 +43,15 @@ fn is_all_unasked(capture: &Capture) -> bool {
 
 /// By site. It grows while threads' events are read.
 #[derive(Clone, Default)]
-pub(crate) struct Treatments(Arc<boxcar::Vec<Treatment>>);
+pub(crate) struct SitePolicies(Arc<boxcar::Vec<SitePolicy>>);
 
-impl Treatments {
+impl SitePolicies {
     /// Sites must be added in the order of their ids.
-    pub(crate) fn add(&self, treatment: Treatment) {
-        self.0.push(treatment);
+    pub(crate) fn add(&self, policy: SitePolicy) {
+        self.0.push(policy);
     }
 
-    pub(crate) fn of(&self, site: SiteId) -> Treatment {
+    pub(crate) fn of(&self, site: SiteId) -> SitePolicy {
         self.0.get(site.0 as usize).copied().unwrap_or_default()
     }
 }

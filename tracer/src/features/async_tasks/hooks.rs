@@ -1,6 +1,6 @@
 //! The hooks and the capture plans for `--async` in one module. They take the place of a function's other values.
 
-use super::notices::shortfall;
+use super::notices::missing_notice;
 use fntrace_capture::{Function, Home, Wanted, may_handle_futures, plan_futures};
 use fntrace_drain::Drain;
 use fntrace_filter::Name;
@@ -21,7 +21,7 @@ impl Feature for AsyncTasks {
 /// What the trace is told of a module's futures.
 #[derive(Default)]
 pub(super) struct Futures {
-    /// Whether it has any, or seems to and the user is told why they can't be read.
+    /// Whether the module has futures, or seems to and the user is told why they can't be read.
     are_present: bool,
     /// By hook: the role, and the ids of the futures that it finds first.
     pub(super) roles: HashMap<usize, (Role, Vec<u32>)>,
@@ -33,12 +33,8 @@ impl ModuleFeature for Futures {
     fn also_selects(&self, elf: &LocatedElf, unselected: &[&Routine<'_>]) -> HashSet<u64> {
         let functions = Vec::from_iter(unselected.iter().filter_map(|routine| {
             let name = str::from_utf8(routine.symbol?).ok()?;
-            candidate(
-                name,
-                !routine.aliases.is_empty(),
-                routine.address,
-                routine.size,
-            )
+            let has_aliases = !routine.aliases.is_empty();
+            candidate(name, has_aliases, routine.address, routine.size)
         }));
         let plans = plan_futures(elf, &functions, &mut Vec::new());
         let pairs = functions.iter().zip(plans.functions);
@@ -63,10 +59,8 @@ impl ModuleFeature for Futures {
             .filter(is_free)
             .filter_map(|(hook, function)| {
                 let has_aliases = !function.aliases.is_empty();
-                Some((
-                    hook,
-                    candidate(&function.name, has_aliases, function.address, function.size)?,
-                ))
+                let found = candidate(&function.name, has_aliases, function.address, function.size);
+                Some((hook, found?))
             })
             .unzip();
         let mut plans = plan_futures(&file.elf, &functions, &mut values.ops);
@@ -79,7 +73,7 @@ impl ModuleFeature for Futures {
                 plans.unseen.merged.push(index);
             }
         }
-        if let Some(notice) = shortfall(file, &functions, &plans) {
+        if let Some(notice) = missing_notice(file, &functions, &plans) {
             values.notices = vec![notice];
         }
         for (hook, handler) in hooks.into_iter().zip(plans.functions) {

@@ -7,7 +7,7 @@ use fntrace_plan::File;
 const OTHER_COMPILER: &str = "build it with another version of rustc, or use a newer fntrace";
 
 /// What the trace will lack of a module's tasks, with each cause and its remedy.
-pub(super) fn shortfall(
+pub(super) fn missing_notice(
     file: &File,
     functions: &[Function<'_>],
     plans: &FuturePlans,

@@ -44,11 +44,9 @@ impl Detector {
         let Some(function) = hook.function.as_ref().filter(|_| hook.mode == Mode::Timed) else {
             return false;
         };
+        let rules = &self.rules.functions;
         let is_ruled = function.with_subject(&self.rules, file, |subject| {
-            self.rules
-                .functions
-                .iter()
-                .any(|rule| rule.matches(subject))
+            rules.iter().any(|rule| rule.matches(subject))
         });
         let code = file.elf.bytes_at(function.address, function.size as usize);
         let is_leaf = || function.is_import() || code.is_some_and(fntrace_patcher::is_leaf);
@@ -89,7 +87,7 @@ impl Extension for Detector {
                 .is_some_and(|(module, hook)| self.is_dispensable(module, hook))
         });
         if is_window_over {
-            statistics.start_afresh();
+            statistics.start_window();
             self.window_began = Instant::now();
         }
         for &number in &chosen {

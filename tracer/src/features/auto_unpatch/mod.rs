@@ -29,7 +29,7 @@ pub(crate) struct Unpatcher<'a> {
 }
 
 impl<'a> Unpatcher<'a> {
-    /// Gives nothing, and says why, if the hooks' cost is not known.
+    /// Returns `None`, and says why, if the hooks' cost is not known.
     pub(crate) fn start(drain: &'a Drain, rules: &Rules) -> Option<Self> {
         let Some(cost) = drain.hook_cost() else {
             drain.notice("nothing was unpatched: the hooks' cost could not be measured".into());
@@ -37,11 +37,8 @@ impl<'a> Unpatcher<'a> {
         };
         let statistics = Arc::new(Mutex::new(CallStatistics::new(cost)));
         let (sender, choices) = mpsc::channel();
-        drain.extend(Detector::new(
-            Arc::clone(&statistics),
-            rules.clone(),
-            sender,
-        ));
+        let detector = Detector::new(Arc::clone(&statistics), rules.clone(), sender);
+        drain.extend(detector);
         Some(Self {
             drain,
             statistics,

@@ -7,13 +7,13 @@ use fntrace_drain::{Batch, Cost, RawEvent};
 
 /// A function is hot with this many calls in one window.
 const HOT_CALLS: u64 = 1000;
-/// It is tiny if its mean self time is less than this many times the hooks' cost.
+/// A function is tiny if its mean self time is less than this many times the hooks' cost.
 const TINY: i64 = 4;
-/// Up to this many times it is small,
+/// A function is small up to this many times the cost.
 const SMALL: i64 = 16;
-/// and goes once it has shown in this many calls
+/// A small function is judged only after this many calls.
 const PROOF_CALLS: u64 = 8000;
-/// that it has less than this percentage of the time. With more it is what the user has come to see.
+/// A small function with this percentage of the time is a hot spot, which the user wants to see.
 const HOT_SPOT_PERCENT: i64 = 1;
 /// A time counts up to this many times the cost. The rest is taken for a wait or a pre-emption.
 const LONGEST_WORK: i64 = 2048;
@@ -23,7 +23,7 @@ const CALLS_PER_ROUND: u64 = 1 << 14;
 const MAX_DEPTH: usize = 1 << 16;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Standing {
+enum Verdict {
     #[default]
     Traced,
     /// Something depends on its calls.
@@ -34,10 +34,10 @@ enum Standing {
 /// Times are in ticks, and are sums over the whole recording: a verdict is final, so one spell of
 /// quick calls must not decide it.
 #[derive(Clone, Copy, Default)]
-struct Figures {
+struct FunctionStats {
     /// With the calls that have not returned, and those after it was chosen.
     ever: u64,
-    standing: Standing,
+    verdict: Verdict,
     calls: u64,
     /// The calls in the present window.
     recent: u64,
@@ -52,7 +52,7 @@ struct Figures {
 #[derive(Clone, Copy, Default)]
 struct Edge {
     function: u32,
-    /// The latest one, or 0.
+    /// The latest caller, or 0.
     caller: u32,
     calls: u64,
 }
@@ -66,11 +66,11 @@ struct Frame {
     site: u32,
     /// The nearest function around it that is not chosen, or 0.
     caller: u32,
-    /// The same for the calls that it makes.
-    payer: u32,
+    /// The `caller` of the calls that this one makes.
+    charged_to: u32,
 }
 
-/// Where one thread is.
+/// One thread's open calls.
 #[derive(Default)]
 pub(super) struct RoughStack {
     frames: Vec<Frame>,
@@ -83,7 +83,7 @@ pub(super) struct CallStatistics {
     inside: i64,
     outside: i64,
     /// By the runtime's number.
-    functions: Vec<Figures>,
+    functions: Vec<FunctionStats>,
     /// The numbers of those that have returned in this window.
     active: Vec<u32>,
     /// By site.
@@ -107,7 +107,7 @@ impl CallStatistics {
         Self {
             inside: cost.inside.round() as i64,
             outside: cost.outside.round() as i64,
-            functions: vec![Figures::default()],
+            functions: vec![FunctionStats::default()],
             active: Vec::new(),
             edges: Vec::new(),
             work: 0,
@@ -167,11 +167,11 @@ impl CallStatistics {
         self.advance(thread, time);
         self.work -= self.whole_cost();
         self.unjudged += 1;
-        let figures = grown(&mut self.functions, function);
-        figures.ever += 1;
-        let caller = thread.frames.last().map_or(0, |top| top.payer);
-        let payer = match figures.standing {
-            Standing::Chosen => caller,
+        let stats = grown(&mut self.functions, function);
+        stats.ever += 1;
+        let caller = thread.frames.last().map_or(0, |top| top.charged_to);
+        let charged_to = match stats.verdict {
+            Verdict::Chosen => caller,
             _ => function,
         };
         if thread.frames.len() == MAX_DEPTH {
@@ -184,7 +184,7 @@ impl CallStatistics {
             function,
             site,
             caller,
-            payer,
+            charged_to,
         });
     }
 
@@ -204,24 +204,24 @@ impl CallStatistics {
         }
     }
 
-    /// Counts a call that has returned. Gives how much of its time is not its caller's own.
+    /// Counts a call that has returned. Returns how much of its time is not its caller's own.
     #[inline(always)]
     fn add(&mut self, frame: &Frame, duration: i64) -> i64 {
         let total = self.capped(duration);
         let own = self.capped(duration.wrapping_sub(frame.foreign));
-        let figures = &mut self.functions[frame.function as usize];
-        if figures.standing == Standing::Chosen {
+        let stats = &mut self.functions[frame.function as usize];
+        if stats.verdict == Verdict::Chosen {
             return frame.foreign;
         }
-        if figures.recent == 0 {
+        if stats.recent == 0 {
             std::hint::cold_path();
             self.active.push(frame.function);
-            if figures.calls == 0 {
-                figures.since = self.work - total;
+            if stats.calls == 0 {
+                stats.since = self.work - total;
             }
         }
-        (figures.calls, figures.recent) = (figures.calls + 1, figures.recent + 1);
-        (figures.total, figures.own) = (figures.total + total, figures.own + own);
+        (stats.calls, stats.recent) = (stats.calls + 1, stats.recent + 1);
+        (stats.total, stats.own) = (stats.total + total, stats.own + own);
         let edge = grown(&mut self.edges, frame.site);
         (edge.function, edge.caller) = (frame.function, frame.caller);
         edge.calls += 1;
@@ -234,14 +234,14 @@ impl CallStatistics {
     }
 
     fn is_tiny_and_hot(&self, function: u32) -> bool {
-        let it = &self.functions[function as usize];
-        let cost = self.whole_cost() * it.calls as i64;
-        let is_minor = it.own < SMALL * cost
-            && it.calls >= PROOF_CALLS
-            && it.own < (self.work - it.since) / 100 * HOT_SPOT_PERCENT;
-        it.standing == Standing::Traced
-            && it.recent >= HOT_CALLS
-            && (it.own < TINY * cost || is_minor)
+        let stats = &self.functions[function as usize];
+        let cost = self.whole_cost() * stats.calls as i64;
+        let is_minor = stats.own < SMALL * cost
+            && stats.calls >= PROOF_CALLS
+            && stats.own < (self.work - stats.since) / 100 * HOT_SPOT_PERCENT;
+        stats.verdict == Verdict::Traced
+            && stats.recent >= HOT_CALLS
+            && (stats.own < TINY * cost || is_minor)
     }
 
     /// Gives the functions to unpatch. Each is given once at most.
@@ -256,26 +256,27 @@ impl CallStatistics {
             return chosen;
         }
         chosen.sort_by_key(|&function| {
-            let figures = &self.functions[function as usize];
-            figures.total / figures.calls as i64
+            let stats = &self.functions[function as usize];
+            stats.total / stats.calls as i64
         });
-        let mut edges: Vec<_> = (self.edges.iter().copied().filter(|it| it.calls > 0)).collect();
+        let mut edges: Vec<_> =
+            (self.edges.iter().copied().filter(|edge| edge.calls > 0)).collect();
         edges.sort_unstable_by_key(|edge| edge.function);
         chosen.retain(|&function| {
             if !self.is_tiny_and_hot(function) {
                 return false;
             }
-            let figures = &mut self.functions[function as usize];
+            let stats = &mut self.functions[function as usize];
             if !is_dispensable(function) {
-                figures.standing = Standing::Needed;
+                stats.verdict = Verdict::Needed;
                 return false;
             }
-            figures.standing = Standing::Chosen;
-            let mean = figures.own / figures.calls as i64;
+            stats.verdict = Verdict::Chosen;
+            let mean = stats.own / stats.calls as i64;
             let first = edges.partition_point(|edge| edge.function < function);
             for edge in edges[first..]
                 .iter()
-                .take_while(|it| it.function == function)
+                .take_while(|edge| edge.function == function)
             {
                 self.functions[edge.caller as usize].own += mean * edge.calls as i64;
             }
@@ -285,7 +286,7 @@ impl CallStatistics {
     }
 
     /// Begins another window.
-    pub(super) fn start_afresh(&mut self) {
+    pub(super) fn start_window(&mut self) {
         for function in self.active.drain(..) {
             self.functions[function as usize].recent = 0;
         }
@@ -293,7 +294,7 @@ impl CallStatistics {
 
     /// How often a function has been called since the recording began.
     pub(super) fn calls_of(&self, function: u32) -> u64 {
-        (self.functions.get(function as usize)).map_or(0, |it| it.ever)
+        (self.functions.get(function as usize)).map_or(0, |stats| stats.ever)
     }
 }
 

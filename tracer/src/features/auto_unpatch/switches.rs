@@ -18,7 +18,7 @@ pub(crate) struct Stubs<'a> {
 }
 
 impl Stubs<'_> {
-    /// Gives those of the functions that were hooked here until now.
+    /// Returns those of the functions that were hooked here until now.
     pub(crate) fn switch_off(&self, functions: &HashSet<u32>) -> Vec<u32> {
         if functions.is_empty() {
             return Vec::new();
@@ -31,7 +31,7 @@ impl Stubs<'_> {
         turned.map(|(_, number)| number).collect()
     }
 
-    /// Gives whether the switch was on.
+    /// Returns whether the switch was on.
     fn turn_off(&self, offset: u32) -> io::Result<bool> {
         let place = self.start + u64::from(offset);
         let is_on = self.memory.read(place, 1)? == [SWITCH_ON];

@@ -15,7 +15,7 @@ use std::ops::Range;
 /// takes the top one for an overflow.
 const OUR_BIT: u8 = 0x40;
 
-/// Takes the live address of the module's stubs, or 0. Gives what the user should know.
+/// Enables the hooked probes, and returns notices. `stubs` is the stubs' live address, or 0.
 pub(crate) fn switch_on(memory: &Memory, loaded: &Loaded, stubs: u64) -> io::Result<Vec<String>> {
     let Some(probes) = loaded.module.feature::<ModuleProbes>() else {
         return Ok(Vec::new());
@@ -29,10 +29,8 @@ pub(crate) fn switch_on(memory: &Memory, loaded: &Loaded, stubs: u64) -> io::Res
         {
             set_bit(memory, loaded.bias.wrapping_add(semaphore), OUR_BIT)?;
         } else if let Technique::Callback { table } = *technique {
-            let (tracepoint, table) = (
-                loaded.bias.wrapping_add(probe.address),
-                stubs + u64::from(table),
-            );
+            let tracepoint = loaded.bias.wrapping_add(probe.address);
+            let table = stubs + u64::from(table);
             match memory.read_word(tracepoint + Tracepoint::CALLBACKS)? {
                 0 => {
                     memory.write_words(tracepoint + Tracepoint::CALLBACKS, &[table])?;
@@ -49,7 +47,7 @@ pub(crate) fn switch_on(memory: &Memory, loaded: &Loaded, stubs: u64) -> io::Res
     Ok(notices)
 }
 
-/// Needs no more than the file, and the live addresses of all stubs.
+/// Disables the probes. It needs only the file, and the live addresses of all stub areas.
 pub(crate) fn switch_off(
     memory: &Memory,
     elf: &Elf,

@@ -29,7 +29,7 @@ impl Feature for Probes {
 #[derive(Default)]
 pub(super) struct ModuleProbes {
     wanted: Vec<Probe>,
-    /// The slot of an import at whose calls tracepoints must be switched on again.
+    /// The slot of an import at whose calls the tracepoints must be switched on again.
     update_signal: Option<u64>,
     /// Each with the index of its hook.
     pub(super) hooked: Vec<(usize, Probe, Technique)>,
@@ -48,22 +48,16 @@ impl ModuleFeature for ModuleProbes {
 
     fn requests(&self) -> Vec<Request> {
         let signal = self.update_signal.map(|slot| Request::Import { slot });
-        let probes = self
-            .wanted
-            .iter()
-            .enumerate()
-            .map(|(index, probe)| probe.request(index));
+        let probes = self.wanted.iter().enumerate();
+        let probes = probes.map(|(index, probe)| probe.request(index));
         signal.into_iter().chain(probes).collect()
     }
 
     fn add_hooks(&mut self, file: &File, outcomes: &[Outcome], plan: &mut ModulePlan) {
         let (name, mut outcomes) = (file.name(), outcomes.iter());
         if let Some(outcome) = self.update_signal.and_then(|_| outcomes.next()) {
-            plan.add_hook(
-                outcome
-                    .is_ok()
-                    .then(|| Hook::selected(Mode::ModulesChanged, None)),
-            );
+            let hook = || Hook::selected(Mode::ModulesChanged, None);
+            plan.add_hook(outcome.is_ok().then(hook));
             if let Err(refusal) = outcome {
                 plan.notice = Some(format!(
                     "hits of tracepoints may be missing: cannot watch {name}: {refusal}"
@@ -72,11 +66,8 @@ impl ModuleFeature for ModuleProbes {
         }
         for (probe, &outcome) in take(&mut self.wanted).into_iter().zip(outcomes) {
             let hook = plan.hooks.len();
-            plan.add_hook(
-                outcome
-                    .is_ok()
-                    .then(|| Hook::selected(Mode::EntryOnly, Some(probe.function()))),
-            );
+            let selected = || Hook::selected(Mode::EntryOnly, Some(probe.function()));
+            plan.add_hook(outcome.is_ok().then(selected));
             match outcome {
                 Ok(technique) => {
                     self.notices.extend(probe.lacking_argument());
@@ -97,10 +88,8 @@ impl ModuleFeature for ModuleProbes {
             ops: take(&mut values.ops),
             ..Plans::default()
         };
-        let probes = self
-            .hooked
-            .iter()
-            .map(|(_, probe, _)| (&probe.arguments[..], &probe.specs[..]));
+        let probes = self.hooked.iter();
+        let probes = probes.map(|(_, probe, _)| (&probe.arguments[..], &probe.specs[..]));
         plans.add_probes(probes, limits);
         (values.types, values.ops) = (plans.types, plans.ops);
         for ((hook, ..), planned) in self.hooked.iter().zip(plans.functions) {

@@ -1,5 +1,12 @@
 //! `--list-event`: the probes of a program and its libraries, without running it.
 
+use super::lttng::declaration;
+use super::probe::full_name;
+use crate::launch;
+use crate::os_text::os_text;
+use fntrace_format::text;
+use fntrace_process::{Maps, Tid};
+use fntrace_symbols::{Elf, ElfError};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
@@ -7,17 +14,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use fntrace_format::text;
-use fntrace_symbols::{Elf, ElfError};
-
-use super::lttng::declaration;
-use super::probe::full_name;
-use crate::launch::{self, shown};
-use fntrace_process::{Maps, Tid};
-
 /// A probe of one module. Its texts are not escaped.
 #[derive(Clone, Debug)]
-pub struct Listed {
+pub struct ListedProbe {
     /// `PROVIDER:NAME`.
     pub name: String,
     /// The module's file name.
@@ -28,7 +27,7 @@ pub struct Listed {
     pub arguments: String,
 }
 
-fn list_all(files: impl Iterator<Item = PathBuf>) -> Vec<Listed> {
+fn list_all(files: impl Iterator<Item = PathBuf>) -> Vec<ListedProbe> {
     let modules = files.filter_map(|path| Some(list(&path, &open(&path).ok()?)));
     modules.flatten().collect()
 }
@@ -37,10 +36,10 @@ fn open(path: &Path) -> Result<Elf, ElfError> {
     Elf::open(&File::open(path)?)
 }
 
-fn list(path: &Path, elf: &Elf) -> Vec<Listed> {
-    let listed = |name, sites, arguments| Listed {
+fn list(path: &Path, elf: &Elf) -> Vec<ListedProbe> {
+    let listed = |name, sites, arguments| ListedProbe {
         name,
-        module: shown(path.file_name().unwrap_or_default()),
+        module: os_text(path.file_name().unwrap_or_default()),
         sites,
         arguments,
     };
@@ -60,7 +59,7 @@ fn list(path: &Path, elf: &Elf) -> Vec<Listed> {
 }
 
 /// Lists by module, then by name. The error is a message for the user.
-pub(crate) fn probes_of_program(name: &OsStr) -> Result<Vec<Listed>, String> {
+pub(crate) fn probes_of_program(name: &OsStr) -> Result<Vec<ListedProbe>, String> {
     // A library need not be executable.
     let is_path = name.as_bytes().contains(&b'/') && Path::new(name).is_file();
     let path = match is_path {
@@ -71,18 +70,14 @@ pub(crate) fn probes_of_program(name: &OsStr) -> Result<Vec<Listed>, String> {
         let advice = "name an executable or a library; for a script, its interpreter";
         format!(
             "cannot list the probes of {}: {error}\n  {advice}",
-            shown(&path)
+            os_text(&path)
         )
     })?;
     // The loader says where the libraries are, and runs none of their code for that.
     let listing = elf.interpreter().and_then(|loader| {
         let mut command = Command::new(OsStr::from_bytes(loader));
-        command
-            .arg("--list")
-            .arg(&path)
-            .stdin(Stdio::null())
-            .output()
-            .ok()
+        command.arg("--list").arg(&path).stdin(Stdio::null());
+        command.output().ok()
     });
     let listing = listing.map(|output| output.stdout).unwrap_or_default();
     let libraries = listing.split(|&byte| byte == b'\n').filter_map(|line| {
@@ -94,16 +89,13 @@ pub(crate) fn probes_of_program(name: &OsStr) -> Result<Vec<Listed>, String> {
 }
 
 /// Like [`probes_of_program`], with the libraries that the process has loaded by now.
-pub(crate) fn probes_of_process(pid: libc::pid_t) -> Result<Vec<Listed>, String> {
+pub(crate) fn probes_of_process(pid: libc::pid_t) -> Result<Vec<ListedProbe>, String> {
     let pid = Tid(pid);
     let maps = Maps::read(pid).map_err(|error| {
         format!("cannot list the probes of process {pid}: {error}\n  check the pid, or use sudo")
     })?;
     let inside = |name: &Path| Some(pid.proc_path("root").join(name.strip_prefix("/").ok()?));
-    let mut files: Vec<_> = maps
-        .code_areas()
-        .filter_map(|area| inside(Path::new(&area.name)))
-        .collect();
+    let mut files = Vec::from_iter(maps.code_areas().filter_map(|area| inside(&area.name)));
     files.dedup();
     Ok(list_all(files.into_iter()))
 }

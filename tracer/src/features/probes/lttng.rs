@@ -82,16 +82,14 @@ fn type_of(declared: &str) -> Option<(Type, u8)> {
         ["size_t" | "uintptr_t"] => integer(8, true),
         _ if words.iter().copied().all(is_basic) => {
             let sizes = [("char", 1), ("short", 2), ("long", 8)];
-            let size = sizes.iter().find(|it| has(it.0)).map_or(4, |it| it.1);
-            integer(size, has("unsigned"))
+            let named = sizes.into_iter().find(|(word, _)| has(word));
+            integer(named.map_or(4, |(_, size)| size), has("unsigned"))
         }
         [name] => {
             let signed = name.strip_prefix('u').unwrap_or(name);
             let names = ["int8_t", "int16_t", "int32_t", "int64_t"];
-            integer(
-                1 << names.iter().position(|&it| it == signed)?,
-                signed != name,
-            )
+            let index = names.iter().position(|&known| known == signed)?;
+            integer(1 << index, signed != name)
         }
         _ => None,
     }
@@ -104,7 +102,11 @@ mod tests {
     #[test]
     fn nothing_is_placed_after_a_type_that_is_not_known() {
         let found = arguments("double, a, const char*, b, point_t, c, uint16_t, d");
-        let found = Vec::from_iter(found.into_iter().map(|it| (it.of, it.source)));
+        let found = Vec::from_iter(
+            found
+                .into_iter()
+                .map(|argument| (argument.of, argument.source)),
+        );
         let expected = [
             (Type::Float(8), ProbeSource::At(spot::VECTORS.start)),
             (Type::CString, ProbeSource::At(spot::ARGUMENTS[1])),

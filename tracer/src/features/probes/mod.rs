@@ -17,6 +17,6 @@ use x86_64 as arch;
 
 pub(crate) use enabling::{switch_off, switch_on};
 pub(super) use hooks::Probes;
-pub use list::Listed;
+pub use list::ListedProbe;
 pub(crate) use list::{probes_of_process, probes_of_program};
 pub use rule::{ProbeRule, ProbeRuleError};

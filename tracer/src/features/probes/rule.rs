@@ -1,10 +1,10 @@
 //! `-E`: which probes the user wants.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use fntrace_capture::Spec;
 use fntrace_filter::{Name, Pattern, PatternError, Syntax};
 use fntrace_format::Wait;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// One `PATTERN[@SPEC,...]`.
 #[derive(Debug)]
@@ -34,7 +34,7 @@ pub enum ProbeRuleError {
 }
 
 impl ProbeRule {
-    /// Gives nothing for uftrace's name for waits, which are recorded in any case.
+    /// Returns `None` for uftrace's name for waits, which are recorded in any case.
     pub fn parse(text: &str, syntax: Syntax) -> Result<Option<Self>, ProbeRuleError> {
         let shown = |text: &str| text.escape_debug().to_string();
         let (pattern, specs) = match text.split_once('@') {
@@ -47,7 +47,7 @@ impl ProbeRule {
         }
         let spec = |spec: &str| {
             let parsed = Spec::parse(spec).ok();
-            (parsed.filter(|it| it.probe_argument().is_some()))
+            (parsed.filter(|spec| spec.probe_argument().is_some()))
                 .ok_or_else(|| ProbeRuleError::Spec(shown(text), shown(spec)))
         };
         let rule = Self {

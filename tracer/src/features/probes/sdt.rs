@@ -31,7 +31,8 @@ pub(super) fn arguments(text: &str, symbols: Symbols) -> (Vec<ProbeArgument>, Ve
 
 fn type_of(text: &str) -> Option<(Type, u8)> {
     let size = text.trim_start_matches('-').trim_end_matches('f');
-    let size = size.parse().ok().filter(|it| matches!(it, 1 | 2 | 4 | 8))?;
+    let size = size.parse().ok();
+    let size = size.filter(|size| matches!(size, 1 | 2 | 4 | 8))?;
     let of = match size {
         _ if text.ends_with('f') => Type::Float(size),
         _ if text.starts_with('-') => Type::Integer(size, Notation::Signed),

@@ -15,13 +15,11 @@ pub(super) fn locate(text: &str, spot: u32, symbols: Symbols) -> Option<(ProbeSo
         });
     }
     if let Some(number) = text.strip_prefix("%xmm") {
-        let number = number.parse().ok().filter(|&it| it < 16)?;
+        let number = number.parse().ok().filter(|&number| number < 16)?;
         return Some((ProbeSource::At(spot), Operand::Vector(number)));
     }
-    if let Some(number) = ["%ah", "%ch", "%dh", "%bh"]
-        .iter()
-        .position(|&it| it == text)
-    {
+    let high_bytes = ["%ah", "%ch", "%dh", "%bh"];
+    if let Some(number) = high_bytes.iter().position(|&name| name == text) {
         return Some((ProbeSource::At(spot + 1), Operand::register(number as u8)));
     }
     match text.starts_with('%') {
@@ -41,7 +39,9 @@ fn address(text: &str, symbols: Symbols) -> Option<Operand> {
     }
     let whole = |name: &str| register(name).filter(|_| is_whole(name));
     let scale = parts.next().unwrap_or("1");
-    let shift = ["1", "2", "4", "8"].iter().position(|&it| it == scale)? as u8;
+    let shift = ["1", "2", "4", "8"]
+        .iter()
+        .position(|&known| known == scale)? as u8;
     // Only position-dependent code adds a register to a symbol, so that needs no bias.
     Some(Operand::Sum {
         base: match base {

@@ -61,7 +61,7 @@ impl Kernel {
         })
     }
 
-    /// Gives nothing for a wake-up that is not the thread's doing.
+    /// Returns `None` for a wake-up that is not the thread's doing.
     pub(super) fn read(
         &mut self,
         chain: &[u64],
@@ -90,7 +90,8 @@ impl Kernel {
         }
         let addresses = chain.iter().filter(|&&address| address < FIRST_MARKER);
         let is_tracing = |name: &String| name.starts_with("perf_") || name.starts_with("__trace");
-        let frames: Vec<_> = (addresses.map(|&it| self.name(it)).skip_while(is_tracing)).collect();
+        let names = addresses.map(|&address| self.name(address));
+        let frames = Vec::from_iter(names.skip_while(is_tracing));
         let has = |part| frames.iter().any(|name| name.contains(part));
         let id = self.stacks.len() as u32;
         let stack = Stack {
@@ -141,7 +142,7 @@ fn functions(kallsyms: &str) -> Vec<(u64, Box<str>)> {
         // The padding before a function has a symbol of its own.
         let name = words
             .next()
-            .filter(|it| is_code && !it.starts_with("__pfx_"))?;
+            .filter(|name| is_code && !name.starts_with("__pfx_"))?;
         Some((address, name.into()))
     };
     let mut functions: Vec<_> = kallsyms.lines().filter_map(function).collect();

@@ -1,6 +1,6 @@
 //! Context switches, from a perf event on each traced thread, and who woke whom.
 //!
-//! The supervisor has [`Scheduler::watch`] open a thread's events while the thread is stopped. The
+//! The supervisor has [`WaitRecorder::watch`] open a thread's events while the thread is stopped. The
 //! drain merges the [`Waits`] that this gives into the thread's calls.
 
 mod kernel;
@@ -9,7 +9,7 @@ mod switches;
 
 use fntrace_drain::{Drain, Waits};
 use fntrace_format::{TaskId, Wait};
-use fntrace_process::{Resumes, Tid};
+use fntrace_process::{ResumeLog, Tid};
 use kernel::Kernel;
 use parking_lot::Mutex;
 use perf::Buffer;
@@ -17,11 +17,11 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::{fs, io};
-use switches::{Switches, TaskIds};
+use switches::{Switches, ThreadIds};
 
 /// What to record of the scheduler.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Sched {
+pub struct WaitOptions {
     /// The times that a thread was blocked. Without this nothing is recorded.
     pub blocked: bool,
     /// The times that it was pre-empted.
@@ -30,21 +30,21 @@ pub struct Sched {
     pub wakers: bool,
 }
 
-impl Sched {
+impl WaitOptions {
     /// Finds out whether the kernel allows it. The error gives the cause, then the way out.
-    pub fn try_out(self) -> Result<(), String> {
-        let mut scheduler = Scheduler::start(self)
+    pub fn check(self) -> Result<(), String> {
+        let mut wait_recorder = WaitRecorder::start(self)
             .map_err(|error| format!("no thread can be started ({error})\n  raise ulimit -u"))?;
-        scheduler.get_ready();
-        let Some(warm) = scheduler.warm else {
+        wait_recorder.get_ready();
+        let Some(prepared) = wait_recorder.prepared else {
             return Ok(());
         };
-        if let Err(error) = &warm.first {
-            let (cause, remedy) = obstacle(error);
+        if let Err(error) = &prepared.first {
+            let (cause, remedy) = cause_and_remedy(error);
             return Err(format!("{cause}\n  {remedy}"));
         }
-        let loaded = warm.kernel.transpose().err();
-        match loaded.or(warm.tracepoints.into_iter().find_map(Result::err)) {
+        let loaded = prepared.kernel.transpose().err();
+        match loaded.or(prepared.tracepoints.into_iter().find_map(Result::err)) {
             Some(error) => Err(format!("{error}\n  {WAKERS_NEED}")),
             None => Ok(()),
         }
@@ -53,56 +53,56 @@ impl Sched {
 
 const WAKERS_NEED: &str = "--wakers needs root and tracefs";
 
-pub(crate) struct Scheduler {
-    wanted: Sched,
-    warming: Option<JoinHandle<Warm>>,
-    warm: Option<Warm>,
+pub(crate) struct WaitRecorder {
+    wanted: WaitOptions,
+    preparing: Option<JoinHandle<Prepared>>,
+    prepared: Option<Prepared>,
 }
 
-struct Warm {
-    /// While it is open, the kernel opens further events at once.
+struct Prepared {
+    /// While this event is open, the kernel opens further events at once.
     first: io::Result<OwnedFd>,
     kernel: Option<io::Result<Arc<Mutex<Kernel>>>>,
-    /// Closing a tracepoint's last event takes RCU grace periods. With these open, that is never a
-    /// thread's, whose end or exec would wait for it.
+    /// Closing a tracepoint's last event takes RCU grace periods. These stay open, so that no
+    /// thread's end or exec waits for that.
     tracepoints: Vec<io::Result<OwnedFd>>,
     clock_offset: i64,
-    tasks: TaskIds,
+    threads: ThreadIds,
 }
 
-impl Scheduler {
+impl WaitRecorder {
     /// A machine's first perf event takes an RCU grace period to open, some 10 to 20 ms. That passes
     /// on another thread, while the program is being analysed.
-    pub(crate) fn start(wanted: Sched) -> io::Result<Self> {
-        let warm = move || Warm::new(wanted);
-        let warming =
-            (wanted.blocked).then(|| thread::Builder::new().name("perf".into()).spawn(warm));
+    pub(crate) fn start(wanted: WaitOptions) -> io::Result<Self> {
+        let prepared = move || Prepared::new(wanted);
+        let preparing =
+            (wanted.blocked).then(|| thread::Builder::new().name("perf".into()).spawn(prepared));
         Ok(Self {
             wanted,
-            warming: warming.transpose()?,
-            warm: None,
+            preparing: preparing.transpose()?,
+            prepared: None,
         })
     }
 
     /// Waits until [`watch`](Self::watch) is quick.
     pub(crate) fn get_ready(&mut self) {
-        if let Some(warming) = self.warming.take() {
-            self.warm = warming.join().ok();
+        if let Some(preparing) = self.preparing.take() {
+            self.prepared = preparing.join().ok();
         }
     }
 
     /// Opens the events of a thread that is in a ptrace stop, or tells the user what will be missing.
-    pub(crate) fn watch(&mut self, tid: Tid, task: TaskId, drain: &Drain) -> Waits {
+    pub(crate) fn watch(&mut self, tid: Tid, thread_id: TaskId, drain: &Drain) -> Waits {
         self.get_ready();
-        let Some(warm) = &self.warm else {
+        let Some(prepared) = &self.prepared else {
             return Waits::default();
         };
-        if let Err(error) = &warm.first {
+        if let Err(error) = &prepared.first {
             drain.notice(format!("waits are not recorded: {}", why_forbidden(error)));
             return Waits::default();
         }
-        warm.tasks.lock().insert(tid, task);
-        let switches = warm.open(tid, drain).map_err(|cause| {
+        prepared.threads.lock().insert(tid, thread_id);
+        let switches = prepared.open(tid, drain).map_err(|cause| {
             drain.notice(format!(
                 "the waits of some threads are not recorded: {cause}"
             ));
@@ -115,8 +115,8 @@ impl Scheduler {
     }
 }
 
-impl Warm {
-    fn new(wanted: Sched) -> Self {
+impl Prepared {
+    fn new(wanted: WaitOptions) -> Self {
         let (first, clock_offset) = (perf::switches(Tid(0)), clock_offset());
         let kernel = wanted.wakers.then(Kernel::load);
         let ids = kernel.iter().flatten().flat_map(|kernel| kernel.ids);
@@ -124,16 +124,16 @@ impl Warm {
             first,
             // What fails here fails for each thread too, and is reported there.
             tracepoints: ids.map(perf::hold_tracepoint).collect(),
-            kernel: kernel.map(|loaded| loaded.map(|it| Arc::new(Mutex::new(it)))),
+            kernel: kernel.map(|loaded| loaded.map(|kernel| Arc::new(Mutex::new(kernel)))),
             clock_offset,
-            tasks: TaskIds::default(),
+            threads: ThreadIds::default(),
         }
     }
 
     fn open(&self, tid: Tid, drain: &Drain) -> Result<Switches, String> {
         let event = perf::switches(tid).map_err(|error| why_forbidden(&error))?;
         // The memory is locked, and an ordinary user has about 9 MiB of that for all threads.
-        let size = match Resumes::count() {
+        let size = match ResumeLog::count() {
             _ if matches!(self.kernel, Some(Ok(_))) => 1 << 20,
             ..8 => 256 << 10,
             8..40 => 64 << 10,
@@ -145,23 +145,25 @@ impl Warm {
         let mut no_wakers = |error: &io::Error| {
             drain.notice(format!("wakers are not recorded: {error}; {WAKERS_NEED}"));
         };
-        let kernel = (self.kernel.as_ref()).and_then(|it| it.as_ref().map_err(&mut no_wakers).ok());
+        let kernel =
+            (self.kernel.as_ref()).and_then(|loaded| loaded.as_ref().map_err(&mut no_wakers).ok());
         for id in kernel.iter().flat_map(|kernel| kernel.lock().ids) {
-            tracepoints.extend(perf::tracepoint(tid, id, &event).map_err(|it| no_wakers(&it)));
+            tracepoints
+                .extend(perf::tracepoint(tid, id, &event).map_err(|error| no_wakers(&error)));
         }
         let wakers = kernel.map(|kernel| (Arc::clone(kernel), tracepoints));
-        let tasks = Arc::clone(&self.tasks);
-        Ok(Switches::new(tid, buffer, wakers, self.clock_offset, tasks))
+        let (offset, threads) = (self.clock_offset, Arc::clone(&self.threads));
+        Ok(Switches::new(tid, buffer, wakers, offset, threads))
     }
 }
 
 fn why_forbidden(error: &io::Error) -> String {
-    let (cause, remedy) = obstacle(error);
+    let (cause, remedy) = cause_and_remedy(error);
     format!("{cause}; {remedy}, or add --no-sched")
 }
 
 /// Why a perf event could not be opened, and the way out.
-fn obstacle(error: &io::Error) -> (String, &'static str) {
+fn cause_and_remedy(error: &io::Error) -> (String, &'static str) {
     let setting = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
     match (error.raw_os_error(), setting.trim().parse()) {
         (Some(libc::EACCES | libc::EPERM), Ok(level @ 3..=i32::MAX)) => (
@@ -186,7 +188,9 @@ fn obstacle(error: &io::Error) -> (String, &'static str) {
 /// How far our `CLOCK_MONOTONIC` is ahead of that of perf events, which know no time namespace.
 fn clock_offset() -> i64 {
     let offsets = fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
-    let line = offsets.lines().find_map(|it| it.strip_prefix("monotonic"));
+    let line = offsets
+        .lines()
+        .find_map(|line| line.strip_prefix("monotonic"));
     let parts = line.into_iter().flat_map(str::split_whitespace);
     (parts.zip([1_000_000_000, 1]))
         .map(|(part, unit)| part.parse::<i64>().unwrap_or(0).saturating_mul(unit))

@@ -1,11 +1,11 @@
 //! Perf events of one thread, and the buffer that the kernel writes their records into.
 
-use fntrace_process::{Tid, page_size};
+use fntrace_process::{Mapping, Tid, page_size};
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr, perf_event_mmap_page};
 use std::io;
 use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -32,17 +32,13 @@ pub(super) enum Record<'a> {
 /// An event that counts nothing, and tells of each context switch and each name that the thread
 /// gives. Thread 0 is the caller.
 pub(super) fn switches(tid: Tid) -> io::Result<OwnedFd> {
-    open(
-        tid,
-        sys::PERF_TYPE_SOFTWARE,
-        sys::PERF_COUNT_SW_DUMMY.into(),
-        |event| {
-            event.set_exclude_kernel(1);
-            event.set_exclude_hv(1);
-            event.set_context_switch(1);
-            event.set_comm(1);
-        },
-    )
+    let nothing = sys::PERF_COUNT_SW_DUMMY.into();
+    open(tid, sys::PERF_TYPE_SOFTWARE, nothing, |event| {
+        event.set_exclude_kernel(1);
+        event.set_exclude_hv(1);
+        event.set_context_switch(1);
+        event.set_comm(1);
+    })
 }
 
 /// An event for the thread's own hits of a tracepoint. Its records go to the buffer of `output`.
@@ -90,46 +86,39 @@ fn open(
 /// It keeps its event open by itself.
 pub(super) struct Buffer {
     /// A page of control words, and after it `size` bytes of records.
-    base: *mut u8,
+    mapping: Arc<Mapping>,
     size: u64,
     tail: u64,
 }
-
-// SAFETY: the mapping belongs to this value alone, and to no thread.
-unsafe impl Send for Buffer {}
 
 impl Buffer {
     /// Takes `size` bytes, a power of two, or as many as the limit on locked memory leaves.
     pub(super) fn map(event: &OwnedFd, mut size: u64) -> io::Result<Self> {
         loop {
-            let (length, access) = (
-                (page_size() + size) as usize,
-                libc::PROT_READ | libc::PROT_WRITE,
-            );
-            let fd = event.as_raw_fd();
-            // SAFETY: the kernel picks a free address.
-            let base =
-                unsafe { libc::mmap(ptr::null_mut(), length, access, libc::MAP_SHARED, fd, 0) };
-            if base != libc::MAP_FAILED {
-                let (base, tail) = (base.cast(), 0);
-                return Ok(Self { base, size, tail });
+            match Mapping::shared(page_size() + size, event) {
+                Ok(mapping) => {
+                    let tail = 0;
+                    return Ok(Self {
+                        mapping,
+                        size,
+                        tail,
+                    });
+                }
+                Err(error) if size == page_size() => return Err(error),
+                Err(_) => size /= 2,
             }
-            if size == page_size() {
-                return Err(io::Error::last_os_error());
-            }
-            size /= 2;
         }
     }
 
     fn control(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: both offsets are of aligned words in the first page.
-        unsafe { AtomicU64::from_ptr(self.base.add(offset).cast()) }
+        unsafe { AtomicU64::from_ptr(self.mapping.start().add(offset).cast()) }
     }
 
     fn word(&self, position: u64) -> u64 {
         let offset = page_size() + (position & (self.size - 8));
         // SAFETY: the mask keeps it aligned and in the mapping, and the kernel leaves unread records be.
-        unsafe { self.base.add(offset as usize).cast::<u64>().read() }
+        unsafe { *self.mapping.start().add(offset as usize).cast() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -180,12 +169,5 @@ impl Buffer {
         }
         self.control(DATA_TAIL).store(self.tail, Release);
         was_full
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: this is what was mapped, and nothing borrows from it.
-        unsafe { libc::munmap(self.base.cast(), (page_size() + self.size) as usize) };
     }
 }

@@ -4,28 +4,28 @@ use super::kernel::{Hit, Kernel};
 use super::perf::{Buffer, Record};
 use fntrace_drain::{ContextSwitch, SwitchSource, Timebase};
 use fntrace_format::{self as format, KernelPlace, Nanos, TaskId, Ticks, TraceWriter, Wait};
-use fntrace_process::{Resumes, Tid};
+use fntrace_process::{ResumeLog, Tid};
 use parking_lot::Mutex;
 use std::collections::{HashMap, VecDeque};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The latest task with each id, since a thread may rename any other of its process.
-pub(super) type TaskIds = Arc<Mutex<HashMap<Tid, TaskId>>>;
+/// The latest thread with each tid, since a thread may rename any other of its process.
+pub(super) type ThreadIds = Arc<Mutex<HashMap<Tid, TaskId>>>;
 
 pub(super) struct Switches {
     buffer: Buffer,
-    resumes: Resumes,
+    resumes: ResumeLog,
     /// With the events of the tracepoints, which last as long as their descriptors.
     wakers: Option<(Arc<Mutex<Kernel>>, Vec<OwnedFd>)>,
     clock_offset: i64,
-    tasks: TaskIds,
+    threads: ThreadIds,
     is_preempted: bool,
     /// From the tracepoint that precedes a switch.
     leaving: Option<KernelPlace>,
     last: Ticks,
-    /// Set if the buffer was found full, with no word of a loss yet.
+    /// Set if the buffer was found full, and the kernel has not reported a loss yet.
     was_full: bool,
 }
 
@@ -35,14 +35,14 @@ impl Switches {
         buffer: Buffer,
         wakers: Option<(Arc<Mutex<Kernel>>, Vec<OwnedFd>)>,
         clock_offset: i64,
-        tasks: TaskIds,
+        threads: ThreadIds,
     ) -> Self {
         Self {
             buffer,
-            resumes: Resumes::new(tid),
+            resumes: ResumeLog::new(tid),
             wakers,
             clock_offset,
-            tasks,
+            threads,
             is_preempted: false,
             leaving: None,
             last: Ticks(0),
@@ -86,17 +86,17 @@ impl SwitchSource for Switches {
                         && self.resumes.take_until(Duration::from_nanos(time.0)),
                 },
                 Record::Hit(stack, fields) => {
-                    let kernel = self.wakers.as_ref().map(|it| &it.0);
-                    match kernel.and_then(|it| it.lock().read(stack, fields, writer)) {
+                    let kernel = self.wakers.as_ref().map(|wakers| &wakers.0);
+                    match kernel.and_then(|kernel| kernel.lock().read(stack, fields, writer)) {
                         Some(Hit::Waking(place)) => ContextSwitch::Wakes(place),
                         Some(Hit::Leaving(place)) => return self.leaving = Some(place),
                         None => return,
                     }
                 }
                 Record::Renamed(tid, name) => {
-                    if let Some(&task) = self.tasks.lock().get(&tid) {
+                    if let Some(&thread_id) = self.threads.lock().get(&tid) {
                         writer.describe(&format::Record::TaskName {
-                            task,
+                            task: thread_id,
                             name: format::text(name),
                             between: Some((time, time)),
                         });

@@ -1,0 +1,148 @@
+//! Puts the runtime into a new program, at its exec.
+
+mod attach;
+mod open_calls;
+mod register_unwind_tables;
+
+use super::Space;
+use super::memory_limits::{Footprint, LimitShare};
+use super::modules::{Installed, Installer};
+use super::rings::Arena;
+use super::runtime::Region;
+use fntrace_drain::{Clock, Drain, clock_enters_kernel};
+use fntrace_libmcount::layout::standing;
+use fntrace_libmcount::{DIRECTORY, IMAGE};
+use fntrace_plan::{Loaded, Module, room_for};
+use fntrace_process::{Auxv, Maps, Memory, Remote, Tid, vdso};
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+const NO_VDSO: &str = "the kernel gives it no vDSO to read the clock from; use --clock tsc";
+
+/// The runtime's code for remote calls.
+const TRAMPOLINE: &[u8] = {
+    let span = DIRECTORY.remote_call;
+    let (up_to_end, _) = IMAGE.split_at(span.end as usize);
+    up_to_end.split_at(span.start as usize).1
+};
+
+const _: () = assert!(Remote::is_trampoline(TRAMPOLINE));
+
+/// The addresses that belong to the main thread's stack, if it begins at `top`.
+pub(crate) fn main_stack(top: u64) -> Range<u64> {
+    /// The kernel keeps at least this much below the main stack free of other mappings.
+    const ROOM: u64 = 128 << 20;
+    top.saturating_sub(ROOM)..top
+}
+
+impl Space {
+    /// Injects the runtime into a process that has just left exec, and patches the modules that are
+    /// mapped. Its thread records nothing until it is given a ring.
+    pub(crate) fn inject(
+        tid: Tid,
+        module: Arc<Module>,
+        footprint: Footprint,
+        installer: &mut Installer,
+    ) -> io::Result<Self> {
+        let (memory, maps) = (Rc::new(Memory::open(tid)?), Maps::read(tid)?);
+        let mut registers = tid.registers()?;
+        let auxv = {
+            let stack = registers.sp();
+            let end = maps.at(stack).map_or(stack, |area| area.range.end);
+            Auxv::on_stack(&memory.read_range(&(stack..end))?, stack)
+        };
+        let ids = (tid, tid);
+        let mut space = Self::create(ids, &memory, &maps, &auxv, module, footprint, installer)?;
+        registers.set_reserved_register(space.region.ringless());
+        tid.set_registers(&registers)?;
+        if let Some(Some(Installed { loaded, .. })) = space.modules.first()
+            && space.region.is_in_reach_of(loaded)
+            // A loader that is run as a program would replace our headers with the real program's.
+            && !loaded.module.file.elf.is_loader()
+        {
+            space.region.register_at_start(&memory, &auxv, loaded)?;
+        }
+        space.warn_if_not_unwindable(installer.drain);
+        space.apply_edits(installer.drain);
+        Ok(space)
+    }
+
+    /// Maps the rings, and the runtime and stubs unless they are there already. Patches nothing.
+    fn create(
+        (tid, pid): (Tid, Tid),
+        memory: &Rc<Memory>,
+        maps: &Maps,
+        auxv: &Auxv,
+        module: Arc<Module>,
+        footprint: Footprint,
+        installer: &mut Installer,
+    ) -> io::Result<Self> {
+        let (entry, clock) = (auxv.get(libc::AT_ENTRY), installer.drain.clock());
+        let executable = Loaded {
+            bias: entry.wrapping_sub(module.file.elf.entry()),
+            module,
+        };
+        let code_area = maps
+            .at(entry)
+            .ok_or(io::Error::other("its entry point is not mapped"))?;
+
+        let spare_end = vdso::end(maps).unwrap_or(code_area.range.end);
+        let mut remote = Remote::with_temporary_code(tid, memory, TRAMPOLINE, spare_end)?;
+        let (arena, window) = Arena::create(&mut remote, footprint.geometry, clock)?;
+        let region = match Region::find(memory, maps) {
+            Some(earlier) => earlier,
+            None => {
+                let maps = Maps::read(tid)?;
+                Region::create(&mut remote, memory, &maps, &executable, footprint.pool_size)?
+            }
+        };
+        let clock_gettime = match clock {
+            Clock::Counter => 0,
+            Clock::Monotonic => vdso::clock_gettime(maps).ok_or(io::Error::other(NO_VDSO))?,
+        };
+        region.connect(memory, window, clock_gettime)?;
+        let levels = installer.catalog.filters.levels();
+        region.set_gate(memory, levels.map_or(0, |levels| room_for(levels.afresh)))?;
+        let detours = region.detours(memory)?;
+        let (detours, _) = detours.as_chunks();
+
+        let mut space = Self {
+            id: installer.drain.new_space(),
+            region,
+            limit_share: LimitShare::default(),
+            memory: Rc::clone(memory),
+            loader: auxv.get(libc::AT_BASE),
+            stub_areas: region.stub_areas(memory)?,
+            arena: Rc::new(RefCell::new(arena)),
+            modules: Vec::new(),
+            ignored_code: Vec::new(),
+            detours: detours.iter().copied().zip(0..).collect(),
+            detours_used: detours.len(),
+            plans: None,
+            code_writes: Default::default(),
+            threads: Cell::new(0),
+        };
+        if clock == Clock::Monotonic && clock_enters_kernel() {
+            let cause =
+                "this machine's clock takes a system call, which a seccomp filter might forbid";
+            space.estimate_time(cause, installer.drain)?;
+        }
+        space.install(tid, pid, executable, code_area, &mut remote, installer);
+        space.install_new(tid, pid, maps, &mut remote, installer);
+        Ok(space)
+    }
+
+    fn warn_if_not_unwindable(&self, drain: &Drain) {
+        if let Some(Some(Installed { loaded, .. })) = self.modules.first()
+            && self.region.visibility == standing::UNKNOWN
+        {
+            let name = loaded.module.file.name();
+            drain.notice(format!(
+                "returns in {name} are estimated: its unwinders cannot be told about fntrace's code"
+            ));
+        }
+    }
+}

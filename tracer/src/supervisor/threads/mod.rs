@@ -1,0 +1,158 @@
+//! What we know of each traced thread, and the records of its start and its end.
+
+mod clone;
+mod exec;
+mod names;
+mod recording;
+
+use super::Supervisor;
+use super::blocking_calls::BlockingState;
+use super::detach::DetachState;
+use super::requests::WaitState;
+use super::signals::SignalState;
+use super::syscalls::SyscallState;
+use crate::address_space::{Region, Space};
+use fntrace_drain::{Ring, monotonic};
+use fntrace_format::{self as format, Nanos, Record, Status, TaskId};
+use fntrace_process::{Limits, Memory, Tid};
+use names::NameWatch;
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+
+pub(crate) struct Thread {
+    pub(super) id: TaskId,
+    pub(super) pid: Tid,
+    pub(super) name: String,
+    pub(super) name_watch: NameWatch,
+    /// `None` for a program that is not traced. It is followed because its children may be.
+    pub(super) space: Option<Rc<RefCell<Space>>>,
+    pub(super) ring: Option<Ring>,
+    /// Why the thread could not be given a space or a ring.
+    pub(super) failure: Option<String>,
+    /// Shared by the threads of a process.
+    pub(super) limits: Rc<RefCell<Limits>>,
+    /// Whether the thread has been asked to stop, and has yet to.
+    pub(super) is_interrupted: bool,
+    /// When the thread came to its last stop.
+    pub(super) exited: Option<Nanos>,
+    /// Whether its parent waits in the kernel for it to call exec.
+    pub(super) is_vforked: bool,
+    /// Whether it is a process that still runs its parent's program.
+    pub(super) is_fork: bool,
+    pub(super) blocking: BlockingState,
+    pub(super) detach: DetachState,
+    pub(super) signal: SignalState,
+    pub(super) syscall: SyscallState,
+    pub(super) wait: WaitState,
+}
+
+impl Thread {
+    pub(super) fn region(&self) -> Option<Region> {
+        self.space.as_ref().map(|space| space.borrow().region)
+    }
+
+    /// Has the runtime stop the thread after each transfer whose result may be only a part.
+    pub(super) fn watch_transfers(&self) {
+        self.ring.iter().for_each(|ring| ring.doubt_syscalls(true));
+    }
+
+    /// Asks the thread to stop, unless it has been asked already.
+    pub(super) fn interrupt(&mut self, tid: Tid) {
+        self.is_interrupted = self.is_interrupted || tid.interrupt().is_ok();
+    }
+
+    pub(super) fn memory(&self, tid: Tid) -> io::Result<Rc<Memory>> {
+        match &self.space {
+            Some(space) => Ok(space.borrow().shared_memory()),
+            None => Memory::open(tid).map(Rc::new),
+        }
+    }
+}
+
+impl Supervisor<'_> {
+    pub(super) fn space_of(&self, tid: Tid) -> Option<&Rc<RefCell<Space>>> {
+        self.threads.get(&tid)?.space.as_ref()
+    }
+
+    /// Changes what we know of a thread, if we follow it.
+    pub(super) fn update(&mut self, tid: Tid, change: impl FnOnce(&mut Thread)) {
+        self.threads.entry(tid).and_modify(change);
+    }
+
+    pub(super) fn add_thread(&mut self, tid: Tid, pid: Tid, parent: Option<TaskId>, name: String) {
+        if let Some(guardian) = self.guardian.filter(|_| tid == pid || parent.is_none()) {
+            guardian.watch(pid);
+        }
+        let id = TaskId(self.threads_seen);
+        self.threads_seen += 1;
+        self.drain.describe(&Record::Task(format::Task {
+            id,
+            pid: pid.0 as u32,
+            tid: tid.0 as u32,
+            parent,
+            name: name.clone(),
+            started: monotonic(),
+        }));
+        let thread = Thread {
+            id,
+            pid,
+            name,
+            name_watch: NameWatch::new(monotonic()),
+            space: None,
+            ring: None,
+            failure: None,
+            limits: Rc::default(),
+            is_interrupted: false,
+            exited: None,
+            is_vforked: false,
+            is_fork: parent.is_some() && tid == pid,
+            blocking: BlockingState::default(),
+            detach: DetachState::default(),
+            signal: SignalState::default(),
+            syscall: SyscallState::default(),
+            wait: WaitState::default(),
+        };
+        self.threads.insert(tid, thread);
+    }
+
+    /// Ends the thread's calls at its exit stop. Freeing its memory and being reaped may take long,
+    /// and must not count as time in them.
+    pub(super) fn on_exit(&mut self, tid: Tid) {
+        self.update_name(tid);
+        if let Some(mut thread) = self.threads.remove(&tid) {
+            let unused = self.stop_recording(&mut thread, None);
+            self.drain.end_thread(thread.id);
+            thread.exited = Some(monotonic());
+            if let Some(space) = unused {
+                space.check_patches_last(tid, &mut self.overwritten);
+            }
+            self.threads.insert(tid, thread);
+        }
+    }
+
+    /// Forgets a thread that runs on untraced, and marks its calls as missing from here on.
+    pub(super) fn lose_thread(&mut self, tid: Tid) {
+        if let Some(mut thread) = self.threads.remove(&tid) {
+            self.stop_recording(&mut thread, None);
+            if thread.exited.is_none() {
+                self.drain.lose(thread.id);
+            }
+            self.threads.insert(tid, thread);
+        }
+        self.end_thread(tid, None);
+    }
+
+    pub(super) fn end_thread(&mut self, tid: Tid, status: Option<Status>) {
+        tid.forget_filters();
+        if let Some(mut thread) = self.threads.remove(&tid) {
+            self.stop_recording(&mut thread, None);
+            self.drain.end_thread(thread.id);
+            self.drain.describe(&Record::TaskEnd {
+                task: thread.id,
+                time: thread.exited.unwrap_or_else(monotonic),
+                status,
+            });
+        }
+    }
+}
