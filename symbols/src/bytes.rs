@@ -23,11 +23,8 @@ pub(crate) fn u64_at(bytes: &[u8], offset: usize) -> Option<u64> {
 
 /// The whole 8-byte words of `bytes`.
 pub(crate) fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    bytes
-        .as_chunks()
-        .0
-        .iter()
-        .map(|word| u64::from_le_bytes(*word))
+    let (words, _) = bytes.as_chunks();
+    words.iter().map(|word| u64::from_le_bytes(*word))
 }
 
 /// The string at `offset`, without its NUL.
@@ -35,4 +32,27 @@ pub(crate) fn c_string(bytes: &[u8], offset: usize) -> Option<&[u8]> {
     let rest = bytes.get(offset..)?;
     let rest = &rest[..rest.len().min(LONGEST_STRING)];
     Some(CStr::from_bytes_until_nul(rest).ok()?.to_bytes())
+}
+
+/// The contents of the ELF notes in `bytes` that have this owner and type.
+pub(crate) fn notes<'a>(
+    mut bytes: &'a [u8],
+    alignment: u64,
+    owner: &[u8],
+    kind: u32,
+) -> impl Iterator<Item = &'a [u8]> {
+    let alignment = if alignment == 8 { 8 } else { 4 };
+    let all = std::iter::from_fn(move || {
+        let name_end = 12 + u32_at(bytes, 0)? as usize;
+        let start = name_end.next_multiple_of(alignment);
+        let end = start + u32_at(bytes, 4)? as usize;
+        let name = c_string(bytes.get(12..name_end)?, 0);
+        let is_match = u32_at(bytes, 8)? == kind && name == Some(owner);
+        let content = bytes.get(start..end)?;
+        bytes = bytes
+            .get(end.next_multiple_of(alignment)..)
+            .unwrap_or_default();
+        Some(is_match.then_some(content))
+    });
+    all.flatten()
 }

@@ -1,37 +1,11 @@
 //! The dynamic section: what the loader knows of a file, with or without section headers.
 
 use goblin::elf::dynamic::{
-    DF_TEXTREL, DT_FLAGS, DT_GNU_HASH, DT_HASH, DT_NULL, DT_SONAME, DT_STRSZ, DT_STRTAB, DT_TEXTREL,
+    DF_TEXTREL, DT_FLAGS, DT_GNU_HASH, DT_HASH, DT_SONAME, DT_STRSZ, DT_STRTAB, DT_TEXTREL,
 };
-use goblin::elf::program_header::{PT_DYNAMIC, ProgramHeader};
 
 use crate::Elf;
-use crate::bytes::{c_string, slice, u32_at, u64_at};
-
-/// The tags and values of the dynamic section.
-pub(crate) struct Dynamic(Vec<(u64, u64)>);
-
-impl Dynamic {
-    pub(crate) fn read(file: &[u8], segments: &[ProgramHeader]) -> Dynamic {
-        let bytes = segments
-            .iter()
-            .find(|segment| segment.p_type == PT_DYNAMIC)
-            .and_then(|segment| slice(file, segment.p_offset, segment.p_filesz))
-            .unwrap_or_default();
-        let entries = bytes
-            .chunks_exact(16)
-            .map_while(|entry| Some((u64_at(entry, 0)?, u64_at(entry, 8)?)))
-            .take_while(|&(tag, _)| tag != DT_NULL);
-        Dynamic(entries.collect())
-    }
-
-    pub(crate) fn get(&self, tag: u64) -> Option<u64> {
-        self.0
-            .iter()
-            .rfind(|entry| entry.0 == tag)
-            .map(|entry| entry.1)
-    }
-}
+use crate::bytes::{c_string, u32_at};
 
 impl Elf {
     /// The name by which other files ask for this library.
@@ -47,22 +21,15 @@ impl Elf {
 
     /// Whether the loader writes to the code, so that it runs other bytes than the file holds.
     pub fn has_text_relocations(&self) -> bool {
-        self.dynamic.get(DT_TEXTREL).is_some()
-            || self
-                .dynamic
-                .get(DT_FLAGS)
-                .is_some_and(|flags| flags & DF_TEXTREL != 0)
+        let flags = self.dynamic.get(DT_FLAGS).unwrap_or(0);
+        self.dynamic.get(DT_TEXTREL).is_some() || flags & DF_TEXTREL != 0
     }
 
     /// The table whose address and size these tags give, or nothing.
     pub(crate) fn dynamic_table(&self, address_tag: u64, size_tag: u64) -> &[u8] {
-        let location = self
-            .dynamic
-            .get(address_tag)
-            .zip(self.dynamic.get(size_tag));
-        location
-            .and_then(|(address, size)| self.bytes_at(address, size as usize))
-            .unwrap_or_default()
+        let size = self.dynamic.get(size_tag);
+        let table = || self.bytes_at(self.dynamic.get(address_tag)?, size? as usize);
+        table().unwrap_or_default()
     }
 
     /// The number of dynamic symbols, which only the hash tables tell.

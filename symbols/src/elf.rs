@@ -4,26 +4,17 @@ use std::fs::File;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use goblin::container::{Container, Ctx, Endian};
-use goblin::elf::header::{self, EM_386, EM_X86_64, ET_CORE, ET_DYN, ET_EXEC, ET_REL};
+use goblin::elf::header::{self, ET_CORE, ET_DYN, ET_EXEC, ET_REL};
 use goblin::elf::note::NT_GNU_BUILD_ID;
 use goblin::elf::program_header::{PT_INTERP, PT_LOAD, PT_NOTE, ProgramHeader};
 use goblin::elf::section_header::{SHF_ALLOC, SHN_XINDEX, SHT_NOBITS, SHT_NOTE, SectionHeader};
 use memmap2::Mmap;
 
 use crate::ElfError;
-use crate::bytes::{c_string, slice, u16_at, u32_at};
-use crate::dynamic::Dynamic;
+use crate::bytes::{c_string, notes, slice};
+use crate::headers::{Dynamic, read_header, read_program_headers, read_sections};
 
-pub(crate) const HEADER_SIZE: usize = 64;
-pub(crate) const PROGRAM_HEADER_SIZE: u16 = 56;
-const SECTION_HEADER_SIZE: u16 = 64;
-pub(crate) const LAYOUT: Ctx = Ctx {
-    container: Container::Big,
-    le: Endian::Little,
-};
-
-/// An x86-64 executable or shared library. Addresses are those of the file, before any load bias.
+/// An executable or shared library. Addresses are those of the file, before any load bias.
 pub struct Elf {
     pub(crate) map: Arc<Mmap>,
     entry: u64,
@@ -53,7 +44,7 @@ impl Elf {
         Ok(Elf::new(map, &header, program_headers))
     }
 
-    /// Reads a file that is only a bag of sections, as debug files are. Their program headers, if
+    /// Reads a file that has sections alone, as debug files are. Their program headers, if
     /// they have any, describe another file.
     pub(crate) fn of_sections(map: Mmap) -> Result<Elf, ElfError> {
         let header = read_header(&map)?;
@@ -114,24 +105,20 @@ impl Elf {
         let listed = (self.sections.iter())
             .filter(|section| section.sh_type == SHT_NOTE)
             .filter_map(|section| Some((self.section_bytes(section)?, section.sh_addralign)));
-        loaded.chain(listed).find_map(|(mut notes, alignment)| {
-            let alignment = if alignment == 8 { 8 } else { 4 };
-            loop {
-                let name_end = 12 + u32_at(notes, 0)? as usize;
-                let start = name_end.next_multiple_of(alignment);
-                let end = start + u32_at(notes, 4)? as usize;
-                if u32_at(notes, 8)? == kind && c_string(notes.get(12..name_end)?, 0) == Some(owner)
-                {
-                    return notes.get(start..end);
-                }
-                notes = notes.get(end.next_multiple_of(alignment)..)?;
-            }
-        })
+        let mut all = loaded
+            .chain(listed)
+            .flat_map(|(bytes, alignment)| notes(bytes, alignment, owner, kind));
+        all.next()
     }
 
     /// The `len` bytes that are loaded at `address`, if the file holds them all.
     pub fn bytes_at(&self, address: u64, len: usize) -> Option<&[u8]> {
         self.bytes_from(address)?.get(..len)
+    }
+
+    /// The bytes that are loaded at these addresses, if the file holds them all.
+    pub fn bytes_in(&self, range: &Range<u64>) -> Option<&[u8]> {
+        self.bytes_at(range.start, (range.end - range.start) as usize)
     }
 
     /// The bytes that are loaded from `address` to the end of its segment.
@@ -201,75 +188,4 @@ pub(crate) fn map_file(file: &File) -> Result<Mmap, ElfError> {
     // SAFETY: the mapping is read-only, and the crate's caller promises not to change the file
     // while it is open. A process that runs the file depends on the same promise.
     Ok(unsafe { Mmap::map(file) }?)
-}
-
-pub(crate) fn read_header(file: &[u8]) -> Result<header::Header, ElfError> {
-    check_identity(file)?;
-    goblin::elf::Elf::parse_header(file)
-        .map_err(|_| ElfError::Corrupt("the ELF header is malformed"))
-}
-
-fn check_identity(file: &[u8]) -> Result<(), ElfError> {
-    if !file.starts_with(header::ELFMAG) {
-        return Err(ElfError::NotElf);
-    }
-    let cut = ElfError::Corrupt("it ends inside the ELF header");
-    let Some(machine) = u16_at(file, 18) else {
-        return Err(cut);
-    };
-    let machine = match file[header::EI_DATA] {
-        header::ELFDATA2LSB => machine,
-        header::ELFDATA2MSB if machine != EM_X86_64 => machine.swap_bytes(),
-        _ => return Err(ElfError::Corrupt("its byte order is invalid")),
-    };
-    match (machine, file[header::EI_CLASS]) {
-        (EM_X86_64, header::ELFCLASS64) if file.len() < HEADER_SIZE => Err(cut),
-        (EM_X86_64, header::ELFCLASS64) => Ok(()),
-        (EM_386, _) | (EM_X86_64, header::ELFCLASS32) => Err(ElfError::ThirtyTwoBit),
-        (EM_X86_64, _) => Err(ElfError::Corrupt("its word size is invalid")),
-        _ => Err(ElfError::OtherMachine(
-            match header::machine_to_str(machine) {
-                "EM_UNKNOWN" | "NONE" => "an unknown processor",
-                name => name,
-            },
-        )),
-    }
-}
-
-fn read_program_headers(
-    file: &[u8],
-    header: &header::Header,
-) -> Result<Vec<ProgramHeader>, ElfError> {
-    // Linux refuses a table of more than 64 KiB.
-    let size = u64::from(header.e_phnum) * u64::from(PROGRAM_HEADER_SIZE);
-    if header.e_phentsize != PROGRAM_HEADER_SIZE || size > 1 << 16 {
-        return Err(ElfError::Corrupt("its program headers have the wrong size"));
-    }
-    let segments = slice(file, header.e_phoff, size)
-        .and_then(|table| ProgramHeader::parse(table, 0, header.e_phnum.into(), LAYOUT).ok())
-        .ok_or(ElfError::Corrupt("its program headers lie beyond its end"))?;
-    let mut loads = segments
-        .iter()
-        .filter(|segment| segment.p_type == PT_LOAD)
-        .peekable();
-    if loads.peek().is_none() {
-        return Err(ElfError::Corrupt("it has no loadable segment"));
-    }
-    for load in loads {
-        if load.p_filesz > 0 && slice(file, load.p_offset, load.p_filesz).is_none() {
-            return Err(ElfError::Corrupt("a segment lies beyond its end"));
-        }
-        if load.p_filesz > load.p_memsz || load.p_vaddr.saturating_add(load.p_memsz) > 1 << 56 {
-            return Err(ElfError::Corrupt("a segment does not fit in memory"));
-        }
-    }
-    Ok(segments)
-}
-
-fn read_sections(file: &[u8], header: &header::Header) -> Option<Vec<SectionHeader>> {
-    if header.e_shoff == 0 || header.e_shentsize != SECTION_HEADER_SIZE {
-        return None;
-    }
-    slice(file, header.e_shoff, SECTION_HEADER_SIZE.into())?;
-    SectionHeader::parse(file, header.e_shoff as usize, header.e_shnum.into(), LAYOUT).ok()
 }

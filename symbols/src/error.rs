@@ -2,7 +2,9 @@
 
 use std::io;
 
-/// Why a file can't be read as an x86-64 program or library. The caller names the file.
+use crate::arch::elf::MACHINE_NAME;
+
+/// Why a file can't be read as a program or library for this processor. The caller names the file.
 #[derive(Debug, thiserror::Error)]
 pub enum ElfError {
     /// The file could not be mapped.
@@ -11,11 +13,11 @@ pub enum ElfError {
     /// The file does not begin with the ELF signature.
     #[error("it is not an ELF file")]
     NotElf,
-    /// The file is for 32-bit x86 or the x32 ABI.
-    #[error("it is a 32-bit file, and only x86-64 code can be traced")]
+    /// The file is for a 32-bit mode of this processor.
+    #[error("it is a 32-bit file, and only {MACHINE_NAME} code can be traced")]
     ThirtyTwoBit,
     /// The file is for the named processor.
-    #[error("it is built for {0}, and only x86-64 code can be traced")]
+    #[error("it is built for {0}, and only {MACHINE_NAME} code can be traced")]
     OtherMachine(&'static str),
     /// The headers contradict themselves or the length of the file, in the way described.
     #[error("it is corrupt or truncated: {0}")]

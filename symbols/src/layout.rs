@@ -9,6 +9,7 @@ use goblin::elf::section_header::{
 };
 
 use crate::Elf;
+use crate::arch::patterns::starts_like_plt;
 use crate::elf::address_range;
 
 const PLT_SECTIONS: [&str; 5] = [".plt", ".plt.got", ".plt.sec", ".plt.bnd", ".iplt"];
@@ -46,11 +47,11 @@ impl Layout {
         self.code_around(address).is_some()
     }
 
-    /// Takes all out of `code` that is not in one of `wanted`, which is sorted and free of overlaps.
-    pub fn keep_code(&mut self, wanted: &[Range<u64>]) {
+    /// Cuts `code` down to its parts within `kept`, which is sorted and free of overlaps.
+    pub fn keep_code(&mut self, kept: &[Range<u64>]) {
         let parts = self.code.iter().flat_map(|code| {
             let shared = |range: &Range<u64>| range.start.max(code.start)..range.end.min(code.end);
-            wanted.iter().map(shared)
+            kept.iter().map(shared)
         });
         self.code = parts.filter(|part| !part.is_empty()).collect();
     }
@@ -63,12 +64,8 @@ impl Layout {
                 range.start.max(hole.end)..range.end,
             ]
         };
-        self.code = self
-            .code
-            .iter()
-            .flat_map(sides)
-            .filter(|side| !side.is_empty())
-            .collect();
+        let parts = self.code.iter().flat_map(sides);
+        self.code = parts.filter(|part| !part.is_empty()).collect();
     }
 }
 
@@ -89,14 +86,11 @@ impl Elf {
             let mut end = 0;
             ranges.retain_mut(|range| {
                 range.start = range.start.max(end);
-                let is_sound = !range.is_empty()
-                    && self
-                        .bytes_at(range.start, (range.end - range.start) as usize)
-                        .is_some();
-                if is_sound {
+                let is_valid = !range.is_empty() && self.bytes_in(range).is_some();
+                if is_valid {
                     end = range.end;
                 }
-                is_sound
+                is_valid
             });
         }
         for stubs in layout.plt.clone() {
@@ -108,11 +102,10 @@ impl Elf {
     fn layout_of_sections(&self) -> Layout {
         let has = |section: &SectionHeader, flag: u32| section.sh_flags & u64::from(flag) != 0;
         let mut layout = Layout::default();
-        for section in self
-            .sections
-            .iter()
-            .filter(|section| has(section, SHF_ALLOC))
-        {
+        for section in &self.sections {
+            if !has(section, SHF_ALLOC) {
+                continue;
+            }
             let name = String::from_utf8_lossy(self.section_name(section).unwrap_or_default());
             let is_plain = matches!(
                 section.sh_type,
@@ -153,18 +146,11 @@ impl Elf {
             let code = self
                 .bytes_from(start)
                 .filter(|code| starts_like_plt(code))?;
-            let size = self.frame_at(fde)?.size().min(code.len() as u64);
+            let size = self.fde_at(fde)?.size().min(code.len() as u64);
             // A function that only jumps through the GOT has no padding inside its FDE.
             size.is_multiple_of(8).then_some(start..start + size)
         });
         layout.plt = stubs.take(PLT_SECTIONS.len()).collect();
         layout
     }
-}
-
-fn starts_like_plt(code: &[u8]) -> bool {
-    const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
-    let code = code.strip_prefix(ENDBR64).unwrap_or(code);
-    // `jmp [rip+slot]`, perhaps with `bnd`, or the `push [rip+slot]` of the lazy binder.
-    matches!(code, [0xff, 0x25 | 0x35, ..] | [0xf2, 0xff, 0x25, ..])
 }

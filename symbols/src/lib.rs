@@ -1,13 +1,12 @@
 //! ELF files, their functions and their names. Internal to fntrace.
 //!
-//! [`Elf`] maps one x86-64 executable or library and answers questions about it, each from the
-//! tables it needs and no others. [`demangle`] makes Rust and C++ symbols readable. No content of a
-//! file or a name makes either panic: a damaged table reads as an empty or a shorter one.
-//!
-//! [`LocatedElf::debug_info`] finds a module's DWARF wherever it is kept, on first use.
+//! [`Elf`] maps one executable or library and answers questions about it, each from the tables it
+//! needs and no others. [`LocatedElf::debug_info`] finds its DWARF wherever that is kept, on first
+//! use. [`demangle`] makes Rust and C++ symbols readable. No content of a file or a name causes a
+//! panic: a damaged table reads as an empty or a shorter one.
 //!
 //! The caller keeps a file unchanged while it is open, and adds the load bias to every address.
-//! Deciding what to trace is left to others, and so is decoding any code but an ifunc's resolver.
+//! Deciding what to trace is left to others, and so is analysing any code but an ifunc's resolver.
 
 mod bytes;
 mod code;
@@ -16,26 +15,37 @@ mod demangle;
 mod dynamic;
 mod elf;
 mod error;
+mod headers;
+mod instruction;
 mod layout;
-mod loaded;
 mod probes;
+mod rebuild;
 mod redirections;
 mod relocations;
-mod table;
+mod symbol_table;
 mod unwind;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
 
+#[cfg(target_arch = "x86_64")]
+use x86_64 as arch;
+
+pub use arch::elf::is_processor_version;
+pub use arch::instruction::{Instruction, decode};
 pub use code::{Code, IndirectFunction, Kind, Routine};
 pub use debug::{
-    DebugInfo, Entry, Line, LocatedElf, NoDebugInfo, Reader, Search, Unit, Wanted, cache_home, hex,
+    DebugInfo, Descendant, Entry, Line, LocatedElf, NoDebugInfo, Reader, Search, Unit, Wanted,
+    cache_home, hex,
 };
-pub use demangle::{Demangle, demangle, is_processor_version, without_clone_suffix};
+pub use demangle::{Demangle, demangle, without_clone_suffix};
 pub use elf::Elf;
 pub use error::ElfError;
 pub use gimli;
 pub use goblin::elf::{ProgramHeader, program_header};
+pub use instruction::{Control, ControlFlow};
 pub use layout::Layout;
-pub use loaded::rebuild_file;
 pub use probes::{SdtNote, Tracepoint};
+pub use rebuild::rebuild_file;
 pub use redirections::redirected_from;
 pub use relocations::Import;
-pub use table::Export;
+pub use symbol_table::Export;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use goblin::elf::program_header::PT_LOAD;
 
 use crate::Elf;
-use crate::bytes::{c_string, u32_at, u64_at, words};
+use crate::bytes::{c_string, notes, u32_at, u64_at, words};
 
 const NT_STAPSDT: u32 = 3;
 
@@ -14,13 +14,13 @@ const NT_STAPSDT: u32 = 3;
 pub struct SdtNote<'a> {
     /// The first part of its name.
     pub provider: &'a [u8],
-    /// The second.
+    /// The second part.
     pub name: &'a [u8],
     /// Its NOP.
     pub address: u64,
     /// A 16-bit variable. The program may skip the probe while it is 0.
     pub semaphore: Option<u64>,
-    /// Operands in the assembler's syntax, such as `-4@%eax 8@16(%rsp)`.
+    /// Each as `SIZE@OPERAND`, in the assembler's syntax.
     pub arguments: &'a [u8],
 }
 
@@ -29,7 +29,7 @@ pub struct SdtNote<'a> {
 pub struct Tracepoint<'a> {
     /// The first part of its name.
     pub provider: &'a [u8],
-    /// The second.
+    /// The second part.
     pub name: &'a [u8],
     /// Its `struct lttng_ust_tracepoint`.
     pub address: u64,
@@ -52,20 +52,12 @@ impl Elf {
     /// The sites of SDT probes, sorted by address. Those in code that the linker dropped are left out.
     pub fn sdt_notes(&self) -> Vec<SdtNote<'_>> {
         let section = self.section(".note.stapsdt");
-        let Some(mut rest) = section.and_then(|section| self.section_bytes(section)) else {
+        let Some(bytes) = section.and_then(|section| self.section_bytes(section)) else {
             return Vec::new();
         };
-        let contents = std::iter::from_fn(|| {
-            let start = (12 + u32_at(rest, 0)? as usize).next_multiple_of(4);
-            let end = start + u32_at(rest, 4)? as usize;
-            let is_probe = u32_at(rest, 8)? == NT_STAPSDT && c_string(rest, 12)? == b"stapsdt";
-            let content = rest.get(start..end)?;
-            rest = rest.get(end.next_multiple_of(4)..).unwrap_or_default();
-            Some(is_probe.then_some(content))
-        });
         let base = self.section_range(".stapsdt.base").map(|range| range.start);
         let layout = self.layout();
-        let mut notes: Vec<_> = (contents.flatten())
+        let mut notes: Vec<_> = notes(bytes, 4, b"stapsdt", NT_STAPSDT)
             .filter_map(|content| self.sdt_note(content, base))
             .filter(|note| layout.is_code(note.address))
             .collect();
@@ -100,7 +92,8 @@ impl Elf {
             relocated.get(&place).copied().or_else(stored)
         };
         let tracepoint = |place| {
-            let address = word(place).filter(|&it| self.is_writable(it, Tracepoint::SIZE))?;
+            let address =
+                word(place).filter(|&address| self.is_writable(address, Tracepoint::SIZE))?;
             let text = |field| c_string(self.bytes_from(word(address + field)?)?, 0);
             let size = u32_at(self.bytes_from(address)?, 0)?;
             (u64::from(size) >= Tracepoint::SIZE).then_some(Tracepoint {
@@ -113,17 +106,9 @@ impl Elf {
         let stored = words(self.bytes_from(list.start).unwrap_or_default()).count();
         let places = list.step_by(8).take(stored);
         let mut tracepoints: Vec<_> = places.filter_map(tracepoint).collect();
-        tracepoints.sort_by_key(|it| it.address);
+        tracepoints.sort_by_key(|tracepoint| tracepoint.address);
         tracepoints.dedup();
         tracepoints
-    }
-
-    /// The address of a symbol, unless several things have that name, as static variables can.
-    pub fn unique_symbol(&self, name: &str) -> Option<u64> {
-        let named = self.defined_symbols().filter(|it| it.is_named(name));
-        let mut addresses = named.map(|symbol| symbol.address);
-        let first = addresses.next()?;
-        addresses.all(|other| other == first).then_some(first)
     }
 
     fn is_writable(&self, address: u64, size: u64) -> bool {

@@ -13,7 +13,7 @@ const LARGE_FILE_FUNCTIONS: &str = "aio_cancel aio_error aio_fsync aio_read aio_
 /// `printf` for `__printf_chk`, `open` for `open64`. That name may be redirected in its turn.
 pub fn redirected_from(symbol: &str) -> Option<&str> {
     if let Some(name) = symbol.strip_suffix("64")
-        && LARGE_FILE_FUNCTIONS.split(' ').any(|known| known == name)
+        && LARGE_FILE_FUNCTIONS.split(' ').any(|listed| listed == name)
     {
         return Some(name);
     }
@@ -30,11 +30,11 @@ pub fn redirected_from(symbol: &str) -> Option<&str> {
         "_setjmp" => "setjmp",
         "_IO_getc" => "getc",
         "_IO_putc" => "putc",
-        _ => return behind_underscores(symbol.strip_prefix("__")?),
+        _ => return redirected_from_reserved(symbol.strip_prefix("__")?),
     })
 }
 
-fn behind_underscores(name: &str) -> Option<&str> {
+fn redirected_from_reserved(name: &str) -> Option<&str> {
     Some(match name {
         "open_2" | "open64_2" | "openat_2" | "openat64_2" | "mq_open_2" => &name[..name.len() - 2],
         "sigsetjmp" | "res_init" => name,

@@ -1,14 +1,13 @@
 //! What the loader writes into a module: the addresses of imports, and pointers to its own code.
 
 use goblin::elf::dynamic::{DT_FINI, DT_INIT, DT_JMPREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ};
-use goblin::elf::reloc::{
-    R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, R_X86_64_JUMP_SLOT, R_X86_64_RELATIVE,
-};
 use goblin::elf::sym::{STT_FUNC, STT_NOTYPE};
 
 use crate::Elf;
+use crate::arch::elf::{ABSOLUTE, GLOB_DAT, IRELATIVE, JUMP_SLOT, RELATIVE};
 use crate::bytes::{u32_at, u64_at, words};
 use crate::layout::PATCH_TABLES;
+use crate::symbol_table::Symbol;
 
 pub(crate) const DT_RELRSZ: u64 = 35;
 pub(crate) const DT_RELR: u64 = 36;
@@ -39,11 +38,11 @@ impl Elf {
         let symbols = self.relocation_symbols();
         let mut imports: Vec<_> = self
             .relocations()
-            .filter(|entry| matches!(entry.kind, R_X86_64_JUMP_SLOT | R_X86_64_GLOB_DAT))
+            .filter(|entry| matches!(entry.kind, JUMP_SLOT | GLOB_DAT))
             .filter_map(|entry| {
                 let symbol = symbols.get(entry.symbol)?;
-                let is_untyped = symbol.kind == STT_NOTYPE
-                    && (symbol.is_undefined() || entry.kind == R_X86_64_JUMP_SLOT);
+                let is_untyped =
+                    symbol.kind == STT_NOTYPE && (symbol.is_undefined() || entry.kind == JUMP_SLOT);
                 (symbol.is_function() || is_untyped).then(|| Import {
                     name: symbol.name(),
                     slot: entry.place,
@@ -62,7 +61,7 @@ impl Elf {
     /// The symbols of other modules whose addresses the loader stores in this one's data.
     pub fn imports_in_data(&self) -> impl Iterator<Item = &[u8]> {
         let symbols = self.relocation_symbols();
-        let stored = self.relocations().filter(|entry| entry.kind == R_X86_64_64);
+        let stored = self.relocations().filter(|entry| entry.kind == ABSOLUTE);
         (stored.filter_map(move |entry| symbols.get(entry.symbol)))
             .filter(|symbol| symbol.is_undefined())
             .map(|symbol| symbol.name())
@@ -79,17 +78,12 @@ impl Elf {
             .relocated_words()
             .filter(|(place, _)| !unused.iter().any(|table| table.contains(place)))
             .map(|(_, value)| value);
-        let exported = self
-            .dynamic_symbols()
-            .iter()
-            .filter(|symbol| symbol.is_defined());
+        let symbols = self.dynamic_symbols().iter();
+        let exported = symbols.filter(Symbol::is_defined);
+        let called = [DT_INIT, DT_FINI].map(|tag| self.dynamic.get(tag));
         stored
             .chain(exported.map(|symbol| symbol.address))
-            .chain(
-                [DT_INIT, DT_FINI]
-                    .into_iter()
-                    .filter_map(|tag| self.dynamic.get(tag)),
-            )
+            .chain(called.into_iter().flatten())
             .chain([self.entry()])
             .filter(|&address| keep(address))
             .collect()
@@ -100,12 +94,9 @@ impl Elf {
         let symbols = self.relocation_symbols();
         let explicit = self.relocations().filter_map(move |entry| {
             let base = match entry.kind {
-                R_X86_64_RELATIVE | R_X86_64_IRELATIVE => 0,
-                R_X86_64_64 => {
-                    symbols
-                        .get(entry.symbol)
-                        .filter(|s| s.is_defined())?
-                        .address
+                RELATIVE | IRELATIVE => 0,
+                ABSOLUTE if let Some(symbol) = symbols.get(entry.symbol) => {
+                    symbol.is_defined().then_some(symbol.address)?
                 }
                 _ => return None,
             };
@@ -122,9 +113,7 @@ impl Elf {
         if for_plt.is_empty()
             && let Some(range) = self.section_range(".rela.plt")
         {
-            for_plt = self
-                .bytes_at(range.start, (range.end - range.start) as usize)
-                .unwrap_or_default();
+            for_plt = self.bytes_in(&range).unwrap_or_default();
         }
         [self.dynamic_table(DT_RELA, DT_RELASZ), for_plt]
             .into_iter()

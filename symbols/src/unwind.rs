@@ -1,19 +1,20 @@
 //! The unwind tables, which describe nearly all compiled code, with or without symbols.
 
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice,
-    LittleEndian, ParsedEhFrameHdr, RegisterRule, UnwindContext, UnwindSection, X86_64,
+    BaseAddresses, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice, LittleEndian,
+    ParsedEhFrameHdr, UnwindContext, UnwindSection,
 };
 use goblin::elf::program_header::PT_GNU_EH_FRAME;
 
 use crate::Elf;
+use crate::arch::unwind::{has_no_caller, is_after_call};
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// What the unwind tables say of the stack at one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stack {
-    /// A return address is on top and no register is saved, as after a call.
+    /// Nothing has been saved or set aside since the call.
     AfterCall,
     /// A frame has been built.
     InFrame,
@@ -21,21 +22,21 @@ pub(crate) enum Stack {
     NoCaller,
 }
 
-/// The code that one FDE describes.
-pub(crate) struct Frame<'a> {
-    fde: gimli::FrameDescriptionEntry<Bytes<'a>>,
+/// A frame description entry: the unwind rules for one piece of code.
+pub(crate) struct Fde<'a> {
+    entry: gimli::FrameDescriptionEntry<Bytes<'a>>,
     section: EhFrame<Bytes<'a>>,
     bases: BaseAddresses,
 }
 
-impl Frame<'_> {
+impl Fde<'_> {
     pub(crate) fn size(&self) -> u64 {
-        self.fde.len()
+        self.entry.len()
     }
 
     /// The address of the exception table.
     pub(crate) fn lsda(&self) -> Option<u64> {
-        self.fde.lsda()?.direct().ok()
+        self.entry.lsda()?.direct().ok()
     }
 
     pub(crate) fn stack_at(
@@ -43,29 +44,18 @@ impl Frame<'_> {
         address: u64,
         context: &mut UnwindContext<usize>,
     ) -> Option<Stack> {
-        if self.fde.is_signal_trampoline() {
+        if self.entry.is_signal_trampoline() {
             return Some(Stack::NoCaller);
         }
         let row = self
-            .fde
+            .entry
             .unwind_info_for_address(&self.section, &self.bases, context, address)
             .ok()?;
-        let return_address = row.register(X86_64::RA);
-        if matches!(return_address, None | Some(RegisterRule::Undefined)) {
-            return Some(Stack::NoCaller);
-        }
-        let after_call = CfaRule::RegisterAndOffset {
-            register: X86_64::RSP,
-            offset: 8,
-        };
-        let is_untouched = |(register, rule): &(_, RegisterRule<usize>)| match *register {
-            X86_64::RA => *rule == RegisterRule::Offset(-8),
-            _ => matches!(rule, RegisterRule::SameValue | RegisterRule::Undefined),
-        };
-        if *row.cfa() == after_call && row.registers().all(is_untouched) {
-            return Some(Stack::AfterCall);
-        }
-        Some(Stack::InFrame)
+        Some(match row {
+            row if has_no_caller(row) => Stack::NoCaller,
+            row if is_after_call(row) => Stack::AfterCall,
+            _ => Stack::InFrame,
+        })
     }
 }
 
@@ -78,19 +68,23 @@ fn eh_frame(address: u64, bytes: &[u8]) -> (EhFrame<Bytes<'_>>, BaseAddresses) {
 impl Elf {
     /// The first address of each described piece of code, with the address of its FDE, sorted.
     pub fn unwind_index(&self) -> Vec<(u64, u64)> {
-        let mut index = self
-            .header_index()
-            .or_else(|| self.scanned_index())
-            .unwrap_or_default();
-        index.sort_by_key(|entry| entry.0);
+        let index = self.header_index().or_else(|| self.scanned_index());
+        let mut index = index.unwrap_or_default();
+        index.sort_by_key(|&(start, _)| start);
         index
     }
 
     /// The start of the described piece of code that holds `address`, given [`Elf::unwind_index`].
     pub fn described_code(&self, index: &[(u64, u64)], address: u64) -> Option<u64> {
-        let after = index.partition_point(|entry| entry.0 <= address);
+        Some(self.fde_around(index, address)?.0)
+    }
+
+    /// The same, with the size of that piece.
+    pub(crate) fn fde_around(&self, index: &[(u64, u64)], address: u64) -> Option<(u64, u64)> {
+        let after = index.partition_point(|&(start, _)| start <= address);
         let &(start, fde) = index[..after].last()?;
-        (address - start < self.frame_at(fde)?.size()).then_some(start)
+        let size = self.fde_at(fde)?.size();
+        (address - start < size).then_some((start, size))
     }
 
     /// Where `.eh_frame` is loaded.
@@ -100,17 +94,17 @@ impl Elf {
             .or_else(|| Some(self.section_range(".eh_frame")?.start))
     }
 
-    pub(crate) fn frame_at(&self, fde_address: u64) -> Option<Frame<'_>> {
+    pub(crate) fn fde_at(&self, fde_address: u64) -> Option<Fde<'_>> {
         // BOLT's index can point into two copies of `.eh_frame`, so the whole segment stands in
         // for the section.
         let (start, bytes) = self.segment_around(fde_address)?;
         let (section, bases) = eh_frame(start, bytes);
         let offset = EhFrameOffset((fde_address - start) as usize);
-        let fde = section
+        let entry = section
             .fde_from_offset(&bases, offset, EhFrame::cie_from_offset)
             .ok()?;
-        Some(Frame {
-            fde,
+        Some(Fde {
+            entry,
             section,
             bases,
         })
@@ -137,9 +131,7 @@ impl Elf {
     fn scanned_index(&self) -> Option<Vec<(u64, u64)>> {
         let address = self.eh_frame_address()?;
         let bytes = match self.section_range(".eh_frame") {
-            Some(range) if range.start == address => {
-                self.bytes_at(address, (range.end - address) as usize)
-            }
+            Some(range) if range.start == address => self.bytes_in(&range),
             _ => self.bytes_from(address),
         };
         let (section, bases) = eh_frame(address, bytes?);

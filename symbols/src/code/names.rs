@@ -4,11 +4,11 @@ use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE}
 use rayon::prelude::*;
 
 use crate::Elf;
-use crate::table::Symbol;
+use crate::symbol_table::Symbol;
 
-/// What the symbols at one address claim to be, the strongest claim first.
+/// What a symbol says its address is. Where several share an address, the first of these counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Claim {
+pub(super) enum SymbolClass {
     Function,
     /// An ifunc's symbol has the address of its resolver, which may have no name of its own.
     Resolver,
@@ -19,36 +19,36 @@ pub(super) enum Claim {
 }
 
 /// The symbols at one address.
-pub(super) struct Named<'a> {
+pub(super) struct SymbolGroup<'a> {
     pub(super) address: u64,
     pub(super) size: u64,
-    pub(super) claim: Claim,
+    pub(super) class: SymbolClass,
     pub(super) name: &'a [u8],
     pub(super) aliases: Vec<&'a [u8]>,
 }
 
-/// Those of the wanted addresses that have names, sorted.
-pub(super) fn read<'a>(elf: &'a Elf, is_wanted: impl Fn(u64) -> bool) -> Vec<Named<'a>> {
-    by_address((elf.defined_symbols()).filter(|symbol| is_wanted(symbol.address)))
+/// The symbols at the addresses that `keep` accepts, sorted by address.
+pub(super) fn read<'a>(elf: &'a Elf, keep: impl Fn(u64) -> bool) -> Vec<SymbolGroup<'a>> {
+    by_address((elf.defined_symbols()).filter(|symbol| keep(symbol.address)))
 }
 
-pub(super) fn by_address<'a>(symbols: impl Iterator<Item = Symbol<'a>>) -> Vec<Named<'a>> {
+pub(super) fn by_address<'a>(symbols: impl Iterator<Item = Symbol<'a>>) -> Vec<SymbolGroup<'a>> {
     let mut symbols: Vec<_> = symbols.collect();
     symbols.par_sort_by_key(|symbol| symbol.address);
     symbols
-        .par_chunk_by(|a, b| a.address == b.address)
+        .par_chunk_by(|symbol, next| symbol.address == next.address)
         .filter_map(fold)
         .collect()
 }
 
-fn fold<'a>(symbols: &[Symbol<'a>]) -> Option<Named<'a>> {
+fn fold<'a>(symbols: &[Symbol<'a>]) -> Option<SymbolGroup<'a>> {
     let mut names: Vec<_> = symbols
         .iter()
-        .map(|symbol| (claim(symbol), source_name(symbol), symbol.binding))
+        .map(|symbol| (class(symbol), source_name(symbol), symbol.binding))
         .filter(|(_, name, _)| !name.is_empty())
         .collect();
-    let strongest = names.iter().map(|entry| entry.0).min()?;
-    names.retain(|entry| entry.0 == strongest);
+    let strongest = names.iter().map(|&(class, ..)| class).min()?;
+    names.retain(|&(class, ..)| class == strongest);
     // A C library's public name is often the weak one: `puts` for the global `_IO_puts`.
     names.sort_by_key(|&(_, name, binding)| {
         let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
@@ -63,19 +63,19 @@ fn fold<'a>(symbols: &[Symbol<'a>]) -> Option<Named<'a>> {
     let name = names[0].1;
     let mut aliases: Vec<_> = names[1..]
         .iter()
-        .map(|entry| entry.1)
+        .map(|&(_, alias, _)| alias)
         .filter(|&other| other != name)
         .collect();
     aliases.sort_unstable();
     aliases.dedup();
-    Some(Named {
+    Some(SymbolGroup {
         address: symbols[0].address,
         size: symbols
             .iter()
-            .filter(|symbol| claim(symbol) == strongest)
+            .filter(|symbol| class(symbol) == strongest)
             .map(|symbol| symbol.size)
             .max()?,
-        claim: strongest,
+        class: strongest,
         name,
         aliases,
     })
@@ -92,13 +92,13 @@ fn source_name<'a>(symbol: &Symbol<'a>) -> &'a [u8] {
     name.strip_suffix(suffix).unwrap_or(name)
 }
 
-fn claim(symbol: &Symbol<'_>) -> Claim {
+fn class(symbol: &Symbol<'_>) -> SymbolClass {
     match symbol.kind {
-        STT_FUNC => Claim::Function,
-        STT_GNU_IFUNC => Claim::Resolver,
-        STT_NOTYPE if symbol.binding == STB_LOCAL => Claim::LocalLabel,
-        STT_NOTYPE => Claim::GlobalLabel,
-        _ => Claim::Data,
+        STT_FUNC => SymbolClass::Function,
+        STT_GNU_IFUNC => SymbolClass::Resolver,
+        STT_NOTYPE if symbol.binding == STB_LOCAL => SymbolClass::LocalLabel,
+        STT_NOTYPE => SymbolClass::GlobalLabel,
+        _ => SymbolClass::Data,
     }
 }
 

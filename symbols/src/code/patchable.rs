@@ -4,11 +4,10 @@
 
 use std::ops::Range;
 
-use super::{Kind, Routine};
-use crate::bytes::{u32_at, words};
+use super::routine::{Kind, Routine};
+use crate::arch::patterns::{is_all_nops, possible_references};
+use crate::bytes::words;
 use crate::{Elf, Layout};
-
-const NOP: u8 = 0x90;
 
 /// Moves the start of each unnamed routine back to where it is entered.
 pub(super) fn include_leading_nops(elf: &Elf, layout: &Layout, routines: &mut [Routine<'_>]) {
@@ -22,8 +21,9 @@ pub(super) fn include_leading_nops(elf: &Elf, layout: &Layout, routines: &mut [R
             && is_free
             && routine.kind == Kind::Unproven
             && sleds.last().is_none_or(|last| last.1 != at)
-            && let Some(bytes) = elf.bytes_at(first, (routine.address - first) as usize)
-            && bytes.iter().all(|&byte| byte == NOP)
+            && elf
+                .bytes_in(&(first..routine.address))
+                .is_some_and(is_all_nops)
         {
             sleds.push((first..routine.address, at));
         }
@@ -44,16 +44,8 @@ pub(super) fn include_leading_nops(elf: &Elf, layout: &Layout, routines: &mut [R
         .into_iter()
         .for_each(&mut note);
     for range in &layout.code {
-        let code = elf
-            .bytes_at(range.start, (range.end - range.start) as usize)
-            .unwrap_or_default();
-        for (at, window) in code.windows(6).enumerate() {
-            // `call`, `jmp` or `lea`, each ending in a 32-bit displacement.
-            if let ([_, 0xe8 | 0xe9, ..] | [0x8d, ..], Some(distance)) = (window, u32_at(window, 2))
-            {
-                note((range.start + at as u64 + 6).wrapping_add(distance as i32 as u64));
-            }
-        }
+        let code = elf.bytes_in(range).unwrap_or_default();
+        possible_references(code, range.start).for_each(&mut note);
     }
     // Nothing here refers to a function that is reached through an absolute address. One option
     // set the offset for the whole program, so the others tell it, if they agree.
@@ -81,9 +73,7 @@ pub(super) fn listed_nops(elf: &Elf) -> Vec<u64> {
     let Some(table) = elf.section_range("__patchable_function_entries") else {
         return Vec::new();
     };
-    let stored = elf
-        .bytes_at(table.start, (table.end - table.start) as usize)
-        .unwrap_or_default();
+    let stored = elf.bytes_in(&table).unwrap_or_default();
     let relocated = elf
         .relocated_words()
         .filter(|(place, _)| table.contains(place));

@@ -4,13 +4,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use gimli::{DebugTypeSignature, DwarfPackage, DwoId, LittleEndian};
+use gimli::{DebugTuIndex, DebugTypeSignature, DwarfPackage, DwoId, LittleEndian, SectionId};
 
-use super::Reader;
+use super::debug_file::open;
 use super::object::{Object, Parsed};
-use super::proof::open;
 use super::search::Search;
-use super::sections::{Sections, as_path};
+use super::sections::{Reader, Sections, as_path};
 use crate::Elf;
 
 pub(super) struct Files {
@@ -23,25 +22,19 @@ pub(super) struct Files {
 }
 
 struct Package {
-    members: DwarfPackage<Reader<'static>>,
+    sections: Arc<Sections>,
     /// By row of the index.
-    types: Vec<OnceLock<Option<Box<Object>>>>,
-    memory: Arc<Sections>,
+    types: Vec<OnceLock<Option<Object>>>,
 }
 
 impl Files {
     /// `file`, at `path`, is the one with the DWARF of `module`.
     pub(super) fn new(file: &Elf, path: &Path, module: &Path, search: &Arc<Search>) -> Files {
-        let sections = Arc::new(Sections::read(file, false));
-        let mut dwarf = sections.dwarf();
-        let supplement = search.supplement(file, path).map(|found| {
-            let sections = Arc::new(Sections::read(&found.elf, false));
-            dwarf.set_sup(sections.dwarf());
-            Object::new(sections.dwarf(), sections)
-        });
+        let supplement =
+            (search.supplement(file, path)).map(|found| Sections::read(&found.elf, false));
         Files {
-            main: Object::new(dwarf, sections),
-            supplement,
+            main: Object::of_file(Sections::read(file, false), supplement.clone()),
+            supplement: supplement.map(|sections| Object::of_file(sections, None)),
             package: OnceLock::new(),
             module: module.to_owned(),
             search: Arc::clone(search),
@@ -52,10 +45,11 @@ impl Files {
     pub(super) fn load_split(&self, skeleton: &Parsed) -> Option<(Object, usize)> {
         let id = skeleton.unit.dwo_id?;
         let with_index = |object: Object| {
-            let is_it = |&index: &usize| {
-                (object.parsed(index, Some(skeleton))).is_some_and(|it| it.unit.dwo_id == Some(id))
+            let has_id = |&index: &usize| {
+                (object.parsed(index, Some(skeleton)))
+                    .is_some_and(|parsed| parsed.unit.dwo_id == Some(id))
             };
-            let index = object.indices().rfind(is_it)?;
+            let index = object.indices().rfind(has_id)?;
             Some((object, index))
         };
         let found = self.packaged(id).and_then(with_index).or_else(|| {
@@ -75,37 +69,31 @@ impl Files {
     /// The member of the package that defines a type.
     pub(super) fn packaged_type(&self, signature: DebugTypeSignature) -> Option<&Object> {
         let package = self.package()?;
-        let row = package.members.tu_index.find(signature.0)?;
+        let type_index = DebugTuIndex::from(package.sections.get(SectionId::DebugTuIndex));
+        let row = type_index.index().ok()?.find(signature.0)?;
         let load = || {
-            let dwarf = package.members.tu_sections(row, &self.main.dwarf).ok()?;
-            Some(Box::new(Object::new(dwarf, Arc::clone(&package.memory))))
+            self.main
+                .with_split(package.sections.clone(), |sections, main| {
+                    members(sections)?.tu_sections(row, main).ok()
+                })
         };
-        package
-            .types
-            .get(row as usize)?
-            .get_or_init(load)
-            .as_deref()
+        package.types.get(row as usize)?.get_or_init(load).as_ref()
     }
 
     fn packaged(&self, id: DwoId) -> Option<Object> {
-        let package = self.package()?;
-        let dwarf = package.members.find_cu(id, &self.main.dwarf).ok()??;
-        Some(Object::new(dwarf, Arc::clone(&package.memory)))
+        let sections = self.package()?.sections.clone();
+        self.main.with_split(sections, |sections, main| {
+            members(sections)?.find_cu(id, main).ok()?
+        })
     }
 
     fn package(&self) -> Option<&Package> {
         let read = |path: PathBuf| {
-            let memory = Arc::new(Sections::read(&open(&path)?.ok()?, true));
-            let section = |id| Ok::<_, gimli::Error>(memory.get(id));
-            let members = DwarfPackage::load(section, Reader::new(&[], LittleEndian)).ok()?;
-            let index = &members.tu_index;
+            let sections = Sections::read(&open(&path)?.ok()?, true);
+            let index = members(&sections)?.tu_index;
             let rows = 0..=index.unit_count().min(index.slot_count());
             let types = rows.map(|_| OnceLock::new()).collect();
-            Some(Package {
-                members,
-                types,
-                memory,
-            })
+            Some(Package { sections, types })
         };
         let find = || {
             let name = Path::new(self.module.file_name()?).with_added_extension("dwp");
@@ -118,21 +106,25 @@ impl Files {
     }
 
     fn dwo_places(&self, Parsed { unit, .. }: &Parsed) -> Option<Vec<PathBuf>> {
-        let name = as_path(
-            self.main
-                .dwarf
-                .attr_string(unit, unit.dwo_name().ok()??)
-                .ok()?,
-        );
+        let name = unit.dwo_name().ok()??;
+        let name = as_path(self.main.dwarf().attr_string(unit, name).ok()?);
         let mut places = Vec::from_iter(unit.comp_dir.map(|folder| as_path(folder).join(name)));
         places.extend(self.search.split_places(name, &self.module));
         Some(places)
     }
 
     fn read_dwo(&self, path: &Path) -> Option<Object> {
-        let sections = Arc::new(Sections::read(&open(path)?.ok()?, true));
-        let mut dwarf = sections.dwarf();
-        dwarf.make_dwo(&self.main.dwarf);
-        Some(Object::new(dwarf, sections))
+        let sections = Sections::read(&open(path)?.ok()?, true);
+        self.main.with_split(sections, |sections, main| {
+            let mut dwarf = sections.dwarf();
+            dwarf.make_dwo(main);
+            Some(dwarf)
+        })
     }
+}
+
+/// It parses only the headers of the package's indices.
+fn members(sections: &Sections) -> Option<DwarfPackage<Reader<'_>>> {
+    let section = |id| Ok::<_, gimli::Error>(sections.get(id));
+    DwarfPackage::load(section, Reader::new(&[], LittleEndian)).ok()
 }

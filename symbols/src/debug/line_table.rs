@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use gimli::UnitRef;
 
-use super::Reader;
-use super::addresses::AddressMap;
+use super::address_map::AddressMap;
+use super::sections::Reader;
 
 /// What has been worked out from one unit's line program.
 #[derive(Default)]
@@ -45,13 +45,11 @@ impl Table {
             let (mut program, mut first) = (program.rows(), 0);
             while let Ok(Some((_, row))) = program.next_row() {
                 if !row.end_sequence() {
+                    let line = row.line().and_then(|line| line.get().try_into().ok());
                     rows.push(Row {
                         address: row.address(),
                         file: row.file_index().try_into().unwrap_or(u32::MAX),
-                        line: row
-                            .line()
-                            .and_then(|line| line.get().try_into().ok())
-                            .unwrap_or(0),
+                        line: line.unwrap_or(0),
                     });
                 } else if let Some(start) = rows.get(first) {
                     let range = gimli::Range {

@@ -1,4 +1,8 @@
 //! From addresses to lines of source code.
+//!
+//! The addr2line crate would not serve. Its context parses every unit before the first answer, and
+//! can't be shared between threads. It lets the rows of discarded functions hide those of linked
+//! ones, and has no line for a function's declaration.
 
 use std::iter::successors;
 use std::path::{Component, Path, PathBuf};
@@ -6,7 +10,6 @@ use std::sync::{Arc, OnceLock};
 
 use gimli::{AttributeValue, DwAt};
 
-use super::addresses::sound;
 use super::info::DebugInfo;
 use super::line_table::Row;
 use super::sections::as_path;
@@ -52,7 +55,7 @@ impl DebugInfo {
     pub fn inlined_call_sites(&self, return_address: u64) -> Vec<Line> {
         let address = return_address.wrapping_sub(1);
         let mut units = self.units_at(address);
-        let function = units.find_map(|unit| unit.whole().function_around(address));
+        let function = units.find_map(|unit| unit.split_or_self().function_around(address));
         let calls = function
             .into_iter()
             .flat_map(|function| function.inlined_at(address));
@@ -106,34 +109,26 @@ impl<'a> Entry<'a> {
     }
 
     fn inlined_directly_at(self, address: u64) -> Option<Entry<'a>> {
-        let unit = self.unit.gimli();
-        let mut entries = unit.entries_at_offset(self.offset).ok()?;
-        entries.next_dfs().ok()?;
-        while let Some(entry) = entries.next_dfs().ok()?.filter(|entry| entry.depth() > 0) {
-            if entry.tag() == gimli::DW_TAG_inlined_subroutine
-                && sound(unit.die_ranges(entry).ok()?)
-                    .any(|it| (it.begin..it.end).contains(&address))
-            {
-                return Some(Entry {
-                    offset: entry.offset(),
-                    ..self
-                });
-            }
-        }
-        None
+        let calls = self
+            .descendants()
+            .filter(|below| below.tag() == gimli::DW_TAG_inlined_subroutine);
+        let covers = |range: gimli::Range| (range.begin..range.end).contains(&address);
+        calls
+            .map(|call| call.entry)
+            .find(|call| call.code_ranges().any(covers))
     }
 }
 
 impl Unit<'_> {
     /// `user` is the unit that led here: those that dwz makes have no folder of their own.
-    fn line(self, file: u64, line: u64, user: Unit<'_>) -> Option<Line> {
+    fn line(self, file: u64, line: u64, user: Self) -> Option<Line> {
         let line = u32::try_from(line).ok().filter(|&line| line > 0)?;
-        let owner = self.unsplit();
+        let owner = self.skeleton_or_self();
         let unit = owner.gimli();
         let header = unit.unit.line_program.as_ref()?.header();
         let make = || vec![OnceLock::new(); header.file_names().len() + 1];
         let files = owner.line_cache().files.get_or_init(make);
-        let spell = || {
+        let resolve = || {
             let entry = header
                 .file(file)
                 .filter(|_| file > 0 || header.version() >= 5)?;
@@ -141,29 +136,26 @@ impl Unit<'_> {
             let mut path = PathBuf::new();
             let own_folder = entry.directory(header).and_then(text);
             if entry.directory_index() != 0 || own_folder.is_none() {
-                path.extend(
-                    unit.comp_dir
-                        .map(as_path)
-                        .or(user.unsplit().gimli().comp_dir.map(as_path)),
-                );
+                let users_folder = user.skeleton_or_self().gimli().comp_dir;
+                path.extend(unit.comp_dir.or(users_folder).map(as_path));
             }
             path.extend(own_folder);
             path.push(text(entry.path_name())?);
-            Some(tidy(&path).to_string_lossy().into())
+            Some(normalize(&path).to_string_lossy().into())
         };
-        let file = files.get(file as usize)?.get_or_init(spell).clone()?;
+        let file = files.get(file as usize)?.get_or_init(resolve).clone()?;
         Some(Line { file, line })
     }
 }
 
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
+fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
     for part in path.components() {
-        match (part, tidy.components().next_back()) {
+        match (part, normal.components().next_back()) {
             (Component::CurDir, _) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(tidy.pop()),
-            _ => tidy.push(part),
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(normal.pop()),
+            _ => normal.push(part),
         }
     }
-    tidy
+    normal
 }

@@ -1,114 +1,165 @@
-//! The units of one file, each parsed on first use.
+//! The units of one file, or of one member of a package, each parsed on first use.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use gimli::{
     DebugInfoOffset, DebugTypeSignature, Dwarf, SectionId, UnitHeader, UnitOffset, UnitType,
 };
+use self_cell::self_cell;
 
-use super::Reader;
-use super::addresses::{AddressMap, sound};
+use super::address_map::{AddressMap, until_error};
 use super::line_table::LineCache;
-use super::sections::Sections;
+use super::sections::{Reader, Sections};
 
-/// The units of one file, or of one member of a package.
-pub(super) struct Object {
-    pub(super) dwarf: Dwarf<Reader<'static>>,
-    /// Those of `.debug_info` by offset, then those of `.debug_types`.
-    slots: Vec<Slot>,
-    signatures: HashMap<DebugTypeSignature, (usize, UnitOffset)>,
-    _memory: Arc<Sections>,
+self_cell!(
+    pub(super) struct Object {
+        owner: Memory,
+        #[not_covariant]
+        dependent: Units,
+    }
+);
+
+/// The sections that an object reads. A split unit reads some of the main file's too.
+#[derive(Clone)]
+pub(super) struct Memory {
+    main: Arc<Sections>,
+    supplement: Option<Arc<Sections>>,
+    split: Arc<Sections>,
 }
 
-struct Slot {
-    header: UnitHeader<Reader<'static>>,
-    parsed: OnceLock<Option<Box<Parsed>>>,
-}
-
-impl Object {
-    pub(super) fn new(dwarf: Dwarf<Reader<'static>>, memory: Arc<Sections>) -> Object {
-        let headers = sound(dwarf.units()).chain(sound(dwarf.type_units()));
-        let slots: Vec<_> = headers
-            .map(|header| Slot {
-                header,
-                parsed: OnceLock::new(),
-            })
-            .collect();
-        let signatures =
-            slots
-                .iter()
-                .enumerate()
-                .filter_map(|(index, slot)| match slot.header.type_() {
-                    UnitType::Type {
-                        type_signature,
-                        type_offset,
-                    }
-                    | UnitType::SplitType {
-                        type_signature,
-                        type_offset,
-                    } => Some((type_signature, (index, type_offset))),
-                    _ => None,
-                });
-        Object {
-            dwarf,
-            signatures: signatures.collect(),
-            slots,
-            _memory: memory,
+impl Memory {
+    fn main_dwarf(&self) -> Dwarf<Reader<'_>> {
+        let mut dwarf = self.main.dwarf();
+        if let Some(supplement) = &self.supplement {
+            dwarf.set_sup(supplement.dwarf());
         }
+        dwarf
     }
+}
 
-    pub(super) fn indices(&self) -> std::ops::Range<usize> {
-        0..self.slots.len()
-    }
-
-    pub(super) fn parsed(&self, index: usize, skeleton: Option<&Parsed>) -> Option<&Parsed> {
-        let slot = self.slots.get(index)?;
-        let parse = || {
-            let mut unit = self.dwarf.unit(slot.header).ok()?;
-            if let Some(skeleton) = skeleton {
-                unit.copy_relocated_attributes(&skeleton.unit);
-            }
-            Some(Box::new(Parsed::new(unit)))
-        };
-        slot.parsed.get_or_init(parse).as_deref()
-    }
-
-    /// The index of the first unit of `.debug_info` that starts here or later.
-    pub(super) fn index_from(&self, offset: DebugInfoOffset) -> usize {
-        self.slots.partition_point(|Slot { header, .. }| {
-            header.section() == SectionId::DebugInfo && header.offset().0 < offset.0
-        })
-    }
-
-    pub(super) fn locate(&self, offset: DebugInfoOffset) -> Option<(usize, UnitOffset)> {
-        let after = self.slots.partition_point(|Slot { header, .. }| {
-            header.section() == SectionId::DebugInfo && header.offset().0 <= offset.0
-        });
-        let index = after.checked_sub(1)?;
-        Some((index, offset.to_unit_offset(&self.slots[index].header)?))
-    }
-
-    pub(super) fn locate_type(&self, signature: DebugTypeSignature) -> Option<(usize, UnitOffset)> {
-        self.signatures.get(&signature).copied()
-    }
+pub(super) struct Units<'a> {
+    dwarf: Dwarf<Reader<'a>>,
+    /// Those of `.debug_info` by offset, then those of `.debug_types`.
+    headers: Vec<UnitHeader<Reader<'a>, usize>>,
+    /// One for each header.
+    parsed: Vec<OnceLock<Option<Box<Parsed<'a>>>>>,
+    signatures: HashMap<DebugTypeSignature, (usize, UnitOffset)>,
 }
 
 /// A unit, and what has been worked out from it so far.
-pub(super) struct Parsed {
-    pub(super) unit: gimli::Unit<Reader<'static>, usize>,
+pub(super) struct Parsed<'a> {
+    pub(super) unit: gimli::Unit<Reader<'a>, usize>,
     pub(super) split: OnceLock<Option<(Object, usize)>>,
     pub(super) functions: OnceLock<AddressMap<UnitOffset>>,
     pub(super) lines: LineCache,
 }
 
-impl Parsed {
-    fn new(unit: gimli::Unit<Reader<'static>>) -> Parsed {
-        Parsed {
+impl<'a> Units<'a> {
+    fn new(dwarf: Dwarf<Reader<'a>>) -> Self {
+        let headers =
+            Vec::from_iter(until_error(dwarf.units()).chain(until_error(dwarf.type_units())));
+        let mut signatures = HashMap::new();
+        for (index, header) in headers.iter().enumerate() {
+            if let UnitType::Type {
+                type_signature,
+                type_offset,
+            }
+            | UnitType::SplitType {
+                type_signature,
+                type_offset,
+            } = header.type_()
+            {
+                signatures.insert(type_signature, (index, type_offset));
+            }
+        }
+        Units {
+            dwarf,
+            parsed: headers.iter().map(|_| OnceLock::new()).collect(),
+            headers,
+            signatures,
+        }
+    }
+
+    fn parse(&self, index: usize, skeleton: Option<&Parsed>) -> Option<Box<Parsed<'a>>> {
+        let mut unit = self.dwarf.unit(*self.headers.get(index)?).ok()?;
+        // gimli's `copy_relocated_attributes` does this only for units of one lifetime.
+        if let Some(Parsed { unit: skeleton, .. }) = skeleton {
+            (unit.low_pc, unit.addr_base) = (skeleton.low_pc, skeleton.addr_base);
+            if unit.header.version() < 5 {
+                unit.rnglists_base = skeleton.rnglists_base;
+            }
+        }
+        Some(Box::new(Parsed {
             unit,
             split: OnceLock::new(),
             functions: OnceLock::new(),
             lines: LineCache::default(),
-        }
+        }))
+    }
+}
+
+impl Object {
+    pub(super) fn of_file(main: Arc<Sections>, supplement: Option<Arc<Sections>>) -> Object {
+        let split = Arc::default();
+        let memory = Memory {
+            main,
+            supplement,
+            split,
+        };
+        Object::new(memory, |memory| Units::new(memory.main_dwarf()))
+    }
+
+    /// An object with split units of this one. `load` gets `split`, and this object's DWARF.
+    pub(super) fn with_split(
+        &self,
+        split: Arc<Sections>,
+        load: impl for<'a> FnOnce(&'a Sections, &Dwarf<Reader<'a>>) -> Option<Dwarf<Reader<'a>>>,
+    ) -> Option<Object> {
+        let mut memory = self.borrow_owner().clone();
+        memory.split = split;
+        let object = Object::try_new(memory, |memory| {
+            load(&memory.split, &memory.main_dwarf())
+                .map(Units::new)
+                .ok_or(())
+        });
+        object.ok()
+    }
+
+    pub(super) fn dwarf(&self) -> &Dwarf<Reader<'_>> {
+        self.with_dependent(|_, units| &units.dwarf)
+    }
+
+    fn headers(&self) -> &[UnitHeader<Reader<'_>, usize>] {
+        self.with_dependent(|_, units| &units.headers[..])
+    }
+
+    pub(super) fn indices(&self) -> Range<usize> {
+        0..self.headers().len()
+    }
+
+    pub(super) fn parsed(&self, index: usize, skeleton: Option<&Parsed>) -> Option<&Parsed<'_>> {
+        self.with_dependent(|_, units| {
+            let parse = || units.parse(index, skeleton);
+            units.parsed.get(index)?.get_or_init(parse).as_deref()
+        })
+    }
+
+    /// The index of the first unit of `.debug_info` that starts here or later.
+    pub(super) fn index_from(&self, offset: DebugInfoOffset) -> usize {
+        self.headers().partition_point(|header| {
+            header.section() == SectionId::DebugInfo && header.offset().0 < offset.0
+        })
+    }
+
+    pub(super) fn locate(&self, offset: DebugInfoOffset) -> Option<(usize, UnitOffset)> {
+        let after = self.index_from(DebugInfoOffset(offset.0.checked_add(1)?));
+        let index = after.checked_sub(1)?;
+        Some((index, offset.to_unit_offset(&self.headers()[index])?))
+    }
+
+    pub(super) fn locate_type(&self, signature: DebugTypeSignature) -> Option<(usize, UnitOffset)> {
+        self.with_dependent(|_, units| units.signatures.get(&signature).copied())
     }
 }

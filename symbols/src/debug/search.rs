@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use super::debug_file::{DebugFile, Identity, debug_sup, hex, open};
 use super::debuginfod::Servers;
-use super::proof::{Found, Proof, debug_sup, hex, open};
 use super::sections::has_dwarf;
 use crate::Elf;
 use crate::bytes::{c_string, u32_at};
@@ -17,11 +17,12 @@ const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 /// Where to look for debug files, and what went wrong there. The default looks only beside a module.
 #[derive(Debug, Default)]
 pub struct Search {
-    /// The user's. Each is a file, or is laid out like the system's folder, or simply holds files.
+    /// The paths that the user has named. Each is a file, or is laid out
+    /// like the system's folder, or simply holds files.
     given: Vec<PathBuf>,
     system: Option<PathBuf>,
     servers: Servers,
-    /// Each with whether it was taken.
+    /// Each with whether [`Search::take_warnings`] has given it out.
     warnings: Mutex<Vec<(String, bool)>>,
 }
 
@@ -57,7 +58,7 @@ impl Search {
 
     /// Asks no server from now on. What they sent before is still found.
     pub fn go_offline(&self) {
-        self.servers.hang_up();
+        self.servers.go_offline();
     }
 
     /// What the user should be told about files that were refused. Each warning is given once.
@@ -72,13 +73,13 @@ impl Search {
 
     pub(super) fn warn(&self, warning: String) {
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
-        if warnings.iter().all(|(known, _)| *known != warning) {
+        if warnings.iter().all(|(earlier, _)| *earlier != warning) {
             warnings.push((warning, false));
         }
     }
 
     /// The debug file with this build id, from the servers' cache or one of them.
-    pub(super) fn fetch(&self, id: &[u8], owner: &Path) -> Option<Found> {
+    pub(super) fn fetch(&self, id: &[u8], owner: &Path) -> Option<DebugFile> {
         let refuse = |url: &str, fault: &str| self.refuse(url, owner, fault);
         self.servers.fetch(id, owner, refuse)
     }
@@ -91,10 +92,15 @@ impl Search {
     }
 
     /// The separate debug file of the module at `path`, if this machine has it.
-    pub(super) fn debug_file(&self, module: &Elf, path: &Path, wanted: Wanted) -> Option<Found> {
+    pub(super) fn debug_file(
+        &self,
+        module: &Elf,
+        path: &Path,
+        content: Wanted,
+    ) -> Option<DebugFile> {
         let link = debug_link(module);
-        let proof =
-            (module.build_id().map(Proof::BuildId)).or(link.map(|(_, sum)| Proof::Checksum(sum)))?;
+        let identity = (module.build_id().map(Identity::BuildId))
+            .or(link.map(|(_, sum)| Identity::Checksum(sum)))?;
         let mut places = Vec::new();
         if let Some((name, _)) = link {
             let beside = path.with_file_name(name);
@@ -105,14 +111,14 @@ impl Search {
             places.extend([beside.clone(), hidden].into_iter().chain(elsewhere));
         }
         if module.build_id().is_some() {
-            places.extend(self.namesakes(path));
+            places.extend(self.same_named_files(path));
         }
-        self.candidates(places, proof, path)
-            .find(|found| wanted.is_in(&found.elf))
+        self.candidates(places, identity, path)
+            .find(|found| content.is_in(&found.elf))
     }
 
     /// The file into which dwz moved what `owner` shares with others.
-    pub(super) fn supplement(&self, owner: &Elf, path: &Path) -> Option<Found> {
+    pub(super) fn supplement(&self, owner: &Elf, path: &Path) -> Option<DebugFile> {
         let (name, id) = match owner.section(".gnu_debugaltlink") {
             Some(section) => {
                 let link = owner.section_bytes(section)?;
@@ -132,7 +138,7 @@ impl Search {
             ];
             places.extend(inside.into_iter().flatten().map(|name| folder.join(name)));
         }
-        let local = self.candidates(places, Proof::BuildId(id), path).next();
+        let local = self.candidates(places, Identity::BuildId(id), path).next();
         let found = local.or_else(|| self.fetch(id, name));
         if found.is_none() {
             self.warn(format!(
@@ -157,7 +163,7 @@ impl Search {
     }
 
     /// The files in the user's folders that claim by their names to belong to the module.
-    pub(super) fn namesakes(&self, module: &Path) -> Vec<PathBuf> {
+    pub(super) fn same_named_files(&self, module: &Path) -> Vec<PathBuf> {
         let name = module.file_name().unwrap_or_default();
         (self.given.iter())
             .flat_map(|folder| {
@@ -170,15 +176,15 @@ impl Search {
             .collect()
     }
 
-    /// The files that pass the proof. One that has the right name and fails it is refused aloud.
+    /// The files with this identity. One that has the right name and another identity gets a warning.
     pub(super) fn candidates(
         &self,
         named: Vec<PathBuf>,
-        proof: Proof<'_>,
+        identity: Identity<'_>,
         owner: &Path,
-    ) -> impl Iterator<Item = Found> {
+    ) -> impl Iterator<Item = DebugFile> {
         let (mut places, mut given) = (Vec::new(), &[][..]);
-        if let Proof::BuildId([first, rest @ ..]) = proof {
+        if let Identity::BuildId([first, rest @ ..]) = identity {
             let name = format!(".build-id/{first:02x}/{}.debug", hex(rest));
             places.extend(self.folders().map(|folder| folder.join(&name)));
             given = &self.given;
@@ -188,10 +194,10 @@ impl Search {
             .into_iter()
             .filter(move |path| path != owner)
             .filter_map(move |path| {
-                let checked = proof.check(open(&path)?);
+                let checked = identity.check(open(&path)?);
                 let refuse =
                     |fault: &String| self.refuse(&path.display().to_string(), owner, fault);
-                Some(Found {
+                Some(DebugFile {
                     elf: checked.inspect_err(refuse).ok()?,
                     path,
                 })
@@ -201,8 +207,8 @@ impl Search {
             inside.map(|entry| entry.path()).chain([folder.clone()])
         });
         named.chain(others.filter_map(move |path| {
-            Some(Found {
-                elf: proof.check(open(&path)?).ok()?,
+            Some(DebugFile {
+                elf: identity.check(open(&path)?).ok()?,
                 path,
             })
         }))

@@ -1,8 +1,10 @@
 //! The DWARF sections of one file, unpacked, and the memory that they live in.
 
+use std::convert::Infallible;
 use std::ffi::OsStr;
 use std::io::Read;
 use std::iter::once;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -13,17 +15,16 @@ use goblin::elf::section_header::{SHF_COMPRESSED, SectionHeader};
 use memmap2::{Mmap, MmapMut};
 use miniz_oxide::inflate::decompress_slice_iter_to_slice;
 
-use super::Reader;
 use crate::Elf;
 use crate::bytes::{u32_at, u64_at};
 
 const ZLIB: u32 = 1;
 const ZSTD: u32 = 2;
-/// Zlib can't do better than this, and no real section is dull enough for zstd to.
+/// A section that claims to shrink more is damaged: zlib can't, and zstd never does on real DWARF.
 const BEST_RATIO: u64 = 1100;
 
 /// Macros and indexes of names are large, and nobody asks for them.
-const WANTED: [SectionId; 15] = {
+const USED_SECTIONS: [SectionId; 15] = {
     use SectionId::*;
     [
         DebugAbbrev,
@@ -44,21 +45,27 @@ const WANTED: [SectionId; 15] = {
     ]
 };
 
-/// Whatever holds a reader from here must hold this too, and lend it for no longer than itself.
+/// How gimli reads our sections.
+pub type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
+
 #[derive(Default)]
-pub(super) struct Sections {
-    contents: Vec<(SectionId, &'static [u8])>,
-    memory: Vec<Arc<Mmap>>,
+pub(super) struct Sections(Vec<Section>);
+
+struct Section {
+    id: SectionId,
+    /// The file, or memory that the section was unpacked into.
+    map: Arc<Mmap>,
+    range: Range<usize>,
 }
 
 impl Sections {
     /// A section that can't be unpacked reads as empty.
-    pub(super) fn read(elf: &Elf, is_split: bool) -> Sections {
+    pub(super) fn read(elf: &Elf, is_split: bool) -> Arc<Sections> {
         let mut sections = Sections::default();
-        // Not rayon: this runs under a lock that a task stolen meanwhile could ask for again.
+        // Not rayon: this runs under a lock that a job stolen meanwhile could ask for again.
         thread::scope(|scope| {
             let mut unpacking = Vec::new();
-            for id in WANTED {
+            for id in USED_SECTIONS {
                 let name = if is_split {
                     id.dwo_name()
                 } else {
@@ -67,7 +74,9 @@ impl Sections {
                 let parts = name.map_or(Vec::new(), |name| parts(elf, name));
                 match parts[..] {
                     [] => {}
-                    [Part::Plain(bytes)] => sections.add(id, Arc::clone(&elf.map), bytes),
+                    [Part::Plain(offset, bytes)] => {
+                        sections.add(id, elf.map.clone(), offset, bytes.len())
+                    }
                     _ => {
                         let work = move || unpack(&parts);
                         let thread = thread::Builder::new().spawn_scoped(scope, work.clone());
@@ -76,31 +85,29 @@ impl Sections {
                 }
             }
             for (id, thread, work) in unpacking {
-                let unpacked = thread.map_or_else(|_| work(), |it| it.join().ok().flatten());
+                let unpacked =
+                    thread.map_or_else(|_| work(), |thread| thread.join().ok().flatten());
                 if let Some(map) = unpacked.map(Arc::new) {
-                    sections.add(id, Arc::clone(&map), &map);
+                    sections.add(id, map.clone(), 0, map.len());
                 }
             }
         });
-        sections
+        Arc::new(sections)
     }
 
-    fn add(&mut self, id: SectionId, memory: Arc<Mmap>, within: &[u8]) {
-        // SAFETY: both callers pass a part of `memory`, which neither moves nor changes and is kept
-        // as long as `self`. Readers leave the crate only with the lifetime of a `DebugInfo`, which
-        // owns every `Sections` that it reads from.
-        let bytes = unsafe { std::slice::from_raw_parts(within.as_ptr(), within.len()) };
-        self.contents.push((id, bytes));
-        self.memory.push(memory);
+    fn add(&mut self, id: SectionId, map: Arc<Mmap>, start: usize, size: usize) {
+        let range = start..start + size;
+        self.0.push(Section { id, map, range });
     }
 
-    pub(super) fn get(&self, id: SectionId) -> Reader<'static> {
-        let found = self.contents.iter().find(|(known, _)| *known == id);
-        Reader::new(found.map_or(&[], |(_, bytes)| bytes), LittleEndian)
+    pub(super) fn get(&self, id: SectionId) -> Reader<'_> {
+        let section = self.0.iter().find(|section| section.id == id);
+        let bytes = section.and_then(|section| section.map.get(section.range.clone()));
+        Reader::new(bytes.unwrap_or_default(), LittleEndian)
     }
 
-    pub(super) fn dwarf(&self) -> gimli::Dwarf<Reader<'static>> {
-        let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, std::convert::Infallible>(self.get(id)));
+    pub(super) fn dwarf(&self) -> gimli::Dwarf<Reader<'_>> {
+        let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, Infallible>(self.get(id)));
         dwarf
     }
 }
@@ -111,22 +118,21 @@ pub(super) fn has_dwarf(elf: &Elf) -> bool {
 
 #[derive(Clone, Copy)]
 enum Part<'a> {
-    Plain(&'a [u8]),
-    Packed {
-        method: u32,
-        size: u64,
-        bytes: &'a [u8],
-    },
+    /// With its offset in the file.
+    Plain(usize, &'a [u8]),
+    /// With the method, and the size when unpacked.
+    Packed(u32, u64, &'a [u8]),
 }
 
-/// There can be several: in a `.dwo` file, gcc gives each type unit a section of its own.
+/// The sections with this name. There can be several: in a `.dwo` file,
+/// gcc gives each type unit a section of its own.
 fn parts<'a>(elf: &'a Elf, name: &str) -> Vec<Part<'a>> {
     let part = |section: &SectionHeader| {
         let found = elf.section_name(section)?;
         let bytes = elf.section_bytes(section)?;
         let (method, size, bytes) = if found == name.as_bytes() {
             if section.sh_flags & u64::from(SHF_COMPRESSED) == 0 {
-                return Some(Part::Plain(bytes));
+                return Some(Part::Plain(section.sh_offset as usize, bytes));
             }
             (u32_at(bytes, 0)?, u64_at(bytes, 8)?, bytes.get(24..)?)
         } else if found.strip_prefix(b".z")? == &name.as_bytes()[1..] {
@@ -135,19 +141,15 @@ fn parts<'a>(elf: &'a Elf, name: &str) -> Vec<Part<'a>> {
         } else {
             return None;
         };
-        Some(Part::Packed {
-            method,
-            size,
-            bytes,
-        })
+        Some(Part::Packed(method, size, bytes))
     };
     elf.sections.iter().filter_map(part).collect()
 }
 
 fn unpack(parts: &[Part<'_>]) -> Option<Mmap> {
     let size = |part: &Part<'_>| match *part {
-        Part::Plain(bytes) => Some(bytes.len()),
-        Part::Packed { size, bytes, .. } => {
+        Part::Plain(_, bytes) => Some(bytes.len()),
+        Part::Packed(_, size, bytes) => {
             (size / BEST_RATIO <= bytes.len() as u64).then_some(size as usize)
         }
     };
@@ -157,26 +159,16 @@ fn unpack(parts: &[Part<'_>]) -> Option<Mmap> {
     for part in parts {
         let out = rest.split_off_mut(..size(part)?)?;
         match *part {
-            Part::Plain(bytes) => out.copy_from_slice(bytes),
-            Part::Packed {
-                method: ZLIB,
-                bytes,
-                ..
-            } => {
+            Part::Plain(_, bytes) => out.copy_from_slice(bytes),
+            Part::Packed(ZLIB, _, bytes) => {
                 let written = decompress_slice_iter_to_slice(out, once(bytes), true, false).ok()?;
                 (written == out.len()).then_some(())?;
             }
-            Part::Packed {
-                method: ZSTD,
-                bytes,
-                ..
-            } => {
-                zstd::Decoder::with_buffer(bytes)
-                    .ok()?
-                    .read_exact(out)
-                    .ok()?;
+            Part::Packed(ZSTD, _, bytes) => {
+                let mut decoder = zstd::Decoder::with_buffer(bytes).ok()?;
+                decoder.read_exact(out).ok()?;
             }
-            Part::Packed { .. } => return None,
+            Part::Packed(..) => return None,
         }
     }
     map.make_read_only().ok()

@@ -1,23 +1,23 @@
-//! Units and their entries, and references that lead from one to another across files.
+//! Units, and the references that lead from one to another across files.
 
 use std::hash::{Hash, Hasher};
 
-use gimli::{AttributeValue, DebuggingInformationEntry, DwAt, UnitOffset, UnitRef};
+use gimli::{AttributeValue, UnitOffset, UnitRef};
 
-use super::Reader;
-use super::addresses::{AddressMap, sound};
+use super::address_map::AddressMap;
 use super::files::Files;
 use super::line_table::LineCache;
 use super::object::{Object, Parsed};
+use super::sections::Reader;
 
 /// A unit, in whichever file it is. Two are equal if they are the same unit.
 #[derive(Clone, Copy)]
 pub struct Unit<'a> {
     files: &'a Files,
     object: &'a Object,
-    parsed: &'a Parsed,
+    parsed: &'a Parsed<'a>,
     /// What stands for a split unit in the main file.
-    skeleton: Option<&'a Parsed>,
+    skeleton: Option<&'a Parsed<'a>>,
 }
 
 /// The place of a debugging information entry.
@@ -34,7 +34,7 @@ impl<'a> Unit<'a> {
         files: &'a Files,
         object: &'a Object,
         index: usize,
-        skeleton: Option<&'a Parsed>,
+        skeleton: Option<&'a Parsed<'a>>,
     ) -> Option<Self> {
         let parsed = object.parsed(index, skeleton)?;
         Some(Unit {
@@ -47,7 +47,18 @@ impl<'a> Unit<'a> {
 
     /// The unit with the sections that its strings, addresses and lists are in.
     pub fn gimli(self) -> UnitRef<'a, Reader<'a>> {
-        UnitRef::new(&self.object.dwarf, &self.parsed.unit)
+        UnitRef::new(self.object.dwarf(), &self.parsed.unit)
+    }
+
+    /// The entry that holds all its others.
+    pub fn root(self) -> Entry<'a> {
+        let offset = self.parsed.unit.header.root_offset();
+        Entry { unit: self, offset }
+    }
+
+    /// The string that an attribute of this unit holds or refers to, if it is UTF-8.
+    pub fn text(self, value: AttributeValue<Reader<'a>>) -> Option<&'a str> {
+        str::from_utf8(self.gimli().attr_string(value).ok()?.slice()).ok()
     }
 
     /// The entry that an attribute of this unit refers to, in any unit and any file.
@@ -73,7 +84,7 @@ impl<'a> Unit<'a> {
     }
 
     /// The split unit, if this is a skeleton and it can be found.
-    pub(super) fn whole(self) -> Unit<'a> {
+    pub(super) fn split_or_self(self) -> Unit<'a> {
         let split = self
             .parsed
             .split
@@ -84,7 +95,7 @@ impl<'a> Unit<'a> {
     }
 
     /// The unit whose line program this one's file numbers refer to.
-    pub(super) fn unsplit(self) -> Unit<'a> {
+    pub(super) fn skeleton_or_self(self) -> Unit<'a> {
         match self.skeleton {
             Some(parsed) => Unit {
                 object: &self.files.main,
@@ -113,56 +124,17 @@ impl<'a> Unit<'a> {
 
     fn functions(self) -> &'a AddressMap<UnitOffset> {
         self.parsed.functions.get_or_init(|| {
-            let mut found = Vec::new();
-            // What comes before a damaged entry is still good.
-            let _ = self.find_functions(&mut found);
-            AddressMap::new(found)
+            let mut ranges = Vec::new();
+            for function in self.root().descendants() {
+                if function.tag() == gimli::DW_TAG_subprogram
+                    && (function.has(gimli::DW_AT_low_pc) || function.has(gimli::DW_AT_ranges))
+                {
+                    let entry = function.entry;
+                    ranges.extend(entry.code_ranges().map(|range| (range, entry.offset)));
+                }
+            }
+            AddressMap::new(ranges)
         })
-    }
-
-    fn find_functions(self, found: &mut Vec<(gimli::Range, UnitOffset)>) -> gimli::Result<()> {
-        let unit = self.gimli();
-        let mut entries = unit.entries_raw(None)?;
-        let mut entry = DebuggingInformationEntry::null();
-        while !entries.is_empty() {
-            let offset = entries.next_offset();
-            let Some(shape) = entries.read_abbreviation()? else {
-                continue;
-            };
-            let has_code = shape.tag() == gimli::DW_TAG_subprogram
-                && (shape.attributes().iter())
-                    .any(|it| matches!(it.name(), gimli::DW_AT_low_pc | gimli::DW_AT_ranges));
-            entries.skip_attributes(shape.attributes())?;
-            if has_code {
-                unit.entries_raw(Some(offset))?.read_entry(&mut entry)?;
-                let ranges = unit.die_ranges(&entry).unwrap_or_default();
-                found.extend(sound(ranges).map(|range| (range, offset)));
-            }
-        }
-        Ok(())
-    }
-}
-
-impl<'a> Entry<'a> {
-    /// Its tag and attributes.
-    pub fn read(self) -> Option<DebuggingInformationEntry<Reader<'a>>> {
-        self.unit.gimli().entry(self.offset).ok()
-    }
-
-    /// An attribute of this entry, or else of the abstract instance or declaration that it
-    /// completes, with the unit that the value is to be read in.
-    pub fn inherited(mut self, name: DwAt) -> Option<(Unit<'a>, AttributeValue<Reader<'a>>)> {
-        // Real chains have three links at most, and damaged ones can be circles.
-        for _ in 0..8 {
-            let entry = self.read()?;
-            if let Some(value) = entry.attr_value(name) {
-                return Some((self.unit, value));
-            }
-            let origin = (entry.attr_value(gimli::DW_AT_abstract_origin))
-                .or_else(|| entry.attr_value(gimli::DW_AT_specification))?;
-            self = self.unit.follow(origin)?;
-        }
-        None
     }
 }
 

@@ -3,7 +3,8 @@
 
 use std::fmt::Write;
 
-use super::{BoundedText, split_at_closing};
+use super::bounded_text::BoundedText;
+use super::suffixes::is_number;
 
 /// Qualified paths nest only through the types that they name, and real ones stay shallow.
 const MAX_NESTING: u32 = 16;
@@ -28,7 +29,7 @@ pub(super) fn demangle(raw: &str, simple: bool) -> Option<String> {
     let mut path = full.text.as_str();
     // LLVM numbers the copies of a local function that meet in one module.
     if let Some((head, number)) = path.rsplit_once('.')
-        && super::is_number(number)
+        && is_number(number)
         && !head.ends_with(".cold")
     {
         path = head;
@@ -174,6 +175,25 @@ fn split_outside<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str
                 return Some((&text[..at], &text[at + separator.len()..]));
             }
             _ => {}
+        }
+    }
+    None
+}
+
+/// Splits `text`, which follows an `open` bracket, around the `close` that pairs with it.
+fn split_at_closing(text: &str, open: u8, close: u8) -> Option<(&str, &str)> {
+    let bytes = text.as_bytes();
+    let mut depth = 0usize;
+    for (at, &byte) in bytes.iter().enumerate() {
+        // The arrow of a function type is no bracket. Legacy Rust spells it `.>`.
+        let is_arrow = byte == b'>' && at > 0 && matches!(bytes[at - 1], b'-' | b'.');
+        if byte == open {
+            depth += 1;
+        } else if byte == close && !is_arrow {
+            if depth == 0 {
+                return Some((&text[..at], &text[at + 1..]));
+            }
+            depth -= 1;
         }
     }
     None

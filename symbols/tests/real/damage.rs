@@ -109,10 +109,14 @@ fn check(needs: &str, build: &str, victims: &[&str]) {
     folder.run(&format!(
         "cxx() {{ \"$@\" src/main.cpp src/shapes.cpp -o prog; cp prog whole; }}; {build}"
     ));
-    let addresses: Arc<[u64]> = folder.nm("whole", "tTW").iter().map(|it| it.0).collect();
+    let addresses: Arc<[u64]> = folder
+        .nm("whole", "tTW")
+        .iter()
+        .map(|symbol| symbol.0)
+        .collect();
     let program = folder.path("prog");
     let all = interrogate(&program, &addresses);
-    let rounds: u64 = env::var("FNTRACE_ROUNDS").map_or(1, |it| it.parse().unwrap());
+    let rounds: u64 = env::var("FNTRACE_ROUNDS").map_or(1, |text| text.parse().unwrap());
     let mut outcomes = [0; 2];
     for victim in victims {
         let sound = fs::read(folder.path(victim)).unwrap();

@@ -6,7 +6,11 @@ use crate::tools::Folder;
 
 /// Each function's symbol, with what `c++filt` makes of it.
 fn names(folder: &Folder, nm: &str, prefix: &str, options: &str) -> Vec<(String, String)> {
-    let mut symbols: Vec<_> = folder.nm(nm, "tTW").into_iter().map(|it| it.1).collect();
+    let mut symbols: Vec<_> = folder
+        .nm(nm, "tTW")
+        .into_iter()
+        .map(|symbol| symbol.1)
+        .collect();
     symbols.retain(|symbol| symbol.starts_with(prefix));
     symbols.sort_unstable();
     symbols.dedup();

@@ -138,7 +138,7 @@ fn check_own_files(folder: &Folder, elf: &LocatedElf) {
     let symbols = folder.nm("whole", "tT");
     let (entry, symbol) = symbols
         .iter()
-        .find(|it| it.1.contains("starts_inlined"))
+        .find(|symbol| symbol.1.contains("starts_inlined"))
         .unwrap();
     let Line { file, line } = elf
         .debug_info()
@@ -212,7 +212,10 @@ fn the_debug_package_of_the_c_library() {
     assert_eq!(elf.symbol("_int_malloc"), None);
     assert!(elf.recover_symbols());
     let symbols = folder.nm(&debug_file, "t");
-    let (entry, name) = symbols.iter().find(|it| it.1 == "_int_malloc").unwrap();
+    let (entry, name) = symbols
+        .iter()
+        .find(|symbol| symbol.1 == "_int_malloc")
+        .unwrap();
     assert_eq!(elf.symbol(name), Some(*entry));
     let line = elf.debug_info().unwrap().definition(*entry, name).unwrap();
     assert_eq!(&*line.file, "malloc/malloc.c");

@@ -25,7 +25,7 @@ fn check_headers(folder: &Folder, elf: &Elf, path: &str) {
     assert_eq!(elf.build_id().map(hex), after("Build ID:"));
     assert_eq!(
         Some(elf.entry()),
-        after("Entry point address:").map(|it| number(&it))
+        after("Entry point address:").map(|text| number(&text))
     );
     assert_eq!(
         elf.interpreter().map(<[u8]>::to_vec),
@@ -56,8 +56,8 @@ fn check_functions(folder: &Folder, elf: &Elf, path: &str) {
     let self_named: BTreeSet<_> = code
         .routines
         .iter()
-        .filter(|it| !it.is_resolver)
-        .map(|it| it.address)
+        .filter(|routine| !routine.is_resolver)
+        .map(|routine| routine.address)
         .collect();
     for row in rows(&said) {
         if let [index, address, _, kind, _, _, section, name, ..] = row[..]
@@ -89,7 +89,7 @@ fn check_exports_and_imports(folder: &Folder, elf: &Elf, path: &str) {
     });
     assert_eq!(
         elf.exports()
-            .map(|it| (it.address, text(it.name)))
+            .map(|export| (export.address, text(export.name)))
             .collect::<BTreeSet<_>>(),
         exports.collect()
     );
@@ -98,7 +98,7 @@ fn check_exports_and_imports(folder: &Folder, elf: &Elf, path: &str) {
     let ours: BTreeMap<_, _> = elf
         .imports()
         .iter()
-        .map(|it| (it.slot, text(it.name)))
+        .map(|import| (import.slot, text(import.name)))
         .collect();
     let mut slots = BTreeMap::new();
     for row in rows(&said) {
@@ -167,8 +167,10 @@ fn a_stripped_program_has_the_functions_that_it_had_before() {
         let routines = elf.code(&elf.layout()).routines;
         let described = routines
             .iter()
-            .filter(|it| it.has_unwind_info && it.kind != Kind::Outermost);
-        described.map(|it| it.address..it.end()).collect()
+            .filter(|routine| routine.has_unwind_info && routine.kind != Kind::Outermost);
+        described
+            .map(|routine| routine.address..routine.end())
+            .collect()
     };
     assert_eq!(ranges(&stripped), ranges(&whole));
     let frames = folder.run("readelf -wf prog");

@@ -11,8 +11,8 @@ use std::time::{Duration, SystemTime};
 
 use tempfile::NamedTempFile;
 
-use super::path_in;
-use crate::debug::proof::hex;
+use super::environment::{cache_home, path_in};
+use crate::debug::debug_file::hex;
 
 /// The name of a file that holds a number of seconds, and the default.
 type Control = (&'static str, u64);
@@ -23,12 +23,6 @@ const MISS_LIFETIME: Control = ("cache_miss_s", 600);
 
 /// In the folder of each build id. An empty one says that no server had the file.
 const FILE_NAME: &str = "debuginfo";
-
-/// The folder in which the user's programs keep their caches.
-pub fn cache_home() -> Option<PathBuf> {
-    let given = path_in("XDG_CACHE_HOME").filter(|path| path.is_absolute());
-    given.or_else(|| Some(path_in("HOME")?.join(".cache")))
-}
 
 #[derive(Debug)]
 pub(super) struct Cache(PathBuf);
@@ -47,21 +41,21 @@ impl Cache {
     }
 
     /// Whether as much time has gone by since `then` as a control file says.
-    fn has_run_out(&self, (name, default): Control, then: io::Result<SystemTime>) -> bool {
+    fn has_expired(&self, (name, default): Control, then: io::Result<SystemTime>) -> bool {
         let text = fs::read_to_string(self.0.join(name)).unwrap_or_default();
         let limit = Duration::from_secs(text.trim().parse().unwrap_or(default));
         then.is_ok_and(|then| then.elapsed().unwrap_or_default() >= limit)
     }
 
     pub(super) fn has_recent_miss(&self, id: &[u8]) -> bool {
-        fs::metadata(self.path(id)).is_ok_and(|about| {
-            about.len() == 0 && !self.has_run_out(MISS_LIFETIME, about.modified())
+        fs::metadata(self.path(id)).is_ok_and(|metadata| {
+            metadata.len() == 0 && !self.has_expired(MISS_LIFETIME, metadata.modified())
         })
     }
 
     pub(super) fn note_miss(&self, id: &[u8]) -> io::Result<()> {
         // Another client may have fetched it meanwhile.
-        if fs::metadata(self.path(id)).is_ok_and(|about| about.len() > 0) {
+        if fs::metadata(self.path(id)).is_ok_and(|metadata| metadata.len() > 0) {
             return Ok(());
         }
         File::create_new(self.vacate(id)?).map(drop)
@@ -111,8 +105,8 @@ impl Cache {
         let Ok(clock) = File::open(self.0.join(CLEANING_INTERVAL.0)) else {
             return;
         };
-        let last = clock.metadata().and_then(|about| about.modified());
-        if !self.has_run_out(CLEANING_INTERVAL, last) {
+        let last = clock.metadata().and_then(|metadata| metadata.modified());
+        if !self.has_expired(CLEANING_INTERVAL, last) {
             return;
         }
         let _ = clock.set_modified(SystemTime::now());
@@ -120,8 +114,8 @@ impl Cache {
             let is_build_id = (folder.file_name().as_bytes().iter()).all(u8::is_ascii_hexdigit)
                 && folder.file_type().is_ok_and(|kind| kind.is_dir());
             let file = folder.path().join(FILE_NAME);
-            let used = || fs::metadata(&file).and_then(|about| about.accessed());
-            if is_build_id && self.has_run_out(UNUSED_LIFETIME, used()) {
+            let used = || fs::metadata(&file).and_then(|metadata| metadata.accessed());
+            if is_build_id && self.has_expired(UNUSED_LIFETIME, used()) {
                 let _ = fs::remove_file(&file).and_then(|()| fs::remove_dir(folder.path()));
             }
         }

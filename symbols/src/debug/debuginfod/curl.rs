@@ -55,7 +55,7 @@ pub(super) enum Failure {
 
 impl Failure {
     /// Whether asking again may help.
-    pub(super) fn may_pass(&self) -> bool {
+    pub(super) fn is_transient(&self) -> bool {
         matches!(
             self,
             Self::Status(408 | 429 | 500..) | Self::Unreachable(_) | Self::Broken(_)
@@ -161,9 +161,9 @@ impl Request<'_> {
         if copied? > max_size {
             return Err(Failure::TooLarge(max_size));
         }
-        let said = String::from_utf8_lossy(&output.stderr);
-        let (complaint, summary) = said.rsplit_once('\n').unwrap_or((&said, ""));
-        let complaint = complaint.lines().next().unwrap_or_default().to_owned();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let (message, summary) = stderr.rsplit_once('\n').unwrap_or((&stderr, ""));
+        let message = message.lines().next().unwrap_or_default().to_owned();
         let (status, target) = summary.split_once(' ').unwrap_or_default();
         // The first number is curl's exit status. A `file:` URL has no HTTP status.
         Err(match (output.status.code(), status.parse().unwrap_or(0)) {
@@ -172,11 +172,13 @@ impl Request<'_> {
             (_, 300..400) if !target.is_empty() => return Ok(Some(target.to_owned())),
             (_, status @ 201..) => Failure::Status(status),
             (Some(0), _) => return Ok(None),
-            (Some(1 | 3 | 5..=7), _) => Failure::Unreachable(complaint),
-            (Some(28), _) => self.lateness().unwrap_or(Failure::Unreachable(complaint)),
-            (Some(60), _) => Failure::Untrusted(complaint),
+            (Some(1 | 3 | 5..=7), _) => Failure::Unreachable(message),
+            (Some(28), _) => self
+                .exceeded_time_limit()
+                .unwrap_or(Failure::Unreachable(message)),
+            (Some(60), _) => Failure::Untrusted(message),
             (Some(63), _) => Failure::TooLarge(max_size),
-            _ => Failure::Broken(complaint),
+            _ => Failure::Broken(message),
         })
     }
 
@@ -186,7 +188,7 @@ impl Request<'_> {
     }
 
     /// Which limit has ended the transfer, since curl has one status for both.
-    fn lateness(&self) -> Option<Failure> {
+    fn exceeded_time_limit(&self) -> Option<Failure> {
         match self.seconds_left() {
             Some(..0.01) => self.limits.max_time.map(Failure::TooSlow),
             _ => self.limits.timeout.map(Failure::Timeout),

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 
-use super::path_in;
+use super::environment::path_in;
 
 /// Servers take far less, and the variable may name a device that has no end.
 const MOST_BYTES: u64 = 1 << 16;

@@ -2,28 +2,30 @@
 
 mod cache;
 mod curl;
+mod environment;
 mod headers;
 mod url;
 
 use std::env;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use super::proof::{Found, Proof, hex, open};
+use super::debug_file::{DebugFile, Identity, hex, open};
 use crate::Elf;
 use crate::elf::map_file;
 use cache::Cache;
-pub use cache::cache_home;
 use curl::{Failure, Limits};
+pub use environment::cache_home;
+use environment::number_in;
 use url::Url;
 
 /// A download that takes longer is mentioned.
-const PATIENCE: Duration = Duration::from_secs(2);
+const ANNOUNCE_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
 pub(super) struct Servers {
@@ -40,20 +42,10 @@ pub(super) struct Servers {
     is_verbose: bool,
 }
 
-fn path_in(variable: &str) -> Option<PathBuf> {
-    let value = env::var_os(variable).filter(|value| !value.is_empty());
-    value.map(PathBuf::from)
-}
-
-/// A negative number counts as 0.
-fn number_in(variable: &str) -> Option<u64> {
-    let number: i64 = env::var(variable).ok()?.trim().parse().ok()?;
-    Some(number.try_into().unwrap_or(0))
-}
-
 impl Servers {
     pub(super) fn from_environment(announce: fn(String)) -> Servers {
-        let limit = |name, default| Some(number_in(name).unwrap_or(default)).filter(|&n| n > 0);
+        let limit =
+            |name, default| Some(number_in(name).unwrap_or(default)).filter(|&limit| limit > 0);
         let urls = env::var("DEBUGINFOD_URLS").unwrap_or_default();
         Servers {
             urls: (urls.split_whitespace())
@@ -75,13 +67,13 @@ impl Servers {
         }
     }
 
-    pub(super) fn hang_up(&self) {
+    pub(super) fn go_offline(&self) {
         self.urls
             .iter()
             .for_each(|(_, is_up)| is_up.store(false, Relaxed));
     }
 
-    fn say(&self, message: String) {
+    fn print(&self, message: String) {
         if let Some(announce) = self.announce {
             announce(message);
         }
@@ -94,7 +86,7 @@ impl Servers {
         id: &[u8],
         owner: &Path,
         refuse: impl Fn(&str, &str),
-    ) -> Option<Found> {
+    ) -> Option<DebugFile> {
         if self.urls.is_empty() || id.is_empty() {
             return None;
         }
@@ -105,9 +97,9 @@ impl Servers {
             }
             let path = cache.path(id);
             // A damaged copy is replaced.
-            if let Some(Ok(elf)) = open(&path).map(|file| Proof::BuildId(id).check(file)) {
+            if let Some(Ok(elf)) = open(&path).map(|file| Identity::BuildId(id).check(file)) {
                 cache.note_use(id);
-                return Some(Found { elf, path });
+                return Some(DebugFile { elf, path });
             }
         }
         let mut all_said_no = true;
@@ -124,7 +116,7 @@ impl Servers {
                 Err(failure) => failure,
             };
             match failure {
-                Failure::Interrupted => self.hang_up(),
+                Failure::Interrupted => self.go_offline(),
                 _ => is_up.store(failure.is_about_one_file(), Relaxed),
             }
             all_said_no = false;
@@ -143,18 +135,18 @@ impl Servers {
         headers: &[String],
         id: &[u8],
         owner: &Path,
-    ) -> Result<Found, Failure> {
+    ) -> Result<DebugFile, Failure> {
         let mut retries = self.retries;
         loop {
             let outcome = self.fetch_from(url, headers, id, owner);
             if self.is_verbose {
-                self.say(match &outcome {
+                self.print(match &outcome {
                     Ok(found) => format!("{url}: saved as {}", found.path.display()),
                     Err(failure) => format!("{url}: {failure}"),
                 });
             }
             match outcome {
-                Err(failure) if failure.may_pass() && retries > 0 => retries -= 1,
+                Err(failure) if failure.is_transient() && retries > 0 => retries -= 1,
                 outcome => return outcome,
             }
         }
@@ -166,7 +158,7 @@ impl Servers {
         headers: &[String],
         id: &[u8],
         owner: &Path,
-    ) -> Result<Found, Failure> {
+    ) -> Result<DebugFile, Failure> {
         // The file has no name until it is whole and checked, so no signal can leave it behind.
         let in_cache = self.cache.as_ref().and_then(|cache| cache.new_file().ok());
         let file = in_cache.map_or_else(tempfile::tempfile, Ok)?;
@@ -177,24 +169,24 @@ impl Servers {
             let _ = thread::Builder::new().spawn_scoped(scope, report);
             curl::download(url, headers, self.limits, file)
         })?;
-        let elf = Proof::BuildId(id).check(map_file(&file).and_then(Elf::of_sections));
+        let elf = Identity::BuildId(id).check(map_file(&file).and_then(Elf::of_sections));
         let elf = elf.map_err(Failure::WrongFile)?;
         // The mapping serves this run even if the file can't be kept.
         let kept = (self.cache.as_ref()).and_then(|cache| cache.keep(id, &file).ok());
         let path = kept.unwrap_or_else(|| owner.to_owned());
-        Ok(Found { elf, path })
+        Ok(DebugFile { elf, path })
     }
 
-    /// Speaks once, or with `DEBUGINFOD_PROGRESS` until the download is `done`.
+    /// Announces a slow download once. With `DEBUGINFOD_PROGRESS` it goes on until the download is `done`.
     fn report_progress(&self, file: &File, url: &Url, owner: &Path, done: &mpsc::Receiver<()>) {
-        let goes_on = || done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout);
+        let goes_on = || done.recv_timeout(ANNOUNCE_AFTER) == Err(RecvTimeoutError::Timeout);
         let owner = owner.display();
         if self.shows_progress || goes_on() {
-            self.say(format!("fetching debug info for {owner} from {url}"));
+            self.print(format!("fetching debug info for {owner} from {url}"));
         }
         while self.shows_progress && goes_on() {
-            let size = file.metadata().map_or(0, |about| about.len());
-            self.say(format!("fetching debug info for {owner}: {size} bytes"));
+            let size = file.metadata().map_or(0, |metadata| metadata.len());
+            self.print(format!("fetching debug info for {owner}: {size} bytes"));
         }
     }
 }

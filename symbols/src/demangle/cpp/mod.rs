@@ -7,7 +7,7 @@ mod parse;
 mod print;
 mod tree;
 
-use super::{is_number, without_clone_suffix};
+use super::suffixes::{is_number, without_clone_suffix};
 
 pub(super) fn demangle(raw: &str, simple: bool) -> Option<String> {
     for prefix in ["_GLOBAL__sub_I_", "_GLOBAL__sub_D_"] {

@@ -1,9 +1,9 @@
-//! Spells a tree. A type is printed in two halves, since `void (*` and `)(int)` go around a name.
+//! Prints a tree. A type is printed in two halves, since `void (*` and `)(int)` go around a name.
 
 use std::fmt::Write;
 
 use super::tree::{Id, Ids, Node, Signature, Tree};
-use crate::demangle::BoundedText;
+use crate::demangle::bounded_text::BoundedText;
 
 /// Substitutions can nest a tree deeper than the symbol does.
 const DEEPEST: u32 = 1024;
@@ -45,7 +45,7 @@ struct Printer<'t> {
     out: BoundedText,
     depth: u32,
     expansion: Option<Expansion>,
-    /// Those of the name being printed, which the type of a conversion operator refers to.
+    /// The template arguments of the name being printed, which the type of a conversion operator refers to.
     own_arguments: Option<Ids>,
 }
 
@@ -157,7 +157,7 @@ impl<'t> Printer<'t> {
                     None => self.whole(target, scope),
                 }
             }
-            // As clang names them.
+            // These are clang's names for such parameters.
             Node::Lambda { number, .. } if self.is_simple => write!(self.out, "$_{number}").ok(),
             Node::Lambda {
                 declarations,

@@ -129,7 +129,7 @@ impl<'a> Parser<'a> {
         Some(self.close_list(start))
     }
 
-    /// Elements up to an `E`, and that.
+    /// Parses elements up to an `E`, which it takes too.
     fn list(&mut self, element: Rule<'a>) -> Option<Ids> {
         let ids = self.list_until(|next| next[0] == b'E', element)?;
         self.expect("E").map(|()| ids)

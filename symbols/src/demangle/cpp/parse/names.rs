@@ -29,7 +29,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// With whether it is new, and not merely a substitution.
+    /// Also gives whether the name is new, and not merely a substitution.
     pub(super) fn unscoped_name(&mut self) -> Option<(Id, bool)> {
         let scope = self.eat("St").then(|| self.text("std"));
         let known = match self.peek() {

@@ -89,7 +89,7 @@ impl Parser<'_> {
         Some(Some(self.add(Node::Constraint(clause))))
     }
 
-    /// One of those between the braces of a requires-expression.
+    /// One requirement between the braces of a requires-expression.
     pub(super) fn requirement(&mut self) -> Option<Id> {
         match self.take(1)? {
             "T" => self.form_of("typename %;", [Self::type_]),

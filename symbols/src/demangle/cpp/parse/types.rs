@@ -1,4 +1,4 @@
-//! Types.
+//! Types: built-in, qualified and compound.
 
 use super::super::tree::{Id, Ids, Node, Signature};
 use super::Parser;
@@ -120,7 +120,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Those of a given width, and fixed-point types.
+    /// The types of a given width, and fixed-point types.
     fn number_type(&mut self) -> Option<Id> {
         match self.take(2)? {
             "DB" => self.form_of("_BitInt(%)", [Self::length]),

@@ -1,4 +1,4 @@
-//! A module whose place is known, so that what was stripped from it can be found.
+//! A module's file with its path, from which its debug files are found.
 
 use std::io::{Cursor, Read};
 use std::ops::Deref;
@@ -7,9 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use memmap2::MmapMut;
 
-use super::NoDebugInfo;
-use super::info::DebugInfo;
-use super::proof::{Found, Proof, open};
+use super::debug_file::{DebugFile, Identity, open};
+use super::info::{DebugInfo, NoDebugInfo};
 use super::search::{Search, Wanted};
 use crate::Elf;
 
@@ -43,7 +42,7 @@ impl Elf {
         }
     }
 
-    /// Whether there is DWARF in this very file.
+    /// Whether there is DWARF in the file itself.
     pub fn holds_dwarf(&self) -> bool {
         Wanted::Dwarf.is_in(self)
     }
@@ -81,10 +80,10 @@ impl LocatedElf {
         Some(self.recovered_symbols()?.map.len())
     }
 
-    fn debug_file(&self, wanted: Wanted) -> Option<Found> {
+    fn debug_file(&self, content: Wanted) -> Option<DebugFile> {
         let Self { path, search, .. } = self;
-        search.debug_file(self, path, wanted).or_else(|| {
-            (search.fetch(self.build_id()?, path)).filter(|found| wanted.is_in(&found.elf))
+        search.debug_file(self, path, content).or_else(|| {
+            (search.fetch(self.build_id()?, path)).filter(|found| content.is_in(&found.elf))
         })
     }
 
@@ -103,36 +102,32 @@ impl LocatedElf {
 
 impl Search {
     /// A file that stands in for the module which had this build id and was at `path`, perhaps on
-    /// another machine. It has what is wanted, or knows where that is, but may have no code.
-    pub fn module(self: &Arc<Self>, id: &[u8], path: &Path, wanted: Wanted) -> Option<LocatedElf> {
-        let proof = Proof::BuildId(id);
-        let locate = |found: Found| LocatedElf {
+    /// another machine. It has the `content` or leads to it, but may have no code.
+    pub fn module(self: &Arc<Self>, id: &[u8], path: &Path, content: Wanted) -> Option<LocatedElf> {
+        let identity = Identity::BuildId(id);
+        let locate = |found: DebugFile| LocatedElf {
             module: path.to_owned(),
             ..found.elf.located(&found.path, self)
         };
-        // That the module has been rebuilt since is no news, so this is not refused aloud.
-        let original = open(path).and_then(|file| proof.check(file).ok());
-        let original = original.map(|elf| Found {
+        // The module has often been rebuilt since, so a mismatch here gets no warning.
+        let original = open(path).and_then(|file| identity.check(file).ok());
+        let original = original.map(|elf| DebugFile {
             elf,
             path: path.to_owned(),
         });
         let mut stripped = Vec::new();
-        for found in original
-            .into_iter()
-            .chain(self.candidates(self.namesakes(path), proof, path))
-        {
-            if wanted.is_in(&found.elf) {
+        let others = self.candidates(self.same_named_files(path), identity, path);
+        for found in original.into_iter().chain(others) {
+            if content.is_in(&found.elf) {
                 return Some(locate(found));
             }
             stripped.push(found);
         }
         if stripped.is_empty() {
-            return self
-                .fetch(id, path)
-                .filter(|found| wanted.is_in(&found.elf))
-                .map(locate);
+            let fetched = self.fetch(id, path)?;
+            return content.is_in(&fetched.elf).then(|| locate(fetched));
         }
-        stripped.into_iter().map(locate).find(|elf| match wanted {
+        stripped.into_iter().map(locate).find(|elf| match content {
             Wanted::Symbols => elf.recover_symbols(),
             Wanted::Dwarf => elf.debug_info().is_ok(),
         })

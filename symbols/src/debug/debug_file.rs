@@ -7,28 +7,28 @@ use crate::bytes::c_string;
 use crate::elf::map_file;
 use crate::{Elf, ElfError};
 
-/// How a file is known to be the right one.
+/// What a debug file must have to belong to a module.
 #[derive(Clone, Copy)]
-pub(super) enum Proof<'a> {
+pub(super) enum Identity<'a> {
     BuildId(&'a [u8]),
     Checksum(u32),
 }
 
-impl Proof<'_> {
-    /// Gives the file back, or the reason that it won't do.
+impl Identity<'_> {
+    /// Gives the file back, or the reason that it does not match.
     pub(super) fn check(self, file: Result<Elf, ElfError>) -> Result<Elf, String> {
         let elf = file.map_err(|error| error.to_string())?;
         match (
             self,
             elf.build_id().or_else(|| Some(debug_sup(&elf, true)?.1)),
         ) {
-            (Proof::BuildId(id), None) => {
+            (Identity::BuildId(id), None) => {
                 Err(format!("it has no build id, and should have {}", hex(id)))
             }
-            (Proof::BuildId(id), Some(other)) if id != other => {
+            (Identity::BuildId(id), Some(other)) if id != other => {
                 Err(format!("its build id is {}, not {}", hex(other), hex(id)))
             }
-            (Proof::Checksum(sum), _) if crc32fast::hash(&elf.map) != sum => {
+            (Identity::Checksum(sum), _) if crc32fast::hash(&elf.map) != sum => {
                 Err("its checksum shows that it is from another build".into())
             }
             _ => Ok(elf),
@@ -37,7 +37,7 @@ impl Proof<'_> {
 }
 
 /// A debug file, and where it is.
-pub(super) struct Found {
+pub(super) struct DebugFile {
     pub(super) elf: Elf,
     pub(super) path: PathBuf,
 }

@@ -6,8 +6,7 @@ use goblin::elf::dynamic::{
 use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD, ProgramHeader};
 
 use crate::bytes::{slice, u64_at};
-use crate::dynamic::Dynamic;
-use crate::elf::{HEADER_SIZE, LAYOUT, PROGRAM_HEADER_SIZE, read_header};
+use crate::headers::{Dynamic, ENCODING, HEADER_SIZE, PROGRAM_HEADER_SIZE, read_header};
 use crate::relocations::{DT_RELR, DT_RELRSZ, unpack_relr};
 
 /// The entries of the dynamic section to which glibc's loader adds the bias.
@@ -44,7 +43,7 @@ pub fn rebuild_file(
         header.e_phoff,
         table_size,
     )?;
-    let segments = ProgramHeader::parse(&table, 0, count, LAYOUT).ok()?;
+    let segments = ProgramHeader::parse(&table, 0, count, ENCODING).ok()?;
     let is_stored = |segment: &&ProgramHeader| segment.p_type == PT_LOAD && segment.p_filesz > 0;
     let loads = Vec::from_iter(segments.iter().filter(is_stored));
     let first = loads.first().filter(|first| first.p_offset == 0)?;

@@ -45,6 +45,8 @@ impl<T> AddressMap<T> {
 }
 
 /// The items of one of gimli's iterators up to its first error, after which some never end.
-pub(super) fn sound<T>(items: impl Iterator<Item = gimli::Result<T>>) -> impl Iterator<Item = T> {
+pub(super) fn until_error<T>(
+    items: impl Iterator<Item = gimli::Result<T>>,
+) -> impl Iterator<Item = T> {
     items.map_while(Result::ok)
 }

@@ -29,11 +29,9 @@ pub(crate) struct Symbol<'a> {
 impl<'a> SymbolTable<'a> {
     pub(crate) fn get(self, index: usize) -> Option<Symbol<'a>> {
         let entry = self.entries.get(index)?;
+        let name = u32_at(entry, 0)? as usize;
         Some(Symbol {
-            name_onwards: self
-                .strings
-                .get(u32_at(entry, 0)? as usize..)
-                .unwrap_or_default(),
+            name_onwards: self.strings.get(name..).unwrap_or_default(),
             kind: entry[4] & 0xf,
             binding: entry[4] >> 4,
             section: u16_at(entry, 6)?.into(),
@@ -91,7 +89,9 @@ impl Elf {
     /// The names that other modules can bind to, those of ifuncs included.
     pub fn exported_names(&self) -> impl Iterator<Item = &[u8]> {
         let symbols = self.dynamic_symbols().iter();
-        symbols.filter(|it| it.is_defined()).map(|it| it.name())
+        symbols
+            .filter(|symbol| symbol.is_defined())
+            .map(|symbol| symbol.name())
     }
 
     /// The exported functions. An ifunc is left out, as its symbol leads only to the resolver.
@@ -111,6 +111,16 @@ impl Elf {
         self.defined_symbols()
             .find(|symbol| symbol.is_named(name))
             .map(|symbol| symbol.address)
+    }
+
+    /// The address of a symbol, unless several things have that name, as static variables can.
+    pub fn unique_symbol(&self, name: &str) -> Option<u64> {
+        let named = self
+            .defined_symbols()
+            .filter(|symbol| symbol.is_named(name));
+        let mut addresses = named.map(|symbol| symbol.address);
+        let first = addresses.next()?;
+        addresses.all(|other| other == first).then_some(first)
     }
 
     /// Every function that has one of these names, as the name and its address, in one pass over
@@ -139,11 +149,9 @@ impl Elf {
     }
 
     pub(crate) fn defined_symbols(&self) -> impl Iterator<Item = Symbol<'_>> {
-        let all = self
-            .dynamic_symbols()
-            .iter()
-            .chain(self.static_symbols().iter());
-        all.filter(Symbol::is_defined)
+        let tables = [self.dynamic_symbols(), self.static_symbols()];
+        let [exported, all] = tables.map(SymbolTable::iter);
+        exported.chain(all).filter(Symbol::is_defined)
     }
 
     pub(crate) fn static_symbols(&self) -> SymbolTable<'_> {
@@ -154,12 +162,9 @@ impl Elf {
     pub(crate) fn dynamic_symbols(&self) -> SymbolTable<'_> {
         self.table_in_section(SHT_DYNSYM).unwrap_or_else(|| {
             let all = self.relocation_symbols();
-            let count = self
-                .hashed_symbol_count()
-                .unwrap_or(0)
-                .min(all.entries.len());
+            let count = self.hashed_symbol_count().unwrap_or(0);
             SymbolTable {
-                entries: &all.entries[..count],
+                entries: &all.entries[..count.min(all.entries.len())],
                 ..all
             }
         })
@@ -167,10 +172,8 @@ impl Elf {
 
     /// The dynamic symbols as the loader indexes them: with no end but that of their segment.
     pub(crate) fn relocation_symbols(&self) -> SymbolTable<'_> {
-        let entries = self
-            .dynamic
-            .get(DT_SYMTAB)
-            .and_then(|address| self.bytes_from(address));
+        let address = self.dynamic.get(DT_SYMTAB);
+        let entries = address.and_then(|address| self.bytes_from(address));
         SymbolTable {
             entries: entries.unwrap_or_default().as_chunks().0,
             strings: self.dynamic_table(DT_STRTAB, DT_STRSZ),
