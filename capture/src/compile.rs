@@ -5,13 +5,16 @@
 
 use std::collections::HashMap;
 
-use fntrace_libmcount::plan::{Code, Op, index_entry, spot};
+use fntrace_libmcount::plan::{Code, Op, spot};
 use fntrace_values::{
     Block, Capture, Limits, Piece, Place, Span, Tag, Type, TypeId, Value, Variant,
 };
 
-use crate::abi::Part;
-use crate::display::Arena;
+use crate::arch::registers::needs_spill;
+use crate::ops::{self, op};
+use crate::passing::Part;
+use crate::plans::Plan;
+use crate::types::TypeArena;
 use crate::wanted::Chosen;
 
 /// Each pointer that is followed takes some of the program's stack.
@@ -21,32 +24,9 @@ const MAX_STEPS: u32 = 4096;
 const MAX_OPS: usize = 512;
 const MAX_WRAPPERS: u32 = 64;
 
-/// The plan for one kind of event.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Plan {
-    first_op: u32,
-    short_words: u32,
-}
-
-impl Plan {
-    /// What the runtime's index holds if the module's ops start at `base`.
-    pub fn index_entry(self, base: u32) -> u32 {
-        index_entry(base + self.first_op, self.short_words)
-    }
-
-    /// Whether the assembly hooks carry it out themselves.
-    pub fn is_short(self) -> bool {
-        self.short_words != 0
-    }
-
-    pub(crate) fn shift(&mut self, ops: u32) {
-        self.first_op += ops;
-    }
-}
-
-/// How much further a value may be followed.
+/// How many more levels of brackets and of pointers may be followed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Reach {
+struct Depth {
     brackets: u8,
     pointers: u8,
 }
@@ -63,7 +43,7 @@ struct Routine {
 /// The ops for one object, while they are being written. A `link` to a routine is its index plus 1.
 #[derive(Default)]
 struct Draft<'p> {
-    /// For a value in registers or on the stack.
+    /// The parts of a value in registers or on the stack. An object that was copied has none.
     parts: Option<&'p [Part]>,
     ops: Vec<Op>,
     extent: u64,
@@ -83,9 +63,9 @@ impl Draft<'_> {
         (parts.iter()).find_map(|part| part.spot_of(last).and(part.spot_of(at)))
     }
 
-    fn push(&mut self, code: Code, at: u32, rest: Op) {
+    fn push(&mut self, op: Op) {
         if self.ops.len() < MAX_OPS {
-            self.ops.push(Op { code, at, ..rest });
+            self.ops.push(op);
         }
     }
 }
@@ -95,22 +75,22 @@ impl Draft<'_> {
 pub(crate) struct Compiled {
     pub(crate) capture: Capture,
     pub(crate) plan: Option<Plan>,
-    /// The words that it copies.
+    /// The spots of the words that the plan copies.
     pub(crate) words: Vec<u32>,
     pub(crate) has_names: bool,
 }
 
-pub(crate) struct Compiler<'a> {
-    pub(crate) arena: Arena<'a>,
+pub(crate) struct PlanCompiler<'a> {
+    pub(crate) arena: TypeArena<'a>,
     pub(crate) ops: Vec<Op>,
     limits: Limits,
-    routines: HashMap<(TypeId, Reach), Routine>,
+    routines: HashMap<(TypeId, Depth), Routine>,
 }
 
-impl Compiler<'_> {
+impl PlanCompiler<'_> {
     pub(crate) fn new(limits: Limits) -> Self {
-        Compiler {
-            arena: Arena::default(),
+        PlanCompiler {
+            arena: TypeArena::default(),
             ops: Vec::new(),
             limits,
             routines: HashMap::new(),
@@ -127,10 +107,15 @@ impl Compiler<'_> {
             .next_multiple_of(16)
     }
 
-    /// `usual` are the registers of a short plan. With `keeps`, the first argument points to the
-    /// result and is kept for the return.
-    pub(crate) fn event(&mut self, values: Vec<Chosen>, usual: &[u32], keeps: bool) -> Compiled {
-        let reach = Reach {
+    /// Compiles an entry or a return. `short` are the registers of a short plan. With `keeps_first`,
+    /// the first argument points to the result and is kept for the return.
+    pub(crate) fn event(
+        &mut self,
+        values: Vec<Chosen>,
+        short: &[u32],
+        keeps_first: bool,
+    ) -> Compiled {
+        let depth = Depth {
             brackets: self.limits.depth,
             pointers: MAX_POINTERS,
         };
@@ -140,7 +125,7 @@ impl Compiler<'_> {
                 parts: Some(&value.parts),
                 ..Draft::default()
             };
-            self.walk(value.of, 0, reach, &mut draft);
+            self.walk(value.of, 0, depth, &mut draft);
             let extent = draft.extent.min(u64::from(self.budget() / 4)) as u32;
             for part in value.parts.iter().filter(|part| part.at < extent) {
                 let end = part.spot + part.size.min(extent - part.at);
@@ -152,16 +137,17 @@ impl Compiler<'_> {
         }
 
         let words = &mut compiled.words;
-        let position = |word: &u32| usual.iter().position(|it| it == word);
+        let position = |word: &u32| short.iter().position(|register| register == word);
         if let Some(last) = words.iter().filter_map(position).max() {
-            words.extend(&usual[..last]);
+            words.extend(&short[..last]);
         }
         words.sort_unstable_by_key(|word| (position(word).unwrap_or(usize::MAX), *word));
         words.dedup();
         words.truncate(self.budget() as usize / 16);
-        let is_short = follow.is_empty() && !keeps && words.iter().all(|it| usual.contains(it));
-        if keeps || !words.is_empty() {
-            let first_op = self.write_plan(words, keeps, follow);
+        let is_short =
+            follow.is_empty() && !keeps_first && words.iter().all(|word| short.contains(word));
+        if keeps_first || !words.is_empty() {
+            let first_op = self.write_plan(words, keeps_first, follow);
             let short_words = if is_short { words.len() as u32 } else { 0 };
             compiled.plan = Some(Plan {
                 first_op,
@@ -171,37 +157,25 @@ impl Compiler<'_> {
         compiled.capture.size = 8 * words.len() as u32;
         let described = values.into_iter().zip(extents);
         compiled.capture.values = described
-            .map(|(it, extent)| describe(it, extent, words))
+            .map(|(chosen, extent)| value_in_event(chosen, extent, words))
             .collect();
         compiled
     }
 
-    fn write_plan(&mut self, words: &[u32], keeps: bool, mut follow: Vec<Op>) -> u32 {
+    fn write_plan(&mut self, words: &[u32], keeps_first: bool, mut follow: Vec<Op>) -> u32 {
         let mut draft = Draft::default();
-        let begin = Op {
-            size: words
-                .iter()
-                .any(|it| (spot::X87..spot::END).contains(it))
-                .into(),
-            other: self.budget(),
-            ..Op::default()
-        };
-        draft.push(Code::Begin, 0, begin);
-        if keeps {
-            draft.push(Code::Keep, spot::ARGUMENTS[0], Op::default());
+        draft.push(ops::begin(self.budget(), words.iter().any(needs_spill)));
+        if keeps_first {
+            draft.push(op(Code::Keep, spot::ARGUMENTS[0]));
         }
-        for run in words.chunk_by(|a, b| a + 8 == *b) {
-            let count = Op {
-                count: run.len() as u16,
-                ..Op::default()
-            };
-            draft.push(Code::Words, run[0], count);
+        for run in words.chunk_by(|word, next| word + 8 == *next) {
+            draft.push(ops::words(run[0], run.len() as u16));
         }
         draft.ops.append(&mut follow);
         self.write(draft.ops)
     }
 
-    /// Gives the index of the first op.
+    /// Appends a plan or a routine, and gives the index of its first op.
     fn write(&mut self, ops: Vec<Op>) -> u32 {
         let first = self.ops.len() as u32;
         for mut op in ops {
@@ -214,41 +188,41 @@ impl Compiler<'_> {
         first
     }
 
-    fn routine(&mut self, id: TypeId, reach: Reach) -> Routine {
-        if let Some(&known) = self.routines.get(&(id, reach)) {
+    fn routine(&mut self, id: TypeId, depth: Depth) -> Routine {
+        if let Some(&known) = self.routines.get(&(id, depth)) {
             return known;
         }
         let mut draft = Draft::default();
-        self.walk(id, 0, reach, &mut draft);
+        self.walk(id, 0, depth, &mut draft);
         let routine = Routine {
             extent: draft.extent,
             has_names: draft.has_names,
             first_op: (!draft.ops.is_empty()).then(|| self.write(draft.ops)),
         };
-        self.routines.insert((id, reach), routine);
+        self.routines.insert((id, depth), routine);
         routine
     }
 
-    /// Gives nothing where some of the value is left uncopied, which needs no more attention.
-    fn walk(&mut self, id: TypeId, at: u64, reach: Reach, draft: &mut Draft) -> Option<()> {
+    /// Adds the ops for a value at `at`. Gives nothing if some of it is left uncopied, which is no error.
+    fn walk(&mut self, id: TypeId, at: u64, depth: Depth, draft: &mut Draft) -> Option<()> {
         draft.steps += 1;
         if draft.steps > MAX_STEPS || draft.wrappers > MAX_WRAPPERS {
             return None;
         }
         draft.wrappers += 1;
         let of = self.arena.get(id).clone();
-        let done = self.walk_type(of, at, reach, draft);
+        let done = self.walk_type(of, at, depth, draft);
         draft.wrappers -= 1;
         done
     }
 
-    fn walk_type(&mut self, of: Type, at: u64, reach: Reach, draft: &mut Draft) -> Option<()> {
-        let inside = reach
+    fn walk_type(&mut self, of: Type, at: u64, depth: Depth, draft: &mut Draft) -> Option<()> {
+        let inside = depth
             .brackets
             .checked_sub(1)
-            .map(|brackets| Reach { brackets, ..reach });
+            .map(|brackets| Depth { brackets, ..depth });
         let string = self.limits.string.min(Block::MAX_LENGTH as u16 - 1);
-        let plain = Op::default();
+
         match of {
             Type::Unknown | Type::Omitted => {}
             Type::Integer(size, _)
@@ -258,7 +232,7 @@ impl Compiler<'_> {
                 draft.need(at, size.into())?;
             }
             Type::BigEndian(number, _) | Type::LowBits(number, _) => {
-                self.walk(number, at, reach, draft)?
+                self.walk(number, at, depth, draft)?
             }
             Type::Bool => drop(draft.need(at, 1)),
             Type::Address => drop(draft.need(at, 8)),
@@ -268,70 +242,46 @@ impl Compiler<'_> {
             Type::Code => {
                 let at = draft.need(at, 8)?;
                 draft.has_names = true;
-                draft.push(Code::Name, at, plain);
+                draft.push(op(Code::Name, at));
             }
             // One byte more tells whether the string ends at the limit.
             Type::CString => {
-                let at = draft.need(at, 8)?;
-                draft.push(
-                    Code::CString,
-                    at,
-                    Op {
-                        count: string + 1,
-                        ..plain
-                    },
-                );
+                let copy = op(Code::CString, draft.need(at, 8)?);
+                let count = string + 1;
+                draft.push(Op { count, ..copy });
             }
             Type::Text(span) => {
-                let op = span_op(span, at, draft)?;
-                draft.push(
-                    Code::Elements,
-                    op.at,
-                    Op {
-                        count: string,
-                        stride: 1,
-                        ..op
-                    },
-                );
+                let copy = elements(span, at, string, draft)?;
+                draft.push(Op { stride: 1, ..copy });
             }
             Type::Reference(target, skip) => {
                 let at = draft.need(at, 8)?;
-                let (routine, link) = self.follow(target, reach, draft)?;
+                let (routine, link) = self.follow(target, depth, draft)?;
                 let stride = routine.extent.min(u64::from(self.budget() / 4)) as u32;
                 let skip = skip.try_into().ok().filter(|_| stride != 0)?;
-                draft.push(
-                    Code::Object,
-                    at,
-                    Op {
-                        skip,
-                        stride,
-                        link,
-                        ..plain
-                    },
-                );
+                draft.push(Op {
+                    skip,
+                    stride,
+                    link,
+                    ..op(Code::Object, at)
+                });
             }
             Type::Slice {
                 element,
                 stride,
                 span,
             } => {
-                let op = span_op(span, at, draft)?;
+                let copy = elements(span, at, self.limits.elements, draft)?;
                 let (_, link) = self.follow(element, inside?, draft)?;
                 let stride = stride.try_into().ok().filter(|&stride| stride != 0)?;
-                let count = self.limits.elements;
-                draft.push(
-                    Code::Elements,
-                    op.at,
-                    Op {
-                        count,
-                        stride,
-                        link,
-                        ..op
-                    },
-                );
+                draft.push(Op {
+                    stride,
+                    link,
+                    ..copy
+                });
             }
             Type::Inner(inner, offset) => {
-                self.walk(inner, at.checked_add(offset)?, reach, draft)?
+                self.walk(inner, at.checked_add(offset)?, depth, draft)?
             }
             Type::Array {
                 element,
@@ -340,7 +290,7 @@ impl Compiler<'_> {
             } => {
                 for index in 0..count.min(self.limits.elements.into()) {
                     let at = at.checked_add(index.checked_mul(stride)?)?;
-                    // A missing first byte is how a cut element is told.
+                    // Rendering takes an element whose first byte is missing to be cut.
                     draft.need(at, stride.min(1));
                     self.walk(element, at, inside?, draft);
                 }
@@ -349,6 +299,7 @@ impl Compiler<'_> {
                 for field in fields {
                     let at = at.checked_add(field.at)?;
                     if let Some((first, count)) = field.bits {
+                        // Rendering needs these types, and the arena reads only those asked for.
                         if let &Type::BigEndian(number, _) = self.arena.get(field.of) {
                             self.arena.get(number);
                         }
@@ -358,15 +309,15 @@ impl Compiler<'_> {
                     }
                 }
             }
-            Type::Variants { tag, variants } => self.variants(tag, variants, at, reach, draft)?,
+            Type::Variants { tag, variants } => self.variants(tag, variants, at, depth, draft)?,
         }
         Some(())
     }
 
     /// The routine for what a pointer points to, and the link to it.
-    fn follow(&mut self, id: TypeId, reach: Reach, draft: &mut Draft) -> Option<(Routine, u32)> {
-        let pointers = reach.pointers.checked_sub(1)?;
-        let routine = self.routine(id, Reach { pointers, ..reach });
+    fn follow(&mut self, id: TypeId, depth: Depth, draft: &mut Draft) -> Option<(Routine, u32)> {
+        let pointers = depth.pointers.checked_sub(1)?;
+        let routine = self.routine(id, Depth { pointers, ..depth });
         draft.has_names |= routine.has_names;
         Some((routine, routine.first_op.map_or(0, |first| first + 1)))
     }
@@ -377,7 +328,7 @@ impl Compiler<'_> {
         tag: Option<Tag>,
         mut variants: Vec<Variant>,
         at: u64,
-        reach: Reach,
+        depth: Depth,
         draft: &mut Draft,
     ) -> Option<()> {
         let tag = match tag {
@@ -392,7 +343,7 @@ impl Compiler<'_> {
         let outer = std::mem::take(&mut draft.ops);
         let mut bodies = Vec::new();
         for variant in variants {
-            self.walk(variant.of, at, reach, draft);
+            self.walk(variant.of, at, depth, draft);
             bodies.push((variant.tag, std::mem::take(&mut draft.ops)));
         }
         draft.ops = outer;
@@ -404,21 +355,8 @@ impl Compiler<'_> {
         let mut choice = Vec::new();
         for (value, mut ops) in bodies.into_iter().rev() {
             if let (Some(value), Some((at, size))) = (value, tag) {
-                ops.push(Op {
-                    code: Code::Skip,
-                    link: choice.len() as u32,
-                    ..Op::default()
-                });
-                let test = Op {
-                    code: Code::Unless,
-                    size,
-                    at: at?,
-                    other: value as u32,
-                    skip: (value >> 32) as u32,
-                    link: ops.len() as u32,
-                    ..Op::default()
-                };
-                ops.insert(0, test);
+                ops.push(ops::skip(choice.len()));
+                ops.insert(0, ops::unless((at?, size), value, ops.len()));
             }
             ops.append(&mut choice);
             choice = ops;
@@ -431,19 +369,20 @@ impl Compiler<'_> {
     }
 }
 
-fn span_op(span: Span, at: u64, draft: &mut Draft) -> Option<Op> {
+/// The op that copies up to `count` elements of the span at `at`. It still lacks their stride.
+fn elements(span: Span, at: u64, count: u16, draft: &mut Draft) -> Option<Op> {
     let pointer = draft.need(at.checked_add(span.pointer)?, 8);
     let length = draft.need(at.checked_add(span.length)?, 8);
     Some(Op {
-        at: pointer?,
+        count,
         other: length?,
         skip: span.skip.try_into().ok()?,
-        ..Op::default()
+        ..op(Code::Elements, pointer?)
     })
 }
 
 /// Says where in an event with these `words` the first `extent` bytes of a value are.
-fn describe(chosen: Chosen, extent: u32, words: &[u32]) -> Value {
+fn value_in_event(chosen: Chosen, extent: u32, words: &[u32]) -> Value {
     let piece = |part: &Part| {
         let index = words.iter().position(|&word| word == part.spot & !7)?;
         let from = 8 * index as u32 + part.spot % 8;

@@ -2,20 +2,20 @@
 
 use fntrace_values::{Limits, Signature, Type};
 
-use crate::abi::Part;
-use crate::compile::Compiler;
-use crate::display::Arena;
-use crate::known::Located;
+use crate::compile::PlanCompiler;
+use crate::passing::Part;
+use crate::placed::PlacedValue;
+use crate::plans::{Planned, Plans};
 use crate::spec::{Spec, Subject};
+use crate::types::TypeArena;
 use crate::wanted::{Chosen, formatted};
-use crate::{Planned, Plans};
 
 /// One argument of a probe.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ProbeArgument {
     /// What it is shown as.
     pub name: String,
-    /// A type that names no other.
+    /// Its type, which must refer to no other type.
     pub of: Type,
     /// In bytes, up to 8.
     pub size: u8,
@@ -55,15 +55,16 @@ impl Plans {
         probes: impl Iterator<Item = (&'p [ProbeArgument], &'p [Spec])>,
         limits: Limits,
     ) {
-        let (mut compiler, mut plans) = (Compiler::new(limits), Plans::default());
+        let (mut compiler, mut plans) = (PlanCompiler::new(limits), Plans::default());
         for (arguments, specs) in probes {
             let arena = &mut compiler.arena;
             let chosen: Vec<_> = if specs.is_empty() {
-                (arguments.iter().map(|it| choose(it, None, arena))).collect()
+                let unformatted = |argument| choose(argument, None, arena);
+                arguments.iter().map(unformatted).collect()
             } else {
                 let named = |spec: &'p Spec| Some((arguments.get(spec.probe_argument()?)?, spec));
                 let named = specs.iter().filter_map(named);
-                (named.map(|(it, spec)| choose(it, Some(spec), arena))).collect()
+                (named.map(|(argument, spec)| choose(argument, Some(spec), arena))).collect()
             };
             let has_values = !chosen.is_empty();
             let entry = compiler.event(chosen, &[], false);
@@ -74,9 +75,8 @@ impl Plans {
                     ..Signature::default()
                 },
                 entry: entry.plan,
-                exit: None,
-                result_layout: 0,
                 has_names: entry.has_names,
+                ..Planned::default()
             }));
         }
         plans.ops = compiler.ops;
@@ -85,13 +85,13 @@ impl Plans {
     }
 }
 
-fn choose(argument: &ProbeArgument, spec: Option<&Spec>, arena: &mut Arena) -> Chosen {
+fn choose(argument: &ProbeArgument, spec: Option<&Spec>, arena: &mut TypeArena) -> Chosen {
     let size = argument.size.min(8);
     let of = match spec.filter(|spec| spec.format.is_some()) {
         Some(spec) => formatted(spec, Some(size), arena).0,
         None => arena.add(argument.of.clone()),
     };
-    let mut value = Located::new(&argument.name, of, Vec::new());
+    let mut value = PlacedValue::new(&argument.name, of, Vec::new());
     match argument.source {
         ProbeSource::Unknown => {}
         ProbeSource::Constant(number) => {
@@ -103,9 +103,5 @@ fn choose(argument: &ProbeArgument, spec: Option<&Spec>, arena: &mut Arena) -> C
             value.parts.push(Part::new(0, 8, spot));
         }
     }
-    Chosen {
-        value,
-        number: None,
-        hidden: false,
-    }
+    Chosen::shown(value, None)
 }

@@ -3,6 +3,9 @@
 use fntrace_libmcount::plan::spot;
 use fntrace_values::Notation;
 
+use crate::arch::abi::model::EXTENDED_FLOAT_SIZE;
+use crate::arch::registers::{ARGUMENT_NAMES, EXPECTED_PLACES, VECTOR_PREFIX};
+
 /// The highest N in `argN` and `stack+N`.
 const MAX_NUMBER: u32 = 1000;
 
@@ -25,6 +28,16 @@ pub(crate) enum Subject {
     Result,
 }
 
+impl Subject {
+    /// The N by which a condition names it as `argN`.
+    pub(crate) fn number(self) -> Option<u32> {
+        match self {
+            Subject::Argument(number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     Integer(Notation),
@@ -33,7 +46,7 @@ pub(crate) enum Format {
     CString,
     StdString,
     Function,
-    /// Its size and name are uftrace's way to describe it. Debug information does that better.
+    /// The size and name that uftrace puts after it are accepted and ignored: DWARF has both.
     Struct,
     Enum,
 }
@@ -136,7 +149,7 @@ impl Scanner<'_> {
 
     fn ordinal(&mut self) -> Result<u32, SpecError> {
         self.number(
-            |it| (1..=MAX_NUMBER).contains(&it),
+            |number| (1..=MAX_NUMBER).contains(&number),
             "a number from 1 to 1000",
         )
     }
@@ -192,10 +205,10 @@ impl Scanner<'_> {
             Format::Enum => return Err(self.error("a colon and the enum's name")),
             _ if self.digits().is_empty() && !self.text[..self.at].ends_with('/') => return Ok(()),
             Format::Float => {
-                self.number(|it| matches!(it, 32 | 64 | 80), "a size: 32, 64 or 80")?
+                self.number(|bits| matches!(bits, 32 | 64 | 80), "a size: 32, 64 or 80")?
             }
             _ => self.number(
-                |it| matches!(it, 8 | 16 | 32 | 64),
+                |bits| matches!(bits, 8 | 16 | 32 | 64),
                 "a size: 8, 16, 32 or 64",
             )?,
         };
@@ -213,25 +226,24 @@ impl Scanner<'_> {
     }
 
     fn spot(&mut self, size: Option<u8>) -> Result<u32, SpecError> {
-        const REGISTERS: [&str; 6] = ["rdi", "rsi", "rdx", "rcx", "r8", "r9"];
         if self.take("stack") {
             self.take("+");
             return Ok(spot::STACK + 8 * (self.ordinal()? - 1));
         }
-        if size == Some(10) {
+        if size == Some(EXTENDED_FLOAT_SIZE) {
             return Err(self.error("stack+N, since no register takes a number of 80 bits"));
         }
-        if self.take("xmm") || self.take("XMM") {
-            return Ok(spot::XMM + 16 * self.number(|it| it < 8, "a number from 0 to 7")?);
+        let mut take_name = |name: &str| self.take(name) || self.take(&name.to_uppercase());
+        if take_name(VECTOR_PREFIX) {
+            let index = self.number(|index| index < 8, "a number from 0 to 7")?;
+            return Ok(spot::VECTORS.start + 16 * index);
         }
-        let is_named = |name: &&str| self.take(name) || self.take(&name.to_uppercase());
-        let index = REGISTERS.iter().position(is_named);
-        let expected = "rdi, rsi, rdx, rcx, r8, r9, xmm0 to xmm7, or stack+N";
-        Ok(spot::ARGUMENTS[index.ok_or(self.error(expected))?])
+        let index = ARGUMENT_NAMES.into_iter().position(take_name);
+        Ok(spot::ARGUMENTS[index.ok_or(self.error(EXPECTED_PLACES))?])
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use super::*;
 

@@ -1,12 +1,13 @@
-//! What the user wants of a function, applied to what is known of it.
+//! Chooses which of a function's values to record, and in which format, from `-A`, `-R` and conditions.
 
 use fntrace_libmcount::plan::spot;
-use fntrace_values::{Field, Language, Notation, Span, Type, TypeId};
+use fntrace_values::{Language, Notation, Type, TypeId};
 
-use crate::abi::{Allocator, Part};
-use crate::display::Arena;
-use crate::known::{Known, Located};
+use crate::arch::abi::model::{Allocator, EXTENDED_FLOAT_SIZE, float_result};
+use crate::passing::Part;
+use crate::placed::{PlacedValue, PlacedValues};
 use crate::spec::{Format, Spec, Subject};
+use crate::types::{TypeArena, span, unnamed_field, unnamed_struct};
 
 /// Which values of one function to record.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,13 +16,13 @@ pub struct Wanted {
     pub arguments: bool,
     /// Its result, unless a spec says how.
     pub result: bool,
-    /// In the order that they are shown.
+    /// The values that are named one by one, in the order that they are shown.
     pub specs: Vec<Spec>,
     /// Each N whose `argN` a condition tests. These are recorded, but not shown for that alone.
     pub tested: Vec<u32>,
     /// How many argument registers the recorder needs for itself. They begin an entry's bytes.
     pub registers: usize,
-    /// Whether it needs rax in place of the result. That then begins a return's bytes.
+    /// Whether it needs the first result register in place of the result. That begins a return's bytes.
     pub rax: bool,
     /// Whether it also needs, as a block, the word that the first argument points to at the return.
     pub stored_word: bool,
@@ -29,29 +30,29 @@ pub struct Wanted {
 
 /// A value to record.
 pub(crate) struct Chosen {
-    pub(crate) value: Located,
+    pub(crate) value: PlacedValue,
     pub(crate) number: Option<u32>,
     pub(crate) hidden: bool,
 }
 
 impl Chosen {
     /// Some words that the recorder needs, and the user has not asked for.
-    fn unasked(of: TypeId, spots: &[u32]) -> Self {
+    fn for_recorder(of: TypeId, spots: &[u32]) -> Self {
         let parts = (0..)
             .zip(spots)
             .map(|(at, &spot)| Part::new(8 * at, 8, spot));
+        Chosen::hidden(PlacedValue::new("", of, parts.collect()), None)
+    }
+
+    fn hidden(value: PlacedValue, number: Option<u32>) -> Self {
         Chosen {
-            value: Located::new("", of, parts.collect()),
-            number: None,
+            value,
+            number,
             hidden: true,
         }
     }
 
-    fn shown(value: Located, subject: Subject) -> Self {
-        let number = match subject {
-            Subject::Argument(number) => Some(number),
-            _ => None,
-        };
+    pub(crate) fn shown(value: PlacedValue, number: Option<u32>) -> Self {
         Chosen {
             value,
             number,
@@ -67,83 +68,81 @@ impl Wanted {
             || self.result && !self.specs.iter().any(Spec::is_result)
     }
 
-    pub(crate) fn choose_arguments(&self, known: Option<&Known>, arena: &mut Arena) -> Vec<Chosen> {
+    pub(crate) fn choose_arguments(
+        &self,
+        declared: Option<&PlacedValues>,
+        arena: &mut TypeArena,
+    ) -> Vec<Chosen> {
         let specs = self.specs.iter().filter(|spec| !spec.is_result());
-        let chosen = |spec: &Spec| Chosen::shown(resolve(spec, known, arena), spec.subject);
+        let chosen =
+            |spec: &Spec| Chosen::shown(resolve(spec, declared, arena), spec.subject.number());
         let mut chosen: Vec<_> = specs.map(chosen).collect();
-        if let Some(known) = known.filter(|_| self.arguments && chosen.is_empty()) {
-            let declared = subjects(known, arena).into_iter().zip(&known.arguments);
-            for (index, (subject, value)) in declared.enumerate() {
+        if let Some(declared) = declared.filter(|_| self.arguments && chosen.is_empty()) {
+            let found = subjects(declared, arena)
+                .into_iter()
+                .zip(&declared.arguments);
+            for (index, (subject, value)) in found.enumerate() {
                 let mut value = value.clone();
                 if value.name.is_empty() {
                     value.name = format!("#{}", index + 1);
                 }
-                chosen.push(Chosen::shown(value, subject));
+                chosen.push(Chosen::shown(value, subject.number()));
             }
-            if known.is_variadic {
-                let rest = Located::new("...", arena.add(Type::Omitted), Vec::new());
-                chosen.push(Chosen::shown(rest, Subject::Result));
+            if declared.is_variadic {
+                let rest = PlacedValue::new("...", arena.add(Type::Omitted), Vec::new());
+                chosen.push(Chosen::shown(rest, None));
             }
         }
         for &number in &self.tested {
-            let value = resolve(&Spec::of(Subject::Argument(number)), known, arena);
-            // A format to show it in must not change what a condition makes of a declared type.
-            let serves = |other: &Chosen| {
-                let is_reformatted = known.is_some()
+            let value = resolve(&Spec::of(Subject::Argument(number)), declared, arena);
+            // A condition tests the declared type, so a copy in another format does not serve.
+            let is_usable = |other: &Chosen| {
+                let is_reformatted = declared.is_some()
                     && other.value.parts == value.parts
                     && other.value.of != value.of;
                 other.number == Some(number) && (other.hidden || !is_reformatted)
             };
-            if !chosen.iter().any(serves) {
-                chosen.push(Chosen {
-                    value,
-                    number: Some(number),
-                    hidden: true,
-                });
+            if !chosen.iter().any(is_usable) {
+                chosen.push(Chosen::hidden(value, Some(number)));
             }
         }
         for &register in spot::ARGUMENTS.iter().take(self.registers) {
-            chosen.push(Chosen::unasked(word(arena), &[register]));
+            chosen.push(Chosen::for_recorder(word(arena), &[register]));
         }
         chosen
     }
 
-    pub(crate) fn choose_result(&self, known: Option<&Known>, arena: &mut Arena) -> Option<Chosen> {
+    pub(crate) fn choose_result(
+        &self,
+        declared: Option<&PlacedValues>,
+        arena: &mut TypeArena,
+    ) -> Option<Chosen> {
         if self.stored_word {
             let word = word(arena);
-            let field = |at, of| Field {
-                name: String::new(),
-                of,
-                at,
-                bits: None,
-            };
-            let fields = vec![
-                field(0, word),
-                field(8, arena.add(Type::Reference(word, 0))),
-            ];
-            let name = String::new();
-            let pair = arena.add(Type::Struct { name, fields });
-            return Some(Chosen::unasked(pair, &[spot::RAX, spot::KEPT]));
+            let stored = arena.add(Type::Reference(word, 0));
+            let fields = vec![unnamed_field(word, 0), unnamed_field(stored, 8)];
+            let pair = arena.add(unnamed_struct(fields));
+            return Some(Chosen::for_recorder(pair, &[spot::RESULTS[0], spot::KEPT]));
         }
         if self.rax {
-            return Some(Chosen::unasked(word(arena), &[spot::RAX]));
+            return Some(Chosen::for_recorder(word(arena), &[spot::RESULTS[0]]));
         }
         let value = match self.specs.iter().find(|spec| spec.is_result()) {
-            Some(spec) => resolve(spec, known, arena),
-            None => known.filter(|_| self.result)?.result.clone()?,
+            Some(spec) => resolve(spec, declared, arena),
+            None => declared.filter(|_| self.result)?.result.clone()?,
         };
-        Some(Chosen::shown(value, Subject::Result))
+        Some(Chosen::shown(value, None))
     }
 }
 
-fn word(arena: &mut Arena) -> TypeId {
+fn word(arena: &mut TypeArena) -> TypeId {
     arena.add(Type::Integer(8, Notation::Hex))
 }
 
 /// How a spec names each declared argument.
-fn subjects(known: &Known, arena: &mut Arena) -> Vec<Subject> {
+fn subjects(declared: &PlacedValues, arena: &mut TypeArena) -> Vec<Subject> {
     let (mut others, mut floats) = (0, 0);
-    let subject = |argument: &Located| {
+    let subject = |argument: &PlacedValue| {
         if matches!(arena.get(argument.of), Type::Float(_)) {
             floats += 1;
             return Subject::Float(floats);
@@ -151,32 +150,32 @@ fn subjects(known: &Known, arena: &mut Arena) -> Vec<Subject> {
         others += 1;
         Subject::Argument(others)
     };
-    known.arguments.iter().map(subject).collect()
+    declared.arguments.iter().map(subject).collect()
 }
 
-fn resolve(spec: &Spec, known: Option<&Known>, arena: &mut Arena) -> Located {
-    let at = |spot: Option<u32>, arena: &mut Arena| {
+fn resolve(spec: &Spec, declared: Option<&PlacedValues>, arena: &mut TypeArena) -> PlacedValue {
+    let at = |spot: Option<u32>, arena: &mut TypeArena| {
         let (of, size) = formatted(spec, None, arena);
         let parts = spot.map(|spot| Part::new(0, size.into(), spot));
-        Located::new(&spec.name(), of, parts.into_iter().collect())
+        PlacedValue::new(&spec.name(), of, parts.into_iter().collect())
     };
-    let Some(known) = known.filter(|_| spec.spot.is_none()) else {
+    let Some(declared) = declared.filter(|_| spec.spot.is_none()) else {
         let spot = spec
             .spot
             .unwrap_or_else(|| conventional(spec, 0, Allocator::default()));
         return at(Some(spot), arena);
     };
-    let subjects = subjects(known, arena);
-    let declared = match subjects.iter().position(|&it| it == spec.subject) {
-        Some(index) => known.arguments.get(index),
-        None => known.result.as_ref().filter(|_| spec.is_result()),
+    let subjects = subjects(declared, arena);
+    let found = match subjects.iter().position(|&subject| subject == spec.subject) {
+        Some(index) => declared.arguments.get(index),
+        None => declared.result.as_ref().filter(|_| spec.is_result()),
     };
-    let Some(mut value) = declared.cloned() else {
-        let is_alike = |it: &&Subject| same_kind(**it, spec.subject);
+    let Some(mut value) = found.cloned() else {
+        let is_alike = |subject: &&Subject| same_kind(**subject, spec.subject);
         let before = subjects.iter().filter(is_alike).count() as u32;
-        let rest = known
+        let rest = declared
             .rest
-            .filter(|_| known.is_variadic && !spec.is_result());
+            .filter(|_| declared.is_variadic && !spec.is_result());
         return at(rest.map(|rest| conventional(spec, before, rest)), arena);
     };
     if value.name.is_empty() {
@@ -193,7 +192,7 @@ fn resolve(spec: &Spec, known: Option<&Known>, arena: &mut Arena) -> Located {
     let keeps_own_type = match (spec.format, &own) {
         (None | Some(Format::Enum), _) | (Some(Format::Float), Type::Float(_)) => true,
         // Rust's strings don't end with a zero byte.
-        (Some(Format::CString), _) => known.language == Language::Rust && own != Type::Address,
+        (Some(Format::CString), _) => declared.language == Language::Rust && own != Type::Address,
         (Some(Format::Struct), Type::Address | Type::Code | Type::CString) => false,
         (Some(Format::Struct), _) => own_size.is_none(),
         _ => false,
@@ -204,17 +203,18 @@ fn resolve(spec: &Spec, known: Option<&Known>, arena: &mut Arena) -> Located {
     if matches!(spec.format, Some(Format::Float | Format::Struct))
         || starts_with_float(&value, arena)
     {
-        return Located::new(&value.name, arena.add(Type::Unknown), Vec::new());
+        return PlacedValue::new(&value.name, arena.add(Type::Unknown), Vec::new());
     }
     value.of = formatted(spec, own_size, arena).0;
     value
 }
 
 /// Whether a value's first bytes are no integer or pointer, by their register or by their type.
-fn starts_with_float(value: &Located, arena: &mut Arena) -> bool {
+fn starts_with_float(value: &PlacedValue, arena: &mut TypeArena) -> bool {
     // Damaged types can contain themselves.
     const MAX_NESTING: usize = 64;
-    if value.parts.iter().any(|it| it.at == 0 && it.is_vector()) {
+    let is_in_vector = |part: &Part| part.at == 0 && part.is_vector();
+    if value.parts.iter().any(is_in_vector) {
         return true;
     }
     let mut id = value.of;
@@ -242,29 +242,21 @@ fn same_kind(a: Subject, b: Subject) -> bool {
 /// Where the C convention puts a value if all before it are plain numbers. The first `placed` of
 /// its kind are already accounted for in `free`.
 fn conventional(spec: &Spec, placed: u32, mut free: Allocator) -> u32 {
-    let is_x87 = spec.size == Some(10);
-    let spot = match spec.subject {
-        Subject::Argument(number) => (placed..number)
-            .map(|_| free.integer())
-            .fold(None, |_, it| Some(it)),
-        Subject::Float(number) => {
-            let next = |_| {
-                if is_x87 {
-                    free.stack(16, 16)
-                } else {
-                    free.float(8)
-                }
-            };
-            (placed..number).map(next).fold(None, |_, it| Some(it))
-        }
-        Subject::Result if is_x87 => Some(spot::X87),
-        Subject::Result => (spec.format == Some(Format::Float)).then_some(spot::XMM),
+    let size = match spec.size {
+        Some(EXTENDED_FLOAT_SIZE) => EXTENDED_FLOAT_SIZE,
+        _ => 8,
     };
-    spot.unwrap_or(spot::RAX)
+    let (is_float, number) = match spec.subject {
+        Subject::Argument(number) => (false, number),
+        Subject::Float(number) => (true, number),
+        Subject::Result if spec.format == Some(Format::Float) => return float_result(size),
+        Subject::Result => return spot::RESULTS[0],
+    };
+    (placed..number).fold(spot::RESULTS[0], |_, _| free.next(is_float, size.into()))
 }
 
 /// The type that a spec asks for, and its size. No more is read than the value's `own_size`.
-pub(crate) fn formatted(spec: &Spec, own_size: Option<u8>, arena: &mut Arena) -> (TypeId, u8) {
+pub(crate) fn formatted(spec: &Spec, own_size: Option<u8>, arena: &mut TypeArena) -> (TypeId, u8) {
     let size = match (spec.size, own_size) {
         (Some(asked), Some(own)) => asked.min(own),
         (None, None) if spec.format == Some(Format::Enum) => 4,
@@ -276,29 +268,14 @@ pub(crate) fn formatted(spec: &Spec, own_size: Option<u8>, arena: &mut Arena) ->
         (Some(Format::Integer(notation)), _) => (Type::Integer(size, notation), size),
         (Some(Format::Enum), _) => (Type::Integer(size, Notation::Signed), size),
         (Some(Format::Struct), _) => {
-            let fields = vec![Field {
-                name: String::new(),
-                of: arena.add(Type::Omitted),
-                at: 0,
-                bits: None,
-            }];
-            (
-                Type::Struct {
-                    name: String::new(),
-                    fields,
-                },
-                0,
-            )
+            let omitted = unnamed_field(arena.add(Type::Omitted), 0);
+            (unnamed_struct(vec![omitted]), 0)
         }
         (Some(Format::Char), _) => (Type::Char(1), 1),
         (Some(Format::CString), _) => (Type::CString, 8),
         (Some(Format::Function), _) => (Type::Code, 8),
         (Some(Format::StdString), _) => {
-            let text = arena.add(Type::Text(Span {
-                pointer: 0,
-                length: 8,
-                skip: 0,
-            }));
+            let text = arena.add(Type::Text(span(0, 8)));
             (Type::Reference(text, 0), 8)
         }
     };

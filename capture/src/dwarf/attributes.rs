@@ -2,9 +2,9 @@
 
 use gimli::{DwAt, DwTag};
 
-use super::Item;
+use super::die::Die;
 
-/// Those that say nothing of the bytes, or that are read for every kind of entry.
+/// The attributes that say nothing of the bytes, or that are read for every kind of entry.
 const COMMON: [DwAt; 22] = [
     gimli::DW_AT_name,
     gimli::DW_AT_type,
@@ -63,15 +63,15 @@ fn particular(tag: DwTag) -> &'static [DwAt] {
 }
 
 /// Whether every attribute of a type, a member or an array's dimension is one that we understand.
-pub(super) fn are_understood(item: &Item<'_>) -> bool {
-    let particular = particular(item.tag());
-    item.die
+pub(super) fn are_understood(die: &Die<'_>) -> bool {
+    let particular = particular(die.tag());
+    die.raw
         .attrs()
         .iter()
         .all(|attribute| match attribute.name() {
             // rustc spells out these defaults.
             name @ (gimli::DW_AT_address_class | gimli::DW_AT_lower_bound) => {
-                item.bits(name) == Some(0)
+                die.bits(name) == Some(0)
             }
             name => COMMON.contains(&name) || particular.contains(&name),
         })

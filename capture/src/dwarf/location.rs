@@ -3,7 +3,8 @@
 use fntrace_symbols::Reader;
 use gimli::{AttributeValue, Expression, Operation};
 
-use super::Item;
+use super::die::Die;
+use crate::arch::dwarf::STACK_REGISTERS;
 
 /// What an address is counted from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,21 +34,13 @@ impl Storage {
             Storage::Memory(Base::Frame, _) | Storage::Behind(Base::Frame, _)
         )
     }
-
-    /// Whether it is counted from the frame base, rbp or rsp.
-    pub(crate) fn is_in_stack(self) -> bool {
-        let (Storage::Memory(base, _) | Storage::Behind(base, _)) = self else {
-            return false;
-        };
-        matches!(base, Base::Frame | Base::Register(6 | 7))
-    }
 }
 
 /// Where some bytes of a parameter are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Fragment {
     pub(crate) at: u64,
-    /// `None` for all of it.
+    /// `None` for the whole parameter.
     pub(crate) size: Option<u64>,
     pub(crate) storage: Storage,
 }
@@ -62,28 +55,33 @@ pub(crate) struct Location {
 impl Location {
     /// Whether it is of the kind that unoptimised code has.
     pub(crate) fn is_fixed_slot(&self) -> bool {
-        let is_in_memory = |it: &Fragment| !matches!(it.storage, Storage::Register(_));
+        let is_in_memory = |fragment: &Fragment| !matches!(fragment.storage, Storage::Register(_));
         self.fragments.iter().all(is_in_memory)
     }
 
     /// Whether it is a slot in the stack throughout the function.
     pub(super) fn is_in_own_frame(&self) -> bool {
-        self.from.is_none()
-            && self
-                .fragments
-                .iter()
-                .any(|fragment| fragment.storage.is_in_stack())
+        self.from.is_none() && self.is_in_stack()
+    }
+
+    /// Whether any of it is counted from the frame base, the frame pointer or the stack pointer.
+    pub(crate) fn is_in_stack(&self) -> bool {
+        (self.fragments.iter()).any(|fragment| match fragment.storage {
+            Storage::Memory(Base::Register(number), _)
+            | Storage::Behind(Base::Register(number), _) => STACK_REGISTERS.contains(&number),
+            storage => storage.is_in_frame(),
+        })
     }
 
     /// The earliest few locations of a parameter. There are none if it was optimised away.
-    pub(super) fn earliest(item: &Item<'_>, entry: u64) -> Vec<Location> {
+    pub(super) fn earliest(die: &Die<'_>, entry: u64) -> Vec<Location> {
         const MOST: usize = 8;
-        let unit = item.unit.gimli();
+        let unit = die.unit.gimli();
         let location = |from, expression| Location {
             from,
             fragments: fragments(expression, unit.encoding()),
         };
-        let Some(value) = item.die.attr_value(gimli::DW_AT_location) else {
+        let Some(value) = die.raw.attr_value(gimli::DW_AT_location) else {
             return Vec::new();
         };
         if let Some(expression) = value.exprloc_value() {
@@ -92,19 +90,20 @@ impl Location {
         let Ok(Some(list)) = unit.attr_locations(value) else {
             return Vec::new();
         };
-        let items = list.map_while(Result::ok);
-        let items = items.filter(|it| entry <= it.range.begin && it.range.begin < it.range.end);
-        let mut found: Vec<_> = items
+        let entries = list.map_while(Result::ok);
+        let entries = entries
+            .filter(|listed| entry <= listed.range.begin && listed.range.begin < listed.range.end);
+        let mut found: Vec<_> = entries
             .take(MOST)
-            .map(|it| location(Some(it.range.begin), it.data))
+            .map(|listed| location(Some(listed.range.begin), listed.data))
             .collect();
         found.sort_by_key(|location| location.from);
         found
     }
 }
 
-pub(super) fn frame_base(function: &Item<'_>) -> Option<Base> {
-    let AttributeValue::Exprloc(expression) = function.die.attr_value(gimli::DW_AT_frame_base)?
+pub(super) fn frame_base(function: &Die<'_>) -> Option<Base> {
+    let AttributeValue::Exprloc(expression) = function.raw.attr_value(gimli::DW_AT_frame_base)?
     else {
         return None;
     };

@@ -1,18 +1,19 @@
 //! The language of a unit, who compiled it, and the options that bear on its values.
 
-use fntrace_symbols::{Entry, Unit};
+use fntrace_symbols::Unit;
 use fntrace_values::Language;
 
-use super::Item;
+use super::die::Die;
+use crate::arch::dwarf::BINARY128_OPTION;
 
-/// What matters of a compiler is what its optimiser may do to a call without saying so.
+/// Compilers, by what their optimisers may do to a call without recording it in DWARF.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Compiler {
     /// Passes every argument, and gives a function with another signature another name.
     Gcc,
     /// Leaves unused arguments out of calls, and marks a function whose signature it changes.
     Llvm,
-    /// Before version 15 it did not mark them.
+    /// LLVM before version 15, which did not mark such functions.
     OldLlvm,
 }
 
@@ -25,11 +26,10 @@ pub(crate) struct Producer<'a> {
 }
 
 impl<'a> Producer<'a> {
-    /// Gives nothing for a partial unit, which others import and speak for.
+    /// Gives nothing for a partial unit, which has the language of the units that import it.
     pub(crate) fn of(unit: Unit<'a>) -> Option<Self> {
-        let offset = unit.gimli().header.root_offset();
-        let root = Item::read(Entry { unit, offset })?;
-        let language = root.die.attr_value_raw(gimli::DW_AT_language)?;
+        let root = Die::read(unit.root())?;
+        let language = root.raw.attr_value_raw(gimli::DW_AT_language)?;
         Some(Producer {
             text: root.text(gimli::DW_AT_producer).unwrap_or_default(),
             language: gimli::DwLang(language.u16_value()?),
@@ -86,13 +86,13 @@ impl<'a> Producer<'a> {
     }
 
     /// Whether gcc's options, if it has recorded them, ask for optimisation.
-    pub(super) fn has_optimised(self) -> bool {
+    pub(super) fn asks_for_optimisation(self) -> bool {
         let level = self.text.rsplit(' ').find(|word| word.starts_with("-O"));
         level.is_some_and(|level| level != "-O0")
     }
 
     /// Whether gcc has put a call of mcount in each function.
-    pub(super) fn has_profiled(self) -> bool {
+    pub(super) fn calls_mcount(self) -> bool {
         self.has_option("-p") || self.has_option("-pg")
     }
 
@@ -102,9 +102,8 @@ impl<'a> Producer<'a> {
             && !self.has_option("-fpcc-struct-return")
     }
 
-    /// Whether `long double` is IEEE's format of 128 bits, and not that of the x87.
     pub(super) fn has_binary128_long_double(self) -> bool {
-        self.has_option("-mlong-double-128")
+        self.has_option(BINARY128_OPTION)
     }
 
     fn has_option(self, option: &str) -> bool {

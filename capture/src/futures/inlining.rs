@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use fntrace_symbols::{DebugInfo, Entry, Unit};
 use rayon::prelude::*;
 
-use super::scopes::{DROP_GLUE, is_async_body, name_of, type_arguments};
-use crate::dwarf::{Item, bare};
+use super::scopes::{DROP_GLUE, is_async_body, type_arguments};
+use crate::dwarf::{Die, bare};
 
 /// What is inlined in all of a module's functions.
 #[derive(Default)]
@@ -65,8 +65,7 @@ impl<'a> Inlining<'a> {
     pub(super) fn new(info: &'a DebugInfo) -> Self {
         let of_unit = |unit| {
             let mut found = Self::default();
-            // What comes before a damaged entry is still good.
-            let _ = found.read(unit);
+            found.read(unit);
             found
         };
         let units = Vec::from_iter(info.units()).into_par_iter();
@@ -78,40 +77,29 @@ impl<'a> Inlining<'a> {
         })
     }
 
-    fn read(&mut self, unit: Unit<'a>) -> gimli::Result<()> {
-        let mut entries = unit.gimli().unit.entries_raw(None)?;
+    fn read(&mut self, unit: Unit<'a>) {
         #[expect(clippy::mutable_key_type, reason = "an entry hashes by its place")]
         let mut callees = HashMap::new();
         let mut open: Vec<(isize, Entry<'a>, Scope)> = Vec::new();
-        while !entries.is_empty() {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
-            let Some(shape) = entries.read_abbreviation()? else {
-                continue;
-            };
+        for below in unit.root().descendants() {
+            let (depth, entry, tag) = (below.depth, below.entry, below.tag());
             while open.pop_if(|outer| outer.0 >= depth).is_some() {}
             let outer = open.last().copied();
             let Some((_, function, scope)) =
-                outer.filter(|_| shape.tag() == gimli::DW_TAG_inlined_subroutine)
+                outer.filter(|_| tag == gimli::DW_TAG_inlined_subroutine)
             else {
-                entries.skip_attributes(shape.attributes())?;
-                let entry = Entry { unit, offset };
-                let has_code = || {
-                    let mut names = shape.attributes().iter().map(|spec| spec.name());
-                    names.any(|name| name == gimli::DW_AT_low_pc) && is_linked(entry)
-                };
-                if shape.tag() == gimli::DW_TAG_subprogram && has_code() {
+                if tag == gimli::DW_TAG_subprogram
+                    && below.has(gimli::DW_AT_low_pc)
+                    && is_linked(entry)
+                {
                     open.push((depth, entry, Scope::default().enter(classify(entry))));
                 }
                 continue;
             };
-            let mut origin = None;
-            for &spec in shape.attributes() {
-                let attribute = entries.read_attribute(spec)?;
-                if attribute.name() == gimli::DW_AT_abstract_origin {
-                    origin = unit.follow(attribute.value());
-                }
-            }
-            let Some(origin) = origin else { continue };
+            let origin = below.attribute(gimli::DW_AT_abstract_origin);
+            let Some(origin) = origin.and_then(|link| unit.follow(link)) else {
+                continue;
+            };
             let callee = *callees.entry(origin).or_insert_with(|| classify(origin));
             let inner = scope.enter(callee);
             match callee {
@@ -126,7 +114,6 @@ impl<'a> Inlining<'a> {
             }
             open.push((depth, function, inner));
         }
-        Ok(())
     }
 }
 
@@ -140,7 +127,7 @@ fn is_linked(function: Entry<'_>) -> bool {
 }
 
 fn classify(function: Entry<'_>) -> Callee<'_> {
-    let name = name_of(function);
+    let name = function.name();
     let arguments = &name[bare(name).len()..];
     let is_in_boxed_rs = || {
         let line = function.declared_at();
@@ -164,6 +151,6 @@ fn classify(function: Entry<'_>) -> Callee<'_> {
 /// Whether a function's result is a `Poll`, so that it may be polling on behalf of a future.
 pub(super) fn returns_poll(function: Entry<'_>) -> bool {
     let result = function.inherited(gimli::DW_AT_type);
-    let result = result.and_then(|(unit, link)| Item::read(unit.follow(link)?));
+    let result = result.and_then(|(unit, link)| Die::read(unit.follow(link)?));
     result.is_some_and(|result| result.name().contains("Poll<"))
 }

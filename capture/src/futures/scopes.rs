@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use fntrace_symbols::{Entry, Unit};
 use gimli::UnitOffset;
 
-use crate::dwarf::{Item, bare, text};
+use crate::dwarf::{Die, bare};
 
 /// The names of the function that drops a value: before rustc 1.97, and since.
 pub(super) const DROP_GLUE: [&str; 2] = ["drop_in_place", "drop_glue"];
@@ -24,7 +24,7 @@ pub(super) struct Scopes<'a> {
     /// Each namespace and type, with its name and its parent.
     named: HashMap<UnitOffset, (&'a str, Option<UnitOffset>)>,
     /// The namespace or type that each function is declared in.
-    homes: HashMap<UnitOffset, UnitOffset>,
+    function_scopes: HashMap<UnitOffset, UnitOffset>,
     /// The types of async fns and blocks.
     pub(super) futures: Vec<UnitOffset>,
     /// The variables for awaited values, each with the namespace of its function.
@@ -36,70 +36,65 @@ pub(super) struct Scopes<'a> {
 impl<'a> Scopes<'a> {
     pub(super) fn new(unit: Unit<'a>) -> Self {
         let mut scopes = Self::default();
-        // What comes before a damaged entry is still good.
-        let _ = scopes.read(unit);
+        scopes.read(unit);
         scopes
     }
 
-    fn read(&mut self, unit: Unit<'a>) -> gimli::Result<()> {
-        let mut entries = unit.gimli().unit.entries_raw(None)?;
+    fn read(&mut self, unit: Unit<'a>) {
         let mut open: Vec<(isize, UnitOffset)> = Vec::new();
-        while !entries.is_empty() {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
-            let Some(shape) = entries.read_abbreviation()? else {
-                continue;
-            };
-            entries.skip_attributes(shape.attributes())?;
-            while open.pop_if(|it| it.0 >= depth).is_some() {}
-            if shape.tag() == gimli::DW_TAG_subprogram {
-                self.homes.extend(open.last().map(|home| (offset, home.1)));
+        for below in unit.root().descendants() {
+            let (depth, offset, tag) = (below.depth, below.entry.offset, below.tag());
+            while open.pop_if(|outer| outer.0 >= depth).is_some() {}
+            if tag == gimli::DW_TAG_subprogram {
+                self.function_scopes
+                    .extend(open.last().map(|scope| (offset, scope.1)));
             }
             if !matches!(
-                shape.tag(),
+                tag,
                 gimli::DW_TAG_namespace | gimli::DW_TAG_structure_type | gimli::DW_TAG_variable
             ) {
                 continue;
             }
-            let name = Item::read(Entry { unit, offset }).map_or("", |it| it.name());
-            if shape.tag() == gimli::DW_TAG_variable {
+            let name = below.attribute(gimli::DW_AT_name);
+            let name = name.and_then(|name| unit.text(name)).unwrap_or_default();
+            if tag == gimli::DW_TAG_variable {
                 let scope = open.last().filter(|_| name == "__awaitee");
-                (self.awaitees).extend(scope.map(|it| (it.1, Entry { unit, offset })));
+                (self.awaitees).extend(scope.map(|scope| (scope.1, below.entry)));
                 continue;
             }
             self.named
-                .insert(offset, (name, open.last().map(|it| it.1)));
+                .insert(offset, (name, open.last().map(|outer| outer.1)));
             open.push((depth, offset));
-            if shape.tag() == gimli::DW_TAG_structure_type && name.starts_with("{async_") {
+            if tag == gimli::DW_TAG_structure_type && name.starts_with("{async_") {
                 self.futures.push(offset);
             }
             if name == "Context" && self.path(offset) == ["core", "task", "wake", "Context"] {
                 self.context = Some(offset);
             }
         }
-        Ok(())
     }
 
     /// The lines that await a closure of their function, by that function's path and the type's name.
-    /// Where a macro awaits, these have the line that uses it, and a future's states the macro's own.
+    /// Where a macro awaits, these give the line that uses the macro. A future's states give its body.
     pub(super) fn closure_awaits(&self) -> impl Iterator<Item = (AwaitKey<'a>, (String, u32))> {
         self.awaitees.iter().filter_map(|&(scope, variable)| {
-            let of = Item::read(Item::read(variable)?.link(gimli::DW_AT_type)?)?;
-            let name = Some(of.name()).filter(|it| it.contains("{closure_env#"))?;
+            let of = Die::read(Die::read(variable)?.link(gimli::DW_AT_type)?)?;
+            let name = Some(of.name()).filter(|name| name.contains("{closure_env#"))?;
             let line = variable.declared_at()?;
             Some(((self.path(scope), name), (line.file.to_string(), line.line)))
         })
     }
 
     /// The path of the namespace or type that a function is declared in.
-    pub(super) fn home(&self, function: UnitOffset) -> Option<Vec<&'a str>> {
-        Some(self.path(*self.homes.get(&function)?))
+    pub(super) fn scope_path(&self, function: UnitOffset) -> Option<Vec<&'a str>> {
+        Some(self.path(*self.function_scopes.get(&function)?))
     }
 
-    /// Outermost first.
+    /// The names of a namespace or type and of those around it, outermost first.
     pub(super) fn path(&self, offset: UnitOffset) -> Vec<&'a str> {
-        let up = |it: &&(&str, Option<UnitOffset>)| self.named.get(&it.1?);
+        let up = |scope: &&(&str, Option<UnitOffset>)| self.named.get(&scope.1?);
         let chain = std::iter::successors(self.named.get(&offset), up);
-        let mut path: Vec<_> = chain.map(|it| it.0).collect();
+        let mut path: Vec<_> = chain.map(|scope| scope.0).collect();
         path.reverse();
         path
     }
@@ -114,37 +109,31 @@ pub(super) fn spell(path: &[&str]) -> String {
 
 /// The line of each state of a future: that of an await, or for the first state, of its beginning.
 pub(super) fn state_lines(future: Entry<'_>) -> HashMap<u128, (String, u32)> {
-    let parts = Item::read(future).into_iter().flat_map(|it| it.children());
-    let parts = parts.filter(|it| it.tag() == gimli::DW_TAG_variant_part);
-    let line = |variant: Item| {
+    let parts = Die::read(future)
+        .into_iter()
+        .flat_map(|future| future.children());
+    let parts = parts.filter(|part| part.tag() == gimli::DW_TAG_variant_part);
+    let line = |variant: Die| {
         let line = variant.children().next()?.entry().declared_at()?;
         let state = variant.bits(gimli::DW_AT_discr_value)?;
         Some((state, (line.file.to_string(), line.line)))
     };
     parts
-        .flat_map(|it| it.children())
+        .flat_map(|part| part.children())
         .filter_map(line)
         .collect()
 }
 
 /// The entry that lists a function's parameters and generic arguments.
-pub(super) fn origin(function: Entry<'_>) -> Option<Item<'_>> {
-    let item = Item::read(function)?;
-    let origin = item.link(gimli::DW_AT_abstract_origin);
-    origin.map_or(Some(item), Item::read)
-}
-
-/// With its generic arguments.
-pub(super) fn name_of(function: Entry<'_>) -> &str {
-    let name = function.inherited(gimli::DW_AT_name);
-    (name.and_then(|(unit, name)| text(unit, name))).unwrap_or_default()
+pub(super) fn origin(function: Entry<'_>) -> Option<Die<'_>> {
+    let die = Die::read(function)?;
+    let origin = die.link(gimli::DW_AT_abstract_origin);
+    origin.map_or(Some(die), Die::read)
 }
 
 /// The compiler of a unit, as in `rustc 1.91.0`.
 pub(super) fn compiler_of(unit: Unit<'_>) -> Option<String> {
-    let offset = unit.gimli().header.root_offset();
-    let (_, producer) = Entry { unit, offset }.inherited(gimli::DW_AT_producer)?;
-    let producer = text(unit, producer)?;
+    let producer = unit.text(unit.root().inherited(gimli::DW_AT_producer)?.1)?;
     Some(match producer.split_once("rustc version ") {
         Some((_, rest)) => format!("rustc {}", rest.split([' ', ')']).next()?),
         None => producer.to_owned(),
@@ -155,16 +144,18 @@ pub(super) fn compiler_of(unit: Unit<'_>) -> Option<String> {
 pub(super) fn receiver(function: Entry<'_>) -> Option<Entry<'_>> {
     // What rustc has inlined by itself has variables for its parameters.
     let is_parameter =
-        |child: &Item| child.tag() == gimli::DW_TAG_formal_parameter || child.name() == "self";
+        |child: &Die| child.tag() == gimli::DW_TAG_formal_parameter || child.name() == "self";
     let first = origin(function)?.children().find(is_parameter)?;
     first.link(gimli::DW_AT_type)
 }
 
 pub(super) fn type_arguments(function: Entry<'_>) -> impl Iterator<Item = Entry<'_>> {
-    let children = origin(function).into_iter().flat_map(|it| it.children());
+    let children = origin(function)
+        .into_iter()
+        .flat_map(|function| function.children());
     children
-        .filter(|it| it.tag() == gimli::DW_TAG_template_type_parameter)
-        .filter_map(|it| it.link(gimli::DW_AT_type))
+        .filter(|child| child.tag() == gimli::DW_TAG_template_type_parameter)
+        .filter_map(|child| child.link(gimli::DW_AT_type))
 }
 
 /// A function that was inlined.
@@ -173,23 +164,19 @@ pub(super) struct Callee<'a> {
     pub(super) entry: Entry<'a>,
 }
 
-/// Of what was inlined into a function, the async bodies and the functions whose names begin so.
+/// The async bodies that were inlined into a function, and the other callees with this prefix.
 pub(super) fn inlined<'a>(function: Entry<'a>, prefix: &str) -> Vec<Callee<'a>> {
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
-    let unit = function.unit;
-    let Ok(mut entries) = unit.gimli().unit.entries_at_offset(function.offset) else {
-        return found;
-    };
-    let _ = entries.next_dfs();
-    while let Some(die) = (entries.next_dfs().ok().flatten()).filter(|it| it.depth() > 0) {
-        let mut wanted = || {
-            let entry = unit.follow(die.attr_value(gimli::DW_AT_abstract_origin)?)?;
-            let name = seen.insert(entry).then(|| name_of(entry))?;
-            (name.starts_with(prefix) || is_async_body(name)).then_some(Callee { name, entry })
-        };
-        if die.tag() == gimli::DW_TAG_inlined_subroutine {
-            found.extend(wanted());
-        }
-    }
-    found
+    #[expect(clippy::mutable_key_type, reason = "an entry hashes by its place")]
+    let mut seen = HashSet::new();
+    let calls = function
+        .descendants()
+        .filter(|below| below.tag() == gimli::DW_TAG_inlined_subroutine);
+    let callees = calls.filter_map(|call| {
+        let entry = function
+            .unit
+            .follow(call.attribute(gimli::DW_AT_abstract_origin)?)?;
+        let name = seen.insert(entry).then(|| entry.name())?;
+        (name.starts_with(prefix) || is_async_body(name)).then_some(Callee { name, entry })
+    });
+    callees.collect()
 }

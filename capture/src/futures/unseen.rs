@@ -6,8 +6,8 @@ use fntrace_symbols::Entry;
 use fntrace_values::{FutureType, Role};
 
 use super::inlining::{Inlining, returns_poll};
-use super::scopes::name_of;
-use super::shapes::{Reach, Shapes};
+
+use super::routines::{Reach, Routines};
 use crate::dwarf::bare;
 
 /// What is hooked in a module.
@@ -17,7 +17,7 @@ pub(super) struct Hooks<'a> {
     pub(super) roles: HashMap<Entry<'a>, (Role, Vec<u32>)>,
     /// The ids of the futures in an executor's tasks. Its own functions show what becomes of them.
     pub(super) spawned: HashSet<u32>,
-    /// Whether `__rust_dealloc` is.
+    /// Whether `__rust_dealloc` is hooked.
     pub(super) has_dealloc: bool,
 }
 
@@ -36,7 +36,7 @@ pub struct UnseenPolls {
 pub(super) struct Unhooked<'a> {
     /// The ids of futures, each with the function that polls it.
     polls: Vec<(u32, Entry<'a>)>,
-    /// The ids of futures.
+    /// The ids of the futures that are dropped.
     drops: HashSet<u32>,
 }
 
@@ -44,13 +44,15 @@ impl<'a> Unhooked<'a> {
     pub(super) fn new(
         inlining: &Inlining<'a>,
         hooks: &Hooks<'a>,
-        shapes: &mut Shapes<'a, '_>,
+        routines: &mut Routines<'a, '_>,
     ) -> Self {
         let Hooks { roles, spawned, .. } = hooks;
         let mut polls = Vec::new();
         for &(function, body) in &inlining.polls {
             if !roles.get(&function).is_some_and(|(role, _)| is_poll(*role)) {
-                let future = shapes.future_of(body).and_then(|of| shapes.future_id(of));
+                let future = routines
+                    .future_of(body)
+                    .and_then(|of| routines.future_id(of));
                 polls.extend(future.map(|future| (future, function)));
             }
         }
@@ -60,8 +62,8 @@ impl<'a> Unhooked<'a> {
         for drop in &inlining.drops {
             let dropped = match (drop.is_freed, sees_frees) {
                 (true, true) => Vec::new(),
-                (true, false) => shapes.futures_in(drop.of, Reach::Owned),
-                (false, _) => Vec::from_iter(shapes.future_id(drop.of)),
+                (true, false) => routines.futures_in(drop.of, Reach::Owned),
+                (false, _) => Vec::from_iter(routines.future_id(drop.of)),
             };
             let is_marked = |future: &u32| {
                 let handler = roles.get(&drop.function);
@@ -92,7 +94,7 @@ impl<'a> Unhooked<'a> {
                 continue;
             }
             // Of several functions, the one that the program itself calls says the most.
-            let name = bare(name_of(function));
+            let name = bare(function.name());
             if name == "block_on" || !unseen.inlined.contains_key(&future) {
                 unseen.inlined.insert(future, name.to_owned());
             }

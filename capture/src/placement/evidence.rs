@@ -2,17 +2,19 @@
 
 use fntrace_libmcount::plan::spot;
 
-use super::Body;
-use crate::abi::{Model, Part, Passing};
-use crate::code::{Prologue, is_read_first, unusual_register};
-use crate::dwarf::{Compiler, Convention, Fragment, Nodes, Parameter, Subprogram};
+use crate::arch::abi::model::Model;
+use crate::arch::prologue::{Prologue, unusual_register};
+use crate::arch::usage::is_read_first;
+use crate::body::Body;
+use crate::dwarf::{Compiler, Convention, Fragment, Parameter, Subprogram, TypeNodes};
+use crate::passing::{Part, Passing};
 
 /// Only this many bytes of a value are traced.
 const TRACED_BYTES: u64 = 32;
 
 /// What DWARF shows of one parameter at the entry.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Evidence {
+pub(crate) struct Evidence {
     /// Offsets in the value, each with its spot.
     bytes: Vec<(u64, u32)>,
     /// The spot of a pointer to the value.
@@ -20,19 +22,22 @@ pub(super) struct Evidence {
     /// Whether the value is given in pieces, as it is once LLVM has taken it apart.
     is_in_pieces: bool,
     /// The DWARF number of a register that it starts in, though no known convention uses that one.
-    pub(super) unusual_register: Option<usize>,
+    pub(crate) unusual_register: Option<usize>,
 }
 
 impl Evidence {
-    /// Whether any of it, or a pointer to it, starts at this spot.
-    pub(super) fn names(&self, spot: u32) -> bool {
+    /// Whether any of the value, or a pointer to it, starts at this spot.
+    pub(crate) fn names(&self, spot: u32) -> bool {
         self.pointer == Some(spot) || self.bytes.iter().any(|&(_, origin)| origin == spot)
     }
 
     pub(super) fn contradicts(&self, passing: &Passing) -> bool {
         if passing.is_indirect {
             let is_about_pointer = self.bytes.is_empty() || self.lacks_deref(&passing.parts[0]);
-            return !is_about_pointer || self.pointer.is_some_and(|it| it != passing.parts[0].spot);
+            return !is_about_pointer
+                || self
+                    .pointer
+                    .is_some_and(|spot| spot != passing.parts[0].spot);
         }
         // Padding is copied about with whatever lies next to it.
         let differs = |&(offset, spot): &(u64, u32)| {
@@ -52,7 +57,7 @@ impl Evidence {
         (offset == 0 && spot >= spot::STACK && !self.is_in_pieces).then_some(spot)
     }
 
-    pub(super) fn confirms(&self, passing: &Passing, part: &Part) -> bool {
+    pub(crate) fn confirms(&self, passing: &Passing, part: &Part) -> bool {
         let agrees = |&(offset, spot): &(u64, u32)| part.spot_of(offset) == Some(spot);
         match passing.is_indirect {
             true => self.pointer == Some(part.spot) || self.lacks_deref(part),
@@ -60,7 +65,7 @@ impl Evidence {
         }
     }
 
-    /// What it says by itself.
+    /// The passing that this evidence shows without any model.
     pub(super) fn to_passing(&self) -> Passing {
         if let Some(pointer) = self.pointer {
             return Passing::behind(pointer);
@@ -72,60 +77,57 @@ impl Evidence {
 }
 
 /// Whether the evidence for no parameter contradicts a model.
-pub(super) fn allows(evidence: &[Evidence], model: &Model) -> bool {
+pub(crate) fn allows(evidence: &[Evidence], model: &Model) -> bool {
     let mut pairs = evidence.iter().zip(&model.arguments);
     !pairs.any(|(evidence, passing)| evidence.contradicts(passing))
 }
 
 /// Traces locations back to the entry.
-pub(super) struct Witness<'f, 'a> {
+pub(crate) struct LocationTracer<'f, 'a> {
     function: &'f Subprogram<'a>,
     body: Body<'f>,
     convention: Convention,
     /// The state after the whole prologue.
-    settled: Option<Prologue<'f>>,
+    after_prologue: Option<Prologue<'f>>,
 }
 
-impl<'f, 'a> Witness<'f, 'a> {
-    pub(super) fn new(
+impl<'f, 'a> LocationTracer<'f, 'a> {
+    pub(crate) fn new(
         function: &'f Subprogram<'a>,
         body: Body<'f>,
         convention: Convention,
     ) -> Self {
-        Witness {
+        LocationTracer {
             function,
             body,
             convention,
-            settled: None,
+            after_prologue: None,
         }
     }
 
-    fn settled(&mut self) -> &Prologue<'f> {
-        let mut prologue = self.settled.take().unwrap_or_else(|| self.start());
+    fn after_prologue(&mut self) -> &Prologue<'f> {
+        let mut prologue = self.after_prologue.take().unwrap_or_else(|| self.start());
         prologue.run_to(u64::MAX);
-        self.settled.insert(prologue)
+        self.after_prologue.insert(prologue)
     }
 
     fn start(&self) -> Prologue<'f> {
         let may_call_mcount = self.function.compiler == Compiler::Gcc;
         let prologue = Prologue::new(self.body.code, self.body.entry, may_call_mcount);
-        match self.convention {
-            Convention::Win64 => prologue.with_spare_stack(),
-            _ => prologue,
-        }
+        prologue.in_convention(self.convention)
     }
 
-    /// LLVM's callers leave out what the function does not use.
+    /// Whether the function reads this part. LLVM's callers leave out what it does not.
     pub(super) fn is_used(&mut self, part: &Part) -> bool {
         if part.spot < spot::STACK {
             return is_read_first(self.body.code, part.spot);
         }
-        self.settled()
+        self.after_prologue()
             .has_loaded(part.spot..part.spot.saturating_add(part.size))
     }
 
-    /// One for each parameter.
-    pub(super) fn gather(&mut self, nodes: &mut Nodes<'a>) -> Vec<Evidence> {
+    /// The evidence for each parameter.
+    pub(crate) fn gather(&mut self, nodes: &mut TypeNodes<'a>) -> Vec<Evidence> {
         let parameters = self.function.parameters.iter();
         let of = |parameter: &Parameter<'a>| self.evidence(parameter, nodes.get(parameter.of).size);
         parameters.map(of).collect()
@@ -138,15 +140,13 @@ impl<'f, 'a> Witness<'f, 'a> {
         // A byte's later locations may be those of a value that it was assigned.
         let mut placed = [false; TRACED_BYTES as usize];
         for location in &parameter.locations {
-            let in_frame = |it: &Fragment| it.storage.is_in_frame();
+            let in_frame = |fragment: &Fragment| fragment.storage.is_in_frame();
             let state = match location.from {
                 Some(from) if !running.run_to(from) => break,
                 // A frame base is good only once the frame has been made.
                 Some(_) if !location.fragments.iter().any(in_frame) => &running,
-                None if !location.fragments.iter().any(|it| it.storage.is_in_stack()) => {
-                    &self.start()
-                }
-                _ => self.settled(),
+                None if !location.is_in_stack() => &self.start(),
+                _ => self.after_prologue(),
             };
             for fragment in &location.fragments {
                 if fragment.at == 0 && !placed[0] {

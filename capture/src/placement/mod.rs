@@ -1,27 +1,20 @@
-//! Decides where a function's values are, by holding its calling convention against the evidence.
+//! Decides where a function's values are, by checking its calling convention against the evidence.
 //!
 //! The evidence is DWARF's location of each parameter, traced back to the entry. A value is placed
 //! only if every model that fits the evidence agrees on it, and the caller is known to supply it.
 
-mod convention;
-mod evidence;
+pub(crate) mod evidence;
 
 use fntrace_libmcount::plan::spot;
 use fntrace_values::Language;
 
-use crate::abi::{self, Allocator, Model, Part, Passing, win64};
-use crate::code::{Returns, is_read_first};
-use crate::dwarf::{Compiler, Convention, Location, Nodes, Parameter, Subprogram};
-use evidence::{Evidence, Witness, allows};
-
-/// A function's machine code.
-#[derive(Clone, Copy)]
-pub(crate) struct Body<'a> {
-    pub(crate) code: &'a [u8],
-    pub(crate) entry: u64,
-    /// Whether its name says that the optimiser made it from another function.
-    pub(crate) is_clone: bool,
-}
+use crate::arch::abi::model::{Allocator, Model, RESULT_POINTER};
+use crate::arch::abi::{self, detection};
+use crate::arch::usage::{Returns, is_read_first};
+use crate::body::Body;
+use crate::dwarf::{Compiler, Convention, Location, Parameter, Subprogram, TypeNodes};
+use crate::passing::{Part, Passing};
+use evidence::{Evidence, LocationTracer, allows};
 
 /// Where the values are. Bytes that are in no part are unknown.
 #[derive(Debug, Default)]
@@ -33,20 +26,24 @@ pub(crate) struct Placement {
     pub(crate) rest: Option<Allocator>,
 }
 
-pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes<'a>) -> Placement {
-    let mut witness = Witness::new(function, body, Convention::Usual);
-    let mut evidence = witness.gather(nodes);
+pub(crate) fn place<'a>(
+    function: &Subprogram<'a>,
+    body: Body,
+    nodes: &mut TypeNodes<'a>,
+) -> Placement {
+    let mut tracer = LocationTracer::new(function, body, Convention::Usual);
+    let mut evidence = tracer.gather(nodes);
     let mut models = abi::models(function, nodes);
-    match convention::detect(function, body, &evidence, &models, nodes) {
+    match detection::detect(function, body, &evidence, &models, nodes) {
         Some(Convention::Usual) => {}
         Some(Convention::Foreign) => return where_confirmed(models.into_iter().next(), &evidence),
-        Some(Convention::Win64) => {
-            witness = Witness::new(function, body, Convention::Win64);
-            evidence = witness.gather(nodes);
-            models = convention::win64_models(function, body, nodes);
+        Some(Convention::Alternate) => {
+            tracer = LocationTracer::new(function, body, Convention::Alternate);
+            evidence = tracer.gather(nodes);
+            models = detection::alternate_models(function, body, nodes);
         }
         None => {
-            models.push(win64::model(function, nodes));
+            models.push(abi::alternate_model(function, nodes));
             return where_agreed(&models, &evidence);
         }
     }
@@ -56,7 +53,9 @@ pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes
     let all = models.clone();
     models.retain(|model| allows(&evidence, model));
     // LLVM drops the location of a parameter that it removes or takes apart.
-    let is_gone = |it: &Parameter<'a>| it.locations.is_empty() && nodes.get(it.of).size != Some(0);
+    let is_gone = |parameter: &Parameter<'a>| {
+        parameter.locations.is_empty() && nodes.get(parameter.of).size != Some(0)
+    };
     let first_gone = match function.compiler {
         Compiler::Gcc => None,
         _ => function.parameters.iter().position(is_gone),
@@ -69,16 +68,12 @@ pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes
     }
     // rustc may leave a parameter out of DWARF altogether when it optimises. That would move all
     // those after it, so a later one must be confirmed, or the register after the last be unused.
-    let in_slot = |it: &Parameter| it.locations.iter().all(Location::is_fixed_slot);
+    let in_slot = |parameter: &Parameter| parameter.locations.iter().all(Location::is_fixed_slot);
     let is_listed_whole =
         function.language == Language::C || function.parameters.iter().all(in_slot);
     let model = &models[0];
     let is_anchored = |index: usize, part: &Part| {
-        let next = match model.rest {
-            Some(mut rest) if part.is_vector() => rest.float(8),
-            Some(mut rest) => rest.integer(),
-            None => spot::STACK,
-        };
+        let next = (model.rest).map_or(spot::STACK, |mut rest| rest.next(part.is_vector(), 8));
         let mut later = evidence.iter().zip(&model.arguments).skip(index);
         next < spot::STACK && !is_read_first(body.code, next)
             || later.any(|(evidence, passing)| {
@@ -91,12 +86,12 @@ pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes
         let mut passing = model.arguments.get(index)?.clone();
         let is_agreed = models
             .iter()
-            .all(|it| it.arguments.get(index) == Some(&passing));
+            .all(|model| model.arguments.get(index) == Some(&passing));
         let whole = passing.clone();
         passing.parts.retain(|part| {
             let is_in_place = first_gone.is_none_or(|gone| index < gone)
                 && (is_listed_whole || is_anchored(index, part));
-            let mut is_supplied = || function.compiler == Compiler::Gcc || witness.is_used(part);
+            let mut is_supplied = || function.compiler == Compiler::Gcc || tracer.is_used(part);
             is_agreed && (evidence.confirms(&whole, part) || is_in_place && is_supplied())
         });
         Some(passing)
@@ -112,26 +107,22 @@ pub(crate) fn place<'a>(function: &Subprogram<'a>, body: Body, nodes: &mut Nodes
 }
 
 fn place_result(function: &Subprogram, mut models: Vec<Model>, body: Body) -> Option<Passing> {
-    let agree = |models: &[Model]| models.iter().all(|it| it.result == models[0].result);
+    let agree = |models: &[Model]| models.iter().all(|model| model.result == models[0].result);
     if !agree(&models) {
         narrow_by_result(&mut models, body.code);
     }
     let result = models[0].result.clone().filter(|_| agree(&models))?;
     // Clang returns some small structs in memory, such as one with an `_Atomic` field.
-    let first = spot::ARGUMENTS[0];
-    let mut parts = models[0]
-        .arguments
-        .iter()
-        .flat_map(|passing| &passing.parts);
+
     let has_hidden_pointer = function.language == Language::C
         && !result.is_indirect
         && !function.is_variadic
         && models[0].rest.is_some()
         && models[0].arguments.len() == function.parameters.len()
-        && parts.all(|part| part.spot != first)
-        && is_read_first(body.code, first);
+        && !models[0].has_argument_at(RESULT_POINTER)
+        && is_read_first(body.code, RESULT_POINTER);
     // The pointer to a result is an argument that is used, so it stays the first.
-    let may_be_dropped = function.compiler == Compiler::OldLlvm && function.is_optimisers_own;
+    let may_be_dropped = function.compiler == Compiler::OldLlvm && function.is_optimised_and_local;
     (result.is_indirect || !may_be_dropped && !has_hidden_pointer).then_some(result)
 }
 
@@ -139,18 +130,12 @@ fn place_result(function: &Subprogram, mut models: Vec<Model>, body: Body) -> Op
 fn narrow_by_result(models: &mut Vec<Model>, code: &[u8]) {
     let returns = Returns::of(code);
     let fits = |model: &Model| {
-        let is_argument = |spot| {
-            let mut parts = model.arguments.iter().flat_map(|it| &it.parts);
-            parts.any(|part| part.spot == spot)
-        };
+        let is_argument = |spot| model.has_argument_at(spot);
         match &model.result {
-            Some(result) if result.is_indirect => returns.allow(&[spot::RAX], |_| true),
-            result => {
-                let parts = result.iter().flat_map(|result| &result.parts);
-                let spots: Vec<u32> = parts.map(|part| part.spot).collect();
-                let first = spot::ARGUMENTS[0];
-                returns.allow(&spots, is_argument)
-                    && (is_argument(first) || !is_read_first(code, first))
+            Some(result) if result.is_indirect => returns.allow_indirect(),
+            _ => {
+                returns.allow(&Vec::from_iter(model.result_spots()), is_argument)
+                    && (is_argument(RESULT_POINTER) || !is_read_first(code, RESULT_POINTER))
             }
         }
     };
@@ -160,7 +145,7 @@ fn narrow_by_result(models: &mut Vec<Model>, code: &[u8]) {
     }
 }
 
-/// For a function whose signature was rewritten, which only the compiler's own word can place.
+/// Places the values of a function whose signature was rewritten, so that no model holds for it.
 fn from_evidence_alone(
     models: &[Model],
     evidence: &[Evidence],
@@ -170,7 +155,7 @@ fn from_evidence_alone(
     let argument = |(index, evidence): (usize, &Evidence)| {
         let passing = evidence.to_passing();
         let usual = models.iter().map(|model| model.arguments.get(index));
-        let mut usual = usual.map(|passing| passing.map(|it| it.is_indirect));
+        let mut usual = usual.map(|passing| passing.map(|usual| usual.is_indirect));
         let first = usual.next()??;
         let is_indirect = usual.all(|other| other == Some(first)).then_some(first)?;
         // LLVM's locations can confuse a value with the pointer to it.
@@ -184,25 +169,29 @@ fn from_evidence_alone(
     let mut arguments: Vec<Passing> = arguments.map(Option::unwrap_or_default).collect();
     let claimed: Vec<u32> = arguments
         .iter()
-        .flat_map(|it| &it.parts)
-        .map(|it| it.spot)
+        .flat_map(|passing| &passing.parts)
+        .map(|part| part.spot)
         .collect();
     // One of two parameters in the same register has been assigned the other.
     let is_own = |part: &Part| claimed.iter().filter(|&&spot| spot == part.spot).count() == 1;
-    arguments.iter_mut().for_each(|it| it.parts.retain(is_own));
+    arguments
+        .iter_mut()
+        .for_each(|passing| passing.parts.retain(is_own));
 
     // LLVM may drop a result in registers. A pointer to one is used, so it stays the first argument.
-    let first = spot::ARGUMENTS[0];
+
     let result = models
         .first()
         .and_then(|model| model.result.clone())
         .filter(|result| {
-            *result == Passing::behind(spot::KEPT)
-                && models.iter().all(|it| it.result.as_ref() == Some(result))
+            *result == Passing::in_callers_memory()
+                && models
+                    .iter()
+                    .all(|model| model.result.as_ref() == Some(result))
                 && compiler != Compiler::Gcc
                 && !body.is_clone
-                && !claimed.contains(&first)
-                && is_read_first(body.code, first)
+                && !claimed.contains(&RESULT_POINTER)
+                && is_read_first(body.code, RESULT_POINTER)
         });
     Placement {
         arguments,
@@ -211,7 +200,7 @@ fn from_evidence_alone(
     }
 }
 
-/// For a function that may follow any of the models.
+/// Places the values of a function that may follow any of the models.
 fn where_agreed(models: &[Model], evidence: &[Evidence]) -> Placement {
     let mut placement = where_confirmed(models.first().cloned(), evidence);
     if let [first, others @ ..] = models
@@ -222,7 +211,7 @@ fn where_agreed(models: &[Model], evidence: &[Evidence]) -> Placement {
     placement
 }
 
-/// For a function that fits no model.
+/// Places the values of a function that fits no model.
 fn where_confirmed(model: Option<Model>, evidence: &[Evidence]) -> Placement {
     let mut arguments = model.map(|model| model.arguments).unwrap_or_default();
     arguments.resize(evidence.len(), Passing::default());

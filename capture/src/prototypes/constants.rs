@@ -5,11 +5,11 @@ use fntrace_values::Constant;
 /// `values` name the whole argument, a `field` names the bits under its mask, and `flags` name
 /// their own bits. A flag that includes another comes before it.
 macro_rules! constants {
-    ($(values $($value:ident)+;)? $(field $mask:literal $($part:ident)+;)? $(flags $($flag:ident)+;)?) => {
+    ($(values $($value:ident)+;)? $(field $mask:literal $($part:ident)+;)? $(flags $($(#[$only:meta])? $flag:ident)+;)?) => {
         vec![
             $($(constant(stringify!($value), libc::$value as u32, 0),)+)?
             $($(constant(stringify!($part), libc::$part as u32, $mask),)+)?
-            $($(constant(stringify!($flag), libc::$flag as u32, libc::$flag as u32),)+)?
+            $($($(#[$only])? constant(stringify!($flag), libc::$flag as u32, libc::$flag as u32),)+)?
         ]
     };
 }
@@ -28,7 +28,8 @@ pub(super) fn named(name: &str) -> Option<Vec<Constant>> {
             constants!(values PROT_NONE; flags PROT_READ PROT_WRITE PROT_EXEC PROT_GROWSDOWN;)
         }
         "MAP" => constants!(field 15 MAP_SHARED MAP_PRIVATE MAP_SHARED_VALIDATE;
-            flags MAP_FIXED MAP_ANONYMOUS MAP_32BIT MAP_GROWSDOWN MAP_DENYWRITE MAP_LOCKED
+            flags MAP_FIXED MAP_ANONYMOUS #[cfg(target_arch = "x86_64")] MAP_32BIT
+                MAP_GROWSDOWN MAP_DENYWRITE MAP_LOCKED
                 MAP_NORESERVE MAP_POPULATE MAP_NONBLOCK MAP_STACK MAP_HUGETLB MAP_FIXED_NOREPLACE;),
         "MREMAP" => constants!(flags MREMAP_MAYMOVE MREMAP_FIXED;),
         "MS" => constants!(flags MS_ASYNC MS_INVALIDATE MS_SYNC;),

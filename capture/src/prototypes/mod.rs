@@ -6,11 +6,12 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use fntrace_libmcount::plan::spot;
-use fntrace_values::{Language, Notation, Span, Type};
+use fntrace_values::{Language, Notation, Type};
 
-use crate::abi::{Allocator, Part};
-use crate::display::Arena;
-use crate::known::{Known, Located};
+use crate::arch::abi::model::{Allocator, float_result};
+use crate::passing::Part;
+use crate::placed::{PlacedValue, PlacedValues};
+use crate::types::{TypeArena, span};
 
 /// The name of a parameter that the programmer did not write. Arguments count as in the source.
 const ADDED_BY_HEADERS: &str = "_";
@@ -31,7 +32,7 @@ static PROTOTYPES: LazyLock<HashMap<&str, (&str, &str)>> = LazyLock::new(|| {
     prototypes
 });
 
-pub(crate) fn find(symbol: &str, arena: &mut Arena) -> Option<Known> {
+pub(crate) fn find(symbol: &str, arena: &mut TypeArena) -> Option<PlacedValues> {
     let name = symbol.split('@').next()?;
     let name = name
         .strip_prefix("__isoc99_")
@@ -42,30 +43,29 @@ pub(crate) fn find(symbol: &str, arena: &mut Arena) -> Option<Known> {
 
     let mut free = Allocator::default();
     let mut arguments = Vec::new();
-    for (kind, name) in parameters.split(", ").filter_map(|it| it.split_once(' ')) {
+    for (kind, name) in parameters
+        .split(", ")
+        .filter_map(|text| text.split_once(' '))
+    {
         let (of, size) = type_named(kind)?;
-        let spot = match of {
-            Type::Float(_) => free.float(size),
-            _ => free.integer(),
-        };
+        let spot = free.next(matches!(of, Type::Float(_)), size);
         if name == ADDED_BY_HEADERS {
             continue;
         }
         let mut parts = vec![Part::new(0, size, spot)];
         if matches!(of, Type::Text(_)) {
-            parts.push(Part::new(8, 8, { free }.integer()));
+            parts.push(Part::new(8, 8, { free }.next(false, 8)));
         }
-        arguments.push(Located::new(name, arena.add(of), parts));
+        arguments.push(PlacedValue::new(name, arena.add(of), parts));
     }
     let result = type_named(result).map(|(of, size)| {
-        let spot = if matches!(of, Type::Float(_)) {
-            spot::XMM
-        } else {
-            spot::RAX
+        let spot = match of {
+            Type::Float(size) => float_result(size),
+            _ => spot::RESULTS[0],
         };
-        Located::new("retval", arena.add(of), vec![Part::new(0, size, spot)])
+        PlacedValue::new("retval", arena.add(of), vec![Part::new(0, size, spot)])
     });
-    Some(Known {
+    Some(PlacedValues {
         language: Language::C,
         arguments,
         result,
@@ -74,7 +74,7 @@ pub(crate) fn find(symbol: &str, arena: &mut Arena) -> Option<Known> {
     })
 }
 
-/// With its size.
+/// The type that `libc.txt` calls by this name, with its size.
 fn type_named(name: &str) -> Option<(Type, u32)> {
     let integer = |size, notation| (Type::Integer(size, notation), u32::from(size));
     Some(match name {
@@ -90,14 +90,7 @@ fn type_named(name: &str) -> Option<(Type, u32)> {
         "ptr" => (Type::Address, 8),
         "str" => (Type::CString, 8),
         "func" => (Type::Code, 8),
-        "bytes" => {
-            let span = Span {
-                pointer: 0,
-                length: 8,
-                skip: 0,
-            };
-            (Type::Text(span), 8)
-        }
+        "bytes" => (Type::Text(span(0, 8)), 8),
         _ => {
             let constants = constants::named(name)?;
             let has_flags = constants.iter().any(|constant| constant.mask != 0);
@@ -106,14 +99,12 @@ fn type_named(name: &str) -> Option<(Type, u32)> {
             } else {
                 Notation::Signed
             };
-            (
-                Type::Enum {
-                    size: 4,
-                    notation,
-                    constants,
-                },
-                4,
-            )
+            let named = Type::Enum {
+                size: 4,
+                notation,
+                constants,
+            };
+            (named, 4)
         }
     })
 }
@@ -129,10 +120,10 @@ mod tests {
         let names = |line: &str| line.split('(').next().unwrap().split(' ').count() - 1;
         assert_eq!(lines.map(names).sum::<usize>(), PROTOTYPES.len());
         for (name, (result, parameters)) in PROTOTYPES.iter() {
-            let known = find(name, &mut Arena::default()).expect(name);
+            let known = find(name, &mut TypeArena::default()).expect(name);
             let listed = parameters
                 .split(", ")
-                .filter(|it| !matches!(*it, "" | "...") && !it.ends_with(" _"));
+                .filter(|text| !matches!(*text, "" | "...") && !text.ends_with(" _"));
             assert_eq!(known.arguments.len(), listed.count(), "{name}");
             assert_eq!(known.result.is_none(), *result == "void", "{name}");
         }

@@ -1,0 +1,81 @@
+//! Plans for the functions that end a future's life: those that drop it, and those that free its memory.
+
+use fntrace_libmcount::plan::{Code, spot};
+use fntrace_values::Role;
+
+use super::planner::{Candidate, Handler, Planner, handler};
+use super::routines::{Reach, visit};
+use super::scopes::{self, DROP_GLUE};
+use crate::arch::usage::is_read_first;
+use crate::dwarf::bare;
+use crate::ops::{op, words};
+
+/// Besides its polls, an executor drops a task's future in functions whose names begin with these.
+pub(super) const CANCELLERS: [&str; 4] = ["cancel", "shutdown", "set_stage", "drop_future"];
+
+impl<'a> Planner<'a, '_> {
+    pub(super) fn plan_drop(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+        let target = scopes::type_arguments(candidate.entry).next()?;
+        let (routine, futures) = self.routines.routine(target, Reach::Owned)?;
+        let first = spot::ARGUMENTS[0];
+        let register = match self.routines.future_id(target) {
+            // A drop with nothing to do is called only through a vtable, in the usual way.
+            Some(_) if !is_read_first(candidate.body.code, first) => {
+                Some(first).filter(|_| !candidate.subprogram.is_rewritten)
+            }
+            Some(_) => self.pointer_to_future(candidate, target),
+            None => self.pointer(candidate).map(|(register, _)| register),
+        }?;
+        let entry = self.plan(vec![words(register, 1), visit(register, routine)]);
+        Some(handler(Role::Drop, futures, [Some(entry), None]))
+    }
+
+    /// Plans an executor's function that has a future's drop inlined. The task's state at the return
+    /// shows whether the future was dropped.
+    pub(super) fn plan_cancel(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+        let drops = DROP_GLUE.map(|name| scopes::inlined(candidate.entry, name));
+        let mut drops = drops.iter().flatten();
+        let is_of_future = |name: &str| !scopes::is_async_body(name) && name.contains("{async_");
+        drops.find(|callee| is_of_future(callee.name))?;
+        let (register, header) = self.pointer(candidate)?;
+        let same_named = scopes::inlined(candidate.entry, bare(candidate.subprogram.name));
+        let task = self.task_with_header(&same_named, header).unwrap_or(header);
+        let (routine, futures) = self.routines.routine(task, Reach::Owned)?;
+        let keep = op(Code::Keep, register);
+        let entry = vec![keep, words(register, 1), visit(register, routine)];
+        let exit = vec![words(spot::KEPT, 1), visit(spot::KEPT, routine)];
+        let plans = [entry, exit].map(|ops| Some(self.plan(ops)));
+        Some(handler(Role::Cancel, futures, plans))
+    }
+
+    /// Plans an executor's function that frees a task. Its call shows that the task is over, even where
+    /// the future's drop is inlined.
+    pub(super) fn plan_free(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+        self.generic_future(candidate)?;
+        let (register, header) = self.pointer(candidate)?;
+        let names = ["dealloc"].iter().chain(&DROP_GLUE);
+        let callees = Vec::from_iter(names.flat_map(|name| scopes::inlined(candidate.entry, name)));
+        let task = self.task_with_header(&callees, header)?;
+        let size = self.routines.nodes.get(task).size?;
+        let entry = self.plan(vec![words(register, 1)]);
+        Some(handler(
+            Role::Free { size },
+            Vec::new(),
+            [Some(entry), None],
+        ))
+    }
+
+    /// Plans `__rust_dealloc`, which does the same for a future in a `Box`, a `Vec` or an `Arc`.
+    pub(super) fn plan_dealloc(&mut self, candidate: Option<&Candidate<'a>>) -> Option<Handler> {
+        let [address, size, ..] = spot::ARGUMENTS;
+        // Callers may leave out a size that the program's own allocator ignores. rustc's stub has no types.
+        let lacks_size = |candidate: &Candidate| {
+            candidate.subprogram.is_rewritten || !is_read_first(candidate.body.code, size)
+        };
+        if candidate.is_some_and(lacks_size) {
+            return None;
+        }
+        let entry = self.plan(vec![words(address, 2)]);
+        Some(handler(Role::Dealloc, Vec::new(), [Some(entry), None]))
+    }
+}
