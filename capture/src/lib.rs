@@ -41,10 +41,10 @@ use fntrace_symbols::LocatedElf;
 use fntrace_values::{Limits, Signature};
 use rayon::prelude::*;
 
-pub use function::{Function, Home};
-pub use futures::{FuturePlans, Handler, may_handle_futures, plan_futures};
-pub use merged_functions::Merging;
-pub use plans::{Plan, Planned, Plans};
+pub use function::{DefinedIn, Function};
+pub use futures::{FutureHook, FuturePlans, may_handle_futures, plan_futures};
+pub use merged_functions::MergeDetector;
+pub use plans::{FunctionPlan, Plan, Plans};
 pub use probes::{ProbeArgument, ProbeSource};
 pub use spec::{Spec, SpecError};
 pub use wanted::Wanted;
@@ -80,10 +80,10 @@ fn plan_batch(
     for function in functions {
         let arena = &mut compiler.arena;
         let mut placed = None;
-        if function.home != Home::Module {
+        if function.defined_in != DefinedIn::Module {
             placed = prototypes::find(function.name, arena);
         }
-        if function.home != Home::Import {
+        if function.defined_in != DefinedIn::Import {
             placed = placed.or_else(|| {
                 declared::from_debug_info(elf, function, &mut units, &mut stores, arena)
             });
@@ -108,7 +108,7 @@ fn plan_batch(
             &spot::ARGUMENTS,
             exit.words.contains(&spot::KEPT),
         );
-        plans.functions.push(Some(Planned {
+        plans.functions.push(Some(FunctionPlan {
             signature: Signature {
                 language: placed.map(|placed| placed.language).unwrap_or_default(),
                 limits,

@@ -9,16 +9,16 @@ use fntrace_values::Language;
 use crate::dwarf::{Units, defined_functions};
 
 /// Finds the functions of a module whose code serves several functions of the source.
-pub struct Merging<'a> {
+pub struct MergeDetector<'a> {
     elf: &'a LocatedElf,
     /// The names of the functions that DWARF defines, with code or without.
     defined: OnceLock<HashSet<&'a str>>,
 }
 
-impl<'a> Merging<'a> {
+impl<'a> MergeDetector<'a> {
     /// Reads nothing yet.
     pub fn of(elf: &'a LocatedElf) -> Self {
-        Merging {
+        MergeDetector {
             elf,
             defined: OnceLock::new(),
         }

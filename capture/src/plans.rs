@@ -26,7 +26,7 @@ impl Plan {
 
 /// How to record and read one function's values.
 #[derive(Clone, Debug, Default)]
-pub struct Planned {
+pub struct FunctionPlan {
     /// For the trace. Its ids are indices into [`Plans::types`].
     pub signature: Signature,
     /// What to do at its entry.
@@ -40,7 +40,7 @@ pub struct Planned {
     pub has_names: bool,
 }
 
-impl Planned {
+impl FunctionPlan {
     /// Adjusts the plans after `ops` more ops have been put before their own.
     pub fn shift(&mut self, ops: u32) {
         (self.entry.iter_mut().chain(&mut self.exit)).for_each(|plan| plan.first_op += ops);
@@ -51,7 +51,7 @@ impl Planned {
 #[derive(Debug, Default)]
 pub struct Plans {
     /// One for each function that was given, unless there is nothing to record or show.
-    pub functions: Vec<Option<Planned>>,
+    pub functions: Vec<Option<FunctionPlan>>,
     /// The types of their values, by id.
     pub types: Vec<Type>,
     /// The ops of all the plans. They hold no address, and may be put anywhere.

@@ -5,7 +5,7 @@ use fntrace_values::{Limits, Signature, Type};
 use crate::compile::PlanCompiler;
 use crate::passing::Part;
 use crate::placed::PlacedValue;
-use crate::plans::{Planned, Plans};
+use crate::plans::{FunctionPlan, Plans};
 use crate::spec::{Spec, Subject};
 use crate::types::TypeArena;
 use crate::wanted::{Chosen, formatted};
@@ -68,7 +68,7 @@ impl Plans {
             };
             let has_values = !chosen.is_empty();
             let entry = compiler.event(chosen, &[], false);
-            plans.functions.push(has_values.then(|| Planned {
+            plans.functions.push(has_values.then(|| FunctionPlan {
                 signature: Signature {
                     limits,
                     entry: entry.capture,
@@ -76,7 +76,7 @@ impl Plans {
                 },
                 entry: entry.plan,
                 has_names: entry.has_names,
-                ..Planned::default()
+                ..FunctionPlan::default()
             }));
         }
         plans.ops = compiler.ops;

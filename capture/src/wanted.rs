@@ -23,7 +23,7 @@ pub struct Wanted {
     /// How many argument registers the recorder needs for itself. They begin an entry's bytes.
     pub registers: usize,
     /// Whether it needs the first result register in place of the result. That begins a return's bytes.
-    pub rax: bool,
+    pub result_register: bool,
     /// Whether it also needs, as a block, the word that the first argument points to at the return.
     pub stored_word: bool,
 }
@@ -124,7 +124,7 @@ impl Wanted {
             let pair = arena.add(unnamed_struct(fields));
             return Some(Chosen::for_recorder(pair, &[spot::RESULTS[0], spot::KEPT]));
         }
-        if self.rax {
+        if self.result_register {
             return Some(Chosen::for_recorder(word(arena), &[spot::RESULTS[0]]));
         }
         let value = match self.specs.iter().find(|spec| spec.is_result()) {

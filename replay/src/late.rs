@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fntrace_filter::Folders;
 use fntrace_format::{FileAddress, Metadata, Module, Source};
-use fntrace_symbols::{Line, LocatedElf, NoDebugInfo, Search, Wanted};
+use fntrace_symbols::{DebugContent, Line, LocatedElf, NoDebugInfo, Search};
 use rayon::prelude::*;
 
 /// Names the functions that are known only by their addresses.
@@ -29,7 +29,7 @@ pub fn add_names(metadata: &mut Metadata, search: &Arc<Search>) -> Vec<String> {
         if !has_called && !module.unpatched.iter().any(is_nameless) {
             continue;
         }
-        let Some(elf) = find_debug_file(module, search, Wanted::Symbols) else {
+        let Some(elf) = find_debug_file(module, search, DebugContent::Symbols) else {
             messages.extend(
                 has_called.then(|| format!("no names for {}: {}", module.path, not_found(module))),
             );
@@ -86,7 +86,7 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
         let mut reason = NoDebugInfo::Missing;
         if !has_lines
             && (!functions.is_empty() || !sites.is_empty())
-            && let Some(elf) = find_debug_file(module, search, Wanted::Dwarf)
+            && let Some(elf) = find_debug_file(module, search, DebugContent::Dwarf)
             && let Ok(info) = elf.debug_info().inspect_err(|&error| reason = error)
         {
             has_lines = true;
@@ -128,7 +128,11 @@ fn is_placeholder(name: &str, address: FileAddress) -> bool {
         .is_some_and(|(_, digits)| u64::from_str_radix(digits, 16) == Ok(address.0))
 }
 
-fn find_debug_file(module: &Module, search: &Arc<Search>, wanted: Wanted) -> Option<LocatedElf> {
+fn find_debug_file(
+    module: &Module,
+    search: &Arc<Search>,
+    wanted: DebugContent,
+) -> Option<LocatedElf> {
     let digits = module.build_id.as_ref()?.as_bytes().chunks(2);
     let id = digits.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
     search.module(

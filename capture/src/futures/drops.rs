@@ -3,7 +3,7 @@
 use fntrace_libmcount::plan::{Code, spot};
 use fntrace_values::Role;
 
-use super::planner::{Candidate, Handler, Planner, handler};
+use super::planner::{Candidate, FutureHook, Planner, hook};
 use super::routines::{Reach, visit};
 use super::scopes::{self, DROP_GLUE};
 use crate::arch::usage::is_read_first;
@@ -14,7 +14,7 @@ use crate::ops::{op, words};
 pub(super) const CANCELLERS: [&str; 4] = ["cancel", "shutdown", "set_stage", "drop_future"];
 
 impl<'a> Planner<'a, '_> {
-    pub(super) fn plan_drop(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+    pub(super) fn plan_drop(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         let target = scopes::type_arguments(candidate.entry).next()?;
         let (routine, futures) = self.routines.routine(target, Reach::Owned)?;
         let first = spot::ARGUMENTS[0];
@@ -27,12 +27,12 @@ impl<'a> Planner<'a, '_> {
             None => self.pointer(candidate).map(|(register, _)| register),
         }?;
         let entry = self.plan(vec![words(register, 1), visit(register, routine)]);
-        Some(handler(Role::Drop, futures, [Some(entry), None]))
+        Some(hook(Role::Drop, futures, [Some(entry), None]))
     }
 
     /// Plans an executor's function that has a future's drop inlined. The task's state at the return
     /// shows whether the future was dropped.
-    pub(super) fn plan_cancel(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+    pub(super) fn plan_cancel(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         let drops = DROP_GLUE.map(|name| scopes::inlined(candidate.entry, name));
         let mut drops = drops.iter().flatten();
         let is_of_future = |name: &str| !scopes::is_async_body(name) && name.contains("{async_");
@@ -45,12 +45,12 @@ impl<'a> Planner<'a, '_> {
         let entry = vec![keep, words(register, 1), visit(register, routine)];
         let exit = vec![words(spot::KEPT, 1), visit(spot::KEPT, routine)];
         let plans = [entry, exit].map(|ops| Some(self.plan(ops)));
-        Some(handler(Role::Cancel, futures, plans))
+        Some(hook(Role::Cancel, futures, plans))
     }
 
     /// Plans an executor's function that frees a task. Its call shows that the task is over, even where
     /// the future's drop is inlined.
-    pub(super) fn plan_free(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+    pub(super) fn plan_free(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         self.generic_future(candidate)?;
         let (register, header) = self.pointer(candidate)?;
         let names = ["dealloc"].iter().chain(&DROP_GLUE);
@@ -58,15 +58,11 @@ impl<'a> Planner<'a, '_> {
         let task = self.task_with_header(&callees, header)?;
         let size = self.routines.nodes.get(task).size?;
         let entry = self.plan(vec![words(register, 1)]);
-        Some(handler(
-            Role::Free { size },
-            Vec::new(),
-            [Some(entry), None],
-        ))
+        Some(hook(Role::Free { size }, Vec::new(), [Some(entry), None]))
     }
 
     /// Plans `__rust_dealloc`, which does the same for a future in a `Box`, a `Vec` or an `Arc`.
-    pub(super) fn plan_dealloc(&mut self, candidate: Option<&Candidate<'a>>) -> Option<Handler> {
+    pub(super) fn plan_dealloc(&mut self, candidate: Option<&Candidate<'a>>) -> Option<FutureHook> {
         let [address, size, ..] = spot::ARGUMENTS;
         // Callers may leave out a size that the program's own allocator ignores. rustc's stub has no types.
         let lacks_size = |candidate: &Candidate| {
@@ -76,6 +72,6 @@ impl<'a> Planner<'a, '_> {
             return None;
         }
         let entry = self.plan(vec![words(address, 2)]);
-        Some(handler(Role::Dealloc, Vec::new(), [Some(entry), None]))
+        Some(hook(Role::Dealloc, Vec::new(), [Some(entry), None]))
     }
 }

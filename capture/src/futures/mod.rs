@@ -21,8 +21,8 @@ use crate::function::Function;
 use crate::ops::words;
 use drops::CANCELLERS;
 use inlining::Inlining;
-pub use planner::Handler;
-use planner::{Candidate, Planner, handler};
+pub use planner::FutureHook;
+use planner::{Candidate, Planner, hook};
 use routines::Routines;
 use scopes::DROP_GLUE;
 use unseen::{Hooks, Unhooked, UnseenPolls};
@@ -31,7 +31,7 @@ use unseen::{Hooks, Unhooked, UnseenPolls};
 #[derive(Debug, Default)]
 pub struct FuturePlans {
     /// One for each function that was given, if it has a role.
-    pub functions: Vec<Option<Handler>>,
+    pub functions: Vec<Option<FutureHook>>,
     /// By id, each with the ids of the futures that it may hold.
     pub types: Vec<(FutureType, Vec<u32>)>,
     /// The futures whose polls the trace will lack.
@@ -71,8 +71,8 @@ pub fn plan_futures(
     };
     let compiler = planner.compiler(functions);
     let numbered = functions.iter().enumerate();
-    let handlers = numbered.map(|(index, function)| planner.handler(index, function));
-    let functions = handlers.collect();
+    let found = numbered.map(|(index, function)| planner.hook(index, function));
+    let functions = found.collect();
     let Planner {
         mut routines,
         hooks,
@@ -104,16 +104,16 @@ impl<'a> Planner<'a, '_> {
         scopes::compiler_of(candidate.entry.unit)
     }
 
-    fn handler(&mut self, index: usize, function: &Function<'_>) -> Option<Handler> {
+    fn hook(&mut self, index: usize, function: &Function<'_>) -> Option<FutureHook> {
         let candidate = self.candidate(function);
         if is_rust_dealloc(function.name) {
-            let handler = self.plan_dealloc(candidate.as_ref());
-            self.hooks.has_dealloc |= handler.is_some();
-            return handler;
+            let hook = self.plan_dealloc(candidate.as_ref());
+            self.hooks.has_dealloc |= hook.is_some();
+            return hook;
         }
         let candidate = candidate?;
-        let handler = self.choose(&candidate);
-        match &handler {
+        let hook = self.choose(&candidate);
+        match &hook {
             Some(found) => {
                 _ = (self.hooks.roles).insert(candidate.entry, (found.role, found.futures.clone()))
             }
@@ -121,10 +121,10 @@ impl<'a> Planner<'a, '_> {
             None if candidate.is_merged => self.unseen.merged.push(index),
             None => self.unseen.unrecognised.push(index),
         }
-        handler
+        hook
     }
 
-    fn choose(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+    fn choose(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         match bare(candidate.subprogram.name) {
             name if DROP_GLUE.contains(&name) => self.plan_drop(candidate),
             "dealloc" => self.plan_free(candidate),
@@ -158,7 +158,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Plans a function of a `RawWakerVTable`. Its address is taken, so it keeps the usual convention.
-    fn plan_wake(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+    fn plan_wake(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         let [only] = &candidate.subprogram.parameters[..] else {
             return None;
         };
@@ -167,14 +167,14 @@ impl<'a> Planner<'a, '_> {
             return None;
         }
         let entry = self.plan(vec![words(spot::ARGUMENTS[0], 1)]);
-        Some(handler(Role::Wake, Vec::new(), [Some(entry), None]))
+        Some(hook(Role::Wake, Vec::new(), [Some(entry), None]))
     }
 
-    fn plan_spawn(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+    fn plan_spawn(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         let future = self.generic_future(candidate)?;
         let exit = self.plan(vec![words(spot::RESULTS[0], 1)]);
-        let mut handler = handler(Role::Spawn { future }, vec![future], [None, Some(exit)]);
-        handler.planned.result_layout = result_layout(&[spot::RESULTS[0]]);
-        Some(handler)
+        let mut hook = hook(Role::Spawn { future }, vec![future], [None, Some(exit)]);
+        hook.planned.result_layout = result_layout(&[spot::RESULTS[0]]);
+        Some(hook)
     }
 }

@@ -11,7 +11,7 @@ use crate::arch::state_load::pointer_to_state;
 use crate::body::Body;
 use crate::dwarf::{Subprogram, Units};
 use crate::function::Function;
-use crate::plans::{Plan, Planned};
+use crate::plans::{FunctionPlan, Plan};
 use crate::{ops, placement};
 
 /// The most bytes in one event.
@@ -21,13 +21,13 @@ const MARKS_LAYOUT: u8 = u8::MAX;
 
 /// A function that does something with futures.
 #[derive(Clone, Debug)]
-pub struct Handler {
+pub struct FutureHook {
     /// What it does.
     pub role: Role,
     /// The ids of the futures that it finds first.
     pub futures: Vec<u32>,
     /// What to record. Its signature is empty.
-    pub planned: Planned,
+    pub planned: FunctionPlan,
 }
 
 pub(super) struct Planner<'a, 'o> {
@@ -138,15 +138,15 @@ impl<'a> Planner<'a, '_> {
     }
 }
 
-pub(super) fn handler(role: Role, futures: Vec<u32>, [entry, exit]: [Option<Plan>; 2]) -> Handler {
-    Handler {
+pub(super) fn hook(role: Role, futures: Vec<u32>, [entry, exit]: [Option<Plan>; 2]) -> FutureHook {
+    FutureHook {
         role,
         futures,
-        planned: Planned {
+        planned: FunctionPlan {
             entry,
             exit,
             result_layout: exit.map_or(0, |_| MARKS_LAYOUT),
-            ..Planned::default()
+            ..FunctionPlan::default()
         },
     }
 }

@@ -6,7 +6,7 @@ use fntrace_libmcount::plan::{Code, spot};
 use fntrace_symbols::Entry;
 use fntrace_values::Role;
 
-use super::planner::{Candidate, Handler, Planner, handler};
+use super::planner::{Candidate, FutureHook, Planner, hook};
 use super::routines::{Reach, visit};
 use super::scopes;
 use crate::arch::state_load::pointer_to_state;
@@ -14,7 +14,7 @@ use crate::arch::usage::is_read_first;
 use crate::ops::{op, words};
 
 impl<'a> Planner<'a, '_> {
-    pub(super) fn plan_poll(&mut self, candidate: &Candidate<'a>) -> Option<Handler> {
+    pub(super) fn plan_poll(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         let is_body = scopes::is_async_body(candidate.subprogram.name);
         let mut inlined = HashSet::new();
         let (register, target, is_pinned) = if is_body {
@@ -63,7 +63,7 @@ impl<'a> Planner<'a, '_> {
         }
         let exit = vec![words(spot::KEPT, 1), visit(spot::KEPT, routine)];
         let (entry, exit) = (self.plan(entry), self.plan(exit));
-        Some(handler(role, futures, [Some(entry), Some(exit)]))
+        Some(hook(role, futures, [Some(entry), Some(exit)]))
     }
 
     /// The register and the future, if this is the poll of a box with its future's body inlined, and the

@@ -66,8 +66,8 @@ impl<'a> Unhooked<'a> {
                 (false, _) => Vec::from_iter(routines.future_id(drop.of)),
             };
             let is_marked = |future: &u32| {
-                let handler = roles.get(&drop.function);
-                handler.is_some_and(|(role, marked)| {
+                let hook = roles.get(&drop.function);
+                hook.is_some_and(|(role, marked)| {
                     matches!(role, Role::Drop | Role::Cancel) && marked.contains(future)
                 })
             };

@@ -9,7 +9,7 @@ use crate::extension::{Extension, Modules};
 use crate::overhead::Calibration;
 use crate::stack::{Call, Origin, Role};
 use filtering::Filtering;
-use fntrace_capture::Planned;
+use fntrace_capture::FunctionPlan;
 use fntrace_filter::Policy;
 use fntrace_format::{
     CallOp, FileAddress, FrameKind, Function, FunctionId, ModuleId, Record, Site, SiteId,
@@ -101,7 +101,7 @@ impl Definitions {
         }
     }
 
-    fn planned(&self, number: u32) -> Option<&Planned> {
+    fn planned(&self, number: u32) -> Option<&FunctionPlan> {
         let (module, index) = self.modules.hook(number)?;
         module.values.of(index)
     }
@@ -114,7 +114,7 @@ impl Definitions {
         bytes: &mut Vec<u8>,
         code: &[Loaded],
     ) {
-        if let Some(Planned { signature, .. }) = self.planned(call.function) {
+        if let Some(FunctionPlan { signature, .. }) = self.planned(call.function) {
             let size = if is_exit {
                 signature.exit.size
             } else {

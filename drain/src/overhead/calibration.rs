@@ -5,7 +5,7 @@
 
 use super::hook_bench::{CallKind, Cost, HookBench};
 use crate::clock::{Clock, Timebase};
-use fntrace_capture::{Plan, Planned};
+use fntrace_capture::{FunctionPlan, Plan};
 use fntrace_format::{Overhead, Record, TraceWriter};
 use std::io;
 use std::thread::{self, JoinHandle};
@@ -100,7 +100,7 @@ impl Calibration {
     /// The cost of a function's calls, if they have values.
     pub(crate) fn with_values(
         &mut self,
-        planned: Option<&Planned>,
+        planned: Option<&FunctionPlan>,
         writer: &mut TraceWriter,
     ) -> Option<Overhead> {
         let costs = self.costs(writer)?;

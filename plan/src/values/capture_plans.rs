@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use fntrace_capture::{Function, Home, Merging, Planned, Plans, Wanted};
+use fntrace_capture::{DefinedIn, Function, FunctionPlan, MergeDetector, Plans, Wanted};
 use fntrace_filter::Rules;
 use fntrace_libmcount::plan::Op;
 use fntrace_values::{Type, Value};
@@ -25,7 +25,7 @@ const C_LIBRARIES: [&str; 5] = [
 #[derive(Default)]
 pub struct CapturePlans {
     /// By hook. The list ends with the last hook that has a plan.
-    pub planned: Vec<Option<Planned>>,
+    pub planned: Vec<Option<FunctionPlan>>,
     /// By the ids in the plans' signatures.
     pub types: Vec<Type>,
     /// The operations that the plans consist of.
@@ -38,12 +38,12 @@ pub struct CapturePlans {
 
 impl CapturePlans {
     /// The plan of the hook with this index.
-    pub fn of(&self, hook: usize) -> Option<&Planned> {
+    pub fn of(&self, hook: usize) -> Option<&FunctionPlan> {
         self.planned.get(hook)?.as_ref()
     }
 
     /// Gives a hook this plan, in place of any that it had.
-    pub fn set(&mut self, hook: usize, planned: Planned) {
+    pub fn set(&mut self, hook: usize, planned: FunctionPlan) {
         self.planned.resize(self.planned.len().max(hook + 1), None);
         self.planned[hook] = Some(planned);
     }
@@ -55,7 +55,7 @@ impl CapturePlans {
         let is_c_library = C_LIBRARIES
             .iter()
             .any(|prefix| file.name().starts_with(prefix));
-        let merging = Merging::of(&file.elf);
+        let merge_detector = MergeDetector::of(&file.elf);
         let hooks = plan.hooks.par_iter().enumerate();
         let (indices, functions): (Vec<_>, Vec<_>) = hooks
             .filter_map(|(index, hook)| {
@@ -69,13 +69,17 @@ impl CapturePlans {
                     name: &function.name,
                     // The C library has many second names, and is not linked with folding.
                     has_aliases: !is_c_library
-                        && merging.is_merged(function.address, &function.name, &function.aliases),
+                        && merge_detector.is_merged(
+                            function.address,
+                            &function.name,
+                            &function.aliases,
+                        ),
                     address: function.address,
                     size: function.size,
-                    home: match (function.is_import(), is_c_library) {
-                        (true, _) => Home::Import,
-                        (_, true) => Home::CLibrary,
-                        _ => Home::Module,
+                    defined_in: match (function.is_import(), is_c_library) {
+                        (true, _) => DefinedIn::Import,
+                        (_, true) => DefinedIn::CLibrary,
+                        _ => DefinedIn::Module,
                     },
                     wanted,
                 };

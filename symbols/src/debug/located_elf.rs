@@ -9,7 +9,7 @@ use memmap2::MmapMut;
 
 use super::debug_file::{DebugFile, Identity, open};
 use super::info::{DebugInfo, NoDebugInfo};
-use super::search::{Search, Wanted};
+use super::search::{DebugContent, Search};
 use crate::Elf;
 
 /// An [`Elf`], with its debug files.
@@ -44,7 +44,7 @@ impl Elf {
 
     /// Whether there is DWARF in the file itself.
     pub fn holds_dwarf(&self) -> bool {
-        Wanted::Dwarf.is_in(self)
+        DebugContent::Dwarf.is_in(self)
     }
 }
 
@@ -56,7 +56,9 @@ impl LocatedElf {
             if self.holds_dwarf() {
                 return read(&self.elf, &self.path);
             }
-            let file = self.debug_file(Wanted::Dwarf).ok_or(NoDebugInfo::Missing)?;
+            let file = self
+                .debug_file(DebugContent::Dwarf)
+                .ok_or(NoDebugInfo::Missing)?;
             read(&file.elf, &file.path)
         });
         found.as_deref().map_err(|&reason| reason)
@@ -66,10 +68,12 @@ impl LocatedElf {
     /// on. Tells whether it does.
     pub fn recover_symbols(&self) -> bool {
         let find = || {
-            if Wanted::Symbols.is_in(self) {
+            if DebugContent::Symbols.is_in(self) {
                 return None;
             }
-            let file = self.debug_file(Wanted::Symbols).map(|found| found.elf);
+            let file = self
+                .debug_file(DebugContent::Symbols)
+                .map(|found| found.elf);
             file.or_else(|| self.mini_debug_info()).map(Box::new)
         };
         self.elf.recovered.get_or_init(find).is_some()
@@ -80,7 +84,7 @@ impl LocatedElf {
         Some(self.recovered_symbols()?.map.len())
     }
 
-    fn debug_file(&self, content: Wanted) -> Option<DebugFile> {
+    fn debug_file(&self, content: DebugContent) -> Option<DebugFile> {
         let Self { path, search, .. } = self;
         search.debug_file(self, path, content).or_else(|| {
             (search.fetch(self.build_id()?, path)).filter(|found| content.is_in(&found.elf))
@@ -103,7 +107,12 @@ impl LocatedElf {
 impl Search {
     /// A file that stands in for the module which had this build id and was at `path`, perhaps on
     /// another machine. It has the `content` or leads to it, but may have no code.
-    pub fn module(self: &Arc<Self>, id: &[u8], path: &Path, content: Wanted) -> Option<LocatedElf> {
+    pub fn module(
+        self: &Arc<Self>,
+        id: &[u8],
+        path: &Path,
+        content: DebugContent,
+    ) -> Option<LocatedElf> {
         let identity = Identity::BuildId(id);
         let locate = |found: DebugFile| LocatedElf {
             module: path.to_owned(),
@@ -128,8 +137,8 @@ impl Search {
             return content.is_in(&fetched.elf).then(|| locate(fetched));
         }
         stripped.into_iter().map(locate).find(|elf| match content {
-            Wanted::Symbols => elf.recover_symbols(),
-            Wanted::Dwarf => elf.debug_info().is_ok(),
+            DebugContent::Symbols => elf.recover_symbols(),
+            DebugContent::Dwarf => elf.debug_info().is_ok(),
         })
     }
 }

@@ -20,6 +20,6 @@ pub use entry::Descendant;
 pub use info::{DebugInfo, NoDebugInfo};
 pub use lines::Line;
 pub use located_elf::LocatedElf;
-pub use search::{Search, Wanted};
+pub use search::{DebugContent, Search};
 pub use sections::Reader;
 pub use unit::{Entry, Unit};

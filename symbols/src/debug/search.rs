@@ -28,18 +28,18 @@ pub struct Search {
 
 /// What a debug file is wanted for.
 #[derive(Clone, Copy, Debug)]
-pub enum Wanted {
+pub enum DebugContent {
     /// The full symbol table.
     Symbols,
     /// DWARF.
     Dwarf,
 }
 
-impl Wanted {
+impl DebugContent {
     pub(super) fn is_in(self, elf: &Elf) -> bool {
         match self {
-            Wanted::Symbols => elf.static_symbols().iter().next().is_some(),
-            Wanted::Dwarf => has_dwarf(elf),
+            DebugContent::Symbols => elf.static_symbols().iter().next().is_some(),
+            DebugContent::Dwarf => has_dwarf(elf),
         }
     }
 }
@@ -96,7 +96,7 @@ impl Search {
         &self,
         module: &Elf,
         path: &Path,
-        content: Wanted,
+        content: DebugContent,
     ) -> Option<DebugFile> {
         let link = debug_link(module);
         let identity = (module.build_id().map(Identity::BuildId))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fntrace_symbols::{
-    Demangle, Entry, Line, LocatedElf, NoDebugInfo, Search, Wanted, demangle, gimli, hex,
+    DebugContent, Demangle, Entry, Line, LocatedElf, NoDebugInfo, Search, demangle, gimli, hex,
 };
 
 use crate::tools::{Folder, number, open, open_with};
@@ -294,8 +294,8 @@ fn a_module_is_found_again_in_every_layout_of_folder() {
                 .module(&id, "/opt/far/prog".as_ref(), wanted)
                 .expect(&layout)
         };
-        let main = find(Wanted::Symbols).symbol("main").expect(&layout);
-        let line = find(Wanted::Dwarf)
+        let main = find(DebugContent::Symbols).symbol("main").expect(&layout);
+        let line = find(DebugContent::Dwarf)
             .debug_info()
             .unwrap()
             .definition(main, "main");

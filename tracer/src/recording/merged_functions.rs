@@ -1,12 +1,15 @@
 //! Finds the functions that the compiler or linker has merged, so that views can say so.
 
-use fntrace_capture::Merging;
+use fntrace_capture::MergeDetector;
 use fntrace_filter::Name;
 use fntrace_plan::Function;
 
 /// Those of a function's aliases that are other functions of the source. Only debug info, through
 /// `merging`, can tell that of names which are not mangled.
-pub(crate) fn merged_with(function: &Function, merging: Option<&Merging>) -> Vec<String> {
+pub(crate) fn merged_with(
+    function: &Function,
+    merge_detector: Option<&MergeDetector>,
+) -> Vec<String> {
     let Function { name, aliases, .. } = function;
     if aliases.is_empty() {
         return Vec::new();
@@ -17,7 +20,8 @@ pub(crate) fn merged_with(function: &Function, merging: Option<&Merging>) -> Vec
         let is_plain = |name: &&String| !name.starts_with('_');
         let others = Vec::from_iter(aliases.iter().filter(is_plain).cloned());
         let is_merged = is_plain(&name)
-            && merging.is_some_and(|merging| merging.is_merged(function.address, name, &others));
+            && merge_detector
+                .is_some_and(|detector| detector.is_merged(function.address, name, &others));
         return if is_merged { others } else { Vec::new() };
     }
     // Those that are spelt alike are instances of one generic, or variants of one constructor.

@@ -1,7 +1,7 @@
 //! Puts the source lines of what was called into the trace, once the program has ended.
 
 use super::merged_functions::merged_with;
-use fntrace_capture::Merging;
+use fntrace_capture::MergeDetector;
 use fntrace_drain::{Called, Drain};
 use fntrace_filter::Rules;
 use fntrace_format::{Record, Source, Sources};
@@ -62,11 +62,11 @@ impl Lines {
             .filter_map(|file| Some((file.id, file.elf.debug_info().ok()?)))
             .collect();
         let with_lines = files.iter().filter(|file| modules.contains_key(&file.id));
-        let merging: HashMap<_, _> = with_lines
-            .map(|file| (file.id, Merging::of(&file.elf)))
+        let merge_detector: HashMap<_, _> = with_lines
+            .map(|file| (file.id, MergeDetector::of(&file.elf)))
             .collect();
         let merged = (functions.par_iter())
-            .map(|(module, id, function)| (*id, merged_with(function, merging.get(module))))
+            .map(|(module, id, function)| (*id, merged_with(function, merge_detector.get(module))))
             .filter(|(_, others)| !others.is_empty());
         let rules = catalog.filters;
         let source = |Line { file, line }| Source { file, line };

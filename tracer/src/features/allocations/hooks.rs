@@ -2,7 +2,7 @@
 
 use super::allocators::{self, Allocator};
 use super::rust_allocator::RustLayer;
-use fntrace_capture::{Function, Home, Wanted};
+use fntrace_capture::{DefinedIn, Function, Wanted};
 use fntrace_format::{HeapApi, HeapEvent};
 use fntrace_plan::{CapturePlans, Feature, File, Mode, ModuleFeature, ModulePlan, Role};
 use fntrace_symbols::{Demangle, LocatedElf, Routine, demangle};
@@ -63,13 +63,13 @@ impl ModuleAllocators {
                 .of(hook)
                 .is_some_and(|planned| planned.exit.is_some());
             return (!has_result).then(|| Wanted {
-                rax: true,
+                result_register: true,
                 ..Wanted::default()
             });
         };
         Some(Wanted {
             registers: allocator.arguments(),
-            rax: !allocator.size.is_empty(),
+            result_register: !allocator.size.is_empty(),
             stored_word: allocator.stores_block,
             ..Wanted::default()
         })
@@ -140,7 +140,7 @@ impl ModuleFeature for ModuleAllocators {
                 address: function.address,
                 size: 0,
                 // Registers need no debug information, which is slow to read.
-                home: Home::Import,
+                defined_in: DefinedIn::Import,
                 wanted: self.wanted(values, hook)?,
             };
             Some((hook, function))

@@ -1,7 +1,7 @@
 //! The hooks and the capture plans for `--async` in one module. They take the place of a function's other values.
 
 use super::notices::missing_notice;
-use fntrace_capture::{Function, Home, Wanted, may_handle_futures, plan_futures};
+use fntrace_capture::{DefinedIn, Function, Wanted, may_handle_futures, plan_futures};
 use fntrace_drain::Drain;
 use fntrace_filter::Name;
 use fntrace_plan::{CapturePlans, Catalog, Feature, File, ModuleFeature, ModulePlan};
@@ -95,7 +95,7 @@ fn candidate(name: &str, has_aliases: bool, address: u64, size: u64) -> Option<F
         has_aliases,
         address,
         size,
-        home: Home::Module,
+        defined_in: DefinedIn::Module,
         wanted: Wanted::default(),
     })
 }

@@ -1,7 +1,7 @@
 //! Runs in the drain: feeds the statistics, and chooses the functions to unpatch.
 
 use super::statistics::{CallStatistics, RoughStack};
-use fntrace_capture::Planned;
+use fntrace_capture::FunctionPlan;
 use fntrace_drain::{Batch, Extension, Modules, limits_depth};
 use fntrace_filter::Rules;
 use fntrace_format::TaskId;
@@ -52,7 +52,7 @@ impl Detector {
         let is_leaf = || function.is_import() || code.is_some_and(fntrace_patcher::is_leaf);
         // Results that nobody asked for are there for an allocator's tail call. Without the hook such a
         // call returns through the allocator's own thunk.
-        let is_spare = |planned: &Planned| {
+        let is_spare = |planned: &FunctionPlan| {
             planned.entry.is_none() && planned.signature.exit.values.iter().all(is_unasked)
         };
         !is_ruled
