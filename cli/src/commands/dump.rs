@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::Args;
 use fntrace_format::Trace;
-use fntrace_replay::{Export, ExportFormat, Load, Measure, Unit, View};
+use fntrace_replay::{Export, ExportFormat, ExportSize, Measure, Unit, View};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
@@ -160,7 +160,7 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
         if load.is_empty() {
             say_empty(args.weight);
         } else {
-            export.shortfall(&load).into_iter().for_each(say);
+            export.empty_message(&load).into_iter().for_each(say);
             warn_of_missing_weights(&view, args.weight);
         }
         warn_of_estimates_in(&view, export.trees().unwrap_or_default());
@@ -171,7 +171,7 @@ pub(crate) fn command(common: &Common, args: &DumpArgs) -> Result<(), Failure> {
     })
 }
 
-fn warn_if_too_large(trace: &Trace, export: &Export, format: ExportFormat, load: &Load) {
+fn warn_if_too_large(trace: &Trace, export: &Export, format: ExportFormat, load: &ExportSize) {
     let measure = |options| {
         let view = View::new(trace, options);
         let job = || Export::new(&view, format).write(&mut io::sink());

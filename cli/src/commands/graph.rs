@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::iter::successors;
 
 use clap::Args;
-use fntrace_replay::{CallTree, GraphField, GraphLayout, TaskGraph, View};
+use fntrace_replay::{CallTree, GraphField, GraphLayout, ThreadGraph, View};
 use fntrace_symbols::redirected_from;
 
 use crate::message::{Failure, say};
@@ -38,7 +38,7 @@ pub(crate) struct GraphArgs {
 impl GraphArgs {
     pub(crate) fn fields(&self) -> Result<Vec<GraphField>, Failure> {
         let fields = match self.task {
-            true => GraphField::of_tasks(self.output_fields.as_deref()),
+            true => GraphField::of_threads(self.output_fields.as_deref()),
             false => GraphField::of_functions(self.output_fields.as_deref()),
         };
         fields.map_err(Failure::usage)
@@ -54,7 +54,7 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
         let view = View::new(trace, options);
         require_measure(&view, args.weight.weight)?;
         if args.task {
-            let graph = progress::reading(&view, "reading", || TaskGraph::new(&view));
+            let graph = progress::reading(&view, "reading", || ThreadGraph::new(&view));
             return output::print(common, |out| graph.write(&fields, out));
         }
         let functions = match &args.function {

@@ -1,7 +1,7 @@
 //! The keywords of the options that take a list of them, which the views parse for themselves.
 
 use fntrace_replay::{
-    DiffPolicy, FieldError, GraphField, ReplayField, ReportField, SortKey, TaskField, WaitReport,
+    DiffPolicy, FieldError, GraphField, ReplayField, ReportField, SortKey, ThreadField, WaitReport,
 };
 
 /// A parser that is given this word says which ones it knows, so no second list can go stale.
@@ -13,15 +13,15 @@ pub(super) fn of(command: &str, long: &str) -> Vec<&'static str> {
         ("live" | "replay", "output-fields") => vec![ReplayField::parse_list(UNKNOWN, &[]).err()],
         ("report", "output-fields") => vec![
             ReportField::parse_list(UNKNOWN, &[]).err(),
-            TaskField::parse_list(UNKNOWN).err(),
+            ThreadField::parse_list(UNKNOWN).err(),
         ],
         ("graph", "output-fields") => vec![
             GraphField::of_functions(Some(UNKNOWN)).err(),
-            GraphField::of_tasks(Some(UNKNOWN)).err(),
+            GraphField::of_threads(Some(UNKNOWN)).err(),
         ],
         ("report", "sort") => vec![
             SortKey::parse_list(UNKNOWN, Some(ReportField::AVG_TOTAL)).err(),
-            TaskField::parse_keys(UNKNOWN).err(),
+            ThreadField::parse_keys(UNKNOWN).err(),
             WaitReport::parse_keys(UNKNOWN).err(),
         ],
         ("report", "diff-policy") => vec![DiffPolicy::parse(Some(UNKNOWN), 0).err()],

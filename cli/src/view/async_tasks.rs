@@ -34,7 +34,7 @@ pub(crate) fn check(common: &Common, measure: Option<&Measure>) -> Result<(), Fa
 pub(crate) fn as_threads(trace: &mut Trace) -> Result<(Trace, Vec<String>), Failure> {
     let tasks = read(trace)?;
     let sorted = fntrace_replay::as_threads(trace, &tasks);
-    Ok((sorted.map_err(cannot_sort)?, tasks.doubts()))
+    Ok((sorted.map_err(cannot_sort)?, tasks.caveats()))
 }
 
 /// Checks before a recording that `TMPDIR` is usable: [`as_threads`] needs it if the trace is large.

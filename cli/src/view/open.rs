@@ -86,6 +86,6 @@ pub(crate) fn require_measure(view: &View, measure: Option<&Measure>) -> Result<
         return Ok(());
     };
     // The recorder may have noted why allocations are missing.
-    view.heap_doubts().iter().for_each(say);
-    Err(Failure::new(measure.lack(), 1))
+    view.heap_caveats().iter().for_each(say);
+    Err(Failure::new(measure.missing_message(), 1))
 }

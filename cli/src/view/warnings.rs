@@ -127,5 +127,5 @@ pub(crate) fn say_empty(measure: Option<&Measure>) {
 
 /// Weights are wrong where the trace lacks waits or allocations.
 pub(crate) fn warn_of_missing_weights(view: &View, measure: Option<&Measure>) {
-    view.doubts(measure).iter().for_each(say);
+    view.caveats(measure).iter().for_each(say);
 }

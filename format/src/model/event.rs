@@ -101,20 +101,6 @@ impl Weight {
     pub fn of(amount: u64) -> Self {
         Self { amount, label: 0 }
     }
-
-    /// Being replaced by `Visitor::weight`.
-    pub fn from_point(kind: PointKind, payload: &[u8]) -> Option<Self> {
-        let both = u128::from_le_bytes(
-            payload
-                .try_into()
-                .ok()
-                .filter(|_| kind == PointKind::Unknown(u32::MAX - 1))?,
-        );
-        Some(Self {
-            amount: both as u64,
-            label: (both >> 64) as u64,
-        })
-    }
 }
 
 /// Takes the events of one thread or async task. They nest perfectly, and their times never decrease.

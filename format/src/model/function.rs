@@ -8,6 +8,8 @@ use crate::model::source_lines::Source;
 use crate::model::units::{FileAddress, FunctionId, ModuleId};
 
 /// What the frames of a [`Function`] stand for.
+///
+/// Only `StoredFunction` knows how a kind is written. A new kind that is recorded needs a field there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FrameKind {
     /// Calls of a function in this module.

@@ -5,10 +5,11 @@ use serde_json::Value;
 
 use super::flows::FlowEnd;
 use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, source_text};
-use crate::calls::{Call, Frame, ending_mark, reopened_mark};
-use crate::escape::escape;
-use crate::system_text;
-use crate::view::View;
+use crate::analysis::view::View;
+use crate::analysis::visitor::{Call, Frame};
+use crate::text::escape::escape;
+use crate::text::labels::{ending_mark, reopened_mark};
+use crate::text::signals_and_times;
 
 pub(super) struct Chrome<'a> {
     view: &'a View<'a>,
@@ -299,7 +300,10 @@ impl Timeline for Chrome<'_> {
         let metadata = session.map_or_else(String::new, |session| {
             let members = [
                 ("version", format!("fntrace {}", session.version)),
-                ("recorded_time", system_text::date(session.recorded_at)),
+                (
+                    "recorded_time",
+                    signals_and_times::date(session.recorded_at),
+                ),
                 ("command_line", session.command_line.join(" ")),
             ];
             (members.map(|(key, text)| member(key, &escape(&text)))).join(",")

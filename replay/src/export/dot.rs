@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use super::shortened;
-use crate::call_tree::CallTree;
-use crate::escape::escape;
-use crate::view::View;
+use crate::analysis::call_tree::CallTree;
+use crate::analysis::view::View;
+use crate::text::escape::escape;
 
 /// Graphviz reads no token of more than 16 KiB, and lays out no node that is as wide.
 const LONGEST: usize = 500;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use fntrace_format::{Nanos, TaskId, Wait};
 
-use crate::measure::Unit;
-use crate::view::View;
+use crate::analysis::view::View;
 use crate::waits::{BlockedWait, Wakeups, edge_text};
+use crate::weights::unit::Unit;
 
 /// One end of an arrow.
 pub(super) struct FlowEnd {
@@ -24,24 +24,30 @@ pub(super) fn ends(view: &View) -> HashMap<TaskId, Vec<FlowEnd>> {
         return HashMap::new();
     }
     let wakeups = Wakeups::new(view);
-    let mut ends: HashMap<_, _> = view.tasks().map(|task| (task, Vec::new())).collect();
+    let mut ends: HashMap<_, _> = view.threads().map(|thread| (thread, Vec::new())).collect();
     let lasts =
         |wait: &&BlockedWait| wait.end.0 - wait.start.0 >= view.options.rules.min_duration.0;
     let mut id = 0;
-    for task in view.tasks() {
-        for wait in wakeups.waits.get(&task).into_iter().flatten().filter(lasts) {
+    for thread in view.threads() {
+        for wait in wakeups
+            .waits
+            .get(&thread)
+            .into_iter()
+            .flatten()
+            .filter(lasts)
+        {
             let Some((waker, delay)) = wait.waker.zip(wait.delay()) else {
                 continue;
             };
             let is_in_range = view.range.start <= waker.time && wait.end <= view.range.end;
-            if !is_in_range || !ends.contains_key(&waker.task) {
+            if !is_in_range || !ends.contains_key(&waker.thread) {
                 continue;
             }
             id += 1;
-            let tail = (waker.task, waker.time, false, "linux:sched-waking");
-            let head = (task, wait.end, true, edge_text(Wait::Blocked, true));
-            for (task, time, is_head, name) in [tail, head] {
-                ends.entry(task).or_default().push(FlowEnd {
+            let tail = (waker.thread, waker.time, false, "linux:sched-waking");
+            let head = (thread, wait.end, true, edge_text(Wait::Blocked, true));
+            for (thread, time, is_head, name) in [tail, head] {
+                ends.entry(thread).or_default().push(FlowEnd {
                     id,
                     time,
                     is_head,

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::num::NonZeroU64;
 
-use crate::call_tree::CallTree;
-use crate::measure::Unit;
-use crate::view::View;
+use crate::analysis::call_tree::CallTree;
+use crate::analysis::view::View;
+use crate::weights::unit::Unit;
 
 /// As in uftrace, a sample is the least power of ten from 1 us to 1 s that makes no more than this.
 const MOST_SAMPLES: u64 = 1_000_000;

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::call_tree::CallTree;
-use crate::view::View;
+use crate::analysis::call_tree::CallTree;
+use crate::analysis::view::View;
 
 pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "flowchart TB")?;

@@ -5,7 +5,6 @@
 
 mod chrome;
 mod dot;
-mod fit;
 mod flows;
 mod folded;
 mod mermaid;
@@ -14,15 +13,16 @@ mod protobuf;
 mod raw;
 mod svg;
 mod timeline;
+mod viewer_limits;
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroU64;
 
-pub use fit::Load;
+pub use viewer_limits::ExportSize;
 
-use crate::call_tree::CallTree;
-use crate::view::View;
+use crate::analysis::call_tree::CallTree;
+use crate::analysis::view::View;
 
 /// The size of a pipe's buffer.
 const BLOCK: usize = 1 << 16;
@@ -71,10 +71,10 @@ impl<'a> Export<'a> {
     }
 
     /// Writes it, and tells how much that was.
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<Load> {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<ExportSize> {
         let (view, trees) = (self.view, self.trees().unwrap_or_default());
         let mut out = BufWriter::with_capacity(BLOCK, Counted { out, bytes: 0 });
-        let mut load = Load::of_trees(trees);
+        let mut load = ExportSize::of_trees(trees);
         match self.format {
             ExportFormat::Raw => load = timeline::write(view, raw::Raw::new(view), &mut out)?,
             ExportFormat::Chrome => {

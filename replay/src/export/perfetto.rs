@@ -7,9 +7,10 @@ use fntrace_format::{Nanos, SiteId};
 use super::flows::FlowEnd;
 use super::protobuf::Fields;
 use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, argument_texts, source_text};
-use crate::calls::{Call, Frame, ending_mark, reopened_mark};
-use crate::escape::escape;
-use crate::view::View;
+use crate::analysis::view::View;
+use crate::analysis::visitor::{Call, Frame};
+use crate::text::escape::escape;
+use crate::text::labels::{ending_mark, reopened_mark};
 
 /// The field numbers and constants of Perfetto's `perfetto_trace.proto`, by message.
 mod packet {
@@ -205,7 +206,7 @@ impl Timeline for Perfetto<'_> {
     }
 
     fn begin_track(&mut self, track: &Track) {
-        self.track = 1 + u64::from(track.task.0);
+        self.track = 1 + u64::from(track.thread.0);
         let mut describe = |uuid, kind, fill: &dyn Fn(&mut Vec<u8>)| {
             write_packet(&mut self.buffer, |out| {
                 out.message(packet::TRACK, |out| {

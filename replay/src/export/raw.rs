@@ -6,15 +6,16 @@ use std::io::Write;
 use fntrace_format::{Nanos, SiteId, TaskId};
 
 use super::timeline::{Timeline, Track, argument_texts};
-use crate::addresses::Addresses;
-use crate::calls::{Call, Frame, ending_mark, reopened_mark};
-use crate::view::View;
+use crate::analysis::addresses::Addresses;
+use crate::analysis::view::View;
+use crate::analysis::visitor::{Call, Frame};
+use crate::text::labels::{ending_mark, reopened_mark};
 
 pub(super) struct Raw<'a> {
     view: &'a View<'a>,
     buffer: Vec<u8>,
     addresses: Addresses<'a>,
-    task: TaskId,
+    thread: TaskId,
     tid: String,
 }
 
@@ -24,7 +25,7 @@ impl<'a> Raw<'a> {
             view,
             buffer: Vec::new(),
             addresses: Addresses::new(view),
-            task: TaskId(0),
+            thread: TaskId(0),
             tid: String::new(),
         }
     }
@@ -46,7 +47,7 @@ impl<'a> Raw<'a> {
     fn edge(&mut self, time: Nanos, kind: &str, site: SiteId, depth: usize, mark: Option<&str>) {
         let name = self.view.name(site);
         let mark = mark.map_or_else(String::new, |mark| format!(" ({mark})"));
-        match self.addresses.of(site, self.task, time) {
+        match self.addresses.of(site, self.thread, time) {
             Some(at) => self.event(
                 time,
                 kind,
@@ -63,10 +64,10 @@ impl Timeline for Raw<'_> {
     }
 
     fn begin_track(&mut self, track: &Track) {
-        let tid = self.view.tid(track.task);
+        let tid = self.view.tid(track.thread);
         self.line(format_args!("reading task {tid} ({})", track.name));
         self.tid = format!("{tid:>6}");
-        self.task = track.task;
+        self.thread = track.thread;
     }
 
     fn open(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {

@@ -8,11 +8,12 @@ use std::io::{self, Write};
 
 use fntrace_format::{Nanos, PointKind, SiteId, Source, Stall, TaskId};
 
-use super::fit::Load;
 use super::flows::{self, FlowEnd};
-use crate::calls::{Call, Frame, GAP_TEXT, Visitor, stall_text};
-use crate::escape::escape;
-use crate::view::View;
+use super::viewer_limits::ExportSize;
+use crate::analysis::view::View;
+use crate::analysis::visitor::{Call, Frame, Visitor};
+use crate::text::escape::escape;
+use crate::text::labels::{GAP_TEXT, stall_text};
 
 /// Above every id that Linux gives out: where a thread's record is lost, it gets a track from here on.
 const FIRST_MADE_UP_ID: u64 = 1 << 22;
@@ -22,7 +23,7 @@ pub(super) const OWN_CATEGORY: &str = "fntrace";
 
 /// A thread as a viewer knows it. Its names are safe to print.
 pub(super) struct Track {
-    pub(super) task: TaskId,
+    pub(super) thread: TaskId,
     pub(super) pid: u64,
     pub(super) tid: u64,
     pub(super) name: String,
@@ -59,12 +60,16 @@ pub(super) trait Timeline {
 }
 
 /// Frames that never closed end with their thread.
-pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) -> io::Result<Load> {
+pub(super) fn write<T: Timeline>(
+    view: &View,
+    format: T,
+    out: &mut dyn Write,
+) -> io::Result<ExportSize> {
     let mut empty = |buffer: &mut Vec<u8>| out.write_all(buffer).map(|()| buffer.clear());
     let mut feeder = Feeder {
         view,
         format,
-        load: Load::default(),
+        load: ExportSize::default(),
         openings: Vec::new(),
     };
     let flows = if T::HAS_FLOWS {
@@ -80,16 +85,16 @@ pub(super) fn write<T: Timeline>(view: &View, format: T, out: &mut dyn Write) ->
     );
     for track in tracks(view) {
         feeder.format.begin_track(&track);
-        let mut walk = view.walk(track.task, feeder);
+        let mut walk = view.walk(track.thread, feeder);
         while walk.advance() {
             empty(walk.visitor().format.buffer())?;
         }
         feeder = walk.finish();
-        for end in flows.get(&track.task).into_iter().flatten() {
+        for end in flows.get(&track.thread).into_iter().flatten() {
             feeder.format.flow(end);
             empty(feeder.format.buffer())?;
         }
-        for counter in counters.extract_if(.., |counter| counter.tasks.contains(&track.task)) {
+        for counter in counters.extract_if(.., |counter| counter.threads.contains(&track.thread)) {
             let samples = counter.within(view.range);
             if !samples.is_empty() {
                 feeder.format.heap(&track, &samples);
@@ -109,16 +114,16 @@ fn tracks<'a>(view: &'a View) -> impl Iterator<Item = Track> + 'a {
     for info in view.metadata().tasks.values() {
         unnamed.entry(info.task.pid).or_insert(&info.task.name);
     }
-    view.tasks().map(move |id| {
+    view.threads().map(move |id| {
         let made_up = FIRST_MADE_UP_ID + u64::from(id.0);
-        let task = view.task(id);
+        let thread = view.thread(id);
         Track {
-            task: id,
-            pid: task.map_or(made_up, |task| task.pid.into()),
-            tid: task.map_or(made_up, |task| task.tid.into()),
-            name: escape(task.map_or("?", |task| &task.name)).into_owned(),
-            process_name: match task {
-                Some(task) => (unnamed.remove(&task.pid)).map(|name| escape(name).into_owned()),
+            thread: id,
+            pid: thread.map_or(made_up, |thread| thread.pid.into()),
+            tid: thread.map_or(made_up, |thread| thread.tid.into()),
+            name: escape(thread.map_or("?", |thread| &thread.name)).into_owned(),
+            process_name: match thread {
+                Some(thread) => (unnamed.remove(&thread.pid)).map(|name| escape(name).into_owned()),
                 None => Some("?".into()),
             },
         }
@@ -128,7 +133,7 @@ fn tracks<'a>(view: &'a View) -> impl Iterator<Item = Track> + 'a {
 struct Feeder<'a, T> {
     view: &'a View<'a>,
     format: T,
-    load: Load,
+    load: ExportSize,
     /// The bytes that each open frame has taken.
     openings: Vec<usize>,
 }

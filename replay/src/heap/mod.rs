@@ -1,27 +1,27 @@
 //! Allocations: their totals, the peak, what was never freed, and what the trace cannot tell.
 
-mod curve;
-mod ledger;
-mod measures;
-mod merge;
-mod runs;
-mod summary;
+mod live_blocks;
+mod live_bytes;
+mod ordered_events;
+mod program_runs;
+mod totals;
+mod weigher;
 
 use fntrace_format::{Nanos, TaskId, Trace};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use crate::horizon::complete_since;
-use crate::range::TimeRange;
-use merge::EventId;
-use runs::RunEnd;
-use summary::RunTotals;
+use crate::analysis::dropped_events::complete_since;
+use crate::analysis::time_range::TimeRange;
+use ordered_events::EventId;
+use program_runs::RunEnd;
+use totals::RunTotals;
 
 /// What the whole of a trace says of its processes' heaps, whatever a view shows of it.
 #[derive(Default)]
 pub struct Heap {
     lines: Vec<RunTotals>,
-    pub(crate) doubts: Vec<String>,
+    pub(crate) caveats: Vec<String>,
     arenas: FxHashSet<EventId>,
     at_peak: FxHashSet<EventId>,
     leaked: FxHashSet<EventId>,
@@ -30,7 +30,7 @@ pub struct Heap {
 
 /// The live bytes of one process over time.
 pub(crate) struct Counter {
-    pub(crate) tasks: Vec<TaskId>,
+    pub(crate) threads: Vec<TaskId>,
     samples: Vec<(Nanos, u64)>,
 }
 
@@ -62,13 +62,13 @@ impl Heap {
         let complete_since = complete_since(trace);
         let length = all.end.0.saturating_sub(all.start.0);
 
-        let processes = runs::processes(trace).into_par_iter();
+        let processes = program_runs::processes(trace).into_par_iter();
         let heaps = processes.map(|process| (process.read(trace, complete_since, length), process));
         let mut gaps = 0;
         for (process_heap, process) in heaps.collect::<Vec<_>>() {
             gaps += process_heap.gaps;
             heap.curves.push(Counter {
-                tasks: process.tasks,
+                threads: process.threads,
                 samples: process_heap.curve,
             });
             for run in process_heap.runs {
@@ -80,7 +80,7 @@ impl Heap {
                 heap.lines.extend(RunTotals::of(run));
             }
         }
-        heap.doubts = summary::doubts(metadata, &heap.lines, gaps);
+        heap.caveats = totals::caveats(metadata, &heap.lines, gaps);
         heap
     }
 

@@ -1,18 +1,20 @@
-//! Rows of typed columns, as text, CSV or JSON.
+//! Rows of typed columns, as text, CSV or JSON. `report` and `info` are the views that make such tables.
 //!
 //! A [`Table`] holds no rows. Each column computes its cell from a row, and rows are written as they
 //! come, so a table of millions needs no more memory than a table of ten.
 
 mod csv;
+pub(crate) mod info;
 mod json;
+pub(crate) mod report;
 mod text;
 
 use std::borrow::Borrow;
 use std::io;
 
-use crate::escape::escape;
-use crate::measure::Unit;
-use crate::output::{DURATION_WIDTH, Output};
+use crate::text::escape::escape;
+use crate::text::output::{DURATION_WIDTH, Output};
+use crate::weights::unit::Unit;
 
 /// The width of most columns in text, with the spaces before them.
 const USUAL_WIDTH: usize = 2 + DURATION_WIDTH;

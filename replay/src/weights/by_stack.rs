@@ -7,14 +7,15 @@ use fntrace_format::{HiddenCall, Nanos, PointKind, Weight};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::paths::{ROOT, StackNumbers, Step};
-use crate::calls::{Call, Frame, Visitor};
-use crate::measure::{Measure, Unit};
-use crate::names::{SourceText, StackLine};
-use crate::output::Output;
+use super::stack_numbers::{ROOT, StackNumbers, Step};
+use crate::analysis::view::View;
+use crate::analysis::visitor::{Call, Frame, Visitor};
 use crate::table::{Cell, Format, Table};
-use crate::view::View;
-use crate::weigher::Weigher;
+use crate::text::output::Output;
+use crate::text::source_lines::{SourceText, StackLine};
+use crate::weights::measure::Measure;
+use crate::weights::unit::Unit;
+use crate::weights::weigher::Weigher;
 
 /// The stacks that have weight, heaviest first. Stacks are the same if their names are, and with
 /// `srcline` the lines of their calls.
@@ -141,7 +142,7 @@ impl<'a> ByStack<'a> {
             }
             walk.finish()
         };
-        let Stacks { paths, sums, .. } = (Vec::from_iter(view.tasks()).into_par_iter())
+        let Stacks { paths, sums, .. } = (Vec::from_iter(view.threads()).into_par_iter())
             .fold(bare, read)
             .reduce(bare, Stacks::join);
         let mut rows = Vec::from_iter(sums);

@@ -28,7 +28,7 @@ impl Visitor for Paths<'_> {
 
 fn assert_agrees_with_one_reading(view: &View) {
     let mut expected = Sums::new();
-    for thread in view.tasks() {
+    for thread in view.threads() {
         (view.walk(thread, Paths(view, Vec::new(), &mut expected))).finish();
     }
     let tree = CallTree::new(view);

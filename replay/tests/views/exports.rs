@@ -61,13 +61,13 @@ fn what_is_shorter_than_a_sample_counts_for_its_caller() {
 fn a_sample_that_no_stack_fills_is_spoken_of() {
     let trace = record(&["main +49999 ."], &[]).trace();
     let view = View::new(&trace, Options::default());
-    let shortfall = |nanos| {
+    let empty_message = |nanos| {
         let export = Export::new(&view, ExportFormat::Folded(NonZeroU64::new(nanos)));
-        export.shortfall(&export.write(&mut std::io::sink()).unwrap())
+        export.empty_message(&export.write(&mut std::io::sink()).unwrap())
     };
-    assert_eq!(shortfall(50_000_000), None);
+    assert_eq!(empty_message(50_000_000), None);
     assert_eq!(
-        shortfall(1_000_000_000).unwrap(),
+        empty_message(1_000_000_000).unwrap(),
         "no stack is as long as one sample of 1.000 s: all calls together took 50.000 ms\n  \
          give --sample-time 10us"
     );

@@ -5,7 +5,7 @@ use std::{env, fs};
 use fastrand::Rng;
 use fntrace_format::{Damage, Nanos, Record, Session, Status, TaskId, Trace};
 use fntrace_replay::{
-    Format, Layout, Options, RangeSpec, ReplayField, Report, ReportField, TaskField, View,
+    Format, Layout, Options, RangeSpec, ReplayField, Report, ReportField, ThreadField, View,
 };
 
 use crate::bytes::{self, Frame};
@@ -167,7 +167,7 @@ fn show_every_way(recording: &Recording, trace: &Trace, rng: &mut Rng) {
         flat: rng.u32(..8) == 0,
         ..Layout::default()
     };
-    let task_fields = TaskField::parse_list("all").unwrap();
+    let task_fields = ThreadField::parse_list("all").unwrap();
     for shown in [
         recording.laid_out(options.clone(), &layout),
         text(|out| Report::in_parts(&view, &fields, &[], rng.u64(..40)).write(Format::Text, out)),

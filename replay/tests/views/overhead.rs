@@ -33,7 +33,7 @@ fn times(recording: &Recording, options: &Options, compensate: bool) -> Vec<(Str
     };
     let view = View::new(&trace, options);
     let walks = view
-        .tasks()
+        .threads()
         .map(|task| view.walk(task, Times(&view, Vec::new())));
     walks.flat_map(|walk| walk.finish().1).collect()
 }

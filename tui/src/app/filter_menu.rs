@@ -92,7 +92,8 @@ impl App<'_> {
     fn filter_time_in_sight(&mut self) {
         let grid = self.timeline.grid;
         let call = self.calls.selected().filter(|_| self.tab == Tab::Calls);
-        let call = call.and_then(|row| Some((self.loaded.view.task(row.thread)?.tid, row.item()?)));
+        let call =
+            call.and_then(|row| Some((self.loaded.view.thread(row.thread)?.tid, row.item()?)));
         if let Some((tid, call)) = call {
             let (label, range) = self.range(call.start.time, call.end.time);
             self.add_filter(format!("--tid {tid} {label}"), Keeps::Call(tid, range));

@@ -143,7 +143,7 @@ impl<'t> App<'t> {
         if !std::mem::replace(&mut self.has_indexed, true) {
             if !self.trace.damage().is_empty() {
                 self.show_error("the trace is not whole: I tells more");
-            } else if let Some(doubt) = self.loaded.view.doubts(self.options.weight).first() {
+            } else if let Some(doubt) = self.loaded.view.caveats(self.options.weight).first() {
                 self.show_error(doubt);
             }
         }

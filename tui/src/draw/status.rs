@@ -112,7 +112,7 @@ impl Painter<'_, '_> {
 
     pub(super) fn thread_name(&self, thread: TaskId) -> String {
         let view = &self.app.loaded.view;
-        let name = view.task(thread).map_or("", |thread| &thread.name);
+        let name = view.thread(thread).map_or("", |thread| &thread.name);
         format!("{} {}", view.tid(thread), escape(name))
     }
 

@@ -127,7 +127,7 @@ fn unfolded(searcher: Searcher, thread: TaskId, rng: &mut Rng) -> Vec<Item> {
 #[test]
 fn pages_and_stacks() {
     for_many_traces(|searcher, rng| {
-        for thread in searcher.view.tasks() {
+        for thread in searcher.view.threads() {
             let expected = everything(searcher.view, thread);
             let items = unfolded(searcher, thread, rng);
             let lines = items.iter().map(|item| line(searcher.view, item));
@@ -156,7 +156,7 @@ fn the_slowest_and_the_next() {
             is_whole: rng.u8(..5) == 0,
         };
         let (mut entries, mut ranking) = (Vec::new(), Vec::new());
-        for thread in searcher.view.tasks() {
+        for thread in searcher.view.threads() {
             let all = everything(searcher.view, thread);
             let items = unfolded(searcher, thread, rng);
             for (((.., duration, name), callers), item) in all.iter().zip(items) {

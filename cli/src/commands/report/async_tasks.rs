@@ -32,7 +32,7 @@ pub(super) fn report(common: &Common, table: &AsyncTable, format: Format) -> Res
         let report = AsyncReport::new(&tasks, trace.metadata(), &filters.tids);
         output::print(common, |out| report.write(table, format, out))?;
         tasks.unmatched(&filters.tids).iter().for_each(say);
-        tasks.doubts().iter().for_each(say);
+        tasks.caveats().iter().for_each(say);
         Ok(())
     });
     say_what_lacks(&common.data, &trace, dropped(&trace).as_slice());

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use clap::Args;
 use fntrace_format::Trace;
 use fntrace_replay::{
-    AsyncTable, DiffPolicy, Format, Measure, Report, ReportField, Side, SortKey, TaskField, View,
+    AsyncTable, DiffPolicy, Format, Measure, Report, ReportField, Side, SortKey, ThreadField, View,
     WaitReport,
 };
 
@@ -129,8 +129,8 @@ impl ReportArgs {
             async_tasks::check(common)?;
             AsyncTable::parse(self.task, keys).map(Kind::Async)
         } else if self.task {
-            TaskField::parse_list(fields.unwrap_or("all")).and_then(|fields| {
-                let keys = TaskField::parse_keys(keys.unwrap_or("total"))?;
+            ThreadField::parse_list(fields.unwrap_or("all")).and_then(|fields| {
+                let keys = ThreadField::parse_keys(keys.unwrap_or("total"))?;
                 Ok(Kind::Threads(fields, keys))
             })
         } else {
@@ -151,7 +151,7 @@ pub(crate) enum Kind {
     Stacks(&'static Measure),
     Waits(Vec<usize>),
     Async(AsyncTable),
-    Threads(Vec<TaskField>, Vec<SortKey<TaskField>>),
+    Threads(Vec<ThreadField>, Vec<SortKey<ThreadField>>),
     Functions(Table, DiffPolicy),
 }
 

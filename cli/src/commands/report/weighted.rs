@@ -63,7 +63,7 @@ pub(super) fn heap(common: &Common, only_leaks: bool, format: Format) -> Result<
         } else if stacks.is_empty() && (heap.has_leaks() || !only_leaks) {
             say(format!("no {} to show\n  loosen the filters", measure.noun));
         }
-        view.heap_doubts().iter().for_each(say);
+        view.heap_caveats().iter().for_each(say);
         Ok(())
     })
 }

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use super::label::short_forms;
 use super::palette::{self, Kind};
-use crate::call_tree::{CallTree, Node};
+use crate::analysis::call_tree::{CallTree, Node};
+use crate::analysis::view::View;
 use crate::export::timeline::source_text;
 use crate::export::total_time;
-use crate::measure::Unit;
-use crate::view::View;
+use crate::weights::unit::Unit;
 
 /// A browser reads this many in a moment.
 const MOST_BLOCKS: usize = 200_000;

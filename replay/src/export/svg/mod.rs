@@ -14,9 +14,9 @@ use serde_json::json;
 
 use self::boxes::{Block, Boxes};
 use self::label::label;
-use crate::call_tree::CallTree;
-use crate::escape::escape;
-use crate::view::View;
+use crate::analysis::call_tree::CallTree;
+use crate::analysis::view::View;
+use crate::text::escape::escape;
 
 /// In pixels. `viewer.js` gets these through the data.
 const WIDTH: f64 = 1200.0;

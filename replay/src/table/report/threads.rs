@@ -1,0 +1,98 @@
+//! `report --task`: a table with a row for each thread.
+
+use std::io::{self, Write};
+
+use fntrace_format::FrameKind;
+use rayon::prelude::*;
+
+use super::fields::{SortKey, ThreadField};
+use super::names::{Subject, write_named};
+use super::sort;
+use crate::analysis::view::View;
+use crate::analysis::visitor::{Call, Visitor};
+use crate::table::{Cell, Format, Table};
+use crate::text::escape::escape;
+
+struct Sums<'a> {
+    view: &'a View<'a>,
+    tid: Option<u32>,
+    name: String,
+    time: u64,
+    waited: u64,
+    frames: u64,
+    calls: u64,
+}
+
+impl Sums<'_> {
+    fn running(&self) -> u64 {
+        self.time.saturating_sub(self.waited)
+    }
+}
+
+impl Visitor for Sums<'_> {
+    #[inline(always)]
+    fn close(&mut self, call: &Call) {
+        self.frames += 1;
+        let site = call.frame.site;
+        match matches!(self.view.kind(site), FrameKind::Wait(_) | FrameKind::Await) {
+            true => self.waited += call.self_time(),
+            false => self.calls += u64::from(call.frame.reopened.is_none()),
+        }
+        if call.depth == 0 {
+            self.time += call.duration;
+        }
+    }
+}
+
+/// Writes the time in traced functions, and the calls, of each thread that shows any.
+pub fn thread_report(
+    view: &View,
+    fields: &[ThreadField],
+    keys: &[SortKey<ThreadField>],
+    format: Format,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let sum = |id| {
+        let sums = Sums {
+            tid: view.thread(id).map(|thread| thread.tid),
+            name: escape(view.thread(id).map_or("?", |thread| &thread.name)).into_owned(),
+            view,
+            time: 0,
+            waited: 0,
+            frames: 0,
+            calls: 0,
+        };
+        view.walk(id, sums).finish()
+    };
+    let threads = view.threads().collect::<Vec<_>>().into_par_iter();
+    let mut threads: Vec<_> = threads.map(sum).filter(|sums| sums.frames > 0).collect();
+    sort(&mut threads, keys, |a, b, key| match key {
+        SortKey::Field(ThreadField::Total) => b.time.cmp(&a.time),
+        SortKey::Field(ThreadField::SelfTime) => b.running().cmp(&a.running()),
+        SortKey::Field(ThreadField::Calls) => b.calls.cmp(&a.calls),
+        SortKey::Field(ThreadField::Tid) => a.tid.cmp(&b.tid),
+        SortKey::Name => a.name.cmp(&b.name),
+    });
+
+    let tid_width = view
+        .threads()
+        .map(|id| view.tid(id).len())
+        .fold(6, usize::max);
+    let mut table = Table::<Sums>::new();
+    for field in fields {
+        match field {
+            ThreadField::Total => {
+                (table.column("total_ns", |sums| Cell::Time(sums.time))).title("Total time");
+            }
+            ThreadField::SelfTime => {
+                (table.column("self_ns", |sums| Cell::Time(sums.running()))).title("Self time");
+            }
+            ThreadField::Tid => {
+                (table.column("tid", |sums| sums.tid).title("TID")).width(2 + tid_width);
+            }
+            ThreadField::Calls => _ = table.column("calls", |sums| sums.calls).title("Num funcs"),
+        }
+    }
+    let subject = Subject::Thread(|sums: &Sums| &sums.name);
+    write_named(table, &threads, subject, &[view], format, out)
+}

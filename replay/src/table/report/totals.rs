@@ -1,0 +1,282 @@
+//! Sums up the calls of each function, reading the parts of every thread in parallel.
+//!
+//! A frame is counted by the part in which it closes. Only its self time needs the parts before,
+//! which know of its earlier children, so those few frames are added afterwards, in order.
+
+use fntrace_format::{Ending, Nanos, TaskId};
+
+use crate::analysis::histogram::FineHistogram;
+use crate::analysis::names::NameIndex;
+use crate::analysis::parallel::fold_on_each_core;
+use crate::analysis::parts::Part;
+use crate::analysis::view::View;
+use crate::analysis::visitor::{Call, Frame, Visitor};
+
+/// Each part reads one chunk twice, so it should have many.
+pub(super) const EVENTS_PER_PART: u64 = 1 << 20;
+const NONE_OPEN: usize = usize::MAX;
+
+/// The sum and the range of some durations, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Spread {
+    pub(super) sum: u64,
+    pub(super) min: u64,
+    pub(super) max: u64,
+}
+
+impl Default for Spread {
+    fn default() -> Self {
+        Self {
+            sum: 0,
+            min: u64::MAX,
+            max: 0,
+        }
+    }
+}
+
+impl Spread {
+    #[inline(always)]
+    fn add(&mut self, nanos: u64) {
+        self.sum = self.sum.saturating_add(nanos);
+        if nanos < self.min {
+            std::hint::cold_path();
+            self.min = nanos;
+        }
+        if nanos > self.max {
+            std::hint::cold_path();
+            self.max = nanos;
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.sum = self.sum.saturating_add(other.sum);
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+    }
+}
+
+/// What the frames of one name add up to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Totals {
+    pub(super) calls: u64,
+    /// Whether it has frames that no call opened. They are in no [`Spread`].
+    pub(super) has_reopened: bool,
+    pub(super) is_estimated: bool,
+    /// The self time of those frames.
+    pub(super) reopened_self_time: u64,
+    /// The durations of the frames that have none of the same name around them.
+    pub(super) outermost: u64,
+    pub(super) duration: Spread,
+    pub(super) self_time: Spread,
+}
+
+impl Totals {
+    #[inline(always)]
+    fn add_reopened(&mut self, self_time: u64) {
+        self.has_reopened = true;
+        self.reopened_self_time = self.reopened_self_time.saturating_add(self_time);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.has_reopened |= other.has_reopened;
+        self.is_estimated |= other.is_estimated;
+        self.reopened_self_time = self
+            .reopened_self_time
+            .saturating_add(other.reopened_self_time);
+        self.outermost = self.outermost.saturating_add(other.outermost);
+        self.duration.merge(other.duration);
+        self.self_time.merge(other.self_time);
+    }
+}
+
+/// Indexed like `Names::all`.
+pub(super) struct Sums {
+    pub(super) totals: Vec<Totals>,
+    /// Of durations and of self times. Empty unless they were asked for.
+    pub(super) quantiles: Vec<[FineHistogram; 2]>,
+    /// While counting: the depth of the outermost open frame, or `NONE_OPEN`.
+    open_at: Vec<usize>,
+}
+
+impl Sums {
+    fn merge(&mut self, other: &Self) {
+        for (sum, more) in self.totals.iter_mut().zip(&other.totals) {
+            sum.merge(more);
+        }
+        let sums = self.quantiles.as_flattened_mut().iter_mut();
+        for (sum, more) in sums.zip(other.quantiles.as_flattened()) {
+            sum.merge(more);
+        }
+    }
+}
+
+/// A call that began before its part. Keeping the whole `Call` would slow the counting of all
+/// others: each frame would be loaded in wider pieces than it has just been stored in.
+struct SpanningCall {
+    name: usize,
+    is_call: bool,
+    depth: usize,
+    start: Nanos,
+    duration: u64,
+    children: u64,
+}
+
+/// The frames whose self times a part can't compute alone.
+struct Boundary {
+    thread: TaskId,
+    closed: Vec<SpanningCall>,
+    /// Frames that outlast it.
+    open: Vec<Frame>,
+}
+
+struct Counter<'a> {
+    names: NameIndex<'a>,
+    open_at: &'a mut [usize],
+    totals: &'a mut [Totals],
+    quantiles: &'a mut [[FineHistogram; 2]],
+    part_start: Nanos,
+    closed: Vec<SpanningCall>,
+}
+
+impl Visitor for Counter<'_> {
+    #[inline(always)]
+    fn open(&mut self, frame: &Frame, depth: usize) {
+        let open_at = &mut self.open_at[self.names.of(frame.site)];
+        if *open_at == NONE_OPEN {
+            *open_at = depth;
+        }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, call: &Call) {
+        let index = self.names.of(call.frame.site);
+        let totals = &mut self.totals[index];
+        if self.open_at[index] == call.depth {
+            self.open_at[index] = NONE_OPEN;
+            totals.outermost = totals.outermost.saturating_add(call.duration);
+        }
+        if call.ending == Some(Ending::Estimated) {
+            totals.is_estimated = true;
+        }
+        let is_call = call.frame.reopened.is_none();
+        let is_whole = call.frame.start >= self.part_start;
+        if !is_whole {
+            std::hint::cold_path();
+            self.closed.push(SpanningCall {
+                name: index,
+                is_call,
+                depth: call.depth,
+                start: call.frame.start,
+                duration: call.duration,
+                children: call.frame.children,
+            });
+        }
+        if !is_call {
+            std::hint::cold_path();
+            return totals.add_reopened(if is_whole { call.self_time() } else { 0 });
+        }
+        totals.calls += 1;
+        totals.duration.add(call.duration);
+        if is_whole {
+            totals.self_time.add(call.self_time());
+        }
+        if let Some([durations, self_time]) = self.quantiles.get_mut(index) {
+            std::hint::cold_path();
+            durations.add(call.duration);
+            if is_whole {
+                self_time.add(call.self_time());
+            }
+        }
+    }
+}
+
+pub(super) fn add_up(view: &View, events_per_part: u64, with_quantiles: bool) -> Sums {
+    let count = view.names.all().len();
+    let zero = || {
+        let sums = Sums {
+            totals: vec![Totals::default(); count],
+            open_at: vec![NONE_OPEN; count],
+            quantiles: vec![Default::default(); if with_quantiles { count } else { 0 }],
+        };
+        (sums, Vec::new())
+    };
+    let (mut sums, mut boundaries) = fold_on_each_core(
+        view.parts(events_per_part).into_iter().enumerate(),
+        zero,
+        |(mut sums, mut boundaries), (number, part)| {
+            boundaries.push((number, count_part(view, part, &mut sums)));
+            (sums, boundaries)
+        },
+        |(mut sums, mut boundaries), (more_sums, more_boundaries)| {
+            sums.merge(&more_sums);
+            boundaries.extend(more_boundaries);
+            (sums, boundaries)
+        },
+    );
+    boundaries.sort_unstable_by_key(|(number, _)| *number);
+    let boundaries = Vec::from_iter(boundaries.into_iter().map(|(_, boundary)| boundary));
+    for of_thread in boundaries.chunk_by(|a, b| a.thread == b.thread) {
+        add_spanning_frames(of_thread, &mut sums);
+    }
+    sums
+}
+
+fn count_part(view: &View, part: Part, sums: &mut Sums) -> Boundary {
+    let thread = part.thread;
+    let counter = Counter {
+        names: view.names.by_site(),
+        open_at: &mut sums.open_at,
+        totals: &mut sums.totals,
+        quantiles: &mut sums.quantiles,
+        part_start: part.start,
+        closed: Vec::new(),
+    };
+    let (Counter { closed, .. }, open) = view.walk_part(part, counter).finish_part();
+    for frame in &open {
+        sums.open_at[view.names.index(frame.site)] = NONE_OPEN;
+    }
+    Boundary {
+        thread,
+        closed,
+        open,
+    }
+}
+
+/// Adds the self times of the frames of one thread that span parts.
+fn add_spanning_frames(parts: &[Boundary], sums: &mut Sums) {
+    // The start of each frame left open so far, and the durations of its children.
+    let mut carried: Vec<(Nanos, u64)> = Vec::new();
+    for part in parts {
+        let earlier = |depth: usize, start: Nanos| {
+            let same = carried.get(depth).filter(|&&(began, _)| began == start);
+            same.map_or(0, |&(_, children)| children)
+        };
+        for call in &part.closed {
+            let children = call
+                .children
+                .saturating_add(earlier(call.depth, call.start));
+            let self_time = call.duration.saturating_sub(children);
+            if !call.is_call {
+                sums.totals[call.name].add_reopened(self_time);
+                continue;
+            }
+            sums.totals[call.name].self_time.add(self_time);
+            if let Some([_, quantiles]) = sums.quantiles.get_mut(call.name) {
+                quantiles.add(self_time);
+            }
+        }
+        // A part whose chunks are all corrupt has no frames, and the next carries on.
+        if !part.open.is_empty() {
+            let open = part.open.iter().enumerate();
+            carried = open
+                .map(|(depth, frame)| {
+                    (
+                        frame.start,
+                        frame.children.saturating_add(earlier(depth, frame.start)),
+                    )
+                })
+                .collect();
+        }
+    }
+}

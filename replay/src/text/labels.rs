@@ -1,0 +1,66 @@
+//! The labels that all views share: for unusual endings, stalls, gaps, compensation and partial counts.
+
+use fntrace_format::{Ending, Reopened, SiteId, Stall};
+
+use crate::analysis::view::View;
+
+impl View<'_> {
+    /// If the hooks' cost is taken out of its durations, the words that say so.
+    pub fn compensation(&self) -> Option<String> {
+        let nanos = self.costs.as_ref()?.plain.nanos();
+        Some(format!(
+            "compensated: {nanos:.1} ns taken out for each call"
+        ))
+    }
+
+    /// The line that text begins with if it is compensated, or else nothing.
+    pub(crate) fn preface(&self) -> String {
+        (self.compensation()).map_or_else(String::new, |text| format!("# {text}\n"))
+    }
+
+    /// What follows the count of calls with this name: `+` if it is partial.
+    pub fn partial_mark(&self, name: usize) -> &'static str {
+        if self.is_partial(name) { "+" } else { "" }
+    }
+
+    /// What follows the count of a site's calls: `+` if it is partial.
+    pub(crate) fn count_mark(&self, site: Option<SiteId>) -> &'static str {
+        site.map_or("", |site| self.partial_mark(self.name_index(site)))
+    }
+}
+
+/// The label for an ending that is not a plain return.
+pub fn ending_mark(ending: Option<Ending>) -> Option<&'static str> {
+    match ending {
+        Some(Ending::Returned) => None,
+        Some(Ending::Unwound) => Some("unwound"),
+        Some(Ending::Suspended) => Some("suspended"),
+        Some(Ending::Estimated) => Some("estimated"),
+        Some(Ending::TailCalled) => Some("tail call"),
+        Some(Ending::Replaced) => Some("replaced by exec"),
+        None => Some("still open"),
+    }
+}
+
+/// The label for a frame that no call opened.
+pub fn reopened_mark(why: Reopened) -> &'static str {
+    match why {
+        Reopened::Inherited => "inherited",
+        Reopened::Resumed => "resumed",
+        Reopened::Earlier => "began earlier",
+        Reopened::Found => "open at attach",
+    }
+}
+
+/// The label for a stall.
+pub fn stall_text(why: Stall) -> &'static str {
+    match why {
+        Stall::RingFull => "stalled by fntrace: ring full",
+        Stall::Patching => "stalled by fntrace: patching",
+        Stall::Stopped => "stalled by fntrace: ptrace stop",
+        Stall::Hooks | Stall::Hidden | Stall::Other => "stalled by fntrace",
+    }
+}
+
+/// The label for a gap.
+pub const GAP_TEXT: &str = "gap: events were lost";
