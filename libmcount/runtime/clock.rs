@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 const CLOCK_MONOTONIC: i32 = 1;
 const CLOCK_MONOTONIC_COARSE: i32 = 6;
-const TSC_ERROR: usize = offset_of!(Thread, tsc_error);
+const COUNTER_ERROR: usize = offset_of!(Thread, counter_error);
 
 type ClockGettime = extern "C" fn(i32, &mut [u64; 2]) -> i32;
 
@@ -32,16 +32,16 @@ fn read(clock_gettime: ClockGettime, clock: i32) -> u64 {
 /// The time by the processor's counter, which is believed only as far as the coarse clock allows.
 fn estimate(coarse: u64) -> u64 {
     let header = header();
-    let [slope, offset] = &header.tsc_lines[header.tsc_line.load(Acquire) as usize % 2];
+    let [slope, offset] = &header.counter_lines[header.counter_line.load(Acquire) as usize % 2];
     let (slope, offset) = (slope.load(Relaxed), offset.load(Relaxed));
     let plain = (((u128::from(counter()) * u128::from(slope)) >> 32) as u64).wrapping_add(offset);
     let lag = header.coarse_lag.load(Relaxed);
     // A counter that is off still tells how long a short call took.
     let corrected = match plain.wrapping_sub(coarse) <= lag {
         true => plain,
-        false => plain.wrapping_sub(load(TSC_ERROR)),
+        false => plain.wrapping_sub(load(COUNTER_ERROR)),
     };
     let time = coarse + ((corrected.wrapping_sub(coarse) as i64).max(0) as u64).min(lag);
-    store(TSC_ERROR, plain.wrapping_sub(time));
+    store(COUNTER_ERROR, plain.wrapping_sub(time));
     time
 }

@@ -5,23 +5,23 @@
 //! stacks than the thread's own, and all calls once track has been lost.
 
 use crate::arch::{load, store};
-use crate::layout::{GATE_FRAMES, Mode, THUNK_RETURN, THUNK_SIZE, Thread, room};
+use crate::layout::{FILTER_FRAMES, Mode, THUNK_RETURN, THUNK_SIZE, Thread, depth_left};
 use crate::region::{self, state};
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
 
-const LOW: usize = offset_of!(Thread, gate.low);
-const TOP: usize = offset_of!(Thread, gate.top);
-const FRAMES: usize = offset_of!(Thread, gate.frames);
+const LOW: usize = offset_of!(Thread, filter.low);
+const TOP: usize = offset_of!(Thread, filter.top);
+const FRAMES: usize = offset_of!(Thread, filter.frames);
 
-/// Where a frame's return address is, and the room below it.
+/// Where a frame's return address is, and the depth that is left below it.
 fn frame(index: usize) -> (u64, u64) {
-    let word = load(FRAMES + 8 * (index % GATE_FRAMES));
-    (word >> 16, word & room::OPEN)
+    let word = load(FRAMES + 8 * (index % FILTER_FRAMES));
+    (word >> 16, word & depth_left::UNLIMITED)
 }
 
 fn is_watched(stack: u64) -> bool {
-    state().gate.load(Relaxed) != 0 && load(LOW) <= stack && stack <= frame(0).0
+    state().filter_depth.load(Relaxed) != 0 && load(LOW) <= stack && stack <= frame(0).0
 }
 
 /// A call has returned once its return address is no longer a thunk's.
@@ -46,20 +46,21 @@ pub(crate) fn enter(mode: u32, return_address: &mut u64, thunk: Option<u64>) {
         }
         return;
     }
-    let mut top = load(TOP) as usize % GATE_FRAMES;
+    let mut top = load(TOP) as usize % FILTER_FRAMES;
     while top > 0 && !is_open(frame(top).0) {
         top -= 1;
     }
-    // An exception has left the top frame, or this is a fiber or handler whose stack is a local array.
+    // An exception has left the top frame, or this is a fiber or handler whose stack is a local
+    // array.
     if frame(top).0 < stack {
         return give_up();
     }
     let (outer, is_tail_call) = (frame(top).1, region::thunk_at(*return_address).is_some());
     let inner = match outer {
-        room::SEALED => outer,
-        _ if mode == Mode::Seals as u32 => room::SEALED,
-        _ if mode == Mode::Opens as u32 => outer.max(state().gate.load(Relaxed)),
-        room::CLOSED | room::OPEN => outer,
+        depth_left::SEALED => outer,
+        _ if mode == Mode::Seals as u32 => depth_left::SEALED,
+        _ if mode == Mode::Opens as u32 => outer.max(state().filter_depth.load(Relaxed)),
+        depth_left::ZERO | depth_left::UNLIMITED => outer,
         // The tracer may take it for the same call, as when an import leads to a patched function.
         _ if is_tail_call => outer,
         _ => outer - 1,
@@ -67,7 +68,7 @@ pub(crate) fn enter(mode: u32, return_address: &mut u64, thunk: Option<u64>) {
     store(TOP, top as u64);
     match thunk {
         _ if inner == outer => {}
-        Some(thunk) if top + 1 < GATE_FRAMES => {
+        Some(thunk) if top + 1 < FILTER_FRAMES => {
             // The frame must seem open to a signal handler before the thunk has made its call.
             // SAFETY: it is a reference. The write must not move past those below.
             unsafe { core::ptr::write_volatile(return_address, thunk + u64::from(THUNK_RETURN)) };

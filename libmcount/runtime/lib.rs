@@ -17,6 +17,8 @@
 pub mod layout;
 #[path = "../src/plan.rs"]
 pub mod plan;
+#[path = "../src/readable.rs"]
+pub mod readable;
 #[path = "../src/syscalls.rs"]
 pub mod syscalls;
 

@@ -43,7 +43,7 @@ fn holds(range: &CodeRange, address: u64) -> bool {
 
 /// Whether the loader would find the same module for a thunk as for this address.
 pub(crate) fn shares_module_with_thunks(address: u64) -> bool {
-    state().standing.load(Relaxed) == layout::standing::IN_EXECUTABLE
+    state().visibility.load(Relaxed) == layout::visibility::IN_EXECUTABLE
         && holds(&state().code[0], address)
 }
 

@@ -21,8 +21,8 @@ pub(crate) fn is_muted() -> bool {
 /// The first window's header. The thread's own would not do: a later tracer can give the thread
 /// another block at any instruction.
 pub(crate) fn header() -> &'static Header {
-    // SAFETY: the address is that of the shared memory. A later tracer gives a new one, and unmaps the
-    // old only while no thread stands in the runtime.
+    // SAFETY: the address is that of the shared memory. A later tracer gives a new one, and unmaps
+    // the old only while no thread stands in the runtime.
     unsafe { &*(state().lifeline.load(Relaxed) as *const Header) }
 }
 

@@ -70,7 +70,7 @@ fn enter_function(frame: &mut EntryFrame, mode: u32) -> bool {
             ring::record(offset | kind, stack);
             untimed::add(stack, offset);
         }
-        None if function != 0 => ring::record(function << 4 | kind::ENTER_BARE, stack),
+        None if function != 0 => ring::record(function << 4 | kind::ENTER_NO_THUNK, stack),
         None => {}
     }
     false

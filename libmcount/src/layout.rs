@@ -28,7 +28,7 @@
 
 use crate::arch::abi::MAX_PAGE_SIZE;
 pub use crate::arch::abi::{
-    CONTEXT_DISGUISE, CONTEXT_PC, DISPATCH_DEPTH, DISPATCH_SIZE, THUNK_RETURN, THUNK_SIZE,
+    CONTEXT_PC, CONTEXT_RESUME_MAP, DISPATCH_DEPTH, DISPATCH_SIZE, THUNK_RETURN, THUNK_SIZE,
 };
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -57,9 +57,9 @@ pub const TABLES: usize = STATE + size_of::<State>().next_multiple_of(MAX_PAGE_S
 pub enum Mode {
     /// Record the entry, and the exit through a thunk.
     Timed,
-    /// The same, and have the thread's [`Gate`] let calls inside it be recorded.
+    /// Like `Timed`, and the thread's [`Filter`] records the calls inside it, as for `-F`.
     Opens,
-    /// The same, and have the gate let none inside it be recorded.
+    /// Like `Timed`, and the filter records no call inside it.
     Seals,
     /// Record the entry, and let the function see its true return address.
     EntryOnly,
@@ -121,8 +121,8 @@ pub struct CodeRange {
 /// How many [`CodeRange`]s there is room for. Callers in further modules count as generated code.
 pub const MAX_CODE_RANGES: usize = 8192;
 
-/// How far the rest of the process knows of the region.
-pub mod standing {
+/// Who in the process knows of the region.
+pub mod visibility {
     /// Unwinders would stop at a thunk, so no call may return through one.
     pub const UNKNOWN: u64 = 0;
     /// Unwinders know of it.
@@ -166,10 +166,10 @@ pub struct State {
     pub clock_gettime: AtomicU64,
     /// Not 0 if that function may be asked only for the coarse clock, which needs no system call.
     pub estimates_time: AtomicU64,
-    /// The [`room`] below a function that opens the gates, or 0 if every call is recorded.
-    pub gate: AtomicU64,
-    /// The region's [`standing`].
-    pub standing: AtomicU64,
+    /// The [`depth_left`] below a function that opens the filter, or 0 if every call is recorded.
+    pub filter_depth: AtomicU64,
+    /// The region's [`visibility`].
+    pub visibility: AtomicU64,
     /// Address of the mapping that `plan` describes, or 0 if no values are recorded.
     pub captures: AtomicU64,
     /// 1 if thunks are handed out in pairs, of which the second records a result. Otherwise 0.
@@ -184,7 +184,8 @@ pub struct State {
     pub windows: [u64; MAX_WINDOWS],
     /// Stands in for the block of a thread that has no ring.
     pub ringless: Thread,
-    /// The one event, with the words of a short plan, that threads without a ring write over and over.
+    /// The one event, with the words of a short plan, that threads without a ring write over and
+    /// over.
     pub scratch: [AtomicU64; 8],
     /// How many of `code` are in use.
     pub code_count: AtomicU64,
@@ -193,7 +194,7 @@ pub struct State {
     /// Hashes of the calls for which the tracer has had an excerpt of the stack.
     pub excerpts: [AtomicU32; 1 << 16],
     /// For the tracer: tells under which options the thunks in the hash table were made.
-    pub thunk_mark: u64,
+    pub thunk_options_hash: u64,
     /// For the tracer: how many detours there are.
     pub detour_count: u64,
     /// For the tracer: how many of `stub_areas` have ever been used.
@@ -217,10 +218,10 @@ pub struct Header {
     pub spacing: [u64; 6],
     /// How many nanoseconds the coarse clock can be behind.
     pub coarse_lag: AtomicU64,
-    /// Which of `tsc_lines` is the current one.
-    pub tsc_line: AtomicU64,
-    /// Each is a slope and an offset: the time is about `(tsc * slope >> 32) + offset`.
-    pub tsc_lines: [[AtomicU64; 2]; 2],
+    /// Which of `counter_lines` is the current one.
+    pub counter_line: AtomicU64,
+    /// Each is a slope and an offset: the time is about `(counter * slope >> 32) + offset`.
+    pub counter_lines: [[AtomicU64; 2]; 2],
 }
 
 /// How many slabs a thread can list. A ring is at most half as many, which leaves room for the
@@ -254,7 +255,7 @@ pub struct Thread {
     pub attempt: AtomicU64,
     /// The range that the thread last set out to unmap, until it is known to have done so. Else 0.
     pub unmapped: AtomicU64,
-    /// The stack pointer of the hook that noted it, and perhaps `plan::INTERRUPTED`.
+    /// The stack pointer of the hook that noted it, and perhaps `readable::INTERRUPTED`.
     pub unmapper: AtomicU64,
     /// The position up to which it has claimed slabs.
     pub claimed: AtomicU64,
@@ -265,7 +266,7 @@ pub struct Thread {
     /// The offset of the window's [`Header`].
     pub header: AtomicU64,
     /// What its processor's counter was last found to be off by, in nanoseconds.
-    pub tsc_error: AtomicU64,
+    pub counter_error: AtomicU64,
     /// Bytes ever read. The tracer's stores to it stay off the line that every hook writes.
     pub tail: AtomicU64,
     /// The number of the slab at which the search for a free one begins.
@@ -290,7 +291,7 @@ pub struct Thread {
     /// Keeps the next field off the cache lines that the tracer writes.
     pub spacing: [u64; 6],
     /// Which calls the filters have no use for.
-    pub gate: Gate,
+    pub filter: Filter,
     /// The latest system call that has passed a hook.
     pub syscall: Syscall,
     /// The slabs that it has claimed, by their position in the ring.
@@ -365,7 +366,7 @@ pub struct Continuation {
 
 /// How to get back into moved code from a signal context that holds the program's own address.
 #[repr(C)]
-pub struct Disguise {
+pub struct ResumeMap {
     /// Where the handler was to return to.
     pub restorer: u64,
     /// The address that the handler is shown.
@@ -376,31 +377,31 @@ pub struct Disguise {
     pub steps: [[u8; 2]; 20],
 }
 
-/// How many frames a [`Gate`] holds.
-pub const GATE_FRAMES: usize = 64;
+/// How many frames a [`Filter`] holds.
+pub const FILTER_FRAMES: usize = 64;
 
 /// The open calls of a thread that have changed what is recorded.
 #[repr(C)]
-pub struct Gate {
+pub struct Filter {
     /// The lowest address of the thread's own stack. All ones has every call recorded.
     pub low: AtomicU64,
     /// The index of the innermost frame, which may have returned.
     pub top: AtomicU64,
     /// How many calls it has let pass unrecorded, for the tracer to reckon their cost.
     pub passed: AtomicU64,
-    /// Each is the address of a return address, shifted by 16 bits, and the [`room`] below it. The
-    /// first stands for the top of the stack.
-    pub frames: [AtomicU64; GATE_FRAMES],
+    /// Each is the address of a return address, shifted by 16 bits, and the [`depth_left`] below
+    /// it. The first stands for the top of the stack.
+    pub frames: [AtomicU64; FILTER_FRAMES],
 }
 
-/// What is recorded below a frame. Each step from `CLOSED` up is one more level of calls.
-pub mod room {
-    /// Nothing.
+/// What is recorded below a frame. Each step from `ZERO` up is one more level of calls.
+pub mod depth_left {
+    /// Nothing, not even calls that open the filter.
     pub const SEALED: u64 = 0;
     /// Only calls that open or seal.
-    pub const CLOSED: u64 = 1;
+    pub const ZERO: u64 = 1;
     /// Everything.
-    pub const OPEN: u64 = 0xffff;
+    pub const UNLIMITED: u64 = 0xffff;
 }
 
 /// What a thread can ask of the tracer.
@@ -441,7 +442,7 @@ pub mod kind {
     /// address.
     pub const DEFINE: u32 = 2;
     /// A function was entered with the pool full. The tag holds the function's number.
-    pub const ENTER_BARE: u32 = 3;
+    pub const ENTER_NO_THUNK: u32 = 3;
     /// A thunk was taken off the stack, so its function's return will not be seen.
     pub const UNHOOK: u32 = 4;
     /// The thread has waited for the tracer. The tag holds the request, or 0 for a full ring,
@@ -515,7 +516,7 @@ pub struct Directory {
     pub after_syscall: Span,
     /// Makes a system call with a [`Continuation`] on the stack.
     pub finish_syscall: Span,
-    /// What a signal handler returns to if its context has a [`Disguise`].
+    /// What a signal handler returns to if its context has a [`ResumeMap`].
     pub after_handler: u32,
 }
 

@@ -33,6 +33,6 @@ pub use module::{Loaded, Module};
 pub use module_plan::ModulePlan;
 pub use original_bytes::OriginalBytes;
 pub use planner::is_c_library;
-pub use runtime_filters::room_for;
+pub use runtime_filters::depth_left_for;
 pub use selection::{Libcalls, PatternError, Rule, Selection};
 pub use values::{CapturePlans, Side, ValueRule, ValueRuleError, Values, is_unasked};

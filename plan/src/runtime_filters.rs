@@ -7,7 +7,7 @@ use crate::module_plan::ModulePlan;
 use crate::selection::Selection;
 use crate::values::Values;
 use fntrace_filter::{Effect, Rules};
-use fntrace_libmcount::layout::{GATE_FRAMES, room};
+use fntrace_libmcount::layout::{FILTER_FRAMES, depth_left};
 use rayon::prelude::*;
 
 fn effect(rules: &Rules, file: &File, function: &Function) -> Effect {
@@ -105,7 +105,7 @@ impl Effects {
         self.by_hook.get(hook).copied().unwrap_or_default()
     }
 
-    /// Whether the runtime can tell how long each call that opens the gate lasts.
+    /// Whether the runtime can tell how long each call that opens the filter lasts.
     pub fn can_be_followed(&self, hooks: &[Hook]) -> bool {
         let mut effects = self.by_hook.iter().zip(hooks);
         !self.makes_fibers
@@ -114,8 +114,10 @@ impl Effects {
     }
 }
 
-/// Encodes a limit on the depth of calls for the runtime's gate.
-pub fn room_for(levels: Option<u32>) -> u64 {
-    let levels = levels.filter(|&levels| (levels as usize) < GATE_FRAMES / 2);
-    levels.map_or(room::OPEN, |levels| room::CLOSED + u64::from(levels))
+/// Encodes a limit on the depth of calls for the runtime's filter.
+pub fn depth_left_for(levels: Option<u32>) -> u64 {
+    let levels = levels.filter(|&levels| (levels as usize) < FILTER_FRAMES / 2);
+    levels.map_or(depth_left::UNLIMITED, |levels| {
+        depth_left::ZERO + u64::from(levels)
+    })
 }

@@ -66,7 +66,7 @@ pub(crate) struct CounterLine {
     first: (Ticks, Nanos),
     /// When it is to be fitted anew.
     due: Nanos,
-    /// As in `Header::tsc_lines`.
+    /// As in `Header::counter_lines`.
     line: [u64; 2],
 }
 
@@ -98,11 +98,11 @@ impl CounterLine {
 
     /// Threads may be reading the line before it meanwhile.
     pub(crate) fn publish(&self, header: &Header) {
-        let next = !header.tsc_line.load(Relaxed) % 2;
-        for (word, value) in header.tsc_lines[next as usize].iter().zip(self.line) {
+        let next = !header.counter_line.load(Relaxed) % 2;
+        for (word, value) in header.counter_lines[next as usize].iter().zip(self.line) {
             word.store(value, Relaxed);
         }
         (header.coarse_lag).store(worst_estimate_error().as_nanos() as u64, Relaxed);
-        header.tsc_line.store(next, Release);
+        header.counter_line.store(next, Release);
     }
 }

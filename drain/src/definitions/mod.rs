@@ -185,7 +185,7 @@ impl Definitions {
             (!hook.is_some_and(is_unpatched)).then(|| loaded.bias.wrapping_add(caller))
         });
 
-        // The gate may have passed over the call that holds a probe, and kept an outer one of that function.
+        // The runtime may have skipped the call that holds a probe, and kept an outer one of that function.
         let caller =
             caller.filter(|_| !is_probe || self.filtering.policy().rules().levels().is_none());
         let mut site = Site::default();

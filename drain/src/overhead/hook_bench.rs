@@ -6,7 +6,7 @@ use crate::clock::{CounterLine, clock_enters_kernel};
 
 use crate::ring::Ring;
 use crate::ring::{Geometry, Slabs};
-use fntrace_libmcount::layout::{self, State, kind, room};
+use fntrace_libmcount::layout::{self, State, depth_left, kind};
 use fntrace_libmcount::plan::{self, Code, Op, spot};
 use fntrace_libmcount::{DIRECTORY, IMAGE, thunks};
 use fntrace_process::Mapping;
@@ -179,11 +179,13 @@ impl HookBench {
         })
     }
 
-    /// The ticks that the gate adds to a call which it lets pass. It must be the last measurement.
+    /// The ticks that the filter adds to a call which it lets pass. It must be the last measurement.
     pub(super) fn measure_passing(&self) -> f64 {
         const ALL_ADDRESSES: Range<u64> = 0..1 << 47;
-        self.ring.start_gate(&ALL_ADDRESSES, room::CLOSED);
-        self.state().gate.store(room::OPEN, Relaxed);
+        self.ring.start_filter(&ALL_ADDRESSES, depth_left::ZERO);
+        self.state()
+            .filter_depth
+            .store(depth_left::UNLIMITED, Relaxed);
         let (hook, cookie) = (
             self.at(DIRECTORY.on_entry as usize),
             CallKind::PLAIN.function,

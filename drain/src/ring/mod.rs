@@ -44,7 +44,7 @@ impl Ring {
             &thread.unmapped,
             &thread.claimed,
             &thread.first_free,
-            &thread.tsc_error,
+            &thread.counter_error,
             &thread.turns_to_nap,
             &thread.is_napping,
             &thread.syscall.end,
@@ -62,7 +62,7 @@ impl Ring {
         let from_block = |offset: u64| offset.wrapping_sub(ring.offset());
         let limit_mask = if clock == Clock::Counter { u64::MAX } else { 0 };
         for (field, value) in [
-            (&thread.gate.low, u64::MAX),
+            (&thread.filter.low, u64::MAX),
             (&thread.turns_to_give_up, u64::MAX),
             (&thread.limit_mask, limit_mask),
             (&thread.number, ring.number),
@@ -94,11 +94,11 @@ impl Ring {
     }
 
     /// Lets the runtime pass over calls on an empty stack, for which there is this much room.
-    pub fn start_gate(&self, stack: &Range<u64>, room: u64) {
-        let gate = &self.thread().gate;
-        gate.top.store(0, Relaxed);
-        gate.frames[0].store(stack.end << 16 | room, Relaxed);
-        gate.low.store(stack.start, Relaxed);
+    pub fn start_filter(&self, stack: &Range<u64>, depth: u64) {
+        let filter = &self.thread().filter;
+        filter.top.store(0, Relaxed);
+        filter.frames[0].store(stack.end << 16 | depth, Relaxed);
+        filter.low.store(stack.start, Relaxed);
     }
 
     /// Says whether we want to look at the thread's code before its next exec. Where we would
@@ -108,14 +108,14 @@ impl Ring {
         (self.thread().announces_exec).store(announces.into(), Relaxed);
     }
 
-    /// How many calls the gate has let pass since this was last asked.
+    /// How many calls the filter has let pass since this was last asked.
     pub(crate) fn take_passed(&self) -> u64 {
-        self.thread().gate.passed.swap(0, Relaxed)
+        self.thread().filter.passed.swap(0, Relaxed)
     }
 
     /// For a fork child, whose stack is a copy of its parent's.
-    pub fn copy_gate(&self, parent: &Ring) {
-        let (ours, theirs) = (&self.thread().gate, &parent.thread().gate);
+    pub fn copy_filter(&self, parent: &Ring) {
+        let (ours, theirs) = (&self.thread().filter, &parent.thread().filter);
         let frames = ours.frames.iter().zip(&theirs.frames);
         for (to, from) in frames.chain([(&ours.top, &theirs.top), (&ours.low, &theirs.low)]) {
             to.store(from.load(Relaxed), Relaxed);

@@ -338,14 +338,14 @@ impl Stream {
             ..
         } = output;
         let mut call = match record.kind() {
-            kind::ENTER_BARE => {
+            kind::ENTER_NO_THUNK => {
                 definitions.define(0, UNTIMED | number, None, shared.code.loaded(), writer)
             }
             _ => shared.calls.get(number as usize).copied().flatten(),
         };
         let is_call = matches!(
             record.kind(),
-            kind::ENTER | kind::ENTER_BARE | kind::TAIL | kind::EXIT
+            kind::ENTER | kind::ENTER_NO_THUNK | kind::TAIL | kind::EXIT
         );
         let key = call
             .as_ref()
@@ -402,7 +402,7 @@ impl Stream {
             self.last = event.previous;
         }
         match (kind, &mut call) {
-            (kind::ENTER | kind::ENTER_BARE, Some(call)) => self.stack.enter(call, event)?,
+            (kind::ENTER | kind::ENTER_NO_THUNK, Some(call)) => self.stack.enter(call, event)?,
             (kind::EXIT, Some(call)) => self.stack.exit(call, event)?,
             // An earlier recording saw the call, and may have numbered its function otherwise.
             (kind::EXIT, None) if inherited.is_some() => _ = self.stack.leave(number, 0, event)?,

@@ -13,7 +13,8 @@ const MAX_VISIT_DEPTH: u8 = 48;
 /// Pointers that are being changed may lead anywhere, and in circles.
 const MAX_VISITS: u16 = 512;
 
-/// Memory that has been copied or is being visited, or with a `start` of 0 the registers and the stack.
+/// Memory that has been copied or is being visited, or with a `start` of 0 the registers and the
+/// stack.
 #[derive(Clone, Copy)]
 struct Object {
     start: u64,

@@ -3,7 +3,7 @@
 //! Truncating a file is not among them. Any process can do that, so files are left to the tracer.
 
 use crate::arch::page_size;
-use crate::plan::{MOST_PAGES, hazard};
+use crate::readable::{MOST_PAGES, hazard};
 use crate::syscalls::*;
 use core::ops::Range;
 

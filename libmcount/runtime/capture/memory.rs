@@ -7,9 +7,9 @@ use super::readers::Claim;
 use super::{Event, Need, captures};
 use crate::arch::{load, page_size, store};
 use crate::layout::Thread;
-use crate::plan::{
-    Access, COPY_SIZE, INDIRECT, MAX_READABLE, MAX_READERS, MAX_UNMAPPED, block, pages_of,
-    read_request,
+use crate::plan::block;
+use crate::readable::{
+    Access, COPY_SIZE, INDIRECT, MAX_READABLE, MAX_READERS, MAX_UNMAPPED, pages_of, read_request,
 };
 use crate::ring;
 use crate::waiting::wait;

@@ -1,8 +1,9 @@
-//! The table in which plans name the page that they are reading, so that it is not unmapped meanwhile.
+//! The table in which plans name the page that they are reading, so that it is not unmapped
+//! meanwhile.
 
 use crate::arch::load;
 use crate::layout::Thread;
-use crate::plan::{
+use crate::readable::{
     Access, FIRST_READERS, MAX_READERS, idle_reader, page_of_reader, reader_word, readers_in_use,
 };
 use core::mem::offset_of;
@@ -11,7 +12,8 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 /// How often an unmapper spins for one reader: about a second. A reader takes that long only if it
-/// can't run until the unmapper has gone on, or has been left by a signal handler with the tracer dead.
+/// can't run until the unmapper has gone on, or has been left by a signal handler with the tracer
+/// dead.
 const MOST_TURNS: u32 = 1 << 25;
 /// After finding so many places taken, a reader has more of the table used.
 const CROWDED: usize = 3;
@@ -63,7 +65,8 @@ impl Claim {
     }
 }
 
-/// Waits for the plans that are reading one of these pages. Later ones must find it noted as unmapped.
+/// Waits for the plans that are reading one of these pages. Later ones must find it noted as
+/// unmapped.
 pub(super) fn wait_for_readers(access: &Access, pages: Range<u64>) {
     let pages = pages.start.max(1)..pages.end;
     for reader in access.readers.iter().take(places_in_use(access)) {

@@ -1,4 +1,4 @@
-//! Takes memory away from the plans before the program does. `plan::Access` has the protocol.
+//! Takes memory away from the plans before the program does. `readable` has the protocol.
 //!
 //! A thread's `unmapped` is the range of its latest such call, and `unmapper` is the stack pointer
 //! of that call's hook.
@@ -8,9 +8,8 @@ use super::lost_pages::{EVERYTHING, hull, lost_pages};
 use super::readers::wait_for_readers;
 use crate::arch::{load, page_size, stack_pointer, store};
 use crate::layout::Thread;
-use crate::plan::{
-    Access, Captures, FAULT_SIGNALS, INTERRUPTED, MAX_UNMAPPED, block, page_range, pages_of,
-};
+use crate::plan::{Captures, FAULT_SIGNALS, block};
+use crate::readable::{Access, INTERRUPTED, MAX_UNMAPPED, page_range, pages_of};
 use crate::syscalls::RT_SIGACTION;
 use core::mem::offset_of;
 use core::ops::Range;

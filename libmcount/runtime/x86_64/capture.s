@@ -52,7 +52,7 @@ on_entry_with_values:
     .cfi_def_cfa_offset 16
     save_registers
     keep_order
-    cmp qword ptr [rip+__ehdr_start+{GATE}], 0
+    cmp qword ptr [rip+__ehdr_start+{FILTER_DEPTH}], 0
     jne .Lfollow_entry_plan
     lea rcx, [rip+__ehdr_start+{POOL}]
     mov rdx, [rsp+{RETURN_ADDRESS}]
@@ -95,8 +95,9 @@ write_arguments_end:
     mov rdx, rdi
     mov ecx, {KIND_ARGUMENTS}
     call_rust {capture}, {RSI}, 16
-    # The gate must learn of every call that gets a thunk, or it takes that for an older call's.
-    cmp qword ptr [rip+__ehdr_start+{GATE}], 0
+    # The filter must learn of every call that gets a thunk, or it takes the thunk for an older
+    # call's.
+    cmp qword ptr [rip+__ehdr_start+{FILTER_DEPTH}], 0
     je .Lentry_saved
     jmp .Lslow_entry
     .cfi_endproc

@@ -133,8 +133,8 @@ on_entry:
     .cfi_startproc
     .cfi_def_cfa_offset 16
     save_registers
-    cmp qword ptr [rip+__ehdr_start+{GATE}], 0
-    jne gate
+    cmp qword ptr [rip+__ehdr_start+{FILTER_DEPTH}], 0
+    jne filter
 .Lentry_saved:
     lea rcx, [rip+__ehdr_start+{POOL}]
     mov rdx, [rsp+{RETURN_ADDRESS}]

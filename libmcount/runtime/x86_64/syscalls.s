@@ -126,10 +126,10 @@ finish_syscall_end:
 
 # Where a handler returns to that was shown the program's own address for moved code.
 #
-#   rsp   the `ucontext_t`, with a `layout::Disguise` in its spare words
+#   rsp   the `ucontext_t`, with a `layout::ResumeMap` in its spare words
     .cfi_startproc
     .cfi_def_cfa_offset 0
-    .cfi_offset rip, {DISGUISE}
+    .cfi_offset rip, {RESUME_MAP}
     nop                                     # Unwinders look up the byte before a return address.
 .globl after_handler
 .hidden after_handler

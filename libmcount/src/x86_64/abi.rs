@@ -20,7 +20,7 @@ pub const DISPATCH_DEPTH: u64 = 56;
 /// Offset of the instruction pointer in a `ucontext_t`.
 pub const CONTEXT_PC: usize = 168;
 /// Offset of the eight words there that the kernel reserves, and neither writes nor reads.
-pub const CONTEXT_DISGUISE: usize = 232;
+pub const CONTEXT_RESUME_MAP: usize = 232;
 
 /// Where a plan finds the registers and the stack, as offsets in an imaginary object.
 pub mod spot {

@@ -7,7 +7,7 @@ use crate::address_space::modules::{LoaderList, identify_library};
 use crate::address_space::runtime::ElfTables;
 use crate::address_space::{Footprint, Installer, Region, Space};
 use fntrace_drain::Beginning;
-use fntrace_libmcount::layout::standing;
+use fntrace_libmcount::layout::visibility;
 use fntrace_plan::{Loaded, Module};
 use fntrace_process::{Area, Auxv, Maps, Memory, SharedMemory, Stopped, Tid, page_size};
 use std::io;
@@ -77,7 +77,7 @@ impl Space {
             return Err(io::Error::other("one of its libraries uses the GS base"));
         }
         let region = space.region;
-        if region.visibility == standing::UNKNOWN {
+        if region.visibility == visibility::UNKNOWN {
             space.register_with_unwinders(&maps, &auxv)?;
         }
         space.warn_if_not_unwindable(installer.drain);
@@ -136,7 +136,7 @@ impl Space {
         let is_known = loader.is_some() || self.loader == 0;
         if is_known && self.region.is_in_reach_of(executable) && registration.apply()? {
             self.region
-                .set_visibility(&self.memory, standing::UNWINDABLE)?;
+                .set_visibility(&self.memory, visibility::UNWINDABLE)?;
         }
         Ok(())
     }

@@ -10,9 +10,9 @@ use super::modules::{Installed, Installer};
 use super::rings::Arena;
 use super::runtime::Region;
 use fntrace_drain::{Clock, Drain, clock_enters_kernel};
-use fntrace_libmcount::layout::standing;
+use fntrace_libmcount::layout::visibility;
 use fntrace_libmcount::{DIRECTORY, IMAGE};
-use fntrace_plan::{Loaded, Module, room_for};
+use fntrace_plan::{Loaded, Module, depth_left_for};
 use fntrace_process::{Auxv, Maps, Memory, Remote, Tid, vdso};
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -105,7 +105,10 @@ impl Space {
         };
         region.connect(memory, window, clock_gettime)?;
         let levels = installer.catalog.filters.levels();
-        region.set_gate(memory, levels.map_or(0, |levels| room_for(levels.afresh)))?;
+        region.set_filter_depth(
+            memory,
+            levels.map_or(0, |levels| depth_left_for(levels.afresh)),
+        )?;
         let detours = region.detours(memory)?;
         let (detours, _) = detours.as_chunks();
 
@@ -137,7 +140,7 @@ impl Space {
 
     fn warn_if_not_unwindable(&self, drain: &Drain) {
         if let Some(Some(Installed { loaded, .. })) = self.modules.first()
-            && self.region.visibility == standing::UNKNOWN
+            && self.region.visibility == visibility::UNKNOWN
         {
             let name = loaded.module.file.name();
             drain.notice(format!(

@@ -26,7 +26,7 @@ impl Space {
                 region.set_code(memory, 2 * index, loaded.range(), 0)?;
                 let module = &loaded.module;
                 if !module.effects.can_be_followed(&module.plan.hooks) {
-                    region.set_gate(memory, 0)?;
+                    region.set_filter_depth(memory, 0)?;
                 }
                 if let Some(get_ip) = loaded.module.plan.get_ip {
                     let get_ip = loaded.bias.wrapping_add(get_ip);

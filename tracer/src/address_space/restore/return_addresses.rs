@@ -2,7 +2,7 @@
 
 use crate::address_space::Space;
 use fntrace_libmcount::DIRECTORY;
-use fntrace_libmcount::layout::CONTEXT_DISGUISE;
+use fntrace_libmcount::layout::CONTEXT_RESUME_MAP;
 use fntrace_process::{Maps, Stopped, Tid, signal_context};
 use std::collections::BTreeSet;
 use std::io;
@@ -35,7 +35,7 @@ impl Space {
                     let place = context + signal_context::PC;
                     let shown = self.place_without_patches(self.memory.read_word(place)?);
                     self.memory.write_words(place, &[shown])?;
-                    real = self.memory.read_word(context + CONTEXT_DISGUISE as u64)?;
+                    real = self.memory.read_word(context + CONTEXT_RESUME_MAP as u64)?;
                 }
                 if real != word {
                     self.memory.write_words(address, &[real])?;

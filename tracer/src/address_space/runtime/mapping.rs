@@ -5,7 +5,7 @@ use super::thunk_pool::SMALLEST_POOL;
 use super::unwind_tables::ElfTables;
 use crate::arch;
 use fntrace_libmcount::IMAGE;
-use fntrace_libmcount::layout::{self, State, Thread, standing};
+use fntrace_libmcount::layout::{self, State, Thread, visibility};
 use fntrace_plan::Loaded;
 use fntrace_process::{Maps, Memory, READ_WRITE, Remote};
 use std::io;
@@ -31,7 +31,7 @@ impl Region {
         };
         let region = Self {
             base: map(remote, place.unwrap_or(0), size, pool_size)?,
-            visibility: standing::UNKNOWN,
+            visibility: visibility::UNKNOWN,
             pool_size,
         };
         let base = region.base;
@@ -72,7 +72,7 @@ impl Region {
                 .read(base, IMAGE.len())
                 .is_ok_and(|code| code == IMAGE)
         })?;
-        let field = layout::STATE + offset_of!(State, standing);
+        let field = layout::STATE + offset_of!(State, visibility);
         Some(Self {
             base,
             visibility: memory.read_word(base + field as u64).ok()?,

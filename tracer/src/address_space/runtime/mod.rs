@@ -10,7 +10,7 @@ pub(super) use thunk_pool::SMALLEST_POOL;
 pub(super) use unwind_tables::ElfTables;
 
 use crate::arch;
-use fntrace_libmcount::layout::{self, CodeRange, Span, State, Thread, standing};
+use fntrace_libmcount::layout::{self, CodeRange, Span, State, Thread, visibility};
 use fntrace_libmcount::{DETOUR_COUNT, DETOUR_SIZE, DIRECTORY, IMAGE};
 use fntrace_plan::Loaded;
 use fntrace_process::{Auxv, Memory, Remote, Tid};
@@ -21,7 +21,7 @@ use std::ops::Range;
 #[derive(Clone, Copy)]
 pub(crate) struct Region {
     pub(super) base: u64,
-    /// Whether unwinders and the loader know of the region. One of `layout::standing`.
+    /// Whether unwinders and the loader know of the region. One of `layout::visibility`.
     pub(super) visibility: u64,
     /// How many bytes of the thunk pool are mapped.
     pub(super) pool_size: u64,
@@ -45,17 +45,17 @@ impl Region {
         let set = |key, value| memory.write_words(auxv.address_of(key)?, &[value]);
         set(libc::AT_PHDR, self.base + tables.headers())?;
         set(libc::AT_PHNUM, tables.header_count() as u64)?;
-        self.set_visibility(memory, standing::IN_EXECUTABLE)
+        self.set_visibility(memory, visibility::IN_EXECUTABLE)
     }
 
     pub(super) fn set_visibility(&mut self, memory: &Memory, visibility: u64) -> io::Result<()> {
         self.visibility = visibility;
-        self.set(memory, offset_of!(State, standing), &[visibility])
+        self.set(memory, offset_of!(State, visibility), &[visibility])
     }
 
-    /// See `State::gate`.
-    pub(super) fn set_gate(self, memory: &Memory, room: u64) -> io::Result<()> {
-        self.set(memory, offset_of!(State, gate), &[room])
+    /// See `State::filter_depth`.
+    pub(super) fn set_filter_depth(self, memory: &Memory, depth: u64) -> io::Result<()> {
+        self.set(memory, offset_of!(State, filter_depth), &[depth])
     }
 
     pub(super) fn is_in_image(self, address: u64) -> bool {
@@ -204,7 +204,7 @@ impl Region {
         range: Range<u64>,
         get_ip: u64,
     ) -> io::Result<()> {
-        if index >= layout::MAX_CODE_RANGES || self.visibility == standing::UNKNOWN {
+        if index >= layout::MAX_CODE_RANGES || self.visibility == visibility::UNKNOWN {
             return Ok(());
         }
         let entry = offset_of!(State, code) + index * size_of::<CodeRange>();

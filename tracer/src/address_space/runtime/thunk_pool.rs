@@ -36,13 +36,13 @@ impl Region {
         slots: &[(u64, u32)],
         mark: u64,
     ) -> io::Result<()> {
-        if self.get(memory, offset_of!(State, thunk_mark))? != mark {
+        if self.get(memory, offset_of!(State, thunk_options_hash))? != mark {
             for &(return_address, cookie) in slots {
                 let bucket = layout::BUCKETS + 4 * layout::bucket(return_address, cookie);
                 memory.write(self.at(bucket), &[0; 4])?;
             }
         }
-        self.set(memory, offset_of!(State, thunk_mark), &[mark])
+        self.set(memory, offset_of!(State, thunk_options_hash), &[mark])
     }
 
     /// Each thunk's return address and cookie, by its number.

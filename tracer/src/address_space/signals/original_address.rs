@@ -6,15 +6,15 @@
 use crate::address_space::Space;
 use crate::arch;
 use fntrace_libmcount::DIRECTORY;
-use fntrace_libmcount::layout::{CONTEXT_DISGUISE, DISPATCH_SIZE};
+use fntrace_libmcount::layout::{CONTEXT_RESUME_MAP, DISPATCH_SIZE};
 use fntrace_patcher::Place;
 use fntrace_process::{Registers, signal_context};
 use std::io;
 
-/// As in `layout::Disguise`.
+/// As in `layout::ResumeMap`.
 const MOST_STEPS: usize = 20;
 
-/// A moved instruction, and the offsets of those that follow it. See `layout::Disguise`.
+/// A moved instruction, and the offsets of those that follow it. See `layout::ResumeMap`.
 pub(crate) struct MovedInstruction {
     /// Its address in the module.
     pub(crate) original: u64,
@@ -112,7 +112,7 @@ impl Space {
         let words = words.map(u64::to_le_bytes);
         let bytes = [words.as_flattened(), moved.steps.as_flattened()].concat();
         // In this order the frame is valid after each write, in case we die.
-        memory.write(context + CONTEXT_DISGUISE as u64, &bytes)?;
+        memory.write(context + CONTEXT_RESUME_MAP as u64, &bytes)?;
         let after_handler = self.region.at(DIRECTORY.after_handler as usize);
         memory.write_words(return_slot, &[after_handler])?;
         memory.write_words(context + signal_context::PC, &[moved.original])?;

@@ -3,9 +3,8 @@
 use crate::address_space::Region;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::Thread;
-use fntrace_libmcount::plan::{
-    Captures, Reader, idle_reader, reader_word, readers_in_use, wanted_read,
-};
+use fntrace_libmcount::plan::Captures;
+use fntrace_libmcount::readable::{Reader, idle_reader, reader_word, readers_in_use, wanted_read};
 use fntrace_process::{Maps, Memory, Registers, Stopped, Tid, page_size};
 use std::io;
 use std::mem::offset_of;

@@ -3,7 +3,7 @@
 use crate::address_space::{Region, Space};
 use fntrace_drain::Ring;
 use fntrace_libmcount::layout::Thread;
-use fntrace_libmcount::plan::{INTERRUPTED, pages_of};
+use fntrace_libmcount::readable::{INTERRUPTED, pages_of};
 use fntrace_libmcount::syscalls::concerns_plans;
 use fntrace_process::{Memory, Registers, page_size};
 use std::io;

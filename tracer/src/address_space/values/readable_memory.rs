@@ -1,12 +1,13 @@
 //! Tells the runtime which of the program's memory it may read, and reads the rest for it.
-//! `fntrace_libmcount::plan::Access` has the protocol.
+//! `fntrace_libmcount::readable` has the protocol.
 
 use super::Plans;
 use crate::address_space::Space;
 use crate::address_space::modules::file_segments;
 use fntrace_drain::Ring;
-use fntrace_libmcount::plan::{
-    COPY_SIZE, Captures, Copied, INDIRECT, MAX_READABLE, MOST_PAGES, hazard, page_range,
+use fntrace_libmcount::plan::Captures;
+use fntrace_libmcount::readable::{
+    COPY_SIZE, Copied, INDIRECT, MAX_READABLE, MOST_PAGES, hazard, page_range,
 };
 use fntrace_process::{Area, Hazards, Tid, page_size, readable_memory};
 use std::io;

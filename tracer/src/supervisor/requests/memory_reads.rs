@@ -2,7 +2,7 @@
 
 use crate::supervisor::Supervisor;
 use fntrace_libmcount::layout::request;
-use fntrace_libmcount::plan::wanted_read;
+use fntrace_libmcount::readable::wanted_read;
 use fntrace_process::Tid;
 use std::rc::Rc;
 use std::time::{Duration, Instant};

@@ -102,7 +102,7 @@ impl Supervisor<'_> {
             self.start_recording(child, space, beginning)?;
             let rings = [child, tid].map(|tid| self.threads.get(&tid)?.ring.as_ref());
             if let (true, [Some(child), Some(parent)]) = (is_copy, rings) {
-                child.copy_gate(parent);
+                child.copy_filter(parent);
                 child.copy_untimed(parent);
             }
             Ok(())

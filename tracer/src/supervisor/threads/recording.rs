@@ -5,7 +5,7 @@ use crate::address_space::Space;
 use crate::supervisor::Supervisor;
 use fntrace_drain::Beginning;
 use fntrace_format::Ending;
-use fntrace_plan::room_for;
+use fntrace_plan::depth_left_for;
 use fntrace_process::{Maps, Tid, is_gone};
 use std::cell::RefCell;
 use std::io;
@@ -25,9 +25,9 @@ impl Supervisor<'_> {
         (thread.ring, thread.wait.has_given_up) = (Some(ring.clone()), false);
         let catalog = &self.installer.catalog;
         if let (Some(levels), Some(stack)) = (catalog.filters.levels(), beginning.own_stack()) {
-            // The calls that are open at an attach may have opened the gate.
+            // The calls that are open at an attach may have opened the filter.
             let is_known = matches!(beginning, Beginning::Empty(_));
-            ring.start_gate(stack, room_for(levels.outermost.filter(|_| is_known)));
+            ring.start_filter(stack, depth_left_for(levels.outermost.filter(|_| is_known)));
         }
         match beginning.own_stack() {
             // Unlike `clone3`, `clone` is not told how large the stack is.
