@@ -11,16 +11,16 @@ use crate::commands::record::{self, RecordArgs};
 use crate::commands::{
     Cli, Command, RecordFirst, dump, graph, info, live, preflight, replay, report, tui,
 };
+use crate::help;
 use crate::message::Failure;
 use crate::options::arrange::{Arranged, arrange};
 use crate::options::command_line::CommandLine;
 use crate::options::{Common, misplaced};
-use crate::output::redirect::StdoutToStderr;
+use crate::output::{self, format, redirect::StdoutToStderr};
 use crate::view::async_tasks;
-use crate::{help, output};
 
 pub(crate) struct Invocation {
-    pub(crate) common: Common,
+    common: Common,
     command: Command,
     /// What a viewing command with `--record` records first.
     first: Option<RecordArgs>,
@@ -53,17 +53,11 @@ impl Invocation {
         recording: Option<Vec<OsString>>,
     ) -> Result<Self, clap::Error> {
         let Cli { common, command } = Cli::try_parse_from(main)?;
-        let mut first = None;
-        if let Some(mut words) = recording {
-            // Without this flag, such as `--allocs` for `--leaks`, the view would have no data.
-            let needed = command.measure().and_then(Measure::recorded_with);
-            words.splice(1..1, needed.map(Into::into));
-            first = Some(RecordFirst::try_parse_from(words)?.args);
-        }
+        let first = recording.map(RecordFirst::try_parse_from).transpose()?;
         Ok(Self {
             common,
             command,
-            first,
+            first: first.map(|first| first.args),
         })
     }
 
@@ -72,7 +66,7 @@ impl Invocation {
         let record = match &mut self.command {
             Command::Record(args) => Some(args),
             Command::Live(args) => Some(&mut args.record),
-            Command::Completions(_) | Command::Manpages(_) => None,
+            Command::Completions { .. } | Command::Manpages { .. } => None,
             _ => self.first.as_mut(),
         };
         (&mut self.common, record)
@@ -104,11 +98,11 @@ impl Invocation {
             Command::Graph(args) => _ = args.fields()?,
             Command::Report(args) => _ = args.kind(common)?,
             Command::Dump(args) => args.check(common)?,
-            Command::Info(args) => _ = args.format(common)?,
-            Command::Completions(_) | Command::Manpages(_) => {}
+            Command::Info(args) => _ = format::of_table(args.format, common)?,
+            Command::Completions { .. } | Command::Manpages { .. } => {}
         }
         if let Command::Live(_) | Command::Replay(_) | Command::Graph(_) = self.command {
-            output::check_text(common)?;
+            format::check_text(common)?;
         }
         match &self.first {
             Some(first) => self.preflight(&record::recording(common, first)?),
@@ -143,9 +137,10 @@ impl Invocation {
 
     /// Whether stdout is to hold something for another program to read.
     fn prints_data(&self) -> Result<bool, Failure> {
+        let is_for_programs = |given| Ok(format::of_table(given, &self.common)? != Format::Text);
         let is_data = match &self.command {
-            Command::Report(args) => !matches!(args.format(&self.common)?, Format::Text),
-            Command::Info(args) => !matches!(args.format(&self.common)?, Format::Text),
+            Command::Report(args) => is_for_programs(args.format)?,
+            Command::Info(args) => is_for_programs(args.format)?,
             command => matches!(command, Command::Dump(_)),
         };
         Ok(is_data && output::is_stdout(&self.common))
@@ -172,8 +167,8 @@ impl Invocation {
             Command::Tui(args) => tui::command(&common, &args)?,
             Command::Info(args) => info::command(&common, &args)?,
             Command::Dump(args) => dump::command(&common, &args)?,
-            Command::Completions(args) => help::completions::command(&args)?,
-            Command::Manpages(args) => help::man_pages::command(&args)?,
+            Command::Completions { shell } => help::completions::command(shell)?,
+            Command::Manpages { folder } => help::man_pages::command(&folder)?,
         }
         Ok(status)
     }

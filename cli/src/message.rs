@@ -21,16 +21,18 @@ pub(crate) struct Failure {
 
 impl Failure {
     /// `message` gives the thing and the cause, then the way out on an indented line.
-    pub(crate) fn new(message: impl Display, status: u8) -> Self {
-        Self {
-            message: message.to_string(),
-            status,
-        }
+    pub(crate) fn new(message: impl Display) -> Self {
+        Self::with_status(message, 1)
+    }
+
+    pub(crate) fn with_status(message: impl Display, status: u8) -> Self {
+        let message = message.to_string();
+        Self { message, status }
     }
 
     /// The command line is at fault.
     pub(crate) fn usage(message: impl Display) -> Self {
-        Self::new(message, USAGE_STATUS)
+        Self::with_status(message, USAGE_STATUS)
     }
 
     /// In a command that records, status 1 would pass for the program's.
@@ -81,14 +83,9 @@ pub(crate) fn usage(error: &clap::Error) -> Result<u8, Failure> {
     }
     let text = error.render().to_string();
     let text = text.strip_prefix("error: ").unwrap_or(&text);
-    let lines: Vec<_> = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        // A bad value comes with its own remedy.
-        .take_while(|line| {
-            error.kind() != ErrorKind::ValueValidation || !line.starts_with("Usage:")
-        })
-        .collect();
+    // A bad value comes with its own remedy.
+    let has_remedy = error.kind() == ErrorKind::ValueValidation;
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let lines = Vec::from_iter(lines.take_while(|line| !has_remedy || !line.starts_with("Usage:")));
     Err(Failure::usage(lines.join("\n  ")))
 }

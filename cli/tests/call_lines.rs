@@ -33,10 +33,8 @@ fn each_site_has_the_line_of_its_call() {
     let metadata = trace.metadata();
     let calls: Vec<_> = (metadata.sites.values())
         .filter_map(|site| {
-            let source = site
-                .source
-                .as_ref()
-                .filter(|source| source.file.ends_with("/prog.c"))?;
+            let source = site.source.as_ref();
+            let source = source.filter(|source| source.file.ends_with("/prog.c"))?;
             Some((&*metadata.functions[&site.function].name, source.line))
         })
         .collect();

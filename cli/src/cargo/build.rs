@@ -87,7 +87,7 @@ fn run_cargo(command: &str, words: &[OsString], profile: &[String]) -> Result<Bu
     let output = cargo.stderr(Stdio::inherit()).output().map_err(|error| {
         let program = program.display();
         let remedy = "put Cargo on the PATH, or name it in CARGO";
-        Failure::new(format!("cannot run {program}: {error}\n  {remedy}"), 127)
+        Failure::with_status(format!("cannot run {program}: {error}\n  {remedy}"), 127)
     })?;
 
     let (mut artifacts, mut launches) = (Vec::<Artifact>::new(), Vec::<Launch>::new());
@@ -104,19 +104,16 @@ fn run_cargo(command: &str, words: &[OsString], profile: &[String]) -> Result<Bu
         }
     }
     if !output.status.success() {
-        return Err(Failure::new(
-            format!(
-                "nothing was traced: `cargo {command}` failed\n  \
-                 mend what it says above; -p, --bin, --example and --test choose the target"
-            ),
-            output.status.code().map_or(1, |code| code as u8),
-        ));
+        let message = format!(
+            "nothing was traced: `cargo {command}` failed\n  \
+             mend what it says above; -p, --bin, --example and --test choose the target"
+        );
+        let status = output.status.code().map_or(1, |code| code as u8);
+        return Err(Failure::with_status(message, status));
     }
     let artifact_of = |launch: &Launch| {
-        let executable = launch.executable();
-        artifacts
-            .iter()
-            .find(|artifact| artifact.executable == executable)
+        let is_launched = |artifact: &&Artifact| artifact.executable == launch.executable();
+        artifacts.iter().find(is_launched)
     };
     if launches.len() > 1 {
         let manifests = (launches.iter().filter_map(artifact_of))
@@ -136,9 +133,8 @@ fn run_cargo(command: &str, words: &[OsString], profile: &[String]) -> Result<Bu
     })?;
     // The profile may ask for debug info and strip it again. A file that is no ELF is refused later.
     let is_asked_for = artifact_of(&launch).is_none_or(|artifact| artifact.profile.debuginfo == 2);
-    let elf = File::open(launch.executable())
-        .ok()
-        .and_then(|file| Elf::open(&file).ok());
+    let file = File::open(launch.executable()).ok();
+    let elf = file.and_then(|file| Elf::open(&file).ok());
     Ok(Built {
         has_debug_info: elf.is_none_or(|elf| is_asked_for && elf.holds_dwarf()),
         launch,

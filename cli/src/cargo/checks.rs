@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use clap::ArgMatches;
 
+use super::x86_64::check_target;
 use crate::message::Failure;
 use crate::options::cargo::{FOR_SEVERAL, TARGET, UNIT_TEST, Words};
 
@@ -24,21 +25,7 @@ pub(super) fn check(matches: &ArgMatches, words: &Words) -> Result<(), Failure> 
              `cargo fntrace --bin` lists them; for a library's unit tests, write --lib",
         ));
     }
-    match values(TARGET).find(|target| !may_run_here(&target.to_string_lossy())) {
-        Some(target) => Err(Failure::usage(format!(
-            "cannot trace a program for {}: fntrace traces only x86-64 Linux\n  \
-             leave --target out, or name x86_64-unknown-linux-gnu or x86_64-unknown-linux-musl",
-            target.display()
-        ))),
-        None => Ok(()),
-    }
-}
-
-/// A `.json` target passes: only the built program shows which machine it is for.
-fn may_run_here(target: &str) -> bool {
-    target == "host-tuple"
-        || target.ends_with(".json")
-        || (target.starts_with("x86_64-") && target.contains("-linux") && !target.ends_with("x32"))
+    values(TARGET).try_for_each(|target| check_target(&target.to_string_lossy()))
 }
 
 /// For a command that builds and runs nothing.

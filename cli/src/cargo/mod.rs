@@ -4,6 +4,7 @@ mod build;
 mod checks;
 mod packages;
 mod runner;
+mod x86_64;
 
 use std::ffi::OsString;
 use std::ops::ControlFlow::{Break, Continue};
@@ -34,11 +35,8 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
     if words.fntrace.first().is_some_and(|word| word == "help") {
         words.own = vec!["--help".into()];
     }
-    let definition = help::with_examples(cargo::definition());
-    let matches = match definition
-        .no_binary_name(true)
-        .try_get_matches_from(&words.own)
-    {
+    let definition = help::with_examples(cargo::definition()).no_binary_name(true);
+    let matches = match definition.try_get_matches_from(&words.own) {
         Ok(matches) => matches,
         Err(error) => return message::usage(&error),
     };
@@ -70,13 +68,11 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
         }
     }
 
-    let build::Built {
-        launch, folders, ..
-    } = build::build(&matches)?;
-    rules.folders = Folders::new(folders);
+    let built = build::build(&matches)?;
+    rules.folders = Folders::new(built.folders);
     // SAFETY: the only threads so far were those of the checks, which have been joined.
-    unsafe { launch.adopt_environment() };
-    record.folder = Some(launch.folder.into());
-    record.command = [launch.command, words.program].concat();
+    unsafe { built.launch.adopt_environment() };
+    record.folder = Some(built.launch.folder.into());
+    record.command = [built.launch.command, words.program].concat();
     invocation.run()
 }

@@ -1,5 +1,6 @@
 //! Which folders hold the user's code, as Cargo's messages about a build tell.
 
+use std::iter::once;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -24,13 +25,11 @@ pub(super) fn folders_in(line: &[u8]) -> Vec<(String, bool)> {
     let is_path = message.package_id.starts_with("path+") || message.package_id.contains(" (path+");
     // With `-Z build-std`, the standard library's crates are path dependencies too.
     let is_own = is_path && !message.package_id.contains("/lib/rustlib/");
-    let folder =
-        (message.manifest_path.as_deref().and_then(Path::parent)).or(message.out_dir.as_deref());
+    let package = message.manifest_path.as_deref().and_then(Path::parent);
+    let Some(folder) = package.or(message.out_dir.as_deref()) else {
+        return Vec::new();
+    };
     // The compiler may have seen it with its symbolic links resolved.
-    let spellings = folder
-        .into_iter()
-        .flat_map(|folder| [Some(folder.to_owned()), folder.canonicalize().ok()]);
-    (spellings.flatten())
-        .map(|folder| (text(folder.as_os_str().as_bytes()), is_own))
-        .collect()
+    let spellings = once(folder.to_owned()).chain(folder.canonicalize());
+    Vec::from_iter(spellings.map(|folder| (text(folder.as_os_str().as_bytes()), is_own)))
 }

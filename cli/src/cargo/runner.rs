@@ -11,16 +11,11 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
+use super::x86_64::RUNNER_VARIABLES;
 use crate::message::Failure;
 
 /// The first argument of a runner.
 pub(super) const FLAG: &str = "--cargo-runner";
-
-/// These replace a runner that the project configures, whereas `--config` would be merged with it.
-const VARIABLES: [&str; 2] = [
-    "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER",
-    "CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUNNER",
-];
 
 /// How Cargo would have run a program.
 #[derive(Serialize, Deserialize)]
@@ -38,7 +33,7 @@ pub(super) fn configure(cargo: &mut Command) {
         .and_then(|path| path.to_str().map(str::to_owned).filter(is_one_word))
         .unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()));
     let runner = format!("{path} {FLAG}");
-    cargo.envs(VARIABLES.map(|name| (name, &runner)));
+    cargo.envs(RUNNER_VARIABLES.map(|name| (name, &runner)));
     // A program for any other target is then refused, and not run untraced.
     let runner = serde_json::Value::from(runner);
     cargo.arg(format!("--config=target.'cfg(all())'.runner={runner}"));
@@ -56,7 +51,7 @@ pub(super) fn report(command: Vec<OsString>) -> Result<u8, Failure> {
     };
     write().map(|()| 0).map_err(|error: io::Error| {
         let remedy = "run `cargo fntrace` again, from a folder that exists";
-        Failure::new(format!("cannot answer Cargo: {error}\n  {remedy}"), 1)
+        Failure::new(format!("cannot answer Cargo: {error}\n  {remedy}"))
     })
 }
 
@@ -73,8 +68,8 @@ impl Launch {
     /// There must be no other thread.
     pub(super) unsafe fn adopt_environment(&self) {
         for (name, value) in &self.environment {
-            if !VARIABLES.iter().any(|own| name == own) && !name.as_encoded_bytes().contains(&b'=')
-            {
+            let is_own = RUNNER_VARIABLES.iter().any(|own| name == own);
+            if !is_own && !name.as_encoded_bytes().contains(&b'=') {
                 // SAFETY: the caller guarantees that no thread reads the environment meanwhile.
                 unsafe { env::set_var(name, value) };
             }

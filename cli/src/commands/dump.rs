@@ -12,7 +12,7 @@ use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::options::table::EXPORT;
 use crate::options::weight::measure_parser;
-use crate::output::export_format::Format;
+use crate::output::format::{DumpFormat, extension};
 use crate::output::{self, Output, progress};
 use crate::view::open::{require_measure, with_trace};
 use crate::view::options::weighted_options;
@@ -22,7 +22,7 @@ use crate::view::warnings::{say_empty, warn_of_estimates_in, warn_of_missing_wei
 pub(crate) struct DumpArgs {
     /// What to write. The default goes by the extension of -o's file, and without -o is raw
     #[arg(long, group = "kind", add = EXPORT.in_short_help())]
-    format: Option<Format>,
+    format: Option<DumpFormat>,
     /// The same as --format chrome
     #[arg(long, group = "kind", add = EXPORT)]
     chrome: bool,
@@ -63,21 +63,23 @@ impl DumpArgs {
 
     fn format(&self, common: &Common) -> Result<ExportFormat, Failure> {
         let flags = [
-            (self.chrome, Format::Chrome),
-            (self.flame_graph, Format::Folded),
-            (self.graphviz, Format::Graphviz),
-            (self.mermaid, Format::Mermaid),
+            (self.chrome, DumpFormat::Chrome),
+            (self.flame_graph, DumpFormat::Folded),
+            (self.graphviz, DumpFormat::Graphviz),
+            (self.mermaid, DumpFormat::Mermaid),
         ];
-        let flagged = flags
-            .into_iter()
-            .find_map(|(is_set, format)| is_set.then_some(format));
-        let format = match (self.format.or(flagged), common.output_file()) {
-            _ if self.flame_graph && output::extension(common) == "svg" => Format::Svg,
+        let flag = flags.into_iter().find(|&(is_set, _)| is_set);
+        let given = self.format.or(flag.map(|(_, format)| format));
+        let format = match (given, common.output_file()) {
+            _ if self.flame_graph && extension(common) == "svg" => DumpFormat::Svg,
             (Some(format), _) => format,
-            (None, Some(path)) => format_of(path, &output::extension(common))?,
-            (None, None) => Format::Raw,
+            (None, Some(path)) => format_of(path, &extension(common))?,
+            (None, None) => DumpFormat::Raw,
         };
-        let is_timeline = matches!(format, Format::Raw | Format::Chrome | Format::Perfetto);
+        let is_timeline = matches!(
+            format,
+            DumpFormat::Raw | DumpFormat::Chrome | DumpFormat::Perfetto
+        );
         if is_timeline && self.weight.is_some() {
             return Err(Failure::usage(
                 "cannot weigh a timeline\n  leave out --weight, or add --format svg or folded",
@@ -88,34 +90,31 @@ impl DumpArgs {
                 "cannot compensate a timeline: it holds true timestamps\n  leave out --compensate, or add --format svg or folded",
             ));
         }
-        if self.is_sample_time_typed && format != Format::Folded {
+        if self.is_sample_time_typed && format != DumpFormat::Folded {
             return Err(Failure::usage(
                 "cannot use --sample-time: only folded stacks count samples\n  leave it out, or add --format folded",
             ));
         }
-        if self.is_sample_time_typed
-            && self
-                .weight
-                .is_some_and(|measure| measure.unit != Unit::Nanos)
-        {
+        let unit = self.weight.map_or(Unit::Nanos, |measure| measure.unit);
+        if self.is_sample_time_typed && unit != Unit::Nanos {
             return Err(Failure::usage(
                 "cannot use --sample-time: this weight is no time\n  leave it out",
             ));
         }
         Ok(match format {
-            Format::Raw => ExportFormat::Raw,
-            Format::Chrome => ExportFormat::Chrome,
-            Format::Perfetto => ExportFormat::Perfetto,
-            Format::Folded => ExportFormat::Folded(self.sample_time),
-            Format::Svg => ExportFormat::Svg,
-            Format::Graphviz => ExportFormat::Graphviz,
-            Format::Mermaid => ExportFormat::Mermaid,
+            DumpFormat::Raw => ExportFormat::Raw,
+            DumpFormat::Chrome => ExportFormat::Chrome,
+            DumpFormat::Perfetto => ExportFormat::Perfetto,
+            DumpFormat::Folded => ExportFormat::Folded(self.sample_time),
+            DumpFormat::Svg => ExportFormat::Svg,
+            DumpFormat::Graphviz => ExportFormat::Graphviz,
+            DumpFormat::Mermaid => ExportFormat::Mermaid,
         })
     }
 }
 
-fn format_of(path: &Path, extension: &str) -> Result<Format, Failure> {
-    Format::of_extension(extension).ok_or_else(|| {
+fn format_of(path: &Path, extension: &str) -> Result<DumpFormat, Failure> {
+    DumpFormat::of_extension(extension).ok_or_else(|| {
         Failure::usage(format!(
             "cannot tell the format of {} by its name\n  \
              add --format, or end it in .json, .pftrace, .svg, .folded, .dot, .mmd or .txt",

@@ -130,5 +130,5 @@ fn find(view: &View, wanted: &str) -> Result<Vec<usize>, Failure> {
         false => format!("did you mean {}?", offered.join(", ")),
     };
     let message = format!("cannot graph '{wanted}': {cause}\n  {remedy}");
-    Err(Failure::new(message, 1))
+    Err(Failure::new(message))
 }

@@ -13,7 +13,7 @@ use crate::message::Failure;
 use crate::options::Common;
 use crate::options::table::{LISTS, OUTPUT};
 use crate::output;
-use crate::output::table_format::{self, TableFormat};
+use crate::output::format::{self, TableFormat};
 use crate::view::open::with_trace;
 
 #[derive(Args)]
@@ -31,25 +31,18 @@ pub(crate) struct InfoArgs {
     /// How to write the summary or the list. The default goes by the extension of -o's file, and is
     /// otherwise text
     #[arg(long, add = OUTPUT.in_short_help())]
-    format: Option<TableFormat>,
+    pub(crate) format: Option<TableFormat>,
     /// For --symbols: the file to read in place of the recorded program
     #[arg(requires = "symbols")]
     program: Option<PathBuf>,
 }
 
 impl InfoArgs {
-    pub(crate) fn format(&self, common: &Common) -> Result<Format, Failure> {
-        table_format::choose(self.format, common)
-    }
-
     /// Refuses a file whose symbols could not be listed after this recording.
     pub(crate) fn check_before(&self, recording: &Recording) -> Result<(), Failure> {
         // Any other program that is no ELF file is refused when it is started.
-        let script = || {
-            recording
-                .program()
-                .filter(|program| self.symbols && is_script(program))
-        };
+        let is_listed_script = |program: &PathBuf| self.symbols && is_script(program);
+        let script = || recording.program().filter(is_listed_script);
         let file = self.program.clone().or_else(script);
         file.map_or(Ok(()), |path| open(&path, None).map(drop))
     }
@@ -61,21 +54,17 @@ fn is_script(path: &Path) -> bool {
 }
 
 pub(crate) fn command(common: &Common, args: &InfoArgs) -> Result<(), Failure> {
-    let format = args.format(common)?;
+    let format = format::of_table(args.format, common)?;
     if let Some(program) = &args.program {
         return symbols(common, program, None, format);
     }
     with_trace(common, |trace| {
         let metadata = trace.metadata();
         if args.symbols {
-            let program = metadata
-                .session
-                .as_ref()
-                .map_or("", |session| &session.executable);
-            let module = metadata
-                .modules
-                .values()
-                .find(|module| module.path == program);
+            let session = metadata.session.as_ref();
+            let program = session.map_or("", |session| &session.executable);
+            let mut modules = metadata.modules.values();
+            let module = modules.find(|module| module.path == program);
             let build_id = module.and_then(|module| module.build_id.as_deref());
             return symbols(common, program.as_ref(), build_id, format);
         }
@@ -109,10 +98,9 @@ fn open(path: &Path, build_id: Option<&str>) -> Result<Elf, Failure> {
     let failure = |cause: String| {
         let remedy = "name the program that was recorded: fntrace info --symbols PROGRAM";
         let path = path.display();
-        Failure::new(
-            format!("cannot list the symbols of {path}: {cause}\n  {remedy}"),
-            1,
-        )
+        Failure::new(format!(
+            "cannot list the symbols of {path}: {cause}\n  {remedy}"
+        ))
     };
     // Opening a FIFO would hang.
     if path.exists() && !path.is_file() {

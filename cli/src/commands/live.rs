@@ -65,11 +65,11 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
         };
         let mut followed = Ok(());
         let follow = || followed = follow::follow(&common, &layout, &options);
-        let recorded = record::run_while(&common, args.record, follow)?;
+        let recorded = record::run(&common, args.record, follow)?;
         return (followed.map(|()| recorded.exit_code)).map_err(Failure::of_recording);
     }
     let status = record_first(&mut common, args.record)?;
-    let table = report::Table::new(&ReportArgs::default(), Format::Text)?;
+    let table = report::Table::new(&ReportArgs::default())?;
     with_trace(&common, |trace| {
         // The trace holds its files open, so remove them now: then not even SIGKILL leaves them behind.
         drop(folder);
@@ -77,7 +77,7 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
         output::print(&common, |out| {
             if args.report {
                 out.write_all(b"#\n# fntrace report\n#\n")?;
-                table.write(&view, out)?;
+                table.read(&view).write(Format::Text, out)?;
                 out.write_all(b"\n#\n# fntrace replay\n#\n")?;
             }
             fntrace_replay::replay(&view, &layout, out)
@@ -88,17 +88,15 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
 
 /// Records a trace that is about to be shown. Returns the program's exit status.
 pub(crate) fn record_first(common: &mut Common, args: RecordArgs) -> Result<u8, Failure> {
-    let recorded = record::run(common, args)?;
+    let recorded = record::run(common, args, || {})?;
     common.filters.were_recorded = true;
     Ok(recorded.exit_code)
 }
 
 fn temporary_folder() -> Result<Temporary, Failure> {
     Temporary::folder().map_err(|error| {
-        let message = format!(
-            "cannot make a folder for the trace: {error}\n  \
-             set TMPDIR to a folder that you can write to"
-        );
-        Failure::new(message, fntrace_tracer::FAILURE_STATUS)
+        let remedy = "set TMPDIR to a folder that you can write to";
+        let message = format!("cannot make a folder for the trace: {error}\n  {remedy}");
+        Failure::new(message).of_recording()
     })
 }

@@ -13,7 +13,7 @@ pub(crate) mod tui;
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 use fntrace_replay::Measure;
 
 use crate::options::Common;
@@ -69,9 +69,16 @@ pub(crate) enum Command {
     /// Export a trace for another viewer
     Dump(DumpArgs),
     /// Print the script with which a shell completes fntrace's commands and options
-    Completions(CompletionsArgs),
+    Completions {
+        /// The shell that is to read it
+        shell: Shell,
+    },
     /// Write the man pages of fntrace and of each command
-    Manpages(ManPagesArgs),
+    Manpages {
+        /// The folder to write them to, which is made if it is missing
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
 }
 
 impl Command {
@@ -85,19 +92,6 @@ impl Command {
             _ => None,
         }
     }
-}
-
-#[derive(Args)]
-pub(crate) struct CompletionsArgs {
-    /// The shell that is to read it
-    pub(crate) shell: Shell,
-}
-
-#[derive(Args)]
-pub(crate) struct ManPagesArgs {
-    /// The folder to write them to, which is made if it is missing
-    #[arg(value_name = "DIR")]
-    pub(crate) folder: PathBuf,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -31,19 +31,19 @@ pub(crate) fn in_temporary_pool(
     // A worker's panic has gone to `install`.
     threads.into_iter().for_each(|thread| drop(thread.join()));
     let failure = |error| format!("cannot start a thread: {error}\n  raise ulimit -u");
-    outcome.map_err(|error| Failure::new(failure(error), 1))?
+    outcome.map_err(failure).map_err(Failure::new)?
 }
 
 /// Refuses a measure whose data the options leave out, or the kernel withholds.
 pub(crate) fn check_measure(measure: &Measure, recording: &Recording) -> Result<(), Failure> {
-    let (noun, sched) = (measure.noun, recording.features.waits);
+    let (noun, waits) = (measure.noun, recording.features.waits);
     let remedy = match measure.needed_wait() {
-        Some(_) if !sched.blocked => "leave out --no-sched and --no-event",
-        Some(Wait::Preempted) if !sched.preempted => "leave out --no-sched-preempt",
+        Some(_) if !waits.blocked => "leave out --no-sched and --no-event",
+        Some(Wait::Preempted) if !waits.preempted => "leave out --no-sched-preempt",
         Some(_) => {
             let wakers = measure == Measure::WAKERS;
-            let tried = WaitOptions { wakers, ..sched }.check();
-            return tried.map_err(|why| Failure::new(format!("cannot record {noun}: {why}"), 1));
+            let tried = WaitOptions { wakers, ..waits }.check();
+            return tried.map_err(|why| Failure::new(format!("cannot record {noun}: {why}")));
         }
         None if measure == Measure::EVENTS && recording.features.probes.is_empty() => {
             "add -E PROVIDER:NAME"

@@ -69,11 +69,8 @@ pub(crate) fn layout(common: &Common, args: &ReplayArgs) -> Result<Layout, Failu
             "--follow can't show async tasks, which are joined from the whole trace\n  leave one of the two out",
         ));
     }
-    let default = [
-        common.filters.range.field().as_slice(),
-        ReplayField::DEFAULT,
-    ]
-    .concat();
+    let range_field = common.filters.range.field();
+    let default = [range_field.as_slice(), ReplayField::DEFAULT].concat();
     let fields = match &args.output_fields {
         Some(list) => ReplayField::parse_list(list, &default).map_err(Failure::usage)?,
         None => default,

@@ -5,17 +5,17 @@ use fntrace_replay::{View, unmatched};
 use crate::message::Failure;
 use crate::options::Common;
 use crate::options::weight::WeightArgs;
-use crate::view::open::{require_measure, with_trace_and_warnings};
+use crate::view::open::{require_measure, with_trace_in};
 use crate::view::options::weighted_options;
 use crate::view::warnings;
 
 /// Comes before `--record`: a missing terminal should not cost a whole run.
 pub(crate) fn check() -> Result<(), Failure> {
-    fntrace_tui::check_terminal().map_err(|error| Failure::new(error, 1))
+    fntrace_tui::check_terminal().map_err(Failure::new)
 }
 
 pub(crate) fn command(common: &Common, args: &WeightArgs) -> Result<(), Failure> {
-    with_trace_and_warnings(common, &common.data, |trace, task_warnings| {
+    with_trace_in(common, &common.data, |trace, task_warnings| {
         let options = weighted_options(common, args.weight);
         let mut notes = unmatched(trace, &options);
         let view = View::new(trace, options);
@@ -29,6 +29,6 @@ pub(crate) fn command(common: &Common, args: &WeightArgs) -> Result<(), Failure>
             notes.retain(|note| Some(note) != dropped.as_ref());
         }
         notes.extend_from_slice(task_warnings);
-        fntrace_tui::browse(trace, view, &notes).map_err(|error| Failure::new(error, 1))
+        fntrace_tui::browse(trace, view, &notes).map_err(Failure::new)
     })
 }

@@ -6,7 +6,7 @@ use clap_complete::aot;
 
 use super::keywords;
 use super::layout::{Length, first_sentence, readable};
-use crate::commands::{CompletionsArgs, Shell};
+use crate::commands::Shell;
 use crate::message::Failure;
 use crate::output::terminal;
 
@@ -48,7 +48,7 @@ const FISH_HAS_PROGRAM: &str = r#"function __fish_fntrace_has_program
 end
 "#;
 
-pub(crate) fn command(args: &CompletionsArgs) -> Result<(), Failure> {
+pub(crate) fn command(shell: Shell) -> Result<(), Failure> {
     let root = readable(Length::Full).mut_subcommands(|command| {
         let name = command.get_name().to_owned();
         command.mut_args(|arg| with_choices(&name, first_sentence(arg)))
@@ -58,17 +58,17 @@ pub(crate) fn command(args: &CompletionsArgs) -> Result<(), Failure> {
     let options = (live.flat_map(Command::get_arguments)).filter(|arg| !arg.is_positional());
     let options = options.map(|arg| arg.clone().conflicts_with(Resettable::Reset));
     let mut root = root.clone().disable_help_flag(true).args(options);
-    let shell = match args.shell {
+    let generator = match shell {
         Shell::Bash => aot::Shell::Bash,
         Shell::Zsh => aot::Shell::Zsh,
         Shell::Fish => aot::Shell::Fish,
     };
     // The generator panics if it can't write.
     let mut script = Vec::new();
-    aot::generate(shell, &mut root, "fntrace", &mut script);
+    aot::generate(generator, &mut root, "fntrace", &mut script);
     // Fish's script would give up at an option that precedes the command and still lacks its value.
     let script = String::from_utf8_lossy(&script).replace("    or return\n", "    or return 0\n");
-    let script = stop_at_program(&script, args.shell, &root);
+    let script = stop_at_program(&script, shell, &root);
     terminal::print(false, |out| out.write_all(script.as_bytes()))
 }
 

@@ -27,13 +27,8 @@ pub(super) fn of(command: &str, long: &str) -> Vec<&'static str> {
         ("report", "diff-policy") => vec![DiffPolicy::parse(Some(UNKNOWN), 0).err()],
         _ => Vec::new(),
     };
-    let mut words = Vec::from_iter(
-        refusals
-            .iter()
-            .flatten()
-            .flat_map(FieldError::choices)
-            .copied(),
-    );
+    let choices = refusals.iter().flatten().flat_map(FieldError::choices);
+    let mut words = Vec::from_iter(choices.copied());
     if long == "output-fields" {
         words.extend(["all", "none"]);
     }

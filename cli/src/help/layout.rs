@@ -39,17 +39,11 @@ fn under_headings(mut command: Command, length: Length) -> Command {
         arg.value_hint(hint).help_heading(None)
     });
     let shown = command.get_arguments().filter(|arg| !arg.is_hide_set());
-    let mut rows = Vec::from_iter(shown.filter_map(|arg| {
-        Some((
-            *arg.get::<Row>()?,
-            arg.get_display_order(),
-            arg.get_id().clone(),
-        ))
-    }));
-    rows.sort_by_key(|&(row, order, _)| (row.heading, order));
-    for (place, (row, _, id)) in rows.into_iter().enumerate() {
+    let mut rows = Vec::from_iter(shown.filter_map(|arg| Some((*arg.get::<Row>()?, arg.clone()))));
+    rows.sort_by_key(|(row, arg)| (row.heading, arg.get_display_order()));
+    for (place, (row, shown)) in rows.into_iter().enumerate() {
         // This also moves it to the end, and headings come in the order of their first options.
-        command = command.mut_arg(id, |arg| {
+        command = command.mut_arg(shown.get_id(), |arg| {
             let arg = arg.help_heading(row.heading.1).display_order(place);
             match length {
                 Length::Short => first_sentence(arg).hide(!row.is_in_short_help),
@@ -60,13 +54,11 @@ fn under_headings(mut command: Command, length: Length) -> Command {
     let help = Arg::new("help")
         .short('h')
         .long("help")
-        .action(ArgAction::Help);
-    let help = help
+        .action(ArgAction::Help)
         .help("Print help; -h prints a short one")
-        .help_heading(GENERAL.heading.1);
-    command
-        .disable_help_flag(true)
-        .arg(help.display_order(usize::MAX))
+        .help_heading(GENERAL.heading.1)
+        .display_order(usize::MAX);
+    command.disable_help_flag(true).arg(help)
 }
 
 pub(super) fn first_sentence(arg: Arg) -> Arg {

@@ -9,7 +9,6 @@ use clap_mangen::roff::{Roff, bold, roman};
 
 use super::examples;
 use super::layout::{Length, readable};
-use crate::commands::ManPagesArgs;
 use crate::message::Failure;
 use crate::options::cargo;
 
@@ -42,14 +41,13 @@ const FILES: [(&str, &str); 5] = [
     ("/usr/lib/debug", "Where the debug files of stripped programs are looked for."),
 ];
 
-pub(crate) fn command(args: &ManPagesArgs) -> Result<(), Failure> {
-    write_all(&args.folder).map_err(|error| {
-        let folder = args.folder.display();
+pub(crate) fn command(folder: &Path) -> Result<(), Failure> {
+    write_all(folder).map_err(|error| {
+        let folder = folder.display();
         let remedy = "name a folder that you can write to, such as ~/.local/share/man/man1";
-        Failure::new(
-            format!("cannot write man pages to {folder}: {error}\n  {remedy}"),
-            1,
-        )
+        Failure::new(format!(
+            "cannot write man pages to {folder}: {error}\n  {remedy}"
+        ))
     })
 }
 
@@ -76,19 +74,15 @@ fn page(command: &Command, title: &str) -> io::Result<Vec<u8>> {
 
     // The generated synopsis would list every option. Nothing is hyphenated: it is to be typed.
     let mut start = Roff::new();
-    start
-        .control("nh", [])
-        .control("ad", ["l"])
-        .control("SH", ["SYNOPSIS"]);
+    start.control("nh", []).control("ad", ["l"]);
+    start.control("SH", ["SYNOPSIS"]);
     let usage = command.clone().render_usage().to_string();
     for line in usage.trim_start_matches("Usage:").lines() {
         start.text([bold(line.trim())]).control("br", []);
     }
     start.control("SH", ["DESCRIPTION"]);
-    for text in [command.get_about(), command.get_after_help()]
-        .into_iter()
-        .flatten()
-    {
+    let texts = [command.get_about(), command.get_after_help()];
+    for text in texts.into_iter().flatten() {
         let sentence = format!("{}.", text.to_string().trim_end_matches('.'));
         start.control("PP", []).text([roman(sentence)]);
     }

@@ -33,11 +33,9 @@ pub(crate) fn print_help_or_error(error: &clap::Error, line: &[OsString]) -> Res
     let mut root = readable(length);
     root.build();
     let name = line.iter().skip(1).find(|word| *word != "help");
-    let command = name
-        .and_then(|name| root.find_subcommand(name))
-        .unwrap_or(&root);
+    let named = name.and_then(|name| root.find_subcommand(name));
+    let mut command = named.unwrap_or(&root).clone();
     let is_abridged = length == Length::Short && !ABOUT_FNTRACE.contains(&command.get_name());
-    let mut command = command.clone();
     if is_abridged && !command.has_subcommands() {
         command = command.after_help("These are the most used options; --help lists them all.");
     }
@@ -55,21 +53,14 @@ pub(crate) fn print_help_or_error(error: &clap::Error, line: &[OsString]) -> Res
 /// Ends the command's help with its examples.
 pub(crate) fn with_examples(command: Command) -> Command {
     let examples = examples::of(command.get_name());
-    let width = examples
-        .iter()
-        .map(|(line, _)| line.len())
-        .max()
-        .unwrap_or(0);
-    let before = command.get_after_help().map(ToString::to_string);
+    let widths = examples.iter().map(|(line, _)| line.len());
+    let width = widths.max().unwrap_or(0);
+    let before = command.get_after_help().cloned().unwrap_or_default();
     let header = command.get_styles().get_header();
-    let mut text = format!(
-        "{}\n\n{header}Examples:{header:#}",
-        before.unwrap_or_default()
-    );
+    let mut text = format!("{before}\n\n{header}Examples:{header:#}");
     for (line, effect) in examples {
         text += &format!("\n  {line:width$}  {effect}");
     }
-    command
-        .after_help(text.trim_start().to_owned())
-        .max_term_width(WIDTH)
+    let text = text.trim_start().to_owned();
+    command.after_help(text).max_term_width(WIDTH)
 }

@@ -2,9 +2,11 @@
 
 use std::ffi::OsString;
 
-use super::cargo::named;
+use fntrace_replay::Measure;
+
 use super::command_line::{CommandLine, Given, is_option};
 use super::misplaced;
+use super::table::named;
 use crate::message::Failure;
 
 /// Command lines in the order that clap takes.
@@ -40,6 +42,9 @@ pub(crate) fn arrange(line: &CommandLine) -> Result<Arranged, Failure> {
         } else if let Some(recording) = &mut recording {
             recording.push(word(option));
         }
+        if let Some(recording) = &mut recording {
+            recording.extend(needed_flag(option).map(Into::into));
+        }
     }
     match &mut recording {
         Some(recording) => append(recording, program),
@@ -48,6 +53,17 @@ pub(crate) fn arrange(line: &CommandLine) -> Result<Arranged, Failure> {
     }
     append(&mut main, line.words(|found| &found.operands));
     Ok(Arranged { main, recording })
+}
+
+/// The flag of `record` without which the view that this option asks for would have no data.
+fn needed_flag(option: &Given) -> Option<&'static str> {
+    let measure = match (option.long.as_deref()?, &option.value) {
+        ("allocs" | "leaks", _) => Measure::ALLOCATED,
+        ("by-waker", _) => Measure::WAKERS,
+        ("weight", Some(name)) => Measure::ALL.iter().find(|measure| name == measure.name)?,
+        _ => return None,
+    };
+    measure.recorded_with()
 }
 
 fn word(option: &Given) -> OsString {
@@ -96,6 +112,10 @@ mod tests {
             (
                 "report --record -P f -s call ./prog -x",
                 "report --record -s=call | -P=f ./prog -x",
+            ),
+            (
+                "report --record -e --leaks p",
+                "report --record --leaks | -e --allocs p",
             ),
             ("-- report", "live report"),
             ("-- -x", "live -- -x"),

@@ -7,6 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use clap::builder::ValueParser;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 
+use super::table::named;
+
 pub(crate) const ALL_CODE: &str = "all-code";
 pub(crate) const TARGET: &str = "target";
 pub(crate) const UNIT_TEST: &str = "unit-test";
@@ -70,26 +72,6 @@ show the last trace, or with --record make a new one first. Every option of the 
 too: see `fntrace COMMAND --help`. Here -p is Cargo's, -F is fntrace's, and -r is --release unless a \
 range follows.";
 
-/// Whether `cargo fntrace` itself has this option, such as `--release`.
-pub(crate) fn has(spelling: &str) -> bool {
-    named(&definition(), spelling).is_some()
-}
-
-/// The option with this spelling, such as `-D` or `--depth`.
-pub(crate) fn named<'a>(command: &'a Command, spelling: &str) -> Option<&'a Arg> {
-    command
-        .get_arguments()
-        .find(|arg| match spelling.strip_prefix("--") {
-            Some(long) => {
-                arg.get_long() == Some(long)
-                    || arg
-                        .get_all_aliases()
-                        .is_some_and(|aliases| aliases.contains(&long))
-            }
-            None => (arg.get_short()).is_some_and(|short| spelling == format!("-{short}")),
-        })
-}
-
 pub(crate) fn definition() -> Command {
     let all_code = "Trace the standard library, dependencies and library calls too";
     let targets = TARGETS.map(|row| match option(row) {
@@ -121,12 +103,11 @@ pub(crate) fn definition() -> Command {
 
 fn option((long, short, value, help): CargoOption) -> Arg {
     let arg = Arg::new(long).long(long).short(short).help(help);
-    match value {
-        "" => arg.action(ArgAction::SetTrue),
-        _ => {
-            (arg.value_name(value).action(ArgAction::Append)).value_parser(ValueParser::os_string())
-        }
+    if value.is_empty() {
+        return arg.action(ArgAction::SetTrue);
     }
+    let arg = arg.value_name(value).value_parser(ValueParser::os_string());
+    arg.action(ArgAction::Append)
 }
 
 /// A command line, sorted by whom each word is for.
@@ -143,11 +124,10 @@ pub(crate) fn sort(words: &[OsString], fntrace: &Command) -> Words {
     let mut definition = definition();
     definition.build();
     let is_flag = |letter: &str| {
-        let mut commands = [&definition, fntrace]
-            .into_iter()
-            .chain(fntrace.get_subcommands());
-        (commands.find_map(|command| named(command, letter)))
-            .is_some_and(|arg| !arg.get_action().takes_values())
+        let commands = [&definition, fntrace].into_iter();
+        let mut commands = commands.chain(fntrace.get_subcommands());
+        let arg = commands.find_map(|command| named(command, letter));
+        arg.is_some_and(|arg| !arg.get_action().takes_values())
     };
     let is_value = |word: &OsStr| !word.as_bytes().starts_with(b"-");
     let mut sorted = Words::default();

@@ -9,9 +9,9 @@ use std::os::unix::ffi::OsStrExt;
 use clap::{Arg, Command};
 use fntrace_filter::parse_duration;
 
-use super::cargo::{self, named};
-use super::table::{RECORDERS, Row};
-use super::{opt_file, uftrace};
+use super::table::{RECORDERS, Row, named};
+use super::uftrace::{self, Handling};
+use super::{cargo, opt_file};
 use crate::message::Failure;
 
 /// Files of options may name others, but not in a circle.
@@ -78,10 +78,7 @@ impl CommandLine {
                 continue;
             }
             let wants_program = (self.has("record") && !self.is_for_cargo) || self.always_records();
-            let is_command = self
-                .cli
-                .get_subcommands()
-                .any(|command| word == command.get_name());
+            let is_command = self.cli.find_subcommand(&word).is_some();
             let found = match nesting {
                 0 => &mut self.typed,
                 _ => &mut self.from_files,
@@ -113,29 +110,28 @@ impl CommandLine {
     ) -> Result<(), Failure> {
         let bytes = word.as_bytes();
         let is_long = bytes.starts_with(b"--") || !bytes[1].is_ascii();
+        let equals = bytes.iter().position(|&byte| byte == b'=');
         let end = match is_long {
-            true => bytes
-                .iter()
-                .position(|&byte| byte == b'=')
-                .unwrap_or(bytes.len()),
+            true => equals.unwrap_or(bytes.len()),
             false => 2,
         };
         let spelling = String::from_utf8_lossy(&bytes[..end]).into_owned();
         let defined = (self.cli.get_subcommands()).find_map(|command| named(command, &spelling));
         let uftrace_only = uftrace::option(&spelling).filter(|_| defined.is_none());
-        if let Some(why) = uftrace_only.and_then(|option| option.refusal) {
+        if let Some(Handling::Refused(why)) = uftrace_only {
             return Err(Failure::usage(format!(
                 "cannot use uftrace's {spelling}: {why}"
             )));
         }
-        if nesting > 0 && defined.is_none() && uftrace_only.is_none() && cargo::has(&spelling) {
+        let is_unknown = defined.is_none() && uftrace_only.is_none();
+        if nesting > 0 && is_unknown && named(&cargo::definition(), &spelling).is_some() {
             return Err(Failure::usage(format!(
                 "cannot use {spelling} in a file of options, which holds only fntrace's own\n  \
                  give it on the command line of `cargo fntrace`"
             )));
         }
         let takes_value = defined.is_some_and(|arg| arg.get_action().takes_values())
-            || uftrace_only.is_some_and(|option| option.takes_value);
+            || uftrace_only == Some(Handling::IgnoredWithValue);
         let mut value = match &bytes[end..] {
             [] if takes_value => words.pop_front_if(|next| is_value_of(defined, next)),
             [] => None,
@@ -230,9 +226,8 @@ pub(super) fn is_option(word: &OsStr) -> bool {
 }
 
 fn may_stand_alone(option: &Arg) -> bool {
-    option
-        .get_num_args()
-        .is_some_and(|range| range.min_values() == 0)
+    let counts = option.get_num_args();
+    counts.is_some_and(|range| range.min_values() == 0)
 }
 
 /// An option that may stand alone takes only its keywords, and so leaves a program alone.

@@ -33,12 +33,8 @@ pub(super) fn check_option(line: &CommandLine, option: &Given) -> Result<(), Fai
         let mut args = command.get_arguments();
         args.any(|arg| arg.get_long() == Some(long) && acts_in(arg, command.get_name()))
     });
-    require(
-        line,
-        spelling,
-        long,
-        &Vec::from_iter(takers.map(Command::get_name)),
-    )?;
+    let takers = Vec::from_iter(takers.map(Command::get_name));
+    require(line, spelling, long, &takers)?;
     match row.adjusted {
         Some(other) if !line.has(other) => Err(Failure::usage(format!(
             "cannot use {spelling} without --{other}: it would do nothing\n  add that, or leave it out"
@@ -68,9 +64,7 @@ fn require(line: &CommandLine, spelling: &str, long: &str, takers: &[&str]) -> R
         return Ok(());
     }
     let list = match takers {
-        [others @ .., last] if !others.is_empty() => {
-            format!("{} and {last}", others.join(", "))
-        }
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
         _ => takers.concat(),
     };
     let remedy = match (long, command) {
@@ -93,8 +87,7 @@ mod tests {
 
     use super::*;
     use crate::commands::Cli;
-    use crate::options::cargo::named;
-    use crate::options::table::Row;
+    use crate::options::table::{Row, named};
 
     #[test]
     fn the_table_names_real_commands_and_options() {

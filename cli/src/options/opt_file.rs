@@ -10,7 +10,7 @@ use crate::message::{Failure, note_option_file};
 const MAX_SIZE: u64 = 16 << 20;
 
 /// The words in a file.
-pub(crate) fn read(path: &Path) -> Result<Vec<String>, Failure> {
+pub(super) fn read(path: &Path) -> Result<Vec<String>, Failure> {
     let failure = |cause: &str, remedy: &str| {
         let path = path.display();
         Failure::usage(format!(
@@ -27,10 +27,8 @@ pub(crate) fn read(path: &Path) -> Result<Vec<String>, Failure> {
         return Err(wrong_file("it is not a list of options"));
     }
     let words = split(&text).map_err(|line| {
-        failure(
-            &format!("a quote on line {line} is not closed"),
-            "close it on the same line",
-        )
+        let cause = format!("a quote on line {line} is not closed");
+        failure(&cause, "close it on the same line")
     })?;
     note_option_file(path);
     Ok(words)
@@ -72,11 +70,8 @@ fn split(text: &str) -> Result<Vec<String>, usize> {
                     // A word processor turns the dashes of an option into a longer one.
                     '–' | '—' if word.is_empty() => {
                         let name = chars.as_str().split(char::is_whitespace).next();
-                        word += if name.is_some_and(|name| name.len() > 1) {
-                            "--"
-                        } else {
-                            "-"
-                        };
+                        let is_long = name.is_some_and(|name| name.len() > 1);
+                        word += if is_long { "--" } else { "-" };
                         continue;
                     }
                     _ => {

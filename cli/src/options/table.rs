@@ -11,8 +11,8 @@
 //!
 //! Parsing, refusals, help, man pages and completions all follow from that.
 
-use clap::Arg;
 use clap::builder::ArgExt;
+use clap::{Arg, Command};
 
 /// The names of some commands.
 pub(crate) type Commands = &'static [&'static str];
@@ -100,4 +100,15 @@ impl Row {
 pub(crate) fn acts_in(option: &Arg, command: &str) -> bool {
     let commands = option.get::<Row>().and_then(|row| row.commands);
     commands.is_none_or(|commands| commands.contains(&command))
+}
+
+/// The option with this spelling, such as `-D` or `--depth`.
+pub(super) fn named<'a>(command: &'a Command, spelling: &str) -> Option<&'a Arg> {
+    let has_alias =
+        |arg: &Arg, long: &str| arg.get_all_aliases().unwrap_or_default().contains(&long);
+    let is_named = |arg: &&Arg| match spelling.strip_prefix("--") {
+        Some(long) => arg.get_long() == Some(long) || has_alias(arg, long),
+        None => (arg.get_short()).is_some_and(|short| spelling == format!("-{short}")),
+    };
+    command.get_arguments().find(is_named)
 }

@@ -62,11 +62,8 @@ impl OutputFile {
         }
         let mut options = OpenOptions::new();
         options.write(true).mode(MODE);
-        let unnamed = options
-            .clone()
-            .custom_flags(libc::O_TMPFILE)
-            .open(folder(&target));
-        let (file, draft) = match unnamed {
+        let mut unnamed = options.clone();
+        let (file, draft) = match unnamed.custom_flags(libc::O_TMPFILE).open(folder(&target)) {
             Ok(file) if descriptor_path(&file).exists() => (file, Draft::Unnamed),
             Err(error) if error.kind() == ErrorKind::NotFound => return Err(error),
             _ => {
@@ -151,8 +148,6 @@ fn descriptor_path(file: &File) -> PathBuf {
 }
 
 fn folder(path: &Path) -> &Path {
-    let parent = path
-        .parent()
-        .filter(|parent| !parent.as_os_str().is_empty());
-    parent.unwrap_or(Path::new("."))
+    let is_named = |parent: &&Path| !parent.as_os_str().is_empty();
+    path.parent().filter(is_named).unwrap_or(Path::new("."))
 }

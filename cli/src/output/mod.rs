@@ -1,10 +1,9 @@
 //! Where a view goes: to the file that `-o` names, or else to stdout.
 
-pub(crate) mod export_format;
 pub(crate) mod file;
+pub(crate) mod format;
 pub(crate) mod progress;
 pub(crate) mod redirect;
-pub(crate) mod table_format;
 pub(crate) mod terminal;
 
 use std::fs::{self, File};
@@ -16,11 +15,7 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::message::Failure;
 use crate::options::Common;
-use export_format::Format;
 use file::OutputFile;
-
-/// Extensions that promise something other than text, besides those of the formats of `dump`.
-const NOT_TEXT: [&str; 3] = ["csv", "png", "html"];
 
 /// Open it only once there is something to write. An older file is replaced when all is written.
 pub(crate) struct Output<'a> {
@@ -34,29 +29,6 @@ pub(crate) fn print(
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Failure> {
     Output::open(common)?.print(write)
-}
-
-/// The extension of `-o`'s file, in lower case. It is empty if there is none.
-pub(crate) fn extension(common: &Common) -> String {
-    let extension = common.output_file().and_then(Path::extension);
-    extension
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
-}
-
-/// For a view that is about to write text: refuses a file whose name promises another format.
-pub(crate) fn check_text(common: &Common) -> Result<(), Failure> {
-    let extension = extension(common);
-    let is_export = Format::of_extension(&extension).is_some_and(|format| format != Format::Raw);
-    match common.output_file() {
-        Some(path) if is_export || NOT_TEXT.contains(&&*extension) => Err(Failure::usage(format!(
-            "cannot write {}: this view is plain text\n  \
-             name a .txt file; report writes .csv and .json, and dump draws and exports",
-            path.display()
-        ))),
-        _ => Ok(()),
-    }
 }
 
 /// Refuses a file that would replace one of the trace in `dir`.
@@ -110,9 +82,10 @@ impl<'a> Output<'a> {
     }
 
     pub(crate) fn is_terminal(&self) -> bool {
-        (self.file.as_ref()).map_or(io::stdout().is_terminal(), |(_, output)| {
-            output.file.is_terminal()
-        })
+        match &self.file {
+            Some((_, output)) => output.file.is_terminal(),
+            None => io::stdout().is_terminal(),
+        }
     }
 
     /// A reader that leaves early is no error.
@@ -169,5 +142,5 @@ fn cannot_write(path: &Path, error: &io::Error) -> Failure {
         _ => "give -o another path",
     };
     let message = format!("cannot write {}: {error}\n  {remedy}", path.display());
-    Failure::new(message, 1)
+    Failure::new(message)
 }

@@ -20,10 +20,9 @@ impl StdoutToStderr {
         };
         redirect().map_err(|error: io::Error| {
             let remedy = "record first, and show the trace with a second command";
-            Failure::new(
-                format!("cannot send the program's output to stderr: {error}\n  {remedy}"),
-                fntrace_tracer::FAILURE_STATUS,
-            )
+            let message =
+                format!("cannot send the program's output to stderr: {error}\n  {remedy}");
+            Failure::new(message).of_recording()
         })
     }
 }

@@ -37,10 +37,8 @@ pub(crate) fn print(
     may_page: bool,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Failure> {
-    let written = match (may_page && is_smart_terminal())
-        .then(start_pager)
-        .flatten()
-    {
+    let is_paged = may_page && is_smart_terminal();
+    let written = match is_paged.then(start_pager).flatten() {
         Some((mut pager, mut pipe)) => {
             let written = write(&mut pipe);
             PIPE.store(-1, Ordering::SeqCst);
@@ -48,18 +46,15 @@ pub(crate) fn print(
             pager.wait().and(written)
         }
         // `Stdout` would search every block for its last line and split it there.
-        None => io::stdout()
-            .as_fd()
-            .try_clone_to_owned()
-            .and_then(|fd| write(&mut File::from(fd))),
+        None => {
+            let stdout = io::stdout().as_fd().try_clone_to_owned();
+            stdout.and_then(|fd| write(&mut File::from(fd)))
+        }
     };
     match written {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::new(
-            format!(
-                "cannot write the output: {error}\n  send it elsewhere, or shorten it with -t or -D"
-            ),
-            1,
-        )),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::new(format!(
+            "cannot write the output: {error}\n  send it elsewhere, or shorten it with -t or -D"
+        ))),
         _ => Ok(()),
     }
 }
@@ -69,10 +64,9 @@ fn start_pager() -> Option<(Child, ChildStdin)> {
     let line = env::var("PAGER").unwrap_or_else(|_| "less".into());
     // A shell would start even if the pager is missing, and the text would be lost.
     let needs_shell = line.contains(|c| "|&;<>()$`\\\"'*?~=".contains(c));
-    let words = if needs_shell {
-        vec!["sh", "-c", &line]
-    } else {
-        line.split_whitespace().collect()
+    let words = match needs_shell {
+        true => vec!["sh", "-c", &line],
+        false => line.split_whitespace().collect(),
     };
     let (program, arguments) = words.split_first()?;
     let mut command = Command::new(program);

@@ -14,7 +14,6 @@ pub(crate) fn read(trace: &Trace) -> Result<AsyncTasks, Failure> {
         return Err(Failure::new(
             "the trace has no async tasks\n  \
              record with --async, which says why if it can see none in the program",
-            1,
         ));
     }
     Ok(tasks)
@@ -44,8 +43,7 @@ pub(crate) fn check_temporary_folder() -> Result<(), Failure> {
 
 fn cannot_sort(error: io::Error) -> Failure {
     let remedy = "set TMPDIR to a folder with room for a copy of the trace";
-    Failure::new(
-        format!("cannot sort the calls by task: {error}\n  {remedy}"),
-        1,
-    )
+    Failure::new(format!(
+        "cannot sort the calls by task: {error}\n  {remedy}"
+    ))
 }

@@ -12,7 +12,7 @@ use crate::message::{Failure, say};
 use crate::options::Common;
 
 pub(crate) fn open(dir: &Path) -> Result<Trace, Failure> {
-    Trace::open(dir).map_err(|error| Failure::new(error, 1))
+    Trace::open(dir).map_err(Failure::new)
 }
 
 /// Opens the trace that `-d` names, and after `show` says which options selected nothing of it.
@@ -20,7 +20,7 @@ pub(crate) fn with_trace(
     common: &Common,
     show: impl FnOnce(&Trace) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    with_trace_in(common, &common.data, |trace| {
+    with_trace_in(common, &common.data, |trace, _| {
         show(trace)?;
         let mut messages = fntrace_replay::unmatched(trace, &options_with_all_filters(common));
         if let Some(last) = messages.last_mut() {
@@ -32,16 +32,8 @@ pub(crate) fn with_trace(
 }
 
 /// Warns of damage after `show`: some is found only by reading, and a pager would hide the warning.
-pub(crate) fn with_trace_in(
-    common: &Common,
-    dir: &Path,
-    show: impl FnOnce(&Trace) -> Result<(), Failure>,
-) -> Result<(), Failure> {
-    with_trace_and_warnings(common, dir, |trace, _| show(trace))
-}
-
 /// Also gives `show` the messages about async tasks that will follow it.
-pub(crate) fn with_trace_and_warnings(
+pub(crate) fn with_trace_in(
     common: &Common,
     dir: &Path,
     show: impl FnOnce(&Trace, &[String]) -> Result<(), Failure>,
@@ -72,12 +64,11 @@ pub(crate) fn require_overhead(common: &Common, dir: &Path, trace: &Trace) -> Re
     if !common.compensate || trace.metadata().overhead.is_some() {
         return Ok(());
     }
-    let message = format!(
+    Err(Failure::new(format!(
         "cannot compensate {}: it holds no measurement of the hooks' cost\n  \
          leave out --compensate, or record it again",
         dir.display()
-    );
-    Err(Failure::new(message, 1))
+    )))
 }
 
 /// Refuses a trace that lacks what `measure` weighs: an empty view would say that there was none.
@@ -87,5 +78,5 @@ pub(crate) fn require_measure(view: &View, measure: Option<&Measure>) -> Result<
     };
     // The recorder may have noted why allocations are missing.
     view.heap_caveats().iter().for_each(say);
-    Err(Failure::new(measure.missing_message(), 1))
+    Err(Failure::new(measure.missing_message()))
 }

@@ -96,18 +96,15 @@ pub(crate) fn say_what_lacks(dir: &Path, trace: &Trace, lacking: &[String]) {
 /// Names the functions whose returns were not all seen.
 pub(crate) fn warn_of_estimates(estimated: &[&str]) {
     const MAX_NAMED: usize = 5;
-    if !estimated.is_empty() {
-        let (named, others) = estimated.split_at(estimated.len().min(MAX_NAMED));
-        let more = if others.is_empty() {
-            "".into()
-        } else {
-            format!(" and {} more", others.len())
-        };
-        say(format!(
-            "some returns were not seen, so times are estimated for {}{more}",
-            named.join(", ")
-        ));
-    }
+    let named = estimated[..estimated.len().min(MAX_NAMED)].join(", ");
+    let names = match estimated.len() {
+        0 => return,
+        1..=MAX_NAMED => named,
+        count => format!("{named} and {} more", count - MAX_NAMED),
+    };
+    say(format!(
+        "some returns were not seen, so times are estimated for {names}"
+    ));
 }
 
 pub(crate) fn warn_of_estimates_in(view: &View, trees: &[CallTree]) {

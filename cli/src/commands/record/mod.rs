@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use fntrace_filter::Switch;
+use fntrace_filter::{Rule, Switch};
 use fntrace_format::{Keep, Nanos, Status, TaskId, Trace};
 use fntrace_tracer::{
     Clock, FAILURE_STATUS, Features, Libcalls, Lines, Recording, Selection, Target,
@@ -44,7 +44,7 @@ pub(crate) struct RecordArgs {
     #[command(flatten)]
     probes: probes::ProbeArgs,
     #[command(flatten)]
-    sched: waits::WaitArgs,
+    waits: waits::WaitArgs,
     #[command(flatten)]
     values: values::ValueArgs,
     /// Attach to this running process instead of starting a program
@@ -84,11 +84,8 @@ pub(crate) struct RecordArgs {
     #[arg(long, add = HOW_TO_RECORD)]
     no_cache: bool,
     /// The program, and its arguments
-    #[arg(
-        required_unless_present = "pid",
-        trailing_var_arg = true,
-        value_name = "PROGRAM"
-    )]
+    #[arg(value_name = "PROGRAM", required_unless_present = "pid")]
+    #[arg(trailing_var_arg = true)]
     pub(crate) command: Vec<OsString>,
     /// The program's working folder, if it is not ours.
     #[arg(skip)]
@@ -144,7 +141,7 @@ pub(crate) fn command(common: &Common, args: RecordArgs) -> Result<u8, Failure> 
     if args.list_instead(common)? {
         return Ok(0);
     }
-    let recorded = run(common, args)?;
+    let recorded = run(common, args, || {})?;
     say_unmatched_filters(common);
     if let Some(thread) = recorded.crashed {
         show_crash(common, thread, recorded.exit_code);
@@ -153,17 +150,10 @@ pub(crate) fn command(common: &Common, args: RecordArgs) -> Result<u8, Failure> 
     if common.srcline
         && let Ok(mut trace) = Trace::open(&common.data)
     {
-        common
-            .debug_files
-            .complete(&mut trace, true)
-            .iter()
-            .for_each(say);
+        let lacking = common.debug_files.complete(&mut trace, true);
+        lacking.iter().for_each(say);
     }
     Ok(recorded.exit_code)
-}
-
-pub(crate) fn run(common: &Common, args: RecordArgs) -> Result<Recorded, Failure> {
-    run_while(common, args, || {})
 }
 
 /// Refuses all that can be refused without the program.
@@ -173,13 +163,9 @@ pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording,
             "--list-event records nothing to show\n  use it alone: fntrace --list-event PROGRAM",
         ));
     }
-    let filters = &common.filters.rules;
-    if args.flight.is_none()
-        && filters
-            .functions
-            .iter()
-            .any(|rule| rule.actions().snapshot.is_some())
-    {
+    let (filters, syntax) = (&common.filters.rules, common.filters.syntax);
+    let takes_snapshot = |rule: &Rule| rule.actions().snapshot.is_some();
+    if args.flight.is_none() && filters.functions.iter().any(takes_snapshot) {
         return Err(Failure::usage(
             "a snapshot= trigger needs a flight recording\n  add --flight SIZE, such as --flight 64m",
         ));
@@ -187,18 +173,11 @@ pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording,
     if common.async_tasks {
         async_tasks::check(&common.filters, &args.signal, args.estimate_return)?;
     }
-    let mut selection = Selection::new(
-        args.rules
-            .parse(common.filters.syntax)
-            .map_err(Failure::usage)?,
-    );
+    let mut selection = Selection::new(args.rules.parse(syntax).map_err(Failure::usage)?);
     selection.values = args.values.parse(common).map_err(Failure::usage)?;
-
-    let probes = args.probes.parse(common.filters.syntax)?;
-
+    let probes = args.probes.parse(syntax)?;
     selection.min_size = filters.least_size();
-    selection.force = args.force || args.nest_libcall;
-
+    selection.force = args.asks_for_library_calls();
     selection.uses_cache = !args.no_cache;
     selection.estimate_returns = args.estimate_return;
     selection.libcalls = match (filters.no_library_calls, args.nest_libcall) {
@@ -230,7 +209,7 @@ pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording,
             async_tasks: common.async_tasks,
             auto_unpatch: args.auto_unpatch,
             probes: probes.into(),
-            waits: args.sched.parse(common)?,
+            waits: args.waits.parse(common)?,
         },
         search: common.debug_files.search(),
         lines: match (common.srcline || filters.needs_sources(), args.no_srcline) {
@@ -242,16 +221,14 @@ pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording,
 }
 
 /// `meanwhile` runs as soon as the trace exists.
-pub(crate) fn run_while(
+pub(crate) fn run(
     common: &Common,
     args: RecordArgs,
     meanwhile: impl FnOnce(),
 ) -> Result<Recorded, Failure> {
     let mut recording = recording(common, &args)?;
-    let outcome = recording.run(say, meanwhile).map_err(|error| {
-        let status = error.exit_code();
-        Failure::new(error, status)
-    })?;
+    let outcome = recording.run(say, meanwhile);
+    let outcome = outcome.map_err(|error| Failure::with_status(&error, error.exit_code()))?;
     explain(common, &recording, &outcome);
     // The stack of a crash is not in a trace that is cut.
     let crashed = outcome.crashed.filter(|_| outcome.write_error.is_none());
@@ -267,11 +244,9 @@ pub(crate) fn run_while(
 
 /// Refuses a bare number: other options read it as nanoseconds, which nobody means for `--duration`.
 fn parse_time_limit(text: &str) -> Result<Nanos, String> {
-    match text.trim().parse::<f64>() {
-        Ok(_) => Err(format!(
-            "it has no unit\n  write {}s for seconds",
-            text.trim()
-        )),
+    let number = text.trim();
+    match number.parse::<f64>() {
+        Ok(_) => Err(format!("it has no unit\n  write {number}s for seconds")),
         Err(_) => fntrace_filter::parse_duration(text).map_err(|error| error.to_string()),
     }
 }

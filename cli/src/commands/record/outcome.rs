@@ -18,10 +18,9 @@ pub(super) fn explain(common: &Common, recording: &Recording, outcome: &Outcome)
         say(format!("{notice}{advice}"));
     }
     for rule in recording.selection.unmatched() {
-        let hint = if rule.contains('@') {
-            ""
-        } else {
-            " of the executable (add @LIBRARY for a library's)"
+        let hint = match rule.contains('@') {
+            true => "",
+            false => " of the executable (add @LIBRARY for a library's)",
         };
         say(format!("the pattern '{rule}' matched no function{hint}"));
     }
@@ -41,23 +40,15 @@ pub(super) fn explain(common: &Common, recording: &Recording, outcome: &Outcome)
             "'{rule}' records no values: the filters leave out every function that it matches\n  {remedy}"
         ));
     }
-    for pattern in recording
-        .features
-        .probes
-        .iter()
-        .filter_map(ProbeRule::unmatched)
-    {
+    let probes = recording.features.probes.iter();
+    for pattern in probes.filter_map(ProbeRule::unmatched) {
         say(format!(
             "the pattern '{}' matched no probe; --list-event shows them",
             pattern.escape_debug()
         ));
     }
-    if outcome.unpatched > 0 {
-        let Outcome {
-            unpatched,
-            selected,
-            ..
-        } = outcome;
+    let (unpatched, selected) = (outcome.unpatched, outcome.selected);
+    if unpatched > 0 {
         say(format!(
             "{unpatched} of {selected} functions could not be patched; `fntrace info --unpatched` says why{}",
             common.how_to_keep()
@@ -90,9 +81,8 @@ pub(super) fn say_unmatched_filters(common: &Common) {
             rules: filters.rules.clone(),
             ..Options::default()
         };
-        fntrace_replay::unmatched(&trace, &options)
-            .iter()
-            .for_each(say);
+        let messages = fntrace_replay::unmatched(&trace, &options);
+        messages.iter().for_each(say);
     }
 }
 

@@ -25,10 +25,8 @@ impl PatchRules {
     }
 
     pub(super) fn parse(&self, syntax: Syntax) -> Result<Vec<Rule>, PatternError> {
-        self.0
-            .iter()
-            .map(|(_, parser, text)| parser(text, syntax))
-            .collect()
+        let rules = self.0.iter().map(|(_, parser, text)| parser(text, syntax));
+        rules.collect()
     }
 }
 
@@ -54,9 +52,8 @@ impl Args for PatchRules {
     fn augment_args(command: Command) -> Command {
         command.args(OPTIONS.map(|(name, short, _, row, help)| {
             let option = Arg::new(name).short(short).long(name).help(help).add(row);
-            option
-                .value_name("PATTERN[@MODULE]")
-                .action(ArgAction::Append)
+            let option = option.value_name("PATTERN[@MODULE]");
+            option.action(ArgAction::Append)
         }))
     }
 

@@ -14,14 +14,8 @@ use crate::output;
 pub(super) struct ProbeArgs {
     /// Record the hits of these SDT probes and LTTng tracepoints, with all their arguments or with
     /// those given as argN[/FORMAT]
-    #[arg(
-        short = 'E',
-        long,
-        alias = "Event",
-        value_name = "PROVIDER:NAME[@SPEC,...]",
-        value_delimiter = ';'
-    )]
-    #[arg(add = WHAT_TO_TRACE)]
+    #[arg(short = 'E', long, value_name = "PROVIDER:NAME[@SPEC,...]")]
+    #[arg(alias = "Event", value_delimiter = ';', add = WHAT_TO_TRACE)]
     event: Vec<String>,
     /// List the probes of the program and its libraries, and don't run it
     #[arg(long, add = WHAT_TO_TRACE)]
@@ -39,11 +33,9 @@ impl ProbeArgs {
 pub(super) fn list(common: &Common, target: &Target) -> Result<(), Failure> {
     if let Target::Process(pid) = target {
         let refusal = |cause| format!("cannot list the probes of process {pid}: {cause}");
-        check_proc().map_err(|cause| Failure::new(refusal(cause), FAILURE_STATUS))?;
+        check_proc().map_err(|cause| Failure::with_status(refusal(cause), FAILURE_STATUS))?;
     }
-    let probes = target
-        .probes()
-        .map_err(|message| Failure::new(message, 1))?;
+    let probes = target.probes().map_err(Failure::new)?;
     if probes.is_empty() {
         say(
             "the program and its libraries have no probes\n  for a library that it loads later, name that file, or use -p",
@@ -61,11 +53,11 @@ pub(super) fn list(common: &Common, target: &Target) -> Result<(), Failure> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let [names, modules] = [0, 3].map(|column| width(column).unwrap_or(0));
     output::print(common, |out| {
-        rows.iter()
-            .try_for_each(|[name, kind, sites, module, arguments]| {
-                let line =
-                    format!("{name:names$}  {kind:5}  {sites:>5}  {module:modules$}  {arguments}");
-                writeln!(out, "{}", line.trim_end())
-            })
+        for [name, kind, sites, module, arguments] in &rows {
+            let line =
+                format!("{name:names$}  {kind:5}  {sites:>5}  {module:modules$}  {arguments}");
+            writeln!(out, "{}", line.trim_end())?;
+        }
+        Ok(())
     })
 }

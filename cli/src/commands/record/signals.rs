@@ -29,10 +29,8 @@ fn number(name: &str) -> Option<i32> {
             None => {}
         }
     }
-    let named = format!("SIG{name}")
-        .parse::<Signal>()
-        .map(|signal| signal as i32);
-    named.ok().or(name.parse().ok())
+    let named = format!("SIG{name}").parse::<Signal>().ok();
+    named.map(|signal| signal as i32).or(name.parse().ok())
 }
 
 #[cfg(test)]

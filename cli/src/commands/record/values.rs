@@ -37,13 +37,11 @@ impl ValueArgs {
     pub(super) fn parse(&self, common: &Common) -> Result<Values, ValueRuleError> {
         let filters = &common.filters;
         let mut rules = Vec::new();
-        for (texts, side) in [
-            (&self.argument, Side::Arguments),
-            (&self.retval, Side::Result),
-        ] {
-            for text in texts {
-                rules.extend(ValueRule::parse(text, side, filters.syntax)?);
-            }
+        for text in &self.argument {
+            rules.extend(ValueRule::parse(text, Side::Arguments, filters.syntax)?);
+        }
+        for text in &self.retval {
+            rules.extend(ValueRule::parse(text, Side::Result, filters.syntax)?);
         }
         for rule in &filters.rules.functions {
             rules.extend(ValueRule::of_trigger(rule, filters.syntax)?);
@@ -52,10 +50,8 @@ impl ValueArgs {
             .filter(|rule| rule.tested_arguments().next().is_some());
         Ok(Values {
             all: self.auto_args,
-
             rules,
             conditions: conditions.cloned().collect(),
-
             limits: Limits {
                 string: self.max_string,
                 elements: self.max_elements,

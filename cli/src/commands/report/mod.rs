@@ -3,7 +3,6 @@
 mod async_tasks;
 mod weighted;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
@@ -18,7 +17,7 @@ use crate::options::Common;
 use crate::options::table::{COLUMNS, COMPARING, OTHER_REPORTS};
 use crate::options::weight::measure_parser;
 use crate::output;
-use crate::output::table_format::{self, TableFormat};
+use crate::output::format::{self, TableFormat};
 use crate::view::open::{with_trace, with_trace_in};
 use crate::view::options::{options_with_all_filters, view_options};
 use crate::view::warnings::warn_of_estimates;
@@ -42,7 +41,7 @@ pub(crate) struct ReportArgs {
     /// How to write the table; csv and json give times in nanoseconds. The default goes by the
     /// extension of -o's file, and is otherwise text
     #[arg(long, add = COLUMNS.in_short_help())]
-    format: Option<TableFormat>,
+    pub(crate) format: Option<TableFormat>,
     /// Show a row for each thread. Its columns and keys are total, self, tid and func
     #[arg(long, conflicts_with_all = ["avg_total", "avg_self", "diff"])]
     #[arg(add = OTHER_REPORTS.in_short_help())]
@@ -91,10 +90,6 @@ pub(crate) struct ReportArgs {
 }
 
 impl ReportArgs {
-    pub(crate) fn format(&self, common: &Common) -> Result<Format, Failure> {
-        table_format::choose(self.format, common)
-    }
-
     /// The measure whose data the trace must hold.
     pub(crate) fn needed_measure(&self) -> Option<&'static Measure> {
         self.measure().or(self.waits.then_some(Measure::BLOCKED))
@@ -112,7 +107,7 @@ impl ReportArgs {
     /// Refuses all that can be refused without a trace.
     pub(crate) fn kind(&self, common: &Common) -> Result<Kind, Failure> {
         let (fields, keys) = (self.output_fields.as_deref(), self.sort.as_deref());
-        let format = self.format(common)?;
+        format::of_table(self.format, common)?;
         let kind = if self.allocs || self.leaks {
             Ok(Kind::Heap)
         } else if let Some(measure) = self.measure() {
@@ -137,7 +132,7 @@ impl ReportArgs {
             if let Some(dir) = &self.diff {
                 output::check_outside(common, dir)?;
             }
-            let table = Table::new(self, format)?;
+            let table = Table::new(self)?;
             DiffPolicy::parse(self.diff_policy.as_deref(), self.sort_column.unwrap_or(2))
                 .map(|policy| Kind::Functions(table, policy))
         };
@@ -155,15 +150,14 @@ pub(crate) enum Kind {
     Functions(Table, DiffPolicy),
 }
 
-/// The columns, the order and the format of a table of functions.
+/// The columns and the order of a table of functions.
 pub(crate) struct Table {
     fields: Vec<ReportField>,
     keys: Vec<SortKey>,
-    format: Format,
 }
 
 impl Table {
-    pub(crate) fn new(args: &ReportArgs, format: Format) -> Result<Self, Failure> {
+    pub(crate) fn new(args: &ReportArgs) -> Result<Self, Failure> {
         let averages = (args.avg_total.then_some(ReportField::AVG_TOTAL))
             .or(args.avg_self.then_some(ReportField::AVG_SELF));
         let default = averages.map_or(ReportField::DEFAULT, |fields| fields);
@@ -175,24 +169,16 @@ impl Table {
             Some(list) => SortKey::parse_list(list, averages).map_err(Failure::usage)?,
             None => vec![SortKey::Field(default[0])],
         };
-        Ok(Self {
-            fields,
-            keys,
-            format,
-        })
+        Ok(Self { fields, keys })
     }
 
-    pub(crate) fn write(&self, view: &View, out: &mut dyn Write) -> io::Result<()> {
-        self.read(view).write(self.format, out)
-    }
-
-    fn read<'a>(&self, view: &'a View) -> Report<'a> {
+    pub(crate) fn read<'a>(&self, view: &'a View) -> Report<'a> {
         Report::new(view, &self.fields, &self.keys)
     }
 }
 
 pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure> {
-    let format = args.format(common)?;
+    let format = format::of_table(args.format, common)?;
     match args.kind(common)? {
         Kind::Heap => weighted::heap(common, args.leaks, format),
         Kind::Stacks(measure) => weighted::stacks(common, measure, format),
@@ -204,7 +190,9 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
                 fntrace_replay::thread_report(&view, &fields, &keys, format, out)
             })
         }),
-        Kind::Functions(table, policy) => functions(common, &table, args.diff.as_ref(), policy),
+        Kind::Functions(table, policy) => {
+            functions(common, &table, args.diff.as_ref(), policy, format)
+        }
     }
 }
 
@@ -221,13 +209,14 @@ fn functions(
     table: &Table,
     diff: Option<&PathBuf>,
     policy: DiffPolicy,
+    format: Format,
 ) -> Result<(), Failure> {
     with_trace(common, |trace| {
         let view = View::new(trace, view_options(common));
         let report = table.read(&view);
         match diff {
-            None => output::print(common, |out| report.write(table.format, out))?,
-            Some(dir) => with_trace_in(common, dir, |other| {
+            None => output::print(common, |out| report.write(format, out))?,
+            Some(dir) => with_trace_in(common, dir, |other, _| {
                 let is_reversed = is_older(other, trace);
                 let other = View::new(other, options_with_all_filters(common));
                 let other = table.read(&other);
@@ -235,9 +224,9 @@ fn functions(
                 let sides = [(&labels[0], &report), (&labels[1], &other)]
                     .map(|(label, report)| Side { label, report });
                 output::print(common, |out| {
-                    fntrace_replay::diff(sides, policy, table.format, out)
+                    fntrace_replay::diff(sides, policy, format, out)
                 })?;
-                if is_reversed && table.format == Format::Text {
+                if is_reversed && format == Format::Text {
                     let [newer, older] = labels;
                     say(format!(
                         "the changes go back in time, so a slowdown is negative\n  \
