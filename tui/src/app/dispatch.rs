@@ -109,7 +109,9 @@ impl<'t> App<'t> {
             (Tab::Timeline, Action::Mark) => self.timeline.mark = Some(self.timeline.time),
             (Tab::Timeline, Action::Enter) => self.open_bar(true),
             (Tab::Timeline, _) => self.timeline.apply(action),
-            (Tab::Info, Action::Move(motion)) => self.info.scroll(motion),
+            (Tab::Info, Action::Move(motion)) => {
+                self.info.list.apply(motion, self.info.lines.len())
+            }
             (Tab::Info, _) => {}
         }
     }

@@ -30,8 +30,8 @@ impl App<'_> {
             't' => self.open_prompt(PromptKind::Time, String::new()),
             'd' => self.open_prompt(PromptKind::Depth, String::new()),
             'T' => {
-                let thread = self.selected_thread();
-                let tid = thread.map(|thread| self.loaded.view.tid(thread));
+                let position = self.position();
+                let tid = position.map(|position| self.loaded.view.tid(position.thread));
                 self.open_prompt(PromptKind::Thread, tid.unwrap_or_default());
             }
             'r' => self.filter_time_in_sight(),

@@ -68,6 +68,7 @@ impl<'t> Load<'t> {
     }
 }
 
+/// The outline is built here, on the job's thread: that takes too long for the event loop.
 fn publish<'t>(loaded: Loaded<'t>, job: &Job<'_, 't>) {
     let outline = loaded.outline();
     job.update(|app| app.adopt(loaded, outline));

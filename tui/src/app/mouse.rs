@@ -16,7 +16,7 @@ fn inside(area: Rect, at: Position) -> Option<(usize, usize)> {
 
 /// Returns whether the cursor was on that line already.
 fn click_on(list: &mut List, line: usize, rows: usize) -> bool {
-    let row = list.row_on(line, rows);
+    let row = list.visible(rows).nth(line);
     row.is_some_and(|row| std::mem::replace(&mut list.cursor, row) == row)
 }
 
@@ -44,14 +44,14 @@ impl App<'_> {
     }
 
     fn wheel(&mut self, notches: isize, at: Position) {
-        let motion = Motion::Lines(notches * LINES_PER_NOTCH);
+        let lines = notches * LINES_PER_NOTCH;
         match (&mut self.mode, self.tab) {
-            (Mode::Help(top), _) => *top = top.saturating_add_signed(notches * LINES_PER_NOTCH),
+            (Mode::Help(top), _) => *top = top.saturating_add_signed(lines),
             (Mode::Browse, Tab::Timeline) if at.x >= GUTTER => {
                 self.point_at_time(at);
                 self.act([Action::ZoomIn, Action::ZoomOut][usize::from(notches > 0)]);
             }
-            (Mode::Browse, _) => self.act(Action::Move(motion)),
+            (Mode::Browse, _) => self.act(Action::Move(Motion::Lines(lines))),
             _ => {}
         }
     }

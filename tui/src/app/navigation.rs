@@ -14,6 +14,8 @@ use crate::state::{Outline, ROOT, Tab};
 use crate::text::count;
 
 const NO_CALL: &str = "no such call begins in the trace: ] goes to the frames that were open";
+const NO_LATER_CALL: &str = "no later call: this is the first";
+const NO_EARLIER_CALL: &str = "no earlier call: this is the last";
 /// The lightest paths of a larger tree of one function are left out.
 const MAX_NODES: usize = 400_000;
 
@@ -83,7 +85,12 @@ impl<'t> App<'t> {
         };
         let path = narrowed.unwrap_or(CallPath::of(name));
         let behind = last.map(|last| (last.duration, last.position));
-        let (rank, asked) = (last.map_or(1, |last| last.rank + 1), path.clone());
+        self.find_slowest(path, behind, last.map_or(1, |last| last.rank + 1));
+    }
+
+    /// `behind` has the duration and the position of the call that is one rank higher.
+    fn find_slowest(&mut self, path: CallPath, behind: Option<(u64, ThreadPosition)>, rank: u64) {
+        let asked = path.clone();
         let find = move |searcher: Searcher| {
             let position = searcher.slowest(&asked, behind);
             let why = behind.map_or(NO_CALL, |_| "there is no faster call");
@@ -136,10 +143,11 @@ impl<'t> App<'t> {
         is_wanted: impl Fn(NameId) -> bool + Send + 't,
         direction: Direction,
     ) {
-        let (thread, position) = match direction {
-            Direction::Forward => (TaskId(0), Position::FIRST),
-            Direction::Backward => (TaskId(u32::MAX), Position::LAST),
+        let (thread, position, note) = match direction {
+            Direction::Forward => (0, Position::FIRST, NO_LATER_CALL),
+            Direction::Backward => (u32::MAX, Position::LAST, NO_EARLIER_CALL),
         };
+        let thread = TaskId(thread);
         let edge = ThreadPosition { thread, position };
         let from = self.selected_call().or(self.position());
         let find = move |searcher: Searcher| {
@@ -152,10 +160,7 @@ impl<'t> App<'t> {
             app.show_call(found);
             let to = app.calls.selected().map(|row| row.position());
             if from.is_some() && (to == from || (to > from) != (direction == Direction::Forward)) {
-                app.show_message(match direction {
-                    Direction::Forward => "no later call: this is the first".into(),
-                    Direction::Backward => "no earlier call: this is the last".into(),
-                });
+                app.show_message(note.into());
             }
         });
     }
@@ -196,12 +201,7 @@ impl<'t> App<'t> {
             self.show_in_timeline(&found, true);
         } else if let Some((name, _)) = self.need_function() {
             self.show(Tab::Timeline);
-            let path = CallPath::of(name);
-            let find = move |searcher: Searcher| {
-                let position = searcher.slowest(&CallPath::of(name), None);
-                (position.and_then(|position| searcher.stack_at(position))).ok_or(NO_CALL)
-            };
-            self.find(find, |app, found| app.show_ranked(found, path, 1));
+            self.find_slowest(CallPath::of(name), None, 1);
         }
     }
 

@@ -35,17 +35,15 @@ impl App<'_> {
                 text.truncate(text.trim_end().trim_end_matches(|c| c != ' ').len());
             }
             (KeyCode::Char(c), false) => text.push_str(&escape(c.encode_utf8(&mut [0; 4]))),
-            (code, _) => {
-                let direction = match code {
-                    KeyCode::Down | KeyCode::Tab => Some(Direction::Forward),
-                    KeyCode::Up | KeyCode::BackTab => Some(Direction::Backward),
-                    _ => None,
-                };
-                if is_search && direction.is_some() {
-                    self.go_to_match(direction);
-                }
+            (KeyCode::Down | KeyCode::Tab, _) if is_search => {
+                self.go_to_match(Some(Direction::Forward));
                 return self.mode = Mode::Prompt(prompt);
             }
+            (KeyCode::Up | KeyCode::BackTab, _) if is_search => {
+                self.go_to_match(Some(Direction::Backward));
+                return self.mode = Mode::Prompt(prompt);
+            }
+            _ => return self.mode = Mode::Prompt(prompt),
         }
         self.search_again(&mut prompt);
         self.mode = Mode::Prompt(prompt);

@@ -26,10 +26,6 @@ impl App<'_> {
         }
     }
 
-    pub(crate) fn has_filters(&self) -> bool {
-        !self.filters.is_empty() || self.loaded.forced_min_time.is_some()
-    }
-
     fn lay_out(&mut self) {
         let name_rows = wrap(&self.selection_text(), self.screen.width.into()).len();
         let pane = match self.tab {
@@ -39,12 +35,9 @@ impl App<'_> {
             _ => Pane::None,
         };
         // Room for two rows keeps the view still while the cursor passes over long and short names.
-        let name_rows = name_rows.max(self.usual_name_rows());
-        self.layout = Layout::new(self.screen, self.has_filters(), name_rows, pane);
-    }
-
-    fn usual_name_rows(&self) -> usize {
-        1 + usize::from(self.loaded.longest_name > self.screen.width.into())
+        let usual_rows = 1 + usize::from(self.loaded.longest_name > self.screen.width.into());
+        let has_filters = !self.filters.is_empty() || self.loaded.forced_min_time.is_some();
+        self.layout = Layout::new(self.screen, has_filters, name_rows.max(usual_rows), pane);
     }
 
     /// Where the report's page of a function is, if it is in sight.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fntrace_replay::Direction;
 
-use super::{App, Mode};
+use super::{App, Message, Mode};
 use crate::state::{Matches, Prompt, PromptKind, Search, Tab};
 use crate::text::count;
 
@@ -16,7 +16,10 @@ impl App<'_> {
         if self.tab == Tab::Timeline && !is_on_match {
             self.go_to_match(Some(Direction::Forward));
         }
-        self.drop_held_if_unmatched();
+        // The keys that follow a search were meant for its match.
+        if matches!(self.message, Some(Message { is_error: true, .. })) {
+            self.drop_held();
+        }
     }
 
     pub(super) fn search_again(&mut self, prompt: &mut Prompt) {

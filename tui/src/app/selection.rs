@@ -1,6 +1,6 @@
 //! What the cursor is on, whichever view is shown.
 
-use fntrace_format::{SiteId, TaskId};
+use fntrace_format::SiteId;
 use fntrace_replay::{NameId, Position, ThreadPosition};
 
 use super::App;
@@ -26,10 +26,9 @@ impl App<'_> {
 
     /// Whether the cursor stands for functions that are spelt alike, and defined in several places.
     pub(crate) fn has_several_definitions(&self) -> bool {
+        let outline = &self.outline;
         match self.tab {
-            Tab::Tree | Tab::Flame => {
-                (self.outline.tree[self.outline.selected()].definition).is_none()
-            }
+            Tab::Tree | Tab::Flame => outline.tree[outline.selected()].definition.is_none(),
             Tab::Report => (self.report.selected())
                 .and_then(|name| self.loaded.totals[name])
                 .is_some_and(|totals| totals.definition.is_none()),
@@ -57,10 +56,6 @@ impl App<'_> {
         }
     }
 
-    pub(crate) fn selected_thread(&self) -> Option<TaskId> {
-        self.position().map(|position| position.thread)
-    }
-
     /// The call under the cursor of Calls or of the timeline.
     pub(super) fn selected_call(&self) -> Option<ThreadPosition> {
         let row = self.calls.selected()?;
@@ -75,7 +70,7 @@ impl App<'_> {
         is_under_cursor.then(|| row.position())
     }
 
-    pub(crate) fn is_on_outline(&self) -> bool {
+    pub(super) fn is_on_outline(&self) -> bool {
         matches!(self.tab, Tab::Tree | Tab::Flame)
     }
 

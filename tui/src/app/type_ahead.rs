@@ -2,7 +2,7 @@
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent};
 
-use super::{App, Held, Message, Mode};
+use super::{App, Held, Mode};
 use crate::state::{Action, Tab};
 
 impl App<'_> {
@@ -56,13 +56,6 @@ impl App<'_> {
     /// Returns whether there were any.
     pub(super) fn drop_held(&mut self) -> bool {
         self.typed_ahead.drain(..).count() > 0
-    }
-
-    /// The keys that follow a search were meant for its match.
-    pub(super) fn drop_held_if_unmatched(&mut self) {
-        if matches!(self.message, Some(Message { is_error: true, .. })) {
-            self.drop_held();
-        }
     }
 
     /// Whether the cursor is not yet where the keys so far will bring it.

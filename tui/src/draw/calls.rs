@@ -18,9 +18,7 @@ impl Painter<'_, '_> {
         out.figure("Duration", 11, BOLD).gap(BAR_COLUMNS + 2);
         out.text("Calls, in order of time", BOLD);
 
-        let visible = calls.list.visible(calls.rows.len());
-        let wholes = self.durations_of_callers(visible.clone());
-        for ((line, index), whole) in visible.enumerate().zip(wholes) {
+        for (line, index) in calls.list.visible(calls.rows.len()).enumerate() {
             let row = &calls.rows[index];
             let is_cursor = index == calls.list.cursor;
             let mut out = self.row(buffer, area, line + 1).cursor(is_cursor);
@@ -29,6 +27,7 @@ impl Painter<'_, '_> {
             let text = duration.map(exact_time).unwrap_or_default();
             let style = if is_call { PLAIN } else { FAINT };
             out.figure(&text, 11, style).gap(1);
+            let whole = self.duration_of_caller(index).unwrap_or(0);
             let part = share(duration.filter(|_| is_call).unwrap_or(0), whole);
             out.bar(part, BAR_COLUMNS, self.theme.heat(part)).gap(1);
             self.indent(&mut out, row);
@@ -63,15 +62,9 @@ impl Painter<'_, '_> {
         }
     }
 
-    /// For each of these rows, the duration of the row that it is in.
-    fn durations_of_callers(&self, visible: std::ops::Range<usize>) -> Vec<u64> {
-        let rows = &self.app.calls.rows;
-        let caller = |index: usize| {
-            let level = rows[index].level();
-            (rows[..index].iter()).rfind(|row| level > 0 && row.level() < level)
-        };
-        let duration = |index| caller(index).and_then(|row| self.duration(row));
-        visible.map(|index| duration(index).unwrap_or(0)).collect()
+    fn duration_of_caller(&self, index: usize) -> Option<u64> {
+        let calls = &self.app.calls;
+        self.duration(&calls.rows[calls.parent_of(index)?])
     }
 
     fn indent(&self, out: &mut RowWriter, row: &Row) {

@@ -73,18 +73,19 @@ impl Painter<'_, '_> {
     pub(super) fn last_row(&self, buffer: &mut Buffer) -> Option<Position> {
         let (app, area) = (self.app, self.app.layout.hints);
         let mut out = self.row(buffer, area, 0);
+        let message = app.message.as_ref().filter(|message| !message.is_error);
         if let Mode::Prompt(prompt) = &app.mode {
             out.text(prompt.kind.text(), self.theme.key());
             out.text(&keep_end(&prompt.text, out.room().saturating_sub(1)), PLAIN);
             let x = area.right() - out.room() as u16;
-            if let Some(message) = app.message.as_ref().filter(|message| !message.is_error) {
+            if let Some(message) = message {
                 out.at_end(&format!("  {}  ↓ next ", message.text), FAINT);
             }
             return Some(Position::new(x, area.y));
         }
         if app.is_finding() {
             out.text(" Looking… Esc cancels", self.theme.warning());
-        } else if let Some(message) = app.message.as_ref().filter(|message| !message.is_error) {
+        } else if let Some(message) = message {
             out.gap(1).text(&message.text, self.theme.key());
         } else if app.tab == Tab::Timeline && app.timeline.mark.is_some() {
             self.hints(out, help::WHILE_MARKING);

@@ -26,11 +26,10 @@ impl Painter<'_, '_> {
         out.fill("─", usize::MAX, FAINT);
 
         let selection_text = app.selection_text();
-        let (text, style) = match app.message.as_ref().filter(|message| message.is_error) {
+        let (mut rest, style) = match app.message.as_ref().filter(|message| message.is_error) {
             Some(message) => (message.text.as_str(), self.theme.warning()),
             None => (selection_text.as_str(), BOLD),
         };
-        let mut rest = text;
         for line in 1..usize::from(area.height) {
             let is_last = line + 1 == usize::from(area.height);
             let part = match is_last {
@@ -56,8 +55,8 @@ impl Painter<'_, '_> {
             Tab::Report => {
                 (app.report.selected()).and_then(|name| Some((name, app.loaded.totals[name]?)))
             }
-            Tab::Calls => return self.facts_of_call(),
-            Tab::Timeline => return self.facts_of_timeline(),
+            Tab::Calls => return self.facts_of_call().unwrap_or_default(),
+            Tab::Timeline => return self.facts_of_timeline().unwrap_or_default(),
             Tab::Info => None,
         };
         let Some((name, totals)) = figures else {
@@ -79,29 +78,25 @@ impl Painter<'_, '_> {
         facts
     }
 
-    fn facts_of_call(&self) -> Vec<String> {
-        let Some(row) = self.app.calls.selected() else {
-            return Vec::new();
-        };
+    fn facts_of_call(&self) -> Option<Vec<String>> {
+        let row = self.app.calls.selected()?;
         let mut facts = vec![self.thread_name(row.thread)];
         if let Some(item) = row.item() {
             facts.push(format!("at {}", self.elapsed(item.start.time, 1)));
             facts.push(format!("depth {}", item.depth));
         }
-        facts
+        Some(facts)
     }
 
-    fn facts_of_timeline(&self) -> Vec<String> {
+    fn facts_of_timeline(&self) -> Option<Vec<String>> {
         let timeline = &self.app.timeline;
-        let Some(line) = timeline.cursor() else {
-            return Vec::new();
-        };
+        let line = timeline.cursor()?;
         let step = timeline.grid.edge(1) - timeline.grid.start;
         let at = self.elapsed(timeline.grid.middle(timeline.column()), step);
         let mut facts = vec![self.thread_name(line.thread), format!("at {at}")];
         let range = timeline.marked().map(|range| range.end - range.start);
         facts.extend(range.map(|nanos| format!("range of {}", exact_time(nanos))));
-        facts
+        Some(facts)
     }
 
     /// The time since the trace's first event.

@@ -136,9 +136,9 @@ impl Calls {
         row + 1 + inside.take_while(|later| later.level() > level).count()
     }
 
-    fn parent_of(&self, row: usize) -> Option<usize> {
-        let level = self.rows[row].level();
-        (0..row).rfind(|&earlier| self.rows[earlier].level() < level)
+    pub(crate) fn parent_of(&self, row: usize) -> Option<usize> {
+        let outer = self.rows[row].level().checked_sub(1)?;
+        (0..row).rfind(|&earlier| self.rows[earlier].level() <= outer)
     }
 
     fn fold(&mut self, row: usize) {
@@ -249,8 +249,8 @@ impl Calls {
             })
             .collect();
         holes.sort_by_key(|(row, _)| row.abs_diff(cursor));
-        let with_direction = |(row, range)| match row < cursor || row == cursor && self.is_moving_up
-        {
+        let is_above = |row| row < cursor || row == cursor && self.is_moving_up;
+        let with_direction = |(row, range)| match is_above(row) {
             true => (range, Direction::Backward),
             false => (range, Direction::Forward),
         };

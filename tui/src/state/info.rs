@@ -5,7 +5,6 @@ use std::io;
 use fntrace_format::Trace;
 use fntrace_replay::{Direction, Format, View, escape, unpatched_list};
 
-use super::keymap::Motion;
 use super::list::List;
 use crate::text::{count, percent, wrap};
 
@@ -69,10 +68,6 @@ fn printed(write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> String {
 impl Info {
     pub(crate) fn accept(&mut self, text: Vec<String>) {
         (self.text, self.width) = (Some(text), 0);
-    }
-
-    pub(crate) fn scroll(&mut self, motion: Motion) {
-        self.list.apply(motion, self.lines.len());
     }
 
     pub(crate) fn go_to_match(&mut self, text: &str, direction: Option<Direction>) -> bool {

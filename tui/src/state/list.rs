@@ -78,11 +78,6 @@ impl List {
     pub(crate) fn visible(&self, rows: usize) -> Range<usize> {
         self.top.min(rows)..rows.min(self.top + self.height)
     }
-
-    /// The row on a line of the screen.
-    pub(crate) fn row_on(&self, line: usize, rows: usize) -> Option<usize> {
-        self.visible(rows).nth(line)
-    }
 }
 
 /// The place after or before `at` among `count`, going round at the ends.

@@ -132,7 +132,7 @@ impl Report {
         }
     }
 
-    pub(crate) fn open_page(&mut self, loaded: &Loaded, function: NameId) {
+    fn open_page(&mut self, loaded: &Loaded, function: NameId) {
         self.select(function);
         (self.page, self.is_on_page) = (Some(Page::new(loaded, function)), true);
     }

@@ -119,8 +119,7 @@ impl Timeline {
 
     /// The cursor stays in its column, as far as the ends allow.
     fn zoom(&mut self, length: u64) {
-        let Grid { start, .. } = self.grid;
-        let offset = u128::from(self.time - start) * u128::from(length);
+        let offset = u128::from(self.time - self.grid.start) * u128::from(length);
         let offset = offset / u128::from(self.grid.length.max(1));
         self.show(self.time.saturating_sub(offset as u64), length);
     }

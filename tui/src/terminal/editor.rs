@@ -17,7 +17,7 @@ const COLON_STYLE: [(&str, &str); 5] = [
 ];
 
 /// The error is a message for the user.
-pub(crate) fn edit(source: &Source) -> Result<(), String> {
+pub(super) fn edit(source: &Source) -> Result<(), String> {
     let path = Path::new(&*source.file);
     if !path.is_file() {
         let path = path.display();

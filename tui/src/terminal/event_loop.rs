@@ -55,7 +55,7 @@ struct EventLoop<'scope, 'env, 't> {
 impl<'scope, 't: 'scope> EventLoop<'scope, '_, 't> {
     fn run(&mut self) -> io::Result<()> {
         while self.screen.is_taken() {
-            self.take_replies(QUICK_JOB_WAIT)?;
+            self.take_replies()?;
             // Keys that are held down or pasted must not queue up behind frames.
             if !event::poll(Duration::ZERO)? {
                 self.screen.draw(&self.app)?;
@@ -105,8 +105,8 @@ impl<'scope, 't: 'scope> EventLoop<'scope, '_, 't> {
     }
 
     /// Starts the new jobs, and waits a little for those that are likely to be quick.
-    fn take_replies(&mut self, wait: Duration) -> io::Result<()> {
-        let deadline = Instant::now() + wait;
+    fn take_replies(&mut self) -> io::Result<()> {
+        let deadline = Instant::now() + QUICK_JOB_WAIT;
         loop {
             for job in self.app.jobs.take_unstarted() {
                 let sender = self.sender.clone();

@@ -24,13 +24,13 @@ const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
 /// Changed only by whoever holds the lock of stdout, so no frame is drawn after the terminal is restored.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-pub(crate) struct Screen {
+pub(super) struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     theme: Theme,
 }
 
 impl Screen {
-    pub(crate) fn take(theme: Theme) -> io::Result<Self> {
+    pub(super) fn take(theme: Theme) -> io::Result<Self> {
         let print_panic = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             restore();
@@ -46,7 +46,7 @@ impl Screen {
     }
 
     /// The next frame is drawn in full.
-    pub(crate) fn take_again(&mut self) -> io::Result<()> {
+    pub(super) fn take_again(&mut self) -> io::Result<()> {
         let mut out = io::stdout().lock();
         IS_TAKEN.store(true, Ordering::SeqCst);
         terminal::enable_raw_mode()?;
@@ -66,15 +66,15 @@ impl Screen {
     }
 
     /// False once a panic on another thread has given the terminal back.
-    pub(crate) fn is_taken(&self) -> bool {
+    pub(super) fn is_taken(&self) -> bool {
         IS_TAKEN.load(Ordering::SeqCst)
     }
 
-    pub(crate) fn area(&self) -> io::Result<Rect> {
+    pub(super) fn area(&self) -> io::Result<Rect> {
         Ok(self.terminal.size()?.into())
     }
 
-    pub(crate) fn draw(&mut self, app: &App) -> io::Result<()> {
+    pub(super) fn draw(&mut self, app: &App) -> io::Result<()> {
         let _lock = io::stdout().lock();
         if self.is_taken() {
             self.terminal.draw(|frame| {
@@ -94,7 +94,7 @@ impl Drop for Screen {
 }
 
 /// Any thread may call it, any number of times.
-pub(crate) fn restore() {
+pub(super) fn restore() {
     let mut out = io::stdout().lock();
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
         // After a hang-up both fail, and there is nothing left to restore.

@@ -14,10 +14,10 @@ static IS_CHILD_RUNNING: AtomicBool = AtomicBool::new(false);
 static WANTS_SUSPEND: AtomicBool = AtomicBool::new(false);
 
 /// Dropping it ends the thread.
-pub(crate) struct Listener(Handle);
+pub(super) struct Listener(Handle);
 
 impl Listener {
-    pub(crate) fn start<'scope>(scope: &'scope Scope<'scope, '_>) -> io::Result<Self> {
+    pub(super) fn start<'scope>(scope: &'scope Scope<'scope, '_>) -> io::Result<Self> {
         let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
         let handle = signals.handle();
         scope.spawn(move || signals.forever().for_each(handle_signal));
@@ -25,12 +25,12 @@ impl Listener {
     }
 
     /// Whether SIGTSTP came since the last time of asking.
-    pub(crate) fn wants_suspend(&self) -> bool {
+    pub(super) fn wants_suspend(&self) -> bool {
         WANTS_SUSPEND.swap(false, Ordering::SeqCst)
     }
 
     /// While `work` has the terminal, Ctrl-C is meant for it, and Ctrl-Z for both.
-    pub(crate) fn run_child<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(super) fn run_child<T>(&self, work: impl FnOnce() -> T) -> T {
         screen::restore();
         IS_CHILD_RUNNING.store(true, Ordering::SeqCst);
         let result = work();
@@ -46,7 +46,7 @@ impl Drop for Listener {
 }
 
 /// Returns once the process is continued.
-pub(crate) fn suspend() {
+pub(super) fn suspend() {
     screen::restore();
     // It can fail only for a number that is no signal.
     let _ = raise(SIGSTOP);

@@ -161,10 +161,8 @@ impl<'t> Driver<'t> {
     #[track_caller]
     pub(super) fn looks_like(&mut self, snapshot: &str) -> &mut Self {
         let screen = self.screen();
-        assert!(
-            snapshot.strip_prefix('\n') == Some(&screen),
-            "the screen is\n{screen}\n"
-        );
+        let is_same = snapshot.strip_prefix('\n') == Some(&screen);
+        assert!(is_same, "the screen is\n{screen}\n");
         self
     }
 }

@@ -32,14 +32,8 @@ impl Visitor for Everything<'_> {
 
     fn close(&mut self, call: &Call) {
         let name = Some(self.view.name_index(call.frame.site));
-        let line = (
-            call.frame.start.0,
-            call.end.0,
-            call.depth,
-            call.duration,
-            name,
-        );
-        self.lines[self.open.pop().unwrap()].0 = line;
+        let (start, end) = (call.frame.start.0, call.end.0);
+        self.lines[self.open.pop().unwrap()].0 = (start, end, call.depth, call.duration, name);
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, _why: Stall, depth: usize) {
@@ -50,9 +44,8 @@ impl Visitor for Everything<'_> {
 
 fn everything(view: &View, thread: TaskId) -> Vec<(Line, Vec<usize>)> {
     let (lines, open) = Default::default();
-    view.walk(thread, Everything { view, lines, open })
-        .finish()
-        .lines
+    let walk = view.walk(thread, Everything { view, lines, open });
+    walk.finish().lines
 }
 
 fn line(view: &View, item: &Item) -> Line {
@@ -131,10 +124,8 @@ fn pages_and_stacks() {
             let expected = everything(searcher.view, thread);
             let items = unfolded(searcher, thread, rng);
             let lines = items.iter().map(|item| line(searcher.view, item));
-            assert_eq!(
-                Vec::from_iter(lines),
-                Vec::from_iter(expected.iter().map(|entry| entry.0))
-            );
+            let expected_lines = expected.iter().map(|entry| entry.0);
+            assert_eq!(Vec::from_iter(lines), Vec::from_iter(expected_lines));
             for (item, (_, callers)) in items.iter().zip(&expected) {
                 let position = item.start;
                 let found = searcher.stack_at(ThreadPosition { thread, position });
@@ -176,18 +167,14 @@ fn the_slowest_and_the_next() {
         ranking.sort_by_key(|&(duration, position)| (Reverse(duration), position));
         for place in 0..=ranking.len() {
             let behind = place.checked_sub(1).map(|place| ranking[place]);
-            assert_eq!(
-                searcher.slowest(&path, behind),
-                ranking.get(place).map(|ranked| ranked.1)
-            );
+            let expected = ranking.get(place).map(|ranked| ranked.1);
+            assert_eq!(searcher.slowest(&path, behind), expected);
         }
         for (place, &position) in entries.iter().enumerate() {
             let nearest = |way| searcher.nearest(&|name| name == path.function, position, way);
             assert_eq!(nearest(Forward), entries.get(place + 1).copied());
-            assert_eq!(
-                nearest(Backward),
-                place.checked_sub(1).map(|at| entries[at])
-            );
+            let earlier = place.checked_sub(1).map(|at| entries[at]);
+            assert_eq!(nearest(Backward), earlier);
         }
     });
 }
@@ -211,10 +198,8 @@ fn a_bar_is_one_call() {
                     let columns: Vec<_> = (0..grid.columns).filter(is_open).collect();
                     Some((*columns.first()?..columns.last()? + 1, name?))
                 });
-                let found = strip
-                    .level(depth)
-                    .iter()
-                    .map(|bar| (bar.columns.clone(), bar.name));
+                let bars = strip.level(depth).iter();
+                let found = bars.map(|bar| (bar.columns.clone(), bar.name));
                 assert_eq!(Vec::from_iter(found), Vec::from_iter(expected));
             }
         }
@@ -252,9 +237,7 @@ fn the_figures_are_those_of_report() {
         let report = Report::new(view, &fields, &[]);
         report.write(Format::Csv, &mut csv).unwrap();
         rows.sort_by_key(|row| row.chars().last());
-        assert_eq!(
-            rows,
-            Vec::from_iter(str::from_utf8(&csv).unwrap().lines().skip(1))
-        );
+        let reported = str::from_utf8(&csv).unwrap().lines().skip(1);
+        assert_eq!(rows, Vec::from_iter(reported));
     });
 }

@@ -26,9 +26,8 @@ fn the_filters_of_the_command_line_are_listed_undone_and_cleared() {
     options.rules.functions = Rule::parse("price", Kind::Notrace, Syntax::Regex).unwrap();
     options.rules.min_duration = Nanos(150_000);
     let mut driver = started(&trace, options);
-    driver
-        .press("2")
-        .shows("-N price  -t 150us  --tid 500  -r 1");
+    driver.press("2");
+    driver.shows("-N price  -t 150us  --tid 500  -r 1");
     driver.lacks("setup").press("⌫").shows("setup");
     driver.lacks("flush").press("⌫").shows("flush");
     driver.lacks("lookup").press("fc").lacks("-N");
@@ -41,13 +40,10 @@ fn an_inherited_frame_is_not_among_the_calls() {
     let script = Script::new().thread("parent", "f:10 f:30");
     let trace = script.thread("child", "^main ^f 900 } }").end();
     let mut driver = started(&trace, Options::default());
-    driver
-        .press("2/f\n\n")
-        .shows("2 calls  min 10.0 us  mean 20.0 us  max 30.0 us");
-    driver
-        .press("w")
-        .shows("the slowest call of 2")
-        .is_on("f()");
+    driver.press("2/f\n\n");
+    driver.shows("2 calls  min 10.0 us  mean 20.0 us  max 30.0 us");
+    driver.press("w").shows("the slowest call of 2");
+    driver.is_on("f()");
     driver.press("ww").shows("there is no faster call");
     let mut driver = started(&trace, Options::default());
     driver.press("2/main\n\n").shows("No call of it begins");

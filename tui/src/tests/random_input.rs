@@ -33,6 +33,8 @@ fn nothing_panics_and_no_control_character_is_drawn() {
         };
         let mut driver = Driver::unloaded(&trace, limits, 80, 24);
         let keys: Vec<_> = KEYS.chars().collect();
+        let resize =
+            |driver: &mut Driver, columns, rows| driver.app.handle(Event::Resize(columns, rows));
         for _ in 0..600 {
             let button = MouseButton::Left;
             let kinds = [
@@ -43,12 +45,8 @@ fn nothing_panics_and_no_control_character_is_drawn() {
                 MouseEventKind::ScrollDown,
             ];
             match rng.u8(..40) {
-                0 => driver
-                    .app
-                    .handle(Event::Resize(rng.u16(..20), rng.u16(..8))),
-                1..3 => driver
-                    .app
-                    .handle(Event::Resize(rng.u16(20..200), rng.u16(8..50))),
+                0 => resize(&mut driver, rng.u16(..20), rng.u16(..8)),
+                1..3 => resize(&mut driver, rng.u16(20..200), rng.u16(8..50)),
                 3..7 => {
                     driver.mouse(kinds[rng.usize(..5)], rng.u16(..90), rng.u16(..25));
                 }

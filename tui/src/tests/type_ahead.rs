@@ -96,10 +96,8 @@ fn a_paste_waits_for_its_prompt_and_is_never_keys() {
         driver
     };
     paste("fN", "price").press("\n").shows("-N price");
-    assert_eq!(
-        paste("/⌫", "quick").shows("nowhere to paste").app.request,
-        None
-    );
+    let mut driver = paste("/⌫", "quick");
+    assert_eq!(driver.shows("nowhere to paste").app.request, None);
 }
 
 #[test]

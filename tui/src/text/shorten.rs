@@ -30,7 +30,8 @@ impl Shortener {
         if width(name) <= columns {
             return name.into();
         }
-        let mut parts = parts(name);
+        let parts = split_outside_brackets(name, "::").into_iter();
+        let mut parts: Vec<_> = parts.map(str::to_owned).collect();
         let fitted =
             |parts: &[String]| Some(parts.join("::")).filter(|text| width(text) <= columns);
         let steps: [fn(&mut Vec<String>); 3] = [empty_brackets, drop_trait, drop_wrappers];
@@ -89,11 +90,6 @@ fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
     }
     parts.push(&text[start..]);
     parts
-}
-
-fn parts(name: &str) -> Vec<String> {
-    let parts = split_outside_brackets(name, "::");
-    parts.into_iter().map(str::to_owned).collect()
 }
 
 fn emptied(part: &str) -> String {
