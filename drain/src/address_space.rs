@@ -24,12 +24,10 @@ impl AddressSpace {
     /// Reads at least what is in the rings now. Gives the most bytes that one of them held.
     pub(super) fn drain(&mut self, output: &mut Output) -> u64 {
         let now = output.timebase.now();
-        let fullest = self
-            .streams
-            .iter_mut()
-            .map(|stream| stream.refresh(now, output))
-            .max();
-        if fullest.unwrap_or(0) == 0 {
+        let streams = self.streams.iter_mut();
+        let unread = streams.map(|stream| stream.refresh(now, output));
+        let fullest = unread.max().unwrap_or(0);
+        if fullest == 0 {
             return 0;
         }
         // Whatever caused a record that is due was written before it, so a second look sees it.
@@ -41,12 +39,8 @@ impl AddressSpace {
         for stream in &mut self.streams {
             stream.run(is_alone, now, &mut self.shared, output);
         }
-        while self
-            .streams
-            .iter()
-            .zip(&due)
-            .any(|(stream, &due)| stream.position() < due)
-        {
+        let is_behind = |(stream, &due): (&Stream, &u64)| stream.position() < due;
+        while self.streams.iter().zip(&due).any(is_behind) {
             let waiting = self.streams.iter().enumerate();
             let waiting = waiting.filter_map(|(index, stream)| Some((index, stream.waiting()?)));
             let Some((first, record)) = waiting.min_by_key(|(_, record)| record.time(now)) else {
@@ -60,7 +54,7 @@ impl AddressSpace {
             self.streams[first].take_turn(now, &mut self.shared, output);
             self.streams[first].run(false, now, &mut self.shared, output);
         }
-        fullest.unwrap_or(0)
+        fullest
     }
 
     /// Closes the untimed frames that threads without new records turn out to have left.
@@ -87,12 +81,13 @@ impl AddressSpace {
             modules.flat_map(|loaded| numbers.iter().filter_map(|&number| entry(loaded, number)));
         let entries = HashSet::<u64>::from_iter(entries);
         let calls = self.shared.calls.iter_mut().flatten();
-        calls
-            .filter(|call| entries.contains(&call.caller))
-            .for_each(|call| call.caller = 0);
+        for call in calls.filter(|call| entries.contains(&call.caller)) {
+            call.caller = 0;
+        }
     }
 
-    pub(super) fn index_of(&self, task: TaskId) -> Option<usize> {
-        self.streams.iter().position(|stream| stream.task == task)
+    pub(super) fn index_of(&self, thread: TaskId) -> Option<usize> {
+        let mut streams = self.streams.iter();
+        streams.position(|stream| stream.thread == thread)
     }
 }

@@ -1,17 +1,15 @@
 //! How a feature, such as `--allocs`, takes part in turning records into a trace.
 
-use std::ops::Range;
-use std::sync::Arc;
-
+use crate::ring::Records;
+use crate::stack::Call;
 use fntrace_filter::Filter;
 use fntrace_format::{
     ChunkEncoder, Ending, FunctionId, Reopened, SiteId, TaskId, Ticks, TraceWriter,
 };
 use fntrace_libmcount::layout::kind;
 use fntrace_plan::{Function, Module};
-
-use crate::ring::Records;
-use crate::stack::Call;
+use std::ops::Range;
+use std::sync::Arc;
 
 /// A feature's steps in the drain. No ring is read while one of them runs.
 pub trait Extension: Send {
@@ -75,10 +73,8 @@ pub struct Modules(pub(crate) Vec<Arc<Module>>);
 impl Modules {
     /// The module of the function with this number, and the index of its hook there.
     pub fn hook(&self, number: u32) -> Option<(&Arc<Module>, usize)> {
-        let after = self
-            .0
-            .partition_point(|module| module.first_function <= number);
-        let module = self.0[..after].last()?;
+        let is_reached = |module: &Arc<Module>| module.first_function <= number;
+        let module = self.0[..self.0.partition_point(is_reached)].last()?;
         Some((module, (number - module.first_function) as usize))
     }
 
@@ -123,19 +119,14 @@ impl Batch<'_> {
             if kind == kind::EXIT {
                 visit(RawEvent::Exit, time, address);
             } else if let kind::ENTER | kind::TAIL = kind
-                && let Some(&Some(Call { function, site, .. })) =
-                    self.calls.get(record.number() as usize)
+                && let Some(Some(call)) = self.calls.get(record.number() as usize)
             {
-                let is_tail_call = kind == kind::TAIL;
-                visit(
-                    RawEvent::Enter {
-                        function,
-                        site,
-                        is_tail_call,
-                    },
-                    time,
-                    address,
-                );
+                let event = RawEvent::Enter {
+                    function: call.function,
+                    site: call.site,
+                    is_tail_call: kind == kind::TAIL,
+                };
+                visit(event, time, address);
             } else if kind == kind::STALL {
                 visit(RawEvent::Stall(address), time, 0);
             }

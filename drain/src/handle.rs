@@ -1,7 +1,7 @@
 //! The drain as the rest of the tracer sees it. Each method holds up the reading of the rings while
 //! it runs.
 
-use crate::address_space::{AddressSpace, SpaceId};
+use crate::address_space::SpaceId;
 use crate::clock::{Clock, Timebase};
 use crate::definitions::{Called, Definitions};
 use crate::extension::Extension;
@@ -18,7 +18,7 @@ use fntrace_format::{
 use fntrace_libmcount::layout::UNTIMED;
 use fntrace_plan::{Loaded, Module};
 use fntrace_process::Tid;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
@@ -75,7 +75,7 @@ pub struct Settings {
 /// Reads the rings into a trace, until it is dropped.
 pub struct Drain {
     recorder: Arc<Mutex<Recorder>>,
-    thread: Option<JoinHandle<()>>,
+    poller: Option<JoinHandle<()>>,
     policy: Arc<Policy>,
     clock: Clock,
     ring_size: u64,
@@ -88,23 +88,20 @@ impl Drain {
     pub fn start(settings: Settings) -> io::Result<Self> {
         let (clock, ring_size) = (settings.timebase.clock, settings.ring_size);
         let policy = Arc::new(Policy::new(settings.rules));
-        let definitions = Definitions::new(
-            Arc::clone(&policy),
-            Calibration::start(clock, settings.has_values),
-        );
+        let calibration = Calibration::start(clock, settings.has_values);
+        let definitions = Definitions::new(settings.writer, Arc::clone(&policy), calibration);
         let recorder = Arc::new(Mutex::new(Recorder {
-            output: Output::new(settings.writer, definitions, settings.timebase),
+            output: Output::new(definitions, settings.timebase),
             spaces: HashMap::new(),
             windows: Windows::new(clock),
             idle: HashMap::new(),
             is_over: false,
         }));
         let polled = Arc::clone(&recorder);
-        let thread = thread::Builder::new().name("drain".into());
-        let thread = Some(thread.spawn(move || poll(&polled, ring_size))?);
+        let builder = thread::Builder::new().name("drain".into());
         Ok(Self {
+            poller: Some(builder.spawn(move || poll(&polled, ring_size))?),
             recorder,
-            thread,
             policy,
             clock,
             ring_size,
@@ -113,14 +110,15 @@ impl Drain {
         })
     }
 
+    fn definitions(&self) -> MappedMutexGuard<'_, Definitions> {
+        MutexGuard::map(self.recorder.lock(), |recorder| {
+            &mut recorder.output.definitions
+        })
+    }
+
     /// Must come before the first thread.
     pub fn extend(&self, extension: impl Extension + 'static) {
-        self.recorder
-            .lock()
-            .output
-            .definitions
-            .extensions
-            .push(Box::new(extension));
+        self.definitions().extensions.push(Box::new(extension));
     }
 
     /// The filters and triggers. Looking at them does not hold up the rings.
@@ -140,7 +138,7 @@ impl Drain {
 
     /// Whether the thread that polls has died. Programs would wait for it for ever.
     pub fn has_failed(&self) -> bool {
-        self.thread.as_ref().is_some_and(JoinHandle::is_finished)
+        self.poller.as_ref().is_some_and(JoinHandle::is_finished)
     }
 
     /// Keeps the rings from being read and chunks from being written.
@@ -170,13 +168,7 @@ impl Drain {
     /// Takes the modules in the order of their functions' numbers, each with its file's record if
     /// the file is new.
     pub fn add_module(&self, module: Arc<Module>, record: Option<Record>) {
-        self.recorder
-            .lock()
-            .output
-            .definitions
-            .modules
-            .0
-            .push(module);
+        self.definitions().modules.0.push(module);
         record.iter().for_each(|record| self.describe(record));
     }
 
@@ -193,10 +185,7 @@ impl Drain {
             threads.drain(&mut recorder.output);
             let mut shared = threads.shared.clone();
             shared.set_process(pid);
-            let streams = Vec::new();
-            recorder
-                .spaces
-                .insert(child, AddressSpace { shared, streams });
+            recorder.spaces.entry(child).or_default().shared = shared;
         }
         child
     }
@@ -212,13 +201,8 @@ impl Drain {
 
     /// Takes the return address and the cookie of each thunk that earlier recordings have made.
     pub fn inherit_thunks(&self, space: SpaceId, slots: Vec<(u64, u32)>) {
-        self.recorder
-            .lock()
-            .spaces
-            .entry(space)
-            .or_default()
-            .shared
-            .inherited = slots.into();
+        let spaces = &mut self.recorder.lock().spaces;
+        spaces.entry(space).or_default().shared.inherited = slots.into();
     }
 
     /// Forgets an address space that has no threads left.
@@ -229,7 +213,7 @@ impl Drain {
     /// Begins to read a thread's ring.
     pub fn start_reading(
         &self,
-        task: TaskId,
+        thread: TaskId,
         space: SpaceId,
         ring: Ring,
         beginning: Beginning,
@@ -237,14 +221,14 @@ impl Drain {
     ) {
         let recorder = &mut *self.recorder.lock();
         let Recorder { output, spaces, .. } = recorder;
-        waits.define_sites(|wait| output.definitions.wait_site(wait, &mut output.writer));
+        waits.define_sites(|wait| output.definitions.wait_site(wait));
         recorder.windows.add(ring.slabs());
         let mut why = Reopened::Inherited;
         let stack = match beginning {
             Beginning::Within(home, calls) => {
                 why = Reopened::Found;
                 let code = spaces.entry(space).or_default().shared.code.loaded();
-                Some(found_stack(home, &calls, code, output))
+                Some(found_stack(home, &calls, code, &mut output.definitions))
             }
             Beginning::Empty(home) => Some(Stack::new(home)),
             Beginning::CopyOf(space, parent) => spaces.get_mut(&space).and_then(|threads| {
@@ -254,45 +238,50 @@ impl Drain {
         };
         let stack = stack.unwrap_or_else(|| Stack::new(0..0));
         let now = output.timebase.now();
-        let mut events = recorder.take_sink(task);
+        let mut events = recorder.take_sink(thread);
         stack.reopen_all(now, why, &mut events);
         let streams = &mut recorder.spaces.entry(space).or_default().streams;
-        streams.push(Stream::new(task, events, stack, ring, waits, now));
+        streams.push(Stream::new(thread, events, stack, ring, waits, now));
     }
 
     /// Reads a thread's ring for the last time. Its frames are closed with `ending`, or left open.
     /// Its ring may be given back for as long as the result is kept.
-    pub fn stop_reading(&self, task: TaskId, space: SpaceId, ending: Option<Ending>) -> Paused<'_> {
+    pub fn stop_reading(
+        &self,
+        thread: TaskId,
+        space: SpaceId,
+        ending: Option<Ending>,
+    ) -> Paused<'_> {
         let mut paused = self.pause();
-        paused.stop_reading(task, space, ending);
+        paused.0.stop_reading(thread, space, ending);
         paused
     }
 
     /// Reads the ring of a thread that has stopped writing to it, and marks the rest as lost.
-    pub fn abandon(&self, task: TaskId, space: SpaceId) {
-        let mut paused = self.pause();
-        let Recorder { output, spaces, .. } = &mut *paused.0;
+    pub fn abandon(&self, thread: TaskId, space: SpaceId) {
+        let recorder = &mut *self.recorder.lock();
+        let Recorder { output, spaces, .. } = recorder;
         if let Some(threads) = spaces.get_mut(&space) {
             threads.drain(output);
-            if let Some(index) = threads.index_of(task) {
+            if let Some(index) = threads.index_of(thread) {
                 threads.streams[index].lose_rest(output.timebase.now(), &mut threads.shared);
             }
         }
-        paused.stop_reading(task, space, None);
+        recorder.stop_reading(thread, space, None);
     }
 
     /// Marks in the trace that a thread's calls go unrecorded from here on.
-    pub fn lose(&self, task: TaskId) {
+    pub fn lose(&self, thread: TaskId) {
         let mut recorder = self.recorder.lock();
-        let mut events = recorder.take_sink(task);
+        let mut events = recorder.take_sink(thread);
         events.gap(recorder.output.timebase.now());
-        recorder.idle.insert(task, events);
+        recorder.idle.insert(thread, events);
     }
 
     /// Writes the last events of a thread that has no ring.
-    pub fn end_thread(&self, task: TaskId) {
+    pub fn end_thread(&self, thread: TaskId) {
         let mut recorder = self.recorder.lock();
-        if let Some(mut events) = recorder.idle.remove(&task) {
+        if let Some(mut events) = recorder.idle.remove(&thread) {
             events.release_all();
             recorder.output.write_chunk(events.sink_mut());
         }
@@ -300,7 +289,7 @@ impl Drain {
 
     /// Whether any call has been read from the rings.
     pub fn has_calls(&self) -> bool {
-        self.recorder.lock().output.definitions.has_calls()
+        self.definitions().has_calls()
     }
 
     /// Writes out what there is, and tells what has been called so far.
@@ -312,8 +301,8 @@ impl Drain {
 
     /// What the hooks add to a call without values. Waits for the measurement, which may fail.
     pub fn hook_cost(&self) -> Option<Cost> {
-        let output = &mut self.recorder.lock().output;
-        output.definitions.calibration.plain(&mut output.writer)
+        let definitions = &mut *self.definitions();
+        definitions.calibration.plain(&mut definitions.writer)
     }
 
     /// What the user should know of the overhead, now that the program has run for `time`.
@@ -323,10 +312,9 @@ impl Drain {
             timed: output.events_read / 2,
             passed: output.calls_passed,
         };
-        let lost = output
-            .definitions
-            .calibration
-            .nanos_of(calls, &mut output.writer)?;
+        let definitions = &mut output.definitions;
+        let writer = &mut definitions.writer;
+        let lost = definitions.calibration.nanos_of(calls, writer)?;
         overhead::warning(calls, lost, time, self.policy.rules(), unpatches)
     }
 
@@ -339,7 +327,7 @@ impl Drain {
 
     /// Ends the trace. Gives the error that cut it, if one did.
     pub fn finish(&self, end: End) -> Option<io::Error> {
-        let writer = &mut self.recorder.lock().output.writer;
+        let writer = &mut self.definitions().writer;
         if !self.has_failed() {
             writer.describe(&Record::End(end));
         }
@@ -350,10 +338,10 @@ impl Drain {
 impl Drop for Drain {
     fn drop(&mut self) {
         self.recorder.lock().is_over = true;
-        if let Some(thread) = self.thread.take() {
-            thread.thread().unpark();
+        if let Some(poller) = self.poller.take() {
+            poller.thread().unpark();
             // A panic there has been printed, and leaves the trace cut.
-            let _ = thread.join();
+            let _ = poller.join();
         }
     }
 }
@@ -369,48 +357,15 @@ impl Paused<'_> {
 
     /// The trace's id for the function that has this number in the runtime.
     pub fn function_id(&mut self, number: u32) -> Option<FunctionId> {
-        let output = &mut self.0.output;
-        output
-            .definitions
-            .function_id(number, &[], &mut output.writer)
+        self.0.output.definitions.function_id(number, &[])
     }
 
     /// Writes a record of metadata.
     pub fn describe(&mut self, record: &Record) {
-        if let Record::Task(task) = record {
-            self.0.output.definitions.filtering.add_task(task);
+        if let Record::Task(thread) = record {
+            self.0.output.definitions.filtering.add_thread(thread);
         }
-        self.0.output.writer.describe(record);
-    }
-
-    fn stop_reading(&mut self, task: TaskId, space: SpaceId, ending: Option<Ending>) {
-        let Recorder {
-            output,
-            spaces,
-            idle,
-            ..
-        } = &mut *self.0;
-        let Some(threads) = spaces.get_mut(&space) else {
-            return;
-        };
-        threads.drain(output);
-        if let Some(index) = threads.index_of(task) {
-            let mut stream = threads.streams.swap_remove(index);
-            let now = output.timebase.now();
-            output.calls_passed = output
-                .calls_passed
-                .saturating_add(stream.ring.take_passed());
-            stream.finish_waits(now);
-            stream.at(now, &mut threads.shared, |stack, event| {
-                stack.close_all(ending, event)
-            });
-            idle.insert(task, stream.events);
-            output
-                .definitions
-                .extensions
-                .iter_mut()
-                .for_each(|extension| extension.stop_thread(task));
-        }
+        self.0.output.definitions.writer.describe(record);
     }
 }
 
@@ -418,23 +373,12 @@ fn found_stack(
     home: Range<u64>,
     calls: &[OpenCall],
     code: &[Loaded],
-    output: &mut Output,
+    definitions: &mut Definitions,
 ) -> Stack {
-    let Output {
-        definitions,
-        writer,
-        ..
-    } = output;
     let mut stack = Stack::new(home);
     for found in calls.iter().rev() {
         let cookie = found.function | if found.thunk == 0 { UNTIMED } else { 0 };
-        let call = definitions.define(
-            found.thunk,
-            cookie,
-            Some(found.return_address),
-            code,
-            writer,
-        );
+        let call = definitions.define(found.thunk, cookie, Some(found.return_address), code);
         if !call.is_some_and(|call| stack.add_found(&call, found.stack)) {
             break;
         }

@@ -3,7 +3,7 @@
 use crate::clock::Timebase;
 use crate::definitions::Definitions;
 use crate::ring::RawRecord;
-use fntrace_format::{BurstRoom, ChunkEncoder, Snapshot, TraceWriter};
+use fntrace_format::{BurstRoom, ChunkEncoder, Snapshot};
 
 /// How deep the calls of a burst can nest before they must be pushed on the `Stack`.
 pub(super) const PENDING: usize = 64;
@@ -25,7 +25,6 @@ impl Default for Scratch {
 }
 
 pub(super) struct Output {
-    pub(super) writer: TraceWriter,
     pub(super) definitions: Definitions,
     pub(super) timebase: Timebase,
     /// Entries and returns.
@@ -40,9 +39,8 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn new(writer: TraceWriter, definitions: Definitions, timebase: Timebase) -> Self {
+    pub(super) fn new(definitions: Definitions, timebase: Timebase) -> Self {
         Self {
-            writer,
             definitions,
             timebase,
             events_read: 0,
@@ -54,17 +52,16 @@ impl Output {
     }
 
     pub(super) fn write_chunk(&mut self, encoder: &mut ChunkEncoder) {
-        self.writer.keep_stack(encoder);
+        self.definitions.writer.keep_stack(encoder);
         if encoder.is_empty() {
             return;
         }
-        self.writer
-            .hold_oldest(self.snapshots_asked() > self.snapshots_served);
+        let is_snapshot_due = self.snapshots_asked() > self.snapshots_served;
+        let writer = &mut self.definitions.writer;
+        writer.hold_oldest(is_snapshot_due);
         self.timebase.sample();
         // The writer keeps its error for the end. The rings are still drained, so that the program runs on.
-        let _ = self
-            .writer
-            .write_chunk(encoder, |ticks| self.timebase.to_nanos(ticks));
+        let _ = writer.write_chunk(encoder, |ticks| self.timebase.to_nanos(ticks));
     }
 
     /// About how many ticks make a second. The exact number takes a reading of the clocks.
@@ -77,18 +74,15 @@ impl Output {
 
     pub(super) fn snapshot(&mut self) -> Option<Snapshot> {
         self.snapshots_served = self.snapshots_asked();
-        self.writer.snapshot()
+        self.definitions.writer.snapshot()
     }
 
     fn snapshots_asked(&self) -> u64 {
-        self.definitions
-            .filtering
-            .policy()
-            .switches()
-            .snapshot_wishes()
+        let policy = self.definitions.filtering.policy();
+        policy.switches().snapshot_wishes()
     }
 
     pub(super) fn flush(&mut self) {
-        let _ = self.writer.flush();
+        let _ = self.definitions.writer.flush();
     }
 }

@@ -4,7 +4,7 @@ use crate::address_space::{AddressSpace, SpaceId};
 use crate::output::Output;
 use crate::ring::Windows;
 use crate::stream::ThreadSink;
-use fntrace_format::TaskId;
+use fntrace_format::{Ending, TaskId};
 use fntrace_process::yield_processor;
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::HashMap;
@@ -29,18 +29,34 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub(crate) fn take_sink(&mut self, task: TaskId) -> ThreadSink {
-        self.idle.remove(&task).unwrap_or_else(|| {
-            let Output {
-                definitions,
-                timebase,
-                ..
-            } = &mut self.output;
-            ThreadSink::new(
-                definitions.filtering.filter(task, timebase),
-                &definitions.extensions,
-            )
+    pub(crate) fn take_sink(&mut self, thread: TaskId) -> ThreadSink {
+        self.idle.remove(&thread).unwrap_or_else(|| {
+            let (definitions, timebase) = (&mut self.output.definitions, &mut self.output.timebase);
+            let filter = definitions.filtering.filter(thread, timebase);
+            ThreadSink::new(filter, &definitions.extensions)
         })
+    }
+
+    pub(crate) fn stop_reading(&mut self, thread: TaskId, space: SpaceId, ending: Option<Ending>) {
+        let Some(threads) = self.spaces.get_mut(&space) else {
+            return;
+        };
+        let output = &mut self.output;
+        threads.drain(output);
+        let Some(index) = threads.index_of(thread) else {
+            return;
+        };
+        let mut stream = threads.streams.swap_remove(index);
+        let (now, passed) = (output.timebase.now(), stream.ring.take_passed());
+        output.calls_passed = output.calls_passed.saturating_add(passed);
+        stream.finish_waits(now);
+        stream.at(now, &mut threads.shared, |stack, event| {
+            stack.close_all(ending, event)
+        });
+        self.idle.insert(thread, stream.events);
+        for extension in &mut output.definitions.extensions {
+            extension.stop_thread(thread);
+        }
     }
 
     /// Reads every ring. Gives the most bytes that one of them held.
@@ -51,17 +67,13 @@ impl Recorder {
         for threads in self.spaces.values_mut() {
             threads.check_idle_threads(&mut self.output);
         }
-        self.end_pass();
-        fullest.unwrap_or(0)
-    }
-
-    fn end_pass(&mut self) {
         let unrecorded = self.output.definitions.end_pass();
         if !unrecorded.is_empty() {
-            self.spaces
-                .values_mut()
-                .for_each(|threads| threads.forget_callers(&unrecorded));
+            for threads in self.spaces.values_mut() {
+                threads.forget_callers(&unrecorded);
+            }
         }
+        fullest.unwrap_or(0)
     }
 
     /// Writes out what has gathered, so that it outlives the tracer and can be read meanwhile.
@@ -71,11 +83,8 @@ impl Recorder {
         self.output.timebase.sample();
         self.output.definitions.filtering.checkpoint(now);
         let rate = self.output.timebase.ticks_per_second();
-        for stream in self
-            .spaces
-            .values_mut()
-            .flat_map(|threads| &mut threads.streams)
-        {
+        let spaces = self.spaces.values_mut();
+        for stream in spaces.flat_map(|threads| &mut threads.streams) {
             stream.events.set_rate(rate);
             // An unread record may be the exit of a frame that seems to have lasted until now.
             if stream.waiting().is_none() {

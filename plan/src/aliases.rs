@@ -19,21 +19,37 @@ impl ModulePlan {
         if filters.functions.is_empty() && !rules.has_patterns() {
             return;
         }
-        let patterns = Patterns {
-            path,
-            rules,
-            filters,
-            indirect_names: &self.indirect_names,
+        let is_filtered = |function: &Function, name: &String| {
+            let subject = Subject {
+                name: Name::new(name.into()),
+                aliases: &[],
+                ..function.subject(path)
+            };
+            // An alias must be spelt out: `-N ^__` is not meant for `write`, which is also `__write`.
+            let takes_regex =
+                *name == function.name || self.indirect_names.binary_search(name).is_ok();
+            filters.functions.iter().any(|rule| {
+                (takes_regex || [name, subject.name.simple()].contains(&rule.pattern()))
+                    && rule.matches(&subject)
+            })
         };
         let functions = self.hooks.par_iter_mut();
         let functions = functions.filter_map(|hook| hook.function.as_mut());
-        functions
-            .filter(|function| !function.aliases.is_empty())
-            .for_each(|function| {
-                if let Some(alias @ 1..) = patterns.written_name(function) {
-                    std::mem::swap(&mut function.name, &mut function.aliases[alias - 1]);
-                }
-            });
+        let with_aliases = functions.filter(|function| !function.aliases.is_empty());
+        with_aliases.for_each(|function| {
+            // Positions count from 0 for the present name, and go on through the aliases.
+            let filtered = function
+                .names()
+                .position(|name| is_filtered(function, name));
+            let selected = || {
+                function
+                    .names()
+                    .position(|name| rules.asks_for(name.into()))
+            };
+            if let Some(alias @ 1..) = filtered.or_else(selected) {
+                std::mem::swap(&mut function.name, &mut function.aliases[alias - 1]);
+            }
+        });
     }
 
     /// For when all patterns have been tried. A library call that leads to a function with its name
@@ -46,36 +62,5 @@ impl ModulePlan {
         for function in self.hooks.iter_mut().flat_map(|hook| &mut hook.function) {
             function.aliases.retain(is_own);
         }
-    }
-}
-
-struct Patterns<'a> {
-    /// Of the module.
-    path: &'a str,
-    rules: &'a ModuleRules<'a>,
-    filters: &'a Rules,
-    indirect_names: &'a [String],
-}
-
-impl Patterns<'_> {
-    /// Counts from 0 for the present name, and goes on through the aliases.
-    fn written_name(&self, function: &Function) -> Option<usize> {
-        let names = || function.names();
-        let filtered = names().position(|name| self.is_filtered(function, name));
-        filtered.or_else(|| names().position(|name| self.rules.asks_for(name.into())))
-    }
-
-    fn is_filtered(&self, function: &Function, name: &String) -> bool {
-        let subject = Subject {
-            name: Name::new(name.into()),
-            aliases: &[],
-            ..function.subject(self.path)
-        };
-        // An alias must be spelt out: `-N ^__` is not meant for `write`, which is also `__write`.
-        let takes_regex = *name == function.name || self.indirect_names.binary_search(name).is_ok();
-        self.filters.functions.iter().any(|rule| {
-            (takes_regex || [name, subject.name.simple()].contains(&rule.pattern()))
-                && rule.matches(&subject)
-        })
     }
 }

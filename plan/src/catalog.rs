@@ -4,7 +4,7 @@ use crate::file::{File, FileVersion, Role};
 use crate::module::Module;
 use crate::original_bytes::OriginalBytes;
 use crate::planner;
-use crate::runtime_filters::{Effects, Hiding};
+use crate::runtime_filters::Effects;
 use crate::selection::Selection;
 use crate::values::CapturePlans;
 use fntrace_filter::{Folders, Rules, is_main};
@@ -41,14 +41,13 @@ pub struct Catalog<'a> {
 impl<'a> Catalog<'a> {
     /// `search` says where debug files are.
     pub fn new(selection: &'a Selection, filters: &'a Rules, search: Arc<Search>) -> Self {
-        let (files, latest, modules) = Default::default();
         Self {
             selection,
             filters,
             search,
-            files,
-            latest,
-            modules,
+            files: HashMap::new(),
+            latest: HashMap::new(),
+            modules: HashMap::new(),
             copies: HashMap::new(),
             next_function: 1,
             selected: 0,
@@ -76,48 +75,38 @@ impl<'a> Catalog<'a> {
         {
             self.files.insert(version, file);
         }
-        let known = self.files.get(&version).cloned();
-        let is_new = known.is_none();
-        let file = match known {
-            Some(file) => file,
-            None => {
-                let id = ModuleId(self.files.len() as u32);
-                Arc::new(File::read(id, open, path, &self.search)?)
-            }
+        let is_new = !self.files.contains_key(&version);
+        let next_id = ModuleId(self.files.len() as u32);
+        let file = match self.files.get(&version) {
+            Some(file) => Arc::clone(file),
+            None => Arc::new(File::read(next_id, open, path, &self.search)?),
         };
         let key = (file.id, executable.map(|executable| executable.file.id));
         if let Some(module) = self.modules.get(&key) {
             return Ok(Arc::clone(module));
         }
 
+        let (selection, is_executable) = (self.selection, role == Role::Executable);
         let executable = executable.map(|executable| &executable.plan);
-        if role == Role::Executable && self.filters.own_code {
+        if is_executable && self.filters.own_code {
             find_project(&file, &self.filters.folders);
         }
-        let hiding = Hiding::new(self.filters, self.selection, &file);
-        let (mut plan, mut features) = planner::plan(
-            &file,
-            &metadata,
-            role,
-            self.selection,
-            hiding.as_ref(),
-            executable,
-        );
-        let is_executable = role == Role::Executable;
-        let rules = (self.selection).rules_for(&file.path, file.elf.soname(), is_executable);
+        let (mut plan, mut features) =
+            planner::plan(&file, &metadata, role, selection, self.filters, executable);
+        let rules = selection.rules_for(&file.path, file.elf.soname(), is_executable);
         plan.prefer_written_names(&file.path, &rules, self.filters);
         // An executable's file can be opened for as long as its process lives.
-        if let Some(page_size) = self.selection.live_page_size.filter(|_| !is_executable) {
-            plan.originals = OriginalBytes::encode(&file.elf, &file.span, &plan, page_size);
+        if let Some(page_size) = selection.live_page_size.filter(|_| !is_executable) {
+            plan.originals = OriginalBytes::encode(&file, &plan, page_size);
         }
-        let wanted = &self.selection.values;
+        let wanted = &selection.values;
         let mut values = CapturePlans::new(wanted, self.filters, &file, &plan);
         for feature in &mut features {
             feature.plan_values(&file, &plan, wanted.limits, &mut values);
         }
         plan.forget_indirect_aliases();
         let module = Arc::new(Module {
-            effects: Effects::new(self.filters, self.selection, &file, &plan),
+            effects: Effects::new(self.filters, selection, &file, &plan),
             values,
             file,
             plan,

@@ -69,22 +69,18 @@ pub(crate) struct FileVersion {
     modified: (i64, i64),
     changed: (i64, i64),
     /// The mode, the number of links, the owner and the group.
-    labels: (u32, u64, u32, u32),
+    labels: (u32, u64, (u32, u32)),
 }
 
 impl FileVersion {
     pub(crate) fn of(metadata: &fs::Metadata) -> Self {
+        let owners = (metadata.uid(), metadata.gid());
         Self {
             inode: (metadata.dev(), metadata.ino()),
             size: metadata.len(),
             modified: (metadata.mtime(), metadata.mtime_nsec()),
             changed: (metadata.ctime(), metadata.ctime_nsec()),
-            labels: (
-                metadata.mode(),
-                metadata.nlink(),
-                metadata.uid(),
-                metadata.gid(),
-            ),
+            labels: (metadata.mode(), metadata.nlink(), owners),
         }
     }
 

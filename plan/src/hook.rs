@@ -86,17 +86,12 @@ impl Function {
     }
 
     /// Its name, then its aliases.
-    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+    pub fn names(&self) -> impl Iterator<Item = &String> {
         std::iter::once(&self.name).chain(&self.aliases)
     }
 
     /// Describes the function as the filters see it. Its source is looked up only if they need it.
-    pub fn with_subject<T>(
-        &self,
-        rules: &Rules,
-        file: &File,
-        ask: impl FnOnce(&Subject) -> T,
-    ) -> T {
+    pub fn with_subject<T>(&self, rules: &Rules, file: &File, ask: impl Fn(&Subject) -> T) -> T {
         let line = (rules.needs_sources() && !self.is_import())
             .then(|| (file.elf.debug_info().ok()?).definition(self.address, &self.name))
             .flatten();

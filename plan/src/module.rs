@@ -58,27 +58,27 @@ impl Loaded {
 
     /// The file's bytes from a live address to the end of their segment.
     pub fn bytes_from(&self, address: u64) -> &[u8] {
-        self.module
-            .file
-            .elf
-            .bytes_from(address.wrapping_sub(self.bias))
-            .unwrap_or_default()
+        let (elf, bias) = self.placed();
+        let bytes = elf.bytes_from(address.wrapping_sub(bias));
+        bytes.unwrap_or_default()
     }
 
     /// The call instruction that ends at a live address, if the file has one there. Its target is live too.
     pub fn call_before(&self, address: u64) -> Option<CallTarget> {
-        call_before(address, |start, len| {
-            self.module
-                .file
-                .elf
-                .bytes_at(start.wrapping_sub(self.bias), len)
-        })
+        let (elf, bias) = self.placed();
+        let read = |start: u64, len| elf.bytes_at(start.wrapping_sub(bias), len);
+        call_before(address, read)
+    }
+
+    /// Where `module` is loaded, if it is among `modules`.
+    pub fn of<'a>(modules: &'a [Self], module: &Arc<Module>) -> Option<&'a Self> {
+        let mut modules = modules.iter();
+        modules.find(|loaded| Arc::ptr_eq(&loaded.module, module))
     }
 
     /// The one of `modules` that holds a live address.
     pub fn holding(modules: &[Self], address: u64) -> Option<&Self> {
-        modules
-            .iter()
-            .find(|loaded| loaded.range().contains(&address))
+        let mut modules = modules.iter();
+        modules.find(|loaded| loaded.range().contains(&address))
     }
 }

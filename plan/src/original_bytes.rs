@@ -3,10 +3,7 @@
 //! After a tracer is killed, the code is restored from the library's file. An upgrade may have
 //! deleted that, and then only these bytes tell what the code was.
 
-use std::ops::Range;
-
-use fntrace_symbols::Elf;
-
+use crate::file::File;
 use crate::module_plan::ModulePlan;
 
 /// Follows the list and its size.
@@ -17,13 +14,9 @@ const MAGIC: &[u8] = b"original";
 pub struct OriginalBytes(Vec<(u64, Vec<u8>)>);
 
 impl OriginalBytes {
-    /// What to put at the end of the stub area of a module that takes up these file addresses.
-    pub(crate) fn encode(
-        elf: &Elf,
-        span: &Range<u64>,
-        plan: &ModulePlan,
-        page_size: u64,
-    ) -> Vec<u8> {
+    /// What to put at the end of the stub area of a module.
+    pub(crate) fn encode(file: &File, plan: &ModulePlan, page_size: u64) -> Vec<u8> {
+        let File { elf, span, .. } = file;
         // Where the stubs are changes what the edits write, but not where.
         let patches = plan.emit(span.end.next_multiple_of(page_size), 0, 0, |_| 0);
         let edits = patches.map(|patches| patches.edits).unwrap_or_default();

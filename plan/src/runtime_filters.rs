@@ -20,6 +20,7 @@ fn effect(rules: &Rules, file: &File, function: &Function) -> Effect {
 }
 
 /// Tells which functions of a file need no patch, since they can never be shown and trigger nothing.
+#[derive(Clone, Copy)]
 pub(crate) struct Hiding<'a> {
     rules: &'a Rules,
     values: &'a Values,
@@ -49,10 +50,8 @@ impl<'a> Hiding<'a> {
 
     /// Whether the filters hide the same functions as those that a cached plan was made with.
     pub(crate) fn agrees_with(&self, plan: &ModulePlan) -> bool {
-        let hooked = plan
-            .hooks
-            .par_iter()
-            .filter_map(|hook| hook.function.as_ref());
+        let hooks = plan.hooks.par_iter();
+        let hooked = hooks.filter_map(|hook| hook.function.as_ref());
         let missed = plan.unpatched.par_iter().map(|missed| &missed.function);
         plan.hidden.par_iter().all(|function| self.hides(function))
             && !hooked.chain(missed).any(|function| self.hides(function))
@@ -63,9 +62,7 @@ impl<'a> Hiding<'a> {
 #[derive(Default)]
 pub struct Effects {
     by_hook: Vec<Effect>,
-    /// Fibers' stacks may lie inside a thread's own, where the runtime can't tell them from it.
-    makes_fibers: bool,
-    /// An allocation counts wherever it is made.
+    /// Whether the runtime must record every call all the same.
     needs_every_call: bool,
 }
 
@@ -76,6 +73,7 @@ impl Effects {
         file: &File,
         plan: &ModulePlan,
     ) -> Self {
+        // An allocation counts wherever it is made.
         if selection.needs_total_order() {
             return Self {
                 needs_every_call: true,
@@ -86,17 +84,12 @@ impl Effects {
             return Self::default();
         }
         let effect = |function: &Function| effect(rules, file, function);
-        let hooks = plan.hooks.par_iter();
+        let of_hook = |hook: &Hook| hook.function.as_ref().map_or(Effect::Plain, effect);
+        let imports = file.elf.imports();
         Self {
-            by_hook: hooks
-                .map(|hook| hook.function.as_ref().map_or(Effect::Plain, effect))
-                .collect(),
-            makes_fibers: file
-                .elf
-                .imports()
-                .iter()
-                .any(|import| import.name == b"makecontext"),
-            needs_every_call: false,
+            by_hook: plan.hooks.par_iter().map(of_hook).collect(),
+            // Fibers' stacks may lie inside a thread's own, where the runtime can't tell them from it.
+            needs_every_call: imports.iter().any(|import| import.name == b"makecontext"),
         }
     }
 
@@ -108,8 +101,7 @@ impl Effects {
     /// Whether the runtime can tell how long each call that opens the filter lasts.
     pub fn can_be_followed(&self, hooks: &[Hook]) -> bool {
         let mut effects = self.by_hook.iter().zip(hooks);
-        !self.makes_fibers
-            && !self.needs_every_call
+        !self.needs_every_call
             && effects.all(|(&effect, hook)| effect != Effect::Opens || hook.mode == Mode::Timed)
     }
 }

@@ -72,13 +72,12 @@ impl Selection {
 
     /// See [`Feature::needs_total_order`].
     pub fn needs_total_order(&self) -> bool {
-        self.features
-            .iter()
-            .any(|feature| feature.needs_total_order())
+        let mut features = self.features.iter();
+        features.any(|feature| feature.needs_total_order())
     }
 
     /// Whether patches are made while the code runs.
-    pub fn is_for_running_code(&self) -> bool {
+    pub(crate) fn is_for_running_code(&self) -> bool {
         self.live_page_size.is_some()
     }
 
@@ -113,9 +112,8 @@ impl Selection {
 
     /// Whether a rule may select functions of a library.
     pub fn names_modules(&self) -> bool {
-        self.rules
-            .iter()
-            .any(|rule| rule.patches && rule.module.is_some())
+        let mut rules = self.rules.iter();
+        rules.any(|rule| rule.patches && rule.module.is_some())
     }
 
     /// Whether a rule may select functions of this library.
@@ -161,11 +159,8 @@ impl ModuleRules<'_> {
     pub(crate) fn asks_for(&self, raw_name: Cow<'_, str>) -> bool {
         let name = Name::new(raw_name);
         self.0.iter().any(|(rule, matched_here)| {
-            let matches = rule.patches
-                && rule
-                    .pattern
-                    .as_ref()
-                    .is_some_and(|pattern| pattern.matches(&name));
+            let pattern = rule.pattern.as_ref();
+            let matches = rule.patches && pattern.is_some_and(|pattern| pattern.matches(&name));
             if matches {
                 matched_here.store(true, Ordering::Relaxed);
                 rule.matched.store(true, Ordering::Relaxed);
@@ -200,13 +195,10 @@ impl ModuleRules<'_> {
             if verdict.is_some() && has_matched {
                 continue;
             }
-            let matches = match &rule.pattern {
-                None => true,
-                Some(pattern) => {
-                    let names = names.get_or_insert_with(|| raw_names().map(Name::new).collect());
-                    names.iter().any(|name| pattern.matches(name))
-                }
-            };
+            let matches = rule.pattern.as_ref().is_none_or(|pattern| {
+                let names = names.get_or_insert_with(|| raw_names().map(Name::new).collect());
+                names.iter().any(|name| pattern.matches(name))
+            });
             if matches {
                 verdict.get_or_insert(rule.patches);
                 // Storing each time would bounce the cache line between threads.
@@ -221,7 +213,7 @@ impl ModuleRules<'_> {
 }
 
 /// One `-P` or `-U`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     text: String,
     patches: bool,
@@ -229,20 +221,7 @@ pub struct Rule {
     /// `None` matches every function, without a look at its name.
     pattern: Option<Pattern>,
     module: Option<String>,
-    matched: AtomicBool,
-}
-
-impl Clone for Rule {
-    fn clone(&self) -> Rule {
-        Rule {
-            text: self.text.clone(),
-            patches: self.patches,
-            syntax: self.syntax,
-            pattern: self.pattern.clone(),
-            module: self.module.clone(),
-            matched: AtomicBool::new(self.has_matched()),
-        }
-    }
+    matched: Arc<AtomicBool>,
 }
 
 impl Rule {
@@ -279,7 +258,7 @@ impl Rule {
             syntax,
             pattern,
             module: module.map(str::to_owned),
-            matched: AtomicBool::new(false),
+            matched: Arc::default(),
         })
     }
 
@@ -319,9 +298,8 @@ mod tests {
     }
 
     fn verdict(selection: &Selection, raw: &str) -> Option<bool> {
-        selection
-            .rules_for("app", None, true)
-            .verdict(|| [Cow::from(raw)].into_iter())
+        let rules = selection.rules_for("app", None, true);
+        rules.verdict(|| [Cow::from(raw)].into_iter())
     }
 
     #[test]
@@ -336,21 +314,9 @@ mod tests {
     #[test]
     fn a_module_is_a_prefix_of_the_file_name_or_soname() {
         let selection = Selection::new(vec![patch(".@libz.so.1").unwrap()]);
-        assert!(
-            selection
-                .rules_for("/lib/libz.so.1.2.13", None, false)
-                .may_select()
-        );
-        assert!(
-            selection
-                .rules_for("renamed", Some("libz.so.1"), false)
-                .may_select()
-        );
-        assert!(
-            !selection
-                .rules_for("libzstd.so.1", None, false)
-                .may_select()
-        );
+        assert!(selection.may_select_in("/lib/libz.so.1.2.13", None));
+        assert!(selection.may_select_in("renamed", Some("libz.so.1")));
+        assert!(!selection.may_select_in("libzstd.so.1", None));
         assert!(!selection.rules_for("app", None, true).may_select());
     }
 

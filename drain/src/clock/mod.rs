@@ -9,7 +9,6 @@ pub use timebase::Timebase;
 
 use crate::arch;
 use fntrace_format::{Nanos, Ticks};
-
 use std::fs;
 
 /// What the hooks read the time from.
@@ -30,16 +29,14 @@ impl Clock {
         let sources = read("/sys/devices/system/clocksource/clocksource0/available_clocksource");
         let is_trusted = if sources.is_empty() {
             let cpu = read("/proc/cpuinfo");
-            arch::STEADY_COUNTER_FLAGS
-                .iter()
-                .all(|flag| lists(&cpu, flag))
+            let flags = arch::STEADY_COUNTER_FLAGS;
+            flags.iter().all(|flag| lists(&cpu, flag))
         } else {
             lists(&sources, arch::COUNTER_NAME)
         };
-        if is_trusted {
-            Self::Counter
-        } else {
-            Self::Monotonic
+        match is_trusted {
+            true => Self::Counter,
+            false => Self::Monotonic,
         }
     }
 

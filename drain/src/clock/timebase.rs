@@ -29,11 +29,8 @@ impl Timebase {
     /// Takes a reading, so that every earlier time lies between two.
     pub(crate) fn sample(&mut self) {
         let (ticks, nanos) = read_both(self.clock);
-        if self
-            .samples
-            .last()
-            .is_some_and(|last| last.0 < ticks && last.1 < nanos)
-        {
+        let last = self.samples.last();
+        if last.is_some_and(|last| last.0 < ticks && last.1 < nanos) {
             self.samples.push((ticks, nanos));
         }
         if self.samples.len() > MAX_SAMPLES {
@@ -47,11 +44,8 @@ impl Timebase {
 
     pub(crate) fn to_nanos(&self, ticks: Ticks) -> Nanos {
         let after = self.samples.partition_point(|sample| sample.0 <= ticks);
-        let (from, to) = (
-            self.samples[after.saturating_sub(1)],
-            self.samples.get(after),
-        );
-        let Some(to) = to.filter(|_| after > 0) else {
+        let from = self.samples[after.saturating_sub(1)];
+        let Some(to) = self.samples.get(after).filter(|_| after > 0) else {
             return from.1;
         };
         Nanos(from.1.0 + scale(ticks.0 - from.0.0, to.1.0 - from.1.0, to.0.0 - from.0.0))
@@ -65,11 +59,8 @@ impl Timebase {
             let from = self.samples[after.saturating_sub(1)];
             let to = self.samples.get(after.max(1)).unwrap_or(&now);
             let (ticks, length) = (to.0.0.saturating_sub(from.0.0), to.1.0 - from.1.0);
-            Ticks(
-                from.0
-                    .0
-                    .saturating_add(scale(nanos.0.saturating_sub(from.1.0), ticks, length)),
-            )
+            let since = scale(nanos.0.saturating_sub(from.1.0), ticks, length);
+            Ticks(from.0.0.saturating_add(since))
         }
     }
 
@@ -94,11 +85,8 @@ pub(crate) fn read_both(clock: Clock) -> (Ticks, Nanos) {
     }
     let read = || {
         let (before, nanos, after) = (clock.now(), monotonic(), clock.now());
-        (
-            after.0.wrapping_sub(before.0),
-            Ticks(before.0.midpoint(after.0)),
-            nanos,
-        )
+        let middle = Ticks(before.0.midpoint(after.0));
+        (after.0.wrapping_sub(before.0), middle, nanos)
     };
     let (_, ticks, nanos) = read().min(read()).min(read());
     (ticks, nanos)
@@ -111,9 +99,7 @@ mod tests {
     #[test]
     fn each_stretch_has_its_own_rate() {
         let samples = [(1000, 50), (3000, 1050), (4000, 2050)];
-        let samples = samples
-            .map(|(ticks, nanos)| (Ticks(ticks), Nanos(nanos)))
-            .to_vec();
+        let samples = Vec::from(samples.map(|(ticks, nanos)| (Ticks(ticks), Nanos(nanos))));
         let timebase = Timebase {
             clock: Clock::Counter,
             samples,

@@ -41,9 +41,7 @@ impl Excerpt {
     }
 
     fn word(&self, address: u64) -> u64 {
-        let found = self
-            .0
-            .binary_search_by_key(&address, |&(address, _)| address);
+        let found = self.0.binary_search_by_key(&address, |word| word.0);
         found.map_or(OTHER_WORD, |index| self.0[index].1)
     }
 }
@@ -62,9 +60,8 @@ impl Code {
             return None;
         }
         let is_outside = |frame: &Untimed| call.caller == 0 || frame.entry != call.caller;
-        let above = untimed
-            .skip_while(|frame| frame.stack <= stack)
-            .take_while(is_outside);
+        let above = untimed.skip_while(|frame| frame.stack <= stack);
+        let above = above.take_while(is_outside);
         let (mut outermost, mut found) = (None, None);
         // Of a chain of tail calls only the last can be running.
         let mut last_seen = 0;
@@ -95,9 +92,8 @@ impl Code {
             return true;
         }
         // The same place may have called another function since, as the loop over constructors does.
-        let entry = self
-            .function_at(running)
-            .map(|(loaded, function)| loaded.bias.wrapping_add(function.address));
+        let running = self.function_at(running);
+        let entry = running.map(|(loaded, function)| loaded.bias.wrapping_add(function.address));
         entry != Some(frame.entry)
             && (self.summary(frame.entry))
                 .is_some_and(|summary| summary.jumps.is_empty() && !summary.jumps_anywhere)

@@ -11,10 +11,8 @@ pub(crate) use perf_map::PerfMap;
 pub use unwinder::{UnwindTables, Words};
 
 use crate::stack::{Call, CallerFrame, Jump, Untimed};
-
-use fntrace_plan::{Function, Loaded};
-
 use fntrace_patcher::{CallDepth, CallSummary, CallTarget, plt_slot};
+use fntrace_plan::{Function, Loaded};
 use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -63,15 +61,15 @@ impl Code {
 
     /// Takes note of a new thunk. `callee` is a live address.
     pub(super) fn add(&mut self, call: &Call, return_address: u64, name: &str, callee: u64) {
-        let index = call.thunk as usize;
-        self.sites
-            .resize(self.sites.len().max(index + 1), CallSite::default());
-        let jump = match name.trim_start_matches('_') {
+        let (index, name) = (call.thunk as usize, name.trim_start_matches('_'));
+        let length = self.sites.len().max(index + 1);
+        self.sites.resize(length, CallSite::default());
+        let jump = match name {
             "longjmp" | "siglongjmp" | "longjmp_chk" | "libc_siglongjmp" => Some(Jump::Long),
             "cxa_throw" | "cxa_rethrow" => Some(Jump::Throw),
             name => name.starts_with("Unwind_R").then_some(Jump::Throw),
         };
-        if matches!(name.trim_start_matches('_'), "setjmp" | "sigsetjmp") {
+        if matches!(name, "setjmp" | "sigsetjmp") {
             self.setjmp_callers.insert(call.caller);
         }
         self.sites[index] = CallSite {
@@ -123,8 +121,8 @@ impl Code {
     /// The GOT slot if a branch to this live address leads to an entry of the PLT.
     fn past_plt(&self, target: u64) -> u64 {
         let slot = |loaded: &Loaded| plt_slot(target, loaded.bytes_from(target));
-        let module =
-            Loaded::holding(&self.loaded, target).filter(|_| self.function_at(target).is_none());
+        let is_traced = self.function_at(target).is_some();
+        let module = Loaded::holding(&self.loaded, target).filter(|_| !is_traced);
         module.and_then(slot).unwrap_or(target)
     }
 

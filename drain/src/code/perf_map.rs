@@ -1,5 +1,9 @@
 //! Names generated code from `/tmp/perf-PID.map`, where compilers that run in a process list it.
 
+use fntrace_format::text;
+use fntrace_process::{Tid, stat_fields};
+use nix::time::{ClockId, clock_gettime};
+use nix::unistd::geteuid;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -7,12 +11,6 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
-
-use fntrace_format::text;
-use nix::time::{ClockId, clock_gettime};
-use nix::unistd::geteuid;
-
-use fntrace_process::{Tid, stat_fields};
 
 /// The unit of a process's start time. The times of files are no coarser.
 const TICK: Duration = Duration::from_millis(10);
@@ -86,24 +84,15 @@ fn open(pid: Tid, seen: SystemTime) -> Option<File> {
         open_own(&path, user, started(pid)?)
     };
     // The process may have ended before its ring was read.
-    let of_ended = || {
-        open_own(
-            Path::new(&format!("/tmp/perf-{pid}.map")),
-            geteuid().as_raw(),
-            seen,
-        )
-    };
+    let of_ended = || open_own(format!("/tmp/perf-{pid}.map"), geteuid().as_raw(), seen);
     of_live().or_else(|| pid.proc_path("root").read_link().is_err().then(of_ended)?)
 }
 
 /// Anyone may have left a file of that name, as may an earlier process with the same id.
-fn open_own(path: &Path, user: u32, since: SystemTime) -> Option<File> {
+fn open_own(path: impl AsRef<Path>, user: u32, since: SystemTime) -> Option<File> {
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    let file = File::options()
-        .read(true)
-        .custom_flags(flags)
-        .open(path)
-        .ok()?;
+    let file = File::options().read(true).custom_flags(flags).open(path);
+    let file = file.ok()?;
     let about = file.metadata().ok()?;
     let is_recent = about.modified().ok()? >= since.checked_sub(2 * TICK)?;
     (about.is_file() && [user, 0].contains(&about.uid()) && is_recent).then_some(file)

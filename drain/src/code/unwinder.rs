@@ -52,12 +52,8 @@ impl UnwindTables {
                 eh_frame: records.map(|start| Section(Some(Arc::clone(file)), start)),
                 ..Default::default()
             };
-            tables.add_module(Module::new(
-                String::new(),
-                loaded.range(),
-                loaded.bias,
-                sections,
-            ));
+            let module = Module::new(String::new(), loaded.range(), loaded.bias, sections);
+            tables.add_module(module);
         }
         Self {
             tables,
@@ -85,9 +81,7 @@ impl UnwindTables {
         let (loaded, index) = modules.find(|(loaded, _)| loaded.range().contains(&address))?;
         let (elf, bias) = loaded.placed();
         let index = index.get_or_insert_with(|| elf.unwind_index());
-        Some(
-            elf.described_code(index, address.wrapping_sub(bias))?
-                .wrapping_add(bias),
-        )
+        let start = elf.described_code(index, address.wrapping_sub(bias))?;
+        Some(start.wrapping_add(bias))
     }
 }

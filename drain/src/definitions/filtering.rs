@@ -1,10 +1,9 @@
 //! Tells the filters what they need to know of functions, sites and processes.
 
 use crate::clock::Timebase;
-use fntrace_plan::{Function, Module};
-
 use fntrace_filter::{Filter, Policy, Summary};
 use fntrace_format::{ChunkEncoder, Counters, FunctionId, Task, TaskId, Ticks};
+use fntrace_plan::{Function, Module};
 use fntrace_process::{Tid, page_size, stat_fields};
 use fntrace_values::{TypeId, Types};
 use std::collections::HashMap;
@@ -16,7 +15,7 @@ pub(crate) struct Filtering {
     summaries: Vec<Summary>,
     /// For conditions: the types of each module, which goes by its first function.
     types: HashMap<u32, Arc<Types>>,
-    /// The processes of tasks that have no filter yet.
+    /// The processes of threads that have no filter yet.
     pids: HashMap<TaskId, u32>,
     last_checkpoint: Ticks,
 }
@@ -36,8 +35,8 @@ impl Filtering {
         &self.policy
     }
 
-    pub(crate) fn add_task(&mut self, task: &Task) {
-        self.pids.insert(task.id, task.pid);
+    pub(crate) fn add_thread(&mut self, thread: &Task) {
+        self.pids.insert(thread.id, thread.pid);
     }
 
     /// Functions must be added in the order of their ids.
@@ -65,17 +64,21 @@ impl Filtering {
         }
     }
 
-    /// Definitions must be added in the order of their ids.
+    /// Sites must be added in the order of their ids.
     pub(crate) fn add_site(&self, function: FunctionId) {
         if let Some(summary) = self.summaries.get(function.0 as usize) {
             self.policy.add_site(summary.clone());
         }
     }
 
-    pub(crate) fn filter(&mut self, task: TaskId, timebase: &mut Timebase) -> Filter<ChunkEncoder> {
-        let mut filter = Filter::new(ChunkEncoder::new(task), Arc::clone(&self.policy));
+    pub(crate) fn filter(
+        &mut self,
+        thread: TaskId,
+        timebase: &mut Timebase,
+    ) -> Filter<ChunkEncoder> {
+        let mut filter = Filter::new(ChunkEncoder::new(thread), Arc::clone(&self.policy));
         filter.set_rate(timebase.ticks_per_second());
-        if let Some(pid) = self.pids.remove(&task) {
+        if let Some(pid) = self.pids.remove(&thread) {
             let clock = timebase.clock;
             filter.set_sampler(Box::new(move |counters| {
                 Some((read(pid, counters)?, clock.now().0))
@@ -98,10 +101,8 @@ fn read(pid: u32, counters: Counters) -> Option<Vec<i64>> {
     };
     let text = Tid(pid.cast_signed()).proc_text(file).ok()?;
     let words: Vec<_> = stat_fields(&text).collect();
-    let values = fields
-        .iter()
-        .map(|&field| Some(unit * words.get(field)?.parse::<i64>().ok()?));
+    let value = |&field: &usize| Some(unit * words.get(field)?.parse::<i64>().ok()?);
+    let values: Vec<_> = fields.iter().map(value).collect::<Option<_>>()?;
     // A process that has given up its memory shows a size of 0.
-    (values.collect::<Option<Vec<_>>>())
-        .filter(|values| counters != Counters::Memory || values[0] > 0)
+    (counters != Counters::Memory || values[0] > 0).then_some(values)
 }

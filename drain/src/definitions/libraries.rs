@@ -1,8 +1,7 @@
 //! Which library a library call goes to.
 
 use fntrace_format::ModuleId;
-use fntrace_plan::File;
-use fntrace_plan::Loaded;
+use fntrace_plan::{File, Loaded};
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
@@ -18,24 +17,15 @@ impl Libraries {
     pub(super) fn providing(&mut self, name: &str, code: &[Loaded]) -> Option<String> {
         let wanted = self.hasher.hash_one(name.as_bytes());
         let exports = |file: &&File| {
-            let hashes = || {
-                file.elf
-                    .exported_names()
-                    .map(|name| self.hasher.hash_one(name))
-                    .collect()
-            };
-            self.exports
-                .entry(file.id)
-                .or_insert_with(hashes)
-                .contains(&wanted)
+            let hashes = self.exports.entry(file.id).or_insert_with(|| {
+                let names = file.elf.exported_names();
+                names.map(|name| self.hasher.hash_one(name)).collect()
+            });
+            hashes.contains(&wanted)
         };
-        let mut files = code
-            .iter()
-            .map(|loaded| &*loaded.module.file)
-            .filter(exports);
-        let (first, second) = (files.next()?, files.next());
-        second
-            .is_none()
-            .then(|| first.elf.soname().unwrap_or(first.name()).to_owned())
+        let files = code.iter().map(|loaded| &*loaded.module.file);
+        let mut files = files.filter(exports);
+        let only = files.next().filter(|_| files.next().is_none())?;
+        Some(only.elf.soname().unwrap_or(only.name()).to_owned())
     }
 }

@@ -37,6 +37,8 @@ pub struct Called {
 }
 
 pub(super) struct Definitions {
+    /// The trace. A chunk may refer only to what has been defined in it.
+    pub(super) writer: TraceWriter,
     pub(super) filtering: Filtering,
     pub(super) calibration: Calibration,
     /// The numbers of the functions whose calls are no longer all recorded.
@@ -52,8 +54,9 @@ pub(super) struct Definitions {
 }
 
 impl Definitions {
-    pub(super) fn new(policy: Arc<Policy>, calibration: Calibration) -> Self {
+    pub(super) fn new(writer: TraceWriter, policy: Arc<Policy>, calibration: Calibration) -> Self {
         Self {
+            writer,
             filtering: Filtering::new(policy),
             calibration,
             unpatched: HashSet::new(),
@@ -77,18 +80,15 @@ impl Definitions {
     }
 
     pub(super) fn has_calls(&self) -> bool {
-        self.functions
-            .keys()
-            .any(|(kind, _)| kind.module().is_some())
+        self.functions.keys().any(|key| key.0.module().is_some())
     }
 
     pub(super) fn called(&self) -> Called {
         let mut functions = Vec::new();
         for Module { file, plan, .. } in self.modules.0.iter().map(Arc::as_ref) {
             for (_, function) in plan.functions() {
-                let id = self
-                    .functions
-                    .get(&(FrameKind::Function(file.id), function.address));
+                let kind = FrameKind::Function(file.id);
+                let id = self.functions.get(&(kind, function.address));
                 functions.extend(id.map(|&id| (file.id, id, function.clone())));
             }
         }
@@ -115,10 +115,9 @@ impl Definitions {
         code: &[Loaded],
     ) {
         if let Some(FunctionPlan { signature, .. }) = self.planned(call.function) {
-            let size = if is_exit {
-                signature.exit.size
-            } else {
-                signature.entry.size
+            let size = match is_exit {
+                true => signature.exit.size,
+                false => signature.entry.size,
             };
             self.signatures.add_names(bytes, size as usize, code);
         }
@@ -126,19 +125,14 @@ impl Definitions {
 
     /// Whether a library call to `import` leads straight to `function`, and can stand for its call.
     pub(super) fn is_imported_as(&self, function: u32, import: u32) -> bool {
-        let Some(((module, hook), (_, import))) = self
-            .modules
-            .hook(function)
-            .zip(self.modules.function(import))
-        else {
+        let Some((_, import)) = self.modules.function(import) else {
             return false;
         };
+        let hook = self.modules.hook(function);
+        let hook = hook.and_then(|(module, hook)| module.plan.hooks.get(hook));
         // A feature needs the function's own arguments, whatever the library call has recorded.
-        let hook = module.plan.hooks.get(hook).filter(|hook| !hook.is_required);
-        hook.and_then(|hook| hook.function.as_ref())
-            .is_some_and(|function| {
-                function.name == import.name || function.aliases.contains(&import.name)
-            })
+        let function = hook.and_then(|hook| hook.function.as_ref().filter(|_| !hook.is_required));
+        function.is_some_and(|function| function.names().any(|name| *name == import.name))
     }
 
     /// Describes the calls through a thunk. Gives nothing for a cookie that no stub holds.
@@ -148,15 +142,12 @@ impl Definitions {
         cookie: u32,
         return_address: Option<u64>,
         code: &[Loaded],
-        writer: &mut TraceWriter,
     ) -> Option<Call> {
         let number = cookie & FUNCTION_MASK;
         let (module, function) = self.modules.function(number)?;
         // These end by unwinding, so there is no return whose time would have to be guessed.
         let is_throw = function.name.starts_with("_Unwind_R");
-        let own = code
-            .iter()
-            .find(|loaded| Arc::ptr_eq(&loaded.module, module));
+        let own = Loaded::of(code, module);
         let entry = own.filter(|_| !function.is_import());
         let entry = entry.map_or(0, |own| own.bias.wrapping_add(function.address));
 
@@ -190,17 +181,17 @@ impl Definitions {
             caller.filter(|_| !is_probe || self.filtering.policy().rules().levels().is_none());
         let mut site = Site::default();
         if let Some((loaded @ Loaded { module, bias }, address)) = from {
-            let callee = loaded
-                .call_before(bias.wrapping_add(address))
-                .and_then(CallTarget::direct);
+            let call = loaded.call_before(bias.wrapping_add(address));
+            let callee = call.and_then(CallTarget::direct);
             let is_entry = |target| module.plan.function_at(target) == Some(target);
             let callee = callee.filter(|callee| is_entry(callee.wrapping_sub(*bias)));
             site.caller = Some((module.file.id, FileAddress(address)));
             site.part_of = part_of(module, address);
             site.tail_call = !is_probe && callee.is_some_and(|callee| callee != entry);
         }
-        site.function = self.function_id(number, code, writer)?;
-        let site = self.site_id(site, writer);
+        site.function = self.function_id(number, code)?;
+        let site = self.site_id(site);
+        let planned = self.planned(number);
         Some(Call {
             site,
             op: CallOp::of(site),
@@ -212,23 +203,14 @@ impl Definitions {
             role,
             timed: cookie & UNTIMED == 0 || is_throw,
             usual_distances: [Call::NO_DISTANCE; 2],
-            result_layout: self
-                .planned(number)
-                .map_or(0, |planned| planned.result_layout),
-            has_names: self
-                .planned(number)
-                .is_some_and(|planned| planned.has_names),
+            result_layout: planned.map_or(0, |planned| planned.result_layout),
+            has_names: planned.is_some_and(|planned| planned.has_names),
         })
     }
 
     /// Gives calls from generated code a site that names it.
-    pub(super) fn name_caller(
-        &mut self,
-        call: &mut Call,
-        name: Arc<str>,
-        writer: &mut TraceWriter,
-    ) {
-        let Some(function) = self.function_id(call.function, &[], writer) else {
+    pub(super) fn name_caller(&mut self, call: &mut Call, name: Arc<str>) {
+        let Some(function) = self.function_id(call.function, &[]) else {
             return;
         };
         let site = self.next_site();
@@ -236,29 +218,19 @@ impl Definitions {
         call.site = *self.generated.entry(key).or_insert(site);
         call.op = CallOp::of(call.site);
         if call.site == site {
-            let described = Site {
+            self.describe_site(Site {
                 id: site,
                 function,
                 ..Site::default()
-            };
-            self.describe_site(described, writer);
-            writer.describe(&Record::GeneratedCaller {
-                site,
-                name: name.to_string(),
             });
+            let name = name.to_string();
+            self.writer
+                .describe(&Record::GeneratedCaller { site, name });
         }
     }
 
-    pub(super) fn function_id(
-        &mut self,
-        number: u32,
-        code: &[Loaded],
-        writer: &mut TraceWriter,
-    ) -> Option<FunctionId> {
-        let (module, hook) = self
-            .modules
-            .hook(number)
-            .map(|(module, hook)| (Arc::clone(module), hook))?;
+    pub(super) fn function_id(&mut self, number: u32, code: &[Loaded]) -> Option<FunctionId> {
+        let (module, hook) = self.modules.hook(number)?;
         let function = module.plan.function(hook)?;
         let kind = match function.is_import() {
             true => FrameKind::LibraryCall(module.file.id),
@@ -269,14 +241,14 @@ impl Definitions {
             return Some(id);
         }
         let id = FunctionId(self.functions.len() as u32);
+        let writer = &mut self.writer;
         for extension in &mut self.extensions {
-            extension.add_function(id, Some((&module, hook)), writer);
+            extension.add_function(id, Some((module, hook)), writer);
         }
-        let signature = self.signatures.describe(&module, hook, writer);
-        self.filtering.add_function(&module, hook, function);
-        let library = function
-            .is_import()
-            .then(|| self.libraries.providing(&function.name, code));
+        let signature = self.signatures.describe(module, hook, writer);
+        self.filtering.add_function(module, hook, function);
+        let import = function.is_import().then_some(&function.name);
+        let library = import.and_then(|name| self.libraries.providing(name, code));
         let overhead = self.calibration.with_values(module.values.of(hook), writer);
         writer.describe(&Record::Function(Function {
             overhead,
@@ -286,8 +258,8 @@ impl Definitions {
             aliases: function.aliases.clone(),
             address: FileAddress(function.address),
             size: function.size,
-            pointed_to: function.is_import() && module.plan.stored_imports.contains(&function.name),
-            library: library.flatten(),
+            pointed_to: import.is_some_and(|name| module.plan.stored_imports.contains(name)),
+            library,
             signature,
             ..Function::default()
         }));
@@ -295,28 +267,23 @@ impl Definitions {
         Some(id)
     }
 
-    pub(super) fn wait_site(&mut self, wait: Wait, writer: &mut TraceWriter) -> SiteId {
-        self.site_without_code(wait.name(), FrameKind::Wait(wait), writer)
+    pub(super) fn wait_site(&mut self, wait: Wait) -> SiteId {
+        self.site_without_code(wait.name(), FrameKind::Wait(wait))
     }
 
     /// The site whose frames stand for the callers of a fiber that can't be told from another.
-    pub(super) fn unknown_callers(&mut self, writer: &mut TraceWriter) -> SiteId {
-        self.site_without_code(UNKNOWN_CALLERS, FrameKind::Unknown, writer)
+    pub(super) fn unknown_callers(&mut self) -> SiteId {
+        self.site_without_code(UNKNOWN_CALLERS, FrameKind::Unknown)
     }
 
-    fn site_without_code(
-        &mut self,
-        name: &str,
-        kind: FrameKind,
-        writer: &mut TraceWriter,
-    ) -> SiteId {
+    fn site_without_code(&mut self, name: &str, kind: FrameKind) -> SiteId {
         let id = FunctionId(self.functions.len() as u32);
         let function = *self.functions.entry((kind, 0)).or_insert_with(|| {
             for extension in &mut self.extensions {
-                extension.add_function(id, None, writer);
+                extension.add_function(id, None, &mut self.writer);
             }
             self.filtering.add_frame_without_code();
-            writer.describe(&Record::Function(Function {
+            self.writer.describe(&Record::Function(Function {
                 id,
                 kind,
                 name: name.into(),
@@ -324,22 +291,18 @@ impl Definitions {
             }));
             id
         });
-        let site = Site {
+        self.site_id(Site {
             function,
             ..Site::default()
-        };
-        self.site_id(site, writer)
+        })
     }
 
     /// Takes a site that has no id yet.
-    fn site_id(&mut self, site: Site, writer: &mut TraceWriter) -> SiteId {
-        let next = self.next_site();
-        let id = *self
-            .sites
-            .entry((site.function, site.caller))
-            .or_insert(next);
+    fn site_id(&mut self, site: Site) -> SiteId {
+        let (key, next) = ((site.function, site.caller), self.next_site());
+        let id = *self.sites.entry(key).or_insert(next);
         if id == next {
-            self.describe_site(Site { id, ..site }, writer);
+            self.describe_site(Site { id, ..site });
         }
         id
     }
@@ -348,23 +311,22 @@ impl Definitions {
         SiteId((self.sites.len() + self.generated.len()) as u32)
     }
 
-    fn describe_site(&mut self, site: Site, writer: &mut TraceWriter) {
+    fn describe_site(&mut self, site: Site) {
         for extension in &mut self.extensions {
             extension.add_site(site.function);
         }
         self.filtering.add_site(site.function);
-        writer.describe(&Record::Site(site));
+        self.writer.describe(&Record::Site(site));
     }
 }
 
 /// The entry of the recorded function that has the return address in a part outside its body.
 fn part_of(module: &Module, return_address: u64) -> Option<FileAddress> {
     let inside = return_address.checked_sub(1)?;
-    let function = module
-        .plan
-        .function(module.plan.recorded_hook_at(inside)? as usize)?;
-    (inside.wrapping_sub(function.address) >= function.size)
-        .then_some(FileAddress(function.address))
+    let hook = module.plan.recorded_hook_at(inside)?;
+    let function = module.plan.function(hook as usize)?;
+    let is_outside = inside.wrapping_sub(function.address) >= function.size;
+    is_outside.then_some(FileAddress(function.address))
 }
 
 /// Tells from the code around a live return address how it came to be one.

@@ -1,8 +1,7 @@
 //! Writes the types of the functions that are called, and names the functions that values point to.
 
-use fntrace_plan::{Loaded, Module};
-
 use fntrace_format::{ModuleId, Record, TraceWriter};
+use fntrace_plan::{Loaded, Module, is_unasked};
 use fntrace_symbols::{Demangle, demangle};
 use fntrace_values::{Block, BlockKind, Signature, TypeId};
 use std::collections::HashMap;
@@ -24,32 +23,23 @@ impl Signatures {
         hook: usize,
         writer: &mut TraceWriter,
     ) -> Option<Signature> {
-        let planned = module
-            .values
-            .of(hook)
-            .filter(|_| !module.values.opaque.contains(&hook));
-        let mut signature = planned?.signature.clone();
-        let captures = [&mut signature.entry, &mut signature.exit];
-        let mut has_lost_any = false;
-        for capture in captures {
-            has_lost_any |= capture
-                .values
-                .extract_if(.., |value| fntrace_plan::is_unasked(value))
-                .count()
-                > 0;
+        if module.values.opaque.contains(&hook) {
+            return None;
         }
-        if has_lost_any && signature.entry.values.is_empty() && signature.exit.values.is_empty() {
+        let mut signature = module.values.of(hook)?.signature.clone();
+        let (entry, exit) = (&mut signature.entry.values, &mut signature.exit.values);
+        let had_values = !entry.is_empty() || !exit.is_empty();
+        entry.retain(|value| !is_unasked(value));
+        exit.retain(|value| !is_unasked(value));
+        if had_values && entry.is_empty() && exit.is_empty() {
             return None;
         }
         let mut translate = |id: &mut TypeId, new: &mut Vec<(TypeId, TypeId)>| {
-            let next = TypeId(self.ids.len() as u32);
-            *id = *self
-                .ids
-                .entry((module.first_function, *id))
-                .or_insert_with(|| {
-                    new.push((*id, next));
-                    next
-                });
+            let (key, next) = ((module.first_function, *id), TypeId(self.ids.len() as u32));
+            *id = *self.ids.entry(key).or_insert_with(|| {
+                new.push((*id, next));
+                next
+            });
         };
         let (mut new, mut types) = (Vec::new(), Vec::new());
         signature.for_each_id(|id| translate(id, &mut new));
@@ -69,10 +59,8 @@ impl Signatures {
         let blocks = bytes.split_off(size.min(bytes.len()));
         for mut block in Block::all(&blocks) {
             if block.kind == BlockKind::Name {
-                block.bytes = self
-                    .name(block.address, code)
-                    .unwrap_or_default()
-                    .as_bytes();
+                let name = self.name(block.address, code);
+                block.bytes = name.unwrap_or_default().as_bytes();
             }
             block.write(bytes);
         }
@@ -84,15 +72,11 @@ impl Signatures {
         let find = || {
             let symbols = self.symbols.entry(file.id).or_insert_with(|| {
                 let names = file.elf.names_at(|_| true);
-                names
-                    .map(|(address, name)| (address, name.into_owned()))
-                    .collect()
+                HashMap::from_iter(names.map(|(address, name)| (address, name.into_owned())))
             });
             Some(demangle(symbols.get(&address)?, Demangle::Simple).into_owned())
         };
-        self.demangled
-            .entry((file.id, address))
-            .or_insert_with(find)
-            .as_deref()
+        let known = self.demangled.entry((file.id, address));
+        known.or_insert_with(find).as_deref()
     }
 }

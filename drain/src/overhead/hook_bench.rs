@@ -1,17 +1,13 @@
 //! The runtime, set up in our own address space, and a function that does nothing for it to hook.
 
 use crate::arch;
-use crate::clock::{Clock, monotonic};
-use crate::clock::{CounterLine, clock_enters_kernel};
-
-use crate::ring::Ring;
-use crate::ring::{Geometry, Slabs};
+use crate::clock::{Clock, CounterLine, clock_enters_kernel, monotonic};
+use crate::ring::{Geometry, Ring, Slabs};
 use fntrace_libmcount::layout::{self, State, depth_left, kind};
 use fntrace_libmcount::plan::{self, Code, Op, spot};
 use fntrace_libmcount::{DIRECTORY, IMAGE, thunks};
 use fntrace_process::Mapping;
 use nix::errno::Errno;
-
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -183,13 +179,9 @@ impl HookBench {
     pub(super) fn measure_passing(&self) -> f64 {
         const ALL_ADDRESSES: Range<u64> = 0..1 << 47;
         self.ring.start_filter(&ALL_ADDRESSES, depth_left::ZERO);
-        self.state()
-            .filter_depth
-            .store(depth_left::UNLIMITED, Relaxed);
-        let (hook, cookie) = (
-            self.at(DIRECTORY.on_entry as usize),
-            CallKind::PLAIN.function,
-        );
+        (self.state().filter_depth).store(depth_left::UNLIMITED, Relaxed);
+        let hook = self.at(DIRECTORY.on_entry as usize);
+        let cookie = CallKind::PLAIN.function;
         let batch = |_| [self.time::<0>(hook, cookie), self.time::<1>(hook, cookie)];
         let [bare, hooked] = medians(std::array::from_fn(batch));
         (hooked - bare).max(0.0)
@@ -210,9 +202,8 @@ impl HookBench {
             }
         }
         self.ring.release(from..head);
-        Ok((calls == CALLS)
-            .then_some(sum)
-            .ok_or(io::ErrorKind::InvalidData)?)
+        let sum = (calls == CALLS).then_some(sum);
+        Ok(sum.ok_or(io::ErrorKind::InvalidData)?)
     }
 
     /// The ticks that a batch of calls takes.

@@ -24,10 +24,7 @@ pub fn drops_inner_calls(rules: &Rules, patches_hidden: bool) -> bool {
         actions.caller || actions.scope == Some(Scope::Notrace) || has_limit
     });
     let drops = drops || hides && (patches_hidden || !rules.functions.iter().all(Rule::only_hides));
-    let by_calls = rules
-        .functions
-        .iter()
-        .filter_map(|rule| rule.actions().switch);
+    let by_calls = actions().filter_map(|actions| actions.switch);
     let mut switches = by_calls.chain(rules.signals.iter().map(|&(_, switch)| switch));
     let drops = drops || switches.any(|switch| switch == Switch::Off);
     drops || rules.min_duration.0 > 0 || limits_depth(rules)
@@ -73,13 +70,12 @@ mod tests {
     #[test]
     fn only_a_switch_to_off_drops_inner_calls() {
         let drops = |switch| {
-            drops_inner_calls(
-                &Rules {
-                    signals: vec![(libc::SIGUSR1, switch)],
-                    ..Rules::default()
-                },
-                false,
-            )
+            let signals = vec![(libc::SIGUSR1, switch)];
+            let rules = Rules {
+                signals,
+                ..Rules::default()
+            };
+            drops_inner_calls(&rules, false)
         };
         let switches = [Switch::On, Switch::Off, Switch::Finish];
         assert_eq!(switches.map(drops), [false, true, false]);

@@ -4,7 +4,6 @@
 //! nothing ever has to be taken from one that has gone idle.
 
 use fntrace_libmcount::layout::{Header, RING_SLABS, SLAB_OFFSET_SHIFT, Thread};
-
 use fntrace_process::{Mapping, page_size};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;

@@ -1,8 +1,7 @@
 //! What the drain does for each window of rings, apart from reading them.
 
 use super::slabs::Slabs;
-use crate::clock::CounterLine;
-use crate::clock::{Clock, monotonic};
+use crate::clock::{Clock, CounterLine, monotonic};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 

@@ -19,14 +19,13 @@ impl Stack {
     /// The frames inside the innermost one whose return will be seen, from the inside out.
     pub(crate) fn untimed(&self) -> impl Iterator<Item = Untimed> {
         let frames = self.frames[1..].iter().rev();
-        frames
-            .take_while(|frame| !frame.timed)
-            .map(|frame| Untimed {
-                thunk: frame.thunk,
-                stack: frame.stack,
-                entry: frame.entry,
-                chain: frame.chain,
-            })
+        let untimed = frames.take_while(|frame| !frame.timed);
+        untimed.map(|frame| Untimed {
+            thunk: frame.thunk,
+            stack: frame.stack,
+            entry: frame.entry,
+            chain: frame.chain,
+        })
     }
 
     /// The call whose return address was at `stack` has returned. Closes it and all inside it,

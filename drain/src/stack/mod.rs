@@ -101,7 +101,7 @@ impl Call {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Frame {
     stack: u64,
     entry: u64,
@@ -142,16 +142,9 @@ impl Frame {
     fn unknown(site: SiteId, stack: u64) -> Self {
         Self {
             stack: stack + 8,
-            entry: 0,
             site,
-            thunk: 0,
-            function: 0,
-            chain: 0,
             timed: true,
-            plain: false,
-            plain_chain: false,
-            result_layout: 0,
-            was_found: false,
+            ..Self::default()
         }
     }
 
@@ -217,6 +210,10 @@ impl<S: Sink> Event<'_, S> {
         }
     }
 
+    fn resume(&mut self, site: SiteId) {
+        self.out.reopen(site, self.time, Reopened::Resumed);
+    }
+
     /// The frames of a chain of tail calls return at once, and in the same registers.
     fn give_back(&mut self, is_its_result: bool) {
         match self.values.filter(|_| is_its_result) {
@@ -245,8 +242,7 @@ impl Stack {
     pub(crate) fn new(home: Range<u64>) -> Self {
         let top = Frame {
             stack: home.end,
-            timed: false,
-            ..Frame::unknown(SiteId(0), 0)
+            ..Frame::default()
         };
         Self {
             frames: vec![top],
@@ -382,7 +378,7 @@ impl Stack {
 
     /// The runtime's number for the innermost call at this address, if that is a library call.
     pub(crate) fn import_at(&self, stack: u64) -> Option<u32> {
-        let mut outwards = self.level(self.guests.len()).iter().rev();
+        let mut outwards = self.innermost_level().iter().rev();
         let frame = outwards.find(|frame| frame.stack >= stack)?;
         (frame.stack == stack && frame.entry == 0).then_some(frame.function)
     }
@@ -429,7 +425,7 @@ impl Stack {
         if !self.leave(call.thunk, call.result_layout, event)? {
             // The call has returned before, as `setjmp` does, or was wrongly given up for dead.
             self.find_parent(call, true, event)?;
-            event.out.reopen(call.site, event.time, Reopened::Resumed);
+            event.resume(call.site);
             event.give_back(true);
         }
         Ok(())
@@ -482,12 +478,7 @@ impl Stack {
         if frame.switches_stack || self.guests.iter().all(|guest| guest.kind.is_segment()) {
             return false;
         }
-        let parent = Parent {
-            above: stack,
-            entry: caller,
-            stack: frame.depth.map(|depth| stack + u64::from(depth)),
-        };
-        let frames = self.level(self.guests.len());
+        let (frames, parent) = (self.innermost_level(), Parent::new(stack, caller, frame));
         Claim::of(frames, parent, false).is_some_and(|claim| match claim.proof {
             Proof::Exact => true,
             // Another thread's stack may lie just below, and run the same functions.
@@ -505,10 +496,8 @@ impl Stack {
 
     /// Closes every frame, or with no `ending` just the innermost ones whose return can't be seen.
     pub(crate) fn close_all(&mut self, ending: Option<Ending>, event: &mut Event<impl Sink>) {
-        let last_timed = self
-            .frames
-            .iter()
-            .rposition(|frame| frame.timed || frame.was_found);
+        let stays_open = |frame: &Frame| frame.timed || frame.was_found;
+        let last_timed = self.frames.iter().rposition(stays_open);
         let keep = last_timed.filter(|_| ending.is_none()).unwrap_or(0);
         self.close(keep + 1, ending.unwrap_or(Ending::Estimated), event);
     }
@@ -534,10 +523,8 @@ impl Stack {
 
     /// A handler's frame is below that of any handler that it interrupts.
     fn leave_dead_handlers(&mut self, event: &mut Event<impl Sink>) {
-        while let Some(&Guest {
-            base,
-            kind: GuestKind::Signal,
-        }) = self.guests.last()
+        while let Some(&Guest { base, kind }) = self.guests.last()
+            && kind == GuestKind::Signal
             && event.stack.wrapping_sub(self.frames[base].stack) < NEAR
         {
             self.close(base, Ending::Unwound, event);

@@ -42,6 +42,17 @@ pub(super) struct Parent {
     pub(super) stack: Option<u64>,
 }
 
+impl Parent {
+    pub(super) fn new(above: u64, entry: u64, frame: CallerFrame) -> Self {
+        let stack = frame.depth.map(|depth| above + u64::from(depth));
+        Self {
+            above,
+            entry,
+            stack,
+        }
+    }
+}
+
 /// How well a call fits among the frames of one stack.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Claim {
@@ -59,10 +70,8 @@ impl Claim {
     pub(super) fn of(frames: &[Frame], parent: Parent, is_home: bool) -> Option<Self> {
         let stack = parent.above;
         let reached = frames.partition_point(|frame| frame.stack >= stack);
-        let (distance, is_below) = (
-            frames[..reached].last()?.stack - stack,
-            reached == frames.len(),
-        );
+        let distance = frames[..reached].last()?.stack - stack;
+        let is_below = reached == frames.len();
         let exact = parent.stack.and_then(|place| {
             let alive = frames.partition_point(|frame| frame.stack >= place);
             let frame = frames[..alive].last()?;
@@ -91,14 +100,10 @@ impl Claim {
 
     fn rank(&self) -> (Proof, u64) {
         // Of two exact claims the inner guest's wins, which is offered first.
-        (
-            self.proof,
-            if self.proof == Proof::Exact {
-                0
-            } else {
-                self.distance
-            },
-        )
+        match self.proof {
+            Proof::Exact => (Proof::Exact, 0),
+            proof => (proof, self.distance),
+        }
     }
 }
 
@@ -149,19 +154,17 @@ impl Stack {
                     && reaches(self.level(level)[0].stack, claim)
             })
         };
-        let claims = event
-            .parked
-            .around(parent.above)
-            .filter_map(|(key, fiber)| {
-                let claim = Claim::of(&fiber.frames, parent, false)?;
-                // The fiber may be long dead and its memory in other use, so it needs more proof.
-                let is_likely = match claim.proof {
-                    Proof::Exact => true,
-                    Proof::Sure => !is_copied,
-                    Proof::Near => parent.entry == 0 && claim.distance <= ADJACENT && !is_home,
-                };
-                (is_likely && !is_outdone(key.0, claim)).then_some((key, claim))
-            });
+        let fibers = event.parked.around(parent.above);
+        let claims = fibers.filter_map(|(key, fiber)| {
+            let claim = Claim::of(&fiber.frames, parent, false)?;
+            // The fiber may be long dead and its memory in other use, so it needs more proof.
+            let is_likely = match claim.proof {
+                Proof::Exact => true,
+                Proof::Sure => !is_copied,
+                Proof::Near => parent.entry == 0 && claim.distance <= ADJACENT && !is_home,
+            };
+            (is_likely && !is_outdone(key.0, claim)).then_some((key, claim))
+        });
         let claims = Vec::from_iter(claims);
         let &(nearest, best) = claims.iter().min_by_key(|(_, claim)| claim.rank())?;
         let rivals = claims.iter().filter(|(key, claim)| match best.proof {
@@ -201,11 +204,7 @@ impl Stack {
             0 => CallerFrame::default(),
             _ => event.evidence.caller_frame(call),
         };
-        let parent = Parent {
-            above: event.stack,
-            entry: call.caller,
-            stack: frame.depth.map(|depth| event.stack + u64::from(depth)),
-        };
+        let parent = Parent::new(event.stack, call.caller, frame);
         let live = self.live_claim(parent, event.evidence.jump(top.thunk).is_some());
         let proof = live.map_or(Proof::Near, |(_, claim)| claim.proof);
         if proof != Proof::Exact {
@@ -273,12 +272,10 @@ impl Stack {
             if !candidates.is_empty() {
                 self.switch_to(candidates, false, event);
             }
-            return Ok(Place::NewStack(
-                match event.evidence.splits_stack(call.entry) {
-                    true => GuestKind::Segment(None),
-                    false => GuestKind::Called,
-                },
-            ));
+            return Ok(match event.evidence.splits_stack(call.entry) {
+                true => Place::NewStack(GuestKind::Segment(None)),
+                false => Place::NewStack(GuestKind::Called),
+            });
         }
         self.switch_to(candidates, has_returned, event);
         // Other stacks may come to lie in so wide a gap, which the frames on one must not enclose.

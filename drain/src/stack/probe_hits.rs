@@ -1,9 +1,8 @@
 //! Places the hit of a probe, which opens no frame, as a call from the same spot would be placed.
 
+use super::{Call, Event, OutOfTurn, Role, Stack};
 use fntrace_format::{Hit, PointKind, Sink};
 use fntrace_patcher::PROBE_FRAME;
-
-use super::{Call, Event, OutOfTurn, Role, Stack};
 
 impl Stack {
     pub(super) fn hit(
@@ -15,13 +14,9 @@ impl Stack {
             event.stack += u64::from(PROBE_FRAME) - 8;
         }
         self.find_parent(call, false, event)?;
-        let hit = Hit {
-            site: call.site,
-            arguments: event.values.unwrap_or_default(),
-        };
-        event
-            .out
-            .point(PointKind::Hit, event.time, &hit.to_payload());
+        let (site, arguments) = (call.site, event.values.unwrap_or_default());
+        let payload = Hit { site, arguments }.to_payload();
+        event.out.point(PointKind::Hit, event.time, &payload);
         Ok(())
     }
 }

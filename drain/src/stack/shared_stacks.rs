@@ -9,7 +9,7 @@ use super::parent_search::NEAR;
 use super::parked::Fiber;
 use super::switch::{Candidate, Owner};
 use super::{Event, Frame, Guest, GuestKind, Stack};
-use fntrace_format::{Reopened, Sink};
+use fntrace_format::Sink;
 
 /// What a later event says about the frames that are open now.
 #[derive(Clone, Copy)]
@@ -118,18 +118,14 @@ impl Stack {
         };
         let shared_with = |other: &&[Frame]| {
             let pairs = first.iter().rev().zip(other.iter().rev());
-            pairs
-                .take_while(|(one, other)| one.identity() == other.identity())
-                .count()
+            let alike = pairs.take_while(|(one, other)| one.identity() == other.identity());
+            alike.count()
         };
         let count = stacks.iter().map(shared_with).min().unwrap_or(0);
         let is_whole = |frames: &&[Frame]| frames.len() == count;
         let left_over = |candidate: &&Candidate| match candidate.owner {
             Owner::Live(_) => 0,
-            Owner::Parked(key) => event
-                .parked
-                .get(key)
-                .map_or(0, |fiber| 1 + fiber.frames.len()),
+            Owner::Parked(key) => (event.parked.get(key)).map_or(0, |fiber| 1 + fiber.frames.len()),
         };
         if stacks.iter().all(is_whole)
             && let Some(&best) = candidates.iter().min_by_key(left_over)
@@ -146,27 +142,19 @@ impl Stack {
                 |other: &Frame| (other.stack, other.function) == (one.stack, one.function);
             !one.is_unknown() && around.iter().all(|other| other.is_some_and(is_alike))
         });
-        let parked = candidates
-            .iter()
-            .zip(&stacks)
-            .filter_map(|(candidate, frames)| {
-                let is_guest = !matches!(candidate.owner, Owner::Live(0));
-                (is_guest && count > 0).then(|| Fiber::new(&frames[..outer(frames)]))
-            });
+        let pairs = candidates.iter().zip(&stacks);
+        let parked = pairs.filter_map(|(candidate, frames)| {
+            let is_guest = !matches!(candidate.owner, Owner::Live(0));
+            (is_guest && count > 0).then(|| Fiber::new(&frames[..outer(frames)]))
+        });
         for fiber in Vec::from_iter(parked) {
             event.parked.park_callers(fiber);
         }
-        if let Some(frame) = shared
+        if let Some(mut frame) = shared
             && let Some(site) = event.evidence.site_without_caller(frame.function)
         {
-            common.insert(
-                0,
-                Frame {
-                    site,
-                    thunk: 0,
-                    ..frame
-                },
-            );
+            (frame.site, frame.thunk) = (site, 0);
+            common.insert(0, frame);
         }
         let top = common.first().map_or(top, |frame| frame.stack);
         if !common.first().is_some_and(Frame::is_unknown) {
@@ -205,10 +193,7 @@ impl Stack {
             returns[1].is_none()
         });
         let stays = returns[1].is_some() && returns[0] == Some((top.thunk, top.stack));
-        let is_base = self
-            .guests
-            .last()
-            .is_some_and(|guest| guest.base == self.frames.len() - 1);
+        let is_base = self.guests.last().map(|guest| guest.base) == Some(self.frames.len() - 1);
         if let Some(top) = self.frames.last_mut() {
             top.plain = stays && top.chain == 0 && !is_base;
         }
@@ -226,9 +211,7 @@ impl Stack {
         let kind = GuestKind::Fiber;
         self.guests.push(Guest { base, kind });
         self.frames.push(unknown);
-        event
-            .out
-            .reopen(unknown.site, event.time, Reopened::Resumed);
+        event.resume(unknown.site);
         event.previous = event.time;
     }
 }

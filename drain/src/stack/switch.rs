@@ -3,7 +3,7 @@
 use super::evidence::Jump;
 use super::parked::{Fiber, Key};
 use super::{Event, Frame, Guest, GuestKind, OutOfTurn, Stack};
-use fntrace_format::{Ending, Reopened, Sink};
+use fntrace_format::{Ending, Sink};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Owner {
@@ -29,6 +29,10 @@ impl Stack {
     pub(super) fn level(&self, level: usize) -> &[Frame] {
         let end = (self.guests.get(level)).map_or(self.frames.len(), |next| next.base);
         &self.frames[self.base(level)..end]
+    }
+
+    pub(super) fn innermost_level(&self) -> &[Frame] {
+        self.level(self.guests.len())
     }
 
     /// Leaves the frame at the event's address innermost. Gives false if there is none. A return
@@ -99,31 +103,27 @@ impl Stack {
         event: &mut Event<impl Sink>,
     ) {
         let is_home = self.home.contains(&event.stack);
-        match self.choose(candidates, is_return, event) {
-            Ok(Candidate {
-                owner: Owner::Live(level),
-                alive,
-            }) => {
+        let Candidate { owner, alive } = match self.choose(candidates, is_return, event) {
+            Ok(chosen) => chosen,
+            Err(common) => return self.resume(Fiber::new(&common), event),
+        };
+        match owner {
+            Owner::Live(level) => {
                 self.leave_guests(level, alive < self.level(level).len(), event);
                 self.leave_frames((self.base(level) + alive).max(1), event);
             }
-            Ok(Candidate {
-                owner: Owner::Parked(key),
-                alive,
-            }) => {
+            Owner::Parked(key) => {
                 let Some(mut fiber) = event.parked.take(key) else {
                     return;
                 };
                 if is_home && event.parked.is_shared(true) {
-                    event
-                        .parked
-                        .park(Fiber::new(&fiber.frames.split_off(alive)));
+                    let nested = fiber.frames.split_off(alive);
+                    event.parked.park(Fiber::new(&nested));
                 }
                 let below = fiber.frames.len() - alive;
                 self.resume(fiber, event);
                 self.close(self.frames.len() - below, Ending::Unwound, event);
             }
-            Err(common) => self.resume(Fiber::new(&common), event),
         }
     }
 
@@ -140,7 +140,7 @@ impl Stack {
             let base = self.frames.len();
             self.guests.push(Guest { base, kind });
             for frame in &frames {
-                event.out.reopen(frame.site, event.time, Reopened::Resumed);
+                event.resume(frame.site);
             }
             self.frames.extend(frames);
         }
@@ -206,29 +206,24 @@ impl Stack {
         };
         let (jump, can_go_on) = self.way_out(base, event);
         let seems_unwound = !can_go_on || skips_frames && jump.is_none();
-        let unwound = self.guests[keep..]
-            .iter()
-            .take_while(|guest| match guest.kind {
-                GuestKind::Signal | GuestKind::Segment(_) => true,
-                GuestKind::Called => seems_unwound,
-                GuestKind::Fiber => false,
-            });
+        let left = self.guests[keep..].iter();
+        let unwound = left.take_while(|guest| match guest.kind {
+            GuestKind::Signal | GuestKind::Segment(_) => true,
+            GuestKind::Called => seems_unwound,
+            GuestKind::Fiber => false,
+        });
         self.park_from(keep + unwound.count(), event);
         let innermost = self.guests.last().filter(|guest| guest.base >= base);
         if can_go_on && innermost.is_some_and(|guest| guest.kind == GuestKind::Called) {
-            event
-                .parked
-                .abandon(Fiber::new(self.level(self.guests.len())));
+            event.parked.abandon(Fiber::new(self.innermost_level()));
         }
         self.close(base, Ending::Unwound, event);
     }
 
     /// Suspends all guests but the segments that continue the home stack.
     pub(crate) fn park_guests(&mut self, event: &mut Event<impl Sink>) {
-        let segments = self
-            .guests
-            .iter()
-            .take_while(|guest| guest.kind.is_segment());
+        let guests = self.guests.iter();
+        let segments = guests.take_while(|guest| guest.kind.is_segment());
         self.park_from(segments.count(), event);
     }
 

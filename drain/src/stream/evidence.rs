@@ -1,7 +1,7 @@
 //! Answers a stack's questions from the program's code and from the records that are still unread.
 
 use crate::code::Code;
-use crate::output::Output;
+use crate::definitions::Definitions;
 use crate::ring::Ring;
 use crate::stack::{Call, CallerFrame, Evidence, Jump, Upcoming, UpcomingKind};
 use fntrace_format::SiteId;
@@ -17,7 +17,7 @@ pub(super) struct StreamEvidence<'a> {
     pub(super) ring: &'a Ring,
     /// Where the event in question is in the ring.
     pub(super) position: u64,
-    pub(super) output: &'a mut Output,
+    pub(super) definitions: &'a mut Definitions,
 }
 
 impl Evidence for StreamEvidence<'_> {
@@ -59,18 +59,11 @@ impl Evidence for StreamEvidence<'_> {
     }
 
     fn site_without_caller(&mut self, function: u32) -> Option<SiteId> {
-        let Output {
-            definitions,
-            writer,
-            ..
-        } = self.output;
-        let call = definitions.define(0, function, None, self.code.loaded(), writer)?;
-        Some(call.site)
+        let (definitions, code) = (&mut self.definitions, self.code.loaded());
+        Some(definitions.define(0, function, None, code)?.site)
     }
 
     fn unknown_callers(&mut self) -> SiteId {
-        self.output
-            .definitions
-            .unknown_callers(&mut self.output.writer)
+        self.definitions.unknown_callers()
     }
 }

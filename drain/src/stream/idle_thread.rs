@@ -5,7 +5,7 @@
 
 use super::{SpaceState, Stream};
 use crate::output::Output;
-
+use crate::stack::{Event, Stack};
 use fntrace_format::Ticks;
 use fntrace_process::Memory;
 
@@ -29,11 +29,8 @@ impl Stream {
     /// Whether it is time for [`close_if_returned`](Self::close_if_returned).
     pub(crate) fn is_due_for_check(&mut self, now: Ticks, output: &mut Output) -> bool {
         // The return address of a call that was found at an attach is not kept.
-        let is_untimed = self
-            .stack
-            .untimed()
-            .next()
-            .is_some_and(|top| top.thunk != 0);
+        let top = self.stack.untimed().next();
+        let is_untimed = top.is_some_and(|top| top.thunk != 0);
         if !is_untimed || self.position != self.head {
             return false;
         }
@@ -71,18 +68,15 @@ impl Stream {
         let Some(frame) = outermost.filter(|_| self.refresh(now, output) == 0) else {
             return;
         };
+        let close =
+            |stack: &mut Stack, event: &mut Event<_>| stack.close_returned(frame.stack, event);
         if self.idle.has_settled {
-            self.at(now, shared, |stack, event| {
-                stack.close_returned(frame.stack, event)
-            });
-            return;
+            return self.at(now, shared, close);
         }
         // A wait that has not ended began after the return, so it stays outside.
         self.settle_waits(now);
         let is_waiting = self.waits.due() <= now;
         let time = if is_waiting { self.last } else { now };
-        self.change(time, shared, |stack, event| {
-            stack.close_returned(frame.stack, event)
-        });
+        self.change(time, shared, close);
     }
 }

@@ -58,21 +58,18 @@ impl SpaceState {
         }
     }
 
+    fn call(&self, thunk: u32) -> Option<Call> {
+        *self.calls.get(thunk as usize)?
+    }
+
     fn define(&mut self, thunk: u32, cookie: u32, return_address: u64, output: &mut Output) {
-        let (
-            Output {
-                definitions,
-                writer,
-                ..
-            },
-            index,
-        ) = (output, thunk as usize);
+        let (definitions, index) = (&mut output.definitions, thunk as usize);
         if index >= layout::POOL_SIZE / layout::THUNK_SIZE {
             return;
         }
         self.calls.resize(self.calls.len().max(index + 1), None);
         let code = self.code.loaded();
-        self.calls[index] = definitions.define(thunk, cookie, Some(return_address), code, writer);
+        self.calls[index] = definitions.define(thunk, cookie, Some(return_address), code);
         let Some(call) = &mut self.calls[index] else {
             return;
         };
@@ -80,12 +77,10 @@ impl SpaceState {
             && call.role != Role::Probe
             && let Some(name) = self.perf_map.caller(return_address)
         {
-            definitions.name_caller(call, name, writer);
+            definitions.name_caller(call, name);
         }
         if let Some((module, function)) = definitions.modules.function(call.function) {
-            let own = code
-                .iter()
-                .find(|loaded| Arc::ptr_eq(&loaded.module, module));
+            let own = Loaded::of(code, module);
             let callee = own.map_or(0, |own| own.bias.wrapping_add(function.address));
             self.code.add(call, return_address, &function.name, callee);
         }
@@ -93,7 +88,7 @@ impl SpaceState {
 }
 
 pub(crate) struct Stream {
-    pub(crate) task: TaskId,
+    pub(crate) thread: TaskId,
     pub(crate) events: ThreadSink,
     pub(crate) stack: Stack,
     pub(crate) ring: Ring,
@@ -111,7 +106,6 @@ pub(crate) struct Stream {
     excerpt: Excerpt,
     idle: IdlePeriod,
     waits: Waits,
-
     /// For the values of a usual event.
     scratch: Vec<u8>,
     /// How much of what has been read since the last release was no event's own record.
@@ -120,7 +114,7 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn new(
-        task: TaskId,
+        thread: TaskId,
         events: ThreadSink,
         stack: Stack,
         ring: Ring,
@@ -128,7 +122,7 @@ impl Stream {
         now: Ticks,
     ) -> Self {
         Self {
-            task,
+            thread,
             events,
             stack,
             ring,
@@ -141,7 +135,6 @@ impl Stream {
             excerpt: Excerpt::default(),
             idle: IdlePeriod::default(),
             waits,
-
             scratch: Vec::new(),
             value_bytes: 0,
         }
@@ -151,7 +144,8 @@ impl Stream {
     pub(crate) fn refresh(&mut self, now: Ticks, output: &mut Output) -> u64 {
         let was_damaged = self.ring.repair();
         self.head = self.ring.head();
-        self.waits.refresh(&output.timebase, &mut output.writer);
+        let writer = &mut output.definitions.writer;
+        self.waits.refresh(&output.timebase, writer);
         let unread = self.head.wrapping_sub(self.position);
         // The program can write over the shared memory, as over any other.
         if was_damaged || unread > self.ring.size() || !unread.is_multiple_of(RECORD_SIZE as u64) {
@@ -251,7 +245,7 @@ impl Stream {
                 now,
                 calls: &shared.calls,
             };
-            extension.read_batch(self.task, batch);
+            extension.read_batch(self.thread, batch);
         }
         self.ring.release(start..self.position);
     }
@@ -313,12 +307,9 @@ impl Stream {
             return Ok(());
         }
         let inherited = shared.inherited.get(number as usize).copied();
-        if let (kind::ENTER | kind::TAIL, Some((return_address, cookie))) =
-            (record.kind(), inherited)
-            && shared
-                .calls
-                .get(number as usize)
-                .is_none_or(Option::is_none)
+        if let Some((return_address, cookie)) = inherited
+            && matches!(record.kind(), kind::ENTER | kind::TAIL)
+            && shared.call(number).is_none()
         {
             shared.define(number, cookie, return_address, output);
         }
@@ -332,42 +323,26 @@ impl Stream {
             self.with_waits(|waits, to| waits.before_event(time, to));
         }
         let time = time.max(self.last);
-        let Output {
-            definitions,
-            writer,
-            ..
-        } = output;
-        let mut call = match record.kind() {
-            kind::ENTER_NO_THUNK => {
-                definitions.define(0, UNTIMED | number, None, shared.code.loaded(), writer)
-            }
-            _ => shared.calls.get(number as usize).copied().flatten(),
+        let (definitions, loaded) = (&mut output.definitions, shared.code.loaded());
+        let (mut kind, mut returned) = (record.kind(), None);
+        let mut call = match kind {
+            kind::ENTER_NO_THUNK => definitions.define(0, UNTIMED | number, None, loaded),
+            _ => shared.call(number),
         };
         let is_call = matches!(
-            record.kind(),
+            kind,
             kind::ENTER | kind::ENTER_NO_THUNK | kind::TAIL | kind::EXIT
         );
-        let key = call
-            .as_ref()
-            .filter(|_| is_call)
-            .map(|call| Key::of_event(record, call.function));
+        let key = call.and_then(|call| is_call.then(|| Key::of_event(record, call.function)));
         let mut values = own_values.or_else(|| self.values.get(key?));
         if let (Some(bytes), Some(call)) = (&mut values, call.filter(|call| call.has_names)) {
-            definitions.add_names(
-                &call,
-                record.kind() == kind::EXIT,
-                bytes,
-                shared.code.loaded(),
-            );
+            definitions.add_names(&call, kind == kind::EXIT, bytes, loaded);
         }
-        let (mut kind, mut returned) = (record.kind(), None);
 
         let is_same_call = call.is_some_and(|call| {
+            let is_its_import = |import| definitions.is_imported_as(call.function, import);
             matches!(kind, kind::ENTER | kind::TAIL)
-                && self
-                    .stack
-                    .import_at(address)
-                    .is_some_and(|import| definitions.is_imported_as(call.function, import))
+                && self.stack.import_at(address).is_some_and(is_its_import)
         });
         if let (kind::ENTER, Some(call)) = (kind, &call)
             && self.stack.untimed().next().is_some()
@@ -384,7 +359,7 @@ impl Stream {
             calls: &shared.calls,
             ring: &self.ring,
             position: self.position,
-            output,
+            definitions,
         };
         let event = &mut Event {
             values: values.map(|bytes| &bytes[..]),
@@ -441,21 +416,13 @@ impl Stream {
 
     /// Parks this thread's fibers if another thread's `record` shows that it now runs one of them.
     pub(crate) fn yield_fiber(&mut self, record: RawRecord, now: Ticks, shared: &mut SpaceState) {
-        let call = shared
-            .calls
-            .get(record.number() as usize)
-            .copied()
-            .flatten();
+        let call = shared.call(record.number());
         let caller = call.map_or(0, |call| call.caller);
         let frame = call.filter(|_| caller != 0 && self.stack.has_guests());
         let frame = frame.map(|call| shared.code.caller_frame(&call));
-        if self
-            .stack
-            .last_fiber_claims(record.address(), caller, frame.unwrap_or_default())
-        {
-            self.at(record.time(now), shared, |stack, event| {
-                stack.park_guests(event)
-            });
+        let (address, frame) = (record.address(), frame.unwrap_or_default());
+        if self.stack.last_fiber_claims(address, caller, frame) {
+            self.at(record.time(now), shared, Stack::park_guests);
         }
     }
 

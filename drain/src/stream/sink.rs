@@ -1,11 +1,9 @@
 //! One thread's frames, on their way to its filter.
 
-use std::ops::{Deref, DerefMut};
-
+use crate::extension::{Extension, FrameStage};
 use fntrace_filter::Filter;
 use fntrace_format::{ChunkEncoder, Ending, PointKind, Reopened, Sink, SiteId, Stall, Ticks};
-
-use crate::extension::{Extension, FrameStage};
+use std::ops::{Deref, DerefMut};
 
 /// A filter, and what must see every frame before it does.
 pub(crate) struct ThreadSink {

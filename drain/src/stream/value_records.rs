@@ -30,10 +30,9 @@ impl Key {
 
     pub(super) fn of_event(record: RawRecord, function: u32) -> Self {
         Key {
-            kind: if record.kind() == kind::EXIT {
-                kind::RESULT
-            } else {
-                kind::ARGUMENTS
+            kind: match record.kind() {
+                kind::EXIT => kind::RESULT,
+                _ => kind::ARGUMENTS,
             },
             function,
             stack: record.address(),

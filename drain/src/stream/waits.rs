@@ -43,15 +43,15 @@ pub trait SwitchSource: Send {
 }
 
 /// Where waits are written.
-pub(crate) struct Timeline<'a, S = ChunkEncoder> {
-    pub(crate) events: &'a mut Filter<S>,
+pub(crate) struct Timeline<'a> {
+    pub(crate) events: &'a mut Filter<ChunkEncoder>,
     /// The time of the last event.
     pub(crate) last: &'a mut Ticks,
     /// A wait outside every traced function is left out.
     pub(crate) has_frames: bool,
 }
 
-impl<S> Timeline<'_, S> {
+impl Timeline<'_> {
     fn advance(&mut self, time: Ticks) -> Ticks {
         *self.last = time.max(*self.last);
         *self.last
@@ -92,9 +92,8 @@ impl Waits {
         Self {
             source,
             kinds,
-            sites: [None; 2],
             queue: [(Ticks(0), first)].into(),
-            off_cpu: None,
+            ..Self::default()
         }
     }
 
@@ -125,7 +124,7 @@ impl Waits {
     }
 
     /// Writes what precedes an event of the thread's own. It was running then, whatever the clocks say.
-    pub(crate) fn before_event(&mut self, time: Ticks, to: &mut Timeline<impl Sink>) {
+    pub(crate) fn before_event(&mut self, time: Ticks, to: &mut Timeline) {
         while self.due() <= time && self.take(to) {}
         self.abandon(time, to);
     }
@@ -140,7 +139,7 @@ impl Waits {
     }
 
     /// Writes what precedes a change that another thread makes to this one's frames.
-    pub(crate) fn cut(&mut self, time: Ticks, to: &mut Timeline<impl Sink>) {
+    pub(crate) fn cut(&mut self, time: Ticks, to: &mut Timeline) {
         self.take_until(time, to);
         if let Some(off_cpu) = self.off_cpu {
             let was_stopped = match self.queue.front() {
@@ -156,7 +155,7 @@ impl Waits {
     }
 
     /// The ring has been read up to `now`. A long wait is opened, so that a hang shows in the trace.
-    pub(crate) fn checkpoint(&mut self, now: Ticks, to: &mut Timeline<impl Sink>) {
+    pub(crate) fn checkpoint(&mut self, now: Ticks, to: &mut Timeline) {
         self.take_until(now, to);
         if let Some(off_cpu) = &mut self.off_cpu
             && std::mem::replace(&mut off_cpu.is_old, true)
@@ -170,12 +169,9 @@ impl Waits {
     }
 
     /// Writes the rest. If the thread is off the processor now, we have stopped it.
-    pub(crate) fn finish(&mut self, now: Ticks, to: &mut Timeline<impl Sink>) {
-        if self
-            .source
-            .take()
-            .is_some_and(|source| source.has_overflowed())
-        {
+    pub(crate) fn finish(&mut self, now: Ticks, to: &mut Timeline) {
+        let source = self.source.take();
+        if source.is_some_and(|source| source.has_overflowed()) {
             self.queue.push_back((Ticks(0), ContextSwitch::Lost));
         }
         while self.take(to) {}
@@ -186,13 +182,13 @@ impl Waits {
         (self.source.as_ref()).is_some_and(|source| source.is_stopped())
     }
 
-    fn take_until(&mut self, time: Ticks, to: &mut Timeline<impl Sink>) {
+    fn take_until(&mut self, time: Ticks, to: &mut Timeline) {
         while self.queue.front().is_some_and(|next| next.0 <= time) {
             self.take(to);
         }
     }
 
-    fn take(&mut self, to: &mut Timeline<impl Sink>) -> bool {
+    fn take(&mut self, to: &mut Timeline) -> bool {
         let Some((time, switch)) = self.queue.pop_front() else {
             return false;
         };
@@ -211,34 +207,25 @@ impl Waits {
             });
             return true;
         }
+        let (kind, payload) = match switch {
+            ContextSwitch::Wakes(place) => (PointKind::Waking, place.to_bytes()),
+            _ => (PointKind::WaitsLost, Vec::new()),
+        };
         let time = to.advance(time);
-        match switch {
-            ContextSwitch::Wakes(place) => {
-                (to.events).mark(PointKind::Waking, time, &place.to_bytes())
-            }
-            _ => to.events.mark(PointKind::WaitsLost, time, &[]),
-        }
+        to.events.mark(kind, time, &payload);
         true
     }
 
     /// Gives up a wait whose end was lost.
-    fn abandon(&mut self, time: Ticks, to: &mut Timeline<impl Sink>) {
-        if self
-            .off_cpu
-            .take()
-            .is_some_and(|off_cpu| off_cpu.is_shown == Some(true))
-        {
+    fn abandon(&mut self, time: Ticks, to: &mut Timeline) {
+        if self.off_cpu.take().and_then(|off_cpu| off_cpu.is_shown) == Some(true) {
             let time = to.advance(time);
             to.events.close_leaf(Ending::Estimated, time);
         }
     }
 
-    fn open(&mut self, to: &mut Timeline<impl Sink>) {
-        let Some(off_cpu) = self
-            .off_cpu
-            .as_mut()
-            .filter(|off_cpu| off_cpu.is_shown.is_none())
-        else {
+    fn open(&mut self, to: &mut Timeline) {
+        let Some(off_cpu @ OffCpu { is_shown: None, .. }) = &mut self.off_cpu else {
             return;
         };
         let site = self.sites[usize::from(off_cpu.wait == Wait::Preempted)];
@@ -249,21 +236,12 @@ impl Waits {
         }));
     }
 
-    fn end(
-        &mut self,
-        time: Ticks,
-        was_stopped: bool,
-        ending: Ending,
-        to: &mut Timeline<impl Sink>,
-    ) {
+    fn end(&mut self, time: Ticks, was_stopped: bool, ending: Ending, to: &mut Timeline) {
         if !was_stopped {
             self.open(to);
         }
-        match self
-            .off_cpu
-            .take()
-            .map(|off_cpu| (off_cpu.is_shown, off_cpu.since))
-        {
+        let off_cpu = self.off_cpu.take();
+        match off_cpu.map(|off_cpu| (off_cpu.is_shown, off_cpu.since)) {
             Some((Some(true), _)) => {
                 let time = to.advance(time);
                 to.events.close_leaf(ending, time);

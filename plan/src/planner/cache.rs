@@ -31,9 +31,13 @@ pub(super) struct CacheEntry {
     key: String,
 }
 
+fn is_ours(metadata: &Metadata) -> bool {
+    metadata.uid() == nix::unistd::geteuid().as_raw()
+}
+
 /// An entry holds code that programs will run, so no other user may be able to write it.
 fn is_private(metadata: &Metadata) -> bool {
-    metadata.uid() == nix::unistd::geteuid().as_raw() && metadata.mode() & 0o022 == 0
+    is_ours(metadata) && metadata.mode() & 0o022 == 0
 }
 
 impl CacheEntry {
@@ -99,18 +103,12 @@ impl CacheEntry {
     pub(super) fn store(&self, plan: &ModulePlan, matched: &[bool]) -> Option<()> {
         let folder = self.path.parent()?;
         // Under sudo, the home may still be the user's, who could not delete what root leaves there.
-        let nearest = folder
-            .ancestors()
-            .find_map(|folder| fs::metadata(folder).ok());
-        nearest.filter(|metadata| metadata.uid() == nix::unistd::geteuid().as_raw())?;
-        (DirBuilder::new().recursive(true).mode(0o700))
-            .create(folder)
-            .ok()?;
+        let nearest = folder.ancestors().find_map(|path| path.metadata().ok());
+        nearest.filter(is_ours)?;
+        let mut builder = DirBuilder::new();
+        builder.recursive(true).mode(0o700).create(folder).ok()?;
         let body = postcard::to_stdvec(&(&self.key, (plan, matched))).ok()?;
-        let mut file = tempfile::Builder::new()
-            .suffix(".plan")
-            .tempfile_in(folder)
-            .ok()?;
+        let mut file = tempfile::NamedTempFile::with_suffix_in(".plan", folder).ok()?;
         file.write_all(&crc32fast::hash(&body).to_le_bytes()).ok()?;
         file.write_all(&body).ok()?;
         file.persist(&self.path).ok()?;
@@ -123,11 +121,8 @@ fn trim(folder: &Path, max_bytes: u64, max_entries: usize) -> Option<()> {
         let (path, metadata) = (entry.path(), entry.metadata().ok()?);
         (path.extension()? == "plan").then_some((metadata.modified().ok()?, metadata.len(), path))
     };
-    let mut entries: Vec<_> = fs::read_dir(folder)
-        .ok()?
-        .flatten()
-        .filter_map(metadata)
-        .collect();
+    let listed = fs::read_dir(folder).ok()?.flatten();
+    let mut entries = Vec::from_iter(listed.filter_map(metadata));
     entries.sort_unstable();
     let mut kept = 0;
     for (newer, (_, size, path)) in entries.into_iter().rev().enumerate() {

@@ -19,11 +19,7 @@ pub(super) struct Decoded<'a> {
 
 impl<'a> Decoded<'a> {
     /// Without a `scope` it decodes all of the code.
-    pub(super) fn new(
-        scan: &Scan<'a>,
-        runtime: Option<Runtime>,
-        scope: Option<Scope>,
-    ) -> Decoded<'a> {
+    pub(super) fn new(scan: &Scan<'a>, runtime: Option<Runtime>, scope: Option<Scope>) -> Self {
         let elf = scan.elf;
         let mut layout = scan.layout.clone();
         if let Some(scope) = &scope {
@@ -42,9 +38,8 @@ impl<'a> Decoded<'a> {
             false => Vec::new(),
         };
         ifuncs::name_implementations(&indirect, &mut routines);
-        let mut untouchable = routines
-            .iter()
-            .filter(|routine| runtime.is_some_and(|runtime| runtime.owns(routine)));
+        let is_owned = |routine: &&Routine| runtime.is_some_and(|runtime| runtime.owns(routine));
+        let mut untouchable = routines.iter().filter(is_owned);
         if let Some(first) = untouchable.next() {
             let blob = first.address..untouchable.next_back().unwrap_or(first).end();
             layout.remove_code(&blob);
@@ -56,6 +51,7 @@ impl<'a> Decoded<'a> {
         if position_dependent {
             data.extend(sections(elf, &layout.variables));
         }
+        let probes = scan.features.iter().flat_map(|feature| feature.probes());
         let survey = Survey::new(Module {
             code: sections(elf, &layout.code),
             plt: sections(elf, &layout.plt),
@@ -67,11 +63,7 @@ impl<'a> Decoded<'a> {
             has_type_ids: elf.has_type_ids(),
             import_slots: scan.imports.iter().map(|import| import.slot).collect(),
             position_dependent,
-            probes: scan
-                .features
-                .iter()
-                .flat_map(|feature| feature.probes())
-                .collect(),
+            probes: probes.collect(),
         });
         Decoded {
             routines,
@@ -81,10 +73,9 @@ impl<'a> Decoded<'a> {
     }
 
     pub(super) fn routine_at(&self, address: u64) -> Option<&Routine<'a>> {
-        let at = self
-            .routines
-            .binary_search_by_key(&address, |routine| routine.address);
-        Some(&self.routines[at.ok()?])
+        let routines = &self.routines;
+        let at = routines.binary_search_by_key(&address, |routine| routine.address);
+        Some(&routines[at.ok()?])
     }
 }
 

@@ -5,13 +5,13 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::slice::from_ref;
 
 use fntrace_patcher::{SHORT_BRANCH_REACH, Section};
 use fntrace_symbols::Elf;
 use rayon::prelude::*;
 
 use super::symbol_scan::Scan;
-
 use super::syscalls;
 
 /// A part of a module's code. Both lists are sorted and free of overlaps.
@@ -39,11 +39,9 @@ impl Scope {
         let mut holders = Vec::from_iter(opcodes.iter().filter_map(|&at| blocks.around(at)));
         holders.dedup();
         let is_wanted = |number| syscalls::is_wanted(number, scan.selection);
-        let has_wanted = |holder: &Range<u64>| {
-            let code = sections(scan.elf, std::slice::from_ref(holder));
-            code.iter()
-                .any(|code| code.has_system_instruction(is_wanted))
-        };
+        let has_call = |code: &Section| code.has_system_instruction(is_wanted);
+        let has_wanted =
+            |holder: &Range<u64>| sections(scan.elf, from_ref(holder)).iter().any(has_call);
         let holders: Vec<_> = (holders.into_par_iter().with_min_len(256))
             .filter(has_wanted)
             .collect();
@@ -87,10 +85,8 @@ impl CodeBlocks<'_> {
 
     /// The blocks from which a short jump can reach `range`.
     fn near(&self, range: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
-        let (low, high) = (
-            range.start.saturating_sub(SHORT_BRANCH_REACH),
-            range.end + SHORT_BRANCH_REACH,
-        );
+        let low = range.start.saturating_sub(SHORT_BRANCH_REACH);
+        let high = range.end + SHORT_BRANCH_REACH;
         let before = move |next: &Range<u64>| {
             self.around(next.start.checked_sub(1).filter(|&at| at >= low)?)
         };

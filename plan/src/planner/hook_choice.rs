@@ -1,10 +1,9 @@
-//! Chooses the hooks of a surveyed module, and has the patcher plan them.
+//! Chooses the hooks of a decoded module, and has the patcher plan them.
 
 use std::collections::HashSet;
-use std::iter::once;
 
 use fntrace_patcher::{CallSite, Callee, Outcome, Refusal, Request, Technique, is_empty_function};
-use fntrace_symbols::{Kind, Routine};
+use fntrace_symbols::{Demangle, Kind, Routine, demangle};
 use rayon::prelude::*;
 
 use super::decoded::Decoded;
@@ -22,16 +21,14 @@ struct Decision<'a> {
     hook: Result<Mode, &'static str>,
 }
 
-impl Decision<'_> {
-    /// Why the function, though hooked in `mode`, is missing from the trace.
-    fn why_unrecorded(mode: Mode) -> Option<&'static str> {
-        match mode {
-            Mode::ModulesChanged => Some("fntrace uses it to learn of loaded libraries"),
-            Mode::Backtrace | Mode::FrameAddress | Mode::SanitizerStack => {
-                Some("fntrace uses it to hide its own frames from the program")
-            }
-            Mode::Timed | Mode::EntryOnly | Mode::CallerModule => None,
+/// Why a function, though hooked in `mode`, is missing from the trace.
+fn why_unrecorded(mode: Mode) -> Option<&'static str> {
+    match mode {
+        Mode::ModulesChanged => Some("fntrace uses it to learn of loaded libraries"),
+        Mode::Backtrace | Mode::FrameAddress | Mode::SanitizerStack => {
+            Some("fntrace uses it to hide its own frames from the program")
         }
+        Mode::Timed | Mode::EntryOnly | Mode::CallerModule => None,
     }
 }
 
@@ -51,11 +48,7 @@ pub(super) struct HookChoice<'a> {
 }
 
 impl<'a> HookChoice<'a> {
-    pub(super) fn new(
-        scan: &'a Scan<'a>,
-        module: &'a Decoded<'a>,
-        entries_only: bool,
-    ) -> HookChoice<'a> {
+    pub(super) fn new(scan: &'a Scan<'a>, module: &'a Decoded<'a>, entries_only: bool) -> Self {
         let callers = |callee| module.survey.callers(callee);
         let entry = |call: &CallSite| match module.routine_at(call.body) {
             Some(part) if part.kind == Kind::Part => part.owner.unwrap_or(call.body),
@@ -67,15 +60,14 @@ impl<'a> HookChoice<'a> {
         mcount_calls.sort_unstable();
         mcount_calls.dedup();
         let mut instrumented: HashSet<_> = mcount_calls.iter().map(entry).collect();
-        let cyg_callers: HashSet<_> = scan
-            .callees(names::CYG_ENTER)
-            .flat_map(callers)
-            .map(|call| entry(&call))
-            .collect();
+        let cyg_calls = scan.callees(names::CYG_ENTER).flat_map(callers);
+        let mut cyg_callers: HashSet<_> = cyg_calls.map(|call| entry(&call)).collect();
         instrumented.extend(&cyg_callers);
         // The C library's does nothing, but one of the program's own may print its arguments.
         let is_empty = |entry| is_empty_function(scan.elf.bytes_from(entry).unwrap_or_default());
-        let ignores_arguments = scan.definitions(names::CYG_ENTER).all(is_empty);
+        if !scan.definitions(names::CYG_ENTER).all(is_empty) {
+            cyg_callers.clear();
+        }
         HookChoice {
             scan,
             module,
@@ -86,94 +78,64 @@ impl<'a> HookChoice<'a> {
             only_supports: scan.support_code().is_some(),
             mcount_calls,
             instrumented,
-            harmless_readers: if ignores_arguments {
-                cyg_callers
-            } else {
-                HashSet::new()
-            },
+            harmless_readers: cyg_callers,
         }
     }
 
     /// Also gives each feature's outcomes, for which there are no hooks yet.
     pub(super) fn plan(self) -> (ModulePlan, Vec<Vec<Outcome>>) {
+        let (scan, survey) = (self.scan, &self.module.survey);
         let gmon_start = self.gmon_start();
         let hidden = self.hidden();
         let decisions = self.decisions(gmon_start, &hidden);
+        let selected = decisions.iter().filter(|decision| decision.is_selected);
         let mut plan = ModulePlan {
-            selected: decisions
-                .iter()
-                .filter(|decision| decision.is_selected)
-                .count(),
+            selected: selected.clone().count(),
             entries_only: self.entries_only,
             hidden,
             ..ModulePlan::default()
         };
-        if self.scan.elf.has_text_relocations() {
+        if scan.elf.has_text_relocations() {
             const REASON: &str = "the module has text relocations, so the loader rewrites its code";
-            let selected = decisions.iter().filter(|decision| decision.is_selected);
-            plan.unpatched = selected
-                .map(|decision| self.unpatched(decision.routine, REASON))
-                .collect();
+            let unpatched = selected.map(|decision| self.unpatched(decision.routine, REASON));
+            plan.unpatched = unpatched.collect();
             plan.notice = Some(format!(
                 "{} is not traced: it has text relocations; build it with -fPIC",
-                self.scan.name
+                scan.name
             ));
-            return (plan, vec![Vec::new(); self.scan.features.len()]);
+            return (plan, vec![Vec::new(); scan.features.len()]);
         }
 
-        let is_running = self.scan.selection.is_for_running_code();
-        let of_features =
-            Vec::from_iter(self.scan.features.iter().map(|feature| feature.requests()));
         let hookable = decisions.iter().filter(|decision| decision.hook.is_ok());
-        let requests: Vec<_> = hookable
-            .map(|decision| Request::Function {
-                entry: decision.routine.address,
-            })
-            .chain(
-                self.scan
-                    .library_calls()
-                    .map(|import| Request::Import { slot: import.slot }),
-            )
-            .chain(of_features.iter().flatten().copied())
-            .chain(
-                self.mcount_calls
-                    .iter()
-                    .filter(|_| !is_running)
-                    .map(|call| Request::Silence { call: call.address }),
-            )
-            .chain(gmon_start.map(|entry| Request::ReturnAtOnce { entry }))
-            .chain(syscalls::requests(self.scan, &self.module.survey))
-            .collect();
-        let patches = self
-            .module
-            .survey
-            .plan_with(self.scan.plan_options(), &requests);
+        let entries = hookable.map(|decision| decision.routine.address);
+        let slots = scan.library_calls().map(|import| import.slot);
+        let of_features = Vec::from_iter(scan.features.iter().map(|feature| feature.requests()));
+        let mut requests = Vec::from_iter(entries.map(|entry| Request::Function { entry }));
+        requests.extend(slots.map(|slot| Request::Import { slot }));
+        requests.extend(of_features.iter().flatten());
+        if !scan.selection.is_for_running_code() {
+            let calls = self.mcount_calls.iter();
+            requests.extend(calls.map(|call| Request::Silence { call: call.address }));
+        }
+        requests.extend(gmon_start.map(|entry| Request::ReturnAtOnce { entry }));
+        requests.extend(syscalls::requests(scan, survey));
+        let patches = survey.plan_with(scan.plan_options(), &requests);
         let mut outcomes = patches.outcomes().iter();
         self.collect_hooks(&decisions, &mut outcomes, &mut plan);
         let take = |requests: &Vec<_>| outcomes.by_ref().take(requests.len()).copied().collect();
         let of_features = of_features.iter().map(take).collect();
 
-        let is_timed = |hook: &Hook| hook.mode == Mode::Timed;
-        if self.scan.role == Role::Executable && plan.hooks.iter().any(is_timed) {
-            let called = self
-                .scan
-                .imports
-                .iter()
-                .filter(|import| !names::is_hidden_import(import.name));
-            plan.timed_imports = called.map(|import| import.name.into()).collect();
+        let has_hook = |mode| plan.hooks.iter().any(|hook| hook.mode == mode);
+        if scan.role == Role::Executable && has_hook(Mode::Timed) {
+            let imports = scan.imports.iter().map(|import| import.name);
+            let called = imports.filter(|name| !names::is_hidden_import(name));
+            plan.timed_imports = called.map(Box::from).collect();
         }
-        if plan
-            .hooks
-            .iter()
-            .any(|hook| matches!(hook.mode, Mode::Backtrace | Mode::FrameAddress))
-        {
-            plan.get_ip = self.scan.definitions(names::GET_IP).next();
+        if has_hook(Mode::Backtrace) || has_hook(Mode::FrameAddress) {
+            plan.get_ip = scan.definitions(names::GET_IP).next();
         }
-        plan.patches = patches
-            .outcomes()
-            .iter()
-            .any(Result::is_ok)
-            .then_some(patches);
+        let has_any = patches.outcomes().iter().any(Result::is_ok);
+        plan.patches = has_any.then_some(patches);
         (plan, of_features)
     }
 
@@ -195,10 +157,8 @@ impl<'a> HookChoice<'a> {
 
     /// Whether `-P` or the defaults select it.
     fn is_asked_for(&self, routine: &Routine<'a>) -> bool {
-        let scan = self.scan;
-        let names = || once(routine.name(scan.name)).chain(routine.other_names());
         let unasked = || self.selects_by_default || self.instrumented.contains(&routine.address);
-        !self.only_supports && scan.rules.verdict(names).unwrap_or_else(unasked)
+        !self.only_supports && self.scan.verdict(routine).unwrap_or_else(unasked)
     }
 
     /// The functions that are asked for, and that the filters hide, by address.
@@ -222,17 +182,11 @@ impl<'a> HookChoice<'a> {
         };
         let mut needed = HashSet::new();
         if scan.selects_functions() && !scan.features.is_empty() {
-            let others = Vec::from_iter(
-                self.module
-                    .routines
-                    .iter()
-                    .filter(|routine| !is_asked_for(routine)),
-            );
-            needed.extend(
-                scan.features
-                    .iter()
-                    .flat_map(|feature| feature.also_selects(scan.elf, &others)),
-            );
+            let routines = self.module.routines.par_iter();
+            let others: Vec<_> = routines.filter(|routine| !is_asked_for(routine)).collect();
+            for feature in &scan.features {
+                needed.extend(feature.also_selects(scan.elf, &others));
+            }
         }
         let functions: Vec<_> = (self.module.routines.par_iter())
             .filter(|routine| Some(routine.address) != gmon_start)
@@ -243,11 +197,8 @@ impl<'a> HookChoice<'a> {
                     None => None,
                 };
                 let is_wanted = is_asked_for(routine) || needed.contains(&routine.address);
-                Some((
-                    routine,
-                    objection,
-                    is_wanted && routine.size >= scan.selection.min_size,
-                ))
+                let is_selected = is_wanted && routine.size >= scan.selection.min_size;
+                Some((routine, objection, is_selected))
             })
             .collect();
 
@@ -256,33 +207,26 @@ impl<'a> HookChoice<'a> {
             && (functions.iter().any(|function| function.2)
                 || scan.features.iter().any(|feature| feature.requires_any())
                 || scan.library_calls().next().is_some());
-        let decision =
-            |(routine, objection, is_selected): (&'a Routine<'a>, Option<&'static str>, bool)| {
-                let support = scan
-                    .support_hooks
-                    .get(&routine.address)
-                    .copied()
-                    .filter(|&mode| {
-                        mode != Mode::EntryOnly || !self.harmless_readers.contains(&routine.address)
-                    });
-                let hook = match (objection, support) {
-                    (Some(reason), _) => is_selected.then_some(Err(reason))?,
-                    (None, Some(Mode::CallerModule)) if is_selected && self.entries_only => {
-                        Ok(Mode::EntryOnly)
-                    }
-                    (None, Some(mode)) => Ok(mode),
-                    (None, None) if is_selected || self.is_required(routine) => {
-                        Ok(self.recording_mode(routine))
-                    }
-                    (None, None) => (has_thunks && self.may_see_a_thunk(routine))
-                        .then_some(Ok(Mode::EntryOnly))?,
-                };
-                Some(Decision {
-                    routine,
-                    is_selected,
-                    hook,
-                })
+        let decision = |(routine, objection, is_selected): (&'a Routine<'a>, _, bool)| {
+            let is_harmless = || self.harmless_readers.contains(&routine.address);
+            let support = scan.support_hooks.get(&routine.address).copied();
+            let support = support.filter(|&mode| mode != Mode::EntryOnly || !is_harmless());
+            let hook = match (objection, support) {
+                (Some(reason), _) => is_selected.then_some(Err(reason))?,
+                (None, Some(Mode::CallerModule)) if is_selected && self.entries_only => {
+                    Ok(Mode::EntryOnly)
+                }
+                (None, Some(mode)) => Ok(mode),
+                _ if is_selected || self.is_required(routine) => Ok(self.recording_mode(routine)),
+                _ if has_thunks && self.may_see_a_thunk(routine) => Ok(Mode::EntryOnly),
+                _ => return None,
             };
+            Some(Decision {
+                routine,
+                is_selected,
+                hook,
+            })
+        };
         functions.into_par_iter().filter_map(decision).collect()
     }
 
@@ -309,13 +253,8 @@ impl<'a> HookChoice<'a> {
     }
 
     fn needs_true_return_address(&self, routine: &Routine<'_>) -> bool {
-        let is = |test: fn(&[u8]) -> bool| {
-            routine
-                .symbol
-                .iter()
-                .chain(&routine.aliases)
-                .any(|name| test(name))
-        };
+        let symbols = || routine.symbol.iter().chain(&routine.aliases);
+        let is = |test: fn(&[u8]) -> bool| symbols().any(|name| test(name));
         is(names::starts_unwinding)
             || (self.module.survey.reads_return_address(routine.address)
                 && !is(names::returns_twice)
@@ -340,34 +279,24 @@ impl<'a> HookChoice<'a> {
         plan: &mut ModulePlan,
     ) {
         let mut hooked = Vec::new();
-        for &Decision {
-            routine,
-            is_selected,
-            hook,
-        } in decisions
-        {
+        for decision in decisions {
+            let (routine, is_selected) = (decision.routine, decision.is_selected);
             let mut miss = |reason: &str| {
                 if is_selected {
                     plan.unpatched.push(self.unpatched(routine, reason));
                 }
             };
-            let mode = match hook {
-                Ok(mode) => mode,
-                Err(reason) => {
-                    miss(reason);
-                    continue;
-                }
+            let Ok(mode) = decision.hook.inspect_err(|reason| miss(reason)) else {
+                continue;
             };
             if let Some(&Err(refusal)) = outcomes.next() {
                 miss(&refusal.to_string());
                 plan.add_hook(None);
-                plan.notice = plan
-                    .notice
-                    .take()
-                    .or_else(|| self.lost_support(routine, mode, refusal));
+                let lost = || self.lost_support(routine, mode, refusal);
+                plan.notice = plan.notice.take().or_else(lost);
                 continue;
             }
-            let why_unrecorded = Decision::why_unrecorded(mode).inspect(|reason| miss(reason));
+            let why_unrecorded = why_unrecorded(mode).inspect(|reason| miss(reason));
             let is_required = self.is_required(routine);
             let is_recorded = is_selected || is_required;
             let function = (is_recorded && why_unrecorded.is_none())
@@ -390,17 +319,12 @@ impl<'a> HookChoice<'a> {
                 outcome,
                 Ok(Technique::Import { missed: 1.., .. }) | Err(Refusal::AddressEscapes)
             );
+            let function = Function::of_import(import);
             if escapes || in_data.contains(import.name) {
-                plan.stored_imports
-                    .insert(String::from_utf8_lossy(import.name).into_owned());
+                plan.stored_imports.insert(function.name.clone());
             }
-            let hook = || {
-                Hook::selected(
-                    self.import_mode(import.name),
-                    Some(Function::of_import(import)),
-                )
-            };
-            plan.add_hook(outcome.is_ok().then(hook));
+            let hook = Hook::selected(self.import_mode(import.name), Some(function));
+            plan.add_hook(outcome.is_ok().then_some(hook));
         }
     }
 
@@ -408,16 +332,13 @@ impl<'a> HookChoice<'a> {
         let is_hooked = |entry: &u64| hooked.binary_search(entry).is_ok();
         let span = |routine: &Routine<'_>| {
             let is_part = || {
-                decisions
-                    .binary_search_by_key(&routine.address, |decision| decision.routine.address)
-                    .is_err()
-                    && (routine.kind == Kind::Part
-                        || true_entries::objection(self.scan, &self.module.survey, routine)
-                            .is_some())
+                let entry_of = |decision: &Decision| decision.routine.address;
+                let decided = decisions.binary_search_by_key(&routine.address, entry_of);
+                let objection = || true_entries::objection(self.scan, &self.module.survey, routine);
+                decided.is_err() && (routine.kind == Kind::Part || objection().is_some())
             };
-            let entry = Some(routine.address)
-                .filter(is_hooked)
-                .or_else(|| routine.owner.filter(|owner| is_hooked(owner) && is_part()))?;
+            let owner = || routine.owner.filter(|owner| is_hooked(owner) && is_part());
+            let entry = Some(routine.address).filter(is_hooked).or_else(owner)?;
             Some(Span {
                 start: routine.address,
                 end: routine.end(),
@@ -443,7 +364,7 @@ impl<'a> HookChoice<'a> {
         };
         let module = self.scan.name;
         let raw = routine.name(module);
-        let name = fntrace_symbols::demangle(&raw, fntrace_symbols::Demangle::Simple);
+        let name = demangle(&raw, Demangle::Simple);
         Some(format!(
             "cannot hook {name} in {module} ({refusal}), so {loss}"
         ))

@@ -9,10 +9,10 @@ use crate::file::Role;
 
 /// Gives each implementation, as aliases, the names of the functions that it may be chosen for.
 pub(super) fn name_implementations<'a>(
-    functions: &[IndirectFunction<'a>],
+    ifuncs: &[IndirectFunction<'a>],
     routines: &mut [Routine<'a>],
 ) {
-    for function in functions {
+    for function in ifuncs {
         for address in &function.implementations {
             let Ok(index) = routines.binary_search_by_key(address, |routine| routine.address)
             else {

@@ -3,6 +3,7 @@
 use fntrace_symbols::program_header::PT_LOAD;
 use fntrace_symbols::{Elf, Routine};
 
+use crate::arch::VALGRIND_TOOL_SUFFIX;
 use crate::file::File;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,15 +55,11 @@ impl Runtime {
         if is_go(&file.elf) {
             return Some(Runtime::Go);
         }
-        if file.name().ends_with(crate::arch::VALGRIND_TOOL_SUFFIX)
-            && file.elf.interpreter().is_none()
-        {
+        if file.name().ends_with(VALGRIND_TOOL_SUFFIX) && file.elf.interpreter().is_none() {
             return Some(Runtime::Valgrind);
         }
-        MARKERS
-            .iter()
-            .find(|marker| mentions(marker.0))
-            .map(|marker| marker.1)
+        let found = MARKERS.iter().find(|(name, _)| mentions(name));
+        found.map(|&(_, runtime)| runtime)
     }
 
     pub(super) fn tolerance(self) -> Tolerance {
@@ -83,11 +80,9 @@ impl Runtime {
             Runtime::Valgrind => "valgrind",
         };
         match self.tolerance() {
-            Tolerance::Nothing => {
-                format!(
-                    "{module} is left alone and not traced: it uses {name}, which manages its own stacks"
-                )
-            }
+            Tolerance::Nothing => format!(
+                "{module} is left alone and not traced: it uses {name}, which manages its own stacks"
+            ),
             Tolerance::Entries => format!(
                 "{module} uses {name}, which walks its own stack: only entries are recorded, and returns are estimated (-e)"
             ),
@@ -111,18 +106,16 @@ fn is_go(elf: &Elf) -> bool {
     const WINDOW: u64 = 64 << 10;
     let has_build_info = || {
         let segments = elf.program_headers().iter();
-        segments
-            .filter(|segment| segment.p_type == PT_LOAD && segment.is_write())
-            .any(|segment| {
-                let mut places = (segment.p_vaddr.next_multiple_of(16)
-                    ..segment.p_vaddr + segment.p_filesz.min(WINDOW))
-                    .step_by(16);
-                places.any(|place| elf.bytes_at(place, BUILD_INFO.len()) == Some(BUILD_INFO))
-            })
+        let mut data = segments.filter(|segment| segment.p_type == PT_LOAD && segment.is_write());
+        data.any(|segment| {
+            let end = segment.p_vaddr + segment.p_filesz.min(WINDOW);
+            let mut places = (segment.p_vaddr.next_multiple_of(16)..end).step_by(16);
+            places.any(|place| elf.bytes_at(place, BUILD_INFO.len()) == Some(BUILD_INFO))
+        })
     };
-    [".gopclntab", ".go.buildinfo"]
-        .iter()
-        .any(|name| elf.section_range(name).is_some())
+    let has_section = |name| elf.section_range(name).is_some();
+    has_section(".gopclntab")
+        || has_section(".go.buildinfo")
         || elf.note(b"Go", BUILD_ID_NOTE).is_some()
-        || (elf.section_range(".text").is_none() && has_build_info())
+        || (!has_section(".text") && has_build_info())
 }

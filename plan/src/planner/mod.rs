@@ -17,6 +17,7 @@ mod true_entries;
 
 pub use special_names::is_c_library;
 
+use fntrace_filter::Rules;
 use std::fs::Metadata;
 
 use crate::arch::RESERVED_REGISTER;
@@ -29,7 +30,7 @@ use cache::CacheEntry;
 use decoded::Decoded;
 use decoding_scope::Scope;
 use hook_choice::HookChoice;
-use language_runtimes::Tolerance;
+use language_runtimes::{Runtime, Tolerance};
 use symbol_scan::Scan;
 
 /// Decides what to hook in a file. A library needs the plan of its `executable`.
@@ -38,12 +39,13 @@ pub(crate) fn plan(
     metadata: &Metadata,
     role: Role,
     selection: &Selection,
-    hiding: Option<&Hiding>,
+    filters: &Rules,
     executable: Option<&ModulePlan>,
 ) -> (ModulePlan, Vec<Box<dyn ModuleFeature>>) {
     if executable.is_some_and(|executable| executable.left_alone) {
         return (ModulePlan::left_alone(None), Vec::new());
     }
+    let hiding = Hiding::new(filters, selection, file);
     let mut scan = Scan::new(file, role, selection, hiding, executable);
     let advice = scan.advice();
     let inherited = executable.is_some_and(|executable| executable.entries_only);
@@ -67,11 +69,10 @@ pub(crate) fn plan(
 
 /// Decodes the module. `inherited` says whether its executable has only entries recorded.
 fn decide(scan: &mut Scan, inherited: bool) -> ModulePlan {
-    let runtime = scan.language_runtime();
-    let tolerance = runtime.map(|runtime| runtime.tolerance());
-    let notice = runtime
-        .filter(|_| scan.selects_functions())
-        .map(|runtime| runtime.notice(scan.name));
+    let runtime = Runtime::detect(scan.file, |name| scan.mentions(name));
+    let tolerance = runtime.map(Runtime::tolerance);
+    let notable = runtime.filter(|_| scan.selects_functions());
+    let notice = notable.map(|runtime| runtime.notice(scan.name));
     if tolerance == Some(Tolerance::Nothing) {
         return ModulePlan::left_alone(notice);
     }
@@ -92,13 +93,13 @@ fn decide(scan: &mut Scan, inherited: bool) -> ModulePlan {
     }
     // The few functions that only support the tracing are hooked whatever the rest of their module does.
     if module.survey.uses_reserved_register() && scan.support_code().is_none() {
-        let name = scan.name;
-        let notice = Some(format!(
-            "{name} is not traced: it uses {RESERVED_REGISTER}, where fntrace keeps each thread's state"
-        ));
         let mut plan = for_syscalls_only();
         plan.patches.take_if(|_| scan.role == Role::Executable);
-        (plan.left_alone, plan.notice) = (true, notice);
+        plan.left_alone = true;
+        plan.notice = Some(format!(
+            "{} is not traced: it uses {RESERVED_REGISTER}, where fntrace keeps each thread's state",
+            scan.name
+        ));
         return plan;
     }
     let entries_only = scan.selection.estimate_returns || inherited || tolerance.is_some();
@@ -110,11 +111,10 @@ fn decide(scan: &mut Scan, inherited: bool) -> ModulePlan {
         feature.add_hooks(scan.file, &outcomes, &mut plan);
         feature.review(scan.file, &module.routines, &plan);
     }
-    plan.notice = (plan.notice.take()).or(partial);
-    // The executable's notice speaks for its libraries.
-    plan.notice = notice.filter(|_| !inherited).or(plan.notice);
     plan.indirect_names = ifuncs::names(&module.indirect);
     let of_indirect = ifuncs::notice(scan, &module.indirect);
-    plan.notice = plan.notice.or(of_indirect);
+    // The executable's notice speaks for its libraries.
+    let of_runtime = notice.filter(|_| !inherited);
+    plan.notice = of_runtime.or(plan.notice).or(partial).or(of_indirect);
     plan
 }

@@ -1,7 +1,6 @@
 //! Notices a program of which only a part is instrumented, as when it links one `-pg` object.
 
 use std::collections::HashSet;
-use std::iter::once;
 
 use fntrace_filter::is_own_name;
 use fntrace_symbols::{Demangle, Kind, Routine, demangle};
@@ -19,11 +18,10 @@ pub(super) fn notice(scan: &Scan, module: &Decoded, instrumented: &HashSet<u64>)
         return None;
     }
     let is_missed = |routine: &&Routine| {
-        let names = || once(routine.name(scan.name)).chain(routine.other_names());
         routine.kind == Kind::Function
             && routine.symbol.is_some()
             && !instrumented.contains(&routine.address)
-            && scan.rules.verdict(names).is_none()
+            && scan.verdict(routine).is_none()
     };
     let (mut missed, mut misses_main, mut is_rust) = (0, false, false);
     for routine in module.routines.iter().filter(is_missed) {

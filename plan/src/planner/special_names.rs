@@ -31,6 +31,15 @@ pub(super) const GET_CFA: &str = "_Unwind_GetCFA";
 pub(super) const GET_IP: &str = "_Unwind_GetIP";
 pub(super) const START_MAIN: &str = "__libc_start_main";
 
+/// The functions whose definitions are looked up in every module.
+pub(super) const LOOKED_UP: [&[&str]; 5] = [
+    &[CYG_ENTER, GMON_START, DEBUG_STATE, START_MAIN],
+    &[BACKTRACE, GET_CFA, GET_IP],
+    &MCOUNT,
+    &CALLER_MODULE,
+    &STACK_DEPOT,
+];
+
 /// Why a symbol is never hooked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ban {
@@ -63,9 +72,8 @@ pub(super) fn ban(name: &[u8]) -> Option<Ban> {
     ];
     const CANCELLATION: [&str; 3] = ["__syscall_cp_asm", "__cp_begin", "__syscall_cancel_arch"];
     if name.starts_with(b"OUTLINED_FUNCTION_") {
-        return Some(Ban::Because(
-            "an outlined fragment, which may be called with the flags live",
-        ));
+        let reason = "an outlined fragment, which may be called with the flags live";
+        return Some(Ban::Because(reason));
     }
     if !name.starts_with(b"_") && name != b"mcount" {
         None
@@ -76,9 +84,8 @@ pub(super) fn ban(name: &[u8]) -> Option<Ban> {
     {
         Some(Ban::NotAFunction)
     } else if has_prefix(name, &CANCELLATION) {
-        Some(Ban::Because(
-            "thread cancellation tests whether a thread stands in this code",
-        ))
+        let reason = "thread cancellation tests whether a thread stands in this code";
+        Some(Ban::Because(reason))
     } else {
         None
     }
@@ -145,9 +152,8 @@ pub(super) fn is_among(name: &[u8], names: &[&str]) -> bool {
 }
 
 fn has_prefix(name: &[u8], prefixes: &[&str]) -> bool {
-    prefixes
-        .iter()
-        .any(|prefix| name.starts_with(prefix.as_bytes()))
+    let mut prefixes = prefixes.iter();
+    prefixes.any(|prefix| name.starts_with(prefix.as_bytes()))
 }
 
 /// Whether the file defines the C library's start-up code. musl's loader does.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use fntrace_patcher::{Callee, JUMP_LEN, PlanOptions, reads_return_address};
-use fntrace_symbols::{Import, Layout, LocatedElf};
+use fntrace_symbols::{Import, Layout, LocatedElf, Routine};
 
-use super::language_runtimes::{self, Runtime};
+use super::language_runtimes;
 use super::special_names as names;
 use crate::feature::ModuleFeature;
 use crate::file::{File, Role};
@@ -24,7 +24,7 @@ pub(super) struct Scan<'a> {
     pub(super) role: Role,
     pub(super) selection: &'a Selection,
     pub(super) rules: ModuleRules<'a>,
-    pub(super) hiding: Option<&'a Hiding<'a>>,
+    pub(super) hiding: Option<Hiding<'a>>,
     pub(super) imports: Vec<Import<'a>>,
     /// The slots of those whose calls would be recorded, but for the filters.
     pub(super) hidden_imports: BTreeSet<u64>,
@@ -40,26 +40,11 @@ impl<'a> Scan<'a> {
         file: &'a File,
         role: Role,
         selection: &'a Selection,
-        hiding: Option<&'a Hiding<'a>>,
+        hiding: Option<Hiding<'a>>,
         executable: Option<&ModulePlan>,
     ) -> Scan<'a> {
         let elf = &file.elf;
-        let singles = [
-            names::CYG_ENTER,
-            names::GMON_START,
-            names::DEBUG_STATE,
-            names::BACKTRACE,
-            names::GET_CFA,
-            names::GET_IP,
-            names::START_MAIN,
-        ];
-        let mut wanted = [
-            &singles[..],
-            &names::MCOUNT,
-            &names::CALLER_MODULE,
-            &names::STACK_DEPOT,
-        ]
-        .concat();
+        let mut wanted = names::LOOKED_UP.concat();
         wanted.extend(language_runtimes::MARKERS.iter().map(|marker| marker.0));
         let mut scan = Scan {
             file,
@@ -103,10 +88,7 @@ impl<'a> Scan<'a> {
 
     /// Whether anything but its `syscall`s is to be hooked.
     pub(super) fn has_work(&self) -> bool {
-        self.selects_functions()
-            || !self.support_hooks.is_empty()
-            || self.has_feature_hooks()
-            || self.library_calls().next().is_some()
+        self.records_calls() || !self.support_hooks.is_empty()
     }
 
     pub(super) fn plan_options(&self) -> PlanOptions {
@@ -116,14 +98,18 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn has_feature_hooks(&self) -> bool {
-        self.features
-            .iter()
-            .any(|feature| feature.requires_any() || !feature.requests().is_empty())
+    /// Whether it may get hooks other than the support hooks and those of `syscall`s.
+    fn records_calls(&self) -> bool {
+        let mut features = self.features.iter();
+        self.selects_functions()
+            || features.any(|feature| feature.requires_any() || !feature.requests().is_empty())
+            || self.library_calls().next().is_some()
     }
 
-    pub(super) fn language_runtime(&self) -> Option<Runtime> {
-        Runtime::detect(self.file, |name| self.mentions(name))
+    /// What the last `-P` or `-U` that matches one of the routine's names says, if there is one.
+    pub(super) fn verdict(&self, routine: &Routine) -> Option<bool> {
+        let names = || std::iter::once(routine.name(self.name)).chain(routine.other_names());
+        self.rules.verdict(names)
     }
 
     /// The only code that needs decoding for the sake of functions, if that is not all of it.
@@ -131,25 +117,17 @@ impl<'a> Scan<'a> {
     /// Every process has a C library, which nearly always needs hooks on `dlopen` and its relatives
     /// and no others. Nothing outside those few ordinary functions jumps into their prologues.
     pub(super) fn support_code(&self) -> Option<Vec<Range<u64>>> {
-        if self.selects_functions()
-            || self.has_feature_hooks()
-            || self.library_calls().next().is_some()
-            || self
-                .support_hooks
-                .values()
-                .any(|&mode| mode != Mode::CallerModule)
-        {
+        let mut modes = self.support_hooks.values();
+        if self.records_calls() || modes.any(|&mode| mode != Mode::CallerModule) {
             return None;
         }
         let entries: BTreeSet<_> = self.support_hooks.keys().collect();
-        let sizes: BTreeMap<_, _> = (self.elf.exports())
+        let ranges: BTreeMap<_, _> = (self.elf.exports())
             .filter(|export| entries.contains(&export.address) && export.size >= JUMP_LEN)
-            .map(|export| (export.address, export.size))
+            .map(|export| (export.address, export.address.saturating_add(export.size)))
             .collect();
-        let ranges = sizes
-            .iter()
-            .map(|(&entry, &size)| entry..entry.saturating_add(size));
-        (sizes.len() == entries.len()).then(|| ranges.collect())
+        let has_all = ranges.len() == entries.len();
+        has_all.then(|| ranges.into_iter().map(|(entry, end)| entry..end).collect())
     }
 
     /// Whether any of the module's own functions can turn out to be selected.
@@ -170,31 +148,24 @@ impl<'a> Scan<'a> {
             Libcalls::Nested => true,
         };
         let imports = if is_wanted { &self.imports[..] } else { &[] };
-        imports
-            .iter()
-            .filter(|import| !names::is_hidden_import(import.name))
-            .filter(|import| {
-                self.features
-                    .iter()
-                    .all(|feature| feature.reserved_import() != Some(import.slot))
-            })
-            .filter(|import| !self.hidden_imports.contains(&import.slot))
+        imports.iter().filter(|import| {
+            let mut features = self.features.iter();
+            !names::is_hidden_import(import.name)
+                && features.all(|feature| feature.reserved_import() != Some(import.slot))
+                && !self.hidden_imports.contains(&import.slot)
+        })
     }
 
     /// Where the module defines `name`, which is one of those in `names` or a runtime's marker.
     pub(super) fn definitions(&self, name: &str) -> impl Iterator<Item = u64> {
-        self.defined
-            .iter()
-            .filter(move |entry| entry.0 == name)
-            .map(|entry| entry.1)
+        let named = self.defined.iter().filter(move |entry| entry.0 == name);
+        named.map(|entry| entry.1)
     }
 
     /// The ways in which the module can call `name`.
     pub(super) fn callees(&self, name: &str) -> impl Iterator<Item = Callee> {
-        let imported = self
-            .imports
-            .iter()
-            .filter(move |import| import.name == name.as_bytes());
+        let imports = self.imports.iter();
+        let imported = imports.filter(move |import| import.name == name.as_bytes());
         let imported = imported.map(|import| Callee::Import(import.slot));
         imported.chain(self.definitions(name).map(Callee::Address))
     }
@@ -206,25 +177,22 @@ impl<'a> Scan<'a> {
 
     fn find_support_hooks(&self, executable: Option<&ModulePlan>) -> BTreeMap<u64, Mode> {
         let mut support_hooks = BTreeMap::new();
-        if let Some(executable) =
-            executable.filter(|executable| !executable.timed_imports.is_empty())
-        {
+        let timed_imports = executable.map(|executable| &executable.timed_imports);
+        if let Some(timed_imports) = timed_imports.filter(|imports| !imports.is_empty()) {
             let readers = self.elf.exports().filter(|export| {
-                executable.timed_imports.contains(export.name)
+                let code = || self.elf.bytes_at(export.address, export.size as usize);
+                timed_imports.contains(export.name)
                     && !names::returns_twice(export.name)
-                    && self
-                        .elf
-                        .bytes_at(export.address, export.size as usize)
-                        .is_some_and(reads_return_address)
+                    && code().is_some_and(reads_return_address)
             });
             support_hooks.extend(readers.map(|export| (export.address, Mode::EntryOnly)));
         }
         let mut add =
             |name, mode| support_hooks.extend(self.definitions(name).map(|entry| (entry, mode)));
         if self.role != Role::Executable {
-            names::CALLER_MODULE
-                .iter()
-                .for_each(|name| add(name, Mode::CallerModule));
+            for name in names::CALLER_MODULE {
+                add(name, Mode::CallerModule);
+            }
         }
         // The loader has a soname, and is the executable when a user runs it by name.
         let loads_modules = self.elf.interpreter().is_none()

@@ -4,7 +4,6 @@ use fntrace_libmcount::syscalls::{concerns_plans, is_announced, may_wait};
 use fntrace_patcher::{Plan, Request, Survey, Syscall, ends_sigreturn};
 
 use super::symbol_scan::Scan;
-
 use crate::selection::Selection;
 
 /// Unwinders know the code that makes this call by its bytes.
@@ -21,12 +20,8 @@ pub(super) fn requests(scan: &Scan<'_>, survey: &Survey<'_>) -> Vec<Request> {
     for Syscall { address, numbers } in survey.syscalls() {
         // The FDE of glibc's signal restorer starts a byte early, so its instructions are decoded out of step.
         let is_in_restorer = || ends_sigreturn(address, |start, len| scan.elf.bytes_at(start, len));
-        if numbers
-            .iter()
-            .flatten()
-            .any(|&number| number == RT_SIGRETURN)
-            || is_in_restorer()
-        {
+        let mut known = numbers.iter().flatten();
+        if known.any(|&number| number == RT_SIGRETURN) || is_in_restorer() {
             continue;
         }
         let may_be = |test: &dyn Fn(u32) -> bool| {

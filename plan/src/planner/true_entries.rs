@@ -11,17 +11,9 @@ use super::symbol_scan::Scan;
 use crate::file::Role;
 
 /// Why the routine must not be hooked, if there is a reason.
-pub(super) fn objection(
-    scan: &Scan<'_>,
-    survey: &Survey<'_>,
-    routine: &Routine<'_>,
-) -> Option<Ban> {
-    if let Some(ban) = routine
-        .symbol
-        .iter()
-        .chain(&routine.aliases)
-        .find_map(|name| names::ban(name))
-    {
+pub(super) fn objection(scan: &Scan, survey: &Survey, routine: &Routine) -> Option<Ban> {
+    let mut symbols = routine.symbol.iter().chain(&routine.aliases);
+    if let Some(ban) = symbols.find_map(|name| names::ban(name)) {
         return Some(ban);
     }
     // Some linkers give a library the start of its code as an entry point, whatever lies there.
@@ -32,9 +24,8 @@ pub(super) fn objection(
     let entered = survey.entered(routine.address);
     match routine.kind {
         Kind::Part | Kind::Outermost if entered.by_call => {
-            return Some(Ban::Because(
-                "its unwind table says that it is not entered like a function",
-            ));
+            let reason = "its unwind table says that it is not entered like a function";
+            return Some(Ban::Because(reason));
         }
         Kind::Part | Kind::Outermost => return Some(Ban::NotAFunction),
         Kind::Unproven if !is_reached_like_a_function(routine, entered) => {

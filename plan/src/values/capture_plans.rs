@@ -52,29 +52,22 @@ impl CapturePlans {
         if !values.are_wanted() {
             return Self::default();
         }
-        let is_c_library = C_LIBRARIES
-            .iter()
-            .any(|prefix| file.name().starts_with(prefix));
+        let file_name = file.name();
+        let is_c_library = C_LIBRARIES.iter().any(|name| file_name.starts_with(name));
         let merge_detector = MergeDetector::of(&file.elf);
         let hooks = plan.hooks.par_iter().enumerate();
         let (indices, functions): (Vec<_>, Vec<_>) = hooks
             .filter_map(|(index, hook)| {
-                let function = hook
-                    .function
-                    .as_ref()
-                    .filter(|function| !function.is_probe())?;
-                let wanted = values.of(function, file, filters);
+                let function = hook.function.as_ref()?;
+                let wanted = (!function.is_probe()).then(|| values.of(function, file, filters))?;
                 let wanted = (wanted != Wanted::default()).then_some(wanted)?;
+                let (address, name) = (function.address, &function.name);
                 let function = Function {
-                    name: &function.name,
+                    name,
                     // The C library has many second names, and is not linked with folding.
                     has_aliases: !is_c_library
-                        && merge_detector.is_merged(
-                            function.address,
-                            &function.name,
-                            &function.aliases,
-                        ),
-                    address: function.address,
+                        && merge_detector.is_merged(address, name, &function.aliases),
+                    address,
                     size: function.size,
                     defined_in: match (function.is_import(), is_c_library) {
                         (true, _) => DefinedIn::Import,
@@ -132,8 +125,6 @@ fn without_types(file: &File) -> String {
                   build it with -g (for Cargo, `debug = true` in the profile)"
             .to_owned(),
     };
-    format!(
-        "the values of the functions in {} are not shown: {cause}",
-        file.name()
-    )
+    let name = file.name();
+    format!("the values of the functions in {name} are not shown: {cause}")
 }

@@ -70,11 +70,9 @@ impl ValueRule {
             };
             let text = format!("{}@{spec}", trigger.pattern());
             // A library call counts for the module that makes it, which `plt` does not name.
-            let module = trigger
-                .module()
-                .filter(|name| !name.eq_ignore_ascii_case("plt"));
+            let is_file = |name: &&str| !name.eq_ignore_ascii_case("plt");
             Ok(Self {
-                module: module.map(str::to_owned),
+                module: trigger.module().filter(is_file).map(str::to_owned),
                 ..Self::parse_one(&text, 0..text.len(), side, syntax)?
             })
         };
@@ -88,9 +86,8 @@ impl ValueRule {
         syntax: Syntax,
     ) -> Result<Self, ValueRuleError> {
         let text = &whole[range.clone()];
-        let (pattern, list) = text
-            .split_once('@')
-            .map_or((text, None), |(a, b)| (a, Some(b)));
+        let (pattern, list) = text.split_once('@').unzip();
+        let pattern = pattern.unwrap_or(text);
         let mut rule = ValueRule {
             text: text.to_owned(),
             side,
@@ -106,10 +103,8 @@ impl ValueRule {
             cause,
         };
         if pattern.is_empty() {
-            return Err(fail_at(
-                range.start,
-                "expected a function's name, or '.' for all".into(),
-            ));
+            let cause = "expected a function's name, or '.' for all";
+            return Err(fail_at(range.start, cause.into()));
         }
         let mut at = range.start + pattern.len() + 1;
         for word in list.into_iter().flat_map(|list| list.split(',')) {
@@ -136,10 +131,7 @@ impl ValueRule {
         wanted: &mut Wanted,
         is_shown: impl Fn() -> bool,
     ) {
-        let is_in_module = self
-            .module
-            .as_ref()
-            .is_none_or(|prefix| module.starts_with(prefix));
+        let is_in_module = module.starts_with(self.module.as_deref().unwrap_or_default());
         if !is_in_module || !names.iter().any(|name| self.pattern.matches(name)) {
             return;
         }

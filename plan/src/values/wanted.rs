@@ -1,7 +1,7 @@
 //! Which arguments and results the user wants recorded.
 
 use fntrace_capture::Wanted;
-use fntrace_filter::{Name, Rule, Rules};
+use fntrace_filter::{Name, Rule, Rules, Subject};
 use fntrace_values::Limits;
 
 use super::rule::ValueRule;
@@ -53,17 +53,13 @@ impl Values {
         if self.rules.is_empty() && self.conditions.is_empty() {
             return wanted;
         }
-        let is_shown = || {
-            !function.with_subject(filters, file, |subject| {
-                filters.summary(subject).actions.hide
-            })
-        };
+        let is_hidden = |subject: &Subject| filters.summary(subject).actions.hide;
+        let is_shown = || !function.with_subject(filters, file, is_hidden);
         self.apply_rules(file.name(), function, &mut wanted, is_shown);
         let subject = function.subject(&file.path);
         let conditions = self.conditions.iter().filter(|rule| rule.matches(&subject));
-        wanted
-            .tested
-            .extend(conditions.flat_map(Rule::tested_arguments));
+        let tested = conditions.flat_map(Rule::tested_arguments);
+        wanted.tested.extend(tested);
         wanted
     }
 
