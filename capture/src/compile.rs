@@ -7,13 +7,14 @@ use std::collections::HashMap;
 
 use fntrace_libmcount::plan::{Code, Op, spot};
 use fntrace_values::{
-    Block, Capture, Limits, Piece, Place, Span, Tag, Type, TypeId, Value, Variant,
+    Block, Capture, Language, Limits, Piece, Place, Signature, Span, Tag, Type, TypeId, Value,
+    Variant,
 };
 
-use crate::arch::registers::needs_spill;
+use crate::arch::registers::{needs_spill, result_layout};
 use crate::ops::{self, op};
 use crate::passing::Part;
-use crate::plans::Plan;
+use crate::plans::{FunctionPlan, Plan, Plans};
 use crate::types::TypeArena;
 use crate::wanted::Chosen;
 
@@ -73,16 +74,17 @@ impl Draft<'_> {
 /// What compiling one kind of event gives.
 #[derive(Default)]
 pub(crate) struct Compiled {
-    pub(crate) capture: Capture,
-    pub(crate) plan: Option<Plan>,
+    capture: Capture,
+    plan: Option<Plan>,
     /// The spots of the words that the plan copies.
     pub(crate) words: Vec<u32>,
-    pub(crate) has_names: bool,
+    has_names: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct PlanCompiler<'a> {
     pub(crate) arena: TypeArena<'a>,
-    pub(crate) ops: Vec<Op>,
+    ops: Vec<Op>,
     limits: Limits,
     routines: HashMap<(TypeId, Depth), Routine>,
 }
@@ -90,21 +92,41 @@ pub(crate) struct PlanCompiler<'a> {
 impl PlanCompiler<'_> {
     pub(crate) fn new(limits: Limits) -> Self {
         PlanCompiler {
-            arena: TypeArena::default(),
-            ops: Vec::new(),
             limits,
-            routines: HashMap::new(),
+            ..Self::default()
         }
+    }
+
+    pub(crate) fn function_plan(
+        &self,
+        language: Language,
+        entry: Compiled,
+        exit: Compiled,
+    ) -> FunctionPlan {
+        FunctionPlan {
+            signature: Signature {
+                language,
+                limits: self.limits,
+                entry: entry.capture,
+                exit: exit.capture,
+            },
+            entry: entry.plan,
+            exit: exit.plan,
+            result_layout: result_layout(&exit.words),
+            has_names: entry.has_names || exit.has_names,
+        }
+    }
+
+    /// Gives `plans` the ops and the types that its functions refer to.
+    pub(crate) fn finish(self, mut plans: Plans) -> Plans {
+        (plans.ops, plans.types) = (self.ops, self.arena.into_types());
+        plans
     }
 
     /// The most bytes in one event.
     fn budget(&self) -> u32 {
-        let Limits {
-            string, elements, ..
-        } = self.limits;
-        (4 * u32::from(string).max(32 * u32::from(elements)))
-            .clamp(4 << 10, 64 << 10)
-            .next_multiple_of(16)
+        let longest = u32::from(self.limits.string).max(32 * u32::from(self.limits.elements));
+        (4 * longest).clamp(4 << 10, 64 << 10).next_multiple_of(16)
     }
 
     /// Compiles an entry or a return. `short` are the registers of a short plan. With `keeps_first`,
@@ -147,18 +169,14 @@ impl PlanCompiler<'_> {
         let is_short =
             follow.is_empty() && !keeps_first && words.iter().all(|word| short.contains(word));
         if keeps_first || !words.is_empty() {
-            let first_op = self.write_plan(words, keeps_first, follow);
-            let short_words = if is_short { words.len() as u32 } else { 0 };
             compiled.plan = Some(Plan {
-                first_op,
-                short_words,
+                first_op: self.write_plan(words, keeps_first, follow),
+                short_words: if is_short { words.len() as u32 } else { 0 },
             });
         }
         compiled.capture.size = 8 * words.len() as u32;
-        let described = values.into_iter().zip(extents);
-        compiled.capture.values = described
-            .map(|(chosen, extent)| value_in_event(chosen, extent, words))
-            .collect();
+        let described = |(chosen, extent)| value_in_event(chosen, extent, words);
+        compiled.capture.values = values.into_iter().zip(extents).map(described).collect();
         compiled
     }
 
@@ -217,10 +235,8 @@ impl PlanCompiler<'_> {
     }
 
     fn walk_type(&mut self, of: Type, at: u64, depth: Depth, draft: &mut Draft) -> Option<()> {
-        let inside = depth
-            .brackets
-            .checked_sub(1)
-            .map(|brackets| Depth { brackets, ..depth });
+        let brackets = depth.brackets.checked_sub(1);
+        let inside = brackets.map(|brackets| Depth { brackets, ..depth });
         let string = self.limits.string.min(Block::MAX_LENGTH as u16 - 1);
 
         match of {
@@ -347,9 +363,7 @@ impl PlanCompiler<'_> {
             bodies.push((variant.tag, std::mem::take(&mut draft.ops)));
         }
         draft.ops = outer;
-        let has_default = bodies
-            .last()
-            .is_some_and(|(tag, ops)| tag.is_none() && !ops.is_empty());
+        let has_default = matches!(&bodies[..], [.., (None, ops)] if !ops.is_empty());
         bodies.retain(|(_, ops)| has_default || !ops.is_empty());
 
         let mut choice = Vec::new();

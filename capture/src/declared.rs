@@ -40,10 +40,7 @@ pub(crate) fn from_debug_info<'a>(
     if relation == Relation::Unknown && !subprogram.is_artificial {
         return Some(PlacedValues {
             language: subprogram.language,
-            arguments: Vec::new(),
-            result: None,
-            is_variadic: false,
-            rest: None,
+            ..PlacedValues::default()
         });
     }
     let body = Body {
@@ -77,7 +74,7 @@ pub(crate) fn from_debug_info<'a>(
             passing.parts.clear();
         }
         let mut value = typed_value(parameter.name, parameter.of, passing, &subprogram, arena);
-        if has_constants && matches!(node.kind, Kind::Base(_) | Kind::Enum { .. }) {
+        if has_constants && matches!(node.kind, Kind::Base(_) | Kind::Enum(_)) {
             value.constant = parameter.constant.map(|bits| bits.to_le_bytes().to_vec());
         }
         // `this` is the only one of the compiler's own parameters that the source can name.

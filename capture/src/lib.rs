@@ -17,6 +17,7 @@ mod dataflow;
 mod dead_stores;
 mod declared;
 mod dwarf;
+mod evidence;
 mod function;
 mod futures;
 mod merged_functions;
@@ -38,7 +39,7 @@ use x86_64 as arch;
 
 use fntrace_libmcount::plan::spot;
 use fntrace_symbols::LocatedElf;
-use fntrace_values::{Limits, Signature};
+use fntrace_values::Limits;
 use rayon::prelude::*;
 
 pub use function::{DefinedIn, Function};
@@ -49,7 +50,6 @@ pub use probes::{ProbeArgument, ProbeSource};
 pub use spec::{Spec, SpecError};
 pub use wanted::Wanted;
 
-use arch::registers::result_layout;
 use compile::PlanCompiler;
 use dead_stores::{CallIndex, DeadStores};
 use dwarf::Units;
@@ -60,9 +60,8 @@ pub fn plan(elf: &LocatedElf, functions: &[Function<'_>], limits: Limits) -> Pla
     let batch = functions.len().div_ceil(4 * rayon::current_num_threads());
     let batches = functions.par_chunks(batch.max(256));
     let calls = CallIndex::default();
-    let batches: Vec<Plans> = batches
-        .map(|batch| plan_batch(elf, &calls, batch, limits))
-        .collect();
+    let batches = batches.map(|batch| plan_batch(elf, &calls, batch, limits));
+    let batches: Vec<Plans> = batches.collect();
     let mut all = Plans::default();
     batches.into_iter().for_each(|batch| all.append(batch));
     all
@@ -103,25 +102,11 @@ fn plan_batch(
             continue;
         }
         let exit = compiler.event(result.into_iter().collect(), &spot::RESULTS, false);
-        let entry = compiler.event(
-            arguments,
-            &spot::ARGUMENTS,
-            exit.words.contains(&spot::KEPT),
-        );
-        plans.functions.push(Some(FunctionPlan {
-            signature: Signature {
-                language: placed.map(|placed| placed.language).unwrap_or_default(),
-                limits,
-                entry: entry.capture,
-                exit: exit.capture,
-            },
-            entry: entry.plan,
-            exit: exit.plan,
-            result_layout: result_layout(&exit.words),
-            has_names: entry.has_names || exit.has_names,
-        }));
+        let keeps_first = exit.words.contains(&spot::KEPT);
+        let entry = compiler.event(arguments, &spot::ARGUMENTS, keeps_first);
+        let language = placed.map(|placed| placed.language).unwrap_or_default();
+        let planned = compiler.function_plan(language, entry, exit);
+        plans.functions.push(Some(planned));
     }
-    plans.ops = compiler.ops;
-    plans.types = compiler.arena.into_types();
-    plans
+    compiler.finish(plans)
 }

@@ -38,22 +38,17 @@ impl<'a> MergeDetector<'a> {
             return true;
         }
         let symbols = aliases.iter().map(String::as_str).chain([symbol]);
-        let names: BTreeSet<&str> = symbols
-            .filter_map(|symbol| symbol.split(['.', '@']).next())
-            .collect();
+        let names = symbols.filter_map(|symbol| symbol.split(['.', '@']).next());
+        let names: BTreeSet<&str> = names.collect();
         let (mangled, plain): (Vec<&str>, Vec<&str>) =
             names.iter().partition(|name| name.starts_with("_Z"));
         if mangled.iter().any(|name| !are_variants(name, mangled[0])) {
             return true;
         }
-        let defined = || {
-            self.defined
-                .get_or_init(|| info.units().flat_map(defined_functions).collect())
-        };
-        let sources = plain
-            .iter()
-            .filter(|name| names.len() > 1 && defined().contains(**name));
-        sources.count() + usize::from(!mangled.is_empty()) > 1
+        let read = || info.units().flat_map(defined_functions).collect();
+        let is_defined =
+            |name: &&str| names.len() > 1 && self.defined.get_or_init(read).contains(name);
+        plain.into_iter().filter(is_defined).count() + usize::from(!mangled.is_empty()) > 1
     }
 }
 

@@ -8,7 +8,6 @@ pub(crate) struct Part {
     /// The offset in the value.
     pub(crate) at: u32,
     pub(crate) size: u32,
-
     pub(crate) spot: u32,
     /// Whether only the lowest bit is set or cleared, and the others are whatever they were.
     pub(crate) is_bit: bool,

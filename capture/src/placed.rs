@@ -6,6 +6,7 @@ use crate::arch::abi::model::Allocator;
 use crate::passing::Part;
 
 /// All the values that a function's debug information or prototype declares.
+#[derive(Default)]
 pub(crate) struct PlacedValues {
     pub(crate) language: Language,
     pub(crate) arguments: Vec<PlacedValue>,

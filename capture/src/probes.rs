@@ -1,11 +1,11 @@
 //! Plans the capture of probes' arguments, whose places and types the probes themselves declare.
 
-use fntrace_values::{Limits, Signature, Type};
+use fntrace_values::{Language, Limits, Type};
 
-use crate::compile::PlanCompiler;
+use crate::compile::{Compiled, PlanCompiler};
 use crate::passing::Part;
 use crate::placed::PlacedValue;
-use crate::plans::{FunctionPlan, Plans};
+use crate::plans::Plans;
 use crate::spec::{Spec, Subject};
 use crate::types::TypeArena;
 use crate::wanted::{Chosen, formatted};
@@ -68,20 +68,10 @@ impl Plans {
             };
             let has_values = !chosen.is_empty();
             let entry = compiler.event(chosen, &[], false);
-            plans.functions.push(has_values.then(|| FunctionPlan {
-                signature: Signature {
-                    limits,
-                    entry: entry.capture,
-                    ..Signature::default()
-                },
-                entry: entry.plan,
-                has_names: entry.has_names,
-                ..FunctionPlan::default()
-            }));
+            let planned = compiler.function_plan(Language::default(), entry, Compiled::default());
+            plans.functions.push(has_values.then_some(planned));
         }
-        plans.ops = compiler.ops;
-        plans.types = compiler.arena.into_types();
-        self.append(plans);
+        self.append(compiler.finish(plans));
     }
 }
 

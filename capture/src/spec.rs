@@ -136,11 +136,7 @@ impl Scanner<'_> {
         &rest[..rest.bytes().take_while(u8::is_ascii_digit).count()]
     }
 
-    fn number(
-        &mut self,
-        fits: impl Fn(u32) -> bool,
-        expected: &'static str,
-    ) -> Result<u32, SpecError> {
+    fn number(&mut self, fits: fn(u32) -> bool, expected: &'static str) -> Result<u32, SpecError> {
         let number = self.digits().parse().ok().filter(|&number| fits(number));
         let number = number.ok_or(self.error(expected))?;
         self.at += self.digits().len();
@@ -148,10 +144,8 @@ impl Scanner<'_> {
     }
 
     fn ordinal(&mut self) -> Result<u32, SpecError> {
-        self.number(
-            |number| (1..=MAX_NUMBER).contains(&number),
-            "a number from 1 to 1000",
-        )
+        let fits = |number| (1..=MAX_NUMBER).contains(&number);
+        self.number(fits, "a number from 1 to 1000")
     }
 
     fn subject(&mut self) -> Result<Subject, SpecError> {
@@ -187,19 +181,17 @@ impl Scanner<'_> {
             Format::Float
         } else {
             let found = FORMATS.iter().find(|(letter, _)| self.take(letter));
-            found
-                .ok_or(self.error("a format: d, i, u, x, o, c, f, s, S, p, t or e"))?
-                .1
+            let expected = "a format: d, i, u, x, o, c, f, s, S, p, t or e";
+            found.ok_or(self.error(expected))?.1
         };
         spec.format = Some(format);
         let bits = match format {
             Format::Struct => {
                 self.at += self.digits().len();
-                return if self.take(":") {
-                    self.type_name()
-                } else {
-                    Ok(())
-                };
+                if self.take(":") {
+                    self.type_name()?;
+                }
+                return Ok(());
             }
             Format::Enum if self.take(":") => return self.type_name(),
             Format::Enum => return Err(self.error("a colon and the enum's name")),

@@ -1,5 +1,7 @@
 //! Chooses which of a function's values to record, and in which format, from `-A`, `-R` and conditions.
 
+use std::mem::discriminant;
+
 use fntrace_libmcount::plan::spot;
 use fntrace_values::{Language, Notation, Type, TypeId};
 
@@ -38,10 +40,9 @@ pub(crate) struct Chosen {
 impl Chosen {
     /// Some words that the recorder needs, and the user has not asked for.
     fn for_recorder(of: TypeId, spots: &[u32]) -> Self {
-        let parts = (0..)
-            .zip(spots)
-            .map(|(at, &spot)| Part::new(8 * at, 8, spot));
-        Chosen::hidden(PlacedValue::new("", of, parts.collect()), None)
+        let part = |(at, &spot): (u32, _)| Part::new(8 * at, 8, spot);
+        let parts = (0..).zip(spots).map(part).collect();
+        Chosen::hidden(PlacedValue::new("", of, parts), None)
     }
 
     fn hidden(value: PlacedValue, number: Option<u32>) -> Self {
@@ -78,9 +79,7 @@ impl Wanted {
             |spec: &Spec| Chosen::shown(resolve(spec, declared, arena), spec.subject.number());
         let mut chosen: Vec<_> = specs.map(chosen).collect();
         if let Some(declared) = declared.filter(|_| self.arguments && chosen.is_empty()) {
-            let found = subjects(declared, arena)
-                .into_iter()
-                .zip(&declared.arguments);
+            let found = std::iter::zip(subjects(declared, arena), &declared.arguments);
             for (index, (subject, value)) in found.enumerate() {
                 let mut value = value.clone();
                 if value.name.is_empty() {
@@ -160,10 +159,8 @@ fn resolve(spec: &Spec, declared: Option<&PlacedValues>, arena: &mut TypeArena) 
         PlacedValue::new(&spec.name(), of, parts.into_iter().collect())
     };
     let Some(declared) = declared.filter(|_| spec.spot.is_none()) else {
-        let spot = spec
-            .spot
-            .unwrap_or_else(|| conventional(spec, 0, Allocator::default()));
-        return at(Some(spot), arena);
+        let usual = || conventional(spec, 0, Allocator::default());
+        return at(Some(spec.spot.unwrap_or_else(usual)), arena);
     };
     let subjects = subjects(declared, arena);
     let found = match subjects.iter().position(|&subject| subject == spec.subject) {
@@ -171,11 +168,10 @@ fn resolve(spec: &Spec, declared: Option<&PlacedValues>, arena: &mut TypeArena) 
         None => declared.result.as_ref().filter(|_| spec.is_result()),
     };
     let Some(mut value) = found.cloned() else {
-        let is_alike = |subject: &&Subject| same_kind(**subject, spec.subject);
+        let is_alike = |subject: &&Subject| discriminant(*subject) == discriminant(&spec.subject);
         let before = subjects.iter().filter(is_alike).count() as u32;
-        let rest = declared
-            .rest
-            .filter(|_| declared.is_variadic && !spec.is_result());
+        let is_further = declared.is_variadic && !spec.is_result();
+        let rest = declared.rest.filter(|_| is_further);
         return at(rest.map(|rest| conventional(spec, before, rest)), arena);
     };
     if value.name.is_empty() {
@@ -233,10 +229,6 @@ fn starts_with_float(value: &PlacedValue, arena: &mut TypeArena) -> bool {
         };
     }
     false
-}
-
-fn same_kind(a: Subject, b: Subject) -> bool {
-    std::mem::discriminant(&a) == std::mem::discriminant(&b)
 }
 
 /// Where the C convention puts a value if all before it are plain numbers. The first `placed` of

@@ -49,9 +49,8 @@ pub(crate) fn notes<'a>(
         let name = c_string(bytes.get(12..name_end)?, 0);
         let is_match = u32_at(bytes, 8)? == kind && name == Some(owner);
         let content = bytes.get(start..end)?;
-        bytes = bytes
-            .get(end.next_multiple_of(alignment)..)
-            .unwrap_or_default();
+        let next = end.next_multiple_of(alignment);
+        bytes = bytes.get(next..).unwrap_or_default();
         Some(is_match.then_some(content))
     });
     all.flatten()

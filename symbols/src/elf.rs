@@ -105,10 +105,8 @@ impl Elf {
         let listed = (self.sections.iter())
             .filter(|section| section.sh_type == SHT_NOTE)
             .filter_map(|section| Some((self.section_bytes(section)?, section.sh_addralign)));
-        let mut all = loaded
-            .chain(listed)
-            .flat_map(|(bytes, alignment)| notes(bytes, alignment, owner, kind));
-        all.next()
+        let mut all = loaded.chain(listed);
+        all.find_map(|(bytes, alignment)| notes(bytes, alignment, owner, kind).next())
     }
 
     /// The `len` bytes that are loaded at `address`, if the file holds them all.
@@ -146,9 +144,7 @@ impl Elf {
     }
 
     pub(crate) fn segments(&self, kind: u32) -> impl DoubleEndedIterator<Item = &ProgramHeader> {
-        self.program_headers
-            .iter()
-            .filter(move |segment| segment.p_type == kind)
+        (self.program_headers.iter()).filter(move |segment| segment.p_type == kind)
     }
 
     fn segment_bytes(&self, segment: &ProgramHeader) -> Option<&[u8]> {
@@ -156,16 +152,18 @@ impl Elf {
     }
 
     pub(crate) fn section(&self, name: &str) -> Option<&SectionHeader> {
-        self.sections
-            .iter()
-            .find(|section| self.section_name(section) == Some(name.as_bytes()))
+        let is_named = |section: &_| self.section_name(section) == Some(name.as_bytes());
+        self.sections.iter().find(|section| is_named(section))
+    }
+
+    /// The contents of the section with this name.
+    pub(crate) fn bytes_of(&self, name: &str) -> Option<&[u8]> {
+        self.section_bytes(self.section(name)?)
     }
 
     pub(crate) fn section_name(&self, section: &SectionHeader) -> Option<&[u8]> {
-        c_string(
-            self.section_bytes(self.sections.get(self.section_names)?)?,
-            section.sh_name,
-        )
+        let names = self.section_bytes(self.sections.get(self.section_names)?)?;
+        c_string(names, section.sh_name)
     }
 
     pub(crate) fn section_bytes(&self, section: &SectionHeader) -> Option<&[u8]> {

@@ -44,12 +44,10 @@ fn check_identity(file: &[u8]) -> Result<(), ElfError> {
         (MACHINE, header::ELFCLASS64) => Ok(()),
         (MACHINE_32_BIT, _) | (MACHINE, header::ELFCLASS32) => Err(ElfError::ThirtyTwoBit),
         (MACHINE, _) => Err(ElfError::Corrupt("its word size is invalid")),
-        _ => Err(ElfError::OtherMachine(
-            match header::machine_to_str(machine) {
-                "EM_UNKNOWN" | "NONE" => "an unknown processor",
-                name => name,
-            },
-        )),
+        _ => match header::machine_to_str(machine) {
+            "EM_UNKNOWN" | "NONE" => Err(ElfError::OtherMachine("an unknown processor")),
+            name => Err(ElfError::OtherMachine(name)),
+        },
     }
 }
 
@@ -65,10 +63,8 @@ pub(crate) fn read_program_headers(
     let segments = slice(file, header.e_phoff, size)
         .and_then(|table| ProgramHeader::parse(table, 0, header.e_phnum.into(), ENCODING).ok())
         .ok_or(ElfError::Corrupt("its program headers lie beyond its end"))?;
-    let mut loads = segments
-        .iter()
-        .filter(|segment| segment.p_type == PT_LOAD)
-        .peekable();
+    let is_load = |segment: &&ProgramHeader| segment.p_type == PT_LOAD;
+    let mut loads = segments.iter().filter(is_load).peekable();
     if loads.peek().is_none() {
         return Err(ElfError::Corrupt("it has no loadable segment"));
     }
@@ -88,13 +84,8 @@ pub(crate) fn read_sections(file: &[u8], header: &header::Header) -> Option<Vec<
         return None;
     }
     slice(file, header.e_shoff, SECTION_HEADER_SIZE.into())?;
-    SectionHeader::parse(
-        file,
-        header.e_shoff as usize,
-        header.e_shnum.into(),
-        ENCODING,
-    )
-    .ok()
+    let (offset, count) = (header.e_shoff as usize, header.e_shnum.into());
+    SectionHeader::parse(file, offset, count, ENCODING).ok()
 }
 
 /// The tags and values of the dynamic section.
@@ -102,13 +93,9 @@ pub(crate) struct Dynamic(HashMap<u64, u64>);
 
 impl Dynamic {
     pub(crate) fn read(file: &[u8], segments: &[ProgramHeader]) -> Dynamic {
-        let bytes = segments
-            .iter()
-            .find(|segment| segment.p_type == PT_DYNAMIC)
-            .and_then(|segment| slice(file, segment.p_offset, segment.p_filesz))
-            .unwrap_or_default();
-        let entries = bytes
-            .chunks_exact(16)
+        let segment = segments.iter().find(|segment| segment.p_type == PT_DYNAMIC);
+        let bytes = segment.and_then(|segment| slice(file, segment.p_offset, segment.p_filesz));
+        let entries = (bytes.unwrap_or_default().chunks_exact(16))
             .map_while(|entry| Some((u64_at(entry, 0)?, u64_at(entry, 8)?)))
             .take_while(|&(tag, _)| tag != DT_NULL);
         Dynamic(entries.collect())

@@ -37,9 +37,7 @@ impl Layout {
     /// The range of `code` that holds `address`.
     pub(crate) fn code_around(&self, address: u64) -> Option<&Range<u64>> {
         let after = self.code.partition_point(|range| range.start <= address);
-        self.code[..after]
-            .last()
-            .filter(|range| range.contains(&address))
+        self.code[..after].last().filter(|last| address < last.end)
     }
 
     /// Whether `address` is in `code`.
@@ -58,14 +56,7 @@ impl Layout {
 
     /// Takes `hole` out of `code`.
     pub fn remove_code(&mut self, hole: &Range<u64>) {
-        let sides = |range: &Range<u64>| {
-            [
-                range.start..range.end.min(hole.start),
-                range.start.max(hole.end)..range.end,
-            ]
-        };
-        let parts = self.code.iter().flat_map(sides);
-        self.code = parts.filter(|part| !part.is_empty()).collect();
+        self.keep_code(&[0..hole.start, hole.end..u64::MAX]);
     }
 }
 
@@ -143,9 +134,8 @@ impl Elf {
         }
         // GNU ld describes each PLT section with an FDE.
         let stubs = self.unwind_index().into_iter().filter_map(|(start, fde)| {
-            let code = self
-                .bytes_from(start)
-                .filter(|code| starts_like_plt(code))?;
+            let code = self.bytes_from(start);
+            let code = code.filter(|code| starts_like_plt(code))?;
             let size = self.fde_at(fde)?.size().min(code.len() as u64);
             // A function that only jumps through the GOT has no padding inside its FDE.
             size.is_multiple_of(8).then_some(start..start + size)

@@ -40,7 +40,6 @@ pub use debug::{
 pub use demangle::{Demangle, demangle, without_clone_suffix};
 pub use elf::Elf;
 pub use error::ElfError;
-pub use gimli;
 pub use goblin::elf::{ProgramHeader, program_header};
 pub use instruction::{Control, ControlFlow};
 pub use layout::Layout;

@@ -51,8 +51,7 @@ impl Tracepoint<'_> {
 impl Elf {
     /// The sites of SDT probes, sorted by address. Those in code that the linker dropped are left out.
     pub fn sdt_notes(&self) -> Vec<SdtNote<'_>> {
-        let section = self.section(".note.stapsdt");
-        let Some(bytes) = section.and_then(|section| self.section_bytes(section)) else {
+        let Some(bytes) = self.bytes_of(".note.stapsdt") else {
             return Vec::new();
         };
         let base = self.section_range(".stapsdt.base").map(|range| range.start);

@@ -38,11 +38,8 @@ pub fn rebuild_file(
     let header = read_header(&read(start, 0, HEADER_SIZE)?).ok()?;
     let count = usize::from(header.e_phnum);
     let table_size = count * usize::from(PROGRAM_HEADER_SIZE);
-    let table = read(
-        start.checked_add(header.e_phoff)?,
-        header.e_phoff,
-        table_size,
-    )?;
+    let table_address = start.checked_add(header.e_phoff)?;
+    let table = read(table_address, header.e_phoff, table_size)?;
     let segments = ProgramHeader::parse(&table, 0, count, ENCODING).ok()?;
     let is_stored = |segment: &&ProgramHeader| segment.p_type == PT_LOAD && segment.p_filesz > 0;
     let loads = Vec::from_iter(segments.iter().filter(is_stored));

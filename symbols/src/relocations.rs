@@ -19,9 +19,8 @@ pub struct Import<'a> {
     pub name: &'a [u8],
     /// The address of the GOT slot. A function can have one for its calls and one for its address.
     pub slot: u64,
-    /// Whether the module has a definition of its own, which another module may override.
-    pub is_defined_here: bool,
-    /// The address of that definition, unless it is an ifunc's resolver.
+    /// The address of the module's own definition, which another module may override, unless
+    /// it is an ifunc's resolver.
     pub(crate) definition: Option<u64>,
 }
 
@@ -46,7 +45,6 @@ impl Elf {
                 (symbol.is_function() || is_untyped).then(|| Import {
                     name: symbol.name(),
                     slot: entry.place,
-                    is_defined_here: !symbol.is_undefined(),
                     definition: (symbol.is_defined() && symbol.kind == STT_FUNC)
                         .then_some(symbol.address),
                 })
@@ -70,18 +68,14 @@ impl Elf {
     /// The addresses that the loader stores, calls or hands to other modules, and that `keep`
     /// accepts. They are in no order and may repeat.
     pub fn pointers(&self, keep: impl Fn(u64) -> bool) -> Vec<u64> {
-        let unused: Vec<_> = PATCH_TABLES
-            .iter()
-            .filter_map(|name| self.section_range(name))
-            .collect();
-        let stored = self
-            .relocated_words()
-            .filter(|(place, _)| !unused.iter().any(|table| table.contains(place)))
-            .map(|(_, value)| value);
+        let unused = PATCH_TABLES.map(|name| self.section_range(name).unwrap_or_default());
+        let is_used = |(place, _): &(u64, u64)| !unused.iter().any(|table| table.contains(place));
+        let stored = self.relocated_words().filter(is_used);
         let symbols = self.dynamic_symbols().iter();
         let exported = symbols.filter(Symbol::is_defined);
         let called = [DT_INIT, DT_FINI].map(|tag| self.dynamic.get(tag));
         stored
+            .map(|(_, value)| value)
             .chain(exported.map(|symbol| symbol.address))
             .chain(called.into_iter().flatten())
             .chain([self.entry()])
@@ -133,10 +127,9 @@ impl Elf {
 pub(crate) fn unpack_relr(table: &[u8]) -> impl Iterator<Item = u64> {
     let mut next = 0u64;
     words(table).flat_map(move |entry| {
-        let (first, bits, count) = if entry & 1 == 0 {
-            (entry, 1, 1)
-        } else {
-            (next, entry >> 1, 63)
+        let (first, bits, count) = match entry & 1 {
+            0 => (entry, 1, 1),
+            _ => (next, entry >> 1, 63),
         };
         next = first.wrapping_add(count * 8);
         (0..count)

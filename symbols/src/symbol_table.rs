@@ -88,10 +88,8 @@ pub struct Export<'a> {
 impl Elf {
     /// The names that other modules can bind to, those of ifuncs included.
     pub fn exported_names(&self) -> impl Iterator<Item = &[u8]> {
-        let symbols = self.dynamic_symbols().iter();
-        symbols
-            .filter(|symbol| symbol.is_defined())
-            .map(|symbol| symbol.name())
+        let symbols = self.dynamic_symbols().iter().filter(Symbol::is_defined);
+        symbols.map(|symbol| symbol.name())
     }
 
     /// The exported functions. An ifunc is left out, as its symbol leads only to the resolver.
@@ -108,17 +106,17 @@ impl Elf {
 
     /// The address of the defined symbol with this name, exported or not.
     pub fn symbol(&self, name: &str) -> Option<u64> {
-        self.defined_symbols()
-            .find(|symbol| symbol.is_named(name))
-            .map(|symbol| symbol.address)
+        self.addresses_of(name).next()
+    }
+
+    fn addresses_of(&self, name: &str) -> impl Iterator<Item = u64> {
+        let symbols = self.defined_symbols();
+        symbols.filter_map(move |symbol| symbol.is_named(name).then_some(symbol.address))
     }
 
     /// The address of a symbol, unless several things have that name, as static variables can.
     pub fn unique_symbol(&self, name: &str) -> Option<u64> {
-        let named = self
-            .defined_symbols()
-            .filter(|symbol| symbol.is_named(name));
-        let mut addresses = named.map(|symbol| symbol.address);
+        let mut addresses = self.addresses_of(name);
         let first = addresses.next()?;
         addresses.all(|other| other == first).then_some(first)
     }
@@ -136,10 +134,8 @@ impl Elf {
         }
         let mut found = Vec::new();
         for symbol in self.defined_symbols().filter(Symbol::is_function) {
-            if let Some(name) = by_key[key(symbol.name_onwards)]
-                .iter()
-                .find(|name| symbol.is_named(name))
-            {
+            let mut alike = by_key[key(symbol.name_onwards)].iter();
+            if let Some(name) = alike.find(|name| symbol.is_named(name)) {
                 found.push((*name, symbol.address));
             }
         }
@@ -154,7 +150,11 @@ impl Elf {
         exported.chain(all).filter(Symbol::is_defined)
     }
 
-    pub(crate) fn static_symbols(&self) -> SymbolTable<'_> {
+    pub(crate) fn has_static_symbols(&self) -> bool {
+        self.static_symbols().iter().next().is_some()
+    }
+
+    fn static_symbols(&self) -> SymbolTable<'_> {
         let file = self.recovered_symbols().unwrap_or(self);
         file.table_in_section(SHT_SYMTAB).unwrap_or_default()
     }
@@ -181,10 +181,8 @@ impl Elf {
     }
 
     fn table_in_section(&self, kind: u32) -> Option<SymbolTable<'_>> {
-        let section = self
-            .sections
-            .iter()
-            .find(|section| section.sh_type == kind)?;
+        let mut sections = self.sections.iter();
+        let section = sections.find(|section| section.sh_type == kind)?;
         Some(SymbolTable {
             entries: self.section_bytes(section)?.as_chunks().0,
             strings: self.section_bytes(self.sections.get(section.sh_link as usize)?)?,

@@ -47,11 +47,9 @@ impl Fde<'_> {
         if self.entry.is_signal_trampoline() {
             return Some(Stack::NoCaller);
         }
-        let row = self
-            .entry
-            .unwind_info_for_address(&self.section, &self.bases, context, address)
-            .ok()?;
-        Some(match row {
+        let (section, bases) = (&self.section, &self.bases);
+        let row = (self.entry).unwind_info_for_address(section, bases, context, address);
+        Some(match row.ok()? {
             row if has_no_caller(row) => Stack::NoCaller,
             row if is_after_call(row) => Stack::AfterCall,
             _ => Stack::InFrame,
@@ -100,11 +98,9 @@ impl Elf {
         let (start, bytes) = self.segment_around(fde_address)?;
         let (section, bases) = eh_frame(start, bytes);
         let offset = EhFrameOffset((fde_address - start) as usize);
-        let entry = section
-            .fde_from_offset(&bases, offset, EhFrame::cie_from_offset)
-            .ok()?;
+        let entry = section.fde_from_offset(&bases, offset, EhFrame::cie_from_offset);
         Some(Fde {
-            entry,
+            entry: entry.ok()?,
             section,
             bases,
         })

@@ -57,9 +57,7 @@ impl Call {
     /// The pointer that the callee finds at this spot.
     pub(crate) fn argument(&self, spot: u32) -> Option<Pointer> {
         match spot.checked_sub(spot::STACK) {
-            Some(offset) => self
-                .slots
-                .load(Pointer::in_frame(self.stack?).plus(offset.into())),
+            Some(offset) => (self.slots).load(Pointer::in_frame(self.stack?).plus(offset.into())),
             None => Some(self.arguments().find(|&(own, _)| own == spot)?.1),
         }
     }
@@ -75,10 +73,9 @@ impl FrameSlots {
         if !from.is_in_frame() {
             return from.load();
         }
-        let given = u32::try_from(from.offset)
-            .ok()
-            .filter(|&offset| offset < spot::STACK);
-        let given = given.map(|offset| Pointer::to(Root::Argument(spot::STACK + offset)));
+        let offset = u32::try_from(from.offset).ok();
+        let offset = offset.filter(|&offset| offset < spot::STACK);
+        let given = offset.map(|offset| Pointer::to(Root::Argument(spot::STACK + offset)));
         self.0.get(&from.offset).copied().or(given)
     }
 

@@ -69,17 +69,13 @@ impl Pointer {
     }
 
     pub(crate) fn plus(self, bytes: i64) -> Self {
-        Pointer {
-            offset: self.offset.saturating_add(bytes),
-            ..self
-        }
+        let offset = self.offset.saturating_add(bytes);
+        Pointer { offset, ..self }
     }
 
-    pub(crate) fn varying(self) -> Self {
-        Pointer {
-            varies: true,
-            ..self
-        }
+    pub(crate) fn varying(mut self) -> Self {
+        self.varies = true;
+        self
     }
 
     /// The pointer that lies where this one points.

@@ -34,18 +34,12 @@ pub(super) struct Accesses {
 
 impl Accesses {
     pub(super) fn covers(&self, bytes: &Bytes) -> bool {
-        let range = bytes.range();
-        let overlaps = |other: &Range<i64>| other.start < range.end && range.start < other.end;
         let is_loaded = |offset| self.read.iter().any(|read| read.contains(&offset));
-        let is_scanned = (self.scanned.iter()).any(|start| {
-            bytes
-                .sequence
-                .as_ref()
-                .is_some_and(|range| range.contains(start))
-        });
-        is_scanned
-            || !bytes.is_open_ended && range.clone().all(is_loaded)
-            || self.is_whole && !self.initialised.iter().any(overlaps)
+        let is_scanned =
+            |range: &Range<i64>| self.scanned.iter().any(|start| range.contains(start));
+        bytes.sequence.as_ref().is_some_and(is_scanned)
+            || !bytes.is_open_ended && bytes.range().all(is_loaded)
+            || self.is_whole && !self.initialised.iter().any(|range| bytes.overlap(range))
     }
 
     /// Whether it covers the whole object, and all that can be reached from there.
@@ -116,14 +110,14 @@ impl<'a> AccessCache<'a> {
         self.depth += 1;
         let is_computed =
             |call: &Call| call.target.is_none() && (call.is_computed || !function.is_by_gcc);
-        let found = self.depth > MAX_DEPTH
+        let is_too_deep = self.depth > MAX_DEPTH;
+        let leads_to_unknown = |call| match self.call_graph.callee(function, call) {
+            Callee::Seen(callee) => self.calls_unknown(&callee),
+            callee => matches!(callee, Callee::Unknown),
+        };
+        let found = is_too_deep
             || function.calls().any(is_computed)
-            || function
-                .calls()
-                .any(|call| match self.call_graph.callee(function, call) {
-                    Callee::Seen(callee) => self.calls_unknown(&callee),
-                    callee => matches!(callee, Callee::Unknown),
-                });
+            || function.calls().any(leads_to_unknown);
         self.depth -= 1;
         self.calls_unknown.insert(function.address, found);
         found
@@ -216,11 +210,8 @@ impl<'a> AccessCache<'a> {
 /// What a function's own instructions do with an object.
 fn own_accesses(function: &Function<'_>, object: Object) -> Accesses {
     let (mut accesses, mut has_called) = (Accesses::default(), false);
-    let own = function
-        .events
-        .iter()
-        .filter(|&&(address, _)| address >= function.address);
-    for (_, event) in own {
+    let is_own = |&&(address, _): &&(u64, Event)| address >= function.address;
+    for (_, event) in function.events.iter().filter(is_own) {
         match *event {
             Event::Read(from, size) if from.object == object => {
                 accesses.scanned.extend(from.varies.then_some(from.offset));
@@ -228,9 +219,8 @@ fn own_accesses(function: &Function<'_>, object: Object) -> Accesses {
             }
             Event::Write(to, size) if to.object == object => {
                 accesses.is_written = true;
-                accesses
-                    .initialised
-                    .extend((!has_called && !to.varies).then(|| to.bytes(size)));
+                let initialised = (!has_called && !to.varies).then(|| to.bytes(size));
+                accesses.initialised.extend(initialised);
             }
             Event::Store(pointer) => {
                 accesses.escapes |= object.path_from(&pointer.object).is_some()

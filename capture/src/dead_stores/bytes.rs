@@ -22,6 +22,11 @@ impl Bytes {
         self.at.bytes(self.size)
     }
 
+    pub(super) fn overlap(&self, other: &Range<i64>) -> bool {
+        let own = self.range();
+        other.start < own.end && own.start < other.end
+    }
+
     /// Whether a pointer is to the value that holds them, or to a part of it before them.
     pub(super) fn are_reached_by(&self, pointer: Pointer) -> bool {
         pointer.object == self.at.object && (self.start..=self.at.offset).contains(&pointer.offset)
@@ -29,12 +34,10 @@ impl Bytes {
 
     /// The same bytes in an object in which every offset is larger by `distance`.
     pub(super) fn moved(&self, object: Object, distance: i64) -> Bytes {
+        let at = self.at.plus(distance);
         let moved = |offset: i64| offset.saturating_add(distance);
         Bytes {
-            at: Pointer {
-                object,
-                ..self.at.plus(distance)
-            },
+            at: Pointer { object, ..at },
             start: moved(self.start),
             sequence: (self.sequence.as_ref()).map(|range| moved(range.start)..moved(range.end)),
             ..*self

@@ -91,25 +91,6 @@ pub(super) enum Callee<'a> {
 
 impl Callee<'_> {
     fn named(name: &str) -> Self {
-        const ALLOCATE: [&str; 5] = [
-            "malloc",
-            "calloc",
-            "aligned_alloc",
-            "operator new",
-            "operator new []",
-        ];
-        const OVERWRITE: [&str; 10] = [
-            "free",
-            "operator delete",
-            "operator delete []",
-            "memset",
-            "memcpy",
-            "memmove",
-            "mempcpy",
-            "strcpy",
-            "strncpy",
-            "stpcpy",
-        ];
         const MATHEMATICS: [&str; 24] = [
             "sqrt", "cbrt", "pow", "exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan",
             "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "hypot", "fmod", "round",
@@ -119,13 +100,13 @@ impl Callee<'_> {
         let plain = name.trim_start_matches("__builtin_");
         let of_doubles = plain.strip_suffix(['f', 'l']).unwrap_or(plain);
         match plain {
-            _ if ALLOCATE.contains(&plain) => Callee::Allocates,
-            _ if OVERWRITE.contains(&plain) => Callee::Overwrites,
-            _ if MATHEMATICS.contains(&of_doubles)
-                || READ.iter().any(|prefix| name.starts_with(prefix)) =>
-            {
-                Callee::ReadsArguments
-            }
+            "malloc" | "calloc" | "aligned_alloc" => Callee::Allocates,
+            "operator new" | "operator new []" => Callee::Allocates,
+            "free" | "operator delete" | "operator delete []" => Callee::Overwrites,
+            "memset" | "memcpy" | "memmove" | "mempcpy" => Callee::Overwrites,
+            "strcpy" | "strncpy" | "stpcpy" => Callee::Overwrites,
+            _ if MATHEMATICS.contains(&of_doubles) => Callee::ReadsArguments,
+            _ if READ.iter().any(|prefix| name.starts_with(prefix)) => Callee::ReadsArguments,
             _ => Callee::Unknown,
         }
     }
@@ -180,9 +161,8 @@ impl<'a> CallGraph<'a> {
     pub(super) fn sites(&self, target: u64) -> impl Iterator<Item = (u64, u64)> + use<'a> {
         let calls = self.calls();
         let first = calls.sites.partition_point(|site| site.0 < target);
-        let sites = calls.sites[first..]
-            .iter()
-            .take_while(move |site| site.0 == target);
+        let sites = calls.sites[first..].iter();
+        let sites = sites.take_while(move |site| site.0 == target);
         sites.filter_map(|&(_, end)| {
             let after = calls.starts.partition_point(|&start| start < end);
             Some((*calls.starts[..after].last()?, end))
@@ -203,7 +183,6 @@ impl<'a> CallGraph<'a> {
             let index = caller.events[..after].iter().rposition(is_call)?;
             Some((caller, index))
         };
-
         sites.filter_map(find).collect()
     }
 }

@@ -41,18 +41,16 @@ struct Site<'s, 'a> {
 
 impl Site<'_, '_> {
     fn overlaps(&self, at: Pointer, size: u64) -> bool {
-        let (own, other) = (self.bytes.range(), at.bytes(size));
-        at.object == self.bytes.at.object && other.start < own.end && own.start < other.end
+        at.object == self.bytes.at.object && self.bytes.overlap(&at.bytes(size))
     }
 
     /// Whether an event hands the bytes to other code, or fills them with an index.
     fn exposes(&self, event: &Event) -> bool {
+        let reaches = |pointer| self.bytes.are_reached_by(pointer);
         match *event {
-            Event::Store(pointer) => self.bytes.are_reached_by(pointer),
-            Event::Write(to, _) => to.varies && self.bytes.are_reached_by(to),
-            Event::Call(ref call) => call
-                .arguments()
-                .any(|(_, given)| self.bytes.are_reached_by(given)),
+            Event::Store(pointer) => reaches(pointer),
+            Event::Write(to, _) => to.varies && reaches(to),
+            Event::Call(ref call) => call.arguments().any(|(_, given)| reaches(given)),
             _ => false,
         }
     }
@@ -68,10 +66,8 @@ impl Site<'_, '_> {
         self.before.iter().any(|(_, event)| match *event {
             Event::Call(ref call) => call.arguments().any(is_given),
             Event::Write(to, _) if to.varies => {
-                self.bytes.are_reached_by(to)
-                    || self
-                        .argument
-                        .is_some_and(|given| given.varies && given.object == to.object)
+                let is_same_array = |given: Pointer| given.varies && given.object == to.object;
+                self.bytes.are_reached_by(to) || self.argument.is_some_and(is_same_array)
             }
             _ => false,
         })
@@ -91,10 +87,11 @@ impl<'a> Callers<'a> {
 
     pub(super) fn sites(&mut self, function: &Function<'a>) -> Sites<'a> {
         let find = || self.accesses.call_graph.callers(function).into();
-        self.sites
-            .entry(function.address)
-            .or_insert_with(find)
-            .clone()
+        Rc::clone(self.sites.entry(function.address).or_insert_with(find))
+    }
+
+    fn callee(&mut self, site: &Site<'_, 'a>, call: &Call) -> Callee<'a> {
+        self.accesses.call_graph.callee(site.caller, call)
     }
 
     /// Whether at each entry of a function these bytes hold what the source has put there.
@@ -157,12 +154,9 @@ impl<'a> Callers<'a> {
         // A store to memory that lives on is dead only if the caller overwrites or frees it.
         let overwrites = |event: &Event| match event {
             Event::Call(call) => {
-                call.argument(spot::ARGUMENTS[0])
-                    .is_some_and(|given| site.bytes.are_reached_by(given))
-                    && matches!(
-                        self.accesses.call_graph.callee(site.caller, call),
-                        Callee::Overwrites
-                    )
+                let first = call.argument(spot::ARGUMENTS[0]);
+                first.is_some_and(|given| site.bytes.are_reached_by(given))
+                    && matches!(self.callee(site, call), Callee::Overwrites)
             }
             _ => site.writes(event),
         };
@@ -175,10 +169,7 @@ impl<'a> Callers<'a> {
         let object = site.bytes.at.object;
         let is_allocation = |(address, event): &(u64, Event)| match event {
             Event::Call(call) if object.root == Root::Result(*address) => {
-                matches!(
-                    self.accesses.call_graph.callee(site.caller, call),
-                    Callee::Allocates
-                )
+                matches!(self.callee(site, call), Callee::Allocates)
             }
             _ => false,
         };
@@ -204,10 +195,7 @@ impl<'a> Callers<'a> {
                 Event::Read(at, size) | Event::Fill(at, size) => site.overlaps(at, size),
                 Event::Call(ref call) => {
                     let mut earlier = site.before[..index].iter();
-                    let is_unknown = matches!(
-                        self.accesses.call_graph.callee(site.caller, call),
-                        Callee::Unknown
-                    );
+                    let is_unknown = matches!(self.callee(site, call), Callee::Unknown);
                     self.accesses.by_call(site.caller, call, &site.bytes)
                         || is_unknown
                             && (!site.bytes.at.is_in_frame()
@@ -225,15 +213,12 @@ impl<'a> Callers<'a> {
 
     /// Whether the code that follows the call reads the bytes before it writes them.
     fn are_read_later(&mut self, site: &Site<'_, 'a>) -> bool {
+        let is_sized = !site.bytes.is_open_ended;
         for (_, event) in site.after {
             match *event {
-                Event::Read(from, size)
-                    if !site.bytes.is_open_ended && site.overlaps(from, size) =>
-                {
-                    return true;
-                }
+                Event::Read(from, size) if is_sized && site.overlaps(from, size) => return true,
                 Event::Call(ref call) if self.accesses.by_call(site.caller, call, &site.bytes) => {
-                    let callee = self.accesses.call_graph.callee(site.caller, call);
+                    let callee = self.callee(site, call);
                     return matches!(callee, Callee::Seen(_)) || !site.caller.calls_nameless(call);
                 }
                 Event::Jump => break,

@@ -101,10 +101,8 @@ impl<'a> DeadStores<'a> {
         if !values.any(is_in_memory) || call_graph.sites(address).next().is_none() {
             return;
         }
-        let Some(function) = call_graph
-            .at(address)
-            .filter(|found| found.address == address)
-        else {
+        let function = call_graph.at(address);
+        let Some(function) = function.filter(|found| found.address == address) else {
             return;
         };
         let mut walk = Walk {
@@ -184,10 +182,8 @@ impl Walk<'_, '_> {
         let Place::Memory(bytes) = place else {
             return true;
         };
-        let bytes = Bytes {
-            size,
-            ..bytes.clone()
-        };
+        let mut bytes = bytes.clone();
+        bytes.size = size;
         let is_own = |(_, event): &(u64, Event)| match *event {
             Event::Write(to, size) => {
                 to.object == bytes.at.object && to.bytes(size).contains(&bytes.at.offset)
@@ -221,10 +217,8 @@ impl Walk<'_, '_> {
     }
 
     fn is_span_stored(&mut self, place: &Place, span: Span) -> bool {
-        let mut words = [span.pointer, span.length]
-            .into_iter()
-            .filter_map(|at| place.plus(at));
-        words.all(|word| self.is_stored(&word, 8))
+        let words = [span.pointer, span.length].map(|at| place.plus(at));
+        words.iter().flatten().all(|word| self.is_stored(word, 8))
     }
 
     fn is_text_stored(&mut self, pointer: Option<Place>, skip: u64) -> bool {
@@ -246,10 +240,9 @@ impl Walk<'_, '_> {
         }
         self.nesting -= 1;
         if of == original {
-            id
-        } else {
-            self.arena.add(of)
+            return id;
         }
+        self.arena.add(of)
     }
 
     /// Gives whether anything of the value can be shown.
@@ -313,9 +306,8 @@ impl Walk<'_, '_> {
             }
             Type::Variants { tag, variants } => {
                 if let Some(tag) = tag
-                    && place
-                        .plus(tag.at)
-                        .is_some_and(|at| !self.is_stored(&at, tag.size.into()))
+                    && let Some(at) = place.plus(tag.at)
+                    && !self.is_stored(&at, tag.size.into())
                 {
                     return false;
                 }

@@ -65,14 +65,10 @@ fn particular(tag: DwTag) -> &'static [DwAt] {
 /// Whether every attribute of a type, a member or an array's dimension is one that we understand.
 pub(super) fn are_understood(die: &Die<'_>) -> bool {
     let particular = particular(die.tag());
-    die.raw
-        .attrs()
-        .iter()
-        .all(|attribute| match attribute.name() {
-            // rustc spells out these defaults.
-            name @ (gimli::DW_AT_address_class | gimli::DW_AT_lower_bound) => {
-                die.bits(name) == Some(0)
-            }
-            name => COMMON.contains(&name) || particular.contains(&name),
-        })
+    let mut names = die.raw.attrs().iter().map(|attribute| attribute.name());
+    names.all(|name| match name {
+        // rustc spells out these defaults.
+        gimli::DW_AT_address_class | gimli::DW_AT_lower_bound => die.bits(name) == Some(0),
+        _ => COMMON.contains(&name) || particular.contains(&name),
+    })
 }

@@ -49,6 +49,11 @@ impl<'a> Die<'a> {
         self.unit.follow(self.raw.attr_value(name)?)
     }
 
+    /// Reads the entry that an attribute links to.
+    pub(crate) fn follow(&self, name: DwAt) -> Option<Die<'a>> {
+        Die::read(self.link(name)?)
+    }
+
     /// A constant's bits. Only a signed form is extended, so the caller cuts them to size.
     pub(crate) fn bits(&self, name: DwAt) -> Option<u128> {
         match self.raw.attr_value_raw(name)? {
@@ -88,6 +93,11 @@ impl<'a> Die<'a> {
             Some(Die { unit, raw })
         })
     }
+}
+
+/// The children of an entry, as far as they can be read.
+pub(crate) fn children_of(entry: Entry<'_>) -> impl Iterator<Item = Die<'_>> {
+    Die::read(entry).into_iter().flat_map(|die| die.children())
 }
 
 /// A name without its generic arguments.

@@ -75,8 +75,7 @@ impl<'a> Units<'a> {
     /// Gives nothing unless the function's whole signature is there.
     pub(crate) fn subprogram(&mut self, entry: Entry<'a>, address: u64) -> Option<Subprogram<'a>> {
         let concrete = Die::read(entry)?;
-        let origin = concrete.link(gimli::DW_AT_abstract_origin);
-        let origin = origin.and_then(Die::read);
+        let origin = concrete.follow(gimli::DW_AT_abstract_origin);
         let source = origin.as_ref().unwrap_or(&concrete).unit;
         let producer = self.producer(entry)?;
         let (language, compiler) = (producer.language()?, producer.compiler());
@@ -108,9 +107,7 @@ impl<'a> Units<'a> {
             }
         }
 
-        let declaration = concrete
-            .link(gimli::DW_AT_specification)
-            .and_then(Die::read);
+        let declaration = concrete.follow(gimli::DW_AT_specification);
         if let Some(declaration) = declaration.filter(|_| compiler != Compiler::Gcc) {
             restore_omitted(&mut parameters, &parameter_dies(&declaration).0, address)?;
         }
@@ -207,12 +204,12 @@ fn restore_omitted<'a>(
     let mut declared: Vec<_> = declared.collect::<Option<_>>()?;
     for (index, own) in parameters.drain(..).enumerate() {
         // It has moved up by as many places as there are omitted ones before it.
+        let is_alike = |place: &&mut Parameter<'a>| {
+            place.is_artificial == own.is_artificial && (own.is_artificial || place.of == own.of)
+        };
         let mut places = declared[index..=index + omitted]
             .iter_mut()
-            .filter(|place| {
-                place.is_artificial == own.is_artificial
-                    && (own.is_artificial || place.of == own.of)
-            });
+            .filter(is_alike);
         if let (Some(only), None) = (places.next(), places.next()) {
             *only = own;
         }

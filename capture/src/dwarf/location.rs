@@ -91,20 +91,18 @@ impl Location {
             return Vec::new();
         };
         let entries = list.map_while(Result::ok);
-        let entries = entries
-            .filter(|listed| entry <= listed.range.begin && listed.range.begin < listed.range.end);
-        let mut found: Vec<_> = entries
-            .take(MOST)
-            .map(|listed| location(Some(listed.range.begin), listed.data))
-            .collect();
+        let entries =
+            entries.filter(|listed| (entry..listed.range.end).contains(&listed.range.begin));
+        let locations = entries.map(|listed| location(Some(listed.range.begin), listed.data));
+        let mut found: Vec<_> = locations.take(MOST).collect();
         found.sort_by_key(|location| location.from);
         found
     }
 }
 
 pub(super) fn frame_base(function: &Die<'_>) -> Option<Base> {
-    let AttributeValue::Exprloc(expression) = function.raw.attr_value(gimli::DW_AT_frame_base)?
-    else {
+    let base = function.raw.attr_value(gimli::DW_AT_frame_base)?;
+    let AttributeValue::Exprloc(expression) = base else {
         return None;
     };
     let mut operations = expression.operations(function.unit.gimli().encoding());

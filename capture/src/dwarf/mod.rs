@@ -9,8 +9,8 @@ mod producer;
 mod type_nodes;
 
 pub(crate) use calls::{callee_names, defined_functions};
-pub(crate) use die::{Die, bare, scope_of, truncate};
+pub(crate) use die::{Die, bare, children_of, scope_of, truncate};
 pub(crate) use function::{Convention, Parameter, Subprogram, Units};
 pub(crate) use location::{Base, Fragment, Location, Storage};
 pub(crate) use producer::{Compiler, Producer};
-pub(crate) use type_nodes::{Kind, Member, Record, TypeNode, TypeNodes, VariantPart};
+pub(crate) use type_nodes::{Array, Enum, Kind, Member, Record, TypeNode, TypeNodes, VariantPart};

@@ -13,6 +13,7 @@ use super::producer::Producer;
 /// Damaged types can be circles.
 const MAX_LINKS: u32 = 64;
 
+#[derive(Default)]
 pub(crate) struct TypeNode<'a> {
     pub(crate) name: &'a str,
     pub(crate) size: Option<u64>,
@@ -28,8 +29,10 @@ pub(crate) struct TypeNode<'a> {
     pub(crate) bit_size: Option<u64>,
 }
 
+#[derive(Default)]
 pub(crate) enum Kind<'a> {
     /// Damaged, merely declared, or of a kind that we don't know.
+    #[default]
     Opaque,
     Base(DwAte),
     /// Its target is `None` for `void`.
@@ -38,17 +41,21 @@ pub(crate) enum Kind<'a> {
     /// An offset, or a function's address and an offset.
     MemberPointer,
     Function,
-    Array {
-        element: Entry<'a>,
-        /// Outermost first.
-        counts: Vec<u64>,
-        is_vector: bool,
-    },
-    Enum {
-        is_signed: bool,
-        constants: Vec<(&'a str, u128)>,
-    },
+    Array(Array<'a>),
+    Enum(Enum<'a>),
     Record(Record<'a>),
+}
+
+pub(crate) struct Array<'a> {
+    pub(crate) element: Entry<'a>,
+    /// Outermost first.
+    pub(crate) counts: Vec<u64>,
+    pub(crate) is_vector: bool,
+}
+
+pub(crate) struct Enum<'a> {
+    pub(crate) is_signed: bool,
+    pub(crate) constants: Vec<(&'a str, u128)>,
 }
 
 #[derive(Default)]
@@ -101,13 +108,8 @@ impl<'a> TypeNode<'a> {
     fn opaque(name: &'a str) -> Self {
         TypeNode {
             name,
-            size: None,
-            align: None,
-            kind: Kind::Opaque,
             is_understood: true,
-            is_big_endian: false,
-            is_binary128: false,
-            bit_size: None,
+            ..TypeNode::default()
         }
     }
 }
@@ -159,10 +161,8 @@ impl<'a> TypeNodes<'a> {
     }
 
     fn read(&mut self, die: &Die<'a>) -> TypeNode<'a> {
-        let name = match die.link(gimli::DW_AT_specification).and_then(Die::read) {
-            Some(declaration) => declaration.name(),
-            None => die.name(),
-        };
+        let declaration = die.follow(gimli::DW_AT_specification);
+        let name = declaration.as_ref().unwrap_or(die).name();
         let mut size = die.number(gimli::DW_AT_byte_size);
         let target = die.link(gimli::DW_AT_type);
         let mut is_understood = are_understood(die);
@@ -187,11 +187,11 @@ impl<'a> TypeNodes<'a> {
                 is_understood &= die.children().all(|range| are_understood(&range));
                 let times = |size: u64, &count| size.checked_mul(count);
                 size = size.or_else(|| counts.iter().try_fold(self.get(element).size?, times));
-                Kind::Array {
+                Kind::Array(Array {
                     element,
                     counts,
                     is_vector: die.has(gimli::DW_AT_GNU_vector),
-                }
+                })
             }
             (gimli::DW_TAG_enumeration_type, _) => {
                 let underlying = target.map(|target| self.get(target));
@@ -210,9 +210,8 @@ impl<'a> TypeNodes<'a> {
         if matches!(kind, Kind::Pointer(_) | Kind::Reference(_)) {
             is_understood &= *size.get_or_insert(8) == 8;
         }
-        let bit_size = die
-            .number(gimli::DW_AT_bit_size)
-            .or_else(|| bit_int_width(name));
+        let stated_bits = die.number(gimli::DW_AT_bit_size);
+        let bit_size = stated_bits.or_else(|| bit_int_width(name));
         // Clang used to leave the width out, and the bits above it may be anything.
         is_understood &= bit_size.is_some() || !name.ends_with("_BitInt");
         let endianity = die.bits(gimli::DW_AT_endianity).unwrap_or(0);
@@ -220,6 +219,7 @@ impl<'a> TypeNodes<'a> {
         let is_binary128 = name.contains("128")
             || name.ends_with("long double")
                 && Producer::of(die.unit).is_some_and(Producer::has_binary128_long_double);
+        let align = die.number(gimli::DW_AT_alignment);
         TypeNode {
             name,
             is_understood,
@@ -229,9 +229,7 @@ impl<'a> TypeNodes<'a> {
                 .filter(|&bits| Some(bits) != size.and_then(|size| size.checked_mul(8))),
             // Nothing that large is real, and sums of what is left can't overflow.
             size: size.filter(|&size| size < 1 << 40),
-            align: die
-                .number(gimli::DW_AT_alignment)
-                .filter(|&align| align.is_power_of_two() && align < 1 << 30),
+            align: align.filter(|&align| align.is_power_of_two() && align < 1 << 30),
             kind,
         }
     }
@@ -244,12 +242,12 @@ impl<'a> TypeNodes<'a> {
         let stated = die.number(gimli::DW_AT_calling_convention);
         let (mut has_deleted_copy, mut has_usable_copy) = (false, false);
         for child in die.children() {
-            record.is_non_trivial |= child.number(gimli::DW_AT_virtuality).unwrap_or(0) != 0;
+            let is_virtual = child.number(gimli::DW_AT_virtuality).unwrap_or(0) != 0;
+            record.is_non_trivial |= is_virtual;
             match child.tag() {
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
                     record.members.extend(member(&child));
-                    record.has_virtual_base |=
-                        child.number(gimli::DW_AT_virtuality).unwrap_or(0) != 0;
+                    record.has_virtual_base |= is_virtual;
                     *is_understood &= child.has(gimli::DW_AT_declaration) || are_understood(&child);
                 }
                 gimli::DW_TAG_variant_part => record.variants = Some(variant_part(&child, self)),
@@ -296,16 +294,11 @@ fn is_copy_constructor(method: &Die<'_>, class: &str) -> bool {
     let (Some(only), None) = (parameters.next(), parameters.next()) else {
         return false;
     };
-    let inner = |die: &Die<'_>| {
-        die.link(gimli::DW_AT_type)
-            .and_then(Die::read)
-            .map(|of| of.tag())
-    };
     let is_reference = matches!(
-        inner(&only),
+        only.follow(gimli::DW_AT_type).map(|of| of.tag()),
         Some(gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type)
     );
-    let chain = std::iter::successors(Some(only), |link| Die::read(link.link(gimli::DW_AT_type)?));
+    let chain = std::iter::successors(Some(only), |link| link.follow(gimli::DW_AT_type));
     let target = chain.take(MAX_LINKS as usize).last();
     is_reference && target.is_some_and(|target| target.name() == class)
 }
@@ -313,10 +306,8 @@ fn is_copy_constructor(method: &Die<'_>, class: &str) -> bool {
 /// A flexible array member has no elements that we know of.
 fn count(range: &Die<'_>) -> u64 {
     let from_bound = || range.number(gimli::DW_AT_upper_bound)?.checked_add(1);
-    range
-        .number(gimli::DW_AT_count)
-        .or_else(from_bound)
-        .unwrap_or(0)
+    let stated = range.number(gimli::DW_AT_count);
+    stated.or_else(from_bound).unwrap_or(0)
 }
 
 fn enumeration<'a>(die: &Die<'a>, size: Option<u64>, underlying: Option<&TypeNode>) -> Kind<'a> {
@@ -324,10 +315,10 @@ fn enumeration<'a>(die: &Die<'a>, size: Option<u64>, underlying: Option<&TypeNod
         let bits = child.bits(gimli::DW_AT_const_value)?;
         Some((child.name(), truncate(bits, size?)))
     };
-    Kind::Enum {
+    Kind::Enum(Enum {
         is_signed: underlying.is_none_or(TypeNode::is_signed),
         constants: die.children().filter_map(constant).collect(),
-    }
+    })
 }
 
 /// Gives nothing for a static member, or for a virtual base, which has no fixed place.
@@ -362,7 +353,7 @@ fn member<'a>(die: &Die<'a>) -> Option<Member<'a>> {
 }
 
 fn variant_part<'a>(die: &Die<'a>, nodes: &mut TypeNodes<'a>) -> VariantPart<'a> {
-    let tag = die.link(gimli::DW_AT_discr).and_then(Die::read);
+    let tag = die.follow(gimli::DW_AT_discr);
     let tag = tag.as_ref().and_then(member);
     // LLVM writes a tag in the smallest form that holds it, so -2 and 254 differ only in width.
     let bits = match tag.is_some_and(|tag| nodes.get(tag.of).is_signed()) {
@@ -373,12 +364,8 @@ fn variant_part<'a>(die: &Die<'a>, nodes: &mut TypeNodes<'a>) -> VariantPart<'a>
         let of = variant.children().next()?.link(gimli::DW_AT_type)?;
         Some((bits(&variant, gimli::DW_AT_discr_value), of))
     };
-    VariantPart {
-        tag,
-        variants: die
-            .children()
-            .filter(|child| child.tag() == gimli::DW_TAG_variant)
-            .filter_map(variant)
-            .collect(),
-    }
+    let is_variant = |child: &Die| child.tag() == gimli::DW_TAG_variant;
+    let variants = die.children().filter(is_variant).filter_map(variant);
+    let variants = variants.collect();
+    VariantPart { tag, variants }
 }

@@ -3,7 +3,7 @@
 use fntrace_libmcount::plan::{Code, spot};
 use fntrace_values::Role;
 
-use super::planner::{Candidate, FutureHook, Planner, hook};
+use super::planner::{Candidate, FutureHook, Planner};
 use super::routines::{Reach, visit};
 use super::scopes::{self, DROP_GLUE};
 use crate::arch::usage::is_read_first;
@@ -13,7 +13,7 @@ use crate::ops::{op, words};
 /// Besides its polls, an executor drops a task's future in functions whose names begin with these.
 pub(super) const CANCELLERS: [&str; 4] = ["cancel", "shutdown", "set_stage", "drop_future"];
 
-impl<'a> Planner<'a, '_> {
+impl<'a> Planner<'a> {
     pub(super) fn plan_drop(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         let target = scopes::type_arguments(candidate.entry).next()?;
         let (routine, futures) = self.routines.routine(target, Reach::Owned)?;
@@ -26,8 +26,8 @@ impl<'a> Planner<'a, '_> {
             Some(_) => self.pointer_to_future(candidate, target),
             None => self.pointer(candidate).map(|(register, _)| register),
         }?;
-        let entry = self.plan(vec![words(register, 1), visit(register, routine)]);
-        Some(hook(Role::Drop, futures, [Some(entry), None]))
+        let entry = [words(register, 1), visit(register, routine)];
+        Some(self.hook(Role::Drop, futures, &entry, &[]))
     }
 
     /// Plans an executor's function that has a future's drop inlined. The task's state at the return
@@ -42,10 +42,9 @@ impl<'a> Planner<'a, '_> {
         let task = self.task_with_header(&same_named, header).unwrap_or(header);
         let (routine, futures) = self.routines.routine(task, Reach::Owned)?;
         let keep = op(Code::Keep, register);
-        let entry = vec![keep, words(register, 1), visit(register, routine)];
-        let exit = vec![words(spot::KEPT, 1), visit(spot::KEPT, routine)];
-        let plans = [entry, exit].map(|ops| Some(self.plan(ops)));
-        Some(hook(Role::Cancel, futures, plans))
+        let entry = [keep, words(register, 1), visit(register, routine)];
+        let exit = [words(spot::KEPT, 1), visit(spot::KEPT, routine)];
+        Some(self.hook(Role::Cancel, futures, &entry, &exit))
     }
 
     /// Plans an executor's function that frees a task. Its call shows that the task is over, even where
@@ -57,8 +56,7 @@ impl<'a> Planner<'a, '_> {
         let callees = Vec::from_iter(names.flat_map(|name| scopes::inlined(candidate.entry, name)));
         let task = self.task_with_header(&callees, header)?;
         let size = self.routines.nodes.get(task).size?;
-        let entry = self.plan(vec![words(register, 1)]);
-        Some(hook(Role::Free { size }, Vec::new(), [Some(entry), None]))
+        Some(self.hook(Role::Free { size }, Vec::new(), &[words(register, 1)], &[]))
     }
 
     /// Plans `__rust_dealloc`, which does the same for a future in a `Box`, a `Vec` or an `Arc`.
@@ -71,7 +69,6 @@ impl<'a> Planner<'a, '_> {
         if candidate.is_some_and(lacks_size) {
             return None;
         }
-        let entry = self.plan(vec![words(address, 2)]);
-        Some(hook(Role::Dealloc, Vec::new(), [Some(entry), None]))
+        Some(self.hook(Role::Dealloc, Vec::new(), &[words(address, 2)], &[]))
     }
 }

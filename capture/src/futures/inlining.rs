@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use fntrace_symbols::{DebugInfo, Entry, Unit};
 use rayon::prelude::*;
 
-use super::scopes::{DROP_GLUE, is_async_body, type_arguments};
+use super::scopes::{DROP_GLUE, is_async_body, origin_if_inlined, type_arguments};
 use crate::dwarf::{Die, bare};
 
 /// What is inlined in all of a module's functions.
@@ -63,13 +63,9 @@ impl Scope {
 
 impl<'a> Inlining<'a> {
     pub(super) fn new(info: &'a DebugInfo) -> Self {
-        let of_unit = |unit| {
-            let mut found = Self::default();
-            found.read(unit);
-            found
-        };
-        let units = Vec::from_iter(info.units()).into_par_iter();
-        units.map(of_unit).reduce(Self::default, |mut all, other| {
+        let units = Vec::from_iter(info.units());
+        let found = units.into_par_iter().map(Self::of_unit);
+        found.reduce(Self::default, |mut all, other| {
             all.polls.extend(other.polls);
             all.drops.extend(other.drops);
             all.has_deallocs |= other.has_deallocs;
@@ -77,11 +73,12 @@ impl<'a> Inlining<'a> {
         })
     }
 
-    fn read(&mut self, unit: Unit<'a>) {
+    fn of_unit(unit: Unit<'a>) -> Self {
+        let mut found = Self::default();
         #[expect(clippy::mutable_key_type, reason = "an entry hashes by its place")]
         let mut callees = HashMap::new();
         let mut open: Vec<(isize, Entry<'a>, Scope)> = Vec::new();
-        for below in unit.root().descendants() {
+        for below in unit.root().descendants_with(origin_if_inlined) {
             let (depth, entry, tag) = (below.depth, below.entry, below.tag());
             while open.pop_if(|outer| outer.0 >= depth).is_some() {}
             let outer = open.last().copied();
@@ -96,24 +93,26 @@ impl<'a> Inlining<'a> {
                 }
                 continue;
             };
-            let origin = below.attribute(gimli::DW_AT_abstract_origin);
-            let Some(origin) = origin.and_then(|link| unit.follow(link)) else {
+            let Some(origin) = below.value.and_then(|link| unit.follow(link)) else {
                 continue;
             };
             let callee = *callees.entry(origin).or_insert_with(|| classify(origin));
             let inner = scope.enter(callee);
             match callee {
-                Callee::AsyncBody if !scope.is_in_async_body => self.polls.push((function, origin)),
-                Callee::Drop { of, .. } if !scope.is_unpolled => self.drops.push(InlinedDrop {
+                Callee::AsyncBody if !scope.is_in_async_body => {
+                    found.polls.push((function, origin))
+                }
+                Callee::Drop { of, .. } if !scope.is_unpolled => found.drops.push(InlinedDrop {
                     function,
                     of,
                     is_freed: inner.is_freed,
                 }),
-                Callee::Dealloc => self.has_deallocs |= !scope.is_in_dealloc,
+                Callee::Dealloc => found.has_deallocs |= !scope.is_in_dealloc,
                 _ => {}
             }
             open.push((depth, function, inner));
         }
+        found
     }
 }
 

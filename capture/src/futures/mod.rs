@@ -22,7 +22,7 @@ use crate::ops::words;
 use drops::CANCELLERS;
 use inlining::Inlining;
 pub use planner::FutureHook;
-use planner::{Candidate, Planner, hook};
+use planner::{Candidate, Planner};
 use routines::Routines;
 use scopes::DROP_GLUE;
 use unseen::{Hooks, Unhooked, UnseenPolls};
@@ -65,23 +65,18 @@ pub fn plan_futures(
     let mut planner = Planner {
         elf,
         units: Units::default(),
-        routines: Routines::new(info, ops),
+        routines: Routines::new(info, std::mem::take(ops)),
         hooks: Hooks::default(),
         unseen: UnseenPolls::default(),
     };
     let compiler = planner.compiler(functions);
     let numbered = functions.iter().enumerate();
-    let found = numbered.map(|(index, function)| planner.hook(index, function));
+    let found = numbered.map(|(index, function)| planner.plan_function(index, function));
     let functions = found.collect();
-    let Planner {
-        mut routines,
-        hooks,
-        mut unseen,
-        ..
-    } = planner;
+    let (mut routines, hooks, mut unseen) = (planner.routines, planner.hooks, planner.unseen);
     let inlining = info.filter(|_| compiler.is_some()).map(Inlining::new);
     let unhooked = Unhooked::new(&inlining.unwrap_or_default(), &hooks, &mut routines);
-    let mut types = routines.finish();
+    let mut types = routines.finish(ops);
     unhooked.note(&hooks, &mut types, &mut unseen);
     FuturePlans {
         functions,
@@ -91,7 +86,7 @@ pub fn plan_futures(
     }
 }
 
-impl<'a> Planner<'a, '_> {
+impl<'a> Planner<'a> {
     fn compiler(&mut self, functions: &[Function<'_>]) -> Option<String> {
         // The standard library may have types where the program has none. `lang_start` is generic, so it is
         // compiled with the program's `main`.
@@ -104,7 +99,7 @@ impl<'a> Planner<'a, '_> {
         scopes::compiler_of(candidate.entry.unit)
     }
 
-    fn hook(&mut self, index: usize, function: &Function<'_>) -> Option<FutureHook> {
+    fn plan_function(&mut self, index: usize, function: &Function<'_>) -> Option<FutureHook> {
         let candidate = self.candidate(function);
         if is_rust_dealloc(function.name) {
             let hook = self.plan_dealloc(candidate.as_ref());
@@ -162,18 +157,15 @@ impl<'a> Planner<'a, '_> {
         let [only] = &candidate.subprogram.parameters[..] else {
             return None;
         };
-        if self.routines.nodes.get(only.of).name != "*const ()" || candidate.subprogram.is_rewritten
-        {
-            return None;
-        }
-        let entry = self.plan(vec![words(spot::ARGUMENTS[0], 1)]);
-        Some(hook(Role::Wake, Vec::new(), [Some(entry), None]))
+        let takes_data = self.routines.nodes.get(only.of).name == "*const ()";
+        (takes_data && !candidate.subprogram.is_rewritten)
+            .then(|| self.hook(Role::Wake, Vec::new(), &[words(spot::ARGUMENTS[0], 1)], &[]))
     }
 
     fn plan_spawn(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         let future = self.generic_future(candidate)?;
-        let exit = self.plan(vec![words(spot::RESULTS[0], 1)]);
-        let mut hook = hook(Role::Spawn { future }, vec![future], [None, Some(exit)]);
+        let exit = [words(spot::RESULTS[0], 1)];
+        let mut hook = self.hook(Role::Spawn { future }, vec![future], &[], &exit);
         hook.planned.result_layout = result_layout(&[spot::RESULTS[0]]);
         Some(hook)
     }

@@ -30,10 +30,10 @@ pub struct FutureHook {
     pub planned: FunctionPlan,
 }
 
-pub(super) struct Planner<'a, 'o> {
+pub(super) struct Planner<'a> {
     pub(super) elf: &'a LocatedElf,
     pub(super) units: Units<'a>,
-    pub(super) routines: Routines<'a, 'o>,
+    pub(super) routines: Routines<'a>,
     pub(super) hooks: Hooks<'a>,
     pub(super) unseen: UnseenPolls,
 }
@@ -48,7 +48,7 @@ pub(super) struct Candidate<'a> {
     pub(super) is_merged: bool,
 }
 
-impl<'a> Planner<'a, '_> {
+impl<'a> Planner<'a> {
     pub(super) fn candidate(&mut self, function: &Function<'_>) -> Option<Candidate<'a>> {
         let info = self.elf.debug_info().ok()?;
         let mut entries = info.functions_at(function.address);
@@ -78,11 +78,8 @@ impl<'a> Planner<'a, '_> {
     /// The register that holds the first parameter, and what that points to.
     pub(super) fn pointer(&mut self, candidate: &Candidate<'a>) -> Option<(u32, Entry<'a>)> {
         let target = self.first_pointee(candidate)?;
-        let placement = placement::place(
-            &candidate.subprogram,
-            candidate.body,
-            &mut self.routines.nodes,
-        );
+        let nodes = &mut self.routines.nodes;
+        let placement = placement::place(&candidate.subprogram, candidate.body, nodes);
         let passing = placement.arguments.first()?;
         match passing.parts[..] {
             _ if passing.is_indirect => None,
@@ -99,9 +96,8 @@ impl<'a> Planner<'a, '_> {
         candidate: &Candidate<'a>,
         future: Entry<'a>,
     ) -> Option<u32> {
-        let listed = self
-            .pointer(candidate)
-            .filter(|&(_, target)| target == future);
+        let listed = self.pointer(candidate);
+        let listed = listed.filter(|&(_, target)| target == future);
         let loaded = || pointer_to_state(candidate.body, self.routines.state(future)?);
         listed.map(|(register, _)| register).or_else(loaded)
     }
@@ -129,24 +125,33 @@ impl<'a> Planner<'a, '_> {
         })
     }
 
-    pub(super) fn plan(&mut self, mut ops: Vec<Op>) -> Plan {
-        ops.insert(0, ops::begin(BUDGET, false));
-        Plan {
-            first_op: self.routines.write(ops),
-            short_words: 0,
-        }
-    }
-}
-
-pub(super) fn hook(role: Role, futures: Vec<u32>, [entry, exit]: [Option<Plan>; 2]) -> FutureHook {
-    FutureHook {
-        role,
-        futures,
-        planned: FunctionPlan {
+    /// A hook that runs these ops at the entry and at the return. An event without ops gets no plan.
+    pub(super) fn hook(
+        &mut self,
+        role: Role,
+        futures: Vec<u32>,
+        entry: &[Op],
+        exit: &[Op],
+    ) -> FutureHook {
+        let [entry, exit] = [entry, exit].map(|ops| (!ops.is_empty()).then(|| self.plan(ops)));
+        let planned = FunctionPlan {
             entry,
             exit,
             result_layout: exit.map_or(0, |_| MARKS_LAYOUT),
             ..FunctionPlan::default()
-        },
+        };
+        FutureHook {
+            role,
+            futures,
+            planned,
+        }
+    }
+
+    fn plan(&mut self, ops: &[Op]) -> Plan {
+        let ops = [&[ops::begin(BUDGET, false)], ops].concat();
+        Plan {
+            first_op: self.routines.write(ops),
+            short_words: 0,
+        }
     }
 }

@@ -6,14 +6,14 @@ use fntrace_libmcount::plan::{Code, spot};
 use fntrace_symbols::Entry;
 use fntrace_values::Role;
 
-use super::planner::{Candidate, FutureHook, Planner, hook};
+use super::planner::{Candidate, FutureHook, Planner};
 use super::routines::{Reach, visit};
 use super::scopes;
 use crate::arch::state_load::pointer_to_state;
 use crate::arch::usage::is_read_first;
 use crate::ops::{op, words};
 
-impl<'a> Planner<'a, '_> {
+impl<'a> Planner<'a> {
     pub(super) fn plan_poll(&mut self, candidate: &Candidate<'a>) -> Option<FutureHook> {
         let is_body = scopes::is_async_body(candidate.subprogram.name);
         let mut inlined = HashSet::new();
@@ -39,10 +39,9 @@ impl<'a> Planner<'a, '_> {
         };
         let (routine, futures) = self.routines.routine(target, Reach::Borrowed)?;
         let is_own = is_body || matches!(futures[..], [only] if inlined.contains(&only));
-        let context = spot::ARGUMENTS
-            .iter()
-            .skip_while(|&&other| other != register);
-        let context = context.copied().nth(1).filter(|_| candidate.returns_poll);
+        let arguments = spot::ARGUMENTS.into_iter();
+        let context = arguments.skip_while(|&other| other != register).nth(1);
+        let context = context.filter(|_| candidate.returns_poll);
         let role = match (is_own, is_pinned) {
             (true, true) => Role::Poll {
                 is_waker_sure: !candidate.subprogram.is_rewritten
@@ -61,9 +60,8 @@ impl<'a> Planner<'a, '_> {
             let waker = context.zip(self.routines.waker_routine(candidate.entry.unit));
             entry.extend(waker.map(|(context, routine)| visit(context, routine)));
         }
-        let exit = vec![words(spot::KEPT, 1), visit(spot::KEPT, routine)];
-        let (entry, exit) = (self.plan(entry), self.plan(exit));
-        Some(hook(role, futures, [Some(entry), Some(exit)]))
+        let exit = [words(spot::KEPT, 1), visit(spot::KEPT, routine)];
+        Some(self.hook(role, futures, &entry, &exit))
     }
 
     /// The register and the future, if this is the poll of a box with its future's body inlined, and the

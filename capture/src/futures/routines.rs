@@ -48,22 +48,21 @@ impl Marks {
         let Some(at) = u32::try_from(at).ok().filter(|&at| at < 1 << 30) else {
             return;
         };
-        let moved = |&op: &Op| match (op.code, op.size) {
-            (Code::Skip, _) => op,
-            _ => Op {
-                at: op.at.saturating_add(at),
-                ..op
-            },
-        };
-        self.ops.extend(other.ops.iter().map(moved));
+        for mut op in other.ops.iter().copied() {
+            if op.code != Code::Skip {
+                op.at = op.at.saturating_add(at);
+            }
+            self.ops.push(op);
+        }
         self.futures.extend(&other.futures);
     }
 }
 
-pub(super) struct Routines<'a, 'o> {
+#[derive(Default)]
+pub(super) struct Routines<'a> {
     pub(super) nodes: TypeNodes<'a>,
     info: Option<&'a DebugInfo>,
-    ops: &'o mut Vec<Op>,
+    ops: Vec<Op>,
     /// The first of `ops` that is ours.
     first_op: usize,
     /// Where each routine starts, once it is written.
@@ -82,22 +81,14 @@ pub(super) struct Routines<'a, 'o> {
     futures: Vec<(Entry<'a>, u32)>,
 }
 
-impl<'a, 'o> Routines<'a, 'o> {
-    pub(super) fn new(info: Option<&'a DebugInfo>, ops: &'o mut Vec<Op>) -> Self {
+impl<'a> Routines<'a> {
+    /// It appends to `ops`, which [`Routines::finish`] gives back.
+    pub(super) fn new(info: Option<&'a DebugInfo>, ops: Vec<Op>) -> Self {
         Routines {
-            nodes: TypeNodes::default(),
             info,
             first_op: ops.len(),
             ops,
-            starts: Vec::new(),
-            scopes: HashMap::new(),
-            marks: HashMap::new(),
-            wakers: HashMap::new(),
-            closure_awaits: HashMap::new(),
-            nesting: 0,
-            ids: HashMap::new(),
-            by_body: None,
-            futures: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -152,10 +143,8 @@ impl<'a, 'o> Routines<'a, 'o> {
             if let Kind::Pointer(target) = node.kind {
                 return target;
             }
-            let mut members = node.record()?.members.iter();
-            of = members
-                .find(|member| self.nodes.get(member.of).size == Some(8))?
-                .of;
+            let is_word = |member: &&Member<'a>| self.nodes.get(member.of).size == Some(8);
+            of = node.record()?.members.iter().find(is_word)?.of;
         }
         None
     }
@@ -164,10 +153,8 @@ impl<'a, 'o> Routines<'a, 'o> {
     pub(super) fn starts_with(&mut self, outer: Entry<'a>, first: Entry<'a>) -> bool {
         let (outer, path) = (self.nodes.get(outer), self.path(first));
         let members = outer.record().map_or(&[][..], |record| &record.members);
-        !path.is_empty()
-            && members
-                .iter()
-                .any(|member| member.at == 0 && self.path(member.of) == path)
+        let is_first = |member: &Member<'a>| member.at == 0 && self.path(member.of) == path;
+        !path.is_empty() && members.iter().any(is_first)
     }
 
     /// Gives nothing unless the type is an async fn's or an async block's.
@@ -216,10 +203,8 @@ impl<'a, 'o> Routines<'a, 'o> {
         }
         let (first, _) = *same_named.first()?;
         let id = self.future_id(first)?;
-        (same_named
-            .iter()
-            .all(|&(of, _)| self.future_id(of) == Some(id)))
-        .then_some(first)
+        let mut ids = same_named.iter().map(|&(of, _)| self.future_id(of));
+        ids.all(|other| other == Some(id)).then_some(first)
     }
 
     fn index_futures(&mut self) -> ByBody<'a> {
@@ -236,7 +221,7 @@ impl<'a, 'o> Routines<'a, 'o> {
     }
 
     /// Writes the routines of the futures that were met, and resolves every link.
-    pub(super) fn finish(mut self) -> Vec<(FutureType, Vec<u32>)> {
+    pub(super) fn finish(mut self, ops: &mut Vec<Op>) -> Vec<(FutureType, Vec<u32>)> {
         let mut types = Vec::new();
         while let Some(&(of, routine)) = self.futures.get(types.len()) {
             let (described, marks) = self.future(of, types.len() as u32);
@@ -248,6 +233,7 @@ impl<'a, 'o> Routines<'a, 'o> {
                 op.link = (index as u32).wrapping_sub(self.starts[op.link as usize]);
             }
         }
+        *ops = self.ops;
         types
     }
 
@@ -325,10 +311,8 @@ impl<'a, 'o> Routines<'a, 'o> {
         let unresumed = state_of(node).and_then(|state| state.1.variants.first());
         let receiver = unresumed.and_then(|variant| self.member(variant.1, "self"));
         let owner = receiver.map(|member| self.awaited(member.of).0);
-        match (
-            &path[..],
-            owner.filter(|name| name.contains("::") && !name.starts_with("alloc::")),
-        ) {
+        let owner = owner.filter(|name| name.contains("::") && !name.starts_with("alloc::"));
+        match (&path[..], owner) {
             ([.., block, method, _], Some(owner)) if block.starts_with("{impl#") => {
                 format!("{owner}::{method}")
             }

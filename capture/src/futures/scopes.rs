@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use fntrace_symbols::{Entry, Unit};
-use gimli::UnitOffset;
+use gimli::{DwAt, DwTag, UnitOffset};
 
-use crate::dwarf::{Die, bare};
+use crate::dwarf::{Die, bare, children_of};
 
 /// The names of the function that drops a value: before rustc 1.97, and since.
 pub(super) const DROP_GLUE: [&str; 2] = ["drop_in_place", "drop_glue"];
@@ -36,49 +36,48 @@ pub(super) struct Scopes<'a> {
 impl<'a> Scopes<'a> {
     pub(super) fn new(unit: Unit<'a>) -> Self {
         let mut scopes = Self::default();
-        scopes.read(unit);
-        scopes
-    }
-
-    fn read(&mut self, unit: Unit<'a>) {
         let mut open: Vec<(isize, UnitOffset)> = Vec::new();
-        for below in unit.root().descendants() {
-            let (depth, offset, tag) = (below.depth, below.entry.offset, below.tag());
-            while open.pop_if(|outer| outer.0 >= depth).is_some() {}
-            if tag == gimli::DW_TAG_subprogram {
-                self.function_scopes
-                    .extend(open.last().map(|scope| (offset, scope.1)));
-            }
-            if !matches!(
+        let is_wanted = |tag| {
+            matches!(
                 tag,
                 gimli::DW_TAG_namespace | gimli::DW_TAG_structure_type | gimli::DW_TAG_variable
-            ) {
+            )
+        };
+        let name_if_wanted = |tag| is_wanted(tag).then_some(gimli::DW_AT_name);
+        for below in unit.root().descendants_with(name_if_wanted) {
+            let (depth, offset, tag) = (below.depth, below.entry.offset, below.tag());
+            while open.pop_if(|outer| outer.0 >= depth).is_some() {}
+            let outer = open.last().map(|outer| outer.1);
+            if let (gimli::DW_TAG_subprogram, Some(outer)) = (tag, outer) {
+                scopes.function_scopes.insert(offset, outer);
+            }
+            if !is_wanted(tag) {
                 continue;
             }
-            let name = below.attribute(gimli::DW_AT_name);
-            let name = name.and_then(|name| unit.text(name)).unwrap_or_default();
+            let name = below.value.and_then(|name| unit.text(name));
+            let name = name.unwrap_or_default();
             if tag == gimli::DW_TAG_variable {
-                let scope = open.last().filter(|_| name == "__awaitee");
-                (self.awaitees).extend(scope.map(|scope| (scope.1, below.entry)));
+                let scope = outer.filter(|_| name == "__awaitee");
+                (scopes.awaitees).extend(scope.map(|scope| (scope, below.entry)));
                 continue;
             }
-            self.named
-                .insert(offset, (name, open.last().map(|outer| outer.1)));
+            scopes.named.insert(offset, (name, outer));
             open.push((depth, offset));
             if tag == gimli::DW_TAG_structure_type && name.starts_with("{async_") {
-                self.futures.push(offset);
+                scopes.futures.push(offset);
             }
-            if name == "Context" && self.path(offset) == ["core", "task", "wake", "Context"] {
-                self.context = Some(offset);
+            if name == "Context" && scopes.path(offset) == ["core", "task", "wake", "Context"] {
+                scopes.context = Some(offset);
             }
         }
+        scopes
     }
 
     /// The lines that await a closure of their function, by that function's path and the type's name.
     /// Where a macro awaits, these give the line that uses the macro. A future's states give its body.
     pub(super) fn closure_awaits(&self) -> impl Iterator<Item = (AwaitKey<'a>, (String, u32))> {
         self.awaitees.iter().filter_map(|&(scope, variable)| {
-            let of = Die::read(Die::read(variable)?.link(gimli::DW_AT_type)?)?;
+            let of = Die::read(variable)?.follow(gimli::DW_AT_type)?;
             let name = Some(of.name()).filter(|name| name.contains("{closure_env#"))?;
             let line = variable.declared_at()?;
             Some(((self.path(scope), name), (line.file.to_string(), line.line)))
@@ -109,19 +108,14 @@ pub(super) fn spell(path: &[&str]) -> String {
 
 /// The line of each state of a future: that of an await, or for the first state, of its beginning.
 pub(super) fn state_lines(future: Entry<'_>) -> HashMap<u128, (String, u32)> {
-    let parts = Die::read(future)
-        .into_iter()
-        .flat_map(|future| future.children());
-    let parts = parts.filter(|part| part.tag() == gimli::DW_TAG_variant_part);
+    let parts = children_of(future).filter(|part| part.tag() == gimli::DW_TAG_variant_part);
     let line = |variant: Die| {
         let line = variant.children().next()?.entry().declared_at()?;
         let state = variant.bits(gimli::DW_AT_discr_value)?;
         Some((state, (line.file.to_string(), line.line)))
     };
-    parts
-        .flat_map(|part| part.children())
-        .filter_map(line)
-        .collect()
+    let variants = parts.flat_map(|part| part.children());
+    variants.filter_map(line).collect()
 }
 
 /// The entry that lists a function's parameters and generic arguments.
@@ -150,12 +144,16 @@ pub(super) fn receiver(function: Entry<'_>) -> Option<Entry<'_>> {
 }
 
 pub(super) fn type_arguments(function: Entry<'_>) -> impl Iterator<Item = Entry<'_>> {
-    let children = origin(function)
-        .into_iter()
-        .flat_map(|function| function.children());
-    children
+    let origin = origin(function).into_iter();
+    origin
+        .flat_map(|function| function.children())
         .filter(|child| child.tag() == gimli::DW_TAG_template_type_parameter)
         .filter_map(|child| child.link(gimli::DW_AT_type))
+}
+
+/// The attribute that leads from an inlined call to its callee, for [`Entry::descendants_with`].
+pub(super) fn origin_if_inlined(tag: DwTag) -> Option<DwAt> {
+    (tag == gimli::DW_TAG_inlined_subroutine).then_some(gimli::DW_AT_abstract_origin)
 }
 
 /// A function that was inlined.
@@ -168,13 +166,9 @@ pub(super) struct Callee<'a> {
 pub(super) fn inlined<'a>(function: Entry<'a>, prefix: &str) -> Vec<Callee<'a>> {
     #[expect(clippy::mutable_key_type, reason = "an entry hashes by its place")]
     let mut seen = HashSet::new();
-    let calls = function
-        .descendants()
-        .filter(|below| below.tag() == gimli::DW_TAG_inlined_subroutine);
-    let callees = calls.filter_map(|call| {
-        let entry = function
-            .unit
-            .follow(call.attribute(gimli::DW_AT_abstract_origin)?)?;
+    let descendants = function.descendants_with(origin_if_inlined);
+    let callees = descendants.filter_map(|below| {
+        let entry = function.unit.follow(below.value?)?;
         let name = seen.insert(entry).then(|| entry.name())?;
         (name.starts_with(prefix) || is_async_body(name)).then_some(Callee { name, entry })
     });

@@ -6,7 +6,6 @@ use fntrace_symbols::Entry;
 use fntrace_values::{FutureType, Role};
 
 use super::inlining::{Inlining, returns_poll};
-
 use super::routines::{Reach, Routines};
 use crate::dwarf::bare;
 
@@ -44,15 +43,14 @@ impl<'a> Unhooked<'a> {
     pub(super) fn new(
         inlining: &Inlining<'a>,
         hooks: &Hooks<'a>,
-        routines: &mut Routines<'a, '_>,
+        routines: &mut Routines<'a>,
     ) -> Self {
         let Hooks { roles, spawned, .. } = hooks;
         let mut polls = Vec::new();
         for &(function, body) in &inlining.polls {
             if !roles.get(&function).is_some_and(|(role, _)| is_poll(*role)) {
-                let future = routines
-                    .future_of(body)
-                    .and_then(|of| routines.future_id(of));
+                let future = routines.future_of(body);
+                let future = future.and_then(|of| routines.future_id(of));
                 polls.extend(future.map(|future| (future, function)));
             }
         }

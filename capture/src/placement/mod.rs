@@ -3,7 +3,7 @@
 //! The evidence is DWARF's location of each parameter, traced back to the entry. A value is placed
 //! only if every model that fits the evidence agrees on it, and the caller is known to supply it.
 
-pub(crate) mod evidence;
+mod locations;
 
 use fntrace_libmcount::plan::spot;
 use fntrace_values::Language;
@@ -13,8 +13,9 @@ use crate::arch::abi::{self, detection};
 use crate::arch::usage::{Returns, is_read_first};
 use crate::body::Body;
 use crate::dwarf::{Compiler, Convention, Location, Parameter, Subprogram, TypeNodes};
+use crate::evidence::Evidence;
 use crate::passing::{Part, Passing};
-use evidence::{Evidence, LocationTracer, allows};
+use locations::LocationTracer;
 
 /// Where the values are. Bytes that are in no part are unknown.
 #[derive(Debug, Default)]
@@ -34,24 +35,28 @@ pub(crate) fn place<'a>(
     let mut tracer = LocationTracer::new(function, body, Convention::Usual);
     let mut evidence = tracer.gather(nodes);
     let mut models = abi::models(function, nodes);
-    match detection::detect(function, body, &evidence, &models, nodes) {
+    let mut alternate = LocationTracer::new(function, body, Convention::Alternate);
+    let gather = |nodes: &mut _| alternate.gather(nodes);
+    match detection::detect(function, body, &evidence, gather, &models, nodes) {
         Some(Convention::Usual) => {}
-        Some(Convention::Foreign) => return where_confirmed(models.into_iter().next(), &evidence),
+        Some(Convention::Foreign) => return where_confirmed(&models, &evidence),
         Some(Convention::Alternate) => {
-            tracer = LocationTracer::new(function, body, Convention::Alternate);
+            tracer = alternate;
             evidence = tracer.gather(nodes);
             models = detection::alternate_models(function, body, nodes);
         }
         None => {
             models.push(abi::alternate_model(function, nodes));
-            return where_agreed(&models, &evidence);
+            let mut placement = where_confirmed(&models, &evidence);
+            placement.result = agreed_result(&models).unwrap_or_default();
+            return placement;
         }
     }
     if function.is_rewritten || body.is_clone {
         return from_evidence_alone(&models, &evidence, function.compiler, body);
     }
     let all = models.clone();
-    models.retain(|model| allows(&evidence, model));
+    models.retain(|model| model.fits(&evidence));
     // LLVM drops the location of a parameter that it removes or takes apart.
     let is_gone = |parameter: &Parameter<'a>| {
         parameter.locations.is_empty() && nodes.get(parameter.of).size != Some(0)
@@ -64,7 +69,7 @@ pub(crate) fn place<'a>(
         return from_evidence_alone(&all, &evidence, function.compiler, body);
     }
     if models.is_empty() {
-        return where_confirmed(all.into_iter().next(), &evidence);
+        return where_confirmed(&all, &evidence);
     }
     // rustc may leave a parameter out of DWARF altogether when it optimises. That would move all
     // those after it, so a later one must be confirmed, or the register after the last be unused.
@@ -84,15 +89,13 @@ pub(crate) fn place<'a>(
     };
     let mut argument = |(index, evidence): (usize, &Evidence)| {
         let mut passing = model.arguments.get(index)?.clone();
-        let is_agreed = models
-            .iter()
-            .all(|model| model.arguments.get(index) == Some(&passing));
-        let whole = passing.clone();
+        let whole = &model.arguments[index];
+        let is_agreed = (models.iter()).all(|model| model.arguments.get(index) == Some(whole));
         passing.parts.retain(|part| {
             let is_in_place = first_gone.is_none_or(|gone| index < gone)
                 && (is_listed_whole || is_anchored(index, part));
             let mut is_supplied = || function.compiler == Compiler::Gcc || tracer.is_used(part);
-            is_agreed && (evidence.confirms(&whole, part) || is_in_place && is_supplied())
+            is_agreed && (evidence.confirms(whole, part) || is_in_place && is_supplied())
         });
         Some(passing)
     };
@@ -107,13 +110,11 @@ pub(crate) fn place<'a>(
 }
 
 fn place_result(function: &Subprogram, mut models: Vec<Model>, body: Body) -> Option<Passing> {
-    let agree = |models: &[Model]| models.iter().all(|model| model.result == models[0].result);
-    if !agree(&models) {
+    if models.iter().any(|model| model.result != models[0].result) {
         narrow_by_result(&mut models, body.code);
     }
-    let result = models[0].result.clone().filter(|_| agree(&models))?;
+    let result = agreed_result(&models)?;
     // Clang returns some small structs in memory, such as one with an `_Atomic` field.
-
     let has_hidden_pointer = function.language == Language::C
         && !result.is_indirect
         && !function.is_variadic
@@ -167,32 +168,22 @@ fn from_evidence_alone(
     };
     let arguments = evidence.iter().enumerate().map(argument);
     let mut arguments: Vec<Passing> = arguments.map(Option::unwrap_or_default).collect();
-    let claimed: Vec<u32> = arguments
-        .iter()
-        .flat_map(|passing| &passing.parts)
-        .map(|part| part.spot)
-        .collect();
+    let parts = arguments.iter().flat_map(|passing| &passing.parts);
+    let claimed: Vec<u32> = parts.map(|part| part.spot).collect();
     // One of two parameters in the same register has been assigned the other.
     let is_own = |part: &Part| claimed.iter().filter(|&&spot| spot == part.spot).count() == 1;
-    arguments
-        .iter_mut()
-        .for_each(|passing| passing.parts.retain(is_own));
+    for passing in &mut arguments {
+        passing.parts.retain(is_own);
+    }
 
     // LLVM may drop a result in registers. A pointer to one is used, so it stays the first argument.
-
-    let result = models
-        .first()
-        .and_then(|model| model.result.clone())
-        .filter(|result| {
-            *result == Passing::in_callers_memory()
-                && models
-                    .iter()
-                    .all(|model| model.result.as_ref() == Some(result))
-                && compiler != Compiler::Gcc
-                && !body.is_clone
-                && !claimed.contains(&RESULT_POINTER)
-                && is_read_first(body.code, RESULT_POINTER)
-        });
+    let result = agreed_result(models).filter(|result| {
+        *result == Passing::in_callers_memory()
+            && compiler != Compiler::Gcc
+            && !body.is_clone
+            && !claimed.contains(&RESULT_POINTER)
+            && is_read_first(body.code, RESULT_POINTER)
+    });
     Placement {
         arguments,
         result: result.unwrap_or_default(),
@@ -200,27 +191,21 @@ fn from_evidence_alone(
     }
 }
 
-/// Places the values of a function that may follow any of the models.
-fn where_agreed(models: &[Model], evidence: &[Evidence]) -> Placement {
-    let mut placement = where_confirmed(models.first().cloned(), evidence);
-    if let [first, others @ ..] = models
-        && others.iter().all(|other| other.result == first.result)
-    {
-        placement.result = first.result.clone().unwrap_or_default();
-    }
-    placement
+/// The result's place, if it is the same in every model.
+fn agreed_result(models: &[Model]) -> Option<Passing> {
+    let (first, others) = models.split_first()?;
+    let is_agreed = others.iter().all(|other| other.result == first.result);
+    first.result.clone().filter(|_| is_agreed)
 }
 
-/// Places the values of a function that fits no model.
-fn where_confirmed(model: Option<Model>, evidence: &[Evidence]) -> Placement {
-    let mut arguments = model.map(|model| model.arguments).unwrap_or_default();
+/// Places only what the evidence confirms of the likeliest model, for a function that may not follow it.
+fn where_confirmed(models: &[Model], evidence: &[Evidence]) -> Placement {
+    let mut arguments = models.first().cloned().unwrap_or_default().arguments;
     arguments.resize(evidence.len(), Passing::default());
     for (passing, evidence) in arguments.iter_mut().zip(evidence) {
         let whole = passing.clone();
         let is_sound = !evidence.contradicts(&whole);
-        passing
-            .parts
-            .retain(|part| is_sound && evidence.confirms(&whole, part));
+        (passing.parts).retain(|part| is_sound && evidence.confirms(&whole, part));
     }
     Placement {
         arguments,

@@ -19,10 +19,8 @@ const ADDED_BY_HEADERS: &str = "_";
 /// By name: the result's type, and the parameters.
 static PROTOTYPES: LazyLock<HashMap<&str, (&str, &str)>> = LazyLock::new(|| {
     let mut prototypes = HashMap::new();
-    for line in include_str!("libc.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-    {
+    let lines = include_str!("libc.txt").lines();
+    for line in lines.filter(|line| !line.starts_with('#')) {
         if let Some((head, parameters)) = line.trim_end_matches(')').split_once('(')
             && let Some((result, names)) = head.split_once(' ')
         {
@@ -34,19 +32,15 @@ static PROTOTYPES: LazyLock<HashMap<&str, (&str, &str)>> = LazyLock::new(|| {
 
 pub(crate) fn find(symbol: &str, arena: &mut TypeArena) -> Option<PlacedValues> {
     let name = symbol.split('@').next()?;
-    let name = name
-        .strip_prefix("__isoc99_")
-        .or(name.strip_prefix("__isoc23_"))
-        .unwrap_or(name);
+    let plain = name.strip_prefix("__isoc99_");
+    let name = plain.or(name.strip_prefix("__isoc23_")).unwrap_or(name);
     let without_64 = || PROTOTYPES.get(name.strip_suffix("64")?);
     let &(result, parameters) = PROTOTYPES.get(name).or_else(without_64)?;
 
     let mut free = Allocator::default();
     let mut arguments = Vec::new();
-    for (kind, name) in parameters
-        .split(", ")
-        .filter_map(|text| text.split_once(' '))
-    {
+    let texts = parameters.split(", ");
+    for (kind, name) in texts.filter_map(|text| text.split_once(' ')) {
         let (of, size) = type_named(kind)?;
         let spot = free.next(matches!(of, Type::Float(_)), size);
         if name == ADDED_BY_HEADERS {
@@ -94,10 +88,9 @@ fn type_named(name: &str) -> Option<(Type, u32)> {
         _ => {
             let constants = constants::named(name)?;
             let has_flags = constants.iter().any(|constant| constant.mask != 0);
-            let notation = if has_flags {
-                Notation::Hex
-            } else {
-                Notation::Signed
+            let notation = match has_flags {
+                true => Notation::Hex,
+                false => Notation::Signed,
             };
             let named = Type::Enum {
                 size: 4,

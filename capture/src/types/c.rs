@@ -7,7 +7,7 @@ use fntrace_values::{Constant, Field, Span, Tag, Type, Variant};
 
 use super::{Style, TypeArena, notation, number, small_size, span, unnamed_field, unnamed_struct};
 use crate::arch::abi::model::EXTENDED_FLOAT_SIZE;
-use crate::dwarf::{Kind, Member, Record, TypeNode, scope_of};
+use crate::dwarf::{Array, Kind, Member, Record, TypeNode, scope_of};
 
 pub(super) fn describe<'a>(
     arena: &mut TypeArena<'a>,
@@ -54,19 +54,12 @@ pub(super) fn describe<'a>(
             }
         }
         Kind::Pointer(_) | Kind::Reference(_) => Type::Address,
-        Kind::Array {
-            element,
-            ref counts,
-            ..
-        } => array(arena, node, element, counts, style)?,
-        Kind::Enum {
-            is_signed,
-            ref constants,
-        } => {
+        Kind::Array(ref whole) => array(arena, whole, style)?,
+        Kind::Enum(ref enumeration) => {
             let named = Type::Enum {
                 size: small_size(node).filter(|&size| size <= 8)?,
-                notation: notation(is_signed),
-                constants: named_values(constants),
+                notation: notation(enumeration.is_signed),
+                constants: named_values(&enumeration.constants),
             };
             as_stored(arena, node, named, node.size?)?
         }
@@ -107,28 +100,15 @@ fn float(node: &TypeNode<'_>, size: u64) -> Option<Type> {
     }
 }
 
-fn array<'a>(
-    arena: &mut TypeArena<'a>,
-    whole: &TypeNode<'a>,
-    of: Entry<'a>,
-    counts: &[u64],
-    style: Style,
-) -> Option<Type> {
-    let node = arena.nodes.get(of);
+fn array<'a>(arena: &mut TypeArena<'a>, whole: &Array<'a>, style: Style) -> Option<Type> {
+    let node = arena.nodes.get(whole.element);
     // A vector of `bool` has one bit for each element.
-    let is_vector = matches!(
-        whole.kind,
-        Kind::Array {
-            is_vector: true,
-            ..
-        }
-    );
-    if is_vector && matches!(node.kind, Kind::Base(gimli::DW_ATE_boolean)) {
+    if whole.is_vector && matches!(node.kind, Kind::Base(gimli::DW_ATE_boolean)) {
         return None;
     }
-    let (mut element, mut stride) = (arena.styled(of, style), node.size?);
+    let (mut element, mut stride) = (arena.styled(whole.element, style), node.size?);
     let mut outermost = None;
-    for &count in counts.iter().rev() {
+    for &count in whole.counts.iter().rev() {
         let is_text = outermost.is_none() && is_char(&node);
         if let Some(inner) = outermost.take() {
             element = arena.add(inner);
@@ -155,29 +135,25 @@ fn named_values(constants: &[(&str, u128)]) -> Vec<Constant> {
         value: value as u64,
         mask,
     };
-    let bits: Vec<_> = constants
-        .iter()
-        .filter(|flag| flag.1.is_power_of_two())
-        .collect();
-    let combinations = constants
-        .iter()
-        .filter(|flag| flag.1.count_ones() > 1)
-        .count();
-    let are_flags = bits.len() >= 2 && 2 * combinations <= bits.len();
-    let whole = constants
-        .iter()
-        .filter(|flag| !(are_flags && flag.1.is_power_of_two()));
-    let flags = bits.into_iter().filter(|_| are_flags);
-    (whole.map(|named| constant(named, 0)))
-        .chain(flags.map(|flag| constant(flag, flag.1 as u64)))
-        .collect()
+    let with_bits = |count: fn(u32) -> bool| {
+        constants
+            .iter()
+            .filter(move |named| count(named.1.count_ones()))
+    };
+    let bits = with_bits(|count| count == 1).count();
+    let combinations = with_bits(|count| count > 1).count();
+    if bits < 2 || 2 * combinations > bits {
+        return constants.iter().map(|named| constant(named, 0)).collect();
+    }
+    let whole = with_bits(|count| count != 1).map(|named| constant(named, 0));
+    let flags = with_bits(|count| count == 1).map(|flag| constant(flag, flag.1 as u64));
+    whole.chain(flags).collect()
 }
 
 fn structure<'a>(arena: &mut TypeArena<'a>, record: &Record<'a>, style: Style) -> Type {
-    let style = if record.is_union {
-        Style::CWithoutPointers
-    } else {
-        style
+    let style = match record.is_union {
+        true => Style::CWithoutPointers,
+        false => style,
     };
     let mut members = record.members.iter();
     let is_big_endian = members.any(|member| scalar_in(arena, member.of).is_big_endian);
@@ -187,10 +163,10 @@ fn structure<'a>(arena: &mut TypeArena<'a>, record: &Record<'a>, style: Style) -
             let mut of = arena.styled(member.of, style);
             // Before version 14 gcc states the byte order of every number but an enum.
             let scalar = scalar_in(arena, member.of);
-            if is_big_endian && !scalar.is_big_endian && matches!(scalar.kind, Kind::Enum { .. }) {
+            if is_big_endian && !scalar.is_big_endian && matches!(scalar.kind, Kind::Enum(_)) {
                 let node = arena.nodes.get(member.of);
                 of = arena.add(match (&node.kind, small_size(&node)) {
-                    (Kind::Enum { .. }, Some(size)) => Type::BigEndian(of, size),
+                    (Kind::Enum(_), Some(size)) => Type::BigEndian(of, size),
                     _ => Type::Unknown,
                 });
             }
@@ -213,8 +189,8 @@ fn scalar_in<'a>(arena: &mut TypeArena<'a>, of: Entry<'a>) -> Rc<TypeNode<'a>> {
     const MAX_DIMENSIONS: usize = 8;
     let mut node = arena.nodes.get(of);
     for _ in 0..MAX_DIMENSIONS {
-        if let Kind::Array { element, .. } = node.kind {
-            node = arena.nodes.get(element);
+        if let Kind::Array(array) = &node.kind {
+            node = arena.nodes.get(array.element);
         }
     }
     node

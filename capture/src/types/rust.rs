@@ -8,7 +8,7 @@ use fntrace_symbols::Entry;
 use fntrace_values::{Constant, Field, Span, Tag, Type, TypeId, Variant};
 
 use super::{Style, TypeArena, notation, number, small_size, span, unnamed_struct};
-use crate::dwarf::{Kind, Member, Record, TypeNode, VariantPart, bare, truncate};
+use crate::dwarf::{Enum, Kind, Member, Record, TypeNode, VariantPart, bare, truncate};
 
 /// Types that print as their one field does, with the name of that field.
 const WRAPPERS: [(&str, &str); 10] = [
@@ -23,6 +23,9 @@ const WRAPPERS: [(&str, &str); 10] = [
     ("OsString", "inner"),
     ("AtomicPtr", "p"),
 ];
+
+/// How the generic arguments of a box or an `Rc` end.
+const ALLOCATOR: &str = ", alloc::alloc::Global>";
 
 /// Unsized types whose bytes are text.
 const TEXTS: [&str; 4] = [
@@ -41,19 +44,12 @@ pub(super) fn describe<'a>(arena: &mut TypeArena<'a>, node: &TypeNode<'a>) -> Op
             _ if pointee(node.name).is_some() => Type::Reference(id(arena, target), 0),
             _ => Type::Address,
         },
-        Kind::Array {
-            element,
-            ref counts,
-            ..
-        } => Type::Array {
-            element: id(arena, element),
-            stride: arena.nodes.get(element).size?,
-            count: *counts.first()?,
+        Kind::Array(ref array) => Type::Array {
+            element: id(arena, array.element),
+            stride: arena.nodes.get(array.element).size?,
+            count: *array.counts.first()?,
         },
-        Kind::Enum {
-            is_signed,
-            ref constants,
-        } => enumeration(node, is_signed, constants)?,
+        Kind::Enum(ref declared) => enumeration(node, declared)?,
         Kind::Record(ref record) if record.is_union => return None,
         Kind::Record(ref record) => match &record.variants {
             Some(part) => variants(arena, node, part)?,
@@ -69,19 +65,14 @@ fn id<'a>(arena: &mut TypeArena<'a>, entry: Entry<'a>) -> TypeId {
 
 /// For the name of a reference or a box, the name of what it points to.
 fn pointee(name: &str) -> Option<&str> {
-    let boxed = || {
-        let arguments = name.strip_prefix("alloc::boxed::Box<")?;
-        Some(
-            arguments
-                .strip_suffix(", alloc::alloc::Global>")
-                .unwrap_or(arguments),
-        )
+    let Some(arguments) = name.strip_prefix("alloc::boxed::Box<") else {
+        return name.strip_prefix("&mut ").or(name.strip_prefix('&'));
     };
-    (name.strip_prefix("&mut ").or(name.strip_prefix('&'))).or_else(boxed)
+    Some(arguments.strip_suffix(ALLOCATOR).unwrap_or(arguments))
 }
 
-fn enumeration(node: &TypeNode<'_>, is_signed: bool, constants: &[(&str, u128)]) -> Option<Type> {
-    if let ([(name, _)], Some(0)) = (constants, node.size) {
+fn enumeration(node: &TypeNode<'_>, declared: &Enum<'_>) -> Option<Type> {
+    if let ([(name, _)], Some(0)) = (&declared.constants[..], node.size) {
         return Some(Type::Struct {
             name: (*name).to_owned(),
             fields: Vec::new(),
@@ -96,8 +87,8 @@ fn enumeration(node: &TypeNode<'_>, is_signed: bool, constants: &[(&str, u128)])
     };
     Some(Type::Enum {
         size: small_size(node)?,
-        notation: notation(is_signed),
-        constants: constants.iter().filter_map(constant).collect(),
+        notation: notation(declared.is_signed),
+        constants: declared.constants.iter().filter_map(constant).collect(),
     })
 }
 
@@ -121,12 +112,9 @@ fn variants<'a>(
             _ if is_uninhabited(arena, &variant, 0) => continue,
             (_, _) => structure(arena, &variant, variant.record()?),
         };
-        variants.push(Variant {
-            tag: value
-                .zip(tag)
-                .map(|(value, tag)| truncate(value, tag.size.into())),
-            of: arena.add(of),
-        });
+        let tag = tag.and_then(|tag| Some(truncate(value?, tag.size.into())));
+        let of = arena.add(of);
+        variants.push(Variant { tag, of });
     }
     // Without a tag to choose by, all variants but one must be impossible.
     let untagged = variants.iter().filter(|variant| variant.tag.is_none());
@@ -137,11 +125,8 @@ fn variants<'a>(
 fn is_uninhabited<'a>(arena: &mut TypeArena<'a>, node: &TypeNode<'a>, nesting: u32) -> bool {
     match &node.kind {
         Kind::Base(_) => node.name == "!",
-        Kind::Enum { constants, .. } => constants.is_empty(),
-        Kind::Record(Record {
-            variants: Some(part),
-            ..
-        }) => part.variants.is_empty(),
+        Kind::Enum(declared) => declared.constants.is_empty(),
+        Kind::Record(record) if let Some(part) = &record.variants => part.variants.is_empty(),
         Kind::Record(record) if nesting < 2 && !record.is_union => {
             record.members.iter().take(32).any(|member| {
                 let node = arena.nodes.get(member.of);
@@ -205,9 +190,8 @@ fn standard<'a>(
         }
         ("String", ["vec"]) | ("Buf", ["inner"]) => {
             let vector = arena.nodes.get(first.of);
-            let record = vector
-                .record()
-                .filter(|_| vector.name.starts_with("Vec<u8,"))?;
+            let is_of_bytes = vector.name.starts_with("Vec<u8,");
+            let record = vector.record().filter(|_| is_of_bytes)?;
             Some(Type::Text(vector_span(arena, record, first.at)?))
         }
         ("Rc" | "Arc", ["ptr", "phantom", ..]) => reference_counted(arena, node, first),
@@ -229,9 +213,8 @@ fn standard<'a>(
 
 /// Whether a name is such as `AtomicU8` or `AtomicIsize`.
 fn is_atomic_integer(name: &str) -> bool {
-    let width = name
-        .strip_prefix("AtomicU")
-        .or(name.strip_prefix("AtomicI"));
+    let sign = name.strip_prefix("Atomic");
+    let width = sign.and_then(|sign| sign.strip_prefix(['U', 'I']));
     width.is_some_and(|width| matches!(width, "8" | "16" | "32" | "64" | "128" | "size"))
 }
 
@@ -299,7 +282,7 @@ fn reference_counted<'a>(
         return None;
     };
     let (_, arguments) = node.name.split_once('<')?;
-    let argument = arguments.strip_suffix(", alloc::alloc::Global>")?;
+    let argument = arguments.strip_suffix(ALLOCATOR)?;
     let mut span = Span {
         pointer: at + data.at,
         length: at + length.at,

@@ -62,16 +62,11 @@ impl State {
             Register::RIP | Register::None => Some(Pointer::to(Root::Image)),
             _ => self.register(base),
         };
-        let unscaled = || {
-            self.register(index)
-                .filter(|_| instruction.memory_index_scale() == 1)
-        };
-        let pointer = pointer.or_else(unscaled)?.plus(displacement);
-        Some(if index == Register::None {
-            pointer
-        } else {
-            pointer.varying()
-        })
+        let is_unscaled = instruction.memory_index_scale() == 1;
+        let pointer = pointer.or_else(|| self.register(index).filter(|_| is_unscaled));
+        let mut pointer = pointer?.plus(displacement);
+        pointer.varies |= index != Register::None;
+        Some(pointer)
     }
 
     fn value(&self, instruction: &Instruction, operand: u32) -> Option<Pointer> {
@@ -158,28 +153,26 @@ impl State {
             }
         }
         let mnemonic = instruction.mnemonic();
-        match (mnemonic, instruction.op0_kind()) {
+        let event = match (mnemonic, instruction.op0_kind()) {
             (Mnemonic::Mov, OpKind::Memory) => result.map(Event::Store),
-            (Mnemonic::Mov | Mnemonic::Lea, _) => result
-                .filter(|result| result.is_in_frame())
-                .map(Event::Address),
+            (Mnemonic::Mov | Mnemonic::Lea, _) if result.is_some_and(Pointer::is_in_frame) => {
+                result.map(Event::Address)
+            }
             // On its way to memory, together with another word.
             (Mnemonic::Movq | Mnemonic::Vmovq, OpKind::Register) => {
                 self.value(instruction, 1).map(Event::Store)
             }
             _ => None,
-        }
-        .into_iter()
-        .for_each(&mut *note);
+        };
+        event.into_iter().for_each(&mut *note);
         if let (Mnemonic::Push, Some(top)) = (mnemonic, top) {
             let value = self.value(instruction, 0);
             value.map(Event::Store).into_iter().for_each(note);
             self.slots.write(top.plus(-8), 8, value);
         }
 
-        if let Some(target) =
-            number(instruction.op0_register()).filter(|_| writes(info.op0_access()))
-        {
+        let first = instruction.op0_register();
+        if let Some(target) = number(first).filter(|_| writes(info.op0_access())) {
             let zeroes_or_copies = self.zeroes_or_copies(instruction, constants);
             self.zeroed_or_copied =
                 self.zeroed_or_copied & !(1 << target) | u64::from(zeroes_or_copies) << target;
@@ -190,16 +183,12 @@ impl State {
                 *register = None;
             }
         }
-        let (target, pushed) = (
-            instruction.op0_register(),
-            instruction.stack_pointer_increment(),
-        );
+        let pushed = instruction.stack_pointer_increment();
         if mnemonic == Mnemonic::Leave {
             self.registers[RSP] = after_leave;
         } else if pushed != 0 {
             self.registers[RSP] = top.map(|top| top.plus(pushed.into()));
-        } else if let Some(target) =
-            number(target).filter(|_| target.is_gpr64() && result.is_some())
+        } else if let Some(target) = number(first).filter(|_| first.is_gpr64() && result.is_some())
         {
             self.registers[target] = result;
         }

@@ -57,10 +57,8 @@ impl<'a> Prologue<'a> {
         let mut registers = [[None; 16]; REGISTERS];
         for (number, bytes) in registers.iter_mut().enumerate().skip(1) {
             let size = if number < 16 { 8 } else { 16 };
+            let unusual = matches!(number, 12..16).then_some(spot::END + 8 * number as u32);
             for (index, byte) in bytes.iter_mut().take(size).enumerate() {
-                let unusual = (12..16)
-                    .contains(&number)
-                    .then_some(spot::END + 8 * number as u32);
                 *byte = spot_of(number).or(unusual).map(|spot| spot + index as u32);
             }
         }
@@ -98,24 +96,20 @@ impl<'a> Prologue<'a> {
         let mut info = None;
         while self.address < target && !self.has_ended {
             let instruction = decoder.decode();
-            let is_call = matches!(
-                instruction.flow_control(),
-                FlowControl::Call | FlowControl::IndirectCall
-            );
+            let flow = instruction.flow_control();
+            let is_call = matches!(flow, FlowControl::Call | FlowControl::IndirectCall);
             self.steps += 1;
             self.has_ended = self.steps > MAX_INSTRUCTIONS
                 || matches!(instruction.mnemonic(), Mnemonic::Pop | Mnemonic::Leave)
-                || !is_call && instruction.flow_control() != FlowControl::Next;
+                || !is_call && flow != FlowControl::Next;
             if self.has_ended {
                 break;
             }
             if is_call {
                 self.call();
             } else {
-                self.step(
-                    &instruction,
-                    info.get_or_insert_with(InstructionInfoFactory::new),
-                );
+                let info = info.get_or_insert_with(InstructionInfoFactory::new);
+                self.step(&instruction, info);
             }
             self.address = instruction.next_ip();
         }
@@ -172,10 +166,9 @@ impl<'a> Prologue<'a> {
     }
 
     fn stack_byte(&self, address: i64) -> [Option<u32>; 2] {
-        let given = u32::try_from(address)
-            .ok()
-            .filter(|&offset| offset < 1 << 29);
-        let given = given.map(|offset| spot::STACK + offset);
+        let given = (0..1 << 29)
+            .contains(&address)
+            .then(|| spot::STACK + address as u32);
         self.stack.get(&address).copied().unwrap_or([given; 2])
     }
 
@@ -203,10 +196,8 @@ impl<'a> Prologue<'a> {
             }
             (OpKind::Memory, _) => {
                 let size = instruction.memory_size().size().min(16);
-                let addresses = self
-                    .operand_address(instruction)
-                    .into_iter()
-                    .flat_map(|start| start..);
+                let start = self.operand_address(instruction);
+                let addresses = start.into_iter().flat_map(|start| start..);
                 for (origin, address) in origins[..size].iter_mut().zip(addresses) {
                     *origin = self.stack_byte(address)[1];
                 }
@@ -250,10 +241,8 @@ impl<'a> Prologue<'a> {
         {
             let origins = copied.unwrap_or_default();
             self.has_frame |= origins[0].is_some();
-            self.fill(
-                address,
-                &origins[..instruction.memory_size().size().min(16)],
-            );
+            let size = instruction.memory_size().size().min(16);
+            self.fill(address, &origins[..size]);
         }
         written(info.info(instruction)).for_each(|number| self.clear(number));
 
@@ -277,9 +266,8 @@ impl<'a> Prologue<'a> {
     /// The place in the stack that an instruction makes its first operand point to.
     fn new_pointer(&self, instruction: &Instruction) -> Option<i64> {
         let pointer = |register: Register| {
-            *self
-                .pointers
-                .get(number(register).filter(|_| register.is_gpr64())?)?
+            let number = number(register).filter(|_| register.is_gpr64())?;
+            *self.pointers.get(number)?
         };
 
         let target = Some(instruction.op0_register()).filter(|register| register.is_gpr64())?;
@@ -295,10 +283,8 @@ impl<'a> Prologue<'a> {
 }
 
 fn is_high_byte(register: Register) -> bool {
-    matches!(
-        register,
-        Register::AH | Register::BH | Register::CH | Register::DH
-    )
+    use Register::{AH, BH, CH, DH};
+    matches!(register, AH | BH | CH | DH)
 }
 
 /// If an instruction copies the low bytes of an operand to its first one, which and how many.

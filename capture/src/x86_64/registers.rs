@@ -11,24 +11,12 @@ pub(crate) const VECTOR_PREFIX: &str = "xmm";
 pub(crate) const EXPECTED_PLACES: &str = "rdi, rsi, rdx, rcx, r8, r9, xmm0 to xmm7, or stack+N";
 
 /// The general registers in the order of DWARF's numbers. xmm0 follows after rip.
-pub(super) const GENERAL: [Register; 16] = [
-    Register::RAX,
-    Register::RDX,
-    Register::RCX,
-    Register::RBX,
-    Register::RSI,
-    Register::RDI,
-    Register::RBP,
-    Register::RSP,
-    Register::R8,
-    Register::R9,
-    Register::R10,
-    Register::R11,
-    Register::R12,
-    Register::R13,
-    Register::R14,
-    Register::R15,
-];
+pub(super) const GENERAL: [Register; 16] = {
+    use Register::*;
+    [
+        RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15,
+    ]
+};
 pub(super) const RAX: usize = 0;
 const XMM0: usize = 17;
 pub(super) const RSP: usize = 7;
@@ -45,9 +33,8 @@ pub(super) fn number(register: Register) -> Option<usize> {
     if register.is_vector_register() {
         return Some(XMM0 + register.number()).filter(|&number| number < REGISTERS);
     }
-    GENERAL
-        .iter()
-        .position(|&general| general == register.full_register())
+    let whole = register.full_register();
+    GENERAL.iter().position(|&general| general == whole)
 }
 
 /// The spot of a register that arguments or results travel in.
@@ -60,17 +47,13 @@ pub(super) fn spot_of(number: usize) -> Option<u32> {
 }
 
 pub(super) fn writes(access: OpAccess) -> bool {
-    !matches!(
-        access,
-        OpAccess::None | OpAccess::Read | OpAccess::CondRead | OpAccess::NoMemAccess
-    )
+    use OpAccess::*;
+    !matches!(access, None | Read | CondRead | NoMemAccess)
 }
 
 pub(super) fn reads(access: OpAccess) -> bool {
-    matches!(
-        access,
-        OpAccess::Read | OpAccess::CondRead | OpAccess::ReadWrite | OpAccess::ReadCondWrite
-    )
+    use OpAccess::*;
+    matches!(access, Read | CondRead | ReadWrite | ReadCondWrite)
 }
 
 /// A bit for each result register among the `words` that a plan copies.

@@ -21,12 +21,11 @@ pub(crate) fn is_read_first(code: &[u8], register: u32) -> bool {
         let instruction = decoder.decode();
         let used = info.info(&instruction).used_registers().iter();
         let own = used.filter(|used| number(used.register()).and_then(spot_of) == Some(register));
-        let (is_read, is_written) = own.fold((false, false), |(read, written), used| {
-            (
-                read || reads(used.access()),
-                written || writes(used.access()),
-            )
-        });
+        let (mut is_read, mut is_written) = (false, false);
+        for used in own {
+            is_read |= reads(used.access());
+            is_written |= writes(used.access());
+        }
         if is_read && !ignores_value(&instruction, is_written) {
             return true;
         }
@@ -46,32 +45,18 @@ pub(crate) fn is_read_first(code: &[u8], register: u32) -> bool {
 /// whose old value nobody wants.
 fn ignores_value(instruction: &Instruction, is_written: bool) -> bool {
     use Mnemonic::*;
-    let merges = matches!(
-        instruction.mnemonic(),
-        Cvtsi2sd
-            | Cvtsi2ss
-            | Cvtss2sd
-            | Cvtsd2ss
-            | Sqrtsd
-            | Sqrtss
-            | Roundsd
-            | Roundss
-            | Movss
-            | Movsd
-            | Movlps
-            | Movhps
-            | Movhlps
-            | Movlhps
-            | Pinsrw
-            | Sbb
-            | Pcmpeqb
-            | Pcmpeqd
-            | Or
-    );
-    instruction.mnemonic() == Push || is_written && merges
+    match instruction.mnemonic() {
+        Push => true,
+        Cvtsi2sd | Cvtsi2ss | Cvtss2sd | Cvtsd2ss | Sqrtsd | Sqrtss | Roundsd | Roundss | Movss
+        | Movsd | Movlps | Movhps | Movhlps | Movlhps | Pinsrw | Sbb | Pcmpeqb | Pcmpeqd | Or => {
+            is_written
+        }
+        _ => false,
+    }
 }
 
 /// What a function does with the registers that results travel in.
+#[derive(Default)]
 pub(crate) struct Returns {
     /// The registers that it sets just before it returns, and does not use itself.
     filled: Vec<u32>,
@@ -85,10 +70,9 @@ impl Returns {
 
     pub(crate) fn of(code: &[u8]) -> Self {
         let mut info = InstructionInfoFactory::new();
-        let (mut filled, mut touched, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut found, mut touched, mut unused) = (Returns::default(), Vec::new(), Vec::new());
         // What follows the last way out, such as the call of a panic, leads to no return.
-        let (mut reaching, mut last_return) = (Vec::new(), 0);
-        let mut has_return = false;
+        let mut last_return = 0;
         for instruction in Decoder::new(64, code, 0) {
             for used in info.info(&instruction).used_registers() {
                 if let Some(spot) = number(used.register()).and_then(spot_of) {
@@ -103,7 +87,7 @@ impl Returns {
             let stays = (1..code.len() as u64).contains(&instruction.near_branch_target());
             match instruction.flow_control() {
                 FlowControl::Next => continue,
-                FlowControl::Return => filled.append(&mut unused),
+                FlowControl::Return => found.filled.append(&mut unused),
                 FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch if stays => {}
                 _ => touched.extend(Self::REGISTERS),
             }
@@ -112,7 +96,7 @@ impl Returns {
             touched.dedup();
             let flow = instruction.flow_control();
             if flow == FlowControl::Return {
-                (last_return, has_return) = (instruction.ip(), true);
+                (last_return, found.has_return) = (instruction.ip(), true);
             }
             let may_return = match flow {
                 FlowControl::Return | FlowControl::IndirectBranch => true,
@@ -122,14 +106,10 @@ impl Returns {
                 _ => false,
             };
             if may_return {
-                reaching.clone_from(&touched);
+                found.touched.clone_from(&touched);
             }
         }
-        Returns {
-            filled,
-            touched: reaching,
-            has_return,
-        }
+        found
     }
 
     /// Whether the function has no `ret`. The result of a tail call is checked against the callee's.

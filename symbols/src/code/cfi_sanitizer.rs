@@ -26,9 +26,7 @@ pub(super) fn drop_non_functions(elf: &Elf, routines: &mut Vec<Routine<'_>>) {
 
 /// `-fsanitize=kcfi` has `__cfi_NAME` before NAME: an id of its type, which callers read.
 fn is_type_id(elf: &Elf, routine: &Routine<'_>) -> bool {
-    routine
-        .symbol
-        .is_some_and(|name| name.starts_with(b"__cfi_"))
+    routine.symbol.unwrap_or_default().starts_with(b"__cfi_")
         && (elf.bytes_at(routine.address, routine.size as usize)).is_some_and(is_kcfi_type_id)
 }
 
@@ -42,8 +40,5 @@ fn is_jump_table_entry(elf: &Elf, routine: &Routine<'_>, routines: &[Routine<'_>
         let mut names = function.symbol.iter().chain(&function.aliases);
         Some(target != routine.address && names.any(|&name| Some(name) == routine.symbol))
     };
-    routine
-        .symbol
-        .is_some_and(|name| name.ends_with(b".cfi_jt"))
-        || leads_to_same_name() == Some(true)
+    routine.symbol.unwrap_or_default().ends_with(b".cfi_jt") || leads_to_same_name() == Some(true)
 }

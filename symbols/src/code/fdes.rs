@@ -30,10 +30,8 @@ pub(super) fn read(elf: &Elf, layout: &Layout) -> (Vec<FdeRange>, Vec<u64>) {
         let (start, fde_address) = index[at];
         let fde = elf.fde_at(fde_address)?;
         let next = index.get(at + 1).map_or(u64::MAX, |next| next.0);
-        let end = start
-            .saturating_add(fde.size())
-            .min(next)
-            .min(layout.code_around(start)?.end);
+        let limit = next.min(layout.code_around(start)?.end);
+        let end = start.saturating_add(fde.size()).min(limit);
         if let Some(address) = fde.lsda()
             && let Some(table) = elf.bytes_from(address)
         {
@@ -53,9 +51,7 @@ pub(super) fn read(elf: &Elf, layout: &Layout) -> (Vec<FdeRange>, Vec<u64>) {
         .map(|first| {
             let (mut context, mut pads) = (UnwindContext::new(), Vec::new());
             let batch = first..index.len().min(first + BATCH);
-            let fdes = batch
-                .filter_map(|at| describe(at, &mut context, &mut pads))
-                .collect();
+            let fdes = Vec::from_iter(batch.filter_map(|at| describe(at, &mut context, &mut pads)));
             pads.sort_unstable();
             pads.dedup();
             (fdes, pads)

@@ -29,10 +29,8 @@ pub(super) fn merge<'a>(
             list.add_fde(fde);
             next_fde += 1;
         }
-        let around = fdes[next_fde.saturating_sub(1)..]
-            .iter()
-            .take(2)
-            .find(|fde| (fde.start..fde.end).contains(&symbol.address));
+        let mut near = fdes[next_fde.saturating_sub(1)..].iter().take(2);
+        let around = near.find(|fde| (fde.start..fde.end).contains(&symbol.address));
         list.add_symbol(symbol, around);
     }
     for fde in &fdes[next_fde..] {
@@ -55,10 +53,7 @@ impl<'a> Routines<'a, '_> {
     fn add_symbol(&mut self, symbol: SymbolGroup<'a>, fde: Option<&FdeRange>) {
         let address = symbol.address;
         let starts_fde = fde.is_some_and(|fde| fde.start == address);
-        let is_inside = self
-            .routines
-            .last()
-            .is_some_and(|last| address < last.end());
+        let is_inside = matches!(self.routines.last(), Some(last) if address < last.end());
         let is_typed = match symbol.class {
             SymbolClass::Function | SymbolClass::Resolver => true,
             SymbolClass::GlobalLabel if !is_inside || self.last_is_open => false,
@@ -69,13 +64,9 @@ impl<'a> Routines<'a, '_> {
             }
             _ => return self.labels.push(address),
         };
-        let stack = fde.and_then(|fde| {
-            if starts_fde {
-                return fde.stack;
-            }
-            self.elf
-                .fde_at(fde.fde_address)?
-                .stack_at(address, &mut self.context)
+        let stack = fde.and_then(|fde| match starts_fde {
+            true => fde.stack,
+            false => (self.elf.fde_at(fde.fde_address)?).stack_at(address, &mut self.context),
         });
         let kind = match kind_of(stack) {
             _ if split_from(symbol.name).is_some() => Kind::Part,

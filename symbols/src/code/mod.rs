@@ -45,10 +45,8 @@ impl Elf {
         (names::read(self, keep).into_iter())
             .filter(|named| named.class != SymbolClass::Data)
             .map(|named| {
-                (
-                    named.address,
-                    text_of(named.name, named.class == SymbolClass::Resolver),
-                )
+                let is_resolver = named.class == SymbolClass::Resolver;
+                (named.address, text_of(named.name, is_resolver))
             })
     }
 
@@ -75,7 +73,7 @@ impl Elf {
 /// BOLT takes a function's symbol along when it moves it, but leaves the dead original and its FDE.
 fn drop_superseded(elf: &Elf, routines: &mut Vec<Routine<'_>>) {
     if let Some(originals) = elf.section_range(".bolt.org.text")
-        && elf.static_symbols().iter().next().is_some()
+        && elf.has_static_symbols()
     {
         routines
             .retain(|routine| routine.symbol.is_some() || !originals.contains(&routine.address));
@@ -107,16 +105,14 @@ fn find_owners_by_name(routines: &mut [Routine<'_>]) {
     for routine in routines {
         let Some(candidates) = routine
             .symbol
-            .and_then(split_from)
-            .and_then(|name| owners.get(name))
+            .and_then(|name| owners.get(split_from(name)?))
         else {
             continue;
         };
+        let is_candidate = |guess: &u64| candidates.binary_search(guess).is_ok();
         routine.owner = match candidates[..] {
             [only] => Some(only),
-            _ => routine
-                .owner
-                .filter(|guess| candidates.binary_search(guess).is_ok()),
+            _ => routine.owner.filter(is_candidate),
         };
     }
 }

@@ -52,29 +52,18 @@ fn fold<'a>(symbols: &[Symbol<'a>]) -> Option<SymbolGroup<'a>> {
     // A C library's public name is often the weak one: `puts` for the global `_IO_puts`.
     names.sort_by_key(|&(_, name, binding)| {
         let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
-        (
-            binding == STB_LOCAL,
-            underscores,
-            binding == STB_WEAK,
-            name.len(),
-            name,
-        )
+        let (is_local, is_weak) = (binding == STB_LOCAL, binding == STB_WEAK);
+        (is_local, underscores, is_weak, name.len(), name)
     });
     let name = names[0].1;
-    let mut aliases: Vec<_> = names[1..]
-        .iter()
-        .map(|&(_, alias, _)| alias)
-        .filter(|&other| other != name)
-        .collect();
+    let mut aliases: Vec<_> = names[1..].iter().map(|&(_, alias, _)| alias).collect();
+    aliases.retain(|&alias| alias != name);
     aliases.sort_unstable();
     aliases.dedup();
+    let counted = symbols.iter().filter(|symbol| class(symbol) == strongest);
     Some(SymbolGroup {
         address: symbols[0].address,
-        size: symbols
-            .iter()
-            .filter(|symbol| class(symbol) == strongest)
-            .map(|symbol| symbol.size)
-            .max()?,
+        size: counted.map(|symbol| symbol.size).max()?,
         class: strongest,
         name,
         aliases,
@@ -104,16 +93,11 @@ fn class(symbol: &Symbol<'_>) -> SymbolClass {
 
 /// The name of the function that a part was split from: `f` for `f.cold`, `f.cold.2` and `f.warm`.
 pub(super) fn split_from(name: &[u8]) -> Option<&[u8]> {
-    let digits = name
-        .iter()
-        .rev()
-        .take_while(|byte| byte.is_ascii_digit())
-        .count();
-    let unnumbered = name[..name.len() - digits]
-        .strip_suffix(b".")
-        .unwrap_or(name);
+    let unnumbered = match name.iter().rposition(|byte| !byte.is_ascii_digit()) {
+        Some(dot) if name[dot] == b'.' => &name[..dot],
+        _ => name,
+    };
     // The last two are LLVM's basic block sections.
-    [&b".cold"[..], b".warm", b".eh", b".__part"]
-        .iter()
-        .find_map(|suffix| unnumbered.strip_suffix(*suffix))
+    let mut suffixes = [&b".cold"[..], b".warm", b".eh", b".__part"].into_iter();
+    suffixes.find_map(|suffix| unnumbered.strip_suffix(suffix))
 }

@@ -14,16 +14,12 @@ pub(super) fn include_leading_nops(elf: &Elf, layout: &Layout, routines: &mut [R
     let mut sleds: Vec<(Range<u64>, usize)> = Vec::new();
     for first in listed_nops(elf) {
         let at = routines.partition_point(|routine| routine.address <= first);
-        let is_free = routines[..at]
-            .last()
-            .is_none_or(|before| before.end() <= first);
+        let is_free = at == 0 || routines[at - 1].end() <= first;
         if let Some(routine) = routines.get(at)
             && is_free
             && routine.kind == Kind::Unproven
             && sleds.last().is_none_or(|last| last.1 != at)
-            && elf
-                .bytes_in(&(first..routine.address))
-                .is_some_and(is_all_nops)
+            && (elf.bytes_in(&(first..routine.address))).is_some_and(is_all_nops)
         {
             sleds.push((first..routine.address, at));
         }
@@ -40,28 +36,22 @@ pub(super) fn include_leading_nops(elf: &Elf, layout: &Layout, routines: &mut [R
             entries[at] = entries[at].max(Some(target));
         }
     };
-    elf.pointers(|address| layout.is_code(address))
-        .into_iter()
-        .for_each(&mut note);
+    let pointers = elf.pointers(|address| layout.is_code(address));
+    pointers.into_iter().for_each(&mut note);
     for range in &layout.code {
         let code = elf.bytes_in(range).unwrap_or_default();
         possible_references(code, range.start).for_each(&mut note);
     }
     // Nothing here refers to a function that is reached through an absolute address. One option
     // set the offset for the whole program, so the others tell it, if they agree.
-    let mut offsets = sleds
-        .iter()
-        .zip(&entries)
-        .filter_map(|(sled, entry)| Some((*entry)? - sled.0.start));
-    let usual = offsets
-        .next()
-        .filter(|&first| offsets.all(|offset| offset == first));
+    let pairs = sleds.iter().zip(&entries);
+    let mut offsets = pairs.filter_map(|(sled, entry)| Some((*entry)? - sled.0.start));
+    let first = offsets.next();
+    let usual = first.filter(|&first| offsets.all(|offset| offset == first));
     for ((nops, at), entry) in sleds.into_iter().zip(entries) {
         let routine = &mut routines[at];
-        let entry = entry
-            .or(usual.map(|offset| nops.start + offset))
-            .unwrap_or(nops.end)
-            .min(nops.end);
+        let entry = entry.or(usual.map(|offset| nops.start + offset));
+        let entry = entry.unwrap_or(nops.end).min(nops.end);
         routine.size += routine.address - entry;
         routine.address = entry;
         routine.kind = Kind::Function;
@@ -73,13 +63,9 @@ pub(super) fn listed_nops(elf: &Elf) -> Vec<u64> {
     let Some(table) = elf.section_range("__patchable_function_entries") else {
         return Vec::new();
     };
-    let stored = elf.bytes_in(&table).unwrap_or_default();
-    let relocated = elf
-        .relocated_words()
-        .filter(|(place, _)| table.contains(place));
-    let mut nops: Vec<_> = words(stored)
-        .chain(relocated.map(|(_, value)| value))
-        .collect();
+    let mut nops: Vec<_> = words(elf.bytes_in(&table).unwrap_or_default()).collect();
+    let in_table = |(place, value)| table.contains(&place).then_some(value);
+    nops.extend(elf.relocated_words().filter_map(in_table));
     nops.sort_unstable();
     nops.dedup();
     nops

@@ -55,9 +55,7 @@ impl<'a> Routine<'a> {
 
     /// The other raw names.
     pub fn other_names(&self) -> impl Iterator<Item = Cow<'a, str>> {
-        self.aliases
-            .iter()
-            .map(|alias| text_of(alias, self.is_resolver))
+        (self.aliases.iter()).map(|alias| text_of(alias, self.is_resolver))
     }
 }
 

@@ -1,9 +1,7 @@
 //! Finds what covers an address, among ranges that may overlap.
 
-pub(super) struct AddressMap<T> {
-    /// By start.
-    spans: Vec<Span<T>>,
-}
+/// The spans, by start.
+pub(super) struct AddressMap<T>(Vec<Span<T>>);
 
 struct Span<T> {
     range: gimli::Range,
@@ -27,17 +25,13 @@ impl<T> AddressMap<T> {
                 value,
             }
         });
-        Self {
-            spans: spans.collect(),
-        }
+        Self(spans.collect())
     }
 
     /// With their starts: the nearest first, and equals in the order given.
     pub(super) fn covering(&self, address: u64) -> impl Iterator<Item = (u64, &T)> {
-        let after = self
-            .spans
-            .partition_point(|span| span.range.begin <= address);
-        (self.spans[..after].iter().rev())
+        let after = self.0.partition_point(|span| span.range.begin <= address);
+        (self.0[..after].iter().rev())
             .take_while(move |span| address < span.reach)
             .filter(move |span| address < span.range.end)
             .map(|span| (span.range.begin, &span.value))

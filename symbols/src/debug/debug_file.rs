@@ -18,10 +18,8 @@ impl Identity<'_> {
     /// Gives the file back, or the reason that it does not match.
     pub(super) fn check(self, file: Result<Elf, ElfError>) -> Result<Elf, String> {
         let elf = file.map_err(|error| error.to_string())?;
-        match (
-            self,
-            elf.build_id().or_else(|| Some(debug_sup(&elf, true)?.1)),
-        ) {
+        let own_id = elf.build_id().or_else(|| Some(debug_sup(&elf, true)?.1));
+        match (self, own_id) {
             (Identity::BuildId(id), None) => {
                 Err(format!("it has no build id, and should have {}", hex(id)))
             }
@@ -50,7 +48,7 @@ pub(super) fn open(path: &Path) -> Option<Result<Elf, ElfError>> {
 
 /// DWARF 5's link to a supplement, or the supplement's own label: a path, and what serves as a build id.
 pub(super) fn debug_sup(file: &Elf, is_supplement: bool) -> Option<(&[u8], &[u8])> {
-    let section = file.section_bytes(file.section(".debug_sup")?)?;
+    let section = file.bytes_of(".debug_sup")?;
     let rest = section.strip_prefix(&[5, 0, is_supplement.into()])?;
     let name = c_string(rest, 0)?;
     let (&length, id) = rest.get(name.len() + 1..)?.split_first()?;

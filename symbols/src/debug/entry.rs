@@ -37,28 +37,44 @@ impl<'a> Entry<'a> {
 
     /// The addresses of its code. The range with a function's entry comes first.
     pub fn code_ranges(self) -> impl Iterator<Item = gimli::Range> {
-        let ranges = self
-            .read()
-            .and_then(|die| self.unit.gimli().die_ranges(&die).ok());
+        let unit = self.unit.gimli();
+        let ranges = self.read().and_then(|die| unit.die_ranges(&die).ok());
         until_error(ranges.into_iter().flatten())
     }
 
     /// All the entries below it, depth first, up to any damage. No attribute is parsed.
     pub fn descendants(self) -> impl Iterator<Item = Descendant<'a>> {
+        self.descendants_with(|_| None)
+    }
+
+    /// The same, but it parses on the way the attribute that `wanted` names for an entry's tag.
+    pub fn descendants_with(
+        self,
+        wanted: impl Fn(DwTag) -> Option<DwAt>,
+    ) -> impl Iterator<Item = Descendant<'a>> {
         let mut entries = self.unit.gimli().unit.entries_raw(Some(self.offset)).ok();
         let with_self = std::iter::from_fn(move || {
             let entries = entries.as_mut()?;
             while entries.next_depth() > 0 || entries.next_offset() == self.offset {
                 let (depth, offset) = (entries.next_depth(), entries.next_offset());
-                if let Some(abbreviation) = entries.read_abbreviation().ok()? {
-                    entries.skip_attributes(abbreviation.attributes()).ok()?;
-                    let entry = Entry { offset, ..self };
-                    return Some(Descendant {
-                        entry,
-                        depth,
-                        abbreviation,
-                    });
+                let Some(abbreviation) = entries.read_abbreviation().ok()? else {
+                    continue;
+                };
+                let (mut specs, mut value) = (abbreviation.attributes(), None);
+                if let Some(name) = wanted(abbreviation.tag())
+                    && let Some(index) = specs.iter().position(|spec| spec.name() == name)
+                {
+                    entries.skip_attributes(&specs[..index]).ok()?;
+                    value = Some(entries.read_attribute(specs[index]).ok()?.value());
+                    specs = &specs[index + 1..];
                 }
+                entries.skip_attributes(specs).ok()?;
+                return Some(Descendant {
+                    entry: Entry { offset, ..self },
+                    depth,
+                    value,
+                    abbreviation,
+                });
             }
             None
         });
@@ -72,10 +88,12 @@ pub struct Descendant<'a> {
     pub entry: Entry<'a>,
     /// It is 1 for a child.
     pub depth: isize,
+    /// The value of the attribute that [`Entry::descendants_with`] was asked for.
+    pub value: Option<AttributeValue<Reader<'a>>>,
     abbreviation: &'a Abbreviation,
 }
 
-impl<'a> Descendant<'a> {
+impl Descendant<'_> {
     /// Its kind.
     pub fn tag(&self) -> DwTag {
         self.abbreviation.tag()
@@ -83,19 +101,7 @@ impl<'a> Descendant<'a> {
 
     /// Whether it has this attribute.
     pub fn has(&self, name: DwAt) -> bool {
-        self.abbreviation
-            .attributes()
-            .iter()
-            .any(|spec| spec.name() == name)
-    }
-
-    /// Parses one attribute, and none after it.
-    pub fn attribute(&self, name: DwAt) -> Option<AttributeValue<Reader<'a>>> {
-        let Entry { unit, offset } = self.entry;
-        let mut entries = unit.gimli().unit.entries_raw(Some(offset)).ok()?;
-        let specs = entries.read_abbreviation().ok()??.attributes();
-        let index = specs.iter().position(|spec| spec.name() == name)?;
-        entries.skip_attributes(&specs[..index]).ok()?;
-        Some(entries.read_attribute(specs[index]).ok()?.value())
+        let specs = self.abbreviation.attributes();
+        specs.iter().any(|spec| spec.name() == name)
     }
 }

@@ -72,10 +72,9 @@ impl Files {
         let type_index = DebugTuIndex::from(package.sections.get(SectionId::DebugTuIndex));
         let row = type_index.index().ok()?.find(signature.0)?;
         let load = || {
-            self.main
-                .with_split(package.sections.clone(), |sections, main| {
-                    members(sections)?.tu_sections(row, main).ok()
-                })
+            (self.main).with_split(package.sections.clone(), |sections, main| {
+                members(sections)?.tu_sections(row, main).ok()
+            })
         };
         package.types.get(row as usize)?.get_or_init(load).as_ref()
     }
@@ -97,10 +96,8 @@ impl Files {
         };
         let find = || {
             let name = Path::new(self.module.file_name()?).with_added_extension("dwp");
-            self.search
-                .split_places(&name, &self.module)
-                .into_iter()
-                .find_map(read)
+            let places = self.search.split_places(&name, &self.module);
+            places.into_iter().find_map(read)
         };
         self.package.get_or_init(find).as_ref()
     }

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use gimli::{AttributeValue, DwAt};
 
+use super::entry::Descendant;
 use super::info::DebugInfo;
 use super::line_table::Row;
 use super::sections::as_path;
@@ -30,9 +31,8 @@ impl DebugInfo {
     pub fn definition(&self, entry: u64, symbol: &str) -> Option<Line> {
         let mut functions = self.functions_at(entry).peekable();
         let first = functions.peek().copied();
-        let function = functions
-            .find(|function| function.may_be_named(symbol))
-            .or(first);
+        let named = functions.find(|function| function.may_be_named(symbol));
+        let function = named.or(first);
         // With line tables only, a function has no line of its own, and its first instruction may
         // have been inlined from far away.
         (function.and_then(Entry::declared_at))
@@ -56,9 +56,7 @@ impl DebugInfo {
         let address = return_address.wrapping_sub(1);
         let mut units = self.units_at(address);
         let function = units.find_map(|unit| unit.split_or_self().function_around(address));
-        let calls = function
-            .into_iter()
-            .flat_map(|function| function.inlined_at(address));
+        let calls = (function.into_iter()).flat_map(|function| function.inlined_at(address));
         let mut lines = Vec::from_iter(calls.filter_map(Entry::called_at));
         lines.reverse();
         lines
@@ -81,12 +79,8 @@ impl<'a> Entry<'a> {
         let name = (self.inherited(gimli::DW_AT_linkage_name))
             .or_else(|| self.inherited(gimli::DW_AT_name));
         let name = name.and_then(|(unit, name)| unit.gimli().attr_string(name).ok());
-        name.is_none_or(|name| {
-            matches!(
-                symbol.as_bytes().strip_prefix(name.slice()),
-                Some([] | [b'.', ..])
-            )
-        })
+        let suffix = name.map(|name| symbol.as_bytes().strip_prefix(name.slice()));
+        suffix.is_none_or(|suffix| matches!(suffix, Some([] | [b'.', ..])))
     }
 
     fn line(self, file: DwAt, line: DwAt) -> Option<Line> {
@@ -103,19 +97,15 @@ impl<'a> Entry<'a> {
 
     /// The inlined calls in this function that cover the address, outermost first.
     fn inlined_at(self, address: u64) -> impl Iterator<Item = Entry<'a>> {
-        successors(self.inlined_directly_at(address), move |outer| {
-            outer.inlined_directly_at(address)
-        })
+        let first = self.inlined_directly_at(address);
+        successors(first, move |outer| outer.inlined_directly_at(address))
     }
 
     fn inlined_directly_at(self, address: u64) -> Option<Entry<'a>> {
-        let calls = self
-            .descendants()
-            .filter(|below| below.tag() == gimli::DW_TAG_inlined_subroutine);
+        let is_call = |below: &Descendant| below.tag() == gimli::DW_TAG_inlined_subroutine;
         let covers = |range: gimli::Range| (range.begin..range.end).contains(&address);
-        calls
-            .map(|call| call.entry)
-            .find(|call| call.code_ranges().any(covers))
+        let mut calls = self.descendants().filter(is_call).map(|call| call.entry);
+        calls.find(|call| call.code_ranges().any(covers))
     }
 }
 
@@ -129,9 +119,8 @@ impl Unit<'_> {
         let make = || vec![OnceLock::new(); header.file_names().len() + 1];
         let files = owner.line_cache().files.get_or_init(make);
         let resolve = || {
-            let entry = header
-                .file(file)
-                .filter(|_| file > 0 || header.version() >= 5)?;
+            let is_listed = file > 0 || header.version() >= 5;
+            let entry = header.file(file).filter(|_| is_listed)?;
             let text = |value| unit.attr_string(value).ok().map(as_path);
             let mut path = PathBuf::new();
             let own_folder = entry.directory(header).and_then(text);

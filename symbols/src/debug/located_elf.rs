@@ -56,10 +56,10 @@ impl LocatedElf {
             if self.holds_dwarf() {
                 return read(&self.elf, &self.path);
             }
-            let file = self
-                .debug_file(DebugContent::Dwarf)
-                .ok_or(NoDebugInfo::Missing)?;
-            read(&file.elf, &file.path)
+            let file = self.debug_file(DebugContent::Dwarf);
+            file.map_or(Err(NoDebugInfo::Missing), |file| {
+                read(&file.elf, &file.path)
+            })
         });
         found.as_deref().map_err(|&reason| reason)
     }
@@ -71,9 +71,7 @@ impl LocatedElf {
             if DebugContent::Symbols.is_in(self) {
                 return None;
             }
-            let file = self
-                .debug_file(DebugContent::Symbols)
-                .map(|found| found.elf);
+            let file = self.debug_file(DebugContent::Symbols).map(|file| file.elf);
             file.or_else(|| self.mini_debug_info()).map(Box::new)
         };
         self.elf.recovered.get_or_init(find).is_some()
@@ -94,7 +92,7 @@ impl LocatedElf {
     /// Fedora's way: an ELF file with the local functions' symbols, packed with xz.
     fn mini_debug_info(&self) -> Option<Elf> {
         const MOST: u64 = 1 << 30;
-        let packed = self.section_bytes(self.section(".gnu_debugdata")?)?;
+        let packed = self.bytes_of(".gnu_debugdata")?;
         let mut bytes = Vec::new();
         let unpacker = xz4rust::XzReader::new(Cursor::new(packed.to_vec()));
         unpacker.take(MOST).read_to_end(&mut bytes).ok()?;

@@ -120,9 +120,8 @@ impl Object {
         let mut memory = self.borrow_owner().clone();
         memory.split = split;
         let object = Object::try_new(memory, |memory| {
-            load(&memory.split, &memory.main_dwarf())
-                .map(Units::new)
-                .ok_or(())
+            let dwarf = load(&memory.split, &memory.main_dwarf());
+            dwarf.map(Units::new).ok_or(())
         });
         object.ok()
     }

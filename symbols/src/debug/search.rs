@@ -38,7 +38,7 @@ pub enum DebugContent {
 impl DebugContent {
     pub(super) fn is_in(self, elf: &Elf) -> bool {
         match self {
-            DebugContent::Symbols => elf.static_symbols().iter().next().is_some(),
+            DebugContent::Symbols => elf.has_static_symbols(),
             DebugContent::Dwarf => has_dwarf(elf),
         }
     }
@@ -64,11 +64,10 @@ impl Search {
     /// What the user should be told about files that were refused. Each warning is given once.
     pub fn take_warnings(&self) -> Vec<String> {
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
-        (warnings.iter_mut())
-            .filter_map(|(warning, taken)| {
-                (!std::mem::replace(taken, true)).then(|| warning.clone())
-            })
-            .collect()
+        let take = |(warning, taken): &mut (String, bool)| {
+            (!std::mem::replace(taken, true)).then(|| warning.clone())
+        };
+        warnings.iter_mut().filter_map(take).collect()
     }
 
     pub(super) fn warn(&self, warning: String) {
@@ -85,10 +84,8 @@ impl Search {
     }
 
     fn refuse(&self, file: &str, owner: &Path, fault: &str) {
-        self.warn(format!(
-            "{file} is not used for {}: {fault}",
-            owner.display()
-        ));
+        let owner = owner.display();
+        self.warn(format!("{file} is not used for {owner}: {fault}"));
     }
 
     /// The separate debug file of the module at `path`, if this machine has it.
@@ -105,10 +102,10 @@ impl Search {
         if let Some((name, _)) = link {
             let beside = path.with_file_name(name);
             let hidden = path.with_file_name(".debug").join(name);
-            let elsewhere = self
-                .folders()
-                .flat_map(|folder| [under(folder, &beside), folder.join(name)]);
-            places.extend([beside.clone(), hidden].into_iter().chain(elsewhere));
+            places.extend([beside.clone(), hidden]);
+            for folder in self.folders() {
+                places.extend([under(folder, &beside), folder.join(name)]);
+            }
         }
         if module.build_id().is_some() {
             places.extend(self.same_named_files(path));
@@ -132,11 +129,11 @@ impl Search {
         let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let mut places = vec![real.with_file_name(name)];
         for folder in &self.given {
-            let inside = [
-                name.strip_prefix(SYSTEM_FOLDER).ok(),
-                name.file_name().map(Path::new),
-            ];
-            places.extend(inside.into_iter().flatten().map(|name| folder.join(name)));
+            places.extend(
+                name.strip_prefix(SYSTEM_FOLDER)
+                    .map(|rest| folder.join(rest)),
+            );
+            places.extend(name.file_name().map(|name| folder.join(name)));
         }
         let local = self.candidates(places, Identity::BuildId(id), path).next();
         let found = local.or_else(|| self.fetch(id, name));
@@ -165,15 +162,13 @@ impl Search {
     /// The files in the user's folders that claim by their names to belong to the module.
     pub(super) fn same_named_files(&self, module: &Path) -> Vec<PathBuf> {
         let name = module.file_name().unwrap_or_default();
-        (self.given.iter())
-            .flat_map(|folder| {
-                let itself = (folder.file_stem() == Some(name)).then(|| folder.clone());
-                [folder.join(name), under(folder, module)]
-                    .into_iter()
-                    .chain(itself)
-            })
-            .flat_map(|path| [path.with_added_extension("debug"), path])
-            .collect()
+        let mut paths = Vec::new();
+        for folder in &self.given {
+            paths.extend([folder.join(name), under(folder, module)]);
+            paths.extend((folder.file_stem() == Some(name)).then(|| folder.clone()));
+        }
+        let both = |path: PathBuf| [path.with_added_extension("debug"), path];
+        paths.into_iter().flat_map(both).collect()
     }
 
     /// The files with this identity. One that has the right name and another identity gets a warning.
@@ -190,27 +185,19 @@ impl Search {
             given = &self.given;
         }
         places.extend(named);
-        let named = places
-            .into_iter()
-            .filter(move |path| path != owner)
-            .filter_map(move |path| {
-                let checked = identity.check(open(&path)?);
-                let refuse =
-                    |fault: &String| self.refuse(&path.display().to_string(), owner, fault);
-                Some(DebugFile {
-                    elf: checked.inspect_err(refuse).ok()?,
-                    path,
-                })
-            });
+        places.retain(|path| path != owner);
+        let named = places.into_iter().filter_map(move |path| {
+            let refuse = |fault: &String| self.refuse(&path.display().to_string(), owner, fault);
+            let elf = identity.check(open(&path)?).inspect_err(refuse).ok()?;
+            Some(DebugFile { elf, path })
+        });
         let others = given.iter().flat_map(|folder| {
             let inside = fs::read_dir(folder).into_iter().flatten().flatten();
             inside.map(|entry| entry.path()).chain([folder.clone()])
         });
         named.chain(others.filter_map(move |path| {
-            Some(DebugFile {
-                elf: identity.check(open(&path)?).ok()?,
-                path,
-            })
+            let elf = identity.check(open(&path)?).ok()?;
+            Some(DebugFile { elf, path })
         }))
     }
 }
@@ -221,7 +208,7 @@ fn under(root: &Path, path: &Path) -> PathBuf {
 }
 
 fn debug_link(module: &Elf) -> Option<(&OsStr, u32)> {
-    let link = module.section_bytes(module.section(".gnu_debuglink")?)?;
+    let link = module.bytes_of(".gnu_debuglink")?;
     let name = c_string(link, 0)?;
     let checksum = u32_at(link, (name.len() + 1).next_multiple_of(4))?;
     Some((Path::new(OsStr::from_bytes(name)).file_name()?, checksum))

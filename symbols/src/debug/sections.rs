@@ -66,10 +66,9 @@ impl Sections {
         thread::scope(|scope| {
             let mut unpacking = Vec::new();
             for id in USED_SECTIONS {
-                let name = if is_split {
-                    id.dwo_name()
-                } else {
-                    Some(id.name())
+                let name = match is_split {
+                    true => id.dwo_name(),
+                    false => Some(id.name()),
                 };
                 let parts = name.map_or(Vec::new(), |name| parts(elf, name));
                 match parts[..] {

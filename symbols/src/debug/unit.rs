@@ -85,11 +85,8 @@ impl<'a> Unit<'a> {
 
     /// The split unit, if this is a skeleton and it can be found.
     pub(super) fn split_or_self(self) -> Unit<'a> {
-        let split = self
-            .parsed
-            .split
-            .get_or_init(|| self.files.load_split(self.parsed));
-        (split.as_ref())
+        let load = || self.files.load_split(self.parsed);
+        (self.parsed.split.get_or_init(load).as_ref())
             .and_then(|(object, index)| Unit::new(self.files, object, *index, Some(self.parsed)))
             .unwrap_or(self)
     }

@@ -30,10 +30,9 @@ pub fn demangle(raw: &str, style: Demangle) -> Cow<'_, str> {
         return Cow::Borrowed(raw);
     }
     let simple = style == Demangle::Simple;
-    let name = if simple {
-        without_lto_hash(raw)
-    } else {
-        Cow::Borrowed(raw)
+    let name = match simple {
+        true => without_lto_hash(raw),
+        false => Cow::Borrowed(raw),
     };
     // A legacy Rust symbol is valid C++ too, so Rust goes first.
     let text = rust::demangle(&name, simple).or_else(|| cpp::demangle(&name, simple));

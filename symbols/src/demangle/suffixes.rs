@@ -37,10 +37,8 @@ pub fn without_clone_suffix(name: &str) -> &str {
 }
 
 pub(super) fn without_lto_hash(name: &str) -> Cow<'_, str> {
-    let Some((head, tail)) = name
-        .rsplit_once(".llvm.")
-        .filter(|(head, _)| !head.is_empty())
-    else {
+    let parts = name.rsplit_once(".llvm.");
+    let Some((head, tail)) = parts.filter(|(head, _)| !head.is_empty()) else {
         return Cow::Borrowed(name);
     };
     match tail.split_once('.') {

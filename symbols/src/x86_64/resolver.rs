@@ -27,11 +27,9 @@ impl HeldAddresses {
     pub(crate) fn after_call(&self, result: Option<u64>) -> Self {
         use Register::{R12, R13, R14, R15, RBP, RBX};
         let mut held = self.0.clone();
-        held.retain(|place, _| {
-            matches!(
-                place,
-                Place::Stack(..) | Place::Register(RBX | RBP | R12 | R13 | R14 | R15)
-            )
+        held.retain(|place, _| match place {
+            Place::Register(register) => matches!(register, RBX | RBP | R12 | R13 | R14 | R15),
+            Place::Stack(..) => true,
         });
         held.extend(result.map(|address| (RESULT, address)));
         Self(held)
@@ -99,13 +97,11 @@ fn place_of(instruction: &Instruction, operand: u32) -> Option<Place> {
     if operand >= instruction.op_count() {
         return None;
     }
-    let base = instruction.memory_base();
+    let (register, base) = (instruction.op_register(operand), instruction.memory_base());
     let is_local = matches!(base, Register::RBP | Register::RSP)
         && instruction.memory_index() == Register::None;
     match instruction.op_kind(operand) {
-        OpKind::Register => Some(Place::Register(
-            instruction.op_register(operand).full_register(),
-        )),
+        OpKind::Register => Some(Place::Register(register.full_register())),
         OpKind::Memory if is_local => Some(Place::Stack(base, instruction.memory_displacement64())),
         _ => None,
     }

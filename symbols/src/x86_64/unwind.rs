@@ -3,10 +3,8 @@
 use gimli::{CfaRule, RegisterRule, UnwindTableRow, X86_64};
 
 pub(crate) fn has_no_caller(row: &UnwindTableRow<usize>) -> bool {
-    matches!(
-        row.register(X86_64::RA),
-        None | Some(RegisterRule::Undefined)
-    )
+    let rule = row.register(X86_64::RA);
+    matches!(rule, None | Some(RegisterRule::Undefined))
 }
 
 /// Whether the return address is on top of the stack, and no register is saved.

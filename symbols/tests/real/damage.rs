@@ -11,7 +11,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use fastrand::Rng;
-use fntrace_symbols::{Demangle, Elf, demangle, gimli};
+use fntrace_symbols::{Demangle, Elf, demangle};
 
 use crate::tools::{Folder, number};
 
@@ -64,10 +64,8 @@ fn regions(folder: &Folder, name: &str, size: usize) -> Vec<Range<usize>> {
         start..size.min(start + number(row[4]) as usize)
     });
     let headers = [0..64, 64..size.min(1024), size.saturating_sub(2560)..size];
-    sections
-        .chain(headers)
-        .filter(|region| !region.is_empty())
-        .collect()
+    let regions = sections.chain(headers);
+    regions.filter(|region| !region.is_empty()).collect()
 }
 
 fn mutate(bytes: &mut Vec<u8>, regions: &[Range<usize>], rng: &mut Rng) {
@@ -109,11 +107,8 @@ fn check(needs: &str, build: &str, victims: &[&str]) {
     folder.run(&format!(
         "cxx() {{ \"$@\" src/main.cpp src/shapes.cpp -o prog; cp prog whole; }}; {build}"
     ));
-    let addresses: Arc<[u64]> = folder
-        .nm("whole", "tTW")
-        .iter()
-        .map(|symbol| symbol.0)
-        .collect();
+    let symbols = folder.nm("whole", "tTW");
+    let addresses: Arc<[u64]> = symbols.iter().map(|&(address, _)| address).collect();
     let program = folder.path("prog");
     let all = interrogate(&program, &addresses);
     let rounds: u64 = env::var("FNTRACE_ROUNDS").map_or(1, |text| text.parse().unwrap());

@@ -6,11 +6,8 @@ use crate::tools::Folder;
 
 /// Each function's symbol, with what `c++filt` makes of it.
 fn names(folder: &Folder, nm: &str, prefix: &str, options: &str) -> Vec<(String, String)> {
-    let mut symbols: Vec<_> = folder
-        .nm(nm, "tTW")
-        .into_iter()
-        .map(|symbol| symbol.1)
-        .collect();
+    let symbols = folder.nm(nm, "tTW").into_iter();
+    let mut symbols: Vec<_> = symbols.map(|(_, name)| name).collect();
     symbols.retain(|symbol| symbol.starts_with(prefix));
     symbols.sort_unstable();
     symbols.dedup();
@@ -34,11 +31,8 @@ fn expect_all(
                 .then(|| format!("{raw}\n   ours {ours}\n theirs {theirs}"))
         })
         .collect();
-    let some: Vec<_> = wrong
-        .iter()
-        .step_by(wrong.len() / 12 + 1)
-        .map(String::as_str)
-        .collect();
+    let some = wrong.iter().step_by(wrong.len() / 12 + 1);
+    let some: Vec<_> = some.map(String::as_str).collect();
     assert!(
         wrong.is_empty(),
         "{} of {} are wrong:\n{}",
@@ -61,12 +55,8 @@ fn without(text: &str, open: char, close: char) -> String {
 
 fn libstdcxx(options: &str) -> Vec<(String, String)> {
     let folder = Folder::new();
-    names(
-        &folder,
-        &format!("-D {}", folder.system_library("libstdc++.so.6")),
-        "_Z",
-        options,
-    )
+    let library = folder.system_library("libstdc++.so.6");
+    names(&folder, &format!("-D {library}"), "_Z", options)
 }
 
 #[test]
@@ -197,17 +187,11 @@ fn is_simple_cxx(ours: &str, theirs: &str) -> bool {
             .replace("operator<", "operator lt");
         let name = without(&without(&name, '<', '>'), '[', ']');
         // c++filt keeps the parameters of what a thunk leads to.
-        name.replace("operator()", "operator call")
-            .split('(')
-            .next()
-            .unwrap()
-            .replace(' ', "")
+        let name = name.replace("operator()", "operator call");
+        name.split('(').next().unwrap().replace(' ', "")
     };
-    bare(ours) == bare(theirs)
-        && !ours
-            .replace("operator<<", "")
-            .replace("operator<", "")
-            .contains('<')
+    let without_operators = ours.replace("operator<<", "").replace("operator<", "");
+    bare(ours) == bare(theirs) && !without_operators.contains('<')
 }
 
 #[test]
@@ -258,11 +242,8 @@ fn is_simple_form(simple: &str, full: &str) -> bool {
             .collect()
     };
     let (ours, theirs) = (words(simple), words(full));
-    let path = words(&without(
-        &full.replace("->", "").replace(".>", ""),
-        '<',
-        '>',
-    ));
+    let without_arrows = full.replace("->", "").replace(".>", "");
+    let path = words(&without(&without_arrows, '<', '>'));
     !has_arguments
         && ours.iter().all(|word| theirs.contains(word))
         && (path.is_empty() || ours.last() == path.last())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fntrace_symbols::{
-    DebugContent, Demangle, Entry, Line, LocatedElf, NoDebugInfo, Search, demangle, gimli, hex,
+    DebugContent, Demangle, Entry, Line, LocatedElf, NoDebugInfo, Search, demangle, hex,
 };
 
 use crate::tools::{Folder, number, open, open_with};
@@ -23,19 +23,15 @@ fn check_definitions(folder: &Folder, elf: &LocatedElf, sources: &str) {
         .map(|mark| {
             let place = mark.splitn(3, ':').take(2).collect::<Vec<_>>().join(":");
             let name = mark.split_once("// defines ").unwrap().1;
-            (
-                name.to_owned(),
-                Some(folder.path(&place).display().to_string()),
-            )
+            let place = folder.path(&place).display().to_string();
+            (name.to_owned(), Some(place))
         })
         .collect();
     let info = elf.debug_info().unwrap();
     let found: BTreeMap<_, _> = (folder.nm("whole", "tTW").iter())
         .map(|(entry, symbol)| {
-            (
-                demangle(symbol, Demangle::Simple).into_owned(),
-                spell(info.definition(*entry, symbol)),
-            )
+            let name = demangle(symbol, Demangle::Simple).into_owned();
+            (name, spell(info.definition(*entry, symbol)))
         })
         .filter(|(name, _)| expected.contains_key(name))
         .collect();
@@ -76,35 +72,19 @@ fn without_dots(path: &str) -> String {
 
 /// `square` returns a `Shape`, whose entry may be in another unit or another file.
 fn check_references(folder: &Folder, elf: &LocatedElf) {
-    let symbols = folder.nm("whole", "T");
-    let square = symbols
-        .iter()
-        .find(|symbol| symbol.1 == "_Z6squarei")
-        .unwrap()
-        .0;
-    let function = elf
-        .debug_info()
-        .unwrap()
-        .functions_at(square)
-        .next()
-        .unwrap();
+    let (square, _) = folder.find_symbol("whole", "T", |name| name == "_Z6squarei");
+    let info = elf.debug_info().unwrap();
+    let function = info.functions_at(square).next().unwrap();
     fn follow(entry: Entry<'_>, name: gimli::DwAt) -> Option<Entry<'_>> {
-        entry
-            .inherited(name)
-            .map(|(unit, value)| unit.follow(value).unwrap())
+        let (unit, value) = entry.inherited(name)?;
+        Some(unit.follow(value).unwrap())
     }
     let shape = follow(function, gimli::DW_AT_type).unwrap();
     let shape = follow(shape, gimli::DW_AT_signature).unwrap_or(shape);
     let (unit, name) = shape.inherited(gimli::DW_AT_name).unwrap();
     assert_eq!(unit.gimli().attr_string(name).unwrap().slice(), b"Shape");
-    assert_eq!(
-        shape
-            .inherited(gimli::DW_AT_byte_size)
-            .unwrap()
-            .1
-            .udata_value(),
-        Some(56)
-    );
+    let (_, size) = shape.inherited(gimli::DW_AT_byte_size).unwrap();
+    assert_eq!(size.udata_value(), Some(56));
 }
 
 /// Builds `prog`, keeps a copy as `whole`, and then stores its debug info in some other way.
@@ -118,13 +98,10 @@ fn check(needs: &str, compiler: &str, store: &str) {
     folder.run(&format!("{compiler} {sources}; cp prog whole; {store}"));
     let search = Arc::<Search>::default();
     let elf = open_with(&folder.path("prog"), &search);
-    if is_rust {
-        let sources = "src/main.rs";
-        if compiler.contains("line-tables-only") {
-            check_own_files(&folder, &elf);
-        } else {
-            check_definitions(&folder, &elf, sources);
-        }
+    if compiler.contains("line-tables-only") {
+        check_own_files(&folder, &elf);
+    } else if is_rust {
+        check_definitions(&folder, &elf, "src/main.rs");
     } else {
         check_definitions(&folder, &elf, "src/*.cpp src/*.h");
         check_references(&folder, &elf);
@@ -135,16 +112,9 @@ fn check(needs: &str, compiler: &str, store: &str) {
 
 /// Line tables don't say where a function is defined, but they do lead into its own body.
 fn check_own_files(folder: &Folder, elf: &LocatedElf) {
-    let symbols = folder.nm("whole", "tT");
-    let (entry, symbol) = symbols
-        .iter()
-        .find(|symbol| symbol.1.contains("starts_inlined"))
-        .unwrap();
-    let Line { file, line } = elf
-        .debug_info()
-        .unwrap()
-        .definition(*entry, symbol)
-        .unwrap();
+    let (entry, symbol) = folder.find_symbol("whole", "tT", |name| name.contains("starts_inlined"));
+    let info = elf.debug_info().unwrap();
+    let Line { file, line } = info.definition(entry, &symbol).unwrap();
     assert_eq!(&*file, folder.path("src/main.rs").to_str().unwrap());
     assert!((10..=11).contains(&line), "{line}");
 }
@@ -211,13 +181,9 @@ fn the_debug_package_of_the_c_library() {
     let elf = open_with(libc.as_ref(), &search);
     assert_eq!(elf.symbol("_int_malloc"), None);
     assert!(elf.recover_symbols());
-    let symbols = folder.nm(&debug_file, "t");
-    let (entry, name) = symbols
-        .iter()
-        .find(|symbol| symbol.1 == "_int_malloc")
-        .unwrap();
-    assert_eq!(elf.symbol(name), Some(*entry));
-    let line = elf.debug_info().unwrap().definition(*entry, name).unwrap();
+    let (entry, name) = folder.find_symbol(&debug_file, "t", |name| name == "_int_malloc");
+    assert_eq!(elf.symbol(&name), Some(entry));
+    let line = elf.debug_info().unwrap().definition(entry, &name).unwrap();
     assert_eq!(&*line.file, "malloc/malloc.c");
 }
 
@@ -255,10 +221,8 @@ fn split_units_of_another_build_are_not_used() {
     ));
     let search = Arc::<Search>::default();
     let elf = open_with(&folder.path("old"), &search);
-    let line = elf
-        .debug_info()
-        .unwrap()
-        .definition(elf.symbol("main").unwrap(), "main");
+    let main = elf.symbol("main").unwrap();
+    let line = elf.debug_info().unwrap().definition(main, "main");
     assert_eq!(line.unwrap().line, 1);
     assert!(search.take_warnings()[0].contains("from another build"));
 }
@@ -289,20 +253,13 @@ fn a_module_is_found_again_in_every_layout_of_folder() {
         folder.run(&format!("rm -rf syms; {layout}"));
         let search = Arc::new(Search::new(vec![folder.path(given)], drop));
         search.go_offline();
-        let find = |wanted| {
-            search
-                .module(&id, "/opt/far/prog".as_ref(), wanted)
-                .expect(&layout)
-        };
+        let module = "/opt/far/prog".as_ref();
+        let find = |wanted| search.module(&id, module, wanted).expect(&layout);
         let main = find(DebugContent::Symbols).symbol("main").expect(&layout);
-        let line = find(DebugContent::Dwarf)
-            .debug_info()
-            .unwrap()
-            .definition(main, "main");
-        assert_eq!(
-            spell(line),
-            Some(format!("{}:1", folder.path("one.c").display()))
-        );
+        let elf = find(DebugContent::Dwarf);
+        let line = elf.debug_info().unwrap().definition(main, "main");
+        let expected = format!("{}:1", folder.path("one.c").display());
+        assert_eq!(spell(line), Some(expected));
         assert_eq!(search.take_warnings(), [""; 0]);
     }
 }

@@ -13,39 +13,23 @@ fn rows(text: &str) -> impl Iterator<Item = Vec<&str>> {
 fn check_headers(folder: &Folder, elf: &Elf, path: &str) {
     let said = folder.run(&format!("readelf -Whlnd {path} || true"));
     let after = |label| {
-        Some(
-            said.split_once(label)?
-                .1
-                .trim_start()
-                .split([']', '\n', ' ', '\t'])
-                .next()?
-                .to_owned(),
-        )
+        let rest = said.split_once(label)?.1.trim_start();
+        rest.split([']', '\n', ' ', '\t']).next()
     };
-    assert_eq!(elf.build_id().map(hex), after("Build ID:"));
-    assert_eq!(
-        Some(elf.entry()),
-        after("Entry point address:").map(|text| number(&text))
-    );
-    assert_eq!(
-        elf.interpreter().map(<[u8]>::to_vec),
-        after("program interpreter:").map(String::into_bytes)
-    );
-    assert_eq!(elf.soname().map(String::from), after("Library soname: ["));
-    assert_eq!(
-        elf.is_position_independent(),
-        after("Type:").unwrap() == "DYN"
-    );
+    assert_eq!(elf.build_id().map(hex).as_deref(), after("Build ID:"));
+    assert_eq!(Some(elf.entry()), after("Entry point address:").map(number));
+    let interpreter = after("program interpreter:");
+    assert_eq!(elf.interpreter(), interpreter.map(str::as_bytes));
+    assert_eq!(elf.soname(), after("Library soname: ["));
+    let is_dynamic = after("Type:").unwrap() == "DYN";
+    assert_eq!(elf.is_position_independent(), is_dynamic);
 }
 
 /// Every function symbol starts a routine that has that name, and no routine has any other name.
 fn check_functions(folder: &Folder, elf: &Elf, path: &str) {
     let code = elf.code(&elf.layout());
-    assert!(
-        code.routines
-            .windows(2)
-            .all(|pair| pair[0].end() <= pair[1].address)
-    );
+    let mut pairs = code.routines.windows(2);
+    assert!(pairs.all(|pair| pair[0].end() <= pair[1].address));
     let mut ours = BTreeSet::new();
     for routine in &code.routines {
         let names = routine.symbol.iter().chain(&routine.aliases);
@@ -53,12 +37,8 @@ fn check_functions(folder: &Folder, elf: &Elf, path: &str) {
     }
     let said = folder.run(&format!("readelf -Ws {path}"));
     let (mut functions, mut all) = (BTreeSet::new(), BTreeSet::new());
-    let self_named: BTreeSet<_> = code
-        .routines
-        .iter()
-        .filter(|routine| !routine.is_resolver)
-        .map(|routine| routine.address)
-        .collect();
+    let self_named = code.routines.iter().filter(|routine| !routine.is_resolver);
+    let self_named: BTreeSet<_> = self_named.map(|routine| routine.address).collect();
     for row in rows(&said) {
         if let [index, address, _, kind, _, _, section, name, ..] = row[..]
             && index != "Num:"
@@ -87,29 +67,16 @@ fn check_exports_and_imports(folder: &Folder, elf: &Elf, path: &str) {
         }
         _ => None,
     });
-    assert_eq!(
-        elf.exports()
-            .map(|export| (export.address, text(export.name)))
-            .collect::<BTreeSet<_>>(),
-        exports.collect()
-    );
+    let ours = (elf.exports()).map(|export| (export.address, text(export.name)));
+    assert_eq!(BTreeSet::from_iter(ours), exports.collect());
 
     let said = folder.run(&format!("readelf -Wr {path}"));
-    let ours: BTreeMap<_, _> = elf
-        .imports()
-        .iter()
-        .map(|import| (import.slot, text(import.name)))
-        .collect();
+    let imports = elf.imports().into_iter();
+    let ours = BTreeMap::from_iter(imports.map(|import| (import.slot, text(import.name))));
     let mut slots = BTreeMap::new();
     for row in rows(&said) {
-        if let [
-            slot,
-            _,
-            kind @ ("R_X86_64_JUMP_SLOT" | "R_X86_64_GLOB_DAT"),
-            value,
-            name,
-            ..,
-        ] = row[..]
+        if let [slot, _, kind, value, name, ..] = row[..]
+            && matches!(kind, "R_X86_64_JUMP_SLOT" | "R_X86_64_GLOB_DAT")
         {
             let name = name.split('@').next().unwrap().to_owned();
             if kind.ends_with("SLOT") && value.bytes().all(|digit| digit == b'0') {
@@ -118,11 +85,8 @@ fn check_exports_and_imports(folder: &Folder, elf: &Elf, path: &str) {
             slots.insert(number(slot), name);
         }
     }
-    assert_eq!(
-        ours.iter()
-            .find(|(slot, name)| slots.get(slot) != Some(name)),
-        None
-    );
+    let is_wrong = |(slot, name): &(&u64, &String)| slots.get(slot) != Some(name);
+    assert_eq!(ours.iter().find(is_wrong), None);
 }
 
 fn check(folder: &Folder, path: &str) {
@@ -175,10 +139,8 @@ fn a_stripped_program_has_the_functions_that_it_had_before() {
     assert_eq!(ranges(&stripped), ranges(&whole));
     let frames = folder.run("readelf -wf prog");
     for range in ranges(&stripped) {
-        assert!(
-            frames.contains(&format!("pc={:016x}..{:016x}", range.start, range.end)),
-            "{range:x?}"
-        );
+        let fde = format!("pc={:016x}..{:016x}", range.start, range.end);
+        assert!(frames.contains(&fde), "{range:x?}");
     }
     // Late naming must give what a recording of the whole program would have.
     let names: BTreeMap<_, _> = whole.names_at(|_| true).collect();

@@ -15,10 +15,8 @@ impl Folder {
     /// A folder with the sources of `programs` in `src`.
     pub(crate) fn new() -> Folder {
         let folder = Folder(TempDir::new().unwrap());
-        folder.run(&format!(
-            "cp -r '{}/tests/real/programs' src",
-            env!("CARGO_MANIFEST_DIR")
-        ));
+        let root = env!("CARGO_MANIFEST_DIR");
+        folder.run(&format!("cp -r '{root}/tests/real/programs' src"));
         folder
     }
 
@@ -32,16 +30,10 @@ impl Folder {
         let mut bash = Command::new("bash");
         bash.args(["-e", "-o", "pipefail", "-c", script])
             .current_dir(self.path(""));
-        let output = bash
-            .env("LC_ALL", "C")
-            .env_remove("DEBUGINFOD_URLS")
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{script}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        bash.env("LC_ALL", "C").env_remove("DEBUGINFOD_URLS");
+        let output = bash.output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{script}: {stderr}");
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -50,11 +42,8 @@ impl Folder {
     pub(crate) fn ask(&self, tool: &str, questions: impl Iterator<Item = String>) -> Vec<String> {
         let questions: Vec<_> = questions.map(|line| line + "\n").collect();
         fs::write(self.path("questions"), questions.concat()).unwrap();
-        let answers: Vec<_> = self
-            .run(&format!("{tool} <questions"))
-            .lines()
-            .map(String::from)
-            .collect();
+        let output = self.run(&format!("{tool} <questions"));
+        let answers: Vec<_> = output.lines().map(String::from).collect();
         assert_eq!(answers.len(), questions.len());
         answers
     }
@@ -68,23 +57,30 @@ impl Folder {
             let name = name.split('@').next()?.to_owned();
             letters.contains(letter).then(|| (number(address), name))
         };
-        self.run(&format!("nm --defined-only {options}"))
-            .lines()
-            .filter_map(symbol)
-            .collect()
+        let output = self.run(&format!("nm --defined-only {options}"));
+        output.lines().filter_map(symbol).collect()
+    }
+
+    /// The first such symbol whose name is as wanted.
+    pub(crate) fn find_symbol(
+        &self,
+        file: &str,
+        letters: &str,
+        is_wanted: fn(&str) -> bool,
+    ) -> (u64, String) {
+        let mut symbols = self.nm(file, letters).into_iter();
+        symbols.find(|(_, name)| is_wanted(name)).unwrap()
     }
 
     /// A library that g++ links with.
     pub(crate) fn system_library(&self, name: &str) -> String {
-        self.run(&format!("realpath $(g++ -print-file-name={name})"))
-            .trim()
-            .into()
+        let path = self.run(&format!("realpath $(g++ -print-file-name={name})"));
+        path.trim().into()
     }
 
     pub(crate) fn rustc_driver(&self) -> String {
-        self.run("ls $(rustc --print sysroot)/lib/librustc_driver-*.so")
-            .trim()
-            .into()
+        let path = self.run("ls $(rustc --print sysroot)/lib/librustc_driver-*.so");
+        path.trim().into()
     }
 
     /// Tells whether the test must be skipped because this fails. In CI it fails the test instead.
@@ -112,9 +108,8 @@ pub(crate) fn open(path: impl AsRef<Path>) -> LocatedElf {
 }
 
 pub(crate) fn open_with(path: &Path, search: &Arc<Search>) -> LocatedElf {
-    Elf::open(&File::open(path).unwrap())
-        .unwrap()
-        .located(path, search)
+    let elf = Elf::open(&File::open(path).unwrap()).unwrap();
+    elf.located(path, search)
 }
 
 pub(crate) fn number(hex: &str) -> u64 {

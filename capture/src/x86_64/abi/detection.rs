@@ -9,15 +9,16 @@ use crate::arch::preserved::Preserved;
 use crate::arch::usage::{Returns, is_read_first};
 use crate::body::Body;
 use crate::dwarf::{Compiler, Convention, Subprogram, TypeNodes};
+use crate::evidence::Evidence;
 use crate::passing::Passing;
-use crate::placement::evidence::{Evidence, LocationTracer, allows};
 
 /// Gives nothing if the convention may be the usual one as well as Microsoft's. `evidence` and
-/// `usual` were worked out for the usual one.
+/// `usual` were worked out for the usual one, and `gather_alternate` gives the evidence for the other.
 pub(crate) fn detect<'a>(
     function: &Subprogram<'a>,
     body: Body,
     evidence: &[Evidence],
+    gather_alternate: impl FnOnce(&mut TypeNodes<'a>) -> Vec<Evidence>,
     usual: &[Model],
     nodes: &mut TypeNodes<'a>,
 ) -> Option<Convention> {
@@ -43,14 +44,11 @@ pub(crate) fn detect<'a>(
     }
 
     let model = win64::model(function, nodes);
-    let own_evidence = LocationTracer::new(function, body, Convention::Alternate).gather(nodes);
-    let usual: Vec<_> = usual
-        .iter()
-        .filter(|model| allows(evidence, model))
-        .collect();
+    let own_evidence = gather_alternate(nodes);
+    let usual: Vec<_> = usual.iter().filter(|model| model.fits(evidence)).collect();
     let is_alike =
         |other: &&Model| (&other.arguments, &other.result) == (&model.arguments, &model.result);
-    if !allows(&own_evidence, &model) || usual.iter().all(is_alike) && !usual.is_empty() {
+    if !model.fits(&own_evidence) || usual.iter().all(is_alike) && !usual.is_empty() {
         return Some(Convention::Usual);
     }
     let is_confirmed = |(evidence, passing): (&Evidence, &Passing)| {
@@ -103,10 +101,7 @@ fn by_registers_in_use(
         let spots = result_spots(model);
         !spots.is_empty() && spots.iter().all(is_missing)
     };
-    let is_in_memory = model
-        .result
-        .as_ref()
-        .is_some_and(|result| result.is_indirect);
+    let is_in_memory = matches!(&model.result, Some(result) if result.is_indirect);
     let fits = returns.allow(&result_spots(model), |spot| model.has_argument_at(spot))
         && (!is_in_memory || preserved.makes_calls || is_read_first(code, win64::REGISTERS[0]));
     let fits_usual = |model: &&Model| {
@@ -116,11 +111,8 @@ fn by_registers_in_use(
     };
     let has_other_result = usual.iter().any(|other| other.result != model.result);
     // `asm` can leave a stray value in a register, and then neither fits.
-    let lacks_part = |model: &&Model| {
-        result_spots(model)
-            .iter()
-            .any(|&spot| !returns.may_set(spot))
-    };
+    let is_unset = |spot| !returns.may_set(spot);
+    let lacks_part = |model: &&Model| result_spots(model).into_iter().any(is_unset);
     let may_fit = fits || !is_in_memory && !lacks_part(&model) && usual.iter().all(lacks_part);
     if !may_fit && !takes_own_register || usual.is_empty() {
         Some(Convention::Usual)

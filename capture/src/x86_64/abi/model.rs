@@ -2,6 +2,7 @@
 
 use fntrace_libmcount::plan::spot;
 
+use crate::evidence::Evidence;
 use crate::passing::Passing;
 
 /// The size of the x87's floating-point numbers, without their padding.
@@ -14,7 +15,7 @@ pub(super) const MAX_STEPS: u32 = 1 << 12;
 pub(super) const MAX_NESTING: u32 = 64;
 
 /// Where a function's values are under one set of assumptions about its convention and types.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Model {
     /// One for each parameter, up to the first that can't be placed.
     pub(crate) arguments: Vec<Passing>,
@@ -24,6 +25,11 @@ pub(crate) struct Model {
 }
 
 impl Model {
+    /// Whether the evidence for no parameter contradicts it.
+    pub(crate) fn fits(&self, evidence: &[Evidence]) -> bool {
+        let mut pairs = evidence.iter().zip(&self.arguments);
+        !pairs.any(|(evidence, passing)| evidence.contradicts(passing))
+    }
     pub(crate) fn has_argument_at(&self, spot: u32) -> bool {
         let mut parts = self.arguments.iter().flat_map(|passing| &passing.parts);
         parts.any(|part| part.spot == spot)

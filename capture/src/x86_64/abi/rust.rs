@@ -77,12 +77,10 @@ fn may_be_c<'a>(of: Entry<'a>, nodes: &mut TypeNodes<'a>, nesting: u32) -> bool 
     let node = nodes.get(of);
     match &node.kind {
         _ if nesting > 4 => false,
-        Kind::Array { element, .. } => nesting > 0 && may_be_c(*element, nodes, nesting + 1),
+        Kind::Array(array) => nesting > 0 && may_be_c(array.element, nodes, nesting + 1),
         // An optional pointer.
-        Kind::Record(record) if record.variants.is_some() => {
-            let has_niche =
-                |part: &VariantPart| part.variants.iter().any(|variant| variant.0.is_none());
-            node.size == Some(8) && record.variants.as_ref().is_some_and(has_niche)
+        Kind::Record(record) if let Some(part) = &record.variants => {
+            node.size == Some(8) && part.variants.iter().any(|variant| variant.0.is_none())
         }
         Kind::Record(record) => {
             let mut members = record.members.iter().take(64);
@@ -231,17 +229,17 @@ impl<'a> Layouts<'_, 'a> {
             _ if size == 0 => return Some(Some(Vec::new())),
             _ if size > 32 => None,
             Kind::Opaque | Kind::Function => return None,
-            Kind::Array { .. } => None,
+            Kind::Array(_) => None,
             &Kind::Base(encoding) => Some(one(
                 encoding == gimli::DW_ATE_float,
                 encoding == gimli::DW_ATE_boolean,
             )),
-            Kind::Enum {
-                is_signed,
-                constants,
-            } => {
-                let values = constants.iter().map(|constant| Some(constant.1));
-                Some(one(false, size == 1 && !is_signed && are_bits(values)))
+            Kind::Enum(declared) => {
+                let values = declared.constants.iter().map(|constant| Some(constant.1));
+                Some(one(
+                    false,
+                    size == 1 && !declared.is_signed && are_bits(values),
+                ))
             }
             Kind::Record(record) => match &record.variants {
                 Some(part) => self.enumeration(part, size, nesting + 1)?,
@@ -255,12 +253,8 @@ impl<'a> Layouts<'_, 'a> {
     }
 
     fn wraps_number(&mut self, node: &TypeNode<'a>) -> bool {
-        match node.record().map(|record| &record.members[..]) {
-            Some([only]) => {
-                may_be_repr_c(node) && matches!(self.nodes.get(only.of).kind, Kind::Base(_))
-            }
-            _ => false,
-        }
+        let members = node.record().map(|record| &record.members[..]);
+        matches!(members, Some([only]) if may_be_repr_c(node) && matches!(self.nodes.get(only.of).kind, Kind::Base(_)))
     }
 
     /// The scalars of each field that has a size, at their offsets in the whole.
@@ -268,10 +262,9 @@ impl<'a> Layouts<'_, 'a> {
         let mut fields = Vec::new();
         for member in members {
             let mut scalars = self.scalars(member.of, nesting)?;
-            scalars
-                .iter_mut()
-                .flatten()
-                .for_each(|scalar| scalar.at += member.at);
+            for scalar in scalars.iter_mut().flatten() {
+                scalar.at += member.at;
+            }
             if scalars.as_ref().is_none_or(|scalars| !scalars.is_empty()) {
                 fields.push(scalars);
             }
@@ -310,10 +303,8 @@ impl<'a> Layouts<'_, 'a> {
             let fields = self.fields(members, nesting)?;
             with_data.extend((!fields.is_empty()).then_some((members, fields)));
         }
-        let Some(tag) = part
-            .tag
-            .filter(|_| variants.iter().all(|variant| variant.0.is_some()))
-        else {
+        let are_all_tagged = variants.iter().all(|variant| variant.0.is_some());
+        let Some(tag) = part.tag.filter(|_| are_all_tagged) else {
             // The tag is hidden in a field of the one variant that has any, or there is none.
             let [(members, _)] = with_data[..] else {
                 return Some(None);

@@ -7,7 +7,7 @@ use fntrace_symbols::Entry;
 use fntrace_values::Language;
 
 use super::model::{Allocator, MAX_NESTING, MAX_STEPS, Model, Results};
-use crate::dwarf::{Compiler, Kind, Subprogram, TypeNode, TypeNodes};
+use crate::dwarf::{Array, Compiler, Kind, Subprogram, TypeNode, TypeNodes};
 use crate::passing::{Part, Passing};
 
 /// Holes multiply the models. Placing stops at the first parameter that would make more than this.
@@ -107,13 +107,11 @@ const fn integers(second: Class, size: u32) -> Shape {
 }
 
 pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut TypeNodes<'a>) -> Vec<Model> {
-    let result = match function.result.and_then(|of| nodes.definition(of)) {
-        Some(of) => match shape(of, nodes, function.compiler) {
-            Some(shape) => Some(shape),
-            None => return Vec::new(),
-        },
-        None => None,
-    };
+    let result = function.result.and_then(|of| nodes.definition(of));
+    let result = result.map(|of| shape(of, nodes, function.compiler));
+    if let Some(None) = result {
+        return Vec::new();
+    }
     let alternatives = |shape: Shape| match function.language {
         Language::C => shape.alternatives(),
         Language::Rust => vec![shape],
@@ -130,7 +128,7 @@ pub(super) fn models<'a>(function: &Subprogram<'a>, nodes: &mut TypeNodes<'a>) -
             }
         }
     }
-    let results = result.map_or(vec![None], |shape| {
+    let results = result.flatten().map_or(vec![None], |shape| {
         alternatives(shape).into_iter().map(Some).collect()
     });
     let mut models = Vec::new();
@@ -291,11 +289,8 @@ impl<'a> Classifier<'_, 'a> {
     /// Notes the bytes between two members of the record at `at`. Only gcc gives a class to a
     /// bit-field that fills no more than the padding before the second.
     fn mark_gap(&mut self, at: u64, gap: Range<u64>, align: u64) {
-        let align = if self.compiler == Compiler::Gcc {
-            1
-        } else {
-            align
-        };
+        let is_by_gcc = self.compiler == Compiler::Gcc;
+        let align = if is_by_gcc { 1 } else { align };
         if gap.end > gap.start.next_multiple_of(align) {
             for (start, hole) in [0, 8].into_iter().zip(&mut self.holes) {
                 *hole |= at + gap.start < start + 8 && start < at + gap.end;
@@ -337,12 +332,8 @@ impl<'a> Classifier<'_, 'a> {
                 (self.vector_class(size, false), size)
             }
             Kind::Record(_) => return self.visit_record(&node, at, nesting),
-            Kind::Array {
-                is_vector: true,
-                element,
-                ..
-            } => {
-                let element = self.nodes.get(element);
+            Kind::Array(ref array) if array.is_vector => {
+                let element = self.nodes.get(array.element);
                 let is_integer = !matches!(element.kind, Kind::Base(gimli::DW_ATE_float));
                 // Compilers disagree on a vector of one element, and on one of bits.
                 let is_bits = matches!(element.kind, Kind::Base(gimli::DW_ATE_boolean));
@@ -351,7 +342,7 @@ impl<'a> Classifier<'_, 'a> {
                 }
                 (self.vector_class(size, is_integer), size)
             }
-            Kind::Array { element, .. } => {
+            Kind::Array(Array { element, .. }) => {
                 let stride = self.nodes.get(element).size?.max(1);
                 let mut align = 1;
                 for offset in (0..size.clamp(1, 16)).step_by(stride as usize) {
@@ -368,7 +359,7 @@ impl<'a> Classifier<'_, 'a> {
             Kind::Base(DW_ATE_GNU_COMPLEX_INTEGER) => (Class::Integer, size / 2),
             Kind::Base(_) if node.name.contains("_BitInt") => (Class::Integer, size.min(8)),
             Kind::Base(encoding) if !INTEGERS.contains(&encoding) => (self.mark_unknown(), size),
-            Kind::Base(_) | Kind::Enum { .. } | Kind::Pointer(_) | Kind::Reference(_) => {
+            Kind::Base(_) | Kind::Enum(_) | Kind::Pointer(_) | Kind::Reference(_) => {
                 (Class::Integer, size)
             }
         };
@@ -377,10 +368,9 @@ impl<'a> Classifier<'_, 'a> {
             _ if !at.is_multiple_of(align) => self.mark(at, size, Class::Memory),
             (Class::Sse | Class::X87, 16) => {
                 self.mark(at, 8, class);
-                let upper = if class == Class::Sse {
-                    Class::SseUp
-                } else {
-                    Class::X87Up
+                let upper = match class {
+                    Class::Sse => Class::SseUp,
+                    _ => Class::X87Up,
                 };
                 self.mark(at + 8, 8, upper);
             }

@@ -39,10 +39,10 @@ pub(crate) fn model<'a>(function: &Subprogram<'a>, nodes: &mut TypeNodes<'a>) ->
         Some(Class::Wide) => (Passing::whole(16, spot::XMM), 0),
         Some(Class::Memory) => (Passing::behind(spot::RAX), 1),
         None => {
+            let result = Some(Passing::default());
             return Model {
-                arguments: Vec::new(),
-                result: Some(Passing::default()),
-                rest: None,
+                result,
+                ..Model::default()
             };
         }
     };
@@ -56,9 +56,8 @@ fn with_result<'a>(
     nodes: &mut TypeNodes<'a>,
 ) -> Model {
     let mut model = Model {
-        arguments: Vec::new(),
         result,
-        rest: None,
+        ..Model::default()
     };
     let classes =
         (function.parameters.iter()).map_while(|parameter| class(parameter.of, function, nodes));
@@ -78,9 +77,7 @@ fn with_result<'a>(
 /// Microsoft's slots. This model ends before the first such argument.
 pub(super) fn efiapi_model<'a>(function: &Subprogram<'a>, nodes: &mut TypeNodes<'a>) -> Model {
     let usual = system_v::models(function, nodes).into_iter().next();
-    let result = usual
-        .and_then(|usual| usual.result)
-        .filter(|result| !result.is_indirect);
+    let result = usual.and_then(|usual| usual.result.filter(|result| !result.is_indirect));
     let mut model = match result {
         Some(_) => with_result(function, result, 0, nodes),
         None => model(function, nodes),
@@ -103,12 +100,12 @@ fn class<'a>(of: Entry<'a>, function: &Subprogram<'a>, nodes: &mut TypeNodes<'a>
         (Kind::Base(gimli::DW_ATE_float), size @ (4 | 8)) => Class::Float(size as u32),
         (Kind::Base(gimli::DW_ATE_float), 16) if is_by_gcc && !node.is_binary128 => Class::Memory,
         (Kind::Base(gimli::DW_ATE_float | gimli::DW_ATE_decimal_float), _) => return None,
-        (Kind::Base(gimli::DW_ATE_signed | gimli::DW_ATE_unsigned) | Kind::Array { .. }, 16)
+        (Kind::Base(gimli::DW_ATE_signed | gimli::DW_ATE_unsigned) | Kind::Array(_), 16)
             if function.language == Language::C && !node.name.contains("_BitInt") =>
         {
             Class::Wide
         }
-        (Kind::Array { .. }, _) => return None,
+        (Kind::Array(_), _) => return None,
         (_, size @ (1 | 2 | 4 | 8)) => Class::Integer(size as u32),
         (Kind::Record(_) | Kind::Base(gimli::DW_ATE_complex_float), _) => Class::Memory,
         _ => return None,

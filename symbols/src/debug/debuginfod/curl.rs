@@ -172,10 +172,8 @@ impl Request<'_> {
             (_, 300..400) if !target.is_empty() => return Ok(Some(target.to_owned())),
             (_, status @ 201..) => Failure::Status(status),
             (Some(0), _) => return Ok(None),
-            (Some(1 | 3 | 5..=7), _) => Failure::Unreachable(message),
-            (Some(28), _) => self
-                .exceeded_time_limit()
-                .unwrap_or(Failure::Unreachable(message)),
+            (Some(28), _) if let Some(failure) = self.exceeded_time_limit() => failure,
+            (Some(1 | 3 | 5..=7 | 28), _) => Failure::Unreachable(message),
             (Some(60), _) => Failure::Untrusted(message),
             (Some(63), _) => Failure::TooLarge(max_size),
             _ => Failure::Broken(message),

@@ -108,16 +108,9 @@ impl<'t> Printer<'t> {
             Node::Missing => None,
             Node::Nested(outer, name) | Node::Local(outer, name) => {
                 match self.tree[outer] {
-                    Node::Function(function, signature) => {
-                        let result = None;
-                        self.function(
-                            function,
-                            Signature {
-                                result,
-                                ..signature
-                            },
-                            scope,
-                        )?;
+                    Node::Function(function, mut signature) => {
+                        signature.result = None;
+                        self.function(function, signature, scope)?;
                     }
                     _ => self.whole(outer, scope)?,
                 }
@@ -136,9 +129,10 @@ impl<'t> Printer<'t> {
                 self.write(if self.ends_with(">") { " >" } else { ">" })
             }
             Node::Tagged(name, _) if self.is_simple => self.whole(name, scope),
-            Node::Tagged(name, tag) => self
-                .whole(name, scope)
-                .and_then(|()| self.whole(tag, scope)),
+            Node::Tagged(name, tag) => {
+                self.whole(name, scope)?;
+                self.whole(tag, scope)
+            }
             Node::Module(name) | Node::Declaration(name, _) => self.whole(name, scope),
             Node::Standard(class, _) if self.is_simple => write!(self.out, "std::{class}").ok(),
             Node::Standard(class, arguments) => write!(self.out, "std::{class}{arguments}").ok(),
@@ -182,11 +176,8 @@ impl<'t> Printer<'t> {
             Node::Qualified(inner, qualifiers) => {
                 self.left(inner, scope)?;
                 // The argument of a template may have them already.
-                self.write(if self.ends_with(qualifiers) {
-                    ""
-                } else {
-                    qualifiers
-                })
+                let is_repeated = self.ends_with(qualifiers);
+                self.write(if is_repeated { "" } else { qualifiers })
             }
             Node::Array(element, _) => self.left(element, scope),
             Node::Parameter { level, index } => self.unbound_parameter(level, index, scope),
@@ -293,11 +284,8 @@ impl<'t> Printer<'t> {
             self.write(" ")?;
             self.unbound_parameter(0, index, &scope)?;
         }
-        self.write(if self.tree[declarations].is_empty() {
-            "("
-        } else {
-            ">("
-        })?;
+        let is_generic = !self.tree[declarations].is_empty();
+        self.write(if is_generic { ">(" } else { "(" })?;
         self.list(", ", parameters, &scope)?;
         write!(self.out, ")#{}}}", number + 1).ok()
     }

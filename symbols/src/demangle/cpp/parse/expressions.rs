@@ -16,8 +16,7 @@ impl<'a> Parser<'a> {
             [b'f', b'p', ..] | [b'f', b'L', b'0'..=b'9', ..] => parser.function_parameter(),
             [b'u', b'0'..=b'9', ..] => {
                 parser.take(1)?;
-                let arguments = |parser: &mut Self| parser.comma_list(Self::template_argument);
-                parser.form_of("%(%)", [Self::source_name, arguments])
+                parser.form_of("%(%)", [Self::source_name, Self::template_arguments])
             }
             _ => {
                 let code = parser.take(2)?;
@@ -28,6 +27,10 @@ impl<'a> Parser<'a> {
 
     fn expressions(&mut self) -> Option<Id> {
         self.comma_list(Self::expression)
+    }
+
+    fn template_arguments(&mut self) -> Option<Id> {
+        self.comma_list(Self::template_argument)
     }
 
     fn operation(&mut self, code: &str) -> Option<Id> {
@@ -62,10 +65,7 @@ impl<'a> Parser<'a> {
             "tw" => self.form_of("throw $", [value]),
             "tr" => Some(self.text("throw")),
             "sZ" => self.form_of("sizeof...(%)", [value]),
-            "sP" => self.form_of(
-                "sizeof...(%)",
-                [|parser| parser.comma_list(Self::template_argument)],
-            ),
+            "sP" => self.form_of("sizeof...(%)", [Self::template_arguments]),
             "sy" => self.form_of("$...[%]", [value, value]),
             "sp" => {
                 let pattern = self.expression()?;
@@ -96,11 +96,8 @@ impl<'a> Parser<'a> {
                 let (symbol, operands) = operator(code)?;
                 let (symbol, first) = (self.text(symbol), self.expression()?);
                 if operands == 1 {
-                    let first = self
-                        .member_name(first)
-                        .filter(|_| code == "ad")
-                        .unwrap_or(first);
-                    return Some(self.form("%$", &[symbol, first]));
+                    let member = self.member_name(first).filter(|_| code == "ad");
+                    return Some(self.form("%$", &[symbol, member.unwrap_or(first)]));
                 }
                 let second = self.expression()?;
                 Some(self.form("$%$", &[first, symbol, second]))
@@ -173,9 +170,7 @@ impl<'a> Parser<'a> {
             self.expect("p")?;
         }
         self.qualifiers();
-        let number = Node::Number(self.index(10)? + 1);
-        let number = self.add(number);
-        Some(self.form("{parm#%}", &[number]))
+        self.form_of("{parm#%}", [Self::ordinal])
     }
 
     /// What follows `sr`: a name in a scope that depends on a template parameter.

@@ -98,6 +98,12 @@ impl<'a> Parser<'a> {
         self.add(Node::Text(text))
     }
 
+    /// The number of something that has no name, counted from 1.
+    fn ordinal(&mut self) -> Option<Id> {
+        let number = self.index(10)? + 1;
+        Some(self.add(Node::Number(number)))
+    }
+
     fn form(&mut self, form: &'static str, children: &[Id]) -> Id {
         let children = self.tree.group(children);
         self.add(Node::Form(form, children))
@@ -168,12 +174,9 @@ impl<'a> Parser<'a> {
         let (last, arguments) = self.tree.last_part(name);
         let constraint = arguments.and(self.last_constraint);
         let mut trailers = Vec::new();
-        let qualifiers = [member.qualifiers, member.reference].into_iter();
-        trailers.extend(
-            qualifiers
-                .filter(|text| !text.is_empty())
-                .map(|text| self.text(text)),
-        );
+        for qualifier in [member.qualifiers, member.reference] {
+            trailers.extend((!qualifier.is_empty()).then(|| self.text(qualifier)));
+        }
         if self.eat("Ua9enable_ifI") {
             let conditions = self.comma_list(Self::template_argument)?;
             trailers.push(self.form(" [enable_if:%]", &[conditions]));

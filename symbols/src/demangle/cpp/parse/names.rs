@@ -93,9 +93,7 @@ impl<'a> Parser<'a> {
         self.expect("E")?;
         if self.peek()[0] == b'd' && matches!(self.peek()[1], b'_' | b'0'..=b'9') {
             self.take(1)?;
-            let number = Node::Number(self.index(10)? + 1);
-            let number = self.add(number);
-            let argument = self.form("{default arg#%}", &[number]);
+            let argument = self.form_of("{default arg#%}", [Self::ordinal])?;
             function = self.add(Node::Local(function, argument));
         }
         let (entity, member) = match self.eat("s") {
@@ -169,12 +167,10 @@ impl<'a> Parser<'a> {
     pub(super) fn source_name(&mut self) -> Option<Id> {
         let length = self.digits().parse().ok().filter(|&length| length > 0)?;
         let name = self.take(length)?;
-        let is_anonymous = name.starts_with("_GLOBAL__N");
-        Some(self.text(if is_anonymous {
-            "(anonymous namespace)"
-        } else {
-            name
-        }))
+        Some(match name.starts_with("_GLOBAL__N") {
+            true => self.text("(anonymous namespace)"),
+            false => self.text(name),
+        })
     }
 
     fn structor(&mut self, mut class: Id) -> Option<Id> {
@@ -196,13 +192,13 @@ impl<'a> Parser<'a> {
                 Some(self.add(Node::Conversion(target)))
             }
             "li" => self.form_of("operator\"\" %", [Self::source_name]),
-            code => match code.as_bytes() {
-                [b'v', b'0'..=b'9'] => self.form_of("operator %", [Self::source_name]),
-                _ => {
-                    let symbol = self.text(operator(code)?.0);
-                    Some(self.form("operator%", &[symbol]))
-                }
-            },
+            code if matches!(code.as_bytes(), [b'v', b'0'..=b'9']) => {
+                self.form_of("operator %", [Self::source_name])
+            }
+            code => {
+                let symbol = self.text(operator(code)?.0);
+                Some(self.form("operator%", &[symbol]))
+            }
         }
     }
 
@@ -213,9 +209,7 @@ impl<'a> Parser<'a> {
             "Ub" => "{block#%}",
             _ => return None,
         };
-        let number = Node::Number(self.index(10)? + 1);
-        let number = self.add(number);
-        Some(self.form(form, &[number]))
+        self.form_of(form, [Self::ordinal])
     }
 
     fn lambda(&mut self) -> Option<Id> {

@@ -194,11 +194,8 @@ impl Parser<'_> {
         } else {
             self.text("")
         };
-        let safety = if self.eat("Dx") {
-            " transaction_safe"
-        } else {
-            ""
-        };
+        let is_safe = self.eat("Dx");
+        let safety = if is_safe { " transaction_safe" } else { "" };
         self.expect("F")?;
         // It marks `extern "C"`.
         self.eat("Y");
@@ -207,22 +204,17 @@ impl Parser<'_> {
         self.expect("E")?;
         let [qualifiers, reference, safety] =
             [qualifiers, reference, safety].map(|text| self.text(text));
+        let trailers = [qualifiers, reference, safety, exceptions];
         Some(Node::FunctionType(Signature {
             result: Some(result),
             parameters,
-            trailers: self
-                .tree
-                .group(&[qualifiers, reference, safety, exceptions]),
+            trailers: self.tree.group(&trailers),
         }))
     }
 
     pub(super) fn parameters(&mut self) -> Option<Ids> {
-        let is_end = |next: [u8; 2]| {
-            matches!(
-                next,
-                [0 | b'E' | b'Q' | b'.' | b'@' | b'_', _] | [b'R' | b'O', b'E']
-            )
-        };
+        let is_end =
+            |next: [u8; 2]| b"\0EQ.@_".contains(&next[0]) || matches!(&next, b"RE" | b"OE");
         let parameters = self.list_until(is_end, Self::type_)?;
         match self.tree[parameters] {
             [only] if matches!(self.tree[only], Node::Text("void")) => Some(Ids::default()),
