@@ -39,11 +39,8 @@ pub fn parse_duration(text: &str) -> Result<Nanos, DurationError> {
     let fraction = &fraction[..fraction.len().min(13)];
     let digits = format!("{whole}{fraction}").parse::<u128>().ok();
     let scaled = digits.and_then(|digits| digits.checked_mul(unit));
-    let nanos = scaled.and_then(|scaled_nanos| {
-        (scaled_nanos / 10u128.pow(fraction.len() as u32))
-            .try_into()
-            .ok()
-    });
+    let nanos = scaled.map(|scaled| scaled / 10u128.pow(fraction.len() as u32));
+    let nanos = nanos.and_then(|nanos| nanos.try_into().ok());
     nanos.map(Nanos).ok_or(DurationError::TooLong)
 }
 

@@ -8,7 +8,7 @@ use fntrace_format::{
 };
 
 use crate::actions::{Actions, Scope};
-use crate::pending::{FrameEntry, Pending};
+use crate::pending::{FrameEntry, Pending, Queued};
 use crate::policy::Policy;
 use crate::switches::CachedState;
 
@@ -239,14 +239,15 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
             hidden_call: self.take_hidden_call(),
         };
         if is_shown {
-            self.pending.open_leaf(entry, arguments);
+            let opens = Queued::LeafOpens(entry, arguments.into());
+            self.pending.push(opens);
         }
         is_shown
     }
 
     /// Closes what [`open_leaf`](Self::open_leaf) opened.
     pub fn close_leaf(&mut self, ending: Ending, time: T) {
-        self.pending.close_leaf(ending, time);
+        self.pending.push(Queued::LeafCloses(ending, time));
     }
 
     #[inline(always)]
@@ -291,11 +292,8 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         }
         let summary = self.policy.summary(entry.site);
         // A frame that no call opened has no arguments to test.
-        let (resolved, size) = (
-            summary.tests_arguments() && reopened.is_none(),
-            summary.size,
-        );
-        let resolved = resolved.then(|| summary.actions_for(arguments));
+        let is_tested = summary.tests_arguments() && reopened.is_none();
+        let resolved = is_tested.then(|| summary.actions_for(arguments));
         let actions = resolved.as_ref().unwrap_or(&summary.actions);
         let mut level = Level {
             limits: self.levels.last().unwrap_or(&self.root).limits,
@@ -319,9 +317,8 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         }
         limits.levels_left = actions.depth.unwrap_or(limits.levels_left);
         limits.min_size = actions.size.unwrap_or(limits.min_size);
-        limits.min_duration = actions
-            .time
-            .map_or(limits.min_duration, |limit| limit.0 as f64);
+        let min_duration = actions.time.map(|limit| limit.0 as f64);
+        limits.min_duration = min_duration.unwrap_or(limits.min_duration);
 
         level.snapshot = actions.snapshot;
 
@@ -335,7 +332,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
             is_on = switches.is_on(time, &mut self.switch);
         }
         level.is_visible =
-            is_on && !actions.hide && size >= limits.min_size && limits.levels_left > 0;
+            is_on && !actions.hide && summary.size >= limits.min_size && limits.levels_left > 0;
         limits.levels_left -= u32::from(level.is_visible);
         level.hidden_call.take_if(|_| level.is_visible);
         level.keep = match () {
@@ -486,7 +483,7 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
 
     fn gap(&mut self, time: T) {
         if !self.is_finished(time) {
-            self.pending.gap(time);
+            self.pending.push(Queued::Gap(time));
         }
     }
 
@@ -494,7 +491,7 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
     fn weight(&mut self, weight: Weight, time: T) {
         let hidden_call = self.take_hidden_call();
         if self.has_owner_for_mark(time) {
-            self.pending.weight(weight, time, hidden_call);
+            self.pending.push(Queued::Weight(weight, time, hidden_call));
         }
     }
 

@@ -81,18 +81,7 @@ fn tidy(path: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Name;
-
-    fn subject<'a>(name: &'a str, file: Option<&'a str>) -> Subject<'a> {
-        Subject {
-            name: Name::new(name.into()),
-            aliases: &[],
-            module: "/home/me/app",
-            file,
-            size: 64,
-            is_library_call: false,
-        }
-    }
+    use crate::subject::tests::subject;
 
     #[test]
     fn a_path_matches_whole_parts() {

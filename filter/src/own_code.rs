@@ -98,30 +98,16 @@ fn starts(text: &str, starts: &[&str]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Name;
-
-    fn subject<'a>(name: &'a str, file: Option<&'a str>) -> Subject<'a> {
-        Subject {
-            name: Name::new(name.into()),
-            aliases: &[],
-            module: "/home/me/app",
-            file,
-            size: 64,
-            is_library_call: false,
-        }
-    }
+    use crate::subject::tests::subject;
 
     #[test]
     fn own_code_is_told_by_its_file_or_else_by_its_name() {
         let registry = "/home/me/.cargo/registry/src/index/memchr-2.7.4/src/lib.rs";
+        let standard = "/rustc/59807616e/library/core/src/convert.rs";
         for (name, file, expected) in [
             ("app::run", Some("/home/me/app/src/main.rs"), true),
             ("memchr::find", Some(registry), false),
-            (
-                "app::T::from",
-                Some("/rustc/59807616e/library/core/src/convert.rs"),
-                false,
-            ),
+            ("app::T::from", Some(standard), false),
             ("sort", Some("/usr/include/c++/12/bits/stl_algo.h"), false),
             ("core::mem::drop", Some("/w/library/core/src/mem.rs"), false),
             ("books::lend", Some("/w/library/core/src/lib.rs"), true),

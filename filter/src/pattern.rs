@@ -85,12 +85,12 @@ impl Pattern {
             Some(Err(_)) if NO_REGEX.iter().any(|piece| text.contains(piece)) => None,
             compiled => compiled.transpose()?,
         };
+        let start = text.trim_start_matches('^');
         Ok(Self {
             literal: text.to_owned(),
             regex,
-            is_mangled: ["_Z", "_R"]
-                .iter()
-                .any(|start| text.trim_start_matches('^').starts_with(start))
+            is_mangled: start.starts_with("_Z")
+                || start.starts_with("_R")
                 || text.contains("_MOD_"),
             may_be_full: text.ends_with([')', '>']) || text.contains(") "),
         })
@@ -107,18 +107,13 @@ impl Pattern {
         let simple = name.simple();
         let source = without_clone_suffix(simple);
         let coroutine = || {
-            let mut parts = COROUTINE_PARTS
-                .iter()
-                .filter(|_| name.raw.starts_with("_Z"));
+            let is_cpp = name.raw.starts_with("_Z");
+            let mut parts = COROUTINE_PARTS.iter().filter(|_| is_cpp);
             parts.find_map(|part| source.strip_suffix(part))
         };
         let is_full =
             || name.simple.is_some() && demangle(&name.raw, Demangle::Full) == self.literal;
-        let regex_finds = |text| {
-            self.regex
-                .as_ref()
-                .is_some_and(|regex| regex.is_match(text))
-        };
+        let regex_finds = |text| self.regex.iter().any(|regex| regex.is_match(text));
         let fits = |text| text == self.literal || regex_finds(text);
         fits(simple)
             || (source.len() < simple.len() && fits(source))
@@ -153,9 +148,7 @@ fn regex_expression(text: &str) -> Option<String> {
             rest = &rest[len..];
         } else {
             is_regex |= r".?*+-^$|()[]{}\".contains(next);
-            let escaped = rest
-                .strip_prefix('\\')
-                .and_then(|after| after.chars().next());
+            let escaped = rest.chars().nth(1).filter(|_| next == '\\');
             let len = next.len_utf8() + escaped.map_or(0, char::len_utf8);
             expression.push_str(&rest[..len]);
             rest = &rest[len..];

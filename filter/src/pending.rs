@@ -43,7 +43,7 @@ struct HeldFrame<T> {
 }
 
 /// An event that waits for the held frames before it.
-enum Queued<T> {
+pub(crate) enum Queued<T> {
     Stall(T, T, Stall),
     Gap(T),
     Point(PointKind, T, Box<[u8]>),
@@ -132,10 +132,8 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
                 self.drop_points(held.queued_before);
             }
             if self.names_hidden_calls {
-                let call = held
-                    .entry
-                    .hidden_call
-                    .unwrap_or(HiddenCall(held.entry.site));
+                let entry = held.entry;
+                let call = entry.hidden_call.unwrap_or(HiddenCall(entry.site));
                 self.lead_through(call, held.queued_before);
             }
             self.pass_queued();
@@ -174,10 +172,6 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
         self.queue.push_back(Queued::Stall(from, to, why));
     }
 
-    pub(crate) fn gap(&mut self, time: T) {
-        self.push(Queued::Gap(time));
-    }
-
     pub(crate) fn point(&mut self, kind: PointKind, time: T, payload: &[u8]) {
         let Some(owner) = self.frames.back_mut() else {
             return self.sink.point(kind, time, payload);
@@ -201,29 +195,16 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
         (self.queue).push_back(Queued::KeptPoint(kind, time, payload.into(), hidden_call));
     }
 
-    pub(crate) fn weight(&mut self, weight: Weight, time: T, hidden_call: Option<HiddenCall>) {
-        self.push(Queued::Weight(weight, time, hidden_call));
-    }
-
-    pub(crate) fn open_leaf(&mut self, entry: FrameEntry<T>, arguments: &[u8]) {
-        self.push(Queued::LeafOpens(entry, arguments.into()));
-    }
-
-    pub(crate) fn close_leaf(&mut self, ending: Ending, time: T) {
-        self.push(Queued::LeafCloses(ending, time));
-    }
-
-    fn push(&mut self, event: Queued<T>) {
+    /// Passes an event on, at once if no frame is held.
+    pub(crate) fn push(&mut self, event: Queued<T>) {
         self.queue.push_back(event);
         self.pass_queued();
     }
 
     /// Passes on the queued events that no held frame precedes.
     fn pass_queued(&mut self) {
-        let limit = self
-            .frames
-            .front()
-            .map_or(usize::MAX, |held| held.queued_before);
+        let outermost = self.frames.front();
+        let limit = outermost.map_or(usize::MAX, |held| held.queued_before);
         while self.passed < limit {
             match self.queue.pop_front() {
                 Some(Queued::Stall(from, to, why)) => self.sink.stall(from, to, why),

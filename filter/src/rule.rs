@@ -136,11 +136,8 @@ impl Rule {
             remedy,
         };
         let mut acts = kind != Kind::Trigger;
-        for word in words
-            .split(',')
-            .map(str::trim)
-            .filter(|word| !word.is_empty())
-        {
+        let words = words.split(',').map(str::trim);
+        for word in words.filter(|word| !word.is_empty()) {
             acts |= rule.add(word).map_err(|remedy| bad(word, remedy))?;
         }
         match &rule.module {
@@ -198,12 +195,8 @@ impl Rule {
             }
             ("color", value) => {
                 let named = Color::NAMED.iter().find(|(name, _)| Some(*name) == value);
-                let choose = || {
-                    format!(
-                        "choose from {}",
-                        Color::NAMED.map(|(name, _)| name).join(", ")
-                    )
-                };
+                let names = Color::NAMED.map(|(name, _)| name);
+                let choose = || format!("choose from {}", names.join(", "));
                 actions.color = Some(named.ok_or_else(choose)?.1);
             }
             ("read", Some("proc/statm")) => actions.read_memory = true,

@@ -58,17 +58,13 @@ impl Rules {
                 false => (summary.conditional).push((rule.conditions.clone(), rule.actions)),
             }
         }
-        for (_, actions) in self
-            .waits
-            .iter()
-            .filter(|(wait, _)| kind.wait() == Some(*wait))
-        {
-            summary.actions.add(actions);
+        for (wait, actions) in &self.waits {
+            if kind.wait() == Some(*wait) {
+                summary.actions.add(actions);
+            }
         }
-        let last_match = self
-            .locations
-            .iter()
-            .rfind(|location| location.matches(subject));
+        let matches = |location: &&Location| location.matches(subject);
+        let last_match = self.locations.iter().rfind(matches);
         let hides_the_rest = self.locations.iter().any(|location| !location.hides);
         summary.actions.hide |= last_match.map_or(hides_the_rest, |location| location.hides)
             || self.hides_as_foreign(subject);
@@ -125,11 +121,9 @@ impl Rules {
     /// Whether the fate of a frame can depend on more than the sites and times of the stack: on its
     /// arguments, or on calls that have closed. If so, reading can't begin in the middle of a thread.
     pub fn needs_history(&self) -> bool {
+        let has_conditions = |rule: &Rule| !rule.conditions.is_empty();
         self.any(|actions| actions.caller || actions.trace || actions.time.is_some())
-            || self
-                .functions
-                .iter()
-                .any(|rule| !rule.conditions.is_empty())
+            || self.functions.iter().any(has_conditions)
     }
 
     /// Whether every event gets through.
@@ -142,19 +136,16 @@ impl Rules {
 
     /// What is left to do when showing a trace that was recorded with these rules.
     pub fn colors_only(&self) -> Self {
-        let colored = self
-            .functions
-            .iter()
-            .filter(|rule| rule.actions.color.is_some());
-        let functions = colored.cloned().map(|mut rule| {
+        let mut functions = self.functions.clone();
+        functions.retain(|rule| rule.actions.color.is_some());
+        for rule in &mut functions {
             rule.actions = Actions {
                 color: rule.actions.color,
                 ..Actions::default()
             };
-            rule
-        });
+        }
         Self {
-            functions: functions.collect(),
+            functions,
             ..Self::default()
         }
     }

@@ -42,11 +42,8 @@ impl Rules {
         // Whether a call takes up a level is then known only to the engine.
         let is_countable = !self.has_switches() && actions().all(|action| action.size.is_none());
         let depth = self.max_depth.filter(|_| is_countable);
-        let deepest = depth.map(|depth| {
-            actions()
-                .filter_map(|action| action.depth)
-                .fold(depth, u32::max)
-        });
+        let depths = actions().filter_map(|action| action.depth);
+        let deepest = depth.map(|depth| depths.fold(depth, u32::max));
         let takes_a_level = !self.needs_sources() && actions().all(|action| !action.hide);
         Some(Levels {
             outermost: if self.is_opt_in() { Some(0) } else { depth },
@@ -69,15 +66,11 @@ impl Rules {
             rule.has_matched.store(true, Relaxed);
             rule.has_hidden.fetch_or(is_skipped, Relaxed);
         }
-        for location in self
-            .locations
-            .iter()
-            .filter(|location| location.matches(subject))
-        {
+        let locations = self.locations.iter();
+        for location in locations.filter(|location| location.matches(subject)) {
+            let is_hidden = is_skipped && location.hides;
             location.has_matched.store(true, Relaxed);
-            location
-                .has_hidden
-                .fetch_or(is_skipped && location.hides, Relaxed);
+            location.has_hidden.fetch_or(is_hidden, Relaxed);
         }
         let others = Actions {
             hide: false,

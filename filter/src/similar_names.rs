@@ -23,11 +23,8 @@ pub fn near_names<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> 
         .collect();
     found.sort_unstable();
     found.dedup();
-    found
-        .into_iter()
-        .take(MAX_SUGGESTIONS)
-        .map(|(.., name)| name)
-        .collect()
+    found.truncate(MAX_SUGGESTIONS);
+    found.into_iter().map(|(.., name)| name).collect()
 }
 
 #[cfg(test)]

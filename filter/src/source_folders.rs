@@ -1,7 +1,9 @@
 //! `--own-code`: tells the user's source files from others by their folders.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
 
 use crate::pattern::Name;
 
@@ -85,7 +87,7 @@ impl Folders {
 
     /// As [`Folders::new`] takes them.
     pub fn known(&self) -> BTreeMap<String, bool> {
-        (self.known.read().unwrap_or_else(PoisonError::into_inner)).clone()
+        self.known.read().clone()
     }
 
     /// Notes that the program which is traced is no dependency, wherever it lies.
@@ -107,16 +109,14 @@ impl Folders {
     }
 
     fn add(&self, folder: &str) {
-        if self.are_from_cargo {
-            return;
+        if !self.are_from_cargo {
+            self.known.write().entry(folder.to_owned()).or_insert(true);
         }
-        let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
-        known.entry(folder.to_owned()).or_insert(true);
     }
 
     /// Whether a source file is the user's.
     pub fn is_own(&self, file: &str) -> bool {
-        let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
+        let known = self.known.read();
         let mut ends = file.rmatch_indices('/').map(|(end, _)| end);
         let rest = match ends.find_map(|end| Some((&file[end..], *known.get(&file[..end])?))) {
             Some((_, false)) => return false,
@@ -129,11 +129,8 @@ impl Folders {
             None if self.are_from_cargo && !file.ends_with(".rs") => return false,
             None => file,
         };
-        !MANAGED
-            .iter()
-            .chain(&VENDORED)
-            .any(|folder| rest.contains(folder))
-            && !is_in_toolchain(rest)
+        let mut foreign = MANAGED.iter().chain(&VENDORED);
+        !foreign.any(|folder| rest.contains(folder)) && !is_in_toolchain(rest)
     }
 }
 

@@ -19,3 +19,19 @@ pub struct Subject<'a> {
     /// Whether it stands for calls into a library.
     pub is_library_call: bool,
 }
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    pub(crate) fn subject<'a>(name: &'a str, file: Option<&'a str>) -> Subject<'a> {
+        Subject {
+            name: Name::new(name.into()),
+            aliases: &[],
+            module: "/home/me/app",
+            file,
+            size: 64,
+            is_library_call: false,
+        }
+    }
+}

@@ -86,13 +86,11 @@ impl Switches {
         if version != known.version || !known.times.contains(&time) {
             let changes = self.changes.read();
             let next = changes.range((Excluded(time), Unbounded)).next();
+            let last = changes.range(..=time).next_back();
             *known = CachedState {
                 version,
                 times: time..next.map_or(u64::MAX, |(&time, _)| time),
-                is_on: changes
-                    .range(..=time)
-                    .next_back()
-                    .is_none_or(|(_, &is_on)| is_on),
+                is_on: last.is_none_or(|(_, &is_on)| is_on),
             };
         }
         known.is_on

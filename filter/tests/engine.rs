@@ -143,9 +143,8 @@ impl Model<'_> {
             around.levels = actions.depth.unwrap_or(around.levels);
             around.time = actions.time.map_or(around.time, |limit| limit.0);
             around.size = actions.size.unwrap_or(around.size);
-            self.is_on = actions
-                .switch
-                .map_or(self.is_on, |switch| switch == Switch::On);
+            let turns_on = actions.switch.map(|switch| switch == Switch::On);
+            self.is_on = turns_on.unwrap_or(self.is_on);
         }
         let counts = acts && self.is_on;
         let is_visible =
@@ -192,13 +191,8 @@ fn any_mix_of_rules_shows_what_the_model_shows() {
     for seed in 0..3000 {
         let mut rng = Rng::with_seed(seed);
         let triggers: Vec<_> = (0..rng.u32(..4))
-            .map(|_| {
-                format!(
-                    "{}@{}",
-                    NAMES[rng.usize(..5)],
-                    rng.choice(&actions).unwrap()
-                )
-            })
+            .map(|_| (NAMES[rng.usize(..5)], rng.choice(&actions).unwrap()))
+            .map(|(name, action)| format!("{name}@{action}"))
             .collect();
         let triggers: Vec<_> = triggers.iter().map(String::as_str).collect();
         let rules = Rules {

@@ -63,10 +63,8 @@ impl CreateError {
 /// The N of a file named `events.N`.
 pub(crate) fn events_number(name: &OsStr) -> Option<u64> {
     let digits = name.to_str()?.strip_prefix(EVENTS_PREFIX)?;
-    digits
-        .parse()
-        .ok()
-        .filter(|number: &u64| number.to_string() == digits)
+    let number: u64 = digits.parse().ok()?;
+    (number.to_string() == digits).then_some(number)
 }
 
 /// Whether a trace may have a file of this name.
@@ -127,11 +125,8 @@ pub(crate) fn inspect(dir: &Path) -> Result<Found, CreateError> {
         return Ok(Found::SomethingElse);
     }
     let meta = File::open(dir.join(META)).map_err(&failed)?;
-    let mut start = Vec::new();
-    (&meta)
-        .take(MAGIC.len() as u64)
-        .read_to_end(&mut start)
-        .map_err(&failed)?;
+    let (mut head, mut start) = ((&meta).take(MAGIC.len() as u64), Vec::new());
+    head.read_to_end(&mut start).map_err(&failed)?;
     // A writer that is killed on a full disk can leave a trace with less than its magic number.
     if !(start == MAGIC || MAGIC.starts_with(&start) && !has_more) {
         return Ok(Found::SomethingElse);

@@ -16,23 +16,13 @@ mod codec;
 mod directory;
 mod model;
 mod read;
+mod varint;
 mod write;
 
 pub use codec::encoder::{Burst, BurstRoom, CallOp, ChunkEncoder, Pair};
 pub use codec::plain_run::{PlainEvent, Run};
 pub use directory::{CreateError, is_trace_file, previous_trace};
-pub use model::event::{Ending, Reopened, Sink, Stall, Weight};
-pub use model::function::{FrameKind, Function, Wait};
-pub use model::heap_event::{HeapAction, HeapApi, HeapEvent};
-pub use model::metadata::{Metadata, TaskInfo};
-pub use model::overhead::{AutoUnpatched, Overhead};
-pub use model::point::{Backtrace, Counters, HiddenCall, Hit, KernelPlace, PointKind, Reading};
-pub use model::record::{
-    End, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage, text,
-};
-pub use model::source_lines::{Source, Sources};
-pub use model::thread_names::ThreadNames;
-pub use model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
+pub use model::*;
 pub use read::builder::TraceBuilder;
 pub use read::damage::Damage;
 pub use read::thread_events::TaskEvents;

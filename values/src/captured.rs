@@ -36,21 +36,12 @@ pub(crate) enum Bytes<'a> {
 }
 
 impl Bytes<'_> {
-    pub(crate) fn skip(self, count: u64) -> Self {
-        match self {
-            Bytes::Scattered {
-                pieces,
-                words,
-                start,
-            } => Bytes::Scattered {
-                pieces,
-                words,
-                start: start.saturating_add(count),
-            },
-            Bytes::Contiguous(bytes, why) => {
-                Bytes::Contiguous(bytes.get(count as usize..).unwrap_or_default(), why)
-            }
+    pub(crate) fn skip(mut self, count: u64) -> Self {
+        match &mut self {
+            Bytes::Scattered { start, .. } => *start = start.saturating_add(count),
+            Bytes::Contiguous(bytes, _) => *bytes = bytes.get(count as usize..).unwrap_or_default(),
         }
+        self
     }
 
     pub(crate) fn byte(self, offset: u64) -> Result<u8, Missing> {
@@ -98,9 +89,8 @@ pub(crate) struct Captured<'a> {
 
 impl<'a> Captured<'a> {
     pub(crate) fn new(capture: &Capture, bytes: &'a [u8]) -> Self {
-        let (words, blocks) = bytes
-            .split_at_checked(capture.size as usize)
-            .unwrap_or_default();
+        let size = capture.size as usize;
+        let (words, blocks) = bytes.split_at_checked(size).unwrap_or_default();
         Captured { words, blocks }
     }
 

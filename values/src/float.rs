@@ -40,10 +40,7 @@ fn wide(head: u16, fraction: u128, fraction_bits: u32, precision: usize) -> Stri
     let leading = leading.fold(0, |sum, digit| sum * 10 + u128::from(digit - b'0'));
     let rounded = ((leading + 5) / 10).to_string();
     power += (rounded.len() - precision) as i32;
-    format!(
-        "{sign}{}",
-        place_point(rounded.trim_end_matches('0'), power)
-    )
+    sign.to_owned() + &place_point(rounded.trim_end_matches('0'), power)
 }
 
 /// The digits of `mantissa * factor^count`.
@@ -63,11 +60,7 @@ fn decimal_product(mantissa: u128, factor: u64, mut count: u32) -> String {
             limbs.push(carry);
         }
     }
-    let digits: String = limbs
-        .iter()
-        .rev()
-        .map(|limb| format!("{limb:09}"))
-        .collect();
+    let digits = String::from_iter(limbs.iter().rev().map(|limb| format!("{limb:09}")));
     digits.trim_start_matches('0').to_owned()
 }
 

@@ -304,19 +304,15 @@ impl<'a> Renderer<'a> {
     /// Writes the lowest `count` bits as a number of this type. `count` is from 1 to 128.
     fn bits(&mut self, id: TypeId, raw: u128, count: u8) {
         let value = match self.types.get(&id) {
-            Some(
-                Type::Integer(_, Notation::Signed)
-                | Type::Enum {
-                    notation: Notation::Signed,
-                    ..
-                },
-            ) => sign_extend(raw, count.into()) as u128,
+            Some(Type::Integer(_, notation) | Type::Enum { notation, .. })
+                if *notation == Notation::Signed =>
+            {
+                sign_extend(raw, count.into()) as u128
+            }
             _ => raw & u128::MAX >> (128 - count),
         };
-        self.part(
-            id,
-            Bytes::Contiguous(&value.to_le_bytes(), Missing::Unknown),
-        );
+        let bytes = value.to_le_bytes();
+        self.part(id, Bytes::Contiguous(&bytes, Missing::Unknown));
     }
 
     fn constant(

@@ -1,8 +1,7 @@
 //! The layout of a chunk: its header, its columns and its op codes.
 
-use crate::codec::varint;
-use crate::model::event::Reopened;
-use crate::model::units::{Nanos, SiteId, TaskId, Ticks};
+use crate::model::{Nanos, Reopened, SiteId, TaskId, Ticks};
+use crate::varint;
 
 /// The tags of a chunk's columns.
 pub(crate) mod tag {
@@ -178,9 +177,8 @@ pub(crate) fn parse_stack(mut bytes: &[u8], header: &ChunkHeader) -> Option<Vec<
     while !bytes.is_empty() {
         let mut next = || varint::take(&mut bytes);
         let site = SiteId(next()?.try_into().ok()?);
-        let reopened = Some(next()?)
-            .filter(|&code| code != 0)
-            .map(Reopened::from_code);
+        let reason = next()?;
+        let reopened = (reason != 0).then(|| Reopened::from_code(reason));
         start.0 = start.0.checked_add(next()?)?;
         stalled_before.0 = stalled_before.0.checked_add(next()?)?;
         stack.push(OpenFrame {

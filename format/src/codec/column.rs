@@ -10,7 +10,7 @@ use std::io;
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::{self, CParameter, DCtx, ParamSwitch};
 
-use crate::codec::varint;
+use crate::varint;
 
 /// A column is padded to at least this fraction of its plain length. That bounds the memory and
 /// the time that a file of a given size can cost its reader.

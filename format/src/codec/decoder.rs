@@ -11,10 +11,8 @@ use crate::codec::framing::Body;
 use crate::codec::plain_run::Run;
 use crate::codec::timestamps::Timestamps;
 use crate::codec::value_words::{Shape, WordReader};
-use crate::codec::varint;
-use crate::model::event::{Ending, Reopened, Sink, Stall};
-use crate::model::point::PointKind;
-use crate::model::units::{Nanos, SiteId};
+use crate::model::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall};
+use crate::varint;
 
 /// A chunk that is still compressed.
 #[derive(Debug)]
@@ -66,14 +64,11 @@ impl StoredChunk {
         let column = |tag| column::unpack(&body, tag);
         let cursor = |tag| column(tag).map(Cursor::new);
         let stack = chunk::parse_stack(&column(tag::STACK)?, &self.header)?;
+        let (deltas, long_deltas) = (cursor(tag::DELTAS)?, cursor(tag::LONG_DELTAS)?);
         let decoder = Decoder {
             chunk: self,
             ops: cursor(tag::OPS)?,
-            times: Timestamps::new(
-                &self.header,
-                cursor(tag::DELTAS)?,
-                cursor(tag::LONG_DELTAS)?,
-            )?,
+            times: Timestamps::new(&self.header, deltas, long_deltas)?,
             notes: cursor(tag::NOTES)?,
             values: cursor(tag::VALUES)?,
             words: WordReader::new(column(tag::WIDTHS)?, column(tag::DIFFERENCES)?),

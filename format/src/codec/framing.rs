@@ -22,6 +22,8 @@ const WINDOW: usize = 4096;
 
 pub(crate) const RECORDS: u8 = 1;
 pub(crate) const CHUNK: u8 = 2;
+/// The tag of the one column in a frame of records.
+pub(crate) const LINES: u64 = 1;
 
 pub(crate) fn file_header() -> Vec<u8> {
     [&MAGIC[..], &VERSION.to_le_bytes()].concat()
@@ -111,18 +113,17 @@ pub(crate) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    /// Scans the first `len` bytes of `file`.
-    pub(crate) fn new(file: &'a File, len: u64) -> Self {
-        let window = Vec::new();
-        Self {
+    /// Scans as much of `file` as there is now.
+    pub(crate) fn new(file: &'a File) -> io::Result<Self> {
+        Ok(Self {
             file,
-            len,
+            len: file.metadata()?.len(),
             position: 0,
-            window,
+            window: Vec::new(),
             window_start: 0,
             skipped: 0,
             ends_mid_frame: false,
-        }
+        })
     }
 
     pub(crate) fn file_header(&mut self) -> io::Result<FileHeader> {
@@ -164,13 +165,10 @@ impl<'a> Scanner<'a> {
     /// The bytes from the position on: enough for any head, unless the file ends first.
     fn peek(&mut self) -> io::Result<&[u8]> {
         let window_end = self.window_start + self.window.len() as u64;
-        if window_end
-            < self
-                .len
-                .min(self.position + (HEAD_AT + usize::from(u8::MAX)) as u64)
-        {
-            self.window
-                .resize((self.len - self.position).min(WINDOW as u64) as usize, 0);
+        let head_end = self.position + (HEAD_AT + usize::from(u8::MAX)) as u64;
+        if window_end < head_end.min(self.len) {
+            let size = (self.len - self.position).min(WINDOW as u64);
+            self.window.resize(size as usize, 0);
             self.window_start = self.position;
             self.file.read_exact_at(&mut self.window, self.position)?;
         }

@@ -8,4 +8,3 @@ pub(crate) mod framing;
 pub(crate) mod plain_run;
 pub(crate) mod timestamps;
 pub(crate) mod value_words;
-pub(crate) mod varint;

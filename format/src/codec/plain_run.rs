@@ -1,9 +1,8 @@
 //! A fast path for calls and returns without values, which nearly all events are.
 
 use crate::codec::chunk::op;
-use crate::codec::varint;
-use crate::model::event::Ending;
-use crate::model::units::{Nanos, SiteId};
+use crate::model::{Ending, Nanos, SiteId};
+use crate::varint;
 
 /// A call or a return, without values. `depth` counts the run's own frames around it.
 #[derive(Clone, Copy, Debug)]

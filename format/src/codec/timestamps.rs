@@ -4,8 +4,8 @@
 
 use crate::codec::chunk::{ChunkHeader, LONG, Scale};
 use crate::codec::column::Cursor;
-use crate::codec::varint;
-use crate::model::units::Nanos;
+use crate::model::Nanos;
+use crate::varint;
 
 /// Few enough to stay in the nearest cache.
 const BATCH: usize = 2048;

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use crate::model::units::SiteId;
+use crate::model::SiteId;
 
 /// How many earlier values a chunk remembers.
 const SLOTS: usize = 128;

@@ -154,7 +154,8 @@ impl From<StoredFunction> for Function {
             (Some(wait), _) => FrameKind::Wait(wait),
             (_, NO_MODULE) => FrameKind::Unknown,
             (_, module) if stored.library_call => FrameKind::LibraryCall(module),
-            // A probe has no size, and is named `PROVIDER:NAME`.
+            // No field marks a probe: it has no size, and is named `PROVIDER:NAME`. A symbol from
+            // assembly can look the same, so only a hit proves that its site is a probe's.
             (_, module) if stored.size == 0 && stored.name.split(':').count() == 2 => {
                 FrameKind::Probe(module)
             }
@@ -178,25 +179,17 @@ impl From<StoredFunction> for Function {
 
 impl From<Function> for StoredFunction {
     fn from(function: Function) -> Self {
-        let (module, library_call, wait) = match function.kind {
-            FrameKind::Function(module) | FrameKind::Probe(module) => (module, false, None),
-            FrameKind::LibraryCall(module) => (module, true, None),
-            FrameKind::Wait(wait) => (NO_MODULE, false, Some(wait)),
-            FrameKind::Unknown | FrameKind::AsyncTask | FrameKind::Poll | FrameKind::Await => {
-                (NO_MODULE, false, None)
-            }
-        };
         Self {
             id: function.id,
-            module,
+            module: function.kind.module().unwrap_or(NO_MODULE),
             name: function.name,
             aliases: function.aliases,
             address: function.address,
             size: function.size,
-            library_call,
+            library_call: function.kind.is_library_call(),
             pointed_to: function.pointed_to,
             library: function.library,
-            wait,
+            wait: function.kind.wait(),
             signature: function.signature,
             overhead: function.overhead,
         }

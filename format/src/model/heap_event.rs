@@ -1,7 +1,7 @@
 //! The payload of the points that record allocations and frees.
 
-use crate::codec::varint;
 use crate::model::point::PointKind;
+use crate::varint;
 
 /// The interface through which a program asked for memory. The numbers are the format's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +70,8 @@ impl HeapEvent {
     /// `None` if the point is of another kind, or malformed.
     pub fn from_point(kind: PointKind, mut payload: &[u8]) -> Option<Self> {
         use HeapAction::{Allocated, Carved, Failed, Freed, FreedWithin, Kept, Resizing, Unknown};
-        let head = usize::from(
-            *payload
-                .split_off_first()
-                .filter(|_| kind == PointKind::Heap)?,
-        );
+        let head = (payload.split_off_first()).filter(|_| kind == PointKind::Heap)?;
+        let head = usize::from(*head);
         let actions = [
             Allocated,
             Carved,

@@ -1,17 +1,16 @@
 //! The records of a trace, arranged for look-up.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use fntrace_values::{FutureType, Role, Types};
 
 use crate::model::function::Function;
 use crate::model::overhead::{AutoUnpatched, Overhead};
 use crate::model::record::{End, Mapping, Module, Record, Session, Site, Status, Task};
+use crate::model::source_lines::{Source, Sources};
 use crate::model::thread_names::ThreadNames;
 use crate::model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
-
-/// The tag of the one column in a frame of records.
-pub(crate) const LINES: u64 = 1;
 
 /// All that is known of a trace apart from its events. In a damaged trace any part may be missing.
 #[derive(Debug, Default)]
@@ -93,30 +92,13 @@ impl Metadata {
                 table,
                 types,
             } => {
-                self.roles
-                    .extend(role.map(|role| (function, (role, table))));
+                let role = role.map(|role| (function, (role, table)));
+                self.roles.extend(role);
                 (self.futures).extend(types.into_iter().map(|(id, future)| ((table, id), future)));
             }
             Record::Site(site) => drop(self.sites.insert(site.id, site)),
-            Record::GeneratedCaller { site, name } => {
-                drop(self.generated_callers.insert(site, name))
-            }
-            Record::Sources(mut sources) => {
-                for (id, merged) in sources.merged.drain(..) {
-                    self.functions
-                        .entry(id)
-                        .and_modify(|function| function.merged = merged);
-                }
-                sources.unpack(
-                    |id, source| {
-                        _ = self
-                            .functions
-                            .entry(id)
-                            .and_modify(|function| function.source = source)
-                    },
-                    |id, source| _ = self.sites.entry(id).and_modify(|site| site.source = source),
-                );
-            }
+            Record::GeneratedCaller { site, name } => _ = self.generated_callers.insert(site, name),
+            Record::Sources(sources) => self.add_sources(sources),
             Record::Dropped { chunks } => self.dropped = Some(chunks),
             Record::KernelStack { id, frames } => drop(self.kernel_stacks.insert(id, frames)),
             Record::Overhead(overhead) => self.overhead = Some(overhead),
@@ -127,15 +109,13 @@ impl Metadata {
             Record::Task(task) => {
                 let mut names = ThreadNames::default();
                 names.add(&task.name, (Nanos(0), Nanos(0)));
-                self.tasks.insert(
-                    task.id,
-                    TaskInfo {
-                        task,
-                        names,
-                        ended: None,
-                        status: None,
-                    },
-                );
+                let info = TaskInfo {
+                    task,
+                    names,
+                    ended: None,
+                    status: None,
+                };
+                self.tasks.insert(info.task.id, info);
             }
             Record::TaskName {
                 task,
@@ -155,6 +135,21 @@ impl Metadata {
                     (info.ended, info.status) = (Some(time), status);
                 }
             }
+        }
+    }
+
+    fn add_sources(&mut self, sources: Sources) {
+        let (functions, sites) = (&mut self.functions, &mut self.sites);
+        let files: Vec<Arc<str>> = sources.files.into_iter().map(Arc::from).collect();
+        let source = |file: usize, line| files.get(file).cloned().map(|file| Source { file, line });
+        for (id, merged) in sources.merged {
+            (functions.entry(id)).and_modify(|function| function.merged = merged);
+        }
+        for (id, file, line) in sources.functions {
+            (functions.entry(id)).and_modify(|function| function.source = source(file, line));
+        }
+        for (id, file, line) in sources.sites {
+            (sites.entry(id)).and_modify(|site| site.source = source(file, line));
         }
     }
 

@@ -1,12 +1,25 @@
 //! What a trace says: its events, its records and their types.
 
-pub(crate) mod event;
-pub(crate) mod function;
-pub(crate) mod heap_event;
-pub(crate) mod metadata;
-pub(crate) mod overhead;
-pub(crate) mod point;
-pub(crate) mod record;
-pub(crate) mod source_lines;
-pub(crate) mod thread_names;
-pub(crate) mod units;
+mod event;
+mod function;
+mod heap_event;
+mod metadata;
+mod overhead;
+mod point;
+mod record;
+mod source_lines;
+mod thread_names;
+mod units;
+
+pub use event::{Ending, Reopened, Sink, Stall, Weight};
+pub use function::{FrameKind, Function, Wait};
+pub use heap_event::{HeapAction, HeapApi, HeapEvent};
+pub use metadata::{Metadata, TaskInfo};
+pub use overhead::{AutoUnpatched, Overhead};
+pub use point::{Backtrace, Counters, HiddenCall, Hit, KernelPlace, PointKind, Reading};
+pub use record::{
+    End, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage, text,
+};
+pub use source_lines::{Source, Sources};
+pub use thread_names::ThreadNames;
+pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};

@@ -1,7 +1,7 @@
 //! Points: what happens on a thread's timeline besides calls.
 
-use crate::codec::varint;
 use crate::model::units::{Nanos, SiteId};
+use crate::varint;
 
 /// What a point's payload means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,10 +147,8 @@ impl HiddenCall {
 
     /// `None` if the point is of another kind, or malformed.
     pub fn from_point(kind: PointKind, payload: &[u8]) -> Option<Self> {
-        let bytes = payload
-            .first_chunk()
-            .filter(|_| kind == PointKind::HiddenCall)?;
-        Some(Self(SiteId(u32::from_le_bytes(*bytes))))
+        let site = SiteId(u32::from_le_bytes(*payload.first_chunk()?));
+        (kind == PointKind::HiddenCall).then_some(Self(site))
     }
 }
 

@@ -21,10 +21,10 @@ pub struct Source {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sources {
-    files: Vec<String>,
+    pub(super) files: Vec<String>,
     /// An id, an index into `files`, and a line.
-    functions: Vec<(FunctionId, usize, u32)>,
-    sites: Vec<(SiteId, usize, u32)>,
+    pub(super) functions: Vec<(FunctionId, usize, u32)>,
+    pub(super) sites: Vec<(SiteId, usize, u32)>,
     /// Functions that share their code with others, and the symbols of those.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub merged: Vec<(FunctionId, Vec<String>)>,
@@ -55,25 +55,6 @@ impl Sources {
             functions,
             sites,
             merged: Vec::new(),
-        }
-    }
-
-    /// Passes on the line of each function and of each site.
-    pub(crate) fn unpack(
-        self,
-        mut of_function: impl FnMut(FunctionId, Option<Source>),
-        mut of_site: impl FnMut(SiteId, Option<Source>),
-    ) {
-        let files: Vec<Arc<str>> = self.files.into_iter().map(Arc::from).collect();
-        let source = |file: usize, line| {
-            let file = Arc::clone(files.get(file)?);
-            Some(Source { file, line })
-        };
-        for (id, file, line) in self.functions {
-            of_function(id, source(file, line));
-        }
-        for (id, file, line) in self.sites {
-            of_site(id, source(file, line));
         }
     }
 }

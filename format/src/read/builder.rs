@@ -12,8 +12,7 @@ use crate::codec::column::Packer;
 use crate::codec::decoder::{ChunkBody, StoredChunk};
 use crate::codec::encoder::ChunkEncoder;
 use crate::codec::framing::Body;
-use crate::model::metadata::Metadata;
-use crate::model::units::{Nanos, TaskId};
+use crate::model::{Metadata, Nanos, TaskId};
 use crate::read::trace::Trace;
 
 /// Keeps chunks in memory up to a limit, and any more in a file in `TMPDIR` that has no name.
@@ -74,8 +73,7 @@ impl TraceBuilder {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::event::Sink;
-    use crate::model::units::{SiteId, Ticks};
+    use crate::model::{Sink, SiteId, Ticks};
 
     impl Sink<Nanos> for Vec<(u32, u64)> {
         fn enter(&mut self, site: SiteId, time: Nanos) {

@@ -36,12 +36,10 @@ impl fmt::Display for Damage {
             Self::ChunksLost(1) => {
                 f.write_str("has a corrupt or missing chunk of events, which leaves a gap")
             }
-            Self::ChunksLost(count) => {
-                write!(
-                    f,
-                    "has {count} corrupt or missing chunks of events, which leave gaps"
-                )
-            }
+            Self::ChunksLost(count) => write!(
+                f,
+                "has {count} corrupt or missing chunks of events, which leave gaps"
+            ),
         }
     }
 }

@@ -5,8 +5,7 @@ use std::ops::Range;
 use crate::codec::chunk::{ChunkHeader, OpenFrame};
 use crate::codec::decoder::{Decoder, Position, StoredChunk};
 use crate::codec::plain_run::Run;
-use crate::model::event::{Ending, Reopened, Sink, Stall};
-use crate::model::units::Nanos;
+use crate::model::{Ending, Nanos, Reopened, Sink, Stall};
 
 /// The events of one thread, or of a part of it. One chunk is in memory at a time.
 ///
@@ -88,9 +87,8 @@ impl<'a> TaskEvents<'a> {
 
     /// Before anything is read: the time at which this part's first chunk begins.
     pub fn start(&self) -> Nanos {
-        self.chunks
-            .get(self.unread.start)
-            .map_or(Nanos(0), |chunk| chunk.header.start)
+        let first = self.chunks.get(self.unread.start);
+        first.map_or(Nanos(0), |chunk| chunk.header.start)
     }
 
     /// How many bytes on disk are still to be loaded.
@@ -100,11 +98,10 @@ impl<'a> TaskEvents<'a> {
 
     /// A time that none of the thread's events precedes.
     pub fn earliest(&self) -> Nanos {
-        let first = self
-            .chunks
-            .first()
-            .filter(|chunk| chunk.header.sequence == 0 || self.is_trimmed);
-        first.map_or(Nanos(0), |chunk| chunk.header.start)
+        match self.chunks.first() {
+            Some(first) if first.header.sequence == 0 || self.is_trimmed => first.header.start,
+            _ => Nanos(0),
+        }
     }
 
     /// The time of the last event that was read.
@@ -226,10 +223,8 @@ impl<'a> TaskEvents<'a> {
         }
         let at = &mut self.position;
         let time = time.max(at.time);
-        let missed = stalled
-            .0
-            .saturating_sub(at.stalled.0)
-            .min(time.0 - at.time.0);
+        let unread = stalled.0.saturating_sub(at.stalled.0);
+        let missed = unread.min(time.0 - at.time.0);
         if missed > 0 && at.depth > 0 {
             sink.stall(Nanos(time.0 - missed), time, Stall::Other);
         }

@@ -12,14 +12,13 @@ use rayon::prelude::*;
 use crate::codec::chunk::ChunkHeader;
 use crate::codec::column;
 use crate::codec::decoder::{ChunkBody, StoredChunk};
-use crate::codec::framing::{self, FileHeader, Scanner, VERSION};
-use crate::codec::varint;
+use crate::codec::framing::{self, FileHeader, LINES, Scanner, VERSION};
 use crate::directory::{self, META};
-use crate::model::metadata::{LINES, Metadata};
-use crate::model::units::{Nanos, TaskId};
+use crate::model::{Metadata, Nanos, TaskId};
 use crate::read::damage::Damage;
 use crate::read::thread_events::TaskEvents;
 use crate::read::unknown_records::{self, Line};
+use crate::varint;
 
 /// Why a trace could not be opened at all.
 #[derive(Debug, thiserror::Error)]
@@ -84,16 +83,12 @@ impl Trace {
         let events_paths = events_paths(dir).map_err(|source| match source.kind() {
             ErrorKind::NotFound => OpenError::Missing(dir.to_owned()),
             ErrorKind::NotADirectory => not_a_trace(),
-            _ => OpenError::Io {
-                path: dir.to_owned(),
-                source,
-            },
+            _ => failed(dir)(source),
         })?;
         let meta_path = dir.join(META);
         let meta = open_regular(&meta_path).map_err(failed(&meta_path))?;
-        let recording = meta.as_ref().is_some_and(directory::has_writer);
         let mut trace = Self {
-            recording,
+            recording: meta.as_ref().is_some_and(directory::has_writer),
             ..Self::default()
         };
 
@@ -115,11 +110,7 @@ impl Trace {
         let dropped = trace.metadata.dropped.unwrap_or(0);
         trace.chunks_expected = trace.chunks_expected.saturating_sub(dropped);
         trace.cut |= trace.metadata.end.is_none();
-        if recognised {
-            Ok(trace)
-        } else {
-            Err(not_a_trace())
-        }
+        recognised.then_some(trace).ok_or_else(not_a_trace)
     }
 
     pub(crate) fn from_chunks(
@@ -190,24 +181,21 @@ impl Trace {
             let is_cut =
                 |next: &StoredChunk| gathered >= events && times.contains(&next.header.start);
             if chunks.get(index + 1).is_none_or(is_cut) {
-                let part = self.part(chunks, first..index + 1);
-                parts.push(if parts.is_empty() {
-                    part.starting_at_sound_chunk()
-                } else {
-                    part
-                });
+                let mut part = self.part(chunks, first..index + 1);
+                if parts.is_empty() {
+                    part = part.starting_at_sound_chunk();
+                }
+                parts.push(part);
                 (first, gathered) = (index + 1, 0);
             }
         }
         let start = *times.start();
         if parts.len() > 1 && start > chunks[0].header.start {
             let first = chunk_before(chunks, start);
-            let around_start = self
-                .part(chunks, first..first + 1)
-                .starting_at_sound_chunk();
-            let checkpoint = Some((start, around_start.stalled_by(start)));
+            let around_start = self.part(chunks, first..first + 1);
+            let stalled = around_start.starting_at_sound_chunk().stalled_by(start);
             for part in &mut parts[1..] {
-                part.checkpoint = checkpoint;
+                part.checkpoint = Some((start, stalled));
             }
         }
         parts
@@ -231,36 +219,25 @@ impl Trace {
             sum.saturating_add(last - self.first_sequence(chunks))
                 .saturating_add(1)
         });
-        let missing = numbered.saturating_sub(found);
+        let mut missing = numbered.saturating_sub(found);
         let unaccounted = self.chunks_expected.saturating_sub(found);
-        let missing = if self.has_stray_bytes {
-            missing.max(unaccounted).max(1)
-        } else {
-            missing
-        };
-        let corrupt = self
-            .chunks
-            .values()
-            .flatten()
-            .filter(|chunk| chunk.is_corrupt())
-            .count();
+        if self.has_stray_bytes {
+            missing = missing.max(unaccounted).max(1);
+        }
+        let chunks = self.chunks.values().flatten();
+        let corrupt = chunks.filter(|chunk| chunk.is_corrupt()).count();
         let lost = missing.saturating_add(corrupt as u64);
-        let recorder = self
-            .metadata
-            .session
-            .as_ref()
-            .map(|session| session.version.clone());
+        let session = self.metadata.session.as_ref();
+        let recorder = session.map(|session| session.version.clone());
         let short = self.cut || unaccounted > missing;
-        [
+        let damage = [
             (short && self.recording).then_some(Damage::StillRecording),
             (short && !self.recording).then_some(Damage::Cut),
             self.records_lost.then_some(Damage::RecordsLost),
             (lost > 0).then_some(Damage::ChunksLost(lost)),
             self.has_unknown_records.then_some(Damage::Later(recorder)),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        ];
+        damage.into_iter().flatten().collect()
     }
 
     fn part<'a>(&self, chunks: &'a [StoredChunk], part: Range<usize>) -> TaskEvents<'a> {
@@ -282,7 +259,7 @@ impl Trace {
     }
 
     fn index_events(&mut self, file: &Arc<File>) -> io::Result<FileHeader> {
-        let mut scanner = Scanner::new(file, file.metadata()?.len());
+        let mut scanner = Scanner::new(file)?;
         let file_header = scanner.file_header()?;
         while let Some(frame) = scanner.next_frame()? {
             if frame.kind != framing::CHUNK {
@@ -309,7 +286,7 @@ impl Trace {
     }
 
     fn read_records(&mut self, file: &File) -> io::Result<FileHeader> {
-        let mut scanner = Scanner::new(file, file.metadata()?.len());
+        let mut scanner = Scanner::new(file)?;
         let file_header = scanner.file_header()?;
         let mut expected = 0;
         while let Some(frame) = scanner.next_frame()? {
@@ -320,11 +297,8 @@ impl Trace {
             self.records_lost |= varint::take(&mut head) != Some(expected);
             expected += 1;
             self.chunks_expected = varint::take(&mut head).unwrap_or(0);
-            match frame
-                .body
-                .read(file)
-                .and_then(|body| column::unpack(&body, LINES))
-            {
+            let body = frame.body.read(file);
+            match body.and_then(|body| column::unpack(&body, LINES)) {
                 Some(lines) => self.add_lines(&lines),
                 None => self.records_lost = true,
             }
@@ -345,9 +319,9 @@ impl Trace {
                 Line::Known(record) => self.metadata.add(record),
                 Line::Later(known) => {
                     self.has_unknown_records = true;
-                    known
-                        .into_iter()
-                        .for_each(|record| self.metadata.add(record));
+                    if let Some(record) = known {
+                        self.metadata.add(record);
+                    }
                 }
                 Line::Malformed => self.records_lost = true,
             }

@@ -10,8 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::model::function::Wait;
-use crate::model::record::{Record, Status};
+use crate::model::{Record, Status, Wait};
 use crate::read::unknown_variant::has_unknown_variant;
 
 /// What one JSON line turns out to be.
@@ -58,12 +57,10 @@ fn known_types(line: &[u8]) -> Option<Record> {
     Some(Record::Types(known.collect()))
 }
 
-fn is<T: DeserializeOwned>(value: &Value) -> bool {
-    T::deserialize(value).is_ok()
-}
-
 fn clear_unless<T: DeserializeOwned>(object: &mut Value, field: &str) {
-    if let Some(value) = object.get_mut(field).filter(|value| !is::<T>(value)) {
+    if let Some(value) = object.get_mut(field)
+        && T::deserialize(&*value).is_err()
+    {
         *value = Value::Null;
     }
 }

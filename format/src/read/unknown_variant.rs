@@ -34,11 +34,8 @@ impl de::Error for Cause {
 struct Json<'a>(&'a Value);
 
 fn entries(object: &Map<String, Value>) -> impl MapAccess<'_, Error = Cause> {
-    MapDeserializer::new(
-        object
-            .iter()
-            .map(|(key, value)| (key.as_str(), Json(value))),
-    )
+    let pairs = object.iter();
+    MapDeserializer::new(pairs.map(|(key, value)| (key.as_str(), Json(value))))
 }
 
 impl<'a> IntoDeserializer<'a, Cause> for Json<'a> {

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::codec::framing::file_header;
 use crate::directory::{CreateError, Found, META, inspect, previous_trace, trace_files};
-use crate::model::record::Status;
+use crate::model::Status;
 use crate::read::trace::Trace;
 
 const PRIVATE: u32 = 0o700;

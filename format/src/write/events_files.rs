@@ -35,11 +35,8 @@ pub(crate) struct EventsFiles {
 /// Creates a file of a trace, with its header.
 pub(crate) fn create(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
-    let mut file = options
-        .write(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(path)?;
+    options.write(true).create_new(true).mode(0o600);
+    let mut file = options.open(path)?;
     file.write_all(&framing::file_header())?;
     Ok(file)
 }
@@ -68,17 +65,12 @@ impl EventsFiles {
         {
             let number = self.current.number + 1;
             self.file = create(&path(dir, number))?;
-            let next = EventsFile {
-                number,
-                ..EventsFile::default()
-            };
-            self.older
-                .push_back(std::mem::replace(&mut self.current, next));
+            self.older.push_back(std::mem::take(&mut self.current));
+            self.current.number = number;
         }
         self.current.bytes += size;
         self.current.chunks += 1;
-        let kept =
-            |older: &VecDeque<EventsFile>| older.iter().map(|segment| segment.bytes).sum::<u64>();
+        let kept = |older: &VecDeque<EventsFile>| older.iter().map(|file| file.bytes).sum::<u64>();
         while kept(&self.older) + self.current.bytes > self.limit
             && let Some(dir) = self.dir.get()
             && let Some(oldest) = self.older.pop_front()

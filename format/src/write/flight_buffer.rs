@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
-use crate::model::record::Record;
-use crate::model::units::TaskId;
+use crate::model::{Record, TaskId};
 
 /// What the allocator and the queue take for each entry.
 const OVERHEAD: u64 = 64;
@@ -78,20 +77,15 @@ impl FlightBuffer {
         // A program may load libraries or call exec for ever. Dropping such records loses only
         // addresses and names.
         let is_last = matches!(record, Record::TaskEnd { .. });
-        if !is_last
-            && owner
-                .as_ref()
-                .is_some_and(|task| task.lines.len() > MAX_RECORD_BYTES_PER_THREAD)
-        {
+        let kept = owner.as_ref().map_or(0, |thread| thread.lines.len());
+        if !is_last && kept > MAX_RECORD_BYTES_PER_THREAD {
             return;
         }
         let lines = owner.map_or(&mut self.lines, |task| &mut task.lines);
         lines.extend_from_slice(line);
         let size = lines.capacity() as u64;
-        if let Record::TaskEnd {
-            task: task @ TaskId(1..),
-            ..
-        } = *record
+        if let Record::TaskEnd { task, .. } = *record
+            && task != TaskId(0)
         {
             self.push(Entry::Ended(task), size);
         }

@@ -6,12 +6,10 @@ use std::path::Path;
 
 use crate::codec::column::{Compression, Packer};
 use crate::codec::encoder::ChunkEncoder;
-use crate::codec::framing;
-use crate::codec::varint;
+use crate::codec::framing::{self, LINES};
 use crate::directory::{CreateError, META};
-use crate::model::metadata::LINES;
-use crate::model::record::{End, Record};
-use crate::model::units::{Nanos, Ticks};
+use crate::model::{End, Nanos, Record, Ticks};
+use crate::varint;
 use crate::write::draft::Draft;
 use crate::write::events_files::{self, EventsFiles};
 use crate::write::flight_buffer::{FlightBuffer, Snapshot};
@@ -92,9 +90,8 @@ impl TraceWriter {
     /// Adds a record, to be written by the next [`flush`](Self::flush) or chunk.
     pub fn describe(&mut self, record: &Record) {
         if self.failure.is_none() {
-            self.failure = serde_json::to_writer(&mut self.lines, record)
-                .err()
-                .map(Into::into);
+            let written = serde_json::to_writer(&mut self.lines, record);
+            self.failure = written.err().map(Into::into);
             self.lines.push(b'\n');
             if let Some(flight_buffer) = &mut self.flight_buffer {
                 flight_buffer.add_record(record, &self.lines);
@@ -105,9 +102,9 @@ impl TraceWriter {
 
     /// While set, the oldest chunks in memory are kept, up to some megabytes beyond the limit.
     pub fn hold_oldest(&mut self, is_held: bool) {
-        self.flight_buffer
-            .iter_mut()
-            .for_each(|buffer| buffer.is_held = is_held);
+        if let Some(buffer) = &mut self.flight_buffer {
+            buffer.is_held = is_held;
+        }
     }
 
     /// What is held in memory, if the trace is kept there.
@@ -143,10 +140,8 @@ impl TraceWriter {
 
     /// Makes an idle thread repeat its open frames, which would be lost when its last chunk is dropped.
     pub fn keep_stack(&self, encoder: &mut ChunkEncoder) {
-        let dropped = self
-            .flight_buffer
-            .as_ref()
-            .map_or(self.events.dropped, |buffer| buffer.dropped);
+        let buffer = self.flight_buffer.as_ref();
+        let dropped = buffer.map_or(self.events.dropped, |buffer| buffer.dropped);
         if dropped > 0 && encoder.ordinal < dropped.midpoint(self.chunks) {
             encoder.repeat_stack();
         }
@@ -176,9 +171,8 @@ impl TraceWriter {
         let header = encoder.finish(&mut self.packer, &mut self.body, &to_nanos);
         flushed?;
         encoder.ordinal = self.chunks;
-        self.failure = header
-            .and_then(|header| self.write_events(&header.to_bytes()))
-            .err();
+        let written = header.and_then(|header| self.write_events(&header.to_bytes()));
+        self.failure = written.err();
         self.outcome()
     }
 

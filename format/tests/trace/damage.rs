@@ -82,19 +82,14 @@ fn any_file_may_be_missing_and_events_files_are_read_in_order() {
     let (dir, events) = sample(2);
     let path = |name: &str| dir.path().join(name);
     let bytes = fs::read(path("events.0")).unwrap();
-    let last_frame = bytes
-        .windows(4)
-        .rposition(|word| word == &bytes[12..16])
-        .unwrap();
+    let is_sync = |word: &[u8]| word == &bytes[12..16];
+    let last_frame = bytes.windows(4).rposition(is_sync).unwrap();
     fs::remove_file(path("events.0")).unwrap();
     assert_eq!(Trace::open(&dir).unwrap().damage(), [Damage::Cut]);
 
     fs::write(path("events.9"), &bytes[..last_frame]).unwrap();
-    fs::write(
-        path("events.10"),
-        [&bytes[..12], &bytes[last_frame..]].concat(),
-    )
-    .unwrap();
+    let rest = [&bytes[..12], &bytes[last_frame..]].concat();
+    fs::write(path("events.10"), rest).unwrap();
     assert_eq!(Trace::open(&dir).unwrap().damage(), []);
 
     fs::remove_file(path("meta")).unwrap();

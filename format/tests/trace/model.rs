@@ -118,11 +118,8 @@ pub(crate) fn random_events(rng: &mut Rng, count: usize, min_step: u64) -> Vec<E
             1 | 2 => {
                 let from = time;
                 time += pause(rng);
-                Event::Stall(
-                    from,
-                    time,
-                    rng.choice([Stall::RingFull, Stall::Patching]).unwrap(),
-                )
+                let why = rng.choice([Stall::RingFull, Stall::Patching]).unwrap();
+                Event::Stall(from, time, why)
             }
             3..21 if depth > 0 => {
                 depth -= 1;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fntrace_format::{Ending, Nanos, Reopened, Sink, SiteId, Stall, Trace};
+use fntrace_format::{Nanos, Sink, SiteId, Trace};
 
 use crate::by_the_book::{self, Contents, Kinds};
 
@@ -13,9 +13,8 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const TABLES: &str = "Key Tag Op Ending Reason Note Action Interface Type role";
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
+    let entries = fs::read_dir(folder).unwrap();
+    entries.map(|entry| entry.unwrap().path())
 }
 
 fn traces() -> Vec<PathBuf> {
@@ -43,16 +42,12 @@ fn names(row: &str) -> impl Iterator<Item = &str> {
 fn documented() -> Kinds {
     let page = fs::read_to_string(Path::new(ROOT).join("docs/internals/trace-format.md")).unwrap();
     let mut kinds = Kinds::new();
-    for table in page
-        .split("\n\n")
-        .filter(|paragraph| paragraph.starts_with('|'))
-    {
+    let paragraphs = page.split("\n\n");
+    for table in paragraphs.filter(|paragraph| paragraph.starts_with('|')) {
         let heading = names(table).next().unwrap();
         if TABLES.split(' ').any(|name| name == heading) {
-            let rows = table
-                .lines()
-                .skip(2)
-                .filter(|row| !row.contains("reserved"));
+            let rows = table.lines().skip(2);
+            let rows = rows.filter(|row| !row.contains("reserved"));
             kinds.extend(rows.flat_map(names).map(|name| format!("{heading} {name}")));
         }
     }
@@ -65,10 +60,6 @@ impl Sink<Nanos> for Calls {
     fn enter(&mut self, _: SiteId, _: Nanos) {
         self.0 += 1;
     }
-    fn reopen(&mut self, _: SiteId, _: Nanos, _: Reopened) {}
-    fn exit(&mut self, _: Ending, _: Nanos) {}
-    fn stall(&mut self, _: Nanos, _: Nanos, _: Stall) {}
-    fn gap(&mut self, _: Nanos) {}
 }
 
 #[test]

@@ -7,9 +7,8 @@
 use super::{ChunkEncoder, Opened};
 use crate::codec::chunk::{LONG, op};
 use crate::codec::value_words::Shape;
-use crate::codec::varint;
-use crate::model::event::Ending;
-use crate::model::units::{SiteId, Ticks};
+use crate::model::{Ending, SiteId, Ticks};
+use crate::varint;
 
 /// A power of two, so that a mask keeps an index in its array.
 const EVENTS: usize = 4096;
@@ -213,7 +212,7 @@ impl ChunkEncoder {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::event::Sink;
+    use crate::model::Sink;
     use fastrand::Rng;
 
     #[test]

@@ -7,10 +7,8 @@ use std::io;
 use crate::codec::chunk::{self, ChunkHeader, LONG, OpenFrame, note, op, tag};
 use crate::codec::column::{Compression, Packer};
 use crate::codec::value_words::{Shape, WordWriter};
-use crate::codec::varint;
-use crate::model::event::{Ending, Reopened, Sink, Stall};
-use crate::model::point::PointKind;
-use crate::model::units::{Nanos, SiteId, TaskId, Ticks};
+use crate::model::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, TaskId, Ticks};
+use crate::varint;
 pub use burst::{Burst, BurstRoom, CallOp, Pair};
 
 /// Enough for compression to pay, and little enough to stay in the cache.

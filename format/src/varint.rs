@@ -86,10 +86,8 @@ mod tests {
 
     #[test]
     fn both_writers_agree_with_the_reader_at_every_length() {
-        for value in (0..64)
-            .flat_map(|bit| [(1 << bit) - 1, 1 << bit])
-            .chain([u64::MAX])
-        {
+        let edges = (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit]);
+        for value in edges.chain([u64::MAX]) {
             let (mut plain, mut small) = (Vec::new(), Vec::new());
             put(&mut plain, value);
             put_small(&mut small, value);
