@@ -21,22 +21,13 @@ mod text;
 mod waits;
 mod weights;
 
-pub use analysis::call_tree::{
-    CallTree, Edge, FunctionTotals, FunctionTree, Node, NodeId, SiblingOrder, Towards,
+pub use analysis::{
+    Bar, Call, CallDetails, CallPath, CallStack, CallTree, CoarseHistogram, Definition, Direction,
+    Edge, Frame, FunctionTotals, FunctionTree, Grid, Histogram, Index, Item, ItemKind, NameId,
+    Node, NodeId, Options, Part, Position, RangeSpec, Searcher, SiblingOrder, SiblingPage,
+    SiblingRange, Strip, ThreadIndex, ThreadPosition, TimeRange, Towards, View, Visitor, Walk,
+    add_lines, add_names, file_name,
 };
-pub use analysis::debug_files::{add_lines, add_names};
-pub use analysis::histogram::{CoarseHistogram, Histogram};
-pub use analysis::index::{
-    Bar, CallDetails, CallPath, CallStack, Direction, Grid, Index, Item, ItemKind, Position,
-    Searcher, SiblingPage, SiblingRange, Strip, ThreadIndex, ThreadPosition,
-};
-pub use analysis::names::{Definition, NameId, file_name};
-pub use analysis::options::Options;
-pub use analysis::parts::Part;
-pub use analysis::time_range::{RangeSpec, TimeRange};
-pub use analysis::view::View;
-pub use analysis::visitor::{Call, Frame, Visitor};
-pub use analysis::walk::Walk;
 pub use async_tasks::{AsyncReport, AsyncTable, AsyncTasks, as_threads};
 pub use export::{Export, ExportFormat, ExportSize};
 pub use heap::Heap;
@@ -45,12 +36,8 @@ pub use table::info::{info, symbol_list, thread_list, unpatched_list};
 pub use table::report::{
     DiffPolicy, Report, ReportField, Side, SortKey, ThreadField, WaitReport, diff, thread_report,
 };
-pub use text::escape::escape;
-pub use text::field_list::FieldError;
-pub use text::graph::{GraphField, GraphLayout, ThreadGraph, graph};
-pub use text::labels::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
-pub use text::replay::{Follower, Layout, ReplayField, open_stack, replay};
-pub use text::unmatched_options::unmatched;
-pub use weights::ByStack;
-pub use weights::measure::Measure;
-pub use weights::unit::Unit;
+pub use text::{
+    FieldError, Follower, GraphField, GraphLayout, Layout, ReplayField, ThreadGraph, ending_mark,
+    escape, graph, open_stack, reopened_mark, replay, unmatched,
+};
+pub use weights::{ByStack, Measure, Unit};

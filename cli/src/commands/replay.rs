@@ -79,7 +79,7 @@ pub(crate) fn layout(common: &Common, args: &ReplayArgs) -> Result<Layout, Failu
         fields,
         flat: args.flat,
         column_offset: usize::from(args.column_view) * usize::from(args.column_offset),
-        task_newline: args.task_newline,
+        thread_newline: args.task_newline,
         no_merge: args.no_merge,
         no_comment: args.no_comment,
         libname: args.libname,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use fntrace_format::{Mapping, ModuleId, Nanos, SiteId, TaskId};
 
-use crate::analysis::view::View;
+use super::view::View;
 
 /// How many generations up to look for the process that loaded an inherited module.
 const MAX_ANCESTORS: usize = 64;

@@ -2,9 +2,9 @@
 
 use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Weight};
 
-use crate::analysis::stack_builder::StackBuilder;
-use crate::analysis::time_range::TimeRange;
-use crate::analysis::visitor::Visitor;
+use super::stack_builder::StackBuilder;
+use super::time_range::TimeRange;
+use super::visitor::Visitor;
 
 /// A frame that opened before the range, and may last into it.
 struct EarlierFrame {
@@ -111,10 +111,9 @@ impl<V: Visitor> Sink<Nanos> for Clip<V> {
         self.reach(to);
         let (from, to) = (from.max(self.range.start), to.min(self.range.end));
         if from <= to {
-            let why = if self.shows_events {
-                why
-            } else {
-                Stall::Hidden
+            let why = match self.shows_events {
+                true => why,
+                false => Stall::Hidden,
             };
             self.stack.stall(from, to, why);
         }

@@ -6,7 +6,6 @@
 
 use fntrace_format::{
     Ending, FrameKind, Metadata, Nanos, Overhead, PointKind, Reopened, Sink, SiteId, Stall,
-    TaskEvents,
 };
 use rustc_hash::FxHashMap;
 
@@ -58,18 +57,13 @@ impl<'a> Compensation<'a> {
         }
     }
 
-    /// Like [`TaskEvents::feed`], with stalls added.
-    pub(crate) fn feed(
-        &mut self,
-        events: &mut TaskEvents,
-        sink: &mut dyn Sink<Nanos>,
-        limit: usize,
-    ) -> bool {
-        events.feed(&mut Compensator { state: self, sink }, limit)
+    /// A sink that passes the events on, with stalls added.
+    pub(crate) fn before<'p>(&'p mut self, sink: &'p mut dyn Sink<Nanos>) -> Compensator<'p, 'a> {
+        Compensator { state: self, sink }
     }
 }
 
-struct Compensator<'p, 'a> {
+pub(crate) struct Compensator<'p, 'a> {
     state: &'p mut Compensation<'a>,
     sink: &'p mut dyn Sink<Nanos>,
 }
@@ -109,8 +103,8 @@ impl Compensator<'_, '_> {
     /// call was too short for is taken from its caller.
     fn close(&mut self, time: Nanos) {
         self.subtract_cost(time);
-        if let (Some(left), Some(remaining_cost)) =
-            (self.state.remaining.pop(), self.state.remaining.last_mut())
+        if let Some(left) = self.state.remaining.pop()
+            && let Some(remaining_cost) = self.state.remaining.last_mut()
         {
             *remaining_cost += left.min(self.state.costs.plain.inside_ps.into());
         }

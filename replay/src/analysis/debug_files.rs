@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fntrace_filter::Folders;
-use fntrace_format::{FileAddress, Metadata, Module, Source};
+use fntrace_format::{FileAddress, Metadata, Module, Source, Unpatched};
 use fntrace_symbols::{DebugContent, Line, LocatedElf, NoDebugInfo, Search};
 use rayon::prelude::*;
 
@@ -24,8 +24,7 @@ pub fn add_names(metadata: &mut Metadata, search: &Arc<Search>) -> Vec<String> {
     for module in metadata.modules.values_mut() {
         let mut called = nameless.remove(&Some(module.id)).unwrap_or_default();
         let has_called = !called.is_empty();
-        let is_nameless =
-            |function: &fntrace_format::Unpatched| is_placeholder(&function.name, function.address);
+        let is_nameless = |function: &Unpatched| is_placeholder(&function.name, function.address);
         if !has_called && !module.unpatched.iter().any(is_nameless) {
             continue;
         }
@@ -35,15 +34,11 @@ pub fn add_names(metadata: &mut Metadata, search: &Arc<Search>) -> Vec<String> {
             );
             continue;
         };
-        let unpatched = module
-            .unpatched
-            .iter_mut()
-            .filter(|function| is_nameless(function));
+        let unpatched = module.unpatched.iter_mut();
+        let unpatched = unpatched.filter(|function| is_nameless(function));
         called.extend(unpatched.map(|function| (function.address.0, &mut function.name)));
         let addresses: HashSet<_> = called.iter().map(|function| function.0).collect();
-        let names: HashMap<_, _> = elf
-            .names_at(|address| addresses.contains(&address))
-            .collect();
+        let names = HashMap::<_, _>::from_iter(elf.names_at(|at| addresses.contains(&at)));
         for (address, name) in called {
             if let Some(found) = names.get(&address) {
                 *name = found.to_string();
@@ -58,23 +53,17 @@ pub fn add_names(metadata: &mut Metadata, search: &Arc<Search>) -> Vec<String> {
 /// Gives one message if a module whose functions were traced stays without.
 pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String> {
     let mut functions = HashMap::<_, Vec<_>>::new();
-    for function in metadata
-        .functions
-        .values_mut()
-        .filter(|function| !function.kind.is_library_call())
-    {
-        functions
-            .entry(function.kind.module())
-            .or_default()
-            .push(function);
+    for function in metadata.functions.values_mut() {
+        if !function.kind.is_library_call() {
+            let of_module = functions.entry(function.kind.module()).or_default();
+            of_module.push(function);
+        }
     }
     let mut sites = HashMap::<_, Vec<_>>::new();
     for site in metadata.sites.values_mut() {
         if let Some((module, address)) = site.caller {
-            sites
-                .entry(module)
-                .or_default()
-                .push((address.0, &mut site.source));
+            let of_module = sites.entry(module).or_default();
+            of_module.push((address.0, &mut site.source));
         }
     }
     let mut lacking = Vec::new();
@@ -93,9 +82,8 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
             let source = |Line { file, line }| Source { file, line };
             functions.sort_unstable_by_key(|function| function.address);
             functions.par_iter_mut().for_each(|function| {
-                function.source = info
-                    .definition(function.address.0, &function.name)
-                    .map(source);
+                let line = info.definition(function.address.0, &function.name);
+                function.source = line.map(source);
             });
             (sites.par_iter_mut())
                 .for_each(|(address, line)| **line = info.call_site(*address).map(source));
@@ -135,11 +123,8 @@ fn find_debug_file(
 ) -> Option<LocatedElf> {
     let digits = module.build_id.as_ref()?.as_bytes().chunks(2);
     let id = digits.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
-    search.module(
-        &id.collect::<Option<Vec<_>>>()?,
-        Path::new(&module.path),
-        wanted,
-    )
+    let id: Vec<u8> = id.collect::<Option<_>>()?;
+    search.module(&id, Path::new(&module.path), wanted)
 }
 
 fn not_found(module: &Module) -> String {

@@ -2,7 +2,7 @@
 
 use fntrace_format::{Nanos, Trace};
 
-use crate::analysis::time_range::TimeRange;
+use super::time_range::TimeRange;
 
 /// A chunk is written within 100 ms of its events, so none that was dropped reaches further than
 /// this into those that were kept.
@@ -16,14 +16,10 @@ pub(crate) fn complete_since(trace: &Trace) -> Nanos {
         return Nanos(0);
     };
     let overlap_end = Nanos(all.start.0.saturating_add(LONGEST_OVERLAP));
-    let starts = trace
-        .tasks()
-        .filter_map(|thread| Some(trace.span(thread)?.0));
+    let spans = trace.tasks().filter_map(|thread| trace.span(thread));
     let without_events =
         (metadata.tasks.iter()).filter(|&(&thread, _)| trace.span(thread).is_none());
     let ends = without_events.filter_map(|(_, info)| info.ended.filter(|&end| end < overlap_end));
-    starts
-        .chain(ends)
-        .fold(all.start, Nanos::max)
-        .min(overlap_end)
+    let times = spans.map(|(start, _)| start).chain(ends);
+    times.fold(all.start, Nanos::max).min(overlap_end)
 }

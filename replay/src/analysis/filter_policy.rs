@@ -7,7 +7,7 @@ use fntrace_filter::{Actions, Folders, Name, Policy, Rules, Subject, is_main};
 use fntrace_format::{Function, Metadata, SiteId, Wait};
 use rayon::prelude::*;
 
-use crate::analysis::options::Options;
+use super::options::Options;
 
 pub(crate) fn subject<'a>(metadata: &'a Metadata, function: &'a Function) -> Subject<'a> {
     let module = (function.kind.module()).and_then(|id| metadata.modules.get(&id));
@@ -31,11 +31,8 @@ pub(crate) fn with_own_folders(metadata: &Metadata, rules: Rules) -> Rules {
     for (_, path) in metadata.execs.values().flatten() {
         folders.add_executable(path);
     }
-    for main in metadata
-        .functions
-        .values()
-        .filter(|function| is_main(&function.name))
-    {
+    let functions = metadata.functions.values();
+    for main in functions.filter(|function| is_main(&function.name)) {
         let main = subject(metadata, main);
         if let Some(file) = main.file {
             folders.add_main(main.module, file);
@@ -52,9 +49,8 @@ pub(crate) fn policy(metadata: &Metadata, options: &Options) -> Policy {
     }
     let types = OnceLock::new();
     let summarise = |function: &Function| {
-        let mut summary = policy
-            .rules()
-            .summary_by_kind(&subject(metadata, function), function.kind);
+        let subject = subject(metadata, function);
+        let mut summary = policy.rules().summary_by_kind(&subject, function.kind);
         if summary.tests_arguments()
             && let Some(signature) = function.signature.clone()
         {
@@ -89,11 +85,9 @@ pub(crate) fn recorded_waits(metadata: &Metadata) -> Vec<Wait> {
 /// The rules of the options, with actions that hide the waits which are not to be shown.
 fn rules_with_waits(metadata: &Metadata, options: &Options) -> Rules {
     let mut rules = options.rules.clone();
+    let session = metadata.session.as_ref();
     // The recorder keeps waits however short, so that each function's split is exact.
-    let recorded_limit = metadata
-        .session
-        .as_ref()
-        .and_then(|session| session.min_duration);
+    let recorded_limit = session.and_then(|session| session.min_duration);
     let time = recorded_limit.filter(|&limit| limit > rules.min_duration);
     for wait in recorded_waits(metadata) {
         let hide = options.hides(wait);

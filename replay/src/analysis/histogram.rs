@@ -80,7 +80,7 @@ impl<const STEP_BITS: u32, const MAX_EXACT: usize> Histogram<STEP_BITS, MAX_EXAC
     }
 
     /// The least duration that `percent` of all do not exceed, or else the middle of its bin.
-    pub fn percentile(&mut self, percent: u64) -> u64 {
+    pub(crate) fn percentile(&mut self, percent: u64) -> u64 {
         let mut rank = (self.count * percent).div_ceil(100).saturating_sub(1);
         if !self.exact.is_empty() {
             return *self.exact.select_nth_unstable(rank as usize).1;

@@ -4,21 +4,44 @@
 //! to a `visitor`. `parts` cuts a thread so that several walks can share it. `call_tree`, `index` and
 //! `histogram` hold what such walks add up.
 
-pub(crate) mod addresses;
-pub(crate) mod call_tree;
-pub(crate) mod clip;
-pub(crate) mod compensation;
-pub(crate) mod debug_files;
-pub(crate) mod dropped_events;
-pub(crate) mod filter_policy;
-pub(crate) mod histogram;
-pub(crate) mod index;
-pub(crate) mod names;
-pub(crate) mod options;
-pub(crate) mod parallel;
-pub(crate) mod parts;
-pub(crate) mod stack_builder;
-pub(crate) mod time_range;
-pub(crate) mod view;
-pub(crate) mod visitor;
-pub(crate) mod walk;
+mod addresses;
+mod call_tree;
+mod clip;
+mod compensation;
+mod debug_files;
+mod dropped_events;
+mod filter_policy;
+mod histogram;
+mod index;
+mod names;
+mod options;
+mod parallel;
+mod parts;
+mod stack_builder;
+mod time_range;
+mod view;
+mod visitor;
+mod walk;
+
+pub(crate) use addresses::Addresses;
+pub use call_tree::{
+    CallTree, Edge, FunctionTotals, FunctionTree, Node, NodeId, SiblingOrder, Towards,
+};
+pub use debug_files::{add_lines, add_names};
+pub(crate) use dropped_events::complete_since;
+pub(crate) use filter_policy::{subject, with_own_folders};
+pub(crate) use histogram::FineHistogram;
+pub use histogram::{CoarseHistogram, Histogram};
+pub use index::{
+    Bar, CallDetails, CallPath, CallStack, Direction, Grid, Index, Item, ItemKind, Position,
+    Searcher, SiblingPage, SiblingRange, Strip, ThreadIndex, ThreadPosition,
+};
+pub use names::{Definition, NameId, file_name};
+pub(crate) use names::{Name, NameIndex, Names};
+pub use options::Options;
+pub(crate) use parallel::fold_on_each_core;
+pub use parts::Part;
+pub use time_range::{RangeSpec, TimeRange};
+pub use view::View;
+pub use visitor::{Call, Frame, Visitor};
+pub use walk::Walk;

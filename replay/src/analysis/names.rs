@@ -8,7 +8,7 @@ use fntrace_values::Signature;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::text::escape::escape;
+use crate::text::escape;
 
 /// An index into [`View::names`](crate::View::names).
 pub type NameId = usize;
@@ -118,10 +118,8 @@ pub fn file_name(path: &str) -> &str {
 
 /// A function's source, unless others share its code, in which case no single line is right.
 pub(crate) fn shown_source(function: &Function) -> Option<&Source> {
-    function
-        .source
-        .as_ref()
-        .filter(|_| function.merged.is_empty())
+    let is_alone = function.merged.is_empty();
+    function.source.as_ref().filter(|_| is_alone)
 }
 
 /// Gives [`UNKNOWN`] and then each distinct name, with the source of its first function. Also gives
@@ -232,11 +230,6 @@ impl<'a> Names<'a> {
             Some(further) => self.further_definitions[further],
             None => number,
         }
-    }
-
-    #[inline]
-    pub(crate) fn text(&self, site: SiteId) -> &str {
-        &self.names[self.index(site)].text
     }
 
     #[inline]

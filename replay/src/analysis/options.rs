@@ -4,8 +4,8 @@ use fntrace_filter::Rules;
 use fntrace_format::Wait;
 use fntrace_symbols::Demangle;
 
-use crate::analysis::time_range::RangeSpec;
-use crate::weights::measure::Measure;
+use super::time_range::RangeSpec;
+use crate::weights::Measure;
 
 /// What to show of a trace, and how. The default shows all of it.
 #[derive(Clone, Debug, Default)]

@@ -5,9 +5,9 @@
 
 use fntrace_format::{Nanos, TaskEvents, TaskId};
 
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Frame, Visitor};
-use crate::analysis::walk::Walk;
+use super::view::View;
+use super::visitor::{Frame, Visitor};
+use super::walk::Walk;
 
 /// Some consecutive events of one thread.
 pub struct Part<'a> {
@@ -20,7 +20,7 @@ pub struct Part<'a> {
 
 impl<'a> View<'a> {
     /// What is shown, in parts of about `events` each, by thread and then by time. A thread is one part
-    /// if the view [needs its history](Self::needs_history).
+    /// if the view must read it from its first event.
     pub fn parts(&self, events: u64) -> Vec<Part<'a>> {
         let (start, events) = match self.needs_history() {
             true => (Nanos(0), u64::MAX),
@@ -28,9 +28,8 @@ impl<'a> View<'a> {
         };
         let mut parts = Vec::new();
         for thread in self.threads() {
-            let cut = self
-                .trace
-                .parts_within(thread, start..=self.range.end, events);
+            let times = start..=self.range.end;
+            let cut = self.trace.parts_within(thread, times, events);
             parts.extend(cut.into_iter().enumerate().map(|(index, events)| Part {
                 thread,
                 start: if index == 0 { Nanos(0) } else { events.start() },

@@ -4,7 +4,7 @@ use fntrace_format::{
     Ending, Nanos, PlainEvent, PointKind, Reopened, Run, Sink, SiteId, Stall, TaskEvents, Weight,
 };
 
-use crate::analysis::visitor::{Call, Frame, Visitor};
+use super::visitor::{Call, Frame, Visitor};
 
 /// A run with fewer events costs more to set up than it saves.
 const SHORT_RUN: usize = 4;

@@ -19,8 +19,14 @@ impl TimeRange {
         end: Nanos(u64::MAX),
     };
 
+    /// What lies in both. It ends before it starts if that is nothing.
+    pub(crate) fn intersection(self, other: Self) -> Self {
+        let (start, end) = (self.start.max(other.start), self.end.min(other.end));
+        Self { start, end }
+    }
+
     /// From a trace's first event to its last, if it has any.
-    pub fn of_events(trace: &Trace) -> Option<Self> {
+    pub(crate) fn of_events(trace: &Trace) -> Option<Self> {
         let spans = trace.tasks().filter_map(|thread| trace.span(thread));
         let (start, end) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
         Some(Self { start, end })
@@ -71,15 +77,13 @@ impl RangeSpec {
     }
 
     pub(crate) fn resolve(&self, origin: Nanos) -> TimeRange {
-        let [start, end] = self.0.map(|moment| {
-            moment.map(|moment| match moment {
-                Moment::Clock(time) => time,
-                Moment::Elapsed(time) => Nanos(origin.0.saturating_add(time.0)),
-            })
-        });
+        let time = |moment| match moment {
+            Moment::Clock(time) => time,
+            Moment::Elapsed(time) => Nanos(origin.0.saturating_add(time.0)),
+        };
         TimeRange {
-            start: start.unwrap_or(TimeRange::ALL.start),
-            end: end.unwrap_or(TimeRange::ALL.end),
+            start: self.0[0].map_or(TimeRange::ALL.start, time),
+            end: self.0[1].map_or(TimeRange::ALL.end, time),
         }
     }
 }

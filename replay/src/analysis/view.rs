@@ -14,14 +14,14 @@ use fntrace_format::{
 use fntrace_values::Signature;
 use rayon::prelude::*;
 
-use crate::analysis::compensation::Costs;
+use super::compensation::Costs;
+use super::names::{NameId, Names, shown_source};
+use super::options::Options;
+use super::time_range::TimeRange;
 use crate::analysis::filter_policy;
-use crate::analysis::names::{NameId, Names, shown_source};
-use crate::analysis::options::Options;
-use crate::analysis::time_range::TimeRange;
 use crate::heap::Heap;
-use crate::text::escape::escape;
-use crate::weights::unit::Unit;
+use crate::text::escape;
+use crate::weights::Unit;
 
 /// A trace, ready to be shown.
 pub struct View<'a> {
@@ -93,8 +93,7 @@ impl<'a> View<'a> {
 
     /// Shows only what lies in `range` as well as in the range of the options.
     pub fn within(mut self, range: TimeRange) -> Self {
-        self.range.start = self.range.start.max(range.start);
-        self.range.end = self.range.end.min(range.end);
+        self.range = self.range.intersection(range);
         self
     }
 
@@ -120,9 +119,8 @@ impl<'a> View<'a> {
 
     /// What the amounts in its call trees are.
     pub fn unit(&self) -> Unit {
-        self.options
-            .weight
-            .map_or(Unit::Nanos, |measure| measure.unit)
+        let measure = self.options.weight;
+        measure.map_or(Unit::Nanos, |measure| measure.unit)
     }
 
     /// What a site's frames stand for.
@@ -132,7 +130,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether the view has async tasks in place of threads.
-    pub fn has_async_tasks(&self) -> bool {
+    pub(crate) fn has_async_tasks(&self) -> bool {
         self.metadata().has_async_tasks
     }
 
@@ -146,7 +144,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether a thread must be read from its first event for any of its frames to be right.
-    pub fn needs_history(&self) -> bool {
+    pub(crate) fn needs_history(&self) -> bool {
         self.costs.is_some() || self.options.rules.needs_history()
     }
 
@@ -155,10 +153,11 @@ impl<'a> View<'a> {
         self.heap.get_or_init(|| Heap::new(self.trace))
     }
 
-    pub(crate) fn events(&self, thread: TaskId, range: TimeRange) -> TaskEvents<'a> {
+    /// A thread's events from `start` on, or from earlier if the rules need that.
+    pub(crate) fn events(&self, thread: TaskId, start: Nanos) -> TaskEvents<'a> {
         match self.needs_history() {
             true => self.trace.events(thread),
-            false => self.trace.events_from(thread, range.start),
+            false => self.trace.events_from(thread, start),
         }
     }
 
@@ -169,14 +168,14 @@ impl<'a> View<'a> {
 
     /// What [`bytes_read`](Self::bytes_read) grows by when each thread is walked once.
     pub fn bytes_total(&self) -> u64 {
-        let sizes = (self.threads()).map(|thread| self.events(thread, self.range).bytes_left());
-        sizes.sum()
+        let size = |thread| self.events(thread, self.range.start).bytes_left();
+        self.threads().map(size).sum()
     }
 
     /// The name of a site's function: demangled, and safe to print. `?` if its record is lost.
     #[inline]
     pub fn name(&self, site: SiteId) -> &str {
-        self.names.text(site)
+        self.name_at(self.name_index(site))
     }
 
     /// Where a site's name is in [`names`](Self::names). Functions that are spelt alike share it,
@@ -187,6 +186,7 @@ impl<'a> View<'a> {
     }
 
     /// The name at a [`name_index`](Self::name_index).
+    #[inline]
     pub fn name_at(&self, name: NameId) -> &str {
         &self.names.all()[name].text
     }
@@ -198,11 +198,9 @@ impl<'a> View<'a> {
 
     /// Whether a function with the name at this [`name_index`](Self::name_index) was unpatched while
     /// recording, so that its count and its times lack the later calls.
-    pub fn is_partial(&self, name: usize) -> bool {
-        self.names
-            .all()
-            .get(name)
-            .is_some_and(|found| found.is_partial)
+    pub fn is_partial(&self, name: NameId) -> bool {
+        let found = self.names.all().get(name);
+        found.is_some_and(|found| found.is_partial)
     }
 
     /// A site's function, unless its record is lost.
@@ -228,13 +226,12 @@ impl<'a> View<'a> {
         let (module, address) = site.caller.filter(|_| function.merged.is_empty())?;
         let is_inside =
             function.holds_return_address(address) || site.part_of == Some(function.address);
-        site.source
-            .as_ref()
-            .filter(|_| function.kind.module() == Some(module) && is_inside)
+        let is_its_own = function.kind.module() == Some(module) && is_inside;
+        site.source.as_ref().filter(|_| is_its_own)
     }
 
     /// The name of the generated code that a site's calls come from, safe to print.
-    pub fn generated_caller(&self, site: SiteId) -> Option<Cow<'a, str>> {
+    pub(crate) fn generated_caller(&self, site: SiteId) -> Option<Cow<'a, str>> {
         Some(escape(self.metadata().generated_callers.get(&site)?))
     }
 
@@ -247,27 +244,35 @@ impl<'a> View<'a> {
 
     /// How to read the arguments of a frame, if a call opened it. With no bytes they show as `?`.
     #[inline]
-    pub fn arguments_of(&self, site: SiteId, reopened: Option<Reopened>) -> Option<&'a Signature> {
+    pub(crate) fn arguments_of(
+        &self,
+        site: SiteId,
+        reopened: Option<Reopened>,
+    ) -> Option<&'a Signature> {
         self.signature(site).filter(|_| reopened.is_none())
     }
 
     /// The text of a frame's result, if it returned and has one to show.
     #[inline]
-    pub fn result_text(
+    pub(crate) fn result_text(
         &self,
         site: SiteId,
         ending: Option<Ending>,
         bytes: &[u8],
     ) -> Option<String> {
-        let signature = self
-            .signature(site)
-            .filter(|_| ending == Some(Ending::Returned))?;
+        let has_returned = ending == Some(Ending::Returned);
+        let signature = self.signature(site).filter(|_| has_returned)?;
         signature.result(&self.metadata().types, bytes)
     }
 
     /// A thread, unless its record is lost. Its name is not escaped.
     pub fn thread(&self, id: TaskId) -> Option<&'a Task> {
         self.trace.metadata().tasks.get(&id).map(|info| &info.task)
+    }
+
+    /// A thread's name, safe to print. `?` if its record is lost.
+    pub(crate) fn thread_name(&self, id: TaskId) -> Cow<'a, str> {
+        escape(self.thread(id).map_or("?", |thread| &thread.name))
     }
 
     /// What a thread was called at a time, not escaped.
@@ -282,13 +287,18 @@ impl<'a> View<'a> {
             .map_or_else(|| format!("?{}", id.0), |thread| thread.tid.to_string())
     }
 
+    /// The width of a column of [`tid`](Self::tid)s.
+    pub(crate) fn tid_width(&self) -> usize {
+        let widths = self.threads().map(|thread| self.tid(thread).len());
+        widths.fold(6, usize::max)
+    }
+
     /// Until when the frames that a thread left open are known to have lasted.
     pub(crate) fn end_of(&self, id: TaskId, last_event: Nanos) -> Nanos {
         let metadata = self.trace.metadata();
         let ended = metadata.tasks.get(&id).and_then(|info| info.ended);
         let ended = ended.or(metadata.end.as_ref().map(|end| end.time));
-        ended
-            .filter(|_| self.complete)
-            .map_or(last_event, |ended| ended.max(last_event))
+        let ended = ended.filter(|_| self.complete);
+        ended.map_or(last_event, |ended| ended.max(last_event))
     }
 }

@@ -6,14 +6,13 @@ use std::sync::atomic::Ordering;
 use fntrace_filter::Filter;
 use fntrace_format::{Nanos, Sink, TaskEvents, TaskId};
 
-use crate::analysis::clip::Clip;
-use crate::analysis::compensation::Compensation;
-use crate::analysis::stack_builder::StackBuilder;
-use crate::analysis::time_range::TimeRange;
-use crate::analysis::view::View;
-use crate::analysis::visitor::Visitor;
-use crate::weights::insert::WeightInserter;
-use crate::weights::weigher::Weigher;
+use super::clip::Clip;
+use super::compensation::Compensation;
+use super::stack_builder::StackBuilder;
+use super::time_range::TimeRange;
+use super::view::View;
+use super::visitor::Visitor;
+use crate::weights::{Weigher, WeightInserter};
 
 /// Few enough for what a visitor gathers to stay in the cache.
 const BATCH: usize = 4096;
@@ -45,11 +44,9 @@ impl<'a> View<'a> {
         range: TimeRange,
         visitor: V,
     ) -> Walk<'a, V> {
-        let range = TimeRange {
-            start: range.start.max(self.range.start),
-            end: range.end.min(self.range.end),
-        };
-        Walk::new(self, thread, self.events(thread, range), range, visitor)
+        let range = range.intersection(self.range);
+        let events = self.events(thread, range.start);
+        Walk::new(self, thread, events, range, visitor)
     }
 
     /// Like [`walk`](Self::walk), but may skip what precedes `start`. Calls keep their whole times.
@@ -59,14 +56,7 @@ impl<'a> View<'a> {
         start: Nanos,
         visitor: V,
     ) -> Walk<'a, V> {
-        let start = start.max(self.range.start);
-        let events = self.events(
-            thread,
-            TimeRange {
-                start,
-                ..self.range
-            },
-        );
+        let events = self.events(thread, start.max(self.range.start));
         Walk::new(self, thread, events, self.range, visitor)
     }
 
@@ -139,7 +129,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 None if self.is_plain => self.filter.sink_mut(),
                 None => &mut self.filter,
             };
-            compensation.feed(&mut self.events, sink, events) && !self.is_past_range()
+            self.events.feed(&mut compensation.before(sink), events) && !self.is_past_range()
         } else if let Some(weights) = &mut self.weights {
             let has_more = (self.events).feed(&mut weights.before(&mut self.filter), events);
             has_more && !self.is_past_range()

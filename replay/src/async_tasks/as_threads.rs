@@ -73,9 +73,10 @@ fn sort_by_task(
         }
     }
     edges.sort();
-    let mut tracks = TaskEncoders {
+    let mut encoders = TaskEncoders {
         frames: TaskFrames::new(trace.metadata()),
         all: tasks,
+        builder,
         encoders: FxHashMap::default(),
     };
     let mut threads: FxHashMap<TaskId, ThreadCursor> = FxHashMap::default();
@@ -87,16 +88,16 @@ fn sort_by_task(
             polls: Vec::new(),
         });
         let until = [poll.events.start, poll.events.end][usize::from(is_end)];
-        cursor.copy(until, &mut tracks, builder)?;
+        cursor.copy(until, &mut encoders)?;
         if is_end {
             cursor.polls.retain(|open| open.0 != index);
-            tracks.end(index, number, builder)?;
+            encoders.end(index, number)?;
         } else {
             cursor.polls.push((index, poll.end));
-            tracks.begin(index, number);
+            encoders.begin(index, number);
         }
     }
-    Ok(tracks.frames.added)
+    Ok(encoders.frames.added)
 }
 
 /// Reads a thread, and gives its events to the task that it is polling.
@@ -108,12 +109,7 @@ struct ThreadCursor<'a> {
 }
 
 impl ThreadCursor<'_> {
-    fn copy(
-        &mut self,
-        until: u64,
-        to: &mut TaskEncoders,
-        builder: &mut TraceBuilder,
-    ) -> io::Result<()> {
+    fn copy(&mut self, until: u64, to: &mut TaskEncoders) -> io::Result<()> {
         let (task, end) = self.polls.last().copied().unzip();
         let mut copier = PollCopier {
             encoder: task.and_then(|task| to.encoders.get_mut(&task)),
@@ -124,7 +120,7 @@ impl ThreadCursor<'_> {
             && self.events.feed(&mut copier, left.min(1 << 12) as usize)
         {
             if let Some(encoder) = copier.encoder.as_mut().filter(|encoder| encoder.is_full()) {
-                builder.add_chunk(encoder)?;
+                to.builder.add_chunk(encoder)?;
             }
         }
         Ok(())
@@ -196,6 +192,7 @@ impl Sink<Nanos> for PollCopier<'_> {
 struct TaskEncoders<'a> {
     frames: TaskFrames<'a>,
     all: &'a AsyncTasks,
+    builder: &'a mut TraceBuilder,
     /// By index, for the tasks that have begun and not ended.
     encoders: FxHashMap<usize, ChunkEncoder>,
 }
@@ -212,26 +209,20 @@ impl TaskEncoders<'_> {
             let root = self.frames.root(task.future);
             if task.is_partial {
                 encoder.reopen(root, time, Reopened::Resumed);
-                encoder.point(PointKind::AsyncNote, time, b"async:partial");
+                note(encoder, time, "async:partial");
             } else {
                 encoder.enter(root, time);
             }
             if let Some(by) = task.spawner {
                 let by = self.all.actor_text(self.frames.metadata, by);
-                encoder.point(
-                    PointKind::AsyncNote,
-                    time,
-                    format!("async:spawned by {by}").as_bytes(),
-                );
+                note(encoder, time, &format!("async:spawned by {by}"));
             }
         }
-        encoder.enter(
-            self.frames.site(FrameKind::Poll, "async:poll".into(), None),
-            time,
-        );
+        let poll = self.frames.site(FrameKind::Poll, "async:poll".into(), None);
+        encoder.enter(poll, time);
     }
 
-    fn end(&mut self, index: usize, number: usize, builder: &mut TraceBuilder) -> io::Result<()> {
+    fn end(&mut self, index: usize, number: usize) -> io::Result<()> {
         let task = &self.all.tasks[index];
         let (poll, next) = (&task.polls[number], task.polls.get(number + 1));
         let Some(encoder) = self.encoders.get_mut(&index) else {
@@ -257,31 +248,25 @@ impl TaskEncoders<'_> {
             if let Some((by, when)) = poll.woken {
                 let by = self.all.actor_text(self.frames.metadata, by);
                 let when = Ticks(when.min(until).0);
-                encoder.point(
-                    PointKind::AsyncNote,
-                    when,
-                    format!("async:woken by {by}").as_bytes(),
-                );
+                note(encoder, when, &format!("async:woken by {by}"));
             }
         }
         if next.is_none() {
             if task.state == TaskState::Dropped {
-                encoder.point(
-                    PointKind::AsyncNote,
-                    Ticks(until.0),
-                    b"async:dropped unfinished",
-                );
+                note(encoder, Ticks(until.0), "async:dropped unfinished");
             }
             ending.inspect(|&ending| close_to(encoder, 0, ending, Ticks(until.0)));
-        }
-        if next.is_none() || encoder.is_full() {
-            builder.add_chunk(encoder)?;
-        }
-        if next.is_none() {
+            self.builder.add_chunk(encoder)?;
             self.encoders.remove(&index);
+        } else if encoder.is_full() {
+            self.builder.add_chunk(encoder)?;
         }
         Ok(())
     }
+}
+
+fn note(encoder: &mut ChunkEncoder, time: Ticks, text: &str) {
+    encoder.point(PointKind::AsyncNote, time, text.as_bytes());
 }
 
 fn close_to(encoder: &mut ChunkEncoder, depth: usize, ending: Ending, time: Ticks) {

@@ -54,10 +54,8 @@ pub(super) fn source(line: Option<&(String, u32)>) -> Option<Source> {
 }
 
 pub(super) fn name(metadata: &Metadata, future: FutureId) -> &str {
-    metadata
-        .futures
-        .get(&future)
-        .map_or("?", |found| &found.name)
+    let found = metadata.futures.get(&future);
+    found.map_or("?", |found| &found.name)
 }
 
 /// Each way from a task's future to something that it waits for, outermost first. There are several
@@ -74,11 +72,9 @@ pub(super) fn branches(metadata: &Metadata, root: FutureId, stack: &[Node]) -> V
             path.truncate(start);
         }
         open.push((node.level, path.len()));
-        let awaits = metadata
-            .futures
-            .get(&node.future)
-            .map(|future| &future.awaits);
-        let place = (awaits.into_iter().flatten()).find(|place| place.state == node.state);
+        let future = metadata.futures.get(&node.future);
+        let mut awaits = future.into_iter().flat_map(|future| &future.awaits);
+        let place = awaits.find(|place| place.state == node.state);
         path.push(Level {
             line: place.and_then(|place| place.source.clone()),
             ..Level::named(name(metadata, node.future))
@@ -106,11 +102,8 @@ pub(super) fn common_path(branches: &[Vec<Level>]) -> Vec<Level> {
     let shared = |other: &Vec<Level>| first.iter().zip(other).take_while(|(a, b)| a == b).count();
     let length = others.iter().map(shared).min().unwrap_or(first.len());
     let mut common_path = first[..length].to_vec();
-    let names = Vec::from_iter(
-        branches
-            .iter()
-            .filter_map(|branch| Some(&*branch.get(length)?.name)),
-    );
+    let next_levels = branches.iter().filter_map(|branch| branch.get(length));
+    let names = Vec::from_iter(next_levels.map(|level| &*level.name));
     if !names.is_empty() {
         common_path.push(Level::named(&names.join(" | ")));
     }

@@ -6,7 +6,7 @@ use fntrace_format::{Nanos, Sink, SiteId, Trace};
 use fntrace_values::Role;
 use rayon::prelude::*;
 
-use super::thread_steps::Roles;
+use super::thread_steps::{Roles, pid_of};
 
 /// A time for each future, by its pid and its address.
 pub(super) type Times = BTreeMap<(u32, u64), Nanos>;
@@ -17,11 +17,10 @@ pub(super) fn freed(trace: &Trace, roles: &Roles, parked: &Times) -> Times {
         return Times::new();
     }
     let of_thread = |id| {
-        let info = trace.metadata().tasks.get(&id);
         let mut reader = Reader {
             roles,
             parked,
-            pid: info.map_or(0, |info| info.task.pid),
+            pid: pid_of(trace, id),
             freed: Times::new(),
         };
         let mut events = trace.events(id);

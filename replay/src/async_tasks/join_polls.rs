@@ -14,8 +14,7 @@ use super::await_stacks::{FutureId, Stack};
 use super::freed_futures;
 use super::task::{Actor, AsyncTask, AsyncTasks, Poll, TaskState};
 use super::thread_steps::{self, PollOutcome, Roles, Step, Thread, ThreadPoll};
-use crate::analysis::dropped_events::complete_since;
-use crate::analysis::time_range::TimeRange;
+use crate::analysis::{TimeRange, complete_since};
 
 /// Each map's key begins with a pid.
 #[derive(Default)]
@@ -43,13 +42,8 @@ impl AsyncTasks {
         }
         let roles = Roles::new(trace.metadata());
         let threads = Vec::from_iter(trace.tasks()).into_par_iter();
-        join(
-            trace,
-            &roles,
-            threads
-                .map(|thread| thread_steps::read(trace, &roles, thread))
-                .collect(),
-        )
+        let threads = threads.map(|thread| thread_steps::read(trace, &roles, thread));
+        join(trace, &roles, threads.collect())
     }
 }
 
@@ -69,13 +63,12 @@ fn join(trace: &Trace, roles: &Roles, threads: Vec<Thread>) -> AsyncTasks {
     let mut owners: Vec<Vec<(usize, usize)>> = vec![Vec::new(); threads.len()];
     for (time, thread, index) in steps {
         let (thread, owners) = (&threads[thread], &mut owners[thread]);
-        let info = trace.metadata().tasks.get(&thread.id);
-        let pid = info.map_or(0, |info| info.task.pid);
+        let pid = thread.pid;
         let (_, within, step) = thread.steps[index];
         let owner = within.and_then(|poll| owners.get(poll));
         let actor = owner.map_or(Actor::Thread(thread.id), |owner| Actor::Task(owner.0));
         match step {
-            Step::Begin(poll) => owners.push(joiner.begin(pid, thread, &thread.polls[poll], time)),
+            Step::Begin(poll) => owners.push(joiner.begin(thread, &thread.polls[poll], time)),
             Step::End(poll) => {
                 if let Some(&owner) = owners.get(poll) {
                     joiner.end(owner, &thread.polls[poll], time);
@@ -104,24 +97,16 @@ fn join(trace: &Trace, roles: &Roles, threads: Vec<Thread>) -> AsyncTasks {
 }
 
 fn late_start(metadata: &Metadata) -> Option<&'static str> {
-    let was_attached = metadata
-        .session
-        .as_ref()
-        .is_some_and(|session| session.attached);
-    let trimmed = metadata
-        .dropped
-        .map(|_| "the trace begins with the latest events that were kept");
-    trimmed.or(was_attached.then_some("the trace begins at the attach"))
+    if metadata.dropped.is_some() {
+        return Some("the trace begins with the latest events that were kept");
+    }
+    let was_attached = metadata.session.as_ref()?.attached;
+    was_attached.then_some("the trace begins at the attach")
 }
 
 impl Joiner {
-    fn begin(
-        &mut self,
-        pid: u32,
-        thread: &Thread,
-        polled: &ThreadPoll,
-        time: Nanos,
-    ) -> (usize, usize) {
+    fn begin(&mut self, thread: &Thread, polled: &ThreadPoll, time: Nanos) -> (usize, usize) {
+        let pid = thread.pid;
         let known = self.live.get(&(pid, polled.address)).copied();
         let is_same = |&index: &usize| self.all.tasks[index].future == polled.future;
         let index = match known.filter(|index| is_same(index) && !polled.before.is_empty()) {
@@ -154,13 +139,11 @@ impl Joiner {
     fn add(&mut self, pid: u32, polled: &ThreadPoll, time: Nanos) -> usize {
         let by_handle = (polled.wakers.iter().filter(|&&waker| waker != 0))
             .find_map(|&waker| self.handles.remove(&(pid, polled.future, waker)));
-        let waiting = self.spawned.get_mut(&(pid, polled.future));
-        let by_type = waiting
-            .filter(|spawns| spawns.0 > 0)
-            .and_then(|(count, by)| {
-                *count -= 1;
-                *by
-            });
+        let mut by_type = None;
+        if let Some((count @ 1.., by)) = self.spawned.get_mut(&(pid, polled.future)) {
+            *count -= 1;
+            by_type = *by;
+        }
         let index = self.all.tasks.len();
         self.live.insert((pid, polled.address), index);
         self.all.tasks.push(AsyncTask {
@@ -263,10 +246,8 @@ impl Joiner {
             return;
         }
         // Types whose drop glue is alike share it, so the state is compared in place of the type.
-        let root = task
-            .polls
-            .last()
-            .and_then(|poll| poll.parked.as_ref()?.first());
+        let last = task.polls.last();
+        let root = last.and_then(|poll| poll.parked.as_ref()?.first());
         if root.map_or(task.future == future, |root| root.state == mark.state) {
             if task.state == TaskState::Parked {
                 task.is_partial |= task.end < self.complete_since;
@@ -294,10 +275,8 @@ impl Joiner {
 
     /// Ends the parked tasks whose memory went back to the allocator.
     fn end_freed(&mut self, trace: &Trace, roles: &Roles) {
-        let tasks = self
-            .live
-            .iter()
-            .map(|(&key, &index)| (key, &self.all.tasks[index]));
+        let live = self.live.iter();
+        let tasks = live.map(|(&key, &index)| (key, &self.all.tasks[index]));
         let parked = tasks.filter(|(_, task)| task.state == TaskState::Parked);
         let parked = parked.map(|(key, task)| (key, task.end)).collect();
         for (key, time) in freed_futures::freed(trace, roles, &parked) {
@@ -338,14 +317,8 @@ impl Joiner {
         for (id, info) in &metadata.tasks {
             let (end, execs) = processes.entry(info.task.pid).or_default();
             *end = info.ended.unwrap_or(over).min(over).max(*end);
-            execs.extend(
-                metadata
-                    .execs
-                    .get(id)
-                    .into_iter()
-                    .flatten()
-                    .map(|exec| exec.0),
-            );
+            let of_thread = metadata.execs.get(id).into_iter().flatten();
+            execs.extend(of_thread.map(|&(time, _)| time));
         }
         for index in std::mem::take(&mut self.live).into_values() {
             self.mark_unknown(index);
@@ -356,11 +329,8 @@ impl Joiner {
                 task.state = TaskState::Unknown;
                 self.all.parked_or_dropped += 1;
             }
-            let Some(last) = task
-                .polls
-                .last_mut()
-                .filter(|_| task.state != TaskState::Unknown)
-            else {
+            let is_known = task.state != TaskState::Unknown;
+            let Some(last) = task.polls.last_mut().filter(|_| is_known) else {
                 continue;
             };
             let end = processes.get(&task.pid).map_or(over, |(end, execs)| {

@@ -11,11 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::await_stacks::{self, Level};
 use super::task::{Actor, AsyncTask, AsyncTasks, TaskState};
 use crate::table::{Cell, Format, Table};
-use crate::text::escape::escape;
-use crate::text::field_list::{FieldError, in_words, parse_words};
-use crate::text::output::Output;
-use crate::text::source_lines::{SourceText, StackLine};
-use crate::weights::unit::Unit;
+use crate::text::{FieldError, Output, SourceText, StackLine, escape, in_words, parse_words};
+use crate::weights::Unit;
 
 /// The reports of some async tasks.
 pub struct AsyncReport<'a> {
@@ -55,7 +52,7 @@ const TASK_KEYS: [(&str, Figure<Times>); 5] = [
 
 impl AsyncTable {
     /// Of the await stacks, or of the tasks. `keys` is a list such as `waits,total_ns`.
-    pub fn parse(by_thread: bool, keys: Option<&str>) -> Result<Self, FieldError> {
+    pub fn parse(by_task: bool, keys: Option<&str>) -> Result<Self, FieldError> {
         let times = [
             ("total_ns", "total"),
             ("most_ns", "most"),
@@ -66,14 +63,11 @@ impl AsyncTable {
             ("longest_poll_ns", "longest-poll"),
         ];
         let keys = keys.map(|list| in_words(list, &times));
-        Ok(Self(match (by_thread, keys.as_deref()) {
+        Ok(Self(match (by_task, keys.as_deref()) {
             (true, None) => Order::Tasks(Vec::new()),
             (true, Some(list)) => Order::Tasks(parse_words(list, &TASK_KEYS, "sort key")?),
-            (false, list) => Order::Waits(parse_words(
-                list.unwrap_or("total"),
-                &WAIT_KEYS,
-                "sort key",
-            )?),
+            (false, None) => Order::Waits(vec![|waits| waits.total]),
+            (false, Some(list)) => Order::Waits(parse_words(list, &WAIT_KEYS, "sort key")?),
         }))
     }
 }
@@ -199,9 +193,8 @@ impl<'a> AsyncReport<'a> {
     /// For the tasks with these numbers, or for all if none is given.
     pub fn new(all: &'a AsyncTasks, metadata: &'a Metadata, numbers: &[u32]) -> Self {
         let is_chosen = |number| numbers.is_empty() || numbers.contains(&(number as u32));
-        let tasks = (1..)
-            .zip(&all.tasks)
-            .filter(|&(number, _)| is_chosen(number));
+        let numbered = (1..).zip(&all.tasks);
+        let tasks = numbered.filter(|&(number, _)| is_chosen(number));
         Self {
             all,
             metadata,
@@ -330,10 +323,8 @@ impl<'a> AsyncReport<'a> {
 
     /// Where a task that did not come to its end last waited.
     fn last_stack(&self, task: &AsyncTask) -> Vec<StackLine> {
-        let is_cut = matches!(
-            task.state,
-            TaskState::Dropped | TaskState::Gone | TaskState::Parked | TaskState::Unknown
-        );
+        use TaskState::{Dropped, Gone, Parked, Unknown};
+        let is_cut = matches!(task.state, Dropped | Gone | Parked | Unknown);
         let last = task.polls.last().filter(|_| is_cut);
         let stack = last.and_then(|poll| poll.parked.as_ref());
         let branches = stack.map(|stack| await_stacks::branches(self.metadata, task.future, stack));
@@ -344,22 +335,21 @@ impl<'a> AsyncReport<'a> {
     fn write_async_fns(&self, out: &mut Output) -> io::Result<()> {
         let mut by_name: BTreeMap<String, (Times, BTreeMap<TaskState, u64>)> = BTreeMap::new();
         for &(_, task) in &self.tasks {
-            let (times, fates) = by_name.entry(self.name(task)).or_default();
+            let (times, states) = by_name.entry(self.name(task)).or_default();
             *times = times.add(task);
-            *fates.entry(task.state).or_default() += 1;
+            *states.entry(task.state).or_default() += 1;
         }
         let mut rows = Vec::from_iter(by_name);
         rows.sort_by_key(|(_, (times, _))| Reverse(times.wall()));
         let mut table = Table::<(String, (Times, BTreeMap<TaskState, u64>))>::new();
         Times::add_columns(&mut table, |(_, (times, _))| *times);
-        (table.column("tasks", |(_, (_, fates))| fates.values().sum::<u64>())).title("Tasks");
-        table.describe("Async fn", |(name, (times, fates))| {
+        (table.column("tasks", |(_, (_, states))| states.values().sum::<u64>())).title("Tasks");
+        table.describe("Async fn", |(name, (times, states))| {
             let mut line = name.clone();
-            for (state, count) in fates
-                .iter()
-                .filter(|&(&state, _)| state != TaskState::Finished)
-            {
-                line += &format!(", {count} {}", state.text());
+            for (&state, count) in states {
+                if state != TaskState::Finished {
+                    line += &format!(", {count} {}", state.text());
+                }
             }
             if times.partial > 0 {
                 line += &format!(", {} partial", times.partial);
@@ -375,27 +365,22 @@ impl<'a> AsyncReport<'a> {
         for &(number, task) in &self.tasks {
             let mut waits = task.waits().peekable();
             while let Some((poll, stack, end)) = waits.next() {
-                let (time, state) = (
-                    end.0 - poll.end.0,
-                    waits.peek().is_none().then_some(task.state),
-                );
-                let woken = poll
-                    .woken
-                    .map_or(end, |(_, time)| time.clamp(poll.end, end));
-                let waker = poll.woken.map(|(by, _)| (self.waker_name(number, by), 1));
-                by_stack
-                    .entry((task.future, stack))
-                    .or_default()
-                    .add(&Waits {
-                        total: time,
-                        most: time,
-                        count: 1,
-                        delay: end.0 - woken.0,
-                        dropped: (state == Some(TaskState::Dropped)).into(),
-                        parked: (state == Some(TaskState::Parked)).into(),
-                        partial: task.is_partial.into(),
-                        wakers: waker.into_iter().collect(),
-                    });
+                let time = end.0 - poll.end.0;
+                let state = waits.peek().is_none().then_some(task.state);
+                let (waker, woken) = poll.woken.unzip();
+                let woken = woken.map_or(end, |time| time.clamp(poll.end, end));
+                let waker = waker.map(|by| (self.waker_name(number, by), 1));
+                let sum = by_stack.entry((task.future, stack)).or_default();
+                sum.add(&Waits {
+                    total: time,
+                    most: time,
+                    count: 1,
+                    delay: end.0 - woken.0,
+                    dropped: (state == Some(TaskState::Dropped)).into(),
+                    parked: (state == Some(TaskState::Parked)).into(),
+                    partial: task.is_partial.into(),
+                    wakers: waker.into_iter().collect(),
+                });
             }
         }
         let mut rows: BTreeMap<Vec<Level>, Waits> = BTreeMap::new();
@@ -415,11 +400,8 @@ impl<'a> AsyncReport<'a> {
             Actor::Task(index) if index + 1 == woken => "itself".into(),
             Actor::Task(index) => self.name(&self.all.tasks[index]),
             Actor::Thread(id) => {
-                let name = self
-                    .metadata
-                    .tasks
-                    .get(&id)
-                    .map_or("?", |info| &info.task.name);
+                let info = self.metadata.tasks.get(&id);
+                let name = info.map_or("?", |info| &info.task.name);
                 format!("thread {}", escape(name))
             }
         }

@@ -107,19 +107,16 @@ impl AsyncTasks {
                 self.parked_or_dropped
             )
         });
-        late.into_iter()
-            .chain(inlined)
-            .chain(self.has_gaps.then(|| gaps.into()))
-            .collect()
+        let gaps = self.has_gaps.then(|| gaps.into());
+        [late, inlined, gaps].into_iter().flatten().collect()
     }
 
     /// A message for each of these numbers that no task has.
     pub fn unmatched(&self, numbers: &[u32]) -> Vec<String> {
         let count = self.tasks.len();
-        let unknown = numbers
-            .iter()
-            .filter(|&&number| !(1..=count).contains(&(number as usize)));
-        unknown.map(|&number| no_such_task(number, count)).collect()
+        let is_unknown = |&number: &u32| !(1..=count).contains(&(number as usize));
+        let unknown = numbers.iter().copied().filter(is_unknown);
+        unknown.map(|number| no_such_task(number, count)).collect()
     }
 }
 
@@ -133,11 +130,8 @@ pub(crate) fn no_such_task(number: u32, count: usize) -> String {
 impl AsyncTask {
     /// Each wait, as the poll before it, its stack and its end.
     pub(super) fn waits(&self) -> impl Iterator<Item = (&Poll, &Stack, Nanos)> {
-        let ends = self.polls[1..]
-            .iter()
-            .map(|poll| poll.start)
-            .chain([self.end]);
-        let pairs = self.polls.iter().zip(ends);
+        let next_starts = self.polls[1..].iter().map(|poll| poll.start);
+        let pairs = self.polls.iter().zip(next_starts.chain([self.end]));
         pairs.filter_map(|(poll, end)| Some((poll, poll.parked.as_ref()?, end)))
     }
 }

@@ -4,7 +4,7 @@ use fntrace_format::{FrameKind, Function, FunctionId, Metadata, Site, SiteId, So
 use rustc_hash::FxHashMap;
 
 use super::await_stacks::{self, FutureId, Stack};
-use crate::analysis::names::file_name;
+use crate::analysis::file_name;
 
 /// Adds a function and a site for each type of task, for polls, and for each await.
 pub(super) struct TaskFrames<'a> {
@@ -50,11 +50,8 @@ impl<'a> TaskFrames<'a> {
     pub(super) fn root(&mut self, future: FutureId) -> SiteId {
         let line = self.metadata.futures.get(&future);
         let source = await_stacks::source(line.and_then(|future| future.source.as_ref()));
-        self.site(
-            FrameKind::AsyncTask,
-            await_stacks::name(self.metadata, future).into(),
-            source,
-        )
+        let name = await_stacks::name(self.metadata, future);
+        self.site(FrameKind::AsyncTask, name.into(), source)
     }
 
     /// Each frame is one await: its name says what is awaited, and where.

@@ -35,6 +35,7 @@ impl Roles {
 
 pub(super) struct Thread {
     pub(super) id: TaskId,
+    pub(super) pid: u32,
     pub(super) polls: Vec<ThreadPoll>,
     /// In order of time, each with the poll that it lies in.
     pub(super) steps: Vec<(Nanos, Option<usize>, Step)>,
@@ -109,11 +110,18 @@ struct Reader<'a> {
     nodes: Vec<Node>,
 }
 
+/// 0 if the thread's record is lost.
+pub(super) fn pid_of(trace: &Trace, thread: TaskId) -> u32 {
+    let info = trace.metadata().tasks.get(&thread);
+    info.map_or(0, |info| info.task.pid)
+}
+
 pub(super) fn read(trace: &Trace, roles: &Roles, id: TaskId) -> Thread {
     let mut reader = Reader {
         roles,
         thread: Thread {
             id,
+            pid: pid_of(trace, id),
             polls: Vec::new(),
             steps: Vec::new(),
             has_gaps: false,
@@ -173,25 +181,18 @@ impl Reader<'_> {
     /// Gives the poll's index if it is a task's.
     fn begin(&mut self, role: Role, table: u32, time: Nanos, bytes: &[u8]) -> Option<usize> {
         let (pointer, marks) = Mark::all(bytes);
-        let Some(root) = Mark::all(bytes)
-            .1
-            .next()
-            .filter(|mark| mark.id < Mark::WAKER)
-        else {
+        let first = Mark::all(bytes).1.next();
+        let Some(root) = first.filter(|mark| mark.id < Mark::WAKER) else {
             self.unseen.get_or_insert(self.depth);
             return None;
         };
         let waker = marks.last().filter(|mark| mark.id == Mark::WAKER);
         let waker = waker.map(|mark| mark.address);
         let is_run = matches!(role, Role::Run { .. });
-        let sure = waker.filter(|_| {
-            matches!(
-                role,
-                Role::Poll {
-                    is_waker_sure: true
-                }
-            )
-        });
+        let sure = match role {
+            Role::Poll { is_waker_sure } if is_waker_sure => waker,
+            _ => None,
+        };
         if self.unseen.is_some() && !is_run {
             return None;
         }
@@ -223,10 +224,8 @@ impl Reader<'_> {
         if Mark::all(bytes).0 != open.pointer {
             return;
         }
-        let polled = self
-            .within
-            .last()
-            .map(|&(poll, _)| self.thread.polls[poll].address);
+        let innermost = self.within.last();
+        let polled = innermost.map(|&(poll, _)| self.thread.polls[poll].address);
         for &held in &open.held {
             if Mark::all(bytes).1.any(|mark| mark.address == held.address) {
                 continue;
@@ -240,7 +239,7 @@ impl Reader<'_> {
         }
     }
 
-    fn after(
+    fn outcome(
         &mut self,
         open: &OpenFrame,
         index: usize,
@@ -336,10 +335,8 @@ impl Sink<Nanos> for Reader<'_> {
 
     fn exit_with(&mut self, ending: Ending, time: Nanos, bytes: &[u8]) {
         self.unseen.take_if(|depth| *depth == self.depth);
-        let (number, open) = (
-            self.events,
-            self.open.pop_if(|open| open.depth == self.depth),
-        );
+        let number = self.events;
+        let open = self.open.pop_if(|open| open.depth == self.depth);
         (self.events, self.depth) = (self.events + 1, self.depth.saturating_sub(1));
         let Some(open) = open else { return };
         match (open.role, open.index) {
@@ -350,7 +347,7 @@ impl Sink<Nanos> for Reader<'_> {
             }
             (Role::Cancel, _) => self.cancel(&open, time, bytes),
             (_, Some(index)) => {
-                let after = self.after(&open, index, ending, bytes);
+                let after = self.outcome(&open, index, ending, bytes);
                 let poll = &mut self.thread.polls[index];
                 (poll.after, poll.events.end) = (after, number);
                 self.within.pop();

@@ -5,11 +5,8 @@ use serde_json::Value;
 
 use super::flows::FlowEnd;
 use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, source_text};
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Frame};
-use crate::text::escape::escape;
-use crate::text::labels::{ending_mark, reopened_mark};
-use crate::text::signals_and_times;
+use crate::analysis::{Call, Frame, View};
+use crate::text::{date, ending_mark, escape, reopened_mark};
 
 pub(super) struct Chrome<'a> {
     view: &'a View<'a>,
@@ -127,11 +124,8 @@ impl Events {
 
     #[cold]
     fn begin_afresh(&mut self, millis: u64, nanos: u32) {
-        let comma = if std::mem::take(&mut self.is_empty) {
-            ""
-        } else {
-            ","
-        };
+        let is_first = std::mem::take(&mut self.is_empty);
+        let comma = if is_first { "" } else { "," };
         let micros = 1000 * millis + u64::from(nanos / 1000);
         self.text(&format!("{comma}\n{{\"ts\":{micros}.{:03}", nanos % 1000));
         let head = format!(",\n{{\"ts\":{millis}");
@@ -203,12 +197,8 @@ impl<'a> Chrome<'a> {
         let opened =
             (frame.reopened).map_or_else(String::new, |why| member("opened", reopened_mark(why)));
         let text = self.sites.get(site, || SiteText::new(view, site));
-        (self.events).add(
-            frame.start,
-            b'B',
-            &text.name,
-            [&arguments, &opened, &text.source],
-        );
+        let args = [arguments.as_str(), &opened, &text.source];
+        self.events.add(frame.start, b'B', &text.name, args);
     }
 
     #[cold]
@@ -241,10 +231,8 @@ impl Timeline for Chrome<'_> {
         self.tails.clear();
         self.events.track.ids = format!("\",\"pid\":{pid},\"tid\":{tid},\"name\":");
         let process = (track.process_name.as_ref()).map(|name| ("\"process_name\"", pid, name));
-        for (key, id, name) in process
-            .into_iter()
-            .chain([("\"thread_name\"", tid, &track.name)])
-        {
+        let thread = ("\"thread_name\"", tid, &track.name);
+        for (key, id, name) in process.into_iter().chain([thread]) {
             let name = member("name", &format!("[{id}] {name}"));
             self.events.add(Nanos(0), b'M', key, [&name]);
         }
@@ -280,10 +268,8 @@ impl Timeline for Chrome<'_> {
 
     fn flow(&mut self, end: &FlowEnd) {
         let (name, way) = (string(end.name), if end.is_head { "in" } else { "out" });
-        let name = format!(
-            r#"{name},"dur":0,"bind_id":"{:#x}","flow_{way}":true"#,
-            end.id
-        );
+        let id = end.id;
+        let name = format!(r#"{name},"dur":0,"bind_id":"{id:#x}","flow_{way}":true"#);
         self.events
             .add(end.time, b'X', &name, [&member("delay", &end.delay)]);
     }
@@ -300,10 +286,7 @@ impl Timeline for Chrome<'_> {
         let metadata = session.map_or_else(String::new, |session| {
             let members = [
                 ("version", format!("fntrace {}", session.version)),
-                (
-                    "recorded_time",
-                    signals_and_times::date(session.recorded_at),
-                ),
+                ("recorded_time", date(session.recorded_at)),
                 ("command_line", session.command_line.join(" ")),
             ];
             (members.map(|(key, text)| member(key, &escape(&text)))).join(",")

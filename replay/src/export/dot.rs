@@ -5,9 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use super::shortened;
-use crate::analysis::call_tree::CallTree;
-use crate::analysis::view::View;
-use crate::text::escape::escape;
+use crate::analysis::{CallTree, View};
+use crate::text::escape;
 
 /// Graphviz reads no token of more than 16 KiB, and lays out no node that is as wide.
 const LONGEST: usize = 500;
@@ -20,9 +19,8 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
         let command_line = comment(&session.command_line.join(" "));
         writeln!(out, "# command_line \"{command_line}\"\n")?;
     }
-    let title = trees
-        .first()
-        .map_or("", |tree| tree.name(view, CallTree::ROOT));
+    let first = trees.first();
+    let title = first.map_or("", |tree| tree.name(view, CallTree::ROOT));
     writeln!(out, "digraph {} {{ ", quoted(title))?;
     let programs: Vec<_> = trees.iter().map(|tree| program(view, tree)).collect();
     let mut edges = Vec::new();
@@ -44,11 +42,8 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
     }
     let mut long_names = BTreeSet::new();
     for &((caller, callee), calls, mark) in &edges {
-        long_names.extend(
-            [caller, callee]
-                .into_iter()
-                .filter(|name| name.len() > LONGEST),
-        );
+        let ends = [caller, callee].into_iter();
+        long_names.extend(ends.filter(|name| name.len() > LONGEST));
         let (caller, callee) = (quoted(caller), quoted(callee));
         writeln!(out, "    {caller} -> {callee} [xlabel = \"{calls}{mark}\"]")?;
     }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use fntrace_format::{Nanos, TaskId, Wait};
 
-use crate::analysis::view::View;
+use crate::analysis::View;
 use crate::waits::{BlockedWait, Wakeups, edge_text};
-use crate::weights::unit::Unit;
+use crate::weights::Unit;
 
 /// One end of an arrow.
 pub(super) struct FlowEnd {
@@ -29,13 +29,7 @@ pub(super) fn ends(view: &View) -> HashMap<TaskId, Vec<FlowEnd>> {
         |wait: &&BlockedWait| wait.end.0 - wait.start.0 >= view.options.rules.min_duration.0;
     let mut id = 0;
     for thread in view.threads() {
-        for wait in wakeups
-            .waits
-            .get(&thread)
-            .into_iter()
-            .flatten()
-            .filter(lasts)
-        {
+        for wait in wakeups.waits_of(thread).iter().filter(lasts) {
             let Some((waker, delay)) = wait.waker.zip(wait.delay()) else {
                 continue;
             };

@@ -3,9 +3,8 @@
 use std::io::{self, Write};
 use std::num::NonZeroU64;
 
-use crate::analysis::call_tree::CallTree;
-use crate::analysis::view::View;
-use crate::weights::unit::Unit;
+use crate::analysis::{CallTree, View};
+use crate::weights::Unit;
 
 /// As in uftrace, a sample is the least power of ten from 1 us to 1 s that makes no more than this.
 const MOST_SAMPLES: u64 = 1_000_000;
@@ -41,10 +40,8 @@ pub(super) fn write(
             push_frame(&mut path, tree.name(view, id));
             lengths.push(path.len());
             // What is too short to be a sample of a callee counts for its caller, and is not lost.
-            let of_callees: u64 = tree
-                .children(id)
-                .map(|child| tree[child].total / sample)
-                .sum();
+            let callees = tree.children(id);
+            let of_callees: u64 = callees.map(|child| tree[child].total / sample).sum();
             let samples = (node.total / sample).saturating_sub(of_callees);
             if samples > 0 {
                 writeln!(out, "{path} {samples}")?;

@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::analysis::call_tree::CallTree;
-use crate::analysis::view::View;
+use crate::analysis::{CallTree, View};
 
 pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "flowchart TB")?;
@@ -44,8 +43,7 @@ fn label(name: &str) -> String {
     }
     // Mermaid takes no empty label.
     if label.is_empty() {
-        "#32;".into()
-    } else {
-        label
+        label += "#32;";
     }
+    label
 }

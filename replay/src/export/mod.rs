@@ -21,8 +21,10 @@ use std::num::NonZeroU64;
 
 pub use viewer_limits::ExportSize;
 
-use crate::analysis::call_tree::CallTree;
-use crate::analysis::view::View;
+use crate::analysis::{CallTree, View};
+use chrome::Chrome;
+use perfetto::Perfetto;
+use raw::Raw;
 
 /// The size of a pipe's buffer.
 const BLOCK: usize = 1 << 16;
@@ -74,25 +76,21 @@ impl<'a> Export<'a> {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<ExportSize> {
         let (view, trees) = (self.view, self.trees().unwrap_or_default());
         let mut out = BufWriter::with_capacity(BLOCK, Counted { out, bytes: 0 });
-        let mut load = ExportSize::of_trees(trees);
+        let mut size = ExportSize::of_trees(trees);
         match self.format {
-            ExportFormat::Raw => load = timeline::write(view, raw::Raw::new(view), &mut out)?,
-            ExportFormat::Chrome => {
-                load = timeline::write(view, chrome::Chrome::new(view), &mut out)?;
-            }
-            ExportFormat::Perfetto => {
-                load = timeline::write(view, perfetto::Perfetto::new(view), &mut out)?;
-            }
+            ExportFormat::Raw => size = timeline::write(view, Raw::new(view), &mut out)?,
+            ExportFormat::Chrome => size = timeline::write(view, Chrome::new(view), &mut out)?,
+            ExportFormat::Perfetto => size = timeline::write(view, Perfetto::new(view), &mut out)?,
             ExportFormat::Folded(sample) => {
-                load.unreached_sample = folded::write(view, trees, sample, &mut out)?;
+                size.unreached_sample = folded::write(view, trees, sample, &mut out)?;
             }
             ExportFormat::Svg => svg::write(view, trees, &mut out)?,
-            ExportFormat::Graphviz => load.edges = dot::write(view, trees, &mut out)?,
+            ExportFormat::Graphviz => size.edges = dot::write(view, trees, &mut out)?,
             ExportFormat::Mermaid => mermaid::write(view, trees, &mut out)?,
         }
         out.flush()?;
-        load.bytes = out.get_ref().bytes;
-        Ok(load)
+        size.bytes = out.get_ref().bytes;
+        Ok(size)
     }
 }
 

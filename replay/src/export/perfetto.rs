@@ -7,10 +7,8 @@ use fntrace_format::{Nanos, SiteId};
 use super::flows::FlowEnd;
 use super::protobuf::Fields;
 use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, argument_texts, source_text};
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Frame};
-use crate::text::escape::escape;
-use crate::text::labels::{ending_mark, reopened_mark};
+use crate::analysis::{Call, Frame, View};
+use crate::text::{ending_mark, escape, reopened_mark};
 
 /// The field numbers and constants of Perfetto's `perfetto_trace.proto`, by message.
 mod packet {
@@ -238,37 +236,29 @@ impl Timeline for Perfetto<'_> {
             self.interned_bytes += (self.buffer.len() - before) as u64;
             fields
         });
-        write_event(
-            &mut self.buffer,
-            (self.track, frame.start),
-            event::BEGIN,
-            |out| {
-                out.extend_from_slice(fields);
-                if self.view.signature(frame.site).is_some() {
-                    annotate_arguments(self.view, frame, arguments, out);
-                }
-                if let Some(why) = frame.reopened {
-                    annotate(out, event::ANNOTATION, "opened", reopened_mark(why));
-                }
-            },
-        );
+        let at = (self.track, frame.start);
+        write_event(&mut self.buffer, at, event::BEGIN, |out| {
+            out.extend_from_slice(fields);
+            if self.view.signature(frame.site).is_some() {
+                annotate_arguments(self.view, frame, arguments, out);
+            }
+            if let Some(why) = frame.reopened {
+                annotate(out, event::ANNOTATION, "opened", reopened_mark(why));
+            }
+        });
     }
 
     #[inline(always)]
     fn close(&mut self, call: &Call, result: &[u8]) {
-        write_event(
-            &mut self.buffer,
-            (self.track, call.end),
-            event::END,
-            |out| {
-                if let Some(text) = self.view.result_text(call.frame.site, call.ending, result) {
-                    annotate(out, event::ANNOTATION, "retval", &text);
-                }
-                if let Some(mark) = ending_mark(call.ending) {
-                    annotate(out, event::ANNOTATION, "ended", mark);
-                }
-            },
-        );
+        let at = (self.track, call.end);
+        write_event(&mut self.buffer, at, event::END, |out| {
+            if let Some(text) = self.view.result_text(call.frame.site, call.ending, result) {
+                annotate(out, event::ANNOTATION, "retval", &text);
+            }
+            if let Some(mark) = ending_mark(call.ending) {
+                annotate(out, event::ANNOTATION, "ended", mark);
+            }
+        });
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, text: &str) {
@@ -280,23 +270,16 @@ impl Timeline for Perfetto<'_> {
     }
 
     fn flow(&mut self, end: &FlowEnd) {
-        write_event(
-            &mut self.buffer,
-            (self.track, end.time),
-            event::INSTANT,
-            |out| {
-                out.text(event::NAME, end.name);
-                out.fixed(
-                    if end.is_head {
-                        event::TERMINATED_FLOW
-                    } else {
-                        event::FLOW
-                    },
-                    end.id,
-                );
-                annotate(out, event::ANNOTATION, "delay", &end.delay);
-            },
-        );
+        let field = match end.is_head {
+            true => event::TERMINATED_FLOW,
+            false => event::FLOW,
+        };
+        let at = (self.track, end.time);
+        write_event(&mut self.buffer, at, event::INSTANT, |out| {
+            out.text(event::NAME, end.name);
+            out.fixed(field, end.id);
+            annotate(out, event::ANNOTATION, "delay", &end.delay);
+        });
     }
 
     fn heap(&mut self, track: &Track, samples: &[(Nanos, u64)]) {
@@ -319,16 +302,12 @@ impl Timeline for Perfetto<'_> {
     }
 
     fn instant(&mut self, time: Nanos, text: &str, is_own: bool) {
-        write_event(
-            &mut self.buffer,
-            (self.track, time),
-            event::INSTANT,
-            |out| {
-                out.text(event::NAME, text);
-                if is_own {
-                    out.text(event::CATEGORY, OWN_CATEGORY);
-                }
-            },
-        );
+        let at = (self.track, time);
+        write_event(&mut self.buffer, at, event::INSTANT, |out| {
+            out.text(event::NAME, text);
+            if is_own {
+                out.text(event::CATEGORY, OWN_CATEGORY);
+            }
+        });
     }
 }

@@ -1,15 +1,13 @@
 //! Plain `dump`: each event on a line, thread by thread, in the manner of uftrace.
 
-use std::fmt::Arguments;
+use std::fmt::{self, Arguments};
 use std::io::Write;
 
 use fntrace_format::{Nanos, SiteId, TaskId};
 
 use super::timeline::{Timeline, Track, argument_texts};
-use crate::analysis::addresses::Addresses;
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Frame};
-use crate::text::labels::{ending_mark, reopened_mark};
+use crate::analysis::{Addresses, Call, Frame, View};
+use crate::text::{ending_mark, reopened_mark};
 
 pub(super) struct Raw<'a> {
     view: &'a View<'a>,
@@ -37,24 +35,21 @@ impl<'a> Raw<'a> {
 
     fn event(&mut self, time: Nanos, kind: &str, text: Arguments) {
         let (seconds, nanos) = (time.0 / 1_000_000_000, time.0 % 1_000_000_000);
-        let tid = std::mem::take(&mut self.tid);
-        self.line(format_args!(
-            "{seconds}.{nanos:09} {tid}: [{kind:5}] {text}"
-        ));
-        self.tid = tid;
+        let (buffer, tid) = (&mut self.buffer, &self.tid);
+        // Writing to a `Vec` can't fail.
+        let _ = writeln!(buffer, "{seconds}.{nanos:09} {tid}: [{kind:5}] {text}");
     }
 
     fn edge(&mut self, time: Nanos, kind: &str, site: SiteId, depth: usize, mark: Option<&str>) {
         let name = self.view.name(site);
         let mark = mark.map_or_else(String::new, |mark| format!(" ({mark})"));
-        match self.addresses.of(site, self.thread, time) {
-            Some(at) => self.event(
-                time,
-                kind,
-                format_args!("{name}({at:x}) depth: {depth}{mark}"),
-            ),
-            None => self.event(time, kind, format_args!("{name}(?) depth: {depth}{mark}")),
-        }
+        let address = self.addresses.of(site, self.thread, time);
+        let at = fmt::from_fn(|out| match address {
+            Some(address) => write!(out, "{address:x}"),
+            None => out.write_str("?"),
+        });
+        let text = format_args!("{name}({at}) depth: {depth}{mark}");
+        self.event(time, kind, text);
     }
 }
 
@@ -89,21 +84,15 @@ impl Timeline for Raw<'_> {
             self.edge(call.end, "exit", site, call.depth, ending_mark(call.ending));
         }
         if let Some(text) = self.view.result_text(site, call.ending, result) {
-            self.event(
-                call.end,
-                "retval",
-                format_args!("length = {}", result.len()),
-            );
+            let length = result.len();
+            self.event(call.end, "retval", format_args!("length = {length}"));
             self.line(format_args!("  retval: {text}"));
         }
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, text: &str) {
-        self.event(
-            from,
-            "stall",
-            format_args!("{text}, for {} ns", to.0 - from.0),
-        );
+        let nanos = to.0 - from.0;
+        self.event(from, "stall", format_args!("{text}, for {nanos} ns"));
     }
 
     fn instant(&mut self, time: Nanos, text: &str, is_own: bool) {

@@ -10,10 +10,8 @@ use fntrace_format::{Nanos, PointKind, SiteId, Source, Stall, TaskId};
 
 use super::flows::{self, FlowEnd};
 use super::viewer_limits::ExportSize;
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Frame, Visitor};
-use crate::text::escape::escape;
-use crate::text::labels::{GAP_TEXT, stall_text};
+use crate::analysis::{Call, Frame, View, Visitor};
+use crate::text::{GAP_TEXT, escape, stall_text};
 
 /// Above every id that Linux gives out: where a thread's record is lost, it gets a track from here on.
 const FIRST_MADE_UP_ID: u64 = 1 << 22;
@@ -69,20 +67,15 @@ pub(super) fn write<T: Timeline>(
     let mut feeder = Feeder {
         view,
         format,
-        load: ExportSize::default(),
+        size: ExportSize::default(),
         openings: Vec::new(),
     };
-    let flows = if T::HAS_FLOWS {
-        flows::ends(view)
-    } else {
-        HashMap::new()
+    let flows = match T::HAS_FLOWS {
+        true => flows::ends(view),
+        false => HashMap::new(),
     };
-    let mut counters = Vec::from_iter(
-        T::HAS_COUNTERS
-            .then(|| &view.heap().curves)
-            .into_iter()
-            .flatten(),
-    );
+    let curves = T::HAS_COUNTERS.then(|| &view.heap().curves);
+    let mut counters = Vec::from_iter(curves.into_iter().flatten());
     for track in tracks(view) {
         feeder.format.begin_track(&track);
         let mut walk = view.walk(track.thread, feeder);
@@ -103,8 +96,8 @@ pub(super) fn write<T: Timeline>(
     }
     feeder.format.end();
     empty(feeder.format.buffer())?;
-    feeder.load.shared_bytes = feeder.format.shared_bytes();
-    Ok(feeder.load)
+    feeder.size.shared_bytes = feeder.format.shared_bytes();
+    Ok(feeder.size)
 }
 
 fn tracks<'a>(view: &'a View) -> impl Iterator<Item = Track> + 'a {
@@ -121,7 +114,7 @@ fn tracks<'a>(view: &'a View) -> impl Iterator<Item = Track> + 'a {
             thread: id,
             pid: thread.map_or(made_up, |thread| thread.pid.into()),
             tid: thread.map_or(made_up, |thread| thread.tid.into()),
-            name: escape(thread.map_or("?", |thread| &thread.name)).into_owned(),
+            name: view.thread_name(id).into_owned(),
             process_name: match thread {
                 Some(thread) => (unnamed.remove(&thread.pid)).map(|name| escape(name).into_owned()),
                 None => Some("?".into()),
@@ -133,7 +126,7 @@ fn tracks<'a>(view: &'a View) -> impl Iterator<Item = Track> + 'a {
 struct Feeder<'a, T> {
     view: &'a View<'a>,
     format: T,
-    load: ExportSize,
+    size: ExportSize,
     /// The bytes that each open frame has taken.
     openings: Vec<usize>,
 }
@@ -151,23 +144,23 @@ impl<T: Timeline> Visitor for Feeder<'_, T> {
         let before = self.format.buffer().len();
         self.format.close(call, result);
         let bytes = self.openings.pop().unwrap_or(0) + self.format.buffer().len() - before;
-        self.load.add_call(call, bytes as u64);
+        self.size.add_call(call, bytes as u64);
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall, depth: usize) {
-        self.load.reach(depth);
+        self.size.reach(depth);
         self.format.stall(from, to, stall_text(why));
     }
 
     fn gap(&mut self, time: Nanos, depth: usize) {
-        self.load.reach(depth);
+        self.size.reach(depth);
         self.format.instant(time, GAP_TEXT, true);
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8], depth: usize) {
         let is_flow = T::HAS_FLOWS && kind == PointKind::Waking;
         if !is_flow && let Some(text) = self.view.point_text(kind, payload) {
-            self.load.reach(depth);
+            self.size.reach(depth);
             self.format.instant(time, &text, false);
         }
     }

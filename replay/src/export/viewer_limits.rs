@@ -7,10 +7,8 @@ use fntrace_filter::duration_text;
 use fntrace_format::Nanos;
 
 use super::{Export, ExportFormat};
-use crate::analysis::call_tree::CallTree;
-use crate::analysis::options::Options;
-use crate::analysis::visitor::Call;
-use crate::weights::unit::Unit;
+use crate::analysis::{Call, CallTree, Options};
+use crate::weights::Unit;
 
 /// The values of `-t` on offer, in nanoseconds: 1, 2 and 5 times a power of ten, up to 5000 s.
 const TIMES: [u64; 36] = {
@@ -73,10 +71,7 @@ impl ExportSize {
         // A call that the range cuts is judged by its whole time, and one that never ends is kept.
         let class = match call.frame.began_earlier || call.ending.is_none() {
             true => TIMES.len(),
-            false => TIMES
-                .iter()
-                .take_while(|&&time| time <= call.duration)
-                .count(),
+            false => TIMES.iter().take_while(|&&at| at <= call.duration).count(),
         };
         self.calls[class] += bytes;
     }
@@ -141,20 +136,18 @@ impl Capacity {
     }
 
     /// What there is too much of, and how much would do.
-    fn excess(&self, load: &ExportSize) -> Option<(String, String)> {
-        let size = |bytes: u64| match self.bytes {
+    fn excess(&self, size: &ExportSize) -> Option<(String, String)> {
+        let text = |bytes: u64| match self.bytes {
             ..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
             _ => format!("{} MB", bytes.div_ceil(1_000_000)),
         };
-        if load.depth > self.depth {
-            Some((
-                format!("is {} calls deep", load.depth),
-                self.depth.to_string(),
-            ))
-        } else if load.edges > self.edges {
-            Some((format!("has {} edges", load.edges), self.edges.to_string()))
-        } else if load.bytes > self.bytes {
-            Some((format!("has {}", size(load.bytes)), size(self.bytes)))
+        if size.depth > self.depth {
+            let fault = format!("is {} calls deep", size.depth);
+            Some((fault, self.depth.to_string()))
+        } else if size.edges > self.edges {
+            Some((format!("has {} edges", size.edges), self.edges.to_string()))
+        } else if size.bytes > self.bytes {
+            Some((format!("has {}", text(size.bytes)), text(self.bytes)))
         } else {
             None
         }
@@ -178,18 +171,17 @@ impl Limits {
     }
 
     fn as_options(self) -> String {
-        let time = self
-            .time
-            .map(|nanos| format!("-t {}", duration_text(Nanos(nanos))));
+        let time_text = |nanos| format!("-t {}", duration_text(Nanos(nanos)));
+        let time = self.time.map(time_text);
         let depth = self.depth.map(|depth| format!("-D {depth}"));
         Vec::from_iter(time.into_iter().chain(depth)).join(" ")
     }
 }
 
 impl Export<'_> {
-    /// A message, if there were calls to write and yet the `load` holds none of them.
-    pub fn empty_message(&self, load: &ExportSize) -> Option<String> {
-        let sample = load.unreached_sample?;
+    /// A message, if there were calls to write and yet an export of this `size` holds none of them.
+    pub fn empty_message(&self, size: &ExportSize) -> Option<String> {
+        let sample = size.unreached_sample?;
         let total = super::total_time(self.trees()?);
         let fitting = 10u64.pow((total / 1000).max(1).ilog10());
         Some(format!(
@@ -201,19 +193,19 @@ impl Export<'_> {
         ))
     }
 
-    /// A warning, if the `load` that writing it gave is too much for its viewer.
+    /// A warning, if the `size` that writing it gave is too much for its viewer.
     ///
-    /// `measure` must give the load of the same export with other options.
+    /// `measure` must give the size of the same export with other options.
     pub fn warning(
         &self,
-        load: &ExportSize,
+        size: &ExportSize,
         mut measure: impl FnMut(Options) -> ExportSize,
     ) -> Option<String> {
         let capacity = Capacity::of(self.format)?;
-        let (fault, most) = capacity.excess(load)?;
+        let (fault, most) = capacity.excess(size)?;
         let options = self.view.options();
         let mut measure = |limits: Limits| measure(limits.apply(options));
-        let remedy = match search(&capacity, load.clone(), options, &mut measure) {
+        let remedy = match search(&capacity, size.clone(), options, &mut measure) {
             Some(limits) => format!("it fits with {}", limits.as_options()),
             None => "no -t or -D makes it fit: pick a part of it with -r, --tid or -F".into(),
         };
@@ -228,23 +220,23 @@ impl Export<'_> {
 /// that matter at any depth.
 fn search(
     capacity: &Capacity,
-    mut load: ExportSize,
+    mut size: ExportSize,
     options: &Options,
     measure: &mut dyn FnMut(Limits) -> ExportSize,
 ) -> Option<Limits> {
     let mut limits = Limits::default();
-    if load.depth > capacity.depth {
+    if size.depth > capacity.depth {
         // A stall takes a row of its own.
         limits.depth = Some(capacity.depth - 1);
-        load = measure(limits);
-        if capacity.excess(&load).is_none() {
+        size = measure(limits);
+        if capacity.excess(&size).is_none() {
             return Some(limits);
         }
     }
-    let likely = load.fitting_time(capacity.bytes);
+    let likely = size.fitting_time(capacity.bytes);
     let rules = &options.rules;
     if let Some(index) = likely.filter(|_| !rules.needs_history() && !rules.has_switches())
-        && load.depth <= capacity.depth
+        && size.depth <= capacity.depth
     {
         limits.time = Some(TIMES[index]);
         return Some(limits);
@@ -253,10 +245,10 @@ fn search(
         let (mut low, mut high, mut found) = (0, candidates.len(), None);
         let mut next = if is_first_likely { 0 } else { high / 2 };
         while low < high {
-            let load = measure(candidates[next]);
-            match capacity.excess(&load) {
+            let size = measure(candidates[next]);
+            match capacity.excess(&size) {
                 Some(_) => low = next + 1,
-                None => (high, found) = (next, Some(candidates[next]).filter(|_| !load.is_empty())),
+                None => (high, found) = (next, Some(candidates[next]).filter(|_| !size.is_empty())),
             }
             next = (low + high) / 2;
         }
@@ -268,7 +260,7 @@ fn search(
         time: Some(time),
         ..limits
     });
-    let depths = 1..limits.depth.unwrap_or(load.depth);
+    let depths = 1..limits.depth.unwrap_or(size.depth);
     let by_depth = depths.rev().map(|depth| Limits {
         time: None,
         depth: Some(depth),

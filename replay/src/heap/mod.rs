@@ -11,51 +11,45 @@ use fntrace_format::{Nanos, TaskId, Trace};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use crate::analysis::dropped_events::complete_since;
-use crate::analysis::time_range::TimeRange;
+use crate::analysis::{TimeRange, complete_since};
 use ordered_events::EventId;
 use program_runs::RunEnd;
 use totals::RunTotals;
 
+pub(crate) use weigher::BlockWeigher;
+
 /// What the whole of a trace says of its processes' heaps, whatever a view shows of it.
 #[derive(Default)]
 pub struct Heap {
-    lines: Vec<RunTotals>,
+    runs: Vec<RunTotals>,
     pub(crate) caveats: Vec<String>,
     arenas: FxHashSet<EventId>,
     at_peak: FxHashSet<EventId>,
     leaked: FxHashSet<EventId>,
-    pub(crate) curves: Vec<Counter>,
+    pub(crate) curves: Vec<Curve>,
 }
 
 /// The live bytes of one process over time.
-pub(crate) struct Counter {
+pub(crate) struct Curve {
     pub(crate) threads: Vec<TaskId>,
     samples: Vec<(Nanos, u64)>,
 }
 
-impl Counter {
+impl Curve {
     /// The samples in a range, and at its start the last one before.
     pub(crate) fn within(&self, range: TimeRange) -> Vec<(Nanos, u64)> {
-        let first = self
-            .samples
-            .partition_point(|sample| sample.0 <= range.start);
-        let samples = self.samples[first.saturating_sub(1)..].iter();
-        let shown = samples.take_while(|sample| sample.0 <= range.end);
-        shown
-            .map(|sample| (sample.0.max(range.start), sample.1))
-            .collect()
+        let begun = self.samples.partition_point(|&(at, _)| at <= range.start);
+        let samples = self.samples[begun.saturating_sub(1)..].iter();
+        let shown = samples.take_while(|&&(at, _)| at <= range.end);
+        Vec::from_iter(shown.map(|&(at, bytes)| (at.max(range.start), bytes)))
     }
 }
 
 impl Heap {
     pub(crate) fn new(trace: &Trace) -> Self {
         let (mut heap, metadata) = (Self::default(), trace.metadata());
-        if metadata
-            .session
-            .as_ref()
-            .is_some_and(|session| !session.allocations)
-        {
+        let session = metadata.session.as_ref();
+        if session.is_some_and(|session| !session.allocations) {
             return heap;
         }
         let all = TimeRange::of_events(trace).unwrap_or(TimeRange::ALL);
@@ -67,7 +61,7 @@ impl Heap {
         let mut gaps = 0;
         for (process_heap, process) in heaps.collect::<Vec<_>>() {
             gaps += process_heap.gaps;
-            heap.curves.push(Counter {
+            heap.curves.push(Curve {
                 threads: process.threads,
                 samples: process_heap.curve,
             });
@@ -77,24 +71,20 @@ impl Heap {
                 if run.end != RunEnd::Replaced {
                     heap.leaked.extend(run.blocks.live());
                 }
-                heap.lines.extend(RunTotals::of(run));
+                heap.runs.extend(RunTotals::of(run));
             }
         }
-        heap.caveats = totals::caveats(metadata, &heap.lines, gaps);
+        heap.caveats = totals::caveats(metadata, &heap.runs, gaps);
         heap
     }
 
     /// Whether the trace holds no call of an allocator.
     pub fn is_empty(&self) -> bool {
-        self.lines.is_empty()
+        self.runs.is_empty()
     }
 
     /// Whether any block was never freed.
     pub fn has_leaks(&self) -> bool {
         !self.leaked.is_empty()
-    }
-
-    fn counts(&self, id: EventId) -> bool {
-        !self.arenas.contains(&id)
     }
 }

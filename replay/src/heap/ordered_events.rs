@@ -80,9 +80,8 @@ pub(super) fn in_order(
             })));
             cursors.len() - 1
         } else if let Some(Reverse((_, _, index))) = next.pop() {
-            let first = cursors[index]
-                .as_mut()
-                .and_then(|cursor| cursor.found.queue.pop_front());
+            let cursor = cursors[index].as_mut();
+            let first = cursor.and_then(|cursor| cursor.found.queue.pop_front());
             first.into_iter().for_each(&mut visit);
             index
         } else {

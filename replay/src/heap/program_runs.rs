@@ -7,7 +7,7 @@ use fntrace_format::{Nanos, Status, TaskId, Trace};
 use super::live_blocks::LiveBlocks;
 use super::live_bytes::LiveBytes;
 use super::ordered_events;
-use crate::analysis::names::file_name;
+use crate::analysis::file_name;
 
 pub(super) struct Process {
     pub(super) pid: u32,
@@ -126,11 +126,8 @@ impl Process {
             ProcessHeap { runs, curve, gaps }
         };
         let mut process_heap = pass(runs.collect());
-        if process_heap
-            .runs
-            .iter()
-            .all(|run| run.blocks.arenas.is_empty())
-        {
+        let has_arenas = |run: &ProgramRun| !run.blocks.arenas.is_empty();
+        if !process_heap.runs.iter().any(has_arenas) {
             return process_heap;
         }
         // An arena is recognised only when its first piece is allocated, and has been counted by then.

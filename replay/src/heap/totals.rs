@@ -7,7 +7,7 @@ use fntrace_format::{HeapEvent, Metadata};
 use super::Heap;
 use super::live_blocks::{Amount, Totals};
 use super::program_runs::{ProgramRun, RunEnd};
-use crate::text::escape::escape;
+use crate::text::escape;
 
 /// The totals of a run that called an allocator.
 pub(super) struct RunTotals {
@@ -38,9 +38,9 @@ fn counted(count: u64, noun: &str) -> String {
 impl Heap {
     /// Writes a few lines for each process, and for each program that it ran.
     pub fn write_totals(&self, out: &mut dyn Write) -> io::Result<()> {
-        for line in &self.lines {
-            let (totals, title) = (&line.totals, &line.title);
-            let end = match line.end {
+        for run in &self.runs {
+            let (totals, title) = (&run.totals, &run.title);
+            let end = match run.end {
                 RunEnd::Exited => "never freed",
                 RunEnd::Killed => "live when killed",
                 RunEnd::Replaced => "live at exec",
@@ -65,17 +65,15 @@ impl Heap {
     }
 }
 
-pub(super) fn caveats(metadata: &Metadata, lines: &[RunTotals], gaps: u64) -> Vec<String> {
+pub(super) fn caveats(metadata: &Metadata, runs: &[RunTotals], gaps: u64) -> Vec<String> {
     let notices = (metadata.notices.iter()).filter(|notice| notice.starts_with(HeapEvent::NOTICE));
     let firsts = notices.filter_map(|notice| notice.lines().next());
     let mut caveats = Vec::from_iter(firsts.map(|notice| escape(notice).into_owned()));
     let mut warn_if = |holds: bool, text: &str| caveats.extend(holds.then(|| text.to_owned()));
-    let sum = |of: fn(&RunTotals) -> u64| lines.iter().map(of).sum::<u64>();
+    let sum = |of: fn(&RunTotals) -> u64| runs.iter().map(of).sum::<u64>();
 
-    let was_attached = metadata
-        .session
-        .as_ref()
-        .is_some_and(|session| session.attached);
+    let session = metadata.session.as_ref();
+    let was_attached = session.is_some_and(|session| session.attached);
     warn_if(
         was_attached,
         "blocks from before the attach are unknown, and count in neither the peak nor the leaks",
@@ -85,41 +83,34 @@ pub(super) fn caveats(metadata: &Metadata, lines: &[RunTotals], gaps: u64) -> Ve
         "only the latest events were kept: earlier blocks count in neither the peak nor the leaks",
     );
     warn_if(
-        lines.iter().any(|line| line.end == RunEnd::Unknown),
+        runs.iter().any(|run| run.end == RunEnd::Unknown),
         "the trace ends before the program does, so what counts as leaked may yet have been freed",
     );
     warn_if(
         gaps > 0,
         "events were lost: allocations may be missing, and blocks that were freed may count as leaked",
     );
-    let unknown = sum(|line| line.totals.unknown);
+    let unknown = sum(|run| run.totals.unknown);
     let calls = counted(unknown, "call");
     warn_if(
         unknown > 0,
         &format!("the outcome of {calls} of an allocator was not seen; replay marks the gaps"),
     );
     let is_whole = !was_attached && metadata.dropped.is_none();
-    let unmatched = sum(|line| {
-        if line.is_forked {
-            0
-        } else {
-            line.totals.unmatched_frees
-        }
-    });
+    let not_forked = runs.iter().filter(|run| !run.is_forked);
+    let unmatched = not_forked.map(|run| run.totals.unmatched_frees).sum();
+    let frees = counted(unmatched, "free");
     let cause = "part of the allocator may be inlined";
     warn_if(
         is_whole && unmatched > 0,
-        &format!(
-            "{} matched no allocation: {cause}, or the program frees twice",
-            counted(unmatched, "free")
-        ),
+        &format!("{frees} matched no allocation: {cause}, or the program frees twice"),
     );
-    let unseen = sum(|line| line.totals.unseen_frees);
+    let unseen = sum(|run| run.totals.unseen_frees);
+    let blocks = counted(unseen, "block");
     warn_if(
         unseen > 0,
         &format!(
-            "the place of {} was given out again with no free seen: {cause}, and the leaks too high",
-            counted(unseen, "block")
+            "the place of {blocks} was given out again with no free seen: {cause}, and the leaks too high"
         ),
     );
     caveats

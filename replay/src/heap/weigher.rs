@@ -4,26 +4,22 @@ use fntrace_format::{HeapAction, HeapEvent, TaskId, Weight};
 
 use super::Heap;
 use super::ordered_events::EventId;
-use crate::weights::measure::Blocks;
-use crate::weights::weigher::{Event, WeighFn, Weigher};
+use crate::weights::{Blocks, Event, WeighFn, Weigher};
 
-struct BlockWeigher<'a> {
+pub(crate) struct BlockWeigher<'a> {
     heap: &'a Heap,
     blocks: Blocks,
 }
 
-impl Heap {
-    pub(crate) fn weigher(&self, blocks: Blocks) -> impl Weigher {
-        BlockWeigher { heap: self, blocks }
+impl<'a> BlockWeigher<'a> {
+    pub(crate) fn new(heap: &'a Heap, blocks: Blocks) -> Self {
+        Self { heap, blocks }
     }
-
-    /// The weight of a block of some size, if it has one.
-    fn amount(&self, blocks: Blocks, id: EventId, size: u64) -> Option<u64> {
-        match blocks {
-            Blocks::Bytes => self.counts(id).then_some(size),
-            Blocks::Count => self.counts(id).then_some(1),
-            Blocks::AtPeak => self.at_peak.contains(&id).then_some(size),
-            Blocks::Leaked => self.leaked.contains(&id).then_some(size),
+    fn has_weight(&self, id: EventId) -> bool {
+        match self.blocks {
+            Blocks::Bytes | Blocks::Count => !self.heap.arenas.contains(&id),
+            Blocks::AtPeak => self.heap.at_peak.contains(&id),
+            Blocks::Leaked => self.heap.leaked.contains(&id),
         }
     }
 }
@@ -35,13 +31,13 @@ impl Weigher for BlockWeigher<'_> {
             let Event::Point(kind, payload) = event else {
                 return None;
             };
-            let (event, id) = (
-                HeapEvent::from_point(kind, payload)?,
-                (thread, numbers.next()?),
-            );
-            matches!(event.action, HeapAction::Allocated | HeapAction::Carved)
-                .then(|| self.heap.amount(self.blocks, id, event.size))?
-                .map(Weight::of)
+            let event = HeapEvent::from_point(kind, payload)?;
+            let id = (thread, numbers.next()?);
+            let allocates = matches!(event.action, HeapAction::Allocated | HeapAction::Carved);
+            (allocates && self.has_weight(id)).then(|| match self.blocks {
+                Blocks::Count => Weight::of(1),
+                Blocks::Bytes | Blocks::AtPeak | Blocks::Leaked => Weight::of(event.size),
+            })
         })
     }
 }

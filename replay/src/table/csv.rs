@@ -6,7 +6,7 @@ use std::io;
 use serde_json::Value;
 
 use super::Table;
-use crate::text::output::Output;
+use crate::text::Output;
 
 pub(super) fn write<R>(
     table: &Table<R>,

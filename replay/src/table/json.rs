@@ -6,7 +6,7 @@ use std::io;
 use serde_json::Value;
 
 use super::{Cell, Column, Table};
-use crate::text::output::Output;
+use crate::text::Output;
 
 impl Cell {
     pub(super) fn into_json(self) -> Value {

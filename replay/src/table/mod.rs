@@ -12,9 +12,8 @@ mod text;
 use std::borrow::Borrow;
 use std::io;
 
-use crate::text::escape::escape;
-use crate::text::output::{DURATION_WIDTH, Output};
-use crate::weights::unit::Unit;
+use crate::text::{DURATION_WIDTH, Output, escape};
+use crate::weights::Unit;
 
 /// The width of most columns in text, with the spaces before them.
 const USUAL_WIDTH: usize = 2 + DURATION_WIDTH;

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::io;
 
 use super::{Cell, Table};
-use crate::text::output::Output;
+use crate::text::Output;
 
 /// The length of the rule below the title of the descriptions.
 const LAST_RULE: usize = 20;

@@ -1,6 +1,6 @@
 //! Parses the lists of words that `-f` and `-s` take.
 
-use crate::text::escape::escape;
+use super::escape::escape;
 
 /// A word in a list of fields or sort keys is not known.
 #[derive(Debug, thiserror::Error)]

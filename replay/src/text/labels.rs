@@ -2,7 +2,7 @@
 
 use fntrace_format::{Ending, Reopened, SiteId, Stall};
 
-use crate::analysis::view::View;
+use crate::analysis::{NameId, View};
 
 impl View<'_> {
     /// If the hooks' cost is taken out of its durations, the words that say so.
@@ -19,7 +19,7 @@ impl View<'_> {
     }
 
     /// What follows the count of calls with this name: `+` if it is partial.
-    pub fn partial_mark(&self, name: usize) -> &'static str {
+    pub fn partial_mark(&self, name: NameId) -> &'static str {
         if self.is_partial(name) { "+" } else { "" }
     }
 
@@ -53,7 +53,7 @@ pub fn reopened_mark(why: Reopened) -> &'static str {
 }
 
 /// The label for a stall.
-pub fn stall_text(why: Stall) -> &'static str {
+pub(crate) fn stall_text(why: Stall) -> &'static str {
     match why {
         Stall::RingFull => "stalled by fntrace: ring full",
         Stall::Patching => "stalled by fntrace: patching",
@@ -63,4 +63,4 @@ pub fn stall_text(why: Stall) -> &'static str {
 }
 
 /// The label for a gap.
-pub const GAP_TEXT: &str = "gap: events were lost";
+pub(crate) const GAP_TEXT: &str = "gap: events were lost";

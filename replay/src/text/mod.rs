@@ -1,12 +1,24 @@
 //! The views that print lines, `replay` and `graph`, and the pieces of text that all views share.
 
-pub(crate) mod escape;
-pub(crate) mod field_list;
-pub(crate) mod graph;
-pub(crate) mod labels;
-pub(crate) mod output;
-pub(crate) mod points;
-pub(crate) mod replay;
-pub(crate) mod signals_and_times;
-pub(crate) mod source_lines;
-pub(crate) mod unmatched_options;
+mod escape;
+mod field_list;
+mod graph;
+mod labels;
+mod output;
+mod points;
+mod replay;
+mod signals_and_times;
+mod source_lines;
+mod unmatched_options;
+
+pub use escape::escape;
+pub use field_list::FieldError;
+pub(crate) use field_list::{in_words, parse_fields, parse_words};
+pub use graph::{GraphField, GraphLayout, ThreadGraph, graph};
+pub(crate) use labels::{GAP_TEXT, stall_text};
+pub use labels::{ending_mark, reopened_mark};
+pub(crate) use output::{DURATION_WIDTH, Output};
+pub use replay::{Follower, Layout, ReplayField, open_stack, replay};
+pub(crate) use signals_and_times::{date, seconds, signal_meaning, signal_name};
+pub(crate) use source_lines::{SourceText, StackLine};
+pub use unmatched_options::unmatched;

@@ -103,19 +103,16 @@ impl<'a> Output<'a> {
         self.spaces(width.saturating_sub(DURATION_WIDTH + sign.len()));
         let start = self.buffer.len();
         self.duration(nanos);
-        let blanks = self.buffer[start..]
-            .iter()
-            .take_while(|&&byte| byte == b' ');
+        let written = self.buffer[start..].iter();
+        let blanks = written.take_while(|&&byte| byte == b' ');
         let at = start + blanks.count();
         self.buffer.splice(at..at, sign.bytes());
     }
 
     fn long_duration(&mut self, nanos: u64) {
         let [.., hours] = LARGER_UNITS;
-        let fitting = LARGER_UNITS
-            .into_iter()
-            .find(|unit| nanos / unit.0 < 1_000_000);
-        let (thousandth, unit, color) = fitting.unwrap_or(hours);
+        let fits = |&(thousandth, ..): &(u64, _, _)| nanos / thousandth < 1_000_000;
+        let (thousandth, unit, color) = LARGER_UNITS.into_iter().find(fits).unwrap_or(hours);
         self.number(nanos / thousandth / 1000, 3);
         self.text(".");
         self.three_digits(nanos / thousandth);
@@ -151,10 +148,9 @@ impl<'a> Output<'a> {
     pub(crate) fn end_line(&mut self) -> io::Result<()> {
         self.buffer.push(b'\n');
         if self.buffer.len() >= BLOCK {
-            self.flush()
-        } else {
-            Ok(())
+            self.flush()?;
         }
+        Ok(())
     }
 
     pub(crate) fn line(&mut self, text: &str) -> io::Result<()> {

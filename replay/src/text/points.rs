@@ -4,8 +4,8 @@ use fntrace_format::{
     Counters, HeapAction, HeapApi, HeapEvent, Hit, KernelPlace, PointKind, Reading,
 };
 
-use crate::analysis::view::View;
-use crate::text::escape::escape;
+use super::escape::escape;
+use crate::analysis::View;
 
 impl View<'_> {
     /// The text of a point. `None` if it is malformed, or of a kind that has no line of its own.
@@ -31,10 +31,9 @@ impl View<'_> {
             return name.to_owned();
         };
         let arguments = signature.arguments(&self.metadata().types, hit.arguments);
-        let pairs = arguments
-            .iter()
-            .map(|(name, text)| format!("{name}={text}"));
-        format!("{name} ({})", Vec::from_iter(pairs).join(", "))
+        let pair = |(name, text): &(String, String)| format!("{name}={text}");
+        let pairs = Vec::from_iter(arguments.iter().map(pair));
+        format!("{name} ({})", pairs.join(", "))
     }
 }
 
@@ -50,10 +49,9 @@ fn reading_text(reading: &Reading) -> String {
             false => format!("{label}={value}{unit}"),
         })
         .collect();
-    let verb = if reading.is_difference {
-        "diff"
-    } else {
-        "read"
+    let verb = match reading.is_difference {
+        true => "diff",
+        false => "read",
     };
     let delay = match reading.delay.0.div_ceil(1000) {
         0 => String::new(),

@@ -8,10 +8,8 @@ use nix::sys::signal::Signal;
 
 /// Such as `SIGSEGV`.
 pub(crate) fn signal_name(number: i32) -> String {
-    Signal::try_from(number).map_or_else(
-        |_| format!("signal {number}"),
-        |signal| signal.as_str().into(),
-    )
+    let known = Signal::try_from(number).map(Signal::as_str);
+    known.map_or_else(|_| format!("signal {number}"), String::from)
 }
 
 /// Such as `Segmentation fault`.
@@ -37,10 +35,11 @@ pub(crate) fn date(unix_seconds: u64) -> String {
         if fields.is_null() {
             return "?".into();
         }
+        let layout = c"%a %b %e %T %Y";
         libc::strftime(
             text.as_mut_ptr().cast(),
             text.len(),
-            c"%a %b %e %T %Y".as_ptr(),
+            layout.as_ptr(),
             fields,
         )
     };

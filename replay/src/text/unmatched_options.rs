@@ -7,11 +7,9 @@ use fntrace_format::{Function, Metadata, Nanos, Trace};
 use fntrace_values::NoInteger;
 use rayon::prelude::*;
 
-use crate::analysis::filter_policy::{subject, with_own_folders};
-use crate::analysis::options::Options;
-use crate::analysis::time_range::TimeRange;
+use super::signals_and_times::seconds;
+use crate::analysis::{Options, TimeRange, subject, with_own_folders};
 use crate::async_tasks::no_such_task;
-use crate::text::signals_and_times::seconds;
 
 /// How many threads to name when none has the id that was asked for.
 const MAX_TIDS: usize = 8;
@@ -36,11 +34,8 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
         .filter_map(|(_, subject)| subject.file?.rsplit('/').next())
         .collect();
     for location in &rules.locations {
-        if location.has_hidden()
-            || subjects
-                .iter()
-                .any(|(_, subject)| location.matches(subject))
-        {
+        let matches = |(_, subject): &(_, Subject)| location.matches(subject);
+        if location.has_hidden() || subjects.iter().any(matches) {
             continue;
         }
         let text = location.text().trim_end_matches("@hide");
@@ -78,10 +73,7 @@ fn only_foreign_message(
 }
 
 fn no_match_message(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
-    let mut matching = subjects
-        .iter()
-        .filter(|(_, subject)| rule.matches(subject))
-        .peekable();
+    let mut matching = (subjects.iter().filter(|(_, subject)| rule.matches(subject))).peekable();
     let pattern = rule.pattern();
     if matching.peek().is_none() {
         let names = subjects.iter().map(|(_, subject)| subject.name.simple());
@@ -150,11 +142,7 @@ pub fn unmatched(trace: &Trace, options: &Options) -> Vec<String> {
             messages.push(no_such_task(*tid, known.len()));
             continue;
         }
-        let some: Vec<_> = known
-            .clone()
-            .take(MAX_TIDS)
-            .map(|tid| tid.to_string())
-            .collect();
+        let some = Vec::from_iter(known.clone().take(MAX_TIDS).map(|tid| tid.to_string()));
         messages.push(format!(
             "no thread has the id {tid}\n  `fntrace info --thread` lists them, beginning with {}",
             some.join(", ")

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use fntrace_format::{TaskId, Wait, Weight};
 
-use super::wakeups::{BlockedWait, Wakeups};
-use crate::analysis::view::View;
-use crate::text::escape::escape;
-use crate::weights::weigher::{Event, WeighFn, Weigher};
+use super::wakeups::{BlockedWait, Waker, Wakeups};
+use crate::analysis::View;
+use crate::text::escape;
+use crate::weights::{Event, WeighFn, Weigher};
 
 /// A weight's label has its group in the lower half, and its wait's place in `delays` in the upper.
 pub(crate) struct Wakers {
@@ -25,14 +25,9 @@ impl Wakers {
         let (mut by_ids, mut by_text) = (HashMap::new(), HashMap::new());
         for thread in view.threads() {
             let label = |wait: &BlockedWait| {
-                let waker = wait
-                    .waker
-                    .map(|waker| (waker.thread, waker.stack, waker.kernel_stack));
-                let ids = (
-                    wait.place.map(|place| place.stack),
-                    waker,
-                    wait.is_waker_unknown,
-                );
+                let ids_of = |waker: Waker| (waker.thread, waker.stack, waker.kernel_stack);
+                let blocked_in = wait.place.map(|place| place.stack);
+                let ids = (blocked_in, wait.waker.map(ids_of), wait.is_waker_unknown);
                 let group = *by_ids.entry(ids).or_insert_with(|| {
                     let entry = by_text.entry(lines(view, &wakeups, wait));
                     *entry.or_insert_with_key(|lines| {
@@ -43,7 +38,7 @@ impl Wakers {
                 delays.push(wait.delay().unwrap_or(0));
                 (delays.len() as u64 - 1) << 32 | group
             };
-            let waits = wakeups.waits.get(&thread).into_iter().flatten();
+            let waits = wakeups.waits_of(thread).iter();
             labels.insert(thread, waits.map(label).collect());
         }
         Self {
@@ -72,8 +67,8 @@ fn lines(view: &View, wakeups: &Wakeups, wait: &BlockedWait) -> Vec<String> {
         });
         return lines;
     };
-    let name = view.thread(waker.thread).map_or("?", |thread| &thread.name);
-    lines.push(format!("woken by thread {}", escape(name)));
+    let name = view.thread_name(waker.thread);
+    lines.push(format!("woken by thread {name}"));
     lines.extend(kernel(waker.kernel_stack));
     let sites = wakeups.stack(waker).iter().rev();
     lines.extend(sites.map(|&site| format!("  {}", view.name(site))));
@@ -86,7 +81,7 @@ impl Weigher for Wakers {
             let Event::Waited(Wait::Blocked, amount) = event else {
                 return None;
             };
-            let waits = self.wakeups.waits.get(&thread)?;
+            let waits = self.wakeups.waits_of(thread);
             let index = waits.partition_point(|wait| wait.end < time);
             let label = *self.labels.get(&thread)?.get(index)?;
             (waits[index].start <= time).then_some(Weight { amount, label })

@@ -6,8 +6,7 @@ use fntrace_format::{Ending, KernelPlace, Nanos, PointKind, Reopened, Sink, Site
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::dropped_events::complete_since;
-use crate::analysis::view::View;
+use crate::analysis::{View, complete_since};
 
 /// A thread can be woken while it is still on its way off the processor.
 const MAX_EARLY_WAKEUP: u64 = 50_000;
@@ -41,8 +40,7 @@ impl BlockedWait {
 
 #[derive(Default)]
 pub(crate) struct Wakeups {
-    /// In order of time.
-    pub(crate) waits: HashMap<TaskId, Vec<BlockedWait>>,
+    waits: HashMap<TaskId, Vec<BlockedWait>>,
     stacks: HashMap<TaskId, Vec<Vec<SiteId>>>,
 }
 
@@ -62,10 +60,8 @@ impl Wakeups {
             }
             let mut stacks = Vec::from_iter(reader.stacks);
             stacks.sort_unstable_by_key(|&(_, id)| id);
-            (all.stacks).insert(
-                reader.thread,
-                stacks.into_iter().map(|(stack, _)| stack).collect(),
-            );
+            let stacks = stacks.into_iter().map(|(stack, _)| stack).collect();
+            all.stacks.insert(reader.thread, stacks);
             all.waits.insert(reader.thread, reader.waits);
         }
         (wakings.values_mut())
@@ -79,16 +75,19 @@ impl Wakeups {
                 let earlier = &list[..list.partition_point(|waker| waker.time <= wait.end)];
                 let earliest =
                     previous_end.max(Nanos(wait.start.0.saturating_sub(MAX_EARLY_WAKEUP)));
-                wait.waker = earlier
-                    .last()
-                    .copied()
-                    .filter(|waker| waker.time > earliest);
+                let latest = earlier.last().copied();
+                wait.waker = latest.filter(|waker| waker.time > earliest);
                 wait.is_waker_unknown =
                     wait.waker.is_none() && (wait.place.is_none() || wait.start < complete_since);
                 previous_end = wait.end;
             }
         }
         all
+    }
+
+    /// A thread's blocked waits, in order of time.
+    pub(crate) fn waits_of(&self, thread: TaskId) -> &[BlockedWait] {
+        self.waits.get(&thread).map_or(&[], Vec::as_slice)
     }
 
     /// Outermost first.
@@ -165,9 +164,9 @@ impl Sink<Nanos> for Reader<'_> {
             return;
         };
         let stack = self.stacks.get(&self.open).copied().unwrap_or_else(|| {
-            self.stacks
-                .insert(self.open.clone(), self.stacks.len() as u32);
-            self.stacks.len() as u32 - 1
+            let next = self.stacks.len() as u32;
+            self.stacks.insert(self.open.clone(), next);
+            next
         });
         let waker = Waker {
             thread: self.thread,

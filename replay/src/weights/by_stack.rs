@@ -7,15 +7,13 @@ use fntrace_format::{HiddenCall, Nanos, PointKind, Weight};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::measure::Measure;
 use super::stack_numbers::{ROOT, StackNumbers, Step};
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Frame, Visitor};
+use super::unit::Unit;
+use super::weigher::Weigher;
+use crate::analysis::{Call, Frame, View, Visitor};
 use crate::table::{Cell, Format, Table};
-use crate::text::output::Output;
-use crate::text::source_lines::{SourceText, StackLine};
-use crate::weights::measure::Measure;
-use crate::weights::unit::Unit;
-use crate::weights::weigher::Weigher;
+use crate::text::{Output, SourceText, StackLine};
 
 /// The stacks that have weight, heaviest first. Stacks are the same if their names are, and with
 /// `srcline` the lines of their calls.
@@ -23,7 +21,7 @@ pub struct ByStack<'a> {
     view: &'a View<'a>,
     measure: &'static Measure,
     weigher: Box<dyn Weigher + 'a>,
-    paths: StackNumbers<'a>,
+    numbers: StackNumbers<'a>,
     rows: Vec<((u32, u64), Sum)>,
 }
 
@@ -47,7 +45,7 @@ impl Sum {
 struct Stacks<'a, 'w> {
     weigher: &'w dyn Weigher,
     measure: &'static Measure,
-    paths: StackNumbers<'a>,
+    numbers: StackNumbers<'a>,
     /// By stack and label.
     sums: FxHashMap<(u32, u64), Sum>,
     /// Each open frame's stack, and for a remainder the weights of the frame itself.
@@ -73,7 +71,7 @@ impl Stacks<'_, '_> {
     }
 
     fn join(mut self, other: Self) -> Self {
-        let places = self.paths.join(&other.paths);
+        let places = self.numbers.join(&other.numbers);
         for ((place, label), sum) in other.sums {
             let key = (places[place as usize], label);
             self.sums.entry(key).or_default().add(sum);
@@ -89,7 +87,7 @@ impl Visitor for Stacks<'_, '_> {
             site: Some(frame.site),
             hidden: self.hidden.take(),
         };
-        self.open.push((self.paths.number(step), 0));
+        self.open.push((self.numbers.number(step), 0));
     }
 
     fn close(&mut self, call: &Call) {
@@ -105,17 +103,15 @@ impl Visitor for Stacks<'_, '_> {
     fn weight(&mut self, weight: Weight, _: Nanos, _: usize) {
         let hidden = self.hidden.take();
         if !self.measure.is_remainder {
-            let (parent, site) = (self.innermost(), None);
+            let mut place = self.innermost();
             // The weight of a hit lies in the probe's own frame.
-            let place = match hidden.is_some() && parent != ROOT && self.measure != Measure::EVENTS
-            {
-                true => self.paths.number(Step {
-                    parent,
-                    site,
+            if hidden.is_some() && place != ROOT && self.measure != Measure::EVENTS {
+                place = self.numbers.number(Step {
+                    parent: place,
+                    site: None,
                     hidden,
-                }),
-                false => parent,
-            };
+                });
+            }
             self.add(place, weight);
         } else if let Some((_, taken)) = self.open.last_mut() {
             *taken = taken.saturating_add(weight.amount);
@@ -130,7 +126,7 @@ impl<'a> ByStack<'a> {
         let bare = || Stacks {
             weigher: &*weigher,
             measure,
-            paths: StackNumbers::new(view),
+            numbers: StackNumbers::new(view),
             sums: FxHashMap::default(),
             open: Vec::new(),
             hidden: None,
@@ -142,7 +138,7 @@ impl<'a> ByStack<'a> {
             }
             walk.finish()
         };
-        let Stacks { paths, sums, .. } = (Vec::from_iter(view.threads()).into_par_iter())
+        let Stacks { numbers, sums, .. } = (Vec::from_iter(view.threads()).into_par_iter())
             .fold(bare, read)
             .reduce(bare, Stacks::join);
         let mut rows = Vec::from_iter(sums);
@@ -151,7 +147,7 @@ impl<'a> ByStack<'a> {
             view,
             measure,
             weigher,
-            paths,
+            numbers,
             rows,
         }
     }
@@ -166,7 +162,7 @@ impl<'a> ByStack<'a> {
         let sources = self.view.options.srcline.then(SourceText::new);
         let rows = self.rows.iter().map(|&((place, label), sum)| Row {
             sum,
-            frames: self.paths.frames(place, sources.as_ref()),
+            frames: self.numbers.frames(place, sources.as_ref()),
             label: self.weigher.label(label),
         });
         let mut out = Output::new(out, self.view.options.color);

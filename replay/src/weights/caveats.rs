@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 
 use fntrace_format::Wait;
 
-use crate::analysis::view::View;
-use crate::weights::measure::Measure;
-use crate::weights::unit::Unit;
+use super::measure::Measure;
+use super::unit::Unit;
+use crate::analysis::View;
 
 impl View<'_> {
     /// Once the trace has been weighed by `measure`: what may make the figures wrong, a message each.

@@ -2,10 +2,11 @@
 
 use fntrace_format::{HeapEvent, Metadata, Wait, Weight};
 
-use crate::analysis::view::View;
+use super::measure::{Kind, Measure};
+use super::weigher::{Event, Weigher};
+use crate::analysis::View;
+use crate::heap::BlockWeigher;
 use crate::waits::Wakers;
-use crate::weights::measure::{Kind, Measure};
-use crate::weights::weigher::{Event, Weigher};
 
 impl Measure {
     /// Whether the trace has what the measure needs, whatever the view's filters leave of it.
@@ -36,16 +37,14 @@ impl Measure {
             Kind::Hits => Box::new(|event: Event| {
                 (matches!(event, Event::Hit(_)) && !view.options.no_events).then_some(Weight::of(1))
             }),
-            Kind::Blocks(blocks) => Box::new(view.heap().weigher(blocks)),
+            Kind::Blocks(blocks) => Box::new(BlockWeigher::new(view.heap(), blocks)),
         }
     }
 }
 
 /// Whether a trace without allocations shows that there were none.
 fn has_watched_allocators(metadata: &Metadata) -> bool {
-    metadata
-        .session
-        .as_ref()
-        .is_some_and(|session| session.allocations)
+    let session = metadata.session.as_ref();
+    session.is_some_and(|session| session.allocations)
         && !(metadata.notices.iter()).any(|notice| notice.starts_with(HeapEvent::NOTICE))
 }

@@ -7,9 +7,8 @@ use fntrace_format::{
     Ending, FrameKind, HiddenCall, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait,
 };
 
-use crate::analysis::time_range::TimeRange;
-use crate::analysis::view::View;
-use crate::weights::weigher::{Event, WeighFn};
+use super::weigher::{Event, WeighFn};
+use crate::analysis::{TimeRange, View};
 
 pub(crate) struct WeightInserter<'a> {
     view: &'a View<'a>,
@@ -38,7 +37,7 @@ impl<'a> WeightInserter<'a> {
         filter: &'p mut Filter<S, Nanos>,
     ) -> InsertingSink<'p, 'a, S> {
         InsertingSink {
-            weighing: self,
+            inserter: self,
             filter,
         }
     }
@@ -102,7 +101,7 @@ impl<'a> WeightInserter<'a> {
 }
 
 pub(crate) struct InsertingSink<'p, 'a, S> {
-    weighing: &'p mut WeightInserter<'a>,
+    inserter: &'p mut WeightInserter<'a>,
     filter: &'p mut Filter<S, Nanos>,
 }
 
@@ -114,15 +113,15 @@ impl<S: Sink<Nanos>> Sink<Nanos> for InsertingSink<'_, '_, S> {
 
     #[inline(always)]
     fn enter_with(&mut self, site: SiteId, time: Nanos, arguments: &[u8]) {
-        if !self.weighing.begin_wait(site, time) {
-            self.weighing.pass_hidden(time, self.filter);
+        if !self.inserter.begin_wait(site, time) {
+            self.inserter.pass_hidden(time, self.filter);
             self.filter.enter_with(site, time, arguments);
         }
     }
 
     fn reopen(&mut self, site: SiteId, time: Nanos, why: Reopened) {
-        if !self.weighing.begin_wait(site, time) {
-            self.weighing.pass_hidden(time, self.filter);
+        if !self.inserter.begin_wait(site, time) {
+            self.inserter.pass_hidden(time, self.filter);
             self.filter.reopen(site, time, why);
         }
     }
@@ -134,7 +133,7 @@ impl<S: Sink<Nanos>> Sink<Nanos> for InsertingSink<'_, '_, S> {
 
     #[inline(always)]
     fn exit_with(&mut self, ending: Ending, time: Nanos, result: &[u8]) {
-        if !self.weighing.end_wait(time, self.filter) {
+        if !self.inserter.end_wait(time, self.filter) {
             self.filter.exit_with(ending, time, result);
         }
     }
@@ -149,14 +148,11 @@ impl<S: Sink<Nanos>> Sink<Nanos> for InsertingSink<'_, '_, S> {
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {
         if kind == PointKind::WaitsLost {
-            self.weighing.view.has_lost_waits.store(true, Relaxed);
+            self.inserter.view.has_lost_waits.store(true, Relaxed);
         }
         let hit = Hit::from_point(kind, payload).map(|hit| Event::Hit(hit.site));
-        (self.weighing).weigh(
-            hit.unwrap_or(Event::Point(kind, payload)),
-            time,
-            self.filter,
-        );
-        self.weighing.hidden = HiddenCall::from_point(kind, payload);
+        let event = hit.unwrap_or(Event::Point(kind, payload));
+        self.inserter.weigh(event, time, self.filter);
+        self.inserter.hidden = HiddenCall::from_point(kind, payload);
     }
 }

@@ -2,7 +2,7 @@
 
 use fntrace_format::Wait;
 
-use crate::weights::unit::Unit;
+use super::unit::Unit;
 
 /// Something that stacks can be weighed by.
 #[derive(Debug)]
@@ -54,31 +54,107 @@ pub(crate) enum Blocks {
 
 impl Measure {
     /// The time that threads were blocked.
-    pub const BLOCKED: &Self = &BLOCKED;
+    pub const BLOCKED: &Self = &Self {
+        name: "blocked",
+        noun: "blocked time",
+        needs: "waits",
+        remedy: "record without --no-sched and --no-event, where perf events are allowed",
+        unit: Unit::Nanos,
+        counted: "Waits",
+        needs_threads: false,
+        is_remainder: false,
+        kind: Kind::Waited(Wait::Blocked),
+    };
 
     /// Blocked time, by the stack that blocked and the stack that woke it.
-    pub const WAKERS: &Self = &WAKERS;
+    pub const WAKERS: &Self = &Self {
+        name: "wakers",
+        noun: "blocked time with wakers",
+        needs: "wakers",
+        remedy: "record with --wakers, as root",
+        needs_threads: true,
+        kind: Kind::Wakers,
+        ..*Self::BLOCKED
+    };
 
     /// The bytes of every block, by the stack that allocated it.
-    pub const ALLOCATED: &Self = &ALLOCATED;
+    pub const ALLOCATED: &Self = &Self {
+        name: "allocated",
+        noun: "allocated bytes",
+        needs: "allocations",
+        remedy: "record with --allocs",
+        unit: Unit::Bytes,
+        counted: "Blocks",
+        needs_threads: true,
+        is_remainder: false,
+        kind: Kind::Blocks(Blocks::Bytes),
+    };
 
     /// Likewise, of the blocks that were never freed.
-    pub const LEAKED: &Self = &LEAKED;
+    pub const LEAKED: &Self = &Self {
+        name: "leaked",
+        noun: "bytes that were never freed",
+        kind: Kind::Blocks(Blocks::Leaked),
+        ..*Self::ALLOCATED
+    };
 
     /// The hits of probes, each with the probe for its innermost frame.
-    pub const EVENTS: &Self = &EVENTS;
+    pub const EVENTS: &Self = &Self {
+        name: "events",
+        noun: "hits of probes",
+        needs: "hits of probes",
+        remedy: "record with -E PROVIDER:NAME",
+        unit: Unit::Count,
+        counted: "Hits",
+        needs_threads: false,
+        is_remainder: false,
+        kind: Kind::Hits,
+    };
+
+    const PREEMPTED: &Self = &Self {
+        name: "preempted",
+        noun: "pre-empted time",
+        needs: "waits of pre-empted threads",
+        remedy: "record without --no-sched and --no-sched-preempt, where perf events are allowed",
+        kind: Kind::Waited(Wait::Preempted),
+        ..*Self::BLOCKED
+    };
+
+    const RUNNING: &Self = &Self {
+        name: "running",
+        noun: "running time",
+        counted: "Frames",
+        is_remainder: true,
+        kind: Kind::NotRunning,
+        ..*Self::BLOCKED
+    };
+
+    const ALLOCATIONS: &Self = &Self {
+        name: "allocations",
+        noun: "allocations",
+        unit: Unit::Count,
+        kind: Kind::Blocks(Blocks::Count),
+        ..*Self::ALLOCATED
+    };
+
+    const PEAK: &Self = &Self {
+        name: "peak",
+        noun: "bytes that were live at the heap's peak",
+        kind: Kind::Blocks(Blocks::AtPeak),
+        ..*Self::ALLOCATED
+    };
 
     /// Every measure.
     pub const ALL: &[&Self] = &[
-        &RUNNING,
-        &PREEMPTED,
-        &BLOCKED,
-        &WAKERS,
-        &EVENTS,
-        &ALLOCATED,
-        &ALLOCATIONS,
-        &PEAK,
-        &LEAKED,
+        Self::RUNNING,
+        Self::PREEMPTED,
+        Self::BLOCKED,
+        Self::WAKERS,
+        Self::EVENTS,
+        Self::ALLOCATED,
+        Self::ALLOCATIONS,
+        Self::PEAK,
+        Self::LEAKED,
     ];
 
     /// The flag of `record` that it needs, if one is enough.
@@ -104,91 +180,3 @@ impl Measure {
         format!("the trace has no {}\n  {}", self.needs, self.remedy)
     }
 }
-
-const BLOCKED: Measure = Measure {
-    name: "blocked",
-    noun: "blocked time",
-    needs: "waits",
-    remedy: "record without --no-sched and --no-event, where perf events are allowed",
-    unit: Unit::Nanos,
-    counted: "Waits",
-    needs_threads: false,
-    is_remainder: false,
-    kind: Kind::Waited(Wait::Blocked),
-};
-
-const PREEMPTED: Measure = Measure {
-    name: "preempted",
-    noun: "pre-empted time",
-    needs: "waits of pre-empted threads",
-    remedy: "record without --no-sched and --no-sched-preempt, where perf events are allowed",
-    kind: Kind::Waited(Wait::Preempted),
-    ..BLOCKED
-};
-
-const RUNNING: Measure = Measure {
-    name: "running",
-    noun: "running time",
-    counted: "Frames",
-    is_remainder: true,
-    kind: Kind::NotRunning,
-    ..BLOCKED
-};
-
-const WAKERS: Measure = Measure {
-    name: "wakers",
-    noun: "blocked time with wakers",
-    needs: "wakers",
-    remedy: "record with --wakers, as root",
-    unit: Unit::Nanos,
-    counted: "Waits",
-    needs_threads: true,
-    is_remainder: false,
-    kind: Kind::Wakers,
-};
-
-const EVENTS: Measure = Measure {
-    name: "events",
-    noun: "hits of probes",
-    needs: "hits of probes",
-    remedy: "record with -E PROVIDER:NAME",
-    unit: Unit::Count,
-    counted: "Hits",
-    needs_threads: false,
-    is_remainder: false,
-    kind: Kind::Hits,
-};
-
-const ALLOCATED: Measure = Measure {
-    name: "allocated",
-    noun: "allocated bytes",
-    needs: "allocations",
-    remedy: "record with --allocs",
-    unit: Unit::Bytes,
-    counted: "Blocks",
-    needs_threads: true,
-    is_remainder: false,
-    kind: Kind::Blocks(Blocks::Bytes),
-};
-
-const ALLOCATIONS: Measure = Measure {
-    name: "allocations",
-    noun: "allocations",
-    unit: Unit::Count,
-    kind: Kind::Blocks(Blocks::Count),
-    ..ALLOCATED
-};
-
-const PEAK: Measure = Measure {
-    name: "peak",
-    noun: "bytes that were live at the heap's peak",
-    kind: Kind::Blocks(Blocks::AtPeak),
-    ..ALLOCATED
-};
-
-const LEAKED: Measure = Measure {
-    name: "leaked",
-    noun: "bytes that were never freed",
-    kind: Kind::Blocks(Blocks::Leaked),
-    ..ALLOCATED
-};

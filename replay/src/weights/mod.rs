@@ -18,10 +18,15 @@
 mod by_stack;
 mod caveats;
 mod choose_weigher;
-pub(crate) mod insert;
-pub(crate) mod measure;
+mod insert;
+mod measure;
 mod stack_numbers;
-pub(crate) mod unit;
-pub(crate) mod weigher;
+mod unit;
+mod weigher;
 
 pub use by_stack::ByStack;
+pub(crate) use insert::WeightInserter;
+pub(crate) use measure::Blocks;
+pub use measure::Measure;
+pub use unit::Unit;
+pub(crate) use weigher::{Event, WeighFn, Weigher};

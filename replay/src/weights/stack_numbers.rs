@@ -6,14 +6,14 @@ use std::iter::{once, successors};
 use fntrace_format::{HiddenCall, SiteId, Source};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::view::View;
-use crate::text::source_lines::{SourceText, StackLine};
+use crate::analysis::View;
+use crate::text::{SourceText, StackLine};
 
 /// The number of the empty stack.
 pub(super) const ROOT: u32 = 0;
 
 /// A shorter stack, and how it goes on.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Step {
     pub(super) parent: u32,
     /// The next frame. Without one, the stack ends in `hidden`.
@@ -40,14 +40,9 @@ pub(super) struct StackNumbers<'a> {
 
 impl<'a> StackNumbers<'a> {
     pub(super) fn new(view: &'a View<'a>) -> Self {
-        let root = Step {
-            parent: ROOT,
-            site: None,
-            hidden: None,
-        };
         Self {
             view,
-            steps: vec![root],
+            steps: vec![Step::default()],
             by_appearance: FxHashMap::default(),
             by_step: FxHashMap::default(),
         }
@@ -95,11 +90,8 @@ impl<'a> StackNumbers<'a> {
         let frame = |step: Step| {
             let (inner, site) = (inner.replace(step), step.site?);
             // Only code has calls in its body. The line of an await is the one that it is at.
-            let inner = inner.filter(|_| {
-                self.view
-                    .function(site)
-                    .is_some_and(|function| function.size > 0)
-            });
+            let function = self.view.function(site);
+            let inner = inner.filter(|_| function.is_some_and(|function| function.size > 0));
             let source = inner.map_or_else(|| self.view.source(site), |inner| self.line(inner));
             let own = StackLine {
                 name: self.view.name(site).to_owned(),

@@ -37,19 +37,14 @@ pub(crate) fn edit_packed(
         let mut body = Vec::new();
         for (tag, plain) in frame.columns {
             let mut packed = zstd::bulk::compress(&plain, 1).unwrap();
-            body.extend(
-                [tag, plain.len() as u64, packed.len() as u64]
-                    .into_iter()
-                    .flat_map(varint),
-            );
+            let column_head = [tag, plain.len() as u64, packed.len() as u64];
+            body.extend(column_head.into_iter().flat_map(varint));
             packed.resize(packed.len().max(plain.len() / 256), 0);
             body.extend(packed);
         }
         spoil(&mut body);
-        let (len, crc) = (
-            (body.len() as u32).to_le_bytes(),
-            crc32fast::hash(&body).to_le_bytes(),
-        );
+        let len = (body.len() as u32).to_le_bytes();
+        let crc = crc32fast::hash(&body).to_le_bytes();
         let fixed = [SYNC, &[frame.kind, head.len() as u8], &len, &crc].concat();
         let head_crc = crc32fast::hash(&[&fixed[..], &head].concat()).to_le_bytes();
         out.extend([&fixed[..], &head_crc, &head, &body].concat());
@@ -70,10 +65,8 @@ fn parse(file: &[u8]) -> Vec<Frame> {
             let [plain_len, packed_len] =
                 [(); 2].map(|()| take_varint(&mut body).unwrap() as usize);
             let stored = body.split_off(..packed_len.max(plain_len / 256)).unwrap();
-            columns.push((
-                tag,
-                zstd::bulk::decompress(&stored[..packed_len], plain_len).unwrap(),
-            ));
+            let plain = zstd::bulk::decompress(&stored[..packed_len], plain_len).unwrap();
+            columns.push((tag, plain));
         }
         frames.push(Frame {
             kind: fixed[4],
@@ -95,9 +88,8 @@ pub(crate) fn varint(value: u64) -> Vec<u8> {
 
 fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
     let byte = u64::from(*bytes.split_off_first()?);
-    Some(if byte < 0x80 {
-        byte
-    } else {
-        byte & 0x7f | take_varint(bytes)? << 7
-    })
+    match byte {
+        ..0x80 => Some(byte),
+        _ => Some(byte & 0x7f | take_varint(bytes)? << 7),
+    }
 }

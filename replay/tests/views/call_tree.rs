@@ -95,10 +95,8 @@ fn exec_begins_another_tree() {
     let view = View::new(&trace, Options::default());
     let trees = CallTree::per_program(&view);
     let outlines: Vec<_> = trees.iter().map(|tree| outline(&view, tree)).collect();
-    let (before, after) = (
-        "? x1 3 0\n main x1 3 2\n  execv x1 1 1\n",
-        "next x1 1 0\n main x1 1 1\n",
-    );
+    let before = "? x1 3 0\n main x1 3 2\n  execv x1 1 1\n";
+    let after = "next x1 1 0\n main x1 1 1\n";
     assert_eq!(outlines, [before, after]);
 }
 

@@ -1,9 +1,9 @@
 use std::num::NonZeroU64;
 
-use fntrace_replay::{Export, ExportFormat, Options, RangeSpec, View};
+use fntrace_replay::{Export, ExportFormat, Options, View};
 use serde_json::json;
 
-use crate::script::{assert_text, record};
+use crate::script::{assert_text, ranged, record};
 
 #[test]
 fn slices_nest_and_all_of_them_end() {
@@ -27,10 +27,8 @@ fn slices_nest_and_all_of_them_end() {
 
 #[test]
 fn an_empty_trace_is_valid_json() {
-    assert_eq!(
-        record(&[], &[]).chrome(Options::default())["traceEvents"],
-        json!([])
-    );
+    let export = record(&[], &[]).chrome(Options::default());
+    assert_eq!(export["traceEvents"], json!([]));
 }
 
 #[test]
@@ -39,21 +37,15 @@ fn folded_stacks_stay_whole_across_a_gap_and_the_edges_of_a_range() {
     let microsecond = ExportFormat::Folded(NonZeroU64::new(1000));
     let whole = recording.export(Options::default(), microsecond);
     assert_text(&whole, "\nmain 3\nmain;a 14\nmain;a;b 33\n");
-    let options = Options {
-        range: RangeSpec::parse("15us~45us").unwrap(),
-        ..Options::default()
-    };
-    let part = recording.export(options, microsecond);
+    let part = recording.export(ranged("15us~45us"), microsecond);
     assert_text(&part, "\nmain 1\nmain;a 2\nmain;a;b 27\n");
 }
 
 #[test]
 fn what_is_shorter_than_a_sample_counts_for_its_caller() {
     let recording = record(&["main a +5 . b +5 . c +21 . ."], &[]);
-    let folded = recording.export(
-        Options::default(),
-        ExportFormat::Folded(NonZeroU64::new(10_000)),
-    );
+    let format = ExportFormat::Folded(NonZeroU64::new(10_000));
+    let folded = recording.export(Options::default(), format);
     assert_text(&folded, "\nmain 1\nmain;c 2\n");
 }
 
@@ -81,8 +73,8 @@ fn a_timeline_that_is_too_large_gets_its_advice_without_a_second_reading() {
     let trace = record(&[&script], &[]).trace();
     let view = View::new(&trace, Options::default());
     let export = Export::new(&view, ExportFormat::Chrome);
-    let load = export.write(&mut std::io::sink()).unwrap();
-    let warning = export.warning(&load, |_| panic!("it was read again"));
+    let size = export.write(&mut std::io::sink()).unwrap();
+    let warning = export.warning(&size, |_| panic!("it was read again"));
     assert!(warning.unwrap().ends_with("it fits with -t 2us"));
 }
 

@@ -3,13 +3,13 @@
 use std::{env, fs};
 
 use fastrand::Rng;
-use fntrace_format::{Damage, Nanos, Record, Session, Status, TaskId, Trace};
+use fntrace_format::{Damage, Record, Session, Status, TaskId, Trace};
 use fntrace_replay::{
     Format, Layout, Options, RangeSpec, ReplayField, Report, ReportField, ThreadField, View,
 };
 
 use crate::bytes::{self, Frame};
-use crate::script::{Recording, random_filters, random_script, record, text};
+use crate::script::{Recording, random_filters, random_script, record, text, thread_end};
 
 #[test]
 fn what_a_later_version_adds_is_skipped_and_owned_up_to() {
@@ -37,9 +37,8 @@ fn what_a_later_version_adds_is_skipped_and_owned_up_to() {
         deltas.splice(..0, [0, 0]);
         chunk.head[2] += 2;
         chunk.head.push(12345);
-        chunk
-            .columns
-            .extend([(5, vec![99, 2, 0xff, 0xff]), (40, vec![1, 2, 3])]);
+        let more = [(5, vec![99, 2, 0xff, 0xff]), (40, vec![1, 2, 3])];
+        chunk.columns.extend(more);
         frames.insert(0, unknown_frame);
     });
     assert_eq!(recording.replay(Options::default(), "all"), before);
@@ -59,15 +58,9 @@ fn no_mutation_upsets_a_view() {
                 .replace(" c ", " with:typed faults ")
                 .replace(" . . ", " gives:1 "),
         ];
-        let end = Record::TaskEnd {
-            task: TaskId(0),
-            time: Nanos(9),
-            status: Some(Status::Signalled(6)),
-        };
-        let recording = record(
-            &[&scripts[0], &scripts[1]],
-            &[Record::Session(Session::default()), end],
-        );
+        let end = thread_end(9, Some(Status::Signalled(6)));
+        let records = [Record::Session(Session::default()), end];
+        let recording = record(&[&scripts[0], &scripts[1]], &records);
         mutate(&recording, &mut rng);
         if let Ok(trace) = Trace::open(&recording.0) {
             show_every_way(&recording, &trace, &mut rng);
@@ -76,10 +69,9 @@ fn no_mutation_upsets_a_view() {
 }
 
 fn mutate(recording: &Recording, rng: &mut Rng) {
-    let file = if rng.u32(..4) == 0 {
-        "meta"
-    } else {
-        "events.0"
+    let file = match rng.u32(..4) {
+        0 => "meta",
+        _ => "events.0",
     };
     match rng.u32(..6) {
         0 => {
@@ -88,16 +80,14 @@ fn mutate(recording: &Recording, rng: &mut Rng) {
             mutate_bytes(&mut bytes, rng);
             fs::write(path, bytes).unwrap();
         }
-        1 => bytes::edit_packed(
-            recording,
-            file,
-            |_| {},
-            |body| {
+        1 => {
+            let spoil = |body: &mut Vec<u8>| {
                 if rng.bool() {
                     mutate_bytes(body, rng);
                 }
-            },
-        ),
+            };
+            bytes::edit_packed(recording, file, |_| {}, spoil);
+        }
         _ => bytes::edit(recording, file, |frames| {
             (0..rng.u32(1..6)).for_each(|_| mutate_frames(frames, rng));
         }),
@@ -110,10 +100,8 @@ fn mutate_frames(frames: &mut Vec<Frame>, rng: &mut Rng) {
     };
     let other = rng.usize(..frames.len());
     let frame = &mut frames[index];
-    let (field, column) = (
-        rng.usize(..frame.head.len()),
-        rng.usize(..frame.columns.len()),
-    );
+    let field = rng.usize(..frame.head.len());
+    let column = rng.usize(..frame.columns.len());
     match rng.u32(..12) {
         0 => drop(frames.remove(index)),
         1 => frames.insert(other, frames[index].clone()),
@@ -125,9 +113,7 @@ fn mutate_frames(frames: &mut Vec<Frame>, rng: &mut Rng) {
         }
         7 | 8 => {
             let bytes = &mut frame.columns[column].1;
-            let digits: Vec<_> = (0..bytes.len())
-                .filter(|&at| bytes[at].is_ascii_digit())
-                .collect();
+            let digits = Vec::from_iter((0..bytes.len()).filter(|&at| bytes[at].is_ascii_digit()));
             if let Some(at) = rng.choice(digits) {
                 bytes.splice(at..=at, extreme(rng).to_string().into_bytes());
             }
@@ -167,11 +153,11 @@ fn show_every_way(recording: &Recording, trace: &Trace, rng: &mut Rng) {
         flat: rng.u32(..8) == 0,
         ..Layout::default()
     };
-    let task_fields = ThreadField::parse_list("all").unwrap();
+    let thread_fields = ThreadField::parse_list("all").unwrap();
     for shown in [
         recording.laid_out(options.clone(), &layout),
         text(|out| Report::in_parts(&view, &fields, &[], rng.u64(..40)).write(Format::Text, out)),
-        text(|out| fntrace_replay::thread_report(&view, &task_fields, &[], Format::Text, out)),
+        text(|out| fntrace_replay::thread_report(&view, &thread_fields, &[], Format::Text, out)),
         text(|out| fntrace_replay::thread_list(trace, Format::Text, out)),
         fntrace_replay::unmatched(trace, &options).concat(),
         text(|out| fntrace_replay::info(trace.metadata(), Format::Text, out)),
@@ -182,12 +168,7 @@ fn show_every_way(recording: &Recording, trace: &Trace, rng: &mut Rng) {
             "{shown:?}"
         );
     }
-    assert!(
-        trace
-            .damage()
-            .iter()
-            .all(|damage| *damage != Damage::StillRecording)
-    );
+    assert!(!trace.damage().contains(&Damage::StillRecording));
 
     let export = recording.chrome(options);
     let events = export["traceEvents"].as_array().unwrap();

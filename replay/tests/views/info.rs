@@ -10,16 +10,12 @@ fn module(id: u32, selected: u64, unpatched: &[&str]) -> Record {
         address: FileAddress(0x1040),
         reason: "too small".into(),
     };
-    let (path, unpatched) = (
-        format!("/lib/{id}.so"),
-        unpatched.iter().map(missed).collect(),
-    );
     Record::Module(Module {
         id: ModuleId(id),
-        path,
+        path: format!("/lib/{id}.so"),
         build_id: None,
         selected,
-        unpatched,
+        unpatched: unpatched.iter().map(missed).collect(),
     })
 }
 
@@ -49,11 +45,8 @@ fn each_value_stays_on_its_line() {
         command_line,
         ..Session::default()
     });
-    let trace = record(
-        &["", ""],
-        &[session, Record::Notice("missed\n  see info".into())],
-    )
-    .trace();
+    let notice = Record::Notice("missed\n  see info".into());
+    let trace = record(&["", ""], &[session, notice]).trace();
     let info = text(|out| fntrace_replay::info(trace.metadata(), Format::Text, out));
     for line in [
         r"# cmdline             : echo a\nb\x07",

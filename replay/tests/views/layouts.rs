@@ -13,11 +13,8 @@ fn folded() -> Layout {
 
 #[test]
 fn only_identical_neighbours_are_folded() {
-    let round = "f g . g . . ";
-    let script = format!(
-        "main {} f g . . h . h unwound h . gap h . .",
-        round.repeat(3)
-    );
+    let rounds = "f g . g . . ".repeat(3);
+    let script = format!("main {rounds} f g . . h . h unwound h . gap h . .");
     assert_text(
         &record(&[&script], &[]).laid_out(Options::default(), &folded()),
         "
@@ -99,13 +96,8 @@ task: 100
 
 #[test]
 fn a_switch_in_one_thread_acts_on_all() {
-    let recording = record(
-        &[
-            "early . +10 late . +10 again . +10 gone .",
-            "+5 stop . +10 start . +10 last .",
-        ],
-        &[],
-    );
+    let first = "early . +10 late . +10 again . +10 gone .";
+    let recording = record(&[first, "+5 stop . +10 start . +10 last ."], &[]);
     let options = filtered(0, None, "stop@trace_off start@trace_on last@finish");
     let tree = recording.replay(options, "none");
     assert!(

@@ -32,10 +32,8 @@ fn times(recording: &Recording, options: &Options, compensate: bool) -> Vec<(Str
         ..options.clone()
     };
     let view = View::new(&trace, options);
-    let walks = view
-        .threads()
-        .map(|task| view.walk(task, Times(&view, Vec::new())));
-    walks.flat_map(|walk| walk.finish().1).collect()
+    let of_thread = |thread| view.walk(thread, Times(&view, Vec::new())).finish().1;
+    view.threads().flat_map(of_thread).collect()
 }
 
 #[test]
@@ -61,11 +59,8 @@ fn fractions_of_a_nanosecond_add_up() {
 
 #[test]
 fn an_overestimate_does_not_eat_later_work() {
-    let recording = costing(
-        &format!("a {} +1000 .", "b . ".repeat(100)),
-        2_000_000,
-        2_000_000,
-    );
+    let script = format!("a {} +1000 .", "b . ".repeat(100));
+    let recording = costing(&script, 2_000_000, 2_000_000);
     let outer = times(&recording, &Options::default(), true).pop().unwrap();
     assert!((990_000..=1_001_000).contains(&outer.1), "{outer:?}");
 }

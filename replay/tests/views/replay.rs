@@ -1,9 +1,9 @@
-use fntrace_format::{Nanos, Record, Status, TaskId};
+use fntrace_format::{Status, TaskId};
 use fntrace_replay::{Options, View};
 use fntrace_symbols::Demangle;
 
 use crate::bytes;
-use crate::script::{assert_text, filtered, record, text};
+use crate::script::{assert_text, filtered, record, text, thread_end};
 
 #[test]
 fn threads_interleave_and_a_leaf_takes_one_line() {
@@ -82,12 +82,7 @@ fn no_function_is_blamed_for_a_stall() {
 
 #[test]
 fn a_crash_ends_with_the_open_stack_and_the_signal() {
-    let status = Some(Status::Signalled(11));
-    let end = Record::TaskEnd {
-        task: TaskId(0),
-        time: Nanos(0),
-        status,
-    };
+    let end = thread_end(0, Some(Status::Signalled(11)));
     let recording = record(&["main / a . die"], &[end]);
     assert_text(
         &recording.replay(filtered(9000, None, ""), "none"),
@@ -137,13 +132,11 @@ fn a_missing_chunk_is_a_gap_and_lost_names_are_question_marks() {
 fn names_are_demangled_and_escaped() {
     let recording = record(&["_ZN2ns1fEi . \x1b[2J ."], &[]);
     let spelt = |demangle| {
-        recording.replay(
-            Options {
-                demangle,
-                ..Options::default()
-            },
-            "none",
-        )
+        let options = Options {
+            demangle,
+            ..Options::default()
+        };
+        recording.replay(options, "none")
     };
     assert_eq!(spelt(Demangle::Simple), "ns::f();\n\\x1b[2J();\n");
     assert_eq!(spelt(Demangle::Full), "ns::f(int);\n\\x1b[2J();\n");

@@ -1,12 +1,12 @@
 use fastrand::Rng;
-use fntrace_format::{Nanos, Record, TaskId};
+use fntrace_format::Nanos;
 use fntrace_replay::{
     DiffPolicy, Format, Options, Report, ReportField, Side, SortKey, TimeRange, View,
 };
 use serde_json::json;
 
 use crate::bytes;
-use crate::script::{START, assert_text, random_filters, random_script, record, text};
+use crate::script::{START, assert_text, random_filters, random_script, record, text, thread_end};
 
 #[test]
 fn recursion_and_stalls_are_not_counted_twice() {
@@ -31,12 +31,8 @@ fn recursion_and_stalls_are_not_counted_twice() {
 }
 
 #[test]
-fn a_reopened_frame_is_no_call_and_an_open_one_lasts_until_its_task_ends() {
-    let end = Record::TaskEnd {
-        task: TaskId(0),
-        time: Nanos(START + 50_000),
-        status: None,
-    };
+fn a_reopened_frame_is_no_call_and_an_open_one_lasts_until_its_thread_ends() {
+    let end = thread_end(START + 50_000, None);
     let recording = record(&["main fiber suspended exit", "resumed:fiber +5 ."], &[end]);
     assert_text(
         &recording.report(Options::default(), "total,call", "func"),
@@ -68,10 +64,17 @@ fn a_reopened_frame_is_in_no_figure_of_single_calls() {
 #[test]
 fn estimated_times_are_named() {
     let trace = record(&["main a estimated b . ."], &[]).trace();
-    assert_eq!(
-        Report::new(&View::new(&trace, Options::default()), &[], &[]).estimated(),
-        ["a"]
-    );
+    let view = View::new(&trace, Options::default());
+    assert_eq!(Report::new(&view, &[], &[]).estimated(), ["a"]);
+}
+
+fn assert_parts_change_nothing(view: &View, events_per_part: u64, seed: u64) {
+    let fields = ReportField::parse_list("all,median,self-p99", &[]).unwrap();
+    let table = |events| {
+        let report = Report::in_parts(view, &fields, &[SortKey::Name], events);
+        text(|out| report.write(Format::Csv, out))
+    };
+    assert_eq!(table(events_per_part), table(u64::MAX), "seed {seed}");
 }
 
 #[test]
@@ -92,12 +95,7 @@ fn reading_in_parts_changes_nothing() {
         });
         let trace = recording.trace();
         let view = View::new(&trace, random_filters(&mut rng));
-        let fields = ReportField::parse_list("all,median,self-p99", &[]).unwrap();
-        let table = |events| {
-            let report = Report::in_parts(&view, &fields, &[SortKey::Name], events);
-            text(|out| report.write(Format::Csv, out))
-        };
-        assert_eq!(table(rng.u64(..40)), table(u64::MAX), "seed {seed}");
+        assert_parts_change_nothing(&view, rng.u64(..40), seed);
     }
 }
 
@@ -109,12 +107,7 @@ fn reading_a_range_in_parts_changes_nothing() {
         let start = Nanos(START + 500 * rng.u64(..1500));
         let end = Nanos(start.0 + 500 * rng.u64(..1500));
         let view = View::new(&trace, random_filters(&mut rng)).within(TimeRange { start, end });
-        let fields = ReportField::parse_list("all,median,self-p99", &[]).unwrap();
-        let table = |events| {
-            let report = Report::in_parts(&view, &fields, &[SortKey::Name], events);
-            text(|out| report.write(Format::Csv, out))
-        };
-        assert_eq!(table(rng.u64(..40)), table(u64::MAX), "seed {seed}");
+        assert_parts_change_nothing(&view, rng.u64(..40), seed);
     }
 }
 
@@ -179,10 +172,8 @@ fn diff_of(scripts: [&str; 2], policy: &str, format: Format) -> String {
     let views = traces
         .each_ref()
         .map(|trace| View::new(trace, Options::default()));
-    let (fields, keys) = (
-        [ReportField::Total, ReportField::Calls],
-        [SortKey::Field(ReportField::Total)],
-    );
+    let fields = [ReportField::Total, ReportField::Calls];
+    let keys = [SortKey::Field(ReportField::Total)];
     let reports = views
         .each_ref()
         .map(|view| Report::new(view, &fields, &keys));

@@ -6,11 +6,12 @@ use fastrand::Rng;
 use fntrace_filter::{Kind, Rule, Rules, Syntax};
 use fntrace_format::{
     ChunkEncoder, Counters, End, Ending, FileAddress, FrameKind, Function, FunctionId, Mapping,
-    Module, Nanos, Reading, Record, Reopened, Sink, Site, SiteId, Stall, Task, TaskId, Ticks,
-    Trace, TraceWriter, Wait,
+    Module, Nanos, Reading, Record, Reopened, Sink, Site, SiteId, Stall, Status, Task, TaskId,
+    Ticks, Trace, TraceWriter, Wait,
 };
 use fntrace_replay::{
-    Export, ExportFormat, Format, Layout, Options, ReplayField, Report, ReportField, SortKey, View,
+    Export, ExportFormat, Format, Layout, Options, RangeSpec, ReplayField, Report, ReportField,
+    SortKey, View,
 };
 use fntrace_values::{Capture, Notation, Piece, Place, Signature, Type, TypeId, Value};
 use tempfile::TempDir;
@@ -62,9 +63,8 @@ pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
             let micros = |digits: &str| 1000 * digits.parse::<u64>().unwrap();
             match word.split_once(':').unwrap_or((word, "")) {
                 ("/", _) => {
-                    writer
-                        .write_chunk(&mut encoder, |ticks| Nanos(ticks.0))
-                        .unwrap();
+                    let to_nanos = |ticks: Ticks| Nanos(ticks.0);
+                    writer.write_chunk(&mut encoder, to_nanos).unwrap();
                     continue;
                 }
                 (pause, _) if pause.starts_with('+') => {
@@ -162,10 +162,7 @@ fn one_byte_each_way() -> Signature {
 pub(crate) fn random_script(rng: &mut Rng, words: usize) -> String {
     let choices = "a b c d inherited:a resumed:b . . . . unwound estimated +3 +40 stall:20 gap /";
     let choices: Vec<_> = choices.split(' ').collect();
-    (0..words)
-        .map(|_| choices[rng.usize(..choices.len())])
-        .collect::<Vec<_>>()
-        .join(" ")
+    Vec::from_iter((0..words).map(|_| choices[rng.usize(..choices.len())])).join(" ")
 }
 
 /// `-t` in nanoseconds, `-D`, and the arguments of `-T`.
@@ -181,6 +178,19 @@ pub(crate) fn filtered(min_duration: u64, max_depth: Option<u32>, triggers: &str
         rules,
         ..Options::default()
     }
+}
+
+/// The argument of `-r`.
+pub(crate) fn ranged(range: &str) -> Options {
+    Options {
+        range: RangeSpec::parse(range).unwrap(),
+        ..Options::default()
+    }
+}
+
+pub(crate) fn thread_end(time: u64, status: Option<Status>) -> Record {
+    let (task, time) = (TaskId(0), Nanos(time));
+    Record::TaskEnd { task, time, status }
 }
 
 pub(crate) fn random_filters(rng: &mut Rng) -> Options {

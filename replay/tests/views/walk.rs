@@ -35,11 +35,8 @@ fn reading_in_runs_tells_a_visitor_what_reading_singly_does() {
         for _ in 0..20 {
             let (depth, leaves, words) = (rng.usize(..150), rng.usize(..300), rng.usize(..12));
             script += &("down a . ".repeat(depth) + &"leaf +3 . ".repeat(leaves));
-            script += &format!(
-                "{} {}",
-                random_script(&mut rng, words),
-                ". b . ".repeat(depth)
-            );
+            let random = random_script(&mut rng, words);
+            script += &format!("{random} {}", ". b . ".repeat(depth));
         }
         let trace = record(&[&script], &[]).trace();
         let (start, end) = trace.span(TaskId(0)).unwrap();
@@ -75,10 +72,8 @@ fn a_range_shows_the_calls_that_overlap_it_with_whole_stacks() {
             .filter(|call| call.frame.start <= end && call.end >= start)
             .map(|call| {
                 let times = (call.frame.start.max(start), call.end.min(end));
-                let cut = (
-                    call.frame.start < start,
-                    call.ending.filter(|_| call.end <= end),
-                );
+                let ending = call.ending.filter(|_| call.end <= end);
+                let cut = (call.frame.start < start, ending);
                 (call.frame.site, call.depth, times, cut)
             })
             .collect();
@@ -86,12 +81,8 @@ fn a_range_shows_the_calls_that_overlap_it_with_whole_stacks() {
         let found: Vec<_> = (part.finish().0.iter())
             .map(|call| {
                 let cut = (call.frame.began_earlier, call.ending);
-                (
-                    call.frame.site,
-                    call.depth,
-                    (call.frame.start, call.end),
-                    cut,
-                )
+                let times = (call.frame.start, call.end);
+                (call.frame.site, call.depth, times, cut)
             })
             .collect();
         assert_eq!(found, expected, "seed {seed}");

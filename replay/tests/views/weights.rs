@@ -1,15 +1,13 @@
 //! Weights, with waits as the measure.
 
 use fntrace_format::Record;
-use fntrace_replay::{ByStack, CallTree, ExportFormat, Format, Measure, Options, RangeSpec, View};
+use fntrace_replay::{ByStack, CallTree, ExportFormat, Format, Measure, Options, View};
 
-use crate::script::{Recording, assert_text, filtered, record, text};
+use crate::script::{Recording, assert_text, filtered, ranged, record, text};
 
 fn measure(name: &str) -> &'static Measure {
-    Measure::ALL
-        .iter()
-        .find(|measure| measure.name == name)
-        .unwrap()
+    let mut all = Measure::ALL.iter();
+    all.find(|measure| measure.name == name).unwrap()
 }
 
 fn sample() -> Recording {
@@ -63,11 +61,7 @@ fn the_weight_of_a_hidden_frame_counts_for_its_caller() {
 
 #[test]
 fn a_range_cuts_a_wait() {
-    let options = Options {
-        range: RangeSpec::parse("5us~8us").unwrap(),
-        ..Options::default()
-    };
-    let cut = paths(&sample(), "blocked", options);
+    let cut = paths(&sample(), "blocked", ranged("5us~8us"));
     assert_eq!(cut, ["main 6 0", "a 6 0", "lock 6 6"]);
 }
 
@@ -82,10 +76,8 @@ fn hidden_waits_count_as_running() {
         no_waits: true,
         ..Options::default()
     };
-    assert_eq!(
-        paths(&sample(), "running", no_waits.clone())[0],
-        "main 85 6"
-    );
+    let running = paths(&sample(), "running", no_waits.clone());
+    assert_eq!(running[0], "main 85 6");
     assert_eq!(paths(&sample(), "blocked", no_waits), [""; 0]);
 }
 
@@ -96,14 +88,9 @@ fn a_wait_whose_start_was_dropped_is_blocked_time_with_an_unknown_waker() {
         frames: vec!["schedule".into()],
     };
     let recording = record(&["resumed:main resumed:blocked +9 . ."], &[stack]);
-    assert_eq!(
-        paths(&recording, "blocked", Options::default()),
-        ["main 10 10"]
-    );
-    assert_eq!(
-        paths(&recording, "running", Options::default()),
-        ["main 2 2"]
-    );
+    let paths_by = |name| paths(&recording, name, Options::default());
+    assert_eq!(paths_by("blocked"), ["main 10 10"]);
+    assert_eq!(paths_by("running"), ["main 2 2"]);
     let trace = recording.trace();
     let view = View::new(&trace, Options::default());
     let csv = text(|out| ByStack::new(&view, Measure::WAKERS).write(Format::Csv, out));

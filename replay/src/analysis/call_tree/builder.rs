@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::child_lists::ChildLists;
 use super::nodes::{CallTree, Node, SiblingOrder};
-use crate::analysis::names::{Definition, Names};
-use crate::weights::measure::Measure;
+use crate::analysis::{Definition, Names};
+use crate::weights::Measure;
 
 const SEVERAL: u32 = u32::MAX;
 

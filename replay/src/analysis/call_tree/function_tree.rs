@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::child_lists::ChildLists;
 use super::nodes::{CallTree, Node, NodeId, SiblingOrder, Towards};
-use crate::analysis::names::NameId;
+use crate::analysis::NameId;
 
 /// Which tree [`CallTree::rooted_at`] makes.
 #[derive(Clone, Copy)]

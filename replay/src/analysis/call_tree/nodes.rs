@@ -6,8 +6,7 @@ use std::ops::{Index, Range};
 use fntrace_format::{Nanos, SiteId, TaskId};
 
 use super::child_lists::ChildLists;
-use crate::analysis::names::{Definition, NameId};
-use crate::analysis::view::View;
+use crate::analysis::{Definition, NameId, View};
 
 /// A node's place in [`CallTree::nodes`].
 pub type NodeId = usize;

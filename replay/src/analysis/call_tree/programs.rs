@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use fntrace_format::{Metadata, Nanos, TaskId};
 
-use crate::analysis::names::file_name;
-use crate::text::escape::escape;
+use crate::analysis::file_name;
+use crate::text::escape;
 
 /// Executables are numbered from 0, which is the one that was started.
 pub(super) struct Programs<'a> {

@@ -9,11 +9,7 @@ use fntrace_format::{Ending, Nanos, TaskId, Weight};
 use super::builder::{FirstFrame, TreeBuilder};
 use super::nodes::{CallTree, SiblingOrder};
 use super::programs::Programs;
-use crate::analysis::names::NameIndex;
-use crate::analysis::parallel::fold_on_each_core;
-use crate::analysis::parts::Part;
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Frame, Visitor};
+use crate::analysis::{Call, Frame, NameIndex, Part, View, Visitor, fold_on_each_core};
 
 /// A cut costs a chunk that is unpacked twice, so a part should have many.
 const MIN_PART_EVENTS: u64 = 1 << 18;

@@ -6,8 +6,7 @@ use std::collections::HashMap;
 use fntrace_format::SiteId;
 
 use super::nodes::{CallTree, Node, Towards};
-use crate::analysis::names::{Definition, NameId};
-use crate::analysis::view::View;
+use crate::analysis::{Definition, NameId, View};
 
 /// What all the nodes of one function add up to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,10 +7,7 @@ use super::item::Item;
 use super::position::Position;
 use super::reader::{Closing, OpenFrame, ReadState, Reader, read};
 use super::summaries::{Index, Slice, ThreadIndex};
-use crate::analysis::histogram::CoarseHistogram;
-use crate::analysis::names::NameId;
-use crate::analysis::parallel::fold_on_each_core;
-use crate::analysis::view::View;
+use crate::analysis::{CoarseHistogram, NameId, View, fold_on_each_core};
 
 /// About how many slices a huge trace has. An event takes a byte or so.
 const SLICES: u64 = 1024;
@@ -166,10 +163,5 @@ impl Reader for Indexer<'_> {
         } else if let Some(longest) = &mut self.longest[name] {
             *longest = call.duration.max(*longest);
         }
-    }
-
-    #[inline(always)]
-    fn is_done(&self) -> bool {
-        false
     }
 }

@@ -10,7 +10,7 @@ use super::position::{Direction, Position, ThreadPosition};
 use super::reader::{Closing, OpenFrame, ReadState, Reader, read};
 use super::searcher::Searcher;
 use super::summaries::ThreadIndex;
-use crate::analysis::names::NameId;
+use crate::analysis::NameId;
 
 /// A call, with all the calls that it is in.
 pub struct CallStack {

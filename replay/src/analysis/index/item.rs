@@ -4,7 +4,7 @@ use fntrace_format::{Ending, Reopened, SiteId};
 use fntrace_values::Signature;
 
 use super::position::Position;
-use crate::analysis::view::View;
+use crate::analysis::View;
 
 /// A call, or a remark between calls.
 #[derive(Clone, Debug, PartialEq, Eq)]

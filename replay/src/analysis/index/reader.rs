@@ -4,11 +4,8 @@ use fntrace_format::{Nanos, PointKind, SiteId, Stall, TaskId};
 
 use super::item::{CallDetails, Item, ItemKind};
 use super::position::Position;
-use crate::analysis::names::NameId;
-use crate::analysis::time_range::TimeRange;
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Frame, Visitor};
-use crate::text::labels::{GAP_TEXT, stall_text};
+use crate::analysis::{Call, Frame, NameId, TimeRange, View, Visitor};
+use crate::text::{GAP_TEXT, stall_text};
 
 pub(super) struct OpenFrame {
     /// If the frame opened before the reading began, this is only some position before that.
@@ -74,7 +71,11 @@ pub(super) trait Reader {
     fn opened(&mut self, _state: &ReadState, _frame: &OpenFrame) {}
     fn closing(&mut self, _state: &ReadState, _closing: &Closing) {}
     fn remark(&mut self, _item: Item) {}
-    fn is_done(&self) -> bool;
+    /// Once it is, the reader gets no more events.
+    #[inline(always)]
+    fn is_done(&self) -> bool {
+        false
+    }
 }
 
 /// Returns the state as the reader last saw it, or `None` if the reading was cancelled.

@@ -1,7 +1,7 @@
 //! The entry to all searches, which are in `find`, `siblings` and `strips`.
 
 use super::summaries::Index;
-use crate::analysis::view::View;
+use crate::analysis::View;
 
 /// Finds single calls quickly. Its methods give `None` once they are cancelled.
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use fntrace_format::{SiteId, TaskId};
 use super::position::Position;
 use super::reader::{ReadState, Reader, read};
 use super::searcher::Searcher;
-use crate::analysis::names::NameId;
+use crate::analysis::NameId;
 
 /// A range of time, cut into columns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

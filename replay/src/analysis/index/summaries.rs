@@ -11,7 +11,7 @@ use fntrace_format::TaskId;
 
 use super::item::Item;
 use super::position::Position;
-use crate::analysis::histogram::CoarseHistogram;
+use crate::analysis::CoarseHistogram;
 
 /// Enough of a view to find any of its calls again in milliseconds.
 pub struct Index {

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use super::label::short_forms;
 use super::palette::{self, Kind};
-use crate::analysis::call_tree::{CallTree, Node};
-use crate::analysis::view::View;
+use crate::analysis::{CallTree, Node, View};
 use crate::export::timeline::source_text;
 use crate::export::total_time;
-use crate::weights::unit::Unit;
+use crate::weights::Unit;
 
 /// A browser reads this many in a moment.
 const MOST_BLOCKS: usize = 200_000;
@@ -57,13 +56,11 @@ impl Boxes {
             .map(|surplus| totals.select_nth_unstable(surplus).1.saturating_add(1))
             .map(|least| least.min((total as f64 * always_kept) as u64))
             .filter(|&least| totals.iter().any(|&total| total < least));
+        let below_roots = nodes().filter(|node| node.depth > 0);
         let mut boxes = Self {
             names: Vec::new(),
             blocks: Vec::new(),
-            calls: nodes()
-                .filter(|node| node.depth > 0)
-                .map(|node| node.calls)
-                .sum(),
+            calls: below_roots.map(|node| node.calls).sum(),
             least_total,
             unit: view.unit(),
         };

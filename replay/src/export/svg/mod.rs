@@ -14,9 +14,8 @@ use serde_json::json;
 
 use self::boxes::{Block, Boxes};
 use self::label::label;
-use crate::analysis::call_tree::CallTree;
-use crate::analysis::view::View;
-use crate::text::escape::escape;
+use crate::analysis::{CallTree, View};
+use crate::text::escape;
 
 /// In pixels. `viewer.js` gets these through the data.
 const WIDTH: f64 = 1200.0;
@@ -58,32 +57,24 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
 
 fn write_box(boxes: &Boxes, block: &Block, scale: f64, out: &mut dyn Write) -> io::Result<()> {
     let name = &boxes.names[block.name];
-    let (x, y) = (
-        MARGIN + block.offset as f64 * scale,
-        TOP + block.depth * ROW,
-    );
+    let x = MARGIN + block.offset as f64 * scale;
+    let y = TOP + block.depth * ROW;
     let (width, height) = (block.total as f64 * scale, ROW - 1);
     let share = 100.0 * block.total as f64 / boxes.blocks[0].total.max(1) as f64;
-    let guess = if block.is_estimated {
-        ", estimated"
-    } else {
-        ""
+    let guess = match block.is_estimated {
+        true => ", estimated",
+        false => "",
     };
     let (text, total) = (xml(&name.text), boxes.unit.text(block.total));
-    write!(
-        out,
-        "<g><title>{text} ({total}{guess}, {share:.2}%)</title>"
-    )?;
+    let title = format!("{text} ({total}{guess}, {share:.2}%)");
+    write!(out, "<g><title>{title}</title>")?;
     write!(
         out,
         r#"<rect x="{x:.2}" y="{y}" width="{width:.2}" height="{height}" fill="{}"/>"#,
         name.color
     )?;
-    if let Some(label) = label(
-        &name.text,
-        &name.short_forms,
-        ((width - 6.0) / CHARACTER) as usize,
-    ) {
+    let room = ((width - 6.0) / CHARACTER) as usize;
+    if let Some(label) = label(&name.text, &name.short_forms, room) {
         let (x, y) = (x + 3.0, y + 12);
         write!(out, r#"<text x="{x:.2}" y="{y}">{}</text>"#, xml(&label))?;
     }
@@ -104,10 +95,8 @@ fn write_header(view: &View, boxes: &Boxes, title: &str, out: &mut dyn Write) ->
         summary += "; counts of unpatched functions are partial";
     }
     if let Some(least) = boxes.least_total {
-        summary += &format!(
-            "; paths under {} count for their callers",
-            boxes.unit.text(least)
-        );
+        let least = boxes.unit.text(least);
+        summary += &format!("; paths under {least} count for their callers");
     }
     writeln!(out, r#"<g id="header">"#)?;
     writeln!(out, r#"<rect class="paper" width="100%" height="{TOP}"/>"#)?;
@@ -128,12 +117,8 @@ fn write_data(boxes: &Boxes, out: &mut dyn Write) -> io::Result<()> {
     let names = boxes.names.iter();
     let names = names.map(|name| {
         let short_forms: Vec<_> = name.short_forms.iter().map(|form| legal(form)).collect();
-        json!([
-            legal(&name.text),
-            name.color,
-            legal(&name.source),
-            short_forms
-        ])
+        let (text, source) = (legal(&name.text), legal(&name.source));
+        json!([text, name.color, source, short_forms])
     });
     let layout = json!({
         "margin": MARGIN, "top": TOP, "row": ROW, "narrowest": NARROWEST, "character": CHARACTER,

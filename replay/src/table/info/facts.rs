@@ -20,10 +20,8 @@ pub(super) fn hook_nanos(metadata: &Metadata) -> Option<[f64; 2]> {
 pub(super) fn build_id(metadata: &Metadata) -> Option<&String> {
     let path = &metadata.session.as_ref()?.executable;
     let mut modules = metadata.modules.values();
-    modules
-        .find(|module| module.path == *path)?
-        .build_id
-        .as_ref()
+    let executable = modules.find(|module| module.path == *path)?;
+    executable.build_id.as_ref()
 }
 
 /// How many functions were patched, and how many selected.

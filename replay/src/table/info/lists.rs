@@ -7,9 +7,7 @@ use fntrace_symbols::{Demangle, Elf, demangle};
 
 use super::text::{item, write_coverage};
 use crate::table::{Cell, Format, Table};
-use crate::text::escape::escape;
-use crate::text::output::Output;
-use crate::text::signals_and_times::seconds;
+use crate::text::{Output, escape, seconds};
 
 /// Writes each thread in order of birth. In text, `F` marks the first of a process, and `S` one that
 /// started a program.

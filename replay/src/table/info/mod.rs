@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use fntrace_format::Metadata;
 
 use crate::table::Format;
-use crate::text::output::Output;
+use crate::text::Output;
 
 pub use lists::{symbol_list, thread_list, unpatched_list};
 

@@ -8,9 +8,7 @@ use fntrace_format::{End, Metadata, Session, Status};
 use super::facts::{
     auto_unpatched, build_id, coverage, direct_calls_only, elapsed, hook_nanos, notices,
 };
-use crate::text::escape::escape;
-use crate::text::output::Output;
-use crate::text::signals_and_times::{self, seconds};
+use crate::text::{Output, date, escape, seconds, signal_meaning};
 
 pub(super) fn write(metadata: &Metadata, out: &mut Output) -> io::Result<()> {
     out.line("# system information\n# ==================")?;
@@ -69,11 +67,7 @@ fn write_system(session: &Session, out: &mut Output) -> io::Result<()> {
     let memory = format!("{free:.1} / {total:.1} GB (free / total)");
     let load = format!("{one:.2} / {five:.2} / {fifteen:.2} (1 / 5 / 15 min)");
     item(out, "program version", version)?;
-    item(
-        out,
-        "recorded on",
-        signals_and_times::date(session.recorded_at),
-    )?;
+    item(out, "recorded on", date(session.recorded_at))?;
     item(out, "cmdline", session.command_line.join(" "))?;
     item(out, "cpu info", &system.cpu)?;
     item(out, "number of cpus", cpus)?;
@@ -120,7 +114,7 @@ fn write_end(end: &End, metadata: &Metadata, out: &mut Output) -> io::Result<()>
     let status = match end.status {
         Some(Status::Exited(code)) => format!("exited with code: {code}"),
         Some(Status::Signalled(signal)) => {
-            let meaning = signals_and_times::signal_meaning(signal);
+            let meaning = signal_meaning(signal);
             format!("terminated by signal: {signal} ({meaning})")
         }
         None => "still running when the recording ended".into(),

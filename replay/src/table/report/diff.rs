@@ -7,9 +7,7 @@ use super::fields::{ReportField, SortKey};
 use super::names::{Subject, write_named};
 use super::{Report, Row, sort};
 use crate::table::{Cell, Format, Table};
-use crate::text::escape::escape;
-use crate::text::field_list::{FieldError, parse_words};
-use crate::text::source_lines::SourceText;
+use crate::text::{FieldError, SourceText, escape, parse_words};
 
 /// How changes are shown and ordered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -99,18 +97,14 @@ impl<'a> Pair<'a> {
         let mut pairs = BTreeMap::<_, [_; 2]>::new();
         for (side, rows) in sides.into_iter().enumerate() {
             for (index, row) in rows.into_iter().enumerate() {
-                let key = if are_as_many {
-                    (index, None)
-                } else {
-                    (0, place(row))
+                let key = match are_as_many {
+                    true => (index, None),
+                    false => (0, place(row)),
                 };
                 pairs.entry(key).or_default()[side] = Some(row);
             }
         }
-        pairs
-            .into_values()
-            .map(|rows| Self { name, rows })
-            .collect()
+        Vec::from_iter(pairs.into_values().map(|rows| Self { name, rows }))
     }
 
     /// Text gives both sources if they differ. A field of CSV or JSON holds one, so it stays empty.
@@ -190,10 +184,8 @@ pub fn diff(
         preface += &format!("#  [{index}] {role}: {label}\t(from {command})\n");
     }
     let base = sides[0].report;
-    let pairs = by_name
-        .into_iter()
-        .flat_map(|(name, rows)| Pair::all_of(name, rows));
-    let mut pairs: Vec<_> = pairs.collect();
+    let pairs_of = |(name, rows)| Pair::all_of(name, rows);
+    let mut pairs = Vec::from_iter(by_name.into_iter().flat_map(pairs_of));
     sort(&mut pairs, &base.keys, |a, b, key| match key {
         SortKey::Field(field) => b.rank(field, policy).total_cmp(&a.rank(field, policy)),
         SortKey::Name => a.name.cmp(b.name),

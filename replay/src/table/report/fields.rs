@@ -1,6 +1,6 @@
 //! The columns that `report -f` can show, and the keys that `-s` sorts by.
 
-use crate::text::field_list::{FieldError, in_words, parse_fields, parse_words};
+use crate::text::{FieldError, in_words, parse_fields, parse_words};
 
 /// A column of `report`. Columns are always shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,34 +50,39 @@ impl ReportField {
         Self::SelfP99,
     ];
 
-    const WORDS: &[(&str, Self)] = &[
-        ("total", Self::Total),
-        ("total-avg", Self::TotalAvg),
-        ("total-min", Self::TotalMin),
-        ("total-max", Self::TotalMax),
-        ("total-median", Self::TotalMedian),
-        ("total-p99", Self::TotalP99),
-        ("self", Self::SelfTime),
-        ("self-avg", Self::SelfAvg),
-        ("self-min", Self::SelfMin),
-        ("self-max", Self::SelfMax),
-        ("self-median", Self::SelfMedian),
-        ("self-p99", Self::SelfP99),
-        ("call", Self::Calls),
-        ("size", Self::Size),
-        ("median", Self::TotalMedian),
-        ("p99", Self::TotalP99),
+    /// Each field with its word and its title, in the order of the variants.
+    const ALL: [(Self, &str, &str); 14] = [
+        (Self::Total, "total", "Total time"),
+        (Self::TotalAvg, "total-avg", "Total avg"),
+        (Self::TotalMin, "total-min", "Total min"),
+        (Self::TotalMax, "total-max", "Total max"),
+        (Self::TotalMedian, "total-median", "Total med"),
+        (Self::TotalP99, "total-p99", "Total p99"),
+        (Self::SelfTime, "self", "Self time"),
+        (Self::SelfAvg, "self-avg", "Self avg"),
+        (Self::SelfMin, "self-min", "Self min"),
+        (Self::SelfMax, "self-max", "Self max"),
+        (Self::SelfMedian, "self-median", "Self med"),
+        (Self::SelfP99, "self-p99", "Self p99"),
+        (Self::Calls, "call", "Calls"),
+        (Self::Size, "size", "Size"),
     ];
+
+    fn words() -> impl Iterator<Item = (&'static str, Self)> {
+        let own = Self::ALL.into_iter().map(|(field, word, _)| (word, field));
+        own.chain([("median", Self::TotalMedian), ("p99", Self::TotalP99)])
+    }
 
     /// Reads `a,b`, `+a,b` (in addition to `default`), `all` or `none`.
     pub fn parse_list(list: &str, default: &[Self]) -> Result<Vec<Self>, FieldError> {
         let list = Self::in_words(list, "none");
-        parse_fields(&list, Self::WORDS, default, &Self::PERCENTILES)
+        let words = Vec::from_iter(Self::words());
+        parse_fields(&list, &words, default, &Self::PERCENTILES)
     }
 
     /// The column of names is always shown, so what it stands for depends on the list.
     fn in_words(list: &str, function: &'static str) -> String {
-        let keys = Self::WORDS.iter().map(|&(word, field)| (field.key(), word));
+        let keys = Self::words().map(|(word, field)| (field.key(), word));
         let name = ("function".to_owned(), function);
         in_words(list, &Vec::from_iter(keys.chain([name])))
     }
@@ -88,10 +93,7 @@ impl ReportField {
 
     /// Its name in CSV and JSON.
     pub(crate) fn key(self) -> String {
-        let word = Self::WORDS
-            .iter()
-            .find(|(_, field)| *field == self)
-            .map_or("", |(word, _)| word);
+        let (_, word, _) = Self::ALL[self as usize];
         match self {
             Self::Calls => "calls".into(),
             Self::Size => "size_bytes".into(),
@@ -100,22 +102,7 @@ impl ReportField {
     }
 
     pub(crate) fn title(self) -> &'static str {
-        match self {
-            Self::Total => "Total time",
-            Self::TotalAvg => "Total avg",
-            Self::TotalMin => "Total min",
-            Self::TotalMax => "Total max",
-            Self::TotalMedian => "Total med",
-            Self::TotalP99 => "Total p99",
-            Self::SelfTime => "Self time",
-            Self::SelfAvg => "Self avg",
-            Self::SelfMin => "Self min",
-            Self::SelfMax => "Self max",
-            Self::SelfMedian => "Self med",
-            Self::SelfP99 => "Self p99",
-            Self::Calls => "Calls",
-            Self::Size => "Size",
-        }
+        Self::ALL[self as usize].2
     }
 }
 
@@ -158,10 +145,7 @@ impl ThreadField {
 
     /// Reads `a,b` as sort keys.
     pub fn parse_keys(list: &str) -> Result<Vec<SortKey<Self>>, FieldError> {
-        let fields = Self::WORDS
-            .iter()
-            .map(|&(word, field)| (word, SortKey::Field(field)));
-        let words: Vec<_> = fields.chain([("name", SortKey::Name)]).collect();
+        let words = sort_keys(Self::WORDS.iter().copied(), "name");
         parse_words(&Self::in_words(list, "name"), &words, "sort key")
     }
 }
@@ -175,20 +159,24 @@ pub enum SortKey<F = ReportField> {
     Name,
 }
 
+/// The words of `fields` as sort keys, and `name` for [`SortKey::Name`].
+fn sort_keys<'w, F>(
+    fields: impl Iterator<Item = (&'w str, F)>,
+    name: &'w str,
+) -> Vec<(&'w str, SortKey<F>)> {
+    let keys = fields.map(|(word, field)| (word, SortKey::Field(field)));
+    keys.chain([(name, SortKey::Name)]).collect()
+}
+
 impl SortKey {
     /// Reads `a,b`. `averages` are what the keys `avg`, `min` and `max` stand for, if anything.
     pub fn parse_list(
         list: &str,
         averages: Option<&[ReportField; 3]>,
     ) -> Result<Vec<Self>, FieldError> {
-        let short = ["avg", "min", "max"]
-            .into_iter()
-            .zip(averages.into_iter().flatten().copied());
-        let fields = ReportField::WORDS.iter().copied().chain(short);
-        let mut words: Vec<_> = fields
-            .map(|(word, field)| (word, Self::Field(field)))
-            .collect();
-        words.push(("func", Self::Name));
+        let averages = averages.into_iter().flatten().copied();
+        let short = ["avg", "min", "max"].into_iter().zip(averages);
+        let words = sort_keys(ReportField::words().chain(short), "func");
         parse_words(&ReportField::in_words(list, "func"), &words, "sort key")
     }
 }

@@ -12,10 +12,9 @@ use std::io::{self, Write};
 
 use rayon::prelude::*;
 
-use crate::analysis::names::Name;
-use crate::analysis::view::View;
+use crate::analysis::{Name, View};
 use crate::table::{Cell, Format, Table};
-use crate::text::source_lines::SourceText;
+use crate::text::SourceText;
 use names::{Subject, write_named};
 use totals::{EVENTS_PER_PART, Spread, Totals};
 
@@ -46,19 +45,13 @@ struct Row<'a> {
 impl Row<'_> {
     /// `None` for a figure of single calls, if there was no call.
     fn figure(&self, field: ReportField) -> Option<u64> {
-        let Totals {
-            calls,
-            reopened_self_time,
-            outermost,
-            duration,
-            self_time,
-            ..
-        } = self.totals;
+        let totals = &self.totals;
+        let (calls, duration, self_time) = (totals.calls, totals.duration, totals.self_time);
         let within =
             |index: usize, spread: Spread| self.percentiles[index].max(spread.min).min(spread.max);
         Some(match field {
-            ReportField::Total => outermost,
-            ReportField::SelfTime => self_time.sum.saturating_add(reopened_self_time),
+            ReportField::Total => totals.outermost,
+            ReportField::SelfTime => self_time.sum.saturating_add(totals.reopened_self_time),
             ReportField::Calls => calls,
             ReportField::Size => self.name.size,
             _ if calls == 0 => return None,
@@ -108,15 +101,12 @@ impl<'a> Report<'a> {
     /// Like [`new`](Self::new), with a choice of how many events a thread reads at a stretch.
     pub fn in_parts(view: &'a View, fields: &[ReportField], keys: &[SortKey], events: u64) -> Self {
         let is_used = |field| fields.contains(&field) || keys.contains(&SortKey::Field(field));
-        let mut sums = totals::add_up(
-            view,
-            events,
-            ReportField::PERCENTILES.into_iter().any(is_used),
-        );
+        let has_percentiles = ReportField::PERCENTILES.into_iter().any(is_used);
+        let mut sums = totals::add_up(view, events, has_percentiles);
         let mut rows = Vec::new();
         for (index, (name, &totals)) in view.names.all().iter().zip(&sums.totals).enumerate() {
             if totals.calls > 0 || totals.has_reopened {
-                let percentiles = sums.quantiles.get_mut(index).map(|both| {
+                let percentiles = sums.histograms.get_mut(index).map(|both| {
                     [(0, 50), (0, 99), (1, 50), (1, 99)].map(|(kind, at)| both[kind].percentile(at))
                 });
                 rows.push(Row {

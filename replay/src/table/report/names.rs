@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use crate::analysis::view::View;
+use crate::analysis::View;
 use crate::table::{Format, Table};
-use crate::text::output::Output;
+use crate::text::Output;
 
 /// Gives a row's name, escaped.
 type Name<R> = fn(&R) -> &str;

@@ -8,10 +8,8 @@ use rayon::prelude::*;
 use super::fields::{SortKey, ThreadField};
 use super::names::{Subject, write_named};
 use super::sort;
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Visitor};
+use crate::analysis::{Call, View, Visitor};
 use crate::table::{Cell, Format, Table};
-use crate::text::escape::escape;
 
 struct Sums<'a> {
     view: &'a View<'a>,
@@ -55,7 +53,7 @@ pub fn thread_report(
     let sum = |id| {
         let sums = Sums {
             tid: view.thread(id).map(|thread| thread.tid),
-            name: escape(view.thread(id).map_or("?", |thread| &thread.name)).into_owned(),
+            name: view.thread_name(id).into_owned(),
             view,
             time: 0,
             waited: 0,
@@ -74,10 +72,6 @@ pub fn thread_report(
         SortKey::Name => a.name.cmp(&b.name),
     });
 
-    let tid_width = view
-        .threads()
-        .map(|id| view.tid(id).len())
-        .fold(6, usize::max);
     let mut table = Table::<Sums>::new();
     for field in fields {
         match field {
@@ -88,7 +82,7 @@ pub fn thread_report(
                 (table.column("self_ns", |sums| Cell::Time(sums.running()))).title("Self time");
             }
             ThreadField::Tid => {
-                (table.column("tid", |sums| sums.tid).title("TID")).width(2 + tid_width);
+                (table.column("tid", |sums| sums.tid).title("TID")).width(2 + view.tid_width());
             }
             ThreadField::Calls => _ = table.column("calls", |sums| sums.calls).title("Num funcs"),
         }

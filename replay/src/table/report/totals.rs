@@ -5,12 +5,9 @@
 
 use fntrace_format::{Ending, Nanos, TaskId};
 
-use crate::analysis::histogram::FineHistogram;
-use crate::analysis::names::NameIndex;
-use crate::analysis::parallel::fold_on_each_core;
-use crate::analysis::parts::Part;
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Frame, Visitor};
+use crate::analysis::{
+    Call, FineHistogram, Frame, NameIndex, Part, View, Visitor, fold_on_each_core,
+};
 
 /// Each part reads one chunk twice, so it should have many.
 pub(super) const EVENTS_PER_PART: u64 = 1 << 20;
@@ -81,9 +78,8 @@ impl Totals {
         self.calls += other.calls;
         self.has_reopened |= other.has_reopened;
         self.is_estimated |= other.is_estimated;
-        self.reopened_self_time = self
-            .reopened_self_time
-            .saturating_add(other.reopened_self_time);
+        let reopened = other.reopened_self_time;
+        self.reopened_self_time = self.reopened_self_time.saturating_add(reopened);
         self.outermost = self.outermost.saturating_add(other.outermost);
         self.duration.merge(other.duration);
         self.self_time.merge(other.self_time);
@@ -94,7 +90,7 @@ impl Totals {
 pub(super) struct Sums {
     pub(super) totals: Vec<Totals>,
     /// Of durations and of self times. Empty unless they were asked for.
-    pub(super) quantiles: Vec<[FineHistogram; 2]>,
+    pub(super) histograms: Vec<[FineHistogram; 2]>,
     /// While counting: the depth of the outermost open frame, or `NONE_OPEN`.
     open_at: Vec<usize>,
 }
@@ -104,8 +100,8 @@ impl Sums {
         for (sum, more) in self.totals.iter_mut().zip(&other.totals) {
             sum.merge(more);
         }
-        let sums = self.quantiles.as_flattened_mut().iter_mut();
-        for (sum, more) in sums.zip(other.quantiles.as_flattened()) {
+        let sums = self.histograms.as_flattened_mut().iter_mut();
+        for (sum, more) in sums.zip(other.histograms.as_flattened()) {
             sum.merge(more);
         }
     }
@@ -134,7 +130,7 @@ struct Counter<'a> {
     names: NameIndex<'a>,
     open_at: &'a mut [usize],
     totals: &'a mut [Totals],
-    quantiles: &'a mut [[FineHistogram; 2]],
+    histograms: &'a mut [[FineHistogram; 2]],
     part_start: Nanos,
     closed: Vec<SpanningCall>,
 }
@@ -181,7 +177,7 @@ impl Visitor for Counter<'_> {
         if is_whole {
             totals.self_time.add(call.self_time());
         }
-        if let Some([durations, self_time]) = self.quantiles.get_mut(index) {
+        if let Some([durations, self_time]) = self.histograms.get_mut(index) {
             std::hint::cold_path();
             durations.add(call.duration);
             if is_whole {
@@ -191,13 +187,13 @@ impl Visitor for Counter<'_> {
     }
 }
 
-pub(super) fn add_up(view: &View, events_per_part: u64, with_quantiles: bool) -> Sums {
+pub(super) fn add_up(view: &View, events_per_part: u64, with_histograms: bool) -> Sums {
     let count = view.names.all().len();
     let zero = || {
         let sums = Sums {
             totals: vec![Totals::default(); count],
             open_at: vec![NONE_OPEN; count],
-            quantiles: vec![Default::default(); if with_quantiles { count } else { 0 }],
+            histograms: vec![Default::default(); if with_histograms { count } else { 0 }],
         };
         (sums, Vec::new())
     };
@@ -228,7 +224,7 @@ fn count_part(view: &View, part: Part, sums: &mut Sums) -> Boundary {
         names: view.names.by_site(),
         open_at: &mut sums.open_at,
         totals: &mut sums.totals,
-        quantiles: &mut sums.quantiles,
+        histograms: &mut sums.histograms,
         part_start: part.start,
         closed: Vec::new(),
     };
@@ -248,35 +244,29 @@ fn add_spanning_frames(parts: &[Boundary], sums: &mut Sums) {
     // The start of each frame left open so far, and the durations of its children.
     let mut carried: Vec<(Nanos, u64)> = Vec::new();
     for part in parts {
-        let earlier = |depth: usize, start: Nanos| {
+        let with_earlier = |depth: usize, start: Nanos, children: u64| {
             let same = carried.get(depth).filter(|&&(began, _)| began == start);
-            same.map_or(0, |&(_, children)| children)
+            children.saturating_add(same.map_or(0, |&(_, earlier)| earlier))
         };
         for call in &part.closed {
-            let children = call
-                .children
-                .saturating_add(earlier(call.depth, call.start));
+            let children = with_earlier(call.depth, call.start, call.children);
             let self_time = call.duration.saturating_sub(children);
             if !call.is_call {
                 sums.totals[call.name].add_reopened(self_time);
                 continue;
             }
             sums.totals[call.name].self_time.add(self_time);
-            if let Some([_, quantiles]) = sums.quantiles.get_mut(call.name) {
-                quantiles.add(self_time);
+            if let Some([_, histograms]) = sums.histograms.get_mut(call.name) {
+                histograms.add(self_time);
             }
         }
         // A part whose chunks are all corrupt has no frames, and the next carries on.
         if !part.open.is_empty() {
-            let open = part.open.iter().enumerate();
-            carried = open
-                .map(|(depth, frame)| {
-                    (
-                        frame.start,
-                        frame.children.saturating_add(earlier(depth, frame.start)),
-                    )
-                })
-                .collect();
+            let carry = |(depth, frame): (usize, &Frame)| {
+                let children = with_earlier(depth, frame.start, frame.children);
+                (frame.start, children)
+            };
+            carried = part.open.iter().enumerate().map(carry).collect();
         }
     }
 }

@@ -7,13 +7,10 @@ use fntrace_format::{Nanos, Wait, Weight};
 use rayon::prelude::*;
 
 use super::names::{Subject, write_named};
-use crate::analysis::names::Name;
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Frame, Visitor};
+use crate::analysis::{Call, Frame, Name, View, Visitor};
 use crate::table::{Cell, Format, Table};
-use crate::text::field_list::{FieldError, in_words, parse_words};
-use crate::text::source_lines::SourceText;
-use crate::weights::weigher::Event;
+use crate::text::{FieldError, SourceText, in_words, parse_words};
+use crate::weights::Event;
 
 /// Each column's key for sorting, its title, and its name in CSV and JSON.
 const COLUMNS: [(&str, &str, &str); 6] = [

@@ -2,10 +2,8 @@
 
 use std::io;
 
-use crate::text::field_list::{FieldError, parse_fields};
-use crate::text::output::{DURATION_WIDTH, Output};
-use crate::weights::measure::Measure;
-use crate::weights::unit::Unit;
+use crate::text::{DURATION_WIDTH, FieldError, Output, parse_fields};
+use crate::weights::{Measure, Unit};
 
 /// A column of `graph`. Columns are always shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,12 +3,8 @@
 use std::io::{self, Write};
 
 use super::fields::{GraphField, Row, write_header, write_row};
-use crate::analysis::addresses::Addresses;
-use crate::analysis::call_tree::{CallTree, FunctionTree, Node, NodeId};
-use crate::analysis::names::NameId;
-use crate::analysis::view::View;
-use crate::text::output::Output;
-use crate::text::source_lines::SourceText;
+use crate::analysis::{Addresses, CallTree, FunctionTree, NameId, Node, NodeId, View};
+use crate::text::{Output, SourceText};
 
 /// What [`graph`] prints of the trees.
 #[derive(Clone, Copy, Debug)]

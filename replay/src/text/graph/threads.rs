@@ -7,11 +7,9 @@ use fntrace_format::{Task, TaskId};
 use rayon::prelude::*;
 
 use super::fields::{GraphField, Row, write_header, write_row};
-use crate::analysis::view::View;
-use crate::analysis::visitor::{Call, Visitor};
-use crate::text::escape::escape;
-use crate::text::output::Output;
-use crate::weights::unit::Unit;
+use crate::analysis::{Call, View, Visitor};
+use crate::text::{Output, escape};
+use crate::weights::Unit;
 
 /// The threads of a view, each under the main thread of the process that made it.
 pub struct ThreadGraph<'a> {

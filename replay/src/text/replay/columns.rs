@@ -6,11 +6,8 @@ use std::io;
 use fntrace_format::{Nanos, SiteId, TaskId};
 
 use super::fields::ReplayField;
-use crate::analysis::addresses::Addresses;
-use crate::analysis::names::file_name;
-use crate::analysis::view::View;
-use crate::text::escape::escape;
-use crate::text::output::{DURATION_WIDTH, Output};
+use crate::analysis::{Addresses, View, file_name};
+use crate::text::{DURATION_WIDTH, Output, escape};
 
 /// What the columns say of one line.
 #[derive(Clone, Copy)]
@@ -41,10 +38,7 @@ impl<'a> Columns<'a> {
         Self {
             view,
             fields,
-            tid_width: view
-                .threads()
-                .map(|thread| view.tid(thread).len())
-                .fold(6, usize::max),
+            tid_width: view.tid_width(),
             addresses: Addresses::new(view),
             thread: None,
             current: ThreadColumns::default(),
@@ -65,15 +59,13 @@ impl<'a> Columns<'a> {
                 ReplayField::Time => out.text("     TIMESTAMP    "),
                 ReplayField::Delta => out.text(" TIMEDELTA"),
                 ReplayField::Elapsed => out.text("  ELAPSED "),
-                ReplayField::Task => out.text("      TASK NAME"),
+                ReplayField::ThreadName => out.text("      TASK NAME"),
                 ReplayField::Module => out.text("     MODULE NAME"),
             }
         }
-        let has_sources = self.view.options.srcline;
-        out.line(if has_sources {
-            "   FUNCTION [SOURCE]"
-        } else {
-            "   FUNCTION"
+        out.line(match self.view.options.srcline {
+            true => "   FUNCTION [SOURCE]",
+            false => "   FUNCTION",
         })
     }
 
@@ -83,13 +75,11 @@ impl<'a> Columns<'a> {
     }
 
     pub(crate) fn switch_to(&mut self, thread: TaskId) {
-        let next = self
-            .others
-            .remove(&thread)
-            .unwrap_or_else(|| ThreadColumns {
-                tid: format!("[{:>1$}]", self.view.tid(thread), self.tid_width),
-                previous: None,
-            });
+        let known = self.others.remove(&thread);
+        let next = known.unwrap_or_else(|| ThreadColumns {
+            tid: format!("[{:>1$}]", self.view.tid(thread), self.tid_width),
+            previous: None,
+        });
         let left = std::mem::replace(&mut self.current, next);
         self.others
             .extend(self.thread.replace(thread).map(|thread| (thread, left)));
@@ -115,7 +105,7 @@ impl<'a> Columns<'a> {
                 ReplayField::Tid => self.tid_width + 3,
                 ReplayField::Address => 13,
                 ReplayField::Time => 19,
-                ReplayField::Task => 16,
+                ReplayField::ThreadName => 16,
                 ReplayField::Module => 17,
             });
         }
@@ -165,15 +155,12 @@ impl<'a> Columns<'a> {
                 write_duration(out, since(self.current.previous.replace(line.time)));
             }
             (ReplayField::Elapsed, _) => {
-                write_duration(
-                    out,
-                    since(Some(self.view.origin)).filter(|&nanos| nanos > 0),
-                );
+                let elapsed = since(Some(self.view.origin));
+                write_duration(out, elapsed.filter(|&nanos| nanos > 0));
             }
-            (ReplayField::Task, _) => {
-                let name = self
-                    .thread
-                    .and_then(|thread| self.view.thread_name_at(thread, line.time));
+            (ReplayField::ThreadName, _) => {
+                let name_of = |thread| self.view.thread_name_at(thread, line.time);
+                let name = self.thread.and_then(name_of);
                 out.text(&format!("{:>15.15}", escape(name.unwrap_or("?"))));
             }
             (ReplayField::Address, None) => out.spaces(12),
@@ -183,10 +170,8 @@ impl<'a> Columns<'a> {
             },
             (ReplayField::Module, None) => out.spaces(16),
             (ReplayField::Module, Some(site)) => {
-                out.text(&format!(
-                    "{:>16.16}",
-                    escape(self.module_name(site).unwrap_or("?"))
-                ));
+                let name = escape(self.module_name(site).unwrap_or("?"));
+                out.text(&format!("{name:>16.16}"));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The columns that `replay -f` can show.
 
-use crate::analysis::time_range::RangeSpec;
-use crate::text::field_list::{FieldError, parse_fields};
+use crate::analysis::RangeSpec;
+use crate::text::{FieldError, parse_fields};
 
 /// A column of `replay`. A list of them is put in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum ReplayField {
     /// The time since the trace's first event.
     Elapsed,
     /// The thread's name.
-    Task,
+    ThreadName,
     /// The function's executable or library.
     Module,
 }
@@ -29,10 +29,7 @@ impl ReplayField {
     pub const DEFAULT: &[Self] = &[Self::Duration, Self::Tid];
 
     pub(crate) fn is_time(self) -> bool {
-        matches!(
-            self,
-            Self::Duration | Self::Time | Self::Delta | Self::Elapsed
-        )
+        [Self::Duration, Self::Time, Self::Delta, Self::Elapsed].contains(&self)
     }
 
     const WORDS: &[(&str, Self)] = &[
@@ -42,7 +39,7 @@ impl ReplayField {
         ("time", Self::Time),
         ("delta", Self::Delta),
         ("elapsed", Self::Elapsed),
-        ("task", Self::Task),
+        ("task", Self::ThreadName),
         ("module", Self::Module),
     ];
 

@@ -6,9 +6,8 @@ use fntrace_format::TaskId;
 
 use super::merge_threads;
 use super::step::{Step, StepKind};
-use crate::analysis::view::View;
-use crate::text::labels::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
-use crate::text::output::Output;
+use crate::analysis::View;
+use crate::text::{GAP_TEXT, Output, ending_mark, reopened_mark, stall_text};
 use crate::waits::edge_text;
 
 pub(crate) fn write(view: &View, out: &mut Output) -> io::Result<()> {
@@ -27,24 +26,18 @@ pub(crate) fn write(view: &View, out: &mut Output) -> io::Result<()> {
                 {
                     ("!!!", "ev", edge_text(wait, true), Some(duration), None)
                 }
-                StepKind::Open { site, reopened } => (
-                    "==>",
-                    "ip",
-                    view.name(site),
-                    None,
-                    reopened.map(reopened_mark),
-                ),
+                StepKind::Open { site, reopened } => {
+                    let mark = reopened.map(reopened_mark);
+                    ("==>", "ip", view.name(site), None, mark)
+                }
                 StepKind::Close {
                     site,
                     ending,
                     duration,
-                } => (
-                    "<==",
-                    "ip",
-                    view.name(site),
-                    Some(duration),
-                    ending_mark(ending),
-                ),
+                } => {
+                    let mark = ending_mark(ending);
+                    ("<==", "ip", view.name(site), Some(duration), mark)
+                }
                 StepKind::Stall { why, duration } => {
                     ("!!!", "ev", stall_text(why), Some(duration), None)
                 }

@@ -3,7 +3,7 @@
 use fntrace_format::SiteId;
 
 use super::step::{Step, StepKind};
-use crate::analysis::view::View;
+use crate::analysis::View;
 
 /// A thread's folded steps wait for their repeats until there are twice this many.
 const WINDOW: usize = 1 << 14;

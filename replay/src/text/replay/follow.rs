@@ -9,7 +9,7 @@ use nix::time::{ClockId, clock_gettime};
 use super::merge_threads;
 use super::step::Step;
 use super::tree::{Layout, Tree};
-use crate::analysis::view::View;
+use crate::analysis::View;
 
 /// How long a recorder takes at most to write an event, on a machine that keeps up.
 const WRITING_TIME: u64 = 200_000_000;
@@ -44,10 +44,7 @@ impl Follower {
         self.until = match clock_gettime(ClockId::CLOCK_MONOTONIC) {
             Ok(now) if min_duration > 0 && view.trace.is_recording() => {
                 let now = std::time::Duration::from(now).as_nanos() as u64;
-                Nanos(
-                    now.saturating_sub(min_duration)
-                        .saturating_sub(WRITING_TIME),
-                )
+                Nanos(now.saturating_sub(min_duration.saturating_add(WRITING_TIME)))
             }
             _ => Nanos(u64::MAX),
         };
@@ -91,11 +88,8 @@ impl Follower {
             progress.finished_at = None;
         }
         for step in due {
-            progress.steps = if step.time == progress.time {
-                progress.steps + 1
-            } else {
-                1
-            };
+            let is_same_time = step.time == progress.time;
+            progress.steps = if is_same_time { progress.steps + 1 } else { 1 };
             (progress.time, progress.seen) = (step.time, progress.steps);
         }
         due

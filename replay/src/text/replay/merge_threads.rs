@@ -8,9 +8,7 @@ use fntrace_format::{Nanos, TaskId};
 
 use super::fold::CallFolder;
 use super::step::Step;
-use crate::analysis::view::View;
-use crate::analysis::visitor::Frame;
-use crate::analysis::walk::Walk;
+use crate::analysis::{Frame, View, Walk};
 
 /// How many events a thread is read ahead. Thousands of threads may be alive at once.
 const BATCH: usize = 256;
@@ -37,10 +35,6 @@ impl<'a> Cursor<'a> {
             }
         }
         &self.walk.visitor()[self.taken..]
-    }
-
-    fn consume(&mut self, count: usize) {
-        self.taken += count;
     }
 }
 
@@ -87,7 +81,7 @@ pub(crate) fn merge_from(
                 break steps.first().map(|step| step.time);
             }
             visit(thread, &steps[..due])?;
-            cursor.consume(due);
+            cursor.taken += due;
         };
         if let Some(time) = next {
             waiting.push(Reverse((time, index)));

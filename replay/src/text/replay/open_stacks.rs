@@ -5,12 +5,8 @@ use std::io::{self, Write};
 
 use fntrace_format::{Status, TaskId};
 
-use crate::analysis::time_range::TimeRange;
-use crate::analysis::view::View;
-use crate::analysis::visitor::Frame;
-use crate::analysis::walk::Walk;
-use crate::text::output::Output;
-use crate::text::signals_and_times;
+use crate::analysis::{Frame, TimeRange, View, Walk};
+use crate::text::{Output, signal_meaning, signal_name};
 
 const TITLE: &str = "fntrace stopped tracing with remaining functions";
 const RANGE_TITLE: &str = "these calls last throughout the range";
@@ -33,10 +29,8 @@ pub fn open_stack(view: &View, thread: TaskId, out: &mut dyn Write) -> io::Resul
         if !left_out.contains(&depth) || left_out.len() == 1 {
             write_frame(view, depth, frame, &mut out)?;
         } else if depth == left_out.start {
-            out.line(&format!(
-                "... {} more frames, which replay shows",
-                left_out.len()
-            ))?;
+            let count = left_out.len();
+            out.line(&format!("... {count} more frames, which replay shows"))?;
         }
     }
     out.flush()
@@ -74,10 +68,7 @@ pub(crate) fn write_remaining(
         killed.insert((program.pid, signal));
     }
     for (pid, signal) in killed {
-        let (name, meaning) = (
-            signals_and_times::signal_name(signal),
-            signals_and_times::signal_meaning(signal),
-        );
+        let (name, meaning) = (signal_name(signal), signal_meaning(signal));
         out.line(&format!(
             "process {pid} was terminated by {name} ({meaning})"
         ))?;
@@ -86,5 +77,5 @@ pub(crate) fn write_remaining(
 }
 
 fn write_frame(view: &View, depth: usize, frame: &Frame, out: &mut Output) -> io::Result<()> {
-    out.line(&format!("[{depth}] {}", view.names.text(frame.site)))
+    out.line(&format!("[{depth}] {}", view.name(frame.site)))
 }

@@ -2,7 +2,7 @@
 
 use fntrace_format::{Ending, Nanos, PointKind, Reopened, SiteId, Stall};
 
-use crate::analysis::visitor::{Call, Frame, Visitor};
+use crate::analysis::{Call, Frame, Visitor};
 
 /// One thing that a thread did.
 pub(crate) struct Step {
@@ -70,12 +70,8 @@ impl Visitor for Vec<Step> {
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall, depth: usize) {
         let duration = to.0 - from.0;
-        self.push(Step::new(
-            from,
-            depth,
-            StepKind::Stall { why, duration },
-            &[],
-        ));
+        let kind = StepKind::Stall { why, duration };
+        self.push(Step::new(from, depth, kind, &[]));
     }
 
     fn gap(&mut self, time: Nanos, depth: usize) {

@@ -7,16 +7,10 @@ use fntrace_format::{Backtrace, Nanos, PointKind, Reopened, SiteId, TaskId};
 
 use super::columns::{Columns, Line};
 use super::fields::ReplayField;
-use super::flat;
-use super::merge_threads;
-use super::open_stacks;
 use super::step::{Step, StepKind};
-use crate::analysis::view::View;
-use crate::analysis::visitor::Frame;
-use crate::text::escape::escape;
-use crate::text::labels::{GAP_TEXT, ending_mark, reopened_mark, stall_text};
-use crate::text::output::Output;
-use crate::text::source_lines::SourceText;
+use super::{flat, merge_threads, open_stacks};
+use crate::analysis::{Frame, View};
+use crate::text::{GAP_TEXT, Output, SourceText, ending_mark, escape, reopened_mark, stall_text};
 use crate::waits::edge_text;
 
 /// From this depth on a line gives its depth as a number. Indenting would make the output of a deep
@@ -33,7 +27,7 @@ pub struct Layout {
     /// How many levels each further thread is indented by.
     pub column_offset: usize,
     /// An empty line wherever the thread changes.
-    pub task_newline: bool,
+    pub thread_newline: bool,
     /// Two lines even for a call with nothing inside it.
     pub no_merge: bool,
     /// No name after a closing brace.
@@ -175,7 +169,7 @@ impl<'a, 'w> Tree<'a, 'w> {
 
     fn switch_to(&mut self, thread: TaskId) -> io::Result<()> {
         self.write_opened()?;
-        if self.layout.task_newline && self.columns.thread().is_some() {
+        if self.layout.thread_newline && self.columns.thread().is_some() {
             self.columns.write_blank(&mut self.out);
             self.out.end_line()?;
         }
@@ -260,16 +254,10 @@ impl<'a, 'w> Tree<'a, 'w> {
         let count = (opened.repeats > 1).then(|| format!("{} times", opened.repeats));
         let source = (self.sources.as_ref())
             .and_then(|sources| Some(sources.of(self.view.source(opened.site)?)));
-        let opening = opened.reopened.map(reopened_mark);
+        let opening = opened.reopened.map(|why| reopened_mark(why).to_owned());
         let caller =
             (self.view.generated_caller(opened.site)).map(|name| format!("called from {name}"));
-        let notes = [
-            count.as_deref(),
-            caller.as_deref(),
-            opening,
-            ending,
-            source.as_deref(),
-        ];
+        let notes = [count, caller, opening, ending.map(String::from), source];
         let notes: Vec<_> = notes.into_iter().flatten().collect();
         if !notes.is_empty() {
             self.out.comment(" ", |out| out.text(&notes.join(", ")));
