@@ -1,5 +1,6 @@
 //! The auxiliary vector, in which the kernel tells a new program about itself.
 
+use crate::memory::structs_of;
 use crate::tid::Tid;
 use std::{fs, io};
 
@@ -28,9 +29,8 @@ impl Auxv {
     }
 
     fn parse(bytes: &[u8], start: u64) -> Self {
-        let pairs = bytes.as_chunks().0.as_chunks().0.iter();
-        let entries = pairs.map(|pair| pair.map(u64::from_le_bytes));
-        let entries = entries.take_while(|&[key, _]| key != 0).collect();
+        let entries = structs_of(bytes).take_while(|&[key, _]| key != 0);
+        let entries = entries.collect();
         Self { entries, start }
     }
 

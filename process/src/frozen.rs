@@ -121,9 +121,7 @@ impl Frozen {
     /// Leaves the threads stopped, for the caller to resume.
     pub fn into_stops(mut self) -> Vec<(Tid, Change)> {
         let threads = std::mem::take(&mut self.threads).into_iter();
-        threads
-            .filter_map(|(tid, stop)| Some((tid, stop?)))
-            .collect()
+        Vec::from_iter(threads.filter_map(|(tid, stop)| Some((tid, stop?))))
     }
 }
 

@@ -41,7 +41,7 @@ pub use memory::readable::{Hazards, readable_memory};
 pub use memory::robust_futex::RobustFutex;
 pub use memory::shared::{SharedMemory, WindowSizes};
 pub use memory::truncated_files::read_truncated_files_as_zeroes;
-pub use memory::{Memory, words_of};
+pub use memory::{Memory, structs_of, words_of};
 pub use priority::yield_processor;
 pub use ptrace::is_gone;
 pub use remote::Remote;

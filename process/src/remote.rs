@@ -15,9 +15,9 @@ const SCRATCH: u64 = 32;
 
 /// Borrows a stopped thread, and puts it back as it was when dropped. Should we die first, the
 /// *trampoline* does that: the code in the process that each call runs through.
-pub struct Remote<'a> {
+pub struct Remote {
     tid: Tid,
-    memory: &'a Memory,
+    memory: Memory,
     saved: Registers,
     signal_mask: u64,
     /// Where the trampoline is.
@@ -33,23 +33,18 @@ pub struct Remote<'a> {
     is_unfiltered: bool,
 }
 
-impl<'a> Remote<'a> {
+impl Remote {
     /// Whether a trampoline makes its second system call where the seccomp checks expect it.
     pub const fn is_trampoline(code: &[u8]) -> bool {
-        let mut index = 0;
-        let start = MASK_RESTORED - SYSCALL_INSTRUCTION.len();
-        while index < SYSCALL_INSTRUCTION.len() && code[start + index] == SYSCALL_INSTRUCTION[index]
-        {
-            index += 1;
-        }
-        index == SYSCALL_INSTRUCTION.len()
+        let (up_to_call, _) = code.split_at(MASK_RESTORED);
+        matches!(up_to_call.last_chunk(), Some(&SYSCALL_INSTRUCTION))
     }
 
     /// Writes the trampoline `code` just before `spare_end`, for a process that has none. The bytes
     /// there must be executable and not needed meanwhile. They are put back afterwards.
     pub fn with_temporary_code(
         tid: Tid,
-        memory: &'a Memory,
+        memory: &Memory,
         code: &[u8],
         spare_end: u64,
     ) -> io::Result<Self> {
@@ -60,14 +55,14 @@ impl<'a> Remote<'a> {
     }
 
     /// Borrows a thread of a process that has a trampoline at `code`.
-    pub fn new(tid: Tid, memory: &'a Memory, code: u64) -> io::Result<Self> {
+    pub fn new(tid: Tid, memory: &Memory, code: u64) -> io::Result<Self> {
         let (saved, signal_mask) = (tid.registers()?, tid.signal_mask()?);
         let words = remote::frame(&as_resumed(saved), signal_mask);
         let frame = saved.sp().wrapping_sub(RED_ZONE + 8 * words.len() as u64);
         memory.write_words(frame, &words)?;
         Ok(Self {
             tid,
-            memory,
+            memory: memory.clone(),
             saved,
             signal_mask,
             code,
@@ -84,18 +79,22 @@ impl<'a> Remote<'a> {
         self.tid
     }
 
+    /// The memory of its process.
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
     /// Whether the thread's seccomp filters let the call through, or can be set aside for it. The
     /// same must hold for the call by which the trampoline ends if we die.
     pub fn may_call(&mut self, number: c_long, arguments: &[u64]) -> bool {
-        let seccomp_filters =
-            (self.seccomp_filters).get_or_insert_with(|| self.tid.seccomp_filters());
+        let filters = (self.seccomp_filters).get_or_insert_with(|| self.tid.seccomp_filters());
         let arguments = padded(arguments);
         let [.., fifth, sixth] = arguments;
         let restoring = [libc::SIG_SETMASK as u64, self.frame, 0, 8, fifth, sixth];
         let [first_end, second_end] =
             [SYSCALL_INSTRUCTION.len(), MASK_RESTORED].map(|offset| self.code + offset as u64);
-        let is_allowed = seccomp_filters.allows(number, arguments, first_end)
-            && seccomp_filters.allows(libc::SYS_rt_sigprocmask, restoring, second_end);
+        let is_allowed = filters.allows(number, arguments, first_end)
+            && filters.allows(libc::SYS_rt_sigprocmask, restoring, second_end);
         if !is_allowed && !self.is_unfiltered {
             self.is_unfiltered = self.tid.suspend_seccomp().is_ok();
         }
@@ -174,7 +173,7 @@ fn as_resumed(mut registers: Registers) -> Registers {
     registers
 }
 
-impl Drop for Remote<'_> {
+impl Drop for Remote {
     /// Each step fails only if the thread has been killed.
     fn drop(&mut self) {
         let _ = self.tid.set_signal_mask(self.signal_mask);

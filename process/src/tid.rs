@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::{fmt, fs, io};
 
 /// A thread, as our PID namespace numbers it. A process has the id of its first thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tid(pub libc::pid_t);
 
 impl fmt::Display for Tid {

@@ -12,10 +12,8 @@ pub fn end(maps: &Maps) -> Option<u64> {
 pub fn clock_gettime(maps: &Maps) -> Option<u64> {
     // SAFETY: the names are C strings, and a library that is already loaded runs no code.
     let (function, base) = unsafe {
-        let vdso = libc::dlopen(
-            c"linux-vdso.so.1".as_ptr(),
-            libc::RTLD_LAZY | libc::RTLD_NOLOAD,
-        );
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
+        let vdso = libc::dlopen(c"linux-vdso.so.1".as_ptr(), flags);
         let function = libc::dlsym(vdso, VDSO_CLOCK_GETTIME.as_ptr());
         (function as u64, libc::getauxval(libc::AT_SYSINFO_EHDR))
     };

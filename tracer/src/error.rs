@@ -1,14 +1,12 @@
 //! Why a recording could not begin. Each message has the way out on its second line.
 
+use crate::FAILURE_STATUS;
 use crate::attach::AttachError;
 use fntrace_format::CreateError;
 use fntrace_process::restrictions::Restriction;
 use fntrace_process::{Tid, ptrace_scope};
 use fntrace_symbols::ElfError;
 use std::io;
-
-/// The exit status for a failure of our own, as `env` and `timeout` have it.
-pub const FAILURE_STATUS: u8 = 125;
 
 /// Why a recording could not begin. The program has not run.
 #[derive(Debug, thiserror::Error)]

@@ -25,7 +25,7 @@ mod recording;
 mod supervisor;
 
 pub use attach::AttachError;
-pub use error::{Error, FAILURE_STATUS};
+pub use error::Error;
 pub use features::Features;
 pub use features::probes::{ListedProbe, ProbeRule, ProbeRuleError};
 pub use features::waits::WaitOptions;
@@ -35,3 +35,6 @@ pub use fntrace_plan::{
 };
 pub use fntrace_process::restrictions::{Restriction, check_proc};
 pub use recording::{Lines, Outcome, RING_SIZES, Recording, Target};
+
+/// The exit status for a failure of our own, as `env` and `timeout` have it.
+pub const FAILURE_STATUS: u8 = 125;

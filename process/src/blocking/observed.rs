@@ -8,7 +8,7 @@ use crate::status::ProcStatus;
 use crate::syscall::Syscall;
 use crate::tid::Tid;
 use std::io;
-use std::rc::Rc;
+
 use std::time::{Duration, Instant};
 
 /// How often to ask whether a thread that is blocked in a transfer has run.
@@ -36,7 +36,7 @@ pub struct ObservedCall {
 
 impl ObservedCall {
     /// `memory` gives `None` if the call has been woken already.
-    pub fn new(end: u64, call: Syscall, memory: impl Fn() -> Option<Rc<Memory>>) -> Self {
+    pub fn new(end: u64, call: Syscall, memory: impl Fn() -> Option<Memory>) -> Self {
         const CONTROL_LENGTH: u64 = std::mem::offset_of!(libc::msghdr, msg_controllen) as u64;
         let [_, second, _, fourth, ..] = call.arguments;
         let overwritten = match call.number {

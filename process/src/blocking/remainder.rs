@@ -7,7 +7,7 @@
 use super::descriptor::{Caller, Kind};
 use super::transfer::Direction;
 use crate::arch::{SYS_EPOLL_WAIT, SYS_GETDENTS, SYS_IO_PGETEVENTS};
-use crate::memory::Memory;
+use crate::memory::{Memory, structs_of};
 use crate::syscall::Syscall;
 use std::io;
 use std::time::Duration;
@@ -99,7 +99,7 @@ pub struct PartialCall<'a> {
     pub done: u64,
     /// Whether an earlier piece has been made.
     pub is_continued: bool,
-    /// What [`ObservedCall`](super::Observed) has saved.
+    /// What [`ObservedCall`](super::ObservedCall) has saved.
     pub saved: Option<&'a [u8]>,
     /// Where a piece's scratch will be.
     pub scratch: u64,
@@ -123,11 +123,7 @@ pub fn remainder(partial: &PartialCall, caller: &Caller) -> Option<Piece> {
             || [libc::SYS_io_getevents, SYS_IO_PGETEVENTS].contains(&call.number),
         report: Report::Nothing,
     };
-    let rest = |size: u64| {
-        size.min(MOST_BYTES)
-            .checked_sub(done)
-            .filter(|&left| left > 0)
-    };
+    let rest = |size: u64| Some(size.min(MOST_BYTES).saturating_sub(done)).filter(|&left| left > 0);
     let arguments = &mut piece.call.arguments;
     match call.number {
         libc::SYS_getrandom => [arguments[0], arguments[1]] = [first + done, rest(second)?],
@@ -260,10 +256,8 @@ fn of_bytes(mut piece: Piece, partial: &PartialCall, caller: &Caller) -> Option<
         if call.number == libc::SYS_recvmsg {
             control = room_for_control(partial, caller)?;
             let [before] = caller.words(second + CONTROL_LENGTH)?;
-            piece.report = Report::Received {
-                header: second,
-                before,
-            };
+            let header = second;
+            piece.report = Report::Received { header, before };
         }
         (piece.scratch, arguments[1]) = (message(scratch, &rest, control), scratch);
     } else if is_vector {
@@ -339,9 +333,7 @@ fn room_for_control(partial: &PartialCall, caller: &Caller) -> Option<[u64; 2]> 
 /// Reads an array of `struct iovec`.
 fn buffers(caller: &Caller, address: u64, count: u64) -> Option<Vec<[u64; 2]>> {
     let bytes = (caller.memory).read(address, 16 * count.min(IOV_MAX) as usize);
-    let bytes = bytes.ok()?;
-    let pairs = bytes.as_chunks().0.as_chunks().0.iter();
-    Some(pairs.map(|pair| pair.map(u64::from_le_bytes)).collect())
+    Some(structs_of(&bytes.ok()?).collect())
 }
 
 /// The first few buffers that hold the bytes from `from` up to `to`.

@@ -15,24 +15,32 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::rc::Rc;
 
 /// The whole 64-bit words in some bytes.
 pub fn words_of(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes)
 }
 
-/// The memory of a process that we may ptrace.
+/// The whole structs in some bytes, each of `N` 64-bit words.
+pub fn structs_of<const N: usize>(bytes: &[u8]) -> impl Iterator<Item = [u64; N]> {
+    let structs = bytes.as_chunks().0.as_chunks().0.iter();
+    structs.map(|words| words.map(u64::from_le_bytes))
+}
+
+/// The memory of a process that we may ptrace. Clones share one descriptor.
+#[derive(Clone)]
 pub struct Memory {
     process: Tid,
     /// The `mem` file of one of its threads, and that thread.
-    open: RefCell<(File, Tid)>,
+    open: Rc<RefCell<(File, Tid)>>,
 }
 
 impl Memory {
     /// It stays usable even if the process later forbids being looked into.
     pub fn open(tid: Tid) -> io::Result<Self> {
         Ok(Self {
-            open: RefCell::new((open_file(tid)?, tid)),
+            open: Rc::new(RefCell::new((open_file(tid)?, tid))),
             process: tid.status().pid().unwrap_or(tid),
         })
     }

@@ -10,7 +10,6 @@ use crate::tid::Tid;
 use nix::errno::Errno;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use std::fs::OpenOptions;
-
 use std::sync::Arc;
 use std::{io, ptr};
 

@@ -15,14 +15,11 @@ impl Request {
     pub fn of(call: Syscall) -> Option<Self> {
         const PR_SET_SECCOMP: u32 = libc::PR_SET_SECCOMP as u32;
         let [first, second, third, ..] = call.arguments;
+        // libseccomp looks for the call with arguments that make it fail.
+        let is_valid_strict = (second as u32, third) == (0, 0);
         let (is_strict, flags) = match (call.number, first as u32) {
             (libc::SYS_prctl, PR_SET_SECCOMP) => (second == libc::SECCOMP_MODE_STRICT.into(), 0),
-            // libseccomp looks for the call with arguments that make it fail.
-            (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_STRICT)
-                if (second as u32, third) == (0, 0) =>
-            {
-                (true, 0)
-            }
+            (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_STRICT) if is_valid_strict => (true, 0),
             (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER) => (false, second),
             _ => return None,
         };

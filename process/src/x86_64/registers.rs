@@ -91,7 +91,7 @@ impl Registers {
     }
 
     /// The arguments of a system call. They are still there when the call is over.
-    pub fn syscall_arguments(&self) -> [u64; 6] {
+    pub(crate) fn syscall_arguments(&self) -> [u64; 6] {
         let raw = &self.0;
         [raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8, raw.r9]
     }

@@ -18,10 +18,13 @@ use std::rc::Rc;
 impl Space {
     /// The copy that a fork has made for `child`.
     pub(crate) fn forked(&self, child: Tid, installer: &mut Installer) -> io::Result<Self> {
+        let mut region = self.region.clone();
+        region.memory = Memory::open(child)?;
         let mut space = Self {
-            memory: Rc::new(Memory::open(child)?),
+            memory: region.memory.clone(),
+            executable: self.executable.clone(),
             id: installer.drain.fork_space(self.id, child),
-            region: self.region,
+            region,
             limit_share: LimitShare::default(),
             arena: Rc::clone(&self.arena),
             modules: self.modules.clone(),
@@ -52,13 +55,8 @@ impl Space {
 
     /// Runs before the child does. Its list of stub areas shows how far each module's patching had
     /// got at the fork. Its code can't show that, since the program may have changed it.
-    pub(super) fn repair_after_fork(
-        &mut self,
-        child: Tid,
-        installer: &mut Installer,
-    ) -> io::Result<()> {
-        let memory = Rc::clone(&self.memory);
-        let listed = self.region.stub_areas(&memory)?;
+    fn repair_after_fork(&mut self, child: Tid, installer: &mut Installer) -> io::Result<()> {
+        let listed = self.region.stub_areas()?;
         let mark = |area: &StubArea| area.is_patched;
         let maps = Maps::read(child)?;
         if listed.iter().map(mark).eq(self.stub_areas.iter().map(mark)) && self.matches_maps(&maps)
@@ -66,7 +64,7 @@ impl Space {
             return Ok(());
         }
         self.stub_areas = listed;
-        let mut remote = self.region.remote(child, &memory)?;
+        let mut remote = self.region.remote(child)?;
         for index in 1..self.modules.len() {
             let is_listed = |wanted| self.stub_areas.iter().any(|area| mark(area) == wanted);
             let is_newer =
@@ -77,16 +75,16 @@ impl Space {
         }
         self.remove_modules(|installed| !installed.is_in(&maps), &mut remote)?;
         self.ignore_unloaded(&maps, installer.drain);
-        self.install_new(child, child, &maps, &mut remote, installer);
+        self.install_new(child, &maps, &mut remote, installer);
         self.apply_edits(installer.drain);
         Ok(())
     }
 
     /// Whether our modules are those that are mapped. The loader reports a change only later.
     fn matches_maps(&self, maps: &Maps) -> bool {
-        let modules = || self.installed();
-        let mut hooks = modules().flat_map(|installed| &installed.loaded.module.plan.hooks);
-        modules().skip(1).all(|installed| installed.is_in(maps))
+        let mut hooks = self.loaded().flat_map(|loaded| &loaded.module.plan.hooks);
+        let mut libraries = self.installed().skip(1);
+        libraries.all(|installed| installed.is_in(maps))
             && (self.new_code(maps).is_none()
                 || !hooks.any(|hook| hook.mode == Mode::ModulesChanged))
     }
@@ -100,8 +98,7 @@ impl Space {
             return Ok(());
         };
         undo_edits(&self.memory, &newer.loaded, &newer.edits)?;
-        let areas = &mut self.stub_areas;
-        (self.region).list_stubs(&self.memory, areas, entry, StubArea::default())
+        (self.region).list_stubs(&mut self.stub_areas, entry, StubArea::default())
     }
 
     /// A library that the parent has since unloaded is still patched here, and is left as it is.

@@ -24,6 +24,7 @@ pub(crate) use signals::{MovedInstruction, write_finish_syscall};
 use fntrace_drain::{Drain, SpaceId, worst_estimate_error};
 use fntrace_libmcount::DETOUR_SIZE;
 use fntrace_libmcount::layout::{StubArea, THUNK_SIZE};
+use fntrace_plan::Loaded;
 use fntrace_process::{Area, Maps, Memory, Tid};
 use memory_limits::LimitShare;
 use modules::Installed;
@@ -39,7 +40,9 @@ pub(crate) struct Space {
     pub(crate) id: SpaceId,
     pub(crate) region: Region,
     pub(crate) limit_share: LimitShare,
-    memory: Rc<Memory>,
+    /// The same as the region's.
+    pub(crate) memory: Memory,
+    executable: Loaded,
     arena: Rc<RefCell<Arena>>,
     /// The executable first. A module keeps its index, which also numbers its code ranges.
     modules: Vec<Option<Installed>>,
@@ -75,25 +78,12 @@ impl Space {
              where the TSC is off, so are they, by up to {} ms",
             worst_estimate_error().as_millis()
         ));
-        self.region.set_estimates_time(&self.memory, true)
-    }
-
-    /// Has each thread stop where it names itself.
-    pub(crate) fn announce_names(&self) -> io::Result<()> {
-        self.region.announce_names(&self.memory)
+        self.region.set_estimates_time(true)
     }
 
     /// Writes more thunks. Once the pool is full, returns how many it holds.
     pub(crate) fn add_thunks(&self) -> io::Result<Option<u64>> {
-        let is_full = !self.region.grow_pool(&self.memory)?;
+        let is_full = !self.region.grow_pool()?;
         Ok(is_full.then_some(self.region.pool_size / THUNK_SIZE as u64))
-    }
-
-    pub(crate) fn memory(&self) -> &Memory {
-        &self.memory
-    }
-
-    pub(crate) fn shared_memory(&self) -> Rc<Memory> {
-        Rc::clone(&self.memory)
     }
 }

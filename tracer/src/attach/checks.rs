@@ -56,10 +56,8 @@ fn is_kernel_thread(stat: &str) -> bool {
 
 /// Any thread of the process that is alive. The leader may have ended before the others.
 pub(crate) fn live_thread(pid: Tid) -> Result<Tid, AttachError> {
-    let mut threads = pid.threads()?.into_iter();
-    threads
-        .find(|tid| !tid.has_ended())
-        .ok_or(AttachError::Zombie)
+    let live = pid.threads()?.into_iter().find(|tid| !tid.has_ended());
+    live.ok_or(AttachError::Zombie)
 }
 
 pub(super) fn await_untraced(tid: Tid) -> Result<(), AttachError> {

@@ -11,7 +11,6 @@ const MOST_AUTOMATIC: u32 = 32;
 pub(crate) struct Snapshots<'a> {
     drain: &'a Drain,
     say: &'a dyn Fn(String),
-
     /// The trace's directory, after which snapshots are named.
     trace: PathBuf,
     taken: u32,

@@ -17,13 +17,9 @@ pub(crate) fn find(name: &OsStr) -> Result<PathBuf, Error> {
     let program = os_text(name);
     if !name.as_bytes().contains(&b'/') {
         let search = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        let found = std::env::split_paths(&search)
-            .map(|dir| dir.join(name))
-            .find(is_runnable);
-        return found.ok_or(Error::NotInPath {
-            is_here: Path::new(name).is_file(),
-            program,
-        });
+        let mut paths = std::env::split_paths(&search).map(|dir| dir.join(name));
+        let (found, is_here) = (paths.find(is_runnable), Path::new(name).is_file());
+        return found.ok_or(Error::NotInPath { program, is_here });
     }
     let path = PathBuf::from(name);
     match fs::metadata(&path) {

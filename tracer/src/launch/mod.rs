@@ -13,8 +13,7 @@ use std::ffi::{CString, OsStr, OsString};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 /// One bit for each standard descriptor that was closed when we started.
 static CLOSED: AtomicU8 = AtomicU8::new(0);
@@ -86,9 +85,7 @@ pub(crate) fn start(
     let c_string =
         |text: &OsStr| CString::new(text.as_bytes()).map_err(|error| cannot_run(error.into()));
     let file = c_string(path.as_os_str())?;
-    let folder = folder
-        .map(|folder| c_string(folder.as_os_str()))
-        .transpose()?;
+    let folder = folder.map(Path::as_os_str).map(c_string).transpose()?;
     let arguments = command.iter().map(|word| c_string(word));
     let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
     let pointers = arguments.iter().map(|word| word.as_ptr());
@@ -134,8 +131,7 @@ fn run_to_exec(child: Tid) -> io::Result<bool> {
                 child.acknowledge(ended);
                 return Ok(false);
             }
-            Change::Signal(signal) => child.resume(signal)?,
-            _ => child.resume(0)?,
+            change => child.resume(change.signal())?,
         }
     }
 }

@@ -107,9 +107,8 @@ impl Forwarding {
 
     /// Returns whether any such signal was waiting.
     fn cancel(&mut self, is_such: impl Fn(Sent) -> bool) -> bool {
-        let cancelled = self
-            .waiting
-            .extract_if(.., |(received, _)| is_such(received.sent));
-        cancelled.count() > 0
+        let before = self.waiting.len();
+        (self.waiting).retain(|(received, _)| !is_such(received.sent));
+        self.waiting.len() < before
     }
 }

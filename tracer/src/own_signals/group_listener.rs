@@ -19,8 +19,7 @@ use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, fork, getpid, getppid, setpgid};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -92,9 +91,7 @@ impl GroupListener {
 
     fn next_report(&self) -> Option<(Sent, Nanos)> {
         let mut ready = [PollFd::new(self.reports.as_fd(), PollFlags::POLLIN)];
-        poll(&mut ready, ANSWER_TIMEOUT_MS)
-            .ok()
-            .filter(|&count| count > 0)?;
+        (poll(&mut ready, ANSWER_TIMEOUT_MS).ok()).filter(|&count| count > 0)?;
         let mut words = [[0; 8]; 3];
         (&self.reports).read_exact(words.as_flattened_mut()).ok()?;
         let [signal, sender, time] = words.map(u64::from_ne_bytes);

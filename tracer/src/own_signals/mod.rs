@@ -11,8 +11,7 @@ use group_listener::GroupListener;
 use libc::c_int;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
 use received::{Received, Sent, take_signal};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{io, mem};
 
@@ -55,10 +54,9 @@ fn is_ignored(signal: c_int) -> bool {
 }
 
 fn set_ignored(which: Signal, is_ignored: bool) {
-    let handler = if is_ignored {
-        SigHandler::SigIgn
-    } else {
-        SigHandler::SigDfl
+    let handler = match is_ignored {
+        true => SigHandler::SigIgn,
+        false => SigHandler::SigDfl,
     };
     // SAFETY: neither is a function. It fails only for signals that can't be caught.
     let _ = unsafe { signal(which, handler) };

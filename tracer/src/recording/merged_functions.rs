@@ -5,11 +5,8 @@ use fntrace_filter::Name;
 use fntrace_plan::Function;
 
 /// Those of a function's aliases that are other functions of the source. Only debug info, through
-/// `merging`, can tell that of names which are not mangled.
-pub(crate) fn merged_with(
-    function: &Function,
-    merge_detector: Option<&MergeDetector>,
-) -> Vec<String> {
+/// `detector`, can tell that of names which are not mangled.
+pub(crate) fn merged_with(function: &Function, detector: Option<&MergeDetector>) -> Vec<String> {
     let Function { name, aliases, .. } = function;
     if aliases.is_empty() {
         return Vec::new();
@@ -20,8 +17,7 @@ pub(crate) fn merged_with(
         let is_plain = |name: &&String| !name.starts_with('_');
         let others = Vec::from_iter(aliases.iter().filter(is_plain).cloned());
         let is_merged = is_plain(&name)
-            && merge_detector
-                .is_some_and(|detector| detector.is_merged(function.address, name, &others));
+            && detector.is_some_and(|detector| detector.is_merged(function.address, name, &others));
         return if is_merged { others } else { Vec::new() };
     }
     // Those that are spelt alike are instances of one generic, or variants of one constructor.

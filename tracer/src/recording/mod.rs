@@ -27,11 +27,11 @@ use fntrace_process::privileges::{self, Exec};
 use fntrace_process::{Tid, page_size, restrictions};
 use fntrace_symbols::Search;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 /// The sizes that a ring can have, in bytes.
 pub const RING_SIZES: std::ops::RangeInclusive<u64> = 16 << 10..=1 << 30;
@@ -48,12 +48,14 @@ impl Target {
     /// Lists its probes by module, then by name, without running it. The error is a message for the user.
     pub fn probes(&self) -> Result<Vec<probes::ListedProbe>, String> {
         match self {
-            Self::Command(command) => probes::probes_of_program(
-                command.first().map(OsString::as_os_str).unwrap_or_default(),
-            ),
+            Self::Command(command) => probes::probes_of_program(program_name(command)),
             &Self::Process(pid) => probes::probes_of_process(pid),
         }
     }
+}
+
+fn program_name(command: &[OsString]) -> &OsStr {
+    command.first().map(OsString::as_os_str).unwrap_or_default()
 }
 
 /// What to record, and where.
@@ -105,7 +107,7 @@ impl Recording {
     ) -> Result<Outcome, Error> {
         if let Target::Command(command) = &self.target {
             restrictions::check_proc().map_err(|cause| Error::Restricted {
-                program: command.first().map(os_text).unwrap_or_default(),
+                program: os_text(program_name(command)),
                 cause,
             })?;
         }
@@ -116,9 +118,8 @@ impl Recording {
         self.features.add_to_selection(&mut self.selection);
         let signals = OwnSignals::block(is_attaching, matches!(self.keep, Keep::InMemory(_)))
             .map_err(Error::Resources)?;
-        let guardian = is_attaching
-            .then(|| Guardian::start(&signals, &|pid| attach::clean_up(pid, &say)))
-            .transpose();
+        let start_guardian = || Guardian::start(&signals, &|pid| attach::clean_up(pid, &say));
+        let guardian = is_attaching.then(start_guardian).transpose();
         let guardian = guardian.map_err(Error::Resources)?;
         let (begun, has_begun) = mpsc::channel();
         // An early error drops the sender.
@@ -146,9 +147,8 @@ impl Recording {
     }
 
     fn find(&self, command: &[OsString]) -> Result<PathBuf, Error> {
-        let name = command.first().map(OsString::as_os_str).unwrap_or_default();
         let folder = self.folder.as_deref().unwrap_or("".as_ref());
-        launch::find(folder.join(name).as_os_str())
+        launch::find(folder.join(program_name(command)).as_os_str())
     }
 
     fn is_attaching(&self) -> bool {
@@ -163,17 +163,13 @@ impl Recording {
         say: &dyn Fn(String),
         on_begun: impl FnOnce(),
     ) -> Result<Outcome, Error> {
-        let Tracee {
-            pid,
-            path,
-            timebase,
-            privileged,
-        } = match &self.target {
+        let tracee = match &self.target {
             Target::Command(command) => self.launch(command, signals)?,
             &Target::Process(id) => self.find_process(id)?,
         };
-        let is_attaching = self.is_attaching();
-        let (drain, mut wait_recorder, draft) = self.begin(&path, timebase).inspect_err(|_| {
+        let (pid, path, is_attaching) = (tracee.pid, tracee.path, self.is_attaching());
+        let begun = self.begin(&path, tracee.timebase);
+        let (drain, mut wait_recorder, draft) = begun.inspect_err(|_| {
             if !is_attaching {
                 launch::abandon(pid)
             }
@@ -181,9 +177,8 @@ impl Recording {
         let start_unpatcher = || Unpatcher::start(&drain, &self.filters);
         let unpatcher = self.features.auto_unpatch.then(start_unpatcher).flatten();
         let started = monotonic();
-        let catalog = Catalog::new(&self.selection, &self.filters, Arc::clone(&self.search));
         let mut installer = Installer {
-            catalog,
+            catalog: Catalog::new(&self.selection, &self.filters, Arc::clone(&self.search)),
             drain: &drain,
             unpatcher: unpatcher.as_ref(),
         };
@@ -200,7 +195,7 @@ impl Recording {
         let snapshots = Snapshots::new(&self.directory, &drain, say);
         let mut supervisor =
             Supervisor::new(installer, &mut wait_recorder, job, snapshots, guardian, say);
-        match (frozen, privileged) {
+        match (frozen, tracee.privileged) {
             (Some(frozen), _) => {
                 supervisor.attach(frozen, draft)?;
                 let name = thread_name(pid);
@@ -274,9 +269,7 @@ impl Recording {
         writer.describe(&Record::Session(format::Session {
             version: env!("CARGO_PKG_VERSION").into(),
             command_line: std::env::args_os().map(os_text).collect(),
-            recorded_at: SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .map_or(0, |since| since.as_secs()),
+            recorded_at: UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()),
             started: monotonic(),
             executable: os_text(path.canonicalize().as_deref().unwrap_or(path)),
             clock: self.clock.name().into(),
@@ -294,16 +287,14 @@ impl Recording {
             source,
         })?;
         let (least, most) = RING_SIZES.into_inner();
-        let ring_size = self.ring_size.clamp(least, most).next_power_of_two();
-        let (rules, has_values) = (self.filters.clone(), self.selection.needs_plans());
-        let drain = Drain::start(Settings {
+        let settings = Settings {
             writer,
             timebase,
-            rules,
-            ring_size,
-            has_values,
-        })
-        .map_err(Error::Resources)?;
+            rules: self.filters.clone(),
+            ring_size: self.ring_size.clamp(least, most).next_power_of_two(),
+            has_values: self.selection.needs_plans(),
+        };
+        let drain = Drain::start(settings).map_err(Error::Resources)?;
         self.features.add_to_drain(&drain);
         Ok((drain, wait_recorder, draft))
     }

@@ -2,7 +2,7 @@
 
 use super::merged_functions::merged_with;
 use fntrace_capture::MergeDetector;
-use fntrace_drain::{Called, Drain};
+use fntrace_drain::Drain;
 use fntrace_filter::Rules;
 use fntrace_format::{Record, Source, Sources};
 use fntrace_plan::Catalog;
@@ -42,10 +42,8 @@ impl Lines {
     }
 
     fn find(self, catalog: &Catalog, drain: &Drain) -> Sources {
-        let Called {
-            mut functions,
-            mut sites,
-        } = drain.called();
+        let called = drain.called();
+        let (mut functions, mut sites) = (called.functions, called.sites);
         // In order of address, threads work on different units and seldom wait for each other.
         functions.sort_unstable_by_key(|(module, id, function)| (*module, function.address, *id));
         functions.dedup_by_key(|(_, id, _)| *id);
@@ -71,9 +69,7 @@ impl Lines {
         let rules = catalog.filters;
         let source = |Line { file, line }| Source { file, line };
         let definitions = functions.par_iter().filter_map(|(module, id, function)| {
-            let line = modules
-                .get(module)?
-                .definition(function.address, &function.name)?;
+            let line = (modules.get(module)?).definition(function.address, &function.name)?;
             Some((*id, source(line)))
         });
         let calls = sites.par_iter().filter_map(|(module, address, id)| {

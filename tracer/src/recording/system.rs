@@ -13,9 +13,7 @@ fn read(path: &str) -> String {
 /// The value of the first line that has this key.
 fn field(text: &str, key: &str, separator: char) -> String {
     let mut pairs = text.lines().filter_map(|line| line.split_once(separator));
-    let value = pairs
-        .find(|(name, _)| name.trim() == key)
-        .map_or("", |(_, value)| value);
+    let (_, value) = (pairs.find(|(name, _)| name.trim() == key)).unwrap_or_default();
     value.trim().trim_matches('"').into()
 }
 

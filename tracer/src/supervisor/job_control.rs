@@ -4,7 +4,6 @@
 use crate::own_signals::{ENDING, Forwarding, OwnSignal, OwnSignals};
 use fntrace_format::Status;
 use fntrace_process::Tid;
-use libc::c_int;
 use std::time::{Duration, Instant};
 
 /// After Ctrl-C, how long the program's children get to end before we detach from them.
@@ -17,19 +16,18 @@ pub(crate) struct Job {
     /// Whether we have attached to the program. It is then no part of the shell's job.
     pub(super) is_attached: bool,
     /// How long to record, and since when we have.
-    duration: Option<Duration>,
+    pub(super) duration: Option<Duration>,
     began: Instant,
     /// How and when the program ended. Its children may run on.
     ended: Option<(Status, Instant)>,
-    forwarding: Forwarding,
+    pub(super) forwarding: Forwarding,
     told_to_end: Option<Instant>,
     told_to_suspend: bool,
-    is_suspended: bool,
+    pub(super) is_suspended: bool,
     has_explained: bool,
 }
 
 /// What to do about the processes that are left.
-#[derive(PartialEq, Eq)]
 pub(super) enum Next {
     Wait,
     ExplainAndWait,
@@ -61,10 +59,6 @@ impl Job {
         self.began += time;
     }
 
-    pub(super) fn has_time_limit(&self) -> bool {
-        self.duration.is_some()
-    }
-
     /// Whether the program's exit status is yet to come, traced or not.
     pub(super) fn awaits_program(&self) -> bool {
         !self.is_attached && self.ended.is_none()
@@ -78,14 +72,6 @@ impl Job {
         // If a Ctrl-Z is still pending, the program has ignored it.
         self.told_to_suspend = false;
         self.ended.get_or_insert((status, Instant::now()));
-    }
-
-    pub(super) fn program_took(&mut self, signal: c_int) {
-        self.forwarding.program_took(signal);
-    }
-
-    pub(super) fn program_is_suspended(&mut self, is_suspended: bool) {
-        self.is_suspended = is_suspended;
     }
 
     pub(super) fn receive(&mut self, own: OwnSignal, is_traced: impl Fn(Tid) -> bool) {

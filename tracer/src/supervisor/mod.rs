@@ -26,7 +26,7 @@ use fntrace_process::{Change, Exit, Tid, is_gone};
 use job_control::Next;
 use libc::c_int;
 use patch_checks::PatchChecks;
-use requests::{LastRelease, RingRoom};
+use requests::RingRoom;
 use signals::CRASHES;
 use std::cell::Ref;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -62,7 +62,8 @@ pub(crate) struct Supervisor<'a> {
     last_fault: Option<(c_int, TaskId)>,
     last_request: Instant,
     spin_limits_reviewed: Instant,
-    last_release: LastRelease,
+    /// The last of many threads with a full ring that was resumed, and when.
+    last_release: Option<(Tid, Instant)>,
     patch_checks: PatchChecks,
     /// How many signals threads have stopped for.
     signals_seen: u64,
@@ -105,7 +106,7 @@ impl<'a> Supervisor<'a> {
             last_fault: None,
             last_request: Instant::now(),
             spin_limits_reviewed: Instant::now(),
-            last_release: Default::default(),
+            last_release: None,
             patch_checks: PatchChecks::new(),
             signals_seen: 0,
             transfers_watched: (Tid(0), Instant::now()),
@@ -168,12 +169,10 @@ impl<'a> Supervisor<'a> {
                 Next::Wait if !self.drain.has_failed() && !self.is_told_to_finish() => {}
                 Next::Wait | Next::Detach => self.detach_all(),
                 Next::ExplainAndWait => {
-                    let threads = self.threads.iter();
-                    let processes = threads.filter(|&(&tid, thread)| tid == thread.pid);
+                    let count = self.tids_where(|thread| thread.tid == thread.pid).len();
                     (self.say)(format!(
-                        "the program has ended, but {} of its processes run on and are being recorded\n  \
-                         Ctrl-C ends the recording and leaves them running",
-                        processes.count()
+                        "the program has ended, but {count} of its processes run on and are being recorded\n  \
+                         Ctrl-C ends the recording and leaves them running"
                     ));
                 }
             }
@@ -203,7 +202,7 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn on_change(&mut self, tid: Tid, change: Change) {
+    fn on_change(&mut self, tid: Tid, mut change: Change) {
         if let Change::Ended(exit) = change {
             return self.on_end(tid, exit);
         }
@@ -229,14 +228,13 @@ impl<'a> Supervisor<'a> {
             program_thread = (thread.pid == self.job.program).then_some(thread.id);
         }
         if program_thread.is_some() && change != Change::Exiting {
-            self.job.program_is_suspended(change == Change::Suspended);
+            self.job.is_suspended = change == Change::Suspended;
         }
 
-        let mut change = change;
         let handled = match change {
             Change::Signal(signal) => {
                 if let Some(id) = program_thread {
-                    self.job.program_took(signal);
+                    self.job.forwarding.program_took(signal);
                     if CRASHES.contains(&signal) {
                         self.last_fault = Some((signal, id));
                     }
@@ -306,7 +304,7 @@ impl<'a> Supervisor<'a> {
 
     /// Patching before a launched program's first call does not count for `--duration`.
     fn patching<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let is_starting = self.job.has_time_limit()
+        let is_starting = self.job.duration.is_some()
             && !self.job.is_attached
             && self.threads_seen == 1
             && !self.drain.has_calls();
@@ -339,8 +337,7 @@ impl<'a> Supervisor<'a> {
 /// Each address space once, with one of its threads.
 fn each_space(threads: &HashMap<Tid, Thread>) -> impl Iterator<Item = (Tid, Ref<'_, Space>)> {
     let mut seen = HashSet::new();
-    let spaces = threads
-        .iter()
-        .filter_map(|(&tid, thread)| Some((tid, thread.space.as_ref()?.borrow())));
+    let threads = threads.values();
+    let spaces = threads.filter_map(|thread| Some((thread.tid, thread.space.as_ref()?.borrow())));
     spaces.filter(move |(_, space)| seen.insert(space.id))
 }

@@ -23,7 +23,7 @@ impl Supervisor<'_> {
     }
 
     /// Patches the process, and resumes its threads from `stops`. On an error, the caller detaches.
-    pub(super) fn take_over(&mut self, pid: Tid, stops: &[(Tid, Change)]) -> io::Result<()> {
+    fn take_over(&mut self, pid: Tid, stops: &[(Tid, Change)]) -> io::Result<()> {
         let mut tids: Vec<Tid> = stops.iter().map(|stop| stop.0).collect();
         tids.sort_by_key(|&tid| tid != pid);
         let limits = Rc::new(RefCell::new(Limits::default()));

@@ -8,11 +8,11 @@ use crate::address_space::runtime::ElfTables;
 use crate::address_space::{Footprint, Installer, Region, Space};
 use fntrace_drain::Beginning;
 use fntrace_libmcount::layout::visibility;
-use fntrace_plan::{Loaded, Module};
+use fntrace_plan::Module;
 use fntrace_process::{Area, Auxv, Maps, Memory, SharedMemory, Stopped, Tid, page_size};
 use std::io;
 use std::ops::Range;
-use std::rc::Rc;
+
 use std::sync::Arc;
 
 /// The size that is assumed for a stack whose mapping does not show its bounds.
@@ -47,24 +47,22 @@ impl Space {
         installer: &mut Installer,
     ) -> io::Result<(Self, Vec<Beginning>)> {
         let tid = *threads.first().ok_or(io::ErrorKind::NotFound)?;
-        let (memory, maps) = (Rc::new(Memory::open(tid)?), Maps::read(tid)?);
+        let (memory, maps) = (Memory::open(tid)?, Maps::read(tid)?);
         let earlier = Region::find(&memory, &maps);
-        let stopped = threads.iter().map(|&tid| match earlier {
-            Some(region) => region.stopped(tid, &memory, &maps),
+        let stopped = threads.iter().map(|&tid| match &earlier {
+            Some(region) => region.stopped(tid, &maps),
             None => Stopped::read(tid, &memory, &maps),
         });
         let stopped = stopped.collect::<io::Result<Vec<_>>>()?;
-        let old_plans = earlier.map_or(Ok(None), |region| region.plans(&memory))?;
-        let listed = earlier.map_or(Ok(Vec::new()), |region| region.windows(&memory))?;
-        let is_window = |area: &Area| SharedMemory::is_window(area, &listed);
-        let is_ours = |block| {
-            earlier.is_some_and(|region| region.ringless() == block)
-                || maps.at(block).is_some_and(is_window)
+        let (old_plans, listed) = match &earlier {
+            Some(region) => (region.plans()?, region.windows()?),
+            None => (None, Vec::new()),
         };
-        let mut bases = stopped
-            .iter()
-            .map(|thread| thread.registers.reserved_register());
-        if bases.any(|block| block != 0 && !is_ours(block)) {
+        let is_window = |area: &Area| SharedMemory::is_window(area, &listed);
+        let ringless = earlier.as_ref().map(Region::ringless);
+        let is_ours = |block| Some(block) == ringless || maps.at(block).is_some_and(is_window);
+        let is_foreign = |block| block != 0 && !is_ours(block);
+        if (stopped.iter()).any(|thread| is_foreign(thread.registers.reserved_register())) {
             return Err(io::Error::other(
                 "its GS base is in use, by itself or by another version of fntrace",
             ));
@@ -76,13 +74,13 @@ impl Space {
         if space.takes_reserved_register() {
             return Err(io::Error::other("one of its libraries uses the GS base"));
         }
-        let region = space.region;
+        let region = space.region.clone();
         if region.visibility == visibility::UNKNOWN {
             space.register_with_unwinders(&maps, &auxv)?;
         }
         space.warn_if_not_unwindable(installer.drain);
-        let slots = region.slots(&memory)?;
-        region.keep_thunks_if(&memory, &slots, space.mark_of_results())?;
+        let slots = region.slots()?;
+        region.keep_thunks_if(&slots, space.mark_of_results())?;
         installer.drain.inherit_thunks(space.id, slots);
 
         let mut unwinder = Unwinder::new(&space);
@@ -99,7 +97,7 @@ impl Space {
         for thread in stopped {
             thread.relocate(&memory, region.ringless(), |place| space.safe_place(place))?;
         }
-        let mut remote = region.remote(tid, &memory)?;
+        let mut remote = region.remote(tid)?;
         let windows = maps.areas().iter().filter(|area| is_window(area));
         let windows = windows.map(|area| area.range.clone());
         for range in windows.chain(old_plans.filter(|_| !is_in_runtime)) {
@@ -120,10 +118,9 @@ impl Space {
     }
 
     fn register_with_unwinders(&mut self, maps: &Maps, auxv: &Auxv) -> io::Result<()> {
-        let mut modules = self.modules.iter().flatten().map(|module| &module.loaded);
-        let executable: &Loaded = modules.next().ok_or(io::ErrorKind::NotFound)?;
+        let executable = &self.executable;
         let tables = ElfTables::new(&executable.module.file.elf);
-        let loader = modules.find(|loaded| loaded.range().contains(&self.loader));
+        let loader = (self.loaded().skip(1)).find(|loaded| loaded.range().contains(&self.loader));
         let registration = Registration {
             memory: &self.memory,
             maps,
@@ -135,8 +132,7 @@ impl Space {
         };
         let is_known = loader.is_some() || self.loader == 0;
         if is_known && self.region.is_in_reach_of(executable) && registration.apply()? {
-            self.region
-                .set_visibility(&self.memory, visibility::UNWINDABLE)?;
+            self.region.set_visibility(visibility::UNWINDABLE)?;
         }
         Ok(())
     }

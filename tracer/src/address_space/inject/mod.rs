@@ -6,7 +6,7 @@ mod register_unwind_tables;
 
 use super::Space;
 use super::memory_limits::{Footprint, LimitShare};
-use super::modules::{Installed, Installer};
+use super::modules::Installer;
 use super::rings::Arena;
 use super::runtime::Region;
 use fntrace_drain::{Clock, Drain, clock_enters_kernel};
@@ -47,23 +47,19 @@ impl Space {
         footprint: Footprint,
         installer: &mut Installer,
     ) -> io::Result<Self> {
-        let (memory, maps) = (Rc::new(Memory::open(tid)?), Maps::read(tid)?);
+        let (memory, maps) = (Memory::open(tid)?, Maps::read(tid)?);
         let mut registers = tid.registers()?;
-        let auxv = {
-            let stack = registers.sp();
-            let end = maps.at(stack).map_or(stack, |area| area.range.end);
-            Auxv::on_stack(&memory.read_range(&(stack..end))?, stack)
-        };
+        let stack = registers.sp();
+        let end = maps.at(stack).map_or(stack, |area| area.range.end);
+        let auxv = Auxv::on_stack(&memory.read_range(&(stack..end))?, stack);
         let ids = (tid, tid);
         let mut space = Self::create(ids, &memory, &maps, &auxv, module, footprint, installer)?;
         registers.set_reserved_register(space.region.ringless());
         tid.set_registers(&registers)?;
-        if let Some(Some(Installed { loaded, .. })) = space.modules.first()
-            && space.region.is_in_reach_of(loaded)
-            // A loader that is run as a program would replace our headers with the real program's.
-            && !loaded.module.file.elf.is_loader()
-        {
-            space.region.register_at_start(&memory, &auxv, loaded)?;
+        let elf = &space.executable.module.file.elf;
+        // A loader that is run as a program would replace our headers with the real program's.
+        if space.region.is_in_reach_of(&space.executable) && !elf.is_loader() {
+            space.region.register_at_start(&auxv, elf)?;
         }
         space.warn_if_not_unwindable(installer.drain);
         space.apply_edits(installer.drain);
@@ -73,7 +69,7 @@ impl Space {
     /// Maps the rings, and the runtime and stubs unless they are there already. Patches nothing.
     fn create(
         (tid, pid): (Tid, Tid),
-        memory: &Rc<Memory>,
+        memory: &Memory,
         maps: &Maps,
         auxv: &Auxv,
         module: Arc<Module>,
@@ -81,44 +77,36 @@ impl Space {
         installer: &mut Installer,
     ) -> io::Result<Self> {
         let (entry, clock) = (auxv.get(libc::AT_ENTRY), installer.drain.clock());
-        let executable = Loaded {
-            bias: entry.wrapping_sub(module.file.elf.entry()),
-            module,
-        };
-        let code_area = maps
-            .at(entry)
-            .ok_or(io::Error::other("its entry point is not mapped"))?;
+        let bias = entry.wrapping_sub(module.file.elf.entry());
+        let executable = Loaded { module, bias };
+        let code_area = maps.at(entry);
+        let code_area = code_area.ok_or(io::Error::other("its entry point is not mapped"))?;
 
         let spare_end = vdso::end(maps).unwrap_or(code_area.range.end);
         let mut remote = Remote::with_temporary_code(tid, memory, TRAMPOLINE, spare_end)?;
         let (arena, window) = Arena::create(&mut remote, footprint.geometry, clock)?;
         let region = match Region::find(memory, maps) {
             Some(earlier) => earlier,
-            None => {
-                let maps = Maps::read(tid)?;
-                Region::create(&mut remote, memory, &maps, &executable, footprint.pool_size)?
-            }
+            None => Region::create(&mut remote, &executable, footprint.pool_size)?,
         };
         let clock_gettime = match clock {
             Clock::Counter => 0,
             Clock::Monotonic => vdso::clock_gettime(maps).ok_or(io::Error::other(NO_VDSO))?,
         };
-        region.connect(memory, window, clock_gettime)?;
+        region.connect(window, clock_gettime)?;
         let levels = installer.catalog.filters.levels();
-        region.set_filter_depth(
-            memory,
-            levels.map_or(0, |levels| depth_left_for(levels.afresh)),
-        )?;
-        let detours = region.detours(memory)?;
+        region.set_filter_depth(levels.map_or(0, |levels| depth_left_for(levels.afresh)))?;
+        let detours = region.detours()?;
         let (detours, _) = detours.as_chunks();
 
         let mut space = Self {
             id: installer.drain.new_space(),
-            region,
             limit_share: LimitShare::default(),
-            memory: Rc::clone(memory),
+            memory: memory.clone(),
+            executable: executable.clone(),
             loader: auxv.get(libc::AT_BASE),
-            stub_areas: region.stub_areas(memory)?,
+            stub_areas: region.stub_areas()?,
+            region,
             arena: Rc::new(RefCell::new(arena)),
             modules: Vec::new(),
             ignored_code: Vec::new(),
@@ -133,16 +121,14 @@ impl Space {
                 "this machine's clock takes a system call, which a seccomp filter might forbid";
             space.estimate_time(cause, installer.drain)?;
         }
-        space.install(tid, pid, executable, code_area, &mut remote, installer);
-        space.install_new(tid, pid, maps, &mut remote, installer);
+        space.install(pid, executable, code_area, &mut remote, installer);
+        space.install_new(pid, maps, &mut remote, installer);
         Ok(space)
     }
 
     fn warn_if_not_unwindable(&self, drain: &Drain) {
-        if let Some(Some(Installed { loaded, .. })) = self.modules.first()
-            && self.region.visibility == visibility::UNKNOWN
-        {
-            let name = loaded.module.file.name();
+        if self.region.visibility == visibility::UNKNOWN {
+            let name = self.executable.module.file.name();
             drain.notice(format!(
                 "returns in {name} are estimated: its unwinders cannot be told about fntrace's code"
             ));

@@ -17,19 +17,21 @@ const LINK_MAP_SIZE: u64 = 0x500;
 
 /// The executable's tables as the process knows them, and where they are to be found from now on.
 pub(super) struct Registration<'a> {
-    pub(crate) memory: &'a Memory,
-    pub(crate) maps: &'a Maps,
-    pub(crate) executable: &'a Loaded,
+    pub(super) memory: &'a Memory,
+    pub(super) maps: &'a Maps,
+    pub(super) executable: &'a Loaded,
     /// `None` for a static program.
-    pub(crate) loader: Option<&'a Loaded>,
+    pub(super) loader: Option<&'a Loaded>,
     /// `AT_PHDR`.
     pub(super) old_headers: u64,
-    pub(crate) region: Range<u64>,
-    pub(crate) tables: &'a ElfTables<'a>,
+    pub(super) region: Range<u64>,
+    pub(super) tables: &'a ElfTables<'a>,
 }
 
+/// An address, and the word that is there.
+type WordAt = (u64, u64);
 /// An address, and the words to write there.
-type WordsAt = (u64, Vec<u64>);
+type Write = (u64, Vec<u64>);
 
 impl Registration<'_> {
     /// Returns false, and changes nothing, unless every copy that unwinders read is found.
@@ -46,18 +48,14 @@ impl Registration<'_> {
             (self.header_copies(&words), Some(link_map))
         } else {
             let mut copies = self.header_copies(&data);
-            let link_map = copies
-                .iter()
-                .find_map(|copy| link_map_around(&data, copy.0));
+            let link_map = (copies.iter()).find_map(|copy| link_map_around(&data, copy.0));
             // Static musl keeps no copy.
             copies.extend(self.auxiliary_vector());
             (copies, link_map)
         };
-        let lookup = link_map.and_then(|link_map| self.main_lookup_entry(owner, &data, link_map));
-        if headers.is_empty()
-            || (lookup.is_none() && has_fast_lookup(owner))
-            || self.spans_a_library()
-        {
+        let lookup = link_map.and_then(|link_map| self.lookup_entry(owner, &data, link_map));
+        let is_incomplete = headers.is_empty() || lookup.is_none() && has_fast_lookup(owner);
+        if is_incomplete || self.spans_a_library() {
             return Ok(false);
         }
         for (address, words) in headers.into_iter().chain(lookup) {
@@ -66,7 +64,7 @@ impl Registration<'_> {
         Ok(true)
     }
 
-    pub(crate) fn words(&self, range: Range<u64>) -> Vec<(u64, u64)> {
+    fn words(&self, range: Range<u64>) -> Vec<WordAt> {
         let start = range.start.next_multiple_of(8);
         let bytes = self.memory.read_range(&(start..range.end));
         let bytes = bytes.unwrap_or_default();
@@ -74,25 +72,22 @@ impl Registration<'_> {
     }
 
     /// Both ends of each writable segment: libraries are linked last, and the middle can be huge.
-    fn data_of(&self, loaded: &Loaded) -> Vec<(u64, u64)> {
+    fn data_of(&self, loaded: &Loaded) -> Vec<WordAt> {
         const MOST: u64 = 1 << 20;
         let segments = loaded.module.file.elf.program_headers().iter();
         let data = segments.filter(|header| header.p_type == PT_LOAD && header.is_write());
-        data.flat_map(|segment| {
+        let ends = data.flat_map(|segment| {
             let start = loaded.bias.wrapping_add(segment.p_vaddr);
             let stored_end = start + segment.p_filesz;
             let (head, end) = (stored_end + MOST, start + segment.p_memsz);
-            [
-                start..head.min(end),
-                end.saturating_sub(MOST).max(head)..end,
-            ]
-        })
-        .flat_map(|range| self.words(range))
-        .collect()
+            let tail = end.saturating_sub(MOST).max(head);
+            [start..head.min(end), tail..end]
+        });
+        ends.flat_map(|range| self.words(range)).collect()
     }
 
     /// Finds the headers' address followed by their count. glibc has the entry point in between.
-    fn header_copies(&self, words: &[(u64, u64)]) -> Vec<WordsAt> {
+    fn header_copies(&self, words: &[WordAt]) -> Vec<Write> {
         let elf = &self.executable.module.file.elf;
         let entry = self.executable.bias.wrapping_add(elf.entry());
         let old = (self.old_headers, elf.program_headers().len() as u16);
@@ -100,7 +95,7 @@ impl Registration<'_> {
         // A tracer that was killed may have written the new values already.
         let holds = |headers, count: u64| [old, new].contains(&(headers, count as u16));
         let counted = |word: u64| word & !0xffff | u64::from(new.1);
-        let change = |near: &[(u64, u64)]| match *near {
+        let change = |near: &[WordAt]| match *near {
             [(at, headers), (_, count), _] if holds(headers, count) => {
                 Some((at, vec![new.0, counted(count)]))
             }
@@ -118,12 +113,12 @@ impl Registration<'_> {
         self.region.start + self.tables.headers()
     }
 
-    fn auxiliary_vector(&self) -> Option<WordsAt> {
+    fn auxiliary_vector(&self) -> Option<Write> {
         /// How much of the stack to search. The arguments and the environment lie above the vector.
         const MOST: u64 = 4 << 20;
         let stack = &self.maps.named("[stack]")?.range;
         let words = self.words(stack.start.max(stack.end - MOST)..stack.end);
-        let is_it = |near: &&[(u64, u64)]| {
+        let is_it = |near: &&[WordAt]| {
             [near[0].1, near[2].1, near[4].1] == [libc::AT_PHDR, libc::AT_PHENT, libc::AT_PHNUM]
                 && [self.old_headers, self.new_headers()].contains(&near[1].1)
         };
@@ -134,12 +129,7 @@ impl Registration<'_> {
     }
 
     /// The entry that glibc's `_dl_find_object` tries first: a range, a link map, an unwind table.
-    fn main_lookup_entry(
-        &self,
-        owner: &Loaded,
-        words: &[(u64, u64)],
-        link_map: u64,
-    ) -> Option<WordsAt> {
+    fn lookup_entry(&self, owner: &Loaded, words: &[WordAt], link_map: u64) -> Option<Write> {
         let new_table = self.region.start + self.tables.table();
         let old_table = segment(self.executable, PT_GNU_EH_FRAME).map_or(0, |table| table.start);
         let (code, constants) = (self.executable.range(), segment(owner, PT_GNU_RELRO));
@@ -179,8 +169,8 @@ fn segment(loaded: &Loaded, kind: u32) -> Option<Range<u64>> {
 }
 
 /// The glibc link map that has a field at `address`. Its sixth word points to itself.
-fn link_map_around(words: &[(u64, u64)], address: u64) -> Option<u64> {
-    let is_own = |&&(at, map): &&(u64, u64)| {
+fn link_map_around(words: &[WordAt], address: u64) -> Option<u64> {
+    let is_own = |&&(at, map): &&WordAt| {
         at.wrapping_sub(map) == 40 && address.wrapping_sub(map) < LINK_MAP_SIZE
     };
     words.iter().find(is_own).map(|&(_, map)| map)

@@ -26,7 +26,7 @@ impl Space {
             _ => (libc::SYS_mlock2, libc::MLOCK_ONFAULT.into()),
         };
         let arguments = |range: &Range<u64>| [range.start, range.end - range.start, mode];
-        let mut remote = self.region.remote(tid, &self.memory)?;
+        let mut remote = self.region.remote(tid)?;
         if !(own.iter()).all(|range| remote.may_call(number, &arguments(range))) {
             return Ok(remote.syscall(libc::SYS_mlockall, &[flags]).is_ok());
         }
@@ -46,19 +46,17 @@ impl Space {
             // `mlockall` too passes over what can't be brought in, such as a guard page.
             let _ = remote.syscall(number, &arguments(range));
         }
-        Ok(flags & future == 0
-            || remote
-                .syscall(libc::SYS_mlockall, &[flags & !current])
-                .is_ok())
+        let for_later = [flags & !current];
+        Ok(flags & future == 0 || remote.syscall(libc::SYS_mlockall, &for_later).is_ok())
     }
 
     /// Our mappings, in the order of their addresses.
     fn our_ranges(&self) -> io::Result<Vec<Range<u64>>> {
-        let mut ours = Vec::from_iter(self.region.plans(&self.memory)?);
+        let mut ours = Vec::from_iter(self.region.plans()?);
         ours.push(self.region.base..self.region.at(TABLES));
         ours.extend(self.stub_areas.iter().map(|area| area.start..area.end));
         let size = self.arena.borrow().window_size();
-        let windows = self.region.windows(&self.memory)?;
+        let windows = self.region.windows()?;
         ours.extend(windows.into_iter().map(|start| start..start + size));
         ours.sort_by_key(|range| range.start);
         Ok(ours)
@@ -68,7 +66,6 @@ impl Space {
 /// What is mapped and is not ours. A mapping of ours may have merged with one of the program's.
 fn programs_ranges(maps: &Maps, ours: &[Range<u64>]) -> Vec<Range<u64>> {
     let mut pieces = Vec::new();
-
     for area in maps.areas().iter().filter(|area| !area.is_in_kernel()) {
         let Range { mut start, end } = area.range;
         for range in ours.iter().filter(|range| range.start < end) {

@@ -34,7 +34,7 @@ pub(super) fn rebuild_from_memory(maps: &Maps, memory: &Memory, area: &Area) -> 
 /// The original bytes under any patches that a killed tracer left in the module at `start`. `None`
 /// if there are patches, and those bytes are not known.
 fn patched_bytes(maps: &Maps, memory: &Memory, start: u64) -> Option<OriginalBytes> {
-    let areas = Region::find(memory, maps).map(|region| region.stub_areas(memory));
+    let areas = Region::find(memory, maps).map(|region| region.stub_areas());
     let mut areas = areas.transpose().ok()?.into_iter().flatten();
     match areas.find(|stubs| stubs.module == start && stubs.is_patched != 0) {
         Some(stubs) => OriginalBytes::from_end(&memory.read_range(&(stubs.start..stubs.end)).ok()?),

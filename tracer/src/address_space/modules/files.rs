@@ -26,24 +26,18 @@ pub(super) fn open_stored(tid: Tid, maps: &Maps, memory: &Memory, area: &Area) -
     let by_address = tid.proc_path(&format!("map_files/{start:x}-{end:x}"));
     let descriptors = std::iter::once_with(|| fs::read_dir(tid.proc_path("fd")));
     let entries = descriptors.flatten().flatten().flatten();
-    let descriptors = entries.map(|entry| entry.path());
-    let descriptors = descriptors
-        .filter(|path| fs::metadata(path).is_ok_and(|metadata| metadata.ino() == area.inode));
-    let paths = [PathBuf::from(by_name), by_address]
-        .into_iter()
-        .chain(descriptors);
-    paths
-        .filter(|path| path.is_file())
-        .filter_map(|path| File::open(path).ok())
+    let has_inode = |path: &PathBuf| path.metadata().is_ok_and(|found| found.ino() == area.inode);
+    let descriptors = entries.map(|entry| entry.path()).filter(has_inode);
+    let paths = [by_name.into(), by_address].into_iter().chain(descriptors);
+    let files = paths.filter(|path| path.is_file());
+    (files.filter_map(|path| File::open(path).ok()))
         .find(|file| is_mapped(file, maps, memory, area, former_name.is_some()))
 }
 
 /// Whether `file` is the one that is mapped. The inode alone can't tell: an overlay file system may
 /// show another one in the maps, and keeps a file's inode when it is overwritten.
 fn is_mapped(file: &File, maps: &Maps, memory: &Memory, area: &Area, is_deleted: bool) -> bool {
-    let has_inode = file
-        .metadata()
-        .is_ok_and(|metadata| metadata.ino() == area.inode);
+    let has_inode = file.metadata().is_ok_and(|found| found.ino() == area.inode);
     let is_first = |other: &&Area| other.inode == area.inode && other.offset == 0;
     let first = maps.areas().iter().find(is_first);
     let mapped = first.and_then(|first| memory.read(first.range.start, page_size() as usize).ok());

@@ -3,7 +3,7 @@
 //! Any other ELF file is the program's own mapping. The program may compare or copy that, and no
 //! lock keeps threads out of it while it is patched, so it is left alone.
 
-use fntrace_process::{Area, Maps, Memory};
+use fntrace_process::{Area, Maps, Memory, structs_of};
 use fntrace_symbols::Elf;
 use fntrace_symbols::program_header::PT_DYNAMIC;
 use memchr::memmem;
@@ -61,9 +61,7 @@ fn first_namespace(memory: &Memory, (elf, bias): (&Elf, u64)) -> Option<u64> {
     let header = (elf.program_headers().iter()).find(|header| header.p_type == PT_DYNAMIC)?;
     let (start, size) = (bias.wrapping_add(header.p_vaddr), header.p_memsz.min(MOST));
     let bytes = memory.read(start, size as usize).ok()?;
-    let entries = bytes.as_chunks().0.as_chunks().0.iter();
-    let mut entries = entries.map(|entry| entry.map(u64::from_le_bytes));
-    let [_, address] = entries.find(|&[tag, _]| tag == DT_DEBUG)?;
+    let [_, address] = structs_of(&bytes).find(|&[tag, _]| tag == DT_DEBUG)?;
     (address != 0).then_some(address)
 }
 
@@ -100,9 +98,8 @@ fn hides_namespaces(memory: &Memory, maps: &Maps, loader_inode: u64) -> bool {
 fn is_old_glibc(loader: &[u8]) -> bool {
     const RELEASE: &[u8] = b"release version 2.";
     let minor = memmem::find(loader, RELEASE).and_then(|at| {
-        let digits = loader[at + RELEASE.len()..]
-            .split(|byte| !byte.is_ascii_digit())
-            .next()?;
+        let rest = &loader[at + RELEASE.len()..];
+        let digits = rest.split(|byte| !byte.is_ascii_digit()).next()?;
         str::from_utf8(digits).ok()?.parse::<u32>().ok()
     });
     memmem::find(loader, b"GLIBC_PRIVATE").is_some() && minor < Some(GLIBC_WITH_ALL_LISTS)

@@ -67,8 +67,7 @@ impl Space {
     }
 
     pub(super) fn module_at(&self, address: u64) -> Option<&Loaded> {
-        self.loaded()
-            .find(|loaded| loaded.range().contains(&address))
+        (self.loaded()).find(|loaded| loaded.range().contains(&address))
     }
 
     /// The thread is stopped in the loader, which keeps other threads out of new modules.
@@ -79,10 +78,9 @@ impl Space {
         installer: &mut Installer,
     ) -> io::Result<()> {
         let maps = Maps::read(tid)?;
-        let memory = Rc::clone(&self.memory);
-        let mut remote = self.region.remote(tid, &memory)?;
+        let mut remote = self.region.remote(tid)?;
         self.remove_modules(|installed| !installed.is_in(&maps), &mut remote)?;
-        self.install_new(tid, pid, &maps, &mut remote, installer);
+        self.install_new(pid, &maps, &mut remote, installer);
         self.apply_edits(installer.drain);
         Ok(())
     }
@@ -98,14 +96,13 @@ impl Space {
             else {
                 continue;
             };
-            self.region.set_code(&self.memory, 2 * index, 0..0, 0)?;
-            self.region.set_code(&self.memory, 2 * index + 1, 0..0, 0)?;
+            self.region.set_code(2 * index, 0..0, 0)?;
+            self.region.set_code(2 * index + 1, 0..0, 0)?;
             let areas = &mut self.stub_areas;
             if let Some(entry) = areas.iter().position(|area| area.start == stubs.start) {
-                self.region
-                    .list_stubs(&self.memory, areas, entry, StubArea::default())?;
+                self.region.list_stubs(areas, entry, StubArea::default())?;
             }
-            if !stubs.is_empty() && self.region.has_live_stubs_at(&self.memory, stubs.start) {
+            if !stubs.is_empty() && self.region.has_live_stubs_at(stubs.start) {
                 // Where a seccomp filter forbids this, the stubs only take up room.
                 let size = stubs.end - stubs.start;
                 if (remote.syscall(libc::SYS_munmap, &[stubs.start, size])).is_ok() {
@@ -128,31 +125,26 @@ impl Space {
     /// The mappings that may be the code of new libraries, if there are any, with the loader's list.
     pub(super) fn new_code<'a>(&self, maps: &'a Maps) -> Option<(Vec<&'a Area>, LoaderList)> {
         // With hundreds of libraries, asking `knows` about each would be most of a `dlopen`.
-        let known_starts = self
-            .installed()
-            .map(|installed| installed.code_area.range.start);
-        let known_starts = HashSet::<u64>::from_iter(known_starts);
+        let start = |installed: &Installed| installed.code_area.range.start;
+        let known_starts = HashSet::<u64>::from_iter(self.installed().map(start));
         let is_new = |area: &&Area| !known_starts.contains(&area.range.start) && !self.knows(area);
         let mut areas = Vec::from_iter(maps.code_areas().filter(is_new));
-        let executable = self.modules.first()?.as_ref();
-        let executable = executable.filter(|_| !areas.is_empty())?;
-        let list = LoaderList::read(&self.memory, maps, executable.loaded.placed(), self.loader);
+        if areas.is_empty() {
+            return None;
+        }
+        let list = LoaderList::read(&self.memory, maps, self.executable.placed(), self.loader);
         areas.retain(|area| list.has_file(area));
         (!areas.is_empty()).then_some((areas, list))
     }
 
     pub(super) fn install_new(
         &mut self,
-        tid: Tid,
         pid: Tid,
         maps: &Maps,
         remote: &mut Remote,
         installer: &mut Installer,
     ) {
-        let Some(Some(executable)) = self.modules.first() else {
-            return;
-        };
-        let executable = Arc::clone(&executable.loaded.module);
+        let (tid, executable) = (remote.tid(), Arc::clone(&self.executable.module));
         self.ignored_code
             .retain(|area| maps.at(area.range.start) == Some(area));
         if let Some((areas, list)) = self.new_code(maps) {
@@ -163,10 +155,9 @@ impl Space {
                 let (memory, loader) = (&self.memory, self.loader);
                 match identify_library(tid, maps, memory, area, loader, &executable, installer) {
                     Some(loaded) if list.has(area, loaded.bias) => {
-                        self.install(tid, pid, loaded, area, remote, installer);
+                        self.install(pid, loaded, area, remote, installer);
                     }
-                    // The loader may list it later: an attach can stop the loader just before it
-                    // does.
+                    // An attach can stop the loader just before it lists the library.
                     Some(_) => {}
                     None => self.ignored_code.push(area.clone()),
                 }
@@ -174,14 +165,12 @@ impl Space {
         }
         // It fails only for a thread that has been killed.
         let _ = self.publish_module_memory(tid);
-        installer
-            .drain
-            .set_code(self.id, pid, self.loaded().cloned().collect());
+        let code = self.loaded().cloned().collect();
+        installer.drain.set_code(self.id, pid, code);
     }
 
     pub(super) fn install(
         &mut self,
-        tid: Tid,
         pid: Tid,
         loaded: Loaded,
         code_area: &Area,
@@ -200,7 +189,7 @@ impl Space {
             code_area: code_area.clone(),
         };
         self.install_plans(index, &installed.loaded.module, remote, installer);
-        let outcome = self.write_stubs(tid, index, &mut installed, remote);
+        let outcome = self.write_stubs(index, &mut installed, remote);
         let Loaded { module, bias } = &installed.loaded;
         if let Some(notice) = &module.plan.notice {
             installer.drain.notice(notice.clone());
@@ -219,7 +208,7 @@ impl Space {
 
     /// Whether a module sets the reserved register by an instruction, which no hook announces.
     pub(crate) fn takes_reserved_register(&self) -> bool {
-        (self.installed()).any(|installed| installed.loaded.module.plan.takes_reserved_register)
+        (self.loaded()).any(|loaded| loaded.module.plan.takes_reserved_register)
     }
 }
 

@@ -21,16 +21,16 @@ impl Space {
                 continue;
             };
             installed.is_new = false;
-            let (loaded, memory, region) = (&installed.loaded, &*self.memory, self.region);
+            let (loaded, memory, region) = (&installed.loaded, &self.memory, &self.region);
             let apply = || {
-                region.set_code(memory, 2 * index, loaded.range(), 0)?;
+                region.set_code(2 * index, loaded.range(), 0)?;
                 let module = &loaded.module;
                 if !module.effects.can_be_followed(&module.plan.hooks) {
-                    region.set_filter_depth(memory, 0)?;
+                    region.set_filter_depth(0)?;
                 }
                 if let Some(get_ip) = loaded.module.plan.get_ip {
                     let get_ip = loaded.bias.wrapping_add(get_ip);
-                    region.set_code(memory, 2 * index + 1, installed.stubs.clone(), get_ip)?;
+                    region.set_code(2 * index + 1, installed.stubs.clone(), get_ip)?;
                 }
                 write_edits(memory, loaded, &installed.edits)
             };
@@ -38,12 +38,9 @@ impl Space {
             let (areas, start) = (&mut self.stub_areas, installed.stubs.start);
             let is_its = |area: &StubArea| (area.start, area.is_patched) == (start, BEING_PATCHED);
             if let Some(entry) = areas.iter().position(is_its) {
-                let marked = StubArea {
-                    is_patched: installed.mark,
-                    ..areas[entry]
-                };
-                let listed = region.list_stubs(memory, areas, entry, marked);
-                report_patch_failure(loaded, listed, drain);
+                let mut marked = areas[entry];
+                marked.is_patched = installed.mark;
+                report_patch_failure(loaded, region.list_stubs(areas, entry, marked), drain);
             }
         }
         for Installed { loaded, stubs, .. } in self.installed() {

@@ -31,10 +31,7 @@ pub(crate) fn load_bias(elf: &Elf, maps: &Maps, area: &Area) -> Option<u64> {
     };
     let code = loads().filter(|load| load.p_flags & PF_X != 0);
     let file_start = area.range.start.wrapping_sub(area.offset);
-    code.map(|load| {
-        file_start
-            .wrapping_add(load.p_offset)
-            .wrapping_sub(load.p_vaddr)
-    })
-    .find(|bias| is_whole(bias) && !is_one_piece(bias))
+    let origins = code.map(|load| load.p_vaddr.wrapping_sub(load.p_offset));
+    let mut biases = origins.map(|origin| file_start.wrapping_sub(origin));
+    biases.find(|bias| is_whole(bias) && !is_one_piece(bias))
 }

@@ -10,7 +10,7 @@ use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{FUNCTION_BITS, Mode, StubArea};
 use fntrace_patcher::{Patches, SWITCH_ON};
 use fntrace_plan::{self as plan, Hook, Loaded};
-use fntrace_process::{Maps, Remote, Tid, page_size};
+use fntrace_process::{Maps, Remote, page_size};
 use std::io;
 use std::ops::Range;
 
@@ -22,12 +22,11 @@ const HOOKS: usize = 8 * fntrace_patcher::HOOK_WORDS;
 impl Space {
     pub(super) fn write_stubs(
         &mut self,
-        tid: Tid,
         index: usize,
         installed: &mut Installed,
         remote: &mut Remote,
     ) -> io::Result<()> {
-        let (loaded, region) = (&installed.loaded, self.region);
+        let (loaded, region) = (&installed.loaded, &self.region);
         if loaded.module.plan.stub_size() == 0 {
             return Ok(());
         }
@@ -48,7 +47,7 @@ impl Space {
         let (entry, stubs, patches) = match reused {
             Some(reused) => reused,
             None => {
-                let stubs = map_stubs(tid, remote, loaded, index == 0)?;
+                let stubs = map_stubs(remote, loaded, index == 0)?;
                 self.limit_share.charge(stubs.end - stubs.start);
                 let vacant = self.stub_areas.iter().position(|area| area.start == 0);
                 let patches = emit_patches(region, loaded, stubs.start)?;
@@ -64,7 +63,7 @@ impl Space {
         // The original bytes come first, since a later tracer that finds the area may need them.
         let originals = &loaded.module.plan.originals;
         (self.memory).write(stubs.end - originals.len() as u64, originals)?;
-        region.list_stubs(&self.memory, &mut self.stub_areas, entry, area)?;
+        region.list_stubs(&mut self.stub_areas, entry, area)?;
         self.memory.write(stubs.start, &patches.stubs)?;
         (installed.stubs, installed.edits) = (stubs, patches.edits.into());
         Ok(())
@@ -77,8 +76,7 @@ impl Space {
     }
 
     fn stubs_of<'a>(&'a self, Installed { loaded, stubs, .. }: &'a Installed) -> Option<Stubs<'a>> {
-        let are_live =
-            !stubs.is_empty() && self.region.has_live_stubs_at(&self.memory, stubs.start);
+        let are_live = !stubs.is_empty() && self.region.has_live_stubs_at(stubs.start);
         are_live.then_some(Stubs {
             memory: &self.memory,
             module: &loaded.module,
@@ -102,17 +100,12 @@ impl Space {
 }
 
 /// Maps the module's stub area. With `above`, the module stays the first entry in the maps.
-fn map_stubs(
-    tid: Tid,
-    remote: &mut Remote,
-    loaded: &Loaded,
-    above: bool,
-) -> io::Result<Range<u64>> {
+fn map_stubs(remote: &mut Remote, loaded: &Loaded, above: bool) -> io::Result<Range<u64>> {
     let size = (loaded.module.plan.stub_size() as u64).next_multiple_of(page_size());
     let module = loaded.range();
     let mut error = io::Error::other("there is no free memory within 2 GiB of it");
     for _ in 0..MAP_ATTEMPTS {
-        let maps = Maps::read(tid)?;
+        let maps = Maps::read(remote.tid())?;
         let mut places = maps.places_near(&module, size, BRANCH_REACH).into_iter();
         let place = match above {
             true => places.next_back(),
@@ -129,7 +122,7 @@ fn map_stubs(
 }
 
 /// The stubs and edits for a stub area at the live address `stubs`.
-fn emit_patches(region: Region, loaded: &Loaded, stubs: u64) -> io::Result<Patches> {
+fn emit_patches(region: &Region, loaded: &Loaded, stubs: u64) -> io::Result<Patches> {
     let Loaded { module, bias } = loaded;
     let plan = &module.plan;
     let cookie = |index: usize| {

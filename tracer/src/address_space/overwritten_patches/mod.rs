@@ -52,9 +52,9 @@ impl Space {
     /// Checks the code that can be changed without a system call. Returns whether there is any.
     pub(crate) fn check_writable_patches(&self, tid: Tid, report: &mut Overwritten) -> bool {
         let writable = self.code_writes.writable.borrow();
-        writable
-            .iter()
-            .for_each(|range| self.check_patches(range, tid, report));
+        for range in writable.iter() {
+            self.check_patches(range, tid, report);
+        }
         !writable.is_empty()
     }
 
@@ -69,19 +69,15 @@ impl Space {
     pub(crate) fn check_before_unloading(&self, tid: Tid, report: &mut Overwritten) {
         const STATE: u64 = 24;
         const RT_DELETE: u32 = 2;
-        let libraries = || self.modules.iter().skip(1).flatten();
+        let libraries = || self.installed().skip(1);
         let is_unloading = |loader: &Installed| {
             let (elf, bias) = loader.loaded.placed();
-            let state = elf
-                .symbol("_r_debug")
-                .map(|at| bias.wrapping_add(at) + STATE);
-            let state = state.and_then(|state| self.memory.read_word(state).ok());
+            let debug = elf.symbol("_r_debug").map(|at| bias.wrapping_add(at));
+            let state = debug.and_then(|debug| self.memory.read_word(debug + STATE).ok());
             state.is_some_and(|state| state as u32 == RT_DELETE)
         };
-        if libraries().any(Installed::has_functions)
-            && libraries()
-                .any(|library| library.loaded.bias == self.loader && is_unloading(library))
-        {
+        let mut loaders = libraries().filter(|library| library.loaded.bias == self.loader);
+        if libraries().any(Installed::has_functions) && loaders.any(is_unloading) {
             libraries().for_each(|library| self.check_module_last(library, tid, report));
         }
     }
@@ -96,12 +92,9 @@ impl Space {
     ) {
         self.check_patches(&range, tid, report);
         let mut writable = self.code_writes.writable.borrow_mut();
-        let outside = |old: &Range<u64>| {
-            [
-                old.start..old.end.min(range.start),
-                old.start.max(range.end)..old.end,
-            ]
-        };
+        let Range { start, end } = range;
+        let outside =
+            |old: &Range<u64>| [old.start..old.end.min(start), old.start.max(end)..old.end];
         let parts = writable.iter().flat_map(outside);
         *writable = parts.filter(|part| !part.is_empty()).collect();
         let holds_edits = |installed: &Installed| !installed.edits_in(&range).is_empty();
@@ -137,18 +130,12 @@ impl Space {
         let changed = installed.changed_edits(edits, &self.memory, may_differ);
         // A module differs from its edits anyway while it is being patched or unloaded.
         let is_patched = || {
-            self.stub_areas
-                .iter()
-                .any(|area| area.is_patched == installed.mark)
-                && self
-                    .region
-                    .has_live_stubs_at(&self.memory, installed.stubs.start)
+            (self.stub_areas.iter()).any(|area| area.is_patched == installed.mark)
+                && self.region.has_live_stubs_at(installed.stubs.start)
                 && Maps::read(tid).is_ok_and(|maps| installed.is_in(&maps))
         };
         let module = &installed.loaded.module;
-        let hooks = changed
-            .iter()
-            .filter_map(|edit| self.hook_behind(installed, edit));
+        let hooks = (changed.iter()).filter_map(|edit| self.hook_behind(installed, edit));
         let hooks = Vec::from_iter(hooks.filter(|&hook| !report.has(module, hook)));
         if !hooks.is_empty() && is_patched() {
             report.add(module, &hooks);

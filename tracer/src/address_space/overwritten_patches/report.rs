@@ -29,19 +29,14 @@ pub(crate) struct Overwritten<'a> {
 
 impl<'a> Overwritten<'a> {
     pub(crate) fn new(drain: &'a Drain) -> Self {
-        Self {
-            drain,
-            files: BTreeMap::new(),
-        }
+        let files = BTreeMap::new();
+        Self { drain, files }
     }
 
     fn of(&mut self, module: &Module) -> &mut FileReport {
-        self.files
-            .entry(module.file.id)
-            .or_insert_with(|| FileReport {
-                name: module.file.name().into(),
-                ..FileReport::default()
-            })
+        let file = self.files.entry(module.file.id).or_default();
+        module.file.name().clone_into(&mut file.name);
+        file
     }
 
     /// Whether the hook with this index has been reported already, or has no function to report.
@@ -56,11 +51,7 @@ impl<'a> Overwritten<'a> {
     pub(crate) fn add(&mut self, module: &Module, hooks: &[usize]) {
         let known = &mut self.of(module).overwritten;
         let functions = hooks.iter().filter_map(|&hook| module.plan.function(hook));
-        let new = functions.filter(|function| {
-            known
-                .insert(function.address, function.name.clone())
-                .is_none()
-        });
+        let new = functions.filter(|new| known.insert(new.address, new.name.clone()).is_none());
         // Library calls and probes are not among the selected functions.
         let selected = new.filter(|function| !function.is_import() && function.size > 0);
         let functions = selected.map(|function| Unpatched {

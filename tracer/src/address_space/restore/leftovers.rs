@@ -11,11 +11,10 @@ use std::ops::Range;
 
 /// Whether the process has patches that a killed tracer left.
 pub(crate) fn has_leftovers(tid: Tid) -> io::Result<bool> {
-    let memory = Memory::open(tid)?;
-    let Some(region) = Region::find(&memory, &Maps::read(tid)?) else {
+    let Some(region) = Region::find(&Memory::open(tid)?, &Maps::read(tid)?) else {
         return Ok(false);
     };
-    let areas = region.stub_areas(&memory)?;
+    let areas = region.stub_areas()?;
     Ok(areas.iter().any(|area| area.is_patched != 0))
 }
 
@@ -27,7 +26,7 @@ pub(crate) fn restore_leftovers(threads: &[Tid]) -> io::Result<()> {
         return Ok(());
     };
     let mut files = Vec::new();
-    for stubs in region.stub_areas(&memory)? {
+    for stubs in region.stub_areas()? {
         let first = maps.at(stubs.module).filter(|_| stubs.is_patched != 0);
         let code = first.and_then(|first| {
             maps.code_areas()
@@ -44,7 +43,7 @@ pub(crate) fn restore_leftovers(threads: &[Tid]) -> io::Result<()> {
         Ok(Patched { elf, bias, changes })
     });
     let modules = modules.collect::<io::Result<Vec<_>>>()?;
-    restore_modules(&memory, region, &maps, &modules, threads)
+    restore_modules(&region, &maps, &modules, threads)
 }
 
 fn differences(memory: &Memory, elf: &Elf, bias: u64) -> io::Result<Vec<Range<u64>>> {

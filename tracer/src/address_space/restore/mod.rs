@@ -29,30 +29,27 @@ impl Space {
     /// `threads` must be all the threads that run in the address space.
     pub(crate) fn restore_code(&self, threads: &[Tid]) -> io::Result<()> {
         // A process that is no longer dumpable hides its maps. It keeps its patches, but not its rings.
-        let mute = |_: &io::Error| _ = self.mute(threads).and(self.region.disconnect(&self.memory));
-        let maps =
-            Maps::read(*threads.first().ok_or(io::ErrorKind::NotFound)?).inspect_err(mute)?;
+        let mute = |_: &io::Error| _ = self.mute(threads).and(self.region.disconnect());
+        let tid = *threads.first().ok_or(io::ErrorKind::NotFound)?;
+        let maps = Maps::read(tid).inspect_err(mute)?;
         // A library may be unmapped already, before the loader has told us.
-        let modules = self.installed();
-        let modules = modules
-            .filter(|installed| installed.is_in(&maps))
-            .map(|installed| Patched {
-                elf: &installed.loaded.module.file.elf,
-                bias: installed.loaded.bias,
-                changes: (installed.restorable_edits(&self.memory).iter())
-                    .map(|edit| edit.address..edit.address + edit.bytes().len() as u64)
-                    .collect(),
-            });
-        let modules: Vec<_> = modules.collect();
-        restore_modules(&self.memory, self.region, &maps, &modules, threads)
+        let mapped = self.installed().filter(|installed| installed.is_in(&maps));
+        let modules = Vec::from_iter(mapped.map(|installed| {
+            let (elf, bias) = installed.loaded.placed();
+            let edits = installed.restorable_edits(&self.memory).into_iter();
+            let changes = edits.map(|edit| edit.address..edit.address + edit.bytes().len() as u64);
+            let changes = changes.collect();
+            Patched { elf, bias, changes }
+        }));
+        restore_modules(&self.region, &maps, &modules, threads)
     }
 
     /// Has these threads record nothing from now on. The patches stay, for the other threads.
     pub(crate) fn mute(&self, threads: &[Tid]) -> io::Result<()> {
-        let (memory, region) = (&self.memory, self.region);
+        let region = &self.region;
         threads.iter().try_for_each(|&tid| {
             let mut registers = tid.registers()?;
-            region.abandon_plan(memory, &mut registers)?;
+            region.abandon_plan(&mut registers)?;
             if registers.syscall_number().is_none() {
                 registers.set_pc(region.rewound(registers.pc()));
             }
@@ -80,20 +77,16 @@ impl Space {
 }
 
 fn restore_modules(
-    memory: &Memory,
-    region: Region,
+    region: &Region,
     maps: &Maps,
     modules: &[Patched],
     threads: &[Tid],
 ) -> io::Result<()> {
-    let safe_place = |place| {
-        let past = modules
-            .iter()
-            .fold(place, |at, module| module.past_jumps(memory, at));
-        region.rewound(past)
-    };
+    let memory = &region.memory;
+    let past_jumps = |at, module: &Patched| module.past_jumps(memory, at);
+    let safe_place = |place| region.rewound(modules.iter().fold(place, past_jumps));
     for &tid in threads {
-        let thread = region.stopped(tid, memory, maps)?;
+        let thread = region.stopped(tid, maps)?;
         let (place, is_stepping) = (thread.registers.pc(), thread.registers.is_single_stepping());
         let to = |at| match is_stepping && at == place {
             true => region.rewound(at),
@@ -101,15 +94,15 @@ fn restore_modules(
         };
         thread.relocate(memory, region.ringless(), to)?;
     }
-    region.disconnect(memory)?;
-    let areas = region.stub_areas(memory)?;
+    region.disconnect()?;
+    let areas = region.stub_areas()?;
     let stubs = Vec::from_iter(areas.iter().map(|area| area.start..area.end));
     for module in modules {
         module.restore(memory)?;
         // A library that is being loaded or unloaded may have no data, and the rest must still be restored.
         let _ = probes::switch_off(memory, module.elf, module.bias, &stubs);
     }
-    region.retire_stubs(memory)
+    region.retire_stubs()
 }
 
 impl Patched<'_> {

@@ -25,8 +25,7 @@ impl Space {
                 continue;
             }
             for (address, word) in thread.words() {
-                let mut real =
-                    (self.region.return_address_behind(&self.memory, word)).unwrap_or(word);
+                let mut real = self.region.return_address_behind(word).unwrap_or(word);
                 let context = address + signal_context::RETURN_ADDRESS_DEPTH;
                 // With the code restored, a fault handler can return to the address that it was shown.
                 if real == self.region.at(DIRECTORY.after_handler as usize)

@@ -30,16 +30,16 @@ impl Space {
 
     /// The address of a window, which the stopped thread maps if the process has yet to.
     fn window(&self, tid: Tid, number: usize) -> io::Result<u64> {
-        if let Some(start) = self.region.window(&self.memory, number)? {
+        if let Some(start) = self.region.window(number)? {
             return Ok(start);
         }
         let previous = self.window(tid, number.checked_sub(1).ok_or(io::ErrorKind::NotFound)?)?;
-        let mut remote = self.region.remote(tid, &self.memory)?;
+        let mut remote = self.region.remote(tid)?;
         let arena = self.arena.borrow();
         self.limit_share.charge(arena.window_size());
         let start = (arena.memory.map_window(&mut remote, number, previous))
             .inspect_err(|_| self.limit_share.refund(arena.window_size()))?;
-        self.region.add_window(&self.memory, number, start)?;
+        self.region.add_window(number, start)?;
         Ok(start)
     }
 
@@ -48,15 +48,15 @@ impl Space {
     /// The first page stays. A thread or a fiber in the runtime may be about to read the lifeline
     /// there, and holds no other address in a window.
     pub(crate) fn unmap_windows(&self, tid: Tid) -> io::Result<()> {
-        let windows = self.region.windows(&self.memory)?;
+        let windows = self.region.windows()?;
         let size = self.arena.borrow().window_size();
-        let mut remote = self.region.remote(tid, &self.memory)?;
+        let mut remote = self.region.remote(tid)?;
         for (number, &start) in windows.iter().enumerate().rev() {
             let kept = if number == 0 { page_size() } else { 0 };
             remote.syscall(libc::SYS_munmap, &[start + kept, size - kept])?;
             self.limit_share.refund(size - kept);
             if let Some(last) = number.checked_sub(1) {
-                self.region.add_window(&self.memory, last, windows[last])?;
+                self.region.add_window(last, windows[last])?;
             }
         }
         Ok(())

@@ -15,30 +15,29 @@ impl Region {
     /// Maps the runtime, in reach of the executable if there is room.
     pub(crate) fn create(
         remote: &mut Remote,
-        memory: &Memory,
-        maps: &Maps,
         executable: &Loaded,
         pool_size: u64,
     ) -> io::Result<Self> {
+        let (memory, maps) = (remote.memory().clone(), Maps::read(remote.tid())?);
         let tables = ElfTables::new(&executable.module.file.elf);
         let (range, size) = (executable.range(), tables.region_size());
         let highest = maps.places_near(&range, size, arch::BRANCH_REACH).pop();
         let place = highest.filter(|&place| place >= range.end);
-        let is_isolated = place.is_some_and(|place| is_isolated(place, maps));
+        let is_isolated = place.is_some_and(|place| is_isolated(place, &maps));
         let pool_size = match is_isolated {
             true => pool_size,
             false => layout::POOL_SIZE as u64,
         };
+        let base = map(remote, place.unwrap_or(0), size, pool_size)?;
         let region = Self {
-            base: map(remote, place.unwrap_or(0), size, pool_size)?,
+            memory,
+            base,
             visibility: visibility::UNKNOWN,
             pool_size,
         };
-        let base = region.base;
-        region.set(memory, offset_of!(State, pool_size), &[pool_size])?;
-        let used = layout::THUNK_SIZE as u64;
-        region.set(memory, offset_of!(State, pool_used), &[used])?;
-        region.grow_pool(memory)?;
+        region.set(offset_of!(State, pool_size), pool_size)?;
+        region.set(offset_of!(State, pool_used), layout::THUNK_SIZE as u64)?;
+        region.grow_pool()?;
         let ringless = offset_of!(State, ringless);
         for (field, value) in [
             (offset_of!(Thread, limit), u64::MAX),
@@ -46,12 +45,12 @@ impl Region {
             (offset_of!(Thread, muted), 1),
             (offset_of!(Thread, slab), size_of::<Thread>() as u64),
         ] {
-            region.set(memory, ringless + field, &[value])?;
+            region.set(ringless + field, value)?;
         }
         let bytes = tables.to_bytes(base.wrapping_sub(executable.bias), pool_size);
-        memory.write(region.at(layout::TABLES), &bytes)?;
+        region.memory.write(region.at(layout::TABLES), &bytes)?;
         // The image is written last, since a later tracer recognises a finished region by it.
-        memory.write(base, IMAGE)?;
+        region.memory.write(base, IMAGE)?;
         Ok(region)
     }
 
@@ -67,13 +66,11 @@ impl Region {
                 area.range.contains(&base).then_some((base, pool_size))
             })
         });
-        let (base, pool_size) = pools.find(|&(base, _)| {
-            memory
-                .read(base, IMAGE.len())
-                .is_ok_and(|code| code == IMAGE)
-        })?;
+        let has_image = |base| memory.read(base, IMAGE.len()).ok().as_deref() == Some(IMAGE);
+        let (base, pool_size) = pools.find(|&(base, _)| has_image(base))?;
         let field = layout::STATE + offset_of!(State, visibility);
         Some(Self {
+            memory: memory.clone(),
             base,
             visibility: memory.read_word(base + field as u64).ok()?,
             pool_size,

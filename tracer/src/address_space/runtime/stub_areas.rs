@@ -4,7 +4,7 @@ use super::Region;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{MAX_STUB_AREAS, STATE, State, StubArea};
 use fntrace_patcher::FUNCTION_HOOK_WORDS;
-use fntrace_process::Memory;
+use fntrace_process::structs_of;
 use std::io;
 use std::mem::offset_of;
 
@@ -12,31 +12,28 @@ const LIST: usize = offset_of!(State, stub_areas);
 const COUNT: usize = offset_of!(State, stub_area_count);
 
 impl Region {
-    pub(crate) fn stub_areas(self, memory: &Memory) -> io::Result<Vec<StubArea>> {
-        let count = (self.get(memory, COUNT)? as usize).min(MAX_STUB_AREAS);
-        let bytes = memory.read(self.at(STATE + LIST), count * size_of::<StubArea>())?;
-        let areas = bytes.as_chunks().0.as_chunks().0.iter().map(|words| {
-            let [start, end, module, is_patched] = words.map(u64::from_le_bytes);
-            StubArea {
-                start,
-                end,
-                module,
-                is_patched,
-            }
+    pub(crate) fn stub_areas(&self) -> io::Result<Vec<StubArea>> {
+        let count = (self.get(COUNT)? as usize).min(MAX_STUB_AREAS);
+        let size = count * size_of::<StubArea>();
+        let bytes = self.memory.read(self.at(STATE + LIST), size)?;
+        let areas = structs_of(&bytes).map(|[start, end, module, is_patched]| StubArea {
+            start,
+            end,
+            module,
+            is_patched,
         });
         Ok(areas.collect())
     }
 
     /// Whether a stub area is mapped at `start`, and not retired. A fork child may have been copied
     /// just before its parent's stubs were mapped.
-    pub(crate) fn has_live_stubs_at(self, memory: &Memory, start: u64) -> bool {
-        memory.read_word(start).ok() == Some(self.hook())
+    pub(crate) fn has_live_stubs_at(&self, start: u64) -> bool {
+        self.memory.read_word(start).ok() == Some(self.hook())
     }
 
     /// Changes an entry, in the process and in our copy of the list.
     pub(crate) fn list_stubs(
-        self,
-        memory: &Memory,
+        &self,
         areas: &mut Vec<StubArea>,
         index: usize,
         area: StubArea,
@@ -45,9 +42,10 @@ impl Region {
             return Err(io::Error::other("the process has too many modules"));
         }
         let words = [area.start, area.end, area.module, area.is_patched];
-        self.set(memory, LIST + index * size_of::<StubArea>(), &words)?;
+        let entry = self.at(STATE + LIST + index * size_of::<StubArea>());
+        self.memory.write_words(entry, &words)?;
         if index == areas.len() {
-            self.set(memory, COUNT, &[index as u64 + 1])?;
+            self.set(COUNT, index as u64 + 1)?;
             areas.push(area);
         }
         areas[index] = area;
@@ -57,22 +55,19 @@ impl Region {
     /// Once the code is restored, turns off the stubs that can still be reached, since a later
     /// recording may number the functions differently. The hooks around system calls stay: they are
     /// entered in another way, and notice by themselves that there is no tracer.
-    pub(crate) fn retire_stubs(self, memory: &Memory) -> io::Result<()> {
-        let mut areas = self.stub_areas(memory)?;
+    pub(crate) fn retire_stubs(&self) -> io::Result<()> {
+        let mut areas = self.stub_areas()?;
         for index in 0..areas.len() {
-            let area = areas[index];
+            let mut area = areas[index];
             if area.is_patched == 0 {
                 continue;
             }
-            if self.has_live_stubs_at(memory, area.start) {
+            if self.has_live_stubs_at(area.start) {
                 let hooks = [self.at(DIRECTORY.on_nothing as usize); FUNCTION_HOOK_WORDS];
-                memory.write_words(area.start, &hooks)?;
+                self.memory.write_words(area.start, &hooks)?;
             }
-            let retired = StubArea {
-                is_patched: 0,
-                ..area
-            };
-            self.list_stubs(memory, &mut areas, index, retired)?;
+            area.is_patched = 0;
+            self.list_stubs(&mut areas, index, area)?;
         }
         Ok(())
     }

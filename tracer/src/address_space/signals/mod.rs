@@ -26,27 +26,24 @@ impl Space {
         registers: &mut Registers,
         is_fault: bool,
     ) -> io::Result<Option<MovedInstruction>> {
-        self.region.abandon_plan(&self.memory, registers)?;
+        self.region.abandon_plan(registers)?;
         // The handler's records will take the place of a half-written one.
         registers.set_pc(self.region.rewound(registers.pc()));
         self.leave_syscall_hooks(registers)?;
         self.leave_entry_hook(registers)?;
-        if let Some((Place::AtDispatch, _)) = self.locate(registers.pc()) {
+        if let Some(Place::AtDispatch) = self.locate(registers.pc()) {
             registers.set_pc(self.memory.read_word(registers.sp() - DISPATCH_DEPTH)?);
         }
-        let Some((place, bias)) = self.locate(registers.pc()) else {
-            return Ok(None);
-        };
         let mut moved = None;
-        let (resume, original, stack_bytes) = match place {
-            Place::BeforeHook { entry } => {
-                registers.set_pc(bias.wrapping_add(entry));
-                (registers.pc(), registers.pc(), 0)
+        let (resume, original, stack_bytes) = match self.locate(registers.pc()) {
+            Some(Place::BeforeHook { entry }) => {
+                registers.set_pc(entry);
+                (entry, entry, 0)
             }
-            Place::Moved {
+            Some(Place::Moved {
                 original,
                 mut stack_bytes,
-            } => {
+            }) => {
                 let mut resume = self.past_jump(registers.pc())?;
                 // A handler that cancels a thread looks whether it stands in front of a system call.
                 if is_fault || self.leads_to_syscall(resume) {
@@ -56,7 +53,7 @@ impl Space {
                     registers.set_sp(registers.sp() + u64::from(std::mem::take(&mut stack_bytes)));
                     resume = moved.copy;
                 }
-                (resume, bias.wrapping_add(original), stack_bytes)
+                (resume, original, stack_bytes)
             }
             _ => return Ok(None),
         };
@@ -77,8 +74,8 @@ impl Space {
         let is_probing = registers.pc() == self.region.at(DIRECTORY.probe_stack as usize);
         if is_probing || hooks.iter().any(is_saving) {
             let call = arch::return_address(registers, &self.memory)?.wrapping_sub(1);
-            if let Some((Place::BeforeHook { entry }, bias)) = self.locate(call) {
-                registers.set_pc(bias.wrapping_add(entry));
+            if let Some(Place::BeforeHook { entry }) = self.locate(call) {
+                registers.set_pc(entry);
                 registers.set_sp(registers.sp() + arch::RETURN_ADDRESS_SIZE);
             }
         }
@@ -88,24 +85,19 @@ impl Space {
     /// Where a thread at `address` can go on once the module's code has been restored.
     pub(crate) fn place_without_patches(&self, address: u64) -> u64 {
         match self.locate(address) {
-            Some((
-                Place::BeforeHook { entry: original }
-                | Place::Moved {
-                    original,
-                    stack_bytes: 0,
-                },
-                bias,
-            )) => bias.wrapping_add(original),
-            _ => (self.region.return_address_behind(&self.memory, address)).unwrap_or(address),
+            Some(Place::BeforeHook { entry }) => entry,
+            Some(Place::Moved {
+                original,
+                stack_bytes: 0,
+            }) => original,
+            _ => (self.region.return_address_behind(address)).unwrap_or(address),
         }
     }
 
     /// Whether the thread is about to read the clock for a hook.
     pub(crate) fn is_at_own_counter_read(&self, registers: &Registers) -> bool {
         let offset = registers.pc().wrapping_sub(self.region.base) as usize;
-        IMAGE
-            .get(offset..)
-            .is_some_and(|code| code.starts_with(&arch::READ_COUNTER))
+        (IMAGE.get(offset..)).is_some_and(|code| code.starts_with(&arch::READ_COUNTER))
     }
 
     /// Follows a jump of ours in the module's unused bytes, which may be gone after the handler.
@@ -118,19 +110,22 @@ impl Space {
     }
 
     pub(super) fn is_in_stubs(&self, address: u64) -> bool {
-        self.installed()
-            .any(|installed| installed.stubs.contains(&address))
+        (self.installed()).any(|installed| installed.stubs.contains(&address))
     }
 
-    /// What an address in a stub or a patch stands for, with its module's load bias.
-    pub(super) fn locate(&self, address: u64) -> Option<(Place, u64)> {
+    /// What an address in a stub or a patch stands for. The addresses in it are live ones.
+    pub(super) fn locate(&self, address: u64) -> Option<Place> {
         let has_stubs = |installed: &&Installed| !installed.stubs.is_empty();
         let mut patched = self.installed().filter(has_stubs);
         let Installed { loaded, stubs, .. } = patched.find(|installed| {
             installed.stubs.contains(&address) || installed.loaded.range().contains(&address)
         })?;
         let [stubs, address] = [stubs.start, address].map(|live| live.wrapping_sub(loaded.bias));
-        Some((loaded.module.plan.locate(stubs, address)?, loaded.bias))
+        let mut place = loaded.module.plan.locate(stubs, address)?;
+        if let Place::BeforeHook { entry: at } | Place::Moved { original: at, .. } = &mut place {
+            *at = at.wrapping_add(loaded.bias);
+        }
+        Some(place)
     }
 
     /// The address of a detour: code that leads to `resume`, and unwinds like `original`. If there
@@ -147,8 +142,7 @@ impl Space {
         }
         self.detours_used += 1;
         let count = offset_of!(State, detour_count);
-        self.region
-            .set(&self.memory, count, &[self.detours_used as u64])?;
+        self.region.set(count, self.detours_used as u64)?;
         self.memory.write(address(number), &code)?;
         self.detours.insert(code, number);
         Ok(address(number) + DETOUR_ENTRY)

@@ -27,13 +27,10 @@ impl Space {
     /// The original address of the moved instruction at `address`, and the bytes it has pushed.
     fn moved_at(&self, address: u64) -> Option<(u64, u8)> {
         match self.locate(address).filter(|_| self.is_in_stubs(address))? {
-            (
-                Place::Moved {
-                    original,
-                    stack_bytes,
-                },
-                bias,
-            ) => Some((bias.wrapping_add(original), stack_bytes)),
+            Place::Moved {
+                original,
+                stack_bytes,
+            } => Some((original, stack_bytes)),
             _ => None,
         }
     }
@@ -53,9 +50,9 @@ impl Space {
         let (mut steps, mut count) = ([[0; 2]; MOST_STEPS], 1);
         for in_copy in 1..=u8::MAX {
             let place = self.moved_at(copy + u64::from(in_copy));
-            let Some(Ok(distance)) =
-                place.map(|moved| u8::try_from(moved.0.wrapping_sub(original)))
-            else {
+            let distance =
+                place.and_then(|moved| u8::try_from(moved.0.wrapping_sub(original)).ok());
+            let Some(distance) = distance else {
                 break;
             };
             if distance > steps[count - 1][0] && count < MOST_STEPS {
@@ -72,14 +69,8 @@ impl Space {
 
     /// Whether a thread that went on from the address that is shown would run into a patch's middle.
     pub(crate) fn is_inside_patch(&self, moved: &MovedInstruction) -> bool {
-        let hook_call = moved.copy - DISPATCH_SIZE - 1;
-        let is_entry = |(place, bias): (Place, u64)| {
-            place
-                == Place::BeforeHook {
-                    entry: moved.original.wrapping_sub(bias),
-                }
-        };
-        !self.locate(hook_call).is_some_and(is_entry)
+        let (hook_call, entry) = (moved.copy - DISPATCH_SIZE - 1, moved.original);
+        self.locate(hook_call) != Some(Place::BeforeHook { entry })
     }
 
     /// Whether `place` is in moved code, or in the hooked function that holds `address`.
@@ -100,8 +91,8 @@ impl Space {
         place: u64,
         moved: &MovedInstruction,
     ) -> io::Result<Option<u64>> {
-        let (memory, Some(context)) = (&self.memory, signal_context::at_handler_entry(registers))
-        else {
+        let memory = &self.memory;
+        let Some(context) = signal_context::at_handler_entry(registers) else {
             return Ok(None);
         };
         if memory.read_word(context + signal_context::PC)? != place {

@@ -21,7 +21,7 @@ impl Space {
     /// The module's instruction that a place in a stub stands for.
     fn original_of(&self, address: u64) -> Option<u64> {
         match self.locate(address)? {
-            (Place::Moved { original, .. }, bias) => Some(bias.wrapping_add(original)),
+            Place::Moved { original, .. } => Some(original),
             _ => None,
         }
     }
@@ -48,9 +48,8 @@ impl Space {
             false => registers.pc(),
         };
         // A system call instruction is never moved, so a place that stands for one is its hook.
-        if let Some(original) = self
-            .original_of(in_stub)
-            .filter(|_| self.is_in_stubs(in_stub))
+        if let Some(original) = self.original_of(in_stub)
+            && self.is_in_stubs(in_stub)
             && self.memory.read(original, SYSCALL_INSTRUCTION.len())? == SYSCALL_INSTRUCTION
         {
             registers.set_pc(original);

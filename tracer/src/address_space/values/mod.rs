@@ -13,7 +13,7 @@ use fntrace_libmcount::layout::State;
 use fntrace_libmcount::plan::{self, Captures, Op};
 use fntrace_libmcount::readable::Access;
 use fntrace_plan::{Module, Selection};
-use fntrace_process::{Memory, READ_WRITE, Remote, is_gone};
+use fntrace_process::{READ_WRITE, Remote, is_gone};
 use read_faults::note_actions;
 use readable_memory::MemoryScan;
 use std::cell::RefCell;
@@ -56,10 +56,8 @@ impl Space {
         if let Err(error) = mapped.and_then(|()| self.write_plans(module))
             && !is_gone(&error)
         {
-            installer.drain.notice(format!(
-                "values in {} are missing: {error}",
-                module.file.name()
-            ));
+            let name = module.file.name();
+            (installer.drain).notice(format!("values in {name} are missing: {error}"));
         }
         for notice in &module.values.notices {
             installer.drain.notice(notice.clone());
@@ -78,7 +76,7 @@ impl Space {
             // Some sandboxes refuse this. A child there starts with its parent's readable memory.
             let _ = remote.syscall(libc::SYS_madvise, &wiped);
             // If this fails, a handler that a fault has reset stays reset, and the user is told.
-            let _ = note_actions(start, remote, &self.memory);
+            let _ = note_actions(start, remote);
             self.plans = Some(Plans {
                 start,
                 placed: HashMap::new(),
@@ -86,8 +84,9 @@ impl Space {
                 last_scan: RefCell::default(),
             });
         }
-        (self.region).set_thread_order(&self.memory, selection.needs_total_order())?;
-        self.region.set_captures(&self.memory, start)
+        self.region
+            .set_thread_order(selection.needs_total_order())?;
+        self.region.set_captures(start)
     }
 
     fn write_plans(&mut self, module: &Module) -> io::Result<()> {
@@ -122,14 +121,12 @@ impl Space {
     /// A hash of the functions whose results are recorded, since they need another kind of thunk.
     pub(super) fn mark_of_results(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        for module in self.installed().map(|installed| &installed.loaded.module) {
-            let planned = (module.first_function..).zip(&module.values.planned);
-            let with_result = planned.filter(|(_, planned)| {
-                planned
-                    .as_ref()
-                    .is_some_and(|planned| planned.exit.is_some())
-            });
-            with_result.for_each(|(function, _)| hasher.write_u32(function));
+        for module in self.loaded().map(|loaded| &loaded.module) {
+            for (function, planned) in (module.first_function..).zip(&module.values.planned) {
+                if planned.iter().any(|planned| planned.exit.is_some()) {
+                    hasher.write_u32(function);
+                }
+            }
         }
         hasher.finish()
     }
@@ -137,8 +134,8 @@ impl Space {
 
 impl Region {
     /// The mapping that holds the plans, if there is one.
-    pub(super) fn plans(self, memory: &Memory) -> io::Result<Option<Range<u64>>> {
-        let start = self.get(memory, offset_of!(State, captures))?;
+    pub(super) fn plans(&self) -> io::Result<Option<Range<u64>>> {
+        let start = self.get(offset_of!(State, captures))?;
         Ok((start != 0).then(|| start..start + plan::SIZE as u64))
     }
 }

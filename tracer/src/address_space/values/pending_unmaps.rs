@@ -65,22 +65,18 @@ impl LastUnmap {
 
 impl Region {
     /// Keeps an unmap pending through a signal, since the handler's calls don't show it is over.
-    pub(super) fn mark_interrupted_unmapping(
-        self,
-        memory: &Memory,
-        registers: &Registers,
-    ) -> io::Result<()> {
+    pub(super) fn mark_interrupted_unmapping(&self, registers: &Registers) -> io::Result<()> {
         let is_in_hook = self.is_in_image(registers.pc());
         let is_at_call =
             registers.syscall_number().is_none() && concerns_plans(registers.next_syscall_number());
-        if !(is_in_hook || is_at_call) || self.plans(memory)?.is_none() {
+        if !(is_in_hook || is_at_call) || self.plans()?.is_none() {
             return Ok(());
         }
         let block = registers.reserved_register();
-        let call = LastUnmap::read(memory, block)?;
+        let call = LastUnmap::read(&self.memory, block)?;
         let (marked, field) = (call.hook | INTERRUPTED, offset_of!(Thread, unmapper));
         match call.pending() {
-            Some(_) => memory.write_words(block + field as u64, &[marked]),
+            Some(_) => self.memory.write_words(block + field as u64, &[marked]),
             None => Ok(()),
         }
     }

@@ -8,7 +8,7 @@ use crate::address_space::Space;
 use crate::arch;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::plan::{Captures, FAULT_SIGNALS};
-use fntrace_process::{Memory, Registers, Remote, Tid, page_size, signal_bit};
+use fntrace_process::{Registers, Remote, Tid, page_size, signal_bit};
 use std::io;
 use std::mem::offset_of;
 
@@ -60,8 +60,8 @@ impl Space {
         if handler == DEFAULT || is_for_once {
             return Ok(false);
         }
-        let mut remote = self.region.remote(tid, &self.memory)?;
-        let (action, now) = read_action(plans.start, signal, &mut remote, &self.memory)?;
+        let mut remote = self.region.remote(tid)?;
+        let (action, now) = read_action(plans.start, signal, &mut remote)?;
         // Other flags show that the action was set in a way that no hook has seen.
         if now[0] != DEFAULT || (now[1] ^ flags) & KEPT_FLAGS != 0 {
             return Ok(false);
@@ -79,10 +79,12 @@ impl Space {
 }
 
 /// Notes the handlers that a process has had since before its system calls were hooked.
-pub(super) fn note_actions(plans: u64, remote: &mut Remote, memory: &Memory) -> io::Result<()> {
+pub(super) fn note_actions(plans: u64, remote: &mut Remote) -> io::Result<()> {
     FAULT_SIGNALS.into_iter().try_for_each(|signal| {
-        let (_, action) = read_action(plans, signal, remote, memory)?;
-        memory.write_words(noted_action(plans, signal), &action)
+        let (_, action) = read_action(plans, signal, remote)?;
+        remote
+            .memory()
+            .write_words(noted_action(plans, signal), &action)
     })
 }
 
@@ -92,14 +94,9 @@ fn noted_action(plans: u64, signal: i32) -> u64 {
 }
 
 /// Returns the address at which the kernel has written the action, and its handler and flags.
-fn read_action(
-    plans: u64,
-    signal: i32,
-    remote: &mut Remote,
-    memory: &Memory,
-) -> io::Result<(u64, [u64; 2])> {
+fn read_action(plans: u64, signal: i32, remote: &mut Remote) -> io::Result<(u64, [u64; 2])> {
     let place = plans + offset_of!(Captures, whole_action) as u64;
     let arguments = [signal as u64, 0, place, SIGSET_SIZE];
     remote.syscall(libc::SYS_rt_sigaction, &arguments)?;
-    Ok((place, memory.read_words(place)?))
+    Ok((place, remote.memory().read_words(place)?))
 }

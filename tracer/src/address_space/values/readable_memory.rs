@@ -18,10 +18,10 @@ use std::ops::Range;
 const SMALL_KIB: u64 = 32 << 10;
 
 /// What the latest scan of the program's mappings has found.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct MemoryScan {
-    /// The hazards that the scan has not ruled out.
-    hazards: u64,
+    /// `None` until a scan has ruled some out. No hook has seen what a process did before an attach.
+    hazards: Option<Hazards>,
     /// In the order of their addresses.
     readable: Vec<Range<u64>>,
     /// What threads may have been about to unmap.
@@ -30,19 +30,6 @@ pub(crate) struct MemoryScan {
     pub(super) faulted: Vec<Range<u64>>,
     /// The signals that were caught or ignored.
     pub(super) handled: u64,
-}
-
-impl Default for MemoryScan {
-    fn default() -> Self {
-        Self {
-            // No hook has seen what a process did before an attach.
-            hazards: hazard::SPECIAL_MAPPINGS | hazard::GUARD_REGIONS,
-            readable: Vec::new(),
-            unmapping: Vec::new(),
-            faulted: Vec::new(),
-            handled: 0,
-        }
-    }
 }
 
 impl Space {
@@ -121,11 +108,16 @@ impl Space {
     ) -> io::Result<Vec<u64>> {
         let mut scan = plans.last_scan.borrow_mut();
         let announced = (self.memory).read_word(plans.field(offset_of!(Captures, hazards)))?;
-        let hazards = announced | scan.hazards;
-        let is_all_seen = scan.faulted.is_empty() && hazards & hazard::UNSEEN == 0;
+        let hazards = Hazards {
+            special_mappings: announced & hazard::SPECIAL_MAPPINGS != 0
+                || scan.hazards.is_none_or(|found| found.special_mappings),
+            guard_regions: announced & hazard::GUARD_REGIONS != 0
+                || scan.hazards.is_none_or(|found| found.guard_regions),
+        };
+        let is_all_seen = scan.faulted.is_empty() && announced & hazard::UNSEEN == 0;
         let (mut list, is_stable) = (RangeList::default(), self.stable_areas());
         scan.readable.clear();
-        if let Ok(found) = readable_memory(tid, &self.memory, from_bits(hazards)) {
+        if let Ok(found) = readable_memory(tid, &self.memory, hazards) {
             let mut may_fault = [&unmapping[..], &scan.faulted, &found.may_fault].concat();
             may_fault.sort_by_key(|range| range.start);
             for (area, is_plain) in found.areas.into_iter().filter(|(area, _)| is_wanted(area)) {
@@ -136,7 +128,7 @@ impl Space {
                 }
                 scan.readable.push(area.range);
             }
-            scan.hazards = to_bits(found.hazards);
+            scan.hazards = Some(found.hazards);
         }
         (scan.unmapping, scan.handled) = (unmapping, tid.status().handled_signals());
         Ok(list.into_words())
@@ -170,18 +162,6 @@ impl Space {
         write(offset_of!(Captures, access.readable_count), &[count])?;
         write(offset_of!(Captures, access.heeded_count), &[unmap_count])
     }
-}
-
-fn from_bits(bits: u64) -> Hazards {
-    Hazards {
-        special_mappings: bits & hazard::SPECIAL_MAPPINGS != 0,
-        guard_regions: bits & hazard::GUARD_REGIONS != 0,
-    }
-}
-
-fn to_bits(hazards: Hazards) -> u64 {
-    (u64::from(hazards.special_mappings) * hazard::SPECIAL_MAPPINGS)
-        | (u64::from(hazards.guard_regions) * hazard::GUARD_REGIONS)
 }
 
 /// Ranges of addresses in their order, each with [`INDIRECT`] or 0.

@@ -100,10 +100,8 @@ pub(super) fn are_in(elf: &Elf, role: Role) -> bool {
         return false;
     }
     let is_one = |name: &[u8]| Allocator::named(name).is_some();
-    elf.exports().any(|export| is_one(export.name))
-        || elf
-            .names_at(|_| true)
-            .any(|(_, name)| is_one(name.as_bytes()))
+    let has_symbol = || (elf.names_at(|_| true)).any(|(_, name)| is_one(name.as_bytes()));
+    elf.exports().any(|export| is_one(export.name)) || has_symbol()
 }
 
 #[cfg(test)]

@@ -115,11 +115,9 @@ impl HeapCalls {
             self.within.extend(event.filter(is_new_block));
             return policy;
         }
-        for event in self.within.drain(..).filter(is_new_block) {
-            note(HeapEvent {
-                order: time.0,
-                ..event
-            });
+        for mut event in self.within.drain(..).filter(is_new_block) {
+            event.order = time.0;
+            note(event);
         }
         if let Some(event) = event {
             if event.action == HeapAction::Failed && request.old != 0 {
@@ -178,10 +176,8 @@ impl HeapCalls {
             None if api == HeapApi::Malloc => (HeapAction::Allocated, 0),
             None => (HeapAction::Carved, 0),
         };
-        Some(HeapEvent {
-            offset,
-            ..event(action, address, size)
-        })
+        let block = event(action, address, size);
+        Some(HeapEvent { offset, ..block })
     }
 }
 

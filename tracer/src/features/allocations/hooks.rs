@@ -59,9 +59,7 @@ impl ModuleAllocators {
     fn wanted(&self, values: &CapturePlans, hook: usize) -> Option<Wanted> {
         let Some(allocator) = self.by_hook.get(&hook) else {
             // An allocator may end in a tail call of this function, whose hook alone then sees the result.
-            let has_result = values
-                .of(hook)
-                .is_some_and(|planned| planned.exit.is_some());
+            let has_result = (values.of(hook)).is_some_and(|planned| planned.exit.is_some());
             return (!has_result).then(|| Wanted {
                 result_register: true,
                 ..Wanted::default()
@@ -95,9 +93,9 @@ impl ModuleFeature for ModuleAllocators {
             let hook = plan.recorded_hook_at(routine.address);
             let hook = hook.filter(|_| is_entry).map(|hook| hook as usize);
             self.by_hook.extend(hook.map(|hook| (hook, allocator)));
-            if !hook.is_some_and(|hook| {
-                plan.hooks[hook].mode == Mode::Timed || allocator.size.is_empty()
-            }) {
+            let is_seen =
+                |hook: usize| plan.hooks[hook].mode == Mode::Timed || allocator.size.is_empty();
+            if !hook.is_some_and(is_seen) {
                 lost.get_or_insert_with(|| routine.name(name));
             }
         }

@@ -11,6 +11,8 @@ use fntrace_format::{
 };
 use fntrace_plan::Module;
 
+type ThreadFilter = Filter<ChunkEncoder>;
+
 #[derive(Default)]
 pub(crate) struct HeapRecorder {
     by_function: Vec<SitePolicy>,
@@ -27,7 +29,7 @@ impl Extension for HeapRecorder {
         self.by_site.add(self.by_function[function.0 as usize]);
     }
 
-    fn frame_stage(&self, filter: &mut Filter<ChunkEncoder>) -> Option<Box<dyn FrameStage>> {
+    fn frame_stage(&self, filter: &mut ThreadFilter) -> Option<Box<dyn FrameStage>> {
         filter.name_hidden_calls();
         Some(Box::new(ThreadHeap {
             calls: HeapCalls::new(self.by_site.clone()),
@@ -44,7 +46,7 @@ struct ThreadHeap {
 impl FrameStage for ThreadHeap {
     fn open(
         &mut self,
-        filter: &mut Filter<ChunkEncoder>,
+        filter: &mut ThreadFilter,
         site: SiteId,
         time: Ticks,
         why: Option<Reopened>,
@@ -64,13 +66,7 @@ impl FrameStage for ThreadHeap {
         }
     }
 
-    fn close(
-        &mut self,
-        filter: &mut Filter<ChunkEncoder>,
-        ending: Ending,
-        time: Ticks,
-        result: &[u8],
-    ) {
+    fn close(&mut self, filter: &mut ThreadFilter, ending: Ending, time: Ticks, result: &[u8]) {
         let hidden = self.calls.hidden_allocator().map(HiddenCall);
         let policy = self.calls.close(ending, time, result, |event| {
             write(filter, &mut self.payload, event, hidden)
@@ -85,7 +81,7 @@ impl FrameStage for ThreadHeap {
 
 /// `hidden` is the allocator's own call, if the filter has not seen it.
 fn write(
-    filter: &mut Filter<ChunkEncoder>,
+    filter: &mut ThreadFilter,
     payload: &mut Vec<u8>,
     event: HeapEvent,
     hidden: Option<HiddenCall>,

@@ -23,9 +23,7 @@ pub(crate) struct SitePolicy {
 impl SitePolicy {
     pub(crate) fn new(module: &Module, hook: usize) -> Self {
         let allocators = module.feature::<ModuleAllocators>();
-        let allocator = allocators
-            .and_then(|allocators| allocators.by_hook.get(&hook))
-            .copied();
+        let allocator = allocators.and_then(|allocators| allocators.by_hook.get(&hook).copied());
         let signature = module.values.of(hook).map(|planned| &planned.signature);
         Self {
             allocator,

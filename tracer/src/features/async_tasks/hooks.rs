@@ -37,10 +37,8 @@ impl ModuleFeature for Futures {
             candidate(name, has_aliases, routine.address, routine.size)
         }));
         let plans = plan_futures(elf, &functions, &mut Vec::new());
-        let pairs = functions.iter().zip(plans.functions);
-        pairs
-            .filter_map(|(function, plan)| plan.map(|_| function.address))
-            .collect()
+        let planned = (functions.iter().zip(plans.functions)).filter(|(_, plan)| plan.is_some());
+        planned.map(|(function, _)| function.address).collect()
     }
 
     fn plan_values(
@@ -54,22 +52,20 @@ impl ModuleFeature for Futures {
         let is_free = |&(hook, function): &(usize, &fntrace_plan::Function)| {
             !function.is_import() && !plan.hooks[hook].is_required
         };
-        let (hooks, functions): (Vec<_>, Vec<_>) = plan
-            .functions()
-            .filter(is_free)
-            .filter_map(|(hook, function)| {
-                let has_aliases = !function.aliases.is_empty();
-                let found = candidate(&function.name, has_aliases, function.address, function.size);
-                Some((hook, found?))
-            })
-            .unzip();
+        let candidates = (plan.functions().filter(is_free)).filter_map(|(hook, function)| {
+            let has_aliases = !function.aliases.is_empty();
+            let found = candidate(&function.name, has_aliases, function.address, function.size);
+            Some((hook, found?))
+        });
+        let (hooks, functions): (Vec<_>, Vec<_>) = candidates.unzip();
         let mut plans = plan_futures(&file.elf, &functions, &mut values.ops);
         for (index, handler) in plans.functions.iter_mut().enumerate() {
             let is_merged = || plan.function(hooks[index]).is_some_and(has_other_name);
-            if handler
-                .take_if(|found| matches!(found.role, Role::Poll { .. }) && is_merged())
-                .is_some()
-            {
+            let is_poll = handler
+                .iter()
+                .any(|found| matches!(found.role, Role::Poll { .. }));
+            if is_poll && is_merged() {
+                *handler = None;
                 plans.unseen.merged.push(index);
             }
         }
@@ -110,9 +106,7 @@ fn has_other_name(function: &fntrace_plan::Function) -> bool {
 }
 
 pub(crate) fn explain_if_absent(catalog: &Catalog, drain: &Drain) {
-    let mut modules = catalog
-        .modules()
-        .filter_map(|module| module.feature::<Futures>());
+    let mut modules = (catalog.modules()).filter_map(|module| module.feature::<Futures>());
     if !modules.any(|futures| futures.are_present) {
         drain.notice(
             "no async tasks were recorded: no traced function handles a Rust future\n  \

@@ -15,8 +15,10 @@ use std::time::{Duration, Instant};
 /// Calls further apart than this don't add up to make a function hot.
 const WINDOW: Duration = Duration::from_millis(200);
 
+pub(super) type SharedStatistics = Arc<Mutex<CallStatistics>>;
+
 pub(super) struct Detector {
-    statistics: Arc<Mutex<CallStatistics>>,
+    statistics: SharedStatistics,
     rules: Rules,
     stacks: HashMap<TaskId, RoughStack>,
     window_began: Instant,
@@ -24,11 +26,7 @@ pub(super) struct Detector {
 }
 
 impl Detector {
-    pub(super) fn new(
-        statistics: Arc<Mutex<CallStatistics>>,
-        rules: Rules,
-        choices: Sender<u32>,
-    ) -> Self {
+    pub(super) fn new(statistics: SharedStatistics, rules: Rules, choices: Sender<u32>) -> Self {
         Self {
             statistics,
             rules,
@@ -66,9 +64,8 @@ impl Detector {
 
 impl Extension for Detector {
     fn read_batch(&mut self, thread: TaskId, batch: Batch) {
-        self.statistics
-            .lock()
-            .count(self.stacks.entry(thread).or_default(), batch);
+        let stack = self.stacks.entry(thread).or_default();
+        self.statistics.lock().count(stack, batch);
     }
 
     fn stop_thread(&mut self, thread: TaskId) {
@@ -82,9 +79,7 @@ impl Extension for Detector {
             return Vec::new();
         }
         let chosen = statistics.choose(|number| {
-            modules
-                .hook(number)
-                .is_some_and(|(module, hook)| self.is_dispensable(module, hook))
+            (modules.hook(number)).is_some_and(|(module, hook)| self.is_dispensable(module, hook))
         });
         if is_window_over {
             statistics.start_window();

@@ -6,7 +6,7 @@ mod switches;
 
 pub(crate) use switches::Stubs;
 
-use detector::Detector;
+use detector::{Detector, SharedStatistics};
 use fntrace_drain::{Drain, Paused, monotonic};
 use fntrace_filter::Rules;
 use fntrace_format::{AutoUnpatched, Record};
@@ -20,7 +20,7 @@ use std::sync::mpsc::{self, Receiver};
 /// Carries out the detector's choices. Functions go by the runtime's numbers.
 pub(crate) struct Unpatcher<'a> {
     drain: &'a Drain,
-    statistics: Arc<Mutex<CallStatistics>>,
+    statistics: SharedStatistics,
     choices: Receiver<u32>,
     /// The functions that are unpatched in every process, present and future.
     chosen: RefCell<HashSet<u32>>,

@@ -259,8 +259,7 @@ impl CallStatistics {
             let stats = &self.functions[function as usize];
             stats.total / stats.calls as i64
         });
-        let mut edges: Vec<_> =
-            (self.edges.iter().copied().filter(|edge| edge.calls > 0)).collect();
+        let mut edges = Vec::from_iter(self.edges.iter().copied().filter(|edge| edge.calls > 0));
         edges.sort_unstable_by_key(|edge| edge.function);
         chosen.retain(|&function| {
             if !self.is_tiny_and_hot(function) {
@@ -274,10 +273,8 @@ impl CallStatistics {
             stats.verdict = Verdict::Chosen;
             let mean = stats.own / stats.calls as i64;
             let first = edges.partition_point(|edge| edge.function < function);
-            for edge in edges[first..]
-                .iter()
-                .take_while(|edge| edge.function == function)
-            {
+            let later = edges[first..].iter();
+            for edge in later.take_while(|edge| edge.function == function) {
                 self.functions[edge.caller as usize].own += mean * edge.calls as i64;
             }
             true

@@ -22,10 +22,8 @@ pub(crate) fn switch_on(memory: &Memory, loaded: &Loaded, stubs: u64) -> io::Res
     };
     let mut notices = probes.notices.clone();
     for (_, probe, technique) in probes.hooked.iter().filter(|_| stubs != 0) {
-        if let Kind::Sdt {
-            semaphore: Some(semaphore),
-            ..
-        } = probe.kind
+        if let Kind::Sdt { semaphore, .. } = probe.kind
+            && let Some(semaphore) = semaphore
         {
             set_bit(memory, loaded.bias.wrapping_add(semaphore), OUR_BIT)?;
         } else if let Technique::Callback { table } = *technique {

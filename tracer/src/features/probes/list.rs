@@ -68,10 +68,8 @@ pub(crate) fn probes_of_program(name: &OsStr) -> Result<Vec<ListedProbe>, String
     };
     let elf = open(&path).map_err(|error| {
         let advice = "name an executable or a library; for a script, its interpreter";
-        format!(
-            "cannot list the probes of {}: {error}\n  {advice}",
-            os_text(&path)
-        )
+        let path = os_text(&path);
+        format!("cannot list the probes of {path}: {error}\n  {advice}")
     })?;
     // The loader says where the libraries are, and runs none of their code for that.
     let listing = elf.interpreter().and_then(|loader| {

@@ -41,11 +41,8 @@ pub(super) fn arguments(signature: &str) -> Vec<ProbeArgument> {
 /// A signature lists types and names in turn. This gives them as C declares parameters.
 pub(crate) fn declaration(signature: &str) -> String {
     let parameter = |[declared, name]: &[&str; 2]| {
-        let space = if declared.ends_with(['*', '&']) {
-            ""
-        } else {
-            " "
-        };
+        let is_pointer = declared.ends_with(['*', '&']);
+        let space = if is_pointer { "" } else { " " };
         format!("{declared}{space}{name}")
     };
     let parts = Vec::from_iter(signature.split(',').map(str::trim));
@@ -62,12 +59,7 @@ fn type_of(declared: &str) -> Option<(Type, u8)> {
         false => Some((Type::Integer(size, Notation::Signed), size)),
     };
     let has = |word| words.contains(&word);
-    let is_basic = |word| {
-        matches!(
-            word,
-            "signed" | "unsigned" | "char" | "short" | "int" | "long"
-        )
-    };
+    let is_basic = |word| ["signed", "unsigned", "char", "short", "int", "long"].contains(&word);
     match words[..] {
         [] => None,
         ["char", "*"] => Some((Type::CString, 8)),
@@ -102,11 +94,7 @@ mod tests {
     #[test]
     fn nothing_is_placed_after_a_type_that_is_not_known() {
         let found = arguments("double, a, const char*, b, point_t, c, uint16_t, d");
-        let found = Vec::from_iter(
-            found
-                .into_iter()
-                .map(|argument| (argument.of, argument.source)),
-        );
+        let found = Vec::from_iter(found.into_iter().map(|found| (found.of, found.source)));
         let expected = [
             (Type::Float(8), ProbeSource::At(spot::VECTORS.start)),
             (Type::CString, ProbeSource::At(spot::ARGUMENTS[1])),

@@ -3,8 +3,7 @@
 use fntrace_capture::Spec;
 use fntrace_filter::{Name, Pattern, PatternError, Syntax};
 use fntrace_format::Wait;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// One `PATTERN[@SPEC,...]`.
 #[derive(Debug)]

@@ -39,9 +39,8 @@ fn address(text: &str, symbols: Symbols) -> Option<Operand> {
     }
     let whole = |name: &str| register(name).filter(|_| is_whole(name));
     let scale = parts.next().unwrap_or("1");
-    let shift = ["1", "2", "4", "8"]
-        .iter()
-        .position(|&known| known == scale)? as u8;
+    const SCALES: [&str; 4] = ["1", "2", "4", "8"];
+    let shift = SCALES.iter().position(|&known| known == scale)? as u8;
     // Only position-dependent code adds a register to a symbol, so that needs no bias.
     Some(Operand::Sum {
         base: match base {
@@ -114,10 +113,8 @@ mod tests {
 
     #[test]
     fn reads_every_form_of_operand() {
-        let (at, behind) = (
-            ProbeSource::At(spot::STACK),
-            ProbeSource::Behind(spot::STACK),
-        );
+        let at = ProbeSource::At(spot::STACK);
+        let behind = ProbeSource::Behind(spot::STACK);
         let sum = |base, index, displacement| Operand::Sum {
             base,
             index,

@@ -140,9 +140,7 @@ fn functions(kallsyms: &str) -> Vec<(u64, Box<str>)> {
         let address = u64::from_str_radix(words.next()?, 16).ok()?;
         let is_code = matches!(words.next()?, "t" | "T" | "w" | "W") && address != 0;
         // The padding before a function has a symbol of its own.
-        let name = words
-            .next()
-            .filter(|name| is_code && !name.starts_with("__pfx_"))?;
+        let name = (words.next()).filter(|name| is_code && !name.starts_with("__pfx_"))?;
         Some((address, name.into()))
     };
     let mut functions: Vec<_> = kallsyms.lines().filter_map(function).collect();

@@ -148,8 +148,8 @@ impl Prepared {
         let kernel =
             (self.kernel.as_ref()).and_then(|loaded| loaded.as_ref().map_err(&mut no_wakers).ok());
         for id in kernel.iter().flat_map(|kernel| kernel.lock().ids) {
-            tracepoints
-                .extend(perf::tracepoint(tid, id, &event).map_err(|error| no_wakers(&error)));
+            let opened = perf::tracepoint(tid, id, &event);
+            tracepoints.extend(opened.map_err(|error| no_wakers(&error)));
         }
         let wakers = kernel.map(|kernel| (Arc::clone(kernel), tracepoints));
         let (offset, threads) = (self.clock_offset, Arc::clone(&self.threads));
@@ -188,9 +188,7 @@ fn cause_and_remedy(error: &io::Error) -> (String, &'static str) {
 /// How far our `CLOCK_MONOTONIC` is ahead of that of perf events, which know no time namespace.
 fn clock_offset() -> i64 {
     let offsets = fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
-    let line = offsets
-        .lines()
-        .find_map(|line| line.strip_prefix("monotonic"));
+    let line = (offsets.lines()).find_map(|line| line.strip_prefix("monotonic"));
     let parts = line.into_iter().flat_map(str::split_whitespace);
     (parts.zip([1_000_000_000, 1]))
         .map(|(part, unit)| part.parse::<i64>().unwrap_or(0).saturating_mul(unit))

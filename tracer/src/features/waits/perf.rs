@@ -94,20 +94,17 @@ pub(super) struct Buffer {
 impl Buffer {
     /// Takes `size` bytes, a power of two, or as many as the limit on locked memory leaves.
     pub(super) fn map(event: &OwnedFd, mut size: u64) -> io::Result<Self> {
-        loop {
+        let mapping = loop {
             match Mapping::shared(page_size() + size, event) {
-                Ok(mapping) => {
-                    let tail = 0;
-                    return Ok(Self {
-                        mapping,
-                        size,
-                        tail,
-                    });
-                }
-                Err(error) if size == page_size() => return Err(error),
-                Err(_) => size /= 2,
+                Err(_) if size != page_size() => size /= 2,
+                mapped => break mapped?,
             }
-        }
+        };
+        Ok(Self {
+            mapping,
+            size,
+            tail: 0,
+        })
     }
 
     fn control(&self, offset: usize) -> &AtomicU64 {

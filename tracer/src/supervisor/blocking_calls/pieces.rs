@@ -11,7 +11,7 @@ use fntrace_process::blocking::{
     Caller, ObservedCall, PartialCall, Piece, SocketError, Timeout, may_progress_when_woken,
     remainder, timeout,
 };
-use fntrace_process::{Memory, RED_ZONE, Registers, SYSCALL_INSTRUCTION, Syscall, Tid};
+use fntrace_process::{Memory, RED_ZONE, Registers, SYSCALL_INSTRUCTION, Syscall};
 use std::io;
 use std::mem::offset_of;
 use std::time::Instant;
@@ -80,12 +80,12 @@ pub(super) fn scratch_of(registers: &Registers) -> u64 {
 }
 
 impl Thread {
-    fn caller<'a>(&self, tid: Tid, memory: &'a Memory) -> Caller<'a> {
+    fn caller<'a>(&self, memory: &'a Memory) -> Caller<'a> {
         Caller {
-            tid,
+            tid: self.tid,
             pid: self.pid,
             memory,
-            trampoline: self.region().map(Region::trampoline),
+            trampoline: self.region().as_ref().map(Region::trampoline),
         }
     }
 
@@ -101,14 +101,13 @@ impl Thread {
     /// Works out a woken call's next piece and deadline. `None` if the kernel needs no help.
     pub(super) fn take_over_call(
         &mut self,
-        tid: Tid,
         call: Syscall,
         visible: Registers,
         earlier: Option<&ResumedCall>,
     ) -> io::Result<Option<(Option<Piece>, Option<Deadline>)>> {
         let result = visible.syscall_result();
         let is_partial = call.may_be_partial(result);
-        let memory = self.memory(tid).ok().filter(|memory| {
+        let memory = self.memory().ok().filter(|memory| {
             // A call through the 32-bit entry has another number.
             let size = SYSCALL_INSTRUCTION.len();
             let instruction = memory.read(visible.pc().wrapping_sub(size as u64), size);
@@ -120,13 +119,13 @@ impl Thread {
         if self.observed(&visible).is_some()
             && let Some(observed) = &mut self.blocking.observed
         {
-            observed.correct_countdown(tid, call, result as i64, &memory)?;
+            observed.correct_countdown(self.tid, call, result as i64, &memory)?;
         }
-        let (caller, observed) = (self.caller(tid, &memory), self.observed(&visible));
+        let (caller, observed) = (self.caller(&memory), self.observed(&visible));
         let saved = observed.and_then(|observed| observed.saved.as_ref());
         let is_saved_sleep = saved.is_some() && call.descriptor().is_none();
-        let progressed = observed.map(|seen| seen.last_progress(tid));
-        let finish_syscall = self.region().map_or(0, Region::finish_syscall);
+        let progressed = observed.map(|seen| seen.last_progress(self.tid));
+        let finish_syscall = self.region().map_or(0, |region| region.finish_syscall());
         let partial = PartialCall {
             call,
             done: result,
@@ -153,12 +152,7 @@ impl Thread {
     }
 
     /// Sets the thread up for a piece. The runtime's code completes it even if we are gone.
-    pub(super) fn prepare_piece(
-        &self,
-        tid: Tid,
-        piece: &Piece,
-        registers: &mut Registers,
-    ) -> io::Result<()> {
+    pub(super) fn prepare_piece(&self, piece: &Piece, registers: &mut Registers) -> io::Result<()> {
         let original = registers.syscall().ok_or(io::ErrorKind::InvalidInput)?;
         let words = [
             &[piece.done, piece.is_counted.into()][..],
@@ -168,11 +162,11 @@ impl Thread {
             &piece.scratch,
         ];
         let frame = frame_of(registers);
-        let memory = self.memory(tid)?;
+        let memory = self.memory()?;
         memory.write_words(frame, &words.concat())?;
         let code = match self.region() {
             Some(region) => region.finish_syscall(),
-            None => write_finish_syscall(tid, &memory)?,
+            None => write_finish_syscall(self.tid, &memory)?,
         };
         registers.prepare_syscall(piece.call, code, frame);
         Ok(())
@@ -187,7 +181,7 @@ impl Thread {
     }
 
     /// Sets the registers that the program would see after the piece that has just ended.
-    pub(super) fn conclude_piece(&mut self, tid: Tid, signals: u64, result: u64) -> io::Result<()> {
+    pub(super) fn conclude_piece(&mut self, signals: u64, result: u64) -> io::Result<()> {
         let Some(mut resumed) = self.blocking.resumed.take() else {
             return Ok(());
         };
@@ -198,17 +192,17 @@ impl Thread {
         let mut has_progressed = result as i64 > 0;
         registers.set_syscall_result(result);
         if let Some(piece) = &resumed.piece {
-            let memory = self.memory(tid)?;
+            let memory = self.memory()?;
             let total = piece.conclude(result as i64, scratch_of(&registers), &memory)?;
             registers.set_syscall_result(total);
             // A peek sees the same bytes again.
             has_progressed &= registers.syscall_result() != before || !piece.is_counted;
             let socket = call.descriptor().filter(|_| has_failed && piece.done > 0);
-            if let Some(fd) = socket.filter(|&fd| self.caller(tid, &memory).is_socket(fd)) {
+            if let Some(fd) = socket.filter(|&fd| self.caller(&memory).is_socket(fd)) {
                 resumed.raises_sigpipe =
                     result == -libc::EPIPE as u64 && piece.call.may_raise_sigpipe();
                 self.blocking.socket_error =
-                    SocketError::new(tid, fd, result.wrapping_neg() as i32);
+                    SocketError::new(self.tid, fd, result.wrapping_neg() as i32);
             }
         }
         let observed = self.blocking.observed.as_ref();
@@ -216,13 +210,12 @@ impl Thread {
         if let Some((address, bytes)) = saved.filter(|_| result == 0 && call.descriptor().is_none())
         {
             // Undo the time left, which a sleep writes when woken but not when it runs out.
-            self.memory(tid)?.write(*address, bytes)?;
+            self.memory()?.write(*address, bytes)?;
         }
         if let Some((timeout, _)) = resumed.timeout
             && (call.number, result) == (libc::SYS_connect, -libc::EALREADY as u64)
         {
-            // The first attempt has timed out, and the kernel took our restart for a second
-            // attempt.
+            // The first attempt has timed out, and the kernel took our restart for a second one.
             registers.set_syscall_result(i64::from(timeout.result) as u64);
         }
         if let Some((timeout, since)) = &mut resumed.timeout
@@ -244,12 +237,12 @@ impl Thread {
             self.keep_result(&mut registers);
         } else if was_woken || has_progressed && call.may_be_partial(registers.syscall_result()) {
             // Another thread may take the signal that woke this one, which would then not stop again.
-            tid.interrupt()?;
+            self.tid.interrupt()?;
         } else {
             self.ring.iter().for_each(|ring| ring.close_syscall());
         }
         resumed.stage = Stage::Returned;
         self.blocking.resumed = Some(resumed);
-        tid.set_registers(&registers)
+        self.tid.set_registers(&registers)
     }
 }

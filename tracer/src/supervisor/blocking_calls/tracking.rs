@@ -1,8 +1,7 @@
 //! Tracks which system call each thread is in, from the notes that the runtime's hooks write.
 
 use super::pieces::ResumedCall;
-use crate::supervisor::Supervisor;
-use crate::supervisor::threads::Thread;
+use crate::supervisor::{Supervisor, Thread};
 use fntrace_drain::{NotedCall, Ring};
 use fntrace_process::blocking::ObservedCall;
 use fntrace_process::{Registers, Syscall, Tid, page_size};
@@ -27,7 +26,7 @@ impl Thread {
         };
         if ring.take_new_syscall() {
             let (noted, space) = (ring.syscall(), space.borrow());
-            let memory = || is_still_waiting.then(|| space.shared_memory());
+            let memory = || is_still_waiting.then(|| space.memory.clone());
             self.blocking.observed =
                 (noted.end != 0).then(|| ObservedCall::new(noted.end, call_of(noted), memory));
         }
@@ -63,7 +62,7 @@ impl Supervisor<'_> {
             let is_waiting = thread.ring.as_ref().is_some_and(Ring::awaits_verdict);
             let resumed = thread.blocking.resumed.as_ref();
             if is_waiting || resumed.is_some_and(ResumedCall::must_end) {
-                thread.interrupt(tid);
+                thread.interrupt();
                 self.last_request = now;
             }
         }
@@ -80,11 +79,9 @@ impl Supervisor<'_> {
             return;
         }
         self.transfers_watched = (pid, Instant::now());
-        let is_concerned = |&(&other, thread): &(&Tid, &Thread)| {
-            thread.pid == pid && (other != tid || after_ignored_signal)
-        };
-        let others = self.threads.iter().filter(is_concerned);
-        for ring in others.filter_map(|(_, thread)| thread.ring.as_ref()) {
+        let siblings = self.threads.values().filter(|thread| thread.pid == pid);
+        let others = siblings.filter(|thread| thread.tid != tid || after_ignored_signal);
+        for ring in others.filter_map(|thread| thread.ring.as_ref()) {
             let call = call_of(ring.syscall());
             // Most reads are short anyway, and would be slowed for nothing.
             let is_long_read = call.number == libc::SYS_read && call.arguments[2] > page_size();
@@ -110,9 +107,9 @@ impl Supervisor<'_> {
         ring.end_wait_for_verdict();
         ring.doubt_syscalls(false);
         registers.set_pc(end);
-        let mut others = self.threads.iter().filter(|&(&other, _)| other != tid);
+        let mut others = self.threads.values().filter(|other| other.tid != tid);
         // The note may be of a call that a handler has made.
-        if noted.end == end && others.any(|(_, other)| other.pid == thread.pid) {
+        if noted.end == end && others.any(|other| other.pid == thread.pid) {
             registers.set_syscall_number(Some(noted.number as libc::c_long));
         } else {
             ring.close_syscall();

@@ -64,22 +64,20 @@ pub(crate) fn privileged_notice(program: &str) -> String {
     )
 }
 
+/// A thread, and why it has stopped.
+type Stop = (Tid, Change);
+
 pub(crate) struct ForcedDetach {
     /// A thread of the process.
     target: Tid,
     reason: DetachReason,
     /// The thread that stays at this stop until the process has been detached.
-    waiting: (Tid, Change),
+    waiting: Stop,
 }
 
 impl Supervisor<'_> {
     /// Queues a detach for [`Self::run_planned_detaches`], since it takes its own event loop.
-    pub(crate) fn plan_detach(
-        &mut self,
-        target: Tid,
-        reason: DetachReason,
-        waiting: (Tid, Change),
-    ) {
+    pub(crate) fn plan_detach(&mut self, target: Tid, reason: DetachReason, waiting: Stop) {
         let Some(thread) = self.threads.get_mut(&waiting.0) else {
             return;
         };
@@ -123,10 +121,10 @@ impl Supervisor<'_> {
     }
 
     fn detach_process(&mut self, target: Tid, reason: &DetachReason) {
-        self.update_name(target);
         let Some(thread) = self.threads.get_mut(&target) else {
             return;
         };
+        thread.update_name(self.drain);
         // A `vfork` child leaves the memory to its parent, patches and all.
         let shares_memory = std::mem::take(&mut thread.is_vforked);
         let space = thread.space.as_ref().filter(|_| !shares_memory);

@@ -1,11 +1,10 @@
 //! Stops the threads that are to be detached, while the others are served as usual.
 
 use super::{Cleanup, DetachScope};
-use crate::supervisor::Supervisor;
-use crate::supervisor::threads::Thread;
+use crate::supervisor::{Supervisor, Thread};
 use fntrace_process::{Change, STOP_LIMIT, Tid};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 impl Supervisor<'_> {
     pub(super) fn freeze(&mut self, scope: DetachScope) {
@@ -36,8 +35,8 @@ impl Supervisor<'_> {
         let deadline = deadline.max(Instant::now() + STOP_LIMIT / 10);
         while Instant::now() < deadline {
             let mut is_stopped = true;
-            let threads = self.threads.iter_mut();
-            for (&tid, thread) in threads.filter(|(_, thread)| scope.covers(thread)) {
+            let threads = self.threads.values_mut();
+            for thread in threads.filter(|thread| scope.covers(thread)) {
                 thread.detach.is_frozen |= thread.wait.room.take_held();
                 if thread.detach.is_frozen || thread.exited.is_some() {
                     continue;
@@ -45,7 +44,7 @@ impl Supervisor<'_> {
                 is_stopped = false;
                 // A `vfork` child runs on, since its parent can't stop before it has called exec.
                 if !thread.is_vforked {
-                    thread.interrupt(tid);
+                    thread.interrupt();
                 }
             }
             if is_stopped {
@@ -68,10 +67,9 @@ impl Supervisor<'_> {
     /// Any stop uses up an interrupt, and under a stream of signals there is always another.
     fn interrupt_again(&mut self, tid: Tid) {
         let is_detaching = self.is_detaching(tid);
-        let thread = self.threads.get_mut(&tid).filter(|_| is_detaching);
-        if let Some(thread) = thread.filter(|thread| {
-            !(thread.detach.is_frozen || thread.exited.is_some() || thread.is_vforked)
-        }) {
+        if let Some(thread) = self.threads.get_mut(&tid).filter(|_| is_detaching)
+            && !(thread.detach.is_frozen || thread.exited.is_some() || thread.is_vforked)
+        {
             thread.is_interrupted = tid.interrupt().is_ok();
         }
     }
@@ -81,19 +79,16 @@ impl Supervisor<'_> {
         if !self.is_detaching(tid) || self.threads[&tid].is_vforked {
             return false;
         }
-        let is_debugged = matches!(
-            self.detaching,
-            Some(DetachScope::Process {
-                cleanup: Cleanup::ReturnAddresses,
-                ..
-            })
-        );
+        let is_debugged =
+            self.detaching.map(DetachScope::cleanup) == Some(Cleanup::ReturnAddresses);
         let may_stay_in_runtime = !self.job.is_attached && !is_debugged;
         // These fail only for a thread that has been killed.
         let _ = match change {
             Change::Suspended => self.after_suspension(tid),
-            _ => (self.after_pause(tid))
-                .and_then(|()| self.leave_call_to_thread(tid, may_stay_in_runtime)),
+            _ => self.after_pause(tid).and_then(|()| {
+                let thread = self.threads.get_mut(&tid).ok_or(io::ErrorKind::NotFound)?;
+                thread.leave_call_to_thread(may_stay_in_runtime)
+            }),
         };
         tid.acknowledge(change);
         self.update(tid, |thread| thread.detach.is_frozen = true);

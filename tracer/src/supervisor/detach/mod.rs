@@ -6,8 +6,7 @@ mod unmap_rings;
 
 pub(super) use forced::{DetachReason, ForcedDetach, privileged_notice};
 
-use super::Supervisor;
-use super::threads::Thread;
+use super::{Supervisor, Thread};
 use fntrace_drain::SpaceId;
 use fntrace_libmcount::syscalls::may_wait;
 use fntrace_process::{Tid, is_gone};
@@ -38,7 +37,7 @@ pub(super) enum DetachScope {
 }
 
 /// What a detach must undo besides the patches.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cleanup {
     Nothing,
     ReservedRegister,
@@ -47,6 +46,13 @@ pub(super) enum Cleanup {
 }
 
 impl DetachScope {
+    fn cleanup(self) -> Cleanup {
+        match self {
+            Self::All => Cleanup::Nothing,
+            Self::Process { cleanup, .. } => cleanup,
+        }
+    }
+
     fn covers(self, thread: &Thread) -> bool {
         let Self::Process { pid, space, .. } = self else {
             return true;
@@ -68,9 +74,7 @@ impl Supervisor<'_> {
 
     pub(super) fn detach(&mut self, scope: DetachScope) {
         self.freeze(scope);
-        let threads = self.threads.iter();
-        let covered = threads.filter(|(_, thread)| scope.covers(thread));
-        let mut tids = Vec::from_iter(covered.map(|(&tid, _)| tid));
+        let mut tids = self.tids_where(|thread| scope.covers(thread));
         let mut spaces = HashMap::<_, (_, Vec<Tid>)>::new();
         for (tid, thread) in tids.iter().map(|tid| (*tid, &self.threads[tid])) {
             if let Some(space) = thread.space.as_ref().filter(|_| thread.detach.is_frozen) {
@@ -88,14 +92,11 @@ impl Supervisor<'_> {
             space.check_patches_last(tids[0], &mut self.overwritten);
             let restored = match scope {
                 DetachScope::Process { space: None, .. } => space.mute(tids),
-                DetachScope::Process { cleanup, .. } => {
-                    space.restore_code(tids).and_then(|()| match cleanup {
-                        Cleanup::Nothing => Ok(()),
-                        Cleanup::ReservedRegister => space.free_reserved_register(tids),
-                        Cleanup::ReturnAddresses => space.restore_return_addresses(tids),
-                    })
-                }
-                DetachScope::All => space.restore_code(tids),
+                _ => (space.restore_code(tids)).and_then(|()| match scope.cleanup() {
+                    Cleanup::Nothing => Ok(()),
+                    Cleanup::ReservedRegister => space.free_reserved_register(tids),
+                    Cleanup::ReturnAddresses => space.restore_return_addresses(tids),
+                }),
             };
             if restored.is_ok() {
                 self.release_rings(&space, tids);
@@ -113,7 +114,8 @@ impl Supervisor<'_> {
         }
         tids.sort_by_cached_key(|&tid| tid.current_syscall().is_some_and(may_wait));
         for &tid in &tids {
-            self.update_name(tid);
+            let drain = self.drain;
+            self.update(tid, |thread| thread.update_name(drain));
         }
         for &tid in &tids {
             let signal = self.threads[&tid].detach.pending_signal;

@@ -3,8 +3,7 @@
 
 use super::DetachScope;
 use crate::address_space::Space;
-use crate::supervisor::Supervisor;
-use crate::supervisor::threads::Thread;
+use crate::supervisor::{Supervisor, Thread};
 use fntrace_process::{Change, Registers, Tid};
 use std::io;
 
@@ -27,7 +26,7 @@ impl Supervisor<'_> {
         });
         let is_ready = |&tid: &Tid| {
             let thread = self.threads.get_mut(&tid);
-            thread.is_some_and(|thread| thread.ready_for_call(tid, space).unwrap_or(false))
+            thread.is_some_and(|thread| thread.ready_for_call(space).unwrap_or(false))
         };
         if let Some(tid) = tids.into_iter().find(is_ready) {
             // Where a seccomp filter forbids this, the windows stay, and the limits allow for them.
@@ -40,7 +39,7 @@ impl Supervisor<'_> {
         // Such a process is a `vfork` child, or a program without the runtime.
         let has_no_space = matches!(scope, DetachScope::Process { space: None, .. });
         let is_about_to = |tid: &Tid| {
-            let registers = self.threads[tid].entering(*tid);
+            let registers = self.threads[tid].entering();
             let call = registers.as_ref().and_then(Registers::syscall);
             call.is_some_and(|call| call.is_exec() || call.is_trace_me())
         };
@@ -51,19 +50,20 @@ impl Supervisor<'_> {
 
 impl Thread {
     /// The thread's registers, if it is stopped at the entry of a system call.
-    fn entering(&self, tid: Tid) -> Option<Registers> {
-        let registers = (self.syscall.is_inside).then(|| tid.registers().ok())?;
+    fn entering(&self) -> Option<Registers> {
+        let registers = (self.syscall.is_inside).then(|| self.tid.registers().ok())?;
         registers.filter(|registers| registers.may_be_entering_syscall())
     }
 
     /// Brings the frozen thread to a stop where it can make a remote call, and then go on as it
     /// would have. Returns false if there is no such stop.
-    fn ready_for_call(&mut self, tid: Tid, space: &Space) -> io::Result<bool> {
+    fn ready_for_call(&mut self, space: &Space) -> io::Result<bool> {
+        let tid = self.tid;
         // Should we die, a remote call ends in a return that a shadow stack forbids.
         if tid.has_shadow_stack() {
             return Ok(false);
         }
-        if let Some(registers) = self.entering(tid) {
+        if let Some(registers) = self.entering() {
             return postpone_call(tid, registers);
         }
         if self.detach.pending_signal != 0 {
@@ -75,7 +75,7 @@ impl Thread {
             return Ok(change == Change::Paused);
         }
         // A call of ours would have the kernel forget a restartable sequence that is under way.
-        Ok(tid.registers()?.syscall_number().is_some() || !tid.may_be_in_rseq(space.memory())?)
+        Ok(tid.registers()?.syscall_number().is_some() || !tid.may_be_in_rseq(&space.memory)?)
     }
 }
 

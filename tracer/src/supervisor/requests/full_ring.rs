@@ -34,10 +34,6 @@ pub(super) const MANY_THREADS: usize = 16;
 /// With more threads than that, each processor is given one held thread in this time.
 const PERIOD: Duration = Duration::from_micros(500);
 
-/// The last of many held threads that was resumed, and when.
-#[derive(Default)]
-pub(crate) struct LastRelease(Option<(Tid, Instant)>);
-
 impl Supervisor<'_> {
     /// Returns true if the thread must stay stopped until `poll_requests` finds room for it.
     pub(crate) fn hold_if_full(&mut self, tid: Tid) -> bool {
@@ -59,15 +55,15 @@ impl Supervisor<'_> {
         if ready.len() <= MANY_THREADS {
             return ready;
         }
-        let count = match self.last_release.0 {
+        let count = match self.last_release {
             Some((_, when)) if when.elapsed() < PERIOD => 0,
             _ => MANY_THREADS.min(*PROCESSORS),
         };
         if count > 0 {
             // Round robin, since the program may be waiting for any of them.
-            let last = self.last_release.0.map(|(tid, _)| tid);
+            let last = self.last_release.map(|(tid, _)| tid);
             ready.select_nth_unstable_by_key(count - 1, |&tid| (Some(tid) <= last, tid));
-            self.last_release.0 = Some((ready[count - 1], Instant::now()));
+            self.last_release = Some((ready[count - 1], Instant::now()));
         }
         for tid in ready.drain(count..) {
             self.update(tid, |thread| thread.wait.room = RingRoom::Held);

@@ -1,6 +1,6 @@
 //! Serves threads that capture values, and need the list of readable memory or a read by us.
 
-use crate::supervisor::Supervisor;
+use crate::supervisor::{Supervisor, Thread};
 use fntrace_libmcount::layout::request;
 use fntrace_libmcount::readable::wanted_read;
 use fntrace_process::Tid;
@@ -21,8 +21,8 @@ impl Supervisor<'_> {
         let began = Instant::now();
         let mut last_read = None;
         loop {
-            for &tid in tids {
-                if self.serve_reader(tid) {
+            for thread in tids.iter().filter_map(|tid| self.threads.get(tid)) {
+                if self.serve_reader(thread) {
                     last_read = Some(Instant::now());
                 }
             }
@@ -34,11 +34,8 @@ impl Supervisor<'_> {
     }
 
     /// Returns whether it has read memory for the thread.
-    fn serve_reader(&self, tid: Tid) -> bool {
-        let thread = self.threads.get(&tid);
-        let Some((ring, shared)) =
-            thread.and_then(|thread| thread.ring.as_ref().zip(thread.space.as_ref()))
-        else {
+    fn serve_reader(&self, thread: &Thread) -> bool {
+        let (Some(ring), Some(shared)) = (&thread.ring, &thread.space) else {
             return false;
         };
         let wanted = ring.request();
@@ -52,8 +49,8 @@ impl Supervisor<'_> {
         let (space, read) = (shared.borrow(), wanted_read(wanted));
         // These fail only for a thread that has been killed.
         let _ = match read {
-            Some((reader, address)) => space.read_for(tid, siblings, reader, address),
-            None => space.publish_readable_memory(tid, siblings),
+            Some((reader, address)) => space.read_for(thread.tid, siblings, reader, address),
+            None => space.publish_readable_memory(thread.tid, siblings),
         };
         ring.answer();
         read.is_some()

@@ -5,7 +5,7 @@ mod libraries;
 mod memory_reads;
 mod real_time;
 
-pub(super) use full_ring::{LastRelease, RingRoom};
+pub(super) use full_ring::RingRoom;
 
 use super::Supervisor;
 use fntrace_libmcount::layout::request;
@@ -57,7 +57,7 @@ impl Supervisor<'_> {
                 || room == RingRoom::Enough && ring.slabs().is_short()
             {
                 // Patching takes system calls, which only a stopped thread can make for us.
-                thread.interrupt(tid);
+                thread.interrupt();
             }
         }
         self.serve_readers(&reading);

@@ -7,9 +7,8 @@
 use super::full_ring::MANY_THREADS;
 use crate::address_space::Region;
 use crate::arch;
-use crate::supervisor::Supervisor;
-use crate::supervisor::threads::Thread;
-use fntrace_drain::Ring;
+use crate::supervisor::{Supervisor, Thread};
+use fntrace_drain::{Drain, Ring};
 use fntrace_process::Tid;
 use std::sync::LazyLock;
 use std::thread;
@@ -30,7 +29,7 @@ impl Supervisor<'_> {
     /// Tells a thread how to wait, by its priority and its seccomp filters as they are now.
     pub(crate) fn set_spin_limits(&self, tid: Tid) {
         if let Some((ring, region)) = self.ring_and_region(tid) {
-            self.write_spin_limits(ring, tid, may_nap(tid, region));
+            self.write_spin_limits(ring, tid, may_nap(tid, &region));
         }
     }
 
@@ -56,41 +55,15 @@ impl Supervisor<'_> {
             return;
         }
         self.spin_limits_reviewed = Instant::now();
-        let mut given_up = Vec::new();
-        let threads = self.threads.iter();
-        for (&tid, thread) in threads.filter(|(_, thread)| !thread.wait.has_given_up) {
-            match &thread.ring {
-                Some(ring) if ring.has_given_up() => given_up.push(tid),
-                Some(ring) if ring.is_waiting() => {
-                    self.write_spin_limits(ring, tid, ring.may_nap())
-                }
-                _ => {}
+        for thread in self.threads.values() {
+            if let Some(ring) = thread.ring.as_ref().filter(|_| !thread.wait.has_given_up)
+                && !ring.has_given_up()
+                && ring.is_waiting()
+            {
+                self.write_spin_limits(ring, thread.tid, ring.may_nap());
             }
         }
-        for tid in given_up {
-            if let Some(mut thread) = self.threads.remove(&tid) {
-                self.note_if_given_up(&mut thread);
-                self.threads.insert(tid, thread);
-            }
-        }
-    }
-
-    /// Ends the recording of a thread that has given up, with a gap. Its ring is not reused yet.
-    pub(crate) fn note_if_given_up(&mut self, thread: &mut Thread) {
-        let (Some(ring), Some(space)) = (&thread.ring, &thread.space) else {
-            return;
-        };
-        if thread.wait.has_given_up || !ring.has_given_up() {
-            return;
-        }
-        thread.wait.has_given_up = true;
-        self.drain.abandon(thread.id, space.borrow().id);
-        self.drain.notice(format!(
-            "calls in {} are missing: a thread had to wait for fntrace, which could not run, and its \
-             seccomp filter may forbid it to sleep\n  \
-             if it has real-time priority, give fntrace another processor, or more priority with chrt",
-            thread.name
-        ));
+        (self.threads.values_mut()).for_each(|thread| thread.note_if_given_up(self.drain));
     }
 
     /// Ends a thread's nap and forbids further ones, since its seccomp filters are about to change.
@@ -119,14 +92,33 @@ impl Supervisor<'_> {
     }
 }
 
+impl Thread {
+    /// Ends the recording of a thread that has given up, with a gap. Its ring is not reused yet.
+    pub(crate) fn note_if_given_up(&mut self, drain: &Drain) {
+        let (Some(ring), Some(space)) = (&self.ring, &self.space) else {
+            return;
+        };
+        if self.wait.has_given_up || !ring.has_given_up() {
+            return;
+        }
+        self.wait.has_given_up = true;
+        drain.abandon(self.id, space.borrow().id);
+        drain.notice(format!(
+            "calls in {} are missing: a thread had to wait for fntrace, which could not run, and its \
+             seccomp filter may forbid it to sleep\n  \
+             if it has real-time priority, give fntrace another processor, or more priority with chrt",
+            self.name
+        ));
+    }
+}
+
 /// Whether seccomp allows a nap, and the `restart_syscall` that follows a stop during one.
-fn may_nap(tid: Tid, region: Region) -> bool {
+fn may_nap(tid: Tid, region: &Region) -> bool {
     let (filters, end) = (tid.seccomp_filters(), region.nap().end);
     // The third argument is a pointer, which a filter can't follow, so any address will do.
     let arguments = [libc::CLOCK_MONOTONIC as u64, 0, end, 0, 0, 0];
-    [libc::SYS_clock_nanosleep, libc::SYS_restart_syscall]
-        .into_iter()
-        .all(|number| filters.allows(number, arguments, end))
+    let allows = |number| filters.allows(number, arguments, end);
+    allows(libc::SYS_clock_nanosleep) && allows(libc::SYS_restart_syscall)
 }
 
 /// The spin count that lasts at least `time`. It is measured, since processors differ tenfold.

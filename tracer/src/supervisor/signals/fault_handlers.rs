@@ -6,7 +6,7 @@
 
 use crate::address_space::MovedInstruction;
 use crate::supervisor::threads::Thread;
-use fntrace_process::{Registers, Syscall, Tid, signal_context};
+use fntrace_process::{Registers, Syscall, signal_context};
 use std::io;
 
 /// We can't see a handler leave by `longjmp`, so we watch it for only this many system calls.
@@ -19,22 +19,31 @@ pub(crate) struct FaultHandler {
     calls_left: u16,
 }
 
-impl FaultHandler {
-    pub(crate) fn new(context: u64, moved: MovedInstruction) -> Self {
-        Self {
-            context,
-            moved,
-            calls_left: MOST_CALLS,
-        }
-    }
-}
-
 impl Thread {
+    /// Rewrites the frame of a pending handler that is about to begin, and says if it did.
+    pub(super) fn show_original_address(&mut self, registers: &Registers) -> io::Result<bool> {
+        let (Some(signal), Some(space)) = (self.signal.pending_handler.take(), &self.space) else {
+            return Ok(false);
+        };
+        let space = space.borrow();
+        let context = space.show_original_address(registers, signal.place, &signal.moved)?;
+        if let Some(context) = context
+            && signal.is_fault
+            && space.is_inside_patch(&signal.moved)
+        {
+            self.signal.fault_handler = Some(FaultHandler {
+                context,
+                moved: signal.moved,
+                calls_left: MOST_CALLS,
+            });
+        }
+        Ok(context.is_some())
+    }
+
     /// Checks a system call that the thread enters. Returns true if the handler is returning to
     /// another function, which may come back to the address later.
     pub(crate) fn follow_handler(
         &mut self,
-        tid: Tid,
         call: Syscall,
         registers: &Registers,
     ) -> io::Result<bool> {
@@ -42,7 +51,7 @@ impl Thread {
         else {
             return Ok(false);
         };
-        let (memory, shown) = (self.memory(tid)?, handler.moved.original);
+        let (memory, shown) = (self.memory()?, handler.moved.original);
         if call.number == libc::SYS_rt_sigreturn && registers.sp() == handler.context {
             let place = memory.read_word(handler.context + signal_context::PC)?;
             return Ok(!space.borrow().is_part_of_function_at(place, shown));

@@ -49,12 +49,9 @@ impl Supervisor<'_> {
     pub(super) fn before_signal(&mut self, tid: Tid, signal: c_int) -> io::Result<c_int> {
         self.signals_seen += 1;
         let is_fault = CRASHES.contains(&signal) && tid.signal_code()? > 0;
-        let is_unnoticed = self.apply_signal_trigger(tid, signal, is_fault)
-            || signal == libc::SIGPIPE && self.takes_own_sigpipe(tid)
-            || !is_fault
-                && tid.status().ignores(signal)
-                && !self.has_just_unblocked(tid, signal)?;
-        if is_unnoticed {
+        if self.apply_signal_trigger(tid, signal, is_fault)
+            || self.is_unnoticed(tid, signal, is_fault)?
+        {
             self.watch_other_transfers(tid, true);
             self.after_pause(tid)?;
             return Ok(0);
@@ -64,7 +61,7 @@ impl Supervisor<'_> {
         self.rewind_to_syscall_exit(tid, &mut registers);
         let is_ours = is_fault && self.recover_own_fault(tid, signal, &mut registers)?;
         if !is_ours {
-            self.end_call(tid, &mut registers);
+            self.update(tid, |thread| thread.end_call(&mut registers));
             self.leave_our_code(tid, signal, is_fault, &mut registers)?;
         }
         if is_fault && !is_ours && registers.pc() != before.pc() {
@@ -79,6 +76,16 @@ impl Supervisor<'_> {
         Ok(if is_ours { 0 } else { signal })
     }
 
+    /// Whether the program would never have heard of the signal untraced.
+    fn is_unnoticed(&mut self, tid: Tid, signal: c_int, is_fault: bool) -> io::Result<bool> {
+        let is_ignored = || !is_fault && tid.status().ignores(signal);
+        let Some(thread) = self.threads.get_mut(&tid) else {
+            return Ok(is_ignored());
+        };
+        Ok(signal == libc::SIGPIPE && thread.takes_own_sigpipe()
+            || is_ignored() && !thread.has_just_unblocked(signal)?)
+    }
+
     /// Steps over a faulting instruction of the runtime. Returns false for the program's faults.
     fn recover_own_fault(
         &mut self,
@@ -86,7 +93,8 @@ impl Supervisor<'_> {
         signal: c_int,
         registers: &mut Registers,
     ) -> io::Result<bool> {
-        let Some(space) = self.space_of(tid) else {
+        let thread = self.threads.get(&tid);
+        let Some(space) = thread.and_then(|thread| thread.space.as_ref()) else {
             return Ok(false);
         };
         let space = space.borrow();
@@ -156,7 +164,9 @@ impl Supervisor<'_> {
             return Ok(());
         }
         self.rewind_to_syscall_exit(tid, &mut registers);
-        self.resume_call(tid, &mut registers)?;
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.resume_call(self.signals_seen, &mut registers)?;
+        }
         tid.set_registers(&registers)
     }
 
@@ -165,27 +175,12 @@ impl Supervisor<'_> {
         let mut registers = tid.registers()?;
         self.show_original_address(tid, &registers)?;
         self.rewind_to_syscall_exit(tid, &mut registers);
-        self.end_call(tid, &mut registers);
+        self.update(tid, |thread| thread.end_call(&mut registers));
         tid.set_registers(&registers)
     }
 
-    /// Rewrites the frame of a [`PendingHandler`] that is about to begin, and says if it did.
     fn show_original_address(&mut self, tid: Tid, registers: &Registers) -> io::Result<bool> {
-        let Some(thread) = self.threads.get_mut(&tid) else {
-            return Ok(false);
-        };
-        let (Some(signal), Some(space)) = (thread.signal.pending_handler.take(), &thread.space)
-        else {
-            return Ok(false);
-        };
-        let space = space.borrow();
-        let context = space.show_original_address(registers, signal.place, &signal.moved)?;
-        if let Some(context) = context
-            && signal.is_fault
-            && space.is_inside_patch(&signal.moved)
-        {
-            thread.signal.fault_handler = Some(FaultHandler::new(context, signal.moved));
-        }
-        Ok(context.is_some())
+        let thread = self.threads.get_mut(&tid);
+        thread.map_or(Ok(false), |thread| thread.show_original_address(registers))
     }
 }

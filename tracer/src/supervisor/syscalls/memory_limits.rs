@@ -1,7 +1,6 @@
 //! Hides our mappings from `getrlimit`, `setrlimit`, `prlimit` and `mlockall`.
 
-use crate::supervisor::Supervisor;
-use crate::supervisor::threads::Thread;
+use crate::supervisor::{Supervisor, Thread};
 use fntrace_process::{Limit, RED_ZONE, Registers, Syscall, Tid};
 use std::io;
 
@@ -61,7 +60,7 @@ impl Supervisor<'_> {
             && let Some((own, real)) = limits.own_and_real(target, limit_call.resource)
         {
             old = Some((target, own));
-            let memory = thread.memory(tid)?;
+            let memory = thread.memory()?;
             if let Some(index) = limit_call.new
                 && let Ok(wanted) = Limit::read(&memory, call.arguments[index])
                 && wanted.soft <= wanted.hard
@@ -103,11 +102,10 @@ impl Supervisor<'_> {
     pub(super) fn on_limit_exit(&mut self, tid: Tid, registers: &mut Registers) -> io::Result<()> {
         let thread = self.threads.get_mut(&tid);
         let amended = thread.and_then(|thread| thread.syscall.amended.take());
-        let (Some(AmendedCall { original, old, new }), Some(thread)) =
-            (amended, self.threads.get(&tid))
-        else {
+        let Some(AmendedCall { original, old, new }) = amended else {
             return Ok(());
         };
+        let thread = &self.threads[&tid];
         registers.set_syscall_arguments(original.arguments);
         tid.set_registers(registers)?;
         let has_succeeded = registers.syscall_result() == 0;
@@ -119,7 +117,7 @@ impl Supervisor<'_> {
                 limits.note_raised(target, limit_call.resource, wanted, raised);
             }
             if limit_call.old != 0 {
-                old.write(&*thread.memory(tid)?, limit_call.old)?;
+                old.write(&thread.memory()?, limit_call.old)?;
             }
         } else if original.number == libc::SYS_mlockall
             && let Some(space) = &thread.space

@@ -6,9 +6,8 @@
 mod memory_limits;
 mod seccomp;
 
-use super::Supervisor;
 use super::detach::DetachReason;
-use super::threads::Thread;
+use super::{Supervisor, Thread};
 use crate::arch;
 use crate::os_text::os_text;
 use fntrace_libmcount::syscalls::{is_announced, may_wait, names_thread, needs_tracer};
@@ -17,7 +16,6 @@ use fntrace_process::privileges::{self, Exec};
 use fntrace_process::{Change, Memory, Registers, Tid};
 use memory_limits::AmendedCall;
 use std::io;
-use std::rc::Rc;
 
 /// Where a thread is among its system-call stops.
 #[derive(Default)]
@@ -58,7 +56,7 @@ impl Supervisor<'_> {
             self.on_seccomp_exit(tid, &registers);
             self.on_limit_exit(tid, &mut registers)?;
             self.on_syscall_exit(tid, &mut registers)
-        } else if self.enters_piece(tid) {
+        } else if thread.enters_piece() {
             Ok(())
         } else {
             self.on_seccomp_entry(tid, &registers)?;
@@ -77,21 +75,21 @@ impl Supervisor<'_> {
         };
         let (number, [first, second, ..]) = (call.number as u32, call.arguments);
         if thread.ring.is_none() && call.number != libc::SYS_restart_syscall {
-            let memory = || Memory::open(tid).ok().map(Rc::new);
+            let memory = || Memory::open(tid).ok();
             thread.blocking.observed =
                 may_wait(number).then(|| ObservedCall::new(registers.pc(), call, memory));
         }
         thread.syscall.is_announced &= !is_announced(number);
         let is_patched = thread.space.is_some();
         let first = match call.number {
-            libc::SYS_clone3 => (thread.memory(tid)?.read_word(first)).unwrap_or(0),
+            libc::SYS_clone3 => (thread.memory()?.read_word(first)).unwrap_or(0),
             _ => first,
         };
-        let is_redirected = thread.follow_handler(tid, call, registers)?;
+        let is_redirected = thread.follow_handler(call, registers)?;
         let forced = match call.number {
             _ if is_redirected => Some((tid, DetachReason::Redirected)),
             _ if call.is_exec() && privileges::are_withheld() => {
-                let memory = thread.memory(tid).ok();
+                let memory = thread.memory().ok();
                 let exec = memory.and_then(|memory| Exec::read(call, &memory));
                 let program = exec.filter(|exec| exec.gains_privileges(tid));
                 let name =
@@ -117,7 +115,7 @@ impl Supervisor<'_> {
     }
 
     fn on_syscall_exit(&mut self, tid: Tid, registers: &mut Registers) -> io::Result<()> {
-        let (Some(thread), call) = (self.threads.get(&tid), registers.syscall()) else {
+        let (Some(thread), call) = (self.threads.get_mut(&tid), registers.syscall()) else {
             return Ok(());
         };
         if let Some(call) = call
@@ -132,9 +130,9 @@ impl Supervisor<'_> {
             return Ok(());
         }
         if call.is_some_and(|call| names_thread(call.number as u32, call.arguments[0])) {
-            self.on_renamed(tid);
+            thread.on_renamed(self.drain);
         }
-        self.leave_call(tid, registers)
+        thread.leave_call(self.signals_seen, registers)
     }
 
     /// The traced thread that has this id in the PID namespace of `asker`.

@@ -1,7 +1,6 @@
 //! Notes the seccomp filters that threads install, so that fntrace makes no forbidden call.
 
 use crate::supervisor::Supervisor;
-use crate::supervisor::threads::Thread;
 use fntrace_drain::{Clock, clock_enters_kernel};
 use fntrace_process::seccomp::{Filter, Request};
 use fntrace_process::{Registers, Tid};
@@ -10,11 +9,9 @@ use std::io;
 impl Supervisor<'_> {
     fn threads_concerned(&self, tid: Tid, request: &Request) -> Vec<Tid> {
         let pid = self.threads.get(&tid).map(|thread| thread.pid);
-        let is_concerned = |&(&other, thread): &(&Tid, &Thread)| {
-            other == tid || request.is_for_all_threads && Some(thread.pid) == pid
-        };
-        let concerned = self.threads.iter().filter(is_concerned);
-        concerned.map(|(&other, _)| other).collect()
+        self.tids_where(|thread| {
+            thread.tid == tid || request.is_for_all_threads && Some(thread.pid) == pid
+        })
     }
 
     /// Runs at the entry of any system call. A new filter counts as installed until the exit.
@@ -29,7 +26,7 @@ impl Supervisor<'_> {
             (Some(program), _) => {
                 // If this fails, the call fails too, or the count of filters shows an unknown one.
                 if let Ok(filter) =
-                    (thread.memory(tid)).and_then(|memory| Filter::read(&memory, program))
+                    (thread.memory()).and_then(|memory| Filter::read(&memory, program))
                 {
                     tid.expect_filter(filter, &tids);
                 }

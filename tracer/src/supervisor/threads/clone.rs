@@ -61,11 +61,8 @@ impl Supervisor<'_> {
         let name = child.name().map_or_else(|| parent.name.clone(), os_text);
         let limits = Rc::clone(&parent.limits);
         let mut registers = child.registers()?;
-        let request =
-            CloneRequest::read(&registers, |address| parent.memory(tid)?.read_word(address));
-        let is_thread = request
-            .as_ref()
-            .is_ok_and(|request| request.has(libc::CLONE_THREAD));
+        let request = CloneRequest::read(&registers, |address| parent.memory()?.read_word(address));
+        let is_thread = (request.as_ref()).is_ok_and(|request| request.has(libc::CLONE_THREAD));
         let pid = if is_thread { parent_pid } else { child };
         self.add_thread(child, pid, Some(parent_id), name);
         child.inherit_filters(tid);

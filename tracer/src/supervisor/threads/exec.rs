@@ -1,17 +1,17 @@
 //! Follows a thread into a new program: ends the old recording, and injects the runtime.
 
 use crate::address_space::{Footprint, Space, main_stack};
+use crate::os_text::os_text;
 use crate::supervisor::Supervisor;
 use crate::supervisor::blocking_calls::BlockingState;
 use crate::supervisor::detach::DetachReason;
 use fntrace_drain::{Beginning, monotonic};
-use fntrace_format::{Ending, Record, text};
+use fntrace_format::{Ending, Record};
 use fntrace_plan::Module;
 use fntrace_process::privileges::{self, Exec};
 use fntrace_process::{Change, Tid};
 use std::cell::RefCell;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -29,13 +29,13 @@ impl Supervisor<'_> {
         let Some(mut thread) = self.threads.remove(&former) else {
             return Ok(());
         };
-        self.stop_recording(&mut thread, Some(Ending::Replaced));
+        thread.stop_recording(Some(Ending::Replaced), self.drain);
         let limits = Rc::clone(&thread.limits);
-        (thread.is_fork, thread.is_vforked) = (false, false);
+        (thread.tid, thread.is_fork, thread.is_vforked) = (tid, false, false);
         (thread.syscall.is_inside, thread.syscall.is_announced) = (false, false);
         (thread.blocking, thread.signal.fault_handler) = (BlockingState::default(), None);
+        thread.on_renamed(self.drain);
         self.threads.insert(tid, thread);
-        self.on_renamed(tid);
         if !tid.registers()?.is_64_bit() {
             // The trace still names the program.
             let _ = self.executable(tid);
@@ -67,14 +67,13 @@ impl Supervisor<'_> {
             task: id,
             time: monotonic(),
             module: module.as_ref().ok().map(|module| module.file.id),
-            path: text(path.as_os_str().as_bytes()),
+            path: os_text(path),
         });
         module.map_err(io::Error::other)
     }
 
     fn start_program(&mut self, tid: Tid, footprint: Footprint) -> io::Result<()> {
         let module = self.executable(tid)?;
-
         if module.plan.left_alone {
             if let Some(notice) = &module.plan.notice {
                 self.drain.notice(notice.clone());
@@ -92,15 +91,12 @@ impl Supervisor<'_> {
         }
         let is_dynamic = module.file.elf.interpreter().is_some();
         let space = Space::inject(tid, module, footprint, &mut self.installer)?;
-        if let Some(thread) = self.threads.get_mut(&tid) {
-            thread.syscall.is_loading =
-                is_dynamic && self.installer.catalog.selection.names_modules();
-        }
+        let is_loading = is_dynamic && self.installer.catalog.selection.names_modules();
+        self.update(tid, |thread| thread.syscall.is_loading = is_loading);
         if space.takes_reserved_register() {
             self.plan_detach(tid, DetachReason::ReservedRegister, (tid, Change::Paused));
         }
-        let stack = tid.registers()?.sp();
-        let beginning = Beginning::Empty(main_stack(stack));
+        let beginning = Beginning::Empty(main_stack(tid.registers()?.sp()));
         self.start_recording(tid, Rc::new(RefCell::new(space)), beginning)
     }
 }

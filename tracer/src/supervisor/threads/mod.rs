@@ -20,8 +20,10 @@ use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 
+#[derive(Default)]
 pub(crate) struct Thread {
     pub(super) id: TaskId,
+    pub(super) tid: Tid,
     pub(super) pid: Tid,
     pub(super) name: String,
     pub(super) name_watch: NameWatch,
@@ -49,7 +51,7 @@ pub(crate) struct Thread {
 
 impl Thread {
     pub(super) fn region(&self) -> Option<Region> {
-        self.space.as_ref().map(|space| space.borrow().region)
+        Some(self.space.as_ref()?.borrow().region.clone())
     }
 
     /// Has the runtime stop the thread after each transfer whose result may be only a part.
@@ -58,21 +60,22 @@ impl Thread {
     }
 
     /// Asks the thread to stop, unless it has been asked already.
-    pub(super) fn interrupt(&mut self, tid: Tid) {
-        self.is_interrupted = self.is_interrupted || tid.interrupt().is_ok();
+    pub(super) fn interrupt(&mut self) {
+        self.is_interrupted = self.is_interrupted || self.tid.interrupt().is_ok();
     }
 
-    pub(super) fn memory(&self, tid: Tid) -> io::Result<Rc<Memory>> {
+    pub(super) fn memory(&self) -> io::Result<Memory> {
         match &self.space {
-            Some(space) => Ok(space.borrow().shared_memory()),
-            None => Memory::open(tid).map(Rc::new),
+            Some(space) => Ok(space.borrow().memory.clone()),
+            None => Memory::open(self.tid),
         }
     }
 }
 
 impl Supervisor<'_> {
-    pub(super) fn space_of(&self, tid: Tid) -> Option<&Rc<RefCell<Space>>> {
-        self.threads.get(&tid)?.space.as_ref()
+    pub(super) fn tids_where(&self, is_wanted: impl Fn(&Thread) -> bool) -> Vec<Tid> {
+        let wanted = self.threads.values().filter(|thread| is_wanted(thread));
+        wanted.map(|thread| thread.tid).collect()
     }
 
     /// Changes what we know of a thread, if we follow it.
@@ -96,22 +99,12 @@ impl Supervisor<'_> {
         }));
         let thread = Thread {
             id,
+            tid,
             pid,
             name,
             name_watch: NameWatch::new(monotonic()),
-            space: None,
-            ring: None,
-            failure: None,
-            limits: Rc::default(),
-            is_interrupted: false,
-            exited: None,
-            is_vforked: false,
             is_fork: parent.is_some() && tid == pid,
-            blocking: BlockingState::default(),
-            detach: DetachState::default(),
-            signal: SignalState::default(),
-            syscall: SyscallState::default(),
-            wait: WaitState::default(),
+            ..Thread::default()
         };
         self.threads.insert(tid, thread);
     }
@@ -119,26 +112,24 @@ impl Supervisor<'_> {
     /// Ends the thread's calls at its exit stop. Freeing its memory and being reaped may take long,
     /// and must not count as time in them.
     pub(super) fn on_exit(&mut self, tid: Tid) {
-        self.update_name(tid);
-        if let Some(mut thread) = self.threads.remove(&tid) {
-            let unused = self.stop_recording(&mut thread, None);
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.update_name(self.drain);
+            let unused = thread.stop_recording(None, self.drain);
             self.drain.end_thread(thread.id);
             thread.exited = Some(monotonic());
             if let Some(space) = unused {
                 space.check_patches_last(tid, &mut self.overwritten);
             }
-            self.threads.insert(tid, thread);
         }
     }
 
     /// Forgets a thread that runs on untraced, and marks its calls as missing from here on.
     pub(super) fn lose_thread(&mut self, tid: Tid) {
-        if let Some(mut thread) = self.threads.remove(&tid) {
-            self.stop_recording(&mut thread, None);
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.stop_recording(None, self.drain);
             if thread.exited.is_none() {
                 self.drain.lose(thread.id);
             }
-            self.threads.insert(tid, thread);
         }
         self.end_thread(tid, None);
     }
@@ -146,7 +137,7 @@ impl Supervisor<'_> {
     pub(super) fn end_thread(&mut self, tid: Tid, status: Option<Status>) {
         tid.forget_filters();
         if let Some(mut thread) = self.threads.remove(&tid) {
-            self.stop_recording(&mut thread, None);
+            thread.stop_recording(None, self.drain);
             self.drain.end_thread(thread.id);
             self.drain.describe(&Record::TaskEnd {
                 task: thread.id,

@@ -3,16 +3,17 @@
 //! A thread's perf event reports each name that it sets. Without a perf event, a thread stops when
 //! it names itself, and a name that another thread gives it is found only by polling.
 
+use super::Thread;
 use crate::os_text::os_text;
 use crate::supervisor::Supervisor;
-use fntrace_drain::monotonic;
+use fntrace_drain::{Drain, monotonic};
 use fntrace_format::{Nanos, Record};
-use fntrace_process::Tid;
 
 /// The nanoseconds from a thread's start to the first check.
 const FIRST_CHECK: u64 = 250_000;
 
 /// When a thread's name is polled.
+#[derive(Default)]
 pub(crate) struct NameWatch {
     born: Nanos,
     last_check: Nanos,
@@ -39,33 +40,32 @@ impl NameWatch {
 impl Supervisor<'_> {
     pub(crate) fn check_names(&mut self) {
         let now = monotonic();
-        let known = self.threads.iter();
-        let due = known.filter(|(_, thread)| thread.name_watch.is_due(now));
-        for tid in Vec::from_iter(due.map(|(&tid, _)| tid)) {
-            self.update_name(tid);
+        let threads = self.threads.values_mut();
+        for thread in threads.filter(|thread| thread.name_watch.is_due(now)) {
+            thread.update_name(self.drain);
         }
     }
+}
 
+impl Thread {
     /// Records a change that may have come at any time since the last check.
-    pub(crate) fn update_name(&mut self, tid: Tid) {
-        self.note_name(tid, false);
+    pub(crate) fn update_name(&mut self, drain: &Drain) {
+        self.note_name(drain, false);
     }
 
     /// Records a change whose time is known: the thread is still in the call that made it.
-    pub(crate) fn on_renamed(&mut self, tid: Tid) {
-        self.note_name(tid, true);
+    pub(crate) fn on_renamed(&mut self, drain: &Drain) {
+        self.note_name(drain, true);
     }
 
-    fn note_name(&mut self, tid: Tid, is_fresh: bool) {
-        let Some(thread) = self.threads.get_mut(&tid) else {
-            return;
-        };
-        let last_check = std::mem::replace(&mut thread.name_watch.last_check, monotonic());
-        if let Some(name) = tid.name().map(os_text).filter(|name| *name != thread.name) {
+    fn note_name(&mut self, drain: &Drain, is_fresh: bool) {
+        let last_check = std::mem::replace(&mut self.name_watch.last_check, monotonic());
+        let name = self.tid.name().map(os_text);
+        if let Some(name) = name.filter(|name| *name != self.name) {
             let now = monotonic();
-            thread.name.clone_from(&name);
-            self.drain.describe(&Record::TaskName {
-                task: thread.id,
+            self.name.clone_from(&name);
+            drain.describe(&Record::TaskName {
+                task: self.id,
                 name,
                 between: Some((if is_fresh { now } else { last_check }, now)),
             });

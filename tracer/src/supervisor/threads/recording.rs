@@ -3,7 +3,7 @@
 use super::Thread;
 use crate::address_space::Space;
 use crate::supervisor::Supervisor;
-use fntrace_drain::Beginning;
+use fntrace_drain::{Beginning, Drain};
 use fntrace_format::Ending;
 use fntrace_plan::depth_left_for;
 use fntrace_process::{Maps, Tid, is_gone};
@@ -44,34 +44,13 @@ impl Supervisor<'_> {
         let waits = self.wait_recorder.watch(tid, thread.id, self.drain);
         thread.name_watch.is_needed = !waits.are_known();
         if thread.name_watch.is_needed {
-            space.announce_names()?;
+            space.region.announce_names()?;
         }
         self.drain
             .start_reading(thread.id, space.id, ring, beginning, waits);
         drop(space);
         self.set_spin_limits(tid);
         tid.set_reserved_register(block)
-    }
-
-    /// Returns the address space if no other thread uses it.
-    pub(super) fn stop_recording(
-        &mut self,
-        thread: &mut Thread,
-        ending: Option<Ending>,
-    ) -> Option<Space> {
-        self.note_if_given_up(thread);
-        let shared = thread.space.take()?;
-        let space = shared.borrow();
-        if let Some(ring) = thread.ring.take() {
-            let _paused = self.drain.stop_reading(thread.id, space.id, ending);
-            if !thread.detach.keeps_ring {
-                space.give_back(ring);
-            }
-        }
-        drop(space);
-        let space = Rc::into_inner(shared)?.into_inner();
-        self.drain.drop_space(space.id);
-        Some(space)
     }
 
     /// On an error, tells the user that a thread's calls are missing, unless the thread was killed.
@@ -85,5 +64,24 @@ impl Supervisor<'_> {
                 .notice(format!("calls in {} are missing: {error}", thread.name));
             thread.failure = Some(error.to_string());
         }
+    }
+}
+
+impl Thread {
+    /// Returns the address space if no other thread uses it.
+    pub(super) fn stop_recording(&mut self, end: Option<Ending>, drain: &Drain) -> Option<Space> {
+        self.note_if_given_up(drain);
+        let shared = self.space.take()?;
+        let space = shared.borrow();
+        if let Some(ring) = self.ring.take() {
+            let _paused = drain.stop_reading(self.id, space.id, end);
+            if !self.detach.keeps_ring {
+                space.give_back(ring);
+            }
+        }
+        drop(space);
+        let space = Rc::into_inner(shared)?.into_inner();
+        drain.drop_space(space.id);
+        Some(space)
     }
 }

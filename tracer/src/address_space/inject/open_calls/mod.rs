@@ -28,11 +28,7 @@ impl<'a> Unwinder<'a> {
     /// Innermost first.
     pub(super) fn open_calls(&mut self, thread: &Stopped) -> Vec<OpenCall> {
         let memory = &self.space.memory;
-        let word = |address| {
-            thread
-                .word(address)
-                .or_else(|| memory.read_word(address).ok())
-        };
+        let word = |address| (thread.word(address)).or_else(|| memory.read_word(address).ok());
         let at = &thread.registers;
         let mut state = self.first_frame([at.pc(), at.sp(), at.frame_pointer()], &word);
         let mut calls = Vec::new();
@@ -68,7 +64,7 @@ impl<'a> Unwinder<'a> {
 
     /// The number of the thunk at `address`, or 0 if there is none, and the real return address.
     fn through_thunk(&self, address: u64) -> (u32, u64) {
-        let region = self.space.region;
+        let region = &self.space.region;
         let offset = address.wrapping_sub(region.at(POOL)) as usize;
         if offset >= POOL_SIZE {
             return (0, address);

@@ -4,7 +4,7 @@ use super::Unwinder;
 use fntrace_drain::{FrameAddress, UnwindRegisters, Words};
 use fntrace_libmcount::layout::THUNK_SIZE;
 
-impl<'a> Unwinder<'a> {
+impl Unwinder<'_> {
     /// `None` unless a call ends at `address`. Otherwise the call's target, if that is direct.
     fn call_before(&self, address: u64) -> Option<Option<u64>> {
         let target = self.space.module_at(address)?.call_before(address)?;
@@ -20,25 +20,23 @@ impl<'a> Unwinder<'a> {
         word: Words,
     ) -> Option<(FrameAddress, UnwindRegisters)> {
         const REACH: u64 = 16 << 10;
-        (registers.sp()..registers.sp() + REACH)
-            .step_by(8)
-            .find_map(|slot| {
-                let candidate = self.through_thunk(word(slot)?).1;
-                let callee = self.call_before(candidate)?;
-                let function = self.tables.described(candidate - 1)?;
-                if callee.is_some_and(|callee| {
-                    self.function_at(callee).is_some() && self.tables.described(callee).is_some()
-                }) {
-                    return None;
-                }
-                let address = FrameAddress::from_return_address(candidate)?;
-                let found = UnwindRegisters::new([candidate, slot + 8, registers.frame_pointer()]);
-                let outer = self.tables.step(address, &mut found.clone(), word)?;
-                let called = self.call_before(self.through_thunk(outer).1)?;
-                called
-                    .is_none_or(|target| target == function)
-                    .then_some((address, found))
-            })
+        let mut slots = (registers.sp()..registers.sp() + REACH).step_by(8);
+        slots.find_map(|slot| {
+            let candidate = self.through_thunk(word(slot)?).1;
+            let callee = self.call_before(candidate)?;
+            let function = self.tables.described(candidate - 1)?;
+            if callee.is_some_and(|callee| {
+                self.function_at(callee).is_some() && self.tables.described(callee).is_some()
+            }) {
+                return None;
+            }
+            let address = FrameAddress::from_return_address(candidate)?;
+            let found = UnwindRegisters::new([candidate, slot + 8, registers.frame_pointer()]);
+            let outer = self.tables.step(address, &mut found.clone(), word)?;
+            let called = self.call_before(self.through_thunk(outer).1)?;
+            let is_consistent = called.is_none_or(|target| target == function);
+            is_consistent.then_some((address, found))
+        })
     }
 
     /// The first frame of an interrupted thread, which may be in an earlier recording's code.
@@ -52,13 +50,11 @@ impl<'a> Unwinder<'a> {
             (caller, sp + 8 * u64::from(is_at_ret))
         } else if self.space.region.is_in_image(pc) {
             // The hooks' frames are small, and hold no other word that leads to a thunk or a stub.
-            let is_thunk =
-                |at: &u64| word(*at).is_some_and(|value| self.through_thunk(value).0 != 0);
-            let is_stub =
-                |at: &u64| word(*at).is_some_and(|value| self.space.is_in_any_stubs(value));
-            let mut words = (sp..sp + 512).step_by(8);
-            let slot = words.find(|at| is_thunk(at) || is_stub(at))?;
-            let slot = slot + 8 * u64::from(is_stub(&slot));
+            let is_thunk = |value| self.through_thunk(value).0 != 0;
+            let is_stub = |value| self.space.is_in_any_stubs(value);
+            let mut slots = (sp..sp + 512).step_by(8);
+            let slot = slots.find(|&at| word(at).is_some_and(|to| is_thunk(to) || is_stub(to)))?;
+            let slot = slot + 8 * u64::from(word(slot).is_some_and(is_stub));
             (self.through_thunk(word(slot)?).1, slot + 8)
         } else if self.space.is_in_any_stubs(pc) {
             // With the patches gone only imports' stubs are reached, and those push nothing.
