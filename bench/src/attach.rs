@@ -22,14 +22,8 @@ impl Server {
     fn start(bench: &Bench) -> Result<Self> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let mut command = Command::new("redis-server");
-        command.args([
-            "--bind",
-            "127.0.0.1",
-            "--save",
-            "",
-            "--port",
-            &port.to_string(),
-        ]);
+        command.args(["--bind", "127.0.0.1", "--save", ""]);
+        command.args(["--port", &port.to_string()]);
         let process = command
             .current_dir(bench.path(""))
             .stdout(Stdio::null())
@@ -52,12 +46,8 @@ impl Server {
         let seconds = client("redis-benchmark")
             .words("-q -t incr -n 100000")
             .time()?;
-        match client("redis-cli")
-            .words("get counter:__rand_int__")
-            .run()?
-            .stdout
-            .trim()
-        {
+        let get = client("redis-cli").words("get counter:__rand_int__");
+        match get.run()?.stdout.trim() {
             "100000" => Ok(seconds),
             count => Err(format!("{count} of 100000 requests were served").into()),
         }
@@ -103,10 +93,8 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
             .map(drop)
     };
     table::heading("redis-server: a client's longest wait", &["wait"]);
-    table::row(
-        "first attach",
-        &[milliseconds(server.longest_wait(|| record("100ms"))?)],
-    );
+    let first = server.longest_wait(|| record("100ms"))?;
+    table::row("first attach", &[milliseconds(first)]);
     let [pause] = bench.race([&|| server.longest_wait(|| record("100ms"))]);
     table::row("later ones", &[milliseconds(pause?)]);
 

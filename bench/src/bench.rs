@@ -29,13 +29,9 @@ impl Bench {
         let cache = own.with_file_name("bench");
         fs::create_dir_all(&cache)?;
         let folder = TempDir::new_in(&cache)?;
-        let (fntrace, uftrace) = (
-            Tracer::fntrace(fntrace, folder.path()),
-            Tracer::uftrace(folder.path()),
-        );
         Ok(Self {
-            fntrace,
-            uftrace,
+            fntrace: Tracer::fntrace(fntrace, folder.path()),
+            uftrace: Tracer::uftrace(folder.path()),
             cache,
             folder,
             rounds,
@@ -46,15 +42,11 @@ impl Bench {
     pub(crate) fn description(&self) -> String {
         let [cpuinfo, load] = ["/proc/cpuinfo", "/proc/loadavg"]
             .map(|path| fs::read_to_string(path).unwrap_or_default());
-        let model = cpuinfo.lines().find_map(|line| {
-            line.strip_prefix("model name")?
-                .split_once(": ")
-                .map(|(_, m)| m)
-        });
-        let (model, load) = (
-            model.unwrap_or("unknown processor"),
-            load.split(' ').next().unwrap_or("?"),
-        );
+        let model = cpuinfo
+            .lines()
+            .find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+        let model = model.map_or("unknown processor", |(_, name)| name);
+        let load = load.split(' ').next().unwrap_or("?");
         let cores = thread::available_parallelism().map_or(0, usize::from);
         format!(
             "{model}, {cores} cores, load {load} at the start; medians of {} interleaved runs",
@@ -70,12 +62,8 @@ impl Bench {
     pub(crate) fn compile(&self, name: &str) -> Result<PathBuf> {
         let program = self.path(name.rsplit('/').next().unwrap_or(name));
         let source = sample(name).with_extension("c");
-        Job::new("gcc")
-            .words("-O1 -g -pthread")
-            .arg(source)
-            .arg("-o")
-            .arg(&program)
-            .run()?;
+        let gcc = Job::new("gcc").words("-O1 -g -pthread");
+        gcc.arg(source).arg("-o").arg(&program).run()?;
         Ok(program)
     }
 
@@ -94,6 +82,11 @@ impl Bench {
             }
         }
         results.map(|result| result.map(median))
+    }
+
+    /// Races the same measurement of fntrace and of uftrace.
+    pub(crate) fn race_tracers(&self, time: impl Fn(&Tracer) -> Result<f64>) -> [Result<f64>; 2] {
+        self.race([&|| time(&self.fntrace), &|| time(&self.uftrace)])
     }
 }
 

@@ -46,12 +46,8 @@ fn compare(bench: &Bench, title: &str, job: &Job, calls: u64) -> Result<()> {
     table::row("two rdtsc", &[milliseconds(clock), format!("{floor:.1}")]);
     let ours = table::cost(&bench.fntrace, ours?, untraced, calls)?;
     let theirs = theirs.and_then(|time| {
-        table::cost(
-            &bench.uftrace,
-            time,
-            untraced,
-            bench.uftrace.calls(Some("fib"))?,
-        )
+        let recorded = bench.uftrace.calls(Some("fib"))?;
+        table::cost(&bench.uftrace, time, untraced, recorded)
     });
     println!("  fntrace / two rdtsc: {:.2}", ours / floor);
     if let Some(theirs) = tolerate(theirs) {
@@ -62,12 +58,8 @@ fn compare(bench: &Bench, title: &str, job: &Job, calls: u64) -> Result<()> {
 }
 
 pub(crate) fn one_thread(bench: &Bench) -> Result<()> {
-    compare(
-        bench,
-        "fib(33) by recursion",
-        &Job::new(bench.compile("fib")?).arg("33"),
-        calls_of_fib(33),
-    )
+    let job = Job::new(bench.compile("fib")?).arg("33");
+    compare(bench, "fib(33) by recursion", &job, calls_of_fib(33))
 }
 
 pub(crate) fn many_threads(bench: &Bench) -> Result<()> {
@@ -75,12 +67,8 @@ pub(crate) fn many_threads(bench: &Bench) -> Result<()> {
     for (threads, n) in [(2, 32), (16, 28)] {
         let title =
             format!("fib({n}) in each of {threads} threads (the rdtsc loop has one thread)");
-        compare(
-            bench,
-            &title,
-            &Job::new(&program).words(&format!("{threads} {n}")),
-            threads * calls_of_fib(n),
-        )?;
+        let job = Job::new(&program).words(&format!("{threads} {n}"));
+        compare(bench, &title, &job, threads * calls_of_fib(n))?;
     }
     processor_time(bench, &program)
 }

@@ -79,24 +79,25 @@ enum Scenario {
 fn run(options: &Options) -> Result<()> {
     let bench = Bench::new(options.fntrace.as_deref(), options.rounds.into())?;
     println!("{}", bench.description());
-    options
-        .scenarios
-        .iter()
-        .try_for_each(|scenario| match scenario {
+    let rg = options.rg.as_deref();
+    for scenario in &options.scenarios {
+        match scenario {
             Scenario::Calls => calls::one_thread(&bench),
             Scenario::Threads => calls::many_threads(&bench),
-            Scenario::Ripgrep => ripgrep::run(&bench, options.rg.as_deref()),
-            Scenario::Unpatch => overhead::unpatching(&bench, options.rg.as_deref()),
-            Scenario::Perf => overhead::against_perf(&bench, options.rg.as_deref()),
+            Scenario::Ripgrep => ripgrep::run(&bench, rg),
+            Scenario::Unpatch => overhead::unpatching(&bench, rg),
+            Scenario::Perf => overhead::against_perf(&bench, rg),
             Scenario::Filters => filters::run(&bench),
             Scenario::Attach => attach::run(&bench),
-            Scenario::Arguments => arguments::run(&bench, options.rg.as_deref()),
+            Scenario::Arguments => arguments::run(&bench, rg),
             Scenario::Rustc => rustc::run(&bench),
             Scenario::Options => options::run(&bench),
             Scenario::Scaling => scaling::run(&bench),
             Scenario::Views => views::run(&bench),
             Scenario::Tui => tui::run(&bench),
-        })
+        }?;
+    }
+    Ok(())
 }
 
 fn main() -> ExitCode {

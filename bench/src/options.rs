@@ -19,13 +19,8 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     compare(bench, title, &churn, pairs, ["", "--allocs"])?;
     let hits = Job::new(bench.compile("probes/busy")?).arg("2000000");
     let probes = ["", "-E busy:step"];
-    compare(
-        bench,
-        "an SDT probe with two arguments",
-        &hits,
-        (2_000_000, "hit"),
-        probes,
-    )?;
+    let title = "an SDT probe with two arguments";
+    compare(bench, title, &hits, (2_000_000, "hit"), probes)?;
     let (title, job) = ("two threads on a pipe", Job::new(ping_pong).arg("50000"));
     let wakers = ["--no-sched", "", "--wakers"];
     compare(bench, title, &job, (100_000, "hand-off"), wakers)
@@ -56,10 +51,8 @@ fn compare<const N: usize>(
         move || (bench.fntrace).time_recording(&format!("-P . {option}"), job, expected)
     });
     let mut first = None;
-    for (option, time) in options
-        .iter()
-        .zip(bench.race(runs.each_ref().map(|run| run as Contender)))
-    {
+    let times = bench.race(runs.each_ref().map(|run| run as Contender));
+    for (option, time) in options.iter().zip(times) {
         let time = time?;
         let added = (time - *first.get_or_insert(time)) * 1e9 / count as f64;
         let label = if option.is_empty() { "default" } else { option };

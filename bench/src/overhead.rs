@@ -40,14 +40,8 @@ impl Profile {
         let own: BTreeMap<_, _> = self_times(&own).collect();
         let running = self_times(&all).filter(|(name, _)| !name.starts_with("linux:schedule"));
         Ok(Self::new(running.map(|(name, time)| {
-            (
-                if own.contains_key(name) {
-                    name
-                } else {
-                    ELSEWHERE
-                },
-                time,
-            )
+            let is_own = own.contains_key(name);
+            (if is_own { name } else { ELSEWHERE }, time)
         })))
     }
 
@@ -84,29 +78,22 @@ impl Profile {
 
     /// The percentage of the time that both give to the same functions.
     fn overlap(&self, other: &Self) -> f64 {
-        (self
-            .0
-            .iter()
-            .map(|(name, share)| share.min(other.share(name))))
-        .sum()
+        let common = |(name, share): (&String, &f64)| share.min(other.share(name));
+        self.0.iter().map(common).sum()
     }
 }
 
 fn self_times(csv: &str) -> impl Iterator<Item = (&str, f64)> {
     csv.lines().filter_map(|line| {
-        Some((
-            line.rsplit_once(',')?.1,
-            line.split_once(',')?.0.parse().ok()?,
-        ))
+        let time = line.split_once(',')?.0.parse().ok()?;
+        Some((line.rsplit_once(',')?.1, time))
     })
 }
 
 /// Prints the first profile's top functions with their shares in each, and how well each agrees with it.
 fn compare(title: &str, profiles: &[(&str, Profile)]) -> Result<()> {
-    table::heading(
-        title,
-        &Vec::from_iter(profiles.iter().map(|&(title, _)| title)),
-    );
+    let columns = Vec::from_iter(profiles.iter().map(|&(title, _)| title));
+    table::heading(title, &columns);
     let (first, top) = (&profiles[0].1, profiles[0].1.top());
     let cells = |cell: &dyn Fn(&Profile) -> String| {
         Vec::from_iter(profiles.iter().map(|(_, profile)| cell(profile)))
@@ -115,30 +102,16 @@ fn compare(title: &str, profiles: &[(&str, Profile)]) -> Result<()> {
         let name = Job::new("c++filt").arg("-i").arg(symbol).run()?.stdout;
         let mut row = cells(&|profile| format!("{:.1}%", profile.share(symbol)));
         row.push(format!("  {:<60.60}", name.trim()));
-        table::row(
-            &if rank <= top.len() {
-                rank.to_string()
-            } else {
-                String::new()
-            },
-            &row,
-        );
+        let label = (rank <= top.len()).then(|| rank.to_string());
+        table::row(&label.unwrap_or_default(), &row);
     }
-    let shared = |profile: &Profile| {
-        profile
-            .top()
-            .iter()
-            .filter(|name| top.contains(name))
-            .count()
-    };
-    table::row(
-        &format!("in its top {TOP}"),
-        &cells(&|profile| shared(profile).to_string()),
-    );
-    table::row(
-        "overlap",
-        &cells(&|profile| format!("{:.0}%", profile.overlap(first))),
-    );
+    let shared = cells(&|profile| {
+        let shared = profile.top().into_iter().filter(|name| top.contains(name));
+        shared.count().to_string()
+    });
+    table::row(&format!("in its top {TOP}"), &shared);
+    let overlaps = cells(&|profile| format!("{:.0}%", profile.overlap(first)));
+    table::row("overlap", &overlaps);
     Ok(())
 }
 
@@ -174,10 +147,8 @@ fn race_unpatching(bench: &Bench, search: &Job, threads: &str) -> Result<()> {
         }]);
     let untraced = untraced?;
     let cells = |time: f64| vec![milliseconds(time), format!("{:.2}", time / untraced)];
-    let (few_calls, few) = (
-        bench.fntrace.calls(None)?,
-        Profile::of_trace(bench, "--compensate")?,
-    );
+    let few_calls = bench.fntrace.calls(None)?;
+    let few = Profile::of_trace(bench, "--compensate")?;
     let info = bench.fntrace.command("info").run()?.stdout;
     record("-P .")?;
     table::heading(

@@ -49,13 +49,8 @@ pub(crate) fn run(bench: &Bench, given: Option<&Path>) -> Result<()> {
         ]))
     };
 
-    table::heading(
-        &format!(
-            "{} searching /usr/include",
-            name.lines().next().unwrap_or_default()
-        ),
-        COSTS,
-    );
+    let name = name.lines().next().unwrap_or_default();
+    table::heading(&format!("{name} searching /usr/include"), COSTS);
     let [clock, untraced, first, ours, theirs] = race(&rg.words(SEARCH))?;
     let untraced = untraced?;
     let cost =
@@ -64,10 +59,8 @@ pub(crate) fn run(bench: &Bench, given: Option<&Path>) -> Result<()> {
     let (clock, first) = (clock?, first?);
     table::row("two rdtsc", &[String::new(), format!("{clock:.1}")]);
     let uncached = (first - untraced) * 1e9 / bench.fntrace.calls(None)? as f64;
-    table::row(
-        "fntrace --no-cache",
-        &[milliseconds(first), format!("{uncached:.1}")],
-    );
+    let cells = [milliseconds(first), format!("{uncached:.1}")];
+    table::row("fntrace --no-cache", &cells);
     let ours = cost(&bench.fntrace, ours)?;
     tolerate(cost(&bench.uftrace, theirs));
     let (ours, uncached) = (ours / clock, uncached / clock);

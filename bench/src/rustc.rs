@@ -44,13 +44,10 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     let record = |tracer: &Tracer| {
         _ = fs::remove_file(&program);
         let seconds = tracer.record(OPTIONS, &compile)?.seconds;
+        let name = tracer.name;
         match Job::new(&program).run()?.stdout.as_str() {
             "fibonacci(5) = 5\n" => Ok(seconds),
-            other => Err(format!(
-                "the program compiled under {} prints {other:?}",
-                tracer.name
-            )
-            .into()),
+            other => Err(format!("the program compiled under {name} prints {other:?}").into()),
         }
     };
 
@@ -63,10 +60,8 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
             record(&bench.uftrace)
         }]);
     let show = |tracer: &Tracer, time: Result<f64>| {
-        table::row(
-            tracer.name,
-            &[milliseconds(time?), tracer.bytes()?.to_string()],
-        );
+        let cells = [milliseconds(time?), tracer.bytes()?.to_string()];
+        table::row(tracer.name, &cells);
         Ok(())
     };
     table::row("untraced", &[milliseconds(untraced?)]);

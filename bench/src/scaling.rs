@@ -83,19 +83,13 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
 
     let threads = Job::new(bench.compile("workloads/busy_threads")?);
     let jobs = ["40 20", "400 20"].map(|words| threads.clone().words(words));
-    compare(
-        bench,
-        "40 threads of 21,891 calls each, and ten times as many",
-        jobs,
-    )?;
+    let title = "40 threads of 21,891 calls each, and ten times as many";
+    compare(bench, title, jobs)?;
 
     let jobs = [
         with_functions(bench, 5_000)?,
         with_functions(bench, 50_000)?,
     ];
-    compare(
-        bench,
-        "5,000 functions called 100 times each, and ten times as many",
-        jobs,
-    )
+    let title = "5,000 functions called 100 times each, and ten times as many";
+    compare(bench, title, jobs)
 }

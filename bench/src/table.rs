@@ -30,18 +30,14 @@ pub(crate) const COSTS: &[&str] = &["wall time", "added ns/call", "bytes/call", 
 
 /// Prints what a recording cost, and gives the nanoseconds that it added to each call.
 pub(crate) fn cost(tracer: &Tracer, traced: f64, untraced: f64, calls: u64) -> Result<f64> {
-    let (added, bytes) = (
-        (traced - untraced) * 1e9 / calls as f64,
-        tracer.bytes()? as f64 / calls as f64,
-    );
-    row(
-        tracer.name,
-        &[
-            milliseconds(traced),
-            format!("{added:.1}"),
-            format!("{bytes:.2}"),
-            calls.to_string(),
-        ],
-    );
+    let added = (traced - untraced) * 1e9 / calls as f64;
+    let bytes = tracer.bytes()? as f64 / calls as f64;
+    let cells = [
+        milliseconds(traced),
+        format!("{added:.1}"),
+        format!("{bytes:.2}"),
+        calls.to_string(),
+    ];
+    row(tracer.name, &cells);
     Ok(added)
 }

@@ -90,14 +90,9 @@ impl Tracer {
     /// The share of functions that were patched, from fntrace's `info`.
     pub(crate) fn patched(&self) -> Result<String> {
         let info = self.command("info").run()?.stdout;
-        let line = info
-            .lines()
-            .find(|line| line.starts_with("# patched"))
-            .unwrap_or_default();
-        let numbers: Vec<f64> = line
-            .split(' ')
-            .filter_map(|word| word.parse().ok())
-            .collect();
+        let line = info.lines().find(|line| line.starts_with("# patched"));
+        let words = line.unwrap_or_default().split(' ');
+        let numbers: Vec<f64> = words.filter_map(|word| word.parse().ok()).collect();
         match numbers[..] {
             [patched, selected, ..] => Ok(format!(
                 "{patched} of {selected} ({:.2}%)",

@@ -34,10 +34,8 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     record(&bench.fntrace, "33")?;
     table::heading(&title(bench.fntrace.calls(None)?), &["fntrace", "uftrace"]);
     tolerate(record(&bench.uftrace, "33"));
-    let first_tree = |tracer| Browser::start(tracer)?.await_screen(has_tree);
-    let [ours, theirs] = bench.race([&|| first_tree(&bench.fntrace), &|| {
-        first_tree(&bench.uftrace)
-    }]);
+    let [ours, theirs] =
+        bench.race_tracers(|tracer| Browser::start(tracer)?.await_screen(has_tree));
     let times = [Some(ours?), tolerate(theirs)].into_iter().flatten();
     table::row("first tree", &Vec::from_iter(times.map(milliseconds)));
 

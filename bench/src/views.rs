@@ -8,28 +8,18 @@ use crate::table::{self, milliseconds, tolerate};
 pub(crate) fn run(bench: &Bench) -> Result<()> {
     let job = Job::new(bench.compile("fib")?).arg("33");
     bench.fntrace.record("-P .", &job)?;
-    let title = format!(
-        "views of {} calls, written to /dev/null",
-        bench.fntrace.calls(None)?
-    );
+    let calls = bench.fntrace.calls(None)?;
+    let title = format!("views of {calls} calls, written to /dev/null");
     table::heading(&title, &["fntrace", "uftrace", "ratio"]);
     tolerate(bench.uftrace.record("-P .", &job));
     for view in ["report", "replay", "graph", "dump --chrome"] {
-        let [ours, theirs] = bench.race([&|| bench.fntrace.command(view).time(), &|| {
-            bench.uftrace.command(view).time()
-        }]);
+        let [ours, theirs] = bench.race_tracers(|tracer| tracer.command(view).time());
         let ours = ours?;
-        match tolerate(theirs) {
-            Some(theirs) => table::row(
-                view,
-                &[
-                    milliseconds(ours),
-                    milliseconds(theirs),
-                    format!("{:.1}", theirs / ours),
-                ],
-            ),
-            None => table::row(view, &[milliseconds(ours)]),
+        let mut cells = vec![milliseconds(ours)];
+        if let Some(theirs) = tolerate(theirs) {
+            cells.extend([milliseconds(theirs), format!("{:.1}", theirs / ours)]);
         }
+        table::row(view, &cells);
     }
     narrow_range(bench)
 }
@@ -41,10 +31,8 @@ fn narrow_range(bench: &Bench) -> Result<()> {
         (bench.fntrace).record("-P .", &Job::new(bench.compile("fib")?).arg(n))?;
         let [seconds] = bench.race([&|| replay.time()]);
         let lines = replay.run()?.stdout.lines().count();
-        table::row(
-            &format!("of {} calls", bench.fntrace.calls(None)?),
-            &[milliseconds(seconds?), lines.to_string()],
-        );
+        let label = format!("of {} calls", bench.fntrace.calls(None)?);
+        table::row(&label, &[milliseconds(seconds?), lines.to_string()]);
     }
     Ok(())
 }

@@ -32,4 +32,4 @@ pub use sample::Sample;
 pub use scratch::Scratch;
 pub use terminal::Terminal;
 pub use tree::{Frame, Tree};
-pub use views::{Counts, nanoseconds};
+pub use views::{Counts, nanoseconds, number, row_of};

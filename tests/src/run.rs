@@ -160,6 +160,14 @@ impl Run {
         }
     }
 
+    /// Starts the command [with input](Self::with_input), and waits until it prints `ready`.
+    #[track_caller]
+    pub fn start_ready(self) -> Running {
+        let running = self.with_input().start();
+        running.await_output("ready");
+        running
+    }
+
     /// Runs the command to its end.
     #[track_caller]
     pub fn finish(self) -> Output {
@@ -239,6 +247,13 @@ impl Running {
         assert!(status.is_some(), "hung: {output}");
         assert!(!output.stderr.contains("panicked at"), "panicked: {output}");
         output
+    }
+
+    /// Sends SIGINT, and waits for the end.
+    #[track_caller]
+    pub fn interrupt(self) -> Output {
+        signal::kill(self.pid(), Signal::SIGINT).unwrap();
+        self.finish()
     }
 
     fn output(&self, status: i32) -> Output {

@@ -84,6 +84,28 @@ impl Sample {
         scratch
     }
 
+    /// Builds the program in a new scratch folder, and checks it there with [`Self::check_in`].
+    #[track_caller]
+    pub fn checked(&self) -> Scratch {
+        let scratch = self.build();
+        self.check_in(&scratch);
+        scratch
+    }
+
+    /// Copies the source into a new scratch folder.
+    pub fn copied(&self) -> Scratch {
+        let scratch = Scratch::empty();
+        let name = self.source.file_name().unwrap().to_str().unwrap();
+        fs::copy(&self.source, scratch.path(name)).unwrap();
+        scratch
+    }
+
+    /// Builds the program in a folder that holds other things too.
+    #[track_caller]
+    pub fn add_to(&self, scratch: &Scratch) {
+        self.build_in(scratch, &self.source);
+    }
+
     /// Builds the program in this folder, from `source` or a copy of it.
     #[track_caller]
     pub fn build_in(&self, scratch: &Scratch, source: &Path) {

@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
-use crate::{Run, binary};
+use crate::{Output, Run, binary};
 
 /// A temporary folder, and the working directory of the commands made from it.
 pub struct Scratch(TempDir);
@@ -15,6 +15,21 @@ impl Scratch {
     /// Makes an empty folder.
     pub fn empty() -> Self {
         Self(TempDir::with_prefix("fntrace-test-").expect("a temporary folder"))
+    }
+
+    /// Makes a folder with one file in it.
+    pub fn with_file(name: &str, contents: &str) -> Self {
+        let scratch = Self::empty();
+        scratch.write(name, contents);
+        scratch
+    }
+
+    /// Makes a folder in which `v1` links to the committed traces.
+    pub fn with_committed_traces() -> Self {
+        let scratch = Self::empty();
+        let traces = concat!(env!("CARGO_MANIFEST_DIR"), "/traces/v1");
+        std::os::unix::fs::symlink(traces, scratch.path("v1")).unwrap();
+        scratch
     }
 
     /// The full path of a file in the folder.
@@ -31,6 +46,12 @@ impl Scratch {
     #[track_caller]
     pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap_or_else(|error| panic!("cannot read {name}: {error}"))
+    }
+
+    /// Reads a file of text.
+    #[track_caller]
+    pub fn read_text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
     }
 
     /// The files of the trace in `fntrace.data`.
@@ -59,6 +80,24 @@ impl Scratch {
     /// `fntrace` with these words as its arguments.
     pub fn fntrace(&self, words: &str) -> Run {
         self.command(binary()).words(words)
+    }
+
+    /// Runs `fntrace` with these words to its end, whatever its status.
+    #[track_caller]
+    pub fn run(&self, words: &str) -> Output {
+        self.fntrace(words).finish()
+    }
+
+    /// Runs `fntrace record` with these words, which must succeed.
+    #[track_caller]
+    pub fn record(&self, words: &str) {
+        self.fntrace("record").words(words).stdout();
+    }
+
+    /// Runs a [`shell`](Self::shell) script, which must succeed.
+    #[track_caller]
+    pub fn run_script(&self, script: &str) {
+        self.shell(script).stdout();
     }
 
     /// A bash script, in which `$FNTRACE` is the binary under test.

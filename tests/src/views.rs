@@ -69,7 +69,27 @@ pub fn nanoseconds(time: &str) -> f64 {
     parsed.unwrap_or_else(|| panic!("{time:?} is not a time"))
 }
 
+/// The whole number under a key of a JSON row.
+#[track_caller]
+pub fn number(row: &Value, key: &str) -> u64 {
+    let number = row[key].as_u64();
+    number.unwrap_or_else(|| panic!("no {key} in {row}"))
+}
+
+/// The first JSON row for a function.
+#[track_caller]
+pub fn row_of<'a>(rows: &'a [Value], function: &str) -> &'a Value {
+    let row = rows.iter().find(|row| row["function"] == function);
+    row.unwrap_or_else(|| panic!("no {function} in {rows:#?}"))
+}
+
 impl Scratch {
+    /// What a viewing command prints. It must succeed.
+    #[track_caller]
+    pub fn view(&self, words: &str) -> String {
+        self.fntrace(words).stdout()
+    }
+
     /// What `report` counts, with these options.
     #[track_caller]
     pub fn counts(&self, options: &str) -> Counts {

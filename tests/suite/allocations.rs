@@ -1,6 +1,6 @@
 //! `--allocs` and `--leaks`, against valgrind and against what the samples are known to do.
 
-use fntrace_tests::{Sample, Scratch, require};
+use fntrace_tests::{Sample, Scratch, number, require};
 use serde_json::Value;
 
 use crate::exports::{ENGINE, query};
@@ -28,12 +28,7 @@ fn weighed(scratch: &Scratch, measure: &str, function: &str) -> Amount {
     let holds = |row: &&Value| {
         function.is_empty() || row["stack"].as_array().unwrap().contains(&function.into())
     };
-    let sum = |key| {
-        rows.iter()
-            .filter(holds)
-            .map(|row| row[key].as_u64().unwrap())
-            .sum()
-    };
+    let sum = |key| rows.iter().filter(holds).map(|row| number(row, key)).sum();
     let total = if measure == "allocations" {
         "count"
     } else {
@@ -54,7 +49,7 @@ fn numbers_after(text: &str, label: &str) -> Vec<u64> {
 
 #[track_caller]
 fn total(scratch: &Scratch, label: &str) -> Amount {
-    let numbers = numbers_after(&scratch.fntrace("report --allocs").stdout(), label);
+    let numbers = numbers_after(&scratch.view("report --allocs"), label);
     (numbers[0], numbers[1])
 }
 
@@ -133,10 +128,8 @@ fn a_custom_allocator_that_may_be_inlined_is_named() {
     let scratch = sample("collections.rs")
         .built_by("rustc -O --cfg bump")
         .build();
-    let report = scratch.fntrace("report --record --leaks ./collections");
-    report
-        .finish()
-        .expect_message(&["inlined its own global allocator", "debug build"]);
+    let report = scratch.run("report --record --leaks ./collections");
+    report.expect_message(&["inlined its own global allocator", "debug build"]);
 }
 
 #[test]
@@ -151,8 +144,8 @@ fn static_and_musl_allocators_are_found() {
 
 #[test]
 fn a_preloaded_allocator_counts_once_with_the_programs_sizes() {
-    let (scratch, library) = (sample("churn.c").build(), sample("padding.c"));
-    library.build_in(&scratch, library.source());
+    let scratch = sample("churn.c").build();
+    sample("padding.c").add_to(&scratch);
     let [usual, preloaded] = ["./churn", "env LD_PRELOAD=./padding ./churn"].map(|command| {
         record(&scratch, command);
         ["allocated", "leaked"].map(|measure| weighed(&scratch, measure, "main"))
@@ -166,7 +159,7 @@ fn failures_allocate_nothing_and_free_nothing() {
     record(&scratch, "./family fail");
     let both = |scratch| ["allocated", "leaked"].map(|measure| weighed(scratch, measure, "fail"));
     assert_eq!(both(&scratch), [(33, 1); 2]);
-    let report = scratch.fntrace("report --allocs").stdout();
+    let report = scratch.view("report --allocs");
     assert_eq!(numbers_after(&report, "failed"), [5]);
 
     let scratch = sample("operators.cpp").build();
@@ -290,8 +283,7 @@ fn perfetto_has_a_counter_for_the_heap() {
 #[test]
 fn a_partial_trace_says_what_it_cannot_know() {
     let scratch = sample("on_demand.c").build();
-    let mut program = scratch.command("./on_demand").with_input().start();
-    program.await_output("ready");
+    let mut program = scratch.command("./on_demand").start_ready();
     let attach = scratch.fntrace("record --allocs -p");
     let tracer = attach.arg(program.pid().to_string()).start();
     tracer.await_message("attached");
@@ -299,12 +291,7 @@ fn a_partial_trace_says_what_it_cannot_know() {
     program.close_input();
     program.finish().expect_status(0);
     tracer.finish().expect_status(0);
-    let leaks = |phrase| {
-        scratch
-            .fntrace("report --leaks")
-            .finish()
-            .expect_message(&[phrase])
-    };
+    let leaks = |phrase| scratch.run("report --leaks").expect_message(&[phrase]);
     leaks("before the attach");
     assert_eq!(weighed(&scratch, "allocated", "replace"), (132, 3));
     assert_eq!(weighed(&scratch, "leaked", ""), (44, 1));
@@ -312,11 +299,8 @@ fn a_partial_trace_says_what_it_cannot_know() {
         ["", "--no-event"].map(|option| scratch.fntrace("report --leaks").words(option).stdout());
     assert_eq!(all, without_events);
 
-    let churn = sample("churn.c");
-    churn.build_in(&scratch, churn.source());
-    scratch
-        .fntrace("record --allocs --flight 1m ./churn 200000")
-        .stdout();
+    sample("churn.c").add_to(&scratch);
+    scratch.record("--allocs --flight 1m ./churn 200000");
     leaks("only the latest events");
     scratch.expect_in_tui("--weight leaked", "only the latest events");
     // The kept events replace every block of the table, and allocate the buffer of stdout.
@@ -328,13 +312,13 @@ fn a_partial_trace_says_what_it_cannot_know() {
 #[test]
 fn a_missing_allocator_or_option_is_named() {
     let scratch = sample("family.c").built_by("gcc -static -s").build();
-    let says = |command, phrases| scratch.fntrace(command).finish().expect_message(phrases);
+    let says = |command, phrases| scratch.run(command).expect_message(phrases);
     says(
         "record --allocs ./family",
         &["no symbol for malloc", "not stripped"],
     );
     says("report --leaks", &["no symbol for malloc"]).expect_status(1);
-    scratch.fntrace("record ./family").stdout();
+    scratch.record("./family");
     says("report --allocs", &["record with --allocs"]);
     says("report --allocs --events", &["cannot be used with"]);
     says("report --leaks --events", &["cannot be used with"]);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use fntrace_tests::{Sample, Scratch, check_compilers, require, wanted_version};
+use fntrace_tests::{Sample, Scratch, check_compilers, number, require, row_of, wanted_version};
 use serde_json::Value;
 
 use crate::exports::{ENGINE, query};
@@ -89,10 +89,6 @@ fn short(stack: &Value, sources: &Value) -> Vec<String> {
     let [stack, sources] = [stack, sources].map(|list| list.as_array().unwrap());
     assert_eq!(stack.len(), sources.len());
     stack.iter().zip(sources).map(level).collect()
-}
-
-fn number(row: &Value, key: &str) -> u64 {
-    row[key].as_u64().unwrap()
 }
 
 impl Recorded {
@@ -201,7 +197,7 @@ fn each_pending_branch_has_its_own_stack() {
         run.wait(&[&select, "PollFn", &left, "Sleep"]);
         run.wait(&[&select, "PollFn", &never, "Pending"]);
         run.wait(&[&at("fork", "timeout"), "Timeout", &never, "Pending"]);
-        let graph = run.scratch.fntrace("graph --async").stdout();
+        let graph = run.scratch.view("graph --async");
         assert!(
             graph.contains(&format!("await {MODULE}left | {MODULE}never")),
             "{graph}"
@@ -281,7 +277,7 @@ fn an_executor_inside_a_future_has_tasks_of_its_own() {
         let polls = Vec::from_iter(run.tasks("local").iter().map(|row| number(row, "polls")));
         assert_eq!(polls, [2; 3]);
         assert_eq!(run.wait(&[&at("local", "local"), "Yield"])["waits"], 3);
-        let stacks = run.scratch.fntrace("dump --async --flame-graph").stdout();
+        let stacks = run.scratch.view("dump --async --flame-graph");
         let hogs = Vec::from_iter(stacks.lines().filter(|line| line.contains("::hog")));
         let is_locals = |stack: &&str| stack.contains(&format!("{MODULE}local;async:poll;"));
         assert!(!hogs.is_empty() && hogs.iter().all(is_locals), "{stacks}");
@@ -338,7 +334,7 @@ fn every_view_shows_the_awaits_and_no_executor() {
 fn perfetto_has_a_track_for_each_task() {
     require!(Command(HAS_CRATES), Program("node"), File(ENGINE));
     let it = record(&PROGRAMS[1], "endings", "multi-thread");
-    it.scratch.fntrace("dump --async -o tasks.pftrace").stdout();
+    it.scratch.view("dump --async -o tasks.pftrace");
     let sql = "select count(distinct track_id) from slice where name like 'await %never at %'";
     assert_eq!(query(&it.scratch, "tasks.pftrace", sql), ["4"]);
 }
@@ -420,10 +416,7 @@ fn the_time_between_polls_is_not_running_time() {
         (&"relay::early".into(), &false.into())
     );
     let split = it.rows("--waits --tid 1");
-    let split = split
-        .iter()
-        .find(|row| row["function"] == "relay::early")
-        .unwrap();
+    let split = row_of(&split, "relay::early");
     assert_eq!(split["awaiting_ns"], task["waiting_ns"]);
     let [running, preempted, blocked] =
         ["running_ns", "preempted_ns", "blocked_ns"].map(|key| number(split, key));
@@ -442,8 +435,7 @@ fn the_time_between_polls_is_not_running_time() {
     );
     let folded = it
         .scratch
-        .fntrace("dump --async --flame-graph --weight running")
-        .stdout();
+        .view("dump --async --flame-graph --weight running");
     assert!(
         folded.contains("async:poll") && !folded.contains("await "),
         "{folded}"
@@ -472,7 +464,7 @@ fn compensation_takes_nothing_from_awaits() {
 #[test]
 fn views_name_the_process_and_say_what_tasks_do_not_have() {
     let Recorded { scratch, .. } = relay("--no-sched", 3);
-    let chrome = scratch.fntrace("dump --async --chrome").stdout();
+    let chrome = scratch.view("dump --async --chrome");
     let chrome: Value = serde_json::from_str(&chrome).unwrap();
     let events = chrome["traceEvents"].as_array().unwrap();
     let process = events.iter().find(|event| event["name"] == "process_name");
@@ -504,15 +496,13 @@ fn what_is_lacking_is_said() {
 
     let strip = scratch.command("strip").words("-g -o bare");
     strip.arg(&PROGRAMS[1]).stdout();
-    let record = scratch.fntrace("record --async ./bare polls futures 1");
-    record
-        .finish()
-        .expect_message(&["no debug info", "debug = true"]);
-    let report = scratch.fntrace("report --async").finish().expect_status(1);
+    let record = scratch.run("record --async ./bare polls futures 1");
+    record.expect_message(&["no debug info", "debug = true"]);
+    let report = scratch.run("report --async").expect_status(1);
     report.expect_message(&["no async tasks", "record with --async"]);
 
     let scratch = Sample::named("fib.c").build();
-    let filtered = scratch.fntrace("record --async -t 1us ./fib 1").finish();
+    let filtered = scratch.run("record --async -t 1us ./fib 1");
     filtered.expect_message(&["would hide polls"]);
     assert!(!scratch.path("fntrace.data").exists());
 }

@@ -18,8 +18,8 @@ fn record_changed(change: impl FnOnce(&mut Vec<u8>)) -> fntrace_tests::Output {
     change(&mut bytes);
     // A program that this process has open for writing can't be run while another test forks.
     scratch.write("fib.new", bytes);
-    scratch.shell("cat fib.new >fib && rm fib.new").stdout();
-    scratch.fntrace("record ./fib").finish()
+    scratch.run_script("cat fib.new >fib && rm fib.new");
+    scratch.run("record ./fib")
 }
 
 #[test]
@@ -27,8 +27,7 @@ fn missing_program() {
     let scratch = Scratch::empty();
     for words in ["record ./absent", "record absent", "./absent"] {
         scratch
-            .fntrace(words)
-            .finish()
+            .run(words)
             .expect_refusal(&["absent"])
             .expect_status(127);
     }
@@ -38,15 +37,9 @@ fn missing_program() {
 #[test]
 fn a_failed_start_keeps_the_last_trace_in_place() {
     let scratch = fib();
-    scratch.fntrace("record ./fib 5").stdout();
-    scratch
-        .fntrace("record ./absent")
-        .finish()
-        .expect_status(127);
-    scratch
-        .fntrace("record -P ( ./fib")
-        .finish()
-        .expect_refusal(&[]);
+    scratch.record("./fib 5");
+    scratch.run("record ./absent").expect_status(127);
+    scratch.run("record -P ( ./fib").expect_refusal(&[]);
     assert_eq!(scratch.counts("").of("fib"), 15);
 }
 
@@ -55,31 +48,25 @@ fn program_that_is_not_executable() {
     let scratch = fib();
     fs::set_permissions(scratch.path("fib"), fs::Permissions::from_mode(0o644)).unwrap();
     scratch
-        .fntrace("record ./fib")
-        .finish()
+        .run("record ./fib")
         .expect_refusal(&["fib", "chmod"])
         .expect_status(126);
     fs::create_dir(scratch.path("somewhere")).unwrap();
     scratch
-        .fntrace("record ./somewhere")
-        .finish()
+        .run("record ./somewhere")
         .expect_refusal(&["somewhere"])
         .expect_status(126);
 }
 
 #[test]
 fn program_of_32_bits() {
-    let scratch = Scratch::empty();
-    scratch.write(
+    let scratch = Scratch::with_file(
         "old.s",
         ".globl _start\n_start: mov $1,%eax; xor %ebx,%ebx; int $0x80\n",
     );
+    scratch.run_script("as --32 old.s -o old.o && ld -m elf_i386 old.o -o old");
     scratch
-        .shell("as --32 old.s -o old.o && ld -m elf_i386 old.o -o old")
-        .stdout();
-    scratch
-        .fntrace("record ./old")
-        .finish()
+        .run("record ./old")
         .expect_refusal(&["old", "32-bit"])
         .expect_status(126);
 }
@@ -139,12 +126,7 @@ fn forbidden_ptrace() {
 fn bad_pattern() {
     let scratch = fib();
     for (option, pattern) in [("-P", "fib("), ("-U", "[a-"), ("-P", "*fib@libc")] {
-        let record = scratch
-            .fntrace("record")
-            .arg(option)
-            .arg(pattern)
-            .arg("./fib")
-            .finish();
+        let record = scratch.run(&format!("record {option} {pattern} ./fib"));
         record.expect_refusal(&[pattern.split('@').next().unwrap()]);
     }
 }
@@ -152,7 +134,7 @@ fn bad_pattern() {
 #[test]
 fn bad_option_values() {
     let scratch = fib();
-    scratch.fntrace("record ./fib").stdout();
+    scratch.record("./fib");
     let mistakes = [
         ("record -t 5parsecs ./fib", "5parsecs"),
         ("record --duration 5 ./fib", "5s"),
@@ -166,7 +148,7 @@ fn bad_option_values() {
         ("replay --no-such-option", "--no-such-option"),
     ];
     for (words, culprit) in mistakes {
-        let output = scratch.fntrace(words).finish();
+        let output = scratch.run(words);
         assert!(
             output.status != 0 && output.stdout.is_empty() && output.stderr.contains(culprit),
             "{output}"
@@ -177,20 +159,14 @@ fn bad_option_values() {
 #[test]
 fn reading_what_is_not_a_trace() {
     let scratch = Scratch::empty();
-    scratch
-        .shell("mkdir empty papers && echo text | tee papers/info >file")
-        .stdout();
+    scratch.run_script("mkdir empty papers && echo text | tee papers/info >file");
     for view in VIEWS {
         scratch
-            .fntrace(view)
-            .finish()
+            .run(view)
             .expect_refusal(&["fntrace.data", "record"]);
         for place in ["empty", "papers", "file"] {
             scratch
-                .fntrace(view)
-                .arg("-d")
-                .arg(place)
-                .finish()
+                .run(&format!("{view} -d {place}"))
                 .expect_refusal(&[place]);
         }
     }
@@ -199,10 +175,9 @@ fn reading_what_is_not_a_trace() {
 #[test]
 fn what_is_not_a_trace_is_never_replaced() {
     let scratch = fib();
-    scratch.fntrace("record -d trace ./fib").stdout();
+    scratch.record("-d trace ./fib");
     scratch
-        .shell("mkdir papers trace.old && echo text | tee papers/info trace.old/thesis >file")
-        .stdout();
+        .run_script("mkdir papers trace.old && echo text | tee papers/info trace.old/thesis >file");
     for (place, culprit) in [
         ("papers", "papers"),
         ("file", "file"),
@@ -210,10 +185,7 @@ fn what_is_not_a_trace_is_never_replaced() {
         (".", "."),
     ] {
         scratch
-            .fntrace("record -d")
-            .arg(place)
-            .arg("./fib")
-            .finish()
+            .run(&format!("record -d {place} ./fib"))
             .expect_refusal(&[culprit]);
     }
     for file in ["papers/info", "trace.old/thesis", "file"] {
@@ -276,8 +248,7 @@ fn on_a_full_disk_the_program_runs_on() {
             "1346269\n"
         );
         let report = scratch
-            .fntrace("report -f call")
-            .finish()
+            .run("report -f call")
             .expect_status(0)
             .expect_message(&["cut"]);
         assert!(
@@ -290,7 +261,7 @@ fn on_a_full_disk_the_program_runs_on() {
 #[test]
 fn a_closed_pipe_is_a_quiet_success() {
     let scratch = fib();
-    scratch.fntrace("record ./fib 22").stdout();
+    scratch.record("./fib 22");
     for view in VIEWS.into_iter().chain(["./fib 22"]) {
         let piped = scratch
             .shell(&format!("set -o pipefail; $FNTRACE {view} | head -n 1"))
@@ -306,7 +277,7 @@ fn a_closed_pipe_is_a_quiet_success() {
 #[test]
 fn output_that_cannot_be_written_is_an_error() {
     let scratch = fib();
-    scratch.fntrace("record ./fib").stdout();
+    scratch.record("./fib");
     for view in VIEWS {
         let full = scratch
             .shell(&format!("$FNTRACE {view} >/dev/full"))

@@ -20,8 +20,7 @@ fn they_hold_in_a_container() {
     for name in ["blocking/transfers.c", "blocking/timeouts.c"] {
         let sample = Sample::named(name);
         let scratch = sample.build();
-        let container = Sample::named("waits/no_perf.c");
-        container.build_in(&scratch, container.source());
+        Sample::named("waits/no_perf.c").add_to(&scratch);
         let untraced = scratch.command(sample.program()).finish().expect_status(0);
         let confined = scratch.command("./no_perf").arg(fntrace_tests::binary());
         let traced = confined.arg("record").arg(sample.program()).finish();
@@ -32,9 +31,8 @@ fn they_hold_in_a_container() {
 /// A program that uses GS gets no runtime, and so no hooks.
 fn left_alone(name: &str) -> Scratch {
     let sample = Sample::named(name).built_by("gcc segment.c");
-    let scratch = Scratch::empty();
-    scratch.write("segment.c", "int peek(int __seg_gs *p) { return *p; }");
-    sample.build_in(&scratch, sample.source());
+    let scratch = Scratch::with_file("segment.c", "int peek(int __seg_gs *p) { return *p; }");
+    sample.add_to(&scratch);
     scratch
 }
 

@@ -14,7 +14,7 @@ fn build(scratch: &Scratch, step: &str) {
          int main(void) {{ return {step}({step}({step}(-3))); }}"
     );
     scratch.write("large.c", source);
-    scratch.shell("gcc -O1 large.c -o large").stdout();
+    scratch.run_script("gcc -O1 large.c -o large");
 }
 
 /// Those of the program. The loader has some too.
@@ -31,7 +31,7 @@ fn entries(scratch: &Scratch) -> Vec<PathBuf> {
 
 /// Records, and gives the inode of the one entry. That changes whenever the entry is written.
 fn record(scratch: &Scratch, step: &str) -> u64 {
-    let said = scratch.fntrace("record -P . -U typo ./large").finish();
+    let said = scratch.run("record -P . -U typo ./large");
     let said = said.expect_message(&["typo"]);
     assert_eq!(said.stderr.matches("fntrace:").count(), 1, "{said}");
     said.expect_status(0);
@@ -49,7 +49,7 @@ fn a_plan_is_used_again_until_the_program_changes() {
     let written = record(&scratch, "first");
     assert_eq!(record(&scratch, "first"), written);
     // This keeps the size and the build id.
-    scratch.shell("sed -i s/first/other/ large").stdout();
+    scratch.run_script("sed -i s/first/other/ large");
     assert_ne!(record(&scratch, "other"), written);
 }
 
@@ -58,9 +58,7 @@ fn other_options_get_another_plan() {
     let scratch = Scratch::empty();
     build(&scratch, "step");
     for (options, calls) in [("", 3), ("-U step", 0), ("-Z 9", 0), ("--force", 0)].repeat(2) {
-        scratch
-            .fntrace(&format!("record {options} ./large"))
-            .stdout();
+        scratch.record(&format!("{options} ./large"));
         assert_eq!(scratch.counts("").of("step"), calls, "{options}");
     }
     assert_eq!(entries(&scratch).len(), 4);
@@ -91,14 +89,11 @@ fn a_damaged_entry_or_one_that_others_can_write_is_replaced() {
 
 #[test]
 fn a_match_in_one_library_is_not_kept_with_another() {
-    let scratch = Scratch::empty();
-    scratch.write("empty.c", "int main(void) { return 0; }");
+    let scratch = Scratch::with_file("empty.c", "int main(void) { return 0; }");
     let build = "gcc empty.c -o without && gcc empty.c -o with -Wl,--no-as-needed -lc -lm";
-    scratch.shell(build).stdout();
+    scratch.run_script(build);
     for (program, is_missed) in [("with", false), ("without", true)] {
-        let said = scratch
-            .fntrace(&format!("record -P cbrtl@lib ./{program}"))
-            .finish();
+        let said = scratch.run(&format!("record -P cbrtl@lib ./{program}"));
         assert_eq!(said.stderr.contains("matched no"), is_missed, "{said}");
     }
 }
@@ -107,10 +102,10 @@ fn a_match_in_one_library_is_not_kept_with_another() {
 fn recording_needs_no_cache() {
     let scratch = Scratch::empty();
     build(&scratch, "step");
-    scratch.fntrace("record --no-cache ./large").stdout();
+    scratch.record("--no-cache ./large");
     assert!(!scratch.path(".cache").exists());
     scratch.write(".cache", "a file in the folder's place");
-    let said = scratch.fntrace("record ./large").finish().expect_status(0);
+    let said = scratch.run("record ./large").expect_status(0);
     assert_eq!(
         (said.stderr.as_str(), scratch.counts("").of("step")),
         ("", 3)

@@ -34,7 +34,7 @@ fn callgrind(scratch: &Scratch, program: &str) -> Counts {
         .words(options)
         .arg(program)
         .stdout();
-    let profile = String::from_utf8(scratch.read("calls")).unwrap();
+    let profile = scratch.read_text("calls");
     let mut counts = Counts::default();
     let (mut object, mut callee_object, mut callee) = ("", None, "");
     for (key, value) in profile.lines().filter_map(|line| line.split_once('=')) {
@@ -60,10 +60,7 @@ fn check(path: &str, compiler: &str) {
     require!(Program("valgrind"));
     let sample = Sample::named(path).built_by(compiler);
     let (scratch, program) = (sample.build(), sample.program());
-    scratch
-        .fntrace("record --no-libcall -P .")
-        .arg(&program)
-        .stdout();
+    scratch.record(&format!("--no-libcall -P . {program}"));
     let functions = functions(&scratch, &program);
     let mut calls = BTreeMap::<_, [u64; 2]>::new();
     for (side, counts) in [

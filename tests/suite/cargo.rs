@@ -201,7 +201,7 @@ fn runs_each_kind_of_target_as_cargo_does() {
         let seen = |words: &str| {
             let line = format!("rm -f seen; echo input | cargo {words} -- fails 'a b'");
             script(&project, &line).finish().expect_status(status);
-            String::from_utf8(project.read("seen")).unwrap()
+            project.read_text("seen")
         };
         let expected = seen(cargo);
         assert!(expected.contains("FROM_SCRIPT") && expected.contains("input"));

@@ -4,12 +4,12 @@ use fntrace_tests::{Sample, Scratch, Terminal};
 
 fn recorded() -> Scratch {
     let scratch = Sample::named("fib.c").build();
-    scratch.fntrace("record --no-sched ./fib 5").stdout();
+    scratch.record("--no-sched ./fib 5");
     scratch
 }
 
 fn text(scratch: &Scratch, file: &str) -> String {
-    String::from_utf8(scratch.read(file)).unwrap()
+    scratch.read_text(file)
 }
 
 /// A command, an option that means nothing to it, its operand, and a part of the refusal.
@@ -46,7 +46,7 @@ fn an_option_of_another_command_is_refused_but_skipped_in_a_file() {
         typed.finish().expect_status(2).expect_refusal(&[phrase]);
         scratch.write("options", option);
         let line = format!("{command} --opt-file options {operand}");
-        let shown = scratch.fntrace(&line).finish().expect_status(0);
+        let shown = scratch.run(&line).expect_status(0);
         assert!(!shown.stderr.contains("cannot"), "{shown}");
         assert!(!scratch.path("out").exists());
     }
@@ -81,7 +81,7 @@ fn options_that_would_be_overruled_or_lack_a_value_are_refused() {
         ("graph -o out.svg", "dump"),
         ("report --record -o out.svg ./fib", "dump"),
     ] {
-        let refused = scratch.fntrace(line).finish();
+        let refused = scratch.run(line);
         refused.expect_status(2).expect_refusal(&[phrase]);
     }
 }
@@ -140,7 +140,7 @@ fn live_keeps_its_calls_apart_from_the_output_of_the_program() {
         assert_eq!(scratch.fntrace(line).stdout(), "5\n");
         assert_eq!(text(&scratch, "out").matches(" fib(").count(), 15);
     }
-    let refused = scratch.fntrace("-o missing/out ./fib 5").finish();
+    let refused = scratch.run("-o missing/out ./fib 5");
     refused.expect_refusal(&["make its folder"]);
     let terminal = Terminal::start(scratch.fntrace("-o out ./fib 5").env("TERM", "xterm"));
     assert_eq!(terminal.finish(), 0);
@@ -163,13 +163,8 @@ fn live_keeps_a_trace_that_is_named_and_otherwise_says_how_to() {
 #[test]
 fn columns_have_units_and_answer_to_their_own_names() {
     let scratch = Sample::named("fib.c").build();
-    scratch.fntrace("record --allocs ./fib 5").stdout();
-    let csv = |options: &str| {
-        scratch
-            .fntrace("report --format csv")
-            .words(options)
-            .stdout()
-    };
+    scratch.record("--allocs ./fib 5");
+    let csv = |options: &str| scratch.view(&format!("report --format csv {options}"));
     for (options, keys) in [
         ("-f self-p99,size", "self_p99_ns,size_bytes,function"),
         ("--allocs", "total_bytes,most_bytes,count,stack,label"),
@@ -205,7 +200,7 @@ fn color_without_a_value_leaves_the_program_alone() {
 fn a_view_of_what_was_not_recorded_fails_and_prints_nothing() {
     let scratch = recorded();
     let refuses = |line: &str, remedy| {
-        let refused = scratch.fntrace(line).finish().expect_status(1);
+        let refused = scratch.run(line).expect_status(1);
         refused.expect_refusal(&["the trace has no", remedy]);
     };
     for (option, weight, remedy) in [
@@ -223,7 +218,7 @@ fn a_view_of_what_was_not_recorded_fails_and_prints_nothing() {
         }
     }
     // What was recorded and then filtered away is an empty answer.
-    scratch.fntrace("record --allocs ./fib 5").stdout();
+    scratch.record("--allocs ./fib 5");
     let empty = scratch.fntrace("report --allocs --format json -F absent");
     assert_eq!(empty.stdout(), "[\n]\n");
 }
@@ -257,31 +252,27 @@ fn a_file_of_options_neither_costs_a_trace_nor_stops_an_export() {
     scratch.write("options", "-d fntrace.data --sample-time 1us");
     scratch.fntrace("--opt-file options ./fib 3").stdout();
     assert_eq!(scratch.counts("").of("fib"), 15);
-    scratch.fntrace("dump --chrome --opt-file options").stdout();
+    scratch.view("dump --chrome --opt-file options");
 }
 
 #[test]
 fn data_on_stdout_stays_apart_from_the_output_of_the_program() {
     let scratch = Sample::named("fib.c").build();
     let line = "report --record --format csv -f call -o /dev/stdout ./fib 5";
-    let shown = scratch.fntrace(line).finish().expect_status(0);
+    let shown = scratch.run(line).expect_status(0);
     assert!(shown.stdout.starts_with("calls,function\n"), "{shown}");
     assert!(shown.stderr.starts_with("5\n"), "{shown}");
 }
 
 #[test]
 fn a_view_records_what_it_needs_and_none_is_an_answer() {
-    let scratch = Scratch::empty();
-    scratch.write("idle.c", "int main(void) { return 0; }");
+    let scratch = Scratch::with_file("idle.c", "int main(void) { return 0; }");
     scratch.command("gcc").words("idle.c -o idle").stdout();
     for view in ["--leaks", "--allocs", "--weight leaked"] {
         let report = scratch.fntrace("report --format json --record").words(view);
         assert_eq!(report.arg("./idle").stdout(), "[\n]\n", "{view}");
     }
     for view in ["graph", "graph --allocs", "dump --flame-graph"] {
-        scratch
-            .fntrace(view)
-            .words("--weight peak --record ./idle")
-            .stdout();
+        scratch.view(&format!("{view} --weight peak --record ./idle"));
     }
 }

@@ -8,15 +8,10 @@ const RECORD: &str = "record --no-sched --no-libcall -a -P ^conditions::";
 /// and what each of the two has said.
 fn both_ways(scratch: &Scratch, filter: &str) -> (String, [Output; 2]) {
     let filter = format!("-F conditions::{filter}");
-    let early = scratch
-        .fntrace(RECORD)
-        .words(&filter)
-        .words("-d early ./conditions");
-    let early = early.finish().expect_status(0);
+    let record = format!("{RECORD} {filter} -d early ./conditions");
+    let early = scratch.run(&record).expect_status(0);
     let late = scratch
-        .fntrace("replay -f none")
-        .words(&filter)
-        .finish()
+        .run(&format!("replay -f none {filter}"))
         .expect_status(0);
     assert_eq!(
         scratch.fntrace("replay -f none -d early").stdout(),
@@ -75,20 +70,12 @@ fn a_condition_that_cannot_be_tested_says_so() {
 
 #[test]
 fn a_format_or_a_missing_type_does_not_mislead_a_condition() {
-    let scratch = Scratch::empty();
-    scratch.write(
+    let scratch = Scratch::with_file(
         "prog.c",
         "void take(int n) {}\nint main() { take(-1), take(7); }",
     );
-    scratch
-        .shell("gcc -g prog.c -o typed && gcc prog.c -o bare")
-        .stdout();
-    let live = |options: &str| {
-        scratch
-            .fntrace("--no-sched -f none")
-            .words(options)
-            .finish()
-    };
+    scratch.run_script("gcc -g prog.c -o typed && gcc prog.c -o bare");
+    let live = |options: &str| scratch.run(&format!("--no-sched -f none {options}"));
     let typed = live("-F take@arg1/x,if:arg1>3 ./typed");
     assert_eq!((&*typed.stdout, &*typed.stderr), ("take(0x7);\n", ""));
     live("-F take@if:arg1<0 ./bare").expect_message(&["may be misjudged", "arg1/i32"]);
@@ -98,26 +85,22 @@ fn a_format_or_a_missing_type_does_not_mislead_a_condition() {
 
 #[test]
 fn a_trigger_records_the_values_that_it_names() {
-    let scratch = Scratch::empty();
-    scratch.write(
+    let scratch = Scratch::with_file(
         "add.c",
         "int add(int a, int b) { return a + b; }\nint main() { return add(1, 26) - 27; }",
     );
-    scratch.shell("gcc -g add.c -o add").stdout();
+    scratch.run_script("gcc -g add.c -o add");
     for (trigger, expected) in [
         ("-T add@filter,arg2", "add(26);\n"),
         ("-F add@arg1,arg2/x,retval", "add(1, 0x1a) = 27;\n"),
         ("-T add@retval -F add", "add() = 27;\n"),
     ] {
-        let live = scratch
-            .fntrace("--no-sched -f none")
-            .words(trigger)
-            .arg("./add");
-        let live = live.finish().expect_status(0);
+        let live = scratch.run(&format!("--no-sched -f none {trigger} ./add"));
+        let live = live.expect_status(0);
         assert_eq!((&*live.stdout, &*live.stderr), (expected, ""), "{trigger}");
     }
-    let bad = scratch.fntrace("record -T add@arg1/zz ./add").finish();
+    let bad = scratch.run("record -T add@arg1/zz ./add");
     bad.expect_status(2).expect_message(&["bad spec"]);
-    let typo = scratch.fntrace("-T add@filter,backtrase ./add").finish();
+    let typo = scratch.run("-T add@filter,backtrase ./add");
     typo.expect_message(&["did you mean the action 'backtrace'"]);
 }

@@ -10,7 +10,7 @@ const CALLS: u64 = 1_664_079;
 /// A trace of many chunks, and the file that holds them.
 fn long_trace() -> (Scratch, PathBuf, Vec<u8>) {
     let scratch = Sample::named("fib.c").build();
-    scratch.fntrace("record ./fib 29").stdout();
+    scratch.record("./fib 29");
     let events = scratch
         .trace_files()
         .into_iter()
@@ -21,15 +21,8 @@ fn long_trace() -> (Scratch, PathBuf, Vec<u8>) {
 }
 
 fn calls_despite_warning(scratch: &Scratch) -> u64 {
-    Counts::parse(
-        &scratch
-            .fntrace("report -f call")
-            .finish()
-            .expect_status(0)
-            .expect_message(&[])
-            .stdout,
-    )
-    .of("fib")
+    let report = scratch.run("report -f call").expect_status(0);
+    Counts::parse(&report.expect_message(&[]).stdout).of("fib")
 }
 
 #[test]
@@ -69,8 +62,7 @@ fn a_corrupt_chunk_is_skipped_and_shown_as_a_gap() {
 
 /// Damages one file of a small trace at a time, and checks every view.
 fn check_damage(seed: u64, damage: impl Fn(&mut fastrand::Rng, &mut Vec<u8>)) {
-    let scratch = Sample::named("modules/portable.c").build();
-    scratch.fntrace("record ./portable").stdout();
+    let scratch = Sample::named("modules/portable.c").recorded("");
     let whole = scratch.counts_with_waits("");
     let mut random = fastrand::Rng::with_seed(seed);
     for file in scratch.trace_files() {

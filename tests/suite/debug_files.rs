@@ -26,7 +26,7 @@ fn expect_pattern_to_match(scratch: &Scratch, options: &str) {
         .words(options);
     assert_eq!(record.arg("./fib").finish().expect_status(0).stderr, "");
     // The names must be in the trace itself.
-    scratch.shell("rm -r fib syms; rm -f fib.debug").stdout();
+    scratch.run_script("rm -r fib syms; rm -f fib.debug");
     assert_eq!(scratch.counts("").0, [("fib".to_owned(), CALLS)].into());
 }
 
@@ -34,7 +34,7 @@ fn expect_pattern_to_match(scratch: &Scratch, options: &str) {
 fn patterns_match_the_symbols_behind_a_debug_link() {
     let scratch = stripped();
     let link = "mv syms/fib.debug . && objcopy --add-gnu-debuglink=fib.debug fib";
-    scratch.shell(link).stdout();
+    scratch.run_script(link);
     expect_pattern_to_match(&scratch, "");
 }
 
@@ -49,7 +49,7 @@ fn patterns_match_the_symbols_in_gnu_debugdata() {
     let scratch = stripped();
     let embed = "objcopy -S --keep-symbol=fib syms/fib.debug mini && xz mini \
         && objcopy --add-section .gnu_debugdata=mini.xz fib";
-    scratch.shell(embed).stdout();
+    scratch.run_script(embed);
     expect_pattern_to_match(&scratch, "");
 }
 
@@ -57,18 +57,16 @@ fn patterns_match_the_symbols_in_gnu_debugdata() {
 fn patterns_match_the_symbols_of_a_debug_package() {
     require!(Command("dpkg -L libc6-dbg | grep -q build-id"));
     let scratch = stripped();
-    scratch
-        .fntrace("record -P ^_int_malloc$@libc ./fib")
-        .stdout();
+    scratch.record("-P ^_int_malloc$@libc ./fib");
     assert!(scratch.counts("").of("_int_malloc") > 0);
 }
 
 #[test]
 fn every_view_names_a_stripped_trace_afterwards() {
     let scratch = stripped();
-    scratch.fntrace("record ./fib").stdout();
-    scratch.shell("rm fib").stdout();
-    let quiet = scratch.fntrace("report").finish().expect_status(0);
+    scratch.record("./fib");
+    scratch.run_script("rm fib");
+    let quiet = scratch.run("report").expect_status(0);
     assert!(
         quiet.stdout.contains("fib+0x") && quiet.stderr.is_empty(),
         "{quiet}"
@@ -77,10 +75,7 @@ fn every_view_names_a_stripped_trace_afterwards() {
     assert_eq!(scratch.counts("--with-syms syms").of("fib"), CALLS);
     assert_eq!(scratch.replay("--with-syms syms").counts().of("fib"), CALLS);
     for view in ["replay", "report", "graph", "dump --chrome"] {
-        let shown = scratch
-            .fntrace(view)
-            .words("--with-syms syms/fib.debug")
-            .stdout();
+        let shown = scratch.view(&format!("{view} --with-syms syms/fib.debug"));
         assert!(
             shown.contains("main") && !shown.contains("fib+0x"),
             "{shown}"
@@ -101,8 +96,7 @@ fn a_file_with_the_wrong_build_id_is_refused_by_name() {
         "report -f call --with-syms other",
     ] {
         let output = scratch
-            .fntrace(command)
-            .finish()
+            .run(command)
             .expect_status(0)
             .expect_message(&refusal);
         assert_eq!(output.stderr.matches("is not used").count(), 1, "{output}");
@@ -120,8 +114,7 @@ fn a_file_with_the_wrong_build_id_is_refused_by_name() {
 fn a_missing_folder_and_a_missing_build_id_are_explained() {
     let scratch = Sample::named("fib.c")
         .built_by("gcc -s -Wl,--build-id=none")
-        .build();
-    scratch.fntrace("record ./fib").stdout();
+        .recorded("");
     let report = |folder| scratch.fntrace("report --with-syms").arg(folder).finish();
     report("nowhere").expect_refusal(&["nowhere", "no such file"]);
     report(".")

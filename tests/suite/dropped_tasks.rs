@@ -62,7 +62,7 @@ fn in_a_release_build_only_those_that_are_kept_are_parked() {
             assert!(allowed.contains(&&*state), "{name} is {state} {options}");
         }
     }
-    let report = scratch.fntrace("report --async").finish();
+    let report = scratch.run("report --async");
     report.expect_message(&["parked or was dropped", "inlined its drop", "debug build"]);
 }
 

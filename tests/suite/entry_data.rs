@@ -18,13 +18,12 @@ fn check_sanitized(compiler: &str) {
         let build = format!("build: {compiler} {level} {{src}} -o {{out}}");
         let sample = Sample::named(CHECKED_CALLS).with(&build);
         let sample = sample.with("flags: -P ^(get|idle|total|countdown|main)$");
-        let scratch = sample.build();
-        sample.check_in(&scratch);
+        let scratch = sample.checked();
         for strip in ["true", "strip checked_calls"] {
-            scratch.shell(strip).stdout();
+            scratch.run_script(strip);
             let untraced = scratch.command(sample.program()).arg("wrong").finish();
             assert_ne!(untraced.status, 0, "{untraced}");
-            let traced = scratch.fntrace("record ./checked_calls wrong").finish();
+            let traced = scratch.run("record ./checked_calls wrong");
             let traced = traced.expect_same_as(&untraced);
             let errors = |stderr: &str| stderr.matches("runtime error").count();
             assert_eq!(errors(&traced.stderr), errors(&untraced.stderr), "{traced}");
@@ -74,7 +73,7 @@ fn overwritten_patches_are_named_and_no_longer_counted() {
         traced.expect_message(&["calls of victim in", "wrote over"]);
         let (patched, selected) = scratch.patched();
         assert_eq!(patched + 1, selected, "{way}");
-        let listed = scratch.fntrace("info --unpatched").stdout();
+        let listed = scratch.view("info --unpatched");
         assert!(listed.contains("victim: something else wrote"), "{listed}");
     }
 }

@@ -4,12 +4,8 @@ use fntrace_tests::{Counts, Frame, Sample, Scratch, Tree};
 
 /// Filters the same program at record and at replay, checks that both agree, and gives the result.
 fn both_ways(scratch: &Scratch, program: &str, filter: &str) -> Tree {
-    scratch.fntrace("record -d whole").arg(program).stdout();
-    scratch
-        .fntrace("record -d filtered")
-        .words(filter)
-        .arg(program)
-        .stdout();
+    scratch.record(&format!("-d whole {program}"));
+    scratch.record(&format!("-d filtered {filter} {program}"));
     let (late, early) = (
         scratch.replay(&format!("-d whole {filter}")),
         scratch.replay("-d filtered"),
@@ -35,9 +31,8 @@ fn check_time_filter(scratch: &Scratch, filter: &str, levels: usize) {
     let mut certain = [&[(0, "main")], &slow[..], &slow].concat();
     certain.retain(|entry| entry.0 < levels);
 
-    scratch.fntrace("record -d whole ./tree").stdout();
-    let record = format!("record -d filtered {filter} ./tree");
-    scratch.fntrace(&record).stdout();
+    scratch.record("-d whole ./tree");
+    scratch.record(&format!("-d filtered {filter} ./tree"));
     let late = format!("-d whole {filter}");
     for (unfiltered, filtered) in [("-d whole", &*late), ("-d filtered", "-d filtered")] {
         let (all, tree) = (scratch.replay(unfiltered), scratch.replay(filtered));
@@ -124,11 +119,7 @@ fn depth_filter_through_coroutines() {
 fn filtering_at_record_saves_space() {
     let scratch = Sample::named("fib.c").build();
     let size = |filter: &str| {
-        scratch
-            .fntrace("record")
-            .words(filter)
-            .words("./fib 27")
-            .stdout();
+        scratch.record(&format!("{filter} ./fib 27"));
         scratch.trace_size()
     };
     let whole = size("");
@@ -165,18 +156,13 @@ fn every_filter_means_the_same_at_record_and_at_replay() {
 
 #[test]
 fn a_condition_tests_an_argument_that_need_not_be_shown() {
-    let scratch = Sample::named("workloads/layers.c").build();
-    scratch.fntrace("record -A descend@arg1 ./layers").stdout();
+    let scratch = Sample::named("workloads/layers.c").recorded("-A descend@arg1");
     for (filter, calls) in [
         ("-F descend@if:arg1==1", 2),
         ("-F descend@if:arg1>2", 0),
         ("-C descend@if:arg1>=1", 2),
     ] {
-        scratch
-            .fntrace("record -d early")
-            .words(filter)
-            .arg("./layers")
-            .stdout();
+        scratch.record(&format!("-d early {filter} ./layers"));
         let [early, late] = [
             "replay -d early".into(),
             format!("replay --no-args {filter}"),
@@ -188,18 +174,14 @@ fn a_condition_tests_an_argument_that_need_not_be_shown() {
             "{filter}"
         );
     }
-    let shown = scratch
-        .fntrace("replay --no-sched -f none -F descend -H descend@if:arg1==1")
-        .stdout();
+    let shown = scratch.view("replay --no-sched -f none -F descend -H descend@if:arg1==1");
     assert_eq!(shown, "descend(2) {\n  descend(0);\n} /* descend */\n");
 }
 
 #[test]
 fn globs_apply_to_patching_too() {
-    let scratch = Sample::named("workloads/tree.c").build();
-    scratch
-        .fntrace("record --match glob --no-libcall -P * -U *e -U *_* -U [qs]* ./tree")
-        .stdout();
+    let scratch = Sample::named("workloads/tree.c")
+        .recorded("--match glob --no-libcall -P * -U *e -U *_* -U [qs]*");
     assert_eq!(scratch.replay("").outline(), [(0, "main"), (1, "bulky")]);
 }
 
@@ -224,7 +206,7 @@ fn own_code_keeps_the_users_functions_of_a_rust_program() {
 #[test]
 fn a_filter_that_matches_nothing_says_so() {
     let scratch = Sample::named("workloads/layers.c").build();
-    let record = scratch.fntrace("record -N pasre ./layers").finish();
+    let record = scratch.run("record -N pasre ./layers");
     record
         .expect_status(0)
         .expect_message(&["'pasre' matches no function", "did you mean 'parse'"]);
@@ -236,11 +218,7 @@ fn a_filter_that_matches_nothing_says_so() {
         ("report -r 1h~", &["holds no event", "elapsed"]),
         ("replay -F descend@if:arg1>1", &["arg1 was not recorded"]),
     ] {
-        scratch
-            .fntrace(line)
-            .finish()
-            .expect_status(0)
-            .expect_message(phrases);
+        scratch.run(line).expect_status(0).expect_message(phrases);
     }
     assert_eq!(
         scratch
@@ -276,9 +254,7 @@ fn a_bad_filter_is_refused_before_the_program_runs() {
         ("recv", "network"),
     ] {
         scratch
-            .fntrace(options)
-            .arg("./fib")
-            .finish()
+            .run(&format!("{options} ./fib"))
             .expect_status(2)
             .expect_refusal(&[phrase]);
     }
@@ -295,15 +271,14 @@ fn one_option_file_serves_to_record_and_to_view() {
         ("record --opt-file options ./layers", ""),
         ("replay --opt-file=options -D 1", "check();\ncheck();\n"),
     ] {
-        let output = scratch.fntrace(line).finish().expect_status(0);
+        let output = scratch.run(line).expect_status(0);
         assert_eq!(
             (output.stdout.as_str(), output.stderr.as_str()),
             (expected, "")
         );
     }
     scratch
-        .fntrace("replay -P .")
-        .finish()
+        .run("replay -P .")
         .expect_status(2)
         .expect_refusal(&["-P with replay", "live and record"]);
 }
@@ -311,9 +286,7 @@ fn one_option_file_serves_to_record_and_to_view() {
 #[test]
 fn a_viewing_command_can_record_first() {
     let scratch = Sample::named("workloads/tree.c").build();
-    let report = scratch
-        .fntrace("report --record -f call -U quick -F parse_file ./tree 7 -D")
-        .finish();
+    let report = scratch.run("report --record -f call -U quick -F parse_file ./tree 7 -D");
     let report = report.expect_status(7).stdout;
     assert!(report.contains("<-D>\n"), "{report}");
     let expected = [("parse_file".to_owned(), 1), ("parse_line".to_owned(), 3)].into();
@@ -327,10 +300,9 @@ fn a_viewing_command_can_record_first() {
 fn a_signal_switches_tracing_and_reaches_only_a_handler() {
     let scratch = Sample::named("signals/switched.c").build();
     let signals = "--signal USR1@trace_on --signal SIGUSR2@trace_off --signal RTMIN+1@finish";
-    let record = scratch
-        .fntrace("record --trace=off --no-libcall")
-        .words(signals)
-        .arg("./switched");
+    let record = scratch.fntrace(&format!(
+        "record --trace=off --no-libcall {signals} ./switched"
+    ));
     assert_eq!(record.stdout(), "handled 2\n");
     let counts = scratch.counts("");
     let found = ["before", "during", "between", "again", "after"].map(|name| counts.of(name));
@@ -371,9 +343,7 @@ fn a_read_trigger_sees_what_a_long_call_did() {
     };
     assert!((4096..4200).contains(&change("minor=")), "{tree}");
     assert!((16_384..16_500).contains(&change("vmsize=")), "{tree}");
-    scratch
-        .fntrace("record -T touch@read=page-fault ./touch_pages")
-        .stdout();
+    scratch.record("-T touch@read=page-fault ./touch_pages");
     assert!(
         !scratch
             .fntrace("replay --no-event")
@@ -453,30 +423,24 @@ fn calls_that_are_left_out_never_reach_the_ring() {
 
 #[test]
 fn a_call_with_arguments_is_not_taken_for_the_left_out_call_before_it() {
-    let scratch = Sample::named("libcalls/everyday.c").build();
-    scratch
-        .fntrace("record -N measure -A dispose@arg1 ./everyday")
-        .stdout();
+    let scratch = Sample::named("libcalls/everyday.c").recorded("-N measure -A dispose@arg1");
     assert_eq!(
         ["dispose", "free", "strlen"].map(|function| scratch.counts("").of(function)),
         [100, 100, 0]
     );
-    scratch
-        .fntrace("record -N getpid -A dispose@arg1 ./everyday")
-        .stdout();
+    scratch.record("-N getpid -A dispose@arg1 ./everyday");
     assert_eq!(scratch.counts("").of("free"), 100);
 }
 
 #[test]
 fn a_view_finds_a_function_by_its_other_symbols() {
-    let scratch = Scratch::empty();
     let program = "#include <stdio.h>
         int first(void) { return 0; }
         int second(void) __attribute__((alias(\"first\")));
         int main(void) { int n; return second() + sscanf(\"1\", \"%d\", &n) - 1; }";
-    scratch.write("prog.c", program);
-    scratch.shell("gcc prog.c -o prog").stdout();
-    scratch.fntrace("record ./prog").stdout();
+    let scratch = Scratch::with_file("prog.c", program);
+    scratch.run_script("gcc prog.c -o prog");
+    scratch.record("./prog");
     for name in ["first", "second", "sscanf"] {
         assert_eq!(scratch.counts(&format!("-F {name}")).total(), 1, "{name}");
         assert!(

@@ -20,11 +20,7 @@ fn size_of_events(scratch: &Scratch, dir: &str) -> u64 {
 /// Checks that a trace is whole, holds only a part of the run, and has both threads' stacks.
 #[track_caller]
 fn check_latest(scratch: &Scratch, dir: &str) -> Tree {
-    let report = scratch
-        .fntrace("report -d")
-        .arg(dir)
-        .finish()
-        .expect_status(0);
+    let report = scratch.run(&format!("report -d {dir}")).expect_status(0);
     assert_eq!(report.stderr.matches("fntrace: ").count(), 1, "{report}");
     report.expect_message(&["oldest events were dropped"]);
     let tree = scratch.replay(&format!("-d {dir} -D 3 -H leaf"));
@@ -52,9 +48,7 @@ fn check_latest(scratch: &Scratch, dir: &str) -> Tree {
 fn the_latest_events_are_written_at_the_end() {
     let scratch = hiccup();
     for option in ["--flight", "--max-size"] {
-        scratch
-            .fntrace(&format!("record {option} 128k ./hiccup {REQUESTS}"))
-            .stdout();
+        scratch.record(&format!("{option} 128k ./hiccup {REQUESTS}"));
         assert!(size_of_events(&scratch, "fntrace.data") <= (128 << 10) + 200);
         let counts = check_latest(&scratch, "fntrace.data").counts();
         assert_eq!([counts.of("printf"), counts.of("reload")], [1, 0]);
@@ -67,7 +61,7 @@ fn the_latest_events_are_written_at_the_end() {
             "graph",
             "dump --flame-graph",
         ] {
-            let shown = scratch.fntrace(view).finish().expect_status(0);
+            let shown = scratch.run(view).expect_status(0);
             shown.expect_message(&["oldest events were dropped"]);
         }
     }
@@ -76,7 +70,7 @@ fn the_latest_events_are_written_at_the_end() {
 #[test]
 fn a_short_flight_is_kept_whole() {
     let scratch = hiccup();
-    scratch.fntrace("record --flight 64m ./hiccup 10").stdout();
+    scratch.record("--flight 64m ./hiccup 10");
     assert_eq!(
         ["main", "leaf"].map(|function| scratch.counts("").of(function)),
         [1, 9990 + 77]
@@ -90,8 +84,7 @@ fn a_slow_call_is_caught_with_all_that_it_did() {
     let record =
         format!("record -b 64k --flight 128k -T reload@snapshot=300ms ./hiccup {REQUESTS}");
     scratch
-        .fntrace(&record)
-        .finish()
+        .run(&record)
         .expect_status(0)
         .expect_message(&["fntrace.data.1"]);
     assert!(!scratch.path("fntrace.data.2").exists());
@@ -164,15 +157,14 @@ fn mistakes_are_refused() {
         ),
         ("--flight 1m true", "fntrace record"),
     ] {
-        scratch.fntrace(words).finish().expect_refusal(&[remedy]);
+        scratch.run(words).expect_refusal(&[remedy]);
     }
 }
 
 #[test]
 fn following_prints_open_calls_and_in_the_end_what_replay_does() {
     let scratch = Sample::named("attach/server.c").build();
-    let mut record = scratch.fntrace("record ./server").with_input().start();
-    record.await_output("ready");
+    let mut record = scratch.fntrace("record ./server").start_ready();
     let follow = scratch.fntrace("replay --follow").start();
     follow.await_output("serve() {");
     for (count, request) in (1..).zip(["a", "b", "c"]) {
@@ -181,8 +173,7 @@ fn following_prints_open_calls_and_in_the_end_what_replay_does() {
         wait_until(has_it, || format!("no answer to {request}"));
         for view in ["replay", "report", "graph", "info", "dump --chrome"] {
             scratch
-                .fntrace(view)
-                .finish()
+                .run(view)
                 .expect_status(0)
                 .expect_message(&["still being recorded"]);
         }

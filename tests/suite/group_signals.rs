@@ -56,7 +56,7 @@ fn counted() -> Scratch {
 }
 
 fn pid_in(scratch: &Scratch, file: &str) -> libc::pid_t {
-    let pid = String::from_utf8(scratch.read(file)).unwrap();
+    let pid = scratch.read_text(file);
     pid.trim().parse().unwrap()
 }
 

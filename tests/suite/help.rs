@@ -68,7 +68,7 @@ fn every_command_has_a_short_help_and_a_grouped_one() {
         assert!(section(&short, "Examples:").count() > 0, "{short}");
         assert_eq!(text(&command.replace("fntrace", "fntrace help")), full);
     }
-    let bare = Scratch::empty().fntrace("").finish().expect_status(2);
+    let bare = Scratch::empty().run("").expect_status(2);
     assert_eq!(bare.stderr, text("fntrace -D 2 -h"));
 }
 
@@ -82,7 +82,7 @@ fn the_help_lists_only_what_a_command_takes() {
         let has = |long: &str| listed.iter().any(|option| option.1 == long);
         assert!(has(own) && !foreign.into_iter().any(has), "{listed:?}");
     }
-    let refusal = Scratch::empty().fntrace("replay -T f").finish().stderr;
+    let refusal = Scratch::empty().run("replay -T f").stderr;
     let actions = refusal.split_once("choose from ").unwrap().1.trim();
     let help = text("fntrace record --help");
     let (_, entry) = help.split_once("--trigger").unwrap();
@@ -113,12 +113,9 @@ fn every_option_is_in_the_manual() {
 
 #[test]
 fn the_examples_work() {
-    let scratch = Scratch::empty();
     let program = "#include <unistd.h>\nint parse(int n) { return usleep(n); }\nint main() { return parse(2000); }";
-    scratch.write("prog.c", program);
-    scratch
-        .shell("gcc -g prog.c -o prog && $FNTRACE record ./prog")
-        .stdout();
+    let scratch = Scratch::with_file("prog.c", program);
+    scratch.run_script("gcc -g prog.c -o prog && $FNTRACE record ./prog");
     for command in commands() {
         // These need a terminal, another process, a home folder, a shell or a project.
         let others = ["tui", " -p ", "~/", "completions", "cargo"];
@@ -126,9 +123,7 @@ fn the_examples_work() {
         for line in section(&help, "Examples:")
             .filter(|line| !others.iter().any(|other| line.contains(other)))
         {
-            let output = scratch
-                .fntrace(line.strip_prefix("fntrace").unwrap())
-                .finish();
+            let output = scratch.run(line.strip_prefix("fntrace").unwrap());
             output.expect_status(0);
         }
     }
@@ -156,7 +151,7 @@ fn man_shows_each_command_with_all_its_options() {
         assert!(first.contains(&format!("\n{heading}\n")), "{first}");
     }
     assert!(man("fntrace record").contains("\nARGUMENTS AND RESULTS\n"));
-    let blocked = scratch.fntrace("manpages man/man1/fntrace.1").finish();
+    let blocked = scratch.run("manpages man/man1/fntrace.1");
     blocked.expect_refusal(&["cannot write man pages", "fntrace.1"]);
 }
 
@@ -221,8 +216,7 @@ fn zsh_completes() {
         zpty -r inner seen '*ready2*'
         for typed; do zpty -w inner "$typed"$'\t'; done
         zpty -w inner 'print done$((1 + 1))'; zpty -r inner seen '*done2*'; zpty -d inner"#;
-    let scratch = Scratch::empty();
-    scratch.write("drive.zsh", script);
+    let scratch = Scratch::with_file("drive.zsh", script);
     let unchanged = AFTER_THE_PROGRAM.map(|word| (word, word.rsplit(' ').next().unwrap()));
     let (typed, completed): (Vec<_>, Vec<_>) = COMPLETIONS.into_iter().chain(unchanged).unzip();
     let typed = format!("'{}'", typed.join("' '"));

@@ -21,8 +21,7 @@ int main(void) {
 "#;
 
 fn build(padding: usize) -> Scratch {
-    let scratch = Scratch::empty();
-    scratch.write("main.c", PROGRAM);
+    let scratch = Scratch::with_file("main.c", PROGRAM);
     let filler =
         (0..padding).map(|index| format!("int filler{index}(int n) {{ return n * {index}; }}\n"));
     scratch.write(
@@ -33,7 +32,7 @@ fn build(padding: usize) -> Scratch {
         ),
     );
     let build = "mkdir -p src/vendor && mv library.c src/vendor && gcc -g main.c src/vendor/library.c -o prog";
-    scratch.shell(build).stdout();
+    scratch.run_script(build);
     scratch
 }
 
@@ -85,8 +84,6 @@ fn own_code_patches_as_much_of_a_rust_program_as_a_pattern_for_it() {
 
 #[test]
 fn an_empty_trace_is_explained() {
-    let record = build(0)
-        .fntrace("record --no-libcall -P leaf -H leaf ./prog")
-        .finish();
+    let record = build(0).run("record --no-libcall -P leaf -H leaf ./prog");
     record.expect_message(&["no function that the options select was called"]);
 }

@@ -1,20 +1,12 @@
 //! `info` and its lists as JSON and CSV.
 
-use fntrace_tests::{Sample, Scratch};
+use fntrace_tests::{Sample, Scratch, row_of};
 use serde_json::{Value, json};
-
-const TRACES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/traces/v1");
 
 #[track_caller]
 fn info(scratch: &Scratch, options: &str) -> Value {
     let text = scratch.fntrace("info --format json").words(options);
     serde_json::from_str(&text.stdout()).unwrap()
-}
-
-fn with_committed_traces() -> Scratch {
-    let scratch = Scratch::empty();
-    std::os::unix::fs::symlink(TRACES, scratch.path("v1")).unwrap();
-    scratch
 }
 
 fn keys(object: &Value) -> Vec<&str> {
@@ -24,8 +16,8 @@ fn keys(object: &Value) -> Vec<&str> {
 #[test]
 fn the_summary_is_one_object_that_agrees_with_the_text() {
     let scratch = Sample::named("fib.c").build();
-    scratch.fntrace("record -t 1us -D 9 ./fib 5").stdout();
-    let (summary, text) = (info(&scratch, ""), scratch.fntrace("info").stdout());
+    scratch.record("-t 1us -D 9 ./fib 5");
+    let (summary, text) = (info(&scratch, ""), scratch.view("info"));
     for (key, value) in [
         ("state", json!("exited")),
         ("exit_code", json!(0)),
@@ -62,8 +54,8 @@ fn a_signal_is_told_from_an_exit_code() {
 
 #[test]
 fn every_trace_has_the_same_keys_in_json_and_csv() {
-    let scratch = with_committed_traces();
-    let csv = scratch.fntrace("info --format csv -d v1/values").stdout();
+    let scratch = Scratch::with_committed_traces();
+    let csv = scratch.view("info --format csv -d v1/values");
     assert_eq!(csv.lines().count(), 2);
     let mut header = Vec::from_iter(csv.lines().next().unwrap().split(','));
     header.sort_unstable();
@@ -75,7 +67,7 @@ fn every_trace_has_the_same_keys_in_json_and_csv() {
 
 #[test]
 fn the_lists_have_a_row_for_each_line_of_their_text() {
-    let scratch = with_committed_traces();
+    let scratch = Scratch::with_committed_traces();
     let threads = info(&scratch, "-d v1/tokio --task");
     let tids = (threads.as_array().unwrap().iter()).map(|thread| thread["tid"].clone());
     assert_eq!(
@@ -84,7 +76,7 @@ fn the_lists_have_a_row_for_each_line_of_their_text() {
     );
     assert_eq!(threads[0]["first_of_process"], true);
 
-    let text = scratch.fntrace("info -d v1/unpatched --unpatched").stdout();
+    let text = scratch.view("info -d v1/unpatched --unpatched");
     let lines = Vec::from_iter(text.lines().filter(|line| !line.starts_with('#')));
     let rows = info(&scratch, "-d v1/unpatched --unpatched");
     assert_eq!(rows.as_array().unwrap().len(), lines.len());
@@ -103,7 +95,7 @@ fn symbols_are_defined_or_imported() {
     let scratch = Sample::named("fib.c").build();
     let symbols = info(&scratch, "--symbols fib");
     let symbols = symbols.as_array().unwrap();
-    let fib = symbols.iter().find(|row| row["function"] == "fib").unwrap();
+    let fib = row_of(symbols, "fib");
     assert!(fib["imported"] == false && fib["size_bytes"].is_u64() && fib["address"].is_u64());
     let import = symbols.last().unwrap();
     assert!(import["imported"] == true && import["size_bytes"].is_null());
@@ -114,7 +106,7 @@ fn the_output_holds_nothing_but_the_data() {
     let scratch = Sample::named("fib.c").build();
     // The program's own output goes to stderr.
     let summary = info(&scratch, "--record ./fib 5");
-    scratch.fntrace("info -o out.json").stdout();
+    scratch.view("info -o out.json");
     let written: Value = serde_json::from_slice(&scratch.read("out.json")).unwrap();
     assert_eq!(written, summary);
 }

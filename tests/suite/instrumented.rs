@@ -16,13 +16,9 @@ samples! {
 
 fn check_option(option: &str) {
     let sample = Sample::named("instrumented/selective.c").built_by(&format!("gcc {option}"));
-    let scratch = sample.build();
-    sample.check_in(&scratch);
-    scratch.shell("rm -f gmon.out").stdout();
-    let traced = scratch
-        .fntrace("record ./selective")
-        .finish()
-        .expect_status(0);
+    let scratch = sample.checked();
+    scratch.run_script("rm -f gmon.out");
+    let traced = scratch.run("record ./selective").expect_status(0);
     assert_eq!(traced.stderr, "profiling timer off\n");
     assert!(!scratch.path("gmon.out").exists());
 }
@@ -88,8 +84,8 @@ fn one_instrumented_object_gets_a_hint() {
         "void part(void); void work(void) { part(); } int main(void) { work(); }",
     );
     let build = "gcc -pg -c part.c && gcc app.c part.o -o some && gcc -pg app.c part.o -o all";
-    scratch.shell(build).stdout();
-    let some = scratch.fntrace("record ./some").finish().expect_status(0);
+    scratch.run_script(build);
+    let some = scratch.run("record ./some").expect_status(0);
     some.expect_message(&["only the instrumented", "1 of 3", "-P ."]);
     for line in ["record ./all", "record -P . ./some"] {
         assert_eq!(scratch.fntrace(line).finish().stderr, "", "{line}");

@@ -8,7 +8,7 @@ fn check(sample: Sample, cause: &str) {
     let scratch = sample.build();
     let stderr = sample.check_in(&scratch);
     assert!(stderr.contains(cause), "{stderr}");
-    let info = scratch.fntrace("info").stdout();
+    let info = scratch.view("info");
     assert!(info.contains(cause), "{info}");
 }
 
@@ -29,7 +29,7 @@ fn a_debugger_may_be_in_a_pid_namespace_of_its_own() {
     require!(Command("unshare -Upf true"));
     let scratch = Sample::named("letting_go/debugger.c").build();
     let untraced = scratch.shell("./debugger inside").finish().expect_status(0);
-    let traced = scratch.fntrace("record ./debugger inside").finish();
+    let traced = scratch.run("record ./debugger inside");
     traced.expect_same_as(&untraced);
     assert_eq!(scratch.counts("").of("debug"), 4);
 }
@@ -71,12 +71,9 @@ fn a_program_switches_on_a_shadow_stack() {
 
 #[test]
 fn a_32_bit_child_is_let_go() {
-    let scratch = Scratch::empty();
     let code = ".globl _start; _start: mov $1, %eax; mov $7, %ebx; int $0x80\n";
-    scratch.write("old.s", code);
-    scratch
-        .shell("gcc -m32 -nostdlib -static old.s -o old")
-        .stdout();
+    let scratch = Scratch::with_file("old.s", code);
+    scratch.run_script("gcc -m32 -nostdlib -static old.s -o old");
     let untraced = scratch.shell("sh -c './old; echo $?'").finish();
     let traced = scratch.shell("\"$FNTRACE\" record sh -c './old; echo $?'");
     let traced = traced.finish().expect_same_as(&untraced);
@@ -87,11 +84,11 @@ fn a_32_bit_child_is_let_go() {
 /// Programs with privileges, in a folder that an ordinary user can work in.
 fn privileged() -> Scratch {
     let scratch = Sample::named("letting_go/identity.c").build();
-    scratch.shell("cp $FNTRACE fntrace").stdout();
+    scratch.run_script("cp $FNTRACE fntrace");
     let setup = "chmod 777 . && for name in user group capable hidden; do cp identity $name; done
         chown 61001:61001 user group hidden && chmod 4755 user && chmod 2755 group && chmod 4111 hidden
         setcap cap_net_raw+p capable && echo '#!./user' >script && chmod 755 script";
-    scratch.shell(&format!("set -e; {setup}")).stdout();
+    scratch.run_script(&format!("set -e; {setup}"));
     scratch
 }
 
@@ -134,8 +131,8 @@ fn a_program_of_the_system_keeps_its_identity() {
         && ! findmnt -no OPTIONS -T /usr/bin/passwd | grep -qw nosuid";
     require!(Command(takes_effect));
     let scratch = Scratch::empty();
-    scratch.shell("cp $FNTRACE fntrace").stdout();
-    scratch.shell("chmod 777 .").stdout();
+    scratch.run_script("cp $FNTRACE fntrace");
+    scratch.run_script("chmod 777 .");
     // It reads the shadow file, which takes root.
     let run = |line: &str| scratch.shell(line).unprivileged().finish();
     let traced = run("./fntrace record sh -c 'passwd --status; echo $?'");
@@ -159,9 +156,7 @@ fn a_fault_handler_goes_on_from_the_middle_of_a_patch_by_a_detour() {
 #[test]
 fn a_program_that_cannot_be_looked_into_runs_as_it_does_untraced() {
     let scratch = Sample::named("blocking/transfers.c").build();
-    scratch
-        .shell("cp $FNTRACE fntrace && chmod 777 . && chmod 111 transfers")
-        .stdout();
+    scratch.run_script("cp $FNTRACE fntrace && chmod 777 . && chmod 111 transfers");
     let run = |line: &str| scratch.shell(line).unprivileged().finish();
     let traced = run("./fntrace record env ./transfers").expect_same_as(&run("./transfers"));
     traced.expect_message(&["transfers and its children are not traced", "sudo"]);

@@ -41,13 +41,12 @@ samples! {
 
 #[test]
 fn info_names_the_functions_whose_calls_through_pointers_are_not_counted() {
-    let scratch = fntrace_tests::Scratch::empty();
     let program = "#include <unistd.h>
         pid_t (*volatile in_data)(void) = getpid, (*volatile at_run_time)(void);
         int main(void) { at_run_time = getppid; in_data(), at_run_time(), getpid(), getppid(), getuid(); }";
-    scratch.write("prog.c", program);
-    scratch.shell("gcc -O2 -fpie -pie prog.c -o prog").stdout();
-    scratch.fntrace("record -F main ./prog").stdout();
+    let scratch = fntrace_tests::Scratch::with_file("prog.c", program);
+    scratch.run_script("gcc -O2 -fpie -pie prog.c -o prog");
+    scratch.record("-F main ./prog");
     assert_eq!(scratch.counts("").of("getpid"), 1);
     assert!(
         scratch

@@ -33,11 +33,7 @@ fn abi() {
 fn aliases_are_one_function() {
     let scratch = Sample::named("self_aware/retaddr.c").build();
     for alias in ["real_name", "other_name", "weak_name"] {
-        scratch
-            .fntrace("record --no-libcall -P")
-            .arg(alias)
-            .arg("./retaddr")
-            .stdout();
+        scratch.record(&format!("--no-libcall -P {alias} ./retaddr"));
         let counts = scratch.counts("");
         assert_eq!(
             (counts.0.len(), counts.total()),

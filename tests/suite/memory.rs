@@ -93,7 +93,7 @@ samples! {
 #[test]
 fn an_ordinary_user_can_lock_all_memory() {
     let scratch = Sample::named("memory/locked.c").build();
-    scratch.shell("chmod 777 . && cp $FNTRACE fntrace").stdout();
+    scratch.run_script("chmod 777 . && cp $FNTRACE fntrace");
     let untraced = scratch.command("./locked").unprivileged().finish();
     assert_eq!(untraced.stdout, "locking: done\nresident: 1 1\n");
     let record = scratch.command("./fntrace").words("record ./locked");
@@ -189,8 +189,7 @@ fn an_attached_process_keeps_its_room_and_gathers_no_windows() {
     for limit in ["true", "ulimit -f 1000000"] {
         let scratch = Sample::named("memory/waiting.c").build();
         let target = scratch.shell("ulimit -Sv 400000; exec ./waiting");
-        let mut target = target.with_input().start();
-        target.await_output("ready");
+        let mut target = target.start_ready();
         let pid = target.pid();
         let attach = || {
             let script = format!("{limit}; exec $FNTRACE record -p {pid}");
@@ -202,8 +201,7 @@ fn an_attached_process_keeps_its_room_and_gathers_no_windows() {
         for (during, after) in [('b', 'c'), ('d', 'e')] {
             let recording = attach();
             assert_eq!(room_and_size(&mut target, during)[0], room, "{limit}");
-            kill(recording.pid(), Signal::SIGINT).unwrap();
-            recording.finish().expect_status(0);
+            recording.interrupt().expect_status(0);
             let left = room_and_size(&mut target, after);
             assert!(left[0] == room && left[1] < 80, "{limit}: {left:?}");
         }
@@ -223,8 +221,7 @@ fn an_attached_process_keeps_its_room_and_gathers_no_windows() {
         kill(recording.pid(), Signal::SIGKILL).unwrap();
         wait_until(|| tracer() == 0, || "it is still traced".into());
         let recording = attach();
-        kill(recording.pid(), Signal::SIGINT).unwrap();
-        recording.finish().expect_status(0);
+        recording.interrupt().expect_status(0);
         let left = room_and_size(&mut target, 'f');
         assert!(left[0] >= room && left[1] < 80, "{limit}: {left:?}");
         target.close_input();

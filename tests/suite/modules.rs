@@ -41,7 +41,7 @@ samples! {
 fn a_child_that_is_forked_during_a_dlopen_has_that_library_traced() {
     let scratch = Sample::named("modules/fork_during_dlopen.c").build();
     let line = "record --no-sched -P . -P .@libplug ./fork_during_dlopen";
-    let output = scratch.fntrace(line).finish().expect_status(0);
+    let output = scratch.run(line).expect_status(0);
     assert_eq!(output.stderr, "");
     let counts = scratch.counts("");
     assert!(counts.of("plug") > 0);

@@ -28,11 +28,7 @@ fn check_simple_names_and_patterns(scratch: &Scratch) {
         ("geometry::scale", 2),
         ("names::shapes::largest", 2),
     ];
-    scratch
-        .fntrace(
-            "record --no-libcall -P names::shapes::largest -P Area>::area$ -P ^geometry:: ./names",
-        )
-        .stdout();
+    scratch.record("--no-libcall -P names::shapes::largest -P Area>::area$ -P ^geometry:: ./names");
     for options in ["", "--demangle simple"] {
         assert_eq!(
             scratch.counts(options).0,
@@ -96,9 +92,7 @@ fn rust_v0_and_cxx() {
 
 #[test]
 fn no_name_in_a_whole_program_stays_mangled() {
-    let sample = Sample::named("workloads/names.rs");
-    let scratch = sample.build();
-    sample.check_in(&scratch);
+    let scratch = Sample::named("workloads/names.rs").checked();
     let hash =
         regex::Regex::new(r"^_ZN|^_RN|^_RI|::h[0-9a-f]{16}|\[[0-9a-f]{10,}\]|\$LT\$").unwrap();
     let counts = scratch.counts("");

@@ -14,8 +14,7 @@ samples! {
 fn programs() -> Scratch {
     let scratch = Sample::named("fib.c").build();
     for name in ["systems/deny.c", "signals/echo.c"] {
-        let sample = Sample::named(name);
-        sample.build_in(&scratch, sample.source());
+        Sample::named(name).add_to(&scratch);
     }
     scratch
 }
@@ -68,8 +67,7 @@ fn refuses_under(call: libc::c_long, verdict: &str, phrases: &[&str]) {
     refuses(&scratch, launch, phrases);
 
     let target = scratch.shell(&format!("exec {deny} ./echo"));
-    let mut target = target.with_input().start();
-    target.await_output("ready");
+    let mut target = target.start_ready();
     let attach = format!("{deny} $FNTRACE record -p {}", target.pid());
     refuses(&scratch, scratch.shell(&attach), phrases);
     target.close_input();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fntrace_tests::{Running, Sample, Scratch, wait_until};
+use fntrace_tests::{Running, Sample, Scratch, number, wait_until};
 use nix::sys::signal::{Signal, kill};
 use serde_json::Value;
 
@@ -22,15 +22,9 @@ fn rows(scratch: &Scratch, options: &str) -> BTreeMap<String, Value> {
     rows.into_iter().map(named).collect()
 }
 
-fn number(row: &Value, key: &str) -> u64 {
-    row[key]
-        .as_u64()
-        .unwrap_or_else(|| panic!("no {key} in {row}"))
-}
-
 /// The functions that `info` lists as unpatched while recording, with their calls until then.
 fn unpatched(scratch: &Scratch) -> BTreeMap<String, u64> {
-    let list = scratch.fntrace("info --unpatched").finish().stdout;
+    let list = scratch.run("info --unpatched").stdout;
     let entry = |line: &str| {
         let (name, rest) = line.trim().split_once("  ")?.1.split_once(": after ")?;
         Some((name.to_owned(), rest.split_once(' ')?.0.parse().ok()?))
@@ -41,10 +35,8 @@ fn unpatched(scratch: &Scratch) -> BTreeMap<String, u64> {
 /// A small ring keeps the program from finishing long before the drain has seen its first calls.
 fn record_hot(scratch: &Scratch, options: &str) {
     let untraced = scratch.command("./hot").finish().expect_status(0);
-    let record = scratch
-        .fntrace("record --auto-unpatch -b 256k")
-        .words(options);
-    record.arg("./hot").finish().expect_same_as(&untraced);
+    let record = format!("record --auto-unpatch -b 256k {options} ./hot");
+    scratch.run(&record).expect_same_as(&untraced);
 }
 
 #[test]
@@ -78,7 +70,7 @@ fn tiny_hot_functions_are_unpatched_and_marked_and_the_rest_stay_exact() {
         ("dump --format svg", "are partial"),
         ("replay -D 1", ""),
     ] {
-        let shown = scratch.fntrace(view).finish().expect_status(0);
+        let shown = scratch.run(view).expect_status(0);
         assert!(shown.stdout.contains(mark), "{view}");
         assert!(
             shown.stderr.contains("5 functions were unpatched"),
@@ -104,10 +96,7 @@ fn functions_that_an_option_depends_on_stay() {
 
 #[test]
 fn allocations_stay_exact() {
-    let scratch = Sample::named("overhead/pooled.cpp").build();
-    scratch
-        .fntrace("record --allocs --auto-unpatch -b 64k ./pooled")
-        .stdout();
+    let scratch = Sample::named("overhead/pooled.cpp").recorded("--allocs --auto-unpatch -b 64k");
     // The library calls go. The allocators that they lead to stay.
     assert_eq!(
         Vec::from_iter(unpatched(&scratch).keys()),
@@ -130,7 +119,7 @@ fn calls_that_the_time_filter_drops_are_unpatched_too() {
     let scratch = sample("hot");
     record_hot(&scratch, "-t 5us");
     assert!(unpatched(&scratch)["tiny"] >= 1000);
-    let report = scratch.fntrace("report --compensate").finish();
+    let report = scratch.run("report --compensate");
     assert!(report.stderr.contains("is still in the times"));
 }
 
@@ -231,11 +220,7 @@ fn compensation_takes_out_the_measured_cost_and_no_more() {
     let scratch = sample("chatty");
     // A small ring is soon past its page faults, which are not compensated.
     for options in ["-b 64k --clock auto", "-b 64k --clock mono"] {
-        scratch
-            .fntrace("record --no-sched")
-            .words(options)
-            .arg("./chatty")
-            .stdout();
+        scratch.record(&format!("--no-sched {options} ./chatty"));
         let [inside, outside] = overhead(&scratch);
         assert!(inside > 0.0 && outside > 0.0, "{inside} {outside}");
         let [plain, compensated] = ["", "--compensate"].map(|option| rows(&scratch, option));
@@ -266,8 +251,7 @@ fn compensation_takes_out_the_measured_cost_and_no_more() {
 fn calls_with_values_are_compensated_by_more() {
     let scratch = sample("chatty");
     // On a busy machine either measurement can come out as anything, so they get a clock of their own.
-    let clock = Sample::named("overhead/scripted_clock.c");
-    clock.build_in(&scratch, clock.source());
+    Sample::named("overhead/scripted_clock.c").add_to(&scratch);
     let saved_per_call = |values: &str| {
         let record = scratch.fntrace("record --no-sched --clock mono");
         let record = record.env("LD_PRELOAD", "./scripted_clock.so");
@@ -289,7 +273,7 @@ fn calls_with_values_are_compensated_by_more() {
 #[test]
 fn compensated_output_says_so_in_every_view() {
     let scratch = sample("chatty");
-    scratch.fntrace("record ./chatty 3").stdout();
+    scratch.record("./chatty 3");
     for view in [
         "replay",
         "replay --flat",
@@ -310,9 +294,7 @@ fn compensated_output_says_so_in_every_view() {
     ] {
         let says_so = |option| {
             scratch
-                .fntrace(view)
-                .words(option)
-                .stdout()
+                .view(&format!("{view} {option}"))
                 .contains("compensated")
         };
         assert_eq!(
@@ -321,7 +303,7 @@ fn compensated_output_says_so_in_every_view() {
             "{view}"
         );
     }
-    let folded = scratch.fntrace("dump --flame-graph --compensate").finish();
+    let folded = scratch.run("dump --flame-graph --compensate");
     let folded = folded.expect_status(0).expect_message(&["compensated"]);
     assert!(!folded.stdout.contains('#'), "{folded}");
     for (view, cause) in [

@@ -33,10 +33,9 @@ fn the_warning_of_overhead_offers_only_what_would_help() {
 fn following_says_that_counts_are_partial() {
     let scratch = Sample::named("overhead/hot.c").build();
     scratch
-        .fntrace("record --auto-unpatch -b 256k ./hot")
-        .finish()
+        .run("record --auto-unpatch -b 256k ./hot")
         .expect_status(0);
-    let followed = scratch.fntrace("replay --follow -D 1").finish();
+    let followed = scratch.run("replay --follow -D 1");
     followed.expect_message(&["some counts are partial"]);
 }
 
@@ -57,12 +56,8 @@ fn compensation_owns_up_to_every_filter_that_dropped_calls() {
         ("-F main", false),
         ("--no-libcall", false),
     ] {
-        scratch
-            .fntrace("record")
-            .words(filter)
-            .words("./fib 5")
-            .stdout();
-        let stderr = scratch.fntrace("report --compensate").finish().stderr;
+        scratch.record(&format!("{filter} ./fib 5"));
+        let stderr = scratch.run("report --compensate").stderr;
         assert_eq!(
             stderr.contains("still in the times"),
             drops_calls,

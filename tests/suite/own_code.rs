@@ -5,19 +5,15 @@ use fntrace_tests::{Sample, Scratch, require};
 #[test]
 fn a_project_may_lie_in_a_folder_that_is_named_like_a_dependencys() {
     let scratch = Scratch::empty();
-    scratch
-        .shell("mkdir -p src/vendor/app/third_party")
-        .stdout();
+    scratch.run_script("mkdir -p src/vendor/app/third_party");
     let main = "void theirs(void); void mine(void) { theirs(); } int main(void) { mine(); }";
     scratch.write("src/vendor/app/app.c", main);
     scratch.write("src/vendor/app/third_party/z.c", "void theirs(void) {}");
     let build = "cd src/vendor/app && gcc -g app.c third_party/z.c -o app && cp app ../../..";
-    scratch.shell(build).stdout();
+    scratch.run_script(build);
     for program in ["src/vendor/app/app", "./app"] {
         for (recording, view) in [("--own-code", ""), ("", "--own-code")] {
-            scratch
-                .fntrace(&format!("record {recording} {program}"))
-                .stdout();
+            scratch.record(&format!("{recording} {program}"));
             let tree = scratch.replay(view);
             assert_eq!(
                 tree.outline(),
@@ -35,7 +31,7 @@ fn a_project_may_lie_in_a_folder_that_is_named_like_a_dependencys() {
 #[test]
 fn a_function_that_another_filter_hides_is_not_said_to_be_missing() {
     let scratch = Sample::named("workloads/layers.c").build();
-    let output = scratch.fntrace("record -N main -F parse ./layers").finish();
+    let output = scratch.run("record -N main -F parse ./layers");
     output.expect_message(&["'parse'", "has such a function", "-N"]);
 }
 
@@ -75,7 +71,7 @@ fn expect_rusts_own(scratch: &Scratch) {
 #[test]
 fn rusts_standard_library_is_not_own_code_in_either_mangling() {
     let scratch = Scratch::empty();
-    scratch.shell("mkdir -p library/core/src").stdout();
+    scratch.run_script("mkdir -p library/core/src");
     scratch.write("library/core/src/app.rs", RUST);
     for mangling in ["legacy", "v0"] {
         let rustc = scratch.command("rustc").env("RUSTC_BOOTSTRAP", "1");
@@ -89,10 +85,9 @@ fn rusts_standard_library_is_not_own_code_in_either_mangling() {
 
 #[test]
 fn nor_is_it_where_a_distribution_has_built_it() {
-    let scratch = Scratch::empty();
-    scratch.write("app.rs", RUST);
+    let scratch = Scratch::with_file("app.rs", RUST);
     let rustc = "rustc --edition 2021 -g -C symbol-mangling-version=v0 app.rs";
-    scratch.shell(rustc).stdout();
+    scratch.run_script(rustc);
     let program = scratch.read("app");
     let upstream = regex::bytes::Regex::new("/rustc/[0-9a-f]{40}").unwrap();
     for root in [
@@ -122,7 +117,7 @@ fn check_headers(compiler: &str) {
     ] {
         let build =
             format!("{compiler} -g -fdebug-prefix-map=/usr/include={include} app.cpp -o app");
-        scratch.shell(&build).stdout();
+        scratch.run_script(&build);
         assert_eq!(own_names(&scratch), ["main", "order"], "{build}");
     }
 }

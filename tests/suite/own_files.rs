@@ -33,16 +33,11 @@ fn listing(scratch: &Scratch) -> String {
     scratch.shell(script).stdout()
 }
 
-fn add(scratch: &Scratch, name: &str) {
-    let sample = Sample::named(name);
-    sample.build_in(scratch, sample.source());
-}
-
 #[test]
 fn a_recording_that_cannot_begin_changes_nothing() {
     let scratch = two_traces();
-    add(&scratch, "systems/deny.c");
-    scratch.shell("mkdir -m 755 empty; cp fib busy").stdout();
+    Sample::named("systems/deny.c").add_to(&scratch);
+    scratch.run_script("mkdir -m 755 empty; cp fib busy");
     let before = listing(&scratch);
     let deny = |call| format!("./deny {call} fail");
     for (prefix, program, status, phrase) in [
@@ -67,7 +62,7 @@ fn a_recording_that_cannot_begin_changes_nothing() {
 #[test]
 fn a_rotation_that_the_file_system_refuses_changes_nothing_and_runs_nothing() {
     let scratch = two_traces();
-    add(&scratch, "systems/deny.c");
+    Sample::named("systems/deny.c").add_to(&scratch);
     let before = listing(&scratch);
     let script = format!("./deny {} fail $FNTRACE record ./fib", libc::SYS_rename);
     let refused = scratch.shell(&script).finish().expect_status(125);
@@ -78,12 +73,11 @@ fn a_rotation_that_the_file_system_refuses_changes_nothing_and_runs_nothing() {
 #[test]
 fn an_attach_that_is_refused_late_changes_nothing() {
     let scratch = two_traces();
-    add(&scratch, "systems/deny.c");
-    add(&scratch, "signals/echo.c");
+    Sample::named("systems/deny.c").add_to(&scratch);
+    Sample::named("signals/echo.c").add_to(&scratch);
     let deny = format!("exec ./deny {} fail", libc::SYS_ftruncate);
     let target = scratch.shell(&format!("{deny} ./echo"));
-    let target = target.with_input().start();
-    target.await_output("ready");
+    let target = target.start_ready();
     let before = listing(&scratch);
     let record = scratch.shell(&format!("{deny} $FNTRACE record -p {}", target.pid()));
     (record.finish().expect_status(125)).expect_refusal(&["cannot attach"]);
@@ -99,9 +93,7 @@ fn an_interrupt_before_the_program_has_started_changes_nothing() {
         #include <unistd.h>
         int mkdir(const char *path, int mode) { kill(0, SIGINT); return syscall(SYS_mkdir, path, mode); }";
     scratch.write("early.c", source);
-    scratch
-        .shell("gcc -shared -fPIC early.c -o early.so")
-        .stdout();
+    scratch.run_script("gcc -shared -fPIC early.c -o early.so");
     let before = listing(&scratch);
     let record = scratch.fntrace("record ./fib 3");
     let record = record.env("LD_PRELOAD", "./early.so").finish();
@@ -114,9 +106,9 @@ fn files_in_a_traces_folder_stay_where_they_are() {
     let scratch = two_traces();
     let script = "mkdir fntrace.data/notes; cd fntrace.data
         echo precious | tee notes/today .meta.swp ../fntrace.data.old/x.csv";
-    scratch.shell(script).stdout();
+    scratch.run_script(script);
     for (n, expected) in [("6", [25, 15]), ("3", [5, 25]), ("4", [9, 5])] {
-        scratch.fntrace("report -o fntrace.data/x.csv").stdout();
+        scratch.view("report -o fntrace.data/x.csv");
         let table = scratch.read("fntrace.data/x.csv");
         scratch.fntrace("record ./fib").arg(n).stdout();
         assert_eq!(calls(&scratch), expected);
@@ -132,9 +124,7 @@ fn files_in_a_traces_folder_stay_where_they_are() {
 #[test]
 fn an_output_does_not_get_a_name_that_a_trace_would_take() {
     let scratch = two_traces();
-    let refused = scratch
-        .fntrace("dump --chrome -o fntrace.data/events.7")
-        .finish();
+    let refused = scratch.run("dump --chrome -o fntrace.data/events.7");
     refused.expect_status(2).expect_refusal(&["events.7"]);
 }
 
@@ -142,10 +132,10 @@ fn an_output_does_not_get_a_name_that_a_trace_would_take() {
 fn a_trace_of_many_files_replaces_one_beside_the_users() {
     let scratch = two_traces();
     scratch.write("fntrace.data/notes", "precious");
-    scratch.fntrace("record --max-size 1m ./fib 30").stdout();
+    scratch.record("--max-size 1m ./fib 30");
     assert!(!scratch.path("fntrace.data/events.0").exists());
     let kept = scratch.counts("").of("fib");
-    scratch.fntrace("record ./fib 3").stdout();
+    scratch.record("./fib 3");
     assert_eq!(calls(&scratch), [5, kept]);
     let names = scratch.shell("ls -A fntrace.data").stdout();
     assert_eq!(names, "events.0\nmeta\nnotes\n");
@@ -153,7 +143,7 @@ fn a_trace_of_many_files_replaces_one_beside_the_users() {
 
 fn with_temporary_folder() -> Scratch {
     let scratch = Sample::named("fib.c").build();
-    scratch.shell("mkdir tmp && mkfifo pipe").stdout();
+    scratch.run_script("mkdir tmp && mkfifo pipe");
     scratch
 }
 
@@ -169,7 +159,7 @@ fn leftovers(scratch: &Scratch) -> usize {
 #[test]
 fn a_signal_during_the_recording_leaves_no_temporary_trace() {
     let scratch = with_temporary_folder();
-    add(&scratch, "signals/echo.c");
+    Sample::named("signals/echo.c").add_to(&scratch);
     for options in ["", "--follow"] {
         for signal in FATAL {
             let live = start(&scratch, &format!("$FNTRACE {options} ./echo"));
@@ -206,7 +196,7 @@ fn ctrl_c_in_the_pager_or_a_closed_pipe_leaves_no_temporary_trace() {
     assert_eq!(terminal.finish(), 130);
     for options in ["", "--follow"] {
         let script = format!("TMPDIR=tmp $FNTRACE {options} ./fib 22 | head -n 2");
-        scratch.shell(&script).stdout();
+        scratch.run_script(&script);
     }
     assert_eq!(leftovers(&scratch), 0);
 }
@@ -226,7 +216,7 @@ fn signal_after(scratch: &Scratch, call: &str, pattern: &str, line: &str) {
     );
     scratch.write("signal.c", source);
     let build = "gcc -shared -fPIC signal.c -o signal.so";
-    scratch.shell(build).stdout();
+    scratch.run_script(build);
     let names = || scratch.shell("ls -A -I .cache . tmp").stdout();
     let before = names();
     for signal in FATAL.map(|signal| signal as i32) {
@@ -257,7 +247,7 @@ fn a_small_trace_is_shown_by_async_task_without_a_temporary_file() {
 #[test]
 fn a_signal_leaves_no_draft_of_an_output() {
     let scratch = with_temporary_folder();
-    scratch.fntrace("record ./fib 5").stdout();
+    scratch.record("./fib 5");
     // The draft has a name for a moment only, or all along where a file can't be without one.
     let is_draft = r#"strstr((char *)d, ".fntrace-")"#;
     signal_after(&scratch, "linkat", is_draft, "$FNTRACE dump -o out.json");
@@ -268,9 +258,9 @@ fn a_program_whose_library_is_missing_does_not_drive_the_last_trace_out() {
     let scratch = two_traces();
     let build = "echo 'void gone(void) {}' | gcc -shared -xc - -o libgone.so
         echo 'void gone(void); int main(void) { gone(); }' | gcc -xc - -o needy -L. -lgone";
-    scratch.shell(build).stdout();
+    scratch.run_script(build);
     for _ in 0..3 {
-        let record = scratch.fntrace("record ./needy").finish();
+        let record = scratch.run("record ./needy");
         record.expect_status(127).expect_message(&["library"]);
     }
     assert_eq!(scratch.counts("-d fntrace.data.old").of("fib"), 15);

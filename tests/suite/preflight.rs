@@ -9,7 +9,7 @@ use crate::waits::HAS_PERF;
 /// With a trace of 15 calls. The program prints, so a refusal with no output has not run it.
 fn recorded() -> Scratch {
     let scratch = Sample::named("fib.c").build();
-    scratch.fntrace("record ./fib 5").stdout();
+    scratch.record("./fib 5");
     scratch
 }
 
@@ -52,8 +52,8 @@ fn data_that_the_line_leaves_out() {
 
 #[test]
 fn waits_that_the_kernel_withholds() {
-    let (scratch, launcher) = (recorded(), Sample::named("waits/no_perf.c"));
-    launcher.build_in(&scratch, launcher.source());
+    let scratch = recorded();
+    Sample::named("waits/no_perf.c").add_to(&scratch);
     let report = scratch.command("./no_perf").arg(binary());
     refuses(
         &scratch,
@@ -67,7 +67,7 @@ fn waits_that_the_kernel_withholds() {
 fn without_root_there_are_waits_but_no_wakers() {
     require!(Command(HAS_PERF), Command("test $(id -u) = 0"));
     let scratch = Sample::named("fib.c").build();
-    scratch.shell("chmod 777 . && cp $FNTRACE fntrace").stdout();
+    scratch.run_script("chmod 777 . && cp $FNTRACE fntrace");
     let report = |line| scratch.command("./fntrace").words(line).unprivileged();
     let waits = report("report --waits --wakers --record ./fib 3").stdout();
     assert!(waits.contains(" fib\n"), "{waits}");
@@ -78,7 +78,7 @@ fn without_root_there_are_waits_but_no_wakers() {
 fn files_that_the_view_would_read() {
     let scratch = recorded();
     let others = "mkdir empty && cp -r fntrace.data plain && echo '#!/bin/echo' >script";
-    scratch.shell(others).stdout();
+    scratch.run_script(others);
     for (line, phrase) in [
         ("report --diff absent", "absent"),
         ("report --diff empty", "empty"),
@@ -124,7 +124,7 @@ fn the_other_trace_may_be_one_that_the_recording_puts_there() {
 fn a_file_that_could_not_be_written() {
     let scratch = recorded();
     let places = "mkdir empty fntrace.data/notes && ln -s new link";
-    scratch.shell(places).stdout();
+    scratch.run_script(places);
     let _socket = UnixListener::bind(scratch.path("socket")).unwrap();
     for command in ["report", "live"] {
         for (options, status, phrase) in [
@@ -142,9 +142,7 @@ fn a_file_that_could_not_be_written() {
             );
         }
     }
-    scratch
-        .fntrace("report --record -d empty -o empty/report.txt ./fib 3")
-        .stdout();
+    scratch.view("report --record -d empty -o empty/report.txt ./fib 3");
     assert!(
         scratch
             .read("empty/report.txt")
@@ -158,7 +156,7 @@ fn a_file_of_another_user() {
     let scratch = recorded();
     let files =
         "chmod 1777 . && cp $FNTRACE fntrace && mkfifo -m 644 pipe && >out && chmod 666 out";
-    scratch.shell(files).stdout();
+    scratch.run_script(files);
     for file in ["out", "pipe"] {
         let report = scratch
             .command("./fntrace")

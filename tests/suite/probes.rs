@@ -46,7 +46,7 @@ pub(crate) fn assert_stacks(scratch: &Scratch, options: &str, expected: &[(&str,
 
 /// The text of each hit of a probe in `replay`.
 fn hits(scratch: &Scratch, probe: &str) -> Vec<String> {
-    let replay = scratch.fntrace("replay").stdout();
+    let replay = scratch.view("replay");
     let hit = |line: &str| {
         Some(
             line.split_once(&format!("/* {probe} "))?
@@ -107,14 +107,12 @@ fn hits_show_in_every_view() {
             .stdout()
             .contains("shop:")
     );
-    let folded = scratch
-        .fntrace("dump --flame-graph --weight events")
-        .stdout();
+    let folded = scratch.view("dump --flame-graph --weight events");
     assert!(
         folded.contains("main;online;sell;shop:sold 5\n"),
         "{folded}"
     );
-    let graph = scratch.fntrace("graph --weight events").stdout();
+    let graph = scratch.view("graph --weight events");
     assert_eq!(graph.matches("shop:sold").count(), 2, "{graph}");
     let is_hit = |event: &&Value| {
         event["ph"] == "i" && event["name"].as_str().unwrap().starts_with("shop:sold (")
@@ -219,12 +217,9 @@ fn bad_events_are_explained() {
         let record = scratch.fntrace("record -E").arg(event).arg("true");
         record.finish().expect_refusal(&[phrase]);
     }
-    let record = scratch
-        .fntrace("record -E a:b true")
-        .finish()
-        .expect_status(0);
+    let record = scratch.run("record -E a:b true").expect_status(0);
     record.expect_message(&["'a:b' matched no probe"]);
-    let report = scratch.fntrace("report --events").finish();
+    let report = scratch.run("report --events");
     report
         .expect_status(0)
         .expect_message(&["no hits of probes"]);
@@ -254,7 +249,7 @@ fn a_caller_in_node_is_named_from_the_perf_map() {
         record.words("node --perf-basic-prof --no-concurrent-recompilation --no-concurrent-osr");
     let map = node.arg(Sample::named("probes/waves.js").source()).stdout();
     std::fs::remove_file(map.trim()).unwrap();
-    let replay = scratch.fntrace("replay").stdout();
+    let replay = scratch.view("replay");
     let is_named = |line: &str| {
         line.contains("atan2()") && line.contains("called from ") && line.contains("waves.js:")
     };
@@ -280,7 +275,7 @@ fn hits_among_branches_are_those_that_the_program_would_print() {
 fn perfetto_has_each_hit_inside_its_caller() {
     require!(Command(HAS_SDT), Program("node"), File(ENGINE));
     let (scratch, _) = recorded(paths(), "-E shop:sold");
-    scratch.fntrace("dump -o trace.pftrace").stdout();
+    scratch.view("dump -o trace.pftrace");
     let sql = "select a.name || ' ' || count(*) from slice s join ancestor_slice(s.id) a \
         where s.name like 'shop:sold (%' and a.depth = 1 group by a.name";
     assert_eq!(

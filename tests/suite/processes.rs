@@ -24,9 +24,7 @@ samples! {
 
 #[test]
 fn threads_have_their_last_names() {
-    let sample = Sample::named("processes/thread_names.c");
-    let scratch = sample.build();
-    sample.check_in(&scratch);
+    let scratch = Sample::named("processes/thread_names.c").checked();
     let events = scratch.chrome_events();
     let threads = events.iter().filter(|event| event["name"] == "thread_name");
     let names: Vec<_> = threads
@@ -69,7 +67,7 @@ fn the_children_of_make_are_traced() {
 /// The name that `replay -f task` gives the line of each function.
 fn names_at(options: &str, functions: &[&str]) -> Vec<String> {
     let scratch = Sample::named("processes/renamed.c").recorded(options);
-    let shown = scratch.fntrace("replay -f task").stdout();
+    let shown = scratch.view("replay -f task");
     let name_at = |function: &&str| {
         let line = shown.lines().find(|line| line.contains(function)).unwrap();
         line.split('|').next().unwrap().trim().to_owned()

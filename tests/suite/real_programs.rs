@@ -1,18 +1,6 @@
 //! The machine's own programs give their untraced results with every function patched.
 
-use std::fs;
-
 use fntrace_tests::{Sample, Scratch, require};
-
-fn with_copy_of(path: &str) -> Scratch {
-    let (scratch, sample) = (Scratch::empty(), Sample::named(path));
-    fs::copy(
-        sample.source(),
-        scratch.path(sample.source().file_name().unwrap().to_str().unwrap()),
-    )
-    .unwrap();
-    scratch
-}
 
 /// Runs a script twice, with `$RECORD` empty and then as a `record` command.
 fn check(scratch: &Scratch, options: &str, script: &str) {
@@ -35,7 +23,7 @@ fn check_git(options: &str) {
         git config user.name Tester && git config user.email tester@example.com
         for n in $(seq 20); do seq $n 3 400 >file$((n % 6)); git add . && git commit -qm \"Change $n\"; done
         git gc -q && echo more >>file1 && rm file2 && touch new";
-    scratch.shell(setup).stdout();
+    scratch.run_script(setup);
     check(
         &scratch,
         options,
@@ -69,8 +57,7 @@ threads = [threading.Thread(target=work, args=(n,)) for n in range(4)]
 for thread in threads: thread.start()
 for thread in threads: thread.join()
 print(json.dumps(results, sort_keys=True))";
-    let scratch = Scratch::empty();
-    scratch.write("script", script);
+    let scratch = Scratch::with_file("script", script);
     check(
         &scratch,
         "-P . -P .@libpython",
@@ -80,27 +67,22 @@ print(json.dumps(results, sort_keys=True))";
 
 #[test]
 fn bash() {
-    check(
-        &with_copy_of("workloads/chores.sh"),
-        "-P .",
-        "$RECORD bash chores.sh",
-    );
+    let scratch = Sample::named("workloads/chores.sh").copied();
+    check(&scratch, "-P .", "$RECORD bash chores.sh");
 }
 
 #[test]
 fn bash_with_all_of_libc() {
-    check(
-        &with_copy_of("workloads/chores.sh"),
-        "-P . -P .@libc.so",
-        "$RECORD bash chores.sh",
-    );
+    let scratch = Sample::named("workloads/chores.sh").copied();
+    check(&scratch, "-P . -P .@libc.so", "$RECORD bash chores.sh");
 }
 
 #[test]
 fn sqlite() {
     require!(Program("sqlite3"));
+    let scratch = Sample::named("workloads/ledger.sql").copied();
     check(
-        &with_copy_of("workloads/ledger.sql"),
+        &scratch,
         "-P . -P .@libsqlite3",
         "rm -f db; $RECORD sqlite3 db <ledger.sql",
     );
@@ -110,9 +92,6 @@ fn sqlite() {
 fn gcc() {
     let script =
         "rm -f program; $RECORD gcc -O1 calculator.c -o program && cksum program && ./program";
-    check(
-        &with_copy_of("workloads/calculator.c"),
-        "-P . -D 12",
-        script,
-    );
+    let scratch = Sample::named("workloads/calculator.c").copied();
+    check(&scratch, "-P . -D 12", script);
 }

@@ -48,9 +48,7 @@ fn arguments_after_the_program_are_its_own() {
 #[test]
 fn arguments_need_not_be_utf8() {
     let scratch = Sample::named("fib.c").build();
-    scratch
-        .shell(r"mv fib $'f\xff\tb' && $FNTRACE record $'./f\xff\tb' 5 $'\xfe'")
-        .stdout();
+    scratch.run_script(r"mv fib $'f\xff\tb' && $FNTRACE record $'./f\xff\tb' 5 $'\xfe'");
     assert_eq!(scratch.counts("").of("fib"), 15);
     assert!(!scratch.chrome_events().is_empty());
 }
@@ -126,7 +124,7 @@ fn an_interrupt_or_termination_leaves_a_complete_trace() {
         }
         .unwrap();
         record.finish().expect_status(128 + signal as i32);
-        let report = scratch.fntrace("report").finish().expect_status(0);
+        let report = scratch.run("report").expect_status(0);
         assert_eq!(
             (report.stderr.as_str(), scratch.counts("").of("leaf")),
             ("", 50_000),
@@ -154,7 +152,7 @@ fn the_previous_trace_is_kept_as_old() {
 #[test]
 fn traces_are_private() {
     let scratch = Sample::named("fib.c").build();
-    scratch.shell("umask 0 && $FNTRACE record ./fib").stdout();
+    scratch.run_script("umask 0 && $FNTRACE record ./fib");
     for path in scratch
         .trace_files()
         .into_iter()
@@ -199,6 +197,6 @@ fn eleven_million_calls_are_all_there() {
 #[test]
 fn a_program_without_futures_is_told_so() {
     let scratch = Sample::named("fib.c").build();
-    let record = scratch.fntrace("record --async ./fib 1").finish();
+    let record = scratch.run("record --async ./fib 1");
     (record.expect_status(0)).expect_message(&["no async tasks were recorded", "Rust"]);
 }

@@ -6,12 +6,10 @@ use std::mem::discriminant;
 use fntrace_tests::{Sample, Scratch};
 use serde_json::Value;
 
-const TRACES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/traces/v1");
 const MANUAL: &str = include_str!("../../docs/reference/commands.md");
 
 fn rows(trace: &str, options: &str) -> Vec<Value> {
-    let scratch = Scratch::empty();
-    std::os::unix::fs::symlink(TRACES, scratch.path("v1")).unwrap();
+    let scratch = Scratch::with_committed_traces();
     let rows = scratch.rows(&format!("-d v1/{trace} {options}"));
     assert!(!rows.is_empty(), "{trace} {options}");
     rows
@@ -111,18 +109,13 @@ fn the_helps_comparison_shows_more_calls_as_an_increase() {
     for run in ["record ./fib 3", "record ./fib 10"] {
         scratch.fntrace(run).stdout();
     }
-    let help = scratch.fntrace("report --help").stdout();
+    let help = scratch.view("report --help");
     let mut examples = help
         .lines()
         .filter_map(|line| line.trim().strip_prefix("fntrace report"));
     let example = examples.find(|line| line.contains("--diff")).unwrap();
     let (example, _) = example.split_once("  ").unwrap();
-    let compare = |options: &str| {
-        scratch
-            .fntrace("report -f call -F fib")
-            .words(options)
-            .finish()
-    };
+    let compare = |options: &str| scratch.run(&format!("report -f call -F fib {options}"));
     let forward = compare(example);
     assert!(
         forward.stdout.contains("+172   fib\n") && forward.stderr.is_empty(),

@@ -1,6 +1,6 @@
 //! Runtimes that walk or move their own stacks are recognised, and never crashed.
 
-use fntrace_tests::{Sample, Scratch, require, wait_until};
+use fntrace_tests::{Sample, require, wait_until};
 
 /// Checks the result, and that the message names the runtime and tells truly how `function` was treated.
 fn check(sample: &str, runtime: &str, function: &str) {
@@ -8,14 +8,8 @@ fn check(sample: &str, runtime: &str, function: &str) {
     let scratch = sample.build();
     let untraced = scratch.command(sample.program()).finish().expect_status(0);
     for ring in ["", "-b 16k"] {
-        let record = scratch
-            .fntrace("record -P .")
-            .words(ring)
-            .arg(sample.program());
-        let traced = record
-            .finish()
-            .expect_same_as(&untraced)
-            .expect_message(&[runtime]);
+        let record = scratch.run(&format!("record -P . {ring} {}", sample.program()));
+        let traced = record.expect_same_as(&untraced).expect_message(&[runtime]);
         let tree = scratch.replay("-D 12");
         let mut frames = tree
             .frames
@@ -46,23 +40,15 @@ fn ocaml() {
 #[test]
 fn node() {
     require!(Program("node"));
-    let scratch = Scratch::empty();
-    std::fs::copy(
-        Sample::named("runtimes/jit.js").source(),
-        scratch.path("jit.js"),
-    )
-    .unwrap();
+    let scratch = Sample::named("runtimes/jit.js").copied();
     let untraced = scratch
         .command("node")
         .arg("jit.js")
         .finish()
         .expect_status(0);
     // Some systems keep all of node in a library.
-    let record = scratch.fntrace("record -P . -P .@libnode -t 1ms node jit.js");
-    record
-        .finish()
-        .expect_same_as(&untraced)
-        .expect_message(&["V8"]);
+    let record = scratch.run("record -P . -P .@libnode -t 1ms node jit.js");
+    record.expect_same_as(&untraced).expect_message(&["V8"]);
     assert!(scratch.counts("").total() > 0);
     let tree = scratch.replay("-D 3");
     for main in tree.frames_of("main") {
@@ -104,7 +90,7 @@ fn a_call_is_closed_while_untraced_code_runs_on_after_it() {
     let record = scratch.fntrace("record -e --no-libcall -P ^quick$ ./quiet");
     let mut running = record.with_input().start();
     running.await_output("38");
-    let replay = || scratch.fntrace("replay -f none").finish().stdout;
+    let replay = || scratch.run("replay -f none").stdout;
     wait_until(
         || replay().contains("quick: estimated") || replay().contains("quick(); /* estimated"),
         replay,

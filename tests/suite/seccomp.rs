@@ -11,9 +11,9 @@ samples! {
 fn record(options: &str, command: &str) -> (Scratch, Output) {
     let scratch = Sample::named("seccomp/plugged.c").build();
     for sample in ["seccomp/launcher.c", "fib.c"].map(Sample::named) {
-        sample.build_in(&scratch, sample.source());
+        sample.add_to(&scratch);
     }
-    scratch.shell("chmod 777 . && cp $FNTRACE fntrace").stdout();
+    scratch.run_script("chmod 777 . && cp $FNTRACE fntrace");
     let untraced = scratch.shell(command).finish().expect_status(0);
     let line = format!("record --no-sched -P . -P .@libplug.so {options} {command}");
     let record = scratch.command("./fntrace").words(&line).unprivileged();

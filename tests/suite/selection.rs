@@ -18,11 +18,7 @@ fn tree() -> Scratch {
 
 /// The sample's own functions that a recording with these options holds.
 fn traced(scratch: &Scratch, options: &str) -> Vec<&'static str> {
-    scratch
-        .fntrace("record")
-        .words(options)
-        .arg("./tree")
-        .stdout();
+    scratch.record(&format!("{options} ./tree"));
     let counts = scratch.counts("");
     ALL.into_iter().filter(|name| counts.of(name) > 0).collect()
 }
@@ -79,11 +75,7 @@ fn a_module_pattern_applies_to_that_module_only() {
 fn a_pattern_that_matches_nothing_is_told() {
     let scratch = tree();
     for pattern in ["no_such_function", ".@libabsent.so"] {
-        let record = scratch
-            .fntrace("record -P quick -P")
-            .arg(pattern)
-            .arg("./tree")
-            .finish();
+        let record = scratch.run(&format!("record -P quick -P {pattern} ./tree"));
         let record = record.expect_status(0).expect_message(&[pattern, "match"]);
         assert_eq!(record.stderr.matches("fntrace: ").count(), 1, "{record}");
         assert_eq!(scratch.counts("").of("quick"), 6);
@@ -113,13 +105,12 @@ fn missed_functions_are_listed_with_reasons() {
     let scratch = Sample::named("sites/undecodable.c").build();
     let untraced = scratch.command("./undecodable").finish();
     let record = scratch
-        .fntrace("record -P ^(garbled|leaf)$ ./undecodable")
-        .finish()
+        .run("record -P ^(garbled|leaf)$ ./undecodable")
         .expect_same_as(&untraced);
     let record = record.expect_message(&["--unpatched"]);
     assert_eq!(record.stderr.lines().count(), 1, "{record}");
     assert_eq!(scratch.patched(), (1, 2));
-    let list = scratch.fntrace("info --unpatched").stdout();
+    let list = scratch.view("info --unpatched");
     assert!(
         list.contains("garbled") && list.contains("are data") && !list.contains("leaf"),
         "{list}"
@@ -136,6 +127,6 @@ fn cold_parts_are_not_counted_as_functions() {
             .stdout()
             .contains("check.cold")
     );
-    scratch.fntrace("record -P ^(check|scan) ./cold").stdout();
+    scratch.record("-P ^(check|scan) ./cold");
     assert_eq!(scratch.patched(), (2, 2));
 }

@@ -1,6 +1,6 @@
 //! Programs that look at themselves or confine themselves.
 
-use fntrace_tests::{Sample, Scratch, require, samples};
+use fntrace_tests::{Sample, Scratch, require, row_of, samples};
 
 samples! {
     process: "self_aware/process.c";
@@ -45,11 +45,11 @@ fn scribbling_on_the_shared_memory_harms_only_the_trace() {
 fn a_time_in_the_future_is_a_gap_and_spoils_no_later_call() {
     let scratch = Sample::named("self_aware/wrong_time.c").build();
     let line = "record --no-sched --no-libcall --clock mono -b 16k -P . ./wrong_time";
-    scratch.fntrace(line).finish().expect_status(0);
+    scratch.run(line).expect_status(0);
     let notes = scratch.replay("").notes;
     assert!(notes.iter().any(|note| note.contains("lost")), "{notes:?}");
     let rows = scratch.rows("");
-    let nap = rows.iter().find(|row| row["function"] == "nap").unwrap();
+    let nap = row_of(&rows, "nap");
     assert!(nap["total_ns"].as_u64().unwrap() >= 20_000_000, "{nap}");
 }
 
@@ -63,9 +63,7 @@ fn closed_descriptors_stay_closed() {
 fn valgrind_is_left_alone() {
     require!(Program("valgrind"));
     let scratch = Scratch::empty();
-    let record = scratch
-        .fntrace("record valgrind -q --vgdb=no true")
-        .finish();
+    let record = scratch.run("record valgrind -q --vgdb=no true");
     record
         .expect_status(0)
         .expect_message(&["valgrind", "left alone"]);

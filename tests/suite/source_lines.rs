@@ -21,7 +21,7 @@ fn build(options: &str) -> Scratch {
         "mkdir lib && mv helper.c lib && gcc {options} -shared -fPIC lib/helper.c -o libhelper.so \
          && gcc {options} main.c -L. -lhelper -Wl,-rpath,$PWD -o prog"
     );
-    scratch.shell(&build).stdout();
+    scratch.run_script(&build);
     scratch
 }
 
@@ -45,7 +45,7 @@ fn a_plain_recording_keeps_its_lines_when_the_files_are_gone() {
     for options in ["-g", "-gdwarf-4 -gz", "-g -gsplit-dwarf"] {
         let scratch = build(options);
         assert_eq!(record(&scratch, "").stderr, "");
-        scratch.shell("rm -f prog *.so *.dwo").stdout();
+        scratch.run_script("rm -f prog *.so *.dwo");
         let shown = replay(&scratch, "");
         assert_eq!(
             (lines(&shown), &*shown.stderr),
@@ -72,7 +72,7 @@ fn lines_that_the_trace_lacks_come_from_the_same_build_only() {
     assert_eq!(lines(&replay(&scratch, "")), DEFINED);
 
     let rebuild = "mkdir old && mv prog old && sed -i '1s/^/\\n/' main.c && gcc -g main.c -L. -lhelper -o prog";
-    scratch.shell(rebuild).stdout();
+    scratch.run_script(rebuild);
     let shown = replay(&scratch, "").expect_message(&["no source lines for", "prog"]);
     assert_eq!(lines(&shown), ["lib/helper.c:3"]);
     assert_eq!(lines(&replay(&scratch, "--with-syms old")), DEFINED);
@@ -99,8 +99,7 @@ fn missing_debug_info_costs_one_message_to_those_who_ask() {
 fn the_standard_librarys_lines_do_not_hide_that_a_rust_program_has_none() {
     let scratch = Sample::named("fibonacci.rs")
         .with("build:rustc {src} -o {out}")
-        .build();
-    scratch.fntrace("record ./fibonacci").stdout();
+        .recorded("");
     replay(&scratch, "").expect_message(&["no source lines", "debug = true"]);
 }
 
@@ -108,9 +107,7 @@ fn the_standard_librarys_lines_do_not_hide_that_a_rust_program_has_none() {
 fn damaged_debug_info_costs_only_lines() {
     let scratch = build("-g");
     scratch.write("noise", [0xfe; 300]);
-    scratch
-        .shell("objcopy --update-section .debug_info=noise prog")
-        .stdout();
+    scratch.run_script("objcopy --update-section .debug_info=noise prog");
     assert_eq!(record(&scratch, "").stderr, "");
     let shown = replay(&scratch, "").expect_message(&["prog", "damaged"]);
     assert_eq!(lines(&shown), ["lib/helper.c:3"]);
@@ -130,12 +127,9 @@ fn a_file_that_is_overwritten_during_the_recording_is_not_read() {
 
 #[test]
 fn stacks_for_programs_keep_names_and_lines_apart() {
-    let scratch = Scratch::empty();
     let program = "#include <stdlib.h>\nint main(void) {\n    return !malloc(77);\n}\n";
-    scratch.write("p.c", program);
-    scratch
-        .shell("gcc -g p.c -o p && $FNTRACE record --allocs ./p")
-        .stdout();
+    let scratch = Scratch::with_file("p.c", program);
+    scratch.run_script("gcc -g p.c -o p && $FNTRACE record --allocs ./p");
     let [plain, lined] =
         ["--leaks", "--leaks --srcline"].map(|options| scratch.rows(options).remove(0));
     assert_eq!(plain["stack"], lined["stack"]);
@@ -143,9 +137,7 @@ fn stacks_for_programs_keep_names_and_lines_apart() {
     let sources = lined["sources"].as_array().unwrap();
     assert_eq!(sources.len(), lined["stack"].as_array().unwrap().len());
     assert!(sources[0].as_str().unwrap().ends_with("p.c:3"), "{lined}");
-    let csv = scratch
-        .fntrace("report --leaks --srcline --format csv")
-        .stdout();
+    let csv = scratch.view("report --leaks --srcline --format csv");
     let (head, row) = csv.split_once('\n').unwrap();
     assert!(head.ends_with(",stack,label,sources"), "{csv}");
     assert!(row.contains("p.c:3") && !row.contains('['), "{csv}");

@@ -36,10 +36,7 @@ samples! {
 
 #[test]
 fn deep_stacks_are_not_truncated() {
-    let scratch = Sample::named("stacks/deep.c").build();
-    scratch
-        .fntrace("record --no-libcall -P ^dive$ -P ^bottom$ ./deep")
-        .stdout();
+    let scratch = Sample::named("stacks/deep.c").recorded("--no-libcall -P ^dive$ -P ^bottom$");
     assert_eq!(scratch.counts("-D 100000").of("bottom"), 0);
     assert_eq!(scratch.counts("-D 100001").of("bottom"), 2);
 }
@@ -84,11 +81,7 @@ fn calls_on_new_stacks_give_the_plain_tree() {
     let builds = [sample().built_by("g++ -DONE_STACK"), sample()].map(|sample| sample.build());
     for flags in ["", "--no-libcall", "-P ^(dive|leaf|main)$"] {
         let [plain, growing] = builds.each_ref().map(|scratch| {
-            scratch
-                .fntrace("record")
-                .words(flags)
-                .arg("./growing")
-                .stdout();
+            scratch.record(&format!("{flags} ./growing"));
             outlines(scratch)
         });
         assert!(plain[0].len() > 400);

@@ -1,6 +1,6 @@
 //! Filters treat a stall as they do a wait.
 
-use fntrace_tests::{Scratch, require};
+use fntrace_tests::{Scratch, require, row_of};
 
 use crate::waits::HAS_PERF;
 
@@ -17,17 +17,10 @@ const RECORD: &str = "record --no-libcall -P ^(main|other|wanted|stop)$";
 #[test]
 fn a_stall_is_shown_where_a_wait_would_be() {
     require!(Command(HAS_PERF));
-    let scratch = Scratch::empty();
-    scratch.write("prog.c", PROGRAM);
-    scratch.shell("gcc -g prog.c -o prog").stdout();
+    let scratch = Scratch::with_file("prog.c", PROGRAM);
+    scratch.run_script("gcc -g prog.c -o prog");
     scratch.fntrace(RECORD).arg("./prog").stdout();
-    let stalls = |line: &str| {
-        scratch
-            .fntrace(line)
-            .stdout()
-            .matches("stalled by fntrace")
-            .count()
-    };
+    let stalls = |line: &str| scratch.view(line).matches("stalled by fntrace").count();
     for (filter, expected) in [
         ("", 5),
         ("-F wanted", 2),
@@ -55,18 +48,12 @@ fn a_stall_is_shown_where_a_wait_would_be() {
                 "{view} {filter}"
             );
         }
-        scratch
-            .fntrace(RECORD)
-            .words(filter)
-            .words("-d early ./prog")
-            .stdout();
+        let early = format!("{RECORD} {filter} -d early ./prog");
+        scratch.fntrace(&early).stdout();
         assert_eq!(stalls("replay -d early"), expected, "record {filter}");
     }
     assert_eq!([stalls("replay -f none"), stalls("replay -f time")], [0, 5]);
     // It counts for no function, shown or not.
-    let total = |filter| {
-        let rows = scratch.rows(filter);
-        rows.iter().find(|row| row["function"] == "other").unwrap()["total_ns"].clone()
-    };
+    let total = |filter| row_of(&scratch.rows(filter), "other")["total_ns"].clone();
     assert_eq!([total("-D 2"), total("--no-event")], [total(""), total("")]);
 }

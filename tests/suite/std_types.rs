@@ -10,7 +10,7 @@ fn each_reads_as_debug_prints_it() {
             .build();
         let record = "record --no-sched --no-libcall -a -P ^values::main:: ./values";
         let printed = scratch.fntrace(record).stdout();
-        let replay = scratch.fntrace("replay -f none").stdout();
+        let replay = scratch.view("replay -f none");
         let shown = Vec::from_iter(replay.lines().map(|line| line.trim_end_matches(';')));
         assert!(printed.contains("atomic_bool(true)"), "{printed}");
         assert_eq!(shown.len(), printed.lines().count(), "{compiler}: {replay}");

@@ -73,19 +73,15 @@ fn the_program_outlives_a_killed_tracer() {
     let untraced = scratch.command("./outlives_tracer").stdout();
     for ring in ["", "-b 16k"] {
         fs::remove_file(scratch.path("go")).unwrap();
-        let tracer = scratch
-            .fntrace("record")
-            .words(ring)
-            .arg("./outlives_tracer")
-            .start();
+        let record = format!("record {ring} ./outlives_tracer");
+        let tracer = scratch.fntrace(&record).start();
         tracer.await_output("ready\n");
         kill(tracer.pid(), Signal::SIGKILL).unwrap();
         scratch.write("go", "");
         assert_eq!(tracer.await_output("done\n"), untraced);
 
         let report = scratch
-            .fntrace("report -f call")
-            .finish()
+            .run("report -f call")
             .expect_status(0)
             .expect_message(&[]);
         let early = fntrace_tests::Counts::parse(&report.stdout).of("early_leaf");
@@ -108,10 +104,9 @@ fn the_calls_of_a_thread_end_when_it_does_and_not_when_it_is_reaped() {
         void *outlive(void *unused) { pthread_join(first, 0); later(); _exit(0); }
         void leave(void) { syscall(SYS_exit, 0); }
         int main(void) { first = pthread_self(); pthread_create(&second, 0, outlive, 0); leave(); }";
-    let scratch = fntrace_tests::Scratch::empty();
-    scratch.write("a.c", source);
-    scratch.shell("gcc -pthread a.c").stdout();
-    scratch.fntrace("record ./a.out").stdout();
+    let scratch = fntrace_tests::Scratch::with_file("a.c", source);
+    scratch.run_script("gcc -pthread a.c");
+    scratch.record("./a.out");
     let events = scratch.chrome_events();
     let end = |name: &str| {
         let last = events.iter().rfind(|event| event["name"] == name).unwrap();

@@ -121,10 +121,7 @@ fn list(compiler: &str, options: &str) -> (Scratch, String) {
 }
 
 fn list_in(scratch: &Scratch, options: &str) -> String {
-    let record = scratch
-        .fntrace("record")
-        .words(options)
-        .arg("./hooked_sites");
+    let record = scratch.fntrace(&format!("record {options} ./hooked_sites"));
     (record.env("ASAN_OPTIONS", "detect_leaks=0"))
         .env("LSAN_OPTIONS", "detect_leaks=0")
         .stdout()

@@ -29,10 +29,7 @@ fn ctrl_z_and_fg() {
         Terminal::start(scratch.shell("HISTFILE= LC_ALL=C exec bash --norc --noediting -i"));
     terminal.press("$FNTRACE record ./echo\n");
     terminal.await_text("ready, terminal 1");
-    let stat = format!(
-        "/proc/{}/stat",
-        String::from_utf8(scratch.read("pid")).unwrap()
-    );
+    let stat = format!("/proc/{}/stat", scratch.read_text("pid"));
     let state = || {
         fs::read_to_string(&stat)
             .unwrap()

@@ -7,7 +7,7 @@ fn expect_built_by(compiler: &str, build: &str) {
     let scratch = Scratch::empty();
     scratch.write("main.c", "int main() {}");
     scratch.write("main.rs", "fn main() {}");
-    scratch.shell(build).stdout();
+    scratch.run_script(build);
     let signers = check_compilers(&scratch.path("main"));
     assert!(signers.contains(&compiler), "{build}: {signers:?}");
 }

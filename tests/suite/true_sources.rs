@@ -89,12 +89,7 @@ fn a_box_that_holds_several_functions_has_no_line() {
     assert_eq!(lines("-N alone"), [false, false]);
     assert_eq!(lines(""), [true, false]);
     assert_eq!(lines("--srcline"), [true, true]);
-    let folded = |options| {
-        scratch
-            .fntrace("dump --flame-graph --sample-time 1ns")
-            .words(options)
-            .stdout()
-    };
+    let folded = |options| scratch.view(&format!("dump --flame-graph --sample-time 1ns {options}"));
     assert_eq!(folded("--srcline"), folded(""));
 }
 
@@ -108,7 +103,7 @@ fn a_diff_pairs_functions_whose_lines_have_moved() {
         format!("\n{}", source.replace("work(3.0)", "5")),
     );
     sample.build_in(&scratch, &scratch.path("namesakes.cpp"));
-    scratch.fntrace("record -d new ./namesakes").stdout();
+    scratch.record("-d new ./namesakes");
     let options = "-d old --diff new --srcline -f call";
     assert_eq!(
         rows_of(&scratch, options, "work", "calls_change"),
@@ -160,8 +155,7 @@ fn a_frame_has_the_line_of_the_call_that_it_is_in() {
         ("-t 100s -T outer@trace", &[main, outer]),
     ] {
         assert_eq!(leak_of(&scratch, filter, 3333), expected, "{filter}");
-        let record = format!("record -d early --allocs {filter} ./allocating");
-        scratch.fntrace(&record).stdout();
+        scratch.record(&format!("-d early --allocs {filter} ./allocating"));
         assert_eq!(
             leak_of(&scratch, "-d early", 3333),
             expected,
@@ -169,9 +163,7 @@ fn a_frame_has_the_line_of_the_call_that_it_is_in() {
         );
     }
     // Nothing tells where `outer` calls what was never patched.
-    scratch
-        .fntrace("record --allocs -P . -U middle ./allocating")
-        .stdout();
+    scratch.record("--allocs -P . -U middle ./allocating");
     assert_eq!(leak_of(&scratch, "", 3333), [main, "outer -", "malloc -"]);
 }
 
@@ -237,13 +229,9 @@ fn code_that_serves_two_functions_has_no_line_and_is_named() {
     ] {
         let scratch = Scratch::empty();
         scratch.write(file, text);
-        scratch.shell(build).stdout();
-        scratch
-            .fntrace("record -P left|right|single --no-libcall ./prog")
-            .stdout();
-        let report = scratch
-            .fntrace("report --srcline -s call -f call --no-sched")
-            .finish();
+        scratch.run_script(build);
+        scratch.record("-P left|right|single --no-libcall ./prog");
+        let report = scratch.run("report --srcline -s call -f call --no-sched");
         let [left, right] = ["left", "right"].map(|name| format!("{prefix}{name}"));
         let report = report.expect_message(&["has merged", &left, "also stands for", &right]);
         let rows = Vec::from_iter(report.stdout.lines().skip(2).map(str::trim));
@@ -259,10 +247,7 @@ fn code_that_serves_two_functions_has_no_line_and_is_named() {
 fn a_tail_call_has_no_line_that_it_is_called_from() {
     let scratch = Sample::named("sources/allocating.c").recorded("");
     let has_line = |filter: &str, line: &str| {
-        scratch
-            .fntrace("dump -o trace.pftrace")
-            .words(filter)
-            .stdout();
+        scratch.view(&format!("dump -o trace.pftrace {filter}"));
         String::from_utf8_lossy(&scratch.read("trace.pftrace")).contains(line)
     };
     assert!(has_line("-F by_tail_call", "allocating.c:24"));

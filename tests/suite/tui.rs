@@ -56,7 +56,7 @@ impl<'a> Browser<'a> {
     }
 
     fn pid(&self) -> Pid {
-        let pid = String::from_utf8(self.scratch.read("pid")).unwrap();
+        let pid = self.scratch.read_text("pid");
         Pid::from_raw(pid.trim().parse().unwrap())
     }
 
@@ -95,7 +95,7 @@ fn from_the_first_screen_to_the_slowest_call_and_its_source() {
     assert!(browser.has_color());
     browser.after("/doze\rw", "the slowest call of 2");
     let row = browser.after("", "▾ doze()");
-    let replay = scratch.fntrace("replay -f duration").stdout();
+    let replay = scratch.view("replay -f duration");
     let ends = replay.lines().filter(|line| line.ends_with("/* doze */"));
     let slowest = ends.map(|line| nanoseconds(&line[..11])).reduce(f64::max);
     assert_eq!(Some(nanoseconds(&row[..11])), slowest);
@@ -135,7 +135,7 @@ fn no_color_and_a_new_size() {
     assert!(!browser.has_color());
     browser.emulator.screen_mut().set_size(30, 160);
     let resize = format!("stty -F /proc/{}/fd/0 rows 30 cols 160", browser.pid());
-    scratch.shell(&resize).stdout();
+    scratch.run_script(&resize);
     browser.after("", "Callees");
     browser.ends_after("q", 0);
 }
@@ -182,7 +182,7 @@ fn ctrl_z_gives_the_terminal_back_until_it_is_continued() {
 #[test]
 fn a_cut_trace_opens_and_says_so() {
     let scratch = recorded();
-    scratch.shell("truncate -s -9 fntrace.data/meta").stdout();
+    scratch.run_script("truncate -s -9 fntrace.data/meta");
     let mut browser = Browser::start(&scratch, "");
     browser.after("", "the trace is not whole");
     browser.after("I", "warnings");
@@ -192,7 +192,7 @@ fn a_cut_trace_opens_and_says_so() {
 #[test]
 fn without_a_terminal_nothing_is_run() {
     let scratch = Sample::named("workloads/tree.c").build();
-    let output = scratch.fntrace("tui --record ./tree").finish();
+    let output = scratch.run("tui --record ./tree");
     output.expect_refusal(&["not a terminal", "fntrace report"]);
     assert!(!scratch.path("fntrace.data").exists());
 }

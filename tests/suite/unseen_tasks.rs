@@ -19,7 +19,7 @@ async fn idle() { pending().await }
 fn record(scratch: &Scratch, items: &str, options: &str) -> Output {
     scratch.write("app.rs", format!("{PROGRAM}{items}"));
     let rustc = format!("RUSTC_BOOTSTRAP=1 rustc --edition 2021 -A warnings {options} app.rs");
-    scratch.shell(&rustc).stdout();
+    scratch.run_script(&rustc);
     record_again(scratch)
 }
 
@@ -49,7 +49,7 @@ fn a_layout_that_is_not_recognised_is_laid_to_the_compiler() {
         scratch.write("app", name.replace_all(&program, renamed.as_bytes()));
         let phrases = [phrase, "does not recognise", &compiler(&scratch)];
         let recorded = record_again(&scratch).expect_message(&phrases);
-        let report = scratch.fntrace("report --async").finish().expect_status(1);
+        let report = scratch.run("report --async").expect_status(1);
         for output in [recorded, report] {
             assert!(!output.stderr.contains("debug = true"), "{output}");
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fntrace_tests::{Counts, Sample, Scratch, Tree, nanoseconds, require};
+use fntrace_tests::{Counts, Sample, Scratch, Tree, nanoseconds, require, row_of};
 use regex::Regex;
 
 fn recorded_tree() -> Scratch {
@@ -22,22 +22,19 @@ fn table(scratch: &Scratch, options: &str) -> Vec<Vec<String>> {
     .collect()
 }
 
+/// How many nanoseconds the first call of the function took.
+fn first_time(scratch: &Scratch, function: &str) -> f64 {
+    let tree = scratch.replay("");
+    let first = tree.frames_of(function).next().unwrap();
+    first.nanoseconds.unwrap()
+}
+
 #[test]
 fn times_are_true() {
     let scratch = Sample::named("workloads/timed.c").build();
-    let bounds: Vec<f64> = scratch
-        .fntrace("record ./timed")
-        .stdout()
-        .lines()
-        .map(|n| n.parse().unwrap())
-        .collect();
-    let time = scratch
-        .replay("")
-        .frames_of("measured")
-        .next()
-        .unwrap()
-        .nanoseconds
-        .unwrap();
+    let printed = scratch.fntrace("record ./timed").stdout();
+    let bounds: Vec<f64> = printed.lines().map(|n| n.parse().unwrap()).collect();
+    let time = first_time(&scratch, "measured");
     assert!(
         bounds[0] * 0.999 <= time && time <= bounds[1] * 1.001,
         "{time} ns, but the program saw {bounds:?}"
@@ -72,9 +69,9 @@ fn report_adds_up() {
 #[test]
 fn report_counts_recursive_time_once() {
     let scratch = Sample::named("fib.c").build();
-    scratch.fntrace("record ./fib 20").stdout();
+    scratch.record("./fib 20");
     let rows = scratch.rows("-f total,total-max,call");
-    let fib = rows.iter().find(|row| row["function"] == "fib").unwrap();
+    let fib = row_of(&rows, "fib");
     // The longest call is the one that holds all the others.
     assert_eq!(fib["calls"], 21_891);
     assert!(
@@ -125,7 +122,7 @@ fn report_has_the_chosen_fields_and_order() {
 #[test]
 fn info_describes_the_run() {
     let scratch = Sample::named("workloads/tree.c").build();
-    scratch.fntrace("record ./tree 7").finish().expect_status(7);
+    scratch.run("record ./tree 7").expect_status(7);
     assert_eq!(
         scratch.info("exe image"),
         scratch
@@ -148,10 +145,8 @@ fn info_describes_the_run() {
 #[test]
 fn a_trace_needs_no_other_file() {
     let scratch = recorded_tree();
-    let before = scratch.fntrace("replay").stdout();
-    scratch
-        .shell("rm tree && mv fntrace.data elsewhere")
-        .stdout();
+    let before = scratch.view("replay");
+    scratch.run_script("rm tree && mv fntrace.data elsewhere");
     assert_eq!(scratch.fntrace("replay -d elsewhere").stdout(), before);
 }
 
@@ -242,13 +237,7 @@ fn chrome_dump_is_in_microseconds() {
         .filter(|e| e["name"] == "slow")
         .map(|e| e["ts"].as_f64().unwrap())
         .collect();
-    let time = scratch
-        .replay("")
-        .frames_of("slow")
-        .next()
-        .unwrap()
-        .nanoseconds
-        .unwrap();
+    let time = first_time(&scratch, "slow");
     assert!(
         ((edges[1] - edges[0]) * 1e3 / time - 1.0).abs() < 0.002,
         "{edges:?} against {time} ns"
@@ -260,10 +249,7 @@ fn layout_is_that_of_uftrace() {
     require!(Program("uftrace"));
     let scratch = Sample::named("workloads/tree.c")
         .built_by("gcc -pg")
-        .build();
-    scratch
-        .fntrace("record --no-libcall --no-event ./tree")
-        .stdout();
+        .recorded("--no-libcall --no-event");
     scratch
         .command("uftrace")
         .words("record --no-libcall --no-event ./tree")
@@ -291,7 +277,7 @@ fn layout_is_that_of_uftrace() {
         assert_eq!(mask(scratch.fntrace(view).stdout()), mask(theirs), "{view}");
     }
     let (ours, theirs) = (
-        scratch.fntrace("info").stdout(),
+        scratch.view("info"),
         scratch.command("uftrace").words("info --no-pager").stdout(),
     );
     for key in [

@@ -1,6 +1,6 @@
 //! Context switches, and who woke whom.
 
-use fntrace_tests::{Sample, Scratch, Terminal, binary, require, wait_until};
+use fntrace_tests::{Sample, Scratch, Terminal, binary, number, require, row_of, wait_until};
 use serde_json::Value;
 
 use crate::exports::{ENGINE, query};
@@ -18,7 +18,7 @@ fn recorded(sample: &str, options: &str) -> Scratch {
 #[track_caller]
 fn split(scratch: &Scratch, options: &str, function: &str) -> [u64; 5] {
     let rows = scratch.rows(&format!("--waits {options}"));
-    let row = rows.iter().find(|row| row["function"] == function).unwrap();
+    let row = row_of(&rows, function);
     [
         "total_ns",
         "running_ns",
@@ -26,7 +26,7 @@ fn split(scratch: &Scratch, options: &str, function: &str) -> [u64; 5] {
         "blocked_ns",
         "waits",
     ]
-    .map(|key| row[key].as_u64().unwrap())
+    .map(|key| number(row, key))
 }
 
 /// How many waits of this name the replay shows directly inside a function.
@@ -41,7 +41,7 @@ fn shown(scratch: &Scratch, options: &str, name: &str, function: &str) -> usize 
 fn time_splits_as_the_kernel_counts_it_without_root() {
     require!(Command(HAS_PERF));
     let scratch = Sample::named("waits/naps.c").build();
-    scratch.shell("chmod 777 . && cp $FNTRACE fntrace").stdout();
+    scratch.run_script("chmod 777 . && cp $FNTRACE fntrace");
     let record = scratch.command("./fntrace").words("record ./naps");
     let spent: u64 = record.unprivileged().stdout().trim().parse().unwrap();
     let [total, running, preempted, blocked, waits] = split(&scratch, "", "nap");
@@ -65,7 +65,7 @@ fn time_splits_as_the_kernel_counts_it_without_root() {
 fn waits_are_shown_as_uftrace_shows_them() {
     require!(Command(HAS_PERF), Program("uftrace"));
     let scratch = recorded("naps.c", "-P .");
-    scratch.shell("uftrace record -P . ./naps").stdout();
+    scratch.run_script("uftrace record -P . ./naps");
     for view in ["replay -f none -F nap", "report -f call -F nap -s func"] {
         let [ours, theirs] = ["$FNTRACE", "uftrace"].map(|tracer| {
             let text = scratch.shell(&format!("{tracer} {view}")).stdout();
@@ -95,7 +95,9 @@ fn options_leave_waits_out_of_a_view_or_a_recording() {
         hidden.expect_message(&["hidden", option]);
         let without = recorded("naps.c", option);
         assert_eq!(kinds(&without, ""), expected, "{option}");
-        (without.fntrace("report --waits").finish()).expect_message(&["--no-sched"]);
+        without
+            .run("report --waits")
+            .expect_message(&["--no-sched"]);
     }
 }
 
@@ -111,9 +113,7 @@ fn the_waits_of_hidden_calls_count_for_their_callers() {
             "{filter}"
         );
     }
-    let folded = whole
-        .fntrace("dump --flame-graph --weight blocked -F nap")
-        .stdout();
+    let folded = whole.view("dump --flame-graph --weight blocked -F nap");
     assert!(folded.starts_with("nap;usleep ") && folded.lines().count() == 1);
 }
 
@@ -137,11 +137,7 @@ fn a_hang_shows_while_it_lasts() {
     require!(Command(HAS_PERF));
     let scratch = Sample::named("waits/naps.c").build();
     let _recording = scratch.fntrace("record ./naps hang").start();
-    let stacks = || {
-        scratch
-            .fntrace("report --weight blocked --format csv")
-            .finish()
-    };
+    let stacks = || scratch.run("report --weight blocked --format csv");
     wait_until(
         || stacks().stdout.contains("main;pause"),
         || stacks().to_string(),
@@ -152,13 +148,10 @@ fn a_hang_shows_while_it_lasts() {
 fn a_wait_that_began_before_the_kept_events_is_blocked_time() {
     require!(Command(HAS_PERF));
     let scratch = recorded("idler.c", "--flight 256k");
-    let calls = scratch.fntrace("replay -F idle").stdout();
+    let calls = scratch.view("replay -F idle");
     assert!(calls.contains("pause() { /* began earlier */"), "{calls}");
     let frames = scratch.rows("-F idle");
-    let wait = &frames
-        .iter()
-        .find(|frame| frame["function"] == BLOCKED)
-        .unwrap()["total_ns"];
+    let wait = &row_of(&frames, BLOCKED)["total_ns"];
     assert_eq!(
         split(&scratch, "", "idle")[3..],
         [wait.as_u64().unwrap(), 1]
@@ -181,19 +174,18 @@ fn the_browser_says_that_waits_are_missing() {
 fn lost_switches_are_a_marked_gap() {
     require!(Command(HAS_PERF));
     let scratch = Sample::named("waits/naps.c").build();
-    scratch.fntrace("record --no-libcall ./naps flood").stdout();
+    scratch.record("--no-libcall ./naps flood");
     assert_eq!(
         scratch.replay("").notes.last().unwrap(),
         "/* gap: context switches were lost */"
     );
-    (scratch.fntrace("report --waits").finish()).expect_message(&["lost"]);
+    scratch.run("report --waits").expect_message(&["lost"]);
 }
 
 #[test]
 fn recording_goes_on_where_perf_events_are_forbidden() {
     let scratch = Sample::named("waits/naps.c").build();
-    let launcher = Sample::named("waits/no_perf.c");
-    launcher.build_in(&scratch, launcher.source());
+    Sample::named("waits/no_perf.c").add_to(&scratch);
     let record = scratch.command("./no_perf").arg(binary());
     let output = record.words("record ./naps").finish().expect_status(0);
     assert_eq!(output.stderr.lines().count(), 1, "{output}");
@@ -205,7 +197,7 @@ fn recording_goes_on_where_perf_events_are_forbidden() {
 fn wakers_without_privilege_leave_the_waits() {
     require!(Command(HAS_PERF), Command(HAS_TRACEFS));
     let scratch = Sample::named("waits/naps.c").build();
-    scratch.shell("chmod 777 . && cp $FNTRACE fntrace").stdout();
+    scratch.run_script("chmod 777 . && cp $FNTRACE fntrace");
     let record = scratch.command("./fntrace").words("record --wakers ./naps");
     (record.unprivileged().finish().expect_status(0)).expect_message(&["wakers", "root"]);
     assert_eq!(split(&scratch, "", "nap")[4], 3);

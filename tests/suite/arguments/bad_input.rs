@@ -46,7 +46,7 @@ fn threads_that_unmap_are_left_alone_and_a_reused_address_is_read() {
     let scratch = Sample::named("arguments/unmapping_threads.c").build();
     let record = "record -a --no-libcall --no-sched ./unmapping_threads";
     assert_eq!(scratch.fntrace(record).stdout(), "untouched\n");
-    let replay = scratch.fntrace("replay").stdout();
+    let replay = scratch.view("replay");
     let count = |call| replay.matches(call).count();
     assert_eq!((count(r#" there("again")"#), count(" gone(?)")), (40, 640));
 }
@@ -78,7 +78,7 @@ fn no_read_faults_while_other_threads_and_handlers_take_its_memory() {
     let scratch = Sample::named("attach/dangling.c").build();
     let record = "record -a --no-libcall --no-sched -P ^(take|mine|gone)$ ./dangling";
     assert_eq!(scratch.fntrace(record).stdout(), "ready\nall right\n");
-    let replay = scratch.fntrace("replay -f none").stdout();
+    let replay = scratch.view("replay -f none");
     let lines = replay.lines().map(str::trim);
     let calls = lines.filter_map(|line| Some(&line[..=line.find(')')?]));
     let calls = BTreeSet::from_iter(calls.filter(|call| !call.starts_with(['/', '#'])));
@@ -115,9 +115,7 @@ fn a_handler_that_a_fault_resets_is_put_back_and_no_second_read_faults() {
 #[test]
 fn a_handler_that_cannot_be_put_back_is_reported() {
     let scratch = Sample::named("arguments/generated_munmap.c").build();
-    let recorded = scratch
-        .fntrace("record -a ./generated_munmap once")
-        .finish();
+    let recorded = scratch.run("record -a ./generated_munmap once");
     recorded.expect_message(&["SIGSEGV", "reset"]);
     expect_among(&calls_in(&scratch, ""), &["take(2, ?)"]);
 }
@@ -171,7 +169,7 @@ fn exports_show_a_value_that_is_wholly_unknown() {
     let record = "record -A add@arg7 -R add@retval/f ./add 1";
     assert_eq!(scratch.fntrace(record).stdout(), "0\n");
     expect_among(&calls_in(&scratch, ""), &["add(?) = ?"]);
-    let chrome = scratch.fntrace("dump --chrome").stdout();
+    let chrome = scratch.view("dump --chrome");
     assert!(chrome.contains(r#""arguments":"(?)""#) && chrome.contains(r#""retval":"?""#));
     assert!(scratch.fntrace("dump").stdout().contains("  retval: ?\n"));
 }
@@ -188,10 +186,7 @@ fn missing_types_get_one_message() {
             }
         );
         let scratch = Sample::named("arguments/shop.rs").with(&build).build();
-        let recorded = scratch
-            .fntrace("record -a -P ^shop:: ./shop")
-            .finish()
-            .expect_status(0);
+        let recorded = scratch.run("record -a -P ^shop:: ./shop").expect_status(0);
         assert_eq!(recorded.stderr.matches("fntrace:").count(), 1, "{recorded}");
         recorded.expect_message(&[cause, "debug = true"]);
         expect_among(
@@ -208,11 +203,9 @@ fn damaged_debug_info_costs_only_the_values() {
         let sample = Sample::named(&format!("arguments/{name}"));
         let (scratch, program) = (sample.build(), sample.program());
         let untraced = scratch.command(scratch.path(&program)).finish();
-        scratch
-            .shell(&format!(
-                "objcopy --dump-section .debug_info=whole {program}"
-            ))
-            .stdout();
+        scratch.run_script(&format!(
+            "objcopy --dump-section .debug_info=whole {program}"
+        ));
         let mut rng = Rng::with_seed(7);
         for _ in 0..10 * rounds {
             let mut bytes = scratch.read("whole");
@@ -221,17 +214,13 @@ fn damaged_debug_info_costs_only_the_values() {
                 bytes[at] = rng.u8(..);
             }
             scratch.write("damaged", bytes);
+            scratch.run_script(&format!(
+                "objcopy --update-section .debug_info=damaged {program}"
+            ));
             scratch
-                .shell(&format!(
-                    "objcopy --update-section .debug_info=damaged {program}"
-                ))
-                .stdout();
-            scratch
-                .fntrace("record -a")
-                .arg(&program)
-                .finish()
+                .run(&format!("record -a {program}"))
                 .expect_same_as(&untraced);
-            let replay = scratch.fntrace("replay").stdout();
+            let replay = scratch.view("replay");
             assert!(replay.contains(" main("), "{replay}");
             assert!(
                 !replay.contains(|c: char| c.is_control() && c != '\n'),

@@ -71,11 +71,10 @@ take_mixed({f = 3.0}, 6, 0.5) = 9.5
 take_early({a = 10}, 20, 30) = 40";
     let build = format!("build: {compiler} -g {{src}} -o {{out}}");
     let sample = Sample::named("arguments/holes.c").with(&build);
-    let scratch = sample.build();
-    sample.check_in(&scratch);
+    let scratch = sample.checked();
     // Only the outer of the two calls of `make_late` is in the list.
     let mut tally = Tally::default();
-    tally.add(TRUE, &scratch.fntrace("replay -f none -D 2").stdout());
+    tally.add(TRUE, &scratch.view("replay -f none -D 2"));
     assert!(tally.wrong.is_empty(), "{compiler}: {:#?}", tally.wrong);
     let calls = calls_in(&scratch, "");
     expect_among(&calls, &["make_padded(5) = {f = 5.0, d = 0.5}"]);
@@ -187,10 +186,7 @@ fn limits_cut_strings_elements_and_nesting() {
     );
     expect_among(&calls_in(&scratch, "--no-args"), &["shop::total()"]);
 
-    let scratch = Sample::named("arguments/kinds.c").build();
-    scratch
-        .fntrace("record -A turn --max-elements 2 ./kinds")
-        .stdout();
+    let scratch = Sample::named("arguments/kinds.c").recorded("-A turn --max-elements 2");
     let cut = r#"turn({title = "intro", lines = {1, 2, ...}, at = {x = 1, y = 2.0}})"#;
     expect_among(&calls_in(&scratch, ""), &[cut, "twice()"]);
 }
@@ -200,13 +196,9 @@ fn values_stay_with_their_calls_among_signals_threads_and_forks() {
     let sample = Sample::named("arguments/interrupted.c");
     let scratch = sample.build();
     for options in ["", "-b 16k", "--clock mono"] {
-        scratch
-            .fntrace("record -a --no-libcall")
-            .words(options)
-            .arg("./interrupted")
-            .stdout();
+        scratch.record(&format!("-a --no-libcall {options} ./interrupted"));
         let (mut whole, mut in_handlers) = (0, 0);
-        let tids = scratch.fntrace("replay -f tid -D 1").stdout();
+        let tids = scratch.view("replay -f tid -D 1");
         let tids = tids
             .lines()
             .filter_map(|line| line.split(['[', ']']).nth(1));

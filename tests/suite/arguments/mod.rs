@@ -33,8 +33,7 @@ fn calls(replay: &str) -> Vec<String> {
 /// The calls of a sample, which must run as it does untraced.
 #[track_caller]
 fn traced(sample: &Sample) -> Vec<String> {
-    let scratch = sample.build();
-    sample.check_in(&scratch);
+    let scratch = sample.checked();
     calls_in(&scratch, "")
 }
 
@@ -48,13 +47,9 @@ fn calls_in(scratch: &Scratch, options: &str) -> Vec<String> {
 #[track_caller]
 fn never_wrong(sample: &str, compiler: &str, truth: &[&str]) -> Vec<String> {
     let sample = Sample::named(sample).with(&format!("build: {compiler} -g {{src}} -o {{out}}"));
-    let scratch = sample.build();
-    sample.check_in(&scratch);
+    let scratch = sample.checked();
     let mut tally = Tally::default();
-    tally.add(
-        &truth.join("\n"),
-        &scratch.fntrace("replay -f none").stdout(),
-    );
+    tally.add(&truth.join("\n"), &scratch.view("replay -f none"));
     assert!(
         tally.wrong.is_empty(),
         "{compiler}: {}",

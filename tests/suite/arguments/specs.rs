@@ -11,11 +11,7 @@ fn kinds(debug: &str) -> Scratch {
 
 #[track_caller]
 fn check(scratch: &Scratch, options: &str, expected: &[&str]) {
-    scratch
-        .fntrace("record")
-        .words(options)
-        .arg("./kinds")
-        .stdout();
+    scratch.record(&format!("{options} ./kinds"));
     expect_among(&calls_in(scratch, ""), expected);
 }
 
@@ -72,10 +68,8 @@ fn a_call_with_no_known_value_keeps_its_marks() {
 
 #[test]
 fn a_format_that_contradicts_the_type_gives_no_value() {
-    let scratch = Sample::named("arguments/floats.c").build();
-    scratch
-        .fntrace("record -A ^[io]n_@arg1/i32,arg2/i32 -R ^[io]n_@retval/x ./floats")
-        .stdout();
+    let scratch = Sample::named("arguments/floats.c")
+        .recorded("-A ^[io]n_@arg1/i32,arg2/i32 -R ^[io]n_@retval/x");
     expect_among(
         &calls_in(&scratch, ""),
         &["in_registers(?, 4) = ?", "on_stack(?, 5) = ?"],
@@ -104,9 +98,7 @@ fn a_std_string_needs_no_debug_info() {
     let sample =
         Sample::named("arguments/classes.cpp").with("build: g++ -std=c++17 {src} -o {out}");
     let scratch = sample.build();
-    scratch
-        .fntrace("record -A join@arg2/S -R join@retval/S ./classes")
-        .stdout();
+    scratch.record("-A join@arg2/S -R join@retval/S ./classes");
     let call = r#"join("short") = "short, and a string on the heap, a view""#;
     expect_among(&calls_in(&scratch, ""), &[call]);
 }
@@ -122,19 +114,14 @@ fn a_malformed_spec_is_refused_with_its_place_marked() {
         ("-R", "f@retval/q", "         ^", "a format"),
         ("-R", "@retval", "^", "a function's name"),
     ] {
-        let refused = scratch
-            .fntrace("record")
-            .arg(option)
-            .arg(text)
-            .arg("true")
-            .finish();
+        let refused = scratch.run(&format!("record {option} {text} true"));
         refused.expect_refusal(&[cause, &format!("\n  {text}\n  {mark}\n")]);
     }
 }
 
 #[test]
 fn a_rule_that_matches_nothing_is_reported() {
-    let recorded = kinds("-g").fntrace("record -A twise@arg1 ./kinds").finish();
+    let recorded = kinds("-g").run("record -A twise@arg1 ./kinds");
     recorded
         .expect_status(0)
         .expect_message(&["'twise@arg1'", "matched no traced function"]);

@@ -114,8 +114,8 @@ fn another_language_is_named_as_the_reason_for_no_values() {
     // With types for the C, and without.
     for level in ["-g", "-g0"] {
         let build = format!("gcc {level} -c main.c && gfortran -g main.o shift.f90 -o program");
-        scratch.shell(&build).stdout();
-        let said = scratch.fntrace("record -a ./program").finish().stderr;
+        scratch.run_script(&build);
+        let said = scratch.run("record -a ./program").stderr;
         assert!(
             said.contains("written in Fortran") && !said.contains("-g"),
             "{said}"
@@ -125,13 +125,12 @@ fn another_language_is_named_as_the_reason_for_no_values() {
 
 #[test]
 fn a_virtual_base_is_not_left_out_unmarked() {
-    let scratch = fntrace_tests::Scratch::empty();
     let program = "struct Base { int x = 11; };
         struct Derived : virtual Base { int y = 22; };
         int sum(const Derived &d) { return d.x + d.y; }
         int main() { return sum({}) - 33; }";
-    scratch.write("prog.cpp", program);
-    scratch.shell("g++ -g prog.cpp -o prog").stdout();
+    let scratch = fntrace_tests::Scratch::with_file("prog.cpp", program);
+    scratch.run_script("g++ -g prog.cpp -o prog");
     let shown = scratch
         .fntrace("-a --no-sched -f none -F sum ./prog")
         .stdout();

@@ -20,18 +20,15 @@ fn server() -> Scratch {
 /// Has the server answer before, during and after a recording, and checks the trace.
 #[track_caller]
 fn check_server(scratch: &Scratch, mut server: Target) {
-    let mut ask = |request: &str| {
+    let ask = |server: &mut Target, request: &str| {
         server.running.send(request);
         server.running.await_output(&format!("answer {request}"));
     };
-    ask("a");
+    ask(&mut server, "a");
     let recording = server.attach(scratch, "");
-    for request in ["b", "c"] {
-        server.running.send(request);
-        server.running.await_output(&format!("answer {request}"));
-    }
-    kill(recording.pid(), Signal::SIGINT).unwrap();
-    let said = recording.finish().expect_status(0).stderr;
+    ask(&mut server, "b");
+    ask(&mut server, "c");
+    let said = recording.interrupt().expect_status(0).stderr;
     assert!(!said.contains("estimated"), "{said}");
     server.assert_untouched();
 
@@ -95,10 +92,7 @@ builds! {
 fn with_its_first_thread_gone() {
     let scratch = server();
     let mut server = Target::start(scratch.command("./server").arg("leaderless"));
-    wait_until(
-        || server.status("State").starts_with('Z'),
-        || "it runs on".into(),
-    );
+    server.await_zombie();
     server.look_through_another_thread();
     check_server(&scratch, server);
 }
@@ -107,7 +101,7 @@ fn with_its_first_thread_gone() {
 fn with_its_executable_replaced() {
     let scratch = server();
     let server = Target::start(scratch.command("./server"));
-    scratch.shell("cp /bin/sh new && mv new server").stdout();
+    scratch.run_script("cp /bin/sh new && mv new server");
     check_server(&scratch, server);
 }
 
@@ -196,9 +190,7 @@ fn a_started_program_runs_on_after_the_duration() {
     let scratch = server();
     let mut recording = scratch
         .fntrace("record --duration 1ms ./server")
-        .with_input()
-        .start();
-    recording.await_output("ready");
+        .start_ready();
     let pid: Pid = target::children(recording.pid())[0];
     wait_until(
         || target::status(pid, "TracerPid") == "0",

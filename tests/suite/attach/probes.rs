@@ -23,16 +23,14 @@ fn a_detach_puts_back_code_semaphores_and_tracepoints() {
     ask(&mut store, 1, "0 0");
     let first = store.attach(&scratch, "-E store:.*");
     ask(&mut store, 2, "1 1");
-    kill(first.pid(), Signal::SIGINT).unwrap();
-    first.finish().expect_status(0);
+    first.interrupt().expect_status(0);
     store.assert_untouched();
     ask(&mut store, 3, "0 0");
     assert_stacks(&scratch, "", &ONE_ANSWER);
 
     let again = store.attach(&scratch, "-E store:put");
     ask(&mut store, 4, "1 0");
-    kill(again.pid(), Signal::SIGINT).unwrap();
-    again.finish().expect_status(0);
+    again.interrupt().expect_status(0);
     assert_stacks(&scratch, "", &[ONE_ANSWER[0], ONE_ANSWER[2]]);
     ask(&mut store, 5, "0 0");
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use fntrace_tests::{Run, Sample, Scratch, require, wait_until};
+use fntrace_tests::{Run, Sample, Scratch, require};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::geteuid;
 
@@ -18,7 +18,7 @@ fn check_refusal(scratch: &Scratch, record: Run, phrases: &[&str]) {
 
 fn unprivileged_record(scratch: &Scratch, target: &Target) -> Run {
     // Not `fs::copy`: another test's fork would inherit the open file, and make it too busy to run.
-    scratch.shell("cp $FNTRACE fntrace").stdout();
+    scratch.run_script("cp $FNTRACE fntrace");
     let record = scratch.shell(&format!("./fntrace record -p {}", target.pid));
     record.unprivileged()
 }
@@ -51,10 +51,7 @@ fn zombie() {
     let scratch = server();
     let mut server = Target::start(scratch.command("./server"));
     server.running.close_input();
-    wait_until(
-        || server.status("State").starts_with('Z'),
-        || "it runs on".into(),
-    );
+    server.await_zombie();
     check_refusal(&scratch, server.record(&scratch, ""), &["zombie"]);
 }
 
@@ -105,9 +102,7 @@ fn a_go_program() {
     let source = "package main\nimport (\"fmt\"; \"io\"; \"os\")\n\
                   func main() { fmt.Println(\"ready\"); io.ReadAll(os.Stdin) }";
     scratch.write("idle.go", source);
-    scratch
-        .shell("GOCACHE=$PWD/cache go build idle.go")
-        .stdout();
+    scratch.run_script("GOCACHE=$PWD/cache go build idle.go");
     let idle = Target::start(scratch.command("./idle"));
     idle.record(&scratch, "").finish().expect_refusal(&["Go"]);
     idle.assert_untouched();

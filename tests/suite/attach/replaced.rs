@@ -12,9 +12,7 @@ const UPGRADE: &str = "mkdir old && cp libwork.so old/ && rm libc.so.6 ld.so \
 fn start_and_then(script: &str) -> (Scratch, Target) {
     let sample = Sample::named("attach/upgraded.cpp");
     let scratch = sample.build();
-    scratch
-        .shell("cp $FNTRACE fntrace && chmod -R a+rwX .")
-        .stdout();
+    scratch.run_script("cp $FNTRACE fntrace && chmod -R a+rwX .");
     let target = Target::start(scratch.command("./upgraded").unprivileged());
     scratch
         .shell(script)
@@ -38,8 +36,7 @@ fn record(scratch: &Scratch, target: &mut Target, options: &str, request: &str) 
     let recording = attach(scratch, target, options);
     target.running.send(request);
     (target.running).await_output(&format!("answer {request} is 90"));
-    kill(recording.pid(), Signal::SIGINT).unwrap();
-    let said = recording.finish().expect_status(0).stderr;
+    let said = recording.interrupt().expect_status(0).stderr;
     target.assert_untouched();
     assert!(
         !said.contains("estimated") && !said.contains("not traced"),

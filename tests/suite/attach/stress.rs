@@ -175,7 +175,7 @@ fn dangling_pointers_are_harmless_whenever_the_tracer_dies() {
         }
     }
     target.record_until(&scratch, options, || {
-        let replay = scratch.fntrace("replay").stdout();
+        let replay = scratch.view("replay");
         replay.contains(r#"mine("in a file");"#) && replay.contains("gone(?);")
     });
     assert!(target.finish().ends_with("all right\n"));

@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use fntrace_tests::{Run, Running, Scratch, wait_until};
-use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 pub(super) struct Target {
@@ -53,8 +52,7 @@ pub(super) fn children(pid: Pid) -> Vec<Pid> {
 impl Target {
     /// Starts a sample that says when it is ready, and ends with its stdin.
     pub(super) fn start(run: Run) -> Self {
-        let running = run.with_input().start();
-        running.await_output("ready");
+        let running = run.start_ready();
         let mut this = Self {
             pid: running.pid(),
             thread: running.pid(),
@@ -171,8 +169,7 @@ impl Target {
     ) {
         let recording = self.attach(scratch, options);
         wait_until(holds, || format!("too little is recorded with {options}"));
-        kill(recording.pid(), Signal::SIGINT).unwrap();
-        recording.finish().expect_status(0);
+        recording.interrupt().expect_status(0);
     }
 
     /// Ends the process, which must succeed, and gives its stdout.
@@ -180,5 +177,12 @@ impl Target {
     pub(super) fn finish(mut self) -> String {
         self.running.close_input();
         self.running.finish().expect_status(0).stdout
+    }
+
+    /// Waits until its first thread has ended.
+    #[track_caller]
+    pub(super) fn await_zombie(&self) {
+        let is_zombie = || self.status("State").starts_with('Z');
+        wait_until(is_zombie, || "it runs on".into());
     }
 }

@@ -1,7 +1,6 @@
 //! `--wakers` on a process that runs on.
 
 use fntrace_tests::{Sample, require};
-use nix::sys::signal::{Signal, kill};
 
 use crate::waits::HAS_TRACEFS;
 
@@ -12,8 +11,7 @@ fn the_detach_adds_no_running_time() {
     require!(Command(HAS_TRACEFS));
     let scratch = Sample::named("waits/naps.c").build();
     // What is slow about a detach is made so slow that no load on the machine can pass for it.
-    let slow = Sample::named("waits/slow_tracepoints.c");
-    slow.build_in(&scratch, slow.source());
+    Sample::named("waits/slow_tracepoints.c").add_to(&scratch);
     let target = scratch.command("./naps").arg("loop").start();
     target.await_output("ready");
     let record = format!("record -p {} -P . --wakers --clock mono", target.pid());
@@ -21,11 +19,10 @@ fn the_detach_adds_no_running_time() {
     let record = record.env("LD_PRELOAD", "./slow_tracepoints.so").start();
     record.await_message("attached");
     fntrace_tests::wait_until(
-        || scratch.fntrace("replay").finish().stdout.contains("linux:"),
+        || scratch.run("replay").stdout.contains("linux:"),
         || "no wait is recorded".into(),
     );
-    kill(record.pid(), Signal::SIGINT).unwrap();
-    let record = record.finish().expect_status(0);
+    let record = record.interrupt().expect_status(0);
     assert!(record.stdout.contains("an hour passes"), "{record}");
     let longest = |weight| -> u64 {
         let rows = scratch.rows(&format!("--weight {weight}"));

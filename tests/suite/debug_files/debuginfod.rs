@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use fntrace_tests::{Counts, Run, Sample, Scratch, require, wait_until};
-use nix::sys::signal::{Signal, kill};
 
 use super::{CALLS, build_id, stripped};
 
@@ -41,9 +40,7 @@ fn check_debuginfod(user: fn(Run) -> Run) {
         Command("unshare -rn ip link set lo up")
     );
     let scratch = stripped();
-    scratch
-        .shell("cp $FNTRACE fntrace && chmod -R a+rwX .")
-        .stdout();
+    scratch.run_script("cp $FNTRACE fntrace && chmod -R a+rwX .");
     let script = scratch
         .command("unshare")
         .words("-rn bash -c")
@@ -52,7 +49,7 @@ fn check_debuginfod(user: fn(Run) -> Run) {
         .finish()
         .expect_status(0);
     assert!(!output.stderr.contains("is not used"), "{output}");
-    let calls = |name| Counts::parse(&String::from_utf8(scratch.read(name)).unwrap()).of("fib");
+    let calls = |name| Counts::parse(&scratch.read_text(name)).of("fib");
     assert_eq!(
         ["unasked", "recorded", "fetched", "cached"].map(calls),
         [0, CALLS, CALLS, CALLS]
@@ -105,7 +102,7 @@ fn report_with(scratch: &Scratch, urls: &str) -> Run {
 fn a_bad_server_costs_a_message_and_leaves_nothing_in_the_cache() {
     require!(Program("curl"));
     let scratch = stripped();
-    scratch.fntrace("record ./fib").stdout();
+    scratch.record("./fib");
     let (right, wrong) = (
         scratch.read("syms/fib.debug"),
         scratch.read("other/fib.debug"),
@@ -144,7 +141,7 @@ fn a_bad_server_costs_a_message_and_leaves_nothing_in_the_cache() {
 fn a_server_is_asked_once_for_what_it_lacks() {
     require!(Program("curl"));
     let scratch = stripped();
-    scratch.fntrace("record ./fib").stdout();
+    scratch.record("./fib");
     let (url, requests) = serve_file("404 Not Found", b"", 0);
     for _ in 0..2 {
         assert_eq!(
@@ -179,7 +176,7 @@ fn a_program_with_symbols_is_recorded_without_asking_any_server() {
 
 fn recorded() -> Scratch {
     let scratch = stripped();
-    scratch.fntrace("record ./fib").stdout();
+    scratch.record("./fib");
     scratch
 }
 
@@ -276,12 +273,12 @@ fn a_compressed_reply_and_a_folder_serve_too() {
     let scratch = recorded();
     let folder = format!("tree/buildid/{}", build_id(&scratch));
     let script = format!("mkdir -p {folder}; cp syms/* {folder}/debuginfo; gzip syms/*");
-    scratch.shell(&script).stdout();
+    scratch.run_script(&script);
     let packed = scratch.read("syms/fib.debug.gz");
     let (url, _) = serve_file("200 OK\r\nContent-Encoding: gzip", &packed, packed.len());
     expect_names(report_with(&scratch, &url));
 
-    scratch.shell("rm -r cache").stdout();
+    scratch.run_script("rm -r cache");
     let urls = format!(
         "file://{0}/none file://{0}/tree",
         scratch.path("").display()
@@ -311,7 +308,7 @@ fn the_cache_is_shared_with_elfutils_and_obeys_its_control_files() {
     assert_eq!(count(), 1);
 
     let age = "cd cache; mkdir abcd own; touch -d '8 days ago' {abcd,own}/debuginfo *_interval_s";
-    scratch.shell(age).stdout();
+    scratch.run_script(age);
     expect_names(report_with(&scratch, &url));
     let are_left = ["cache/abcd", "cache/own"].map(|folder| scratch.path(folder).exists());
     assert_eq!((are_left, count()), ([false, true], 1));
@@ -331,8 +328,7 @@ fn an_interrupted_download_leaves_nothing_behind() {
     let report = report_with(&scratch, &url).start();
     let is_asked = || !requests.lock().unwrap().is_empty();
     wait_until(is_asked, || "the server is not asked".into());
-    kill(report.pid(), Signal::SIGINT).unwrap();
-    report.finish();
+    report.interrupt();
     wait_until(|| *has_ended.lock().unwrap(), || "curl runs on".into());
     assert_eq!(scratch.shell("find cache -mindepth 1").stdout(), "");
 }

@@ -20,7 +20,7 @@ fn every_spelling_of_a_format_gives_the_same_bytes() {
             "$FNTRACE dump --format {format} >a && $FNTRACE dump {flag} >b && \
             $FNTRACE dump -o c.{extension} && test -s a && cmp a b && cmp a c.{extension}"
         );
-        scratch.shell(&script).stdout();
+        scratch.run_script(&script);
     }
 }
 

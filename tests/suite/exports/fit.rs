@@ -22,11 +22,8 @@ fn quietly(output: Output) -> String {
 
 /// A trace of this C program.
 fn traced(source: &str) -> Scratch {
-    let scratch = Scratch::empty();
-    scratch.write("p.c", source);
-    scratch
-        .shell("gcc p.c -o p && $FNTRACE record --no-libcall --no-sched ./p")
-        .stdout();
+    let scratch = Scratch::with_file("p.c", source);
+    scratch.run_script("gcc p.c -o p && $FNTRACE record --no-libcall --no-sched ./p");
     scratch
 }
 
@@ -93,25 +90,17 @@ fn too_many_edges_for_mermaid_and_graphviz() {
 #[test]
 fn a_very_deep_stack_is_whole_and_gets_a_depth() {
     let scratch = deep(100_000);
-    let graph = scratch.fntrace("graph -f none down").stdout();
+    let graph = scratch.view("graph -f none down");
     assert_eq!(graph.matches("(1) down").count(), 100_001);
-    let options = advice(
-        scratch.fntrace("dump -o flame.svg").finish(),
-        &["calls deep"],
-    );
-    let svg = String::from_utf8(scratch.read("flame.svg")).unwrap();
+    let options = advice(scratch.run("dump -o flame.svg"), &["calls deep"]);
+    let svg = scratch.read_text("flame.svg");
     assert_eq!(svg.matches("<title>down (").count(), 100_001);
-    quietly(
-        scratch
-            .fntrace("dump -o flame.svg")
-            .words(&options)
-            .finish(),
-    );
+    quietly(scratch.run(&format!("dump -o flame.svg {options}")));
 }
 
 #[test]
 fn a_depth_that_a_filter_would_undo_is_not_offered() {
-    let dump = deep(600).fntrace("dump -F down -o trace.json").finish();
+    let dump = deep(600).run("dump -F down -o trace.json");
     dump.expect_status(0)
         .expect_message(&["calls deep", "no -t or -D makes it fit"]);
 }

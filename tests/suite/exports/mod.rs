@@ -22,11 +22,8 @@ fn recorded(sample: &str, arguments: &str) -> Scratch {
 fn recorded_with(options: &str, sample: &str, arguments: &str) -> Scratch {
     let sample = Sample::named(sample);
     let scratch = sample.build();
-    let record = scratch
-        .fntrace("record")
-        .words(options)
-        .arg(sample.program());
-    record.words(arguments).finish();
+    let program = sample.program();
+    scratch.run(&format!("record {options} {program} {arguments}"));
     scratch
 }
 

@@ -115,7 +115,7 @@ fn in_graphviz() {
 fn in_the_flame_graph_with_and_without_its_script() {
     require!(Program("chromium"), Program("xmllint"));
     let scratch = hostile();
-    scratch.fntrace("dump -F main -o flame.svg").stdout();
+    scratch.view("dump -F main -o flame.svg");
     browse(&scratch, "search=</title><");
     for file in ["flame.svg", "shown.svg"] {
         assert_eq!(
@@ -134,7 +134,7 @@ fn a_huge_name_and_a_noncharacter_get_through_xml_and_graphviz() {
     let scratch = recorded(&[huge.as_bytes(), "no\u{ffff}".as_bytes()]);
     let cut = format!("{}…", &huge[..499]);
     assert_eq!(drawn_labels(&scratch)[2..], [&cut, r"no\u{ffff}"]);
-    scratch.fntrace("dump -F main -o flame.svg").stdout();
+    scratch.view("dump -F main -o flame.svg");
     assert_eq!(
         box_names(&scratch, "flame.svg", "")[2..],
         [&huge, r"no\u{ffff}"]
@@ -143,7 +143,7 @@ fn a_huge_name_and_a_noncharacter_get_through_xml_and_graphviz() {
 
 #[test]
 fn in_folded_stacks() {
-    let folded = hostile().fntrace("dump -F main --flame-graph").stdout();
+    let folded = hostile().view("dump -F main --flame-graph");
     let stacks = folded.lines().map(|line| line.rsplit_once(' ').unwrap().0);
     let frames: Vec<_> = stacks
         .filter_map(|stack| stack.strip_prefix("main;"))
@@ -155,7 +155,7 @@ fn in_folded_stacks() {
 
 #[test]
 fn in_mermaid() {
-    let chart = hostile().fntrace("dump -F main --mermaid").stdout();
+    let chart = hostile().view("dump -F main --mermaid");
     let edge =
         regex::Regex::new(r#"^  1_1\["main"\] -->\|1\| 2_\d\["((?:[a-zA-Z0-9]|#\d+;)+)"\];$"#);
     let (edge, entity) = (edge.unwrap(), regex::Regex::new(r"#(\d+);").unwrap());

@@ -12,11 +12,7 @@ const CALLS: &str = "select name || ' ' || count(*) from slice where category is
 
 fn exported(scratch: &Scratch, options: &str, extension: &str) -> String {
     let file = format!("trace.{extension}");
-    scratch
-        .fntrace("dump -o")
-        .arg(&file)
-        .words(options)
-        .stdout();
+    scratch.view(&format!("dump -o {file} {options}"));
     file
 }
 
@@ -94,7 +90,7 @@ fn threads_processes_and_source_lines_are_named() {
 
 #[test]
 fn the_raw_dump_lists_entries_and_exits() {
-    let dump = recorded("fib.c", "2").fntrace("dump -F fib").stdout();
+    let dump = recorded("fib.c", "2").view("dump -F fib");
     let event = Regex::new(r"(?m)^\d+\.\d{9} +\d+: (\[.*\] fib)\([0-9a-f]+\)").unwrap();
     let dump = event.replace_all(&dump, "$1");
     let lines: Vec<_> = dump.lines().collect();
@@ -121,9 +117,7 @@ fn arguments_and_results_reach_every_timeline_as_text() {
     let source = r#"int greet(int times, const char *whom) { return times * *whom; }
         int main(void) { return !greet(-2, "\"<\\\n\xff"); }"#;
     scratch.write("p.c", source);
-    scratch
-        .shell("gcc -g p.c -o p && $FNTRACE record -A greet -R greet ./p")
-        .stdout();
+    scratch.run_script("gcc -g p.c -o p && $FNTRACE record -A greet -R greet ./p");
     let whom = r#""\"<\\\n\xff""#;
     let sql = "select key || ' ' || display_value from slice join args using (arg_set_id) \
         where name = 'greet' and (key glob '*.arguments*' or key glob '*.retval')";
@@ -140,7 +134,7 @@ fn arguments_and_results_reach_every_timeline_as_text() {
         ["debug.arguments.times -2", &named, "debug.retval -68"]
     );
     assert_eq!(values("--no-args", "json"), [""; 0]);
-    let raw = scratch.fntrace("dump").stdout();
+    let raw = scratch.view("dump");
     let lines: Vec<_> = raw
         .lines()
         .filter_map(|line| line.strip_prefix("  "))

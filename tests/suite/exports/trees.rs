@@ -8,7 +8,7 @@ use super::{box_names, browse, recorded, recorded_with};
 fn graphviz_reads_the_calls_that_report_counts() {
     require!(Program("dot"));
     let scratch = recorded_with("", "workloads/eventful.cpp", "");
-    scratch.fntrace("dump -o calls.dot").stdout();
+    scratch.view("dump -o calls.dot");
     let json = scratch.command("dot").words("-Tjson calls.dot").finish();
     assert_eq!((json.status, &*json.stderr), (0, ""));
     let graph: serde_json::Value = serde_json::from_str(&json.stdout).unwrap();
@@ -23,7 +23,7 @@ fn graphviz_reads_the_calls_that_report_counts() {
 
 #[test]
 fn a_program_is_not_merged_with_its_namesake() {
-    let dot = recorded("fib.c", "3").fntrace("dump --graphviz").stdout();
+    let dot = recorded("fib.c", "3").view("dump --graphviz");
     assert!(
         dot.contains(r#""fib (program)" -> "main" [xlabel = "1"]"#),
         "{dot}"
@@ -33,12 +33,11 @@ fn a_program_is_not_merged_with_its_namesake() {
 
 #[test]
 fn a_function_is_found_by_the_end_of_its_path_and_a_typo_gets_a_hint() {
-    let scratch = Scratch::empty();
-    scratch.write(
+    let scratch = Scratch::with_file(
         "p.rs",
         "mod a { pub fn f() {} pub fn only() {} } fn f() {} fn main() { a::f(); a::only(); f() }",
     );
-    scratch.shell("rustc p.rs && $FNTRACE record ./p").stdout();
+    scratch.run_script("rustc p.rs && $FNTRACE record ./p");
     let graph = |words| scratch.fntrace("graph").words(words).finish();
     let title = "# Function Call Graph for 'p::a::only'";
     assert!(graph("only").stdout.starts_with(title));
@@ -52,9 +51,7 @@ fn a_function_is_found_by_the_end_of_its_path_and_a_typo_gets_a_hint() {
 #[test]
 fn depth_counts_from_the_function() {
     let scratch = recorded("workloads/eventful.cpp", "");
-    let graph = scratch
-        .fntrace("graph -f none --no-libcall -D 1 attempt")
-        .stdout();
+    let graph = scratch.view("graph -f none --no-libcall -D 1 attempt");
     assert_eq!(graph.matches(" backtrace #").count(), 2);
     assert!(graph.ends_with("==\n(21) attempt\n\n"), "{graph}");
 }
@@ -72,9 +69,7 @@ fn the_task_graph_has_threads_and_processes() {
 fn the_flame_graph_zooms_and_searches_in_a_browser() {
     require!(Program("chromium"), Program("xmllint"));
     let scratch = recorded("workloads/eventful.cpp", "");
-    scratch
-        .fntrace("dump -F worker --no-libcall -o flame.svg")
-        .stdout();
+    scratch.view("dump -F worker --no-libcall -o flame.svg");
     let stack = ["eventful", "worker", "attempt", "fail"];
     assert_eq!(box_names(&scratch, "flame.svg", ""), stack);
     browse(&scratch, "zoom=2&search=^f.*l");

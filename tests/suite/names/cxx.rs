@@ -11,8 +11,7 @@ fn record(scratch: &Scratch, options: &[&str], program: &str) -> Counts {
 
 fn check_modern(compiler: &str, body: &str) {
     let sample = Sample::named("names/modern.cpp").built_by(compiler);
-    let scratch = sample.build();
-    sample.check_in(&scratch);
+    let scratch = sample.checked();
     for style in ["simple", "full"] {
         let counts = scratch.counts(&format!("--demangle {style}"));
         let mangled = counts.0.keys().find(|name| name.starts_with("_Z"));
@@ -47,7 +46,7 @@ fn a_module_by_gcc() {
     let main = "import geo.shapes;\nint main() { return geo::area({0}, nullptr); }";
     scratch.write("main.cpp", main);
     let build = "g++ -std=c++20 -fmodules-ts shapes.cpp main.cpp -o shapes";
-    scratch.shell(build).stdout();
+    scratch.run_script(build);
     let counts = record(&scratch, &["-P", "geo::area"], "./shapes");
     assert_eq!(counts.0, [("geo::area".into(), 1)].into());
 }
@@ -61,7 +60,7 @@ fn check_versions(compiler: &str) {
         assert_eq!(counts.0, [("fast::sum".into(), 7)].into(), "{option}");
     }
     record(&scratch, &["-A", "fast::sum@arg1"], "./versions");
-    let replay = scratch.fntrace("replay").stdout();
+    let replay = scratch.view("replay");
     assert!(replay.contains("fast::sum(7)"), "{replay}");
 }
 

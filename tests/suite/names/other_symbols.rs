@@ -95,13 +95,11 @@ fn ifuncs_of_a_libc_without_a_debug_file_by_gcc() {
     let sample = Sample::named("names/indirect.c").built_by("gcc -Wl,-rpath,{dir}");
     let scratch = sample.build();
     // With another build id and no link, no debug file is its own.
-    scratch
-        .shell(
-            r#"cp -L "$(gcc -print-file-name=libc.so.6)" .
+    scratch.run_script(
+        r#"cp -L "$(gcc -print-file-name=libc.so.6)" .
             at=$(objdump -h libc.so.6 | awk '$2 == ".note.gnu.build-id" { print $6 }')
             printf other | dd of=libc.so.6 bs=1 seek=$((0x$at + 16)) conv=notrunc"#,
-        )
-        .stdout();
+    );
     check_ifuncs_of_libc(&scratch, "@libc");
 }
 
@@ -141,7 +139,7 @@ fn redirected_library_calls_by_gcc() {
 
     let options = "--no-sched -F snprintf@if:arg2==16 -A snprintf@arg3/s,arg4/i32 ./redirected";
     assert_eq!(record(&scratch, options), only("__snprintf_chk", 1));
-    let replay = scratch.fntrace("replay").stdout();
+    let replay = scratch.view("replay");
     assert!(
         replay.contains(r#""%d", "#) && replay.contains("42)"),
         "{replay}"

@@ -111,10 +111,7 @@ fn check(
                 record
             };
             let printed = record.arg("./program").stdout();
-            let replay = scratch
-                .fntrace("replay -f none -D 1 -F")
-                .arg(pattern)
-                .stdout();
+            let replay = scratch.view(&format!("replay -f none -D 1 -F {pattern}"));
             assert_eq!(printed.lines().count(), count, "{printed}");
             tally.add(&printed, &replay);
             assert!(
