@@ -5,7 +5,7 @@
 
 use crate::output::Output;
 use crate::stream::{SpaceState, Stream};
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 use fntrace_plan::Loaded;
 use fntrace_process::Memory;
 use std::collections::HashSet;
@@ -86,7 +86,7 @@ impl AddressSpace {
         }
     }
 
-    pub(super) fn index_of(&self, thread: TaskId) -> Option<usize> {
+    pub(super) fn index_of(&self, thread: ThreadId) -> Option<usize> {
         let mut streams = self.streams.iter();
         streams.position(|stream| stream.thread == thread)
     }

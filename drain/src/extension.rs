@@ -4,7 +4,7 @@ use crate::ring::Records;
 use crate::stack::Call;
 use fntrace_filter::Filter;
 use fntrace_format::{
-    ChunkEncoder, Ending, FunctionId, Reopened, SiteId, TaskId, Ticks, TraceWriter,
+    ChunkEncoder, Ending, FunctionId, Reopened, SiteId, ThreadId, Ticks, TraceWriter,
 };
 use fntrace_libmcount::layout::kind;
 use fntrace_plan::{Function, Module};
@@ -32,10 +32,10 @@ pub trait Extension: Send {
     }
 
     /// Sees a thread's records a second time, before their room is handed back.
-    fn read_batch(&mut self, _thread: TaskId, _batch: Batch) {}
+    fn read_batch(&mut self, _thread: ThreadId, _batch: Batch) {}
 
     /// A thread's ring has been read for the last time.
-    fn stop_thread(&mut self, _thread: TaskId) {}
+    fn stop_thread(&mut self, _thread: ThreadId) {}
 
     /// Every ring has been read. Gives the runtime's numbers of the functions whose calls may go
     /// unrecorded from now on.

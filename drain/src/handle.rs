@@ -13,7 +13,7 @@ use crate::stack::Stack;
 use crate::stream::{Stream, Waits};
 use fntrace_filter::{Policy, Rules};
 use fntrace_format::{
-    End, Ending, FunctionId, Nanos, Record, Reopened, Sink, Snapshot, TaskId, TraceWriter,
+    End, Ending, FunctionId, Nanos, Record, Reopened, Sink, Snapshot, ThreadId, TraceWriter,
 };
 use fntrace_libmcount::layout::UNTIMED;
 use fntrace_plan::{Loaded, Module};
@@ -31,7 +31,7 @@ pub enum Beginning {
     /// Nothing. These addresses are known to belong to it.
     Empty(Range<u64>),
     /// What this thread's held when it forked.
-    CopyOf(SpaceId, TaskId),
+    CopyOf(SpaceId, ThreadId),
     /// These calls, innermost first, which were made before we attached.
     Within(Range<u64>, Vec<OpenCall>),
 }
@@ -213,7 +213,7 @@ impl Drain {
     /// Begins to read a thread's ring.
     pub fn start_reading(
         &self,
-        thread: TaskId,
+        thread: ThreadId,
         space: SpaceId,
         ring: Ring,
         beginning: Beginning,
@@ -248,7 +248,7 @@ impl Drain {
     /// Its ring may be given back for as long as the result is kept.
     pub fn stop_reading(
         &self,
-        thread: TaskId,
+        thread: ThreadId,
         space: SpaceId,
         ending: Option<Ending>,
     ) -> Paused<'_> {
@@ -258,7 +258,7 @@ impl Drain {
     }
 
     /// Reads the ring of a thread that has stopped writing to it, and marks the rest as lost.
-    pub fn abandon(&self, thread: TaskId, space: SpaceId) {
+    pub fn abandon(&self, thread: ThreadId, space: SpaceId) {
         let recorder = &mut *self.recorder.lock();
         let Recorder { output, spaces, .. } = recorder;
         if let Some(threads) = spaces.get_mut(&space) {
@@ -271,7 +271,7 @@ impl Drain {
     }
 
     /// Marks in the trace that a thread's calls go unrecorded from here on.
-    pub fn lose(&self, thread: TaskId) {
+    pub fn lose(&self, thread: ThreadId) {
         let mut recorder = self.recorder.lock();
         let mut events = recorder.take_sink(thread);
         events.gap(recorder.output.timebase.now());
@@ -279,7 +279,7 @@ impl Drain {
     }
 
     /// Writes the last events of a thread that has no ring.
-    pub fn end_thread(&self, thread: TaskId) {
+    pub fn end_thread(&self, thread: ThreadId) {
         let mut recorder = self.recorder.lock();
         if let Some(mut events) = recorder.idle.remove(&thread) {
             events.release_all();
@@ -362,7 +362,7 @@ impl Paused<'_> {
 
     /// Writes a record of metadata.
     pub fn describe(&mut self, record: &Record) {
-        if let Record::Task(thread) = record {
+        if let Record::Thread(thread) = record {
             self.0.output.definitions.filtering.add_thread(thread);
         }
         self.0.output.definitions.writer.describe(record);

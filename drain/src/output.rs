@@ -3,14 +3,14 @@
 use crate::clock::Timebase;
 use crate::definitions::Definitions;
 use crate::ring::RawRecord;
-use fntrace_format::{BurstRoom, ChunkEncoder, Snapshot};
+use fntrace_format::{BurstBuffer, ChunkEncoder, Snapshot};
 
 /// How deep the calls of a burst can nest before they must be pushed on the `Stack`.
 pub(super) const PENDING: usize = 64;
 
 /// The memory that the hottest loop works in. One serves all threads.
 pub(super) struct Scratch {
-    pub(super) burst: BurstRoom,
+    pub(super) burst: BurstBuffer,
     /// The entries of the calls that are not on the `Stack` yet. The first stands for its top.
     pub(super) pending: [RawRecord; PENDING],
 }
@@ -18,7 +18,7 @@ pub(super) struct Scratch {
 impl Default for Scratch {
     fn default() -> Self {
         Self {
-            burst: BurstRoom::default(),
+            burst: BurstBuffer::default(),
             pending: [RawRecord::default(); _],
         }
     }
@@ -79,7 +79,7 @@ impl Output {
 
     fn snapshots_asked(&self) -> u64 {
         let policy = self.definitions.filtering.policy();
-        policy.switches().snapshot_wishes()
+        policy.switches().snapshot_requests()
     }
 
     pub(super) fn flush(&mut self) {

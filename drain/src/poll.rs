@@ -4,7 +4,7 @@ use crate::address_space::{AddressSpace, SpaceId};
 use crate::output::Output;
 use crate::ring::Windows;
 use crate::stream::ThreadSink;
-use fntrace_format::{Ending, TaskId};
+use fntrace_format::{Ending, ThreadId};
 use fntrace_process::yield_processor;
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::HashMap;
@@ -23,13 +23,13 @@ pub(crate) struct Recorder {
     pub(crate) spaces: HashMap<SpaceId, AddressSpace>,
     pub(crate) windows: Windows,
     /// The sinks of threads that have no ring at present, as between two programs.
-    pub(crate) idle: HashMap<TaskId, ThreadSink>,
+    pub(crate) idle: HashMap<ThreadId, ThreadSink>,
     /// Tells the loop to end.
     pub(crate) is_over: bool,
 }
 
 impl Recorder {
-    pub(crate) fn take_sink(&mut self, thread: TaskId) -> ThreadSink {
+    pub(crate) fn take_sink(&mut self, thread: ThreadId) -> ThreadSink {
         self.idle.remove(&thread).unwrap_or_else(|| {
             let (definitions, timebase) = (&mut self.output.definitions, &mut self.output.timebase);
             let filter = definitions.filtering.filter(thread, timebase);
@@ -37,7 +37,12 @@ impl Recorder {
         })
     }
 
-    pub(crate) fn stop_reading(&mut self, thread: TaskId, space: SpaceId, ending: Option<Ending>) {
+    pub(crate) fn stop_reading(
+        &mut self,
+        thread: ThreadId,
+        space: SpaceId,
+        ending: Option<Ending>,
+    ) {
         let Some(threads) = self.spaces.get_mut(&space) else {
             return;
         };

@@ -38,7 +38,7 @@ pub use policy::Policy;
 pub use rule::{Kind, Rule, RuleError};
 pub use rules::Rules;
 pub use runtime_filters::{Effect, Levels};
-pub use similar_names::near_names;
+pub use similar_names::similar_names;
 pub use source_folders::{Folders, is_main};
 pub use subject::Subject;
 pub use summary::Summary;

@@ -10,7 +10,7 @@ use crate::actions::{Actions, Color, Scope, Switch};
 use crate::condition::Condition;
 use crate::duration::parse_duration;
 use crate::pattern::{Name, Pattern, PatternError, Syntax};
-use crate::similar_names::near_names;
+use crate::similar_names::similar_names;
 use crate::subject::Subject;
 
 const ACTIONS: [&str; 18] = [
@@ -291,7 +291,7 @@ fn is_value_spec(word: &str) -> bool {
 
 fn near_action(typed: &str) -> Option<&'static str> {
     let keys = ACTIONS.map(|action| action.split(['=', ':']).next().unwrap_or_default());
-    near_names(typed, keys).first().copied()
+    similar_names(typed, keys).first().copied()
 }
 
 fn choose_action(typed: &str) -> String {

@@ -3,7 +3,7 @@
 const MAX_SUGGESTIONS: usize = 3;
 
 /// The few of `names` that are closest to `typed`, the closest first.
-pub fn near_names<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+pub fn similar_names<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let typed = typed.trim_matches(['^', '$', '*', '.']).to_lowercase();
     let length = typed.chars().count();
     let allowed = length.div_ceil(4).min(4);
@@ -29,17 +29,17 @@ pub fn near_names<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> 
 
 #[cfg(test)]
 mod tests {
-    use super::near_names;
+    use super::similar_names;
 
     #[test]
     fn typos_and_missing_paths_are_forgiven() {
         let names = ["main", "app::parse_line", "parse_file", "f", "Parser::new"];
-        assert_eq!(near_names("mian", names), ["main"]);
+        assert_eq!(similar_names("mian", names), ["main"]);
         assert_eq!(
-            near_names("parse_line", names),
+            similar_names("parse_line", names),
             ["app::parse_line", "parse_file"]
         );
-        assert_eq!(near_names("^parser", names), ["Parser::new"]);
-        assert_eq!(near_names("x", names), [""; 0]);
+        assert_eq!(similar_names("^parser", names), ["Parser::new"]);
+        assert_eq!(similar_names("x", names), [""; 0]);
     }
 }

@@ -17,7 +17,7 @@ pub struct Switches {
     changes: RwLock<BTreeMap<u64, bool>>,
     version: AtomicU64,
     finish: AtomicU64,
-    snapshot_wishes: AtomicU64,
+    snapshot_requests: AtomicU64,
     /// If so, a switch that changes nothing is kept: another thread may have made an earlier one.
     goes_both_ways: bool,
 }
@@ -36,7 +36,7 @@ impl Switches {
             changes: RwLock::new([(0, is_on)].into()),
             version: AtomicU64::new(0),
             finish: AtomicU64::new(u64::MAX),
-            snapshot_wishes: AtomicU64::new(0),
+            snapshot_requests: AtomicU64::new(0),
             goes_both_ways,
         }
     }
@@ -63,12 +63,12 @@ impl Switches {
     }
 
     pub(crate) fn request_snapshot(&self) {
-        self.snapshot_wishes.fetch_add(1, Relaxed);
+        self.snapshot_requests.fetch_add(1, Relaxed);
     }
 
     /// How often a `snapshot=` trigger has acted.
-    pub fn snapshot_wishes(&self) -> u64 {
-        self.snapshot_wishes.load(Relaxed)
+    pub fn snapshot_requests(&self) -> u64 {
+        self.snapshot_requests.load(Relaxed)
     }
 
     /// Frees what only events before `time` need.

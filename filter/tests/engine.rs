@@ -282,7 +282,7 @@ fn a_condition_needs_its_argument() {
 }
 
 #[test]
-fn a_switch_acts_on_other_tasks_from_its_own_time() {
+fn a_switch_acts_on_other_threads_from_its_own_time() {
     let policy = policy(Rules::default(), &["a@trace_off", "b@trace_on", "c@finish"]);
     let switching = [call(0, 20, &[]), call(1, 40, &[]), call(2, 60, &[])].concat();
     assert_eq!(filtered(&policy, &switching), switching[2..5]);

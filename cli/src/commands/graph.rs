@@ -122,7 +122,7 @@ fn find(view: &View, wanted: &str) -> Result<Vec<usize>, Failure> {
         _ => "several functions have that name",
     };
     if offered.is_empty() {
-        offered = fntrace_filter::near_names(wanted, view.names());
+        offered = fntrace_filter::similar_names(wanted, view.names());
     }
     offered.truncate(MAX_OFFERED);
     let remedy = match offered.is_empty() {

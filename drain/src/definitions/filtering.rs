@@ -2,7 +2,7 @@
 
 use crate::clock::Timebase;
 use fntrace_filter::{Filter, Policy, Summary};
-use fntrace_format::{ChunkEncoder, Counters, FunctionId, Task, TaskId, Ticks};
+use fntrace_format::{ChunkEncoder, Counters, FunctionId, Thread, ThreadId, Ticks};
 use fntrace_plan::{Function, Module};
 use fntrace_process::{Tid, page_size, stat_fields};
 use fntrace_values::{TypeId, Types};
@@ -16,7 +16,7 @@ pub(crate) struct Filtering {
     /// For conditions: the types of each module, which goes by its first function.
     types: HashMap<u32, Arc<Types>>,
     /// The processes of threads that have no filter yet.
-    pids: HashMap<TaskId, u32>,
+    pids: HashMap<ThreadId, u32>,
     last_checkpoint: Ticks,
 }
 
@@ -35,7 +35,7 @@ impl Filtering {
         &self.policy
     }
 
-    pub(crate) fn add_thread(&mut self, thread: &Task) {
+    pub(crate) fn add_thread(&mut self, thread: &Thread) {
         self.pids.insert(thread.id, thread.pid);
     }
 
@@ -73,7 +73,7 @@ impl Filtering {
 
     pub(crate) fn filter(
         &mut self,
-        thread: TaskId,
+        thread: ThreadId,
         timebase: &mut Timebase,
     ) -> Filter<ChunkEncoder> {
         let mut filter = Filter::new(ChunkEncoder::new(thread), Arc::clone(&self.policy));

@@ -181,7 +181,7 @@ impl Ring {
     }
 
     /// Says after how many turns without a sign of us the thread naps, if it may, or else gives up.
-    pub fn set_patience(&self, to_nap: Option<u64>, to_give_up: u64) {
+    pub fn set_wait_limits(&self, to_nap: Option<u64>, to_give_up: u64) {
         let thread = self.thread();
         thread.has_napped.store(0, Relaxed);
         thread.turns_to_give_up.store(to_give_up, Relaxed);
@@ -214,7 +214,7 @@ impl Ring {
     }
 
     /// If the thread is spinning for room that it has yet to get, how far it has written.
-    pub fn starved_at(&self) -> Option<u64> {
+    pub fn blocked_on_room_at(&self) -> Option<u64> {
         let thread = self.thread();
         let head = (thread.starved.load(Relaxed) != 0).then(|| self.head())?;
         let unread = head.wrapping_sub(thread.tail.load(Relaxed));

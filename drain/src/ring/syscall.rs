@@ -37,18 +37,18 @@ impl Ring {
     }
 
     /// Whether the thread is to show us each result that may be a part only.
-    pub fn doubt_syscalls(&self, is_in_doubt: bool) {
+    pub fn check_syscall_results(&self, is_in_doubt: bool) {
         let flag = &self.thread().syscall.is_in_doubt;
         flag.store(is_in_doubt.into(), Relaxed);
     }
 
     /// Whether the thread spins behind a call, for us to look at its result.
-    pub fn awaits_verdict(&self) -> bool {
+    pub fn awaits_result_check(&self) -> bool {
         self.thread().syscall.turns.load(Relaxed) != 0
     }
 
     /// Lets such a thread go on.
-    pub fn end_wait_for_verdict(&self) {
+    pub fn end_result_check(&self) {
         self.thread().syscall.turns.store(0, Relaxed);
     }
 }

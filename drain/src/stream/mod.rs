@@ -17,7 +17,7 @@ use crate::output::Output;
 use crate::ring::{RawRecord, Ring, extent, has_values};
 use crate::stack::{Call, Event, NoEvidence, OutOfTurn, Parked, Role, Stack};
 use evidence::StreamEvidence;
-use fntrace_format::{Ending, Sink, Stall, TaskId, Ticks};
+use fntrace_format::{Ending, Sink, Stall, ThreadId, Ticks};
 use fntrace_libmcount::layout::{self, RECORD_SIZE, UNTIMED, kind};
 use fntrace_plan::Loaded;
 use fntrace_process::Tid;
@@ -88,7 +88,7 @@ impl SpaceState {
 }
 
 pub(crate) struct Stream {
-    pub(crate) thread: TaskId,
+    pub(crate) thread: ThreadId,
     pub(crate) events: ThreadSink,
     pub(crate) stack: Stack,
     pub(crate) ring: Ring,
@@ -114,7 +114,7 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn new(
-        thread: TaskId,
+        thread: ThreadId,
         events: ThreadSink,
         stack: Stack,
         ring: Ring,
@@ -437,7 +437,7 @@ impl Stream {
 
     /// Writes the waits since the last record, unless the record of a stall is to cover them.
     pub(crate) fn settle_waits(&mut self, now: Ticks) {
-        if self.ring.request() == 0 && self.ring.starved_at().is_none() {
+        if self.ring.request() == 0 && self.ring.blocked_on_room_at().is_none() {
             self.renew_idle_period();
             self.idle.has_settled = true;
             self.with_waits(|waits, to| waits.checkpoint(now, to));

@@ -1,6 +1,6 @@
 //! The layout of a chunk: its header, its columns and its op codes.
 
-use crate::model::{Nanos, Reopened, SiteId, TaskId, Ticks};
+use crate::model::{Nanos, Reopened, SiteId, ThreadId, Ticks};
 use crate::varint;
 
 /// The tags of a chunk's columns.
@@ -58,7 +58,7 @@ pub(crate) const LONG: u8 = 255;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ChunkHeader {
     /// Whose events it holds.
-    pub(crate) task: TaskId,
+    pub(crate) thread: ThreadId,
     /// How many chunks of that thread came before it.
     pub(crate) sequence: u64,
     /// How many events it holds, notes included.
@@ -77,7 +77,7 @@ impl ChunkHeader {
     pub(crate) fn to_bytes(self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(64);
         for number in [
-            self.task.0.into(),
+            self.thread.0.into(),
             self.sequence,
             self.events,
             self.first_tick.0,
@@ -93,14 +93,14 @@ impl ChunkHeader {
 
     pub(crate) fn parse(mut bytes: &[u8]) -> Option<Self> {
         let mut next = || varint::take(&mut bytes);
-        let (task, sequence, events) = (TaskId(next()?.try_into().ok()?), next()?, next()?);
+        let (thread, sequence, events) = (ThreadId(next()?.try_into().ok()?), next()?, next()?);
         let first_tick = Ticks(next()?);
         let last_tick = Ticks(first_tick.0.checked_add(next()?)?);
         let start = Nanos(next()?);
         let end = Nanos(start.0.checked_add(next()?)?);
         let stalled = Nanos(next()?);
         Some(Self {
-            task,
+            thread,
             sequence,
             events,
             start,

@@ -7,10 +7,10 @@ use fntrace_values::{FutureType, Role, Types};
 
 use crate::model::function::Function;
 use crate::model::overhead::{AutoUnpatched, Overhead};
-use crate::model::record::{End, Mapping, Module, Record, Session, Site, Status, Task};
+use crate::model::record::{End, Mapping, Module, Record, Session, Site, Status, Thread};
 use crate::model::source_lines::{Source, Sources};
 use crate::model::thread_names::ThreadNames;
-use crate::model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
+use crate::model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, ThreadId};
 
 /// All that is known of a trace apart from its events. In a damaged trace any part may be missing.
 #[derive(Debug, Default)]
@@ -36,9 +36,9 @@ pub struct Metadata {
     /// For sites in generated code, the name of that code.
     pub generated_callers: BTreeMap<SiteId, String>,
     /// The threads.
-    pub tasks: BTreeMap<TaskId, TaskInfo>,
+    pub threads: BTreeMap<ThreadId, ThreadInfo>,
     /// When each thread replaced its program, and the new one's path, in order of time.
-    pub execs: BTreeMap<TaskId, Vec<(Nanos, String)>>,
+    pub execs: BTreeMap<ThreadId, Vec<(Nanos, String)>>,
     /// The kernel's stacks at waits and wake-ups, innermost first.
     pub kernel_stacks: BTreeMap<u32, Vec<String>>,
     /// What the hooks add to a call without values.
@@ -51,7 +51,7 @@ pub struct Metadata {
     pub notices: Vec<String>,
     /// Set if only the latest events were kept: how many chunks were deleted from the files.
     pub dropped: Option<u64>,
-    /// Whether `tasks` are async tasks and not threads. No record holds this or the next.
+    /// Whether `threads` are async tasks and not threads. No record holds this or the next.
     pub has_async_tasks: bool,
     /// With async tasks, the name of each process by its pid.
     pub process_names: BTreeMap<u32, String>,
@@ -59,9 +59,9 @@ pub struct Metadata {
 
 /// What the records say of one thread.
 #[derive(Clone, Debug)]
-pub struct TaskInfo {
+pub struct ThreadInfo {
     /// The thread, under the last name that it had.
-    pub task: Task,
+    pub thread: Thread,
     /// Its names over time.
     pub names: ThreadNames,
     /// When it ended.
@@ -106,32 +106,36 @@ impl Metadata {
                 _ = self.auto_unpatched.entry(first.function).or_insert(first)
             }
             Record::Notice(notice) => self.notices.push(notice),
-            Record::Task(task) => {
+            Record::Thread(thread) => {
                 let mut names = ThreadNames::default();
-                names.add(&task.name, (Nanos(0), Nanos(0)));
-                let info = TaskInfo {
-                    task,
+                names.add(&thread.name, (Nanos(0), Nanos(0)));
+                let info = ThreadInfo {
+                    thread,
                     names,
                     ended: None,
                     status: None,
                 };
-                self.tasks.insert(info.task.id, info);
+                self.threads.insert(info.thread.id, info);
             }
-            Record::TaskName {
-                task,
+            Record::ThreadName {
+                thread,
                 name,
                 between,
-            } => self.rename(task, &name, between),
+            } => self.rename(thread, &name, between),
             // The kernel names a thread after the file that it executes.
             Record::Exec {
-                task, time, path, ..
+                thread, time, path, ..
             } => {
                 let name = path.rsplit('/').next().unwrap_or_default();
-                self.rename(task, name, Some((time, time)));
-                self.execs.entry(task).or_default().push((time, path));
+                self.rename(thread, name, Some((time, time)));
+                self.execs.entry(thread).or_default().push((time, path));
             }
-            Record::TaskEnd { task, time, status } => {
-                if let Some(info) = self.tasks.get_mut(&task) {
+            Record::ThreadEnd {
+                thread,
+                time,
+                status,
+            } => {
+                if let Some(info) = self.threads.get_mut(&thread) {
                     (info.ended, info.status) = (Some(time), status);
                 }
             }
@@ -153,13 +157,13 @@ impl Metadata {
         }
     }
 
-    fn rename(&mut self, task: TaskId, name: &str, between: Option<(Nanos, Nanos)>) {
-        let Some(TaskInfo { task, names, .. }) = self.tasks.get_mut(&task) else {
+    fn rename(&mut self, thread: ThreadId, name: &str, between: Option<(Nanos, Nanos)>) {
+        let Some(ThreadInfo { thread, names, .. }) = self.threads.get_mut(&thread) else {
             return;
         };
         match between.filter(|_| !names.is_empty()) {
-            Some(between) => names.add(name, between).clone_into(&mut task.name),
-            None => (task.name, *names) = (name.to_owned(), ThreadNames::default()),
+            Some(between) => names.add(name, between).clone_into(&mut thread.name),
+            None => (thread.name, *names) = (name.to_owned(), ThreadNames::default()),
         }
     }
 }

@@ -14,12 +14,12 @@ mod units;
 pub use event::{Ending, Reopened, Sink, Stall, Weight};
 pub use function::{FrameKind, Function, Wait};
 pub use heap_event::{HeapAction, HeapApi, HeapEvent};
-pub use metadata::{Metadata, TaskInfo};
+pub use metadata::{Metadata, ThreadInfo};
 pub use overhead::{AutoUnpatched, Overhead};
 pub use point::{Backtrace, Counters, HiddenCall, Hit, KernelPlace, PointKind, Reading};
 pub use record::{
-    End, Mapping, Module, Record, Session, Site, Status, System, Task, Unpatched, Usage, text,
+    End, Mapping, Module, Record, Session, Site, Status, System, Thread, Unpatched, Usage, text,
 };
 pub use source_lines::{Source, Sources};
 pub use thread_names::ThreadNames;
-pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId, Ticks, Time};
+pub use units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, ThreadId, Ticks, Time};

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::function::Function;
 use crate::model::overhead::{AutoUnpatched, Overhead};
 use crate::model::source_lines::{Source, Sources};
-use crate::model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, TaskId};
+use crate::model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, ThreadId};
 
 /// One fact about a recording.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,11 +58,14 @@ pub enum Record {
     /// Source lines for functions and sites that were described before.
     Sources(Sources),
     /// A thread began.
-    Task(Task),
+    #[serde(rename = "task")]
+    Thread(Thread),
     /// A thread changed its name.
-    TaskName {
+    #[serde(rename = "task_name")]
+    ThreadName {
         /// The thread.
-        task: TaskId,
+        #[serde(rename = "task")]
+        thread: ThreadId,
         /// Its new name.
         name: String,
         /// The earliest and the latest time at which it may have changed, if they are known.
@@ -72,7 +75,8 @@ pub enum Record {
     /// A thread replaced its process's program.
     Exec {
         /// The thread, which keeps its id.
-        task: TaskId,
+        #[serde(rename = "task")]
+        thread: ThreadId,
         /// When.
         time: Nanos,
         /// The new executable, if it could be read.
@@ -81,9 +85,11 @@ pub enum Record {
         path: String,
     },
     /// A thread ended.
-    TaskEnd {
+    #[serde(rename = "task_end")]
+    ThreadEnd {
         /// The thread.
-        task: TaskId,
+        #[serde(rename = "task")]
+        thread: ThreadId,
         /// When.
         time: Nanos,
         /// How, if that is known.
@@ -233,15 +239,15 @@ pub struct Site {
 
 /// A thread. It keeps its id across exec.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Task {
+pub struct Thread {
     /// Its id.
-    pub id: TaskId,
+    pub id: ThreadId,
     /// Its process.
     pub pid: u32,
     /// Its number in the kernel.
     pub tid: u32,
     /// The thread that created it.
-    pub parent: Option<TaskId>,
+    pub parent: Option<ThreadId>,
     /// Its name at birth.
     pub name: String,
     /// When it began.

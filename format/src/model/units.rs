@@ -13,7 +13,7 @@ macro_rules! newtypes {
 
 newtypes! {
     /// A thread. Unlike a tid, it is never reused. Dense from 0.
-    TaskId(u32);
+    ThreadId(u32);
     /// An executable or library file. Dense from 0.
     ModuleId(u32);
     /// A function that was called. Dense from 0.

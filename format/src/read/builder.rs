@@ -12,12 +12,12 @@ use crate::codec::column::Packer;
 use crate::codec::decoder::{ChunkBody, StoredChunk};
 use crate::codec::encoder::ChunkEncoder;
 use crate::codec::framing::Body;
-use crate::model::{Metadata, Nanos, TaskId};
+use crate::model::{Metadata, Nanos, ThreadId};
 use crate::read::trace::Trace;
 
 /// Keeps chunks in memory up to a limit, and any more in a file in `TMPDIR` that has no name.
 pub struct TraceBuilder {
-    chunks: BTreeMap<TaskId, Vec<StoredChunk>>,
+    chunks: BTreeMap<ThreadId, Vec<StoredChunk>>,
     packer: Packer,
     body: Vec<u8>,
     memory_left: usize,
@@ -46,7 +46,7 @@ impl TraceBuilder {
         self.body.clear();
         let header = encoder.finish(&mut self.packer, &mut self.body, &|ticks| Nanos(ticks.0))?;
         let chunk = StoredChunk::new(header, self.store_body()?);
-        self.chunks.entry(header.task).or_default().push(chunk);
+        self.chunks.entry(header.thread).or_default().push(chunk);
         Ok(())
     }
 
@@ -86,14 +86,14 @@ mod tests {
         let calls = Vec::from_iter((0..20).map(|site| (site, 100 + u64::from(site))));
         for (memory, overflows) in [(0, true), (200, true), (usize::MAX, false)] {
             let mut builder = TraceBuilder::new(memory).unwrap();
-            let mut encoder = ChunkEncoder::new(TaskId(3));
+            let mut encoder = ChunkEncoder::new(ThreadId(3));
             for &(site, time) in &calls {
                 encoder.enter(SiteId(site), Ticks(time));
                 builder.add_chunk(&mut encoder).unwrap();
             }
             assert_eq!(builder.overflow.is_some(), overflows);
             let trace = builder.finish(Metadata::default());
-            let (mut events, mut read) = (trace.events(TaskId(3)), Vec::new());
+            let (mut events, mut read) = (trace.events(ThreadId(3)), Vec::new());
             while events.feed(&mut read, usize::MAX) {}
             assert_eq!((&read, trace.damage()), (&calls, Vec::new()));
         }

@@ -12,7 +12,7 @@ use crate::model::{Ending, Nanos, Reopened, Sink, Stall};
 /// Where chunks are lost, the sink is told of a gap. Frames that closed in the gap end, estimated,
 /// where it begins. Frames that opened in it and outlasted it open at their true times.
 #[derive(Debug)]
-pub struct TaskEvents<'a> {
+pub struct ThreadEvents<'a> {
     /// All of the thread's chunks.
     chunks: &'a [StoredChunk],
     /// The chunks of this part that are not loaded yet.
@@ -38,7 +38,7 @@ fn first_expected(first_chunk: usize, is_trimmed: bool) -> Option<u64> {
     (first_chunk == 0 && !is_trimmed).then_some(0)
 }
 
-impl<'a> TaskEvents<'a> {
+impl<'a> ThreadEvents<'a> {
     pub(crate) fn new(chunks: &'a [StoredChunk], part: Range<usize>, is_trimmed: bool) -> Self {
         Self {
             chunks,

@@ -14,9 +14,9 @@ use crate::codec::column;
 use crate::codec::decoder::{ChunkBody, StoredChunk};
 use crate::codec::framing::{self, FileHeader, LINES, Scanner, VERSION};
 use crate::directory::{self, META};
-use crate::model::{Metadata, Nanos, TaskId};
+use crate::model::{Metadata, Nanos, ThreadId};
 use crate::read::damage::Damage;
-use crate::read::thread_events::TaskEvents;
+use crate::read::thread_events::ThreadEvents;
 use crate::read::unknown_records::{self, Line};
 use crate::varint;
 
@@ -63,7 +63,7 @@ pub enum OpenError {
 pub struct Trace {
     metadata: Metadata,
     /// Each thread's chunks, in order of sequence and of time.
-    chunks: BTreeMap<TaskId, Vec<StoredChunk>>,
+    chunks: BTreeMap<ThreadId, Vec<StoredChunk>>,
     recording: bool,
     cut: bool,
     records_lost: bool,
@@ -115,7 +115,7 @@ impl Trace {
 
     pub(crate) fn from_chunks(
         metadata: Metadata,
-        chunks: BTreeMap<TaskId, Vec<StoredChunk>>,
+        chunks: BTreeMap<ThreadId, Vec<StoredChunk>>,
     ) -> Self {
         Self {
             metadata,
@@ -135,45 +135,45 @@ impl Trace {
     }
 
     /// The threads that have events, in order of id.
-    pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
+    pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
         self.chunks.keys().copied()
     }
 
     /// All the events of a thread.
-    pub fn events(&self, task: TaskId) -> TaskEvents<'_> {
-        self.events_from(task, Nanos(0))
+    pub fn events(&self, thread: ThreadId) -> ThreadEvents<'_> {
+        self.events_from(thread, Nanos(0))
     }
 
     /// The events of a thread from some time before `time` on. Earlier chunks are not read: the
     /// frames that they left open are opened at their true times, but without their arguments.
-    pub fn events_from(&self, task: TaskId, time: Nanos) -> TaskEvents<'_> {
-        let chunks = self.chunks_of(task);
+    pub fn events_from(&self, thread: ThreadId, time: Nanos) -> ThreadEvents<'_> {
+        let chunks = self.chunks_of(thread);
         self.part(chunks, chunk_before(chunks, time)..chunks.len())
             .starting_at_sound_chunk()
     }
 
     /// The times of a thread's first and last events, as far as its chunks' headers tell.
-    pub fn span(&self, task: TaskId) -> Option<(Nanos, Nanos)> {
-        let chunks = self.chunks_of(task);
+    pub fn span(&self, thread: ThreadId) -> Option<(Nanos, Nanos)> {
+        let chunks = self.chunks_of(thread);
         Some((chunks.first()?.header.start, chunks.last()?.header.end))
     }
 
     /// The events of a thread in consecutive parts of about `events` each, to be read in parallel.
     ///
     /// Each part opens again, at their true times, the frames that the one before left open.
-    pub fn parts(&self, task: TaskId, events: u64) -> Vec<TaskEvents<'_>> {
-        self.parts_within(task, Nanos(0)..=Nanos(u64::MAX), events)
+    pub fn parts(&self, thread: ThreadId, events: u64) -> Vec<ThreadEvents<'_>> {
+        self.parts_within(thread, Nanos(0)..=Nanos(u64::MAX), events)
     }
 
     /// Like [`parts`](Self::parts), for what [`events_from`](Self::events_from) gives for the start
     /// of `times`. Every cut lies within `times`.
     pub fn parts_within(
         &self,
-        task: TaskId,
+        thread: ThreadId,
         times: RangeInclusive<Nanos>,
         events: u64,
-    ) -> Vec<TaskEvents<'_>> {
-        let chunks = self.chunks_of(task);
+    ) -> Vec<ThreadEvents<'_>> {
+        let chunks = self.chunks_of(thread);
         let (mut parts, mut gathered) = (Vec::new(), 0u64);
         let mut first = chunk_before(chunks, *times.start());
         for (index, chunk) in chunks.iter().enumerate().skip(first) {
@@ -240,8 +240,8 @@ impl Trace {
         damage.into_iter().flatten().collect()
     }
 
-    fn part<'a>(&self, chunks: &'a [StoredChunk], part: Range<usize>) -> TaskEvents<'a> {
-        TaskEvents::new(chunks, part, self.first_sequence(chunks) > 0)
+    fn part<'a>(&self, chunks: &'a [StoredChunk], part: Range<usize>) -> ThreadEvents<'a> {
+        ThreadEvents::new(chunks, part, self.first_sequence(chunks) > 0)
     }
 
     /// The number of a thread's first chunk that was not dropped on purpose.
@@ -250,8 +250,8 @@ impl Trace {
         first.map_or(0, |chunk| chunk.header.sequence)
     }
 
-    fn chunks_of(&self, task: TaskId) -> &[StoredChunk] {
-        self.chunks.get(&task).map_or(&[], Vec::as_slice)
+    fn chunks_of(&self, thread: ThreadId) -> &[StoredChunk] {
+        self.chunks.get(&thread).map_or(&[], Vec::as_slice)
     }
 
     fn chunks_found(&self) -> u64 {
@@ -269,7 +269,7 @@ impl Trace {
                 self.has_stray_bytes = true;
                 continue;
             };
-            let chunks = self.chunks.entry(header.task).or_default();
+            let chunks = self.chunks.entry(header.thread).or_default();
             let follows = |last: &StoredChunk| {
                 last.header.sequence < header.sequence && last.header.end <= header.start
             };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
-use crate::model::{Record, TaskId};
+use crate::model::{Record, ThreadId};
 
 /// What the allocator and the queue take for each entry.
 const OVERHEAD: u64 = 64;
@@ -18,7 +18,7 @@ enum Entry {
     /// A whole frame.
     Chunk(Arc<[u8]>),
     /// A thread's end. When it is dropped, the thread's chunks are gone and its records can go too.
-    Ended(TaskId),
+    Ended(ThreadId),
 }
 
 #[derive(Default)]
@@ -36,9 +36,9 @@ pub(crate) struct FlightBuffer {
     entries: VecDeque<(Entry, u64)>,
     /// The records that are about no one thread. They grow with the program's size, not with time.
     lines: Vec<u8>,
-    tasks: BTreeMap<TaskId, ThreadLines>,
+    threads: BTreeMap<ThreadId, ThreadLines>,
     /// The first thread of each process.
-    leaders: HashMap<u32, TaskId>,
+    leaders: HashMap<u32, ThreadId>,
     /// How many chunks have been dropped.
     pub(crate) dropped: u64,
 }
@@ -60,34 +60,34 @@ impl FlightBuffer {
     /// `line` is the record as it is written.
     pub(crate) fn add_record(&mut self, record: &Record, line: &[u8]) {
         let owner = match record {
-            Record::Task(task) => {
-                self.tasks.entry(task.id).or_default().pid = task.pid;
-                if task.pid == task.tid {
-                    self.leaders.insert(task.pid, task.id);
+            Record::Thread(thread) => {
+                self.threads.entry(thread.id).or_default().pid = thread.pid;
+                if thread.pid == thread.tid {
+                    self.leaders.insert(thread.pid, thread.id);
                 }
-                Some(task.id)
+                Some(thread.id)
             }
-            Record::TaskName { task, .. }
-            | Record::Exec { task, .. }
-            | Record::TaskEnd { task, .. } => Some(*task),
+            Record::ThreadName { thread, .. }
+            | Record::Exec { thread, .. }
+            | Record::ThreadEnd { thread, .. } => Some(*thread),
             Record::Mapping(mapping) => self.leaders.get(&mapping.pid).copied(),
             _ => None,
         };
-        let owner = owner.and_then(|task| self.tasks.get_mut(&task));
+        let owner = owner.and_then(|thread| self.threads.get_mut(&thread));
         // A program may load libraries or call exec for ever. Dropping such records loses only
         // addresses and names.
-        let is_last = matches!(record, Record::TaskEnd { .. });
+        let is_last = matches!(record, Record::ThreadEnd { .. });
         let kept = owner.as_ref().map_or(0, |thread| thread.lines.len());
         if !is_last && kept > MAX_RECORD_BYTES_PER_THREAD {
             return;
         }
-        let lines = owner.map_or(&mut self.lines, |task| &mut task.lines);
+        let lines = owner.map_or(&mut self.lines, |thread| &mut thread.lines);
         lines.extend_from_slice(line);
         let size = lines.capacity() as u64;
-        if let Record::TaskEnd { task, .. } = *record
-            && task != TaskId(0)
+        if let Record::ThreadEnd { thread, .. } = *record
+            && thread != ThreadId(0)
         {
-            self.push(Entry::Ended(task), size);
+            self.push(Entry::Ended(thread), size);
         }
     }
 
@@ -105,9 +105,9 @@ impl FlightBuffer {
             self.used -= size;
             match oldest {
                 Entry::Chunk(_) => self.dropped += 1,
-                Entry::Ended(task) => {
-                    let pid = self.tasks.remove(&task).map_or(0, |thread| thread.pid);
-                    if self.leaders.get(&pid) == Some(&task) {
+                Entry::Ended(thread) => {
+                    let pid = self.threads.remove(&thread).map_or(0, |thread| thread.pid);
+                    if self.leaders.get(&pid) == Some(&thread) {
                         self.leaders.remove(&pid);
                     }
                 }
@@ -118,7 +118,7 @@ impl FlightBuffer {
 
     pub(crate) fn snapshot(&self) -> Snapshot {
         let mut lines = self.lines.clone();
-        lines.extend(self.tasks.values().flat_map(|task| &task.lines));
+        lines.extend(self.threads.values().flat_map(|thread| &thread.lines));
         let chunks = self.entries.iter().filter_map(|(entry, _)| match entry {
             Entry::Chunk(frame) => Some(Arc::clone(frame)),
             Entry::Ended(_) => None,

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use fntrace_format::{Damage, End, OpenError, Record, Session, Trace, TraceWriter};
 use tempfile::{TempDir, tempdir};
 
-use crate::model::{Event, TASK, certain_calls, one_to_one, random_events, read, write};
+use crate::model::{Event, THREAD, certain_calls, one_to_one, random_events, read, write};
 
 const PER_CHUNK: usize = 25;
 
@@ -26,7 +26,7 @@ fn a_cut_at_any_byte_leaves_the_whole_chunks_and_a_warning() {
         for len in 0..bytes.len() {
             fs::write(&path, &bytes[..len]).unwrap();
             let trace = Trace::open(&dir).unwrap();
-            let found = read(trace.events(TASK));
+            let found = read(trace.events(THREAD));
             assert!(
                 events.starts_with(&found) && found.len() >= before,
                 "{name} at {len}"
@@ -52,7 +52,7 @@ fn a_flipped_byte_costs_one_chunk_and_falsifies_nothing() {
             flipped[at] ^= 0x10;
             fs::write(&path, flipped).unwrap();
             let trace = Trace::open(&dir).unwrap();
-            let found = read(trace.events(TASK));
+            let found = read(trace.events(THREAD));
             let kept = certain_calls(&found);
             assert!(
                 kept.iter().all(|call| truth.contains(call)),
@@ -94,7 +94,7 @@ fn any_file_may_be_missing_and_events_files_are_read_in_order() {
 
     fs::remove_file(path("meta")).unwrap();
     let trace = Trace::open(&dir).unwrap();
-    assert_eq!(read(trace.events(TASK)), events);
+    assert_eq!(read(trace.events(THREAD)), events);
     assert!(trace.damage().contains(&Damage::RecordsLost));
 }
 

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use fastrand::Rng;
 use fntrace_format::{
-    ChunkEncoder, End, Ending, Nanos, PointKind, Record, Reopened, Sink, SiteId, Stall, TaskEvents,
-    TaskId, Ticks, Time, TraceWriter,
+    ChunkEncoder, End, Ending, Nanos, PointKind, Record, Reopened, Sink, SiteId, Stall,
+    ThreadEvents, ThreadId, Ticks, Time, TraceWriter,
 };
 
-pub(crate) const TASK: TaskId = TaskId(0);
+pub(crate) const THREAD: ThreadId = ThreadId(0);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Event {
@@ -138,14 +138,14 @@ pub(crate) fn random_events(rng: &mut Rng, count: usize, min_step: u64) -> Vec<E
     (0..count).map(event).collect()
 }
 
-/// Writes a finished trace of one task, with a chunk for each slice of events.
+/// Writes a finished trace of one thread, with a chunk for each slice of events.
 pub(crate) fn write<'a>(
     dir: &Path,
     chunks: impl IntoIterator<Item = &'a [Event]>,
     to_nanos: impl Fn(Ticks) -> Nanos,
 ) {
     let mut writer = TraceWriter::create(dir, fntrace_format::Keep::All).unwrap();
-    let mut encoder = ChunkEncoder::new(TASK);
+    let mut encoder = ChunkEncoder::new(THREAD);
     for chunk in chunks {
         chunk.iter().for_each(|event| event.send(&mut encoder));
         writer.write_chunk(&mut encoder, &to_nanos).unwrap();
@@ -158,7 +158,7 @@ pub(crate) fn one_to_one(ticks: Ticks) -> Nanos {
     Nanos(ticks.0)
 }
 
-pub(crate) fn read(mut events: TaskEvents) -> Vec<Event> {
+pub(crate) fn read(mut events: ThreadEvents) -> Vec<Event> {
     let mut log = Log::default();
     while events.feed(&mut log, 7) {}
     log.0

@@ -66,8 +66,8 @@ impl Sink<Nanos> for Calls {
 fn version_1_opens_whole() {
     for path in traces() {
         let (trace, mut calls) = (Trace::open(&path).unwrap(), Calls(0));
-        for task in trace.tasks() {
-            let mut events = trace.events(task);
+        for thread in trace.threads() {
+            let mut events = trace.events(thread);
             while events.feed(&mut calls, 4096) {}
         }
         assert!(calls.0 > 0, "{path:?}");

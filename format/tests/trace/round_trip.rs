@@ -4,11 +4,11 @@ use std::fs;
 use fastrand::Rng;
 use fntrace_format::{
     ChunkEncoder, Ending, FileAddress, Function, FunctionId, ModuleId, Nanos, Record, Sink, Site,
-    SiteId, Status, Task, Ticks, Trace, TraceWriter,
+    SiteId, Status, Thread, Ticks, Trace, TraceWriter,
 };
 use tempfile::tempdir;
 
-use crate::model::{TASK, add_payloads, certain_calls, one_to_one, random_events, read, write};
+use crate::model::{THREAD, add_payloads, certain_calls, one_to_one, random_events, read, write};
 
 #[test]
 fn events_come_back_as_they_went_in() {
@@ -18,7 +18,7 @@ fn events_come_back_as_they_went_in() {
         add_payloads(&mut events, &mut rng);
         write(dir.path(), events.chunks(rng.usize(1..200)), one_to_one);
         let trace = Trace::open(&dir).unwrap();
-        assert_eq!(read(trace.events(TASK)), events, "seed {seed}");
+        assert_eq!(read(trace.events(THREAD)), events, "seed {seed}");
         assert_eq!(trace.damage(), []);
     }
 }
@@ -31,7 +31,7 @@ fn ticks_are_converted_to_within_rounding() {
     write(dir.path(), events.chunks(300), |ticks| {
         Nanos(convert(ticks.0))
     });
-    let found = read(Trace::open(&dir).unwrap().events(TASK));
+    let found = read(Trace::open(&dir).unwrap().events(THREAD));
     assert_eq!(found.len(), events.len());
     for (found, written) in found.iter().zip(&events) {
         assert!(
@@ -50,8 +50,8 @@ fn parts_agree_with_the_whole_though_the_clock_wavers() {
         let waver = |ticks: Ticks| Nanos(ticks.0 * 5 / 13 + jitter.borrow_mut().u64(..500));
         write(dir.path(), events.chunks(rng.usize(1..50)), waver);
         let trace = Trace::open(&dir).unwrap();
-        let mut whole = certain_calls(&read(trace.events(TASK)));
-        let parts = trace.parts(TASK, 60).into_iter();
+        let mut whole = certain_calls(&read(trace.events(THREAD)));
+        let parts = trace.parts(THREAD, 60).into_iter();
         let mut pieced: Vec<_> = parts.flat_map(|part| certain_calls(&read(part))).collect();
         whole.sort_by_cached_key(|call| format!("{call:?}"));
         pieced.sort_by_cached_key(|call| format!("{call:?}"));
@@ -64,7 +64,7 @@ fn the_size_per_call_does_not_grow_with_depth() {
     let bytes_per_call = |depth: u64| {
         let (mut rng, dir) = (Rng::with_seed(2), tempdir().unwrap());
         let mut writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
-        let (mut encoder, mut time) = (ChunkEncoder::new(TASK), 0);
+        let (mut encoder, mut time) = (ChunkEncoder::new(THREAD), 0);
         for event in 0..2 * depth {
             time += rng.u64(30..60);
             if event < depth {
@@ -103,17 +103,17 @@ fn records_come_back_arranged_by_id() {
     for record in [
         Record::Function(function.clone()),
         Record::Site(site.clone()),
-        Record::Task(Task {
+        Record::Thread(Thread {
             name: "born".into(),
-            ..Task::default()
+            ..Thread::default()
         }),
-        Record::TaskName {
-            task: TASK,
+        Record::ThreadName {
+            thread: THREAD,
             name: "renamed".into(),
             between: None,
         },
-        Record::TaskEnd {
-            task: TASK,
+        Record::ThreadEnd {
+            thread: THREAD,
             time: Nanos(5),
             status: Some(Status::Signalled(9)),
         },
@@ -125,8 +125,8 @@ fn records_come_back_arranged_by_id() {
     let metadata = trace.metadata();
     assert_eq!(metadata.functions[&function.id], function);
     assert_eq!(metadata.sites[&site.id], site);
-    let info = &metadata.tasks[&TASK];
-    assert_eq!(info.task.name, "renamed");
+    let info = &metadata.threads[&THREAD];
+    assert_eq!(info.thread.name, "renamed");
     assert_eq!(
         (info.ended, info.status),
         (Some(Nanos(5)), Some(Status::Signalled(9)))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fntrace_format::{Mapping, ModuleId, Nanos, SiteId, TaskId};
+use fntrace_format::{Mapping, ModuleId, Nanos, SiteId, ThreadId};
 
 use super::view::View;
 
@@ -26,7 +26,7 @@ impl<'a> Addresses<'a> {
     }
 
     /// The address of a site's function, as `thread` saw it at that time.
-    pub(crate) fn of(&self, site: SiteId, thread: TaskId, mut time: Nanos) -> Option<u64> {
+    pub(crate) fn of(&self, site: SiteId, thread: ThreadId, mut time: Nanos) -> Option<u64> {
         let function = self.view.function(site)?;
         let lineage = std::iter::successors(self.view.thread(thread), |child| {
             self.view.thread(child.parent?)

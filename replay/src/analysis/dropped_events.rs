@@ -16,9 +16,9 @@ pub(crate) fn complete_since(trace: &Trace) -> Nanos {
         return Nanos(0);
     };
     let overlap_end = Nanos(all.start.0.saturating_add(LONGEST_OVERLAP));
-    let spans = trace.tasks().filter_map(|thread| trace.span(thread));
+    let spans = trace.threads().filter_map(|thread| trace.span(thread));
     let without_events =
-        (metadata.tasks.iter()).filter(|&(&thread, _)| trace.span(thread).is_none());
+        (metadata.threads.iter()).filter(|&(&thread, _)| trace.span(thread).is_none());
     let ends = without_events.filter_map(|(_, info)| info.ended.filter(|&end| end < overlap_end));
     let times = spans.map(|(start, _)| start).chain(ends);
     times.fold(all.start, Nanos::max).min(overlap_end)

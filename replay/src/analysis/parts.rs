@@ -3,7 +3,7 @@
 //! A frame that crosses a cut opens in each part, at its true time, and closes only in the last of
 //! them, with its whole duration. Its `children` there are those of that part alone.
 
-use fntrace_format::{Nanos, TaskEvents, TaskId};
+use fntrace_format::{Nanos, ThreadEvents, ThreadId};
 
 use super::view::View;
 use super::visitor::{Frame, Visitor};
@@ -12,10 +12,10 @@ use super::walk::Walk;
 /// Some consecutive events of one thread.
 pub struct Part<'a> {
     /// Whose they are.
-    pub thread: TaskId,
+    pub thread: ThreadId,
     /// A frame that opened before this time crosses the cut before the part.
     pub start: Nanos,
-    events: TaskEvents<'a>,
+    events: ThreadEvents<'a>,
 }
 
 impl<'a> View<'a> {

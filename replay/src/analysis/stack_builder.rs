@@ -1,7 +1,7 @@
 //! Rebuilds a thread's stack: pairs each exit with its entry, and takes stalls out of durations.
 
 use fntrace_format::{
-    Ending, Nanos, PlainEvent, PointKind, Reopened, Run, Sink, SiteId, Stall, TaskEvents, Weight,
+    Ending, Nanos, PlainEvent, PointKind, Reopened, Run, Sink, SiteId, Stall, ThreadEvents, Weight,
 };
 
 use super::visitor::{Call, Frame, Visitor};
@@ -38,7 +38,7 @@ impl<V: Visitor> StackBuilder<V> {
     }
 
     /// Reads about `limit` events of the chunk that is loaded, as many as it can in runs.
-    pub(crate) fn read(&mut self, events: &mut TaskEvents, mut limit: usize) {
+    pub(crate) fn read(&mut self, events: &mut ThreadEvents, mut limit: usize) {
         let mut singly = 1;
         while limit > 0
             && let Some(taken) = events.lend_run(limit, |run| self.take_run(run))

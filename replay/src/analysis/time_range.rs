@@ -27,7 +27,7 @@ impl TimeRange {
 
     /// From a trace's first event to its last, if it has any.
     pub(crate) fn of_events(trace: &Trace) -> Option<Self> {
-        let spans = trace.tasks().filter_map(|thread| trace.span(thread));
+        let spans = trace.threads().filter_map(|thread| trace.span(thread));
         let (start, end) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
         Some(Self { start, end })
     }

@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 
 use fntrace_filter::Policy;
 use fntrace_format::{
-    Ending, FrameKind, Function, Metadata, Nanos, Reopened, SiteId, Source, Task, TaskEvents,
-    TaskId, Trace, Wait,
+    Ending, FrameKind, Function, Metadata, Nanos, Reopened, SiteId, Source, Thread, ThreadEvents,
+    ThreadId, Trace, Wait,
 };
 use fntrace_values::Signature;
 use rayon::prelude::*;
@@ -63,7 +63,7 @@ impl<'a> View<'a> {
         };
         let rules = &view.options.rules.functions;
         if rules.iter().any(|rule| rule.actions().switch.is_some()) {
-            let threads: Vec<_> = trace.tasks().collect();
+            let threads: Vec<_> = trace.threads().collect();
             (threads.into_par_iter()).for_each(|thread| view.walk(thread, ()).finish());
             *view.bytes_read.get_mut() = 0;
         }
@@ -108,13 +108,13 @@ impl<'a> View<'a> {
     }
 
     /// The threads that are shown, in order of id.
-    pub fn threads(&self) -> impl Iterator<Item = TaskId> {
+    pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
         let tids = &self.options.tids;
         let is_chosen = |id| {
             self.thread(id)
                 .is_some_and(|thread| tids.contains(&thread.tid))
         };
-        (self.trace.tasks()).filter(move |&id| tids.is_empty() || is_chosen(id))
+        (self.trace.threads()).filter(move |&id| tids.is_empty() || is_chosen(id))
     }
 
     /// What the amounts in its call trees are.
@@ -154,7 +154,7 @@ impl<'a> View<'a> {
     }
 
     /// A thread's events from `start` on, or from earlier if the rules need that.
-    pub(crate) fn events(&self, thread: TaskId, start: Nanos) -> TaskEvents<'a> {
+    pub(crate) fn events(&self, thread: ThreadId, start: Nanos) -> ThreadEvents<'a> {
         match self.needs_history() {
             true => self.trace.events(thread),
             false => self.trace.events_from(thread, start),
@@ -266,23 +266,27 @@ impl<'a> View<'a> {
     }
 
     /// A thread, unless its record is lost. Its name is not escaped.
-    pub fn thread(&self, id: TaskId) -> Option<&'a Task> {
-        self.trace.metadata().tasks.get(&id).map(|info| &info.task)
+    pub fn thread(&self, id: ThreadId) -> Option<&'a Thread> {
+        self.trace
+            .metadata()
+            .threads
+            .get(&id)
+            .map(|info| &info.thread)
     }
 
     /// A thread's name, safe to print. `?` if its record is lost.
-    pub(crate) fn thread_name(&self, id: TaskId) -> Cow<'a, str> {
+    pub(crate) fn thread_name(&self, id: ThreadId) -> Cow<'a, str> {
         escape(self.thread(id).map_or("?", |thread| &thread.name))
     }
 
     /// What a thread was called at a time, not escaped.
-    pub(crate) fn thread_name_at(&self, id: TaskId, time: Nanos) -> Option<&'a str> {
-        let info = self.metadata().tasks.get(&id)?;
-        Some(info.names.at(time).unwrap_or(&info.task.name))
+    pub(crate) fn thread_name_at(&self, id: ThreadId, time: Nanos) -> Option<&'a str> {
+        let info = self.metadata().threads.get(&id)?;
+        Some(info.names.at(time).unwrap_or(&info.thread.name))
     }
 
     /// A thread's tid, or if its record is lost `?` and a number that tells it from others.
-    pub fn tid(&self, id: TaskId) -> String {
+    pub fn tid(&self, id: ThreadId) -> String {
         self.thread(id)
             .map_or_else(|| format!("?{}", id.0), |thread| thread.tid.to_string())
     }
@@ -294,9 +298,9 @@ impl<'a> View<'a> {
     }
 
     /// Until when the frames that a thread left open are known to have lasted.
-    pub(crate) fn end_of(&self, id: TaskId, last_event: Nanos) -> Nanos {
+    pub(crate) fn end_of(&self, id: ThreadId, last_event: Nanos) -> Nanos {
         let metadata = self.trace.metadata();
-        let ended = metadata.tasks.get(&id).and_then(|info| info.ended);
+        let ended = metadata.threads.get(&id).and_then(|info| info.ended);
         let ended = ended.or(metadata.end.as_ref().map(|end| end.time));
         let ended = ended.filter(|_| self.complete);
         ended.map_or(last_event, |ended| ended.max(last_event))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use fntrace_filter::Filter;
-use fntrace_format::{Nanos, Sink, TaskEvents, TaskId};
+use fntrace_format::{Nanos, Sink, ThreadEvents, ThreadId};
 
 use super::clip::Clip;
 use super::compensation::Compensation;
@@ -20,8 +20,8 @@ const BATCH: usize = 4096;
 /// Reads one thread step by step. It holds one chunk and the open frames in memory.
 pub struct Walk<'a, V> {
     view: &'a View<'a>,
-    thread: TaskId,
-    pub(crate) events: TaskEvents<'a>,
+    thread: ThreadId,
+    pub(crate) events: ThreadEvents<'a>,
     filter: Filter<Clip<V>, Nanos>,
     /// Whether every event within the range is shown, so that the filter can be skipped.
     is_plain: bool,
@@ -32,7 +32,7 @@ pub struct Walk<'a, V> {
 
 impl<'a> View<'a> {
     /// Begins to read what is shown of a thread. Threads may be read in parallel.
-    pub fn walk<V: Visitor>(&'a self, thread: TaskId, visitor: V) -> Walk<'a, V> {
+    pub fn walk<V: Visitor>(&'a self, thread: ThreadId, visitor: V) -> Walk<'a, V> {
         self.walk_range(thread, TimeRange::ALL, visitor)
     }
 
@@ -40,7 +40,7 @@ impl<'a> View<'a> {
     /// on the trace, unless the rules need earlier events.
     pub fn walk_range<V: Visitor>(
         &'a self,
-        thread: TaskId,
+        thread: ThreadId,
         range: TimeRange,
         visitor: V,
     ) -> Walk<'a, V> {
@@ -52,7 +52,7 @@ impl<'a> View<'a> {
     /// Like [`walk`](Self::walk), but may skip what precedes `start`. Calls keep their whole times.
     pub(crate) fn walk_from<V: Visitor>(
         &'a self,
-        thread: TaskId,
+        thread: ThreadId,
         start: Nanos,
         visitor: V,
     ) -> Walk<'a, V> {
@@ -63,7 +63,7 @@ impl<'a> View<'a> {
     /// Like [`walk`](Self::walk), with weights and without the frames of waits.
     pub(crate) fn weigh<V: Visitor>(
         &'a self,
-        thread: TaskId,
+        thread: ThreadId,
         weigher: &'a dyn Weigher,
         visitor: V,
     ) -> Walk<'a, V> {
@@ -76,8 +76,8 @@ impl<'a> View<'a> {
 impl<'a, V: Visitor> Walk<'a, V> {
     pub(crate) fn new(
         view: &'a View<'a>,
-        thread: TaskId,
-        events: TaskEvents<'a>,
+        thread: ThreadId,
+        events: ThreadEvents<'a>,
         range: TimeRange,
         visitor: V,
     ) -> Self {

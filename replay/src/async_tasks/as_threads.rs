@@ -6,7 +6,7 @@ use std::io;
 
 use fntrace_format::{
     ChunkEncoder, Ending, FrameKind, Function, Nanos, PointKind, Reopened, Sink, Site, SiteId,
-    Stall, Task, TaskEvents, TaskId, TaskInfo, Ticks, Trace, TraceBuilder,
+    Stall, Thread, ThreadEvents, ThreadId, ThreadInfo, Ticks, Trace, TraceBuilder,
 };
 use rustc_hash::FxHashMap;
 
@@ -30,15 +30,15 @@ pub fn as_threads(trace: &mut Trace, tasks: &AsyncTasks) -> io::Result<Trace> {
         metadata.sites.insert(site.id, site);
     }
     let describe = |(index, task): (usize, &AsyncTask)| {
-        let id = TaskId(index as u32);
-        let info = TaskInfo {
+        let id = ThreadId(index as u32);
+        let info = ThreadInfo {
             names: Default::default(),
-            task: Task {
+            thread: Thread {
                 id,
                 pid: task.pid,
                 tid: id.0 + 1,
                 parent: match task.spawner {
-                    Some(Actor::Task(parent)) => Some(TaskId(parent as u32)),
+                    Some(Actor::Task(parent)) => Some(ThreadId(parent as u32)),
                     _ => None,
                 },
                 name: await_stacks::name(&metadata, task.future).to_owned(),
@@ -50,8 +50,13 @@ pub fn as_threads(trace: &mut Trace, tasks: &AsyncTasks) -> io::Result<Trace> {
         (id, info)
     };
     let described = tasks.tasks.iter().enumerate().map(describe).collect();
-    for TaskInfo { task, .. } in std::mem::replace(&mut metadata.tasks, described).into_values() {
-        metadata.process_names.entry(task.pid).or_insert(task.name);
+    for ThreadInfo { thread, .. } in
+        std::mem::replace(&mut metadata.threads, described).into_values()
+    {
+        metadata
+            .process_names
+            .entry(thread.pid)
+            .or_insert(thread.name);
     }
     metadata.execs.clear();
     metadata.has_async_tasks = true;
@@ -73,13 +78,13 @@ fn sort_by_task(
         }
     }
     edges.sort();
-    let mut encoders = TaskEncoders {
+    let mut encoders = ThreadEncoders {
         frames: TaskFrames::new(trace.metadata()),
         all: tasks,
         builder,
         encoders: FxHashMap::default(),
     };
-    let mut threads: FxHashMap<TaskId, ThreadCursor> = FxHashMap::default();
+    let mut threads: FxHashMap<ThreadId, ThreadCursor> = FxHashMap::default();
     for (_, index, number, is_end) in edges {
         let poll = &tasks.tasks[index].polls[number];
         let cursor = threads.entry(poll.thread).or_insert_with(|| ThreadCursor {
@@ -102,14 +107,14 @@ fn sort_by_task(
 
 /// Reads a thread, and gives its events to the task that it is polling.
 struct ThreadCursor<'a> {
-    events: TaskEvents<'a>,
+    events: ThreadEvents<'a>,
     read: u64,
     /// The open polls, as their tasks and their ends.
     polls: Vec<(usize, Nanos)>,
 }
 
 impl ThreadCursor<'_> {
-    fn copy(&mut self, until: u64, to: &mut TaskEncoders) -> io::Result<()> {
+    fn copy(&mut self, until: u64, to: &mut ThreadEncoders) -> io::Result<()> {
         let (task, end) = self.polls.last().copied().unzip();
         let mut copier = PollCopier {
             encoder: task.and_then(|task| to.encoders.get_mut(&task)),
@@ -189,7 +194,7 @@ impl Sink<Nanos> for PollCopier<'_> {
     }
 }
 
-struct TaskEncoders<'a> {
+struct ThreadEncoders<'a> {
     frames: TaskFrames<'a>,
     all: &'a AsyncTasks,
     builder: &'a mut TraceBuilder,
@@ -197,11 +202,11 @@ struct TaskEncoders<'a> {
     encoders: FxHashMap<usize, ChunkEncoder>,
 }
 
-impl TaskEncoders<'_> {
+impl ThreadEncoders<'_> {
     fn begin(&mut self, index: usize, number: usize) {
         let task = &self.all.tasks[index];
         let time = Ticks(task.polls[number].start.0);
-        let new = || ChunkEncoder::new(TaskId(index as u32));
+        let new = || ChunkEncoder::new(ThreadId(index as u32));
         let encoder = self.encoders.entry(index).or_insert_with(new);
         if number > 0 {
             close_to(encoder, 1, Ending::Returned, time);

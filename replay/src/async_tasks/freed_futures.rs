@@ -27,7 +27,7 @@ pub(super) fn freed(trace: &Trace, roles: &Roles, parked: &Times) -> Times {
         while events.feed(&mut reader, 1 << 16) {}
         reader.freed
     };
-    let threads = Vec::from_iter(trace.tasks()).into_par_iter();
+    let threads = Vec::from_iter(trace.threads()).into_par_iter();
     threads.flat_map_iter(of_thread).collect()
 }
 

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use fntrace_format::{Metadata, Nanos, TaskId, Trace};
+use fntrace_format::{Metadata, Nanos, ThreadId, Trace};
 use fntrace_values::Mark;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -41,7 +41,7 @@ impl AsyncTasks {
             return Self::default();
         }
         let roles = Roles::new(trace.metadata());
-        let threads = Vec::from_iter(trace.tasks()).into_par_iter();
+        let threads = Vec::from_iter(trace.threads()).into_par_iter();
         let threads = threads.map(|thread| thread_steps::read(trace, &roles, thread));
         join(trace, &roles, threads.collect())
     }
@@ -259,7 +259,7 @@ impl Joiner {
     }
 
     /// A call on this thread has dropped the future at an address, with no call of its drop.
-    fn cancel(&mut self, pid: u32, address: u64, thread: TaskId, call: Range<Nanos>) {
+    fn cancel(&mut self, pid: u32, address: u64, thread: ThreadId, call: Range<Nanos>) {
         let Some(&index) = self.live.get(&(pid, address)) else {
             return;
         };
@@ -314,8 +314,8 @@ impl Joiner {
         let over = metadata.end.as_ref().filter(|_| trace.is_complete());
         let over = over.map(|end| end.time).or(last_event).unwrap_or_default();
         let mut processes: FxHashMap<u32, (Nanos, Vec<Nanos>)> = FxHashMap::default();
-        for (id, info) in &metadata.tasks {
-            let (end, execs) = processes.entry(info.task.pid).or_default();
+        for (id, info) in &metadata.threads {
+            let (end, execs) = processes.entry(info.thread.pid).or_default();
             *end = info.ended.unwrap_or(over).min(over).max(*end);
             let of_thread = metadata.execs.get(id).into_iter().flatten();
             execs.extend(of_thread.map(|&(time, _)| time));

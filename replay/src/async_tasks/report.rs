@@ -181,8 +181,8 @@ impl AsyncTasks {
                 let name = await_stacks::name(metadata, self.tasks[index].future);
                 format!("task {} ({name})", index + 1)
             }
-            Actor::Thread(id) => match metadata.tasks.get(&id) {
-                Some(info) => format!("thread {} ({})", info.task.tid, info.task.name),
+            Actor::Thread(id) => match metadata.threads.get(&id) {
+                Some(info) => format!("thread {} ({})", info.thread.tid, info.thread.name),
                 None => "a thread".into(),
             },
         }
@@ -400,8 +400,8 @@ impl<'a> AsyncReport<'a> {
             Actor::Task(index) if index + 1 == woken => "itself".into(),
             Actor::Task(index) => self.name(&self.all.tasks[index]),
             Actor::Thread(id) => {
-                let info = self.metadata.tasks.get(&id);
-                let name = info.map_or("?", |info| &info.task.name);
+                let info = self.metadata.threads.get(&id);
+                let name = info.map_or("?", |info| &info.thread.name);
                 format!("thread {}", escape(name))
             }
         }

@@ -1,6 +1,6 @@
 //! An async task with its polls, and the warnings about what a trace lacks of them.
 
-use fntrace_format::{Nanos, TaskId};
+use fntrace_format::{Nanos, ThreadId};
 
 use super::await_stacks::{FutureId, Stack};
 
@@ -30,7 +30,7 @@ pub(super) struct AsyncTask {
 
 /// One poll, and the wait after it.
 pub(super) struct Poll {
-    pub(super) thread: TaskId,
+    pub(super) thread: ThreadId,
     /// The numbers of the thread's events that lie inside it.
     pub(super) events: std::ops::Range<u64>,
     pub(super) start: Nanos,
@@ -48,7 +48,7 @@ pub(super) enum Actor {
     /// By its index.
     Task(usize),
     /// A thread, outside every poll.
-    Thread(TaskId),
+    Thread(ThreadId),
 }
 
 /// How a task ended, or where it was when the trace did.

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use fntrace_format::{
-    Ending, Metadata, Nanos, PointKind, Reopened, Sink, SiteId, Stall, TaskId, Trace,
+    Ending, Metadata, Nanos, PointKind, Reopened, Sink, SiteId, Stall, ThreadId, Trace,
 };
 use fntrace_values::{Mark, Role};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -34,7 +34,7 @@ impl Roles {
 }
 
 pub(super) struct Thread {
-    pub(super) id: TaskId,
+    pub(super) id: ThreadId,
     pub(super) pid: u32,
     pub(super) polls: Vec<ThreadPoll>,
     /// In order of time, each with the poll that it lies in.
@@ -111,12 +111,12 @@ struct Reader<'a> {
 }
 
 /// 0 if the thread's record is lost.
-pub(super) fn pid_of(trace: &Trace, thread: TaskId) -> u32 {
-    let info = trace.metadata().tasks.get(&thread);
-    info.map_or(0, |info| info.task.pid)
+pub(super) fn pid_of(trace: &Trace, thread: ThreadId) -> u32 {
+    let info = trace.metadata().threads.get(&thread);
+    info.map_or(0, |info| info.thread.pid)
 }
 
-pub(super) fn read(trace: &Trace, roles: &Roles, id: TaskId) -> Thread {
+pub(super) fn read(trace: &Trace, roles: &Roles, id: ThreadId) -> Thread {
     let mut reader = Reader {
         roles,
         thread: Thread {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fntrace_format::{Nanos, TaskId, Wait};
+use fntrace_format::{Nanos, ThreadId, Wait};
 
 use crate::analysis::View;
 use crate::waits::{BlockedWait, Wakeups, edge_text};
@@ -19,7 +19,7 @@ pub(super) struct FlowEnd {
 }
 
 /// The arrows that have both ends in the view, by the thread of each end.
-pub(super) fn ends(view: &View) -> HashMap<TaskId, Vec<FlowEnd>> {
+pub(super) fn ends(view: &View) -> HashMap<ThreadId, Vec<FlowEnd>> {
     if view.options.hides(Wait::Blocked) {
         return HashMap::new();
     }

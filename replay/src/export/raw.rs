@@ -3,7 +3,7 @@
 use std::fmt::{self, Arguments};
 use std::io::Write;
 
-use fntrace_format::{Nanos, SiteId, TaskId};
+use fntrace_format::{Nanos, SiteId, ThreadId};
 
 use super::timeline::{Timeline, Track, argument_texts};
 use crate::analysis::{Addresses, Call, Frame, View};
@@ -13,7 +13,7 @@ pub(super) struct Raw<'a> {
     view: &'a View<'a>,
     buffer: Vec<u8>,
     addresses: Addresses<'a>,
-    thread: TaskId,
+    thread: ThreadId,
     tid: String,
 }
 
@@ -23,7 +23,7 @@ impl<'a> Raw<'a> {
             view,
             buffer: Vec::new(),
             addresses: Addresses::new(view),
-            thread: TaskId(0),
+            thread: ThreadId(0),
             tid: String::new(),
         }
     }

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use fntrace_format::{Nanos, PointKind, SiteId, Source, Stall, TaskId};
+use fntrace_format::{Nanos, PointKind, SiteId, Source, Stall, ThreadId};
 
 use super::flows::{self, FlowEnd};
 use super::viewer_limits::ExportSize;
@@ -21,7 +21,7 @@ pub(super) const OWN_CATEGORY: &str = "fntrace";
 
 /// A thread as a viewer knows it. Its names are safe to print.
 pub(super) struct Track {
-    pub(super) thread: TaskId,
+    pub(super) thread: ThreadId,
     pub(super) pid: u64,
     pub(super) tid: u64,
     pub(super) name: String,
@@ -104,8 +104,8 @@ fn tracks<'a>(view: &'a View) -> impl Iterator<Item = Track> + 'a {
     // A process is called what its first thread is, whether or not that is shown.
     let names = view.metadata().process_names.iter();
     let mut unnamed: HashMap<_, _> = names.map(|(&pid, name)| (pid, name)).collect();
-    for info in view.metadata().tasks.values() {
-        unnamed.entry(info.task.pid).or_insert(&info.task.name);
+    for info in view.metadata().threads.values() {
+        unnamed.entry(info.thread.pid).or_insert(&info.thread.name);
     }
     view.threads().map(move |id| {
         let made_up = FIRST_MADE_UP_ID + u64::from(id.0);

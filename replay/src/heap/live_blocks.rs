@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fntrace_format::{HeapAction, HeapApi, HeapEvent, TaskId};
+use fntrace_format::{HeapAction, HeapApi, HeapEvent, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ordered_events::{EventId, TimedEvent};
@@ -63,10 +63,10 @@ pub(super) struct LiveBlocks {
     /// inlined is seen only as a `free` of that.
     by_base: FxHashMap<u64, u64>,
     /// What each thread's last `realloc` was given.
-    resizing: FxHashMap<TaskId, (u64, Block)>,
+    resizing: FxHashMap<ThreadId, (u64, Block)>,
     /// Each thread's unmatched frees since its last allocation. They count only if another follows,
     /// because glibc passes a thread's cache to `free` when the thread ends.
-    last_unmatched: FxHashMap<TaskId, u64>,
+    last_unmatched: FxHashMap<ThreadId, u64>,
     /// How many blocks had been allocated at the peak.
     peak_age: u64,
     /// The blocks that were live at the peak and have been freed since.

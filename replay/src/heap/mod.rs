@@ -7,7 +7,7 @@ mod program_runs;
 mod totals;
 mod weigher;
 
-use fntrace_format::{Nanos, TaskId, Trace};
+use fntrace_format::{Nanos, ThreadId, Trace};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -31,7 +31,7 @@ pub struct Heap {
 
 /// The live bytes of one process over time.
 pub(crate) struct Curve {
-    pub(crate) threads: Vec<TaskId>,
+    pub(crate) threads: Vec<ThreadId>,
     samples: Vec<(Nanos, u64)>,
 }
 

@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use fntrace_format::{HeapEvent, Nanos, PointKind, Sink, TaskEvents, TaskId, Trace};
+use fntrace_format::{HeapEvent, Nanos, PointKind, Sink, ThreadEvents, ThreadId, Trace};
 
 /// A thread is read from this long before its first event. Threads' times disagree by far less.
 const LEAD: u64 = 1_000_000;
 const BATCH: usize = 256;
 
 /// Identifies a heap event: its thread, and how many of the thread's precede it.
-pub(super) type EventId = (TaskId, u64);
+pub(super) type EventId = (ThreadId, u64);
 
 #[derive(Clone, Copy)]
 pub(super) struct TimedEvent {
@@ -20,7 +20,7 @@ pub(super) struct TimedEvent {
 }
 
 struct Cursor<'a> {
-    events: TaskEvents<'a>,
+    events: ThreadEvents<'a>,
     found: EventQueue,
 }
 
@@ -55,7 +55,7 @@ impl Cursor<'_> {
 /// chunk of each thread that is alive is in memory.
 pub(super) fn in_order(
     trace: &Trace,
-    threads: &[TaskId],
+    threads: &[ThreadId],
     mut visit: impl FnMut(TimedEvent),
 ) -> u64 {
     let starts = (threads.iter()).filter_map(|&thread| Some((trace.span(thread)?.0, thread)));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fntrace_format::{Nanos, Status, TaskId, Trace};
+use fntrace_format::{Nanos, Status, ThreadId, Trace};
 
 use super::live_blocks::LiveBlocks;
 use super::live_bytes::LiveBytes;
@@ -11,7 +11,7 @@ use crate::analysis::file_name;
 
 pub(super) struct Process {
     pub(super) pid: u32,
-    pub(super) threads: Vec<TaskId>,
+    pub(super) threads: Vec<ThreadId>,
     /// The name of the program that it began with.
     name: String,
     /// Whether it began as a copy of another.
@@ -52,8 +52,8 @@ pub(super) fn processes(trace: &Trace) -> Vec<Process> {
     let metadata = trace.metadata();
     let mut processes: Vec<Process> = Vec::new();
     let (mut by_pid, mut by_thread) = (HashMap::new(), HashMap::<_, usize>::new());
-    for (&id, info) in &metadata.tasks {
-        let thread = &info.task;
+    for (&id, info) in &metadata.threads {
+        let thread = &info.thread;
         // The kernel uses a process's number again.
         if thread.tid == thread.pid && thread.parent.is_some() {
             by_pid.remove(&thread.pid);
@@ -81,7 +81,7 @@ pub(super) fn processes(trace: &Trace) -> Vec<Process> {
         }
     }
     for process in &mut processes {
-        let ends = process.threads.iter().map(|id| &metadata.tasks[id]);
+        let ends = process.threads.iter().map(|id| &metadata.threads[id]);
         let last = ends.max_by_key(|info| info.ended.unwrap_or(Nanos(u64::MAX)));
         process.end = match last.and_then(|info| info.status) {
             Some(Status::Exited(_)) => RunEnd::Exited,

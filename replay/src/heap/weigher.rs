@@ -1,6 +1,6 @@
 //! The measures of allocations. Each weighs the stack that allocated.
 
-use fntrace_format::{HeapAction, HeapEvent, TaskId, Weight};
+use fntrace_format::{HeapAction, HeapEvent, ThreadId, Weight};
 
 use super::Heap;
 use super::ordered_events::EventId;
@@ -25,7 +25,7 @@ impl<'a> BlockWeigher<'a> {
 }
 
 impl Weigher for BlockWeigher<'_> {
-    fn for_thread(&self, thread: TaskId) -> WeighFn<'_> {
+    fn for_thread(&self, thread: ThreadId) -> WeighFn<'_> {
         let mut numbers = 0..;
         Box::new(move |event, _| {
             let Event::Point(kind, payload) = event else {

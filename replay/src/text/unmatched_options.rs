@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fntrace_filter::{Rule, Rules, Scope, Subject, near_names};
+use fntrace_filter::{Rule, Rules, Scope, Subject, similar_names};
 use fntrace_format::{Function, Metadata, Nanos, Trace};
 use fntrace_values::NoInteger;
 use rayon::prelude::*;
@@ -42,7 +42,7 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
         let remedy = match files.is_empty() {
             _ if location.has_matched() => NOT_CALLED.into(),
             true => "the trace has no source lines: build the program with debug info (-g)".into(),
-            false => suggestion(&near_names(text, files.iter().copied())),
+            false => suggestion(&similar_names(text, files.iter().copied())),
         };
         messages.push(format!(
             "the location '{text}' matches no function in the trace\n  {remedy}"
@@ -82,7 +82,7 @@ fn no_match_message(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<St
         let remedy = match (rule.has_matched(), rule.misspelt_action()) {
             (true, _) => NOT_CALLED.into(),
             (_, Some(action)) => format!("did you mean the action '{action}'?"),
-            _ => suggestion(&near_names(pattern, names)),
+            _ => suggestion(&similar_names(pattern, names)),
         };
         return Some(format!(
             "the filter '{pattern}' matches no function in the trace{place}\n  {remedy}"
@@ -135,7 +135,11 @@ fn suggestion(near: &[&str]) -> String {
 /// A message for each option that selects nothing of a trace.
 pub fn unmatched(trace: &Trace, options: &Options) -> Vec<String> {
     let mut messages = unmatched_rules(trace.metadata(), &options.rules);
-    let known = trace.metadata().tasks.values().map(|info| info.task.tid);
+    let known = trace
+        .metadata()
+        .threads
+        .values()
+        .map(|info| info.thread.tid);
     for tid in (options.tids.iter()).filter(|&&tid| known.clone().all(|known_tid| known_tid != tid))
     {
         if trace.metadata().has_async_tasks {

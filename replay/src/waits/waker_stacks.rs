@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fntrace_format::{TaskId, Wait, Weight};
+use fntrace_format::{ThreadId, Wait, Weight};
 
 use super::wakeups::{BlockedWait, Waker, Wakeups};
 use crate::analysis::View;
@@ -12,7 +12,7 @@ use crate::weights::{Event, WeighFn, Weigher};
 /// A weight's label has its group in the lower half, and its wait's place in `delays` in the upper.
 pub(crate) struct Wakers {
     wakeups: Wakeups,
-    labels: HashMap<TaskId, Vec<u64>>,
+    labels: HashMap<ThreadId, Vec<u64>>,
     delays: Vec<u64>,
     /// The lines of each group.
     groups: Vec<Vec<String>>,
@@ -76,7 +76,7 @@ fn lines(view: &View, wakeups: &Wakeups, wait: &BlockedWait) -> Vec<String> {
 }
 
 impl Weigher for Wakers {
-    fn for_thread(&self, thread: TaskId) -> WeighFn<'_> {
+    fn for_thread(&self, thread: ThreadId) -> WeighFn<'_> {
         Box::new(move |event, time| {
             let Event::Waited(Wait::Blocked, amount) = event else {
                 return None;

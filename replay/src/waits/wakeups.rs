@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use fntrace_format::{Ending, KernelPlace, Nanos, PointKind, Reopened, Sink, SiteId, TaskId, Wait};
+use fntrace_format::{
+    Ending, KernelPlace, Nanos, PointKind, Reopened, Sink, SiteId, ThreadId, Wait,
+};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -24,7 +26,7 @@ pub(crate) struct BlockedWait {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Waker {
-    pub(crate) thread: TaskId,
+    pub(crate) thread: ThreadId,
     pub(crate) time: Nanos,
     pub(crate) kernel_stack: u32,
     /// An index into its thread's stacks.
@@ -40,8 +42,8 @@ impl BlockedWait {
 
 #[derive(Default)]
 pub(crate) struct Wakeups {
-    waits: HashMap<TaskId, Vec<BlockedWait>>,
-    stacks: HashMap<TaskId, Vec<Vec<SiteId>>>,
+    waits: HashMap<ThreadId, Vec<BlockedWait>>,
+    stacks: HashMap<ThreadId, Vec<Vec<SiteId>>>,
 }
 
 impl Wakeups {
@@ -51,7 +53,7 @@ impl Wakeups {
         if view.metadata().kernel_stacks.is_empty() {
             return all;
         }
-        let threads = Vec::from_iter(view.trace.tasks()).into_par_iter();
+        let threads = Vec::from_iter(view.trace.threads()).into_par_iter();
         let readers: Vec<_> = threads.map(|thread| Reader::read(view, thread)).collect();
         let mut wakings = HashMap::<u32, Vec<Waker>>::new();
         for reader in readers {
@@ -86,7 +88,7 @@ impl Wakeups {
     }
 
     /// A thread's blocked waits, in order of time.
-    pub(crate) fn waits_of(&self, thread: TaskId) -> &[BlockedWait] {
+    pub(crate) fn waits_of(&self, thread: ThreadId) -> &[BlockedWait] {
         self.waits.get(&thread).map_or(&[], Vec::as_slice)
     }
 
@@ -98,7 +100,7 @@ impl Wakeups {
 
 struct Reader<'a> {
     view: &'a View<'a>,
-    thread: TaskId,
+    thread: ThreadId,
     open: Vec<SiteId>,
     /// Whether the last of `waits` is the innermost frame.
     is_waiting: bool,
@@ -109,7 +111,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn read(view: &'a View, thread: TaskId) -> Self {
+    fn read(view: &'a View, thread: ThreadId) -> Self {
         let mut reader = Self {
             view,
             thread,

@@ -1,10 +1,10 @@
 //! The trait by which a measure turns events into weights.
 
-use fntrace_format::{Nanos, PointKind, SiteId, TaskId, Wait, Weight};
+use fntrace_format::{Nanos, PointKind, SiteId, ThreadId, Wait, Weight};
 
 /// A measure that is ready for one view.
 pub(crate) trait Weigher: Sync {
-    fn for_thread(&self, thread: TaskId) -> WeighFn<'_>;
+    fn for_thread(&self, thread: ThreadId) -> WeighFn<'_>;
 
     /// The lines that say what a label stands for, safe to print.
     fn label(&self, _label: u64) -> Vec<String> {
@@ -27,7 +27,7 @@ pub(crate) type WeighFn<'a> = Box<dyn FnMut(Event, Nanos) -> Option<Weight> + Se
 
 /// A measure that needs no more than the event itself.
 impl<F: Fn(Event) -> Option<Weight> + Sync> Weigher for F {
-    fn for_thread(&self, _: TaskId) -> WeighFn<'_> {
+    fn for_thread(&self, _: ThreadId) -> WeighFn<'_> {
         Box::new(move |event, _| self(event))
     }
 }

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use fntrace_format::{Nanos, Record, TaskId, Trace};
+use fntrace_format::{Nanos, Record, ThreadId, Trace};
 use fntrace_replay::{Call, CallTree, Frame, FunctionTree, Options, TimeRange, View, Visitor};
 
 use crate::script::{START, assert_text, random_script, record};
@@ -86,7 +86,7 @@ fn a_function_becomes_the_root_of_all_that_it_calls() {
 #[test]
 fn exec_begins_another_tree() {
     let exec = Record::Exec {
-        task: TaskId(0),
+        thread: ThreadId(0),
         time: Nanos(START + 4000),
         module: None,
         path: "/bin/next".into(),
@@ -101,7 +101,7 @@ fn exec_begins_another_tree() {
 }
 
 fn assert_many_cores_agree_with_one_reading(trace: &Trace) {
-    assert!(trace.parts(TaskId(0), 1 << 18).len() > 3);
+    assert!(trace.parts(ThreadId(0), 1 << 18).len() > 3);
     let filtered = crate::script::filtered(4000, Some(4), "");
     let threads = rayon::ThreadPoolBuilder::new().num_threads(8).build();
     threads.unwrap().install(|| {

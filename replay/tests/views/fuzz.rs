@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use fastrand::Rng;
-use fntrace_format::{Damage, Record, Session, Status, TaskId, Trace};
+use fntrace_format::{Damage, Record, Session, Status, ThreadId, Trace};
 use fntrace_replay::{
     Format, Layout, Options, RangeSpec, ReplayField, Report, ReportField, ThreadField, View,
 };
@@ -161,7 +161,7 @@ fn show_every_way(recording: &Recording, trace: &Trace, rng: &mut Rng) {
         text(|out| fntrace_replay::thread_list(trace, Format::Text, out)),
         fntrace_replay::unmatched(trace, &options).concat(),
         text(|out| fntrace_replay::info(trace.metadata(), Format::Text, out)),
-        text(|out| fntrace_replay::open_stack(&view, TaskId(0), out)),
+        text(|out| fntrace_replay::open_stack(&view, ThreadId(0), out)),
     ] {
         assert!(
             !shown.contains(|c: char| c.is_control() && c != '\n'),

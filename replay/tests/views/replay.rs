@@ -1,4 +1,4 @@
-use fntrace_format::{Status, TaskId};
+use fntrace_format::{Status, ThreadId};
 use fntrace_replay::{Options, View};
 use fntrace_symbols::Demangle;
 
@@ -102,7 +102,7 @@ process 100 was terminated by SIGSEGV (Segmentation fault)
     let trace = recording.trace();
     let view = View::new(&trace, Options::default());
     assert_eq!(
-        text(|out| fntrace_replay::open_stack(&view, TaskId(0), out)),
+        text(|out| fntrace_replay::open_stack(&view, ThreadId(0), out)),
         "[1] die\n[0] main\n"
     );
 }

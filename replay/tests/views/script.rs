@@ -6,7 +6,7 @@ use fastrand::Rng;
 use fntrace_filter::{Kind, Rule, Rules, Syntax};
 use fntrace_format::{
     ChunkEncoder, Counters, End, Ending, FileAddress, FrameKind, Function, FunctionId, Mapping,
-    Module, Nanos, Reading, Record, Reopened, Sink, Site, SiteId, Stall, Status, Task, TaskId,
+    Module, Nanos, Reading, Record, Reopened, Sink, Site, SiteId, Stall, Status, Thread, ThreadId,
     Ticks, Trace, TraceWriter, Wait,
 };
 use fntrace_replay::{
@@ -47,14 +47,14 @@ pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
     let byte = Type::Integer(1, Notation::Unsigned);
     writer.describe(&Record::Types(vec![(TypeId::default(), byte)]));
     let mut names = Vec::new();
-    for (id, script) in (0..).map(TaskId).zip(scripts) {
+    for (id, script) in (0..).map(ThreadId).zip(scripts) {
         let name = format!("thread{}", id.0);
-        writer.describe(&Record::Task(Task {
+        writer.describe(&Record::Thread(Thread {
             id,
             pid: 100,
             tid: 100 + id.0,
             name,
-            ..Task::default()
+            ..Thread::default()
         }));
         let (mut encoder, mut time) = (ChunkEncoder::new(id), START);
         for word in script.split_whitespace().chain(["/"]) {
@@ -189,8 +189,12 @@ pub(crate) fn ranged(range: &str) -> Options {
 }
 
 pub(crate) fn thread_end(time: u64, status: Option<Status>) -> Record {
-    let (task, time) = (TaskId(0), Nanos(time));
-    Record::TaskEnd { task, time, status }
+    let (thread, time) = (ThreadId(0), Nanos(time));
+    Record::ThreadEnd {
+        thread,
+        time,
+        status,
+    }
 }
 
 pub(crate) fn random_filters(rng: &mut Rng) -> Options {

@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use fntrace_format::{Nanos, TaskId};
+use fntrace_format::{Nanos, ThreadId};
 use fntrace_replay::{Call, Frame, Options, TimeRange, View, Visitor};
 
 use crate::script::{START, random_filters, random_script, record};
@@ -39,7 +39,7 @@ fn reading_in_runs_tells_a_visitor_what_reading_singly_does() {
             script += &format!("{random} {}", ". b . ".repeat(depth));
         }
         let trace = record(&[&script], &[]).trace();
-        let (start, end) = trace.span(TaskId(0)).unwrap();
+        let (start, end) = trace.span(ThreadId(0)).unwrap();
         let start = Nanos(rng.u64(start.0..end.0));
         let end = Nanos(rng.u64(start.0..end.0));
         for range in [TimeRange::ALL, TimeRange { start, end }] {
@@ -50,7 +50,9 @@ fn reading_in_runs_tells_a_visitor_what_reading_singly_does() {
                     ..Options::default()
                 };
                 let view = View::new(&trace, options);
-                view.walk_range(TaskId(0), range, Log::default()).finish().0
+                view.walk_range(ThreadId(0), range, Log::default())
+                    .finish()
+                    .0
             });
             assert!(in_runs == singly && !singly.is_empty(), "seed {seed}");
         }
@@ -66,7 +68,7 @@ fn a_range_shows_the_calls_that_overlap_it_with_whole_stacks() {
         let start = Nanos(START + 500 * rng.u64(..1600));
         let end = Nanos(start.0 + 500 * rng.u64(..300));
 
-        let whole = view.walk(TaskId(0), Calls::default()).finish().0;
+        let whole = view.walk(ThreadId(0), Calls::default()).finish().0;
         assert_eq!(view.bytes_read(), view.bytes_total());
         let expected: Vec<_> = (whole.iter())
             .filter(|call| call.frame.start <= end && call.end >= start)
@@ -77,7 +79,7 @@ fn a_range_shows_the_calls_that_overlap_it_with_whole_stacks() {
                 (call.frame.site, call.depth, times, cut)
             })
             .collect();
-        let part = view.walk_range(TaskId(0), TimeRange { start, end }, Calls::default());
+        let part = view.walk_range(ThreadId(0), TimeRange { start, end }, Calls::default());
         let found: Vec<_> = (part.finish().0.iter())
             .map(|call| {
                 let cut = (call.frame.began_earlier, call.ending);

@@ -54,7 +54,7 @@ impl<'a> Snapshots<'a> {
     }
 
     pub(crate) fn poll(&mut self) {
-        let triggers = self.drain.policy().switches().snapshot_wishes();
+        let triggers = self.drain.policy().switches().snapshot_requests();
         if std::mem::replace(&mut self.triggers, triggers) < triggers {
             self.note("after a slow call");
         }

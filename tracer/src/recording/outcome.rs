@@ -3,7 +3,7 @@
 use super::{Recording, system};
 use crate::supervisor::Ended;
 use fntrace_drain::{Drain, monotonic};
-use fntrace_format::{End, Nanos, Status, TaskId};
+use fntrace_format::{End, Nanos, Status, ThreadId};
 use fntrace_plan::Catalog;
 use std::io;
 
@@ -12,7 +12,7 @@ pub struct Outcome {
     /// How the program ended, unless the recording ended first.
     pub status: Option<Status>,
     /// The thread that the program died in, if it crashed.
-    pub crashed: Option<TaskId>,
+    pub crashed: Option<ThreadId>,
     /// How many functions were selected, over all modules.
     pub selected: usize,
     /// How many of those could not be patched.

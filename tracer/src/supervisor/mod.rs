@@ -20,7 +20,7 @@ use crate::features::waits::WaitRecorder;
 use crate::own_signals::{OwnSignal, OwnSignals};
 use detach::{DetachScope, ForcedDetach};
 use fntrace_drain::Drain;
-use fntrace_format::{Status, TaskId};
+use fntrace_format::{Status, ThreadId};
 use fntrace_plan::Catalog;
 use fntrace_process::{Change, Exit, Tid, is_gone};
 use job_control::Next;
@@ -59,7 +59,7 @@ pub(crate) struct Supervisor<'a> {
     job: Job,
     snapshots: Snapshots<'a>,
     /// The program's last signal among [`CRASHES`], and the thread that took it.
-    last_fault: Option<(c_int, TaskId)>,
+    last_fault: Option<(c_int, ThreadId)>,
     last_request: Instant,
     spin_limits_reviewed: Instant,
     /// The last of many threads with a full ring that was resumed, and when.
@@ -79,7 +79,7 @@ pub(crate) struct Supervisor<'a> {
 /// How the program ended.
 pub(crate) struct Ended {
     pub(crate) status: Option<Status>,
-    pub(crate) crashed: Option<TaskId>,
+    pub(crate) crashed: Option<ThreadId>,
 }
 
 impl<'a> Supervisor<'a> {
@@ -123,7 +123,7 @@ impl<'a> Supervisor<'a> {
         self.snapshots.finish();
         self.overwritten.add_notices();
         let status = self.job.status();
-        let is_fatal = |&(signal, _): &(c_int, TaskId)| status == Some(Status::Signalled(signal));
+        let is_fatal = |&(signal, _): &(c_int, ThreadId)| status == Some(Status::Signalled(signal));
         let crashed = self.last_fault.filter(is_fatal).map(|(_, id)| id);
         (self.installer.catalog, Ended { status, crashed })
     }

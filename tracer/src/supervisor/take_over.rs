@@ -4,7 +4,7 @@ use super::Supervisor;
 use crate::address_space::{Footprint, Space};
 use crate::error::Error;
 use crate::os_text::thread_name;
-use fntrace_format::{Draft, TaskId};
+use fntrace_format::{Draft, ThreadId};
 use fntrace_process::{Change, Frozen, Limits, Tid};
 use std::cell::RefCell;
 use std::io;
@@ -28,7 +28,7 @@ impl Supervisor<'_> {
         tids.sort_by_key(|&tid| tid != pid);
         let limits = Rc::new(RefCell::new(Limits::default()));
         for (index, &tid) in tids.iter().enumerate() {
-            let parent = (index > 0).then_some(TaskId(0));
+            let parent = (index > 0).then_some(ThreadId(0));
             self.add_thread(tid, pid, parent, thread_name(tid));
             self.update(tid, |thread| {
                 (thread.detach.is_frozen, thread.limits) = (true, Rc::clone(&limits))

@@ -140,7 +140,12 @@ impl App<'_> {
                 (format!("-D {depth}"), Keeps::Depth(depth))
             }
             PromptKind::Thread => {
-                let mut threads = self.trace.metadata().tasks.values().map(|info| &info.task);
+                let mut threads = self
+                    .trace
+                    .metadata()
+                    .threads
+                    .values()
+                    .map(|info| &info.thread);
                 let thread =
                     threads.find(|thread| thread.name == text || text.parse() == Ok(thread.tid));
                 let thread =

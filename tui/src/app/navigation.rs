@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 use fntrace_replay::{
     CallPath, CallStack, Direction, FunctionTree, NameId, Position, Searcher, SiblingRange,
     ThreadPosition, Towards,
@@ -147,7 +147,7 @@ impl<'t> App<'t> {
             Direction::Forward => (0, Position::FIRST, NO_LATER_CALL),
             Direction::Backward => (u32::MAX, Position::LAST, NO_EARLIER_CALL),
         };
-        let thread = TaskId(thread);
+        let thread = ThreadId(thread);
         let edge = ThreadPosition { thread, position };
         let from = self.selected_call().or(self.position());
         let find = move |searcher: Searcher| {

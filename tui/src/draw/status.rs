@@ -1,6 +1,6 @@
 //! The status rows: the figures, the source line and the whole name of what the cursor is on.
 
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 use fntrace_replay::{NameId, escape, file_name};
 use ratatui::buffer::Buffer;
 
@@ -105,7 +105,7 @@ impl Painter<'_, '_> {
         time_to_within(elapsed, elapsed, step)
     }
 
-    pub(super) fn thread_name(&self, thread: TaskId) -> String {
+    pub(super) fn thread_name(&self, thread: ThreadId) -> String {
         let view = &self.app.loaded.view;
         let name = view.thread(thread).map_or("", |thread| &thread.name);
         format!("{} {}", view.tid(thread), escape(name))

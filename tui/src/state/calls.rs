@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 use fntrace_replay::{
     CallStack, Direction, Item, Position, SiblingPage, SiblingRange, ThreadPosition,
 };
@@ -24,7 +24,7 @@ pub(crate) enum RowKind {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
-    pub(crate) thread: TaskId,
+    pub(crate) thread: ThreadId,
     pub(crate) kind: RowKind,
     /// For a hole: whether the calls in it are to be unfolded, and all within them.
     pub(crate) is_open: bool,
@@ -39,7 +39,7 @@ impl Row {
         }
     }
 
-    fn of(thread: TaskId, item: &Arc<Item>, is_open: bool) -> Self {
+    fn of(thread: ThreadId, item: &Arc<Item>, is_open: bool) -> Self {
         Self {
             thread,
             kind: RowKind::Item(Arc::clone(item)),
@@ -111,7 +111,7 @@ pub(crate) struct Calls {
 }
 
 impl Calls {
-    pub(crate) fn new(threads: impl Iterator<Item = TaskId>) -> Self {
+    pub(crate) fn new(threads: impl Iterator<Item = ThreadId>) -> Self {
         let mut calls = Self::default();
         let row = |thread| Row {
             thread,

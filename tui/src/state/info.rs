@@ -27,8 +27,8 @@ pub(crate) fn describe_trace(trace: &Trace, view: &View, notes: &[String]) -> Ve
     let mut lines = Vec::new();
     let damage = trace.damage().into_iter();
     let warnings = damage.map(|damage| format!("the trace {damage}"));
-    let doubts = view.caveats(view.options().weight);
-    for warning in warnings.chain(notes.iter().cloned()).chain(doubts) {
+    let caveats = view.caveats(view.options().weight);
+    for warning in warnings.chain(notes.iter().cloned()).chain(caveats) {
         lines.extend(lines.is_empty().then(|| "#warnings".into()));
         lines.extend(warning.lines().map(|line| escape(line).into_owned()));
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 use fntrace_replay::{Bar, Direction, Grid, Index, Item, Strip};
 
 use super::keymap::{Action, Motion};
@@ -16,7 +16,7 @@ const LEVELS_PER_BLOCK: usize = 128;
 /// What a row of the screen shows: a level of a thread's stack, or else its innermost calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Line {
-    pub(crate) thread: TaskId,
+    pub(crate) thread: ThreadId,
     pub(crate) depth: Option<usize>,
 }
 
@@ -24,13 +24,13 @@ pub(crate) struct Line {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct StripRequest {
     pub(crate) grid: Grid,
-    pub(crate) strips: Vec<(TaskId, Range<usize>)>,
+    pub(crate) strips: Vec<(ThreadId, Range<usize>)>,
 }
 
 #[derive(Default)]
 pub(crate) struct Timeline {
     /// Each with the depth of its deepest stack.
-    threads: Vec<(TaskId, usize)>,
+    threads: Vec<(ThreadId, usize)>,
     thread_list: List,
     level_list: List,
     whole: Range<u64>,
@@ -80,7 +80,7 @@ impl Timeline {
         self.grid.column(self.time)
     }
 
-    fn strip(&self, thread: TaskId) -> Option<&Strip> {
+    fn strip(&self, thread: ThreadId) -> Option<&Strip> {
         self.strips.iter().find(|strip| strip.thread == thread)
     }
 
@@ -131,7 +131,7 @@ impl Timeline {
     }
 
     /// Puts the cursor on a call, and zooms in on it if that is asked for or it would not be seen.
-    pub(crate) fn focus(&mut self, thread: TaskId, call: &Item, must_zoom: bool) {
+    pub(crate) fn focus(&mut self, thread: ThreadId, call: &Item, must_zoom: bool) {
         let (start, length) = (call.start.time, call.end.time - call.start.time);
         let Grid { columns, .. } = self.grid;
         let is_seen = length.saturating_mul(columns as u64) >= 2 * self.grid.length;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use fastrand::Rng;
 use fntrace_filter::{Kind, Rule, Syntax};
-use fntrace_format::{Nanos, Stall, TaskId};
+use fntrace_format::{Nanos, Stall, ThreadId};
 use fntrace_replay::Direction::{Backward, Forward};
 use fntrace_replay::{
     Call, CallPath, CallTree, Format, Frame, FunctionTree, Grid, Index, Item, NameId, Options,
@@ -42,7 +42,7 @@ impl Visitor for Everything<'_> {
     }
 }
 
-fn everything(view: &View, thread: TaskId) -> Vec<(Line, Vec<usize>)> {
+fn everything(view: &View, thread: ThreadId) -> Vec<(Line, Vec<usize>)> {
     let (lines, open) = Default::default();
     let walk = view.walk(thread, Everything { view, lines, open });
     walk.finish().lines
@@ -89,7 +89,7 @@ fn for_many_traces(check: impl Fn(Searcher, &mut Rng)) {
 }
 
 /// Unfolds all of a thread, by pages from either end.
-fn unfolded(searcher: Searcher, thread: TaskId, rng: &mut Rng) -> Vec<Item> {
+fn unfolded(searcher: Searcher, thread: ThreadId, rng: &mut Rng) -> Vec<Item> {
     let mut items = Vec::new();
     let (after, before) = (Position::FIRST, Position::LAST);
     let mut pending = vec![SiblingRange {

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use fastrand::Rng;
 use fntrace_format::{
     ChunkEncoder, End, Ending, Function, FunctionId, Module, Nanos, Record, Reopened, Session,
-    Sink, Site, SiteId, Source, Sources, Stall, Task, TaskId, Ticks, Trace, TraceWriter, Unpatched,
+    Sink, Site, SiteId, Source, Sources, Stall, Thread, ThreadId, Ticks, Trace, TraceWriter,
+    Unpatched,
 };
 use fntrace_values::{Capture, Notation, Piece, Place, Signature, Type, TypeId, Value};
 use tempfile::TempDir;
@@ -60,13 +61,13 @@ impl Script {
     }
 
     pub(super) fn thread(mut self, name: &str, words: &str) -> Self {
-        let id = TaskId(self.threads);
+        let id = ThreadId(self.threads);
         self.threads += 1;
-        self.writer.describe(&Record::Task(Task {
+        self.writer.describe(&Record::Thread(Thread {
             id,
             tid: 500 + id.0,
             name: name.into(),
-            ..Task::default()
+            ..Thread::default()
         }));
         let (mut chunk, mut now) = (ChunkEncoder::new(id), Ticks(ORIGIN));
         let later = |now: Ticks, micros: &str| Ticks(now.0 + 1000 * micros.parse::<u64>().unwrap());

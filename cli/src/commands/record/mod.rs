@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use fntrace_filter::{Rule, Switch};
-use fntrace_format::{Keep, Nanos, Status, TaskId, Trace};
+use fntrace_format::{Keep, Nanos, Status, ThreadId, Trace};
 use fntrace_tracer::{
     Clock, FAILURE_STATUS, Features, Libcalls, Lines, Recording, Selection, Target,
 };
@@ -103,7 +103,7 @@ enum ClockChoice {
 pub(crate) struct Recorded {
     pub(crate) exit_code: u8,
     /// The thread that it died in, if it crashed.
-    crashed: Option<TaskId>,
+    crashed: Option<ThreadId>,
 }
 
 impl RecordArgs {

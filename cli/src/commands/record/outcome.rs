@@ -1,6 +1,6 @@
 //! What the user is told once a recording is over.
 
-use fntrace_format::{TaskId, Trace};
+use fntrace_format::{ThreadId, Trace};
 use fntrace_replay::{Options, View};
 use fntrace_tracer::{Outcome, ProbeRule, Recording};
 use nix::sys::signal::Signal;
@@ -87,7 +87,7 @@ pub(super) fn say_unmatched_filters(common: &Common) {
 }
 
 /// Prints the stack that `thread` died with. The exit status matters more, so nothing here fails.
-pub(super) fn show_crash(common: &Common, thread: TaskId, exit_code: u8) {
+pub(super) fn show_crash(common: &Common, thread: ThreadId, exit_code: u8) {
     let Ok(trace) = Trace::open(&common.data) else {
         return;
     };

@@ -39,13 +39,13 @@ pub struct Pair {
 }
 
 /// The memory that bursts work in. One serves any number of encoders.
-pub struct BurstRoom {
+pub struct BurstBuffer {
     ops: [u8; OP_BYTES * (EVENTS + 1)],
     times: [u32; EVENTS],
     pairs: [(Shape, [[u8; 8]; 2]); EVENTS],
 }
 
-impl Default for BurstRoom {
+impl Default for BurstBuffer {
     fn default() -> Self {
         Self {
             ops: [0; _],
@@ -60,7 +60,7 @@ impl Default for BurstRoom {
 /// Times are ticks since some start, and must not decrease. The encoder must be told of each frame
 /// that is [left open](ChunkEncoder::leave_open), and of each such frame that [closes](ChunkEncoder::forget_open).
 pub struct Burst<'a> {
-    room: &'a mut BurstRoom,
+    room: &'a mut BurstBuffer,
     events: usize,
     op_bytes: usize,
     pairs: usize,
@@ -69,7 +69,7 @@ pub struct Burst<'a> {
 impl<'a> Burst<'a> {
     /// A burst with no events.
     #[inline(always)]
-    pub fn new(room: &'a mut BurstRoom) -> Self {
+    pub fn new(room: &'a mut BurstBuffer) -> Self {
         Self {
             room,
             events: 0,
@@ -185,7 +185,7 @@ impl ChunkEncoder {
     /// Appends the events of a burst whose times count from `start`.
     #[inline(always)]
     pub fn take(&mut self, burst: Burst, start: Ticks) {
-        let BurstRoom { ops, times, pairs } = burst.room;
+        let BurstBuffer { ops, times, pairs } = burst.room;
         if burst.pairs > 0 {
             self.words.put_pairs(&pairs[..burst.pairs]);
         }
@@ -217,7 +217,7 @@ mod tests {
 
     #[test]
     fn bursts_leave_the_encoder_as_its_own_methods_do() {
-        let mut room = BurstRoom::default();
+        let mut room = BurstBuffer::default();
         for seed in 0..20 {
             let mut rng = Rng::with_seed(seed);
             let mut any_length = |most: u32| rng.u32(..) >> rng.u32(32 - most..32);

@@ -7,9 +7,9 @@ use std::io;
 use crate::codec::chunk::{self, ChunkHeader, LONG, OpenFrame, note, op, tag};
 use crate::codec::column::{Compression, Packer};
 use crate::codec::value_words::{Shape, WordWriter};
-use crate::model::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, TaskId, Ticks};
+use crate::model::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, ThreadId, Ticks};
 use crate::varint;
-pub use burst::{Burst, BurstRoom, CallOp, Pair};
+pub use burst::{Burst, BurstBuffer, CallOp, Pair};
 
 /// Enough for compression to pay, and little enough to stay in the cache.
 const FULL_EVENTS: usize = 1 << 16;
@@ -37,7 +37,7 @@ pub struct ChunkEncoder {
     /// The chunk's stalls, as ranges of ticks.
     stalls: Vec<(u64, u64)>,
 
-    task: TaskId,
+    thread: ThreadId,
     sequence: u64,
     /// How many chunks of the whole trace precede its last one.
     pub(crate) ordinal: u64,
@@ -58,10 +58,10 @@ struct Opened {
 }
 
 impl ChunkEncoder {
-    /// An encoder for the first chunk of `task`.
-    pub fn new(task: TaskId) -> Self {
+    /// An encoder for the first chunk of `thread`.
+    pub fn new(thread: ThreadId) -> Self {
         Self {
-            task,
+            thread,
             ..Self::default()
         }
     }
@@ -142,7 +142,7 @@ impl ChunkEncoder {
             to_nanos(last_tick).max(start)
         };
         let header = ChunkHeader {
-            task: self.task,
+            thread: self.thread,
             sequence: self.sequence,
             events: self.deltas.len() as u64,
             start,

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use fntrace_format::{Nanos, SiteId, TaskId};
+use fntrace_format::{Nanos, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::child_lists::ChildLists;
@@ -197,7 +197,7 @@ impl TreeBuilder {
     pub(super) fn finish(
         self,
         order: SiblingOrder,
-        threads: &[TaskId],
+        threads: &[ThreadId],
         program: impl Fn(u32) -> String,
     ) -> Vec<CallTree> {
         let (roots, mut paths) = (self.roots, self.paths);
@@ -227,7 +227,9 @@ impl TreeBuilder {
                 site: path.first.site,
                 name: path.name,
                 definition: (path.definition != SEVERAL).then_some(Definition(path.definition)),
-                first_thread: *threads.get(path.first.part as usize).unwrap_or(&TaskId(0)),
+                first_thread: *threads
+                    .get(path.first.part as usize)
+                    .unwrap_or(&ThreadId(0)),
                 first_time: path.first.time,
                 calls: path.calls,
                 total: path.total,

@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::ops::{Index, Range};
 
-use fntrace_format::{Nanos, SiteId, TaskId};
+use fntrace_format::{Nanos, SiteId, ThreadId};
 
 use super::child_lists::ChildLists;
 use crate::analysis::{Definition, NameId, View};
@@ -39,7 +39,7 @@ pub struct Node {
     /// not true of all the calls.
     pub definition: Option<Definition>,
     /// The thread and the time of the first call from `site`.
-    pub(crate) first_thread: TaskId,
+    pub(crate) first_thread: ThreadId,
     pub(crate) first_time: Nanos,
     /// `None` for the root.
     pub parent: Option<NodeId>,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fntrace_format::{Metadata, Nanos, TaskId};
+use fntrace_format::{Metadata, Nanos, ThreadId};
 
 use crate::analysis::file_name;
 use crate::text::escape;
@@ -11,7 +11,7 @@ use crate::text::escape;
 pub(super) struct Programs<'a> {
     paths: Vec<&'a str>,
     /// Each executable that a thread ran, with the time from which it did, the first from its birth.
-    histories: HashMap<TaskId, Vec<(Nanos, u32)>>,
+    histories: HashMap<ThreadId, Vec<(Nanos, u32)>>,
 }
 
 impl<'a> Programs<'a> {
@@ -28,8 +28,8 @@ impl<'a> Programs<'a> {
         let mut programs = Self::as_one(metadata);
         let mut numbers = HashMap::from([(programs.paths[0], 0)]);
         // A parent has a lower id than its children, so its history is known before theirs.
-        for (&id, info) in &metadata.tasks {
-            let (parent, born) = (info.task.parent, info.task.started);
+        for (&id, info) in &metadata.threads {
+            let (parent, born) = (info.thread.parent, info.thread.started);
             let mut history = vec![(born, parent.map_or(0, |parent| programs.at(parent, born)))];
             for (time, path) in metadata.execs.get(&id).into_iter().flatten() {
                 let number = *numbers.entry(path).or_insert_with(|| {
@@ -47,7 +47,7 @@ impl<'a> Programs<'a> {
         self.paths.len()
     }
 
-    pub(super) fn at(&self, thread: TaskId, time: Nanos) -> u32 {
+    pub(super) fn at(&self, thread: ThreadId, time: Nanos) -> u32 {
         if self.paths.len() == 1 {
             return 0;
         }

@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use fntrace_format::{Ending, Nanos, TaskId, Weight};
+use fntrace_format::{Ending, Nanos, ThreadId, Weight};
 
 use super::builder::{FirstFrame, TreeBuilder};
 use super::nodes::{CallTree, SiblingOrder};
@@ -101,7 +101,7 @@ fn events_per_part(view: &View) -> u64 {
 struct PathCounter<'a> {
     definitions: NameIndex<'a>,
     programs: &'a Programs<'a>,
-    thread: TaskId,
+    thread: ThreadId,
     part: u32,
     builder: TreeBuilder,
     /// The paths of the open frames, by depth. Following parents would make each event wait for the last.

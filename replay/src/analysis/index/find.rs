@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 
 use super::item::Item;
 use super::position::{Direction, Position, ThreadPosition};
@@ -15,7 +15,7 @@ use crate::analysis::NameId;
 /// A call, with all the calls that it is in.
 pub struct CallStack {
     /// The thread that makes them.
-    pub thread: TaskId,
+    pub thread: ThreadId,
     /// The outermost first.
     pub calls: Vec<Arc<Item>>,
 }
@@ -166,7 +166,7 @@ impl Searcher<'_> {
 /// Ranks the calls that are entered in one slice.
 struct Slowest<'a> {
     path: &'a CallPath,
-    thread: TaskId,
+    thread: ThreadId,
     summary: &'a ThreadIndex,
     after: Position,
     last: Position,

@@ -1,6 +1,6 @@
 //! Where an event is in a trace. Its time alone does not tell, since events can share a nanosecond.
 
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 
 /// The place of an event in its thread. It is the same wherever a reading begins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +46,7 @@ impl Position {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ThreadPosition {
     /// The thread of the event.
-    pub thread: TaskId,
+    pub thread: ThreadId,
     /// Its place there.
     pub position: Position,
 }

@@ -1,6 +1,6 @@
 //! Reads a thread from any time on, and gives each event its position.
 
-use fntrace_format::{Nanos, PointKind, SiteId, Stall, TaskId};
+use fntrace_format::{Nanos, PointKind, SiteId, Stall, ThreadId};
 
 use super::item::{CallDetails, Item, ItemKind};
 use super::position::Position;
@@ -81,7 +81,7 @@ pub(super) trait Reader {
 /// Returns the state as the reader last saw it, or `None` if the reading was cancelled.
 pub(super) fn read(
     view: &View,
-    thread: TaskId,
+    thread: ThreadId,
     from: Position,
     reader: &mut impl Reader,
     is_cancelled: &dyn Fn() -> bool,

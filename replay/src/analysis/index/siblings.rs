@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 
 use super::item::Item;
 use super::position::{Direction, Position};
@@ -15,7 +15,7 @@ use super::summaries::ThreadIndex;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SiblingRange {
     /// The thread that they are in.
-    pub thread: TaskId,
+    pub thread: ThreadId,
     /// How many frames are open around them.
     pub depth: usize,
     /// They begin after this position.

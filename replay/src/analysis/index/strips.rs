@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fntrace_format::{SiteId, TaskId};
+use fntrace_format::{SiteId, ThreadId};
 
 use super::position::Position;
 use super::reader::{ReadState, Reader, read};
@@ -61,7 +61,7 @@ pub struct Bar {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Strip {
     /// The thread that makes them.
-    pub thread: TaskId,
+    pub thread: ThreadId,
     /// How many frames are open in each column.
     pub depths: Vec<usize>,
     /// The innermost calls.
@@ -82,7 +82,7 @@ impl Strip {
 
 impl Searcher<'_> {
     /// Reads a strip. It costs by the number of columns, however many events lie between them.
-    pub fn strip(&self, thread: TaskId, grid: Grid, depths: Range<usize>) -> Option<Strip> {
+    pub fn strip(&self, thread: ThreadId, grid: Grid, depths: Range<usize>) -> Option<Strip> {
         let summary = self.index.threads.get(&thread)?;
         let mut strip = Strip {
             thread,

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 
 use super::item::Item;
 use super::position::Position;
@@ -18,7 +18,7 @@ pub struct Index {
     /// By [`NameId`](crate::NameId). Frames that no call opened are left out.
     pub durations: Vec<CoarseHistogram>,
     /// The threads that have events.
-    pub threads: BTreeMap<TaskId, ThreadIndex>,
+    pub threads: BTreeMap<ThreadId, ThreadIndex>,
 }
 
 /// One thread's part of an [`Index`].

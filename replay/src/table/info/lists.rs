@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use fntrace_format::{Metadata, Nanos, Task, Trace};
+use fntrace_format::{Metadata, Nanos, Thread, Trace};
 use fntrace_symbols::{Demangle, Elf, demangle};
 
 use super::text::{item, write_coverage};
@@ -13,14 +13,14 @@ use crate::text::{Output, escape, seconds};
 /// started a program.
 pub fn thread_list(trace: &Trace, format: Format, out: &mut dyn Write) -> io::Result<()> {
     let metadata = trace.metadata();
-    let threads = metadata.tasks.values().map(|info| &info.task);
-    let is_first = |thread: &Task| thread.tid == thread.pid;
+    let threads = metadata.threads.values().map(|info| &info.thread);
+    let is_first = |thread: &Thread| thread.tid == thread.pid;
     let has_program =
-        |thread: &Task| metadata.execs.contains_key(&thread.id) || thread.parent.is_none();
-    let size = |thread: &Task| trace.events(thread.id).bytes_left();
+        |thread: &Thread| metadata.execs.contains_key(&thread.id) || thread.parent.is_none();
+    let size = |thread: &Thread| trace.events(thread.id).bytes_left();
     let mut out = Output::new(out, false);
     if format != Format::Text {
-        let mut table = Table::<Task>::new();
+        let mut table = Table::<Thread>::new();
         table.column("start_ns", |thread| thread.started.0);
         table.column("pid", |thread| thread.pid);
         table.column("tid", |thread| thread.tid);

@@ -79,7 +79,7 @@ fn write_system(session: &Session, out: &mut Output) -> io::Result<()> {
 }
 
 fn write_program(metadata: &Metadata, out: &mut Output) -> io::Result<()> {
-    let threads = metadata.tasks.values().map(|info| &info.task);
+    let threads = metadata.threads.values().map(|info| &info.thread);
     let threads = Vec::from_iter(threads.map(|thread| format!("{}({})", thread.tid, thread.name)));
     item(out, "number of tasks", threads.len())?;
     item(out, "task list", threads.join(", "))?;

@@ -3,7 +3,7 @@
 //! A frame is counted by the part in which it closes. Only its self time needs the parts before,
 //! which know of its earlier children, so those few frames are added afterwards, in order.
 
-use fntrace_format::{Ending, Nanos, TaskId};
+use fntrace_format::{Ending, Nanos, ThreadId};
 
 use crate::analysis::{
     Call, FineHistogram, Frame, NameIndex, Part, View, Visitor, fold_on_each_core,
@@ -120,7 +120,7 @@ struct SpanningCall {
 
 /// The frames whose self times a part can't compute alone.
 struct Boundary {
-    thread: TaskId,
+    thread: ThreadId,
     closed: Vec<SpanningCall>,
     /// Frames that outlast it.
     open: Vec<Frame>,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
-use fntrace_format::{Task, TaskId};
+use fntrace_format::{Thread, ThreadId};
 use rayon::prelude::*;
 
 use super::fields::{GraphField, Row, write_header, write_row};
@@ -15,9 +15,9 @@ use crate::weights::Unit;
 pub struct ThreadGraph<'a> {
     view: &'a View<'a>,
     /// The nanoseconds that each thread spent in the calls that are shown.
-    busy: HashMap<TaskId, u64>,
+    busy: HashMap<ThreadId, u64>,
     /// By parent. A thread whose ancestors are all hidden is under `None`.
-    children: BTreeMap<Option<TaskId>, Vec<&'a Task>>,
+    children: BTreeMap<Option<ThreadId>, Vec<&'a Thread>>,
 }
 
 struct OutermostTime(u64);
@@ -36,14 +36,14 @@ impl<'a> ThreadGraph<'a> {
     pub fn new(view: &'a View<'a>) -> Self {
         let shown: Vec<_> = view.threads().collect();
         // A thread without a traced call is shown too, unless `--tid` has picked some.
-        let shows_all = shown.len() == view.trace.tasks().count();
+        let shows_all = shown.len() == view.trace.threads().count();
         let busy: HashMap<_, _> = (shown.into_par_iter())
             .map(|thread| (thread, view.walk(thread, OutermostTime(0)).finish().0))
             .collect();
         let mut children = BTreeMap::<_, Vec<_>>::new();
         // For each thread, the one that its children are shown under.
-        let mut heads: HashMap<TaskId, Option<TaskId>> = HashMap::new();
-        for thread in view.metadata().tasks.values().map(|info| &info.task) {
+        let mut heads: HashMap<ThreadId, Option<ThreadId>> = HashMap::new();
+        for thread in view.metadata().threads.values().map(|info| &info.thread) {
             let above = thread.parent.and_then(|parent| *heads.get(&parent)?);
             let is_shown = shows_all || busy.contains_key(&thread.id);
             if is_shown {
@@ -96,11 +96,11 @@ impl<'a> ThreadGraph<'a> {
         out.flush()
     }
 
-    fn below(&self, thread: Option<TaskId>) -> &[&'a Task] {
+    fn below(&self, thread: Option<ThreadId>) -> &[&'a Thread] {
         self.children.get(&thread).map_or(&[], Vec::as_slice)
     }
 
-    fn write_columns(&self, fields: &[GraphField], thread: &Task, out: &mut Output) {
+    fn write_columns(&self, fields: &[GraphField], thread: &Thread, out: &mut Output) {
         let span = self.view.trace.span(thread.id);
         let end = (self.view).end_of(thread.id, span.map_or(thread.started, |(_, last)| last));
         let range = self.view.range;
@@ -114,6 +114,6 @@ impl<'a> ThreadGraph<'a> {
     }
 }
 
-fn is_process(thread: &Task) -> bool {
+fn is_process(thread: &Thread) -> bool {
     thread.tid == thread.pid
 }

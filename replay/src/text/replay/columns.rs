@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 
-use fntrace_format::{Nanos, SiteId, TaskId};
+use fntrace_format::{Nanos, SiteId, ThreadId};
 
 use super::fields::ReplayField;
 use crate::analysis::{Addresses, View, file_name};
@@ -28,9 +28,9 @@ pub(crate) struct Columns<'a> {
     fields: &'a [ReplayField],
     tid_width: usize,
     addresses: Addresses<'a>,
-    thread: Option<TaskId>,
+    thread: Option<ThreadId>,
     current: ThreadColumns,
-    others: HashMap<TaskId, ThreadColumns>,
+    others: HashMap<ThreadId, ThreadColumns>,
 }
 
 impl<'a> Columns<'a> {
@@ -70,11 +70,11 @@ impl<'a> Columns<'a> {
     }
 
     /// The thread that the next lines belong to.
-    pub(crate) fn thread(&self) -> Option<TaskId> {
+    pub(crate) fn thread(&self) -> Option<ThreadId> {
         self.thread
     }
 
-    pub(crate) fn switch_to(&mut self, thread: TaskId) {
+    pub(crate) fn switch_to(&mut self, thread: ThreadId) {
         let known = self.others.remove(&thread);
         let next = known.unwrap_or_else(|| ThreadColumns {
             tid: format!("[{:>1$}]", self.view.tid(thread), self.tid_width),

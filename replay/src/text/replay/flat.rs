@@ -2,7 +2,7 @@
 
 use std::io;
 
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 
 use super::merge_threads;
 use super::step::{Step, StepKind};
@@ -13,7 +13,7 @@ use crate::waits::edge_text;
 pub(crate) fn write(view: &View, out: &mut Output) -> io::Result<()> {
     out.end_line()?;
     let mut count = 0;
-    let write_run = |thread: TaskId, steps: &[Step]| {
+    let write_run = |thread: ThreadId, steps: &[Step]| {
         let tid = view.tid(thread);
         for step in steps.iter().filter(|step| step.repeats > 0) {
             let point;

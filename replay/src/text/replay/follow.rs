@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use fntrace_format::{Nanos, TaskId};
+use fntrace_format::{Nanos, ThreadId};
 use nix::time::{ClockId, clock_gettime};
 
 use super::merge_threads;
@@ -29,11 +29,11 @@ struct Progress {
 /// Prints a trace bit by bit, from views of it that are opened one after another.
 #[derive(Default)]
 pub struct Follower {
-    threads: HashMap<TaskId, Progress>,
+    threads: HashMap<ThreadId, Progress>,
     /// Later steps wait for another round.
     until: Nanos,
     has_begun: bool,
-    margins: HashMap<TaskId, usize>,
+    margins: HashMap<ThreadId, usize>,
 }
 
 impl Follower {
@@ -66,7 +66,7 @@ impl Follower {
     }
 
     /// From when a thread must be read in this round, if at all.
-    fn start(&mut self, view: &View, thread: TaskId) -> Option<Nanos> {
+    fn start(&mut self, view: &View, thread: ThreadId) -> Option<Nanos> {
         let size = view.trace.events(thread).bytes_left();
         let progress = self.threads.entry(thread).or_default();
         let is_unchanged = progress.finished_at.replace(size) == Some(size);
@@ -75,7 +75,7 @@ impl Follower {
     }
 
     /// The part of a thread's next steps that is to be printed now.
-    fn due<'s>(&mut self, thread: TaskId, steps: &'s [Step]) -> &'s [Step] {
+    fn due<'s>(&mut self, thread: ThreadId, steps: &'s [Step]) -> &'s [Step] {
         let progress = self.threads.entry(thread).or_default();
         let is_old = |step: &&Step| {
             let is_again = step.time == progress.time && progress.seen < progress.steps;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
 
-use fntrace_format::{Nanos, TaskId};
+use fntrace_format::{Nanos, ThreadId};
 
 use super::fold::CallFolder;
 use super::step::Step;
@@ -42,8 +42,8 @@ impl<'a> Cursor<'a> {
 pub(crate) fn merge(
     view: &View,
     fold: bool,
-    visit: impl FnMut(TaskId, &[Step]) -> io::Result<()>,
-) -> io::Result<Vec<(TaskId, Vec<Frame>)>> {
+    visit: impl FnMut(ThreadId, &[Step]) -> io::Result<()>,
+) -> io::Result<Vec<(ThreadId, Vec<Frame>)>> {
     let threads = view.threads().map(|thread| (thread, Nanos(0))).collect();
     merge_from(view, threads, fold, visit)
 }
@@ -51,10 +51,10 @@ pub(crate) fn merge(
 /// Like [`merge`], for the given threads. Reading each begins at or before the time given with it.
 pub(crate) fn merge_from(
     view: &View,
-    threads: Vec<(TaskId, Nanos)>,
+    threads: Vec<(ThreadId, Nanos)>,
     fold: bool,
-    mut visit: impl FnMut(TaskId, &[Step]) -> io::Result<()>,
-) -> io::Result<Vec<(TaskId, Vec<Frame>)>> {
+    mut visit: impl FnMut(ThreadId, &[Step]) -> io::Result<()>,
+) -> io::Result<Vec<(ThreadId, Vec<Frame>)>> {
     // A thread takes memory only between its first step and its last.
     let mut cursors: Vec<Option<Box<Cursor>>> = threads.iter().map(|_| None).collect();
     let mut waiting: BinaryHeap<_> = (threads.iter().enumerate())

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use fntrace_format::{Status, TaskId};
+use fntrace_format::{Status, ThreadId};
 
 use crate::analysis::{Frame, TimeRange, View, Walk};
 use crate::text::{Output, signal_meaning, signal_name};
@@ -16,7 +16,7 @@ const FRAMES_AT_EACH_END: usize = 32;
 
 /// Writes the frames that `thread` left open, innermost first, without the middle of a very deep
 /// stack. Only the thread's last chunk is read.
-pub fn open_stack(view: &View, thread: TaskId, out: &mut dyn Write) -> io::Result<()> {
+pub fn open_stack(view: &View, thread: ThreadId, out: &mut dyn Write) -> io::Result<()> {
     let Some(events) = view.trace.parts(thread, 0).pop() else {
         return Ok(());
     };
@@ -39,7 +39,7 @@ pub fn open_stack(view: &View, thread: TaskId, out: &mut dyn Write) -> io::Resul
 /// The end of `replay`: each stack left open, and the signals that ended their processes.
 pub(crate) fn write_remaining(
     view: &View,
-    stacks: &[(TaskId, Vec<Frame>)],
+    stacks: &[(ThreadId, Vec<Frame>)],
     out: &mut Output,
 ) -> io::Result<()> {
     if !stacks.is_empty() {
@@ -56,14 +56,14 @@ pub(crate) fn write_remaining(
             write_frame(view, depth, frame, out)?;
         }
         out.end_line()?;
-        if let Some(info) = metadata.tasks.get(thread)
+        if let Some(info) = metadata.threads.get(thread)
             && let Some(Status::Signalled(signal)) = info.status
         {
-            killed.insert((info.task.pid, signal));
+            killed.insert((info.thread.pid, signal));
         }
     }
     if let Some(Status::Signalled(signal)) = metadata.end.as_ref().and_then(|end| end.status)
-        && let Some(program) = view.thread(TaskId(0))
+        && let Some(program) = view.thread(ThreadId(0))
     {
         killed.insert((program.pid, signal));
     }

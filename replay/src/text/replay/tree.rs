@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use fntrace_format::{Backtrace, Nanos, PointKind, Reopened, SiteId, TaskId};
+use fntrace_format::{Backtrace, Nanos, PointKind, Reopened, SiteId, ThreadId};
 
 use super::columns::{Columns, Line};
 use super::fields::ReplayField;
@@ -72,7 +72,7 @@ pub(crate) struct Tree<'a, 'w> {
     arguments: String,
     /// The spaces before the present thread's tree.
     margin: usize,
-    pub(crate) margins: HashMap<TaskId, usize>,
+    pub(crate) margins: HashMap<ThreadId, usize>,
     has_plain_names: bool,
     sources: Option<SourceText>,
 }
@@ -104,13 +104,13 @@ impl<'a, 'w> Tree<'a, 'w> {
     }
 
     /// Writes the line that still waits, and the stacks that stay open.
-    pub(crate) fn finish(&mut self, left_open: &[(TaskId, Vec<Frame>)]) -> io::Result<()> {
+    pub(crate) fn finish(&mut self, left_open: &[(ThreadId, Vec<Frame>)]) -> io::Result<()> {
         self.write_opened()?;
         open_stacks::write_remaining(self.view, left_open, &mut self.out)?;
         self.out.flush()
     }
 
-    pub(crate) fn write_run(&mut self, thread: TaskId, steps: &[Step]) -> io::Result<()> {
+    pub(crate) fn write_run(&mut self, thread: ThreadId, steps: &[Step]) -> io::Result<()> {
         for step in steps.iter().filter(|step| step.repeats > 0) {
             if self.columns.thread() != Some(thread) {
                 self.switch_to(thread)?;
@@ -167,7 +167,7 @@ impl<'a, 'w> Tree<'a, 'w> {
         Ok(())
     }
 
-    fn switch_to(&mut self, thread: TaskId) -> io::Result<()> {
+    fn switch_to(&mut self, thread: ThreadId) -> io::Result<()> {
         self.write_opened()?;
         if self.layout.thread_newline && self.columns.thread().is_some() {
             self.columns.write_blank(&mut self.out);

@@ -4,7 +4,7 @@ use super::statistics::{CallStatistics, RoughStack};
 use fntrace_capture::FunctionPlan;
 use fntrace_drain::{Batch, Extension, Modules, limits_depth};
 use fntrace_filter::Rules;
-use fntrace_format::TaskId;
+use fntrace_format::ThreadId;
 use fntrace_plan::{Mode, Module, is_unasked};
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -20,7 +20,7 @@ pub(super) type SharedStatistics = Arc<Mutex<CallStatistics>>;
 pub(super) struct Detector {
     statistics: SharedStatistics,
     rules: Rules,
-    stacks: HashMap<TaskId, RoughStack>,
+    stacks: HashMap<ThreadId, RoughStack>,
     window_began: Instant,
     choices: Sender<u32>,
 }
@@ -63,12 +63,12 @@ impl Detector {
 }
 
 impl Extension for Detector {
-    fn read_batch(&mut self, thread: TaskId, batch: Batch) {
+    fn read_batch(&mut self, thread: ThreadId, batch: Batch) {
         let stack = self.stacks.entry(thread).or_default();
         self.statistics.lock().count(stack, batch);
     }
 
-    fn stop_thread(&mut self, thread: TaskId) {
+    fn stop_thread(&mut self, thread: ThreadId) {
         self.stacks.remove(&thread);
     }
 

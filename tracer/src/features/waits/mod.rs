@@ -8,7 +8,7 @@ mod perf;
 mod switches;
 
 use fntrace_drain::{Drain, Waits};
-use fntrace_format::{TaskId, Wait};
+use fntrace_format::{ThreadId, Wait};
 use fntrace_process::{ResumeLog, Tid};
 use kernel::Kernel;
 use parking_lot::Mutex;
@@ -92,7 +92,7 @@ impl WaitRecorder {
     }
 
     /// Opens the events of a thread that is in a ptrace stop, or tells the user what will be missing.
-    pub(crate) fn watch(&mut self, tid: Tid, thread_id: TaskId, drain: &Drain) -> Waits {
+    pub(crate) fn watch(&mut self, tid: Tid, thread_id: ThreadId, drain: &Drain) -> Waits {
         self.get_ready();
         let Some(prepared) = &self.prepared else {
             return Waits::default();

@@ -3,7 +3,7 @@
 use super::kernel::{Hit, Kernel};
 use super::perf::{Buffer, Record};
 use fntrace_drain::{ContextSwitch, SwitchSource, Timebase};
-use fntrace_format::{self as format, KernelPlace, Nanos, TaskId, Ticks, TraceWriter, Wait};
+use fntrace_format::{self as format, KernelPlace, Nanos, ThreadId, Ticks, TraceWriter, Wait};
 use fntrace_process::{ResumeLog, Tid};
 use parking_lot::Mutex;
 use std::collections::{HashMap, VecDeque};
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// The latest thread with each tid, since a thread may rename any other of its process.
-pub(super) type ThreadIds = Arc<Mutex<HashMap<Tid, TaskId>>>;
+pub(super) type ThreadIds = Arc<Mutex<HashMap<Tid, ThreadId>>>;
 
 pub(super) struct Switches {
     buffer: Buffer,
@@ -95,8 +95,8 @@ impl SwitchSource for Switches {
                 }
                 Record::Renamed(tid, name) => {
                     if let Some(&thread_id) = self.threads.lock().get(&tid) {
-                        writer.describe(&format::Record::TaskName {
-                            task: thread_id,
+                        writer.describe(&format::Record::ThreadName {
+                            thread: thread_id,
                             name: format::text(name),
                             between: Some((time, time)),
                         });

@@ -59,7 +59,7 @@ impl Supervisor<'_> {
                     thread.watch_transfers();
                 }
             }
-            let is_waiting = thread.ring.as_ref().is_some_and(Ring::awaits_verdict);
+            let is_waiting = thread.ring.as_ref().is_some_and(Ring::awaits_result_check);
             let resumed = thread.blocking.resumed.as_ref();
             if is_waiting || resumed.is_some_and(ResumedCall::must_end) {
                 thread.interrupt();
@@ -86,7 +86,7 @@ impl Supervisor<'_> {
             // Most reads are short anyway, and would be slowed for nothing.
             let is_long_read = call.number == libc::SYS_read && call.arguments[2] > page_size();
             if call.waits_for_all() || is_long_read && after_ignored_signal {
-                ring.doubt_syscalls(true);
+                ring.check_syscall_results(true);
             }
         }
     }
@@ -100,12 +100,12 @@ impl Supervisor<'_> {
             return;
         };
         let end = space.borrow().end_of_hooked_syscall(registers);
-        let Some(end) = end.filter(|_| ring.awaits_verdict()) else {
+        let Some(end) = end.filter(|_| ring.awaits_result_check()) else {
             return;
         };
         let noted = ring.syscall();
-        ring.end_wait_for_verdict();
-        ring.doubt_syscalls(false);
+        ring.end_result_check();
+        ring.check_syscall_results(false);
         registers.set_pc(end);
         let mut others = self.threads.values().filter(|other| other.tid != tid);
         // The note may be of a call that a handler has made.

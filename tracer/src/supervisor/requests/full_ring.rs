@@ -40,7 +40,11 @@ impl Supervisor<'_> {
         let Some(thread) = self.threads.get_mut(&tid) else {
             return false;
         };
-        let is_full = thread.ring.as_ref().and_then(Ring::starved_at).is_some();
+        let is_full = thread
+            .ring
+            .as_ref()
+            .and_then(Ring::blocked_on_room_at)
+            .is_some();
         if is_full {
             tid.acknowledge(Change::Paused);
             thread.wait.room = RingRoom::Held;

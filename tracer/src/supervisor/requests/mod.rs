@@ -31,7 +31,7 @@ impl Supervisor<'_> {
                 continue;
             };
             let (room, wanted) = (thread.wait.room, ring.request());
-            thread.wait.room = match ring.starved_at() {
+            thread.wait.room = match ring.blocked_on_room_at() {
                 Some(_) if room == RingRoom::Held => RingRoom::Held,
                 Some(head) => RingRoom::Spinning(head),
                 None => RingRoom::Enough,

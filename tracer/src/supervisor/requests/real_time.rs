@@ -46,7 +46,7 @@ impl Supervisor<'_> {
             }
             false => (BEFORE_UNEXPECTED_NAP, BEFORE_GIVING_UP_UNEXPECTEDLY),
         };
-        ring.set_patience(may_nap.then(|| turns(to_nap)), turns(to_give_up));
+        ring.set_wait_limits(may_nap.then(|| turns(to_nap)), turns(to_give_up));
     }
 
     /// Rechecks the priority of the threads that wait for us, and finds those that have given up.

@@ -64,7 +64,7 @@ impl Supervisor<'_> {
         let id = self.threads.get(&tid).ok_or(io::ErrorKind::NotFound)?.id;
         let (path, module) = self.installer.executable(&tid.proc_path("exe"))?;
         self.drain.describe(&Record::Exec {
-            task: id,
+            thread: id,
             time: monotonic(),
             module: module.as_ref().ok().map(|module| module.file.id),
             path: os_text(path),

@@ -13,7 +13,7 @@ use super::signals::SignalState;
 use super::syscalls::SyscallState;
 use crate::address_space::{Region, Space};
 use fntrace_drain::{Ring, monotonic};
-use fntrace_format::{self as format, Nanos, Record, Status, TaskId};
+use fntrace_format::{self as format, Nanos, Record, Status, ThreadId};
 use fntrace_process::{Limits, Memory, Tid};
 use names::NameWatch;
 use std::cell::RefCell;
@@ -22,7 +22,7 @@ use std::rc::Rc;
 
 #[derive(Default)]
 pub(crate) struct Thread {
-    pub(super) id: TaskId,
+    pub(super) id: ThreadId,
     pub(super) tid: Tid,
     pub(super) pid: Tid,
     pub(super) name: String,
@@ -56,7 +56,9 @@ impl Thread {
 
     /// Has the runtime stop the thread after each transfer whose result may be only a part.
     pub(super) fn watch_transfers(&self) {
-        self.ring.iter().for_each(|ring| ring.doubt_syscalls(true));
+        self.ring
+            .iter()
+            .for_each(|ring| ring.check_syscall_results(true));
     }
 
     /// Asks the thread to stop, unless it has been asked already.
@@ -83,13 +85,19 @@ impl Supervisor<'_> {
         self.threads.entry(tid).and_modify(change);
     }
 
-    pub(super) fn add_thread(&mut self, tid: Tid, pid: Tid, parent: Option<TaskId>, name: String) {
+    pub(super) fn add_thread(
+        &mut self,
+        tid: Tid,
+        pid: Tid,
+        parent: Option<ThreadId>,
+        name: String,
+    ) {
         if let Some(guardian) = self.guardian.filter(|_| tid == pid || parent.is_none()) {
             guardian.watch(pid);
         }
-        let id = TaskId(self.threads_seen);
+        let id = ThreadId(self.threads_seen);
         self.threads_seen += 1;
-        self.drain.describe(&Record::Task(format::Task {
+        self.drain.describe(&Record::Thread(format::Thread {
             id,
             pid: pid.0 as u32,
             tid: tid.0 as u32,
@@ -139,8 +147,8 @@ impl Supervisor<'_> {
         if let Some(mut thread) = self.threads.remove(&tid) {
             thread.stop_recording(None, self.drain);
             self.drain.end_thread(thread.id);
-            self.drain.describe(&Record::TaskEnd {
-                task: thread.id,
+            self.drain.describe(&Record::ThreadEnd {
+                thread: thread.id,
                 time: thread.exited.unwrap_or_else(monotonic),
                 status,
             });

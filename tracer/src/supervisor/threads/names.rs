@@ -64,8 +64,8 @@ impl Thread {
         if let Some(name) = name.filter(|name| *name != self.name) {
             let now = monotonic();
             self.name.clone_from(&name);
-            drain.describe(&Record::TaskName {
-                task: self.id,
+            drain.describe(&Record::ThreadName {
+                thread: self.id,
                 name,
                 between: Some((if is_fresh { now } else { last_check }, now)),
             });
