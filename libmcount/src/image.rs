@@ -9,12 +9,7 @@ pub const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"))
 pub const DIRECTORY: Directory = {
     assert!(layout::DIRECTORY + size_of::<Directory>() <= IMAGE.len());
     assert!(IMAGE.len() <= layout::DETOURS);
+    let bytes = IMAGE.split_at(layout::DIRECTORY).1;
     // SAFETY: the bytes are in the image, and any bytes are a valid `Directory`.
-    unsafe {
-        IMAGE
-            .as_ptr()
-            .add(layout::DIRECTORY)
-            .cast::<Directory>()
-            .read_unaligned()
-    }
+    unsafe { bytes.as_ptr().cast::<Directory>().read_unaligned() }
 };

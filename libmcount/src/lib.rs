@@ -1,8 +1,8 @@
 //! The runtime that fntrace injects, as bytes, and the code that goes round it. Internal to fntrace.
 //!
 //! The runtime's source is in `runtime/`. What depends on the processor is in the `x86_64` folders
-//! there and in `src/`. This crate gives its image, the [`layout`] that it shares
-//! with the tracer, and the thunks, detours and unwind information that the tracer writes beside it.
+//! there and in `src/`. This crate gives its image, the [`layout`] that it shares with the tracer,
+//! and the thunks, detours and unwind information that the tracer writes beside it.
 //!
 //! The caller maps the region, gives every thread a block, and restarts hooks that a signal
 //! interrupts. What to patch, and what the records mean, is left to others.

@@ -1,6 +1,5 @@
 //! A finished plan: position-independent stubs and edits, ready to be placed any number of times.
 
-use std::fmt;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -41,16 +40,9 @@ impl Patches {
 }
 
 /// The stub area is too far from the module for its jumps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the stub area is more than 2 GiB from the module's code or data")]
 pub struct OutOfReach;
-
-impl fmt::Display for OutOfReach {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the stub area is more than 2 GiB from the module's code or data")
-    }
-}
-
-impl std::error::Error for OutOfReach {}
 
 /// The patches for one module. It borrows nothing, so it can outlive the survey.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

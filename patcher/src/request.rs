@@ -1,7 +1,5 @@
 //! What a plan is asked for, and what it answers.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 /// One change to a module.
@@ -88,62 +86,51 @@ pub enum Technique {
 }
 
 /// Why a request is not met. The module is left as it was in that place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 pub enum Refusal {
     /// No body starts at the address.
+    #[error("no known code starts at its address")]
     UnknownCode,
     /// The first bytes are no instructions, or the program reads them as data.
+    #[error("its first bytes are data, or are read as data")]
     NotInstructions,
     /// One of the first instructions only works where it is.
+    #[error("one of its first instructions cannot be moved")]
     Unmovable,
     /// There is no room for a jump, and not every call can be retargeted.
+    #[error("too small for a jump, and not all of its callers are known")]
     TooSmall,
     /// Control lands inside the bytes that a jump would cover, and can't be led elsewhere.
+    #[error("other code jumps into its first bytes")]
     LandingInside,
     /// A loop goes back to the entry and can't be led past the hook.
+    #[error("a loop goes back to its first byte and would count as calls")]
     LoopToEntry,
     /// The patch would have to change two pages at once.
+    #[error("its patch would span two pages, which is unsafe in a running process")]
     AcrossPages,
     /// Another request changes the same place.
+    #[error("another patch changes the same place")]
     Conflict,
     /// Nothing in the module calls the import.
+    #[error("the module has no call to it")]
     NeverCalled,
     /// The import's address is loaded, but may be stored or compared.
+    #[error("called only through a pointer that may be stored or compared")]
     AddressEscapes,
     /// The instruction to silence is not a call.
+    #[error("the instruction is not a call")]
     NotACall,
     /// A probe's address is not that of a NOP.
+    #[error("there is no NOP at its address")]
     NotANop,
     /// The address is not that of a `syscall`.
+    #[error("there is no system call at its address")]
     NotASyscall,
     /// A probe or a `syscall` lies between places that can't be moved.
+    #[error("there is no room for a jump among the instructions around it")]
     Crowded,
     /// Its function holds data, or computes jumps that may land anywhere.
+    #[error("its function holds data, or computes where it jumps")]
     UnknownLandings,
 }
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::UnknownCode => "no known code starts at its address",
-            Self::NotInstructions => "its first bytes are data, or are read as data",
-            Self::Unmovable => "one of its first instructions cannot be moved",
-            Self::TooSmall => "too small for a jump, and not all of its callers are known",
-            Self::LandingInside => "other code jumps into its first bytes",
-            Self::LoopToEntry => "a loop goes back to its first byte and would count as calls",
-            Self::AcrossPages => {
-                "its patch would span two pages, which is unsafe in a running process"
-            }
-            Self::Conflict => "another patch changes the same place",
-            Self::NeverCalled => "the module has no call to it",
-            Self::AddressEscapes => "called only through a pointer that may be stored or compared",
-            Self::NotANop => "there is no NOP at its address",
-            Self::NotASyscall => "there is no system call at its address",
-            Self::Crowded => "there is no room for a jump among the instructions around it",
-            Self::UnknownLandings => "its function holds data, or computes where it jumps",
-            Self::NotACall => "the instruction is not a call",
-        })
-    }
-}
-
-impl std::error::Error for Refusal {}

@@ -31,6 +31,15 @@ fn rule(head: &[u8], expression: &[&[u8]]) -> Vec<u8> {
     [head, &[expression.len() as u8], &expression].concat()
 }
 
+/// `add_depth` adds to the frame address what is on the stack, and `return_slot` computes where the
+/// return address is kept.
+fn rules(add_depth: &[&[u8]], return_slot: &[&[u8]]) -> Vec<u8> {
+    let frame_address = [&[BREG + RSP, 4], &add_depth.concat()[..]];
+    let cfa = rule(&[DEF_CFA_EXPRESSION], &frame_address);
+    let rsp = rule(&[VAL_EXPRESSION, RSP], &[&[LIT + 4, MINUS]]);
+    [cfa, rsp, rule(&[EXPRESSION, RIP], return_slot)].concat()
+}
+
 /// The start of the thunk or detour that the instruction pointer is in.
 fn start_of(size: usize) -> [u8; 5] {
     [BREG + RIP, 0, CONST1S, (size as u8).wrapping_neg(), AND]
@@ -41,33 +50,15 @@ pub(crate) fn thunk_rules() -> Vec<u8> {
     // At the final `ret` the real return address is on the stack, and counts for 8 more.
     let eight_at_ret = [BREG + RIP, 0, LIT + last, AND, LIT + last, EQ, LIT + 3, SHL];
     let to_slot = (POOL_SIZE as u32).to_le_bytes();
-    [
-        rule(
-            &[DEF_CFA_EXPRESSION],
-            &[&[BREG + RSP, 4], &eight_at_ret, &[PLUS]],
-        ),
-        rule(&[VAL_EXPRESSION, RSP], &[&[LIT + 4, MINUS]]),
-        rule(
-            &[EXPRESSION, RIP],
-            &[&start_of(THUNK_SIZE), &[CONST4U], &to_slot, &[PLUS]],
-        ),
-    ]
-    .concat()
+    rules(
+        &[&eight_at_ret, &[PLUS]],
+        &[&start_of(THUNK_SIZE), &[CONST4U], &to_slot, &[PLUS]],
+    )
 }
 
 pub(crate) fn detour_rules() -> Vec<u8> {
     let start = start_of(DETOUR_SIZE);
     let add_stack_bytes = [PLUS_UCONST, DETOUR_STACK_BYTES, DEREF, PLUS];
-    [
-        rule(
-            &[DEF_CFA_EXPRESSION],
-            &[&[BREG + RSP, 4], &start, &add_stack_bytes],
-        ),
-        rule(&[VAL_EXPRESSION, RSP], &[&[LIT + 4, MINUS]]),
-        rule(
-            &[EXPRESSION, RIP],
-            &[&start, &[PLUS_UCONST, DETOUR_RETURN_ADDRESS]],
-        ),
-    ]
-    .concat()
+    let to_return_address = [PLUS_UCONST, DETOUR_RETURN_ADDRESS];
+    rules(&[&start, &add_stack_bytes], &[&start, &to_return_address])
 }

@@ -16,21 +16,14 @@ impl Sites {
     pub(super) fn choose_for_entries(goals: &Goals, outcomes: &mut [Outcome]) -> Self {
         // Nearly every function needs nothing from its neighbours.
         let plain = |index| {
-            let moved = goals
-                .moved_range(index, goals.after_marker(index), JUMP_LEN)
-                .ok()?;
-            moved
-                .incoming
-                .is_empty()
-                .then_some(Detour { moved, hop: None })
+            let start = goals.is_hooked(index).then(|| goals.after_marker(index))?;
+            let moved = goals.moved_range(index, start, JUMP_LEN).ok()?;
+            let is_plain = moved.incoming.is_empty();
+            is_plain.then_some(Detour { moved, hop: None })
         };
-        let extents = (0..goals.of_extent.len())
-            .into_par_iter()
-            .with_min_len(1024);
+        let indices = (0..goals.of_extent.len()).into_par_iter();
         let mut sites = Self {
-            detours: extents
-                .map(|index| goals.is_hooked(index).then(|| plain(index)).flatten())
-                .collect(),
+            detours: indices.with_min_len(1024).map(plain).collect(),
             ..Self::default()
         };
         let mut open = Vec::new();
@@ -74,17 +67,12 @@ impl Sites {
 
     fn detour(&mut self, goals: &Goals, index: usize) -> Outcome {
         let extent = &goals.survey.extents[index];
-        let (entry, first, after_marker) =
-            (extent.start, extent.code_start, goals.after_marker(index));
-        let starts = if first == after_marker {
-            &[first][..]
-        } else {
-            &[after_marker, first]
-        };
+        let mut starts = vec![goals.after_marker(index), extent.code_start];
+        starts.dedup();
         let mut refusal = Refusal::TooSmall;
         let mut candidates = Vec::new();
         for jump_len in [JUMP_LEN, SHORT_JUMP_LEN] {
-            for &start in starts {
+            for &start in &starts {
                 let moved = match goals.moved_range(index, start, jump_len) {
                     Ok(moved) => moved,
                     Err(Refusal::TooSmall) => continue,
@@ -94,7 +82,7 @@ impl Sites {
                     }
                 };
                 if let Some(branch) = moved.short_branches().next() {
-                    refusal = if branch.target == entry {
+                    refusal = if branch.target == extent.start {
                         Refusal::LoopToEntry
                     } else {
                         Refusal::LandingInside
@@ -135,7 +123,7 @@ impl Sites {
         if self.has_hop_in(start..start + jump_len) {
             return None;
         }
-        let branches: Vec<Reference> = moved.short_branches().copied().collect();
+        let branches = moved.incoming.clone();
         // Until it has its hop, a short jump leads to itself.
         let hop = (jump_len == SHORT_JUMP_LEN).then_some(start);
         self.set_detour(index, Detour { moved, hop });
@@ -143,9 +131,7 @@ impl Sites {
             let hop = self.place_hop(goals, start + SHORT_JUMP_LEN, HopUser::Detour(index))?;
             self.detours[index].as_mut()?.hop = Some(hop);
         }
-        branches
-            .iter()
-            .try_for_each(|branch| self.give_hop(goals, branch))
+        self.give_hops(goals, &branches)
     }
 
     fn bypass(&mut self, goals: &Goals, index: usize, calls: &[u64]) -> Option<()> {
@@ -173,8 +159,7 @@ impl Sites {
         if incoming.is_empty() || incoming.iter().any(is_fixed) {
             return None;
         }
-        let mut short = incoming.iter().filter(|other| other.form == Form::Short);
-        short.try_for_each(|branch| self.give_hop(goals, branch))?;
+        self.give_hops(goals, &incoming)?;
         let size = survey.extents[index].end - entry;
         let copy = (size < JUMP_LEN && survey.extents[index].code_start == entry)
             .then(|| goals.moved_range(index, entry, size).ok())
@@ -233,17 +218,15 @@ fn retry_open(
 /// Whether an extent that the caller has not named as a function can bear the flag test, which
 /// costs it the arithmetic flags and the red zone.
 fn is_only_entered_by_calls(goals: &Goals, index: usize) -> bool {
-    let entry = goals.survey.extents[index].start;
-    let references = goals
-        .survey
-        .references_to(entry..goals.after_marker(index) + 1);
+    let (survey, entry) = (goals.survey, goals.survey.extents[index].start);
+    let references = survey.references_to(entry..goals.after_marker(index) + 1);
     let is_inner = |other: &Reference| {
         other.target > entry || other.is_jump() && goals.is_loop(index, other.source)
     };
     goals.of_extent[index] == Goal::None
-        && !goals.survey.facts[index].is_out_of_focus
+        && !survey.facts[index].is_out_of_focus
         && goals.is_function(index)
-        && !goals.survey.entered(entry).by_falling_through
+        && !survey.entered(entry).by_falling_through
         && !references.iter().any(is_inner)
 }
 
@@ -254,9 +237,8 @@ fn widened(goals: &Goals, index: usize, moved: &MovedRange) -> Option<MovedRange
         if end <= moved.end || end - moved.start > HEAD_LEN || !goals.may_grow(index) {
             return None;
         }
-        moved = goals
-            .moved_range(index, moved.start, end - moved.start)
-            .ok()?;
+        let len = end - moved.start;
+        moved = goals.moved_range(index, moved.start, len).ok()?;
     }
     (moved.end - moved.start >= JUMP_LEN).then_some(moved)
 }

@@ -80,11 +80,8 @@ impl<'s, 'a> Goals<'s, 'a> {
     }
 
     fn return_at_once(&mut self, entry: u64) -> Outcome {
-        let index = self
-            .survey
-            .extents
-            .body_at(entry)
-            .ok_or(Refusal::UnknownCode)?;
+        let extents = &self.survey.extents;
+        let index = extents.body_at(entry).ok_or(Refusal::UnknownCode)?;
         self.of_extent[index] = Goal::Return;
         self.returns.push(self.after_marker(index));
         Ok(Technique::ReturnsAtOnce)

@@ -5,6 +5,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::goals::{Goal, Goals};
+use super::moved_range::short_branches;
 use super::sites::{Detour, HopUser, Sites};
 use crate::arch::{JUMP_LEN, SHORT_BRANCH_REACH};
 use crate::reference::Reference;
@@ -20,10 +21,12 @@ impl Goals<'_, '_> {
 }
 
 impl Sites {
-    /// Gives a short branch a hop, unless it is moved itself.
-    pub(super) fn give_hop(&mut self, goals: &Goals, branch: &Reference) -> Option<()> {
-        if !self.is_moved(goals, branch.source) {
-            self.place_hop(goals, branch.source_end(), HopUser::Branch(*branch))?;
+    /// Gives each of the short branches among `branches` a hop, unless it is moved itself.
+    pub(super) fn give_hops(&mut self, goals: &Goals, branches: &[Reference]) -> Option<()> {
+        for branch in short_branches(branches) {
+            if !self.is_moved(goals, branch.source) {
+                self.place_hop(goals, branch.source_end(), HopUser::Branch(*branch))?;
+            }
         }
         Some(())
     }
@@ -38,27 +41,16 @@ impl Sites {
         let last = extents.partition_point(|extent| extent.start <= *reach.end());
         let mut near: Vec<usize> = (first..last).collect();
         // Leave alone what the user did not ask for, as long as there is a choice.
-        near.sort_by_key(|&index| {
-            (
-                self.detours[index].is_none(),
-                extents[index].start.abs_diff(from),
-            )
-        });
-        let mut inner = self.inner_in(*reach.start()..*reach.end() + 1);
+        let distance = |index: usize| extents[index].start.abs_diff(from);
+        near.sort_by_key(|&index| (self.detours[index].is_none(), distance(index)));
         // A moved range's bytes are dead only once its own page is patched.
-        let free = inner.find_map(|Detour { moved, .. }| {
-            self.fit(moved.range(), &reach)
-                .filter(|_| page.contains(&moved.start))
-        });
-        drop(inner);
-        let free = free.or_else(|| {
-            near.iter()
-                .find_map(|&index| self.free_bytes(goals, index, &reach))
-        });
-        let hop = free.or_else(|| {
-            near.iter()
-                .find_map(|&index| self.grow(goals, index, &reach))
-        })?;
+        let in_inner = (self.inner_in(*reach.start()..*reach.end() + 1))
+            .filter(|inner| page.contains(&inner.moved.start))
+            .find_map(|inner| self.fit(inner.moved.range(), &reach));
+        let free_in = |&index: &usize| self.free_bytes(goals, index, &reach);
+        let free = in_inner.or_else(|| near.iter().find_map(free_in));
+        let grow = |&index: &usize| self.grow(goals, index, &reach);
+        let hop = free.or_else(|| near.iter().find_map(grow))?;
         self.hops.insert(hop, user);
         self.new_hops.push(hop);
         Some(hop)
@@ -105,19 +97,11 @@ impl Sites {
             return None;
         }
         let free = self.fit(start + jump_len..extent.limit(), reach)?;
-        let moved = goals
-            .moved_range(index, start, free + JUMP_LEN - start)
-            .ok()?;
-        if self.inner_in(moved.range()).next().is_some() {
-            return None;
-        }
-        let with_hops = self.detours[index]
-            .as_ref()
-            .map_or(&[][..], |old| &old.moved.incoming);
-        if !moved
-            .short_branches()
-            .all(|branch| with_hops.iter().any(|old| old.source == branch.source))
-        {
+        let len = free + JUMP_LEN - start;
+        let moved = goals.moved_range(index, start, len).ok()?;
+        let old = self.detours[index].as_ref();
+        let with_hops = old.map_or(&[][..], |old| &old.moved.incoming);
+        if self.has_inner_in(moved.range()) || !moved.new_short_branches(with_hops).is_empty() {
             return None;
         }
         self.set_detour(index, Detour { moved, hop });

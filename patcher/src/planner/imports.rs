@@ -39,12 +39,8 @@ pub(super) fn choose(goals: &Goals, requests: &[Request], outcomes: &mut [Outcom
             goals.is_in_one_page(used.address..used.address + u64::from(used.len))
                 && (used.access != Access::Load || survey.is_only_called(used.address))
         };
-        let sites: Vec<SlotUse> = uses
-            .par_iter()
-            .with_min_len(64)
-            .copied()
-            .filter(is_safe)
-            .collect();
+        let candidates = uses.par_iter().with_min_len(64).copied();
+        let sites: Vec<SlotUse> = candidates.filter(is_safe).collect();
         *outcome = match (sites.len() as u32, (uses.len() - sites.len()) as u32) {
             (0, 0) => Err(Refusal::NeverCalled),
             (0, _) => Err(Refusal::AddressEscapes),

@@ -21,12 +21,12 @@ impl Sites {
         let (start, range) = (moved.start, moved.range());
         let head = self.detours[index].as_ref();
         if head.is_some_and(|head| head.moved.end > start)
-            || self.inner_in(range.clone()).next().is_some()
+            || self.has_inner_in(range.clone())
             || self.has_hop_in(range.clone())
         {
             return false;
         }
-        let branches: Vec<_> = moved.short_branches().copied().collect();
+        let branches = moved.incoming.clone();
         let hop = (range.end - start < JUMP_LEN).then_some(start);
         self.inner.insert(start, Detour { moved, hop });
         let is_placed = self.attempt(|sites| {
@@ -34,7 +34,7 @@ impl Sites {
                 let hop = sites.place_hop(goals, start + SHORT_JUMP_LEN, HopUser::Inner(start))?;
                 sites.inner.get_mut(&start)?.hop = Some(hop);
             }
-            (branches.iter()).try_for_each(|branch| sites.give_hop(goals, branch))?;
+            sites.give_hops(goals, &branches)?;
             then(sites)
         });
         if !is_placed {
@@ -56,15 +56,14 @@ impl Sites {
         let Some(old) = inner.clone().or_else(|| self.detours[index].clone()) else {
             return false;
         };
-        let mut branches: Vec<_> = moved.short_branches().copied().collect();
-        branches.retain(|new| (old.moved.incoming.iter()).all(|old| old.source != new.source));
+        let branches = moved.new_short_branches(&old.moved.incoming);
         let detour = Detour { moved, ..old };
         let is_placed = self.attempt(|sites| {
             match inner {
                 Some(_) => drop(sites.inner.insert(start, detour)),
                 None => sites.set_detour(index, detour),
             }
-            (branches.iter()).try_for_each(|branch| sites.give_hop(goals, branch))?;
+            sites.give_hops(goals, &branches)?;
             then(sites)
         });
         self.inner

@@ -38,9 +38,8 @@ pub(super) fn lay_out(
     for import in imports {
         layout.import(import);
     }
-    layout
-        .import_sites
-        .sort_unstable_by_key(|(site, _)| site.address);
+    (layout.import_sites).sort_unstable_by_key(|(site, _)| site.address);
+
     for (index, detour) in sites.detours.iter().enumerate() {
         if let Some(detour) = detour {
             layout.stubs[index] = layout.stub(index, detour);
@@ -105,13 +104,9 @@ struct Layout<'p, 's, 'a> {
 impl Layout<'_, '_, '_> {
     fn import(&mut self, import: &Import) {
         let stub = self.writer.align();
-        let (before, after) = match import.plt_jump() {
-            Some(jump) => (
-                RelativePlace::before_hook(jump),
-                RelativePlace::moved(jump, 0),
-            ),
-            None => (RelativePlace::BeforeStub(stub), RelativePlace::InStub),
-        };
+        let jump = import.plt_jump();
+        let before = jump.map_or(RelativePlace::BeforeStub(stub), RelativePlace::before_hook);
+        let after = jump.map_or(RelativePlace::InStub, |jump| RelativePlace::moved(jump, 0));
         self.writer.entry_hook(import.request, before);
         self.writer.set_place(after);
         self.writer.jump_through_slot(import.slot);
@@ -161,10 +156,9 @@ impl Layout<'_, '_, '_> {
                 runs_on |= !is_trap(&instruction);
                 continue;
             }
-            let site = self
-                .import_sites
-                .binary_search_by_key(&address, |(site, _)| site.address);
-            let import = site.ok().map(|found| self.import_sites[found].1);
+            let sites = &self.import_sites;
+            let site = sites.binary_search_by_key(&address, |(site, _)| site.address);
+            let import = site.ok().map(|found| sites[found].1);
             let bytes = extent.slice(address, instruction.next_ip());
             self.writer.relocate(&instruction, bytes, import);
             runs_on = !ends_flow(&instruction) && !is_call(&instruction);
@@ -283,11 +277,8 @@ impl Layout<'_, '_, '_> {
                     None => self.writer.link_to_module(link, target),
                 },
             };
-            add_to_displacement(
-                &mut self.writer.area.bytes,
-                link.at,
-                to.wrapping_sub(link.from),
-            );
+            let distance = to.wrapping_sub(link.from);
+            add_to_displacement(&mut self.writer.area.bytes, link.at, distance);
         }
     }
 
@@ -352,16 +343,11 @@ impl Layout<'_, '_, '_> {
                 };
                 (self.stubs[index], self.arrival(index, detour))
             }
-            HopUser::Inner(original) => (
-                self.inner_stubs[&original],
-                RelativePlace::moved(original, 0),
-            ),
+            HopUser::Inner(start) => (self.inner_stubs[&start], RelativePlace::moved(start, 0)),
             HopUser::Branch(branch) => {
                 // The branch may have been moved since it was given the hop.
-                let redirect = self
-                    .redirects
-                    .get(&branch.source)
-                    .filter(|_| self.stays(branch.source));
+                let redirect = self.redirects.get(&branch.source);
+                let redirect = redirect.filter(|_| self.stays(branch.source));
                 let Some(&Redirect { offset, place, .. }) = redirect else {
                     return;
                 };

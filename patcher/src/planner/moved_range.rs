@@ -3,10 +3,15 @@
 use std::ops::Range;
 
 use super::goals::Goals;
-use crate::arch::{JUMP_LEN, branch_target, check_movable, decoder, ends_flow, is_call, is_filler};
+use crate::arch::{JUMP_LEN, branch_target, check_movable, ends_flow, is_call, is_filler};
 use crate::reference::{Form, HEAD_LEN, Kind, Reference};
 use crate::request::Refusal;
 use crate::survey::Extent;
+
+/// The branches that reach the stub area only by way of a hop.
+pub(super) fn short_branches(branches: &[Reference]) -> impl Iterator<Item = &Reference> {
+    branches.iter().filter(|branch| branch.form == Form::Short)
+}
 
 /// Instructions that run from a stub, so that their own bytes are free.
 #[derive(Clone, Debug)]
@@ -34,9 +39,13 @@ impl MovedRange {
     }
 
     pub(super) fn short_branches(&self) -> impl Iterator<Item = &Reference> {
-        self.incoming
-            .iter()
-            .filter(|branch| branch.form == Form::Short)
+        short_branches(&self.incoming)
+    }
+
+    /// The short branches that do not yet land in `old`, and so have no hop.
+    pub(super) fn new_short_branches(&self, old: &[Reference]) -> Vec<Reference> {
+        let is_new = |branch: &&Reference| old.iter().all(|old| old.source != branch.source);
+        self.short_branches().filter(is_new).copied().collect()
     }
 }
 
@@ -86,7 +95,7 @@ impl Goals<'_, '_> {
         let mut live = true;
         let mut end = start;
         let mut branches_end = start;
-        for instruction in decoder(extent.slice(start, extent.end), start) {
+        for instruction in extent.instructions_from(start) {
             if end >= wanted {
                 break;
             }

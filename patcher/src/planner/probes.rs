@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::goals::Goals;
 use super::sites::Sites;
-use crate::arch::{SHORT_JUMP_LEN, decoder};
+use crate::arch::SHORT_JUMP_LEN;
 use crate::request::{Outcome, Refusal, Technique};
 
 /// How far to either side of its probes a moved range may reach.
@@ -44,25 +44,19 @@ impl Sites {
     }
 
     fn cover_all(&mut self, goals: &Goals, index: usize, nops: Range<u64>) -> Outcome {
-        let extent = &goals.survey.extents[index];
-        let first = goals.after_marker(index);
-        let starts = decoder(extent.slice(first, extent.end), first).into_iter();
-        let starts = starts.map(|instruction| instruction.ip());
+        let code = goals.survey.extents[index].instructions_from(goals.after_marker(index));
+        let starts = code.into_iter().map(|instruction| instruction.ip());
         let starts = starts.take_while(|&start| start <= nops.start);
         let mut refusal = Refusal::Crowded;
         let mut candidates = Vec::new();
         for start in starts.filter(|start| start + REACH >= nops.start) {
             let mut end = nops.end.max(start + SHORT_JUMP_LEN);
             while end <= nops.end + REACH {
-                let moved = match goals.inner_range(index, start, end - start) {
-                    Ok(moved) => moved,
-                    Err(other) => {
-                        if other == Refusal::AcrossPages {
-                            refusal = other;
-                        }
-                        break;
-                    }
-                };
+                let found = goals.inner_range(index, start, end - start);
+                if let Err(Refusal::AcrossPages) = found {
+                    refusal = Refusal::AcrossPages;
+                }
+                let Ok(moved) = found else { break };
                 end = moved.end + 1;
                 candidates.push(moved);
             }
@@ -103,7 +97,6 @@ impl Sites {
         let Ok(moved) = goals.moved_range(index, start, address + 1 - start) else {
             return false;
         };
-        let is_free = self.inner_in(moved.range()).next().is_none();
-        is_free && self.widen_and(goals, index, moved, |_| Some(()))
+        !self.has_inner_in(moved.range()) && self.widen_and(goals, index, moved, |_| Some(()))
     }
 }

@@ -87,6 +87,10 @@ impl Sites {
         before.take_while(move |detour| detour.moved.end > range.start)
     }
 
+    pub(super) fn has_inner_in(&self, range: Range<u64>) -> bool {
+        self.inner_in(range).next().is_some()
+    }
+
     pub(super) fn has_hop_in(&self, range: Range<u64>) -> bool {
         let holds_jump = |inner: &Detour| inner.moved.start + inner.jump_len() > range.start;
         let starts = range.start.saturating_sub(JUMP_LEN - 1)..range.end;
@@ -100,7 +104,7 @@ impl Sites {
         };
         let moved = goals.survey.extents.find(address).and_then(range_of);
         moved.is_some_and(|moved| moved.range().contains(&address))
-            || self.inner_in(address..address + 1).next().is_some()
+            || self.has_inner_in(address..address + 1)
     }
 
     pub(super) fn set_detour(&mut self, index: usize, detour: Detour) {

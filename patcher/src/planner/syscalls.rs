@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::goals::{Goal, Goals};
 use super::moved_range::MovedRange;
 use super::sites::Sites;
-use crate::arch::{Instruction, SHORT_JUMP_LEN, SYSCALL, decoder, ends_flow, is_call, is_filler};
+use crate::arch::{Instruction, SHORT_JUMP_LEN, SYSCALL, ends_flow, is_call, is_filler};
 use crate::reference::{Form, Reference};
 use crate::request::{Outcome, Refusal, Request, Technique};
 
@@ -56,10 +56,7 @@ impl Sites {
         if !branches.iter().all(can_be_led_away) || leading.last().is_some_and(is_call) {
             return Err(Refusal::Crowded);
         }
-        let give_hops = |sites: &mut Self| {
-            let mut short = branches.iter().filter(|branch| branch.form == Form::Short);
-            short.try_for_each(|branch| sites.give_hop(goals, branch))
-        };
+        let give_hops = |sites: &mut Self| sites.give_hops(goals, branches);
 
         let last = self.range_before(goals, &site).map(MovedRange::range);
         let is_placed = if last.as_ref().is_some_and(|last| last.end == address) {
@@ -166,7 +163,7 @@ impl Goals<'_, '_> {
             return Err(Refusal::UnknownLandings);
         }
         let first = self.after_marker(index).min(address);
-        let code = decoder(extent.slice(first, extent.end), first).into_iter();
+        let code = extent.instructions_from(first).into_iter();
         let leading: Vec<_> = (code.take_while(|before| before.ip() < address))
             .filter(|before| before.ip() + REACH >= address)
             .collect();

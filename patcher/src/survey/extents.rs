@@ -24,6 +24,18 @@ pub(crate) struct Extent<'a> {
 }
 
 impl<'a> Extent<'a> {
+    /// An extent with no data at its entry, of which only the head may be moved.
+    pub(crate) fn new(start: u64, end: u64, kind: BodyKind, bytes: &'a [u8]) -> Self {
+        Self {
+            start,
+            code_start: start,
+            end,
+            kind,
+            movable: HEAD_LEN,
+            bytes,
+        }
+    }
+
     /// The end of the gap.
     pub(crate) fn limit(&self) -> u64 {
         self.start + self.bytes.len() as u64
@@ -43,7 +55,12 @@ impl<'a> Extent<'a> {
     }
 
     pub(crate) fn instructions(&self) -> Decoder<'a> {
-        decoder(self.code(), self.code_start)
+        self.instructions_from(self.code_start)
+    }
+
+    /// Decodes from `address` to the end of the body.
+    pub(crate) fn instructions_from(&self, address: u64) -> Decoder<'a> {
+        decoder(self.slice(address, self.end), address)
     }
 
     /// Only from the body's start can an instruction be told from the inside of another.
@@ -99,10 +116,8 @@ impl<'a> Extents<'a> {
         let blocks = (0..((high - low) >> shift) + 2)
             .map(|block| {
                 let address = low.saturating_add(block << shift);
-                before += starts[before..]
-                    .iter()
-                    .take_while(|&&start| start < address)
-                    .count();
+                let rest = starts[before..].iter();
+                before += rest.take_while(|&&start| start < address).count();
                 before as u32
             })
             .collect();
@@ -169,28 +184,13 @@ fn tile<'a>(section: &Section<'a>, bodies: &[Body], list: &mut Vec<Extent<'a>>) 
     let offset = |address: u64| (address - section.address) as usize;
     let start_of = |index: usize| bodies.get(index).map_or(section.end(), |body| body.start);
     if start_of(0) > section.address {
-        list.push(Extent {
-            start: section.address,
-            code_start: section.address,
-            end: section.address,
-            kind: BodyKind::Part,
-            movable: HEAD_LEN,
-            bytes: &section.bytes[..offset(start_of(0))],
-        });
+        let (start, gap) = (section.address, &section.bytes[..offset(start_of(0))]);
+        list.push(Extent::new(start, start, BodyKind::Part, gap));
     }
     for (index, body) in bodies.iter().enumerate() {
         let limit = start_of(index + 1);
-        list.push(Extent {
-            start: body.start,
-            code_start: body.start,
-            end: if body.size == 0 {
-                limit
-            } else {
-                body.end().min(limit)
-            },
-            kind: body.kind,
-            movable: HEAD_LEN,
-            bytes: &section.bytes[offset(body.start)..offset(limit)],
-        });
+        let end = if body.size == 0 { limit } else { body.end() };
+        let bytes = &section.bytes[offset(body.start)..offset(limit)];
+        list.push(Extent::new(body.start, end.min(limit), body.kind, bytes));
     }
 }

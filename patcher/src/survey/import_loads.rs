@@ -6,20 +6,14 @@
 use std::collections::BTreeMap;
 
 use super::Survey;
-use super::extents::Extent;
 use crate::arch::registers::{
-    CALLEE_SAVED, RegisterFlow, RegisterSet, address_registers, first_operand,
+    CALLEE_SAVED, Escapes, RegisterFlow, RegisterSet, address_registers, first_operand,
 };
-use crate::arch::{
-    Instruction, branch_target, decoder, ends_flow, is_call, is_jump, is_return, is_syscall,
-};
+use crate::arch::{Instruction, branch_target, ends_flow, is_call, is_jump, is_return, is_syscall};
 use crate::module::BodyKind;
 
 /// How many instructions one load is followed through before it counts as escaping.
 const BUDGET: u32 = 50_000;
-
-/// The address may be used for something other than a call.
-struct Escapes;
 
 struct Walk<'s, 'a> {
     survey: &'s Survey<'a>,
@@ -59,9 +53,8 @@ impl Survey<'_> {
         let Some(index) = self.extents.body_around(load) else {
             return calls;
         };
-        let extent = self.extents[index];
         let mut flow = RegisterFlow::new();
-        let mut code = decoder(extent.slice(load, extent.end), load);
+        let mut code = self.extents[index].instructions_from(load);
         let mut holders = first_operand(&code.decode());
         for instruction in code {
             if is_call(&instruction) && holders & first_operand(&instruction) != 0 {
@@ -90,7 +83,7 @@ impl Walk<'_, '_> {
         if self.survey.facts[index].has_data {
             return Err(Escapes);
         }
-        for instruction in decoder(extent.slice(address, extent.end), address) {
+        for instruction in extent.instructions_from(address) {
             self.budget = self.budget.checked_sub(1).ok_or(Escapes)?;
             if is_call(&instruction) {
                 holders = self.call(&instruction, holders)?;
@@ -98,28 +91,20 @@ impl Walk<'_, '_> {
                     return Ok(());
                 }
             } else if let Some(target) = branch_target(&instruction) {
-                self.transfer(&instruction, holders)?;
+                self.flow.holders_after(&instruction, holders)?;
                 self.branch(target, holders)?;
             } else if is_jump(&instruction) {
-                return self.indirect_jump(index, &extent, &instruction, holders);
+                return self.indirect_jump(index, &instruction, holders);
             } else if is_return(&instruction) || is_syscall(&instruction) {
                 return Err(Escapes);
             } else {
-                holders = self.transfer(&instruction, holders)?;
+                holders = self.flow.holders_after(&instruction, holders)?;
             }
             if holders == 0 || ends_flow(&instruction) {
                 return Ok(());
             }
         }
         Err(Escapes)
-    }
-
-    fn transfer(
-        &mut self,
-        instruction: &Instruction,
-        from: RegisterSet,
-    ) -> Result<RegisterSet, Escapes> {
-        self.flow.holders_after(instruction, from).ok_or(Escapes)
     }
 
     /// Any scratch register but the one called through may be an argument.
@@ -158,7 +143,6 @@ impl Walk<'_, '_> {
     fn indirect_jump(
         &mut self,
         index: usize,
-        extent: &Extent,
         instruction: &Instruction,
         holders: RegisterSet,
     ) -> Result<(), Escapes> {
@@ -166,16 +150,14 @@ impl Walk<'_, '_> {
             self.is_called = true;
             return Ok(());
         }
-        self.transfer(instruction, holders)?;
-        let survey = self.survey;
+        self.flow.holders_after(instruction, holders)?;
+        let (survey, extent) = (self.survey, &self.survey.extents[index]);
         let tables = survey.tables_of(extent.start);
         if tables.is_empty() || survey.facts[index].computes_jumps {
             return Err(Escapes);
         }
-        for target in tables
-            .iter()
-            .flat_map(|table| table.targets(&survey.memory))
-        {
+        let tables = tables.iter();
+        for target in tables.flat_map(|table| table.targets(&survey.memory)) {
             self.budget = self.budget.checked_sub(1).ok_or(Escapes)?;
             if target != extent.end {
                 self.branch(target, holders)?;

@@ -60,10 +60,7 @@ impl Table {
         match self.base {
             Base::Label(label) => extents.find(target) == extents.find(label),
             // An unreachable case may lead just past the end of a section.
-            _ => extents
-                .find(target)
-                .or(extents.find(target.wrapping_sub(1)))
-                .is_some(),
+            _ => extents.find(target).is_some() || extents.find(target.wrapping_sub(1)).is_some(),
         }
     }
 
@@ -82,17 +79,14 @@ pub(crate) fn measure(mut tables: Vec<Table>, extents: &Extents, memory: &[Secti
         first.is_some_and(|target| table.admits(extents, target))
     });
     // Read on into the next table, a table would give targets that are all off by its length.
-    let certain = tables
-        .iter()
-        .filter(|table| table.is_certain(extents, memory));
-    let mut starts: Vec<u64> = certain.map(|table| table.address).collect();
+    let is_certain = |table: &&Table| table.is_certain(extents, memory);
+    let mut starts = Vec::from_iter(tables.iter().filter(is_certain).map(|table| table.address));
     starts.sort_unstable();
     tables.par_iter_mut().for_each(|table| {
         if let Some(next) = starts.get(starts.partition_point(|&start| start <= table.address)) {
             let width = if table.base == Base::Absolute { 8 } else { 4 };
-            table.len = table
-                .len
-                .min((next - table.address).div_ceil(width) as usize);
+            let room = (next - table.address).div_ceil(width) as usize;
+            table.len = table.len.min(room);
         }
         let admitted = |&target: &u64| table.admits(extents, target);
         table.len = table.targets(memory).take_while(admitted).count();

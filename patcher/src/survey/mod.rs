@@ -85,55 +85,36 @@ impl<'a> Survey<'a> {
     pub fn new(module: Module<'a>) -> Self {
         /// The extents in one parallel job.
         const RUN: usize = 256;
-        let Module {
-            code,
-            plt,
-            data,
-            bodies,
-            mut landings,
-            sleds,
-            focus,
-            has_type_ids,
-            mut import_slots,
-            position_dependent,
-            probes,
-        } = module;
+        let (mut landings, mut import_slots) = (module.landings, module.import_slots);
         import_slots.sort_unstable();
-        let plt = normalize(plt);
-        let mut code = normalize(code);
+        let plt = normalize(module.plt);
+        let mut code = normalize(module.code);
         let overlap = |a: &Section, b: &Section| a.address < b.end() && b.address < a.end();
         code.retain(|code| !plt.iter().any(|plt| overlap(code, plt)));
-        let memory = normalize([&code[..], &plt, &data].concat());
-        let (mut extents, with_system_instruction) = syscalls::tile(&code, bodies);
-        probes
-            .iter()
-            .for_each(|probe| extents.make_movable(probe.address));
+        let memory = normalize([&code[..], &plt, &module.data].concat());
+        let (mut extents, with_system_instruction) = syscalls::tile(&code, module.bodies);
+        for probe in &module.probes {
+            extents.make_movable(probe.address);
+        }
 
         let called: Vec<_> = extents.iter().map(|_| AtomicBool::new(false)).collect();
         let context = Context {
             extents: &extents,
             plt: &plt,
             import_slots: &import_slots,
-            position_dependent,
-            has_type_ids,
-            is_whole: focus.is_none(),
+            position_dependent: module.position_dependent,
+            has_type_ids: module.has_type_ids,
+            is_whole: module.focus.is_none(),
             called: &called,
         };
-        let runs = (0..extents.len())
-            .into_par_iter()
-            .step_by(RUN)
-            .with_max_len(1);
-        let found: Vec<_> = runs
-            .map(|from| scan::scan(&context, from..extents.len().min(from + RUN)))
-            .collect();
+        let firsts = (0..extents.len()).into_par_iter().step_by(RUN);
+        let scan_run = |first| scan::scan(&context, first..extents.len().min(first + RUN));
+        let found: Vec<_> = firsts.with_max_len(1).map(scan_run).collect();
 
         let mut facts = gather(&found, |run| &run.facts);
-        follow_exits(
-            found.iter().flat_map(|run| &run.exits),
-            &extents,
-            &mut facts,
-        );
-        if let Some(focus) = &focus {
+        let exits = found.iter().flat_map(|run| &run.exits);
+        follow_exits(exits, &extents, &mut facts);
+        if let Some(focus) = &module.focus {
             for (extent, facts) in extents.iter().zip(&mut facts) {
                 let after = focus.partition_point(|range| range.start < extent.end);
                 facts.is_out_of_focus =
@@ -147,29 +128,24 @@ impl<'a> Survey<'a> {
 
         let tables = jump_tables::measure(gather(&found, |run| &run.tables), &extents, &memory);
         let mut references = gather(&found, |run| &run.references);
-        references.par_extend(
-            tables
-                .par_iter()
-                .flat_map_iter(|table| jump_tables::landings(table, &extents, &memory)),
-        );
+        let table_landings = |table| jump_tables::landings(table, &extents, &memory);
+        references.par_extend(tables.par_iter().flat_map_iter(table_landings));
         let pointer = |target| Reference::fixed(Kind::Pointer, target, target);
         landings.par_sort_unstable();
         landings.dedup();
         references.extend(landings.iter().copied().map(pointer));
         let rewritten = |sled| Reference::fixed(Kind::Data, sled, sled);
-        references.extend(sleds.into_iter().map(rewritten));
-        if position_dependent {
-            let pointers = data
-                .iter()
-                .flat_map(|data| jump_tables::code_pointers(data, &extents));
-            references.extend(pointers.map(pointer));
+        references.extend(module.sleds.into_iter().map(rewritten));
+        if module.position_dependent {
+            let pointers = |data| jump_tables::code_pointers(data, &extents);
+            references.extend(module.data.iter().flat_map(pointers).map(pointer));
         }
         references.par_sort_unstable_by_key(|reference| (reference.target, reference.source));
 
         Self {
             extents,
             facts,
-            probes,
+            probes: module.probes,
             with_system_instruction,
             called: called.into_iter().map(AtomicBool::into_inner).collect(),
             references,
@@ -260,13 +236,11 @@ impl<'a> Survey<'a> {
 
     /// The plain calls to any of `targets`, which is sorted.
     pub(crate) fn calls_to(&self, targets: &[u64]) -> Vec<Call> {
-        let runs = if targets.is_empty() {
-            &[]
-        } else {
-            &self.calls[..]
-        };
+        if targets.is_empty() {
+            return Vec::new();
+        }
         let wanted = |call: &&Call| targets.binary_search(&call.target).is_ok();
-        runs.iter().flatten().filter(wanted).copied().collect()
+        Vec::from_iter(self.calls.iter().flatten().filter(wanted).copied())
     }
 
     pub(crate) fn uses_of(&self, slot: u64) -> &[SlotUse] {
@@ -285,9 +259,8 @@ impl<'a> Survey<'a> {
 
     /// Whether `address` lies in a body that is all instructions.
     pub(crate) fn is_sure(&self, address: u64) -> bool {
-        self.extents
-            .body_around(address)
-            .is_some_and(|index| !self.facts[index].has_data)
+        let index = self.extents.body_around(address);
+        index.is_some_and(|index| !self.facts[index].has_data)
     }
 
     fn tables_of(&self, user: u64) -> &[Table] {
@@ -316,10 +289,7 @@ fn normalize(mut sections: Vec<Section>) -> Vec<Section> {
 }
 
 fn gather<R, T: Copy>(runs: &[R], list: impl Fn(&R) -> &Vec<T>) -> Vec<T> {
-    runs.iter()
-        .map(|run| &list(run)[..])
-        .collect::<Vec<_>>()
-        .concat()
+    Vec::from_iter(runs.iter().map(|run| &list(run)[..])).concat()
 }
 
 /// Looks at cold parts again, now with the frames that their functions enter them with.

@@ -7,8 +7,7 @@ use super::extents::{Extent, Extents};
 use super::jump_tables::{Base, Table};
 use super::padding::Filler;
 use crate::arch::{
-    self, Frame, FrameTracker, Instruction, Reach, branch_target, decoder, ends_flow, entry_data,
-    is_call,
+    self, Frame, FrameTracker, Instruction, Reach, branch_target, ends_flow, entry_data, is_call,
 };
 use crate::module::{BodyKind, Section};
 use crate::reference::{Form, HEAD_LEN, Kind, Mention, Reference, SlotUse};
@@ -110,12 +109,8 @@ struct Scanner<'c, 's, 'a> {
 
 impl Scanner<'_, '_, '_> {
     fn body(&mut self, index: usize, extent: &Extent) -> Facts {
-        let found = &self.found;
-        let before = (
-            found.references.len(),
-            found.calls.len(),
-            found.slot_uses.len(),
-        );
+        let first_reference = self.found.references.len();
+        let (first_call, first_slot_use) = (self.found.calls.len(), self.found.slot_uses.len());
         let mut facts = Facts::default();
         let mut decoder = extent.instructions();
         let mut instruction = Instruction::default();
@@ -143,13 +138,13 @@ impl Scanner<'_, '_, '_> {
         facts.full_frame = self.tracker.full_frame();
         facts.computes_jumps = self.tables(extent);
         if facts.has_data {
-            self.found.references.truncate(before.0);
-            self.found.calls.truncate(before.1);
-            self.found.slot_uses.truncate(before.2);
+            self.found.references.truncate(first_reference);
+            self.found.calls.truncate(first_call);
+            self.found.slot_uses.truncate(first_slot_use);
             self.every_offset(index, extent);
         }
         // Text among the instructions can decode to uses of the reserved register.
-        let own = &self.found.references[before.0..];
+        let own = &self.found.references[first_reference..];
         let may_hold_text = || {
             let mut pointers = own.iter().filter(|own| own.kind == Kind::Pointer);
             pointers.any(|pointer| pointer.target > extent.start && extent.holds(pointer.target))
@@ -166,7 +161,7 @@ impl Scanner<'_, '_, '_> {
     fn every_offset(&mut self, index: usize, extent: &Extent) {
         self.notes.sure = false;
         for address in extent.code_start..extent.end {
-            let instruction = decoder(extent.slice(address, extent.end), address).decode();
+            let instruction = extent.instructions_from(address).decode();
             self.instruction(index, extent, &instruction);
         }
         self.tables(extent);
@@ -192,16 +187,10 @@ impl Scanner<'_, '_, '_> {
     }
 
     /// Notes where some of an extent's bytes would lead if they were instructions.
-    fn unsure(&mut self, extent: &Extent, bytes: Range<u64>) {
+    fn unsure(&mut self, extent: &Extent, range: Range<u64>) {
         self.notes.sure = false;
-        let rest = Extent {
-            start: bytes.start,
-            code_start: bytes.start,
-            end: bytes.end,
-            kind: BodyKind::Unknown,
-            movable: HEAD_LEN,
-            bytes: extent.slice(bytes.start, bytes.end),
-        };
+        let bytes = extent.slice(range.start, range.end);
+        let rest = Extent::new(range.start, range.end, BodyKind::Unknown, bytes);
         let mut decoder = rest.instructions();
         let mut instruction = Instruction::default();
         while decoder.can_decode() {
@@ -220,22 +209,13 @@ impl Scanner<'_, '_, '_> {
             return;
         }
         self.notes.has_indirect_jump |= arch::is_computed_jump(instruction);
-        arch::mentions(
-            instruction,
-            self.context.position_dependent,
-            |how, target| {
-                self.mention(extent, instruction, how, target);
-            },
-        );
+        let position_dependent = self.context.position_dependent;
+        let note = |how, target| self.mention(extent, instruction, how, target);
+        arch::mentions(instruction, position_dependent, note);
     }
 
     fn branch(&mut self, index: usize, instruction: &Instruction, target: u64) {
-        let Context {
-            extents,
-            plt,
-            called,
-            ..
-        } = *self.context;
+        let (extents, called) = (self.context.extents, self.context.called);
         let source = instruction.ip();
         let to = extents.find(target);
         if is_call(instruction) {
@@ -245,16 +225,12 @@ impl Scanner<'_, '_, '_> {
             {
                 called[to].store(true, Relaxed);
             }
-            let in_plt = || {
-                plt.iter()
-                    .any(|plt| (plt.address..plt.end()).contains(&target))
-            };
-            if self.notes.sure && (entry.is_some() || in_plt()) {
+            let holds_target = |plt: &Section| (plt.address..plt.end()).contains(&target);
+            if self.notes.sure && (entry.is_some() || self.context.plt.iter().any(holds_target)) {
                 self.found.calls.push(Call { source, target });
             } else if to.is_some() {
-                self.found
-                    .references
-                    .push(Reference::fixed(Kind::Call, source, target));
+                let call = Reference::fixed(Kind::Call, source, target);
+                self.found.references.push(call);
             }
             return;
         }
@@ -264,12 +240,11 @@ impl Scanner<'_, '_, '_> {
         if to != index && extents[to].kind != BodyKind::Function {
             self.notes.jumps_to_part = true;
             if self.notes.sure && extents[index].kind != BodyKind::Part {
-                let frame = self.tracker.frame();
                 self.found.exits.push(Exit {
                     from: index as u32,
                     to: to as u32,
                     target,
-                    frame,
+                    frame: self.tracker.frame(),
                 });
             }
         }
@@ -282,11 +257,10 @@ impl Scanner<'_, '_, '_> {
             true => Kind::Jump,
             false => Kind::ConditionalJump,
         };
-        let len = instruction.len() as u8;
         self.found.references.push(Reference {
             target,
             source,
-            len,
+            len: instruction.len() as u8,
             kind,
             form,
         });

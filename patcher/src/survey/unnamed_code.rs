@@ -44,11 +44,8 @@ pub(super) fn bodies(extent: &Extent) -> Vec<Body> {
     spans.extend(run_start.map(|start| start..gap.end));
 
     let is_wanted = |span: &Range<u64>| {
-        has_any(&system, span.clone())
-            && !has_any(
-                &improbable,
-                span.start.saturating_sub(MARGIN)..span.end + MARGIN,
-            )
+        let around = span.start.saturating_sub(MARGIN)..span.end + MARGIN;
+        has_any(&system, span.clone()) && !has_any(&improbable, around)
     };
     let body = |span: Range<u64>| Body {
         start: span.start,

@@ -99,6 +99,7 @@ pub(crate) fn is_filler(instruction: &Instruction) -> bool {
     matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
 }
 
+/// Text often seems to use it, because the GS prefix is the letter `e`.
 #[inline(always)]
 pub(crate) fn uses_reserved_register(instruction: &Instruction) -> bool {
     let addresses_memory = || {
@@ -141,10 +142,8 @@ pub(crate) fn mentions(
     position_dependent: bool,
     mut visit: impl FnMut(Mention, u64),
 ) {
-    let (base, address) = (
-        instruction.memory_base(),
-        instruction.memory_displacement64(),
-    );
+    let base = instruction.memory_base();
+    let address = instruction.memory_displacement64();
     if base == Register::RIP {
         match instruction.code() {
             _ if instruction.has_segment_prefix() => {}

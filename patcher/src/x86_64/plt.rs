@@ -14,11 +14,10 @@ pub(crate) fn entries(plt: &Section, import_slots: &[u64]) -> Vec<SlotUse> {
             && import_slots.binary_search(&slot).is_ok()
         {
             let lead = u8::try_from(instruction.ip() - entry).unwrap_or(0);
-            let (address, len) = (instruction.ip(), instruction.len() as u8);
             uses.push(SlotUse {
                 slot,
-                address,
-                len,
+                address: instruction.ip(),
+                len: instruction.len() as u8,
                 access: Access::Plt(lead),
             });
         }

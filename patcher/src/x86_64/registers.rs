@@ -36,6 +36,9 @@ pub(crate) enum Effect {
     Unknown,
 }
 
+/// The value may be used for something other than a call.
+pub(crate) struct Escapes;
+
 /// Follows values from one instruction to the next. It holds buffers that are worth reusing.
 pub(crate) struct RegisterFlow(InstructionInfoFactory);
 
@@ -44,16 +47,16 @@ impl RegisterFlow {
         Self(InstructionInfoFactory::new())
     }
 
-    /// Which registers hold the value of `holders` after an instruction other than a call. `None` if
-    /// the instruction does more with the value than copy it.
+    /// Which registers hold the value of `holders` after an instruction other than a call. It
+    /// escapes if the instruction does more with it than copy it.
     pub(crate) fn holders_after(
         &mut self,
         instruction: &Instruction,
         holders: RegisterSet,
-    ) -> Option<RegisterSet> {
+    ) -> Result<RegisterSet, Escapes> {
         let (to, from) = (instruction.op0_register(), instruction.op1_register());
         if instruction.mnemonic() == Mnemonic::Mov && to.is_gpr64() && holders & bit(from) != 0 {
-            return Some(holders | bit(to));
+            return Ok(holders | bit(to));
         }
         let mut after = holders;
         for used in self.0.info(instruction).used_registers() {
@@ -62,10 +65,10 @@ impl RegisterFlow {
                 _ if register == 0 => {}
                 OpAccess::Write => after &= !register,
                 OpAccess::CondWrite | OpAccess::None | OpAccess::NoMemAccess => {}
-                _ => return None,
+                _ => return Err(Escapes),
             }
         }
-        Some(after)
+        Ok(after)
     }
 
     pub(crate) fn effect(&mut self, instruction: &Instruction, register: Register) -> Effect {

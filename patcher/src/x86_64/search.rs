@@ -53,9 +53,8 @@ impl Section<'_> {
             last = instruction;
         }
         // A branch may bring another number.
-        targets
-            .iter()
-            .any(|target| dismissed.binary_search(target).is_ok())
+        let is_dismissed = |target| dismissed.binary_search(target).is_ok();
+        targets.iter().any(is_dismissed)
     }
 
     /// The addresses of the bytes that may be the 32-bit displacement of a branch, a call or a `lea`
@@ -63,9 +62,8 @@ impl Section<'_> {
     pub fn branches_into(&self, ranges: &[Range<u64>]) -> Vec<u64> {
         let is_inside = |target: u64| {
             let after = ranges.partition_point(|range| range.start < target);
-            ranges[..after]
-                .last()
-                .is_some_and(|range| target < range.end)
+            let last = ranges[..after].last();
+            last.is_some_and(|range| target < range.end)
         };
         let leading_inside = |opcode: usize| {
             let at = match self.bytes[opcode..] {

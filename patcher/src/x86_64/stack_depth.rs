@@ -65,10 +65,8 @@ pub(crate) struct FrameTracker {
 impl FrameTracker {
     /// Starts on a new body, keeping the buffers.
     pub(crate) fn begin(&mut self, start: u64, len: usize, frame: Frame) {
-        let (mut arrivals, mut frames) = (
-            std::mem::take(&mut self.arrivals),
-            std::mem::take(&mut self.frames),
-        );
+        let mut arrivals = std::mem::take(&mut self.arrivals);
+        let mut frames = std::mem::take(&mut self.frames);
         arrivals.clear();
         arrivals.resize(len, 0);
         frames.clear();
@@ -184,11 +182,7 @@ impl FrameTracker {
 
     fn push(&mut self, instruction: &Instruction) {
         // After realigning the stack gcc pushes a copy of the return address, and reads that copy.
-        let is_copy = self.now
-            == Frame {
-                rsp: None,
-                rbp: None,
-            }
+        let is_copy = (self.now.rsp, self.now.rbp) == (None, None)
             && instruction.op0_kind() == OpKind::Memory
             && displacement(instruction) == -8;
         self.now.rsp = if is_copy {

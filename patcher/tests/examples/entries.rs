@@ -1,6 +1,6 @@
 use fntrace_patcher::{BodyKind, OutOfReach, Place, Placement, Refusal, Request, Technique};
 
-use crate::sample::{BIAS, BODY, CODE, DATA, STUB, STUBS, Sample, hex, jump, relative};
+use crate::sample::{BIAS, BODY, CODE, DATA, STUB, STUBS, Sample, hex, jump, moved, relative};
 
 const FRAMED: &str = "
     55            ; push rbp
@@ -9,13 +9,6 @@ const FRAMED: &str = "
     5d            ; pop rbp
     c3            ; ret";
 const PADDING: &str = "cc cc cc cc cc";
-
-fn moved(original: u64, stack_bytes: u8) -> Option<Place> {
-    Some(Place::Moved {
-        original,
-        stack_bytes,
-    })
-}
 
 #[test]
 fn a_stub_follows_the_contract() {
@@ -55,14 +48,12 @@ fn every_instruction_of_a_stub_has_a_place() {
 fn a_stub_area_may_lie_below_the_module_but_not_far_from_it() {
     let plan = Sample::new(FRAMED).hook().plan;
     let emit = |stub_area| {
-        plan.emit(
-            Placement {
-                stub_area,
-                load_bias: BIAS,
-                hook: 0,
-            },
-            |_| 0,
-        )
+        let placement = Placement {
+            stub_area,
+            load_bias: BIAS,
+            hook: 0,
+        };
+        plan.emit(placement, |_| 0)
     };
     let below = 0x10_0000u64.wrapping_neg();
     assert_eq!(
@@ -205,11 +196,8 @@ fn a_short_loop_without_room_for_a_hop_is_moved_whole() {
     )
     .hook();
     assert_eq!(patched.edits(), [jump(CODE, STUB)]);
-    assert!(
-        patched
-            .stubs_from(BODY + 5)
-            .starts_with(&relative("0f 85", BODY + 5, BODY))
-    );
+    let back = relative("0f 85", BODY + 5, BODY);
+    assert!(patched.stubs_from(BODY + 5).starts_with(&back));
 }
 
 #[test]
@@ -218,10 +206,8 @@ fn a_jump_to_the_entry_is_a_loop_only_from_the_functions_own_part() {
         let hot = "
             ff cf 0f 88 01 00 00 00  ; dec edi, js 0x1009
             c3                       ; ret";
-        Sample::new(hot)
-            .body(kind, "e9 f2 ff ff ff ; jmp 0x1000")
-            .hook()
-            .outcome()
+        let sample = Sample::new(hot).body(kind, "e9 f2 ff ff ff ; jmp 0x1000");
+        sample.hook().outcome()
     };
     assert_eq!(outcome(BodyKind::Part), Ok(Technique::RetargetedBranches));
     assert_eq!(

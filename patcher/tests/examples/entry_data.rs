@@ -118,13 +118,8 @@ fn of_a_type_id_only_the_opcode_is_spare() {
 fn a_label_that_may_name_data_is_never_written_to() {
     let edits = |kind, bytes| {
         let sample = Sample::new("31 c0 c3 ; xor eax, eax, ret");
-        sample
-            .body(kind, bytes)
-            .landing(CODE)
-            .landing(CODE + 3)
-            .hook()
-            .edits()
-            .len()
+        let sample = sample.body(kind, bytes).landing(CODE).landing(CODE + 3);
+        sample.hook().edits().len()
     };
     let roomy = "48 b8 01 02 03 04 05 06 07 08  c3";
     assert_eq!(

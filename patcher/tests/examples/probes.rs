@@ -1,6 +1,6 @@
-use fntrace_patcher::{Operand, PROBE_FRAME, Place, Probe, Refusal, Request, Technique};
+use fntrace_patcher::{Operand, PROBE_FRAME, Probe, Refusal, Request, Technique};
 
-use crate::sample::{BIAS, CODE, DATA, Patched, STUB, Sample, hex, jump};
+use crate::sample::{BIAS, CODE, DATA, Patched, STUB, Sample, hex, jump, moved};
 
 /// Further than the first bytes of a function, for which the survey keeps branches in any case.
 const DEEP: u64 = CODE + 120;
@@ -47,14 +47,9 @@ fn a_stub_keeps_the_flags_and_the_red_zone_and_reads_no_memory() {
         48 8b 84 24 68 00 00 00  ; mov rax, [rsp+104]
         66 4c 0f 7e c8           ; movq rax, xmm9");
     assert_eq!(patched.stubs_from(STUB)[..start.len()], start);
-    let place = |stack_bytes| {
-        Some(Place::Moved {
-            original: DEEP,
-            stack_bytes,
-        })
-    };
+
     let places = [STUB, STUB + 8].map(|at| patched.locate(at));
-    assert_eq!(places, [place(0), place(PROBE_FRAME)]);
+    assert_eq!(places, [moved(DEEP, 0), moved(DEEP, PROBE_FRAME)]);
 }
 
 #[test]
@@ -89,12 +84,9 @@ fn a_loop_that_begins_after_a_probe_is_moved_with_it() {
     let patched = patch(deep(listing), &[DEEP], &[]);
     assert_eq!(patched.outcome(), Ok(Technique::Probe));
     assert_eq!(patched.edits(), [jump(DEEP, STUB)]);
-    let back = Place::Moved {
-        original: DEEP + 7,
-        stack_bytes: 0,
-    };
+
     let end = STUB + patched.stubs_from(STUB).len() as u64;
-    assert_eq!(patched.locate(end - 5), Some(back));
+    assert_eq!(patched.locate(end - 5), moved(DEEP + 7, 0));
 }
 
 #[test]

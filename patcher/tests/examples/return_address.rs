@@ -51,10 +51,8 @@ fn its_neighbours_do_not_count() {
 fn a_cold_part_is_read_in_its_functions_frame() {
     let reads = |cold| {
         let hot = "53 85 ff 78 02 5b c3 ; push rbx, test edi, edi, js cold, pop rbx, ret";
-        Sample::new(hot)
-            .body(BodyKind::Part, cold)
-            .survey()
-            .reads_return_address(CODE)
+        let sample = Sample::new(hot).body(BodyKind::Part, cold);
+        sample.survey().reads_return_address(CODE)
     };
     assert!(reads("48 8b 7c 24 08 0f 0b ; mov rdi, [rsp+8], ud2"));
     assert!(!reads("48 8b 3c 24 0f 0b ; mov rdi, [rsp], ud2"));

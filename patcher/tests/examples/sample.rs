@@ -1,7 +1,8 @@
 //! Builds a module from a listing, and shows what a plan does to it.
 
 use fntrace_patcher::{
-    Body, BodyKind, Module, Outcome, Patches, Place, Placement, Plan, Request, Section, Survey,
+    Body, BodyKind, Edit, Module, Outcome, Patches, Place, Placement, Plan, Request, Section,
+    Survey,
 };
 
 pub(crate) const CODE: u64 = 0x1000;
@@ -16,12 +17,9 @@ pub(crate) const BODY: u64 = STUB + 18;
 
 /// The bytes of a listing: hexadecimal pairs, with the disassembly after a `;`.
 pub(crate) fn hex(listing: &str) -> Vec<u8> {
-    let pairs = listing
-        .lines()
-        .flat_map(|line| line.split(';').next().unwrap().split_whitespace());
-    pairs
-        .map(|pair| u8::from_str_radix(pair, 16).unwrap())
-        .collect()
+    let lines = listing.lines().map(|line| line.split(';').next().unwrap());
+    let byte = |pair| u8::from_str_radix(pair, 16).unwrap();
+    lines.flat_map(str::split_whitespace).map(byte).collect()
 }
 
 /// An instruction at `address` that ends in a displacement to `target`.
@@ -34,6 +32,13 @@ pub(crate) fn relative(opcode: &str, address: u64, target: u64) -> Vec<u8> {
 
 pub(crate) fn jump(address: u64, target: u64) -> (u64, Vec<u8>) {
     (address, relative("e9", address, target))
+}
+
+pub(crate) fn moved(original: u64, stack_bytes: u8) -> Option<Place> {
+    Some(Place::Moved {
+        original,
+        stack_bytes,
+    })
 }
 
 #[derive(Default)]
@@ -77,19 +82,11 @@ impl Sample {
     }
 
     pub(crate) fn survey(&self) -> Survey<'_> {
+        let section = |address, bytes| vec![Section { address, bytes }];
         Survey::new(Module {
-            code: vec![Section {
-                address: CODE,
-                bytes: &self.code,
-            }],
-            plt: vec![Section {
-                address: PLT,
-                bytes: &self.plt,
-            }],
-            data: vec![Section {
-                address: DATA,
-                bytes: &self.data,
-            }],
+            code: section(CODE, &self.code),
+            plt: section(PLT, &self.plt),
+            data: section(DATA, &self.data),
             bodies: self.bodies.clone(),
             landings: self.landings.clone(),
             sleds: self.sleds.clone(),
@@ -108,9 +105,8 @@ impl Sample {
             load_bias: BIAS,
             hook: 0x1122_3344_5566_7788,
         };
-        let patches = plan
-            .emit(placement, |request| 0xc0 + request as u32)
-            .unwrap();
+        let cookie = |request| 0xc0 + request as u32;
+        let patches = plan.emit(placement, cookie).unwrap();
         Patched { plan, patches }
     }
 
@@ -131,11 +127,8 @@ impl Patched {
     }
 
     pub(crate) fn edits(&self) -> Vec<(u64, Vec<u8>)> {
-        self.patches
-            .edits
-            .iter()
-            .map(|edit| (edit.address, edit.bytes().to_vec()))
-            .collect()
+        let parts = |edit: &Edit| (edit.address, edit.bytes().to_vec());
+        self.patches.edits.iter().map(parts).collect()
     }
 
     /// The stub area from `address` on.

@@ -18,42 +18,28 @@ fn the_ways_into_a_body_are_told_apart() {
     let survey = sample.survey();
     let no = Entered::default();
     assert_eq!(survey.entered(CODE), no);
-    assert_eq!(
-        survey.entered(0x1010),
-        Entered {
-            by_call: true,
-            ..no
-        }
-    );
-    assert_eq!(
-        survey.entered(0x1011),
-        Entered {
-            by_conditional_jump: true,
-            ..no
-        }
-    );
-    assert_eq!(
-        survey.entered(0x1013),
-        Entered {
-            by_falling_through: true,
-            address_taken: true,
-            ..no
-        }
-    );
-    assert_eq!(
-        survey.entered(0x1014),
-        Entered {
-            by_jump: true,
-            ..no
-        }
-    );
-    assert_eq!(
-        survey.callers(Callee::Address(0x1010)),
-        [CallSite {
-            body: CODE,
-            address: CODE
-        }]
-    );
+    let called = Entered {
+        by_call: true,
+        ..no
+    };
+    let branched_to = Entered {
+        by_conditional_jump: true,
+        ..no
+    };
+    let run_into = Entered {
+        by_falling_through: true,
+        address_taken: true,
+        ..no
+    };
+    let jumped_to = Entered {
+        by_jump: true,
+        ..no
+    };
+    let found = [0x1010, 0x1011, 0x1013, 0x1014].map(|start| survey.entered(start));
+    assert_eq!(found, [called, branched_to, run_into, jumped_to]);
+    let (body, address) = (CODE, CODE);
+    let callers = survey.callers(Callee::Address(0x1010));
+    assert_eq!(callers, [CallSite { body, address }]);
 }
 
 #[test]
@@ -67,28 +53,16 @@ fn a_final_call_does_not_fall_through() {
 #[test]
 fn gs_is_noticed_in_code_but_not_in_text() {
     let read = "65 48 8b 00 c3 ; mov rax, gs:[rax], ret";
-    assert!(Sample::new(read).survey().uses_reserved_register());
-    assert!(
-        Sample::new("f3 48 0f ae df c3 ; wrgsbase rdi, ret")
-            .survey()
-            .uses_reserved_register()
-    );
-    assert!(
-        !Sample::new("64 48 8b 00 c3 ; mov rax, fs:[rax], ret")
-            .survey()
-            .uses_reserved_register()
-    );
-    assert!(
-        !Sample::new("c3")
-            .gap(read)
-            .survey()
-            .uses_reserved_register()
-    );
-    assert!(
-        !Sample::new("c3 65 20 61 20 61 ; ret, \"e a a\"")
-            .survey()
-            .uses_reserved_register()
-    );
+    let uses_gs = |sample: Sample| sample.survey().uses_reserved_register();
+    assert!(uses_gs(Sample::new(read)));
+    assert!(uses_gs(Sample::new(
+        "f3 48 0f ae df c3 ; wrgsbase rdi, ret"
+    )));
+    assert!(!uses_gs(Sample::new(
+        "64 48 8b 00 c3 ; mov rax, fs:[rax], ret"
+    )));
+    assert!(!uses_gs(Sample::new("c3").gap(read)));
+    assert!(!uses_gs(Sample::new("c3 65 20 61 20 61 ; ret, \"e a a\"")));
 }
 
 #[test]

@@ -1,8 +1,8 @@
 use fntrace_patcher::{
-    BodyKind, Place, PlanOptions, Probe, Refusal, Request, Section, Syscall, Technique,
+    BodyKind, PlanOptions, Probe, Refusal, Request, Section, Syscall, Technique,
 };
 
-use crate::sample::{BODY, CODE, Patched, STUB, STUBS, Sample, hex, jump, relative};
+use crate::sample::{BODY, CODE, Patched, STUB, STUBS, Sample, hex, jump, moved, relative};
 
 const HOOKED: Result<Technique, Refusal> = Ok(Technique::Syscall);
 const WRITE: &str = "
@@ -32,14 +32,6 @@ fn hook(address: u64, word: u64, end: u64) -> Vec<u8> {
     .concat()
 }
 
-fn moved(original: u64) -> Option<Place> {
-    let stack_bytes = 0;
-    Some(Place::Moved {
-        original,
-        stack_bytes,
-    })
-}
-
 fn numbers(sample: &Sample) -> Vec<Option<Vec<u32>>> {
     let sites = sample.survey().syscalls().into_iter();
     sites.map(|site| site.numbers).collect()
@@ -62,8 +54,8 @@ fn the_stubs_follow_the_contract_and_the_instruction_stays() {
     ];
     assert_eq!(patched.stubs_from(STUB), stubs.concat());
     for offset in [5, 12, 19, 25] {
-        assert_eq!(patched.locate(STUB + offset), moved(site));
-        assert_eq!(patched.locate(after + offset - 5), moved(end));
+        assert_eq!(patched.locate(STUB + offset), moved(site, 0));
+        assert_eq!(patched.locate(after + offset - 5), moved(end, 0));
     }
     let leads = |address: u64| patched.plan.leads_to_syscall((address - STUBS) as u32);
     assert_eq!(
@@ -251,11 +243,8 @@ fn setting_gs_is_told_from_using_it() {
         ("65 48 8b 07 c3 ; mov rax, gs:[rdi]", false),
         ("b8 8e e8 0f a9 c3 ; mov eax, 0xa90fe88e", false),
     ] {
-        assert_eq!(
-            Sample::new(listing).survey().sets_reserved_register(),
-            sets,
-            "{listing}"
-        );
+        let sample = Sample::new(listing);
+        assert_eq!(sample.survey().sets_reserved_register(), sets, "{listing}");
     }
 }
 

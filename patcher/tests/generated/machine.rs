@@ -2,7 +2,7 @@
 
 use std::arch::naked_asm;
 
-use fntrace_patcher::Patches;
+use fntrace_patcher::{Patches, Placement};
 
 use crate::program::Image;
 
@@ -77,8 +77,12 @@ impl Machine {
         self.memory as u64
     }
 
-    pub(crate) fn hook(&self) -> u64 {
-        self.base() + HOOK
+    pub(crate) fn placement(&self) -> Placement {
+        Placement {
+            stub_area: STUBS,
+            load_bias: self.base(),
+            hook: self.base() + HOOK,
+        }
     }
 
     /// Calls each of the image's roots in turn.
@@ -91,12 +95,8 @@ impl Machine {
         self.write(COUNTS, &[0; COUNTERS * 8]);
         self.write(IMPORT, &self.import(image.counting));
         self.write(HOOK, &self.counting_hook());
-        for (hook, sum) in [BEFORE_SYSCALL, AFTER_SYSCALL]
-            .into_iter()
-            .zip(SYSCALL_SUMS)
-        {
-            self.write(hook, &self.summing_hook(sum));
-        }
+        self.write(BEFORE_SYSCALL, &self.summing_hook(SYSCALL_SUMS[0]));
+        self.write(AFTER_SYSCALL, &self.summing_hook(SYSCALL_SUMS[1]));
         if let Some(patches) = patches {
             let mut patches = patches.clone();
             patches.set_syscall_hooks(self.base() + BEFORE_SYSCALL, self.base() + AFTER_SYSCALL);
@@ -168,13 +168,9 @@ impl Machine {
 
     fn read<const N: usize>(&self, address: u64) -> [u64; N] {
         assert!(address as usize + 8 * N <= SIZE);
+        let words = self.memory.wrapping_add(address as usize);
         // SAFETY: the range was just checked, and any bytes make a `u64`.
-        unsafe {
-            self.memory
-                .add(address as usize)
-                .cast::<[u64; N]>()
-                .read_unaligned()
-        }
+        unsafe { words.cast::<[u64; N]>().read_unaligned() }
     }
 }
 

@@ -13,16 +13,18 @@ use fntrace_patcher::{
 };
 
 use machine::{Machine, State};
-use program::{GETPID, GETPPID, Image, Program};
+use program::{GETPID, GETPPID, Program};
 
-/// Both hooks for each `syscall`.
-fn syscall_requests(image: &Image) -> impl Iterator<Item = Request> {
-    (image.syscalls.iter()).flat_map(|&address| {
-        [
-            Request::BeforeSyscall { address },
-            Request::AfterSyscall { address },
-        ]
-    })
+const IMPORT: Request = Request::Import {
+    slot: machine::SLOT,
+};
+
+/// Both hooks for a `syscall`.
+fn both_hooks(address: u64) -> [Request; 2] {
+    [
+        Request::BeforeSyscall { address },
+        Request::AfterSyscall { address },
+    ]
 }
 
 fn assert_sorted_and_apart(patches: &Patches) {
@@ -45,29 +47,15 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
         let (plain, counting) = (program.assemble(false), program.assemble(true));
         let mut requests: Vec<(Request, Option<usize>)> = (0..program.functions())
             .filter(|_| seed % 2 == 0 || rng.bool())
-            .map(|number| {
-                (
-                    Request::Function {
-                        entry: plain.entries[number],
-                    },
-                    Some(number),
-                )
-            })
+            .map(|number| (number, plain.entries[number]))
+            .map(|(number, entry)| (Request::Function { entry }, Some(number)))
             .collect();
-        requests.push((
-            Request::Import {
-                slot: machine::SLOT,
-            },
-            Some(machine::IMPORT_COUNTER),
-        ));
-        requests.extend(
-            plain
-                .idle_calls
-                .iter()
-                .map(|&call| (Request::Silence { call }, None)),
-        );
+        requests.push((IMPORT, Some(machine::IMPORT_COUNTER)));
+        let silence = |&call| (Request::Silence { call }, None);
+        requests.extend(plain.idle_calls.iter().map(silence));
         let first_syscall_request = requests.len();
-        requests.extend(syscall_requests(&plain).map(|request| (request, None)));
+        let hooks = plain.syscalls.iter().copied().flat_map(both_hooks);
+        requests.extend(hooks.map(|request| (request, None)));
         let (requests, mut counters): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
 
         let options = PlanOptions {
@@ -84,27 +72,16 @@ fn patched_programs_behave_alike_and_every_call_is_counted_once() {
         let (for_others, for_syscalls) = plan.outcomes().split_at(first_syscall_request);
         let alone = survey.plan_with(options, &requests[..first_syscall_request]);
         assert_eq!(for_others, alone.outcomes(), "seed {seed}");
-        let placement = Placement {
-            stub_area: machine::STUBS,
-            load_bias: machine.base(),
-            hook: machine.hook(),
+        let cookie = |request: usize| counters[request].unwrap() as u32;
+        let mut patches = plan.emit(machine.placement(), cookie).unwrap();
+        let outcomes = plan.outcomes().iter().zip(&counters);
+        let hooked = outcomes.filter(|(outcome, counter)| outcome.is_ok() && counter.is_some());
+        let switches = if options.has_switches {
+            hooked.count()
+        } else {
+            0
         };
-        let mut patches = plan
-            .emit(placement, |request| counters[request].unwrap() as u32)
-            .unwrap();
-        let hooked = plan
-            .outcomes()
-            .iter()
-            .zip(&counters)
-            .filter(|it| it.0.is_ok() && it.1.is_some());
-        assert_eq!(
-            plan.switches().count(),
-            if options.has_switches {
-                hooked.count()
-            } else {
-                0
-            }
-        );
+        assert_eq!(plan.switches().count(), switches);
         for (request, offset) in plan.switches().filter(|_| rng.bool()) {
             patches.stubs[offset as usize] = SWITCH_OFF;
             counters[request] = None;
@@ -172,10 +149,8 @@ fn a_plan_by_page_can_be_applied_to_any_of_the_pages() {
         let functions = image.entries[..program.functions()].iter();
         let requests: Vec<_> = functions
             .map(|&entry| Request::Function { entry })
-            .chain([Request::Import {
-                slot: machine::SLOT,
-            }])
-            .chain(syscall_requests(&image))
+            .chain([IMPORT])
+            .chain(image.syscalls.iter().copied().flat_map(both_hooks))
             .collect();
         let options = PlanOptions {
             page_size: Some(PAGE),
@@ -184,12 +159,7 @@ fn a_plan_by_page_can_be_applied_to_any_of_the_pages() {
         let plan = Survey::new(image.module()).plan_with(options, &requests);
         asked += requests.len();
         hooked += plan.outcomes().iter().flatten().count();
-        let placement = Placement {
-            stub_area: machine::STUBS,
-            load_bias: machine.base(),
-            hook: machine.hook(),
-        };
-        let mut patches = plan.emit(placement, |_| 0).unwrap();
+        let mut patches = plan.emit(machine.placement(), |_| 0).unwrap();
         let pages = rng.u64(..);
         patches.edits.retain(|edit| {
             let last = edit.address + edit.bytes().len() as u64 - 1;
@@ -222,27 +192,17 @@ fn damaged_modules_give_plans_without_a_panic() {
             1 => rng.u64(..),
             _ => rng.u64(start..end + 8),
         };
-        module.code = vec![
-            Section {
-                address: start,
-                bytes: &code,
-            },
-            Section {
-                address: anywhere() | 1 << 10,
-                bytes: &code,
-            },
-        ];
+        let section = |address| Section {
+            address,
+            bytes: &code,
+        };
+        module.code = vec![section(start), section(anywhere() | 1 << 10)];
         module.position_dependent = seed % 2 == 0;
-        let mut requests = vec![Request::Import {
-            slot: machine::SLOT,
-        }];
+        let mut requests = vec![IMPORT];
         for _ in 0..4 {
             let (start, size) = (anywhere(), anywhere() % 64);
-            module.bodies.push(Body {
-                start,
-                size,
-                kind: BodyKind::Unknown,
-            });
+            let kind = BodyKind::Unknown;
+            module.bodies.push(Body { start, size, kind });
             module.landings.push(anywhere());
             requests.push(Request::Silence { call: anywhere() });
             requests.push(Request::ReturnAtOnce { entry: anywhere() });
@@ -252,18 +212,12 @@ fn damaged_modules_give_plans_without_a_panic() {
             size: u64::MAX,
             kind: BodyKind::Function,
         });
-        requests.extend(
-            module
-                .bodies
-                .iter()
-                .map(|body| Request::Function { entry: body.start }),
-        );
-        requests.extend(syscall_requests(&image));
+        let entries = module.bodies.iter().map(|body| body.start);
+        requests.extend(entries.map(|entry| Request::Function { entry }));
+        requests.extend(image.syscalls.iter().copied().flat_map(both_hooks));
         let survey = Survey::new(module);
-        for address in (survey.syscalls().iter().map(|site| site.address)).chain([anywhere()]) {
-            requests.push(Request::BeforeSyscall { address });
-            requests.push(Request::AfterSyscall { address });
-        }
+        let addresses = survey.syscalls().into_iter().map(|site| site.address);
+        requests.extend(addresses.chain([anywhere()]).flat_map(both_hooks));
         let plan = survey.plan(&requests);
         assert_eq!(plan.outcomes().len(), requests.len());
         let placement = Placement {

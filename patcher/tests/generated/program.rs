@@ -49,19 +49,11 @@ pub(crate) struct Image {
 
 impl Image {
     pub(crate) fn module(&self) -> Module<'_> {
+        let section = |address, bytes| vec![Section { address, bytes }];
         Module {
-            code: vec![Section {
-                address: CODE,
-                bytes: &self.code,
-            }],
-            plt: vec![Section {
-                address: PLT,
-                bytes: &self.plt,
-            }],
-            data: vec![Section {
-                address: TABLES,
-                bytes: &self.tables,
-            }],
+            code: section(CODE, &self.code),
+            plt: section(PLT, &self.plt),
+            data: section(TABLES, &self.tables),
             bodies: self.bodies.clone(),
             landings: self.roots.clone(),
             import_slots: vec![SLOT],
@@ -239,17 +231,10 @@ impl Function<'_> {
             (3, _) => program.bytes(&[0x0f, 0x1f, 0x44, 0, 0]), // nop
             (4, _) => program.relative(&[0x48, 0x83, 0x05], cell, &[3]), // add qword [cell], 3
             (5, _) => program.relative(&[0x03, a << 3 | 5], cell, &[]), // add a, [cell]
-            // mov [rsp-8], a; add b, [rsp-8]
-            (6, _) => program.bytes(&[
-                0x89,
-                0x44 | a << 3,
-                0x24,
-                0xf8,
-                0x03,
-                0x44 | b << 3,
-                0x24,
-                0xf8,
-            ]),
+            (6, _) => {
+                program.bytes(&[0x89, 0x44 | a << 3, 0x24, 0xf8]); // mov [rsp-8], a
+                program.bytes(&[0x03, 0x44 | b << 3, 0x24, 0xf8]); // add b, [rsp-8]
+            }
             (7 | 8, _) => {
                 program.bytes(&[0x39, pair]); // cmp b, a
                 self.branch(condition, later);
