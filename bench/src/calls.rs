@@ -1,11 +1,9 @@
 //! The cost of a call, on programs that do nothing else.
 
-use std::arch::x86_64::_rdtsc;
-use std::hint::black_box;
 use std::path::Path;
-use std::time::Instant;
 
 use crate::Result;
+use crate::arch::read_clock;
 use crate::bench::Bench;
 use crate::command::Job;
 use crate::table::{self, COSTS, milliseconds, tolerate};
@@ -15,16 +13,6 @@ pub(crate) fn calls_of_fib(n: u32) -> u64 {
     (0..n)
         .fold((1, 1), |(this, next), _| (next, this + next + 1))
         .0
-}
-
-/// Reads the clock twice for each call, which no tracer that times every call can avoid.
-pub(crate) fn read_clock(calls: u64) -> f64 {
-    let start = Instant::now();
-    for _ in 0..calls {
-        // SAFETY: every x86-64 processor has rdtsc.
-        black_box(unsafe { (_rdtsc(), _rdtsc()) });
-    }
-    start.elapsed().as_secs_f64()
 }
 
 fn compare(bench: &Bench, title: &str, job: &Job, calls: u64) -> Result<()> {

@@ -18,6 +18,7 @@ mod table;
 mod tracer;
 mod tui;
 mod views;
+mod x86_64;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -25,6 +26,7 @@ use std::process::ExitCode;
 use clap::{Parser, ValueEnum};
 
 use crate::bench::Bench;
+use x86_64 as arch;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

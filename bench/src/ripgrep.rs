@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::Result;
+use crate::arch::read_clock;
 use crate::bench::Bench;
-use crate::calls::read_clock;
 use crate::command::Job;
 use crate::table::{self, COSTS, milliseconds, tolerate};
 use crate::tracer::Tracer;
