@@ -87,8 +87,8 @@ impl Definitions {
         let mut functions = Vec::new();
         for Module { file, plan, .. } in self.modules.0.iter().map(Arc::as_ref) {
             for (_, function) in plan.functions() {
-                let kind = FrameKind::Function(file.id);
-                let id = self.functions.get(&(kind, function.address));
+                let key = (frame_kind(file.id, function), function.address);
+                let id = self.functions.get(&key).filter(|_| !function.is_import());
                 functions.extend(id.map(|&id| (file.id, id, function.clone())));
             }
         }
@@ -232,10 +232,7 @@ impl Definitions {
     pub(super) fn function_id(&mut self, number: u32, code: &[Loaded]) -> Option<FunctionId> {
         let (module, hook) = self.modules.hook(number)?;
         let function = module.plan.function(hook)?;
-        let kind = match function.is_import() {
-            true => FrameKind::LibraryCall(module.file.id),
-            false => FrameKind::Function(module.file.id),
-        };
+        let kind = frame_kind(module.file.id, function);
         let key = (kind, function.address);
         if let Some(&id) = self.functions.get(&key) {
             return Some(id);
@@ -317,6 +314,14 @@ impl Definitions {
         }
         self.filtering.add_site(site.function);
         self.writer.describe(&Record::Site(site));
+    }
+}
+
+fn frame_kind(module: ModuleId, function: &plan::Function) -> FrameKind {
+    match function.kind {
+        FunctionKind::Defined => FrameKind::Function(module),
+        FunctionKind::Import => FrameKind::LibraryCall(module),
+        FunctionKind::Probe | FunctionKind::Tracepoint => FrameKind::Probe(module),
     }
 }
 

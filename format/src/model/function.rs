@@ -17,6 +17,7 @@ pub enum FrameKind {
     /// Calls out of this module into a library.
     LibraryCall(ModuleId),
     /// Hits of a probe in this module. A hit is a point, and a frame only where hits are weighed.
+    /// Release 0.1.0 stored a probe as a `Function` of size 0.
     Probe(ModuleId),
     /// Time off the processor.
     Wait(Wait),
@@ -137,6 +138,8 @@ struct StoredFunction {
     size: u64,
     library_call: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    probe: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pointed_to: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     library: Option<String>,
@@ -154,11 +157,7 @@ impl From<StoredFunction> for Function {
             (Some(wait), _) => FrameKind::Wait(wait),
             (_, NO_MODULE) => FrameKind::Unknown,
             (_, module) if stored.library_call => FrameKind::LibraryCall(module),
-            // No field marks a probe: it has no size, and is named `PROVIDER:NAME`. A symbol from
-            // assembly can look the same, so only a hit proves that its site is a probe's.
-            (_, module) if stored.size == 0 && stored.name.split(':').count() == 2 => {
-                FrameKind::Probe(module)
-            }
+            (_, module) if stored.probe => FrameKind::Probe(module),
             (_, module) => FrameKind::Function(module),
         };
         Self {
@@ -187,6 +186,7 @@ impl From<Function> for StoredFunction {
             address: function.address,
             size: function.size,
             library_call: function.kind.is_library_call(),
+            probe: matches!(function.kind, FrameKind::Probe(_)),
             pointed_to: function.pointed_to,
             library: function.library,
             wait: function.kind.wait(),
