@@ -54,3 +54,13 @@ fn a_debug_rust_build_has_the_programs_sizes_and_no_doubts() {
         assert!(!said.contains("allocations"), "{said}");
     }
 }
+
+#[test]
+fn leaks_through_an_empty_delete_come_with_their_cause() {
+    let scratch = Sample::named("allocations/bump.cpp").build();
+    let record = scratch.fntrace("record --allocs ./bump").finish();
+    let report = scratch.fntrace("report --leaks").finish();
+    for said in [record.stderr, report.stderr] {
+        assert!(said.contains("operator delete in bump is empty"), "{said}");
+    }
+}

@@ -44,16 +44,14 @@ pub(super) struct ModuleAllocators {
 }
 
 impl ModuleAllocators {
-    fn identify(&self, elf: &LocatedElf, routine: &Routine<'_>) -> Option<Allocator> {
+    fn identify(&self, routine: &Routine<'_>) -> Option<Allocator> {
         if !self.has_any || routine.is_resolver {
             return None;
         }
         let mut symbols = routine.symbol.iter().chain(&routine.aliases);
         let allocator = symbols.find_map(|name| Allocator::named(name))?;
         let is_reliable = allocator.api != HeapApi::Rust || self.rust_layer == RustLayer::Reliable;
-        // Compilers merge a `free` that does nothing with every other empty function.
-        let code = elf.bytes_from(routine.address).unwrap_or_default();
-        (is_reliable && !fntrace_patcher::starts_with_return(code)).then_some(allocator)
+        is_reliable.then_some(allocator)
     }
 
     fn wanted(&self, values: &CapturePlans, hook: usize) -> Option<Wanted> {
@@ -80,18 +78,25 @@ impl ModuleFeature for ModuleAllocators {
     }
 
     fn requires(&self, elf: &LocatedElf, routine: &Routine<'_>) -> bool {
-        self.identify(elf, routine).is_some()
+        self.identify(routine).is_some() && !is_empty(elf, routine)
     }
 
     fn review(&mut self, file: &File, routines: &[Routine<'_>], plan: &ModulePlan) {
-        let (name, mut lost) = (file.name(), None);
+        let (name, mut lost, mut empty) = (file.name(), None, None);
+        let required = plan
+            .functions()
+            .filter(|&(hook, _)| plan.hooks[hook].is_required);
+        let hooks =
+            HashMap::<_, _>::from_iter(required.map(|(hook, function)| (function.address, hook)));
         for routine in routines {
-            let Some(allocator) = self.identify(&file.elf, routine) else {
+            let Some(allocator) = self.identify(routine) else {
                 continue;
             };
-            let is_entry = plan.function_at(routine.address) == Some(routine.address);
-            let hook = plan.recorded_hook_at(routine.address);
-            let hook = hook.filter(|_| is_entry).map(|hook| hook as usize);
+            if is_empty(&file.elf, routine) {
+                empty.get_or_insert_with(|| routine.name(name));
+                continue;
+            }
+            let hook = hooks.get(&routine.address).copied();
             self.by_hook.extend(hook.map(|hook| (hook, allocator)));
             let is_seen =
                 |hook: usize| plan.hooks[hook].mode == Mode::Timed || allocator.size.is_empty();
@@ -110,11 +115,16 @@ impl ModuleFeature for ModuleAllocators {
                  allocator, so only what that takes from malloc, jemalloc or mimalloc counts\n  \
                  record a debug build to see them all"
             ))
+        } else if let Some(raw) = lost {
+            let function = demangle(&raw, Demangle::Simple);
+            Some(format!(
+                "{MISSING}: {function} in {name} cannot be patched, or must see its true return address"
+            ))
         } else {
-            lost.map(|raw| {
-                let function = demangle(&raw, Demangle::Simple);
-                format!("{MISSING}: {function} in {name} cannot be patched, or must see its true return address")
-            })
+            empty.map(|raw| {
+let function = demangle(&raw, Demangle::Simple);
+format!("{MISSING} their frees: {function} in {name} is empty and cannot be patched, so freed blocks count as leaked")
+})
         };
     }
 
@@ -158,4 +168,9 @@ impl ModuleFeature for ModuleAllocators {
         }
         values.ops.append(&mut plans.ops);
     }
+}
+
+/// Compilers merge a `free` that does nothing with every other empty function, so it can't be hooked.
+fn is_empty(elf: &LocatedElf, routine: &Routine<'_>) -> bool {
+    fntrace_patcher::starts_with_return(elf.bytes_from(routine.address).unwrap_or_default())
 }
