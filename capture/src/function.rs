@@ -3,7 +3,7 @@
 use crate::wanted::Wanted;
 
 /// A function whose values are wanted.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Function<'a> {
     /// Its symbol, not demangled.
     pub name: &'a str,
@@ -20,9 +20,10 @@ pub struct Function<'a> {
 }
 
 /// Where a function is defined, which says where to look for its signature.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DefinedIn {
     /// In the module. Only its debug information counts.
+    #[default]
     Module,
     /// In the module, which is a part of the C library. The usual prototypes come first.
     CLibrary,

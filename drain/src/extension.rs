@@ -11,23 +11,23 @@ use fntrace_plan::{Function, Module};
 use std::ops::Range;
 use std::sync::Arc;
 
+/// One thread's filter, and the encoder behind it.
+pub type ThreadFilter = Filter<ChunkEncoder>;
+
+/// A module, and the index of one of its hooks.
+pub type ModuleHook<'a> = (&'a Module, usize);
+
 /// A feature's steps in the drain. No ring is read while one of them runs.
 pub trait Extension: Send {
-    /// A function is about to be defined, with the index of its hook in its module if it is code.
+    /// A function is about to be defined, with its hook if it is code.
     /// Functions come in the order of their ids.
-    fn add_function(
-        &mut self,
-        _id: FunctionId,
-        _hook: Option<(&Module, usize)>,
-        _writer: &mut TraceWriter,
-    ) {
-    }
+    fn add_function(&mut self, _id: FunctionId, _hook: Option<ModuleHook>, _: &mut TraceWriter) {}
 
     /// A call site of this function is about to be defined. Sites come in the order of their ids.
     fn add_site(&mut self, _function: FunctionId) {}
 
     /// Gives what is to stand before a new thread's filter. Only one extension can.
-    fn frame_stage(&self, _filter: &mut Filter<ChunkEncoder>) -> Option<Box<dyn FrameStage>> {
+    fn frame_stage(&self, _filter: &mut ThreadFilter) -> Option<Box<dyn FrameStage>> {
         None
     }
 
@@ -49,7 +49,7 @@ pub trait FrameStage: Send {
     /// A frame opens. `why` is `None` for a call.
     fn open(
         &mut self,
-        filter: &mut Filter<ChunkEncoder>,
+        filter: &mut ThreadFilter,
         site: SiteId,
         time: Ticks,
         why: Option<Reopened>,
@@ -57,13 +57,7 @@ pub trait FrameStage: Send {
     );
 
     /// The innermost frame ends.
-    fn close(
-        &mut self,
-        filter: &mut Filter<ChunkEncoder>,
-        ending: Ending,
-        time: Ticks,
-        result: &[u8],
-    );
+    fn close(&mut self, filter: &mut ThreadFilter, ending: Ending, time: Ticks, result: &[u8]);
 }
 
 /// The modules of a recording, in the order of the runtime's numbers for their functions.

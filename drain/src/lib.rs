@@ -29,7 +29,7 @@ pub use arch::UnwindRegisters;
 pub use clock::{Clock, Timebase, clock_enters_kernel, monotonic, worst_estimate_error};
 pub use code::{UnwindTables, Words};
 pub use definitions::Called;
-pub use extension::{Batch, Extension, FrameStage, Modules, RawEvent};
+pub use extension::{Batch, Extension, FrameStage, ModuleHook, Modules, RawEvent, ThreadFilter};
 pub use framehop::FrameAddress;
 pub use handle::{Beginning, Drain, OpenCall, Paused, Settings};
 pub use overhead::{Cost, drops_inner_calls, limits_depth};

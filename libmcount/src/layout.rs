@@ -53,6 +53,7 @@ pub const TABLES: usize = STATE + size_of::<State>().next_multiple_of(MAX_PAGE_S
 
 /// What the hook does for a stub. It stands in the top bits of the stub's cookie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(u32)]
 pub enum Mode {
     /// Record the entry, and the exit through a thunk.

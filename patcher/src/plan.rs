@@ -22,7 +22,7 @@ pub struct Placement {
 }
 
 /// The bytes to install. Write the stub area before the edits.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Patches {
     /// The stub area. It must be readable and executable, and is never written.
     pub stubs: Vec<u8>,

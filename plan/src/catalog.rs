@@ -1,6 +1,7 @@
 //! The ELF files that the traced processes load, each analysed once.
 
 use crate::file::{File, FileVersion, Role};
+use crate::hook::Function;
 use crate::module::Module;
 use crate::original_bytes::OriginalBytes;
 use crate::planner;
@@ -99,10 +100,9 @@ impl<'a> Catalog<'a> {
         if let Some(page_size) = selection.live_page_size.filter(|_| !is_executable) {
             plan.originals = OriginalBytes::encode(&file, &plan, page_size);
         }
-        let wanted = &selection.values;
-        let mut values = CapturePlans::new(wanted, self.filters, &file, &plan);
+        let mut values = CapturePlans::new(&selection.values, self.filters, &file, &plan);
         for feature in &mut features {
-            feature.plan_values(&file, &plan, wanted.limits, &mut values);
+            feature.plan_values(&file, &plan, &mut values);
         }
         plan.forget_indirect_aliases();
         let module = Arc::new(Module {
@@ -154,16 +154,16 @@ fn find_project(executable: &File, folders: &Folders) {
 }
 
 fn describe(Module { file, plan, .. }: &Module) -> Record {
-    let unpatched = plan.unpatched.iter().map(|missed| format::Unpatched {
-        name: missed.function.name.clone(),
-        address: FileAddress(missed.function.address),
-        reason: missed.reason.clone(),
-    });
+    let unpatched = |(function, reason): &(Function, String)| format::Unpatched {
+        name: function.name.clone(),
+        address: FileAddress(function.address),
+        reason: reason.clone(),
+    };
     Record::Module(format::Module {
         id: file.id,
         path: file.path.clone(),
         build_id: file.elf.build_id().map(hex),
         selected: plan.selected as u64,
-        unpatched: unpatched.collect(),
+        unpatched: plan.unpatched.iter().map(unpatched).collect(),
     })
 }

@@ -6,7 +6,6 @@ use std::fmt::Debug;
 
 use fntrace_patcher::{Outcome, Probe, Request};
 use fntrace_symbols::{LocatedElf, Routine};
-use fntrace_values::Limits;
 
 use crate::file::{File, Role};
 use crate::module_plan::ModulePlan;
@@ -64,11 +63,5 @@ pub trait ModuleFeature: Any + Send + Sync {
     fn review(&mut self, _file: &File, _routines: &[Routine<'_>], _plan: &ModulePlan) {}
 
     /// Adds to the plans of the user's values, and of the features before it.
-    fn plan_values(
-        &mut self,
-        file: &File,
-        plan: &ModulePlan,
-        limits: Limits,
-        values: &mut CapturePlans,
-    );
+    fn plan_values(&mut self, file: &File, plan: &ModulePlan, values: &mut CapturePlans);
 }

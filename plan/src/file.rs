@@ -43,7 +43,7 @@ impl File {
         let path = path.as_os_str().as_bytes();
         let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
         let elf = Elf::open(open)?.located(Path::new(OsStr::from_bytes(path)), search);
-        let loads = || (elf.program_headers().iter()).filter(|header| header.p_type == PT_LOAD);
+        let loads = || elf.segments(PT_LOAD);
         let start = loads().map(|load| load.p_vaddr).min().unwrap_or(0);
         let end = loads().map(|load| load.p_vaddr + load.p_memsz).max();
         Ok(Self {

@@ -1,29 +1,11 @@
 //! A hook: what it does, and which function it records.
 
 use fntrace_filter::{Name, Rules, Subject};
+use fntrace_libmcount::layout::Mode;
 use fntrace_symbols::{Import, Routine};
 use serde::{Deserialize, Serialize};
 
 use crate::file::File;
-
-/// What a hook does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Mode {
-    /// Records the entry and, through a thunk, the return.
-    Timed,
-    /// Records the entry, and leaves or puts back the true return address.
-    EntryOnly,
-    /// For `dlopen` and its relatives, which ask what module their return address lies in.
-    CallerModule,
-    /// For `_dl_debug_state`, which the loader calls around each change. Never records.
-    ModulesChanged,
-    /// For `_Unwind_Backtrace`, which would report thunks as frames. Never records.
-    Backtrace,
-    /// For `_Unwind_GetCFA`, which a thunk would put off by 4. Never records.
-    FrameAddress,
-    /// For a sanitizer's store of stacks, which it has walked by frame pointers. Never records.
-    SanitizerStack,
-}
 
 /// What kind of place a hook is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,7 +99,7 @@ impl Function {
 /// One place that calls the runtime.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hook {
-    /// What the runtime does there.
+    /// What the runtime does there. The filters may later turn `Timed` into `Opens` or `Seals`.
     pub mode: Mode,
     /// `None` for a hook that records nothing and is there only for what its mode does.
     pub function: Option<Function>,

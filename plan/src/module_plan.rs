@@ -2,17 +2,10 @@
 
 use std::collections::HashSet;
 
-use fntrace_patcher::{OutOfReach, Patches, Place, Placement, Plan};
+use fntrace_patcher::{OutOfReach, Patches, Placement, Plan};
 use serde::{Deserialize, Serialize};
 
 use crate::hook::{Function, Hook};
-
-/// A selected function that will not be recorded.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Unpatched {
-    pub(crate) function: Function,
-    pub(crate) reason: String,
-}
 
 /// The decisions and patches for one file, good for every process that loads it in the same role
 /// under the same executable.
@@ -22,8 +15,8 @@ pub struct ModulePlan {
     pub hooks: Vec<Hook>,
     /// How many functions were selected, `unpatched` included. Imports don't count.
     pub(crate) selected: usize,
-    /// Sorted by address.
-    pub(crate) unpatched: Vec<Unpatched>,
+    /// The selected functions that will not be recorded, sorted by address, each with the reason.
+    pub(crate) unpatched: Vec<(Function, String)>,
     /// The imports whose addresses the module keeps. Calls through those are not seen.
     pub stored_imports: HashSet<String>,
     /// The functions that would be selected, but for the filters.
@@ -43,7 +36,7 @@ pub struct ModulePlan {
     #[serde(skip)]
     pub originals: Vec<u8>,
     /// `None` if there is nothing to write.
-    pub(crate) patches: Option<Plan>,
+    pub patches: Option<Plan>,
     /// For each of the plan's requests that is a hook, its index in `hooks`.
     pub(crate) hook_of_request: Vec<u32>,
     /// The hooked functions and their parts, sorted.
@@ -81,10 +74,7 @@ impl ModulePlan {
         cookie: impl Fn(usize) -> u32,
     ) -> Result<Patches, OutOfReach> {
         let Some(plan) = &self.patches else {
-            return Ok(Patches {
-                stubs: Vec::new(),
-                edits: Vec::new(),
-            });
+            return Ok(Patches::default());
         };
         let placement = Placement {
             stub_area,
@@ -128,11 +118,6 @@ impl ModulePlan {
         switches.filter_map(|(request, offset)| Some((offset, *self.hook_of_request.get(request)?)))
     }
 
-    /// Where a thread at `address` really is, if that is code of ours.
-    pub fn locate(&self, stub_area: u64, address: u64) -> Option<Place> {
-        self.patches.as_ref()?.locate(stub_area, address)
-    }
-
     /// The entry of the hooked function that holds `address`, in its body or in a known part.
     pub fn function_at(&self, address: u64) -> Option<u64> {
         self.span_at(address).map(|span| span.entry)
@@ -147,17 +132,6 @@ impl ModulePlan {
     fn span_at(&self, address: u64) -> Option<&Span> {
         let after = self.spans.partition_point(|span| span.start <= address);
         self.spans[..after].last().filter(|span| address < span.end)
-    }
-
-    /// The offset in the stub area of the copy of the instruction at `address`, if it is moved.
-    pub fn copy_of(&self, address: u64) -> Option<u32> {
-        self.patches.as_ref()?.copy_of(address)
-    }
-
-    /// Whether this offset in the stub area is among the moved instructions that lead up to a hook
-    /// before a `syscall`. The hook's own first instruction is not.
-    pub fn leads_to_syscall(&self, offset: u32) -> bool {
-        (self.patches.as_ref()).is_some_and(|plan| plan.leads_to_syscall(offset))
     }
 
     pub(crate) fn left_alone(notice: Option<String>) -> ModulePlan {

@@ -2,12 +2,12 @@
 //! shown gets no patch, and the runtime passes over the calls that would be left out.
 
 use crate::file::File;
-use crate::hook::{Function, Hook, Mode};
+use crate::hook::{Function, Hook};
 use crate::module_plan::ModulePlan;
 use crate::selection::Selection;
 use crate::values::Values;
 use fntrace_filter::{Effect, Rules};
-use fntrace_libmcount::layout::{FILTER_FRAMES, depth_left};
+use fntrace_libmcount::layout::{FILTER_FRAMES, Mode, depth_left};
 use rayon::prelude::*;
 
 fn effect(rules: &Rules, file: &File, function: &Function) -> Effect {
@@ -52,7 +52,7 @@ impl<'a> Hiding<'a> {
     pub(crate) fn agrees_with(&self, plan: &ModulePlan) -> bool {
         let hooks = plan.hooks.par_iter();
         let hooked = hooks.filter_map(|hook| hook.function.as_ref());
-        let missed = plan.unpatched.par_iter().map(|missed| &missed.function);
+        let missed = plan.unpatched.par_iter().map(|(function, _)| function);
         plan.hidden.par_iter().all(|function| self.hides(function))
             && !hooked.chain(missed).any(|function| self.hides(function))
     }

@@ -139,11 +139,13 @@ impl Elf {
         (section.sh_flags & u64::from(SHF_ALLOC) != 0).then(|| address_range(section))
     }
 
-    pub(crate) fn segment(&self, kind: u32) -> Option<&ProgramHeader> {
+    /// The first program header of one type.
+    pub fn segment(&self, kind: u32) -> Option<&ProgramHeader> {
         self.segments(kind).next()
     }
 
-    pub(crate) fn segments(&self, kind: u32) -> impl DoubleEndedIterator<Item = &ProgramHeader> {
+    /// The program headers of one type.
+    pub fn segments(&self, kind: u32) -> impl DoubleEndedIterator<Item = &ProgramHeader> {
         (self.program_headers.iter()).filter(move |segment| segment.p_type == kind)
     }
 

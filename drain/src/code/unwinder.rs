@@ -41,8 +41,7 @@ impl UnwindTables {
         let mut tables = Unwinder::new();
         for (loaded, _) in &modules {
             let file = &loaded.module.file;
-            let mut segments = file.elf.program_headers().iter();
-            let index = segments.find(|segment| segment.p_type == PT_GNU_EH_FRAME);
+            let index = file.elf.segment(PT_GNU_EH_FRAME);
             let index = index.map(|segment| segment.p_vaddr);
             let records = file.elf.eh_frame_address();
             let sections = ExplicitModuleSectionInfo {

@@ -1,6 +1,7 @@
 //! Tells the filters what they need to know of functions, sites and processes.
 
 use crate::clock::Timebase;
+use crate::extension::ThreadFilter;
 use fntrace_filter::{Filter, Policy, Summary};
 use fntrace_format::{ChunkEncoder, Counters, FunctionId, Thread, ThreadId, Ticks};
 use fntrace_plan::{Function, Module};
@@ -71,11 +72,7 @@ impl Filtering {
         }
     }
 
-    pub(crate) fn filter(
-        &mut self,
-        thread: ThreadId,
-        timebase: &mut Timebase,
-    ) -> Filter<ChunkEncoder> {
+    pub(crate) fn filter(&mut self, thread: ThreadId, timebase: &mut Timebase) -> ThreadFilter {
         let mut filter = Filter::new(ChunkEncoder::new(thread), Arc::clone(&self.policy));
         filter.set_rate(timebase.ticks_per_second());
         if let Some(pid) = self.pids.remove(&thread) {

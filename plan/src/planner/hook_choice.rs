@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use fntrace_libmcount::layout::Mode;
 use fntrace_patcher::{CallSite, Callee, Outcome, Refusal, Request, Technique, is_empty_function};
 use fntrace_symbols::{Demangle, Kind, Routine, demangle};
 use rayon::prelude::*;
@@ -11,8 +12,8 @@ use super::special_names::{self as names, Ban};
 use super::symbol_scan::Scan;
 use super::{syscalls, true_entries};
 use crate::file::Role;
-use crate::hook::{Function, Hook, Mode};
-use crate::module_plan::{ModulePlan, Span, Unpatched};
+use crate::hook::{Function, Hook};
+use crate::module_plan::{ModulePlan, Span};
 
 /// What is to become of one function.
 struct Decision<'a> {
@@ -28,7 +29,7 @@ fn why_unrecorded(mode: Mode) -> Option<&'static str> {
         Mode::Backtrace | Mode::FrameAddress | Mode::SanitizerStack => {
             Some("fntrace uses it to hide its own frames from the program")
         }
-        Mode::Timed | Mode::EntryOnly | Mode::CallerModule => None,
+        Mode::Timed | Mode::Opens | Mode::Seals | Mode::EntryOnly | Mode::CallerModule => None,
     }
 }
 
@@ -352,7 +353,7 @@ impl<'a> HookChoice<'a> {
     /// What the user loses when a hook that only supports the tracing is refused.
     fn lost_support(&self, routine: &Routine<'_>, mode: Mode, refusal: Refusal) -> Option<String> {
         let loss = match mode {
-            Mode::Timed => return None,
+            Mode::Timed | Mode::Opens | Mode::Seals => return None,
             Mode::EntryOnly if self.entries_only => return None,
             Mode::EntryOnly | Mode::CallerModule | Mode::FrameAddress => {
                 "it may see a wrong caller; -e prevents that"
@@ -370,10 +371,7 @@ impl<'a> HookChoice<'a> {
         ))
     }
 
-    fn unpatched(&self, routine: &Routine<'_>, reason: &str) -> Unpatched {
-        Unpatched {
-            function: Function::of_routine(routine, self.scan.name),
-            reason: reason.to_owned(),
-        }
+    fn unpatched(&self, routine: &Routine<'_>, reason: &str) -> (Function, String) {
+        (Function::of_routine(routine, self.scan.name), reason.into())
     }
 }

@@ -105,8 +105,7 @@ fn is_go(elf: &Elf) -> bool {
     // `go version` looks this far into the data.
     const WINDOW: u64 = 64 << 10;
     let has_build_info = || {
-        let segments = elf.program_headers().iter();
-        let mut data = segments.filter(|segment| segment.p_type == PT_LOAD && segment.is_write());
+        let mut data = elf.segments(PT_LOAD).filter(|segment| segment.is_write());
         data.any(|segment| {
             let end = segment.p_vaddr + segment.p_filesz.min(WINDOW);
             let mut places = (segment.p_vaddr.next_multiple_of(16)..end).step_by(16);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use fntrace_libmcount::layout::Mode;
 use fntrace_patcher::{Callee, JUMP_LEN, PlanOptions, reads_return_address};
 use fntrace_symbols::{Import, Layout, LocatedElf, Routine};
 
@@ -10,7 +11,7 @@ use super::language_runtimes;
 use super::special_names as names;
 use crate::feature::ModuleFeature;
 use crate::file::{File, Role};
-use crate::hook::{Function, Mode};
+use crate::hook::Function;
 use crate::module_plan::ModulePlan;
 use crate::runtime_filters::Hiding;
 use crate::selection::{Libcalls, ModuleRules, Selection};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use fntrace_capture::{DefinedIn, Function, FunctionPlan, MergeDetector, Plans, Wanted};
 use fntrace_filter::Rules;
 use fntrace_libmcount::plan::Op;
-use fntrace_values::{Type, Value};
+use fntrace_values::{Limits, Type, Value};
 use rayon::prelude::*;
 
 use super::wanted::Values;
@@ -34,6 +34,8 @@ pub struct CapturePlans {
     pub opaque: HashSet<usize>,
     /// What the user should know of values that will be missing.
     pub notices: Vec<String>,
+    /// How much of each value the user wants kept.
+    pub limits: Limits,
 }
 
 impl CapturePlans {
@@ -49,8 +51,12 @@ impl CapturePlans {
     }
 
     pub(crate) fn new(values: &Values, filters: &Rules, file: &File, plan: &ModulePlan) -> Self {
+        let mut module = Self {
+            limits: values.limits,
+            ..Self::default()
+        };
         if !values.are_wanted() {
-            return Self::default();
+            return module;
         }
         let file_name = file.name();
         let is_c_library = C_LIBRARIES.iter().any(|name| file_name.starts_with(name));
@@ -80,12 +86,8 @@ impl CapturePlans {
             })
             .unzip();
         let plans = fntrace_capture::plan(&file.elf, &functions, values.limits);
-        let mut module = Self {
-            notices: Vec::from_iter(notice(file, &plans)),
-            types: plans.types,
-            ops: plans.ops,
-            ..Self::default()
-        };
+        module.notices.extend(notice(file, &plans));
+        (module.types, module.ops) = (plans.types, plans.ops);
         for (index, planned) in indices.into_iter().zip(plans.functions) {
             if let Some(planned) = planned {
                 module.set(index, planned);

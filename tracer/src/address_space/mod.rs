@@ -33,6 +33,7 @@ use rings::Arena;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
+use std::ops::Range;
 use std::rc::Rc;
 use values::Plans;
 
@@ -68,6 +69,13 @@ pub(crate) fn mute_orphan(tid: Tid) -> io::Result<()> {
         return Ok(());
     };
     tid.set_reserved_register(region.ringless())
+}
+
+/// What is left of `ranges` outside another range.
+fn subtract(ranges: &[Range<u64>], &Range { start, end }: &Range<u64>) -> Vec<Range<u64>> {
+    let outside = |old: &Range<u64>| [old.start..old.end.min(start), old.start.max(end)..old.end];
+    let parts = ranges.iter().flat_map(outside);
+    parts.filter(|part| !part.is_empty()).collect()
 }
 
 impl Space {

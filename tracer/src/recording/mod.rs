@@ -86,14 +86,9 @@ pub struct Recording {
     pub lines: Lines,
 }
 
-/// The process to record, before anything in it has been changed.
-struct Tracee {
-    pid: Tid,
-    path: PathBuf,
-    timebase: Timebase,
-    /// A program that would lose its privileges under ptrace. It waits to be run untraced.
-    privileged: Option<launch::Child>,
-}
+/// The process to record and its executable, before anything in it has been changed. A program
+/// that would lose its privileges under ptrace comes with its child, which waits to run untraced.
+type Tracee = (Tid, PathBuf, Option<launch::Child>);
 
 impl Recording {
     /// Records until the program and all its children have ended, or it is time to leave them.
@@ -163,12 +158,12 @@ impl Recording {
         say: &dyn Fn(String),
         on_begun: impl FnOnce(),
     ) -> Result<Outcome, Error> {
-        let tracee = match &self.target {
-            Target::Command(command) => self.launch(command, signals)?,
-            &Target::Process(id) => self.find_process(id)?,
+        let (timebase, is_attaching) = (Timebase::new(self.clock), self.is_attaching());
+        let (pid, path, privileged) = match self.target {
+            Target::Command(ref command) => self.launch(command, signals)?,
+            Target::Process(id) => find_process(id)?,
         };
-        let (pid, path, is_attaching) = (tracee.pid, tracee.path, self.is_attaching());
-        let begun = self.begin(&path, tracee.timebase);
+        let begun = self.begin(&path, timebase);
         let (drain, mut wait_recorder, draft) = begun.inspect_err(|_| {
             if !is_attaching {
                 launch::abandon(pid)
@@ -195,7 +190,7 @@ impl Recording {
         let snapshots = Snapshots::new(&self.directory, &drain, say);
         let mut supervisor =
             Supervisor::new(installer, &mut wait_recorder, job, snapshots, guardian, say);
-        match (frozen, tracee.privileged) {
+        match (frozen, privileged) {
             (Some(frozen), _) => {
                 supervisor.attach(frozen, draft)?;
                 let name = thread_name(pid);
@@ -219,30 +214,10 @@ impl Recording {
         if !is_privileged {
             launch::check(&path)?;
         }
-        let timebase = Timebase::new(self.clock);
         let child = launch::start(&path, command, self.folder.as_deref(), signals)?;
-        let (pid, privileged) = match is_privileged {
-            true => (child.pid, Some(child)),
-            false => (child.exec_traced()?, None),
-        };
-        Ok(Tracee {
-            pid,
-            path,
-            timebase,
-            privileged,
-        })
-    }
-
-    fn find_process(&self, id: libc::pid_t) -> Result<Tracee, Error> {
-        let refused = |cause| Error::Attach { pid: id, cause };
-        let pid = attach::check(Tid(id)).map_err(refused)?;
-        let link = attach::live_thread(pid).map_err(refused)?.proc_path("exe");
-        let path = link.read_link().map_err(|error| refused(error.into()))?;
-        Ok(Tracee {
-            pid,
-            path,
-            timebase: Timebase::new(self.clock),
-            privileged: None,
+        Ok(match is_privileged {
+            true => (child.pid, path, Some(child)),
+            false => (child.exec_traced()?, path, None),
         })
     }
 
@@ -298,4 +273,12 @@ impl Recording {
         self.features.add_to_drain(&drain);
         Ok((drain, wait_recorder, draft))
     }
+}
+
+fn find_process(id: libc::pid_t) -> Result<Tracee, Error> {
+    let refused = |cause| Error::Attach { pid: id, cause };
+    let pid = attach::check(Tid(id)).map_err(refused)?;
+    let link = attach::live_thread(pid).map_err(refused)?.proc_path("exe");
+    let path = link.read_link().map_err(|error| refused(error.into()))?;
+    Ok((pid, path, None))
 }

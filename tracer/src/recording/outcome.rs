@@ -53,9 +53,9 @@ impl Recording {
             None => Nanos(end.time.0.saturating_sub(started.0)),
         };
         let warning = drain.overhead_warning(time, auto_unpatched.is_some());
-        warning
-            .iter()
-            .for_each(|warning| drain.notice(warning.clone()));
+        if let Some(warning) = &warning {
+            drain.notice(warning.clone());
+        }
         self.lines.write(catalog, drain, &self.search);
         Outcome {
             write_error: drain.finish(end),

@@ -34,7 +34,7 @@ pub(super) struct Servers {
     cache: Option<Cache>,
     limits: Limits,
     retries: u64,
-    /// Read on first use, and only once: the file may be a pipe.
+    /// Read before the first download, and only once: the file may be a pipe.
     headers: OnceLock<Vec<String>>,
     /// Is told of a download that keeps the user waiting.
     announce: Option<fn(String)>,
@@ -68,9 +68,9 @@ impl Servers {
     }
 
     pub(super) fn go_offline(&self) {
-        self.urls
-            .iter()
-            .for_each(|(_, is_up)| is_up.store(false, Relaxed));
+        for (_, is_up) in &self.urls {
+            is_up.store(false, Relaxed);
+        }
     }
 
     fn print(&self, message: String) {
@@ -108,9 +108,9 @@ impl Servers {
                 all_said_no = false;
                 continue;
             }
-            let headers = self.headers.get_or_init(|| headers::read(&refuse));
+            self.headers.get_or_init(|| headers::read(&refuse));
             let url = server.with_suffix(&format!("/buildid/{}/debuginfo", hex(id)));
-            let failure = match self.fetch_with_retries(&url, headers, id, owner) {
+            let failure = match self.fetch_with_retries(&url, id, owner) {
                 Ok(found) => return Some(found),
                 Err(Failure::NotFound) => continue,
                 Err(failure) => failure,
@@ -129,16 +129,10 @@ impl Servers {
         None
     }
 
-    fn fetch_with_retries(
-        &self,
-        url: &Url,
-        headers: &[String],
-        id: &[u8],
-        owner: &Path,
-    ) -> Result<DebugFile, Failure> {
+    fn fetch_with_retries(&self, url: &Url, id: &[u8], owner: &Path) -> Result<DebugFile, Failure> {
         let mut retries = self.retries;
         loop {
-            let outcome = self.fetch_from(url, headers, id, owner);
+            let outcome = self.fetch_from(url, id, owner);
             if self.is_verbose {
                 self.print(match &outcome {
                     Ok(found) => format!("{url}: saved as {}", found.path.display()),
@@ -152,13 +146,8 @@ impl Servers {
         }
     }
 
-    fn fetch_from(
-        &self,
-        url: &Url,
-        headers: &[String],
-        id: &[u8],
-        owner: &Path,
-    ) -> Result<DebugFile, Failure> {
+    fn fetch_from(&self, url: &Url, id: &[u8], owner: &Path) -> Result<DebugFile, Failure> {
+        let headers = self.headers.get().map(Vec::as_slice).unwrap_or_default();
         // The file has no name until it is whole and checked, so no signal can leave it behind.
         let in_cache = self.cache.as_ref().and_then(|cache| cache.new_file().ok());
         let file = in_cache.map_or_else(tempfile::tempfile, Ok)?;

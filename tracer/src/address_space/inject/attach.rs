@@ -12,7 +12,6 @@ use fntrace_plan::Module;
 use fntrace_process::{Area, Auxv, Maps, Memory, SharedMemory, Stopped, Tid, page_size};
 use std::io;
 use std::ops::Range;
-
 use std::sync::Arc;
 
 /// The size that is assumed for a stack whose mapping does not show its bounds.
@@ -141,7 +140,8 @@ impl Space {
     fn safe_place(&self, place: u64) -> u64 {
         let copy = self.installed().find_map(|installed| {
             let address = place.wrapping_sub(installed.loaded.bias);
-            let offset = installed.loaded.module.plan.copy_of(address)?;
+            let patches = installed.loaded.module.plan.patches.as_ref()?;
+            let offset = patches.copy_of(address)?;
             (!installed.edits.is_empty()).then(|| installed.stubs.start + u64::from(offset))
         });
         self.region.rewound(copy.unwrap_or(place))

@@ -74,8 +74,8 @@ impl Registration<'_> {
     /// Both ends of each writable segment: libraries are linked last, and the middle can be huge.
     fn data_of(&self, loaded: &Loaded) -> Vec<WordAt> {
         const MOST: u64 = 1 << 20;
-        let segments = loaded.module.file.elf.program_headers().iter();
-        let data = segments.filter(|header| header.p_type == PT_LOAD && header.is_write());
+        let segments = loaded.module.file.elf.segments(PT_LOAD);
+        let data = segments.filter(|header| header.is_write());
         let ends = data.flat_map(|segment| {
             let start = loaded.bias.wrapping_add(segment.p_vaddr);
             let stored_end = start + segment.p_filesz;
@@ -162,8 +162,7 @@ impl Registration<'_> {
 }
 
 fn segment(loaded: &Loaded, kind: u32) -> Option<Range<u64>> {
-    let headers = loaded.module.file.elf.program_headers();
-    let header = headers.iter().find(|header| header.p_type == kind)?;
+    let header = loaded.module.file.elf.segment(kind)?;
     let start = loaded.bias.wrapping_add(header.p_vaddr);
     Some(start..start + header.p_memsz)
 }

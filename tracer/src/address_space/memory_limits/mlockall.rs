@@ -2,7 +2,7 @@
 //!
 //! The kernel refuses the call if all mappings exceed `ulimit -l`, and otherwise faults them in.
 
-use crate::address_space::Space;
+use crate::address_space::{Space, subtract};
 use fntrace_libmcount::layout::TABLES;
 use fntrace_process::{Maps, Tid};
 use std::io;
@@ -65,15 +65,7 @@ impl Space {
 
 /// What is mapped and is not ours. A mapping of ours may have merged with one of the program's.
 fn programs_ranges(maps: &Maps, ours: &[Range<u64>]) -> Vec<Range<u64>> {
-    let mut pieces = Vec::new();
-    for area in maps.areas().iter().filter(|area| !area.is_in_kernel()) {
-        let Range { mut start, end } = area.range;
-        for range in ours.iter().filter(|range| range.start < end) {
-            pieces.push(start..range.start);
-            start = start.max(range.end);
-        }
-        pieces.push(start..end);
-    }
-    pieces.retain(|piece| !piece.is_empty());
-    pieces
+    let areas = maps.areas().iter().filter(|area| !area.is_in_kernel());
+    let mapped = Vec::from_iter(areas.map(|area| area.range.clone()));
+    (ours.iter()).fold(mapped, |rest, range| subtract(&rest, range))
 }

@@ -58,7 +58,7 @@ fn first_namespace(memory: &Memory, (elf, bias): (&Elf, u64)) -> Option<u64> {
     const DT_DEBUG: u64 = 21;
     /// The size in the file's header is not to be trusted.
     const MOST: u64 = 1 << 16;
-    let header = (elf.program_headers().iter()).find(|header| header.p_type == PT_DYNAMIC)?;
+    let header = elf.segment(PT_DYNAMIC)?;
     let (start, size) = (bias.wrapping_add(header.p_vaddr), header.p_memsz.min(MOST));
     let bytes = memory.read(start, size as usize).ok()?;
     let [_, address] = structs_of(&bytes).find(|&[tag, _]| tag == DT_DEBUG)?;

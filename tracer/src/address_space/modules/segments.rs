@@ -6,7 +6,7 @@ use fntrace_symbols::program_header::{PF_W, PF_X, PT_LOAD, ProgramHeader};
 
 /// The segments that are mapped from the file.
 pub(crate) fn file_segments(elf: &Elf) -> impl Iterator<Item = &ProgramHeader> {
-    (elf.program_headers().iter()).filter(|load| load.p_type == PT_LOAD && load.p_filesz > 0)
+    elf.segments(PT_LOAD).filter(|load| load.p_filesz > 0)
 }
 
 /// Whether a segment of the file with this inode begins where the bias puts it.

@@ -9,7 +9,7 @@ use fntrace_filter::Effect;
 use fntrace_libmcount::DIRECTORY;
 use fntrace_libmcount::layout::{FUNCTION_BITS, Mode, StubArea};
 use fntrace_patcher::{Patches, SWITCH_ON};
-use fntrace_plan::{self as plan, Hook, Loaded};
+use fntrace_plan::{Hook, Loaded};
 use fntrace_process::{Maps, Remote, page_size};
 use std::io;
 use std::ops::Range;
@@ -144,19 +144,11 @@ fn emit_patches(region: &Region, loaded: &Loaded, stubs: u64) -> io::Result<Patc
 }
 
 fn cookie(hook: &Hook, effect: Effect, number: u32) -> u32 {
-    let mode = match hook.mode {
-        plan::Mode::Timed => match effect {
-            Effect::Hidden => return 0,
-            Effect::Plain => Mode::Timed,
-            Effect::Opens => Mode::Opens,
-            Effect::Seals => Mode::Seals,
-        },
-        plan::Mode::EntryOnly => Mode::EntryOnly,
-        plan::Mode::CallerModule => Mode::CallerModule,
-        plan::Mode::ModulesChanged => Mode::ModulesChanged,
-        plan::Mode::Backtrace => Mode::Backtrace,
-        plan::Mode::FrameAddress => Mode::FrameAddress,
-        plan::Mode::SanitizerStack => Mode::SanitizerStack,
+    let mode = match (hook.mode, effect) {
+        (Mode::Timed, Effect::Hidden) => return 0,
+        (Mode::Timed, Effect::Opens) => Mode::Opens,
+        (Mode::Timed, Effect::Seals) => Mode::Seals,
+        (mode, _) => mode,
     };
     (mode as u32) << FUNCTION_BITS | if hook.function.is_some() { number } else { 0 }
 }

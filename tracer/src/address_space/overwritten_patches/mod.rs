@@ -7,8 +7,8 @@ mod report;
 
 pub(crate) use report::Overwritten;
 
-use super::Space;
 use super::modules::Installed;
+use super::{Space, subtract};
 use fntrace_libmcount::layout::FUNCTION_MASK;
 use fntrace_patcher::{Edit, possible_targets};
 use fntrace_process::{Maps, Tid};
@@ -92,11 +92,7 @@ impl Space {
     ) {
         self.check_patches(&range, tid, report);
         let mut writable = self.code_writes.writable.borrow_mut();
-        let Range { start, end } = range;
-        let outside =
-            |old: &Range<u64>| [old.start..old.end.min(start), old.start.max(end)..old.end];
-        let parts = writable.iter().flat_map(outside);
-        *writable = parts.filter(|part| !part.is_empty()).collect();
+        *writable = subtract(&writable, &range);
         let holds_edits = |installed: &Installed| !installed.edits_in(&range).is_empty();
         if is_writable && self.installed().any(holds_edits) {
             writable.push(range);

@@ -48,8 +48,8 @@ pub(crate) fn restore_leftovers(threads: &[Tid]) -> io::Result<()> {
 
 fn differences(memory: &Memory, elf: &Elf, bias: u64) -> io::Result<Vec<Range<u64>>> {
     let mut changes = Vec::new();
-    for segment in elf.program_headers() {
-        let is_code = segment.p_type == PT_LOAD && segment.p_flags & PF_X != 0;
+    for segment in elf.segments(PT_LOAD) {
+        let is_code = segment.p_flags & PF_X != 0;
         let stored = elf.bytes_at(segment.p_vaddr, segment.p_filesz as usize);
         let Some(stored) = stored.filter(|_| is_code && !segment.is_write()) else {
             continue;

@@ -121,7 +121,12 @@ impl Space {
             installed.stubs.contains(&address) || installed.loaded.range().contains(&address)
         })?;
         let [stubs, address] = [stubs.start, address].map(|live| live.wrapping_sub(loaded.bias));
-        let mut place = loaded.module.plan.locate(stubs, address)?;
+        let mut place = loaded
+            .module
+            .plan
+            .patches
+            .as_ref()?
+            .locate(stubs, address)?;
         if let Place::BeforeHook { entry: at } | Place::Moved { original: at, .. } = &mut place {
             *at = at.wrapping_add(loaded.bias);
         }

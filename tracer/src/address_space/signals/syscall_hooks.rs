@@ -63,7 +63,8 @@ impl Space {
         let module = modules.find(|installed| installed.stubs.contains(&address));
         module.is_some_and(|installed| {
             let offset = (address - installed.stubs.start) as u32;
-            installed.loaded.module.plan.leads_to_syscall(offset)
+            let patches = installed.loaded.module.plan.patches.as_ref();
+            patches.is_some_and(|patches| patches.leads_to_syscall(offset))
         })
     }
 }

@@ -19,6 +19,7 @@ struct Request {
     first_within: usize,
 }
 
+#[derive(Default)]
 pub(crate) struct HeapCalls {
     policies: SitePolicies,
     frames: Vec<(SiteId, SitePolicy)>,
@@ -37,9 +38,7 @@ impl HeapCalls {
     pub(crate) fn new(policies: SitePolicies) -> Self {
         Self {
             policies,
-            frames: Vec::new(),
-            requests: Vec::new(),
-            within: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -50,7 +49,8 @@ impl HeapCalls {
         time: Ticks,
         arguments: &[u8],
     ) -> (SitePolicy, Option<HeapEvent>) {
-        let policy = self.policies.of(site);
+        let policy = self.policies.get(site.0 as usize).copied();
+        let policy = policy.unwrap_or_default();
         self.frames.push((site, policy));
         let Some(allocator) = policy.allocator else {
             return (policy, None);

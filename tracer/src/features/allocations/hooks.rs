@@ -93,7 +93,7 @@ impl ModuleFeature for ModuleAllocators {
                 continue;
             };
             if is_empty(&file.elf, routine) {
-                empty.get_or_insert_with(|| routine.name(name));
+                empty = empty.or(Some(routine));
                 continue;
             }
             let hook = hooks.get(&routine.address).copied();
@@ -101,9 +101,11 @@ impl ModuleFeature for ModuleAllocators {
             let is_seen =
                 |hook: usize| plan.hooks[hook].mode == Mode::Timed || allocator.size.is_empty();
             if !hook.is_some_and(is_seen) {
-                lost.get_or_insert_with(|| routine.name(name));
+                lost = lost.or(Some(routine));
             }
         }
+        let shown =
+            |routine: &Routine| demangle(&routine.name(name), Demangle::Simple).into_owned();
         self.missing_notice = if !self.has_any {
             Some(format!(
                 "{MISSING}: {name} is linked statically, and has no symbol for malloc, operator new \
@@ -115,41 +117,34 @@ impl ModuleFeature for ModuleAllocators {
                  allocator, so only what that takes from malloc, jemalloc or mimalloc counts\n  \
                  record a debug build to see them all"
             ))
-        } else if let Some(raw) = lost {
-            let function = demangle(&raw, Demangle::Simple);
+        } else if let Some(function) = lost.map(shown) {
             Some(format!(
                 "{MISSING}: {function} in {name} cannot be patched, or must see its true return address"
             ))
         } else {
-            empty.map(|raw| {
-let function = demangle(&raw, Demangle::Simple);
-format!("{MISSING} their frees: {function} in {name} is empty and cannot be patched, so freed blocks count as leaked")
-})
+            empty.map(shown).map(|function| {
+                format!(
+                    "{MISSING} their frees: {function} in {name} is empty and cannot be patched, \
+                     so freed blocks count as leaked"
+                )
+            })
         };
     }
 
     /// An allocator's plans take the place of any that it had. The trace is never told of their
     /// values, so their types are left out.
-    fn plan_values(
-        &mut self,
-        file: &File,
-        plan: &ModulePlan,
-        _: Limits,
-        values: &mut CapturePlans,
-    ) {
+    fn plan_values(&mut self, file: &File, plan: &ModulePlan, values: &mut CapturePlans) {
         values.notices.extend(self.missing_notice.take());
         if self.by_hook.is_empty() {
             return;
         }
         let requests = plan.functions().filter_map(|(hook, function)| {
             let function = Function {
-                name: "",
-                has_aliases: false,
                 address: function.address,
-                size: 0,
                 // Registers need no debug information, which is slow to read.
                 defined_in: DefinedIn::Import,
                 wanted: self.wanted(values, hook)?,
+                ..Function::default()
             };
             Some((hook, function))
         });

@@ -3,15 +3,11 @@
 
 use super::heap_events::HeapCalls;
 use super::sites::{SitePolicies, SitePolicy};
-use fntrace_drain::{Extension, FrameStage};
-use fntrace_filter::Filter;
+use fntrace_drain::{Extension, FrameStage, ModuleHook, ThreadFilter};
 use fntrace_format::{
-    ChunkEncoder, Ending, FunctionId, HeapAction, HeapEvent, HiddenCall, PointKind, Reopened, Sink,
-    SiteId, Ticks, TraceWriter,
+    Ending, FunctionId, HeapAction, HeapEvent, HiddenCall, PointKind, Reopened, Sink, SiteId,
+    Ticks, TraceWriter,
 };
-use fntrace_plan::Module;
-
-type ThreadFilter = Filter<ChunkEncoder>;
 
 #[derive(Default)]
 pub(crate) struct HeapRecorder {
@@ -20,13 +16,13 @@ pub(crate) struct HeapRecorder {
 }
 
 impl Extension for HeapRecorder {
-    fn add_function(&mut self, _: FunctionId, hook: Option<(&Module, usize)>, _: &mut TraceWriter) {
+    fn add_function(&mut self, _: FunctionId, hook: Option<ModuleHook>, _: &mut TraceWriter) {
         let policy = hook.map(|(module, hook)| SitePolicy::new(module, hook));
         self.by_function.push(policy.unwrap_or_default());
     }
 
     fn add_site(&mut self, function: FunctionId) {
-        self.by_site.add(self.by_function[function.0 as usize]);
+        self.by_site.push(self.by_function[function.0 as usize]);
     }
 
     fn frame_stage(&self, filter: &mut ThreadFilter) -> Option<Box<dyn FrameStage>> {

@@ -2,7 +2,6 @@
 
 use super::allocators::Allocator;
 use super::hooks::ModuleAllocators;
-use fntrace_format::SiteId;
 use fntrace_plan::{Module, is_unasked};
 use fntrace_values::Capture;
 use std::sync::Arc;
@@ -40,16 +39,4 @@ fn is_all_unasked(capture: &Capture) -> bool {
 }
 
 /// By site. It grows while threads' events are read.
-#[derive(Clone, Default)]
-pub(crate) struct SitePolicies(Arc<boxcar::Vec<SitePolicy>>);
-
-impl SitePolicies {
-    /// Sites must be added in the order of their ids.
-    pub(crate) fn add(&self, policy: SitePolicy) {
-        self.0.push(policy);
-    }
-
-    pub(crate) fn of(&self, site: SiteId) -> SitePolicy {
-        self.0.get(site.0 as usize).copied().unwrap_or_default()
-    }
-}
+pub(super) type SitePolicies = Arc<boxcar::Vec<SitePolicy>>;

@@ -1,12 +1,12 @@
 //! The hooks and the capture plans for `--async` in one module. They take the place of a function's other values.
 
 use super::notices::missing_notice;
-use fntrace_capture::{DefinedIn, Function, Wanted, may_handle_futures, plan_futures};
+use fntrace_capture::{Function, may_handle_futures, plan_futures};
 use fntrace_drain::Drain;
 use fntrace_filter::Name;
 use fntrace_plan::{CapturePlans, Catalog, Feature, File, ModuleFeature, ModulePlan};
 use fntrace_symbols::{LocatedElf, Routine};
-use fntrace_values::{FutureType, Limits, Role};
+use fntrace_values::{FutureType, Role};
 use std::collections::{HashMap, HashSet};
 
 #[derive(Debug)]
@@ -41,13 +41,7 @@ impl ModuleFeature for Futures {
         planned.map(|(function, _)| function.address).collect()
     }
 
-    fn plan_values(
-        &mut self,
-        file: &File,
-        plan: &ModulePlan,
-        _: Limits,
-        values: &mut CapturePlans,
-    ) {
+    fn plan_values(&mut self, file: &File, plan: &ModulePlan, values: &mut CapturePlans) {
         // Another feature needs the values of a hook that it has required.
         let is_free = |&(hook, function): &(usize, &fntrace_plan::Function)| {
             !function.is_import() && !plan.hooks[hook].is_required
@@ -91,8 +85,7 @@ fn candidate(name: &str, has_aliases: bool, address: u64, size: u64) -> Option<F
         has_aliases,
         address,
         size,
-        defined_in: DefinedIn::Module,
-        wanted: Wanted::default(),
+        ..Function::default()
     })
 }
 

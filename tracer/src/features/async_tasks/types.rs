@@ -1,9 +1,8 @@
 //! Writes what a function does with futures, and the types of those, when it is first called.
 
 use super::hooks::Futures;
-use fntrace_drain::Extension;
+use fntrace_drain::{Extension, ModuleHook};
 use fntrace_format::{FunctionId, Record, TraceWriter};
-use fntrace_plan::Module;
 use std::collections::HashSet;
 
 /// The types that have been written, each by its table and its id there.
@@ -11,12 +10,7 @@ use std::collections::HashSet;
 pub(crate) struct FutureTypes(HashSet<(u32, u32)>);
 
 impl Extension for FutureTypes {
-    fn add_function(
-        &mut self,
-        function: FunctionId,
-        hook: Option<(&Module, usize)>,
-        writer: &mut TraceWriter,
-    ) {
+    fn add_function(&mut self, id: FunctionId, hook: Option<ModuleHook>, writer: &mut TraceWriter) {
         let Some((module, hook)) = hook else { return };
         let Some(futures) = module.feature::<Futures>() else {
             return;
@@ -26,16 +20,16 @@ impl Extension for FutureTypes {
         };
         let table = module.first_function;
         let mut types = Vec::new();
-        while let Some(id) = due.pop() {
-            if let Some((described, held)) = futures.types.get(id as usize)
-                && self.0.insert((table, id))
+        while let Some(future) = due.pop() {
+            if let Some((described, held)) = futures.types.get(future as usize)
+                && self.0.insert((table, future))
             {
-                types.push((id, described.clone()));
+                types.push((future, described.clone()));
                 due.extend(held);
             }
         }
         writer.describe(&Record::Futures {
-            function,
+            function: id,
             role: Some(role),
             table,
             types,

@@ -6,7 +6,6 @@ use super::rule::ProbeRule;
 use fntrace_capture::Plans;
 use fntrace_patcher::{Outcome, Request, Technique};
 use fntrace_plan::{CapturePlans, Feature, File, Hook, Mode, ModuleFeature, ModulePlan, Role};
-use fntrace_values::Limits;
 use std::mem::take;
 use std::sync::Arc;
 
@@ -82,7 +81,7 @@ impl ModuleFeature for ModuleProbes {
         }
     }
 
-    fn plan_values(&mut self, _: &File, _: &ModulePlan, limits: Limits, values: &mut CapturePlans) {
+    fn plan_values(&mut self, _: &File, _: &ModulePlan, values: &mut CapturePlans) {
         let mut plans = Plans {
             types: take(&mut values.types),
             ops: take(&mut values.ops),
@@ -90,7 +89,7 @@ impl ModuleFeature for ModuleProbes {
         };
         let probes = self.hooked.iter();
         let probes = probes.map(|(_, probe, _)| (&probe.arguments[..], &probe.specs[..]));
-        plans.add_probes(probes, limits);
+        plans.add_probes(probes, values.limits);
         (values.types, values.ops) = (plans.types, plans.ops);
         for ((hook, ..), planned) in self.hooked.iter().zip(plans.functions) {
             if let Some(planned) = planned {
