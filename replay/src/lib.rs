@@ -26,7 +26,7 @@ pub use analysis::{
     Edge, Frame, FunctionTotals, FunctionTree, Grid, Histogram, Index, Item, ItemKind, NameId,
     Node, NodeId, Options, Part, Position, RangeSpec, Searcher, SiblingOrder, SiblingPage,
     SiblingRange, Strip, ThreadIndex, ThreadPosition, TimeRange, Towards, View, Visitor, Walk,
-    add_lines, add_names, file_name,
+    add_lines, add_names, ending_mark, escape, file_name, reopened_mark,
 };
 pub use async_tasks::{AsyncReport, AsyncTable, AsyncTasks, as_threads};
 pub use export::{Export, ExportFormat, ExportSize};
@@ -37,7 +37,7 @@ pub use table::report::{
     DiffPolicy, Report, ReportField, Side, SortKey, ThreadField, WaitReport, diff, thread_report,
 };
 pub use text::{
-    FieldError, Follower, GraphField, GraphLayout, Layout, ReplayField, ThreadGraph, ending_mark,
-    escape, graph, open_stack, reopened_mark, replay, unmatched,
+    FieldError, Follower, GraphField, GraphLayout, Layout, ReplayField, ThreadGraph, graph,
+    open_stack, replay, unmatched,
 };
 pub use weights::{ByStack, Measure, Unit};

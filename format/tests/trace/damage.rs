@@ -16,6 +16,10 @@ fn sample(seed: u64) -> (TempDir, Vec<Event>) {
     (dir, events)
 }
 
+fn damage(dir: &TempDir) -> Vec<Damage> {
+    Trace::open(dir).unwrap().damage()
+}
+
 #[test]
 fn a_cut_at_any_byte_leaves_the_whole_chunks_and_a_warning() {
     let (dir, events) = sample(1);
@@ -48,30 +52,21 @@ fn a_flipped_byte_costs_one_chunk_and_falsifies_nothing() {
         let bytes = fs::read(&path).unwrap();
         let file_header = 12;
         for at in file_header..bytes.len() {
+            let case = format!("seed {seed}, byte {at}");
             let mut flipped = bytes.clone();
             flipped[at] ^= 0x10;
             fs::write(&path, flipped).unwrap();
             let trace = Trace::open(&dir).unwrap();
             let found = read(trace.events(THREAD));
             let kept = certain_calls(&found);
-            assert!(
-                kept.iter().all(|call| truth.contains(call)),
-                "seed {seed}, byte {at}"
-            );
-            assert!(
-                kept.len() + PER_CHUNK >= truth.len(),
-                "seed {seed}, byte {at}"
-            );
+            assert!(kept.iter().all(|call| truth.contains(call)), "{case}");
+            assert!(kept.len() + PER_CHUNK >= truth.len(), "{case}");
             if found.iter().any(|event| matches!(event, Event::Gap(_))) {
-                assert_eq!(
-                    trace.damage(),
-                    [Damage::ChunksLost(1)],
-                    "seed {seed}, byte {at}"
-                );
+                assert_eq!(trace.damage(), [Damage::ChunksLost(1)], "{case}");
             } else {
                 // With the head of the last chunk gone, nothing tells it from a cut.
-                assert!(events.starts_with(&found), "seed {seed}, byte {at}");
-                assert_eq!(trace.damage(), [Damage::Cut], "seed {seed}, byte {at}");
+                assert!(events.starts_with(&found), "{case}");
+                assert_eq!(trace.damage(), [Damage::Cut], "{case}");
             }
         }
     }
@@ -85,12 +80,12 @@ fn any_file_may_be_missing_and_events_files_are_read_in_order() {
     let is_sync = |word: &[u8]| word == &bytes[12..16];
     let last_frame = bytes.windows(4).rposition(is_sync).unwrap();
     fs::remove_file(path("events.0")).unwrap();
-    assert_eq!(Trace::open(&dir).unwrap().damage(), [Damage::Cut]);
+    assert_eq!(damage(&dir), [Damage::Cut]);
 
     fs::write(path("events.9"), &bytes[..last_frame]).unwrap();
     let rest = [&bytes[..12], &bytes[last_frame..]].concat();
     fs::write(path("events.10"), rest).unwrap();
-    assert_eq!(Trace::open(&dir).unwrap().damage(), []);
+    assert_eq!(damage(&dir), []);
 
     fs::remove_file(path("meta")).unwrap();
     let trace = Trace::open(&dir).unwrap();
@@ -102,12 +97,9 @@ fn any_file_may_be_missing_and_events_files_are_read_in_order() {
 fn a_trace_with_a_writer_is_not_taken_for_a_cut_one() {
     let dir = tempdir().unwrap();
     let writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
-    assert_eq!(
-        Trace::open(&dir).unwrap().damage(),
-        [Damage::StillRecording]
-    );
+    assert_eq!(damage(&dir), [Damage::StillRecording]);
     drop(writer);
-    assert_eq!(Trace::open(&dir).unwrap().damage(), [Damage::Cut]);
+    assert_eq!(damage(&dir), [Damage::Cut]);
 }
 
 #[test]
@@ -139,7 +131,7 @@ fn add_line(dir: &TempDir, line: &str) {
 
 #[test]
 fn a_later_record_and_a_malformed_one_have_their_own_warnings() {
-    for (line, damage) in [
+    for (line, expected) in [
         (r#"{"notice":"sound"}"#, None),
         (r#"{"gpu":{}}"#, Some(Damage::Later(Some("3.1".into())))),
         (r#"{"site":{}}"#, Some(Damage::RecordsLost)),
@@ -153,7 +145,7 @@ fn a_later_record_and_a_malformed_one_have_their_own_warnings() {
         writer.describe(&Record::End(End::default()));
         writer.finish().unwrap();
         add_line(&dir, line);
-        assert_eq!(Trace::open(&dir).unwrap().damage(), Vec::from_iter(damage));
+        assert_eq!(damage(&dir), Vec::from_iter(expected));
     }
 }
 

@@ -203,13 +203,8 @@ pub(crate) fn calls(events: &[Event]) -> Vec<Call> {
 
 /// The opening event and the duration of each frame whose end is certain.
 pub(crate) fn certain_calls(events: &[Event]) -> Vec<(Event, u64)> {
-    let certain = |call: &Call| {
-        call.exit
-            .is_some_and(|exit| !matches!(events[exit], Event::Exit(Ending::Estimated, _)))
-    };
-    calls(events)
-        .into_iter()
-        .filter(certain)
-        .map(|call| (events[call.open], call.duration))
-        .collect()
+    let is_certain = |exit: usize| !matches!(events[exit], Event::Exit(Ending::Estimated, _));
+    let mut calls = calls(events);
+    calls.retain(|call| call.exit.is_some_and(is_certain));
+    Vec::from_iter(calls.iter().map(|call| (events[call.open], call.duration)))
 }

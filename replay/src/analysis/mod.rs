@@ -10,9 +10,11 @@ mod clip;
 mod compensation;
 mod debug_files;
 mod dropped_events;
+mod escape;
 mod filter_policy;
 mod histogram;
 mod index;
+mod labels;
 mod names;
 mod options;
 mod parallel;
@@ -29,6 +31,7 @@ pub use call_tree::{
 };
 pub use debug_files::{add_lines, add_names};
 pub(crate) use dropped_events::complete_since;
+pub use escape::escape;
 pub(crate) use filter_policy::{subject, with_own_folders};
 pub(crate) use histogram::FineHistogram;
 pub use histogram::{CoarseHistogram, Histogram};
@@ -36,6 +39,8 @@ pub use index::{
     Bar, CallDetails, CallPath, CallStack, Direction, Grid, Index, Item, ItemKind, Position,
     Searcher, SiblingPage, SiblingRange, Strip, ThreadIndex, ThreadPosition,
 };
+pub(crate) use labels::{GAP_TEXT, stall_text};
+pub use labels::{ending_mark, reopened_mark};
 pub use names::{Definition, NameId, file_name};
 pub(crate) use names::{Name, NameIndex, Names};
 pub use options::Options;

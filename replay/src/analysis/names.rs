@@ -8,7 +8,7 @@ use fntrace_values::Signature;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::text::escape;
+use super::escape::escape;
 
 /// An index into [`View::names`](crate::View::names).
 pub type NameId = usize;

@@ -15,12 +15,12 @@ use fntrace_values::Signature;
 use rayon::prelude::*;
 
 use super::compensation::Costs;
+use super::escape::escape;
 use super::names::{NameId, Names, shown_source};
 use super::options::Options;
 use super::time_range::TimeRange;
 use crate::analysis::filter_policy;
 use crate::heap::Heap;
-use crate::text::escape;
 use crate::weights::Unit;
 
 /// A trace, ready to be shown.

@@ -10,8 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::await_stacks::{self, Level};
 use super::task::{Actor, AsyncTask, AsyncTasks, TaskState};
+use crate::analysis::escape;
 use crate::table::{Cell, Format, Table};
-use crate::text::{FieldError, Output, SourceText, StackLine, escape, in_words, parse_words};
+use crate::text::{FieldError, Output, SourceText, StackLine, in_words, parse_words};
 use crate::weights::Unit;
 
 /// The reports of some async tasks.
@@ -53,15 +54,10 @@ const TASK_KEYS: [(&str, Figure<Times>); 5] = [
 impl AsyncTable {
     /// Of the await stacks, or of the tasks. `keys` is a list such as `waits,total_ns`.
     pub fn parse(by_task: bool, keys: Option<&str>) -> Result<Self, FieldError> {
-        let times = [
-            ("total_ns", "total"),
-            ("most_ns", "most"),
-            ("delay_ns", "delay"),
-            ("wall_ns", "wall"),
-            ("busy_ns", "busy"),
-            ("waiting_ns", "waiting"),
-            ("longest_poll_ns", "longest-poll"),
-        ];
+        let of_waits = ["total", "most", "delay"];
+        let of_tasks = ["wall", "busy", "waiting", "longest-poll"];
+        let with_key = |word: &'static str| (format!("{}_ns", word.replace('-', "_")), word);
+        let times = Vec::from_iter(of_waits.into_iter().chain(of_tasks).map(with_key));
         let keys = keys.map(|list| in_words(list, &times));
         Ok(Self(match (by_task, keys.as_deref()) {
             (true, None) => Order::Tasks(Vec::new()),

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::flows::FlowEnd;
 use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, source_text};
-use crate::analysis::{Call, Frame, View};
-use crate::text::{date, ending_mark, escape, reopened_mark};
+use crate::analysis::{Call, Frame, View, ending_mark, escape, reopened_mark};
+use crate::text::date;
 
 pub(super) struct Chrome<'a> {
     view: &'a View<'a>,
@@ -83,10 +83,11 @@ impl TrackText {
     }
 }
 
+#[derive(Default)]
 struct Events {
     buffer: Vec<u8>,
     track: TrackText,
-    is_empty: bool,
+    has_begun: bool,
     /// An event as far as the whole milliseconds of its time, which most share with the one before.
     head: Head,
 }
@@ -124,8 +125,8 @@ impl Events {
 
     #[cold]
     fn begin_afresh(&mut self, millis: u64, nanos: u32) {
-        let is_first = std::mem::take(&mut self.is_empty);
-        let comma = if is_first { "" } else { "," };
+        let comma = if self.has_begun { "," } else { "" };
+        self.has_begun = true;
         let micros = 1000 * millis + u64::from(nanos / 1000);
         self.text(&format!("{comma}\n{{\"ts\":{micros}.{:03}", nanos % 1000));
         let head = format!(",\n{{\"ts\":{millis}");
@@ -147,9 +148,7 @@ impl<'a> Chrome<'a> {
             tails: Vec::new(),
             events: Events {
                 buffer: b"{\"traceEvents\":[".into(),
-                track: TrackText::default(),
-                is_empty: true,
-                head: Head::default(),
+                ..Events::default()
             },
         }
     }

@@ -5,8 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use super::shortened;
-use crate::analysis::{CallTree, View};
-use crate::text::escape;
+use crate::analysis::{CallTree, View, escape};
 
 /// Graphviz reads no token of more than 16 KiB, and lays out no node that is as wide.
 const LONGEST: usize = 500;

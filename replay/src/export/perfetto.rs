@@ -7,8 +7,7 @@ use fntrace_format::{Nanos, SiteId};
 use super::flows::FlowEnd;
 use super::protobuf::Fields;
 use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, argument_texts, source_text};
-use crate::analysis::{Call, Frame, View};
-use crate::text::{ending_mark, escape, reopened_mark};
+use crate::analysis::{Call, Frame, View, ending_mark, escape, reopened_mark};
 
 /// The field numbers and constants of Perfetto's `perfetto_trace.proto`, by message.
 mod packet {

@@ -6,8 +6,7 @@ use std::io::Write;
 use fntrace_format::{Nanos, SiteId, ThreadId};
 
 use super::timeline::{Timeline, Track, argument_texts};
-use crate::analysis::{Addresses, Call, Frame, View};
-use crate::text::{ending_mark, reopened_mark};
+use crate::analysis::{Addresses, Call, Frame, View, ending_mark, reopened_mark};
 
 pub(super) struct Raw<'a> {
     view: &'a View<'a>,

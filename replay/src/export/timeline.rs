@@ -10,8 +10,7 @@ use fntrace_format::{Nanos, PointKind, SiteId, Source, Stall, ThreadId};
 
 use super::flows::{self, FlowEnd};
 use super::viewer_limits::ExportSize;
-use crate::analysis::{Call, Frame, View, Visitor};
-use crate::text::{GAP_TEXT, escape, stall_text};
+use crate::analysis::{Call, Frame, GAP_TEXT, View, Visitor, escape, stall_text};
 
 /// Above every id that Linux gives out: where a thread's record is lost, it gets a track from here on.
 const FIRST_MADE_UP_ID: u64 = 1 << 22;

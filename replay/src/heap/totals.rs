@@ -7,7 +7,7 @@ use fntrace_format::{HeapEvent, Metadata};
 use super::Heap;
 use super::live_blocks::{Amount, Totals};
 use super::program_runs::{ProgramRun, RunEnd};
-use crate::text::escape;
+use crate::analysis::escape;
 
 /// The totals of a run that called an allocator.
 pub(super) struct RunTotals {

@@ -12,7 +12,8 @@ mod text;
 use std::borrow::Borrow;
 use std::io;
 
-use crate::text::{DURATION_WIDTH, Output, escape};
+use crate::analysis::escape;
+use crate::text::{DURATION_WIDTH, Output};
 use crate::weights::Unit;
 
 /// The width of most columns in text, with the spaces before them.

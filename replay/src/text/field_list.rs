@@ -1,6 +1,6 @@
 //! Parses the lists of words that `-f` and `-s` take.
 
-use super::escape::escape;
+use crate::analysis::escape;
 
 /// A word in a list of fields or sort keys is not known.
 #[derive(Debug, thiserror::Error)]

@@ -1,9 +1,7 @@
 //! The views that print lines, `replay` and `graph`, and the pieces of text that all views share.
 
-mod escape;
 mod field_list;
 mod graph;
-mod labels;
 mod output;
 mod points;
 mod replay;
@@ -11,12 +9,9 @@ mod signals_and_times;
 mod source_lines;
 mod unmatched_options;
 
-pub use escape::escape;
 pub use field_list::FieldError;
 pub(crate) use field_list::{in_words, parse_fields, parse_words};
 pub use graph::{GraphField, GraphLayout, ThreadGraph, graph};
-pub(crate) use labels::{GAP_TEXT, stall_text};
-pub use labels::{ending_mark, reopened_mark};
 pub(crate) use output::{DURATION_WIDTH, Output};
 pub use replay::{Follower, Layout, ReplayField, open_stack, replay};
 pub(crate) use signals_and_times::{date, seconds, signal_meaning, signal_name};

@@ -4,8 +4,7 @@ use fntrace_format::{
     Counters, HeapAction, HeapApi, HeapEvent, Hit, KernelPlace, PointKind, Reading,
 };
 
-use super::escape::escape;
-use crate::analysis::View;
+use crate::analysis::{View, escape};
 
 impl View<'_> {
     /// The text of a point. `None` if it is malformed, or of a kind that has no line of its own.

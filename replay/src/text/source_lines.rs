@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use fntrace_format::Source;
 
-use super::escape::escape;
+use crate::analysis::escape;
 
 /// Spells source lines, with paths below the working directory relative to it.
 pub(crate) struct SourceText(PathBuf);

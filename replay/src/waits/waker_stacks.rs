@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use fntrace_format::{ThreadId, Wait, Weight};
 
 use super::wakeups::{BlockedWait, Waker, Wakeups};
-use crate::analysis::View;
-use crate::text::escape;
+use crate::analysis::{View, escape};
 use crate::weights::{Event, WeighFn, Weigher};
 
 /// A weight's label has its group in the lower half, and its wait's place in `delays` in the upper.

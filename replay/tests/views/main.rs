@@ -4,6 +4,7 @@ mod bytes;
 mod call_tree;
 mod exports;
 mod fuzz;
+mod index;
 mod info;
 mod layouts;
 mod overhead;

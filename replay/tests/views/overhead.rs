@@ -1,7 +1,7 @@
 //! `--compensate`.
 
 use fastrand::Rng;
-use fntrace_format::{Overhead, Record, Trace};
+use fntrace_format::{Overhead, Record};
 use fntrace_replay::{Call, Options, View, Visitor};
 
 use crate::script::{Recording, random_filters, random_script, record};
@@ -26,7 +26,7 @@ fn costing(script: &str, inside_ps: u32, outside_ps: u32) -> Recording {
 }
 
 fn times(recording: &Recording, options: &Options, compensate: bool) -> Vec<(String, u64, u64)> {
-    let trace = Trace::open(&recording.0).unwrap();
+    let trace = recording.trace();
     let options = Options {
         compensate,
         ..options.clone()

@@ -33,6 +33,11 @@ pub(crate) struct Recording(pub(crate) TempDir);
 /// | `gap` | events are lost |
 /// | `/` | the chunk ends |
 pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
+    record_at_pace(scripts, records, 1000)
+}
+
+/// Like [`record`], but each event takes `pace` nanoseconds.
+pub(crate) fn record_at_pace(scripts: &[&str], records: &[Record], pace: u64) -> Recording {
     let dir = TempDir::new().unwrap();
     let mut writer = TraceWriter::create(&dir, fntrace_format::Keep::All).unwrap();
     writer.describe(&Record::Module(Module {
@@ -101,7 +106,7 @@ pub(crate) fn record(scripts: &[&str], records: &[Record]) -> Recording {
                 ("resumed", name) => encoder.reopen(site(name), now, Reopened::Resumed),
                 _ => encoder.enter(site(word), now),
             }
-            time += 1000;
+            time += pace;
         }
     }
     writer.describe(&Record::End(End::default()));

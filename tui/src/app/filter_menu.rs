@@ -140,12 +140,8 @@ impl App<'_> {
                 (format!("-D {depth}"), Keeps::Depth(depth))
             }
             PromptKind::Thread => {
-                let mut threads = self
-                    .trace
-                    .metadata()
-                    .threads
-                    .values()
-                    .map(|info| &info.thread);
+                let infos = self.trace.metadata().threads.values();
+                let mut threads = infos.map(|info| &info.thread);
                 let thread =
                     threads.find(|thread| thread.name == text || text.parse() == Ok(thread.tid));
                 let thread =

@@ -50,7 +50,7 @@ impl<'t> Driver<'t> {
         }
     }
 
-    pub(super) fn finish_jobs(&mut self) {
+    pub(super) fn finish_jobs(&mut self) -> &mut Self {
         for round in 0.. {
             if self.app.jobs.is_idle() {
                 break;
@@ -58,6 +58,7 @@ impl<'t> Driver<'t> {
             assert!(round < 100, "the jobs never end");
             self.run_jobs(|_| {});
         }
+        self
     }
 
     /// Arrows stand for themselves, `⇥ ⌫ ⎋ ⇞ ⇟ ⇱ ⇲` for the keys that bear them, and `\n` for Enter.
@@ -80,6 +81,12 @@ impl<'t> Driver<'t> {
         self.app.handle(Event::Key(code.into()));
     }
 
+    /// Types ahead: no job runs between the keys.
+    pub(super) fn press_at_once(&mut self, keys: &str) -> &mut Self {
+        keys.chars().for_each(|key| self.press_only(key));
+        self
+    }
+
     pub(super) fn press(&mut self, keys: &str) -> &mut Self {
         for key in keys.chars() {
             self.press_only(key);
@@ -96,8 +103,7 @@ impl<'t> Driver<'t> {
             row,
             modifiers,
         }));
-        self.finish_jobs();
-        self
+        self.finish_jobs()
     }
 
     pub(super) fn click(&mut self, column: u16, row: u16) -> &mut Self {

@@ -216,8 +216,7 @@ fn a_large_trace_is_shown_early_and_work_can_be_cancelled() {
     tui.shows("late").shows("indexing").press_only('w');
     tui.shows("Looking…").press("⎋");
     assert_eq!(tui.app.tab, Tab::Tree);
-    "fo".chars().for_each(|key| tui.press_only(key));
-    tui.shows("Esc cancels");
+    tui.press_at_once("fo").shows("Esc cancels");
     tui.press("⎋").lacks("--own-code").shows("early");
 }
 

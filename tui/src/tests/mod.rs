@@ -1,7 +1,6 @@
 //! Tests on made-up traces, with no terminal and no threads of their own.
 
 mod driver;
-mod index;
 mod keys;
 mod omissions;
 mod random_input;

@@ -11,7 +11,7 @@ use crate::state::Limits;
 
 fn typed_at_once<'t>(trace: &'t Trace, limits: Limits, keys: &str) -> Driver<'t> {
     let mut driver = Driver::unloaded(trace, limits, 80, 24);
-    keys.chars().for_each(|key| driver.press_only(key));
+    driver.press_at_once(keys);
     driver
 }
 
@@ -42,15 +42,13 @@ fn a_quick_typist_ends_where_a_patient_one_does() {
         steps.push(searches[rng.usize(..searches.len())]);
         let keys = steps.concat();
         let mut quick = typed_at_once(&trace, Limits::default(), &keys);
-        quick.finish_jobs();
         let mut patient = Driver::new(&trace, 80, 24);
         for step in steps {
             if patient.press(step).screen().contains("no match is in") {
                 break;
             }
         }
-        let patient = patient.screen();
-        assert_eq!(quick.screen(), patient, "{keys:?}");
+        assert_eq!(quick.finish_jobs().screen(), patient.screen(), "{keys:?}");
     }
 }
 
@@ -64,25 +62,24 @@ fn a_search_waits_for_the_part_of_the_trace_that_is_not_read_yet() {
     };
     let mut driver = typed_at_once(&trace, limits, "/late\nw");
     driver.run_jobs(|driver| _ = driver.lacks("no function has"));
-    driver.finish_jobs();
-    driver.is_on("late()");
+    driver.finish_jobs().is_on("late()");
     let mut driver = typed_at_once(&trace, limits, "/never\n");
-    driver.finish_jobs();
-    driver.shows("no function has 'never'");
+    driver.finish_jobs().shows("no function has 'never'");
 }
 
 #[test]
 fn keys_behind_a_search_act_on_its_match_or_not_at_all() {
     let trace = Script::shop().end();
     let mut driver = typed_at_once(&trace, Limits::default(), "/never\nw");
-    driver.finish_jobs();
-    driver.shows("no function has 'never'");
+    driver.finish_jobs().shows("no function has 'never'");
     for view in 1..=5 {
         let mut driver = typed_at_once(&trace, Limits::default(), &format!("{view}/"));
         driver.app.handle(Event::Paste("lookup\nq".into()));
-        "\nw".chars().for_each(|key| driver.press_only(key));
-        driver.finish_jobs();
-        driver.shows("the slowest call of 3").shows("lookup");
+        driver.press_at_once("\nw");
+        driver
+            .finish_jobs()
+            .shows("the slowest call of 3")
+            .shows("lookup");
     }
 }
 
@@ -105,9 +102,11 @@ fn keys_after_a_change_of_filters_find_what_it_brings_back() {
     let trace = Script::shop().end();
     let mut driver = Driver::new(&trace, 80, 24);
     driver.press("fNprice\n").lacks("lookup");
-    "⌫/lookup\nw".chars().for_each(|key| driver.press_only(key));
-    driver.finish_jobs();
-    driver.shows("the slowest call of 3").is_on("lookup()");
+    driver.press_at_once("⌫/lookup\nw");
+    driver
+        .finish_jobs()
+        .shows("the slowest call of 3")
+        .is_on("lookup()");
 }
 
 #[test]

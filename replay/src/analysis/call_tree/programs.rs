@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use fntrace_format::{Metadata, Nanos, ThreadId};
 
-use crate::analysis::file_name;
-use crate::text::escape;
+use crate::analysis::{escape, file_name};
 
 /// Executables are numbered from 0, which is the one that was started.
 pub(super) struct Programs<'a> {

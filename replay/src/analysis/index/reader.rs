@@ -4,8 +4,7 @@ use fntrace_format::{Nanos, PointKind, SiteId, Stall, ThreadId};
 
 use super::item::{CallDetails, Item, ItemKind};
 use super::position::Position;
-use crate::analysis::{Call, Frame, NameId, TimeRange, View, Visitor};
-use crate::text::{GAP_TEXT, stall_text};
+use crate::analysis::{Call, Frame, GAP_TEXT, NameId, TimeRange, View, Visitor, stall_text};
 
 pub(super) struct OpenFrame {
     /// If the frame opened before the reading began, this is only some position before that.

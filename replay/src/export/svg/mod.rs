@@ -14,8 +14,7 @@ use serde_json::json;
 
 use self::boxes::{Block, Boxes};
 use self::label::label;
-use crate::analysis::{CallTree, View};
-use crate::text::escape;
+use crate::analysis::{CallTree, View, escape};
 
 /// In pixels. `viewer.js` gets these through the data.
 const WIDTH: f64 = 1200.0;

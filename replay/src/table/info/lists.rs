@@ -6,8 +6,9 @@ use fntrace_format::{Metadata, Nanos, Thread, Trace};
 use fntrace_symbols::{Demangle, Elf, demangle};
 
 use super::text::{item, write_coverage};
+use crate::analysis::escape;
 use crate::table::{Cell, Format, Table};
-use crate::text::{Output, escape, seconds};
+use crate::text::{Output, seconds};
 
 /// Writes each thread in order of birth. In text, `F` marks the first of a process, and `S` one that
 /// started a program.

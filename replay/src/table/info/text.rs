@@ -8,7 +8,8 @@ use fntrace_format::{End, Metadata, Session, Status};
 use super::facts::{
     auto_unpatched, build_id, coverage, direct_calls_only, elapsed, hook_nanos, notices,
 };
-use crate::text::{Output, date, escape, seconds, signal_meaning};
+use crate::analysis::escape;
+use crate::text::{Output, date, seconds, signal_meaning};
 
 pub(super) fn write(metadata: &Metadata, out: &mut Output) -> io::Result<()> {
     out.line("# system information\n# ==================")?;

@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use super::fields::{ReportField, SortKey};
 use super::names::{Subject, write_named};
 use super::{Report, Row, sort};
+use crate::analysis::escape;
 use crate::table::{Cell, Format, Table};
-use crate::text::{FieldError, SourceText, escape, parse_words};
+use crate::text::{FieldError, SourceText, parse_words};
 
 /// How changes are shown and ordered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

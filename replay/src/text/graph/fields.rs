@@ -46,9 +46,7 @@ impl GraphField {
         let Some(list) = list else {
             return Ok(default.to_vec());
         };
-        let mut fields = parse_fields(list, &[&Self::TIMES, own].concat(), default, &[])?;
-        fields.dedup();
-        Ok(fields)
+        parse_fields(list, &[&Self::TIMES, own].concat(), default, &[])
     }
 
     fn heading(self) -> &'static str {

@@ -7,8 +7,8 @@ use fntrace_format::{Thread, ThreadId};
 use rayon::prelude::*;
 
 use super::fields::{GraphField, Row, write_header, write_row};
-use crate::analysis::{Call, View, Visitor};
-use crate::text::{Output, escape};
+use crate::analysis::{Call, View, Visitor, escape};
+use crate::text::Output;
 use crate::weights::Unit;
 
 /// The threads of a view, each under the main thread of the process that made it.

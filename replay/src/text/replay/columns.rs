@@ -6,8 +6,8 @@ use std::io;
 use fntrace_format::{Nanos, SiteId, ThreadId};
 
 use super::fields::ReplayField;
-use crate::analysis::{Addresses, View, file_name};
-use crate::text::{DURATION_WIDTH, Output, escape};
+use crate::analysis::{Addresses, View, escape, file_name};
+use crate::text::{DURATION_WIDTH, Output};
 
 /// What the columns say of one line.
 #[derive(Clone, Copy)]

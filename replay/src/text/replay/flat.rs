@@ -6,8 +6,8 @@ use fntrace_format::ThreadId;
 
 use super::merge_threads;
 use super::step::{Step, StepKind};
-use crate::analysis::View;
-use crate::text::{GAP_TEXT, Output, ending_mark, reopened_mark, stall_text};
+use crate::analysis::{GAP_TEXT, View, ending_mark, reopened_mark, stall_text};
+use crate::text::Output;
 use crate::waits::edge_text;
 
 pub(crate) fn write(view: &View, out: &mut Output) -> io::Result<()> {

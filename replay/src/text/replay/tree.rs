@@ -9,8 +9,8 @@ use super::columns::{Columns, Line};
 use super::fields::ReplayField;
 use super::step::{Step, StepKind};
 use super::{flat, merge_threads, open_stacks};
-use crate::analysis::{Frame, View};
-use crate::text::{GAP_TEXT, Output, SourceText, ending_mark, escape, reopened_mark, stall_text};
+use crate::analysis::{Frame, GAP_TEXT, View, ending_mark, escape, reopened_mark, stall_text};
+use crate::text::{Output, SourceText};
 use crate::waits::edge_text;
 
 /// From this depth on a line gives its depth as a number. Indenting would make the output of a deep

@@ -2,7 +2,7 @@
 
 use fntrace_format::{Ending, Reopened, SiteId, Stall};
 
-use crate::analysis::{NameId, View};
+use super::{NameId, View};
 
 impl View<'_> {
     /// If the hooks' cost is taken out of its durations, the words that say so.

@@ -12,7 +12,7 @@ use fntrace_replay::{
     Towards, View, Visitor,
 };
 
-use super::script::Script;
+use crate::script::record_at_pace;
 
 /// A line of the replay: its times, its depth, its duration, and unless it is a stall its name.
 type Line = (u64, u64, usize, u64, Option<NameId>);
@@ -54,12 +54,35 @@ fn line(view: &View, item: &Item) -> Line {
     (start, end, item.depth, item.duration.unwrap(), name)
 }
 
+/// A script in small chunks, which may end inside its calls.
+fn random_thread(rng: &mut Rng) -> String {
+    let (mut words, mut depth) = (Vec::new(), 0);
+    for _ in 0..rng.usize(..300) {
+        let (name, micros) = (["a", "b", "c", "d"][rng.usize(..4)], rng.u64(..4).pow(4));
+        let (word, change) = match rng.u8(..16) {
+            0..4 => (name.into(), 1),
+            4..8 if depth > 0 => ([".", ".", "unwound"][rng.usize(..3)].into(), -1),
+            4..11 => (format!("{name} +{micros} ."), 0),
+            11..14 => (format!("+{micros}"), 0),
+            14 => (format!("stall:{}", micros + 1), 0),
+            _ => ("/".into(), 0),
+        };
+        words.push(word);
+        depth += change;
+    }
+    words.join(" ")
+}
+
 /// Random traces under random filters, in slices of a few events.
 fn for_many_traces(check: impl Fn(Searcher, &mut Rng)) {
     for seed in 0..150 {
         println!("seed {seed}");
         let rng = &mut Rng::with_seed(seed);
-        let trace = Script::random(rng, &["a", "b", "c", "d"]).end();
+        let scripts = Vec::from_iter((0..rng.usize(1..=3)).map(|_| random_thread(rng)));
+        let scripts = Vec::from_iter(scripts.iter().map(String::as_str));
+        // Events take no time, so many share their nanosecond.
+        let recording = record_at_pace(&scripts, &[], 0);
+        let trace = recording.trace();
         let mut options = Options::default();
         let rule = |kind| Rule::parse("a", kind, Syntax::Regex).unwrap();
         match seed % 10 {
