@@ -108,13 +108,15 @@ impl Thread {
     }
 
     fn start(&mut self, function: char, origin: Origin, stack: u64) -> &mut Self {
-        self.enter_as(
-            Call {
-                origin,
-                ..call(function, None)
-            },
-            stack,
-        )
+        let mut call = call(function, None);
+        call.origin = origin;
+        self.enter_as(call, stack)
+    }
+
+    fn enter_untimed(&mut self, function: char, caller: Option<char>, stack: u64) -> &mut Self {
+        let mut call = call(function, caller);
+        call.timed = false;
+        self.enter_as(call, stack)
     }
 
     fn tail(&mut self, function: char, stack: u64) -> &mut Self {
@@ -144,9 +146,8 @@ fn in_main() -> Thread {
 #[test]
 fn a_return_closes_the_frames_that_were_jumped_over() {
     let mut thread = in_main();
-    thread
-        .enter('a', Some('m'), HOME - 200)
-        .enter('b', Some('a'), HOME - 300);
+    thread.enter('a', Some('m'), HOME - 200);
+    thread.enter('b', Some('a'), HOME - 300);
     assert_eq!(
         thread.exit('m', HOME - 100).text(),
         "m(a(b(unwound)unwound))"
@@ -156,18 +157,16 @@ fn a_return_closes_the_frames_that_were_jumped_over() {
 #[test]
 fn a_handler_that_pushes_arguments_is_not_taken_for_the_dead_frame() {
     let mut thread = in_main();
-    thread
-        .enter('a', Some('m'), HOME - 200)
-        .enter('b', Some('m'), HOME - 216);
+    thread.enter('a', Some('m'), HOME - 200);
+    thread.enter('b', Some('m'), HOME - 216);
     assert_eq!(thread.text(), "m(a(unwound)b(");
 }
 
 #[test]
 fn a_huge_frame_is_still_on_the_home_stack() {
     let mut thread = in_main();
-    thread
-        .enter('a', None, HOME - (4 << 20))
-        .exit('m', HOME - 100);
+    thread.enter('a', None, HOME - (4 << 20));
+    thread.exit('m', HOME - 100);
     assert_eq!(thread.text(), "m(a(unwound))");
 }
 
@@ -176,14 +175,12 @@ fn a_fiber_is_suspended_and_resumed_wherever_its_stack_lies() {
     for fiber in [0x1000_0000, HOME - 1000, HOME + (1 << 30)] {
         let mut thread = in_main();
         let switch = HOME - 70_000;
-        thread
-            .enter('s', Some('m'), switch)
-            .start('f', Origin::Fiber, fiber);
+        thread.enter('s', Some('m'), switch);
+        thread.start('f', Origin::Fiber, fiber);
         thread.enter('y', Some('f'), fiber - 50).exit('s', switch);
-        thread
-            .enter('s', Some('m'), switch)
-            .exit('y', fiber - 50)
-            .exit('f', fiber);
+        thread.enter('s', Some('m'), switch);
+        thread.exit('y', fiber - 50);
+        thread.exit('f', fiber);
         let expected = "m(s(f(y(suspended)suspended))s(^f(^y()))";
         assert_eq!(thread.exit('s', switch).text(), expected, "{fiber:#x}");
     }
@@ -193,12 +190,10 @@ fn a_fiber_is_suspended_and_resumed_wherever_its_stack_lies() {
 fn fibers_that_switch_inline_are_told_apart_by_address() {
     let (first, second) = (0x1000_4000, 0x1000_2000);
     let mut thread = in_main();
-    thread
-        .start('f', Origin::Fiber, first)
-        .start('f', Origin::Fiber, second);
-    thread
-        .enter('a', Some('f'), first - 50)
-        .exit('a', first - 50);
+    thread.start('f', Origin::Fiber, first);
+    thread.start('f', Origin::Fiber, second);
+    thread.enter('a', Some('f'), first - 50);
+    thread.exit('a', first - 50);
     thread.enter('b', Some('f'), second - 50);
     assert_eq!(
         thread.text(),
@@ -209,9 +204,8 @@ fn fibers_that_switch_inline_are_told_apart_by_address() {
 #[test]
 fn a_handler_left_by_a_long_jump_is_unwound() {
     let mut thread = in_main();
-    thread
-        .enter('a', Some('m'), HOME - 200)
-        .start('h', Origin::Signal, 0x2000_0000);
+    thread.enter('a', Some('m'), HOME - 200);
+    thread.start('h', Origin::Signal, 0x2000_0000);
     assert_eq!(
         thread.enter('b', Some('m'), HOME - 200).text(),
         "m(a(h(unwound)unwound)b("
@@ -221,22 +215,19 @@ fn a_handler_left_by_a_long_jump_is_unwound() {
 #[test]
 fn a_second_return_is_not_a_call() {
     let mut thread = in_main();
-    thread
-        .enter('j', Some('m'), HOME - 200)
-        .exit('j', HOME - 200);
-    thread
-        .enter('a', Some('m'), HOME - 200)
-        .exit('j', HOME - 200);
+    thread.enter('j', Some('m'), HOME - 200);
+    thread.exit('j', HOME - 200);
+    thread.enter('a', Some('m'), HOME - 200);
+    thread.exit('j', HOME - 200);
     assert_eq!(thread.text(), "m(j()a(unwound)^j()");
 }
 
 #[test]
 fn tail_calls_nest_but_not_for_ever() {
     let mut thread = in_main();
-    thread
-        .enter('a', Some('m'), HOME - 200)
-        .tail('b', HOME - 200)
-        .exit('b', HOME - 200);
+    thread.enter('a', Some('m'), HOME - 200);
+    thread.tail('b', HOME - 200);
+    thread.exit('b', HOME - 200);
     assert_eq!(thread.text(), "m(a(b())");
     thread.enter('a', Some('m'), HOME - 200);
     for _ in 0..1000 {
@@ -249,13 +240,7 @@ fn tail_calls_nest_but_not_for_ever() {
 #[test]
 fn an_unseen_return_is_put_halfway_to_the_next_event() {
     let mut thread = in_main();
-    thread.enter_as(
-        Call {
-            timed: false,
-            ..call('a', Some('m'))
-        },
-        HOME - 200,
-    );
+    thread.enter_untimed('a', Some('m'), HOME - 200);
     thread.on(0, |frames, event| {
         frames.close_all(None, event);
         Ok(())
@@ -270,6 +255,7 @@ fn an_unseen_return_is_put_halfway_to_the_next_event() {
 #[test]
 fn any_events_give_nested_frames_in_time_order() {
     let mut random = fastrand::Rng::with_seed(1);
+    let origins = [Origin::Signal, Origin::Fiber];
     for _ in 0..300 {
         let mut thread = Thread::new();
         for _ in 0..300 {
@@ -281,19 +267,9 @@ fn any_events_give_nested_frames_in_time_order() {
                 0..3 => thread.enter(function, caller, stack),
                 3..6 => thread.exit(function, stack),
                 6 => thread.tail(function, stack),
-                7 => thread.enter_as(
-                    Call {
-                        timed: false,
-                        ..call(function, caller)
-                    },
-                    stack,
-                ),
+                7 => thread.enter_untimed(function, caller, stack),
                 8 => thread.on(stack, |frames, event| frames.unhook(event)),
-                _ => thread.start(
-                    function,
-                    [Origin::Signal, Origin::Fiber][random.usize(..2)],
-                    stack,
-                ),
+                _ => thread.start(function, origins[random.usize(..2)], stack),
             };
         }
         assert!(thread.out.words.len() > 100);

@@ -287,10 +287,8 @@ mod tests {
         let (mut open, mut time) = (vec![(TOP, 0, 0)], START);
         let mut next = || {
             let (address, thunk, chain) = open[open.len() - 1];
-            let (new, choice) = (
-                rng.u32(IMPORT + u32::from(!is_flawed)..THUNKS),
-                rng.u32(..100),
-            );
+            let new = rng.u32(IMPORT + u32::from(!is_flawed)..THUNKS);
+            let choice = rng.u32(..100);
             let (kind, address, thunk) = if choice < entries || open.len() == 1 {
                 open.push((address - [32, 48][rng.usize(..2)], new, 0));
                 (kind::ENTER, open[open.len() - 1].0, new)
@@ -339,18 +337,15 @@ mod tests {
 
     #[test]
     fn bursts_take_the_same_records_as_the_simple_loop_to_the_same_effect() {
-        let calls: Vec<_> = [None]
-            .into_iter()
-            .chain((IMPORT..THUNKS).map(call))
-            .collect();
+        let mut calls = vec![None];
+        calls.extend((IMPORT..THUNKS).map(call));
         let (era, mut room) = (Era::of(Ticks(START)), Scratch::default());
         for seed in 0..60 {
             let (mut rng, is_flawed) = (Rng::with_seed(seed), seed % 3 != 0);
             let records = records(&mut rng, is_flawed, seed % 2 == 0);
-            let due = if seed % 3 == 1 {
-                START + rng.u64(..1 << 20)
-            } else {
-                u64::MAX
+            let due = match seed % 3 {
+                1 => START + rng.u64(..1 << 20),
+                _ => u64::MAX,
             };
             let outcomes = [true, false].map(|in_bursts| {
                 let (mut unread, mut times) = (Stretch(&records), Ticks(START)..Ticks(due));

@@ -28,9 +28,8 @@ fn ticks_are_converted_to_within_rounding() {
     let (mut rng, dir) = (Rng::with_seed(1), tempdir().unwrap());
     let events = random_events(&mut rng, 2000, 0);
     let convert = |ticks: u64| ticks * 5 / 13;
-    write(dir.path(), events.chunks(300), |ticks| {
-        Nanos(convert(ticks.0))
-    });
+    let to_nanos = |ticks: Ticks| Nanos(convert(ticks.0));
+    write(dir.path(), events.chunks(300), to_nanos);
     let found = read(Trace::open(&dir).unwrap().events(THREAD));
     assert_eq!(found.len(), events.len());
     for (found, written) in found.iter().zip(&events) {

@@ -67,13 +67,11 @@ fn a_stub_area_may_lie_below_the_module_but_not_far_from_it() {
 
 #[test]
 fn endbr_stays_and_nops_are_dropped() {
-    let patched = Sample::new(
-        "
+    let listing = "
         f3 0f 1e fa     ; endbr64
         90 90 90 90 90  ; nop
-        c3              ; ret",
-    )
-    .hook();
+        c3              ; ret";
+    let patched = Sample::new(listing).hook();
     assert_eq!(patched.edits(), [jump(CODE + 4, STUB)]);
     assert_eq!(patched.stubs_from(BODY), jump(BODY, CODE + 9).1);
 }
@@ -86,13 +84,11 @@ fn endbr_goes_when_there_is_no_other_room() {
 
 #[test]
 fn a_moved_call_pushes_its_original_return_address() {
-    let patched = Sample::new(
-        "
+    let listing = "
         50           ; push rax
         ff 54 24 10  ; call [rsp+16]
-        59 c3        ; pop rcx, ret",
-    )
-    .hook();
+        59 c3        ; pop rcx, ret";
+    let patched = Sample::new(listing).hook();
     let body = hex("
         50                    ; push rax
         ff 35 07 00 00 00     ; push [word]
@@ -147,13 +143,11 @@ fn only_dead_padding_is_used() {
 
 #[test]
 fn a_neighbour_gives_up_bytes_for_a_hop() {
-    let patched = Sample::new("31 c0 c3 ; xor eax, eax, ret")
-        .function(
-            "
-            48 b8 01 02 03 04 05 06 07 08  ; mov rax, 0x0807060504030201
-            c3                             ; ret",
-        )
-        .hook();
+    let neighbour = "
+        48 b8 01 02 03 04 05 06 07 08  ; mov rax, 0x0807060504030201
+        c3                             ; ret";
+    let sample = Sample::new("31 c0 c3 ; xor eax, eax, ret").function(neighbour);
+    let patched = sample.hook();
     assert_eq!(patched.outcome(), Ok(Technique::ShortJump));
     let lent = STUB + 32;
     assert_eq!(
@@ -170,14 +164,12 @@ fn a_neighbour_gives_up_bytes_for_a_hop() {
 
 #[test]
 fn a_loop_to_the_entry_skips_the_hook() {
-    let patched = Sample::new(
-        "
+    let listing = "
         48 8b 3f           ; mov rdi, [rdi]
         ff ce              ; dec esi
         0f 85 f5 ff ff ff  ; jne 0x1000
-        c3                 ; ret",
-    )
-    .hook();
+        c3                 ; ret";
+    let patched = Sample::new(listing).hook();
     assert_eq!(patched.outcome(), Ok(Technique::RetargetedBranches));
     assert_eq!(
         patched.edits(),
@@ -187,14 +179,12 @@ fn a_loop_to_the_entry_skips_the_hook() {
 
 #[test]
 fn a_short_loop_without_room_for_a_hop_is_moved_whole() {
-    let patched = Sample::new(
-        "
+    let listing = "
         48 8b 3f  ; mov rdi, [rdi]
         ff ce     ; dec esi
         75 f9     ; jne 0x1000
-        c3        ; ret",
-    )
-    .hook();
+        c3        ; ret";
+    let patched = Sample::new(listing).hook();
     assert_eq!(patched.edits(), [jump(CODE, STUB)]);
     let back = relative("0f 85", BODY + 5, BODY);
     assert!(patched.stubs_from(BODY + 5).starts_with(&back));
@@ -222,15 +212,13 @@ fn a_jump_to_the_entry_is_a_loop_only_from_the_functions_own_part() {
 #[test]
 fn relative_jump_tables_are_read() {
     let outcome = |case: u64| {
-        let mut sample = Sample::new(
-            "
+        let listing = "
             53 31 c0              ; push rbx, xor eax, eax
             48 8d 15 f6 1f 00 00  ; lea rdx, [0x3000]
             48 63 04 ba           ; movsxd rax, [rdx+rdi*4]
             48 01 d0 ff e0        ; add rax, rdx, jmp rax
-            5b c3                 ; pop rbx, ret",
-        )
-        .gap(PADDING);
+            5b c3                 ; pop rbx, ret";
+        let mut sample = Sample::new(listing).gap(PADDING);
         let entry = |case: u64| ((CODE + case).wrapping_sub(DATA) as u32).to_le_bytes();
         sample.data = [19, case].map(entry).concat();
         sample.hook().outcome()
@@ -252,9 +240,8 @@ fn absolute_pointers_count_in_a_position_dependent_module() {
 
 #[test]
 fn a_lone_ret_is_hooked_at_its_callers() {
-    let patched = Sample::new("c3")
-        .function("e8 fa ff ff ff c3 ; call 0x1000, ret")
-        .hook();
+    let caller = "e8 fa ff ff ff c3 ; call 0x1000, ret";
+    let patched = Sample::new("c3").function(caller).hook();
     assert_eq!(patched.outcome(), Ok(Technique::RetargetedCalls));
     assert_eq!(patched.edits(), [(CODE + 2, relative("", CODE + 2, STUB))]);
     assert_eq!(
@@ -317,12 +304,10 @@ fn doubtful_code_is_refused_and_left_alone() {
 
 #[test]
 fn a_branch_past_a_lock_prefix_is_not_moved() {
-    let patched = Sample::new(
-        "
+    let listing = "
         85 f6 74 01  ; test esi, esi, je 0x1005
-        f0 ff 07 c3  ; lock inc dword [rdi], ret",
-    )
-    .hook();
+        f0 ff 07 c3  ; lock inc dword [rdi], ret";
+    let patched = Sample::new(listing).hook();
     assert_eq!(patched.outcome(), Err(Refusal::LandingInside));
 }
 

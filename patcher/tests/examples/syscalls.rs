@@ -213,14 +213,13 @@ fn code_without_a_symbol_is_hooked() {
 fn data_is_not_taken_for_system_instructions() {
     let table = "b8 01 00 00 00  0f 05  8e e8  c3";
     let pointed_to = format!("48 8d 05 01 00 00 00  c3  {table}");
+    let labelled = Sample::new("c3").body(BodyKind::Label, table);
     for sample in [
         Sample::new("c3").gap(table).gap("06 07 00 00"),
         Sample::new(&format!("{table} 06")),
         Sample::new(&pointed_to),
         Sample::new("c3").gap(table).landing(CODE + 1),
-        Sample::new("c3")
-            .body(BodyKind::Label, table)
-            .landing(CODE + 1),
+        labelled.landing(CODE + 1),
     ] {
         let survey = sample.survey();
         assert_eq!(
@@ -251,10 +250,8 @@ fn setting_gs_is_told_from_using_it() {
 #[test]
 fn what_is_out_of_focus_is_never_moved() {
     let outcome = |focus: Option<std::ops::Range<u64>>| {
-        let mut sample = Sample::new("31 c0  0f 05  c3 ; xor eax, eax, syscall, ret").body(
-            BodyKind::Function,
-            "48 b8 01 02 03 04 05 06 07 08  c3 ; mov rax, 0x0807060504030201, ret",
-        );
+        let mut sample = Sample::new("31 c0  0f 05  c3 ; xor eax, eax, syscall, ret")
+            .function("48 b8 01 02 03 04 05 06 07 08  c3 ; mov rax, 0x0807060504030201, ret");
         sample.focus = focus.map(|focus| vec![focus]);
         before(&sample, CODE + 2).outcome()
     };

@@ -6,12 +6,8 @@ pub(crate) type Label = usize;
 pub(crate) enum Item {
     Bytes(Vec<u8>),
     Label(Label),
-    /// `jmp`, or `jcc` with this condition code.
-    Branch {
-        condition: Option<u8>,
-        target: Label,
-        short: bool,
-    },
+    /// `jmp`, or `jcc` with this condition code; its target; and whether it may be short.
+    Branch(Option<u8>, Label, bool),
     /// Bytes, a displacement to a label, and an immediate.
     Relative(Vec<u8>, Label, Vec<u8>),
     /// Adds one to the counter at this label, but only in the counting build.
@@ -39,26 +35,14 @@ pub(crate) fn assemble(items: &[Item], start: u64, labels: &mut [u64], counting:
                 Item::Relative(ref before, label, ref after) => relative(before, label, after),
                 Item::Count(counter) if counting => relative(&[0x48, 0xff, 0x05], counter, &[]),
                 Item::Count(_) => {}
-                Item::Branch {
-                    condition,
-                    target,
-                    short: true,
-                } if !*long => {
+                Item::Branch(condition, target, short) if short && !*long => {
                     let distance = known[target].wrapping_sub(here + 2) as i64;
                     code.extend([condition.map_or(0xeb, |code| 0x70 + code), distance as u8]);
                     *long = pass > 0 && i8::try_from(distance).is_err();
                     settled &= !*long;
                 }
-                Item::Branch {
-                    condition: None,
-                    target,
-                    ..
-                } => relative(&[0xe9], target, &[]),
-                Item::Branch {
-                    condition: Some(code),
-                    target,
-                    ..
-                } => relative(&[0x0f, 0x80 + code], target, &[]),
+                Item::Branch(None, target, _) => relative(&[0xe9], target, &[]),
+                Item::Branch(Some(code), target, _) => relative(&[0x0f, 0x80 + code], target, &[]),
             }
         }
         if settled && known == labels {

@@ -93,7 +93,7 @@ impl Program {
             program.items.extend(cold);
             program.end_body(start, BodyKind::Part);
         }
-        program.items.push(Item::Label(program.idle));
+        program.push(Item::Label(program.idle));
         program.relative(&[0x48, 0xff, 0x05], COUNTS + 8 * IDLE_COUNTER as u64, &[]); // inc [counter]
         program.bytes(&[0xc3]);
         program.end_body(program.idle, BodyKind::Function);
@@ -144,7 +144,7 @@ impl Program {
 
     fn here(&mut self) -> Label {
         let label = self.label();
-        self.items.push(Item::Label(label));
+        self.push(Item::Label(label));
         label
     }
 
@@ -153,19 +153,21 @@ impl Program {
         self.bodies.push((start, end, kind));
     }
 
+    fn push(&mut self, item: Item) {
+        self.items.push(item);
+    }
+
     fn bytes(&mut self, bytes: &[u8]) {
-        self.items.push(Item::Bytes(bytes.to_vec()));
+        self.push(Item::Bytes(bytes.to_vec()));
     }
 
     fn relative(&mut self, before: &[u8], address: u64, after: &[u8]) {
         let label = self.outside(address);
-        self.items
-            .push(Item::Relative(before.to_vec(), label, after.to_vec()));
+        self.push(Item::Relative(before.to_vec(), label, after.to_vec()));
     }
 
     fn refer(&mut self, opcode: &[u8], label: Label) {
-        self.items
-            .push(Item::Relative(opcode.to_vec(), label, Vec::new()));
+        self.push(Item::Relative(opcode.to_vec(), label, Vec::new()));
     }
 }
 
@@ -182,9 +184,8 @@ impl Function<'_> {
     fn generate(&mut self) {
         let entry = self.program.entries[self.number];
         let counter = self.program.outside(COUNTS + 8 * self.number as u64);
-        self.program
-            .items
-            .extend([Item::Label(entry), Item::Count(counter)]);
+        self.program.push(Item::Label(entry));
+        self.program.push(Item::Count(counter));
         if self.rng.u8(..10) == 0 {
             let data = self.rng.u32(..).to_le_bytes();
             self.program.bytes(&[0xeb, 6, b'v', b'2']); // jmp over `-fsanitize=function`'s data
@@ -200,10 +201,10 @@ impl Function<'_> {
             self.program.bytes(&[0x50 + register]); // push
         }
         for step in 0..steps {
-            self.program.items.push(Item::Label(self.steps[step]));
+            self.program.push(Item::Label(self.steps[step]));
             self.step(step, saved.is_some());
         }
-        self.program.items.push(Item::Label(self.steps[steps]));
+        self.program.push(Item::Label(self.steps[steps]));
         if let Some(register) = saved {
             self.program.bytes(&[0x58 + register]); // pop
         }
@@ -253,16 +254,8 @@ impl Function<'_> {
                 self.cold.extend([
                     Item::Label(cold),
                     Item::Bytes([[0x48, 0x11, pair], SPEND].concat()), // adc b, a
-                    Item::Branch {
-                        condition: Some(GREATER),
-                        target: earlier,
-                        short,
-                    },
-                    Item::Branch {
-                        condition: None,
-                        target: later,
-                        short,
-                    },
+                    Item::Branch(Some(GREATER), earlier, short),
+                    Item::Branch(None, later, short),
                 ]);
             }
             (13, _) => self.switch(a, [earlier, later]),
@@ -361,11 +354,7 @@ impl Function<'_> {
 
     fn branch(&mut self, condition: Option<u8>, target: Label) {
         let short = self.rng.u8(..4) > 0;
-        self.program.items.push(Item::Branch {
-            condition,
-            target,
-            short,
-        });
+        self.program.push(Item::Branch(condition, target, short));
     }
 
     /// One of the first eight registers, but not rsp.
@@ -374,8 +363,7 @@ impl Function<'_> {
     }
 
     fn callee(&mut self) -> Option<Label> {
-        self.rng
-            .choice(&self.program.entries[self.number + 1..])
-            .copied()
+        let later = &self.program.entries[self.number + 1..];
+        self.rng.choice(later).copied()
     }
 }

@@ -137,9 +137,8 @@ fn mutate_bytes(bytes: &mut Vec<u8>, rng: &mut Rng) {
 
 fn extreme(rng: &mut Rng) -> u64 {
     let bits = rng.choice([0, 1, 8, 31, 32, 63, 64]).unwrap();
-    1u64.checked_shl(bits)
-        .unwrap_or(0)
-        .wrapping_sub(rng.u64(..3))
+    let power = 1u64.checked_shl(bits).unwrap_or(0);
+    power.wrapping_sub(rng.u64(..3))
 }
 
 fn show_every_way(recording: &Recording, trace: &Trace, rng: &mut Rng) {

@@ -114,25 +114,20 @@ fn for_many_traces(check: impl Fn(Searcher, &mut Rng)) {
 /// Unfolds all of a thread, by pages from either end.
 fn unfolded(searcher: Searcher, thread: ThreadId, rng: &mut Rng) -> Vec<Item> {
     let mut items = Vec::new();
-    let (after, before) = (Position::FIRST, Position::LAST);
-    let mut pending = vec![SiblingRange {
+    let siblings = |depth, after, before| SiblingRange {
         thread,
-        depth: 0,
+        depth,
         after,
         before,
-    }];
+    };
+    let mut pending = vec![siblings(0, Position::FIRST, Position::LAST)];
     while let Some(range) = pending.pop() {
         let direction = [Forward, Backward][rng.usize(..2)];
         let page = searcher.page(range, direction, rng.usize(1..5)).unwrap();
         pending.extend(page.rest);
         for item in page.items {
-            let (depth, after, before) = (item.depth + 1, item.start, item.end);
-            pending.extend(item.last_inside().map(|_| SiblingRange {
-                thread,
-                depth,
-                after,
-                before,
-            }));
+            let inside = siblings(item.depth + 1, item.start, item.end);
+            pending.extend(item.last_inside().map(|_| inside));
             items.push(Item::clone(&item));
         }
     }

@@ -58,9 +58,8 @@ fn folding_loses_no_call_of_a_trace_larger_than_its_window() {
     let tree = record(&[&script], &[]).laid_out(Options::default(), &layout);
     let (mut outer, mut found) = (1, 0);
     for line in tree.lines().filter(|line| line.contains('(')) {
-        let count = line
-            .strip_suffix(" times */")
-            .and_then(|start| start.rsplit(' ').next());
+        let start = line.strip_suffix(" times */");
+        let count = start.and_then(|start| start.rsplit(' ').next());
         let count: usize = count.map_or(1, |count| count.parse().unwrap());
         if line.starts_with(' ') {
             found += outer * count;

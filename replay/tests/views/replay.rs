@@ -3,7 +3,7 @@ use fntrace_replay::{Options, View};
 use fntrace_symbols::Demangle;
 
 use crate::bytes;
-use crate::script::{assert_text, filtered, record, text, thread_end};
+use crate::script::{assert_text, filtered, options_with, record, text, thread_end};
 
 #[test]
 fn threads_interleave_and_a_leaf_takes_one_line() {
@@ -132,10 +132,7 @@ fn a_missing_chunk_is_a_gap_and_lost_names_are_question_marks() {
 fn names_are_demangled_and_escaped() {
     let recording = record(&["_ZN2ns1fEi . \x1b[2J ."], &[]);
     let spelt = |demangle| {
-        let options = Options {
-            demangle,
-            ..Options::default()
-        };
+        let options = options_with(|options| options.demangle = demangle);
         recording.replay(options, "none")
     };
     assert_eq!(spelt(Demangle::Simple), "ns::f();\n\\x1b[2J();\n");
@@ -145,10 +142,7 @@ fn names_are_demangled_and_escaped() {
 
 #[test]
 fn colour_marks_units_and_comments() {
-    let coloured = Options {
-        color: true,
-        ..Options::default()
-    };
+    let coloured = options_with(|options| options.color = true);
     let tree = record(&["main a . +1000 ."], &[]).replay(coloured, "duration");
     assert!(
         tree.ends_with("   1.003 \x1b[32mms\x1b[0m | }\x1b[90m /* main */\x1b[0m\n"),

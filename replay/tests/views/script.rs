@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use fastrand::Rng;
-use fntrace_filter::{Kind, Rule, Rules, Syntax};
+use fntrace_filter::{Kind, Rule, Syntax};
 use fntrace_format::{
     ChunkEncoder, Counters, End, Ending, FileAddress, FrameKind, Function, FunctionId, Mapping,
     Module, Nanos, Reading, Record, Reopened, Sink, Site, SiteId, Stall, Status, Thread, ThreadId,
@@ -170,27 +170,26 @@ pub(crate) fn random_script(rng: &mut Rng, words: usize) -> String {
     Vec::from_iter((0..words).map(|_| choices[rng.usize(..choices.len())])).join(" ")
 }
 
+/// The default options, after `change`.
+pub(crate) fn options_with(change: impl FnOnce(&mut Options)) -> Options {
+    let mut options = Options::default();
+    change(&mut options);
+    options
+}
+
 /// `-t` in nanoseconds, `-D`, and the arguments of `-T`.
 pub(crate) fn filtered(min_duration: u64, max_depth: Option<u32>, triggers: &str) -> Options {
     let parse = |text| Rule::parse(text, Kind::Trigger, Syntax::Regex).unwrap();
-    let rules = Rules {
-        functions: triggers.split_whitespace().flat_map(parse).collect(),
-        min_duration: Nanos(min_duration),
-        max_depth,
-        ..Rules::default()
-    };
-    Options {
-        rules,
-        ..Options::default()
-    }
+    options_with(|options| {
+        options.rules.functions = triggers.split_whitespace().flat_map(parse).collect();
+        options.rules.min_duration = Nanos(min_duration);
+        options.rules.max_depth = max_depth;
+    })
 }
 
 /// The argument of `-r`.
 pub(crate) fn ranged(range: &str) -> Options {
-    Options {
-        range: RangeSpec::parse(range).unwrap(),
-        ..Options::default()
-    }
+    options_with(|options| options.range = RangeSpec::parse(range).unwrap())
 }
 
 pub(crate) fn thread_end(time: u64, status: Option<Status>) -> Record {

@@ -1,8 +1,8 @@
 use fastrand::Rng;
 use fntrace_format::{Nanos, ThreadId};
-use fntrace_replay::{Call, Frame, Options, TimeRange, View, Visitor};
+use fntrace_replay::{Call, Frame, TimeRange, View, Visitor};
 
-use crate::script::{START, random_filters, random_script, record};
+use crate::script::{START, options_with, random_filters, random_script, record};
 
 #[derive(Default)]
 struct Calls(Vec<Call>);
@@ -45,10 +45,7 @@ fn reading_in_runs_tells_a_visitor_what_reading_singly_does() {
         for range in [TimeRange::ALL, TimeRange { start, end }] {
             // Hiding points takes every event through the filter, and changes no frame.
             let [in_runs, singly] = [false, true].map(|no_events| {
-                let options = Options {
-                    no_events,
-                    ..Options::default()
-                };
+                let options = options_with(|options| options.no_events = no_events);
                 let view = View::new(&trace, options);
                 view.walk_range(ThreadId(0), range, Log::default())
                     .finish()

@@ -3,7 +3,7 @@
 use fntrace_format::Record;
 use fntrace_replay::{ByStack, CallTree, ExportFormat, Format, Measure, Options, View};
 
-use crate::script::{Recording, assert_text, filtered, ranged, record, text};
+use crate::script::{Recording, assert_text, filtered, options_with, ranged, record, text};
 
 fn measure(name: &str) -> &'static Measure {
     let mut all = Measure::ALL.iter();
@@ -67,15 +67,9 @@ fn a_range_cuts_a_wait() {
 
 #[test]
 fn hidden_waits_count_as_running() {
-    let no_preemptions = Options {
-        no_preemptions: true,
-        ..Options::default()
-    };
+    let no_preemptions = options_with(|options| options.no_preemptions = true);
     assert_eq!(paths(&sample(), "running", no_preemptions)[0], "main 25 6");
-    let no_waits = Options {
-        no_waits: true,
-        ..Options::default()
-    };
+    let no_waits = options_with(|options| options.no_waits = true);
     let running = paths(&sample(), "running", no_waits.clone());
     assert_eq!(running[0], "main 85 6");
     assert_eq!(paths(&sample(), "blocked", no_waits), [""; 0]);
@@ -126,10 +120,7 @@ fn stacks_are_listed_heaviest_first() {
     let json: serde_json::Value =
         serde_json::from_str(&text(|out| stacks.write(Format::Json, out))).unwrap();
     assert_eq!(json[1]["stack"], serde_json::json!(["main", "b", "lock"]));
-    let options = Options {
-        weight: Some(measure("blocked")),
-        ..Options::default()
-    };
+    let options = options_with(|options| options.weight = Some(measure("blocked")));
     let folded = recording.export(options, ExportFormat::Folded(None));
     assert_eq!(folded, "main;a;lock 40\nmain;b;lock 20\n");
 }

@@ -101,9 +101,8 @@ impl Script {
                 }
             }
             if word == "/" || chunk.is_full() {
-                self.writer
-                    .write_chunk(&mut chunk, |ticks| Nanos(ticks.0))
-                    .unwrap();
+                let to_nanos = |ticks: Ticks| Nanos(ticks.0);
+                self.writer.write_chunk(&mut chunk, to_nanos).unwrap();
             }
         }
         self
