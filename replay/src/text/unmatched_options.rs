@@ -148,7 +148,7 @@ pub fn unmatched(trace: &Trace, options: &Options) -> Vec<String> {
         }
         let some = Vec::from_iter(known.clone().take(MAX_TIDS).map(|tid| tid.to_string()));
         messages.push(format!(
-            "no thread has the id {tid}\n  `fntrace info --thread` lists them, beginning with {}",
+            "no thread has the id {tid}\n  `fntrace info --task` lists them, beginning with {}",
             some.join(", ")
         ));
     }
