@@ -39,27 +39,28 @@ fn without_unknown_variants(line: &[u8], mut record: Value) -> Option<Record> {
     match key.as_str() {
         "types" => return known_types(line),
         "function" => {
-            clear_unless::<Signature>(content, "signature");
-            clear_unless::<Wait>(content, "wait");
+            clear_if_unknown::<Signature>(content, "signature");
+            clear_if_unknown::<Wait>(content, "wait");
         }
-        "futures" => clear_unless::<Role>(content, "role"),
-        "task_end" | "end" => clear_unless::<Status>(content, "status"),
+        "futures" => clear_if_unknown::<Role>(content, "role"),
+        "task_end" | "end" => clear_if_unknown::<Status>(content, "status"),
         _ => return None,
     }
-    serde_json::from_value(record).ok()
+    // Parsing the `Value` itself would compile a second parser for every kind of record.
+    serde_json::from_slice(record.to_string().as_bytes()).ok()
 }
 
 /// Works on the raw text, because a `Value` would turn a tag of more than 64 bits into a float.
 fn known_types(line: &[u8]) -> Option<Record> {
     let record: HashMap<String, Vec<&RawValue>> = serde_json::from_slice(line).ok()?;
     let pairs = record.get("types")?.iter();
-    let known = pairs.filter_map(|pair| serde_json::from_str(pair.get()).ok());
+    let known = pairs.filter_map(|pair| serde_json::from_slice(pair.get().as_bytes()).ok());
     Some(Record::Types(known.collect()))
 }
 
-fn clear_unless<T: DeserializeOwned>(object: &mut Value, field: &str) {
+fn clear_if_unknown<T: DeserializeOwned>(object: &mut Value, field: &str) {
     if let Some(value) = object.get_mut(field)
-        && T::deserialize(&*value).is_err()
+        && has_unknown_variant::<T>(value)
     {
         *value = Value::Null;
     }

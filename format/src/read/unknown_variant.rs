@@ -53,7 +53,10 @@ impl<'a> Deserializer<'a> for Json<'a> {
         match self.0 {
             Value::Array(items) => visitor.visit_seq(SeqDeserializer::new(items.iter().map(Json))),
             Value::Object(object) => visitor.visit_map(entries(object)),
-            scalar => scalar.deserialize_any(visitor).map_err(|_| Cause::Other),
+            Value::Number(number) => number.deserialize_any(visitor).map_err(|_| Cause::Other),
+            Value::String(text) => visitor.visit_str(text),
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Null => visitor.visit_unit(),
         }
     }
 
