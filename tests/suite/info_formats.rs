@@ -110,3 +110,15 @@ fn the_output_holds_nothing_but_the_data() {
     let written: Value = serde_json::from_slice(&scratch.read("out.json")).unwrap();
     assert_eq!(written, summary);
 }
+
+#[test]
+fn what_a_cut_trace_has_lost_is_absent_and_not_zero() {
+    let scratch = Scratch::with_committed_traces();
+    let meta = std::fs::read(scratch.path("v1/cpp/meta")).unwrap();
+    std::fs::create_dir(scratch.path("cut")).unwrap();
+    scratch.write("cut/meta", &meta[..600]);
+    let summary = info(&scratch, "-d cut");
+    for key in ["state", "threads", "tids", "patched_functions"] {
+        assert_eq!(summary.get(key), Some(&Value::Null), "{key}");
+    }
+}

@@ -78,7 +78,7 @@ pub(crate) fn check_text(common: &Common) -> Result<(), Failure> {
     match common.output_file() {
         Some(path) if is_export || NOT_TEXT.contains(&&*extension) => Err(Failure::usage(format!(
             "cannot write {}: this view is plain text\n  \
-             name a .txt file; report writes .csv and .json, and dump draws and exports",
+             name a .txt file; report and info write .csv and .json, and dump draws and exports",
             path.display()
         ))),
         _ => Ok(()),

@@ -11,6 +11,9 @@ use crate::table::{Cell, Table};
 enum Value {
     Session(fn(&Session) -> Cell),
     End(fn(&End) -> Cell),
+    /// The records of threads or of modules. A trace that stops before the first of them has lost the value.
+    Threads(fn(&Metadata) -> Cell),
+    Modules(fn(&Metadata) -> Cell),
     Trace(fn(&Metadata) -> Cell),
 }
 
@@ -28,17 +31,17 @@ const VALUES: &[(&str, Value)] = &[
     ("kernel", Value::Session(|session| Cell::escaped(&session.system.kernel))),
     ("hostname", Value::Session(|session| Cell::escaped(&session.system.hostname))),
     ("distro", Value::Session(|session| Cell::escaped(&session.system.distro))),
-    ("threads", Value::Trace(|trace| Cell::Count(trace.threads.len() as u64))),
-    ("tids", Value::Trace(|trace| trace.threads.values().map(|info| info.thread.tid).collect())),
-    ("thread_names", Value::Trace(|trace| trace.threads.values().map(|info| Cell::escaped(&info.thread.name)).collect())),
+    ("threads", Value::Threads(|trace| Cell::Count(trace.threads.len() as u64))),
+    ("tids", Value::Threads(|trace| trace.threads.values().map(|info| info.thread.tid).collect())),
+    ("thread_names", Value::Threads(|trace| trace.threads.values().map(|info| Cell::escaped(&info.thread.name)).collect())),
     ("executable", Value::Session(|session| Cell::escaped(&session.executable))),
     ("build_id", Value::Trace(|trace| build_id(trace).map(Cell::escaped).into())),
     ("clock", Value::Session(|session| Cell::escaped(&session.clock))),
     ("time_filter_ns", Value::Session(|session| session.min_duration.map(|time| time.0).into())),
     ("depth_filter", Value::Session(|session| session.max_depth.into())),
-    ("patched_functions", Value::Trace(|trace| coverage(trace).0.into())),
-    ("selected_functions", Value::Trace(|trace| coverage(trace).1.into())),
-    ("direct_calls_only", Value::Trace(|trace| direct_calls_only(trace).iter().map(Cell::escaped).collect())),
+    ("patched_functions", Value::Modules(|trace| coverage(trace).0.into())),
+    ("selected_functions", Value::Modules(|trace| coverage(trace).1.into())),
+    ("direct_calls_only", Value::Modules(|trace| direct_calls_only(trace).iter().map(Cell::escaped).collect())),
     ("state", Value::End(|end| Cell::escaped(ending(end).0))),
     ("exit_code", Value::End(|end| ending(end).1.into())),
     ("signal", Value::End(|end| ending(end).2.into())),
@@ -65,7 +68,11 @@ pub(super) fn summary() -> Table<'static, Metadata> {
         table.column(key, move |metadata| match value {
             Value::Session(cell) => metadata.session.as_ref().map(cell),
             Value::End(cell) => metadata.end.as_ref().map(cell),
-            Value::Trace(cell) => Some(cell(metadata)),
+            Value::Threads(_) if metadata.threads.is_empty() => None,
+            Value::Modules(_) if metadata.modules.is_empty() && metadata.end.is_none() => None,
+            Value::Threads(cell) | Value::Modules(cell) | Value::Trace(cell) => {
+                Some(cell(metadata))
+            }
         });
     }
     table
