@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fntrace_format::{
-    Backtrace, Counters, Ending, HiddenCall, Nanos, PointKind, Reading, Reopened, Sink, SiteId,
-    Stall, Ticks, Time, Weight,
+    Backtrace, Counters, Ending, HiddenCall, Nanos, PointKind, Reading, Reopened, SampledFrames,
+    Sink, SiteId, Stall, Ticks, Time, Weight,
 };
 
 use crate::actions::{Actions, Scope};
@@ -25,6 +25,28 @@ struct Limits {
     levels_left: u32,
     /// Whether a `-F` function is open, or there is none.
     is_selected: bool,
+}
+
+impl Limits {
+    /// Applies the actions of a frame that opens, and tells whether the frame is selected.
+    #[inline(always)]
+    fn enter(&mut self, actions: &Actions, root: &Self) -> bool {
+        if actions.scope == Some(Scope::Filter) {
+            (self.is_selected, self.levels_left) = (true, root.levels_left);
+        }
+        if self.is_selected {
+            self.levels_left = actions.depth.unwrap_or(self.levels_left);
+            self.min_size = actions.size.unwrap_or(self.min_size);
+            let min_duration = actions.time.map(|limit| limit.0 as f64);
+            self.min_duration = min_duration.unwrap_or(self.min_duration);
+        }
+        self.is_selected
+    }
+
+    #[inline(always)]
+    fn shows(&self, actions: &Actions, size: u64) -> bool {
+        !actions.hide && size >= self.min_size && self.levels_left > 0
+    }
 }
 
 /// What it takes for a frame to be kept, and with it the frames around it.
@@ -305,21 +327,12 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
             snapshot: None,
         };
         let limits = &mut level.limits;
-        match actions.scope {
-            Some(Scope::Notrace) => {
-                return (self.excluded_depth, self.excluded_by) = (1, level.hidden_call);
-            }
-            Some(Scope::Filter) => {
-                (limits.is_selected, limits.levels_left) = (true, self.root.limits.levels_left);
-            }
-            None if limits.is_selected => {}
-            None => return self.levels.push(level),
+        if actions.scope == Some(Scope::Notrace) {
+            return (self.excluded_depth, self.excluded_by) = (1, level.hidden_call);
         }
-        limits.levels_left = actions.depth.unwrap_or(limits.levels_left);
-        limits.min_size = actions.size.unwrap_or(limits.min_size);
-        let min_duration = actions.time.map(|limit| limit.0 as f64);
-        limits.min_duration = min_duration.unwrap_or(limits.min_duration);
-
+        if !limits.enter(actions, &self.root.limits) {
+            return self.levels.push(level);
+        }
         level.snapshot = actions.snapshot;
 
         let mut is_on = true;
@@ -331,8 +344,7 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
             }
             is_on = switches.is_on(time, &mut self.switch);
         }
-        level.is_visible =
-            is_on && !actions.hide && summary.size >= limits.min_size && limits.levels_left > 0;
+        level.is_visible = is_on && limits.shows(actions, summary.size);
         limits.levels_left -= u32::from(level.is_visible);
         level.hidden_call.take_if(|_| level.is_visible);
         level.keep = match () {
@@ -352,6 +364,29 @@ impl<T: Time, S: Sink<T>> Filter<S, T> {
         if actions.backtrace || actions.read_memory || actions.read_page_faults {
             self.add_entry_points(*actions, entry.time);
         }
+    }
+
+    /// Filters the frames that a sample has found inside the innermost level.
+    fn retain_shown(&mut self, frames: &mut Vec<SiteId>) {
+        let mut limits = self.levels.last().unwrap_or(&self.root).limits;
+        let (mut shown, mut wanted) = (Vec::new(), None);
+        for &site in &*frames {
+            let summary = self.policy.summary(site);
+            if summary.actions.scope == Some(Scope::Notrace) {
+                break;
+            }
+            if limits.enter(&summary.actions, &self.root.limits) {
+                let is_visible = limits.shows(&summary.actions, summary.size);
+                limits.levels_left -= u32::from(is_visible);
+                shown.extend(is_visible.then_some(site));
+                wanted = summary.actions.caller.then_some(shown.len()).or(wanted);
+            }
+        }
+        if self.only_callers {
+            shown.truncate(wanted.unwrap_or(0));
+            wanted.inspect(|_| self.pending.release_all());
+        }
+        *frames = shown;
     }
 
     #[cold]
@@ -492,6 +527,25 @@ impl<T: Time, S: Sink<T>> Sink<T> for Filter<S, T> {
         let hidden_call = self.take_hidden_call();
         if self.has_owner_for_mark(time) {
             self.pending.push(Queued::Weight(weight, time, hidden_call));
+        }
+    }
+
+    /// A sample keeps those of its frames that would be shown if they were calls of any length. Like
+    /// a [`mark`](Self::mark), it goes to the nearest shown frame around it.
+    fn sample(&mut self, mut sample: SampledFrames, time: T) {
+        if self.is_plain {
+            return self.pending.sink.sample(sample, time);
+        }
+        if let Some(call) = self.take_hidden_call() {
+            sample.position = Some(call.0);
+        }
+        if self.excluded_depth > 0 || !self.is_on(time) {
+            sample.frames.clear();
+        }
+        self.retain_shown(&mut sample.frames);
+        let has_frames = !sample.frames.is_empty() && !self.is_finished(time);
+        if has_frames || self.has_owner_for_mark(time) {
+            self.pending.sample(sample, time);
         }
     }
 

@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use fntrace_format::{Ending, HiddenCall, PointKind, Reopened, Sink, SiteId, Stall, Time, Weight};
+use fntrace_format::{
+    Ending, HiddenCall, PointKind, Reopened, SampledFrames, Sink, SiteId, Stall, Time, Weight,
+};
 
 /// How a frame opens.
 #[derive(Clone, Copy)]
@@ -54,6 +56,8 @@ pub(crate) enum Queued<T> {
     KeptPoint(PointKind, T, Box<[u8]>, Option<HiddenCall>),
     /// A weight, which is kept in the same way.
     Weight(Weight, T, Option<HiddenCall>),
+    /// A sample. If its frame is dropped, it is kept without the frames that it found.
+    Sample(SampledFrames, T),
 }
 
 pub(crate) struct Pending<S, T> {
@@ -66,6 +70,7 @@ pub(crate) struct Pending<S, T> {
     passed: usize,
     /// Whether the sink is to be told of hidden calls.
     pub(crate) names_hidden_calls: bool,
+    has_samples: bool,
 }
 
 impl<T: Time, S: Sink<T>> Pending<S, T> {
@@ -76,6 +81,7 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
             queue: VecDeque::new(),
             passed: 0,
             names_hidden_calls: false,
+            has_samples: false,
         }
     }
 
@@ -131,7 +137,7 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
             if held.has_points {
                 self.drop_points(held.queued_before);
             }
-            if self.names_hidden_calls {
+            if self.names_hidden_calls || self.has_samples {
                 let entry = held.entry;
                 let call = entry.hidden_call.unwrap_or(HiddenCall(entry.site));
                 self.lead_through(call, held.queued_before);
@@ -142,11 +148,18 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
 
     fn lead_through(&mut self, call: HiddenCall, first: usize) {
         for event in self.queue.range_mut(first - self.passed..) {
-            if let Queued::KeptPoint(.., hidden_call)
-            | Queued::Weight(.., hidden_call)
-            | Queued::LeafOpens(FrameEntry { hidden_call, .. }, _) = event
-            {
-                *hidden_call = Some(call);
+            match event {
+                Queued::KeptPoint(.., hidden_call)
+                | Queued::Weight(.., hidden_call)
+                | Queued::LeafOpens(FrameEntry { hidden_call, .. }, _)
+                    if self.names_hidden_calls =>
+                {
+                    *hidden_call = Some(call);
+                }
+                Queued::Sample(sample, _) => {
+                    (sample.position, sample.frames) = (Some(call.0), Vec::new());
+                }
+                _ => {}
             }
         }
     }
@@ -195,6 +208,11 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
         (self.queue).push_back(Queued::KeptPoint(kind, time, payload.into(), hidden_call));
     }
 
+    pub(crate) fn sample(&mut self, sample: SampledFrames, time: T) {
+        self.has_samples = true;
+        self.push(Queued::Sample(sample, time));
+    }
+
     /// Passes an event on, at once if no frame is held.
     pub(crate) fn push(&mut self, event: Queued<T>) {
         self.queue.push_back(event);
@@ -220,6 +238,7 @@ impl<T: Time, S: Sink<T>> Pending<S, T> {
                     send_hidden_call(hidden_call, time, &mut self.sink);
                     self.sink.weight(weight, time);
                 }
+                Some(Queued::Sample(sample, time)) => self.sink.sample(sample, time),
                 None => return,
             }
             self.passed += 1;

@@ -34,8 +34,8 @@ pub use arch::elf::is_processor_version;
 pub use arch::instruction::{Instruction, decode};
 pub use code::{Code, IndirectFunction, Kind, Routine};
 pub use debug::{
-    DebugContent, DebugInfo, Descendant, Entry, Line, LocatedElf, NoDebugInfo, Reader, Search,
-    Unit, cache_home, hex,
+    DebugContent, DebugInfo, Descendant, Entry, InlinedCall, InlinedFunction, Line, LocatedElf,
+    NoDebugInfo, Reader, Search, SourceFrame, Unit, cache_home, hex,
 };
 pub use demangle::{Demangle, demangle, without_clone_suffix};
 pub use elf::Elf;

@@ -28,6 +28,7 @@ pub use attach::AttachError;
 pub use error::Error;
 pub use features::Features;
 pub use features::probes::{ListedProbe, ProbeRule, ProbeRuleError};
+pub use features::samples::SampleOptions;
 pub use features::waits::WaitOptions;
 pub use fntrace_drain::Clock;
 pub use fntrace_plan::{

@@ -34,6 +34,8 @@ pub struct Called {
     pub functions: Vec<(ModuleId, FunctionId, plan::Function)>,
     /// The call sites, with their return addresses.
     pub sites: Vec<(ModuleId, u64, SiteId)>,
+    /// The addresses in modules that samples have named.
+    pub sampled: Vec<(ModuleId, u64)>,
 }
 
 pub(super) struct Definitions {
@@ -98,6 +100,7 @@ impl Definitions {
         Called {
             functions,
             sites: sites.collect(),
+            sampled: Vec::new(),
         }
     }
 

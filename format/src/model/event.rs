@@ -1,6 +1,7 @@
 //! Events: the [`Sink`] that takes them, and the reasons that they carry.
 
 use crate::model::point::PointKind;
+use crate::model::sample::SampledFrames;
 use crate::model::units::{SiteId, Ticks};
 
 /// How a frame was closed. The numbers are the format's.
@@ -31,6 +32,9 @@ pub enum Reopened {
     Found = 3,
     /// Its call is among the events that were dropped. No chunk holds this: readers work it out.
     Earlier = 4,
+    /// It is inlined or untraced, and the call inside it was made from its code. It lasts as long as
+    /// that call. No chunk holds this either.
+    Located = 5,
 }
 
 /// Why fntrace held a thread up. The numbers are the format's.
@@ -130,6 +134,8 @@ pub trait Sink<T = Ticks> {
     fn point(&mut self, _kind: PointKind, _time: T, _payload: &[u8]) {}
     /// The innermost frame gains a weight. No chunk holds this: readers work it out.
     fn weight(&mut self, _weight: Weight, _time: T) {}
+    /// A sample was taken inside the innermost frame. A chunk holds a point, of which readers make this.
+    fn sample(&mut self, _sample: SampledFrames, _time: T) {}
 }
 
 impl<T> Sink<T> for () {}

@@ -23,7 +23,14 @@ pub enum FrameKind {
     Wait(Wait),
     /// Something that is not known, such as the callers of a fiber that can't be told from another.
     Unknown,
-    /// The whole life of an async task. No record holds this kind or the next two: readers add them.
+    /// A function that is inlined into one of this module. No record holds this kind or those below:
+    /// readers add them.
+    Inlined(ModuleId),
+    /// A function in this module, where no hook has seen its calls.
+    Untraced(ModuleId),
+    /// fntrace's hooks, where samples have found a thread in them.
+    Hooks,
+    /// The whole life of an async task.
     AsyncTask,
     /// One poll of an async task.
     Poll,
@@ -35,10 +42,17 @@ impl FrameKind {
     /// The module that holds the code, if the frames stand for code.
     pub fn module(self) -> Option<ModuleId> {
         match self {
-            Self::Function(module) | Self::LibraryCall(module) | Self::Probe(module) => {
-                Some(module)
-            }
-            Self::Wait(_) | Self::Unknown | Self::AsyncTask | Self::Poll | Self::Await => None,
+            Self::Function(module)
+            | Self::LibraryCall(module)
+            | Self::Probe(module)
+            | Self::Inlined(module)
+            | Self::Untraced(module) => Some(module),
+            Self::Wait(_)
+            | Self::Unknown
+            | Self::Hooks
+            | Self::AsyncTask
+            | Self::Poll
+            | Self::Await => None,
         }
     }
 
@@ -49,6 +63,16 @@ impl FrameKind {
             Self::Wait(wait) => Some(wait),
             _ => None,
         }
+    }
+
+    /// Whether the frames are of an inlined function.
+    pub fn is_inlined(self) -> bool {
+        matches!(self, Self::Inlined(_))
+    }
+
+    /// Whether the frames are known from a location, and not from a hook.
+    pub fn is_located(self) -> bool {
+        matches!(self, Self::Inlined(_) | Self::Untraced(_))
     }
 
     /// Whether the frames are calls into a library.

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use fntrace_values::{FutureType, Role, Types};
 
 use crate::model::function::Function;
+use crate::model::locations::{LocatedSites, ModuleLocations};
 use crate::model::overhead::{AutoUnpatched, Overhead};
 use crate::model::record::{End, Mapping, Module, Record, Session, Site, Status, Thread};
+use crate::model::sample::{SampledAddress, Sampling};
 use crate::model::source_lines::{Source, Sources};
 use crate::model::thread_names::ThreadNames;
-use crate::model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, ThreadId};
+use crate::model::units::{AddressId, FileAddress, FunctionId, ModuleId, Nanos, SiteId, ThreadId};
 
 /// All that is known of a trace apart from its events. In a damaged trace any part may be missing.
 #[derive(Debug, Default)]
@@ -35,6 +37,12 @@ pub struct Metadata {
     pub sites: BTreeMap<SiteId, Site>,
     /// For sites in generated code, the name of that code.
     pub generated_callers: BTreeMap<SiteId, String>,
+    /// What lies at the call sites and the sampled addresses of each module.
+    pub locations: BTreeMap<ModuleId, ModuleLocations>,
+    /// How threads were sampled, if they were.
+    pub sampling: Option<Sampling>,
+    /// The instructions that samples name.
+    pub sampled_addresses: BTreeMap<AddressId, SampledAddress>,
     /// The threads.
     pub threads: BTreeMap<ThreadId, ThreadInfo>,
     /// When each thread replaced its program, and the new one's path, in order of time.
@@ -51,7 +59,9 @@ pub struct Metadata {
     pub notices: Vec<String>,
     /// Set if only the latest events were kept: how many chunks were deleted from the files.
     pub dropped: Option<u64>,
-    /// Whether `threads` are async tasks and not threads. No record holds this or the next.
+    /// The sites of inlined and untraced functions. No record holds this or what follows.
+    pub located_sites: LocatedSites,
+    /// Whether `threads` are async tasks and not threads.
     pub has_async_tasks: bool,
     /// With async tasks, the name of each process by its pid.
     pub process_names: BTreeMap<u32, String>,
@@ -99,6 +109,9 @@ impl Metadata {
             Record::Site(site) => drop(self.sites.insert(site.id, site)),
             Record::GeneratedCaller { site, name } => _ = self.generated_callers.insert(site, name),
             Record::Sources(sources) => self.add_sources(sources),
+            Record::Locations(all) => drop(self.locations.insert(all.module, all)),
+            Record::Sampling(sampling) => self.sampling = Some(sampling),
+            Record::SampledAddress { id, at } => drop(self.sampled_addresses.insert(id, at)),
             Record::Dropped { chunks } => self.dropped = Some(chunks),
             Record::KernelStack { id, frames } => drop(self.kernel_stacks.insert(id, frames)),
             Record::Overhead(overhead) => self.overhead = Some(overhead),

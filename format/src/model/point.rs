@@ -20,6 +20,8 @@ pub enum PointKind {
     Hit,
     /// A [`HeapEvent`](crate::HeapEvent).
     Heap,
+    /// A [`Sample`](crate::Sample).
+    Sample,
     /// Text about an async task, such as who woke it. No recorder writes this: readers add it.
     AsyncNote,
     /// A kind that a later release added, by its number in a chunk.
@@ -40,6 +42,7 @@ impl PointKind {
             9 => Self::WaitsLost,
             16 => Self::Hit,
             32 => Self::Heap,
+            48 => Self::Sample,
             ASYNC_NOTE => Self::AsyncNote,
             _ => Self::Unknown(code),
         }
@@ -56,6 +59,7 @@ impl PointKind {
             Self::WaitsLost => 9,
             Self::Hit => 16,
             Self::Heap => 32,
+            Self::Sample => 48,
             Self::AsyncNote => ASYNC_NOTE,
             Self::Unknown(code) => code,
         }

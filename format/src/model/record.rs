@@ -10,9 +10,11 @@ use fntrace_values::{FutureType, Role, Type, TypeId};
 use serde::{Deserialize, Serialize};
 
 use crate::model::function::Function;
+use crate::model::locations::ModuleLocations;
 use crate::model::overhead::{AutoUnpatched, Overhead};
+use crate::model::sample::{SampledAddress, Sampling};
 use crate::model::source_lines::{Source, Sources};
-use crate::model::units::{FileAddress, FunctionId, ModuleId, Nanos, SiteId, ThreadId};
+use crate::model::units::{AddressId, FileAddress, FunctionId, ModuleId, Nanos, SiteId, ThreadId};
 
 /// One fact about a recording.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +59,17 @@ pub enum Record {
     },
     /// Source lines for functions and sites that were described before.
     Sources(Sources),
+    /// What lies at a module's call sites and sampled addresses. It replaces an earlier such record.
+    Locations(ModuleLocations),
+    /// Threads are sampled. It comes before the first sample.
+    Sampling(Sampling),
+    /// An instruction, before the first sample that has it.
+    SampledAddress {
+        /// Its id.
+        id: AddressId,
+        /// Where it is.
+        at: SampledAddress,
+    },
     /// A thread began.
     #[serde(rename = "task")]
     Thread(Thread),

@@ -20,6 +20,8 @@ newtypes! {
     FunctionId(u32);
     /// A function together with one place that calls it. Dense from 0.
     SiteId(u32);
+    /// An instruction that a sample has in its stack. Dense from 0.
+    AddressId(u32);
     /// A reading of the recorder's clock, whose rate each chunk states.
     Ticks(u64);
     /// Nanoseconds: a duration, or a reading of `CLOCK_MONOTONIC`.

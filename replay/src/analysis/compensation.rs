@@ -23,7 +23,12 @@ impl Costs {
         let others = metadata.sites.values().filter_map(|site| {
             let function = metadata.functions.get(&site.function)?;
             let cost = match function.kind {
-                FrameKind::Wait(_) | FrameKind::AsyncTask | FrameKind::Await => Overhead::default(),
+                FrameKind::Wait(_)
+                | FrameKind::Inlined(_)
+                | FrameKind::Untraced(_)
+                | FrameKind::Hooks
+                | FrameKind::AsyncTask
+                | FrameKind::Await => Overhead::default(),
                 // A poll stands for the call of a hooked function.
                 FrameKind::Function(_)
                 | FrameKind::LibraryCall(_)

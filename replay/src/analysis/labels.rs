@@ -48,6 +48,7 @@ pub fn reopened_mark(why: Reopened) -> &'static str {
         Reopened::Inherited => "inherited",
         Reopened::Resumed => "resumed",
         Reopened::Earlier => "began earlier",
+        Reopened::Located => "not traced",
         Reopened::Found => "open at attach",
     }
 }

@@ -19,7 +19,10 @@ impl View<'_> {
             }
             PointKind::WaitsLost => "gap: context switches were lost".into(),
             PointKind::AsyncNote => escape(&String::from_utf8_lossy(payload)).into_owned(),
-            PointKind::Backtrace | PointKind::HiddenCall | PointKind::Unknown(_) => return None,
+            PointKind::Backtrace
+            | PointKind::HiddenCall
+            | PointKind::Sample
+            | PointKind::Unknown(_) => return None,
         })
     }
 

@@ -4,7 +4,6 @@
 //! can't be shared between threads. It lets the rows of discarded functions hide those of linked
 //! ones, and has no line for a function's declaration.
 
-use std::iter::successors;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -36,7 +35,7 @@ impl DebugInfo {
         // With line tables only, a function has no line of its own, and its first instruction may
         // have been inlined from far away.
         (function.and_then(Entry::declared_at))
-            .or_else(|| function?.inlined_at(entry).next()?.called_at())
+            .or_else(|| function?.inlined_directly_at(entry)?.called_at())
             .or_else(|| {
                 let (unit, rows) = self.rows_at(entry)?;
                 rows.iter()
@@ -46,20 +45,14 @@ impl DebugInfo {
 
     /// The line of the call that returns to this address, in the innermost function inlined there.
     pub fn call_site(&self, return_address: u64) -> Option<Line> {
-        let (unit, rows) = self.rows_at(return_address.checked_sub(1)?)?;
-        let row = rows.last()?;
-        unit.line(row.file.into(), row.line.into(), unit)
+        self.line_at(return_address.checked_sub(1)?)
     }
 
-    /// The lines of the inlined calls that lead to the same call, innermost first.
-    pub fn inlined_call_sites(&self, return_address: u64) -> Vec<Line> {
-        let address = return_address.wrapping_sub(1);
-        let mut units = self.units_at(address);
-        let function = units.find_map(|unit| unit.split_or_self().function_around(address));
-        let calls = (function.into_iter()).flat_map(|function| function.inlined_at(address));
-        let mut lines = Vec::from_iter(calls.filter_map(Entry::called_at));
-        lines.reverse();
-        lines
+    /// The line of an instruction, in the innermost function inlined there.
+    pub(super) fn line_at(&self, address: u64) -> Option<Line> {
+        let (unit, rows) = self.rows_at(address)?;
+        let row = rows.last()?;
+        unit.line(row.file.into(), row.line.into(), unit)
     }
 
     fn rows_at(&self, address: u64) -> Option<(Unit<'_>, &[Row])> {
@@ -91,14 +84,8 @@ impl<'a> Entry<'a> {
     }
 
     /// The line of an inlined call.
-    fn called_at(self) -> Option<Line> {
+    pub(super) fn called_at(self) -> Option<Line> {
         self.line(gimli::DW_AT_call_file, gimli::DW_AT_call_line)
-    }
-
-    /// The inlined calls in this function that cover the address, outermost first.
-    fn inlined_at(self, address: u64) -> impl Iterator<Item = Entry<'a>> {
-        let first = self.inlined_directly_at(address);
-        successors(first, move |outer| outer.inlined_directly_at(address))
     }
 
     fn inlined_directly_at(self, address: u64) -> Option<Entry<'a>> {

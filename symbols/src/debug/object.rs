@@ -48,11 +48,15 @@ pub(super) struct Units<'a> {
     signatures: HashMap<DebugTypeSignature, (usize, UnitOffset)>,
 }
 
+/// Each namespace, type and function of a unit that lies in another, with that other. By offset.
+pub(super) type Scopes = Vec<(UnitOffset, UnitOffset)>;
+
 /// A unit, and what has been worked out from it so far.
 pub(super) struct Parsed<'a> {
     pub(super) unit: gimli::Unit<Reader<'a>, usize>,
     pub(super) split: OnceLock<Option<(Object, usize)>>,
     pub(super) functions: OnceLock<AddressMap<UnitOffset>>,
+    pub(super) scopes: OnceLock<Scopes>,
     pub(super) lines: LineCache,
 }
 
@@ -95,6 +99,7 @@ impl<'a> Units<'a> {
             unit,
             split: OnceLock::new(),
             functions: OnceLock::new(),
+            scopes: OnceLock::new(),
             lines: LineCache::default(),
         }))
     }

@@ -1,13 +1,14 @@
 //! Units, and the references that lead from one to another across files.
 
 use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
 
 use gimli::{AttributeValue, UnitOffset, UnitRef};
 
 use super::address_map::AddressMap;
 use super::files::Files;
 use super::line_table::LineCache;
-use super::object::{Object, Parsed};
+use super::object::{Object, Parsed, Scopes};
 use super::sections::Reader;
 
 /// A unit, in whichever file it is. Two are equal if they are the same unit.
@@ -106,6 +107,10 @@ impl<'a> Unit<'a> {
 
     pub(super) fn line_cache(self) -> &'a LineCache {
         &self.parsed.lines
+    }
+
+    pub(super) fn scope_cache(self) -> &'a OnceLock<Scopes> {
+        &self.parsed.scopes
     }
 
     pub(super) fn functions_at(self, entry: u64) -> impl Iterator<Item = Entry<'a>> {

@@ -7,6 +7,7 @@ mod allocations;
 mod async_tasks;
 pub(crate) mod auto_unpatch;
 pub(crate) mod probes;
+pub(crate) mod samples;
 pub(crate) mod snapshots;
 pub(crate) mod waits;
 
@@ -25,6 +26,8 @@ pub struct Features {
     pub auto_unpatch: bool,
     /// Which probes to record.
     pub probes: Arc<[probes::ProbeRule]>,
+    /// How to sample threads, if at all.
+    pub samples: Option<samples::SampleOptions>,
     /// What to record of the scheduler.
     pub waits: waits::WaitOptions,
 }

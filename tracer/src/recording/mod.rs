@@ -1,5 +1,6 @@
 //! One recording, from the command to the finished trace.
 
+mod locations;
 mod merged_functions;
 mod outcome;
 mod source_lines;

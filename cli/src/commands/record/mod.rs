@@ -4,6 +4,7 @@ mod async_tasks;
 mod outcome;
 mod patch_rules;
 mod probes;
+mod samples;
 mod signals;
 mod values;
 mod waits;
@@ -41,6 +42,8 @@ pub(crate) struct RecordArgs {
     /// Record every allocation and free, for `report --allocs` and `report --leaks`
     #[arg(long, conflicts_with = "estimate_return", add = WHAT_TO_TRACE.in_short_help())]
     allocs: bool,
+    #[command(flatten)]
+    samples: samples::SampleArgs,
     #[command(flatten)]
     probes: probes::ProbeArgs,
     #[command(flatten)]
@@ -209,6 +212,7 @@ pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording,
             async_tasks: common.async_tasks,
             auto_unpatch: args.auto_unpatch,
             probes: probes.into(),
+            samples: args.samples.parse(),
             waits: args.waits.parse(common)?,
         },
         search: common.debug_files.search(),

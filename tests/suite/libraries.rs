@@ -1,0 +1,1 @@
+//! `--libs`, patterns for modules, and the hints about libraries.

@@ -1,0 +1,1 @@
+//! `record --sample`: what the samples hold, and that the program does not notice them.
