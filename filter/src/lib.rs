@@ -11,10 +11,12 @@
 #![forbid(unsafe_code)]
 
 mod actions;
+mod c_runtime;
 mod condition;
 mod duration;
 mod engine;
 mod location;
+mod module_pattern;
 mod own_code;
 mod pattern;
 mod pending;
@@ -29,9 +31,11 @@ mod summary;
 mod switches;
 
 pub use actions::{Actions, Color, Scope, Switch};
+pub use c_runtime::{START_UP_FUNCTIONS, is_runtime_library};
 pub use duration::{DurationError, duration_text, parse_duration};
 pub use engine::{Filter, Sampler};
 pub use location::Location;
+pub use module_pattern::ModulePattern;
 pub use own_code::is_own_name;
 pub use pattern::{Name, Pattern, PatternError, Syntax};
 pub use policy::Policy;

@@ -1,21 +1,10 @@
 //! `--own-code`: tells the user's functions from those of toolchains and dependencies.
 
+use crate::c_runtime::{START_UP_FUNCTIONS, is_runtime_library};
 use crate::source_folders::{Folders, may_be_standard};
 use crate::subject::Subject;
 
 const SYSTEM_LIBRARIES: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
-/// The starts of the file names of a toolchain's libraries, which Nix, conda and rustup keep elsewhere.
-const TOOLCHAIN_LIBRARIES: [&str; 9] = [
-    "ld-linux-",
-    "ld-musl-",
-    "libc.so",
-    "libm.so",
-    "libgcc_s.so",
-    "libstdc++.so",
-    "libc++.so",
-    "libc++abi.so",
-    "libstd-",
-];
 const STANDARD_PATHS: [&str; 10] = [
     "std::",
     "core::",
@@ -41,23 +30,15 @@ const BESIDE_RUST_STD: [&str; 9] = [
     "object::",
     "rustc_demangle::",
 ];
-/// What the C runtime's start files add to every program, without debug info.
-const START_FILES: [&str; 7] = [
-    "_start",
-    "_init",
-    "_fini",
-    "frame_dummy",
-    "register_tm_clones",
-    "deregister_tm_clones",
-    "__do_global_dtors_aux",
-];
 
 /// Whether the user wrote the function, as far as its source file or else its name tells.
 pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
     let file_name = subject.module.rsplit('/').next().unwrap_or_default();
     if subject.is_library_call
         || starts(subject.module, &SYSTEM_LIBRARIES)
-        || starts(file_name, &TOOLCHAIN_LIBRARIES)
+        // Nix, conda and rustup keep a toolchain's libraries elsewhere.
+        || is_runtime_library(subject.module)
+        || file_name.starts_with("libstd-")
     {
         return false;
     }
@@ -88,7 +69,8 @@ pub fn is_own_name(simple: &str) -> bool {
     let owner = owner.trim_start_matches(['&', '*']);
     let owner = (owner.trim_start_matches("mut ")).trim_start_matches("const ");
     let is_standard_type = starts(owner, &STANDARD_PATHS) || !owner.contains("::");
-    !(START_FILES.contains(&simple) || (is_standard_type && starts(of_trait, &STANDARD_PATHS)))
+    !(START_UP_FUNCTIONS.contains(&simple)
+        || (is_standard_type && starts(of_trait, &STANDARD_PATHS)))
 }
 
 fn starts(text: &str, starts: &[&str]) -> bool {

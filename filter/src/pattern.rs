@@ -101,6 +101,12 @@ impl Pattern {
         &self.literal
     }
 
+    /// Whether it is this name, or has it as one of its alternatives, as `^(f|g)$` has `f`.
+    pub fn spells(&self, name: &str) -> bool {
+        let mut alternatives = self.literal.split('|');
+        alternatives.any(|text| text.trim_matches(['^', '$', '(', ')']) == name)
+    }
+
     /// A name also stands for the compiler's clones of its function, for the body of its
     /// coroutine, and for what the C library's headers call in its place.
     pub fn matches(&self, name: &Name<'_>) -> bool {

@@ -9,6 +9,7 @@ use fntrace_values::NoInteger;
 use crate::actions::{Actions, Color, Scope, Switch};
 use crate::condition::Condition;
 use crate::duration::parse_duration;
+use crate::module_pattern::ModulePattern;
 use crate::pattern::{Name, Pattern, PatternError, Syntax};
 use crate::similar_names::similar_names;
 use crate::subject::Subject;
@@ -83,8 +84,8 @@ pub enum RuleError {
 #[derive(Clone, Debug)]
 pub struct Rule {
     pattern: Pattern,
-    /// The start of a module's file name, or `plt` for library calls.
-    module: Option<String>,
+    /// A module, or `plt` for library calls.
+    module: Option<ModulePattern>,
     pub(crate) actions: Actions,
     /// The actions are for calls of which all these hold.
     pub(crate) conditions: Vec<Condition>,
@@ -140,7 +141,7 @@ impl Rule {
         for word in words.filter(|word| !word.is_empty()) {
             acts |= rule.add(word).map_err(|remedy| bad(word, remedy))?;
         }
-        match &rule.module {
+        match rule.module() {
             _ if acts => Ok(rule),
             Some(word) => Err(bad(word, choose_action(word))),
             None => Err(RuleError::NoAction(text.to_owned())),
@@ -204,7 +205,8 @@ impl Rule {
             ("read", _) => return Err("fntrace can read proc/statm and page-fault".into()),
             ("kernel", None) => return Err("fntrace does not trace kernel functions".into()),
             (_, None) if self.module.is_none() => {
-                self.module = word.rsplit('/').next().map(str::to_owned);
+                let remedy = "give the start of a module's file name, or a glob such as 'libfoo*'";
+                self.module = Some(ModulePattern::new(word).map_err(|_| remedy)?);
                 return Ok(false);
             }
             _ => return Err(choose_action(key)),
@@ -219,7 +221,12 @@ impl Rule {
 
     /// The module that it is limited to.
     pub fn module(&self) -> Option<&str> {
-        self.module.as_deref()
+        self.module.as_ref().map(ModulePattern::text)
+    }
+
+    /// See [`Pattern::spells`].
+    pub fn spells(&self, name: &str) -> bool {
+        self.pattern.spells(name)
     }
 
     /// What it does.
@@ -254,7 +261,7 @@ impl Rule {
 
     /// The action that its module may be a misspelling of.
     pub fn misspelt_action(&self) -> Option<&'static str> {
-        near_action(self.module.as_deref()?)
+        near_action(self.module()?)
     }
 
     /// Whether it has made the recorder skip a function, so that the trace can't show the match.
@@ -269,10 +276,9 @@ impl Rule {
 
     /// Whether it is about this function.
     pub fn matches(&self, subject: &Subject) -> bool {
-        let file_name = subject.module.rsplit('/').next().unwrap_or_default();
-        let in_module = self.module.as_deref().is_none_or(|module| {
-            file_name.starts_with(module)
-                || (subject.is_library_call && module.eq_ignore_ascii_case("plt"))
+        let in_module = self.module.as_ref().is_none_or(|module| {
+            module.matches(subject.module)
+                || (subject.is_library_call && module.text().eq_ignore_ascii_case("plt"))
         });
         let is_spelt_out = |alias: &String| {
             [alias, Name::new(alias.into()).simple()].contains(&self.pattern.text())

@@ -1,10 +1,10 @@
-//! Which functions the user wants traced: `-P`, `-U`, `-Z` and the options for library calls.
+//! Which functions the user wants traced: `-P`, `-U`, `--libs`, `-Z` and the options for library calls.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use fntrace_filter::{Name, Pattern, Syntax};
+use fntrace_filter::{ModulePattern, Name, Pattern, Syntax, is_runtime_library};
 
 use crate::feature::Feature;
 use crate::values::Values;
@@ -31,6 +31,8 @@ pub struct Selection {
     pub libcalls: Libcalls,
     /// Whether an executable without instrumentation or `-P` has only its library calls recorded.
     pub force: bool,
+    /// Whether each library is traced as the executable is, but for the C and C++ runtimes.
+    pub libraries: bool,
     /// Whether every return address is left as it is, so that only entries are recorded.
     pub estimate_returns: bool,
     /// Whether each stub gets a switch, by which its function can be unpatched while recording.
@@ -60,11 +62,6 @@ impl Selection {
         unmatched.map(|rule| rule.text.as_str()).collect()
     }
 
-    /// Whether an executable that has no instrumentation is traced whole.
-    pub(crate) fn defaults_to_everything(&self) -> bool {
-        !self.force && !self.rules.iter().any(|rule| rule.patches)
-    }
-
     /// Whether any hook may have to capture values.
     pub fn needs_plans(&self) -> bool {
         !self.features.is_empty() || self.values.are_wanted()
@@ -89,6 +86,7 @@ impl Selection {
             min_size,
             libcalls,
             force: _,
+            libraries: _,
             estimate_returns,
             values: _,
             features,
@@ -96,27 +94,27 @@ impl Selection {
             has_switches,
             live_page_size,
         } = self;
-        let rules: Vec<_> = (rules.0.iter())
+        let typed: Vec<_> = (rules.rules.iter())
             .map(|(rule, _)| (&rule.text, rule.patches, rule.syntax))
             .collect();
         let flags = [
-            self.defaults_to_everything(),
+            rules.defaults_to_everything,
             *estimate_returns,
             live_page_size.is_some(),
             *has_switches,
         ];
         // A feature reads debug info, or keeps state that is not in the plan.
         (*uses_cache && features.is_empty())
-            .then(|| format!("{rules:?} {min_size} {libcalls:?} {flags:?}"))
+            .then(|| format!("{typed:?} {min_size} {libcalls:?} {flags:?}"))
     }
 
-    /// Whether a rule may select functions of a library.
+    /// Whether functions of a library may be selected.
     pub fn names_modules(&self) -> bool {
         let mut rules = self.rules.iter();
-        rules.any(|rule| rule.patches && rule.module.is_some())
+        self.libraries || rules.any(|rule| rule.patches && rule.module.is_some())
     }
 
-    /// Whether a rule may select functions of this library.
+    /// Whether functions of this library may be selected.
     pub fn may_select_in(&self, file_name: &str, soname: Option<&str>) -> bool {
         self.rules_for(file_name, soname, false).may_select()
     }
@@ -128,37 +126,47 @@ impl Selection {
         soname: Option<&str>,
         is_executable: bool,
     ) -> ModuleRules<'_> {
-        let base_name = file_name.rsplit('/').next().unwrap_or(file_name);
+        let names = || std::iter::once(file_name).chain(soname);
+        let is_default = is_executable || (self.libraries && !names().any(is_runtime_library));
         let applies = |rule: &&Rule| match &rule.module {
-            None => is_executable,
-            // Only the file's own name is compared, as one path has many spellings.
-            Some(prefix) => {
-                base_name.starts_with(prefix) || soname.is_some_and(|name| name.starts_with(prefix))
-            }
+            None => is_default,
+            Some(module) => names().any(|name| module.matches(name)),
         };
-        let rules = self.rules.iter().filter(applies);
-        ModuleRules(rules.map(|rule| (rule, false.into())).collect())
+        let rules = Vec::from_iter(self.rules.iter().filter(applies));
+        let is_narrowed = match self.libraries {
+            true => rules.iter().any(|rule| rule.patches),
+            false => self.force || self.rules.iter().any(|rule| rule.patches),
+        };
+        ModuleRules {
+            rules: rules.into_iter().map(|rule| (rule, false.into())).collect(),
+            defaults_to_everything: is_default && !is_narrowed,
+        }
     }
 }
 
-/// The rules for one module, in order, each with whether it has matched there.
-pub(crate) struct ModuleRules<'a>(Vec<(&'a Rule, AtomicBool)>);
+/// The rules for one module.
+pub(crate) struct ModuleRules<'a> {
+    /// In order, each with whether it has matched there.
+    rules: Vec<(&'a Rule, AtomicBool)>,
+    /// Whether the module is traced whole, if it has no instrumentation.
+    pub(crate) defaults_to_everything: bool,
+}
 
 impl ModuleRules<'_> {
-    /// Whether any rule can select a function.
+    /// Whether a function can be selected that is not instrumented.
     pub(crate) fn may_select(&self) -> bool {
-        self.0.iter().any(|(rule, _)| rule.patches)
+        self.defaults_to_everything || self.rules.iter().any(|(rule, _)| rule.patches)
     }
 
     /// Whether any rule selects functions by their names.
     pub(crate) fn has_patterns(&self) -> bool {
-        (self.0.iter()).any(|(rule, _)| rule.patches && rule.pattern.is_some())
+        (self.rules.iter()).any(|(rule, _)| rule.patches && rule.pattern.is_some())
     }
 
     /// Whether such a rule matches this raw name, which then shows that the rule is no typo.
     pub(crate) fn asks_for(&self, raw_name: Cow<'_, str>) -> bool {
         let name = Name::new(raw_name);
-        self.0.iter().any(|(rule, matched_here)| {
+        self.rules.iter().any(|(rule, matched_here)| {
             let pattern = rule.pattern.as_ref();
             let matches = rule.patches && pattern.is_some_and(|pattern| pattern.matches(&name));
             if matches {
@@ -169,15 +177,33 @@ impl ModuleRules<'_> {
         })
     }
 
+    /// Whether such a rule [spells](Pattern::spells) this name.
+    pub(crate) fn spells(&self, name: &str) -> bool {
+        let selecting = self.rules.iter().filter(|(rule, _)| rule.patches);
+        let mut patterns = selecting.filter_map(|(rule, _)| rule.pattern.as_ref());
+        patterns.any(|pattern| pattern.spells(name))
+    }
+
+    /// Notes a function that is left out in any case: a `-U` that matches it is no typo.
+    pub(crate) fn note_left_out(&self, raw_name: &str) {
+        let name = Name::new(raw_name.into());
+        for (rule, matched_here) in self.rules.iter().filter(|(rule, _)| !rule.patches) {
+            if (rule.pattern.as_ref()).is_none_or(|pattern| pattern.matches(&name)) {
+                matched_here.store(true, Ordering::Relaxed);
+                rule.matched.store(true, Ordering::Relaxed);
+            }
+        }
+    }
+
     /// Which of them have matched a function.
     pub(crate) fn matched(&self) -> Vec<bool> {
-        let flags = self.0.iter().map(|(_, matched)| matched);
+        let flags = self.rules.iter().map(|(_, matched)| matched);
         flags.map(|flag| flag.load(Ordering::Relaxed)).collect()
     }
 
     /// Takes what [`matched`](Self::matched) gave in an earlier recording.
     pub(crate) fn note_matched(&self, matched: &[bool]) {
-        for ((rule, _), &has_matched) in self.0.iter().zip(matched) {
+        for ((rule, _), &has_matched) in self.rules.iter().zip(matched) {
             rule.matched.fetch_or(has_matched, Ordering::Relaxed);
         }
     }
@@ -189,7 +215,7 @@ impl ModuleRules<'_> {
     {
         let mut names: Option<Vec<Name<'n>>> = None;
         let mut verdict = None;
-        for (rule, matched_here) in self.0.iter().rev() {
+        for (rule, matched_here) in self.rules.iter().rev() {
             let has_matched = matched_here.load(Ordering::Relaxed);
             // An overridden rule is tried only until it is known to be no typo.
             if verdict.is_some() && has_matched {
@@ -220,14 +246,15 @@ pub struct Rule {
     syntax: Syntax,
     /// `None` matches every function, without a look at its name.
     pattern: Option<Pattern>,
-    module: Option<String>,
+    module: Option<ModulePattern>,
     matched: Arc<AtomicBool>,
 }
 
 impl Rule {
     /// Parses `PATTERN[@MODULE]` as a rule that selects functions.
     ///
-    /// `MODULE` is the start of a file name or soname. Without it the rule is for the executable.
+    /// `MODULE` matches a file name or soname. Without it the rule is for the executable, and for
+    /// the libraries that [`Selection::libraries`] adds.
     pub fn patch(text: &str, syntax: Syntax) -> Result<Rule, PatternError> {
         Rule::parse(text, true, syntax)
     }
@@ -257,7 +284,7 @@ impl Rule {
             patches,
             syntax,
             pattern,
-            module: module.map(str::to_owned),
+            module: module.map(ModulePattern::new).transpose()?,
             matched: Arc::default(),
         })
     }

@@ -89,6 +89,18 @@ fn sqlite() {
 }
 
 #[test]
+fn sqlite_with_its_libraries() {
+    require!(Program("sqlite3"));
+    let scratch = Sample::named("workloads/ledger.sql").copied();
+    check(
+        &scratch,
+        "--libs",
+        "rm -f db; $RECORD sqlite3 db <ledger.sql",
+    );
+    assert!(scratch.counts("").of("sqlite3VdbeExec") > 0);
+}
+
+#[test]
 fn gcc() {
     let script =
         "rm -f program; $RECORD gcc -O1 calculator.c -o program && cksum program && ./program";

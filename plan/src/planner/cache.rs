@@ -59,7 +59,8 @@ impl CacheEntry {
             let options = selection.cache_key(&scan.rules)?;
             // Which functions the filters hide is checked after loading.
             let hidden = scan.hiding.map(|_| &scan.hidden_imports);
-            let options = format!("{options} {} {hidden:?}", selection.needs_plans());
+            let (needs_plans, start_up) = (selection.needs_plans(), &scan.start_up);
+            let options = format!("{options} {needs_plans} {hidden:?} {start_up:?}");
             (options, MIN_CODE)
         };
         let code = &scan.layout.code;

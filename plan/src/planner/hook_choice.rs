@@ -73,9 +73,7 @@ impl<'a> HookChoice<'a> {
             scan,
             module,
             entries_only,
-            selects_by_default: scan.role == Role::Executable
-                && instrumented.is_empty()
-                && scan.selection.defaults_to_everything(),
+            selects_by_default: instrumented.is_empty() && scan.rules.defaults_to_everything,
             only_supports: scan.support_code().is_some(),
             mcount_calls,
             instrumented,
@@ -181,23 +179,28 @@ impl<'a> HookChoice<'a> {
             let place = hidden.binary_search_by_key(&routine.address, |function| function.address);
             place.is_err() && self.is_asked_for(routine)
         };
+        let routines = &self.module.routines;
+        let asked_for: Vec<_> = routines.par_iter().map(is_asked_for).collect();
         let mut needed = HashSet::new();
         if scan.selects_functions() && !scan.features.is_empty() {
-            let routines = self.module.routines.par_iter();
-            let others: Vec<_> = routines.filter(|routine| !is_asked_for(routine)).collect();
+            let others = routines
+                .iter()
+                .zip(&asked_for)
+                .filter(|(_, asked)| !**asked);
+            let others = Vec::from_iter(others.map(|(routine, _)| routine));
             for feature in &scan.features {
                 needed.extend(feature.also_selects(scan.elf, &others));
             }
         }
-        let functions: Vec<_> = (self.module.routines.par_iter())
-            .filter(|routine| Some(routine.address) != gmon_start)
-            .filter_map(|routine| {
+        let functions: Vec<_> = (routines.par_iter().zip(asked_for))
+            .filter(|(routine, _)| Some(routine.address) != gmon_start)
+            .filter_map(|(routine, is_asked_for)| {
                 let objection = match true_entries::objection(scan, &self.module.survey, routine) {
                     Some(Ban::NotAFunction) => return None,
                     Some(Ban::Because(reason)) => Some(reason),
                     None => None,
                 };
-                let is_wanted = is_asked_for(routine) || needed.contains(&routine.address);
+                let is_wanted = is_asked_for || needed.contains(&routine.address);
                 let is_selected = is_wanted && routine.size >= scan.selection.min_size;
                 Some((routine, objection, is_selected))
             })

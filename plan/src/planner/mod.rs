@@ -11,6 +11,7 @@ mod ifuncs;
 mod language_runtimes;
 mod partly_instrumented;
 mod special_names;
+mod start_up;
 mod symbol_scan;
 mod syscalls;
 mod true_entries;
@@ -46,7 +47,7 @@ pub(crate) fn plan(
         return (ModulePlan::left_alone(None), Vec::new());
     }
     let hiding = Hiding::new(filters, selection, file);
-    let mut scan = Scan::new(file, role, selection, hiding, executable);
+    let mut scan = Scan::new(file, role, selection, filters, hiding, executable);
     let advice = scan.advice();
     let inherited = executable.is_some_and(|executable| executable.entries_only);
     let entry = CacheEntry::of(&scan, metadata, inherited);

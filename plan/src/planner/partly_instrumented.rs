@@ -11,10 +11,7 @@ use crate::file::Role;
 
 /// What to tell a user who has not chosen functions, if `main` or most others go untraced.
 pub(super) fn notice(scan: &Scan, module: &Decoded, instrumented: &HashSet<u64>) -> Option<String> {
-    if scan.role != Role::Executable
-        || instrumented.is_empty()
-        || !scan.selection.defaults_to_everything()
-    {
+    if instrumented.is_empty() || !scan.rules.defaults_to_everything {
         return None;
     }
     let is_missed = |routine: &&Routine| {
@@ -35,6 +32,7 @@ pub(super) fn notice(scan: &Scan, module: &Decoded, instrumented: &HashSet<u64>)
     // Names don't tell the user's functions from a static C library's, or from those of the crates
     // inside Rust's standard library. Rust's `main` is the compiler's, and calls the user's.
     let is_partial = match (is_rust, scan.elf.interpreter()) {
+        _ if scan.role != Role::Executable => missed > instrumented.len(),
         (true, _) => !module.routines.iter().any(|routine| {
             instrumented.contains(&routine.address)
                 && demangle(&routine.name(scan.name), Demangle::Simple).ends_with("::main")

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use fntrace_filter::Rules;
 use fntrace_libmcount::layout::Mode;
 use fntrace_patcher::{Callee, JUMP_LEN, PlanOptions, reads_return_address};
 use fntrace_symbols::{Import, Layout, LocatedElf, Routine};
 
 use super::language_runtimes;
 use super::special_names as names;
+use super::start_up::LeftOut;
 use crate::feature::ModuleFeature;
 use crate::file::{File, Role};
 use crate::hook::Function;
@@ -25,6 +27,7 @@ pub(super) struct Scan<'a> {
     pub(super) role: Role,
     pub(super) selection: &'a Selection,
     pub(super) rules: ModuleRules<'a>,
+    pub(super) start_up: LeftOut,
     pub(super) hiding: Option<Hiding<'a>>,
     pub(super) imports: Vec<Import<'a>>,
     /// The slots of those whose calls would be recorded, but for the filters.
@@ -41,12 +44,14 @@ impl<'a> Scan<'a> {
         file: &'a File,
         role: Role,
         selection: &'a Selection,
+        filters: &Rules,
         hiding: Option<Hiding<'a>>,
         executable: Option<&ModulePlan>,
     ) -> Scan<'a> {
         let elf = &file.elf;
         let mut wanted = names::LOOKED_UP.concat();
         wanted.extend(language_runtimes::MARKERS.iter().map(|marker| marker.0));
+        let rules = selection.rules_for(&file.path, elf.soname(), role == Role::Executable);
         let mut scan = Scan {
             file,
             elf,
@@ -54,7 +59,8 @@ impl<'a> Scan<'a> {
             name: file.name(),
             role,
             selection,
-            rules: selection.rules_for(&file.path, elf.soname(), role == Role::Executable),
+            start_up: LeftOut::new(&rules, filters, &selection.values),
+            rules,
             hiding,
             imports: elf.imports(),
             hidden_imports: BTreeSet::new(),
@@ -108,7 +114,12 @@ impl<'a> Scan<'a> {
     }
 
     /// What the last `-P` or `-U` that matches one of the routine's names says, if there is one.
+    /// A start-up function is refused, unless a pattern spells its name.
     pub(super) fn verdict(&self, routine: &Routine) -> Option<bool> {
+        if let Some(name) = self.start_up.name_of(routine) {
+            self.rules.note_left_out(name);
+            return Some(false);
+        }
         let names = || std::iter::once(routine.name(self.name)).chain(routine.other_names());
         self.rules.verdict(names)
     }

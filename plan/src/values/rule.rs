@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fntrace_capture::{Spec, SpecError, Wanted};
-use fntrace_filter::{Name, Pattern, PatternError, Rule, Syntax};
+use fntrace_filter::{ModulePattern, Name, Pattern, PatternError, Rule, Syntax};
 
 /// Which of the two options a rule came with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +20,7 @@ pub struct ValueRule {
     text: String,
     side: Side,
     pattern: Pattern,
-    /// The start of a module's file name.
-    module: Option<String>,
+    module: Option<ModulePattern>,
     specs: Vec<Spec>,
     matched: AtomicBool,
     /// Whether the filters let through any function that it has matched.
@@ -71,8 +70,9 @@ impl ValueRule {
             let text = format!("{}@{spec}", trigger.pattern());
             // A library call counts for the module that makes it, which `plt` does not name.
             let is_file = |name: &&str| !name.eq_ignore_ascii_case("plt");
+            let module = trigger.module().filter(is_file).map(ModulePattern::new);
             Ok(Self {
-                module: trigger.module().filter(is_file).map(str::to_owned),
+                module: module.transpose()?,
                 ..Self::parse_one(&text, 0..text.len(), side, syntax)?
             })
         };
@@ -115,12 +115,16 @@ impl ValueRule {
                     return Err(fail(0, "an argument needs -A".into()));
                 }
                 Ok(_) => return Err(fail(0, "retval needs -R".into())),
-                Err(_) if is_module(word) => rule.module = Some(word.to_owned()),
+                Err(_) if is_module(word) => rule.module = Some(ModulePattern::new(word)?),
                 Err(error @ SpecError { at, .. }) => return Err(fail(at, error.to_string())),
             }
             at += word.len() + 1;
         }
         Ok(rule)
+    }
+
+    pub(crate) fn pattern(&self) -> &Pattern {
+        &self.pattern
     }
 
     /// Adds what the rule wants of a function with these names, if it is about that function.
@@ -131,7 +135,7 @@ impl ValueRule {
         wanted: &mut Wanted,
         is_shown: impl Fn() -> bool,
     ) {
-        let is_in_module = module.starts_with(self.module.as_deref().unwrap_or_default());
+        let is_in_module = (self.module.as_ref()).is_none_or(|pattern| pattern.matches(module));
         if !is_in_module || !names.iter().any(|name| self.pattern.matches(name)) {
             return;
         }
@@ -175,5 +179,6 @@ fn rule_ends(text: &str) -> impl Iterator<Item = usize> {
 
 /// Any other word is more likely a mistyped spec.
 fn is_module(word: &str) -> bool {
-    word.starts_with("lib") || word.contains(".so")
+    let is_glob = word.contains(['*', '?', '[']) && !word.contains(['/', '%']);
+    is_glob || word.starts_with("lib") || word.contains(".so")
 }

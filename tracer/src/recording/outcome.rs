@@ -21,8 +21,10 @@ pub struct Outcome {
     pub auto_unpatched: usize,
     /// What else the user should know, a line each.
     pub notices: Vec<String>,
-    /// The notice that warns of overhead, if a view could take that overhead out of the times.
-    pub compensable: Option<String>,
+    /// The notice that warns of overhead.
+    pub overhead_warning: Option<String>,
+    /// Whether a view could take the overhead out of the times.
+    pub is_compensable: bool,
     /// Why the trace is cut, if it is.
     pub write_error: Option<io::Error>,
 }
@@ -65,8 +67,9 @@ impl Recording {
             unpatched: catalog.unpatched,
             auto_unpatched: auto_unpatched.unwrap_or(0),
             notices: drain.notices(),
+            overhead_warning: warning,
             // The cost of a call that is not in the trace can't be taken out.
-            compensable: warning.filter(|_| !self.drops_inner_calls()),
+            is_compensable: !self.drops_inner_calls(),
         }
     }
 
@@ -75,7 +78,10 @@ impl Recording {
         let has_matched = catalog.selected > 0 || catalog.has_hidden;
         let is_explained = !drain.notices().is_empty() || !has_matched;
         Some(if self.is_attaching() && self.filters.is_empty() {
-            "the process was idle, or its code is in a library: -P .@LIBRARY selects that"
+            match self.selection.libraries {
+                true => "the process was idle",
+                false => "the process was idle, or its code is in a library: --libs traces those",
+            }
         } else if ended.status == Some(Status::Exited(127)) {
             "the program ended with 127, as it does when a library can't be loaded"
         } else if self.duration.is_some() {

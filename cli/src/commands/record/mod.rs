@@ -30,6 +30,9 @@ use patch_rules::PatchRules;
 pub(crate) struct RecordArgs {
     #[command(flatten)]
     rules: PatchRules,
+    /// Trace the libraries too, but for the C and C++ runtimes. -P and -U then apply to them
+    #[arg(long, conflicts_with = "force", add = WHAT_TO_TRACE.in_short_help())]
+    libs: bool,
     /// Record the library calls of libraries too; implies --force
     #[arg(short = 'l', long, add = WHAT_TO_TRACE)]
     nest_libcall: bool,
@@ -93,6 +96,9 @@ pub(crate) struct RecordArgs {
     /// The program's working folder, if it is not ours.
     #[arg(skip)]
     pub(crate) folder: Option<PathBuf>,
+    /// Whether a profile follows, which tells of overhead and of untraced code itself.
+    #[arg(skip)]
+    is_for_profile: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -131,7 +137,15 @@ impl RecordArgs {
     }
 
     pub(crate) fn asks_for_library_calls(&self) -> bool {
-        self.force || self.nest_libcall
+        self.force || self.nest_libcall || self.libs
+    }
+
+    /// Switches on what `profile` records with, where the user has not chosen otherwise.
+    pub(crate) fn add_profile_defaults(&mut self) {
+        self.libs |= !self.has_patches() && !self.force;
+        self.auto_unpatch |= !self.estimate_return;
+        self.samples.sample.get_or_insert(None);
+        self.is_for_profile = true;
     }
 
     fn target(&self) -> Target {
@@ -180,7 +194,8 @@ pub(crate) fn recording(common: &Common, args: &RecordArgs) -> Result<Recording,
     selection.values = args.values.parse(common).map_err(Failure::usage)?;
     let probes = args.probes.parse(syntax)?;
     selection.min_size = filters.least_size();
-    selection.force = args.asks_for_library_calls();
+    selection.force = args.force || args.nest_libcall;
+    selection.libraries = args.libs;
     selection.uses_cache = !args.no_cache;
     selection.estimate_returns = args.estimate_return;
     selection.libcalls = match (filters.no_library_calls, args.nest_libcall) {
@@ -233,7 +248,7 @@ pub(crate) fn run(
     let mut recording = recording(common, &args)?;
     let outcome = recording.run(say, meanwhile);
     let outcome = outcome.map_err(|error| Failure::with_status(&error, error.exit_code()))?;
-    explain(common, &recording, &outcome);
+    explain(common, &recording, &outcome, args.is_for_profile);
     // The stack of a crash is not in a trace that is cut.
     let crashed = outcome.crashed.filter(|_| outcome.write_error.is_none());
     let exit_code = match outcome.status {

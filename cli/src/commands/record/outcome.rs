@@ -9,16 +9,27 @@ use crate::message::say;
 use crate::options::Common;
 
 /// Says what matched nothing, and what the trace lacks.
-pub(super) fn explain(common: &Common, recording: &Recording, outcome: &Outcome) {
+///
+/// A profile has samples of the code that is not traced, and gives the overhead itself.
+pub(super) fn explain(
+    common: &Common,
+    recording: &Recording,
+    outcome: &Outcome,
+    is_for_profile: bool,
+) {
     for notice in &outcome.notices {
-        let advice = match outcome.compensable.as_ref() == Some(notice) && !common.compensate {
-            true => ", or show the trace with --compensate",
-            false => "",
-        };
-        say(format!("{notice}{advice}"));
+        if outcome.overhead_warning.as_ref() != Some(notice) {
+            say(notice);
+        } else if !is_for_profile {
+            let advice = match outcome.is_compensable && !common.compensate {
+                true => ", or show the trace with --compensate",
+                false => "",
+            };
+            say(format!("{notice}{advice}"));
+        }
     }
     for rule in recording.selection.unmatched() {
-        let hint = match rule.contains('@') {
+        let hint = match rule.contains('@') || recording.selection.libraries {
             true => "",
             false => " of the executable (add @LIBRARY for a library's)",
         };
@@ -48,13 +59,13 @@ pub(super) fn explain(common: &Common, recording: &Recording, outcome: &Outcome)
         ));
     }
     let (unpatched, selected) = (outcome.unpatched, outcome.selected);
-    if unpatched > 0 {
+    if unpatched > 0 && !is_for_profile {
         say(format!(
             "{unpatched} of {selected} functions could not be patched; `fntrace info --unpatched` says why{}",
             common.how_to_keep()
         ));
     }
-    if outcome.auto_unpatched > 0 {
+    if outcome.auto_unpatched > 0 && !is_for_profile {
         say(format!(
             "tiny and hot functions were unpatched: {}; `fntrace info --unpatched` lists them{}",
             outcome.auto_unpatched,
