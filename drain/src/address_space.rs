@@ -5,7 +5,7 @@
 
 use crate::output::Output;
 use crate::stream::{SpaceState, Stream};
-use fntrace_format::ThreadId;
+use fntrace_format::{ThreadId, Ticks};
 use fntrace_plan::Loaded;
 use fntrace_process::Memory;
 use std::collections::HashSet;
@@ -24,6 +24,14 @@ impl AddressSpace {
     /// Reads at least what is in the rings now. Gives the most bytes that one of them held.
     pub(super) fn drain(&mut self, output: &mut Output) -> u64 {
         let now = output.timebase.now();
+        let fullest = self.read_rings(now, output);
+        for stream in &mut self.streams {
+            stream.settle_samples(now, &mut self.shared, output);
+        }
+        fullest
+    }
+
+    fn read_rings(&mut self, now: Ticks, output: &mut Output) -> u64 {
         let streams = self.streams.iter_mut();
         let unread = streams.map(|stream| stream.refresh(now, output));
         let fullest = unread.max().unwrap_or(0);

@@ -3,6 +3,7 @@
 
 use crate::address_space::SpaceId;
 use crate::clock::{Clock, Timebase};
+use crate::code::UnfiledCode;
 use crate::definitions::{Called, Definitions};
 use crate::extension::Extension;
 use crate::output::Output;
@@ -10,7 +11,7 @@ use crate::overhead::{self, Calibration, Cost, HookedCalls};
 use crate::poll::{Recorder, poll};
 use crate::ring::{Ring, Windows};
 use crate::stack::Stack;
-use crate::stream::{Stream, Waits};
+use crate::stream::{Samples, Stream, Waits};
 use fntrace_filter::{Policy, Rules};
 use fntrace_format::{
     End, Ending, FunctionId, Nanos, Record, Reopened, Sink, Snapshot, ThreadId, TraceWriter,
@@ -191,11 +192,11 @@ impl Drain {
     }
 
     /// Says what an address space holds from now on.
-    pub fn set_code(&self, space: SpaceId, pid: Tid, code: Vec<Loaded>) {
+    pub fn set_code(&self, space: SpaceId, pid: Tid, code: Vec<Loaded>, unfiled: UnfiledCode) {
         let recorder = &mut *self.recorder.lock();
         let threads = recorder.spaces.entry(space).or_default();
         threads.drain(&mut recorder.output);
-        threads.shared.set_code(code);
+        threads.shared.set_code(code, unfiled);
         threads.shared.set_process(pid);
     }
 
@@ -218,6 +219,7 @@ impl Drain {
         ring: Ring,
         beginning: Beginning,
         mut waits: Waits,
+        samples: Samples,
     ) {
         let recorder = &mut *self.recorder.lock();
         let Recorder { output, spaces, .. } = recorder;
@@ -241,7 +243,9 @@ impl Drain {
         let mut events = recorder.take_sink(thread);
         stack.reopen_all(now, why, &mut events);
         let streams = &mut recorder.spaces.entry(space).or_default().streams;
-        streams.push(Stream::new(thread, events, stack, ring, waits, now));
+        streams.push(Stream::new(
+            thread, events, stack, ring, waits, samples, now,
+        ));
     }
 
     /// Reads a thread's ring for the last time. Its frames are closed with `ending`, or left open.

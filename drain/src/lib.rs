@@ -27,11 +27,13 @@ use x86_64 as arch;
 pub use address_space::SpaceId;
 pub use arch::UnwindRegisters;
 pub use clock::{Clock, Timebase, clock_enters_kernel, monotonic, worst_estimate_error};
-pub use code::{UnwindTables, Words};
+pub use code::{StackCopy, UnfiledCode, UnwindTables, Words};
 pub use definitions::Called;
 pub use extension::{Batch, Extension, FrameStage, ModuleHook, Modules, RawEvent, ThreadFilter};
 pub use framehop::FrameAddress;
 pub use handle::{Beginning, Drain, OpenCall, Paused, Settings};
 pub use overhead::{Cost, drops_inner_calls, limits_depth};
 pub use ring::{Geometry, NotedCall, Ring, Slabs};
-pub use stream::{ContextSwitch, SwitchSource, Waits};
+pub use stream::{
+    ContextSwitch, RawSample, SampleSource, Samples, SwitchSource, ThreadState, Waits,
+};

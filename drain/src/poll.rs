@@ -54,6 +54,7 @@ impl Recorder {
         let mut stream = threads.streams.swap_remove(index);
         let (now, passed) = (output.timebase.now(), stream.ring.take_passed());
         output.calls_passed = output.calls_passed.saturating_add(passed);
+        stream.write_samples(now, &mut threads.shared, output);
         stream.finish_waits(now);
         stream.at(now, &mut threads.shared, |stack, event| {
             stack.close_all(ending, event)

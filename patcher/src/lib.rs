@@ -35,7 +35,7 @@ pub use arch::{
     COOKIE_END, JUMP_LEN, PROBE_FRAME, SHORT_BRANCH_REACH, SWITCH_OFF, SWITCH_ON, branch_before,
     call_before, cookie_of, ends_sigreturn, is_empty_function, is_leaf, is_sigreturn,
     is_trampoline, jump_target, only_traps, plt_slot, possible_targets, reads_return_address,
-    short_branch_target, starts_with_return,
+    short_branch_target, starts_with_return, without_marker,
 };
 pub use call::{CallDepth, CallSummary, CallTarget};
 pub use edit::Edit;

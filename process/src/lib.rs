@@ -35,6 +35,7 @@ pub use arch::{RED_ZONE, Registers, SYSCALL_INSTRUCTION, signal_context};
 pub use auxv::Auxv;
 pub use frozen::{Frozen, STOP_LIMIT};
 pub use limits::{LiftedLimits, Limit, Limits};
+pub use memory::lockable::lockable_memory;
 pub use memory::mapping::{Mapping, READ_WRITE, page_size};
 pub use memory::maps::{Area, Maps};
 pub use memory::readable::{Hazards, readable_memory};

@@ -92,9 +92,7 @@ impl Code {
             return true;
         }
         // The same place may have called another function since, as the loop over constructors does.
-        let running = self.function_at(running);
-        let entry = running.map(|(loaded, function)| loaded.bias.wrapping_add(function.address));
-        entry != Some(frame.entry)
+        self.entry_of(running) != Some(frame.entry)
             && (self.summary(frame.entry))
                 .is_some_and(|summary| summary.jumps.is_empty() && !summary.jumps_anywhere)
     }

@@ -4,10 +4,13 @@
 
 mod excerpt;
 mod perf_map;
+mod samples;
 mod unwinder;
 
 pub(crate) use excerpt::Excerpt;
 pub(crate) use perf_map::PerfMap;
+pub(crate) use samples::Unwound;
+pub use samples::{StackCopy, UnfiledCode};
 pub use unwinder::{UnwindTables, Words};
 
 use crate::stack::{Call, CallerFrame, Jump, Untimed};
@@ -30,6 +33,7 @@ struct CallSite {
 #[derive(Clone, Default)]
 pub(super) struct Code {
     loaded: Vec<Loaded>,
+    unfiled: UnfiledCode,
     /// By thunk.
     sites: Vec<CallSite>,
     /// By the function's live address.
@@ -48,8 +52,8 @@ impl Code {
         &self.loaded
     }
 
-    pub(super) fn set_loaded(&mut self, loaded: Vec<Loaded>) {
-        self.loaded = loaded;
+    pub(super) fn set_loaded(&mut self, loaded: Vec<Loaded>, unfiled: UnfiledCode) {
+        (self.loaded, self.unfiled) = (loaded, unfiled);
         self.summaries.clear();
         self.tables = Arc::default();
     }
@@ -102,6 +106,12 @@ impl Code {
         let plan = &loaded.module.plan;
         let hook = plan.recorded_hook_at(address.wrapping_sub(loaded.bias))?;
         Some((loaded, plan.function(hook as usize)?))
+    }
+
+    /// The live entry of the traced function that holds a live address.
+    fn entry_of(&self, address: u64) -> Option<u64> {
+        let (loaded, function) = self.function_at(address)?;
+        Some(loaded.bias.wrapping_add(function.address))
     }
 
     /// Of the traced function at a live address. Its addresses are live too.

@@ -10,7 +10,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 /// The unit of a process's start time. The times of files are no coarser.
 const TICK: Duration = Duration::from_millis(10);
@@ -20,6 +20,8 @@ pub(crate) struct PerfMap {
     /// With when it was first seen.
     process: Option<(Tid, SystemTime)>,
     file: Option<Arc<File>>,
+    /// When a sample last found that there is no file.
+    missed: Option<Instant>,
     /// How much of the file has been taken in.
     position: u64,
     /// By start, the end and the name. None overlaps another.
@@ -40,6 +42,17 @@ impl PerfMap {
         self.read_on();
         let (_, (end, name)) = self.code.range(..return_address).next_back()?;
         (return_address <= *end).then(|| Arc::clone(name))
+    }
+
+    /// The latest name for the code that holds a sampled address.
+    pub(crate) fn running(&mut self, address: u64) -> Option<Arc<str>> {
+        // Looking for the file takes longer than all else that is done for a sample.
+        if self.missed.is_some_and(|missed| missed.elapsed() < TICK) {
+            return None;
+        }
+        let name = self.caller(address.wrapping_add(1));
+        self.missed = (self.file.is_none() && name.is_none()).then(Instant::now);
+        name
     }
 
     fn read_on(&mut self) -> Option<()> {

@@ -68,10 +68,18 @@ impl UnwindTables {
         registers: &mut UnwindRegisters,
         word: Words,
     ) -> Option<u64> {
+        self.try_step(address, registers, word).ok()?
+    }
+
+    /// Like [`step`](Self::step), but tells a failure from the end of the stack.
+    pub(super) fn try_step(
+        &mut self,
+        address: FrameAddress,
+        registers: &mut UnwindRegisters,
+        word: Words,
+    ) -> Result<Option<u64>, framehop::Error> {
         let mut read = |address| word(address).ok_or(());
-        self.tables
-            .unwind_frame(address, &mut registers.0, &mut self.cache, &mut read)
-            .ok()?
+        (self.tables).unwind_frame(address, &mut registers.0, &mut self.cache, &mut read)
     }
 
     /// The start of the function at a live address, if it has an unwind table.

@@ -12,8 +12,8 @@ use filtering::Filtering;
 use fntrace_capture::FunctionPlan;
 use fntrace_filter::Policy;
 use fntrace_format::{
-    CallOp, FileAddress, FrameKind, Function, FunctionId, ModuleId, Record, Site, SiteId,
-    TraceWriter, Wait,
+    AddressId, CallOp, FileAddress, FrameKind, Function, FunctionId, ModuleId, Record,
+    SampledAddress, Site, SiteId, TraceWriter, Wait,
 };
 use fntrace_libmcount::layout::{FUNCTION_MASK, UNTIMED};
 use fntrace_patcher::{CallTarget, is_sigreturn};
@@ -52,6 +52,7 @@ pub(super) struct Definitions {
     sites: HashMap<(FunctionId, Caller), SiteId>,
     /// The sites whose callers are generated code, by the function's number and that code's name.
     generated: HashMap<(u32, Arc<str>), SiteId>,
+    addresses: HashMap<SampledAddress, AddressId>,
     signatures: Signatures,
 }
 
@@ -69,6 +70,7 @@ impl Definitions {
             functions: HashMap::new(),
             sites: HashMap::new(),
             generated: HashMap::new(),
+            addresses: HashMap::new(),
         }
     }
 
@@ -97,10 +99,14 @@ impl Definitions {
         let sites = self.sites.iter().filter_map(|(&(_, caller), &id)| {
             caller.map(|(module, address)| (module, address.0, id))
         });
+        let sampled = self.addresses.keys().filter_map(|at| match at {
+            SampledAddress::Module(module, address) => Some((*module, address.0)),
+            SampledAddress::Named(_) => None,
+        });
         Called {
             functions,
             sites: sites.collect(),
-            sampled: Vec::new(),
+            sampled: sampled.collect(),
         }
     }
 
@@ -265,6 +271,15 @@ impl Definitions {
         }));
         self.functions.insert(key, id);
         Some(id)
+    }
+
+    pub(super) fn address_id(&mut self, at: SampledAddress) -> AddressId {
+        let id = AddressId(self.addresses.len() as u32);
+        *self.addresses.entry(at).or_insert_with_key(|at| {
+            let at = at.clone();
+            self.writer.describe(&Record::SampledAddress { id, at });
+            id
+        })
     }
 
     pub(super) fn wait_site(&mut self, wait: Wait) -> SiteId {

@@ -12,6 +12,7 @@ mod evidence;
 mod parent_search;
 mod parked;
 mod probe_hits;
+mod samples;
 mod shared_stacks;
 mod switch;
 #[cfg(test)]
@@ -20,6 +21,7 @@ mod tests;
 pub(crate) use estimated::Untimed;
 pub(crate) use evidence::{CallerFrame, Evidence, Jump, NoEvidence, Upcoming, UpcomingKind};
 pub(crate) use parked::Parked;
+pub(crate) use samples::Innermost;
 
 use fntrace_format::{CallOp, Ending, Reopened, Sink, SiteId, Ticks};
 use parent_search::{Claim, NEAR, Parent, Place, Proof};

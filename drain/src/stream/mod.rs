@@ -3,15 +3,17 @@
 mod evidence;
 mod fast_path;
 mod idle_thread;
+mod samples;
 mod sink;
 mod value_records;
 mod waits;
 mod with_values;
 
+pub use samples::{RawSample, SampleSource, Samples, ThreadState};
 pub(crate) use sink::ThreadSink;
 pub use waits::{ContextSwitch, SwitchSource, Waits};
 
-use crate::code::{Code, Excerpt, PerfMap};
+use crate::code::{Code, Excerpt, PerfMap, UnfiledCode};
 use crate::extension::Batch;
 use crate::output::Output;
 use crate::ring::{RawRecord, Ring, extent, has_values};
@@ -51,8 +53,8 @@ impl SpaceState {
         self.perf_map.set_process(pid);
     }
 
-    pub(crate) fn set_code(&mut self, loaded: Vec<Loaded>) {
-        self.code.set_loaded(loaded);
+    pub(crate) fn set_code(&mut self, loaded: Vec<Loaded>, unfiled: UnfiledCode) {
+        self.code.set_loaded(loaded, unfiled);
         if self.code.copies_stacks() {
             self.parked.note_sharing(true);
         }
@@ -106,6 +108,7 @@ pub(crate) struct Stream {
     excerpt: Excerpt,
     idle: IdlePeriod,
     waits: Waits,
+    samples: Samples,
     /// For the values of a usual event.
     scratch: Vec<u8>,
     /// How much of what has been read since the last release was no event's own record.
@@ -119,6 +122,7 @@ impl Stream {
         stack: Stack,
         ring: Ring,
         waits: Waits,
+        samples: Samples,
         now: Ticks,
     ) -> Self {
         Self {
@@ -135,6 +139,7 @@ impl Stream {
             excerpt: Excerpt::default(),
             idle: IdlePeriod::default(),
             waits,
+            samples,
             scratch: Vec::new(),
             value_bytes: 0,
         }
@@ -144,6 +149,7 @@ impl Stream {
     pub(crate) fn refresh(&mut self, now: Ticks, output: &mut Output) -> u64 {
         let was_damaged = self.ring.repair();
         self.head = self.ring.head();
+        self.samples.refresh(&output.timebase);
         let writer = &mut output.definitions.writer;
         self.waits.refresh(&output.timebase, writer);
         let unread = self.head.wrapping_sub(self.position);
@@ -152,6 +158,7 @@ impl Stream {
             self.position = self.head;
             self.ring.restart_at(self.position);
             self.with_waits(|waits, to| waits.cut(now, to));
+            self.samples.skip_until(now);
             self.gap(self.last.max(now));
         }
         if self.head != self.position {
@@ -174,12 +181,13 @@ impl Stream {
             stack.close_all(Some(Ending::Estimated), event)
         });
         self.waits.skip_until(now);
+        self.samples = Samples::default();
         self.gap(self.last.max(now));
     }
 
     /// The hot loops leave the records from this time on to `handle`.
     fn due(&self) -> Ticks {
-        self.waits.due().min(self.horizon)
+        self.waits.due().min(self.samples.due()).min(self.horizon)
     }
 
     pub(crate) fn position(&self) -> u64 {
@@ -317,9 +325,14 @@ impl Stream {
         let time = record.time(now).max(self.last);
         if record.kind() == kind::STALL {
             let from = Ticks(time.0.saturating_sub(address));
+            self.write_samples(from, shared, output);
             self.with_waits(|waits, to| waits.before_event(from, to));
             self.waits.skip_until(time);
+            self.samples.skip_until(time);
         } else {
+            if self.samples.due() <= time {
+                self.write_samples(time, shared, output);
+            }
             self.with_waits(|waits, to| waits.before_event(time, to));
         }
         let time = time.max(self.last);

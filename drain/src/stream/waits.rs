@@ -182,7 +182,12 @@ impl Waits {
         (self.source.as_ref()).is_some_and(|source| source.is_stopped())
     }
 
-    fn take_until(&mut self, time: Ticks, to: &mut Timeline) {
+    /// Whether a wait has begun, and its end has not been taken.
+    pub(crate) fn is_off_cpu(&self) -> bool {
+        self.off_cpu.is_some()
+    }
+
+    pub(crate) fn take_until(&mut self, time: Ticks, to: &mut Timeline) {
         while self.queue.front().is_some_and(|next| next.0 <= time) {
             self.take(to);
         }

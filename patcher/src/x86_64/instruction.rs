@@ -21,7 +21,7 @@ pub(crate) fn decoder(bytes: &[u8], address: u64) -> Decoder<'_> {
 }
 
 /// `code` without a leading `endbr64`, which marks a valid target of indirect branches.
-pub(crate) fn without_marker(code: &[u8]) -> &[u8] {
+pub fn without_marker(code: &[u8]) -> &[u8] {
     code.strip_prefix(&[0xf3, 0x0f, 0x1e, 0xfa]).unwrap_or(code)
 }
 

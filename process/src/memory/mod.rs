@@ -1,6 +1,7 @@
 //! A traced process's memory. Writes go through to its read-only code.
 
 mod guard_regions;
+pub(crate) mod lockable;
 pub(crate) mod mapping;
 pub(crate) mod maps;
 pub(crate) mod readable;

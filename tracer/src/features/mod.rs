@@ -6,6 +6,7 @@
 mod allocations;
 mod async_tasks;
 pub(crate) mod auto_unpatch;
+mod perf;
 pub(crate) mod probes;
 pub(crate) mod samples;
 pub(crate) mod snapshots;

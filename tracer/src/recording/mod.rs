@@ -13,6 +13,7 @@ use crate::address_space::Installer;
 use crate::attach::{self, Guardian};
 use crate::error::Error;
 use crate::features::auto_unpatch::Unpatcher;
+use crate::features::samples::Sampler;
 use crate::features::snapshots::Snapshots;
 use crate::features::waits::WaitRecorder;
 use crate::features::{Features, probes};
@@ -170,8 +171,10 @@ impl Recording {
                 launch::abandon(pid)
             }
         })?;
-        let start_unpatcher = || Unpatcher::start(&drain, &self.filters);
+        let start_unpatcher =
+            || Unpatcher::start(&drain, &self.filters, self.features.samples.is_some());
         let unpatcher = self.features.auto_unpatch.then(start_unpatcher).flatten();
+        let sampler = (self.features.samples).map(|wanted| Sampler::start(wanted, &drain));
         let started = monotonic();
         let mut installer = Installer {
             catalog: Catalog::new(&self.selection, &self.filters, Arc::clone(&self.search)),
@@ -189,8 +192,15 @@ impl Recording {
         };
         let job = Job::new(pid, is_attaching, self.duration);
         let snapshots = Snapshots::new(&self.directory, &drain, say);
-        let mut supervisor =
-            Supervisor::new(installer, &mut wait_recorder, job, snapshots, guardian, say);
+        let mut supervisor = Supervisor::new(
+            installer,
+            &mut wait_recorder,
+            sampler,
+            job,
+            snapshots,
+            guardian,
+            say,
+        );
         match (frozen, privileged) {
             (Some(frozen), _) => {
                 supervisor.attach(frozen, draft)?;

@@ -15,6 +15,7 @@ pub(crate) use job_control::Job;
 
 use crate::address_space::{Installer, Overwritten, Space};
 use crate::attach::Guardian;
+use crate::features::samples::Sampler;
 use crate::features::snapshots::Snapshots;
 use crate::features::waits::WaitRecorder;
 use crate::own_signals::{OwnSignal, OwnSignals};
@@ -48,6 +49,7 @@ pub(crate) struct Supervisor<'a> {
     drain: &'a Drain,
     installer: Installer<'a>,
     wait_recorder: &'a mut WaitRecorder,
+    sampler: Option<Sampler>,
     overwritten: Overwritten<'a>,
     /// Tells the user something at once.
     say: &'a dyn Fn(String),
@@ -86,6 +88,7 @@ impl<'a> Supervisor<'a> {
     pub(crate) fn new(
         installer: Installer<'a>,
         wait_recorder: &'a mut WaitRecorder,
+        sampler: Option<Sampler>,
         job: Job,
         snapshots: Snapshots<'a>,
         guardian: Option<&'a Guardian>,
@@ -96,6 +99,7 @@ impl<'a> Supervisor<'a> {
             overwritten: Overwritten::new(installer.drain),
             installer,
             wait_recorder,
+            sampler,
             say,
             guardian,
             threads: HashMap::new(),
@@ -122,6 +126,7 @@ impl<'a> Supervisor<'a> {
         self.follow(signals);
         self.snapshots.finish();
         self.overwritten.add_notices();
+        (self.sampler.iter()).for_each(|sampler| sampler.finish(self.drain));
         let status = self.job.status();
         let is_fatal = |&(signal, _): &(c_int, ThreadId)| status == Some(Status::Signalled(signal));
         let crashed = self.last_fault.filter(is_fatal).map(|(_, id)| id);

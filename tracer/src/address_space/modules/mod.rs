@@ -17,7 +17,7 @@ pub(super) use patch::undo_edits;
 pub(super) use segments::{file_segments, load_bias};
 
 use super::Space;
-use fntrace_drain::{Drain, monotonic};
+use fntrace_drain::{Drain, UnfiledCode, monotonic};
 use fntrace_format::{Mapping, Record};
 use fntrace_libmcount::layout::StubArea;
 use fntrace_patcher::Edit;
@@ -166,7 +166,17 @@ impl Space {
         // It fails only for a thread that has been killed.
         let _ = self.publish_module_memory(tid);
         let code = self.loaded().cloned().collect();
-        installer.drain.set_code(self.id, pid, code);
+        let hooked = self
+            .installed()
+            .filter(|installed| !installed.stubs.is_empty());
+        let unfiled = UnfiledCode {
+            runtime: self.region.base,
+            stubs: Vec::from_iter(
+                hooked.map(|installed| (installed.loaded.clone(), installed.stubs.clone())),
+            ),
+            vdso: maps.named("[vdso]").map_or(0..0, |area| area.range.clone()),
+        };
+        installer.drain.set_code(self.id, pid, code, unfiled);
     }
 
     pub(super) fn install(

@@ -30,12 +30,12 @@ pub(crate) struct Unpatcher<'a> {
 
 impl<'a> Unpatcher<'a> {
     /// Returns `None`, and says why, if the hooks' cost is not known.
-    pub(crate) fn start(drain: &'a Drain, rules: &Rules) -> Option<Self> {
+    pub(crate) fn start(drain: &'a Drain, rules: &Rules, has_samples: bool) -> Option<Self> {
         let Some(cost) = drain.hook_cost() else {
             drain.notice("nothing was unpatched: the hooks' cost could not be measured".into());
             return None;
         };
-        let statistics = Arc::new(Mutex::new(CallStatistics::new(cost)));
+        let statistics = Arc::new(Mutex::new(CallStatistics::new(cost, has_samples)));
         let (sender, choices) = mpsc::channel();
         let detector = Detector::new(Arc::clone(&statistics), rules.clone(), sender);
         drain.extend(detector);

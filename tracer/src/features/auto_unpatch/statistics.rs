@@ -15,6 +15,9 @@ const SMALL: i64 = 16;
 const PROOF_CALLS: u64 = 8000;
 /// A small function with this percentage of the time is a hot spot, which the user wants to see.
 const HOT_SPOT_PERCENT: i64 = 1;
+/// With samples, a function stays whose calls take this many times the cost, with all inside them.
+/// A sample copies only the top of the stack, and the calls inside would lose their place.
+const SHORT: i64 = 100;
 /// A time counts up to this many times the cost. The rest is taken for a wait or a pre-emption.
 const LONGEST_WORK: i64 = 2048;
 /// How many calls to count between two verdicts.
@@ -82,6 +85,7 @@ pub(super) struct CallStatistics {
     /// The hooks' cost, as in [`Cost`].
     inside: i64,
     outside: i64,
+    has_samples: bool,
     /// By the runtime's number.
     functions: Vec<FunctionStats>,
     /// The numbers of those that have returned in this window.
@@ -103,10 +107,11 @@ fn grown<T: Default + Clone>(list: &mut Vec<T>, index: u32) -> &mut T {
 }
 
 impl CallStatistics {
-    pub(super) fn new(cost: Cost) -> Self {
+    pub(super) fn new(cost: Cost, has_samples: bool) -> Self {
         Self {
             inside: cost.inside.round() as i64,
             outside: cost.outside.round() as i64,
+            has_samples,
             functions: vec![FunctionStats::default()],
             active: Vec::new(),
             edges: Vec::new(),
@@ -242,6 +247,7 @@ impl CallStatistics {
         stats.verdict == Verdict::Traced
             && stats.recent >= HOT_CALLS
             && (stats.own < TINY * cost || is_minor)
+            && (!self.has_samples || stats.total < SHORT * cost)
     }
 
     /// Gives the functions to unpatch. Each is given once at most.
@@ -324,8 +330,15 @@ mod tests {
     }
 
     fn chosen(rounds: u64, round: &[Work], needed: u32) -> Vec<u32> {
-        let (mut statistics, mut thread, mut time) =
-            (CallStatistics::new(COST), RoughStack::default(), 0);
+        chosen_with(false, rounds, round, needed)
+    }
+
+    fn chosen_with(has_samples: bool, rounds: u64, round: &[Work], needed: u32) -> Vec<u32> {
+        let (mut statistics, mut thread, mut time) = (
+            CallStatistics::new(COST, has_samples),
+            RoughStack::default(),
+            0,
+        );
         for work in (0..rounds).flat_map(|_| round) {
             run(work, 1 << 20, &mut time, &mut statistics, &mut thread);
         }
@@ -347,6 +360,13 @@ mod tests {
     fn a_hot_spot_stays_though_it_is_small() {
         let round = [Work(1, 5, &[]), Work(2, 20_000, &[]), Work(3, 300, &[])];
         assert_eq!(chosen(PROOF_CALLS, &round, 0), [1]);
+    }
+
+    #[test]
+    fn with_samples_a_thin_wrapper_around_heavy_work_stays() {
+        let round = [Work(1, 5, &[Work(2, 40_000, &[])]), Work(3, 5, &[])];
+        assert_eq!(chosen(HOT_CALLS, &round, 0), [3, 1]);
+        assert_eq!(chosen_with(true, HOT_CALLS, &round, 0), [3]);
     }
 
     #[test]

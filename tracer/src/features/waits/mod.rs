@@ -3,16 +3,16 @@
 //! The supervisor has [`WaitRecorder::watch`] open a thread's events while the thread is stopped. The
 //! drain merges the [`Waits`] that this gives into the thread's calls.
 
+mod events;
 mod kernel;
-mod perf;
 mod switches;
 
+use super::perf::{Buffer, clock_offset};
 use fntrace_drain::{Drain, Waits};
 use fntrace_format::{ThreadId, Wait};
-use fntrace_process::{ResumeLog, Tid};
+use fntrace_process::{ResumeLog, Tid, page_size};
 use kernel::Kernel;
 use parking_lot::Mutex;
-use perf::Buffer;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -92,7 +92,13 @@ impl WaitRecorder {
     }
 
     /// Opens the events of a thread that is in a ptrace stop, or tells the user what will be missing.
-    pub(crate) fn watch(&mut self, tid: Tid, thread_id: ThreadId, drain: &Drain) -> Waits {
+    pub(crate) fn watch(
+        &mut self,
+        tid: Tid,
+        thread_id: ThreadId,
+        has_samples: bool,
+        drain: &Drain,
+    ) -> Waits {
         self.get_ready();
         let Some(prepared) = &self.prepared else {
             return Waits::default();
@@ -102,7 +108,7 @@ impl WaitRecorder {
             return Waits::default();
         }
         prepared.threads.lock().insert(tid, thread_id);
-        let switches = prepared.open(tid, drain).map_err(|cause| {
+        let switches = prepared.open(tid, has_samples, drain).map_err(|cause| {
             drain.notice(format!(
                 "the waits of some threads are not recorded: {cause}"
             ));
@@ -117,29 +123,32 @@ impl WaitRecorder {
 
 impl Prepared {
     fn new(wanted: WaitOptions) -> Self {
-        let (first, clock_offset) = (perf::switches(Tid(0)), clock_offset());
+        let (first, clock_offset) = (events::switches(Tid(0)), clock_offset());
         let kernel = wanted.wakers.then(Kernel::load);
         let ids = kernel.iter().flatten().flat_map(|kernel| kernel.ids);
         Self {
             first,
             // What fails here fails for each thread too, and is reported there.
-            tracepoints: ids.map(perf::hold_tracepoint).collect(),
+            tracepoints: ids.map(events::hold_tracepoint).collect(),
             kernel: kernel.map(|loaded| loaded.map(|kernel| Arc::new(Mutex::new(kernel)))),
             clock_offset,
             threads: ThreadIds::default(),
         }
     }
 
-    fn open(&self, tid: Tid, drain: &Drain) -> Result<Switches, String> {
-        let event = perf::switches(tid).map_err(|error| why_forbidden(&error))?;
+    fn open(&self, tid: Tid, has_samples: bool, drain: &Drain) -> Result<Switches, String> {
+        let event = events::switches(tid).map_err(|error| why_forbidden(&error))?;
         // The memory is locked, and an ordinary user has about 9 MiB of that for all threads.
+        // Samples take half of it.
         let size = match ResumeLog::count() {
             _ if matches!(self.kernel, Some(Ok(_))) => 1 << 20,
+            ..8 if has_samples => 128 << 10,
+            8..40 if has_samples => 32 << 10,
             ..8 => 256 << 10,
             8..40 => 64 << 10,
             _ => 8 << 10,
         };
-        let buffer = Buffer::map(&event, size)
+        let buffer = Buffer::map(&event, size, page_size())
             .map_err(|error| format!("no locked memory is left ({error}); raise ulimit -l"))?;
         let mut tracepoints = Vec::new();
         let mut no_wakers = |error: &io::Error| {
@@ -148,7 +157,7 @@ impl Prepared {
         let kernel =
             (self.kernel.as_ref()).and_then(|loaded| loaded.as_ref().map_err(&mut no_wakers).ok());
         for id in kernel.iter().flat_map(|kernel| kernel.lock().ids) {
-            let opened = perf::tracepoint(tid, id, &event);
+            let opened = events::tracepoint(tid, id, &event);
             tracepoints.extend(opened.map_err(|error| no_wakers(&error)));
         }
         let wakers = kernel.map(|kernel| (Arc::clone(kernel), tracepoints));
@@ -183,14 +192,4 @@ fn cause_and_remedy(error: &io::Error) -> (String, &'static str) {
             "use a kernel with them",
         ),
     }
-}
-
-/// How far our `CLOCK_MONOTONIC` is ahead of that of perf events, which know no time namespace.
-fn clock_offset() -> i64 {
-    let offsets = fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
-    let line = (offsets.lines()).find_map(|line| line.strip_prefix("monotonic"));
-    let parts = line.into_iter().flat_map(str::split_whitespace);
-    (parts.zip([1_000_000_000, 1]))
-        .map(|(part, unit)| part.parse::<i64>().unwrap_or(0).saturating_mul(unit))
-        .sum()
 }

@@ -1,7 +1,8 @@
 //! One thread's perf records, in the ring's clock, and with our own stops told apart.
 
+use super::events::{self, Record};
 use super::kernel::{Hit, Kernel};
-use super::perf::{Buffer, Record};
+use crate::features::perf::Buffer;
 use fntrace_drain::{ContextSwitch, SwitchSource, Timebase};
 use fntrace_format::{self as format, KernelPlace, Nanos, ThreadId, Ticks, TraceWriter, Wait};
 use fntrace_process::{ResumeLog, Tid};
@@ -70,7 +71,7 @@ impl SwitchSource for Switches {
             return;
         }
         let to_ticks = timebase.converter();
-        self.was_full = self.buffer.read(|time, record| {
+        self.was_full = events::read(&mut self.buffer, |time, record| {
             let time = Nanos(time.saturating_add_signed(self.clock_offset));
             let switch = match record {
                 Record::Out { is_preempted } => {

@@ -41,13 +41,17 @@ impl Supervisor<'_> {
         }
         // The memory of a `vfork` child stays, with its parent.
         ring.check_before_exec(!thread.is_vforked);
-        let waits = self.wait_recorder.watch(tid, thread.id, self.drain);
+        let waits = self
+            .wait_recorder
+            .watch(tid, thread.id, self.sampler.is_some(), self.drain);
         thread.name_watch.is_needed = !waits.are_known();
         if thread.name_watch.is_needed {
             space.region.announce_names()?;
         }
+        let samples = (self.sampler.as_ref()).map(|sampler| sampler.watch(tid, self.drain));
+        let samples = samples.unwrap_or_default();
         self.drain
-            .start_reading(thread.id, space.id, ring, beginning, waits);
+            .start_reading(thread.id, space.id, ring, beginning, waits, samples);
         drop(space);
         self.set_spin_limits(tid);
         tid.set_reserved_register(block)

@@ -1,0 +1,209 @@
+//! Puts a thread's samples in their places among its calls.
+
+use super::{SpaceState, Stream};
+use crate::clock::Timebase;
+use crate::code::{StackCopy, Unwound};
+use crate::output::Output;
+use fntrace_format::{
+    Activity, AddressId, FileAddress, Nanos, PointKind, Sample, SampledAddress, Ticks, Wait,
+};
+use fntrace_plan::Loaded;
+use std::collections::VecDeque;
+
+const VDSO: &str = "[vdso]";
+const GENERATED: &str = "[generated code]";
+
+/// What a thread was found doing.
+pub enum ThreadState {
+    /// It ran.
+    Running(StackCopy),
+    /// It was stopped so that it could be sampled.
+    Stopped,
+    /// It was off the processor.
+    Waiting(Wait),
+}
+
+/// A sample that has not been unwound yet.
+pub struct RawSample {
+    /// When it was taken.
+    pub taken: Ticks,
+    /// How much of the thread's time it stands for.
+    pub time: Nanos,
+    /// What it found.
+    pub state: ThreadState,
+}
+
+/// Takes one thread's samples.
+pub trait SampleSource: Send {
+    /// Adds those that are new to `queue`, in the order of their times. Every sample that precedes
+    /// a record which is in the ring by now must be among them.
+    fn read(&mut self, queue: &mut VecDeque<RawSample>, timebase: &Timebase);
+}
+
+/// One thread's samples. The default has none.
+#[derive(Default)]
+pub struct Samples {
+    source: Option<Box<dyn SampleSource>>,
+    queue: VecDeque<RawSample>,
+}
+
+impl Samples {
+    /// The samples that this source takes.
+    pub fn new(source: impl SampleSource + 'static) -> Self {
+        Self {
+            source: Some(Box::new(source)),
+            queue: VecDeque::new(),
+        }
+    }
+
+    /// Call it after looking at the ring.
+    pub(super) fn refresh(&mut self, timebase: &Timebase) {
+        if let Some(source) = &mut self.source {
+            source.read(&mut self.queue, timebase);
+        }
+    }
+
+    /// When the next sample was taken.
+    pub(super) fn due(&self) -> Ticks {
+        (self.queue.front()).map_or(Ticks(u64::MAX), |next| next.taken)
+    }
+
+    fn take_until(&mut self, time: Ticks) -> Option<RawSample> {
+        (self.due() <= time).then(|| self.queue.pop_front())?
+    }
+
+    /// Drops the samples in a stall or a gap that ends at `time`.
+    pub(super) fn skip_until(&mut self, time: Ticks) {
+        while self.take_until(time).is_some() {}
+    }
+}
+
+impl Stream {
+    /// Writes the samples that follow the last record. The ring has been looked at since `now`.
+    pub(crate) fn settle_samples(
+        &mut self,
+        now: Ticks,
+        shared: &mut SpaceState,
+        output: &mut Output,
+    ) {
+        if self.samples.due() > now || self.position != self.head || self.ring.is_waiting() {
+            return;
+        }
+        // A thread that was last seen in a hook may yet write the record of a stall.
+        let is_outside_hooks = |sample: &&RawSample| match &sample.state {
+            ThreadState::Running(copy) => shared.code.in_program(copy.registers).is_some(),
+            ThreadState::Stopped | ThreadState::Waiting(Wait::Preempted) => false,
+            ThreadState::Waiting(Wait::Blocked) => true,
+        };
+        if let Some(last) = self.samples.queue.iter().rfind(is_outside_hooks) {
+            self.write_samples(last.taken.min(now), shared, output);
+        }
+    }
+
+    /// Writes the samples up to `time`. Every record before it must have been read.
+    pub(crate) fn write_samples(
+        &mut self,
+        time: Ticks,
+        shared: &mut SpaceState,
+        output: &mut Output,
+    ) {
+        while let Some(raw) = self.samples.take_until(time) {
+            self.with_waits(|waits, to| waits.take_until(raw.taken, to));
+            if !self.waits.is_off_cpu()
+                && let Some(sample) = self.unwind(&raw, shared, output)
+            {
+                self.last = self.last.max(raw.taken);
+                (self.events).mark(PointKind::Sample, self.last, &sample.to_payload());
+            }
+        }
+    }
+
+    /// `None` if the sample does not belong inside the frames that are open.
+    fn unwind(
+        &mut self,
+        raw: &RawSample,
+        shared: &mut SpaceState,
+        output: &mut Output,
+    ) -> Option<Sample> {
+        let sample = |activity, stack| Sample {
+            activity,
+            time: raw.time,
+            stack,
+        };
+        let copy = match &raw.state {
+            ThreadState::Running(copy) => copy,
+            ThreadState::Stopped => return Some(sample(Activity::InHooks, Vec::new())),
+            // As with the frames of waits, one outside every traced function is left out.
+            ThreadState::Waiting(_) if self.stack.is_empty() => return None,
+            &ThreadState::Waiting(wait) => {
+                return Some(sample(Activity::Waiting(wait), Vec::new()));
+            }
+        };
+        let Some(start) = shared.code.in_program(copy.registers) else {
+            return Some(sample(Activity::InHooks, Vec::new()));
+        };
+        self.close_left_frames(raw.taken, (start[1], copy), shared);
+        let behind_thunk = |thunk: u32| {
+            let inherited = shared.inherited.get(thunk as usize);
+            inherited
+                .filter(|_| shared.call(thunk).is_none())
+                .map(|slot| slot.0)
+        };
+        let (innermost, mut frames) = (self.stack.innermost(), Vec::new());
+        let unwound =
+            (shared.code).unwind_sample((start, copy), innermost, behind_thunk, &mut frames);
+        let activity = match unwound {
+            Unwound::Whole => Activity::Running,
+            Unwound::Cut(sp) if self.stack.may_hold(sp) => Activity::RunningCut,
+            Unwound::InHooks => return Some(sample(Activity::InHooks, Vec::new())),
+            Unwound::Cut(_) | Unwound::Elsewhere => return None,
+        };
+        Some(sample(activity, shared.address_ids(&frames, output)))
+    }
+
+    /// Closes the frames whose return leaves no record, where the sample shows that they have returned.
+    fn close_left_frames(
+        &mut self,
+        time: Ticks,
+        (sp, copy): (u64, &StackCopy),
+        shared: &mut SpaceState,
+    ) {
+        let left = self.stack.untimed().filter(|frame| {
+            let expected = shared.code.return_address(frame.thunk);
+            self.stack.is_popped(frame.stack, sp)
+                || expected != 0 && copy.word(frame.stack).is_some_and(|word| word != expected)
+        });
+        if let Some(outermost) = left.last() {
+            self.change(time, shared, |stack, event| {
+                stack.close_returned(outermost.stack, event)
+            });
+        }
+    }
+}
+
+impl SpaceState {
+    /// Takes live addresses from the inside out, and gives their ids from the outside in.
+    fn address_ids(&mut self, frames: &[u64], output: &mut Output) -> Vec<AddressId> {
+        let mut ids = Vec::with_capacity(frames.len());
+        for &address in frames.iter().rev() {
+            let module = Loaded::holding(self.code.loaded(), address);
+            let place = match module {
+                Some(Loaded { module, bias }) => {
+                    SampledAddress::Module(module.file.id, FileAddress(address.wrapping_sub(*bias)))
+                }
+                None if self.code.is_vdso(address) => SampledAddress::Named(VDSO.into()),
+                None => {
+                    let name = self.perf_map.running(address);
+                    SampledAddress::Named(name.as_deref().unwrap_or(GENERATED).into())
+                }
+            };
+            let is_nameless = matches!(&place, SampledAddress::Named(name) if [VDSO, GENERATED].contains(&&**name));
+            let id = output.definitions.address_id(place);
+            // Several frames of nameless code would look like a recursion.
+            if !is_nameless || ids.last() != Some(&id) {
+                ids.push(id);
+            }
+        }
+        ids
+    }
+}
