@@ -9,12 +9,13 @@ use fntrace_tracer::Recording;
 
 use crate::commands::record::{self, RecordArgs};
 use crate::commands::{
-    Cli, Command, RecordFirst, dump, graph, info, live, preflight, replay, report, tui,
+    Cli, Command, RecordFirst, dump, graph, info, live, preflight, profile, replay, report, tui,
 };
 use crate::help;
 use crate::message::Failure;
 use crate::options::arrange::{Arranged, arrange};
 use crate::options::command_line::CommandLine;
+use crate::options::inlining::Unasked;
 use crate::options::{Common, misplaced};
 use crate::output::{self, format, redirect::StdoutToStderr};
 use crate::view::async_tasks;
@@ -45,6 +46,14 @@ impl Invocation {
         if let Command::Dump(args) = &mut this.command {
             args.is_sample_time_typed = line.has_typed("sample-time");
         }
+        this.common.inlining.unasked = this.command.unasked_inlining(&this.common);
+        if let (Command::Profile(_), Some(first)) = (&this.command, &mut this.first) {
+            first.add_profile_defaults();
+        }
+        // The filters that the recorder applies must then apply to the inlined functions as well.
+        if this.common.inlining.unasked == Unasked::WithSamples && line.has("sample") {
+            this.common.inlining.unasked = Unasked::Always;
+        }
         Ok(Continue(this))
     }
 
@@ -59,6 +68,10 @@ impl Invocation {
             command,
             first: first.map(|first| first.args),
         })
+    }
+
+    pub(crate) fn is_profile(&self) -> bool {
+        matches!(self.command, Command::Profile(_))
     }
 
     /// The options of every command, and those of recording if this one records.
@@ -92,6 +105,7 @@ impl Invocation {
         }
         match &self.command {
             Command::Tui(_) => tui::check()?,
+            Command::Profile(args) => _ = args.format(common)?,
             Command::Record(args) => args.check(common)?,
             Command::Live(args) => args.check(common)?,
             Command::Replay(args) => _ = replay::layout(common, args)?,
@@ -141,6 +155,7 @@ impl Invocation {
         let is_data = match &self.command {
             Command::Report(args) => is_for_programs(args.format)?,
             Command::Info(args) => is_for_programs(args.format)?,
+            Command::Profile(args) => args.format(&self.common)? != Format::Text,
             command => matches!(command, Command::Dump(_)),
         };
         Ok(is_data && output::is_stdout(&self.common))
@@ -150,17 +165,22 @@ impl Invocation {
     pub(crate) fn run(self) -> Result<u8, Failure> {
         self.check()?;
         let prints_data = self.prints_data()?;
+        let is_profile = self.is_profile();
         let mut common = self.common;
         let status = match self.first {
             Some(args) => {
                 let _redirect = prints_data.then(StdoutToStderr::begin).transpose()?;
-                live::record_first(&mut common, args)?
+                match is_profile {
+                    true => profile::record_first(&mut common, args)?,
+                    false => live::record_first(&mut common, args)?,
+                }
             }
             None => 0,
         };
         match self.command {
             Command::Record(args) => return record::command(&common, args),
             Command::Live(args) => return live::command(common, args),
+            Command::Profile(args) => profile::command(&common, &args)?,
             Command::Replay(args) => replay::command(&common, &args)?,
             Command::Report(args) => report::command(&common, &args)?,
             Command::Graph(args) => graph::command(&common, &args)?,

@@ -36,7 +36,7 @@ pub use duration::{DurationError, duration_text, parse_duration};
 pub use engine::{Filter, Sampler};
 pub use location::Location;
 pub use module_pattern::ModulePattern;
-pub use own_code::is_own_name;
+pub use own_code::{is_own_name, is_toolchain};
 pub use pattern::{Name, Pattern, PatternError, Syntax};
 pub use policy::Policy;
 pub use rule::{Kind, Rule, RuleError};

@@ -1,7 +1,7 @@
 //! `--own-code`: tells the user's functions from those of toolchains and dependencies.
 
 use crate::c_runtime::{START_UP_FUNCTIONS, is_runtime_library};
-use crate::source_folders::{Folders, may_be_standard};
+use crate::source_folders::{Folders, is_toolchain_file, may_be_standard};
 use crate::subject::Subject;
 
 const SYSTEM_LIBRARIES: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
@@ -33,12 +33,9 @@ const BESIDE_RUST_STD: [&str; 9] = [
 
 /// Whether the user wrote the function, as far as its source file or else its name tells.
 pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
-    let file_name = subject.module.rsplit('/').next().unwrap_or_default();
     if subject.is_library_call
         || starts(subject.module, &SYSTEM_LIBRARIES)
-        // Nix, conda and rustup keep a toolchain's libraries elsewhere.
-        || is_runtime_library(subject.module)
-        || file_name.starts_with("libstd-")
+        || is_toolchain_library(subject.module)
     {
         return false;
     }
@@ -52,6 +49,18 @@ pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
         None if subject.name.is_rust() && is_beside_rust_std(subject.name.simple()) => false,
         None => is_own_name(subject.name.simple()),
     }
+}
+
+/// Whether a function belongs to a language's standard library or runtime, and to no other dependency.
+pub fn is_toolchain(subject: &Subject) -> bool {
+    is_toolchain_library(subject.module)
+        || (subject.file).map_or_else(|| !is_own_name(subject.name.simple()), is_toolchain_file)
+}
+
+/// Nix, conda and rustup keep these outside the system's folders.
+fn is_toolchain_library(path: &str) -> bool {
+    let file_name = path.rsplit('/').next().unwrap_or_default();
+    is_runtime_library(path) || file_name.starts_with("libstd-")
 }
 
 fn is_beside_rust_std(simple: &str) -> bool {

@@ -150,6 +150,28 @@ impl Rules {
         }
     }
 
+    /// Like [`colors_only`](Self::colors_only), but functions that are hidden or excluded still are.
+    pub fn hiding_only(&self) -> Self {
+        let mut functions = self.functions.clone();
+        for rule in &mut functions {
+            let (is_plain, actions) = (rule.conditions.is_empty(), rule.actions);
+            rule.actions = Actions {
+                color: actions.color,
+                hide: is_plain && actions.hide,
+                scope: (actions.scope).filter(|&scope| is_plain && scope == Scope::Notrace),
+                ..Actions::default()
+            };
+        }
+        functions.retain(|rule| rule.actions != Actions::default());
+        Self {
+            functions,
+            locations: self.locations.clone(),
+            own_code: self.own_code,
+            folders: self.folders.clone(),
+            ..Self::default()
+        }
+    }
+
     fn any(&self, holds: impl Fn(&Actions) -> bool) -> bool {
         self.functions.iter().any(|rule| holds(&rule.actions))
     }

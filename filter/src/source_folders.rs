@@ -19,13 +19,16 @@ const FOREIGN_ROOTS: [&str; 9] = [
     "/usr/local/go/",
     "library/",
 ];
-/// Where package managers keep sources, and so do toolchains that may lie under any prefix.
-const MANAGED: [&str; 14] = [
+/// Where package managers keep sources.
+const MANAGED: [&str; 5] = [
     "/registry/src/",
     "/git/checkouts/",
     "/vcpkg_installed/",
     "/.conan2/",
     "/.linuxbrew/",
+];
+/// Where toolchains that may lie under any prefix keep theirs.
+const TOOLCHAIN_FOLDERS: [&str; 9] = [
     "/lib/rustlib/",
     "/lib64/rustlib/",
     "/usr/include/",
@@ -129,9 +132,16 @@ impl Folders {
             None if self.are_from_cargo && !file.ends_with(".rs") => return false,
             None => file,
         };
-        let mut foreign = MANAGED.iter().chain(&VENDORED);
+        let mut foreign = MANAGED.iter().chain(&TOOLCHAIN_FOLDERS).chain(&VENDORED);
         !foreign.any(|folder| rest.contains(folder)) && !is_in_toolchain(rest)
     }
+}
+
+/// Whether a source file is one of a compiler's or of the system's.
+pub(crate) fn is_toolchain_file(file: &str) -> bool {
+    FOREIGN_ROOTS.iter().any(|root| file.starts_with(root))
+        || TOOLCHAIN_FOLDERS.iter().any(|folder| file.contains(folder))
+        || is_in_toolchain(file)
 }
 
 /// Whether a file lies in a toolchain's folder whose name holds a version or a hash.

@@ -1,4 +1,4 @@
-//! Views and exports of a trace: [`replay`], [`Report`], [`graph()`], [`info()`] and [`Export`].
+//! Views and exports of a trace: [`replay`], [`Report`], [`Profile`], [`graph()`], [`info()`] and [`Export`].
 //!
 //! Every view reads a thread's events through the same filter and the same stack rebuilder, so views
 //! can't disagree, and holds one chunk per live thread in memory, however long the trace is. Text from
@@ -16,6 +16,7 @@ mod analysis;
 mod async_tasks;
 mod export;
 mod heap;
+mod profile;
 mod table;
 mod text;
 mod waits;
@@ -23,18 +24,21 @@ mod weights;
 
 pub use analysis::{
     Bar, Call, CallDetails, CallPath, CallStack, CallTree, CoarseHistogram, Definition, Direction,
-    Edge, Frame, FunctionTotals, FunctionTree, Grid, Histogram, Index, Item, ItemKind, NameId,
-    Node, NodeId, Options, Part, Position, RangeSpec, Searcher, SiblingOrder, SiblingPage,
+    Edge, Frame, FunctionTotals, FunctionTree, Grid, Histogram, Index, Item, ItemKind, LineTime,
+    NameId, Node, NodeId, Options, Part, Position, RangeSpec, Searcher, SiblingOrder, SiblingPage,
     SiblingRange, Strip, ThreadIndex, ThreadPosition, TimeRange, Towards, View, Visitor, Walk,
-    add_lines, add_names, ending_mark, escape, file_name, reopened_mark,
+    add_lines, add_located_frames, add_locations, add_names, ending_mark, escape, file_name,
+    sampled_mark,
 };
 pub use async_tasks::{AsyncReport, AsyncTable, AsyncTasks, as_threads};
 pub use export::{Export, ExportFormat, ExportSize};
 pub use heap::Heap;
+pub use profile::Profile;
 pub use table::Format;
 pub use table::info::{info, symbol_list, thread_list, unpatched_list};
 pub use table::report::{
-    DiffPolicy, Report, ReportField, Side, SortKey, ThreadField, WaitReport, diff, thread_report,
+    DiffPolicy, LineReport, Report, ReportField, Side, SortKey, ThreadField, WaitReport, diff,
+    thread_report,
 };
 pub use text::{
     FieldError, Follower, GraphField, GraphLayout, Layout, ReplayField, ThreadGraph, graph,

@@ -58,6 +58,19 @@ impl Sample {
         &self.source
     }
 
+    /// `FILE:LINE` of the one line of the source that holds this text, without the file's folder.
+    #[track_caller]
+    pub fn line_with(&self, text: &str) -> String {
+        let source = fs::read_to_string(&self.source).unwrap();
+        let found = (1..)
+            .zip(source.lines())
+            .filter(|(_, line)| line.contains(text));
+        let [(number, _)] = Vec::from_iter(found)[..] else {
+            panic!("not exactly one line has {text:?}");
+        };
+        format!("{}:{number}", self.source.file_name().unwrap().display())
+    }
+
     /// The built program, relative to its scratch folder.
     pub fn program(&self) -> String {
         format!("./{}", self.source.file_stem().unwrap().display())

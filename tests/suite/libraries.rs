@@ -76,7 +76,9 @@ fn values_and_filters_take_a_glob_for_the_module() {
 fn start_up_functions_are_traced_only_by_their_names() {
     let scratch = Sample::named(LAYERED).build();
     let start_up = |options: &str| {
-        let record = scratch.run(&format!("record --no-sched --no-libcall {options} ./layered"));
+        let record = scratch.run(&format!(
+            "record --no-sched --no-libcall {options} ./layered"
+        ));
         assert_eq!(record.expect_status(0).stderr, "");
         let replay = scratch.view("replay -D 1");
         let counts = fntrace_tests::Tree::parse(&replay).counts().0;

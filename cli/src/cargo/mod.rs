@@ -16,7 +16,7 @@ use fntrace_filter::Folders;
 use crate::commands::Cli;
 use crate::help;
 use crate::invocation::Invocation;
-use crate::message::{self, Failure};
+use crate::message::{self, Failure, say};
 use crate::options::cargo;
 
 /// Acts if it was Cargo that started us, as its subcommand or as its runner. Gives the exit status.
@@ -50,6 +50,7 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
         checks::check_viewing(&words)?;
     }
     invocation.check()?;
+    let is_profile = invocation.is_profile();
     let (common, Some(record)) = invocation.parts() else {
         return invocation.run();
     };
@@ -61,7 +62,7 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
         )));
     }
     let rules = &mut common.filters.rules;
-    if !matches.get_flag(cargo::ALL_CODE) && !record.asks_for_library_calls() {
+    if !is_profile && !matches.get_flag(cargo::ALL_CODE) && !record.asks_for_library_calls() {
         match record.has_patches() || !rules.locations.is_empty() || common.async_tasks {
             true => rules.no_library_calls = true,
             false => rules.own_code = true,
@@ -69,6 +70,11 @@ fn trace(words: &[OsString]) -> Result<u8, Failure> {
     }
 
     let built = build::build(&matches)?;
+    if is_profile && !matches.contains_id("profiles") && !matches.contains_id("bench") {
+        say(
+            "this is a debug build, whose time goes elsewhere than a release build's\n  add --release",
+        );
+    }
     rules.folders = Folders::new(built.folders);
     // SAFETY: the only threads so far were those of the checks, which have been joined.
     unsafe { built.launch.adopt_environment() };

@@ -10,6 +10,7 @@ use fntrace_replay::{Export, ExportFormat, ExportSize, Measure, Unit, View};
 
 use crate::message::{Failure, say};
 use crate::options::Common;
+use crate::options::inlining::Unasked;
 use crate::options::table::EXPORT;
 use crate::options::weight::measure_parser;
 use crate::output::format::{DumpFormat, extension};
@@ -59,6 +60,14 @@ impl DumpArgs {
             ));
         }
         Ok(())
+    }
+
+    pub(crate) fn unasked_inlining(&self, common: &Common) -> Unasked {
+        match self.format(common) {
+            Ok(ExportFormat::Svg) => Unasked::Always,
+            Ok(ExportFormat::Chrome | ExportFormat::Perfetto) => Unasked::Never,
+            _ => Unasked::WithSamples,
+        }
     }
 
     fn format(&self, common: &Common) -> Result<ExportFormat, Failure> {

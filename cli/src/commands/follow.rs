@@ -9,7 +9,7 @@ use fntrace_replay::{Follower, Layout, View};
 use crate::message::Failure;
 use crate::options::Common;
 use crate::output::Output;
-use crate::view::open::{complete, open};
+use crate::view::open::{add_located_frames, complete, open};
 use crate::view::warnings::{caveats, say_what_lacks};
 
 const PERIOD: Duration = Duration::from_millis(15);
@@ -28,6 +28,7 @@ pub(crate) fn follow(
         let size = size_of_files(&common.data);
         let mut trace = open(&common.data)?;
         let mut lacking = complete(common, &mut trace);
+        add_located_frames(common, &mut trace);
         let view = View::new(&trace, options.clone());
         let mut is_read = false;
         let stream = match &mut stream {

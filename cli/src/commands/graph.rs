@@ -1,23 +1,17 @@
 //! `graph`: who calls whom, with the calls of each path merged.
 
-use std::collections::BTreeSet;
-use std::iter::successors;
-
 use clap::Args;
 use fntrace_replay::{CallTree, GraphField, GraphLayout, ThreadGraph, View};
-use fntrace_symbols::redirected_from;
 
 use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::options::table::LAYOUT;
 use crate::options::weight::WeightArgs;
 use crate::output::{self, progress};
+use crate::view::function::find;
 use crate::view::open::{require_measure, with_trace};
 use crate::view::options::weighted_options;
 use crate::view::warnings::{say_empty, warn_of_estimates_in, warn_of_missing_weights};
-
-/// How many names to offer in place of one that is not found.
-const MAX_OFFERED: usize = 5;
 
 #[derive(Args)]
 pub(crate) struct GraphArgs {
@@ -29,7 +23,7 @@ pub(crate) struct GraphArgs {
     #[arg(short = 'f', long, value_name = "FIELDS", add = LAYOUT.in_short_help())]
     output_fields: Option<String>,
     /// Show which process made which threads and processes
-    #[arg(long, conflicts_with = "function", conflicts_with = "weight", add = LAYOUT.in_short_help())]
+    #[arg(long, conflicts_with_all = ["function", "weight", "min_share"], add = LAYOUT.in_short_help())]
     task: bool,
     #[command(flatten)]
     pub(crate) weight: WeightArgs,
@@ -58,7 +52,7 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
             return output::print(common, |out| graph.write(&fields, out));
         }
         let functions = match &args.function {
-            Some(name) => find(&view, name)?.into_iter().map(Some).collect(),
+            Some(name) => find(&view, name, "graph")?.into_iter().map(Some).collect(),
             None => vec![None],
         };
         let trees = progress::reading(&view, "reading", || CallTree::per_program(&view));
@@ -87,48 +81,4 @@ pub(crate) fn command(common: &Common, args: &GraphArgs) -> Result<(), Failure> 
         warn_of_estimates_in(&view, &trees);
         Ok(())
     })
-}
-
-/// Takes a name as it is shown, its symbol, or the end of its path if that fits one name only.
-/// With `--srcline` a name may have several indices.
-fn find(view: &View, wanted: &str) -> Result<Vec<usize>, Failure> {
-    let indices_of = |text: &str| {
-        let named = view.names().enumerate().filter(|&(_, name)| name == text);
-        Vec::from_iter(named.map(|(index, _)| index))
-    };
-    let mut found = indices_of(wanted);
-    if found.is_empty() {
-        let is_meant = |symbol: &String| {
-            successors(Some(&**symbol), |name| redirected_from(name)).any(|name| name == wanted)
-        };
-        let has_it = |&&site: &&_| {
-            view.function(site).is_some_and(|function| {
-                is_meant(&function.name) || function.aliases.iter().any(is_meant)
-            })
-        };
-        let site = view.metadata().sites.keys().find(has_it);
-        found.extend(site.map(|&site| view.name_index(site)));
-    }
-    if !found.is_empty() {
-        return Ok(found);
-    }
-    let (ending, mut seen) = (format!("::{wanted}"), BTreeSet::new());
-    let ends_so = |name: &&str| name.ends_with(&ending);
-    let mut offered = Vec::from_iter(view.names().filter(ends_so));
-    offered.retain(|&name| seen.insert(name));
-    let cause = match offered[..] {
-        [name] => return Ok(indices_of(name)),
-        [] => "no function of that name was called",
-        _ => "several functions have that name",
-    };
-    if offered.is_empty() {
-        offered = fntrace_filter::similar_names(wanted, view.names());
-    }
-    offered.truncate(MAX_OFFERED);
-    let remedy = match offered.is_empty() {
-        true => "fntrace report lists the names".into(),
-        false => format!("did you mean {}?", offered.join(", ")),
-    };
-    let message = format!("cannot graph '{wanted}': {cause}\n  {remedy}");
-    Err(Failure::new(message))
 }

@@ -6,6 +6,7 @@ pub(crate) mod graph;
 pub(crate) mod info;
 pub(crate) mod live;
 pub(crate) mod preflight;
+pub(crate) mod profile;
 pub(crate) mod record;
 pub(crate) mod replay;
 pub(crate) mod report;
@@ -17,11 +18,13 @@ use clap::{Parser, Subcommand, ValueEnum};
 use fntrace_replay::Measure;
 
 use crate::options::Common;
+use crate::options::inlining::Unasked;
 use crate::options::weight::WeightArgs;
 use dump::DumpArgs;
 use graph::GraphArgs;
 use info::InfoArgs;
 use live::LiveArgs;
+use profile::ProfileArgs;
 use record::RecordArgs;
 use replay::ReplayArgs;
 use report::ReportArgs;
@@ -52,6 +55,12 @@ pub(crate) struct RecordFirst {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Run a program and print one screen of where its time went, inlined code and libraries included
+    ///
+    /// It records with --libs, --auto-unpatch and --sample, keeps the trace, and takes the other
+    /// options of record too. Without a program or -p it shows the trace that is there.
+    #[command(override_usage = profile::USAGE)]
+    Profile(ProfileArgs),
     /// Run a program and print its calls; this is the default
     Live(LiveArgs),
     /// Run a program and keep a trace of its calls
@@ -90,6 +99,16 @@ impl Command {
             Self::Dump(args) => args.weight,
             Self::Tui(args) => args.weight,
             _ => None,
+        }
+    }
+
+    /// When this view shows inlined functions without being asked to.
+    pub(crate) fn unasked_inlining(&self, common: &Common) -> Unasked {
+        match self {
+            Self::Profile(_) | Self::Tui(_) => Unasked::Always,
+            Self::Report(_) | Self::Graph(_) => Unasked::WithSamples,
+            Self::Dump(args) => args.unasked_inlining(common),
+            _ => Unasked::Never,
         }
     }
 }

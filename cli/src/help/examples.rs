@@ -8,10 +8,16 @@ pub(super) type Example = (&'static str, &'static str);
 pub(super) fn of(command: &str) -> &'static [Example] {
     match command {
         "fntrace" => &[
+            ("fntrace profile ./prog", "show where the time of one run goes"),
             ("fntrace ./prog", "print the timed call tree of one run"),
             ("fntrace record -t 100us ./prog", "keep the calls that take 100 us or more"),
             ("fntrace report -s self", "list the functions that took the most time"),
             ("cargo fntrace --release", "build a Cargo project, and trace its own code"),
+        ],
+        "profile" => &[
+            ("fntrace profile ./prog in.txt", "run a program, and show where its time went"),
+            ("fntrace profile -p 4182 --duration 5s", "the same for a running process"),
+            ("fntrace profile --format json", "write the last profile for a script"),
         ],
         "live" => &[
             ("fntrace -D 3 ./prog", "print the outermost three levels of calls"),
@@ -32,12 +38,14 @@ pub(super) fn of(command: &str) -> &'static [Example] {
         ],
         "report" => &[
             ("fntrace report -s self", "order by the time in each function itself"),
+            ("fntrace report --lines parse", "after profile, list the hottest lines of parse"),
             ("fntrace report --record ./prog", "record, and then report"),
             ("fntrace report -f +p99 --format csv", "add a column, and write for a spreadsheet"),
             ("fntrace report -d fntrace.data.old --diff fntrace.data", "show what the last run added"),
         ],
         "graph" => &[
             ("fntrace graph -D 4", "print the top of the call tree"),
+            ("fntrace graph --min-share 2", "print the paths with 2% of the time or more"),
             ("fntrace graph parse", "show who calls parse, and what it calls"),
         ],
         "tui" => &[
@@ -63,6 +71,7 @@ pub(super) fn of(command: &str) -> &'static [Example] {
             ("fntrace manpages ~/.local/share/man/man1", "install them for yourself"),
         ],
         "cargo-fntrace" => &[
+            ("cargo fntrace profile --release", "show where the time of a release build goes"),
             ("cargo fntrace -- in.txt", "print the calls of your own code in one run"),
             ("cargo fntrace record --release", "keep a trace of a release build"),
             ("cargo fntrace report -s self", "list the costliest functions of that trace"),

@@ -42,8 +42,9 @@ pub(crate) fn arrange(line: &CommandLine) -> Result<Arranged, Failure> {
         } else if let Some(recording) = &mut recording {
             recording.push(word(option));
         }
-        if let Some(recording) = &mut recording {
-            recording.extend(needed_flag(option).map(Into::into));
+        // It goes first, so that the user's own spelling of it prevails.
+        if let (Some(recording), Some(flag)) = (&mut recording, needed_flag(option)) {
+            recording.insert(1, flag.into());
         }
     }
     match &mut recording {
@@ -59,6 +60,7 @@ pub(crate) fn arrange(line: &CommandLine) -> Result<Arranged, Failure> {
 fn needed_flag(option: &Given) -> Option<&'static str> {
     let measure = match (option.long.as_deref()?, &option.value) {
         ("allocs" | "leaks", _) => Measure::ALLOCATED,
+        ("lines", _) => return Some("--sample"),
         ("by-waker", _) => Measure::WAKERS,
         ("weight", Some(name)) => Measure::ALL.iter().find(|measure| name == measure.name)?,
         _ => return None,
@@ -115,7 +117,7 @@ mod tests {
             ),
             (
                 "report --record -e --leaks p",
-                "report --record --leaks | -e --allocs p",
+                "report --record --leaks | --allocs -e p",
             ),
             ("-- report", "live report"),
             ("-- -x", "live -- -x"),

@@ -67,7 +67,7 @@ pub(crate) const FOR_SEVERAL: [&str; 9] = [
 ];
 
 const OTHER_OPTIONS: &str = "\
-COMMAND is one of fntrace's, by default live. live and record build and run the program. The others \
+COMMAND is one of fntrace's, by default live. profile, live and record build and run the program. The others \
 show the last trace, or with --record make a new one first. Every option of the command may be given \
 too: see `fntrace COMMAND --help`. Here -p is Cargo's, -F is fntrace's, and -r is --release unless a \
 range follows.";

@@ -65,7 +65,7 @@ impl CommandLine {
             from_files: Positionals::default(),
         };
         line.scan(words.into(), 0)?;
-        if is_for_cargo && (line.has("record") || line.always_records()) {
+        if is_for_cargo && (line.has("record") || line.takes_program()) {
             line.typed.program.push(UNBUILT.into());
         }
         Ok(line)
@@ -77,7 +77,7 @@ impl CommandLine {
                 self.take_option(&word, &mut words, nesting)?;
                 continue;
             }
-            let wants_program = (self.has("record") && !self.is_for_cargo) || self.always_records();
+            let wants_program = (self.has("record") && !self.is_for_cargo) || self.takes_program();
             let is_command = self.cli.find_subcommand(&word).is_some();
             let found = match nesting {
                 0 => &mut self.typed,
@@ -150,6 +150,12 @@ impl CommandLine {
         if let (Some("time-filter"), Some(time)) = (long, &mut value) {
             time.extend(words.pop_front_if(|next| is_unit_of(next, time)));
         }
+        // After `--record` the next word is the program.
+        if long == Some("lines") && value.is_none() && (self.is_for_cargo || !self.has("record")) {
+            let is_name =
+                |next: &mut OsString| !is_option(next) && self.cli.find_subcommand(next).is_none();
+            value = words.pop_front_if(is_name);
+        }
         match (long.unwrap_or_default(), value.as_deref()) {
             _ if uftrace_only.is_some() => {}
             ("format", Some(format)) if format == "normal" => {}
@@ -201,13 +207,19 @@ impl CommandLine {
         RECORDERS.contains(&self.command())
     }
 
-    /// Whether a viewing command has `--record`, and so takes the options of `record` too.
+    /// Whether a program may follow the options, even without `--record`.
+    fn takes_program(&self) -> bool {
+        self.always_records() || self.command() == "profile"
+    }
+
+    /// Whether a viewing command has something to record, and so takes the options of `record` too.
     pub(super) fn records_first(&self) -> bool {
-        self.has("record") && !self.always_records()
+        let has_target = self.has("pid") || !self.words(|found| &found.program).is_empty();
+        (self.has("record") || (self.takes_program() && has_target)) && !self.always_records()
     }
 
     /// Whether the option with this long name was given.
-    pub(super) fn has(&self, long: &str) -> bool {
+    pub(crate) fn has(&self, long: &str) -> bool {
         (self.options.iter()).any(|option| option.long.as_deref() == Some(long))
     }
 

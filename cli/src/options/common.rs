@@ -7,7 +7,8 @@ use fntrace_symbols::Demangle;
 
 use super::debug_files::DebugFiles;
 use super::filters::Filters;
-use super::table::{CALLS, GENERAL, NAMES, PRINTERS, TRACES, VIEWS, WHAT_TO_SHOW};
+use super::inlining::Inlining;
+use super::table::{CALLS, FILTERS, GENERAL, NAMES, PRINTERS, VIEWS, WHAT_TO_SHOW};
 
 #[derive(Args)]
 pub(crate) struct Common {
@@ -25,7 +26,7 @@ pub(crate) struct Common {
     #[arg(short, long, value_name = "FILE", add = GENERAL.only_for(PRINTERS).in_short_help())]
     output: Option<PathBuf>,
     /// Record the PROGRAM that follows the options first, and keep the trace
-    #[arg(long, add = GENERAL.only_for(&["live", "replay", "report", "graph", "tui", "info", "dump"]))]
+    #[arg(long, add = GENERAL.only_for(&["profile", "live", "replay", "report", "graph", "tui", "info", "dump"]))]
     pub(crate) record: bool,
     /// Read more options from this file, in which # begins a comment
     // Such files are expanded before parsing. This is for the help, and for a missing value.
@@ -34,16 +35,18 @@ pub(crate) struct Common {
     /// Whether to use colour; auto means on a terminal, unless NO_COLOR is set
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "yes")]
-    #[arg(add = GENERAL.only_for(&["live", "replay", "report", "graph", "tui"]).harmless())]
+    #[arg(add = GENERAL.only_for(&["profile", "live", "replay", "report", "graph", "tui"]).harmless())]
     pub(crate) color: Color,
     /// Don't use a pager on a terminal
     #[arg(long, add = GENERAL.only_for(PRINTERS).harmless())]
     pub(crate) no_pager: bool,
     /// Record Rust's async tasks; in a view, show them in place of the threads
-    #[arg(long = "async", add = WHAT_TO_SHOW.only_for(TRACES))]
+    #[arg(long = "async", add = WHAT_TO_SHOW.only_for(&["live", "record", "replay", "report", "graph", "tui", "info", "dump"]))]
     pub(crate) async_tasks: bool,
+    #[command(flatten)]
+    pub(crate) inlining: Inlining,
     /// Take the measured cost of tracing out of the durations that are shown
-    #[arg(long, add = WHAT_TO_SHOW.only_for(VIEWS))]
+    #[arg(long, add = WHAT_TO_SHOW.only_for(&["live", "replay", "report", "graph", "tui", "dump"]))]
     pub(crate) compensate: bool,
     /// Don't show arguments and results
     #[arg(long, add = WHAT_TO_SHOW.only_for(VIEWS))]
@@ -67,6 +70,17 @@ pub(crate) struct Common {
     pub(crate) debug_files: DebugFiles,
     #[command(flatten)]
     pub(crate) filters: Filters,
+    /// Hide the paths, or the rows of a report, that have less than this percentage of the total
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(add = FILTERS.only_for(&["report", "graph", "dump"]).in_short_help())]
+    pub(crate) min_share: Option<f64>,
+}
+
+fn parse_percent(text: &str) -> Result<f64, String> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
+    (number.filter(|percent| (0.0..=100.0).contains(percent))).ok_or_else(|| {
+        "it is no percentage\n  give a number from 0 to 100, such as 2 or 0.5".into()
+    })
 }
 
 impl Common {

@@ -27,12 +27,17 @@ impl DebugFiles {
         Arc::clone(self.search.get_or_init(make))
     }
 
+    /// Whether the user has said where debug files are.
+    pub(crate) fn has_folders(&self) -> bool {
+        !self.with_syms.is_empty()
+    }
+
     /// Adds what the recorder could not find. Gives what to tell the user after the view.
     pub(crate) fn complete(&self, trace: &mut Trace, wants_lines: bool) -> Vec<String> {
         let (metadata, search) = (trace.metadata_mut(), self.search());
         let mut lacking = fntrace_replay::add_names(metadata, &search);
         // Addresses are what a stripped program is expected to show, unless more was asked for.
-        if self.with_syms.is_empty() {
+        if !self.has_folders() {
             lacking.clear();
         }
         if wants_lines {

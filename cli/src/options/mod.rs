@@ -9,6 +9,7 @@ pub(crate) mod command_line;
 mod common;
 mod debug_files;
 mod filters;
+pub(crate) mod inlining;
 pub(crate) mod misplaced;
 mod opt_file;
 pub(crate) mod size;

@@ -19,14 +19,19 @@ pub(crate) type Commands = &'static [&'static str];
 
 pub(crate) const RECORDERS: Commands = &["live", "record"];
 /// The commands that show calls.
-pub(crate) const VIEWS: Commands = &["live", "replay", "report", "graph", "tui", "dump"];
+pub(crate) const VIEWS: Commands = &[
+    "profile", "live", "replay", "report", "graph", "tui", "dump",
+];
 /// The commands that record or show calls.
-pub(crate) const CALLS: Commands = &["live", "record", "replay", "report", "graph", "tui", "dump"];
+#[rustfmt::skip]
+pub(crate) const CALLS: Commands = &["profile", "live", "record", "replay", "report", "graph", "tui", "dump"];
 /// The commands that write or read a trace.
 #[rustfmt::skip]
-pub(crate) const TRACES: Commands = &["live", "record", "replay", "report", "graph", "tui", "info", "dump"];
+pub(crate) const TRACES: Commands = &["profile", "live", "record", "replay", "report", "graph", "tui", "info", "dump"];
 /// The commands whose output can go to a file or a pager.
-pub(crate) const PRINTERS: Commands = &["live", "replay", "report", "graph", "info", "dump"];
+pub(crate) const PRINTERS: Commands = &[
+    "profile", "live", "replay", "report", "graph", "info", "dump",
+];
 
 // The help lists headings by their numbers, and the options under each in the order of their fields.
 pub(crate) const WHAT_TO_TRACE: Row = Row::under(1, "What to trace");

@@ -43,20 +43,38 @@ pub(crate) fn with_trace_in(
     let mut lacking = complete(common, &mut trace);
     lacking.extend(warnings::caveats(common, &trace));
     let shown = match common.async_tasks {
-        true => async_tasks::as_threads(&mut trace).and_then(|(tasks, task_warnings)| {
+        true => async_tasks::as_threads(&mut trace).and_then(|(mut tasks, task_warnings)| {
+            add_located_frames(common, &mut tasks);
             lacking.extend_from_slice(&task_warnings);
             show(&tasks, &task_warnings)
         }),
-        false => show(&trace, &[]),
+        false => {
+            add_located_frames(common, &mut trace);
+            show(&trace, &[])
+        }
     };
     say_what_lacks(dir, &trace, &lacking);
     shown
 }
 
-/// Adds the names and lines that debug files have. Gives messages about those that are lacking.
+/// Adds the names, lines and locations that debug files have. Gives messages about those that are lacking.
 pub(crate) fn complete(common: &Common, trace: &mut Trace) -> Vec<String> {
-    let wants_lines = common.srcline || common.filters.rules.needs_sources();
-    common.debug_files.complete(trace, wants_lines)
+    let wants_inlined = common.inlining.is_asked_for();
+    let wants_lines = wants_inlined || common.srcline || common.filters.rules.needs_sources();
+    let lacking = common.debug_files.complete(trace, wants_lines);
+    if (common.inlining).adds_frames(trace.metadata().sampling.is_some()) {
+        let looks_further = wants_lines || common.debug_files.has_folders();
+        let search = common.debug_files.search();
+        fntrace_replay::add_locations(trace.metadata_mut(), &search, looks_further);
+    }
+    lacking
+}
+
+/// Adds the frames of inlined and of sampled functions, if the view is to have them.
+pub(crate) fn add_located_frames(common: &Common, trace: &mut Trace) {
+    if (common.inlining).adds_frames(trace.metadata().sampling.is_some()) {
+        fntrace_replay::add_located_frames(trace.metadata_mut(), common.inlining.allows_inlined());
+    }
 }
 
 /// Refuses `--compensate` for a trace that does not know the hooks' cost.

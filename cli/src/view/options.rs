@@ -6,8 +6,13 @@ use crate::options::Common;
 use crate::output::terminal;
 
 pub(crate) fn view_options(common: &Common) -> Options {
+    let filters = &common.filters;
     Options {
-        rules: common.filters.rules_for_viewing(),
+        // The recorder's filters have not seen the frames that a view adds.
+        rules: match filters.were_recorded && common.inlining.adds_frames(false) {
+            true => filters.rules.hiding_only(),
+            false => filters.rules_for_viewing(),
+        },
         tids: common.filters.tids.clone(),
         range: common.filters.range,
         demangle: common.demangle.into(),
@@ -19,6 +24,7 @@ pub(crate) fn view_options(common: &Common) -> Options {
         srcline: common.srcline,
         compensate: common.compensate,
         weight: None,
+        min_share: common.min_share.unwrap_or(0.0),
     }
 }
 

@@ -33,10 +33,14 @@ pub(crate) fn caveats(common: &Common, trace: &Trace) -> Vec<String> {
          record without them, and give them to the view"
             .to_owned()
     });
-    (dropped(trace).into_iter().chain(partial).chain(filtered))
-        .chain(overwritten(trace))
-        .chain(merged(trace))
+    (of_missing_calls(trace).chain(partial).chain(filtered))
+        .chain(merged(metadata.functions.values()))
         .collect()
+}
+
+/// The messages for calls whose time is missing, or counts for others.
+pub(crate) fn of_missing_calls(trace: &Trace) -> impl Iterator<Item = String> {
+    dropped(trace).into_iter().chain(overwritten(trace))
 }
 
 /// The message for functions whose patches something else has written over.
@@ -51,7 +55,7 @@ fn overwritten(trace: &Trace) -> Option<String> {
 }
 
 /// The message for code that serves several functions, unless those are all the standard library's.
-fn merged(trace: &Trace) -> Option<String> {
+pub(crate) fn merged<'a>(functions: impl Iterator<Item = &'a Function>) -> Option<String> {
     const MAX_NAMED: usize = 3;
     let spell = |symbol: &String| escape(Name::new(symbol.into()).simple()).into_owned();
     let describe = |function: &Function| {
@@ -61,7 +65,6 @@ fn merged(trace: &Trace) -> Option<String> {
         let more = if names.len() > 2 { " and others" } else { "" };
         Some(format!("{} also stands for {other}{more}", names[0]))
     };
-    let functions = trace.metadata().functions.values();
     let merged = functions.filter(|function| !function.merged.is_empty());
     let mut lines = Vec::from_iter(BTreeSet::from_iter(merged.filter_map(describe)));
     if lines.len() > MAX_NAMED {

@@ -27,7 +27,7 @@ impl<'a> Addresses<'a> {
 
     /// The address of a site's function, as `thread` saw it at that time.
     pub(crate) fn of(&self, site: SiteId, thread: ThreadId, mut time: Nanos) -> Option<u64> {
-        let function = self.view.function(site)?;
+        let function = (self.view.function(site)).filter(|function| !function.kind.is_inlined())?;
         let lineage = std::iter::successors(self.view.thread(thread), |child| {
             self.view.thread(child.parent?)
         });

@@ -1,6 +1,8 @@
 //! Cuts a thread's events to a range of time, keeping its stacks whole.
 
-use fntrace_format::{Ending, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Weight};
+use fntrace_format::{
+    Ending, Nanos, PointKind, Reopened, SampledFrames, Sink, SiteId, Stall, Weight,
+};
 
 use super::stack_builder::StackBuilder;
 use super::time_range::TimeRange;
@@ -125,6 +127,12 @@ impl<V: Visitor> Sink<Nanos> for Clip<V> {
         }
     }
 
+    fn sample(&mut self, sample: SampledFrames, time: Nanos) {
+        if self.reach(time) {
+            self.stack.sample(sample, time);
+        }
+    }
+
     fn gap(&mut self, time: Nanos) {
         if self.reach(time) {
             self.stack.gap(time);
@@ -135,6 +143,7 @@ impl<V: Visitor> Sink<Nanos> for Clip<V> {
         let is_wanted = match kind {
             PointKind::HiddenCall => self.passes_hidden_calls,
             PointKind::Backtrace => true,
+            PointKind::Sample => false,
             _ => self.shows_events,
         };
         if self.reach(time) && is_wanted {

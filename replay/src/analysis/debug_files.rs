@@ -1,13 +1,18 @@
-//! Looks up the names and source lines that a trace lacks in debug files, by build id, when viewing.
+//! Looks up the names, source lines and locations that a trace lacks in debug files, by build id, when viewing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use fntrace_filter::Folders;
-use fntrace_format::{FileAddress, Metadata, Module, Source, Unpatched};
-use fntrace_symbols::{DebugContent, Line, LocatedElf, NoDebugInfo, Search};
+use fntrace_format::{
+    FileAddress, FrameKind, LocatedFunction, Metadata, Module, ModuleLocations, SampledAddress,
+    Source, Unpatched,
+};
+use fntrace_symbols::{DebugContent, Line, LocatedElf, NoDebugInfo, Search, SourceFrame};
 use rayon::prelude::*;
+
+use super::names::file_name;
 
 /// Names the functions that are known only by their addresses.
 ///
@@ -19,6 +24,13 @@ pub fn add_names(metadata: &mut Metadata, search: &Arc<Search>) -> Vec<String> {
             (nameless.entry(function.kind.module()).or_default())
                 .push((function.address.0, &mut function.name));
         }
+    }
+    for located in metadata.locations.values_mut() {
+        let functions = located.functions.iter_mut();
+        let functions =
+            functions.filter(|function| is_placeholder(&function.name, function.address));
+        (nameless.entry(Some(located.module)).or_default())
+            .extend(functions.map(|function| (function.address.0, &mut function.name)));
     }
     let mut messages = Vec::new();
     for module in metadata.modules.values_mut() {
@@ -79,7 +91,6 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
             && let Ok(info) = elf.debug_info().inspect_err(|&error| reason = error)
         {
             has_lines = true;
-            let source = |Line { file, line }| Source { file, line };
             functions.sort_unstable_by_key(|function| function.address);
             functions.par_iter_mut().for_each(|function| {
                 let line = info.definition(function.address.0, &function.name);
@@ -111,7 +122,70 @@ pub fn add_lines(metadata: &mut Metadata, search: &Arc<Search>) -> Option<String
     ))
 }
 
-fn is_placeholder(name: &str, address: FileAddress) -> bool {
+/// Finds the locations of the modules for which the trace has none, as after a killed recorder.
+///
+/// Those of sampled modules are always looked for. `wants_inlined` adds the modules of traced
+/// functions, and those whose locations lack lines.
+pub fn add_locations(metadata: &mut Metadata, search: &Arc<Search>, wants_inlined: bool) {
+    let mut wanted = BTreeMap::<_, BTreeSet<_>>::new();
+    for address in metadata.sampled_addresses.values() {
+        if let SampledAddress::Module(module, address) = *address {
+            wanted.entry(module).or_default().insert(address.0);
+        }
+    }
+    for function in metadata.functions.values().filter(|_| wants_inlined) {
+        if let FrameKind::Function(module) = function.kind {
+            wanted.entry(module).or_default();
+        }
+    }
+    let is_lacking = |known: &ModuleLocations| {
+        let mut functions = known.functions.iter();
+        wants_inlined && functions.len() > 0 && functions.all(|function| function.source.is_none())
+    };
+    wanted.retain(|module, _| metadata.locations.get(module).is_none_or(is_lacking));
+    for (module, address) in metadata.sites.values().filter_map(|site| site.caller) {
+        (wanted.entry(module)).and_modify(|all| all.extend(address.0.checked_sub(1)));
+    }
+    for (id, addresses) in wanted {
+        let Some(module) = metadata.modules.get(&id) else {
+            continue;
+        };
+        let find = |content| find_debug_file(module, search, content);
+        let is_known = metadata.locations.contains_key(&id);
+        let symbols = || (!is_known).then(|| find(DebugContent::Symbols))?;
+        if let Some(elf) = find(DebugContent::Dwarf).or_else(symbols) {
+            let addresses = Vec::from_iter(addresses);
+            let found = elf.locate(file_name(&module.path), &addresses, elf.debug_info().ok());
+            let stored = |frames: Vec<_>| frames.into_iter().map(stored_frame).collect();
+            let found = addresses.into_iter().zip(found.into_iter().map(stored));
+            metadata
+                .locations
+                .insert(id, ModuleLocations::new(id, found));
+        }
+    }
+}
+
+fn stored_frame(frame: SourceFrame) -> (LocatedFunction, Option<Source>) {
+    let [source, line] = [frame.definition, frame.line].map(|line| line.map(source));
+    let (name, (address, size)) = (frame.name, frame.extent);
+    let address = FileAddress(address);
+    (
+        LocatedFunction {
+            name,
+            address,
+            size,
+            source,
+        },
+        line,
+    )
+}
+
+fn source(Line { file, line }: Line) -> Source {
+    Source { file, line }
+}
+
+/// Whether a function is known only by its address.
+pub(crate) fn is_placeholder(name: &str, address: FileAddress) -> bool {
     (name.rsplit_once("+0x"))
         .is_some_and(|(_, digits)| u64::from_str_radix(digits, 16) == Ok(address.0))
 }

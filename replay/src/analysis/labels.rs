@@ -2,7 +2,7 @@
 
 use fntrace_format::{Ending, Reopened, SiteId, Stall};
 
-use super::{NameId, View};
+use super::{NameId, Node, View};
 
 impl View<'_> {
     /// If the hooks' cost is taken out of its durations, the words that say so.
@@ -23,10 +23,36 @@ impl View<'_> {
         if self.is_partial(name) { "+" } else { "" }
     }
 
-    /// What follows the count of a site's calls: `+` if it is partial.
-    pub(crate) fn count_mark(&self, site: Option<SiteId>) -> &'static str {
-        site.map_or("", |site| self.partial_mark(self.name_index(site)))
+    /// The count of a node's calls, with `+` if it is partial, or `-` if no hook has counted them.
+    pub fn count_text(&self, node: &Node) -> String {
+        let mark = node.name_id().map_or("", |name| self.partial_mark(name));
+        match self.is_counted(node.site, node.calls, node.is_sampled) {
+            true => format!("{}{mark}", node.calls),
+            false => "-".into(),
+        }
     }
+
+    /// Whether `calls` tells anything of some frames, of which one has this site.
+    pub fn is_counted(&self, site: Option<SiteId>, calls: u64, is_sampled: bool) -> bool {
+        calls > 0 || !(is_sampled || site.is_some_and(|site| self.kind(site).is_located()))
+    }
+
+    /// The label for a frame that no call opened.
+    pub fn reopened_mark(&self, site: SiteId, why: Reopened) -> &'static str {
+        match why {
+            Reopened::Inherited => "inherited",
+            Reopened::Resumed => "resumed",
+            Reopened::Earlier => "began earlier",
+            Reopened::Found => "open at attach",
+            Reopened::Located if self.kind(site).is_inlined() => "inlined",
+            Reopened::Located => "not traced",
+        }
+    }
+}
+
+/// What follows a name whose times come from samples, in whole or in part.
+pub fn sampled_mark(is_sampled: bool) -> &'static str {
+    if is_sampled { " (sampled)" } else { "" }
 }
 
 /// The label for an ending that is not a plain return.
@@ -39,17 +65,6 @@ pub fn ending_mark(ending: Option<Ending>) -> Option<&'static str> {
         Some(Ending::TailCalled) => Some("tail call"),
         Some(Ending::Replaced) => Some("replaced by exec"),
         None => Some("still open"),
-    }
-}
-
-/// The label for a frame that no call opened.
-pub fn reopened_mark(why: Reopened) -> &'static str {
-    match why {
-        Reopened::Inherited => "inherited",
-        Reopened::Resumed => "resumed",
-        Reopened::Earlier => "began earlier",
-        Reopened::Located => "not traced",
-        Reopened::Found => "open at attach",
     }
 }
 

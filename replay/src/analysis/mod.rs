@@ -1,6 +1,6 @@
 //! What every view and the browser are built on. Nothing here writes output.
 //!
-//! A `walk` takes one thread's events through `compensation`, the filter, `clip` and `stack_builder`
+//! A `walk` takes one thread's events through `compensation`, `located`, the filter, `clip` and `stack_builder`
 //! to a `visitor`. `parts` cuts a thread so that several walks can share it. `call_tree`, `index` and
 //! `histogram` hold what such walks add up.
 
@@ -15,8 +15,12 @@ mod filter_policy;
 mod histogram;
 mod index;
 mod labels;
+mod lines;
+mod located;
+mod modules;
 mod names;
 mod options;
+mod origins;
 mod parallel;
 mod parts;
 mod stack_builder;
@@ -29,7 +33,8 @@ pub(crate) use addresses::Addresses;
 pub use call_tree::{
     CallTree, Edge, FunctionTotals, FunctionTree, Node, NodeId, SiblingOrder, Towards,
 };
-pub use debug_files::{add_lines, add_names};
+pub(crate) use debug_files::is_placeholder;
+pub use debug_files::{add_lines, add_locations, add_names};
 pub(crate) use dropped_events::complete_since;
 pub use escape::escape;
 pub(crate) use filter_policy::{subject, with_own_folders};
@@ -40,10 +45,14 @@ pub use index::{
     Searcher, SiblingPage, SiblingRange, Strip, ThreadIndex, ThreadPosition,
 };
 pub(crate) use labels::{GAP_TEXT, stall_text};
-pub use labels::{ending_mark, reopened_mark};
+pub use labels::{ending_mark, sampled_mark};
+pub use lines::LineTime;
+pub(crate) use located::Shares;
+pub use located::add_located_frames;
 pub use names::{Definition, NameId, file_name};
 pub(crate) use names::{Name, NameIndex, Names};
 pub use options::Options;
+pub(crate) use origins::{Origin, Origins};
 pub(crate) use parallel::fold_on_each_core;
 pub use parts::Part;
 pub use time_range::{RangeSpec, TimeRange};

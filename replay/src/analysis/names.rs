@@ -17,7 +17,7 @@ pub type NameId = usize;
 const UNKNOWN: usize = 0;
 
 /// A name as it is shown. Functions that are spelt alike, such as the instances of a generic, share
-/// it, unless `--srcline` separates them by their sources.
+/// it, unless `--srcline` separates them by their sources. Inlined functions have names of their own.
 #[derive(Clone)]
 pub(crate) struct Name<'a> {
     /// Demangled, and safe to print.
@@ -28,6 +28,33 @@ pub(crate) struct Name<'a> {
     pub(crate) source: Option<&'a Source>,
     /// Whether one of them was unpatched while recording.
     pub(crate) is_partial: bool,
+    /// One of them: the first that is no library call, if there is such.
+    pub(crate) function: Option<&'a Function>,
+    /// Whether a hook counts the calls of one of them.
+    is_hooked: bool,
+    /// For an inlined function, the text with its mark.
+    marked: Option<String>,
+}
+
+impl Name<'_> {
+    pub(crate) fn is_inlined(&self) -> bool {
+        self.marked.is_some()
+    }
+
+    /// The count of calls that goes with its times. Samples have none, and those of an unpatched
+    /// function go on where its count ends.
+    pub(crate) fn count(&self, calls: u64, is_sampled: bool) -> Option<u64> {
+        let is_absent = match is_sampled {
+            true => calls == 0 || self.is_partial,
+            false => self.function.is_some() && !self.is_hooked,
+        };
+        (!is_absent).then_some(calls)
+    }
+
+    /// For people, and for formats that have no other place for the mark.
+    pub(crate) fn label(&self) -> &str {
+        self.marked.as_ref().unwrap_or(&self.text)
+    }
 }
 
 /// Stands for the functions that have one spelling and one source line.
@@ -129,22 +156,31 @@ fn distinct_names<'a>(functions: &[&'a Function], style: Demangle) -> (Vec<Name<
         .map(|function| escape(&demangle(&function.name, style)).into_owned())
         .collect();
     let mut by_text = FxHashMap::with_capacity_and_hasher(functions.len(), Default::default());
-    let index_of = |text| {
+    let index_of = |(text, function): (_, &&Function)| {
         let next = 1 + by_text.len() as u32;
-        *by_text.entry(text).or_insert(next)
+        *by_text
+            .entry((text, function.kind.is_inlined()))
+            .or_insert(next)
     };
-    let indices: Vec<u32> = spelt.iter().map(index_of).collect();
+    let indices: Vec<u32> = spelt.iter().zip(functions).map(index_of).collect();
     drop(by_text);
-    let name = |text, source| Name {
+    let name = |text: String, source, is_inlined: bool| Name {
+        marked: is_inlined.then(|| format!("{text} (inlined)")),
         text,
         size: 0,
+        function: None,
+        is_hooked: false,
         source,
         is_partial: false,
     };
-    let mut names = vec![name("?".into(), None)];
+    let mut names = vec![name("?".into(), None, false)];
     for ((function, text), &index) in functions.iter().zip(spelt).zip(&indices) {
         if index as usize == names.len() {
-            names.push(name(text, shown_source(function)));
+            names.push(name(
+                text,
+                shown_source(function),
+                function.kind.is_inlined(),
+            ));
         }
     }
     (names, indices)
@@ -177,6 +213,13 @@ impl<'a> Names<'a> {
         }
         for (function, &index) in all.iter().zip(&indices) {
             let name = &mut names[index as usize];
+            if name
+                .function
+                .is_none_or(|first| first.kind.is_library_call())
+            {
+                name.function = Some(function);
+            }
+            name.is_hooked |= !function.kind.is_located();
             name.size = name.size.max(function.size);
             name.is_partial |= metadata.auto_unpatched.contains_key(&function.id);
         }

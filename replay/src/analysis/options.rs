@@ -34,9 +34,16 @@ pub struct Options {
     pub compensate: bool,
     /// What call trees hold in place of time.
     pub weight: Option<&'static Measure>,
+    /// Paths and rows with less than this percentage of the total are left out.
+    pub min_share: f64,
 }
 
 impl Options {
+    /// The least part of `total` that [`min_share`](Self::min_share) lets through.
+    pub(crate) fn least_of(&self, total: u64) -> u64 {
+        (total as f64 * self.min_share / 100.0).ceil() as u64
+    }
+
     pub(crate) fn hides(&self, wait: Wait) -> bool {
         self.no_events || self.no_waits || (self.no_preemptions && wait == Wait::Preempted)
     }

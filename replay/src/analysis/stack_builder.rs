@@ -1,7 +1,8 @@
 //! Rebuilds a thread's stack: pairs each exit with its entry, and takes stalls out of durations.
 
 use fntrace_format::{
-    Ending, Nanos, PlainEvent, PointKind, Reopened, Run, Sink, SiteId, Stall, ThreadEvents, Weight,
+    Ending, Nanos, PlainEvent, PointKind, Reopened, Run, SampledFrames, Sink, SiteId, Stall,
+    ThreadEvents, Weight,
 };
 
 use super::visitor::{Call, Frame, Visitor};
@@ -195,6 +196,10 @@ impl<V: Visitor> Sink<Nanos> for StackBuilder<V> {
 
     fn weight(&mut self, weight: Weight, time: Nanos) {
         self.visitor.weight(weight, time, self.frames.len());
+    }
+
+    fn sample(&mut self, sample: SampledFrames, time: Nanos) {
+        self.visitor.sample(&sample, time, &self.frames);
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall) {

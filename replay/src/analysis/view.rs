@@ -8,14 +8,15 @@ use std::sync::{Arc, OnceLock};
 
 use fntrace_filter::Policy;
 use fntrace_format::{
-    Ending, FrameKind, Function, Metadata, Nanos, Reopened, SiteId, Source, Thread, ThreadEvents,
-    ThreadId, Trace, Wait,
+    Ending, FrameKind, Function, Metadata, Nanos, Reopened, SampledFrames, SiteId, Source, Thread,
+    ThreadEvents, ThreadId, Trace, Wait,
 };
 use fntrace_values::Signature;
 use rayon::prelude::*;
 
 use super::compensation::Costs;
 use super::escape::escape;
+use super::located::Chains;
 use super::names::{NameId, Names, shown_source};
 use super::options::Options;
 use super::time_range::TimeRange;
@@ -40,6 +41,8 @@ pub struct View<'a> {
     pub(crate) heap: OnceLock<Heap>,
     /// Set if durations are compensated.
     pub(crate) costs: Option<Costs>,
+    /// Set if there are inlined or sampled frames to show.
+    pub(crate) chains: Option<Chains<'a>>,
     pub(crate) complete: bool,
 }
 
@@ -52,6 +55,7 @@ impl<'a> View<'a> {
             names: Names::new(trace.metadata(), options.demangle, options.srcline),
             policy: Arc::new(filter_policy::policy(trace.metadata(), &options)),
             costs: (options.compensate.then(|| Costs::new(trace.metadata()))).flatten(),
+            chains: Chains::new(trace.metadata()),
             options,
             range: TimeRange::ALL,
             origin: TimeRange::of_events(trace).map_or(Nanos(0), |all| all.start),
@@ -191,6 +195,46 @@ impl<'a> View<'a> {
         &self.names.all()[name].text
     }
 
+    /// The name at a [`name_index`](Self::name_index), marked if it is that of an inlined function.
+    pub fn label_at(&self, name: NameId) -> &str {
+        self.names.all()[name].label()
+    }
+
+    /// Whether the name is that of an inlined function. The same function where it is called has another.
+    pub fn is_inlined(&self, name: NameId) -> bool {
+        self.names.all()[name].is_inlined()
+    }
+
+    /// Whether inlined functions are shown, if there are any.
+    pub(crate) fn is_located(&self) -> bool {
+        !self.metadata().located_sites.of_activities.is_empty()
+    }
+
+    /// Whether samples divide self times.
+    pub fn is_sampled(&self) -> bool {
+        self.is_located() && self.metadata().sampling.is_some()
+    }
+
+    /// Whether waits are known from samples, and have no frames.
+    pub(crate) fn has_sampled_waits(&self) -> bool {
+        (self.metadata().sampling).is_some_and(|sampling| sampling.by_ptrace)
+    }
+
+    /// The name whose self time a sample is, unless that is the innermost open frame's. Also each
+    /// name that the sample adds to the stack, once, for their totals.
+    pub(crate) fn sampled_names(
+        &self,
+        sample: &SampledFrames,
+        is_open: impl Fn(NameId) -> bool,
+    ) -> (Option<NameId>, Vec<NameId>) {
+        let mut names = Vec::from_iter(sample.frames.iter().map(|&site| self.name_index(site)));
+        let innermost = names.last().copied();
+        names.retain(|&name| !is_open(name));
+        names.sort_unstable();
+        names.dedup();
+        (innermost, names)
+    }
+
     /// Every name, by its index.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.names.all().iter().map(|name| name.text.as_str())
@@ -215,19 +259,31 @@ impl<'a> View<'a> {
 
     /// The line that a site's calls come from. That of a tail call is not known.
     pub fn call_source(&self, site: SiteId) -> Option<&'a Source> {
+        let is_located = self.kind(site).is_located();
         let site = self.metadata().sites.get(&site)?;
-        site.source.as_ref().filter(|_| !site.tail_call)
+        (site.source.as_ref()).filter(|_| !site.tail_call && !is_located)
     }
 
     /// The line at which the function of the site `caller` leads to a site's calls. It is not known
     /// if untraced calls lie between the two, or if `caller` has made a tail call.
     pub(crate) fn call_source_in(&self, caller: SiteId, site: SiteId) -> Option<&'a Source> {
+        if self.kind(caller).is_located() {
+            return self.located_line(caller);
+        } else if self.kind(site).is_located() {
+            return self.chains.as_ref()?.line_in(caller, site);
+        }
         let (site, function) = (self.metadata().sites.get(&site)?, self.function(caller)?);
         let (module, address) = site.caller.filter(|_| function.merged.is_empty())?;
         let is_inside =
             function.holds_return_address(address) || site.part_of == Some(function.address);
         let is_its_own = function.kind.module() == Some(module) && is_inside;
         site.source.as_ref().filter(|_| is_its_own)
+    }
+
+    /// The line that a frame is at, if it is known from a location.
+    pub(crate) fn located_line(&self, site: SiteId) -> Option<&'a Source> {
+        let line = self.metadata().sites.get(&site)?.source.as_ref();
+        line.filter(|_| self.kind(site).is_located())
     }
 
     /// The name of the generated code that a site's calls come from, safe to print.

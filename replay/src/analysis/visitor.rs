@@ -1,6 +1,6 @@
 //! What a view is given of a thread: frames as they open, and calls as they close.
 
-use fntrace_format::{Ending, Nanos, PointKind, Reopened, SiteId, Stall, Weight};
+use fntrace_format::{Ending, Nanos, PointKind, Reopened, SampledFrames, SiteId, Stall, Weight};
 
 /// An open frame.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +66,8 @@ pub trait Visitor {
     fn point(&mut self, _kind: PointKind, _time: Nanos, _payload: &[u8], _depth: usize) {}
     /// The innermost frame gains a weight. Only a walk that weighs has these.
     fn weight(&mut self, _weight: Weight, _time: Nanos, _depth: usize) {}
+    /// A sample has found further frames inside those that are `open`.
+    fn sample(&mut self, _sample: &SampledFrames, _time: Nanos, _open: &[Frame]) {}
 }
 
 /// For callers that want only the frames that stay open.

@@ -8,6 +8,7 @@ use fntrace_format::{Nanos, Sink, ThreadEvents, ThreadId};
 
 use super::clip::Clip;
 use super::compensation::Compensation;
+use super::located::Inserter;
 use super::stack_builder::StackBuilder;
 use super::time_range::TimeRange;
 use super::view::View;
@@ -28,6 +29,7 @@ pub struct Walk<'a, V> {
     is_finished: bool,
     weights: Option<WeightInserter<'a>>,
     compensation: Option<Compensation<'a>>,
+    inserter: Option<Inserter<'a>>,
 }
 
 impl<'a> View<'a> {
@@ -69,6 +71,9 @@ impl<'a> View<'a> {
     ) -> Walk<'a, V> {
         let mut walk = Walk::new(self, thread, self.trace.events(thread), self.range, visitor);
         walk.weights = Some(WeightInserter::new(self, weigher.for_thread(thread)));
+        if let Some(inserter) = &mut walk.inserter {
+            inserter.follows_points = true;
+        }
         walk
     }
 }
@@ -91,6 +96,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
             is_finished: false,
             weights: None,
             compensation: view.costs.as_ref().map(Compensation::new),
+            inserter: (view.chains.as_ref())
+                .map(|chains| Inserter::new(chains, view.costs.is_some())),
         }
     }
 
@@ -123,13 +130,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
             return false;
         }
         let before = self.events.bytes_left();
-        let has_more = if let Some(compensation) = &mut self.compensation {
-            let sink: &mut dyn Sink<Nanos> = match &mut self.weights {
-                Some(weights) => &mut weights.before(&mut self.filter),
-                None if self.is_plain => self.filter.sink_mut(),
-                None => &mut self.filter,
-            };
-            self.events.feed(&mut compensation.before(sink), events) && !self.is_past_range()
+        let has_more = if self.compensation.is_some() || self.inserter.is_some() {
+            self.feed_all_stages(events) && !self.is_past_range()
         } else if let Some(weights) = &mut self.weights {
             let has_more = (self.events).feed(&mut weights.before(&mut self.filter), events);
             has_more && !self.is_past_range()
@@ -158,6 +160,24 @@ impl<'a, V: Visitor> Walk<'a, V> {
             (self.view.bytes_read).fetch_add(before - left, Ordering::Relaxed);
         }
         true
+    }
+
+    /// The stages are joined by dynamic calls, so that they are compiled once for all visitors.
+    fn feed_all_stages(&mut self, limit: usize) -> bool {
+        let sink: &mut dyn Sink<Nanos> = match &mut self.weights {
+            Some(weights) => &mut weights.before(&mut self.filter),
+            None if self.is_plain => self.filter.sink_mut(),
+            None => &mut self.filter,
+        };
+        let events = &mut self.events;
+        match (&mut self.compensation, &mut self.inserter) {
+            (Some(costs), Some(inserter)) => {
+                events.feed(&mut costs.before(&mut inserter.before(sink)), limit)
+            }
+            (Some(costs), None) => events.feed(&mut costs.before(sink), limit),
+            (None, Some(inserter)) => events.feed(&mut inserter.before(sink), limit),
+            (None, None) => false,
+        }
     }
 
     /// Skips the filter, and also the range's test while the rest of a chunk lies within the range.

@@ -311,6 +311,7 @@ impl<'a> AsyncReport<'a> {
 
     fn lines(&self, stack: &[Level]) -> Vec<StackLine> {
         let line = |level: &Level| StackLine {
+            is_inlined: false,
             name: escape(&level.name).into_owned(),
             source: level.source().map(|source| self.sources.of(&source)),
         };

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::flows::FlowEnd;
 use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, source_text};
-use crate::analysis::{Call, Frame, View, ending_mark, escape, reopened_mark};
+use crate::analysis::{Call, Frame, View, ending_mark, escape};
 use crate::text::date;
 
 pub(super) struct Chrome<'a> {
@@ -193,8 +193,9 @@ impl<'a> Chrome<'a> {
             true => text,
             false => member("arguments", &format!("({text})")),
         };
-        let opened =
-            (frame.reopened).map_or_else(String::new, |why| member("opened", reopened_mark(why)));
+        let opened = (frame.reopened).map_or_else(String::new, |why| {
+            member("opened", view.reopened_mark(site, why))
+        });
         let text = self.sites.get(site, || SiteText::new(view, site));
         let args = [arguments.as_str(), &opened, &text.source];
         self.events.add(frame.start, b'B', &text.name, args);

@@ -33,18 +33,21 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
             };
             let ends = (caller, tree.name(view, id));
             let place = *places.entry(ends).or_insert_with(|| {
-                edges.push((ends, 0, view.count_mark(node.site)));
+                let mut sum = *node;
+                sum.calls = 0;
+                edges.push((ends, sum));
                 edges.len() - 1
             });
-            edges[place].1 += node.calls;
+            edges[place].1.calls += node.calls;
         }
     }
     let mut long_names = BTreeSet::new();
-    for &((caller, callee), calls, mark) in &edges {
+    for &((caller, callee), sum) in &edges {
+        let count = view.count_text(&sum);
         let ends = [caller, callee].into_iter();
         long_names.extend(ends.filter(|name| name.len() > LONGEST));
         let (caller, callee) = (quoted(caller), quoted(callee));
-        writeln!(out, "    {caller} -> {callee} [xlabel = \"{calls}{mark}\"]")?;
+        writeln!(out, "    {caller} -> {callee} [xlabel = \"{count}\"]")?;
     }
     for name in long_names {
         let label = quoted(&shortened(name, LONGEST));

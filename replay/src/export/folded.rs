@@ -16,7 +16,7 @@ pub(super) fn write(
     sample: Option<NonZeroU64>,
     out: &mut dyn Write,
 ) -> io::Result<Option<u64>> {
-    let total = super::total_time(trees);
+    let total = CallTree::total_of(trees);
     let fitting = (3..9)
         .map(|power| 10u64.pow(power))
         .find(|sample| total / sample <= MOST_SAMPLES);

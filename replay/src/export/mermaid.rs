@@ -15,8 +15,12 @@ pub(super) fn write(view: &View, trees: &[CallTree], out: &mut dyn Write) -> io:
         for (id, node) in tree.nodes().iter().enumerate() {
             if let Some(parent) = node.parent {
                 let (caller, callee) = (node_text(parent), node_text(id));
-                let mark = view.count_mark(node.site);
-                writeln!(out, "  {caller} -->|{}{mark}| {callee};", node.calls)?;
+                let count = match view.count_text(node) {
+                    count if count != "-" => format!("|{count}|"),
+                    _ if node.is_sampled => "|sampled|".into(),
+                    _ => String::new(),
+                };
+                writeln!(out, "  {caller} -->{count} {callee};")?;
             }
         }
         earlier += tree.nodes().len();

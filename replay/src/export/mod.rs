@@ -7,6 +7,7 @@ mod chrome;
 mod dot;
 mod flows;
 mod folded;
+mod heavy_paths;
 mod mermaid;
 mod perfetto;
 mod protobuf;
@@ -60,10 +61,11 @@ impl<'a> Export<'a> {
     pub fn new(view: &'a View<'a>, format: ExportFormat) -> Self {
         use ExportFormat::{Chrome, Perfetto, Raw};
         let is_timeline = matches!(format, Raw | Chrome | Perfetto);
+        let trees = || CallTree::without_light_paths(CallTree::per_program(view), view);
         Self {
             view,
             format,
-            trees: (!is_timeline).then(|| CallTree::per_program(view)),
+            trees: (!is_timeline).then(trees),
         }
     }
 
@@ -109,12 +111,6 @@ impl Write for Counted<'_> {
     fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
     }
-}
-
-/// The nanoseconds in all calls of all programs.
-fn total_time(trees: &[CallTree]) -> u64 {
-    let totals = trees.iter().map(|tree| tree[CallTree::ROOT].total);
-    totals.fold(0, u64::saturating_add)
 }
 
 /// Cuts a text that is longer than `most` characters, and marks the cut.

@@ -7,7 +7,7 @@ use fntrace_format::{Nanos, SiteId};
 use super::flows::FlowEnd;
 use super::protobuf::Fields;
 use super::timeline::{BySite, OWN_CATEGORY, Timeline, Track, argument_texts, source_text};
-use crate::analysis::{Call, Frame, View, ending_mark, escape, reopened_mark};
+use crate::analysis::{Call, Frame, View, ending_mark, escape};
 
 /// The field numbers and constants of Perfetto's `perfetto_trace.proto`, by message.
 mod packet {
@@ -242,7 +242,12 @@ impl Timeline for Perfetto<'_> {
                 annotate_arguments(self.view, frame, arguments, out);
             }
             if let Some(why) = frame.reopened {
-                annotate(out, event::ANNOTATION, "opened", reopened_mark(why));
+                annotate(
+                    out,
+                    event::ANNOTATION,
+                    "opened",
+                    self.view.reopened_mark(frame.site, why),
+                );
             }
         });
     }

@@ -3,10 +3,10 @@
 use std::fmt::{self, Arguments};
 use std::io::Write;
 
-use fntrace_format::{Nanos, SiteId, ThreadId};
+use fntrace_format::{Nanos, SampledFrames, SiteId, ThreadId};
 
 use super::timeline::{Timeline, Track, argument_texts};
-use crate::analysis::{Addresses, Call, Frame, View, ending_mark, reopened_mark};
+use crate::analysis::{Addresses, Call, Frame, View, ending_mark};
 
 pub(super) struct Raw<'a> {
     view: &'a View<'a>,
@@ -65,7 +65,9 @@ impl Timeline for Raw<'_> {
     }
 
     fn open(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
-        let mark = frame.reopened.map(reopened_mark);
+        let mark = frame
+            .reopened
+            .map(|why| self.view.reopened_mark(frame.site, why));
         self.edge(frame.start, "entry", frame.site, depth, mark);
         let (texts, length) = (argument_texts(self.view, frame, arguments), arguments.len());
         if !texts.is_empty() {
@@ -92,6 +94,12 @@ impl Timeline for Raw<'_> {
     fn stall(&mut self, from: Nanos, to: Nanos, text: &str) {
         let nanos = to.0 - from.0;
         self.event(from, "stall", format_args!("{text}, for {nanos} ns"));
+    }
+
+    fn sample(&mut self, sample: &SampledFrames, time: Nanos) {
+        let label = |&site: &SiteId| self.view.label_at(self.view.name_index(site));
+        let stack = String::from_iter(sample.frames.iter().flat_map(|site| [" > ", label(site)]));
+        self.event(time, "sample", format_args!("{} ns{stack}", sample.time.0));
     }
 
     fn instant(&mut self, time: Nanos, text: &str, is_own: bool) {

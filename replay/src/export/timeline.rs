@@ -6,9 +6,10 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use fntrace_format::{Nanos, PointKind, SiteId, Source, Stall, ThreadId};
+use fntrace_format::{Nanos, PointKind, SampledFrames, SiteId, Source, Stall, ThreadId};
 
 use super::flows::{self, FlowEnd};
+use super::heavy_paths::HeavyPaths;
 use super::viewer_limits::ExportSize;
 use crate::analysis::{Call, Frame, GAP_TEXT, View, Visitor, escape, stall_text};
 
@@ -44,6 +45,8 @@ pub(super) trait Timeline {
     fn stall(&mut self, from: Nanos, to: Nanos, text: &str);
     /// Something that took no time. `is_own` puts it in [`OWN_CATEGORY`].
     fn instant(&mut self, time: Nanos, text: &str, is_own: bool);
+    /// A sample, which only the list of raw events has a place for.
+    fn sample(&mut self, _sample: &SampledFrames, _time: Nanos) {}
     /// An end of an arrow. These follow the other events of their track: viewers sort by time.
     fn flow(&mut self, _end: &FlowEnd) {}
     /// A process's live bytes over time. It follows the events of the first of its tracks.
@@ -68,6 +71,7 @@ pub(super) fn write<T: Timeline>(
         format,
         size: ExportSize::default(),
         openings: Vec::new(),
+        heavy: HeavyPaths::new(view),
     };
     let flows = match T::HAS_FLOWS {
         true => flows::ends(view),
@@ -128,11 +132,23 @@ struct Feeder<'a, T> {
     size: ExportSize,
     /// The bytes that each open frame has taken.
     openings: Vec<usize>,
+    heavy: Option<HeavyPaths>,
+}
+
+impl<T> Feeder<'_, T> {
+    fn shows_inside(&self, depth: usize) -> bool {
+        (self.heavy.as_ref()).is_none_or(|heavy| heavy.shows_inside(depth))
+    }
 }
 
 impl<T: Timeline> Visitor for Feeder<'_, T> {
     #[inline(always)]
     fn open_with(&mut self, frame: &Frame, depth: usize, arguments: &[u8]) {
+        if let Some(heavy) = &mut self.heavy
+            && !heavy.open(self.view.name_index(frame.site), depth)
+        {
+            return;
+        }
         let before = self.format.buffer().len();
         self.format.open(frame, depth, arguments);
         self.openings.push(self.format.buffer().len() - before);
@@ -140,6 +156,9 @@ impl<T: Timeline> Visitor for Feeder<'_, T> {
 
     #[inline(always)]
     fn close_with(&mut self, call: &Call, result: &[u8]) {
+        if (self.heavy.as_mut()).is_some_and(|heavy| !heavy.close(call.depth)) {
+            return;
+        }
         let before = self.format.buffer().len();
         self.format.close(call, result);
         let bytes = self.openings.pop().unwrap_or(0) + self.format.buffer().len() - before;
@@ -147,8 +166,16 @@ impl<T: Timeline> Visitor for Feeder<'_, T> {
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, why: Stall, depth: usize) {
-        self.size.reach(depth);
-        self.format.stall(from, to, stall_text(why));
+        if self.shows_inside(depth) {
+            self.size.reach(depth);
+            self.format.stall(from, to, stall_text(why));
+        }
+    }
+
+    fn sample(&mut self, sample: &SampledFrames, time: Nanos, open: &[Frame]) {
+        if self.shows_inside(open.len()) {
+            self.format.sample(sample, time);
+        }
     }
 
     fn gap(&mut self, time: Nanos, depth: usize) {
@@ -158,7 +185,10 @@ impl<T: Timeline> Visitor for Feeder<'_, T> {
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8], depth: usize) {
         let is_flow = T::HAS_FLOWS && kind == PointKind::Waking;
-        if !is_flow && let Some(text) = self.view.point_text(kind, payload) {
+        if !is_flow
+            && self.shows_inside(depth)
+            && let Some(text) = self.view.point_text(kind, payload)
+        {
             self.size.reach(depth);
             self.format.instant(time, &text, false);
         }

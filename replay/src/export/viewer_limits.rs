@@ -182,7 +182,7 @@ impl Export<'_> {
     /// A message, if there were calls to write and yet an export of this `size` holds none of them.
     pub fn empty_message(&self, size: &ExportSize) -> Option<String> {
         let sample = size.unreached_sample?;
-        let total = super::total_time(self.trees()?);
+        let total = CallTree::total_of(self.trees()?);
         let fitting = 10u64.pow((total / 1000).max(1).ilog10());
         Some(format!(
             "no stack is as long as one sample of {}: all calls together took {}\n  \

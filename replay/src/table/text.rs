@@ -18,6 +18,7 @@ impl<R> Table<'_, R> {
                 Cell::Count(count) => 2 + digits(count.into()),
                 Cell::CountChange(count) => 3 + digits(count.unsigned_abs()),
                 Cell::Percent(Some(percent)) => 2 + percent_text(percent).len(),
+                Cell::Text(text) => 2 + text.chars().count(),
                 _ => 0,
             });
             column.width = lengths.fold(column.width, usize::max);

@@ -1,5 +1,6 @@
 //! The views that print lines, `replay` and `graph`, and the pieces of text that all views share.
 
+mod debug_hints;
 mod field_list;
 mod graph;
 mod output;

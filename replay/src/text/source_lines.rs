@@ -25,14 +25,16 @@ impl SourceText {
 pub(crate) struct StackLine {
     pub(crate) name: String,
     pub(crate) source: Option<String>,
+    pub(crate) is_inlined: bool,
 }
 
 impl StackLine {
     /// For people.
     pub(crate) fn text(&self) -> String {
+        let mark = if self.is_inlined { " (inlined)" } else { "" };
         match &self.source {
-            Some(source) => format!("{} [{source}]", self.name),
-            None => self.name.clone(),
+            Some(source) => format!("{}{mark} [{source}]", self.name),
+            None => format!("{}{mark}", self.name),
         }
     }
 }

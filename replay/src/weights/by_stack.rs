@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use fntrace_format::{HiddenCall, Nanos, PointKind, Weight};
+use fntrace_format::{HiddenCall, Nanos, PointKind, SampledFrames, Weight};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -11,7 +11,7 @@ use super::measure::Measure;
 use super::stack_numbers::{ROOT, StackNumbers, Step};
 use super::unit::Unit;
 use super::weigher::Weigher;
-use crate::analysis::{Call, Frame, View, Visitor};
+use crate::analysis::{Call, Frame, Shares, View, Visitor, sampled_mark};
 use crate::table::{Cell, Format, Table};
 use crate::text::{Output, SourceText, StackLine};
 
@@ -31,6 +31,7 @@ struct Sum {
     count: u64,
     most: u64,
     part: u64,
+    is_sampled: bool,
 }
 
 impl Sum {
@@ -52,6 +53,10 @@ struct Stacks<'a, 'w> {
     open: Vec<(u32, u64)>,
     /// What leads to the next frame or weight.
     hidden: Option<HiddenCall>,
+    /// For a remainder: the stacks that samples have found, by the stack that was open.
+    samples: Shares<u32>,
+    /// By stack: the weights that its frames were too short for, as those of sampled waits can be.
+    owed: FxHashMap<u32, u64>,
 }
 
 impl Stacks<'_, '_> {
@@ -67,6 +72,7 @@ impl Stacks<'_, '_> {
             count,
             most,
             part: part.min(amount),
+            is_sampled: false,
         });
     }
 
@@ -76,7 +82,35 @@ impl Stacks<'_, '_> {
             let key = (places[place as usize], label);
             self.sums.entry(key).or_default().add(sum);
         }
+        let place_of = |place: u32| places[place as usize];
+        self.samples.merge_as(other.samples, place_of, place_of);
+        (other.owed.into_iter()).for_each(|(place, amount)| self.owe(place_of(place), amount));
         self
+    }
+
+    fn owe(&mut self, place: u32, amount: u64) {
+        let owed = self.owed.entry(place).or_default();
+        *owed = owed.saturating_add(amount);
+    }
+
+    fn take_away(&mut self, place: u32, amount: u64) {
+        let sum = self.sums.entry((place, 0)).or_default();
+        sum.amount = sum.amount.saturating_sub(amount);
+        sum.most = sum.most.min(sum.amount);
+    }
+
+    fn divide_by_samples(&mut self) {
+        for (place, amount) in std::mem::take(&mut self.owed) {
+            self.take_away(place, amount);
+        }
+        let self_time = |place| self.sums.get(&(place, 0)).map_or(0, |sum| sum.amount);
+        for (owner, place, nanos) in self.samples.divide(self_time) {
+            if owner != Some(place) {
+                owner.inspect(|&owner| self.take_away(owner, nanos));
+                let sum = self.sums.entry((place, 0)).or_default();
+                (sum.amount, sum.is_sampled) = (sum.amount.saturating_add(nanos), true);
+            }
+        }
     }
 }
 
@@ -93,6 +127,25 @@ impl Visitor for Stacks<'_, '_> {
     fn close(&mut self, call: &Call) {
         if let Some((place, taken)) = self.open.pop().filter(|_| self.measure.is_remainder) {
             self.add(place, Weight::of(call.self_time().saturating_sub(taken)));
+            if taken > call.self_time() {
+                self.owe(place, taken - call.self_time());
+            }
+        }
+    }
+
+    fn sample(&mut self, sample: &SampledFrames, _: Nanos, open: &[Frame]) {
+        if self.measure.is_remainder {
+            let (owner, mut hidden) = (self.innermost(), sample.position.map(HiddenCall));
+            let place = sample.frames.iter().fold(owner, |parent, &site| {
+                let (site, hidden) = (Some(site), hidden.take());
+                self.numbers.number(Step {
+                    parent,
+                    site,
+                    hidden,
+                })
+            });
+            self.samples
+                .add((!open.is_empty()).then_some(owner), sample.time, [place]);
         }
     }
 
@@ -130,6 +183,8 @@ impl<'a> ByStack<'a> {
             sums: FxHashMap::default(),
             open: Vec::new(),
             hidden: None,
+            samples: Shares::default(),
+            owed: FxHashMap::default(),
         };
         let read = |stacks, thread| {
             let mut walk = view.weigh(thread, &*weigher, stacks);
@@ -138,10 +193,14 @@ impl<'a> ByStack<'a> {
             }
             walk.finish()
         };
-        let Stacks { numbers, sums, .. } = (Vec::from_iter(view.threads()).into_par_iter())
+        let mut stacks = (Vec::from_iter(view.threads()).into_par_iter())
             .fold(bare, read)
             .reduce(bare, Stacks::join);
-        let mut rows = Vec::from_iter(sums);
+        stacks.divide_by_samples();
+        let Stacks { numbers, sums, .. } = stacks;
+        let total = (sums.values().map(|sum| sum.amount)).fold(0, u64::saturating_add);
+        let least = view.options.least_of(total);
+        let mut rows = Vec::from_iter(sums.into_iter().filter(|(_, sum)| sum.amount >= least));
         rows.sort_unstable_by_key(|&(key, sum)| (Reverse((sum.amount, sum.count)), key));
         Self {
             view,
@@ -174,11 +233,29 @@ impl<'a> ByStack<'a> {
         table.preface = self.view.preface();
         table.separates_rows = true;
         table.sorts_keys = true;
-        self.add_amount("Total", |sum| sum.amount, &mut table);
-        self.add_amount("Most", |sum| sum.most, &mut table);
-        (table.column("count", |row| row.sum.count)).title(self.measure.counted);
+        // A sample stands for some time, but not for one wait or one frame.
+        let has_sampled_waits = self.view.has_sampled_waits()
+            && self.measure.unit == Unit::Nanos
+            && !self.measure.is_remainder;
+        let is_sampled = move |sum: Sum| sum.is_sampled || has_sampled_waits;
+        self.add_amount("Total", |sum| Some(sum.amount), &mut table);
+        self.add_amount(
+            "Most",
+            move |sum| (!is_sampled(sum)).then_some(sum.most),
+            &mut table,
+        );
+        let count = move |row: &Row| (!is_sampled(row.sum)).then_some(row.sum.count);
+        table.column("count", count).title(self.measure.counted);
         if let Some(title) = self.weigher.part_title() {
-            self.add_amount(title, |sum| sum.part, &mut table);
+            self.add_amount(title, |sum| Some(sum.part), &mut table);
+        }
+        if self.view.is_located() {
+            table.column("inlined", |row| {
+                Cell::from_iter(row.frames.iter().rev().map(|frame| frame.is_inlined))
+            });
+        }
+        if self.view.is_sampled() {
+            table.column("sampled", move |row| is_sampled(row.sum));
         }
         if self.view.costs.is_some() {
             table.column("compensated", |_| true);
@@ -199,23 +276,32 @@ impl<'a> ByStack<'a> {
                 Cell::from_iter(frames.map(|frame| frame.source.as_ref().map(item)))
             });
         }
-        table.describe("Stack", |row| {
+        table.describe("Stack", move |row| {
             let none = (row.frames.is_empty()).then(|| "(no traced function)".to_owned());
-            let frames = row.frames.iter().map(StackLine::text).chain(none);
-            frames.chain(row.label.iter().cloned()).collect()
+            let mut lines = Vec::from_iter(row.frames.iter().map(StackLine::text).chain(none));
+            lines[0] += sampled_mark(is_sampled(row.sum));
+            [lines, row.label.clone()].concat()
         });
         table
     }
 
     /// A measure that counts has no amounts: they would repeat the count.
-    fn add_amount(&self, title: &str, amount: fn(Sum) -> u64, table: &mut Table<Row>) {
+    fn add_amount(
+        &self,
+        title: &str,
+        amount: impl Fn(Sum) -> Option<u64> + 'static,
+        table: &mut Table<Row>,
+    ) {
         let unit = self.measure.unit;
         let key = match unit {
             Unit::Nanos => format!("{}_ns", title.to_lowercase()),
             Unit::Bytes => format!("{}_bytes", title.to_lowercase()),
             Unit::Count => return,
         };
-        (table.column(&key, move |row| Cell::Amount(unit, amount(row.sum)))).title(title);
+        (table.column(&key, move |row| {
+            amount(row.sum).map(|amount| Cell::Amount(unit, amount))
+        }))
+        .title(title);
     }
 }
 

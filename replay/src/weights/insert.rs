@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fntrace_filter::Filter;
 use fntrace_format::{
-    Ending, FrameKind, HiddenCall, Hit, Nanos, PointKind, Reopened, Sink, SiteId, Stall, Wait,
+    Ending, FrameKind, HiddenCall, Hit, Nanos, PointKind, Reopened, SampledFrames, Sink, SiteId,
+    Stall, Wait,
 };
 
 use super::weigher::{Event, WeighFn};
@@ -144,6 +145,23 @@ impl<S: Sink<Nanos>> Sink<Nanos> for InsertingSink<'_, '_, S> {
 
     fn gap(&mut self, time: Nanos) {
         self.filter.gap(time);
+    }
+
+    /// A sample of a wait is weighed as a wait of the time that it stands for.
+    fn sample(&mut self, sample: SampledFrames, time: Nanos) {
+        let view = self.inserter.view;
+        match sample
+            .frames
+            .first()
+            .and_then(|&site| view.kind(site).wait())
+        {
+            Some(wait) if view.shows(wait) => {
+                (self.inserter).weigh(Event::Waited(wait, sample.time.0), time, self.filter);
+            }
+            Some(_) => {}
+            None => self.filter.sample(sample, time),
+        }
+        self.inserter.hidden = None;
     }
 
     fn point(&mut self, kind: PointKind, time: Nanos, payload: &[u8]) {

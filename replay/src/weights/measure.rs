@@ -120,7 +120,8 @@ impl Measure {
         ..*Self::BLOCKED
     };
 
-    const RUNNING: &Self = &Self {
+    /// The time that threads ran.
+    pub const RUNNING: &Self = &Self {
         name: "running",
         noun: "running time",
         counted: "Frames",

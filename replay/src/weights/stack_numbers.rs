@@ -22,10 +22,11 @@ pub(super) struct Step {
     pub(super) hidden: Option<HiddenCall>,
 }
 
-/// A shorter stack, the line that it is at, and the next frame's name and generated caller.
+/// A shorter stack; the line that it is at, and that of a located frame that follows; and the next
+/// frame's name and generated caller.
 type Appearance<'a> = (
     u32,
-    Option<&'a Source>,
+    [Option<&'a Source>; 2],
     Option<(usize, Option<Cow<'a, str>>)>,
 );
 
@@ -54,7 +55,12 @@ impl<'a> StackNumbers<'a> {
         }
         let view = self.view;
         let frame = |site| (view.name_index(site), view.generated_caller(site));
-        let appearance = (step.parent, self.line(step), step.site.map(frame));
+        let located = step.site.filter(|_| view.options.srcline);
+        let lines = [
+            self.line(step),
+            located.and_then(|site| view.located_line(site)),
+        ];
+        let appearance = (step.parent, lines, step.site.map(frame));
         let number = *self.by_appearance.entry(appearance).or_insert_with(|| {
             self.steps.push(step);
             self.steps.len() as u32 - 1
@@ -92,12 +98,17 @@ impl<'a> StackNumbers<'a> {
             // Only code has calls in its body. The line of an await is the one that it is at.
             let function = self.view.function(site);
             let inner = inner.filter(|_| function.is_some_and(|function| function.size > 0));
-            let source = inner.map_or_else(|| self.view.source(site), |inner| self.line(inner));
+            let source = match self.view.kind(site).is_located() {
+                true => self.view.located_line(site),
+                false => inner.map_or_else(|| self.view.source(site), |inner| self.line(inner)),
+            };
             let own = StackLine {
+                is_inlined: self.view.kind(site).is_inlined(),
                 name: self.view.name(site).to_owned(),
                 source: sources.zip(source).map(|(text, source)| text.of(source)),
             };
             let caller = self.view.generated_caller(site).map(|name| StackLine {
+                is_inlined: false,
                 name: name.into_owned(),
                 source: None,
             });

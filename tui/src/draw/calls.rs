@@ -1,6 +1,6 @@
 //! The replay: one row for each call, with its arguments and its result.
 
-use fntrace_replay::{CallDetails, ItemKind, ThreadIndex, ending_mark, reopened_mark};
+use fntrace_replay::{CallDetails, ItemKind, ThreadIndex, ending_mark};
 use ratatui::buffer::Buffer;
 
 use super::row_writer::RowWriter;
@@ -94,7 +94,7 @@ impl Painter<'_, '_> {
         let result = result.map(|text| format!(" = {}", keep_start(&text, out.room() / 4)));
         let marks = [
             call.began_earlier.then_some("began earlier"),
-            call.reopened.map(reopened_mark),
+            call.reopened.map(|why| view.reopened_mark(call.site, why)),
             ending_mark(call.ending),
         ];
         let marks: Vec<_> = marks.into_iter().flatten().collect();

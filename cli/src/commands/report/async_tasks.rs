@@ -12,13 +12,16 @@ use crate::view::warnings::{dropped, say_what_lacks};
 /// Refuses the options that the two tables would ignore.
 pub(super) fn check(common: &Common) -> Result<(), Failure> {
     let filters = &common.filters;
-    let refusal = if filters.drops_calls() || filters.range.field().is_some() {
-        "takes no filter but --tid, with the numbers of tasks"
-    } else if common.compensate {
-        "can't compensate its table"
-    } else {
-        return Ok(());
-    };
+    let refusal =
+        if filters.drops_calls() || filters.range.field().is_some() || common.min_share.is_some() {
+            "takes no filter but --tid, with the numbers of tasks"
+        } else if common.compensate {
+            "can't compensate its table"
+        } else if common.inlining.is_asked_for() {
+            "has no calls to put inlined functions between"
+        } else {
+            return Ok(());
+        };
     Err(Failure::usage(format!(
         "report --async {refusal}\n  leave that out, or add --frames for a table of functions"
     )))

@@ -1,6 +1,7 @@
 //! The `report` command: which table its options ask for, and the table of functions.
 
 mod async_tasks;
+mod lines;
 mod weighted;
 
 use std::path::PathBuf;
@@ -24,8 +25,8 @@ use crate::view::warnings::warn_of_estimates;
 
 #[derive(Args, Default)]
 pub(crate) struct ReportArgs {
-    /// Columns: total, self, each also with -avg, -min, -max, -median or -p99; call, size; all;
-    /// none. A leading + adds to the default, which is total,self,call
+    /// Columns: total, self, each also with -avg, -min, -max, -median or -p99; call, size, module;
+    /// all; none. A leading + adds to the default, which is total,self,call
     #[arg(short = 'f', long, value_name = "FIELDS", add = COLUMNS.in_short_help())]
     output_fields: Option<String>,
     /// Order by these columns or by func; with --avg-total or --avg-self also by avg, min or max.
@@ -46,6 +47,11 @@ pub(crate) struct ReportArgs {
     #[arg(long, conflicts_with_all = ["avg_total", "avg_self", "diff"])]
     #[arg(add = OTHER_REPORTS.in_short_help())]
     task: bool,
+    /// Show the hottest source lines, or those of one function, from `profile` or `record --sample`
+    #[arg(long, value_name = "FUNC", num_args = 0..=1, require_equals = true)]
+    #[arg(conflicts_with_all = ["output_fields", "sort", "avg_total", "avg_self", "task", "diff", "weight", "waits", "by_waker", "allocs", "leaks", "events"])]
+    #[arg(add = OTHER_REPORTS.in_short_help())]
+    lines: Option<Option<String>>,
     /// Split each function's time into running, pre-empted and blocked. Its keys are total,
     /// running, preempted, blocked and waits, and with --async awaiting
     #[arg(long, conflicts_with_all = ["output_fields", "avg_total", "avg_self", "task", "diff", "weight"])]
@@ -110,6 +116,8 @@ impl ReportArgs {
         format::of_table(self.format, common)?;
         let kind = if self.allocs || self.leaks {
             Ok(Kind::Heap)
+        } else if let Some(function) = &self.lines {
+            Ok(Kind::Lines(function.clone()))
         } else if let Some(measure) = self.measure() {
             Ok(Kind::Stacks(measure))
         } else if self.waits {
@@ -143,6 +151,7 @@ impl ReportArgs {
 /// Which report the options ask for.
 pub(crate) enum Kind {
     Heap,
+    Lines(Option<String>),
     Stacks(&'static Measure),
     Waits(Vec<usize>),
     Async(AsyncTable),
@@ -181,6 +190,7 @@ pub(crate) fn command(common: &Common, args: &ReportArgs) -> Result<(), Failure>
     let format = format::of_table(args.format, common)?;
     match args.kind(common)? {
         Kind::Heap => weighted::heap(common, args.leaks, format),
+        Kind::Lines(function) => lines::report(common, function.as_deref(), format),
         Kind::Stacks(measure) => weighted::stacks(common, measure, format),
         Kind::Waits(keys) => weighted::waits(common, &keys, format),
         Kind::Async(table) => async_tasks::report(common, &table, format),
@@ -238,6 +248,7 @@ fn functions(
             })?,
         }
         warn_of_estimates(&report.estimated());
+        report.debug_hint().into_iter().for_each(say);
         Ok(())
     })
 }

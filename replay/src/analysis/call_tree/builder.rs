@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::child_lists::ChildLists;
 use super::nodes::{CallTree, Node, SiblingOrder};
-use crate::analysis::{Definition, Names};
+use crate::analysis::{Definition, Names, Shares};
 use crate::weights::Measure;
 
 const SEVERAL: u32 = u32::MAX;
@@ -35,6 +35,7 @@ pub(super) struct Path {
     /// The name and the place of the child that was asked for last, which spares most look-ups.
     recent: (u32, u32),
     pub(super) is_estimated: bool,
+    is_sampled: bool,
     pub(super) first: FirstFrame,
 }
 
@@ -47,6 +48,7 @@ impl Path {
         definition: SEVERAL,
         recent: (u32::MAX, 0),
         is_estimated: false,
+        is_sampled: false,
         first: FirstFrame {
             time: Nanos(u64::MAX),
             part: u32::MAX,
@@ -80,6 +82,8 @@ pub(super) struct TreeBuilder {
     latest: Vec<(u32, u32)>,
     /// By path, without the weights of its children.
     weights: FxHashMap<u32, u64>,
+    /// By the path of the innermost open frame, and the path of the innermost that was sampled.
+    pub(super) samples: Shares<u32>,
     /// Whether the totals are weights. Paths without any are then left out.
     is_weighed: bool,
 }
@@ -92,6 +96,7 @@ impl TreeBuilder {
             children: FxHashMap::default(),
             latest: Vec::new(),
             weights: FxHashMap::default(),
+            samples: Shares::default(),
             is_weighed: false,
         }
     }
@@ -165,6 +170,8 @@ impl TreeBuilder {
         for (path, amount) in other.weights {
             self.add_weight(places[path as usize], amount);
         }
+        let place_of = |path: u32| places[path as usize];
+        self.samples.merge_as(other.samples, place_of, place_of);
         self
     }
 
@@ -190,6 +197,23 @@ impl TreeBuilder {
             };
         }
         self.is_weighed = true;
+        self
+    }
+
+    /// Hands each path's self time down to the paths that its samples have found.
+    pub(super) fn divided_by_samples(mut self) -> Self {
+        let mut self_times = Vec::from_iter(self.paths.iter().map(|path| path.total));
+        for path in &self.paths[self.roots..] {
+            let parent = &mut self_times[path.parent as usize];
+            *parent = parent.saturating_sub(path.total);
+        }
+        for (owner, mut id, nanos) in self.samples.divide(|owner| self_times[owner as usize]) {
+            while Some(id) != owner && id as usize >= self.roots {
+                let path = &mut self.paths[id as usize];
+                (path.total, path.is_sampled) = (path.total.saturating_add(nanos), true);
+                id = path.parent;
+            }
+        }
         self
     }
 
@@ -235,6 +259,7 @@ impl TreeBuilder {
                 total: path.total,
                 self_time: callees.fold(path.total, u64::saturating_sub),
                 is_estimated: path.is_estimated,
+                is_sampled: path.is_sampled,
                 ..Node::default()
             }
         };

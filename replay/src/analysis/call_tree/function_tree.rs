@@ -125,7 +125,7 @@ impl CallTree {
         };
         let mut sum = self[example.node];
         (sum.calls, sum.total, sum.self_time) = (0, 0, 0);
-        (sum.parent, sum.is_estimated) = (parent, false);
+        (sum.parent, sum.is_estimated, sum.is_sampled) = (parent, false, false);
         for member in members {
             let (definition, counted) = (self[member.node].definition, &self[member.counted]);
             sum.definition = definition.filter(|_| definition == sum.definition);
@@ -133,6 +133,7 @@ impl CallTree {
             sum.total = sum.total.saturating_add(counted.total);
             sum.self_time = sum.self_time.saturating_add(counted.self_time);
             sum.is_estimated |= counted.is_estimated;
+            sum.is_sampled |= counted.is_sampled;
         }
         Some((sum, example.node))
     }

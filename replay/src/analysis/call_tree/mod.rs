@@ -5,6 +5,7 @@ mod child_lists;
 mod function_tree;
 mod nodes;
 mod programs;
+mod pruning;
 mod read;
 mod totals;
 

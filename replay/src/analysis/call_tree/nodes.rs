@@ -54,6 +54,8 @@ pub struct Node {
     pub self_time: u64,
     /// Whether a return was not seen, so that the times are guesses.
     pub is_estimated: bool,
+    /// Whether its times come from samples, in whole or in part.
+    pub is_sampled: bool,
     /// Whether its children were left out to bound the tree's size.
     pub is_truncated: bool,
 }
@@ -164,9 +166,9 @@ impl CallTree {
         successors(Some(id), |&id| self[id].parent)
     }
 
-    /// The name of a node's function or program, safe to print.
+    /// The name of a node's function or program, safe to print, and marked if it is inlined.
     pub fn name<'a>(&'a self, view: &'a View, id: NodeId) -> &'a str {
-        self[id].site.map_or(&self.program, |site| view.name(site))
+        (self[id].name_id()).map_or(&self.program, |name| view.label_at(name))
     }
 
     /// The nodes of a function that have none of the same function above them. Their ancestries are

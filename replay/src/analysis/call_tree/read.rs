@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use fntrace_format::{Ending, Nanos, ThreadId, Weight};
+use fntrace_format::{Ending, Nanos, SampledFrames, SiteId, ThreadId, Weight};
 
 use super::builder::{FirstFrame, TreeBuilder};
 use super::nodes::{CallTree, SiblingOrder};
@@ -65,6 +65,7 @@ fn read(
             builder,
             open: Vec::new(),
             sequence: 0,
+            takes_samples: measure.is_none_or(|measure| measure.is_remainder),
         };
         let mut walk = match &weigher {
             Some(weigher) => view.weigh(part.thread, &**weigher, visitor),
@@ -84,7 +85,10 @@ fn read(
     if is_given_up.into_inner() {
         return Vec::new();
     }
-    let builder = builder.by_names(&view.names).weighed_by(measure);
+    let mut builder = builder.by_names(&view.names).weighed_by(measure);
+    if view.is_sampled() {
+        builder = builder.divided_by_samples();
+    }
     builder.finish(order, &threads, |root| programs.name(root))
 }
 
@@ -108,6 +112,7 @@ struct PathCounter<'a> {
     open: Vec<u32>,
     /// How often this part has given a path its first frame.
     sequence: u32,
+    takes_samples: bool,
 }
 
 impl PathCounter<'_> {
@@ -118,6 +123,18 @@ impl PathCounter<'_> {
             return self.programs.at(self.thread, time);
         }
         self.open[depth - 1]
+    }
+
+    #[cold]
+    fn offer_first(&mut self, path: u32, site: SiteId, time: Nanos) {
+        self.sequence = self.sequence.saturating_add(1);
+        let path = &mut self.builder.paths[path as usize];
+        path.first = path.first.min(FirstFrame {
+            time,
+            part: self.part,
+            sequence: self.sequence,
+            site: Some(site),
+        });
     }
 }
 
@@ -141,15 +158,21 @@ impl Visitor for PathCounter<'_> {
         path.is_estimated |= call.ending == Some(Ending::Estimated);
         path.calls += u64::from(frame.reopened.is_none());
         if frame.start <= path.first.time {
-            std::hint::cold_path();
-            self.sequence = self.sequence.saturating_add(1);
-            path.first = path.first.min(FirstFrame {
-                time: frame.start,
-                part: self.part,
-                sequence: self.sequence,
-                site: Some(frame.site),
-            });
+            self.offer_first(self.open[call.depth], frame.site, frame.start);
         }
+    }
+
+    fn sample(&mut self, sample: &SampledFrames, time: Nanos, open: &[Frame]) {
+        if !self.takes_samples {
+            return;
+        }
+        let mut path = self.enclosing_path(open.len(), time);
+        let owner = (!open.is_empty()).then_some(path);
+        for &site in &sample.frames {
+            path = self.builder.child(path, self.definitions.of(site) as u32);
+            self.offer_first(path, site, time);
+        }
+        self.builder.samples.add(owner, sample.time, [path]);
     }
 
     fn weight(&mut self, weight: Weight, time: Nanos, depth: usize) {

@@ -23,6 +23,8 @@ pub struct FunctionTotals {
     pub self_time: u64,
     /// Whether a return was not seen, so that the times are guesses.
     pub is_estimated: bool,
+    /// Whether the times come from samples, in whole or in part.
+    pub is_sampled: bool,
 }
 
 /// The calls between a function and one of its direct callers or callees.
@@ -48,6 +50,7 @@ impl Node {
             total: self.total,
             self_time: self.self_time,
             is_estimated: self.is_estimated,
+            is_sampled: self.is_sampled,
         })
     }
 }
@@ -67,6 +70,7 @@ impl CallTree {
             sum.calls += node.calls;
             sum.self_time = sum.self_time.saturating_add(node.self_time);
             sum.is_estimated |= node.is_estimated;
+            sum.is_sampled |= node.is_sampled;
             if is_outermost {
                 sum.total = sum.total.saturating_add(node.total);
             }

@@ -6,11 +6,13 @@ use super::label::short_forms;
 use super::palette::{self, Kind};
 use crate::analysis::{CallTree, Node, View};
 use crate::export::timeline::source_text;
-use crate::export::total_time;
 use crate::weights::Unit;
 
 /// A browser reads this many in a moment.
 const MOST_BLOCKS: usize = 200_000;
+
+/// What follows a time. `viewer.js` has the same list.
+pub(super) const TIME_MARKS: [&str; 3] = ["", ", estimated", ", sampled"];
 
 pub(super) struct Name {
     pub(super) text: String,
@@ -31,7 +33,8 @@ pub(super) struct Block {
     pub(super) total: u64,
     pub(super) self_time: u64,
     pub(super) calls: u64,
-    pub(super) is_estimated: bool,
+    /// Why its times are not exact, as an index into [`TIME_MARKS`].
+    pub(super) time_mark: usize,
 }
 
 pub(super) struct Boxes {
@@ -50,7 +53,7 @@ impl Boxes {
     /// A path that has the share `always_kept` of the time is never left out.
     pub(super) fn new(view: &View, trees: &[CallTree], always_kept: f64) -> Self {
         let nodes = || trees.iter().flat_map(CallTree::nodes);
-        let total = total_time(trees);
+        let total = CallTree::total_of(trees);
         let mut totals: Vec<_> = nodes().map(|node| node.total).collect();
         let least_total = (totals.len().checked_sub(MOST_BLOCKS))
             .map(|surplus| totals.select_nth_unstable(surplus).1.saturating_add(1))
@@ -104,7 +107,11 @@ impl Boxes {
                     total: node.total,
                     self_time: node.self_time,
                     calls: if node.depth == 0 { 0 } else { node.calls },
-                    is_estimated: node.is_estimated,
+                    time_mark: if node.is_sampled {
+                        2
+                    } else {
+                        node.is_estimated.into()
+                    },
                 });
             }
         }

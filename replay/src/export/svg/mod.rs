@@ -12,7 +12,7 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use self::boxes::{Block, Boxes};
+use self::boxes::{Block, Boxes, TIME_MARKS};
 use self::label::label;
 use crate::analysis::{CallTree, View, escape};
 
@@ -60,12 +60,9 @@ fn write_box(boxes: &Boxes, block: &Block, scale: f64, out: &mut dyn Write) -> i
     let y = TOP + block.depth * ROW;
     let (width, height) = (block.total as f64 * scale, ROW - 1);
     let share = 100.0 * block.total as f64 / boxes.blocks[0].total.max(1) as f64;
-    let guess = match block.is_estimated {
-        true => ", estimated",
-        false => "",
-    };
+    let mark = TIME_MARKS[block.time_mark];
     let (text, total) = (xml(&name.text), boxes.unit.text(block.total));
-    let title = format!("{text} ({total}{guess}, {share:.2}%)");
+    let title = format!("{text} ({total}{mark}, {share:.2}%)");
     write!(out, "<g><title>{title}</title>")?;
     write!(
         out,
@@ -131,11 +128,11 @@ fn write_data(boxes: &Boxes, out: &mut dyn Write) -> io::Result<()> {
     write!(out, r#"],"blocks":["#)?;
     for (index, block) in boxes.blocks.iter().enumerate() {
         let comma = if index == 0 { "" } else { "," };
-        let (name, depth, guess) = (block.name, block.depth, u8::from(block.is_estimated));
+        let (name, depth, mark) = (block.name, block.depth, block.time_mark);
         let (total, own, calls) = (block.total, block.self_time, block.calls);
         write!(
             out,
-            "{comma}\n[{name},{depth},{total},{own},{calls},{guess}]"
+            "{comma}\n[{name},{depth},{total},{own},{calls},{mark}]"
         )?;
     }
     writeln!(out, "]}}</metadata>")

@@ -1,6 +1,6 @@
 //! Colours: a family for each kind of code, a hue for each crate or namespace, a shade for each name.
 
-use fntrace_format::Function;
+use fntrace_format::{FrameKind, Function};
 
 const STANDARD: [&str; 5] = ["std", "core", "alloc", "__gnu_cxx", "__cxxabiv1"];
 
@@ -16,6 +16,8 @@ impl Kind {
     pub(super) fn of(name: &str, function: Option<&Function>) -> Self {
         if function.is_some_and(|function| function.kind.is_library_call()) {
             Self::LibraryCall
+        } else if function.is_some_and(|function| function.kind == FrameKind::Hooks) {
+            Self::Program
         } else if name.contains("::") && STANDARD.contains(&namespace(name)) {
             Self::Standard
         } else {

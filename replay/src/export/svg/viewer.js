@@ -1,6 +1,6 @@
 // Zoom and search for a flame graph. Names reach the page only as text nodes, never as markup.
 /**
- * @typedef {{id: number, name: number, depth: number, total: number, own: number, calls: number, guess: number,
+ * @typedef {{id: number, name: number, depth: number, total: number, own: number, calls: number, mark: number,
  *   parent: Block, offset: number, filled: number, end: number, hides?: boolean}} Block
  */
 (() => {
@@ -12,11 +12,11 @@
 
   // Each block comes before those below it, and `end` is the first one that is not below it.
   const /** @type {Block[]} */ blocks = [], /** @type {Block[]} */ path = [];
-  for (const [name, depth, total, own, calls, guess] of data.blocks) {
+  for (const [name, depth, total, own, calls, mark] of data.blocks) {
     for (const closed of path.splice(depth)) closed.end = blocks.length;
     const parent = path[depth - 1], offset = parent?.filled ?? 0;
     if (parent) parent.filled += total;
-    const block = {id: blocks.length, name, depth, total, own, calls, guess, parent, offset, filled: offset, end: 0};
+    const block = {id: blocks.length, name, depth, total, own, calls, mark, parent, offset, filled: offset, end: 0};
     blocks.push(block);
     path.push(block);
   }
@@ -127,7 +127,7 @@
     details.className = block ? 'busy' : '';
     if (!block) return add(details, HTML, 'span', {class: 'quiet'}, HINT);
     const [name, , source] = data.names[block.name];
-    const facts = [`${amount(block.total)}${block.guess ? ', estimated' : ''} (${share(block.total, blocks[0].total)})`];
+    const facts = [`${amount(block.total)}${['', ', estimated', ', sampled'][block.mark]} (${share(block.total, blocks[0].total)})`];
     facts.push(`self ${amount(block.own)}`);
     if (block.calls) facts.push(`${block.calls.toLocaleString('en')} call${block.calls === 1 ? '' : 's'}`);
     add(details, HTML, 'span', {id: 'name'}, name);

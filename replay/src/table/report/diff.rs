@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::fields::{ReportField, SortKey};
 use super::names::{Subject, write_named};
 use super::{Report, Row, sort};
-use crate::analysis::escape;
+use crate::analysis::{Name, escape};
 use crate::table::{Cell, Format, Table};
 use crate::text::{FieldError, SourceText, parse_words};
 
@@ -84,14 +84,14 @@ pub struct Side<'a> {
 
 /// One name's rows in the two reports.
 struct Pair<'a> {
-    name: &'a str,
+    name: &'a Name<'a>,
     rows: [Option<&'a Row<'a>>; 2],
 }
 
 impl<'a> Pair<'a> {
     /// Pairs the rows that one name has in each report: more than one only if they are parted by
     /// their sources. Lines move between builds, so as many on each side are paired in their order.
-    fn all_of(name: &'a str, mut sides: [Vec<&'a Row<'a>>; 2]) -> Vec<Self> {
+    fn all_of(name: &'a Name<'a>, mut sides: [Vec<&'a Row<'a>>; 2]) -> Vec<Self> {
         let place = |row: &Row<'a>| row.name.source.map(|source| (&source.file, source.line));
         (sides.iter_mut()).for_each(|rows| rows.sort_by_key(|row| place(row)));
         let are_as_many = sides[0].len() == sides[1].len();
@@ -106,6 +106,19 @@ impl<'a> Pair<'a> {
             }
         }
         Vec::from_iter(pairs.into_values().map(|rows| Self { name, rows }))
+    }
+
+    fn is_sampled(&self) -> bool {
+        self.rows.iter().flatten().any(|row| row.totals.is_sampled)
+    }
+
+    /// That of the other trace, if both have one.
+    fn module(&self) -> Option<String> {
+        self.rows
+            .iter()
+            .flatten()
+            .rev()
+            .find_map(|row| row.module.clone())
     }
 
     /// Text gives both sources if they differ. A field of CSV or JSON holds one, so it stays empty.
@@ -174,10 +187,12 @@ pub fn diff(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut preface = String::from("#\n# fntrace diff\n");
-    let mut by_name = BTreeMap::<_, [Vec<_>; 2]>::new();
+    let mut by_name = BTreeMap::new();
     for (index, (side, role)) in sides.iter().zip(["base", "diff"]).enumerate() {
         for row in &side.report.rows {
-            by_name.entry(row.name.text.as_str()).or_default()[index].push(row);
+            let (_, rows) =
+                (by_name.entry(row.name.label())).or_insert((row.name, [vec![], vec![]]));
+            rows[index].push(row);
         }
         let session = side.report.view.metadata().session.as_ref();
         let command = session.map_or("?".into(), |session| session.command_line.join(" "));
@@ -186,10 +201,15 @@ pub fn diff(
     }
     let base = sides[0].report;
     let pairs_of = |(name, rows)| Pair::all_of(name, rows);
-    let mut pairs = Vec::from_iter(by_name.into_iter().flat_map(pairs_of));
+    let mut pairs = Vec::from_iter(by_name.into_values().flat_map(pairs_of));
+    pairs.retain(|pair| {
+        let mut rows = pair.rows.iter().zip(&sides);
+        rows.any(|(row, side)| row.is_some_and(|row| side.report.shows(row)))
+    });
     sort(&mut pairs, &base.keys, |a, b, key| match key {
+        SortKey::Field(ReportField::Module) => a.module().cmp(&b.module()),
         SortKey::Field(field) => b.rank(field, policy).total_cmp(&a.rank(field, policy)),
-        SortKey::Name => a.name.cmp(b.name),
+        SortKey::Name => a.name.label().cmp(b.name.label()),
     });
     let sources = SourceText::new();
     let source = |pair: &Pair| pair.source(&sources, format);
@@ -197,9 +217,12 @@ pub fn diff(
     table.preface = preface + "#\n";
     table.gap = 3;
     for &field in &base.fields {
-        policy.add_columns(field, format, &mut table);
+        match field {
+            ReportField::Module => _ = table.column("module", Pair::module).title(field.title()),
+            _ => policy.add_columns(field, format, &mut table),
+        }
     }
-    let subject = Subject::Function(|pair: &Pair| pair.name, &source);
+    let subject = Subject::Function(|pair: &Pair| (pair.name, pair.is_sampled()), &source);
     let views = sides.each_ref().map(|side| side.report.view);
     write_named(table, &pairs, subject, &views, format, out)
 }

@@ -33,6 +33,8 @@ pub enum ReportField {
     Calls,
     /// The function's size in bytes.
     Size,
+    /// The file that holds the function's code.
+    Module,
 }
 
 impl ReportField {
@@ -51,7 +53,7 @@ impl ReportField {
     ];
 
     /// Each field with its word and its title, in the order of the variants.
-    const ALL: [(Self, &str, &str); 14] = [
+    const ALL: [(Self, &str, &str); 15] = [
         (Self::Total, "total", "Total time"),
         (Self::TotalAvg, "total-avg", "Total avg"),
         (Self::TotalMin, "total-min", "Total min"),
@@ -66,6 +68,7 @@ impl ReportField {
         (Self::SelfP99, "self-p99", "Self p99"),
         (Self::Calls, "call", "Calls"),
         (Self::Size, "size", "Size"),
+        (Self::Module, "module", "Module"),
     ];
 
     fn words() -> impl Iterator<Item = (&'static str, Self)> {
@@ -77,7 +80,8 @@ impl ReportField {
     pub fn parse_list(list: &str, default: &[Self]) -> Result<Vec<Self>, FieldError> {
         let list = Self::in_words(list, "none");
         let words = Vec::from_iter(Self::words());
-        parse_fields(&list, &words, default, &Self::PERCENTILES)
+        let not_in_all = [&Self::PERCENTILES[..], &[Self::Module]].concat();
+        parse_fields(&list, &words, default, &not_in_all)
     }
 
     /// The column of names is always shown, so what it stands for depends on the list.
@@ -88,7 +92,7 @@ impl ReportField {
     }
 
     pub(crate) fn is_time(self) -> bool {
-        !matches!(self, Self::Calls | Self::Size)
+        !matches!(self, Self::Calls | Self::Size | Self::Module)
     }
 
     /// Its name in CSV and JSON.
@@ -96,6 +100,7 @@ impl ReportField {
         let (_, word, _) = Self::ALL[self as usize];
         match self {
             Self::Calls => "calls".into(),
+            Self::Module => word.into(),
             Self::Size => "size_bytes".into(),
             _ => format!("{}_ns", word.replace('-', "_")),
         }

@@ -2,17 +2,18 @@
 
 mod diff;
 mod fields;
+mod lines;
 mod names;
 mod threads;
 mod totals;
 mod waits;
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::io::{self, Write};
 
 use rayon::prelude::*;
 
-use crate::analysis::{Name, View};
+use crate::analysis::{Name, NameId, View};
 use crate::table::{Cell, Format, Table};
 use crate::text::SourceText;
 use names::{Subject, write_named};
@@ -20,6 +21,7 @@ use totals::{EVENTS_PER_PART, Spread, Totals};
 
 pub use diff::{DiffPolicy, Side, diff};
 pub use fields::{ReportField, SortKey, ThreadField};
+pub use lines::LineReport;
 pub use threads::thread_report;
 pub use waits::WaitReport;
 
@@ -33,10 +35,14 @@ pub struct Report<'a> {
     fields: Vec<ReportField>,
     keys: Vec<SortKey>,
     rows: Vec<Row<'a>>,
+    /// Rows with a smaller total are not written.
+    least: u64,
 }
 
 struct Row<'a> {
+    id: NameId,
     name: &'a Name<'a>,
+    module: Option<String>,
     totals: Totals,
     /// The median and the 99th percentile of the durations, then of the self times.
     percentiles: [u64; 4],
@@ -51,8 +57,9 @@ impl Row<'_> {
             |index: usize, spread: Spread| self.percentiles[index].max(spread.min).min(spread.max);
         Some(match field {
             ReportField::Total => totals.outermost,
-            ReportField::SelfTime => self_time.sum.saturating_add(totals.reopened_self_time),
-            ReportField::Calls => calls,
+            ReportField::SelfTime => totals.divided_self_time(),
+            ReportField::Calls => self.name.count(calls, totals.is_sampled)?,
+            ReportField::Module => return None,
             ReportField::Size => self.name.size,
             _ if calls == 0 => return None,
             ReportField::TotalAvg => duration.sum / calls,
@@ -74,6 +81,7 @@ impl Row<'_> {
 
     fn cell(&self, field: ReportField) -> Cell {
         match self.figure(field) {
+            None if field == ReportField::Module => self.module.clone().into(),
             None => Cell::Missing,
             Some(nanos) if field.is_time() => Cell::Time(nanos),
             Some(count) => Cell::Count(count),
@@ -82,8 +90,9 @@ impl Row<'_> {
 
     fn compare(&self, other: &Self, key: SortKey) -> Ordering {
         match key {
+            SortKey::Field(ReportField::Module) => self.module.cmp(&other.module),
             SortKey::Field(field) => other.value(field).cmp(&self.value(field)),
-            SortKey::Name => self.name.text.cmp(&other.name.text),
+            SortKey::Name => self.name.label().cmp(other.name.label()),
         }
     }
 
@@ -103,21 +112,27 @@ impl<'a> Report<'a> {
         let is_used = |field| fields.contains(&field) || keys.contains(&SortKey::Field(field));
         let has_percentiles = ReportField::PERCENTILES.into_iter().any(is_used);
         let mut sums = totals::add_up(view, events, has_percentiles);
+        let mut modules =
+            Vec::from_iter(is_used(ReportField::Module).then(|| view.modules_by_name())).concat();
         let mut rows = Vec::new();
         for (index, (name, &totals)) in view.names.all().iter().zip(&sums.totals).enumerate() {
-            if totals.calls > 0 || totals.has_reopened {
+            if totals.calls > 0 || totals.has_reopened || totals.is_sampled {
                 let percentiles = sums.histograms.get_mut(index).map(|both| {
                     [(0, 50), (0, 99), (1, 50), (1, 99)].map(|(kind, at)| both[kind].percentile(at))
                 });
                 rows.push(Row {
+                    id: index,
                     name,
+                    module: modules.get_mut(index).and_then(Option::take),
                     totals,
                     percentiles: percentiles.unwrap_or_default(),
                 });
             }
         }
         sort(&mut rows, keys, Row::compare);
+        let self_times = rows.iter().map(|row| row.value(ReportField::SelfTime));
         Self {
+            least: (view.options).least_of(self_times.fold(0, u64::saturating_add)),
             view,
             fields: fields.to_vec(),
             keys: keys.to_vec(),
@@ -131,16 +146,28 @@ impl<'a> Report<'a> {
         rows.map(|row| row.name.text.as_str()).collect()
     }
 
+    /// How to get the names or the lines that the heaviest functions lack.
+    pub fn debug_hint(&self) -> Option<String> {
+        let mut rows = Vec::from_iter(&self.rows);
+        rows.sort_by_key(|row| Reverse(row.value(ReportField::SelfTime)));
+        self.view.debug_hint(rows.iter().map(|row| row.id))
+    }
+
+    fn shows(&self, row: &Row) -> bool {
+        row.totals.outermost >= self.least
+    }
+
     /// Writes the table.
     pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
         let sources = SourceText::new();
-        let source = |row: &Row| row.source(&sources);
-        let mut table = Table::<Row>::new();
+        let source = |row: &&Row| row.source(&sources);
+        let mut table = Table::<&Row>::new();
         for &field in &self.fields {
             (table.column(&field.key(), move |row| row.cell(field))).title(field.title());
         }
-        let subject = Subject::Function(|row: &Row| &row.name.text, &source);
-        write_named(table, &self.rows, subject, &[self.view], format, out)
+        let subject = Subject::Function(|row: &&Row| (row.name, row.totals.is_sampled), &source);
+        let rows = Vec::from_iter(self.rows.iter().filter(|row| self.shows(row)));
+        write_named(table, &rows, subject, &[self.view], format, out)
     }
 }
 

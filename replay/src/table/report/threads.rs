@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
-use fntrace_format::FrameKind;
+use fntrace_format::{FrameKind, Nanos, SampledFrames};
 use rayon::prelude::*;
 
 use super::fields::{SortKey, ThreadField};
 use super::names::{Subject, write_named};
 use super::sort;
-use crate::analysis::{Call, View, Visitor};
+use crate::analysis::{Call, Frame, View, Visitor};
 use crate::table::{Cell, Format, Table};
 
 struct Sums<'a> {
@@ -28,6 +28,13 @@ impl Sums<'_> {
 }
 
 impl Visitor for Sums<'_> {
+    fn sample(&mut self, sample: &SampledFrames, _: Nanos, open: &[Frame]) {
+        let is_wait = |&site| self.view.kind(site).wait().is_some();
+        if !open.is_empty() && sample.frames.first().is_some_and(is_wait) {
+            self.waited = self.waited.saturating_add(sample.time.0);
+        }
+    }
+
     #[inline(always)]
     fn close(&mut self, call: &Call) {
         self.frames += 1;
@@ -64,6 +71,8 @@ pub fn thread_report(
     };
     let threads = view.threads().collect::<Vec<_>>().into_par_iter();
     let mut threads: Vec<_> = threads.map(sum).filter(|sums| sums.frames > 0).collect();
+    let total = (threads.iter().map(|sums| sums.time)).fold(0, u64::saturating_add);
+    threads.retain(|sums| sums.time >= view.options.least_of(total));
     sort(&mut threads, keys, |a, b, key| match key {
         SortKey::Field(ThreadField::Total) => b.time.cmp(&a.time),
         SortKey::Field(ThreadField::SelfTime) => b.running().cmp(&a.running()),

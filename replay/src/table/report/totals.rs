@@ -3,10 +3,10 @@
 //! A frame is counted by the part in which it closes. Only its self time needs the parts before,
 //! which know of its earlier children, so those few frames are added afterwards, in order.
 
-use fntrace_format::{Ending, Nanos, ThreadId};
+use fntrace_format::{Ending, Nanos, SampledFrames, ThreadId};
 
 use crate::analysis::{
-    Call, FineHistogram, Frame, NameIndex, Part, View, Visitor, fold_on_each_core,
+    Call, FineHistogram, Frame, NameId, NameIndex, Part, Shares, View, Visitor, fold_on_each_core,
 };
 
 /// Each part reads one chunk twice, so it should have many.
@@ -60,14 +60,25 @@ pub(super) struct Totals {
     pub(super) has_reopened: bool,
     pub(super) is_estimated: bool,
     /// The self time of those frames.
-    pub(super) reopened_self_time: u64,
+    reopened_self_time: u64,
     /// The durations of the frames that have none of the same name around them.
     pub(super) outermost: u64,
     pub(super) duration: Spread,
     pub(super) self_time: Spread,
+    /// Whether samples have found it where it has no frame. That time is in `outermost`, but in no [`Spread`].
+    pub(super) is_sampled: bool,
+    /// The self time that samples have moved to it, and away from it.
+    sampled_self_time: (u64, u64),
 }
 
 impl Totals {
+    /// The self time of all its frames, once samples have divided it.
+    pub(super) fn divided_self_time(&self) -> u64 {
+        let (gained, lost) = self.sampled_self_time;
+        let measured = self.self_time.sum.saturating_add(self.reopened_self_time);
+        measured.saturating_sub(lost).saturating_add(gained)
+    }
+
     #[inline(always)]
     fn add_reopened(&mut self, self_time: u64) {
         self.has_reopened = true;
@@ -93,10 +104,36 @@ pub(super) struct Sums {
     pub(super) histograms: Vec<[FineHistogram; 2]>,
     /// While counting: the depth of the outermost open frame, or `NONE_OPEN`.
     open_at: Vec<usize>,
+    samples: Shares<(NameId, Figure)>,
+}
+
+/// What a sample adds to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Figure {
+    SelfTime,
+    Total,
 }
 
 impl Sums {
-    fn merge(&mut self, other: &Self) {
+    fn divide_by_samples(&mut self) {
+        let measured = |owner: u32| self.totals[owner as usize].divided_self_time();
+        for (owner, (name, figure), nanos) in self.samples.divide(measured) {
+            let totals = &mut self.totals[name];
+            totals.is_sampled = true;
+            if figure == Figure::Total {
+                totals.outermost = totals.outermost.saturating_add(nanos);
+                continue;
+            }
+            totals.sampled_self_time.0 = totals.sampled_self_time.0.saturating_add(nanos);
+            if let Some(owner) = owner {
+                let lost = &mut self.totals[owner as usize].sampled_self_time.1;
+                *lost = lost.saturating_add(nanos);
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.samples.merge(other.samples);
         for (sum, more) in self.totals.iter_mut().zip(&other.totals) {
             sum.merge(more);
         }
@@ -127,7 +164,9 @@ struct Boundary {
 }
 
 struct Counter<'a> {
+    view: &'a View<'a>,
     names: NameIndex<'a>,
+    samples: &'a mut Shares<(NameId, Figure)>,
     open_at: &'a mut [usize],
     totals: &'a mut [Totals],
     histograms: &'a mut [[FineHistogram; 2]],
@@ -136,6 +175,15 @@ struct Counter<'a> {
 }
 
 impl Visitor for Counter<'_> {
+    fn sample(&mut self, sample: &SampledFrames, _: Nanos, open: &[Frame]) {
+        let owner = open.last().map(|frame| self.names.of(frame.site) as u32);
+        let is_open = |name: NameId| self.open_at[name] != NONE_OPEN;
+        let (innermost, added) = self.view.sampled_names(sample, is_open);
+        let totals = added.into_iter().map(|name| (name, Figure::Total));
+        let keys = totals.chain(innermost.map(|name| (name, Figure::SelfTime)));
+        self.samples.add(owner, sample.time, keys);
+    }
+
     #[inline(always)]
     fn open(&mut self, frame: &Frame, depth: usize) {
         let open_at = &mut self.open_at[self.names.of(frame.site)];
@@ -193,6 +241,7 @@ pub(super) fn add_up(view: &View, events_per_part: u64, with_histograms: bool) -
         let sums = Sums {
             totals: vec![Totals::default(); count],
             open_at: vec![NONE_OPEN; count],
+            samples: Shares::default(),
             histograms: vec![Default::default(); if with_histograms { count } else { 0 }],
         };
         (sums, Vec::new())
@@ -205,7 +254,7 @@ pub(super) fn add_up(view: &View, events_per_part: u64, with_histograms: bool) -
             (sums, boundaries)
         },
         |(mut sums, mut boundaries), (more_sums, more_boundaries)| {
-            sums.merge(&more_sums);
+            sums.merge(more_sums);
             boundaries.extend(more_boundaries);
             (sums, boundaries)
         },
@@ -215,13 +264,16 @@ pub(super) fn add_up(view: &View, events_per_part: u64, with_histograms: bool) -
     for of_thread in boundaries.chunk_by(|a, b| a.thread == b.thread) {
         add_spanning_frames(of_thread, &mut sums);
     }
+    sums.divide_by_samples();
     sums
 }
 
-fn count_part(view: &View, part: Part, sums: &mut Sums) -> Boundary {
+fn count_part<'a>(view: &'a View<'a>, part: Part<'a>, sums: &mut Sums) -> Boundary {
     let thread = part.thread;
     let counter = Counter {
+        view,
         names: view.names.by_site(),
+        samples: &mut sums.samples,
         open_at: &mut sums.open_at,
         totals: &mut sums.totals,
         histograms: &mut sums.histograms,

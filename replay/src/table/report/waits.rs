@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use fntrace_format::{Nanos, Wait, Weight};
+use fntrace_format::{Nanos, SampledFrames, Wait, Weight};
 use rayon::prelude::*;
 
 use super::names::{Subject, write_named};
-use crate::analysis::{Call, Frame, Name, View, Visitor};
+use crate::analysis::{Call, Frame, Name, NameId, Shares, View, Visitor};
 use crate::table::{Cell, Format, Table};
 use crate::text::{FieldError, SourceText, in_words, parse_words};
 use crate::weights::Event;
@@ -44,44 +44,107 @@ pub struct WaitReport<'a> {
 struct Row<'a> {
     name: &'a Name<'a>,
     split: Split,
+    is_sampled: bool,
+}
+
+/// What the frames of one name add up to.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    /// How many are open.
+    open: u32,
+    /// Of those that were outermost. `RUNNING` is worked out at the end.
+    split: Option<Split>,
+    /// The self time of them all, and the waits directly inside them.
+    self_time: u64,
+    waited_directly: u64,
+    is_sampled: bool,
 }
 
 struct Splitter<'a> {
     view: &'a View<'a>,
-    /// By name: how many of its frames are open, and the sums of those that were outermost.
-    names: Vec<(u32, Option<Split>)>,
-    open: Vec<Split>,
+    /// By name.
+    names: Vec<Sums>,
+    open: Vec<(NameId, Split)>,
+    /// The names that samples add to the stack.
+    samples: Shares<NameId>,
+    /// The durations of the outermost frames.
+    total: u64,
+}
+
+impl Splitter<'_> {
+    fn join(mut self, other: Self) -> Self {
+        for (sums, more) in self.names.iter_mut().zip(other.names) {
+            more.split
+                .inspect(|more| add(sums.split.get_or_insert_default(), more));
+            sums.self_time = sums.self_time.saturating_add(more.self_time);
+            sums.waited_directly = sums.waited_directly.saturating_add(more.waited_directly);
+        }
+        self.samples.merge(other.samples);
+        self.total = self.total.saturating_add(other.total);
+        self
+    }
+
+    fn divide_by_samples(&mut self) {
+        let running = |owner: u32| {
+            let sums = &self.names[owner as usize];
+            sums.self_time.saturating_sub(sums.waited_directly)
+        };
+        for (_, name, nanos) in self.samples.divide(running) {
+            let sums = &mut self.names[name];
+            let total = &mut sums.split.get_or_insert_default()[TOTAL];
+            (*total, sums.is_sampled) = (total.saturating_add(nanos), true);
+        }
+    }
 }
 
 impl Visitor for Splitter<'_> {
     fn open(&mut self, frame: &Frame, _: usize) {
-        self.names[self.view.name_index(frame.site)].0 += 1;
-        self.open.push(Split::default());
+        let name = self.view.name_index(frame.site);
+        self.names[name].open += 1;
+        self.open.push((name, Split::default()));
     }
 
     fn close(&mut self, call: &Call) {
-        let mut split = self.open.pop().unwrap_or_default();
-        if let Some(caller) = self.open.last_mut() {
-            add(caller, &split);
+        let (name, mut split) = self.open.pop().unwrap_or_default();
+        match self.open.last_mut() {
+            Some((_, caller)) => add(caller, &split),
+            None => self.total = self.total.saturating_add(call.duration),
         }
-        let (open, sums) = &mut self.names[self.view.name_index(call.frame.site)];
-        *open -= 1;
-        if *open == 0 {
-            let waited = split[PREEMPTED].saturating_add(split[BLOCKED]);
-            let waited = waited.saturating_add(split[AWAITING]);
-            (split[TOTAL], split[RUNNING]) = (call.duration, call.duration.saturating_sub(waited));
-            add(sums.get_or_insert_default(), &split);
+        let sums = &mut self.names[name];
+        sums.self_time = sums.self_time.saturating_add(call.self_time());
+        sums.open -= 1;
+        if sums.open == 0 {
+            split[TOTAL] = call.duration;
+            add(sums.split.get_or_insert_default(), &split);
         }
     }
 
     fn weight(&mut self, weight: Weight, _: Nanos, _: usize) {
-        if let Some(split) = self.open.last_mut() {
+        if let Some((name, split)) = self.open.last_mut() {
             let mut more = Split::default();
             more[weight.label as usize] = weight.amount;
             more[WAITS] = (weight.label as usize == BLOCKED).into();
             add(split, &more);
+            let waited = &mut self.names[*name].waited_directly;
+            *waited = waited.saturating_add(weight.amount);
         }
     }
+
+    fn sample(&mut self, sample: &SampledFrames, _: Nanos, _: &[Frame]) {
+        let (_, added) = (self.view).sampled_names(sample, |name| self.names[name].open > 0);
+        let owner = self.open.last().map(|&(name, _)| name as u32);
+        self.samples.add(owner, sample.time, added);
+    }
+}
+
+/// Fills in the running time. Sampled waits may by chance add up to more than the time that they lie in.
+fn with_running(mut split: Split) -> Split {
+    split[RUNNING] = split[TOTAL];
+    for column in [AWAITING, BLOCKED, PREEMPTED] {
+        split[column] = split[column].min(split[RUNNING]);
+        split[RUNNING] -= split[column];
+    }
+    split
 }
 
 fn weigh(event: Event) -> Option<Weight> {
@@ -110,26 +173,32 @@ impl<'a> WaitReport<'a> {
     pub fn new(view: &'a View, keys: &[usize]) -> Self {
         let bare = || Splitter {
             view,
-            names: vec![(0, None); view.names().len()],
+            names: vec![Sums::default(); view.names().len()],
             open: Vec::new(),
+            samples: Shares::default(),
+            total: 0,
         };
-        let join = |mut all: Splitter<'a>, other: Splitter| {
-            for ((_, sums), (_, more)) in all.names.iter_mut().zip(other.names) {
-                more.inspect(|more| add(sums.get_or_insert_default(), more));
-            }
-            all
-        };
-        let all = (Vec::from_iter(view.threads()).into_par_iter())
+        let mut all = (Vec::from_iter(view.threads()).into_par_iter())
             .fold(bare, |sums, thread| {
                 view.weigh(thread, &weigh, sums).finish()
             })
-            .reduce(bare, join);
-        let names = view.names.all().iter().zip(all.names);
-        let rows = names.filter_map(|(name, (_, sums))| sums.map(|split| Row { name, split }));
-        let mut rows = Vec::from_iter(rows);
+            .reduce(bare, Splitter::join);
+        all.divide_by_samples();
+        let least = view.options.least_of(all.total);
+        let row = |(name, sums): (_, Sums)| {
+            let split = with_running(sums.split.filter(|split| split[TOTAL] >= least)?);
+            let has_waited = split[RUNNING] < split[TOTAL];
+            let is_sampled = sums.is_sampled || (has_waited && view.has_sampled_waits());
+            Some(Row {
+                name,
+                split,
+                is_sampled,
+            })
+        };
+        let mut rows = Vec::from_iter(view.names.all().iter().zip(all.names).filter_map(row));
         rows.sort_by_cached_key(|row| {
             let values = Vec::from_iter(keys.iter().map(|&key| row.split.get(key).copied()));
-            (Reverse(values), &row.name.text)
+            (Reverse(values), row.name.label())
         });
         Self { view, rows }
     }
@@ -145,12 +214,13 @@ impl<'a> WaitReport<'a> {
             let cell = move |row: &Row| match index {
                 PREEMPTED if !view.shows(Wait::Preempted) => Cell::Missing,
                 RUNNING | BLOCKED | WAITS if !view.shows(Wait::Blocked) => Cell::Missing,
+                WAITS if view.has_sampled_waits() => Cell::Missing,
                 WAITS => Cell::Count(row.split[index]),
                 _ => Cell::Time(row.split[index]),
             };
             table.column(key, cell).title(title);
         }
-        let subject = Subject::Function(|row: &Row| &row.name.text, &source);
+        let subject = Subject::Function(|row: &Row| (row.name, row.is_sampled), &source);
         write_named(table, &self.rows, subject, &[view], format, out)
     }
 }

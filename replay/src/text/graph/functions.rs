@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 
 use super::fields::{GraphField, Row, write_header, write_row};
-use crate::analysis::{Addresses, CallTree, FunctionTree, NameId, Node, NodeId, View};
+use crate::analysis::{
+    Addresses, CallTree, FunctionTree, NameId, Node, NodeId, View, sampled_mark,
+};
 use crate::text::{Output, SourceText};
 
 /// What [`graph`] prints of the trees.
@@ -32,10 +34,13 @@ pub fn graph(
         out: Output::new(out, view.options.color),
     };
     printer.out.text(&view.preface());
+    let least = view.options.least_of(CallTree::total_of(trees));
     for tree in trees {
         let Some(function) = layout.function else {
-            printer.write_title(tree)?;
-            printer.write_tree(tree)?;
+            if tree[CallTree::ROOT].total >= least {
+                printer.write_title(tree)?;
+                printer.write_tree(tree, least)?;
+            }
             continue;
         };
         let wanted = FunctionTree {
@@ -44,8 +49,10 @@ pub fn graph(
         };
         if let Some(callees) = tree.rooted_at(wanted) {
             printer.write_title(&callees)?;
-            printer.write_backtraces(tree, tree.outermost_nodes(function).collect())?;
-            printer.write_tree(&callees)?;
+            let least = view.options.least_of(callees[CallTree::ROOT].total);
+            let ends = (tree.outermost_nodes(function)).filter(|&id| tree[id].total >= least);
+            printer.write_backtraces(tree, ends.collect())?;
+            printer.write_tree(&callees, least)?;
         }
     }
     printer.out.flush()
@@ -74,9 +81,8 @@ impl Printer<'_, '_> {
         self.out.line("=============== BACKTRACE ===============")?;
         ends.sort_by_key(|&id| tree[id].first_time);
         for (number, &end) in ends.iter().rev().enumerate() {
-            let hits = tree[end].calls;
-            let mark = self.view.count_mark(tree[end].site);
-            (self.out).text(&format!(" backtrace #{number}: hit {hits}{mark}, "));
+            let hits = self.view.count_text(&tree[end]);
+            (self.out).text(&format!(" backtrace #{number}: hit {hits}, "));
             if let Some(measure) = self.view.options.weight {
                 let amount = measure.unit.text(tree[end].total);
                 self.out.text(&format!("{} {amount}", measure.name));
@@ -98,7 +104,9 @@ impl Printer<'_, '_> {
     }
 
     /// An only child stands right below its parent, so a long chain of calls needs no indent.
-    fn write_tree(&mut self, tree: &CallTree) -> io::Result<()> {
+    fn write_tree(&mut self, tree: &CallTree, least: u64) -> io::Result<()> {
+        let pruned = (least > 0).then(|| tree.pruned(least));
+        let tree = pruned.as_ref().unwrap_or(tree);
         self.out.line("========== FUNCTION CALL GRAPH ==========")?;
         let last = match self.view.options().srcline {
             true => "FUNCTION [SOURCE]",
@@ -146,10 +154,10 @@ impl Printer<'_, '_> {
 
     fn write_name(&mut self, tree: &CallTree, id: NodeId) -> io::Result<()> {
         self.out.text("(");
-        self.out.number(tree[id].calls, 0);
-        self.out.text(self.view.count_mark(tree[id].site));
+        self.out.text(&self.view.count_text(&tree[id]));
         self.out.text(") ");
         self.out.text(tree.name(self.view, id));
+        self.out.text(sampled_mark(tree[id].is_sampled));
         if self.view.options().srcline
             && let Some(source) = tree[id].site.and_then(|site| self.view.source(site))
         {

@@ -6,7 +6,7 @@ use fntrace_format::ThreadId;
 
 use super::merge_threads;
 use super::step::{Step, StepKind};
-use crate::analysis::{GAP_TEXT, View, ending_mark, reopened_mark, stall_text};
+use crate::analysis::{GAP_TEXT, View, ending_mark, stall_text};
 use crate::text::Output;
 use crate::waits::edge_text;
 
@@ -27,7 +27,7 @@ pub(crate) fn write(view: &View, out: &mut Output) -> io::Result<()> {
                     ("!!!", "ev", edge_text(wait, true), Some(duration), None)
                 }
                 StepKind::Open { site, reopened } => {
-                    let mark = reopened.map(reopened_mark);
+                    let mark = reopened.map(|why| view.reopened_mark(site, why));
                     ("==>", "ip", view.name(site), None, mark)
                 }
                 StepKind::Close {

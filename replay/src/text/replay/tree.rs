@@ -9,7 +9,7 @@ use super::columns::{Columns, Line};
 use super::fields::ReplayField;
 use super::step::{Step, StepKind};
 use super::{flat, merge_threads, open_stacks};
-use crate::analysis::{Frame, GAP_TEXT, View, ending_mark, escape, reopened_mark, stall_text};
+use crate::analysis::{Frame, GAP_TEXT, View, ending_mark, escape, stall_text};
 use crate::text::{Output, SourceText};
 use crate::waits::edge_text;
 
@@ -254,7 +254,9 @@ impl<'a, 'w> Tree<'a, 'w> {
         let count = (opened.repeats > 1).then(|| format!("{} times", opened.repeats));
         let source = (self.sources.as_ref())
             .and_then(|sources| Some(sources.of(self.view.source(opened.site)?)));
-        let opening = opened.reopened.map(|why| reopened_mark(why).to_owned());
+        let opening = opened
+            .reopened
+            .map(|why| self.view.reopened_mark(opened.site, why).to_owned());
         let caller =
             (self.view.generated_caller(opened.site)).map(|name| format!("called from {name}"));
         let notes = [count, caller, opening, ending.map(String::from), source];
