@@ -1,6 +1,9 @@
 //! `--own-code`: tells the user's functions from those of toolchains and dependencies.
 
+use fntrace_symbols::{DebugInfo, Origins};
+
 use crate::c_runtime::{START_UP_FUNCTIONS, is_runtime_library};
+use crate::pattern::Name;
 use crate::source_folders::{Folders, is_toolchain_file, may_be_standard};
 use crate::subject::Subject;
 
@@ -31,15 +34,37 @@ const BESIDE_RUST_STD: [&str; 9] = [
     "rustc_demangle::",
 ];
 
-/// Whether the user wrote the function, as far as its source file or else its name tells.
-pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
-    if subject.is_library_call
+/// Whether a function is not the user's, but has the user's code inlined into it, as the invoker of
+/// a `std::function` has a lambda. `entry` is its address.
+pub fn holds_own_code(subject: &Subject, entry: u64, info: &DebugInfo, folders: &Folders) -> bool {
+    !is_in_foreign_module(subject)
+        && !is_own(subject, folders)
+        && info.holds_inlined(entry, folders)
+}
+
+impl Origins for Folders {
+    fn may_be_in(&self, file: &str) -> bool {
+        self.is_own(file)
+    }
+
+    fn include(&self, name: &str, file: &str) -> bool {
+        !may_be_standard(file) || is_own_name(Name::new(name.into()).simple())
+    }
+}
+
+fn is_in_foreign_module(subject: &Subject) -> bool {
+    subject.is_library_call
         || starts(subject.module, &SYSTEM_LIBRARIES)
         || is_toolchain_library(subject.module)
-    {
+}
+
+/// Whether the user wrote the function or a part of it, as far as its source file or else its name tells.
+pub(crate) fn is_own(subject: &Subject, folders: &Folders) -> bool {
+    if is_in_foreign_module(subject) {
         return false;
     }
     match subject.file {
+        _ if subject.holds_own_code => true,
         Some(file) if may_be_standard(file) && !is_own_name(subject.name.simple()) => false,
         Some(file) => folders.is_own(file),
         // A static C library has no debug info, and its names say nothing.

@@ -101,6 +101,11 @@ impl Pattern {
         &self.literal
     }
 
+    /// Whether it is neither a regex nor a glob.
+    pub fn is_plain_name(&self) -> bool {
+        self.regex.is_none()
+    }
+
     /// Whether it is this name, or has it as one of its alternatives, as `^(f|g)$` has `f`.
     pub fn spells(&self, name: &str) -> bool {
         let mut alternatives = self.literal.split('|');

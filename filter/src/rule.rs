@@ -224,9 +224,14 @@ impl Rule {
         self.module.as_ref().map(ModulePattern::text)
     }
 
-    /// See [`Pattern::spells`].
-    pub fn spells(&self, name: &str) -> bool {
-        self.pattern.spells(name)
+    /// The pattern itself.
+    pub fn name_pattern(&self) -> &Pattern {
+        &self.pattern
+    }
+
+    /// Whether it can match functions that the module with this path defines.
+    pub fn is_about(&self, path: &str) -> bool {
+        (self.module.as_ref()).is_none_or(|module| module.matches(path))
     }
 
     /// What it does.

@@ -18,6 +18,8 @@ pub struct Subject<'a> {
     pub size: u64,
     /// Whether it stands for calls into a library.
     pub is_library_call: bool,
+    /// Whether code of the user's was inlined into it, though it is not the user's itself.
+    pub holds_own_code: bool,
 }
 
 #[cfg(test)]
@@ -32,6 +34,7 @@ pub(crate) mod tests {
             file,
             size: 64,
             is_library_call: false,
+            holds_own_code: false,
         }
     }
 }

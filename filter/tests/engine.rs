@@ -60,6 +60,7 @@ fn policy(mut rules: Rules, triggers: &[&str]) -> Arc<Policy> {
             file: None,
             size,
             is_library_call: false,
+            holds_own_code: false,
         });
         let mut signature = Signature::default();
         signature.entry.size = 1;

@@ -8,7 +8,7 @@ use crate::planner;
 use crate::runtime_filters::Effects;
 use crate::selection::Selection;
 use crate::values::CapturePlans;
-use fntrace_filter::{Folders, Rules, is_main};
+use fntrace_filter::{Folders, Rules, is_main, is_runtime_library};
 use fntrace_format::{self as format, FileAddress, ModuleId, Record};
 use fntrace_symbols::{ElfError, Search, hex};
 use std::collections::HashMap;
@@ -128,6 +128,25 @@ impl<'a> Catalog<'a> {
     /// All modules so far.
     pub fn modules(&self) -> impl Iterator<Item = &Module> {
         self.modules.values().map(Arc::as_ref)
+    }
+
+    /// The files that have been run as programs.
+    pub fn executables(&self) -> impl Iterator<Item = &File> {
+        let modules = self.modules.iter().filter(|(key, _)| key.1.is_none());
+        modules.map(|(_, module)| &*module.file)
+    }
+
+    /// The libraries that only [`Selection::libraries`] would have traced.
+    pub fn untraced_libraries(&self) -> impl Iterator<Item = &File> {
+        let libraries = self.modules.iter().filter(|(key, _)| key.1.is_some());
+        let untraced =
+            libraries.filter(|(_, module)| module.plan.selected == 0 && !module.plan.left_alone);
+        let files = untraced.map(|(_, module)| &*module.file);
+        files.filter(|file| {
+            !self.selection.libraries
+                && !is_runtime_library(file.common_name())
+                && !is_runtime_library(&file.path)
+        })
     }
 
     /// The files that are still as they were. One that was overwritten in place since its last

@@ -58,6 +58,11 @@ impl File {
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }
+
+    /// Its soname, or else its [`name`](Self::name).
+    pub fn common_name(&self) -> &str {
+        self.elf.soname().unwrap_or(self.name())
+    }
 }
 
 /// One version of one file. A build may put another in the same inode, `cp -p` gives it an old time

@@ -1,6 +1,6 @@
 //! A hook: what it does, and which function it records.
 
-use fntrace_filter::{Name, Rules, Subject};
+use fntrace_filter::{Name, Rules, Subject, holds_own_code};
 use fntrace_libmcount::layout::Mode;
 use fntrace_symbols::{Import, Routine};
 use serde::{Deserialize, Serialize};
@@ -74,17 +74,20 @@ impl Function {
 
     /// Describes the function as the filters see it. Its source is looked up only if they need it.
     pub fn with_subject<T>(&self, rules: &Rules, file: &File, ask: impl Fn(&Subject) -> T) -> T {
-        let line = (rules.needs_sources() && !self.is_import())
-            .then(|| (file.elf.debug_info().ok()?).definition(self.address, &self.name))
-            .flatten();
-        ask(&Subject {
+        let needs_source = rules.needs_sources() && !self.is_import();
+        let info = needs_source.then(|| file.elf.debug_info().ok()).flatten();
+        let line = info.and_then(|info| info.definition(self.address, &self.name));
+        let mut subject = Subject {
             file: line.as_ref().map(|line| &*line.file),
             ..self.subject(&file.path)
-        })
+        };
+        subject.holds_own_code = (info.filter(|_| rules.own_code))
+            .is_some_and(|info| holds_own_code(&subject, self.address, info, &rules.folders));
+        ask(&subject)
     }
 
     /// The same, without its source.
-    pub(crate) fn subject<'a>(&'a self, module: &'a str) -> Subject<'a> {
+    pub fn subject<'a>(&'a self, module: &'a str) -> Subject<'a> {
         Subject {
             name: Name::new(self.name.as_str().into()),
             aliases: &self.aliases,
@@ -92,6 +95,7 @@ impl Function {
             file: None,
             size: self.size,
             is_library_call: self.is_import(),
+            holds_own_code: false,
         }
     }
 }

@@ -17,6 +17,7 @@ mod hook;
 mod module;
 mod module_plan;
 mod original_bytes;
+mod pattern_hints;
 mod planner;
 mod runtime_filters;
 mod selection;

@@ -56,10 +56,17 @@ impl Selection {
         }
     }
 
-    /// The rules, as they were typed, that have matched no function of any module so far.
-    pub fn unmatched(&self) -> Vec<&str> {
-        let unmatched = self.rules.iter().filter(|rule| !rule.has_matched());
-        unmatched.map(|rule| rule.text.as_str()).collect()
+    pub(crate) fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// Whether no option leaves out a function of the executable.
+    pub fn has_whole_executable(&self) -> bool {
+        let is_for_all = |rule: &Rule| rule.pattern.is_none() && rule.module.is_none();
+        let is_default = !self.force && self.rules.is_empty();
+        self.min_size == 0
+            && self.rules.iter().all(|rule| rule.patches)
+            && (is_default || self.rules.iter().any(is_for_all))
     }
 
     /// Whether any hook may have to capture values.
@@ -119,6 +126,33 @@ impl Selection {
         self.rules_for(file_name, soname, false).may_select()
     }
 
+    /// Whether the rules that name no module are about this one.
+    fn is_default_module(
+        &self,
+        file_name: &str,
+        soname: Option<&str>,
+        is_executable: bool,
+    ) -> bool {
+        let is_runtime = || is_runtime_library(file_name) || soname.is_some_and(is_runtime_library);
+        is_executable || (self.libraries && !is_runtime())
+    }
+
+    /// Whether a rule is about the module with this file name and soname.
+    pub(crate) fn applies(
+        &self,
+        rule: &Rule,
+        file_name: &str,
+        soname: Option<&str>,
+        is_executable: bool,
+    ) -> bool {
+        match &rule.module {
+            None => self.is_default_module(file_name, soname, is_executable),
+            Some(module) => {
+                module.matches(file_name) || soname.is_some_and(|name| module.matches(name))
+            }
+        }
+    }
+
     /// The rules that are about the module with this file name and soname.
     pub(crate) fn rules_for(
         &self,
@@ -126,12 +160,8 @@ impl Selection {
         soname: Option<&str>,
         is_executable: bool,
     ) -> ModuleRules<'_> {
-        let names = || std::iter::once(file_name).chain(soname);
-        let is_default = is_executable || (self.libraries && !names().any(is_runtime_library));
-        let applies = |rule: &&Rule| match &rule.module {
-            None => is_default,
-            Some(module) => names().any(|name| module.matches(name)),
-        };
+        let is_default = self.is_default_module(file_name, soname, is_executable);
+        let applies = |rule: &&Rule| self.applies(rule, file_name, soname, is_executable);
         let rules = Vec::from_iter(self.rules.iter().filter(applies));
         let is_narrowed = match self.libraries {
             true => rules.iter().any(|rule| rule.patches),
@@ -289,7 +319,27 @@ impl Rule {
         })
     }
 
-    fn has_matched(&self) -> bool {
+    /// As it was typed.
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// `None` if it matches every function.
+    pub(crate) fn pattern(&self) -> Option<&Pattern> {
+        self.pattern.as_ref()
+    }
+
+    /// Whether it is a `-P`.
+    pub(crate) fn patches(&self) -> bool {
+        self.patches
+    }
+
+    pub(crate) fn names_a_module(&self) -> bool {
+        self.module.is_some()
+    }
+
+    /// Whether it has matched a function of any module so far.
+    pub(crate) fn has_matched(&self) -> bool {
         self.matched.load(Ordering::Relaxed)
     }
 }
@@ -335,7 +385,8 @@ mod tests {
         let selection = Selection::new(rules.into_iter().map(Result::unwrap).collect());
         assert_eq!(verdict(&selection, "a"), Some(true));
         assert_eq!(verdict(&selection, "b"), Some(false));
-        assert_eq!(selection.unmatched(), ["typo"]);
+        let matched = selection.rules().iter().map(Rule::has_matched);
+        assert_eq!(Vec::from_iter(matched), [true, true, true, false]);
     }
 
     #[test]

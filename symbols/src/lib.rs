@@ -34,8 +34,8 @@ pub use arch::elf::is_processor_version;
 pub use arch::instruction::{Instruction, decode};
 pub use code::{Code, IndirectFunction, Kind, Routine};
 pub use debug::{
-    DebugContent, DebugInfo, Descendant, Entry, InlinedCall, InlinedFunction, Line, LocatedElf,
-    NoDebugInfo, Reader, Search, SourceFrame, Unit, cache_home, hex,
+    DebugContent, DebugInfo, Descendant, Entry, InlinedCall, InlinedCopy, InlinedFunction, Line,
+    LocatedElf, NoDebugInfo, Origins, Reader, Search, SourceFrame, Unit, cache_home, from_hex, hex,
 };
 pub use demangle::{Demangle, demangle, without_clone_suffix};
 pub use elf::Elf;

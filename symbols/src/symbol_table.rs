@@ -3,6 +3,7 @@
 use goblin::elf::dynamic::{DT_STRSZ, DT_STRTAB, DT_SYMTAB};
 use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_DYNSYM, SHT_SYMTAB};
 use goblin::elf::sym::{STT_FILE, STT_FUNC, STT_GNU_IFUNC, STT_SECTION};
+use rayon::prelude::*;
 
 use crate::Elf;
 use crate::bytes::{c_string, u16_at, u32_at, u64_at};
@@ -142,6 +143,12 @@ impl Elf {
         found.sort_unstable();
         found.dedup();
         found
+    }
+
+    /// Whether it defines a function, exported or not, whose symbol is wanted.
+    pub fn has_function(&self, is_wanted: impl Fn(&str) -> bool + Sync) -> bool {
+        let functions = Vec::from_iter(self.defined_symbols().filter(Symbol::is_function));
+        (functions.par_iter()).any(|symbol| str::from_utf8(symbol.name()).is_ok_and(&is_wanted))
     }
 
     pub(crate) fn defined_symbols(&self) -> impl Iterator<Item = Symbol<'_>> {

@@ -1,4 +1,4 @@
-//! `--libs`, globs for modules, and the start-up functions that are not traced.
+//! `--libs`, globs for modules, the hints about libraries, and the start-up functions that are not traced.
 
 use fntrace_tests::{Sample, Scratch, samples};
 
@@ -94,5 +94,79 @@ fn start_up_functions_are_traced_only_by_their_names() {
         "-F frame_dummy",
     ] {
         assert_eq!(start_up(options), once, "{options}");
+    }
+}
+
+#[test]
+fn a_pattern_that_misses_is_told_the_library_that_has_the_function() {
+    let scratch = Sample::named(LAYERED).build();
+    for (option, advice) in [
+        ("-P hidden", "-P hidden@liblayer.so"),
+        ("-P hidden@libc.so", "-P hidden@liblayer.so"),
+        ("-A hidden", "-P . -P hidden@liblayer.so"),
+        ("-R hidden", "-P . -P hidden@liblayer.so"),
+        ("-F hidden", "-P . -P hidden@liblayer.so"),
+    ] {
+        let record = scratch.run(&format!("record {option} ./layered"));
+        record.expect_message(&["liblayer.so has such a function", advice]);
+        let record = scratch.run(&format!("record {advice} ./layered"));
+        assert_eq!(record.expect_status(0).stderr, "");
+        assert_eq!(scratch.counts("").of("hidden"), 100);
+    }
+    let record = scratch.run("record -P ^hid ./layered");
+    record.expect_message(&["-P '^hid@liblayer.so'"]);
+}
+
+/// Each way to spend time takes 200 ms of the thread's own clock, however busy the machine is.
+const BUSY_LIBRARY: &str = "#include <time.h>\n#include <unistd.h>
+    static inline __attribute__((always_inline)) void spin(void) {
+        struct timespec now = {0};
+        while (now.tv_sec == 0 && now.tv_nsec < 200000000) {
+            for (volatile int i = 0; i < 100000; i++) {}
+            clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+        }
+    }
+    #ifdef LIB
+    void work(void) { spin(); }
+    void doze(void) { usleep(200000); }
+    void call(void (*back)(void)) { back(); }
+    #else
+    #include <string.h>
+    void work(void), doze(void), call(void (*)(void));
+    void mine(void) { spin(); }
+    char bytes[1 << 22];
+    int main(int count, char **words) {
+        switch (words[1][0]) {
+            case 'w': work(); break;
+            case 'd': doze(); break;
+            case 'c': call(mine); break;
+            case 'l': for (int i = 0; i < 1000; i++) memset(bytes, i, sizeof bytes);
+        }
+    }
+    #endif";
+
+#[test]
+fn the_library_that_has_most_of_the_running_time_is_named() {
+    let scratch = Scratch::with_file("busy.c", BUSY_LIBRARY);
+    scratch.run_script(
+        "gcc -DLIB -shared -fPIC busy.c -o libbusy.so && gcc busy.c ./libbusy.so -o busy",
+    );
+    let said = |line: &str| scratch.run(line).expect_status(0);
+    for command in ["record", "record -P .", "live", "report --record"] {
+        let output = said(&format!("{command} ./busy work"));
+        let output = output.expect_message(&["libbusy.so", "--libs"]);
+        assert_eq!(output.stderr.lines().count(), 1, "{output}");
+    }
+    for options in [
+        "--libs ./busy work",
+        "./busy doze",
+        "--no-sched ./busy doze",
+        "./busy callback",
+        "-U mine ./busy callback",
+        "-H mine ./busy callback",
+        "-D 2 ./busy callback",
+        "./busy libc",
+    ] {
+        assert_eq!(said(&format!("record {options}")).stderr, "", "{options}");
     }
 }

@@ -133,3 +133,51 @@ fn headers_are_not_own_code_by_clang() {
     check_headers("clang++");
     check_headers("clang++ -stdlib=libc++");
 }
+
+/// Builds `./app`, and gives the names of its own code.
+fn own_names_of(file: &str, source: &str, build: &str) -> Vec<String> {
+    let scratch = Scratch::with_file(file, source);
+    scratch.run_script(&format!("{build} {file} -o app"));
+    own_names(&scratch)
+}
+
+#[test]
+fn a_foreign_function_is_shown_if_a_lambda_is_inlined_into_it() {
+    let source = "#include <functional>\n#include <vector>
+        std::vector<std::function<void()>> jobs; volatile long sum;
+        int main(int count, char **) {
+            while (count--) jobs.push_back([] { for (int i = 0; i < 100; i++) sum = i; });
+            for (auto &job : jobs) job();
+        }";
+    for build in [
+        "g++ -O2 -g",
+        "clang++ -O2 -g",
+        "clang++ -O2 -gline-tables-only",
+        "g++ -O2 -g -flto",
+    ] {
+        let names = own_names_of("app.cpp", source, build);
+        let has = |part| names.iter().any(|name| name.contains(part));
+        assert!(has("_M_invoke") && !has("_M_manager"), "{build}: {names:?}");
+    }
+}
+
+#[test]
+fn so_is_one_that_holds_a_closure_but_not_the_wrappers_around_it() {
+    let source = "use std::hint::black_box;
+        #[inline(never)] fn work(n: u64) -> u64 { black_box(n) * 3 }
+        fn main() {
+            let mut numbers = Vec::from_iter((0..black_box(500u64)).map(|n| n * 7919 % 503));
+            numbers.sort_unstable_by(|one, other| (one % 10).cmp(&(other % 10)));
+            let last = numbers[499];
+            let job: Box<dyn FnOnce() -> u64> = Box::new(move || work(last) + 1);
+            println!(\"{}\", black_box(job)());
+        }";
+    let names = own_names_of("app.rs", source, "rustc --edition 2021 -O -g");
+    let has = |part| names.iter().any(|name| name.contains(part));
+    assert!(has("vtable.shim") || has("shim:vtable"), "{names:#?}");
+    assert!(has("quicksort"), "{names:#?}");
+    assert!(
+        !has("lang_start") && !has("short_backtrace") && !has("fmt"),
+        "{names:#?}"
+    );
+}

@@ -130,3 +130,67 @@ fn cold_parts_are_not_counted_as_functions() {
     scratch.record("-P ^(check|scan) ./cold");
     assert_eq!(scratch.patched(), (2, 2));
 }
+
+const INLINED: &str = "volatile long sum;
+static inline __attribute__((always_inline)) void gone(long n) { sum += n; }
+void twofold(long n) { sum *= n; }
+void (*volatile pointer)(long) = twofold;
+__attribute__((noinline)) void outer(long n) {
+    gone(n);
+    twofold(n);
+}
+int main(int count, char **words) { outer(count); pointer(count); }
+";
+
+fn inlined(compiler: &str) -> Scratch {
+    let scratch = Scratch::with_file("app.c", INLINED);
+    scratch.run_script(&format!("{compiler} -O2 -g app.c -o app"));
+    scratch
+}
+
+#[test]
+fn a_pattern_for_an_inlined_function_is_told_where_it_is() {
+    let place = "gone is inlined into outer at app.c:6";
+    let told = [place, "--sample", "fntrace profile", "--inlined -F gone"];
+    for compiler in ["gcc", "clang", "gcc -gsplit-dwarf"] {
+        let scratch = inlined(compiler);
+        for option in ["-P", "-F", "-N", "-C", "-H"] {
+            let record = scratch.run(&format!("record {option} gone ./app"));
+            record.expect_status(0).expect_message(&told);
+        }
+        let record = scratch.run("record -A gone ./app");
+        record.expect_message(&["records no values", place]);
+        scratch.run("report -F gone").expect_message(&told);
+        scratch.run("replay -T gone@depth=1").expect_message(&told);
+        let typo = scratch.run("report -F outre").expect_message(&["'outer'"]);
+        assert!(!typo.stderr.contains("inline"), "{typo}");
+    }
+}
+
+#[test]
+fn a_count_that_misses_inlined_calls_is_told() {
+    for compiler in ["gcc", "clang"] {
+        let scratch = inlined(compiler);
+        let record = scratch.run("record -P twofold ./app");
+        record.expect_message(&["count", "twofold is inlined into outer at app.c:7"]);
+        assert_eq!(scratch.counts("").of("twofold"), 1);
+        assert_eq!(scratch.run("record -P outer ./app").stderr, "");
+    }
+}
+
+#[test]
+fn a_very_long_replay_points_to_profile() {
+    let scratch = Sample::named("fib.c").build();
+    let long = scratch.run("live ./fib 27").expect_status(0);
+    assert!(long.stdout.lines().count() > 100_000 && !long.stdout.contains("profile"));
+    long.expect_message(&["fntrace profile"]);
+    for short in ["live ./fib 10", "live -D 3 ./fib 27"] {
+        assert!(!scratch.run(short).stderr.contains("fntrace profile"));
+    }
+    let paged = scratch
+        .fntrace("live ./fib 27")
+        .env("PAGER", "sed -n 1s/^/paged:/p");
+    let mut terminal = fntrace_tests::Terminal::start(paged);
+    terminal.await_text("paged:# this replay has over");
+    assert_eq!(terminal.finish(), 0);
+}

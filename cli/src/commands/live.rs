@@ -1,19 +1,24 @@
 //! The `live` command: records, into a temporary folder unless told otherwise, and replays that.
 
+use std::io::{self, IsTerminal};
+
 use clap::Args;
-use fntrace_replay::Format;
+use fntrace_replay::{Format, Frame, View, Visitor};
 
 use super::record::{self, RecordArgs};
 use super::replay::{self, ReplayArgs};
 use super::report::{self, ReportArgs};
 use super::{follow, preflight};
-use crate::message::Failure;
+use crate::message::{Failure, say};
 use crate::options::Common;
 use crate::options::table::LAYOUT;
 use crate::output;
 use crate::temporary::Temporary;
 use crate::view::open::with_trace;
 use crate::view::options::view_options;
+
+/// Nobody reads a replay of more calls than this.
+const MANY_CALLS: usize = 100_000;
 
 #[derive(Args)]
 pub(crate) struct LiveArgs {
@@ -73,8 +78,18 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
     with_trace(&common, |trace| {
         // The trace holds its files open, so remove them now: then not even SIGKILL leaves them behind.
         drop(folder);
-        let view = fntrace_replay::View::new(trace, view_options(&common));
+        let view = View::new(trace, view_options(&common));
+        let hint = (!layout.fold && is_very_long(&view)).then(|| {
+            format!("this replay has over {MANY_CALLS} calls; `fntrace profile` shows on one screen where the time went")
+        });
+        hint.iter().for_each(say);
+        let is_paged =
+            !common.no_pager && common.output_file().is_none() && io::stdout().is_terminal();
         output::print(&common, |out| {
+            // The pager's first page pushes the message off the screen.
+            if let Some(hint) = hint.filter(|_| is_paged) {
+                writeln!(out, "# {hint}")?;
+            }
             if args.report {
                 out.write_all(b"#\n# fntrace report\n#\n")?;
                 table.read(&view).write(Format::Text, out)?;
@@ -84,6 +99,23 @@ pub(crate) fn command(mut common: Common, mut args: LiveArgs) -> Result<u8, Fail
         })
     })?;
     Ok(status)
+}
+
+/// Reads no more of the trace than it takes to tell.
+fn is_very_long(view: &View) -> bool {
+    struct Counter(usize);
+    impl Visitor for Counter {
+        fn open(&mut self, _: &Frame, _: usize) {
+            self.0 += 1;
+        }
+    }
+    let mut count = 0;
+    view.threads().any(|thread| {
+        let mut walk = view.walk(thread, Counter(count));
+        while walk.visitor().0 <= MANY_CALLS && walk.advance() {}
+        count = walk.visitor().0;
+        count > MANY_CALLS
+    })
 }
 
 /// Records a trace that is about to be shown. Returns the program's exit status.

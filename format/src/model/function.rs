@@ -137,6 +137,9 @@ pub struct Function {
     /// The symbols of other functions whose calls count as its own, because the compiler or the
     /// linker has given them one body. On disk this is in a `Sources` record too.
     pub merged: Vec<String>,
+    /// Whether code of the user's was inlined into it, though it is not the user's itself. On disk
+    /// this is in a `Sources` record too.
+    pub holds_own_code: bool,
 }
 
 impl Function {

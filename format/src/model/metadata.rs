@@ -162,6 +162,9 @@ impl Metadata {
         for (id, merged) in sources.merged {
             (functions.entry(id)).and_modify(|function| function.merged = merged);
         }
+        for id in sources.hold_own_code {
+            (functions.entry(id)).and_modify(|function| function.holds_own_code = true);
+        }
         for (id, file, line) in sources.functions {
             (functions.entry(id)).and_modify(|function| function.source = source(file, line));
         }

@@ -28,6 +28,9 @@ pub struct Sources {
     /// Functions that share their code with others, and the symbols of those.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub merged: Vec<(FunctionId, Vec<String>)>,
+    /// Functions that are not the user's, into which code of the user's was inlined.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hold_own_code: Vec<FunctionId>,
 }
 
 impl Sources {
@@ -54,7 +57,7 @@ impl Sources {
             files,
             functions,
             sites,
-            merged: Vec::new(),
+            ..Self::default()
         }
     }
 }

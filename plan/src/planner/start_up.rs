@@ -14,7 +14,10 @@ impl LeftOut {
     pub(super) fn new(rules: &ModuleRules, filters: &Rules, values: &Values) -> Self {
         let is_spelt = |name: &&str| {
             rules.spells(name)
-                || filters.functions.iter().any(|rule| rule.spells(name))
+                || filters
+                    .functions
+                    .iter()
+                    .any(|rule| rule.name_pattern().spells(name))
                 || values.rules.iter().any(|rule| rule.pattern().spells(name))
         };
         let names = START_UP_FUNCTIONS.into_iter();

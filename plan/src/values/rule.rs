@@ -123,6 +123,16 @@ impl ValueRule {
         Ok(rule)
     }
 
+    /// As it was typed.
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether it can match functions of the module with this file name.
+    pub(crate) fn is_about(&self, module: &str) -> bool {
+        (self.module.as_ref()).is_none_or(|pattern| pattern.matches(module))
+    }
+
     pub(crate) fn pattern(&self) -> &Pattern {
         &self.pattern
     }
@@ -135,8 +145,7 @@ impl ValueRule {
         wanted: &mut Wanted,
         is_shown: impl Fn() -> bool,
     ) {
-        let is_in_module = (self.module.as_ref()).is_none_or(|pattern| pattern.matches(module));
-        if !is_in_module || !names.iter().any(|name| self.pattern.matches(name)) {
+        if !self.is_about(module) || !names.iter().any(|name| self.pattern.matches(name)) {
             return;
         }
         self.matched.store(true, Relaxed);
@@ -156,9 +165,8 @@ impl ValueRule {
         }
     }
 
-    /// The rule as it was typed, if it has matched no function so far.
-    pub(super) fn unmatched(&self) -> Option<&str> {
-        (!self.matched.load(Relaxed)).then_some(&self.text)
+    pub(super) fn has_matched(&self) -> bool {
+        self.matched.load(Relaxed)
     }
 
     /// The rule as it was typed, if the filters leave out all that it has matched so far.

@@ -22,12 +22,12 @@ pub struct Values {
 }
 
 impl Values {
-    /// The rules, as they were typed, that have matched no traced function so far.
-    pub fn unmatched(&self) -> impl Iterator<Item = &str> {
-        self.rules.iter().filter_map(ValueRule::unmatched)
+    /// The rules that have matched no traced function so far.
+    pub(crate) fn unmatched(&self) -> impl Iterator<Item = &ValueRule> {
+        self.rules.iter().filter(|rule| !rule.has_matched())
     }
 
-    /// Those that have matched only functions which the filters leave out.
+    /// The rules, as they were typed, that have matched only functions which the filters leave out.
     pub fn hidden(&self) -> impl Iterator<Item = &str> {
         self.rules.iter().filter_map(ValueRule::hidden)
     }

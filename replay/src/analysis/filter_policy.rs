@@ -18,6 +18,7 @@ pub(crate) fn subject<'a>(metadata: &'a Metadata, function: &'a Function) -> Sub
         file: function.source.as_ref().map(|source| &*source.file),
         size: function.size,
         is_library_call: function.kind.is_library_call(),
+        holds_own_code: function.holds_own_code,
     }
 }
 

@@ -59,3 +59,9 @@ pub(super) fn debug_sup(file: &Elf, is_supplement: bool) -> Option<(&[u8], &[u8]
 pub fn hex(id: &[u8]) -> String {
     id.iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// The reverse of [`hex`].
+pub fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
+    text.as_bytes().chunks(2).map(byte).collect()
+}

@@ -2,6 +2,7 @@
 
 use gimli::{DwAt, UnitOffset};
 
+use super::lines::Line;
 use super::object::Scopes;
 use super::unit::{Entry, Unit};
 use crate::demangle::{Demangle, demangle};
@@ -34,6 +35,17 @@ impl<'a> Entry<'a> {
         }
         parts.reverse();
         parts.join("::")
+    }
+
+    /// Where a function is defined. g++ gives a lambda's `operator()` no line, but its class has one.
+    pub(super) fn defined_at(self) -> Option<Line> {
+        let class = || {
+            self.declaration()
+                .scope()
+                .filter(|_| self.name().starts_with("operator()"))
+        };
+        let scopes = || std::iter::successors(class(), |scope| scope.declaration().scope());
+        (self.declared_at()).or_else(|| scopes().take(2).find_map(Entry::declared_at))
     }
 
     /// The entry that an attribute of this one refers to.

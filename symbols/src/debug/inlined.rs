@@ -87,7 +87,7 @@ impl<'a> Entry<'a> {
         let function = known.entry(origin).or_insert_with(|| {
             Arc::new(InlinedFunction {
                 name: origin.function_name(),
-                definition: origin.declared_at(),
+                definition: origin.defined_at(),
             })
         });
         InlinedCall {

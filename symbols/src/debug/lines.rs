@@ -97,6 +97,13 @@ impl<'a> Entry<'a> {
 }
 
 impl Unit<'_> {
+    /// The files that its line table lists.
+    pub(super) fn source_files(self) -> impl Iterator<Item = Arc<str>> {
+        let program = self.skeleton_or_self().gimli().unit.line_program.as_ref();
+        let count = program.map_or(0, |program| program.header().file_names().len());
+        (0..=count as u64).filter_map(move |file| Some(self.line(file, 1, self)?.file))
+    }
+
     /// `user` is the unit that led here: those that dwz makes have no folder of their own.
     fn line(self, file: u64, line: u64, user: Self) -> Option<Line> {
         let line = u32::try_from(line).ok().filter(|&line| line > 0)?;

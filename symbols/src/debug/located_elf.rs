@@ -103,6 +103,11 @@ impl LocatedElf {
 }
 
 impl Search {
+    /// The file at `path`, if it still has this build id.
+    pub fn original(id: &[u8], path: &Path) -> Option<Elf> {
+        Identity::BuildId(id).check(open(path)?).ok()
+    }
+
     /// A file that stands in for the module which had this build id and was at `path`, perhaps on
     /// another machine. It has the `content` or leads to it, but may have no code.
     pub fn module(
@@ -117,8 +122,7 @@ impl Search {
             ..found.elf.located(&found.path, self)
         };
         // The module has often been rebuilt since, so a mismatch here gets no warning.
-        let original = open(path).and_then(|file| identity.check(file).ok());
-        let original = original.map(|elf| DebugFile {
+        let original = Self::original(id, path).map(|elf| DebugFile {
             elf,
             path: path.to_owned(),
         });

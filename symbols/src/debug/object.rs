@@ -51,12 +51,16 @@ pub(super) struct Units<'a> {
 /// Each namespace, type and function of a unit that lies in another, with that other. By offset.
 pub(super) type Scopes = Vec<(UnitOffset, UnitOffset)>;
 
+/// The functions of a unit that hold certain inlined code, sorted.
+pub(super) type Hosts = Vec<UnitOffset>;
+
 /// A unit, and what has been worked out from it so far.
 pub(super) struct Parsed<'a> {
     pub(super) unit: gimli::Unit<Reader<'a>, usize>,
     pub(super) split: OnceLock<Option<(Object, usize)>>,
     pub(super) functions: OnceLock<AddressMap<UnitOffset>>,
     pub(super) scopes: OnceLock<Scopes>,
+    pub(super) hosts: OnceLock<Hosts>,
     pub(super) lines: LineCache,
 }
 
@@ -100,6 +104,7 @@ impl<'a> Units<'a> {
             split: OnceLock::new(),
             functions: OnceLock::new(),
             scopes: OnceLock::new(),
+            hosts: OnceLock::new(),
             lines: LineCache::default(),
         }))
     }

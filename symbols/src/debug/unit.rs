@@ -8,7 +8,7 @@ use gimli::{AttributeValue, UnitOffset, UnitRef};
 use super::address_map::AddressMap;
 use super::files::Files;
 use super::line_table::LineCache;
-use super::object::{Object, Parsed, Scopes};
+use super::object::{Hosts, Object, Parsed, Scopes};
 use super::sections::Reader;
 
 /// A unit, in whichever file it is. Two are equal if they are the same unit.
@@ -111,6 +111,10 @@ impl<'a> Unit<'a> {
 
     pub(super) fn scope_cache(self) -> &'a OnceLock<Scopes> {
         &self.parsed.scopes
+    }
+
+    pub(super) fn host_cache(self) -> &'a OnceLock<Hosts> {
+        &self.parsed.hosts
     }
 
     pub(super) fn functions_at(self, entry: u64) -> impl Iterator<Item = Entry<'a>> {

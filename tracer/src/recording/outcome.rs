@@ -2,8 +2,8 @@
 
 use super::{Recording, system};
 use crate::supervisor::Ended;
-use fntrace_drain::{Drain, monotonic};
-use fntrace_format::{End, Nanos, Status, ThreadId};
+use fntrace_drain::{Drain, limits_depth, monotonic};
+use fntrace_format::{End, ModuleId, Nanos, Status, ThreadId};
 use fntrace_plan::Catalog;
 use std::io;
 
@@ -21,6 +21,13 @@ pub struct Outcome {
     pub auto_unpatched: usize,
     /// What else the user should know, a line each.
     pub notices: Vec<String>,
+    /// What to say of the patterns that have missed functions.
+    pub pattern_hints: Vec<String>,
+    /// The libraries that `--libs` would have traced, each with its soname or file name. There are
+    /// none if the options hide calls from a library back into the executable.
+    pub untraced_libraries: Vec<(ModuleId, String)>,
+    /// The processor time of the program and its children, if the kernel has told it.
+    pub processor_time: Option<Nanos>,
     /// The notice that warns of overhead.
     pub overhead_warning: Option<String>,
     /// Whether a view could take the overhead out of the times.
@@ -50,17 +57,20 @@ impl Recording {
         }
         self.features.finish(catalog, drain);
         // Of a process that runs on, the kernel has not told us the processor time.
-        let time = match ended.status.filter(|_| !self.is_attaching()) {
-            Some(_) => Nanos(end.usage.user.0 + end.usage.system.0),
-            None => Nanos(end.time.0.saturating_sub(started.0)),
-        };
+        let has_ended = ended.status.is_some() && !self.is_attaching();
+        let processor_time = has_ended.then_some(Nanos(end.usage.user.0 + end.usage.system.0));
+        let time = processor_time.unwrap_or(Nanos(end.time.0.saturating_sub(started.0)));
         let warning = drain.overhead_warning(time, auto_unpatched.is_some());
         if let Some(warning) = &warning {
             drain.notice(warning.clone());
         }
         self.lines.write(catalog, drain, &self.search);
+        let write_error = drain.finish(end);
         Outcome {
-            write_error: drain.finish(end),
+            write_error,
+            pattern_hints: catalog.pattern_hints(),
+            untraced_libraries: self.untraced_libraries(catalog),
+            processor_time,
             status: ended.status,
             crashed: ended.crashed,
             selected: catalog.selected,
@@ -71,6 +81,16 @@ impl Recording {
             // The cost of a call that is not in the trace can't be taken out.
             is_compensable: !self.drops_inner_calls(),
         }
+    }
+
+    fn untraced_libraries(&self, catalog: &Catalog) -> Vec<(ModuleId, String)> {
+        let sees_callbacks = self.selection.has_whole_executable()
+            && !self.filters.may_hide_functions()
+            && !limits_depth(&self.filters);
+        let files = catalog.untraced_libraries().filter(|_| sees_callbacks);
+        files
+            .map(|file| (file.id, file.common_name().to_owned()))
+            .collect()
     }
 
     /// The likely cause of an empty trace, unless another message gives it.

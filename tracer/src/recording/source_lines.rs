@@ -4,9 +4,9 @@ use super::locations::locations;
 use super::merged_functions::merged_with;
 use fntrace_capture::MergeDetector;
 use fntrace_drain::{Called, Drain};
-use fntrace_filter::Rules;
-use fntrace_format::{ModuleId, Record, Source, Sources};
-use fntrace_plan::{Catalog, File};
+use fntrace_filter::{Rules, Subject, holds_own_code, is_main};
+use fntrace_format::{FunctionId, ModuleId, Record, Source, Sources};
+use fntrace_plan::{Catalog, File, Function};
 use fntrace_symbols::{DebugInfo, Line, Search};
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
@@ -38,7 +38,7 @@ impl Lines {
         for locations in files.iter().filter_map(located) {
             drain.describe(&Record::Locations(locations));
         }
-        let sources = find(catalog.filters, &files, &modules, called);
+        let sources = find(catalog, &files, &modules, called);
         if sources != Sources::default() {
             drain.describe(&Record::Sources(sources));
         }
@@ -69,7 +69,7 @@ impl Lines {
     }
 }
 
-fn find(rules: &Rules, files: &[&File], modules: &DebugInfos, called: Called) -> Sources {
+fn find(catalog: &Catalog, files: &[&File], modules: &DebugInfos, called: Called) -> Sources {
     let (mut functions, mut sites) = (called.functions, called.sites);
     // In order of address, threads work on different units and seldom wait for each other.
     functions.sort_unstable_by_key(|(module, id, function)| (*module, function.address, *id));
@@ -88,14 +88,49 @@ fn find(rules: &Rules, files: &[&File], modules: &DebugInfos, called: Called) ->
         Some((*id, source(line)))
     });
     let calls = sites.par_iter().filter_map(|(module, address, id)| {
-        let line = call_line(modules.get(module)?, *address, rules)?;
+        let line = call_line(modules.get(module)?, *address, catalog.filters)?;
         Some((*id, source(line)))
     });
     let (definitions, calls): (Vec<_>, Vec<_>) =
         rayon::join(|| definitions.collect(), || calls.collect());
+    let hold_own_code = hosts_of_own_code(catalog, modules, &functions, &definitions);
     let mut sources = Sources::new(definitions, calls);
-    sources.merged = merged.collect();
+    (sources.merged, sources.hold_own_code) = (merged.collect(), hold_own_code);
     sources
+}
+
+/// The foreign functions that a view with `--own-code` is to show, for the user's code inside them.
+fn hosts_of_own_code(
+    catalog: &Catalog,
+    modules: &DebugInfos,
+    functions: &[(ModuleId, FunctionId, Function)],
+    definitions: &[(FunctionId, Source)],
+) -> Vec<FunctionId> {
+    let files = catalog
+        .modules()
+        .map(|module| (module.file.id, &*module.file.path));
+    let paths = HashMap::<_, _>::from_iter(files);
+    let sources =
+        HashMap::<_, _>::from_iter(definitions.iter().map(|(id, source)| (id, &*source.file)));
+    // A view finds the user's folders in the same way.
+    let folders = &catalog.filters.folders;
+    (catalog.executables()).for_each(|file| folders.add_executable(&file.path));
+    for (module, id, _) in functions
+        .iter()
+        .filter(|(.., function)| is_main(&function.name))
+    {
+        if let Some((path, source)) = paths.get(module).zip(sources.get(id)) {
+            folders.add_main(path, source);
+        }
+    }
+    let host = |(module, id, function): &(_, FunctionId, Function)| {
+        let subject = Subject {
+            file: sources.get(id).copied(),
+            ..function.subject(paths.get(module)?)
+        };
+        holds_own_code(&subject, function.address, modules.get(module)?, folders).then_some(*id)
+    };
+    functions.par_iter().filter_map(host).collect()
 }
 
 /// With `--own-code`, a call in foreign code that was inlined has the user's line that leads to it.

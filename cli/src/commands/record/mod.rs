@@ -1,6 +1,7 @@
 //! The `record` command: its options, and the recording that they make.
 
 mod async_tasks;
+mod library_hint;
 mod outcome;
 mod patch_rules;
 mod probes;

@@ -5,6 +5,7 @@ use fntrace_replay::{Options, View};
 use fntrace_tracer::{Outcome, ProbeRule, Recording};
 use nix::sys::signal::Signal;
 
+use super::library_hint;
 use crate::message::say;
 use crate::options::Common;
 
@@ -28,18 +29,7 @@ pub(super) fn explain(
             say(format!("{notice}{advice}"));
         }
     }
-    for rule in recording.selection.unmatched() {
-        let hint = match rule.contains('@') || recording.selection.libraries {
-            true => "",
-            false => " of the executable (add @LIBRARY for a library's)",
-        };
-        say(format!("the pattern '{rule}' matched no function{hint}"));
-    }
-    for rule in recording.selection.values.unmatched() {
-        say(format!(
-            "'{rule}' records no values: it matched no traced function"
-        ));
-    }
+    outcome.pattern_hints.iter().for_each(say);
     for rule in recording.selection.values.hidden() {
         let remedy = match recording.filters.own_code {
             true => {
@@ -71,6 +61,14 @@ pub(super) fn explain(
             outcome.auto_unpatched,
             common.how_to_keep()
         ));
+    }
+    if !is_for_profile
+        && !outcome.untraced_libraries.is_empty()
+        && let Ok(trace) = Trace::open(&recording.directory)
+        && let Some(hint) =
+            library_hint::hint(&trace, &outcome.untraced_libraries, outcome.processor_time)
+    {
+        say(hint);
     }
     if let Some(error) = &outcome.write_error {
         say(format!(

@@ -12,7 +12,7 @@ type Parser = fn(&str, Syntax) -> Result<Rule, PatternError>;
 const OPTIONS: [(&str, char, Parser, Row, &str); 2] = [
     ("patch", 'P', Rule::patch, WHAT_TO_TRACE.in_short_help(),
         "Trace the functions with this name, or that match this regex, in the executable or in the \
-         modules whose names start with MODULE, which may be a glob. A program without instrumentation gets -P ."),
+         modules whose names start with MODULE. MODULE may be a glob. A program without instrumentation gets -P ."),
     ("unpatch", 'U', Rule::unpatch, WHAT_TO_TRACE, "Don't trace these functions"),
 ];
 

@@ -1,5 +1,7 @@
 //! The messages for filters, thread ids and time ranges that select nothing of a trace.
 
+mod missing_functions;
+
 use std::collections::BTreeSet;
 
 use fntrace_filter::{Rule, Rules, Scope, Subject, similar_names};
@@ -26,7 +28,9 @@ fn unmatched_rules(metadata: &Metadata, rules: &Rules) -> Vec<String> {
     let mut messages: Vec<_> = (rules.functions.iter())
         .filter_map(|rule| {
             only_foreign_message(rule, rules, &subjects)
-                .or_else(|| (!rule.has_hidden()).then(|| no_match_message(rule, &subjects))?)
+                .or_else(|| {
+                    (!rule.has_hidden()).then(|| no_match_message(metadata, rule, &subjects))?
+                })
                 .or_else(|| untested_message(rule))
         })
         .collect();
@@ -72,21 +76,33 @@ fn only_foreign_message(
     })
 }
 
-fn no_match_message(rule: &Rule, subjects: &[(&Function, Subject)]) -> Option<String> {
+fn no_match_message(
+    metadata: &Metadata,
+    rule: &Rule,
+    subjects: &[(&Function, Subject)],
+) -> Option<String> {
     let mut matching = (subjects.iter().filter(|(_, subject)| rule.matches(subject))).peekable();
     let pattern = rule.pattern();
     if matching.peek().is_none() {
         let names = subjects.iter().map(|(_, subject)| subject.name.simple());
         let place =
             (rule.module()).map_or(String::new(), |module| format!(" in a module '{module}'"));
-        let remedy = match (rule.has_matched(), rule.misspelt_action()) {
-            (true, _) => NOT_CALLED.into(),
-            (_, Some(action)) => format!("did you mean the action '{action}'?"),
-            _ => suggestion(&similar_names(pattern, names)),
+        let message = format!("the filter '{pattern}' matches no function in the trace{place}");
+        let remedy = match missing_functions::inlined(metadata, rule) {
+            Some(places) => places,
+            None if rule.has_matched() => format!("\n  {NOT_CALLED}"),
+            None => match rule.misspelt_action() {
+                Some(action) => format!("\n  did you mean the action '{action}'?"),
+                None => {
+                    let modules = missing_functions::in_untraced_modules(metadata, rule);
+                    match similar_names(pattern, names) {
+                        near if near.is_empty() && !modules.is_empty() => modules,
+                        near => format!("\n  {}{modules}", suggestion(&near)),
+                    }
+                }
+            },
         };
-        return Some(format!(
-            "the filter '{pattern}' matches no function in the trace{place}\n  {remedy}"
-        ));
+        return Some(message + &remedy);
     }
     let signatures = matching.filter_map(|(function, _)| function.signature.as_ref());
     let values = signatures.flat_map(|signature| &signature.entry.values);
