@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use fntrace_tests::Need::{Compiler, Program};
 use fntrace_tests::{Sample, Scratch, number, require, row_of};
 use serde_json::Value;
 
