@@ -1,7 +1,24 @@
 //! The vDSO, which is the kernel's own library in each process.
 
 use crate::arch::VDSO_CLOCK_GETTIME;
+use crate::memory::Memory;
 use crate::memory::maps::Maps;
+use crate::tid::Tid;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use std::fs::File;
+use std::io::Write;
+
+/// A file with a copy of our own vDSO, which is that of every 64-bit process.
+pub fn as_file() -> Option<File> {
+    let (maps, memory) = (
+        Maps::read(Tid::ours()).ok()?,
+        Memory::open(Tid::ours()).ok()?,
+    );
+    let bytes = memory.read_range(&maps.named("[vdso]")?.range).ok()?;
+    let mut file = File::from(memfd_create(c"vdso", MFdFlags::MFD_CLOEXEC).ok()?);
+    file.write_all(&bytes).ok()?;
+    Some(file)
+}
 
 /// The end of a process's vDSO. It ends in padding or section headers, which nothing runs.
 pub fn end(maps: &Maps) -> Option<u64> {

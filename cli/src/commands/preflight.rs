@@ -40,6 +40,10 @@ pub(crate) fn check_measure(measure: &Measure, recording: &Recording) -> Result<
     let remedy = match measure.needed_wait() {
         Some(_) if !waits.blocked => "leave out --no-sched and --no-event",
         Some(Wait::Preempted) if !waits.preempted => "leave out --no-sched-preempt",
+        // Where perf events are denied, samples tell of the waits.
+        Some(_) if recording.features.samples.is_some() && measure != Measure::WAKERS => {
+            return Ok(());
+        }
         Some(_) => {
             let wakers = measure == Measure::WAKERS;
             let tried = WaitOptions { wakers, ..waits }.check();

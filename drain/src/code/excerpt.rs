@@ -4,7 +4,7 @@
 //! written there. The runtime sends an excerpt the first time that it sees a call at some distance
 //! below an untimed frame, and the verdict holds for every later call at that distance.
 
-use super::{Code, UnwindTables};
+use super::Code;
 use crate::arch::UnwindRegisters;
 use crate::stack::{Call, Untimed};
 use fntrace_libmcount::layout::{EXCERPT_FRAMES, EXCERPT_SIZE};
@@ -101,7 +101,7 @@ impl Code {
     /// its return address is, and an address in its function.
     fn unwind(&self, call: &Call, excerpt: &Excerpt) -> Vec<(u64, u64)> {
         let mut tables = self.tables.lock();
-        let tables = tables.get_or_insert_with(|| UnwindTables::new(self.loaded.iter()));
+        let tables = tables.get_or_insert_with(|| self.new_tables());
         let ((mut stack, frame_pointer), mut next) =
             (excerpt.0[0], self.return_address(call.thunk));
         let mut registers = UnwindRegisters::new([next, stack + 8, frame_pointer]);

@@ -58,6 +58,10 @@ impl Code {
         self.tables = Arc::default();
     }
 
+    fn new_tables(&self) -> UnwindTables {
+        UnwindTables::new(self.loaded.iter()).with_vdso(self.unfiled.vdso.clone())
+    }
+
     /// Whether one of the modules is known to copy fibers out of threads' own stacks.
     pub(super) fn copies_stacks(&self) -> bool {
         (self.loaded.iter()).any(|loaded| loaded.module.file.name().starts_with("_greenlet."))

@@ -1,8 +1,8 @@
 //! Unwinds a sample's copy of the stack, as far as the innermost recorded call.
 
-use super::{Code, UnwindTables};
+use super::Code;
 use crate::arch::UnwindRegisters;
-use crate::stack::Innermost;
+use crate::stack::OpenFrame;
 use fntrace_libmcount::layout::{POOL, POOL_SIZE, SLOTS, THUNK_SIZE};
 use fntrace_patcher::{Place, is_sigreturn, without_marker};
 use fntrace_plan::Loaded;
@@ -94,6 +94,15 @@ impl Code {
         self.unfiled.vdso.contains(&address)
     }
 
+    /// Whether the address is in the first instructions of a program or its loader, which may have no unwind table.
+    fn is_entry_code(&self, address: u64) -> bool {
+        const SIZE: u64 = 64;
+        Loaded::holding(&self.loaded, address).is_some_and(|loaded| {
+            let (elf, bias) = loaded.placed();
+            address.wrapping_sub(bias).wrapping_sub(elf.entry()) < SIZE
+        })
+    }
+
     fn thunk_at(&self, address: u64) -> Option<u32> {
         let offset = address.wrapping_sub(self.unfiled.runtime + POOL as u64) as usize;
         (offset < POOL_SIZE).then_some((offset / THUNK_SIZE) as u32)
@@ -105,12 +114,12 @@ impl Code {
     pub(crate) fn unwind_sample(
         &self,
         (start, copy): ([u64; 3], &StackCopy),
-        innermost: Option<Innermost>,
+        innermost: Option<OpenFrame>,
         behind_thunk: impl Fn(u32) -> Option<u64>,
         frames: &mut Vec<u64>,
     ) -> Unwound {
         let mut tables = self.tables.lock();
-        let tables = tables.get_or_insert_with(|| UnwindTables::new(self.loaded.iter()));
+        let tables = tables.get_or_insert_with(|| self.new_tables());
         let mut address = FrameAddress::from_instruction_pointer(start[0]);
         let mut registers = UnwindRegisters::new(start);
         // In an epilogue the tables may still point to a register's place below the stack pointer.
@@ -129,15 +138,17 @@ impl Code {
                 if is_reached && (!is_guess || slot == sp)
                     || (is_guess || stepped.is_err()) && is_own_code()
                 {
-                    let word = copy.word(call.stack);
-                    return match word.is_none_or(|word| self.is_return_of(call, word)) {
-                        true => Unwound::Whole,
-                        false => Unwound::Elsewhere,
+                    return match self.is_written_over(call, copy) {
+                        true => Unwound::Elsewhere,
+                        false => Unwound::Whole,
                     };
                 }
                 if is_reached {
                     return Unwound::Cut(sp);
                 }
+            }
+            if innermost.is_none() && is_guess && self.is_entry_code(running) {
+                return Unwound::Whole;
             }
             let mut next = match stepped {
                 Ok(None) if innermost.is_none() && !is_guess => return Unwound::Whole,
@@ -188,10 +199,12 @@ impl Code {
         Unwound::Cut(registers.sp())
     }
 
-    /// Whether the word in the place of a call's return address shows that the call is still open.
-    fn is_return_of(&self, call: Innermost, word: u64) -> bool {
-        call.thunk == 0
-            || self.thunk_at(word) == Some(call.thunk)
-            || [0, word].contains(&self.return_address(call.thunk))
+    /// Whether the copy shows that a call's return address is no longer in its place.
+    pub(crate) fn is_written_over(&self, call: OpenFrame, copy: &StackCopy) -> bool {
+        copy.word(call.stack).is_some_and(|word| {
+            call.thunk != 0
+                && self.thunk_at(word) != Some(call.thunk)
+                && ![0, word].contains(&self.return_address(call.thunk))
+        })
     }
 }

@@ -2,63 +2,107 @@
 
 use crate::arch::{UnwindCache, UnwindRegisters, Unwinder};
 use fntrace_plan::{File, Loaded};
+use fntrace_process::vdso;
+use fntrace_symbols::Elf;
 use fntrace_symbols::program_header::PT_GNU_EH_FRAME;
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder as _};
-use std::ops::Deref;
-use std::sync::Arc;
+use std::ops::{Deref, Range};
+use std::sync::{Arc, LazyLock};
 
 /// Reads a word of the stack.
 pub type Words<'a> = &'a dyn Fn(u64) -> Option<u64>;
 
-/// A file's bytes from an address on.
+/// What holds some unwind tables.
+#[derive(Clone)]
+enum Image {
+    File(Arc<File>),
+    Vdso(&'static Elf),
+}
+
+impl Image {
+    fn elf(&self) -> &Elf {
+        match self {
+            Self::File(file) => &file.elf,
+            Self::Vdso(elf) => elf,
+        }
+    }
+}
+
+/// An image's bytes from an address on.
 #[derive(Default)]
-struct Section(Option<Arc<File>>, u64);
+struct Section(Option<Image>, u64);
 
 impl Deref for Section {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        let bytes = self.0.as_ref().and_then(|file| file.elf.bytes_from(self.1));
+        let bytes = self
+            .0
+            .as_ref()
+            .and_then(|image| image.elf().bytes_from(self.1));
         bytes.unwrap_or_default()
     }
 }
 
-/// What `Elf::unwind_index` gives.
-type Index = Vec<(u64, u64)>;
+/// An image in an address space.
+struct Placed {
+    image: Image,
+    range: Range<u64>,
+    bias: u64,
+    /// What `Elf::unwind_index` gives. It is read on first use.
+    index: Option<Vec<(u64, u64)>>,
+}
 
 /// The unwind tables of the modules in an address space.
 pub struct UnwindTables {
     tables: Unwinder<Section>,
     cache: UnwindCache,
-    /// A module's index is read on first use.
-    modules: Vec<(Loaded, Option<Index>)>,
+    images: Vec<Placed>,
 }
 
 impl UnwindTables {
     /// Finds each module's tables.
     pub fn new<'a>(modules: impl Iterator<Item = &'a Loaded>) -> Self {
-        let modules = Vec::from_iter(modules.map(|loaded| (loaded.clone(), None)));
-        let mut tables = Unwinder::new();
-        for (loaded, _) in &modules {
-            let file = &loaded.module.file;
-            let index = file.elf.segment(PT_GNU_EH_FRAME);
-            let index = index.map(|segment| segment.p_vaddr);
-            let records = file.elf.eh_frame_address();
-            let sections = ExplicitModuleSectionInfo {
-                eh_frame_hdr_svma: index.map(|start| start..start),
-                eh_frame_hdr: index.map(|start| Section(Some(Arc::clone(file)), start)),
-                eh_frame_svma: records.map(|start| start..start),
-                eh_frame: records.map(|start| Section(Some(Arc::clone(file)), start)),
-                ..Default::default()
-            };
-            let module = Module::new(String::new(), loaded.range(), loaded.bias, sections);
-            tables.add_module(module);
-        }
-        Self {
-            tables,
+        let mut all = Self {
+            tables: Unwinder::new(),
             cache: UnwindCache::new(),
-            modules,
+            images: Vec::new(),
+        };
+        for loaded in modules {
+            let image = Image::File(Arc::clone(&loaded.module.file));
+            all.add(image, loaded.range(), loaded.bias);
         }
+        all
+    }
+
+    /// Adds the tables of the vDSO, which is mapped at these addresses.
+    pub(super) fn with_vdso(mut self, range: Range<u64>) -> Self {
+        static VDSO: LazyLock<Option<Elf>> = LazyLock::new(|| Elf::open(&vdso::as_file()?).ok());
+        if let Some(elf) = VDSO.as_ref().filter(|_| !range.is_empty()) {
+            self.add(Image::Vdso(elf), range.clone(), range.start);
+        }
+        self
+    }
+
+    fn add(&mut self, image: Image, range: Range<u64>, bias: u64) {
+        let index = image.elf().segment(PT_GNU_EH_FRAME);
+        let index = index.map(|segment| segment.p_vaddr);
+        let records = image.elf().eh_frame_address();
+        let sections = ExplicitModuleSectionInfo {
+            eh_frame_hdr_svma: index.map(|start| start..start),
+            eh_frame_hdr: index.map(|start| Section(Some(image.clone()), start)),
+            eh_frame_svma: records.map(|start| start..start),
+            eh_frame: records.map(|start| Section(Some(image.clone()), start)),
+            ..Default::default()
+        };
+        let module = Module::new(String::new(), range.clone(), bias, sections);
+        self.tables.add_module(module);
+        self.images.push(Placed {
+            image,
+            range,
+            bias,
+            index: None,
+        });
     }
 
     /// Unwinds one frame, and gives its return address.
@@ -84,10 +128,10 @@ impl UnwindTables {
 
     /// The start of the function at a live address, if it has an unwind table.
     pub fn described(&mut self, address: u64) -> Option<u64> {
-        let mut modules = self.modules.iter_mut();
-        let (loaded, index) = modules.find(|(loaded, _)| loaded.range().contains(&address))?;
-        let (elf, bias) = loaded.placed();
-        let index = index.get_or_insert_with(|| elf.unwind_index());
+        let mut images = self.images.iter_mut();
+        let placed = images.find(|placed| placed.range.contains(&address))?;
+        let (elf, bias) = (placed.image.elf(), placed.bias);
+        let index = placed.index.get_or_insert_with(|| elf.unwind_index());
         let start = elf.described_code(index, address.wrapping_sub(bias))?;
         Some(start.wrapping_add(bias))
     }

@@ -138,7 +138,8 @@ impl Ring {
         self.slabs.thread(self.number)
     }
 
-    pub(crate) fn head(&self) -> u64 {
+    /// How many bytes the thread has ever written.
+    pub fn head(&self) -> u64 {
         self.thread().head.load(Acquire)
     }
 

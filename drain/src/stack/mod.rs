@@ -21,7 +21,7 @@ mod tests;
 pub(crate) use estimated::Untimed;
 pub(crate) use evidence::{CallerFrame, Evidence, Jump, NoEvidence, Upcoming, UpcomingKind};
 pub(crate) use parked::Parked;
-pub(crate) use samples::Innermost;
+pub(crate) use samples::OpenFrame;
 
 use fntrace_format::{CallOp, Ending, Reopened, Sink, SiteId, Ticks};
 use parent_search::{Claim, NEAR, Parent, Place, Proof};

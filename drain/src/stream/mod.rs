@@ -439,13 +439,13 @@ impl Stream {
         }
     }
 
-    fn with_waits(&mut self, act: impl FnOnce(&mut Waits, &mut Timeline)) {
+    fn with_waits<T>(&mut self, act: impl FnOnce(&mut Waits, &mut Timeline) -> T) -> T {
         let mut timeline = Timeline {
             events: &mut self.events,
             last: &mut self.last,
             has_frames: !self.stack.is_empty(),
         };
-        act(&mut self.waits, &mut timeline);
+        act(&mut self.waits, &mut timeline)
     }
 
     /// Writes the waits since the last record, unless the record of a stall is to cover them.

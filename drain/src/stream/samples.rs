@@ -4,6 +4,7 @@ use super::{SpaceState, Stream};
 use crate::clock::Timebase;
 use crate::code::{StackCopy, Unwound};
 use crate::output::Output;
+use crate::stack::OpenFrame;
 use fntrace_format::{
     Activity, AddressId, FileAddress, Nanos, PointKind, Sample, SampledAddress, Ticks, Wait,
 };
@@ -107,11 +108,13 @@ impl Stream {
         shared: &mut SpaceState,
         output: &mut Output,
     ) {
-        while let Some(raw) = self.samples.take_until(time) {
-            self.with_waits(|waits, to| waits.take_until(raw.taken, to));
-            if !self.waits.is_off_cpu()
-                && let Some(sample) = self.unwind(&raw, shared, output)
-            {
+        while let Some(mut raw) = self.samples.take_until(time) {
+            let Some(taken) = self.with_waits(|waits, to| waits.before_sample(raw.taken, to))
+            else {
+                continue;
+            };
+            raw.taken = taken;
+            if let Some(sample) = self.unwind(&raw, shared, output) {
                 self.last = self.last.max(raw.taken);
                 (self.events).mark(PointKind::Sample, self.last, &sample.to_payload());
             }
@@ -142,16 +145,17 @@ impl Stream {
         let Some(start) = shared.code.in_program(copy.registers) else {
             return Some(sample(Activity::InHooks, Vec::new()));
         };
-        self.close_left_frames(raw.taken, (start[1], copy), shared);
-        let behind_thunk = |thunk: u32| {
-            let inherited = shared.inherited.get(thunk as usize);
-            inherited
-                .filter(|_| shared.call(thunk).is_none())
-                .map(|slot| slot.0)
-        };
-        let (innermost, mut frames) = (self.stack.innermost(), Vec::new());
-        let unwound =
-            (shared.code).unwind_sample((start, copy), innermost, behind_thunk, &mut frames);
+        let mut frames = Vec::new();
+        let mut unwound = shared.unwind(
+            (start, copy),
+            self.stack.frame_at(self.stack.depth()),
+            &mut frames,
+        );
+        if matches!(unwound, Unwound::Cut(_) | Unwound::Elsewhere)
+            && let Some(outer) = self.close_left_frames(raw.taken, (start, copy), shared)
+        {
+            (unwound, frames) = (Unwound::Whole, outer);
+        }
         let activity = match unwound {
             Unwound::Whole => Activity::Running,
             Unwound::Cut(sp) if self.stack.may_hold(sp) => Activity::RunningCut,
@@ -161,27 +165,51 @@ impl Stream {
         Some(sample(activity, shared.address_ids(&frames, output)))
     }
 
-    /// Closes the frames whose return leaves no record, where the sample shows that they have returned.
+    /// Closes the frames that the thread has left with no record: by an estimated return, an exception
+    /// or a long jump. The proof is that the sample unwinds to the frame around them. Gives what it
+    /// has found inside that frame.
     fn close_left_frames(
         &mut self,
         time: Ticks,
-        (sp, copy): (u64, &StackCopy),
+        sample @ ([_, sp, _], copy): ([u64; 3], &StackCopy),
         shared: &mut SpaceState,
-    ) {
-        let left = self.stack.untimed().filter(|frame| {
-            let expected = shared.code.return_address(frame.thunk);
-            self.stack.is_popped(frame.stack, sp)
-                || expected != 0 && copy.word(frame.stack).is_some_and(|word| word != expected)
-        });
-        if let Some(outermost) = left.last() {
-            self.change(time, shared, |stack, event| {
-                stack.close_returned(outermost.stack, event)
-            });
+    ) -> Option<Vec<u64>> {
+        let code = &shared.code;
+        let depth = self.stack.depth_without(|frame| {
+            // A function that has called `setjmp` may be a coroutine, which is to go on later.
+            let may_go_on = frame.entry != 0 && code.has_called_setjmp(frame.entry);
+            !may_go_on && (frame.stack < sp || code.is_written_over(frame, copy))
+        })?;
+        let mut frames = Vec::new();
+        if shared.unwind(sample, self.stack.frame_at(depth), &mut frames) != Unwound::Whole {
+            return None;
         }
+        // A fiber's stack ends as the thread's own does, so reaching an end proves nothing.
+        if depth == 0
+            && !(self.stack.is_home(sp) && self.stack.untimed().count() == self.stack.depth())
+        {
+            return None;
+        }
+        self.change(time, shared, |stack, event| stack.close_left(depth, event));
+        (self.stack.depth() == depth).then_some(frames)
     }
 }
 
 impl SpaceState {
+    fn unwind(
+        &self,
+        sample: ([u64; 3], &StackCopy),
+        call: Option<OpenFrame>,
+        frames: &mut Vec<u64>,
+    ) -> Unwound {
+        let behind_thunk = |thunk: u32| {
+            let inherited = self.inherited.get(thunk as usize);
+            let inherited = inherited.filter(|_| self.call(thunk).is_none());
+            inherited.map(|slot| slot.0)
+        };
+        self.code.unwind_sample(sample, call, behind_thunk, frames)
+    }
+
     /// Takes live addresses from the inside out, and gives their ids from the outside in.
     fn address_ids(&mut self, frames: &[u64], output: &mut Output) -> Vec<AddressId> {
         let mut ids = Vec::with_capacity(frames.len());

@@ -76,6 +76,8 @@ pub struct Waits {
     source: Option<Box<dyn SwitchSource>>,
     /// The kinds to record.
     kinds: &'static [Wait],
+    /// Whether samples tell of them, so that they have no frames.
+    are_sampled: bool,
     /// For blocked waits, and for pre-empted ones.
     sites: [Option<SiteId>; 2],
     queue: VecDeque<(Ticks, ContextSwitch)>,
@@ -95,6 +97,20 @@ impl Waits {
             queue: [(Ticks(0), first)].into(),
             ..Self::default()
         }
+    }
+
+    /// Waits of which the thread's samples are to tell.
+    pub fn sampled(kinds: &'static [Wait]) -> Self {
+        Self {
+            kinds,
+            are_sampled: true,
+            ..Self::default()
+        }
+    }
+
+    /// The kinds of wait that the thread's samples are to tell of.
+    pub fn left_to_samples(&self) -> &'static [Wait] {
+        if self.are_sampled { self.kinds } else { &[] }
     }
 
     pub(crate) fn define_sites(&mut self, mut site_of: impl FnMut(Wait) -> SiteId) {
@@ -127,6 +143,16 @@ impl Waits {
     pub(crate) fn before_event(&mut self, time: Ticks, to: &mut Timeline) {
         while self.due() <= time && self.take(to) {}
         self.abandon(time, to);
+    }
+
+    /// Writes what precedes a sample, and gives the time to write it at. One that was taken in a ptrace
+    /// stop goes before the stop. `None` if the frame of a wait is open.
+    pub(crate) fn before_sample(&mut self, time: Ticks, to: &mut Timeline) -> Option<Ticks> {
+        self.take_until(time, to);
+        match self.off_cpu {
+            Some(off_cpu) => off_cpu.is_shown.is_none().then(|| off_cpu.since.min(time)),
+            None => Some(time),
+        }
     }
 
     /// Forgets the switches in a stall that ends at `time`.
@@ -182,12 +208,7 @@ impl Waits {
         (self.source.as_ref()).is_some_and(|source| source.is_stopped())
     }
 
-    /// Whether a wait has begun, and its end has not been taken.
-    pub(crate) fn is_off_cpu(&self) -> bool {
-        self.off_cpu.is_some()
-    }
-
-    pub(crate) fn take_until(&mut self, time: Ticks, to: &mut Timeline) {
+    fn take_until(&mut self, time: Ticks, to: &mut Timeline) {
         while self.queue.front().is_some_and(|next| next.0 <= time) {
             self.take(to);
         }

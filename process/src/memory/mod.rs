@@ -53,6 +53,14 @@ impl Memory {
         Ok(bytes)
     }
 
+    /// Reads as many of the bytes as are mapped, from the first on.
+    pub fn read_up_to(&self, address: u64, size: usize) -> Vec<u8> {
+        let mut bytes = vec![0; size];
+        let length = self.open.borrow().0.read_at(&mut bytes, address);
+        bytes.truncate(length.unwrap_or(0));
+        bytes
+    }
+
     /// Reads all the bytes in a range of addresses.
     pub fn read_range(&self, range: &Range<u64>) -> io::Result<Vec<u8>> {
         self.read(range.start, range.end.saturating_sub(range.start) as usize)

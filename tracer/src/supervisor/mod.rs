@@ -5,6 +5,7 @@ mod detach;
 mod job_control;
 mod patch_checks;
 mod requests;
+mod sampling;
 mod signals;
 mod start;
 mod syscalls;
@@ -28,6 +29,7 @@ use job_control::Next;
 use libc::c_int;
 use patch_checks::PatchChecks;
 use requests::RingRoom;
+use sampling::SamplingTimer;
 use signals::CRASHES;
 use std::cell::Ref;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -50,6 +52,7 @@ pub(crate) struct Supervisor<'a> {
     installer: Installer<'a>,
     wait_recorder: &'a mut WaitRecorder,
     sampler: Option<Sampler>,
+    sampling_timer: SamplingTimer,
     overwritten: Overwritten<'a>,
     /// Tells the user something at once.
     say: &'a dyn Fn(String),
@@ -100,6 +103,7 @@ impl<'a> Supervisor<'a> {
             installer,
             wait_recorder,
             sampler,
+            sampling_timer: SamplingTimer::default(),
             say,
             guardian,
             threads: HashMap::new(),
@@ -143,6 +147,7 @@ impl<'a> Supervisor<'a> {
                 self.on_change(tid, change);
                 self.run_planned_detaches();
             }
+            self.take_samples(change.is_some());
             let period = (self.last_request.elapsed() / 8).clamp(*POLL.start(), *POLL.end());
             if change.is_some() && polled.elapsed() < period {
                 continue;
@@ -162,7 +167,8 @@ impl<'a> Supervisor<'a> {
             self.adopt_orphans();
             self.snapshots.poll();
             polled = Instant::now();
-            let signal = signals.wait(change.map_or(period, |_| Duration::ZERO));
+            let timeout = period.min(self.sampling_timer.time_left());
+            let signal = signals.wait(change.map_or(timeout, |_| Duration::ZERO));
             let is_idle = signal.is_none();
             let is_traced = |sender| self.threads.contains_key(&sender);
             match signal {
@@ -224,6 +230,7 @@ impl<'a> Supervisor<'a> {
         }
         let mut program_thread = None;
         if let Some(thread) = thread {
+            thread.sample_stop(change);
             thread.is_interrupted = false;
             thread.wait.room = RingRoom::Enough;
             thread.detach.is_frozen = false;
@@ -264,7 +271,11 @@ impl<'a> Supervisor<'a> {
             Change::Paused | Change::Suspended if self.freeze_if_detaching(tid, change) => return,
             Change::Paused if self.hold_if_full(tid) => return,
             Change::Paused => self.answer_stopped(tid),
-            Change::Syscall => self.on_syscall(tid),
+            Change::Syscall => {
+                let handled = self.on_syscall(tid);
+                self.update(tid, Thread::stop_again_if_woken);
+                handled
+            }
             Change::Suspended => self.after_suspension(tid),
             Change::Ended(_) => Ok(()),
         };
@@ -330,8 +341,10 @@ impl<'a> Supervisor<'a> {
     /// Lets a thread go on as it would have without the stop.
     fn release(&self, tid: Tid, change: Change) -> io::Result<()> {
         if change == Change::Suspended && tid.listen().is_ok() {
-            Ok(())
-        } else if self.threads.get(&tid).is_some_and(Thread::is_watched) {
+            return Ok(());
+        }
+        self.note_resume(tid);
+        if self.threads.get(&tid).is_some_and(Thread::is_watched) {
             tid.resume_until_syscall(change.signal())
         } else {
             tid.resume(change.signal())

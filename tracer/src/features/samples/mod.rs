@@ -1,19 +1,31 @@
 //! `--sample`: samples of each running thread, which show where its time goes inside a call.
 //!
 //! The supervisor has [`Sampler::watch`] set up a thread while the thread is stopped. The drain
-//! unwinds the [`Samples`] that this gives, and merges them into the thread's calls.
+//! unwinds the [`Samples`] that this gives, and merges them into the thread's calls. A thread that
+//! can't have a perf event is [`Polled`] by the supervisor.
 
+mod polled;
 mod task_clock;
+mod weights;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
 #[cfg(target_arch = "x86_64")]
 use x86_64 as arch;
 
-use fntrace_drain::{Drain, Samples};
+pub(crate) use polled::{Polled, Standing};
+pub(crate) use task_clock::STACK_BYTES;
+
+use fntrace_drain::{Drain, Ring, Samples, Waits};
 use fntrace_format::{Record, Sampling};
-use fntrace_process::Tid;
+use fntrace_process::{Tid, is_gone};
+use std::time::Duration;
 use task_clock::TaskClocks;
+
+/// A stop costs more than a perf event's sample. The rate is prime, like theirs.
+const POLLING_FREQUENCY: u32 = 997;
+/// At higher rates a thread would spend most of its time in our stops.
+const HIGHEST_POLLING_FREQUENCY: u32 = 10_000;
 
 /// How to sample.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +35,10 @@ pub struct SampleOptions {
 }
 
 pub(crate) struct Sampler {
+    /// What the trace says.
+    pub(crate) sampling: Sampling,
+    /// The time between two looks at a thread that is [`Polled`].
+    pub(crate) polling_period: Duration,
     /// `None` where perf events are denied.
     clocks: Option<TaskClocks>,
 }
@@ -31,22 +47,52 @@ impl Sampler {
     /// Finds out how threads can be sampled, and tells the trace.
     pub(crate) fn start(wanted: SampleOptions, drain: &Drain) -> Self {
         let clocks = TaskClocks::new(wanted.frequency).ok();
-        if let Some(clocks) = &clocks {
-            drain.describe(&Record::Sampling(Sampling {
-                frequency: clocks.frequency,
-                by_ptrace: false,
-            }));
+        let polling = wanted.frequency.unwrap_or(POLLING_FREQUENCY);
+        let polling = polling.clamp(1, HIGHEST_POLLING_FREQUENCY);
+        let sampling = Sampling {
+            frequency: clocks.as_ref().map_or(polling, |clocks| clocks.frequency),
+            by_ptrace: clocks.is_none(),
+        };
+        drain.describe(&Record::Sampling(sampling));
+        if wanted.frequency > Some(sampling.frequency) {
+            let limit = match sampling.by_ptrace {
+                true => "the most that fntrace takes without perf events",
+                false => "to keep below kernel.perf_event_max_sample_rate",
+            };
+            let frequency = sampling.frequency;
+            drain.notice(format!("{frequency} samples a second are taken, {limit}"));
         }
-        Self { clocks }
+        Self {
+            sampling,
+            polling_period: Duration::from_secs(1) / polling,
+            clocks,
+        }
     }
 
     /// Begins to sample a thread that is in a ptrace stop.
-    pub(crate) fn watch(&self, tid: Tid, drain: &Drain) -> Samples {
-        match self.clocks.as_ref().map(|clocks| clocks.open(tid)) {
-            Some(Ok(clock)) => Samples::new(clock),
-            _ => {
-                drain.notice("some threads are not sampled".into());
-                Samples::default()
+    pub(crate) fn watch(
+        &self,
+        tid: Tid,
+        ring: &Ring,
+        waits: &Waits,
+        drain: &Drain,
+    ) -> (Samples, Option<Polled>) {
+        if let Some(Ok(clock)) = self.clocks.as_ref().map(|clocks| clocks.open(tid)) {
+            return (Samples::new(clock), None);
+        }
+        let (ring, waits) = (
+            (ring.clone(), drain.clock()),
+            (waits.left_to_samples(), !waits.are_known()),
+        );
+        match Polled::open(tid, ring, self.polling_period, waits) {
+            Ok(polled) => (Samples::new(polled.clone()), Some(polled)),
+            Err(error) => {
+                if !is_gone(&error) {
+                    drain.notice(format!(
+                        "some threads are not sampled: their files in /proc cannot be opened: {error}"
+                    ));
+                }
+                (Samples::default(), None)
             }
         }
     }

@@ -19,7 +19,7 @@ const FREQUENCY: u32 = 3989;
 const SMALLEST_BUFFER: u64 = 64 << 10;
 const LARGEST_BUFFER: u64 = 1 << 20;
 /// The most of a stack that a sample copies.
-pub(super) const STACK_BYTES: u64 = 8 << 10;
+pub(crate) const STACK_BYTES: u64 = 8 << 10;
 /// A buffer holds at least this many samples. A small one takes less of the stack.
 const FEWEST_SAMPLES: u64 = 32;
 

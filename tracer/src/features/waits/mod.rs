@@ -9,7 +9,7 @@ mod switches;
 
 use super::perf::{Buffer, clock_offset};
 use fntrace_drain::{Drain, Waits};
-use fntrace_format::{ThreadId, Wait};
+use fntrace_format::{Sampling, ThreadId, Wait};
 use fntrace_process::{ResumeLog, Tid, page_size};
 use kernel::Kernel;
 use parking_lot::Mutex;
@@ -96,27 +96,33 @@ impl WaitRecorder {
         &mut self,
         tid: Tid,
         thread_id: ThreadId,
-        has_samples: bool,
+        sampling: Option<Sampling>,
         drain: &Drain,
     ) -> Waits {
         self.get_ready();
         let Some(prepared) = &self.prepared else {
             return Waits::default();
         };
+        let kinds: &[_] = match self.wanted.preempted {
+            true => &[Wait::Blocked, Wait::Preempted],
+            false => &[Wait::Blocked],
+        };
+        if prepared.first.is_err() && sampling.is_some_and(|sampling| sampling.by_ptrace) {
+            drain.notice("perf events are denied here, so waits are estimated from samples".into());
+            return Waits::sampled(kinds);
+        }
         if let Err(error) = &prepared.first {
             drain.notice(format!("waits are not recorded: {}", why_forbidden(error)));
             return Waits::default();
         }
         prepared.threads.lock().insert(tid, thread_id);
-        let switches = prepared.open(tid, has_samples, drain).map_err(|cause| {
-            drain.notice(format!(
-                "the waits of some threads are not recorded: {cause}"
-            ));
-        });
-        let kinds: &[_] = match self.wanted.preempted {
-            true => &[Wait::Blocked, Wait::Preempted],
-            false => &[Wait::Blocked],
-        };
+        let switches = prepared
+            .open(tid, sampling.is_some(), drain)
+            .map_err(|cause| {
+                drain.notice(format!(
+                    "the waits of some threads are not recorded: {cause}"
+                ));
+            });
         Waits::new(switches.ok().map(|switches| Box::new(switches) as _), kinds)
     }
 }

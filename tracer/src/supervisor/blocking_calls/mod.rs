@@ -76,6 +76,12 @@ impl Thread {
         Ok(())
     }
 
+    /// The program's own registers, if the thread is making the rest of a woken call.
+    pub(super) fn call_being_resumed(&self) -> Option<Registers> {
+        let resumed = self.blocking.resumed.as_ref()?;
+        (resumed.stage != Stage::Returned).then_some(resumed.visible)
+    }
+
     /// Lets the call end at a signal or a job control stop, as it would untraced.
     pub(super) fn end_call(&mut self, registers: &mut Registers) {
         let resumed = self.blocking.resumed.take();

@@ -9,6 +9,7 @@ use super::Supervisor;
 use super::blocking_calls::BlockingState;
 use super::detach::DetachState;
 use super::requests::WaitState;
+use super::sampling::SamplingState;
 use super::signals::SignalState;
 use super::syscalls::SyscallState;
 use crate::address_space::{Region, Space};
@@ -44,6 +45,7 @@ pub(crate) struct Thread {
     pub(super) is_fork: bool,
     pub(super) blocking: BlockingState,
     pub(super) detach: DetachState,
+    pub(super) sampling: SamplingState,
     pub(super) signal: SignalState,
     pub(super) syscall: SyscallState,
     pub(super) wait: WaitState,

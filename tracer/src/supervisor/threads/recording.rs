@@ -2,6 +2,7 @@
 
 use super::Thread;
 use crate::address_space::Space;
+use crate::features::samples::Sampler;
 use crate::supervisor::Supervisor;
 use fntrace_drain::{Beginning, Drain};
 use fntrace_format::Ending;
@@ -41,15 +42,20 @@ impl Supervisor<'_> {
         }
         // The memory of a `vfork` child stays, with its parent.
         ring.check_before_exec(!thread.is_vforked);
+        let sampling = self.sampler.as_ref().map(|sampler| sampler.sampling);
         let waits = self
             .wait_recorder
-            .watch(tid, thread.id, self.sampler.is_some(), self.drain);
+            .watch(tid, thread.id, sampling, self.drain);
         thread.name_watch.is_needed = !waits.are_known();
         if thread.name_watch.is_needed {
             space.region.announce_names()?;
         }
-        let samples = (self.sampler.as_ref()).map(|sampler| sampler.watch(tid, self.drain));
-        let samples = samples.unwrap_or_default();
+        let watch = |sampler: &Sampler| sampler.watch(tid, &ring, &waits, self.drain);
+        let (samples, polled) = self.sampler.as_ref().map(watch).unwrap_or_default();
+        if polled.is_some() {
+            self.sampling_timer.start();
+        }
+        thread.sampling.polled = polled;
         self.drain
             .start_reading(thread.id, space.id, ring, beginning, waits, samples);
         drop(space);
@@ -75,6 +81,7 @@ impl Thread {
     /// Returns the address space if no other thread uses it.
     pub(super) fn stop_recording(&mut self, end: Option<Ending>, drain: &Drain) -> Option<Space> {
         self.note_if_given_up(drain);
+        self.sampling.polled = None;
         let shared = self.space.take()?;
         let space = shared.borrow();
         if let Some(ring) = self.ring.take() {
