@@ -226,3 +226,38 @@ fn a_row_of_functions_from_several_lines_has_none_of_them() {
         browser.ends_after("q", 0);
     }
 }
+
+#[test]
+fn a_sampled_trace_has_marks_and_the_shares_of_lines() {
+    fntrace_tests::require!(Command(crate::waits::HAS_PERF));
+    let scratch = Sample::named("inlined/shares.c").recorded("--sample");
+    let mut browser = Browser::start(&scratch, "");
+    browser.after("", "heavy (inlined) (sampled)");
+    browser.after("/heavy\r", "sampled: no single calls");
+    browser.after("w", "only samples have found it");
+    browser.after("S", "% of running time");
+    let mut share = |text| {
+        let row = browser.after("", text);
+        let (figure, _) = row.split_once('%').unwrap();
+        figure.trim().parse::<f64>().unwrap()
+    };
+    let ratio = share("%   13      SPIN(4") / share("%   14      SPIN(2");
+    assert!((1.2..3.2).contains(&ratio), "{ratio}");
+    browser.ends_after("q", 0);
+}
+
+#[test]
+fn by_running_time_a_call_is_without_its_sleep() {
+    fntrace_tests::require!(Command(crate::waits::HAS_PERF));
+    let scratch = Sample::named("inlined/shares.c").recorded("");
+    let mut browser = Browser::start(&scratch, "");
+    browser.after("", "m wall time");
+    let wall = browser.after("/usleep\rw", "▾ usleep(");
+    browser.after("m", "Running");
+    browser.after("", "usleep() /* waited");
+    let running = browser.after("", "usleep(");
+    let [wall, running] = [wall, running].map(|row| nanoseconds(&row[..11]));
+    assert!(wall >= 200e6 && running < wall - 150e6, "{wall} {running}");
+    browser.after("1/request\rw", "of 100 by running time");
+    browser.ends_after("q", 0);
+}

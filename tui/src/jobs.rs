@@ -15,6 +15,7 @@ pub(crate) enum Slot {
     Holes,
     Strips,
     Source,
+    LineShares,
     Info,
 }
 
@@ -106,7 +107,8 @@ impl<'t, S> Jobs<'t, S> {
 
     /// Whether any job is of a kind that is mostly done in a few milliseconds.
     pub(crate) fn has_quick_one(&self) -> bool {
-        (self.unfinished.iter()).any(|job| !matches!(job.0, Slot::Tree | Slot::Index))
+        (self.unfinished.iter())
+            .any(|job| !matches!(job.0, Slot::Tree | Slot::Index | Slot::LineShares))
     }
 
     pub(crate) fn take_unstarted(&mut self) -> Vec<Job<'t, S>> {

@@ -139,7 +139,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether such waits were recorded, and the options don't hide them.
-    pub(crate) fn shows(&self, wait: Wait) -> bool {
+    pub fn shows(&self, wait: Wait) -> bool {
         self.has_recorded(wait) && !self.options.hides(wait)
     }
 
@@ -216,7 +216,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether waits are known from samples, and have no frames.
-    pub(crate) fn has_sampled_waits(&self) -> bool {
+    pub fn has_sampled_waits(&self) -> bool {
         (self.metadata().sampling).is_some_and(|sampling| sampling.by_ptrace)
     }
 

@@ -66,14 +66,15 @@ impl<'t> App<'t> {
             Action::Slowest => self.go_to_slowest(false),
             Action::SlowestOnPath => self.go_to_slowest(true),
             Action::NextCall(direction) => {
-                if let Some((wanted, _)) = self.need_function() {
-                    self.go_to_nearest(move |name| name == wanted, direction);
+                if let Some((wanted, site)) = self.need_function() {
+                    self.go_to_nearest(move |name| name == wanted, Some(site), direction);
                 }
             }
             Action::Search => self.open_prompt(PromptKind::Search, String::new()),
             Action::NextMatch(direction) => self.go_to_match(Some(direction)),
             Action::FilterMenu => self.mode = Mode::FilterMenu,
             Action::UndoFilter => self.undo_filter(),
+            Action::SwitchMeasure => self.switch_measure(),
             Action::Source => self.sources.is_shown ^= true,
             Action::Edit => self.edit(),
             Action::Help => self.mode = Mode::Help(0),

@@ -62,10 +62,14 @@ impl App<'_> {
         }
     }
 
-    /// Returns false if no change was under way.
+    /// Returns false if no change of the filters or the measure was under way.
     pub(super) fn cancel_filtering(&mut self) -> bool {
-        let was_changing = self.filters != self.loaded.filters;
-        self.set_filters(self.loaded.filters.clone());
+        let was_changing = self.is_changing();
+        if was_changing {
+            self.filters.clone_from(&self.loaded.filters);
+            self.options.weight = self.loaded.view.options().weight;
+            self.jobs.cancel(Slot::Tree);
+        }
         was_changing
     }
 

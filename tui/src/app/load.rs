@@ -71,13 +71,19 @@ impl<'t> Load<'t> {
 /// The outline is built here, on the job's thread: that takes too long for the event loop.
 fn publish<'t>(loaded: Loaded<'t>, job: &Job<'_, 't>) {
     let outline = loaded.outline();
-    job.update(|app| app.adopt(loaded, outline));
+    job.update(|app| app.receive_tree(loaded, outline));
 }
 
 impl<'t> App<'t> {
     /// Whether another tree is on its way to replace this one.
     pub(super) fn is_provisional(&self) -> bool {
-        self.loaded.is_preview || self.filters != self.loaded.filters
+        self.loaded.is_preview || self.is_changing()
+    }
+
+    /// Whether the user has asked for other filters or another measure than those of the tree.
+    pub(super) fn is_changing(&self) -> bool {
+        self.filters != self.loaded.filters
+            || self.options.weight != self.loaded.view.options().weight
     }
 
     /// Starts whichever pass is due.
@@ -88,7 +94,7 @@ impl<'t> App<'t> {
         if self.is_provisional() {
             self.jobs.cancel(Slot::Index);
             self.progress = None;
-            let is_first = self.loaded.is_preview && self.filters == self.loaded.filters;
+            let is_first = self.loaded.is_preview && !self.is_changing();
             let load = Load {
                 trace: self.trace,
                 options: self.options.clone(),
@@ -116,15 +122,27 @@ impl<'t> App<'t> {
         Some((pass, done.min(99)))
     }
 
-    fn adopt(&mut self, loaded: Loaded<'t>, mut outline: Outline) {
-        // `pending_lookup` stays: names keep their numbers under any filters.
-        self.jobs.cancel(Slot::Lookup);
-        self.jobs.cancel(Slot::Holes);
-        self.jobs.cancel(Slot::Strips);
+    fn receive_tree(&mut self, loaded: Loaded<'t>, mut outline: Outline) {
+        let old = &self.loaded;
+        let has_same_calls = !old.is_preview
+            && (&old.filters, old.forced_min_time) == (&loaded.filters, loaded.forced_min_time);
+        if has_same_calls {
+            return self.adopt_measure(loaded, outline);
+        }
         let whole = self.outer.first().unwrap_or(&self.outline);
         if whole.is_touched {
             outline.follow(whole);
         }
+        self.timeline_to_restore = None;
+        self.adopt(loaded, outline);
+    }
+
+    pub(super) fn adopt(&mut self, loaded: Loaded<'t>, outline: Outline) {
+        // `pending_lookup` stays: names keep their numbers under any filters.
+        self.jobs.cancel(Slot::Lookup);
+        self.jobs.cancel(Slot::Holes);
+        self.jobs.cancel(Slot::Strips);
+        self.jobs.cancel(Slot::LineShares);
         let position = self.calls.selected().map(Row::position);
         self.position_to_restore = position.or(self.position_to_restore);
         (self.loaded, self.outline, self.ranking) = (loaded, outline, None);
@@ -136,7 +154,10 @@ impl<'t> App<'t> {
 
     fn adopt_index(&mut self, index: Index) {
         self.calls = Calls::new(index.threads.keys().copied());
-        self.timeline = Timeline::new(&index);
+        // After a change of filters the old place may be gone, and is looked for only if it is in sight.
+        let keeps_place = self.timeline_to_restore.is_some() && !self.jobs.has(Slot::Lookup);
+        self.timeline = (self.timeline_to_restore.take()).unwrap_or_else(|| Timeline::new(&index));
+        self.timeline.requested = Default::default();
         self.loaded.index = Some(Arc::new(index));
         self.renew_search();
         // Only now is all the damage known.
@@ -151,7 +172,7 @@ impl<'t> App<'t> {
         let place = self.position_to_restore.take();
         if let Some(lookup) = self.pending_lookup.take() {
             self.start_lookup(Slot::Lookup, lookup);
-        } else if let Some(place) = place.filter(|_| self.tab == Tab::Calls) {
+        } else if let Some(place) = place.filter(|_| keeps_place || self.tab == Tab::Calls) {
             self.start_lookup(Slot::Lookup, move |searcher, job| {
                 if let Some(found) = searcher.stack_at(place) {
                     job.update(move |app| app.calls.reveal(&found));

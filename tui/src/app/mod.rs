@@ -4,6 +4,7 @@
 mod dispatch;
 mod filter_menu;
 mod load;
+mod measure;
 mod mouse;
 mod navigation;
 mod prompt;
@@ -17,7 +18,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fntrace_format::{Source, Trace};
-use fntrace_replay::{CallPath, CallTree, Options, Searcher, ThreadPosition, View, escape};
+use fntrace_replay::{
+    CallPath, CallTree, Measure, Options, Searcher, ThreadPosition, View, escape,
+};
 use ratatui::crossterm::event::KeyEvent;
 use ratatui::layout::Rect;
 
@@ -81,8 +84,9 @@ type Lookup<'t> = Box<dyn FnOnce(Searcher, &Job<'_, 't>) + Send + 't>;
 
 pub(crate) struct App<'t> {
     trace: &'t Trace,
-    /// What the command line asked for.
+    /// What the command line asked for, but with the weight that the user has switched to.
     options: Options,
+    given_weight: Option<&'static Measure>,
     /// Warnings, for the Info view.
     notes: &'t [String],
     limits: Limits,
@@ -113,6 +117,8 @@ pub(crate) struct App<'t> {
     position_to_restore: Option<ThreadPosition>,
     ranking: Option<Ranking>,
     pub(crate) timeline: Timeline,
+    /// The timeline from before the measure changed, until the index is there.
+    timeline_to_restore: Option<Timeline>,
     /// The time on the timeline at which the mouse's button went down.
     drag_from: Option<u64>,
     pub(crate) info: Info,
@@ -138,6 +144,7 @@ impl<'t> App<'t> {
         let mut app = Self {
             trace,
             options: loaded.view.options().clone(),
+            given_weight: loaded.view.options().weight,
             notes,
             limits,
             filters: loaded.filters.clone(),
@@ -159,6 +166,7 @@ impl<'t> App<'t> {
             position_to_restore: None,
             ranking: None,
             timeline: Timeline::default(),
+            timeline_to_restore: None,
             drag_from: None,
             info: Info::default(),
             sources: SourceFiles::default(),

@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use fntrace_format::ThreadId;
+use fntrace_format::{FrameKind, SiteId, ThreadId};
 use fntrace_replay::{
-    CallPath, CallStack, Direction, FunctionTree, NameId, Position, Searcher, SiblingRange,
-    ThreadPosition, Towards,
+    CallPath, CallStack, Direction, FunctionTree, Measure, NameId, Position, Searcher,
+    SiblingRange, ThreadPosition, Towards,
 };
 
 use super::{App, Job, Ranking, Step};
 use crate::jobs::Slot;
-use crate::state::{Outline, ROOT, Tab};
+use crate::state::{Outline, ROOT, Tab, why_no_calls};
 use crate::text::count;
 
-const NO_CALL: &str = "no such call begins in the trace: ] goes to the frames that were open";
+const NO_CALL_ON_PATH: &str = "none of its calls begins on this path: w looks on all paths";
+const NO_RUNNING_TIME: &str = "a wait has no running time: m switches to wall time";
+const ONLY_SAMPLED: &str = "only samples have found the matches, so they have no single calls";
 const NO_LATER_CALL: &str = "no later call: this is the first";
 const NO_EARLIER_CALL: &str = "no earlier call: this is the last";
 /// The lightest paths of a larger tree of one function are left out.
@@ -70,7 +72,7 @@ impl<'t> App<'t> {
 
     /// Pressed again on the call that it found, the key goes on to the next slowest.
     pub(super) fn go_to_slowest(&mut self, is_on_path: bool) {
-        let Some((name, _)) = self.need_function() else {
+        let Some((name, site)) = self.need_function() else {
             return;
         };
         let last =
@@ -85,15 +87,30 @@ impl<'t> App<'t> {
         };
         let path = narrowed.unwrap_or(CallPath::of(name));
         let behind = last.map(|last| (last.duration, last.position));
-        self.find_slowest(path, behind, last.map_or(1, |last| last.rank + 1));
+        self.find_slowest(site, path, behind, last.map_or(1, |last| last.rank + 1));
     }
 
-    /// `behind` has the duration and the position of the call that is one rank higher.
-    fn find_slowest(&mut self, path: CallPath, behind: Option<(u64, ThreadPosition)>, rank: u64) {
+    /// `site` is one of the path's function. `behind` has the duration and the position of the call
+    /// that is one rank higher.
+    fn find_slowest(
+        &mut self,
+        site: SiteId,
+        path: CallPath,
+        behind: Option<(u64, ThreadPosition)>,
+        rank: u64,
+    ) {
         let asked = path.clone();
         let find = move |searcher: Searcher| {
+            let Searcher { view, index, .. } = searcher;
+            if index.durations[asked.function].count == 0 {
+                return Err(why_no_calls(view, index, site));
+            }
+            let is_wait = matches!(view.kind(site), FrameKind::Wait(_) | FrameKind::Await);
+            if is_wait && view.options().weight == Some(Measure::RUNNING) {
+                return Err(NO_RUNNING_TIME);
+            }
             let position = searcher.slowest(&asked, behind);
-            let why = behind.map_or(NO_CALL, |_| "there is no faster call");
+            let why = behind.map_or(NO_CALL_ON_PATH, |_| "there is no faster call");
             (position.and_then(|position| searcher.stack_at(position))).ok_or(why)
         };
         self.find(find, move |app, found| app.show_ranked(found, path, rank));
@@ -121,7 +138,14 @@ impl<'t> App<'t> {
             true => (format!("of {}", count(all)), 'w'),
             false => ("on this path".into(), 'W'),
         };
+        let among = match self.loaded.is_by_running_time() {
+            true => among + " by running time",
+            false => among,
+        };
         self.show_message(match rank {
+            1 if all == 1 && self.loaded.view.is_partial(path.function) => {
+                "the only traced call of this function".into()
+            }
             1 if all == 1 => "the only call of this function".into(),
             1 => format!("the slowest call {among}; {key} goes on to the next slowest"),
             _ => format!("slowest call no. {} {among}", count(rank)),
@@ -137,10 +161,12 @@ impl<'t> App<'t> {
         });
     }
 
-    /// From a view without time it goes to the first or the last call.
+    /// From a view without time it goes to the first or the last call. `only` is a site of the wanted
+    /// function, if there is just one.
     pub(super) fn go_to_nearest(
         &mut self,
         is_wanted: impl Fn(NameId) -> bool + Send + 't,
+        only: Option<SiteId>,
         direction: Direction,
     ) {
         let (thread, position, note) = match direction {
@@ -153,8 +179,12 @@ impl<'t> App<'t> {
         let find = move |searcher: Searcher| {
             let mut starts = from.into_iter().chain([edge]);
             let position = starts.find_map(|from| searcher.nearest(&is_wanted, from, direction));
-            (position.and_then(|position| searcher.stack_at(position)))
-                .ok_or("there is no such call")
+            let found = position.and_then(|position| searcher.stack_at(position));
+            found.ok_or_else(|| match only {
+                Some(site) => why_no_calls(searcher.view, searcher.index, site),
+                None if searcher.view.is_sampled() => ONLY_SAMPLED,
+                None => "there is no such call",
+            })
         };
         self.find(find, move |app, found| {
             app.show_call(found);
@@ -199,9 +229,11 @@ impl<'t> App<'t> {
             self.open_bar(false);
         } else if let Some(found) = self.calls.stack().filter(|_| self.tab == Tab::Calls) {
             self.show_in_timeline(&found, true);
-        } else if let Some((name, _)) = self.need_function() {
-            self.show(Tab::Timeline);
-            self.find_slowest(CallPath::of(name), None, 1);
+        } else if let Some((name, site)) = self.need_function() {
+            if (self.loaded.durations(name)).is_none_or(|calls| calls.count > 0) {
+                self.show(Tab::Timeline);
+            }
+            self.find_slowest(site, CallPath::of(name), None, 1);
         }
     }
 
@@ -237,8 +269,30 @@ impl<'t> App<'t> {
         let Some((name, _)) = self.need_function() else {
             return;
         };
-        let (view, whole) = (Arc::clone(&self.loaded.view), Arc::clone(&self.loaded.tree));
         self.pending_lookup = None;
+        self.open_tree_of_function(name, towards, |app| {
+            app.history.push(Step::OpenedFunctionTree(app.tab));
+            if !app.is_on_outline() {
+                app.tab = Tab::Tree;
+            }
+        });
+    }
+
+    /// If `earlier` was one function's tree, makes the same from the tree that is loaded now.
+    pub(super) fn reopen_tree_of_function(&mut self, earlier: Outline) {
+        if let Some((name, towards)) = earlier.tree[ROOT].name_id().zip(earlier.towards) {
+            let follow = move |app: &mut Self| app.outline.follow_with_zoom(&earlier);
+            self.open_tree_of_function(name, towards, follow);
+        }
+    }
+
+    fn open_tree_of_function(
+        &mut self,
+        name: NameId,
+        towards: Towards,
+        then: impl FnOnce(&mut Self) + Send + 't,
+    ) {
+        let (view, whole) = (Arc::clone(&self.loaded.view), Arc::clone(&self.loaded.tree));
         self.jobs.add(Slot::Lookup, move |job| {
             let Some(tree) = whole.rooted_at(FunctionTree {
                 towards,
@@ -251,10 +305,7 @@ impl<'t> App<'t> {
             let outline = Outline::new(&view, Arc::new(tree), Some(towards));
             job.update(|app| {
                 app.outer.push(std::mem::replace(&mut app.outline, outline));
-                app.history.push(Step::OpenedFunctionTree(app.tab));
-                if !app.is_on_outline() {
-                    app.tab = Tab::Tree;
-                }
+                then(app);
             });
         });
     }

@@ -113,6 +113,7 @@ impl App<'_> {
             Tab::Timeline if direction.is_none() => {}
             Tab::Calls | Tab::Timeline => self.go_to_nearest(
                 move |name| matches.contains(name),
+                None,
                 direction.unwrap_or(Direction::Forward),
             ),
         }

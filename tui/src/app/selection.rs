@@ -77,7 +77,9 @@ impl App<'_> {
     /// The whole name under the cursor, and for one call all its arguments and its result.
     pub(crate) fn selection_text(&self) -> String {
         let (view, selected) = (&self.loaded.view, self.selected_function());
-        let mut text = selected.map_or("", |(_, site)| view.name(site)).to_owned();
+        let mut text = selected
+            .map_or("", |(name, _)| view.label_at(name))
+            .to_owned();
         let row = self.calls.selected().filter(|_| self.tab == Tab::Calls);
         let Some(call) = row.and_then(|row| row.item()?.call()) else {
             return text;

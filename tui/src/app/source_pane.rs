@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use fntrace_format::Source;
+use fntrace_format::{FrameKind, Source};
 
 use super::{App, Request};
 use crate::jobs::Slot;
-use crate::state::{NO_LINES, SourceFile, Tab};
+use crate::state::{LineShares, SourceFile, Tab};
 
 impl<'t> App<'t> {
     /// The function's definition and the call's line, each with its heading. A view that merges calls
@@ -31,10 +31,40 @@ impl<'t> App<'t> {
         defined.into_iter().chain(called).collect()
     }
 
+    /// Why the function under the cursor has no [`source_lines`](Self::source_lines).
+    pub(crate) fn why_no_source(&self) -> &'static str {
+        let kind = (self.selected_function()).map(|(_, site)| self.loaded.view.kind(site));
+        match kind.map(FrameKind::module) {
+            None => "",
+            Some(None) => "it stands for no function of a file, so it has no source",
+            Some(Some(_)) => "no source line is known: build with debug info (-g)",
+        }
+    }
+
+    /// The line of a file at which the function under the cursor has spent most, if samples tell.
+    pub(crate) fn hottest_line(&self, file: &str) -> Option<u32> {
+        let (function, _) = self.selected_function()?;
+        self.loaded.line_shares.as_ref()?.hottest(file, function)
+    }
+
+    /// Comes after the other passes, whose progress goes by what the view has read.
+    fn read_line_shares(&mut self) {
+        let loaded = &self.loaded;
+        let is_due = loaded.index.is_some() && loaded.line_shares.is_none();
+        if is_due && loaded.view.is_sampled() && !self.jobs.has(Slot::LineShares) {
+            let view = Arc::clone(&loaded.view);
+            self.jobs.add(Slot::LineShares, move |job| {
+                let shares = LineShares::of(&view);
+                job.update(|app| app.loaded.line_shares = Some(shares));
+            });
+        }
+    }
+
     pub(super) fn read_sources(&mut self) {
         if !self.sources.is_shown || self.jobs.has(Slot::Source) {
             return;
         }
+        self.read_line_shares();
         let lines = self.source_lines();
         let mut paths = lines.into_iter().map(|(_, source)| &source.file);
         if let Some(path) = paths.find(|path| self.sources.file(path).is_none()) {
@@ -46,11 +76,16 @@ impl<'t> App<'t> {
     }
 
     pub(super) fn edit(&mut self) {
-        if self.need_function().is_some() {
-            match self.source_lines().first() {
-                Some(&(_, source)) => self.request = Some(Request::Edit(source.clone())),
-                None => self.show_error(NO_LINES),
-            }
+        if self.need_function().is_none() {
+            return;
         }
+        let Some(&(_, source)) = self.source_lines().first() else {
+            return self.show_error(self.why_no_source());
+        };
+        let hottest = (self.hottest_line(&source.file)).filter(|_| self.sources.is_shown);
+        self.request = Some(Request::Edit(Source {
+            line: hottest.unwrap_or(source.line),
+            ..source.clone()
+        }));
     }
 }

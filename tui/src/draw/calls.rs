@@ -1,5 +1,6 @@
 //! The replay: one row for each call, with its arguments and its result.
 
+use fntrace_format::Reopened;
 use fntrace_replay::{CallDetails, ItemKind, ThreadIndex, ending_mark};
 use ratatui::buffer::Buffer;
 
@@ -7,15 +8,24 @@ use super::row_writer::RowWriter;
 use super::theme::{BOLD, FAINT, PLAIN};
 use super::{Painter, share};
 use crate::state::{Row, RowKind};
-use crate::text::{calls_text, exact_time, keep_start, width};
+use crate::text::{brief_time, calls_text, exact_time, keep_start, width};
 
 const BAR_COLUMNS: usize = 4;
+
+fn is_located(frame: &CallDetails) -> bool {
+    frame.reopened == Some(Reopened::Located)
+}
 
 impl Painter<'_, '_> {
     pub(super) fn calls(&self, buffer: &mut Buffer) {
         let (calls, area) = (&self.app.calls, self.app.layout.view);
         let mut out = self.row(buffer, area, 0);
-        out.figure("Duration", 11, BOLD).gap(BAR_COLUMNS + 2);
+        let title = match self.app.loaded.is_by_running_time() {
+            true if self.app.loaded.view.has_sampled_waits() => "~Running",
+            true => "Running",
+            false => "Duration",
+        };
+        out.figure(title, 11, BOLD).gap(BAR_COLUMNS + 2);
         out.text("Calls, in order of time", BOLD);
 
         for (line, index) in calls.list.visible(calls.rows.len()).enumerate() {
@@ -25,7 +35,8 @@ impl Painter<'_, '_> {
             let is_call = row.item().is_some_and(|item| item.call().is_some());
             let duration = self.duration(row);
             let text = duration.map(exact_time).unwrap_or_default();
-            let style = if is_call { PLAIN } else { FAINT };
+            let is_located = (row.item().and_then(|item| item.call())).is_some_and(is_located);
+            let style = if is_call && !is_located { PLAIN } else { FAINT };
             out.figure(&text, 11, style).gap(1);
             let whole = self.duration_of_caller(index).unwrap_or(0);
             let part = share(duration.filter(|_| is_call).unwrap_or(0), whole);
@@ -44,7 +55,8 @@ impl Painter<'_, '_> {
                     ItemKind::Remark(text) => {
                         out.text(&format!("/* {text} */"), FAINT);
                     }
-                    ItemKind::Call(call) => self.call(&mut out, call),
+                    ItemKind::Call(call) if is_located => self.located_frame(&mut out, call),
+                    ItemKind::Call(call) => self.call(&mut out, call, item.waited),
                 },
             }
         }
@@ -83,8 +95,24 @@ impl Painter<'_, '_> {
         out.text(marker, self.theme.accent());
     }
 
+    /// It is no call, so it has no brackets for arguments, and no ending of its own.
+    fn located_frame(&self, out: &mut RowWriter, frame: &CallDetails) {
+        let view = &self.app.loaded.view;
+        let (text, name) = (view.name(frame.site), view.name_index(frame.site));
+        if view.is_inlined(name) {
+            out.marked_name(text, self.marks(name, false), self.name_style(name));
+        } else {
+            let mark = format!(
+                " /* {} */",
+                view.reopened_mark(frame.site, Reopened::Located)
+            );
+            out.name(text, width(&mark), self.name_style(name))
+                .text(&mark, FAINT);
+        }
+    }
+
     /// The arguments are cut first, since the result and the marks are short and say more.
-    fn call(&self, out: &mut RowWriter, call: &CallDetails) {
+    fn call(&self, out: &mut RowWriter, call: &CallDetails, waited: u64) {
         let view = &self.app.loaded.view;
         let mut arguments = String::new();
         if let Some(signature) = call.signature(view) {
@@ -92,10 +120,13 @@ impl Painter<'_, '_> {
         }
         let result = call.result(view);
         let result = result.map(|text| format!(" = {}", keep_start(&text, out.room() / 4)));
+        let waited =
+            (waited > 0).then(|| format!("waited {}", brief_time(waited).replace("  ", " ")));
         let marks = [
             call.began_earlier.then_some("began earlier"),
             call.reopened.map(|why| view.reopened_mark(call.site, why)),
             ending_mark(call.ending),
+            waited.as_deref(),
         ];
         let marks: Vec<_> = marks.into_iter().flatten().collect();
         let marks = (!marks.is_empty()).then(|| format!(" /* {} */", marks.join(", ")));

@@ -27,7 +27,8 @@ impl Painter<'_, '_> {
                 _ => self.theme.flame(&name),
             };
             let mut out = self.row(buffer, area, 1 + tile.level - flame.list.top);
-            out.part(tile.columns.clone()).block(&name, style);
+            out.part(tile.columns.clone())
+                .block(&name, self.node_marks(tile.node), style);
         }
     }
 }

@@ -33,6 +33,7 @@ impl Painter<'_, '_> {
             let style = if is_shown { CURSOR.patch(BOLD) } else { PLAIN };
             out.text(&tab.label(), style);
         }
+        self.measure(&mut out);
         match self.app.progress() {
             Some((_, done)) => {
                 let columns = out.room().saturating_sub(1).min(20);
@@ -42,12 +43,34 @@ impl Painter<'_, '_> {
                 out.fill("─", usize::MAX, FAINT);
             }
             None => {
-                out.at_end(&format!("{} ", self.program()), FAINT);
-                if self.app.loaded.view.compensation().is_some() {
-                    out.at_end("compensated  ", self.theme.warning());
+                let is_compensated = self.app.loaded.view.compensation().is_some();
+                let warning = if is_compensated { "compensated " } else { "" };
+                let program = format!("{} ", self.program());
+                if width(&program) + width(warning) < out.room() {
+                    out.at_end(&program, FAINT).at_end(" ", PLAIN);
                 }
+                out.at_end(warning, self.theme.warning());
             }
         }
+    }
+
+    /// What the figures are, with the key that changes it.
+    fn measure(&self, out: &mut RowWriter) {
+        if !self.app.has_measures() {
+            return;
+        }
+        let (name, noun, style) = match self.app.measure_in_sight() {
+            Some(measure) => (measure.name, measure.noun, self.theme.warning()),
+            None => ("wall", "wall time", PLAIN),
+        };
+        let is_alone = self.app.loaded.view.compensation().is_none();
+        let words = if is_alone && width(noun) + 4 <= out.room().min(20) {
+            noun
+        } else {
+            name
+        };
+        out.at_end(&format!(" {words} "), style)
+            .at_end(" m", self.theme.key());
     }
 
     pub(super) fn filters(&self, buffer: &mut Buffer) {

@@ -23,6 +23,7 @@ pub(crate) use self::theme::Theme;
 use self::theme::{FAINT, PLAIN};
 use crate::app::{App, Mode};
 use crate::state::Tab;
+use crate::text::Marks;
 
 struct Painter<'a, 't> {
     app: &'a App<'t>,
@@ -79,6 +80,13 @@ impl Painter<'_, '_> {
 
     fn is_found(&self, name: NameId) -> bool {
         (self.app.search.as_ref()).is_some_and(|search| search.matches.contains(name))
+    }
+
+    fn marks(&self, name: NameId, is_sampled: bool) -> Marks {
+        Marks {
+            is_inlined: self.app.loaded.view.is_inlined(name),
+            is_sampled,
+        }
     }
 
     fn name_style(&self, name: NameId) -> Style {

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 
 use super::theme::{BOLD, FAINT, PLAIN};
 use super::{Painter, share};
-use crate::state::{Column, Page, PageRow, Tab, cut_left, cut_top};
+use crate::state::{Column, Page, PageRow, Tab, cut_left, cut_top, why_no_calls};
 use crate::text::{brief_amount, brief_count, brief_time, calls_text, count, width};
 
 /// How many columns a label on the histogram's axis needs.
@@ -62,11 +62,16 @@ impl Painter<'_, '_> {
             let (name, is_chosen) = (report.rows[row], row == report.list.cursor);
             let is_cursor = is_chosen && !report.is_on_page;
             let mut out = self.row(buffer, area, line + 1).cursor(is_cursor);
+            let totals = app.loaded.totals[name];
+            let is_sampled = totals.is_some_and(|totals| totals.is_sampled);
             for column in &Column::ALL[..Column::Function as usize] {
                 let (text, style) = match (column, column.value(&app.loaded, name)) {
+                    (Column::Calls, None) => ("-".into(), FAINT),
                     (_, None) if app.loaded.index.is_some() => ("-".into(), FAINT),
                     (_, None) => ("…".into(), FAINT),
-                    (Column::Calls, Some(calls)) => (self.brief_calls(name, calls), PLAIN),
+                    (Column::Calls, Some(calls)) => {
+                        (self.brief_calls(name, calls, is_sampled), PLAIN)
+                    }
                     (Column::SelfTime, Some(value)) if share(value, whole) < 0.01 => {
                         (amount(value), FAINT)
                     }
@@ -75,7 +80,6 @@ impl Painter<'_, '_> {
                 };
                 out.figure(&text, column.width().into(), style);
             }
-            let totals = app.loaded.totals[name];
             let is_estimated = totals.is_some_and(|totals| totals.is_estimated);
             out.text(if is_estimated { " ~" } else { "  " }, PLAIN);
             let style = match app.search_in(Tab::Report) {
@@ -83,7 +87,11 @@ impl Painter<'_, '_> {
                 Some(_) => PLAIN,
                 None => self.name_style(name),
             };
-            out.name(app.loaded.view.name_at(name), 0, style);
+            out.marked_name(
+                app.loaded.view.name_at(name),
+                self.marks(name, is_sampled),
+                style,
+            );
         }
     }
 
@@ -94,14 +102,29 @@ impl Painter<'_, '_> {
         if self.app.report.is_on_page {
             out.at_end(" Esc ", self.theme.key());
         }
-        out.name(loaded.view.name_at(page.function), 0, self.theme.warning());
+        let totals = loaded.totals[page.function];
+        let marks = self.marks(
+            page.function,
+            totals.is_some_and(|totals| totals.is_sampled),
+        );
+        out.marked_name(
+            loaded.view.name_at(page.function),
+            marks,
+            self.theme.warning(),
+        );
         let mut out = self.row(buffer, cut_top(&mut top, 1), 0);
         match loaded.durations(page.function) {
             None => {
                 out.text("Indexing the calls…", FAINT);
             }
             Some(CoarseHistogram { count: 0, .. }) => {
-                out.text("No call of it begins in the trace.", FAINT);
+                let uncounted =
+                    totals.filter(|_| Column::Calls.value(loaded, page.function).is_none());
+                let why = match uncounted.zip(loaded.index.as_ref()) {
+                    Some((totals, index)) => why_no_calls(&loaded.view, index, totals.site),
+                    None => "No call of it begins in the trace.",
+                };
+                out.text(why, FAINT);
             }
             Some(durations) => {
                 let calls = Column::Calls.value(loaded, page.function).unwrap_or(0);
@@ -111,6 +134,11 @@ impl Painter<'_, '_> {
                 for (label, nanos) in [("min", min), ("mean", durations.mean()), ("max", max)] {
                     out.gap(2).text(label, FAINT);
                     out.gap(1).text(&brief_time(nanos), PLAIN);
+                }
+                if loaded.view.options().weight.is_some() {
+                    let is_running = loaded.is_by_running_time();
+                    out.gap(2)
+                        .text(if is_running { "running" } else { "wall time" }, FAINT);
                 }
                 self.histogram(buffer, top, durations);
             }
@@ -129,10 +157,20 @@ impl Painter<'_, '_> {
                 PageRow::Edge(edge) => {
                     let part = share(edge.total, whole);
                     out.figure(&brief_amount(loaded.view.unit(), edge.total), 8, PLAIN);
-                    out.figure(&self.brief_calls(edge.callee, edge.calls), 6, PLAIN)
-                        .text("× ", FAINT);
+                    let is_sampled = page.is_sampled(edge);
+                    let is_counted = loaded.is_counted(edge.callee, edge.calls, is_sampled);
+                    out.figure(
+                        &self.brief_calls(edge.callee, edge.calls, is_sampled),
+                        6,
+                        PLAIN,
+                    )
+                    .text(if is_counted { "× " } else { "  " }, FAINT);
                     out.bar(part, 4, self.theme.heat(part)).gap(1);
-                    out.name(loaded.view.name_at(edge.name), 0, PLAIN);
+                    out.marked_name(
+                        loaded.view.name_at(edge.name),
+                        self.marks(edge.name, is_sampled),
+                        PLAIN,
+                    );
                 }
             }
         }

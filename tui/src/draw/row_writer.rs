@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::theme::{CURSOR, PLAIN};
-use crate::text::{Shortener, keep_start, width};
+use crate::text::{Marks, Shortener, keep_start, width};
 
 pub(super) struct RowWriter<'a> {
     buffer: &'a mut Buffer,
@@ -93,6 +93,12 @@ impl<'a> RowWriter<'a> {
         self.text(&self.shortener.shorten(name, columns), style)
     }
 
+    /// A function's name and its marks, in the rest of the row.
+    pub(super) fn marked_name(&mut self, name: &str, marks: Marks, style: Style) -> &mut Self {
+        let (name, marks) = marks.fit(name, self.shortener, self.room());
+        self.text(&name, style).text(marks, style)
+    }
+
     /// At the right end, which is then no longer part of the row. Nothing if it does not fit.
     pub(super) fn at_end(&mut self, text: &str, style: Style) -> &mut Self {
         if let Some(start) = self.room().checked_sub(width(text)) {
@@ -119,12 +125,12 @@ impl<'a> RowWriter<'a> {
     }
 
     /// Fills the row as one box of a chart, with as much of a name as is worth showing.
-    pub(super) fn block(&mut self, name: &str, style: Style) {
+    pub(super) fn block(&mut self, name: &str, marks: Marks, style: Style) {
         // A run of slivers would be all edges, and colours tell them apart.
         let is_sliver = self.room() < 2 && style.bg.is_some();
         self.text(if is_sliver { " " } else { "▏" }, style);
         if self.room() >= 3 {
-            self.name(name, 0, style);
+            self.marked_name(name, marks, style);
         }
         self.fill(" ", usize::MAX, style);
     }

@@ -41,8 +41,11 @@ impl Painter<'_, '_> {
         }
     }
 
-    pub(super) fn brief_calls(&self, name: NameId, calls: u64) -> String {
-        brief_count(calls) + self.app.loaded.view.partial_mark(name)
+    pub(super) fn brief_calls(&self, name: NameId, calls: u64, is_sampled: bool) -> String {
+        match self.app.loaded.is_counted(name, calls, is_sampled) {
+            true => brief_count(calls) + self.app.loaded.view.partial_mark(name),
+            false => "-".into(),
+        }
     }
 
     fn facts(&self) -> Vec<String> {
@@ -71,8 +74,15 @@ impl Painter<'_, '_> {
         let mut facts = vec![
             weight.map_or(total.clone(), |measure| format!("{} {total}", measure.name)),
             format!("self {}", amount(totals.self_time)),
-            calls_text(totals.calls, app.loaded.view.partial_mark(name)),
         ];
+        let calls = calls_text(totals.calls, app.loaded.view.partial_mark(name));
+        let is_counted = app.loaded.is_counted(name, totals.calls, totals.is_sampled);
+        facts.push(match (is_counted, totals.is_sampled) {
+            (true, false) => calls,
+            (true, true) => calls + ", and samples",
+            (false, true) => "sampled: no single calls".into(),
+            (false, false) => "calls not counted".into(),
+        });
         facts.extend(totals.is_estimated.then(|| "~ estimated".into()));
         facts.extend(app.loaded.is_preview.then(|| "so far".into()));
         facts
@@ -85,6 +95,7 @@ impl Painter<'_, '_> {
             facts.push(format!("at {}", self.elapsed(item.start.time, 1)));
             facts.push(format!("depth {}", item.depth));
         }
+        facts.extend(self.not_a_call());
         Some(facts)
     }
 
@@ -94,9 +105,17 @@ impl Painter<'_, '_> {
         let step = timeline.grid.edge(1) - timeline.grid.start;
         let at = self.elapsed(timeline.grid.middle(timeline.column()), step);
         let mut facts = vec![self.thread_name(line.thread), format!("at {at}")];
+        facts.extend(self.not_a_call());
         let range = timeline.marked().map(|range| range.end - range.start);
         facts.extend(range.map(|nanos| format!("range of {}", exact_time(nanos))));
         Some(facts)
+    }
+
+    /// An inlined or untraced frame lasts only as long as the one call inside it.
+    fn not_a_call(&self) -> Option<String> {
+        let (_, site) = self.app.selected_function()?;
+        let is_located = self.app.loaded.view.kind(site).is_located();
+        is_located.then(|| "not a call".into())
     }
 
     /// The time since the trace's first event.

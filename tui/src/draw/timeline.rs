@@ -40,7 +40,8 @@ impl Painter<'_, '_> {
                 true => self.theme.found_block(),
                 false => self.theme.call(name),
             };
-            out.part(bar.columns.clone()).block(name, style);
+            out.part(bar.columns.clone())
+                .block(name, self.marks(bar.name, false), style);
         }
     }
 

@@ -8,7 +8,7 @@ use super::row_writer::RowWriter;
 use super::theme::{BOLD, FAINT, PLAIN};
 use super::{Painter, share};
 use crate::state::{Outline, ROOT};
-use crate::text::{brief_amount, percent};
+use crate::text::{Marks, brief_amount, percent};
 
 /// Below this width a bar would take the name's room.
 const WIDTH_FOR_LONG_BARS: u16 = 110;
@@ -39,7 +39,11 @@ impl Painter<'_, '_> {
                     let is_slight = share(node.self_time, whole) < 0.01;
                     let self_style = if is_slight { FAINT } else { PLAIN };
                     out.figure(&brief_amount(unit, node.self_time), 8, self_style);
-                    out.figure(&self.brief_calls(name, node.calls), 6, style)
+                    out.figure(
+                        &self.brief_calls(name, node.calls, node.is_sampled),
+                        6,
+                        style,
+                    )
                 }
                 None => out.gap(14),
             };
@@ -54,7 +58,7 @@ impl Painter<'_, '_> {
             };
             out.text(marker, self.theme.accent()).gap(1);
             let (name, style) = self.node_name(id);
-            out.name(&name, 0, style);
+            out.marked_name(&name, self.node_marks(id), style);
         }
     }
 
@@ -64,6 +68,11 @@ impl Painter<'_, '_> {
             Some(name) => (view.name_at(name).into(), self.name_style(name)),
             None => (self.program(), BOLD),
         }
+    }
+
+    pub(super) fn node_marks(&self, id: NodeId) -> Marks {
+        let node = &self.app.outline.tree[id];
+        (node.name_id()).map_or_else(Marks::default, |name| self.marks(name, node.is_sampled))
     }
 
     /// Says which tree this is, and how to leave it.
@@ -80,7 +89,11 @@ impl Painter<'_, '_> {
         };
         out.at_end(" Esc ", self.theme.key())
             .text(title, self.theme.warning());
-        out.name(&self.node_name(id).0, 0, self.theme.warning());
+        out.marked_name(
+            &self.node_name(id).0,
+            self.node_marks(id),
+            self.theme.warning(),
+        );
     }
 }
 

@@ -12,12 +12,16 @@ const FROM_A_FUNCTION: Rows = &[
     ("]  [", "its next, previous call"),
     ("g  i", "the tree of what it calls, of who calls it"),
     ("G  r  t", "show it in the whole tree, the report, the timeline"),
-    ("S  O", "show its source, open that in $EDITOR"),
+    ("S  O", "show its source (with shares, if sampled), open it in $EDITOR"),
 ];
 
 const EVERYWHERE: Rows = &[
     ("", "Everywhere"),
     ("1-6  Tab", "change the view"),
+    (
+        "m",
+        "switch between wall time and running time; w follows it",
+    ),
     ("/  N  P", "search by words of a name; next, previous match"),
     ("f  Bksp", "add a filter, undo the last"),
     ("Esc  q", "cancel or go back; quit"),
@@ -30,6 +34,13 @@ const MOVING: Rows = &[
     ("PgUp PgDn", "by a page; Home and End go to the ends"),
     ("z", "put the cursor's row in the middle"),
     ("mouse", "click to choose, again for Enter; the right button goes back"),
+];
+
+#[rustfmt::skip]
+const MARKS: Rows = &[
+    ("", "Marks"),
+    ("(i)  (s)", "inlined; its times come from samples"),
+    ("-  +", "calls were not counted; only until it was unpatched"),
 ];
 
 /// The hints while a range of the timeline is chosen.
@@ -79,7 +90,7 @@ fn of_view(tab: Tab) -> Rows {
 }
 
 pub(crate) fn rows(tab: Tab) -> Vec<(&'static str, &'static str)> {
-    [of_view(tab), FROM_A_FUNCTION, EVERYWHERE, MOVING].concat()
+    [of_view(tab), FROM_A_FUNCTION, EVERYWHERE, MOVING, MARKS].concat()
 }
 
 /// How far the help can scroll. Its frame takes two rows.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use fntrace_format::Nanos;
-use fntrace_replay::{CallTree, CoarseHistogram, FunctionTotals, Index, NameId, View};
+use fntrace_format::{Nanos, SiteId};
+use fntrace_replay::{CallTree, CoarseHistogram, FunctionTotals, Index, Measure, NameId, View};
 
 use super::filters::{self, Filter};
+use super::line_shares::LineShares;
 use super::tree::Outline;
 use crate::text::{Shortener, width};
 
@@ -36,6 +37,8 @@ pub(crate) struct Loaded<'t> {
     pub(crate) tree: Arc<CallTree>,
     /// By name. `None` for a function that is not in the tree.
     pub(crate) totals: Vec<Option<FunctionTotals>>,
+    /// By name: the site of one of its inlined or untraced frames. Others may have been traced.
+    pub(crate) located_sites: Vec<Option<SiteId>>,
     /// How many columns the longest name in the tree takes.
     pub(crate) longest_name: usize,
     pub(crate) shortener: Shortener,
@@ -43,28 +46,50 @@ pub(crate) struct Loaded<'t> {
     /// Whether the tree is of the trace's start only, or of nothing yet.
     pub(crate) is_preview: bool,
     pub(crate) index: Option<Arc<Index>>,
+    /// Read once the source pane needs them.
+    pub(crate) line_shares: Option<LineShares>,
 }
 
 impl<'t> Loaded<'t> {
     pub(crate) fn preview(view: Arc<View<'t>>, tree: CallTree) -> Self {
         let totals = tree.function_totals(&view);
-        let shown = view.names().zip(&totals).filter(|(_, sum)| sum.is_some());
+        let mut located_sites = vec![None; totals.len()];
+        let sites = tree.nodes().iter().filter_map(|node| node.site);
+        for site in sites.filter(|&site| view.kind(site).is_located()) {
+            located_sites[view.name_index(site)] = Some(site);
+        }
+        let shown = (0..totals.len()).filter(|&name| totals[name].is_some());
         Self {
-            longest_name: shown.map(|(name, _)| width(name)).max().unwrap_or(0),
+            longest_name: shown
+                .map(|name| width(view.label_at(name)))
+                .max()
+                .unwrap_or(0),
             shortener: Shortener::new(view.names()),
             lower_case_names: view.names().map(str::to_lowercase).collect(),
             tree: Arc::new(tree),
             totals,
+            located_sites,
             filters: filters::given(&view),
             view,
             forced_min_time: None,
             is_preview: true,
             index: None,
+            line_shares: None,
         }
     }
 
     pub(crate) fn outline(&self) -> Outline {
         Outline::new(&self.view, Arc::clone(&self.tree), None)
+    }
+
+    pub(crate) fn is_by_running_time(&self) -> bool {
+        self.view.options().weight == Some(Measure::RUNNING)
+    }
+
+    /// Whether a count of some of a function's calls tells anything.
+    pub(crate) fn is_counted(&self, name: NameId, calls: u64, is_sampled: bool) -> bool {
+        self.view
+            .is_counted(self.located_sites[name], calls, is_sampled)
     }
 
     pub(crate) fn durations(&self, name: NameId) -> Option<&CoarseHistogram> {

@@ -1,6 +1,7 @@
 //! The table of functions, and the page of the one that is chosen.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use fntrace_replay::{CoarseHistogram, Edge, NameId, Towards};
 
@@ -39,14 +40,16 @@ impl Column {
         }
     }
 
-    /// `None` for the name, and for a figure of single calls until the index has found one.
+    /// `None` for the name, for calls that were not counted, and for a figure of single calls until
+    /// the index has found one.
     pub(crate) fn value(self, loaded: &Loaded, name: NameId) -> Option<u64> {
         let totals = loaded.totals[name]?;
         let durations = loaded.durations(name).filter(|calls| calls.count > 0);
         match self {
             Self::Total => Some(totals.total),
             Self::SelfTime => Some(totals.self_time),
-            Self::Calls => Some(totals.calls),
+            Self::Calls => Some(totals.calls)
+                .filter(|&calls| loaded.is_counted(name, calls, totals.is_sampled)),
             Self::Mean => durations.map(CoarseHistogram::mean),
             Self::Max => durations.map(|durations| durations.max),
             Self::Function => None,
@@ -63,6 +66,8 @@ pub(crate) enum PageRow {
 pub(crate) struct Page {
     pub(crate) function: NameId,
     pub(crate) rows: Vec<PageRow>,
+    /// The `name` and the `callee` of each edge whose time comes from samples.
+    sampled: HashSet<(NameId, NameId)>,
     pub(crate) list: List,
 }
 
@@ -74,11 +79,24 @@ impl Page {
             let edges = loaded.tree.edges(function, towards);
             rows.extend(edges.into_iter().map(PageRow::Edge));
         }
+        let (tree, mut sampled) = (&loaded.tree, HashSet::new());
+        for node in tree.nodes().iter().filter(|node| node.is_sampled) {
+            let caller = node.parent.and_then(|parent| tree[parent].name_id());
+            if let Some((caller, callee)) = caller.zip(node.name_id()) {
+                sampled.extend((callee == function).then_some((caller, callee)));
+                sampled.extend((caller == function).then_some((callee, callee)));
+            }
+        }
         Self {
             function,
             rows,
+            sampled,
             list: List::default(),
         }
+    }
+
+    pub(crate) fn is_sampled(&self, edge: Edge) -> bool {
+        self.sampled.contains(&(edge.name, edge.callee))
     }
 
     /// How many rows the name, the figures and the histogram take of a page that has `height`.

@@ -11,7 +11,6 @@ use fntrace_replay::escape;
 const MAX_BYTES: u64 = 16 << 20;
 const TAB_WIDTH: usize = 4;
 const KEPT_FILES: usize = 8;
-pub(crate) const NO_LINES: &str = "no source line is known: build with debug info (-g)";
 
 #[derive(Default)]
 pub(crate) struct SourceFiles {

@@ -79,21 +79,36 @@ impl Outline {
         let Some(name) = other.tree[other.selected()].name_id() else {
             return;
         };
-        let mut path: Vec<_> = other.tree.ancestry(other.selected()).collect();
+        let mut id = self.nearest_to(&other.tree, other.selected());
+        if self.tree[id].name_id() != Some(name) {
+            id = self.heaviest_of(name).unwrap_or(id);
+        }
+        (self.list.height, self.is_touched) = (other.list.height, true);
+        self.reveal(id);
+    }
+
+    /// Like [`follow`](Self::follow), and zooms in as the other has.
+    pub(crate) fn follow_with_zoom(&mut self, other: &Self) {
+        self.root = self.nearest_to(&other.tree, other.root);
+        self.flame_root = self.nearest_to(&other.tree, other.flame_root);
+        (self.is_open[self.root], self.is_touched) = (true, true);
+        self.list_rows();
+        self.follow(other);
+    }
+
+    /// The node with the same path as one of another tree, or with as much of that path as there is.
+    fn nearest_to(&self, other: &CallTree, node: NodeId) -> NodeId {
+        let mut path: Vec<_> = other.ancestry(node).collect();
         path.pop();
         let mut id = ROOT;
-        while let Some(wanted) = path.pop().map(|id| other.tree[id].name_id()) {
+        while let Some(wanted) = path.pop().map(|id| other[id].name_id()) {
             let mut children = self.tree.children(id);
             match children.find(|&child| self.tree[child].name_id() == wanted) {
                 Some(child) => id = child,
                 None => break,
             }
         }
-        if self.tree[id].name_id() != Some(name) {
-            id = self.heaviest_of(name).unwrap_or(id);
-        }
-        (self.list.height, self.is_touched) = (other.list.height, true);
-        self.reveal(id);
+        id
     }
 
     pub(crate) fn heaviest_of(&self, name: NameId) -> Option<NodeId> {

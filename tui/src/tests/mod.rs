@@ -2,8 +2,10 @@
 
 mod driver;
 mod keys;
+mod located;
 mod omissions;
 mod random_input;
+mod running_time;
 mod screens;
 mod script;
 mod type_ahead;

@@ -7,13 +7,14 @@ use super::driver::Driver;
 use super::script::Script;
 use crate::state::Limits;
 
-const KEYS: &str = "\n\n←→↑↓↓↓⇥⌫⎋⇞⇟⇱⇲ jkhlzunpceCE+-0s123456GgirtwW][/NPfFHdToSO?a";
-const NAMES: [&str; 5] = [
+const KEYS: &str = "\n\n←→↑↓↓↓⇥⌫⎋⇞⇟⇱⇲ jkhlzunpceCE+-0s123456GgirtwW][/NPfFHdToSO?am";
+const NAMES: [&str; 6] = [
     "\x1b]0;title\x07\u{9b}2J",
     "日本語::とても長い名前の関数::{{closure}}",
     "<alloc::vec::Vec<T>~as~core::iter::FromIterator<T>>::from_iter",
     "e\u{301}\u{202e}@[;*",
     "a",
+    "linux:schedule",
 ];
 
 #[test]
@@ -23,9 +24,11 @@ fn nothing_panics_and_no_control_character_is_drawn() {
         let rng = &mut Rng::with_seed(seed);
         let mut script = Script::random(rng, &NAMES).thread("b", "a:1");
         script = script.source("a", "\x1b[2J\t日本\n\0\n", 1, rng.u32(..5));
-        let trace = match rng.bool() {
-            true => script.end(),
-            false => script.cut(),
+        let (_files, sampled) = super::located::sampled();
+        let trace = match rng.u8(..5) {
+            0 => sampled,
+            1 | 2 => script.end(),
+            _ => script.cut(),
         };
         let limits = Limits {
             preview_bytes: rng.u64(1..400),

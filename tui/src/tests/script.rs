@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 use fntrace_format::{
-    ChunkEncoder, End, Ending, Function, FunctionId, Module, Nanos, Record, Reopened, Session,
-    Sink, Site, SiteId, Source, Sources, Stall, Thread, ThreadId, Ticks, Trace, TraceWriter,
-    Unpatched,
+    Activity, AddressId, ChunkEncoder, End, Ending, FrameKind, Function, FunctionId, Module, Nanos,
+    PointKind, Record, Reopened, Sample, Session, Sink, Site, SiteId, Source, Sources, Stall,
+    Thread, ThreadId, Ticks, Trace, TraceWriter, Unpatched, Wait,
 };
 use fntrace_values::{Capture, Notation, Piece, Place, Signature, Type, TypeId, Value};
 use tempfile::TempDir;
@@ -20,6 +20,7 @@ const ORIGIN: u64 = 7_000_000_000;
 /// | `}`, `}9`, `}!` | it returns, perhaps with a result, or it is unwound |
 /// | `f:30` | a call of 30 microseconds with nothing inside |
 /// | `30`, `%30` | 30 microseconds pass, or are lost in a stall |
+/// | `@1,2=30`, `@blocked=30` | 30 microseconds pass, with a sample of these addresses or of a wait |
 /// | `/` | the chunk ends |
 ///
 /// Events take no time, so many share their nanosecond.
@@ -76,7 +77,8 @@ impl Script {
             let word = word.trim_matches('\n');
             let leaf = (word.rsplit_once(':')).filter(|(_, micros)| micros.parse::<u64>().is_ok());
             if let Some(call) = word.strip_suffix('{') {
-                match call.strip_suffix(')').and_then(|call| call.split_once('(')) {
+                let with_argument = call.strip_suffix(')').and_then(|call| call.split_once('('));
+                match with_argument.filter(|(name, _)| !name.ends_with('~')) {
                     Some((name, n)) => {
                         chunk.enter_with(self.site(name, true), now, &[n.parse().unwrap()])
                     }
@@ -97,6 +99,22 @@ impl Script {
                         chunk.stall(now, later(now, micros), Stall::Patching);
                         now = later(now, micros);
                     }
+                    ("@", sample) => {
+                        let (stack, micros) = sample.split_once('=').unwrap();
+                        let ids = stack.split(',').map(|id| id.parse().map(AddressId));
+                        let (activity, stack) = match ids.collect() {
+                            Ok(stack) => (Activity::Running, stack),
+                            Err(_) => (Activity::Waiting(Wait::Blocked), Vec::new()),
+                        };
+                        let time = Nanos(later(now, micros).0 - now.0);
+                        let sample = Sample {
+                            activity,
+                            time,
+                            stack,
+                        };
+                        chunk.point(PointKind::Sample, now, &sample.to_payload());
+                        now = later(now, micros);
+                    }
                     _ => now = later(now, word),
                 }
             }
@@ -108,6 +126,13 @@ impl Script {
         self
     }
 
+    /// Describes a function that need not be called.
+    pub(super) fn described(mut self, name: &str) -> Self {
+        self.site(name, false);
+        self
+    }
+
+    /// A function that has the name of a wait is that wait.
     fn site(&mut self, name: &str, has_values: bool) -> SiteId {
         let number = self.sites.len() as u32;
         *self.sites.entry(name.into()).or_insert_with(|| {
@@ -125,9 +150,14 @@ impl Script {
             }];
             let (id, function, byte) =
                 (SiteId(number), FunctionId(number), Capture { size, values });
+            let name = name.replace('~', " ");
+            let wait = [Wait::Blocked, Wait::Preempted]
+                .into_iter()
+                .find(|wait| wait.name() == name);
             self.writer.describe(&Record::Function(Function {
                 id: function,
-                name: name.replace('~', " "),
+                kind: wait.map_or_else(FrameKind::default, FrameKind::Wait),
+                name,
                 signature: has_values.then(|| Signature {
                     entry: byte.clone(),
                     exit: byte,

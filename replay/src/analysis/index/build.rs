@@ -101,7 +101,7 @@ impl Indexer<'_> {
         let index = summary.slice_at(closing.frame.start);
         let slice = &mut summary.slices[index];
         if let Some(at) = slice.find(closing.frame.name) {
-            slice.entered[at].1 = slice.entered[at].1.max(bound(closing.call.duration));
+            slice.entered[at].1 = slice.entered[at].1.max(bound(closing.duration));
         }
         if closing.events_inside() < summary.long_events {
             return;
@@ -150,18 +150,18 @@ impl Reader for Indexer<'_> {
 
     #[inline(always)]
     fn closing(&mut self, _state: &ReadState, closing: &Closing) {
-        let (name, call) = (closing.frame.name, closing.call);
+        let (name, duration) = (closing.frame.name, closing.duration);
         if closing.frame.is_call {
-            self.durations[name].add(call.duration);
+            self.durations[name].add(duration);
             self.summary.calls += 1;
         }
-        if call.depth == 0 {
-            self.summary.total += call.duration;
+        if closing.call.depth == 0 {
+            self.summary.total += duration;
         }
         if closing.frame.start <= self.slice_after {
             self.close_across_slices(closing);
         } else if let Some(longest) = &mut self.longest[name] {
-            *longest = call.duration.max(*longest);
+            *longest = duration.max(*longest);
         }
     }
 }

@@ -214,7 +214,7 @@ impl Reader for Slowest<'_> {
     #[inline(always)]
     fn closing(&mut self, _state: &ReadState, closing: &Closing) {
         if let Some(start) = self.pending.pop_if(|start| *start == closing.frame.start) {
-            self.rank(closing.call.duration, start);
+            self.rank(closing.duration, start);
         }
     }
 
@@ -234,6 +234,8 @@ struct Entries<F> {
 }
 
 impl<F: Fn(&OpenFrame) -> bool> Reader for Entries<F> {
+    const NEEDS_DURATIONS: bool = false;
+
     fn before_event(&mut self, _state: &ReadState, next: Position) {
         self.is_done = next > self.last;
     }

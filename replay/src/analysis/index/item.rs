@@ -15,8 +15,10 @@ pub struct Item {
     pub end: Position,
     /// How many frames are open around it.
     pub depth: usize,
-    /// In nanoseconds. The duration of a call is without stalls.
+    /// In nanoseconds. The duration of a call is without stalls, and without `waited`.
     pub duration: Option<u64>,
+    /// How many nanoseconds a call has waited. It is 0 unless the view is weighed by running time.
+    pub waited: u64,
     /// What it is.
     pub kind: ItemKind,
 }

@@ -2,6 +2,8 @@
 //!
 //! One pass over a view builds an [`Index`], whose size goes by the number of functions and slices,
 //! not of calls. A [`Searcher`] then reads again only the slices that can hold what it is asked for.
+//!
+//! In a view that is weighed by running time, the duration of each call is without its waits.
 
 mod build;
 mod find;
@@ -12,6 +14,7 @@ mod searcher;
 mod siblings;
 mod strips;
 mod summaries;
+mod wait_clock;
 
 pub use find::{CallPath, CallStack};
 pub use item::{CallDetails, Item, ItemKind};

@@ -4,16 +4,19 @@ use fntrace_format::{Nanos, PointKind, SiteId, Stall, ThreadId};
 
 use super::item::{CallDetails, Item, ItemKind};
 use super::position::Position;
+use super::wait_clock::WaitClock;
 use crate::analysis::{Call, Frame, GAP_TEXT, NameId, TimeRange, View, Visitor, stall_text};
+use crate::weights::Measure;
 
 pub(super) struct OpenFrame {
     /// If the frame opened before the reading began, this is only some position before that.
     pub(super) start: Position,
     pub(super) site: SiteId,
     pub(super) name: NameId,
-    /// False for a frame that was inherited, resumed or found open.
+    /// False for a frame that was inherited, resumed, found open or located.
     pub(super) is_call: bool,
     events_before: u64,
+    waited_before: u64,
     arguments_from: usize,
 }
 
@@ -32,6 +35,8 @@ pub(super) struct ReadState {
 pub(super) struct Closing<'a> {
     pub(super) frame: &'a OpenFrame,
     pub(super) call: &'a Call,
+    /// That of `call`, without its waits if the view is weighed by running time.
+    pub(super) duration: u64,
     state: &'a ReadState,
     result: &'a [u8],
 }
@@ -48,7 +53,8 @@ impl Closing<'_> {
             start: self.frame.start,
             end: self.state.now,
             depth: self.call.depth,
-            duration: Some(self.call.duration),
+            duration: Some(self.duration),
+            waited: self.call.duration - self.duration,
             kind: ItemKind::Call(CallDetails {
                 site: frame.site,
                 reopened: frame.reopened,
@@ -65,6 +71,9 @@ impl Closing<'_> {
 
 /// What [`read`] gives the events to. The first of them may precede the position that was asked for.
 pub(super) trait Reader {
+    /// Running times cost a second reading, which not every reader needs.
+    const NEEDS_DURATIONS: bool = true;
+
     /// An event is about to happen at `next`. The state is still as the event before left it.
     fn before_event(&mut self, _state: &ReadState, _next: Position) {}
     fn opened(&mut self, _state: &ReadState, _frame: &OpenFrame) {}
@@ -78,11 +87,11 @@ pub(super) trait Reader {
 }
 
 /// Returns the state as the reader last saw it, or `None` if the reading was cancelled.
-pub(super) fn read(
+pub(super) fn read<R: Reader>(
     view: &View,
     thread: ThreadId,
     from: Position,
-    reader: &mut impl Reader,
+    reader: &mut R,
     is_cancelled: &dyn Fn() -> bool,
 ) -> Option<ReadState> {
     // Frames that are already open are opened at the range's start. One nanosecond earlier, they
@@ -91,8 +100,11 @@ pub(super) fn read(
         start: Nanos(from.time.saturating_sub(1)),
         ..TimeRange::ALL
     };
+    let start = range.start.max(view.range.start);
+    let needs_waits = R::NEEDS_DURATIONS && view.options.weight == Some(Measure::RUNNING);
     let positioner = Positioner {
         view,
+        waits: needs_waits.then(|| WaitClock::new(view, thread, start, is_cancelled)),
         state: ReadState::default(),
         reader,
     };
@@ -102,7 +114,8 @@ pub(super) fn read(
             return Some(std::mem::take(&mut walk.visitor().state));
         }
         if !walk.advance() {
-            return Some(walk.finish().state);
+            // The wait clock stops short once it is cancelled.
+            return Some(walk.finish().state).filter(|_| !is_cancelled());
         }
     }
     None
@@ -110,6 +123,7 @@ pub(super) fn read(
 
 struct Positioner<'a, R> {
     view: &'a View<'a>,
+    waits: Option<WaitClock<'a>>,
     state: ReadState,
     reader: &'a mut R,
 }
@@ -131,6 +145,11 @@ impl<R: Reader> Positioner<'_, R> {
         true
     }
 
+    #[inline(always)]
+    fn waited_by(&mut self, time: Nanos) -> u64 {
+        (self.waits.as_mut()).map_or(0, |waits| waits.waited_by(time))
+    }
+
     fn remark(&mut self, time: Nanos, depth: usize, duration: Option<u64>, text: String) {
         if self.step(time) {
             self.reader.remark(Item {
@@ -138,6 +157,7 @@ impl<R: Reader> Positioner<'_, R> {
                 end: self.state.now,
                 depth,
                 duration,
+                waited: 0,
                 kind: ItemKind::Remark(text),
             });
         }
@@ -150,6 +170,7 @@ impl<R: Reader> Visitor for Positioner<'_, R> {
         if !self.step(frame.start) {
             return;
         }
+        let waited_before = self.waited_by(frame.start);
         let state = &mut self.state;
         state.frames.push(OpenFrame {
             is_call: frame.reopened.is_none(),
@@ -157,6 +178,7 @@ impl<R: Reader> Visitor for Positioner<'_, R> {
             site: frame.site,
             name: self.view.name_index(frame.site),
             events_before: state.events - 1,
+            waited_before,
             arguments_from: state.arguments.len(),
         });
         state.arguments.extend_from_slice(arguments);
@@ -170,6 +192,7 @@ impl<R: Reader> Visitor for Positioner<'_, R> {
         if !self.step(call.end) {
             return;
         }
+        let waited = self.waited_by(call.end);
         let state = &self.state;
         let Some(frame) = state.frames.last() else {
             return;
@@ -177,6 +200,8 @@ impl<R: Reader> Visitor for Positioner<'_, R> {
         let closing = Closing {
             frame,
             call,
+            // A sample of a wait may stand for more time than the call has taken.
+            duration: (call.duration).saturating_sub(waited.saturating_sub(frame.waited_before)),
             state,
             result,
         };

@@ -163,6 +163,8 @@ impl StripReader<'_> {
 }
 
 impl Reader for StripReader<'_> {
+    const NEEDS_DURATIONS: bool = false;
+
     #[inline(always)]
     fn before_event(&mut self, state: &ReadState, next: Position) {
         while next > self.next && !self.is_done() {

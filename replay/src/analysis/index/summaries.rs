@@ -11,11 +11,11 @@ use fntrace_format::ThreadId;
 
 use super::item::Item;
 use super::position::Position;
-use crate::analysis::CoarseHistogram;
+use crate::analysis::{CoarseHistogram, NameId};
 
 /// Enough of a view to find any of its calls again in milliseconds.
 pub struct Index {
-    /// By [`NameId`](crate::NameId). Frames that no call opened are left out.
+    /// By [`NameId`]. Frames that no call opened are left out.
     pub durations: Vec<CoarseHistogram>,
     /// The threads that have events.
     pub threads: BTreeMap<ThreadId, ThreadIndex>,
@@ -50,6 +50,12 @@ pub(super) struct Slice {
 }
 
 impl Index {
+    /// Whether any frame has this name. What only samples have found has none.
+    pub fn has_frames(&self, name: NameId) -> bool {
+        let mut slices = self.threads.values().flat_map(|thread| &thread.slices);
+        slices.any(|slice| slice.find(name).is_some())
+    }
+
     /// The times of the first and the last event.
     pub fn span(&self) -> Option<(u64, u64)> {
         let threads = || self.threads.values();
