@@ -124,6 +124,7 @@ with_both!(
     a_deep_sample_has_its_whole_stack,
     waits_can_be_left_out,
     no_blocking_call_is_cut_short,
+    the_memory_above_a_stack_stays_untouched,
 );
 
 fn each_thread_has_its_shares_without_root(mechanism: Mechanism) {
@@ -219,6 +220,13 @@ fn no_blocking_call_is_cut_short(mechanism: Mechanism) {
     let record = setup.fntrace("record --sample=10000 -P main ./racing_calls");
     assert_eq!(record.stdout(), "no call was cut short\n");
     assert!(setup.stacks().time(&["main", "work"]) > 0);
+}
+
+fn the_memory_above_a_stack_stays_untouched(mechanism: Mechanism) {
+    let setup = Setup::new("sampling/neighbour.c", mechanism);
+    let record = setup.fntrace("record --sample -P main --no-libcall ./neighbour");
+    assert_eq!(record.stdout(), "0 blocks\n");
+    assert!(setup.stacks().time(&["work"]) > 0);
 }
 
 #[test]

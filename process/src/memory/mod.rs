@@ -11,6 +11,7 @@ pub(crate) mod truncated_files;
 
 use crate::auxv::Auxv;
 use crate::tid::Tid;
+use mapping::page_size;
 use std::cell::RefCell;
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -53,12 +54,23 @@ impl Memory {
         Ok(bytes)
     }
 
-    /// Reads as many of the bytes as are mapped, from the first on.
-    pub fn read_up_to(&self, address: u64, size: usize) -> Vec<u8> {
-        let mut bytes = vec![0; size];
-        let length = self.open.borrow().0.read_at(&mut bytes, address);
-        bytes.truncate(length.unwrap_or(0));
-        bytes
+    /// Reads as many of the bytes as are in memory already, from the first on. To fault in another
+    /// page could give a file a block, or wake the program's handler of a userfaultfd. `tid` is any
+    /// live thread. Where its `pagemap` can't be read, only the first page is taken to be there.
+    pub fn read_resident(&self, tid: Tid, address: u64, size: u64) -> Vec<u8> {
+        const PRESENT: u64 = 1 << 63;
+        let (first, offset) = (address / page_size(), address % page_size());
+        let mut entries = vec![0; 8 * (offset + size).div_ceil(page_size()) as usize];
+        let pagemap = File::open(tid.proc_path("pagemap"));
+        let pages = match pagemap.and_then(|pagemap| pagemap.read_exact_at(&mut entries, 8 * first))
+        {
+            Ok(()) => words_of(&entries)
+                .take_while(|entry| entry & PRESENT != 0)
+                .count(),
+            Err(_) => 1,
+        };
+        let size = size.min((pages as u64 * page_size()).saturating_sub(offset));
+        self.read(address, size as usize).unwrap_or_default()
     }
 
     /// Reads all the bytes in a range of addresses.

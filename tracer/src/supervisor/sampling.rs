@@ -51,7 +51,8 @@ impl SamplingTimer {
 impl Thread {
     fn copy_stack(&self, registers: &Registers) -> StackCopy {
         let memory = self.memory();
-        let bytes = memory.map(|memory| memory.read_up_to(registers.sp(), STACK_BYTES as usize));
+        let bytes =
+            memory.map(|memory| memory.read_resident(self.tid, registers.sp(), STACK_BYTES));
         StackCopy {
             registers: [registers.pc(), registers.sp(), registers.frame_pointer()],
             bytes: bytes.unwrap_or_default(),
