@@ -11,9 +11,12 @@ mod command;
 mod filters;
 mod options;
 mod overhead;
+mod perf;
+mod profile;
 mod ripgrep;
 mod rustc;
 mod scaling;
+mod shares;
 mod table;
 mod tracer;
 mod tui;
@@ -43,7 +46,7 @@ struct Options {
     /// The fntrace to measure [default: the release build]
     #[arg(long)]
     fntrace: Option<PathBuf>,
-    /// A ripgrep with symbols, and with debug info for `arguments` [default: one installed under the target folder]
+    /// A ripgrep with symbols, and with debug info for `arguments` and `profile` [default: one installed under the target folder]
     #[arg(long)]
     rg: Option<PathBuf>,
 }
@@ -64,6 +67,8 @@ enum Scenario {
     Unpatch,
     /// ripgrep's top functions by compensated self time, beside perf record
     Perf,
+    /// `profile` beside perf record on ripgrep, sqlite3, clang and serde_json, with perf events and without
+    Profile,
     /// A call with two arguments and a result, and -a and --srcline on ripgrep
     Arguments,
     /// rustc compiling a program, with all of its driver patched
@@ -89,6 +94,7 @@ fn run(options: &Options) -> Result<()> {
             Scenario::Ripgrep => ripgrep::run(&bench, rg),
             Scenario::Unpatch => overhead::unpatching(&bench, rg),
             Scenario::Perf => overhead::against_perf(&bench, rg),
+            Scenario::Profile => profile::run(&bench, rg),
             Scenario::Filters => filters::run(&bench),
             Scenario::Attach => attach::run(&bench),
             Scenario::Arguments => arguments::run(&bench, rg),

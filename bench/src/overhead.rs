@@ -7,6 +7,7 @@ use crate::Result;
 use crate::bench::Bench;
 use crate::command::Job;
 use crate::ripgrep;
+use crate::shares::Shares;
 use crate::table::{self, milliseconds};
 
 const LEAST_SECONDS: f64 = 1.2;
@@ -14,73 +15,46 @@ const TOP: usize = 10;
 /// perf sees inside libraries and the kernel, where a trace has library calls. Both count as one.
 const ELSEWHERE: &str = "(libraries and kernel)";
 
-/// Percentages of the running time, by symbol.
-struct Profile(BTreeMap<String, f64>);
+/// The self times in the trace.
+fn shares_of_trace(bench: &Bench, options: &str) -> Result<Shares> {
+    let report = |more| {
+        let words = format!("report --format csv -f self --demangle no {options} {more}");
+        Result::Ok(bench.fntrace.command(&words).run()?.stdout)
+    };
+    let (all, own) = (report("")?, report("--no-libcall")?);
+    let own: BTreeMap<_, _> = self_times(&own).collect();
+    let running = self_times(&all).filter(|(name, _)| !name.starts_with("linux:schedule"));
+    Ok(Shares::new(running.map(|(name, time)| {
+        let is_own = own.contains_key(name);
+        (if is_own { name } else { ELSEWHERE }, time)
+    })))
+}
 
-impl Profile {
-    fn new<'a>(amounts: impl Iterator<Item = (&'a str, f64)>) -> Self {
-        let mut shares = BTreeMap::<String, f64>::new();
-        for (name, amount) in amounts {
-            *shares.entry(name.into()).or_default() += amount;
-        }
-        let whole: f64 = shares.values().sum();
-        shares
-            .values_mut()
-            .for_each(|share| *share *= 100.0 / whole);
-        Self(shares)
-    }
-
-    /// The self times in the trace.
-    fn of_trace(bench: &Bench, options: &str) -> Result<Self> {
-        let report = |more| {
-            let words = format!("report --format csv -f self --demangle no {options} {more}");
-            Result::Ok(bench.fntrace.command(&words).run()?.stdout)
+/// Samples of the untraced search.
+fn shares_of_perf(bench: &Bench, search: &Job) -> Result<Shares> {
+    let data = bench.path("perf.data");
+    let perf = |words| Job::new("perf").words(words).arg(&data);
+    perf("record -q -N -e cpu-clock -F 10000 -o")
+        .around(search)
+        .time()?;
+    let report = perf("report --stdio -q --no-demangle -F sample,dso,sym -i").run()?;
+    let program = Path::new(&search.line()[0]).file_name().unwrap_or_default();
+    Ok(Shares::new(report.stdout.lines().filter_map(|line| {
+        let [samples, file, _, symbol] = Vec::from_iter(line.split_whitespace())[..] else {
+            return None;
         };
-        let (all, own) = (report("")?, report("--no-libcall")?);
-        let own: BTreeMap<_, _> = self_times(&own).collect();
-        let running = self_times(&all).filter(|(name, _)| !name.starts_with("linux:schedule"));
-        Ok(Self::new(running.map(|(name, time)| {
-            let is_own = own.contains_key(name);
-            (if is_own { name } else { ELSEWHERE }, time)
-        })))
-    }
+        let name = if program == file { symbol } else { ELSEWHERE };
+        Some((name, samples.parse().ok()?))
+    })))
+}
 
-    /// Samples of the untraced search.
-    fn of_perf(bench: &Bench, search: &Job) -> Result<Self> {
-        let data = bench.path("perf.data");
-        let perf = |words| Job::new("perf").words(words).arg(&data);
-        perf("record -q -N -e cpu-clock -F 10000 -o")
-            .around(search)
-            .time()?;
-        let report = perf("report --stdio -q --no-demangle -F sample,dso,sym -i").run()?;
-        let program = Path::new(&search.line()[0]).file_name().unwrap_or_default();
-        Ok(Self::new(report.stdout.lines().filter_map(|line| {
-            let [samples, file, _, symbol] = Vec::from_iter(line.split_whitespace())[..] else {
-                return None;
-            };
-            let name = if program == file { symbol } else { ELSEWHERE };
-            Some((name, samples.parse().ok()?))
-        })))
-    }
-
-    fn share(&self, name: &str) -> f64 {
-        self.0.get(name).copied().unwrap_or(0.0)
-    }
-
-    /// The program's own functions that took the most time.
-    fn top(&self) -> Vec<&str> {
-        let mut names = Vec::from_iter(self.0.keys().map(String::as_str));
-        names.retain(|&name| name != ELSEWHERE);
-        names.sort_by(|a, b| self.share(b).total_cmp(&self.share(a)));
-        names.truncate(TOP);
-        names
-    }
-
-    /// The percentage of the time that both give to the same functions.
-    fn overlap(&self, other: &Self) -> f64 {
-        let common = |(name, share): (&String, &f64)| share.min(other.share(name));
-        self.0.iter().map(common).sum()
-    }
+/// The program's own functions that took the most time.
+fn top(profile: &Shares) -> Vec<&str> {
+    let own = profile
+        .ranked()
+        .into_iter()
+        .filter(|&name| name != ELSEWHERE);
+    own.take(TOP).collect()
 }
 
 fn self_times(csv: &str) -> impl Iterator<Item = (&str, f64)> {
@@ -91,22 +65,24 @@ fn self_times(csv: &str) -> impl Iterator<Item = (&str, f64)> {
 }
 
 /// Prints the first profile's top functions with their shares in each, and how well each agrees with it.
-fn compare(title: &str, profiles: &[(&str, Profile)]) -> Result<()> {
+fn compare(title: &str, profiles: &[(&str, Shares)]) -> Result<()> {
     let columns = Vec::from_iter(profiles.iter().map(|&(title, _)| title));
     table::heading(title, &columns);
-    let (first, top) = (&profiles[0].1, profiles[0].1.top());
-    let cells = |cell: &dyn Fn(&Profile) -> String| {
+    let (first, hottest) = (&profiles[0].1, top(&profiles[0].1));
+    let cells = |cell: &dyn Fn(&Shares) -> String| {
         Vec::from_iter(profiles.iter().map(|(_, profile)| cell(profile)))
     };
-    for (rank, &symbol) in (1..).zip(top.iter().chain(&[ELSEWHERE])) {
+    for (rank, &symbol) in (1..).zip(hottest.iter().chain(&[ELSEWHERE])) {
         let name = Job::new("c++filt").arg("-i").arg(symbol).run()?.stdout;
-        let mut row = cells(&|profile| format!("{:.1}%", profile.share(symbol)));
+        let mut row = cells(&|profile| format!("{:.1}%", profile.of(symbol)));
         row.push(format!("  {:<60.60}", name.trim()));
-        let label = (rank <= top.len()).then(|| rank.to_string());
+        let label = (rank <= hottest.len()).then(|| rank.to_string());
         table::row(&label.unwrap_or_default(), &row);
     }
     let shared = cells(&|profile| {
-        let shared = profile.top().into_iter().filter(|name| top.contains(name));
+        let shared = top(profile)
+            .into_iter()
+            .filter(|name| hottest.contains(name));
         shared.count().to_string()
     });
     table::row(&format!("in its top {TOP}"), &shared);
@@ -148,7 +124,7 @@ fn race_unpatching(bench: &Bench, search: &Job, threads: &str) -> Result<()> {
     let untraced = untraced?;
     let cells = |time: f64| vec![milliseconds(time), format!("{:.2}", time / untraced)];
     let few_calls = bench.fntrace.calls(None)?;
-    let few = Profile::of_trace(bench, "--compensate")?;
+    let few = shares_of_trace(bench, "--compensate")?;
     let info = bench.fntrace.command("info").run()?.stdout;
     record("-P .")?;
     table::heading(
@@ -167,7 +143,7 @@ fn race_unpatching(bench: &Bench, search: &Job, threads: &str) -> Result<()> {
     {
         println!("  {line}");
     }
-    let all = Profile::of_trace(bench, "--compensate")?;
+    let all = shares_of_trace(bench, "--compensate")?;
     compare(
         "Its hot spots, by compensated self time",
         &[("traced", all), ("--auto-unpatch", few)],
@@ -176,12 +152,12 @@ fn race_unpatching(bench: &Bench, search: &Job, threads: &str) -> Result<()> {
 
 pub(crate) fn against_perf(bench: &Bench, given: Option<&Path>) -> Result<()> {
     let search = long_search(given, bench, "")?;
-    let perf = Profile::of_perf(bench, &search)?;
+    let perf = shares_of_perf(bench, &search)?;
     bench.fntrace.record("-P .", &search)?;
     let profiles = [
         ("perf", perf),
-        ("--compensate", Profile::of_trace(bench, "--compensate")?),
-        ("plain", Profile::of_trace(bench, "")?),
+        ("--compensate", shares_of_trace(bench, "--compensate")?),
+        ("plain", shares_of_trace(bench, "")?),
     ];
     compare("ripgrep's self times, beside perf's samples", &profiles)
 }

@@ -48,7 +48,7 @@ struct LineCounter<'a, 'o> {
 }
 
 impl<'a> LineCounter<'a, '_> {
-    /// The whole stack, outermost first.
+    /// The whole stack, outermost first. A closure on a line of the function around it counts as that function.
     fn places(&mut self, sample: &SampledFrames, open: &[Frame]) -> Vec<Place<'a>> {
         let view = self.view;
         let innermost = sample.position.or(sample.frames.first().copied());
@@ -66,7 +66,12 @@ impl<'a> LineCounter<'a, '_> {
             });
         let sampled = sample.frames.iter();
         let sampled = sampled.map(|&site| (view.name_index(site), view.located_line(site)));
-        traced.chain(sampled).collect()
+        let mut first_at = FxHashMap::default();
+        let mut outermost_at = |(name, line)| (*first_at.entry(line).or_insert(name), Some(line));
+        let places = traced.chain(sampled);
+        places
+            .map(|(name, line)| line.map_or((name, None), |line| outermost_at((name, line))))
+            .collect()
     }
 
     fn join(mut self, other: Self) -> Self {

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
-use super::shortened;
 use crate::analysis::{CallTree, View, escape};
+use crate::text::shortened;
 
 /// Graphviz reads no token of more than 16 KiB, and lays out no node that is as wide.
 const LONGEST: usize = 500;

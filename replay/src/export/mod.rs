@@ -16,7 +16,6 @@ mod svg;
 mod timeline;
 mod viewer_limits;
 
-use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroU64;
 
@@ -110,13 +109,5 @@ impl Write for Counted<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
-    }
-}
-
-/// Cuts a text that is longer than `most` characters, and marks the cut.
-fn shortened(text: &str, most: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(most.saturating_sub(1)) {
-        Some((at, _)) if text[at..].chars().nth(1).is_some() => format!("{}…", &text[..at]).into(),
-        _ => text.into(),
     }
 }

@@ -2,13 +2,14 @@
 
 use std::io::{self, Write};
 
+use fntrace_filter::is_runtime_library;
 use fntrace_format::{Source, Wait};
 
 use super::Profile;
 use super::hot_path::Step;
 use super::totals::FunctionTime;
 use crate::analysis::{NameId, View, escape, file_name};
-use crate::text::{Output, SourceText};
+use crate::text::{Output, SourceText, label, short_forms, shortened};
 
 // With their titles, the empty lines and the heading, these rows make at most 45 lines.
 pub(super) const FUNCTIONS: usize = 10;
@@ -63,7 +64,9 @@ impl Screen<'_, '_> {
 
     fn name(&self, name: NameId) -> String {
         let mark = &self.view.label_at(name)[self.view.name_at(name).len()..];
-        without_middle(self.view.name_at(name), LONGEST_NAME) + mark
+        let name = self.view.name_at(name);
+        let short = label(name, &short_forms(name), LONGEST_NAME).map(String::from);
+        short.unwrap_or_default() + mark
     }
 
     /// A long path loses its first folders.
@@ -72,16 +75,19 @@ impl Screen<'_, '_> {
         let tails = text.match_indices('/').map(|(slash, _)| &text[slash + 1..]);
         let mut shorter = std::iter::once(&*text).chain(tails);
         let fitting = shorter.find(|tail| tail.chars().count() <= LONGEST_PATH);
-        without_middle(fitting.unwrap_or(file_name(&text)), LONGEST_NAME)
+        shortened(fitting.unwrap_or(file_name(&text)), LONGEST_NAME).into()
     }
 
-    /// A function with the line that defines it, or else with its module.
+    /// A function with the line that defines it, or else with its module. Of the C library's, that says more.
     fn function(&self, name: NameId) -> String {
-        let source = self.view.names.all()[name].source;
+        let is_in_libc = self.modules[name]
+            .as_deref()
+            .is_some_and(is_runtime_library);
+        let source = self.view.names.all()[name].source.filter(|_| !is_in_libc);
         let module = self.modules[name]
             .as_ref()
             .filter(|module| !self.view.name_at(name).starts_with(*module));
-        let module = || module.map(|module| without_middle(module, LONGEST_PATH));
+        let module = || module.map(|module| shortened(module, LONGEST_PATH).into());
         match source.map(|source| self.line(source)).or_else(module) {
             Some(place) => format!("{}  [{place}]", self.name(name)),
             None => self.name(name),
@@ -101,8 +107,7 @@ impl Screen<'_, '_> {
         if let threads @ 2.. = self.view.threads().count() {
             text += &format!(", over {threads} threads");
         }
-        self.out
-            .painted(BOLD, &without_middle(&program, LONGEST_PATH));
+        self.out.painted(BOLD, &shortened(&program, LONGEST_PATH));
         self.out.line(&format!(": {text}"))?;
         let (added, share) = (time(totals.overhead), self.share(totals.overhead));
         let (share, setup) = (share.trim_start(), time(totals.setup));
@@ -150,13 +155,13 @@ impl Screen<'_, '_> {
             ));
         }
         rows.sort_by_key(|&(nanos, _)| std::cmp::Reverse(nanos));
-        let worth_a_row = rows
-            .iter()
-            .take(FUNCTIONS)
-            .filter(|row| row.0 > running / 2000);
-        worth_a_row
-            .into_iter()
-            .try_for_each(|(_, row)| self.out.line(row))
+        for (rank, (nanos, row)) in rows.iter().take(FUNCTIONS).enumerate() {
+            // Few functions may have all the time. The noise of the loader's is then left out.
+            if *nanos > running / if rank < FUNCTIONS / 2 { 2000 } else { 200 } {
+                self.out.line(row)?;
+            }
+        }
+        Ok(())
     }
 
     fn hot_path(&mut self) -> io::Result<()> {
@@ -308,19 +313,6 @@ fn time(nanos: u64) -> String {
     format!("{amount:.decimals$} {unit}")
 }
 
-/// The end of a name tells the most, so more of it is kept.
-fn without_middle(text: &str, most: usize) -> String {
-    let length = text.chars().count();
-    if length <= most {
-        return text.to_owned();
-    }
-    let (head, tail) = (
-        text.chars().take(most / 3),
-        text.chars().skip(length + most / 3 + 1 - most),
-    );
-    head.chain(['…']).chain(tail).collect()
-}
-
 /// For a shell.
 fn quoted(word: &str) -> String {
     match word
@@ -346,9 +338,8 @@ mod tests {
     }
 
     #[test]
-    fn a_name_is_safe_to_paste_and_fits() {
+    fn a_name_is_safe_to_paste() {
         assert_eq!(quoted("app::run"), "app::run");
         assert_eq!(quoted("<&'a T>::f; rm"), r"'<&'\''a T>::f; rm'");
-        assert_eq!(without_middle("äbcdefghijkl", 9), "äbc…hijkl");
     }
 }

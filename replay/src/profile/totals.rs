@@ -107,6 +107,8 @@ struct Counter<'a, 'o> {
     blockings: FxHashMap<Blocking<'a>, u64>,
     shares: Shares<Share<'a>>,
     open: Vec<OpenFrame>,
+    /// What the samples in hooks stand for.
+    in_hooks: u64,
     /// When the first frame opened, and what the samples before it stand for.
     first_frame: Option<Nanos>,
     sampled_before: u64,
@@ -142,6 +144,7 @@ impl<'a> Counter<'a, '_> {
             *sum = sum.saturating_add(nanos);
         }
         self.shares.merge(other.shares);
+        self.in_hooks = self.in_hooks.saturating_add(other.in_hooks);
         if other
             .first_frame
             .is_some_and(|time| self.first_frame.is_none_or(|own| time < own))
@@ -170,7 +173,7 @@ impl<'a> Counter<'a, '_> {
                     self.add_blocked(place, nanos);
                     continue;
                 }
-                // `overhead` has these at the time that they stand for, which even few samples give truly.
+                // `in_hooks` has these at the time that they stand for, which even few samples give truly.
                 Share::Hooks => continue,
             };
             *sum = sum.saturating_add(nanos);
@@ -249,7 +252,7 @@ impl Visitor for Counter<'_, '_> {
             _ => None,
         };
         if idle == Some(Share::Hooks) {
-            self.totals.overhead = self.totals.overhead.saturating_add(nanos);
+            self.in_hooks = self.in_hooks.saturating_add(nanos);
         }
         if self.first_frame.is_none() {
             self.sampled_before = self.sampled_before.saturating_add(nanos);
@@ -285,6 +288,7 @@ impl<'a> Totals<'a> {
             blockings: FxHashMap::default(),
             shares: Shares::default(),
             open: Vec::new(),
+            in_hooks: 0,
             first_frame: None,
             sampled_before: 0,
         };
@@ -297,12 +301,10 @@ impl<'a> Totals<'a> {
             function.total = total.max(function.self_time);
             totals.running = totals.running.saturating_add(function.self_time);
         }
-        if let Some(costs) = &view.costs {
-            let calls: u64 = totals.functions.iter().map(|function| function.calls).sum();
-            totals.overhead = totals
-                .overhead
-                .saturating_add((calls as f64 * costs.plain.nanos()) as u64);
-        }
+        // The measured cost is that of hooks in the cache. Samples see the true cost, if there are enough.
+        let calls: u64 = totals.functions.iter().map(|function| function.calls).sum();
+        let least = (view.metadata().overhead).map_or(0.0, |cost| calls as f64 * cost.nanos());
+        totals.overhead = (totals.overhead).saturating_add(counter.in_hooks.max(least as u64));
         totals.blockings = Vec::from_iter(counter.blockings);
         (totals.blockings).sort_by_key(|(place, nanos)| (Reverse(*nanos), place.name));
         let (span, metadata) = (view.span(), view.metadata());

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::label::short_forms;
 use super::palette::{self, Kind};
 use crate::analysis::{CallTree, Node, View};
 use crate::export::timeline::source_text;
+use crate::text::short_forms;
 use crate::weights::Unit;
 
 /// A browser reads this many in a moment.

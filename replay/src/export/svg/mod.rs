@@ -5,7 +5,6 @@
 //! are still there to be found.
 
 mod boxes;
-mod label;
 mod palette;
 
 use std::io::{self, Write};
@@ -13,8 +12,8 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use self::boxes::{Block, Boxes, TIME_MARKS};
-use self::label::label;
 use crate::analysis::{CallTree, View, escape};
+use crate::text::label;
 
 /// In pixels. `viewer.js` gets these through the data.
 const WIDTH: f64 = 1200.0;

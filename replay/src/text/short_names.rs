@@ -1,11 +1,9 @@
-//! What to write on a box that is too narrow for its name.
+//! What to write where there is no room for a whole name.
 
 use std::borrow::Cow;
 
-use crate::export::shortened;
-
 /// Ever shorter forms of a name. The end of a path says more than its beginning.
-pub(super) fn short_forms(name: &str) -> Vec<String> {
+pub(crate) fn short_forms(name: &str) -> Vec<String> {
     let mut parts = parts(name);
     let is_trait_method = parts.len() > 1 && parts[0].starts_with('<');
     if is_trait_method {
@@ -17,11 +15,19 @@ pub(super) fn short_forms(name: &str) -> Vec<String> {
 }
 
 /// The longest form that takes at most `room` characters, or else the beginning of the shortest.
-pub(super) fn label<'a>(name: &'a str, short: &'a [String], room: usize) -> Option<Cow<'a, str>> {
+pub(crate) fn label<'a>(name: &'a str, short: &'a [String], room: usize) -> Option<Cow<'a, str>> {
     let forms = || std::iter::once(name).chain(short.iter().map(String::as_str));
     let fitting = forms().find(|form| form.chars().nth(room).is_none());
     let form = fitting.or(forms().next_back()).filter(|_| room >= 3)?;
     Some(shortened(form, room))
+}
+
+/// Cuts a text that is longer than `most` characters, and marks the cut.
+pub(crate) fn shortened(text: &str, most: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(most.saturating_sub(1)) {
+        Some((at, _)) if text[at..].chars().nth(1).is_some() => format!("{}…", &text[..at]).into(),
+        _ => text.into(),
+    }
 }
 
 /// Splits at each `::` that is in no brackets.

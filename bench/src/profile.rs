@@ -1,0 +1,115 @@
+//! Whether `fntrace profile` agrees with `perf record`, with perf events and without, on four real programs.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::bench::Bench;
+use crate::command::Job;
+use crate::shares::Shares;
+use crate::{Result, perf, ripgrep, table};
+
+const FIRST: usize = 5;
+/// The reference is perf at this rate, over several runs. One run at its default shows its own noise.
+const REFERENCE_HZ: u32 = 10_000;
+const DEFAULT_HZ: u32 = 4_000;
+const REFERENCE_RUNS: usize = 3;
+
+fn input(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("programs")
+        .join(name)
+}
+
+fn events(bench: &Bench) -> Result<Job> {
+    let build = Job::new("cargo").words("build -q --release --locked --manifest-path");
+    let folder = bench.cache.join("events");
+    (build
+        .arg(input("events/Cargo.toml"))
+        .arg("--target-dir")
+        .arg(&folder))
+    .run()?;
+    Ok(Job::new(folder.join("release/events")))
+}
+
+pub(crate) fn run(bench: &Bench, rg: Option<&Path>) -> Result<()> {
+    let search =
+        ripgrep::with_debug_info(bench, rg)?.words(r"-j1 -c \w+_(un)?lock\b|[A-Z]\w{12}\(");
+    let sqlite = Job::new("sqlite3").arg(":memory:");
+    let clang = Job::new("clang++").words("-O1 -S -o -");
+    for (title, job) in [
+        ("ripgrep", search.words(&"/usr/include ".repeat(4))),
+        (
+            "sqlite3",
+            sqlite.arg(format!(".read {}", input("table.sql").display())),
+        ),
+        ("clang", clang.arg(input("regex.cpp"))),
+        ("serde_json and regex", events(bench)?),
+    ] {
+        compare(bench, title, &job)?;
+    }
+    Ok(())
+}
+
+/// `launcher` is what fntrace runs under, if anything. Also gives the ratio of wall times.
+fn profile(bench: &Bench, launcher: &Job, job: &Job) -> Result<(Shares, f64)> {
+    let (file, untraced) = (bench.path("profile.json"), job.run()?);
+    let command = bench
+        .fntrace
+        .command("profile")
+        .arg("-o")
+        .arg(&file)
+        .around(job);
+    if launcher.clone().around(&command).run()?.stdout != untraced.stdout {
+        return Err("the program's output differs under fntrace".into());
+    }
+    let profile: Value = serde_json::from_slice(&std::fs::read(file)?)?;
+    let functions = profile["functions"]
+        .as_array()
+        .ok_or("the profile has no functions")?;
+    let amount = |function: &Value| {
+        let name = perf::label(function["function"].as_str()?, function["inlined"] == true);
+        Some((name, function["self_ns"].as_f64()?))
+    };
+    let wall = profile["wall_ns"].as_f64().unwrap_or(f64::NAN) / 1e9;
+    Ok((
+        Shares::new(functions.iter().filter_map(amount)),
+        wall / untraced.seconds,
+    ))
+}
+
+fn compare(bench: &Bench, title: &str, job: &Job) -> Result<()> {
+    let seconds = job.time()?.min(job.time()?);
+    let reference = perf::profile(bench, job, REFERENCE_HZ, REFERENCE_RUNS)?;
+    let once = perf::profile(bench, job, DEFAULT_HZ, 1)?;
+    let (allowed, slowdown) = profile(bench, &Job::new("env"), job)?;
+    let (denied, denied_slowdown) =
+        profile(bench, &Job::new(bench.compile("waits/no_perf")?), job)?;
+    let all = [&reference, &once, &allowed, &denied];
+    let cells = |cell: &dyn Fn(&Shares) -> String| Vec::from(all.map(cell));
+
+    let columns = ["perf", "perf, one run", "profile", "perf denied"];
+    table::heading(&format!("{title}, {seconds:.1} s: self times"), &columns);
+    let ranked = reference.ranked();
+    for (rank, name) in (1..).zip(ranked.iter().take(FIRST + 2)) {
+        let mut row = cells(&|shares| format!("{:.1}%", shares.of(name)));
+        row.push(format!("  {name:<70.70}"));
+        table::row(&rank.to_string(), &row);
+    }
+    let same = cells(&|shares| {
+        let first = shares.ranked().into_iter().take(FIRST);
+        let is_among = |name: &&str| ranked.iter().take(FIRST).any(|other| other == name);
+        first.filter(is_among).count().to_string()
+    });
+    table::row(&format!("of its first {FIRST}"), &same);
+    table::row(
+        "overlap",
+        &cells(&|shares| format!("{:.1}%", shares.overlap(&reference))),
+    );
+    let slowdowns = [slowdown, denied_slowdown].map(|ratio| format!("{ratio:.2}"));
+    table::row(
+        "wall / untraced",
+        &[["".into(), "".into()], slowdowns].concat(),
+    );
+    Ok(())
+}
