@@ -66,10 +66,11 @@ fn every_view_names_a_stripped_trace_afterwards() {
     let scratch = stripped();
     scratch.record("./fib");
     scratch.run_script("rm fib");
-    let quiet = scratch.run("report").expect_status(0);
+    let nameless = scratch.run("report").expect_status(0);
+    let nameless = nameless.expect_message(&["fib is stripped", "--with-syms"]);
     assert!(
-        quiet.stdout.contains("fib+0x") && quiet.stderr.is_empty(),
-        "{quiet}"
+        nameless.stdout.contains("fib+0x") && nameless.stderr.lines().count() == 2,
+        "{nameless}"
     );
 
     assert_eq!(scratch.counts("--with-syms syms").of("fib"), CALLS);

@@ -56,10 +56,7 @@ pub(crate) struct RecordFirst {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run a program and print one screen of where its time went, inlined code and libraries included
-    ///
-    /// It records with --libs, --auto-unpatch and --sample, keeps the trace, and takes the other
-    /// options of record too. Without a program or -p it shows the trace that is there.
-    #[command(override_usage = profile::USAGE)]
+    #[command(override_usage = profile::USAGE, after_help = profile::RECORDING)]
     Profile(ProfileArgs),
     /// Run a program and print its calls; this is the default
     Live(LiveArgs),

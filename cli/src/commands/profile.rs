@@ -19,6 +19,10 @@ fntrace profile [OPTIONS] PROGRAM [ARGS]...
        fntrace profile [OPTIONS] -p PID [--duration TIME]
        fntrace profile [OPTIONS]";
 
+pub(super) const RECORDING: &str = "\
+It records as `record --libs --auto-unpatch --sample` does, keeps the trace, and takes the other \
+options of record too. Without a program or -p it shows the trace that is there.";
+
 #[derive(Args)]
 pub(crate) struct ProfileArgs {
     /// How to write it; json has every function, with times in nanoseconds. The default goes by the

@@ -8,7 +8,7 @@ use super::table::{VIEWS, WHAT_TO_SHOW};
 pub(crate) struct Inlining {
     /// Show the functions that are inlined between a caller and its callee. profile, tui and SVG
     /// flame graphs do so unasked, as does every sum of a trace with samples
-    #[arg(long, overrides_with = "no_inlined", add = WHAT_TO_SHOW.only_for(VIEWS).in_short_help())]
+    #[arg(long, overrides_with = "no_inlined", add = WHAT_TO_SHOW.only_for(VIEWS))]
     inlined: bool,
     /// Don't show inlined functions: their time counts for the functions that they are in
     #[arg(long, add = WHAT_TO_SHOW.only_for(VIEWS))]

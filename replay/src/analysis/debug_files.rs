@@ -9,7 +9,7 @@ use fntrace_format::{
     FileAddress, FrameKind, LocatedFunction, Metadata, Module, ModuleLocations, SampledAddress,
     Source, Unpatched,
 };
-use fntrace_symbols::{DebugContent, Line, LocatedElf, NoDebugInfo, Search, SourceFrame};
+use fntrace_symbols::{DebugContent, Line, LocatedElf, NoDebugInfo, Search, SourceFrame, from_hex};
 use rayon::prelude::*;
 
 use super::names::file_name;
@@ -195,9 +195,7 @@ fn find_debug_file(
     search: &Arc<Search>,
     wanted: DebugContent,
 ) -> Option<LocatedElf> {
-    let digits = module.build_id.as_ref()?.as_bytes().chunks(2);
-    let id = digits.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
-    let id: Vec<u8> = id.collect::<Option<_>>()?;
+    let id = from_hex(module.build_id.as_ref()?)?;
     search.module(&id, Path::new(&module.path), wanted)
 }
 

@@ -1,6 +1,6 @@
 //! Whose code a function is: the user's, a dependency's or the toolchain's.
 
-use fntrace_filter::{Rules, is_toolchain};
+use fntrace_filter::{Rules, Subject, is_toolchain};
 use fntrace_format::{FrameKind, SiteId};
 use rayon::prelude::*;
 
@@ -35,7 +35,12 @@ impl<'a> Origins<'a> {
         let origin = |name: &Name| {
             let is_code = |kind: FrameKind| kind.module().is_some() && !kind.is_library_call();
             let function = name.function.filter(|function| is_code(function.kind));
-            match function.map(|function| subject(metadata, function)) {
+            // The user's code that is inlined into another's has frames of its own here.
+            let bare = |function| Subject {
+                holds_own_code: false,
+                ..subject(metadata, function)
+            };
+            match function.map(bare) {
                 Some(subject) if is_toolchain(&subject) => Origin::Toolchain,
                 Some(subject) if rules.hides_as_foreign(&subject) => Origin::Dependency,
                 Some(_) => Origin::Own,

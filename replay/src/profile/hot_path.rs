@@ -27,6 +27,12 @@ struct Times {
     in_libraries: u64,
 }
 
+/// Such a closure is a part of the function around it, as the one of an iterator's adapter is.
+fn is_inlined_closure(view: &View, name: NameId) -> bool {
+    let text = view.name_at(name);
+    view.is_inlined(name) && (text.ends_with("{{closure}}") || text.contains("{lambda"))
+}
+
 fn times(view: &View, tree: &CallTree, origins: &Origins) -> Vec<Times> {
     let mut all = vec![Times::default(); tree.nodes().len()];
     for (id, node) in tree.nodes().iter().enumerate().rev() {
@@ -48,6 +54,11 @@ fn times(view: &View, tree: &CallTree, origins: &Origins) -> Vec<Times> {
         {
             let foreign = times.in_libraries.saturating_add(node.self_time);
             parent.in_libraries = parent.in_libraries.saturating_add(foreign);
+        } else if node
+            .name_id()
+            .is_some_and(|name| is_inlined_closure(view, name))
+        {
+            parent.in_libraries = parent.in_libraries.saturating_add(times.in_libraries);
         }
     }
     all

@@ -93,7 +93,11 @@ impl<'a> Profile<'a> {
 
     /// How to get the names or the lines that the heaviest functions lack.
     pub fn debug_hint(&self) -> Option<String> {
-        (self.view).debug_hint(self.functions.iter().map(|&(name, _)| name))
+        (self.view).debug_hint(
+            self.functions
+                .iter()
+                .map(|&(name, time)| (name, time.self_time)),
+        )
     }
 
     /// The functions that the text lists.

@@ -305,8 +305,8 @@ fn percent(share: f64) -> String {
 fn time(nanos: u64) -> String {
     let (amount, unit) = match nanos {
         0 => return "0".into(),
-        ..999_500 => (nanos as f64 / 1e3, "us"),
-        ..999_500_000 => (nanos as f64 / 1e6, "ms"),
+        1..999_500 => (nanos as f64 / 1e3, "us"),
+        999_500..999_500_000 => (nanos as f64 / 1e6, "ms"),
         _ => (nanos as f64 / 1e9, "s"),
     };
     let decimals = usize::from(amount < 99.95) + usize::from(amount < 9.995);

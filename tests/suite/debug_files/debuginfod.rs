@@ -144,10 +144,9 @@ fn a_server_is_asked_once_for_what_it_lacks() {
     scratch.record("./fib");
     let (url, requests) = serve_file("404 Not Found", b"", 0);
     for _ in 0..2 {
-        assert_eq!(
-            report_with(&scratch, &url).finish().expect_status(0).stderr,
-            ""
-        );
+        // The server adds nothing to the hint that a stripped program gets anyway.
+        let said = report_with(&scratch, &url).finish().expect_status(0).stderr;
+        assert_eq!(said, scratch.run("report -f call").stderr);
     }
     let request = format!("GET /buildid/{}/debuginfo HTTP/1.1", build_id(&scratch));
     let requests = requests.lock().unwrap();

@@ -38,7 +38,8 @@ impl<'a> LineReport<'a> {
 
     /// How to get the lines that the hottest code lacks.
     pub fn debug_hint(&self) -> Option<String> {
-        self.view.debug_hint(self.rows.iter().map(|row| row.name))
+        self.view
+            .debug_hint(self.rows.iter().map(|row| (row.name, row.self_time)))
     }
 
     /// Writes the table.

@@ -8,7 +8,7 @@ mod threads;
 mod totals;
 mod waits;
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Ordering;
 use std::io::{self, Write};
 
 use rayon::prelude::*;
@@ -148,9 +148,8 @@ impl<'a> Report<'a> {
 
     /// How to get the names or the lines that the heaviest functions lack.
     pub fn debug_hint(&self) -> Option<String> {
-        let mut rows = Vec::from_iter(&self.rows);
-        rows.sort_by_key(|row| Reverse(row.value(ReportField::SelfTime)));
-        self.view.debug_hint(rows.iter().map(|row| row.id))
+        let time = |row: &Row| (row.id, row.value(ReportField::SelfTime));
+        self.view.debug_hint(self.rows.iter().map(time))
     }
 
     fn shows(&self, row: &Row) -> bool {
