@@ -2,7 +2,7 @@
 
 use std::{env, fs, iter};
 
-use fntrace_tests::{Run, Scratch, Tree, binary};
+use fntrace_tests::{Run, Sample, Scratch, Tree, binary};
 
 const MAIN: &str = r#"
 #[inline(never)]
@@ -64,6 +64,28 @@ fn script(project: &Scratch, text: &str) -> Run {
 
 fn trace(project: &Scratch, words: &str) -> Run {
     script(project, &format!("cargo fntrace --no-sched {words}"))
+}
+
+#[test]
+fn profile_builds_and_runs_each_time_and_sees_what_a_release_build_has_inlined() {
+    let source = fs::read_to_string(Sample::named("logs.rs").source()).unwrap();
+    let project = project(&[
+        ("Cargo.toml", &manifest("app", "")),
+        ("src/main.rs", &source),
+    ]);
+    for _ in 0..2 {
+        let shown = script(&project, "cargo fntrace profile -q --release").stdout();
+        assert!(shown.starts_with("600 users"), "{shown}");
+        assert!(
+            shown.contains("in app::Statistics::note_user (inlined)"),
+            "{shown}"
+        );
+    }
+    project.write("src/main.rs", MAIN);
+    let debug = script(&project, "cargo fntrace profile -q -- a b").finish();
+    debug
+        .expect_status(4)
+        .expect_message(&["debug build", "--release"]);
 }
 
 #[test]

@@ -62,9 +62,20 @@ fn a_regression_in_a_release_build_is_found_down_to_its_line() {
 
 #[test]
 fn it_tells_running_from_blocked_and_names_a_slow_call() {
+    check_shares("");
+}
+
+#[test]
+fn it_does_so_where_perf_events_are_denied() {
+    check_shares("./no_perf");
+}
+
+fn check_shares(launcher: &str) {
     let sample = Sample::named("inlined/shares.c");
     let scratch = sample.build();
-    let profile = json(&scratch, "./shares");
+    Sample::named("waits/no_perf.c").add_to(&scratch);
+    scratch.run_script(&format!("{launcher} $FNTRACE profile ./shares"));
+    let profile = json(&scratch, "");
     assert_eq!(names(&profile, "functions")[0], "heavy");
     let functions = list(&profile, "functions");
     let (called, request) = (row_of(functions, "called"), row_of(functions, "request"));

@@ -113,7 +113,8 @@ impl Visitor for LineCounter<'_, '_> {
 
 impl<'a> View<'a> {
     /// Reads the trace, and gives each line that a sample has in its stack, by self time and then by total.
-    pub fn line_times(&'a self) -> Vec<LineTime<'a>> {
+    /// Once that is cancelled, the times are of no use.
+    pub fn line_times(&'a self, is_cancelled: &(dyn Fn() -> bool + Sync)) -> Vec<LineTime<'a>> {
         let origins = Origins::new(self);
         let empty = || LineCounter {
             view: self,
@@ -125,6 +126,11 @@ impl<'a> View<'a> {
         let read = |counter, thread| {
             let mut walk = self.walk(thread, counter);
             walk.name_hidden_calls();
+            while walk.advance() {
+                if is_cancelled() {
+                    return empty();
+                }
+            }
             walk.finish()
         };
         let counter = fold_on_each_core(self.threads(), empty, read, LineCounter::join);

@@ -51,8 +51,9 @@ impl<'a> Profile<'a> {
         let (origins, wrappers) = (Origins::new(view), wrappers::by_name(view));
         let ((totals, mut lines), hot_path) = rayon::join(
             || {
-                let lines =
-                    || Vec::from_iter(view.is_sampled().then(|| view.line_times())).concat();
+                let lines = || {
+                    Vec::from_iter(view.is_sampled().then(|| view.line_times(&|| false))).concat()
+                };
                 rayon::join(|| Totals::new(view, &origins), lines)
             },
             || hot_path::find(view, &CallTree::new(view), &origins, &wrappers),

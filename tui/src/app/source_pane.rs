@@ -54,7 +54,7 @@ impl<'t> App<'t> {
         if is_due && loaded.view.is_sampled() && !self.jobs.has(Slot::LineShares) {
             let view = Arc::clone(&loaded.view);
             self.jobs.add(Slot::LineShares, move |job| {
-                let shares = LineShares::of(&view);
+                let shares = LineShares::of(&view, &|| job.is_cancelled());
                 job.update(|app| app.loaded.line_shares = Some(shares));
             });
         }

@@ -21,9 +21,9 @@ pub(crate) struct LineShares {
 
 impl LineShares {
     /// Reads the whole trace.
-    pub(crate) fn of(view: &View) -> Self {
+    pub(crate) fn of(view: &View, is_cancelled: &(dyn Fn() -> bool + Sync)) -> Self {
         let (mut whole, mut files) = (0u64, HashMap::<_, Vec<_>>::new());
-        for time in view.line_times() {
+        for time in view.line_times(is_cancelled) {
             whole = whole.saturating_add(time.self_time);
             if let Some(source) = time.source.filter(|_| time.total > 0) {
                 let entries = files.entry(Arc::clone(&source.file)).or_default();

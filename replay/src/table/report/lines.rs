@@ -16,7 +16,7 @@ pub struct LineReport<'a> {
 impl<'a> LineReport<'a> {
     /// Reads the trace. With `functions`, it lists only their lines, by the time in and below each.
     pub fn new(view: &'a View<'a>, functions: Option<&[NameId]>) -> Self {
-        let mut rows = view.line_times();
+        let mut rows = view.line_times(&|| false);
         let times = rows.iter().map(|row| row.self_time);
         let least = (view.options)
             .least_of(times.fold(0, u64::saturating_add))
