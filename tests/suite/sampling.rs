@@ -246,6 +246,16 @@ fn stops_for_samples_and_ignored_signals_together_cut_no_call_short() {
     }
 }
 
+/// In a container, only the thread itself can be asked whether its terminal has a timeout.
+#[test]
+fn a_read_from_a_terminal_goes_on_after_a_stop_in_a_container() {
+    let setup = Setup::new("sampling/terminal_read.c", Mechanism::Ptrace);
+    for record in ["record", "record --sample"] {
+        let output = setup.fntrace(record).arg("./terminal_read").stdout();
+        assert_eq!(output, "5 bytes\n");
+    }
+}
+
 #[test]
 fn a_thread_for_which_no_memory_can_be_locked_is_sampled_with_ptrace() {
     require!(Command(HAS_PERF));

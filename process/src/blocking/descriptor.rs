@@ -4,6 +4,7 @@ use crate::memory::Memory;
 use crate::remote::Remote;
 use crate::tid::Tid;
 use libc::{c_int, c_long};
+use std::cell::Cell;
 use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
@@ -19,6 +20,8 @@ pub struct Caller<'a> {
     pub memory: &'a Memory,
     /// Where the process has a trampoline for [`Remote`] calls, if it has one.
     pub trampoline: Option<u64>,
+    /// Set once the thread has made a call for us. It then stops once more before it goes on.
+    pub has_made_call: Cell<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -145,6 +148,7 @@ impl Caller<'_> {
         let place = (self.tid.registers().ok()?.sp()).wrapping_sub(BELOW_A_REMOTE_CALL);
         self.memory.write_words(place, &answer).ok()?;
         let remote = Remote::new(self.tid, self.memory, self.trampoline?);
+        self.has_made_call.set(true);
         let all = [vec![fd.into()], arguments(place)].concat();
         let result = remote.ok()?.syscall(number, &all).ok()?;
         Some((result, self.words(place)?))

@@ -86,6 +86,7 @@ impl Thread {
             pid: self.pid,
             memory,
             trampoline: self.region().as_ref().map(Region::trampoline),
+            has_made_call: false.into(),
         }
     }
 
@@ -147,7 +148,13 @@ impl Thread {
             };
             Some((timeout, since.unwrap_or_else(Instant::now)))
         });
-        let is_needed = is_partial || result == INTERRUPTED || timeout.is_some() || is_saved_sleep;
+        // Unless the call is taken over, the thread would be asked again at its further stop, for ever.
+        let stops_again = caller.has_made_call.get();
+        let is_needed = is_partial
+            || result == INTERRUPTED
+            || timeout.is_some()
+            || is_saved_sleep
+            || stops_again;
         Ok(is_needed.then_some((piece, timeout)))
     }
 
