@@ -18,6 +18,11 @@ const HOT_SPOT_PERCENT: i64 = 1;
 /// With samples, a function stays whose calls take this many times the cost, with all inside them.
 /// A sample copies only the top of the stack, and the calls inside would lose their place.
 const SHORT: i64 = 100;
+/// A large program spreads its calls over thousands of functions, none of which is hot. With samples
+/// to take their place, this many calls in a window are enough while the hooks of the functions that
+/// stay cost more than this percentage of the time.
+const WARM_CALLS: u64 = 50;
+const BUDGET_PERCENT: i64 = 5;
 /// A time counts up to this many times the cost. The rest is taken for a wait or a pre-emption.
 const LONGEST_WORK: i64 = 2048;
 /// How many calls to count between two verdicts.
@@ -94,6 +99,10 @@ pub(super) struct CallStatistics {
     edges: Vec<Edge>,
     /// The time that all threads have spent on the program's own work.
     work: i64,
+    /// `work` when the window began.
+    work_before: i64,
+    /// Whether the last window was over [`BUDGET_PERCENT`].
+    is_over_budget: bool,
     unjudged: u64,
 }
 
@@ -116,6 +125,8 @@ impl CallStatistics {
             active: Vec::new(),
             edges: Vec::new(),
             work: 0,
+            work_before: 0,
+            is_over_budget: false,
             unjudged: 0,
         }
     }
@@ -244,9 +255,9 @@ impl CallStatistics {
         let is_minor = stats.own < SMALL * cost
             && stats.calls >= PROOF_CALLS
             && stats.own < (self.work - stats.since) / 100 * HOT_SPOT_PERCENT;
+        let is_hot = stats.recent >= HOT_CALLS && (stats.own < TINY * cost || is_minor);
         stats.verdict == Verdict::Traced
-            && stats.recent >= HOT_CALLS
-            && (stats.own < TINY * cost || is_minor)
+            && (is_hot || (self.is_over_budget && stats.recent >= WARM_CALLS))
             && (!self.has_samples || stats.total < SHORT * cost)
     }
 
@@ -290,9 +301,17 @@ impl CallStatistics {
 
     /// Begins another window.
     pub(super) fn start_window(&mut self) {
+        let mut calls = 0;
         for function in self.active.drain(..) {
-            self.functions[function as usize].recent = 0;
+            let stats = &mut self.functions[function as usize];
+            calls += i64::from(stats.verdict == Verdict::Traced)
+                * std::mem::take(&mut stats.recent) as i64;
         }
+        let work = self.work - std::mem::replace(&mut self.work_before, self.work);
+        // A window in which the program hardly ran says nothing.
+        self.is_over_budget = self.has_samples
+            && calls >= CALLS_PER_ROUND as i64
+            && calls * self.whole_cost() > work / 100 * BUDGET_PERCENT;
     }
 
     /// How often a function has been called since the recording began.
@@ -367,6 +386,36 @@ mod tests {
         let round = [Work(1, 5, &[Work(2, 40_000, &[])]), Work(3, 5, &[])];
         assert_eq!(chosen(HOT_CALLS, &round, 0), [3, 1]);
         assert_eq!(chosen_with(true, HOT_CALLS, &round, 0), [3]);
+    }
+
+    #[test]
+    fn with_samples_short_functions_go_while_their_hooks_cost_too_much() {
+        let in_second_window = |has_samples, own: u64| {
+            let (mut statistics, mut thread, mut time) = (
+                CallStatistics::new(COST, has_samples),
+                RoughStack::default(),
+                0,
+            );
+            let mut window = |rounds| {
+                statistics.start_window();
+                for function in (0..rounds).flat_map(|_| 1..=40) {
+                    run(
+                        &Work(function, own, &[]),
+                        1 << 20,
+                        &mut time,
+                        &mut statistics,
+                        &mut thread,
+                    );
+                }
+                statistics.choose(|_| true).len()
+            };
+            assert_eq!(window(HOT_CALLS / 2), 0);
+            window(WARM_CALLS)
+        };
+        let cost = (COST.inside + COST.outside) as u64;
+        assert_eq!(in_second_window(true, 10 * cost), 40);
+        assert_eq!(in_second_window(true, 30 * cost), 0);
+        assert_eq!(in_second_window(false, 10 * cost), 0);
     }
 
     #[test]
