@@ -30,8 +30,9 @@ pub(crate) struct Name<'a> {
     pub(crate) is_partial: bool,
     /// One of them: the first that is no library call, if there is such.
     pub(crate) function: Option<&'a Function>,
-    /// Whether a hook counts the calls of one of them.
+    /// Whether a hook counts calls of one of them, and whether that hook is in the function itself.
     is_hooked: bool,
+    is_patched: bool,
     /// For an inlined function, the text with its mark.
     marked: Option<String>,
 }
@@ -41,11 +42,11 @@ impl Name<'_> {
         self.marked.is_some()
     }
 
-    /// The count of calls that goes with its times. Samples have none, and those of an unpatched
-    /// function go on where its count ends.
+    /// The count of calls that goes with its times. Samples have none: they find the calls of a
+    /// function after it was unpatched, and those of a library's that no hooked import leads to.
     pub(crate) fn count(&self, calls: u64, is_sampled: bool) -> Option<u64> {
         let is_absent = match is_sampled {
-            true => calls == 0 || self.is_partial,
+            true => calls == 0 || self.is_partial || !self.is_patched,
             false => self.function.is_some() && !self.is_hooked,
         };
         (!is_absent).then_some(calls)
@@ -170,6 +171,7 @@ fn distinct_names<'a>(functions: &[&'a Function], style: Demangle) -> (Vec<Name<
         size: 0,
         function: None,
         is_hooked: false,
+        is_patched: false,
         source,
         is_partial: false,
     };
@@ -219,6 +221,7 @@ impl<'a> Names<'a> {
             {
                 name.function = Some(function);
             }
+            name.is_patched |= matches!(function.kind, FrameKind::Function(_));
             name.is_hooked |= !function.kind.is_located();
             name.size = name.size.max(function.size);
             name.is_partial |= metadata.auto_unpatched.contains_key(&function.id);
