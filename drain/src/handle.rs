@@ -81,6 +81,7 @@ pub struct Drain {
     clock: Clock,
     ring_size: u64,
     notices: RefCell<Vec<String>>,
+    has_explained_missing_calls: Cell<bool>,
     space_count: Cell<u64>,
 }
 
@@ -107,6 +108,7 @@ impl Drain {
             clock,
             ring_size,
             notices: RefCell::default(),
+            has_explained_missing_calls: Cell::new(false),
             space_count: Cell::new(0),
         })
     }
@@ -159,6 +161,17 @@ impl Drain {
             self.describe(&Record::Notice(notice.clone()));
             notices.push(notice);
         }
+    }
+
+    /// A [`notice`](Self::notice) that says why some calls are not in the trace.
+    pub fn explain_missing_calls(&self, notice: String) {
+        self.has_explained_missing_calls.set(true);
+        self.notice(notice);
+    }
+
+    /// Whether a notice has said why some calls are not in the trace.
+    pub fn has_explained_missing_calls(&self) -> bool {
+        self.has_explained_missing_calls.get()
     }
 
     /// The messages so far.

@@ -125,6 +125,9 @@ with_both!(
     waits_can_be_left_out,
     no_blocking_call_is_cut_short,
     the_memory_above_a_stack_stays_untouched,
+    a_rate_that_is_too_high_is_lowered,
+    a_sample_is_dropped_with_a_call_that_the_recorder_leaves_out,
+    an_empty_trace_is_explained_beside_other_notices,
 );
 
 fn each_thread_has_its_shares_without_root(mechanism: Mechanism) {
@@ -227,6 +230,79 @@ fn the_memory_above_a_stack_stays_untouched(mechanism: Mechanism) {
     let record = setup.fntrace("record --sample -P main --no-libcall ./neighbour");
     assert_eq!(record.stdout(), "0 blocks\n");
     assert!(setup.stacks().time(&["work"]) > 0);
+}
+
+fn a_rate_that_is_too_high_is_lowered(mechanism: Mechanism) {
+    let setup = Setup::new("sampling/split.c", mechanism);
+    let record = setup.fntrace("record --sample=50000 --no-libcall -P ^in_ ./split again");
+    let output = record.finish().expect_status(0);
+    assert!(
+        output.stderr.contains("samples a second are taken"),
+        "{output}"
+    );
+    let stacks = setup.stacks();
+    let [larger, smaller] = ["larger", "smaller"].map(|name| stacks.time(&["in_program", name]));
+    assert!(
+        larger > 120 && smaller > 25 && larger > smaller,
+        "{stacks:?}"
+    );
+}
+
+fn a_sample_is_dropped_with_a_call_that_the_recorder_leaves_out(mechanism: Mechanism) {
+    let setup = Setup::new("sampling/nested.c", mechanism);
+    for filter in ["-t 50ms", "-N middle", "-D 2"] {
+        let record = setup.fntrace("record --sample --no-libcall -P . -U hidden_work");
+        record.words(filter).arg("./nested").stdout();
+        let stacks = setup.stacks();
+        stacks.assert_only_at(&["main", "hidden_work"]);
+        // On a busy machine, a call can last long enough to be kept.
+        let kept = match filter {
+            "-t 50ms" => stacks.time(&["main", "outer", "middle", "inner"]),
+            _ => 0,
+        };
+        assert_eq!(stacks.time(&["inner"]), kept, "{filter}: {stacks:?}");
+    }
+}
+
+fn an_empty_trace_is_explained_beside_other_notices(mechanism: Mechanism) {
+    let setup = Setup::new("sampling/split.c", mechanism);
+    let record = setup.fntrace("record --sample=50000 --no-libcall -P in_child ./split again");
+    let output = record.finish().expect_status(0);
+    assert!(output.stderr.contains("no call was recorded"), "{output}");
+}
+
+#[test]
+fn page_faults_count_for_their_place_without_root() {
+    require!(Command(HAS_PERF));
+    let setup = Setup::new("sampling/faults.c", Mechanism::PerfEvents);
+    let record = "record --sample --no-libcall -P main ./faults";
+    setup.unprivileged("", record).stdout();
+    let stacks = setup.stacks();
+    for name in ["faults", "work"] {
+        let time = stacks.time(&["main", name]);
+        assert!((100..250).contains(&time), "{name} in {stacks:?}");
+    }
+}
+
+#[test]
+fn threads_that_run_for_less_than_a_period_get_their_share() {
+    require!(Command(HAS_PERF));
+    let setup = Setup::new("sampling/short_threads.c", Mechanism::PerfEvents);
+    let record = setup.fntrace("record --sample=200 --no-libcall -P ^run$ ./short_threads");
+    record.stdout();
+    let stacks = setup.stacks();
+    assert!(stacks.time(&["run", "hidden_work"]) > 120, "{stacks:?}");
+}
+
+#[test]
+fn a_stop_that_is_not_for_a_sample_does_not_count_as_running() {
+    let setup = Setup::new("sampling/suspended.c", Mechanism::Ptrace);
+    let record = setup.fntrace("record --sample --no-libcall -P . ./suspended");
+    record.stdout();
+    let stacks = setup.stacks();
+    assert!(stacks.time(&["suspended", BLOCKED]) > 250, "{stacks:?}");
+    let replay = setup.0.view("replay -F signalled");
+    assert!(replay.contains("stalled by fntrace"), "{replay}");
 }
 
 #[test]

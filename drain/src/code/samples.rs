@@ -199,6 +199,27 @@ impl Code {
         Unwound::Cut(registers.sp())
     }
 
+    /// The runtime's numbers of the traced functions among a sample's `frames` that have no record.
+    pub(crate) fn unrecorded_functions(
+        &self,
+        frames: &[u64],
+        innermost: Option<OpenFrame>,
+    ) -> impl Iterator<Item = u32> {
+        // A library call's frame stands for whichever function the call has led to.
+        let is_recorded = frames
+            .last()
+            .zip(innermost)
+            .is_some_and(|(&outermost, call)| {
+                call.entry == 0 || self.entry_of(outermost) == Some(call.entry)
+            });
+        let inner = &frames[..frames.len() - usize::from(is_recorded)];
+        inner.iter().filter_map(|&address| {
+            let Loaded { module, bias } = Loaded::holding(&self.loaded, address)?;
+            let hook = module.plan.recorded_hook_at(address.wrapping_sub(*bias))?;
+            Some(module.first_function + hook)
+        })
+    }
+
     /// Whether the copy shows that a call's return address is no longer in its place.
     pub(crate) fn is_written_over(&self, call: OpenFrame, copy: &StackCopy) -> bool {
         copy.word(call.stack).is_some_and(|word| {

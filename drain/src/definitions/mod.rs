@@ -74,6 +74,11 @@ impl Definitions {
         }
     }
 
+    /// Whether calls of the function with this number may go unrecorded, whatever the filters say.
+    pub(crate) fn is_unpatched(&self, function: u32) -> bool {
+        self.unpatched.contains(&function)
+    }
+
     /// Gives the numbers of the functions whose calls may go unrecorded from now on.
     pub(super) fn end_pass(&mut self) -> Vec<u32> {
         let extensions = self.extensions.iter_mut();

@@ -6,7 +6,8 @@ use crate::code::{StackCopy, Unwound};
 use crate::output::Output;
 use crate::stack::OpenFrame;
 use fntrace_format::{
-    Activity, AddressId, FileAddress, Nanos, PointKind, Sample, SampledAddress, Ticks, Wait,
+    Activity, AddressId, FileAddress, Nanos, PointKind, Sample, SampledAddress, Sink, Stall, Ticks,
+    Wait,
 };
 use fntrace_plan::Loaded;
 use std::collections::VecDeque;
@@ -20,6 +21,8 @@ pub enum ThreadState {
     Running(StackCopy),
     /// It was stopped so that it could be sampled.
     Stopped,
+    /// fntrace has kept it stopped since this time, for another reason than a sample.
+    Stalled(Ticks),
     /// It was off the processor.
     Waiting(Wait),
 }
@@ -30,6 +33,8 @@ pub struct RawSample {
     pub taken: Ticks,
     /// How much of the thread's time it stands for.
     pub time: Nanos,
+    /// What it stands for instead, if the thread has written no record since the sample before.
+    pub time_without_records: Option<Nanos>,
     /// What it found.
     pub state: ThreadState,
 }
@@ -46,6 +51,8 @@ pub trait SampleSource: Send {
 pub struct Samples {
     source: Option<Box<dyn SampleSource>>,
     queue: VecDeque<RawSample>,
+    /// How far the ring had been read at the last sample.
+    position: u64,
 }
 
 impl Samples {
@@ -53,7 +60,7 @@ impl Samples {
     pub fn new(source: impl SampleSource + 'static) -> Self {
         Self {
             source: Some(Box::new(source)),
-            queue: VecDeque::new(),
+            ..Self::default()
         }
     }
 
@@ -93,7 +100,9 @@ impl Stream {
         // A thread that was last seen in a hook may yet write the record of a stall.
         let is_outside_hooks = |sample: &&RawSample| match &sample.state {
             ThreadState::Running(copy) => shared.code.in_program(copy.registers).is_some(),
-            ThreadState::Stopped | ThreadState::Waiting(Wait::Preempted) => false,
+            ThreadState::Stopped
+            | ThreadState::Stalled(_)
+            | ThreadState::Waiting(Wait::Preempted) => false,
             ThreadState::Waiting(Wait::Blocked) => true,
         };
         if let Some(last) = self.samples.queue.iter().rfind(is_outside_hooks) {
@@ -109,19 +118,38 @@ impl Stream {
         output: &mut Output,
     ) {
         while let Some(mut raw) = self.samples.take_until(time) {
+            if std::mem::replace(&mut self.samples.position, self.position) == self.position {
+                raw.time = raw.time_without_records.unwrap_or(raw.time);
+            }
             let Some(taken) = self.with_waits(|waits, to| waits.before_sample(raw.taken, to))
             else {
                 continue;
             };
             raw.taken = taken;
-            if let Some(sample) = self.unwind(&raw, shared, output) {
-                self.last = self.last.max(raw.taken);
-                (self.events).mark(PointKind::Sample, self.last, &sample.to_payload());
+            if let ThreadState::Stalled(since) = raw.state {
+                self.write_stall(since, taken);
+            } else if let Some(sample) = self.unwind(&raw, shared, output) {
+                self.last = self.last.max(taken);
+                let (kind, payload) = (PointKind::Sample, sample.to_payload());
+                // A wait outlives a frame that the filter drops. A stack would be false without its frame.
+                match sample.activity {
+                    Activity::Waiting(_) => self.events.mark(kind, self.last, &payload),
+                    _ => self.events.point(kind, self.last, &payload),
+                }
             }
         }
     }
 
-    /// `None` if the sample does not belong inside the frames that are open.
+    fn write_stall(&mut self, from: Ticks, to: Ticks) {
+        let from = from.max(self.last);
+        if from < to && !self.stack.is_empty() {
+            self.events.stall(from, to, Stall::Stopped);
+            self.last = to;
+        }
+    }
+
+    /// `None` if the sample does not belong inside the frames that are open, or the filter leaves out
+    /// a call that it lies in.
     fn unwind(
         &mut self,
         raw: &RawSample,
@@ -136,6 +164,7 @@ impl Stream {
         let copy = match &raw.state {
             ThreadState::Running(copy) => copy,
             ThreadState::Stopped => return Some(sample(Activity::InHooks, Vec::new())),
+            ThreadState::Stalled(_) => return None,
             // As with the frames of waits, one outside every traced function is left out.
             ThreadState::Waiting(_) if self.stack.is_empty() => return None,
             &ThreadState::Waiting(wait) => {
@@ -162,7 +191,12 @@ impl Stream {
             Unwound::InHooks => return Some(sample(Activity::InHooks, Vec::new())),
             Unwound::Cut(_) | Unwound::Elsewhere => return None,
         };
-        Some(sample(activity, shared.address_ids(&frames, output)))
+        // A traced function that has no record is one that the runtime's filter has let pass.
+        let innermost = self.stack.frame_at(self.stack.depth());
+        let is_left_out = !self.events.is_plain()
+            && (shared.code.unrecorded_functions(&frames, innermost))
+                .any(|function| !output.definitions.is_unpatched(function));
+        (!is_left_out).then(|| sample(activity, shared.address_ids(&frames, output)))
     }
 
     /// Closes the frames that the thread has left with no record: by an estimated return, an exception

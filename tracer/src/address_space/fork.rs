@@ -43,7 +43,7 @@ impl Space {
             && let Err(error) = space.repair_after_fork(child, installer)
             && !is_gone(&error)
         {
-            installer.drain.notice(format!(
+            installer.drain.explain_missing_calls(format!(
                 "calls in a library that was being loaded during a fork are missing in the child: {error}"
             ));
         }
@@ -111,7 +111,7 @@ impl Space {
             let code = Vec::from_iter(maps.code_areas().filter(is_its_code).cloned());
             if listed.is_patched == BEING_PATCHED && !code.is_empty() {
                 let name = first.name.display();
-                drain.notice(format!(
+                drain.explain_missing_calls(format!(
                     "calls in {name} may be missing in a child that was forked while it was being loaded"
                 ));
             }

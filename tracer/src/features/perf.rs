@@ -2,8 +2,9 @@
 
 use fntrace_process::{Mapping, Tid, page_size};
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr, perf_event_mmap_page};
+use perf_event_open_sys::ioctls;
 use std::mem::offset_of;
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -32,6 +33,20 @@ pub(super) fn open(
         let fd = perf_event_open_sys::perf_event_open(&mut event, tid.0, any_cpu, no_group, flags);
         Ok(OwnedFd::from_raw_fd(nix::Error::result(fd)?))
     }
+}
+
+/// Has an event write its records into the buffer of `owner`.
+pub(super) fn share_buffer(event: &OwnedFd, owner: &OwnedFd) -> io::Result<()> {
+    // SAFETY: this request takes a descriptor, and touches no memory.
+    nix::Error::result(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) })?;
+    Ok(())
+}
+
+/// Enables an event until it has taken one sample.
+pub(super) fn enable_once(event: &OwnedFd) -> io::Result<()> {
+    // SAFETY: this request takes a number, and touches no memory.
+    nix::Error::result(unsafe { ioctls::REFRESH(event.as_raw_fd(), 1) })?;
+    Ok(())
 }
 
 /// One record, as the kernel wrote it.

@@ -96,7 +96,7 @@ impl Recording {
     /// The likely cause of an empty trace, unless another message gives it.
     fn why_no_calls(&self, catalog: &Catalog, drain: &Drain, ended: &Ended) -> Option<&str> {
         let has_matched = catalog.selected > 0 || catalog.has_hidden;
-        let is_explained = !drain.notices().is_empty() || !has_matched;
+        let is_explained = drain.has_explained_missing_calls() || !has_matched;
         Some(if self.is_attaching() && self.filters.is_empty() {
             match self.selection.libraries {
                 true => "the process was idle",

@@ -288,7 +288,7 @@ impl<'a> Supervisor<'a> {
         if let Err(error) = handled.and(released)
             && !is_gone(&error)
         {
-            self.drain.notice(format!(
+            self.drain.explain_missing_calls(format!(
                 "calls may be missing: cannot follow a thread: {error}"
             ));
         }

@@ -82,7 +82,7 @@ impl Thread {
             return polled.sample_stop(self.copy_stack(&registers), standing);
         }
         self.sampling.may_be_woken |= change == Change::Syscall && polled.expects_stop();
-        polled.note_stop();
+        polled.note_stop(change == Change::Suspended);
     }
 
     /// A request that a stop at a system call has used up can still cut that call short. Another
@@ -145,7 +145,7 @@ impl Supervisor<'_> {
     pub(super) fn note_resume(&self, tid: Tid) {
         let thread = self.threads.get(&tid);
         if let Some(polled) = thread.and_then(|thread| thread.sampling.polled.as_ref()) {
-            polled.lock().note_resume();
+            polled.lock().end_stop();
         }
     }
 }

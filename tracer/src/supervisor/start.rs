@@ -45,7 +45,7 @@ impl Supervisor<'_> {
         let name = path.rsplit('/').next().unwrap_or(path);
         self.add_thread(program, program, None, name.into());
         self.lose_thread(program);
-        self.drain.notice(privileged_notice(path));
+        self.drain.explain_missing_calls(privileged_notice(path));
         fail_if_interrupted(path, signals)?;
         child.exec_untraced()?;
         // The program runs now, and its exit status matters more than a trace without calls.

@@ -32,7 +32,7 @@ pub(crate) fn identify_library(
         }
         copies.get(&key).cloned()
     }) else {
-        drain.notice(format!("{name} is not traced: its file cannot be opened"));
+        drain.explain_missing_calls(format!("{name} is not traced: its file cannot be opened"));
         return None;
     };
     let role = match maps.at(loader) {
@@ -45,7 +45,7 @@ pub(crate) fn identify_library(
             let selection = installer.catalog.selection;
             let is_asked_for = selection.may_select_in(&module.file.path, elf.soname());
             if is_copy && is_asked_for && !elf.recover_symbols() {
-                drain.notice(format!(
+                drain.explain_missing_calls(format!(
                     "{} was replaced or deleted on disk, so only its exported functions have names\n  \
                      use sudo, or name the folder of the old build's debug file with --with-syms",
                     module.file.path
@@ -57,7 +57,7 @@ pub(crate) fn identify_library(
         // Generated code may be kept in a file.
         Err(ElfError::NotElf) => None,
         Err(error) => {
-            drain.notice(format!("{name} is not traced: {error}"));
+            drain.explain_missing_calls(format!("{name} is not traced: {error}"));
             None
         }
     }

@@ -202,7 +202,7 @@ impl Space {
         let outcome = self.write_stubs(index, &mut installed, remote);
         let Loaded { module, bias } = &installed.loaded;
         if let Some(notice) = &module.plan.notice {
-            installer.drain.notice(notice.clone());
+            installer.drain.explain_missing_calls(notice.clone());
         }
         report_patch_failure(&installed.loaded, outcome, installer.drain);
         let mapping = Mapping {
@@ -227,7 +227,7 @@ fn report_patch_failure(loaded: &Loaded, outcome: io::Result<()>, drain: &Drain)
         && !is_gone(&error)
     {
         let name = loaded.module.file.name();
-        drain.notice(format!(
+        drain.explain_missing_calls(format!(
             "calls in {name} are missing: cannot patch it: {error}"
         ));
     }

@@ -45,7 +45,9 @@ impl Space {
         }
         for Installed { loaded, stubs, .. } in self.installed() {
             match probes::switch_on(&self.memory, loaded, stubs.start) {
-                Ok(notices) => notices.into_iter().for_each(|notice| drain.notice(notice)),
+                Ok(notices) => notices
+                    .into_iter()
+                    .for_each(|notice| drain.explain_missing_calls(notice)),
                 Err(error) => report_patch_failure(loaded, Err(error), drain),
             }
         }

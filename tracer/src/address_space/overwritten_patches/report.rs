@@ -77,7 +77,7 @@ impl<'a> Overwritten<'a> {
         for file in self.files.values() {
             let (name, overwritten, writable) = (&file.name, &file.overwritten, &file.writable);
             if !overwritten.is_empty() {
-                self.drain.notice(format!(
+                self.drain.explain_missing_calls(format!(
                     "calls of {} in {name} may be missing: something else wrote over fntrace's patches\n  \
                      `fntrace info --unpatched` lists the functions; -U leaves one to the code that rewrites it",
                     list(overwritten)

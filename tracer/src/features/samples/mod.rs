@@ -4,6 +4,7 @@
 //! unwinds the [`Samples`] that this gives, and merges them into the thread's calls. A thread that
 //! can't have a perf event is [`Polled`] by the supervisor.
 
+mod counted_time;
 mod polled;
 mod task_clock;
 mod weights;
@@ -24,8 +25,9 @@ use task_clock::TaskClocks;
 
 /// A stop costs more than a perf event's sample. The rate is prime, like theirs.
 const POLLING_FREQUENCY: u32 = 997;
-/// At higher rates a thread would spend most of its time in our stops.
-const HIGHEST_POLLING_FREQUENCY: u32 = 10_000;
+/// At higher rates a thread would spend most of its time in our stops, and a perf event's buffer
+/// would overflow between two reads.
+const HIGHEST_FREQUENCY: u32 = 10_000;
 
 /// How to sample.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,18 +48,18 @@ pub(crate) struct Sampler {
 impl Sampler {
     /// Finds out how threads can be sampled, and tells the trace.
     pub(crate) fn start(wanted: SampleOptions, drain: &Drain) -> Self {
-        let clocks = TaskClocks::new(wanted.frequency).ok();
-        let polling = wanted.frequency.unwrap_or(POLLING_FREQUENCY);
-        let polling = polling.clamp(1, HIGHEST_POLLING_FREQUENCY);
+        let capped = (wanted.frequency).map(|frequency| frequency.clamp(1, HIGHEST_FREQUENCY));
+        let clocks = TaskClocks::new(capped).ok();
+        let polling = capped.unwrap_or(POLLING_FREQUENCY);
         let sampling = Sampling {
             frequency: clocks.as_ref().map_or(polling, |clocks| clocks.frequency),
             by_ptrace: clocks.is_none(),
         };
         drain.describe(&Record::Sampling(sampling));
         if wanted.frequency > Some(sampling.frequency) {
-            let limit = match sampling.by_ptrace {
-                true => "the most that fntrace takes without perf events",
-                false => "to keep below kernel.perf_event_max_sample_rate",
+            let limit = match sampling.frequency {
+                HIGHEST_FREQUENCY => "the most that fntrace takes",
+                _ => "to keep below kernel.perf_event_max_sample_rate",
             };
             let frequency = sampling.frequency;
             drain.notice(format!("{frequency} samples a second are taken, {limit}"));
@@ -77,7 +79,9 @@ impl Sampler {
         waits: &Waits,
         drain: &Drain,
     ) -> (Samples, Option<Polled>) {
-        if let Some(Ok(clock)) = self.clocks.as_ref().map(|clocks| clocks.open(tid)) {
+        // A perf event tells nothing of waits.
+        let clocks = (self.clocks.as_ref()).filter(|_| waits.left_to_samples().is_empty());
+        if let Some(Ok(clock)) = clocks.map(|clocks| clocks.open(tid)) {
             return (Samples::new(clock), None);
         }
         let (ring, waits) = (

@@ -42,6 +42,24 @@ pub(crate) enum Standing {
     InWait,
 }
 
+/// Why a thread is stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    Sample,
+    /// Anything else that we stop it for, such as a signal, a clone or patching.
+    Tracing,
+    /// Job control has stopped it, as it would have without us.
+    Suspension,
+}
+
+/// A stop that the thread is in.
+struct Stop {
+    cause: Cause,
+    since: Duration,
+    /// The same moment by the ring's clock.
+    began: Ticks,
+}
+
 /// One thread. The supervisor adds its samples, and the drain takes them.
 #[derive(Clone)]
 pub(crate) struct Polled(Arc<Mutex<PolledThread>>);
@@ -60,8 +78,7 @@ pub(crate) struct PolledThread {
     last_look: Duration,
     /// The look after which the thread was asked to stop, until it has.
     asked: Option<Look>,
-    /// Since when it is in a stop, and whether that is for a sample.
-    stop: Option<(Duration, bool)>,
+    stop: Option<Stop>,
 }
 
 impl Polled {
@@ -76,6 +93,11 @@ impl Polled {
         let first = files
             .read()
             .ok_or(io::Error::from_raw_os_error(libc::ESRCH))?;
+        let stop = Stop {
+            cause: Cause::Tracing,
+            since: first.time,
+            began: clock.now(),
+        };
         Ok(Self(Arc::new(Mutex::new(PolledThread {
             files,
             ring,
@@ -87,7 +109,7 @@ impl Polled {
             sleep: None,
             last_look: first.time,
             asked: None,
-            stop: Some((first.time, false)),
+            stop: Some(stop),
         }))))
     }
 
@@ -101,12 +123,17 @@ impl PolledThread {
     fn add(&mut self, taken: Ticks, weight: u64, state: ThreadState) {
         let is_wanted = match &state {
             ThreadState::Running(_) => true,
-            ThreadState::Stopped => self.samples_stops,
+            ThreadState::Stopped | ThreadState::Stalled(_) => self.samples_stops,
             ThreadState::Waiting(wait) => self.waits.contains(wait),
         };
         if is_wanted && weight > 0 {
             let time = Nanos(weight);
-            self.samples.push(RawSample { taken, time, state });
+            self.samples.push(RawSample {
+                taken,
+                time,
+                time_without_records: None,
+                state,
+            });
         }
     }
 
@@ -190,7 +217,7 @@ impl PolledThread {
         };
         self.end_sleep(&now);
         self.weights.count_stop();
-        self.stop = Some((now.time, true));
+        self.begin_stop(Cause::Sample, now.time);
         let (interval, taken) = (
             self.weights.advance(now, Some(&asked.found)),
             self.clock.now(),
@@ -222,18 +249,43 @@ impl PolledThread {
     }
 
     /// The thread has come to a stop that takes no sample. Any stop uses up a request for one.
-    pub(crate) fn note_stop(&mut self) {
+    /// `is_suspension` says whether job control has stopped it.
+    pub(crate) fn note_stop(&mut self, is_suspension: bool) {
         self.asked = None;
         self.weights.count_stop();
         self.end_sleep_now();
-        self.stop.get_or_insert((monotonic(), false));
+        // A suspension ends with the next stop, and not by our resuming the thread.
+        self.end_stop();
+        let cause = if is_suspension {
+            Cause::Suspension
+        } else {
+            Cause::Tracing
+        };
+        self.begin_stop(cause, monotonic());
     }
 
-    /// The thread is about to go on.
-    pub(crate) fn note_resume(&mut self) {
-        if let Some((since, was_for_sample)) = self.stop.take() {
-            (self.weights).end_stop(monotonic().saturating_sub(since), was_for_sample);
-        }
+    fn begin_stop(&mut self, cause: Cause, since: Duration) {
+        let began = self.clock.now();
+        self.stop = Some(Stop {
+            cause,
+            since,
+            began,
+        });
+    }
+
+    /// Call it when the thread is about to go on.
+    pub(crate) fn end_stop(&mut self) {
+        let Some(stop) = self.stop.take() else {
+            return;
+        };
+        let length = monotonic().saturating_sub(stop.since);
+        self.weights.end_stop(length, stop.cause == Cause::Sample);
+        let state = match stop.cause {
+            Cause::Sample => return,
+            Cause::Tracing => ThreadState::Stalled(stop.began),
+            Cause::Suspension => ThreadState::Waiting(Wait::Blocked),
+        };
+        self.add(self.clock.now(), length.as_nanos() as u64, state);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Samples from a perf event that counts one thread's running time.
 
 use super::arch;
+use super::counted_time::CountedTime;
 use crate::features::perf::{self, Buffer};
 use fntrace_drain::{RawSample, SampleSource, StackCopy, ThreadState, Timebase};
 use fntrace_format::Nanos;
@@ -27,6 +28,7 @@ const FEWEST_SAMPLES: u64 = 32;
 #[derive(Default)]
 struct Totals {
     locked_bytes: AtomicU64,
+    threads: AtomicU64,
     taken: AtomicU64,
     lost: AtomicU64,
     throttles: AtomicU64,
@@ -44,16 +46,26 @@ pub(super) struct TaskClocks {
     _first: OwnedFd,
 }
 
-fn open(tid: Tid, period: u64, stack_bytes: u64, samples_kernel: bool) -> io::Result<OwnedFd> {
+fn open(
+    tid: Tid,
+    period: u64,
+    stack_bytes: u64,
+    samples_kernel: bool,
+    is_enabled: bool,
+) -> io::Result<OwnedFd> {
     let clock = sys::PERF_COUNT_SW_TASK_CLOCK.into();
     perf::open(tid, sys::PERF_TYPE_SOFTWARE, clock, |event| {
         event.sample_period = period;
-        event.sample_type = (sys::PERF_SAMPLE_REGS_USER | sys::PERF_SAMPLE_STACK_USER).into();
+        event.sample_type = (sys::PERF_SAMPLE_PERIOD
+            | sys::PERF_SAMPLE_READ
+            | sys::PERF_SAMPLE_REGS_USER
+            | sys::PERF_SAMPLE_STACK_USER)
+            .into();
         event.sample_regs_user = arch::REGISTERS;
         event.sample_stack_user = stack_bytes as u32;
         event.set_exclude_kernel((!samples_kernel).into());
         event.set_exclude_hv(1);
-        event.set_disabled((tid == Tid(0)).into());
+        event.set_disabled((!is_enabled).into());
     })
 }
 
@@ -65,11 +77,19 @@ fn highest_frequency() -> u32 {
     limit.map_or(u32::MAX, |limit: u32| (limit - limit / 4).max(1))
 }
 
+/// A moment in the first period of the thread with this number. Steps of the golden ratio spread the
+/// threads' moments evenly.
+fn phase(thread: u64, period: u64) -> u64 {
+    let fraction = (thread + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+    1 + ((fraction * (period - 1)) >> 32)
+}
+
 impl TaskClocks {
     /// Fails where perf events are denied.
     pub(super) fn new(frequency: Option<u32>) -> io::Result<Self> {
         let try_out = |samples_kernel| {
-            open(Tid(0), 1 << 30, STACK_BYTES, samples_kernel).map(|event| (event, samples_kernel))
+            open(Tid(0), 1 << 30, STACK_BYTES, samples_kernel, false)
+                .map(|event| (event, samples_kernel))
         };
         let (first, samples_kernel) = try_out(true).or_else(|_| try_out(false))?;
         Ok(Self {
@@ -92,14 +112,20 @@ impl TaskClocks {
         let size = 1 << (left / 6).clamp(SMALLEST_BUFFER, LARGEST_BUFFER).ilog2();
         let period = 1_000_000_000 / u64::from(self.frequency);
         let stack_bytes = STACK_BYTES.min(size / FEWEST_SAMPLES);
-        let event = open(tid, period, stack_bytes, self.samples_kernel)?;
+        let event = open(tid, period, stack_bytes, self.samples_kernel, true)?;
         let buffer = Buffer::map(&event, size, stack_bytes * FEWEST_SAMPLES)?;
         let locked_bytes = size + page_size();
         self.totals.locked_bytes.fetch_add(locked_bytes, Relaxed);
+        let phase = phase(self.totals.threads.fetch_add(1, Relaxed), period);
+        let early = open(tid, phase, stack_bytes, self.samples_kernel, false).and_then(|early| {
+            perf::share_buffer(&early, &event)?;
+            perf::enable_once(&early).map(|()| early)
+        });
         Ok(TaskClock {
             buffer,
             locked_bytes,
-            period: Nanos(period),
+            time: CountedTime::new(period, early.is_ok()),
+            early: early.ok(),
             clock_offset: self.clock_offset,
             totals: Arc::clone(&self.totals),
         })
@@ -136,15 +162,19 @@ impl TaskClocks {
 pub(super) struct TaskClock {
     buffer: Buffer,
     locked_bytes: u64,
-    period: Nanos,
+    time: CountedTime,
+    /// A second event, which takes the first period's sample at a [`phase`] and not at the period's end.
+    /// Without it, a thread that runs for less than a period would never be sampled.
+    early: Option<OwnedFd>,
     clock_offset: i64,
     totals: Arc<Totals>,
 }
 
-/// A sample's time, and what it has copied. `None` if the thread has no 64-bit registers of its own.
-fn parse(body: &[u8]) -> Option<(u64, StackCopy)> {
-    let (fields, rest) = body.split_at_checked(6 * 8)?;
-    let [time, abi, registers @ .., size] = structs_of::<6>(fields).next()?;
+/// A sample's time, its event's period and count, and what it has copied.
+/// `None` if the thread has no 64-bit registers of its own.
+fn parse(body: &[u8]) -> Option<([u64; 3], StackCopy)> {
+    let (fields, rest) = body.split_at_checked(8 * 8)?;
+    let [time, period, count, abi, registers @ .., size] = structs_of::<8>(fields).next()?;
     if abi != u64::from(sys::PERF_SAMPLE_REGS_ABI_64) {
         return None;
     }
@@ -155,7 +185,7 @@ fn parse(body: &[u8]) -> Option<(u64, StackCopy)> {
         registers: arch::by_role(registers),
         bytes: stack.get(..filled as usize)?.to_vec(),
     };
-    Some((time, copy))
+    Some(([time, period, count], copy))
 }
 
 impl SampleSource for TaskClock {
@@ -167,9 +197,15 @@ impl SampleSource for TaskClock {
         self.buffer.read(|record| match record.kind {
             sys::PERF_RECORD_SAMPLE => {
                 totals.taken.fetch_add(1, Relaxed);
-                queue.extend(parse(record.body).map(|(time, copy)| RawSample {
+                self.early = None;
+                let Some(([time, period, count], copy)) = parse(record.body) else {
+                    return;
+                };
+                let weights = self.time.take(period, count, copy.registers);
+                queue.extend(weights.map(|[usual, without_records]| RawSample {
                     taken: to_ticks(Nanos(time.saturating_add_signed(self.clock_offset))),
-                    time: self.period,
+                    time: usual,
+                    time_without_records: Some(without_records),
                     state: ThreadState::Running(copy),
                 }));
             }

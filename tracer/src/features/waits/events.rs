@@ -4,7 +4,7 @@ use crate::features::perf::{Buffer, RawRecord, open};
 use fntrace_process::{Tid, words_of};
 use perf_event_open_sys::bindings as sys;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 
 /// A sample with the deepest stack that the kernel gives by default is smaller.
 const LARGEST_RECORD: u64 = 1280;
@@ -42,10 +42,7 @@ pub(super) fn tracepoint(tid: Tid, id: u16, output: &OwnedFd) -> io::Result<Owne
         event.sample_type = (sys::PERF_SAMPLE_CALLCHAIN | sys::PERF_SAMPLE_RAW).into();
         event.set_exclude_callchain_user(1);
     })?;
-    // SAFETY: this request takes a descriptor, and touches no memory.
-    let result =
-        unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event.as_raw_fd(), output.as_raw_fd()) };
-    nix::Error::result(result)?;
+    crate::features::perf::share_buffer(&event, output)?;
     Ok(event)
 }
 

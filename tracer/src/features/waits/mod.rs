@@ -116,14 +116,21 @@ impl WaitRecorder {
             return Waits::default();
         }
         prepared.threads.lock().insert(tid, thread_id);
-        let switches = prepared
-            .open(tid, sampling.is_some(), drain)
-            .map_err(|cause| {
+        match prepared.open(tid, sampling.is_some(), drain) {
+            Ok(switches) => Waits::new(Some(Box::new(switches)), kinds),
+            Err(cause) if sampling.is_some() => {
+                drain.notice(format!(
+                    "the waits of some threads are estimated from samples: {cause}"
+                ));
+                Waits::sampled(kinds)
+            }
+            Err(cause) => {
                 drain.notice(format!(
                     "the waits of some threads are not recorded: {cause}"
                 ));
-            });
-        Waits::new(switches.ok().map(|switches| Box::new(switches) as _), kinds)
+                Waits::new(None, kinds)
+            }
+        }
     }
 }
 

@@ -142,7 +142,7 @@ impl Supervisor<'_> {
                 _ => Cleanup::Nothing,
             },
         };
-        self.drain.notice(notice);
+        self.drain.explain_missing_calls(notice);
         self.detach(scope);
     }
 }

@@ -103,7 +103,7 @@ impl Thread {
         }
         self.wait.has_given_up = true;
         drain.abandon(self.id, space.borrow().id);
-        drain.notice(format!(
+        drain.explain_missing_calls(format!(
             "calls in {} are missing: a thread had to wait for fntrace, which could not run, and its \
              seccomp filter may forbid it to sleep\n  \
              if it has real-time priority, give fntrace another processor, or more priority with chrt",

@@ -76,7 +76,7 @@ impl Supervisor<'_> {
         let module = self.executable(tid)?;
         if module.plan.left_alone {
             if let Some(notice) = &module.plan.notice {
-                self.drain.notice(notice.clone());
+                self.drain.explain_missing_calls(notice.clone());
             }
             return Ok(());
         }

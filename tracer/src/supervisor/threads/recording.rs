@@ -71,7 +71,7 @@ impl Supervisor<'_> {
         {
             self.drain.lose(thread.id);
             self.drain
-                .notice(format!("calls in {} are missing: {error}", thread.name));
+                .explain_missing_calls(format!("calls in {} are missing: {error}", thread.name));
             thread.failure = Some(error.to_string());
         }
     }
