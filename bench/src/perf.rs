@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fntrace_symbols::program_header::PT_LOAD;
-use fntrace_symbols::{Demangle, Elf, Search, demangle};
+use fntrace_symbols::{Demangle, Elf, Kind, Routine, Search, demangle};
 
 use crate::Result;
 use crate::bench::Bench;
@@ -72,7 +72,8 @@ fn names(bench: &Bench, path: &Path, offsets: impl Iterator<Item = u64>) -> Resu
     };
     let module = path.file_name().unwrap_or_default().to_string_lossy();
     let name = |(&address, inlined): (&u64, Option<String>)| {
-        let function = around(address).map(|part| part.owner.and_then(around).unwrap_or(part));
+        let owner = |part: &Routine| part.owner.filter(|_| part.kind == Kind::Part);
+        let function = around(address).map(|part| owner(part).and_then(around).unwrap_or(part));
         let outermost = function.map_or("<plt>".into(), |function| function.name(&module));
         let symbol = inlined.as_deref().unwrap_or(&outermost);
         label(&demangle(symbol, Demangle::Simple), inlined.is_some())

@@ -44,7 +44,9 @@ const FAMILIES: [&str; 6] = [
 /// modules that the C library loads for itself, for name services and character sets.
 pub fn is_runtime_library(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let Some((stem, _)) = name.split_once(".so") else {
+    // Users give their own libraries such names too. Those of the runtime have versions, but for musl's.
+    let is_bare = ["libutil.so", "librt.so", "libdl.so", "libm.so", "libanl.so"].contains(&name);
+    let Some((stem, _)) = name.split_once(".so").filter(|_| !is_bare) else {
         return false;
     };
     // Older glibcs have `libm-2.31.so`, and Python's wheels `libgcc_s-a04fdf82.so.1`.
@@ -65,6 +67,7 @@ mod tests {
             ("/lib/libc.so.6", "/lib/libcrypto.so.3"),
             ("libc-2.31.so", "libc-client.so.2007e"),
             ("libm.so.6", "libmd.so.0"),
+            ("/lib/libutil.so.1", "/home/me/libutil.so"),
             ("/lib64/ld-linux-x86-64.so.2", "/usr/bin/ld"),
             ("libnss_files.so.2", "libnss3.so"),
             ("libstdc++.so.6.0.30", "libstd-0123456789abcdef.so"),

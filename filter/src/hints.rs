@@ -28,7 +28,7 @@ impl Pattern {
     /// The way to see the functions that it matches, which are inlined.
     pub fn advice_for_inlined(&self) -> String {
         format!(
-            "to see inlined code, record with --sample or `fntrace profile`, then give a view --inlined -F {}",
+            "to see inlined code, record with --sample or `fntrace profile`, then give report or graph --inlined -F {}",
             quoted(self.text())
         )
     }

@@ -150,7 +150,7 @@ impl Rules {
         }
     }
 
-    /// Like [`colors_only`](Self::colors_only), but functions that are hidden or excluded still are.
+    /// Like [`colors_only`](Self::colors_only), but what is hidden, excluded or too deep still is.
     pub fn hiding_only(&self) -> Self {
         let mut functions = self.functions.clone();
         for rule in &mut functions {
@@ -165,6 +165,10 @@ impl Rules {
         functions.retain(|rule| rule.actions != Actions::default());
         Self {
             functions,
+            // A `depth=` trigger may have let deeper calls through.
+            max_depth: (self.max_depth).filter(|_| {
+                !self.any(|actions| actions.depth.is_some() || actions.scope == Some(Scope::Filter))
+            }),
             locations: self.locations.clone(),
             own_code: self.own_code,
             folders: self.folders.clone(),

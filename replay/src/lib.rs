@@ -24,8 +24,8 @@ mod weights;
 
 pub use analysis::{
     Bar, Call, CallDetails, CallPath, CallStack, CallTree, CoarseHistogram, Definition, Direction,
-    Edge, Frame, FunctionTotals, FunctionTree, Grid, Histogram, Index, Item, ItemKind, LineTime,
-    NameId, Node, NodeId, Options, Part, Position, RangeSpec, Searcher, SiblingOrder, SiblingPage,
+    Edge, Frame, FunctionTotals, FunctionTree, Grid, Histogram, Index, Item, ItemKind, NameId,
+    Node, NodeId, Options, Part, Position, RangeSpec, Searcher, SiblingOrder, SiblingPage,
     SiblingRange, Strip, ThreadIndex, ThreadPosition, TimeRange, Towards, View, Visitor, Walk,
     add_lines, add_located_frames, add_locations, add_names, ending_mark, escape, file_name,
     sampled_mark,
@@ -44,4 +44,4 @@ pub use text::{
     FieldError, Follower, GraphField, GraphLayout, Layout, ReplayField, ThreadGraph, graph,
     open_stack, replay, unmatched,
 };
-pub use weights::{ByStack, Measure, Unit};
+pub use weights::{ByStack, LineTime, Measure, Unit};

@@ -206,3 +206,36 @@ fn a_trace_of_a_release_has_a_profile_without_samples() {
         );
     }
 }
+
+#[test]
+fn no_filter_turns_a_wait_into_running_time() {
+    let scratch = Sample::named("inlined/shares.c").build();
+    let all = json(&scratch, "./shares");
+    for filter in ["-D 1", "-t 10s", "-N usleep", "-C called", "--own-code"] {
+        let filtered = json(&scratch, filter);
+        for key in ["wall_ns", "setup_ns", "blocked_ns", "preempted_ns"] {
+            assert_eq!(filtered[key], all[key], "{key} with {filter}");
+        }
+        let more = number(&filtered, "running_ns").saturating_sub(number(&all, "running_ns"));
+        assert!(
+            more <= number(&all, "overhead_ns") + 20_000_000,
+            "{more} with {filter}"
+        );
+    }
+    assert!(json(&scratch, "--no-sched")["running_ns"].is_null());
+    assert!(scratch.view("profile --no-sched").contains("by wall time"));
+}
+
+#[test]
+fn it_says_that_a_signal_has_killed_the_program() {
+    let shown = Scratch::empty()
+        .fntrace("profile sh -c")
+        .arg("kill -SEGV $$")
+        .finish();
+    assert!(
+        shown
+            .expect_status(139)
+            .stdout
+            .contains("killed by SIGSEGV")
+    );
+}

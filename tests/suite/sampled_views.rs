@@ -1,5 +1,7 @@
 //! How views divide self time by samples. The program's shares are known, and the margins are wide.
 
+use std::collections::BTreeSet;
+
 use fntrace_tests::{Sample, Scratch, number, row_of};
 use serde_json::Value;
 
@@ -187,4 +189,68 @@ fn without_debug_info_samples_count_by_symbol_and_a_hint_says_so() {
     let shown = scratch.run("report").expect_status(0);
     shown.expect_message(&["shares is stripped", "--with-syms"]);
     row_of(&scratch.rows("--with-syms whole"), "called");
+}
+
+/// The folded stacks that hold a function, each up to its last frame of that function.
+fn paths_to(scratch: &Scratch, function: &str) -> BTreeSet<String> {
+    let shown = scratch.view("dump --flame-graph --sample-time 1ns --no-sched");
+    let path = |line: &str| {
+        let frames = Vec::from_iter(line.rsplit_once(' ')?.0.split(';'));
+        Some(frames[..=frames.iter().rposition(|&name| name == function)?].join(" "))
+    };
+    shown.lines().filter_map(path).collect()
+}
+
+#[test]
+fn a_call_from_unpatched_functions_keeps_its_callers_or_says_that_they_are_unknown() {
+    let scratch = Sample::named("inlined/table.c").recorded("--sample --auto-unpatch");
+    assert!(scratch.view("info --unpatched").contains("put: after"));
+    assert_eq!(
+        paths_to(&scratch, "grow"),
+        ["main add put insert grow".to_owned()].into()
+    );
+
+    scratch.record("--sample --auto-unpatch ./table twice");
+    let mut paths = paths_to(&scratch, "grow");
+    assert!(
+        paths.remove("main add <unknown callers> insert grow"),
+        "{paths:?}"
+    );
+    let is_true = |path: &String| {
+        ["put", "replace"]
+            .iter()
+            .any(|way| *path == format!("main add {way} insert grow"))
+    };
+    assert!(paths.iter().all(is_true), "{paths:?}");
+}
+
+#[test]
+fn a_recursion_through_an_untraced_function_has_it_at_each_level() {
+    let scratch = Sample::named("inlined/descent.c").recorded("--sample -P ^main$ -P ^item$");
+    let levels = (0..4).map(|level| format!("main item{}", " list item".repeat(level)));
+    assert_eq!(paths_to(&scratch, "item"), levels.collect());
+}
+
+#[test]
+fn a_stripped_program_has_the_tree_of_the_whole_one() {
+    let scratch = shares()
+        .with("build: gcc -O2 -g {src} -o whole && strip whole -o {out}")
+        .recorded("--sample");
+    let nameless = scratch.replay("--inlined --no-event").frames.len();
+    assert_eq!(nameless, scratch.replay("--no-event").frames.len());
+}
+
+#[test]
+fn time_that_no_sample_has_seen_goes_to_the_line_that_made_the_call() {
+    let sample = Sample::named("inlined/chain.c");
+    let scratch = sample.recorded("--sample=1 --no-sched");
+    let hottest = &scratch.rows("--lines")[0];
+    assert!(
+        hottest["source"]
+            .as_str()
+            .unwrap()
+            .ends_with(&sample.line_with("rest sleeps"))
+    );
+    let slept = number(row_of(&scratch.rows(""), "usleep"), "total_ns");
+    assert_eq!(number(hottest, "self_ns"), slept);
 }

@@ -38,7 +38,7 @@ pub(super) fn of(command: &str) -> &'static [Example] {
         ],
         "report" => &[
             ("fntrace report -s self", "order by the time in each function itself"),
-            ("fntrace report --record --lines ./prog", "record with samples, and list the hottest lines"),
+            ("fntrace report --record --lines ./prog", "sample, and list the hottest lines"),
             ("fntrace report --record ./prog", "record, and then report"),
             ("fntrace report -f +p99 --format csv", "add a column, and write for a spreadsheet"),
             ("fntrace report -d fntrace.data.old --diff fntrace.data", "show what the last run added"),

@@ -150,6 +150,11 @@ impl CommandLine {
         if let (Some("time-filter"), Some(time)) = (long, &mut value) {
             time.extend(words.pop_front_if(|next| is_unit_of(next, time)));
         }
+        if long == Some("sample") && value.is_none() {
+            value = words.pop_front_if(|next| {
+                !next.is_empty() && next.as_bytes().iter().all(u8::is_ascii_digit)
+            });
+        }
         // After `--record` the next word is the program.
         if long == Some("lines") && value.is_none() && (self.is_for_cargo || !self.has("record")) {
             let is_name =

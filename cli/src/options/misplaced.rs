@@ -71,8 +71,10 @@ fn require(line: &CommandLine, spelling: &str, long: &str, takers: &[&str]) -> R
         ("output", "record") => "name the trace's folder with -d DIR",
         ("no-args", "record") => "to record no values, leave out -a, -A and -R",
         ("format", "replay" | "live") => "for calls as JSON, use `fntrace dump --chrome`",
-        (_, "profile") if is_for_recording => "leave it out, or name a program to record",
-        _ if is_for_recording && VIEWS.contains(&command) => {
+        (_, "profile") if is_for_recording && long != "async" => {
+            "leave it out, or name a program to record"
+        }
+        _ if is_for_recording && command != "profile" && VIEWS.contains(&command) => {
             "leave it out, or add --record and a program"
         }
         _ => "leave it out",

@@ -2,7 +2,7 @@
 
 use fntrace_format::{Ending, Reopened, SiteId, Stall};
 
-use super::{NameId, Node, View};
+use super::{NameId, Node, UNKNOWN_CALLERS, View};
 
 impl View<'_> {
     /// If the hooks' cost is taken out of its durations, the words that say so.
@@ -34,7 +34,12 @@ impl View<'_> {
 
     /// Whether `calls` tells anything of some frames, of which one has this site.
     pub fn is_counted(&self, site: Option<SiteId>, calls: u64, is_sampled: bool) -> bool {
-        calls > 0 || !(is_sampled || site.is_some_and(|site| self.kind(site).is_located()))
+        calls > 0
+            || !(is_sampled
+                || site.is_some_and(|site| {
+                    self.kind(site).is_located()
+                        || self.name(site) == UNKNOWN_CALLERS && self.is_sampled()
+                }))
     }
 
     /// The label for a frame that no call opened.

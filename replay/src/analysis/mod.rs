@@ -15,7 +15,6 @@ mod filter_policy;
 mod histogram;
 mod index;
 mod labels;
-mod lines;
 mod located;
 mod modules;
 mod names;
@@ -46,9 +45,8 @@ pub use index::{
 };
 pub(crate) use labels::{GAP_TEXT, stall_text};
 pub use labels::{ending_mark, sampled_mark};
-pub use lines::LineTime;
-pub(crate) use located::Shares;
 pub use located::add_located_frames;
+pub(crate) use located::{Shares, UNKNOWN_CALLERS};
 pub use names::{Definition, NameId, file_name};
 pub(crate) use names::{Name, NameIndex, Names};
 pub use options::Options;

@@ -3,7 +3,7 @@
 use fntrace_format::FrameKind;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{CallTree, NameId, NodeId, Origin, Origins, View};
+use crate::analysis::{CallTree, NameId, NodeId, Origin, Origins, UNKNOWN_CALLERS, View};
 
 /// The path ends before a function with less of the running time.
 const LEAST_PERCENT: u64 = 5;
@@ -15,6 +15,7 @@ pub(super) struct Step {
     pub(super) self_time: u64,
     /// For a function of the user's: the time in the library code that it calls.
     pub(super) in_libraries: Option<u64>,
+    pub(super) is_sampled: bool,
     /// Of all the running time in the tree.
     pub(super) percent: f64,
 }
@@ -64,7 +65,7 @@ fn times(view: &View, tree: &CallTree, origins: &Origins) -> Vec<Times> {
     all
 }
 
-/// Start-up code is passed through. So is a function that is on the path already, which folds recursion.
+/// Start-up code and unknown callers are passed through. So is a function that is on the path already, which folds recursion.
 pub(super) fn find(
     view: &View,
     tree: &CallTree,
@@ -77,6 +78,9 @@ pub(super) fn find(
         (nodes.iter().map(|&id| figure(id))).fold(0, u64::saturating_add)
     };
     let (mut is_passed, mut steps) = (wrappers.to_vec(), Vec::<Step>::new());
+    if let Some(name) = view.names().position(|name| name == UNKNOWN_CALLERS) {
+        is_passed[name] = true;
+    }
     let mut pending = vec![CallTree::ROOT];
     loop {
         let mut callees = FxHashMap::<NameId, Vec<NodeId>>::default();
@@ -104,6 +108,7 @@ pub(super) fn find(
             name,
             total,
             self_time: 0,
+            is_sampled: nodes.iter().any(|&id| tree[id].is_sampled),
             in_libraries: (origins.of_name(name) == Origin::Own).then_some(0),
             percent: 100.0 * total as f64 / running as f64,
         });

@@ -35,6 +35,7 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         let figures = json!({
             "total_ns": step.total,
             "self_ns": step.self_time,
+            "sampled": step.is_sampled,
             "libraries_ns": step.in_libraries,
         });
         defined(step.name, figures)
@@ -55,15 +56,16 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         })
     });
     let all = json!({
-        "wall_ns": totals.wall,
-        "running_ns": totals.running,
+        "wall_ns": profile.wall,
+        "running_ns": profile.waited(Wait::Blocked).map(|_| totals.running),
         "blocked_ns": profile.waited(Wait::Blocked),
         "preempted_ns": profile.waited(Wait::Preempted),
         "overhead_ns": totals.overhead,
-        "setup_ns": totals.setup,
+        "setup_ns": profile.setup,
         "wrappers_ns": profile.in_wrappers,
         "threads": view.threads().count(),
         "sampled": view.is_sampled(),
+        "samples": totals.samples,
         "functions": Value::from_iter(functions),
         "hot_path": Value::from_iter(hot_path),
         "lines": Value::from_iter(lines),

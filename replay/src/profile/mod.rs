@@ -5,6 +5,7 @@
 
 mod hot_path;
 mod json;
+mod span;
 mod text;
 mod totals;
 mod wrappers;
@@ -14,8 +15,8 @@ use std::io::{self, Write};
 
 use fntrace_format::{Function, Trace, Wait};
 
-use crate::analysis::{CallTree, LineTime, NameId, Options, Origin, Origins, View};
-use crate::weights::Measure;
+use crate::analysis::{CallTree, NameId, Options, Origin, Origins, View};
+use crate::weights::{LineTime, Measure};
 use hot_path::Step;
 use totals::{Blocking, FunctionTime, Totals};
 
@@ -23,6 +24,9 @@ use totals::{Blocking, FunctionTime, Totals};
 pub struct Profile<'a> {
     view: &'a View<'a>,
     totals: Totals<'a>,
+    /// From the program's start to its end, and the time before that which it took to patch it.
+    wall: u64,
+    setup: u64,
     /// Those that ran, by their self times. Without start-up code, waits and hooks.
     functions: Vec<(NameId, FunctionTime)>,
     /// The self time of the start-up code, into which the user's may be inlined.
@@ -49,26 +53,32 @@ impl<'a> Profile<'a> {
     /// Reads a view that [`view`](Self::view) has made.
     pub fn new(view: &'a View<'a>) -> Self {
         let (origins, wrappers) = (Origins::new(view), wrappers::by_name(view));
-        let ((totals, mut lines), hot_path) = rayon::join(
+        let ((totals, lines), hot_path) = rayon::join(
             || {
-                let lines = || {
-                    Vec::from_iter(view.is_sampled().then(|| view.line_times(&|| false))).concat()
-                };
+                let lines = || view.is_sampled().then(|| view.line_times(&|| false));
                 rayon::join(|| Totals::new(view, &origins), lines)
             },
             || hot_path::find(view, &CallTree::new(view), &origins, &wrappers),
         );
         let ran = (totals.functions.iter().copied().enumerate()).filter(|(_, time)| time.total > 0);
-        let (wrapping, mut functions): (Vec<_>, Vec<_>) =
-            ran.partition(|&(name, _)| wrappers[name]);
+        // The thread that makes another spends time of its own in `clone`.
+        let is_left_out = |&(name, time): &(NameId, FunctionTime)| {
+            wrappers[name] && !(time.self_time > 0 && wrappers::is_clone(view.name_at(name)))
+        };
+        let (wrapping, mut functions): (Vec<_>, Vec<_>) = ran.partition(is_left_out);
+        let (mut lines, (wall, setup)) = (lines.unwrap_or_default(), span::wall_and_setup(view));
+        let has_lines = |name: NameId| view.names.all()[name].source.is_some();
         functions.sort_by_key(|&(name, time)| (Reverse((time.self_time, time.total)), name));
-        lines.retain(|line| line.caused > 0 && line.source.is_some() && !wrappers[line.name]);
+        lines.retain(|line| line.caused > 0 && has_lines(line.name) && !wrappers[line.name]);
         lines.sort_by_key(|line| Reverse(line.caused));
         let mut own_steps = hot_path.iter().map(|step| step.name);
         let last_own = own_steps.rfind(|&name| origins.of_name(name) == Origin::Own);
         Self {
             view,
-            in_wrappers: wrapping.iter().map(|(_, time)| time.self_time).sum(),
+            in_wrappers: (wrapping.iter().map(|(_, time)| time.self_time))
+                .fold(0, u64::saturating_add),
+            wall,
+            setup,
             suspect: lines.first().map(|line| line.name).or(last_own),
             totals,
             functions,

@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 
 use fntrace_filter::is_runtime_library;
-use fntrace_format::{Source, Wait};
+use fntrace_format::{Source, Status, Wait};
 
 use super::Profile;
 use super::hot_path::Step;
 use super::totals::FunctionTime;
 use crate::analysis::{NameId, View, escape, file_name};
-use crate::text::{Output, SourceText, label, short_forms, shortened};
+use crate::text::{Output, SourceText, label, short_forms, shortened, signal_name};
 
 // With their titles, the empty lines and the heading, these rows make at most 45 lines.
 pub(super) const FUNCTIONS: usize = 10;
@@ -21,7 +21,7 @@ const BLOCKINGS: usize = 3;
 const BLOCKED_PERCENT: u64 = 10;
 /// In characters, so that a row fits a wide terminal.
 const LONGEST_NAME: usize = 56;
-const LONGEST_PATH: usize = 30;
+const LONGEST_PATH: usize = 34;
 const BOLD: &str = "\x1b[1m";
 const WRAPPERS: &str = "<start-up code, and what is inlined into it>";
 
@@ -73,9 +73,10 @@ impl Screen<'_, '_> {
     fn line(&self, source: &Source) -> String {
         let text = self.sources.of(source);
         let tails = text.match_indices('/').map(|(slash, _)| &text[slash + 1..]);
-        let mut shorter = std::iter::once(&*text).chain(tails);
+        let tails = tails.map(|tail| format!("…/{tail}"));
+        let mut shorter = std::iter::once(text.clone()).chain(tails);
         let fitting = shorter.find(|tail| tail.chars().count() <= LONGEST_PATH);
-        shortened(fitting.unwrap_or(file_name(&text)), LONGEST_NAME).into()
+        fitting.unwrap_or_else(|| shortened(file_name(&text), LONGEST_NAME).into())
     }
 
     /// A function with the line that defines it, or else with its module. Of the C library's, that says more.
@@ -98,22 +99,28 @@ impl Screen<'_, '_> {
         let (profile, totals) = (self.profile, &self.profile.totals);
         let session = self.view.metadata().session.as_ref();
         let program = escape(session.map_or("?", |session| file_name(&session.executable)));
-        let (wall, running) = (time(totals.wall), time(totals.running));
-        let blocked = profile.waited(Wait::Blocked).map_or("unknown".into(), time);
-        let mut text = format!("wall {wall}, running {running}, blocked {blocked}");
-        if totals.preempted > totals.wall / 100 {
+        let (wall, running) = (time(profile.wall), time(totals.running));
+        let mut text = match profile.waited(Wait::Blocked).map(time) {
+            Some(blocked) => format!("wall {wall}, running {running}, blocked {blocked}"),
+            None => format!("wall {wall}; waits are not known, and count as running below"),
+        };
+        if totals.preempted > profile.wall / 100 {
             text += &format!(", pre-empted {}", time(totals.preempted));
         }
         if let threads @ 2.. = self.view.threads().count() {
             text += &format!(", over {threads} threads");
         }
+        let status = self.view.metadata().end.as_ref().and_then(|end| end.status);
+        if let Some(Status::Signalled(signal)) = status {
+            text += &format!("; killed by {}", signal_name(signal));
+        }
         self.out.painted(BOLD, &shortened(&program, LONGEST_PATH));
         self.out.line(&format!(": {text}"))?;
         let (added, share) = (time(totals.overhead), self.share(totals.overhead));
-        let (share, setup) = (share.trim_start(), time(totals.setup));
+        let (share, setup) = (share.trim_start(), time(profile.setup));
         self.out
             .text(&format!("tracing added about {added} ({share} of running)"));
-        if totals.setup > 0 {
+        if profile.setup > 0 {
             self.out.text(&format!(", after {setup} to set up"));
         }
         self.out.end_line()
@@ -129,13 +136,23 @@ impl Screen<'_, '_> {
 
     fn functions(&mut self) -> io::Result<()> {
         let (profile, running) = (self.profile, self.profile.totals.running);
-        self.title(match self.view.is_sampled() {
-            true => "Heaviest functions, by running time (~ marks times from samples)",
-            false => "Heaviest functions, by running time",
-        })?;
+        let measure = profile.waited(Wait::Blocked).map_or("wall", |_| "running");
+        let mut title = format!("Heaviest functions, by {measure} time");
+        if self.view.is_sampled() {
+            title += &format!(" (~ marks times from {} samples)", profile.totals.samples);
+        }
+        self.title(&title)?;
+        // Where a few functions have all the time, the next are those that a sample or two have hit.
+        let sampling = self.view.metadata().sampling;
+        let noise = sampling.map_or(0, |sampling| {
+            2_500_000_000 / u64::from(sampling.frequency.max(1))
+        });
+        let is_noise =
+            |time: &FunctionTime| time.is_sampled && time.self_time < noise.min(running / 50);
+        let functions = profile.functions.iter().filter(|(_, time)| !is_noise(time));
         self.out.line("    Self    Total      Calls  Function")?;
         let mut rows = Vec::new();
-        for (name, function) in profile.functions.iter().take(FUNCTIONS) {
+        for (name, function) in functions.take(FUNCTIONS) {
             let mark = if function.is_sampled { "~" } else { "" };
             let [own, total] = [function.self_time, function.total]
                 .map(|nanos| format!("{mark}{}", self.share(nanos).trim_start()));
@@ -155,13 +172,8 @@ impl Screen<'_, '_> {
             ));
         }
         rows.sort_by_key(|&(nanos, _)| std::cmp::Reverse(nanos));
-        for (rank, (nanos, row)) in rows.iter().take(FUNCTIONS).enumerate() {
-            // Few functions may have all the time. The noise of the loader's is then left out.
-            if *nanos > running / if rank < FUNCTIONS / 2 { 2000 } else { 200 } {
-                self.out.line(row)?;
-            }
-        }
-        Ok(())
+        let mut rows = (rows.iter().take(FUNCTIONS)).filter(|(nanos, _)| *nanos > running / 1000);
+        rows.try_for_each(|(_, row)| self.out.line(row))
     }
 
     fn hot_path(&mut self) -> io::Result<()> {
@@ -178,7 +190,11 @@ impl Screen<'_, '_> {
                 percent(step.percent * nanos as f64 / step.total as f64)
             });
             let gap = if index > next { "… " } else { "" };
-            let (total, function) = (percent(step.percent), self.function(step.name));
+            let mark = if step.is_sampled { "~" } else { "" };
+            let (total, function) = (
+                mark.to_owned() + &percent(step.percent),
+                self.function(step.name),
+            );
             self.out.line(&format!(
                 "{total:>8} {in_libraries:>8}  {:depth$}{gap}{function}",
                 ""
@@ -196,10 +212,8 @@ impl Screen<'_, '_> {
                 self.title("Your hottest lines, with the library code that they call")?;
             }
             let share = format!("~{}", self.share(line.caused).trim_start());
-            let source = line
-                .source
-                .map(|source| self.line(source))
-                .unwrap_or_default();
+            let source =
+                (line.source).map_or("an unsampled line".into(), |source| self.line(source));
             self.out.line(&format!(
                 "{share:>8}  {source}  in {}",
                 self.name(line.name)
@@ -210,7 +224,7 @@ impl Screen<'_, '_> {
 
     fn blocking_matters(&self) -> bool {
         let totals = &self.profile.totals;
-        totals.blocked > totals.wall / 100 * BLOCKED_PERCENT && !totals.blockings.is_empty()
+        totals.blocked > self.profile.wall / 100 * BLOCKED_PERCENT && !totals.blockings.is_empty()
     }
 
     fn blockings(&mut self) -> io::Result<()> {
@@ -222,6 +236,13 @@ impl Screen<'_, '_> {
         let longest = self.profile.blockings().iter().take(BLOCKINGS);
         for (index, &(place, nanos)) in longest.enumerate() {
             let mut text = format!("{:>8}  {}", time(nanos), self.name(place.name));
+            let function = self.view.names.all()[place.name].function;
+            // Such a function may have made the call that blocked, which was then not recorded.
+            if !self.view.metadata().auto_unpatched.is_empty()
+                && function.is_some_and(|own| !own.kind.is_library_call())
+            {
+                text += " or an unpatched function in it";
+            }
             if let Some((caller, line)) = place.caller {
                 text += &format!(", from {}", self.name(caller));
                 text.extend(line.map(|line| format!("  [{}]", self.line(line))));

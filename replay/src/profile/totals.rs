@@ -2,12 +2,15 @@
 
 use std::cmp::Reverse;
 
-use fntrace_format::{Ending, FrameKind, Nanos, SampledFrames, SiteId, Source, Stall, Wait};
+use fntrace_format::{
+    Ending, FrameKind, Nanos, SampledFrames, SiteId, Source, Stall, Wait, Weight,
+};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{
-    Call, Frame, NameId, Origin, Origins, Shares, TimeRange, View, Visitor, fold_on_each_core,
+    Call, Frame, NameId, Origin, Origins, Shares, View, Visitor, fold_on_each_core,
 };
+use crate::weights::Idle;
 
 /// The slowest call stands out if it ran so many times longer than the mean of the others,
 const OUTLIER_FACTOR: u64 = 10;
@@ -27,8 +30,10 @@ pub(super) struct FunctionTime {
     slowest: u64,
     /// How many of its frames are open.
     open: u32,
-    /// The hooks and the waits that samples have found inside its outermost frames.
-    sampled_idle: u64,
+    /// The waits and hooks inside its outermost frames, and the waits directly inside any. Sampled
+    /// ones may be longer than their frames, so they are subtracted only from the sums.
+    idle: u64,
+    waited_directly: u64,
 }
 
 impl FunctionTime {
@@ -44,13 +49,14 @@ impl FunctionTime {
     }
 
     fn merge(&mut self, other: &Self) {
-        self.self_time = self.self_time.saturating_add(other.self_time);
-        self.total = self.total.saturating_add(other.total);
+        add(&mut self.self_time, other.self_time);
+        add(&mut self.total, other.total);
         self.calls += other.calls;
         self.is_estimated |= other.is_estimated;
         self.outermost_calls += other.outermost_calls;
         self.slowest = self.slowest.max(other.slowest);
-        self.sampled_idle = self.sampled_idle.saturating_add(other.sampled_idle);
+        add(&mut self.idle, other.idle);
+        add(&mut self.waited_directly, other.waited_directly);
     }
 }
 
@@ -65,11 +71,9 @@ pub(super) struct Blocking<'a> {
 
 /// What a sample counts for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Share<'a> {
+enum Share {
     SelfTime(NameId),
     Total(NameId),
-    Blocked(Option<Blocking<'a>>),
-    Preempted,
     Hooks,
 }
 
@@ -85,19 +89,16 @@ pub(super) struct Totals<'a> {
     pub(super) overhead: u64,
     /// The longest first.
     pub(super) blockings: Vec<(Blocking<'a>, u64)>,
-    /// From the start of the recording to its end, without `setup`.
-    pub(super) wall: u64,
-    /// What it took to start and patch the program.
-    pub(super) setup: u64,
+    /// How many samples have found the program's code running.
+    pub(super) samples: u64,
 }
 
 struct OpenFrame {
     site: SiteId,
-    /// The waits that were recorded inside it.
-    waited: u64,
-    /// What the samples inside it stand for: those of the program's code, and all others.
-    sampled_running: u64,
-    sampled_idle: u64,
+    /// The waits and the hooks inside it.
+    idle: u64,
+    /// What the samples of the program's code inside it stand for.
+    sampled: u64,
 }
 
 struct Counter<'a, 'o> {
@@ -105,173 +106,163 @@ struct Counter<'a, 'o> {
     origins: &'o Origins<'a>,
     totals: Totals<'a>,
     blockings: FxHashMap<Blocking<'a>, u64>,
-    shares: Shares<Share<'a>>,
+    shares: Shares<Share>,
     open: Vec<OpenFrame>,
     /// What the samples in hooks stand for.
     in_hooks: u64,
-    /// When the first frame opened, and what the samples before it stand for.
-    first_frame: Option<Nanos>,
-    sampled_before: u64,
+}
+
+fn add(sum: &mut u64, nanos: u64) {
+    *sum = sum.saturating_add(nanos);
 }
 
 impl<'a> Counter<'a, '_> {
     fn blocking(&self) -> Option<Blocking<'a>> {
-        let (view, open) = (self.view, &self.open);
-        let own = (open.iter()).rposition(|frame| self.origins.of(frame.site) == Origin::Own);
-        let caller = own.and_then(|index| {
-            let (site, callee) = (open[index].site, open.get(index + 1)?.site);
-            Some((view.name_index(site), view.call_source_in(site, callee)))
+        let view = self.view;
+        let calls = self
+            .open
+            .windows(2)
+            .rev()
+            .map(|pair| (pair[0].site, pair[1].site));
+        let own = calls.filter(|&(site, _)| self.origins.of(site) == Origin::Own);
+        let mut own =
+            own.map(|(site, callee)| (view.name_index(site), view.call_source_in(site, callee)));
+        let innermost = self.open.last()?.site;
+        // A static C library passes for the user's code, but has no lines.
+        let caller = own.next().map(|first| {
+            std::iter::once(first)
+                .chain(own.take(8))
+                .find(|call| call.1.is_some())
+                .unwrap_or(first)
         });
-        let name = view.name_index(open.last()?.site);
-        Some(Blocking { name, caller })
-    }
-
-    fn add_blocked(&mut self, place: Option<Blocking<'a>>, nanos: u64) {
-        self.totals.blocked = self.totals.blocked.saturating_add(nanos);
-        if let Some(sum) = place.map(|place| self.blockings.entry(place).or_default()) {
-            *sum = sum.saturating_add(nanos);
-        }
+        Some(Blocking {
+            name: view.name_index(innermost),
+            caller,
+        })
     }
 
     fn join(mut self, other: Self) -> Self {
         let (totals, more) = (&mut self.totals, other.totals);
         (totals.functions.iter_mut().zip(&more.functions)).for_each(|(sum, more)| sum.merge(more));
-        totals.preempted = totals.preempted.saturating_add(more.preempted);
-        totals.overhead = totals.overhead.saturating_add(more.overhead);
-        self.add_blocked(None, more.blocked);
+        add(&mut totals.blocked, more.blocked);
+        add(&mut totals.preempted, more.preempted);
+        add(&mut totals.overhead, more.overhead);
+        totals.samples += more.samples;
         for (place, nanos) in other.blockings {
-            let sum = self.blockings.entry(place).or_default();
-            *sum = sum.saturating_add(nanos);
+            add(self.blockings.entry(place).or_default(), nanos);
         }
         self.shares.merge(other.shares);
-        self.in_hooks = self.in_hooks.saturating_add(other.in_hooks);
-        if other
-            .first_frame
-            .is_some_and(|time| self.first_frame.is_none_or(|own| time < own))
-        {
-            (self.first_frame, self.sampled_before) = (other.first_frame, other.sampled_before);
-        }
+        add(&mut self.in_hooks, other.in_hooks);
         self
     }
 
     fn divide_by_samples(&mut self) {
-        let parts = (self.shares).divide(|owner| self.totals.functions[owner as usize].self_time);
-        for (owner, share, nanos) in parts {
-            let functions = &mut self.totals.functions;
+        let functions = &mut self.totals.functions;
+        for function in &mut *functions {
+            function.self_time = function.self_time.saturating_sub(function.waited_directly);
+            function.total = function.total.saturating_sub(function.idle);
+        }
+        for (owner, share, nanos) in self
+            .shares
+            .divide(|owner| functions[owner as usize].self_time)
+        {
             if let Some(owner) = owner.filter(|_| !matches!(share, Share::Total(_))) {
                 let owner = &mut functions[owner as usize];
                 owner.self_time = owner.self_time.saturating_sub(nanos);
             }
-            let sum = match share {
-                Share::SelfTime(name) => &mut functions[name].self_time,
+            match share {
+                Share::SelfTime(name) => add(&mut functions[name].self_time, nanos),
                 Share::Total(name) => {
                     functions[name].is_sampled = true;
-                    &mut functions[name].total
+                    add(&mut functions[name].total, nanos);
                 }
-                Share::Preempted => &mut self.totals.preempted,
-                Share::Blocked(place) => {
-                    self.add_blocked(place, nanos);
-                    continue;
-                }
-                // `in_hooks` has these at the time that they stand for, which even few samples give truly.
-                Share::Hooks => continue,
-            };
-            *sum = sum.saturating_add(nanos);
+                Share::Hooks => {}
+            }
         }
     }
 }
 
 impl Visitor for Counter<'_, '_> {
     fn open(&mut self, frame: &Frame, _: usize) {
-        self.first_frame = Some(
-            self.first_frame
-                .map_or(frame.start, |first| first.min(frame.start)),
-        );
         self.totals.functions[self.view.name_index(frame.site)].open += 1;
         self.open.push(OpenFrame {
             site: frame.site,
-            waited: 0,
-            sampled_running: 0,
-            sampled_idle: 0,
+            idle: 0,
+            sampled: 0,
         });
     }
 
     fn close(&mut self, call: &Call) {
-        let Some(mut frame) = self.open.pop() else {
+        let Some(frame) = self.open.pop() else {
             return;
         };
         let function = &mut self.totals.functions[self.view.name_index(frame.site)];
+        let is_call = call.frame.reopened.is_none();
+        function.is_estimated |= call.ending == Some(Ending::Estimated);
+        function.calls += u64::from(is_call);
+        add(&mut function.self_time, call.self_time());
         function.open -= 1;
-        if let Some(wait) = self.view.kind(frame.site).wait() {
-            frame.waited = call.duration;
-            match wait {
-                Wait::Blocked => self.add_blocked(self.blocking(), call.duration),
-                Wait::Preempted => {
-                    self.totals.preempted = self.totals.preempted.saturating_add(call.duration)
-                }
-            }
-        } else {
-            let is_call = call.frame.reopened.is_none();
-            function.is_estimated |= call.ending == Some(Ending::Estimated);
-            function.calls += u64::from(is_call);
-            function.self_time = function.self_time.saturating_add(call.self_time());
-            if function.open == 0 {
-                let running = call.duration.saturating_sub(frame.waited);
-                function.total = function.total.saturating_add(running);
-                function.sampled_idle = function.sampled_idle.saturating_add(frame.sampled_idle);
-                function.outermost_calls += u64::from(is_call);
-                // The thread may have been off the processor unseen, as when a hypervisor took it.
-                let running = running.saturating_sub(frame.sampled_idle);
-                let is_sure = match self.view.is_sampled() {
-                    true => frame.sampled_running >= running / 2,
-                    false => self.view.shows(Wait::Preempted),
-                };
-                function.slowest =
-                    function
-                        .slowest
-                        .max(if is_call && is_sure { running } else { 0 });
+        if function.open == 0 {
+            add(&mut function.total, call.duration);
+            add(&mut function.idle, frame.idle);
+            function.outermost_calls += u64::from(is_call);
+            // The thread may have been off the processor unseen, as when a hypervisor took it.
+            let running = call.duration.saturating_sub(frame.idle);
+            let is_sure = match self.view.is_sampled() {
+                true => frame.sampled >= running / 2,
+                false => self.view.shows(Wait::Preempted),
+            };
+            if is_call && is_sure {
+                function.slowest = function.slowest.max(running);
             }
         }
         if let Some(caller) = self.open.last_mut() {
-            caller.waited = caller.waited.saturating_add(frame.waited);
-            caller.sampled_running = caller.sampled_running.saturating_add(frame.sampled_running);
-            caller.sampled_idle = caller.sampled_idle.saturating_add(frame.sampled_idle);
+            add(&mut caller.idle, frame.idle);
+            add(&mut caller.sampled, frame.sampled);
         }
     }
 
     fn stall(&mut self, from: Nanos, to: Nanos, _: Stall, _: usize) {
-        self.totals.overhead = self.totals.overhead.saturating_add(to.0 - from.0);
+        add(&mut self.totals.overhead, to.0 - from.0);
+    }
+
+    fn weight(&mut self, weight: Weight, _: Nanos, _: usize) {
+        let (idle, nanos) = (Idle::of(weight), weight.amount);
+        match idle {
+            Idle::Blocked | Idle::Awaiting => {
+                add(&mut self.totals.blocked, nanos);
+                if let Some(place) = self.blocking() {
+                    add(self.blockings.entry(place).or_default(), nanos);
+                }
+            }
+            Idle::Preempted => add(&mut self.totals.preempted, nanos),
+            Idle::InHooks => add(&mut self.in_hooks, nanos),
+        }
+        if let Some(frame) = self.open.last_mut() {
+            add(&mut frame.idle, nanos);
+            // Hooks get their part of the self time when the samples divide it.
+            if idle != Idle::InHooks {
+                add(
+                    &mut self.totals.functions[self.view.name_index(frame.site)].waited_directly,
+                    nanos,
+                );
+            }
+        }
     }
 
     fn sample(&mut self, sample: &SampledFrames, _: Nanos, _: &[Frame]) {
-        let (view, nanos) = (self.view, sample.time.0);
-        let idle = match sample.frames.first().map(|&site| view.kind(site)) {
-            Some(FrameKind::Wait(Wait::Blocked)) => Some(Share::Blocked(self.blocking())),
-            Some(FrameKind::Wait(Wait::Preempted)) => Some(Share::Preempted),
-            Some(FrameKind::Hooks) => Some(Share::Hooks),
-            _ => None,
-        };
-        if idle == Some(Share::Hooks) {
-            self.in_hooks = self.in_hooks.saturating_add(nanos);
+        let view = self.view;
+        let owner = (self.open.last()).map(|frame| view.name_index(frame.site) as u32);
+        if (sample.frames.first()).is_some_and(|&site| view.kind(site) == FrameKind::Hooks) {
+            return self.shares.add(owner, sample.time, [Share::Hooks]);
         }
-        if self.first_frame.is_none() {
-            self.sampled_before = self.sampled_before.saturating_add(nanos);
-        }
-        let owner = self.open.last_mut().map(|frame| {
-            let sum = match idle {
-                Some(_) => &mut frame.sampled_idle,
-                None => &mut frame.sampled_running,
-            };
-            *sum = sum.saturating_add(nanos);
-            view.name_index(frame.site) as u32
-        });
-        if idle.is_some() {
-            return self.shares.add(owner, sample.time, idle);
+        self.totals.samples += 1;
+        if let Some(frame) = self.open.last_mut() {
+            add(&mut frame.sampled, sample.time.0);
         }
         let is_open = |name: NameId| self.totals.functions[name].open > 0;
-        let (innermost, others) = view.sampled_names(sample, is_open);
-        let keys = (innermost.map(Share::SelfTime).into_iter())
-            .chain(others.into_iter().map(Share::Total));
+        let (innermost, added) = view.sampled_names(sample, is_open);
+        let keys = (added.into_iter().map(Share::Total)).chain(innermost.map(Share::SelfTime));
         self.shares.add(owner, sample.time, keys);
     }
 }
@@ -289,39 +280,21 @@ impl<'a> Totals<'a> {
             shares: Shares::default(),
             open: Vec::new(),
             in_hooks: 0,
-            first_frame: None,
-            sampled_before: 0,
         };
-        let read = |counter, thread| view.walk(thread, counter).finish();
+        let read = |counter, thread| view.weigh_idle(thread, counter).finish();
         let mut counter = fold_on_each_core(view.threads(), empty, read, Counter::join);
         counter.divide_by_samples();
         let mut totals = counter.totals;
         for function in &mut totals.functions {
-            let total = function.total.saturating_sub(function.sampled_idle);
-            function.total = total.max(function.self_time);
-            totals.running = totals.running.saturating_add(function.self_time);
+            function.total = function.total.max(function.self_time);
+            add(&mut totals.running, function.self_time);
         }
         // The measured cost is that of hooks in the cache. Samples see the true cost, if there are enough.
         let calls: u64 = totals.functions.iter().map(|function| function.calls).sum();
         let least = (view.metadata().overhead).map_or(0.0, |cost| calls as f64 * cost.nanos());
-        totals.overhead = (totals.overhead).saturating_add(counter.in_hooks.max(least as u64));
+        add(&mut totals.overhead, counter.in_hooks.max(least as u64));
         totals.blockings = Vec::from_iter(counter.blockings);
         (totals.blockings).sort_by_key(|(place, nanos)| (Reverse(*nanos), place.name));
-        let (span, metadata) = (view.span(), view.metadata());
-        let is_whole = view.range == TimeRange::ALL && view.options.tids.is_empty();
-        let session = metadata
-            .session
-            .as_ref()
-            .filter(|_| is_whole && metadata.dropped.is_none());
-        let first = counter
-            .first_frame
-            .filter(|_| session.is_some() && view.options.rules.is_empty());
-        let start = first.map_or(span.start.0, |first| {
-            first.0.saturating_sub(counter.sampled_before)
-        });
-        let end = (metadata.end.as_ref().filter(|_| is_whole)).map_or(span.end, |end| end.time);
-        totals.wall = end.0.saturating_sub(start);
-        totals.setup = session.map_or(0, |session| start.saturating_sub(session.started.0));
         totals
     }
 }

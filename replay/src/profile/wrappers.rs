@@ -1,24 +1,20 @@
 //! The functions by which Rust, C and C++ start a program or a thread.
 
-use fntrace_filter::Name;
+use fntrace_filter::{Name, is_runtime_library};
 use fntrace_format::Function;
 use rustc_hash::FxHashSet;
 
-use crate::analysis::View;
+use crate::analysis::{View, subject};
 
 const RUST_START: &str = "std::rt::lang_start";
 
-const NAMES: [&str; 17] = [
+const NAMES: [&str; 13] = [
     "_start",
     "__libc_start_main",
     "__libc_start_main_impl",
     "__libc_start_call_main",
     "libc_start_main_stage2",
     "start_thread",
-    "clone",
-    "clone3",
-    "__clone",
-    "__clone3",
     "execute_native_thread_routine",
     "std::__invoke",
     "std::__invoke_impl",
@@ -49,6 +45,11 @@ const ENDS: [&str; 3] = [
     "Thread::new::thread_start",
 ];
 
+/// Whether it is the function in which a new thread begins, and in which its parent makes it.
+pub(super) fn is_clone(name: &str) -> bool {
+    matches!(name.trim_start_matches('_'), "clone" | "clone3")
+}
+
 /// For each name of the view, whether it is that of such a function.
 pub(super) fn by_name(view: &View) -> Vec<bool> {
     let simple = |function: &Function| Name::new(function.name.as_str().into()).simple().to_owned();
@@ -61,6 +62,7 @@ pub(super) fn by_name(view: &View) -> Vec<bool> {
     let in_rust = FxHashSet::from_iter(starters.map(|(function, _)| function.kind.module()));
     let is_wrapper = |(function, name): &(&Function, String)| {
         NAMES.contains(&&**name)
+            || (is_clone(name) && is_runtime_library(subject(view.metadata(), function).module))
             || STARTS.iter().any(|start| name.starts_with(start))
             || ENDS.iter().any(|end| name.ends_with(end))
             // rustc writes a `main` that only calls the standard library.

@@ -31,7 +31,7 @@ impl Measure {
             }),
             Kind::NotRunning => Box::new(|event: Event| match event {
                 Event::Waited(_, nanos) | Event::Awaited(nanos) => Some(Weight::of(nanos)),
-                Event::Hit(_) | Event::Point(..) => None,
+                Event::Hit(_) | Event::Point(..) | Event::InHooks(_) => None,
             }),
             Kind::Wakers => Box::new(Wakers::new(view)),
             Kind::Hits => Box::new(|event: Event| {

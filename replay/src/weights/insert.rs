@@ -150,16 +150,18 @@ impl<S: Sink<Nanos>> Sink<Nanos> for InsertingSink<'_, '_, S> {
     /// A sample of a wait is weighed as a wait of the time that it stands for.
     fn sample(&mut self, sample: SampledFrames, time: Nanos) {
         let view = self.inserter.view;
-        match sample
-            .frames
-            .first()
-            .and_then(|&site| view.kind(site).wait())
-        {
-            Some(wait) if view.shows(wait) => {
-                (self.inserter).weigh(Event::Waited(wait, sample.time.0), time, self.filter);
+        let nanos = sample.time.0;
+        match sample.frames.first().map(|&site| view.kind(site)) {
+            Some(FrameKind::Wait(wait)) if view.shows(wait) => {
+                (self.inserter).weigh(Event::Waited(wait, nanos), time, self.filter);
             }
-            Some(_) => {}
-            None => self.filter.sample(sample, time),
+            Some(FrameKind::Wait(_)) => {}
+            kind => {
+                if kind == Some(FrameKind::Hooks) {
+                    (self.inserter).weigh(Event::InHooks(nanos), time, self.filter);
+                }
+                self.filter.sample(sample, time);
+            }
         }
         self.inserter.hidden = None;
     }

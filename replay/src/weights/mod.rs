@@ -18,14 +18,18 @@
 mod by_stack;
 mod caveats;
 mod choose_weigher;
+mod idle;
 mod insert;
+mod lines;
 mod measure;
 mod stack_numbers;
 mod unit;
 mod weigher;
 
 pub use by_stack::ByStack;
+pub(crate) use idle::Idle;
 pub(crate) use insert::WeightInserter;
+pub use lines::LineTime;
 pub(crate) use measure::Blocks;
 pub use measure::Measure;
 pub use unit::Unit;

@@ -44,4 +44,6 @@ pub(crate) enum Event<'e> {
     Waited(Wait, u64),
     /// Likewise for the time between two polls of an async task. A weight goes to the innermost await.
     Awaited(u64),
+    /// A sample that stands for so many nanoseconds has found the thread in fntrace's hooks.
+    InHooks(u64),
 }

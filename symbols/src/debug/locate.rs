@@ -6,7 +6,7 @@ use super::info::DebugInfo;
 use super::inlined::{InlinedCall, InlinedFunction};
 use super::lines::Line;
 use super::located_elf::LocatedElf;
-use crate::code::Routine;
+use crate::code::{Kind, Routine};
 
 /// Stands for all of a module's stubs for library calls.
 const PLT: &str = "<plt>";
@@ -67,7 +67,9 @@ fn function_around<'r, 'a>(routines: &'r [Routine<'a>], address: u64) -> Option<
         (routines[..after].last()).filter(|routine| address < routine.end())
     };
     let routine = around(address)?;
-    Some(routine.owner.and_then(around).unwrap_or(routine))
+    // Without symbols a real function, such as `main`, may have been given an owner by a guess.
+    let owner = routine.owner.filter(|_| routine.kind == Kind::Part);
+    Some(owner.and_then(around).unwrap_or(routine))
 }
 
 /// For a debug file, which has no code to find routines in.

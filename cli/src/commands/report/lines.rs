@@ -24,14 +24,26 @@ pub(super) fn report(
             ));
         }
         let names = function.map(|name| find(&view, name, "list the lines of"));
-        let names = names.transpose()?;
+        let mut names = names.transpose()?;
+        // The `main` that rustc writes has no lines. The crate's is the one that is meant.
+        if let Some(names) = names.as_mut().filter(|_| function == Some("main")) {
+            let is_a_crates = |name: &str| {
+                name.strip_suffix("::main")
+                    .is_some_and(|path| !path.contains("::"))
+            };
+            let all = view.names().enumerate();
+            names.extend(
+                all.filter(|(_, name)| is_a_crates(name))
+                    .map(|(index, _)| index),
+            );
+        }
         let report = progress::reading(&view, "reading", || {
             LineReport::new(&view, names.as_deref())
         });
         output::print(common, |out| report.write(format, out))?;
         if report.is_empty() {
             say(
-                "no sample has a line to show\n  loosen the filters, or record a longer run or more often, as with --sample=10000",
+                "no line has running time to show\n  loosen the filters, or see where it waited with --weight blocked",
             );
         }
         report.debug_hint().into_iter().for_each(say);

@@ -9,6 +9,7 @@ use fntrace_format::{
 use rustc_hash::FxHashMap;
 
 use super::library_callees::LibraryCallees;
+use super::unpatched_callers::UnpatchedCallers;
 
 /// A function's code: its module and its entry.
 type Body = (ModuleId, FileAddress);
@@ -24,12 +25,27 @@ struct Chain {
     frames: Range<u32>,
     /// Whether the first of those is the host's own.
     has_host_frame: bool,
+    is_tail_call: bool,
+}
+
+impl Chain {
+    fn inlined(&self) -> Range<u32> {
+        self.frames.start + u32::from(self.has_host_frame)..self.frames.end
+    }
 }
 
 pub(crate) struct Chains<'a> {
     metadata: &'a Metadata,
     /// By site.
     chains: Vec<Chain>,
+    unpatched: UnpatchedCallers<SiteId>,
+}
+
+/// The frames between a recorded frame and a call inside it, outermost first.
+pub(super) enum Between {
+    Frames(Range<u32>),
+    /// [`Chains::through_unpatched`] finds them.
+    Unpatched,
 }
 
 fn frames_at<'a>(metadata: &'a Metadata, site: &Site) -> Option<(Body, &'a [LocatedFrame])> {
@@ -67,6 +83,7 @@ impl<'a> Chains<'a> {
         let ids = metadata.sites.keys().map(|id| id.0 as usize + 1);
         let count = (ids.take_while(|&count| count < 16 * metadata.sites.len() + 4096)).last();
         let mut chains = vec![Chain::default(); count.unwrap_or(0)];
+        let mut unpatched = UnpatchedCallers::default();
         for site in metadata.sites.values() {
             let frames = located.of_calls.get(&site.id).cloned().unwrap_or_default();
             let first = (metadata.sites.get(&SiteId(frames.start))).filter(|_| !frames.is_empty());
@@ -75,11 +92,19 @@ impl<'a> Chains<'a> {
                     body: number(function(site).and_then(body_of)),
                     host: number(frames_at(metadata, site).map(|(host, _)| host)),
                     has_host_frame: first.is_some_and(is_untraced),
+                    is_tail_call: site.tail_call,
                     frames,
                 };
+                if chain.body != 0 && metadata.auto_unpatched.contains_key(&site.function) {
+                    unpatched.add(chain.body, site.id, chain.host);
+                }
             }
         }
-        Some(Self { metadata, chains })
+        Some(Self {
+            metadata,
+            chains,
+            unpatched,
+        })
     }
 
     #[inline]
@@ -92,23 +117,70 @@ impl<'a> Chains<'a> {
         chain.host != 0 && self.get(caller).is_some_and(|own| own.body == chain.host)
     }
 
-    /// The sites of the frames between a recorded frame and a call inside it, outermost first.
     #[inline]
-    pub(super) fn between(&self, caller: SiteId, site: SiteId) -> Range<u32> {
+    pub(super) fn between(&self, caller: SiteId, site: SiteId) -> Between {
         let Some(chain) = self.get(site).filter(|chain| !chain.frames.is_empty()) else {
-            return 0..0;
+            return Between::Frames(0..0);
         };
         if self.is_host(caller, chain) {
-            return chain.frames.start + u32::from(chain.has_host_frame)..chain.frames.end;
+            return Between::Frames(chain.inlined());
         }
         // A tail call has the return address, and so the frames, of the call that it has replaced.
-        let is_tail_call = self
-            .get(caller)
-            .is_some_and(|own| own.frames == chain.frames);
-        match chain.has_host_frame && !is_tail_call {
-            true => chain.frames.clone(),
-            false => 0..0,
+        let is_replaced = |own: &Chain| {
+            own.frames == chain.frames && (chain.is_tail_call || own.body != chain.body)
+        };
+        match chain.has_host_frame && !self.get(caller).is_some_and(is_replaced) {
+            true if self.unpatched.is_unpatched(chain.host) => Between::Unpatched,
+            true => Between::Frames(chain.frames.clone()),
+            false => Between::Frames(0..0),
         }
+    }
+
+    /// The frames between a recorded frame and a call that an unpatched function makes. Where several
+    /// ways lead there, it keeps the frames that they share, and a stand-in marks further functions.
+    pub(super) fn through_unpatched(&self, caller: SiteId, site: SiteId) -> Vec<SiteId> {
+        let (Some(top), Some(chain)) = (self.get(caller), self.get(site)) else {
+            return Vec::new();
+        };
+        let frames_of = |way: Vec<SiteId>| {
+            let chains = way.into_iter().filter_map(|site| self.get(site));
+            let frames = |(index, chain): (_, &Chain)| {
+                if index == 0 {
+                    chain.inlined()
+                } else {
+                    chain.frames.clone()
+                }
+            };
+            Vec::from_iter(chains.enumerate().flat_map(frames).map(SiteId))
+        };
+        let ways = (top.body != 0).then(|| self.unpatched.ways(top.body, chain.host));
+        let ways = Vec::from_iter(ways.into_iter().flatten().map(frames_of));
+        let function = |site: &SiteId| self.metadata.sites.get(site).map(|site| site.function);
+        let is_shared = |&(index, site): &(usize, &SiteId)| {
+            (ways.iter()).all(|way| way.get(index).and_then(function) == function(site))
+        };
+        let first = ways.first().into_iter().flatten().enumerate();
+        let mut frames = Vec::from_iter(first.take_while(is_shared).map(|(_, &site)| site));
+        let is_call = |site: &SiteId| {
+            let function = function(site).and_then(|id| self.metadata.functions.get(&id));
+            function.is_some_and(|function| !function.kind.is_inlined())
+        };
+        if ways.is_empty()
+            || ways
+                .iter()
+                .any(|way| way[frames.len()..].iter().any(is_call))
+        {
+            frames.extend(self.stand_in(Activity::RunningCut));
+        }
+        frames.extend(chain.frames.clone().map(SiteId));
+        frames
+    }
+
+    fn stand_in(&self, activity: Activity) -> Option<SiteId> {
+        let mut stand_ins = self.metadata.located_sites.of_activities.iter();
+        stand_ins
+            .find(|found| found.0 == activity)
+            .map(|found| found.1)
     }
 
     /// The line of a recorded frame's own function from which the frames of a location are reached.
@@ -131,9 +203,7 @@ impl<'a> Chains<'a> {
             ..SampledFrames::default()
         };
         if sample.activity != Activity::Running {
-            let mut stand_ins = located.of_activities.iter();
-            let (_, site) = stand_ins.find(|(activity, _)| *activity == sample.activity)?;
-            found.frames.push(*site);
+            found.frames.push(self.stand_in(sample.activity)?);
         }
         let chains = (sample.stack.iter()).filter_map(|address| located.of_samples.get(address));
         found.frames.extend(chains.cloned().flatten().map(SiteId));

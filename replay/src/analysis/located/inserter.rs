@@ -4,7 +4,9 @@ use fntrace_format::{
     Activity, Ending, HiddenCall, Hit, Nanos, PointKind, Reopened, Sample, Sink, SiteId, Stall,
 };
 
-use super::chains::Chains;
+use rustc_hash::FxHashMap;
+
+use super::chains::{Between, Chains};
 
 /// The state of inserting into one thread.
 pub(in crate::analysis) struct Inserter<'a> {
@@ -18,6 +20,8 @@ pub(in crate::analysis) struct Inserter<'a> {
     pub(in crate::analysis) follows_points: bool,
     /// Whether the hooks' cost has been taken out of the times already.
     is_compensated: bool,
+    /// By the sites of a frame and of a call inside it.
+    through_unpatched: FxHashMap<(SiteId, SiteId), Vec<SiteId>>,
 }
 
 impl<'a> Inserter<'a> {
@@ -28,6 +32,7 @@ impl<'a> Inserter<'a> {
             ahead: None,
             follows_points: false,
             is_compensated,
+            through_unpatched: FxHashMap::default(),
         }
     }
 
@@ -55,9 +60,19 @@ impl InsertingSink<'_, '_> {
         let Some(&(caller, _)) = self.state.open.last() else {
             return 0;
         };
-        let frames = self.state.chains.between(caller, site);
-        let count = frames.len() as u32;
-        frames.for_each(|frame| self.sink.reopen(SiteId(frame), time, Reopened::Located));
+        let (chains, mut count) = (self.state.chains, 0);
+        let open = |frame| {
+            self.sink.reopen(frame, time, Reopened::Located);
+            count += 1;
+        };
+        match chains.between(caller, site) {
+            Between::Frames(frames) => frames.map(SiteId).for_each(open),
+            Between::Unpatched => {
+                let known = self.state.through_unpatched.entry((caller, site));
+                let frames = known.or_insert_with(|| chains.through_unpatched(caller, site));
+                frames.iter().copied().for_each(open);
+            }
+        }
         count
     }
 

@@ -12,8 +12,10 @@ mod inserter;
 mod library_callees;
 mod shares;
 mod sites;
+mod unpatched_callers;
 
 pub(crate) use chains::Chains;
 pub(super) use inserter::Inserter;
 pub(crate) use shares::Shares;
+pub(crate) use sites::UNKNOWN_CALLERS;
 pub use sites::add_located_frames;

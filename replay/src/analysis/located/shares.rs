@@ -92,6 +92,15 @@ impl<K: Copy + Eq + Hash> Shares<K> {
         }
     }
 
+    /// The part of an owner's self time that [`divide`](Self::divide) gives to no sample.
+    pub(crate) fn unaccounted(&self, owner: u32, self_time: u64) -> u64 {
+        self_time
+            - self
+                .owners
+                .get(&owner)
+                .map_or(0, |sum| sum.accounted(self_time))
+    }
+
     /// Gives each owner and key with its nanoseconds, in no order. Where each sample has one key, an
     /// owner's add up to no more than its self time.
     pub(crate) fn divide(&self, self_time: impl Fn(u32) -> u64) -> Vec<(Option<u32>, K, u64)> {

@@ -11,7 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::library_callees::LibraryCallees;
 
 const HOOKS: &str = "<tracing overhead>";
-const CUT: &str = "<unknown callers>";
+/// What stands for frames that are missing from a stack.
+pub(crate) const UNKNOWN_CALLERS: &str = "<unknown callers>";
 const NOT_LOCATED: &str = "<unknown function>";
 
 /// Makes every view of this metadata show the functions that samples have found, and with `inlined`
@@ -63,13 +64,31 @@ struct Adder<'a> {
     /// By module and index in its locations.
     function_ids: FxHashMap<(ModuleId, u32), FunctionId>,
     chains: FxHashMap<(ModuleId, FileAddress), Range<u32>>,
-    /// The functions that hold a sampled address.
+    /// The functions that hold a sampled address, or that samples stand in for.
     sampled: FxHashSet<(ModuleId, u32)>,
 }
 
 impl Adder<'_> {
     fn add_all(&mut self) -> LocatedSites {
         let (metadata, mut located) = (self.metadata, LocatedSites::default());
+        let unpatched = metadata
+            .auto_unpatched
+            .keys()
+            .filter_map(|id| metadata.functions.get(id));
+        let unpatched =
+            FxHashSet::from_iter(unpatched.map(|function| (function.kind, function.address)));
+        for all in metadata
+            .locations
+            .values()
+            .filter(|_| metadata.sampling.is_some())
+        {
+            let is_unpatched = |(_, function): &(u32, &LocatedFunction)| {
+                unpatched.contains(&(FrameKind::Function(all.module), function.address))
+            };
+            let functions = (0..).zip(&all.functions).filter(is_unpatched);
+            self.sampled
+                .extend(functions.map(|(index, _)| (all.module, index)));
+        }
         for (&id, address) in &metadata.sampled_addresses {
             let chain = match *address {
                 SampledAddress::Named(ref name) => self.without_code(name, FrameKind::Unknown),
@@ -85,9 +104,9 @@ impl Adder<'_> {
         }
         let mut stand_ins = vec![
             (Activity::InHooks, HOOKS, FrameKind::Hooks),
-            (Activity::RunningCut, CUT, FrameKind::Unknown),
+            (Activity::RunningCut, UNKNOWN_CALLERS, FrameKind::Unknown),
         ];
-        if metadata.sampling.is_some_and(|sampling| sampling.by_ptrace) {
+        if metadata.sampling.is_some() {
             let waits = [Wait::Blocked, Wait::Preempted].into_iter();
             stand_ins.extend(
                 waits.map(|wait| (Activity::Waiting(wait), wait.name(), FrameKind::Wait(wait))),
@@ -123,7 +142,7 @@ impl Adder<'_> {
         }
     }
 
-    /// The function that holds the address is among the frames only if samples have found it.
+    /// The function that holds the address is among the frames only if it is one of `sampled`.
     fn chain(&mut self, module: ModuleId, address: FileAddress) -> Range<u32> {
         if let Some(known) = self.chains.get(&(module, address)) {
             return known.clone();

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use crate::analysis::{LineTime, NameId, View};
+use crate::analysis::{NameId, View};
 use crate::table::{Cell, Format, Table};
 use crate::text::{Output, SourceText};
+use crate::weights::LineTime;
 
 /// The source lines at which samples have found threads running, the hottest first.
 pub struct LineReport<'a> {

@@ -112,8 +112,8 @@ impl<'a> Report<'a> {
         let is_used = |field| fields.contains(&field) || keys.contains(&SortKey::Field(field));
         let has_percentiles = ReportField::PERCENTILES.into_iter().any(is_used);
         let mut sums = totals::add_up(view, events, has_percentiles);
-        let mut modules =
-            Vec::from_iter(is_used(ReportField::Module).then(|| view.modules_by_name())).concat();
+        let modules = is_used(ReportField::Module).then(|| view.modules_by_name());
+        let mut modules = modules.unwrap_or_default();
         let mut rows = Vec::new();
         for (index, (name, &totals)) in view.names.all().iter().zip(&sums.totals).enumerate() {
             if totals.calls > 0 || totals.has_reopened || totals.is_sampled {

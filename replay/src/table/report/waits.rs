@@ -10,7 +10,7 @@ use super::names::{Subject, write_named};
 use crate::analysis::{Call, Frame, Name, NameId, Shares, View, Visitor};
 use crate::table::{Cell, Format, Table};
 use crate::text::{FieldError, SourceText, in_words, parse_words};
-use crate::weights::Event;
+use crate::weights::Idle;
 
 /// Each column's key for sorting, its title, and its name in CSV and JSON.
 const COLUMNS: [(&str, &str, &str); 6] = [
@@ -120,10 +120,16 @@ impl Visitor for Splitter<'_> {
     }
 
     fn weight(&mut self, weight: Weight, _: Nanos, _: usize) {
+        let column = match Idle::of(weight) {
+            Idle::Blocked => BLOCKED,
+            Idle::Preempted => PREEMPTED,
+            Idle::Awaiting => AWAITING,
+            Idle::InHooks => return,
+        };
         if let Some((name, split)) = self.open.last_mut() {
             let mut more = Split::default();
-            more[weight.label as usize] = weight.amount;
-            more[WAITS] = (weight.label as usize == BLOCKED).into();
+            more[column] = weight.amount;
+            more[WAITS] = (column == BLOCKED).into();
             add(split, &more);
             let waited = &mut self.names[*name].waited_directly;
             *waited = waited.saturating_add(weight.amount);
@@ -145,16 +151,6 @@ fn with_running(mut split: Split) -> Split {
         split[RUNNING] -= split[column];
     }
     split
-}
-
-fn weigh(event: Event) -> Option<Weight> {
-    let (label, amount) = match event {
-        Event::Waited(Wait::Blocked, nanos) => (BLOCKED as u64, nanos),
-        Event::Waited(Wait::Preempted, nanos) => (PREEMPTED as u64, nanos),
-        Event::Awaited(nanos) => (AWAITING as u64, nanos),
-        _ => return None,
-    };
-    Some(Weight { amount, label })
 }
 
 impl<'a> WaitReport<'a> {
@@ -179,9 +175,7 @@ impl<'a> WaitReport<'a> {
             total: 0,
         };
         let mut all = (Vec::from_iter(view.threads()).into_par_iter())
-            .fold(bare, |sums, thread| {
-                view.weigh(thread, &weigh, sums).finish()
-            })
+            .fold(bare, |sums, thread| view.weigh_idle(thread, sums).finish())
             .reduce(bare, Splitter::join);
         all.divide_by_samples();
         let least = view.options.least_of(all.total);
