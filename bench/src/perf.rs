@@ -17,21 +17,19 @@ use crate::command::Job;
 use crate::shares::Shares;
 
 /// Samples the job so many times a second. A sample in the kernel counts for the code that entered it.
-pub(crate) fn profile(bench: &Bench, job: &Job, frequency: u32, runs: usize) -> Result<Shares> {
+pub(crate) fn profile(bench: &Bench, job: &Job, frequency: u32) -> Result<Shares> {
     let mut samples = BTreeMap::<String, BTreeMap<u64, f64>>::new();
     let data = bench.path("perf.data");
     let perf = |words: &str| Job::new("perf").words(words).arg(&data);
-    for _ in 0..runs {
-        let options = format!("record -q -N -e task-clock -F {frequency} -g --user-callchains -o");
-        perf(&options).around(job).time()?;
-        let script = perf("script -F ip,dso --max-stack 1 --no-inline -i").run()?;
-        for line in script.stdout.lines() {
-            if let Some((offset, file)) = line.trim().split_once(" (") {
-                let of_file = samples
-                    .entry(file.trim_end_matches(')').into())
-                    .or_default();
-                *of_file.entry(u64::from_str_radix(offset, 16)?).or_default() += 1.0;
-            }
+    let options = format!("record -q -N -e task-clock -F {frequency} -g --user-callchains -o");
+    perf(&options).around(job).time()?;
+    let script = perf("script -F ip,dso --max-stack 1 --no-inline -i").run()?;
+    for line in script.stdout.lines() {
+        if let Some((offset, file)) = line.trim().split_once(" (") {
+            let of_file = samples
+                .entry(file.trim_end_matches(')').into())
+                .or_default();
+            *of_file.entry(u64::from_str_radix(offset, 16)?).or_default() += 1.0;
         }
     }
     let mut amounts = Vec::new();

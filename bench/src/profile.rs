@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::bench::Bench;
-use crate::command::Job;
+use crate::command::{Job, Outcome};
 use crate::shares::Shares;
 use crate::{Result, perf, ripgrep, table};
 
 const FIRST: usize = 5;
-/// The reference is perf at this rate, over several runs. One run at its default shows its own noise.
-const REFERENCE_HZ: u32 = 10_000;
+/// The reference is perf at this rate. Another run at its default rate shows its own noise.
+const REFERENCE_HZ: u32 = 15_000;
 const DEFAULT_HZ: u32 = 4_000;
-const REFERENCE_RUNS: usize = 3;
+/// Two sampled profiles differ by chance, the more so the more functions share the time. clang has thousands.
+const SECONDS: f64 = 12.0;
+const CLANG_SECONDS: f64 = 45.0;
 
 fn input(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -37,23 +39,28 @@ pub(crate) fn run(bench: &Bench, rg: Option<&Path>) -> Result<()> {
         ripgrep::with_debug_info(bench, rg)?.words(r"-j1 -c \w+_(un)?lock\b|[A-Z]\w{12}\(");
     let sqlite = Job::new("sqlite3").arg(":memory:");
     let clang = Job::new("clang++").words("-O1 -S -o -");
-    for (title, job) in [
-        ("ripgrep", search.words(&"/usr/include ".repeat(4))),
-        (
-            "sqlite3",
-            sqlite.arg(format!(".read {}", input("table.sql").display())),
-        ),
-        ("clang", clang.arg(input("regex.cpp"))),
-        ("serde_json and regex", events(bench)?),
+    let table = format!(".read {}", input("table.sql").display());
+    for (title, job, seconds) in [
+        ("ripgrep", search.words(&"/usr/include ".repeat(8)), SECONDS),
+        ("sqlite3", sqlite.arg(table), SECONDS),
+        ("clang", clang.arg(input("regex.cpp")), CLANG_SECONDS),
+        ("serde_json and regex", events(bench)?, SECONDS),
     ] {
-        compare(bench, title, &job)?;
+        compare(bench, title, &repeated(&job, seconds)?)?;
     }
     Ok(())
 }
 
+/// Runs the job as often as it takes to fill the time.
+fn repeated(job: &Job, seconds: f64) -> Result<Job> {
+    let count = (seconds / job.time()?).ceil() as usize;
+    let script = vec![r#""$@""#; count].join(" && ");
+    Ok(Job::new("sh").arg("-c").arg(script).arg("sh").around(job))
+}
+
 /// `launcher` is what fntrace runs under, if anything. Also gives the ratio of wall times.
-fn profile(bench: &Bench, launcher: &Job, job: &Job) -> Result<(Shares, f64)> {
-    let (file, untraced) = (bench.path("profile.json"), job.run()?);
+fn profile(bench: &Bench, launcher: &Job, job: &Job, untraced: &Outcome) -> Result<(Shares, f64)> {
+    let file = bench.path("profile.json");
     let command = bench
         .fntrace
         .command("profile")
@@ -79,17 +86,24 @@ fn profile(bench: &Bench, launcher: &Job, job: &Job) -> Result<(Shares, f64)> {
 }
 
 fn compare(bench: &Bench, title: &str, job: &Job) -> Result<()> {
-    let seconds = job.time()?.min(job.time()?);
-    let reference = perf::profile(bench, job, REFERENCE_HZ, REFERENCE_RUNS)?;
-    let once = perf::profile(bench, job, DEFAULT_HZ, 1)?;
-    let (allowed, slowdown) = profile(bench, &Job::new("env"), job)?;
-    let (denied, denied_slowdown) =
-        profile(bench, &Job::new(bench.compile("waits/no_perf")?), job)?;
+    let untraced = job.run()?;
+    let reference = perf::profile(bench, job, REFERENCE_HZ)?;
+    let once = perf::profile(bench, job, DEFAULT_HZ)?;
+    let (allowed, slowdown) = profile(bench, &Job::new("env"), job, &untraced)?;
+    let (denied, denied_slowdown) = profile(
+        bench,
+        &Job::new(bench.compile("waits/no_perf")?),
+        job,
+        &untraced,
+    )?;
     let all = [&reference, &once, &allowed, &denied];
     let cells = |cell: &dyn Fn(&Shares) -> String| Vec::from(all.map(cell));
 
-    let columns = ["perf", "perf, one run", "profile", "perf denied"];
-    table::heading(&format!("{title}, {seconds:.1} s: self times"), &columns);
+    let columns = ["perf", "perf again", "profile", "perf denied"];
+    table::heading(
+        &format!("{title}, {:.1} s: self times", untraced.seconds),
+        &columns,
+    );
     let ranked = reference.ranked();
     for (rank, name) in (1..).zip(ranked.iter().take(FIRST + 2)) {
         let mut row = cells(&|shares| format!("{:.1}%", shares.of(name)));
