@@ -306,6 +306,23 @@ fn a_stop_that_is_not_for_a_sample_does_not_count_as_running() {
 }
 
 #[test]
+fn a_thread_that_has_no_buffer_for_its_waits_has_them_sampled() {
+    require!(Command(HAS_PERF));
+    let setup = Setup::new("sampling/sleepers.c", Mechanism::PerfEvents);
+    let record = "record --sample --no-libcall -P . ./sleepers";
+    // An ordinary user can lock this much for perf events whatever the limit is.
+    let threads =
+        "$(($(getconf _NPROCESSORS_ONLN) * $(cat /proc/sys/kernel/perf_event_mlock_kb) / 8))";
+    let output = setup
+        .unprivileged("ulimit -l 0", &format!("{record} {threads}"))
+        .finish();
+    let output = output.expect_status(0);
+    assert!(output.stderr.contains("estimated from samples"), "{output}");
+    let stacks = setup.stacks();
+    assert!(stacks.time(&["last", BLOCKED]) > 200, "{stacks:?}");
+}
+
+#[test]
 fn stops_for_samples_and_ignored_signals_together_cut_no_call_short() {
     for name in [
         "blocking/transfers.c",
