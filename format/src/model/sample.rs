@@ -12,9 +12,9 @@ use crate::varint;
 pub struct Sampling {
     /// Samples per second of a thread's running time.
     pub frequency: u32,
-    /// Whether threads were interrupted with ptrace, for want of perf events. Waits are then samples too.
+    /// Whether the waits of some thread are samples and not frames, as without perf events.
     #[serde(default)]
-    pub by_ptrace: bool,
+    pub has_waits: bool,
 }
 
 /// An instruction that some sample has in its stack.

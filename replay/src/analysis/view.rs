@@ -217,7 +217,7 @@ impl<'a> View<'a> {
 
     /// Whether waits are known from samples, and have no frames.
     pub fn has_sampled_waits(&self) -> bool {
-        (self.metadata().sampling).is_some_and(|sampling| sampling.by_ptrace)
+        (self.metadata().sampling).is_some_and(|sampling| sampling.has_waits)
     }
 
     /// The name whose self time a sample is, unless that is the innermost open frame's. Also each

@@ -55,7 +55,7 @@ pub(super) fn sampled() -> (Script, Trace) {
     metadata.sites.values_mut().nth(1).unwrap().caller = Some((module, FileAddress(0x121)));
     metadata.sampling = Some(Sampling {
         frequency: 10_000,
-        by_ptrace: false,
+        has_waits: false,
     });
     add_located_frames(metadata, true);
     (script, trace)

@@ -105,7 +105,7 @@ fn waits_that_are_samples_come_out_too() {
     let mut trace = script.thread("shop", words).end();
     trace.metadata_mut().sampling = Some(Sampling {
         frequency: 1000,
-        by_ptrace: true,
+        has_waits: true,
     });
     add_located_frames(trace.metadata_mut(), true);
     let mut tui = Driver::new(&trace, 80, 24);

@@ -53,7 +53,7 @@ impl Sampler {
         let polling = capped.unwrap_or(POLLING_FREQUENCY);
         let sampling = Sampling {
             frequency: clocks.as_ref().map_or(polling, |clocks| clocks.frequency),
-            by_ptrace: clocks.is_none(),
+            has_waits: clocks.is_none(),
         };
         drain.describe(&Record::Sampling(sampling));
         if wanted.frequency > Some(sampling.frequency) {

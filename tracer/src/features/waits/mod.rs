@@ -9,7 +9,7 @@ mod switches;
 
 use super::perf::{Buffer, clock_offset};
 use fntrace_drain::{Drain, Waits};
-use fntrace_format::{Sampling, ThreadId, Wait};
+use fntrace_format::{Record, Sampling, ThreadId, Wait};
 use fntrace_process::{ResumeLog, Tid, page_size};
 use kernel::Kernel;
 use parking_lot::Mutex;
@@ -107,7 +107,7 @@ impl WaitRecorder {
             true => &[Wait::Blocked, Wait::Preempted],
             false => &[Wait::Blocked],
         };
-        if prepared.first.is_err() && sampling.is_some_and(|sampling| sampling.by_ptrace) {
+        if prepared.first.is_err() && sampling.is_some_and(|sampling| sampling.has_waits) {
             drain.notice("perf events are denied here, so waits are estimated from samples".into());
             return Waits::sampled(kinds);
         }
@@ -116,15 +116,19 @@ impl WaitRecorder {
             return Waits::default();
         }
         prepared.threads.lock().insert(tid, thread_id);
-        match prepared.open(tid, sampling.is_some(), drain) {
-            Ok(switches) => Waits::new(Some(Box::new(switches)), kinds),
-            Err(cause) if sampling.is_some() => {
+        match (prepared.open(tid, sampling.is_some(), drain), sampling) {
+            (Ok(switches), _) => Waits::new(Some(Box::new(switches)), kinds),
+            (Err(cause), Some(sampling)) => {
+                drain.describe(&Record::Sampling(Sampling {
+                    has_waits: true,
+                    ..sampling
+                }));
                 drain.notice(format!(
                     "the waits of some threads are estimated from samples: {cause}"
                 ));
                 Waits::sampled(kinds)
             }
-            Err(cause) => {
+            (Err(cause), None) => {
                 drain.notice(format!(
                     "the waits of some threads are not recorded: {cause}"
                 ));
