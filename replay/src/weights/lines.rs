@@ -62,12 +62,15 @@ struct OpenFrame {
     waited_directly: u64,
 }
 
+/// A self time, and the waits in it.
+type SelfTime = (u64, u64);
+
 /// What is added up by place, in any thread.
 #[derive(Default)]
 struct Sums<'a> {
     totals: Vec<(Place<'a>, u64)>,
-    /// The self time of each name's frames and the waits in it, by the places around them.
-    self_times: Vec<((NameId, Charged<Place<'a>>), (u64, u64))>,
+    /// Of each name's frames, by the places around them.
+    self_times: Vec<((NameId, Charged<Place<'a>>), SelfTime)>,
     shares: Shares<(Place<'a>, Figure)>,
 }
 
@@ -82,7 +85,7 @@ struct LineCounter<'a, 'o> {
     /// By line: the outermost place of the stack that is at it.
     open_places: Vec<Option<usize>>,
     open: Vec<OpenFrame>,
-    self_times: FxHashMap<(NameId, Charged<usize>), (u64, u64)>,
+    self_times: FxHashMap<(NameId, Charged<usize>), SelfTime>,
     sums: Sums<'a>,
 }
 
