@@ -105,10 +105,18 @@ fn compare(bench: &Bench, title: &str, job: &Job) -> Result<()> {
         &columns,
     );
     let ranked = reference.ranked();
-    for (rank, name) in (1..).zip(ranked.iter().take(FIRST + 2)) {
+    let show = |title: &str, name: &str| {
         let mut row = cells(&|shares| format!("{:.1}%", shares.of(name)));
         row.push(format!("  {name:<70.70}"));
-        table::row(&rank.to_string(), &row);
+        table::row(title, &row);
+    };
+    for (rank, name) in (1..).zip(ranked.iter().take(FIRST + 2)) {
+        show(&rank.to_string(), name);
+    }
+    for (title, shares) in [("profile differs", &allowed), ("denied differs", &denied)] {
+        for name in shares.differences(&reference).into_iter().take(FIRST) {
+            show(title, name);
+        }
     }
     let same = cells(&|shares| {
         let first = shares.ranked().into_iter().take(FIRST);

@@ -1,6 +1,6 @@
 //! A profile as each function's share of the time, and how well two agree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Percentages of the running time, by name.
 pub(crate) struct Shares(BTreeMap<String, f64>);
@@ -24,6 +24,15 @@ impl Shares {
     pub(crate) fn ranked(&self) -> Vec<&str> {
         let mut names = Vec::from_iter(self.0.keys().map(String::as_str));
         names.sort_by(|a, b| self.of(b).total_cmp(&self.of(a)));
+        names
+    }
+
+    /// The names of both, the one whose shares differ most first.
+    pub(crate) fn differences<'a>(&'a self, other: &'a Self) -> Vec<&'a str> {
+        let all = BTreeSet::from_iter(self.0.keys().chain(other.0.keys()));
+        let mut names = Vec::from_iter(all.into_iter().map(String::as_str));
+        let difference = |name: &str| (self.of(name) - other.of(name)).abs();
+        names.sort_by(|a, b| difference(b).total_cmp(&difference(a)));
         names
     }
 
