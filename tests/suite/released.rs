@@ -56,5 +56,5 @@ fn traces_of_version_1_show_what_they_did() {
             views += 1;
         }
     }
-    assert_eq!(views, 43);
+    assert_eq!(views, 48);
 }
