@@ -132,7 +132,7 @@ fn an_output_does_not_get_a_name_that_a_trace_would_take() {
 fn a_trace_of_many_files_replaces_one_beside_the_users() {
     let scratch = two_traces();
     scratch.write("fntrace.data/notes", "precious");
-    scratch.record("--max-size 1m ./fib 30");
+    scratch.record("--max-size 1m ./fib 32");
     assert!(!scratch.path("fntrace.data/events.0").exists());
     let kept = scratch.counts("").of("fib");
     scratch.record("./fib 3");

@@ -13,7 +13,7 @@ struct Entry {
 }
 
 pub(crate) struct LineShares {
-    /// The running time that samples have found at any line, known or not.
+    /// The running time at all lines, known or not.
     pub(crate) whole: u64,
     /// In order of line.
     files: HashMap<Arc<str>, Vec<Entry>>,

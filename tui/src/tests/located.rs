@@ -116,13 +116,13 @@ fn the_filter_menu_takes_inlined_and_sampled_functions() {
 fn the_source_pane_has_the_shares_of_lines_and_shows_the_hottest() {
     in_sampled(|tui| {
         tui.press("/scan\nS").shows("% of running time");
-        tui.shows(" 11%    5  code5;").shows(" 33%    6  code6;");
+        tui.shows(" 10%    5  code5;").shows(" 30%    6  code6;");
         tui.press("O");
         let request = tui.app.request.take();
         assert!(matches!(request, Some(Request::Edit(source)) if source.line == 6));
-        tui.press("/main\n").shows(" 44%   20  code20;");
+        tui.press("/main\n").shows(" 40%   20  code20;");
         // Without `helper` as a frame of its own, its line is that of its call.
-        tui.press("fHhelper\n").shows(" 11%   22  code22;");
+        tui.press("fHhelper\n").shows(" 10%   22  code22;");
         tui.press("fc/scan\nff").shows(" 75%    6  code6;");
     });
     let (_script, mut trace) = sampled();
@@ -130,7 +130,7 @@ fn the_source_pane_has_the_shares_of_lines_and_shows_the_hottest() {
     let far = addresses[&AddressId(4)].clone();
     addresses.insert(AddressId(1), far);
     let mut tui = Driver::new(&trace, 80, 30);
-    tui.press("/main\nS").shows(" 66%   70  code70;");
+    tui.press("/main\nS").shows(" 60%   70  code70;");
     tui.lacks("code19;");
 }
 
