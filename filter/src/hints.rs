@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use fntrace_symbols::{Elf, InlinedCopy};
 
+use crate::module_pattern::file_name;
 use crate::pattern::{Name, Pattern};
 
 /// Further places and modules are only counted.
@@ -39,7 +40,7 @@ pub fn inlined_places(copies: &[InlinedCopy]) -> String {
     let simple = |raw: &str| Name::new(raw.into()).simple().to_owned();
     let describe = |InlinedCopy { name, host, line }: &InlinedCopy| {
         let place = line.as_ref().map_or(String::new(), |line| {
-            let file = line.file.rsplit('/').next().unwrap_or_default();
+            let file = file_name(&line.file);
             format!(" at {file}:{}", line.line)
         });
         format!(

@@ -3,6 +3,7 @@
 use fntrace_symbols::{DebugInfo, Origins};
 
 use crate::c_runtime::{START_UP_FUNCTIONS, is_runtime_library};
+use crate::module_pattern::file_name;
 use crate::pattern::Name;
 use crate::source_folders::{Folders, is_toolchain_file, may_be_standard};
 use crate::subject::Subject;
@@ -84,7 +85,7 @@ pub fn is_toolchain(subject: &Subject) -> bool {
 
 /// Nix, conda and rustup keep these outside the system's folders.
 fn is_toolchain_library(path: &str) -> bool {
-    let file_name = path.rsplit('/').next().unwrap_or_default();
+    let file_name = file_name(path);
     is_runtime_library(path) || file_name.starts_with("libstd-")
 }
 

@@ -74,9 +74,8 @@ pub(super) fn find(
 ) -> Vec<Step> {
     let times = times(view, tree, origins);
     let running = times[CallTree::ROOT].total;
-    let sum = |nodes: &[NodeId], figure: &dyn Fn(NodeId) -> u64| {
-        (nodes.iter().map(|&id| figure(id))).fold(0, u64::saturating_add)
-    };
+    let total_of =
+        |nodes: &[NodeId]| (nodes.iter().map(|&id| times[id].total)).fold(0, u64::saturating_add);
     let (mut is_passed, mut steps) = (wrappers.to_vec(), Vec::<Step>::new());
     if let Some(name) = view.names().position(|name| name == UNKNOWN_CALLERS) {
         is_passed[name] = true;
@@ -96,8 +95,7 @@ pub(super) fn find(
                 None => pending.extend(tree.children(id)),
             }
         }
-        let totals = (callees.into_iter())
-            .map(|(name, nodes)| (sum(&nodes, &|id| times[id].total), name, nodes));
+        let totals = (callees.into_iter()).map(|(name, nodes)| (total_of(&nodes), name, nodes));
         let heaviest = totals
             .max()
             .filter(|&(total, ..)| total > running / 100 * LEAST_PERCENT);

@@ -47,7 +47,7 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
             json!({"caused_ns": line.caused, "total_ns": line.total}),
         )
     });
-    let blocked = profile.blockings().iter().map(|(place, nanos)| {
+    let blocked = totals.blockings.iter().map(|(place, nanos)| {
         json!({
             "blocked_ns": nanos,
             "function": view.name_at(place.name),

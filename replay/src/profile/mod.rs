@@ -18,7 +18,7 @@ use fntrace_format::{Function, Trace, Wait};
 use crate::analysis::{CallTree, NameId, Options, Origin, Origins, View};
 use crate::weights::{LineTime, Measure};
 use hot_path::Step;
-use totals::{Blocking, FunctionTime, Totals};
+use totals::{FunctionTime, Totals};
 
 /// Where a program's time went.
 pub struct Profile<'a> {
@@ -130,9 +130,5 @@ impl<'a> Profile<'a> {
             Wait::Blocked => self.totals.blocked,
             Wait::Preempted => self.totals.preempted,
         })
-    }
-
-    fn blockings(&self) -> &[(Blocking<'a>, u64)] {
-        &self.totals.blockings
     }
 }

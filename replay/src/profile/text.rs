@@ -233,7 +233,7 @@ impl Screen<'_, '_> {
         }
         self.title("Where it blocked")?;
         let least = self.profile.totals.blocked / 100;
-        let longest = self.profile.blockings().iter().take(BLOCKINGS);
+        let longest = self.profile.totals.blockings.iter().take(BLOCKINGS);
         for (index, &(place, nanos)) in longest.enumerate() {
             let mut text = format!("{:>8}  {}", time(nanos), self.name(place.name));
             let function = self.view.names.all()[place.name].function;
